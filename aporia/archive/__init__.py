@@ -1,0 +1,1 @@
+"""Stored runs: write, replay, compare."""

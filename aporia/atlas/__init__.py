@@ -1,0 +1,1 @@
+"""Cells that tile the domain, and their labels. Executes nothing."""

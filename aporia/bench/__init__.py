@@ -1,0 +1,1 @@
+"""The corpus, its truth, and the metrics."""

@@ -1,0 +1,1 @@
+"""Ways to run A-IR. Knows nothing of what makes a run a failure."""

@@ -1,0 +1,1 @@
+"""From witnesses to findings: origin, region and smallest case."""

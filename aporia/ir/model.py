@@ -1,0 +1,189 @@
+"""A checked model: three-address instructions with structured branches and counted loops.
+
+Registers are numbered from 0: the inputs, then the outputs, then the rest. One instruction defines each
+register, and only `Advance` changes one afterwards. A register defined in an arm or a loop is not read outside it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from aporia.syntax.spans import Span
+
+Register = int
+Precision = Literal["f64", "f32"]
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    target: Register
+    value: float | bool  # a number is already rounded to the model's precision
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    target: Register
+    operator: str  # a key of `OPERATORS`
+    operands: tuple[Register, ...]
+    span: Span
+    calls: tuple[Span, ...] = ()  # the `fn` calls that it was expanded through, outermost first
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """Starts a state, or holds the value that a state has here."""
+
+    target: Register
+    source: Register
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Advance:
+    """Overwrites a register that a `Copy` defined. May stand in a loop or an arm."""
+
+    target: Register
+    source: Register
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Arm:
+    body: "Block"
+    value: Register
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    target: Register
+    condition: Register
+    then: Arm
+    otherwise: Arm
+    span: Span
+    calls: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Runs `floor(count)` passes (none if that is negative or NaN), or fewer if `until` holds after one."""
+
+    index: int  # loops are numbered in source order
+    count: Register
+    body: "Block"  # ends with the instructions that compute `until`
+    until: Register | None
+    span: Span  # the header, without the body
+
+
+@dataclass(frozen=True, slots=True)
+class Require:
+    rule: int  # index into `Model.rules`
+    condition: Register
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Assume:
+    condition: Register
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    trace: int  # index into `Model.traces`
+    source: Register
+    span: Span
+
+
+Instruction = Constant | Operation | Copy | Advance | Branch | Loop | Require | Assume | Watch
+Block = tuple[Instruction, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    unit: str  # as the author wrote it; empty for a pure number with no annotation
+    kind: Literal["real", "count", "choice"]
+    lo: float  # bounds and values are numbers of the model's precision; equal bounds pin the input
+    hi: float
+    span: Span  # of the name
+    log: bool = False
+    values: tuple[float, ...] = ()  # of a choice, ascending
+    zero_offset: float = 0.0  # 273.15 for degC, 459.67 for degF
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    kind: Literal["let", "state", "output"]
+    register: Register  # two `let`s may share one
+    span: Span  # of the name
+    in_loop: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    text: str  # the condition as written, on one line
+    span: Span  # of the condition
+    note: str = ""
+
+
+RelationKind = Literal[
+    "monotone_up", "monotone_down", "scales_as", "lipschitz", "continuous", "symmetric", "conserved", "accurate"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    kind: RelationKind
+    subject: int  # index into `Model.results`; for `conserved`, into `Model.traces`
+    inputs: tuple[int, ...]  # the inputs after `wrt`
+    parameters: tuple[float, ...]  # in written order, with the defaults filled in
+    text: str
+    span: Span
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    name: str
+    unit: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    name: str
+    title: str
+    precision: Precision
+    inputs: tuple[Input, ...]
+    outputs: tuple[Variable, ...]
+    variables: tuple[Variable, ...]  # every `let` and `state`, in source order
+    results: tuple[Variable, ...]  # the numbers that are judged; never a truth value
+    rules: tuple[Rule, ...]
+    relations: tuple[Relation, ...]
+    traces: tuple[Trace, ...]
+    body: Block
+    units: tuple[str, ...]  # one for each register, for display; empty for a pure number or a truth value
+    span: Span  # of the name
+    gauges: tuple[Register, ...] = ()  # further numbers that an executor returns; the engine adds these
+
+    @property
+    def register_count(self) -> int:
+        return len(self.units)
+
+    @property
+    def loops(self) -> tuple[Loop, ...]:
+        return tuple(instruction for instruction in walk(self.body) if isinstance(instruction, Loop))
+
+
+def walk(block: Block) -> Iterator[Instruction]:
+    """Every instruction in source order, a branch after its arms and a loop before its body."""
+    for instruction in block:
+        if isinstance(instruction, Branch):
+            yield from walk(instruction.then.body)
+            yield from walk(instruction.otherwise.body)
+        yield instruction
+        if isinstance(instruction, Loop):
+            yield from walk(instruction.body)

@@ -1,0 +1,1 @@
+"""A report as text, HTML, SARIF or JUnit. Decides nothing."""

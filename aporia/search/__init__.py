@@ -1,0 +1,1 @@
+"""The campaign: where to spend the budget."""

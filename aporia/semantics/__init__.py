@@ -1,0 +1,1 @@
+"""Names, units and lowering to A-IR."""

@@ -1,0 +1,1 @@
+"""The benchmark corpus, installed as `aporia_corpus`."""
