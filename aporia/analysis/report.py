@@ -1,0 +1,132 @@
+"""The outcome of a campaign, as plain data. Field names are those of the JSON report."""
+
+import math
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from aporia.findings.finding import Box, Finding
+from aporia.syntax.spans import Span
+
+SCHEMA = "aporia.report/1"
+
+Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
+
+# Shown wherever "proved" is.
+PROVED_MEANS = "proved: rules hold, loops end and results are finite; accuracy and relations are only sampled"
+
+
+@dataclass(frozen=True)
+class Config:
+    budget: int
+    seed: int
+    strategy: str
+    backend: str
+    prove: bool
+    policy: dict[str, float]  # every threshold that the labels were made under
+
+
+@dataclass(frozen=True)
+class Cost:
+    evaluations: int  # executions of every kind
+    enclosures: int
+    instruction_steps: int
+    exact_evaluations: int  # how many of the evaluations ran on the exact reference
+    by_family: dict[str, int]  # budget units
+    explaining: int = 0  # executions spent on minimising and explaining, outside the budget
+
+
+@dataclass(frozen=True)
+class InputRange:
+    name: str
+    unit: str
+    kind: Literal["real", "count", "choice"]
+    log: bool
+    lo: float
+    hi: float
+    values: tuple[float, ...]  # of a choice
+    span: Span
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Shares of the domain. The four labels add up to 1; `proved` is counted apart."""
+
+    trusted: float
+    proved: float
+    suspicious: float
+    unknown: float
+    excluded: float
+
+
+@dataclass(frozen=True)
+class Cell:
+    label: Label
+    proved: bool
+    samples: int
+    bounds: Box
+    reason: str  # why it has its label
+    findings: tuple[int, ...] = ()  # indices into `Report.findings`
+
+
+@dataclass(frozen=True)
+class Band:
+    """One of `lo` and `hi` failed and the other did not, with the other inputs alike."""
+
+    code: str
+    axis: str
+    lo: float
+    hi: float
+
+
+@dataclass(frozen=True)
+class RuleOutcome:
+    """How one `require` or `check` fared."""
+
+    text: str
+    span: Span
+    status: Literal["proved", "held", "fails", "untested"]
+    runs: int  # how many runs it held in
+    finding: int | None = None  # index into `Report.findings`, unless the finding is an accepted one
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str
+    title: str
+    path: str
+    verdict: Literal["clean", "findings", "inconclusive"]
+    verdict_reason: str  # why it is inconclusive
+    complete: bool
+    stop: Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
+    error: str  # how the outside program failed
+    config: Config
+    cost: Cost
+    inputs: tuple[InputRange, ...]
+    volume: Volume
+    cells: tuple[Cell, ...]
+    bands: tuple[Band, ...]
+    findings: tuple[Finding, ...]  # loudest first
+    accepted: tuple[Finding, ...]  # those that an `aporia: allow` comment accepts; their cells stay SUSPICIOUS
+    rules: tuple[RuleOutcome, ...]
+    silent_channels: tuple[str, ...]
+    source: str = field(default="", repr=False)  # for rendering; not part of the JSON
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `aporia run --json` prints."""
+        names = [item.name for item in fields(self) if item.name != "source"]
+        return {"schema": SCHEMA} | {name: plain(getattr(self, name)) for name in names}
+
+
+def plain(value: Any) -> Any:
+    """The value in the types of strict JSON."""
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return float(value)
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, Span):
+        return value._asdict()
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return plain(vars(value)) if is_dataclass(value) else value

@@ -1,0 +1,63 @@
+"""A finding, as plain data. Field names are those of the JSON report."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aporia.syntax.spans import Span
+
+Point = dict[str, float]
+Box = dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Value:
+    """A named value at the witness."""
+
+    name: str
+    unit: str
+    span: Span
+    value: float
+    exact: float | None  # None where there is no exact value
+
+
+@dataclass(frozen=True)
+class TraceValues:
+    name: str
+    unit: str
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Minimised:
+    """A verified smaller description of a failure, not a global minimum."""
+
+    witness: Point  # in round numbers, where round numbers fail too
+    region: Box  # only the inputs that matter
+    text: str  # "x in [0.42, 0.58], any y"
+    oracle: Literal["rule", "risk"]
+    verified: bool
+    queries: int
+    executions: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    span: Span  # the rule or value that failed
+    origin: Span  # the operation, branch or loop to blame
+    witness: Point  # was run and failed
+    region: Box  # only the inputs that matter
+    risk: float  # ranks findings; not a probability
+    channels: tuple[str, ...]
+    where: str = ""  # the region in words, such as "dt * c / j > 2"; empty if it is the whole domain
+    blame: str = ""  # what happens at the origin, such as "cancels: -1e9 + 1e9"
+    calls: tuple[Span, ...] = ()  # the `fn` calls that lead to the origin, outermost first
+    culprit: Literal["rounding", "model", "unknown"] = "unknown"
+    notes: tuple[str, ...] = ()
+    evidence: dict[str, float] = field(default_factory=dict)  # strength by channel
+    volume: float = 0.0  # share of the domain in its suspicious cells
+    witnesses: int = 1
+    values: tuple[Value, ...] = ()
+    traces: tuple[TraceValues, ...] = ()
+    minimised: Minimised | None = None
