@@ -1,0 +1,56 @@
+"""What a cell's evidence entitles it to be called."""
+
+import math
+from typing import Literal
+
+from aporia.atlas.tree import Atlas, Cell, Proof
+from aporia.evidence.observations import Status
+from aporia.evidence.policy import Policy
+
+Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
+
+
+def label(atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool) -> tuple[Label, str]:
+    """The label and the reason for it."""
+    if cell.witnesses:
+        return "SUSPICIOUS", f"{len(cell.witnesses)} of {_samples(len(cell.samples))} failed"
+    if cell.proof is Proof.FAILS:
+        return "SUSPICIOUS", "proved to fail everywhere in it"
+    if cell.proof is Proof.EXCLUDED:
+        return "EXCLUDED", "ruled out by assume"
+    quiet, unjudged = _count(atlas, cell)
+    if not quiet + unjudged and not can_enclose and len(cell.samples) >= policy.excluded_minimum:
+        return "EXCLUDED", f"assume ruled out all {len(cell.samples)} samples"
+    if cell.threatened:
+        return "UNKNOWN", "beside a failure whose edge is not resolved"
+    if cell.proof is not Proof.HOLDS and cell.cornered >= policy.cornered_after:
+        return "UNKNOWN", "would not prove, though all around it did"
+    if unjudged > policy.unjudged_share * (quiet + unjudged):
+        return "UNKNOWN", f"no firm verdict on {unjudged} of {_samples(quiet + unjudged)}"
+    if missing := samples_missing(atlas, cell, policy):
+        return "UNKNOWN", f"too few quiet samples: {quiet} of the {quiet + missing} it needs"
+    return "TRUSTED", f"{'proved, and ' if cell.proof is Proof.HOLDS else ''}quiet in {_samples(quiet)}"
+
+
+def samples_missing(atlas: Atlas, cell: Cell, policy: Policy) -> int:
+    """How many more quiet samples the cell needs before it can be TRUSTED."""
+    if cell.proof is Proof.HOLDS:
+        needed = max(policy.proved_minimum, policy.proved_density * cell.volume)
+    else:
+        needed = max(policy.sampled_minimum, policy.sampled_density * cell.volume)
+    if cell.scattered:
+        needed = max(needed, policy.scattered_minimum)
+    quiet, unjudged = _count(atlas, cell)
+    if quiet >= needed or (quiet and not unjudged and len(cell.samples) >= atlas.space.size(cell.lo, cell.hi)):
+        return 0
+    return math.ceil(needed) - quiet
+
+
+def _count(atlas: Atlas, cell: Cell) -> tuple[int, int]:
+    status = atlas.observations.status
+    statuses = [status[sample] for sample in cell.samples]
+    return statuses.count(Status.QUIET), statuses.count(Status.UNJUDGED)
+
+
+def _samples(count: int) -> str:
+    return "1 sample" if count == 1 else f"{count} samples"

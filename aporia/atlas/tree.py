@@ -1,0 +1,166 @@
+"""The tiling: a tree of axis-aligned cuts whose leaves are the cells.
+
+Cells are closed boxes. On a real axis two neighbours share a face, and a sample on it belongs to both; on a
+discrete axis they hold different values.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from aporia.evidence.observations import Observations, Point, Status
+from aporia.evidence.space import Space
+
+# A passing sample within this share of a cell's width from a face is the far end of the band that the cell was
+# cut at, so it does not show that the cell is mixed.
+RIM = 1 / 256
+
+
+class Proof(Enum):
+    UNTRIED = auto()
+    UNDECIDED = auto()
+    HOLDS = auto()
+    FAILS = auto()
+    EXCLUDED = auto()
+
+
+class Cell:
+    __slots__ = (
+        "axis", "cornered", "cut", "hi", "is_mixed", "left", "lo", "proof", "right", "samples", "scattered",
+        "threatened", "volume", "witnesses",
+    )  # fmt: skip
+
+    def __init__(self, lo: Sequence[float], hi: Sequence[float], volume: float) -> None:
+        self.lo, self.hi, self.volume = list(lo), list(hi), volume
+        self.samples: list[int] = []  # observation ids
+        self.witnesses: list[int] = []
+        self.is_mixed = False  # holds a sample that does not fail, away from its rim
+        self.proof = Proof.UNTRIED
+        self.cornered = 0  # how many cuts in a row have proved only its sibling
+        self.threatened = False  # a failure nearby points into it, and nobody has looked yet
+        self.scattered = False  # the failures nearby come and go from one float to the next
+        self.axis, self.cut = -1, 0.0
+        self.left: Cell | None = None
+        self.right: Cell | None = None
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.left is None
+
+    def holds(self, point: Point) -> bool:
+        return all(lo <= value <= hi for lo, value, hi in zip(self.lo, point, self.hi, strict=True))
+
+    def nearest(self, point: Point) -> Point:
+        return tuple([min(max(value, lo), hi) for lo, value, hi in zip(self.lo, point, self.hi, strict=True)])
+
+
+class Atlas:
+    def __init__(self, space: Space, observations: Observations) -> None:
+        self.space = space
+        self.observations = observations
+        self.root = Cell(space.lo, space.hi, 1.0)
+        self._placed = 0
+        self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
+
+    def catch_up(self) -> list[Cell]:
+        """Place the observations that are new, and return the cells that got any."""
+        touched: dict[Cell, None] = {}
+        points = self.observations.points
+        for observation in range(self._placed, len(points)):
+            for cell in self.cells_at(points[observation]):
+                self._place(cell, observation)
+                touched[cell] = None
+        self._placed = len(points)
+        return list(touched)
+
+    def accuse(self, observation: int) -> list[Cell]:
+        """Note that an observation already placed has turned out to fail, and return its cells."""
+        cells = self.cells_at(self.observations.points[observation])
+        for cell in cells:
+            cell.witnesses.append(observation)
+        return cells
+
+    def cells_at(self, point: Point) -> list[Cell]:
+        cell = self.root
+        while cell.left is not None and cell.right is not None:
+            value = point[cell.axis]
+            if value == cell.cut:
+                return self.touching(point, point, cell)
+            cell = cell.left if value < cell.cut else cell.right
+        return [cell]
+
+    def touching(self, lo: Sequence[float], hi: Sequence[float], within: Cell | None = None) -> list[Cell]:
+        """The cells that share a point with the box."""
+        found, pending = [], [within or self.root]
+        while pending:
+            cell = pending.pop()
+            if cell.left is None or cell.right is None:
+                found.append(cell)
+                continue
+            if hi[cell.axis] >= cell.right.lo[cell.axis]:
+                pending.append(cell.right)
+            if lo[cell.axis] <= cell.cut:
+                pending.append(cell.left)
+        return found
+
+    def cells(self) -> Iterator[Cell]:
+        return iter(self.touching(self.root.lo, self.root.hi))
+
+    def can_cut(self, cell: Cell, axis: int, value: float) -> bool:
+        return value < cell.hi[axis] and (
+            value >= cell.lo[axis] if self.space.axes[axis].discrete else value > cell.lo[axis]
+        )
+
+    def middle(self, cell: Cell, axis: int) -> float | None:
+        """Where to halve the cell, if it can be."""
+        value = self.space.axes[axis].between(cell.lo[axis], cell.hi[axis], 0.5)
+        if self.space.axes[axis].discrete and value == cell.hi[axis]:
+            value = self.space.axes[axis].step(value, -1)
+        return value if self.can_cut(cell, axis, value) else None
+
+    def split(self, cell: Cell, axis: int, value: float) -> tuple[Cell, Cell]:
+        """Cut the cell for good."""
+        cell.left, cell.right = parts = self.parts(cell, axis, value)
+        cell.axis, cell.cut = axis, value
+        self._cores.pop(cell, None)
+        return parts
+
+    def parts(self, cell: Cell, axis: int, value: float) -> tuple[Cell, Cell]:
+        """What a cut would give, leaving the atlas as it is. On a discrete axis the left part holds `value`."""
+        scale, points = self.space.axes[axis], self.observations.points
+        parts = []
+        for lo, hi in ((cell.lo[axis], value), (scale.step(value, 1) if scale.discrete else value, cell.hi[axis])):
+            part = Cell(cell.lo, cell.hi, 0.0)
+            part.lo[axis], part.hi[axis] = lo, hi
+            part.volume = self.space.volume(part.lo, part.hi)
+            part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
+            part.threatened = cell.threatened or bool(cell.witnesses)
+            part.scattered = cell.scattered
+            for observation in cell.samples:
+                if lo <= points[observation][axis] <= hi:
+                    self._place(part, observation)
+            parts.append(part)
+        return parts[0], parts[1]
+
+    def is_inside_rim(self, cell: Cell, point: Point) -> bool:
+        if (core := self._cores.get(cell)) is None:
+            self._cores[cell] = core = [
+                (index, axis.between(lo, hi, RIM), axis.between(lo, hi, 1 - RIM))
+                for index, (axis, lo, hi) in enumerate(zip(self.space.axes, cell.lo, cell.hi, strict=True))
+                if not axis.discrete and lo < hi
+            ]
+        return all(lo < point[index] < hi for index, lo, hi in core)
+
+    def _place(self, cell: Cell, observation: int) -> None:
+        cell.samples.append(observation)
+        status = self.observations.status
+        if status[observation] is Status.FAILED:
+            cell.witnesses.append(observation)
+            # Mixedness matters only once there is a witness, so quiet cells never pay for the test.
+            unchecked = cell.samples if len(cell.witnesses) == 1 else []
+        else:
+            unchecked = [observation] if cell.witnesses else []
+        if unchecked and not cell.is_mixed:
+            points = self.observations.points
+            cell.is_mixed = any(
+                status[sample] is not Status.FAILED and self.is_inside_rim(cell, points[sample]) for sample in unchecked
+            )

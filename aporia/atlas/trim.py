@@ -1,0 +1,81 @@
+"""Free cuts: the last word on cells that hold both failing and passing samples, at no cost in evaluations."""
+
+import numpy as np
+
+from aporia.atlas.tree import Atlas, Cell
+from aporia.execute.executor import Floats
+
+# With fewer samples than this, a cell cannot tell where in it the boundary runs.
+FEWEST_SAMPLES = 8
+# A slab is worth cutting off when it is this share of the cell and holds this many samples.
+SMALLEST_SLAB = 0.05
+SLAB_SAMPLES = 3
+
+
+def final_cells(atlas: Atlas) -> list[Cell]:
+    """The atlas's cells, the mixed ones cut further. The atlas itself is left as it is."""
+    done, pending = [], list(atlas.cells())[::-1]
+    while pending:
+        cell = pending.pop()
+        if cell.is_mixed and len(cell.samples) >= FEWEST_SAMPLES and (parts := _cut(atlas, cell)):
+            pending += parts[::-1]
+        else:
+            done.append(cell)
+    return done
+
+
+def _cut(atlas: Atlas, cell: Cell) -> list[Cell]:
+    points = atlas.observations.table.points
+    failing = points[cell.witnesses]
+    passing = points[sorted(set(cell.samples) - set(cell.witnesses))]
+    if cell.scattered and len(passing) < 8 * len(failing):
+        return []
+    return _peel(atlas, cell, failing, passing) or _halve(atlas, cell, failing, passing)
+
+
+def _peel(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Cell]:
+    """Cut off the largest slab that holds no witness. Its near part stays under threat."""
+    best = None
+    for index in atlas.space.free:
+        axis, lo, hi = atlas.space.axes[index], cell.lo[index], cell.hi[index]
+        for side, edge, face in ((-1, failing[:, index].min(), lo), (1, failing[:, index].max(), hi)):
+            beyond = side * np.sort(side * passing[side * passing[:, index] > side * edge, index])
+            if len(beyond) >= SLAB_SAMPLES and (width := axis.share(lo, hi)):
+                share = axis.share(*sorted((float(beyond[0]), face))) / width
+                if share >= SMALLEST_SLAB and (best is None or share > best[0]):
+                    best = share, index, side, beyond
+    if best is None:
+        return []
+    _, index, side, beyond = best
+    if not (parts := _parts(atlas, cell, index, side, float(beyond[0]))):
+        return []
+    kept, slab = parts
+    # The fewer the witnesses, the further the region may reach past them: by about this many samples.
+    reach = SLAB_SAMPLES + 2 * len(passing) ** (1 - 1 / len(atlas.space.free)) / len(failing) ** 0.5
+    if not cell.threatened and reach < len(beyond) and (rest := _parts(atlas, slab, index, side, float(beyond[int(reach)]))):
+        rest[1].threatened = False
+        return [kept, *rest]
+    return [kept, slab]
+
+
+def _parts(atlas: Atlas, cell: Cell, index: int, side: int, start: float) -> tuple[Cell, Cell] | None:
+    """The part before `start`, and the part from it outwards."""
+    axis = atlas.space.axes[index]
+    value = axis.step(start, -1) if axis.discrete and side > 0 else start
+    if not atlas.can_cut(cell, index, value):
+        return None
+    left, right = atlas.parts(cell, index, value)
+    return (left, right) if side > 0 else (right, left)
+
+
+def _halve(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Cell]:
+    """Halve along the axis that best parts the two kinds, or else the widest."""
+    if len(passing) < SLAB_SAMPLES or len(cell.samples) < 2 * FEWEST_SAMPLES:
+        return []
+    options = []
+    for index in atlas.space.free:
+        if (middle := atlas.middle(cell, index)) is not None:
+            contrast = abs((failing[:, index] <= middle).mean() - (passing[:, index] <= middle).mean())
+            width = atlas.space.axes[index].share(cell.lo[index], cell.hi[index])
+            options.append(((contrast + 0.1) * width, index, middle))
+    return list(atlas.parts(cell, *max(options)[1:])) if options else []

@@ -1,0 +1,73 @@
+"""The ways in which one model can fail."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aporia.ir.model import Model
+from aporia.syntax.spans import Span
+
+CauseKind = Literal["rule", "non-finite", "loop", "step-limit", "raised", "relation", "inaccurate", "anomaly"]
+
+# The finding's code, and the channel that reports it.
+_CODES: dict[CauseKind, tuple[str, str]] = {
+    "rule": ("rule-violated", "physical"),
+    "non-finite": ("non-finite", "physical"),
+    "loop": ("no-convergence", "physical"),
+    "step-limit": ("step-limit", "physical"),
+    "raised": ("raised", "physical"),
+    "relation": ("relation-broken", "behavioral"),
+    "inaccurate": ("inaccurate", "differential"),
+    "anomaly": ("anomaly", ""),
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    index: int  # of the rule, loop or relation; of the result for non-finite, inaccurate and anomaly
+    span: Span
+
+    @property
+    def code(self) -> str:
+        return _CODES[self.kind][0]
+
+    @property
+    def channel(self) -> str:
+        """Empty for an anomaly, which no channel can report alone."""
+        return _CODES[self.kind][1]
+
+    @property
+    def provable(self) -> bool:
+        """Whether a proof rules it out."""
+        return self.channel == "physical"
+
+
+class Causes:
+    """A model's causes in a fixed order, which gives the columns of `Observations.failed`."""
+
+    def __init__(self, model: Model) -> None:
+        results = [result.span for result in model.results]
+        accuracy = list(results)
+        for relation in model.relations:
+            if relation.kind == "accurate":
+                accuracy[relation.subject] = relation.span
+        loops = [loop.span for loop in model.loops]
+        spans: dict[CauseKind, list[Span]] = {
+            "raised": [model.outputs[0].span if model.outputs else model.span],
+            "step-limit": [loops[0] if loops else model.span],
+            "non-finite": results,
+            "rule": [rule.span for rule in model.rules],
+            "loop": loops,
+            "inaccurate": accuracy,
+            "relation": [relation.span for relation in model.relations],
+            "anomaly": results,
+        }
+        self.all: list[Cause] = []
+        self.columns: dict[CauseKind, slice] = {}
+        for kind, places in spans.items():
+            self.columns[kind] = slice(len(self.all), len(self.all) + len(places))
+            self.all += [Cause(kind, index, span) for index, span in enumerate(places)]
+
+    def column(self, kind: CauseKind, index: int = 0) -> int:
+        start: int = self.columns[kind].start
+        return start + index

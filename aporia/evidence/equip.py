@@ -1,0 +1,48 @@
+"""Equips an observer for one model."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from aporia.evidence.instrument import instrument
+from aporia.evidence.ledger import Instruments, Ledger
+from aporia.evidence.observer import Observer
+from aporia.execute.backends import choose_executor
+from aporia.execute.batch import BatchExecutor
+from aporia.execute.enclosure import Enclosure
+from aporia.execute.exact import ExactReference
+from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.scalar import ScalarExecutor
+from aporia.ir.model import Model
+
+# Makes the executor of a model with `output`s from the one that runs its `let`s and rules.
+Outside = Callable[[Executor], Executor]
+
+
+def equip(
+    model: Model,
+    budget: int,
+    *,
+    backend: str = "batch",
+    rounds: int = 1,
+    prove: bool = False,
+    muted: Collection[str] = (),
+    outside: Outside | None = None,
+    checkpoint: Checkpoint = keep_going,
+) -> Observer:
+    """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
+    instrumented = instrument(model)
+    executor = choose_executor(
+        instrumented.model, backend, lanes=max(budget // rounds, 1), rounds=rounds, checkpoint=checkpoint
+    )
+    if outside:
+        instruments = Instruments(outside(executor))
+    else:
+        lower = replace(model, precision="f32")
+        instruments = Instruments(
+            executor,
+            ExactReference(model, executor.name, checkpoint),
+            BatchExecutor(lower, checkpoint) if model.precision == "f64" else None,
+            (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
+            Enclosure(model, checkpoint) if prove else None,
+        )
+    return Observer(model, instrumented, Ledger(instruments, budget), muted)

@@ -1,0 +1,228 @@
+"""Rewrites a model so that each run also yields its margins, drifts and rounding estimates.
+
+Doing this in A-IR gives every executor the same measurements with no code of its own. The model's own
+instructions are untouched, and the added ones count as no steps.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aporia.evidence.builder import Builder
+from aporia.evidence.causes import Causes
+from aporia.evidence.dataflow import Dataflow
+from aporia.evidence.margins import Margin, MarginKind
+from aporia.evidence.rounding import RoundingEstimate
+from aporia.ir.model import (
+    Advance,
+    Arm,
+    Assume,
+    Block,
+    Branch,
+    Constant,
+    Copy,
+    Loop,
+    Model,
+    Operation,
+    Register,
+    Require,
+    Watch,
+)
+from aporia.ir.operators import OPERATORS
+from aporia.syntax.spans import Span
+
+# No budget could follow more margins of one kind than this, and each takes memory in every observation.
+MARGINS_PER_KIND = 32
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    """The gauges are the margins, then each result's rounding estimate, then each trace's drift."""
+
+    model: Model
+    margins: tuple[Margin, ...]
+
+    @property
+    def estimates(self) -> slice:
+        return slice(len(self.margins), len(self.margins) + len(self.model.results))
+
+    @property
+    def drifts(self) -> slice:
+        return slice(self.estimates.stop, None)
+
+
+def instrument(model: Model) -> Instrumented:
+    return _Rewriter(model).run()
+
+
+class _Rewriter:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.flow = Dataflow(model)
+        self.causes = Causes(model)
+        self.emit = Builder(model)
+        self.rounding = RoundingEstimate(self.emit, self.flow)
+        self.margins: list[Margin] = []
+        self.gauges: list[Register] = []
+        self.gauged: dict[MarginKind, set[Register]] = {kind: set() for kind in MarginKind}
+        self.slacks: dict[Register, Register] = {}  # of truth values: positive where they hold
+        self.drifts = [self.emit.state(0.0) for _ in model.traces]
+        self.conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
+        self.truths: set[Register] = set()
+
+    def run(self) -> Instrumented:
+        self.rewrite(self.model.body)
+        estimates = [self.rounding.error_of(result.register) for result in self.model.results]
+        model = replace(
+            self.model,
+            body=(*self.emit.preamble, *self.emit.block),
+            units=self.model.units + ("",) * (self.emit.register_count - self.model.register_count),
+            gauges=(*self.gauges, *estimates, *self.drifts),
+        )
+        return Instrumented(model, tuple(self.margins))
+
+    def rewrite(self, block: Block) -> None:
+        emit, rounding = self.emit, self.rounding
+        for instruction in block:
+            if not isinstance(instruction, Branch | Loop):
+                emit.block.append(instruction)
+            match instruction:
+                case Constant(target, value) if isinstance(value, bool):
+                    self.truths.add(target)
+                case Operation():
+                    rounding.follow(instruction)
+                    self.gauge_operation(instruction)
+                case Copy(target, source) if source in self.truths:
+                    self.truths.add(target)
+                case Copy(target, source):
+                    rounding.errors[target] = emit.copy(rounding.error_of(source))
+                case Advance(target, source) if target not in self.truths:
+                    emit.advance(rounding.errors[target], rounding.error_of(source))
+                case Branch():
+                    self.rewrite_branch(instruction)
+                case Loop():
+                    with emit.nested(is_loop=True) as body:
+                        self.rewrite(instruction.body)
+                    emit.block.append(replace(instruction, body=tuple(body)))
+                case Require(rule, condition, span):
+                    self.gauge_condition(MarginKind.RULE, condition, span, self.causes.column("rule", rule))
+                case Assume(condition, span):
+                    self.gauge_condition(MarginKind.ASSUMPTION, condition, span)
+                case Watch(trace, source) if trace in self.conserved:
+                    self.follow_drift(self.drifts[trace], source)
+
+    def rewrite_branch(self, branch: Branch) -> None:
+        emit = self.emit
+        if branch.condition in self.slacks:
+            self.gauge(MarginKind.SEAM, self.slacks[branch.condition], branch.condition, branch.span)
+        # One register carries out of the arms the slack of a truth value, or the error of a number.
+        carried = emit.state(0.0)
+        arms = []
+        for arm in (branch.then, branch.otherwise):
+            with emit.nested() as body:
+                self.rewrite(arm.body)
+                is_truth = arm.value in self.truths
+                emit.advance(carried, self.slack_of(arm.value) if is_truth else self.rounding.error_of(arm.value))
+            arms.append(Arm(tuple(body), arm.value))
+        emit.block.append(replace(branch, then=arms[0], otherwise=arms[1]))
+        if is_truth:
+            self.truths.add(branch.target)
+        (self.slacks if is_truth else self.rounding.errors)[branch.target] = carried
+
+    def follow_drift(self, drift: Register, value: Register) -> None:
+        emit = self.emit
+        zero, one = emit.constant(0.0), emit.constant(1.0)
+        first, started = emit.state(0.0), emit.state(0.0)
+        emit.advance(first, emit("select", emit("eq", started, zero), value, first))
+        emit.advance(started, one)
+        size = emit("select", emit("eq", first, zero), one, first)
+        emit.advance(drift, emit("max", drift, emit("abs", emit("div", emit("sub", value, first), size))))
+
+    def slack_of(self, truth: Register) -> Register:
+        if truth in self.slacks:
+            return self.slacks[truth]
+        return self.emit("select", truth, self.emit.constant(math.inf), self.emit.constant(-math.inf))
+
+    def follow_truth(self, operation: Operation) -> None:
+        emit, operands = self.emit, operation.operands
+        self.truths.add(operation.target)
+        match operation.operator:
+            case "lt" | "le":
+                slack = emit("sub", operands[1], operands[0])
+            case "gt" | "ge":
+                slack = emit("sub", *operands)
+            case "ne":
+                slack = emit("abs", emit("sub", *operands))
+            case "eq":
+                slack = emit("neg", emit("abs", emit("sub", *operands)))
+            case "near":
+                a, b, tolerance = operands
+                allowed = emit("mul", tolerance, emit("max", emit("abs", a), emit("abs", b)))
+                slack = emit("sub", allowed, emit("abs", emit("sub", a, b)))
+            case "and" | "or":
+                slack = emit("min" if operation.operator == "and" else "max", *map(self.slack_of, operands))
+            case "not":
+                slack = emit("neg", self.slack_of(operands[0]))
+            case _:
+                return  # `finite` has no slack; the margins of what it reads stand in
+        self.slacks[operation.target] = slack
+
+    def gauge_condition(self, kind: MarginKind, condition: Register, span: Span, cause: int | None = None) -> None:
+        for part in self.flow.conjuncts(condition):
+            if part in self.slacks:
+                self.gauge(kind, self.slacks[part], part, span, cause)
+
+    def gauge_operation(self, operation: Operation) -> None:
+        emit, name, span = self.emit, operation.operator, operation.span
+        first, last = operation.operands[0], operation.operands[-1]
+        lo, hi = OPERATORS[name].domain
+        if OPERATORS[name].gives_truth:
+            self.follow_truth(operation)
+        elif math.isfinite(hi):
+            self.gauge(MarginKind.DOMAIN, emit("sub", emit.constant(hi), emit("abs", first)), first, span)
+        elif math.isfinite(lo):
+            self.gauge(MarginKind.DOMAIN, emit("sub", first, emit.constant(lo)) if lo else first, first, span)
+        elif name in ("div", "mod"):
+            self.gauge(MarginKind.POLE, last, last, span)
+        elif name == "pow":
+            exponent = self.flow.constant(last)
+            if exponent is None or not exponent.is_integer():
+                self.gauge(MarginKind.DOMAIN, first, first, span)
+            elif exponent < 0:
+                self.gauge(MarginKind.POLE, first, first, span)
+        elif name in ("exp", "expm1", "sinh", "cosh"):
+            ceiling = emit.constant(math.log(np.finfo(emit.float_type).max))
+            growing = first if name.startswith("exp") else emit("abs", first)
+            self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, growing), first, span)
+        if not emit.loop_depth:
+            self.gauge_features(operation)
+
+    def gauge_features(self, operation: Operation) -> None:
+        """Places where nothing need fail, but a formula changes its behaviour."""
+        emit, name, span = self.emit, operation.operator, operation.span
+        first, value = operation.operands[0], operation.target
+        if name in ("add", "sub", "sin", "cos"):
+            self.gauge(MarginKind.CANCELLATION, value, value, span)
+        elif name in ("min", "max"):
+            self.gauge(MarginKind.SEAM, emit("sub", *operation.operands), value, span)
+        elif name in ("exp", "tanh", "erf", "erfc", "sign"):
+            self.gauge(MarginKind.PEAK, first, first, span)
+        elif name == "tan":
+            self.gauge(MarginKind.POLE, emit("cos", first), first, span)
+        elif name in ("gamma", "lgamma"):
+            pole = emit("min", emit("round", first), emit.constant(0.0))
+            self.gauge(MarginKind.POLE, emit("sub", first, pole), first, span)
+
+    def gauge(self, kind: MarginKind, value: Register, about: Register, span: Span, cause: int | None = None) -> None:
+        """Report `value` as a margin: in a loop, the worst of its passes; if it is never reached, infinity."""
+        emit, seen = self.emit, self.gauged[kind]
+        if value in seen or len(seen) >= MARGINS_PER_KIND or not (inputs := self.flow.inputs_of(about)):
+            return
+        seen.add(value)
+        self.margins.append(Margin(kind, span, inputs, cause))
+        self.gauges.append(gauge := emit.state(math.inf))
+        if emit.loop_depth:
+            sizes = (emit("abs", value), emit("abs", gauge)) if kind.two_sided else (value, gauge)
+            value = emit("select", emit("lt", *sizes), value, gauge)
+        emit.advance(gauge, value)

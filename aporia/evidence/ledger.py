@@ -1,0 +1,105 @@
+"""The one place where the budget is charged. Every execution of a campaign goes through it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from aporia.execute.enclosure import Enclosure, Enclosures
+from aporia.execute.exact import ExactReference, ExactRuns
+from aporia.execute.executor import Executor, Floats, Runs
+
+ENCLOSURE_COST = 2
+# Enough of each trace to tell runs apart; a witness is run again for the whole.
+KEPT_TRACE = 16
+# An exact step costs about as much as a thousand native ones, so the reference has an allowance of steps:
+# this many, and as many again for each 5,000 units of budget.
+EXACT_STEPS = 250_000
+
+Purpose = Literal["sample", "companion", "perturbation", "lower-precision", "other-backend"]
+
+
+@dataclass(frozen=True)
+class Instruments:
+    """What a campaign can do with a model. Outside code offers only the executor."""
+
+    executor: Executor  # of the instrumented model
+    reference: ExactReference | None = None
+    lower_precision: Executor | None = None
+    other_backend: Executor | None = None
+    enclosure: Enclosure | None = None
+
+
+@dataclass(frozen=True)
+class Execution:
+    """One batch of runs. Executions are numbered through the ledger's log, in order."""
+
+    purpose: Purpose
+    points: Floats
+    runs: Runs
+
+
+@dataclass(frozen=True)
+class ExactExecution:
+    points: Floats
+    shifts: Floats | None
+    runs: ExactRuns
+
+
+class Ledger:
+    def __init__(self, instruments: Instruments, budget: int) -> None:
+        self.instruments = instruments
+        self.budget = budget
+        self.evaluations = 0
+        self.exact_evaluations = 0
+        self.enclosures = 0
+        self.instruction_steps = 0
+        self.by_family: Counter[str] = Counter()
+        self.log: list[Execution] = []
+        self.exact_log: list[ExactExecution] = []
+        self._exact_steps_left = EXACT_STEPS * (1 + budget / 5000)
+
+    @property
+    def spent(self) -> int:
+        return self.evaluations + ENCLOSURE_COST * self.enclosures
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - self.spent
+
+    def execute(self, purpose: Purpose, points: Floats) -> Runs:
+        tools = self.instruments
+        special = {"lower-precision": tools.lower_precision, "other-backend": tools.other_backend}
+        executor = special.get(purpose, tools.executor)
+        assert executor is not None and len(points) <= self.remaining
+        runs = executor.execute(points, KEPT_TRACE if purpose == "sample" else 0)
+        self.evaluations += len(points)
+        self.instruction_steps += int(runs.steps.sum())
+        self.log.append(Execution(purpose, points, runs))
+        return runs
+
+    def exact_runs_left(self, steps_each: float, overdraw: bool = False) -> int:
+        """How many exact runs can be paid for. `overdraw` waives the allowance of steps, to finish a verdict."""
+        if self.instruments.reference is None:
+            return 0
+        if overdraw:
+            return self.remaining
+        return min(self.remaining, max(0, int(np.ceil(self._exact_steps_left / max(steps_each, 1)))))
+
+    def execute_exactly(self, points: Floats, shifts: Floats | None = None) -> ExactRuns:
+        assert self.instruments.reference is not None and len(points) <= self.remaining
+        runs = self.instruments.reference.evaluate(points, shifts)
+        steps = int(runs.steps.sum())
+        self.evaluations += len(points)
+        self.exact_evaluations += len(points)
+        self.instruction_steps += steps
+        self._exact_steps_left -= steps
+        self.exact_log.append(ExactExecution(points, shifts, runs))
+        return runs
+
+    def enclose(self, lo: Floats, hi: Floats) -> Enclosures:
+        assert self.instruments.enclosure is not None and ENCLOSURE_COST * len(lo) <= self.remaining
+        enclosures = self.instruments.enclosure.enclose(lo, hi)
+        self.enclosures += len(lo)
+        return enclosures

@@ -1,0 +1,42 @@
+"""Margins: numbers that say how close a run came to trouble, for the search to follow."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from aporia.syntax.spans import Span
+
+
+class MarginKind(IntEnum):
+    """In the order in which the search takes them up."""
+
+    RULE = 0  # the slack of a `require`
+    RELATION = 1  # the slack of a `check`
+    DOMAIN = 2  # how far an operand is from making NaN or overflowing
+    POLE = 3  # a divisor
+    ASSUMPTION = 4  # the slack of an `assume`
+    SEAM = 5  # the gap at an `if`, a `min` or a `max`
+    ROUNDING = 6  # how many e-folds the rounding estimate is under the limit
+    PEAK = 7  # the argument of a function that is flat away from zero
+    CANCELLATION = 8  # a sum or a difference
+    PASSES = 9  # minus the passes of an `until` loop
+    SIZE = 10  # one over the size of a result
+
+    @property
+    def fails_below_zero(self) -> bool:
+        return self <= MarginKind.DOMAIN
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether it is zero itself that matters, from either side."""
+        return self not in (MarginKind.RULE, MarginKind.RELATION, MarginKind.DOMAIN, *_ONLY_FALLING)
+
+
+_ONLY_FALLING = (MarginKind.ROUNDING, MarginKind.PASSES, MarginKind.SIZE)
+
+
+@dataclass(frozen=True)
+class Margin:
+    kind: MarginKind
+    span: Span
+    inputs: tuple[int, ...]  # those that it depends on
+    cause: int | None = None  # the column of the cause that it leads to, where that is certain

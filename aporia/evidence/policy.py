@@ -1,0 +1,51 @@
+"""Every threshold that decides a verdict. Reports record them under `policy`."""
+
+from dataclasses import dataclass
+
+from aporia.ir.model import Precision
+
+
+@dataclass(frozen=True)
+class Policy:
+    # The default accuracy judgement. An error counts when it is over all three.
+    relative_error: float = 1e-6
+    conditioning_factor: float = 1000  # times the effect of moving the inputs by one unit in the last place
+    negligible_error: float = 1e-12  # times the result's median size
+    # The rounding estimate is first-order and takes library functions as correctly rounded, so it is
+    # multiplied by this before it may spare a point the exact reference.
+    estimate_safety: float = 16
+    # An error this close under the limit passed by luck; its neighbours will not.
+    marginal_error: float = 1 / 16
+
+    # Relations are tested between a point and a companion this share of the range away.
+    nudge: float = 2.0**-20
+    relation_slack: float = 1e-12  # of the value: the rounding of stored literals is no breach
+    exponent_tolerance: float = 1e-4
+    jump_factor: float = 1000  # a jump stands this far above the steps beside it
+
+    # A measured signal is loud at this many times its calibrated scale, and never under its own floor.
+    loud_factor: float = 1000
+    loud_numerical: float = 0.05
+    loud_differential: float = 1e-6
+    loud_strength: float = 0.7
+    anomaly_risk: float = 0.75
+
+    # Quiet samples needed for TRUSTED: per whole domain, and at the least. 64 quiet samples leave a
+    # failing share over 5% about one chance in 25 of going unseen.
+    sampled_density: float = 64
+    sampled_minimum: float = 2
+    proved_density: float = 8
+    proved_minimum: float = 1
+    scattered_minimum: float = 24  # beside failures that come and go from one float to the next
+    unjudged_share: float = 0.2  # of a TRUSTED cell's samples, at the most
+    excluded_minimum: float = 8  # samples, all ruled out, where there is no enclosure to ask
+    # A cell is where a needle hides once this many cuts in a row have proved only its sibling.
+    cornered_after: float = 5
+
+
+def policy_for(precision: Precision) -> Policy:
+    if precision == "f64":
+        return Policy()
+    return Policy(
+        relative_error=1e-3, negligible_error=1e-5, nudge=2.0**-9, relation_slack=1e-6, loud_differential=0.05
+    )

@@ -1,0 +1,109 @@
+"""Results that are meant to be zero, which the default accuracy judgement spares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from aporia.evidence.dataflow import Dataflow
+from aporia.ir.model import Copy, Loop, Model, Operation, Register, Require, walk
+
+# `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.
+LOOSEST_TOLERANCE = 0.1
+# With no `abs` and no lower bound, only a bound this small reads as a tolerance rather than a small quantity.
+LOOSEST_ONE_SIDED = 1e-6
+# The operands through which "is near zero" passes on.
+_PASSES_ON = {"abs": 1, "neg": 1, "sqrt": 1, "div": 1, "pow": 1, "max": 2, "hypot": 2}
+
+
+@dataclass(frozen=True)
+class Residuals:
+    spared: frozenset[int]  # indices into `Model.results`
+    # States that feed only each other, as a sum and its compensation do. The one that is exactly zero is spared.
+    mutual: frozenset[int]
+
+
+def find_residuals(model: Model, flow: Dataflow) -> Residuals:
+    conditions = [
+        instruction.condition if isinstance(instruction, Require) else instruction.until
+        for instruction in walk(model.body)
+        if isinstance(instruction, Require | Loop)
+    ]
+    tests = [part for condition in conditions if condition is not None for part in flow.conjuncts(condition)]
+    near_zero = _held_near_zero(tests, flow)
+    near_zero |= {state for state, sources in flow.advances.items() if near_zero.issuperset(sources)}
+    spared = {index for index, result in enumerate(model.results) if result.register in near_zero}
+
+    feeders = _feeding_states(model, flow)
+    others = [result.register for index, result in enumerate(model.results) if index not in feeders | spared]
+    judged_through = flow.upstream(others)
+    spared |= {index for index in feeders if model.results[index].register in judged_through}
+    return Residuals(frozenset(spared), frozenset(feeders - spared))
+
+
+def _held_near_zero(tests: list[Register], flow: Dataflow) -> set[Register]:
+    orderings = list(_orderings(tests, flow))
+    bounded_below = {large for small, large in orderings if -LOOSEST_TOLERANCE <= (flow.constant(small) or 0) < 0}
+    held: set[Register] = set()
+    for small, large in orderings:
+        tolerance = _tolerance(large, flow)
+        if tolerance is None or not 0 < tolerance <= LOOSEST_TOLERANCE:
+            continue
+        chain = _passed_on(small, flow)
+        is_size = any(operation.operator in ("abs", "hypot") for operation in filter(None, map(flow.operation, chain)))
+        if is_size or small in bounded_below or tolerance <= LOOSEST_ONE_SIDED:
+            held |= chain
+    return held
+
+
+def _orderings(tests: list[Register], flow: Dataflow) -> Iterator[tuple[Register, Register]]:
+    """The smaller and the larger side of each comparison."""
+    for operation in filter(None, map(flow.operation, tests)):
+        if operation.operator in ("lt", "le"):
+            yield operation.operands[0], operation.operands[1]
+        elif operation.operator in ("gt", "ge"):
+            yield operation.operands[1], operation.operands[0]
+
+
+def _tolerance(bound: Register, flow: Dataflow) -> float | None:
+    """The literal that a bound is, or the smallest literal factor of a relative one such as `1e-9 * abs(x)`."""
+    factors, pending = [], [bound]
+    while pending:
+        operation = flow.operation(register := pending.pop())
+        if (value := flow.constant(register)) is not None:
+            factors.append(value)
+        elif operation and operation.operator == "mul":
+            pending += set(operation.operands)
+    return min(factors, default=None)
+
+
+def _passed_on(start: Register, flow: Dataflow) -> set[Register]:
+    seen: set[Register] = set()
+    pending = [start]
+    while pending:
+        if (register := pending.pop()) in seen:
+            continue
+        seen.add(register)
+        match flow.definitions.get(register):
+            case Operation(_, operator, operands):
+                pending += operands[: _PASSES_ON.get(operator, 0)]
+            case Copy(_, source):
+                pending += flow.advances.get(register, [source])
+    return seen
+
+
+def _feeding_states(model: Model, flow: Dataflow) -> set[int]:
+    """The states that feed another state, and that no rule or check reads."""
+    states = {index: result.register for index, result in enumerate(model.results) if result.kind == "state"}
+    read = {relation.subject for relation in model.relations if relation.kind != "conserved"}
+    read_registers: set[Register] = set()
+    pending = [instruction.condition for instruction in walk(model.body) if isinstance(instruction, Require)]
+    pending += [result.register for result in model.results if result.kind == "let"]
+    while pending:
+        if (register := pending.pop()) not in read_registers:
+            read_registers.add(register)
+            match flow.definitions.get(register):
+                case Operation(_, _, operands):
+                    pending += operands
+                case Copy(_, source) if register not in flow.advances:
+                    pending.append(source)
+    fed = set().union(*(flow.upstream([register]) - {register} for register in states.values()))
+    return {index for index, register in states.items() if register in fed - read_registers and index not in read}

@@ -1,0 +1,149 @@
+"""The input domain, and the measure that its volume is taken in."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from aporia.execute.executor import Floats
+
+
+class Range(Protocol):
+    """An input of a model or of a report."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def log(self) -> bool: ...
+    @property
+    def lo(self) -> float: ...
+    @property
+    def hi(self) -> float: ...
+    @property
+    def values(self) -> tuple[float, ...]: ...
+
+
+class Axis:
+    """One input. A position runs from 0 to 1 evenly in volume; each discrete value owns a stretch of positions."""
+
+    def __init__(self, spec: Range, precision: str = "f64") -> None:
+        self.kind, self.log, self.lo, self.hi = spec.kind, spec.log, float(spec.lo), float(spec.hi)
+        self.values = tuple(spec.values)
+        self.discrete = spec.kind != "real"
+        self.single = precision == "f32"
+        self._ranks = {value: rank for rank, value in enumerate(self.values)}
+        # Halving keeps a range from -1e308 to 1e308 from overflowing; subnormal ranges cannot afford it.
+        self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5
+        # Logarithms of close numbers are equal, so a narrow log range is measured by length.
+        self._by_decades = self.log and self.hi > self.lo * (1 + 1e-6)
+        self._start = self._stretch(self.lo)
+        self._length = self._stretch(self.hi, upper=True) - self._start
+
+    def _stretch(self, value: float, upper: bool = False) -> float:
+        if self.values:
+            return self._ranks[value] + upper
+        if self.discrete and upper:
+            value += 1
+        return math.log(value) if self._by_decades else value * self._shrink
+
+    def extent(self, lo: float, hi: float) -> tuple[float, float]:
+        """The positions that the values from `lo` to `hi` cover."""
+        if not self._length:
+            return 0.0, 1.0
+        start, end = self._stretch(lo), self._stretch(hi, upper=True)
+        return (start - self._start) / self._length, (end - self._start) / self._length
+
+    def share(self, lo: float, hi: float) -> float:
+        return (self._stretch(hi, upper=True) - self._stretch(lo)) / self._length if self._length else 1.0
+
+    def size(self, lo: float, hi: float) -> float:
+        if self.values:
+            return self._ranks[hi] - self._ranks[lo] + 1
+        if self.discrete:
+            return hi - lo + 1
+        return 1 if lo == hi else min((hi - lo) / abs(self.step(lo, 1) - lo), 2.0**53) + 1
+
+    def positions(self, values: Floats) -> Floats:
+        if not self._length:
+            return np.full(values.shape, 0.5)
+        if self.values:
+            return (np.searchsorted(self.values, values) + 0.5) / self._length
+        centres = values + 0.5 if self.discrete else values
+        return ((np.log(centres) if self._by_decades else centres * self._shrink) - self._start) / self._length
+
+    def values_at(self, positions: Floats) -> Floats:
+        inside = np.minimum(np.maximum(positions, 0.0), 1.0)
+        stretched = self._start + inside * self._length
+        if self.values:
+            return np.array(self.values)[np.minimum(stretched.astype(int), len(self.values) - 1)]
+        values = np.exp(stretched) if self._by_decades else stretched / self._shrink
+        if self.discrete:
+            values = np.floor(values)
+        if self.single:
+            values = values.astype(np.float32).astype(np.float64)
+        values = np.minimum(np.maximum(values, self.lo), self.hi)
+        return np.where(inside == 0, self.lo, np.where(inside == 1, self.hi, values))
+
+    def snap(self, value: float) -> float:
+        """The nearest value that the input can take."""
+        value = min(max(value, self.lo), self.hi)
+        if self.values:
+            return min(self.values, key=lambda choice: abs(choice - value))
+        if self.discrete:
+            value = float(round(value))
+        return float(np.float32(value)) if self.single else value
+
+    def between(self, start: float, end: float, fraction: float) -> float:
+        """The value that far from `start` to `end`, by volume. Keeps full resolution when they are close."""
+        if fraction in (0, 1):
+            return end if fraction else start
+        if self.values:
+            rank = round(self._ranks[start] + fraction * (self._ranks[end] - self._ranks[start]))
+            return self.values[min(max(rank, 0), len(self.values) - 1)]
+        if self._by_decades and not 0.99 < end / start < 1.01:
+            exponent = math.log(start) + fraction * (math.log(end) - math.log(start))
+            return self.snap(math.exp(min(exponent, math.log(self.hi))))
+        width = end - start
+        return self.snap(start + fraction * width if math.isfinite(width) else start * (1 - fraction) + end * fraction)
+
+    def step(self, value: float, direction: int) -> float:
+        """The neighbouring value above (1) or below (-1), or the same one at the end of the range."""
+        if self.values:
+            return self.values[min(max(self._ranks[value] + direction, 0), len(self.values) - 1)]
+        if self.single:
+            neighbour = float(np.nextafter(np.float32(value), np.float32(direction * math.inf)))
+        else:
+            neighbour = math.nextafter(value, direction * math.inf)
+        if self.discrete and abs(neighbour - value) < 1:
+            neighbour = value + direction
+        return min(max(neighbour, self.lo), self.hi)
+
+
+class Space:
+    """All the inputs. Points are rows, in declared order and units."""
+
+    def __init__(self, inputs: Sequence[Range], precision: str = "f64") -> None:
+        self.axes = [Axis(spec, precision) for spec in inputs]
+        self.lo = [axis.lo for axis in self.axes]
+        self.hi = [axis.hi for axis in self.axes]
+        self.free = [index for index, axis in enumerate(self.axes) if axis.lo < axis.hi]
+
+    def positions(self, points: Floats) -> Floats:
+        positions = np.empty_like(points)
+        for index, axis in enumerate(self.axes):
+            positions[:, index] = axis.positions(points[:, index])
+        return positions
+
+    def points_at(self, positions: Floats) -> Floats:
+        points = np.empty_like(positions)
+        for index, axis in enumerate(self.axes):
+            points[:, index] = axis.values_at(positions[:, index])
+        return points
+
+    def volume(self, lo: Sequence[float], hi: Sequence[float]) -> float:
+        return math.prod([axis.share(a, b) for axis, a, b in zip(self.axes, lo, hi, strict=True)], start=1.0)
+
+    def size(self, lo: Sequence[float], hi: Sequence[float]) -> float:
+        """How many points the box holds; on real axes, roughly."""
+        return math.prod([axis.size(a, b) for axis, a, b in zip(self.axes, lo, hi, strict=True)], start=1.0)
