@@ -1,0 +1,285 @@
+"""A report's cells as the data of a picture: a strip over one input, or a map over two.
+
+A pixel shows the worst cell that touches it, so a region of any width, or of none, stays visible. Windows are held
+as input values and not as shares of an axis, so a zoom can go down to neighbouring floats.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aporia.analysis.report import Cell, InputRange, Label, Report
+from aporia.atlas.space import Axis
+from aporia.execute.executor import Floats
+from aporia.findings.finding import Finding
+
+Window = tuple[float, float]
+Indices = NDArray[np.intp]
+
+# An edge this close to a pixel's border, in pixels, is on it: rounding must not spill a cell into the next pixel.
+_ON_BORDER = 1e-9
+# A region under this share of its axis is a few pixels at most, so a jump to it also zooms in.
+_NARROW = 0.05
+
+
+class Shade(IntEnum):
+    """What a pixel shows. Where cells share a pixel, the highest wins."""
+
+    EXCLUDED = 0
+    PROVED = 1  # TRUSTED, and proved as well
+    TRUSTED = 2
+    UNKNOWN = 3
+    SUSPICIOUS = 4
+
+    @property
+    def label(self) -> Label:
+        return _LABELS[self]
+
+
+_LABELS: tuple[Label, ...] = ("EXCLUDED", "TRUSTED", "TRUSTED", "UNKNOWN", "SUSPICIOUS")
+_SHADES = {(shade.label, proved): shade for shade in Shade for proved in (False, True)} | {
+    ("TRUSTED", True): Shade.PROVED
+}
+
+
+def shade_of(cell: Cell) -> Shade:
+    return _SHADES[cell.label, cell.proved]
+
+
+class Stretch(NamedTuple):
+    shade: Shade
+    lo: float
+    hi: float
+
+
+@dataclass(frozen=True)
+class View:
+    """Which part of the atlas is shown. Without `y` it is a strip."""
+
+    x: str
+    y: str | None = None
+    windows: Mapping[str, Window] = field(default_factory=dict)  # an input that is not named is shown whole
+    slices: Mapping[str, float] = field(default_factory=dict)  # a hidden input that is not named shows its worst case
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return (self.x,) if self.y is None else (self.x, self.y)
+
+
+def stretches(report: Report, input_name: str) -> list[Stretch]:
+    """The range of one input, from low to high, by the worst case over all the others."""
+    return Projection(report).stretches(input_name)
+
+
+class Projection:
+    """Make one for a report, and ask it for any number of pictures."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.inputs = {spec.name: spec for spec in report.inputs}
+        self.free = [spec.name for spec in report.inputs if spec.lo < spec.hi]
+        self._shades = np.array([_SHADES[cell.label, cell.proved] for cell in report.cells], dtype=np.int8)
+        self._bounds: dict[str, Floats] = {}
+
+    def first_view(self) -> View | None:
+        """Over the inputs that the loudest findings depend on. None if no input varies."""
+        matter = [name for finding in self.report.findings for name in finding.region]
+        chosen = list(dict.fromkeys(name for name in [*matter, *self.free] if name in self.free))[:2]
+        chosen.sort(key=self.free.index)
+        return View(chosen[0], chosen[1] if chosen[1:] else None) if chosen else None
+
+    def window(self, view: View, name: str) -> Window:
+        return view.windows.get(name, (self.inputs[name].lo, self.inputs[name].hi))
+
+    def axis(self, view: View, name: str) -> Axis:
+        """The shown part of an input, as an axis of its own."""
+        spec, (lo, hi) = self.inputs[name], self.window(view, name)
+        return Axis(replace(spec, lo=lo, hi=hi, values=tuple(value for value in spec.values if lo <= value <= hi)))
+
+    def picture(self, view: View, columns: int, rows: int = 1) -> NDArray[np.int8]:
+        """The `Shade` of each pixel, by row and column. The first row has the highest `y`."""
+        cells, left, right, top, bottom = self._rectangles(view, columns, rows)
+        shades = self._shades[cells]
+        picture = np.full((rows, columns), Shade.EXCLUDED if self.report.cells else Shade.UNKNOWN, dtype=np.int8)
+        for shade in list(Shade)[1:]:
+            own = shades == shade
+            # Each rectangle marks its corners; summing along both axes then counts those that cover a pixel.
+            corners = np.zeros((rows + 1, columns + 1), dtype=np.intp)
+            for row, column, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
+                np.add.at(corners, (row[own], column[own]), sign)
+            picture[corners.cumsum(axis=0).cumsum(axis=1)[:rows, :columns] > 0] = shade
+        return picture
+
+    def cell_at(self, view: View, columns: int, rows: int, column: int, row: int) -> Cell | None:
+        """The cell that gives a pixel its shade."""
+        cells, left, right, top, bottom = self._rectangles(view, columns, rows)
+        here = cells[(left <= column) & (column < right) & (top <= row) & (row < bottom)]
+        return self.report.cells[here[self._shades[here].argmax()]] if len(here) else None
+
+    def pixel_of(self, view: View, columns: int, rows: int, point: Mapping[str, float]) -> tuple[int, int] | None:
+        """The column and row of a point, or None if it is outside the window."""
+        places = []
+        for name, pixels in zip(view.shown, (columns, rows), strict=False):
+            axis = self.axis(view, name)
+            if name not in point or not axis.lo <= point[name] <= axis.hi:
+                return None
+            places.append(min(int(axis.positions(np.array([point[name]]))[0] * pixels), pixels - 1))
+        return places[0], 0 if view.y is None else rows - 1 - places[1]
+
+    def stretches(self, name: str) -> list[Stretch]:
+        spec, bounds = self.inputs[name], self._bounds_of(name)
+        if not len(bounds):
+            return [Stretch(Shade.UNKNOWN, spec.lo, spec.hi)]
+        # Piece 2k is the k-th edge itself, and piece 2k + 1 lies between it and the next.
+        edges = np.unique(bounds)
+        first, last = 2 * np.searchsorted(edges, bounds).T
+        if spec.kind == "real":
+            wide = first < last
+            first, last = first + wide, last - wide
+        worst = np.full(2 * len(edges) - 1, -1)
+        for shade in Shade:
+            own = self._shades == shade
+            opened = np.bincount(first[own], minlength=len(worst) + 1)
+            closed = np.bincount(last[own] + 1, minlength=len(worst) + 1)
+            worst[np.cumsum(opened - closed)[:-1] > 0] = shade
+        return _merge_pieces(spec, edges.tolist(), worst.tolist())
+
+    def zoom(self, view: View, factor: float, about: Mapping[str, float] | None = None) -> View:
+        """Scale the window by `factor`, keeping still the place `about`, given as shares of the window."""
+        windows = dict(view.windows)
+        for name in view.shown:
+            still = (about or {}).get(name, 0.5)
+            windows[name] = _reframe(self.inputs[name], self.window(view, name), still * (1 - factor), factor)
+        return replace(view, windows=windows)
+
+    def pan(self, view: View, name: str, share: float) -> View:
+        """Move the window by that share of itself."""
+        window = _reframe(self.inputs[name], self.window(view, name), share, 1)
+        return replace(view, windows={**view.windows, name: window})
+
+    def focus(self, view: View, finding: Finding) -> View:
+        """A view in which the finding is easy to see, however narrow it is."""
+        narrow = self._narrow_parts(finding)
+        matter = [name for name in [*narrow, *finding.region, *view.shown] if name in self.free]
+        chosen = list(dict.fromkeys(matter))[: len(view.shown)]
+        x, *y = view.shown if set(chosen) == set(view.shown) else sorted(chosen, key=self.free.index)
+        windows = {name: _surround(self.inputs[name], narrow[name]) for name in chosen if name in narrow}
+        slices = {name: finding.witness[name] for name in self.free if name not in chosen and view.slices}
+        return View(x, y[0] if y else None, windows, slices)
+
+    def _narrow_parts(self, finding: Finding) -> dict[str, Window]:
+        shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in finding.region.items()}
+        return {name: finding.region[name] for name in sorted(shares, key=shares.__getitem__) if shares[name] < _NARROW}
+
+    def _bounds_of(self, name: str) -> Floats:
+        if name not in self._bounds:
+            flat = chain.from_iterable([cell.bounds[name] for cell in self.report.cells])
+            self._bounds[name] = np.fromiter(flat, dtype=np.float64).reshape(-1, 2)
+        return self._bounds[name]
+
+    def _rectangles(self, view: View, columns: int, rows: int) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+        """The cells in view, and their left, right, top and bottom pixels. Right and bottom are exclusive."""
+        seen = np.ones(len(self._shades), dtype=bool)
+        for name, value in view.slices.items():
+            if name not in view.shown:
+                lo, hi = self._bounds_of(name).T
+                seen &= (lo <= value) & (value <= hi)
+        for name in view.shown:
+            (lo, hi), (start, end) = self._bounds_of(name).T, self.window(view, name)
+            if self.inputs[name].kind == "real":
+                seen &= ((lo < end) & (start < hi)) | ((lo == hi) & (start <= lo) & (lo <= end))
+            else:
+                seen &= (lo <= end) & (start <= hi)
+        cells = np.flatnonzero(seen)
+        left, right = _pixels(self.axis(view, view.x), self._bounds_of(view.x)[cells], columns)
+        if view.y is None:
+            return cells, left, right, np.zeros_like(left), np.full_like(left, rows)
+        low, high = _pixels(self.axis(view, view.y), self._bounds_of(view.y)[cells], rows)
+        return cells, left, right, rows - high, rows - low
+
+
+def _pixels(axis: Axis, bounds: Floats, pixels: int) -> tuple[Indices, Indices]:
+    lo, hi = np.clip(bounds, axis.lo, axis.hi).T
+    if axis.lo == axis.hi:
+        return np.zeros(len(lo), dtype=np.intp), np.full(len(lo), pixels)
+    if axis.values:
+        half = 0.5 / len(axis.values)
+        start, end = axis.positions(lo) - half, axis.positions(hi) + half
+    else:
+        half = 0.5 if axis.discrete else 0.0
+        start, end = axis.positions(lo - half), axis.positions(hi + half)
+    first = np.clip(np.floor(start * pixels + _ON_BORDER), 0, pixels - 1).astype(np.intp)
+    return first, np.clip(np.ceil(end * pixels - _ON_BORDER).astype(np.intp), first + 1, pixels)
+
+
+def _merge_pieces(spec: InputRange, edges: list[float], worst: list[int]) -> list[Stretch]:
+    axis = Axis(spec)
+    merged: list[Stretch] = []
+    for piece, shade in enumerate(worst):
+        lo, hi = edges[piece // 2], edges[(piece + 1) // 2]
+        if axis.discrete and lo < hi:
+            lo, hi = axis.step(lo, 1), axis.step(hi, -1)
+        # On a real axis an edge also belongs to the cells on either side, so it counts only if it is worse.
+        sides = [worst[side] for side in (piece - 1, piece + 1) if 0 <= side < len(worst)]
+        hidden = not axis.discrete and lo == hi and shade <= max(sides, default=-1)
+        if shade < 0 or lo > hi or hidden:
+            continue
+        if merged and merged[-1].shade == shade:
+            lo = merged.pop().lo
+        merged.append(Stretch(Shade(shade), lo, hi))
+    return merged
+
+
+def _surround(spec: InputRange, region: Window) -> Window:
+    """A window with the region in its middle third. One of no width gets a thousandth of the axis."""
+    axis, (lo, hi) = Axis(spec), region
+    if lo == hi and not axis.discrete:
+        return axis.between(lo, axis.lo, 1e-3), axis.between(hi, axis.hi, 1e-3)
+    return _reframe(spec, region, -1, 3)
+
+
+def _reframe(spec: InputRange, window: Window, start: float, length: float) -> Window:
+    """The window of that length from `start`, both in lengths of the old one, pushed back inside the input's range."""
+    axis, (lo, hi) = Axis(spec), window
+    if spec.values or (axis.discrete and not spec.log):
+        return _reframe_values(spec, window, start, length)
+    if axis.share(lo, hi) * length >= 1:
+        return spec.lo, spec.hi
+    if lo == hi:
+        return (axis.step(lo, -1), axis.step(hi, 1)) if length > 1 else window
+    reach = max(abs(start), abs(start + length)) + 1
+    below, above = (_room(axis, lo, hi, edge, reach) for edge in (axis.lo, axis.hi))
+    start = max(min(start, above - length), below)
+    new_lo = axis.lo if start <= below else axis.between(lo, hi, start)
+    new_hi = axis.hi if start >= above - length else axis.between(lo, hi, start + length)
+    if length > 1 and (new_lo, new_hi) == window:
+        return axis.step(lo, -1), axis.step(hi, 1)
+    return (new_lo, new_hi) if new_lo < new_hi else window
+
+
+def _room(axis: Axis, lo: float, hi: float, edge: float, reach: float) -> float:
+    """Where an end of the axis lies, in lengths of the window from `lo`, if that is within `reach`."""
+    if axis.log and hi > lo * 1.01:
+        place = (math.log(edge) - math.log(lo)) / (math.log(hi) - math.log(lo))
+    else:
+        shrink = 1.0 if math.isfinite(axis.hi - axis.lo) else 0.5
+        place = (edge * shrink - lo * shrink) / (hi * shrink - lo * shrink)
+    return min(max(place, -reach), reach)
+
+
+def _reframe_values(spec: InputRange, window: Window, start: float, length: float) -> Window:
+    """As `_reframe`, in whole values. Any move or zoom that can change the window does so by at least one."""
+    first, last = (spec.values.index(edge) if spec.values else int(edge - spec.lo) for edge in window)
+    total, old = len(spec.values) or int(spec.hi - spec.lo) + 1, last - first + 1
+    count = min(math.ceil(old * length) if length > 1 else max(int(old * length), min(old, 2)), total)
+    shift = round(start * old) if length != 1 else int(math.copysign(math.ceil(abs(start * old)), start))
+    first = min(max(first + shift, 0), total - count) if count != old or length == 1 else first
+    if spec.values:
+        return spec.values[first], spec.values[first + count - 1]
+    return spec.lo + first, spec.lo + first + count - 1
