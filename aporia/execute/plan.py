@@ -1,0 +1,125 @@
+"""What every executor needs to know of a model before it runs it, and how steps are counted.
+
+A block is charged on entry, one step for each of its own instructions, and each pass of a loop costs one more.
+A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, or on entering a loop without
+`until` whose passes are sure to.
+"""
+
+import numpy as np
+
+from aporia.ir.limits import STEP_LIMIT
+from aporia.ir.model import (
+    Advance,
+    Assume,
+    Block,
+    Branch,
+    Constant,
+    Copy,
+    Loop,
+    Model,
+    Operation,
+    Register,
+    Require,
+    Watch,
+    walk,
+)
+from aporia.syntax.spans import NOWHERE
+
+
+class Plan:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.float_type: type[np.float32] | type[np.float64] = np.float32 if model.precision == "f32" else np.float64
+        self.columns = len(model.inputs) + len(model.outputs)
+        self.loops = model.loops
+        self.body = _assume_first(model.body)
+        constants = [instruction for instruction in walk(model.body) if isinstance(instruction, Constant)]
+        self.truths = {constant.target: constant.value for constant in constants if isinstance(constant.value, bool)}
+        with np.errstate(all="ignore"):
+            self.numbers = {
+                constant.target: float(self.float_type(constant.value))
+                for constant in constants
+                if constant.target not in self.truths
+            }
+
+    def is_square(self, operation: Operation) -> bool:
+        """Every back end computes `x^2` as `x * x`, which is the correctly rounded power."""
+        return operation.operator == "pow" and self.numbers.get(operation.operands[1]) == 2
+
+    def least_pass_steps(self, loop: Loop) -> int:
+        """A lower bound on the cost of one pass, with the inner loops whose counts are known."""
+        steps = pass_steps(loop)
+        for inner in loop.body:
+            if isinstance(inner, Loop) and inner.until is None:
+                steps += pass_count(self.numbers.get(inner.count, 0.0)) * self.least_pass_steps(inner)
+        return min(steps, STEP_LIMIT + 1)
+
+
+def block_steps(block: Block) -> int:
+    return sum(instruction.span != NOWHERE for instruction in block)
+
+
+def pass_steps(loop: Loop) -> int:
+    return block_steps(loop.body) + 1
+
+
+def pass_count(count: float) -> int:
+    """The passes that a count asks for, capped at a number that no run can reach."""
+    return int(min(float(count), STEP_LIMIT + 1)) if count > 0 else 0
+
+
+def advanced(block: Block) -> list[Register]:
+    """The registers from outside the block that it overwrites."""
+    inside = list(walk(block))
+    own = {instruction.target for instruction in inside if isinstance(instruction, Copy)}
+    return sorted({instruction.target for instruction in inside if isinstance(instruction, Advance)} - own)
+
+
+def written(block: Block) -> set[Register]:
+    return {
+        instruction.target
+        for instruction in walk(block)
+        if isinstance(instruction, Constant | Operation | Copy | Advance | Branch)
+    }
+
+
+def read(block: Block) -> set[Register]:
+    registers: set[Register] = set()
+    for instruction in walk(block):
+        match instruction:
+            case Operation():
+                registers.update(instruction.operands)
+            case Copy() | Advance() | Watch():
+                registers.add(instruction.source)
+            case Require() | Assume():
+                registers.add(instruction.condition)
+            case Branch():
+                registers.update((instruction.condition, instruction.then.value, instruction.otherwise.value))
+            case Loop(_, count, _, until):
+                registers.update((count,) if until is None else (count, until))
+    return registers
+
+
+def _assume_first(body: Block) -> Block:
+    """Moves each `assume` that needs no loop ahead of the loops, which an excluded point then skips."""
+    first = next((index for index, instruction in enumerate(body) if isinstance(instruction, Loop)), len(body))
+    rest = body[first:]
+    if not any(isinstance(instruction, Assume) for instruction in rest):
+        return body
+    late: set[Register] = set()
+    for instruction in rest:
+        if isinstance(instruction, Loop):
+            late |= written((instruction,))
+    movable = []
+    for index, instruction in enumerate(rest):
+        if isinstance(instruction, Loop) or (read((instruction,)) | written((instruction,))) & late:
+            late |= written((instruction,))
+        else:
+            movable.append(index)
+    needed: set[Register] = set()
+    moved = set()
+    for index in reversed(movable):
+        if isinstance(rest[index], Assume) or written((rest[index],)) & needed:
+            moved.add(index)
+            needed |= read((rest[index],))
+    return body[:first] + tuple(rest[index] for index in sorted(range(len(rest)), key=lambda at: at not in moved))

@@ -1,0 +1,62 @@
+"""What an executor writes down as it runs, and how that becomes `Runs`."""
+
+import numpy as np
+
+from aporia.execute.executor import Flag, Floats, Runs
+from aporia.execute.plan import Plan
+
+
+class Tally:
+    """The first index of every array is the point."""
+
+    def __init__(self, plan: Plan, count: int, trace_length: int) -> None:
+        model = plan.model
+        self._result_count = len(model.results)
+        self.values = np.empty((count, len(model.results) + len(model.gauges)))
+        self.excluded = np.zeros(count, np.bool_)
+        self.halted = np.zeros(count, np.bool_)
+        self.steps = np.zeros(count, np.int64)
+        self.broken_at = np.zeros((count, len(model.rules)), np.int64)
+        self.unconverged = np.zeros((count, len(plan.loops)), np.bool_)
+        self.passes = np.zeros((count, len(plan.loops)), np.int64)
+        self.traces = np.full((count, len(model.traces), trace_length), np.nan)
+        self.trace_lengths = np.zeros((count, len(model.traces)), np.int64)
+
+    def runs(self) -> Runs:
+        """A run that was cut short keeps no numbers, and an excluded one no other flag."""
+        results, gauges = self.values[:, : self._result_count], self.values[:, self._result_count :]
+        flags = ~np.isfinite(results).all(axis=1) * np.int64(Flag.NON_FINITE.value)
+        if np.count_nonzero(halted := self.halted):
+            flags[halted] = Flag.STEP_LIMIT.value
+            self.values[halted] = self.traces[halted] = np.nan
+            self.trace_lengths[halted] = 0
+        if np.count_nonzero(self.broken_at):
+            flags[self.broken_at.any(axis=1)] |= Flag.RULE_BROKEN.value
+        if np.count_nonzero(self.unconverged):
+            flags[self.unconverged.any(axis=1)] |= Flag.UNCONVERGED.value
+        if np.count_nonzero(excluded := self.excluded):
+            flags[excluded] = Flag.EXCLUDED.value
+            self.broken_at[excluded] = self.unconverged[excluded] = 0
+        return Runs(
+            results,
+            gauges,
+            flags,
+            self.steps,
+            self.broken_at,
+            self.unconverged,
+            self.passes,
+            self.traces,
+            self.trace_lengths,
+        )
+
+
+def returned_registers(plan: Plan) -> list[int]:
+    """The registers that fill `Tally.values`."""
+    return [*(result.register for result in plan.model.results), *plan.model.gauges]
+
+
+def checked_points(plan: Plan, points: Floats) -> Floats:
+    points = np.asarray(points, np.float64)
+    if points.ndim != 2 or points.shape[1] != plan.columns:
+        raise ValueError(f"expected points of {plan.columns} numbers each, got an array of shape {points.shape}")
+    return points
