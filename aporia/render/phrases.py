@@ -1,0 +1,171 @@
+"""What the terminal, the page and the dashboard say about a report. Each escapes these texts in its own way."""
+
+import math
+import os
+import shlex
+import subprocess
+
+from aporia.analysis.projection import Shade
+from aporia.analysis.report import InputRange, Report, RuleOutcome
+from aporia.findings.finding import Finding, Point, Value
+from aporia.findings.words import number, percent
+from aporia.syntax.spans import Span
+
+SHADE_NAMES = {
+    Shade.SUSPICIOUS: "suspicious",
+    Shade.UNKNOWN: "unknown",
+    Shade.TRUSTED: "trusted by samples",
+    Shade.PROVED: "trusted and proved",
+    Shade.EXCLUDED: "excluded",
+}
+EVIDENCE_MEANS = "strengths from 0 to 1, which rank findings and are not probabilities"
+VALUE_HEADINGS = ("name", "got", "exact, if it differs", "")
+
+_STOPS = {"running": "still running", "cancelled": "cancelled", "time": "stopped at the time limit"}
+# Ten digits show any loss that could be a finding, and two such columns fit a narrow terminal.
+_SHOWN_DIGITS = 10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def unit_text(unit: str) -> str:
+    return "" if unit in ("1", "count") else unit
+
+
+def quantity(value: float, unit: str, digits: int | None = None) -> str:
+    return f"{number(value, digits)} {unit_text(unit)}".rstrip()
+
+
+def with_unit(name: str, unit: str) -> str:
+    return name if unit in ("", "1") else f"{name} [{unit}]"
+
+
+def axis_title(spec: InputRange) -> str:
+    return with_unit(spec.name, spec.unit) + " log" * spec.log
+
+
+def verdict(report: Report) -> str:
+    if report.findings:
+        text = counted(len(report.findings), "finding")
+    elif report.verdict == "inconclusive":
+        text = f"inconclusive: {report.verdict_reason}" if report.verdict_reason else "inconclusive"
+    else:
+        text = "clean: no findings"
+    return text + (f", {len(report.accepted):,} accepted" if report.accepted else "")
+
+
+def incomplete(report: Report) -> str:
+    """Empty if the campaign ran to its end."""
+    if report.complete:
+        return ""
+    cause = f"the outside code failed: {report.error}" if report.stop == "program-failed" else _STOPS.get(report.stop)
+    return f"incomplete: {cause or report.stop}"
+
+
+def shares(report: Report) -> str:
+    volume, labels = report.volume, {cell.label for cell in report.cells}
+    parts = [
+        f"{percent(volume.suspicious)} suspicious",
+        f"{percent(volume.unknown)} unknown",
+        f"{percent(volume.trusted)} trusted",
+    ]
+    if not volume.suspicious and "SUSPICIOUS" in labels:
+        parts[0] = "suspicious points of no volume"
+    if volume.excluded:
+        parts.append(f"{percent(volume.excluded)} excluded")
+    proved = f"; {percent(volume.proved)} proved" if volume.proved else ""
+    return f"of the input domain: {', '.join(parts)}{proved}"
+
+
+def says_proved(report: Report) -> bool:
+    """Whether any view of the report shows the word, and so must say what it means."""
+    return any(cell.proved for cell in report.cells) or any(rule.status == "proved" for rule in report.rules)
+
+
+def spending(report: Report) -> str:
+    cost, config = report.cost, report.config
+    enclosures = f" and {counted(cost.enclosures, 'enclosure')}" if cost.enclosures else ""
+    early = {"exhausted": "; nothing left to try", "time": "; time limit reached"}.get(report.stop, "")
+    return (
+        f"{counted(cost.evaluations, 'evaluation')}{enclosures}, budget {config.budget:,}, "
+        f"{config.strategy}, seed {config.seed}{early if report.complete else ''}"
+    )
+
+
+def blind_spots(report: Report) -> str:
+    """What the campaign could not look at. Empty if there is nothing."""
+    parts = [f"silent channels: {', '.join(report.silent_channels)}"] * bool(report.silent_channels)
+    if parts and not report.cost.enclosures:
+        parts.append("no proof was attempted")
+    return "; ".join(parts)
+
+
+def rule_outcome(report: Report, rule: RuleOutcome) -> str:
+    if rule.status == "held":
+        return f"held in {counted(rule.runs, 'run')}"
+    if rule.status != "fails":
+        return rule.status
+    if rule.finding is None:
+        return "fails (accepted)"
+    where = report.findings[rule.finding].where
+    return f"fails where {where}" if where else "fails"
+
+
+def point(report: Report, values: Point) -> str:
+    units = {spec.name: spec.unit for spec in report.inputs}
+    return ", ".join(f"{name} = {quantity(value, units.get(name, ''))}" for name, value in values.items())
+
+
+def blamed(finding: Finding) -> Span:
+    return finding.origin if finding.origin.line else finding.span
+
+
+def related(report: Report, finding: Finding) -> list[tuple[Span, str]]:
+    """The places besides its origin that a finding is about."""
+    places = [(call, "called here") for call in finding.calls]
+    if finding.span.line and not finding.span.covers(blamed(finding)):
+        is_rule = any(rule.span.covers(finding.span) or finding.span.covers(rule.span) for rule in report.rules)
+        places.append((finding.span, "this rule fails" if is_rule else "this result is affected"))
+    return places
+
+
+def notes(report: Report, finding: Finding) -> list[str]:
+    """The witness, the engine's own notes, the minimised case and the size of the region."""
+    lines = list(finding.notes)
+    if finding.witness and not any(note.startswith("at ") for note in lines):
+        lines.insert(0, f"at {point(report, finding.witness)}")
+    if (case := finding.minimised) and case.verified and case.text:
+        flagged = " (still flagged by the evidence, with no rule broken)" if case.oracle == "risk" else ""
+        lines.append(f"minimised: {case.text}{flagged}")
+    if finding.witness:
+        share = f"{percent(finding.volume)} of the input domain" if finding.volume else "a region of no volume"
+        lines.append(f"extent: {share}, {counted(finding.witnesses, 'failing run')}")
+    return lines
+
+
+def value_rows(finding: Finding) -> list[tuple[str, str, str, str]]:
+    """Under `VALUE_HEADINGS`. The exact value is given only where it reads differently."""
+    rows = []
+    for value in finding.values:
+        got, exact = (number(each, _SHOWN_DIGITS) if each is not None else "" for each in (value.value, value.exact))
+        exact = "" if exact == got else exact
+        rows.append((with_unit(value.name, value.unit), got, exact, _right_digits(value) if exact else ""))
+    return rows
+
+
+def _right_digits(value: Value) -> str:
+    if value.exact is None or not math.isfinite(value.exact):
+        return ""
+    error = abs((value.value - value.exact) / value.exact) if value.exact else math.inf
+    return f"{counted(max(int(-math.log10(error)), 0) if math.isfinite(error) else 0, 'digit')} right"
+
+
+def rerun(report: Report, finding: Finding) -> str:
+    """A command that is safe to paste, in round numbers where those fail too."""
+    case = finding.minimised
+    values = finding.witness | (case.witness if case and case.verified and case.oracle == "rule" else {})
+    path = f".{os.sep}{report.path}" if report.path.startswith("-") else report.path
+    words = ["aporia", "eval", path, *(f"{name}={number(value)}" for name, value in values.items())]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
