@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from aporia.execute.executor import Bools, Ints
@@ -59,6 +60,19 @@ class LaneDomain(Domain[Value]):
         """Undo `take`. The positions are those of the parts, end to end, and name every lane."""
 
 
+@dataclass(frozen=True)
+class Progress(Generic[Value]):
+    """Where a loop stands after a pass."""
+
+    loop: Loop
+    carried: Sequence[Register]
+    before: Sequence[Value]  # what they held before the pass
+    done: int
+    fewest: Ints
+    most: Ints
+    pass_work: int
+
+
 class SetDomain(LaneDomain[Value]):
     """A domain whose lanes each stand for many points, so that one lane can go both ways."""
 
@@ -67,7 +81,9 @@ class SetDomain(LaneDomain[Value]):
         """Tighter values for some registers, at the points where the truth value has this outcome."""
 
     @abstractmethod
-    def review(
-        self, walker: "Walker[Value]", carried: Sequence[Register], before: Sequence[Value], left: Ints
-    ) -> Bools:
-        """After a pass, the lanes where the `left` passes can reach no new state. May widen the carried registers."""
+    def detach(self, value: Value) -> Value:
+        """The same set with no known tie to other values, which a later pass might not have."""
+
+    @abstractmethod
+    def review(self, walker: "Walker[Value]", progress: Progress[Value]) -> Bools:
+        """After a pass, the lanes where further passes reach no new state. May widen the carried registers."""

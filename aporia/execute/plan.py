@@ -101,25 +101,28 @@ def read(block: Block) -> set[Register]:
 
 
 def _assume_first(body: Block) -> Block:
-    """Moves each `assume` that needs no loop ahead of the loops, which an excluded point then skips."""
-    first = next((index for index, instruction in enumerate(body) if isinstance(instruction, Loop)), len(body))
-    rest = body[first:]
-    if not any(isinstance(instruction, Assume) for instruction in rest):
+    """Moves to the front each `assume` that needs no loop, with what it reads.
+
+    An excluded point then skips the loops, and the enclosure knows from the start what is assumed.
+    """
+    if not any(isinstance(instruction, Assume) for instruction in body):
         return body
-    late: set[Register] = set()
-    for instruction in rest:
-        if isinstance(instruction, Loop):
-            late |= written((instruction,))
-    movable = []
-    for index, instruction in enumerate(rest):
-        if isinstance(instruction, Loop) or (read((instruction,)) | written((instruction,))) & late:
-            late |= written((instruction,))
+    reads = [read((instruction,)) for instruction in body]
+    writes = [written((instruction,)) for instruction in body]
+    late = written(tuple(instruction for instruction in body if isinstance(instruction, Loop)))
+    early = []
+    for index, instruction in enumerate(body):
+        if isinstance(instruction, Loop) or (reads[index] | writes[index]) & late:
+            late |= writes[index]
         else:
-            movable.append(index)
-    needed: set[Register] = set()
-    moved = set()
-    for index in reversed(movable):
-        if isinstance(rest[index], Assume) or written((rest[index],)) & needed:
-            moved.add(index)
-            needed |= read((rest[index],))
-    return body[:first] + tuple(rest[index] for index in sorted(range(len(rest)), key=lambda at: at not in moved))
+            early.append(index)
+    order: list[int] = []
+    for position, index in enumerate(early):
+        if isinstance(body[index], Assume):
+            needed, chosen = set(reads[index]), [index]
+            for earlier in reversed(early[:position]):
+                if writes[earlier] & needed:
+                    needed |= reads[earlier]
+                    chosen.append(earlier)
+            order += reversed(chosen)
+    return tuple(body[index] for index in dict.fromkeys([*order, *range(len(body))]))

@@ -9,39 +9,45 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
-from aporia.execute.domain import Action, Domain, LaneDomain, SetDomain, Value
+from aporia.execute.domain import Action, Domain, LaneDomain, Progress, SetDomain, Value
 from aporia.execute.executor import Bools, Checkpoint, Ints
 from aporia.execute.plan import Plan, advanced, block_steps, pass_steps, read, written
 from aporia.ir.limits import STEP_LIMIT
-from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Loop, Operation, Register
+from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Loop, Operation, Register, walk
 
 # Some 30 ms for the slowest domain.
-_ACTIONS_PER_CHECKPOINT = 1000
+_WORK_PER_CHECKPOINT = 1000
+# A review costs as much as several instructions, so after the first few passes only some get one.
+_PASSES_PER_REVIEW = 8
 
 
 class Walker(Generic[Value]):
     """After `run`, the attributes describe each lane. For a `SetDomain` they say what may happen."""
 
-    def __init__(self, plan: Plan, domain: Domain[Value], checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, plan: Plan, domain: Domain[Value], checkpoint: Checkpoint, registers: list[Any] | None = None
+    ) -> None:
         self.plan = plan
         self.domain = domain
         self.checkpoint = checkpoint
-        self.registers: list[Any] = [None] * plan.model.register_count
+        self.registers: list[Any] = registers or [None] * plan.model.register_count
         self.current_pass = [0] * len(plan.loops)
-        self.work = 0  # actions in loops since the last checkpoint
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
         self._body = self.prepare(plan.body, None)
 
     def run(self, inputs: Sequence[Value], count: int) -> None:
         registers = self.registers
-        registers[: len(inputs)] = inputs
+        for register, value in enumerate(inputs):
+            registers[register] = value
         for register, value in zip(self._constants, self.domain.constants(count), strict=True):
             registers[register] = value
         self.lanes: Ints = np.arange(count)  # those that the registers hold now
         self.excluded: Bools = np.zeros(count, np.bool_)  # set by the domain; these skip every loop
         self.halted: Bools = np.zeros(count, np.bool_)
         self.halts = 0
+        self.work = 0  # instructions followed in loops
+        self.next_checkpoint = _WORK_PER_CHECKPOINT
         # Steps are kept as a bound for all lanes less what each has saved, so that most blocks cost one addition.
         self.most_steps = self._cost
         self.saved: Ints = np.zeros(count, np.int64)
@@ -176,6 +182,7 @@ class _LoopWalker(Generic[Value]):
         self._body = walker.prepare(loop.body, loop)
         self._cost = pass_steps(loop)
         self._least_cost = walker.plan.least_pass_steps(loop)
+        self._work = 1 + sum(not isinstance(instruction, Constant) for instruction in walk(loop.body))
         self._carried = advanced(loop.body)
         needed = read(loop.body) | ({loop.until} if loop.until is not None else set())
         computed = written(loop.body) - walker.plan.numbers.keys() - walker.plan.truths.keys()
@@ -185,31 +192,41 @@ class _LoopWalker(Generic[Value]):
     def run(self) -> None:
         walker, registers, body, cost = self._walker, self._walker.registers, self._body, self._cost
         index, until, verdict = self._loop.index, self._loop.until, self._domain.verdict
-        lanes, fixed = walker.lanes, {register: registers[register] for register in self._fixed}
+        lanes, sets = walker.lanes, self._sets
+        self._on_entry = {register: registers[register] for register in self._fixed}
         divided = walker.divided[lanes]
         self._fewest, self._most = self._domain.counts(registers[self._loop.count])
         self._positions = np.arange(len(lanes))  # of the running lanes, among those that entered
         self._final_steps = np.zeros(len(lanes), np.int64)
         self._parts: list[tuple[Ints, list[Value]]] = []
+        self._widened = False
         done = 0
         while self._sort_lanes(done):
             # Until the first of these limits, no lane can leave but by `until`.
-            quiet_until, halts = (0 if self._sets else int(self._fewest.min())), walker.halts
+            quiet_until, halts = int(self._fewest.min()), walker.halts
+            if sets:
+                quiet_until = min(
+                    quiet_until, done + (1 if done < _PASSES_PER_REVIEW or self._widened else _PASSES_PER_REVIEW)
+                )
             while True:
+                if sets:
+                    for register in self._carried:
+                        registers[register] = sets.detach(registers[register])
+                    self._before = [registers[register] for register in self._carried], walker.most_steps, walker.saved
                 walker.current_pass[index] = done = done + 1
                 walker.most_steps += cost
                 for action in body:
                     action()
-                walker.work += len(body) + 1
-                if walker.work > _ACTIONS_PER_CHECKPOINT:
-                    walker.work = 0
+                walker.work += self._work
+                if walker.work > walker.next_checkpoint:
+                    walker.next_checkpoint = walker.work + _WORK_PER_CHECKPOINT
                     walker.checkpoint()
                 if done >= quiet_until or walker.most_steps + cost > STEP_LIMIT or walker.halts != halts:
                     break
                 if until is not None and verdict(registers[until]) is not False:
                     break
+        walker.assign(self._on_entry)
         self._gather(len(lanes))
-        walker.assign(fixed)
         walker.lanes = lanes
         walker.divided[lanes] = divided
         walker.most_steps = int(self._final_steps.max())
@@ -219,7 +236,8 @@ class _LoopWalker(Generic[Value]):
         """Between passes, set aside the lanes that leave. Returns whether any stay."""
         walker, loop, lanes = self._walker, self._loop, self._walker.lanes
         steps = walker.most_steps - walker.saved
-        running = ~(walker.excluded | walker.halted)[lanes]
+        # A set that may have halted goes on, for the sake of its other points.
+        running = ~(walker.excluded if self._sets else walker.excluded | walker.halted)[lanes]
         truth = walker.registers[loop.until] if done and loop.until is not None else None
         going, converged = running, None
         if truth is not None:
@@ -230,7 +248,8 @@ class _LoopWalker(Generic[Value]):
         needed: int | Ints = self._most * self._least_cost if not done and loop.until is None else self._cost
         if np.count_nonzero(over := staying & (steps + needed > STEP_LIMIT)):
             self._halt(over, steps)
-            staying, running = staying & ~over, running & ~over
+            if not self._sets:
+                staying, running = staying & ~over, running & ~over
         ended = capped | ~running
         exits = {register: walker.registers[register] for register in self._carried}
 
@@ -238,14 +257,10 @@ class _LoopWalker(Generic[Value]):
             before = walker.narrow(cast(Value, truth), True)
             self._leave(converged, [walker.registers[register] for register in self._carried], steps, done)
             walker.assign(before)
-            walker.narrow(cast(Value, truth), False)
+            self._on_entry = walker.narrow(cast(Value, truth), False) | self._on_entry
         if self._sets:
             if done and np.count_nonzero(staying):
-                left = np.where(staying, self._most - done, 0)
-                settled = staying & self._sets.review(walker, self._carried, self._before, left)
-                steps = np.where(settled, steps + left * (steps - self._steps_before), steps)
-                self._halt(settled & (steps > STEP_LIMIT), steps)
-                steps = np.minimum(steps, STEP_LIMIT)
+                settled, steps = self._settle(self._sets, staying, steps, done)
                 capped, ended, staying = capped | settled, ended | settled, staying & ~settled
             walker.divided[lanes] |= staying & (ended if converged is None else ended | converged)
         if np.count_nonzero(ended):
@@ -257,10 +272,19 @@ class _LoopWalker(Generic[Value]):
             return False
         if count < len(lanes):
             self._keep(staying.nonzero()[0])
-        if self._sets:
-            self._before = [walker.registers[register] for register in self._carried]
-            self._steps_before = walker.most_steps - walker.saved
         return True
+
+    def _settle(self, sets: SetDomain[Value], staying: Bools, steps: Ints, done: int) -> tuple[Bools, Ints]:
+        """The lanes that need no more passes, and the steps with the passes that those skip."""
+        walker, (before, most_steps, saved) = self._walker, self._before
+        after = [walker.registers[register] for register in self._carried]
+        progress = Progress(self._loop, self._carried, before, done, self._fewest, self._most, self._work)
+        settled = staying & sets.review(walker, progress)
+        self._widened = any(walker.registers[at] is not value for at, value in zip(self._carried, after, strict=True))
+        if np.count_nonzero(settled):
+            steps = steps + settled * (self._most - done) * (steps - (most_steps - saved))
+            self._halt(steps > STEP_LIMIT, steps)
+        return settled, np.minimum(steps, STEP_LIMIT)
 
     def _halt(self, over: Bools, steps: Ints) -> None:
         walker = self._walker
