@@ -1,1 +1,18 @@
-"""Aporia: where a model breaks, which operation is to blame, and where it is proved safe."""
+"""Aporia: where a model breaks, which operation is to blame, and where it is proved safe.
+
+The public API is what `__all__` names, and `aporia.testing`. Every other module is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aporia.api import ModelError, Report, SettingsError, load, run
+
+__all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'aporia' has no attribute {name!r}")
+    return getattr(importlib.import_module("aporia.api"), name)

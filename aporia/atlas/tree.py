@@ -58,6 +58,7 @@ class Atlas:
         self.space = space
         self.observations = observations
         self.root = Cell(space.lo, space.hi, 1.0)
+        self.history = [self.root]  # every cell that there has been, oldest first
         self._placed = 0
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
 
@@ -78,6 +79,14 @@ class Atlas:
         for cell in cells:
             cell.witnesses.append(observation)
         return cells
+
+    def scatter(self, cause: int) -> None:
+        """Note that a cause's failures come and go from one float to the next, in and beside the cells it is in."""
+        failed = self.observations.table.failed
+        for cell in self.cells():
+            if any(failed[witness, cause] for witness in cell.witnesses):
+                for other in self.touching(cell.lo, cell.hi):
+                    other.scattered = True
 
     def cells_at(self, point: Point) -> list[Cell]:
         cell = self.root
@@ -121,6 +130,7 @@ class Atlas:
         """Cut the cell for good."""
         cell.left, cell.right = parts = self.parts(cell, axis, value)
         cell.axis, cell.cut = axis, value
+        self.history += parts
         self._cores.pop(cell, None)
         return parts
 

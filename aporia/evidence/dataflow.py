@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from aporia.ir.model import Advance, Block, Branch, Constant, Copy, Loop, Model, Operation, Register
+from aporia.ir.model import Advance, Assume, Block, Branch, Constant, Copy, Loop, Model, Operation, Register, Require
 
 Definition = Constant | Operation | Copy | Branch
 
@@ -12,6 +12,8 @@ class Dataflow:
     def __init__(self, model: Model) -> None:
         self.definitions: dict[Register, Definition] = {}
         self.advances: dict[Register, list[Register]] = defaultdict(list)
+        self.conditions: dict[int, list[Register]] = {}  # by rule: its condition, and what decides if it is tested
+        self.assumptions: list[Register] = []
         self._sources: dict[Register, list[Register]] = defaultdict(list)
         self._input_count = len(model.inputs)
         for output in model.outputs:
@@ -31,6 +33,10 @@ class Dataflow:
                 case Branch(target, condition, then, otherwise):
                     self._sources[target] += (condition, then.value, otherwise.value)
                     self._read(then.body + otherwise.body, (*controls, condition))
+                case Require(rule, condition):
+                    self.conditions[rule] = [condition, *controls]
+                case Assume(condition):
+                    self.assumptions.append(condition)
                 case Loop(_, count, body, until):
                     self._read(body, (*controls, count) if until is None else (*controls, count, until))
             if isinstance(instruction, Definition):

@@ -61,7 +61,9 @@ class EvidenceModel:
             return 0.0
         floor = {"numerical": policy.loud_numerical, "differential": policy.loud_differential}.get(channel, 0.0)
         loud = max(policy.loud_factor * scale, floor)
-        return min(policy.loud_strength * math.log(signal.magnitude / scale) / math.log(loud / scale), STRONGEST_MEASURED)
+        return min(
+            policy.loud_strength * math.log(signal.magnitude / scale) / math.log(loud / scale), STRONGEST_MEASURED
+        )
 
     def strengths(self, signals: list[Signal]) -> dict[str, float]:
         """Each channel's strongest signal."""

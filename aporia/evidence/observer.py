@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from aporia.evidence.accuracy import AccuracyJudge
-from aporia.evidence.causes import Causes
+from aporia.evidence.causes import Cause, Causes
 from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.fusion import Signal
 from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
@@ -18,7 +18,7 @@ from aporia.evidence.policy import policy_for
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Register
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
 ENOUGH_WITNESSES = 16
@@ -39,7 +39,7 @@ class Observer:
         self.anomalous: set[int] = set()  # the results for which every point is measured
         self.measurements: dict[int, list[Signal]] = {}  # by observation id
         self.errors: dict[int, str] = {}  # what outside code raised, by observation id
-        self.relation_runs = [0] * len(model.relations)
+        self._clear_tallies()
         self._instrumented = instrumented
         self._has_sizes = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
@@ -47,12 +47,41 @@ class Observer:
         self._gauged_results = list(range(min(len(model.results), MARGINS_PER_KIND)))
         self.margins = [*instrumented.margins, *self._derived_margins(flow)]
         self.observations = self._no_observations()
+        self._flow = flow
+        self._cause_registers = [self._registers_of(cause) for cause in self.causes.all]
+        self.cause_inputs = [self._inputs_of(column) for column in range(len(self.causes.all))]
+
+    def cause_results(self, cause: int) -> list[int]:
+        """The results that a cause is about, and those that they feed."""
+        own = self._flow.upstream(self._cause_registers[cause])
+        results = [result.register for result in self.model.results]
+        about = own.intersection(results)
+        return [index for index, result in enumerate(results) if about & self._flow.upstream([result])]
+
+    def _registers_of(self, cause: Cause) -> list[Register]:
+        model = self.model
+        if cause.kind in ("non-finite", "inaccurate", "anomaly"):
+            return [model.results[cause.index].register]
+        if cause.kind == "relation" and model.relations[cause.index].kind != "conserved":
+            return [model.results[model.relations[cause.index].subject].register]
+        return self._flow.conditions.get(cause.index, []) if cause.kind == "rule" else []
+
+    def _inputs_of(self, column: int) -> tuple[int, ...]:
+        """The inputs that can bear on a cause; where that is not plain, all."""
+        registers = self._cause_registers[column]
+        is_plain = registers and self.causes.all[column].kind != "relation" and len(self.causes.all) < 200
+        return (
+            self._flow.inputs_of(*registers, *self._flow.assumptions)
+            if is_plain
+            else tuple(range(len(self.model.inputs)))
+        )
 
     def fork(self, ledger: Ledger) -> "Observer":
         """An observer that judges as this one now does, with its own ledger and no observations."""
         fork = copy.copy(self)
         fork.ledger, fork.observations = ledger, self._no_observations()
-        fork.measurements, fork.errors, fork.relation_runs = {}, {}, [0] * len(self.relation_runs)
+        fork.measurements, fork.errors = {}, {}
+        fork._clear_tallies()
         fork.relations = copy.copy(self.relations)
         fork.relations.leads = []
         return fork
@@ -108,6 +137,12 @@ class Observer:
                     accused.append(observation)
         return list(dict.fromkeys(accused))
 
+    def _clear_tallies(self) -> None:
+        """In how many runs each rule, relation and result's accuracy held."""
+        self.rule_runs = np.zeros(len(self.model.rules), np.int64)
+        self.relation_runs = np.zeros(len(self.model.relations), np.int64)
+        self.accuracy_runs = np.zeros(len(self.model.results), np.int64)
+
     def _is_loud(self, strengths: dict[str, float]) -> bool:
         return max(strengths.values(), default=0.0) >= self.policy.loud_strength
 
@@ -128,7 +163,9 @@ class Observer:
         first = len(self.observations)
         self.observations.append(points, batch)
         self.errors.update({first + row: error for row, error in enumerate(runs.errors) if error})
-        quiet = [index for index in range(first, first + len(points)) if self.observations.status[index] != Status.FAILED]
+        quiet = [
+            index for index in range(first, first + len(points)) if self.observations.status[index] != Status.FAILED
+        ]
         if self.anomalous and quiet:
             results = sorted(self.anomalous)
             self.accuse_anomalies(self.measure(quiet, results), results)
@@ -144,6 +181,9 @@ class Observer:
             failed[:, columns["rule"]] = runs.broken_at > 0
             failed[:, columns["loop"]] = runs.unconverged
             failed[excluded] = False
+        self.rule_runs += (runs.broken_at[flags & (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT) == 0] == 0).sum(
+            axis=0
+        )
         gauged = len(self._instrumented.margins)
         margins = np.full((count, len(self.margins)), np.nan)
         margins[:, :gauged] = runs.gauges[:, :gauged]
@@ -179,6 +219,7 @@ class Observer:
 
         columns = self.causes.columns["inaccurate"]
         doubtful = self.accuracy.doubtful(batch.results, batch.estimates, self.sizes) & ~batch.excluded[:, None]
+        self.accuracy_runs += (np.isfinite(batch.results) & ~doubtful)[~batch.excluded].sum(axis=0)
         if not doubtful.any():
             return
         already_failing = batch.failed.any(axis=1)
@@ -187,6 +228,7 @@ class Observer:
             verdicts = self.accuracy.judge(batch, rows, self.sizes, self.ledger)
             batch.failed[rows, columns] = verdicts.inaccurate
             batch.unjudged[rows] |= verdicts.unjudged
+            self.accuracy_runs += (doubtful[rows] & ~verdicts.inaccurate)[~verdicts.unjudged].sum(axis=0)
 
     def _most_doubtful_first(self, doubtful: Bools, headroom: Floats, already_failing: Bools) -> Ints:
         rows = np.flatnonzero(doubtful.any(axis=1))

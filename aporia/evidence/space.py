@@ -87,7 +87,7 @@ class Axis:
 
     def snap(self, value: float) -> float:
         """The nearest value that the input can take."""
-        value = min(max(value, self.lo), self.hi)
+        value = min(max(value, self.lo), self.hi) + 0.0  # -0.0 and 0.0 are one input
         if self.values:
             return min(self.values, key=lambda choice: abs(choice - value))
         if self.discrete:
@@ -107,6 +107,16 @@ class Axis:
         width = end - start
         return self.snap(start + fraction * width if math.isfinite(width) else start * (1 - fraction) + end * fraction)
 
+    def fraction(self, start: float, end: float, value: float) -> float:
+        """The inverse of `between`."""
+        if self.values:
+            start, end, value = self._ranks[start], self._ranks[end], self._ranks[value]
+        elif self._by_decades and not 0.99 < end / start < 1.01:
+            start, end, value = math.log(start), math.log(end), math.log(value)
+        elif not math.isfinite(end - start):
+            start, end, value = start / 2, end / 2, value / 2
+        return (value - start) / (end - start) if end != start else 0.0
+
     def step(self, value: float, direction: int) -> float:
         """The neighbouring value above (1) or below (-1), or the same one at the end of the range."""
         if self.values:
@@ -117,7 +127,7 @@ class Axis:
             neighbour = math.nextafter(value, direction * math.inf)
         if self.discrete and abs(neighbour - value) < 1:
             neighbour = value + direction
-        return min(max(neighbour, self.lo), self.hi)
+        return min(max(neighbour, self.lo), self.hi) + 0.0
 
 
 class Space:

@@ -1,0 +1,177 @@
+"""Reads a report off a campaign."""
+
+import math
+from dataclasses import asdict
+from typing import Literal
+
+import numpy as np
+
+from aporia.analysis.report import Band, Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
+from aporia.analysis.settings import CHANNELS, Settings
+from aporia.analysis.sources import LoadedModel
+from aporia.atlas import tree
+from aporia.atlas.bands import find_brackets
+from aporia.atlas.labels import label
+from aporia.atlas.trim import final_cells
+from aporia.evidence.observer import Observer
+from aporia.execute.executor import Checkpoint, keep_going
+from aporia.findings.explain import explain
+from aporia.findings.finding import Finding
+from aporia.search.campaign import Campaign
+
+Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
+Verdict = Literal["clean", "findings", "inconclusive"]
+
+
+def assemble(
+    loaded: LoadedModel,
+    settings: Settings,
+    campaign: Campaign,
+    stop: Stop,
+    *,
+    error: str = "",
+    checkpoint: Checkpoint = keep_going,
+) -> Report:
+    observer, ledger = campaign.observer, campaign.ledger
+    model, complete = observer.model, stop in ("budget", "exhausted", "time")
+    campaign.settle()
+    tiles = final_cells(campaign.atlas)
+    minimise = settings.minimise and stop != "time"
+    explanation = explain(campaign, tiles, loaded.text, minimise=minimise, execute=complete, checkpoint=checkpoint)
+
+    is_accepted = [_is_accepted(finding, loaded) for finding in explanation.findings]
+    shown = [index for index, accepted in enumerate(is_accepted) if not accepted]
+    finding_of = {cause: shown.index(index) for cause, index in explanation.finding_of.items() if index in shown}
+    cells = tuple(_cell(campaign, tile, finding_of) for tile in tiles)
+    volume = _volume(cells, tiles)
+    is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
+    verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
+    return Report(
+        model=model.name,
+        title=model.title,
+        path=loaded.path,
+        verdict=verdict,
+        verdict_reason=reason,
+        complete=complete,
+        stop=stop,
+        error=error,
+        config=Config(
+            ledger.budget,
+            settings.seed,
+            settings.strategy,
+            ledger.instruments.executor.name,
+            ledger.instruments.enclosure is not None,
+            asdict(observer.policy) | {"max_unknown": settings.max_unknown},
+        ),
+        cost=Cost(
+            ledger.evaluations,
+            ledger.enclosures,
+            ledger.instruction_steps,
+            ledger.exact_evaluations,
+            dict(sorted(ledger.by_family.items())),
+            explanation.executions,
+        ),
+        inputs=tuple(
+            InputRange(spec.name, spec.unit, spec.kind, spec.log, spec.lo, spec.hi, spec.values, spec.span)
+            for spec in model.inputs
+        ),
+        volume=volume,
+        cells=cells,
+        bands=_bands(observer, explanation.findings, explanation.finding_of),
+        findings=tuple(explanation.findings[index] for index in shown),
+        accepted=tuple(
+            finding for finding, accepted in zip(explanation.findings, is_accepted, strict=True) if accepted
+        ),
+        rules=_rules(observer, is_proved, finding_of),
+        silent_channels=_silent_channels(observer, settings),
+        source=loaded.text,
+    )
+
+
+def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
+    spans = (finding.span, finding.origin, *finding.calls)
+    lines = {line for span in spans for line in range(span.line, span.end_line + 1)}
+    return any((line, finding.code) in loaded.allowed for line in lines)
+
+
+def _cell(campaign: Campaign, tile: tree.Cell, finding_of: dict[int, int]) -> Cell:
+    observer = campaign.observer
+    name, reason = label(campaign.atlas, tile, observer.policy, campaign.ledger.instruments.enclosure is not None)
+    bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
+    findings: tuple[int, ...] = ()
+    if tile.witnesses:
+        causes = np.flatnonzero(observer.observations.table.failed[tile.witnesses].any(axis=0)).tolist()
+        findings = tuple(sorted({finding_of[cause] for cause in causes if cause in finding_of}))
+    return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, findings)
+
+
+def _volume(cells: tuple[Cell, ...], tiles: list[tree.Cell]) -> Volume:
+    def share(chosen: list[bool]) -> float:
+        if all(chosen):
+            return 1.0
+        return min(math.fsum(tile.volume for tile, is_chosen in zip(tiles, chosen, strict=True) if is_chosen), 1.0)
+
+    trusted, suspicious, unknown, excluded = (
+        share([cell.label == name for cell in cells]) for name in ("TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED")
+    )
+    return Volume(trusted, share([cell.proved for cell in cells]), suspicious, unknown, excluded)
+
+
+def _verdict(
+    has_findings: bool, complete: bool, volume: Volume, is_proved: bool, observer: Observer, settings: Settings
+) -> tuple[Verdict, str]:
+    observations = observer.observations
+    if has_findings:
+        return "findings", ""
+    if not complete:
+        return "inconclusive", "the campaign did not finish"
+    if volume.excluded == 1:
+        return "inconclusive", "assume rules out the whole domain"
+    if len(observations) and observations.table.excluded[: len(observations)].all():
+        return "inconclusive", f"assume ruled out all {len(observations)} points that were tried"
+    # Measured against what `assume` leaves, or a small admitted region could be wholly unknown and still pass.
+    if (unknown := volume.unknown / (1 - volume.excluded)) > settings.max_unknown:
+        whole = "the domain that assume leaves" if volume.excluded else "the domain"
+        return "inconclusive", f"{unknown:.1%} of {whole} is UNKNOWN, over the limit of {settings.max_unknown:.1%}"
+    if settings.require_proved and not is_proved:
+        return "inconclusive", "a proof of the whole domain was required, and part of it is not proved"
+    return "clean", ""
+
+
+def _bands(observer: Observer, findings: tuple[Finding, ...], finding_of: dict[int, int]) -> tuple[Band, ...]:
+    points, inputs = observer.observations.points, observer.model.inputs
+    bands = []
+    for bracket in find_brackets(observer.space, observer.observations):
+        lo, hi = sorted(points[end][bracket.axis] for end in (bracket.failing, bracket.passing))
+        bands.append(Band(findings[finding_of[bracket.cause]].code, inputs[bracket.axis].name, lo, hi))
+    return tuple(dict.fromkeys(bands))
+
+
+def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int]) -> tuple[RuleOutcome, ...]:
+    model, observations = observer.model, observer.observations
+    tallies = [
+        (rule.text, rule.span, observer.causes.column("rule", index), observer.rule_runs[index], is_proved)
+        for index, rule in enumerate(model.rules)
+    ]
+    for index, relation in enumerate(model.relations):
+        is_accuracy = relation.kind == "accurate"
+        cause = observer.causes.column(*(("inaccurate", relation.subject) if is_accuracy else ("relation", index)))
+        runs = observer.accuracy_runs[relation.subject] if is_accuracy else observer.relation_runs[index]
+        tallies.append((relation.text, relation.span, cause, runs, False))
+    outcomes = [
+        RuleOutcome(
+            text,
+            span,
+            "fails" if observations.witness_counts[cause] else "proved" if proved else "held" if runs else "untested",
+            int(runs),
+            finding_of.get(cause),
+        )
+        for text, span, cause, runs, proved in tallies
+    ]
+    return tuple(sorted(outcomes, key=lambda outcome: outcome.span))
+
+
+def _silent_channels(observer: Observer, settings: Settings) -> tuple[str, ...]:
+    tools = observer.ledger.instruments
+    missing = {"numerical": tools.lower_precision is None, "differential": tools.reference is None}
+    return tuple(channel for channel in CHANNELS if channel in settings.ablate or missing.get(channel))

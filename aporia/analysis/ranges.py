@@ -1,0 +1,43 @@
+"""Pins or narrows a model's inputs, as `--set` and `--range` ask."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from aporia.analysis.settings import SettingsError
+from aporia.findings.words import number
+from aporia.ir.model import Input, Model
+
+
+def narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> Model:
+    names = [spec.name for spec in model.inputs]
+    for name in ranges:
+        if name not in names:
+            close = difflib.get_close_matches(name, names, 1)
+            advice = f"did you mean {close[0]}?" if close else f"its inputs are: {', '.join(names) or 'none'}"
+            raise SettingsError(f"{model.name} has no input {name!r}; {advice}")
+    is_single = model.precision == "f32"
+    inputs = [_narrow(spec, *ranges[spec.name], is_single) if spec.name in ranges else spec for spec in model.inputs]
+    return replace(model, inputs=tuple(inputs))
+
+
+def _narrow(spec: Input, lo: float, hi: float, is_single: bool) -> Input:
+    asked = f"{spec.name} = {number(lo)}" if lo == hi else f"{spec.name} in [{number(lo)}, {number(hi)}]"
+    if not lo <= hi:
+        raise SettingsError(f"{asked}: the bounds must be numbers, the lower one first")
+    with np.errstate(over="ignore"):
+        lo, hi = (float(np.float32(bound) if is_single else bound) + 0.0 for bound in (lo, hi))
+    if lo < spec.lo or hi > spec.hi:
+        raise SettingsError(f"{asked} is outside its declared range [{number(spec.lo)}, {number(spec.hi)}]")
+    if spec.kind == "choice":
+        if not (values := tuple(value for value in spec.values if lo <= value <= hi)):
+            raise SettingsError(f"{asked} holds none of its choices: {', '.join(map(number, spec.values))}")
+        return replace(spec, lo=values[0], hi=values[-1], values=values)
+    if spec.kind == "count":
+        lo, hi = float(math.ceil(lo)), float(math.floor(hi))
+        if lo > hi:
+            raise SettingsError(f"{asked} holds no whole number, and {spec.name} is a count")
+    return replace(spec, lo=lo, hi=hi)

@@ -1,0 +1,210 @@
+"""The campaign: rounds of one batch each, until the budget is spent."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from aporia.evidence.observations import Point
+from aporia.evidence.observer import Observer
+from aporia.search.bandit import Bandit
+from aporia.search.boundary import Boundary
+from aporia.search.contradiction import Contradiction
+from aporia.search.coverage import Coverage, stratified, uniform
+from aporia.search.sensitivity import Sensitivity
+from aporia.search.tasks import Family, JumpTest, Search, Task
+from aporia.search.uncertainty import Uncertainty
+
+# A domain of few points can run out before the budget does.
+IDLE_ROUNDS = 24
+
+
+def rounds_for(budget: int) -> int:
+    """Each round has a fixed cost, and each step of a line search needs one: 40 at 640, 84 at 10,000."""
+    return round(7 * math.pow(budget, 0.27))
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What one family was given in one round, and what came of it."""
+
+    round: int
+    family: str
+    spent: int
+    witnesses: int
+    new_causes: int
+
+
+@dataclass
+class _Running:
+    family: str
+    task: Task
+    wish: list[Point]
+    cost: int = 0
+    bonus: float = 0.0
+
+
+class Campaign:
+    def __init__(self, observer: Observer, strategy: str, seed: int) -> None:
+        self.observer = observer
+        self.ledger = observer.ledger
+        self.strategy = strategy
+        self.search = Search(observer, seed, rounds_for(self.ledger.budget))
+        self.atlas = self.search.atlas
+        self._boundary = Boundary(self.search)
+        self.decisions: list[Decision] = []
+        self._tally: dict[str, list[int]] = {}
+        self._found: set[int] = set()
+
+    def rounds(self) -> Iterator[None]:
+        """Run the campaign, pausing after each round. The atlas is whole at every pause."""
+        rounds = self._adaptive_rounds() if self.strategy == "adaptive" else self._baseline_rounds()
+        space, idle = self.search.space, 0
+        while self.ledger.remaining >= self.observer.cost_per_point() and idle < IDLE_ROUNDS:
+            spent = self.ledger.spent
+            # The search does arithmetic on margins that are infinite or NaN, and expects to.
+            with np.errstate(all="ignore"):
+                next(rounds)
+            self._close_round()
+            is_exhausted = len(self.search.observations.ids) >= space.size(space.lo, space.hi)
+            idle = (
+                idle + 1
+                if self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
+                else 0
+            )
+            yield
+
+    def settle(self) -> None:
+        """Bring the atlas up to date with the observations, as after a round that was cut short."""
+        if touched := self.atlas.catch_up():
+            self._boundary.notice(touched)
+        while self.search.accused:
+            self._boundary.notice(self.atlas.accuse(self.search.accused.pop()))
+
+    def _baseline_rounds(self) -> Iterator[None]:
+        search, draw = self.search, stratified if self.strategy == "stratified" else uniform
+        batch = max(8, self.ledger.budget // 8)
+        while True:
+            points = draw(search, max(self.ledger.remaining // self.observer.cost_per_point(), 1))
+            for start in range(0, len(points), batch):
+                self._observe([(self.strategy, points[start : start + batch])], jumps=False)
+                self.atlas.catch_up()
+                yield
+
+    def _adaptive_rounds(self) -> Iterator[None]:
+        search = self.search
+        coverage = Coverage(search)
+        families: list[Family] = [
+            coverage,
+            self._boundary,
+            Uncertainty(search),
+            Sensitivity(search),
+            Contradiction(search),
+        ]
+        bandit = Bandit([family.name for family in families], search.random)
+        opening = max(8, round(self.ledger.budget**0.7 / 2)) // self.observer.cost_per_point()
+        running = self._advance(_Running(coverage.name, coverage.opening(max(opening, 1)), []), None, bandit)
+        while True:
+            self.settle()
+            answers = self._serve(running)
+            self.settle()
+            running = [
+                still
+                for entry, answer in zip(running, answers, strict=True)
+                if -1 not in answer
+                for still in self._advance(entry, answer, bandit)
+            ]
+            yield
+            bandit.age()
+            running += self._fill_lanes(families, running, bandit)
+
+    def _fill_lanes(self, families: list[Family], running: list[_Running], bandit: Bandit) -> list[_Running]:
+        search, ledger = self.search, self.ledger
+        cost_each = max(ledger.evaluations / max(len(search.observations), 1), 1)
+        lanes = max(2, math.ceil(ledger.remaining / cost_each / max(search.rounds - search.round, 1)))
+        free = max(lanes - sum(len(entry.wish) for entry in running), lanes // 4, 1)
+        offering = {family.name: family for family in families}
+        started: list[_Running] = []
+        covered = 0
+        while free > 0 and offering:
+            name = bandit.choose(list(offering))
+            task = offering[name].next_task(min(free, math.ceil(lanes / 4)) if name == "coverage" else lanes)
+            if task is None:
+                del offering[name]
+                continue
+            spent = ledger.spent
+            started += (fresh := self._advance(_Running(name, task, []), None, bandit))
+            taken = sum(len(entry.wish) for entry in fresh) + ledger.spent - spent
+            free -= taken
+            covered += taken if name == "coverage" else 0
+            # While other work is under way, budget is kept back for what it will turn up.
+            is_busy = any(entry.family != "coverage" for entry in running + started)
+            if name == "coverage" and is_busy and covered >= lanes / 3 and search.round < 0.8 * search.rounds:
+                del offering[name]
+        return started
+
+    def _advance(self, entry: _Running, answer: list[int] | None, bandit: Bandit) -> list[_Running]:
+        """Give a task its answer and take its next wish. The list is empty once it has ended."""
+        spent = self.ledger.spent
+        try:
+            entry.wish = next(entry.task) if answer is None else entry.task.send(answer)
+            # Points that have all been run before need no round.
+            known = self.search.observations.ids
+            while (
+                not isinstance(entry.wish, JumpTest)
+                and entry.family != "coverage"
+                and all(point in known for point in entry.wish)
+            ):
+                entry.wish = entry.task.send([known[point] for point in entry.wish])
+            gain = None
+        except StopIteration as stop:
+            entry.wish, gain = [], stop.value
+        self._count(entry.family, self.ledger.spent - spent, 0, 0)
+        entry.cost += (cost := self.ledger.spent - spent + len(entry.wish))
+        bandit.charge(entry.family, cost)
+        if gain is None:
+            return [entry]
+        bandit.settle(entry.family, entry.cost, gain + entry.bonus)
+        return []
+
+    def _serve(self, running: list[_Running]) -> list[list[int]]:
+        answers: dict[int, list[int]] = {}
+        for jumps in (True, False):
+            chosen = {order: entry for order, entry in enumerate(running) if isinstance(entry.wish, JumpTest) == jumps}
+            served = self._observe([(entry.family, entry.wish) for entry in chosen.values()], jumps)
+            for (order, entry), (ids, new_causes) in zip(chosen.items(), served, strict=True):
+                answers[order] = ids
+                entry.bonus += entry.cost if new_causes else 0
+        return [answers[order] for order in range(len(running))]
+
+    def _observe(self, wishes: list[tuple[str, list[Point]]], jumps: bool) -> list[tuple[list[int], int]]:
+        """Run the wishes as one batch. For each: its ids, and how many causes it was the first to show."""
+        observations, spent = self.search.observations, self.ledger.spent
+        counted = before = len(observations)
+        all_ids = iter(self.observer.observe([point for _, wish in wishes for point in wish], jumps))
+        may_be_new = np.count_nonzero(observations.witness_counts) > len(self._found)
+        served = []
+        for family, wish in wishes:
+            ids = [next(all_ids) for _ in wish]
+            fresh = range(
+                counted, counted := max(counted, max(ids, default=0) + 1) if len(observations) > before else counted
+            )
+            witnesses = [observation for observation in fresh if self.search.failed(observation)]
+            causes = set(np.nonzero(observations.table.failed[witnesses])[1].tolist()) if may_be_new else set()
+            served.append((ids, len(causes - self._found)))
+            self._found |= causes
+            self._count(family, len(fresh), len(witnesses), served[-1][1])
+        self._count("judging", self.ledger.spent - spent - (len(observations) - before), 0, 0)
+        return served
+
+    def _count(self, family: str, spent: int, witnesses: int, new_causes: int) -> None:
+        if spent:
+            self.ledger.by_family[family] += spent
+            tally = self._tally.setdefault(family, [0, 0, 0])
+            tally[:] = tally[0] + spent, tally[1] + witnesses, tally[2] + new_causes
+
+    def _close_round(self) -> None:
+        self.decisions += [Decision(self.search.round, family, *tally) for family, tally in self._tally.items()]
+        self._tally = {}
+        self.search.round += 1

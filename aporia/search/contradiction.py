@@ -1,0 +1,165 @@
+"""The contradiction family: looks for evidence that disagrees with itself.
+
+A witness that passes a hair away; a value that jumps, where a relation says that it must not; a result on which
+rounding and slope are loud together.
+"""
+
+import numpy as np
+
+from aporia.evidence.fusion import CALIBRATION_SAMPLES
+from aporia.evidence.observations import Point
+from aporia.ir.model import Relation
+from aporia.search.jumps import hunt_jump
+from aporia.search.tasks import Search, Task
+
+# Shares of the rounds after which results are audited for anomalies.
+AUDITS = (0.1, 0.4, 0.65)
+# Witnesses that are run again a hair away, and how many of those must pass for a cause to count as scattered.
+RETESTS, SCATTERED = 6, 2
+
+
+class Contradiction:
+    name = "contradiction"
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._observer = search.observer
+        self._audits = list(AUDITS)
+        self._retested: set[int] = set()
+        self._checked_spread = 0
+        relations = self._observer.model.relations
+        self._along_lines = [
+            relation
+            for relation in relations
+            if relation.kind not in ("symmetric", "conserved", "accurate")
+            and relation.inputs[0] in search.space.free
+            and not search.space.axes[relation.inputs[0]].discrete
+        ]
+        self._hunts = 0
+        self._hunted_in = -1
+
+    def next_task(self, lanes: int) -> Task | None:
+        search = self._search
+        if leads := self._observer.relations.leads:
+            self._observer.relations.leads = []
+            return self._follow(leads[:lanes])
+        if task := self._next_retest():
+            return task
+        if self._audits and search.round >= self._audits[0] * search.rounds:
+            self._audits.pop(0)
+            return self._audit()
+        is_time_left = search.round < 0.7 * search.rounds or not self._hunts
+        if (
+            self._along_lines
+            and is_time_left
+            and (self._hunted_in != search.round or self._hunts < len(self._along_lines))
+        ):
+            if self._hunts < len(self._along_lines) * (1 + search.ledger.budget // 300):
+                self._hunted_in = search.round
+                self._hunts += 1
+                return self._hunt(self._along_lines[self._hunts % len(self._along_lines)])
+        return None
+
+    def _follow(self, leads: list[Point]) -> Task:
+        yield leads
+        return float(len(leads))
+
+    def _hunt(self, relation: Relation) -> Task:
+        rank = self._hunts
+        yield from hunt_jump(self._search, relation)
+        return 30 / rank
+
+    def _next_retest(self) -> Task | None:
+        search = self._search
+        if len(search.spread) < 1.5 * self._checked_spread or search.ledger.budget < 200:
+            return None
+        failed = search.observations.table.failed[search.spread]
+        for cause in np.flatnonzero(failed.any(axis=0)).tolist():
+            if cause not in self._retested:
+                self._retested.add(cause)
+                return self._retest(cause, [search.spread[row] for row in np.flatnonzero(failed[:, cause])])
+        self._checked_spread = len(search.spread)
+        return None
+
+    def _retest(self, cause: int, witnesses: list[int]) -> Task:
+        """A witness that was drawn at random lies well inside its region, unless that region is dust."""
+        search = self._search
+        axes, points = search.space.axes, search.observations.points
+        twins = [
+            tuple(
+                value if axis.discrete else axis.between(value, target, 1e-4 if axis.single else 1e-7)
+                for axis, value, target in zip(
+                    axes,
+                    points[witnesses[turn % len(witnesses)]],
+                    search.point_in(search.space.lo, search.space.hi),
+                    strict=True,
+                )
+            )
+            for turn in range(RETESTS * min(search.width, 2))
+        ]
+        ids = yield twins
+        if sum(not search.failed(twin) for twin in ids) * RETESTS >= SCATTERED * len(ids):
+            search.scattered.add(cause)
+            search.atlas.scatter(cause)
+        return float(len(ids))
+
+    def _audit(self) -> Task:
+        """Measure the points most likely to be anomalous, for results that have no absolute fact against them."""
+        search, observer = self._search, self._observer
+        results = self._unaccused_results()
+        if results and observer.ledger.instruments.reference and (candidates := self._candidates(results)):
+            loud = observer.measure(candidates, results)
+            is_affordable = observer.meter.cost_per_point() * CALIBRATION_SAMPLES < search.ledger.remaining / 2
+            if not observer.meter.calibrated and is_affordable and (loud or search.width > 1):
+                self._calibrate()
+            if observer.meter.calibrated and (accused := observer.accuse_anomalies(loud, results)):
+                search.accused += accused + self._measure_again(set(loud))
+        yield []
+        return 4.0
+
+    def _unaccused_results(self) -> list[int]:
+        observer = self._observer
+        found = np.flatnonzero(self._search.observations.witness_counts).tolist()
+        explained = {result for cause in found for result in observer.cause_results(cause)}
+        eligible = observer.accuracy.judged & ~observer.accuracy.declared
+        return [result for result in np.flatnonzero(eligible).tolist() if result not in explained]
+
+    def _candidates(self, results: list[int]) -> list[int]:
+        """The spread samples with the largest rounding estimates, and the points with the largest values."""
+        search, table = self._search, self._search.observations.table
+        usable = search.observations.passing()
+        usable[list(self._observer.measurements)] = False
+        count = len(usable)
+        sizes = np.maximum(self._observer.sizes[results], 1e-300)
+        values = np.abs(table.results[:count, results])
+        noise = np.nan_to_num(table.estimates[:count, results] / np.maximum(values, sizes)).max(axis=1)
+        height = np.nan_to_num(values / sizes).max(axis=1)
+        spread = np.array([sample for sample in search.spread if usable[sample]], int)
+        most = search.width + (search.ledger.budget >= 300)
+        noisiest = spread[np.argsort(-noise[spread], kind="stable")[:most]]
+        peaks = np.flatnonzero(usable & (height > 100))
+        return list(
+            dict.fromkeys([*noisiest.tolist(), *peaks[np.argsort(-height[peaks], kind="stable")[:most]].tolist()])
+        )
+
+    def _calibrate(self) -> None:
+        search, table = self._search, self._search.observations.table
+        passing = search.observations.passing()
+        ids = [sample for sample in dict.fromkeys(search.spread) if passing[sample]][
+            : CALIBRATION_SAMPLES * min(search.width, 3)
+        ]
+        if ids:
+            steps = float(table.steps[ids].mean())
+            self._observer.meter.calibrate(
+                table.points[ids], table.results[ids], self._observer.sizes, steps, search.ledger
+            )
+
+    def _measure_again(self, done: set[int]) -> list[int]:
+        """Points that were called quiet before anyone knew to measure them, as far as a third of the budget goes."""
+        search, observer = self._search, self._observer
+        results = sorted(observer.anomalous)
+        passing = [sample for sample in np.flatnonzero(search.observations.passing()).tolist() if sample not in done]
+        most = search.ledger.remaining // 6
+        for sample in passing[most:]:
+            search.observations.doubt(sample)
+        return observer.accuse_anomalies(observer.measure(passing[:most], results), results) if passing[:most] else []

@@ -1,0 +1,141 @@
+"""The coverage family: points spread over the domain, and the places where formulas tend to break."""
+
+import itertools
+import math
+
+import numpy as np
+
+from aporia.atlas.tree import Proof
+from aporia.evidence.observations import Point
+from aporia.evidence.space import Axis
+from aporia.execute.executor import Floats
+from aporia.search.tasks import Search, Task, moved
+
+LANDMARK_SHARE = 0.3
+# Cells that are already suspicious or proved keep this share of their points, for a second cause to show in.
+SETTLED_SHARE = 0.3
+# What a point is worth while it finds nothing: little, but coverage is the only guard against the unforeseen.
+BASE_GAIN = 0.15
+
+
+def stratified(search: Search, count: int) -> list[Point]:
+    """One point in each cell of a grid, as fine as `count` allows; the rest as a Latin hypercube."""
+    free, rng = search.space.free, search.rng
+    positions = rng.random((count, len(search.space.axes)))
+    side = int(count ** (1 / len(free)) + 1e-9) if free else 1
+    gridded = side ** len(free) if side > 1 else 0
+    for order, index in enumerate(free):
+        strata = np.arange(gridded) // side**order % side if gridded else np.empty(0)
+        positions[:gridded, index] = (strata + positions[:gridded, index]) / side
+        if rest := count - gridded:
+            positions[gridded:, index] = (rng.permutation(rest) + positions[gridded:, index]) / rest
+    return as_points(search.space.points_at(rng.permutation(positions)))
+
+
+def uniform(search: Search, count: int) -> list[Point]:
+    return as_points(search.space.points_at(search.rng.random((count, len(search.space.axes)))))
+
+
+def as_points(rows: Floats) -> list[Point]:
+    return list(map(tuple, (rows + 0.0).tolist()))
+
+
+class Coverage:
+    name = "coverage"
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._spread: list[Point] = []
+        self._landmarks = self._plain_landmarks()[::-1]
+        space = search.space
+        if all(space.axes[index].discrete for index in space.free):
+            self._spread = self._every_point() if space.size(space.lo, space.hi) <= search.ledger.budget else []
+
+    def opening(self, count: int) -> Task:
+        self._search.spread += yield stratified(self._search, count)
+        return BASE_GAIN * count
+
+    def next_task(self, lanes: int) -> Task:
+        search = self._search
+        share = 0.6 if self._landmarks else LANDMARK_SHARE
+        landmarks = [self._landmark() for _ in range(int(lanes * share + search.random.random()))]
+        spread = [self._open_point() for _ in range(lanes - len(landmarks))]
+        search.spread += (yield spread + landmarks)[: len(spread)]
+        return BASE_GAIN * lanes
+
+    def _open_point(self) -> Point:
+        search = self._search
+        for _ in range(8):
+            self._spread = self._spread or stratified(search, max(32, search.ledger.budget // 16))
+            cell = search.atlas.cells_at(point := self._spread.pop())[0]
+            is_settled = cell.proof is Proof.HOLDS or (cell.witnesses and not cell.is_mixed)
+            is_whole = cell is search.atlas.root or all(axis.discrete for axis in search.space.axes)
+            if cell.proof is not Proof.EXCLUDED and (
+                is_whole or not is_settled or search.random.random() < SETTLED_SHARE
+            ):
+                break
+        return point
+
+    def _every_point(self) -> list[Point]:
+        values = [
+            axis.values or [axis.lo + step for step in range(int(axis.hi - axis.lo) + 1)]
+            for axis in self._search.space.axes
+        ]
+        points = list(itertools.product(*values))
+        self._search.random.shuffle(points)
+        return points
+
+    def _plain_landmarks(self) -> list[Point]:
+        """The two far corners, the point nearest zero, one point on each face and at each zero, and a few corners."""
+        search, space = self._search, self._search.space
+        points = [tuple(space.lo), tuple(space.hi), tuple(axis.snap(0.0) for axis in space.axes)]
+        for index in space.free:
+            axis = space.axes[index]
+            for value in dict.fromkeys((axis.lo, axis.hi, axis.snap(0.0))):
+                points.append(moved(search.point_in(space.lo, space.hi), index, value))
+        if 2 ** len(space.axes) <= search.ledger.budget / 32:
+            points += itertools.product(*zip(space.lo, space.hi, strict=True))
+        return list(dict.fromkeys(points))[: max(3, search.ledger.budget // 8)]
+
+    def _landmark(self) -> Point:
+        if self._landmarks:
+            return self._landmarks.pop()
+        search, axes = self._search, self._search.space.axes
+        draw = search.random.random
+        point = list(search.point_in(search.space.lo, search.space.hi))
+        chance = draw()
+        for index in search.space.free:
+            if draw() < chance or len(axes) == 1:
+                point[index] = self._special_value(axes[index])
+        if len(axes) > 1 and draw() < 0.5:
+            self._make_equal(point)
+        return tuple(point)
+
+    def _special_value(self, axis: Axis) -> float:
+        """An end, a round number, or a value some decades away from an end or from zero."""
+        random = self._search.random
+        choice = random.random()
+        if choice < 0.3:
+            return random.choice((axis.lo, axis.hi, axis.snap(0.0)))
+        if choice < 0.5:
+            value = axis.between(axis.lo, axis.hi, random.random())
+            return axis.snap(random.choice((float(f"{value:.0e}"), float(f"{value:.1e}"), round(value, 0), 1.0)))
+        if choice < 0.7 or axis.log:
+            ends = random.sample((axis.lo, axis.hi), 2)
+            return axis.between(ends[0], ends[1], 10 ** random.uniform(-16, -1))
+        largest = math.log10(max(-axis.lo, axis.hi))
+        smallest = -324 if random.random() < 0.1 else min(largest, 0) - 18
+        sign = -1 if axis.hi <= 0 or (axis.lo < 0 and random.random() < 0.5) else 1
+        return axis.snap(sign * 10 ** min(random.uniform(smallest, largest), 308))
+
+    def _make_equal(self, point: list[float]) -> None:
+        """Give inputs the value of a like input, or its negative."""
+        search, inputs = self._search, self._search.observer.model.inputs
+        for index in search.space.free:
+            axis = search.space.axes[index]
+            sign = -1 if search.random.random() < 0.25 else 1
+            others = [other for other in range(index) if axis.snap(sign * point[other]) == sign * point[other]]
+            same_range = [other for other in others if (inputs[other].lo, inputs[other].hi) == (axis.lo, axis.hi)]
+            same_unit = [other for other in others if inputs[other].unit == inputs[index].unit]
+            if search.random.random() < (0.8 if same_range else 0.3) and (like := same_range or same_unit or others):
+                point[index] = sign * point[search.random.choice(like)] + 0.0

@@ -1,0 +1,184 @@
+"""Following one margin downhill.
+
+The search knows where it wants a margin to go: to zero. So each step is Newton's step to zero along the measured
+slope, which lands on the rim of a well with straight sides at once, and twice that step lands in the middle of
+a round one. Where neither does, the minimum on that line is sought as a parabola, a V and a pole at once.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Point, Status
+from aporia.execute.executor import Floats
+from aporia.search.lines import find_zero
+from aporia.search.tasks import Search, Steps, moved
+
+# A step that gains less than this share, both of what is left and of what has been gained, has stalled.
+STALLED = 0.02
+# The rounding estimate is a bound, so the real error reaches the limit only some e-folds further on.
+ROUNDING_OVERSHOOT = 5.0
+
+
+class Descent:
+    def __init__(self, search: Search, column: int, start: int, lo: Sequence[float], hi: Sequence[float]) -> None:
+        self._search, self._column, self._lo, self._hi = search, column, lo, hi
+        margin = search.observer.margins[column]
+        self._kind = margin.kind
+        self._axes = [index for index in margin.inputs if lo[index] < hi[index]]
+        self._sign = -1.0 if margin.kind.two_sided and search.margin(start, column) < 0 else 1.0
+        self._crossed: int | None = None
+        self.best = start
+        self.witness: int | None = None
+        self.start_height = self.height(start)
+
+    def height(self, observation: int) -> float:
+        """How far the margin is from where it is wanted; infinite if the observation tells nothing."""
+        value = self._sign * self._search.margin(observation, self._column)
+        if self._kind is MarginKind.ROUNDING:
+            value += ROUNDING_OVERSHOOT
+        is_excluded = self._search.observations.status[observation] is Status.EXCLUDED
+        return math.inf if math.isnan(value) or (is_excluded and self._kind is not MarginKind.ASSUMPTION) else value
+
+    def run(self, steps: int) -> Steps[None]:
+        """Descend until something fails, the margin reaches zero, or progress stalls."""
+        inverse_curvature, last, stalls = None, None, 0
+        for _ in range(steps):
+            height = self.height(self.best)
+            if not 0 < height < math.inf or not self._axes:
+                break
+            origin = self._search.observations.points[self.best]
+            place = self._place(origin)
+            slope = yield from self._slope(origin, place, height)
+            if self._is_over() or not slope.any():
+                break
+            if last is not None:
+                inverse_curvature = _update(inverse_curvature, place - last[0], slope - last[1])
+            direction = -slope / np.abs(slope).max()
+            if inverse_curvature is not None and last is not None and height > last[2] / 2:
+                bent = -(inverse_curvature @ slope) * (slope != 0)
+                direction = bent / np.abs(bent).max() if bent @ slope < 0 else direction
+            last = place, slope, height
+            yield from self._line_search(origin, place, direction, height, -float(direction @ slope))
+            gain = height - self.height(self.best)
+            stalls = stalls + 1 if gain < STALLED * min(height, self.start_height - height) else 0
+            if self._is_over() or not gain > 0 or stalls == 2:
+                break
+        if self._crossed is not None and self.witness is None:
+            bracket = yield from find_zero(self._search, self.best, self._crossed, self._column, self._axes)
+            if bracket:
+                self._note([bracket.inner, bracket.outer])
+
+    @property
+    def reached_zero(self) -> bool:
+        return self._crossed is not None or self.height(self.best) <= 0
+
+    def _is_over(self) -> bool:
+        return self.witness is not None or self.reached_zero
+
+    def _note(self, ids: list[int]) -> list[float]:
+        heights = [self.height(observation) for observation in ids]
+        for observation, height in zip(ids, heights, strict=True):
+            if self._search.failed(observation):
+                self.witness = observation
+            elif height < 0 and self._kind.two_sided:
+                self._crossed = observation
+            elif height < self.height(self.best):
+                self.best = observation
+        return heights
+
+    def _place(self, point: Point) -> Floats:
+        axes = self._search.space.axes
+        return np.array([axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes])
+
+    def _slope(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
+        """By finite differences, without the parts that point out of the box."""
+        probes, runs = [], []
+        for index, fraction in zip(self._axes, place.tolist(), strict=True):
+            axis, lo, hi = self._search.space.axes[index], self._lo[index], self._hi[index]
+            side = -1 if fraction > 0.5 else 1
+            value = axis.between(lo, hi, fraction + side * (1e-4 if axis.single else 1e-8))
+            value = value if (value - origin[index]) * side > 0 else axis.step(origin[index], side)
+            probes.append(moved(origin, index, value))
+            runs.append(axis.fraction(lo, hi, value) - fraction)
+        heights = self._note((yield probes))
+        slopes = [(there - height) / run if run else 0.0 for there, run in zip(heights, runs, strict=True)]
+        slope = np.array([value if math.isfinite(value) else 0.0 for value in slopes])
+        slope[((place <= 0) & (slope > 0)) | ((place >= 1) & (slope < 0))] = 0
+        return slope
+
+    def _line_search(self, origin: Point, place: Floats, direction: Floats, height: float, fall: float) -> Steps[None]:
+        moves = [move for move in zip(self._axes, place.tolist(), direction.tolist(), strict=True) if move[2]]
+        axes = self._search.space.axes
+
+        def point_at(length: float) -> Point:
+            point = list(origin)
+            for index, fraction, pace in moves:
+                point[index] = axes[index].between(
+                    self._lo[index], self._hi[index], min(max(fraction + length * pace, 0), 1)
+                )
+            return tuple(point)
+
+        longest = max((1 - fraction if pace > 0 else fraction) / abs(pace) for _, fraction, pace in moves)
+        newton = height / fall if fall > 0 else math.inf
+        lengths = (
+            [newton * (1 + 1e-5), min(2 * newton, longest)] if newton < longest else [min(longest, 1) / 4, longest]
+        )
+        yield from self._refine(point_at, lengths, longest, height, rounds=10 if len(self._axes) == 1 else 4)
+
+    def _refine(
+        self, point_at: Callable[[float], Point], lengths: list[float], longest: float, height: float, rounds: int
+    ) -> Steps[None]:
+        trials, lowest = {0.0: height}, height
+        for _ in range(rounds):
+            trials.update(zip(lengths, self._note((yield [point_at(length) for length in lengths])), strict=True))
+            gain, lowest = lowest - min(trials.values()), min(trials.values())
+            has_stalled = lowest < height and gain < STALLED * min(lowest, height - lowest)
+            if self._is_over() or has_stalled or lowest < height / 4:
+                return
+            if not (lengths := [length for length in _next_lengths(trials, longest) if length not in trials]):
+                return
+
+
+def _next_lengths(trials: dict[float, float], longest: float) -> list[float]:
+    lengths = sorted(trials)
+    best = min(range(len(lengths)), key=lambda position: trials[lengths[position]])
+    if best == 0:
+        return [lengths[1] / 4, lengths[1] / 32]
+    if best == len(lengths) - 1:
+        return [min(3 * lengths[best], longest)]
+    left, middle, right = lengths[best - 1 : best + 2]
+    before, after = middle - left, right - middle
+    rise_before, rise_after = trials[left] - trials[middle], trials[right] - trials[middle]
+    if not (0 < rise_before < math.inf and 0 < rise_after < math.inf):
+        return [middle - before / 2, middle + after / 2] if rise_after else []
+    slope_before, slope_after = rise_before / before, rise_after / after
+    if not 0 < slope_before + slope_after < math.inf:
+        return []
+    parabola = (slope_before * after - slope_after * before) / (2 * (slope_before + slope_after))
+    vee = (after - rise_after / slope_before if slope_before > slope_after else rise_before / slope_after - before) / 2
+    if rise_before >= rise_after:
+        pole = _pole(before, after, rise_before / rise_after)
+    else:
+        pole = -_pole(after, before, rise_after / rise_before)
+    return sorted({middle + offset for offset in (parabola, vee, pole) if -before < offset < after})
+
+
+def _pole(behind: float, ahead: float, ratio: float) -> float:
+    """Where c is, past the lowest of three points on `top - a / |x - c|`, from the ratio of the two rises."""
+    linear = ahead - 2 * behind + behind / ratio
+    return (linear + math.sqrt(linear * linear + 8 * behind * ahead * (1 - 1 / ratio))) / 4
+
+
+def _update(inverse: Floats | None, step: Floats, change: Floats) -> Floats | None:
+    """The BFGS update, which lets a descent follow a curved valley."""
+    along = float(step @ change)
+    if not 0 < along < math.inf:
+        return inverse
+    identity = np.eye(len(step))
+    inverse = identity * along / (change @ change) if inverse is None else inverse
+    turn = identity - np.outer(step, change) / along
+    updated: Floats = turn @ inverse @ turn.T + np.outer(step, step) / along
+    return updated if np.isfinite(updated).all() else None

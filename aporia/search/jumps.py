@@ -1,0 +1,96 @@
+"""Hunting for a jump along one input, which a relation's own small nudge would step over only by luck."""
+
+import math
+from itertools import pairwise
+
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Point, Status
+from aporia.ir.model import Relation
+from aporia.search.lines import Bracket, narrow
+from aporia.search.tasks import JumpTest, Search, Steps, moved, together
+
+SCAN = 8
+# A kink's departure from its neighbours shrinks with the interval and a jump's does not; give up below this share.
+FADED = 1 / 20
+
+
+def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
+    """Scan one line; close in on every seam that crosses it and on its most abrupt step; test the relation there."""
+    index, space = relation.inputs[0], search.space
+    axis, base = space.axes[index], _base(search)
+    fractions = [0.0, *((step + search.random.uniform(-0.4, 0.4)) / SCAN for step in range(1, SCAN)), 1.0]
+    line = yield [moved(base, index, axis.between(axis.lo, axis.hi, fraction)) for fraction in fractions]
+
+    seams = [
+        column
+        for column, margin in enumerate(search.observer.margins)
+        if margin.kind in (MarginKind.SEAM, MarginKind.POLE, MarginKind.PEAK) and index in margin.inputs
+    ]
+    crossings = [
+        (column, Bracket(index, below, above))
+        for column in seams
+        for below, above in pairwise(line)
+        if (search.margin(below, column) > 0) != (search.margin(above, column) > 0)
+        and math.isfinite(search.margin(below, column) + search.margin(above, column))
+    ]
+    chosen = search.random.sample(crossings, min(len(crossings), 2 + search.width))
+    if ends := (yield from together([_close_seam(search, column, bracket) for column, bracket in chosen])):
+        yield JumpTest(ends)
+    if not any(map(search.failed, line)) and (end := (yield from _close_step(search, relation, line))):
+        yield JumpTest([end])
+
+
+def _base(search: Search) -> Point:
+    """Any observation: many lie on seams and faces, where a line is more likely to meet something."""
+    if search.random.random() < 0.5:
+        return search.point_in(search.space.lo, search.space.hi)
+    return search.random.choice(search.observations.points)
+
+
+def _close_seam(search: Search, column: int, bracket: Bracket) -> Steps[Point]:
+    side = search.margin(bracket.inner, column) > 0
+    closed = yield from narrow(
+        search, bracket, lambda sample: (search.margin(sample, column) > 0) == side, column, search.rounds // 2
+    )
+    return search.observations.points[closed.inner]
+
+
+def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Point | None]:
+    """Keep the interval whose rise departs most from the line's usual slope, until it is one float wide."""
+    index, observations = relation.inputs[0], search.observations
+    axis, first_departure = search.space.axes[index], None
+    while True:
+        line = [sample for sample in dict.fromkeys(line) if observations.status[sample] is not Status.EXCLUDED]
+        values = [observations.points[sample][index] for sample in line]
+        results = observations.table.results[line, relation.subject].tolist()
+        steps = [
+            (axis.fraction(values[0], values[-1], b) - axis.fraction(values[0], values[-1], a), after - before)
+            for (a, b), (before, after) in zip(pairwise(values), pairwise(results), strict=True)
+        ]
+        if not steps or not all(run > 0 and math.isfinite(rise) for run, rise in steps):
+            return None
+        usual = sorted(rise / run for run, rise in steps)[(len(steps) - 1) // 2]
+        departures = [_suspicion(relation, rise, rise - usual * run) for run, rise in steps]
+        worst = max(range(len(steps)), key=departures.__getitem__)
+        first_departure = first_departure or departures[worst]
+        lo, hi, point = values[worst], values[worst + 1], observations.points[line[worst]]
+        is_within_nudge = relation.kind != "continuous" and axis.share(lo, hi) < search.observer.policy.nudge
+        if axis.step(lo, 1) == hi or is_within_nudge:
+            return point
+        if not departures[worst] > FADED * first_departure or search.failed(line[worst]):
+            return None
+        cuts = 2 * search.width + 2
+        inside = {axis.between(lo, hi, (cut + 1) / (cuts + 1)) for cut in range(cuts)} | (
+            {0.0} if lo < 0 < hi else set()
+        )
+        if lo == 0 or hi == 0:
+            inside.add(axis.step(0.0, 1 if hi else -1))
+        line = [line[worst], *(yield [moved(point, index, value) for value in sorted(inside)]), line[worst + 1]]
+
+
+def _suspicion(relation: Relation, rise: float, departure: float) -> float:
+    """A monotone value may jump the way that it is going."""
+    if relation.kind in ("monotone_up", "monotone_down"):
+        sign = 1 if relation.kind == "monotone_up" else -1
+        return max(-sign * departure, 0.0) + max(-sign * rise, 0.0)
+    return abs(departure)

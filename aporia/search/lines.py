@@ -1,0 +1,128 @@
+"""Narrowing a bracket along one axis, down to neighbouring floats if need be."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from aporia.evidence.space import Axis
+from aporia.search.tasks import Search, Steps, moved
+
+# A round that leaves more than this share of the bracket, and of the guide's value, is backed up by blind cuts.
+SLOW = 0.25
+
+
+class Bracket(NamedTuple):
+    """Two observations that differ only along `axis`, on either side of some edge."""
+
+    axis: int
+    inner: int
+    outer: int
+
+
+def narrow(
+    search: Search,
+    bracket: Bracket,
+    is_inner: Callable[[int], bool],
+    guide: int | None,
+    rounds: int,
+    tolerance: float = 0.0,
+) -> Steps[Bracket]:
+    """Close in on the edge nearest the inner end, until the gap is `tolerance` times the distance covered.
+
+    `guide` is a margin that is thought to be zero at the edge.
+    """
+    index, inner, outer = bracket
+    axis, points = search.space.axes[index], search.observations.points
+    base = points[inner]
+    start, end = near, far = base[index], points[outer][index]
+    direction = 1 if far > near else -1
+    readings = {} if guide is None else {near: search.margin(inner, guide), far: search.margin(outer, guide)}
+    is_slow, blind_rounds = False, 0
+    for _ in range(rounds):
+        covered, gap = axis.fraction(start, end, near), axis.fraction(start, end, far) - axis.fraction(start, end, near)
+        if axis.step(near, direction) == far or (tolerance and gap <= max(tolerance * covered, 1e-12)):
+            break
+        values = _guided(axis, near, far, readings) if readings else []
+        if is_slow or not values:
+            values += _blind(axis, start, end, near, far, blind_rounds, search.width)
+            blind_rounds += 1
+        inside = {
+            min(max(value * direction, axis.step(near, direction) * direction), axis.step(far, -direction) * direction)
+            for value in values
+        }
+        values = [value * direction + 0.0 for value in sorted(inside)]
+        ids = yield [moved(base, index, value) for value in values]
+
+        width, nearest = abs(far - near), min(map(abs, readings.values()), default=0.0)
+        for value, observation in zip(values, ids, strict=True):
+            if guide is not None:
+                readings[value] = search.margin(observation, guide)
+            if not is_inner(observation):
+                far, outer = value, observation
+                break
+            near, inner = value, observation
+        is_slow = abs(far - near) > SLOW * width and not min(map(abs, readings.values()), default=0.0) < SLOW * nearest
+    return Bracket(index, inner, outer)
+
+
+def _guided(axis: Axis, near: float, far: float, readings: dict[float, float]) -> list[float]:
+    """The secant's root, and a point just past it so that the bracket closes from both sides."""
+    at_near, at_far = readings[near], readings[far]
+    if at_near == 0 or at_far == 0:
+        # The edge is next to that end, unless the guide rests at zero over a stretch.
+        return [] if sum(value == 0 for value in readings.values()) > 2 else [near if at_near == 0 else far]
+    if not (math.isfinite(at_near - at_far) and math.isfinite(far - near)) or (at_near < 0) == (at_far < 0):
+        return []
+    (first, at_first), (second, at_second) = sorted(
+        (item for item in readings.items() if math.isfinite(item[1])), key=lambda item: abs(item[1])
+    )[:2]
+    root = first - (second - first) * (at_first / (at_second - at_first)) if at_first != at_second else math.nan
+    if not min(near, far) <= root <= max(near, far):
+        root = near - (far - near) * (at_near / (at_far - at_near))
+    closer, other = (near, far) if abs(root - near) < abs(root - far) else (far, near)
+    if len(readings) == 2 or abs(root - closer) > 0.1 * abs(far - near):
+        return [axis.snap(root)]
+    past = axis.snap(root + (root - closer) / 4)
+    return [axis.snap(root), past if past != axis.snap(root) else axis.step(past, 1 if other > closer else -1)]
+
+
+def _blind(axis: Axis, start: float, end: float, near: float, far: float, tries: int, width: int) -> list[float]:
+    """Even cuts; but an edge that hugs one end of the first bracket is sought by decades of distance from it."""
+    if not axis.discrete and min(near, far) < 0 < max(near, far) and tries >= 2:
+        return [0.0]
+    for anchor, close, distant in ((start, near, far), (end, far, near)):
+        if tries >= 2 and close == anchor:
+            return [
+                axis.between(anchor, distant, 0.5 ** min(2 ** (tries - 1) * (cut + 1), 1000)) for cut in range(width)
+            ]
+        share = axis.fraction(anchor, distant, close)
+        if tries >= 2 and 0 < share < 1 / 8:
+            return [axis.between(anchor, distant, share ** ((cut + 1) / (width + 1))) for cut in range(width)]
+    return [axis.between(near, far, (cut + 1) / (width + 1)) for cut in range(width)]
+
+
+def staircase(
+    search: Search, inner: int, outer: int, axes: Sequence[int], is_inner: Callable[[int], bool]
+) -> Steps[Bracket | None]:
+    """Walk from one observation to another, one axis at a time, and return the step that crosses the edge."""
+    point, goal = search.observations.points[inner], search.observations.points[outer]
+    axes = [axis for axis in axes if point[axis] != goal[axis]]
+    corners = []
+    for axis in axes:
+        corners.append(point := moved(point, axis, goal[axis]))
+    for axis, observation in zip(axes, (yield corners), strict=True):
+        if not is_inner(observation):
+            return Bracket(axis, inner, observation)
+        inner = observation
+    return None
+
+
+def find_zero(search: Search, first: int, second: int, column: int, axes: Sequence[int]) -> Steps[Bracket | None]:
+    """The neighbouring floats between which a margin changes sign, from two observations of opposite sign."""
+    sign = math.copysign(1, search.margin(first, column))
+
+    def is_inner(observation: int) -> bool:
+        return sign * search.margin(observation, column) > 0
+
+    bracket = yield from staircase(search, first, second, axes, is_inner)
+    return bracket and (yield from narrow(search, bracket, is_inner, column, rounds=search.rounds // 2))

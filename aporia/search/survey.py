@@ -1,0 +1,156 @@
+"""Taking the measure of a region from one witness: how far it reaches along each axis, and which faces are flat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aporia.atlas.tree import RIM, Cell
+from aporia.evidence.observations import Point
+from aporia.search.lines import Bracket, narrow, staircase
+from aporia.search.tasks import Search, Steps, moved, together
+
+# Tight enough that the passing end of a band falls within the rim of the cell that is cut at it.
+FLAT_TOLERANCE = RIM / 2
+# A curved face is only padded and halved, so its place need not be known well.
+CURVED_TOLERANCE = 1 / 4
+
+
+@dataclass(frozen=True)
+class Face:
+    bracket: Bracket
+    side: int  # -1 if it bounds the region from below, 1 from above
+    passing: float  # the coordinate of the bracket's outer end
+    is_flat: bool = True
+
+
+def survey(
+    search: Search, cell: Cell, witness: int, axes: Sequence[int], guide: int | None, known: Sequence[Face]
+) -> Steps[list[Face]]:
+    """The faces of the witness's region that lie inside the cell. `known` faces are tried first."""
+    faces = yield from _faces(search, cell, witness, axes, guide, known, FLAT_TOLERANCE)
+    if not faces and cell.is_mixed:
+        faces = yield from _face_of_hole(search, cell, witness, guide)
+    if not faces or len(axes) == 1:
+        return faces
+
+    # A face is flat if it stands at the same place when seen from elsewhere in the region.
+    points = search.observations.points
+    elsewhere = _elsewhere(search, cell, points[witness], faces)
+    ends = [(face.bracket.axis, points[end][face.bracket.axis]) for face in faces for end in face.bracket[1:]]
+    second, *ids = yield [elsewhere] + [moved(elsewhere, axis, value) for axis, value in ends]
+    is_flat = [
+        search.failed(inner) and not search.failed(outer) for inner, outer in zip(ids[::2], ids[1::2], strict=True)
+    ]
+    faces = [Face(face.bracket, face.side, face.passing, flat) for face, flat in zip(faces, is_flat, strict=True)]
+    curved_axes = sorted({face.bracket.axis for face in faces if not face.is_flat})
+    if not curved_axes or not search.failed(second):
+        return faces
+    wider = yield from _faces(search, cell, second, curved_axes, guide, [], CURVED_TOLERANCE)
+    reach = {(face.bracket.axis, face.side): face.passing for face in wider}
+    return [face if face.is_flat else _widened(face, reach, cell) for face in faces]
+
+
+def _widened(face: Face, reach: dict[tuple[int, int], float], cell: Cell) -> Face:
+    axis = face.bracket.axis
+    other = reach.get((axis, face.side), (cell.hi if face.side > 0 else cell.lo)[axis])
+    return Face(face.bracket, face.side, max(face.passing, other) if face.side > 0 else min(face.passing, other), False)
+
+
+def _faces(
+    search: Search,
+    cell: Cell,
+    witness: int,
+    axes: Sequence[int],
+    guide: int | None,
+    known: Sequence[Face],
+    tolerance: float,
+) -> Steps[list[Face]]:
+    rays = [_ray(search, cell, witness, axis, side, guide, known, tolerance) for axis in axes for side in (-1, 1)]
+    return [face for face in (yield from together(rays)) if face]
+
+
+def _ray(
+    search: Search,
+    cell: Cell,
+    witness: int,
+    axis: int,
+    side: int,
+    guide: int | None,
+    known: Sequence[Face],
+    tolerance: float,
+) -> Steps[Face | None]:
+    points = search.observations.points
+    origin, end = points[witness], (cell.hi if side > 0 else cell.lo)[axis]
+    if origin[axis] == end:
+        return None
+    scale = search.space.axes[axis]
+    # Stopping short of the cell's face ignores a passing sheet of no thickness that lies on it.
+    stops = [end if scale.discrete else scale.between(origin[axis], end, 1 - RIM / 2)]
+    ahead = [
+        face
+        for face in known
+        if (face.bracket.axis, face.side) == (axis, side) and side * origin[axis] < side * face.passing <= side * end
+    ]
+    if ahead:
+        nearest = min(ahead, key=lambda face: side * face.passing)
+        stops += [nearest.passing, points[nearest.bracket.inner][axis]]
+    on_line = [
+        sample
+        for sample in (cell.samples if len(search.space.free) == 1 else ())
+        if side * points[sample][axis] > side * origin[axis]
+    ]
+    if not any(not search.failed(sample) and points[sample][axis] != end for sample in on_line):
+        on_line += yield [moved(origin, axis, value) for value in stops if side * value > side * origin[axis]]
+
+    inner = witness
+    for sample in sorted(on_line, key=lambda sample: side * points[sample][axis]):
+        if search.failed(sample):
+            inner = sample
+            continue
+        bracket = Bracket(axis, inner, sample)
+        if abs(points[sample][axis] - points[inner][axis]) > tolerance * abs(points[inner][axis] - origin[axis]):
+            bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search), tolerance)
+        return Face(bracket, side, points[bracket.outer][axis])
+    return None
+
+
+def _face_of_hole(search: Search, cell: Cell, witness: int, guide: int | None) -> Steps[list[Face]]:
+    """Every ray failed, yet something in the cell passes: walk there."""
+    points = search.observations.points
+    hole = next(
+        sample
+        for sample in cell.samples
+        if not search.failed(sample) and search.atlas.is_inside_rim(cell, points[sample])
+    )
+    bracket = yield from staircase(search, witness, hole, search.space.free, search.failed)
+    if bracket is None:
+        return []
+    bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search), FLAT_TOLERANCE)
+    failing, passing = points[bracket.inner][bracket.axis], points[bracket.outer][bracket.axis]
+    return [
+        Face(
+            bracket,
+            1 if passing > failing else -1,
+            passing,
+            points[bracket.inner] == moved(points[witness], bracket.axis, failing),
+        )
+    ]
+
+
+def _elsewhere(search: Search, cell: Cell, witness: Point, faces: list[Face]) -> Point:
+    """A point well away from the witness along every axis, within the reach that was measured."""
+    lo, hi = list(cell.lo), list(cell.hi)
+    for face in faces:
+        (hi if face.side > 0 else lo)[face.bracket.axis] = search.observations.points[face.bracket.inner][
+            face.bracket.axis
+        ]
+    point = []
+    for axis, start, end, value in zip(search.space.axes, lo, hi, witness, strict=True):
+        fraction = axis.fraction(start, end, value)
+        target = 0.5 if abs(fraction - 0.5) > 0.3 else 0.15 if fraction > 0.5 else 0.85
+        point.append(axis.between(start, end, target + search.random.uniform(-0.05, 0.05)))
+    return tuple(point)
+
+
+def _patience(search: Search) -> int:
+    """Rounds that one bracket may take, so that some are left for what follows."""
+    return max(3, min(12, (search.rounds - search.round) // 2))

@@ -1,0 +1,177 @@
+"""The uncertainty family: proves quiet cells, and samples those that lack evidence.
+
+A cell that will not prove is halved. When one half then proves, the other keeps its parent's place in the queue,
+so the search runs down to a needle depth first, at two enclosures a level.
+"""
+
+import heapq
+import itertools
+
+import numpy as np
+
+from aporia.atlas.labels import samples_missing
+from aporia.atlas.tree import Cell, Proof
+from aporia.evidence.ledger import ENCLOSURE_COST
+from aporia.evidence.observations import Point, Status
+from aporia.search.tasks import Search, Task
+
+# Shares of the budget that proofs may take: this much on trust, and the rest as the domain gets proved.
+ADVANCE, REWARD = 0.08, 0.22
+# Cuts are permanent, so the margins get this share of the rounds to find regions whole first.
+HOLD_BACK = 0.25
+# An interval step costs as much as some tens of float steps, so models with loops are enclosed in fewer rounds.
+STEPS_PER_ROUND = 120
+CORNERED_DECAY = 0.85
+
+
+class Uncertainty:
+    name = "uncertainty"
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._atlas = search.atlas
+        self._can_prove = search.ledger.instruments.enclosure is not None
+        self._seen = 0
+        self._order = itertools.count()
+        self._to_prove: list[tuple[float, int, Cell]] = []
+        self._to_sample: list[tuple[float, int, Cell, int]] = []
+        self._waiting: list[tuple[float, int, Cell]] = []  # under threat, so the boundary family has them
+        self._made: set[Cell] = set()
+        self._proved = 0.0
+        self._next_proof_round = 0
+        self._sampled_in = -1
+        model_inputs = search.observer.cause_inputs
+        provable = [
+            inputs
+            for cause, inputs in zip(search.observer.causes.all, model_inputs, strict=True)
+            if cause.provable and cause.kind not in ("raised", "step-limit")
+        ]
+        assumed = [margin.inputs for margin in search.observer.margins if margin.cause is None]
+        self._axes = [index for index in search.space.free if any(index in inputs for inputs in provable + assumed)]
+
+    def next_task(self, lanes: int) -> Task | None:
+        search = self._search
+        for cell in self._atlas.history[self._seen :]:
+            heapq.heappush(self._to_sample, (-cell.volume, next(self._order), cell, 0))
+            if cell not in self._made:
+                heapq.heappush(self._to_prove, (-cell.volume, next(self._order), cell))
+        self._seen = len(self._atlas.history)
+        if self._can_prove and search.round >= self._next_proof_round and (task := self._start_proofs(lanes)):
+            return task
+        if self._sampled_in != search.round and search.round >= HOLD_BACK * search.rounds:
+            self._sampled_in = search.round
+            return self._start_sampling(lanes)
+        return None
+
+    def _start_proofs(self, lanes: int) -> Task | None:
+        search, ledger = self._search, self._search.ledger
+        steps = float(search.observations.table.steps[: min(len(search.observations), 64)].mean())
+        interval = min(1 + int(steps // STEPS_PER_ROUND), search.rounds // 3)
+        self._next_proof_round = search.round + 1
+        allowance = ledger.budget * (ADVANCE + REWARD * self._proved) - ENCLOSURE_COST * ledger.enclosures
+        most = int(min(allowance + ENCLOSURE_COST, ledger.remaining / 2, max(lanes, 8) * interval) // ENCLOSURE_COST)
+        groups = self._choose(most)
+        if not groups:
+            return None
+        self._next_proof_round = search.round + interval
+        return self._prove(groups)
+
+    def _choose(self, most: int) -> list[tuple[float, Cell, list[Cell]]]:
+        """Cells to enclose, in groups of a priority, a cell, and it or its halves."""
+        search, groups = self._search, []
+        waiting, self._waiting = self._waiting, []
+        for entry in waiting:
+            heapq.heappush(self._to_prove, entry)
+        while self._to_prove and most > 0:
+            entry = negated, _, cell = heapq.heappop(self._to_prove)
+            if not cell.is_leaf or cell.witnesses or cell.proof in (Proof.FAILS, Proof.EXCLUDED):
+                continue
+            if -negated < 1 / search.ledger.budget:
+                self._waiting.append(entry)
+                break
+            if cell.proof is Proof.UNTRIED:
+                groups.append((-negated, cell, [cell]))
+            elif cell.threatened or search.round < HOLD_BACK * search.rounds or most < 2:
+                self._waiting.append(entry)
+                continue
+            elif (cell.proof is Proof.UNDECIDED or self._is_partly_excluded(cell)) and (halves := self._halve(cell)):
+                groups.append((-negated, cell, halves))
+            else:
+                continue
+            most -= len(groups[-1][2])
+        return groups
+
+    def _is_partly_excluded(self, cell: Cell) -> bool:
+        status = self._search.observations.status
+        return cell.volume > 1 / 256 and any(status[sample] is Status.EXCLUDED for sample in cell.samples)
+
+    def _halve(self, cell: Cell) -> list[Cell]:
+        axes = self._search.space.axes
+        options = [
+            (axes[index].share(cell.lo[index], cell.hi[index]) * self._search.influence(index), -index, middle)
+            for index in self._axes
+            if (middle := self._atlas.middle(cell, index)) is not None
+        ]
+        if not options:
+            return []
+        _, negated_index, middle = max(options)
+        halves = self._atlas.split(cell, -negated_index, middle)
+        self._made.update(halves)
+        return list(halves)
+
+    def _prove(self, groups: list[tuple[float, Cell, list[Cell]]]) -> Task:
+        search = self._search
+        cells = [cell for _, _, parts in groups for cell in parts]
+        shape = len(cells), len(search.space.axes)
+        lo, hi = (np.array(ends).reshape(shape) for ends in ([cell.lo for cell in cells], [cell.hi for cell in cells]))
+        answer = search.ledger.enclose(lo, hi)
+        settled, probes = 0.0, []
+        for row, cell in enumerate(cells):
+            was_proved = cell.proof is Proof.HOLDS
+            if answer.excluded[row]:
+                cell.proof = Proof.EXCLUDED
+            elif answer.holds[row] or was_proved:
+                cell.proof = Proof.HOLDS
+            else:
+                cell.proof = Proof.FAILS if answer.fails[row] else Proof.UNDECIDED
+            if cell.proof is not Proof.UNDECIDED and not was_proved:
+                settled += cell.volume
+            if cell.proof is Proof.FAILS or (cell.proof is Proof.UNDECIDED and len(cell.samples) < 2):
+                probes.append(search.point_in(cell.lo, cell.hi))
+        self._proved += settled
+        hopeless = {cell for cell, gave_up in zip(cells, answer.gave_up, strict=True) if gave_up}
+        for priority, whole, parts in groups:
+            self._requeue(priority, whole, parts, hopeless)
+        yield probes
+        return min(settled * search.ledger.budget, ENCLOSURE_COST * len(cells)) + 0.3 * len(cells)
+
+    def _requeue(self, priority: float, whole: Cell, parts: list[Cell], hopeless: set[Cell]) -> None:
+        is_cornered = len(parts) == 2 and sum(part.proof is Proof.HOLDS for part in parts) == 1
+        for part in parts:
+            if part.proof is Proof.UNDECIDED and len(parts) == 2:
+                part.cornered = whole.cornered + 1 if is_cornered else max(whole.cornered - 1, 0)
+            if part not in hopeless:
+                decay = 1.0 if len(parts) == 1 else CORNERED_DECAY if is_cornered else 0.4
+                rank = priority * decay if part.proof is Proof.UNDECIDED else part.volume / 2
+                heapq.heappush(self._to_prove, (-rank, next(self._order), part))
+
+    def _start_sampling(self, lanes: int) -> Task | None:
+        search, again = self._search, []
+        points: list[Point] = []
+        while self._to_sample and len(points) < lanes:
+            negated, _, cell, tries = heapq.heappop(self._to_sample)
+            if not cell.is_leaf or cell.witnesses or cell.proof is Proof.EXCLUDED:
+                continue
+            if missing := samples_missing(self._atlas, cell, search.observer.policy):
+                count = 0 if cell.threatened else min(missing, lanes)
+                points += [search.point_in(cell.lo, cell.hi) for _ in range(count)]
+                # Samples that are excluded or unjudged do not help, so a cell is given up on in the end.
+                if (tries := tries + (count == missing)) < 3 + search.observer.policy.excluded_minimum / 2:
+                    again.append((negated / (1 + tries), next(self._order), cell, tries))
+        for entry in again:
+            heapq.heappush(self._to_sample, entry)
+        return self._sample(points) if points else None
+
+    def _sample(self, points: list[Point]) -> Task:
+        yield points
+        return 0.7 * len(points)
