@@ -1,5 +1,22 @@
-"""Every stated limit on a model and on one execution of it."""
+"""Every stated limit on a model and on one execution of it. Each is set well above real use."""
 
+from aporia.syntax.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT, UNIT_POWER_LIMIT
+
+__all__ = [
+    "BLOCK_LIMIT",
+    "DEPTH_LIMIT",
+    "FILE_LIMIT",
+    "INPUT_LIMIT",
+    "SIZE_LIMIT",
+    "STEP_LIMIT",
+    "TRACE_LIMIT",
+    "UNIT_POWER_LIMIT",
+]
+
+# Beyond this, no budget can even visit each face of the domain often.
+INPUT_LIMIT = 100
+# Numbers, names and operations in a model, once each `fn` call is replaced by its body.
+SIZE_LIMIT = 200_000
 # One execution stops after this many instructions, so that no loop can hang a campaign.
 STEP_LIMIT = 10_000_000
 # The most values that one execution keeps of a watched quantity.

@@ -1,0 +1,93 @@
+"""The constants, functions and relations that every model has, and their values at compile time."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aporia.ir.model import Precision, RelationKind
+from aporia.ir.operators import OPERATORS
+
+
+class Builtin(NamedTuple):
+    parameters: tuple[str, ...]
+    help: str
+
+
+class RelationForm(NamedTuple):
+    usage: str
+    inputs: int
+    required: int  # parameters; the rest have defaults
+    defaults: tuple[float | None, ...]  # None stands for the smallest normal number
+    help: str
+
+
+CONSTANTS = {"pi": math.pi, "tau": math.tau, "e": math.e, "sqrt2": math.sqrt(2), "inf": math.inf}
+
+FUNCTIONS: dict[str, Builtin] = {
+    **{
+        name: Builtin(
+            ("x",) if entry.arity == 1 else ("y", "x") if name == "atan2" else (*"abc"[: entry.arity],), entry.help
+        )
+        for name, entry in OPERATORS.items()
+        if not (entry.symbol or entry.internal)
+    },
+    "value": Builtin(("x",), "The number alone, in the unit that x has: value(t to degF)."),
+    "clamp": Builtin(("x", "lo", "hi"), "x held between lo and hi: min(max(x, lo), hi)."),
+    "lerp": Builtin(("a", "b", "t"), "a + (b - a) * t."),
+}
+
+# What other languages call them.
+FOREIGN_FUNCTIONS = {
+    **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "arcsinh": "asinh"},
+    **{"arccosh": "acosh", "arctanh": "atanh", "fabs": "abs", "clip": "clamp", "isfinite": "finite", "sgn": "sign"},
+    **{"power": "pow", "minimum": "min", "maximum": "max", "gammaln": "lgamma", "tgamma": "gamma"},
+}
+
+RELATIONS: dict[RelationKind, RelationForm] = {
+    "monotone_up": RelationForm("monotone_up(y wrt x)", 1, 0, (), "y never falls as x alone grows."),
+    "monotone_down": RelationForm("monotone_down(y wrt x)", 1, 0, (), "y never rises as x alone grows."),
+    "scales_as": RelationForm("scales_as(y wrt x, p)", 1, 1, (), "The slope of ln y over ln x is p."),
+    "lipschitz": RelationForm("lipschitz(y wrt x, L)", 1, 1, (), "No slope is steeper than L, in the declared units."),
+    "continuous": RelationForm(
+        "continuous(y wrt x, tol)", 1, 0, (1e-6,), "y does not jump by more than tol (1e-6) of its size."
+    ),
+    "symmetric": RelationForm("symmetric(y wrt (a, b))", 2, 0, (), "Swapping a and b leaves y unchanged."),
+    "conserved": RelationForm(
+        "conserved(q, tol)", 0, 0, (1e-3,), "The trace q stays within tol (1e-3) of its first value, relatively."
+    ),
+    "accurate": RelationForm(
+        "accurate(y, rel, abs)", 0, 1, (None,), "y is within max(rel * |exact|, abs) of its exact value."
+    ),
+}
+
+DEFAULT_TOLERANCE = 1e-9
+SMALLEST_NORMAL: dict[Precision, float] = {"f64": 2.0**-1022, "f32": 2.0**-126}
+
+_EVALUATORS: dict[str, Callable[..., float]] = {
+    **{name: getattr(math, name) for name in OPERATORS if hasattr(math, name)},
+    **{"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv, "neg": operator.neg},
+    **{"abs": abs, "min": min, "max": max, "ln": math.log},
+    "mod": lambda a, b: a % abs(b),
+    "fma": lambda a, b, c: a * b + c,
+    "sign": lambda x: (x > 0) - (x < 0),
+    "round": lambda x: math.copysign(math.floor(abs(x)) + (abs(x) % 1 >= 0.5), x),
+}
+
+
+def evaluate(name: str, *operands: float) -> float:
+    """For bounds, powers and parameters only, which must be finite; so any failure is NaN."""
+    try:
+        return math.nan if any(map(math.isnan, operands)) else float(_EVALUATORS[name](*operands))
+    except (ArithmeticError, ValueError):
+        return math.nan
+
+
+def rounded(number: float, precision: Precision) -> float:
+    if precision == "f64":
+        return number
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:
+        return math.copysign(math.inf, number)

@@ -1,0 +1,67 @@
+"""Memory of pure functions across compilations, and the folder for what outlives the process."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar, TypeVarTuple
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+# New entries after which whatever has not been asked for since the last time is dropped.
+GENERATION = 300
+
+_upkeep: list[tuple[Callable[[], None], Callable[[], None]]] = []
+
+
+class Memo(Generic[*Arguments, Result]):
+    """Remembers a pure function's results.
+
+    An LRU cache would need a fixed size: too small and a long file never hits, too large and memory grows for
+    thousands of edits. Two generations hold about as much as the open files need.
+    """
+
+    def __init__(self, function: Callable[[*Arguments], Result]) -> None:
+        self.function = function
+        self.young: dict[tuple[*Arguments], Result] = {}
+        self.old: dict[tuple[*Arguments], Result] = {}
+        self.misses = 0
+        _upkeep.append((self.age, self.clear))
+
+    def __call__(self, *arguments: *Arguments) -> Result:
+        result = self.young.get(arguments)
+        if result is None:
+            result = self.old.pop(arguments, None)
+            if result is None:
+                result = self.function(*arguments)
+                self.misses += 1
+            self.young[arguments] = result
+        return result
+
+    def age(self) -> None:
+        if self.misses > GENERATION:
+            self.old, self.young, self.misses = self.young, {}, 0
+
+    def clear(self) -> None:
+        self.old, self.young, self.misses = {}, {}, 0
+
+
+def age_memos() -> None:
+    """Called before a text is read, so that nothing it needs is dropped halfway."""
+    for age, _ in _upkeep:
+        age()
+
+
+def clear_memos() -> None:
+    for _, clear in _upkeep:
+        clear()
+
+
+def cache_folder() -> Path:
+    """May be missing or unwritable; callers then do without."""
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("aporia", appauthor=False)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,147 @@
+"""Reads FPCore, the format of FPBench and Herbie, into benchmarks whose expressions are nested tuples."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+# Several times the largest published file of benchmarks, and read in about a second.
+SIZE_LIMIT = 2_000_000
+# Published benchmarks nest about 30 deep. Translation recurses, so this also keeps it inside Python's stack.
+DEPTH_LIMIT = 150
+# Turning digits into an integer takes quadratic time.
+NUMBER_LENGTH_LIMIT = 2000
+
+
+@dataclass(frozen=True)
+class Text:
+    """A quoted string. A plain `str` is a symbol or a number."""
+
+    value: str
+
+
+Node = str | Text | tuple["Node", ...]
+
+
+class FPCoreError(ValueError):
+    """The file is not FPCore, so none of it can be used."""
+
+
+class Inexpressible(Exception):
+    """One benchmark cannot become a model. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str  # its `:name`, else its identifier, else its line
+    identifier: str  # by which later benchmarks may call it; may be empty
+    arguments: Node
+    properties: dict[str, Node]
+    body: tuple[Node, ...]  # one expression, if it is well formed
+
+
+CONSTANTS = {
+    "E": math.e,
+    "LOG2E": 1.4426950408889634,
+    "LOG10E": 0.4342944819032518,
+    "LN2": 0.6931471805599453,
+    "LN10": 2.302585092994046,
+    "PI": math.pi,
+    "PI_2": math.pi / 2,
+    "PI_4": math.pi / 4,
+    "M_1_PI": 0.3183098861837907,
+    "M_2_PI": 0.6366197723675814,
+    "M_2_SQRTPI": 1.1283791670955126,
+    "SQRT2": math.sqrt(2),
+    "SQRT1_2": math.sqrt(0.5),
+    "INFINITY": math.inf,
+    "NAN": math.nan,
+}
+
+_TOKEN = re.compile(r'\s+|;.*|(?P<token>[()\[\]]|"(?:[^"\\]|\\[\s\S])*+"|[^\s()\[\]";]+|")')
+_CLOSERS = {"(": ")", "[": "]"}
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+_HEXADECIMAL = re.compile(r"[-+]?0x([0-9a-f]+(\.[0-9a-f]*)?|\.[0-9a-f]+)(p[-+]?[0-9]+)?", re.IGNORECASE)
+_RATIONAL = re.compile(r"[-+]?[0-9]+/[0-9]*[1-9][0-9]*")
+
+
+def read(text: str) -> list[Benchmark]:
+    if len(text) > SIZE_LIMIT:
+        raise FPCoreError(f"the file has over {SIZE_LIMIT:,} characters; split it")
+    benchmarks = []
+    unclosed: list[tuple[str, int, list[Node]]] = []
+    line = 1
+    for match in _TOKEN.finditer(text):
+        token = match["token"]
+        if token in _CLOSERS:
+            if len(unclosed) == DEPTH_LIMIT:
+                raise FPCoreError(f"line {line}: brackets nest more than {DEPTH_LIMIT} deep")
+            unclosed.append((token, line, []))
+        elif token == '"':
+            raise FPCoreError(f"line {line}: this string is never closed")
+        elif token and not unclosed:
+            raise FPCoreError(f"line {line}: expected (FPCore ...), not {token[:20]!r}")
+        elif token in (")", "]"):
+            opener, start, items = unclosed.pop()
+            if token != _CLOSERS[opener]:
+                raise FPCoreError(f"line {line}: '{token}' closes the '{opener}' of line {start}")
+            if unclosed:
+                unclosed[-1][2].append(tuple(items))
+            else:
+                benchmarks.append(_benchmark(items, start))
+        elif token:
+            unclosed[-1][2].append(Text(re.sub(r'\\(["\\])', r"\1", token[1:-1])) if token[0] == '"' else token)
+        line += match[0].count("\n")
+    if unclosed:
+        raise FPCoreError(f"line {unclosed[-1][1]}: this '{unclosed[-1][0]}' is never closed")
+    return benchmarks
+
+
+def split_properties(items: tuple[Node, ...]) -> tuple[dict[str, Node], tuple[Node, ...]]:
+    """The leading `:key value` pairs, and what follows them."""
+    properties = {}
+    start = 0
+    while start + 1 < len(items) and isinstance(key := items[start], str) and key.startswith(":"):
+        properties[key] = items[start + 1]
+        start += 2
+    return properties, items[start:]
+
+
+def literal(node: Node) -> float | None:
+    """The nearest binary64 number to a numeral; None for anything else."""
+    match node:
+        case str() if len(node) > NUMBER_LENGTH_LIMIT:
+            raise Inexpressible(f"a number or name has over {NUMBER_LENGTH_LIMIT} characters")
+        case str() if _DECIMAL.fullmatch(node):
+            return float(node)
+        case str() if _HEXADECIMAL.fullmatch(node) or _RATIONAL.fullmatch(node):
+            try:
+                return float(Fraction(node)) if "/" in node else float.fromhex(node)
+            except OverflowError:
+                return -math.inf if node[0] == "-" else math.inf
+        case ("digits", str(mantissa), str(exponent), str(base)):
+            if not re.fullmatch(r"[-+]?[0-9]{1,400} [-+]?[0-9]{1,4} [1-9][0-9]?", f"{mantissa} {exponent} {base}"):
+                raise Inexpressible("`digits` takes a whole mantissa, an exponent under 10000 and a base under 100")
+            try:
+                return float(int(mantissa) * Fraction(int(base)) ** int(exponent))
+            except OverflowError:
+                return -math.inf if mantissa[0] == "-" else math.inf
+    return None
+
+
+def show(node: Node) -> str:
+    """A node as FPCore, on one line and in printable characters only."""
+    if isinstance(node, tuple):
+        return f"({' '.join(map(show, node))})"
+    words = (node.value if isinstance(node, Text) else node).split()
+    return "".join(character if character.isprintable() else "?" for character in " ".join(words))
+
+
+def _benchmark(items: list[Node], line: int) -> Benchmark:
+    if items[:1] != ["FPCore"]:
+        raise FPCoreError(f"line {line}: expected (FPCore ...)")
+    identifier = items[1] if len(items) > 1 and isinstance(items[1], str) else ""
+    arguments, *rest = items[2 if identifier else 1 :] or [""]
+    properties, body = split_properties(tuple(rest))
+    name = show(properties.get(":name", identifier)) or f"benchmark at line {line}"
+    return Benchmark(name, identifier, arguments, properties, body)
