@@ -1,22 +1,65 @@
 """Chooses what runs a model."""
 
+import logging
+from functools import cache
 from typing import Literal
 
 from aporia.execute.batch import BatchExecutor
 from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.machine import core_count
 from aporia.execute.scalar import ScalarExecutor
+from aporia.execute.selector import DamagedArtifact, installed_selector
+from aporia.execute.workload import ModelProfile
 from aporia.ir.model import Model
 
 Backend = Literal["auto", "scalar", "batch", "native"]
 
 
 class BackendUnavailable(Exception):
-    """The back end that was asked for by name cannot run here. The message says why."""
+    """The back end that was asked for cannot run here. The message says why."""
 
 
 def choose_executor(
     model: Model, backend: Backend, *, lanes: int, rounds: int, checkpoint: Checkpoint = keep_going
 ) -> Executor:
-    if backend == "native":
-        raise BackendUnavailable("the native back end is not available")
-    return ScalarExecutor(model, checkpoint) if backend == "scalar" else BatchExecutor(model, checkpoint)
+    """`lanes` is the mean number of points in a round. The same arguments on one machine give the same choice."""
+    if backend != "auto":
+        return build_executor(model, backend, checkpoint)
+    try:
+        selector = installed_selector()
+    except DamagedArtifact as error:
+        raise BackendUnavailable(str(error)) from None
+    profile = "parallel" if core_count() > 1 else "serial"
+    best = selector.rank(profile, ModelProfile(model).features(lanes, rounds))[0]
+    try:
+        return build_executor(model, best, checkpoint)
+    except BackendUnavailable as error:
+        _say_once(f"{error}; going on with batch, which is slower on long loops")
+        return BatchExecutor(model, checkpoint)
+
+
+def build_executor(
+    model: Model, engine: str, checkpoint: Checkpoint = keep_going, threads: int | None = None
+) -> Executor:
+    if engine == "scalar":
+        return ScalarExecutor(model, checkpoint)
+    if engine == "batch":
+        return BatchExecutor(model, checkpoint)
+    if engine != "native":
+        raise BackendUnavailable(f"there is no back end {engine!r}; choose auto, scalar, batch or native")
+    try:
+        from aporia.execute.native.executor import NativeExecutor
+    except (ImportError, OSError) as error:
+        raise BackendUnavailable(
+            f"the native back end needs llvmlite ({error}); install Aporia with the extra `native`"
+        ) from None
+    try:
+        return NativeExecutor(model, checkpoint, threads)
+    except (RuntimeError, OSError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise BackendUnavailable(f"the native back end could not compile this model ({reason})") from error
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("aporia").warning(message)

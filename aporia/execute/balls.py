@@ -174,4 +174,5 @@ def _remainder(a: Pair, b: Pair) -> arb:
     if not (math.isfinite(a[0]) and math.isfinite(b[0]) and b[0]):
         return _NAN
     quotient = Fraction(float(a[0])) // Fraction(abs(float(b[0])))
-    return a[1] - quotient * abs(b[1])
+    remainder: arb = a[1] - quotient * abs(b[1])
+    return remainder

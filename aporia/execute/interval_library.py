@@ -20,7 +20,7 @@ from aporia.ir.operators import OPERATORS
 _EPSILON = 2.0**-52
 _SMALLEST = 5e-324
 _LARGEST = float(np.finfo(np.float64).max)
-_OUTWARD = np.array([[-1.0], [1.0]])
+_OUTWARD: Floats = np.array([[-1.0], [1.0]])
 # Shorter than the distance between two zeros of a sine, however it is rounded.
 _UNDER_PI = 3.14
 # No f64 is within 4e-19 of a pole of the tangent.
@@ -71,7 +71,8 @@ def _compute(name: str, arguments: Floats) -> Floats:
 
 def _scaled_out(name: str, ends: Floats) -> Floats:
     """Widens by the relative error alone, which keeps each end's sign."""
-    return ends * (1 + np.sign(ends) * _OUTWARD * (2 * ERROR_ULPS[name] * _EPSILON))
+    factors: Floats = 1 + np.sign(ends) * _OUTWARD * (2 * ERROR_ULPS[name] * _EPSILON)
+    return ends * factors
 
 
 def _widened(name: str, ends: Floats) -> Floats:
@@ -188,9 +189,10 @@ def _least_log_gamma(x: Interval) -> Floats:
     """Between two poles, from the reflection formula gamma(x) gamma(1 - x) = pi / sin(pi x)."""
     sines = np.sin(np.pi * np.abs(x.ends - np.rint(x.ends))).max(axis=0)
     sines = np.where(np.floor(x.hi - 0.5) >= x.lo - 0.5, 1.0, sines + _SMALLEST)
-    reflected = _compute("lgamma", 1 - x.ends).max(axis=0)
+    reflected: Floats = _compute("lgamma", 1 - x.ends).max(axis=0)
     least: Floats = math.log(math.pi) - np.log(sines) - reflected
-    return least - _REFLECTION_SLACK * (1 + np.abs(least) + np.abs(reflected))
+    least -= _REFLECTION_SLACK * (1 + np.abs(least) + np.abs(reflected))
+    return least
 
 
 def _gamma(x: Interval) -> Wide:

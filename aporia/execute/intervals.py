@@ -71,6 +71,11 @@ def everything_where(lanes: Bools, ends: Lanes) -> Lanes:
     return np.where(lanes, np.array([[-np.inf], [np.inf]], ends.dtype), ends)
 
 
+def _on_lanes(name: str, like: Interval) -> Callable[..., Lanes]:
+    kind: Any = like.ends.dtype.type
+    return lane_table(kind)[name]
+
+
 def _all_finite(values: Lanes) -> bool:
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
@@ -128,7 +133,7 @@ def _div(a: Interval, b: Interval) -> Interval:
 
 def _mod(a: Interval, b: Interval) -> Interval:
     size = absolute(b)
-    remainders = corners(lane_table(a.ends.dtype.type)["mod"], a.ends, size.ends)
+    remainders = corners(_on_lanes("mod", a), a.ends, size.ends)
     quotients = np.rint((a.ends[[0, 0, 1, 1]].astype(np.float64) - remainders) / size.ends[[0, 1, 0, 1]])
     # While the quotient stays the same, the remainder is linear in both operands.
     linear = (quotients == quotients[0]).all(axis=0) & (np.abs(quotients[0]) < _LARGEST_QUOTIENT)
@@ -141,7 +146,7 @@ def _fma(a: Interval, b: Interval, c: Interval) -> Interval:
     if a.identity == b.identity >= 0:
         a = b = absolute(a)
     operands = a.ends[[0, 0, 1, 1] * 2], b.ends[[0, 1] * 4], c.ends[[0] * 4 + [1] * 4]
-    values = lane_table(a.ends.dtype.type)["fma"](*(operand.ravel() for operand in operands)).reshape(8, -1)
+    values = _on_lanes("fma", a)(*(operand.ravel() for operand in operands)).reshape(8, -1)
     wild = a.unbounded | b.unbounded | c.unbounded
     return Interval(everything_where(wild, span_of(values)), a.nan | b.nan | c.nan | wild)
 
@@ -152,7 +157,7 @@ def _sqrt(x: Interval) -> Interval:
 
 
 def _stepwise(name: str) -> Callable[[Interval], Interval]:
-    return lambda x: Interval(lane_table(x.ends.dtype.type)[name](x.ends), x.nan)
+    return lambda x: Interval(_on_lanes(name, x)(x.ends), x.nan)
 
 
 def truth(must: Bools, may: Bools) -> Interval:

@@ -5,6 +5,8 @@ A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, 
 `until` whose passes are sure to.
 """
 
+from typing import Any
+
 import numpy as np
 
 from aporia.ir.limits import STEP_LIMIT
@@ -29,7 +31,7 @@ from aporia.syntax.spans import NOWHERE
 class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.float_type: type[np.float32] | type[np.float64] = np.float32 if model.precision == "f32" else np.float64
+        self.float_type: Any = np.float32 if model.precision == "f32" else np.float64
         self.columns = len(model.inputs) + len(model.outputs)
         self.loops = model.loops
         self.body = _assume_first(model.body)

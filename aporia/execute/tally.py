@@ -25,7 +25,8 @@ class Tally:
     def runs(self) -> Runs:
         """A run that was cut short keeps no numbers, and an excluded one no other flag."""
         results, gauges = self.values[:, : self._result_count], self.values[:, self._result_count :]
-        flags = ~np.isfinite(results).all(axis=1) * np.int64(Flag.NON_FINITE.value)
+        flags = np.zeros(len(results), np.int64)
+        flags[~np.isfinite(results).all(axis=1)] = Flag.NON_FINITE.value
         if np.count_nonzero(halted := self.halted):
             flags[halted] = Flag.STEP_LIMIT.value
             self.values[halted] = self.traces[halted] = np.nan

@@ -1,0 +1,1 @@
+"""A-IR compiled through LLVM. Only `jit` imports llvmlite."""

@@ -1,0 +1,184 @@
+"""Writes LLVM IR on vectors of lanes, and knows how each operation is computed there.
+
+No instruction carries a fast-math flag, so LLVM neither reorders nor fuses any.
+"""
+
+import ctypes
+import math
+import struct
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from aporia.execute.library import LIBRARY, c_function
+
+# One AVX-512 register of f64. Narrower processors split it, which hides latency.
+WIDTH = 8
+MASK, WHOLE, DOUBLE, SINGLE = (f"<{WIDTH} x {element}>" for element in ("i1", "i32", "double", "float"))
+
+
+class Vector(NamedTuple):
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.text}"
+
+
+def splat(kind: str, value: float) -> Vector:
+    element = kind[1:-1].split()[-1]
+    text = f"0x{struct.pack('>d', value).hex()}" if kind in (DOUBLE, SINGLE) else str(int(value))
+    return Vector(kind, f"<{', '.join([f'{element} {text}'] * WIDTH)}>")
+
+
+class Emitter:
+    def __init__(self, number: str) -> None:
+        self.number = number
+        self.lines: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self.label = "entry"
+        self.mask = splat(MASK, True)  # the lanes that are running
+        self._names = 0
+
+    def name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def __call__(self, kind: str, text: str) -> Vector:
+        self.lines.append(f"%{(name := self.name())} = {text}")
+        return Vector(kind, f"%{name}")
+
+    def start(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.label = label
+
+    def binary(self, instruction: str, a: Vector, b: Vector) -> Vector:
+        return self(MASK if "cmp" in instruction else a.kind, f"{instruction} {a}, {b.text}")
+
+    def cast(self, instruction: str, value: Vector, kind: str) -> Vector:
+        return value if value.kind == kind else self(kind, f"{instruction} {value} to {kind}")
+
+    def select(self, condition: Vector, then: Vector, otherwise: Vector) -> Vector:
+        return self(then.kind, f"select {condition}, {then}, {otherwise}")
+
+    def both(self, a: Vector, b: Vector) -> Vector:
+        return self.binary("and", a, b)
+
+    def either(self, a: Vector, b: Vector) -> Vector:
+        return self.binary("or", a, b)
+
+    def opposite(self, truth: Vector) -> Vector:
+        return self.binary("xor", truth, splat(MASK, True))
+
+    def unless(self, a: Vector, b: Vector) -> Vector:
+        return self.both(a, self.opposite(b))
+
+    def any(self, truth: Vector) -> Vector:
+        return self("i1", f"icmp ne {self(f'i{WIDTH}', f'bitcast {truth} to i{WIDTH}')}, 0")
+
+    def constant(self, value: float) -> Vector:
+        return splat(self.number, value)
+
+    def intrinsic(self, name: str, *operands: Vector) -> Vector:
+        function = f"{self.number} @llvm.{name}.v{WIDTH}{'f64' if self.number == DOUBLE else 'f32'}"
+        self.declarations[f"declare {function}({', '.join([self.number] * len(operands))})"] = None
+        return self(self.number, f"call {function}({', '.join(map(str, operands))})")
+
+    def library(self, name: str, *operands: Vector) -> Vector:
+        """Calls the C library by address, so that LLVM cannot put a function of its own in its place."""
+        address = ctypes.cast(c_function(name), ctypes.c_void_p).value  # type: ignore[arg-type]
+        self.declarations[_mapper(len(operands))] = None
+        for index, operand in enumerate(operands):
+            self.store(self.cast("fpext", operand, DOUBLE), f"%scratch{index}")
+        lanes = self(f"i{WIDTH}", f"bitcast {self.mask} to i{WIDTH}")
+        self.lines.append(
+            f"call void @map{len(operands)}(ptr inttoptr (i64 {address} to ptr), ptr %scratch0, ptr %scratch1, {lanes})"
+        )
+        return self.cast("fptrunc", self(DOUBLE, f"load {DOUBLE}, ptr %scratch0, align 4"), self.number)
+
+    def store(self, value: Vector, pointer: str) -> None:
+        self.lines.append(f"store {value}, ptr {pointer}, align 4")
+
+
+def for_each_lane(signature: str, body: str) -> str:
+    """A function that runs `body` with `%lane` set to each bit of `%lanes`, its last parameter."""
+    return f"""define internal void {signature} noinline nounwind {{
+entry:
+  br label %test
+test:
+  %left = phi i{WIDTH} [%lanes, %entry], [%rest, %work]
+  %some = icmp ne i{WIDTH} %left, 0
+  br i1 %some, label %work, label %end
+work:
+  %lowest = call i{WIDTH} @llvm.cttz.i{WIDTH}(i{WIDTH} %left, i1 true)
+  %lane = zext i{WIDTH} %lowest to i64
+{body}
+  %less = sub i{WIDTH} %left, 1
+  %rest = and i{WIDTH} %left, %less
+  br label %test
+end:
+  ret void
+}}"""
+
+
+def _mapper(arity: int) -> str:
+    loads = "".join(
+        f"  %at{index} = getelementptr double, ptr %in{index}, i64 %lane\n  %x{index} = load double, ptr %at{index}\n"
+        for index in range(arity)
+    )
+    operands = ", ".join(f"double %x{index}" for index in range(arity))
+    return for_each_lane(
+        f"@map{arity}(ptr %function, ptr %in0, ptr %in1, i{WIDTH} %lanes)",
+        f"{loads}  %y = call double %function({operands})\n  store double %y, ptr %at0",
+    )
+
+
+def _mod(emit: Emitter, a: Vector, b: Vector) -> Vector:
+    value = emit.library("mod", a, b)
+    negative = emit.binary("fcmp olt", value, emit.constant(0))
+    return emit.select(negative, emit.binary("fadd", value, emit.intrinsic("fabs", b)), value)
+
+
+def _sign(emit: Emitter, x: Vector) -> Vector:
+    zero = emit.constant(0)
+    unit = emit.intrinsic("copysign", emit.constant(1), x)
+    return emit.select(emit.binary("fcmp one", x, zero), unit, emit.binary("fadd", x, zero))
+
+
+def _extreme(comparison: str, emit: Emitter, a: Vector, b: Vector) -> Vector:
+    first = emit.either(emit.binary(comparison, a, b), emit.binary("fcmp uno", a, a))
+    return emit.binary("fadd", emit.select(first, a, b), emit.constant(0))
+
+
+def _finite(emit: Emitter, x: Vector) -> Vector:
+    return emit.binary("fcmp olt", emit.intrinsic("fabs", x), emit.constant(math.inf))
+
+
+def _near(emit: Emitter, a: Vector, b: Vector, tolerance: Vector) -> Vector:
+    size = _extreme("fcmp ogt", emit, emit.intrinsic("fabs", a), emit.intrinsic("fabs", b))
+    gap = emit.intrinsic("fabs", emit.binary("fsub", a, b))
+    return emit.both(_finite(emit, size), emit.binary("fcmp ole", gap, emit.binary("fmul", tolerance, size)))
+
+
+def _by(method: Callable[..., Vector], name: str) -> Callable[..., Vector]:
+    return lambda emit, *operands: method(emit, name, *operands)
+
+
+VECTOR_TABLE: dict[str, Callable[..., Vector]] = {
+    **{name: _by(Emitter.library, name) for name in LIBRARY},
+    **{name: _by(Emitter.intrinsic, name) for name in ("fma", "floor", "ceil", "round", "trunc", "sqrt")},
+    **{name: _by(Emitter.binary, f"f{name}") for name in ("add", "sub", "mul", "div")},
+    **{name: _by(Emitter.binary, f"fcmp o{name}") for name in ("lt", "le", "gt", "ge", "eq", "ne")},
+    "mod": _mod,
+    "neg": lambda emit, x: emit(x.kind, f"fneg {x}"),
+    "abs": _by(Emitter.intrinsic, "fabs"),
+    "sign": _sign,
+    "min": partial(_extreme, "fcmp olt"),
+    "max": partial(_extreme, "fcmp ogt"),
+    "finite": _finite,
+    "near": _near,
+    "and": Emitter.both,
+    "or": Emitter.either,
+    "not": Emitter.opposite,
+    "select": Emitter.select,
+}

@@ -1,0 +1,85 @@
+"""Runs a compiled model across SIMD lanes and threads."""
+
+import ctypes
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
+from aporia.execute.machine import core_count
+from aporia.execute.native.emitter import WIDTH
+from aporia.execute.native.jit import compile_kernel
+from aporia.execute.native.kernel import kernel_source, tally_rows
+from aporia.execute.plan import Plan
+from aporia.execute.tally import Tally, checked_points
+from aporia.ir.model import Model
+
+# Waking a thread takes as long as many thousands of steps, so this many are first tried without one.
+_STEPS_WITHOUT_THREADS = 100_000
+_POINTS_WITHOUT_THREADS = 4096
+# Points differ in cost, so each thread takes several shares in turn.
+_SHARES_PER_THREAD = 4
+_SECONDS_PER_CHECKPOINT = 0.02
+
+
+class NativeExecutor:
+    name = "native"
+
+    def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, threads: int | None = None) -> None:
+        self._plan = Plan(model)
+        self._checkpoint = checkpoint
+        self._threads = threads or core_count()
+        self._rows = tally_rows(self._plan)
+        self._kernel = compile_kernel(kernel_source(self._plan))
+        self._steps_per_point = 0.0  # in the last call
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._threads, "aporia-native")
+
+    def execute(self, points: Floats, trace_length: int = 0) -> Runs:
+        points = checked_points(self._plan, points)
+        self._checkpoint()
+        count, stride = len(points), -(-len(points) // WIDTH) * WIDTH
+        tally = Tally(self._plan, count, trace_length)
+        inputs = np.zeros((self._plan.columns, stride))
+        inputs[:, :count] = points.T
+        values = np.empty((tally.values.shape[1], stride))
+        tallies = np.empty((len(self._rows), stride), np.int32)
+        allowance = ctypes.c_int64(_STEPS_WITHOUT_THREADS)
+
+        def run(first: int, last: int) -> int:
+            arrays = (array.ctypes.data for array in (inputs, values, tallies, tally.traces))
+            return int(self._kernel.call(*arrays, ctypes.byref(allowance), stride, count, trace_length, first, last))
+
+        is_short = count <= _POINTS_WITHOUT_THREADS and self._steps_per_point * stride / WIDTH < allowance.value
+        reached = run(0, stride) if is_short else 0
+        if reached < stride:
+            self._run_in_threads(run, reached, stride, allowance)
+
+        tally.values[:] = values[:, :count].T
+        for (field, column), row in zip(self._rows, tallies[:, :count], strict=True):
+            array = getattr(tally, field)
+            (array if array.ndim == 1 else array[:, column])[:] = row
+        self._steps_per_point = int(tally.steps.sum()) / max(count, 1)
+        return tally.runs()
+
+    def _run_in_threads(self, run: Callable[[int, int], int], first: int, last: int, allowance: ctypes.c_int64) -> None:
+        """This thread stays free to call the checkpoint, and to take an interrupt."""
+        allowance.value = np.iinfo(np.int64).max
+        groups = (last - first) // WIDTH
+        shares = min(groups, self._threads * _SHARES_PER_THREAD)
+        cuts = [first + WIDTH * (groups * share // shares) for share in range(shares + 1)]
+        futures = []
+        try:
+            for start, stop in pairwise(cuts):
+                futures.append(self._pool.submit(run, start, stop))
+            while wait(futures, _SECONDS_PER_CHECKPOINT).not_done:
+                self._checkpoint()
+        finally:
+            allowance.value = -1
+        for future in futures:
+            future.result()
