@@ -84,9 +84,7 @@ OPERATORS: dict[str, Operator] = {
     "ge": _comparison(">=", "At least. False for NaN."),
     "eq": _comparison("==", "Equal. False for NaN."),
     "ne": _comparison("!=", "Less or greater. False for NaN."),
-    "near": Operator(
-        3, UnitRule.OWN, "Both finite, and |a - b| <= tolerance * max(|a|, |b|).", "~", gives_truth=True
-    ),
+    "near": Operator(3, UnitRule.OWN, "Both finite, and |a - b| <= tolerance * max(|a|, |b|).", "~", gives_truth=True),
     "and": Operator(2, UnitRule.LOGIC, "Both hold.", "and", gives_truth=True),
     "or": Operator(2, UnitRule.LOGIC, "At least one holds.", "or", gives_truth=True),
     "not": Operator(1, UnitRule.LOGIC, "It does not hold.", "not", gives_truth=True),

@@ -6,11 +6,13 @@ that of a fresh compilation. What remains for each keystroke is to walk the stat
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
 from aporia.semantics.assembly import assemble
 from aporia.semantics.builder import Builder
+from aporia.semantics.symbols import SymbolTable, symbol_table
 from aporia.syntax.diagnostics import Diagnostic
 from aporia.syntax.parser import Document, parse
 
@@ -21,6 +23,11 @@ class Compilation:
     diagnostics: tuple[Diagnostic, ...]  # in source order
     document: Document = field(compare=False, repr=False)
     _builder: Builder = field(compare=False, repr=False)
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        """Available whatever the errors."""
+        return symbol_table(self._builder)
 
 
 def compile_source(text: str) -> Compilation:

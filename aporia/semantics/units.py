@@ -94,7 +94,8 @@ def resolve(written: tree.UnitText) -> Unit:
 @lru_cache(_REMEMBERED)
 def product(left: Unit, right: Unit, power: int = 1) -> Unit:
     """`left * right^power`."""
-    return _compound((*left.factors, *((name, power * own) for name, own in right.factors)))
+    unit = _compound((*left.factors, *((name, power * own) for name, own in right.factors)))
+    return PURE if unit.is_plain and unit.text != "rad" else unit
 
 
 @lru_cache(_REMEMBERED)

@@ -190,9 +190,10 @@ class Translator:
         variables = _bindings(bindings, parts=2)
         for name, (start, _) in variables:
             inner[name] = self._start_state(name, self._value(start, inner if sequential else scope))
-        # `while` tests before each pass and `until` after, so the first test goes into the count.
+        # `while` tests before each pass and `until` after, so the first test decides a loop of one pass around it.
         entered = self._under_guard(self.condition(condition, inner))
         guard, self._guard = self._guard, None
+        entry = listing.loop = listing.add(f"loop (if {entered.at(Level.OR)} then 1 else 0) {{")
         header = listing.loop = listing.add("")
         updates = []
         for position, (name, (_, update)) in enumerate(variables, 1):
@@ -206,8 +207,8 @@ class Translator:
         for state, value in updates:
             self._advance(state, value)
         ended = negation(self.condition(condition, inner))
-        header.text = f"loop (if {entered.at(Level.OR)} then {PASS_LIMIT} else 0) until {ended.text} {{"
-        listing.loop, self._guard = header.loop, guard
+        header.text = f"loop {PASS_LIMIT} until {ended.text} {{"
+        listing.loop, self._guard = entry.loop, guard
         return inner
 
     def _start_state(self, wanted: str, start: Code) -> Code:

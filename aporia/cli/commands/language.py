@@ -1,0 +1,127 @@
+"""`aporia new`, `aporia ir` and `aporia fmt`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aporia.cli.commands.check import show_diagnostics
+from aporia.cli.status import Status, fail, worst
+
+app = typer.Typer()
+
+STARTER = """\
+# `aporia check` tests the units. `aporia run` looks for inputs that break the model.
+model NAME "the period of a pendulum" {
+  # Each input has a unit and the range over which the model should hold.
+  input length : cm in [10, 200]
+  input swing : deg in [0, 30] "amplitude"
+
+  # Nothing is converted unless you say `to`.
+  let g = 9.81 [m/s^2]
+  let angle = swing to rad
+  let period : s = 2 * pi * sqrt((length to m) / g) * (1 + angle^2 / 16)
+
+  # A rule must hold at every point. Change 3 to 2.5 and run again to see a finding.
+  require period < 3 [s] "slow pendulums do not fit the clock"
+
+  # A relation compares points with each other.
+  check monotone_up(period wrt length)
+}
+"""
+
+
+@app.command()
+def new(name: Annotated[str, typer.Argument(help="The file to write; .ap is added if it is missing.")]) -> None:
+    """Write a commented starter model."""
+    from aporia.syntax.tokens import scan
+
+    path = Path(name if name.endswith(".ap") else f"{name}.ap")
+    if path.name == ".ap":
+        fail("give the model a name, as in `aporia new pendulum`")
+    title = re.sub(r"\W", "_", path.stem)
+    found = scan(title)
+    if found.problems or [token.kind for token in found.tokens] != ["NAME"]:
+        title = "model_" + re.sub(r"\W", "_", title, flags=re.ASCII)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(STARTER.replace("NAME", title))
+    except FileExistsError:
+        fail(f"{path} already exists")
+    except OSError as failure:
+        fail(f"cannot write {path}: {failure.strerror}")
+    typer.echo(f"wrote {path}")
+
+
+@app.command()
+def ir(file: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
+    """Print the instructions (A-IR) that a model compiles to."""
+    from aporia.analysis.sources import ModelError, load
+    from aporia.ir.text import to_text
+
+    try:
+        typer.echo(to_text(load(file).model), nl=False)
+    except ModelError as failure:
+        show_diagnostics(failure, to_stderr=True)
+        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+
+
+@app.command()
+def fmt(
+    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH...")],
+    check: Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")] = False,
+) -> None:
+    """Lay models out in the standard way."""
+    from aporia.analysis.sources import ModelError, find_models
+
+    try:
+        files = find_models(paths)
+    except ModelError as failure:
+        show_diagnostics(failure, to_stderr=True)
+        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+    statuses = []
+    for file in files:
+        try:
+            formatted = _formatted(file)
+        except ModelError as failure:
+            show_diagnostics(failure, to_stderr=True)
+            statuses.append(Status.UNUSABLE_MODEL)
+            continue
+        if formatted is None:
+            continue
+        if check:
+            statuses.append(Status.FINDINGS)
+        else:
+            _overwrite(file, formatted)
+        typer.echo(f"{'would format' if check else 'formatted'} {typer.format_filename(file)}")
+    raise typer.Exit(worst(statuses))
+
+
+def _formatted(file: Path) -> str | None:
+    """None if the file is already laid out."""
+    from aporia.analysis.sources import ModelError, read_source
+    from aporia.syntax.formatter import format_source
+    from aporia.syntax.parser import parse
+
+    text = read_source(file)
+    if problems := parse(text).diagnostics:
+        raise ModelError(problems, text, str(file))
+    formatted = format_source(text)
+    return None if formatted == text else formatted
+
+
+def _overwrite(file: Path, text: str) -> None:
+    """Through a second file, so that a full disk cannot cost the model."""
+    import shutil
+
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.fmt")
+    try:
+        draft.write_bytes(text.encode("utf-8"))
+        shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as failure:
+        if draft.exists():
+            draft.unlink()
+        fail(f"cannot write {file}: {failure.strerror}", Status.UNUSABLE_MODEL)
