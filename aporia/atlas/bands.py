@@ -27,7 +27,7 @@ def find_brackets(space: Space, observations: Observations) -> list[Bracket]:
     points, failed = observations.table.points[admitted], observations.table.failed[admitted]
     if not failed.any():
         return []
-    clean = ~failed.any(axis=1)
+    clean = failed.sum(axis=1) == 0
     tightest: dict[tuple[int, int, int, bool], tuple[float, Bracket]] = {}
     for index in space.free:
         others = np.delete(points, index, axis=1)

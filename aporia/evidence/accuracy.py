@@ -101,5 +101,5 @@ class AccuracyJudge:
     def _last_place(self, index: int, values: Floats) -> Floats:
         """One unit in the last place, pointing into the range so that the move stays inside the model's domain."""
         spec = self._inputs[index]
-        size = np.spacing(np.abs(values + spec.zero_offset).astype(self._float_type)).astype(np.float64)
+        size: Floats = np.spacing(np.abs(values + spec.zero_offset).astype(self._float_type)).astype(np.float64)
         return np.where(values >= spec.hi, -size, size)

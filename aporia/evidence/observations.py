@@ -70,7 +70,7 @@ class Observations:
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
         self.witness_counts += batch.failed.sum(axis=0)
-        states = zip(batch.excluded.tolist(), batch.failed.any(axis=1).tolist(), batch.unjudged.tolist(), strict=True)
+        states = zip(batch.excluded.tolist(), batch.failed.sum(axis=1).tolist(), batch.unjudged.tolist(), strict=True)
         self.status += [
             Status.EXCLUDED if excluded else Status.FAILED if failed else Status.UNJUDGED if unjudged else Status.QUIET
             for excluded, failed, unjudged in states

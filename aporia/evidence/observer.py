@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -222,7 +223,7 @@ class Observer:
         self.accuracy_runs += (np.isfinite(batch.results) & ~doubtful)[~batch.excluded].sum(axis=0)
         if not doubtful.any():
             return
-        already_failing = batch.failed.any(axis=1)
+        already_failing = batch.failed.sum(axis=1) > 0
         doubtful[already_failing] &= self.observations.witness_counts[columns] < ENOUGH_WITNESSES
         if len(rows := self._most_doubtful_first(doubtful, headroom, already_failing)):
             verdicts = self.accuracy.judge(batch, rows, self.sizes, self.ledger)
@@ -258,7 +259,7 @@ class Observer:
         )
         ends = np.cumsum([len(self._instrumented.margins), *map(len, groups)]).tolist()
         self._relation_columns, self._rounding_columns, self._passes_columns, self._size_columns = (
-            slice(start, end) for start, end in zip(ends, ends[1:], strict=False)
+            slice(start, end) for start, end in pairwise(ends)
         )
         return [margin for group in groups for margin in group]
 

@@ -164,7 +164,7 @@ class RelationJudge:
         groups = [here, there, *self._beyond(axis, here, there)] if relation.kind == "continuous" else [here, there]
         exact = ledger.execute_exactly(np.concatenate(groups))
         values = exact.value[:, relation.subject].reshape(len(groups), -1)
-        decided = exact.decided[:, relation.subject].reshape(len(groups), -1)[:2].all(axis=0)
+        decided = np.logical_and(*exact.decided[:, relation.subject].reshape(len(groups), -1)[:2])
         broken = self._measure(relation, here[:, axis], there[:, axis], values[0], values[1], size)[1] > 0
         if relation.kind == "continuous":
             broken &= self._is_jump(values)

@@ -70,7 +70,8 @@ class Axis:
         if self.values:
             return (np.searchsorted(self.values, values) + 0.5) / self._length
         centres = values + 0.5 if self.discrete else values
-        return ((np.log(centres) if self._by_decades else centres * self._shrink) - self._start) / self._length
+        stretched: Floats = np.log(centres) if self._by_decades else centres * self._shrink
+        return (stretched - self._start) / self._length
 
     def values_at(self, positions: Floats) -> Floats:
         inside = np.minimum(np.maximum(positions, 0.0), 1.0)
