@@ -2,7 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from aporia.bench.stored import Stored
 
 Code = Literal[
     "rule-violated", "non-finite", "relation-broken", "inaccurate", "no-convergence", "step-limit", "raised", "anomaly"
@@ -11,15 +13,9 @@ Code = Literal[
 DEFAULT_CODES: tuple[Code, ...] = ("rule-violated", "non-finite")
 
 
-class Stored(BaseModel):
-    """Part of a JSON file. Unknown keys are ignored; a string never passes for a number or a flag."""
-
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, populate_by_name=True)
-
-
 class Region(Stored):
     reason: str = ""
-    axes: dict[str, tuple[float, float]] = {}  # bounds included; an unnamed axis is whole
+    axes: dict[str, tuple[float, float]] = Field(default_factory=dict)  # bounds included; an unnamed axis is whole
     where: str = ""
     code: Code | None = None
 
