@@ -85,6 +85,7 @@ class Projection:
         self.inputs = {spec.name: spec for spec in report.inputs}
         self.free = [spec.name for spec in report.inputs if spec.lo < spec.hi]
         self._shades = np.array([_SHADES[cell.label, cell.proved] for cell in report.cells], dtype=np.int8)
+        self.shades_present = [Shade(shade) for shade in np.unique(self._shades)[::-1]]  # worst first
         self._bounds: dict[str, Floats] = {}
 
     def first_view(self) -> View | None:
@@ -122,15 +123,19 @@ class Projection:
         here = cells[(left <= column) & (column < right) & (top <= row) & (row < bottom)]
         return self.report.cells[here[self._shades[here].argmax()]] if len(here) else None
 
+    def place_of(self, view: View, point: Mapping[str, float]) -> dict[str, float] | None:
+        """Where a point lies, in shares of the window, or None if it is outside."""
+        axes = {name: self.axis(view, name) for name in view.shown}
+        if not all(axis.lo <= point[name] <= axis.hi for name, axis in axes.items()):
+            return None
+        return {name: float(axis.positions(np.array([point[name]]))[0]) for name, axis in axes.items()}
+
     def pixel_of(self, view: View, columns: int, rows: int, point: Mapping[str, float]) -> tuple[int, int] | None:
         """The column and row of a point, or None if it is outside the window."""
-        places = []
-        for name, pixels in zip(view.shown, (columns, rows), strict=False):
-            axis = self.axis(view, name)
-            if name not in point or not axis.lo <= point[name] <= axis.hi:
-                return None
-            places.append(min(int(axis.positions(np.array([point[name]]))[0] * pixels), pixels - 1))
-        return places[0], 0 if view.y is None else rows - 1 - places[1]
+        if (place := self.place_of(view, point)) is None:
+            return None
+        height = 1.0 if view.y is None else place[view.y]
+        return min(int(place[view.x] * columns), columns - 1), rows - 1 - min(int(height * rows), rows - 1)
 
     def stretches(self, name: str) -> list[Stretch]:
         spec, bounds = self.inputs[name], self._bounds_of(name)

@@ -43,7 +43,7 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def axis_title(spec: InputRange) -> str:
-    return with_unit(spec.name, spec.unit) + " log" * spec.log
+    return with_unit(spec.name, spec.unit) + ", log scale" * spec.log
 
 
 def verdict(report: Report) -> str:
@@ -127,7 +127,8 @@ def related(report: Report, finding: Finding) -> list[tuple[Span, str]]:
     places = [(call, "called here") for call in finding.calls]
     if finding.span.line and not finding.span.covers(blamed(finding)):
         is_rule = any(rule.span.covers(finding.span) or finding.span.covers(rule.span) for rule in report.rules)
-        places.append((finding.span, "this rule fails" if is_rule else "this result is affected"))
+        if is_rule or finding.span.line != blamed(finding).line:
+            places.append((finding.span, "this rule fails" if is_rule else "this result is affected"))
     return places
 
 

@@ -62,8 +62,18 @@ def draw(projection: Projection, view: View, width: int, rows: int, chosen: int 
     return Drawing(lines, gutter, top, columns, rows)
 
 
-def legend(shades: list[Shade]) -> list[Text]:
-    return [Text.assemble((GLYPHS[shade] * 2, STYLES[shade]), " ", SHADE_NAMES[shade]) for shade in shades]
+def legend(projection: Projection, width: int) -> list[Text]:
+    """Of the shades that the report has, in as many lines as it takes."""
+    lines = [Text()]
+    for shade in projection.shades_present:
+        key = Text.assemble((GLYPHS[shade], STYLES[shade]), " ", SHADE_NAMES[shade])
+        if not lines[-1]:
+            lines[-1] = key
+        elif len(lines[-1]) + 2 + len(key) <= width:
+            lines[-1] = Text("  ").join([lines[-1], key])
+        else:
+            lines.append(key)
+    return lines
 
 
 def hidden_inputs(projection: Projection, view: View) -> str:

@@ -1,0 +1,94 @@
+"""A report as one self-contained page. It loads nothing, and its policy lets only its own script and style run."""
+
+import base64
+import hashlib
+import json
+from functools import cache
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from aporia.analysis.projection import Projection, View, shade_of
+from aporia.analysis.report import Report
+from aporia.render import html_sections, phrases
+from aporia.render.diagnostics import printable
+
+_SCRIPTS = ("axis.js", "map.js", "page.js")
+# Enough for the summary, the map and a short model without scrolling.
+_NOTEBOOK_HEIGHT = 760
+
+
+def render_html(report: Report) -> str:
+    style = _asset("page.css")
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    return Template(_asset("page.html")).substitute(
+        policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "base-uri 'none'; form-action 'none'",
+        title=escape(printable(f"{report.model}: {phrases.verdict(report)}")),
+        style=style,
+        script=script,
+        summary=html_sections.summary(report),
+        source=html_sections.source(report),
+        findings=html_sections.findings(report),
+        # With no `<` in it, nothing in the data can end its element.
+        data=json.dumps(_map_data(report), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+    )
+
+
+def notebook_html(report: Report) -> str:
+    """The page in a frame of its own, so that neither it nor the notebook can reach the other."""
+    return (
+        f'<iframe sandbox="allow-scripts" title="Aporia report" width="100%" height="{_NOTEBOOK_HEIGHT}" '
+        f'style="border: none" srcdoc="{escape(render_html(report))}"></iframe>'
+    )
+
+
+@cache
+def _asset(name: str) -> str:
+    return (files("aporia.render") / "page" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _map_data(report: Report) -> dict[str, Any]:
+    """What the script needs, by column. Cells share few reasons, so each is given once."""
+    projection = Projection(report)
+    view = projection.first_view()
+    shades = [shade_of(cell) for cell in report.cells]
+    reasons: dict[tuple[str, str, tuple[int, ...]], int] = {}
+    keys = [(cell.label + ", proved" * cell.proved, cell.reason, cell.findings) for cell in report.cells]
+    return {
+        "inputs": [
+            {name: getattr(spec, name) for name in ("name", "kind", "log", "lo", "hi", "values")}
+            | {
+                "unit": phrases.unit_text(spec.unit),
+                "title": phrases.axis_title(spec),
+                "place": spec.span[:2],
+                "cellLo": [cell.bounds[spec.name][0] for cell in report.cells],
+                "cellHi": [cell.bounds[spec.name][1] for cell in report.cells],
+            }
+            for spec in report.inputs
+        ],
+        "shades": shades,
+        "samples": [cell.samples for cell in report.cells],
+        "cellReasons": [reasons.setdefault(key, len(reasons)) for key in keys],
+        "reasons": list(reasons),
+        "legend": [(shade, phrases.SHADE_NAMES[shade]) for shade in projection.shades_present],
+        "view": view and _view_data(view),
+        "findings": [
+            {
+                "message": printable(finding.message),
+                "place": phrases.blamed(finding)[:2],
+                "witness": [finding.witness[spec.name] for spec in report.inputs],
+                "view": view and _view_data(projection.focus(view, finding)),
+            }
+            for finding in report.findings
+        ],
+    }
+
+
+def _view_data(view: View) -> dict[str, Any]:
+    return {"x": view.x, "y": view.y, "windows": [(name, *window) for name, window in view.windows.items()]}

@@ -1,0 +1,139 @@
+"""The parts of the page that need no script: the summary, the annotated source and the findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from html import escape
+from itertools import groupby
+
+from aporia.analysis.report import PROVED_MEANS, Report
+from aporia.findings.finding import Finding, TraceValues
+from aporia.findings.words import number
+from aporia.render import phrases
+from aporia.render.diagnostics import printable
+from aporia.render.traces import plot
+from aporia.syntax.spans import Span, split_lines
+
+# Narrower than the plot's pixels would gain nothing.
+_TRACE_COLUMNS = 400
+# A span over a whole loop is shown by its first lines.
+_EXCERPT_LINES = 4
+
+
+class Html(str):
+    """Markup. Any other string is text, and `tag` escapes it."""
+
+
+def tag(name: str, *children: str, **attributes: object) -> Html:
+    """`name` may carry classes, as in `div.line`."""
+    name, *classes = name.split(".")
+    attributes |= {"class": " ".join(classes)} if classes else {}
+    written = "".join(f' {key.replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items())
+    inside = "".join(child if isinstance(child, Html) else escape(printable(child)) for child in children)
+    return Html(f"<{name}{written}>{inside}</{name}>")
+
+
+def summary(report: Report) -> Html:
+    lines = {
+        f"p.verdict.{report.verdict}": [phrases.verdict(report)],
+        "p.verdict.incomplete": [phrases.incomplete(report)],
+        "p": [phrases.shares(report), phrases.blind_spots(report)],
+        "p.note": [f"{report.path}: {phrases.spending(report)}", PROVED_MEANS * phrases.says_proved(report)],
+    }
+    paragraphs = [tag(name, text) for name, texts in lines.items() for text in texts if text]
+    return tag("header", tag("h1", report.model, " ", tag("span", report.title)), *paragraphs)
+
+
+def source(report: Report) -> Html:
+    if not report.source:
+        return Html()
+    marks: defaultdict[int, list[tuple[Span, int]]] = defaultdict(list)
+    remarks: defaultdict[int, list[Html]] = defaultdict(list)
+    for index, finding in enumerate(report.findings):
+        origin = phrases.blamed(finding)
+        marks[origin.line].append((origin, index))
+        label = [tag("span.badge", str(index + 1)), finding.blame or finding.code]
+        remarks[origin.line].append(tag("span.remark.blame", *label, data_finding=index))
+    for finding in report.accepted:
+        remarks[phrases.blamed(finding).line].append(tag("span.remark.aside", f"accepted: {finding.code}"))
+    for rule in report.rules:
+        remarks[rule.span.end_line].append(tag(f"span.remark.{rule.status}", phrases.rule_outcome(report, rule)))
+    lines = [
+        _line(place, text, marks[place], remarks[place], id=f"line-{place}")
+        for place, text in enumerate(split_lines(report.source.rstrip()), 1)
+    ]
+    return tag("section", tag("h2", "Source"), tag("div.listing.code", *lines), id="source")
+
+
+def findings(report: Report) -> Html:
+    sections = []
+    if report.findings:
+        cards = [_finding(report, finding, index) for index, finding in enumerate(report.findings)]
+        sections.append(tag("section", tag("h2", "Findings, loudest first"), *cards))
+    if report.accepted:
+        items = [tag("li", f"{finding.code}: {finding.message}") for finding in report.accepted]
+        sections.append(tag("section", tag("h2", "Accepted by a comment"), tag("ul", *items)))
+    return Html("".join(sections))
+
+
+def _finding(report: Report, finding: Finding, index: int) -> Html:
+    title = [tag("span.badge", str(index + 1)), tag("span.kind", finding.code), ": ", finding.message]
+    parts = [
+        tag("summary", *title, data_finding=index),
+        _excerpt(report, finding, index),
+        tag("ul", *(tag("li", note) for note in phrases.notes(report, finding))),
+        tag("code.command", phrases.rerun(report, finding)),
+    ]
+    if finding.values:
+        rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in phrases.value_rows(finding)]
+        head = tag("tr", *(tag("th", text) for text in phrases.VALUE_HEADINGS))
+        parts += [tag("h3", "Values at the witness"), tag("table", head, *rows)]
+    parts += [part for trace in finding.traces for part in _trace(trace)]
+    if finding.evidence:
+        rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
+        parts += [tag("h3", f"Evidence: {phrases.EVIDENCE_MEANS}"), tag("table", *rows)]
+    return tag("details.finding", *parts, id=f"finding-{index}", **({} if index else {"open": ""}))
+
+
+def _excerpt(report: Report, finding: Finding, index: int) -> Html:
+    lines, origin = split_lines(report.source), phrases.blamed(finding)
+    remarks: defaultdict[int, list[Html]] = defaultdict(list)
+    for place in range(origin.line, min(origin.end_line + 1, origin.line + _EXCERPT_LINES)):
+        remarks[place] = [tag("span.remark.blame", finding.blame)] if place == origin.line else []
+    for span, text in phrases.related(report, finding):
+        remarks[span.line].append(tag("span.remark.aside", text))
+    shown = [
+        _line(place, lines[place - 1], [(origin, index)], remarks[place])
+        for place in sorted(remarks)
+        if report.source and 0 < place <= len(lines)
+    ]
+    return tag("div.listing.code", *shown) if shown else Html()
+
+
+def _line(place: int, text: str, marks: list[tuple[Span, int]], remarks: Iterable[Html], **attributes: str) -> Html:
+    """Where marks overlap, the first, which is the louder finding's, wins."""
+
+    def owner(column: int) -> int | None:
+        return next((index for span, index in marks if span[:2] <= (place, column + 1) < span[2:]), None)
+
+    pieces: list[str] = []
+    for index, columns in groupby(range(len(text)), owner) if marks else [(None, iter(range(len(text))))]:
+        piece = "".join(text[column] for column in columns)
+        pieces.append(piece if index is None else tag("mark", piece, data_finding=index))
+    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *remarks), **attributes)
+
+
+def _strength(channel: str, strength: float) -> Html:
+    bar = tag("svg.strength", *(tag("rect", width=f"{share:.0%}", height="100%") for share in (1, strength)))
+    return tag("tr", tag("td", channel), tag("td", bar), tag("td", number(strength, 2)))
+
+
+def _trace(trace: TraceValues) -> list[Html]:
+    drawn = plot(trace, _TRACE_COLUMNS)
+    strokes = [
+        f"M{column + 0.5} {1 - heights[0]:.3f}V{1 - heights[1]:.3f}"
+        for column, heights in enumerate(drawn.columns)
+        if heights
+    ]
+    line = tag("path", d="".join(strokes), stroke_linecap="round")
+    picture = tag("svg", line, viewBox=f"0 -0.03 {_TRACE_COLUMNS} 1.06", preserveAspectRatio="none")
+    return [tag("h3", drawn.title), tag("div.trace", tag("span", drawn.highest), picture, tag("span", drawn.lowest))]

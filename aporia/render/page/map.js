@@ -1,0 +1,216 @@
+// Draws the cells on a canvas, the worst last and none under a pixel wide, so that no region can vanish.
+
+const SHADES = ["excluded", "proved", "trusted", "unknown", "suspicious"];
+const SUSPICIOUS = SHADES.indexOf("suspicious");
+// In CSS pixels: a suspicious cell is wide enough to see and to point at.
+const LEAST_SUSPICIOUS = 3;
+const MARKER_RADIUS = 9;
+const TILE = 12;
+
+function colour(name) {
+  // A canvas cannot read variables, so an element resolves them.
+  const probe = document.body.appendChild(document.createElement("i"));
+  probe.style.color = `var(--${name})`;
+  const resolved = getComputedStyle(probe).color;
+  probe.remove();
+  return resolved;
+}
+
+/** Each label has a texture as well as a colour. Only proved trust is solid. */
+function texture(shade, scale) {
+  const size = Math.round(TILE * scale);
+  const tile = Object.assign(document.createElement("canvas"), { width: size, height: size });
+  const pen = tile.getContext("2d");
+  pen.scale(size / TILE, size / TILE);
+  pen.fillStyle = colour(SHADES[shade]);
+  pen.fillRect(0, 0, TILE, TILE);
+  const [path, ink] = {
+    excluded: ["M0 12L12 0", colour("rule")],
+    proved: ["", "#0000"],
+    trusted: ["M2 3h2M8 9h2", "#0b3a5c"],
+    unknown: ["M2 6h8", colour("faint")],
+    suspicious: ["M0 12L12 0M0 0L12 12", "#b85c00"],
+  }[SHADES[shade]];
+  pen.strokeStyle = ink;
+  pen.stroke(new Path2D(path));
+  return tile;
+}
+
+class AtlasMap {
+  /** `view` is {x, y, windows, slices}: axes, and maps from an axis to its coordinates and to its value. */
+  constructor(canvas, data, view) {
+    Object.assign(this, { canvas, data, view, chosen: null, pointed: null, boxes: [], markers: [] });
+    this.pen = canvas.getContext("2d");
+    this.restyle();
+  }
+
+  restyle() {
+    this.fills = SHADES.map((_, shade) => this.pen.createPattern(texture(shade, devicePixelRatio), "repeat"));
+    this.ink = colour("ink");
+    this.faint = colour("faint");
+    this.markerFill = colour("page");
+    this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+  }
+
+  get shown() {
+    return [this.view.x, this.view.y].filter(Boolean);
+  }
+
+  window(axis) {
+    return this.view.windows.get(axis) ?? axis.whole;
+  }
+
+  /** From a coordinate to a place on the canvas, in CSS pixels. */
+  place(axis, coordinate) {
+    const [from, to] = this.window(axis);
+    const share = to > from ? Math.min(Math.max((coordinate - from) / (to - from), 0), 1) : 0.5;
+    const { left, top, width, height } = this.area;
+    return axis === this.view.x ? left + share * width : top + (1 - share) * height;
+  }
+
+  shareAt(axis, x, y) {
+    const { left, top, width, height } = this.area;
+    return Math.min(Math.max(axis === this.view.x ? (x - left) / width : 1 - (y - top) / height, 0), 1);
+  }
+
+  draw() {
+    const { canvas, pen, view } = this;
+    canvas.classList.toggle("strip", !view.y);
+    const { width, height } = canvas.getBoundingClientRect();
+    if (!width) return;
+    [canvas.width, canvas.height] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+    pen.font = this.font;
+    const upTicks = view.y ? view.y.ticks(this.window(view.y), Math.floor(height / 55)) : [];
+    const left = view.y ? Math.ceil(Math.max(30, ...upTicks.map((tick) => pen.measureText(spell(tick)).width))) + 10 : 10;
+    const top = view.y ? 28 : 12;
+    this.area = { left, top, width: Math.floor(width) - left - 10, height: Math.floor(height) - top - 44 };
+    this.drawCells();
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    this.drawAxes(upTicks);
+    this.drawMarkers();
+    this.drawn = pen.getImageData(0, 0, canvas.width, canvas.height);
+  }
+
+  inView(cell) {
+    for (const [axis, value] of this.view.slices) {
+      const hidden = axis !== this.view.x && axis !== this.view.y;
+      if (hidden && (value < axis.cellLo[cell] || value > axis.cellHi[cell])) return false;
+    }
+    return this.shown.every((axis) => {
+      const [[from, to], start, end] = [this.window(axis), axis.starts[cell], axis.ends[cell]];
+      return start === end ? from <= start && start <= to : start < to && from < end;
+    });
+  }
+
+  /** A cell's first and last place along one direction, no less than `least` apart and inside the area. */
+  span(axis, cell, least, lowest, highest) {
+    if (!axis) return [lowest, highest];
+    const ends = [this.place(axis, axis.starts[cell]), this.place(axis, axis.ends[cell])];
+    const [first, last] = [Math.min(...ends), Math.max(...ends)];
+    if (last - first >= least) return [first, last];
+    const start = Math.min(Math.max((first + last - least) / 2, lowest), highest - least);
+    return [start, start + least];
+  }
+
+  drawCells() {
+    const { pen, area, view } = this;
+    const snap = (place) => Math.round(place * devicePixelRatio);
+    const byShade = SHADES.map(() => []);
+    this.data.shades.forEach((shade, cell) => {
+      if (!this.inView(cell)) return;
+      const least = shade === SUSPICIOUS ? LEAST_SUSPICIOUS : 1;
+      const [left, right] = this.span(view.x, cell, least, area.left, area.left + area.width);
+      const [top, bottom] = this.span(view.y, cell, least, area.top, area.top + area.height);
+      byShade[shade].push({ cell, left, right, top, bottom });
+    });
+    byShade.forEach((boxes, shade) => {
+      pen.fillStyle = this.fills[shade];
+      for (const { left, right, top, bottom } of boxes) {
+        pen.fillRect(snap(left), snap(top), snap(right) - snap(left), snap(bottom) - snap(top));
+      }
+    });
+    this.boxes = byShade.flat();
+  }
+
+  drawAxes(upTicks) {
+    const { pen, view } = this;
+    const { left, top, width, height } = this.area;
+    const title = (axis) => {
+      const [from, to] = this.window(axis);
+      const last = axis.discrete ? to - (to - from) * 1e-9 : to;
+      const zoomed = from > axis.whole[0] || to < axis.whole[1] ? ", zoomed" : "";
+      return `${axis.title}   ${spellRange(axis.valueAt(from), axis.valueAt(last))}${zoomed}`;
+    };
+    pen.fillStyle = pen.strokeStyle = this.faint;
+    pen.strokeRect(left - 0.5, top - 0.5, width + 1, height + 1);
+    pen.textBaseline = "middle";
+    pen.textAlign = "right";
+    for (const tick of upTicks) {
+      const y = this.place(view.y, view.y.centre(tick));
+      pen.fillRect(left - 5, Math.round(y), 4, 1);
+      pen.fillText(spell(tick), left - 8, y);
+    }
+    pen.textAlign = "left";
+    let taken = -Infinity;
+    for (const tick of view.x.ticks(this.window(view.x), Math.floor(width / 75))) {
+      const x = this.place(view.x, view.x.centre(tick));
+      const length = pen.measureText(spell(tick)).width;
+      const start = Math.max(Math.min(x - length / 2, left + width + 10 - length), 0);
+      if (start < taken + 8) continue;
+      pen.fillRect(Math.round(x), top + height + 1, 1, 4);
+      pen.fillText(spell(tick), start, top + height + 14);
+      taken = start + length;
+    }
+    pen.fillStyle = this.ink;
+    if (view.y) pen.fillText(`↑ ${title(view.y)}`, left, 10);
+    pen.fillText(`→ ${title(view.x)}`, left, top + height + 33);
+  }
+
+  /** Each finding's number, at its witness, where that is in view. */
+  drawMarkers() {
+    const { pen, view, area } = this;
+    const seen = ({ witness }) => this.shown.every((axis) => {
+      const [[from, to], at] = [this.window(axis), axis.centre(witness[axis.index])];
+      return from <= at && at <= to;
+    });
+    this.markers = this.data.findings.flatMap((finding, index) => {
+      if (!seen(finding)) return [];
+      const at = (axis) => this.place(axis, axis.centre(finding.witness[axis.index]));
+      const [x, y] = [at(view.x), view.y ? at(view.y) : area.top + area.height / 2];
+      return this.data.shades[this.boxAt(x, y)?.cell] === SUSPICIOUS ? [{ index, x, y }] : [];
+    });
+    pen.textAlign = "center";
+    pen.font = `bold ${this.font}`;
+    pen.lineWidth = 2;
+    // The first marker is drawn last, on top, and so is the one that a click finds.
+    this.markers.sort((a, b) => (b.index === this.chosen) - (a.index === this.chosen));
+    for (const { index, x, y } of [...this.markers].reverse()) {
+      const chosen = index === this.chosen;
+      pen.beginPath();
+      pen.arc(x, y, MARKER_RADIUS, 0, 2 * Math.PI);
+      [pen.fillStyle, pen.strokeStyle] = [chosen ? this.ink : this.markerFill, "#f08c1a"];
+      pen.fill();
+      pen.stroke();
+      pen.fillStyle = chosen ? this.markerFill : this.ink;
+      pen.fillText(index + 1, x, y + 1);
+    }
+  }
+
+  boxAt(x, y) {
+    return this.boxes.findLast(({ left, right, top, bottom }) => left <= x && x <= right && top <= y && y <= bottom);
+  }
+
+  markerAt(x, y) {
+    return this.markers.find((marker) => Math.hypot(marker.x - x, marker.y - y) <= MARKER_RADIUS);
+  }
+
+  outline(box) {
+    if (box === this.pointed) return;
+    this.pointed = box;
+    this.pen.putImageData(this.drawn, 0, 0);
+    if (!box) return;
+    this.pen.lineWidth = 1.5;
+    this.pen.strokeStyle = this.ink;
+    this.pen.strokeRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
+  }
+}

@@ -1,0 +1,72 @@
+"""A report for a terminal. Print it with `soft_wrap`, so that the command to rerun stays on one line."""
+
+from rich.text import Text
+
+from aporia.analysis.projection import Projection
+from aporia.analysis.report import PROVED_MEANS, Report
+from aporia.findings.finding import Finding
+from aporia.render import phrases
+from aporia.render.diagnostics import excerpt, heading, printable
+from aporia.render.picture import draw, hidden_inputs, legend
+from aporia.syntax.diagnostics import Label
+
+# Readable on light and on dark, and the hues of the atlas.
+ALARM = "#e07b00"
+CALM = "#3d96d6"
+VERDICT_STYLES = {"findings": f"bold {ALARM}", "clean": f"bold {CALM}", "inconclusive": "bold"}
+
+# A picture that leaves the first finding on the same screen.
+_PICTURE_WIDTH = 72
+_MAP_ROWS = 10
+_INDENT = "  "
+
+
+def render_report(report: Report, width: int = 80, limit: int | None = 3) -> Text:
+    """The summary, a picture of the atlas, and the `limit` loudest findings, or all of them for None."""
+    shown = report.findings[:limit]
+    blocks = [_summary(report), _picture(report, width)]
+    blocks += [render_finding(report, finding, place) for place, finding in enumerate(shown, 1)]
+    if more := len(report.findings) - len(shown):
+        blocks.append(Text(f"and {phrases.counted(more, 'quieter finding')}; --json and --html give them all", "dim"))
+    return Text("\n\n").join(block for block in blocks if block)
+
+
+def render_finding(report: Report, finding: Finding, place: int | None = None) -> Text:
+    """`place` is the number that marks it in a picture."""
+    head = heading("error", finding.code, finding.message)
+    if place is not None:
+        head.append(f"  ({place})", "dim")
+    origin = phrases.blamed(finding)
+    notes = [*phrases.notes(report, finding), f"rerun: {phrases.rerun(report, finding)}"]
+    if not (report.source and origin.line):
+        return Text("\n").join([head, *(Text(f"{_INDENT}= {printable(note)}") for note in notes)])
+    labels = [Label(origin, finding.blame), *(Label(*other) for other in phrases.related(report, finding))]
+    return Text("\n").join([head, excerpt(report.source, report.path, labels, notes)])
+
+
+def _summary(report: Report) -> Text:
+    lines = [
+        (phrases.incomplete(report), f"bold {ALARM}"),
+        (phrases.shares(report), ""),
+        (PROVED_MEANS * phrases.says_proved(report), "dim"),
+        (phrases.blind_spots(report), ""),
+        (phrases.spending(report), "dim"),
+    ]
+    verdict = Text.assemble(
+        f"{printable(report.path)}: ", (printable(phrases.verdict(report)), VERDICT_STYLES[report.verdict])
+    )
+    rest = [Text(_INDENT + printable(text), style) for text, style in lines if text]
+    name = Text.assemble(
+        _INDENT, (printable(report.model), "bold"), f": {printable(report.title)}" * bool(report.title)
+    )
+    return Text("\n").join([verdict, name, *rest])
+
+
+def _picture(report: Report, width: int) -> Text:
+    projection = Projection(report)
+    if (view := projection.first_view()) is None:
+        return Text()
+    width = max(width - len(_INDENT), 20)
+    drawing = draw(projection, view, min(width, _PICTURE_WIDTH), _MAP_ROWS if view.y else 1)
+    lines = [*drawing.lines, Text(printable(hidden_inputs(projection, view)), "dim"), *legend(projection, width)]
+    return Text("\n").join(Text(_INDENT) + line for line in lines if line)
