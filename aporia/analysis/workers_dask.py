@@ -1,0 +1,64 @@
+"""Workers on a Dask cluster, which itself repeats the work of a worker that dies."""
+
+import contextlib
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any, TypeVar
+
+import distributed
+
+from aporia.analysis.settings import SettingsError
+from aporia.analysis.workers import RemoteWorkers, WorkersFailed
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A scheduler that is up answers in far less.
+CONNECT_SECONDS = 5
+
+
+class DaskWorkers(RemoteWorkers):
+    def __init__(self, address: str) -> None:
+        if not address.strip():
+            # Dask would start a cluster of its own.
+            raise SettingsError("the scheduler's address is empty")
+        client: Any = distributed.Client
+        try:
+            self._client = client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise SettingsError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self._executor: futures.Executor = self._client.get_executor(pure=False)
+
+    @property
+    def size(self) -> int:
+        try:
+            return max(int(sum(self._client.nthreads().values())), 1)
+        except (OSError, RuntimeError) as error:
+            raise _lost(error) from None
+
+    def everywhere(self, function: Callable[[], None]) -> None:
+        with contextlib.suppress(OSError, RuntimeError):  # without a scheduler, no worker can be reached
+            self._client.run(function, on_error="ignore")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
+        if self._client.status != "running":
+            raise _lost(self._client.status)
+        # Dask would search an argument for tasks and keys, and rebuild it.
+        return self._executor.submit(lambda: function(item))
+
+    def _result(self, future: futures.Future[R]) -> R:
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            raise WorkersFailed("several workers in a row died on the same work") from None
+        except futures.CancelledError as error:
+            raise _lost(error) from None
+        except ImportError as error:
+            raise WorkersFailed(f"a worker lacks what the work needs: {error}") from None
+
+
+def _lost(cause: object) -> WorkersFailed:
+    return WorkersFailed(f"the Dask scheduler was lost ({str(cause) or 'it cancelled the work'})")
