@@ -1,0 +1,53 @@
+"""The files of an archive, and the records in them. docs/archives.md describes the format.
+
+A later release may add files, arrays, and fields that have defaults. Any other change needs a new `VERSION`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from aporia.ir.model import Precision
+
+Arrays = dict[str, NDArray[Any]]
+
+FORMAT = "aporia.archive"
+VERSION = 1
+
+MANIFEST = "manifest.json"
+# Not `.ap`, or `aporia run .` would take it for one more model and `aporia fmt .` would damage it.
+SOURCE = "source.ap.txt"
+IR = "model.air"
+RUN = "run.json"
+REPORT = "report.json"
+SEARCH = "search.json"
+EXECUTIONS = "executions.npz"
+OBSERVATIONS = "observations.npz"
+FILES = (SOURCE, IR, RUN, REPORT, SEARCH, EXECUTIONS, OBSERVATIONS)
+
+# In bytes. A campaign of the largest budget on an ordinary model stores about a tenth of these.
+SIZE_LIMIT = 1_000_000_000
+UNPACKED_LIMIT = 4_000_000_000
+MANIFEST_LIMIT = 100_000
+
+# The model's own numbers. Gauges belong to the engine, and an exact value's remainder to its working precision.
+RUN_ARRAYS = ("results", "flags", "steps", "broken_at", "unconverged", "passes", "traces", "trace_lengths")
+EXACT_ARRAYS = ("got", "value", "decided", "steps")
+
+
+@dataclass(frozen=True)
+class Series:
+    """The executions that had one purpose, and what ran them. Its arrays are called `NAME.points` and so on."""
+
+    name: str
+    backend: Literal["scalar", "batch", "native", "outside"]
+    precision: Precision
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    options: dict[str, Any]
+    series: tuple[Series, ...]
+    environment: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,170 @@
+"""Runs an archive's points again on its own A-IR, and compares the model's numbers bit for bit.
+
+Neither the compiler, the search nor the engine's gauges take part, so a release may change them all.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aporia.archive import layout
+from aporia.archive.environment import this_environment
+from aporia.archive.layout import Arrays, Series
+from aporia.archive.read import Archive, blaming, open_archive
+from aporia.execute.backends import BackendUnavailable, build_executor
+from aporia.execute.exact import ExactReference
+from aporia.execute.executor import Checkpoint, keep_going
+from aporia.ir.limits import TRACE_LIMIT
+from aporia.ir.model import Model
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """One quantity of one series, at the execution where it differs most."""
+
+    series: str
+    quantity: str
+    executions: int  # in how many it differs
+    point: dict[str, float]
+    stored: float
+    replayed: float
+    ulps: int | None  # the distance in units in the last place; None for a count, or if either is not finite
+
+
+@dataclass(frozen=True)
+class Replay:
+    executions: int  # how many were run again
+    disagreements: tuple[Disagreement, ...] = ()
+    changes: tuple[str, ...] = ()  # how this computer differs from the recorded one
+    not_replayed: str = ""  # why nothing was run; the archive's integrity was still checked
+
+    @property
+    def agrees(self) -> bool:
+        """Whether it was replayed, and gave the same bits."""
+        return not self.disagreements and not self.not_replayed
+
+
+def replay(folder: str | os.PathLike[str], checkpoint: Checkpoint = keep_going) -> Replay:
+    """Raises `ArchiveDamaged` before anything is run."""
+    archive = open_archive(folder)
+    stored = _stored_series(archive)
+    if archive.model.outputs:
+        return Replay(0, not_replayed="outside code supplied its outputs, and an archive never runs code")
+    here = this_environment()
+    changes = [
+        f"{name} was {then} and is {here[name]}"
+        for name, then in archive.run.environment.items()
+        if here.get(name, then) != then
+    ]
+    disagreements: list[Disagreement] = []
+    for series, arrays in stored.items():
+        model = replace(archive.model, precision=series.precision)
+        try:
+            again = _execute(model, series, arrays, checkpoint)
+        except BackendUnavailable as error:
+            changes.append(f"{error}; scalar, which calls the same C library, stood in")
+            again = _execute(model, replace(series, backend="scalar"), arrays, checkpoint)
+        disagreements += _disagreements(model, series, arrays, again)
+    return Replay(archive.report.cost.evaluations, tuple(disagreements), tuple(dict.fromkeys(changes)))
+
+
+def _stored_series(archive: Archive) -> dict[Series, Arrays]:
+    executions, model = archive.executions(), archive.model
+    stored: dict[Series, Arrays] = {}
+    with blaming(archive.folder, layout.EXECUTIONS):
+        for series in archive.run.series:
+            if (series.backend == "outside") != bool(model.outputs):
+                raise ValueError(f"the back end {series.backend} does not fit the model")
+            stored[series] = _checked_arrays(model, series, executions)
+        count, claimed = sum(len(arrays["points"]) for arrays in stored.values()), archive.report.cost.evaluations
+        if count != claimed:
+            raise ValueError(f"it holds {count:,} executions, and the report counts {claimed:,}")
+    return stored
+
+
+def _checked_arrays(model: Model, series: Series, executions: Arrays) -> Arrays:
+    def stored(name: str) -> NDArray[Any]:
+        if f"{series.name}.{name}" not in executions:
+            raise ValueError(f"{series.name}.{name} is missing")
+        return executions[f"{series.name}.{name}"]
+
+    inputs, results, loops, traces = len(model.inputs), len(model.results), len(model.loops), len(model.traces)
+    kept = 0 if series.exact else min(stored("traces").shape[-1], TRACE_LIMIT)
+    forms: dict[str, tuple[Any, ...]] = {
+        **dict.fromkeys(("points", "shifts"), (np.float64, inputs)),
+        **dict.fromkeys(("results", "got", "value"), (np.float64, results)),
+        **dict.fromkeys(("flags", "steps"), (np.int64,)),
+        "decided": (np.bool_, results),
+        "broken_at": (np.int64, len(model.rules)),
+        "unconverged": (np.bool_, loops),
+        "passes": (np.int64, loops),
+        "traces": (np.float64, traces, kept),
+        "trace_lengths": (np.int64, traces),
+    }
+    arrays = {}
+    for name in ("points", "shifts", *layout.EXACT_ARRAYS) if series.exact else ("points", *layout.RUN_ARRAYS):
+        (kind, *shape), array = forms[name], stored(name)
+        if array.dtype.type is not kind or array.shape != (len(stored("points")), *shape):
+            raise ValueError(f"{series.name}.{name} does not fit the model")
+        arrays[name] = np.ascontiguousarray(array, kind)
+    return arrays
+
+
+def _execute(model: Model, series: Series, stored: Arrays, checkpoint: Checkpoint) -> Arrays:
+    if not series.exact:
+        runs = build_executor(model, series.backend, checkpoint).execute(stored["points"], stored["traces"].shape[2])
+        return {name: getattr(runs, name) for name in layout.RUN_ARRAYS}
+    exact = ExactReference(model, series.backend, checkpoint).evaluate(stored["points"], stored["shifts"])
+    # A later release may decide a value that this one gave up on, which contradicts nothing.
+    value = np.where(stored["decided"], exact.value, np.nan)
+    return {"got": exact.got, "value": value, "decided": exact.decided & stored["decided"], "steps": exact.steps}
+
+
+def _disagreements(model: Model, series: Series, stored: Arrays, again: Arrays) -> Iterator[Disagreement]:
+    for name, new in again.items():
+        old = stored[name]
+        is_number = old.dtype == np.float64
+        differs = old != new
+        if is_number:
+            differs = (differs | (np.signbit(old) != np.signbit(new))) & ~(np.isnan(old) & np.isnan(new))
+        if not differs.any():
+            continue
+        places, worst, ulps = np.argwhere(differs), 0, None
+        if is_number:
+            distances = _ulps(old[differs], new[differs], "f64" if name == "value" else model.precision)
+            worst = int(distances.argmax())
+            ulps = int(distances[worst]) if np.isfinite(distances[worst]) else None
+        place = tuple(places[worst].tolist())
+        point = dict(zip((spec.name for spec in model.inputs), stored["points"][place[0]].tolist(), strict=True))
+        count = len(np.unique(places[:, 0]))
+        quantity = _quantity(model, name, place[1] if place[1:] else 0)
+        yield Disagreement(series.name, quantity, count, point, float(old[place]), float(new[place]), ulps)
+
+
+def _ulps(first: NDArray[np.float64], second: NDArray[np.float64], precision: str) -> NDArray[np.float64]:
+    """How many floats apart; infinite where either is not finite."""
+    number, whole = (np.float32, np.int32) if precision == "f32" else (np.float64, np.int64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        a, b = (np.abs(values).astype(number).view(whole) for values in (first, second))
+    apart = np.where(np.signbit(first) == np.signbit(second), np.abs(a - b), a.astype(float) + b)
+    return np.where(np.isfinite(first) & np.isfinite(second), apart, np.inf)
+
+
+def _quantity(model: Model, array: str, column: int) -> str:
+    match array:
+        case "results" | "got":
+            return model.results[column].name
+        case "value" | "decided":
+            return f"the exact value of {model.results[column].name}" + " (whether it has one)" * (array == "decided")
+        case "traces" | "trace_lengths":
+            return f"the {'trace' if array == 'traces' else 'length of the trace'} {model.traces[column].name}"
+        case "broken_at":
+            return f"the first breach of `{model.rules[column].text}`"
+        case "unconverged" | "passes":
+            what = "pass count" if array == "passes" else "convergence"
+            return f"the {what} of the loop on line {model.loops[column].span.line}"
+    return {"flags": "the set of flags", "steps": "the step count"}[array]
