@@ -1,8 +1,11 @@
 """What can be settled only once every statement is read: relations, results, unused names, and the model itself."""
 
+from typing import NamedTuple
+
 from aporia.ir import model as ir
 from aporia.semantics import declarations, units
 from aporia.semantics.builder import Builder
+from aporia.semantics.linking import link
 from aporia.semantics.names import Binding
 from aporia.semantics.values import Fragment
 from aporia.syntax import tree
@@ -10,8 +13,13 @@ from aporia.syntax.diagnostics import Diagnostic, Refusal, closest, error, missp
 from aporia.syntax.spans import shifted
 
 
-def assemble(builder: Builder) -> ir.Model | None:
-    """Adds to the builder's diagnostics, and gives no model if any is an error."""
+class Conclusion(NamedTuple):
+    results: list[str]
+    relations: tuple[ir.Relation, ...]
+
+
+def conclude(builder: Builder) -> Conclusion:
+    """Adds the last diagnostics to the builder's."""
     results = [binding for key, binding in builder.declared.items() if _is_result(builder, key, binding)]
     results.sort(key=lambda binding: binding.span)
     result_index = {binding.name: index for index, binding in enumerate(results)}
@@ -22,10 +30,13 @@ def assemble(builder: Builder) -> ir.Model | None:
         except Refusal as refusal:
             builder.diagnostics.append(refusal.diagnostic.shifted(placed.line))
     builder.diagnostics += _unused(builder)
+    return Conclusion(list(result_index), tuple(filter(None, relations)))
+
+
+def assemble(builder: Builder, conclusion: Conclusion) -> ir.Model:
+    """Only for a text without errors."""
     header = builder.document.header
-    if builder.document.diagnostics or any(diagnostic.severity == "error" for diagnostic in builder.diagnostics):
-        return None
-    assert header is not None and isinstance(header.statement, tree.Header) and not builder.failed
+    assert header is not None and isinstance(header.statement, tree.Header)
     variables = {
         binding.name: ir.Variable(binding.name, binding.kind, binding.register, binding.span, binding.loop is not None)
         for binding in builder.declared.values()
@@ -38,11 +49,11 @@ def assemble(builder: Builder) -> ir.Model | None:
         inputs=tuple(builder.inputs.values()),
         outputs=tuple(variable for variable in variables.values() if variable.kind == "output"),
         variables=tuple(variable for variable in variables.values() if variable.kind != "output"),
-        results=tuple(variables[name] for name in result_index),
+        results=tuple(variables[name] for name in conclusion.results),
         rules=tuple(builder.rules),
-        relations=tuple(filter(None, relations)),
+        relations=conclusion.relations,
         traces=tuple(ir.Trace(each.name, units.display(each.type.unit), each.span) for each in builder.traces.values()),
-        body=tuple(builder.block),
+        body=link(builder.block, builder.declared),
         units=tuple(builder.units),
         span=shifted(header.statement.name.span, header.line),
     )

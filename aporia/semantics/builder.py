@@ -6,7 +6,7 @@ from typing import Any
 from aporia.ir import model as ir
 from aporia.ir.limits import INPUT_LIMIT, SIZE_LIMIT
 from aporia.semantics import declarations, units
-from aporia.semantics.linking import link, locate
+from aporia.semantics.linking import Part, Unlinked, UnlinkedLoop, locate
 from aporia.semantics.names import Binding, Kind, unresolved
 from aporia.semantics.statements import check_statement, expanded_size
 from aporia.semantics.states import infer_states
@@ -25,7 +25,6 @@ class Builder:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.diagnostics: list[Diagnostic] = []
-        self.failed = bool(document.diagnostics)  # once true, there will be no model, so nothing more is linked
         self.precision: ir.Precision = "f64"
         self.scope: dict[str, Meaning] = {}
         self.declared: dict[str, Binding] = {}  # by scope key, whether or not still in scope
@@ -36,7 +35,7 @@ class Builder:
         self.rules: list[ir.Rule] = []
         self.relations: list[tuple[Placed, Fragment]] = []
         self.units: list[str] = []
-        self.block: list[ir.Instruction] = []
+        self.block: list[Part] = []
         self.loop: Placed | None = None
         self.locals: list[str] = []
         self.loop_count = self.size = 0
@@ -128,16 +127,13 @@ class Builder:
         return fragment
 
     def _emit(self, placed: Placed, fragment: Fragment) -> int:
-        """Appends the fragment's instructions, and gives the register of its value."""
-        self.failed = self.failed or fragment.type.kind == "unknown" or fragment.has_errors()
-        if self.failed:
-            return 0
-        registers = list(range(len(self.units), len(self.units) + len(fragment.units)))
-        for name in reversed(fragment.reads):
-            registers.append(self.declared[name].register)
+        """Appends the fragment, and gives the register of its value."""
+        if fragment.type.kind == "unknown" or fragment.has_errors():
+            return 0  # there will be no model
+        first = len(self.units)
         self.units += fragment.units
-        self.block += link(fragment.steps, registers, placed.line, self.declared)
-        return registers[fragment.slot]
+        self.block.append(Unlinked(fragment, first, placed.line))
+        return first + fragment.slot if fragment.slot >= 0 else self.declared[fragment.read_at(fragment.slot)].register
 
     def _top_level(self, placed: Placed) -> None:
         if self.loop:
@@ -166,7 +162,7 @@ class Builder:
         if needs_copy:
             self._top_level(placed)
             own = self.state_types.get(statement.name.text, NUMBER) if own.bare else own
-        elif fragment.slot < 0 and (source := self.declared.get(fragment.reads[-1 - fragment.slot])):
+        elif fragment.slot < 0 and (source := self.declared.get(fragment.read_at(fragment.slot))):
             # A state will move on; and a register is displayed in one unit only.
             needs_copy = source.kind == "state" or units.display(source.type.unit) != units.display(own.unit)
         if needs_copy:
@@ -197,16 +193,16 @@ class Builder:
         index = self.loop_count
         self.loop_count += 1
         body, until = self._body(placed, statement.until)
-        self.block.append(ir.Loop(index, count, body, until, shifted(statement.span, placed.line)))
+        self.block.append(UnlinkedLoop(ir.Loop(index, count, (), until, shifted(statement.span, placed.line)), body))
 
-    def _body(self, placed: Placed, until: tree.Until | None) -> tuple[ir.Block, int | None]:
+    def _body(self, placed: Placed, until: tree.Until | None) -> tuple[list[Part], int | None]:
         outer = self.block, self.loop, self.locals
         self.block, self.loop, self.locals = [], placed, []
         self._run(placed.body or [])
         done = self._emit(placed, self._check(placed, until)) if until else None
         for name in self.locals:
             del self.scope[name]
-        body = tuple(self.block)
+        body = self.block
         self.block, self.loop, self.locals = outer
         return body, done
 

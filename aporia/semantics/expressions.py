@@ -244,6 +244,7 @@ class Lowering:
         self.calls = (*self.calls, Place(self.function, node.span))
         self.scope, self.function, self.tolerance = callee.scope, tree.function_key(definition.name.text), None
         self.arguments = {name.text: value for name, value in zip(definition.parameters, values, strict=True)}
+        self.fragment.functions[self.function] = None
         result = self.lower(definition.value)
         self.scope, self.arguments, self.function, self.calls, self.tolerance = outer
         return Value(result.slot, result.type, node)

@@ -68,12 +68,16 @@ class Fragment:
     steps: list[Step] = field(default_factory=list)
     units: list[str] = field(default_factory=list)  # for each of its own slots
     reads: list[str] = field(default_factory=list)  # the names in slots -1, -2 and so on
+    functions: dict[str, None] = field(default_factory=dict)  # the key of each `fn` expanded in it
     slot: int = 0  # of its value
     type: Type = UNKNOWN
     constants: tuple[tuple[float, Type], ...] | None = None  # an input's domain or a check's parameters, if sound
     callee: Callee | None = None
     problems: list[Problem] = field(default_factory=list)
     unresolved: list[tree.Name | tree.Call] = field(default_factory=list)  # the builder knows enough to say why
+
+    def read_at(self, slot: int) -> str:
+        return self.reads[-1 - slot]
 
     def has_errors(self) -> bool:
         if self.problems:

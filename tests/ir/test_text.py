@@ -1,0 +1,61 @@
+import random
+import struct
+from dataclasses import replace
+
+import pytest
+
+from aporia.ir.fingerprint import fingerprint
+from aporia.ir.text import from_text, to_text
+from aporia.ir.verify import InvalidModel
+from aporia.semantics.compile import compile_source
+from tests.syntax.helpers import EVERYTHING, model_of
+
+
+def expression(rng, depth):
+    if depth == 0:
+        return rng.choice(["x", "n", "pi", "inf", repr(rng.uniform(-1, 1) * 10.0 ** rng.randint(-320, 308))])
+    forms = ["({} + {})", "({} / {})", "f({}, {})", "(if {} < {} then {} else 0)", "fma({}, {}, {})", "-sqrt({})"]
+    return rng.choice(forms).format(*(expression(rng, rng.randrange(depth)) for _ in range(3)))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_generated_models_round_trip(seed):
+    rng = random.Random(seed)
+    model = model_of(
+        f"precision {rng.choice(['f32', 'f64'])}\nfn f(a, b) = a * b\nstate s = {expression(rng, 4)}\n"
+        f"loop n until s > 1 {{ loop 2 {{ advance s = {expression(rng, 4)} }} }}"
+    )
+    assert repr(from_text(to_text(model))) == repr(model)
+
+
+def test_every_construct_round_trips():
+    model = compile_source(EVERYTHING).model
+    assert repr(from_text(to_text(model))) == repr(model)
+
+
+@pytest.mark.parametrize("bits", ["8000000000000000", "0000000000000001", "fff0000000000000", "fff8000000000123"])
+def test_constants_keep_their_bits(bits):
+    model = model_of("let y = 1")
+    constant = replace(model.body[0], value=struct.unpack(">d", bytes.fromhex(bits))[0])
+    (read,) = from_text(to_text(replace(model, body=(constant,)))).body
+    assert struct.pack(">d", read.value).hex() == bits
+
+
+def test_a_text_that_lacks_an_instruction_or_its_version_is_refused():
+    lines = to_text(compile_source(EVERYTHING).model).splitlines()
+    needed = [
+        index for index, line in enumerate(lines) if " = mul" in line or line.strip().startswith(("else", "until"))
+    ]
+    for index in (0, 1, *needed, len(lines) - 1):
+        with pytest.raises(InvalidModel):
+            from_text("\n".join(lines[:index] + lines[index + 1 :]))
+
+
+def test_fingerprint_sees_meaning_only():
+    def of(body):
+        return fingerprint(model_of(body))
+
+    original = of("let y = x - 0\nloop 2 { watch y+1 }\nrequire y>0")
+    assert of("# moved\n\nlet y = (x - 0.0)\nloop 2 {\nwatch y + 1 }\nrequire y > 0") == original
+    assert of("let y = x - -0\nloop 2 { watch y+1 }\nrequire y>0") != original
+    assert of("let y = x - 0\nloop 2 { watch y+1 }\nrequire y>=0") != original
