@@ -17,7 +17,7 @@ from aporia.analysis.sources import ModelError, load_text
 HEADS = "+ - * / pow < <= > == != and or not if ! array digits fabs fmax fmod sqrt isnan cast f"
 LEAVES = "x y x y 0 1 -2.5 1e999 3/4 0x1p-3 PI NAN TRUE :precision binary32 integer"
 # The compiler may refuse a range that is empty in binary32, or a model past a limit, but never its grammar or names.
-FAIR_REFUSALS = ("limit", "bad-range")
+FAIR_REFUSALS = ("limit", "domain")
 
 
 def tree(data: atheris.FuzzedDataProvider, depth: int) -> str:

@@ -1,13 +1,18 @@
 """Runs the campaigns of a plan."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from aporia.analysis.run import analyse
+from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.sources import LoadedModel, load_text
+from aporia.analysis.workers import Workers
+from aporia.archive.replay import replay
+from aporia.archive.write import write_archive
 from aporia.bench.corpus import Entry
 from aporia.bench.metrics import score
 from aporia.bench.results import Plan, Row
@@ -20,6 +25,11 @@ class Trial:
 
     entry: Entry
     settings: Settings
+
+    @property
+    def is_top(self) -> bool:
+        """At the top of the ladder, findings are minimised and the campaign is archived."""
+        return self.settings.minimise
 
 
 def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
@@ -36,19 +46,40 @@ def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
     ]
 
 
-def run_trial(trial: Trial) -> Row:
+def run_trials(planned: Sequence[Trial], workers: Workers, archives: Path) -> Iterator[Row]:
+    """Each trial's row, in order. Archives go to `archives/FAMILY/NAME/STRATEGY-SEED`."""
+    for row, files in workers.map(_run_trial, planned):
+        for name, data in files.items():
+            folder = archives / row.entry / f"{row.strategy}-{row.seed}"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        yield row
+
+
+def _run_trial(trial: Trial) -> tuple[Row, dict[str, bytes]]:
     loaded = _load(trial.entry.source, trial.entry.name)
     start = time.perf_counter()
-    report = analyse(loaded, trial.settings).report
+    analysis = analyse(loaded, trial.settings)
     seconds = time.perf_counter() - start
-    return Row(
+    replayed, files = _archive(loaded, trial.settings, analysis) if trial.is_top else (None, {})
+    config = analysis.report.config
+    row = Row(
         entry=trial.entry.name,
-        strategy=report.config.strategy,
-        seed=report.config.seed,
-        budget=report.config.budget,
-        score=score(report.to_dict(), trial.entry.truth),
+        strategy=config.strategy,
+        seed=config.seed,
+        budget=config.budget,
+        score=score(analysis.report.to_dict(), trial.entry.truth),
         wall_seconds=seconds,
+        replayed=replayed,
     )
+    return row, files
+
+
+def _archive(loaded: LoadedModel, settings: Settings, analysis: Analysis) -> tuple[bool, dict[str, bytes]]:
+    """Whether the archive replays, and its files. It is replayed where it ran, with the same library functions."""
+    with TemporaryDirectory() as scratch:
+        write_archive(scratch, loaded, settings, analysis)
+        return replay(scratch).agrees, {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,10 @@
+from aporia.analysis.run import analyse
+from aporia.analysis.settings import Settings
+from aporia.analysis.sources import load_text
+from aporia.bench.metrics import score
+
+
+def scored(entry, **settings):
+    """One campaign on a corpus entry or a needle, against its truth."""
+    report = analyse(load_text(entry.source), Settings(minimise=False, **settings)).report
+    return score(report.to_dict(), entry.truth)
