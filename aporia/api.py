@@ -1,12 +1,16 @@
 """The public Python API. `aporia` exports it lazily, so that the command starts without NumPy."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from aporia.analysis import report
+from aporia.analysis.config import settings_for
+from aporia.analysis.outside import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.analysis.run import analyse
-from aporia.analysis.settings import Settings, SettingsError
+from aporia.analysis.settings import SettingsError
 from aporia.analysis.sources import LoadedModel, ModelError, load
+from aporia.analysis.workers import open_workers
 
 __all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
 
@@ -24,19 +28,47 @@ def run(
     model: str | os.PathLike[str] | LoadedModel,
     *,
     budget: int | None = None,
-    seed: int = 1,
-    strategy: str = "adaptive",
-    prove: bool = True,
-    minimise: bool = True,
-    backend: str = "auto",
+    seed: int | None = None,
+    strategy: str | None = None,
+    prove: bool | None = None,
+    minimise: bool | None = None,
+    backend: str | None = None,
     time: float | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
-    max_unknown: float = 0.5,
-    require_proved: bool = False,
+    max_unknown: float | None = None,
+    require_proved: bool | None = None,
+    function: Callable[..., Any] | None = None,
+    vectorised: bool = False,
+    program: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT_MS,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Report:
-    """Run a campaign on a model file, or on a model from `load`. The options are those of `aporia run`."""
+    """Run a campaign on a model file, or on a model from `load`.
+
+    The options are those of `aporia run`, with the same defaults, the project's among them. `function` or `program`
+    supplies the model's `output`s; `timeout` is the milliseconds that a program has for each answer.
+    """
     loaded = model if isinstance(model, LoadedModel) else load(model)
-    settings = Settings(
-        budget, seed, strategy, prove, minimise, backend, time, ranges or {}, max_unknown, require_proved
+    settings = settings_for(
+        loaded.path,
+        budget=budget,
+        seed=seed,
+        strategy=strategy,
+        prove=prove,
+        minimise=minimise,
+        backend=backend,
+        time=time,
+        ranges=ranges,
+        max_unknown=max_unknown,
+        require_proved=require_proved,
     )
-    return Report(**vars(analyse(loaded, settings).report))
+    outside: OutsideCode | None = None
+    if function is not None and program is not None:
+        raise SettingsError("choose function= or program=, not both")
+    if function is not None:
+        outside = Function(function, vectorised)
+    elif program is not None:
+        outside = Program(program, timeout)
+    with open_workers(jobs, scheduler) as workers:
+        return Report(**vars(analyse(loaded, settings, outside=outside, workers=workers).report))

@@ -2,16 +2,21 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 
 from aporia.analysis.assemble import Stop, assemble
+from aporia.analysis.outside import OutsideCode
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.report import Report
 from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings, SettingsError
 from aporia.analysis.sources import LoadedModel
+from aporia.analysis.workers import Workers
 from aporia.evidence.equip import Outside, equip
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
+from aporia.execute.external.answers import ProgramFailed
+from aporia.ir.model import Model
 from aporia.search.campaign import Campaign, rounds_for
 
 
@@ -32,52 +37,77 @@ def analyse(
     loaded: LoadedModel,
     settings: Settings,
     *,
-    outside: Outside | None = None,
+    outside: OutsideCode | None = None,
+    workers: Workers | None = None,
     checkpoint: Checkpoint = keep_going,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Analysis:
-    """Run a campaign. If the checkpoint cancels it, the report holds what was learnt and is marked incomplete."""
+    """Run a campaign. `workers` share the evaluations of `outside`, none of which is left running.
+
+    If the checkpoint cancels it or outside code fails, the report holds what was learnt and is marked incomplete.
+    """
     deadline = time.monotonic() + settings.time if settings.time else None
-    is_searching = True
+    is_searching = False
 
     def timed_checkpoint() -> None:
         checkpoint()
         if deadline and is_searching and time.monotonic() > deadline:
             raise _OutOfTime
 
-    campaign = _prepare(loaded, settings, outside, timed_checkpoint)
-    ledger = campaign.ledger
-
     def partial_report() -> Report:
         return assemble(loaded, settings, campaign, "running")
 
-    stop: Stop
+    model, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
+    join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
+    campaign = _prepare(model, settings, join, timed_checkpoint)
+    try:
+        with outside_code:
+            is_searching = True
+            stop = _search(campaign, timed_checkpoint, on_progress, partial_report)
+            is_searching = False
+            report = assemble(loaded, settings, campaign, stop, checkpoint=checkpoint)
+    except Cancelled:
+        report = assemble(loaded, settings, campaign, "cancelled")
+    except ProgramFailed as error:
+        report = assemble(loaded, settings, campaign, "program-failed", error=str(error))
+    return Analysis(report, campaign)
+
+
+def _search(
+    campaign: Campaign,
+    checkpoint: Checkpoint,
+    on_progress: Callable[[Progress], None] | None,
+    partial_report: Callable[[], Report],
+) -> Stop:
+    ledger = campaign.ledger
     try:
         for _ in campaign.rounds():
             if on_progress:
                 on_progress(Progress(ledger.spent, ledger.budget, partial_report))
-            timed_checkpoint()
-        stop = "exhausted" if ledger.remaining >= campaign.observer.cost_per_point() else "budget"
+            checkpoint()
     except _OutOfTime:
-        stop = "time"
-    except Cancelled:
-        stop = "cancelled"
-    is_searching = False
-    try:
-        return Analysis(assemble(loaded, settings, campaign, stop, checkpoint=checkpoint), campaign)
-    except Cancelled:
-        return Analysis(assemble(loaded, settings, campaign, "cancelled"), campaign)
+        return "time"
+    return "exhausted" if ledger.remaining >= campaign.observer.cost_per_point() else "budget"
+
+
+def _joined(
+    model: Model, code: OutsideCode, workers: Workers | None, checkpoint: Checkpoint
+) -> AbstractContextManager[Outside]:
+    from aporia.analysis.simulators import joined  # most campaigns need none of its imports
+
+    return joined(model, code, workers, checkpoint)
 
 
 class _OutOfTime(Cancelled):
     pass
 
 
-def _prepare(loaded: LoadedModel, settings: Settings, outside: Outside | None, checkpoint: Checkpoint) -> Campaign:
-    model = narrowed(loaded.model, settings.ranges)
+def _prepare(model: Model, settings: Settings, outside: Outside | None, checkpoint: Checkpoint) -> Campaign:
     if model.outputs and not outside:
         names = ", ".join(output.name for output in model.outputs)
-        raise SettingsError(f"{model.name} takes {names} from outside code: give it with --program or --python")
+        raise SettingsError(
+            f"{model.name} takes {names} from outside code: give it with --program or --python (in Python, function=)"
+        )
     if outside and not model.outputs:
         raise SettingsError(f"{model.name} declares no `output`, so there is nothing for outside code to supply")
     budget = settings.budget or (DEFAULT_OUTSIDE_BUDGET if outside else DEFAULT_BUDGET)

@@ -11,6 +11,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from aporia.analysis.settings import SettingsError
@@ -22,6 +23,9 @@ R = TypeVar("R")
 # Each local worker is a process of about 50 MB; more than this is a slip of the keyboard.
 JOBS_LIMIT = 256
 _POLL_SECONDS = 0.04
+
+# In a local worker, what cancels the work in hand.
+CHECKPOINT: ContextVar[Checkpoint] = ContextVar("checkpoint", default=keep_going)
 
 
 class WorkersFailed(Exception):
@@ -47,9 +51,9 @@ class Workers:
             checkpoint()
             yield function(item)
 
-    def everywhere(self, function: Callable[[], None]) -> None:
-        """Call it in each process that may have done work, to tidy up there."""
-        function()
+    def everywhere(self, function: Callable[[], R]) -> list[R]:
+        """Call it in each process that may have done work and is still alive, to tidy up there."""
+        return [function()]
 
     def close(self) -> None:
         """End what was started, finished or not."""
@@ -106,6 +110,11 @@ def open_workers(jobs: int = 1, scheduler: str | None = None) -> contextlib.clos
     except ImportError as error:
         raise SettingsError(f"--scheduler needs Dask ({error}); install Aporia with the extra `cluster`") from None
     return contextlib.closing(DaskWorkers(scheduler))
+
+
+def worker_checkpoint() -> None:
+    """The checkpoint for work that is handed to `map`. It cancels only in a local worker."""
+    CHECKPOINT.get()()
 
 
 def _has_result(future: futures.Future[Any], seconds: float) -> bool:

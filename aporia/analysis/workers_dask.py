@@ -36,9 +36,11 @@ class DaskWorkers(RemoteWorkers):
         except (OSError, RuntimeError) as error:
             raise _lost(error) from None
 
-    def everywhere(self, function: Callable[[], None]) -> None:
+    def everywhere(self, function: Callable[[], R]) -> list[R]:
         with contextlib.suppress(OSError, RuntimeError):  # without a scheduler, no worker can be reached
-            self._client.run(function, on_error="ignore")
+            if self._client.status == "running":
+                return list(self._client.run(function, on_error="ignore").values())
+        return []
 
     def close(self) -> None:
         self._client.close()

@@ -16,7 +16,7 @@ import cloudpickle
 
 from aporia.analysis.jobs import Context, JobError
 from aporia.analysis.worker_child import kill_family
-from aporia.analysis.workers import RemoteWorkers, WorkersFailed
+from aporia.analysis.workers import CHECKPOINT, RemoteWorkers, WorkersFailed
 from aporia.execute.executor import Cancelled
 
 T = TypeVar("T")
@@ -26,14 +26,6 @@ R = TypeVar("R")
 ATTEMPTS = 3
 # How long work that was abandoned has to notice, before the workers are tidied without it.
 _SETTLE_SECONDS = 1.0
-
-_context: Context | None = None  # in a worker, that of the work in hand
-
-
-def worker_checkpoint() -> None:
-    """The checkpoint for work that may run in a local worker. Anywhere else it never cancels."""
-    if _context:
-        _context.checkpoint()
 
 
 class LocalWorkers(RemoteWorkers):
@@ -49,15 +41,15 @@ class LocalWorkers(RemoteWorkers):
     def size(self) -> int:
         return self._count
 
-    def everywhere(self, function: Callable[[], None]) -> None:
+    def everywhere(self, function: Callable[[], R]) -> list[R]:
         if futures.wait(list(self._in_hand), _SETTLE_SECONDS).not_done:
             self._kill()
         futures.wait(list(self._in_hand))
         work = cloudpickle.dumps(partial(_work, function))
         for process in self._processes.values():
             process.send(work)
-        for process in self._processes.values():
-            process.receive()
+        answers = [process.receive() for process in self._processes.values()]
+        return [answer[1][1] for answer in answers if answer and answer[0] == "result"]
 
     def close(self) -> None:
         self._is_closed = True
@@ -153,8 +145,7 @@ class _Process:
 
 
 def _work(call: Callable[[], Any], context: Context) -> tuple[Exception | None, Any]:
-    global _context
-    _context = context
+    CHECKPOINT.set(context.checkpoint)
     try:
         return None, call()
     except Exception as error:

@@ -1,0 +1,111 @@
+"""`aporia run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from aporia.cli.formats import FormatOption, JsonOption, chosen_format
+from aporia.cli.status import fail
+
+if TYPE_CHECKING:
+    from aporia.analysis.outside import OutsideCode
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH...")],
+    budget: Annotated[
+        int | None, Option(metavar="N", help="Executions to spend.  [default: 10000; 640 for outside code]")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The same seed gives the same report.  [default: 1]")] = None,
+    strategy: Annotated[
+        str | None, Option(metavar="NAME", help="adaptive, stratified or random.  [default: adaptive]")
+    ] = None,
+    time: Annotated[float | None, Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
+    pins: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin an input.")] = None,
+    ranges: Annotated[list[str] | None, Option("--range", metavar="NAME=LO,HI", help="Narrow an input.")] = None,
+    max_unknown: Annotated[
+        float | None, Option(metavar="SHARE", help="More UNKNOWN than this is inconclusive.  [default: 0.5]")
+    ] = None,
+    require_proved: Annotated[
+        bool | None, Option(help="Anything short of a proof of the whole domain is inconclusive.")
+    ] = None,
+    prove: Annotated[bool | None, Option(help="Try to prove cells safe.  [default: on]")] = None,
+    minimise: Annotated[bool | None, Option(help="Shrink each finding to a simple case.  [default: on]")] = None,
+    backend: Annotated[
+        str | None, Option(metavar="NAME", help="auto, scalar, batch or native.  [default: auto]")
+    ] = None,
+    output: FormatOption = None,
+    as_json: JsonOption = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the report as a web page.")] = None,
+    archive: Annotated[Path | None, Option(metavar="DIR", help="Also store the run, for replay.")] = None,
+    program: Annotated[str | None, Option(metavar="CMD", help="A program that supplies the outputs.")] = None,
+    python: Annotated[
+        str | None, Option(metavar="MODULE:FUNCTION", help="A function that supplies the outputs; or FILE.py:FUNCTION.")
+    ] = None,
+    vectorised: Annotated[bool, Option("--vectorised", help="The function takes and returns whole arrays.")] = False,
+    timeout: Annotated[
+        float | None, Option(metavar="MS", help="How long outside code has for each answer.  [default: 5000]")
+    ] = None,
+    jobs: Annotated[int, Option(metavar="N", help="Local processes, for several models or slow outside code.")] = 1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Do that work on a Dask cluster.")] = None,
+) -> None:
+    """Search a model's inputs for where it breaks.
+
+    Exits 0 if clean, 1 on findings, 3 if a model is unusable, 4 if outside code failed and 10 if inconclusive.
+    Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
+    """
+    from aporia.analysis.config import settings_for
+    from aporia.analysis.settings import SettingsError
+    from aporia.analysis.workers import open_workers
+    from aporia.cli.commands.check import outcomes
+    from aporia.cli.interrupts import interruptible
+    from aporia.cli.printer import Printer
+    from aporia.cli.run_plan import plan, read_ranges
+    from aporia.cli.run_tasks import run_tasks
+
+    flags = {
+        "budget": budget,
+        "seed": seed,
+        "strategy": strategy,
+        "time": time,
+        "max_unknown": max_unknown,
+        "require_proved": require_proved,
+        "prove": prove,
+        "minimise": minimise,
+        "backend": backend,
+    }
+    printer = Printer(chosen_format(output, as_json))
+    try:
+        settings_for(None, **flags)  # a bad flag is refused even if no model is usable
+        outside = _outside_code(program, python, vectorised, timeout)
+        tasks = plan(list(outcomes(paths)), flags, read_ranges(pins or [], ranges or []), archive, html)
+        opened = open_workers(jobs, scheduler)
+    except SettingsError as error:
+        fail(str(error))
+    with interruptible() as interruption, opened as workers:
+        status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint)
+    raise typer.Exit(interruption.status or status)
+
+
+def _outside_code(
+    program: str | None, python: str | None, vectorised: bool, timeout: float | None
+) -> "OutsideCode | None":
+    from aporia.analysis.outside import DEFAULT_TIMEOUT_MS, NamedFunction, Program
+
+    if program is not None and python is not None:
+        fail("choose --program or --python, not both")
+    if vectorised and python is None:
+        fail("--vectorised describes the function of --python, and there is none")
+    timeout_ms = DEFAULT_TIMEOUT_MS if timeout is None else timeout
+    if program is not None:
+        return Program(program, timeout_ms)
+    if python is not None:
+        return NamedFunction(python, vectorised, timeout_ms)
+    if timeout is not None:
+        fail("--timeout limits each answer of --program or --python; to limit the search, use --time SECONDS")
+    return None

@@ -1,0 +1,91 @@
+"""Works out what `aporia run` is to do with each model, so that a bad flag is refused before anything runs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from aporia.analysis.config import settings_for
+from aporia.analysis.settings import Settings, SettingsError
+from aporia.analysis.sources import LoadedModel, ModelError
+from aporia.cli.status import Status, fail
+
+Ranges = dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Task:
+    loaded: LoadedModel
+    settings: Settings
+    archive: Path | None = None
+    html: Path | None = None
+
+
+def read_ranges(pins: list[str], ranges: list[str]) -> Ranges:
+    """From the texts of `--set` and `--range`."""
+    found: Ranges = {}
+    for texts, form, wanted in ((pins, "--set NAME=VALUE", 1), (ranges, "--range NAME=LO,HI", 2)):
+        for text in texts:
+            name, _, written = (part.strip() for part in text.partition("="))
+            try:
+                bounds = [float(bound) for bound in written.removeprefix("[").removesuffix("]").split(",")]
+            except ValueError:
+                bounds = []
+            if not name or len(bounds) != wanted:
+                raise SettingsError(f"write {form}, in the input's own unit and with a decimal point, not {text!r}")
+            if name in found:
+                raise SettingsError(f"{name} is given more than one --set or --range")
+            found[name] = bounds[0], bounds[-1]
+    return found
+
+
+def plan(
+    models: list[LoadedModel | ModelError],
+    flags: Mapping[str, Any],
+    ranges: Ranges,
+    archive: Path | None,
+    html: Path | None,
+) -> list[Task | ModelError]:
+    """Among several models, a range applies to those that have its input. Raises `SettingsError`."""
+    known = {spec.name for each in models if isinstance(each, LoadedModel) for spec in each.model.inputs}
+    names: set[str] = set()
+    tasks: list[Task | ModelError] = []
+    for loaded in models:
+        if isinstance(loaded, ModelError):
+            tasks.append(loaded)
+            continue
+        elsewhere = known - {spec.name for spec in loaded.model.inputs}
+        own = {name: bounds for name, bounds in ranges.items() if name not in elsewhere}
+        task = Task(loaded, settings_for(loaded.path, **flags, ranges=own), archive, html)
+        if len(models) > 1:
+            name = _fresh_name(loaded.model.name, names)
+            page = html and html.parent / f"{html.stem}-{name}{html.suffix}"
+            task = replace(task, archive=archive and archive / name, html=page)
+        _check_destinations(task)
+        tasks.append(task)
+    return tasks
+
+
+def _fresh_name(name: str, taken: set[str]) -> str:
+    """Names that differ only in case are one name on some disks."""
+    candidates = (name + f"-{number}" * (number > 1) for number in count(1))
+    fresh = next(candidate for candidate in candidates if candidate.casefold() not in taken)
+    taken.add(fresh.casefold())
+    return fresh
+
+
+def _check_destinations(task: Task) -> None:
+    if task.html and (task.html.suffix.lower() == ".ap" or task.html == Path(task.loaded.path)):
+        fail(f"--html takes the page to write, and {task.html} is the name of a model")
+    if task.html and os.path.isdir(task.html):  # noqa: PTH112 (never raises)
+        fail(f"--html takes the page to write, and {task.html} is a folder")
+    if task.archive:
+        from aporia.archive.errors import ArchiveNotWritten
+        from aporia.archive.write import check_destination
+
+        try:
+            check_destination(task.archive)
+        except ArchiveNotWritten as error:
+            fail(str(error), Status.ARCHIVE_NOT_WRITTEN)

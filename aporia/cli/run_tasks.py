@@ -1,0 +1,167 @@
+"""Carries out the plan of `aporia run`, and hands out what comes of each model."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import typer
+from rich.text import Text
+
+from aporia.analysis.outside import OutsideCode
+from aporia.analysis.report import Report
+from aporia.analysis.run import Progress, analyse
+from aporia.analysis.settings import SettingsError
+from aporia.analysis.sources import ModelError
+from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed, worker_checkpoint
+from aporia.cli.printer import Printer
+from aporia.cli.progress import Bar
+from aporia.cli.run_plan import Task
+from aporia.cli.status import Status, worst
+from aporia.execute.executor import Cancelled, Checkpoint
+from aporia.render.diagnostics import printable
+from aporia.syntax.diagnostics import error
+from aporia.syntax.spans import NOWHERE
+
+# After Ctrl-C, how long workers have to hand in their partial reports.
+GRACE_SECONDS = 2.0
+
+_VERDICTS = {"clean": Status.CLEAN, "findings": Status.FINDINGS, "inconclusive": Status.INCONCLUSIVE}
+_TALLY = {
+    Status.CLEAN: "clean",
+    Status.FINDINGS: "with findings",
+    Status.INCONCLUSIVE: "inconclusive",
+    Status.PROGRAM_FAILED: "failed in outside code",
+    Status.UNUSABLE_MODEL: "unusable",
+    Status.USAGE: "not run",
+}
+
+
+@dataclass(frozen=True)
+class _Done:
+    report: Report | None
+    problem: str = ""  # why there is no report, or else no archive
+
+
+def run_tasks(
+    tasks: list[Task | ModelError],
+    outside: OutsideCode | None,
+    workers: Workers,
+    printer: Printer,
+    checkpoint: Checkpoint,
+) -> Status:
+    bar = Bar()
+    results = _results([task for task in tasks if isinstance(task, Task)], outside, workers, bar, checkpoint)
+    verdicts: list[Status] = []
+    mishaps: list[Status] = []
+    for task in tasks:
+        if isinstance(task, ModelError):
+            printer.diagnostics(task, to_stderr=True)
+            verdicts.append(Status.UNUSABLE_MODEL)
+            continue
+        try:
+            with bar.shown():
+                done = next(results)
+        except (Cancelled, WorkersFailed) as cause:
+            _complain(
+                f"{str(cause) or 'interrupted'}; no report for {len(tasks) - len(verdicts)} of {len(tasks)} models"
+            )
+            mishaps.append(Status.PROGRAM_FAILED)
+            break
+        verdicts.append(_print(task, done, printer))
+        mishaps += _keep(task, done)
+    if len(tasks) > 1:
+        counts = Counter(verdicts) + Counter({Status.USAGE: len(tasks) - len(verdicts)})
+        tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])
+        printer.paragraph(Text(f"{len(tasks)} models: {tally}", "bold"))
+    printer.finish()
+    return Status.USAGE if Status.USAGE in verdicts + mishaps else worst(verdicts + mishaps)
+
+
+def _results(
+    tasks: list[Task], outside: OutsideCode | None, workers: Workers, bar: Bar, checkpoint: Checkpoint
+) -> Iterator[_Done]:
+    """Outside code is where the time goes, so workers share its points. Otherwise they share the models."""
+    if isinstance(workers, RemoteWorkers) and not outside:
+        bar.update("models", 0, len(tasks))
+        work = partial(_perform_in_worker, Path.cwd())
+        for number, done in enumerate(workers.map(work, tasks, checkpoint, GRACE_SECONDS), 1):
+            bar.update("models", number, len(tasks))
+            yield done
+        return
+    for number, task in enumerate(tasks, 1):
+        if number > 1:
+            checkpoint()
+        label = task.loaded.model.name + f" ({number} of {len(tasks)})" * (len(tasks) > 1)
+        bar.update(label, 0, task.settings.budget)
+        yield _perform(Path(), task, outside, workers, checkpoint, partial(_show_progress, bar, label))
+
+
+def _show_progress(bar: Bar, label: str, progress: Progress) -> None:
+    bar.update(label, progress.spent, progress.budget)
+
+
+def _perform_in_worker(folder: Path, task: Task) -> _Done:
+    return _perform(folder, task, None, None, worker_checkpoint, None)
+
+
+def _perform(
+    folder: Path,
+    task: Task,
+    outside: OutsideCode | None,
+    workers: Workers | None,
+    checkpoint: Checkpoint,
+    on_progress: Callable[[Progress], None] | None,
+) -> _Done:
+    try:
+        analysis = analyse(
+            task.loaded, task.settings, outside=outside, workers=workers, checkpoint=checkpoint, on_progress=on_progress
+        )
+    except SettingsError as cause:
+        return _Done(None, str(cause))
+    if task.archive:
+        from aporia.archive.errors import ArchiveNotWritten
+        from aporia.archive.write import write_archive
+
+        try:
+            write_archive(folder / task.archive, task.loaded, task.settings, analysis)
+        except ArchiveNotWritten as cause:
+            return _Done(analysis.report, str(cause))
+    return _Done(analysis.report)
+
+
+def _print(task: Task, done: _Done, printer: Printer) -> Status:
+    if done.report is None:
+        misfit = ModelError([error("settings", done.problem, NOWHERE)], "", task.loaded.path)
+        printer.diagnostics(misfit, to_stderr=True)
+        return Status.USAGE
+    printer.report(task.loaded, done.report)
+    if done.report.stop == "program-failed":
+        _complain(done.report.error)
+        return Status.PROGRAM_FAILED
+    return _VERDICTS[done.report.verdict]
+
+
+def _keep(task: Task, done: _Done) -> list[Status]:
+    """Writes the page and looks for the archive. Gives a status for each that is missing."""
+    mishaps = []
+    if done.report and task.archive and (done.problem or not task.archive.is_dir()):
+        _complain(
+            done.problem or f"the archive {task.archive} is on a worker's disk, which this machine does not share"
+        )
+        mishaps.append(Status.ARCHIVE_NOT_WRITTEN)
+    if done.report and task.html:
+        from aporia.render.html import render_html
+
+        try:
+            task.html.parent.mkdir(parents=True, exist_ok=True)
+            task.html.write_text(render_html(done.report), encoding="utf-8", errors="replace")
+        except OSError as cause:
+            _complain(f"cannot write {task.html}: {cause.strerror}")
+            mishaps.append(Status.USAGE)
+    return mishaps
+
+
+def _complain(message: str) -> None:
+    typer.echo(f"error: {printable(message)}", err=True)

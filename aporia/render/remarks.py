@@ -1,0 +1,67 @@
+"""What the formats for CI say about one model file, before each escapes it in its own way."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from aporia.analysis.report import Report
+from aporia.findings.finding import Finding
+from aporia.render import phrases
+from aporia.syntax.diagnostics import Diagnostic, Severity
+from aporia.syntax.spans import Span
+
+
+@dataclass(frozen=True)
+class Remark:
+    code: str
+    severity: Severity
+    message: str
+    span: Span | None = None  # None if it is about the whole file
+    notes: tuple[str, ...] = ()
+    related: tuple[tuple[Span, str], ...] = ()
+    is_finding: bool = False  # any other error means that the model could not be judged
+    is_accepted: bool = False
+
+
+@dataclass(frozen=True)
+class FileRemarks:
+    path: str  # with forward slashes; relative if it is under the current folder, as CI services want it
+    remarks: tuple[Remark, ...]
+    report: Report | None = None
+
+
+def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | None = None) -> FileRemarks:
+    remarks = [_of_diagnostic(diagnostic) for diagnostic in diagnostics]
+    if report:
+        remarks += [_of_finding(report, finding, is_accepted=False) for finding in report.findings]
+        remarks += [_of_finding(report, finding, is_accepted=True) for finding in report.accepted]
+        if not report.complete:
+            remarks.append(Remark(report.stop, "error", phrases.incomplete(report)))
+        elif report.verdict == "inconclusive":
+            remarks.append(Remark("inconclusive", "error", phrases.verdict(report), notes=(phrases.shares(report),)))
+    full = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
+    shown = full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full
+    return FileRemarks(shown.as_posix(), tuple(remarks), report)
+
+
+def _of_diagnostic(diagnostic: Diagnostic) -> Remark:
+    notes = (*diagnostic.notes, *(f"fix: {fix.title}" for fix in diagnostic.fixes))
+    related = tuple((label.span, label.message) for label in diagnostic.labels)
+    span = diagnostic.span if diagnostic.span.line else None
+    return Remark(diagnostic.code, diagnostic.severity, diagnostic.message, span, notes, related)
+
+
+def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
+    origin = phrases.blamed(finding)
+    notes = (finding.blame, *phrases.notes(report, finding), f"rerun: {phrases.rerun(report, finding)}")
+    return Remark(
+        finding.code,
+        "error",
+        finding.message,
+        origin if origin.line else None,
+        tuple(filter(None, notes)),
+        tuple(phrases.related(report, finding)),
+        is_finding=True,
+        is_accepted=is_accepted,
+    )

@@ -1,0 +1,63 @@
+"""SARIF 2.1.0, which code-scanning services read."""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from aporia.render.diagnostics import printable
+from aporia.render.remarks import FileRemarks, Remark
+from aporia.syntax.spans import Span
+
+_LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
+
+
+def render_sarif(files: Sequence[FileRemarks]) -> str:
+    codes = sorted({remark.code for file in files for remark in file.remarks})
+    driver = {"name": "Aporia", "version": version("aporia-dsl"), "rules": [{"id": code} for code in codes]}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [{"executionSuccessful": all(file.report.complete for file in files if file.report)}],
+        "artifacts": [{"location": {"uri": _uri(file.path)}} for file in files],
+        "results": [_result(file.path, remark, codes) for file in files for remark in file.remarks],
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(path: str, remark: Remark, codes: list[str]) -> dict[str, Any]:
+    result: dict[str, Any] = {
+        "ruleId": remark.code,
+        "ruleIndex": codes.index(remark.code),
+        "level": _LEVELS[remark.severity],
+        "message": _message(remark.message, *remark.notes),
+        "locations": [_location(path, remark.span)],
+    }
+    if remark.related:
+        result["relatedLocations"] = [
+            _location(path, span) | {"id": number, "message": _message(text)}
+            for number, (span, text) in enumerate(remark.related)
+        ]
+    if remark.is_accepted:
+        result["suppressions"] = [{"kind": "inSource"}]
+    return result
+
+
+def _location(path: str, span: Span | None) -> dict[str, Any]:
+    names = ("startLine", "startColumn", "endLine", "endColumn")
+    region = dict(zip(names, span, strict=True)) if span else {"startLine": 1}
+    return {"physicalLocation": {"artifactLocation": {"uri": _uri(path)}, "region": region}}
+
+
+def _uri(path: str) -> str:
+    return Path(path).as_uri() if Path(path).is_absolute() else quote(os.fsencode(path))
+
+
+def _message(*lines: str) -> dict[str, str]:
+    """Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link."""
+    text = "\n".join(map(printable, lines))
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}

@@ -1,0 +1,22 @@
+"""Aporia in a test suite."""
+
+import os
+from typing import Any
+
+from aporia.analysis.sources import LoadedModel
+from aporia.api import Report, run
+from aporia.render.text import render_report
+
+__all__ = ["assert_trusted"]
+
+
+def assert_trusted(model: str | os.PathLike[str] | LoadedModel, **options: Any) -> Report:
+    """Run a campaign, with the options of `aporia.run`, and fail with the rendered report unless it is clean.
+
+    An inconclusive campaign fails too, as does one whose outside code broke down.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    report = run(model, **options)
+    if report.verdict != "clean":
+        raise AssertionError(render_report(report, limit=None).plain)
+    return report
