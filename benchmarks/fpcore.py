@@ -117,7 +117,7 @@ def objection(model, finding, backend):
         step = (last_place if point[moved] < spec.hi else -last_place) * (spec.kind == "real")
         effect += abs(exact_value([step * (each == moved) for each in range(len(point))]) - exact)
     if not error > (1e-3 if model.precision == "f32" else 1e-6) * abs(exact):
-        return f"got {got!r}, and the exact value is {mpmath.nstr(exact, 17)}"
+        return f"got {got}, and the exact value is {mpmath.nstr(exact, 17)}"
     if not error > 1000 * effect:
         return f"the error is {mpmath.nstr(error, 3)}, and the inputs' last places move it by {mpmath.nstr(effect, 3)}"
     return ""

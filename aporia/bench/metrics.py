@@ -97,7 +97,7 @@ def _region_metrics(cells: _Cells, regions: Sequence[PlacedRegion]) -> dict[str,
     candidates = suspicious & (volumes > 0)
     metrics: dict[str, Any] = {
         "detected": any(meeting.touches[suspicious].any() for meeting in meetings),
-        "localised": all((meeting.inside >= LOCALISED_SHARE * volumes)[candidates].any() for meeting in meetings),
+        "localised": all((meeting.inside / LOCALISED_SHARE >= volumes)[candidates].any() for meeting in meetings),
         "false_proof": any(
             meeting.enters[cells.proved].any()
             for meeting, region in zip(meetings, regions, strict=True)

@@ -38,6 +38,7 @@ class Benchmark:
     arguments: Node
     properties: dict[str, Node]
     body: tuple[Node, ...]  # one expression, if it is well formed
+    tokens: int
 
 
 CONSTANTS = {
@@ -70,9 +71,10 @@ def read(text: str) -> list[Benchmark]:
         raise FPCoreError(f"the file has over {SIZE_LIMIT:,} characters; split it")
     benchmarks = []
     unclosed: list[tuple[str, int, list[Node]]] = []
-    line = 1
+    line, tokens = 1, 0
     for match in _TOKEN.finditer(text):
         token = match["token"]
+        tokens += bool(token)
         if token in _CLOSERS:
             if len(unclosed) == DEPTH_LIMIT:
                 raise FPCoreError(f"line {line}: brackets nest more than {DEPTH_LIMIT} deep")
@@ -88,7 +90,8 @@ def read(text: str) -> list[Benchmark]:
             if unclosed:
                 unclosed[-1][2].append(tuple(items))
             else:
-                benchmarks.append(_benchmark(items, start))
+                benchmarks.append(_benchmark(items, start, tokens))
+                tokens = 0
         elif token:
             unclosed[-1][2].append(Text(re.sub(r'\\(["\\])', r"\1", token[1:-1])) if token[0] == '"' else token)
         line += match[0].count("\n")
@@ -137,11 +140,11 @@ def show(node: Node) -> str:
     return "".join(character if character.isprintable() else "?" for character in " ".join(words))
 
 
-def _benchmark(items: list[Node], line: int) -> Benchmark:
+def _benchmark(items: list[Node], line: int, tokens: int) -> Benchmark:
     if items[:1] != ["FPCore"]:
         raise FPCoreError(f"line {line}: expected (FPCore ...)")
     identifier = items[1] if len(items) > 1 and isinstance(items[1], str) else ""
     arguments, *rest = items[2 if identifier else 1 :] or [""]
     properties, body = split_properties(tuple(rest))
     name = show(properties.get(":name", identifier)) or f"benchmark at line {line}"
-    return Benchmark(name, identifier, arguments, properties, body)
+    return Benchmark(name, identifier, arguments, properties, body, tokens)

@@ -10,13 +10,19 @@ from enum import IntEnum
 from aporia.syntax.fpcore import Inexpressible
 
 # Calls and loop conditions are expanded in place, which can double the text at each level of nesting.
-TEXT_LIMIT = 200_000
+# The longest model from FPBench has under 5,000 characters.
+TEXT_LIMIT = 50_000
 
 _RESERVED = re.compile(
     "model|input|state|output|let|advance|loop|watch|require|check|in|wrt|and|or|not|true|false|if|then|else"
     "|fn|assume|precision|until|within|to|log|pi|inf"
 )
 _WORD = re.compile(r"\b[A-Za-z_]\w*\b\(?")
+
+
+class TooLarge(Inexpressible):
+    def __init__(self) -> None:
+        super().__init__(f"it expands to over {TEXT_LIMIT:,} characters")
 
 
 class Level(IntEnum):
@@ -41,7 +47,7 @@ class Code:
 
     def __post_init__(self) -> None:
         if len(self.text) > TEXT_LIMIT:
-            raise Inexpressible(f"it expands to over {TEXT_LIMIT:,} characters")
+            raise TooLarge
 
     def at(self, level: int) -> str:
         """The text, for a place that binds this tightly."""
@@ -51,7 +57,10 @@ class Code:
 def number(value: float) -> Code:
     if math.isnan(value):
         return Code("inf - inf", Level.SUM)
-    text = "pi" if value == math.pi else repr(value).removesuffix(".0").replace("e+", "e")
+    text = "pi" if value == math.pi else repr(value).removesuffix(".0")
+    if abs(value) >= 1e6 and float(short := f"{value:g}") == value:
+        text = short
+    text = re.sub(r"e\+?(-?)0?", r"e\1", text)
     return Code(text, Level.SIGN if text[0] == "-" else Level.ATOM, may_be_nan=False)
 
 
@@ -134,7 +143,7 @@ class Listing:
     def _new(self, text: str, loop: Statement | None, defines: str) -> Statement:
         self._size += len(text)
         if self._size > TEXT_LIMIT:
-            raise Inexpressible(f"it expands to over {TEXT_LIMIT:,} characters")
+            raise TooLarge
         statement = Statement(text, loop)
         self._definitions[defines].append(statement)
         return statement

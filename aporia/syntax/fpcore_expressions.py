@@ -7,12 +7,14 @@ from functools import reduce
 from itertools import combinations, pairwise
 
 from aporia.syntax.fpcore import CONSTANTS, DEPTH_LIMIT, Benchmark, Inexpressible, Node, literal, show, split_properties
-from aporia.syntax.fpcore_code import TEXT_LIMIT, Code, Level, Listing, choice, infix, negation, number
+from aporia.syntax.fpcore_code import TEXT_LIMIT, Code, Level, Listing, TooLarge, choice, infix, negation, number
 
 # `while` has no cap and `loop` needs one. A model that never settles pays this many passes at every point.
 PASS_LIMIT = 10_000
 
 Scope = Mapping[str, Code]
+# The earlier benchmarks by identifier; None for one that is known to be too large, so that it is not tried again.
+Callees = Mapping[str, Benchmark | None]
 
 _ARITHMETIC = {"+": Level.SUM, "-": Level.SUM, "*": Level.PRODUCT, "/": Level.PRODUCT}
 _SAME_NAME = (
@@ -46,10 +48,10 @@ _TESTS = ("isfinite", "isnan", "isinf", "signbit")
 
 
 class Translator:
-    def __init__(self, listing: Listing, precision: str, callable_: Mapping[str, Benchmark]) -> None:
+    def __init__(self, listing: Listing, precision: str, callees: Callees) -> None:
         self._listing = listing
         self._precision = precision
-        self._callable = callable_
+        self._callees = callees
         self._guard: Code | None = None  # holds when the arms that enclose this place are taken
         self._depth = 0
         self._visits = 0
@@ -59,8 +61,10 @@ class Translator:
     def values(self, node: Node, scope: Scope) -> list[Code]:
         """One value, or one for each element of an `array`."""
         self._visits += 1
-        if self._depth > DEPTH_LIMIT or self._visits > TEXT_LIMIT:
-            raise Inexpressible("its calls or loop conditions expand too far")
+        if self._visits > TEXT_LIMIT:
+            raise TooLarge
+        if self._depth > DEPTH_LIMIT:
+            raise Inexpressible(f"with its calls expanded, it nests more than {DEPTH_LIMIT} deep")
         self._depth += 1
         match node:
             case ("let" | "let*" as form, tuple(bindings), body):
@@ -120,8 +124,8 @@ class Translator:
         raise Inexpressible(f"{_brief(node)} is not defined")
 
     def _apply(self, name: str, operands: list[Code]) -> Code:
-        if name in self._callable:
-            return self._call(self._callable[name], operands)
+        if name in self._callees:
+            return self._call(self._callees[name], operands)
         if any(operand.is_truth for operand in operands):
             raise Inexpressible(f"`{_brief(name)}` is given a condition, where a number is needed")
         listed = ", ".join(operand.text for operand in operands)
@@ -144,7 +148,9 @@ class Translator:
                 return Code(f"{name}({listed})", is_truth=name in _TESTS)
         raise Inexpressible(f"there is no operation `{_brief(name)}` with {len(operands)} operands")
 
-    def _call(self, callee: Benchmark, operands: list[Code]) -> Code:
+    def _call(self, callee: Benchmark | None, operands: list[Code]) -> Code:
+        if callee is None:
+            raise TooLarge
         self.check_context(callee.properties)
         names = (
             [name for name in callee.arguments if isinstance(name, str)] if isinstance(callee.arguments, tuple) else []

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aporia.syntax.fpcore import Benchmark, Inexpressible, Node, show, split_properties
-from aporia.syntax.fpcore_code import Code, Listing, identifier, number
-from aporia.syntax.fpcore_expressions import PASS_LIMIT, Translator, only
+from aporia.syntax.fpcore_code import TEXT_LIMIT, Code, Listing, TooLarge, identifier, number
+from aporia.syntax.fpcore_expressions import PASS_LIMIT, Callees, Translator, only
 from aporia.syntax.fpcore_ranges import UNBOUNDED, Interval, intersect, split_precondition
 
 # Even sampling of a positive range this wide would give its lowest decade under 1% of the points.
@@ -35,13 +35,15 @@ class Translation:
 
 
 def translate(benchmarks: Sequence[Benchmark], ranges: Ranges) -> Iterator[Translation]:
-    earlier: dict[str, Benchmark] = {}
+    earlier: dict[str, Benchmark | None] = {}
     for benchmark in benchmarks:
+        is_too_large = False
         try:
             yield Translation(benchmark.name, _source(benchmark, ranges, earlier))
         except Inexpressible as reason:
+            is_too_large = isinstance(reason, TooLarge)
             yield Translation(benchmark.name, skipped=str(reason))
-        earlier[benchmark.identifier] = benchmark
+        earlier[benchmark.identifier] = None if is_too_large else benchmark
 
 
 def argument_names(benchmark: Benchmark) -> list[str]:
@@ -56,7 +58,9 @@ def _argument(node: Node) -> tuple[str, dict[str, Node]]:
     return rest[0] if len(rest) == 1 and isinstance(rest[0], str) else "", properties
 
 
-def _source(benchmark: Benchmark, ranges: Ranges, earlier: Mapping[str, Benchmark]) -> str:
+def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
+    if benchmark.tokens > TEXT_LIMIT:
+        raise TooLarge
     precision = benchmark.properties.get(":precision", "binary64")
     if precision not in ("binary64", "binary32"):
         raise Inexpressible(f"its precision is {show(precision)[:40]}; a model has binary64 or binary32")

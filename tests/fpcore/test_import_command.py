@@ -87,7 +87,7 @@ def test_a_bad_range_is_a_usage_error(import_, flags):
     assert import_(GOOD, *flags.split()).exit_code == 2
 
 
-DOUBLING = "(FPCore f0 (x) x)" + "".join(f"(FPCore f{n + 1} (x) (+ (f{n} x) (f{n} x)))" for n in range(14))
+DOUBLING = "(FPCore f0 (x) x)" + "".join(f"(FPCore f{n + 1} (x) (+ (f{n} x) (f{n} x)))" for n in range(40))
 
 
 @pytest.mark.parametrize(
