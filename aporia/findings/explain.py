@@ -1,11 +1,31 @@
 """From a campaign's witnesses to its findings."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from aporia.atlas.tree import Cell
-from aporia.execute.executor import Checkpoint
-from aporia.findings.finding import Finding
+from aporia.evidence.causes import Cause
+from aporia.execute.executor import Bools, Checkpoint
+from aporia.findings import minimise as minimiser
+from aporia.findings.deciding import Quantities
+from aporia.findings.diagnosis import Diagnosis
+from aporia.findings.examiner import Examiner, Witness
+from aporia.findings.faults import Fault, find_faults
+from aporia.findings.finding import Finding, Minimised
+from aporia.findings.oracles import oracle_for
+from aporia.findings.region import Region, describe
+from aporia.findings.spelling import listed, point_text
+from aporia.ir.model import Register
 from aporia.search.campaign import Campaign
+
+# Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
+DETAILED_FINDINGS = 12
+# A batch takes about as long as its longest run. All minimising together may have batches of this many steps.
+MINIMISING_STEPS = 1_200_000
+_FEWEST_BATCHES = 4
+_MOST_BATCHES = 40
 
 
 @dataclass(frozen=True)
@@ -13,24 +33,175 @@ class Explanation:
     findings: tuple[Finding, ...]  # loudest first
     finding_of: dict[int, int]  # for every cause that has a witness, an index into `findings`
     executions: int  # spent outside the budget
+    # For each finding, which observations show it. One cause may fail by two faults, and `finding_of` has the louder.
+    shown_by: tuple[Bools, ...] = ()
 
 
 def explain(
     campaign: Campaign, cells: list[Cell], source: str, *, minimise: bool, execute: bool, checkpoint: Checkpoint
 ) -> Explanation:
     """Without `execute` nothing more is run: for a report that is partial, cancelled, or whose program failed."""
-    observer = campaign.observer
-    observations, names = observer.observations, [spec.name for spec in observer.model.inputs]
-    findings: list[Finding] = []
-    finding_of = {}
-    for column, cause in enumerate(observer.causes.all):
-        if len(witnesses := observations.witnesses(column)):
-            points = observations.table.points[witnesses]
-            hull = zip(points.min(axis=0).tolist(), points.max(axis=0).tolist(), strict=True)
-            witness = dict(zip(names, points[0].tolist(), strict=True))
-            finding_of[column] = len(findings)
-            region = dict(zip(names, hull, strict=True))
-            findings.append(
-                Finding(cause.code, cause.code, cause.span, cause.span, witness, region, 1.0, (cause.channel,))
-            )
-    return Explanation(tuple(findings), finding_of, 0)
+    if not campaign.observer.observations.witness_counts.any():
+        return Explanation((), {}, 0)
+    # Witnesses are where numbers are infinite or NaN.
+    with np.errstate(all="ignore"):
+        return _Explainer(campaign, cells, source, minimise and execute, execute, checkpoint).run()
+
+
+class _Explainer:
+    def __init__(
+        self, campaign: Campaign, cells: list[Cell], source: str, minimise: bool, execute: bool, checkpoint: Checkpoint
+    ) -> None:
+        self._observer = observer = campaign.observer
+        self._model = observer.model
+        self._count = count = len(observer.observations)
+        self._points = observer.observations.table.points[:count]
+        self._execute = execute
+        self._checkpoint = checkpoint
+        self._examiner = Examiner(observer, execute, checkpoint)
+        self._quantities = Quantities(self._model, self._examiner.flow, source, self._points, checkpoint)
+        self._minimising_steps = MINIMISING_STEPS if minimise else 0
+        self._minimising_executions = 0
+        suspicious = [cell for cell in cells if cell.witnesses]
+        self._volumes = np.array([cell.volume for cell in suspicious])
+        self._cell_witnesses = np.array([each for cell in suspicious for each in cell.witnesses], np.int64)
+        self._cell_of = np.repeat(np.arange(len(suspicious)), [len(cell.witnesses) for cell in suspicious])
+
+    def run(self) -> Explanation:
+        faults = find_faults(self._observer, self._examiner)
+        ranked = sorted(faults, key=lambda fault: (-self._risk(fault), -self._volume(fault), fault.column))
+        findings = tuple(self._finding(fault, rank < DETAILED_FINDINGS) for rank, fault in enumerate(ranked))
+        finding_of: dict[int, int] = {}
+        for rank, fault in enumerate(ranked):
+            finding_of.setdefault(fault.column, rank)
+        for rank, fault in enumerate(ranked):
+            for column in fault.folded:
+                finding_of.setdefault(column, rank)
+        executions = self._examiner.executions + self._quantities.executions + self._minimising_executions
+        return Explanation(findings, finding_of, executions, tuple(fault.everywhere for fault in ranked))
+
+    def _finding(self, fault: Fault, is_detailed: bool) -> Finding:
+        self._checkpoint()
+        region = self._region(fault, is_detailed)
+        witness, case = self._minimised(fault, region) if is_detailed else (fault.witness, None)
+        # The figures in the notes must be those of the witness that is shown.
+        if witness is not fault.witness and fault.diagnosis and not self._examiner.can_inspect(2 * witness.steps):
+            witness = fault.witness if fault.witness.point in self._examiner.inspections else witness
+        diagnosis = self._examiner.diagnose(fault.cause, witness)
+        evidence = self._evidence(fault)
+        headline = " ".join(filter(None, [diagnosis.headline, region.phrase]))
+        return Finding(
+            code=fault.cause.code,
+            message=f"{headline}: {diagnosis.reason}" if diagnosis.reason else headline,
+            span=fault.cause.span,
+            origin=diagnosis.origin,
+            witness={spec.name: value for spec, value in zip(self._model.inputs, witness.point, strict=True)},
+            region=region.box,
+            risk=self._risk(fault),
+            channels=tuple(evidence),
+            where=region.where,
+            blame=diagnosis.blame,
+            calls=diagnosis.calls,
+            culprit=diagnosis.culprit,
+            notes=self._notes(fault, witness, diagnosis),
+            evidence=evidence,
+            volume=self._volume(fault),
+            witnesses=int(np.count_nonzero(fault.everywhere)),
+            values=self._examiner.values(witness) if is_detailed else (),
+            traces=self._examiner.traces(witness) if is_detailed else (),
+            minimised=case,
+        )
+
+    def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
+        steps = max(fault.witness.steps, 1)
+        batches = min(self._minimising_steps // steps, _MOST_BATCHES)
+        if batches < _FEWEST_BATCHES or not self._observer.space.free:
+            return fault.witness, None
+        oracle = oracle_for(fault.witness, fault.column, minimiser.executions_for(len(self._observer.space.free)))
+        seen = {
+            index: region.box[spec.name] for index, spec in enumerate(self._model.inputs) if spec.name in region.box
+        }
+        shrunk = minimiser.minimise(oracle, fault.witness.point, seen, batches)
+        self._minimising_steps -= steps * sum(entry.purpose == "sample" for entry in oracle.ledger.log)
+        self._minimising_executions += oracle.ledger.evaluations
+        if not shrunk:
+            return fault.witness, None
+        return fault.witness if shrunk.point == fault.witness.point else oracle.witness(shrunk.point), shrunk.case
+
+    def _region(self, fault: Fault, is_detailed: bool) -> Region:
+        observer, flow = self._observer, self._examiner.flow
+        failing, passing = self._failing(fault), self._passing(fault)
+        bearing = observer.cause_inputs[fault.column]
+        if fault.cause.kind == "non-finite" and fault.diagnosis and fault.diagnosis.register is not None:
+            bearing = flow.inputs_of(fault.diagnosis.register)
+        region = describe(self._model, observer.space, self._points[failing], self._points[passing], bearing)
+        if region.is_plain or not is_detailed:
+            return region
+        inputs = [index for index in observer.space.free if index in bearing]
+        if limit := self._quantities.deciding(failing, passing, inputs, self._registers(fault.cause), self._execute):
+            return replace(region, where=str(limit), phrase=f"where {limit}")
+        return region
+
+    def _failing(self, fault: Fault) -> Bools:
+        causes = self._observer.causes.all
+        alike = [
+            members
+            for column, members in fault.folded.items()
+            if causes[column].kind == fault.cause.kind == "non-finite"
+        ]
+        failing: Bools = np.logical_or.reduce([fault.members, *alike])
+        return failing
+
+    def _passing(self, fault: Fault) -> Bools:
+        """The observations that are known not to show the fault."""
+        observations, columns = self._observer.observations, self._observer.causes.columns
+        table, count = observations.table, self._count
+        if not fault.cause.provable:
+            passing: Bools = observations.passing() & ~table.unjudged[:count]
+            return passing
+        # A run that was cut short never got to the rest.
+        hidden = table.failed[:count, [fault.column, columns["raised"].start, columns["step-limit"].start]].any(axis=1)
+        passing = ~(hidden | table.excluded[:count] | self._failing(fault))
+        return passing
+
+    def _registers(self, cause: Cause) -> list[Register]:
+        model = self._model
+        if cause.kind == "rule":
+            return self._examiner.flow.conditions[cause.index][:1]
+        if cause.kind in ("non-finite", "inaccurate", "anomaly"):
+            return [model.results[cause.index].register]
+        return []
+
+    def _volume(self, fault: Fault) -> float:
+        cells = np.unique(self._cell_of[fault.everywhere[self._cell_witnesses]])
+        return min(math.fsum(self._volumes[cells].tolist()), 1.0)
+
+    def _risk(self, fault: Fault) -> float:
+        if fault.cause.kind != "anomaly":
+            return 1.0
+        return self._observer.meter.evidence_model.fuse(self._observer.strengths(fault.witness.id, fault.cause.index))
+
+    def _evidence(self, fault: Fault) -> dict[str, float]:
+        """Each channel's strongest word on the fault, loudest first."""
+        observer, evidence = self._observer, dict[str, float]()
+        for column, members in {fault.column: fault.members, **fault.folded}.items():
+            cause = observer.causes.all[column]
+            shown = fault.witness.id if column == fault.column else int(members.argmax())
+            strengths = {cause.channel: 1.0} if cause.channel else observer.strengths(shown, cause.index)
+            evidence |= {name: value for name, value in strengths.items() if value > evidence.get(name, 0.0)}
+        return dict(sorted(evidence.items(), key=lambda item: -item[1]))
+
+    def _notes(self, fault: Fault, witness: Witness, diagnosis: Diagnosis) -> tuple[str, ...]:
+        place = f"at {point_text(self._model, witness.point)}" if self._model.inputs else ""
+        model, others = self._model, dict[str, list[str]]()
+        for cause in (self._observer.causes.all[column] for column in fault.folded):
+            if cause.kind in ("rule", "relation"):
+                text = (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
+                others.setdefault("it also breaks {}", []).append(f"`{text}`")
+            elif cause.kind == "loop":
+                others.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
+            else:
+                effect = {"non-finite": "NaN or infinite", "inaccurate": "inaccurate", "anomaly": "erratic"}[cause.kind]
+                others.setdefault(f"it also makes {{}} {effect}", []).append(model.results[cause.index].name)
+        notes = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes]
+        return tuple(filter(None, [*notes, *(form.format(listed(names)) for form, names in others.items())]))

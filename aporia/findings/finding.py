@@ -25,6 +25,7 @@ class TraceValues:
     name: str
     unit: str
     values: tuple[float, ...]
+    stride: int = 1  # a very long trace keeps one value in this many
 
 
 @dataclass(frozen=True)

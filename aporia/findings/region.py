@@ -1,0 +1,225 @@
+"""Says where a fault was seen, and claims no more than the observations show."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from aporia.evidence.space import Space
+from aporia.execute.executor import Bools, Floats
+from aporia.findings.finding import Box
+from aporia.findings.spelling import roundest, short, with_unit
+from aporia.findings.words import apart, number
+from aporia.ir.model import Model
+
+# Witnesses that come this close to the end of a range, with nothing passing beyond them, are taken to reach it.
+NEAR_END = 0.15
+# An edge is given in round numbers, but moved by no more than this share of the region's width.
+EDGE_SLACK = 0.02
+# With fewer witnesses than this, nothing is said of the points between them.
+FEWEST_WITNESSES = 4
+# Witnesses lie in separate regions when passing points fill a gap that is this share of their extent.
+SEPARATING_GAP = 0.1
+MOST_PIECES = 12
+LISTED_PIECES = 3
+LISTED_INPUTS = 4
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What one quantity does in a region. A bound is None where the region has none."""
+
+    name: str
+    unit: str
+    lo: float | None
+    hi: float | None
+    open_lo: bool = False
+    open_hi: bool = False
+
+    def __str__(self) -> str:
+        lo, hi = self.lo, self.hi
+        if lo is not None and hi is not None:
+            low, high = _spell_ends(lo, hi)
+            return with_unit(f"{self.name} = {low}" if lo == hi else f"{self.name} in [{low}, {high}]", self.unit)
+        sign, bound = (">" + "=" * (not self.open_lo), lo) if hi is None else ("<" + "=" * (not self.open_hi), hi)
+        assert bound is not None
+        return with_unit(f"{self.name} {sign} {_spell(bound)}", self.unit)
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box  # holds every witness; only the inputs that matter
+    where: str  # "x < 0"; empty for the whole domain
+    phrase: str  # for a message: "where x < 0", "in parts of x < 0"
+    is_plain: bool  # fails throughout, and is told by one input or none
+
+
+@dataclass(frozen=True)
+class _Piece:
+    box: dict[int, tuple[float, float]]
+    limits: list[Limit]
+    inside: Bools  # which of the passing points lie in it
+    witnesses: int
+
+    @property
+    def is_solid(self) -> bool:
+        return not self.inside.any()
+
+    def __str__(self) -> str:
+        more = [f"{len(self.limits) - LISTED_INPUTS} more limits"] * (len(self.limits) > LISTED_INPUTS)
+        return " and ".join([*map(str, self.limits[:LISTED_INPUTS]), *more])
+
+
+def describe(model: Model, space: Space, failing: Floats, passing: Floats, bearing: Collection[int]) -> Region:
+    """`bearing` names the inputs that feed the origin; the others count only where passing points show they do."""
+    finder = _Finder(model, space, passing, bearing)
+    whole = finder.piece(failing)
+    box = {model.inputs[index].name: bounds for index, bounds in whole.box.items()}
+    is_point = all(limit.lo == limit.hi for limit in whole.limits)
+    if not whole.limits:
+        if not whole.is_solid:
+            return _in_pieces(finder, failing, box) or Region(box, "", "in parts of the domain", False)
+        is_all = len(failing) >= space.size(space.lo, space.hi)
+        return Region(box, "", ("for every input" if is_all else "at every point tried") * bool(space.free), True)
+    if whole.is_solid and (is_point or len(failing) >= FEWEST_WITNESSES):
+        return Region(box, str(whole), f"where {whole}", len(whole.limits) == 1)
+    return _in_pieces(finder, failing, box) or Region(box, f"{whole} (in parts)", f"in parts of {whole}", False)
+
+
+def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
+    """A round bound between the last failing value and the first passing one, and whether it is itself outside."""
+    reach = min(passing, failing + slack) if passing > failing else max(passing, failing - slack)
+    bound = roundest(min(failing, reach), max(failing, reach), failing)
+    return bound, bound != failing
+
+
+def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
+    groups = finder.separate(failing)
+    if not 1 < len(groups) <= MOST_PIECES:
+        return None
+    pieces = [finder.piece(group) for group in groups]
+    is_solid = all(piece.is_solid for piece in pieces)
+    if len(pieces) <= LISTED_PIECES and all(0 < len(piece.limits) <= 2 for piece in pieces):
+        text = (", or " if any(len(piece.limits) > 1 for piece in pieces) else " or ").join(map(str, pieces))
+        return (
+            Region(box, text, f"where {text}", False)
+            if is_solid
+            else Region(box, f"{text} (in parts)", f"in parts of {text}", False)
+        )
+    if min(piece.witnesses for piece in pieces) < FEWEST_WITNESSES and not is_solid:
+        return None
+    within = str(finder.piece(failing))
+    count = f"{len(pieces)} separate regions"
+    return Region(
+        box, f"{within} ({count})" if within else "", f"in {count}" + f" within {within}" * bool(within), False
+    )
+
+
+class _Finder:
+    def __init__(self, model: Model, space: Space, passing: Floats, bearing: Collection[int]) -> None:
+        self._model = model
+        self._space = space
+        self._passing = passing
+        self._bearing = bearing
+
+    def piece(self, failing: Floats) -> _Piece:
+        """The witnesses' hull, less each side that keeps no passing point out."""
+        lo, hi, passing = failing.min(axis=0), failing.max(axis=0), self._passing
+        beyond = {}
+        for index in self._space.free:
+            axis = self._space.axes[index]
+            if lo[index] > axis.lo:
+                beyond[index, -1] = passing[:, index] < lo[index]
+            if hi[index] < axis.hi:
+                beyond[index, 1] = passing[:, index] > hi[index]
+        outside = np.sum([np.zeros(len(passing), np.int64), *beyond.values()], axis=0)
+        gaps = {side: self._gap(*side, float((hi if side[1] > 0 else lo)[side[0]])) for side in beyond}
+        for side in sorted(beyond, key=lambda side: (side[0] in self._bearing, gaps[side])):
+            if side[0] in self._bearing and gaps[side] > NEAR_END:
+                continue
+            # Where passing points lie among the witnesses anyway, a side must keep out more than its share.
+            allowed = np.count_nonzero(outside == 0) * min(2 * gaps[side], NEAR_END)
+            if np.count_nonzero(beyond[side] & (outside == 1)) <= allowed:
+                outside = outside - beyond.pop(side)
+        box, limits = {}, []
+        for index in sorted({index for index, _ in beyond}):
+            nearest = [
+                passing[beyond[index, side] & (outside == 1), index] if (index, side) in beyond else None
+                for side in (-1, 1)
+            ]
+            box[index], limit = self._limit(index, float(lo[index]), float(hi[index]), *nearest)
+            limits.append(limit)
+        return _Piece(box, limits, outside == 0, len(failing))
+
+    def separate(self, failing: Floats) -> list[Floats]:
+        """The witnesses in groups with passing points between them; more than `MOST_PIECES` if they are scattered."""
+        done, pending = [], [failing]
+        while pending and len(done) + len(pending) <= MOST_PIECES:
+            group = pending.pop()
+            if cut := self._widest_gap(group):
+                below = group[:, cut[0]] <= cut[1]
+                pending += [group[~below], group[below]]
+            else:
+                done.append(group)
+        return done + pending
+
+    def _widest_gap(self, failing: Floats) -> tuple[int, float] | None:
+        between = self._passing[self.piece(failing).inside]
+        best, widest = None, 0.0
+        for index in self._space.free if len(between) else ():
+            values = np.unique(failing[:, index])
+            slots = np.searchsorted(values, between[:, index])
+            is_between = (slots > 0) & (slots < len(values)) & ~np.isin(between[:, index], values)
+            filled = np.bincount(slots[is_between] - 1, minlength=len(values))[:-1]
+            positions = self._space.axes[index].positions(values)
+            if not filled.any() or positions[-1] == positions[0]:
+                continue
+            gaps = np.diff(positions) / (positions[-1] - positions[0])
+            # A few stray passing points make no gap, unless one input alone decides.
+            is_clear = (
+                (filled >= FEWEST_WITNESSES) & (gaps >= SEPARATING_GAP) if len(self._space.free) > 1 else filled > 0
+            )
+            gaps = np.where(is_clear, gaps, 0)
+            if gaps.max() > widest:
+                best, widest = (index, float(values[gaps.argmax()])), float(gaps.max())
+        return best
+
+    def _gap(self, index: int, side: int, value: float) -> float:
+        start, end = self._space.axes[index].extent(value, value)
+        return 1 - end if side > 0 else start
+
+    def _limit(
+        self, index: int, lo: float, hi: float, below: Floats | None, above: Floats | None
+    ) -> tuple[tuple[float, float], Limit]:
+        """`below` and `above` are the values that pass on each side, or None if the side is open."""
+        spec, axis, precision = self._model.inputs[index], self._space.axes[index], self._model.precision
+        bounds, shown, is_open = [axis.lo, axis.hi], [None, None], [False, False]
+        told: list[float | None] = list(shown)
+        for end, (value, others) in enumerate(((lo, below), (hi, above))):
+            if others is None:
+                continue
+            bounds[end], told[end] = value, short(value, precision)
+            if not axis.discrete and lo < hi:
+                first = float(others.min(initial=axis.hi) if end else others.max(initial=axis.lo))
+                slack = EDGE_SLACK * min(hi / 2 - lo / 2, abs(value) if axis.log else np.inf)
+                bound, is_open[end] = edge(short(value, precision), short(first, precision), slack)
+                bounds[end], told[end] = (max if end else min)(axis.snap(bound), value), bound
+        if bounds[0] == bounds[1]:
+            told = [short(lo, precision)] * 2
+        return (bounds[0], bounds[1]), Limit(spec.name, spec.unit, told[0], told[1], is_open[0], is_open[1])
+
+
+def _spell(bound: float) -> str:
+    """A short number in full, and a long one to four digits, unless that would make it look like a round one."""
+    brief = number(bound, 4)
+    return number(bound) if (bound.is_integer() and abs(bound) < 1e7) or len(number(bound)) <= len(brief) + 1 else brief
+
+
+def _spell_ends(lo: float, hi: float) -> list[str]:
+    texts = [_spell(lo), _spell(hi)]
+    is_blurred = abs(float(texts[0]) - lo) + abs(float(texts[1]) - hi) > (hi / 2 - lo / 2) / 5
+    return texts if lo == hi or not is_blurred else [number(end, _digits_apart(lo, hi) + 1) for end in (lo, hi)]
+
+
+def _digits_apart(lo: float, hi: float) -> int:
+    return max(len(text.partition("e")[0].replace(".", "").strip("-0")) for text in apart(lo, hi, digits=4))

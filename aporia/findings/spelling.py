@@ -1,0 +1,91 @@
+"""Points, operations and round numbers, as a finding spells them."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+import numpy as np
+
+from aporia.findings.step import Step
+from aporia.findings.words import apart, number
+from aporia.ir.model import Model
+from aporia.ir.operators import OPERATORS
+from aporia.syntax.spans import Span, split_lines
+
+ALL_DIGITS = {"f64": 16, "f32": 7}
+# With more inputs than this, a note names only those that matter.
+_LISTED = 3
+
+
+def short(value: float, precision: str) -> float:
+    """The shortest decimal that is stored as this value: 0.1 rather than f32's 0.10000000149."""
+    return float(str(np.float32(value))) if precision == "f32" else float(value)
+
+
+def with_unit(text: str, unit: str) -> str:
+    return text if unit in ("", "1", "count") else f"{text} {unit}"
+
+
+def point_text(model: Model, point: Sequence[float]) -> str:
+    return ", ".join(
+        f"{spec.name} = {with_unit(number(short(value, model.precision)), spec.unit)}"
+        for spec, value in zip(model.inputs, point, strict=True)
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    if len(names) > _LISTED + 1:
+        names = [*names[:_LISTED], f"{len(names) - _LISTED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def excerpt(source: str, span: Span) -> str:
+    """The text at a span, on one line."""
+    lines = split_lines(source)[span.line - 1 : span.end_line]
+    if not lines:
+        return ""
+    lines[-1] = lines[-1][: span.end_column - 1]
+    lines[0] = lines[0][span.column - 1 :]
+    return " ".join(" ".join(lines).split())
+
+
+def spelled(step: Step) -> str:
+    """The operation with its operands' values: `-1e9 + 1e9`, `sqrt(-1)`."""
+    name, values = step.operator, step.arguments
+    if name == "if":
+        return number(step.value, 4)
+    # What goes wrong is often a hair's breadth between two operands, or between one and 1.
+    is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
+    sizes = apart(*map(abs, values), digits=4) if is_close else [apart(abs(x), 1.0, digits=4)[0] for x in values]
+    texts = ["-" * (value < 0) + size for value, size in zip(values, sizes, strict=True)]
+    symbol = "^" if name == "pow" else OPERATORS[name].symbol
+    if not symbol or len(values) == 1:
+        return f"{symbol or name}({', '.join(texts)})"
+    left, right = (f"({text})" if text.startswith("-") else text for text in texts[:2])
+    return f"{left}^{right}" if name == "pow" else f"{texts[0]} {symbol} {right}"
+
+
+def right_digits(got: float, exact: float, precision: str) -> int:
+    if got == exact:
+        return ALL_DIGITS[precision]
+    error = abs(got / exact - 1) if exact else math.inf
+    return min(int(-math.log10(max(error, 1e-17))), ALL_DIGITS[precision]) if error < 1 else 0
+
+
+def rounded(value: float, digits: int) -> tuple[float, float]:
+    """The numbers of that many significant digits on either side of the value, the nearer first."""
+    exact = Decimal(repr(value))
+    quantum = Decimal(1).scaleb(exact.adjusted() - digits + 1)
+    below, above = (float(exact.quantize(quantum, way)) for way in (ROUND_FLOOR, ROUND_CEILING))
+    return (below, above) if value - below <= above - value else (above, below)
+
+
+def roundest(lo: float, hi: float, near: float) -> float:
+    """The number from `lo` to `hi` with the fewest significant digits, and of those the nearest to `near`."""
+    if lo <= 0 <= hi:
+        return 0.0
+    for digits in range(1, 17):
+        for candidate in rounded(near, digits):
+            if lo <= candidate <= hi:
+                return candidate
+    return near
