@@ -35,9 +35,9 @@ def label(atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool) -> tuple[
 def samples_missing(atlas: Atlas, cell: Cell, policy: Policy) -> int:
     """How many more quiet samples the cell needs before it can be TRUSTED."""
     if cell.proof is Proof.HOLDS:
-        needed = max(policy.proved_minimum, policy.proved_density * cell.volume)
+        needed = max(1, policy.proved_density * cell.volume)
     else:
-        needed = max(policy.sampled_minimum, policy.sampled_density * cell.volume)
+        needed = policy.spare_samples + policy.sampled_density * cell.volume
     if cell.scattered:
         needed = max(needed, policy.scattered_minimum)
     quiet, unjudged = _count(atlas, cell)

@@ -78,6 +78,7 @@ class Atlas:
         cells = self.cells_at(self.observations.points[observation])
         for cell in cells:
             cell.witnesses.append(observation)
+            cell.is_mixed = self._has_inner_pass(cell, cell.samples)
         return cells
 
     def scatter(self, cause: int) -> None:
@@ -119,6 +120,13 @@ class Atlas:
             value >= cell.lo[axis] if self.space.axes[axis].discrete else value > cell.lo[axis]
         )
 
+    def slab_cut(self, cell: Cell, axis: int, side: int, start: float) -> float | None:
+        """The cut that parts from the cell its slab from `start` upwards (1) or downwards (-1), if there is one."""
+        scale = self.space.axes[axis]
+        if scale.discrete and side > 0:
+            return scale.step(start, -1) if cell.lo[axis] < start <= cell.hi[axis] else None
+        return start if self.can_cut(cell, axis, start) else None
+
     def middle(self, cell: Cell, axis: int) -> float | None:
         """Where to halve the cell, if it can be."""
         value = self.space.axes[axis].between(cell.lo[axis], cell.hi[axis], 0.5)
@@ -145,9 +153,10 @@ class Atlas:
             part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
             part.threatened = cell.threatened or bool(cell.witnesses)
             part.scattered = cell.scattered
-            for observation in cell.samples:
-                if lo <= points[observation][axis] <= hi:
-                    self._place(part, observation)
+            part.samples = [sample for sample in cell.samples if lo <= points[sample][axis] <= hi]
+            part.witnesses = [witness for witness in cell.witnesses if lo <= points[witness][axis] <= hi]
+            if 0 < len(part.witnesses) < len(part.samples):
+                part.is_mixed = self._has_inner_pass(part, part.samples)
             parts.append(part)
         return parts[0], parts[1]
 
@@ -170,7 +179,10 @@ class Atlas:
         else:
             unchecked = [observation] if cell.witnesses else []
         if unchecked and not cell.is_mixed:
-            points = self.observations.points
-            cell.is_mixed = any(
-                status[sample] is not Status.FAILED and self.is_inside_rim(cell, points[sample]) for sample in unchecked
-            )
+            cell.is_mixed = self._has_inner_pass(cell, unchecked)
+
+    def _has_inner_pass(self, cell: Cell, samples: list[int]) -> bool:
+        status, points = self.observations.status, self.observations.points
+        return any(
+            status[sample] is not Status.FAILED and self.is_inside_rim(cell, points[sample]) for sample in samples
+        )

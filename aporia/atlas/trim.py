@@ -64,9 +64,7 @@ def _peel(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Ce
 
 def _parts(atlas: Atlas, cell: Cell, index: int, side: int, start: float) -> tuple[Cell, Cell] | None:
     """The part before `start`, and the part from it outwards."""
-    axis = atlas.space.axes[index]
-    value = axis.step(start, -1) if axis.discrete and side > 0 else start
-    if not atlas.can_cut(cell, index, value):
+    if (value := atlas.slab_cut(cell, index, side, start)) is None:
         return None
     left, right = atlas.parts(cell, index, value)
     return (left, right) if side > 0 else (right, left)

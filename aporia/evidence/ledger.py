@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from aporia.execute.enclosure import Enclosure, Enclosures
 from aporia.execute.exact import ExactReference, ExactRuns
 from aporia.execute.executor import Executor, Floats, Runs
@@ -85,7 +83,8 @@ class Ledger:
             return 0
         if overdraw:
             return self.remaining
-        return min(self.remaining, max(0, int(np.ceil(self._exact_steps_left / max(steps_each, 1)))))
+        # Rounded to the nearest, so that a long loop gets a run or two and an endless one gets none.
+        return min(self.remaining, max(0, round(self._exact_steps_left / max(steps_each, 1))))
 
     def execute_exactly(self, points: Floats, shifts: Floats | None = None) -> ExactRuns:
         assert self.instruments.reference is not None and len(points) <= self.remaining

@@ -99,7 +99,9 @@ class Meter:
         moved = np.tile(points[:paid], (len(self._axes), 2, 1, 1))
         for row, index in enumerate(self._axes):
             axis = self._space.axes[index]
-            moved[row, :, :, index] = axis.values_at(axis.positions(points[:paid, index]) + np.array([[-nudge], [nudge]]))
+            moved[row, :, :, index] = axis.values_at(
+                axis.positions(points[:paid, index]) + np.array([[-nudge], [nudge]])
+            )
         runs = ledger.execute("perturbation", moved.reshape(-1, points.shape[1]))
         values = np.where((runs.flags & Flag.EXCLUDED == 0)[:, None], runs.results, np.nan)
         values = values.reshape(len(self._axes), 2, paid, -1)

@@ -30,12 +30,11 @@ class Policy:
     loud_strength: float = 0.7
     anomaly_risk: float = 0.75
 
-    # Quiet samples needed for TRUSTED: per whole domain, and at the least. 64 quiet samples leave a
+    # Quiet samples needed for TRUSTED: for the whole domain. 64 quiet samples leave a
     # failing share over 5% about one chance in 25 of going unseen.
     sampled_density: float = 64
-    sampled_minimum: float = 2
+    spare_samples: float = 0.75  # so that only a cell under 1/256 of the domain gets by with one
     proved_density: float = 8
-    proved_minimum: float = 1
     scattered_minimum: float = 24  # beside failures that come and go from one float to the next
     unjudged_share: float = 0.2  # of a TRUSTED cell's samples, at the most
     excluded_minimum: float = 8  # samples, all ruled out, where there is no enclosure to ask

@@ -13,8 +13,8 @@ from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Judged, Point
 from aporia.evidence.policy import Policy
-from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.evidence.space import Space
+from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.model import Relation
 
 # After this many breaches have survived in exact arithmetic, one that dwarfs its rounding estimate needs no more.

@@ -37,6 +37,7 @@ class Axis:
         self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5
         # Logarithms of close numbers are equal, so a narrow log range is measured by length.
         self._by_decades = self.log and self.hi > self.lo * (1 + 1e-6)
+        self._is_plain = not (self.discrete or self.single or self._by_decades) and self._shrink == 1
         self._start = self._stretch(self.lo)
         self._length = self._stretch(self.hi, upper=True) - self._start
 
@@ -51,11 +52,13 @@ class Axis:
         """The positions that the values from `lo` to `hi` cover."""
         if not self._length:
             return 0.0, 1.0
-        start, end = self._stretch(lo), self._stretch(hi, upper=True)
+        start, end = (lo, hi) if self._is_plain else (self._stretch(lo), self._stretch(hi, upper=True))
         return (start - self._start) / self._length, (end - self._start) / self._length
 
     def share(self, lo: float, hi: float) -> float:
-        return (self._stretch(hi, upper=True) - self._stretch(lo)) / self._length if self._length else 1.0
+        if not self._length:
+            return 1.0
+        return (hi - lo if self._is_plain else self._stretch(hi, upper=True) - self._stretch(lo)) / self._length
 
     def size(self, lo: float, hi: float) -> float:
         if self.values:
@@ -99,6 +102,9 @@ class Axis:
         """The value that far from `start` to `end`, by volume. Keeps full resolution when they are close."""
         if fraction in (0, 1):
             return end if fraction else start
+        if self._is_plain:  # the search's hottest path
+            value = start + fraction * (end - start) + 0.0
+            return self.lo if value < self.lo else self.hi if value > self.hi else value
         if self.values:
             rank = round(self._ranks[start] + fraction * (self._ranks[end] - self._ranks[start]))
             return self.values[min(max(rank, 0), len(self.values) - 1)]

@@ -1,6 +1,6 @@
 """The boundary family: turns witnesses into cells.
 
-A new region is surveyed, and cut out along its flat faces. Where a face is curved, the cells on it are halved,
+A new region is surveyed, and cut out along its flat faces. Where a face is curved, the cells on it are carved,
 largest first. Every part is then tested at the corner most likely to contradict its label, and a quiet cell
 stays under threat, and so UNKNOWN, until it has passed that test.
 """
@@ -8,23 +8,31 @@ stays under threat, and so UNKNOWN, until it has passed that test.
 import heapq
 import itertools
 import math
+from collections import Counter
 from dataclasses import dataclass
 
 from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
+from aporia.search.carving import cut_at_faces, halve, is_crossed
 from aporia.search.descent import Descent
 from aporia.search.lines import Bracket, narrow
 from aporia.search.regions import Region, Regions
 from aporia.search.slope import Slope, fit_slope
 from aporia.search.survey import Face, survey
-from aporia.search.tasks import Search, Steps, Task, together
+from aporia.search.tasks import Search, Steps, Task
 
-# A cell whose priority is under this, divided by the budget, is not worth an evaluation.
-FINEST = 0.5
+# A cell that is a smaller share of its region than this, divided by the budget, is not worth cutting.
+FINEST = 0.25
+# Nor, at any budget, is one under this share: it would not show in a picture or a percentage.
+INVISIBLE = 2e-4
 # An axis along which safety changes by less than this share of the steepest has no worst end.
-LEVEL = 0.05
+LEVEL = 0.03
+# A quiet cell may rightly border many failing ones, across a flat face or a step of a discrete input.
+WARNINGS = 3
+# A survey takes many rounds to cut out one region, so a cell that still holds more after this many is carved.
+SURVEYS_IN_A_ROW = 3
 
 
 @dataclass
@@ -33,8 +41,10 @@ class _Lead:
 
     region: Region
     witness: int  # in it, or pointing into it
-    slope: Slope | None = None
-    is_solid: bool = False  # its safest corner failed too
+    slope: Slope | None = None  # fitted to its parent
+    is_crossed: bool = False  # by the boundary, going by that slope
+    is_tested: bool = False  # at its most telling corner
+    is_closed: bool = False  # nothing more can be done for it
 
 
 class Boundary:
@@ -45,7 +55,8 @@ class Boundary:
         self._atlas = search.atlas
         self._regions = Regions(search)
         self._leads: dict[Cell, _Lead] = {}
-        self._warned: set[tuple[Cell, Region]] = set()
+        self._warnings: Counter[tuple[Cell, Region]] = Counter()
+        self._surveys_above: Counter[Cell] = Counter()
         self._queue: list[tuple[float, int, Cell | Bracket]] = []
         self._order = itertools.count()
         self._pending: set[Cell] = set()  # queued or being worked on
@@ -53,20 +64,21 @@ class Boundary:
         self._polished = 0
 
     def notice(self, cells: list[Cell]) -> None:
+        """Queue those of the cells that need work."""
         for cell in cells:
-            if cell in self._pending or not cell.is_leaf:
+            if cell in self._pending or not cell.is_leaf or not (lead := self._lead(cell)):
                 continue
-            lead = self._leads.get(cell)
-            if cell.witnesses and (
-                lead is None or not self._search.failed(lead.witness) or not cell.holds(self._point(lead.witness))
-            ):
-                witness = cell.witnesses[0]
-                region = self._regions.of(witness)
-                lead = self._leads[cell] = _Lead(
-                    region, witness, lead.slope if lead and lead.region is region else None
-                )
-            if lead and (cell.is_mixed or not lead.is_solid if cell.witnesses else cell.threatened):
-                self._enqueue(cell, lead)
+            if cell.witnesses and (cell.is_mixed or lead.is_crossed or not lead.is_tested):
+                priority = self._regions.priority(lead.region, cell.volume)
+                if priority < max(FINEST / self._search.ledger.budget, INVISIBLE) or lead.is_closed:
+                    continue
+            elif not cell.witnesses and cell.threatened and not lead.is_closed:
+                # One look settles all of it, where a cut settles half.
+                priority = 3 * max(self._regions.priority(lead.region, cell.volume), cell.volume)
+            else:
+                continue
+            self._pending.add(cell)
+            heapq.heappush(self._queue, (-priority, next(self._order), cell))
 
     def next_task(self, lanes: int) -> Task | None:
         while self._queue:
@@ -77,35 +89,37 @@ class Boundary:
                 return self._work_on(item, -priority)
         return None
 
-    def _enqueue(self, cell: Cell, lead: _Lead) -> None:
-        priority = self._regions.priority(lead.region, cell.volume)
-        if not lead.region.is_surveyed:
-            priority += 2
-        elif not cell.witnesses:
-            priority = 4 * max(priority, cell.volume)  # one look settles all of it
-        if priority > FINEST / self._search.ledger.budget or not cell.witnesses:
-            self._pending.add(cell)
-            heapq.heappush(self._queue, (-priority, next(self._order), cell))
+    def _lead(self, cell: Cell) -> _Lead | None:
+        """The cell's lead, renewed if the cell has got its first witness."""
+        lead = self._leads.get(cell)
+        if cell.witnesses and (lead is None or lead.witness not in cell.witnesses):
+            expected = lead.region if lead and cell.threatened else None
+            region = self._regions.of(cell.witnesses[0], expected)
+            kept = lead if lead and lead.region is region else _Lead(region, 0)
+            lead = self._leads[cell] = _Lead(region, cell.witnesses[0], kept.slope, kept.is_crossed)
+        return lead
 
     def _work_on(self, cell: Cell, priority: float) -> Task:
-        lead = self._leads[cell]
-        if cell.witnesses and not cell.holds(self._point(lead.witness)):
-            lead = self._leads[cell] = _Lead(self._regions.of(cell.witnesses[0]), cell.witnesses[0])
-        region = lead.region
+        search, lead = self._search, self._lead(cell)
+        assert lead
+        region, parts, is_survey = lead.region, [cell], False
         region.tasks += 1
-        cell.scattered |= region.cause in self._search.scattered
-        is_survey = bool(cell.witnesses) and (not region.is_surveyed or (cell.is_mixed and not region.is_curved))
-        if is_survey:
-            parts = yield from self._survey(cell, lead)
-        elif cell.is_mixed:
-            parts = self._halve(cell, lead)
-        else:
-            parts = [cell]
+        if region.cause in search.scattered:
+            cell.scattered = region.is_curved = region.is_surveyed = True
+        if self._surveys_above[cell] >= SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
+            self._regions.take_as_curved(region, cell)
+        if cell.witnesses and (not region.is_surveyed or (cell.is_mixed and not region.is_curved)):
+            parts, is_survey = (yield from self._survey(cell, lead)), True
+        elif cell.witnesses and (cell.is_mixed or lead.is_crossed):
+            parts = self._carve(cell, lead)
+        elif not cell.witnesses and lead.is_tested:
+            parts = []
+            yield from self._search_inside(cell, lead)
         self._pending.update(parts)
-        yield from together([self._test(part, self._leads[part]) for part in parts])
+        yield from self._test(parts)
         self._pending.difference_update([cell, *parts])
-        self.notice([part for part in parts if part is not cell or not is_survey or region.is_curved])
-        return 30.0 if is_survey else 3 * min(1.0, priority * self._search.ledger.budget / 10)
+        self.notice(parts or ([] if cell.witnesses and cell.scattered else [cell]))
+        return 30.0 if is_survey else 3 * min(1.0, priority * search.ledger.budget / 5)
 
     def _survey(self, cell: Cell, lead: _Lead) -> Steps[list[Cell]]:
         search, region = self._search, lead.region
@@ -115,107 +129,96 @@ class Boundary:
         faces = yield from survey(search, cell, witness, axes, region.guide, self._flat_faces)
         self._regions.measure(region, cell, faces)
         self._flat_faces += [face for face in faces if face.is_flat]
-        self._ask_polish(faces)
+        for face in faces:
+            self._polished += 1
+            priority = (0.3 if face.is_flat else 0.02) / self._polished**2
+            heapq.heappush(self._queue, (-priority, next(self._order), face.bracket))
 
-        parts, inner = [], cell
-        for face in sorted(
-            faces, key=lambda face: -self._share_beyond(cell, face.bracket.axis, face.side, face.passing)
-        ):
-            index, side = face.bracket.axis, face.side
-            value = face.passing if face.is_flat else (region.hi if side > 0 else region.lo)[index]
-            if self._share_beyond(inner, index, side, value) < (RIM / 4 if face.is_flat else 0.3):
-                continue
-            if search.space.axes[index].discrete and side > 0:
-                value = search.space.axes[index].step(value, -1)
-            if self._atlas.can_cut(inner, index, value):
-                left, right = self._atlas.split(inner, index, value)
-                inner, outer = (left, right) if side > 0 else (right, left)
-                parts.append(outer)
-        region.is_curved |= not parts and cell.is_mixed
-        for part in (parts := [inner, *parts]):
-            self._leads[part] = self._lead_for(part, _Lead(region, witness), None)
-        self._warn_neighbours(inner, self._leads[inner])
+        parts = cut_at_faces(search, cell, faces, region)
+        region.is_curved |= len(parts) == 1 and cell.is_mixed
+        self._leads.update({part: _Lead(region, witness) for part in parts})
+        self._surveys_above.update(dict.fromkeys(parts, self._surveys_above[cell] + 1))
+        self._warn_neighbours(parts[0], self._leads[parts[0]])
         return parts
 
-    def _halve(self, cell: Cell, lead: _Lead) -> list[Cell]:
+    def _carve(self, cell: Cell, lead: _Lead) -> list[Cell]:
         search, region = self._search, lead.region
-        middles = {index: middle for index in region.axes if (middle := self._atlas.middle(cell, index)) is not None}
-        too_few = cell.scattered and len(cell.samples) < 2 * search.observer.policy.scattered_minimum
-        if not middles or too_few:
-            self._pending.add(cell)
+        if cell.scattered and len(cell.samples) < 2 * search.observer.policy.scattered_minimum:
             return []
-        slope = fit_slope(search, cell, region.axes, region.guide, lead.slope)
-        # Width in units of the region's own breaks ties, and rules where the samples show no slope.
-        spans = [width / region.width(index) for index, width in zip(slope.axes, slope.widths.tolist(), strict=True)]
-        widest = max(spans)
-        effects = {
-            index: abs(rise) + (0.2 if widest < 2 else 2) * span / widest
-            for index, rise, span in zip(slope.axes, slope.rise, spans, strict=True)
-        }
-        index = max(middles, key=effects.__getitem__)
-        parts = self._atlas.split(cell, index, self._zoomed(cell, index, region) or middles[index])
+        slope = (
+            fit_slope(search, cell, region.axes, region.guide, region.guide_sign, lead.slope) if region.axes else None
+        )
+        if slope is None or len(parts := halve(search, cell, region, slope)) == 1:
+            lead.is_closed = True
+            return []
+        self._surveys_above.update(dict.fromkeys(parts, self._surveys_above[cell]))
         for part in parts:
-            self._leads[part] = self._lead_for(part, lead, slope)
-        return list(parts)
+            witness = part.witnesses[0] if part.witnesses else self._nearest_witness(part, cell)
+            is_same = not part.witnesses or region.contains(search.observations.points[witness])
+            self._leads[part] = _Lead(region, witness if is_same else -1, slope, is_crossed(search, part, slope))
+        return parts
 
-    def _zoomed(self, cell: Cell, index: int, region: Region) -> float | None:
-        """A cut near one end, when a region far smaller than the cell reaches only a little way in."""
-        axis, lo, hi = self._search.space.axes[index], cell.lo[index], cell.hi[index]
-        own = region.width(index) / max(axis.share(lo, hi), 1e-300)
-        if own > 1 / 8:
-            return None
-        fractions = [axis.fraction(lo, hi, self._point(witness)[index]) for witness in cell.witnesses]
-        reach = own + 2 * min(max(fractions), 1 - min(fractions))
-        value = axis.between(lo, hi, reach if max(fractions) < 0.5 else 1 - reach) if reach < 0.4 else hi
-        return value if self._atlas.can_cut(cell, index, value) else None
-
-    def _lead_for(self, part: Cell, lead: _Lead, slope: Slope | None) -> _Lead:
-        if not part.witnesses or part.holds(self._point(lead.witness)):
-            return _Lead(lead.region, lead.witness, slope)
-        witness = part.witnesses[0]
-        region = self._regions.of(witness)
-        return _Lead(region, witness, slope if region is lead.region else None)
-
-    def _test(self, cell: Cell, lead: _Lead) -> Steps[None]:
-        if cell.is_mixed or not lead.region.is_surveyed:
-            return
-        if cell.witnesses:
-            yield from self._test_suspicious(cell, lead)
-        elif cell.threatened:
-            yield from self._test_quiet(cell, lead)
-
-    def _test_suspicious(self, cell: Cell, lead: _Lead) -> Steps[None]:
-        probes = [self._corner(cell, lead.slope, 1, 2 * RIM)]
-        if len(cell.witnesses) < 2 or lead.slope is None:
-            probes.append(self._search.point_in(cell.lo, cell.hi))
+    def _test(self, cells: list[Cell]) -> Steps[None]:
+        """Run each cell's most telling corner. Those under threat go last, as a neighbour's may answer for them."""
+        leads = {cell: lead for cell in cells if (lead := self._lead(cell)) and lead.region.is_surveyed}
+        probes = [
+            probe for cell in cells if cell in leads and cell.witnesses for probe in self._safest(cell, leads[cell])
+        ]
+        quiet = [cell for cell in leads if not cell.witnesses and cell.threatened]
+        for cell in quiet:
+            if not leads[cell].is_crossed:
+                probes += self._least_safe(cell, leads[cell])
+        for cell in quiet:
+            if leads[cell].is_crossed:
+                probes += self._least_safe(cell, leads[cell])[:1]
         yield probes
-        lead.is_solid = True
-        if not cell.is_mixed and lead.region.is_curved:
-            self._warn_neighbours(cell, lead)
+        for cell, lead in leads.items():
+            lead.is_tested = True
+            if cell.witnesses and not cell.is_mixed and not lead.is_crossed and lead.region.is_curved:
+                self._warn_neighbours(cell, lead)
+            elif not cell.witnesses and cell in quiet:
+                is_doubtful = lead.region.guide is not None and (
+                    self._regions.could_slip_through(lead.region, cell) or bool(lead.slope and lead.slope.is_poor)
+                )
+                cell.threatened = is_doubtful and not self._is_proved_safe(cell, lead)
 
-    def _test_quiet(self, cell: Cell, lead: _Lead) -> Steps[None]:
-        search, region = self._search, lead.region
-        self._warned.add((cell, region))
-        if cell.proof is Proof.HOLDS and search.observer.causes.all[region.cause].provable:
-            cell.threatened = cell.scattered = False
-            return
-        probes = [self._corner(cell, lead.slope, -1, 0.0)] if region.is_curved else []
+    def _safest(self, cell: Cell, lead: _Lead) -> list[Point]:
+        if cell.is_mixed or lead.is_crossed:
+            return []
+        probes = [self._corner(cell, lead.slope, 1, 2 * RIM)]
+        return probes if lead.slope else [*probes, self._search.point_in(cell.lo, cell.hi)]
+
+    def _least_safe(self, cell: Cell, lead: _Lead) -> list[Point]:
+        search = self._search
+        if self._is_proved_safe(cell, lead):
+            cell.scattered = False
+            return []
+        probes = [self._corner(cell, lead.slope, -1, 0.0)] if lead.region.is_curved else []
+        # Where the plane is nearly level along a face, a round region may touch the face between its corners.
+        is_level = lead.slope is None or any(
+            0 < abs(rise) < 3 * lead.slope.error for rise in lead.slope.over(search, cell)[1]
+        )
+        if is_level or self._regions.could_slip_through(lead.region, cell):
+            probes.append(cell.nearest(search.observations.points[lead.witness]))
         missing = samples_missing(self._atlas, cell, search.observer.policy)
-        if lead.slope is None or missing > 1 or self._regions.could_slip_through(region, cell):
-            probes.append(cell.nearest(self._point(lead.witness)))
         if cell.scattered or missing < 4:
             probes += [search.point_in(cell.lo, cell.hi) for _ in range(missing - len(probes))]
-        yield probes
-        if not cell.witnesses and region.guide is not None and self._regions.could_slip_through(region, cell):
-            start = min(cell.samples, key=lambda sample: _size(search.margin(sample, region.guide or 0)))
-            descent = Descent(search, region.guide, start, cell.lo, cell.hi)
-            yield from descent.run(steps=2)
-            is_pole = search.observer.margins[region.guide].kind is MarginKind.POLE
-            if is_pole and descent.reached_zero and not cell.witnesses:
-                # The divisor passes through zero here, so some float nearby may well hit it.
-                del self._leads[cell]
-                return
-        cell.threatened = False
+        return probes
+
+    def _search_inside(self, cell: Cell, lead: _Lead) -> Steps[None]:
+        """Descend the failing margin inside a quiet cell whose corners do not settle the matter."""
+        search, guide = self._search, lead.region.guide
+        if guide is not None and cell.samples and not self._is_proved_safe(cell, lead):
+            start = min(cell.samples, key=lambda sample: _size(search.margin(sample, guide)))
+            descent = Descent(search, guide, start, cell.lo, cell.hi)
+            yield from descent.run(steps=2, patience=2)
+            # Where a divisor passes through zero, some float may well hit it though these did not.
+            lead.is_closed = search.observer.margins[guide].kind is MarginKind.POLE and descent.reached_zero
+        if not cell.witnesses:
+            cell.threatened = lead.is_closed
+
+    def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
+        return cell.proof is Proof.HOLDS and self._search.observer.causes.all[lead.region.cause].provable
 
     def _corner(self, cell: Cell, slope: Slope | None, towards_safety: int, inset: float) -> Point:
         """The safest or the least safe corner; along axes with no slope, anywhere."""
@@ -223,52 +226,53 @@ class Boundary:
         if slope is None:
             rises = {index: search.random.choice((-1.0, 1.0)) for index in search.space.free}
         else:
-            rises = dict(zip(slope.axes, slope.rise, strict=True))
-        point = list(search.point_in(cell.lo, cell.hi))
-        for index, rise in rises.items():
-            if abs(rise) > LEVEL:
-                axis = search.space.axes[index]
-                gap = 0.0 if axis.discrete else inset
-                point[index] = axis.between(
-                    cell.lo[index], cell.hi[index], 1 - gap if rise * towards_safety > 0 else gap
-                )
+            rises = dict(zip(slope.axes, slope.over(search, cell)[1], strict=True))
+        level = LEVEL * max(map(abs, rises.values()), default=0.0)
+        point = []
+        for index, axis in enumerate(search.space.axes):
+            rise, gap = rises.get(index, 0.0), 0.0 if axis.discrete else inset
+            fraction = (1 - gap if rise * towards_safety > 0 else gap) if abs(rise) > level else search.random.random()
+            point.append(axis.between(cell.lo[index], cell.hi[index], fraction))
         return tuple(point)
 
     def _warn_neighbours(self, cell: Cell, lead: _Lead) -> None:
-        """Put the quiet cells that touch a failing one under threat, once for each region."""
+        """Put under threat the quiet cells that share a face with one that fails throughout."""
         axes, region = self._search.space.axes, lead.region
         lo = [axis.step(value, -1) if axis.discrete else value for axis, value in zip(axes, cell.lo, strict=True)]
         hi = [axis.step(value, 1) if axis.discrete else value for axis, value in zip(axes, cell.hi, strict=True)]
         warned = []
         for other in self._atlas.touching(lo, hi):
-            is_new = not other.witnesses and not other.threatened and (other, region) not in self._warned
-            if is_new and other.proof is not Proof.EXCLUDED and other not in self._pending:
+            if (
+                other.witnesses
+                or other.threatened
+                or other.proof is Proof.EXCLUDED
+                or self._is_proved_safe(other, lead)
+            ):
+                continue
+            apart = sum(cell.hi[index] <= other.lo[index] or other.hi[index] <= cell.lo[index] for index in region.axes)
+            if apart <= 1 and self._warnings[other, region] < WARNINGS:
+                self._warnings[other, region] += 1
                 other.threatened = True
                 self._leads[other] = _Lead(region, lead.witness)
                 warned.append(other)
         self.notice(warned)
 
+    def _nearest_witness(self, part: Cell, whole: Cell) -> int:
+        axes, points = self._search.space.axes, self._search.observations.points
+
+        def distance(witness: int) -> float:
+            ends = zip(axes, whole.lo, whole.hi, points[witness], part.nearest(points[witness]), strict=True)
+            return sum(
+                abs(axis.fraction(lo, hi, a) - axis.fraction(lo, hi, b)) for axis, lo, hi, a, b in ends if a != b
+            )
+
+        return min(whole.witnesses[-6:], key=distance)
+
     def _central_witness(self, cell: Cell, region: Region) -> int:
         search = self._search
-        own = [
-            witness for witness in cell.witnesses[:200] if search.cause_of(witness) == region.cause
-        ] or cell.witnesses
-        positions = search.positions(own)
+        own = [witness for witness in cell.witnesses[:200] if search.cause_of(witness) == region.cause]
+        positions = search.positions(own := own or cell.witnesses)
         return own[int(((positions - positions.mean(axis=0)) ** 2).sum(axis=1).argmin())]
-
-    def _share_beyond(self, cell: Cell, index: int, side: int, value: float) -> float:
-        axis, lo, hi = self._search.space.axes[index], cell.lo[index], cell.hi[index]
-        if not lo <= value <= hi:
-            return 0.0
-        share = 1 - axis.fraction(lo, hi, value) if side > 0 else axis.fraction(lo, hi, value)
-        return max(share, RIM) if axis.discrete else share
-
-    def _ask_polish(self, faces: list[Face]) -> None:
-        for face in faces:
-            self._polished += 1
-            heapq.heappush(
-                self._queue, (-(0.3 if face.is_flat else 0.03) / self._polished**2, next(self._order), face.bracket)
-            )
 
     def _polish(self, bracket: Bracket) -> Task:
         """Tighten a band, to neighbouring floats if the budget allows."""
@@ -276,9 +280,6 @@ class Boundary:
         rounds = min(search.ledger.budget // 30, 70)
         yield from narrow(search, bracket, search.failed, search.guide_for(bracket.inner), rounds)
         return 2.0
-
-    def _point(self, observation: int) -> Point:
-        return self._search.observations.points[observation]
 
 
 def _size(margin: float) -> float:

@@ -129,7 +129,7 @@ class Campaign:
         covered = 0
         while free > 0 and offering:
             name = bandit.choose(list(offering))
-            task = offering[name].next_task(min(free, math.ceil(lanes / 4)) if name == "coverage" else lanes)
+            task = offering[name].next_task(min(free, math.ceil(lanes / 5)) if name == "coverage" else lanes)
             if task is None:
                 del offering[name]
                 continue
@@ -140,7 +140,7 @@ class Campaign:
             covered += taken if name == "coverage" else 0
             # While other work is under way, budget is kept back for what it will turn up.
             is_busy = any(entry.family != "coverage" for entry in running + started)
-            if name == "coverage" and is_busy and covered >= lanes / 3 and search.round < 0.8 * search.rounds:
+            if name == "coverage" and is_busy and covered >= lanes / 5 and search.round < 0.8 * search.rounds:
                 del offering[name]
         return started
 

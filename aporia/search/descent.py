@@ -26,7 +26,7 @@ class Descent:
     def __init__(self, search: Search, column: int, start: int, lo: Sequence[float], hi: Sequence[float]) -> None:
         self._search, self._column, self._lo, self._hi = search, column, lo, hi
         margin = search.observer.margins[column]
-        self._kind = margin.kind
+        self._kind, self._causes = margin.kind, search.causes_behind(column)
         self._axes = [index for index in margin.inputs if lo[index] < hi[index]]
         self._sign = -1.0 if margin.kind.two_sided and search.margin(start, column) < 0 else 1.0
         self._crossed: int | None = None
@@ -42,26 +42,19 @@ class Descent:
         is_excluded = self._search.observations.status[observation] is Status.EXCLUDED
         return math.inf if math.isnan(value) or (is_excluded and self._kind is not MarginKind.ASSUMPTION) else value
 
-    def run(self, steps: int) -> Steps[None]:
-        """Descend until something fails, the margin reaches zero, or progress stalls."""
-        inverse_curvature, last, stalls = None, None, 0
-        for _ in range(steps):
+    def run(self, steps: int, patience: int) -> Steps[None]:
+        """Descend until something fails, the margin is zero, or progress stalls. A line gets `patience` rounds."""
+        self._patience = patience
+        stalls, is_smooth = 0, True
+        for step in range(steps):
             height = self.height(self.best)
             if not 0 < height < math.inf or not self._axes:
                 break
-            origin = self._search.observations.points[self.best]
-            place = self._place(origin)
-            slope = yield from self._slope(origin, place, height)
-            if self._is_over() or not slope.any():
-                break
-            if last is not None:
-                inverse_curvature = _update(inverse_curvature, place - last[0], slope - last[1])
-            direction = -slope / np.abs(slope).max()
-            if inverse_curvature is not None and last is not None and height > last[2] / 2:
-                bent = -(inverse_curvature @ slope) * (slope != 0)
-                direction = bent / np.abs(bent).max() if bent @ slope < 0 else direction
-            last = place, slope, height
-            yield from self._line_search(origin, place, direction, height, -float(direction @ slope))
+            if is_smooth and step >= (1 if self._search.width > 1 else len(self._axes)):
+                yield from self._step_by_curvature(height)
+                is_smooth = self.height(self.best) < height or step % 3 > 0
+            if not self._is_over() and self.height(self.best) > height / 4:
+                yield from self._step_by_slope()
             gain = height - self.height(self.best)
             stalls = stalls + 1 if gain < STALLED * min(height, self.start_height - height) else 0
             if self._is_over() or not gain > 0 or stalls == 2:
@@ -81,7 +74,10 @@ class Descent:
     def _note(self, ids: list[int]) -> list[float]:
         heights = [self.height(observation) for observation in ids]
         for observation, height in zip(ids, heights, strict=True):
-            if self._search.failed(observation):
+            if (
+                self._search.failed(observation)
+                and self._search.observations.table.failed[observation, self._causes].any()
+            ):
                 self.witness = observation
             elif height < 0 and self._kind.two_sided:
                 self._crossed = observation
@@ -92,6 +88,47 @@ class Descent:
     def _place(self, point: Point) -> Floats:
         axes = self._search.space.axes
         return np.array([axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes])
+
+    def _step_by_slope(self) -> Steps[None]:
+        origin, height = self._search.observations.points[self.best], self.height(self.best)
+        place = self._place(origin)
+        slope = yield from self._slope(origin, place, height)
+        if not self._is_over() and slope.any():
+            direction = -slope / np.abs(slope).max()
+            yield from self._line_search(origin, place, direction, height, -float(direction @ slope))
+
+    def _step_by_curvature(self, height: float) -> Steps[None]:
+        """Jump to the bottom of the measured bowl. Slopes alone zigzag in a valley, and never reach its floor."""
+        axes, origin = self._search.space.axes, self._search.observations.points[self.best]
+        reach = 3e-3 if axes[0].single else 3e-5
+        places = zip(self._axes, self._place(origin).tolist(), strict=True)
+        free = [(index, place) for index, place in places if reach < place < 1 - reach and not axes[index].discrete]
+        count = len(free)
+        if count < 2 or count * (count + 3) / 2 > min(self._search.ledger.budget / 40, 50):
+            return
+
+        def point_at(offsets: Floats) -> Point:
+            point = list(origin)
+            for (index, place), offset in zip(free, offsets.tolist(), strict=True):
+                if offset:
+                    point[index] = axes[index].between(self._lo[index], self._hi[index], min(max(place + offset, 0), 1))
+            return tuple(point)
+
+        steps, (rows, columns) = reach * np.eye(count), np.triu_indices(count, 1)
+        probes = np.concatenate([steps, -steps, steps[rows] + steps[columns]])
+        rises = np.array(self._note((yield [point_at(offsets) for offsets in probes]))) - height
+        if self._is_over() or not np.isfinite(rises).all():
+            return
+        ahead, behind = rises[:count], rises[count : 2 * count]
+        curvature = np.diag(ahead + behind)
+        curvature[rows, columns] = curvature[columns, rows] = rises[2 * count :] - ahead[rows] - ahead[columns]
+        sizes, directions = np.linalg.eigh(curvature)
+        # Along the floor of a valley there is no curvature to divide by, and nothing to gain.
+        is_curved = sizes > 1e-4 * np.abs(sizes).max()
+        along = directions[:, is_curved].T @ (ahead - behind) / 2
+        jump = -reach * directions[:, is_curved] @ (along / sizes[is_curved])
+        if jump.any():
+            self._note((yield [point_at(jump), point_at(jump / 3)]))
 
     def _slope(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
         """By finite differences, without the parts that point out of the box."""
@@ -126,7 +163,7 @@ class Descent:
         lengths = (
             [newton * (1 + 1e-5), min(2 * newton, longest)] if newton < longest else [min(longest, 1) / 4, longest]
         )
-        yield from self._refine(point_at, lengths, longest, height, rounds=10 if len(self._axes) == 1 else 4)
+        yield from self._refine(point_at, lengths, longest, height, self._patience * (1 + (len(self._axes) == 1)))
 
     def _refine(
         self, point_at: Callable[[float], Point], lengths: list[float], longest: float, height: float, rounds: int
@@ -170,15 +207,3 @@ def _pole(behind: float, ahead: float, ratio: float) -> float:
     """Where c is, past the lowest of three points on `top - a / |x - c|`, from the ratio of the two rises."""
     linear = ahead - 2 * behind + behind / ratio
     return (linear + math.sqrt(linear * linear + 8 * behind * ahead * (1 - 1 / ratio))) / 4
-
-
-def _update(inverse: Floats | None, step: Floats, change: Floats) -> Floats | None:
-    """The BFGS update, which lets a descent follow a curved valley."""
-    along = float(step @ change)
-    if not 0 < along < math.inf:
-        return inverse
-    identity = np.eye(len(step))
-    inverse = identity * along / (change @ change) if inverse is None else inverse
-    turn = identity - np.outer(step, change) / along
-    updated: Floats = turn @ inverse @ turn.T + np.outer(step, step) / along
-    return updated if np.isfinite(updated).all() else None

@@ -26,10 +26,12 @@ def narrow(
     guide: int | None,
     rounds: int,
     tolerance: float = 0.0,
+    cuts: int = 1,
+    is_enough: Callable[[int], bool] | None = None,
 ) -> Steps[Bracket]:
     """Close in on the edge nearest the inner end, until the gap is `tolerance` times the distance covered.
 
-    `guide` is a margin that is thought to be zero at the edge.
+    `guide` is a margin that is thought to be zero at the edge. Without its help, a round makes `cuts` cuts at least.
     """
     index, inner, outer = bracket
     axis, points = search.space.axes[index], search.observations.points
@@ -44,7 +46,7 @@ def narrow(
             break
         values = _guided(axis, near, far, readings) if readings else []
         if is_slow or not values:
-            values += _blind(axis, start, end, near, far, blind_rounds, search.width)
+            values += _blind(axis, start, end, near, far, blind_rounds, max(cuts, search.width))
             blind_rounds += 1
         inside = {
             min(max(value * direction, axis.step(near, direction) * direction), axis.step(far, -direction) * direction)
@@ -61,6 +63,8 @@ def narrow(
                 far, outer = value, observation
                 break
             near, inner = value, observation
+        if is_enough and (is_enough(inner) or is_enough(outer)):
+            break
         is_slow = abs(far - near) > SLOW * width and not min(map(abs, readings.values()), default=0.0) < SLOW * nearest
     return Bracket(index, inner, outer)
 
@@ -78,7 +82,11 @@ def _guided(axis: Axis, near: float, far: float, readings: dict[float, float]) -
     )[:2]
     root = first - (second - first) * (at_first / (at_second - at_first)) if at_first != at_second else math.nan
     if not min(near, far) <= root <= max(near, far):
-        root = near - (far - near) * (at_near / (at_far - at_near))
+        if (at_first < 0) == (at_second < 0) == (at_near < 0) and at_first != at_second:
+            # The margin is still heading away from zero, so it must turn: take it to be a V.
+            root = far - math.copysign(at_far * (second - first) / (at_second - at_first), far - near)
+        if not min(near, far) < root < max(near, far):
+            root = near - (far - near) * (at_near / (at_far - at_near))
     closer, other = (near, far) if abs(root - near) < abs(root - far) else (far, near)
     if len(readings) == 2 or abs(root - closer) > 0.1 * abs(far - near):
         return [axis.snap(root)]
@@ -118,11 +126,15 @@ def staircase(
 
 
 def find_zero(search: Search, first: int, second: int, column: int, axes: Sequence[int]) -> Steps[Bracket | None]:
-    """The neighbouring floats between which a margin changes sign, from two observations of opposite sign."""
+    """From two observations of opposite sign: a zero of the margin, the floats around it, or a failure on the way."""
     sign = math.copysign(1, search.margin(first, column))
+    causes = search.causes_behind(column)
 
     def is_inner(observation: int) -> bool:
         return sign * search.margin(observation, column) > 0
 
+    def is_enough(observation: int) -> bool:
+        return search.margin(observation, column) == 0 or search.observations.table.failed[observation, causes].any()
+
     bracket = yield from staircase(search, first, second, axes, is_inner)
-    return bracket and (yield from narrow(search, bracket, is_inner, column, rounds=search.rounds // 2))
+    return bracket and (yield from narrow(search, bracket, is_inner, column, search.rounds // 3, is_enough=is_enough))

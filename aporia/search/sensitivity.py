@@ -13,7 +13,8 @@ import numpy as np
 
 from aporia.atlas.tree import Proof
 from aporia.evidence.margins import MarginKind
-from aporia.execute.executor import Floats, Ints
+from aporia.evidence.observations import Point
+from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search.coverage import as_points
 from aporia.search.descent import Descent
 from aporia.search.lines import find_zero
@@ -38,10 +39,14 @@ class Sensitivity:
             for column, margin in enumerate(self._margins)
             if any(index in search.space.free for index in margin.inputs)
         ]
+        self._causes = {column: search.causes_behind(column) for column in self._columns}
+        self._spent: set[int] = set()  # the margins that have led to a failure
+        self._touching: set[int] = set()  # those that have come to within rounding of one
         self._queue: list[tuple[float, int, int, int, int | None]] = []  # rank, order, column, start, opposite
         self._order = itertools.count()
         self._tried: dict[int, set[int]] = {column: set() for column in self._columns}
-        self._planned_at = 0
+        self._planned_at = self._reviewed = 0
+        self._usual = [0.0] * len(self._margins)
         self._stirred_in = -1
 
     def next_task(self, lanes: int) -> Task | None:
@@ -64,7 +69,7 @@ class Sensitivity:
         search, table = self._search, self._search.observations.table
         spread = np.array(list(dict.fromkeys(search.spread))[:VALLEY_SAMPLES])
         positions = search.space.positions(table.points[spread])
-        is_witness = table.failed[spread].any(axis=1)
+        self._usual = np.sort(np.abs(table.margins[spread]), axis=0)[len(spread) // 4].tolist()
         neighbours: dict[tuple[int, ...], Ints] = {}
         for column in self._columns:
             margin = self._margins[column]
@@ -76,6 +81,7 @@ class Sensitivity:
             if margin.inputs not in neighbours:
                 neighbours[margin.inputs] = _nearest(positions[:, margin.inputs])
             near = neighbours[margin.inputs]
+            is_witness = table.failed[spread][:, self._causes[column]].sum(axis=1) > 0
             if margin.kind.two_sided or margin.kind is MarginKind.DOMAIN:
                 self._plan_zeros(column, spread, np.where(is_witness, np.nan, values), near)
             if margin.kind is not MarginKind.CANCELLATION:
@@ -101,7 +107,7 @@ class Sensitivity:
             return []
         return [(int(above[values[above].argmin()]), int(below[values[below].argmax()]))]
 
-    def _plan_descents(self, column: int, spread: Ints, values: Floats, is_witness: np.ndarray, near: Ints) -> None:
+    def _plan_descents(self, column: int, spread: Ints, values: Floats, is_witness: Bools, near: Ints) -> None:
         kind = self._margins[column].kind
         heights = np.nan_to_num(np.abs(values) if kind.two_sided else values, nan=np.inf, posinf=np.inf)
         is_valley = (heights[:, None] <= heights[near]).all(axis=1) & (heights[:, None] < heights[near]).any(axis=1)
@@ -128,7 +134,7 @@ class Sensitivity:
     def _descend(self, column: int, start: int, rank: float) -> Task:
         search = self._search
         descent = Descent(search, column, start, search.space.lo, search.space.hi)
-        yield from descent.run(steps=4 + 2 * len(self._margins[column].inputs) + 2 * search.width)
+        yield from descent.run(steps=4 + 2 * len(self._margins[column].inputs) + 2 * search.width, patience=4)
         if descent.witness is None and descent.reached_zero:
             yield from self._look_around(descent.best, self._margins[column].inputs)
         return 12 / (1 + rank)
@@ -150,49 +156,76 @@ class Sensitivity:
             decades = -2 - (5 if axis.single else 13) * (rung + search.random.random()) / (1 + 3 * search.width)
             end = search.random.choice((axis.lo, axis.hi))
             points.append(moved(centre, index, axis.between(centre[index], end, 10**decades)))
-        yield points
+        yield points + [search.jostled(centre) for _ in range(2 * search.width - 2)]
         return 0.0
 
     def _stir(self, lanes: int) -> Task | None:
         """Scatter points around the lowest observations of one margin, along their differences and at random."""
         search, observations = self._search, self._search.observations
+        self._review()
         weights = [self._stirring_weight(column) for column in self._columns]
         if not any(weights):
             return None
         column = search.random.choices(self._columns, weights)[0]
         values = observations.table.margins[: len(observations), column]
         heights = np.abs(values) if self._margins[column].kind.two_sided else values
-        usable = np.flatnonzero(observations.passing() & np.isfinite(heights))
+        table, count = observations.table, len(observations)
+        is_open = ~table.excluded[:count] & ~table.failed[:count, self._causes[column]].any(axis=1)
+        usable = np.flatnonzero(is_open & np.isfinite(heights))
         if len(usable) < 2 * ELITE:
             return None
         # Ties are broken at random, or a plateau would always be stirred at its oldest points.
         usable = search.rng.permutation(usable)
         elite = usable[np.argpartition(heights[usable], ELITE)[:ELITE]]
         positions = search.space.positions(observations.table.points[elite])
-        count, rng = max(1, lanes // 2), search.rng
+        is_urgent = column in self._touching or not observations.witness_counts.any()
+        count, rng = max(1, lanes // (2 if is_urgent else 6)), search.rng
         base, towards, away = positions[rng.integers(ELITE, size=(3, count))]
-        noise = rng.normal(size=base.shape) * 10 ** rng.uniform(-3.5, -0.7, (count, 1))
+        # At a touching margin, a move too small to change its true value is a fresh throw of the rounding.
+        decades = (-7 if search.space.axes[0].single else -12, -4) if column in self._touching else (-3.5, -0.7)
+        noise = rng.normal(size=base.shape) * 10 ** rng.uniform(*decades, (count, 1))
         stride = (towards - away) * rng.uniform(0.3, 1.2, (count, 1))
         shift = np.where((rng.random((count, 1)) < 0.5) & stride.any(axis=1, keepdims=True), stride, noise)
-        return self._run_stirred(search.space.points_at(base + shift), column, float(heights[elite].min()))
+        points = as_points(search.space.points_at(base + shift))
+        if column in self._touching:
+            points[::2] = [search.jostled(observations.points[search.random.choice(elite)]) for _ in points[::2]]
+        return self._run_stirred(points, column, float(heights[elite].min()))
 
-    def _run_stirred(self, points: Floats, column: int, lowest: float) -> Task:
-        ids = yield as_points(points)
+    def _run_stirred(self, points: list[Point], column: int, lowest: float) -> Task:
+        ids = yield points
         values = self._search.observations.table.margins[ids, column]
         has_improved = ((np.abs(values) if self._margins[column].kind.two_sided else values) < lowest).any()
-        return len(ids) * (0.3 if has_improved else 0.1)
+        return len(ids) * (0.3 if has_improved or column in self._touching else 0.1)
+
+    def _review(self) -> None:
+        """Take in the newest observations."""
+        observations = self._search.observations
+        new = slice(self._reviewed, len(observations))
+        self._reviewed = len(observations)
+        margins, failed = observations.table.margins[new], observations.table.failed[new]
+        lowest = np.fmin.reduce(np.abs(margins), axis=0, initial=np.inf).tolist()
+        unit = 1e-6 if self._search.observer.model.precision == "f32" else 1e-14
+        for column in set(self._columns) - self._spent:
+            margin, causes = self._margins[column], self._causes[column]
+            if observations.witness_counts[causes].any():
+                is_witness = failed[:, causes].any(axis=1)
+                if margin.kind is not MarginKind.DOMAIN or (margins[is_witness, column] <= 0).any():
+                    self._spent.add(column)
+            if margin.kind.fails_below_zero and lowest[column] <= unit * self._usual[column]:
+                self._touching.add(column)
 
     def _stirring_weight(self, column: int) -> float:
         search, margin = self._search, self._margins[column]
-        counts = search.observations.witness_counts
         # The lowest passing points of a margin that has failed only line a boundary that is already known.
-        if counts[margin.cause] if margin.cause is not None else counts.any():
+        if column in self._spent:
             return 0.0
         if margin.kind in _PROVABLE and search.atlas.root.proof is Proof.HOLDS:
             return 0.0
         peers = sum(self._margins[other].kind is margin.kind for other in self._columns)
         weights = {MarginKind.PASSES: 6, MarginKind.RULE: 3, MarginKind.CANCELLATION: 0, MarginKind.PEAK: 0}
-        return weights.get(margin.kind, 1) / peers
+        # Where a margin touches zero, whether it crosses is down to rounding, and only many tries will tell.
+        is_touching = column in self._touching and search.atlas.root.proof is not Proof.HOLDS
+        return (12 if is_touching else weights.get(margin.kind, 1)) / peers
 
 
 def _nearest(positions: Floats) -> Ints:
@@ -201,4 +234,4 @@ def _nearest(positions: Floats) -> Ints:
     distances = squares[:, None] + squares - 2 * positions @ positions.T
     np.fill_diagonal(distances, np.inf)
     count = min(2 * positions.shape[1] + 1, 12, len(positions) - 1)
-    return np.argsort(distances, axis=1, kind="stable")[:, :count]
+    return np.sort(np.argpartition(distances, count, axis=1)[:, :count], axis=1)

@@ -27,7 +27,7 @@ def survey(
 ) -> Steps[list[Face]]:
     """The faces of the witness's region that lie inside the cell. `known` faces are tried first."""
     faces = yield from _faces(search, cell, witness, axes, guide, known, FLAT_TOLERANCE)
-    if not faces and cell.is_mixed:
+    if cell.is_mixed and all(_is_on_rim(search, cell, face) for face in faces):
         faces = yield from _face_of_hole(search, cell, witness, guide)
     if not faces or len(axes) == 1:
         return faces
@@ -42,11 +42,17 @@ def survey(
     ]
     faces = [Face(face.bracket, face.side, face.passing, flat) for face, flat in zip(faces, is_flat, strict=True)]
     curved_axes = sorted({face.bracket.axis for face in faces if not face.is_flat})
-    if not curved_axes or not search.failed(second):
+    if not curved_axes or not search.failed(second) or _is_central(search, cell, points[witness], faces):
         return faces
     wider = yield from _faces(search, cell, second, curved_axes, guide, [], CURVED_TOLERANCE)
     reach = {(face.bracket.axis, face.side): face.passing for face in wider}
     return [face if face.is_flat else _widened(face, reach, cell) for face in faces]
+
+
+def _is_on_rim(search: Search, cell: Cell, face: Face) -> bool:
+    index = face.bracket.axis
+    axis = search.space.axes[index]
+    return not axis.discrete and not RIM < axis.fraction(cell.lo[index], cell.hi[index], face.passing) < 1 - RIM
 
 
 def _widened(face: Face, reach: dict[tuple[int, int], float], cell: Cell) -> Face:
@@ -108,7 +114,9 @@ def _ray(
             continue
         bracket = Bracket(axis, inner, sample)
         if abs(points[sample][axis] - points[inner][axis]) > tolerance * abs(points[inner][axis] - origin[axis]):
-            bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search), tolerance)
+            bracket = yield from narrow(
+                search, bracket, search.failed, guide, _patience(search, tolerance), tolerance, cuts=2
+            )
         return Face(bracket, side, points[bracket.outer][axis])
     return None
 
@@ -124,7 +132,7 @@ def _face_of_hole(search: Search, cell: Cell, witness: int, guide: int | None) -
     bracket = yield from staircase(search, witness, hole, search.space.free, search.failed)
     if bracket is None:
         return []
-    bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search), FLAT_TOLERANCE)
+    bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search, 0), FLAT_TOLERANCE, cuts=2)
     failing, passing = points[bracket.inner][bracket.axis], points[bracket.outer][bracket.axis]
     return [
         Face(
@@ -136,13 +144,24 @@ def _face_of_hole(search: Search, cell: Cell, witness: int, guide: int | None) -
     ]
 
 
-def _elsewhere(search: Search, cell: Cell, witness: Point, faces: list[Face]) -> Point:
-    """A point well away from the witness along every axis, within the reach that was measured."""
+def _is_central(search: Search, cell: Cell, witness: Point, faces: list[Face]) -> bool:
+    """Rays from near the edge of a round region measure only a corner of it."""
+    lo, hi = _reach(search, cell, faces)
+    fractions = [search.space.axes[index].fraction(lo[index], hi[index], witness[index]) for index in search.space.free]
+    return all(0.15 < fraction < 0.85 for fraction in fractions)
+
+
+def _reach(search: Search, cell: Cell, faces: list[Face]) -> tuple[list[float], list[float]]:
     lo, hi = list(cell.lo), list(cell.hi)
     for face in faces:
-        (hi if face.side > 0 else lo)[face.bracket.axis] = search.observations.points[face.bracket.inner][
-            face.bracket.axis
-        ]
+        index, inner, _ = face.bracket
+        (hi if face.side > 0 else lo)[index] = search.observations.points[inner][index]
+    return lo, hi
+
+
+def _elsewhere(search: Search, cell: Cell, witness: Point, faces: list[Face]) -> Point:
+    """A point well away from the witness along every axis, within the reach that was measured."""
+    lo, hi = _reach(search, cell, faces)
     point = []
     for axis, start, end, value in zip(search.space.axes, lo, hi, witness, strict=True):
         fraction = axis.fraction(start, end, value)
@@ -151,6 +170,6 @@ def _elsewhere(search: Search, cell: Cell, witness: Point, faces: list[Face]) ->
     return tuple(point)
 
 
-def _patience(search: Search) -> int:
+def _patience(search: Search, tolerance: float) -> int:
     """Rounds that one bracket may take, so that some are left for what follows."""
-    return max(3, min(12, (search.rounds - search.round) // 2))
+    return 3 if tolerance == CURVED_TOLERANCE else max(3, min(7, (search.rounds - search.round) // 3))

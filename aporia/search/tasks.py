@@ -68,6 +68,14 @@ class Search:
     def cause_of(self, witness: int) -> int:
         return int(self.observations.table.failed[witness].argmax())
 
+    def causes_behind(self, column: int) -> list[int]:
+        """The causes that a margin leads to. Failures of other kinds on the way are no reason to stop following it."""
+        margin, causes = self.observer.margins[column], self.observer.causes.all
+        if margin.cause is not None:
+            return [margin.cause]
+        is_physical = margin.kind in (MarginKind.DOMAIN, MarginKind.POLE)
+        return [index for index, cause in enumerate(causes) if not is_physical or cause.kind in ("rule", "non-finite")]
+
     def guide_for(self, witness: int) -> int | None:
         """The margin that best explains a failure."""
         cause, values = self.cause_of(witness), self.observations.table.margins[witness].tolist()
@@ -115,6 +123,15 @@ class Search:
         strength = np.maximum(strength - 1.5 / math.sqrt(len(ids)), 0).max(axis=0)
         influences: Floats = np.maximum(strength / max(strength.max(), 1e-9), 0.01 if strength.any() else 1)
         return influences
+
+    def jostled(self, point: Point) -> Point:
+        """The point moved by a float or two along each real axis: the same problem, rounded another way."""
+        values = list(point)
+        for index, axis in enumerate(self.space.axes):
+            direction = self.random.choice((-1, 1))
+            for _ in range(0 if axis.discrete else self.random.randrange(3)):
+                values[index] = axis.step(values[index], direction)
+        return tuple(values)
 
     def point_in(self, lo: Sequence[float], hi: Sequence[float]) -> Point:
         draw = self.random.random
