@@ -62,7 +62,7 @@ class BoxDomain(SetDomain[Interval]):
     def operation(self, operation: Operation) -> Callable[..., Interval]:
         name, registers, squared = operation.operator, self.registers, self._plan.is_square(operation)
         name = "mul" if squared else name
-        enclose, transparent = INTERVAL_TABLE[name], name in TRANSPARENT
+        enclose, transparent = INTERVAL_TABLE[name], name in TRANSPARENT or name == "mul"
 
         def compute(*operands: Interval) -> Interval:
             if squared:
@@ -146,19 +146,22 @@ class BoxDomain(SetDomain[Interval]):
 
     def review(self, walker: Walker[Interval], progress: Progress[Interval]) -> Bools:
         states = [walker.registers[register] for register in progress.carried]
-        settled, hopeless = np.ones(len(walker.lanes), np.bool_), walker.halted[walker.lanes]
+        settled, still = np.ones((2, len(walker.lanes)), np.bool_)
+        hopeless = walker.halted[walker.lanes]
         for state, before in zip(states, progress.before, strict=True):
             inside = ((state.lo >= before.lo) & (state.hi <= before.hi)) | state.empty
             settled &= inside & (before.nan | ~state.nan)
+            still &= (state.ends == before.ends).all(axis=0) | state.empty
             hopeless |= (state.lo == -np.inf) & (state.hi == np.inf)
         overworked = np.full(len(settled), walker.work > self._work_cap)
         if progress.loop.until is None and progress.done >= _TRIAL_PASSES:
             overworked |= (progress.most - progress.done) * progress.pass_work > self._work_cap
-        self.overworked[walker.lanes] |= overworked & ~settled & (progress.fewest > progress.done)
+        self.overworked[walker.lanes] |= overworked & ~(settled & still) & (progress.fewest > progress.done)
         if np.count_nonzero(forced := (hopeless | overworked) & ~settled):
             for register, state, before in zip(progress.carried, states, progress.before, strict=True):
                 walker.registers[register] = self._widen(state, before, forced)
-        return settled
+        # States that are shrinking are worth following for as long as that is cheap.
+        return settled & (still | hopeless | overworked)
 
     def _widen(self, state: Interval, before: Interval, lanes: Bools) -> Interval:
         """Moves each end that is still growing out to the next rung, so that a few more passes settle it."""

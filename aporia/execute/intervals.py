@@ -28,7 +28,7 @@ class Interval:
         self.ends = ends  # [end, box]
         self.nan = nan
         self.identity = -1  # the domain gives one number to intervals that enclose the same value
-        self.recipe: tuple[str, tuple[Interval, ...]] | None = None  # what narrowing can work back through
+        self.recipe: tuple[str, tuple[Interval, ...]] | None = None  # how it was computed, where that tells more
 
     @property
     def lo(self) -> Lanes:
@@ -116,6 +116,25 @@ def _span_past_nan(values: Lanes, a: Interval, b: Interval) -> Lanes:
 def _mul(a: Interval, b: Interval) -> Interval:
     if a.identity == b.identity >= 0:
         return square(a)
+    product = _product(a, b)
+    if (sign := _sign_besides(a, b) or _sign_besides(b, a)) is None:
+        return product
+    ends = np.where(sign[0], np.maximum(product.ends, 0), product.ends)
+    return Interval(np.where(sign[1], np.minimum(ends, 0), ends), product.nan)
+
+
+def _sign_besides(scaled: Interval, x: Interval) -> tuple[Bools | bool, Bools | bool] | None:
+    """If `scaled` is c * x or -x, its product with x has the sign of c: where that is >= 0, and where <= 0."""
+    match scaled.recipe:
+        case "neg", (operand,) if operand.identity == x.identity:
+            return False, True
+        case "mul", (first, second) if x.identity in (first.identity, second.identity):
+            factor = second if first.identity == x.identity else first
+            return factor.lo >= 0, factor.hi <= 0
+    return None
+
+
+def _product(a: Interval, b: Interval) -> Interval:
     products = corners(np.multiply, a.ends, b.ends)
     if _all_finite(products):
         return Interval(span_of(products), a.nan | b.nan)

@@ -87,7 +87,7 @@ class Narrowing:
     def _bound(self, value: Interval, lo: Lanes | float, hi: Lanes | float, nan: bool) -> None:
         self._steps += 1
         self.facts[value.identity] = value = intersect(self._current(value), lo, hi, nan)
-        if value.recipe is None or self._steps > _MOST_STEPS:
+        if value.recipe is None or value.recipe[0] not in TRANSPARENT or self._steps > _MOST_STEPS:
             return
         name, (operand,) = value.recipe
         if name == "neg":

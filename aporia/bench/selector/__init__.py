@@ -1,0 +1,1 @@
+"""Trains and inspects the selector that `--backend auto` uses."""

@@ -1,0 +1,108 @@
+"""The back ends against each other, and the library functions against mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+
+from aporia.bench.generated import NUMERIC, wild_source
+from aporia.evidence.instrument import instrument
+from aporia.execute.balls import BALL_TABLE, WHOLE
+from aporia.execute.boxes import INTERVAL_TABLE
+from aporia.execute.lanes import lane_table
+from aporia.execute.library import ERROR_ULPS, LIBRARY
+from aporia.execute.native.emitter import VECTOR_TABLE
+from aporia.execute.numbers import number_table
+from aporia.ir.operators import OPERATORS
+from aporia.ir.text import from_text, to_text
+from tests.execute.helpers import (
+    ENGINES,
+    PRECISIONS,
+    assert_same_runs,
+    awkward_numbers,
+    awkward_points,
+    compiled,
+    one_operation,
+    run,
+    same_bits,
+)
+from tests.execute.oracle import FUNCTIONS
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CORRECTLY_ROUNDED = [name for name in NUMERIC if name not in LIBRARY]
+
+
+def test_every_table_is_complete():
+    for table in (number_table(np.float64), lane_table(np.float32), INTERVAL_TABLE, VECTOR_TABLE):
+        assert table.keys() == OPERATORS.keys()
+    assert {*BALL_TABLE, *WHOLE, "mod"} == set(NUMERIC)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("name", CORRECTLY_ROUNDED)
+def test_an_operation_outside_the_library_has_the_same_bits_everywhere(name, precision):
+    rng, model = np.random.default_rng(1), one_operation(name, precision)
+    points = awkward_numbers(precision, rng, 600 * OPERATORS[name].arity).reshape(600, -1)
+    points[rng.random(points.shape) < 0.03] = np.nan
+    for engine in ("batch", "native"):
+        assert_same_runs(run(model, "scalar", points), run(model, engine, points), engine)
+
+
+@pytest.mark.parametrize("name", LIBRARY)
+def test_a_library_function_is_within_half_its_stated_bound(name):
+    model = one_operation(name)
+    points = awkward_numbers("f64", np.random.default_rng(2), 250 * OPERATORS[name].arity).reshape(250, -1)
+    scalar, batch, native = (run(model, engine, points).results[:, 0] for engine in ENGINES)
+    assert same_bits(scalar, native).all()
+    assert same_bits(scalar, batch)[~np.isfinite(scalar) | ~np.isfinite(batch)].all()
+    ordinary = np.isfinite(scalar) & (np.abs(points) < 1e18).all(axis=1) & (points != 0).all(axis=1)
+    assert ordinary.sum() > 30
+    with mpmath.workprec(200):
+        for point, *values in zip(points[ordinary], scalar[ordinary], batch[ordinary], strict=True):
+            exact = FUNCTIONS[name](*map(mpmath.mpf, point))
+            unit = max(abs(exact) * 2.0**-52, 2.0**-52 if name == "lgamma" else 5e-324)
+            assert all(abs(value - exact) <= ERROR_ULPS[name] / 2 * unit for value in values), point
+
+
+@pytest.mark.parametrize("name", LIBRARY)
+def test_one_lane_gets_the_bits_that_it_gets_among_many(name):
+    model = one_operation(name)
+    points = awkward_numbers("f64", np.random.default_rng(3), 40 * OPERATORS[name].arity).reshape(40, -1)
+    alone = np.concatenate([run(model, "batch", [point]).results for point in points])
+    assert same_bits(alone, run(model, "batch", points).results).all()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_back_ends_agree_on_generated_models(seed):
+    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+    model = compiled(source)
+    points = awkward_points(model, np.random.default_rng(seed), 21)
+    defined = run(model, "scalar", points, 5)
+    for engine in ("batch", "native") if seed < 30 else ("batch",):
+        assert_same_runs(defined, run(model, engine, points, 5), source)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_generated_models_round_trip_as_text(seed):
+    model = compiled(wild_source(seed, precision=PRECISIONS[seed % 2]))
+    assert repr(from_text(to_text(model))) == repr(model)
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_instrumenting_changes_no_run_and_its_gauges_agree(seed):
+    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+    plain = compiled(source)
+    model, points = instrument(plain).model, awkward_points(plain, np.random.default_rng(seed), 13)
+    defined, bare = run(model, "scalar", points), run(plain, "scalar", points)
+    assert same_bits(defined.results, bare.results).all()
+    assert (defined.steps == bare.steps).all() and (defined.flags == bare.flags).all()
+    for engine in ("batch", "native"):
+        assert_same_runs(defined, run(model, engine, points), source)
+
+
+@pytest.mark.parametrize("seed", range(200, 212))
+def test_native_has_the_scalar_bits_even_with_library_functions(seed):
+    source = wild_source(seed, precision=PRECISIONS[seed % 2])
+    model = compiled(source)
+    points = awkward_points(model, np.random.default_rng(seed), 19)
+    assert_same_runs(run(model, "scalar", points, 3), run(model, "native", points, 3), source)
