@@ -74,6 +74,11 @@ def allowed_findings(comments: Iterable[Token]) -> frozenset[tuple[int, str]]:
     )
 
 
+def is_allowed(code: str, spans: Iterable[Span], allowed: frozenset[tuple[int, str]]) -> bool:
+    """Whether a comment on any line of a finding's places accepts it."""
+    return any((line, code) in allowed for span in spans for line in range(span.line, span.end_line + 1))
+
+
 def read_source(path: str | os.PathLike[str]) -> str:
     """The file's text exactly, with its byte-order mark and line endings."""
     try:

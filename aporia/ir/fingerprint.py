@@ -23,7 +23,8 @@ def _meaning(value: object) -> object:
     if isinstance(value, tuple):
         return [_meaning(item) for item in value]
     if is_dataclass(value):
-        return type(value).__name__, [_meaning(getattr(value, name)) for name in _meaningful(type(value))]
+        kind: type = type(value)
+        return kind.__name__, [_meaning(getattr(value, name)) for name in _meaningful(kind)]
     return value
 
 

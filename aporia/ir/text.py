@@ -134,7 +134,7 @@ class _Reader:
         """The instructions up to the first line without a span, and that line's words."""
         if depth > 2 * BLOCK_LIMIT:  # loops, and branches within them
             raise ValueError("blocks nest too deeply")
-        block = []
+        block: list[ir.Instruction] = []
         while True:
             head, *spans = self.next_line().split("@")
             if not spans:

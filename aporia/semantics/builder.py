@@ -123,8 +123,12 @@ class Builder:
             if problem.call is None or problem.diagnostic.severity == "error":
                 self.diagnostics.append(locate(problem, placed.line, self.declared))
         for node in fragment.unresolved:
-            self.missing.append((node, placed.line, tuple(self.scope) if len(self.missing) < _SUGGESTIONS else ()))
+            self._note_missing(node, placed)
         return fragment
+
+    def _note_missing(self, node: tree.Name | tree.Call, placed: Placed) -> None:
+        """It is reported at the end, when it is known whether the name is declared further down."""
+        self.missing.append((node, placed.line, tuple(self.scope) if len(self.missing) < _SUGGESTIONS else ()))
 
     def _emit(self, placed: Placed, fragment: Fragment) -> int:
         """Appends the fragment, and gives the register of its value."""
@@ -221,7 +225,7 @@ class Builder:
         elif state:
             self.block.append(ir.Advance(state.register, source, shifted(statement.span, placed.line)))
         elif name.text not in self.scope:
-            self.missing.append((name, placed.line, tuple(self.scope)))
+            self._note_missing(name, placed)
 
     def _assignment(self, placed: Placed, statement: tree.Assignment) -> None:
         name = statement.name
@@ -249,7 +253,7 @@ class Builder:
         for name in statement.inputs if kind == "conserved" else (subject, *statement.inputs):
             binding = self.declared.get(name.text)
             if name.text not in self.scope:
-                self.missing.append((name, placed.line, tuple(self.scope)))
+                self._note_missing(name, placed)
             if name.text not in self.scope or binding is None or self.scope[name.text] == UNKNOWN:
                 return
             if name is not subject and binding.kind != "input":

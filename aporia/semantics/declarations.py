@@ -1,7 +1,7 @@
 """Inputs and relations, from their checked statements. Spans in errors are the statement's own."""
 
 import math
-from typing import Literal, cast
+from typing import Literal
 
 from aporia.ir import model as ir
 from aporia.semantics import units
@@ -55,7 +55,7 @@ def relation_kind(statement: tree.Check) -> ir.RelationKind:
         raise Refusal(
             misspelt("relation", f"`{name.text}` is not a relation", name.span, closest(name.text, RELATIONS))
         )
-    kind = cast(ir.RelationKind, name.text)
+    kind = name.text
     form = RELATIONS[kind]
     optional = len(statement.parameters) - form.required
     if len(statement.inputs) != form.inputs or not 0 <= optional <= len(form.defaults):

@@ -70,7 +70,7 @@ def _lower(lowering: Lowering, statement: tree.Statement) -> None:
         case tree.Input():
             fragment.type = _declared(statement.unit)
             for value in _constants(lowering, statement.values):
-                declared = statement.unit and statement.unit.span
+                declared = statement.unit.span if statement.unit else None
                 unit_rules.require_unit(value, fragment.type.unit, declared, f"`{statement.name.text}`")
         case tree.Check():
             _constants(lowering, statement.parameters)
@@ -161,5 +161,5 @@ def _function(lowering: Lowering, statement: tree.Function) -> None:
         if isinstance(node, tree.Name) and node.text in varying and node.text not in lowering.arguments:
             message = f"a `fn` reads only its parameters and constant `let`s; pass `{node.text}` as an argument"
             lowering.report(error("not-constant", message, node.span))
-    if not fragment.has_errors():
+    if not fragment.has_errors() and all(scope.get(key) != UNKNOWN for key in statement.calls):
         fragment.callee = Callee(statement, scope, expanded_size(statement, scope))

@@ -43,7 +43,9 @@ class Unit:
     @property
     def is_difference(self) -> bool:
         """Whether this is known to be a temperature difference; a kelvin value may be either."""
-        return self.dimension == (("temperature", 1),) and any(name.startswith("delta_") for name, _ in self.factors)
+        return self.dimension == (("temperature", Fraction(1)),) and any(
+            name.startswith("delta_") for name, _ in self.factors
+        )
 
     @property
     def is_ratio(self) -> bool:

@@ -85,6 +85,11 @@ def read_line(text: str, context: Context) -> Line:
     return Line(tuple(pieces), tuple(comments), tuple(problems), Context(open_comments, brackets, in_choice, last))
 
 
+def is_unfinished(context: Context) -> bool:
+    """Whether the statement goes on, unless the next line plainly starts another."""
+    return bool(context.brackets or context.in_choice) or context.last in _ASKS_FOR_MORE
+
+
 def _continues(tokens: list[Token], context: Context) -> bool:
     first = tokens[0]
     second = tokens[1] if len(tokens) > 1 else None
@@ -96,8 +101,7 @@ def _continues(tokens: list[Token], context: Context) -> bool:
     if first.kind == "}":
         return context.in_choice
     return (
-        bool(context.brackets or context.in_choice)
-        or context.last in _ASKS_FOR_MORE
+        is_unfinished(context)
         or first.kind in _JOINS_PREVIOUS
         or (first.text == "to" and second is not None and second.kind != "=")
     )

@@ -10,7 +10,8 @@ from tests.syntax.helpers import EVERYTHING
 
 
 def test_layout():
-    before = "\n\nmodel m{\n\ninput x:m / s in[ 0,1 ]log#why\n\n\n\tlet y=- x ^ 2+max( x,1 )*2[ m ]\n+1;loop 2{\n# in\n\n}\n}"
+    before = "\n\nmodel m{\n\ninput x:m / s in[ 0,1 ]log#why\n\n\n"
+    before += "\tlet y=- x ^ 2+max( x,1 )*2[ m ]\n+1;loop 2{\n# in\n\n}\n}"
     after = (
         "model m {\n  input x : m/s in [0, 1] log  #why\n\n  let y = -x^2 + max(x, 1) * 2 [m]\n"
         "    + 1; loop 2 {\n    # in\n  }\n}\n"

@@ -68,7 +68,7 @@ def show_diagnostics(outcome: "LoadedModel | ModelError", to_stderr: bool = Fals
 
     from aporia.render.diagnostics import STYLES, printable, render_diagnostic
 
-    severities = [diagnostic.severity for diagnostic in outcome.diagnostics]
+    severities: list[str] = [diagnostic.severity for diagnostic in outcome.diagnostics]
     unreadable = not outcome.text and outcome.diagnostics[0].code != "syntax"
     console = Console(stderr=to_stderr or unreadable, soft_wrap=True, highlight=False)
     for diagnostic in sorted(outcome.diagnostics, key=lambda each: each.severity != "error")[:SHOWN]:
