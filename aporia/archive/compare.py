@@ -1,6 +1,5 @@
 """What changed between two archives of one model."""
 
-import difflib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,7 @@ from aporia.archive.errors import ArchivesIncomparable
 from aporia.archive.read import Archive
 from aporia.findings.finding import Finding
 from aporia.findings.words import number
-from aporia.render.comparison import Change, Comparison, Pair
+from aporia.render.comparison import Change, Comparison, Pair, source_diff
 from aporia.syntax.spans import Span, split_lines
 
 
@@ -26,12 +25,10 @@ def compare(before: Archive, after: Archive) -> Comparison:
                 f"{spec.name} is in {units[spec.name]} in {before.folder} and in {spec.unit} in {after.folder}, "
                 "so their regions cannot be set side by side"
             )
-    names = str(before.folder), str(after.folder)
-    source = difflib.unified_diff(split_lines(old.source), split_lines(new.source), *names, n=1, lineterm="")
     return Comparison(
         old,
         new,
-        source=tuple(source),
+        source=source_diff(old.source, new.source, str(before.folder), str(after.folder)),
         options=_changes(_options(before), _options(after)),
         environment=_changes(before.run.environment, after.run.environment),
         findings=_pairs(old, new),

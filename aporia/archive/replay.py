@@ -149,7 +149,7 @@ def _ulps(first: NDArray[np.float64], second: NDArray[np.float64], precision: st
     """How many floats apart; infinite where either is not finite."""
     number, whole = (np.float32, np.int32) if precision == "f32" else (np.float64, np.int64)
     with np.errstate(over="ignore", invalid="ignore"):
-        a, b = (np.abs(values).astype(number).view(whole) for values in (first, second))
+        a, b = (np.abs(values).astype(number).view(whole).astype(np.int64) for values in (first, second))
     apart = np.where(np.signbit(first) == np.signbit(second), np.abs(a - b), a.astype(float) + b)
     return np.where(np.isfinite(first) & np.isfinite(second), apart, np.inf)
 

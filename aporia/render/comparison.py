@@ -1,5 +1,6 @@
 """Two runs of one model side by side, as plain data and for a terminal."""
 
+import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from aporia.findings.finding import Finding
 from aporia.findings.words import apart, percent
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
+from aporia.syntax.spans import split_lines
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _FATE_STYLES = {"gone": "green", "new": "bold red", "changed": "yellow", "same": "dim"}
@@ -93,6 +95,11 @@ def render_comparison(comparison: Comparison) -> Text:
             blocks.append(Text(printable(f"the {which} run may have missed findings; {phrases.incomplete(report)}")))
     blocks += [Text("\n  ").join([Text(title, "bold"), *lines]) for title, lines in sections.items() if lines]
     return Text("\n\n").join(blocks)
+
+
+def source_diff(before: str, after: str, before_name: str, after_name: str) -> tuple[str, ...]:
+    old, new = split_lines(before.rstrip()), split_lines(after.rstrip())
+    return tuple(difflib.unified_diff(old, new, before_name, after_name, n=1, lineterm=""))
 
 
 def diff_lines(lines: Iterable[str]) -> list[Text]:
