@@ -4,18 +4,16 @@ import math
 from dataclasses import asdict
 from typing import Literal
 
-import numpy as np
-
 from aporia.analysis.report import Band, Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
 from aporia.analysis.settings import CHANNELS, Settings
 from aporia.analysis.sources import LoadedModel
 from aporia.atlas import tree
-from aporia.atlas.bands import find_brackets
+from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.atlas.trim import final_cells
 from aporia.evidence.observer import Observer
-from aporia.execute.executor import Checkpoint, keep_going
-from aporia.findings.explain import explain
+from aporia.execute.executor import Bools, Checkpoint, keep_going
+from aporia.findings.explain import Explanation, explain
 from aporia.findings.finding import Finding
 from aporia.search.campaign import Campaign
 
@@ -42,7 +40,8 @@ def assemble(
     is_accepted = [_is_accepted(finding, loaded) for finding in explanation.findings]
     shown = [index for index, accepted in enumerate(is_accepted) if not accepted]
     finding_of = {cause: shown.index(index) for cause, index in explanation.finding_of.items() if index in shown}
-    cells = tuple(_cell(campaign, tile, finding_of) for tile in tiles)
+    shown_by = [explanation.shown_by[index] for index in shown]
+    cells = tuple(_cell(campaign, tile, shown_by) for tile in tiles)
     volume = _volume(cells, tiles)
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
@@ -77,7 +76,7 @@ def assemble(
         ),
         volume=volume,
         cells=cells,
-        bands=_bands(observer, explanation.findings, explanation.finding_of),
+        bands=_bands(observer, explanation),
         findings=tuple(explanation.findings[index] for index in shown),
         accepted=tuple(
             finding for finding, accepted in zip(explanation.findings, is_accepted, strict=True) if accepted
@@ -94,15 +93,12 @@ def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
     return any((line, finding.code) in loaded.allowed for line in lines)
 
 
-def _cell(campaign: Campaign, tile: tree.Cell, finding_of: dict[int, int]) -> Cell:
+def _cell(campaign: Campaign, tile: tree.Cell, shown_by: list[Bools]) -> Cell:
     observer = campaign.observer
     name, reason = label(campaign.atlas, tile, observer.policy, campaign.ledger.instruments.enclosure is not None)
     bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
-    findings: tuple[int, ...] = ()
-    if tile.witnesses:
-        causes = np.flatnonzero(observer.observations.table.failed[tile.witnesses].any(axis=0)).tolist()
-        findings = tuple(sorted({finding_of[cause] for cause in causes if cause in finding_of}))
-    return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, findings)
+    findings = [index for index, shows in enumerate(shown_by) if any(map(shows.__getitem__, tile.witnesses))]
+    return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
 
 
 def _volume(cells: tuple[Cell, ...], tiles: list[tree.Cell]) -> Volume:
@@ -138,13 +134,19 @@ def _verdict(
     return "clean", ""
 
 
-def _bands(observer: Observer, findings: tuple[Finding, ...], finding_of: dict[int, int]) -> tuple[Band, ...]:
-    points, inputs = observer.observations.points, observer.model.inputs
-    bands = []
-    for bracket in find_brackets(observer.space, observer.observations):
-        lo, hi = sorted(points[end][bracket.axis] for end in (bracket.failing, bracket.passing))
-        bands.append(Band(findings[finding_of[bracket.cause]].code, inputs[bracket.axis].name, lo, hi))
-    return tuple(dict.fromkeys(bands))
+def _bands(observer: Observer, explanation: Explanation) -> tuple[Band, ...]:
+    observations, inputs = observer.observations, observer.model.inputs
+    if not explanation.findings:
+        return ()
+    lines, bands = Lines(observer.space, observations), []
+    provable = {cause.code for cause in observer.causes.all if cause.provable}
+    admitted, passing = ~observations.table.excluded[: len(observations)], observations.passing()
+    for finding, failing in zip(explanation.findings, explanation.shown_by, strict=True):
+        # A point that fails for another cause is not always asked about accuracy or relations.
+        for bracket in lines.brackets(failing, admitted & ~failing if finding.code in provable else passing):
+            lo, hi = sorted(observations.points[end][bracket.axis] for end in (bracket.failing, bracket.passing))
+            bands.append(Band(finding.code, inputs[bracket.axis].name, lo, hi))
+    return tuple(dict.fromkeys(bands))[: len(observations)]
 
 
 def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int]) -> tuple[RuleOutcome, ...]:

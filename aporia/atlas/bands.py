@@ -6,6 +6,7 @@ import numpy as np
 
 from aporia.evidence.observations import Observations
 from aporia.evidence.space import Space
+from aporia.execute.executor import Bools
 
 # Along a curved boundary there is no end of bands. The tightest is kept in each of this many stretches of an axis.
 STRETCHES = 64
@@ -15,35 +16,36 @@ WIDEST = 1 / 8
 
 @dataclass(frozen=True)
 class Bracket:
-    cause: int
     axis: int
     failing: int  # observation ids
     passing: int
 
 
-def find_brackets(space: Space, observations: Observations) -> list[Bracket]:
-    count = len(observations)
-    admitted = np.flatnonzero(~observations.table.excluded[:count])
-    points, failed = observations.table.points[admitted], observations.table.failed[admitted]
-    if not failed.any():
-        return []
-    clean = failed.sum(axis=1) == 0
-    tightest: dict[tuple[int, int, int, bool], tuple[float, Bracket]] = {}
-    for index in space.free:
-        others = np.delete(points, index, axis=1)
-        order = np.lexsort((points[:, index], *others.T))
-        below, above = order[:-1], order[1:]
-        on_a_line = (others[below] == others[above]).all(axis=1) & (clean[below] != clean[above])
-        below, above = below[on_a_line], above[on_a_line]
-        axis = space.axes[index]
-        starts, ends = axis.positions(points[below, index]).tolist(), axis.positions(points[above, index]).tolist()
-        for low, high, start, end in zip(below.tolist(), above.tolist(), starts, ends, strict=True):
-            lo, hi = float(points[low, index]), float(points[high, index])
-            if end - start > WIDEST and axis.step(lo, 1) != hi:
-                continue
-            failing, passing = (high, low) if clean[low] else (low, high)
-            cause = int(failed[failing].argmax())
-            key = cause, index, int((start + end) / 2 * STRETCHES), failing == low
-            if key not in tightest or hi - lo < tightest[key][0]:
-                tightest[key] = hi - lo, Bracket(cause, index, int(admitted[failing]), int(admitted[passing]))
-    return [bracket for _, (_, bracket) in sorted(tightest.items(), key=lambda item: item[0])]
+class Lines:
+    """For each axis, the pairs of observations that are next to each other on a line along it."""
+
+    def __init__(self, space: Space, observations: Observations) -> None:
+        self._space = space
+        self._points = points = observations.table.points[: len(observations)]
+        self._pairs = {}
+        for index in space.free:
+            others = np.delete(points, index, axis=1)
+            order = np.lexsort((points[:, index], *others.T))
+            below, above = order[:-1], order[1:]
+            on_a_line = (others[below] == others[above]).all(axis=1) & (points[below, index] < points[above, index])
+            self._pairs[index] = below[on_a_line], above[on_a_line]
+
+    def brackets(self, failing: Bools, passing: Bools) -> list[Bracket]:
+        tightest: dict[tuple[int, int, bool], tuple[float, Bracket]] = {}
+        for index, (below, above) in self._pairs.items():
+            differ = (failing[below] & passing[above]) | (passing[below] & failing[above])
+            axis, ends = self._space.axes[index], np.stack([below[differ], above[differ]], axis=1)
+            values = self._points[ends, index]
+            for (low, high), (lo, hi), (start, end) in zip(
+                ends.tolist(), values.tolist(), axis.positions(values).tolist(), strict=True
+            ):
+                key = index, int((start + end) / 2 * STRETCHES), bool(failing[low])
+                is_telling = end - start <= WIDEST or axis.step(lo, 1) == hi
+                if is_telling and (key not in tightest or hi - lo < tightest[key][0]):
+                    tightest[key] = hi - lo, Bracket(index, low, high) if key[2] else Bracket(index, high, low)
+        return [tightest[key][1] for key in sorted(tightest)]

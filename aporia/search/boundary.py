@@ -271,7 +271,11 @@ class Boundary:
     def _central_witness(self, cell: Cell, region: Region) -> int:
         search = self._search
         own = [witness for witness in cell.witnesses[:200] if search.cause_of(witness) == region.cause]
-        positions = search.positions(own := own or cell.witnesses)
+        own = own or cell.witnesses
+        if region.guide is not None and len(own) < 8:
+            guide = region.guide
+            return min(own, key=lambda witness: region.guide_sign * search.margin(witness, guide))
+        positions = search.positions(own)
         return own[int(((positions - positions.mean(axis=0)) ** 2).sum(axis=1).argmin())]
 
     def _polish(self, bracket: Bracket) -> Task:

@@ -10,12 +10,15 @@ from aporia.evidence.fusion import CALIBRATION_SAMPLES
 from aporia.evidence.observations import Point
 from aporia.ir.model import Relation
 from aporia.search.jumps import hunt_jump
+from aporia.search.lines import narrow, staircase
 from aporia.search.tasks import Search, Task
 
 # Shares of the rounds after which results are audited for anomalies.
 AUDITS = (0.1, 0.4, 0.65)
 # Witnesses that are run again a hair away, and how many of those must pass for a cause to count as scattered.
 RETESTS, SCATTERED = 6, 2
+# Causes whose own edge is sought; one fault often breaks many rules at once.
+INNER_EDGES = 4
 
 
 class Contradiction:
@@ -35,6 +38,7 @@ class Contradiction:
             and relation.inputs[0] in search.space.free
             and not search.space.axes[relation.inputs[0]].discrete
         ]
+        self._edged: set[int] = set()
         self._hunts = 0
         self._hunted_in = -1
 
@@ -48,17 +52,41 @@ class Contradiction:
         if self._audits and search.round >= self._audits[0] * search.rounds:
             self._audits.pop(0)
             return self._audit()
-        is_time_left = search.round < 0.7 * search.rounds or not self._hunts
-        if (
-            self._along_lines
-            and is_time_left
-            and (self._hunted_in != search.round or self._hunts < len(self._along_lines))
-        ):
-            if self._hunts < len(self._along_lines) * (1 + search.ledger.budget // 300):
-                self._hunted_in = search.round
-                self._hunts += 1
-                return self._hunt(self._along_lines[self._hunts % len(self._along_lines)])
+        if self._is_hunt_due():
+            self._hunted_in = search.round
+            self._hunts += 1
+            return self._hunt(self._along_lines[self._hunts % len(self._along_lines)])
+        return self._next_inner_edge()
+
+    def _is_hunt_due(self) -> bool:
+        """Every relation gets a hunt at once, and then they share one a round while a hunt can still end."""
+        search, relations = self._search, len(self._along_lines)
+        has_room = search.round < 0.7 * search.rounds and self._hunts < relations * (1 + search.ledger.budget // 300)
+        return self._hunts < relations or (has_room and self._hunted_in != search.round)
+
+    def _next_inner_edge(self) -> Task | None:
+        """Cells part failing from passing, so a cause that begins inside another's region gets no band from them."""
+        search, counts = self._search, self._search.observations.witness_counts
+        if search.round < search.rounds / 3 or search.ledger.budget < 300:
+            return None
+        for cause in sorted(set(np.flatnonzero(counts).tolist()) - self._edged):
+            self._edged.add(cause)
+            failed = search.observations.table.failed[: len(search.observations)]
+            others = np.flatnonzero(failed.any(axis=1) & ~failed[:, cause])
+            if len(others) and self._observer.causes.all[cause].provable and len(self._edged) <= INNER_EDGES:
+                return self._find_edge(cause, int(failed[:, cause].argmax()), int(others[0]))
         return None
+
+    def _find_edge(self, cause: int, inside: int, outside: int) -> Task:
+        search = self._search
+
+        def is_inner(observation: int) -> bool:
+            return bool(search.observations.table.failed[observation, cause])
+
+        guides = [column for column, margin in enumerate(self._observer.margins) if margin.cause == cause]
+        if bracket := (yield from staircase(search, inside, outside, search.space.free, is_inner)):
+            yield from narrow(search, bracket, is_inner, guides[0] if guides else None, search.rounds // 3, cuts=2)
+        return 8.0
 
     def _follow(self, leads: list[Point]) -> Task:
         yield leads

@@ -78,7 +78,7 @@ class Descent:
                 self._search.failed(observation)
                 and self._search.observations.table.failed[observation, self._causes].any()
             ):
-                self.witness = observation
+                self.witness = observation if self.witness is None else self.witness
             elif height < 0 and self._kind.two_sided:
                 self._crossed = observation
             elif height < self.height(self.best):
@@ -160,9 +160,11 @@ class Descent:
 
         longest = max((1 - fraction if pace > 0 else fraction) / abs(pace) for _, fraction, pace in moves)
         newton = height / fall if fall > 0 else math.inf
-        lengths = (
-            [newton * (1 + 1e-5), min(2 * newton, longest)] if newton < longest else [min(longest, 1) / 4, longest]
-        )
+        if newton < longest:
+            # The first wins a tie, so a wide well is entered well past its rim, where it is easier to measure.
+            lengths = list(dict.fromkeys(min(newton * factor, longest) for factor in (1.05, 1 + 1e-5, 2)))
+        else:
+            lengths = [min(longest, 1) / 4, longest]
         yield from self._refine(point_at, lengths, longest, height, self._patience * (1 + (len(self._axes) == 1)))
 
     def _refine(

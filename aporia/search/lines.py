@@ -77,21 +77,26 @@ def _guided(axis: Axis, near: float, far: float, readings: dict[float, float]) -
         return [] if sum(value == 0 for value in readings.values()) > 2 else [near if at_near == 0 else far]
     if not (math.isfinite(at_near - at_far) and math.isfinite(far - near)) or (at_near < 0) == (at_far < 0):
         return []
-    (first, at_first), (second, at_second) = sorted(
-        (item for item in readings.items() if math.isfinite(item[1])), key=lambda item: abs(item[1])
-    )[:2]
-    root = first - (second - first) * (at_first / (at_second - at_first)) if at_first != at_second else math.nan
-    if not min(near, far) <= root <= max(near, far):
-        if (at_first < 0) == (at_second < 0) == (at_near < 0) and at_first != at_second:
-            # The margin is still heading away from zero, so it must turn: take it to be a V.
-            root = far - math.copysign(at_far * (second - first) / (at_second - at_first), far - near)
-        if not min(near, far) < root < max(near, far):
-            root = near - (far - near) * (at_near / (at_far - at_near))
+    known = sorted((item for item in readings.items() if math.isfinite(item[1])), key=lambda item: abs(item[1]))
+    inner, outer = ([item for item in known if (item[1] < 0) == (end < 0)] for end in (at_near, at_far))
+    # Inside a well the margin is often level, held there by another side of it, so the outside is asked first.
+    guesses = [_secant(*pair[:2]) for pair in (outer, known) if len(pair) > 1]
+    if len(inner) > 1 and inner[0][1] != inner[1][1]:
+        # The margin may still be heading away from zero, and then it must turn: take it to be a V.
+        (first, at_first), (second, at_second) = inner[:2]
+        guesses.append(far - math.copysign(at_far * (second - first) / (at_second - at_first), far - near))
+    guesses.append(_secant((near, at_near), (far, at_far)))
+    root = next((guess for guess in guesses if min(near, far) <= guess <= max(near, far)), near)
     closer, other = (near, far) if abs(root - near) < abs(root - far) else (far, near)
     if len(readings) == 2 or abs(root - closer) > 0.1 * abs(far - near):
         return [axis.snap(root)]
     past = axis.snap(root + (root - closer) / 4)
     return [axis.snap(root), past if past != axis.snap(root) else axis.step(past, 1 if other > closer else -1)]
+
+
+def _secant(one: tuple[float, float], other: tuple[float, float]) -> float:
+    (first, at_first), (second, at_second) = one, other
+    return first - (second - first) * (at_first / (at_second - at_first)) if at_first != at_second else math.nan
 
 
 def _blind(axis: Axis, start: float, end: float, near: float, far: float, tries: int, width: int) -> list[float]:
