@@ -13,6 +13,9 @@ _LARGEST = {"f64": 1.7976931348623157e308, "f32": 3.4028234663852886e38}
 _SMALLEST_NORMAL = {"f64": 2.2250738585072014e-308, "f32": 1.1754943508222875e-38}
 # A step that multiplies the error by less than this has cost under a digit.
 _NOTABLE_GAIN = 10
+# One that multiplies it by this much is worth naming even where another is to blame.
+_GRAVE_GAIN = 1000
+_NOUNS = {"add": "a sum", "sub": "a subtraction", "mul": "a product", "div": "a quotient", "pow": "a power"}
 
 
 def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
@@ -28,11 +31,18 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     if is_ordinary and exact is not None:
         what = f"the range of {precision}" if mechanism == "overflow" else "rounding"
         notes.append(f"{what} is at fault: in exact arithmetic the value is {number(exact, 10)}")
+    elif culprit == "rounding":
+        notes.append("rounding is at fault: the exact operand is inside the domain")
     elif culprit == "model":
         what = "has no value" if exact is None else f"is beyond the range of {precision}"
         notes.append(f"the model is at fault: in exact arithmetic too it {what}")
     if mechanism == "spoilt" and culprit == "rounding":
         notes += _operand_notes(step)
+    if culprit == "rounding" and step.operands and (source := step.dominant()).loser and source.loss > _GRAVE_GAIN:
+        assert source.loser.instruction is not None
+        notes.append(
+            f"its operand lost its digits on line {source.loser.instruction.span.line}: {spelled(source.loser)}"
+        )
     found = base.at(step, f"{spelled(step)} is {number(step.value)}", reason)
     return replace(found, culprit=culprit, mechanism=mechanism, notes=(*base.notes, *notes))
 
@@ -50,10 +60,10 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
         if step.pass_number:
             found = base.at(step, "", "rounding error builds up from pass to pass")
             return replace(found, blame=f"the error builds up here, over {step.pass_number:,} passes")
-        return base.at(step, f"rounds: {spelled(step)}", "rounding errors add up")
-    noun = {"add": "a sum", "sub": "a subtraction", "mul": "a product", "div": "a quotient", "pow": "a power"}.get(
-        step.operator, step.operator
-    )
+        if step.operator in ("add", "sub") and all(step.arguments) and abs(step.value) == max(map(abs, step.arguments)):
+            return base.at(step, f"loses the smaller term: {spelled(step)}", "a small term is rounded away")
+        return base.at(step, f"rounds: {spelled(step)}", "it is rounded too far")
+    noun = _NOUNS.get(step.operator, step.operator)
     if math.isinf(step.value):
         return base.at(step, f"overflows: {spelled(step)}", f"{noun} overflows on the way")
     if step.operator in ("add", "sub", "fma"):
@@ -79,14 +89,13 @@ def _how_spoilt(step: Step) -> tuple[Mechanism, str]:
     if name in ("div", "mod") and not last:
         return "spoilt", "0 divided by 0" if name == "div" and not first else "division by zero"
     if not lo <= first <= hi:
-        outside = f"a number above {number(hi)}" if first > hi else f"a number below {number(lo)}"
+        outside = f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo)}"
         return "spoilt", f"{name} of {'a negative number' if lo == 0 else outside}"
     if name == "pow" and (math.isnan(step.value) or not first):
         return "spoilt", "a negative number to a fractional power" if first else "0 to a negative power"
     if first in (lo, hi) or (name in ("gamma", "lgamma") and first <= 0):
         return "spoilt", f"{name} of {number(first)}"
-    noun = {"add": "a sum", "sub": "a difference", "mul": "a product", "div": "a quotient", "pow": "a power"}
-    return "overflow", f"{noun.get(name, name)} overflows"
+    return "overflow", f"{_NOUNS.get(name, name)} overflows"
 
 
 def _culprit_of(step: Step) -> Culprit:

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from aporia.execute.numbers import number_table
 from aporia.findings.arithmetic import through_branches
 from aporia.findings.diagnosis import Diagnosis
-from aporia.findings.spelling import spelled
 from aporia.findings.step import Step
-from aporia.findings.words import apart, number
+from aporia.findings.words import apart
 from aporia.ir.model import RelationKind
 
 _STEPWISE = frozenset({"floor", "ceil", "round", "trunc", "sign"})
@@ -43,14 +43,10 @@ def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step)
         blame = "steps from {} to {}".format(*_ends(stepping))
         return base.at(stepping.here, blame, f"{stepping.here.operator} takes a step")
     # Each link with the one that it reads; the last is an input, or lies too far back in a loop.
-    pairs = list(zip(path, path[1:], strict=False))
+    pairs = list(pairwise(path))
     if pairs and kind == "continuous":
         link, _ = max(pairs, key=lambda pair: pair[0].share / max(pair[1].share, 1e-300))
         return base.at(link.here, "jumps from {} to {}".format(*_ends(link)))
-    if pairs and kind == "lipschitz":
-        link, source = max(pairs, key=lambda pair: abs(pair[0].change) / max(abs(pair[1].change), 1e-300))
-        gain = abs(link.change) / max(abs(source.change), 1e-300)
-        return base.at(link.here, f"has a slope of {number(gain, 3)}: {spelled(link.here)}")
     if kind in ("monotone_up", "monotone_down"):
         winners = [link for link in path if link.opposed and link.here.instruction]
         turns = [link for link, source in pairs if link.change * source.change < 0]

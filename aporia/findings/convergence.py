@@ -32,9 +32,7 @@ def blame_loop(base: Diagnosis, passes: Passes, precision: str) -> Diagnosis:
     base = replace(base, reason=reason, blame=blame, in_loop=True)
     holds = passes.last_test.holds_exactly()
     if holds:
-        note = (
-            f"rounding is at fault: in exact arithmetic the condition is met; it asks for more than {precision} gives"
-        )
+        note = f"rounding is at fault: exact arithmetic meets the condition, which asks too much of {precision}"
         return replace(base, culprit="rounding", notes=(note,))
     if holds is None:
         return base
@@ -46,7 +44,8 @@ def blame_loop(base: Diagnosis, passes: Passes, precision: str) -> Diagnosis:
 def _behaviour(states: Floats) -> tuple[str, str]:
     """`states` is [pass, state]."""
     count = len(states)
-    if not (finite := np.isfinite(states).all(axis=1))[-1]:
+    finite = np.asarray(np.isfinite(states).all(axis=1))
+    if not finite[-1]:
         return "it diverges", f"diverges: not finite from pass {int(finite.argmin()) + 1:,}"
     if count < 4:
         return "it is given too few passes", "reaches its cap"

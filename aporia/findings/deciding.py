@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations, product
 
 import numpy as np
 
 from aporia.evidence.dataflow import Dataflow
 from aporia.execute.batch import BatchExecutor
-from aporia.execute.executor import Bools, Checkpoint, Floats
+from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
 from aporia.execute.plan import advanced, read, written
 from aporia.findings.region import Limit, edge
 from aporia.findings.spelling import excerpt
 from aporia.ir.model import Block, Branch, Constant, Copy, Instruction, Loop, Model, Operation, Register
 from aporia.ir.operators import OPERATORS
+from aporia.syntax.spans import split_lines
 
 # With fewer points on either side, some quantity would part them by chance.
 FEWEST_POINTS = 12
 MOST_QUANTITIES = 64
 # A longer expression is no simpler than a box.
 LONGEST_TEXT = 40
+MOST_TERMS = 16
 # Products of powers are tried for at most this many inputs.
 MOST_FACTORS = 4
 # A quantity that is not computed as the model computes it may differ by rounding, as may the edge of a rule.
@@ -48,18 +50,12 @@ class Quantities:
     def deciding(
         self, failing: Bools, passing: Bools, inputs: list[int], about: list[Register], execute: bool
     ) -> Limit | None:
-        """`inputs` are those that matter. `about` are the registers of the cause, of which the answer says nothing new."""
+        """`inputs` are those that matter. `about` is what fails, and would itself be an answer that says nothing."""
         if min(np.count_nonzero(failing), np.count_nonzero(passing)) < FEWEST_POINTS:
             return None
         feeding = self._flow.upstream(about)
-        compared = {
-            operand
-            for register in feeding
-            if (operation := self._flow.operation(register))
-            and OPERATORS[operation.operator].gives_truth
-            and self._is_tested(register, about)
-            for operand in operation.operands
-        }
+        tests = [self._flow.operation(part) for register in about for part in self._flow.conjuncts(register)]
+        compared = {operand for test in tests if test and not self._is_number(test.target) for operand in test.operands}
         own = [
             quantity
             for register, quantity in (self._computed.items() if execute else ())
@@ -71,27 +67,17 @@ class Quantities:
         ]
         return min(limits, key=lambda limit: (None not in (limit.lo, limit.hi), len(str(limit))), default=None)
 
-    def _is_tested(self, register: Register, about: list[Register]) -> bool:
-        return any(register in self._flow.conjuncts(condition) for condition in about)
-
     @cached_property
     def _computed(self) -> dict[Register, _Quantity]:
         model = self._model
-        body = _invariant(model.body, set(range(len(model.inputs))), set(advanced_states(model)))
+        body = _invariant(
+            model.body, set(range(len(model.inputs))), {state for loop in model.loops for state in advanced(loop.body)}
+        )
         names = {variable.register: variable.name for variable in reversed(model.variables)}
         # `clamp`, `lerp` and `to` are several operations at one span, of which the last is the value.
         at_span = {each.span: each for each in body if isinstance(each, Operation | Branch) and not each.calls}
-        unnamed = [
-            each.target
-            for each in at_span.values()
-            if each.span.end_column - each.span.column <= LONGEST_TEXT and each.span.line == each.span.end_line
-        ]
-        available = written(body) - {
-            register
-            for each in body
-            if isinstance(each, Branch)
-            for register in written(each.then.body + each.otherwise.body)
-        }
+        unnamed = [each.target for each in list(at_span.values())[: 4 * MOST_QUANTITIES] if self._is_brief(each)]
+        available = {each.target for each in body if isinstance(each, Operation | Copy | Branch)}
         chosen = [
             register
             for register in list(dict.fromkeys([*names, *unnamed]))[: 4 * MOST_QUANTITIES]
@@ -104,14 +90,20 @@ class Quantities:
         )
         values = BatchExecutor(bare, self._checkpoint).execute(self._points).gauges
         self.executions += len(self._points)
+        lines = split_lines(self._source)
         return {
             register: _Quantity(
-                names.get(register) or excerpt(self._source, self._flow.definitions[register].span),
+                names.get(register) or excerpt(lines, self._flow.definitions[register].span, LONGEST_TEXT),
                 model.units[register],
                 values[:, column],
             )
             for column, register in enumerate(chosen)
         }
+
+    def _is_brief(self, instruction: Operation | Branch) -> bool:
+        line, column, end_line, end_column = instruction.span
+        is_short = line == end_line and end_column - column <= LONGEST_TEXT
+        return is_short and len(self._flow.upstream([instruction.target])) <= MOST_TERMS
 
     def _is_number(self, register: Register) -> bool:
         match self._flow.definitions.get(register):
@@ -137,11 +129,7 @@ class Quantities:
                     yield _Quantity(text, unit, points[:, first] + sign * points[:, second])
         if any(specs[index].lo < 0 for index in inputs):
             return
-        options = np.array([
-            powers
-            for powers in product((1, -1, 2, -2, 0), repeat=len(inputs))
-            if np.count_nonzero(powers) > 1 and 1 in map(abs, powers) and (sum(powers), powers) > (-sum(powers), tuple(-power for power in powers))
-        ])  # fmt: skip
+        options = _exponents(len(inputs))
         # Most products fail on a handful of points, which is far quicker to see than on all.
         logs = [
             np.log(points[chosen][:: max(np.count_nonzero(chosen) // 64, 1)][:, inputs].clip(1e-300)) @ options.T
@@ -164,8 +152,11 @@ class Quantities:
             yield _Quantity(text, "", np.prod(points[:, inputs] ** np.array(powers, float), axis=1))
 
 
-def advanced_states(model: Model) -> list[Register]:
-    return [register for loop in model.loops for register in advanced(loop.body)]
+@cache
+def _exponents(count: int) -> Ints:
+    """One of each product and its inverse, and none that is the square of another."""
+    rows = (row for row in product((1, -1, 2, -2, 0), repeat=count) if row.count(0) < count - 1 and 1 in map(abs, row))
+    return np.array([row for row in rows if (sum(row), next(filter(None, row))) > (0, 0)])
 
 
 def _invariant(block: Block, known: set[Register], states: set[Register]) -> Block:
@@ -208,4 +199,4 @@ def _parting(quantity: _Quantity, failing: Bools, passing: Bools) -> Limit | Non
             bound = edge(start, stop, np.inf)[0]
             bounds.append((bound, not (way * (bad - bound) >= 0).any() or bool((good == bound).any())))
     (low, open_lo), (high, open_hi) = bounds
-    return Limit(quantity.text, quantity.unit, low, high, open_lo, open_hi)
+    return Limit(quantity.text, quantity.unit, low, high, open_lo, open_hi, hi - lo)

@@ -20,10 +20,10 @@ from aporia.findings.diagnosis import Diagnosis, in_pass
 from aporia.findings.finding import TraceValues, Value
 from aporia.findings.inspection import Inspection, Inspector, thinned_traces
 from aporia.findings.rules import blame_rule
-from aporia.findings.spelling import ALL_DIGITS, point_text, right_digits, short, with_unit
+from aporia.findings.spelling import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
 from aporia.findings.words import apart, number, percent
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
-from aporia.ir.model import Advance, Relation, Watch, walk
+from aporia.ir.model import Advance, Model, Relation, Watch, walk
 
 # Inspection takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
 INSPECTED_STEPS = 400_000
@@ -52,6 +52,13 @@ class Witness:
     @property
     def steps(self) -> int:
         return int(self.observer.observations.table.steps[self.id])
+
+
+def subject_of(model: Model, cause: Cause) -> str:
+    """What names a cause in a way that outlasts an edit elsewhere in the model."""
+    if cause.kind in ("rule", "relation"):
+        return (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
+    return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
 
 
 class Examiner:
@@ -196,7 +203,8 @@ class Examiner:
             notes=("no rule is broken; independent measurements agree that this place is unlike the rest",),
         )
         if (run := self._inspect(witness)) and (step := run.result(result)).instruction:
-            base = blame_loss(base, step, self.model.precision) if step.loser else base.at(through_branches(step), "")
+            last = through_branches(step)
+            base = blame_loss(base, step, self.model.precision) if step.loser else base.at(last, spelled(last))
         return replace(base, reason=", and ".join(loud), culprit="unknown", mechanism="other")
 
     def _relation(self, base: Diagnosis, relation: Relation, witness: Witness) -> Diagnosis:
@@ -230,10 +238,8 @@ class Examiner:
                 case "monotone_up" | "monotone_down":
                     return (f"{name} {'falls' if relation.kind == 'monotone_up' else 'rises'} as {inputs[0]} grows",)
                 case "continuous":
-                    return (
-                        f"{name} jumps",
-                        f"the jump is {percent(abs(other_y - y) / max(abs(y), abs(other_y)))} of the larger value",
-                    )
+                    share = abs(other_y - y) / (max(abs(y), abs(other_y)) or 1)
+                    return f"{name} jumps", f"the jump is {percent(share)} of the larger value"
                 case "lipschitz":
                     slope, limit = apart(abs((other_y - y) / (other_x - x)), relation.parameters[0])
                     return f"{name} is steeper than {limit} in {inputs[0]}", f"the slope there is {slope}"

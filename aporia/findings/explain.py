@@ -11,10 +11,10 @@ from aporia.execute.executor import Bools, Checkpoint
 from aporia.findings import minimise as minimiser
 from aporia.findings.deciding import Quantities
 from aporia.findings.diagnosis import Diagnosis
-from aporia.findings.examiner import Examiner, Witness
+from aporia.findings.examiner import Examiner, Witness, subject_of
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
-from aporia.findings.oracles import oracle_for
+from aporia.findings.oracles import oracle_for, tests_jumps
 from aporia.findings.region import Region, describe
 from aporia.findings.spelling import listed, point_text
 from aporia.ir.model import Register
@@ -23,7 +23,9 @@ from aporia.search.campaign import Campaign
 # Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
 DETAILED_FINDINGS = 12
 # A batch takes about as long as its longest run. All minimising together may have batches of this many steps.
-MINIMISING_STEPS = 1_200_000
+MINIMISING_STEPS = 600_000
+# Compiled code takes far less over a step, though the judging around it does not.
+_NATIVE_SPEEDUP = 10
 _FEWEST_BATCHES = 4
 _MOST_BATCHES = 40
 
@@ -60,7 +62,8 @@ class _Explainer:
         self._checkpoint = checkpoint
         self._examiner = Examiner(observer, execute, checkpoint)
         self._quantities = Quantities(self._model, self._examiner.flow, source, self._points, checkpoint)
-        self._minimising_steps = MINIMISING_STEPS if minimise else 0
+        is_native = campaign.ledger.instruments.executor.name == "native"
+        self._minimising_steps = MINIMISING_STEPS * (_NATIVE_SPEEDUP if is_native else 1) if minimise else 0
         self._minimising_executions = 0
         suspicious = [cell for cell in cells if cell.witnesses]
         self._volumes = np.array([cell.volume for cell in suspicious])
@@ -110,6 +113,7 @@ class _Explainer:
             values=self._examiner.values(witness) if is_detailed else (),
             traces=self._examiner.traces(witness) if is_detailed else (),
             minimised=case,
+            subject=subject_of(self._model, fault.cause),
         )
 
     def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
@@ -134,7 +138,8 @@ class _Explainer:
         bearing = observer.cause_inputs[fault.column]
         if fault.cause.kind == "non-finite" and fault.diagnosis and fault.diagnosis.register is not None:
             bearing = flow.inputs_of(fault.diagnosis.register)
-        region = describe(self._model, observer.space, self._points[failing], self._points[passing], bearing)
+        is_ragged = fault.cause.kind in ("inaccurate", "anomaly", "loop")
+        region = describe(self._model, observer.space, self._points[failing], self._points[passing], bearing, is_ragged)
         if region.is_plain or not is_detailed:
             return region
         inputs = [index for index in observer.space.free if index in bearing]
@@ -158,11 +163,14 @@ class _Explainer:
         table, count = observations.table, self._count
         if not fault.cause.provable:
             passing: Bools = observations.passing() & ~table.unjudged[:count]
+            if tests_jumps(self._observer, fault.column):
+                # Most points are never tested for a jump, so one that lies at a known jump tells nothing.
+                values = self._points[:, self._model.relations[fault.cause.index].inputs[0]]
+                passing &= ~np.isin(values, values[fault.members])
             return passing
         # A run that was cut short never got to the rest.
         hidden = table.failed[:count, [fault.column, columns["raised"].start, columns["step-limit"].start]].any(axis=1)
-        passing = ~(hidden | table.excluded[:count] | self._failing(fault))
-        return passing
+        return np.logical_not(hidden | table.excluded[:count] | self._failing(fault))
 
     def _registers(self, cause: Cause) -> list[Register]:
         model = self._model
@@ -170,6 +178,8 @@ class _Explainer:
             return self._examiner.flow.conditions[cause.index][:1]
         if cause.kind in ("non-finite", "inaccurate", "anomaly"):
             return [model.results[cause.index].register]
+        if cause.kind == "relation" and (relation := model.relations[cause.index]).kind != "conserved":
+            return [model.results[relation.subject].register]
         return []
 
     def _volume(self, fault: Fault) -> float:
@@ -196,8 +206,7 @@ class _Explainer:
         model, others = self._model, dict[str, list[str]]()
         for cause in (self._observer.causes.all[column] for column in fault.folded):
             if cause.kind in ("rule", "relation"):
-                text = (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
-                others.setdefault("it also breaks {}", []).append(f"`{text}`")
+                others.setdefault("it also breaks {}", []).append(f"`{subject_of(model, cause)}`")
             elif cause.kind == "loop":
                 others.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
             else:

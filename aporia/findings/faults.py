@@ -43,9 +43,10 @@ def signatures(observer: Observer, cause: Cause, margins: Floats) -> Ints:
     if cause.kind != "non-finite":
         return np.zeros(len(margins), np.int64)
     kinds = np.array([margin.kind for margin in observer.margins], np.int64)
-    # The logarithms are infinite at the edge of their domain.
-    trouble = ((kinds == MarginKind.DOMAIN) & (margins < 0)) | ((kinds == MarginKind.POLE) & (margins == 0))
-    first: Ints = np.column_stack([trouble, np.ones(len(margins), bool)]).argmax(axis=1)
+    is_domain = kinds == MarginKind.DOMAIN
+    # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.
+    outside, on_edge = is_domain & (margins < 0), (is_domain | (kinds == MarginKind.POLE)) & (margins == 0)
+    first: Ints = np.column_stack([outside, on_edge, np.ones(len(margins), bool)]).argmax(axis=1)
     return first
 
 
@@ -58,11 +59,11 @@ class _Sorter:
         self._positions = observer.space.positions(table.points[:count])
         self._passing = self._positions[_spread(np.flatnonzero(observer.observations.passing()))]
         self._faults: list[Fault] = []
-        self._spoilt = np.zeros(count, bool)  # where some result is not finite
+        # Where some result is not finite.
+        self._spoilt = np.asarray(table.failed[:count, observer.causes.columns["non-finite"]].any(axis=1))
 
     def run(self) -> list[Fault]:
         causes = self._observer.causes
-        self._spoilt = self._table.failed[: self._count, causes.columns["non-finite"]].any(axis=1)
         for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
             for ids in self._groups(column, causes.all[column]):
                 members = np.zeros(self._count, bool)
@@ -174,7 +175,10 @@ class _Sorter:
 
     def _runs_away(self, host: Fault, overflow: Fault) -> bool:
         """Whether an overflow is only the end of a growth that broke a rule, or kept a loop going, before it."""
-        if host.cause.kind not in ("rule", "loop") or _share(overflow.members, host.members | self._also(host)) < 1:
+        if (
+            host.cause.kind not in ("rule", "loop")
+            or not self._table.failed[: self._count][overflow.members, host.column].all()
+        ):
             return False
         ours, theirs = self._diagnosis(overflow), self._diagnosis(host)
         if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and _is_finite(theirs)):
@@ -182,10 +186,6 @@ class _Sorter:
         flow = self._examiner.flow
         until = self._observer.model.loops[host.cause.index].until if host.cause.kind == "loop" else theirs.register
         return until is not None and ours.register in flow.upstream([until])
-
-    def _also(self, host: Fault) -> Bools:
-        failing: Bools = self._table.failed[: self._count, host.column]
-        return failing
 
 
 def _fold(host: Fault, column: int, members: Bools) -> None:

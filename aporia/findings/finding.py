@@ -62,3 +62,4 @@ class Finding:
     values: tuple[Value, ...] = ()
     traces: tuple[TraceValues, ...] = ()
     minimised: Minimised | None = None
+    subject: str = ""  # the name of the result, or the text of the rule or relation, that failed

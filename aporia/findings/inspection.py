@@ -35,7 +35,7 @@ from aporia.ir.model import (
     Require,
     Watch,
 )
-from aporia.syntax.spans import NOWHERE, Span
+from aporia.syntax.spans import NOWHERE
 
 # How many steps of a loop keep their operands: some hundred passes of an ordinary one.
 REMEMBERED_STEPS = 4000
@@ -43,6 +43,7 @@ REMEMBERED_STEPS = 4000
 TRACE_VALUES = 10_000
 # The reference settles only the results. These bits are for the values on the way to them.
 _SPARE_BITS = 128
+_HARMFUL_GAIN = 10
 _END_OF_PASS = -1
 
 
@@ -61,7 +62,10 @@ class Inspection:
     broken: dict[int, tuple[Step, int]] = field(default_factory=dict)  # by rule: its first false test, and the pass
     unconverged: dict[int, Passes] = field(default_factory=dict)  # by loop: the first entry that reached the cap
     watched: list[list[float]] = field(default_factory=list)
-    excluded_by: Span | None = None
+    worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
+
+    def step_of(self, operation: Operation) -> Step | None:
+        return self.worst.get(operation.target) or self.registers[operation.target]
 
     def result(self, index: int) -> Step:
         step = self.registers[self.model.results[index].register]
@@ -184,6 +188,10 @@ class _Recorder(Domain[Step]):
             if pair[1] is not None:
                 step.follow(unit)
             if loop is not None:
+                if step.gain > _HARMFUL_GAIN or step.spoiler is step:
+                    worst = self._inspection.worst.get(operation.target)
+                    if not worst or (worst.spoiler is not worst and (step.spoiler is step or step.gain > worst.gain)):
+                        self._inspection.worst[operation.target] = step
                 self._recent.append(step)
                 if len(self._recent) > REMEMBERED_STEPS:
                     self._recent.popleft().operands = ()
@@ -201,11 +209,10 @@ class _Recorder(Domain[Step]):
                         self._inspection.broken[rule] = registers[condition], self.passes[loop.index] if loop else 0
                         self._recent.clear()  # what led here is never forgotten
 
-            case Assume(condition, span):
+            case Assume(condition):
 
                 def perform() -> None:
-                    if not registers[condition].value and not walker.excluded[0]:
-                        walker.excluded[0], self._inspection.excluded_by = True, span
+                    walker.excluded[0] |= not registers[condition].value
 
             case Watch(trace) if trace == _END_OF_PASS and loop:
                 return self._end_of_pass(loop, statement.source, walker)

@@ -22,6 +22,8 @@ _AFTER_ROUNDING, _AFTER_FREEING, _AFTER_WIDENING = 0.3, 0.55, 0.75
 _DIGITS = ((1, 2), (3, 4, 6), (8, 11, 14))
 _WIDENING_ROUNDS = 4
 _PROBES = 8
+# Round numbers are looked for in this many stretches of the region.
+_FURTHER = 16
 # Steps of a golden-ratio sequence spread evenly, with no pattern that a model's period would share.
 _GOLDEN = 0.6180339887498949
 
@@ -61,6 +63,7 @@ class _Minimiser:
     def run(self) -> Shrunk | None:
         self._share = _AFTER_ROUNDING
         self._round()
+        self._look_further()
         self._share = _AFTER_FREEING
         kept = self._inputs_that_matter()
         self._share = _AFTER_WIDENING
@@ -119,6 +122,20 @@ class _Minimiser:
                 return
             self._point, pending = self._with({first: best.pop(first)}), list(best)
 
+    def _look_further(self) -> None:
+        """Where failures are scattered, the round numbers nearby may pass and others in the region fail."""
+
+        def length(value: float) -> int:
+            return len(number(short(value, self._model.precision)).partition("e")[0].replace(".", "").strip("-0"))
+
+        options = []
+        for index in self._space.free:
+            if not self._space.axes[index].values and (now := length(self._point[index])) > 2:
+                ends = [(rank / _FURTHER, (rank + 1) / _FURTHER) for rank in range(_FURTHER)]
+                values = {self._round_value(index, *self._seen[index], *stretch) for stretch in ends}
+                options += [(length(x) - now, abs(x - self._point[index]), index, x) for x in values if length(x) < now]
+        self._take_first([self._with({index: value}) for _, _, index, value in sorted(options)])
+
     def _rounder(self, index: int, digit_counts: Sequence[int]) -> list[float]:
         """Values with fewer digits than the input has now, simplest first. No digits at all is zero."""
         axis, (lo, hi), precision = self._space.axes[index], self._seen[index], self._model.precision
@@ -167,19 +184,15 @@ class _Minimiser:
     def _probes(self, box: Bounds, count: int) -> list[Point]:
         """Corners, of which each pair of inputs gets all four where the count allows, and points inside."""
         wide = [index for index, (lo, hi) in box.items() if lo < hi]
+        ranks = range(len(wide))
         patterns = [
             [0] * len(wide),
-            *([rank >> bit & 1 for rank in range(len(wide))] for bit in range(max(len(wide) - 1, 0).bit_length())),
+            *([rank >> bit & 1 for rank in ranks] for bit in range(len(wide[1:]).bit_length())),
         ]
-        if len(wide) == 3:
-            patterns.append([0, 1, 1])
-        shares: list[Sequence[float]] = [each for row in patterns for each in (row, [1 - end for end in row])][
-            : max(count - 2, 2)
-        ]
-        shares += [
-            [(0.3 + rank * _GOLDEN * (1 + order) ** 0.5) % 1 for order in range(len(wide))]
-            for rank in range(1, 1 + max(count - len(shares), 2))
-        ]
+        patterns += [[0, 1, 1]] * (len(wide) == 3)
+        corners = [[float(end != flip) for end in row] for row in patterns for flip in (0, 1)][: count - 2]
+        inner = range(1, 1 + max(count - len(corners), 2))
+        shares = corners + [[(0.3 + turn * _GOLDEN * (1 + rank) ** 0.5) % 1 for rank in ranks] for turn in inner]
         axes = self._space.axes
         points = [
             self._with({index: axes[index].between(*box[index], share) for index, share in zip(wide, row, strict=True)})
@@ -231,7 +244,7 @@ class _Minimiser:
         """The box, drawn in towards the witness until all of its probes fail. An input that is left out is free."""
         whole = {index: (self._space.lo[index], self._space.hi[index]) for index in self._space.free}
         point = {index: (self._point[index],) * 2 for index in whole}
-        for share in (1.0, 0.5, 0.2, 0.0):
+        for share in (1.0, 0.5, 0.2, 0.05, 0.0):
             drawn = {
                 index: bounds
                 if share == 1
@@ -241,7 +254,7 @@ class _Minimiser:
             trial = whole | {index: (lo, hi) for index, (lo, hi) in drawn.items()}
             if trial == point:
                 break
-            if self._hold([trial], _PROBES)[0]:
+            if self._hold([trial], _PROBES + 2 * (len(box) > 2))[0]:
                 return {index: bounds for index, bounds in trial.items() if bounds != whole[index]}
         return {index: (lo, hi) for index, (lo, hi) in point.items()}
 

@@ -1,6 +1,7 @@
 """The questions that the minimiser may ask of a point: does the fact still hold, or is it still flagged?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from aporia.evidence.ledger import Ledger
@@ -20,7 +21,10 @@ class Oracle:
 
     def __init__(self, witness: Witness, column: int, executions: int) -> None:
         self.queries = 0
-        self.ledger = Ledger(witness.observer.ledger.instruments, executions)
+        tools = witness.observer.ledger.instruments
+        # A physical fact needs no exact value, and the exact reference is the slowest instrument.
+        is_physical = witness.observer.causes.all[column].provable
+        self.ledger = Ledger(replace(tools, reference=None) if is_physical else tools, executions)
         self.observer = witness.observer.fork(self.ledger)
         # The fork would otherwise measure every quiet point for the campaign's anomalies, and pay for it.
         self.observer.anomalous = set()

@@ -9,7 +9,7 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Box
 from aporia.findings.spelling import roundest, short, with_unit
-from aporia.findings.words import apart, number
+from aporia.findings.words import number
 from aporia.ir.model import Model
 
 # Witnesses that come this close to the end of a range, with nothing passing beyond them, are taken to reach it.
@@ -18,8 +18,14 @@ NEAR_END = 0.15
 EDGE_SLACK = 0.02
 # With fewer witnesses than this, nothing is said of the points between them.
 FEWEST_WITNESSES = 4
+# Rounding frays an edge, so a passing point this close inside one does not show that the region has holes.
+RIM = 1e-4
+# Among scattered failures, a run of fewer than this may be chance.
+CORE_WITNESSES = 24
 # Witnesses lie in separate regions when passing points fill a gap that is this share of their extent.
 SEPARATING_GAP = 0.1
+# And when, at the rate of failures around it, the gap should have held this many.
+MISSED_WITNESSES = 8
 MOST_PIECES = 12
 LISTED_PIECES = 3
 LISTED_INPUTS = 4
@@ -35,15 +41,22 @@ class Limit:
     hi: float | None
     open_lo: bool = False
     open_hi: bool = False
+    width: float = 0.0  # of the region, which says how many digits a bound needs
 
     def __str__(self) -> str:
         lo, hi = self.lo, self.hi
         if lo is not None and hi is not None:
-            low, high = _spell_ends(lo, hi)
+            low, high = self._spell(lo), self._spell(hi)
             return with_unit(f"{self.name} = {low}" if lo == hi else f"{self.name} in [{low}, {high}]", self.unit)
         sign, bound = (">" + "=" * (not self.open_lo), lo) if hi is None else ("<" + "=" * (not self.open_hi), hi)
         assert bound is not None
-        return with_unit(f"{self.name} {sign} {_spell(bound)}", self.unit)
+        return with_unit(f"{self.name} {sign} {self._spell(bound)}", self.unit)
+
+    def _spell(self, bound: float) -> str:
+        if bound.is_integer() and abs(bound) < 1e7:
+            return number(bound)
+        texts = (number(bound, digits) for digits in range(4, 18))
+        return next(text for text in texts if not self.width or abs(float(text) - bound) <= EDGE_SLACK * self.width)
 
 
 @dataclass(frozen=True)
@@ -70,9 +83,14 @@ class _Piece:
         return " and ".join([*map(str, self.limits[:LISTED_INPUTS]), *more])
 
 
-def describe(model: Model, space: Space, failing: Floats, passing: Floats, bearing: Collection[int]) -> Region:
-    """`bearing` names the inputs that feed the origin; the others count only where passing points show they do."""
-    finder = _Finder(model, space, passing, bearing)
+def describe(
+    model: Model, space: Space, failing: Floats, passing: Floats, bearing: Collection[int], is_ragged: bool
+) -> Region:
+    """`bearing` names the inputs that feed the origin; the others count only where passing points show they do.
+
+    `is_ragged` says that the failure comes and goes by rounding, so that small gaps in it mean nothing.
+    """
+    finder = _Finder(model, space, passing, bearing, is_ragged)
     whole = finder.piece(failing)
     box = {model.inputs[index].name: bounds for index, bounds in whole.box.items()}
     is_point = all(limit.lo == limit.hi for limit in whole.limits)
@@ -83,7 +101,11 @@ def describe(model: Model, space: Space, failing: Floats, passing: Floats, beari
         return Region(box, "", ("for every input" if is_all else "at every point tried") * bool(space.free), True)
     if whole.is_solid and (is_point or len(failing) >= FEWEST_WITNESSES):
         return Region(box, str(whole), f"where {whole}", len(whole.limits) == 1)
-    return _in_pieces(finder, failing, box) or Region(box, f"{whole} (in parts)", f"in parts of {whole}", False)
+    if pieces := _in_pieces(finder, failing, box):
+        return pieces
+    if core := finder.core(failing, whole):
+        return Region(box, f"{core}, and parts of {whole}", f"where {core}, and in parts of {whole}", False)
+    return Region(box, f"{whole} (in parts)", f"in parts of {whole}", False)
 
 
 def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
@@ -116,11 +138,12 @@ def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
 
 
 class _Finder:
-    def __init__(self, model: Model, space: Space, passing: Floats, bearing: Collection[int]) -> None:
+    def __init__(self, model: Model, space: Space, passing: Floats, bearing: Collection[int], is_ragged: bool) -> None:
         self._model = model
         self._space = space
         self._passing = passing
         self._bearing = bearing
+        self._has_sharp_edges = len(space.free) == 1 and not is_ragged
 
     def piece(self, failing: Floats) -> _Piece:
         """The witnesses' hull, less each side that keeps no passing point out."""
@@ -139,7 +162,8 @@ class _Finder:
                 continue
             # Where passing points lie among the witnesses anyway, a side must keep out more than its share.
             allowed = np.count_nonzero(outside == 0) * min(2 * gaps[side], NEAR_END)
-            if np.count_nonzero(beyond[side] & (outside == 1)) <= allowed:
+            is_trivial = gaps[side] < EDGE_SLACK and np.count_nonzero(outside == 0) > EDGE_SLACK * len(failing)
+            if is_trivial or np.count_nonzero(beyond[side] & (outside == 1)) <= allowed:
                 outside = outside - beyond.pop(side)
         box, limits = {}, []
         for index in sorted({index for index, _ in beyond}):
@@ -149,11 +173,28 @@ class _Finder:
             ]
             box[index], limit = self._limit(index, float(lo[index]), float(hi[index]), *nearest)
             limits.append(limit)
-        return _Piece(box, limits, outside == 0, len(failing))
+        inside = outside == 0
+        for index, way in beyond:
+            if lo[index] < hi[index] and not self._space.axes[index].discrete:
+                start, end = (float(lo[index]), float(hi[index]))[::-way]
+                inside &= way * passing[:, index] <= way * self._space.axes[index].between(start, end, RIM)
+        return _Piece(box, limits, inside, len(failing))
+
+    def core(self, failing: Floats, whole: _Piece) -> _Piece | None:
+        """Of a region that one bound tells, the far part in which nothing passed."""
+        if len(whole.limits) != 1 or whole.is_solid or None not in (whole.limits[0].lo, whole.limits[0].hi):
+            return None
+        index, side = next(iter(whole.box)), 1 if whole.limits[0].hi is None else -1
+        deep = failing[side * failing[:, index] > (side * self._passing[whole.inside, index]).max()]
+        if len(deep) < CORE_WITNESSES or len(np.unique(deep[:, index])) < FEWEST_WITNESSES:
+            return None
+        core = self.piece(deep)
+        return core if core.box.keys() == whole.box.keys() and core.is_solid and str(core) != str(whole) else None
 
     def separate(self, failing: Floats) -> list[Floats]:
         """The witnesses in groups with passing points between them; more than `MOST_PIECES` if they are scattered."""
-        done, pending = [], [failing]
+        done: list[Floats] = []
+        pending = [failing]
         while pending and len(done) + len(pending) <= MOST_PIECES:
             group = pending.pop()
             if cut := self._widest_gap(group):
@@ -176,10 +217,9 @@ class _Finder:
                 continue
             gaps = np.diff(positions) / (positions[-1] - positions[0])
             # A few stray passing points make no gap, unless one input alone decides.
-            is_clear = (
-                (filled >= FEWEST_WITNESSES) & (gaps >= SEPARATING_GAP) if len(self._space.free) > 1 else filled > 0
-            )
-            gaps = np.where(is_clear, gaps, 0)
+            expected = filled * len(failing) / (len(failing) + len(between))
+            is_clear = (expected >= MISSED_WITNESSES) & (gaps >= SEPARATING_GAP)
+            gaps = np.where(filled > 0 if self._has_sharp_edges else is_clear, gaps, 0)
             if gaps.max() > widest:
                 best, widest = (index, float(values[gaps.argmax()])), float(gaps.max())
         return best
@@ -193,8 +233,8 @@ class _Finder:
     ) -> tuple[tuple[float, float], Limit]:
         """`below` and `above` are the values that pass on each side, or None if the side is open."""
         spec, axis, precision = self._model.inputs[index], self._space.axes[index], self._model.precision
-        bounds, shown, is_open = [axis.lo, axis.hi], [None, None], [False, False]
-        told: list[float | None] = list(shown)
+        bounds, is_open = [axis.lo, axis.hi], [False, False]
+        told: list[float | None] = [None, None]
         for end, (value, others) in enumerate(((lo, below), (hi, above))):
             if others is None:
                 continue
@@ -206,20 +246,4 @@ class _Finder:
                 bounds[end], told[end] = (max if end else min)(axis.snap(bound), value), bound
         if bounds[0] == bounds[1]:
             told = [short(lo, precision)] * 2
-        return (bounds[0], bounds[1]), Limit(spec.name, spec.unit, told[0], told[1], is_open[0], is_open[1])
-
-
-def _spell(bound: float) -> str:
-    """A short number in full, and a long one to four digits, unless that would make it look like a round one."""
-    brief = number(bound, 4)
-    return number(bound) if (bound.is_integer() and abs(bound) < 1e7) or len(number(bound)) <= len(brief) + 1 else brief
-
-
-def _spell_ends(lo: float, hi: float) -> list[str]:
-    texts = [_spell(lo), _spell(hi)]
-    is_blurred = abs(float(texts[0]) - lo) + abs(float(texts[1]) - hi) > (hi / 2 - lo / 2) / 5
-    return texts if lo == hi or not is_blurred else [number(end, _digits_apart(lo, hi) + 1) for end in (lo, hi)]
-
-
-def _digits_apart(lo: float, hi: float) -> int:
-    return max(len(text.partition("e")[0].replace(".", "").strip("-0")) for text in apart(lo, hi, digits=4))
+        return (bounds[0], bounds[1]), Limit(spec.name, spec.unit, told[0], told[1], is_open[0], is_open[1], hi - lo)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from aporia.findings.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.diagnosis import Diagnosis, in_pass
-from aporia.findings.spelling import spelled
+from aporia.findings.spelling import figure, spelled
 from aporia.findings.step import Step
-from aporia.findings.words import apart, number
+from aporia.findings.words import apart
 from aporia.ir.model import Operation, Register
 
 # A sum is nearly zero when it is this much smaller than its terms, and a term rules a sum when it is this much
@@ -23,10 +23,8 @@ def blame_rule(
     comparison = deciding_comparison(test)
     if not comparison.operands:
         return replace(base, outcome=f"it is false{in_pass(pass_number)}", culprit="model")
-    first = "first " * bool(pass_number)
-    base = replace(
-        base, outcome=f"{spelled(comparison)} is {first}{str(bool(comparison.value)).lower()}{in_pass(pass_number)}"
-    )
+    when = f", first{in_pass(pass_number)}" * bool(pass_number)
+    base = replace(base, outcome=f"{spelled(comparison)} is {'true' if comparison.value else 'false'}{when}")
     sides = comparison.operands[:2]
     if spoilt := next((side for side in sides if side.spoiler), None):
         return blame_non_finite(base, spoilt, precision)
@@ -68,7 +66,7 @@ def _blame_rounding(base: Diagnosis, side: Step, precision: str) -> Diagnosis:
 
 
 def _with_value(step: Step) -> str:
-    return f"takes {number(step.value, 4)}" if step.operator == "if" else f"{spelled(step)} = {number(step.value, 4)}"
+    return f"takes {figure(step.value)}" if step.operator == "if" else f"{spelled(step)} = {figure(step.value)}"
 
 
 def _varying(step: Step, constants: Collection[Register]) -> list[Step]:

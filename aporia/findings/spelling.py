@@ -10,10 +10,10 @@ from aporia.findings.step import Step
 from aporia.findings.words import apart, number
 from aporia.ir.model import Model
 from aporia.ir.operators import OPERATORS
-from aporia.syntax.spans import Span, split_lines
+from aporia.syntax.spans import Span
 
 ALL_DIGITS = {"f64": 16, "f32": 7}
-# With more inputs than this, a note names only those that matter.
+# A longer list of names ends in a count.
 _LISTED = 3
 
 
@@ -39,30 +39,40 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def excerpt(source: str, span: Span) -> str:
-    """The text at a span, on one line."""
-    lines = split_lines(source)[span.line - 1 : span.end_line]
-    if not lines:
-        return ""
-    lines[-1] = lines[-1][: span.end_column - 1]
-    lines[0] = lines[0][span.column - 1 :]
-    return " ".join(" ".join(lines).split())
+def excerpt(lines: Sequence[str], span: Span, longest: int) -> str:
+    """The text at a span. Of a long one, the end: in a chain of operations, that is what tells one from the next."""
+    start = span.column - 1 if span.line == span.end_line else 0
+    end = span.end_column - 1
+    text = lines[span.end_line - 1][max(start, end - longest) : end].strip()
+    return text if span.line == span.end_line and end - start <= longest else f"... {text}"
 
 
 def spelled(step: Step) -> str:
     """The operation with its operands' values: `-1e9 + 1e9`, `sqrt(-1)`."""
     name, values = step.operator, step.arguments
     if name == "if":
-        return number(step.value, 4)
+        return figure(step.value)
     # What goes wrong is often a hair's breadth between two operands, or between one and 1.
     is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
     sizes = apart(*map(abs, values), digits=4) if is_close else [apart(abs(x), 1.0, digits=4)[0] for x in values]
-    texts = ["-" * (value < 0) + size for value, size in zip(values, sizes, strict=True)]
+    texts = [
+        figure(value) if _is_whole(value) else "-" * (value < 0) + size
+        for value, size in zip(values, sizes, strict=True)
+    ]
     symbol = "^" if name == "pow" else OPERATORS[name].symbol
     if not symbol or len(values) == 1:
         return f"{symbol or name}({', '.join(texts)})"
     left, right = (f"({text})" if text.startswith("-") else text for text in texts[:2])
     return f"{left}^{right}" if name == "pow" else f"{texts[0]} {symbol} {right}"
+
+
+def figure(value: float) -> str:
+    """To four digits, but a count in full."""
+    return number(value + 0.0, None if _is_whole(value) else 4)
+
+
+def _is_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < 1e6
 
 
 def right_digits(got: float, exact: float, precision: str) -> int:

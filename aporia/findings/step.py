@@ -1,9 +1,8 @@
 """One executed instruction, with its float, its exact value, and where its troubles came from."""
 
 import math
-from typing import Any
 
-from flint import arb
+from flint import arb, ctx
 
 from aporia.execute.balls import Pair
 from aporia.ir.model import Branch, Operation
@@ -131,7 +130,8 @@ def _compare_exactly(name: str, operands: tuple[Step, ...]) -> bool | None:
     first, second = operands[:2]
     if first.is_truth or second.is_truth:
         return None
-    gap = _decided(first.pair[1] - second.pair[1], max(abs(first.value), abs(second.value)))
+    with ctx.workprec(2 * _SHARP_BITS):
+        gap = _decided(first.pair[1] - second.pair[1], max(abs(first.value), abs(second.value)))
     if gap is None:
         return None
     if name == "near":
@@ -139,8 +139,7 @@ def _compare_exactly(name: str, operands: tuple[Step, ...]) -> bool | None:
     return {"lt": gap < 0, "le": gap <= 0, "gt": gap > 0, "ge": gap >= 0, "eq": gap == 0, "ne": gap != 0}[name]
 
 
-def _decided(ball: Any, got: float) -> float | None:
-    assert isinstance(ball, arb)
+def _decided(ball: arb, got: float) -> float | None:
     if not ball.is_finite():
         return float(ball) if ball.is_exact() and not ball.is_nan() else None
     if ball.is_exact() or ball.rel_accuracy_bits() >= _SHARP_BITS:

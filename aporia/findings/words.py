@@ -17,9 +17,9 @@ def number(value: float, digits: int | None = None) -> str:
         # The sign of a zero can decide a result, but is noise in a rounded figure.
         return "-0" if digits is None and decimal.is_signed() else "0"
     sign, figures, _ = decimal.as_tuple()
-    first, *rest = "".join(map(str, figures)).rstrip("0")
+    shown = "".join(map(str, figures)).rstrip("0")
     exponent = decimal.adjusted()
-    scientific = f"{'-' * sign}{first}{'.' * bool(rest)}{''.join(rest)}e{exponent}"
+    scientific = f"{'-' * sign}{shown[0]}{'.' * (len(shown) > 1)}{shown[1:]}e{exponent}"
     plain = f"{Decimal(scientific):f}"
     return plain if -4 <= exponent < 6 or (0 < exponent < 16 and len(plain) <= len(scientific)) else scientific
 

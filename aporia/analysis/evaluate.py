@@ -1,0 +1,223 @@
+"""One point of a model: every value beside its exact value. Field names are those of `aporia eval --json`."""
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from aporia.analysis.ranges import narrowed
+from aporia.analysis.recheck import point_judge
+from aporia.analysis.report import plain
+from aporia.analysis.settings import SettingsError
+from aporia.analysis.sources import LoadedModel
+from aporia.evidence.observer import Observer
+from aporia.execute.backends import BackendUnavailable
+from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
+from aporia.findings.examiner import LONGEST_INSPECTION, Examiner, Witness
+from aporia.findings.finding import Point, TraceValues, Value
+from aporia.findings.inspection import Inspection, Inspector, thinned_traces
+from aporia.findings.spelling import ALL_DIGITS, excerpt, short, spelled
+from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
+from aporia.ir.model import Model, Operation, walk
+from aporia.syntax.spans import Span, split_lines
+
+SCHEMA = "aporia.eval/1"
+# An operation's text is cut to this length; its span tells the rest.
+_LONGEST_TEXT = 60
+
+
+@dataclass(frozen=True)
+class OperationValue:
+    """One operation; in a loop, at the pass where it did most harm, or else the last."""
+
+    text: str
+    span: Span
+    computed: str  # with its operands' values: "-1e9 + 1e9"
+    operands: tuple[float, ...]
+    value: float
+    exact: float | None
+    lost_digits: float  # by this operation itself
+    spoils: bool  # it is the first to give NaN or infinity
+    pass_number: int  # 0 outside loops
+
+
+@dataclass(frozen=True)
+class RuleValue:
+    text: str
+    span: Span
+    status: Literal["holds", "fails", "untested"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    message: str
+    origin: Span
+    blame: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    path: str
+    precision: str
+    backend: str
+    point: Point  # the inputs, then the outputs
+    units: dict[str, str]  # of those
+    excluded: bool  # by an `assume`; nothing is then judged
+    values: tuple[Value, ...]
+    operations: tuple[OperationValue, ...] = ()
+    rules: tuple[RuleValue, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    traces: tuple[TraceValues, ...] = ()
+    notes: tuple[str, ...] = ()
+    source: str = field(default="", repr=False)  # for rendering; not part of the JSON
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA} | {name: plain(value) for name, value in vars(self).items() if name != "source"}
+
+
+def read_assignments(texts: Sequence[str]) -> Point:
+    """From words such as `x=1.5`. Raises `SettingsError`."""
+    values: Point = {}
+    for text in texts:
+        name, _, written = (part.strip() for part in text.partition("="))
+        if not name or not written:
+            raise SettingsError(f"write each value as NAME=VALUE, with no space around the =, not {text!r}")
+        if name in values:
+            raise SettingsError(f"{name} is given twice")
+        try:
+            values[name] = float(written.replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            if "," in written:
+                advice = "write a decimal point, not a comma, and part the values with spaces"
+            else:
+                advice = "write a plain number, in the unit that the model declares"
+            raise SettingsError(f"cannot read {text!r}: {advice}") from None
+    return values
+
+
+def evaluate(
+    loaded: LoadedModel, given: Mapping[str, float], *, backend: str = "auto", checkpoint: Checkpoint = keep_going
+) -> Evaluation:
+    """With `auto`, the floats are those of a default campaign. Raises `SettingsError`."""
+    model = loaded.model
+    point = _checked_point(model, given)
+    try:
+        observer = point_judge(model, backend, checkpoint)
+    except BackendUnavailable as error:
+        raise SettingsError(str(error)) from None
+    executor = observer.ledger.instruments.executor
+    runs = executor.execute(np.array([point], float), TRACE_LIMIT if model.traces else 0)
+    names = _names(model)
+    units = [spec.unit for spec in model.inputs] + [model.units[output.register] for output in model.outputs]
+    is_excluded, is_cut_short = bool(runs.flags[0] & Flag.EXCLUDED), bool(runs.flags[0] & Flag.STEP_LIMIT)
+    evaluation = Evaluation(
+        model.name,
+        loaded.path,
+        model.precision,
+        executor.name,
+        {name: short(value, model.precision) for name, value in zip(names, point, strict=True)},
+        dict(zip(names, units, strict=True)),
+        is_excluded,
+        values=(),
+        source=loaded.text,
+    )
+    examiner = Examiner(observer, True, checkpoint)
+    with np.errstate(all="ignore"):
+        if is_cut_short or runs.steps[0] > LONGEST_INSPECTION:
+            evaluation = _from_runs(evaluation, model, runs)
+        else:
+            inspection = examiner.inspections[point] = Inspector(model, executor.name, checkpoint).inspect(point)
+            evaluation = _from_inspection(evaluation, inspection, loaded.text)
+        if is_excluded:
+            return replace(evaluation, notes=(*evaluation.notes, "an `assume` rules this point out: it is not judged"))
+        rules = [
+            RuleValue(rule.text, rule.span, "fails" if broken else "untested" if is_cut_short else "holds")
+            for rule, broken in zip(model.rules, runs.broken_at[0].tolist(), strict=True)
+        ]
+        if model.outputs:
+            rules += [RuleValue(relation.text, relation.span, "untested") for relation in model.relations]
+            return replace(evaluation, rules=tuple(rules))
+        witness = Witness(observer, observer.observe([point], jumps=True)[0])
+        return replace(evaluation, rules=(*rules, *_checks(observer, witness)), failures=_failures(examiner, witness))
+
+
+def _names(model: Model) -> list[str]:
+    return [spec.name for spec in model.inputs] + [output.name for output in model.outputs]
+
+
+def _checked_point(model: Model, given: Mapping[str, float]) -> tuple[float, ...]:
+    names = _names(model)
+    for name in given:
+        if name not in names:
+            close = difflib.get_close_matches(name, names, 1)
+            advice = f"did you mean {close[0]}?" if close else f"it takes {', '.join(names) or 'none'}"
+            raise SettingsError(f"{model.name} has no input {name!r}; {advice}")
+    if missing := [name for name in names if name not in given]:
+        raise SettingsError(f"{model.name} needs a value for {', '.join(missing)}: write {missing[0]}=VALUE")
+    for spec in model.inputs:
+        if math.isnan(given[spec.name]):
+            raise SettingsError(f"{spec.name} must be a number, not NaN")
+    pinned = narrowed(model, {spec.name: (given[spec.name],) * 2 for spec in model.inputs})
+    return (*(spec.lo for spec in pinned.inputs), *(given[output.name] for output in model.outputs))
+
+
+def _from_inspection(evaluation: Evaluation, inspection: Inspection, source: str) -> Evaluation:
+    model, lines, operations = inspection.model, split_lines(source), []
+    for operation in walk(model.body):
+        if isinstance(operation, Operation) and (step := inspection.step_of(operation)) and not step.is_truth:
+            lost = min(max(math.log10(step.gain), 0.0), ALL_DIGITS[model.precision])
+            operations.append(
+                OperationValue(
+                    excerpt(lines, operation.span, _LONGEST_TEXT),
+                    operation.span,
+                    spelled(step),
+                    tuple(step.arguments),
+                    step.value,
+                    step.exact,
+                    round(lost, 1),
+                    step.spoiler is step,
+                    step.pass_number,
+                )
+            )
+    traces = thinned_traces(model, inspection.watched)
+    return replace(evaluation, values=inspection.values(), operations=tuple(operations), traces=traces)
+
+
+def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
+    if runs.flags[0] & Flag.STEP_LIMIT:
+        return replace(evaluation, notes=(f"the run was cut short at the limit of {STEP_LIMIT:,} steps",))
+    values = tuple(
+        Value(result.name, model.units[result.register], result.span, value, None)
+        for result, value in zip(model.results, runs.results[0].tolist(), strict=True)
+    )
+    watched = [trace[:length].tolist() for trace, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
+    note = f"the run takes {runs.steps[0]:,} steps; past {LONGEST_INSPECTION:,}, only its results are shown"
+    return replace(evaluation, values=values, traces=thinned_traces(model, watched), notes=(note,))
+
+
+def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
+    checks = []
+    for index, relation in enumerate(observer.model.relations):
+        is_accuracy = relation.kind == "accurate"
+        column = observer.causes.column(*(("inaccurate", relation.subject) if is_accuracy else ("relation", index)))
+        held = observer.accuracy_runs[relation.subject] if is_accuracy else observer.relation_runs[index]
+        failed = observer.observations.table.failed[witness.id, column]
+        checks.append(RuleValue(relation.text, relation.span, "fails" if failed else "holds" if held else "untested"))
+    return checks
+
+
+def _failures(examiner: Examiner, witness: Witness) -> tuple[Failure, ...]:
+    """One for each origin."""
+    observer, failures = witness.observer, dict[Span, Failure]()
+    for column in np.flatnonzero(observer.observations.table.failed[witness.id]).tolist():
+        found = examiner.diagnose(cause := observer.causes.all[column], witness)
+        message = ": ".join(filter(None, [found.headline.replace(" as few as", ""), found.reason]))
+        notes = tuple(filter(None, [found.outcome, *found.notes]))
+        failures.setdefault(found.origin, Failure(cause.code, message, found.origin, found.blame, notes))
+    return tuple(failures.values())

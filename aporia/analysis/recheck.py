@@ -1,0 +1,98 @@
+"""Whether the witnesses of earlier findings still fail, on a model that has been edited since."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from aporia.analysis.settings import DEFAULT_BUDGET
+from aporia.analysis.sources import LoadedModel
+from aporia.evidence.equip import equip
+from aporia.evidence.ledger import Ledger
+from aporia.evidence.observations import Point
+from aporia.evidence.observer import Observer
+from aporia.evidence.space import Space
+from aporia.execute.executor import Checkpoint, keep_going
+from aporia.findings.examiner import subject_of
+from aporia.findings.finding import Finding
+from aporia.ir.model import Model
+from aporia.search.campaign import rounds_for
+
+Standing = Literal["fails", "fixed", "unknown"]
+
+# The accuracy judgement needs each result's median size, which this many points give closely enough.
+SIZING_POINTS = 32
+# Where in its range an input that the witness does not have is tried.
+_NEW_INPUT_POSITIONS = (0.5, 0.0, 1.0, 0.25, 0.75)
+
+
+def recheck(
+    loaded: LoadedModel, findings: Sequence[Finding], *, backend: str = "batch", checkpoint: Checkpoint = keep_going
+) -> list[Standing]:
+    """`fixed` speaks for the witness alone. Give the report's back end, as a witness may hang on its last bit."""
+    model = loaded.model
+    if model.outputs or not findings:
+        return ["unknown"] * len(findings)
+    # The scalar interpreter has the native back end's bits, and needs no compiling.
+    observer = point_judge(model, "scalar" if backend == "native" else backend, checkpoint)
+    trials = [_Trial(model, observer.space, finding) for finding in findings]
+    jumps = any(finding.code == "relation-broken" for finding in findings)
+    ids = iter(observer.observe([point for trial in trials for point in trial.points], jumps))
+    return [trial.standing(observer, [next(ids) for _ in trial.points]) for trial in trials]
+
+
+def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going) -> Observer:
+    """An observer that judges single points as a default campaign would."""
+    observer = equip(model, DEFAULT_BUDGET, backend=backend, rounds=rounds_for(DEFAULT_BUDGET), checkpoint=checkpoint)
+    tools = observer.ledger.instruments
+    sizer = observer.fork(Ledger(replace(tools, reference=None), DEFAULT_BUDGET))
+    if not model.outputs:
+        positions = np.random.default_rng(0).random((SIZING_POINTS, len(model.inputs)))
+        sizer.observe(list(map(tuple, observer.space.points_at(positions).tolist())))
+    return sizer.fork(observer.ledger)
+
+
+class _Trial:
+    """The points of the new model that stand for one witness."""
+
+    def __init__(self, model: Model, space: Space, finding: Finding) -> None:
+        self._finding = finding
+        names = [spec.name for spec in model.inputs]
+        old_names = {name: name for name in names if name in finding.witness}
+        gone = [name for name in finding.witness if name not in names]
+        new = [name for name in names if name not in finding.witness]
+        # As many names went as came: they were renamed, in their order.
+        if len(gone) == len(new):
+            old_names |= zip(new, gone, strict=True)
+        values = {index: finding.witness[old_names[name]] for index, name in enumerate(names) if name in old_names}
+        moved = {index: space.axes[index].snap(value) for index, value in values.items()}
+        positions = _NEW_INPUT_POSITIONS if len(values) < len(names) else _NEW_INPUT_POSITIONS[:1]
+        rows = space.points_at(np.outer(positions, np.ones(len(names)))).tolist()
+        self.points: list[Point] = [tuple(moved.get(index, value) for index, value in enumerate(row)) for row in rows]
+
+        is_inside = all(
+            space.lo[index] <= value <= space.hi[index] and (moved[index] == value or not space.axes[index].discrete)
+            for index, value in values.items()
+        )
+        regions = {index: finding.region.get(old_names[names[index]]) for index in values}
+        is_cut_off = any(
+            bounds and (bounds[1] <= space.lo[index] or bounds[0] >= space.hi[index])
+            for index, bounds in regions.items()
+        )
+        self._can_clear = len(values) == len(names) and (is_inside or is_cut_off)
+
+    def standing(self, observer: Observer, ids: list[int]) -> Standing:
+        finding, table, causes = self._finding, observer.observations.table, observer.causes.all
+        if -1 in ids or finding.code in ("anomaly", "raised"):
+            return "unknown"
+        alike = [column for column, cause in enumerate(causes) if cause.code == finding.code]
+        same = [column for column in alike if subject_of(observer.model, causes[column]) == finding.subject]
+        failed = np.asarray(table.failed[ids].any(axis=0))
+        # One fault may spoil several results, and mending the first of them does not mend it.
+        if failed[same if same and finding.code in ("rule-violated", "relation-broken") else alike].any():
+            return "fails"
+        hiding = ["step-limit", *["non-finite"] * (finding.code != "rule-violated")]
+        is_hidden = any(causes[column].code in hiding for column in np.flatnonzero(failed))
+        is_open = finding.code in ("inaccurate", "relation-broken") and table.unjudged[ids].any()
+        return "fixed" if self._can_clear and not (is_hidden or is_open or table.excluded[ids].any()) else "unknown"

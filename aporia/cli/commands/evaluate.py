@@ -1,0 +1,46 @@
+"""`aporia eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aporia.cli.status import Status, fail
+
+app = typer.Typer()
+
+
+@app.command("eval")
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="A model file.", metavar="FILE")],
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(help="Every input, and every output, in its declared unit.", metavar="NAME=VALUE..."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List the harmless operations too.")] = False,
+    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, scalar, batch or native.")] = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Run one point, and show every value beside its exact value."""
+    import json
+    import shutil
+
+    from aporia.analysis import evaluate as engine
+    from aporia.analysis.settings import SettingsError
+    from aporia.analysis.sources import ModelError, load
+    from aporia.cli.formats import Format
+    from aporia.cli.printer import Printer
+    from aporia.render.evaluation import render_evaluation
+
+    printer = Printer(Format.JSON if as_json else Format.TEXT)
+    try:
+        evaluation = engine.evaluate(load(file), engine.read_assignments(values or []), backend=backend)
+    except ModelError as error:
+        printer.diagnostics(error, to_stderr=True)
+        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+    except SettingsError as error:
+        fail(str(error))
+    if as_json:
+        typer.echo(json.dumps(evaluation.to_dict(), allow_nan=False))
+    else:
+        printer.paragraph(render_evaluation(evaluation, shutil.get_terminal_size().columns, everything))

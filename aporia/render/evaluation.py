@@ -1,0 +1,95 @@
+"""One evaluated point, for a terminal."""
+
+import math
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from aporia.analysis.evaluate import Evaluation, OperationValue
+from aporia.findings.spelling import ALL_DIGITS, right_digits, short
+from aporia.findings.words import number
+from aporia.render import phrases
+from aporia.render.diagnostics import excerpt, heading, printable
+from aporia.render.text import ALARM
+from aporia.render.traces import braille
+from aporia.syntax.diagnostics import Label
+
+# An operation that loses fewer digits than this is harmless.
+_HARMFUL_DIGITS = 1
+_PLOT_WIDTH = 72
+_PLOT_ROWS = 4
+
+
+def render_evaluation(evaluation: Evaluation, width: int = 80, everything: bool = False) -> Text:
+    """Harmless operations are left out, unless `everything` is asked for."""
+    place = ", ".join(
+        f"{name} = {phrases.quantity(value, evaluation.units[name])}" for name, value in evaluation.point.items()
+    )
+    title = Text.assemble((printable(evaluation.model), "bold"), printable(f" at {place}" * bool(place)))
+    rules = [(rule.status, rule.text) for rule in evaluation.rules]
+    blocks = [
+        Text("\n").join([title, *(Text(f"  {note}") for note in evaluation.notes)]),
+        _values(evaluation),
+        _operations(evaluation, everything),
+        _table(("", "rule"), rules, [status == "fails" for status, _ in rules]),
+    ]
+    for trace in evaluation.traces:
+        lines = braille(trace, min(width - 2, _PLOT_WIDTH), _PLOT_ROWS) if trace.values else []
+        blocks.append(Text("\n".join(f"  {printable(line)}" for line in lines)))
+    for failure in evaluation.failures:
+        source = excerpt(evaluation.source, evaluation.path, [Label(failure.origin, failure.blame)], failure.notes)
+        blocks.append(Text("\n").join([heading("error", failure.code, failure.message), source]))
+    return Text("\n\n").join(block for block in blocks if block)
+
+
+def _values(evaluation: Evaluation) -> Text:
+    precision, rows, alarms = evaluation.precision, [], []
+    for value in evaluation.values:
+        is_comparable = value.exact is not None and math.isfinite(value.value)
+        digits = right_digits(value.value, value.exact or 0.0, precision) if is_comparable else None
+        right = "" if digits is None else f"{digits} of {ALL_DIGITS[precision]}"
+        rows.append((phrases.with_unit(value.name, value.unit), *_figures(value.value, value.exact, precision), right))
+        alarms.append(not math.isfinite(value.value) or (digits is not None and 2 * digits < ALL_DIGITS[precision]))
+    return _table(("name", "got", "exact", "digits right"), rows, alarms)
+
+
+def _operations(evaluation: Evaluation, everything: bool) -> Text:
+    shown = [each for each in evaluation.operations if everything or _is_harmful(each)]
+    rows = [
+        (
+            f"{each.span.line}:{each.span.column}",
+            each.text,
+            each.computed + f" (pass {each.pass_number:,})" * bool(each.pass_number),
+            *_figures(each.value, each.exact, evaluation.precision, digits=6),
+            "all" if each.spoils else number(each.lost_digits),
+        )
+        for each in shown
+    ]
+    table = _table(("at", "operation", "computes", "got", "exact", "digits lost"), rows, list(map(_is_harmful, shown)))
+    if not (hidden := len(evaluation.operations) - len(shown)):
+        return table
+    rest = Text(f"  {phrases.counted(hidden, 'harmless operation')} not shown; --all lists every one", "dim")
+    return Text("\n").join(filter(None, [table, rest]))
+
+
+def _is_harmful(operation: OperationValue) -> bool:
+    return operation.spoils or operation.lost_digits >= _HARMFUL_DIGITS
+
+
+def _figures(got: float, exact: float | None, precision: str, digits: int | None = None) -> tuple[str, str]:
+    exact_digits = digits or (ALL_DIGITS["f32"] + 2 if precision == "f32" else None)
+    return number(short(got, precision), digits), "-" if exact is None else number(exact, exact_digits)
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], alarms: Sequence[bool]) -> Text:
+    if not rows:
+        return Text()
+    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "".join(f"  {cell}{' ' * (width - cell_len(cell))}" for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+    styles = ["dim", *(ALARM if alarm else "" for alarm in alarms)]
+    return Text("\n").join(Text(line, style) for line, style in zip(lines, styles, strict=True))
