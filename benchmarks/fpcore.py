@@ -142,7 +142,7 @@ def main():
             start = time.process_time()
             try:
                 loaded = load_text(translation.source)
-                report = aporia.run(loaded, budget=arguments.budget, minimise=False)
+                report = aporia.run(loaded, budget=arguments.budget)
             except Exception:
                 counts["crashes"] += 1
                 print(f"{label}: CRASH\n{traceback.format_exc()}")

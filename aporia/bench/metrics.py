@@ -28,7 +28,8 @@ class Score(Stored):
     evaluations: int
     enclosures: int
     instruction_steps: int
-    minimised_executions: tuple[int, ...]  # one for each finding whose minimised case verifies
+    minimised_executions: tuple[int, ...]  # one for each finding that has a smaller case
+    verified: int  # how many of those cases verify under their oracle
     clean: bool | None = None
     detected: bool | None = None
     localised: bool | None = None
@@ -41,13 +42,14 @@ class Score(Stored):
 
 
 def score(report: Mapping[str, Any], truth: Truth) -> Score:
-    minimised = [finding.get("minimised") for finding in report["findings"]]
+    minimised = [finding["minimised"] for finding in report["findings"] if finding.get("minimised")]
     common: dict[str, Any] = {
         name: report["cost"][name] for name in ("evaluations", "enclosures", "instruction_steps")
     } | {
         "volume": report["volume"],
         "findings": len(report["findings"]),
-        "minimised_executions": tuple(case["executions"] for case in minimised if case and case["verified"]),
+        "minimised_executions": tuple(case["executions"] for case in minimised),
+        "verified": sum(case["verified"] for case in minimised),
     }
     if truth.control:
         alarmed = report["findings"] or any(cell["label"] == "SUSPICIOUS" for cell in report["cells"])

@@ -60,6 +60,7 @@ class Summary(Stored):
     volume: dict[str, float]
     findings: int
     minimised: int
+    verified: int
     minimising_executions: float | None
     archives: int
     replayed: int
@@ -112,6 +113,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         volume={name: fmean(score.volume.get(name, 0) for score in top) for name in VOLUMES},
         findings=sum(score.findings for score in top),
         minimised=len(minimised),
+        verified=sum(score.verified for score in top),
         minimising_executions=_mean(minimised),
         archives=sum(row.replayed is not None for row in rows),
         replayed=sum(bool(row.replayed) for row in rows),

@@ -25,7 +25,8 @@ _TOP: dict[str, Callable[[Summary], str]] = {
     "boundary error": lambda s: "-" if s.boundary_error is None else f"{s.boundary_error:.2g}",
     "controls' volume trusted": lambda s: _share(s.controls_trusted),
     "findings": lambda s: str(s.findings),
-    "minimised and verified": lambda s: _of(s.minimised, s.findings),
+    "findings with a smaller case": lambda s: _of(s.minimised, s.findings),
+    "cases that verify": lambda s: _of(s.verified, s.minimised),
     "executions per minimised case": lambda s: f"{s.minimising_executions:.0f}" if s.minimised else "-",
     "archives that replay": lambda s: _of(s.replayed, s.archives),
 }

@@ -68,7 +68,7 @@ def test_run_scores_minimises_and_archives(run, out):
     assert "not comparable" in result.stdout
     (results,) = stored(out)
     assert (results["schema"], results["static"], len(results["campaigns"])) == ("aporia.bench/1", ["small/units"], 8)
-    expected = {"sweeps": 1, "detected": 1, "controls_clean": 2, "findings": 1, "minimised": 1, "replayed": 2}
+    expected = {"sweeps": 1, "detected": 1, "controls_clean": 2, "findings": 1, "verified": 1, "replayed": 2}
     assert {name: results["summaries"]["adaptive"][name] for name in expected} == expected
     (archive,) = out.glob("*_adaptive-random_b40-80_s1/small/wall/adaptive-1")
     assert replay(archive).agrees

@@ -113,7 +113,7 @@ def test_a_control_is_clean_without_findings_or_suspicious_cells():
     assert not scored([cell("TRUSTED", x=[0, 10])], findings=[{}], control=True).clean
 
 
-def test_only_verified_cases_count_as_minimised():
+def test_minimised_cases_are_counted_apart_from_those_that_verify():
     findings = [{"minimised": {"verified": verified, "executions": 70}} for verified in (True, False)]
     result = scored([cell("SUSPICIOUS", x=[0, 10])], findings=[*findings, {"minimised": None}], control=True)
-    assert (result.findings, result.minimised_executions) == (3, (70,))
+    assert (result.findings, result.minimised_executions, result.verified) == (3, (70, 70), 1)
