@@ -5,7 +5,7 @@ as input values and not as shares of an axis, so a zoom can go down to neighbour
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import chain
@@ -15,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.analysis.report import Cell, InputRange, Label, Report
-from aporia.atlas.space import Axis
+from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats
 from aporia.findings.finding import Finding
 
 Window = tuple[float, float]
 Indices = NDArray[np.intp]
 
+# The shares of the flattened inputs that part a few suspicious values from some, and some from most.
+DEPTHS = (0.1, 0.5)
 # An edge this close to a pixel's border, in pixels, is on it: rounding must not spill a cell into the next pixel.
 _ON_BORDER = 1e-9
 # A region under this share of its axis is a few pixels at most, so a jump to it also zooms in.
@@ -90,7 +92,7 @@ class Projection:
 
     def first_view(self) -> View | None:
         """Over the inputs that the loudest findings depend on. None if no input varies."""
-        matter = [name for finding in self.report.findings for name in finding.region]
+        matter = [name for finding in self.report.findings for name in self._shares(finding)]
         chosen = list(dict.fromkeys(name for name in [*matter, *self.free] if name in self.free))[:2]
         chosen.sort(key=self.free.index)
         return View(chosen[0], chosen[1] if chosen[1:] else None) if chosen else None
@@ -110,12 +112,22 @@ class Projection:
         picture = np.full((rows, columns), Shade.EXCLUDED if self.report.cells else Shade.UNKNOWN, dtype=np.int8)
         for shade in list(Shade)[1:]:
             own = shades == shade
-            # Each rectangle marks its corners; summing along both axes then counts those that cover a pixel.
-            corners = np.zeros((rows + 1, columns + 1), dtype=np.intp)
-            for row, column, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
-                np.add.at(corners, (row[own], column[own]), sign)
-            picture[corners.cumsum(axis=0).cumsum(axis=1)[:rows, :columns] > 0] = shade
+            picture[_pile((left[own], right[own], top[own], bottom[own]), 1.0, columns, rows) > 0] = shade
         return picture
+
+    def flattened(self, view: View) -> list[str]:
+        """The inputs that the view takes the worst case over."""
+        return [name for name in self.free if name not in view.shown and name not in view.slices]
+
+    def depth(self, view: View, columns: int, rows: int = 1) -> Floats:
+        """At the centre of each pixel, the share of the flattened inputs' volume that is suspicious."""
+        cells, *sides = self._rectangles(view, columns, rows, by_centre=True)
+        own = self._shades[cells] == Shade.SUSPICIOUS
+        shares = np.ones(own.sum())
+        for name in self.flattened(view):
+            start, end = _extents(Axis(self.inputs[name]), self._bounds_of(name)[cells[own]])
+            shares *= end - start
+        return np.clip(_pile([side[own] for side in sides], shares, columns, rows), 0, 1)
 
     def cell_at(self, view: View, columns: int, rows: int, column: int, row: int) -> Cell | None:
         """The cell that gives a pixel its shade."""
@@ -170,17 +182,19 @@ class Projection:
 
     def focus(self, view: View, finding: Finding) -> View:
         """A view in which the finding is easy to see, however narrow it is."""
-        narrow = self._narrow_parts(finding)
-        matter = [name for name in [*narrow, *finding.region, *view.shown] if name in self.free]
+        shares = self._shares(finding)
+        narrow = {name: finding.region[name] for name, share in shares.items() if share < _NARROW}
+        matter = [name for name in [*shares, *view.shown] if name in self.free]
         chosen = list(dict.fromkeys(matter))[: len(view.shown)]
         x, *y = view.shown if set(chosen) == set(view.shown) else sorted(chosen, key=self.free.index)
         windows = {name: _surround(self.inputs[name], narrow[name]) for name in chosen if name in narrow}
         slices = {name: finding.witness[name] for name in self.free if name not in chosen and view.slices}
         return View(x, y[0] if y else None, windows, slices)
 
-    def _narrow_parts(self, finding: Finding) -> dict[str, Window]:
+    def _shares(self, finding: Finding) -> dict[str, float]:
+        """How much of each input the finding's region takes, the narrowest first."""
         shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in finding.region.items()}
-        return {name: finding.region[name] for name in sorted(shares, key=shares.__getitem__) if shares[name] < _NARROW}
+        return dict(sorted(shares.items(), key=lambda item: item[1]))
 
     def _bounds_of(self, name: str) -> Floats:
         if name not in self._bounds:
@@ -188,7 +202,7 @@ class Projection:
             self._bounds[name] = np.fromiter(flat, dtype=np.float64).reshape(-1, 2)
         return self._bounds[name]
 
-    def _rectangles(self, view: View, columns: int, rows: int) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+    def _rectangles(self, view: View, columns: int, rows: int, by_centre: bool = False) -> tuple[Indices, ...]:
         """The cells in view, and their left, right, top and bottom pixels. Right and bottom are exclusive."""
         seen = np.ones(len(self._shades), dtype=bool)
         for name, value in view.slices.items():
@@ -202,25 +216,45 @@ class Projection:
             else:
                 seen &= (lo <= end) & (start <= hi)
         cells = np.flatnonzero(seen)
-        left, right = _pixels(self.axis(view, view.x), self._bounds_of(view.x)[cells], columns)
+        pixels = _centres if by_centre else _touched
+        left, right = pixels(*_extents(self.axis(view, view.x), self._bounds_of(view.x)[cells]), columns)
         if view.y is None:
             return cells, left, right, np.zeros_like(left), np.full_like(left, rows)
-        low, high = _pixels(self.axis(view, view.y), self._bounds_of(view.y)[cells], rows)
+        low, high = pixels(*_extents(self.axis(view, view.y), self._bounds_of(view.y)[cells]), rows)
         return cells, left, right, rows - high, rows - low
 
 
-def _pixels(axis: Axis, bounds: Floats, pixels: int) -> tuple[Indices, Indices]:
+def _extents(axis: Axis, bounds: Floats) -> tuple[Floats, Floats]:
+    """`Axis.extent` for many cells, cut to the axis."""
     lo, hi = np.clip(bounds, axis.lo, axis.hi).T
     if axis.lo == axis.hi:
-        return np.zeros(len(lo), dtype=np.intp), np.full(len(lo), pixels)
+        return np.zeros(len(lo)), np.ones(len(lo))
     if axis.values:
         half = 0.5 / len(axis.values)
-        start, end = axis.positions(lo) - half, axis.positions(hi) + half
-    else:
-        half = 0.5 if axis.discrete else 0.0
-        start, end = axis.positions(lo - half), axis.positions(hi + half)
+        return axis.positions(lo) - half, axis.positions(hi) + half
+    half = 0.5 if axis.discrete else 0.0
+    return axis.positions(lo - half), axis.positions(hi + half)
+
+
+def _touched(start: Floats, end: Floats, pixels: int) -> tuple[Indices, Indices]:
+    """The pixels that each extent touches: one at least."""
     first = np.clip(np.floor(start * pixels + _ON_BORDER), 0, pixels - 1).astype(np.intp)
     return first, np.clip(np.ceil(end * pixels - _ON_BORDER).astype(np.intp), first + 1, pixels)
+
+
+def _centres(start: Floats, end: Floats, pixels: int) -> tuple[Indices, Indices]:
+    """The pixels whose centres each extent holds: perhaps none."""
+    first, last = (np.clip(np.rint(edge * pixels), 0, pixels).astype(np.intp) for edge in (start, end))
+    return first, last
+
+
+def _pile(sides: Sequence[Indices], weights: Floats | float, columns: int, rows: int) -> Floats:
+    """The summed weight of the rectangles over each pixel. Each marks its corners; two running sums fill them in."""
+    left, right, top, bottom = sides
+    corners = np.zeros((rows + 1, columns + 1))
+    for row, column, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
+        np.add.at(corners, (row, column), sign * weights)
+    return corners.cumsum(axis=0).cumsum(axis=1)[:rows, :columns]
 
 
 def _merge_pieces(spec: InputRange, edges: list[float], worst: list[int]) -> list[Stretch]:

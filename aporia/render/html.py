@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from aporia.analysis.projection import Projection, View, shade_of
+from aporia.analysis.projection import DEPTHS, Projection, View, shade_of
 from aporia.analysis.report import Report
 from aporia.render import html_sections, phrases
 from aporia.render.diagnostics import printable
@@ -77,6 +77,8 @@ def _map_data(report: Report) -> dict[str, Any]:
         "cellReasons": [reasons.setdefault(key, len(reasons)) for key in keys],
         "reasons": list(reasons),
         "legend": [(shade, phrases.SHADE_NAMES[shade]) for shade in projection.shades_present],
+        "depths": DEPTHS,
+        "depthNames": phrases.DEPTH_NAMES,
         "view": view and _view_data(view),
         "findings": [
             {

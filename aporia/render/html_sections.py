@@ -90,7 +90,7 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
     parts += [part for trace in finding.traces for part in _trace(trace)]
     if finding.evidence:
         rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
-        parts += [tag("h3", f"Evidence: {phrases.EVIDENCE_MEANS}"), tag("table", *rows)]
+        parts += [tag("h3", "Evidence by channel"), tag("table", *rows), tag("p.note", phrases.EVIDENCE_MEANS)]
     return tag("details.finding", *parts, id=f"finding-{index}", **({} if index else {"open": ""}))
 
 

@@ -8,6 +8,7 @@ import subprocess
 from aporia.analysis.projection import Shade
 from aporia.analysis.report import InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding, Point, Value
+from aporia.findings.spelling import right_digits
 from aporia.findings.words import number, percent
 from aporia.syntax.spans import Span
 
@@ -18,7 +19,8 @@ SHADE_NAMES = {
     Shade.PROVED: "trusted and proved",
     Shade.EXCLUDED: "excluded",
 }
-EVIDENCE_MEANS = "strengths from 0 to 1, which rank findings and are not probabilities"
+DEPTH_NAMES = ("few", "some", "most")
+EVIDENCE_MEANS = "strengths rank findings; they are not probabilities"
 VALUE_HEADINGS = ("name", "got", "exact, if it differs", "")
 
 _STOPS = {"running": "still running", "cancelled": "cancelled", "time": "stopped at the time limit"}
@@ -159,8 +161,7 @@ def value_rows(finding: Finding) -> list[tuple[str, str, str, str]]:
 def _right_digits(value: Value) -> str:
     if value.exact is None or not math.isfinite(value.exact):
         return ""
-    error = abs((value.value - value.exact) / value.exact) if value.exact else math.inf
-    return f"{counted(max(int(-math.log10(error)), 0) if math.isfinite(error) else 0, 'digit')} right"
+    return f"{counted(right_digits(value.value, value.exact, 'f64'), 'digit')} right"
 
 
 def rerun(report: Report, finding: Finding) -> str:

@@ -7,10 +7,11 @@ from itertools import groupby
 import numpy as np
 from rich.text import Text
 
-from aporia.analysis.projection import Projection, Shade, View
-from aporia.atlas.space import Axis
+from aporia.analysis.projection import DEPTHS, Projection, Shade, View
+from aporia.evidence.space import Axis
 from aporia.findings.words import apart, number
-from aporia.render.phrases import SHADE_NAMES, axis_title, quantity
+from aporia.render.diagnostics import printable
+from aporia.render.phrases import DEPTH_NAMES, SHADE_NAMES, axis_title, quantity
 
 # Orange against blue, at different lightness, stays apart under every common kind of colour blindness.
 GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "?", Shade.TRUSTED: "·", Shade.PROVED: "=", Shade.EXCLUDED: "╱"}
@@ -21,6 +22,8 @@ STYLES = {
     Shade.PROVED: "#4a94cf on #0b5a9c",
     Shade.EXCLUDED: "#777777",
 }
+# A worst case over other inputs is often suspicious everywhere, so it also shows how much of them is: by `DEPTHS`.
+_DEPTH_LOOKS = (("░", "#f08c1a on #fbd9ac"), ("▒", "#f08c1a on #f8c584"), ("█", STYLES[Shade.SUSPICIOUS]))
 _MARKER = "bold #000000 on #f08c1a"
 _CHOSEN_MARKER = "bold #000000 on #ffffff"
 
@@ -48,11 +51,14 @@ def draw(projection: Projection, view: View, width: int, rows: int, chosen: int 
     labels = {} if view.y is None else _row_labels(projection.axis(view, view.y), rows)
     gutter = max([_GUTTER, *map(len, labels.values())]) + 2 if view.y else 0
     columns = max(width - gutter, 1)
-    picture = projection.picture(view, columns, rows).tolist()
-    markers = _markers(projection, view, picture, chosen)
+    picture = projection.picture(view, columns, rows)
+    markers = _markers(projection, view, picture.tolist(), chosen)
+    if projection.flattened(view):
+        levels = np.digitize(projection.depth(view, columns, rows), DEPTHS)
+        picture = np.where(picture == Shade.SUSPICIOUS, len(Shade) + levels, picture)
     lines = [] if view.y is None else [_title(projection, view, view.y, "↑ ")]
     top = len(lines)
-    for row, shades in enumerate(picture):
+    for row, shades in enumerate(picture.tolist()):
         edge = f"{labels[row]} ┤" if row in labels else "│" * bool(gutter)
         lines.append(Text.assemble((edge.rjust(gutter), "dim"), *_runs(shades, markers.get(row, {}))))
     ruler, figures = _ruler(projection.axis(view, view.x), columns)
@@ -76,15 +82,19 @@ def legend(projection: Projection, width: int) -> list[Text]:
     return lines
 
 
-def hidden_inputs(projection: Projection, view: View) -> str:
+def hidden_inputs(projection: Projection, view: View) -> Text:
     """What the picture does about the inputs that it does not show."""
     hidden = [projection.inputs[name] for name in projection.free if name not in view.shown]
     cuts = [
         f"{spec.name} = {quantity(view.slices[spec.name], spec.unit, 6)}" for spec in hidden if spec.name in view.slices
     ]
-    rest = [spec.name for spec in hidden if spec.name not in view.slices]
+    rest = projection.flattened(view)
     parts = [f"slice at {', '.join(cuts)}"] * bool(cuts) + [f"worst case over {', '.join(rest)}"] * bool(rest)
-    return "; ".join(parts)
+    text = Text(printable("; ".join(parts)))
+    if rest and Shade.SUSPICIOUS in projection.shades_present:
+        keys = [Text.assemble(look, f" {name}") for look, name in zip(_DEPTH_LOOKS, DEPTH_NAMES, strict=True)]
+        text += Text(", suspicious for ") + Text(" ").join(reversed(keys))
+    return text
 
 
 def ticks(axis: Axis, most: int) -> list[tuple[float, str]]:
@@ -139,7 +149,7 @@ def _title(projection: Projection, view: View, name: str, arrow: str) -> Text:
     spec, window = projection.inputs[name], projection.window(view, name)
     lo, hi = apart(*window, digits=4)
     zoomed = "" if window == (spec.lo, spec.hi) else ", zoomed"
-    return Text.assemble((arrow, "dim"), (axis_title(spec), "bold"), (f"  {lo} to {hi}{zoomed}", "dim"))
+    return Text.assemble((arrow, "dim"), (printable(axis_title(spec)), "bold"), (f"  {lo} to {hi}{zoomed}", "dim"))
 
 
 def _markers(
@@ -163,6 +173,6 @@ def _markers(
 
 
 def _runs(shades: list[int], markers: dict[int, tuple[str, str]]) -> list[tuple[str, str]]:
-    looks = [(GLYPHS[shade], STYLES[shade]) for shade in Shade]
+    looks = [*((GLYPHS[shade], STYLES[shade]) for shade in Shade), *_DEPTH_LOOKS]
     pixels = [markers.get(column) or looks[shade] for column, shade in enumerate(shades)]
     return [(glyph * len(list(run)), style) for (glyph, style), run in groupby(pixels)]

@@ -68,5 +68,5 @@ def _picture(report: Report, width: int) -> Text:
         return Text()
     width = max(width - len(_INDENT), 20)
     drawing = draw(projection, view, min(width, _PICTURE_WIDTH), _MAP_ROWS if view.y else 1)
-    lines = [*drawing.lines, Text(printable(hidden_inputs(projection, view)), "dim"), *legend(projection, width)]
+    lines = [*drawing.lines, *legend(projection, width), hidden_inputs(projection, view)]
     return Text("\n").join(Text(_INDENT) + line for line in lines if line)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from aporia.analysis.report import Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
-from aporia.atlas.space import Space
+from aporia.evidence.space import Space
 from aporia.findings.finding import Finding, Minimised, TraceValues, Value
 from aporia.syntax.spans import NOWHERE, Span
 

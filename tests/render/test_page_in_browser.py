@@ -104,7 +104,7 @@ def test_a_needle_shows_and_its_finding_zooms_to_it(show):
 def test_sliders_slice_and_any_two_inputs_make_the_map(show):
     page = show(render_html(reports.spring()))
     assert "SUSPICIOUS" in point_at(page, 0.72, 0.93)
-    page.get_by_label("mass").fill("1000")
+    page.get_by_role("slider", name="mass").fill("1000")
     assert re.search(r"TRUSTED.*mass: 5 kg", point_at(page, 0.72, 0.93), re.DOTALL)
     page.select_option("#across select", "mass")
     page.select_option("#up select", "k")

@@ -60,6 +60,14 @@ def test_slices_and_the_worst_case():
     assert strip(report(inputs, cells), 2, slices={"z": 0.9}) == "TS"
 
 
+def test_depth_is_the_suspicious_share_of_the_flattened_inputs():
+    inputs = [real("x", 0, 2), real("z", 1, 1e4, log=True), count("n", 1, 2)]
+    cells = [cell("S", x=(0, 2), z=(1, 10), n=(1, 2)), cell("S", x=(1, 2), z=(10, 1e4), n=(2, 2))]
+    projection = Projection(report(inputs, cells))
+    assert projection.depth(View("x"), 2)[0] == pytest.approx([0.25, 0.625])
+    assert projection.depth(View("x", slices={"n": 2}), 2)[0] == pytest.approx([0.25, 1])
+
+
 def test_a_map_has_its_highest_row_first_and_shows_each_cell():
     source = grid(30, 20)
     picture = Projection(source).picture(View("x", "y"), 30, 20)

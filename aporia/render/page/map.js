@@ -4,6 +4,8 @@ const SHADES = ["excluded", "proved", "trusted", "unknown", "suspicious"];
 const SUSPICIOUS = SHADES.indexOf("suspicious");
 // In CSS pixels: a suspicious cell is wide enough to see and to point at.
 const LEAST_SUSPICIOUS = 3;
+// How much white covers a pixel that is suspicious for few, some or most values of the flattened inputs.
+const VEILS = [0.58, 0.32, 0];
 const MARKER_RADIUS = 9;
 const TILE = 12;
 
@@ -38,8 +40,8 @@ function texture(shade, scale) {
 
 class AtlasMap {
   /** `view` is {x, y, windows, slices}: axes, and maps from an axis to its coordinates and to its value. */
-  constructor(canvas, data, view) {
-    Object.assign(this, { canvas, data, view, chosen: null, pointed: null, boxes: [], markers: [] });
+  constructor(canvas, data, axes, view) {
+    Object.assign(this, { canvas, data, axes, view, chosen: null, boxes: [], markers: [] });
     this.pen = canvas.getContext("2d");
     this.restyle();
   }
@@ -54,6 +56,10 @@ class AtlasMap {
 
   get shown() {
     return [this.view.x, this.view.y].filter(Boolean);
+  }
+
+  get flattened() {
+    return this.axes.filter((axis) => !this.shown.includes(axis) && !this.view.slices.has(axis));
   }
 
   window(axis) {
@@ -88,7 +94,6 @@ class AtlasMap {
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.drawAxes(upTicks);
     this.drawMarkers();
-    this.drawn = pen.getImageData(0, 0, canvas.width, canvas.height);
   }
 
   inView(cell) {
@@ -103,7 +108,9 @@ class AtlasMap {
   }
 
   /** A cell's first and last place along one direction, no less than `least` apart and inside the area. */
-  span(axis, cell, least, lowest, highest) {
+  span(axis, cell, least) {
+    const { left, top, width, height } = this.area;
+    const [lowest, highest] = axis === this.view.x ? [left, left + width] : [top, top + height];
     if (!axis) return [lowest, highest];
     const ends = [this.place(axis, axis.starts[cell]), this.place(axis, axis.ends[cell])];
     const [first, last] = [Math.min(...ends), Math.max(...ends)];
@@ -113,14 +120,14 @@ class AtlasMap {
   }
 
   drawCells() {
-    const { pen, area, view } = this;
+    const { pen, view } = this;
     const snap = (place) => Math.round(place * devicePixelRatio);
     const byShade = SHADES.map(() => []);
     this.data.shades.forEach((shade, cell) => {
       if (!this.inView(cell)) return;
       const least = shade === SUSPICIOUS ? LEAST_SUSPICIOUS : 1;
-      const [left, right] = this.span(view.x, cell, least, area.left, area.left + area.width);
-      const [top, bottom] = this.span(view.y, cell, least, area.top, area.top + area.height);
+      const [left, right] = this.span(view.x, cell, least);
+      const [top, bottom] = this.span(view.y, cell, least);
       byShade[shade].push({ cell, left, right, top, bottom });
     });
     byShade.forEach((boxes, shade) => {
@@ -130,6 +137,38 @@ class AtlasMap {
       }
     });
     this.boxes = byShade.flat();
+    if (this.flattened.length) this.pale(byShade[SUSPICIOUS], snap);
+  }
+
+  /** A worst case is often suspicious everywhere, so it is paler where less of the flattened inputs' volume is. */
+  pale(boxes, snap) {
+    const { pen, view, flattened, canvas: { width, height } } = this;
+    const stride = width + 1;
+    const [depth, cover] = [new Float64Array(stride * (height + 1)), new Int32Array(stride * (height + 1))];
+    const pile = (sums, [left, right], [top, bottom], weight) => {
+      for (const [x, y, sign] of [[left, top, 1], [right, top, -1], [left, bottom, -1], [right, bottom, 1]]) {
+        sums[snap(y) * stride + snap(x)] += sign * weight;
+      }
+    };
+    for (const { cell, left, right, top, bottom } of boxes) {
+      const shares = flattened.map((axis) => (axis.ends[cell] - axis.starts[cell]) / (axis.whole[1] - axis.whole[0]));
+      pile(cover, [left, right], [top, bottom], 1);
+      pile(depth, this.span(view.x, cell, 0), this.span(view.y, cell, 0), shares.reduce((a, b) => a * b));
+    }
+    // Running sums fill in each rectangle from its corners.
+    const [depthAbove, coverAbove] = [new Float64Array(stride), new Int32Array(stride)];
+    const [few, some] = this.data.depths;
+    for (let y = 0; y < height; y++) {
+      for (let x = 0, start = 0, veil = 0, deep = 0, covered = 0; x < stride; x++) {
+        deep += depthAbove[x] += depth[y * stride + x];
+        covered += coverAbove[x] += cover[y * stride + x];
+        const next = covered ? VEILS[(deep >= few) + (deep >= some)] : 0;
+        if (next === veil) continue;
+        pen.fillStyle = `rgb(255 255 255 / ${veil})`;
+        pen.fillRect(start, y, x - start, 1);
+        [start, veil] = [x, next];
+      }
+    }
   }
 
   drawAxes(upTicks) {
@@ -202,15 +241,5 @@ class AtlasMap {
 
   markerAt(x, y) {
     return this.markers.find((marker) => Math.hypot(marker.x - x, marker.y - y) <= MARKER_RADIUS);
-  }
-
-  outline(box) {
-    if (box === this.pointed) return;
-    this.pointed = box;
-    this.pen.putImageData(this.drawn, 0, 0);
-    if (!box) return;
-    this.pen.lineWidth = 1.5;
-    this.pen.strokeStyle = this.ink;
-    this.pen.strokeRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
   }
 }

@@ -12,7 +12,7 @@ const editor = typeof acquireVsCodeApi === "function" ? acquireVsCodeApi() : nul
 const axes = data.inputs.map((spec, index) => new Axis({ ...spec, index }));
 const free = axes.filter((axis) => axis.lo < axis.hi);
 const named = (name) => axes.find((axis) => axis.name === name);
-const map = data.view && new AtlasMap(find("#map"), data, viewFrom(data.view));
+const map = data.view && new AtlasMap(find("#map"), data, free, viewFrom(data.view));
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -79,6 +79,7 @@ function showControls() {
     };
   }
   find("#slices").replaceChildren(...free.filter((axis) => !map.shown.includes(axis)).map(sliceControl));
+  showLegend();
   map.draw();
 }
 
@@ -99,6 +100,7 @@ function sliceControl(axis) {
     if (sliced) slices.set(axis, axis.valueAt(from + (slider.value / SLIDER_STEPS) * (to - from)));
     else slices.delete(axis);
     show();
+    showLegend();
     map.draw();
   };
   slider.oninput = () => update(true);
@@ -110,10 +112,11 @@ function sliceControl(axis) {
 function showTip(x, y) {
   const tip = find("#tip");
   const box = map.boxAt(x, y);
-  map.outline(box);
-  tip.hidden = !box;
+  tip.hidden = find("#outline").hidden = !box;
   if (!box) return;
-  const { cell } = box;
+  const { cell, left, right, top, bottom } = box;
+  const frame = { left, top, width: right - left, height: bottom - top };
+  for (const [side, length] of Object.entries(frame)) find("#outline").style[side] = `${length}px`;
   const [label, reason, findings] = data.reasons[data.cellReasons[cell]];
   const bounds = (axis) => `${axis.name}: ${spellRange(axis.cellLo[cell], axis.cellHi[cell])} ${axis.unit}`;
   const lines = [...free.map(bounds), `samples: ${data.samples[cell]}`, reason];
@@ -125,6 +128,10 @@ function showTip(x, y) {
   const room = find("#frame").clientWidth - tip.offsetWidth;
   tip.style.left = `${Math.max(x + 14 <= room ? x + 14 : x - 14 - tip.offsetWidth, 0)}px`;
   tip.style.top = `${y + 14}px`;
+}
+
+function hideTip() {
+  find("#tip").hidden = find("#outline").hidden = true;
 }
 
 function click(x, y) {
@@ -150,7 +157,7 @@ function connectMap() {
   canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
     if (!press) return showTip(x, y);
     if (!press.dragged && Math.hypot(x - press.x, y - press.y) < DRAG) return;
-    find("#tip").hidden = true;
+    hideTip();
     pan((press.x - x) / map.area.width, (y - press.y) / map.area.height);
     press = { x, y, dragged: true };
   };
@@ -160,7 +167,7 @@ function connectMap() {
   };
   canvas.onpointercancel = canvas.onpointerleave = () => {
     press = null;
-    showTip(-1, -1);
+    hideTip();
   };
   canvas.addEventListener("wheel", (event) => {
     // With nothing left to zoom out of, the wheel scrolls the page.
@@ -178,19 +185,27 @@ function connectMap() {
   canvas.onkeydown = (event) => {
     if (!keys[event.key] || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    hideTip();
     keys[event.key]();
   };
   [find("#zoom-in").onclick, find("#zoom-out").onclick, find("#reset").onclick] = [keys["+"], keys["-"], reset];
 }
 
 function showLegend() {
-  find("#legend").replaceChildren(...data.legend.map(([shade, name]) => {
+  const key = (shade, name, veil = 0) => {
     const swatch = element("canvas", { width: 26 * devicePixelRatio, height: 16 * devicePixelRatio });
     const pen = swatch.getContext("2d");
-    pen.fillStyle = map.fills[shade];
-    pen.fillRect(0, 0, swatch.width, swatch.height);
+    for (const fill of [map.fills[shade], `rgb(255 255 255 / ${veil})`]) {
+      pen.fillStyle = fill;
+      pen.fillRect(0, 0, swatch.width, swatch.height);
+    }
     return element("li", {}, swatch, name);
-  }));
+  };
+  find("#legend").replaceChildren(...data.legend.map(([shade, name]) => key(shade, name)));
+  const depths = data.depthNames.map((name, level) => key(SUSPICIOUS, name, VEILS[level])).reverse();
+  const names = map.flattened.map((axis) => axis.name).join(", ");
+  find("#depths").replaceChildren(element("li", {}, "suspicious for"), ...depths, element("li", {}, `values of ${names}`));
+  find("#depths").hidden = !names || !data.shades.includes(SUSPICIOUS);
 }
 
 function restyle() {
@@ -215,7 +230,6 @@ for (const node of document.querySelectorAll("[data-finding]")) {
 if (map) {
   find("#atlas").hidden = false;
   connectMap();
-  showLegend();
   showControls();
   new ResizeObserver(() => map.draw()).observe(find("#frame"));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle);

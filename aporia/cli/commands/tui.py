@@ -1,0 +1,39 @@
+"""`aporia tui`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aporia.cli.status import Status, fail
+
+app = typer.Typer()
+
+
+@app.command()
+def tui(
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A model, a folder, an archive or a results file of `bench run`; else the bundled corpus."),
+    ] = None,
+) -> None:
+    """Explore models and their atlases in a dashboard."""
+    from aporia.analysis.sources import ModelError
+    from aporia.archive.errors import ArchiveDamaged
+    from aporia.bench.stored import BenchError
+    from aporia.render.diagnostics import printable
+    from aporia_tui.app import open_app
+
+    try:
+        dashboard = open_app(path)
+    except ModelError as error:
+        fail(printable(str(error)), Status.UNUSABLE_MODEL)
+    except ArchiveDamaged as error:
+        fail(printable(str(error)), Status.ARCHIVE_DAMAGED)
+    except BenchError as error:
+        fail(printable(str(error)))
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        fail("the dashboard needs a terminal; `aporia run` prints the same report as text")
+    dashboard.run()
+    raise typer.Exit(dashboard.return_code or 0)
