@@ -17,7 +17,8 @@ from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Loop, O
 
 # Some 30 ms for the slowest domain.
 _WORK_PER_CHECKPOINT = 1000
-# A review costs as much as several instructions, so after the first few passes only some get one.
+# Sorting and reviewing sets costs as much as this many instructions, so after the first few passes only some get it.
+_WORK_PER_REVIEW = 30
 _PASSES_PER_REVIEW = 8
 
 
@@ -279,6 +280,7 @@ class _LoopWalker(Generic[Value]):
         walker, (before, most_steps, saved) = self._walker, self._before
         after = [walker.registers[register] for register in self._carried]
         progress = Progress(self._loop, self._carried, before, done, self._fewest, self._most, self._work)
+        walker.work += _WORK_PER_REVIEW
         settled = staying & sets.review(walker, progress)
         self._widened = any(walker.registers[at] is not value for at, value in zip(self._carried, after, strict=True))
         if np.count_nonzero(settled):

@@ -14,7 +14,7 @@ from aporia.execute.workload import FEATURES
 
 # A feature under this share of every engine's time tells nothing.
 _INFORMATIVE_SHARE = 0.02
-# A feature is stable if its share varies between folds by less than this part of itself.
+# A feature is stable if, on the engine where it matters most, its share varies between folds by under this part.
 _STABLE_VARIATION = 0.25
 
 
@@ -40,7 +40,7 @@ def inspect_features(rows: Sequence[ScoredRow]) -> list[FeatureReport]:
                 name,
                 importance=dict(zip(prices, shares[:, column].tolist(), strict=True)),
                 mean_ratio_without=regret_of([scored.row for scored in rows], choices).mean_ratio,
-                stable=bool(steady[:, column].all()),
+                stable=bool(steady[shares[:, column].argmax(), column]),
                 informative=bool(shares[:, column].max() >= _INFORMATIVE_SHARE),
             )
         )
