@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from aporia.analysis.outside import OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings, SettingsError
+from aporia.analysis.sources import LoadedModel, ModelError, load_text
 
 # A counter that moves faster than this cannot be read.
 PROGRESS_SECONDS = 0.1
@@ -35,7 +37,7 @@ class Context:
     """What a running job has of its worker."""
 
     cancelled: threading.Event
-    send: Callable[[Progress], None]
+    send: Callable[[Any], None]  # to the `on_progress` of whoever submitted the job
 
     def checkpoint(self) -> None:
         if self.cancelled.is_set():
@@ -51,13 +53,20 @@ class Campaign:
     text: str
     path: str
     settings: Settings
+    outside: OutsideCode | None = None
 
     def __call__(self, context: Context) -> Report:
         from aporia.analysis.run import analyse
 
-        loaded = _load(self.text, self.path)
+        loaded = load(self.text, self.path)
         try:
-            return analyse(loaded, self.settings, checkpoint=context.checkpoint, on_progress=_throttle(context)).report
+            return analyse(
+                loaded,
+                self.settings,
+                outside=self.outside,
+                checkpoint=context.checkpoint,
+                on_progress=_throttle(context),
+            ).report
         except SettingsError as error:
             raise JobError(str(error)) from None
 
@@ -67,10 +76,11 @@ def warm_up(context: Context) -> None:
     Campaign("model warm {\n input x : m in [1, 2]\n let y = sqrt(x)\n}", "", Settings(budget=40))(context)
 
 
-def _load(text: str, path: str) -> Any:
-    from aporia.analysis.sources import load_text
-
-    return load_text(text, path)
+def load(text: str, path: str) -> LoadedModel:
+    try:
+        return load_text(text, path)
+    except ModelError as error:
+        raise JobError(str(error)) from None
 
 
 def _throttle(context: Context) -> Callable[[Any], None]:

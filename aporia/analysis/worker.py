@@ -19,7 +19,7 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, Generic, TypeVar
 
-from aporia.analysis.jobs import Context, JobCancelled, JobError, Progress, warm_up
+from aporia.analysis.jobs import Context, JobCancelled, JobError, warm_up
 from aporia.analysis.worker_child import kill_family
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class WorkerCrashed(JobError):
 class Job(Generic[T]):
     """A piece of work that is waiting or running."""
 
-    def __init__(self, work: Callable[[Context], T], on_progress: Callable[[Progress], None] | None) -> None:
+    def __init__(self, work: Callable[[Context], T], on_progress: Callable[[Any], None] | None) -> None:
         self._work = work
         self._on_progress = on_progress
         self._outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
@@ -45,13 +45,21 @@ class Job(Generic[T]):
         self._outcome.add_done_callback(lambda outcome: outcome.cancelled() or outcome.exception())
         self._interrupt: Callable[[], None] | None = None  # set while it runs
 
+    @property
+    def is_over(self) -> bool:
+        return self._outcome.done()
+
     async def result(self) -> T:
         """Raises `JobError`, or `JobCancelled` if it was cancelled and had no answer in time."""
         try:
-            return await asyncio.shield(self._outcome)
+            return await self.watch()
         except asyncio.CancelledError:
             self.cancel()
             raise
+
+    async def watch(self) -> T:
+        """Like `result`, but the job goes on if the waiting task is cancelled."""
+        return await asyncio.shield(self._outcome)
 
     def cancel(self) -> None:
         if self._interrupt is None:
@@ -81,7 +89,7 @@ class Worker:
         if self._child is None and not self._tasks:
             self.submit(warm_up)
 
-    def submit(self, work: Callable[[Context], T], on_progress: Callable[[Progress], None] | None = None) -> Job[T]:
+    def submit(self, work: Callable[[Context], T], on_progress: Callable[[Any], None] | None = None) -> Job[T]:
         """Queue something picklable, such as those in `jobs`. `on_progress` is called on the event loop."""
         job = Job(work, on_progress)
         task = asyncio.create_task(self._serve(job))
@@ -99,7 +107,7 @@ class Worker:
     async def _serve(self, job: Job[Any]) -> None:
         async with self._turn:
             try:
-                if not job._outcome.done() and not self._closed:
+                if not job.is_over and not self._closed:
                     await self._run(job)
             except Exception as error:  # such as no process to be had, or a fault in `on_progress`
                 job._fail(JobError(str(error)))
@@ -117,7 +125,7 @@ class Worker:
         job._interrupt = child.interrupt
         kind, value = await child.messages.get()
         while kind == "progress":
-            if job._on_progress and not job._outcome.done():
+            if job._on_progress and not job.is_over:
                 job._on_progress(value)
             kind, value = await child.messages.get()
         child.reprieve()
@@ -129,7 +137,7 @@ class Worker:
                 self.submit(warm_up)
         elif kind == "error":
             job._fail(value)
-        elif not job._outcome.done():
+        elif not job.is_over:
             job._outcome.set_result(value)
 
 

@@ -6,7 +6,7 @@ import pickle
 import queue
 import threading
 import traceback
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 from aporia.analysis.jobs import Context, JobCancelled, JobError
 
@@ -34,7 +34,7 @@ def main() -> None:
             send("error", JobCancelled() if cancelled.is_set() else cause)
 
 
-def claim_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     """Take standard input and output for a protocol, so that a stray `print` or `input` cannot corrupt it."""
     streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDONLY)
@@ -55,7 +55,7 @@ def kill_family(pid: int) -> None:
                 process.kill()
 
 
-def _listen(requests: IO[bytes], inbox: Inbox) -> None:
+def _listen(requests: BinaryIO, inbox: Inbox) -> None:
     cancelled = threading.Event()
     with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
         while True:

@@ -20,8 +20,8 @@ local function execute(buffer, command, on_result)
 end
 
 function M.run(buffer)
-  execute(buffer, "aporia.run", function()
-    if vim.api.nvim_buf_is_valid(buffer) then
+  execute(buffer, "aporia.run", function(report)
+    if report.verdict and vim.api.nvim_buf_is_valid(buffer) then
       vim.notify("Aporia: " .. (vim.b[buffer].aporia_status or ""))
     end
   end)

@@ -1,0 +1,1 @@
+"""What an editor asks about a model, answered as plain data. Only `bounds` loads NumPy."""

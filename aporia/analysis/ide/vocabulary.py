@@ -1,0 +1,55 @@
+"""What the language's own words mean, and how each statement is usually written."""
+
+from typing import NamedTuple
+
+
+class Keyword(NamedTuple):
+    usage: str
+    help: str
+    snippet: str = ""  # `${1:name}` is a place to fill in
+
+
+STATEMENTS = {
+    "model": Keyword('model name "title" { ... }', "A file holds one model.", "model ${1:name} {\n\t$0\n}"),
+    "input": Keyword(
+        "input name : unit in [lo, hi]",
+        "A value that a campaign varies. Add `log` to search by decades, or write `{a, b}` for a choice.",
+        "input ${1:x} : ${2:m} in [${3:0}, ${4:1}]",
+    ),
+    "output": Keyword("output name : unit", "A value that outside code supplies.", "output ${1:y} : ${2:m}"),
+    "let": Keyword("let name = value", "Names a value. Its unit is inferred.", "let ${1:name} = $0"),
+    "state": Keyword("state name = start", "A value that `advance` changes in a loop.", "state ${1:name} = $0"),
+    "fn": Keyword("fn name(a, b) = value", "A formula whose units are checked at each call.", "fn ${1:f}(${2:x}) = $0"),
+    "precision": Keyword("precision f32", "Computes the whole model in `f32` or `f64`.", "precision ${1:f32}"),
+    "assume": Keyword("assume condition", "Rules points out. They are never judged.", "assume $0"),
+    "loop": Keyword(
+        "loop n until condition { ... }",
+        "Runs `n` passes. With `until`, `n` is a cap, and reaching it is a finding.",
+        "loop ${1:100} {\n\t$0\n}",
+    ),
+    "advance": Keyword("advance name = value", "Changes a `state`, at once.", "advance ${1:name} = $0"),
+    "watch": Keyword("watch name = value", "Records a value on each pass, as a trace.", "watch $0"),
+    "require": Keyword("require condition", "A rule that must hold for every input.", "require $0"),
+    "check": Keyword("check relation(y wrt x)", "A relation that must hold between runs.", "check $0"),
+}
+OUTSIDE_LOOPS = frozenset({"input", "output", "state", "fn", "assume", "precision"})
+
+WORDS = {
+    "if": Keyword(
+        "if a then b else c", "Only the branch that is taken counts.", "if ${1:test} then ${2:a} else ${3:b}"
+    ),
+    "then": Keyword("if a then b else c", "The value where the condition holds."),
+    "else": Keyword("if a then b else c", "The value where the condition does not hold."),
+    "to": Keyword("value to unit", "Converts a value. Nothing is converted without it."),
+    "in": Keyword("x in [lo, hi]", "A range, with both its ends.", "in [${1:0}, ${2:1}]"),
+    "log": Keyword("in [lo, hi] log", "Searches the range, and measures its volume, by decades."),
+    "until": Keyword("loop n until condition", "Ends the loop. It is tested after each pass."),
+    "within": Keyword("a ~ b within tolerance", "The relative tolerance of `~`; 1e-9 if not given."),
+    "wrt": Keyword("y wrt x", "With respect to: `x` varies, and the other inputs stay."),
+    "and": Keyword("a and b", "Both hold."),
+    "or": Keyword("a or b", "At least one holds."),
+    "not": Keyword("not a", "It does not hold."),
+    "true": Keyword("true", "A truth value."),
+    "false": Keyword("false", "A truth value."),
+}
+KEYWORDS = STATEMENTS | WORDS

@@ -1,0 +1,140 @@
+"""A report in the words of an editor. Runs in the worker, as the wording loads NumPy."""
+
+import re
+
+from aporia.analysis.ide.results import Case, Digest, Remark
+from aporia.analysis.projection import Projection, Shade, Stretch, View
+from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
+from aporia.findings.finding import Finding
+from aporia.findings.words import apart, number, percent
+from aporia.render import phrases
+from aporia.syntax.diagnostics import Label
+
+# Hints have no colour, so the strip goes by weight: the worse, the heavier.
+_GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "▒", Shade.TRUSTED: "─", Shade.PROVED: "═", Shade.EXCLUDED: "╌"}
+_STRIP_WIDTH = 12
+# What still fits beside a line of code, and in a tooltip.
+_HINT_LENGTH = 48
+_STRETCHES_IN_HINT = 2
+_TOOLTIP_ROWS = 12
+
+
+def digest(report: Report, wording: str) -> Digest:
+    projection = Projection(report)
+    strips = [_strip(projection, spec) for spec in report.inputs if spec.lo < spec.hi]
+    return Digest(
+        text=report.source,
+        wording=wording,
+        cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
+        remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
+        shares=_shares(report),
+        doubt="inconclusive" if _is_inconclusive(report) else "",
+        ending="" if report.stop == "running" else phrases.incomplete(report).removeprefix("incomplete: "),
+        all_proved=report.volume.proved + report.volume.excluded >= 1,
+    )
+
+
+def _is_inconclusive(report: Report) -> bool:
+    """Findings hide this verdict in a report, but a comment may accept them all."""
+    volume = report.volume
+    too_unknown = volume.unknown > report.config.policy["max_unknown"] * (1 - volume.excluded)
+    return report.verdict == "inconclusive" or not report.complete or too_unknown
+
+
+def _shares(report: Report) -> str:
+    volume = report.volume
+    shares = {"suspicious": volume.suspicious, "unknown": volume.unknown, "trusted": volume.trusted}
+    parts = [f"{percent(share)} {name}" for name, share in (shares | {"excluded": volume.excluded}).items() if share]
+    return "input domain " + ", ".join(parts)
+
+
+def _case(report: Report, finding: Finding) -> Case:
+    units = {spec.name: spec.unit for spec in report.inputs}
+    values = {name: phrases.quantity(value, units[name]) for name, value in finding.witness.items()}
+    for value, (_, _, exact, digits) in zip(finding.values, phrases.value_rows(finding), strict=True):
+        difference = f", exact {exact}{f' ({digits})' * bool(digits)}" * bool(exact)
+        values.setdefault(value.name, phrases.quantity(value.value, value.unit, 10) + difference)
+    notes = phrases.notes(report, finding)
+    return Case(
+        code=finding.code,
+        message=finding.message,
+        span=finding.span,
+        origin=phrases.blamed(finding),
+        related=tuple(Label(span, message) for span, message in phrases.related(report, finding)),
+        notes=tuple(filter(None, [finding.blame, *notes[:1]])),
+        brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
+        details=_details(report, finding, notes),
+        values=values,
+    )
+
+
+def _details(report: Report, finding: Finding, notes: list[str]) -> str:
+    parts = [f"**{finding.code}** at its witness", "\n".join(f"- {_plain(note)}" for note in notes)]
+    if rows := phrases.value_rows(finding)[:_TOOLTIP_ROWS]:
+        width = 4 if any(row[2] for row in rows) else 2
+        table = [phrases.VALUE_HEADINGS, ("---",) * 4, *([_plain(cell) for cell in row] for row in rows)]
+        parts.append("\n".join(f"| {' | '.join(row[:width])} |" for row in table))
+    if evidence := ", ".join(f"{channel} {number(strength, 2)}" for channel, strength in finding.evidence.items()):
+        parts.append(f"Evidence: {evidence} ({phrases.EVIDENCE_MEANS}).")
+    return "\n\n".join([*parts, f"```sh\n{phrases.rerun(report, finding)}\n```"])
+
+
+def _rule(report: Report, rule: RuleOutcome) -> Remark:
+    outcome = phrases.rule_outcome(report, rule).removesuffix(" (accepted)")
+    mark = {"proved": "✓", "held": "✓", "fails": "✗", "untested": "?"}[rule.status]
+    tooltip = {
+        "proved": PROVED_MEANS,
+        "held": "It held in every run that tested it. That is evidence, not a proof.",
+        "fails": outcome if rule.finding is None else report.findings[rule.finding].message,
+        "untested": "No run reached it.",
+    }[rule.status]
+    return Remark("rules", rule.span, f"{mark} {_shortened(outcome)}", _plain(tooltip))
+
+
+def _strip(projection: Projection, spec: InputRange) -> Remark:
+    stretches = projection.stretches(spec.name)
+    pixels = projection.picture(View(spec.name), _STRIP_WIDTH)[0]
+    strip = "".join(_GLYPHS[Shade(shade)] for shade in pixels)
+    edges = sorted({edge for stretch in stretches for edge in stretch[1:]})
+    rows = [
+        f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch)}"
+        for stretch in stretches[:_TOOLTIP_ROWS]
+    ]
+    tooltip = [f"{_plain(phrases.axis_title(spec))}, by the worst case over the other inputs:", "\n".join(rows)]
+    if len(stretches) > _TOOLTIP_ROWS:
+        tooltip.append(f"The atlas shows the rest, up to {number(edges[-1], 3)}.")
+    if any(stretch.shade == Shade.PROVED for stretch in stretches):
+        tooltip.append(PROVED_MEANS)
+    return Remark("inputs", spec.span, f"{strip} {_worst(stretches)}", "\n\n".join(tooltip))
+
+
+def _worst(stretches: list[Stretch]) -> str:
+    shade = max(stretch.shade for stretch in stretches)
+    worst = [stretch for stretch in stretches if stretch.shade == shade]
+    if shade < Shade.UNKNOWN:
+        return shade.label.lower()
+    if len(stretches) == 1:
+        # The strip is a worst case, so it is full for an input that the fault does not depend on.
+        return f"some {shade.label.lower()} at any value"
+    if len(worst) > _STRETCHES_IN_HINT:
+        whole = Stretch(shade, worst[0].lo, worst[-1].hi)
+        return f"{shade.label.lower()} in {len(worst)} stretches, {_extent(whole)}"
+    return f"{shade.label.lower()} {' and '.join(map(_extent, worst))}"
+
+
+def _extent(stretch: Stretch) -> str:
+    lo, hi = apart(stretch.lo, stretch.hi)
+    return f"at {lo}" if lo == hi else f"{lo} to {hi}"
+
+
+def _shortened(text: str) -> str:
+    """Cut after a clause if there is one, and never inside a number."""
+    if len(text) <= _HINT_LENGTH:
+        return text
+    cut = max(text.rfind(joint, 0, _HINT_LENGTH) for joint in (", and ", " and ", " or ", "; "))
+    return text[: cut if cut > 0 else text.rfind(" ", 0, _HINT_LENGTH)].rstrip(",") + " …"
+
+
+def _plain(text: str) -> str:
+    """A model's own words stay words in Markdown."""
+    return re.sub(r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", text)

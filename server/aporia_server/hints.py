@@ -1,0 +1,24 @@
+"""Inlay hints."""
+
+from lsprotocol import types
+
+from aporia.analysis.ide.hints import Hint, find_hints
+from aporia_server.convert import markdown
+from aporia_server.model import OpenModel
+from aporia_server.server import Server
+
+
+def register(server: Server) -> None:
+    @server.question(types.TEXT_DOCUMENT_INLAY_HINT)
+    def inlay_hints(model: OpenModel, params: types.InlayHintParams) -> list[types.InlayHint]:
+        lines = range(params.range.start.line + 1, params.range.end.line + 2)
+        hints = find_hints(model.snapshot, lines, server.options.hints, model.ranges, model.results)
+        return [_inlay_hint(model, hint) for hint in hints]
+
+
+def _inlay_hint(model: OpenModel, hint: Hint) -> types.InlayHint:
+    position = model.buffer.position(hint.line, hint.column)
+    if hint.is_unit:
+        annotate = types.TextEdit(types.Range(position, position), f" {hint.label}")
+        return types.InlayHint(position, hint.label, types.InlayHintKind.Type, [annotate], padding_left=True)
+    return types.InlayHint(position, hint.label, tooltip=markdown(hint.tooltip), padding_left=True)

@@ -1,0 +1,170 @@
+"""Questions about the text: hover, completion, navigation, outline, colours and formatting."""
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from aporia.analysis.ide import navigation, outline
+from aporia.analysis.ide.completion import Completion, complete
+from aporia.analysis.ide.hover import hover
+from aporia.analysis.ide.signatures import signature
+from aporia.syntax.formatter import format_source
+from aporia.syntax.spans import Span
+from aporia_server import convert
+from aporia_server.model import OpenModel
+from aporia_server.server import Server
+
+_COMPLETION_KINDS = {
+    "keyword": types.CompletionItemKind.Keyword,
+    "variable": types.CompletionItemKind.Variable,
+    "constant": types.CompletionItemKind.Constant,
+    "function": types.CompletionItemKind.Function,
+    "relation": types.CompletionItemKind.Interface,
+    "unit": types.CompletionItemKind.Unit,
+}
+_SYMBOL_KINDS = {
+    "model": types.SymbolKind.Module,
+    "loop": types.SymbolKind.Namespace,
+    "fn": types.SymbolKind.Function,
+    "watch": types.SymbolKind.Array,
+    **dict.fromkeys(("input", "output"), types.SymbolKind.Field),
+    **dict.fromkeys(("require", "assume", "check"), types.SymbolKind.Boolean),
+}
+_TOKEN_TYPES = ("variable", "parameter", "function", "type", "keyword", "property")
+_TOKEN_MODIFIERS = ("declaration", "readonly", "defaultLibrary")
+# For each kind of word: its index among the types, and its bits among the modifiers.
+_TOKENS = {
+    **{"let": (0, 0), "state": (0, 0), "constant": (0, 6), "input": (1, 0), "output": (1, 0), "parameter": (1, 0)},
+    **{"fn": (2, 0), "builtin": (2, 4), "relation": (2, 4), "unit": (3, 0), "keyword": (4, 0), "trace": (5, 0)},
+}
+
+
+def register(server: Server) -> None:
+    legend = types.SemanticTokensLegend(list(_TOKEN_TYPES), list(_TOKEN_MODIFIERS))
+    server.question(types.TEXT_DOCUMENT_HOVER)(_hover)
+    server.question(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(["(", ","]))(_signature_help)
+    server.question(types.TEXT_DOCUMENT_DEFINITION)(_definition)
+    server.question(types.TEXT_DOCUMENT_REFERENCES)(_references)
+    server.question(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)(_highlights)
+    server.question(types.TEXT_DOCUMENT_PREPARE_RENAME)(_prepare_rename)
+    server.question(types.TEXT_DOCUMENT_RENAME)(_rename)
+    server.question(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)(_symbols)
+    server.question(types.TEXT_DOCUMENT_FOLDING_RANGE)(_folds)
+    server.question(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, legend)(_semantic_tokens)
+    server.question(types.TEXT_DOCUMENT_FORMATTING)(_format)
+
+    @server.question(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["["]))
+    def completions(model: OpenModel, params: types.CompletionParams) -> list[types.CompletionItem]:
+        found = complete(model.snapshot, model.buffer.place(params.position))
+        if params.context and params.context.trigger_character:  # a bracket also starts a range
+            found = [completion for completion in found if completion.kind == "unit"]
+        snippets = server.supports("text_document.completion.completion_item.snippet_support")
+        return [_completion(completion, rank, snippets) for rank, completion in enumerate(found)]
+
+
+def _completion(completion: Completion, rank: int, snippets: bool) -> types.CompletionItem:
+    snippet = completion.snippet if snippets else ""
+    return types.CompletionItem(
+        label=completion.label,
+        kind=_COMPLETION_KINDS[completion.kind],
+        detail=completion.detail or None,
+        documentation=completion.help.replace("`", "") or None,
+        sort_text=f"{rank:06}",
+        insert_text=snippet or None,
+        insert_text_format=types.InsertTextFormat.Snippet if snippet else None,
+    )
+
+
+def _hover(model: OpenModel, params: types.HoverParams) -> types.Hover | None:
+    found = hover(model.snapshot, model.buffer.place(params.position), model.bounds, model.results)
+    return found and types.Hover(types.MarkupContent(types.MarkupKind.Markdown, found[1]), model.buffer.range(found[0]))
+
+
+def _signature_help(model: OpenModel, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+    found = signature(model.snapshot, model.buffer.place(params.position))
+    if found is None:
+        return None
+    units = model.buffer.units
+    spans = [(units(found.label[:start]), units(found.label[:end])) for start, end in found.parameters]
+    parameters = [types.ParameterInformation(span) for span in spans]
+    return types.SignatureHelp([types.SignatureInformation(found.label, found.help, parameters)], 0, found.active)
+
+
+def _occurrences(model: OpenModel, position: types.Position) -> list[Span]:
+    symbol = navigation.symbol_at(model.snapshot, model.buffer.place(position))
+    return navigation.occurrences(model.snapshot, symbol) if symbol else []
+
+
+def _definition(model: OpenModel, params: types.DefinitionParams) -> list[types.Location]:
+    return [types.Location(model.uri, model.buffer.range(span)) for span in _occurrences(model, params.position)[:1]]
+
+
+def _references(model: OpenModel, params: types.ReferenceParams) -> list[types.Location]:
+    spans = _occurrences(model, params.position)[not params.context.include_declaration :]
+    return [types.Location(model.uri, model.buffer.range(span)) for span in spans]
+
+
+def _highlights(model: OpenModel, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight]:
+    kinds = types.DocumentHighlightKind
+    return [
+        types.DocumentHighlight(model.buffer.range(span), kinds.Read if index else kinds.Write)
+        for index, span in enumerate(_occurrences(model, params.position))
+    ]
+
+
+def _prepare_rename(model: OpenModel, params: types.PrepareRenameParams) -> types.Range | None:
+    place = model.buffer.place(params.position)
+    return next((model.buffer.range(span) for span in _occurrences(model, params.position) if span.covers(place)), None)
+
+
+def _rename(model: OpenModel, params: types.RenameParams) -> types.WorkspaceEdit | None:
+    symbol = navigation.symbol_at(model.snapshot, model.buffer.place(params.position))
+    if symbol is None:
+        return None
+    try:
+        return convert.workspace_edit(model, navigation.rename(model.snapshot, symbol, params.new_name))
+    except navigation.RenameError as refusal:
+        raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed) from None
+
+
+def _symbols(model: OpenModel, _: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+    def symbol(entry: outline.Entry) -> types.DocumentSymbol:
+        return types.DocumentSymbol(
+            name=entry.name,
+            kind=_SYMBOL_KINDS.get(entry.keyword, types.SymbolKind.Variable),
+            range=model.buffer.range(entry.span),
+            selection_range=model.buffer.range(entry.focus),
+            detail=entry.unit or None,
+            children=[symbol(child) for child in entry.children] or None,
+        )
+
+    return [symbol(entry) for entry in outline.outline(model.snapshot)]
+
+
+def _folds(model: OpenModel, _: types.FoldingRangeParams) -> list[types.FoldingRange]:
+    return [
+        types.FoldingRange(line - 1, end_line - 1, kind=types.FoldingRangeKind.Comment if is_comment else None)
+        for line, end_line, is_comment in outline.folds(model.snapshot)
+    ]
+
+
+def _semantic_tokens(model: OpenModel, _: types.SemanticTokensParams) -> object:
+    data: list[int] = []
+    last_line, last_start = 1, 0
+    for (line, column, _end_line, end_column), kind, declares in outline.words(model.snapshot):
+        start, end = model.buffer.character(line, column), model.buffer.character(line, end_column)
+        token_type, modifiers = _TOKENS[kind]
+        data += (
+            line - last_line,
+            start - last_start * (line == last_line),
+            end - start,
+            token_type,
+            modifiers | declares,
+        )
+        last_line, last_start = line, start
+    return convert.as_it_is(data=data)
+
+
+def _format(model: OpenModel, _: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    text, lines = format_source(model.buffer.text), model.snapshot.lines
+    whole = Span(1, 1, len(lines), len(lines[-1]) + 1)
+    return [types.TextEdit(model.buffer.range(whole), text)] if text != model.buffer.text else []

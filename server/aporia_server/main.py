@@ -1,0 +1,33 @@
+"""Puts the server together and runs it."""
+
+import gc
+import logging
+
+from aporia.analysis.worker_child import claim_standard_streams
+from aporia_server import actions, campaigns, commands, hints, language, lifecycle
+from aporia_server.server import Server
+
+# A keystroke makes many objects and few cycles. At Python's 700, collection takes a third of the time on a long model.
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def create_server() -> Server:
+    server = Server()
+    for module in (lifecycle, language, hints, actions, campaigns, commands):
+        module.register(server)
+    return server
+
+
+def serve() -> int:
+    """Until the client leaves. Gives the exit status that the protocol asks for."""
+    # pygls warns of ordinary things, such as a cancel that came too late, and Neovim logs those as errors.
+    logging.basicConfig(level=logging.ERROR)
+    requests, answers = claim_standard_streams()
+    server = create_server()
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        server.start_io(requests, answers)
+    finally:
+        server.close_workers()
+    return 0 if server.was_shut_down else 1
