@@ -1,24 +1,20 @@
 """Starts outside code, here or on each worker, and joins it to a model."""
 
 import contextlib
-import json
-import sys
-import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from aporia.analysis.outside import Function, NamedFunction, OutsideCode, Program
-from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed, worker_checkpoint
+from aporia.analysis.outside import OutsideCode, Program
+from aporia.analysis.simulator_shares import evaluate_share, local_simulator, release
+from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed
 from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
-from aporia.execute.executor import Cancelled, Checkpoint, Executor
-from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, Simulator
+from aporia.execute.executor import Checkpoint, Executor
+from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row
 from aporia.execute.external.executor import ExternalExecutor
-from aporia.execute.external.function import FunctionSimulator
-from aporia.execute.external.program import HostedSimulator, ProgramSimulator
 from aporia.ir.model import Assume, Instruction, Model
 
 # Points differ in cost, so each worker gets several small shares rather than one large one.
@@ -29,7 +25,7 @@ SHARES_PER_WORKER = 4
 def joined(model: Model, code: OutsideCode, workers: Workers | None, checkpoint: Checkpoint) -> Iterator[Outside]:
     """The code starts when it is first asked, and ends with the block. Leaving it may raise `ProgramFailed`."""
     names = Names(tuple(spec.name for spec in model.inputs), tuple(output.name for output in model.outputs))
-    simulator = _Spread(code, names, workers) if isinstance(workers, RemoteWorkers) else _in_this_process(code, names)
+    simulator = _Spread(code, names, workers) if isinstance(workers, RemoteWorkers) else local_simulator(code, names)
 
     def join(inner: Executor) -> Executor:
         screening = _input_assumptions(model)
@@ -61,24 +57,12 @@ def _input_assumptions(model: Model) -> Model:
     return replace(model, body=tuple(body[:end]), variables=(), results=(), relations=())
 
 
-def _in_this_process(code: OutsideCode, names: Names) -> Simulator:
-    match code:
-        case Program():
-            return ProgramSimulator(code.arguments, code.folder, names, code.timeout_ms)
-        case NamedFunction():
-            setup = json.dumps([code.target, names.inputs, names.outputs, code.vectorised])
-            command = [sys.executable, "-P", "-m", "aporia.analysis.outside_host", setup]
-            return HostedSimulator(command, code.folder, names, code.timeout_ms, code.vectorised)
-        case Function():
-            return FunctionSimulator(code.function, names, code.vectorised)
-
-
 class _Spread:
     """Shares each batch among the workers. Each keeps its own simulator running between batches."""
 
     def __init__(self, code: OutsideCode, names: Names, workers: Workers) -> None:
         self._key = uuid.uuid4().hex
-        self._work = partial(_evaluate_share, self._key, code, names)
+        self._work = partial(evaluate_share, self._key, code, names)
         self._workers = workers
         self._shares = 1 if not isinstance(code, Program) and code.vectorised else SHARES_PER_WORKER
 
@@ -91,42 +75,5 @@ class _Spread:
             raise ProgramFailed(str(error)) from None
 
     def close(self) -> None:
-        if failures := list(filter(None, self._workers.everywhere(partial(_release, self._key)))):
+        if failures := list(filter(None, self._workers.everywhere(partial(release, self._key)))):
             raise ProgramFailed(failures[0])
-
-
-# In a worker, by campaign. A Dask worker has several threads, and each needs a simulator to itself.
-_idle: dict[str, list[Simulator]] = {}
-_released: set[str] = set()
-_lock = threading.Lock()
-
-
-def _evaluate_share(key: str, code: OutsideCode, names: Names, rows: Sequence[Row]) -> list[Answer]:
-    def checkpoint() -> None:
-        worker_checkpoint()
-        if key in _released:
-            raise Cancelled
-
-    checkpoint()
-    with _lock:
-        simulator = _idle[key].pop() if _idle.get(key) else _in_this_process(code, names)
-    answers = simulator.evaluate(rows, checkpoint)
-    with _lock:
-        _idle.setdefault(key, []).append(simulator)
-    if key in _released:
-        _release(key)
-    return answers
-
-
-def _release(key: str) -> str:
-    """Closes a campaign's simulators in this worker, and says how one failed in that, if any did."""
-    with _lock:
-        _released.add(key)
-        simulators = _idle.pop(key, [])
-    failure = ""
-    for simulator in simulators:
-        try:
-            simulator.close()
-        except ProgramFailed as error:
-            failure = str(error)
-    return failure

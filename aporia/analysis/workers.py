@@ -11,7 +11,6 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from aporia.analysis.settings import SettingsError
@@ -23,9 +22,6 @@ R = TypeVar("R")
 # Each local worker is a process of about 50 MB; more than this is a slip of the keyboard.
 JOBS_LIMIT = 256
 _POLL_SECONDS = 0.04
-
-# In a local worker, what cancels the work in hand.
-CHECKPOINT: ContextVar[Checkpoint] = ContextVar("checkpoint", default=keep_going)
 
 
 class WorkersFailed(Exception):
@@ -110,11 +106,6 @@ def open_workers(jobs: int = 1, scheduler: str | None = None) -> contextlib.clos
     except ImportError as error:
         raise SettingsError(f"--scheduler needs Dask ({error}); install Aporia with the extra `cluster`") from None
     return contextlib.closing(DaskWorkers(scheduler))
-
-
-def worker_checkpoint() -> None:
-    """The checkpoint for work that is handed to `map`. It cancels only in a local worker."""
-    CHECKPOINT.get()()
 
 
 def _has_result(future: futures.Future[Any], seconds: float) -> bool:

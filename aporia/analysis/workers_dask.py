@@ -1,6 +1,7 @@
 """Workers on a Dask cluster, which itself repeats the work of a worker that dies."""
 
 import contextlib
+import logging
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any, TypeVar
@@ -27,6 +28,10 @@ class DaskWorkers(RemoteWorkers):
             self._client = client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise SettingsError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        if not self._client.nthreads():
+            logging.getLogger("aporia").warning(
+                "the scheduler at %s has no workers yet; work will wait for one", address
+            )
         self._executor: futures.Executor = self._client.get_executor(pure=False)
 
     @property

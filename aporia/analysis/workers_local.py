@@ -1,4 +1,4 @@
-"""Workers on this machine. Each is a `worker_child` process, tended by one thread."""
+"""Workers on this machine. Each is a `workers_child` process, and a thread waits on each piece of work in hand."""
 
 import contextlib
 import os
@@ -6,17 +6,15 @@ import pickle
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
 from typing import Any, TypeVar
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
-from aporia.analysis.jobs import Context, JobError
-from aporia.analysis.worker_child import kill_family
-from aporia.analysis.workers import CHECKPOINT, RemoteWorkers, WorkersFailed
+from aporia.analysis.workers import RemoteWorkers, WorkersFailed
+from aporia.analysis.workers_child import kill_family
 from aporia.execute.executor import Cancelled
 
 T = TypeVar("T")
@@ -24,7 +22,7 @@ R = TypeVar("R")
 
 # Work that has cost this many workers their lives is what kills them.
 ATTEMPTS = 3
-# How long work that was abandoned has to notice, before the workers are tidied without it.
+# How long work that was abandoned has to notice, before its worker is killed rather than tidied.
 _SETTLE_SECONDS = 1.0
 
 
@@ -33,34 +31,40 @@ class LocalWorkers(RemoteWorkers):
         self._count = count
         self._threads = futures.ThreadPoolExecutor(count, "aporia-worker")
         self._lock = threading.Lock()
-        self._processes: dict[int, _Process] = {}  # by the thread that tends it
-        self._in_hand: dict[futures.Future[Any], threading.Event] = {}  # with what marks it abandoned
+        self._idle: list[_Process] = []
+        self._busy: dict[_Process, threading.Event] = {}  # with what marks its work abandoned
+        self._in_hand: dict[futures.Future[Any], threading.Event] = {}  # likewise
         self._is_closed = False
+        # Started now, they are up by the time there is work. If one cannot be, the first work reports it.
+        with contextlib.suppress(WorkersFailed):
+            self._idle.extend(_Process() for _ in range(count))
 
     @property
     def size(self) -> int:
         return self._count
 
     def everywhere(self, function: Callable[[], R]) -> list[R]:
-        if futures.wait(list(self._in_hand), _SETTLE_SECONDS).not_done:
-            self._kill()
-        futures.wait(list(self._in_hand))
-        work = cloudpickle.dumps(partial(_work, function))
-        for process in self._processes.values():
+        futures.wait(list(self._in_hand), _SETTLE_SECONDS)
+        with self._lock:
+            idle = list(self._idle)
+        work = cloudpickle.dumps(function)
+        for process in idle:
             process.send(work)
-        answers = [process.receive() for process in self._processes.values()]
-        return [answer[1][1] for answer in answers if answer and answer[0] == "result"]
+        answers = filter(None, [process.receive() for process in idle])
+        return [result for error, result in answers if error is None]
 
     def close(self) -> None:
-        self._is_closed = True
-        self._kill()
+        with self._lock:
+            self._is_closed = True
+            for process in (*self._idle, *self._busy):
+                process.kill()
         self._threads.shutdown(cancel_futures=True)
-        for process in self._processes.values():
+        for process in self._idle:
             process.reap()
 
     def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
         try:
-            work = cloudpickle.dumps(partial(_work, partial(function, item)))
+            work = cloudpickle.dumps(partial(function, item))
         except (pickle.PicklingError, TypeError) as error:
             raise WorkersFailed(f"the work cannot be sent to another process: {error}") from None
         abandoned = threading.Event()
@@ -74,47 +78,37 @@ class LocalWorkers(RemoteWorkers):
         with self._lock:
             for abandoned in filter(None, map(self._in_hand.get, pending)):
                 abandoned.set()
-            for process in self._processes.values():
-                if process.abandoned.is_set():
+            for process, abandoned in self._busy.items():
+                if abandoned.is_set():
                     process.send(None)
 
     def _tend(self, work: bytes, abandoned: threading.Event) -> Any:
-        thread, status = threading.get_ident(), 0
-        for _ in range(ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             with self._lock:
                 if self._is_closed or abandoned.is_set():
                     raise Cancelled
-                process = self._processes[thread] = self._processes.get(thread) or _Process()
-                process.abandoned = threading.Event()
-            # A new process takes a moment to start reading, which must not hold up the other threads.
-            process.send(work)
+                # Whatever killed one worker may have killed the idle ones, so a second attempt gets a new one.
+                process = self._idle.pop() if self._idle and not attempt else _Process()
+                self._busy[process] = abandoned
+                process.send(work)
+            answer = process.receive()
             with self._lock:
-                process.abandoned = abandoned
-                if abandoned.is_set():
-                    process.send(None)
-            match process.receive():
-                case "result", (None, result):
+                del self._busy[process]
+                if answer:
+                    self._idle.append(process)
+                    error, result = answer
+                    if error:
+                        raise error
                     return result
-                case "result", (error, _):
-                    raise error
-                case _, JobError() as error:
-                    raise WorkersFailed(f"a worker could not take up its work: {error}")
-            with self._lock:
-                status = self._processes.pop(thread).reap()
+            status = process.reap()
         raise WorkersFailed(f"{ATTEMPTS} workers in a row died on the same work, the last with status {status}")
-
-    def _kill(self) -> None:
-        with self._lock:
-            for process in self._processes.values():
-                process.kill()
 
 
 class _Process:
     def __init__(self) -> None:
-        self.abandoned = threading.Event()
         # It imports what this process can. In a session of its own, it leaves Ctrl-C to this process.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(os.path.realpath(entry) for entry in sys.path)}
-        command = [sys.executable, "-P", "-m", "aporia.analysis.worker_child"]
+        command = [sys.executable, "-P", "-c", "from aporia.analysis.workers_child import main; main()"]
         try:
             self._child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
@@ -129,7 +123,7 @@ class _Process:
             self._child.stdin.flush()
 
     def receive(self) -> Any:
-        """None if it has died."""
+        """What the work raised and what it returned, or None if the worker has died."""
         assert self._child.stdout
         with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
             return pickle.load(self._child.stdout)
@@ -142,12 +136,3 @@ class _Process:
         with contextlib.suppress(OSError), self._child:
             pass
         return self._child.wait()
-
-
-def _work(call: Callable[[], Any], context: Context) -> tuple[Exception | None, Any]:
-    CHECKPOINT.set(context.checkpoint)
-    try:
-        return None, call()
-    except Exception as error:
-        error.add_note(traceback.format_exc())
-        return error, None

@@ -10,65 +10,84 @@ from rich.text import Text
 
 from aporia.analysis.report import Report
 from aporia.analysis.sources import LoadedModel, ModelError, check_result
-from aporia.cli.commands.check import show_diagnostics
 from aporia.cli.formats import Format
 from aporia.cli.status import fail
-from aporia.render.github import render_github
-from aporia.render.junit import render_junit
-from aporia.render.remarks import FileRemarks, remarks_on
-from aporia.render.sarif import render_sarif
+from aporia.render.diagnostics import STYLES, printable, render_diagnostic
+
+# Past this many diagnostics for one file, the text only counts them.
+SHOWN = 50
 
 
 class Printer:
-    """Call `finish` after the last model: SARIF and JUnit are one document."""
+    """Call `finish` after the last model: the formats for CI are printed whole."""
 
     def __init__(self, output: Format) -> None:
         self._output = output
-        self._files: list[FileRemarks] = []
+        self._judged: list[tuple[LoadedModel | ModelError, Report | None]] = []
         self._has_printed = False
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a legacy code page lacks the atlas's characters
 
     def diagnostics(self, outcome: LoadedModel | ModelError, to_stderr: bool = False) -> None:
         if self._output is Format.TEXT:
-            show_diagnostics(outcome, to_stderr)
+            is_unreadable = not outcome.text and outcome.diagnostics[0].code != "syntax"
+            _show(_diagnostics_text(outcome), to_stderr or is_unreadable)
         elif self._output is Format.JSON:
             _write(json.dumps(check_result(outcome.diagnostics, outcome.path)) + "\n")
         else:
-            self._add(remarks_on(outcome.path, outcome.diagnostics))
+            self._judged.append((outcome, None))
 
     def report(self, loaded: LoadedModel, report: Report) -> None:
         if self._output is Format.TEXT:
             from aporia.render.text import render_report
 
             if loaded.diagnostics:
-                show_diagnostics(loaded, to_stderr=True)
+                self.diagnostics(loaded, to_stderr=True)
             self.paragraph(render_report(report, Console().width))
         elif self._output is Format.JSON:
             _write(json.dumps(report.to_dict(), allow_nan=False) + "\n")
         else:
-            self._add(remarks_on(loaded.path, loaded.diagnostics, report))
+            self._judged.append((loaded, report))
 
     def paragraph(self, text: Text) -> None:
         """Only the text format has room for one."""
         if self._output is Format.TEXT:
-            console = Console(soft_wrap=True, highlight=False)
-            with console.capture() as captured:
-                console.print(text)
-            _write("\n" * self._has_printed + captured.get())
+            _show(Text("\n" * self._has_printed) + text)
             self._has_printed = True
 
     def finish(self) -> None:
-        if self._output is Format.SARIF:
-            _write(render_sarif(self._files))
-        elif self._output is Format.JUNIT:
-            _write(render_junit(self._files))
+        if self._output in (Format.TEXT, Format.JSON):
+            return
+        # These load NumPy, which a plain `aporia check` should not wait for.
+        from aporia.render import github, junit, remarks, sarif
 
-    def _add(self, file: FileRemarks) -> None:
+        files = [remarks.remarks_on(model.path, model.diagnostics, report) for model, report in self._judged]
         if self._output is Format.GITHUB:
-            _write(render_github([file]))
+            _write(github.render_github(files))
         else:
-            self._files.append(file)
+            _write(sarif.render_sarif(files) if self._output is Format.SARIF else junit.render_junit(files))
+
+
+def _diagnostics_text(outcome: LoadedModel | ModelError) -> Text:
+    shown = sorted(outcome.diagnostics, key=lambda each: each.severity != "error")[:SHOWN]
+    blocks = [render_diagnostic(diagnostic, outcome.text, outcome.path) for diagnostic in shown]
+    if not outcome.text:
+        return Text("\n").join(blocks)
+    severities: list[str] = [diagnostic.severity for diagnostic in outcome.diagnostics]
+    counts = [f"{count} {name}{'s' * (count > 1)}" for name in STYLES if (count := severities.count(name))]
+    verdict = ([] if "error" in severities else ["ok"]) + counts
+    cut = f" (the first {SHOWN} are shown)" * (len(severities) > SHOWN)
+    return Text("\n\n").join([*blocks, Text(f"{printable(outcome.path)}: {', '.join(verdict)}{cut}")])
+
+
+def _show(text: Text, to_stderr: bool = False) -> None:
+    console = Console(stderr=to_stderr, soft_wrap=True, highlight=False)
+    if to_stderr:
+        console.print(text)
+        return
+    with console.capture() as captured:
+        console.print(text)
+    _write(captured.get())
 
 
 def _write(text: str) -> None:

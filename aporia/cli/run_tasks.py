@@ -14,7 +14,8 @@ from aporia.analysis.report import Report
 from aporia.analysis.run import Progress, analyse
 from aporia.analysis.settings import SettingsError
 from aporia.analysis.sources import ModelError
-from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed, worker_checkpoint
+from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed
+from aporia.analysis.workers_child import worker_checkpoint
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
@@ -83,7 +84,7 @@ def _results(
     tasks: list[Task], outside: OutsideCode | None, workers: Workers, bar: Bar, checkpoint: Checkpoint
 ) -> Iterator[_Done]:
     """Outside code is where the time goes, so workers share its points. Otherwise they share the models."""
-    if isinstance(workers, RemoteWorkers) and not outside:
+    if isinstance(workers, RemoteWorkers) and not outside and len(tasks) > 1:
         bar.update("models", 0, len(tasks))
         work = partial(_perform_in_worker, Path.cwd())
         for number, done in enumerate(workers.map(work, tasks, checkpoint, GRACE_SECONDS), 1):

@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH...")],
+    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH")],
     budget: Annotated[
         int | None, Option(metavar="N", help="Executions to spend.  [default: 10000; 640 for outside code]")
     ] = None,
@@ -66,7 +66,6 @@ def run(
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan, read_ranges
-    from aporia.cli.run_tasks import run_tasks
 
     flags = {
         "budget": budget,
@@ -83,12 +82,16 @@ def run(
     try:
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable
         outside = _outside_code(program, python, vectorised, timeout)
-        tasks = plan(list(outcomes(paths)), flags, read_ranges(pins or [], ranges or []), archive, html)
-        opened = open_workers(jobs, scheduler)
+        narrowed = read_ranges(pins or [], ranges or [])
+        with open_workers(jobs, scheduler) as workers:
+            # Local workers start up while the engine and the models load.
+            from aporia.cli.run_tasks import run_tasks
+
+            tasks = plan(list(outcomes(paths)), flags, narrowed, archive, html)
+            with interruptible() as interruption:
+                status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint)
     except SettingsError as error:
         fail(str(error))
-    with interruptible() as interruption, opened as workers:
-        status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint)
     raise typer.Exit(interruption.status or status)
 
 

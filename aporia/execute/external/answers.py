@@ -2,11 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
-
-from aporia.execute.executor import Checkpoint
 
 # A million answers of this many steps still add up within 64 bits.
 STEPS_LIMIT = 10**12
@@ -14,6 +12,7 @@ _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 # Enough of the other side's text to recognise it, on one line.
 _QUOTED_LENGTH = 200
 
+Checkpoint = Callable[[], None]  # as in `executor`, which would load NumPy into every worker
 Row = Sequence[float]  # the inputs in declared order; a count is an `int`
 
 

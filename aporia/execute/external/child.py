@@ -13,8 +13,7 @@ from typing import IO
 
 import psutil
 
-from aporia.execute.executor import Checkpoint
-from aporia.execute.external.answers import ProgramFailed, shortened
+from aporia.execute.external.answers import Checkpoint, ProgramFailed, shortened
 
 # An answer takes some 25 bytes for each output.
 LINE_LIMIT = 1 << 20

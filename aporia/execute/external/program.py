@@ -4,8 +4,16 @@ import contextlib
 import json
 from collections.abc import Sequence
 
-from aporia.execute.executor import Checkpoint
-from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, json_line, read_answer, shortened
+from aporia.execute.external.answers import (
+    Answer,
+    Checkpoint,
+    Names,
+    ProgramFailed,
+    Row,
+    json_line,
+    read_answer,
+    shortened,
+)
 from aporia.execute.external.child import Child
 
 # Importing a large library from a cold disk takes many seconds, which is no fault of the function's.
