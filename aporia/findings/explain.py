@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aporia.atlas.tree import Cell
-from aporia.evidence.causes import Cause
 from aporia.execute.executor import Bools, Checkpoint
 from aporia.findings import minimise as minimiser
 from aporia.findings.deciding import Quantities
@@ -14,10 +13,10 @@ from aporia.findings.diagnosis import Diagnosis
 from aporia.findings.examiner import Examiner, Witness, subject_of
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
-from aporia.findings.oracles import oracle_for, tests_jumps
+from aporia.findings.oracles import oracle_for
 from aporia.findings.region import Region, describe
+from aporia.findings.signature import registers_of, tests_jumps
 from aporia.findings.spelling import listed, point_text
-from aporia.ir.model import Register
 from aporia.search.campaign import Campaign
 
 # Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
@@ -88,9 +87,10 @@ class _Explainer:
         region = self._region(fault, is_detailed)
         witness, case = self._minimised(fault, region) if is_detailed else (fault.witness, None)
         # The figures in the notes must be those of the witness that is shown.
-        if witness is not fault.witness and fault.diagnosis and not self._examiner.can_inspect(2 * witness.steps):
-            witness = fault.witness if fault.witness.point in self._examiner.inspections else witness
-        diagnosis = self._examiner.diagnose(fault.cause, witness)
+        if fault.witness.point in self._examiner.inspections and not self._examiner.can_inspect(witness.steps):
+            witness = fault.witness
+        known = fault.diagnosis if witness is fault.witness else None
+        diagnosis = known or self._examiner.diagnose(fault.cause, witness)
         evidence = self._evidence(fault)
         headline = " ".join(filter(None, [diagnosis.headline, region.phrase]))
         return Finding(
@@ -143,7 +143,8 @@ class _Explainer:
         if region.is_plain or not is_detailed:
             return region
         inputs = [index for index in observer.space.free if index in bearing]
-        if limit := self._quantities.deciding(failing, passing, inputs, self._registers(fault.cause), self._execute):
+        about = registers_of(self._model, flow, fault.cause)
+        if limit := self._quantities.deciding(failing, passing, inputs, about, self._execute):
             return replace(region, where=str(limit), phrase=f"where {limit}")
         return region
 
@@ -163,7 +164,7 @@ class _Explainer:
         table, count = observations.table, self._count
         if not fault.cause.provable:
             passing: Bools = observations.passing() & ~table.unjudged[:count]
-            if tests_jumps(self._observer, fault.column):
+            if tests_jumps(self._model, fault.cause):
                 # Most points are never tested for a jump, so one that lies at a known jump tells nothing.
                 values = self._points[:, self._model.relations[fault.cause.index].inputs[0]]
                 passing &= ~np.isin(values, values[fault.members])
@@ -171,16 +172,6 @@ class _Explainer:
         # A run that was cut short never got to the rest.
         hidden = table.failed[:count, [fault.column, columns["raised"].start, columns["step-limit"].start]].any(axis=1)
         return np.logical_not(hidden | table.excluded[:count] | self._failing(fault))
-
-    def _registers(self, cause: Cause) -> list[Register]:
-        model = self._model
-        if cause.kind == "rule":
-            return self._examiner.flow.conditions[cause.index][:1]
-        if cause.kind in ("non-finite", "inaccurate", "anomaly"):
-            return [model.results[cause.index].register]
-        if cause.kind == "relation" and (relation := model.relations[cause.index]).kind != "conserved":
-            return [model.results[relation.subject].register]
-        return []
 
     def _volume(self, fault: Fault) -> float:
         cells = np.unique(self._cell_of[fault.everywhere[self._cell_witnesses]])

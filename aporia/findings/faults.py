@@ -10,6 +10,8 @@ from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.diagnosis import Diagnosis
 from aporia.findings.examiner import Examiner, Witness
+from aporia.findings.signature import Signature, tests_jumps
+from aporia.ir.model import Register
 
 # One cause's witnesses are examined in at most this many groups; the smaller ones go with the largest.
 GROUPS_PER_CAUSE = 4
@@ -17,9 +19,11 @@ GROUPS_PER_CAUSE = 4
 SAME_PLACE = 0.9
 # Distances are measured between at most this many witnesses and passing points.
 _COMPARED = 96
+# A cause is set against this many of the faults before it, and against one that has the same origin.
+COMPARED_FAULTS = 24
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault:
     column: int  # of the cause that gives the finding its code
     cause: Cause
@@ -28,26 +32,12 @@ class Fault:
     diagnosis: Diagnosis | None = None  # put off for as long as nothing has to be compared with it
     folded: dict[int, Bools] = field(default_factory=dict)  # other causes that it sets off, and where
 
-    @property
-    def everywhere(self) -> Bools:
-        everywhere: Bools = np.logical_or.reduce([self.members, *self.folded.values()])
-        return everywhere
+    def __post_init__(self) -> None:
+        self.everywhere = self.members  # with the observations of the folded causes
 
 
 def find_faults(observer: Observer, examiner: Examiner) -> list[Fault]:
     return _Sorter(observer, examiner).run()
-
-
-def signatures(observer: Observer, cause: Cause, margins: Floats) -> Ints:
-    """For each row of margins, a number that differs between points that fail this cause by different operations."""
-    if cause.kind != "non-finite":
-        return np.zeros(len(margins), np.int64)
-    kinds = np.array([margin.kind for margin in observer.margins], np.int64)
-    is_domain = kinds == MarginKind.DOMAIN
-    # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.
-    outside, on_edge = is_domain & (margins < 0), (is_domain | (kinds == MarginKind.POLE)) & (margins == 0)
-    first: Ints = np.column_stack([outside, on_edge, np.ones(len(margins), bool)]).argmax(axis=1)
-    return first
 
 
 class _Sorter:
@@ -59,8 +49,7 @@ class _Sorter:
         self._positions = observer.space.positions(table.points[:count])
         self._passing = self._positions[_spread(np.flatnonzero(observer.observations.passing()))]
         self._faults: list[Fault] = []
-        # Where some result is not finite.
-        self._spoilt = np.asarray(table.failed[:count, observer.causes.columns["non-finite"]].any(axis=1))
+        self._by_origin: dict[Register | None, Fault] = {}
 
     def run(self) -> list[Fault]:
         causes = self._observer.causes
@@ -69,8 +58,9 @@ class _Sorter:
                 members = np.zeros(self._count, bool)
                 members[ids] = True
                 self._place(Fault(column, causes.all[column], members, self._most_telling(causes.all[column], ids)))
-        for fault in [fault for fault in self._faults if fault.cause.kind == "non-finite"]:
-            if host := next((other for other in self._faults if self._runs_away(other, fault)), None):
+        hosts = [fault for fault in self._faults if fault.cause.kind in ("rule", "loop")][:COMPARED_FAULTS]
+        for fault in [fault for fault in self._faults if fault.cause.kind == "non-finite"][:COMPARED_FAULTS]:
+            if host := next((other for other in hosts if self._runs_away(other, fault)), None):
                 self._faults.remove(fault)
                 for column, members in {fault.column: fault.members, **fault.folded}.items():
                     _fold(host, column, members)
@@ -78,13 +68,12 @@ class _Sorter:
 
     def _groups(self, column: int, cause: Cause) -> list[Ints]:
         ids = self._observer.observations.witnesses(column)
-        margins = self._table.margins[ids]
-        keys = signatures(self._observer, cause, margins)
-        if cause.kind in ("rule", "loop"):
-            spoilt = signatures(self._observer, Cause("non-finite", 0, cause.span), margins)
-            keys = np.where(self._spoilt[ids], spoilt, -1)
-        elif cause.kind == "relation" and self._observer.model.relations[cause.index].kind == "continuous":
-            keys = self._nearest_seams(margins)
+        if len(self._faults) >= COMPARED_FAULTS:
+            return [ids]
+        if tests_jumps(self._observer.model, cause):
+            keys = self._nearest_seams(self._table.margins[ids])
+        else:
+            keys = Signature(self._observer, self._examiner.flow, cause).of(self._table, ids)
         if (keys == keys[0]).all():
             return [ids]
         groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
@@ -109,17 +98,25 @@ class _Sorter:
         elif cause.kind == "anomaly":
             fuse = observer.meter.evidence_model.fuse
             severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
-        ids = _spread(ids[severity == severity.max()])
-        # Where a run is long, a second inspection may not be affordable.
-        known = [each for each in ids.tolist() if observer.observations.points[each] in self._examiner.inspections]
-        if known and not self._examiner.can_inspect(4 * int(table.steps[known[0]])):
-            return Witness(observer, known[0])
+        every, ids = ids, _spread(ids[severity == severity.max()])
+        # Where runs are long or faults many, a point that has been inspected already will do.
+        if len(self._faults) >= COMPARED_FAULTS or not self._examiner.can_inspect(4 * int(table.steps[ids[0]])):
+            inspected = [
+                observer.observations.ids[point]
+                for point in self._examiner.inspections
+                if point in observer.observations.ids
+            ]
+            if len(known := np.intersect1d(every, inspected)):
+                return Witness(observer, int(known[0]))
         others = self._passing if len(self._passing) else np.full((1, self._positions.shape[1]), 0.5)
         distances = ((self._positions[ids, None] - others) ** 2).sum(axis=2).min(axis=1)
         return Witness(observer, int(ids[distances.argmax() if len(self._passing) else distances.argmin()]))
 
     def _place(self, fault: Fault) -> None:
-        if host := next((other for other in self._faults if self._explains(other, fault)), None):
+        hosts = self._faults[:COMPARED_FAULTS]
+        if len(self._faults) >= COMPARED_FAULTS:
+            hosts.append(self._by_origin.setdefault(self._diagnosis(fault).register, fault))
+        if host := next((other for other in hosts if other is not fault and self._explains(other, fault)), None):
             _fold(host, fault.column, fault.members)
         else:
             self._faults.append(fault)
@@ -189,6 +186,7 @@ class _Sorter:
 
 
 def _fold(host: Fault, column: int, members: Bools) -> None:
+    host.everywhere = host.everywhere | members
     if column == host.column:
         host.members = host.members | members
     else:

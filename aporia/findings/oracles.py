@@ -1,20 +1,24 @@
 """The questions that the minimiser may ask of a point: does the fact still hold, or is it still flagged?"""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
-from aporia.evidence.observer import Observer
 from aporia.findings.examiner import Witness
-from aporia.findings.faults import signatures
+from aporia.findings.signature import Signature, tests_jumps
 
 # The same point, measured again, may differ in the last places of its strengths.
 _SAME_RISK = 1e-9
 
 
-class Oracle:
+class Oracle(ABC):
     """Judges new points as the campaign did, on a ledger of its own."""
 
     name: Literal["rule", "risk"]
@@ -37,7 +41,7 @@ class Oracle:
         """For each point whether it fails; None if `assume` rules it out. What cannot be paid for does not fail."""
         if fresh := [point for point in dict.fromkeys(points) if point not in self._answers]:
             self.queries += len(fresh)
-            ids = self.observer.observe(fresh, jumps=tests_jumps(self.observer, self._column))
+            ids = self.observer.observe(fresh, jumps=tests_jumps(self.observer.model, self._cause))
             excluded = self.observer.observations.table.excluded
             admitted = [each for each in ids if each >= 0 and not excluded[each]]
             failing = self._failing(admitted) if admitted else set()
@@ -52,8 +56,8 @@ class Oracle:
     def witness(self, point: Point) -> Witness:
         return Witness(self.observer, self.observer.observations.ids[point])
 
-    def _failing(self, ids: list[int]) -> set[int]:
-        raise NotImplementedError
+    @abstractmethod
+    def _failing(self, ids: list[int]) -> set[int]: ...
 
 
 class RuleOracle(Oracle):
@@ -61,15 +65,14 @@ class RuleOracle(Oracle):
 
     name = "rule"
 
+    @cached_property
+    def _signature(self) -> Signature:
+        return Signature(self.observer, Dataflow(self.observer.model), self._cause)
+
     def _failing(self, ids: list[int]) -> set[int]:
         table, original = self.observer.observations.table, self._original
-        wanted = signatures(self.observer, self._cause, original.observer.observations.table.margins[[original.id]])
-        fails = table.failed[ids, self._column] & (signatures(self.observer, self._cause, table.margins[ids]) == wanted)
-        if self._cause.kind in ("rule", "loop"):
-            # Where the witness's results are finite, a NaN that breaks the same rule is another fault.
-            spoilt = self.observer.causes.columns["non-finite"]
-            if not original.observer.observations.table.failed[original.id, spoilt].any():
-                fails &= ~table.failed[ids, spoilt].any(axis=1)
+        wanted = self._signature.of(original.observer.observations.table, np.array([original.id]))
+        fails = table.failed[ids, self._column] & (self._signature.of(table, np.array(ids)) == wanted)
         return {each for each, failed in zip(ids, fails.tolist(), strict=True) if failed}
 
 
@@ -99,8 +102,3 @@ def oracle_for(witness: Witness, column: int, executions: int) -> Oracle:
     """An anomaly has no absolute fact to ask about; every other finding has."""
     is_measured = witness.observer.causes.all[column].kind == "anomaly"
     return (RiskOracle if is_measured else RuleOracle)(witness, column, executions)
-
-
-def tests_jumps(observer: Observer, column: int) -> bool:
-    cause = observer.causes.all[column]
-    return cause.kind == "relation" and observer.model.relations[cause.index].kind == "continuous"

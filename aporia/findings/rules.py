@@ -35,7 +35,7 @@ def blame_rule(
     base = replace(base, culprit="unknown" if holds is None else "model", notes=notes)
     varying = _varying(comparison, constants)
     if not (computed := [side for side in varying if side.instruction]):
-        return base
+        return replace(base, blame=f"fails: {spelled(comparison)}")
     subject = computed[0]
     bound = sides[-1] if subject is sides[0] else sides[0]
     if not bound.value and len(varying) == 1:

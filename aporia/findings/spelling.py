@@ -62,6 +62,8 @@ def spelled(step: Step) -> str:
     symbol = "^" if name == "pow" else OPERATORS[name].symbol
     if not symbol or len(values) == 1:
         return f"{symbol or name}({', '.join(texts)})"
+    if OPERATORS[name].gives_truth:
+        return f"{texts[0]} {symbol} {texts[1]}"
     left, right = (f"({text})" if text.startswith("-") else text for text in texts[:2])
     return f"{left}^{right}" if name == "pow" else f"{texts[0]} {symbol} {right}"
 
