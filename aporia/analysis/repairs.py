@@ -8,11 +8,12 @@ from typing import Literal
 from aporia.analysis.repairing.narrowing import Narrowing, narrowing
 from aporia.analysis.repairing.proposals import propose
 from aporia.analysis.repairing.source import Proposal, Source
-from aporia.analysis.repairing.trial import Suspect, Trial
+from aporia.analysis.repairing.trial import Failure, Trial
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.analysis.sources import LoadedModel
 from aporia.execute.executor import Checkpoint, keep_going
+from aporia.findings.finding import Finding
 from aporia.findings.words import percent
 from aporia.syntax.diagnostics import Fix
 
@@ -87,7 +88,7 @@ class Repairer:
 
     def narrowings(self, report: Report) -> Iterator[Repair]:
         for index, finding in enumerate(report.findings):
-            if (suspect := self._trial.suspect(finding)) and (repair := self._narrow(index, suspect)):
+            if (suspect := self._trial.suspect(finding)) and (repair := self._narrow(index, suspect, finding)):
                 yield repair
 
     def _after(self, repair: Repair) -> "Repairer":
@@ -97,7 +98,7 @@ class Repairer:
         repairer._trial.campaigns[changed.text] = self._trial.campaign(changed)
         return repairer
 
-    def _rewrite(self, index: int, suspect: Suspect, proposals: list[Proposal]) -> Repair | None:
+    def _rewrite(self, index: int, suspect: Failure, proposals: list[Proposal]) -> Repair | None:
         trial, campaigns = self._trial, 0
         for chosen in _selections(proposals):
             fix = self._source.fix(chosen)
@@ -114,7 +115,7 @@ class Repairer:
                 break
         return None
 
-    def _narrow(self, index: int, suspect: Suspect) -> Repair | None:
+    def _narrow(self, index: int, suspect: Failure, finding: Finding) -> Repair | None:
         trial, inputs = self._trial, self._trial.loaded.model.inputs
 
         def attempt(axis: int, witnesses: list[tuple[float, ...]], margin: float) -> Narrowing | None:
@@ -124,13 +125,14 @@ class Repairer:
         kept = {axis: first.kept for axis in free if (first := attempt(axis, suspect.witnesses, 0.0))}
         for axis in sorted(kept, key=lambda axis: -kept[axis])[:_MOST_INPUTS]:
             witnesses = suspect.witnesses
-            for margin in _MARGINS:
+            for margin in _MARGINS[finding.code in ("inaccurate", "anomaly") :]:
                 if not (narrower := attempt(axis, witnesses, margin)) or not (changed := trial.changed(narrower.fix)):
                     break
                 if more := trial.witnesses_after(changed, suspect):
                     witnesses = witnesses + more
                 elif trial.finds_nothing_new(changed):
-                    share = f"{percent(narrower.kept)} of the range of {inputs[axis].name} is kept"
+                    trusted = percent(trial.campaign(changed).report.volume.trusted)
+                    share = f"{percent(narrower.kept)} of the range is kept, and {trusted} of the new domain is trusted"
                     return Repair(narrower.fix, index, "narrowing", f"{self._outcome(changed)}; {share}")
         return None
 

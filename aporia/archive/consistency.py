@@ -29,9 +29,11 @@ def check_report(report: Report, model: Model) -> None:
 
     def check_finding(finding: Finding) -> None:
         _need(finding.witness.keys() == domain.keys(), "a witness does not give every input")
-        for case in (finding, finding.minimised) if finding.minimised else (finding,):
-            check_box({name: (value, value) for name, value in case.witness.items()})
-            check_box(case.region)
+        check_box({name: (value, value) for name, value in finding.witness.items()})
+        check_box(finding.region)
+        # A minimised case is in round numbers, which may lie just outside the bounds that binary32 stores.
+        if case := finding.minimised:
+            _need({*case.witness, *case.region} <= domain.keys(), "a minimised case names what is not an input")
         check_spans([finding.span, finding.origin, *finding.calls, *(value.span for value in finding.values)])
         _check_shares([finding.risk, finding.volume, *finding.evidence.values()])
 

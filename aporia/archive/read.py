@@ -64,7 +64,9 @@ def open_archive(folder: str | os.PathLike[str]) -> Archive:
     with blaming(folder, layout.RUN):
         run = _RUN.validate_python(json.loads(files[layout.RUN]))
     with blaming(folder, layout.REPORT):
-        report = replace(_REPORT.validate_python(json.loads(files[layout.REPORT])), source=source)
+        report = replace(_REPORT.validate_python(stored := json.loads(files[layout.REPORT])), source=source)
+        # Whole thresholds stay whole, so that the report prints as it did at the time.
+        report.config.policy.update(each for each in stored["config"]["policy"].items() if type(each[1]) is int)
         check_report(report, model)
     return Archive(folder, report, model, run, files[layout.EXECUTIONS])
 

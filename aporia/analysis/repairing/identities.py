@@ -156,7 +156,7 @@ def _divided_through(scope: Scope, product: Product) -> Iterator[Rewrite]:
             halves = Product.of(make("*", make("*", rest.term(), half), half))
             numerators = [rest.times(Product.of(make("exp", negated(x)))), halves]
         for numerator in numerators:
-            yield Rewrite("keep exp from overflowing", numerator.times(scope.product(divisor), -1).term())
+            yield Rewrite("keep exp from overflowing", numerator.times(Product.of(divisor), -1).term())
 
 
 def _over_exponential(scope: Scope, term: Term, x: Term) -> Term:

@@ -43,7 +43,9 @@ def propose(source: Source, finding: Finding, checkpoint: Checkpoint) -> list[Pr
             for kind, rewrites in enumerate((_identities(scope, path), series, held)):
                 for proposal in (each for rewrite in rewrites for each in _forms(source, scope, placed, path, rewrite)):
                     growth = len(proposal.text) - len(spelled(proposal.old))
-                    ranked.append(((kind, not term.span.covers(finding.origin), ranks[placed], growth), proposal))
+                    # A series takes in as much as it can, as it costs the same number of terms.
+                    length = len(path) if proposal.kind == "series" else growth
+                    ranked.append(((kind, not term.span.covers(finding.origin), ranks[placed], length), proposal))
     ordered = (proposal for _, proposal in sorted(ranked, key=lambda entry: entry[0]))
     return list({(each.old.span, each.text): each for each in ordered}.values())
 

@@ -11,8 +11,10 @@ from aporia.analysis.repairing.terms import Product, Rewrite, Term, literal, mak
 from aporia.ir.model import Precision
 
 # Those whose series at 0 (for `ln` and `sqrt`, at 1) has rational coefficients.
-_FUNCTIONS = ("exp", "expm1", "ln", "log1p", "sqrt", "sin", "cos", "tan", "asin", "atan")
-_FUNCTIONS += ("sinh", "cosh", "tanh", "asinh", "atanh")
+_FUNCTIONS = {
+    *("exp", "expm1", "ln", "log1p", "sqrt"),
+    *("sin", "cos", "tan", "asin", "atan", "sinh", "cosh", "tanh", "asinh", "atanh"),
+}
 _ORDER = 24
 # Few enough to read. The series is used only where what is left out is under the rounding of its first term.
 _MOST_TERMS = 5
@@ -31,10 +33,11 @@ def series_near_zero(scope: Scope, term: Term, precision: Precision) -> Iterator
         terms = _coefficients(scope, term, x)
         if len(terms) <= _MOST_TERMS:
             continue
+        base = scope.product(x) if x.op == "^" else Product.of(x)
         (lowest, first), *_, (highest, last) = terms[: _MOST_TERMS + 1]
         for reach in _REACHES:
             if abs(last / first) * Fraction(reach) ** (highest - lowest) < _ROUNDING[precision]:
-                parts = [Product(number).times(scope.product(x), power).term() for power, number in terms[:_MOST_TERMS]]
+                parts = [Product(number).times(base, power).term() for power, number in terms[:_MOST_TERMS]]
                 is_near = make("<", make("abs", x), literal(reach))
                 yield Rewrite("use the series near 0", make("if", is_near, reduce(plus, parts), term), kind="series")
                 return
@@ -69,7 +72,7 @@ def _ratio(scope: Scope, term: Term, x: Term, depth: int) -> Ratio:
     product, variable = scope.product(term), scope.product(x)
     number = fmpq(product.coefficient.numerator, product.coefficient.denominator)
     if not product.factors:
-        return one * number, one
+        return fmpq_series([number]), one
     if product.powers == variable.powers:
         return fmpq_series([0, number]), one
     if depth and (meaning := scope.open(term)) is not term:
@@ -82,8 +85,8 @@ def _ratio(scope: Scope, term: Term, x: Term, depth: int) -> Ratio:
             return (a * c, b * d) if term.op == "*" else (a * d, b * c)
         case "neg", [(a, b)]:
             return -a, b
-        case "^", [(a, b), _] if (power := scope.constant(term.args[1])) in range(-8, 9):
-            power = int(power or 0)
+        case "^", [(a, b), _] if (exponent := scope.constant(term.args[1])) in range(-8, 9):
+            power = int(exponent or 0)
             return (a**power, b**power) if power > 0 else (b**-power, a**-power)
         case "expm1", [(a, b)]:
             return (a / b).exp() - 1, one

@@ -14,9 +14,13 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.exact import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
+from aporia.findings.examiner import Examiner
+from aporia.findings.faults import find_faults
 from aporia.findings.finding import Finding
+from aporia.findings.spelling import excerpt
 from aporia.ir.model import Model
 from aporia.syntax.diagnostics import Fix, apply_edits
+from aporia.syntax.spans import Span, split_lines
 
 # Exact values agree if they differ by no more than this share. It is not 0, because `e` is a stored number
 # while `exp` is exact, and because a series is cut off.
@@ -26,11 +30,13 @@ _MOST_POINTS, _FEWEST_POINTS, _STEPS = 64, 4, 100_000
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """A finding's cause, and points that show it."""
+class Failure:
+    """One finding of a campaign. A cause is its column, which no change that keeps the results can move."""
 
-    cause: int  # its column, which no change that keeps the results can move
-    witnesses: list[Point]  # all that are known
+    cause: int
+    effects: frozenset[int]  # the other causes that it sets off
+    blamed: str  # the text of its origin, which tells apart two findings of one cause
+    witnesses: list[Point]
 
 
 class Trial:
@@ -43,18 +49,26 @@ class Trial:
             settings, budget=budget, strategy="adaptive", prove=True, minimise=False, time=None, ablate=()
         )
         self.campaigns: dict[str, Analysis] = {}
+        self._sorted: dict[str, list[Failure]] = {}
 
     @cached_property
     def original(self) -> Observer:
         return self.campaign(self.loaded).campaign.observer
 
-    def suspect(self, finding: Finding) -> Suspect | None:
-        observer = self.original
-        for column, cause in enumerate(observer.causes.all):
-            if (cause.code, cause.span) == (finding.code, finding.span):
-                first = tuple(finding.witness[spec.name] for spec in observer.model.inputs)
-                return Suspect(column, [first, *_witnesses(observer, column)])
-        return None
+    def suspect(self, finding: Finding) -> Failure | None:
+        """The finding, with all the witnesses that a full campaign has for it."""
+        causes = [(cause.code, cause.span) for cause in self.original.causes.all]
+        if (finding.code, finding.span) not in causes:
+            return None
+        own = Failure(
+            causes.index((finding.code, finding.span)),
+            frozenset(),
+            _text(self.loaded, finding.origin),
+            [tuple(finding.witness[spec.name] for spec in self.loaded.model.inputs)],
+        )
+        alike = [each for each in self._failures(self.loaded) if each.cause == own.cause]
+        same = max(alike, key=lambda each: (own.witnesses[0] in each.witnesses, each.blamed == own.blamed), default=own)
+        return replace(same, witnesses=list(dict.fromkeys(own.witnesses + same.witnesses)))
 
     def changed(self, fix: Fix) -> LoadedModel | None:
         """None unless it compiles, to the same results in the same units."""
@@ -72,27 +86,31 @@ class Trial:
             self.campaigns[loaded.text] = analysis
         return self.campaigns[loaded.text]
 
-    def passes_witnesses(self, changed: LoadedModel, suspect: Suspect) -> bool:
-        return not self._fails(changed, suspect.cause, self._some(suspect.witnesses))
+    def passes_witnesses(self, changed: LoadedModel, suspect: Failure) -> bool:
+        """A quick test, which spares most wrong proposals a campaign."""
+        failed = self._failed(changed, suspect.cause, suspect.witnesses)
+        # Where two findings overlap, the other one still fails there.
+        return not (failed.all() if self._others_alike(suspect) else failed.any())
 
-    def witnesses_after(self, changed: LoadedModel, suspect: Suspect) -> list[Point]:
-        """Those of a fresh campaign."""
-        observer = self.campaign(changed).campaign.observer
-        return _witnesses(observer, suspect.cause)
+    def witnesses_after(self, changed: LoadedModel, suspect: Failure) -> list[Point]:
+        """Where a fresh campaign still shows the finding, or one of its effects."""
+        others, witnesses = self._others_alike(suspect), []
+        for failure in self._failures(changed):
+            if failure.blamed in others:
+                others.remove(failure.blamed)
+            elif suspect.cause in (failure.cause, *failure.effects) or failure.cause in suspect.effects:
+                witnesses += failure.witnesses
+        return witnesses
 
     def finds_nothing_new(self, changed: LoadedModel) -> bool:
-        """A failure that only the fresh campaign saw is still an old one if the original fails at the same points."""
-        analysis = self.campaign(changed)
-        observer, known = analysis.campaign.observer, self.original.observations.witness_counts
-        for cause in np.flatnonzero(known == 0).tolist():
-            witnesses = _witnesses(observer, cause)
-            if witnesses and not self._fails(self.loaded, cause, self._some(witnesses)):
-                return False
-        was_unknown = self.campaign(self.loaded).report.volume.unknown
+        """A finding is an old one if the original fails there in the same way, whether or not its campaign saw it."""
+        unknown, was_unknown = (self.campaign(each).report.volume.unknown for each in (changed, self.loaded))
         # A finding must not vanish merely because the campaign can no longer tell.
-        return analysis.report.volume.unknown <= max(self.settings.max_unknown, was_unknown)
+        return unknown <= max(self.settings.max_unknown, was_unknown) and all(
+            self._failed(self.loaded, failure.cause, failure.witnesses).any() for failure in self._failures(changed)
+        )
 
-    def same_exact_values(self, changed: LoadedModel, suspect: Suspect, is_clamp: bool) -> int:
+    def same_exact_values(self, changed: LoadedModel, suspect: Failure, is_clamp: bool) -> int:
         """At how many points the exact results were compared; 0 if they differ at any."""
         points = list(dict.fromkeys([*self._some(suspect.witnesses), *self._spread]))
         rows = np.array(points, float).reshape(len(points), -1)
@@ -126,11 +144,36 @@ class Trial:
     def _some(self, points: list[Point]) -> list[Point]:
         return points[:: -(-len(points) // self._count)] if points else []
 
-    def _fails(self, loaded: LoadedModel, cause: int, points: list[Point]) -> bool:
+    def _failures(self, loaded: LoadedModel) -> list[Failure]:
+        if loaded.text not in self._sorted:
+            observer = self.campaign(loaded).campaign.observer
+            examiner, points = Examiner(observer, True, self._checkpoint), observer.observations.points
+            with np.errstate(all="ignore"):
+                self._sorted[loaded.text] = [
+                    Failure(
+                        fault.column,
+                        frozenset(fault.folded),
+                        _text(loaded, (fault.diagnosis or examiner.diagnose(fault.cause, fault.witness)).origin),
+                        [points[index] for index in np.flatnonzero(fault.members)],
+                    )
+                    for fault in find_faults(observer, examiner)
+                ]
+        return self._sorted[loaded.text]
+
+    def _others_alike(self, suspect: Failure) -> list[str]:
+        """What is blamed by each other finding of the original that shares a cause with this one."""
+        causes = {suspect.cause, *suspect.effects}
+        alike = [each for each in self._failures(self.loaded) if causes & {each.cause, *each.effects}]
+        return [each.blamed for each in alike if (each.cause, each.blamed) != (suspect.cause, suspect.blamed)]
+
+    def _failed(self, loaded: LoadedModel, cause: int, points: list[Point]) -> Bools:
         observer = equip(narrowed(loaded.model, self.settings.ranges), BUDGET_LIMIT, checkpoint=self._checkpoint)
         observer.observe(self._spread[: self._count])  # the first points set what counts as a negligible error
-        ids = observer.observe(points, jumps=True)
-        return bool(observer.observations.table.failed[ids, cause].any())
+        ids = observer.observe(self._some(points), jumps=True)
+        if observer.causes.all[cause].kind == "anomaly":
+            observer.meter, results = self.original.meter, [observer.causes.all[cause].index]
+            observer.accuse_anomalies(observer.measure(ids, results), results)
+        return observer.observations.table.failed[ids, cause]
 
     def _exact(self, model: Model, points: Floats) -> tuple[Floats, Bools]:
         """The exact results, NaN where there is none, and whether real arithmetic left a function's domain."""
@@ -146,5 +189,5 @@ def _results(model: Model) -> list[tuple[str, str]]:
     return [(result.name, model.units[result.register]) for result in model.results]
 
 
-def _witnesses(observer: Observer, column: int) -> list[Point]:
-    return [observer.observations.points[index] for index in observer.observations.witnesses(column)]
+def _text(loaded: LoadedModel, span: Span) -> str:
+    return excerpt(split_lines(loaded.text), span, len(loaded.text))
