@@ -225,7 +225,8 @@ class Examiner:
         result = self.model.results[subject]
         got, other_got = (with_unit(text, self.model.units[result.register]) for text in apart(here, there, digits=4))
         moved = replace(self.model, inputs=tuple(self.model.inputs[index] for index in relation.inputs))
-        outcome = f"{result.name} = {got}, but {other_got} at {point_text(moved, [other[index] for index in relation.inputs])}"
+        place = point_text(moved, [other[index] for index in relation.inputs])
+        outcome = f"{result.name} = {got}, but {other_got} at {place}"
         breach = self._breach(relation, witness.point[axis], other[axis], here, there)
         return replace(base, outcome=outcome, headline=breach[0], notes=(*breach[1:], *base.notes))
 

@@ -92,7 +92,7 @@ class _Explainer:
         known = fault.diagnosis if witness is fault.witness else None
         diagnosis = known or self._examiner.diagnose(fault.cause, witness)
         evidence = self._evidence(fault)
-        headline = " ".join(filter(None, [diagnosis.headline, region.phrase]))
+        headline = " ".join(filter(None, [self._headline(fault, diagnosis), region.phrase]))
         return Finding(
             code=fault.cause.code,
             message=f"{headline}: {diagnosis.reason}" if diagnosis.reason else headline,
@@ -115,6 +115,15 @@ class _Explainer:
             minimised=case,
             subject=subject_of(self._model, fault.cause),
         )
+
+    def _headline(self, fault: Fault, diagnosis: Diagnosis) -> str:
+        if fault.cause.kind == "non-finite":
+            is_nan = np.isnan(
+                self._observer.observations.table.results[: self._count, fault.cause.index][fault.members]
+            )
+            if is_nan.any() != is_nan.all():
+                return f"{self._model.results[fault.cause.index].name} is NaN or infinite"
+        return diagnosis.headline
 
     def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
         steps = max(fault.witness.steps, 1)

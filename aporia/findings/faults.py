@@ -172,10 +172,7 @@ class _Sorter:
 
     def _runs_away(self, host: Fault, overflow: Fault) -> bool:
         """Whether an overflow is only the end of a growth that broke a rule, or kept a loop going, before it."""
-        if (
-            host.cause.kind not in ("rule", "loop")
-            or not self._table.failed[: self._count][overflow.members, host.column].all()
-        ):
+        if not self._table.failed[: self._count, host.column][overflow.members].all():
             return False
         ours, theirs = self._diagnosis(overflow), self._diagnosis(host)
         if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and _is_finite(theirs)):

@@ -20,6 +20,8 @@ EDGE_SLACK = 0.02
 FEWEST_WITNESSES = 4
 # Rounding frays an edge, so a passing point this close inside one does not show that the region has holes.
 RIM = 1e-4
+# An edge that misses a round number by a few floats is told as that number.
+_BLUR = 1e-14
 # Among scattered failures, a run of fewer than this may be chance.
 CORE_WITNESSES = 24
 # Witnesses lie in separate regions when passing points fill a gap that is this share of their extent.
@@ -110,9 +112,11 @@ def describe(
 
 def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
     """A round bound between the last failing value and the first passing one, and whether it is itself outside."""
-    reach = min(passing, failing + slack) if passing > failing else max(passing, failing - slack)
-    bound = roundest(min(failing, reach), max(failing, reach), failing)
-    return bound, bound != failing
+    way = 1 if passing > failing else -1
+    reach = min(passing, failing + slack) if way > 0 else max(passing, failing - slack)
+    blur = min(_BLUR * abs(failing), slack)
+    bound = roundest(min(failing, reach) - blur, max(failing, reach) + blur, failing)
+    return bound, way * bound > way * failing
 
 
 def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
@@ -207,13 +211,13 @@ class _Finder:
     def _widest_gap(self, failing: Floats) -> tuple[int, float] | None:
         between = self._passing[self.piece(failing).inside]
         best, widest = None, 0.0
-        for index in self._space.free if len(between) else ():
+        is_worth_it = len(between) >= (1 if self._has_sharp_edges else MISSED_WITNESSES)
+        for index in [index for index in self._space.free if is_worth_it and index in self._bearing]:
             values = np.unique(failing[:, index])
             slots = np.searchsorted(values, between[:, index])
-            is_between = (slots > 0) & (slots < len(values)) & ~np.isin(between[:, index], values)
+            is_between = (slots > 0) & (values[np.minimum(slots, len(values) - 1)] > between[:, index])
             filled = np.bincount(slots[is_between] - 1, minlength=len(values))[:-1]
-            positions = self._space.axes[index].positions(values)
-            if not filled.any() or positions[-1] == positions[0]:
+            if not filled.any() or np.ptp(positions := self._space.axes[index].positions(values)) == 0:
                 continue
             gaps = np.diff(positions) / (positions[-1] - positions[0])
             # A few stray passing points make no gap, unless one input alone decides.
@@ -241,7 +245,7 @@ class _Finder:
             bounds[end], told[end] = value, short(value, precision)
             if not axis.discrete and lo < hi:
                 first = float(others.min(initial=axis.hi) if end else others.max(initial=axis.lo))
-                slack = EDGE_SLACK * min(hi / 2 - lo / 2, abs(value) if axis.log else np.inf)
+                slack = min(EDGE_SLACK * hi - EDGE_SLACK * lo, EDGE_SLACK * value if axis.log else np.inf)
                 bound, is_open[end] = edge(short(value, precision), short(first, precision), slack)
                 bounds[end], told[end] = (max if end else min)(axis.snap(bound), value), bound
         if bounds[0] == bounds[1]:

@@ -24,7 +24,8 @@ def blame_rule(
     if not comparison.operands:
         return replace(base, outcome=f"it is false{in_pass(pass_number)}", culprit="model")
     when = f", first{in_pass(pass_number)}" * bool(pass_number)
-    base = replace(base, outcome=f"{spelled(comparison)} is {'true' if comparison.value else 'false'}{when}")
+    verdict = f"{spelled(comparison)} is {'true' if comparison.value else 'false'}"
+    base = replace(base, outcome=verdict + when)
     sides = comparison.operands[:2]
     if spoilt := next((side for side in sides if side.spoiler), None):
         return blame_non_finite(base, spoilt, precision)
@@ -35,7 +36,7 @@ def blame_rule(
     base = replace(base, culprit="unknown" if holds is None else "model", notes=notes)
     varying = _varying(comparison, constants)
     if not (computed := [side for side in varying if side.instruction]):
-        return replace(base, blame=f"fails: {spelled(comparison)}")
+        return replace(base, blame=verdict)
     subject = computed[0]
     bound = sides[-1] if subject is sides[0] else sides[0]
     if not bound.value and len(varying) == 1:

@@ -1,0 +1,38 @@
+from aporia.analysis.evaluate import evaluate
+from aporia.analysis.run import analyse
+from aporia.analysis.settings import Settings
+from aporia.analysis.sources import load_text
+from aporia.evidence.equip import equip
+from aporia.findings.examiner import Witness
+from aporia.syntax.spans import split_lines
+
+
+def model(body):
+    return load_text(f"model m {{\n{body}\n}}\n")
+
+
+def analysed(body, budget=640, **settings):
+    return analyse(model(body), Settings(budget=budget, backend="batch", **settings))
+
+
+def findings(body, **settings):
+    return analysed(body, **settings).report.findings
+
+
+def text_at(loaded, span):
+    line = split_lines(loaded.text)[span.line - 1]
+    return line[span.column - 1 : span.end_column - 1 if span.line == span.end_line else None]
+
+
+def failure_at(body, **point):
+    """The first failure at a chosen point, and the text that it blames."""
+    loaded = model(body)
+    failure = evaluate(loaded, point, backend="batch").failures[0]
+    return failure, text_at(loaded, failure.origin)
+
+
+def witness_at(body, *point):
+    """A chosen point as a witness, and the first cause that it fails."""
+    observer = equip(model(body).model, 100)
+    (observation,) = observer.observe([point])
+    return Witness(observer, observation), int(observer.observations.table.failed[observation].argmax())
