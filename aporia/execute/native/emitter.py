@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from aporia.execute.library import LIBRARY, c_function
 
-# One AVX-512 register of f64. Narrower processors split it, which hides latency.
-WIDTH = 8
+# Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
+WIDTH = 16
 MASK, WHOLE, DOUBLE, SINGLE = (f"<{WIDTH} x {element}>" for element in ("i1", "i32", "double", "float"))
 
 
