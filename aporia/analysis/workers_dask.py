@@ -48,7 +48,13 @@ class DaskWorkers(RemoteWorkers):
         return []
 
     def close(self) -> None:
-        self._client.close()
+        # Closing a client that is trying to reconnect logs a traceback, and the loss has been reported.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
         if self._client.status != "running":

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -163,6 +164,22 @@ def test_an_interrupt_prints_the_partial_report_and_leaves_no_child(tmp_path, nu
     assert (process.returncode, log) == (128 + number, b"")
     assert (report["complete"], report["stop"]) == (False, "cancelled") and report["findings"]
     assert_all_end(children + noted(tmp_path))
+
+
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.e2e)])
+def test_an_interrupt_keeps_finished_reports_and_starts_no_further_model(tmp_path, jobs):
+    slow = "model slow {\n input x in [1, 2]\n state s = 0\n loop 1e6 { advance s = s + sin(x) }\n}"
+    names = [write(tmp_path, f"slow{index}.ap", slow).name for index in range(4)]
+    arguments = ["run", "clean.ap", *names, "--json", "--backend=batch", f"--jobs={jobs}"]
+    with subprocess.Popen([*APORIA, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        first = strict_json(process.stdout.readline())
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        rest, log = process.stdout.readlines(), process.stderr.read()
+
+    assert process.returncode == 130 and first["complete"]
+    assert [strict_json(line)["stop"] for line in rest] == ["cancelled"] * jobs
+    assert log.decode().splitlines() == [f"error: interrupted; no report for {4 - jobs} of 5 models"]
 
 
 def test_a_terminal_gets_a_progress_bar_and_a_pipe_gets_only_the_report(tmp_path):

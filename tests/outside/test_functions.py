@@ -49,6 +49,7 @@ def test_an_exception_is_a_finding_where_it_is_raised_and_breaks_no_rule():
     report = run(half)
 
     assert codes(report) == ["raised"]
+    assert "ValueError: off the table (test_functions.py:" in report.findings[0].message
     assert report.volume.suspicious == pytest.approx(0.5, abs=0.01)
     assert run(half, vectorised=True).to_dict() == report.to_dict()
 

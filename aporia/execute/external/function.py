@@ -1,5 +1,6 @@
 """Calls a Python function, one point at a time or on whole arrays."""
 
+import importlib
 import inspect
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -86,10 +87,14 @@ class FunctionSimulator:
 
 
 def describe(error: BaseException, caller: str = __file__) -> str:
-    """What was raised, and on which line of the outside code."""
-    frames = traceback.extract_tb(error.__traceback__)
-    last = frames[-1] if frames and frames[-1].filename != caller else None
-    place = f" ({PurePath(last.filename).name}:{last.lineno})" if last and not last.filename.startswith("<") else ""
+    """What was raised, and at which line of the file that was called: its own line says more than a library's."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename not in (caller, importlib.__file__) and not frame.filename.startswith("<")
+    ]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" ({PurePath(own[-1].filename).name}:{own[-1].lineno})" if own else ""
     return shortened(f"{type(error).__name__}: {error}".removesuffix(": ")) + place
 
 
