@@ -81,13 +81,13 @@ class Atlas:
             cell.is_mixed = self._has_inner_pass(cell, cell.samples)
         return cells
 
-    def scatter(self, cause: int) -> None:
+    def scatter(self, cause: int, is_provable: bool) -> None:
         """Note that a cause's failures come and go from one float to the next, in and beside the cells it is in."""
         failed = self.observations.table.failed
         for cell in self.cells():
             if any(failed[witness, cause] for witness in cell.witnesses):
                 for other in self.touching(cell.lo, cell.hi):
-                    other.scattered = True
+                    other.scattered |= not (is_provable and other.proof is Proof.HOLDS)
 
     def cells_at(self, point: Point) -> list[Cell]:
         cell = self.root

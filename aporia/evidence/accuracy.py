@@ -67,12 +67,14 @@ class AccuracyJudge:
         asked = self.judged & np.isfinite(exact.got)
         error = np.abs(exact.got - exact.value - exact.remainder)
         excess = np.where(np.isinf(exact.value), np.inf, error / self.limit(exact.value, sizes))
-        excess = np.where(asked & exact.decided, np.nan_to_num(excess, nan=0.0), 0.0)
+        # An exact value just past the largest float is not far from one just under it.
+        decided = exact.decided & ~(np.isinf(exact.value) & (exact.got * np.sign(exact.value) > 1e308))
+        excess = np.where(asked & decided, np.nan_to_num(excess, nan=0.0), 0.0)
 
         unstable, unsettled = self._unstable(points, exact, error, (excess > 1) & ~self.declared, ledger)
         inaccurate[:paid] = np.where(self.declared, excess > 1, unstable)
         marginal = (excess > self._policy.marginal_error) & (excess <= 1) & ~self.declared
-        unjudged[:paid] = ((asked & ~exact.decided) | marginal | unsettled).any(axis=1)
+        unjudged[:paid] = ((asked & ~decided) | marginal | unsettled).any(axis=1)
         return AccuracyVerdicts(inaccurate, unjudged)
 
     def _unstable(

@@ -43,6 +43,6 @@ def equip(
             ExactReference(model, executor.name, checkpoint),
             BatchExecutor(lower, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
-            Enclosure(model, checkpoint) if prove else None,
+            Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )
     return Observer(model, instrumented, Ledger(instruments, budget), muted)

@@ -170,8 +170,15 @@ class _Rewriter:
 
     def gauge_condition(self, kind: MarginKind, condition: Register, span: Span, cause: int | None = None) -> None:
         for part in self.flow.conjuncts(condition):
-            if part in self.slacks:
+            if part not in self.slacks:
+                continue
+            chosen, rivals = self.flow.rivals(part)
+            if not rivals:
                 self.gauge(kind, self.slacks[part], part, span, cause)
+            # `min(a, b) > 0` fails in two places, and near the wider one its slack says nothing of the other.
+            for rival in rivals[:MARGINS_PER_KIND]:
+                lead = self.emit("abs", self.emit("sub", rival, chosen))
+                self.gauge(kind, self.emit("add", self.slacks[part], lead), part, span, cause)
 
     def gauge_operation(self, operation: Operation) -> None:
         emit, name, span = self.emit, operation.operator, operation.span
@@ -221,6 +228,9 @@ class _Rewriter:
             return
         seen.add(value)
         self.margins.append(Margin(kind, span, inputs, cause))
+        if not emit.depth:
+            self.gauges.append(emit.copy(value) if value in self.flow.advances else value)
+            return
         self.gauges.append(gauge := emit.state(math.inf))
         if emit.loop_depth:
             sizes = (emit("abs", value), emit("abs", gauge)) if kind.two_sided else (value, gauge)

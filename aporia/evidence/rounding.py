@@ -100,7 +100,7 @@ class RoundingEstimate:
             case "div", 0:
                 return emit("div", error, other)
             case "div", 1:
-                return emit("neg", emit("mul", emit("div", error, operand), value))
+                return emit("neg", emit("mul", emit("div", error, self._towards_zero(operand, error)), value))
             case "mod", 1:
                 return emit("mul", error, emit("div", emit("sub", value, other), operand))
             case "pow", 0:
@@ -117,9 +117,23 @@ class RoundingEstimate:
                 turned = emit("div", emit("mul", error, emit("div", other, radius)), radius)
                 return emit("neg", turned) if position else turned
         name = operation.operator
+        # A value that has saturated shows no slope, though its operand may be wrong enough to reach where there is one.
+        if name in ("exp", "expm1") and not emit.loop_depth:
+            return emit("mul", error, emit("exp", emit("add", operand, emit("mul", emit("abs", error), self._unit()))))
+        if name in ("tanh", "erf", "erfc", "atan") and not emit.loop_depth:
+            operand = self._towards_zero(operand, error)
+            value = emit(name, operand)
         if name in _SLOPES:
             return emit("mul", error, _SLOPES[name](emit, operand, value))
         return emit("div", error, self._off_zero(_INVERSE_SLOPES[name](emit, operand, value)))
+
+    def _towards_zero(self, operand: Register, error: Register) -> Register:
+        """The smallest size that the exact operand may have. In a loop, where signs matter, the operand itself."""
+        emit = self._emit
+        if emit.loop_depth:
+            return operand
+        least = emit("sub", emit("abs", operand), emit("mul", emit("abs", error), self._unit()))
+        return emit("max", least, emit.constant(0.0))
 
     def _off_zero(self, divisor: Register) -> Register:
         """Keeps an error of zero from becoming NaN."""

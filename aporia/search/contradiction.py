@@ -7,7 +7,7 @@ rounding and slope are loud together.
 import numpy as np
 
 from aporia.evidence.fusion import CALIBRATION_SAMPLES
-from aporia.evidence.observations import Point
+from aporia.evidence.observations import Point, Status
 from aporia.ir.model import Relation
 from aporia.search.jumps import hunt_jump
 from aporia.search.lines import narrow, staircase
@@ -126,9 +126,9 @@ class Contradiction:
             for turn in range(RETESTS * min(search.width, 2))
         ]
         ids = yield twins
-        if sum(not search.failed(twin) for twin in ids) * RETESTS >= SCATTERED * len(ids):
+        if sum(search.observations.status[twin] is Status.QUIET for twin in ids) * RETESTS >= SCATTERED * len(ids):
             search.scattered.add(cause)
-            search.atlas.scatter(cause)
+            search.atlas.scatter(cause, self._observer.causes.all[cause].provable)
         return float(len(ids))
 
     def _audit(self) -> Task:

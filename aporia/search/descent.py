@@ -73,10 +73,11 @@ class Descent:
 
     def _note(self, ids: list[int]) -> list[float]:
         heights = [self.height(observation) for observation in ids]
+        search = self._search
         for observation, height in zip(ids, heights, strict=True):
-            if (
-                self._search.failed(observation)
-                and self._search.observations.table.failed[observation, self._causes].any()
+            if search.failed(observation) and (
+                search.observations.table.failed[observation, self._causes].any()
+                or search.is_in_known_region(observation)
             ):
                 self.witness = observation if self.witness is None else self.witness
             elif height < 0 and self._kind.two_sided:

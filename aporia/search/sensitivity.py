@@ -56,6 +56,8 @@ class Sensitivity:
             self._plan()
         while self._queue:
             rank, _, column, start, opposite = heapq.heappop(self._queue)
+            if search.is_in_known_region(start):
+                continue
             if opposite is not None:
                 return self._visit_zero(column, start, opposite, rank)
             if self._is_open(start, column):
@@ -68,7 +70,11 @@ class Sensitivity:
     def _plan(self) -> None:
         search, table = self._search, self._search.observations.table
         spread = np.array(list(dict.fromkeys(search.spread))[:VALLEY_SAMPLES])
-        positions = search.space.positions(table.points[spread])
+        # Another choice is another formula, however near in the list.
+        apart = [
+            10 if axis.kind == "choice" and len(axis.values) ** 2 <= len(spread) else 1 for axis in search.space.axes
+        ]
+        positions = search.space.positions(table.points[spread]) * apart
         self._usual = np.sort(np.abs(table.margins[spread]), axis=0)[len(spread) // 4].tolist()
         neighbours: dict[tuple[int, ...], Ints] = {}
         for column in self._columns:
@@ -110,7 +116,9 @@ class Sensitivity:
     def _plan_descents(self, column: int, spread: Ints, values: Floats, is_witness: Bools, near: Ints) -> None:
         kind = self._margins[column].kind
         heights = np.nan_to_num(np.abs(values) if kind.two_sided else values, nan=np.inf, posinf=np.inf)
-        is_valley = (heights[:, None] <= heights[near]).all(axis=1) & (heights[:, None] < heights[near]).any(axis=1)
+        is_valley = (heights[:, None] <= heights[near]).all(axis=1) & (
+            (heights[:, None] < heights[near]).mean(axis=1) >= 0.5
+        )
         is_valley &= ~is_witness & np.isfinite(heights) & ((heights > 0) | (kind is MarginKind.ROUNDING))
         if kind.two_sided:
             is_valley &= (np.sign(values)[:, None] * np.sign(values[near]) >= 0).all(axis=1)
@@ -156,6 +164,8 @@ class Sensitivity:
             decades = -2 - (5 if axis.single else 13) * (rung + search.random.random()) / (1 + 3 * search.width)
             end = search.random.choice((axis.lo, axis.hi))
             points.append(moved(centre, index, axis.between(centre[index], end, 10**decades)))
+        # The zero itself may be guarded or ruled out, and the floats beside it not.
+        points += [moved(centre, axes[0], search.space.axes[axes[0]].step(centre[axes[0]], side)) for side in (-1, 1)]
         yield points + [search.jostled(centre) for _ in range(2 * search.width - 2)]
         return 0.0
 
@@ -171,7 +181,9 @@ class Sensitivity:
         heights = np.abs(values) if self._margins[column].kind.two_sided else values
         table, count = observations.table, len(observations)
         is_open = ~table.excluded[:count] & ~table.failed[:count, self._causes[column]].any(axis=1)
-        usable = np.flatnonzero(is_open & np.isfinite(heights))
+        usable = np.flatnonzero(
+            (is_open if column in self._touching else observations.passing()) & np.isfinite(heights)
+        )
         if len(usable) < 2 * ELITE:
             return None
         # Ties are broken at random, or a plateau would always be stirred at its oldest points.

@@ -66,7 +66,13 @@ class Search:
         return float(self.observations.table.margins[observation, column])
 
     def cause_of(self, witness: int) -> int:
-        return int(self.observations.table.failed[witness].argmax())
+        """Of the ways in which it fails, the most widespread: that one's edge is the region's."""
+        return int((self.observations.table.failed[witness] * self.observations.witness_counts).argmax())
+
+    def is_in_known_region(self, observation: int) -> bool:
+        """Whether it fails deep in what is already mapped as failing, where there is little to learn."""
+        cell = self.atlas.cells_at(self.observations.points[observation])[0]
+        return self.failed(observation) and cell.volume > 0.002 and len(cell.witnesses) > 0.8 * len(cell.samples)
 
     def causes_behind(self, column: int) -> list[int]:
         """The causes that a margin leads to. Failures of other kinds on the way are no reason to stop following it."""

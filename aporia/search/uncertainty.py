@@ -40,14 +40,7 @@ class Uncertainty:
         self._proved = 0.0
         self._next_proof_round = 0
         self._sampled_in = -1
-        model_inputs = search.observer.cause_inputs
-        provable = [
-            inputs
-            for cause, inputs in zip(search.observer.causes.all, model_inputs, strict=True)
-            if cause.provable and cause.kind not in ("raised", "step-limit")
-        ]
-        assumed = [margin.inputs for margin in search.observer.margins if margin.cause is None]
-        self._axes = [index for index in search.space.free if any(index in inputs for inputs in provable + assumed)]
+        self._provable = np.array([cause.provable for cause in search.observer.causes.all])
 
     def next_task(self, lanes: int) -> Task | None:
         search = self._search
@@ -84,7 +77,9 @@ class Uncertainty:
             heapq.heappush(self._to_prove, entry)
         while self._to_prove and most > 0:
             entry = negated, _, cell = heapq.heappop(self._to_prove)
-            if not cell.is_leaf or cell.witnesses or cell.proof in (Proof.FAILS, Proof.EXCLUDED):
+            if not cell.is_leaf or cell.proof in (Proof.FAILS, Proof.EXCLUDED):
+                continue
+            if cell.witnesses and (cell.proof is not Proof.UNTRIED or self._is_disproved(cell)):
                 continue
             if -negated < 1 / search.ledger.budget:
                 self._waiting.append(entry)
@@ -101,6 +96,10 @@ class Uncertainty:
             most -= len(groups[-1][2])
         return groups
 
+    def _is_disproved(self, cell: Cell) -> bool:
+        """A cell that is suspicious for its accuracy or a relation may still be proved."""
+        return bool(self._search.observations.table.failed[cell.witnesses][:, self._provable].any())
+
     def _is_partly_excluded(self, cell: Cell) -> bool:
         status = self._search.observations.status
         return cell.volume > 1 / 256 and any(status[sample] is Status.EXCLUDED for sample in cell.samples)
@@ -109,7 +108,7 @@ class Uncertainty:
         axes = self._search.space.axes
         options = [
             (axes[index].share(cell.lo[index], cell.hi[index]) * self._search.influence(index), -index, middle)
-            for index in self._axes
+            for index in self._search.space.free
             if (middle := self._atlas.middle(cell, index)) is not None
         ]
         if not options:

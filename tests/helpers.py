@@ -1,0 +1,36 @@
+"""Small models for the engine's tests."""
+
+import aporia
+from aporia.analysis.sources import load_text
+from aporia.evidence.equip import equip
+
+
+def loaded(body):
+    return load_text(f"model example {{\n{body}\n}}")
+
+
+def run(body, budget=640, **options):
+    return aporia.run(loaded(body), budget=budget, **{"minimise": False, "backend": "batch", **options})
+
+
+def codes(report):
+    return sorted(finding.code for finding in report.findings)
+
+
+def observer_for(body, budget=10_000, **options):
+    return equip(loaded(body).model, budget, **options)
+
+
+def failures(observer, *point, jumps=False):
+    """The codes that one point fails with."""
+    (observation,) = observer.observe([tuple(map(float, point))], jumps)
+    failed = observer.observations.table.failed[observation]
+    return [cause.code for cause, has_failed in zip(observer.causes.all, failed, strict=True) if has_failed]
+
+
+def labels_at(report, **point):
+    return {
+        cell.label
+        for cell in report.cells
+        if all(cell.bounds[name][0] <= value <= cell.bounds[name][1] for name, value in point.items())
+    }
