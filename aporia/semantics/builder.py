@@ -1,6 +1,7 @@
 """Walks a model's statements in order: keeps the scope, says what may stand where, and assembles the A-IR."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from aporia.ir import model as ir
@@ -37,6 +38,7 @@ class Builder:
         self.units: list[str] = []
         self.block: list[Part] = []
         self.loop: Placed | None = None
+        self.lost_loop = False  # a `loop` had no brace, so its statements seem to stand outside it
         self.locals: list[str] = []
         self.loop_count = self.size = 0
         self.state_types: dict[str, Type] = {}
@@ -73,7 +75,8 @@ class Builder:
         for placed in found[tree.Broken]:
             assert isinstance(placed.statement, tree.Broken)
             if placed.statement.name and placed.statement.keyword in ("input", "output"):
-                self.scope.setdefault(placed.statement.name.text, UNKNOWN)
+                for token in takewhile(lambda token: token.kind in ("NAME", ","), placed.tokens[1:]):
+                    self.scope.setdefault(token.text, UNKNOWN)
 
     def _run(self, body: list[Placed]) -> None:
         for placed in body:
@@ -220,7 +223,7 @@ class Builder:
             self.diagnostics.append(error("misplaced", message, span, labels=labels))
             return
         source = self._emit(placed, self._check(placed, statement))
-        if self.loop is None:
+        if self.loop is None and not self.lost_loop:
             self._error(placed, "misplaced", "`advance` must stand inside a loop", placed.tokens[0].span)
         elif state:
             self.block.append(ir.Advance(state.register, source, shifted(statement.span, placed.line)))
@@ -246,10 +249,10 @@ class Builder:
         self.block.append(ir.Watch(index, source, shifted(statement.value.span, placed.line)))
 
     def _relation(self, placed: Placed, statement: tree.Check) -> None:
-        fragment = self._check(placed, statement)
         subject = statement.subject
-        self.read.update(name.text for name in (subject, *statement.inputs))
+        self.read.update(statement.reads, (name.text for name in (subject, *statement.inputs)))
         kind = declarations.relation_kind(statement)
+        fragment = self._check(placed, statement)
         for name in statement.inputs if kind == "conserved" else (subject, *statement.inputs):
             binding = self.declared.get(name.text)
             if name.text not in self.scope:
@@ -272,11 +275,23 @@ class Builder:
     def _broken(self, placed: Placed, statement: tree.Broken) -> None:
         self.read.update(statement.reads, statement.calls)
         if statement.name and statement.keyword in ("", "let", "state", "fn"):
+            is_function = statement.keyword == "fn" or [token.kind for token in placed.tokens[2:3]] == ["("]
             for key in (statement.name.text, tree.function_key(statement.name.text)):
-                if statement.keyword == "" or (statement.keyword == "fn") == key.endswith("()"):
+                if statement.keyword == "" or is_function == key.endswith("()"):
                     self.scope.setdefault(key, UNKNOWN)
-        if placed.body is not None:
+        self.lost_loop |= placed.tokens[0].text in ("loop", "for", "while") and placed.body is None
+        if statement.is_foreign_block:
+            self._skip(placed.body or [])
+        elif placed.body is not None:
             self._body(placed, None)
+
+    def _skip(self, body: list[Placed]) -> None:
+        """Both arms of `if c { let y = 1 } else { let y = 2 }` mean to declare `y` for what follows."""
+        for placed in body:
+            self.read.update(placed.statement.reads, placed.statement.calls)
+            if isinstance(placed.statement, (tree.Definition, tree.Assignment)):
+                self.scope.setdefault(placed.statement.name.text, UNKNOWN)
+            self._skip(placed.body or [])
 
 
 _HANDLERS: dict[type, Callable[[Builder, Placed, Any], None]] = {

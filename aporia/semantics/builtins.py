@@ -45,6 +45,14 @@ FOREIGN_FUNCTIONS = {
     **{"power": "pow", "minimum": "min", "maximum": "max", "gammaln": "lgamma", "tgamma": "gamma"},
 }
 
+# Functions that the language lacks, and how to write them. A similar name would be a wrong suggestion.
+MISSING_FUNCTIONS = {
+    **{"cot": "1 / tan(x)", "sec": "1 / cos(x)", "csc": "1 / sin(x)", "coth": "1 / tanh(x)", "sech": "1 / cosh(x)"},
+    **{"csch": "1 / sinh(x)", "sinc": "sin(x) / x", "exp2": "2^x", "exp10": "10^x", "square": "x^2"},
+    **{"mod": "a % b", "factorial": "gamma(n + 1)", "radians": "x to rad", "degrees": "x to deg"},
+    **{"sind": "sin(x to rad)", "cosd": "cos(x to rad)", "tand": "tan(x to rad)", "erfcx": "exp(x^2) * erfc(x)"},
+}
+
 RELATIONS: dict[RelationKind, RelationForm] = {
     "monotone_up": RelationForm("monotone_up(y wrt x)", 1, 0, (), "y never falls as x alone grows."),
     "monotone_down": RelationForm("monotone_down(y wrt x)", 1, 0, (), "y never rises as x alone grows."),

@@ -1,6 +1,7 @@
 """Inputs and relations, from their checked statements. Spans in errors are the statement's own."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 from aporia.ir import model as ir
@@ -52,9 +53,8 @@ def relation_kind(statement: tree.Check) -> ir.RelationKind:
     """Refuses a relation that is unknown or not written in its form."""
     name = statement.relation
     if name.text not in RELATIONS:
-        raise Refusal(
-            misspelt("relation", f"`{name.text}` is not a relation", name.span, closest(name.text, RELATIONS))
-        )
+        unknown = misspelt("relation", f"`{name.text}` is not a relation", name.span, closest(name.text, RELATIONS))
+        raise Refusal(replace(unknown, notes=(f"the relations are {', '.join(RELATIONS)}",)))
     kind = name.text
     form = RELATIONS[kind]
     optional = len(statement.parameters) - form.required

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.semantics.builtins import CONSTANTS, FOREIGN_FUNCTIONS, FUNCTIONS
+from aporia.semantics.builtins import CONSTANTS, FOREIGN_FUNCTIONS, FUNCTIONS, MISSING_FUNCTIONS
 from aporia.semantics.values import Type
 from aporia.syntax import tree
 from aporia.syntax.diagnostics import Diagnostic, Label, closest, error, misspelt, replacement
@@ -45,6 +45,8 @@ def unresolved(
     if is_call:
         if text in declared:
             return error("unknown-name", f"`{text}` is a value, not a function; a product needs `*`", span)
+        if text in MISSING_FUNCTIONS:
+            return error("unknown-name", f"there is no function `{text}`; write `{MISSING_FUNCTIONS[text]}`", span)
         functions = [*FUNCTIONS, *(key.removesuffix("()") for key in visible if key.endswith("()"))]
         meant = FOREIGN_FUNCTIONS.get(text) or closest(text, functions)
         return misspelt("unknown-name", f"there is no function `{text}`", span, meant)

@@ -38,8 +38,14 @@ _MISREADINGS: dict[str, tuple[str, str | None]] = {
     "e": ("the elementary charge", None),
     "c": ("the speed of light", None),
     "R": ("the gas constant", "degR"),
+    "AU": ("an absorbance unit", "au"),
     "pi": ("a number", None),
     "π": ("a number", None),
+}
+# Short forms that pint lacks. The nearest known name, such as `rpm` for `gpm`, would mean something else.
+SHORT_FORMS = {
+    **{"kmh": "km/h", "kmph": "km/h", "gpm": "gal/min", "lpm": "L/min", "cfm": "ft^3/min", "cfs": "ft^3/s"},
+    **{"int": "count", "integer": "count", "kgs": "kg"},
 }
 _LOGARITHMIC = ("decibel", "neper", "octave", "decade")
 # No unit's name is longer, and pint's search for a prefix is slow on one that is.

@@ -7,7 +7,7 @@ from aporia.semantics import units
 from aporia.semantics.units import PURE, Unit, phrase
 from aporia.semantics.values import UNKNOWN, Type, Value
 from aporia.syntax import tree
-from aporia.syntax.diagnostics import Fix, Label, Refusal, error, wrapping
+from aporia.syntax.diagnostics import Edit, Fix, Label, Refusal, error, wrapping
 from aporia.syntax.spans import Span
 
 
@@ -39,7 +39,17 @@ def summed(operator: str, span: Span, left: Value, right: Value) -> Type:
         if own.type.bare and own.type.constant != 0 and unit is not PURE and (unit.is_point or unit.is_share):
             meant = units.difference(unit).text
             fixes = [attach_unit(own.node, meant)] + [_to(other, "1")] * unit.is_share
+            if own.type.constant == 1:  # in `1 - share`, the whole
+                fixes.reverse()
+            if unit.is_point and operator == "sub":  # `t - 20` is mostly the distance from a point
+                fixes.insert(0, attach_unit(own.node, unit.text))
             message = f"this constant has two readings beside {phrase(unit)}; give it a unit"
+            if unit.is_point and operator == "add" and own.type.constant == float(unit.zero / unit.scale):
+                absolute = "K" if unit.scale == 1 else "degR"
+                message = f"adding the offset would leave this in {unit.text}; convert it with `to {absolute}`"
+                sign_and_offset = Span(*left.node.span[2:], *span[2:])
+                edits = (*_to(left, absolute).edits, Edit(sign_and_offset, ""))
+                fixes = [Fix(f"convert with `to {absolute}`", edits)] if own is right else []
             raise Refusal(error("unit-ambiguous", message, own.node.span, *fixes, labels=[_label(other)]))
     if left.type.unit.is_point or right.type.unit.is_point:
         return _summed_points(operator, span, left, right)
@@ -110,7 +120,8 @@ def converted(value: Value, target: Unit, span: Span) -> tuple[Fraction, Fractio
     message = f"cannot convert {phrase(source)} to {phrase(target)}"
     if source.dimension != target.dimension:
         fixes = [attach_unit(value.node, target.text)] if source.is_plain else []
-        raise Refusal(error("unit-conversion", message, span, *fixes, labels=[_label(value)]))
+        note = _letter_note(source, target)
+        raise Refusal(error("unit-conversion", message, span, *fixes, labels=[_label(value)], note=note))
     if units.confuses_turns(source, target):
         note = "a factor of 2 pi is at stake: write it out, as in `2 * pi * (f to 1/s)` or `(w to 1/s) / (2 * pi)`"
         raise Refusal(error("unit-conversion", f"cannot convert {source.text} to {target.text}", span, note=note))
@@ -139,7 +150,16 @@ def _mismatch(what: str, span: Span, left: Value, right: Value) -> Refusal:
         fixes = [_to(right, first.text), _to(left, second.text)]
         if first.is_point != second.is_point:
             fixes = [fixes[first.is_point]]
-    return Refusal(error("unit-mismatch", message, span, *fixes, labels=[_label(left), _label(right)]))
+        elif len(first.factors) > len(second.factors):  # `m` is a likelier goal than `m*percent`
+            fixes.reverse()
+    labels = [_label(left), _label(right)]
+    return Refusal(error("unit-mismatch", message, span, *fixes, labels=labels, note=_letter_note(first, second)))
+
+
+def _letter_note(*met: Unit) -> str:
+    if any(unit.text in ("C", "F") for unit in met) and any(unit.is_point or unit.text == "K" for unit in met):
+        return "`C` is the coulomb and `F` the farad; the temperatures are `degC` and `degF`"
+    return ""
 
 
 def _factor(source: Unit, target: Unit) -> str:

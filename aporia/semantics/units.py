@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 from math import floor
 
 from aporia.ir.limits import UNIT_POWER_LIMIT
-from aporia.semantics.unit_names import COMMON_UNITS, NamedUnit, misreading, named_unit
+from aporia.semantics.unit_names import COMMON_UNITS, SHORT_FORMS, NamedUnit, misreading, named_unit
 from aporia.syntax import tree
-from aporia.syntax.diagnostics import Refusal, closest, error, misspelt, replacement
+from aporia.syntax.diagnostics import Diagnostic, Refusal, closest, error, misspelt, replacement
 
 Powers = tuple[tuple[str, Fraction], ...]
 
@@ -85,12 +85,36 @@ def resolve(written: tree.UnitText) -> Unit:
                 error("unit-misread", reason, factor.span, *[replacement(factor.span, meant)] if meant else [])
             )
         if named_unit(factor.name) is None:
-            suggestion = closest(factor.name, COMMON_UNITS)
-            raise Refusal(misspelt("unknown-unit", f"`{factor.name}` is not a unit", factor.span, suggestion))
+            raise Refusal(_unknown_unit(factor, written))
     try:
         return _written_unit(tuple((factor.name, factor.power) for factor in written.factors))
     except PowerTooLarge:
         raise Refusal(error("limit", f"a unit's power may be at most {UNIT_POWER_LIMIT}", written.span)) from None
+
+
+def _unknown_unit(factor: tree.UnitFactor, written: tree.UnitText) -> Diagnostic:
+    name, message = factor.name, f"`{factor.name}` is not a unit"
+    if name.lower() in ("float", "double", "real", "number", "none", "unitless"):
+        return error("unknown-unit", f"{message}; a pure number needs none", factor.span)
+    meant = _written_out(name)
+    if meant and not meant.isidentifier() and name != written.text and ("^" not in meant or "/" in meant):
+        meant = f"({meant})"
+    return misspelt("unknown-unit", message, factor.span, meant)
+
+
+def _written_out(name: str) -> str | None:
+    """`m3` and `Js` are closest to `m` and `J`, but mean `m^3` and `J*s`."""
+    if name in SHORT_FORMS:
+        return SHORT_FORMS[name]
+    stem = name.rstrip("0123456789")
+    if stem != name:
+        return f"{stem}^{name[len(stem) :]}" if stem.isidentifier() and named_unit(stem) else None
+    similar = closest(name, COMMON_UNITS)
+    # `Kg` and `KW` are slips of case, not products with a kelvin.
+    if similar and similar.lower() == name.lower() and name != "Ns":
+        return similar
+    products = [f"{first}*{name[len(first) :]}" for first in COMMON_UNITS if name.startswith(first)]
+    return next((each for each in products if each.partition("*")[2] in COMMON_UNITS), similar)
 
 
 @lru_cache(_REMEMBERED)

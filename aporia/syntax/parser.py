@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from aporia.syntax import tree
 from aporia.syntax.caches import Memo, age_memos
@@ -46,15 +46,29 @@ def parse(text: str) -> Document:
     texts = split_lines(text.removeprefix("\ufeff"))
     for number, pieces in _gather(texts, document):
         parsed = _parse_statement(pieces)
+        if parsed.problems and not _follows_from_mistake(parsed, document.statements):
+            document.diagnostics += (problem.shifted(number) for problem in parsed.problems)
         document.statements.append(Placed(number, parsed.statement, parsed.tokens))
-        for problem in parsed.problems:
-            document.diagnostics.append(problem.shifted(number))
     end = Span(len(texts), len(texts[-1]) + 1, len(texts), len(texts[-1]) + 1)
     if document.lines[-1].after.open_comments:
         opened = next(token for token in reversed(document.comments) if token.text.startswith("/*"))
         document.diagnostics.append(error("syntax", "this comment is never closed with `*/`", opened.span))
     _nest(document, end)
     return document
+
+
+def _follows_from_mistake(parsed: Parsed, earlier: list[Placed]) -> bool:
+    """Braces after `if` or `fn` are one mistake, though they cut the text into several broken statements."""
+    if not earlier or parsed.tokens[0].kind in STATEMENT_WORDS:
+        return False
+    previous = earlier[-1].statement
+    if isinstance(previous, tree.Close):
+        return parsed.tokens[0].kind == "else" and any(_opens_foreign_block(each.statement) for each in earlier[-50:])
+    return _opens_foreign_block(previous)
+
+
+def _opens_foreign_block(statement: tree.Statement) -> bool:
+    return isinstance(statement, tree.Broken) and statement.is_foreign_block
 
 
 def _gather(texts: list[str], document: Document) -> Iterator[tuple[int, tuple[tuple[int, Piece], ...]]]:
@@ -87,6 +101,7 @@ def _parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
         _limit_brackets(tokens)
         statement = parse_tokens(tokens)
         _refuse_decimal_commas(statement, tokens)
+        _refuse_plus_minus(statement, tokens)
     except Unexpected as unexpected:
         return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index, unexpected.expected),))
     except Refusal as refusal:
@@ -113,6 +128,15 @@ def _refuse_decimal_commas(statement: tree.Statement, tokens: Sequence[Token]) -
         )
         if commas and spaced:
             raise Refusal(decimal_comma_error(tokens, commas))
+
+
+def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> None:
+    """`y ~ 1 +- 0.1` would parse, as `y ~ 0.9`."""
+    if isinstance(statement, tree.Rule) and any(token.kind in ("~", "==") for token in tokens):
+        for plus, minus in pairwise(tokens):
+            if (plus.kind, minus.kind) == ("+", "-") and plus.span[2:] == minus.span[:2]:
+                note = "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`"
+                raise Refusal(error("spelling", "`+-` would only subtract", joined(plus.span, minus.span), note=note))
 
 
 def _complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
@@ -161,6 +185,7 @@ def _broken(tokens: Sequence[Token]) -> tree.Broken:
         first.kind if first.kind in STATEMENT_WORDS else "",
         tree.Name(named.span, named.text) if named else None,
         tokens[-1].kind == "OPEN",
+        tokens[-1].kind == "OPEN" and first.kind in ("if", "else", "fn", "let"),
         reads=names,
         calls=tuple(map(tree.function_key, names)),
     )

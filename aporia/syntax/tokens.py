@@ -45,7 +45,7 @@ _TOKEN = re.compile(
     | (?P<STRING>"(?:[^"\\]|\\.)*+"?)
     | (?P<QUOTED>[“”„][^“”"]*+[“”"]|[‘’'][^‘’']*+[‘’'])
     | (?P<RAISED>[⁻⁺]?[⁰¹²³⁴-⁹]+)
-    | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|[°º][CF]?)
+    | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.\.+|[°º][CF]?)
     | (?P<SIGN>[<>=!]=|[-+*/%^<>~=()\[\]{{}},:;])
     | (?P<NAME>[^\W\d])
     | (?P<OTHER>\S)
@@ -59,9 +59,20 @@ _SPELLINGS = {
     **{"**": "^", "&&": "and", "||": "or", "&": "and", "|": "or", "!": "not", "<>": "!=", "~=": "!="},
     **{"=<": "<=", "=>": ">=", ":=": "=", "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "÷": "/", "∕": "/", "⁄": "/"},
     **{"°C": "degC", "°F": "degF", "ºC": "degC", "ºF": "degF", "℃": "degC", "℉": "degF", "°": "deg", "º": "deg"},
-    **{"∞": "inf", "‰": "permille"},
+    **{"∞": "inf", "‰": "permille", ".*": "*", "./": "/", ".^": "^"},
     **dict.fromkeys("−–—‐‑", "-"),
     **dict.fromkeys("×·⋅∗∙", "*"),
+}
+# Signs with no one spelling to put in their place.
+_ADVICE = {
+    ".": "functions have no prefix, so `np.sqrt` is `sqrt`; units are multiplied with `*`",
+    "..": "a range is written `[lo, hi]`, and a loop `loop 100 { ... }`",
+    "?": "a choice is written `if x > 0 then a else b`",
+    "√": "write `sqrt(x)`",
+    "|": "a magnitude is written `abs(x)`, and either of two conditions `a or b`",
+    "!": "a factorial is written `gamma(n + 1)`",
+    "±": "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`",
+    **dict.fromkeys("'′", "a name holds letters, digits and `_`, as in `y_prime`"),
 }
 
 
@@ -98,7 +109,8 @@ def scan(line: str, open_comments: int = 0) -> Scan:
         else:
             meant, problem = _foreign(kind, text, span, line)
             tokens += meant
-            if len(problems) < 20:  # a line of noise needs no more
+            is_repeat = not problem.fixes and any(problem.message == other.message for other in problems)
+            if len(problems) < 20 and not is_repeat:  # a line of noise needs no more
                 problems.append(problem)
     return Scan(tokens, comments, problems, open_comments)
 
@@ -157,20 +169,29 @@ def _foreign(kind: str, text: str, span: Span, line: str) -> tuple[list[Token], 
         return [Token("STRING", meant, span)], error("spelling", message, span, replacement(span, meant))
     if kind == "RAISED":
         meant = "^" + plain.lstrip("+")
-    elif text in _SPELLINGS:
+    elif text in _SPELLINGS and not _is_mathematical(text, span, line):
         meant = _SPELLINGS[text]
-    elif unicodedata.category(text) == "Cf":
+    elif unicodedata.category(text[0]) == "Cf":
         return [], error("spelling", f"{_named(text)} is invisible and means nothing here", span, replacement(span, ""))
     elif plain != text and re.fullmatch(r"[-+*/=<>(),:\[\]]|[0-9]", plain):
         problem = _respell(text, plain, span)
         return [Token("UNKNOWN" if plain.isdigit() else plain, plain, span)], problem
     else:
-        return [Token("UNKNOWN", text, span)], error("syntax", f"{_named(text)} means nothing here", span)
+        problem = error("syntax", f"{_named(text)} means nothing here", span, note=_ADVICE.get(text[:2], ""))
+        return [Token("UNKNOWN", text, span)], problem
     tokens = [Token(token.kind, token.text, span) for token in scan(meant).tokens]
     if meant.isalpha():  # `a&&b` must not become one name
         before, after = line[span.column - 2 : span.column - 1], line[span.end_column - 1 : span.end_column]
         meant = " " * (before.isalnum() or before == ")") + meant + " " * (after.isalnum() or after == "(")
     return tokens, _respell(text, meant, span)
+
+
+def _is_mathematical(text: str, span: Span, line: str) -> bool:
+    """`|x|` and `n!`, as opposed to C's `a | b` and `!done`."""
+    before, after = line[span.column - 2 : span.column - 1], line[span.end_column - 1 : span.end_column]
+    if text == "|":
+        return (before.isalnum() or before == ")") != (after.isalnum() or after in ("(", "-"))
+    return text == "!" and (before.isalnum() or before == ")")
 
 
 def _respell(text: str, meant: str, span: Span) -> Diagnostic:

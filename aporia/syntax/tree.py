@@ -212,6 +212,7 @@ class Broken(Statement):
     keyword: str
     name: Name | None
     opens: bool
+    is_foreign_block: bool = False  # its braces follow `if` or `fn`, as in other languages
 
 
 @dataclass(slots=True, eq=False)

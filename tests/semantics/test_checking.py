@@ -24,7 +24,7 @@ from tests.syntax.helpers import check_mistake, covered, model_of, wrap
         ("let y = «temp - 1 [K]»", "offset-temperature", "let y = (temp to K) - 1 [K]"),
         ("let y = «temp - temp to degF»", "offset-temperature", None),
         ("let y = temp + «5»", "unit-ambiguous", "let y = temp + 5 [delta_degC]"),
-        ("let y = «1» - share", "unit-ambiguous", "let y = 1 [percent] - share"),
+        ("let y = «1» - share", "unit-ambiguous", "let y = 1 - (share to 1)"),
         ("require d / 1 [mm] < «10»", "unit-ambiguous", "require (d / 1 [mm] to 1) < 10"),
         ("let y = «1/2 [m]»", "unit-ambiguous", "let y = (1/2) [m]"),
         ("let y = d to m / «2»", "unit-ambiguous", "let y = (d to m) / 2"),

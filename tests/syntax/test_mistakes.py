@@ -91,3 +91,77 @@ def test_broken_frame(text, words):
 def test_a_broken_line_leaves_the_rest_checked():
     found = errors(wrap("let a = (x +\nlet b = d + t\nlet c = a + b + nope"))
     assert [each.code for each in found] == ["syntax", "unit-mismatch", "unknown-name"]
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "fixed"),
+    [
+        ("input y : «m3» in [1, 2]", "unknown-unit", "input y : m^3 in [1, 2]"),
+        ("input y : «Ns» in [1, 2]", "unknown-unit", "input y : N*s in [1, 2]"),
+        ("input y : «Kg» in [1, 2]", "unknown-unit", "input y : kg in [1, 2]"),
+        ("input y : J/«kgK» in [1, 2]", "unknown-unit", "input y : J/(kg*K) in [1, 2]"),
+        ("input y : m/«s2» in [1, 2]", "unknown-unit", "input y : m/s^2 in [1, 2]"),
+        ("input y : «kmh» in [1, 2]", "unknown-unit", "input y : km/h in [1, 2]"),
+        ("input y : «AU» in [1, 2]", "unit-misread", "input y : au in [1, 2]"),
+        ("input y : W/m^2 «K» in [1, 2]", "spelling", "input y : W/m^2/K in [1, 2]"),
+        ("let y = share + «5»", "unit-ambiguous", "let y = share + 5 [percent]"),
+        ("let y = temp - «20»", "unit-ambiguous", "let y = temp - 20 [degC]"),
+        ("let y = «d * share + d»", "unit-mismatch", "let y = (d * share to m) + d"),
+        ("input y : «int» in [1, 2]", "unknown-unit", "input y : count in [1, 2]"),
+        ("input y in [1, «1,000»,000]", "decimal-comma", "input y in [1, 1_000_000]"),
+        ("let y = temp + «273.15»", "unit-ambiguous", "let y = (temp to K)"),
+        ("let y = 2 «pi» * x", "syntax", "let y = 2 * pi * x"),
+        ("let y = «1.5d-3» * x", "spelling", "let y = 1.5e-3 * x"),
+        ("let y = «1.5 x 10^-3» * x", "spelling", "let y = 1.5e-3 * x"),
+        ("let y = x«.^»2", "spelling", "let y = x^2"),
+        ("let y = x «%» a remark", "spelling", None),
+        ("let y = x\n«%» a MATLAB comment", "spelling", "let y = x\n# a MATLAB comment"),
+        ("require x ~ 1 within 5«%»", "spelling", "require x ~ 1 within (5 / 100)"),
+        ("«f»(a) = a * 2\nlet y = f(d)", "spelling", "fn f(a) = a * 2\nlet y = f(d)"),
+        (
+            "let y = if x > 1 then 1 «elif» x > 0 then 2 else 3",
+            "spelling",
+            "let y = if x > 1 then 1 else if x > 0 then 2 else 3",
+        ),
+    ],
+)
+def test_a_habit_gets_the_fix_that_keeps_its_meaning(body, code, fixed):
+    check_mistake(body, code, fixed)
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("input y in (0, 1]", "[lo, hi]"),
+        ("input y in [0, 1)", "[lo, hi]"),
+        ("input y in 0..1", "[lo, hi]"),
+        ("require x in (0, 1)", "[lo, hi]"),
+        ("input y [m] in [0, 1]", "input x : unit in"),
+        ("input a, b in [0, 1]\nlet y = a + b", "one to a statement"),
+        ("input y : float in [0, 1]", "pure number"),
+        ("input y : m^9^9 in [0, 1]", "one number"),
+        ("input y : C in [0, 1]\nlet z = y to K", "degC"),
+        ("output y = x\nrequire y > 0", "`let`"),
+        ("let y = |x - 1|", "abs(x)"),
+        ("let y = n!", "gamma(n + 1)"),
+        ("let y = np.sqrt(np.abs(x))", "prefix"),
+        ("let y = cot(x)", "1 / tan(x)"),
+        ("let y = d in ft", "`to`"),
+        ("let y = 1 if x > 1 else 0", "then a else b"),
+        ("let y = if x > 1 { 1 } else { 2 }\nrequire y > 0", "then a else b"),
+        ("if x > 1 {\nlet y = 1\n} else {\nlet y = 2\n}\nrequire y > 0", "then a else b"),
+        ("fn f(a) { return a * 2 }\nlet y = f(d)", "one expression"),
+        ("let f(a) = a * 2\nlet y = f(d)", "fn f(a, b)"),
+        ("state s = 0\nloop 3 { s += x }", "advance s = s + "),
+        ("state s = 0\nloop until s > 3 { advance s = s + x }", "with a cap"),
+        ("state s = 0\nloop 3:\nadvance s = s + x", "loop 100 {"),
+        ("require x ~ 1 +- 0.1", "within"),
+        ("check x > 0", "`require`"),
+        ("let y = x\ncheck increasing(y wrt x)", "monotone_up"),
+        ("let y = x\ncheck monotone_up(y, x)", "y wrt x"),
+        ("let y = x\nrequire monotone_up(y wrt x)", "`check`"),
+    ],
+)
+def test_a_habit_with_no_one_fix_gets_one_error_that_shows_the_form(body, advice):
+    (found,) = errors(wrap(body))
+    assert advice in " ".join((found.message, *found.notes))
