@@ -157,7 +157,8 @@ class Observer:
         batch = self._judge_physical(rows, runs)
         if not self._has_sizes:
             self._fit_sizes(batch)
-        self._judge_relations(batch, runs, moves)
+        if self.model.relations:
+            self._judge_relations(batch, runs, moves)
         self._judge_accuracy(batch)
         batch.failed &= self._heard
 

@@ -63,6 +63,10 @@ class Boundary:
         self._flat_faces: list[Face] = []
         self._polished = 0
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._queue
+
     def notice(self, cells: list[Cell]) -> None:
         """Queue those of the cells that need work."""
         for cell in cells:

@@ -123,6 +123,10 @@ class Campaign:
         search, ledger = self.search, self.ledger
         cost_each = max(ledger.evaluations / max(len(search.observations), 1), 1)
         lanes = max(2, math.ceil(ledger.remaining / cost_each / max(search.rounds - search.round, 1)))
+        if not running and self._boundary.is_idle and search.rounds / 3 < search.round < search.rounds:
+            # Nothing is waiting on an answer, so two rounds' work can share one batch.
+            lanes *= 2
+            search.round += 1
         free = max(lanes - sum(len(entry.wish) for entry in running), lanes // 4, 1)
         offering = {family.name: family for family in families}
         started: list[_Running] = []

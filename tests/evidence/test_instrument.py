@@ -67,7 +67,10 @@ def test_the_rounding_estimate_covers_the_real_error(name):
     operands = ["a", "b", "a"][: operator.arity]
     call = f" {operator.symbol} ".join(operands) if operator.symbol else f"{name}({', '.join(operands)})"
     lo = 1.1 if name == "acosh" else 0.1
-    body = f"input x in [{lo}, {lo + 0.8}]\nlet a = x + 1e8 - 1e8\nlet b = x * 0.37 + 3e8 - 3e8\nlet y = {'-a' if name == 'neg' else call}"
+    body = f"""input x in [{lo}, {lo + 0.8}]
+    let a = x + 1e8 - 1e8
+    let b = x * 0.37 + 3e8 - 3e8
+    let y = {"-a" if name == "neg" else call}"""
     model = loaded(body).model
     instrumented, points = instrument(model), np.linspace(lo, lo + 0.8, 40)[:, None]
     estimate = 2.0**-53 * BatchExecutor(instrumented.model).execute(points).gauges[:, instrumented.estimates][:, -1]
