@@ -12,6 +12,8 @@ from aporia.syntax.diagnostics import Label
 
 # Hints have no colour, so the strip goes by weight: the worse, the heavier.
 _GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "▒", Shade.TRUSTED: "─", Shade.PROVED: "═", Shade.EXCLUDED: "╌"}
+# A suspicious stretch is as tall as the share of the other inputs for which it is so.
+_BARS = "▂▃▄▅▆▇█"
 _STRIP_WIDTH = 12
 # What still fits beside a line of code, and in a tooltip.
 _HINT_LENGTH = 48
@@ -51,7 +53,8 @@ def _shares(report: Report) -> str:
 def _case(report: Report, finding: Finding) -> Case:
     units = {spec.name: spec.unit for spec in report.inputs}
     values = {name: phrases.quantity(value, units[name]) for name, value in finding.witness.items()}
-    for value, (_, _, exact, digits) in zip(finding.values, phrases.value_rows(finding), strict=True):
+    for value, row in zip(finding.values, phrases.value_rows(finding)[1:], strict=True):
+        exact, digits = row[2:] or ("", "")
         difference = f", exact {exact}{f' ({digits})' * bool(digits)}" * bool(exact)
         values.setdefault(value.name, phrases.quantity(value.value, value.unit, 10) + difference)
     notes = phrases.notes(report, finding)
@@ -70,10 +73,10 @@ def _case(report: Report, finding: Finding) -> Case:
 
 def _details(report: Report, finding: Finding, notes: list[str]) -> str:
     parts = [f"**{finding.code}** at its witness", "\n".join(f"- {_plain(note)}" for note in notes)]
-    if rows := phrases.value_rows(finding)[:_TOOLTIP_ROWS]:
-        width = 4 if any(row[2] for row in rows) else 2
-        table = [phrases.VALUE_HEADINGS, ("---",) * 4, *([_plain(cell) for cell in row] for row in rows)]
-        parts.append("\n".join(f"| {' | '.join(row[:width])} |" for row in table))
+    headings, *rows = phrases.value_rows(finding)[:_TOOLTIP_ROWS]
+    if rows:
+        table = [headings, ("---",) * len(headings), *rows]
+        parts.append("\n".join(f"| {' | '.join(map(_plain, row))} |" for row in table))
     if evidence := ", ".join(f"{channel} {number(strength, 2)}" for channel, strength in finding.evidence.items()):
         parts.append(f"Evidence: {evidence} ({phrases.EVIDENCE_MEANS}).")
     return "\n\n".join([*parts, f"```sh\n{phrases.rerun(report, finding)}\n```"])
@@ -93,19 +96,26 @@ def _rule(report: Report, rule: RuleOutcome) -> Remark:
 
 def _strip(projection: Projection, spec: InputRange) -> Remark:
     stretches = projection.stretches(spec.name)
-    pixels = projection.picture(View(spec.name), _STRIP_WIDTH)[0]
-    strip = "".join(_GLYPHS[Shade(shade)] for shade in pixels)
-    edges = sorted({edge for stretch in stretches for edge in stretch[1:]})
+    view = View(spec.name)
+    pixels = projection.picture(view, _STRIP_WIDTH)[0]
+    depths = projection.depth(view, _STRIP_WIDTH)[0] if projection.flattened(view) else [1] * _STRIP_WIDTH
+    strip = "".join(
+        _BARS[round(depth * (len(_BARS) - 1))] if shade == Shade.SUSPICIOUS else _GLYPHS[Shade(shade)]
+        for shade, depth in zip(pixels, depths, strict=True)
+    )
     rows = [
         f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch)}"
         for stretch in stretches[:_TOOLTIP_ROWS]
     ]
     tooltip = [f"{_plain(phrases.axis_title(spec))}, by the worst case over the other inputs:", "\n".join(rows)]
     if len(stretches) > _TOOLTIP_ROWS:
-        tooltip.append(f"The atlas shows the rest, up to {number(edges[-1], 3)}.")
+        tooltip.append(f"The atlas shows the rest, up to {number(spec.hi, 3)}.")
+    if any(bar in strip for bar in _BARS[:-1]):
+        tooltip.append("A lower bar is suspicious for less of the other inputs.")
     if any(stretch.shade == Shade.PROVED for stretch in stretches):
         tooltip.append(PROVED_MEANS)
-    return Remark("inputs", spec.span, f"{strip} {_worst(stretches)}", "\n\n".join(tooltip))
+    partly = "partly " * (len(stretches) == 1 and strip[0] in _BARS and set(strip) != {_BARS[-1]})
+    return Remark("inputs", spec.span, f"{strip} {partly}{_worst(stretches)}", "\n\n".join(tooltip))
 
 
 def _worst(stretches: list[Stretch]) -> str:
@@ -114,8 +124,8 @@ def _worst(stretches: list[Stretch]) -> str:
     if shade < Shade.UNKNOWN:
         return shade.label.lower()
     if len(stretches) == 1:
-        # The strip is a worst case, so it is full for an input that the fault does not depend on.
-        return f"some {shade.label.lower()} at any value"
+        # The strip is a worst case, so this is also what an input gets that the fault does not depend on.
+        return f"{shade.label.lower()} all along"
     if len(worst) > _STRETCHES_IN_HINT:
         whole = Stretch(shade, worst[0].lo, worst[-1].hi)
         return f"{shade.label.lower()} in {len(worst)} stretches, {_extent(whole)}"

@@ -1,7 +1,15 @@
 -- Run by test_neovim.py on a copy of `WHEEL`, with the plugin on the runtime path.
 
+local complaint
+vim.lsp.handlers["window/showMessage"] = function(_, shown)
+  complaint = shown.message
+end
+
 local function await(what, look)
-  assert(vim.wait(120000, look, 20), "timed out waiting for " .. what)
+  local came = vim.wait(120000, function()
+    return complaint ~= nil or look()
+  end, 20)
+  assert(came and not complaint, complaint or ("timed out waiting for " .. what))
 end
 
 local function errors()
@@ -16,6 +24,7 @@ local function await_hint(line, words)
   end)
 end
 
+vim.lsp.config("aporia", { settings = { aporia = { budget = 2000 } } })
 vim.cmd.edit(arg[1])
 assert(vim.bo.filetype == "aporia")
 await_hint(7, ": s")

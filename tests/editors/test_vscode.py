@@ -18,7 +18,7 @@ def test_from_a_typing_error_to_a_verified_repair(tmp_path):
     model = tmp_path / "models" / "wheel.ap"
     model.parent.mkdir()
     model.write_text(WHEEL)
-    with vscode(tmp_path / "home", model) as page:
+    with vscode(tmp_path / "home", model, {"aporia.budget": 2000}) as page:
         text, errors = page.locator(".view-lines").first, page.locator(".squiggly-error")
         lens, status = page.locator(".codelens-decoration a"), page.locator(".statusbar")
         expect(text).to_contain_text("time: s =")
