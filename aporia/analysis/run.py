@@ -1,8 +1,9 @@
 """One campaign, from a loaded model to its report."""
 
+import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 
 from aporia.analysis.assemble import Stop, assemble
@@ -18,6 +19,10 @@ from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.execute.external.answers import ProgramFailed
 from aporia.ir.model import Model
 from aporia.search.campaign import Campaign, rounds_for
+
+# The exact reference has one working precision for the whole process, so the campaigns that use it take turns:
+# a Dask worker runs several threads.
+_EXACT_ARITHMETIC = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,18 @@ def analyse(
 
     If the checkpoint cancels it or outside code fails, the report holds what was learnt and is marked incomplete.
     """
+    with nullcontext() if outside else _EXACT_ARITHMETIC:
+        return _analyse(loaded, settings, outside, workers, checkpoint, on_progress)
+
+
+def _analyse(
+    loaded: LoadedModel,
+    settings: Settings,
+    outside: OutsideCode | None,
+    workers: Workers | None,
+    checkpoint: Checkpoint,
+    on_progress: Callable[[Progress], None] | None,
+) -> Analysis:
     deadline = time.monotonic() + settings.time if settings.time else None
     is_searching = False
 

@@ -113,7 +113,7 @@ def test_a_range_applies_to_the_models_that_have_its_input(tmp_path):
     assert run("failing.ap other.ap --range x=0,1").exit_code == 0
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.e2e)])
 def test_several_models_get_a_page_and_an_archive_each(tmp_path, jobs):
     write(tmp_path, "again.ap", CLEAN)
 
@@ -135,7 +135,14 @@ def test_a_closed_pipe_changes_neither_the_status_nor_the_page(tmp_path):
     assert (tmp_path / "r.html").exists()
 
 
-@pytest.mark.parametrize(("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1)])
+@pytest.mark.parametrize(
+    ("number", "jobs"),
+    [
+        (signal.SIGINT, 1),
+        pytest.param(signal.SIGINT, 2, marks=pytest.mark.e2e),
+        pytest.param(signal.SIGTERM, 1, marks=pytest.mark.e2e),
+    ],
+)
 def test_an_interrupt_prints_the_partial_report_and_leaves_no_child(tmp_path, number, jobs):
     body = """
     for number, (x,) in requests():
@@ -166,7 +173,8 @@ def test_an_interrupt_prints_the_partial_report_and_leaves_no_child(tmp_path, nu
     assert_all_end(children + noted(tmp_path))
 
 
-@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.e2e)])
+@pytest.mark.e2e
+@pytest.mark.parametrize("jobs", [1, 2])
 def test_an_interrupt_keeps_finished_reports_and_starts_no_further_model(tmp_path, jobs):
     slow = "model slow {\n input x in [1, 2]\n state s = 0\n loop 1e6 { advance s = s + sin(x) }\n}"
     names = [write(tmp_path, f"slow{index}.ap", slow).name for index in range(4)]
@@ -182,6 +190,7 @@ def test_an_interrupt_keeps_finished_reports_and_starts_no_further_model(tmp_pat
     assert log.decode().splitlines() == [f"error: interrupted; no report for {4 - jobs} of 5 models"]
 
 
+@pytest.mark.e2e
 def test_a_terminal_gets_a_progress_bar_and_a_pipe_gets_only_the_report(tmp_path):
     slow = program(tmp_path, "for number, (x,) in requests(): time.sleep(1.5 * (number == 20)); answer(x)")
     screen, terminal = os.openpty()

@@ -13,7 +13,7 @@ from aporia.analysis.workers_child import worker_checkpoint
 from aporia.execute.executor import Cancelled
 from tests.outside.helpers import CLEAN, FAILING, OUTSIDE, aporia, assert_all_end, noted, program, write
 
-QUIET = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+QUIET = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
 @pytest.fixture
@@ -110,6 +110,7 @@ def test_a_simulator_gives_the_report_of_one_job_though_it_kills_a_worker_midway
     assert_all_end(noted(tmp_path))
 
 
+@pytest.mark.e2e
 def test_a_failure_on_one_worker_stops_the_programs_of_all(place, tmp_path):
     body = "for _, (x,) in requests(): answer(x) if x < 0.9 else time.sleep(60)"
     model = write(tmp_path, "m.ap", OUTSIDE)
