@@ -21,8 +21,10 @@ from aporia.search.campaign import rounds_for
 
 Standing = Literal["fails", "fixed", "unknown"]
 
-# The accuracy judgement needs each result's median size, which this many points give closely enough.
-SIZING_POINTS = 32
+# The accuracy judgement spares errors that are negligible beside a result's median size. Each campaign estimates
+# that size anew, so it is taken low here: a witness at the edge of what a campaign spared must not pass as fixed.
+SIZING_POINTS = 64
+SIZE_MARGIN = 8
 # Where in its range an input that the witness does not have is tried.
 _NEW_INPUT_POSITIONS = (0.5, 0.0, 1.0, 0.25, 0.75)
 
@@ -48,8 +50,10 @@ def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going)
     tools = observer.ledger.instruments
     sizer = observer.fork(Ledger(replace(tools, reference=None), DEFAULT_BUDGET))
     if not model.outputs:
-        positions = np.random.default_rng(0).random((SIZING_POINTS, len(model.inputs)))
+        strata = np.outer(np.arange(SIZING_POINTS) + 0.5, np.ones(len(model.inputs))) / SIZING_POINTS
+        positions = np.random.default_rng(0).permuted(strata, axis=0)
         sizer.observe(list(map(tuple, observer.space.points_at(positions).tolist())))
+    sizer.sizes = sizer.sizes / SIZE_MARGIN
     return sizer.fork(observer.ledger)
 
 

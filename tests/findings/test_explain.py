@@ -100,7 +100,7 @@ def test_the_deciding_quantity_replaces_the_box(update, where):
     [
         (lambda x, z: x > 0.5, "where x > 0.5"),
         (lambda x, z: (x <= 0.25) & (z >= 0.5), "where x <= 0.25 and z >= 0.5"),
-        (lambda x, z: (x < 0.2) | (x > 0.8), "where x < 0.2 or x > 0.8"),
+        (lambda x, z: (x <= 0.2) | (x >= 0.8), "where x <= 0.2 or x >= 0.8"),
         (lambda x, z: x + z > 1.5, "in parts of x > 0.5 and z > 0.5"),
         (lambda x, z: np.round(1000 * (x + z)) % 3 == 0, "in parts of the domain"),
         (lambda x, z: x >= 0, "at every point tried"),

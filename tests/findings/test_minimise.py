@@ -19,7 +19,7 @@ def shrink(body, *point):
     ("body", "start", "witness", "text"),
     [
         (WELL, (0.5123456, 1.98765), {"x": 0.5, "y": 2}, "x in [0.42, 0.58], any y"),
-        ("input n : count in [0, 400]\nlet y = gamma(n + 1)", (317,), {"n": 300}, "n in [172, 400]"),
+        ("input n : count in [0, 400]\nlet y = gamma(n + 1)", (317,), {"n": 300}, "n in [173, 400]"),
         ("input x : m in [1, 2]\ninput k in {1, 2, 3}\nrequire k != 2", (1.234, 2), {"x": 1, "k": 2}, "k = 2, any x"),
         ("precision f32\ninput x in [0, 1]\nrequire x > 0.25", (0.125,), {"x": 0.1}, "x in [0, 0.25]"),
     ],

@@ -8,6 +8,8 @@ B = "input b in [3, 1e10] log\n"
 NAN = X + "let y = sqrt(x)"
 RULES = X + "require x < 5\nrequire x < 20"
 CANCELS = B + "let root = (-b + sqrt(b^2 - 4)) / 2"
+# Its worst witness lies where the error all but vanishes beside the median size.
+NEGLIGIBLE = "precision f32\ninput x in [1e-8, 3] log\nlet slope = (cos(x) - sin(x) / x) / x"
 JUMPS = X + "let y = if x < 1 then x else x + 1\ncheck continuous(y wrt x)"
 
 
@@ -27,6 +29,7 @@ JUMPS = X + "let y = if x < 1 then x else x + 1\ncheck continuous(y wrt x)"
         (RULES, X + "require x < 50", "fixed"),
         (RULES, X + "require x > -20\nrequire x < 5", "fails"),
         (CANCELS, CANCELS + " * 3", "fails"),
+        (NEGLIGIBLE, NEGLIGIBLE, "fails"),
         (CANCELS, B + "let root = -2 / (b + sqrt(b^2 - 4))", "fixed"),
         (CANCELS, B + "let root = sqrt(-b)", "unknown"),
         (JUMPS, JUMPS.replace("x + 1", "x + 2"), "fails"),
