@@ -161,7 +161,8 @@ class BoxDomain(SetDomain[Interval]):
             for register, state, before in zip(progress.carried, states, progress.before, strict=True):
                 walker.registers[register] = self._widen(state, before, forced)
         # States that are shrinking are worth following for as long as that is cheap.
-        return settled & (still | hopeless | overworked)
+        finished: Bools = settled & (still | hopeless | overworked)
+        return finished
 
     def _widen(self, state: Interval, before: Interval, lanes: Bools) -> Interval:
         """Moves each end that is still growing out to the next rung, so that a few more passes settle it."""
