@@ -84,8 +84,9 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         tag("code.command", phrases.rerun(report, finding)),
     ]
     if finding.values:
-        rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in phrases.value_rows(finding)]
-        head = tag("tr", *(tag("th", text) for text in phrases.VALUE_HEADINGS))
+        headings, *values = phrases.value_rows(finding)
+        rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in values]
+        head = tag("tr", *(tag("th", text) for text in headings))
         parts += [tag("h3", "Values at the witness"), tag("table", head, *rows)]
     parts += [part for trace in finding.traces for part in _trace(trace)]
     if finding.evidence:

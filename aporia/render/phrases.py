@@ -21,7 +21,6 @@ SHADE_NAMES = {
 }
 DEPTH_NAMES = ("few", "some", "most")
 EVIDENCE_MEANS = "strengths rank findings; they are not probabilities"
-VALUE_HEADINGS = ("name", "got", "exact, if it differs", "")
 
 _STOPS = {"running": "still running", "cancelled": "cancelled", "time": "stopped at the time limit"}
 # Ten digits show any loss that could be a finding, and two such columns fit a narrow terminal.
@@ -67,18 +66,18 @@ def incomplete(report: Report) -> str:
 
 
 def shares(report: Report) -> str:
-    volume, labels = report.volume, {cell.label for cell in report.cells}
-    parts = [
-        f"{percent(volume.suspicious)} suspicious",
-        f"{percent(volume.unknown)} unknown",
-        f"{percent(volume.trusted)} trusted",
-    ]
-    if not volume.suspicious and "SUSPICIOUS" in labels:
-        parts[0] = "suspicious points of no volume"
-    if volume.excluded:
-        parts.append(f"{percent(volume.excluded)} excluded")
-    proved = f"; {percent(volume.proved)} proved" if volume.proved else ""
-    return f"of the input domain: {', '.join(parts)}{proved}"
+    """Only what is true of every cell reads as 100%, and only what is true of none as 0%."""
+    volume, kinds = report.volume, {(cell.label, cell.proved) for cell in report.cells}
+
+    def share(name: str, value: float) -> str:
+        having = [proved if name == "proved" else label.lower() == name for label, proved in kinds]
+        if not value and any(having):
+            return f"{name} points of no volume"
+        return f"{'nearly ' * (percent(value) == '100%' and not all(having))}{percent(value)} {name}"
+
+    names = ["suspicious", "unknown", "trusted", *["excluded"] * bool(volume.excluded)]
+    proved = f"; {share('proved', volume.proved)}" if volume.proved else ""
+    return f"of the input domain: {', '.join(share(name, getattr(volume, name)) for name in names)}{proved}"
 
 
 def says_proved(report: Report) -> bool:
@@ -148,14 +147,16 @@ def notes(report: Report, finding: Finding) -> list[str]:
     return lines
 
 
-def value_rows(finding: Finding) -> list[tuple[str, str, str, str]]:
-    """Under `VALUE_HEADINGS`. The exact value is given only where it reads differently."""
+def value_rows(finding: Finding) -> list[tuple[str, ...]]:
+    """The headings first. An exact value is given only where it reads differently."""
     rows = []
     for value in finding.values:
         got, exact = (number(each, _SHOWN_DIGITS) if each is not None else "" for each in (value.value, value.exact))
         exact = "" if exact == got else exact
         rows.append((with_unit(value.name, value.unit), got, exact, _right_digits(value) if exact else ""))
-    return rows
+    if any(exact for _, _, exact, _ in rows):
+        return [("name", "got", "exact, if it differs", ""), *rows]
+    return [("name", "got"), *(row[:2] for row in rows)]
 
 
 def _right_digits(value: Value) -> str:

@@ -68,33 +68,26 @@ def draw(projection: Projection, view: View, width: int, rows: int, chosen: int 
     return Drawing(lines, gutter, top, columns, rows)
 
 
-def legend(projection: Projection, width: int) -> list[Text]:
-    """Of the shades that the report has, in as many lines as it takes."""
-    lines = [Text()]
-    for shade in projection.shades_present:
-        key = Text.assemble((GLYPHS[shade], STYLES[shade]), " ", SHADE_NAMES[shade])
-        if not lines[-1]:
-            lines[-1] = key
-        elif len(lines[-1]) + 2 + len(key) <= width:
-            lines[-1] = Text("  ").join([lines[-1], key])
-        else:
-            lines.append(key)
+def caption(projection: Projection, view: View, width: int) -> list[Text]:
+    """The key to the report's shades, and what the picture does about the inputs that it does not show."""
+    keys = [Text.assemble((GLYPHS[each], STYLES[each]), " ", SHADE_NAMES[each]) for each in projection.shades_present]
+    sliced = [spec for name, spec in projection.inputs.items() if name in view.slices and name not in view.shown]
+    cuts = [f"{spec.name} = {quantity(view.slices[spec.name], spec.unit, 6)}" for spec in sliced]
+    hidden = [Text(printable(f"slice at {', '.join(cuts)}"))] if cuts else []
+    if flattened := projection.flattened(view):
+        hidden.append(Text(printable(f"worst case over {', '.join(flattened)}")))
+        if Shade.SUSPICIOUS in projection.shades_present:
+            depths = [Text.assemble(look, f" {name}") for look, name in zip(_DEPTH_LOOKS, DEPTH_NAMES, strict=True)]
+            hidden.append(Text.assemble("(suspicious for ", Text(" ").join(reversed(depths)), ")"))
+    return [*_packed(keys, width), *_packed(hidden, width)]
+
+
+def _packed(pieces: list[Text], width: int) -> list[Text]:
+    lines: list[Text] = []
+    for piece in pieces:
+        fits = bool(lines) and lines[-1].cell_len + 2 + piece.cell_len <= width
+        lines.append(Text("  ").join([lines.pop(), piece]) if fits else piece)
     return lines
-
-
-def hidden_inputs(projection: Projection, view: View) -> Text:
-    """What the picture does about the inputs that it does not show."""
-    hidden = [projection.inputs[name] for name in projection.free if name not in view.shown]
-    cuts = [
-        f"{spec.name} = {quantity(view.slices[spec.name], spec.unit, 6)}" for spec in hidden if spec.name in view.slices
-    ]
-    rest = projection.flattened(view)
-    parts = [f"slice at {', '.join(cuts)}"] * bool(cuts) + [f"worst case over {', '.join(rest)}"] * bool(rest)
-    text = Text(printable("; ".join(parts)))
-    if rest and Shade.SUSPICIOUS in projection.shades_present:
-        keys = [Text.assemble(look, f" {name}") for look, name in zip(_DEPTH_LOOKS, DEPTH_NAMES, strict=True)]
-        text += Text(", suspicious for ") + Text(" ").join(reversed(keys))
-    return text
 
 
 def ticks(axis: Axis, most: int) -> list[tuple[float, str]]:

@@ -7,7 +7,7 @@ from aporia.analysis.report import PROVED_MEANS, Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
-from aporia.render.picture import draw, hidden_inputs, legend
+from aporia.render.picture import caption, draw
 from aporia.syntax.diagnostics import Label
 
 # Readable on light and on dark, and the hues of the atlas.
@@ -68,5 +68,5 @@ def _picture(report: Report, width: int) -> Text:
         return Text()
     width = max(width - len(_INDENT), 20)
     drawing = draw(projection, view, min(width, _PICTURE_WIDTH), _MAP_ROWS if view.y else 1)
-    lines = [*drawing.lines, *legend(projection, width), hidden_inputs(projection, view)]
+    lines = [*drawing.lines, *caption(projection, view, width)]
     return Text("\n").join(Text(_INDENT) + line for line in lines if line)

@@ -60,10 +60,10 @@ def test_what_a_reader_must_not_miss(words):
     assert PROVED_MEANS in text
 
 
-def test_a_point_of_no_volume_is_not_called_0_percent(words):
+def test_a_point_of_no_volume_is_not_rounded_away(words):
     cells = [cell("T", x=(0, 1)), cell("S", (0,), x=(1, 1))]
     text = words(report([real("x", 0, 1)], cells, [finding({"x": 1}, {"x": (1, 1)})]))
-    assert "suspicious points of no volume" in text
+    assert "suspicious points of no volume, 0% unknown, nearly 100% trusted" in text
     assert "proved" not in text
 
 

@@ -17,10 +17,12 @@ from aporia.analysis.report import Cell, Report
 from aporia.evidence.space import Axis
 from aporia.findings.words import apart
 from aporia.render.diagnostics import printable
-from aporia.render.picture import MAP_FRAME_LINES, STRIP_FRAME_LINES, Drawing, draw, hidden_inputs, legend
+from aporia.render.picture import MAP_FRAME_LINES, STRIP_FRAME_LINES, Drawing, caption, draw
+from aporia_tui.strips import strips
 
 # The cell under the mouse is described in place of the legend.
 _CELL_LINES = 2
+_SLICE_HINT = "  w slices"
 _STRIP_ROWS = 3
 _WHEEL_ZOOM = 1.5
 # Key presses that take a slice from one end of its input to the other.
@@ -53,9 +55,13 @@ class AtlasPane(Widget, can_focus=True):
         self._sliding = 0  # which of the hidden inputs the slice keys move
         self._drawing: Drawing | None = None
         self._pointed: Cell | None = None
-        self._lines: list[Text] | None = None
+        self._lines: list[Strip] | None = None
         self._press: Offset | None = None
         self._dragged = False
+
+    @property
+    def is_map(self) -> bool:
+        return self.view is not None and self.view.y is not None
 
     def show(self, report: Report | None, chosen: int | None, placeholder: str) -> None:
         """A later report on the same inputs keeps the view."""
@@ -148,10 +154,12 @@ class AtlasPane(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if self._lines is None:
-            self._lines = self._compose_lines()
-        line = self._lines[y] if y < len(self._lines) else Text()
-        segments = Text.assemble(line).render(self.app.console, end="")
-        return Strip(segments).apply_style(self.rich_style).adjust_cell_length(self.size.width, self.rich_style)
+            self._lines = strips(self, [*self._compose_lines(), Text()])
+        return self._lines[min(y, len(self._lines) - 1)]
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._lines = None
 
     def _steer(self, view: View) -> None:
         self.view, self._steered = view, True
@@ -159,8 +167,7 @@ class AtlasPane(Widget, can_focus=True):
 
     def _redraw(self) -> None:
         self._drawing = self._pointed = self._lines = None
-        is_map = self.view is not None and self.view.y is not None
-        self.screen.set_class(is_map, "mapped").set_class(not is_map, "unmapped")
+        self.set_class(self.is_map, "map")
         self.refresh()
 
     def _point_at(self, cell: Cell | None) -> None:
@@ -173,23 +180,24 @@ class AtlasPane(Widget, can_focus=True):
         if not (self.projection and self.view):
             words = "No input varies, so there is nothing to map." if self.projection else self._placeholder
             return [Text(), *Text(printable(words), "dim").wrap(self.app.console, width)]
-        caption = self._caption(self.projection, self.view, width)
-        room = height - max(len(caption), _CELL_LINES) - (MAP_FRAME_LINES if self.view.y else STRIP_FRAME_LINES)
+        under = self._caption(self.projection, self.view, width)
+        room = height - max(len(under), _CELL_LINES) - (MAP_FRAME_LINES if self.view.y else STRIP_FRAME_LINES)
         rows = max(room if self.view.y else min(room, _STRIP_ROWS), 1)
         self._drawing = self._drawing or draw(self.projection, self.view, width, rows, self._chosen)
         if cell := self._pointed:
             bounds = {name: " to ".join(dict.fromkeys(apart(*cell.bounds[name]))) for name in self.projection.free}
             where = Text(printable(", ".join(f"{name} {ends}" for name, ends in bounds.items())), "dim")
             why = Text.assemble((cell.label, "bold"), f": {printable(cell.reason)}")
-            caption = [why, *where.wrap(self.app.console, width)]
-        return [*self._drawing.lines, *caption]
+            under = [why, *where.wrap(self.app.console, width)]
+        return [*self._drawing.lines, *under]
 
     def _caption(self, projection: Projection, view: View, width: int) -> list[Text]:
-        lines = legend(projection, width)
-        if hidden := self._hidden(view):
-            hint = f"[ ] moves {hidden[self._sliding % len(hidden)]}" if view.slices else "w slices"
-            lines += (hidden_inputs(projection, view) + Text(f"  ({hint})", "dim")).wrap(self.app.console, width)
-        return lines
+        lines = caption(projection, view, width)
+        if (hidden := self._hidden(view)) and view.slices:
+            lines[-1] += Text(printable(f"  [ ] moves {hidden[self._sliding % len(hidden)]}"), "dim")
+        elif hidden and lines[-1].cell_len + len(_SLICE_HINT) <= width:
+            lines[-1] += Text(_SLICE_HINT, "dim")
+        return [row for line in lines for row in line.wrap(self.app.console, width)]
 
     def _hidden(self, view: View) -> list[str]:
         return [name for name in self.projection.free if name not in view.shown] if self.projection else []

@@ -44,7 +44,7 @@ class BenchScreen(Screen[None]):
         ]
         yield Static(Text("\n").join(lines), id="totals")
         yield DataTable(cursor_type="row", cursor_foreground_priority="renderable")
-        yield Footer(compact=True)
+        yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
         table, strategies = self.query_one(DataTable), self._results.summaries

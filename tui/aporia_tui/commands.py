@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from rich.text import Text
 from textual.binding import Binding
+
+from aporia.render.text import CALM
 
 
 class Command(NamedTuple):
@@ -14,7 +17,7 @@ class Command(NamedTuple):
 
     @property
     def binding(self) -> Binding:
-        return Binding(self.keys, self.action, self.footer, show=bool(self.footer), key_display=self.shown.split()[0])
+        return Binding(self.keys, self.action, self.title)
 
 
 COMMANDS = {
@@ -55,3 +58,8 @@ GESTURES = {
     "Atlas": [("1 to 9", "Jump to that finding"), ("arrows", "Pan; or drag"), ("wheel", "Zoom at the mouse")],
     "Dashboard": [("enter", "Open what is chosen"), ("ctrl+p", "Command palette")],
 }
+
+
+def footer() -> Text:
+    named = [command for commands in COMMANDS.values() for command in commands if command.footer]
+    return Text("  ").join(Text.assemble((command.shown, f"bold {CALM}"), " ", command.footer) for command in named)

@@ -97,8 +97,7 @@ def details(report: Report, index: int, width: int) -> Text:
         name, *lines = braille(trace, width, _TRACE_ROWS)
         blocks.append(_section(name, [Text(line, CALM) for line in lines]))
     if finding.values:
-        rows = phrases.value_rows(finding)
-        blocks.append(_section("Values at the witness", _table([phrases.VALUE_HEADINGS, *rows])))
+        blocks.append(_section("Values at the witness", _table(phrases.value_rows(finding))))
     if finding.evidence:
         bars = _bars({channel: (value, number(value, 2)) for channel, value in finding.evidence.items()}, ALARM)
         blocks.append(_section("Evidence by channel", [*bars, Text(phrases.EVIDENCE_MEANS, "dim")]))
@@ -181,7 +180,7 @@ def _section(name: str, lines: list[Text]) -> Text:
     return Text("\n").join([Text(printable(name), "bold"), *lines])
 
 
-def _table(rows: list[tuple[str, str, str, str]]) -> list[Text]:
+def _table(rows: list[tuple[str, ...]]) -> list[Text]:
     """The first row is the headings."""
     cells = [[printable(text) for text in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

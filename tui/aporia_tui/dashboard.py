@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from aporia.analysis.report import Report
 from aporia.analysis.settings import STRATEGIES, SettingsError
@@ -22,7 +22,7 @@ from aporia.render import phrases
 from aporia_tui import contents, outside
 from aporia_tui.atlas import AtlasPane
 from aporia_tui.bench import newest_results, read_bench
-from aporia_tui.commands import COMMANDS
+from aporia_tui.commands import COMMANDS, footer
 from aporia_tui.dialogs import Help, Question, Refused
 from aporia_tui.entries import Entry, find_entries
 from aporia_tui.panes import FindingList, ModelList, TextPane
@@ -55,6 +55,7 @@ class Dashboard(Screen[None]):
         self._chosen: int | None = None
         self._visited = False  # whether the atlas has been taken to the chosen finding
         self._page = "models" if len(workspace.entries) > 1 else "atlas"
+        self._is_paged = False
         self._shown: tuple[object, ...] = ()
 
     @property
@@ -65,8 +66,8 @@ class Dashboard(Screen[None]):
         with Horizontal(id="top"):
             yield Static(id="title")
             yield Static(id="settings")
-        yield Static(id="summary")
         yield Static(id="pages")
+        yield Static(id="summary")
         with Horizontal(id="body"):
             yield ModelList(self.workspace.entries, id="models")
             yield TextPane(id="problems")
@@ -78,7 +79,8 @@ class Dashboard(Screen[None]):
                     yield FindingList(id="findings")
                     yield TextPane(id="details")
                     yield Static(id="budget")
-        yield Footer(compact=True, show_command_palette=False)
+        # Textual's own footer builds its widgets again at each change of focus, which a user can feel.
+        yield Static(footer(), id="keys")
 
     def on_mount(self) -> None:
         for pane, title in _PANE_TITLES.items():
@@ -90,7 +92,7 @@ class Dashboard(Screen[None]):
         self.run_worker(self.workspace.watch(), name="watch files")
 
     def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width < _WIDE_COLUMNS or event.size.height < _WIDE_ROWS, "paged")
+        self._is_paged = event.size.width < _WIDE_COLUMNS or event.size.height < _WIDE_ROWS
         self._turn_to(self._page)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
@@ -124,9 +126,6 @@ class Dashboard(Screen[None]):
         self._chosen, self._visited = event.finding, True
         self._show()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (self.entry.archived and action == "run")
-
     def action_run(self, extend: bool = False) -> None:
         entry = self.entry
 
@@ -137,7 +136,9 @@ class Dashboard(Screen[None]):
                 raise Refused(error) from None
             entry.outside = answer
 
-        if entry.needs_outside_code:
+        if entry.archived:
+            self.notify("This is a stored run. Open its model to run it again.")
+        elif entry.needs_outside_code:
             self.app.push_screen(Question(outside.QUESTION, entry.outside, start))
         else:
             self.workspace.run(entry, extend=extend)
@@ -189,7 +190,7 @@ class Dashboard(Screen[None]):
 
     async def action_atlas(self, action: str) -> None:
         await self.query_one(AtlasPane).run_action(action)
-        if self.has_class("paged"):
+        if self._is_paged:
             self._turn_to("atlas")
 
     def action_jump_by(self, step: int) -> None:
@@ -213,16 +214,24 @@ class Dashboard(Screen[None]):
         models = ["models"] * (len(self.workspace.entries) > 1)
         if self.entry.error:
             return [*models, "problems"]
-        findings = ["findings"] * bool(self.report and self.report.findings and not self.has_class("paged"))
+        findings = ["findings"] * bool(self.report and self.report.findings and not self._is_paged)
         return [*models, "atlas", *findings, "details", "source"]
 
     def _turn_to(self, page: str) -> None:
         pages = self._pages()
         self._page = page if page in pages else "problems" if self.entry.error else "atlas"
-        for name in _PANE_TITLES:
-            self.set_class(name == self._page, f"on-{name}")
+        states = {
+            "paged": self._is_paged,
+            f"on-{self._page}": self._is_paged,
+            "many": len(self.workspace.entries) > 1,
+            "broken": self.entry.error,
+            "unmapped": self._is_paged and not self.query_one(AtlasPane).is_map,
+        }
+        # Each change of class restyles every pane, so they change together, and only if they must.
+        if (classes := {name for name, holds in states.items() if holds}) != self.classes:
+            self.set_classes(classes)
         tabs = [Text(f" {_PANE_TITLES[name]} ", "bold reverse" if name == self._page else "dim") for name in pages]
-        self.query_one("#pages", Static).update(Text(" ").join(tabs))
+        self._update("#pages", Text(" ").join(tabs))
         self.set_focus(self.query_one(f"#{self._page}"), scroll_visible=False)
 
     def _open(self, answer: str) -> None:
@@ -261,20 +270,16 @@ class Dashboard(Screen[None]):
         if len(shown) == len(self._shown) and all(new is old for new, old in zip(shown, self._shown, strict=True)):
             return
         moved, self._shown = self._shown[::4] != (entry, chosen), shown
-        self.set_class(len(self.workspace.entries) > 1, "many")
-        self.set_class(bool(entry.error), "broken")
-        self.set_class(bool(findings), "found")
         self.query_one(FindingList).show(findings, chosen)
         self._update("#budget", contents.budget(report) if report else Text())
         self._show_texts(report, chosen, moved)
         self._turn_to(self._page)
-        self.refresh_bindings()
 
     def _show_texts(self, report: Report | None, chosen: int | None, moved: bool) -> None:
         error, loaded = self.entry.error, self.entry.loaded
         problems = contents.problems(error) if error else Text()
         self.query_one("#problems", TextPane).show(lambda width: problems)
-        details, line = self.query_one("#details", TextPane), 1
+        details, line = self.query_one("#details", TextPane), 0
         if report and chosen is not None:
             details.show(partial(contents.details, report, chosen), scroll=moved)
             line = phrases.blamed(report.findings[chosen]).line
@@ -286,8 +291,9 @@ class Dashboard(Screen[None]):
 
     def _update(self, selector: str, text: Text) -> None:
         pane = self.query_one(selector, Static)
-        if pane.content != text:
-            pane.update(text)
+        if not isinstance(pane.content, Text) or pane.content != text:
+            # The title's size never changes, and a campaign rewrites it ten times a second.
+            pane.update(text, layout=selector != "#title")
             pane.set_class(not text, "empty")
 
 

@@ -4,14 +4,19 @@ from collections.abc import Callable
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
-from textual.widgets import OptionList, Static
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widgets import OptionList
 
 from aporia.findings.finding import Finding
 from aporia.render.diagnostics import printable
 from aporia_tui import contents
 from aporia_tui.entries import Entry
+from aporia_tui.strips import strips
+
+# A gap, "inconclusive", the padding, the border and a scroll bar.
+_STATUS_ROOM = 19
 
 
 class ModelList(OptionList):
@@ -22,6 +27,7 @@ class ModelList(OptionList):
 
     def show_all(self) -> None:
         highlighted, self._longest = self.highlighted, max(cell_len(printable(each.name)) for each in self._entries)
+        self.styles.max_width = self._longest + _STATUS_ROOM
         self.set_options([self._line(entry) for entry in self._entries])
         self.highlighted = highlighted or 0
 
@@ -49,36 +55,47 @@ class FindingList(OptionList):
         with self.prevent(OptionList.OptionHighlighted):
             if findings is not self._findings:
                 self._findings = findings
+                self.set_class(bool(findings), "found")
                 self.set_options([contents.finding_line(*numbered) for numbered in enumerate(findings)])
             self.highlighted = chosen
 
 
-class TextPane(VerticalScroll):
+class TextPane(ScrollView, can_focus=True):
     """Text that is made for the pane's width, and only while the pane can be seen."""
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
         self._make: Callable[[int], Text] = lambda width: Text()
-        self._wanted_line: int | None = None
+        self._line = 0
+        self._rows: list[Text] = []
+        self._strips: dict[int, Strip] = {}
 
-    def compose(self) -> ComposeResult:
-        yield Static()
-
-    def show(self, make: Callable[[int], Text], scroll: bool = False, line: int = 0) -> None:
-        """With `scroll`, it shows the row that is numbered `line` in its margin, or else the top."""
-        self._make, self._wanted_line = make, line if scroll else self._wanted_line
-        self.on_resize()
+    def show(self, make: Callable[[int], Text], line: int = 0, scroll: bool = False) -> None:
+        """`scroll`, or a new size, brings into view the row that has `line` in its margin, or else the top."""
+        self._make, self._line, scroll = make, line, scroll or line != self._line
+        self._fill(scroll)
 
     def on_resize(self) -> None:
-        if width := self.scrollable_content_region.width:
-            text = self._make(width)
-            self.query_one(Static).update(text)
-            if self._wanted_line is not None:
-                margins = [row.lstrip().partition(" ")[0] for row in text.plain.split("\n")]
-                row = (
-                    margins.index(str(self._wanted_line))
-                    if self._wanted_line and str(self._wanted_line) in margins
-                    else 0
-                )
-                self.call_after_refresh(self.scroll_to, y=max(row - self.size.height // 2, 0), animate=False)
-                self._wanted_line = None
+        self._fill(scroll=True)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips = {}
+
+    def render_line(self, y: int) -> Strip:
+        row = min(y + self.scroll_offset.y, len(self._rows))
+        if row not in self._strips:
+            (self._strips[row],) = strips(self, self._rows[row : row + 1] or [Text()])
+        return self._strips[row]
+
+    def _fill(self, scroll: bool) -> None:
+        if not (width := self.scrollable_content_region.width):
+            return
+        lines, console = self._make(width).split(), self.app.console
+        self._rows = [row for line in lines for row in (line.wrap(console, width) if line.cell_len > width else [line])]
+        self._strips, self.virtual_size = {}, Size(width, len(self._rows))
+        self.refresh()
+        if scroll:
+            margins = [row.plain.lstrip().partition(" ")[0] for row in self._rows]
+            row = margins.index(str(self._line)) if self._line and str(self._line) in margins else 0
+            self.call_after_refresh(self.scroll_to, y=max(row - self.size.height // 2, 0), animate=False)

@@ -1,0 +1,14 @@
+"""Lines of `Text` as Textual draws them. Going straight to strips takes a fraction of the time of a `Static`."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+
+def strips(widget: Widget, lines: Iterable[Text]) -> list[Strip]:
+    style, console, width = widget.rich_style, widget.app.console, widget.size.width
+    # `Text.render` leaves out the style of the text as a whole, which `assemble` turns into a span.
+    segments = (Text.assemble(line).render(console) for line in lines)
+    return [Strip(line).apply_style(style).adjust_cell_length(width, style) for line in segments]
