@@ -219,6 +219,8 @@ def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
         return error("syntax", f"expected an operator before `{token.text}`", token.span, multiply)
     if diagnostic := _power_of_ten(tokens, index):
         return diagnostic
+    if tokens[0].kind == "input":  # its unit stands once, after its name
+        return None
     end = index
     # The unit runs as far as it is written without spaces: in `9.81 m/s^2 * t`, the `t` is not part of it.
     while end + 1 < len(tokens) and tokens[end + 1].span[:2] in (tokens[end].span[2:], tokens[end].span[:2]):
@@ -231,6 +233,9 @@ def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
     unit = "".join(part.text for part in tokens[index : end + 1])
     span = joined(token.span, tokens[end].span)
     fix = Fix(f"write `[{unit}]`", (Edit(joined(gap, span), f" [{unit}]"),))
+    if end == index and gap[:2] == gap[2:]:  # `2x`
+        message = f"a product needs `*`, `{previous.text} * {unit}`, and a unit goes in square brackets"
+        return error("spelling", message, span, multiply, fix)
     message = f"a unit goes in square brackets, `{previous.text} [{unit}]`, and a product needs `*`"
     return error("spelling", message, span, fix, multiply)
 

@@ -1,7 +1,8 @@
 """The manual as data. What a page's fenced blocks mean to the tests:
 
-- `aporia` or `ap`: a model, if it holds `model NAME`. It must compile.
+- `aporia`, `ap` or no language: a model, if it holds `model NAME`. It must compile.
 - `sh`: commands. `# exits N` after one states its status; otherwise it must end in a verdict.
+- `python`, `json` and `toml`: they must parse.
 - `diff`: an edit to the page's latest model.
 - `text`, straight after `sh`: lines that those commands print, with `...` for anything.
 
@@ -28,7 +29,7 @@ class Block(NamedTuple):
     @property
     def model_name(self):
         found = re.search(r"^model (\w+)", self.text, re.MULTILINE)
-        return found[1] if found and self.language in ("aporia", "ap") else None
+        return found[1] if found and self.language in ("aporia", "ap", "") else None
 
     @property
     def file_name(self):

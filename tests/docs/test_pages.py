@@ -1,6 +1,9 @@
 """What can be checked of the manual without running it."""
 
+import ast
+import json
 import re
+import tomllib
 from urllib.parse import unquote
 
 import pytest
@@ -46,6 +49,14 @@ def test_models_compile(page):
     for block in blocks(page):
         if block.model_name:
             assert compile_source(block.text).model, compile_source(block.text).diagnostics
+
+
+@every_page
+def test_code_and_settings_parse(page):
+    readers = {"python": ast.parse, "json": json.loads, "toml": tomllib.loads}
+    for block in blocks(page):
+        if block.language in readers:
+            assert readers[block.language](block.text)
 
 
 @every_page

@@ -14,4 +14,5 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
     assert "aporia.cli.commands.run" in modules
     heavy = {"numpy", "scipy", "pint", "lark", "flint", "pydantic", "rich", "textual", "pygls", "psutil", "llvmlite"}
     assert heavy.isdisjoint(modules)
-    assert [name for name in modules if name.startswith("aporia.") and not name.startswith("aporia.cli")] == []
+    engine = {name for name in modules if name.startswith("aporia.") and not name.startswith("aporia.cli")}
+    assert engine <= {"aporia.analysis", "aporia.analysis.settings"}  # the defaults that the help shows
