@@ -15,6 +15,7 @@ from pathlib import Path
 import aporia
 
 WORKERS = 8
+SLEEP_SECONDS = 0.05
 MODEL = """model slow {
   input a in [0, 1]
   input b in [0, 1]
@@ -23,13 +24,13 @@ MODEL = """model slow {
 }"""
 SIMULATOR = """import json, sys, time
 for line in sys.stdin:
-    time.sleep(0.05)
+    time.sleep(float(sys.argv[1]))
     print(json.dumps({"y": [sum(json.loads(line)["x"])]}), flush=True)
 """
 
 
 def timed_run(model: Path, jobs: int) -> tuple[float, bytes]:
-    program = shlex.join([sys.executable, "-S", "-c", SIMULATOR])
+    program = shlex.join([sys.executable, "-S", "-c", SIMULATOR, str(SLEEP_SECONDS)])
     command = [Path(sys.executable).with_name("aporia"), "run", model, "--json", "--program", program]
     start = time.perf_counter()
     done = subprocess.run([*command, "--jobs", str(jobs)], stdout=subprocess.PIPE)
@@ -53,6 +54,8 @@ def main() -> None:
         print("widths:", *widths)
         (alone, expected), (shared, report) = timed_run(model, 1), timed_run(model, WORKERS)
     print(f"1 worker {alone:.1f} s, {WORKERS} workers {shared:.1f} s: {alone / shared:.2f}x (target 5x)")
+    fixed = alone - sum(widths) * SLEEP_SECONDS
+    print(f"without the {fixed:.1f} s that one worker spends awake: {(alone - fixed) / (shared - fixed):.2f}x")
     print(f"identical reports: {report == expected}")
 
 

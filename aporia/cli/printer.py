@@ -26,7 +26,8 @@ class Printer:
         self._judged: list[tuple[LoadedModel | ModelError, Report | None]] = []
         self._has_printed = False
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # a legacy code page lacks the atlas's characters
+            # A legacy code page would draw suspicious cells as "?", which is the mark for unknown ones.
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 
     def diagnostics(self, outcome: LoadedModel | ModelError, to_stderr: bool = False) -> None:
         if self._output is Format.TEXT:
