@@ -26,8 +26,8 @@ T = TypeVar("T")
 
 # How long a cancelled job has to hand in what it has got, before its caller is released without it.
 ANSWER_GRACE_SECONDS = 0.15
-# How long it then has to notice, before the process is replaced. A new one takes about as long to warm up.
-KILL_GRACE_SECONDS = 1.0
+# How long it has to notice, before the process is replaced. Compiling a long model has no checkpoint, and fits in this.
+KILL_GRACE_SECONDS = 3.0
 
 
 class WorkerCrashed(JobError):

@@ -91,7 +91,7 @@ async def run(server: Server, model: OpenModel) -> Outcome | None:
     for other in server.models.values():
         other.pause_repairs()
     options = server.options if server.is_trusted else replace(server.options, program="", python="")
-    work = partial(tasks.run_campaign, model.snapshot.text, model.path, options)
+    work = partial(tasks.run_campaign, model.snapshot.text, model.path, server.workspace.root_path, options)
     job = model.campaign = server.slow_worker.submit(work, on_step)
     model.progress = "starting"
     server.announce(model)

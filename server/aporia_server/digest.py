@@ -16,7 +16,7 @@ _GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "▒", Shade.TRUSTED: "─", 
 _BARS = "▂▃▄▅▆▇█"
 _STRIP_WIDTH = 12
 # What still fits beside a line of code, and in a tooltip.
-_HINT_LENGTH = 48
+_HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
 
@@ -65,10 +65,16 @@ def _case(report: Report, finding: Finding) -> Case:
         origin=phrases.blamed(finding),
         related=tuple(Label(span, message) for span, message in phrases.related(report, finding)),
         notes=tuple(filter(None, [finding.blame, *notes[:1]])),
-        brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
+        brief=_shortened(finding.code + _region(finding)),
         details=_details(report, finding, notes),
         values=values,
     )
+
+
+def _region(finding: Finding) -> str:
+    """The box round a curved region also holds points that pass, and the message then says so."""
+    lead = "in parts of" if f"in parts of {finding.where}" in finding.message else "where"
+    return f" {lead} {finding.where}" if finding.where else ""
 
 
 def _details(report: Report, finding: Finding, notes: list[str]) -> str:
@@ -84,6 +90,8 @@ def _details(report: Report, finding: Finding, notes: list[str]) -> str:
 
 def _rule(report: Report, rule: RuleOutcome) -> Remark:
     outcome = phrases.rule_outcome(report, rule).removesuffix(" (accepted)")
+    if rule.status == "fails" and rule.finding is not None:
+        outcome = "fails" + _region(report.findings[rule.finding])
     mark = {"proved": "✓", "held": "✓", "fails": "✗", "untested": "?"}[rule.status]
     tooltip = {
         "proved": PROVED_MEANS,

@@ -21,4 +21,5 @@ def _inlay_hint(model: OpenModel, hint: Hint) -> types.InlayHint:
     if hint.is_unit:
         annotate = types.TextEdit(types.Range(position, position), f" {hint.label}")
         return types.InlayHint(position, hint.label, types.InlayHintKind.Type, [annotate], padding_left=True)
-    return types.InlayHint(position, hint.label, tooltip=markdown(hint.tooltip), padding_left=True)
+    # The padding alone is too thin to set a remark off from the code.
+    return types.InlayHint(position, f" {hint.label}", tooltip=markdown(hint.tooltip), padding_left=True)

@@ -40,7 +40,7 @@ class Step:
     partial: Outcome | None  # as it would stand if cancelled now
 
 
-def run_campaign(text: str, path: str, options: Options, context: Context) -> Outcome:
+def run_campaign(text: str, path: str, root: str | None, options: Options, context: Context) -> Outcome:
     from aporia_server.digest import digest
 
     snapshot = Snapshot(text)
@@ -58,7 +58,9 @@ def run_campaign(text: str, path: str, options: Options, context: Context) -> Ou
         partial = outcome(replace(progress.report, stop="cancelled")) if progress.report else None
         context.send(Step(progress.spent, progress.budget, partial))
 
-    return outcome(jobs.Campaign(text, path, settings, outside)(replace(context, send=send)))
+    # As it would be typed in the editor's terminal.
+    shown = str(Path(path).relative_to(root)) if root and Path(path).is_relative_to(root) else path
+    return outcome(jobs.Campaign(text, shown, settings, outside)(replace(context, send=send)))
 
 
 def survey(text: str, context: Context) -> Bounds:

@@ -95,7 +95,7 @@ def vscode(home, model, settings=None, size=(1280, 720)):
             yield page
             browser.close()
     finally:
-        for process in [*server.children(recursive=True), server]:
+        for process in [*server.children(recursive=True), server] if server.poll() is None else []:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         server.wait()

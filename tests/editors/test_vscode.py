@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from tests.editors.helpers import WHEEL, vscode
+from tests.editors.helpers import PATIENCE, WHEEL, vscode
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
@@ -10,6 +12,19 @@ def go_to(page, line, column):
     page.keyboard.press("Control+Home")
     for key in ["ArrowDown"] * (line - 1) + ["ArrowRight"] * (column - 1):
         page.keyboard.press(key)
+
+
+def choose_quick_fix(page, words):
+    """A menu does not wait long for a repair that is still being verified, so it may take several tries."""
+    menu = page.locator(".action-widget")
+    deadline = time.monotonic() + PATIENCE
+    while not (menu.is_visible() and words in menu.inner_text()):
+        assert time.monotonic() < deadline, f"no quick fix says {words!r}"
+        if menu.is_visible():
+            page.keyboard.press("Escape")
+        page.keyboard.press("Control+.")
+        page.wait_for_timeout(2000)
+    page.keyboard.press("Enter")
 
 
 def test_from_a_typing_error_to_a_verified_repair(tmp_path):
@@ -45,9 +60,7 @@ def test_from_a_typing_error_to_a_verified_repair(tmp_path):
         canvas.click(position={"x": box["width"] * 0.6, "y": box["height"] * 0.15})
         expect(status).to_contain_text("Ln 6,")
 
-        page.keyboard.press("Control+.")
-        expect(page.locator(".action-widget")).to_contain_text("Narrow slope")
-        page.keyboard.press("Enter")
+        choose_quick_fix(page, "Narrow slope")
         expect(text).to_contain_text("the old witness passes now")
         expect(errors).to_have_count(0)
         lens.get_by_text("Run again").click()

@@ -138,7 +138,7 @@ class File:
         whole = types.Range(types.Position(0, 0), types.Position(self.text.count("\n") + 1, 0))
         text = self.text
         for hint in reversed(await self.ask(types.TEXT_DOCUMENT_INLAY_HINT, range=whole)):
-            text = f"{text[: self.offset(hint.position)]}⟨{hint.label}⟩{text[self.offset(hint.position) :]}"
+            text = f"{text[: self.offset(hint.position)]}⟨{hint.label.strip()}⟩{text[self.offset(hint.position) :]}"
         return text
 
     async def hints_show(self, words):

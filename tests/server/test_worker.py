@@ -58,7 +58,8 @@ async def test_a_cancelled_job_hands_in_what_it_has(worker, monkeypatch):
         await waiting.result()
 
 
-async def test_a_job_that_ignores_cancel_is_ended_with_its_children(worker):
+async def test_a_job_that_ignores_cancel_is_ended_with_its_children(worker, monkeypatch):
+    monkeypatch.setattr("aporia.analysis.worker.KILL_GRACE_SECONDS", 0.3)
     job, pids = await start(worker, worker_jobs.hang_with_a_child)
     job.cancel()
     with pytest.raises(JobCancelled):
