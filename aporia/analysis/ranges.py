@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from aporia.analysis.settings import SettingsError
+from aporia.findings.spelling import short
 from aporia.findings.words import number
 from aporia.ir.model import Input, Model
 
@@ -31,7 +32,8 @@ def _narrow(spec: Input, lo: float, hi: float, is_single: bool) -> Input:
     with np.errstate(over="ignore"):
         lo, hi = (float(np.float32(bound) if is_single else bound) + 0.0 for bound in (lo, hi))
     if lo < spec.lo or hi > spec.hi:
-        raise SettingsError(f"{asked} is outside its declared range [{number(spec.lo)}, {number(spec.hi)}]")
+        declared = ", ".join(number(short(bound, "f32" if is_single else "f64")) for bound in (spec.lo, spec.hi))
+        raise SettingsError(f"{asked} is outside its declared range [{declared}]")
     if spec.kind == "choice":
         if not (values := tuple(value for value in spec.values if lo <= value <= hi)):
             raise SettingsError(f"{asked} holds none of its choices: {', '.join(map(number, spec.values))}")

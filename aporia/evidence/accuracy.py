@@ -37,6 +37,7 @@ class AccuracyJudge:
         self.declared = np.isfinite(self._relative)
         self._relative[~self.declared] = policy.relative_error
         self._absolute[~self.declared] = np.finfo(self._float_type).tiny
+        self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))
         feeding = flow.inputs_of(*(result.register for result in model.results))
@@ -44,7 +45,8 @@ class AccuracyJudge:
 
     def limit(self, values: Floats, sizes: Floats) -> Floats:
         """The error that each value may have, before conditioning is allowed for."""
-        floor = np.where(self.declared, 0.0, self._policy.negligible_error * sizes)
+        vanishing = np.where(sizes < self._stopping, self._policy.relative_error * self._stopping, 0.0)
+        floor = np.where(self.declared, 0.0, np.maximum(self._policy.negligible_error * sizes, vanishing))
         limit: Floats = np.maximum(self._relative * np.abs(values), np.maximum(self._absolute, floor))
         return limit
 

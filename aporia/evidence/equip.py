@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import cast
 
 from aporia.evidence.instrument import instrument
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observer import Observer
-from aporia.execute.backends import choose_executor
+from aporia.execute.backends import Backend, build_executor, choose_executor
 from aporia.execute.batch import BatchExecutor
 from aporia.execute.enclosure import Enclosure
 from aporia.execute.exact import ExactReference
@@ -32,7 +33,7 @@ def equip(
     """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
     instrumented = instrument(model)
     executor = choose_executor(
-        instrumented.model, backend, lanes=max(budget // rounds, 1), rounds=rounds, checkpoint=checkpoint
+        instrumented.model, cast(Backend, backend), lanes=max(budget // rounds, 1), rounds=rounds, checkpoint=checkpoint
     )
     if outside:
         instruments = Instruments(outside(executor))
@@ -41,7 +42,7 @@ def equip(
         instruments = Instruments(
             executor,
             ExactReference(model, executor.name, checkpoint),
-            BatchExecutor(lower, checkpoint) if model.precision == "f64" else None,
+            build_executor(lower, executor.name, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )

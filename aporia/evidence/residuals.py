@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aporia.evidence.dataflow import Dataflow
-from aporia.ir.model import Copy, Loop, Model, Operation, Register, Require, walk
+from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Require, walk
 
 # `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.
 LOOSEST_TOLERANCE = 0.1
@@ -19,6 +19,8 @@ class Residuals:
     spared: frozenset[int]  # indices into `Model.results`
     # States that feed only each other, as a sum and its compensation do. The one that is exactly zero is spared.
     mutual: frozenset[int]
+    # By state that an `until` drives: its tolerance. An iteration whose answer is 0 has no size to be judged against.
+    tolerances: dict[int, float]
 
 
 def find_residuals(model: Model, flow: Dataflow) -> Residuals:
@@ -36,7 +38,19 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
     others = [result.register for index, result in enumerate(model.results) if index not in feeders | spared]
     judged_through = flow.upstream(others)
     spared |= {index for index in feeders if model.results[index].register in judged_through}
-    return Residuals(frozenset(spared), frozenset(feeders - spared))
+    return Residuals(frozenset(spared), frozenset(feeders - spared), _stopping_tolerances(model, flow))
+
+
+def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:
+    tolerances = {}
+    for loop in model.loops:
+        tests = [] if loop.until is None else flow.conjuncts(loop.until)
+        advanced = {instruction.target for instruction in walk(loop.body) if isinstance(instruction, Advance)}
+        for _, bound in _orderings(tests, flow):
+            if 0 < (tolerance := flow.constant(bound) or 0) <= LOOSEST_ONE_SIDED:
+                states = [index for index, result in enumerate(model.results) if result.register in advanced]
+                tolerances |= dict.fromkeys(states, tolerance)
+    return tolerances
 
 
 def _held_near_zero(tests: list[Register], flow: Dataflow) -> set[Register]:

@@ -18,6 +18,8 @@ from aporia.search.uncertainty import Uncertainty
 
 # A domain of few points can run out before the budget does.
 IDLE_ROUNDS = 24
+# Outside code is shared among workers, which sit idle in a round that does not divide among them.
+WAVE = 8
 
 
 def rounds_for(budget: int) -> int:
@@ -118,6 +120,8 @@ class Campaign:
             yield
             bandit.age()
             running += self._fill_lanes(families, running, bandit)
+            if spare := self._spare_places(running):
+                running += self._advance(_Running(coverage.name, coverage.next_task(spare), []), None, bandit)
 
     def _fill_lanes(self, families: list[Family], running: list[_Running], bandit: Bandit) -> list[_Running]:
         search, ledger = self.search, self.ledger
@@ -147,6 +151,13 @@ class Campaign:
             if name == "coverage" and is_busy and covered >= lanes / 5 and search.round < 0.8 * search.rounds:
                 del offering[name]
         return started
+
+    def _spare_places(self, running: list[_Running]) -> int:
+        """How many points would fill the last wave of a round of outside code. It never depends on the workers."""
+        if not self.observer.model.outputs or self.ledger.budget < 40 * WAVE:
+            return 0
+        wished = {point for entry in running for point in entry.wish if point not in self.search.observations.ids}
+        return -len(wished) % WAVE
 
     def _advance(self, entry: _Running, answer: list[int] | None, bandit: Bandit) -> list[_Running]:
         """Give a task its answer and take its next wish. The list is empty once it has ended."""

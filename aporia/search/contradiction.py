@@ -19,6 +19,7 @@ AUDITS = (0.1, 0.4, 0.65)
 RETESTS, SCATTERED = 6, 2
 # Causes whose own edge is sought; one fault often breaks many rules at once.
 INNER_EDGES = 4
+BRIEF_RUN = 1000  # steps
 
 
 class Contradiction:
@@ -138,12 +139,17 @@ class Contradiction:
         if results and observer.ledger.instruments.reference and (candidates := self._candidates(results)):
             loud = observer.measure(candidates, results)
             is_affordable = observer.meter.cost_per_point() * CALIBRATION_SAMPLES < search.ledger.remaining / 2
-            if not observer.meter.calibrated and is_affordable and (loud or search.width > 1):
+            if not observer.meter.calibrated and is_affordable and (loud or self._has_plenty()):
                 self._calibrate()
             if observer.meter.calibrated and (accused := observer.accuse_anomalies(loud, results)):
                 search.accused += accused + self._measure_again(set(loud))
         yield []
         return 4.0
+
+    def _has_plenty(self) -> bool:
+        """With budget and time to spare the scales are fitted anyway, so that the run's record shows them."""
+        search = self._search
+        return search.width > 1 and search.observations.table.steps[search.spread].mean() < BRIEF_RUN
 
     def _unaccused_results(self) -> list[int]:
         observer = self._observer

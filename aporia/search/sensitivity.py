@@ -70,6 +70,8 @@ class Sensitivity:
     def _plan(self) -> None:
         search, table = self._search, self._search.observations.table
         spread = np.array(list(dict.fromkeys(search.spread))[:VALLEY_SAMPLES])
+        if len(spread) < 2:
+            return
         # Another choice is another formula, however near in the list.
         apart = [
             10 if axis.kind == "choice" and len(axis.values) ** 2 <= len(spread) else 1 for axis in search.space.axes

@@ -105,6 +105,7 @@ def test_chaos_is_an_anomaly_that_one_channel_cannot_find():
     "body",
     [
         "input b in [0, 0.999999]\nlet gamma = 1 / sqrt((1 - b) * (1 + b))",
+        "input a in [-1, 1]\nstate x = a\nloop 60 until abs(atan(x)) < 1e-12 { advance x = x - atan(x) * (1 + x^2) }",
         "input x in [-3, 3]\nlet y = x^3 - 2 * x + 1",
         "input x in [-1, 1]\ninput y in [-1, 1]\nlet angle = atan2(y - 0.3, x - 0.2)",
         "input x in [0, 1]\nlet y = if x < 0.3 then 0 else 1000",
