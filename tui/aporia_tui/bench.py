@@ -36,11 +36,13 @@ class BenchScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         plan = self._results.plan
         budgets, seeds = (", ".join(map(str, numbers)) for numbers in (sorted(plan.budgets), plan.seeds))
+        keys = [Text.assemble(look, " ", name) for name, look in _RUNGS.items()]
         lines = [
             Text.assemble(("Bench ", "bold"), printable(self.name or ""), no_wrap=True, overflow="ellipsis"),
             *(_totals(strategy, summary) for strategy, summary in self._results.summaries.items()),
-            Text(f"One mark for each budget: {budgets}; seeds {seeds}. Then the overlap with the truth.", "dim"),
-            Text("  ").join(Text.assemble(look, "\N{NO-BREAK SPACE}", name) for name, look in _RUNGS.items()),
+            Text(f"A mark for each budget ({budgets}) over seeds {seeds}; then the overlap.", "dim"),
+            Text("  ").join(keys[:4]),
+            Text("  ").join(keys[4:]),
         ]
         yield Static(Text("\n").join(lines), id="totals")
         yield DataTable(cursor_type="row", cursor_foreground_priority="renderable")

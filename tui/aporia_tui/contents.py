@@ -24,6 +24,8 @@ Remarks = defaultdict[int, list[tuple[str, str]]]  # by line: words and their st
 _MEASURE = Console()  # `Text.wrap` asks for one; nothing is printed on it
 _BAR_WIDTH = 20
 _TRACE_ROWS = 6
+# Deeper than a loop's body, so that the rest of a long line does not pass for a statement.
+_HANGING = 6
 _RULE_STYLES = {"proved": CALM, "fails": ALARM, "held": "dim", "untested": "dim"}
 _ORIGIN = f"bold underline {ALARM}"
 
@@ -129,7 +131,7 @@ def source(text: str, report: Report | None, chosen: int | None, width: int) -> 
     origin = NOWHERE
     if report:
         for index, finding in enumerate(report.findings):
-            remarks[phrases.blamed(finding).line].append((f"{index + 1} {finding.blame or finding.code}", ALARM))
+            remarks[phrases.blamed(finding).line].append((f"({index + 1}) {finding.blame or finding.code}", ALARM))
         for rule in report.rules:
             remarks[rule.span.end_line].append((phrases.rule_outcome(report, rule), _RULE_STYLES[rule.status]))
         origin = NOWHERE if chosen is None else phrases.blamed(report.findings[chosen])
@@ -159,9 +161,13 @@ def _listing(lines: list[str], places: Iterable[int], origin: Span, remarks: Rem
             start = origin.column - 1 if place == origin.line else len(line) - len(line.lstrip())
             end = origin.end_column - 1 if place == origin.end_line else len(line)
         before, marked, after = map(printable, (line[:start], line[start:end], line[end:]))
-        notes = [(f"  ◂ {printable(words)}", style) for words, style in remarks[place]]
+        code = Text.assemble(before, (marked, _ORIGIN), after)
+        notes = [Text(f"◂ {printable(words)}", style) for words, style in remarks[place]]
         margin = f"{place:>{len(str(len(lines)))}} "
-        shown.append(_hang(margin, Text.assemble(before, (marked, _ORIGIN), after, *notes), width, indent=6))
+        if (together := Text("  ").join([code, *notes])).cell_len + len(margin) <= width:
+            code, notes = together, []
+        shown.append(_hang(margin, code, width, indent=_HANGING))
+        shown += [_hang(" " * (len(margin) + _HANGING), note, width, indent=2) for note in notes]
     return shown
 
 

@@ -89,7 +89,8 @@ class TextPane(ScrollView, can_focus=True):
         return self._strips[row]
 
     def _fill(self, scroll: bool) -> None:
-        if not (width := self.scrollable_content_region.width):
+        width = self.scrollable_content_region.width - 1  # a gap before the scroll bar
+        if width <= 0:
             return
         lines, console = self._make(width).split(), self.app.console
         self._rows = [row for line in lines for row in (line.wrap(console, width) if line.cell_len > width else [line])]
