@@ -140,7 +140,10 @@ class Builder:
         first = len(self.units)
         self.units += fragment.units
         self.block.append(Unlinked(fragment, first, placed.line))
-        return first + fragment.slot if fragment.slot >= 0 else self.declared[fragment.read_at(fragment.slot)].register
+        if fragment.slot >= 0:
+            return first + fragment.slot
+        source = self.declared.get(fragment.read_at(fragment.slot))
+        return source.register if source else 0  # its declaration did not parse, so there will be no model
 
     def _top_level(self, placed: Placed) -> None:
         if self.loop:

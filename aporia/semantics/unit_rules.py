@@ -150,7 +150,7 @@ def _mismatch(what: str, span: Span, left: Value, right: Value) -> Refusal:
         fixes = [_to(right, first.text), _to(left, second.text)]
         if first.is_point != second.is_point:
             fixes = [fixes[first.is_point]]
-        elif len(first.factors) > len(second.factors):  # `m` is a likelier goal than `m*percent`
+        elif set(second.factors) < set(first.factors):  # `m` is a likelier goal than `m*percent`
             fixes.reverse()
     labels = [_label(left), _label(right)]
     return Refusal(error("unit-mismatch", message, span, *fixes, labels=labels, note=_letter_note(first, second)))

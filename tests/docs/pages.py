@@ -4,7 +4,7 @@
 - `sh`: commands. `# exits N` after one states its status; otherwise it must end in a verdict.
 - `python`, `json` and `toml`: they must parse.
 - `diff`: an edit to the page's latest model.
-- `text`, straight after `sh`: lines that those commands print, with `...` for anything.
+- `text`, straight after another block: lines that the latest commands print, with `...` for anything.
 
 A block is saved as the file whose name, in backticks, ends the paragraph before it. A model is saved in any case.
 """

@@ -83,8 +83,7 @@ def test_a_reader_can_follow_the_page(page, tmp_path):
                     assert command.status is None, f"{command} states a status, so it must be possible to run it"
             made_by_commands |= set(tmp_path.iterdir()) - before
             printed = "".join(outputs)
-            continue
-        if block.language == "text" and printed and not block.before.strip():
+        elif block.language == "text" and printed and not block.before.strip():
             check_quotation(block.text, printed)
         elif block.language == "diff" and model:
             apply_diff(block.text, model)
@@ -96,7 +95,6 @@ def test_a_reader_can_follow_the_page(page, tmp_path):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(block.text, "utf-8")
             model = file if block.model_name else model
-        printed = None
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,7 @@ def test_a_habit_gets_the_fix_that_keeps_its_meaning(body, code, fixed):
         ("input y in 0..1", "[lo, hi]"),
         ("require x in (0, 1)", "[lo, hi]"),
         ("input y in [0 m, 1 m]", "input x : unit in"),
+        ("input y : m\nlet z : m = y", "input x : unit in"),
         ("input y [m] in [0, 1]", "input x : unit in"),
         ("input a, b in [0, 1]\nlet y = a + b", "one to a statement"),
         ("input y : float in [0, 1]", "pure number"),
