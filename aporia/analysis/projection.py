@@ -86,7 +86,7 @@ class Projection:
         self.report = report
         self.inputs = {spec.name: spec for spec in report.inputs}
         self.free = [spec.name for spec in report.inputs if spec.lo < spec.hi]
-        self._shades = np.array([_SHADES[cell.label, cell.proved] for cell in report.cells], dtype=np.int8)
+        self._shades = np.frombuffer(bytes([_SHADES[cell.label, cell.proved] for cell in report.cells]), np.int8)
         self.shades_present = [Shade(shade) for shade in np.unique(self._shades)[::-1]]  # worst first
         self._bounds: dict[str, Floats] = {}
 
@@ -251,10 +251,10 @@ def _centres(start: Floats, end: Floats, pixels: int) -> tuple[Indices, Indices]
 def _pile(sides: Sequence[Indices], weights: Floats | float, columns: int, rows: int) -> Floats:
     """The summed weight of the rectangles over each pixel. Each marks its corners; two running sums fill them in."""
     left, right, top, bottom = sides
-    corners = np.zeros((rows + 1, columns + 1))
+    corners = np.zeros((rows + 1) * (columns + 1))
     for row, column, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
-        np.add.at(corners, (row, column), sign * weights)
-    return corners.cumsum(axis=0).cumsum(axis=1)[:rows, :columns]
+        np.add.at(corners, row * (columns + 1) + column, sign * weights)  # several times quicker with a flat index
+    return corners.reshape(rows + 1, -1).cumsum(axis=0).cumsum(axis=1)[:rows, :columns]
 
 
 def _merge_pieces(spec: InputRange, edges: list[float], worst: list[int]) -> list[Stretch]:
