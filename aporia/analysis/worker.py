@@ -19,8 +19,8 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, Generic, TypeVar
 
+from aporia.analysis.children import kill_family
 from aporia.analysis.jobs import Context, JobCancelled, JobError, warm_up
-from aporia.analysis.worker_child import kill_family
 
 T = TypeVar("T")
 

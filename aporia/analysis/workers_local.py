@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from aporia.analysis.children import kill_family
 from aporia.analysis.workers import RemoteWorkers, WorkersFailed
-from aporia.analysis.workers_child import kill_family
 from aporia.execute.executor import Cancelled
 
 T = TypeVar("T")

@@ -113,6 +113,11 @@ class _Explainer:
             values=self._examiner.values(witness) if is_detailed else (),
             traces=self._examiner.traces(witness) if is_detailed else (),
             minimised=case,
+            outputs={
+                result.name: value
+                for result, value in zip(self._model.results, witness.results, strict=True)
+                if result.kind == "output"
+            },
             subject=subject_of(self._model, fault.cause),
         )
 

@@ -62,4 +62,5 @@ class Finding:
     values: tuple[Value, ...] = ()
     traces: tuple[TraceValues, ...] = ()
     minimised: Minimised | None = None
+    outputs: Point = field(default_factory=dict)  # what outside code gave at the witness
     subject: str = ""  # the name of the result, or the text of the rule or relation, that failed

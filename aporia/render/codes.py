@@ -11,6 +11,9 @@ class Code(NamedTuple):
 
 DIAGNOSTICS = {
     "unreadable": Code("The file is missing, binary or not UTF-8.", "Check the path, and save the file as UTF-8."),
+    "settings": Code(
+        "A flag or a project default does not fit this model.", "The message names the setting and what it needs."
+    ),
     "syntax": Code(
         "The text does not follow the grammar.", "The other statements are still checked.", "let y = (x + x"
     ),

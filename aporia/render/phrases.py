@@ -169,6 +169,7 @@ def rerun(report: Report, finding: Finding) -> str:
     """A command that is safe to paste, in round numbers where those fail too."""
     case = finding.minimised
     values = finding.witness | (case.witness if case and case.verified and case.oracle == "rule" else {})
+    values = finding.witness | finding.outputs if finding.outputs else values
     path = f".{os.sep}{report.path}" if report.path.startswith("-") else report.path
     words = ["aporia", "eval", path, *(f"{name}={number(value)}" for name, value in values.items())]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

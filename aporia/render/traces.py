@@ -25,10 +25,12 @@ class Plot:
 def plot(trace: TraceValues, columns: int) -> Plot:
     values = np.array(trace.values, dtype=np.float64)
     finite = np.isfinite(values)
-    title = f"{with_unit(trace.name, trace.unit)} over {len(values):,} {'pass' if len(values) == 1 else 'passes'}"
+    about, count = "about " * (trace.stride > 1), len(values) * trace.stride
+    title = f"{with_unit(trace.name, trace.unit)} over {about}{count:,} {'pass' if count == 1 else 'passes'}"
     if not finite.all():
         first = int(finite.argmin())
-        title += f"; {number(values[first])} at pass {first + 1:,}, {counted(int((~finite).sum()), 'value')} not finite"
+        spoilt = counted(int((~finite).sum()) * trace.stride, "value")
+        title += f"; {number(values[first])} at {about}pass {first * trace.stride + 1:,}, {about}{spoilt} not finite"
     if not finite.any():
         return Plot(title, "", "", [None] * columns)
     lo, hi = values[finite].min(), values[finite].max()

@@ -17,7 +17,6 @@ from aporia.analysis.worker import Worker
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
 from aporia_tui.entries import Entry
-from aporia_tui.outside import OutsideCampaign
 
 # A save shows before the eye has moved from the editor to the dashboard.
 _POLL_SECONDS = 0.25
@@ -59,7 +58,7 @@ class Workspace:
             budget = min(2 * config.budget, BUDGET_LIMIT)
             settings = replace(settings, budget=budget, seed=config.seed, strategy=config.strategy)
         arguments = entry.loaded.text, str(entry.path), settings
-        self._start(entry, OutsideCampaign(*arguments, outside) if outside else Campaign(*arguments), behind)
+        self._start(entry, Campaign(*arguments, outside), behind)
 
     def cancel(self, entry: Entry) -> None:
         entry.wanted = False

@@ -33,7 +33,7 @@ def fix(
     from aporia.analysis.settings import SettingsError
     from aporia.analysis.sources import ModelError, load_text, read_source
     from aporia.cli.commands.check import show_diagnostics
-    from aporia.cli.commands.language import _overwrite
+    from aporia.cli.files import overwrite
     from aporia.render.diagnostics import printable
     from aporia.render.phrases import blamed, counted
 
@@ -57,7 +57,7 @@ def fix(
     if applied:
         if not _is_unchanged(file, original):
             fail(f"{file} changed while its repairs were being verified; nothing was written", Status.UNUSABLE_MODEL)
-        _overwrite(file, "\ufeff" * original.startswith("\ufeff") + applied[-1].after.source)
+        overwrite(file, "\ufeff" * original.startswith("\ufeff") + applied[-1].after.source)
     for finding in (steps[-1].after if steps else repairer.report).findings:
         typer.echo(printable(f"no verified repair: {finding.code}, line {blamed(finding).line}: {finding.message}"))
 

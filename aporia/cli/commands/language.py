@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from aporia.cli.commands.check import show_diagnostics
+from aporia.cli.files import overwrite
 from aporia.cli.status import Status, fail, worst
 
 app = typer.Typer()
@@ -93,7 +94,7 @@ def fmt(
         if check:
             statuses.append(Status.FINDINGS)
         else:
-            _overwrite(file, formatted)
+            overwrite(file, formatted)
         typer.echo(f"{'would format' if check else 'formatted'} {typer.format_filename(file)}")
     raise typer.Exit(worst(statuses))
 
@@ -109,19 +110,3 @@ def _formatted(file: Path) -> str | None:
         raise ModelError(problems, text, str(file))
     formatted = format_source(text)
     return None if formatted == text else formatted
-
-
-def _overwrite(file: Path, text: str) -> None:
-    """Through a second file, so that a full disk cannot cost the model."""
-    import shutil
-
-    target = file.resolve()
-    draft = target.with_name(f".{target.name}.fmt")
-    try:
-        draft.write_bytes(text.encode("utf-8"))
-        shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as failure:
-        if draft.exists():
-            draft.unlink()
-        fail(f"cannot write {file}: {failure.strerror}", Status.UNUSABLE_MODEL)
