@@ -19,6 +19,8 @@ _STRIP_WIDTH = 12
 _HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
+# Ends the words for a region that does not fill its box. Cut off, it would leave a hint that claims too much.
+_PARTLY = " (in parts)"
 
 
 def digest(report: Report, wording: str) -> Digest:
@@ -65,16 +67,10 @@ def _case(report: Report, finding: Finding) -> Case:
         origin=phrases.blamed(finding),
         related=tuple(Label(span, message) for span, message in phrases.related(report, finding)),
         notes=tuple(filter(None, [finding.blame, *notes[:1]])),
-        brief=_shortened(finding.code + _region(finding)),
+        brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
         details=_details(report, finding, notes),
         values=values,
     )
-
-
-def _region(finding: Finding) -> str:
-    """The box round a curved region also holds points that pass, and the message then says so."""
-    lead = "in parts of" if f"in parts of {finding.where}" in finding.message else "where"
-    return f" {lead} {finding.where}" if finding.where else ""
 
 
 def _details(report: Report, finding: Finding, notes: list[str]) -> str:
@@ -90,8 +86,6 @@ def _details(report: Report, finding: Finding, notes: list[str]) -> str:
 
 def _rule(report: Report, rule: RuleOutcome) -> Remark:
     outcome = phrases.rule_outcome(report, rule).removesuffix(" (accepted)")
-    if rule.status == "fails" and rule.finding is not None:
-        outcome = "fails" + _region(report.findings[rule.finding])
     mark = {"proved": "✓", "held": "✓", "fails": "✗", "untested": "?"}[rule.status]
     tooltip = {
         "proved": PROVED_MEANS,
@@ -150,7 +144,11 @@ def _shortened(text: str) -> str:
     if len(text) <= _HINT_LENGTH:
         return text
     cut = max(text.rfind(joint, 0, _HINT_LENGTH) for joint in (", and ", " and ", " or ", "; "))
-    return text[: cut if cut > 0 else text.rfind(" ", 0, _HINT_LENGTH)].rstrip(",") + " …"
+    return (
+        text[: cut if cut > 0 else text.rfind(" ", 0, _HINT_LENGTH)].rstrip(",")
+        + " …"
+        + _PARTLY * text.endswith(_PARTLY)
+    )
 
 
 def _plain(text: str) -> str:

@@ -36,14 +36,15 @@ def test_from_a_typing_error_to_a_verified_repair(tmp_path):
     with vscode(tmp_path / "home", model, {"aporia.budget": 2000}) as page:
         text, errors = page.locator(".view-lines").first, page.locator(".squiggly-error")
         lens, status = page.locator(".codelens-decoration a"), page.locator(".statusbar")
-        expect(text).to_contain_text("time: s =")
+        expect(text).to_contain_text("time : s =")
         expect(text).to_contain_text("∈ [0.2, 6]")
 
         go_to(page, 7, 1)
         page.keyboard.press("End")
         page.keyboard.insert_text(" + g")
         expect(errors).to_have_count(1)
-        page.keyboard.press("Control+z")
+        for _ in " + g":
+            page.keyboard.press("Backspace")
         expect(errors).to_have_count(0)
 
         lens.get_by_text("Run campaign").click()

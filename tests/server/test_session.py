@@ -134,10 +134,12 @@ async def test_results_move_with_layout_go_stale_with_meaning_and_return_with_un
     assert (await file.diagnostics())[0].message == fresh
 
 
-async def test_a_hint_does_not_claim_the_whole_box_round_a_curved_region(open_file):
-    file = open_file("model m {\n input a in [0, 1]\n input b in [0, 1]\n require a * a + sin(b) < 1.5\n}")
+async def test_a_shortened_hint_does_not_claim_the_whole_box_round_a_curved_region(open_file):
+    inputs = "input width_of_the_channel in [0, 1]\ninput depth_of_the_channel in [0, 1]"
+    file = open_file(f"model m {{\n{inputs}\nrequire width_of_the_channel^2 + sin(depth_of_the_channel) < 1.5\n}}")
     (finding,) = (await file.command("aporia.run"))["findings"]
-    assert f"⟨✗ {finding['message'].partition('1.5 ')[2][:20]}" in await file.hinted()
+    assert " …" in await file.hinted()
+    assert ("(in parts)⟩" in await file.hinted()) == ("parts" in finding["message"])
 
 
 async def test_a_finding_can_be_accepted_without_a_new_campaign(open_file):
