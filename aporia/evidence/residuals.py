@@ -42,7 +42,7 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
 
 
 def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:
-    tolerances = {}
+    tolerances: dict[int, float] = {}
     for loop in model.loops:
         tests = [] if loop.until is None else flow.conjuncts(loop.until)
         advanced = {instruction.target for instruction in walk(loop.body) if isinstance(instruction, Advance)}

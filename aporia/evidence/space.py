@@ -71,10 +71,11 @@ class Axis:
         if not self._length:
             return np.full(values.shape, 0.5)
         if self.values:
-            return (np.searchsorted(self.values, values) + 0.5) / self._length
+            return np.divide(np.searchsorted(self.values, values) + 0.5, self._length, dtype=np.float64)
         centres = values + 0.5 if self.discrete else values
-        stretched: Floats = np.log(centres) if self._by_decades else centres * self._shrink
-        return (stretched - self._start) / self._length
+        stretched = np.log(centres) if self._by_decades else centres * self._shrink
+        positions: Floats = (stretched - self._start) / self._length
+        return positions
 
     def values_at(self, positions: Floats) -> Floats:
         inside = np.minimum(np.maximum(positions, 0.0), 1.0)

@@ -75,10 +75,7 @@ class Descent:
         heights = [self.height(observation) for observation in ids]
         search = self._search
         for observation, height in zip(ids, heights, strict=True):
-            if search.failed(observation) and (
-                search.observations.table.failed[observation, self._causes].any()
-                or search.is_in_known_region(observation)
-            ):
+            if search.fails_by(observation, self._causes) or search.is_in_known_region(observation):
                 self.witness = observation if self.witness is None else self.witness
             elif height < 0 and self._kind.two_sided:
                 self._crossed = observation

@@ -139,7 +139,7 @@ def find_zero(search: Search, first: int, second: int, column: int, axes: Sequen
         return sign * search.margin(observation, column) > 0
 
     def is_enough(observation: int) -> bool:
-        return search.margin(observation, column) == 0 or search.observations.table.failed[observation, causes].any()
+        return search.margin(observation, column) == 0 or search.fails_by(observation, causes)
 
     bracket = yield from staircase(search, first, second, axes, is_inner)
     return bracket and (yield from narrow(search, bracket, is_inner, column, search.rounds // 3, is_enough=is_enough))

@@ -196,8 +196,10 @@ class Sensitivity:
         count, rng = max(1, lanes // (2 if is_urgent else 6)), search.rng
         base, towards, away = positions[rng.integers(ELITE, size=(3, count))]
         # At a touching margin, a move too small to change its true value is a fresh throw of the rounding.
-        decades = (-7 if search.space.axes[0].single else -12, -4) if column in self._touching else (-3.5, -0.7)
-        noise = rng.normal(size=base.shape) * 10 ** rng.uniform(*decades, (count, 1))
+        finest, coarsest = (
+            (-7 if search.space.axes[0].single else -12, -4) if column in self._touching else (-3.5, -0.7)
+        )
+        noise = rng.normal(size=base.shape) * 10 ** rng.uniform(finest, coarsest, (count, 1))
         stride = (towards - away) * rng.uniform(0.3, 1.2, (count, 1))
         shift = np.where((rng.random((count, 1)) < 0.5) & stride.any(axis=1, keepdims=True), stride, noise)
         points = as_points(search.space.points_at(base + shift))

@@ -62,6 +62,9 @@ class Search:
     def failed(self, observation: int) -> bool:
         return self.observations.status[observation] is Status.FAILED
 
+    def fails_by(self, observation: int, causes: list[int]) -> bool:
+        return self.failed(observation) and bool(self.observations.table.failed[observation, causes].any())
+
     def margin(self, observation: int, column: int) -> float:
         return float(self.observations.table.margins[observation, column])
 
@@ -71,8 +74,10 @@ class Search:
 
     def is_in_known_region(self, observation: int) -> bool:
         """Whether it fails deep in what is already mapped as failing, where there is little to learn."""
+        if not self.failed(observation):
+            return False
         cell = self.atlas.cells_at(self.observations.points[observation])[0]
-        return self.failed(observation) and cell.volume > 0.002 and len(cell.witnesses) > 0.8 * len(cell.samples)
+        return cell.volume > 0.002 and len(cell.witnesses) > 0.8 * len(cell.samples)
 
     def causes_behind(self, column: int) -> list[int]:
         """The causes that a margin leads to. Failures of other kinds on the way are no reason to stop following it."""
