@@ -77,7 +77,7 @@ def main():
     for shape, size, commands in SHAPES:
         for command in commands:
             base, small, large = bases[command], model_cost(command, shape(size)), model_cost(command, shape(10 * size))
-            times = compared(base[0], small[0], large[0], "s", noise=0.03)
+            times = compared(base[0], small[0], large[0], "s", noise=base[0] / 4)  # starting up varies by that much
             memory = compared(base[1], small[1], large[1], "MB", noise=0.5)
             print(f"{command:6}{shape.__name__:12}{size:4} -> {10 * size:<6}{times}{memory}", flush=True)
 
