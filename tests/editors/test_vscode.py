@@ -16,7 +16,7 @@ def go_to(page, line, column):
 
 def choose_quick_fix(page, words):
     """A menu does not wait long for a repair that is still being verified, so it may take several tries."""
-    menu = page.locator(".action-widget")
+    menu = page.locator(".action-widget").first
     deadline = time.monotonic() + PATIENCE
     while not (menu.is_visible() and words in menu.inner_text()):
         assert time.monotonic() < deadline, f"no quick fix says {words!r}"
