@@ -71,9 +71,10 @@ class Axis:
         if not self._length:
             return np.full(values.shape, 0.5)
         if self.values:
-            return np.divide(np.searchsorted(self.values, values) + 0.5, self._length, dtype=np.float64)
-        centres = values + 0.5 if self.discrete else values
-        stretched = np.log(centres) if self._by_decades else centres * self._shrink
+            stretched = np.searchsorted(self.values, values) + 0.5
+        else:
+            centres = values + 0.5 if self.discrete else values
+            stretched = np.log(centres) if self._by_decades else centres * self._shrink
         positions: Floats = (stretched - self._start) / self._length
         return positions
 
@@ -81,7 +82,8 @@ class Axis:
         inside = np.minimum(np.maximum(positions, 0.0), 1.0)
         stretched = self._start + inside * self._length
         if self.values:
-            return np.array(self.values)[np.minimum(stretched.astype(int), len(self.values) - 1)]
+            chosen: Floats = np.take(self.values, stretched.astype(int), mode="clip")
+            return chosen
         values = np.exp(stretched) if self._by_decades else stretched / self._shrink
         if self.discrete:
             values = np.floor(values)
