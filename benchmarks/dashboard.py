@@ -19,8 +19,8 @@ from rich.console import RenderableType
 from textual import events
 from textual.screen import Screen
 
+from aporia.analysis.background.worker import Worker
 from aporia.analysis.report import Cell, Report
-from aporia.analysis.worker import Worker
 from aporia_tui.app import AporiaApp
 from aporia_tui.entries import find_entries
 from aporia_tui.workspace import Workspace

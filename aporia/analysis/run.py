@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 
 from aporia.analysis.assemble import Stop, assemble
-from aporia.analysis.outside import OutsideCode
+from aporia.analysis.outside.code import OutsideCode
+from aporia.analysis.parallel.workers import Workers
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.report import Report
 from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings, SettingsError
 from aporia.analysis.sources import LoadedModel
-from aporia.analysis.workers import Workers
 from aporia.evidence.equip import Outside, equip
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
@@ -110,7 +110,7 @@ def _search(
 def _joined(
     model: Model, code: OutsideCode, workers: Workers | None, checkpoint: Checkpoint
 ) -> AbstractContextManager[Outside]:
-    from aporia.analysis.simulators import joined  # most campaigns need none of its imports
+    from aporia.analysis.outside.joining import joined  # most campaigns need none of its imports
 
     return joined(model, code, workers, checkpoint)
 

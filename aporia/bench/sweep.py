@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from aporia.analysis.parallel.workers import Workers
 from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.sources import LoadedModel, load_text
-from aporia.analysis.workers import Workers
 from aporia.archive.replay import replay
 from aporia.archive.write import write_archive
 from aporia.bench.corpus import Entry

@@ -9,13 +9,13 @@ from pathlib import Path
 import typer
 from rich.text import Text
 
-from aporia.analysis.outside import OutsideCode
+from aporia.analysis.outside.code import OutsideCode
+from aporia.analysis.parallel.local_child import worker_checkpoint
+from aporia.analysis.parallel.workers import RemoteWorkers, Workers, WorkersFailed
 from aporia.analysis.report import Report
 from aporia.analysis.run import Progress, analyse
 from aporia.analysis.settings import SettingsError
 from aporia.analysis.sources import ModelError
-from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed
-from aporia.analysis.workers_child import worker_checkpoint
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task

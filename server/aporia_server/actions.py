@@ -4,9 +4,9 @@ import asyncio
 
 from lsprotocol import types
 
+from aporia.analysis.background.jobs import JobError
 from aporia.analysis.ide.accepting import accept
 from aporia.analysis.ide.snapshot import share_a_line
-from aporia.analysis.jobs import JobError
 from aporia.syntax.diagnostics import Diagnostic, Fix
 from aporia.syntax.spans import Span
 from aporia_server import convert

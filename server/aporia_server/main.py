@@ -3,7 +3,7 @@
 import gc
 import logging
 
-from aporia.analysis.children import claim_standard_streams
+from aporia.analysis.child_processes import claim_standard_streams
 from aporia_server import actions, campaigns, commands, hints, language, lifecycle
 from aporia_server.server import Server
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from aporia.analysis.background.worker import Job, Worker
 from aporia.analysis.ide.bounds import Bounds, Range
 from aporia.analysis.ide.results import Recheck, Results
 from aporia.analysis.ide.snapshot import Snapshot
-from aporia.analysis.worker import Job, Worker
 from aporia.syntax.diagnostics import Diagnostic, Fix
 from aporia_server.buffer import Buffer
 from aporia_server.tasks import Outcome, find_repairs

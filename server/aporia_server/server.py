@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from aporia.analysis.worker import Worker
+from aporia.analysis.background.worker import Worker
 from aporia.syntax.diagnostics import error
 from aporia.syntax.parser import FILE_START
 from aporia_server import convert

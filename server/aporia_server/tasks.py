@@ -5,13 +5,13 @@ import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aporia.analysis import jobs
+from aporia.analysis.background import jobs
+from aporia.analysis.background.jobs import Context, JobError, Progress
 from aporia.analysis.config import settings_for
 from aporia.analysis.ide.bounds import Bounds, find_bounds
 from aporia.analysis.ide.results import Digest, Recheck
 from aporia.analysis.ide.snapshot import Snapshot
-from aporia.analysis.jobs import Context, JobError, Progress
-from aporia.analysis.outside import NamedFunction, OutsideCode, Program
+from aporia.analysis.outside.code import NamedFunction, OutsideCode, Program
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings, SettingsError
 from aporia.ir.fingerprint import fingerprint

@@ -9,7 +9,7 @@ import pytest
 from lsprotocol import types
 from pygls.workspace import Workspace
 
-from aporia.analysis.worker import Worker
+from aporia.analysis.background.worker import Worker
 from aporia.syntax.caches import clear_memos
 from aporia_server.main import create_server
 from tests.server.helpers import DRAG

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from aporia.analysis.jobs import Progress
+from aporia.analysis.background.jobs import Progress
 
 
 def chatter(context):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from aporia.analysis.worker import Worker
+from aporia.analysis.background.worker import Worker
 from aporia.cli.main import build_app
 from tests.render.reports import ROOT
 from tests.tui.helpers import SMALL, ScriptedWorker, dashboard, save, see

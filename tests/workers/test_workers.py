@@ -7,9 +7,9 @@ import time
 
 import pytest
 
+from aporia.analysis.parallel.local_child import worker_checkpoint
+from aporia.analysis.parallel.workers import WorkersFailed, open_workers
 from aporia.analysis.settings import SettingsError
-from aporia.analysis.workers import WorkersFailed, open_workers
-from aporia.analysis.workers_child import worker_checkpoint
 from aporia.execute.executor import Cancelled
 from tests.outside.helpers import CLEAN, FAILING, OUTSIDE, aporia, assert_all_end, noted, program, write
 

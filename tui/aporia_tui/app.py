@@ -9,7 +9,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from aporia.analysis.worker import Worker
+from aporia.analysis.background.worker import Worker
 from aporia.bench.corpus import bundled_corpus
 from aporia_tui.bench import BenchScreen, read_bench
 from aporia_tui.commands import COMMANDS

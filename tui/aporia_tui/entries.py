@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aporia.analysis.jobs import Progress
+from aporia.analysis.background.jobs import Progress
+from aporia.analysis.background.worker import Job
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.analysis.sources import LoadedModel, ModelError, find_models
-from aporia.analysis.worker import Job
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
 

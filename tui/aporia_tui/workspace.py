@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aporia.analysis.background.jobs import Campaign, JobCancelled, JobError, Progress
+from aporia.analysis.background.worker import Worker
 from aporia.analysis.config import settings_for
-from aporia.analysis.jobs import Campaign, JobCancelled, JobError, Progress
-from aporia.analysis.outside import OutsideCode
+from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import BUDGET_LIMIT, Settings, SettingsError
 from aporia.analysis.sources import ModelError, load
-from aporia.analysis.worker import Worker
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
 from aporia_tui.entries import Entry

@@ -13,7 +13,7 @@ from aporia.cli import engine_commands
 from aporia.cli.status import Status, fail
 
 if TYPE_CHECKING:
-    from aporia.analysis.workers import Workers
+    from aporia.analysis.parallel.workers import Workers
     from aporia.bench.corpus import Entry
     from aporia.bench.results import Plan, Results
 
@@ -69,7 +69,7 @@ def run(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
 ) -> None:
     """Verify the truth, run every entry over a ladder of budgets, and score the reports."""
-    from aporia.analysis.workers import open_workers
+    from aporia.analysis.parallel.workers import open_workers
     from aporia.bench.baseline import regressions, shared_rows
     from aporia.bench.corpus import fingerprint
     from aporia.bench.results import Plan, Results
@@ -115,9 +115,9 @@ def explain(
     ablate: Ablate = None,
 ) -> None:
     """Show what each family of one campaign spent and found, and its calibration, correlations and evidence."""
+    from aporia.analysis.parallel.workers import Workers
     from aporia.analysis.run import analyse
     from aporia.analysis.sources import ModelError, load_text
-    from aporia.analysis.workers import Workers
     from aporia.bench.explain import explanation
 
     entry, *others = _entries(corpus, [name])
@@ -134,7 +134,7 @@ def explain(
 
 @contextmanager
 def _ending(status: Status) -> Iterator[None]:
-    from aporia.analysis.workers import WorkersFailed
+    from aporia.analysis.parallel.workers import WorkersFailed
     from aporia.bench.stored import BenchError
 
     try:

@@ -10,7 +10,7 @@ from aporia.cli.formats import FormatOption, JsonOption, chosen_format
 from aporia.cli.status import fail
 
 if TYPE_CHECKING:
-    from aporia.analysis.outside import OutsideCode
+    from aporia.analysis.outside.code import OutsideCode
 
 app = typer.Typer()
 
@@ -60,8 +60,8 @@ def run(
     Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
     """
     from aporia.analysis.config import settings_for
+    from aporia.analysis.parallel.workers import open_workers
     from aporia.analysis.settings import SettingsError
-    from aporia.analysis.workers import open_workers
     from aporia.cli.commands.check import outcomes
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
@@ -98,7 +98,7 @@ def run(
 def _outside_code(
     program: str | None, python: str | None, vectorised: bool, timeout: float | None
 ) -> "OutsideCode | None":
-    from aporia.analysis.outside import DEFAULT_TIMEOUT_MS, NamedFunction, Program
+    from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, NamedFunction, Program
 
     if program is not None and python is not None:
         fail("choose --program or --python, not both")

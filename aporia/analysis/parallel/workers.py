@@ -96,13 +96,13 @@ def open_workers(jobs: int = 1, scheduler: str | None = None) -> contextlib.clos
     if scheduler is None and jobs == 1:
         return contextlib.closing(Workers())
     if scheduler is None:
-        from aporia.analysis.workers_local import LocalWorkers
+        from aporia.analysis.parallel.local import LocalWorkers
 
         return contextlib.closing(LocalWorkers(jobs))
     if jobs > 1:
         raise SettingsError("choose --jobs for this machine or --scheduler for a cluster, not both")
     try:
-        from aporia.analysis.workers_dask import DaskWorkers
+        from aporia.analysis.parallel.cluster import DaskWorkers
     except ImportError as error:
         raise SettingsError(f"--scheduler needs Dask ({error}); install Aporia with the extra `cluster`") from None
     return contextlib.closing(DaskWorkers(scheduler))

@@ -1,4 +1,4 @@
-"""A local worker's end of `workers_local`.
+"""A local worker's end of `local`.
 
 Many of these start at once, often only to tend a program, so this imports no part of the engine.
 """
@@ -9,7 +9,7 @@ import pickle
 import threading
 import traceback
 
-from aporia.analysis.children import claim_standard_streams, listen
+from aporia.analysis.child_processes import claim_standard_streams, listen
 
 _cancelled = threading.Event()  # that of the work in hand
 
@@ -18,7 +18,7 @@ def main() -> None:
     global _cancelled
     requests, answers = claim_standard_streams()
     inbox = listen(requests)
-    importlib.import_module("aporia.analysis.simulator_shares")  # while the parent is still loading its model
+    importlib.import_module("aporia.analysis.outside.shares")  # while the parent is still loading its model
     while True:
         work, _cancelled = inbox.get()
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from aporia.analysis.outside import OutsideCode
+from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings, SettingsError
 from aporia.analysis.sources import LoadedModel, ModelError, load_text

@@ -4,8 +4,8 @@ import pickle
 import traceback
 from typing import Any
 
-from aporia.analysis.children import claim_standard_streams, listen
-from aporia.analysis.jobs import Context, JobCancelled, JobError
+from aporia.analysis.background.jobs import Context, JobCancelled, JobError
+from aporia.analysis.child_processes import claim_standard_streams, listen
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from aporia.analysis.outside import Function, NamedFunction, OutsideCode, Program
-from aporia.analysis.workers_child import worker_checkpoint
+from aporia.analysis.outside.code import Function, NamedFunction, OutsideCode, Program
+from aporia.analysis.parallel.local_child import worker_checkpoint
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, Simulator
 from aporia.execute.external.program import HostedSimulator, ProgramSimulator
 
@@ -22,7 +22,7 @@ def local_simulator(code: OutsideCode, names: Names) -> Simulator:
             return ProgramSimulator(code.arguments, code.folder, names, code.timeout_ms)
         case NamedFunction():
             setup = json.dumps([code.target, names.inputs, names.outputs, code.vectorised])
-            command = [sys.executable, "-P", "-m", "aporia.analysis.outside_host", setup]
+            command = [sys.executable, "-P", "-m", "aporia.analysis.outside.function_host", setup]
             return HostedSimulator(command, code.folder, names, code.timeout_ms, code.vectorised)
         case Function():
             from aporia.execute.external.function import FunctionSimulator

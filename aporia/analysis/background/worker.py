@@ -19,8 +19,8 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, Generic, TypeVar
 
-from aporia.analysis.children import kill_family
-from aporia.analysis.jobs import Context, JobCancelled, JobError, warm_up
+from aporia.analysis.background.jobs import Context, JobCancelled, JobError, warm_up
+from aporia.analysis.child_processes import kill_family
 
 T = TypeVar("T")
 
@@ -152,7 +152,7 @@ class _Child:
         # Anything that it prints would tear a dashboard's screen. The listener closes the file.
         log = tempfile.TemporaryFile()  # noqa: SIM115
         # -P keeps the current folder off the import path: opening a folder must not run its numpy.py.
-        command = [sys.executable, "-P", "-m", "aporia.analysis.worker_child"]
+        command = [sys.executable, "-P", "-m", "aporia.analysis.background.child"]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, start_new_session=True
         )

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from aporia.analysis.outside import OutsideCode, Program
-from aporia.analysis.simulator_shares import evaluate_share, local_simulator, release
-from aporia.analysis.workers import RemoteWorkers, Workers, WorkersFailed
+from aporia.analysis.outside.code import OutsideCode, Program
+from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
+from aporia.analysis.parallel.workers import RemoteWorkers, Workers, WorkersFailed
 from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor

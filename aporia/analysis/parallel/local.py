@@ -1,4 +1,4 @@
-"""Workers on this machine. Each is a `workers_child` process, and a thread waits on each piece of work in hand."""
+"""Workers on this machine. Each is a `local_child` process, and a thread waits on each piece of work in hand."""
 
 import contextlib
 import os
@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from aporia.analysis.children import kill_family
-from aporia.analysis.workers import RemoteWorkers, WorkersFailed
+from aporia.analysis.child_processes import kill_family
+from aporia.analysis.parallel.workers import RemoteWorkers, WorkersFailed
 from aporia.execute.executor import Cancelled
 
 T = TypeVar("T")
@@ -108,7 +108,7 @@ class _Process:
     def __init__(self) -> None:
         # It imports what this process can. In a session of its own, it leaves Ctrl-C to this process.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(os.path.realpath(entry) for entry in sys.path)}
-        command = [sys.executable, "-P", "-c", "from aporia.analysis.workers_child import main; main()"]
+        command = [sys.executable, "-P", "-c", "from aporia.analysis.parallel.local_child import main; main()"]
         try:
             self._child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True

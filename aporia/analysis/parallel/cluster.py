@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import distributed
 
+from aporia.analysis.parallel.workers import RemoteWorkers, WorkersFailed
 from aporia.analysis.settings import SettingsError
-from aporia.analysis.workers import RemoteWorkers, WorkersFailed
 
 T = TypeVar("T")
 R = TypeVar("R")

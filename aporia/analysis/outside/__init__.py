@@ -1,0 +1,1 @@
+"""The user's own program or function, which supplies a model's `output`s."""
