@@ -48,12 +48,23 @@ FORMS = {
     "1 - cos(x)^2": "sin(x)^2",
     "1 - erf(b)": "erfc(b)",
     "1 - tanh(b)": "2 / (exp(2 * b) + 1)",
+    "1 + erf(s)": "erfc(-s)",
+    "1 + tanh(s)": "2 / (exp(-2 * s) + 1)",
+    "1 + cos(a)": "2 * cos(a / 2)^2",
+    "1 - 0.5 * (1 + erf(b))": "erfc(b) / 2",
+    "a^2 + b*b - 2*a*b*cos(x)": "(a - b)^2 + 4 * a * b * sin(x / 2)^2",
     "1/b - 1/(b + 1)": "1 / (b * (b + 1))",
     "a^2 - b^2": "(a - b) * (a + b)",
     "(b + x) - b": "x",
     "sqrt(a^2 + b*b + 1)": "hypot(hypot(a, b), 1)",
     "ln(1 + exp(s))": "max(s, 0) + log1p(exp(-abs(s)))",
     "ln(exp(s) + exp(b))": "max(s, b) + log1p(exp(-abs(s - b)))",
+    "log2(1 + exp(-s))": "(max(-s, 0) + log1p(exp(-abs(s)))) / ln(2)",
+    "ln(1 / (1 + exp(s)))": "-(max(s, 0) + log1p(exp(-abs(s))))",
+    "ln(exp(s) + exp(a) + 1)": "max(max(s, a), 0) + ln({})".format(
+        "exp(s - max(max(s, a), 0)) + exp(a - max(max(s, a), 0)) + exp(-max(max(s, a), 0))"
+    ),
+    "exp(s) / (b + a * (exp(s) - 1))": "1 / (b * exp(-s) - a * expm1(-s))",
     "exp(s) / (1 + exp(s))": "1 / (exp(-s) + 1)",
     "exp(s) / (exp(s) + exp(b))": "1 / (1 + exp(b - s))",
     "(exp(2*s) - 1) / (exp(2*s) + 1)": "tanh(s)",
@@ -104,10 +115,14 @@ def test_it_sees_through_functions_and_into_them():
     squares = "fn sq(t) = t * t; let y = "
     assert model(squares + "hypot(a, b)") in texts(model(squares + "sqrt(sq(a) + sq(b))"))
     assert model("fn f(t) = expm1(t); let y = f(x)") in texts(model("fn f(t) = exp(t) - 1; let y = f(x)"))
+    loss = "fn loss(t) = -ln(t); let y = "
+    assert model(loss + "-log1p(-x)") in texts(model(loss + "loss(1 - x)"))
 
 
 def test_a_parameter_hides_the_name_that_a_let_reads():
-    assert not texts(model("let k = 1e-9; let u = exp(k); fn f(k) = k * (u - 1); let y = f(x)"))
+    # Only at the call does `k` mean what `u` read.
+    text = model("let k = 1e-9; let u = exp(k); fn f(k) = k * (u - 1); let y = f(x)")
+    assert texts(text) == [text.replace("f(x)", "x * expm1(k)")]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,22 @@ something cancels on paper, gives `expm1`, `log1p`, the conjugates, the half-ang
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
 
 from aporia.analysis.repairing.scope import DEPTHS, Scope
-from aporia.analysis.repairing.terms import ONE, TWO, ZERO, Product, Rewrite, Term, looks_negative, make, negated, total
+from aporia.analysis.repairing.terms import (
+    ONE,
+    TWO,
+    ZERO,
+    Product,
+    Rewrite,
+    Term,
+    literal,
+    looks_negative,
+    make,
+    negated,
+    total,
+)
 
 # Each level makes the formula longer, and few real ones cancel further in than this.
 _DEEPEST = 5
@@ -57,9 +69,10 @@ class Subtraction:
         result = self.cancelled(p, q) or self._by_function(p, q)
         if not result and (opposite := self._by_function(q, p)):
             result = negated(opposite)
-        if not result and looks_negative(q) and self._radicand(negated(q)):
+        if not result and looks_negative(q) and (self._radicand(negated(q)) or self.scope.constant(p) == 1):
             result = self._by_function(negated(q), negated(p))
         result = result or self._by_common_factor(p, q) or self._by_common_denominator(p, q)
+        result = result or self._by_multiplying_out(p, q)
         self._depth -= 1
         return result
 
@@ -96,13 +109,20 @@ class Subtraction:
         name = "exp" if scope.argument(p, "exp") else opened.op
         if not (a := opened.args and scope.argument(p, name)):
             return None
-        if is_one and name == "erf":
-            return self._titled("use erfc", negated(make("erfc", a)))
-        if is_one and name == "tanh":
-            tail = make("+", make("exp", times(TWO, a)), ONE)
-            return self._titled("write 1 - tanh as a fraction", negated(times(TWO, over=tail)))
+        if name in ("erf", "tanh") and scope.constant(q) in (1, -1):
+            # Both are odd, so `f(a) + 1` is `1 - f(-a)`.
+            return negated(self._complement(name, a)) if is_one else self._complement(name, negated(a))
+        if name == "cos" and scope.constant(q) == -1:
+            return self._titled("use the half angle", times(TWO, make("^", make("cos", times(a, over=TWO)), TWO)))
         b = ZERO if is_one and name in ("exp", "cos", "cosh") else scope.argument(q, name)
         return self._of_calls(name, a, b, p, q) if b else None
+
+    def _complement(self, name: str, a: Term) -> Term:
+        """`1 - erf(a)` or `1 - tanh(a)`."""
+        if name == "erf":
+            return self._titled("use erfc", make("erfc", a))
+        tail = make("+", make("exp", self.scope.times(TWO, a)), ONE)
+        return self._titled("write tanh as a fraction", self.scope.times(TWO, over=tail))
 
     def _of_calls(self, name: str, a: Term, b: Term, p: Term, q: Term) -> Term | None:
         times = self.scope.times
@@ -112,7 +132,7 @@ class Subtraction:
             case "exp":
                 return self._titled("use expm1", times(q, make("expm1", self.minus(a, b))))
             case "ln" | "log2" | "log10":
-                return self._titled("use log1p", logarithm_of_one_plus(name, times(self.minus(a, b), over=b)))
+                return self._titled("use log1p", in_base(name, make("log1p", times(self.minus(a, b), over=b))))
             case "sin" | "cos" | "sinh" | "cosh":
                 middle, half = times(total([a, b]), over=TWO), times(self.minus(a, b), over=TWO)
                 slope = make({"sin": "cos", "cos": "sin", "sinh": "cosh", "cosh": "sinh"}[name], middle)
@@ -212,13 +232,25 @@ class Subtraction:
                 return above and self._titled(title, scope.times(above, over=b.times(d).term()))
         return None
 
+    def _by_multiplying_out(self, p: Term, q: Term) -> Term | None:
+        """A number less a multiple of a sum that holds another number, as in `1 - (1 + erf(x)) / 2`."""
+        scope, scaled = self.scope, self.scope.product(q, DEPTHS[-1])
+        if not (number := scope.constant(p)) or [power for _, power in scaled.factors.values()] != [1]:
+            return None
+        summands = scope.summands(Product(factors=scaled.factors).term(), 1)
+        for first, second in permutations(summands) if len(summands) == 2 else ():
+            if inner := scope.constant(first):
+                rest = self.stable(Product(number / scaled.coefficient - inner).term(), second)
+                return rest and scope.times(Product(scaled.coefficient).term(), rest)
+        return None
+
     def _titled(self, title: str, term: Term) -> Term:
         """Inner steps finish first, so the outermost one has the last word."""
         self._title = title
         return term
 
 
-def logarithm_of_one_plus(name: str, term: Term) -> Term:
-    natural = make("log1p", term)
-    base = Product(Fraction(name.removeprefix("log") if name != "ln" else 1)).term()
-    return natural if name == "ln" else make("/", natural, make("ln", base))
+def in_base(name: str, natural: Term) -> Term:
+    """A natural logarithm, in the base of the function of that name."""
+    base = {"log2": TWO, "log10": literal("10")}.get(name)
+    return make("/", natural, make("ln", base)) if base else natural

@@ -1,22 +1,23 @@
 """Forms that avoid an overflow on the way, a sum with 1 that loses digits, or a step out of a domain."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from itertools import permutations
 
-from aporia.analysis.repairing.differences import Subtraction, logarithm_of_one_plus
+from aporia.analysis.repairing.differences import Subtraction, in_base
 from aporia.analysis.repairing.scope import DEPTHS, Scope
 from aporia.analysis.repairing.terms import ONE, TWO, ZERO, Product, Rewrite, Term, looks_negative, make, negated, total
 
 
 def stable_calls(scope: Scope, term: Term) -> Iterator[Rewrite]:
     if term.op in ("ln", "log2", "log10", "log1p"):
-        if term.op in ("ln", "log1p"):
-            yield from _logarithms(scope, make("+", ONE, term.args[0]) if term.op == "log1p" else term.args[0])
+        for natural in _logarithms(scope, make("+", ONE, term.args[0]) if term.op == "log1p" else term.args[0]):
+            yield replace(natural, term=in_base(term.op, natural.term))
         subtraction = Subtraction(scope)
         if term.op != "log1p" and (small := subtraction.stable(term.args[0], ONE)):
-            yield subtraction.rewrite(logarithm_of_one_plus(term.op, small), "use log1p")
+            yield subtraction.rewrite(in_base(term.op, make("log1p", small)), "use log1p")
     elif term.op in ("sqrt", "^") and (square := scope.argument(term, "sqrt")):
         yield from _roots(scope, square)
     elif term.op == "^" and scope.constant(term.args[1]) is None:
@@ -35,6 +36,19 @@ def clamps(term: Term) -> Iterator[Rewrite]:
     yield Rewrite(f"clamp the argument of {term.op} against rounding", make(term.op, held), kind="clamp")
 
 
+def law_of_cosines(scope: Scope, term: Term) -> Iterator[Rewrite]:
+    """`a^2 + b^2 - 2 * a * b * cos(x)`, which cancels for a thin triangle."""
+    summands = scope.summands(term, 1)
+    for first, second, cross in permutations(summands) if len(summands) == 3 else ():
+        if (a := _root(scope, first)) and (b := _root(scope, second)):
+            rest = scope.times(negated(cross), over=scope.times(TWO, a, b))
+            if x := scope.argument(rest, "cos"):
+                gap, half = Subtraction(scope).minus(a, b), make("sin", scope.times(x, over=TWO))
+                parts = scope.times(gap, gap), scope.times(TWO, TWO, a, b, half, half)
+                yield Rewrite("use the half angle", total(parts))
+                return
+
+
 def stable_products(scope: Scope, term: Term) -> Iterator[Rewrite]:
     for depth in DEPTHS:
         product = scope.product(term, depth)
@@ -45,16 +59,11 @@ def stable_products(scope: Scope, term: Term) -> Iterator[Rewrite]:
 
 
 def _logarithms(scope: Scope, inner: Term) -> Iterator[Rewrite]:
-    def soft_maximum(a: Term, b: Term) -> Term:
-        gap = make("abs", total([a, negated(b)]))
-        return make("+", make("max", a, b), make("log1p", make("exp", negated(gap))))
-
+    if soft := _logarithm_of_exponentials(scope, inner):
+        yield Rewrite("keep exp from overflowing", soft)
     summands = scope.summands(inner, 1)
     for first, second in permutations(summands) if len(summands) == 2 else ():
-        if (a := scope.argument(first, "exp")) and (b := _exponent(scope, second)):
-            yield Rewrite("keep exp from overflowing", soft_maximum(a, b))
-            break
-        if a and scope.constant(second) == -1:
+        if (a := scope.argument(first, "exp")) and scope.constant(second) == -1:
             yield Rewrite("keep exp from overflowing", total([a, make("ln", negated(make("expm1", negated(a))))]))
         if square := scope.argument(second, "sqrt"):
             excess = Subtraction(scope).cancelled(square, scope.times(first, first))
@@ -62,15 +71,37 @@ def _logarithms(scope: Scope, inner: Term) -> Iterator[Rewrite]:
                 name = "asinh" if scope.constant(excess) == 1 else "acosh"
                 yield Rewrite(f"use {name}", make(name, first))
     if x := scope.argument(inner, "cosh"):
-        large = total([soft_maximum(x, negated(x)), negated(make("ln", TWO))])
+        large = total([_soft_maximum(x, negated(x)), negated(make("ln", TWO))])
         small = make("log1p", scope.times(TWO, make("^", make("sinh", scope.times(x, over=TWO)), TWO)))
         yield Rewrite("keep cosh from overflowing", make("if", make("<", make("abs", x), ONE), small, large))
     product = scope.product(inner, 1)
-    logarithms = [(_logarithm(scope, term), term, power) for term, power in product.factors.values()]
-    if product.coefficient > 0 and (any(each[0] for each in logarithms) or len(logarithms) > 1):
+    logarithms = [
+        (_logarithm(scope, term) or _logarithm_of_exponentials(scope, term), term, power)
+        for term, power in product.factors.values()
+    ]
+    if not soft and product.coefficient > 0 and (any(each[0] for each in logarithms) or len(logarithms) > 1):
         parts = [_scaled(scope, known or make("ln", term), power) for known, term, power in logarithms]
         parts += [make("ln", Product(product.coefficient).term())] * (product.coefficient != 1)
         yield Rewrite("take the logarithm of each factor", total(parts))
+
+
+def _logarithm_of_exponentials(scope: Scope, term: Term) -> Term | None:
+    """None unless the term is a sum of exponentials, of which 1 is one."""
+    summands = scope.summands(term, 1)
+    exponents = [x for summand in summands if (x := _exponent(scope, summand))]
+    if not 1 < len(exponents) == len(summands):
+        return None
+    if len(exponents) == 2:
+        return _soft_maximum(*sorted(exponents, key=lambda x: x is ZERO))
+    largest = reduce(lambda a, b: make("max", a, b), exponents)
+    return make("+", largest, make("ln", total(make("exp", total([x, negated(largest)])) for x in exponents)))
+
+
+def _soft_maximum(a: Term, b: Term) -> Term:
+    """`ln(exp(a) + exp(b))`."""
+    gap = total([a, negated(b)])
+    size = make("abs", negated(gap) if looks_negative(gap) else gap)
+    return make("+", make("max", a, b), make("log1p", make("exp", negated(size))))
 
 
 def _roots(scope: Scope, square: Term) -> Iterator[Rewrite]:
@@ -137,10 +168,8 @@ def _divided_through(scope: Scope, product: Product) -> Iterator[Rewrite]:
     """Takes a large exponential out of a denominator, as in a logistic curve, a softmax or Planck's law."""
     above = [(term, x) for term, power in product.factors.values() if power > 0 and (x := scope.argument(term, "exp"))]
     for below, power in product.factors.values():
-        opened = scope.open(below)
-        summands = [make("exp", *opened.args), negated(ONE)] if opened.op == "expm1" else scope.summands(below, 1)
-        factors = [term for summand in summands for term, _ in scope.product(summand).factors.values()]
-        exponents = [x for term in factors if (x := scope.argument(term, "exp"))]
+        summands = _summands(scope, below)
+        exponents = _exponents_in(scope, below)
         if power > 0 or len(summands) < 2 or not exponents:
             continue
         shared = [(term, x) for term, x in above if x.key in {each.key for each in exponents}]
@@ -159,9 +188,25 @@ def _divided_through(scope: Scope, product: Product) -> Iterator[Rewrite]:
             yield Rewrite("keep exp from overflowing", numerator.times(Product.of(divisor), -1).term())
 
 
+def _summands(scope: Scope, term: Term) -> list[Term]:
+    opened = scope.open(term)
+    return [make("exp", *opened.args), negated(ONE)] if opened.op == "expm1" else scope.summands(term, 1)
+
+
+def _exponents_in(scope: Scope, term: Term) -> list[Term]:
+    """Of the exponentials that are factors of a sum's terms, or stand in a sum that is one."""
+    factors = [factor for summand in _summands(scope, term) for factor, _ in scope.product(summand).factors.values()]
+    parts = [part for factor in factors for part in _summands(scope, factor)]
+    return [x for part in parts if (x := scope.argument(part, "exp"))]
+
+
 def _over_exponential(scope: Scope, term: Term, x: Term) -> Term:
     product, exponent = scope.product(term), ZERO
     for factor, power in product.factors.values():
+        if power == 1 and len(parts := _summands(scope, factor)) == 2 and _exponents_in(scope, factor):
+            first, second = (_over_exponential(scope, part, x) for part in parts)
+            smaller = Subtraction(scope).minus(first, negated(second))
+            return product.times(Product.of(factor), -1).times(scope.product(smaller)).term()
         if power == 1 and (own := scope.argument(factor, "exp")):
             product, exponent = product.times(Product.of(factor), -1), own
             break

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from aporia.analysis.repairing.differences import stable_sums
-from aporia.analysis.repairing.identities import clamps, stable_calls, stable_products
+from aporia.analysis.repairing.identities import clamps, law_of_cosines, stable_calls, stable_products
 from aporia.analysis.repairing.scope import Scope
 from aporia.analysis.repairing.series import series_near_zero
 from aporia.analysis.repairing.source import Proposal, Source
@@ -40,7 +40,8 @@ def propose(source: Source, finding: Finding, checkpoint: Checkpoint) -> list[Pr
             term = path[-1]
             series = series_near_zero(scope, term, model.precision) if term.op in ("+", "-", "/") else iter(())
             held = [*clamps(term), *(_held_to_rule(source, scope, finding, placed, term) if term is whole else ())]
-            for kind, rewrites in enumerate((_identities(scope, path), series, held)):
+            identities = _across_call(scope, term) if term.op == "call" else _identities(scope, path)
+            for kind, rewrites in enumerate((identities, series, held)):
                 for proposal in (each for rewrite in rewrites for each in _forms(source, scope, placed, path, rewrite)):
                     growth = len(proposal.text) - len(spelled(proposal.old))
                     # A series takes in as much as it can, as it costs the same number of terms.
@@ -61,6 +62,7 @@ def _identities(scope: Scope, path: Path) -> Iterator[Rewrite]:
     if path[1:] and any({term.op, path[-2].op} <= chain for chain in _CHAINS):
         return  # it is taken with the whole sum or product
     if term.op in ("+", "-"):
+        yield from law_of_cosines(scope, term)
         for rewrite in stable_sums(scope, term):
             yield rewrite
             yield from (replace(rewrite, term=each.term) for each in stable_products(scope, rewrite.term))
@@ -68,6 +70,14 @@ def _identities(scope: Scope, path: Path) -> Iterator[Rewrite]:
         yield from stable_products(scope, term)
     else:
         yield from stable_calls(scope, term)
+
+
+def _across_call(scope: Scope, call: Term) -> Iterator[Rewrite]:
+    """The call written out, for a fault that is half in the `fn` and half in its argument, as in `f(1 - p)`."""
+    if (body := scope.open(call)) is not call:
+        for path in _paths((body,)):
+            for rewrite in _identities(scope, path):
+                yield replace(rewrite, term=replaced(body, path[-1], rewrite.term))
 
 
 def _held_to_rule(source: Source, scope: Scope, finding: Finding, placed: tree.Placed, term: Term) -> Iterator[Rewrite]:
