@@ -1,10 +1,8 @@
 """A report's cells as the data of a picture: a strip over one input, or a map over two.
 
-A pixel shows the worst cell that touches it, so a region of any width, or of none, stays visible. Windows are held
-as input values and not as shares of an axis, so a zoom can go down to neighbouring floats.
+A pixel shows the worst cell that touches it, so a region of any width, or of none, stays visible.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -15,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.analysis.report import Cell, InputRange, Label, Report
+from aporia.analysis.windows import Window, reframe, surround
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats
 from aporia.findings.finding import Finding
 
-Window = tuple[float, float]
 Indices = NDArray[np.intp]
 
 # The shares of the flattened inputs that part a few suspicious values from some, and some from most.
@@ -72,11 +70,6 @@ class View:
     @property
     def shown(self) -> tuple[str, ...]:
         return (self.x,) if self.y is None else (self.x, self.y)
-
-
-def stretches(report: Report, input_name: str) -> list[Stretch]:
-    """The range of one input, from low to high, by the worst case over all the others."""
-    return Projection(report).stretches(input_name)
 
 
 class Projection:
@@ -150,6 +143,7 @@ class Projection:
         return min(int(place[view.x] * columns), columns - 1), rows - 1 - min(int(height * rows), rows - 1)
 
     def stretches(self, name: str) -> list[Stretch]:
+        """The range of one input, from low to high, by the worst case over all the others."""
         spec, bounds = self.inputs[name], self._bounds_of(name)
         if not len(bounds):
             return [Stretch(Shade.UNKNOWN, spec.lo, spec.hi)]
@@ -172,12 +166,12 @@ class Projection:
         windows = dict(view.windows)
         for name in view.shown:
             still = (about or {}).get(name, 0.5)
-            windows[name] = _reframe(self.inputs[name], self.window(view, name), still * (1 - factor), factor)
+            windows[name] = reframe(self.inputs[name], self.window(view, name), still * (1 - factor), factor)
         return replace(view, windows=windows)
 
     def pan(self, view: View, name: str, share: float) -> View:
         """Move the window by that share of itself."""
-        window = _reframe(self.inputs[name], self.window(view, name), share, 1)
+        window = reframe(self.inputs[name], self.window(view, name), share, 1)
         return replace(view, windows={**view.windows, name: window})
 
     def focus(self, view: View, finding: Finding) -> View:
@@ -187,7 +181,7 @@ class Projection:
         matter = [name for name in [*shares, *view.shown] if name in self.free]
         chosen = list(dict.fromkeys(matter))[: len(view.shown)]
         x, *y = view.shown if set(chosen) == set(view.shown) else sorted(chosen, key=self.free.index)
-        windows = {name: _surround(self.inputs[name], narrow[name]) for name in chosen if name in narrow}
+        windows = {name: surround(self.inputs[name], narrow[name]) for name in chosen if name in narrow}
         slices = {name: finding.witness[name] for name in self.free if name not in chosen and view.slices}
         return View(x, y[0] if y else None, windows, slices)
 
@@ -273,52 +267,3 @@ def _merge_pieces(spec: InputRange, edges: list[float], worst: list[int]) -> lis
             lo = merged.pop().lo
         merged.append(Stretch(Shade(shade), lo, hi))
     return merged
-
-
-def _surround(spec: InputRange, region: Window) -> Window:
-    """A window with the region in its middle third. One of no width gets a thousandth of the axis."""
-    axis, (lo, hi) = Axis(spec), region
-    if lo == hi and not axis.discrete:
-        return axis.between(lo, axis.lo, 1e-3), axis.between(hi, axis.hi, 1e-3)
-    return _reframe(spec, region, -1, 3)
-
-
-def _reframe(spec: InputRange, window: Window, start: float, length: float) -> Window:
-    """The window of that length from `start`, both in lengths of the old one, pushed back inside the input's range."""
-    axis, (lo, hi) = Axis(spec), window
-    if spec.values or (axis.discrete and not spec.log):
-        return _reframe_values(spec, window, start, length)
-    if axis.share(lo, hi) * length >= 1:
-        return spec.lo, spec.hi
-    if lo == hi:
-        return (axis.step(lo, -1), axis.step(hi, 1)) if length > 1 else window
-    reach = max(abs(start), abs(start + length)) + 1
-    below, above = (_room(axis, lo, hi, edge, reach) for edge in (axis.lo, axis.hi))
-    start = max(min(start, above - length), below)
-    new_lo = axis.lo if start <= below else axis.between(lo, hi, start)
-    new_hi = axis.hi if start >= above - length else axis.between(lo, hi, start + length)
-    if length > 1 and (new_lo, new_hi) == window:
-        return axis.step(lo, -1), axis.step(hi, 1)
-    return (new_lo, new_hi) if new_lo < new_hi else window
-
-
-def _room(axis: Axis, lo: float, hi: float, edge: float, reach: float) -> float:
-    """Where an end of the axis lies, in lengths of the window from `lo`, if that is within `reach`."""
-    if axis.log and hi > lo * 1.01:
-        place = (math.log(edge) - math.log(lo)) / (math.log(hi) - math.log(lo))
-    else:
-        shrink = 1.0 if math.isfinite(axis.hi - axis.lo) else 0.5
-        place = (edge * shrink - lo * shrink) / (hi * shrink - lo * shrink)
-    return min(max(place, -reach), reach)
-
-
-def _reframe_values(spec: InputRange, window: Window, start: float, length: float) -> Window:
-    """As `_reframe`, in whole values. Any move or zoom that can change the window does so by at least one."""
-    first, last = (spec.values.index(edge) if spec.values else int(edge - spec.lo) for edge in window)
-    total, old = len(spec.values) or int(spec.hi - spec.lo) + 1, last - first + 1
-    count = min(math.ceil(old * length) if length > 1 else max(int(old * length), min(old, 2)), total)
-    shift = round(start * old) if length != 1 else int(math.copysign(math.ceil(abs(start * old)), start))
-    first = min(max(first + shift, 0), total - count) if count != old or length == 1 else first
-    if spec.values:
-        return spec.values[first], spec.values[first + count - 1]
-    return spec.lo + first, spec.lo + first + count - 1

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from aporia.analysis.projection import Projection, Shade, Stretch, View, shade_of, stretches
+from aporia.analysis.projection import Projection, Shade, Stretch, View, shade_of
 from aporia.render.picture import ticks
 from tests.render.reports import cell, choice, count, finding, grid, real, report, spring
 
@@ -52,6 +52,16 @@ def test_a_needle_is_visible_and_a_jump_keeps_it_so(lo, hi):
     assert projection.cell_at(View("x"), 50, 1, column, row).label == "SUSPICIOUS"
 
 
+@pytest.mark.parametrize(("lo", "hi"), [(0, 5e-324), (-5e-324, 0), (-5e-324, 5e-324)])
+def test_the_narrowest_region_of_the_widest_range_can_be_reached_and_left(lo, hi):
+    source = needle(lo, hi, real("x", -1e308, 1e308))
+    projection = Projection(source)
+    view = projection.focus(View("x"), source.findings[0])
+    assert view.windows["x"] == (lo - (hi - lo), hi + (hi - lo))
+    assert strip(source, 3, windows=view.windows) == "PSP"
+    assert projection.zoom(View("x", windows={"x": (lo, hi)}), 3).windows == view.windows
+
+
 def test_slices_and_the_worst_case():
     inputs = [real("x", 0, 2), real("z", 0, 1)]
     cells = [cell("T", x=(0, 1), z=(0, 1)), cell("P", x=(1, 2), z=(0, 0.9)), cell("S", x=(1, 2), z=(0.9, 1))]
@@ -77,20 +87,20 @@ def test_a_map_has_its_highest_row_first_and_shows_each_cell():
 
 def test_no_cells_yet_is_unknown():
     assert strip(line(real("x", 0, 1)), 3) == "UUU"
-    assert stretches(line(real("x", 0, 1)), "x") == [Stretch(Shade.UNKNOWN, 0, 1)]
+    assert Projection(line(real("x", 0, 1))).stretches("x") == [Stretch(Shade.UNKNOWN, 0, 1)]
 
 
 def test_stretches_merge_and_keep_a_single_point():
     source = line(real("x", 0, 9), ("T", 0, 1), ("T", 1, 3), ("S", 3, 3), ("T", 3, 5), ("S", 5, 6), ("P", 6, 9))
     expected = [("TRUSTED", 0, 3), ("SUSPICIOUS", 3, 3), ("TRUSTED", 3, 5), ("SUSPICIOUS", 5, 6), ("PROVED", 6, 9)]
-    assert [(shade.name, lo, hi) for shade, lo, hi in stretches(source, "x")] == expected
+    assert [(shade.name, lo, hi) for shade, lo, hi in Projection(source).stretches("x")] == expected
 
 
 def test_stretches_of_whole_numbers_do_not_share_ends():
     inputs = [count("x", 1, 9), real("z", 0, 2)]
     cells = [cell("T", x=(1, 9), z=(0, 1)), cell("T", x=(1, 3), z=(1, 2)), cell("S", x=(4, 5), z=(1, 2))]
     cells.append(cell("P", x=(6, 9), z=(1, 2)))
-    assert [stretch[1:] for stretch in stretches(report(inputs, cells), "x")] == [(1, 3), (4, 5), (6, 9)]
+    assert [stretch[1:] for stretch in Projection(report(inputs, cells)).stretches("x")] == [(1, 3), (4, 5), (6, 9)]
 
 
 def test_a_jump_turns_the_map_to_the_inputs_that_matter():
