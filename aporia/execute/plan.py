@@ -109,22 +109,32 @@ def _assume_first(body: Block) -> Block:
     """
     if not any(isinstance(instruction, Assume) for instruction in body):
         return body
-    reads = [read((instruction,)) for instruction in body]
-    writes = [written((instruction,)) for instruction in body]
+    sources = _movable(body)
+    order: dict[int, None] = {}
+    for index in (index for index in sources if isinstance(body[index], Assume)):
+        needed, pending = set(), [index]
+        while pending:
+            if (earlier := pending.pop()) not in needed and earlier not in order:
+                needed.add(earlier)
+                pending += sources[earlier]
+        order |= dict.fromkeys(sorted(needed))
+    return tuple(body[index] for index in order | dict.fromkeys(range(len(body))))
+
+
+def _movable(body: Block) -> dict[int, list[int]]:
+    """By position, the instructions that may run before every loop, and those that each must follow."""
     late = written(tuple(instruction for instruction in body if isinstance(instruction, Loop)))
-    early = []
+    already_read: set[Register] = set()
+    last_writer: dict[Register, int] = {}
+    sources = {}
     for index, instruction in enumerate(body):
-        if isinstance(instruction, Loop) or (reads[index] | writes[index]) & late:
-            late |= writes[index]
+        reads, writes = read((instruction,)), written((instruction,))
+        # An arm that advances a register needs the `Copy` that starts it, and must not overtake a reader of it.
+        touched = reads | writes
+        if isinstance(instruction, Loop) or touched & late or writes & already_read:
+            late |= writes
         else:
-            early.append(index)
-    order: list[int] = []
-    for position, index in enumerate(early):
-        if isinstance(body[index], Assume):
-            needed, chosen = set(reads[index]), [index]
-            for earlier in reversed(early[:position]):
-                if writes[earlier] & needed:
-                    needed |= reads[earlier]
-                    chosen.append(earlier)
-            order += reversed(chosen)
-    return tuple(body[index] for index in dict.fromkeys([*order, *range(len(body))]))
+            sources[index] = [last_writer[register] for register in touched if register in last_writer]
+            last_writer.update(dict.fromkeys(writes, index))
+        already_read |= reads
+    return sources

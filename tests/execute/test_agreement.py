@@ -21,6 +21,7 @@ from tests.execute.helpers import (
     awkward_numbers,
     awkward_points,
     compiled,
+    model_of,
     one_operation,
     run,
     same_bits,
@@ -98,6 +99,17 @@ def test_instrumenting_changes_no_run_and_its_gauges_agree(seed):
     assert (defined.steps == bare.steps).all() and (defined.flags == bare.flags).all()
     for engine in ("batch", "native"):
         assert_same_runs(defined, run(model, engine, points), source)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_moving_an_assumption_forward_keeps_the_gauges_of_its_branches(engine):
+    choice = "let y = if x > 1.5 then sqrt(x - 1.25) else 2"
+    assuming, requiring = (
+        run(instrument(model_of("input x in [1, 2]", choice, "require y > 0", *more)).model, engine, [[1.25], [1.75]])
+        for more in (["assume y > 0"], ["require y > 0"])
+    )
+    assert 0.5 in assuming.gauges[1]  # the margin of the square root
+    assert same_bits(assuming.gauges, requiring.gauges).all()
 
 
 @pytest.mark.parametrize("seed", range(200, 212))
