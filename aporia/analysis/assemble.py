@@ -10,7 +10,6 @@ from aporia.analysis.sources import LoadedModel
 from aporia.atlas import tree
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
-from aporia.atlas.trim import final_cells
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Checkpoint, keep_going
 from aporia.findings.explain import Explanation, explain
@@ -32,8 +31,7 @@ def assemble(
 ) -> Report:
     observer, ledger = campaign.observer, campaign.ledger
     model, complete = observer.model, stop in ("budget", "exhausted", "time")
-    campaign.settle()
-    tiles = final_cells(campaign.atlas)
+    tiles = campaign.cells()
     minimise = settings.minimise and stop != "time"
     explanation = explain(campaign, tiles, loaded.text, minimise=minimise, execute=complete, checkpoint=checkpoint)
 

@@ -23,6 +23,8 @@ def label(atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool) -> tuple[
         return "EXCLUDED", f"assume ruled out all {len(cell.samples)} samples"
     if cell.threatened:
         return "UNKNOWN", "beside a failure whose edge is not resolved"
+    if cell.is_in_reach:
+        return "UNKNOWN", "a failure that was found elsewhere may run through it"
     if cell.proof is not Proof.HOLDS and cell.cornered >= policy.cornered_after:
         return "UNKNOWN", "would not prove, though all around it did"
     if unjudged > policy.unjudged_share * (quiet + unjudged):

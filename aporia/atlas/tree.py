@@ -25,8 +25,8 @@ class Proof(Enum):
 
 class Cell:
     __slots__ = (
-        "axis", "cornered", "cut", "hi", "is_mixed", "left", "lo", "proof", "right", "samples", "scattered",
-        "threatened", "volume", "witnesses",
+        "axis", "cornered", "cut", "hi", "is_in_reach", "is_mixed", "left", "lo", "proof", "right", "samples",
+        "scattered", "threatened", "volume", "witnesses",
     )  # fmt: skip
 
     def __init__(self, lo: Sequence[float], hi: Sequence[float], volume: float) -> None:
@@ -37,6 +37,7 @@ class Cell:
         self.proof = Proof.UNTRIED
         self.cornered = 0  # how many cuts in a row have proved only its sibling
         self.threatened = False  # a failure nearby points into it, and nobody has looked yet
+        self.is_in_reach = False  # a failure that was found elsewhere may run through it
         self.scattered = False  # the failures nearby come and go from one float to the next
         self.axis, self.cut = -1, 0.0
         self.left: Cell | None = None
@@ -59,6 +60,7 @@ class Atlas:
         self.observations = observations
         self.root = Cell(space.lo, space.hi, 1.0)
         self.history = [self.root]  # every cell that there has been, oldest first
+        self.surprises: set[int] = set()  # the witnesses that fell in cells which had seemed quiet
         self._placed = 0
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
 
@@ -173,6 +175,8 @@ class Atlas:
         cell.samples.append(observation)
         status = self.observations.status
         if status[observation] is Status.FAILED:
+            if not (cell.witnesses or cell.threatened) and len(cell.samples) > 1:
+                self.surprises.add(observation)
             cell.witnesses.append(observation)
             # Mixedness matters only once there is a witness, so quiet cells never pay for the test.
             unchecked = cell.samples if len(cell.witnesses) == 1 else []

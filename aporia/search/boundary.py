@@ -215,7 +215,7 @@ class Boundary:
         if guide is not None and cell.samples and not self._is_proved_safe(cell, lead):
             start = min(cell.samples, key=lambda sample: _size(search.margin(sample, guide)))
             descent = Descent(search, guide, start, cell.lo, cell.hi)
-            yield from descent.run(steps=2, patience=2)
+            yield from descent.run(steps=2 + search.width // 3, patience=2 + search.width // 3)
             # Where a divisor passes through zero, some float may well hit it though these did not.
             lead.is_closed = search.observer.margins[guide].kind is MarginKind.POLE and descent.reached_zero
         if not cell.witnesses:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aporia.atlas.tree import Cell
+from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.search.bandit import Bandit
 from aporia.search.boundary import Boundary
 from aporia.search.contradiction import Contradiction
 from aporia.search.coverage import Coverage, stratified, uniform
+from aporia.search.lookout import threats
 from aporia.search.sensitivity import Sensitivity
 from aporia.search.tasks import Family, JumpTest, Search, Task
 from aporia.search.uncertainty import Uncertainty
@@ -83,6 +86,16 @@ class Campaign:
             self._boundary.notice(touched)
         while self.search.accused:
             self._boundary.notice(self.atlas.accuse(self.search.accused.pop()))
+
+    def cells(self) -> list[Cell]:
+        """The cells as they would be reported now, with all the evidence applied. The search may go on after."""
+        self.settle()
+        cells = final_cells(self.atlas)
+        with np.errstate(all="ignore"):
+            in_reach = {threat.cell for threat in threats(self.search, cells)}
+        for cell in cells:
+            cell.is_in_reach = cell in in_reach
+        return cells
 
     def _baseline_rounds(self) -> Iterator[None]:
         search, draw = self.search, stratified if self.strategy == "stratified" else uniform

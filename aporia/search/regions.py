@@ -123,8 +123,7 @@ class Regions:
         """A rule that fails across a pole or a jump has no margin that nears zero; the divisor or the `if` has."""
         search, table = self._search, self._search.observations.table
         inner, outer = table.margins[bracket.inner], table.margins[bracket.outer]
-        sizes = np.sort(np.abs(table.margins[search.spread[:64]]), axis=0)
-        closeness = np.abs(outer - inner) / sizes[len(sizes) // 4]
+        closeness = np.abs(outer - inner) / search.usual_sizes()
         crossing = [
             column
             for column, margin in enumerate(search.observer.margins)

@@ -23,6 +23,7 @@ from aporia.search.tasks import Search, Task, moved
 # Valleys are sought among this many spread samples at the most, as every pair is compared.
 VALLEY_SAMPLES = 400
 ELITE = 12
+PLACES = 16  # along each axis
 # What a proof rules out, so that the margin is not worth following inside a proved cell.
 _PROVABLE = (MarginKind.RULE, MarginKind.PASSES)
 _ONLY_STIRRED = (MarginKind.PASSES, MarginKind.SIZE)
@@ -77,7 +78,7 @@ class Sensitivity:
             10 if axis.kind == "choice" and len(axis.values) ** 2 <= len(spread) else 1 for axis in search.space.axes
         ]
         positions = search.space.positions(table.points[spread]) * apart
-        self._usual = np.sort(np.abs(table.margins[spread]), axis=0)[len(spread) // 4].tolist()
+        self._usual = search.usual_sizes().tolist()
         neighbours: dict[tuple[int, ...], Ints] = {}
         for column in self._columns:
             margin = self._margins[column]
@@ -190,11 +191,13 @@ class Sensitivity:
             return None
         # Ties are broken at random, or a plateau would always be stirred at its oldest points.
         usable = search.rng.permutation(usable)
-        elite = usable[np.argpartition(heights[usable], ELITE)[:ELITE]]
+        if column in self._touching:
+            usable = self._one_in_each_place(usable[np.argsort(heights[usable], kind="stable")])
+        elite = usable[np.argsort(heights[usable], kind="stable")[:ELITE]]
         positions = search.space.positions(observations.table.points[elite])
         is_urgent = column in self._touching or not observations.witness_counts.any()
         count, rng = max(1, lanes // (2 if is_urgent else 6)), search.rng
-        base, towards, away = positions[rng.integers(ELITE, size=(3, count))]
+        base, towards, away = positions[rng.integers(len(elite), size=(3, count))]
         # At a touching margin, a move too small to change its true value is a fresh throw of the rounding.
         finest, coarsest = (
             (-7 if search.space.axes[0].single else -12, -4) if column in self._touching else (-3.5, -0.7)
@@ -206,6 +209,12 @@ class Sensitivity:
         if column in self._touching:
             points[::2] = [search.jostled(observations.points[search.random.choice(elite)]) for _ in points[::2]]
         return self._run_stirred(points, column, float(heights[elite].min()))
+
+    def _one_in_each_place(self, ids: Ints) -> Ints:
+        """The first in each box of a coarse grid. Where a margin rests on zero, rounding tips it only here and there."""
+        boxes = (self._search.positions(ids.tolist()) * PLACES).astype(np.int64)
+        keys = boxes @ self._search.rng.integers(1 << 40, size=boxes.shape[1])
+        return ids[np.unique(keys, return_index=True)[1]]
 
     def _run_stirred(self, points: list[Point], column: int, lowest: float) -> Task:
         ids = yield points

@@ -22,6 +22,8 @@ Steps = Generator[list[Point], list[int], T]
 # Returns what it gained, in evaluations' worth: one that was as useful as can be hoped counts 1.
 Task = Steps[float]
 
+USUAL_SAMPLES = 64
+
 
 class JumpTest(list[Point]):
     """Points to test for `check continuous` as well."""
@@ -110,6 +112,11 @@ class Search:
             self._positions[placed:count] = self.space.positions(self.observations.table.points[placed:count])
             self._positioned = count
         return self._positions[ids]
+
+    def usual_sizes(self) -> Floats:
+        """The lower quartile of each margin's size. Until some points have been spread, zero."""
+        sizes = np.sort(np.abs(self.observations.table.margins[self.spread[:USUAL_SAMPLES]]), axis=0)
+        return sizes[len(sizes) // 4] if len(sizes) else np.zeros(len(self.observer.margins))
 
     def influence(self, axis: int) -> float:
         """How much an input moves the margins that lead to failure, from 0.01 to 1."""

@@ -1,0 +1,159 @@
+"""Finds the quiet cells that a known failure may run through unseen.
+
+A failure along a curve, such as a pole on the diagonal, has no volume, so quiet samples say nothing about it. But
+the margin that it lies on is smooth: its slope, carried from a cell's own samples to the far corner, tells whether
+it reaches zero in that cell. And where witnesses line up, with or without a margin, the line is taken to go on.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aporia.atlas.ridge import find_ridge
+from aporia.atlas.tree import RIM, Cell, Proof
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Point, Status
+from aporia.execute.executor import Bools, Floats, Ints
+from aporia.search.tasks import Search, Task
+
+# Slopes are fitted to the nearest of this many spread samples.
+SLOPE_SAMPLES = 300
+# A witness lies on a margin's zero when the margin is under this share of its usual size.
+ON_ZERO = 1e-3
+# A cause lies on that zero when this share of its witnesses do.
+MOSTLY = 0.8
+MOST_CAUSES = MOST_MARGINS = 8
+
+
+class Threat(NamedTuple):
+    cell: Cell
+    corner: Point | None  # where the margin should be lowest, if it is a margin that threatens
+    axis: int  # along which to halve the cell
+
+
+def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
+    """Those of the quiet cells that a known failure may reach, largest first."""
+    causes = np.flatnonzero(search.observations.witness_counts).tolist()[:MOST_CAUSES]
+    quiet = [cell for cell in cells if not cell.witnesses and cell.proof is not Proof.EXCLUDED]
+    found: dict[Cell, Threat] = {}
+
+    def exposed(is_provable: bool) -> list[Cell]:
+        return [cell for cell in quiet if not (is_provable and cell.proof is Proof.HOLDS) and cell not in found]
+
+    for cause in causes:
+        on_ridge = _on_ridge(search, exposed(search.observer.causes.all[cause].provable), cause)
+        found.update({threat.cell: threat for threat in on_ridge})
+    for column, is_provable in _failing_margins(search, causes).items():
+        found.update({threat.cell: threat for threat in _reached(search, exposed(is_provable), column)})
+    return sorted(found.values(), key=lambda threat: -threat.cell.volume)
+
+
+def look_into(search: Search, chosen: Sequence[Threat]) -> Task:
+    """Run each cell's lowest corner. Where that has been done and did not settle it, halve the cell."""
+    points = []
+    for cell, corner, axis in chosen:
+        if corner and corner not in search.observations.ids:
+            points.append(corner)
+        elif (middle := search.atlas.middle(cell, axis)) is not None:
+            halves = search.atlas.split(cell, axis, middle)
+            points += [search.point_in(half.lo, half.hi) for half in halves if len(half.samples) < 2]
+    yield points
+    return min(sum(threat.cell.volume for threat in chosen) * search.ledger.budget, len(points))
+
+
+def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]:
+    observer, space, table = search.observer, search.space, search.observations.table
+    witnesses, units = table.points[search.observations.witnesses(cause)], [spec.unit for spec in observer.model.inputs]
+    if not cells or not (strips := find_ridge(space, units, observer.cause_inputs[cause], witnesses)):
+        return
+    # A ridge with no passing point on it is a flat slab, which has been cut out whole.
+    passing = table.points[np.flatnonzero(search.observations.passing())]
+    among = (passing >= witnesses.min(axis=0)).all(axis=1) & (passing <= witnesses.max(axis=0)).all(axis=1)
+    if not among.any():
+        return
+    lo, hi = np.array([cell.lo for cell in cells]), np.array([cell.hi for cell in cells])
+    axes = sorted({index for strip in strips for index in (strip.first, strip.second)})
+    widest = (space.positions(hi) - space.positions(lo))[:, axes].argmax(axis=1)
+    for row in np.flatnonzero(np.all([strip.meets(lo, hi) for strip in strips], axis=0)).tolist():
+        yield Threat(cells[row], None, axes[widest[row]])
+
+
+def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
+    """The margins at whose zero something has failed, and whether a proof rules that failure out."""
+    observer, observations = search.observer, search.observations
+    if not causes or not search.spread:
+        return {}
+    margins = observations.table.margins[: len(observations)]
+    can_pass_below = (margins[observations.passing()] < 0).any(axis=0)
+    on_zero = ON_ZERO * search.usual_sizes()
+    found: dict[int, bool] = {}
+    for cause in causes:
+        values, is_provable = margins[observations.witnesses(cause)], observer.causes.all[cause].provable
+        is_crossed = (values <= 0).any(axis=0) & ~can_pass_below
+        is_hugged = (np.abs(values) < on_zero).mean(axis=0) >= MOSTLY
+        for column, margin in enumerate(observer.margins):
+            if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):
+                is_behind = is_crossed[column] and cause in search.causes_behind(column)
+            elif is_provable:
+                is_behind = margin.kind is MarginKind.POLE and is_hugged[column]
+            else:
+                is_behind = margin.kind in (MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION)
+                is_behind = is_behind and is_hugged[column]
+            if is_behind and len(found) < MOST_MARGINS:
+                found[column] = found.get(column, True) and is_provable
+    return found
+
+
+def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]:
+    space, status, margins = search.space, search.observations.status, search.observations.table.margins[:, column]
+    margin = search.observer.margins[column]
+    axes = [index for index in margin.inputs if index in space.free]
+    pairs = [
+        (row, sample)
+        for row, cell in enumerate(cells)
+        for sample in cell.samples
+        if status[sample] is not Status.EXCLUDED and math.isfinite(margins[sample])
+    ]
+    if not pairs or not axes:
+        return
+    rows, samples = np.array(pairs).T
+    lo, hi = (space.positions(np.array([getattr(cell, end) for cell in cells]))[:, axes] for end in ("lo", "hi"))
+    slopes = _slopes(search, (lo + hi) / 2, column, axes)
+    # A cell may rightly end at the zero, where a band's passing end lies.
+    rim = (hi - lo) * [0.0 if space.axes[index].discrete else RIM for index in axes]
+    values, places = margins[samples], search.positions(samples.tolist())[:, axes]
+    has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
+    signs = np.where(has_below, -1.0, 1.0)
+    slopes *= signs[:, None]
+    lowest = np.where(slopes > 0, lo + rim, hi - rim)
+    reach = signs[rows] * values + (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
+    # The slope is rough, so the sample nearest the corner, which trusts it least, may clear the cell.
+    is_cleared = _any_in(rows, reach >= 0, len(cells)) & ~(has_above & has_below)
+    steepest = np.abs(slopes * (hi - lo)).argmax(axis=1)
+    for row in np.flatnonzero((has_above | has_below) & ~is_cleared).tolist():
+        cell = cells[row]
+        corner = list(search.observations.points[cell.samples[0]])
+        for index, slope in zip(axes, slopes[row].tolist(), strict=True):
+            corner[index] = cell.lo[index] if slope > 0 else cell.hi[index]
+        yield Threat(cell, tuple(corner), axes[steepest[row]])
+
+
+def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Floats:
+    """The margin's slope at each centre, from a plane through the nearest spread samples."""
+    ids = np.array(search.spread[:SLOPE_SAMPLES])
+    ids = ids[np.isfinite(search.observations.table.margins[ids, column])]
+    count = min(3 * len(axes) + 2, len(ids))
+    if count <= len(axes):
+        return np.zeros_like(centres)
+    places, values = search.positions(ids.tolist())[:, axes], search.observations.table.margins[ids, column]
+    nearest = np.argpartition((places**2).sum(axis=1) - 2 * centres @ places.T, count - 1, axis=1)[:, :count]
+    runs = places[nearest] - places[nearest].mean(axis=1, keepdims=True)
+    across = runs.transpose(0, 2, 1)
+    slopes = np.linalg.solve(across @ runs + 1e-12 * np.eye(len(axes)), across @ values[nearest, None])
+    return np.nan_to_num(slopes[..., 0])
+
+
+def _any_in(rows: Ints, chosen: Bools, count: int) -> Bools:
+    return np.bincount(rows[chosen], minlength=count) > 0
