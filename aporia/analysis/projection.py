@@ -26,6 +26,8 @@ DEPTHS = (0.1, 0.5)
 _ON_BORDER = 1e-9
 # A region under this share of its axis is a few pixels at most, so a jump to it also zooms in.
 _NARROW = 0.05
+# What a region over this share leaves out of its axis is a pixel at most.
+_NEARLY_WHOLE = 0.99
 
 
 class Shade(IntEnum):
@@ -85,10 +87,13 @@ class Projection:
 
     def first_view(self) -> View | None:
         """Over the inputs that the loudest findings depend on. None if no input varies."""
-        matter = [name for finding in self.report.findings for name in self._shares(finding)]
-        chosen = list(dict.fromkeys(name for name in [*matter, *self.free] if name in self.free))[:2]
-        chosen.sort(key=self.free.index)
+        chosen = sorted(list(dict.fromkeys([*self.deciding(), *self.free]))[:2], key=self.free.index)
         return View(chosen[0], chosen[1] if chosen[1:] else None) if chosen else None
+
+    def deciding(self) -> list[str]:
+        """The inputs on which a finding's region leaves out enough to see, those of the loudest finding first."""
+        shares = [item for finding in self.report.findings for item in self._shares(finding).items()]
+        return list(dict.fromkeys(name for name, share in shares if share < _NEARLY_WHOLE))
 
     def window(self, view: View, name: str) -> Window:
         return view.windows.get(name, (self.inputs[name].lo, self.inputs[name].hi))

@@ -8,6 +8,8 @@ from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
 from aporia.findings.words import apart, number, percent
 from aporia.render import phrases
+from aporia.render.diagnostics import printable
+from aporia.render.tables import aligned
 from aporia.syntax.diagnostics import Label
 
 # Hints have no colour, so the strip goes by weight: the worse, the heavier.
@@ -18,6 +20,7 @@ _STRIP_WIDTH = 12
 # What still fits beside a line of code, and in a tooltip.
 _HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
+_NAMES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
 # Ends the words for a region that does not fill its box. Cut off, it would leave a hint that claims too much.
 _PARTLY = " (in parts)"
@@ -74,14 +77,12 @@ def _case(report: Report, finding: Finding) -> Case:
 
 
 def _details(report: Report, finding: Finding, notes: list[str]) -> str:
-    parts = [f"**{finding.code}** at its witness", "\n".join(f"- {_plain(note)}" for note in notes)]
-    headings, *rows = phrases.value_rows(finding)[:_TOOLTIP_ROWS]
-    if rows:
-        table = [headings, ("---",) * len(headings), *rows]
-        parts.append("\n".join(f"| {' | '.join(map(_plain, row))} |" for row in table))
+    parts = [f"**{finding.code}** at its witness", _verbatim(notes)]
+    if finding.values:
+        parts.append(_verbatim(aligned(phrases.value_rows(finding)[:_TOOLTIP_ROWS])))
     if evidence := ", ".join(f"{channel} {number(strength, 2)}" for channel, strength in finding.evidence.items()):
         parts.append(f"Evidence: {evidence} ({phrases.EVIDENCE_MEANS}).")
-    return "\n\n".join([*parts, f"```sh\n{phrases.rerun(report, finding)}\n```"])
+    return "\n\n".join([*parts, _verbatim([phrases.rerun(report, finding)], "sh")])
 
 
 def _rule(report: Report, rule: RuleOutcome) -> Remark:
@@ -90,10 +91,10 @@ def _rule(report: Report, rule: RuleOutcome) -> Remark:
     tooltip = {
         "proved": PROVED_MEANS,
         "held": "It held in every run that tested it. That is evidence, not a proof.",
-        "fails": outcome if rule.finding is None else report.findings[rule.finding].message,
+        "fails": _verbatim([outcome if rule.finding is None else report.findings[rule.finding].message]),
         "untested": "No run reached it.",
     }[rule.status]
-    return Remark("rules", rule.span, f"{mark} {_shortened(outcome)}", _plain(tooltip))
+    return Remark("rules", rule.span, f"{mark} {_shortened(outcome)}", tooltip)
 
 
 def _strip(projection: Projection, spec: InputRange) -> Remark:
@@ -109,15 +110,20 @@ def _strip(projection: Projection, spec: InputRange) -> Remark:
         f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch)}"
         for stretch in stretches[:_TOOLTIP_ROWS]
     ]
-    tooltip = [f"{_plain(phrases.axis_title(spec))}, by the worst case over the other inputs:", "\n".join(rows)]
+    over_others = ", by the worst case over the other inputs" * bool(projection.flattened(view))
+    tooltip = [f"`{phrases.axis_title(spec)}`{over_others}:", "\n".join(rows)]
     if len(stretches) > _TOOLTIP_ROWS:
         tooltip.append(f"The atlas shows the rest, up to {number(spec.hi, 3)}.")
     if any(bar in strip for bar in _BARS[:-1]):
         tooltip.append("A lower bar is suspicious for less of the other inputs.")
     if any(stretch.shade == Shade.PROVED for stretch in stretches):
         tooltip.append(PROVED_MEANS)
-    partly = "partly " * (len(stretches) == 1 and strip[0] in _BARS and set(strip) != {_BARS[-1]})
-    return Remark("inputs", spec.span, f"{strip} {partly}{_worst(stretches)}", "\n\n".join(tooltip))
+    label = f"{strip} {_worst(stretches)}"
+    if len(stretches) == 1 and strip[0] in _BARS and set(strip) != {_BARS[-1]}:
+        # The strip is a worst case, so this is what an input gets that the fault does not depend on.
+        others = [name for name in projection.deciding() if name != spec.name]
+        label += f", for some {' and '.join(others) if 0 < len(others) <= _NAMES_IN_HINT else 'other inputs'}"
+    return Remark("inputs", spec.span, label, "\n\n".join(tooltip))
 
 
 def _worst(stretches: list[Stretch]) -> str:
@@ -126,8 +132,7 @@ def _worst(stretches: list[Stretch]) -> str:
     if shade < Shade.UNKNOWN:
         return shade.label.lower()
     if len(stretches) == 1:
-        # The strip is a worst case, so this is also what an input gets that the fault does not depend on.
-        return f"{shade.label.lower()} all along"
+        return f"{shade.label.lower()} throughout"
     if len(worst) > _STRETCHES_IN_HINT:
         whole = Stretch(shade, worst[0].lo, worst[-1].hi)
         return f"{shade.label.lower()} in {len(worst)} stretches, {_extent(whole)}"
@@ -151,6 +156,8 @@ def _shortened(text: str) -> str:
     )
 
 
-def _plain(text: str) -> str:
-    """A model's own words stay words in Markdown."""
-    return re.sub(r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", text)
+def _verbatim(lines: list[str], language: str = "text") -> str:
+    """A model's own words stay words in Markdown. Escapes would do that too, but Neovim shows their backslashes."""
+    text = "\n".join(map(printable, lines))
+    fence = "```" + "`" * max(map(len, re.findall("```+", text)), default=0)
+    return f"{fence}{language}\n{text}\n{fence}" if text else ""

@@ -1,5 +1,7 @@
 """Inlay hints."""
 
+import asyncio
+
 from lsprotocol import types
 
 from aporia.analysis.ide.hints import Hint, find_hints
@@ -13,7 +15,16 @@ def register(server: Server) -> None:
     def inlay_hints(model: OpenModel, params: types.InlayHintParams) -> list[types.InlayHint]:
         lines = range(params.range.start.line + 1, params.range.end.line + 2)
         hints = find_hints(model.snapshot, lines, server.options.hints, model.ranges, model.results)
+        if server.client_name == "Neovim":
+            _redraw_if_changed(server, model, lines, hints)
         return [_inlay_hint(model, hint) for hint in hints]
+
+
+def _redraw_if_changed(server: Server, model: OpenModel, lines: range, hints: list[Hint]) -> None:
+    """Neovim draws a line's hints once after a refresh, often before the new ones arrive. A second one shows them."""
+    earlier, model.last_hints = model.last_hints, (model.version, lines, hints)
+    if earlier and earlier[:2] == (model.version, lines) and earlier[2] != hints:
+        asyncio.get_running_loop().call_soon(server.refresh_hints)
 
 
 def _inlay_hint(model: OpenModel, hint: Hint) -> types.InlayHint:

@@ -26,6 +26,7 @@ def register(server: Server) -> None:
     def initialize(params: types.InitializeParams) -> None:
         given = params.initialization_options if isinstance(params.initialization_options, dict) else {}
         server.options = read_options(given) or server.options
+        server.client_name = params.client_info.name if params.client_info else ""
         server.has_plugin = given.get("plugin") is True
         server.is_trusted = given.get("trusted") is not False
 

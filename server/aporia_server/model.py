@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from aporia.analysis.background.worker import Job, Worker
 from aporia.analysis.ide.bounds import Bounds, Range
+from aporia.analysis.ide.hints import Hint
 from aporia.analysis.ide.results import Recheck, Results
 from aporia.analysis.ide.snapshot import Snapshot
 from aporia.syntax.diagnostics import Diagnostic, Fix
@@ -32,7 +32,8 @@ class OpenModel:
     outcome_number: int = 0
     recheck: Recheck | None = None
     repairs: Job[list[tuple[int, Fix]]] | None = None
-    announced: Any = None  # the last status that the client was sent
+    announced: dict[str, object] | None = None  # the last status that the client was sent
+    last_hints: tuple[int, range, list[Hint]] | None = None  # with the version and the lines that they were for
     _snapshot: Snapshot | None = None
     _results: Results | None = None
 

@@ -24,6 +24,7 @@ class Server(LanguageServer):
         super().__init__("aporia", "0.1.0", protocol_cls=Protocol)
         self.models: dict[str, OpenModel] = {}  # by URI, the one edited last at the end
         self.options = Options()
+        self.client_name = ""
         self.has_plugin = False  # whether the client takes `aporia/status` and has the command `aporia.showAtlas`
         self.is_trusted = True
         self.was_shut_down = False
@@ -80,7 +81,7 @@ class Server(LanguageServer):
     def announce(self, model: OpenModel) -> None:
         """Sends the status, and has the code lens drawn again, if either has changed."""
         results = model.results
-        status = {
+        status: dict[str, object] = {
             "uri": model.uri,
             "state": "running" if model.campaign else results.state if results else "idle",
             "summary": model.progress if model.campaign else results.verdict if results else "",

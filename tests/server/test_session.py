@@ -8,6 +8,7 @@ import psutil
 import pytest
 import pytest_asyncio
 from lsprotocol import types
+from markdown_it import MarkdownIt
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
@@ -101,13 +102,23 @@ async def test_a_campaign_answers_with_the_report_and_marks_the_text(open_file):
     assert [file.under(each.location.range) for each in finding.related_information] == ["left >= 0"]
     hinted = await file.hinted()
     assert "█ suspicious 40 to 100⟩" in hinted
+    assert "suspicious throughout, for some d⟩" in hinted
     assert "require left >= 0⟨✗ fails where d > 40 m⟩" in hinted
     assert "require energy >= 0⟨✓ " in hinted
     assert "1 finding · input domain 60% suspicious" in (await file.lenses())[1]
     hover = (await file.ask(types.TEXT_DOCUMENT_HOVER, "require le‸ft")).contents.value
     assert "At the witness" in hover
     assert "Evidence: physical" in hover
+    assert "\\" not in hover
+    assert "suspicious: 40 to 100" in (await file.ask(types.TEXT_DOCUMENT_HOVER, "] * ‸d")).contents.value
     assert "<canvas" in (await file.command("aporia.atlas"))["html"]
+
+
+async def test_the_words_of_a_rule_cannot_leave_their_block_in_a_hover(open_file):
+    file = open_file(DRAG.replace("left >= 0", r'left >= 0 "\n```\n[a](b) <img src=c>"'))
+    await file.command("aporia.run")
+    hover = (await file.ask(types.TEXT_DOCUMENT_HOVER, "require le‸ft")).contents.value
+    assert [token.type for token in MarkdownIt().parse(hover) if "<img" in token.content] == ["fence"]
 
 
 async def test_results_move_with_layout_go_stale_with_meaning_and_return_with_undo(open_file):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -14,6 +13,7 @@ from aporia.findings.finding import Finding
 from aporia.findings.words import number, percent
 from aporia.render import phrases
 from aporia.render.diagnostics import printable, render_diagnostic
+from aporia.render.tables import aligned
 from aporia.render.text import ALARM, CALM, VERDICT_STYLES
 from aporia.render.traces import braille
 from aporia.syntax.spans import NOWHERE, Span, split_lines
@@ -99,7 +99,8 @@ def details(report: Report, index: int, width: int) -> Text:
         name, *lines = braille(trace, width, _TRACE_ROWS)
         blocks.append(_section(name, [Text(line, CALM) for line in lines]))
     if finding.values:
-        blocks.append(_section("Values at the witness", _table(phrases.value_rows(finding))))
+        headings, *rows = aligned(phrases.value_rows(finding))
+        blocks.append(_section("Values at the witness", [Text(headings, "dim"), *map(Text, rows)]))
     if finding.evidence:
         bars = _bars({channel: (value, number(value, 2)) for channel, value in finding.evidence.items()}, ALARM)
         blocks.append(_section("Evidence by channel", [*bars, Text(phrases.EVIDENCE_MEANS, "dim")]))
@@ -184,14 +185,6 @@ def _hang(margin: str, text: Text, width: int, indent: int = 0) -> Text:
 
 def _section(name: str, lines: list[Text]) -> Text:
     return Text("\n").join([Text(printable(name), "bold"), *lines])
-
-
-def _table(rows: list[tuple[str, ...]]) -> list[Text]:
-    """The first row is the headings."""
-    cells = [[printable(text) for text in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    padded = [[text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)] for row in cells]
-    return [Text("  ".join(row).rstrip(), "" if index else "dim") for index, row in enumerate(padded)]
 
 
 def _bars(rows: dict[str, tuple[float, str]], style: str) -> list[Text]:

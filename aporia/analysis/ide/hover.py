@@ -28,6 +28,9 @@ def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Resul
             if symbol.name in placed.case.values and symbol.kind not in ("fn", "parameter", "trace")
         ]
         parts = ["\n\n".join([*_symbol(snapshot, symbol, bounds), *values[:_WITNESSES]])]
+        # Not every editor shows the tooltip of a hint.
+        remarks = results.remarks() if results else []
+        parts += (each.tooltip for each in remarks if each.kind == "inputs" and each.span.covers(symbol.span))
     elif token and (text := _builtin(snapshot, token)):
         parts = [text]
     here = [each for each in cases if any(span and span.covers(place) for span in (each.origin, each.span))]

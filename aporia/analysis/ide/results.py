@@ -37,7 +37,7 @@ class Case:
 class Remark:
     """What is said at the end of a statement."""
 
-    kind: Literal["inputs", "rules", "findings", "units", "ranges"]
+    kind: Literal["inputs", "rules", "findings", "ranges"]
     span: Span
     label: str
     tooltip: str = ""  # Markdown

@@ -3,9 +3,24 @@ local M = {}
 local NO_SERVER = "Aporia's server is not running for this buffer. It needs a .ap file, and the aporia command on PATH: "
   .. "run `uv tool install .` in a clone of Aporia."
 
+-- The server takes a fraction of this to start, so `nvim model.ap +AporiaRun` works.
+local START_MILLISECONDS = 5000
+
+local function client_of(buffer)
+  local function attached()
+    return vim.lsp.get_clients({ name = "aporia", bufnr = buffer })[1]
+  end
+  if vim.bo[buffer].filetype == "aporia" then
+    vim.wait(START_MILLISECONDS, function()
+      return attached() ~= nil or vim.fn.executable(vim.lsp.config.aporia.cmd[1]) == 0
+    end, 20)
+  end
+  return attached()
+end
+
 -- If a command gives nothing, the server has told the user why.
 local function execute(buffer, command, on_result)
-  local client = vim.lsp.get_clients({ name = "aporia", bufnr = buffer })[1]
+  local client = client_of(buffer)
   if not client then
     return vim.notify(NO_SERVER, vim.log.levels.ERROR)
   end
@@ -57,15 +72,25 @@ function M.on_attach(buffer)
   end
 end
 
+local function refresh_lens(buffer, state)
+  local lenses, filter = vim.lsp.codelens, { bufnr = buffer }
+  if not lenses.enable then
+    lenses.refresh(filter)
+  elseif state ~= vim.b[buffer].aporia_state and state ~= "stale" and lenses.is_enabled(filter) then
+    -- Once a buffer has been edited, Neovim 0.12 ignores the server's call to refresh until lenses start anew.
+    lenses.enable(false, filter)
+    lenses.enable(true, filter)
+  end
+  vim.b[buffer].aporia_state = state
+end
+
 -- Keeps b:aporia_status, for a status line.
 function M.on_status(status)
   local buffer = vim.uri_to_bufnr(status.uri)
   if vim.api.nvim_buf_is_loaded(buffer) then
     vim.b[buffer].aporia_status = status.summary
     vim.cmd.redrawstatus()
-    if not vim.lsp.codelens.enable then
-      vim.lsp.codelens.refresh({ bufnr = buffer })
-    end
+    refresh_lens(buffer, status.state)
   end
 end
 
