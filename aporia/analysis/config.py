@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aporia.analysis.quoting import with_its_line
 from aporia.analysis.settings import Settings, SettingsError
 from aporia.syntax.diagnostics import closest
 
@@ -55,13 +56,14 @@ def _project_settings(start: Path) -> Settings:
 
 def _read_table(file: Path) -> dict[str, Any] | None:
     try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        document = tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingsError("the file is not UTF-8; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"not valid TOML: {error}") from None
+        raise SettingsError(with_its_line(f"not valid TOML: {error}", text)) from None
     if file.name == "aporia.toml":
         if "tool" in document or "aporia" in document:
             raise SettingsError("settings stand at the top of this file, under no [heading]")

@@ -5,7 +5,7 @@ Neither the compiler, the search nor the engine's gauges take part, so a release
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,32 +20,7 @@ from aporia.execute.exact import ExactReference
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.ir.limits import TRACE_LIMIT
 from aporia.ir.model import Model
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    """One quantity of one series, at the execution where it differs most."""
-
-    series: str
-    quantity: str
-    executions: int  # in how many it differs
-    point: dict[str, float]
-    stored: float
-    replayed: float
-    ulps: int | None  # the distance in units in the last place; None for a count, or if either is not finite
-
-
-@dataclass(frozen=True)
-class Replay:
-    executions: int  # how many were run again
-    disagreements: tuple[Disagreement, ...] = ()
-    changes: tuple[str, ...] = ()  # how this computer differs from the recorded one
-    not_replayed: str = ""  # why nothing was run; the archive's integrity was still checked
-
-    @property
-    def agrees(self) -> bool:
-        """Whether it was replayed, and gave the same bits."""
-        return not self.disagreements and not self.not_replayed
+from aporia.render.replay import Disagreement, Replay
 
 
 def replay(folder: str | os.PathLike[str], checkpoint: Checkpoint = keep_going) -> Replay:

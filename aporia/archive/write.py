@@ -29,10 +29,12 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
 
 
 def write_archive(folder: str | os.PathLike[str], loaded: LoadedModel, settings: Settings, analysis: Analysis) -> None:
-    folder = Path(folder)
+    write_contents(Path(folder), contents(loaded, settings, analysis))
+
+
+def write_contents(folder: Path, files: Mapping[str, bytes]) -> None:
     check_destination(folder)
-    files = contents(loaded, settings, analysis)
-    files[MANIFEST] = manifest_of(files)
+    files = {**files, MANIFEST: manifest_of(files)}
     with _explained(folder), ExitStack() as undo:
         if folder.is_dir():
             # It may be a mount point or someone's working folder, so it is filled rather than replaced.

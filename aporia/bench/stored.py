@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from aporia.analysis.quoting import with_its_line
+
 # A results file for the whole bundled corpus has about 2 MB.
 SIZE_LIMIT = 50_000_000
 
@@ -44,12 +46,5 @@ def read_json(path: Path, shape: type[Shape]) -> Shape:
     if first["type"] == "too_long":
         message = "give two bounds, written with a decimal point rather than a comma"
     if first["type"] == "json_invalid":
-        message += _quote_line(text, message)
+        message = with_its_line(message, text)
     raise BenchError(f"{path}: {place}: {message}" if place else f"{path}: {message}")
-
-
-def _quote_line(text: str, message: str) -> str:
-    """The line that the parser stopped at, in escapes, which show up a typographic sign or a no-break space."""
-    number = message.rpartition(" at line ")[2].partition(" ")[0]
-    line = text.split("\n")[int(number) - 1].strip(" \t") if number.isdigit() else ""
-    return f": {line[:80]!a}" if line else ""

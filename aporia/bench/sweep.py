@@ -8,11 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aporia.analysis.parallel.workers import Workers
-from aporia.analysis.run import Analysis, analyse
+from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.sources import LoadedModel, load_text
+from aporia.archive.contents import contents
 from aporia.archive.replay import replay
-from aporia.archive.write import write_archive
+from aporia.archive.write import write_contents
 from aporia.bench.corpus import Entry
 from aporia.bench.metrics import score
 from aporia.bench.results import Plan, Row
@@ -49,10 +50,8 @@ def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
 def run_trials(planned: Sequence[Trial], workers: Workers, archives: Path) -> Iterator[Row]:
     """Each trial's row, in order. Archives go to `archives/FAMILY/NAME/STRATEGY-SEED`."""
     for row, files in workers.map(_run_trial, planned):
-        for name, data in files.items():
-            folder = archives / row.entry / f"{row.strategy}-{row.seed}"
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
+        if files:
+            write_contents(archives / row.entry / f"{row.strategy}-{row.seed}", files)
         yield row
 
 
@@ -61,7 +60,7 @@ def _run_trial(trial: Trial) -> tuple[Row, dict[str, bytes]]:
     start = time.perf_counter()
     analysis = analyse(loaded, trial.settings)
     seconds = time.perf_counter() - start
-    replayed, files = _archive(loaded, trial.settings, analysis) if trial.is_top else (None, {})
+    files = contents(loaded, trial.settings, analysis) if trial.is_top else {}
     config = analysis.report.config
     row = Row(
         entry=trial.entry.name,
@@ -70,16 +69,16 @@ def _run_trial(trial: Trial) -> tuple[Row, dict[str, bytes]]:
         budget=config.budget,
         score=score(analysis.report.to_dict(), trial.entry.truth),
         wall_seconds=seconds,
-        replayed=replayed,
+        replayed=_replays(files) if files else None,
     )
     return row, files
 
 
-def _archive(loaded: LoadedModel, settings: Settings, analysis: Analysis) -> tuple[bool, dict[str, bytes]]:
-    """Whether the archive replays, and its files. It is replayed where it ran, with the same library functions."""
+def _replays(files: dict[str, bytes]) -> bool:
+    """An archive is replayed where it ran, with the same library functions."""
     with TemporaryDirectory() as scratch:
-        write_archive(scratch, loaded, settings, analysis)
-        return replay(scratch).agrees, {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+        write_contents(Path(scratch), files)
+        return replay(scratch).agrees
 
 
 @lru_cache(maxsize=4)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from aporia.analysis.report import PROVED_MEANS
 from aporia.bench.corpus import Entry
 from aporia.bench.results import VOLUMES, Results, Summary, group_by, summarise
+from aporia.render.diagnostics import printable
 
 _LADDER: dict[str, Callable[[Summary], str]] = {
     "sweeps detected": lambda s: _of(s.detected, s.sweeps),
@@ -41,9 +42,9 @@ def table(rows: Iterable[Sequence[str]]) -> str:
 
 def corpus_text(entries: Sequence[Entry]) -> str:
     rows = [("entry", "fault", "declares")] + [
-        (entry.name, _printable(entry.truth.fault), _declares(entry)) for entry in entries
+        (entry.name, printable(entry.truth.fault), _declares(entry)) for entry in entries
     ]
-    faults = Counter(_printable(entry.truth.fault) for entry in entries if not entry.truth.control)
+    faults = Counter(printable(entry.truth.fault) for entry in entries if not entry.truth.control)
     controls = sum(entry.truth.control for entry in entries)
     coverage = ", ".join(f"{fault} {count}" for fault, count in sorted(faults.items()))
     return f"{table(rows)}\n\nentries: {len(entries)}, of which controls: {controls}\nfaults: {coverage or 'none'}"
@@ -84,10 +85,6 @@ def _declares(entry: Entry) -> str:
     codes = dict.fromkeys(region.code for region in truth.regions if region.code)
     regions = [f"{len(truth.regions)} region{'s' * (len(truth.regions) > 1)}"] if truth.regions else []
     return ", ".join([*regions, *codes, *flags])
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
 
 
 def _of(part: int, whole: int) -> str:

@@ -1,20 +1,58 @@
-"""Writing over a file that the user owns."""
+"""Writing a file whole or not at all, so that a full disk costs neither a model nor an earlier page."""
 
+import os
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from aporia.cli.status import Status, fail
+import typer
+
+from aporia.cli.status import Status, complain, fail
+
+if TYPE_CHECKING:
+    from aporia.analysis.report import Report
 
 
-def overwrite(file: Path, text: str) -> None:
-    """Through a second file, so that a full disk cannot cost the model."""
-    target = file.resolve()
-    draft = target.with_name(f".{target.name}.fmt")
+def overwrite(file: Path, text: str, status: Status = Status.UNUSABLE_MODEL) -> None:
+    """Ends the command with `status` if it cannot."""
+    if not _write(file, text):
+        raise typer.Exit(status)
+
+
+def check_page_name(page: Path) -> None:
+    if page.suffix.lower() == ".ap":
+        fail(f"--html takes the page to write, and {page} is the name of a model")
+    if os.path.isdir(page):  # noqa: PTH112 (never raises)
+        fail(f"--html takes the page to write, and {page} is a folder")
+
+
+def write_page(page: Path, report: "Report") -> bool:
+    """Whether it was written. If not, the user has been told why."""
+    from aporia.render.html import render_html
+
+    return _write(page, render_html(report))
+
+
+def _write(file: Path, text: str) -> bool:
+    data = text.encode("utf-8", "replace")
     try:
-        draft.write_bytes(text.encode("utf-8"))
-        shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as failure:
-        if draft.exists():
-            draft.unlink()
-        fail(f"cannot write {file}: {failure.strerror}", Status.UNUSABLE_MODEL)
+        if file.exists() and not file.is_file():
+            file.write_bytes(data)  # a pipe or a device, such as /dev/stdout, must stay one
+        else:
+            _replace(Path(os.path.realpath(file)), data)
+    except OSError as error:
+        complain(f"cannot write {file}: {error.strerror}")
+        return False
+    return True
+
+
+def _replace(file: Path, data: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".aporia-partial-{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,25 +1,42 @@
 """The entry point: gathers the commands."""
 
-import importlib
-import pkgutil
+from typing import Annotated
 
 import typer
 
-from aporia.cli import commands
+from aporia.cli.commands import archive, bench, check, evaluate, fix, fpcore, language, lsp, run, tui
+from aporia.cli.output import say
+
+
+def main() -> None:
+    build_app()()
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         name="aporia",
         help="Find where a model breaks, which operation is to blame, and where it is proved safe.",
+        callback=_options,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    # The help lists them in this order.
+    for module in (run, check, evaluate, fix, language, tui, lsp, archive, fpcore, bench):
+        app.add_typer(module.app)
     return app
 
 
-def main() -> None:
-    build_app()()
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"aporia {version('aporia-dsl')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass

@@ -1,17 +1,11 @@
 """Prints what `check` and `run` make of each model, in the format that was asked for."""
 
-import io
-import json
-import os
-import sys
-
-from rich.console import Console
 from rich.text import Text
 
 from aporia.analysis.report import Report
 from aporia.analysis.sources import LoadedModel, ModelError, check_result
 from aporia.cli.formats import Format
-from aporia.cli.status import fail
+from aporia.cli.output import say, say_json, show, terminal_width
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic
 
 # Past this many diagnostics for one file, the text only counts them.
@@ -25,16 +19,13 @@ class Printer:
         self._output = output
         self._judged: list[tuple[LoadedModel | ModelError, Report | None]] = []
         self._has_printed = False
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # A legacy code page would draw suspicious cells as "?", which is the mark for unknown ones.
-            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 
     def diagnostics(self, outcome: LoadedModel | ModelError, to_stderr: bool = False) -> None:
         if self._output is Format.TEXT:
             is_unreadable = not outcome.text and outcome.diagnostics[0].code != "syntax"
-            _show(_diagnostics_text(outcome), to_stderr or is_unreadable)
+            show(_diagnostics_text(outcome), to_stderr or is_unreadable)
         elif self._output is Format.JSON:
-            _write(json.dumps(check_result(outcome.diagnostics, outcome.path)) + "\n")
+            say_json(check_result(outcome.diagnostics, outcome.path))
         else:
             self._judged.append((outcome, None))
 
@@ -44,16 +35,16 @@ class Printer:
 
             if loaded.diagnostics:
                 self.diagnostics(loaded, to_stderr=True)
-            self.paragraph(render_report(report, Console().width))
+            self.paragraph(render_report(report, terminal_width()))
         elif self._output is Format.JSON:
-            _write(json.dumps(report.to_dict(), allow_nan=False) + "\n")
+            say_json(report.to_dict())
         else:
             self._judged.append((loaded, report))
 
     def paragraph(self, text: Text) -> None:
         """Only the text format has room for one."""
         if self._output is Format.TEXT:
-            _show(Text("\n" * self._has_printed) + text)
+            show(Text("\n" * self._has_printed) + text)
             self._has_printed = True
 
     def finish(self) -> None:
@@ -63,10 +54,8 @@ class Printer:
         from aporia.render import github, junit, remarks, sarif
 
         files = [remarks.remarks_on(model.path, model.diagnostics, report) for model, report in self._judged]
-        if self._output is Format.GITHUB:
-            _write(github.render_github(files))
-        else:
-            _write(sarif.render_sarif(files) if self._output is Format.SARIF else junit.render_junit(files))
+        renderers = {"github": github.render_github, "sarif": sarif.render_sarif, "junit": junit.render_junit}
+        say(renderers[self._output](files), end="")
 
 
 def _diagnostics_text(outcome: LoadedModel | ModelError) -> Text:
@@ -79,23 +68,3 @@ def _diagnostics_text(outcome: LoadedModel | ModelError) -> Text:
     verdict = ([] if "error" in severities else ["ok"]) + counts
     cut = f" (the first {SHOWN} are shown)" * (len(severities) > SHOWN)
     return Text("\n\n").join([*blocks, Text(f"{printable(outcome.path)}: {', '.join(verdict)}{cut}")])
-
-
-def _show(text: Text, to_stderr: bool = False) -> None:
-    console = Console(stderr=to_stderr, soft_wrap=True, highlight=False)
-    if to_stderr:
-        console.print(text)
-        return
-    with console.capture() as captured:
-        console.print(text)
-    _write(captured.get())
-
-
-def _write(text: str) -> None:
-    try:
-        print(text, end="", flush=True)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
-        # A reader that has seen enough, such as `head`, changes neither the exit status nor the files written.
-        if not isinstance(error, BrokenPipeError):
-            fail(f"cannot write to standard output: {error.strerror}")

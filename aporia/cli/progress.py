@@ -3,9 +3,9 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -14,10 +14,26 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 0.7
 
 
+Step = TypeVar("Step")
+
+
+def gathered(steps: Iterable[Step], total: int, label: str) -> list[Step]:
+    """Takes every step under a bar. A log, which has no bar, gets a line now and then."""
+    bar, taken = Bar(), []
+    bar.update(label, 0, total)
+    with bar.shown():
+        for done, step in enumerate(steps, 1):
+            taken.append(step)
+            bar.update(label, done, total)
+            if not sys.stderr.isatty() and done % max(total // 10, 100) == 0:
+                print(f"{label}: {done} of {total}", file=sys.stderr)
+    return taken
+
+
 class Bar:
-    def __init__(self) -> None:
+    def __init__(self, label: str = "") -> None:
         self._start = time.monotonic()
-        self._state: tuple[str, int, int | None] = ("", 0, None)
+        self._state: tuple[str, int, int | None] = (label, 0, None)
         self._progress: Progress | None = None
 
     def update(self, label: str, done: int, total: int | None) -> None:
@@ -50,7 +66,7 @@ class Bar:
         self._progress = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
-            progress.MofNCompleteColumn(),
+            progress.TaskProgressColumn("{task.completed:,}/{task.total:,}", markup=False),
             progress.TimeRemainingColumn(),
             console=Console(stderr=True),
             transient=True,

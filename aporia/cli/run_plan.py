@@ -1,6 +1,5 @@
 """Works out what `aporia run` is to do with each model, so that a bad flag is refused before anything runs."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import count
@@ -10,6 +9,7 @@ from typing import Any
 from aporia.analysis.config import settings_for
 from aporia.analysis.settings import Settings, SettingsError
 from aporia.analysis.sources import LoadedModel, ModelError
+from aporia.cli.files import check_page_name
 from aporia.cli.status import Status, fail
 
 Ranges = dict[str, tuple[float, float]]
@@ -29,8 +29,9 @@ def read_ranges(pins: list[str], ranges: list[str]) -> Ranges:
     for texts, form, wanted in ((pins, "--set NAME=VALUE", 1), (ranges, "--range NAME=LO,HI", 2)):
         for text in texts:
             name, _, written = (part.strip() for part in text.partition("="))
+            written = written.replace("\N{MINUS SIGN}", "-").removeprefix("[").removesuffix("]")
             try:
-                bounds = [float(bound) for bound in written.removeprefix("[").removesuffix("]").split(",")]
+                bounds = [float(bound) for bound in written.split(",")]
             except ValueError:
                 bounds = []
             if not name or len(bounds) != wanted:
@@ -77,10 +78,10 @@ def _fresh_name(name: str, taken: set[str]) -> str:
 
 
 def _check_destinations(task: Task) -> None:
-    if task.html and (task.html.suffix.lower() == ".ap" or task.html == Path(task.loaded.path)):
-        fail(f"--html takes the page to write, and {task.html} is the name of a model")
-    if task.html and os.path.isdir(task.html):  # noqa: PTH112 (never raises)
-        fail(f"--html takes the page to write, and {task.html} is a folder")
+    if task.html:
+        check_page_name(task.html)
+        if task.html == Path(task.loaded.path):
+            fail(f"--html takes the page to write, and {task.html} is the model itself")
     if task.archive:
         from aporia.archive.errors import ArchiveNotWritten
         from aporia.archive.write import check_destination

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import typer
 from rich.text import Text
 
 from aporia.analysis.outside.code import OutsideCode
@@ -16,19 +15,18 @@ from aporia.analysis.report import Report
 from aporia.analysis.run import Progress, analyse
 from aporia.analysis.settings import SettingsError
 from aporia.analysis.sources import ModelError
+from aporia.cli.files import write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
-from aporia.cli.status import Status, worst
+from aporia.cli.status import VERDICTS, Status, complain, worst
 from aporia.execute.executor import Cancelled, Checkpoint
-from aporia.render.diagnostics import printable
 from aporia.syntax.diagnostics import error
 from aporia.syntax.spans import NOWHERE
 
 # After Ctrl-C, how long workers have to hand in their partial reports.
 GRACE_SECONDS = 2.0
 
-_VERDICTS = {"clean": Status.CLEAN, "findings": Status.FINDINGS, "inconclusive": Status.INCONCLUSIVE}
 _TALLY = {
     Status.CLEAN: "clean",
     Status.FINDINGS: "with findings",
@@ -65,7 +63,7 @@ def run_tasks(
             with bar.shown():
                 done = next(results)
         except (Cancelled, WorkersFailed) as cause:
-            _complain(
+            complain(
                 f"{str(cause) or 'interrupted'}; no report for {len(tasks) - len(verdicts)} of {len(tasks)} models"
             )
             mishaps.append(Status.PROGRAM_FAILED)
@@ -77,7 +75,7 @@ def run_tasks(
         tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])
         printer.paragraph(Text(f"{len(tasks)} models: {tally}", "bold"))
     printer.finish()
-    return Status.USAGE if Status.USAGE in verdicts + mishaps else worst(verdicts + mishaps)
+    return worst(verdicts + mishaps)
 
 
 def _results(
@@ -139,30 +137,17 @@ def _print(task: Task, done: _Done, printer: Printer) -> Status:
         return Status.USAGE
     printer.report(task.loaded, done.report)
     if done.report.stop == "program-failed":
-        _complain(done.report.error)
+        complain(done.report.error)
         return Status.PROGRAM_FAILED
-    return _VERDICTS[done.report.verdict]
+    return VERDICTS[done.report.verdict]
 
 
 def _keep(task: Task, done: _Done) -> list[Status]:
     """Writes the page and looks for the archive. Gives a status for each that is missing."""
     mishaps = []
     if done.report and task.archive and (done.problem or not task.archive.is_dir()):
-        _complain(
-            done.problem or f"the archive {task.archive} is on a worker's disk, which this machine does not share"
-        )
+        complain(done.problem or f"the archive {task.archive} is on a worker's disk, which this machine does not share")
         mishaps.append(Status.ARCHIVE_NOT_WRITTEN)
-    if done.report and task.html:
-        from aporia.render.html import render_html
-
-        try:
-            task.html.parent.mkdir(parents=True, exist_ok=True)
-            task.html.write_text(render_html(done.report), encoding="utf-8", errors="replace")
-        except OSError as cause:
-            _complain(f"cannot write {task.html}: {cause.strerror}")
-            mishaps.append(Status.USAGE)
+    if done.report and task.html and not write_page(task.html, done.report):
+        mishaps.append(Status.USAGE)
     return mishaps
-
-
-def _complain(message: str) -> None:
-    typer.echo(f"error: {printable(message)}", err=True)

@@ -21,9 +21,13 @@ class Status(IntEnum):
     INCONCLUSIVE = 10
 
 
+VERDICTS = {"clean": Status.CLEAN, "findings": Status.FINDINGS, "inconclusive": Status.INCONCLUSIVE}
+
+
 def worst(statuses: Iterable[Status]) -> Status:
     """The status of a command over several models."""
     order = (
+        Status.USAGE,
         Status.UNUSABLE_MODEL,
         Status.PROGRAM_FAILED,
         Status.ARCHIVE_NOT_WRITTEN,
@@ -34,6 +38,12 @@ def worst(statuses: Iterable[Status]) -> Status:
     return next((status for status in order if status in seen), Status.CLEAN)
 
 
+def complain(message: str) -> None:
+    from aporia.render.diagnostics import printable
+
+    typer.echo(f"error: {printable(message)}", err=True)
+
+
 def fail(message: str, status: Status = Status.USAGE) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
+    complain(message)
     raise typer.Exit(status)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from aporia.render.codes import CODES
 from aporia.render.diagnostics import printable
 from aporia.render.remarks import FileRemarks, Remark
 from aporia.syntax.spans import Span
@@ -17,7 +18,7 @@ _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
 
 def render_sarif(files: Sequence[FileRemarks]) -> str:
     codes = sorted({remark.code for file in files for remark in file.remarks})
-    driver = {"name": "Aporia", "version": version("aporia-dsl"), "rules": [{"id": code} for code in codes]}
+    driver = {"name": "Aporia", "version": version("aporia-dsl"), "rules": list(map(_rule, codes))}
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
@@ -27,6 +28,14 @@ def render_sarif(files: Sequence[FileRemarks]) -> str:
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(code: str) -> dict[str, Any]:
+    """How a run ended, such as `inconclusive`, has no entry in the catalogue."""
+    if not (entry := CODES.get(code)):
+        return {"id": code}
+    summary = _message(entry.summary)
+    return {"id": code, "shortDescription": summary, "fullDescription": summary, "help": _message(entry.advice)}
 
 
 def _result(path: str, remark: Remark, codes: list[str]) -> dict[str, Any]:

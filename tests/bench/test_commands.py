@@ -3,9 +3,11 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from aporia.archive.replay import Replay, replay
+from aporia.analysis.parallel.workers import WorkersFailed
+from aporia.archive.replay import replay
 from aporia.bench import sweep
 from aporia.cli.main import build_app
+from aporia.render.replay import Replay
 
 ENTRIES = {
     "wall": ("require x < 6", {"regions": [{"axes": {"x": [6, 10]}}]}),
@@ -83,6 +85,15 @@ def test_results_are_never_overwritten_and_do_not_depend_on_the_workers(run, out
 def test_an_archive_that_does_not_replay_fails_the_run(run, monkeypatch):
     monkeypatch.setattr(sweep, "replay", lambda folder: Replay(0, not_replayed="broken"))
     assert run().exit_code == 6
+
+
+def test_workers_that_fail_are_no_usage_error(run, monkeypatch):
+    def give_up(trial):
+        raise WorkersFailed("they all died")
+
+    monkeypatch.setattr(sweep, "_run_trial", give_up)
+    result = run()
+    assert (result.exit_code, result.stderr) == (4, "error: they all died\n")
 
 
 def test_a_baseline_catches_the_loss_from_a_silenced_channel(run, out):

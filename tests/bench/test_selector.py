@@ -11,7 +11,7 @@ from aporia.bench.selector.inspection import inspect_features
 from aporia.bench.selector.scoring import score_rows
 from aporia.bench.selector.timings import EngineTiming, Row, Timings
 from aporia.bench.selector.training import folds, train
-from aporia.cli.engine_commands import app
+from aporia.cli.commands.bench.engines import app
 from aporia.execute.selector import read_selector
 from aporia.execute.workload import FEATURES
 

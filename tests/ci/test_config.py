@@ -34,6 +34,7 @@ def test_flags_win_and_the_api_agrees_with_the_command(tmp_path):
     ("text", "cause"),
     [
         ("budget = ", "not valid TOML"),
+        ("seed = 1\nbudget =\xa0200", r"'budget =\xa0200'"),
         ("bugdet = 1", "did you mean budget?"),
         ("budget = true", "must be a whole number"),
         ('prove = "no"', "true or false"),

@@ -9,6 +9,7 @@ import yaml
 from junitparser import Error, Failure, JUnitXml, Skipped
 from sarif_pydantic import Sarif
 
+from aporia.render.codes import CODES
 from tests.outside.helpers import CLEAN, FAILING, OUTSIDE, ROOT, UNUSABLE, aporia, program, strict_json, write
 
 AWKWARD = "a b,c:d%0A<é>&.ap"
@@ -46,6 +47,8 @@ def test_sarif_places_each_result_and_suppresses_an_accepted_one():
 
     assert set(results) == set(PATHS[1:])
     assert {rule.id for rule in run.tool.driver.rules} == {each.rule_id for each in run.results}
+    described = {rule.id: rule.short_description.text for rule in run.tool.driver.rules}
+    assert described["non-finite"] == CODES["non-finite"].summary
     region = results[AWKWARD].locations[0].physical_location.region
     assert (region.start_line, region.start_column, region.end_line, region.end_column) == tuple(origin().values())
     assert results[AWKWARD].rule_id == "non-finite"

@@ -7,6 +7,7 @@ from aporia.bench.selector.inspection import FeatureReport
 from aporia.bench.selector.policies import Regret
 from aporia.bench.tables import table
 from aporia.execute.workload import FEATURES
+from aporia.render.diagnostics import printable
 
 
 def regrets_text(heading: str, regrets: Mapping[str, Regret]) -> str:
@@ -36,5 +37,5 @@ def failures_text(failures: Mapping[str, Sequence[str]]) -> str:
     lines = []
     for kind, entries in failures.items():
         lines.append(f"  {KINDS[kind]}: {len(entries)}")
-        lines += [f"    {entry if entry.isprintable() else ascii(entry)}" for entry in entries]
+        lines += [f"    {printable(entry)}" for entry in entries]
     return "\n".join(lines)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from aporia.cli.output import say_json, show, terminal_width
 from aporia.cli.status import Status, fail
 
 app = typer.Typer()
@@ -22,9 +23,6 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Run one point, and show every value beside its exact value."""
-    import json
-    import shutil
-
     from aporia.analysis import evaluate as engine
     from aporia.analysis.settings import SettingsError
     from aporia.analysis.sources import ModelError, load
@@ -32,15 +30,14 @@ def evaluate(
     from aporia.cli.printer import Printer
     from aporia.render.evaluation import render_evaluation
 
-    printer = Printer(Format.JSON if as_json else Format.TEXT)
     try:
         evaluation = engine.evaluate(load(file), engine.read_assignments(values or []), backend=backend)
     except ModelError as error:
-        printer.diagnostics(error, to_stderr=True)
+        Printer(Format.JSON if as_json else Format.TEXT).diagnostics(error, to_stderr=True)
         raise typer.Exit(Status.UNUSABLE_MODEL) from None
     except SettingsError as error:
         fail(str(error))
     if as_json:
-        typer.echo(json.dumps(evaluation.to_dict(), allow_nan=False))
+        say_json(evaluation.to_dict())
     else:
-        printer.paragraph(render_evaluation(evaluation, shutil.get_terminal_size().columns, everything))
+        show(render_evaluation(evaluation, terminal_width(), everything))

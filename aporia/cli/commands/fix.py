@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aporia.cli.status import Status, fail
+from aporia.cli.output import say, show
+from aporia.cli.status import VERDICTS, Status, fail
 
 if TYPE_CHECKING:
     from aporia.analysis.repairs import Step
@@ -26,14 +27,13 @@ def fix(
     seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
-    from rich.console import Console
-
     from aporia.analysis.config import settings_for
     from aporia.analysis.repairs import Repairer
     from aporia.analysis.settings import SettingsError
     from aporia.analysis.sources import ModelError, load_text, read_source
     from aporia.cli.commands.check import show_diagnostics
     from aporia.cli.files import overwrite
+    from aporia.cli.progress import Bar
     from aporia.render.diagnostics import printable
     from aporia.render.phrases import blamed, counted
 
@@ -42,7 +42,7 @@ def fix(
         loaded = load_text(original, str(file))
         if loaded.model.outputs:
             fail(f"{loaded.model.name} takes values from outside code, so no repair of it can be verified")
-        with Console(stderr=True).status("searching, and trying repairs"):
+        with Bar("searching, and trying repairs").shown():
             repairer = Repairer(loaded, settings_for(file, budget=budget, seed=seed))
             steps = list(repairer.one_after_another())
     except ModelError as failure:
@@ -59,7 +59,7 @@ def fix(
             fail(f"{file} changed while its repairs were being verified; nothing was written", Status.UNUSABLE_MODEL)
         overwrite(file, "\ufeff" * original.startswith("\ufeff") + applied[-1].after.source)
     for finding in (steps[-1].after if steps else repairer.report).findings:
-        typer.echo(printable(f"no verified repair: {finding.code}, line {blamed(finding).line}: {finding.message}"))
+        say(printable(f"no verified repair: {finding.code}, line {blamed(finding).line}: {finding.message}"))
 
     left = applied[-1].after if applied else repairer.report
     waiting = [step.repair.kind for step in steps[len(applied) :]]
@@ -69,12 +69,11 @@ def fix(
     parts += [f"{flags} applies the {counted(len(waiting), 'repair')} shown"] * bool(waiting and not applied)
     parts += [f"{flags} also applies the narrowing"] * bool(waiting and applied)
     parts += [f"inconclusive: {left.verdict_reason}"] * (left.verdict == "inconclusive")
-    typer.echo(printable(f"{file}: {'; '.join(parts)}"))
-    raise typer.Exit({"clean": Status.CLEAN, "findings": Status.FINDINGS}.get(left.verdict, Status.INCONCLUSIVE))
+    say(printable(f"{file}: {'; '.join(parts)}"))
+    raise typer.Exit(VERDICTS[left.verdict])
 
 
 def _show(step: "Step") -> None:
-    from rich.console import Console
     from rich.text import Text
 
     from aporia.render.comparison import diff_lines, source_diff
@@ -88,7 +87,7 @@ def _show(step: "Step") -> None:
         *diff_lines(source_diff(before.source, step.after.source, before.path, before.path)),
         Text(f"  verified: {printable(repair.verified)}", "dim"),
     ]
-    Console(soft_wrap=True, highlight=False).print(Text("\n").join(lines), end="\n\n")
+    show(Text("\n").join([*lines, Text()]))
 
 
 def _is_unchanged(file: Path, text: str) -> bool:
