@@ -7,6 +7,7 @@ import numpy as np
 from aporia.execute.domain import Action, LaneDomain
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, Runs, keep_going
 from aporia.execute.lanes import Lanes, lane_table, pass_counts
+from aporia.execute.lifetimes import Lifetimes
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, returned_registers
 from aporia.execute.walker import Walker
@@ -15,6 +16,10 @@ from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
 
 # More lanes than this gain nothing, and their registers leave the cache.
 _MOST_LANES = 4096
+# A model with fewer registers than this is spared the work of dropping their values: they take 16 MB at most.
+_FEW_REGISTERS = 500
+# Fewer lanes run at once where the values that must be held together would take more than this.
+_MOST_BYTES = 50_000_000
 
 
 class BatchExecutor:
@@ -24,16 +29,19 @@ class BatchExecutor:
         self._plan = Plan(model)
         self._checkpoint = checkpoint
         self._domain = _FloatDomain(self._plan)
-        self._walker = Walker(self._plan, self._domain, checkpoint)
         self._returned = returned_registers(self._plan)
+        lifetimes = Lifetimes(self._returned) if model.register_count > _FEW_REGISTERS else None
+        self._walker = Walker(self._plan, self._domain, checkpoint, lifetimes=lifetimes)
+        held = len(self._plan.numbers) + lifetimes.most_alive if lifetimes else model.register_count
+        self._lanes = min(1 + _MOST_BYTES // (8 * max(held, 1)), _MOST_LANES)
 
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         points = checked_points(self._plan, points)
         tally = Tally(self._plan, len(points), trace_length)
         with np.errstate(all="ignore"):
-            for start in range(0, len(points), _MOST_LANES):
+            for start in range(0, len(points), self._lanes):
                 self._checkpoint()
-                self._run(points, tally, slice(start, start + _MOST_LANES))
+                self._run(points, tally, slice(start, start + self._lanes))
         return tally.runs()
 
     def _run(self, points: Floats, tally: Tally, rows: slice) -> None:

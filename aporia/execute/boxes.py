@@ -1,7 +1,8 @@
 """The number domain of the enclosure: each lane is a box of inputs, and each value an interval."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _TRIAL_PASSES = 4
 class BoxDomain(SetDomain[Interval]):
     """Its `registers` are for the walker. `work_cap` limits the instructions that one run follows in loops."""
 
-    def __init__(self, plan: Plan, work_cap: int, registers: list[object] | None = None) -> None:
+    def __init__(self, plan: Plan, work_cap: int, registers: list[Any] | None = None) -> None:
         self.registers = [] if registers is None else registers
         self.registers.extend([None] * (plan.model.register_count + 1))
         self._plan = plan
@@ -71,7 +72,7 @@ class BoxDomain(SetDomain[Interval]):
             value.identity = self._identify((name, *[operand.identity for operand in operands]))
             if transparent:
                 value.recipe = name, operands
-            fact = registers[_FACTS].get(value.identity)  # type: ignore[attr-defined]
+            fact = registers[_FACTS].get(value.identity)
             return value if fact is None else intersect(value, fact.lo, fact.hi, fact.nan)
 
         return compute
@@ -94,7 +95,7 @@ class BoxDomain(SetDomain[Interval]):
             must, may = registers[condition].ends
             self.may_exclude |= ~must
             walker.excluded |= ~(may | walker.halted)
-            walker.narrow(registers[condition], True)
+            walker.narrow(registers[condition], True, range(self._plan.model.register_count))
 
         return require if isinstance(statement, Require) else assume
 
@@ -128,16 +129,16 @@ class BoxDomain(SetDomain[Interval]):
         joined.nan[positions[np.concatenate([part.nan for part in parts])]] = True
         return self._new(joined)
 
-    def narrow(self, registers: list[Interval], truth: Interval, outcome: bool) -> dict[Register, Interval]:
-        known: Facts = registers[_FACTS]  # type: ignore[assignment]
+    def narrow(self, truth: Interval, outcome: bool, among: Iterable[Register]) -> dict[Register, Interval]:
+        known: Facts = self.registers[_FACTS]
         narrowing = Narrowing(known, self._identify)
         narrowing.learn(truth, outcome)
         if not (facts := narrowing.facts):
             return {}
         narrowed = {
             register: intersect(value, fact.lo, fact.hi, fact.nan)
-            for register, value in enumerate(registers[:_FACTS])
-            if value is not None and (fact := facts.get(value.identity))
+            for register in among
+            if (value := self.registers[register]) is not None and (fact := facts.get(value.identity))
         }
         return {**narrowed, _FACTS: known | facts}  # type: ignore[dict-item]
 

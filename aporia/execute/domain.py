@@ -1,7 +1,7 @@
 """What the walker asks of a kind of number."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -77,8 +77,8 @@ class SetDomain(LaneDomain[Value]):
     """A domain whose lanes each stand for many points, so that one lane can go both ways."""
 
     @abstractmethod
-    def narrow(self, registers: list[Value], truth: Value, outcome: bool) -> dict[Register, Value]:
-        """Tighter values for some registers, at the points where the truth value has this outcome."""
+    def narrow(self, truth: Value, outcome: bool, among: Iterable[Register]) -> dict[Register, Value]:
+        """Tighter values for some of these registers, at the points where the truth value has this outcome."""
 
     @abstractmethod
     def detach(self, value: Value) -> Value:

@@ -19,6 +19,8 @@ from aporia.ir.operators import OPERATORS
 # The instructions followed in loops before their states are widened: some 40 ms of work, and 10 for the editor.
 _WORK_CAP = 5000
 _RANGES_WORK_CAP = 1000
+# Every register keeps its interval, so a long model encloses fewer boxes at once: some 50 MB of intervals.
+_MOST_INTERVALS = 3_000_000
 
 HazardKind = Literal["domain", "pole"]
 
@@ -66,6 +68,12 @@ class Enclosure:
         if self._model.outputs or not len(lo):
             return Enclosures(*np.zeros((5, len(lo)), np.bool_))
         lo, hi = checked_points(self._plan, lo), checked_points(self._plan, hi)
+        boxes = _MOST_INTERVALS // (self._model.register_count + 1)
+        parts = [self._verdicts(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
+        return Enclosures(*np.concatenate(parts, axis=1))
+
+    def _verdicts(self, lo: Floats, hi: Floats) -> tuple[Bools, ...]:
+        """The fields of `Enclosures`, in order."""
         domain, walker = self._prepared
         self._checkpoint()
         with np.errstate(all="ignore"):
@@ -78,7 +86,7 @@ class Enclosure:
             may_fail |= walker.unconverged.any(axis=1)
         holds = ~may_fail | walker.excluded
         fails = must_fail & ~domain.may_exclude & ~walker.halted
-        return Enclosures(holds, fails, walker.excluded, ~domain.may_exclude, domain.overworked & ~holds & ~fails)
+        return holds, fails, walker.excluded, ~domain.may_exclude, domain.overworked & ~holds & ~fails
 
     def ranges(self) -> Ranges:
         """An output may be anything, NaN included."""

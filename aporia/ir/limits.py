@@ -16,7 +16,8 @@ __all__ = [
 # Beyond this, no budget can even visit each face of the domain often.
 INPUT_LIMIT = 100
 # Numbers, names and operations in a model, once each `fn` call is replaced by its body.
-SIZE_LIMIT = 200_000
+# The engine adds up to a dozen instructions for each, and a campaign on all of them must fit in 1 GB.
+SIZE_LIMIT = 100_000
 # One execution stops after this many instructions, so that no loop can hang a campaign.
 STEP_LIMIT = 10_000_000
 # The most values that one execution keeps of a watched quantity.

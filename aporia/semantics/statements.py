@@ -11,7 +11,7 @@ from aporia.semantics.operations import require_kind
 from aporia.semantics.values import NUMBER, UNKNOWN, Callee, Fragment, Meaning, Problem, Type, Value
 from aporia.syntax import tree
 from aporia.syntax.caches import Memo
-from aporia.syntax.diagnostics import Refusal, error
+from aporia.syntax.diagnostics import Refusal, error, replacement
 
 
 def check_statement(statement: tree.Statement, scope: Mapping[str, Meaning], precision: Precision) -> Fragment:
@@ -58,11 +58,7 @@ def _lower(lowering: Lowering, statement: tree.Statement) -> None:
         case tree.Assignment():
             fragment.type = lowering.lower(statement.value).type._replace(bare=False)
         case tree.Loop():
-            count = _value(lowering, statement.count, "number")
-            unit_rules.require_plain(count, "the number of passes")
-            if statement.until is None and (count.type.constant or 0) > STEP_LIMIT:
-                message = f"this loop can never finish: one execution may take at most {STEP_LIMIT:,} steps"
-                raise Refusal(error("limit", message, count.node.span))
+            _loop(lowering, statement)
         case tree.Function():
             _function(lowering, statement)
         case tree.Output():
@@ -131,6 +127,19 @@ def _advance(lowering: Lowering, statement: tree.Advance) -> None:
         return
     value = _value(lowering, statement.value, state.kind)
     unit_rules.require_unit(value, state.unit, statement.name.span, f"`{statement.name.text}`")
+
+
+def _loop(lowering: Lowering, statement: tree.Loop) -> None:
+    count = _value(lowering, statement.count, "number")
+    unit_rules.require_plain(count, "the number of passes")
+    if (count.type.constant or 0) > STEP_LIMIT:
+        limit, span = f"one execution may take at most {STEP_LIMIT:,} steps", count.node.span
+        if statement.until is None:
+            raise Refusal(error("limit", f"this loop can never finish: {limit}", span))
+        note = "give the most passes that you would accept; a point that needs more is a `no-convergence` finding"
+        raise Refusal(
+            error("limit", f"this cap can never be reached: {limit}", span, replacement(span, "10_000"), note=note)
+        )
 
 
 def _rule(lowering: Lowering, statement: tree.Rule) -> None:

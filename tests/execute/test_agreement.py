@@ -4,7 +4,6 @@ import mpmath
 import numpy as np
 import pytest
 
-from aporia.bench.generated import NUMERIC, wild_source
 from aporia.evidence.instrument import instrument
 from aporia.execute.balls import BALL_TABLE, WHOLE
 from aporia.execute.boxes import INTERVAL_TABLE
@@ -27,6 +26,7 @@ from tests.execute.helpers import (
     same_bits,
 )
 from tests.execute.oracle import FUNCTIONS
+from tests.execute.wild_models import NUMERIC, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,6 @@ import math
 import numpy as np
 import pytest
 
-from aporia.bench.generated import ARITHMETIC, NUMERIC, wild_source
 from aporia.execute.boxes import INTERVAL_TABLE
 from aporia.execute.enclosure import Enclosure
 from aporia.execute.executor import Flag
@@ -12,6 +11,7 @@ from aporia.execute.lanes import lane_table
 from aporia.execute.numbers import number_table
 from aporia.ir.operators import OPERATORS, UnitRule
 from tests.execute.helpers import KINDS, PRECISIONS, awkward_numbers, awkward_points, compiled, model_of, run
+from tests.execute.wild_models import ARITHMETIC, NUMERIC, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,7 +5,6 @@ import mpmath
 import numpy as np
 import pytest
 
-from aporia.bench.generated import NUMERIC, wild_source
 from aporia.execute.exact import ExactReference
 from aporia.ir.operators import OPERATORS
 from tests.execute.helpers import (
@@ -19,6 +18,7 @@ from tests.execute.helpers import (
     same_bits,
 )
 from tests.execute.oracle import NoValue, exact_results
+from tests.execute.wild_models import NUMERIC, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -54,7 +54,7 @@ DEEPEST = DEPTH_LIMIT - 1
 
 # Each with its `y` where every input is 1.5.
 WITHIN = {
-    "sum": (long_sum(5000), 7500),
+    "sum": (long_sum(15_000), 22500),
     "inputs": (many_inputs(30), 45),
     "brackets": (brackets(DEEPEST), 1.5),
     "calls": (calls(DEEPEST), 1.5),
@@ -69,8 +69,9 @@ PAST = {
     "calls": (lambda: calls(DEEPEST + 1), "at most 200 deep"),
     "loops": (lambda: blocks(BLOCK_LIMIT + 1, 0), "at most 64 deep"),
     "file": (lambda: of_x("# " + "x" * 50_000_000), "1,000,000"),
-    "doubling": (lambda: doubling_functions(40), "200,000"),
+    "doubling": (lambda: doubling_functions(40), "100,000"),
     "passes": (lambda: of_x("state y = x", "loop 1e12 { advance y = y + 1 }"), "10,000,000"),
+    "cap": (lambda: of_x("state y = x", "loop 1e12 until y < 0 { advance y = y + 1 }"), "10,000,000"),
     "inputs": (lambda: many_inputs(101), "at most 100 inputs"),
     "bound": (lambda: model("input x in [0, 9^9^9^9]"), "finite"),
     "unit-power": (lambda: model("input x : m^9^9^9^9 in [0, 1]"), "power"),

@@ -46,6 +46,7 @@ from tests.syntax.helpers import check_mistake, covered, model_of, wrap
         ("state s = 1\n«advance» s = 2", "misplaced", None),
         ("let s = 1\nloop 2 { advance «s» = 2 }", "misplaced", None),
         ("require x > 1 within «0.1»", "misplaced", None),
+        ("loop «1e12» until x < 0 {}", "limit", "loop 10_000 until x < 0 {}"),
         ("let y = «(x > 1)» + 1", "type-mismatch", None),
         ("let y = «max(x)»", "arguments", None),
         ("input y in «[1, 1]»", "domain", None),

@@ -23,12 +23,16 @@ _POINTS_WITHOUT_THREADS = 4096
 # Points differ in cost, so each thread takes several shares in turn.
 _SHARES_PER_THREAD = 4
 _SECONDS_PER_CHECKPOINT = 0.02
+# Compiling cannot be cancelled, and LLVM aborts the process if memory runs out. This many take 3 s and 150 MB.
+_MOST_REGISTERS = 40_000
 
 
 class NativeExecutor:
     name = "native"
 
     def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, threads: int | None = None) -> None:
+        if model.register_count > _MOST_REGISTERS:
+            raise RuntimeError(f"with its measurements it has over {_MOST_REGISTERS:,} instructions")
         self._plan = Plan(model)
         self._checkpoint = checkpoint
         self._threads = threads or core_count()
