@@ -1,98 +1,7 @@
-"""Seeded model sources: wild ones that try the executors' agreement, and tame ones to time them on."""
+"""Seeded models of a given size, to time the back ends on."""
 
 import random
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-from aporia.ir.operators import OPERATORS
-
-ARITHMETIC = ("add", "sub", "mul", "div", "neg", "sqrt")
-NUMERIC = tuple(name for name, operator in OPERATORS.items() if not (operator.gives_truth or operator.internal))
-
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-_CONSTANTS = ("0", "1", "2", "3", "0.5", "0.1", "(-1)", "(-2.5)", "7", "1e-20", "1e30", "pi")
-_RANGES = ("[0, 1]", "[-1, 1]", "[-4, 9]", "[0.5, 2]", "[-3, 0]", "[1e-30, 1e30] log", "[-1e30, 1e30]", "[0, 800]")
-
-
-def wild_source(seed: int, operators: Sequence[str] = NUMERIC, precision: str = "f64") -> str:
-    """A small model with branches, nested loops and rules, which takes no care to stay finite."""
-    return _Wild(random.Random(seed), operators).model(precision)
-
-
-class _Wild:
-    def __init__(self, rng: random.Random, operators: Sequence[str]) -> None:
-        self.rng = rng
-        self.operators = operators
-        self.names = [f"x{index}" for index in range(rng.randint(1, 3))]
-        self.lines = [f"input {name} in {rng.choice(_RANGES)}" for name in self.names]
-        self.states: list[str] = []
-
-    def model(self, precision: str) -> str:
-        rng = self.rng
-        self.lines += [f"precision {precision}", "input n : count in [0, 6]"]
-        for _ in range(rng.randint(1, 3)):
-            self.define("let")
-        for _ in range(rng.choice((0, 0, 1, 1, 2))):
-            self.states += [self.define("state") for _ in range(rng.randint(1, 2))]
-            self.loop(2)
-        if rng.random() < 0.3:
-            self.lines.append(f"assume {self.condition(1)}")
-        self.define("let")
-        for _ in range(rng.randint(0, 2)):
-            self.lines.append(f"require {self.condition(1)}")
-        return _model("wild", self.lines)
-
-    def define(self, keyword: str) -> str:
-        name = f"v{len(self.lines)}"
-        self.lines.append(f"{keyword} {name} = {self.number(self.rng.randint(1, 3))}")
-        self.names.append(name)
-        return name
-
-    def loop(self, depth: int) -> None:
-        rng, header, visible = self.rng, len(self.lines), len(self.names)
-        count = rng.choice(("1", "3", "20", "n", "n", "n - 2.5", f"min({rng.choice(self.names)}, 5)"))
-        self.lines.append("")
-        if rng.random() < 0.5:
-            self.define("let")
-        for state in rng.sample(self.states, len(self.states)):
-            self.lines.append(f"advance {state} = {self.number(rng.randint(0, 2))}")
-            if depth > 1 and rng.random() < 0.15:
-                self.loop(depth - 1)
-        if rng.random() < 0.4:
-            self.lines.append(f"watch w{len(self.lines)} = {self.number(1)}")
-        if rng.random() < 0.4:
-            self.lines.append(f"require {self.condition(1)}")
-        self.lines[header] = f"loop {count}{f' until {self.condition(1)}' if rng.random() < 0.4 else ''} {{"
-        self.lines.append("}")
-        del self.names[visible:]
-
-    def number(self, depth: int) -> str:
-        rng = self.rng
-        if depth <= 0:
-            return rng.choice(self.names)
-        if rng.random() < 0.2:
-            return f"(if {self.condition(depth - 1)} then {self.number(depth - 1)} else {self.operand(depth - 1)})"
-        name = rng.choice(self.operators if rng.random() < 0.6 else ARITHMETIC[:3])
-        operator = OPERATORS[name]
-        operands = [self.number(depth - 1), *(self.operand(depth - 1) for _ in range(operator.arity - 1))]
-        rng.shuffle(operands)
-        if not operator.symbol:
-            return f"{name}({', '.join(operands)})"
-        return f"({f' {operator.symbol} '.join(operands)})" if operator.arity == 2 else f"(-{operands[0]})"
-
-    def operand(self, depth: int) -> str:
-        return self.rng.choice(_CONSTANTS) if self.rng.random() < 0.4 else self.number(depth)
-
-    def condition(self, depth: int) -> str:
-        rng, draw = self.rng, self.rng.random()
-        if depth > 0 and draw < 0.25:
-            return f"({self.condition(depth - 1)} {rng.choice(('and', 'or'))} {self.condition(depth - 1)})"
-        if draw < 0.35:
-            return f"(not {self.condition(depth - 1)})"
-        if draw < 0.4:
-            return f"finite({self.number(depth)})"
-        symbol = "~" if draw < 0.43 else rng.choice(_COMPARISONS)
-        return f"({self.number(rng.randint(0, max(depth, 0)))} {symbol} {self.operand(0)})"
 
 
 @dataclass(frozen=True)
@@ -126,8 +35,5 @@ def tame_source(seed: int, shape: Shape) -> str:
         names.append(f"y{index}")
     if shape.passes:
         lines += [f"advance x = 0.99 * x + 0.01 * {names[-1]}", "}"]
-    return _model("tame", [*lines, f"require {'x' if shape.passes else names[-1]} < 2"])
-
-
-def _model(name: str, lines: list[str]) -> str:
-    return f"model {name} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+    lines.append(f"require {'x' if shape.passes else names[-1]} < 2")
+    return "model tame {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
