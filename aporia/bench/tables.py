@@ -7,6 +7,7 @@ from aporia.analysis.report import PROVED_MEANS
 from aporia.bench.corpus import Entry
 from aporia.bench.results import VOLUMES, Results, Summary, group_by, summarise
 from aporia.render.diagnostics import printable
+from aporia.render.tables import aligned
 
 _LADDER: dict[str, Callable[[Summary], str]] = {
     "sweeps detected": lambda s: _of(s.detected, s.sweeps),
@@ -34,16 +35,11 @@ _TOP: dict[str, Callable[[Summary], str]] = {
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
-    """Aligned columns. An empty row is a blank line."""
-    rows = list(rows)
-    widths = [max(len(row[column]) for row in rows if row) for column in range(len(rows[0]))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(aligned(rows))
 
 
 def corpus_text(entries: Sequence[Entry]) -> str:
-    rows = [("entry", "fault", "declares")] + [
-        (entry.name, printable(entry.truth.fault), _declares(entry)) for entry in entries
-    ]
+    rows = [("entry", "fault", "declares")] + [(entry.name, entry.truth.fault, _declares(entry)) for entry in entries]
     faults = Counter(printable(entry.truth.fault) for entry in entries if not entry.truth.control)
     controls = sum(entry.truth.control for entry in entries)
     coverage = ", ".join(f"{fault} {count}" for fault, count in sorted(faults.items()))
@@ -59,7 +55,7 @@ def results_text(results: Results) -> str:
     side_by_side = [
         ("over all budgets", *summaries),
         *((f"  {label}", *map(show, summaries.values())) for label, show in _LADDER.items()),
-        (),
+        [""] * (1 + len(summaries)),
         (f"at budget {max(plan.budgets)}", *summaries),
         *((f"  {label}", *map(show, summaries.values())) for label, show in _TOP.items()),
         *((f"  volume {name}", *(_share(each.volume[name]) for each in summaries.values())) for name in VOLUMES),

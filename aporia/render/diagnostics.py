@@ -13,6 +13,7 @@ STYLES = {"error": "bold red", "warning": "bold yellow", "hint": "bold cyan"}
 FRAME = "bold blue"
 # Characters shown of one line; a longer one is cut around the place that matters.
 _WIDTH = 160
+_BLANKS = {"\t": "    ", "\xa0": " ", "\u2009": " ", "\u202f": " "}
 
 
 def render_diagnostic(diagnostic: Diagnostic, text: str, path: str) -> Text:
@@ -78,16 +79,7 @@ def printable(text: str) -> str:
     """Nothing in the result can move the cursor, set a colour or reorder the line."""
     if text.isprintable():
         return text
-    return "".join(
-        each
-        if each.isprintable()
-        else "    "
-        if each == "\t"
-        else " "
-        if each in "\xa0\u2009\u202f"
-        else ascii(each)[1:-1]
-        for each in text
-    )
+    return "".join(each if each.isprintable() else _BLANKS.get(each, ascii(each)[1:-1]) for each in text)
 
 
 @lru_cache(maxsize=1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from rich.cells import cell_len
 from rich.text import Text
 
 from aporia.analysis.evaluate import Evaluation, OperationValue
@@ -11,6 +10,7 @@ from aporia.findings.spelling import ALL_DIGITS, right_digits, short
 from aporia.findings.words import number
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
+from aporia.render.tables import aligned
 from aporia.render.text import ALARM
 from aporia.render.traces import braille
 from aporia.syntax.diagnostics import Label
@@ -85,11 +85,6 @@ def _figures(got: float, exact: float | None, precision: str, digits: int | None
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], alarms: Sequence[bool]) -> Text:
     if not rows:
         return Text()
-    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "".join(f"  {cell}{' ' * (width - cell_len(cell))}" for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    ]
+    lines = [f"  {line}" for line in aligned([headings, *rows])]
     styles = ["dim", *(ALARM if alarm else "" for alarm in alarms)]
     return Text("\n").join(Text(line, style) for line, style in zip(lines, styles, strict=True))

@@ -147,6 +147,11 @@ def notes(report: Report, finding: Finding) -> list[str]:
     return lines
 
 
+def notes_and_rerun(report: Report, finding: Finding) -> list[str]:
+    """`aporia eval` starts no outside code, so it cannot raise an exception again."""
+    return notes(report, finding) + ([] if finding.code == "raised" else [f"rerun: {rerun(report, finding)}"])
+
+
 def value_rows(finding: Finding) -> list[tuple[str, ...]]:
     """The headings first. An exact value is given only where it reads differently."""
     rows = []

@@ -54,7 +54,7 @@ def _of_diagnostic(diagnostic: Diagnostic) -> Remark:
 
 def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
     origin = phrases.blamed(finding)
-    notes = (finding.blame, *phrases.notes(report, finding), f"rerun: {phrases.rerun(report, finding)}")
+    notes = (finding.blame, *phrases.notes_and_rerun(report, finding))
     return Remark(
         finding.code,
         "error",

@@ -37,7 +37,7 @@ def render_finding(report: Report, finding: Finding, place: int | None = None) -
     if place is not None:
         head.append(f"  ({place})", "dim")
     origin = phrases.blamed(finding)
-    notes = [*phrases.notes(report, finding), f"rerun: {phrases.rerun(report, finding)}"]
+    notes = phrases.notes_and_rerun(report, finding)
     if not (report.source and origin.line):
         return Text("\n").join([head, *(Text(f"{_INDENT}= {printable(note)}") for note in notes)])
     labels = [Label(origin, finding.blame), *(Label(*other) for other in phrases.related(report, finding))]

@@ -8,6 +8,7 @@ import pytest
 
 import aporia
 from aporia.analysis.sources import load_text
+from aporia.render.text import render_report
 from aporia.testing import assert_trusted
 from tests.outside.helpers import APORIA, CLEAN, FAILING, OUTSIDE, ROOT, strict_json, write
 from tests.outside.helpers import aporia as command
@@ -52,6 +53,7 @@ def test_an_exception_is_a_finding_where_it_is_raised_and_breaks_no_rule():
     assert "ValueError: off the table (test_functions.py:" in report.findings[0].message
     assert report.volume.suspicious == pytest.approx(0.5, abs=0.01)
     assert run(half, vectorised=True).to_dict() == report.to_dict()
+    assert "aporia eval" not in render_report(report).plain  # which could not raise it again
 
 
 def test_an_assumption_on_an_output_does_not_hide_an_exception():

@@ -23,6 +23,8 @@ class DaskWorkers(RemoteWorkers):
         if not address.strip():
             # Dask would start a cluster of its own.
             raise SettingsError("the scheduler's address is empty")
+        # It logs a traceback, as information, when the scheduler goes; that loss gets a message of its own.
+        logging.getLogger("distributed.batched").setLevel(logging.WARNING)
         client: Any = distributed.Client
         try:
             self._client = client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -58,7 +60,7 @@ class DaskWorkers(RemoteWorkers):
 
     def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
         if self._client.status != "running":
-            raise _lost(self._client.status)
+            raise _lost("the connection closed")
         # Dask would search an argument for tasks and keys, and rebuild it.
         return self._executor.submit(lambda: function(item))
 
