@@ -47,7 +47,8 @@ def _write(file: Path, text: str) -> bool:
 
 
 def _replace(file: Path, data: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    if not file.parent.exists():  # if it is a file, the write says so more clearly
+        file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".aporia-partial-{os.getpid()}")
     try:
         draft.write_bytes(data)
