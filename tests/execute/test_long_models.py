@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from aporia.bench.generated import ARITHMETIC, wild_source
 from aporia.evidence.instrument import instrument
 from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.enclosure import Enclosure
 from tests.execute.helpers import assert_same_runs, awkward_points, compiled, model_of, run
+from tests.execute.wild_models import ARITHMETIC, wild_source
 
 X = "input x in [1, 2]"
 SUM = " + ".join(["x"] * 3000)
