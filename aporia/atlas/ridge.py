@@ -58,9 +58,10 @@ def find_ridge(space: Space, units: Sequence[str], inputs: Sequence[int], witnes
     strips = [strip for share, strip in alone.values() if share < thin]
     wide = [index for index in inputs if alone[index][0] >= THIN]
     for first, second in combinations(wide, 2):
-        operators = "-+" * (units[first] == units[second]) + "/" * (space.lo[first] > 0 and space.lo[second] > 0)
-        options = [measured(first, operator, second) for operator in operators]
-        share, strip = min(options, key=lambda option: option[0], default=(1.0, None))
-        if strip and share < min(thin, alone[first][0] / SHARPER, alone[second][0] / SHARPER):
+        if units[first] != units[second]:
+            continue
+        operators = "-+" + "/" * (space.lo[first] > 0 and space.lo[second] > 0)
+        share, strip = min((measured(first, operator, second) for operator in operators), key=lambda pair: pair[0])
+        if share < min(thin, alone[first][0] / SHARPER, alone[second][0] / SHARPER):
             strips.append(strip)
     return strips if wide else []

@@ -60,7 +60,6 @@ class Atlas:
         self.observations = observations
         self.root = Cell(space.lo, space.hi, 1.0)
         self.history = [self.root]  # every cell that there has been, oldest first
-        self.surprises: set[int] = set()  # the witnesses that fell in cells which had seemed quiet
         self._placed = 0
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
 
@@ -175,8 +174,6 @@ class Atlas:
         cell.samples.append(observation)
         status = self.observations.status
         if status[observation] is Status.FAILED:
-            if not (cell.witnesses or cell.threatened) and len(cell.samples) > 1:
-                self.surprises.add(observation)
             cell.witnesses.append(observation)
             # Mixedness matters only once there is a witness, so quiet cells never pay for the test.
             unchecked = cell.samples if len(cell.witnesses) == 1 else []

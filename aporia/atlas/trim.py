@@ -1,8 +1,10 @@
-"""Free cuts: the last word on cells that hold both failing and passing samples, at no cost in evaluations."""
+"""Free cuts: the last word on cells whose samples disagree, at no cost in evaluations."""
 
 import numpy as np
 
 from aporia.atlas.tree import Atlas, Cell
+from aporia.evidence.observations import Status
+from aporia.evidence.policy import Policy
 from aporia.execute.executor import Floats
 
 # With fewer samples than this, a cell cannot tell where in it the boundary runs.
@@ -10,21 +12,36 @@ FEWEST_SAMPLES = 8
 # A slab is worth cutting off when it is this share of the cell and holds this many samples.
 SMALLEST_SLAB = 0.05
 SLAB_SAMPLES = 3
+SMALLEST_UNJUDGED = 1 / 256  # share of the domain that is worth cutting
 
 
-def final_cells(atlas: Atlas) -> list[Cell]:
+def final_cells(atlas: Atlas, policy: Policy) -> list[Cell]:
     """The atlas's cells, the mixed ones cut further. The atlas itself is left as it is."""
     done, pending = [], list(atlas.cells())[::-1]
     while pending:
         cell = pending.pop()
-        if cell.is_mixed and len(cell.samples) >= FEWEST_SAMPLES and (parts := _cut(atlas, cell)):
-            pending += parts[::-1]
+        if len(cell.samples) < FEWEST_SAMPLES:
+            parts = []
+        elif cell.witnesses:
+            parts = _cut_mixed(atlas, cell) if cell.is_mixed else []
         else:
-            done.append(cell)
+            parts = _cut_unjudged(atlas, cell, policy)
+        pending += parts[::-1]
+        done += [] if parts else [cell]
     return done
 
 
-def _cut(atlas: Atlas, cell: Cell) -> list[Cell]:
+def _cut_unjudged(atlas: Atlas, cell: Cell, policy: Policy) -> list[Cell]:
+    """Samples without a verdict may all lie at one end of a cell, and need not keep the rest UNKNOWN."""
+    points, status = atlas.observations.table.points, atlas.observations.status
+    unjudged = [sample for sample in cell.samples if status[sample] is Status.UNJUDGED]
+    if cell.volume < SMALLEST_UNJUDGED or len(unjudged) <= policy.unjudged_share * len(cell.samples):
+        return []
+    quiet = [sample for sample in cell.samples if status[sample] is Status.QUIET]
+    return _halve(atlas, cell, points[unjudged], points[quiet])
+
+
+def _cut_mixed(atlas: Atlas, cell: Cell) -> list[Cell]:
     points = atlas.observations.table.points
     failing = points[cell.witnesses]
     passing = points[sorted(set(cell.samples) - set(cell.witnesses))]

@@ -29,7 +29,10 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     culprit: Culprit = "rounding" if is_ordinary else "model" if exact is not None else _culprit_of(step)
     notes = []
     if is_ordinary and exact is not None:
-        what = f"the range of {precision}" if mechanism == "overflow" else "rounding"
+        is_too_large = mechanism == "overflow" and not (
+            step.exact is not None and abs(step.exact) <= _LARGEST[precision]
+        )
+        what = f"the range of {precision}" if is_too_large else "rounding"
         notes.append(f"{what} is at fault: in exact arithmetic the value is {number(exact, 10)}")
     elif culprit == "rounding":
         notes.append("rounding is at fault: the exact operand is inside the domain")

@@ -75,6 +75,14 @@ class Examiner:
         self._reruns: dict[Point, Runs] = {}
 
     def diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
+        found, run = self._diagnose(cause, witness), self.inspections.get(witness.point)
+        if found.culprit != "model" or not (run and run.lenient_assume):
+            return found
+        note = f"rounding is at fault: in exact arithmetic the assume on line {run.lenient_assume.line} rules this out"
+        others = (other for other in found.notes if not other.startswith("the model is at fault"))
+        return replace(found, culprit="rounding", notes=(note, *others))
+
+    def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
         base = Diagnosis(cause.span)
         match cause.kind:
             case "raised":

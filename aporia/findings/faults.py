@@ -98,6 +98,9 @@ class _Sorter:
         elif cause.kind == "anomaly":
             fuse = observer.meter.evidence_model.fuse
             severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
+        elif len(self._faults) < COMPARED_FAULTS:
+            # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
+            severity -= Signature(observer, self._examiner.flow, cause).troubles(table, ids)
         every, ids = ids, _spread(ids[severity == severity.max()])
         # Where runs are long or faults many, a point that has been inspected already will do.
         if len(self._faults) >= COMPARED_FAULTS or not self._examiner.can_inspect(4 * int(table.steps[ids[0]])):

@@ -35,7 +35,7 @@ from aporia.ir.model import (
     Require,
     Watch,
 )
-from aporia.syntax.spans import NOWHERE
+from aporia.syntax.spans import NOWHERE, Span
 
 # How many steps of a loop keep their operands: some hundred passes of an ordinary one.
 REMEMBERED_STEPS = 4000
@@ -63,6 +63,7 @@ class Inspection:
     unconverged: dict[int, Passes] = field(default_factory=dict)  # by loop: the first entry that reached the cap
     watched: list[list[float]] = field(default_factory=list)
     worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
+    lenient_assume: Span | None = None  # one that would rule the point out in exact arithmetic
 
     def step_of(self, operation: Operation) -> Step | None:
         return self.worst.get(operation.target) or self.registers[operation.target]
@@ -213,6 +214,8 @@ class _Recorder(Domain[Step]):
 
                 def perform() -> None:
                     walker.excluded[0] |= not registers[condition].value
+                    if registers[condition].holds_exactly() is False:
+                        self._inspection.lenient_assume = statement.span
 
             case Watch(trace) if trace == _END_OF_PASS and loop:
                 return self._end_of_pass(loop, statement.source, walker)

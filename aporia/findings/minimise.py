@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from aporia.evidence.observations import Point
 from aporia.findings.finding import Minimised
 from aporia.findings.oracles import Oracle
-from aporia.findings.spelling import listed, rounded, roundest, short, with_unit
+from aporia.findings.spelling import listed, rounded, roundest, short, with_unit, within
 from aporia.findings.words import number
 
 # What one case may cost, unless it has many inputs.
@@ -259,9 +259,14 @@ class _Minimiser:
         return {index: (lo, hi) for index, (lo, hi) in point.items()}
 
     def _text(self, box: Bounds) -> str:
-        specs, parts = self._model.inputs, []
+        specs, precision, parts = self._model.inputs, self._model.precision, []
         for index, bounds in box.items():
-            lo, hi = (number(short(end, self._model.precision)) for end in bounds)
+            # A declared end such as pi / 2 is not round, and need not be spelt out.
+            ends, slack = (specs[index].lo, specs[index].hi), (bounds[1] / 2 - bounds[0] / 2) / 500
+            lo, hi = (
+                within(end, slack) if end in ends and slack and len(repr(end)) > 12 else number(short(end, precision))
+                for end in bounds
+            )
             name = specs[index].name
             parts.append(with_unit(f"{name} = {lo}" if lo == hi else f"{name} in [{lo}, {hi}]", specs[index].unit))
         free = [specs[index].name for index in self._space.free if index not in box]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aporia.atlas.ridge import Strip, find_ridge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Box
-from aporia.findings.spelling import roundest, short, with_unit
+from aporia.findings.spelling import roundest, short, with_unit, within
 from aporia.findings.words import number
 from aporia.ir.model import Model
 
@@ -22,6 +23,7 @@ FEWEST_WITNESSES = 4
 RIM = 1e-4
 # An edge that misses a round number by a few floats is told as that number.
 _BLUR = 1e-14
+_UNDERFLOW = 1e-100
 # Among scattered failures, a run of fewer than this may be chance.
 CORE_WITNESSES = 24
 # Witnesses lie in separate regions when passing points fill a gap that is this share of their extent.
@@ -57,8 +59,7 @@ class Limit:
     def _spell(self, bound: float) -> str:
         if bound.is_integer() and abs(bound) < 1e7:
             return number(bound)
-        texts = (number(bound, digits) for digits in range(4, 18))
-        return next(text for text in texts if not self.width or abs(float(text) - bound) <= EDGE_SLACK * self.width)
+        return within(bound, EDGE_SLACK * self.width) if self.width else number(bound, 4)
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,15 @@ def describe(
     whole = finder.piece(failing)
     box = {model.inputs[index].name: bounds for index, bounds in whole.box.items()}
     is_point = all(limit.lo == limit.hi for limit in whole.limits)
+    if not whole.is_solid and (text := _on_diagonal(model, space, bearing, whole, failing)):
+        return Region(box, f"{text} (in parts)", f"in parts of {text}", False)
     if not whole.limits:
         if not whole.is_solid:
             return _in_pieces(finder, failing, box) or Region(box, "", "in parts of the domain", False)
         is_all = len(failing) >= space.size(space.lo, space.hi)
         return Region(box, "", ("for every input" if is_all else "at every point tried") * bool(space.free), True)
     if whole.is_solid and (is_point or len(failing) >= FEWEST_WITNESSES):
-        return Region(box, str(whole), f"where {whole}", len(whole.limits) == 1)
+        return Region(box, str(whole), f"where {whole}", finder.deciding_inputs(whole) <= 1)
     if pieces := _in_pieces(finder, failing, box):
         return pieces
     if core := finder.core(failing, whole):
@@ -116,7 +119,33 @@ def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
     reach = min(passing, failing + slack) if way > 0 else max(passing, failing - slack)
     blur = min(_BLUR * abs(failing), slack)
     bound = roundest(min(failing, reach) - blur, max(failing, reach) + blur, failing)
+    # An edge that underflow has moved off zero is told as zero.
+    bound = 0.0 if abs(bound) < (_UNDERFLOW * slack if slack < np.inf else np.finfo(float).tiny) else bound
     return bound, way * bound > way * failing
+
+
+def _on_diagonal(model: Model, space: Space, bearing: Collection[int], whole: _Piece, failing: Floats) -> str:
+    """The limits of witnesses that line up on a diagonal, whose box would take in most of the domain."""
+    strips = find_ridge(space, [spec.unit for spec in model.inputs], sorted(bearing), failing)
+    if not (diagonals := [strip for strip in strips if strip.operator]):
+        return ""
+    on_diagonal = {index for strip in diagonals for index in (strip.first, strip.second)}
+    thin = {strip.first for strip in strips if not strip.operator}
+    # Where the ridge ends is only known from many witnesses.
+    limits = [_limit_of(model, strip) for strip in diagonals] + [
+        limit
+        for index, limit in zip(whole.box, whole.limits, strict=True)
+        if index in thin or (index not in on_diagonal and len(failing) >= CORE_WITNESSES)
+    ]
+    return " and ".join(map(str, limits))
+
+
+def _limit_of(model: Model, strip: Strip) -> Limit:
+    first, second = model.inputs[strip.first], model.inputs[strip.second]
+    width = strip.hi - strip.lo
+    lo, hi = roundest(strip.lo - width / 10, strip.lo, strip.lo), roundest(strip.hi, strip.hi + width / 10, strip.hi)
+    unit = "" if strip.operator == "/" else first.unit
+    return Limit(f"{first.name} {strip.operator} {second.name}", unit, lo, hi, width=width)
 
 
 def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
@@ -134,11 +163,9 @@ def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
         )
     if min(piece.witnesses for piece in pieces) < FEWEST_WITNESSES and not is_solid:
         return None
-    within = str(finder.piece(failing))
+    hull = str(finder.piece(failing))
     count = f"{len(pieces)} separate regions"
-    return Region(
-        box, f"{within} ({count})" if within else "", f"in {count}" + f" within {within}" * bool(within), False
-    )
+    return Region(box, f"{hull} ({count})" if hull else "", f"in {count}" + f" within {hull}" * bool(hull), False)
 
 
 class _Finder:
@@ -183,6 +210,10 @@ class _Finder:
                 start, end = (float(lo[index]), float(hi[index]))[::-way]
                 inside &= way * passing[:, index] <= way * self._space.axes[index].between(start, end, RIM)
         return _Piece(box, limits, inside, len(failing))
+
+    def deciding_inputs(self, piece: _Piece) -> int:
+        """How many inputs limit the piece by more than a face, as `v > 0` does."""
+        return sum(self._space.axes[index].share(*bounds) < 1 - RIM for index, bounds in piece.box.items())
 
     def core(self, failing: Floats, whole: _Piece) -> _Piece | None:
         """Of a region that one bound tells, the far part in which nothing passed."""

@@ -44,6 +44,12 @@ class Signature:
             if result.register in feeding and cause.kind != "non-finite"
         ]
 
+    def troubles(self, table: Judged, ids: Ints) -> Ints:
+        """How many operands are outside their domain or at a pole."""
+        margins = table.margins[ids]
+        count: Ints = (margins[:, self._domains] <= 0).sum(axis=1) + (margins[:, self._poles] == 0).sum(axis=1)
+        return count
+
     def of(self, table: Judged, ids: Ints) -> Ints:
         margins = table.margins[ids]
         # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.

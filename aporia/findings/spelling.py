@@ -22,6 +22,11 @@ def short(value: float, precision: str) -> float:
     return float(str(np.float32(value))) if precision == "f32" else float(value)
 
 
+def within(value: float, slack: float) -> str:
+    """To four digits, or as many more as it takes to be that close."""
+    return next(text for digits in range(4, 18) if abs(float(text := number(value, digits)) - value) <= slack)
+
+
 def with_unit(text: str, unit: str) -> str:
     return text if unit in ("", "1", "count") else f"{text} {unit}"
 

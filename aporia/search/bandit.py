@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 # Per round. What paid off while the search was finding regions says little about mapping them.
 DISCOUNT = 0.9
+# In evaluations. One long task that came to nothing must not bench its family for the rest of the campaign.
+MEMORY = 20
 CURIOSITY = 0.35
 RANDOM_SHARE = 0.05
 
@@ -45,4 +47,5 @@ class Bandit:
 
     def age(self) -> None:
         for arm in self._arms.values():
-            arm.gain, arm.cost = arm.gain * DISCOUNT + 0.05, arm.cost * DISCOUNT + 0.1
+            kept = min(DISCOUNT, MEMORY / arm.cost)
+            arm.gain, arm.cost = arm.gain * kept + 0.05, arm.cost * kept + 0.1

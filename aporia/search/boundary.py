@@ -254,7 +254,9 @@ class Boundary:
             ):
                 continue
             apart = sum(cell.hi[index] <= other.lo[index] or other.hi[index] <= cell.lo[index] for index in region.axes)
-            if apart <= 1 and self._warnings[other, region] < WARNINGS:
+            # A cell that dwarfs the region has been searched before, and a late warning could not be looked into.
+            is_too_late = self._search.is_closing and other in self._leads and other.volume > region.volume
+            if apart <= 1 and self._warnings[other, region] < WARNINGS and not is_too_late:
                 self._warnings[other, region] += 1
                 other.threatened = True
                 self._leads[other] = _Lead(region, lead.witness)
@@ -285,7 +287,9 @@ class Boundary:
     def _polish(self, bracket: Bracket) -> Task:
         """Tighten a band, to neighbouring floats if the budget allows."""
         search = self._search
-        rounds = min(search.ledger.budget // 30, 70)
+        # The edge of an inaccuracy is frayed, so closing in on one point of it tells little.
+        is_frayed = search.observer.causes.all[search.cause_of(bracket.inner)].kind in ("inaccurate", "anomaly")
+        rounds = min(search.ledger.budget // 30, 4 if is_frayed else 70)
         yield from narrow(search, bracket, search.failed, search.guide_for(bracket.inner), rounds)
         return 2.0
 

@@ -15,6 +15,7 @@ from aporia.search.boundary import Boundary
 from aporia.search.contradiction import Contradiction
 from aporia.search.coverage import Coverage, stratified, uniform
 from aporia.search.lookout import threats
+from aporia.search.scatter import mark_scattered
 from aporia.search.sensitivity import Sensitivity
 from aporia.search.tasks import Family, JumpTest, Search, Task
 from aporia.search.uncertainty import Uncertainty
@@ -23,6 +24,8 @@ from aporia.search.uncertainty import Uncertainty
 IDLE_ROUNDS = 24
 # Outside code is shared among workers, which sit idle in a round that does not divide among them.
 WAVE = 8
+# Towards the end, the families that settle cells go before those that look for more.
+SETTLING = ("boundary", "uncertainty", "contradiction")
 
 
 def rounds_for(budget: int) -> int:
@@ -90,7 +93,8 @@ class Campaign:
     def cells(self) -> list[Cell]:
         """The cells as they would be reported now, with all the evidence applied. The search may go on after."""
         self.settle()
-        cells = final_cells(self.atlas)
+        mark_scattered(self.search)
+        cells = final_cells(self.atlas, self.observer.policy)
         with np.errstate(all="ignore"):
             in_reach = {threat.cell for threat in threats(self.search, cells)}
         for cell in cells:
@@ -144,12 +148,17 @@ class Campaign:
             # Nothing is waiting on an answer, so two rounds' work can share one batch.
             lanes *= 2
             search.round += 1
-        free = max(lanes - sum(len(entry.wish) for entry in running), lanes // 4, 1)
+        busy = sum(len(entry.wish) for entry in running)
+        free = max(lanes - busy, lanes // 4, 1)
+        if search.is_closing:
+            # Long descents may be spending faster than planned, and must not leave the cells unsampled.
+            lanes = max(lanes, busy)
         offering = {family.name: family for family in families}
+        first = SETTLING if search.is_closing else ()
         started: list[_Running] = []
         covered = 0
         while free > 0 and offering:
-            name = bandit.choose(list(offering))
+            name = bandit.choose([name for name in offering if name in first] or list(offering))
             task = offering[name].next_task(min(free, math.ceil(lanes / 5)) if name == "coverage" else lanes)
             if task is None:
                 del offering[name]

@@ -1,29 +1,24 @@
 """The contradiction family: looks for evidence that disagrees with itself.
 
-A witness that passes a hair away; a value that jumps, where a relation says that it must not; a result on which
-rounding and slope are loud together.
+A witness that passes a hair away; a quiet cell in the path of a failure; a value that jumps, where a relation says
+that it must not; a result on which rounding and slope are loud together.
 """
 
 import numpy as np
 
 from aporia.evidence.fusion import CALIBRATION_SAMPLES
-from aporia.evidence.observations import Point, Status
+from aporia.evidence.observations import Point
 from aporia.ir.model import Relation
 from aporia.search.jumps import hunt_jump
 from aporia.search.lines import narrow, staircase
-from aporia.search.lookout import look_into, threats
+from aporia.search.lookout import Lookout
+from aporia.search.scatter import ScatterTests
 from aporia.search.tasks import Search, Task
 
 # Shares of the rounds after which results are audited for anomalies.
 AUDITS = (0.1, 0.4, 0.65)
-# Witnesses that are run again a hair away, and how many of those must pass for a cause to count as scattered.
-RETESTS, SCATTERED = 6, 2
-# So does one of whose randomly drawn witnesses this many, and this share, fell in cells that had seemed quiet.
-FEWEST_SURPRISES, SURPRISE_SHARE = 4, 0.04
 # Causes whose own edge is sought; one fault often breaks many rules at once.
 INNER_EDGES = 4
-# A cell that a failure may run through is left UNKNOWN when it is smaller than this, divided by the budget.
-FINEST_THREAT = 1.0
 BRIEF_RUN = 1000  # steps
 
 
@@ -34,8 +29,8 @@ class Contradiction:
         self._search = search
         self._observer = search.observer
         self._audits = list(AUDITS)
-        self._retested: set[int] = set()
-        self._checked_spread = self._reviewed_spread = 0
+        self._scatter = ScatterTests(search)
+        self._lookout = Lookout(search)
         relations = self._observer.model.relations
         self._along_lines = [
             relation
@@ -47,51 +42,24 @@ class Contradiction:
         self._edged: set[int] = set()
         self._hunts = 0
         self._hunted_in = -1
-        self._lookout_due = search.rounds / 2
 
     def next_task(self, lanes: int) -> Task | None:
         search = self._search
         if leads := self._observer.relations.leads:
             self._observer.relations.leads = []
             return self._follow(leads[:lanes])
-        if task := self._next_retest():
+        if task := self._scatter.next_task():
             return task
         if self._audits and search.round >= self._audits[0] * search.rounds:
             self._audits.pop(0)
             return self._audit()
-        self._review_surprises()
-        if task := self._next_lookout(lanes):
+        if task := self._lookout.next_task(lanes):
             return task
         if self._is_hunt_due():
             self._hunted_in = search.round
             self._hunts += 1
             return self._hunt(self._along_lines[self._hunts % len(self._along_lines)])
         return self._next_inner_edge()
-
-    def _review_surprises(self) -> None:
-        """A cause that keeps turning up in quiet cells has no smooth edge, like the basins of Newton's method."""
-        search = self._search
-        if len(search.spread) < 1.2 * self._reviewed_spread:
-            return
-        self._reviewed_spread, failed = len(search.spread), search.observations.table.failed
-        surprises = failed[sorted(search.atlas.surprises.intersection(search.spread))].sum(axis=0)
-        is_rough = surprises >= np.maximum(FEWEST_SURPRISES, SURPRISE_SHARE * failed[search.spread].sum(axis=0))
-        for cause in np.flatnonzero(is_rough).tolist():
-            self._scatter(cause)
-
-    def _scatter(self, cause: int) -> None:
-        self._search.scattered.add(cause)
-        self._search.atlas.scatter(cause, self._observer.causes.all[cause].provable)
-
-    def _next_lookout(self, lanes: int) -> Task | None:
-        """Cells under threat are the boundary family's. While there is nothing to see, it is looked for less often."""
-        search = self._search
-        if search.round < self._lookout_due:
-            return None
-        found = threats(search, [cell for cell in search.atlas.cells() if not cell.threatened])
-        chosen = [threat for threat in found[:lanes] if threat.cell.volume > FINEST_THREAT / search.ledger.budget]
-        self._lookout_due = search.round + (2 if chosen else search.rounds / 6)
-        return look_into(search, chosen) if chosen else None
 
     def _is_hunt_due(self) -> bool:
         """Every relation gets a hunt at once, and then they share one a round while a hunt can still end."""
@@ -131,39 +99,6 @@ class Contradiction:
         rank = self._hunts
         yield from hunt_jump(self._search, relation)
         return 30 / rank
-
-    def _next_retest(self) -> Task | None:
-        search = self._search
-        if len(search.spread) < 1.5 * self._checked_spread or search.ledger.budget < 200:
-            return None
-        failed = search.observations.table.failed[search.spread]
-        for cause in np.flatnonzero(failed.any(axis=0)).tolist():
-            if cause not in self._retested:
-                self._retested.add(cause)
-                return self._retest(cause, [search.spread[row] for row in np.flatnonzero(failed[:, cause])])
-        self._checked_spread = len(search.spread)
-        return None
-
-    def _retest(self, cause: int, witnesses: list[int]) -> Task:
-        """A witness that was drawn at random lies well inside its region, unless that region is dust."""
-        search = self._search
-        axes, points = search.space.axes, search.observations.points
-        twins = [
-            tuple(
-                value if axis.discrete else axis.between(value, target, 1e-4 if axis.single else 1e-7)
-                for axis, value, target in zip(
-                    axes,
-                    points[witnesses[turn % len(witnesses)]],
-                    search.point_in(search.space.lo, search.space.hi),
-                    strict=True,
-                )
-            )
-            for turn in range(RETESTS * min(search.width, 2))
-        ]
-        ids = yield twins
-        if sum(search.observations.status[twin] is Status.QUIET for twin in ids) * RETESTS >= SCATTERED * len(ids):
-            self._scatter(cause)
-        return float(len(ids))
 
     def _audit(self) -> Task:
         """Measure the points most likely to be anomalous, for results that have no absolute fact against them."""

@@ -18,12 +18,16 @@ from aporia.evidence.observations import Point, Status
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search.tasks import Search, Task
 
-# Slopes are fitted to the nearest of this many spread samples.
-SLOPE_SAMPLES = 300
+# Slopes are fitted to the first spread samples, so that a cell which has been cleared stays so.
+SLOPE_SHARE, SLOPE_SAMPLES = 1 / 20, 300
+# A rise under this share of the steepest is within the error of the fit.
+LEVEL = 0.1
 # A witness lies on a margin's zero when the margin is under this share of its usual size.
 ON_ZERO = 1e-3
 # A cause lies on that zero when this share of its witnesses do.
 MOSTLY = 0.8
+# A cell that is smaller than this, divided by the budget, is left UNKNOWN.
+FINEST = 1.0
 MOST_CAUSES = MOST_MARGINS = 8
 
 
@@ -31,6 +35,36 @@ class Threat(NamedTuple):
     cell: Cell
     corner: Point | None  # where the margin should be lowest, if it is a margin that threatens
     axis: int  # along which to halve the cell
+
+
+class Lookout:
+    """Settles threats, or shrinks the cells under them."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._due = search.rounds / 2
+
+    def next_task(self, lanes: int) -> Task | None:
+        search = self._search
+        if search.round < self._due:
+            return None
+        # The boundary family is already at work on the cells that it has marked.
+        found = threats(search, [cell for cell in search.atlas.cells() if not cell.threatened])
+        chosen = [threat for threat in found[:lanes] if threat.cell.volume > FINEST / search.ledger.budget]
+        self._due = search.round + (2 if chosen else search.rounds / 6)
+        return self._look_into(chosen) if chosen else None
+
+    def _look_into(self, chosen: list[Threat]) -> Task:
+        """Run each cell's lowest corner. Where that has been done and did not settle it, halve the cell."""
+        search, points = self._search, []
+        for cell, corner, axis in chosen:
+            if corner and corner not in search.observations.ids:
+                points.append(corner)
+            elif (middle := search.atlas.middle(cell, axis)) is not None:
+                halves = search.atlas.split(cell, axis, middle)
+                points += [search.point_in(half.lo, half.hi) for half in halves if len(half.samples) < 2]
+        yield points
+        return min(sum(threat.cell.volume for threat in chosen) * search.ledger.budget, len(points))
 
 
 def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
@@ -48,19 +82,6 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
     for column, is_provable in _failing_margins(search, causes).items():
         found.update({threat.cell: threat for threat in _reached(search, exposed(is_provable), column)})
     return sorted(found.values(), key=lambda threat: -threat.cell.volume)
-
-
-def look_into(search: Search, chosen: Sequence[Threat]) -> Task:
-    """Run each cell's lowest corner. Where that has been done and did not settle it, halve the cell."""
-    points = []
-    for cell, corner, axis in chosen:
-        if corner and corner not in search.observations.ids:
-            points.append(corner)
-        elif (middle := search.atlas.middle(cell, axis)) is not None:
-            halves = search.atlas.split(cell, axis, middle)
-            points += [search.point_in(half.lo, half.hi) for half in halves if len(half.samples) < 2]
-    yield points
-    return min(sum(threat.cell.volume for threat in chosen) * search.ledger.budget, len(points))
 
 
 def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]:
@@ -126,23 +147,24 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
     values, places = margins[samples], search.positions(samples.tolist())[:, axes]
     has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
     signs = np.where(has_below, -1.0, 1.0)
-    slopes *= signs[:, None]
+    rises = np.abs(slopes * (hi - lo))
+    slopes *= signs[:, None] * (rises > LEVEL * rises.max(axis=1, keepdims=True))
     lowest = np.where(slopes > 0, lo + rim, hi - rim)
     reach = signs[rows] * values + (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
     # The slope is rough, so the sample nearest the corner, which trusts it least, may clear the cell.
     is_cleared = _any_in(rows, reach >= 0, len(cells)) & ~(has_above & has_below)
-    steepest = np.abs(slopes * (hi - lo)).argmax(axis=1)
     for row in np.flatnonzero((has_above | has_below) & ~is_cleared).tolist():
         cell = cells[row]
         corner = list(search.observations.points[cell.samples[0]])
         for index, slope in zip(axes, slopes[row].tolist(), strict=True):
-            corner[index] = cell.lo[index] if slope > 0 else cell.hi[index]
-        yield Threat(cell, tuple(corner), axes[steepest[row]])
+            if slope:
+                corner[index] = cell.lo[index] if slope > 0 else cell.hi[index]
+        yield Threat(cell, tuple(corner), axes[rises[row].argmax()])
 
 
 def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Floats:
     """The margin's slope at each centre, from a plane through the nearest spread samples."""
-    ids = np.array(search.spread[:SLOPE_SAMPLES])
+    ids = np.array(search.spread[: min(math.ceil(SLOPE_SHARE * search.ledger.budget), SLOPE_SAMPLES)])
     ids = ids[np.isfinite(search.observations.table.margins[ids, column])]
     count = min(3 * len(axes) + 2, len(ids))
     if count <= len(axes):

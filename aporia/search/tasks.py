@@ -23,6 +23,7 @@ Steps = Generator[list[Point], list[int], T]
 Task = Steps[float]
 
 USUAL_SAMPLES = 64
+CLOSING_SHARE = 0.4  # of the budget
 
 
 class JumpTest(list[Point]):
@@ -60,6 +61,11 @@ class Search:
         self._influence_samples = 0
         # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.
         self.width = max(1, min(self.ledger.budget // 1200, 7))
+
+    @property
+    def is_closing(self) -> bool:
+        """Whether it is time to settle the cells rather than to look for more."""
+        return self.ledger.remaining < CLOSING_SHARE * self.ledger.budget
 
     def failed(self, observation: int) -> bool:
         return self.observations.status[observation] is Status.FAILED

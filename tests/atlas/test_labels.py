@@ -4,6 +4,7 @@ from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.atlas.tree import Atlas, Proof
 from aporia.atlas.trim import final_cells
+from aporia.evidence.policy import Policy
 from tests.helpers import observer_for
 
 
@@ -63,7 +64,7 @@ def test_samples_alone_exclude_a_cell_only_where_no_enclosure_could_be_asked():
 
 def test_free_cuts_leave_an_unknown_strip_between_failing_and_trusted():
     atlas, label_of = atlas_of("input x in [0, 1]\nrequire x < 0.8", spread(200))
-    cells = sorted(final_cells(atlas), key=lambda cell: cell.lo)
+    cells = sorted(final_cells(atlas, Policy()), key=lambda cell: cell.lo)
     assert [label_of(cell) for cell in cells] == ["TRUSTED", "UNKNOWN", "SUSPICIOUS"]
     assert cells[2].lo == [0.7975]
     assert atlas.root.is_leaf

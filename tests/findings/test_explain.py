@@ -5,7 +5,6 @@ import pytest
 
 import aporia
 from aporia.analysis.evaluate import evaluate
-from aporia.atlas.trim import final_cells
 from aporia.evidence.space import Space
 from aporia.execute.executor import keep_going
 from aporia.findings.explain import DETAILED_FINDINGS, explain
@@ -118,7 +117,7 @@ def test_without_execution_nothing_is_run():
     campaign = analysed(SPREADING).campaign
     campaign.ledger.instruments.executor.execute = None
     explanation = explain(
-        campaign, final_cells(campaign.atlas), "", minimise=True, execute=False, checkpoint=keep_going
+        campaign, campaign.cells(), "", minimise=True, execute=False, checkpoint=keep_going
     )
     (finding,) = explanation.findings
     assert explanation.executions == 0
