@@ -1,6 +1,6 @@
 """Recognises witnesses that line up along a diagonal or a face: `a - b = 0`, or `k = 0` for any `n`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -17,7 +17,12 @@ SHARPER = 5
 FEWEST_WITNESSES = 4
 MOST_INPUTS = 8
 _PROBES = 512
-_OPERATIONS = {"": lambda a, _: a, "-": np.subtract, "+": np.add, "/": np.divide}
+_OPERATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "": lambda a, _: a,
+    "-": np.subtract,
+    "+": np.add,
+    "/": np.divide,
+}
 
 
 @dataclass(frozen=True)

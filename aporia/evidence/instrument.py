@@ -73,6 +73,8 @@ class _Rewriter:
 
     def run(self) -> Instrumented:
         self.rewrite(self.model.body)
+        for output in self.model.outputs:
+            self.gauge_output(output.register, output.span)
         estimates = [self.rounding.error_of(result.register) for result in self.model.results]
         model = replace(
             self.model,
@@ -220,6 +222,11 @@ class _Rewriter:
         elif name in ("gamma", "lgamma"):
             pole = emit("min", emit("round", first), emit.constant(0.0))
             self.gauge(MarginKind.POLE, emit("sub", first, pole), first, span)
+
+    def gauge_output(self, value: Register, span: Span) -> None:
+        """Outside code shows no operands, but roots and logarithms fail beside a zero, and quotients at a peak."""
+        self.gauge(MarginKind.PEAK, value, value, span)
+        self.gauge(MarginKind.PEAK, self.emit("div", self.emit.constant(1.0), value), value, span)
 
     def gauge(self, kind: MarginKind, value: Register, about: Register, span: Span, cause: int | None = None) -> None:
         """Report `value` as a margin: in a loop, the worst of its passes; if it is never reached, infinity."""

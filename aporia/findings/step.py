@@ -88,7 +88,9 @@ class Step:
         if name in ("add", "sub", "fma", "mod"):
             return first if first.error >= last.error else last
         if name in ("min", "max"):
-            return first if first.value == self.value else last
+            chosen, other = (first, last) if first.value == self.value else (last, first)
+            # The exact run may have chosen the other one.
+            return other if chosen.error < self.error / 2 else chosen
         return first if first.relative > last.relative else last
 
     def holds_exactly(self) -> bool | None:

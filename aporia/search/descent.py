@@ -50,8 +50,10 @@ class Descent:
             height = self.height(self.best)
             if not 0 < height < math.inf or not self._axes:
                 break
-            if is_smooth and step >= (1 if self._search.width > 1 else len(self._axes)):
-                yield from self._step_by_curvature(height)
+            if is_smooth and len(self._axes) > 1 and step >= (1 if self._search.width > 1 else len(self._axes)):
+                targets = yield from self._bottom_of_bowl(height)
+                if targets and not self._is_over():
+                    self._note((yield targets))
                 is_smooth = self.height(self.best) < height or step % 3 > 0
             if not self._is_over() and self.height(self.best) > height / 4:
                 yield from self._step_by_slope()
@@ -63,6 +65,11 @@ class Descent:
             bracket = yield from find_zero(self._search, self.best, self._crossed, self._column, self._axes)
             if bracket:
                 self._note([bracket.inner, bracket.outer])
+
+    def centre(self) -> Steps[Point]:
+        """Rounding flattens the floor of a valley. Its true middle is found from the walls."""
+        targets = yield from self._bottom_of_bowl(self.height(self.best))
+        return targets[0] if targets else self._search.observations.points[self.best]
 
     @property
     def reached_zero(self) -> bool:
@@ -95,15 +102,15 @@ class Descent:
             direction = -slope / np.abs(slope).max()
             yield from self._line_search(origin, place, direction, height, -float(direction @ slope))
 
-    def _step_by_curvature(self, height: float) -> Steps[None]:
-        """Jump to the bottom of the measured bowl. Slopes alone zigzag in a valley, and never reach its floor."""
+    def _bottom_of_bowl(self, height: float) -> Steps[list[Point]]:
+        """By the measured curvature, and a point on the way. Slopes alone zigzag in a valley and miss its floor."""
         axes, origin = self._search.space.axes, self._search.observations.points[self.best]
         reach = 3e-3 if axes[0].single else 3e-5
         places = zip(self._axes, self._place(origin).tolist(), strict=True)
         free = [(index, place) for index, place in places if reach < place < 1 - reach and not axes[index].discrete]
         count = len(free)
-        if count < 2 or count * (count + 3) / 2 > min(self._search.ledger.budget / 40, 50):
-            return
+        if not 0 < count * (count + 3) / 2 <= min(self._search.ledger.budget / 40, 50):
+            return []
 
         def point_at(offsets: Floats) -> Point:
             point = list(origin)
@@ -115,8 +122,8 @@ class Descent:
         steps, (rows, columns) = reach * np.eye(count), np.triu_indices(count, 1)
         probes = np.concatenate([steps, -steps, steps[rows] + steps[columns]])
         rises = np.array(self._note((yield [point_at(offsets) for offsets in probes]))) - height
-        if self._is_over() or not np.isfinite(rises).all():
-            return
+        if not np.isfinite(rises).all():
+            return []
         ahead, behind = rises[:count], rises[count : 2 * count]
         curvature = np.diag(ahead + behind)
         curvature[rows, columns] = curvature[columns, rows] = rises[2 * count :] - ahead[rows] - ahead[columns]
@@ -125,8 +132,7 @@ class Descent:
         is_curved = sizes > 1e-4 * np.abs(sizes).max()
         along = directions[:, is_curved].T @ (ahead - behind) / 2
         jump = -reach * directions[:, is_curved] @ (along / sizes[is_curved])
-        if jump.any():
-            self._note((yield [point_at(jump), point_at(jump / 3)]))
+        return [point_at(jump), point_at(jump / 3)] if jump.any() else []
 
     def _slope(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
         """By finite differences, without the parts that point out of the box."""

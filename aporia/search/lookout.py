@@ -107,12 +107,12 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     if not causes or not search.spread:
         return {}
     margins = observations.table.margins[: len(observations)]
-    can_pass_below = (margins[observations.passing()] < 0).any(axis=0)
+    can_pass_below = np.fmin.reduce(margins[observations.passing()], axis=0, initial=0) < 0
     on_zero = ON_ZERO * search.usual_sizes()
     found: dict[int, bool] = {}
     for cause in causes:
         values, is_provable = margins[observations.witnesses(cause)], observer.causes.all[cause].provable
-        is_crossed = (values <= 0).any(axis=0) & ~can_pass_below
+        is_crossed = (np.fmin.reduce(values, axis=0) <= 0) & ~can_pass_below
         is_hugged = (np.abs(values) < on_zero).mean(axis=0) >= MOSTLY
         for column, margin in enumerate(observer.margins):
             if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):

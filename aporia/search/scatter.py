@@ -45,19 +45,12 @@ class ScatterTests:
     def _retest(self, cause: int, witnesses: list[int]) -> Task:
         """A witness that was drawn at random lies well inside its region, unless that region is dust."""
         search, count = self._search, RETESTS * min(self._search.width, 2)
-        ids = yield [self._twin(witnesses[turn % len(witnesses)]) for turn in range(count)]
+        points, hair = search.observations.points, 1e-4 if search.observer.model.precision == "f32" else 1e-7
+        ids = yield [search.nudged(points[witnesses[turn % len(witnesses)]], hair) for turn in range(count)]
         if sum(search.observations.status[twin] is Status.QUIET for twin in ids) * RETESTS >= PASSING_RETESTS * count:
             search.scattered.add(cause)
             mark_scattered(search)
         return float(count)
-
-    def _twin(self, witness: int) -> Point:
-        search, space = self._search, self._search.space
-        ends = zip(space.axes, search.observations.points[witness], search.point_in(space.lo, space.hi), strict=True)
-        return tuple(
-            value if axis.discrete else axis.between(value, target, 1e-4 if axis.single else 1e-7)
-            for axis, value, target in ends
-        )
 
     def _next_spot_check(self) -> Task | None:
         search = self._search

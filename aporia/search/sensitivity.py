@@ -18,11 +18,12 @@ from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search.coverage import as_points
 from aporia.search.descent import Descent
 from aporia.search.lines import find_zero
-from aporia.search.tasks import Search, Task, moved
+from aporia.search.tasks import Search, Steps, Task, moved
 
 # Valleys are sought among this many spread samples at the most, as every pair is compared.
 VALLEY_SAMPLES = 400
 ELITE = 12
+THROWS = 4
 PLACES = 16  # along each axis
 # What a proof rules out, so that the margin is not worth following inside a proved cell.
 _PROVABLE = (MarginKind.RULE, MarginKind.PASSES)
@@ -148,7 +149,22 @@ class Sensitivity:
         yield from descent.run(steps=4 + 2 * len(self._margins[column].inputs) + 2 * search.width, patience=4)
         if descent.witness is None and descent.reached_zero:
             yield from self._look_around(descent.best, self._margins[column].inputs)
+        self._review()
+        if column in self._touching - self._spent and descent.height(descent.best) <= self._hair(column):
+            yield from self._throw_around((yield from descent.centre()))
         return 12 / (1 + rank)
+
+    def _throw_around(self, centre: Point) -> Steps[None]:
+        """Moves too small to change a touching margin's true value: each is a fresh throw of the rounding."""
+        search, space = self._search, self._search.space
+        finest, coarsest = (-7, -4.5) if space.axes[0].single else (-15, -10)
+        yield [
+            search.nudged(centre, 10 ** search.random.uniform(finest, coarsest)) for _ in range(THROWS * search.width)
+        ]
+
+    def _hair(self, column: int) -> float:
+        """A margin under this is within rounding of zero."""
+        return (1e-6 if self._search.observer.model.precision == "f32" else 1e-14) * self._usual[column]
 
     def _visit_zero(self, column: int, first: int, second: int, rank: float) -> Task:
         search = self._search
@@ -211,7 +227,7 @@ class Sensitivity:
         return self._run_stirred(points, column, float(heights[elite].min()))
 
     def _one_in_each_place(self, ids: Ints) -> Ints:
-        """The first in each box of a coarse grid. Where a margin rests on zero, rounding tips it only here and there."""
+        """The first in each box of a coarse grid. Rounding tips a margin over zero only here and there."""
         boxes = (self._search.positions(ids.tolist()) * PLACES).astype(np.int64)
         keys = boxes @ self._search.rng.integers(1 << 40, size=boxes.shape[1])
         return ids[np.unique(keys, return_index=True)[1]]
@@ -229,14 +245,13 @@ class Sensitivity:
         self._reviewed = len(observations)
         margins, failed = observations.table.margins[new], observations.table.failed[new]
         lowest = np.fmin.reduce(np.abs(margins), axis=0, initial=np.inf).tolist()
-        unit = 1e-6 if self._search.observer.model.precision == "f32" else 1e-14
         for column in set(self._columns) - self._spent:
             margin, causes = self._margins[column], self._causes[column]
             if observations.witness_counts[causes].any():
                 is_witness = failed[:, causes].any(axis=1)
                 if margin.kind is not MarginKind.DOMAIN or (margins[is_witness, column] <= 0).any():
                     self._spent.add(column)
-            if margin.kind.fails_below_zero and lowest[column] <= unit * self._usual[column]:
+            if margin.kind.fails_below_zero and lowest[column] <= self._hair(column):
                 self._touching.add(column)
 
     def _stirring_weight(self, column: int) -> float:

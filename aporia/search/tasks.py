@@ -157,6 +157,11 @@ class Search:
                 values[index] = axis.step(values[index], direction)
         return tuple(values)
 
+    def nudged(self, point: Point, share: float) -> Point:
+        """The point moved by that share of the way to a random one, along the real axes."""
+        ends = zip(self.space.axes, point, self.point_in(self.space.lo, self.space.hi), strict=True)
+        return tuple([value if axis.discrete else axis.between(value, target, share) for axis, value, target in ends])
+
     def point_in(self, lo: Sequence[float], hi: Sequence[float]) -> Point:
         draw = self.random.random
         return tuple([axis.between(a, b, draw()) for axis, a, b in zip(self.space.axes, lo, hi, strict=True)])

@@ -10,6 +10,7 @@ from aporia.execute.executor import keep_going
 from aporia.findings.explain import DETAILED_FINDINGS, explain
 from aporia.findings.region import describe
 from tests.findings.helpers import analysed, findings, model, text_at
+from tests.helpers import loaded
 
 ROOT = "input x : m in [-10, 10]\ninput z in [0, 1]\nlet y = sqrt(value(x)) + z"
 SPREADING = """input x in [-1, 1]
@@ -116,9 +117,7 @@ def test_a_region_claims_what_was_seen(fails, phrase):
 def test_without_execution_nothing_is_run():
     campaign = analysed(SPREADING).campaign
     campaign.ledger.instruments.executor.execute = None
-    explanation = explain(
-        campaign, campaign.cells(), "", minimise=True, execute=False, checkpoint=keep_going
-    )
+    explanation = explain(campaign, campaign.cells(), "", minimise=True, execute=False, checkpoint=keep_going)
     (finding,) = explanation.findings
     assert explanation.executions == 0
     assert (text_at(model(SPREADING), finding.origin), finding.minimised) == ("sqrt(x)", None)
@@ -155,3 +154,38 @@ def test_many_faults_are_all_reported_and_few_in_detail():
 
 def test_the_same_campaign_gives_the_same_findings():
     assert analysed(ROOT).report.to_dict() == analysed(ROOT).report.to_dict()
+
+
+def test_overlapping_faults_are_each_blamed_where_they_stand_alone():
+    body = "input x in [-1000, 1000]\ninput z in [-1, 5]\nlet y = ln(1 + exp(x)) + sqrt(z)"
+    found = {text_at(model(body), finding.origin): finding.where for finding in findings(body)}
+    assert found == {"exp(x)": "x > 709.8", "sqrt(z)": "z < 0"}
+
+
+def test_a_passing_face_does_not_hide_the_input_that_decides():
+    body = "input v in [0, 1000]\ninput a in [0, 2]\nlet reach = v * v * (1 - a)\nrequire reach >= 0"
+    (finding,) = aporia.run(loaded(body), minimise=False).findings
+    assert finding.where == "v > 0 and a > 1"
+
+
+def test_witnesses_on_a_diagonal_are_told_by_it():
+    body = "input a in [1, 80]\ninput b in [1, 80]\nlet mean = (a - b) / ln(a / b)"
+    (finding,) = [each for each in aporia.run(loaded(body), minimise=False).findings if each.code == "inaccurate"]
+    assert finding.where.startswith("a - b in [-")
+
+
+def test_a_point_that_only_rounding_admits_is_not_blamed_on_the_model():
+    body = "input a in [0, 1]\ninput b in [0, 1]\nassume a + b <= 1\nlet y = sqrt(1 - a - b)"
+    (finding,) = aporia.run(loaded(body)).findings
+    assert finding.culprit == "rounding"
+
+
+def test_an_overflow_from_lost_digits_is_blamed_on_rounding_and_not_on_the_range():
+    (finding,) = findings("let x = 1e-10\nlet y = exp((1 - cos(x) - x^2 / 2) * -1e24)")
+    assert "rounding is at fault: in exact arithmetic the value is 1" in finding.notes
+
+
+def test_a_clamp_does_not_take_the_blame_for_the_subtraction_before_it():
+    body = "let x = 1e-10\nlet y = max(1 - cos(x) - x^2 / 4, 0)\ncheck accurate(y, 1e-6)"
+    (finding,) = findings(body)
+    assert text_at(model(body), finding.origin) == "1 - cos(x)"

@@ -1,0 +1,69 @@
+"""Failures with no volume, or no smooth edge, must not lie in TRUSTED cells."""
+
+import numpy as np
+import pytest
+
+from tests.helpers import codes, failures, labels_at, observer_for, run
+
+MEAN_DIFFERENCE = "input a in [1, 80]\ninput b in [1, 80]\nlet mean = (a - b) / ln(a / b)"
+CURVED_POLE = "input a in [1, 3]\ninput b in [1, 9]\nlet y = 1 / (a * a - b)"
+NEWTON = """input start in [-3, 3]
+input c in [0, 3]
+state x = start
+loop 30 until abs(x^3 - 2 * x + c) < 1e-10 { advance x = x - (x^3 - 2 * x + c) / (3 * x^2 - 2) }"""
+# It has no margin: only the way in which its witnesses line up tells where it goes on.
+HIDDEN_DIAGONAL = """input a in [-1, 1]
+input b in [-1, 1]
+state x = 0
+loop 5 until floor(100 * abs(a + b)) + floor(2 + 2 * sin(300 * a)) > 0 { advance x = x + 1 }"""
+
+
+@pytest.mark.parametrize("prove", [True, False])
+@pytest.mark.parametrize(
+    ("body", "curve"),
+    [(MEAN_DIFFERENCE, lambda t: (1 + 79 * t, 1 + 79 * t)), (CURVED_POLE, lambda t: (1 + 2 * t, (1 + 2 * t) ** 2))],
+)
+def test_no_cell_along_a_pole_is_trusted(body, curve, prove):
+    report = run(body, 4000, prove=prove)
+    points = [curve(t) for t in np.random.default_rng(1).random(200)]
+    assert [point for point in points if labels_at(report, a=point[0], b=point[1]) == {"TRUSTED"}] == []
+    assert report.volume.trusted > 0.8
+
+
+@pytest.mark.parametrize(
+    ("body", "draw", "names"),
+    [
+        (NEWTON, lambda u, v: (6 * u - 3, 3 * v), ("start", "c")),
+        (HIDDEN_DIAGONAL, lambda u, v: (1.9 * u - 0.95, 0.95 - 1.9 * u + (v - 0.5) / 100), ("a", "b")),
+    ],
+)
+def test_scattered_failures_are_seldom_in_trusted_cells(body, draw, names):
+    report, observer = run(body, 10_000), observer_for(body)
+    failing = [
+        point for u, v in np.random.default_rng(1).random((600, 2)) if failures(observer, *(point := draw(u, v)))
+    ]
+    trusted = [point for point in failing if labels_at(report, **dict(zip(names, point, strict=True))) == {"TRUSTED"}]
+    assert len(failing) > 50
+    assert len(trusted) <= 0.02 * len(failing)
+    assert report.volume.trusted > 0.4
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_result_that_is_tiny_and_wrong_on_half_of_the_domain_is_not_negligible(seed):
+    assert codes(run("input b in [-1e9, 1e9]\nlet root = (-b + sqrt(b * b + 4)) / 2", 2000, seed=seed)) == [
+        "inaccurate"
+    ]
+
+
+def test_samples_without_a_verdict_leave_only_their_own_stretch_unknown():
+    report = run("input age in [1e-9, 1e9] log\nlet decayed = 1 - exp(-1.5e-10 * age)", seed=2)
+    assert labels_at(report, age=1e7) == {"TRUSTED"}
+
+
+def test_a_witness_found_before_any_point_is_spread_is_surveyed():
+    body = """input x in [1, 1.0000000000000002]
+input k in {0, 1}
+let s = x
+require sinh(k) + (k - s) >= k
+check monotone_up(s wrt x)"""
+    assert codes(run(body, 7)) == ["rule-violated"]
