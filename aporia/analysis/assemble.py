@@ -11,7 +11,7 @@ from aporia.atlas import tree
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.evidence.observer import Observer
-from aporia.execute.executor import Bools, Checkpoint, keep_going
+from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.explain import Explanation, explain
 from aporia.findings.finding import Finding
 from aporia.search.campaign import Campaign
@@ -38,8 +38,7 @@ def assemble(
     is_accepted = [_is_accepted(finding, loaded) for finding in explanation.findings]
     shown = [index for index, accepted in enumerate(is_accepted) if not accepted]
     finding_of = {cause: shown.index(index) for cause, index in explanation.finding_of.items() if index in shown}
-    shown_by = [explanation.shown_by[index] for index in shown]
-    cells = tuple(_cell(campaign, tile, shown_by) for tile in tiles)
+    cells = tuple(_cell(campaign, tile, explanation, shown) for tile in tiles)
     volume = _volume(cells, tiles)
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
@@ -91,11 +90,17 @@ def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
     return any((line, finding.code) in loaded.allowed for line in lines)
 
 
-def _cell(campaign: Campaign, tile: tree.Cell, shown_by: list[Bools]) -> Cell:
+def _cell(campaign: Campaign, tile: tree.Cell, explanation: Explanation, shown: list[int]) -> Cell:
     observer = campaign.observer
     name, reason = label(campaign.atlas, tile, observer.policy, campaign.ledger.instruments.enclosure is not None)
+    if any(tile in cells for cells in explanation.met_in):
+        name, reason = "SUSPICIOUS", "an input that was tried while minimising a finding failed"
     bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
-    findings = [index for index, shows in enumerate(shown_by) if any(map(shows.__getitem__, tile.witnesses))]
+    findings = [
+        place
+        for place, index in enumerate(shown)
+        if tile in explanation.met_in[index] or any(map(explanation.shown_by[index].__getitem__, tile.witnesses))
+    ]
     return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
 
 

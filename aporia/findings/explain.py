@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from aporia.atlas.tree import Cell
-from aporia.execute.executor import Bools, Checkpoint
+from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.findings import minimise as minimiser
 from aporia.findings.deciding import Quantities
 from aporia.findings.diagnosis import Diagnosis
@@ -36,6 +37,8 @@ class Explanation:
     executions: int  # spent outside the budget
     # For each finding, which observations show it. One cause may fail by two faults, and `finding_of` has the louder.
     shown_by: tuple[Bools, ...] = ()
+    # For each finding, the cells that the campaign left quiet and in which minimising it met a failure.
+    met_in: tuple[frozenset[Cell], ...] = ()
 
 
 def explain(
@@ -64,6 +67,8 @@ class _Explainer:
         is_native = campaign.ledger.instruments.executor.name == "native"
         self._minimising_steps = MINIMISING_STEPS * (_NATIVE_SPEEDUP if is_native else 1) if minimise else 0
         self._minimising_executions = 0
+        self._cells = cells
+        self._met_in: dict[Fault, frozenset[Cell]] = {}
         suspicious = [cell for cell in cells if cell.witnesses]
         self._volumes = np.array([cell.volume for cell in suspicious])
         self._cell_witnesses = np.array([each for cell in suspicious for each in cell.witnesses], np.int64)
@@ -80,7 +85,8 @@ class _Explainer:
             for column in fault.folded:
                 finding_of.setdefault(column, rank)
         executions = self._examiner.executions + self._quantities.executions + self._minimising_executions
-        return Explanation(findings, finding_of, executions, tuple(fault.everywhere for fault in ranked))
+        met_in = tuple(self._met_in.get(fault, frozenset()) for fault in ranked)
+        return Explanation(findings, finding_of, executions, tuple(fault.everywhere for fault in ranked), met_in)
 
     def _finding(self, fault: Fault, is_detailed: bool) -> Finding:
         self._checkpoint()
@@ -142,9 +148,22 @@ class _Explainer:
         shrunk = minimiser.minimise(oracle, fault.witness.point, seen, batches)
         self._minimising_steps -= steps * sum(entry.purpose == "sample" for entry in oracle.ledger.log)
         self._minimising_executions += oracle.ledger.evaluations
+        seen_by_oracle = oracle.observer.observations
+        self._met_in[fault] = self._quiet_cells_at(seen_by_oracle.table.points[seen_by_oracle.witnesses(fault.column)])
         if not shrunk:
             return fault.witness, None
         return fault.witness if shrunk.point == fault.witness.point else oracle.witness(shrunk.point), shrunk.case
+
+    def _quiet_cells_at(self, points: Floats) -> frozenset[Cell]:
+        """The cells that hold those of the points which lie in no cell with a witness."""
+        lo, hi = self._bounds
+        holding = (np.flatnonzero(((lo <= point) & (point <= hi)).all(axis=1)).tolist() for point in points)
+        groups = ([self._cells[row] for row in rows] for rows in holding)
+        return frozenset(cell for cells in groups if not any(cell.witnesses for cell in cells) for cell in cells)
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        return np.array([cell.lo for cell in self._cells]), np.array([cell.hi for cell in self._cells])
 
     def _region(self, fault: Fault, is_detailed: bool) -> Region:
         observer, flow = self._observer, self._examiner.flow
@@ -189,7 +208,8 @@ class _Explainer:
 
     def _volume(self, fault: Fault) -> float:
         cells = np.unique(self._cell_of[fault.everywhere[self._cell_witnesses]])
-        return min(math.fsum(self._volumes[cells].tolist()), 1.0)
+        met = [cell.volume for cell in self._met_in.get(fault, ())]
+        return min(math.fsum(self._volumes[cells].tolist() + met), 1.0)
 
     def _risk(self, fault: Fault) -> float:
         if fault.cause.kind != "anomaly":

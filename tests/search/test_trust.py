@@ -67,3 +67,11 @@ let s = x
 require sinh(k) + (k - s) >= k
 check monotone_up(s wrt x)"""
     assert codes(run(body, 7)) == ["rule-violated"]
+
+
+@pytest.mark.parametrize("seed", range(1, 13))
+def test_a_minimised_witness_lies_in_a_suspicious_cell(seed):
+    body = "input a in [0, 9]\ninput b in [0, 9]\nrequire sin(40 * a) * sin(40 * b) < 0.5"
+    report = run(body, 40, seed=seed, minimise=True)
+    assert [finding.code for finding in report.findings] == ["rule-violated"]
+    assert "SUSPICIOUS" in labels_at(report, **report.findings[0].witness)
