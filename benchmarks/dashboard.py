@@ -20,6 +20,7 @@ from textual import events
 from textual.screen import Screen
 
 from aporia.analysis.background.worker import Worker
+from aporia.analysis.garbage import collect_rarely
 from aporia.analysis.report import Cell, Report
 from aporia_tui.app import AporiaApp
 from aporia_tui.entries import find_entries
@@ -78,11 +79,12 @@ class TimedApp(AporiaApp):
         return times
 
 
-def with_many_cells(report: Report) -> Report:
+def with_many_cells(report: Report, turn: int) -> Report:
+    """Each turn changes the map and the findings, so that no pane can keep what it drew."""
     labels = ("TRUSTED", "TRUSTED", "UNKNOWN", "SUSPICIOUS")
     cells = tuple(
         Cell(
-            labels[(x * x + y * y + 20 * z) // 200 % 4],
+            labels[(x * x + y * y + 20 * z + 70 * turn) // 200 % 4],
             x < 20,
             9,
             {"x": (x, x + 1), "y": (y, y + 1), "z": (z, z + 1)},
@@ -90,7 +92,8 @@ def with_many_cells(report: Report) -> Report:
         )
         for x, y, z in product(range(40), range(50), range(10))
     )
-    return replace(report, cells=cells)
+    findings = tuple(replace(each, blame=f"{each.blame} {turn}") for each in report.findings)
+    return replace(report, cells=cells, findings=findings)
 
 
 def show(name: str, samples: list[Times]) -> None:
@@ -108,6 +111,7 @@ async def main(path: Path) -> None:
     workspace = Workspace(find_entries(path), Worker())
     workspace.choose(budget=1_000_000)
     app, entry = TimedApp(workspace), workspace.entries[0]
+    collect_rarely()  # as `aporia tui` does
     async with app.run_test(size=(160, 50)):
         while entry.report is None:
             assert not entry.failure, entry.failure
@@ -120,10 +124,11 @@ async def main(path: Path) -> None:
             await asyncio.sleep(0.05)
         workspace.close()
 
-        large, times, app.waits_for_view = with_many_cells(entry.report), [], False
-        for _ in range(SAMPLES // 3):
+        last, times, app.waits_for_view = entry.report, [], False
+        for turn in range(SAMPLES // 3):
+            large = with_many_cells(last, turn)
             await asyncio.sleep(PAUSE_SECONDS)
-            entry.report = replace(large)
+            entry.report = large
             times.append(await app.time_to_frame(lambda: workspace.on_change(entry)))
         show(f"new report of {len(large.cells):,} cells", times)
         app.waits_for_view = True

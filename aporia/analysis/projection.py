@@ -6,7 +6,6 @@ A pixel shows the worst cell that touches it, so a region of any width, or of no
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -81,9 +80,8 @@ class Projection:
         self.report = report
         self.inputs = {spec.name: spec for spec in report.inputs}
         self.free = [spec.name for spec in report.inputs if spec.lo < spec.hi]
-        self._shades = np.frombuffer(bytes([_SHADES[cell.label, cell.proved] for cell in report.cells]), np.int8)
+        self._shades, self._bounds = _columns(report)
         self.shades_present = [Shade(shade) for shade in np.unique(self._shades)[::-1]]  # worst first
-        self._bounds: dict[str, Floats] = {}
 
     def first_view(self) -> View | None:
         """Over the inputs that the loudest findings depend on. None if no input varies."""
@@ -123,7 +121,7 @@ class Projection:
         own = self._shades[cells] == Shade.SUSPICIOUS
         shares = np.ones(own.sum())
         for name in self.flattened(view):
-            start, end = _extents(Axis(self.inputs[name]), self._bounds_of(name)[cells[own]])
+            start, end = _extents(Axis(self.inputs[name]), self._bounds[name][cells[own]])
             shares *= end - start
         return np.clip(_pile([side[own] for side in sides], shares, columns, rows), 0, 1)
 
@@ -149,7 +147,7 @@ class Projection:
 
     def stretches(self, name: str) -> list[Stretch]:
         """The range of one input, from low to high, by the worst case over all the others."""
-        spec, bounds = self.inputs[name], self._bounds_of(name)
+        spec, bounds = self.inputs[name], self._bounds[name]
         if not len(bounds):
             return [Stretch(Shade.UNKNOWN, spec.lo, spec.hi)]
         # Piece 2k is the k-th edge itself, and piece 2k + 1 lies between it and the next.
@@ -195,32 +193,38 @@ class Projection:
         shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in finding.region.items()}
         return dict(sorted(shares.items(), key=lambda item: item[1]))
 
-    def _bounds_of(self, name: str) -> Floats:
-        if name not in self._bounds:
-            flat = chain.from_iterable([cell.bounds[name] for cell in self.report.cells])
-            self._bounds[name] = np.fromiter(flat, dtype=np.float64).reshape(-1, 2)
-        return self._bounds[name]
-
     def _rectangles(self, view: View, columns: int, rows: int, by_centre: bool = False) -> tuple[Indices, ...]:
         """The cells in view, and their left, right, top and bottom pixels. Right and bottom are exclusive."""
         seen = np.ones(len(self._shades), dtype=bool)
         for name, value in view.slices.items():
             if name not in view.shown:
-                lo, hi = self._bounds_of(name).T
+                lo, hi = self._bounds[name].T
                 seen &= (lo <= value) & (value <= hi)
         for name in view.shown:
-            (lo, hi), (start, end) = self._bounds_of(name).T, self.window(view, name)
+            (lo, hi), (start, end) = self._bounds[name].T, self.window(view, name)
             if self.inputs[name].kind == "real":
                 seen &= ((lo < end) & (start < hi)) | ((lo == hi) & (start <= lo) & (lo <= end))
             else:
                 seen &= (lo <= end) & (start <= hi)
         cells = np.flatnonzero(seen)
         pixels = _centres if by_centre else _touched
-        left, right = pixels(*_extents(self.axis(view, view.x), self._bounds_of(view.x)[cells]), columns)
+        left, right = pixels(*_extents(self.axis(view, view.x), self._bounds[view.x][cells]), columns)
         if view.y is None:
             return cells, left, right, np.zeros_like(left), np.full_like(left, rows)
-        low, high = pixels(*_extents(self.axis(view, view.y), self._bounds_of(view.y)[cells]), rows)
+        low, high = pixels(*_extents(self.axis(view, view.y), self._bounds[view.y][cells]), rows)
         return cells, left, right, rows - high, rows - low
+
+
+def _columns(report: Report) -> tuple[NDArray[np.int8], dict[str, Floats]]:
+    """The shade of each cell, and its two bounds on each input. One pass: fetching the cells is most of the cost."""
+    names, shades = [spec.name for spec in report.inputs], bytearray()
+    ends: list[float] = []
+    for cell in report.cells:
+        shades.append(_SHADES[cell.label, cell.proved])
+        for name in names:
+            ends += cell.bounds[name]
+    bounds = np.fromiter(ends, np.float64, len(ends)).reshape(len(shades), len(names), 2)
+    return np.frombuffer(shades, np.int8), {name: bounds[:, index] for index, name in enumerate(names)}
 
 
 def _extents(axis: Axis, bounds: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,6 @@
 """The parts of the page that need no script: the summary, the annotated source and the findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from html import escape
 from itertools import groupby
 
@@ -10,6 +9,7 @@ from aporia.findings.finding import Finding, TraceValues
 from aporia.findings.words import number
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
+from aporia.render.margins import Note, finding_margin, report_margin
 from aporia.render.traces import plot
 from aporia.syntax.spans import Span, split_lines
 
@@ -47,18 +47,11 @@ def source(report: Report) -> Html:
     if not report.source:
         return Html()
     marks: defaultdict[int, list[tuple[Span, int]]] = defaultdict(list)
-    remarks: defaultdict[int, list[Html]] = defaultdict(list)
-    for index, finding in enumerate(report.findings):
-        origin = phrases.blamed(finding)
+    for index, origin in enumerate(map(phrases.blamed, report.findings)):
         marks[origin.line].append((origin, index))
-        label = [tag("span.badge", str(index + 1)), finding.blame or finding.code]
-        remarks[origin.line].append(tag("span.remark.blame", *label, data_finding=index))
-    for finding in report.accepted:
-        remarks[phrases.blamed(finding).line].append(tag("span.remark.aside", f"accepted: {finding.code}"))
-    for rule in report.rules:
-        remarks[rule.span.end_line].append(tag(f"span.remark.{rule.status}", phrases.rule_outcome(report, rule)))
+    margin = report_margin(report)
     lines = [
-        _line(place, text, marks[place], remarks[place], id=f"line-{place}")
+        _line(place, text, marks[place], margin[place], id=f"line-{place}")
         for place, text in enumerate(split_lines(report.source.rstrip()), 1)
     ]
     return tag("section", tag("h2", "Source"), tag("div.listing.code", *lines), id="source")
@@ -96,21 +89,17 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
 
 
 def _excerpt(report: Report, finding: Finding, index: int) -> Html:
-    lines, origin = split_lines(report.source), phrases.blamed(finding)
-    remarks: defaultdict[int, list[Html]] = defaultdict(list)
-    for place in range(origin.line, min(origin.end_line + 1, origin.line + _EXCERPT_LINES)):
-        remarks[place] = [tag("span.remark.blame", finding.blame)] if place == origin.line else []
-    for span, text in phrases.related(report, finding):
-        remarks[span.line].append(tag("span.remark.aside", text))
+    lines, origin, margin = split_lines(report.source), phrases.blamed(finding), finding_margin(report, finding)
+    places = {*margin, *range(origin.line, origin.end_line + 1)[:_EXCERPT_LINES]}
     shown = [
-        _line(place, lines[place - 1], [(origin, index)], remarks[place])
-        for place in sorted(remarks)
+        _line(place, lines[place - 1], [(origin, index)], margin[place])
+        for place in sorted(places)
         if report.source and 0 < place <= len(lines)
     ]
     return tag("div.listing.code", *shown) if shown else Html()
 
 
-def _line(place: int, text: str, marks: list[tuple[Span, int]], remarks: Iterable[Html], **attributes: str) -> Html:
+def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note], **attributes: str) -> Html:
     """Where marks overlap, the first, which is the louder finding's, wins."""
 
     def owner(column: int) -> int | None:
@@ -120,7 +109,14 @@ def _line(place: int, text: str, marks: list[tuple[Span, int]], remarks: Iterabl
     for index, columns in groupby(range(len(text)), owner) if marks else [(None, iter(range(len(text))))]:
         piece = "".join(text[column] for column in columns)
         pieces.append(piece if index is None else tag("mark", piece, data_finding=index))
-    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *remarks), **attributes)
+    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *map(_note, notes)), **attributes)
+
+
+def _note(note: Note) -> Html:
+    name = f"span.remark.{note.kind}"
+    if note.finding is None:
+        return tag(name, note.words)
+    return tag(name, tag("span.badge", str(note.finding + 1)), note.words, data_finding=note.finding)
 
 
 def _strength(channel: str, strength: float) -> Html:
@@ -130,6 +126,8 @@ def _strength(channel: str, strength: float) -> Html:
 
 def _trace(trace: TraceValues) -> list[Html]:
     drawn = plot(trace, _TRACE_COLUMNS)
+    if not any(drawn.columns):
+        return [tag("h3", drawn.title)]
     strokes = [
         f"M{column + 0.5} {1 - heights[0]:.3f}V{1 - heights[1]:.3f}"
         for column, heights in enumerate(drawn.columns)

@@ -51,8 +51,10 @@ def plot(trace: TraceValues, columns: int) -> Plot:
 
 
 def braille(trace: TraceValues, width: int, rows: int) -> list[str]:
-    """The title, then `rows` lines of plot with the extremes beside them."""
+    """The title, then `rows` lines of plot with the extremes beside them, if any value is finite."""
     labels = plot(trace, 1)
+    if not any(labels.columns):
+        return [labels.title]
     gutter = max(len(labels.lowest), len(labels.highest))
     width = max(width - gutter - 2, 1)
     grid = [[_BLANK] * width for _ in range(rows)]

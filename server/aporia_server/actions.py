@@ -28,7 +28,8 @@ def register(server: Server) -> None:
         actions = []
         if not params.context.only or types.CodeActionKind.QuickFix in params.context.only:
             version, place = model.version, model.buffer.span(params.range)
-            repairs = await _repairs(server, model, place)
+            is_asked = params.context.trigger_kind == types.CodeActionTriggerKind.Invoked
+            repairs = await _repairs(server, model, place, is_asked)
             actions = _fixes(model, place, repairs) if version == model.version else []
         # For editors that show no code lens.
         wanted = not params.context.only or types.CodeActionKind.Source in params.context.only
@@ -38,7 +39,8 @@ def register(server: Server) -> None:
         return actions
 
 
-async def _repairs(server: Server, model: OpenModel, place: Span) -> list[tuple[int, Fix]]:
+async def _repairs(server: Server, model: OpenModel, place: Span, is_asked: bool) -> list[tuple[int, Fix]]:
+    """`is_asked` if the user opened the menu, and not the editor by itself."""
     results = model.results
     if not (results and results.at(place) and not results.stale and (job := model.seek_repairs(server.slow_worker))):
         return []
@@ -46,6 +48,8 @@ async def _repairs(server: Server, model: OpenModel, place: Span) -> list[tuple[
         # The search goes on if this request is cancelled or gives up.
         repairs = await asyncio.wait_for(job.watch(), _REPAIR_PATIENCE_SECONDS)
     except TimeoutError:
+        if is_asked:
+            server.tell("repairs are still being verified. Ask again in a moment.", types.MessageType.Info)
         return []
     except JobError as failure:
         server.log(failure)
@@ -60,9 +64,10 @@ def _fixes(model: OpenModel, place: Span, repairs: list[tuple[int, Fix]]) -> lis
         if share_a_line(diagnostic.span, place)
         for fix in diagnostic.fixes
     ]
-    results = model.results
-    for placed in results.at(place) if results else ():
-        if results and (diagnostic := results.diagnostic(placed)):
+    if (results := model.results) is None:
+        return actions
+    for placed in results.at(place):
+        if diagnostic := results.diagnostic(placed):
             own = filter(None, (results.moved(fix) for index, fix in repairs if index == placed.index))
             actions += (_action(model, fix, diagnostic) for fix in (*own, accept(model.snapshot, diagnostic)))
     return actions

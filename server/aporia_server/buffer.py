@@ -1,22 +1,27 @@
 """An open text, and the passage between the protocol's positions and the engine's spans.
 
-pygls has a document of its own, but that also ends lines at form feeds and U+2028, which the protocol does not.
+pygls has a document of its own, but that also ends lines at form feeds and U+2028, which the protocol does not, and
+counts a line's units one character at a time.
 """
 
-import io
+import re
+from array import array
+from bisect import bisect_right
+from itertools import islice
 
 from lsprotocol import types
-from pygls.workspace import PositionCodec
 
 from aporia.syntax.spans import Span
 
-BYTE_ORDER_MARK = "\ufeff"
-_ENCODINGS: dict[object, tuple[str, int]] = {"utf-8": ("utf-8", 1), "utf-32": ("utf-32-le", 4)}
+_BYTE_ORDER_MARK = "\ufeff"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+# For each of the protocol's encodings: Python's name for it, and the bytes in a unit.
+_ENCODINGS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class Buffer:
-    def __init__(self, text: str, codec: PositionCodec) -> None:
-        self._codec = codec
+    def __init__(self, text: str, encoding: str | None) -> None:
+        self._encoding, self._unit_size = _ENCODINGS[encoding or "utf-16"]
         self._replace(text)
 
     def apply(self, change: types.TextDocumentContentChangeEvent) -> None:
@@ -37,40 +42,46 @@ class Buffer:
 
     def character(self, line: int, column: int) -> int:
         """The protocol's count for a line and column of the engine's."""
-        text = self._lines[line - 1]
-        if text.isascii():
+        if self._whole.isascii():
             return column - 1
-        return self.units(text[: column - 1 + (self._mark if line == 1 else 0)])
+        return self.units(self._line(self._nearest_row(line - 1))[: column - 1 + (self._mark if line == 1 else 0)])
 
     def units(self, text: str) -> int:
-        # pygls counts one character at a time, which is too slow for each word of a long line.
-        encoding, size = _ENCODINGS.get(self._codec.encoding, ("utf-16-le", 2))
-        return len(text.encode(encoding, "surrogatepass")) // size
+        return len(text.encode(self._encoding, "surrogatepass")) // self._unit_size
 
     def position(self, line: int, column: int) -> types.Position:
-        line = min(max(line, 1), len(self._lines))
-        return types.Position(line - 1, self.character(line, max(column, 1)))
+        row = self._nearest_row(line - 1)
+        return types.Position(row, self.character(row + 1, max(column, 1)))
 
     def range(self, span: Span) -> types.Range:
         return types.Range(self.position(span.line, span.column), self.position(span.end_line, span.end_column))
 
     def _replace(self, text: str) -> None:
         self._whole = text
-        self.text = text.removeprefix(BYTE_ORDER_MARK)  # as the engine counts it
+        self.text = text.removeprefix(_BYTE_ORDER_MARK)  # as the engine counts it
         self._mark = len(text) - len(self.text)
-        self._lines = io.StringIO(text, newline="").readlines()
-        if not text or text.endswith(("\n", "\r")):
-            self._lines.append("")
+        # Lines are found only as far as they are asked for, as a file far past the limit has millions.
+        self._starts = array("I", [0])
+        self._later_starts = map(re.Match.end, _LINE_BREAK.finditer(text))
+
+    def _nearest_row(self, row: int) -> int:
+        self._starts.extend(islice(self._later_starts, max(row + 2 - len(self._starts), 0)))
+        return min(max(row, 0), len(self._starts) - 1)
+
+    def _line(self, row: int) -> str:
+        """Of a row that `_nearest_row` gave."""
+        end = self._starts[row + 1] if row + 1 < len(self._starts) else None
+        return self._whole[self._starts[row] : end].rstrip("\r\n")
 
     def _row_and_column(self, position: types.Position) -> tuple[int, int]:
-        if position.line >= len(self._lines):
-            return len(self._lines) - 1, len(self._lines[-1])
-        line = self._lines[position.line].rstrip("\r\n")
-        if line.isascii():
-            return position.line, min(position.character, len(line))
-        within = types.Position(0, min(position.character, self.units(line)))
-        return position.line, self._codec.position_from_client_units([line], within).character
+        row = self._nearest_row(position.line)
+        line = self._line(row)
+        if row < position.line:
+            return row, len(line)
+        # A position inside a character is before it.
+        columns = range(min(position.character, len(line)) + 1)
+        return row, bisect_right(columns, position.character, key=lambda column: self.units(line[:column])) - 1
 
     def _offset(self, position: types.Position) -> int:
         row, column = self._row_and_column(position)
-        return sum(map(len, self._lines[:row])) + column
+        return self._starts[row] + column

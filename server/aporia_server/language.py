@@ -165,6 +165,7 @@ def _semantic_tokens(model: OpenModel, _: types.SemanticTokensParams) -> object:
 
 
 def _format(model: OpenModel, _: types.DocumentFormattingParams) -> list[types.TextEdit]:
-    text, lines = format_source(model.buffer.text), model.snapshot.lines
-    whole = Span(1, 1, len(lines), len(lines[-1]) + 1)
-    return [types.TextEdit(model.buffer.range(whole), text)] if text != model.buffer.text else []
+    if (text := format_source(model.buffer.text)) == model.buffer.text:
+        return []
+    lines = model.snapshot.lines
+    return [types.TextEdit(model.buffer.range(Span(1, 1, len(lines), len(lines[-1]) + 1)), text)]

@@ -47,7 +47,7 @@ def register(server: Server) -> None:
         item = params.text_document
         if earlier := server.models.pop(item.uri, None):
             _close(earlier)
-        buffer = Buffer(item.text, server.workspace.position_codec)
+        buffer = Buffer(item.text, server.workspace.position_encoding)
         server.models[item.uri] = OpenModel(item.uri, to_fs_path(item.uri) or "", item.version, buffer)
         _check(server, server.models[item.uri])
         server.quick_worker.warm()

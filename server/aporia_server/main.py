@@ -1,14 +1,11 @@
 """Puts the server together and runs it."""
 
-import gc
 import logging
 
 from aporia.analysis.child_processes import claim_standard_streams
+from aporia.analysis.garbage import collect_rarely
 from aporia_server import actions, campaigns, commands, hints, language, lifecycle
 from aporia_server.server import Server
-
-# A keystroke makes many objects and few cycles. At Python's 700, collection takes a third of the time on a long model.
-_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def create_server() -> Server:
@@ -24,8 +21,7 @@ def serve() -> int:
     logging.basicConfig(level=logging.ERROR)
     requests, answers = claim_standard_streams()
     server = create_server()
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    collect_rarely()
     try:
         server.start_io(requests, answers)
     finally:

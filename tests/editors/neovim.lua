@@ -2,7 +2,9 @@
 
 local complaint
 vim.lsp.handlers["window/showMessage"] = function(_, shown)
-  complaint = shown.message
+  if shown.type < vim.lsp.protocol.MessageType.Info then
+    complaint = shown.message
+  end
 end
 
 -- What the user sees. Neovim can hold new hints and lenses and yet go on drawing the old ones.

@@ -109,9 +109,15 @@ def test_a_long_trace_keeps_its_spike_and_names_its_first_bad_pass():
     assert drawn.title == "x [m] over 10,000 passes; inf at pass 9,001, 1,000 values not finite"
 
 
-@pytest.mark.parametrize("values", [(), (1.0,), (math.nan,), (2.0, 2.0), (-1e308, 1e308), (0.0, 5e-324)])
+@pytest.mark.parametrize("values", [(1.0,), (math.nan, 1.0), (2.0, 2.0), (-1e308, 1e308), (0.0, 5e-324)])
 def test_any_trace_fits_its_frame(values):
     lines = braille(TraceValues("x", "", values), 30, 4)[1:]
     assert len(lines) == 4
     assert max(map(len, lines)) <= 30
-    assert any("⠀" < char <= "⣿" for char in "".join(lines)) == any(map(math.isfinite, values))
+    assert any("⠀" < char <= "⣿" for char in "".join(lines))
+
+
+@pytest.mark.parametrize("values", [(), (math.nan, math.inf)])
+def test_a_trace_with_nothing_finite_gets_no_empty_frame(values):
+    (title,) = braille(TraceValues("x", "", values), 30, 4)
+    assert title.startswith(f"x over {len(values)} passes")

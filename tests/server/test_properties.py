@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from pygls.workspace import Workspace
 
 from aporia.analysis.background.worker import Worker
 from aporia.syntax.caches import clear_memos
+from aporia_server.buffer import Buffer
 from aporia_server.main import create_server
 from tests.server.helpers import DRAG
 
@@ -89,6 +91,31 @@ async def test_a_diagnostic_is_placed_in_the_units_of_the_client(encoding):
     (diagnostic,) = open_in_server(text, encoding).published[-1].diagnostics
     start = text.index("nope")
     assert diagnostic.range == types.Range(position(text, start, encoding), position(text, start + 4, encoding))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line", "character", "place"),
+    [
+        ("utf-16", 0, 2, (1, 2)),
+        ("utf-16", 0, 3, (1, 3)),
+        ("utf-8", 0, 4, (1, 2)),
+        ("utf-32", 0, 99, (1, 4)),
+        ("utf-8", 9, 0, (2, 3)),
+    ],
+)
+def test_a_position_inside_a_character_or_past_an_end_is_put_right(encoding, line, character, place):
+    assert Buffer("a😀b\r\ncd", encoding).place(types.Position(line, character))[:2] == place
+
+
+async def test_a_text_far_past_the_limit_is_not_taken_apart():
+    text = "let y = v\n" * 1_000_000
+    server = open_in_server(DRAG, "utf-16")
+    tracemalloc.start()
+    reopen(server, text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [each.code for each in server.published[-1].diagnostics] == ["limit"]
+    assert peak < 2 * len(text)
 
 
 AT_A_POSITION = {

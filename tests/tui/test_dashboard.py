@@ -184,5 +184,5 @@ async def test_no_key_breaks_a_tiny_terminal_or_an_empty_model(tmp_path, worker)
     async with dashboard(tmp_path, worker, (20, 6)) as pilot:
         while not all(entry.loaded for entry in pilot.app.workspace.entries):
             await pilot.pause(0.02)
-        await pilot.press("enter", *"n+xw]9", "tab", "tab", "tab", "down", "enter", *"n+xw]", "tab", "tab")
+        await pilot.press("enter", *"n+xw]9", *["tab"] * 4, "down", "enter", *"n+xw]", "tab", "tab")
         assert [entry.report.model for entry in pilot.app.workspace.entries] == ["model", "spring"]

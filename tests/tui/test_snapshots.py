@@ -39,6 +39,7 @@ def test_every_pane_in_a_large_terminal(snap_compare):
         pytest.param("root.ap", [], "log scale", id="strip"),
         pytest.param("spring.ap", ["2", "w"], "zoomed", id="needle"),
         pytest.param("spring.ap", ["tab"], "120 passes", id="details"),
+        pytest.param("spring.ap", ["shift+tab"], "evaluations", id="budget"),
         pytest.param("spring.ap", ["?"], "Command palette", id="keys"),
     ],
 )

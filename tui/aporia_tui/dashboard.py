@@ -19,13 +19,13 @@ from aporia.analysis.sources import ModelError
 from aporia.archive.errors import ArchiveDamaged
 from aporia.bench.stored import BenchError
 from aporia.render import phrases
-from aporia_tui import contents, outside
+from aporia_tui import contents, listing, outside
 from aporia_tui.atlas import AtlasPane
 from aporia_tui.bench import newest_results, read_bench
 from aporia_tui.commands import COMMANDS, footer
 from aporia_tui.dialogs import Help, Question, Refused
 from aporia_tui.entries import Entry, find_entries
-from aporia_tui.panes import FindingList, ModelList, TextPane
+from aporia_tui.panes import BudgetPane, FindingList, ModelList, TextPane
 from aporia_tui.workspace import Workspace
 
 # From this size on there is room for a map and a finding side by side.
@@ -37,7 +37,7 @@ _PANE_TITLES = {
     "findings": "Findings",
     "details": "Details",
     "source": "Source",
-    "budget": "Budget spent, by family",
+    "budget": "Budget by family",
 }
 
 
@@ -56,7 +56,8 @@ class Dashboard(Screen[None]):
         self._visited = False  # whether the atlas has been taken to the chosen finding
         self._page = "models" if len(workspace.entries) > 1 else "atlas"
         self._is_paged = False
-        self._shown: tuple[object, ...] = ()
+        self._shown: tuple[object, ...] = ()  # what the text panes were last made from
+        self._place: tuple[Entry, int | None] | None = None  # the model and the finding that they were scrolled for
 
     @property
     def report(self) -> Report | None:
@@ -78,7 +79,7 @@ class Dashboard(Screen[None]):
                 with Vertical(id="right"):
                     yield FindingList(id="findings")
                     yield TextPane(id="details")
-                    yield Static(id="budget")
+                    yield BudgetPane(id="budget")
         # Textual's own footer builds its widgets again at each change of focus, which a user can feel.
         yield Static(footer(), id="keys")
 
@@ -215,7 +216,7 @@ class Dashboard(Screen[None]):
         if self.entry.error:
             return [*models, "problems"]
         findings = ["findings"] * bool(self.report and self.report.findings and not self._is_paged)
-        return [*models, "atlas", *findings, "details", "source"]
+        return [*models, "atlas", *findings, "details", "source", *["budget"] * bool(self.report and self._is_paged)]
 
     def _turn_to(self, page: str) -> None:
         pages = self._pages()
@@ -269,7 +270,8 @@ class Dashboard(Screen[None]):
         shown = (entry, entry.loaded, entry.error, report, chosen, len(self.workspace.entries))
         if len(shown) == len(self._shown) and all(new is old for new, old in zip(shown, self._shown, strict=True)):
             return
-        moved, self._shown = self._shown[::4] != (entry, chosen), shown
+        moved = self._place != (entry, chosen)
+        self._shown, self._place = shown, (entry, chosen)
         self.query_one(FindingList).show(findings, chosen)
         self._update("#budget", contents.budget(report) if report else Text())
         self._show_texts(report, chosen, moved)
@@ -287,7 +289,7 @@ class Dashboard(Screen[None]):
             details.show(lambda width: contents.rules(report) if report else Text("Nothing to show yet.", "dim"))
         text = report.source if report else loaded.text if loaded else ""
         source = self.query_one("#source", TextPane)
-        source.show(partial(contents.source, text, report, chosen), scroll=moved, line=line)
+        source.show(partial(listing.source, text, report, chosen), scroll=moved, line=line)
 
     def _update(self, selector: str, text: Text) -> None:
         pane = self.query_one(selector, Static)

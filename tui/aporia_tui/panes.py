@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.widgets import OptionList
+from textual.widgets import OptionList, Static
 
 from aporia.findings.finding import Finding
 from aporia.render.diagnostics import printable
@@ -60,6 +60,10 @@ class FindingList(OptionList):
             self.highlighted = chosen
 
 
+class BudgetPane(Static, can_focus=True):
+    """It takes the focus so that it can be a page of a small terminal."""
+
+
 class TextPane(ScrollView, can_focus=True):
     """Text that is made for the pane's width, and only while the pane can be seen."""
 
@@ -85,7 +89,7 @@ class TextPane(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         row = min(y + self.scroll_offset.y, len(self._rows))
         if row not in self._strips:
-            (self._strips[row],) = strips(self, self._rows[row : row + 1] or [Text()])
+            self._strips.update(enumerate(strips(self, [*self._rows, Text()][row : row + self.size.height + 1]), row))
         return self._strips[row]
 
     def _fill(self, scroll: bool) -> None:
@@ -93,9 +97,10 @@ class TextPane(ScrollView, can_focus=True):
         if width <= 0:
             return
         lines, console = self._make(width).split(), self.app.console
-        self._rows = [row for line in lines for row in (line.wrap(console, width) if line.cell_len > width else [line])]
-        self._strips, self.virtual_size = {}, Size(width, len(self._rows))
-        self.refresh()
+        rows = [row for line in lines for row in (line.wrap(console, width) if line.cell_len > width else [line])]
+        if rows != self._rows or width != self.virtual_size.width:
+            self._rows, self._strips, self.virtual_size = rows, {}, Size(width, len(rows))
+            self.refresh()
         if scroll:
             margins = [row.plain.lstrip().partition(" ")[0] for row in self._rows]
             row = margins.index(str(self._line)) if self._line and str(self._line) in margins else 0

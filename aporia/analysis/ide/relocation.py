@@ -11,6 +11,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+from aporia.ir.limits import FILE_LIMIT
 from aporia.syntax.spans import Span, end_of, split_lines, start_of
 
 # A line comment, which is skipped, or a word, or a sign.
@@ -27,7 +28,7 @@ class _Word(NamedTuple):
 class Relocation:
     def __init__(self, old: str, new: str) -> None:
         self._same = old == new
-        self._texts = old, new
+        self._texts = old, new if len(new) <= FILE_LIMIT else ""
         self._known: dict[Span, Span | None] = {}
         self._word_matches: dict[tuple[int, int], dict[tuple[int, int], Span]] = {}
 

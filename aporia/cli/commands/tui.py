@@ -19,6 +19,7 @@ def tui(
     ] = None,
 ) -> None:
     """Explore models and their atlases in a dashboard."""
+    from aporia.analysis.garbage import collect_rarely
     from aporia.analysis.sources import ModelError
     from aporia.archive.errors import ArchiveDamaged
     from aporia.bench.stored import BenchError
@@ -35,5 +36,6 @@ def tui(
         fail(printable(str(error)))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         fail("the dashboard needs a terminal; `aporia run` prints the same report as text")
+    collect_rarely()
     dashboard.run()
     raise typer.Exit(dashboard.return_code or 0)

@@ -1,0 +1,12 @@
+"""Keeps Python's garbage collector from holding up a key."""
+
+import gc
+
+# A keystroke or a report makes many objects and few cycles. At Python's 700, collection takes a third of the time.
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def collect_rarely() -> None:
+    """For an interactive process, once its modules are loaded. No later collection walks those."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
