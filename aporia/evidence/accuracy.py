@@ -13,6 +13,17 @@ from aporia.execute.exact import ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.model import Model
 
+_GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
+
+
+def median_size(values: Floats) -> float:
+    """If about half of the values are tiny, it is one of those: chance must not call them negligible."""
+    sizes = np.sort(np.abs(values))
+    middle = (len(sizes) - 1) // 2
+    least = int((len(sizes) - 1) * max(0.5 - len(sizes) ** -0.5, 0.4))  # the rank that the true median may have
+    gulfs = np.flatnonzero(sizes[least:middle] < sizes[least + 1 : middle + 1] / _GULF)
+    return float(sizes[least + gulfs[0] if len(gulfs) else middle])
+
 
 @dataclass(frozen=True)
 class AccuracyVerdicts:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from aporia.evidence.accuracy import AccuracyJudge
+from aporia.evidence.accuracy import AccuracyJudge, median_size
 from aporia.evidence.causes import Cause, Causes
 from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.fusion import Signal
@@ -199,9 +199,7 @@ class Observer:
         """The first points are spread evenly over the domain. Sizes then stay put, so that verdicts do too."""
         usable = np.isfinite(batch.results) & ~batch.excluded[:, None]
         for result in np.flatnonzero(usable.any(axis=0)):
-            sizes = np.abs(batch.results[usable[:, result], result])
-            # The least that the median may be. If half of the values are tiny, chance must not call them negligible.
-            self.sizes[result] = np.quantile(sizes, max(0.5 - len(sizes) ** -0.5, 0.4), method="lower")
+            self.sizes[result] = median_size(batch.results[usable[:, result], result])
         self._has_sizes = not batch.excluded.all()
 
     def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move]) -> None:

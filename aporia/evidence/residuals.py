@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 from aporia.evidence.dataflow import Dataflow
 from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Require, walk
@@ -32,6 +33,7 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
     tests = [part for condition in conditions if condition is not None for part in flow.conjuncts(condition)]
     near_zero = _held_near_zero(tests, flow)
     near_zero |= {state for state, sources in flow.advances.items() if near_zero.issuperset(sources)}
+    near_zero |= _feedback_errors(model, flow)
     spared = {index for index, result in enumerate(model.results) if result.register in near_zero}
 
     feeders = _feeding_states(model, flow)
@@ -51,6 +53,35 @@ def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:
                 states = [index for index, result in enumerate(model.results) if result.register in advanced]
                 tolerances |= dict.fromkeys(states, tolerance)
     return tolerances
+
+
+def _feedback_errors(model: Model, flow: Dataflow) -> set[Register]:
+    """The results that measure how far a state is from a set point, by the very difference that drives that state."""
+    gaps = {register: sides for register in flow.definitions if (sides := _state_and_set_point(register, flow))}
+    feeding = {state: flow.upstream(flow.advances[state]) for state in {state for state, _ in gaps.values()}}
+    driving = {sides for register, sides in gaps.items() if register in feeding[sides[0]]}
+    errors = set()
+    for result in model.results if driving else ():
+        register = result.register
+        while (operation := flow.operation(register)) and _PASSES_ON.get(operation.operator) == 1:
+            register = operation.operands[0]
+        if gaps.get(register) in driving:
+            errors.add(result.register)
+    return errors
+
+
+def _state_and_set_point(register: Register, flow: Dataflow) -> tuple[Register, Register | str] | None:
+    """The sides of a difference between a state and a value that no state feeds, in either order."""
+    operation = flow.operation(register)
+    if not operation or operation.operator != "sub":
+        return None
+    for one, other in permutations(operation.operands):
+        if one not in flow.advances and isinstance(copy := flow.definitions.get(one), Copy):
+            one = copy.source
+        if one in flow.advances and flow.advances.keys().isdisjoint(flow.upstream([other])):
+            literal = flow.constant(other)
+            return one, other if literal is None else repr(literal)
+    return None
 
 
 def _held_near_zero(tests: list[Register], flow: Dataflow) -> set[Register]:

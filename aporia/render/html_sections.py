@@ -74,8 +74,9 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         tag("summary", *title, data_finding=index),
         _excerpt(report, finding, index),
         tag("ul", *(tag("li", note) for note in phrases.notes(report, finding))),
-        tag("code.command", phrases.rerun(report, finding)),
     ]
+    if command := phrases.rerun(report, finding):
+        parts.append(tag("code.command", command))
     if finding.values:
         headings, *values = phrases.value_rows(finding)
         rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in values]

@@ -148,8 +148,8 @@ def notes(report: Report, finding: Finding) -> list[str]:
 
 
 def notes_and_rerun(report: Report, finding: Finding) -> list[str]:
-    """`aporia eval` starts no outside code, so it cannot raise an exception again."""
-    return notes(report, finding) + ([] if finding.code == "raised" else [f"rerun: {rerun(report, finding)}"])
+    command = rerun(report, finding)
+    return notes(report, finding) + ([f"rerun: {command}"] if command else [])
 
 
 def value_rows(finding: Finding) -> list[tuple[str, ...]]:
@@ -172,6 +172,8 @@ def _right_digits(value: Value) -> str:
 
 def rerun(report: Report, finding: Finding) -> str:
     """A command that is safe to paste, in round numbers where those fail too."""
+    if finding.code == "raised":
+        return ""  # `aporia eval` starts no outside code, so it cannot raise the exception again
     case = finding.minimised
     values = finding.witness | (case.witness if case and case.verified and case.oracle == "rule" else {})
     values = finding.witness | finding.outputs if finding.outputs else values

@@ -82,7 +82,9 @@ def _details(report: Report, finding: Finding, notes: list[str]) -> str:
         parts.append(_verbatim(aligned(phrases.value_rows(finding)[:_TOOLTIP_ROWS])))
     if evidence := ", ".join(f"{channel} {number(strength, 2)}" for channel, strength in finding.evidence.items()):
         parts.append(f"Evidence: {evidence} ({phrases.EVIDENCE_MEANS}).")
-    return "\n\n".join([*parts, _verbatim([phrases.rerun(report, finding)], "sh")])
+    if command := phrases.rerun(report, finding):
+        parts.append(_verbatim([command], "sh"))
+    return "\n\n".join(parts)
 
 
 def _rule(report: Report, rule: RuleOutcome) -> Remark:

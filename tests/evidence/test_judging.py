@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import pytest
 
+from aporia.evidence.accuracy import median_size
 from aporia.evidence.observations import Status
 from tests.helpers import failures, observer_for
 
@@ -65,6 +67,27 @@ def test_the_largest_float_is_not_far_from_an_exact_value_just_past_it():
 def test_a_result_that_a_rule_holds_near_zero_is_a_residual(rule, is_spared):
     observer = observer_for(f"input x in [1, 9]\nlet gap = sqrt(x) * sqrt(x) - x\nrequire {rule}")
     assert failures(observer, 2) == ([] if is_spared else ["inaccurate"])
+
+
+@pytest.mark.parametrize(
+    ("step", "result", "is_spared"),
+    [
+        ("t - k * (t - 293.15)", "t - 293.15", True),
+        ("t + k * (room - t)", "abs(t - room)", True),
+        ("t - k * (t - room)", "(room - t)^2", True),
+        ("t - k * (t - room)", "1e300 * (t - room)^2 + 1e-300", False),
+        ("(1 - k) * t + k * room", "t - room", False),
+    ],
+)
+def test_the_error_that_a_feedback_loop_drives_to_zero_is_a_residual(step, result, is_spared):
+    body = f"input k in [0.1, 0.4]\nlet room = 293.15\nstate t = 400\nloop 200 {{ advance t = {step} }}"
+    assert failures(observer_for(f"{body}\nlet gap = {result}"), 0.3) == ([] if is_spared else ["inaccurate"])
+
+
+def test_the_median_size_takes_the_tiny_side_of_a_gulf_and_is_otherwise_the_median():
+    assert median_size(np.array([1e-9] * 47 + [-1e3] * 53)) == 1e-9
+    assert median_size(np.array([1e-9] * 30 + [-1e3] * 70)) == 1e3
+    assert median_size(2.0 ** np.arange(101)) == 2.0**50
 
 
 @pytest.mark.parametrize("rule", ["", "require total > 0"])

@@ -82,7 +82,7 @@ def finding_line(index: int, finding: Finding) -> Text:
 def details(report: Report, index: int, width: int) -> Text:
     finding = report.findings[index]
     head = Text.assemble((f"error[{finding.code}]", f"bold {ALARM}"), (f": {printable(finding.message)}", "bold"))
-    notes = [*phrases.notes(report, finding), f"rerun: {phrases.rerun(report, finding)}"]
+    notes = phrases.notes_and_rerun(report, finding)
     listed = [hang("= ", Text(printable(note)), width) for note in notes]
     blocks = [Text("\n").join([head, *excerpt(report, finding, width), *listed])]
     for trace in finding.traces:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aporia.cli.output import say
 from aporia.cli.status import Status, fail
 
 if TYPE_CHECKING:
@@ -48,10 +49,10 @@ def import_(
     written: set[Path] = set()
     for translation in (each for benchmarks in contents for each in translate(benchmarks, ranges)):
         if reason := translation.skipped or _refusal(translation.source):
-            typer.echo(f"skipped {translation.name}: {reason}")
+            say(f"skipped {translation.name}: {reason}")
         else:
             written.add(_write(translation, out, written, force))
-    typer.echo(f"imported {len(written)} of {sum(map(len, contents))} benchmarks")
+    say(f"imported {len(written)} of {sum(map(len, contents))} benchmarks")
     raise typer.Exit(Status.CLEAN if written else Status.UNUSABLE_MODEL)
 
 
@@ -105,5 +106,5 @@ def _write(translation: "Translation", out: Path, written: set[Path], force: boo
         path.write_bytes(data)
     except OSError as error:
         fail(f"cannot write {error.filename or out}: {error.strerror}")
-    typer.echo(f"wrote {path}{note}")
+    say(f"wrote {path}{note}")
     return path

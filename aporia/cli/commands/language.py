@@ -8,6 +8,7 @@ import typer
 
 from aporia.cli.commands.check import show_diagnostics
 from aporia.cli.files import overwrite
+from aporia.cli.output import say
 from aporia.cli.status import Status, fail, worst
 
 app = typer.Typer()
@@ -52,7 +53,7 @@ def new(name: Annotated[str, typer.Argument(help="The file to write; .ap is adde
         fail(f"{path} already exists")
     except OSError as failure:
         fail(f"cannot write {path}: {failure.strerror}")
-    typer.echo(f"wrote {path}")
+    say(f"wrote {path}")
 
 
 @app.command()
@@ -62,7 +63,7 @@ def ir(file: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
     from aporia.ir.text import to_text
 
     try:
-        typer.echo(to_text(load(file).model), nl=False)
+        say(to_text(load(file).model), end="")
     except ModelError as failure:
         show_diagnostics(failure, to_stderr=True)
         raise typer.Exit(Status.UNUSABLE_MODEL) from None
@@ -95,7 +96,7 @@ def fmt(
             statuses.append(Status.FINDINGS)
         else:
             overwrite(file, formatted)
-        typer.echo(f"{'would format' if check else 'formatted'} {typer.format_filename(file)}")
+        say(f"{'would format' if check else 'formatted'} {typer.format_filename(file)}")
     raise typer.Exit(worst(statuses))
 
 
