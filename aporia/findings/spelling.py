@@ -24,7 +24,8 @@ def short(value: float, precision: str) -> float:
 
 def within(value: float, slack: float) -> str:
     """To four digits, or as many more as it takes to be that close."""
-    return next(text for digits in range(4, 18) if abs(float(text := number(value, digits)) - value) <= slack)
+    texts = (number(value, digits) for digits in range(4, 17))
+    return next((text for text in texts if abs(float(text) - value) <= slack), number(value))
 
 
 def with_unit(text: str, unit: str) -> str:

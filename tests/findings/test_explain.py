@@ -1,5 +1,7 @@
 """Whole campaigns. What is asserted holds for any witness that the search might find."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,8 @@ from aporia.analysis.evaluate import evaluate
 from aporia.evidence.space import Space
 from aporia.execute.executor import keep_going
 from aporia.findings.explain import DETAILED_FINDINGS, explain
-from aporia.findings.region import describe
+from aporia.findings.region import describe, edge
+from aporia.findings.spelling import within
 from tests.findings.helpers import analysed, findings, model, text_at
 from tests.helpers import loaded
 
@@ -189,3 +192,9 @@ def test_a_clamp_does_not_take_the_blame_for_the_subtraction_before_it():
     body = "let x = 1e-10\nlet y = max(1 - cos(x) - x^2 / 4, 0)\ncheck accurate(y, 1e-6)"
     (finding,) = findings(body)
     assert text_at(model(body), finding.origin) == "1 - cos(x)"
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_an_edge_beside_an_overflow_is_a_finite_number(way):
+    assert edge(way * 1.7976e308, way * math.inf, math.inf) == (way * 1.7976e308, False)
+    assert within(way * math.inf, 1.0) == repr(way * math.inf)
