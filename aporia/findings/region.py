@@ -1,5 +1,6 @@
 """Says where a fault was seen, and claims no more than the observations show."""
 
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -24,7 +25,6 @@ RIM = 1e-4
 # An edge that misses a round number by a few floats is told as that number.
 _BLUR = 1e-14
 _UNDERFLOW = 1e-100
-_LARGEST = float(np.finfo(float).max)
 # Among scattered failures, a run of fewer than this may be chance.
 CORE_WITNESSES = 24
 # Witnesses lie in separate regions when passing points fill a gap that is this share of their extent.
@@ -119,7 +119,8 @@ def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
     way = 1 if passing > failing else -1
     reach = min(passing, failing + slack) if way > 0 else max(passing, failing - slack)
     blur = min(_BLUR * abs(failing), slack)
-    bound = roundest(max(min(failing, reach) - blur, -_LARGEST), min(max(failing, reach) + blur, _LARGEST), failing)
+    lo, hi = min(failing, reach) - blur, max(failing, reach) + blur
+    bound = roundest(max(lo, -sys.float_info.max), min(hi, sys.float_info.max), failing)
     # An edge that underflow has moved off zero is told as zero.
     bound = 0.0 if abs(bound) < (_UNDERFLOW * slack if slack < np.inf else np.finfo(float).tiny) else bound
     return bound, way * bound > way * failing

@@ -1,12 +1,11 @@
 """What is wrong with a text and how to mend it, as plain data."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from aporia.syntax.spans import Span, end_of, shifted, start_of
+from aporia.syntax.spans import LINE_BREAK, Span, end_of, shifted, start_of
 
 Severity = Literal["error", "warning", "hint"]
 
@@ -108,7 +107,7 @@ def misspelt(code: str, message: str, span: Span, meant: str | None) -> Diagnost
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     """Applies edits that do not overlap. Insertions at one place keep their order."""
-    starts = [int(text.startswith("\ufeff")), *(match.end() for match in re.finditer(r"\r\n|\r|\n", text))]
+    starts = [int(text.startswith("\ufeff")), *(match.end() for match in LINE_BREAK.finditer(text))]
     parts = []
     position = 0
     for edit in sorted(edits, key=lambda edit: edit.span):

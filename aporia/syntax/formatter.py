@@ -1,12 +1,11 @@
 """One layout for every model. Only spaces and blank lines change: each token and comment stays on its line."""
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from aporia.syntax import tree
 from aporia.syntax.parser import Document, parse
-from aporia.syntax.spans import split_lines
+from aporia.syntax.spans import LINE_BREAK, split_lines
 from aporia.syntax.tokens import OPERAND_ENDS, Token
 
 INDENT = "  "
@@ -41,7 +40,7 @@ def format_source(text: str) -> str:
         elif not after_open and lines[-1]:
             lines.append("")
         in_comment = bool(line.after.open_comments)
-    ending = match[0] if (match := re.search(r"\r\n|\r|\n", text)) else "\n"
+    ending = match[0] if (match := LINE_BREAK.search(text)) else "\n"
     return "\ufeff" * text.startswith("\ufeff") + ending.join(lines).rstrip("\r\n") + ending
 
 

@@ -1,6 +1,9 @@
 """Places in a source text."""
 
+import re
 from typing import NamedTuple
+
+LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
 class Span(NamedTuple):

@@ -11,10 +11,9 @@ from itertools import islice
 
 from lsprotocol import types
 
-from aporia.syntax.spans import Span
+from aporia.syntax.spans import LINE_BREAK, Span
 
 _BYTE_ORDER_MARK = "\ufeff"
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 # For each of the protocol's encodings: Python's name for it, and the bytes in a unit.
 _ENCODINGS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
@@ -62,7 +61,7 @@ class Buffer:
         self._mark = len(text) - len(self.text)
         # Lines are found only as far as they are asked for, as a file far past the limit has millions.
         self._starts = array("I", [0])
-        self._later_starts = map(re.Match.end, _LINE_BREAK.finditer(text))
+        self._later_starts = map(re.Match.end, LINE_BREAK.finditer(text))
 
     def _nearest_row(self, row: int) -> int:
         self._starts.extend(islice(self._later_starts, max(row + 2 - len(self._starts), 0)))

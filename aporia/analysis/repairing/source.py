@@ -1,6 +1,5 @@
 """A model's text with its tree, and the edits that change a formula in it and nothing else."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from aporia.analysis.sources import LoadedModel
 from aporia.syntax import tree
 from aporia.syntax.diagnostics import Edit, Fix
 from aporia.syntax.parser import parse
-from aporia.syntax.spans import Span, shifted, split_lines, start_of
+from aporia.syntax.spans import LINE_BREAK, Span, shifted, split_lines, start_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Source:
         self.loaded = loaded
         self.document = parse(loaded.text)
         self.lines = split_lines(loaded.text)
-        self._line_ending = (re.findall(r"\r\n|\r|\n", loaded.text) or ["\n"])[0]
+        self._line_ending = (LINE_BREAK.findall(loaded.text) or ["\n"])[0]
         self._givers: dict[str, list[tree.Placed]] = {}
         for placed in self.document.statements:
             if isinstance(statement := placed.statement, tree.Definition | tree.Advance | tree.Watch | tree.Function):
