@@ -65,9 +65,10 @@ def vscode(home, model, settings=None, size=(1280, 720)):
     package = ROOT / "editors" / "vscode" / "aporia.vsix"
     assert package.exists(), "the extension is not built: run .ci/install-editors"
     (home / "User").mkdir(parents=True, exist_ok=True)
-    (home / "User" / "settings.json").write_text(json.dumps(QUIET | (settings or {})))
+    (home / "User" / "settings.json").write_text(json.dumps(QUIET))
+    # code-server is a remote host, whose settings such as `aporia.serverPath` count only in the machine's file.
     (home / "Machine").mkdir()
-    (home / "Machine" / "settings.json").write_text(json.dumps(QUIET))
+    (home / "Machine" / "settings.json").write_text(json.dumps(QUIET | (settings or {})))
     # VS Code takes PATH from a login shell, so the server is offered where a project would have it.
     (model.parent / ".venv" / "bin").mkdir(parents=True)
     (model.parent / ".venv" / "bin" / "aporia").symlink_to(Path(sys.executable).with_name("aporia"))
