@@ -22,6 +22,8 @@ def cluster():
 
     with LocalCluster(n_workers=2, threads_per_worker=2, **QUIET) as started:
         yield started
+        # Dask fails to close a cluster while it is restarting a worker that a test killed.
+        started.wait_for_workers(2, timeout=60)
 
 
 @pytest.fixture(params=["jobs", pytest.param("dask", marks=pytest.mark.e2e)])
