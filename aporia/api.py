@@ -6,11 +6,11 @@ from typing import Any
 
 from aporia.analysis import report
 from aporia.analysis.config import settings_for
+from aporia.analysis.load import LoadedModel, ModelError, load
 from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
-from aporia.analysis.parallel.workers import open_workers
 from aporia.analysis.run import analyse
-from aporia.analysis.settings import SettingsError
-from aporia.analysis.sources import LoadedModel, ModelError, load
+from aporia.errors import SettingsError
+from aporia.workers.pool import open_workers
 
 __all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from aporia.analysis.sources import LoadedModel
+from aporia.analysis.load import LoadedModel
 from aporia.api import Report, run
 from aporia.render.text import render_report
 

@@ -12,8 +12,8 @@ import time
 import psutil
 
 import aporia
+from aporia.analysis.load import load_text
 from aporia.analysis.settings import DEFAULT_BUDGET
-from aporia.analysis.sources import load_text
 
 # The same formula twice: it holds on the first range, so Hypothesis runs all its examples, and fails on the second.
 SOURCE = """model cable {{
@@ -55,7 +55,7 @@ def hypothesis_time():
 
 def peak_megabytes(source):
     """Of a new process that runs the default campaign, imports and minimising included."""
-    script = f"import aporia, aporia.analysis.sources as sources; aporia.run(sources.load_text({source!r}))"
+    script = f"import aporia, aporia.analysis.load as sources; aporia.run(sources.load_text({source!r}))"
     child, peak = psutil.Popen([sys.executable, "-c", script]), 0
     with contextlib.suppress(psutil.NoSuchProcess):
         while child.poll() is None:

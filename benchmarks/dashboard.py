@@ -19,9 +19,9 @@ from rich.console import RenderableType
 from textual import events
 from textual.screen import Screen
 
-from aporia.analysis.background.worker import Worker
-from aporia.analysis.garbage import collect_rarely
 from aporia.analysis.report import Cell, Report
+from aporia.ide.background import Worker
+from aporia.ide.garbage import collect_rarely
 from aporia_tui.app import AporiaApp
 from aporia_tui.entries import find_entries
 from aporia_tui.workspace import Workspace

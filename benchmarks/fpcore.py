@@ -16,11 +16,11 @@ import numpy as np
 import scipy.special
 
 import aporia
-from aporia.analysis.sources import load_text
+from aporia.analysis.load import load_text
 from aporia.execute.backends import choose_executor
+from aporia.frontends.fpcore.model import Ranges, translate
+from aporia.frontends.fpcore.reader import read
 from aporia.ir.model import Advance, Branch, Constant, Copy, Loop, Operation
-from aporia.syntax.fpcore import read
-from aporia.syntax.fpcore_model import Ranges, translate
 
 DEFAULT_RANGE = (-1000.0, 1000.0)
 # Enough for a cancellation across the whole range of binary64, twice over.

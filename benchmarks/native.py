@@ -15,7 +15,7 @@ import numpy as np
 
 from aporia.bench.engines import random_points
 from aporia.execute.backends import build_executor
-from aporia.semantics.compile import compile_source
+from aporia.frontends.ap.semantics.compile import compile_source
 
 SOURCE = """model spring "a damped spring, by symplectic Euler" {
   input k in [0.5, 50]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aporia.execute.scalar import ScalarExecutor
+from aporia.execute.floats.scalar import ScalarExecutor
 
 
 def serve(file: str) -> None:
@@ -29,8 +29,8 @@ def serve(file: str) -> None:
 def main(seeds: int) -> None:
     # Imported here, as the program would pay for them at each start.
     import aporia
+    from aporia.analysis.load import load_text
     from aporia.analysis.settings import DEFAULT_OUTSIDE_BUDGET
-    from aporia.analysis.sources import load_text
     from aporia.bench.metrics import score
     from aporia.bench.needles import KINDS, generate
 

@@ -21,7 +21,7 @@ import numpy as np
 from hypothesis import strategies
 from scipy.optimize import differential_evolution
 
-from aporia.analysis.sources import load_text
+from aporia.analysis.load import load_text
 from aporia.bench.corpus import bundled_corpus, read_corpus
 from aporia.bench.direct import PLAIN_CODES
 from aporia.evidence.equip import equip

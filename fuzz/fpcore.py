@@ -7,11 +7,11 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["aporia.syntax"]):
-    from aporia.syntax.fpcore import FPCoreError, read
-    from aporia.syntax.fpcore_model import Ranges, translate
+with atheris.instrument_imports(include=["aporia.frontends.fpcore"]):
+    from aporia.frontends.fpcore.model import Ranges, translate
+    from aporia.frontends.fpcore.reader import FPCoreError, read
 
-from aporia.analysis.sources import ModelError, load_text
+from aporia.analysis.load import ModelError, load_text
 
 # Random bytes rarely spell a keyword, so half of the inputs are decoded as a tree of these.
 HEADS = "+ - * / pow < <= > == != and or not if ! array digits fabs fmax fmod sqrt isnan cast f"

@@ -5,12 +5,12 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["aporia"]):
+    from aporia.frontends.ap.semantics.compile import compile_source
+    from aporia.frontends.ap.syntax.formatter import format_source
     from aporia.ir.fingerprint import fingerprint
     from aporia.ir.text import from_text, to_text
     from aporia.render.diagnostics import render_diagnostic
-    from aporia.semantics.compile import compile_source
-    from aporia.syntax.diagnostics import apply_edits
-    from aporia.syntax.formatter import format_source
+    from aporia.source.edits import apply_edits
 
 
 def check(data: bytes) -> None:

@@ -1,7 +1,7 @@
 """Small models for the engine's tests."""
 
 import aporia
-from aporia.analysis.sources import load_text
+from aporia.analysis.load import load_text
 from aporia.evidence.equip import equip
 
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import asdict
 from typing import Literal
 
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import Band, Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
 from aporia.analysis.settings import CHANNELS, Settings
-from aporia.analysis.sources import LoadedModel
 from aporia.atlas import tree
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label

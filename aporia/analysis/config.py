@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from aporia.analysis.quoting import with_its_line
-from aporia.analysis.settings import Settings, SettingsError
-from aporia.syntax.diagnostics import closest
+from aporia.analysis.settings import Settings
+from aporia.errors import SettingsError
+from aporia.source.diagnostics import closest
 
 CONFIG_NAMES = ("aporia.toml", "pyproject.toml")  # within one folder, the first wins
 

@@ -8,21 +8,21 @@ from typing import Any, Literal
 
 import numpy as np
 
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.recheck import point_judge
 from aporia.analysis.report import plain
-from aporia.analysis.settings import SettingsError
-from aporia.analysis.sources import LoadedModel
+from aporia.errors import SettingsError
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
-from aporia.findings.examiner import LONGEST_INSPECTION, Examiner, Witness
+from aporia.findings.blame.examiner import LONGEST_INSPECTION, Examiner, Witness
+from aporia.findings.blame.inspection import Inspection, Inspector, thinned_traces
 from aporia.findings.finding import Point, TraceValues, Value
-from aporia.findings.inspection import Inspection, Inspector, thinned_traces
 from aporia.findings.spelling import ALL_DIGITS, excerpt, short, spelled
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, walk
-from aporia.syntax.spans import Span, split_lines
+from aporia.source.spans import Span, split_lines
 
 SCHEMA = "aporia.eval/1"
 # An operation's text is cut to this length; its span tells the rest.

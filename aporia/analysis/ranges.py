@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aporia.analysis.settings import SettingsError
+from aporia.errors import SettingsError
 from aporia.findings.spelling import short
 from aporia.findings.words import number
 from aporia.ir.model import Input, Model

@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.settings import DEFAULT_BUDGET
-from aporia.analysis.sources import LoadedModel
 from aporia.evidence.equip import equip
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint, keep_going
-from aporia.findings.examiner import subject_of
+from aporia.findings.blame.examiner import subject_of
 from aporia.findings.finding import Finding
 from aporia.ir.model import Model
 from aporia.search.campaign import rounds_for

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 SCHEMA = "aporia.report/1"
 

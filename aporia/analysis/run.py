@@ -7,18 +7,19 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 
 from aporia.analysis.assemble import Stop, assemble
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.outside.code import OutsideCode
-from aporia.analysis.parallel.workers import Workers
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.report import Report
-from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings, SettingsError
-from aporia.analysis.sources import LoadedModel
+from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings
+from aporia.errors import SettingsError
 from aporia.evidence.equip import Outside, equip
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.execute.external.answers import ProgramFailed
 from aporia.ir.model import Model
 from aporia.search.campaign import Campaign, rounds_for
+from aporia.workers.pool import Workers
 
 # The exact reference has one working precision for the whole process, so the campaigns that use it take turns:
 # a Dask worker runs several threads.

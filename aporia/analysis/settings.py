@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from aporia.errors import SettingsError
+
 STRATEGIES = ("adaptive", "stratified", "random")
 BACKENDS = ("auto", "scalar", "batch", "native")
 CHANNELS = ("physical", "behavioral", "sensitivity", "numerical", "differential")
@@ -12,10 +14,6 @@ DEFAULT_BUDGET = 10_000
 DEFAULT_OUTSIDE_BUDGET = 640
 # Every observation is kept in memory, at a few hundred bytes each.
 BUDGET_LIMIT = 1_000_000
-
-
-class SettingsError(ValueError):
-    """A setting that is out of range, or that does not fit the model."""
 
 
 @dataclass(frozen=True)

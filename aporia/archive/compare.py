@@ -10,7 +10,7 @@ from aporia.archive.read import Archive
 from aporia.findings.finding import Finding
 from aporia.findings.words import number
 from aporia.render.comparison import Change, Comparison, Pair, source_diff
-from aporia.syntax.spans import Span, split_lines
+from aporia.source.spans import Span, split_lines
 
 
 def compare(before: Archive, after: Archive) -> Comparison:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from aporia.analysis.report import Report
 from aporia.findings.finding import Box, Finding
 from aporia.ir.model import Model
-from aporia.syntax.spans import Span, split_lines
+from aporia.source.spans import Span, split_lines
 
 # No count in a report comes near this, and larger ones do not fit the arrays that pictures are made of.
 _LARGEST_COUNT = 2**62

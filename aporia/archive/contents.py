@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import plain
 from aporia.analysis.run import Analysis
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import LoadedModel
 from aporia.archive import layout
 from aporia.archive.environment import this_environment
 from aporia.archive.errors import ArchiveNotWritten

@@ -16,7 +16,7 @@ from aporia.archive.environment import this_environment
 from aporia.archive.layout import Arrays, Series
 from aporia.archive.read import Archive, blaming, open_archive
 from aporia.execute.backends import BackendUnavailable, build_executor
-from aporia.execute.exact import ExactReference
+from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.ir.limits import TRACE_LIMIT
 from aporia.ir.model import Model

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from aporia.analysis.load import LoadedModel
 from aporia.analysis.run import Analysis
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import LoadedModel
 from aporia.archive.contents import contents
 from aporia.archive.errors import ArchiveNotWritten
 from aporia.archive.layout import MANIFEST

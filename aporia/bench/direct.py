@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from aporia.evidence.equip import equip
-from aporia.execute.batch import BatchExecutor
 from aporia.execute.executor import Bools, Flag, Floats
+from aporia.execute.floats.batch import BatchExecutor
 from aporia.ir.model import Model
 
 # One plain execution decides these, and a proof rules them out. The other kinds need the observer.

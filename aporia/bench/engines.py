@@ -21,10 +21,10 @@ from aporia.evidence.instrument import instrument
 from aporia.execute.backends import build_executor
 from aporia.execute.executor import Executor, Floats, Runs
 from aporia.execute.machine import core_count
-from aporia.execute.selector import ENGINES
-from aporia.execute.workload import ModelProfile
+from aporia.execute.selector.prediction import ENGINES
+from aporia.execute.selector.workload import ModelProfile
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir.model import Model
-from aporia.semantics.compile import compile_source
 
 # Campaigns run instrumented models; replays and grids run plain ones.
 _INSTRUMENTED_SHARE = 0.75

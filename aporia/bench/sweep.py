@@ -7,10 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from aporia.analysis.parallel.workers import Workers
+from aporia.analysis.load import LoadedModel, load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import LoadedModel, load_text
 from aporia.archive.contents import contents
 from aporia.archive.replay import replay
 from aporia.archive.write import write_contents
@@ -18,6 +17,7 @@ from aporia.bench.corpus import Entry
 from aporia.bench.metrics import score
 from aporia.bench.results import Plan, Row
 from aporia.bench.stored import BenchError
+from aporia.workers.pool import Workers
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from aporia.analysis.sources import ModelError, load_text
+from aporia.analysis.load import ModelError, load_text
 from aporia.bench.corpus import Entry
 from aporia.bench.direct import PLAIN_CODES, failures
 from aporia.bench.regions import NamedRange, PlacedRegion

@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
+from aporia.analysis.load import LoadedModel, ModelError, check_result
 from aporia.analysis.report import Report
-from aporia.analysis.sources import LoadedModel, ModelError, check_result
 from aporia.cli.formats import Format
 from aporia.cli.output import say, say_json, show, terminal_width
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from aporia.analysis.config import settings_for
-from aporia.analysis.settings import Settings, SettingsError
-from aporia.analysis.sources import LoadedModel, ModelError
+from aporia.analysis.load import LoadedModel, ModelError
+from aporia.analysis.settings import Settings
 from aporia.cli.files import check_page_name
 from aporia.cli.status import Status, fail
+from aporia.errors import SettingsError
 
 Ranges = dict[str, tuple[float, float]]
 

@@ -8,21 +8,21 @@ from pathlib import Path
 
 from rich.text import Text
 
+from aporia.analysis.load import ModelError
 from aporia.analysis.outside.code import OutsideCode
-from aporia.analysis.parallel.local_child import worker_checkpoint
-from aporia.analysis.parallel.workers import RemoteWorkers, Workers, WorkersFailed
 from aporia.analysis.report import Report
 from aporia.analysis.run import Progress, analyse
-from aporia.analysis.settings import SettingsError
-from aporia.analysis.sources import ModelError
 from aporia.cli.files import write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
 from aporia.cli.status import VERDICTS, Status, complain, worst
+from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
-from aporia.syntax.diagnostics import error
-from aporia.syntax.spans import NOWHERE
+from aporia.source.diagnostics import error
+from aporia.source.spans import NOWHERE
+from aporia.workers.local_child import worker_checkpoint
+from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 # After Ctrl-C, how long workers have to hand in their partial reports.
 GRACE_SECONDS = 2.0

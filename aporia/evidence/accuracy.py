@@ -9,7 +9,7 @@ from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Judged
 from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
-from aporia.execute.exact import ExactRuns
+from aporia.execute.exact.reference import ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.model import Model
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from aporia.ir.model import Advance, Constant, Copy, Instruction, Model, Operation, Register
-from aporia.syntax.spans import NOWHERE
+from aporia.source.spans import NOWHERE
 
 
 class Builder:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aporia.ir.model import Model
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 CauseKind = Literal["rule", "non-finite", "loop", "step-limit", "raised", "relation", "inaccurate", "anomaly"]
 

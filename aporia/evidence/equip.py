@@ -8,11 +8,11 @@ from aporia.evidence.instrument import instrument
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import Backend, build_executor, choose_executor
-from aporia.execute.batch import BatchExecutor
-from aporia.execute.enclosure import Enclosure
-from aporia.execute.exact import ExactReference
+from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
-from aporia.execute.scalar import ScalarExecutor
+from aporia.execute.floats.batch import BatchExecutor
+from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.ir.model import Model
 
 # Makes the executor of a model with `output`s from the one that runs its `let`s and rules.

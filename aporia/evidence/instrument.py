@@ -30,7 +30,7 @@ from aporia.ir.model import (
     Watch,
 )
 from aporia.ir.operators import OPERATORS
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 # No budget could follow more margins of one kind than this, and each takes memory in every observation.
 MARGINS_PER_KIND = 32

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.execute.enclosure import Enclosure, Enclosures
-from aporia.execute.exact import ExactReference, ExactRuns
+from aporia.execute.enclosure.encloser import Enclosure, Enclosures
+from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Executor, Floats, Runs
 
 ENCLOSURE_COST = 2

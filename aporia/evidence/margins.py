@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 
 class MarginKind(IntEnum):

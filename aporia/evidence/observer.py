@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from aporia.evidence.accuracy import AccuracyJudge, median_size
+from aporia.evidence.anomaly.fusion import Signal
+from aporia.evidence.anomaly.measured import Meter
 from aporia.evidence.causes import Cause, Causes
 from aporia.evidence.dataflow import Dataflow
-from aporia.evidence.fusion import Signal
 from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.margins import Margin, MarginKind
-from aporia.evidence.measured import Meter
 from aporia.evidence.observations import Judged, Observations, Point, Status
 from aporia.evidence.policy import policy_for
 from aporia.evidence.relations import Move, RelationJudge

@@ -4,12 +4,12 @@ import logging
 from functools import cache
 from typing import Literal
 
-from aporia.execute.batch import BatchExecutor
 from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.floats.batch import BatchExecutor
+from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.execute.machine import core_count
-from aporia.execute.scalar import ScalarExecutor
-from aporia.execute.selector import DamagedArtifact, installed_selector
-from aporia.execute.workload import ModelProfile
+from aporia.execute.selector.prediction import DamagedArtifact, installed_selector
+from aporia.execute.selector.workload import ModelProfile
 from aporia.ir.model import Model
 
 Backend = Literal["auto", "scalar", "batch", "native"]

@@ -25,7 +25,7 @@ from aporia.ir.model import (
     Watch,
     walk,
 )
-from aporia.syntax.spans import NOWHERE
+from aporia.source.spans import NOWHERE
 
 
 class Plan:

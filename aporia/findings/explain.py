@@ -8,14 +8,14 @@ import numpy as np
 
 from aporia.atlas.tree import Cell
 from aporia.execute.executor import Bools, Checkpoint, Floats
-from aporia.findings import minimise as minimiser
-from aporia.findings.deciding import Quantities
-from aporia.findings.diagnosis import Diagnosis
-from aporia.findings.examiner import Examiner, Witness, subject_of
+from aporia.findings.blame.diagnosis import Diagnosis
+from aporia.findings.blame.examiner import Examiner, Witness, subject_of
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
-from aporia.findings.oracles import oracle_for
-from aporia.findings.region import Region, describe
+from aporia.findings.minimise import shrink as minimiser
+from aporia.findings.minimise.oracles import oracle_for
+from aporia.findings.region.deciding import Quantities
+from aporia.findings.region.extent import Region, describe
 from aporia.findings.signature import registers_of, tests_jumps
 from aporia.findings.spelling import listed, point_text
 from aporia.search.campaign import Campaign

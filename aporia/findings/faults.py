@@ -8,8 +8,8 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.findings.diagnosis import Diagnosis
-from aporia.findings.examiner import Examiner, Witness
+from aporia.findings.blame.diagnosis import Diagnosis
+from aporia.findings.blame.examiner import Examiner, Witness
 from aporia.findings.signature import Signature, tests_jumps
 from aporia.ir.model import Register
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 Point = dict[str, float]
 Box = dict[str, tuple[float, float]]

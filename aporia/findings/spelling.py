@@ -6,11 +6,11 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from aporia.findings.step import Step
+from aporia.findings.blame.step import Step
 from aporia.findings.words import apart, number
 from aporia.ir.model import Model
 from aporia.ir.operators import OPERATORS
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 ALL_DIGITS = {"f64": 16, "f32": 7}
 # A longer list of names ends in a count.

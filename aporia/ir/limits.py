@@ -1,6 +1,6 @@
 """Every stated limit on a model and on one execution of it. Each is set well above real use."""
 
-from aporia.syntax.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT, UNIT_POWER_LIMIT
+from aporia.source.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT, UNIT_POWER_LIMIT
 
 __all__ = [
     "BLOCK_LIMIT",

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 Register = int
 Precision = Literal["f64", "f32"]

@@ -16,7 +16,7 @@ from typing import Any
 from aporia.ir import model as ir
 from aporia.ir.limits import BLOCK_LIMIT
 from aporia.ir.verify import InvalidModel, verify
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 VERSION = "aporia.ir/1"
 _RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace")

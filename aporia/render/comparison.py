@@ -12,7 +12,7 @@ from aporia.findings.finding import Finding
 from aporia.findings.words import apart, percent
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
-from aporia.syntax.spans import split_lines
+from aporia.source.spans import split_lines
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _FATE_STYLES = {"gone": "green", "new": "bold red", "changed": "yellow", "same": "dim"}

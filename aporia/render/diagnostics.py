@@ -6,8 +6,8 @@ from functools import lru_cache
 from rich.cells import cell_len
 from rich.text import Text
 
-from aporia.syntax.diagnostics import Diagnostic, Label
-from aporia.syntax.spans import Span, split_lines
+from aporia.source.diagnostics import Diagnostic, Label
+from aporia.source.spans import Span, split_lines
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "hint": "bold cyan"}
 FRAME = "bold blue"

@@ -13,7 +13,7 @@ from aporia.render.diagnostics import excerpt, heading, printable
 from aporia.render.tables import aligned
 from aporia.render.text import ALARM
 from aporia.render.traces import braille
-from aporia.syntax.diagnostics import Label
+from aporia.source.diagnostics import Label
 
 # An operation that loses fewer digits than this is harmless.
 _HARMFUL_DIGITS = 1

@@ -9,10 +9,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from aporia.analysis.projection import DEPTHS, Projection, View, shade_of
 from aporia.analysis.report import Report
 from aporia.render import html_sections, phrases
 from aporia.render.diagnostics import printable
+from aporia.render.projection import DEPTHS, Projection, View, shade_of
 
 _SCRIPTS = ("axis.js", "map.js", "page.js")
 # Enough for the summary, the map and a short model without scrolling.

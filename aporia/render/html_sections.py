@@ -11,7 +11,7 @@ from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.margins import Note, finding_margin, report_margin
 from aporia.render.traces import plot
-from aporia.syntax.spans import Span, split_lines
+from aporia.source.spans import Span, split_lines
 
 # Narrower than the plot's pixels would gain nothing.
 _TRACE_COLUMNS = 400

@@ -5,12 +5,12 @@ import os
 import shlex
 import subprocess
 
-from aporia.analysis.projection import Shade
 from aporia.analysis.report import InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding, Point, Value
 from aporia.findings.spelling import right_digits
 from aporia.findings.words import number, percent
-from aporia.syntax.spans import Span
+from aporia.render.projection import Shade
+from aporia.source.spans import Span
 
 SHADE_NAMES = {
     Shade.SUSPICIOUS: "suspicious",

@@ -7,11 +7,11 @@ from itertools import groupby
 import numpy as np
 from rich.text import Text
 
-from aporia.analysis.projection import DEPTHS, Projection, Shade, View
 from aporia.evidence.space import Axis
 from aporia.findings.words import apart, number
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import DEPTH_NAMES, SHADE_NAMES, axis_title, quantity
+from aporia.render.projection import DEPTHS, Projection, Shade, View
 
 # Orange against blue, at different lightness, stays apart under every common kind of colour blindness.
 GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "?", Shade.TRUSTED: "·", Shade.PROVED: "=", Shade.EXCLUDED: "╱"}

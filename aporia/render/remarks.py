@@ -8,8 +8,8 @@ from pathlib import Path
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
-from aporia.syntax.diagnostics import Diagnostic, Severity
-from aporia.syntax.spans import Span
+from aporia.source.diagnostics import Diagnostic, Severity
+from aporia.source.spans import Span
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from aporia.render.codes import CODES
 from aporia.render.diagnostics import printable
 from aporia.render.remarks import FileRemarks, Remark
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
 

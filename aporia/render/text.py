@@ -2,13 +2,13 @@
 
 from rich.text import Text
 
-from aporia.analysis.projection import Projection
 from aporia.analysis.report import PROVED_MEANS, Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
 from aporia.render.picture import caption, draw
-from aporia.syntax.diagnostics import Label
+from aporia.render.projection import Projection
+from aporia.source.diagnostics import Label
 
 # Readable on light and on dark, and the hues of the atlas.
 ALARM = "#e07b00"

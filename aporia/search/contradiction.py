@@ -6,7 +6,7 @@ that it must not; a result on which rounding and slope are loud together.
 
 import numpy as np
 
-from aporia.evidence.fusion import CALIBRATION_SAMPLES
+from aporia.evidence.anomaly.fusion import CALIBRATION_SAMPLES
 from aporia.evidence.observations import Point
 from aporia.ir.model import Relation
 from aporia.search.jumps import hunt_jump

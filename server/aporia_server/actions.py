@@ -4,11 +4,11 @@ import asyncio
 
 from lsprotocol import types
 
-from aporia.analysis.background.jobs import JobError
-from aporia.analysis.ide.accepting import accept
-from aporia.analysis.ide.snapshot import share_a_line
-from aporia.syntax.diagnostics import Diagnostic, Fix
-from aporia.syntax.spans import Span
+from aporia.ide.accepting import accept
+from aporia.ide.jobs import JobError
+from aporia.ide.snapshot import share_a_line
+from aporia.source.diagnostics import Diagnostic, Fix
+from aporia.source.spans import Span
 from aporia_server import convert
 from aporia_server.model import OpenModel
 from aporia_server.server import Server

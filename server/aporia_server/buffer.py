@@ -11,7 +11,7 @@ from itertools import islice
 
 from lsprotocol import types
 
-from aporia.syntax.spans import LINE_BREAK, Span
+from aporia.source.spans import LINE_BREAK, Span
 
 _BYTE_ORDER_MARK = "\ufeff"
 # For each of the protocol's encodings: Python's name for it, and the bytes in a unit.

@@ -10,9 +10,9 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.analysis.background.jobs import JobCancelled, JobError
-from aporia.analysis.background.worker import Job, WorkerCrashed
-from aporia.analysis.sources import check_result
+from aporia.analysis.load import check_result
+from aporia.ide.background import Job, WorkerCrashed
+from aporia.ide.jobs import JobCancelled, JobError
 from aporia_server import tasks
 from aporia_server.convert import as_it_is
 from aporia_server.lifecycle import survey_now

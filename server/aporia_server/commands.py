@@ -5,7 +5,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.analysis.background.jobs import JobError
+from aporia.ide.jobs import JobError
 from aporia.ir.text import to_text
 from aporia_server import campaigns, tasks
 from aporia_server.campaigns import chosen_model

@@ -6,7 +6,8 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.syntax.diagnostics import Diagnostic, Edit
+from aporia.source.diagnostics import Diagnostic
+from aporia.source.edits import Edit
 from aporia_server.manual import entry_uri
 from aporia_server.model import OpenModel
 

@@ -2,15 +2,15 @@
 
 import re
 
-from aporia.analysis.ide.results import Case, Digest, Remark
-from aporia.analysis.projection import Projection, Shade, Stretch, View
 from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
 from aporia.findings.words import apart, number, percent
+from aporia.ide.results import Case, Digest, Remark
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
+from aporia.render.projection import Projection, Shade, Stretch, View
 from aporia.render.tables import aligned
-from aporia.syntax.diagnostics import Label
+from aporia.source.diagnostics import Label
 
 # Hints have no colour, so the strip goes by weight: the worse, the heavier.
 _GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "▒", Shade.TRUSTED: "─", Shade.PROVED: "═", Shade.EXCLUDED: "╌"}

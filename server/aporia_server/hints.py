@@ -4,7 +4,7 @@ import asyncio
 
 from lsprotocol import types
 
-from aporia.analysis.ide.hints import Hint, find_hints
+from aporia.ide.hints import Hint, find_hints
 from aporia_server.convert import markdown
 from aporia_server.model import OpenModel
 from aporia_server.server import Server

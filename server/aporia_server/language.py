@@ -3,12 +3,12 @@
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from aporia.analysis.ide import navigation, outline
-from aporia.analysis.ide.completion import Completion, complete
-from aporia.analysis.ide.hover import hover
-from aporia.analysis.ide.signatures import signature
-from aporia.syntax.formatter import format_source
-from aporia.syntax.spans import Span
+from aporia.frontends.ap.syntax.formatter import format_source
+from aporia.ide import navigation, outline
+from aporia.ide.completion import Completion, complete
+from aporia.ide.hover import hover
+from aporia.ide.signatures import signature
+from aporia.source.spans import Span
 from aporia_server import convert
 from aporia_server.model import OpenModel
 from aporia_server.server import Server

@@ -6,9 +6,9 @@ from functools import partial
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from aporia.analysis.background.jobs import JobCancelled, JobError
-from aporia.analysis.background.worker import WorkerCrashed
-from aporia.analysis.ide.bounds import Bounds
+from aporia.ide.background import WorkerCrashed
+from aporia.ide.bounds import Bounds
+from aporia.ide.jobs import JobCancelled, JobError
 from aporia_server import tasks
 from aporia_server.buffer import Buffer
 from aporia_server.model import OpenModel

@@ -2,8 +2,8 @@
 
 import logging
 
-from aporia.analysis.child_processes import claim_standard_streams
-from aporia.analysis.garbage import collect_rarely
+from aporia.ide.garbage import collect_rarely
+from aporia.workers.children import claim_standard_streams
 from aporia_server import actions, campaigns, commands, hints, language, lifecycle
 from aporia_server.server import Server
 

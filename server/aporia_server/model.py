@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from aporia.analysis.background.worker import Job, Worker
-from aporia.analysis.ide.bounds import Bounds, Range
-from aporia.analysis.ide.hints import Hint
-from aporia.analysis.ide.results import Recheck, Results
-from aporia.analysis.ide.snapshot import Snapshot
-from aporia.syntax.diagnostics import Diagnostic, Fix
+from aporia.ide.background import Job, Worker
+from aporia.ide.bounds import Bounds, Range
+from aporia.ide.hints import Hint
+from aporia.ide.results import Recheck, Results
+from aporia.ide.snapshot import Snapshot
+from aporia.source.diagnostics import Diagnostic, Fix
 from aporia_server.buffer import Buffer
 from aporia_server.tasks import Outcome, find_repairs
 

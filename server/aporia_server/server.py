@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from aporia.analysis.background.worker import Worker
-from aporia.syntax.diagnostics import error
-from aporia.syntax.parser import FILE_START
+from aporia.frontends.ap.syntax.parser import FILE_START
+from aporia.ide.background import Worker
+from aporia.source.diagnostics import error
 from aporia_server import convert
 from aporia_server.model import OpenModel
 from aporia_server.options import Options

@@ -5,17 +5,18 @@ import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aporia.analysis.background import jobs
-from aporia.analysis.background.jobs import Context, JobError, Progress
 from aporia.analysis.config import settings_for
-from aporia.analysis.ide.bounds import Bounds, find_bounds
-from aporia.analysis.ide.results import Digest, Recheck
-from aporia.analysis.ide.snapshot import Snapshot
 from aporia.analysis.outside.code import NamedFunction, OutsideCode, Program
 from aporia.analysis.report import Report
-from aporia.analysis.settings import Settings, SettingsError
+from aporia.analysis.settings import Settings
+from aporia.errors import SettingsError
+from aporia.ide import jobs
+from aporia.ide.bounds import Bounds, find_bounds
+from aporia.ide.jobs import Context, JobError, Progress
+from aporia.ide.results import Digest, Recheck
+from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
-from aporia.syntax.diagnostics import Fix
+from aporia.source.diagnostics import Fix
 from aporia_server.options import Options
 
 
@@ -83,7 +84,7 @@ def recheck_witnesses(text: str, outcome: Outcome, context: Context) -> Recheck:
 
 def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     """Each after the index of its finding."""
-    from aporia.analysis import repairs
+    from aporia.repair import repairs
 
     report, settings = outcome.unpack()
     found = repairs.find_repairs(jobs.load(report.source, report.path), report, settings, context.checkpoint)

@@ -4,9 +4,9 @@ import json
 import numpy as np
 from typer.testing import CliRunner
 
+from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import load_text
 from aporia.archive import layout
 from aporia.archive.manifest import manifest_of
 from aporia.archive.write import write_archive

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from aporia.analysis.sources import ModelError, find_models
+from aporia.analysis.load import ModelError, find_models
 from aporia.archive import layout, write
 from aporia.archive.errors import ArchiveDamaged, ArchiveNotWritten
 from aporia.archive.read import open_archive

@@ -3,11 +3,11 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from aporia.analysis.parallel.workers import WorkersFailed
 from aporia.archive.replay import replay
 from aporia.bench import sweep
 from aporia.cli.main import build_app
 from aporia.render.replay import Replay
+from aporia.workers.pool import WorkersFailed
 
 ENTRIES = {
     "wall": ("require x < 6", {"regions": [{"axes": {"x": [6, 10]}}]}),

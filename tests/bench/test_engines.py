@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from aporia.bench.engines import Subject, generated_subjects, time_engines
 from aporia.bench.selector.failures import list_failures
 from aporia.cli.commands.bench.engines import app
-from aporia.execute.batch import BatchExecutor
+from aporia.execute.floats.batch import BatchExecutor
 
 FORMULA = Subject("formula", "model m {\n input x in [0, 1]\n let y = sqrt(x) + 1\n}")
 

@@ -12,8 +12,8 @@ from aporia.bench.selector.scoring import score_rows
 from aporia.bench.selector.timings import EngineTiming, Row, Timings
 from aporia.bench.selector.training import folds, train
 from aporia.cli.commands.bench.engines import app
-from aporia.execute.selector import read_selector
-from aporia.execute.workload import FEATURES
+from aporia.execute.selector.prediction import read_selector
+from aporia.execute.selector.workload import FEATURES
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PRICES = {

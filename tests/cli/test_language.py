@@ -6,17 +6,17 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from aporia.analysis.sources import ModelError, find_models, load, load_text
+from aporia.analysis.load import ModelError, find_models, load, load_text
 from aporia.cli.main import build_app
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir import limits
 from aporia.ir.text import from_text
 from aporia.render.codes import DIAGNOSTICS, reference_page
 from aporia.render.diagnostics import render_diagnostic
-from aporia.semantics.compile import compile_source
-from tests.syntax.helpers import EVERYTHING, covered, errors
+from tests.frontends.syntax.helpers import EVERYTHING, covered, errors
 
 ROOT = Path(__file__).parents[2]
-MISTAKES = sorted((ROOT / "tests/semantics/mistakes").glob("*.ap"))
+MISTAKES = sorted((ROOT / "tests/frontends/semantics/mistakes").glob("*.ap"))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from aporia.cli.main import build_app
-from aporia.semantics.compile import compile_source
+from aporia.frontends.ap.semantics.compile import compile_source
 from tests.docs.pages import PAGES, ROOT, blocks, commands, page_id, prose
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=page_id)

@@ -1,6 +1,6 @@
 import pytest
 
-from aporia.evidence.fusion import EvidenceModel, Signal
+from aporia.evidence.anomaly.fusion import EvidenceModel, Signal
 from aporia.evidence.policy import Policy
 from tests.helpers import observer_for
 

@@ -5,8 +5,8 @@ import pytest
 
 from aporia.evidence.instrument import instrument
 from aporia.evidence.margins import MarginKind
-from aporia.execute.batch import BatchExecutor
-from aporia.execute.exact import ExactReference
+from aporia.execute.exact.reference import ExactReference
+from aporia.execute.floats.batch import BatchExecutor
 from aporia.ir.operators import OPERATORS
 from aporia.ir.verify import verify
 from tests.helpers import loaded

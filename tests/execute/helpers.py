@@ -5,10 +5,10 @@ import numpy as np
 
 from aporia.bench.engines import random_points
 from aporia.execute.backends import build_executor
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir.model import Model, Operation, Variable
 from aporia.ir.operators import OPERATORS
-from aporia.semantics.compile import compile_source
-from aporia.syntax.spans import Span
+from aporia.source.spans import Span
 
 ENGINES = ("scalar", "batch", "native")
 PRECISIONS = ("f64", "f32")

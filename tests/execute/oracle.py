@@ -6,7 +6,7 @@ import operator
 import mpmath as mp
 import numpy as np
 
-from aporia.execute.numbers import number_table
+from aporia.execute.floats.numbers import number_table
 from aporia.ir.model import Advance, Branch, Constant, Copy, Loop, Operation
 from aporia.ir.operators import OPERATORS
 

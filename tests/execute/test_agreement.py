@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from aporia.evidence.instrument import instrument
-from aporia.execute.balls import BALL_TABLE, WHOLE
-from aporia.execute.boxes import INTERVAL_TABLE
-from aporia.execute.lanes import lane_table
-from aporia.execute.library import ERROR_ULPS, LIBRARY
+from aporia.execute.enclosure.boxes import INTERVAL_TABLE
+from aporia.execute.exact.balls import BALL_TABLE, WHOLE
+from aporia.execute.floats.lanes import lane_table
+from aporia.execute.floats.library import ERROR_ULPS, LIBRARY
+from aporia.execute.floats.numbers import number_table
 from aporia.execute.native.emitter import VECTOR_TABLE
-from aporia.execute.numbers import number_table
 from aporia.ir.operators import OPERATORS
 from aporia.ir.text import from_text, to_text
 from tests.execute.helpers import (

@@ -8,7 +8,7 @@ from aporia.execute import backends
 from aporia.execute.backends import BackendUnavailable, choose_executor
 from aporia.execute.native.executor import NativeExecutor
 from aporia.execute.native.jit import compile_kernel
-from aporia.execute.selector import ARTIFACT_FORMAT, ARTIFACT_VARIABLE, PROFILES
+from aporia.execute.selector.prediction import ARTIFACT_FORMAT, ARTIFACT_VARIABLE, PROFILES
 from tests.execute.helpers import model_of
 
 
@@ -42,7 +42,7 @@ def test_a_formula_never_imports_llvmlite():
     script = """
 import sys
 from aporia.execute.backends import choose_executor
-from aporia.semantics.compile import compile_source
+from aporia.frontends.ap.semantics.compile import compile_source
 model = compile_source("model m { input x in [0, 1]; let y = sqrt(x) }").model
 print(choose_executor(model, "auto", lanes=10**9, rounds=10**9).name, "llvmlite" in sys.modules)
 """

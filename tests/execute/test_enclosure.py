@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from aporia.execute.boxes import INTERVAL_TABLE
-from aporia.execute.enclosure import Enclosure
+from aporia.execute.enclosure.boxes import INTERVAL_TABLE
+from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.executor import Flag
-from aporia.execute.intervals import Interval
-from aporia.execute.lanes import lane_table
-from aporia.execute.numbers import number_table
+from aporia.execute.floats.lanes import lane_table
+from aporia.execute.floats.numbers import number_table
 from aporia.ir.operators import OPERATORS, UnitRule
 from tests.execute.helpers import KINDS, PRECISIONS, awkward_numbers, awkward_points, compiled, model_of, run
 from tests.execute.wild_models import ARITHMETIC, NUMERIC, wild_source

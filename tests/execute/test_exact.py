@@ -5,7 +5,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from aporia.execute.exact import ExactReference
+from aporia.execute.exact.reference import ExactReference
 from aporia.ir.operators import OPERATORS
 from tests.execute.helpers import (
     PRECISIONS,

@@ -7,7 +7,7 @@ import pytest
 
 from aporia.evidence.instrument import instrument
 from aporia.execute.backends import BackendUnavailable, build_executor
-from aporia.execute.enclosure import Enclosure
+from aporia.execute.enclosure.encloser import Enclosure
 from tests.execute.helpers import assert_same_runs, awkward_points, compiled, model_of, run
 from tests.execute.wild_models import ARITHMETIC, wild_source
 
@@ -37,9 +37,9 @@ def test_batch_holds_only_the_values_that_are_still_needed(lines):
 
 @pytest.mark.parametrize("seed", range(300, 330))
 def test_dropping_values_and_lanes_changes_no_run(seed, monkeypatch):
-    monkeypatch.setattr("aporia.execute.batch._FEW_REGISTERS", 0)
-    monkeypatch.setattr("aporia.execute.batch._MOST_BYTES", 4000)
-    monkeypatch.setattr("aporia.execute.lifetimes._STRETCH", 1 + seed % 3)
+    monkeypatch.setattr("aporia.execute.floats.batch._FEW_REGISTERS", 0)
+    monkeypatch.setattr("aporia.execute.floats.batch._MOST_BYTES", 4000)
+    monkeypatch.setattr("aporia.execute.walk.lifetimes._STRETCH", 1 + seed % 3)
     source = wild_source(seed, ARITHMETIC)
     model = instrument(compiled(source)).model
     points = awkward_points(model, np.random.default_rng(seed), 21)
@@ -47,7 +47,7 @@ def test_dropping_values_and_lanes_changes_no_run(seed, monkeypatch):
 
 
 def test_boxes_enclosed_a_few_at_a_time_keep_their_order(monkeypatch):
-    monkeypatch.setattr("aporia.execute.enclosure._MOST_INTERVALS", 8)
+    monkeypatch.setattr("aporia.execute.enclosure.encloser._MOST_INTERVALS", 8)
     lo = np.linspace(1, 1.8, 5)[:, None]
     verdicts = Enclosure(model_of(X, "require x < 1.5")).enclose(lo, lo + 0.2)
     assert verdicts.holds.tolist() == [True, True, False, False, False]

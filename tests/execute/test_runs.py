@@ -73,7 +73,7 @@ def test_a_hopeless_loop_is_flagged_on_entry(engine):
 
 
 def test_the_step_limit_cuts_the_same_pass_everywhere(engine, monkeypatch):
-    for module in ("scalar", "loop_walker", "native.kernel"):
+    for module in ("floats.scalar", "walk.loops", "native.kernel"):
         monkeypatch.setattr(f"aporia.execute.{module}.STEP_LIMIT", 500)
     model = model_of(
         "input n in [1, 200]",

@@ -1,10 +1,10 @@
 from aporia.analysis.evaluate import evaluate
+from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import load_text
 from aporia.evidence.equip import equip
-from aporia.findings.examiner import Witness
-from aporia.syntax.spans import split_lines
+from aporia.findings.blame.examiner import Witness
+from aporia.source.spans import split_lines
 
 
 def model(body):

@@ -10,7 +10,7 @@ from aporia.analysis.evaluate import evaluate
 from aporia.evidence.space import Space
 from aporia.execute.executor import keep_going
 from aporia.findings.explain import DETAILED_FINDINGS, explain
-from aporia.findings.region import describe, edge
+from aporia.findings.region.extent import describe, edge
 from aporia.findings.spelling import within
 from tests.findings.helpers import analysed, findings, model, text_at
 from tests.helpers import loaded

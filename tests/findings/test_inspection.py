@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from aporia.execute.backends import build_executor
-from aporia.findings.inspection import REMEMBERED_STEPS, TRACE_VALUES, Inspector, thinned_traces
-from aporia.findings.step import Step
+from aporia.findings.blame.inspection import REMEMBERED_STEPS, TRACE_VALUES, Inspector, thinned_traces
+from aporia.findings.blame.step import Step
 from tests.findings.helpers import model
 
 

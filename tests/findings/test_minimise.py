@@ -1,8 +1,8 @@
 import pytest
 
-from aporia.findings.examiner import Witness
-from aporia.findings.minimise import EXECUTIONS, minimise
-from aporia.findings.oracles import oracle_for
+from aporia.findings.blame.examiner import Witness
+from aporia.findings.minimise.oracles import oracle_for
+from aporia.findings.minimise.shrink import EXECUTIONS, minimise
 from tests.findings.helpers import analysed, witness_at
 
 WELL = "input x in [0, 1]\ninput y in [-5, 5]\nrequire x < 0.42 or x > 0.58"

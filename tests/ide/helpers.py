@@ -1,5 +1,5 @@
-from aporia.analysis.ide.snapshot import Snapshot
-from aporia.syntax.spans import Span, split_lines
+from aporia.ide.snapshot import Snapshot
+from aporia.source.spans import Span, split_lines
 
 INPUTS = "  input v : m/s in [0, 10]\n  input t : s in [1, 2]\n"
 

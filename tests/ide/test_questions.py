@@ -1,15 +1,15 @@
 import pytest
 
-from aporia.analysis.ide.bounds import Range, find_bounds
-from aporia.analysis.ide.completion import complete
-from aporia.analysis.ide.hover import hover
-from aporia.analysis.ide.navigation import RenameError, rename, symbol_at
-from aporia.analysis.ide.outline import folds, outline, words
-from aporia.analysis.ide.relocation import Relocation
-from aporia.analysis.ide.signatures import signature
-from aporia.analysis.ide.snapshot import Snapshot
 from aporia.execute.executor import keep_going
-from aporia.syntax.diagnostics import apply_edits
+from aporia.ide.bounds import Range, find_bounds
+from aporia.ide.completion import complete
+from aporia.ide.hover import hover
+from aporia.ide.navigation import RenameError, rename, symbol_at
+from aporia.ide.outline import folds, outline, words
+from aporia.ide.relocation import Relocation
+from aporia.ide.signatures import signature
+from aporia.ide.snapshot import Snapshot
+from aporia.source.edits import apply_edits
 from tests.ide.helpers import cursor, model, selection, under
 
 LOOP = "state s = 0\n  loop 3 {\n    let step = 1\n    advance s = s + step\n    watch s\n  }\n  "

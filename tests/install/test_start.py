@@ -15,4 +15,5 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
     heavy = {"numpy", "scipy", "pint", "lark", "flint", "pydantic", "rich", "textual", "pygls", "psutil", "llvmlite"}
     assert heavy.isdisjoint(modules)
     engine = {name for name in modules if name.startswith("aporia.") and not name.startswith("aporia.cli")}
-    assert engine <= {"aporia.analysis", "aporia.analysis.settings"}  # the defaults that the help shows
+    # The help shows the default settings.
+    assert engine <= {"aporia.analysis", "aporia.analysis.settings", "aporia.errors"}

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir.fingerprint import fingerprint
 from aporia.ir.text import from_text, to_text
 from aporia.ir.verify import InvalidModel
-from aporia.semantics.compile import compile_source
-from tests.syntax.helpers import EVERYTHING, model_of
+from tests.frontends.syntax.helpers import EVERYTHING, model_of
 
 
 def expression(rng, depth):

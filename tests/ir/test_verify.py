@@ -5,7 +5,7 @@ import pytest
 from aporia.ir import model as ir
 from aporia.ir.limits import BLOCK_LIMIT, INPUT_LIMIT
 from aporia.ir.verify import InvalidModel, verify
-from aporia.syntax.spans import NOWHERE
+from aporia.source.spans import NOWHERE
 
 X = ir.Input("x", "", "real", 0.0, 1.0, NOWHERE)
 BASE = ir.Model("m", "", "f64", (X,), (), (), (), (), (), (), (), ("",) * 8, NOWHERE)

@@ -3,7 +3,7 @@
 import pytest
 
 import aporia
-from aporia.analysis.sources import load_text
+from aporia.analysis.load import load_text
 from aporia.render.text import render_report
 from tests.limits.models import model
 

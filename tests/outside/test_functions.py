@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import aporia
-from aporia.analysis.sources import load_text
+from aporia.analysis.load import load_text
 from aporia.render.text import render_report
 from aporia.testing import assert_trusted
 from tests.outside.helpers import APORIA, CLEAN, FAILING, OUTSIDE, ROOT, strict_json, write

@@ -1,6 +1,6 @@
+from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import load_text
 from aporia.bench.metrics import score
 
 

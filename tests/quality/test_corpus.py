@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from aporia.analysis.sources import ModelError, load_text
+from aporia.analysis.load import ModelError, load_text
 from aporia.bench.corpus import read_corpus
 from aporia.bench.verify import verify
 from tests.quality.helpers import scored

@@ -7,7 +7,7 @@ from itertools import pairwise
 from aporia.analysis.report import Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
 from aporia.evidence.space import Space
 from aporia.findings.finding import Finding, Minimised, TraceValues, Value
-from aporia.syntax.spans import NOWHERE, Span
+from aporia.source.spans import NOWHERE, Span
 
 HOSTILE = "</script><img src=x onerror=document.title='run'> [bold]loud[/bold] [/] \x1b[2J\x1b]0;title\x07 \u202e"
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from aporia.analysis.projection import Projection, Shade, Stretch, View, shade_of
 from aporia.render.picture import ticks
+from aporia.render.projection import Projection, Shade, Stretch, View, shade_of
 from tests.render.reports import cell, choice, count, finding, grid, real, report, spring
 
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from lsprotocol import types
 from pytest_lsp import client_capabilities, make_test_lsp_client
 
-from aporia.syntax.spans import split_lines
+from aporia.source.spans import split_lines
 
 SERVER = [sys.executable, "-c", "from aporia.cli.main import main; main()", "lsp"]
 # Far longer than anything takes, as tests share their cores.

@@ -10,8 +10,8 @@ import pytest
 from lsprotocol import types
 from pygls.workspace import Workspace
 
-from aporia.analysis.background.worker import Worker
-from aporia.syntax.caches import clear_memos
+from aporia.frontends.ap.caches import clear_memos
+from aporia.ide.background import Worker
 from aporia_server.buffer import Buffer
 from aporia_server.main import create_server
 from tests.server.helpers import DRAG

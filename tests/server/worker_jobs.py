@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from aporia.analysis.background.jobs import Progress
+from aporia.ide.jobs import Progress
 
 
 def chatter(context):

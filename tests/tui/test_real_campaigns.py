@@ -8,8 +8,8 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from aporia.analysis.background.worker import Worker
 from aporia.cli.main import build_app
+from aporia.ide.background import Worker
 from tests.render.reports import ROOT
 from tests.tui.helpers import SMALL, ScriptedWorker, dashboard, save, see
 

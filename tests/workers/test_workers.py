@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from aporia.analysis.parallel.local_child import worker_checkpoint
-from aporia.analysis.parallel.workers import WorkersFailed, open_workers
-from aporia.analysis.settings import SettingsError
+from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled
+from aporia.workers.local_child import worker_checkpoint
+from aporia.workers.pool import WorkersFailed, open_workers
 from tests.outside.helpers import CLEAN, FAILING, OUTSIDE, aporia, assert_all_end, noted, program, write
 
 QUIET = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

@@ -9,8 +9,8 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from aporia.analysis.background.worker import Worker
 from aporia.bench.corpus import bundled_corpus
+from aporia.ide.background import Worker
 from aporia_tui.bench import BenchScreen, read_bench
 from aporia_tui.commands import COMMANDS
 from aporia_tui.dashboard import Dashboard

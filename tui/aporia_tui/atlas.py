@@ -12,12 +12,12 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from aporia.analysis.projection import Projection, View
 from aporia.analysis.report import Cell, Report
 from aporia.evidence.space import Axis
 from aporia.findings.words import apart
 from aporia.render.diagnostics import printable
 from aporia.render.picture import MAP_FRAME_LINES, STRIP_FRAME_LINES, Drawing, caption, draw
+from aporia.render.projection import Projection, View
 from aporia_tui.strips import strips
 
 # The cell under the mouse is described in place of the legend.

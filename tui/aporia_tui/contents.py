@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
+from aporia.analysis.load import ModelError
 from aporia.analysis.report import PROVED_MEANS, Report
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import ModelError
 from aporia.findings.finding import Finding
 from aporia.findings.words import number, percent
 from aporia.render import phrases

@@ -13,11 +13,12 @@ from textual.containers import Container, Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
+from aporia.analysis.load import ModelError
 from aporia.analysis.report import Report
-from aporia.analysis.settings import STRATEGIES, SettingsError
-from aporia.analysis.sources import ModelError
+from aporia.analysis.settings import STRATEGIES
 from aporia.archive.errors import ArchiveDamaged
 from aporia.bench.stored import BenchError
+from aporia.errors import SettingsError
 from aporia.render import phrases
 from aporia_tui import contents, listing, outside
 from aporia_tui.atlas import AtlasPane

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aporia.analysis.background.jobs import Progress
-from aporia.analysis.background.worker import Job
+from aporia.analysis.load import LoadedModel, ModelError, find_models
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
-from aporia.analysis.sources import LoadedModel, ModelError, find_models
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
+from aporia.ide.background import Job
+from aporia.ide.jobs import Progress
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.margins import Margin, Note, finding_margin, report_margin
 from aporia.render.text import ALARM, CALM
-from aporia.syntax.spans import NOWHERE, Span, split_lines
+from aporia.source.spans import NOWHERE, Span, split_lines
 
 NOTE_STYLES = {"blame": ALARM, "fails": ALARM, "proved": CALM, "held": "dim", "untested": "dim", "aside": "dim"}
 _ORIGIN = f"bold underline {ALARM}"

@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from aporia.analysis.background.jobs import Campaign, JobCancelled, JobError, Progress
-from aporia.analysis.background.worker import Worker
 from aporia.analysis.config import settings_for
+from aporia.analysis.load import ModelError, load
 from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
-from aporia.analysis.settings import BUDGET_LIMIT, Settings, SettingsError
-from aporia.analysis.sources import ModelError, load
+from aporia.analysis.settings import BUDGET_LIMIT, Settings
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
+from aporia.errors import SettingsError
+from aporia.ide.background import Worker
+from aporia.ide.jobs import Campaign, JobCancelled, JobError, Progress
 from aporia_tui.entries import Entry
 
 # A save shows before the eye has moved from the editor to the dashboard.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from aporia.analysis.settings import SettingsError
+from aporia.errors import SettingsError
 
 DEFAULT_TIMEOUT_MS = 5000
 

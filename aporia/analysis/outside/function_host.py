@@ -10,10 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from aporia.analysis.child_processes import claim_standard_streams
 from aporia.execute.executor import keep_going
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, json_line, write_answer
 from aporia.execute.external.function import FunctionSimulator, describe
+from aporia.workers.children import claim_standard_streams
 
 
 def main(target: str, inputs: list[str], outputs: list[str], vectorised: bool) -> None:

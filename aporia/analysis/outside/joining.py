@@ -8,7 +8,6 @@ from functools import partial
 
 from aporia.analysis.outside.code import OutsideCode, Program
 from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
-from aporia.analysis.parallel.workers import RemoteWorkers, Workers, WorkersFailed
 from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
@@ -16,6 +15,7 @@ from aporia.execute.executor import Checkpoint, Executor
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row
 from aporia.execute.external.executor import ExternalExecutor
 from aporia.ir.model import Assume, Instruction, Model
+from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 # Points differ in cost, so each worker gets several small shares rather than one large one.
 SHARES_PER_WORKER = 4

@@ -9,8 +9,8 @@ from aporia.bench.selector.policies import Regret, fastest, regret_of
 from aporia.bench.selector.scoring import ScoredRow
 from aporia.bench.selector.training import fit, folds, held_out_choices
 from aporia.execute.executor import Floats
-from aporia.execute.selector import ENGINES, Prices, Selector
-from aporia.execute.workload import FEATURES
+from aporia.execute.selector.prediction import ENGINES, Prices, Selector
+from aporia.execute.selector.workload import FEATURES
 
 # A feature under this share of every engine's time tells nothing.
 _INFORMATIVE_SHARE = 0.02

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aporia.bench.selector.timings import Row, Timings, newest
 from aporia.bench.stored import BenchError
-from aporia.execute.selector import ENGINES
+from aporia.execute.selector.prediction import ENGINES
 
 # Times this close are the same time, as far as a benchmark can tell.
 TIE_RATIO = 1.05

@@ -6,7 +6,7 @@ from aporia.bench.selector.failures import KINDS
 from aporia.bench.selector.inspection import FeatureReport
 from aporia.bench.selector.policies import Regret
 from aporia.bench.tables import table
-from aporia.execute.workload import FEATURES
+from aporia.execute.selector.workload import FEATURES
 from aporia.render.diagnostics import printable
 
 

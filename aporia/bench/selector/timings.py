@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, field_validator
 
 from aporia.bench.stored import BenchError, Stored, read_json
-from aporia.execute.workload import FEATURES
+from aporia.execute.selector.workload import FEATURES
 
 Profile = Literal["serial", "parallel"]
 Status = Literal["ok", "warm_error", "warm_error_recovered", "timed_error"]

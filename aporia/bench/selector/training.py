@@ -11,8 +11,8 @@ from aporia.bench.selector.policies import regret_of
 from aporia.bench.selector.scoring import FOLDS, ScoredRow, score_rows
 from aporia.bench.selector.timings import Timings
 from aporia.bench.stored import BenchError
-from aporia.execute.selector import ENGINES, Prices, Selector, rank_engines
-from aporia.execute.workload import FEATURES
+from aporia.execute.selector.prediction import ENGINES, Prices, Selector, rank_engines
+from aporia.execute.selector.workload import FEATURES
 
 # Against columns of unit length: enough to share a price between features that move together, and no more.
 _RIDGE = 1e-3

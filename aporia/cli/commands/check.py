@@ -11,7 +11,7 @@ from aporia.cli.status import Status
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from aporia.analysis.sources import LoadedModel, ModelError
+    from aporia.analysis.load import LoadedModel, ModelError
 
 app = typer.Typer()
 
@@ -23,7 +23,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Parse models and check their names and units, without running them."""
-    from aporia.analysis.sources import ModelError
+    from aporia.analysis.load import ModelError
     from aporia.cli.printer import Printer
 
     printer, unusable = Printer(chosen_format(output, as_json)), False
@@ -36,7 +36,7 @@ def check(
 
 def outcomes(paths: list[Path]) -> "Iterator[LoadedModel | ModelError]":
     """One for each model, and one for each path that gives none."""
-    from aporia.analysis.sources import ModelError, find_models, load
+    from aporia.analysis.load import ModelError, find_models, load
 
     seen: set[Path] = set()
     for path in paths:

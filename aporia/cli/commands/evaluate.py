@@ -24,10 +24,10 @@ def evaluate(
 ) -> None:
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
-    from aporia.analysis.settings import SettingsError
-    from aporia.analysis.sources import ModelError, load
+    from aporia.analysis.load import ModelError, load
     from aporia.cli.formats import Format
     from aporia.cli.printer import Printer
+    from aporia.errors import SettingsError
     from aporia.render.evaluation import render_evaluation
 
     try:

@@ -9,7 +9,7 @@ from aporia.cli.output import say, show
 from aporia.cli.status import VERDICTS, Status, fail
 
 if TYPE_CHECKING:
-    from aporia.analysis.repairs import Step
+    from aporia.repair.repairs import Step
 
 app = typer.Typer()
 
@@ -28,14 +28,14 @@ def fix(
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
     from aporia.analysis.config import settings_for
-    from aporia.analysis.repairs import Repairer
-    from aporia.analysis.settings import SettingsError
-    from aporia.analysis.sources import ModelError, load_text, read_source
+    from aporia.analysis.load import ModelError, load_text, read_source
     from aporia.cli.commands.check import show_diagnostics
     from aporia.cli.files import overwrite
     from aporia.cli.progress import Bar
+    from aporia.errors import SettingsError
     from aporia.render.diagnostics import printable
     from aporia.render.phrases import blamed, counted
+    from aporia.repair.repairs import Repairer
 
     try:
         original = read_source(file)

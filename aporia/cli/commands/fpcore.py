@@ -12,8 +12,8 @@ from aporia.cli.output import say
 from aporia.cli.status import Status, fail
 
 if TYPE_CHECKING:
-    from aporia.syntax.fpcore import Benchmark
-    from aporia.syntax.fpcore_model import Translation
+    from aporia.frontends.fpcore.model import Translation
+    from aporia.frontends.fpcore.reader import Benchmark
 
 app = typer.Typer()
 
@@ -34,8 +34,8 @@ def import_(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is already there.")] = False,
 ) -> None:
     """Write one model for each benchmark in an FPCore file (FPBench, Herbie)."""
-    from aporia.syntax.fpcore_model import Ranges, argument_names, translate
-    from aporia.syntax.fpcore_ranges import UNBOUNDED
+    from aporia.frontends.fpcore.model import Ranges, argument_names, translate
+    from aporia.frontends.fpcore.ranges import UNBOUNDED
 
     ranges = Ranges(
         {name.strip(): _interval(text, "--range NAME=") for name, _, text in (n.rpartition("=") for n in named or ())},
@@ -67,23 +67,23 @@ def _interval(text: str, option: str) -> tuple[float, float]:
 
 
 def _read(file: Path) -> "list[Benchmark]":
-    from aporia.syntax import fpcore
+    from aporia.frontends.fpcore import reader
 
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            benchmarks = fpcore.read(stream.read(fpcore.SIZE_LIMIT + 1))
+            benchmarks = reader.read(stream.read(reader.SIZE_LIMIT + 1))
     except OSError as error:
         fail(f"cannot read {file}: {error.strerror}", Status.UNUSABLE_MODEL)
     except UnicodeDecodeError:
         fail(f"{file} is not UTF-8; save it as UTF-8", Status.UNUSABLE_MODEL)
-    except fpcore.FPCoreError as error:
+    except reader.FPCoreError as error:
         fail(f"{file}: {error}", Status.UNUSABLE_MODEL)
     return benchmarks or fail(f"{file} holds no FPCore benchmark", Status.UNUSABLE_MODEL)
 
 
 def _refusal(source: str) -> str:
     """Why the compiler would refuse the model, as it does one that is past a limit of the language."""
-    from aporia.analysis.sources import ModelError, load_text
+    from aporia.analysis.load import ModelError, load_text
 
     try:
         load_text(source)

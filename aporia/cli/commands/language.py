@@ -37,7 +37,7 @@ model NAME "the period of a pendulum" {
 @app.command()
 def new(name: Annotated[str, typer.Argument(help="The file to write; .ap is added if it is missing.")]) -> None:
     """Write a commented starter model."""
-    from aporia.syntax.tokens import scan
+    from aporia.frontends.ap.syntax.tokens import scan
 
     path = Path(name if name.endswith(".ap") else f"{name}.ap")
     if path.name == ".ap":
@@ -59,7 +59,7 @@ def new(name: Annotated[str, typer.Argument(help="The file to write; .ap is adde
 @app.command()
 def ir(file: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
     """Print the instructions (A-IR) that a model compiles to."""
-    from aporia.analysis.sources import ModelError, load
+    from aporia.analysis.load import ModelError, load
     from aporia.ir.text import to_text
 
     try:
@@ -75,7 +75,7 @@ def fmt(
     check: Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")] = False,
 ) -> None:
     """Lay models out in the standard way."""
-    from aporia.analysis.sources import ModelError, find_models
+    from aporia.analysis.load import ModelError, find_models
 
     try:
         files = find_models(paths)
@@ -102,9 +102,9 @@ def fmt(
 
 def _formatted(file: Path) -> str | None:
     """None if the file is already laid out."""
-    from aporia.analysis.sources import ModelError, read_source
-    from aporia.syntax.formatter import format_source
-    from aporia.syntax.parser import parse
+    from aporia.analysis.load import ModelError, read_source
+    from aporia.frontends.ap.syntax.formatter import format_source
+    from aporia.frontends.ap.syntax.parser import parse
 
     text = read_source(file)
     if problems := parse(text).diagnostics:

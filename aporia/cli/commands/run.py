@@ -60,12 +60,12 @@ def run(
     Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
     """
     from aporia.analysis.config import settings_for
-    from aporia.analysis.parallel.workers import open_workers
-    from aporia.analysis.settings import SettingsError
     from aporia.cli.commands.check import outcomes
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan, read_ranges
+    from aporia.errors import SettingsError
+    from aporia.workers.pool import open_workers
 
     flags = {
         "budget": budget,

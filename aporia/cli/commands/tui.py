@@ -19,10 +19,10 @@ def tui(
     ] = None,
 ) -> None:
     """Explore models and their atlases in a dashboard."""
-    from aporia.analysis.garbage import collect_rarely
-    from aporia.analysis.sources import ModelError
+    from aporia.analysis.load import ModelError
     from aporia.archive.errors import ArchiveDamaged
     from aporia.bench.stored import BenchError
+    from aporia.ide.garbage import collect_rarely
     from aporia.render.diagnostics import printable
     from aporia_tui.app import open_app
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from aporia.execute.library import LIBRARY, c_function
+from aporia.execute.floats.library import LIBRARY, c_function
 
 # Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
 WIDTH = 16

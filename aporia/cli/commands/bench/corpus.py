@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aporia.analysis.settings import CHANNELS, STRATEGIES, Settings, SettingsError
+from aporia.analysis.settings import CHANNELS, STRATEGIES, Settings
 from aporia.cli.files import overwrite
 from aporia.cli.output import say
 from aporia.cli.progress import gathered
 from aporia.cli.status import Status, complain, fail
+from aporia.errors import SettingsError
 
 if TYPE_CHECKING:
-    from aporia.analysis.parallel.workers import Workers
     from aporia.bench.corpus import Entry
     from aporia.bench.results import Plan, Results
+    from aporia.workers.pool import Workers
 
 app = typer.Typer()
 
@@ -69,7 +70,6 @@ def run(
 
     Nothing is measured unless the truth verifies.
     """
-    from aporia.analysis.parallel.workers import JOBS_LIMIT, open_workers
     from aporia.bench.baseline import regressions, shared_rows
     from aporia.bench.corpus import fingerprint
     from aporia.bench.results import Plan, Results
@@ -77,6 +77,7 @@ def run(
     from aporia.bench.sweep import trials
     from aporia.bench.tables import results_text
     from aporia.execute.machine import core_count
+    from aporia.workers.pool import JOBS_LIMIT, open_workers
 
     entries = _entries(corpus, names)
     plan = Plan(
@@ -120,10 +121,10 @@ def explain(
 
     Shows what each family spent and found, and the calibration, correlations and evidence.
     """
-    from aporia.analysis.parallel.workers import Workers
+    from aporia.analysis.load import ModelError, load_text
     from aporia.analysis.run import analyse
-    from aporia.analysis.sources import ModelError, load_text
     from aporia.bench.explain import explanation
+    from aporia.workers.pool import Workers
 
     entry, *others = _entries(corpus, [name])
     if others:
@@ -139,8 +140,8 @@ def explain(
 
 @contextmanager
 def _ending(status: Status) -> Iterator[None]:
-    from aporia.analysis.parallel.workers import WorkersFailed
     from aporia.bench.stored import BenchError
+    from aporia.workers.pool import WorkersFailed
 
     try:
         yield

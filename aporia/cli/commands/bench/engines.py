@@ -67,7 +67,7 @@ def train(serial: Serial, parallel: Parallel, out: Out, force: Force = False) ->
     from aporia.bench.selector.policies import Regret
     from aporia.bench.selector.text import regrets_text
     from aporia.bench.selector.timings import read_pair
-    from aporia.execute.selector import ARTIFACT_VARIABLE
+    from aporia.execute.selector.prediction import ARTIFACT_VARIABLE
 
     with _clear_errors():
         trained, report = training.train(read_pair(serial, parallel))
@@ -106,7 +106,7 @@ def compare(
     from aporia.bench.selector.scoring import score_rows
     from aporia.bench.selector.text import regrets_text
     from aporia.bench.selector.timings import read_pair
-    from aporia.execute.selector import SHIPPED_ARTIFACT, read_selector
+    from aporia.execute.selector.prediction import SHIPPED_ARTIFACT, read_selector
 
     with _clear_errors():
         pair = read_pair(serial, parallel)
@@ -148,7 +148,7 @@ def _claim(folder: Path, names: tuple[str, ...], force: bool) -> list[Path]:
 @contextmanager
 def _clear_errors() -> Iterator[None]:
     from aporia.bench.stored import BenchError
-    from aporia.execute.selector import DamagedArtifact
+    from aporia.execute.selector.prediction import DamagedArtifact
 
     try:
         yield

@@ -1,1 +1,0 @@
-"""One warm child process, which keeps an editor or the dashboard responsive while a campaign runs."""

@@ -1,1 +1,0 @@
-"""Work shared among processes or machines: `--jobs` and `--scheduler`."""

@@ -1,0 +1,1 @@
+"""The measured channels, and their fusion into one risk."""

@@ -1,0 +1,1 @@
+"""Runs on boxes of inputs, whose outcome holds for every point in the box."""

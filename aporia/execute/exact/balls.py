@@ -1,0 +1,178 @@
+"""The number domain of the exact reference: one point's floats, each beside a ball that holds its exact value."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from aporia.execute.executor import Bools, Ints
+from aporia.execute.floats.library import LIBRARY, c_function, numpy_scalar_function
+from aporia.execute.floats.numbers import number_table
+from aporia.execute.plan import Plan, pass_count
+from aporia.execute.walk.domain import Action, Domain
+from aporia.execute.walk.walker import Walker
+from aporia.ir.model import Assume, Loop, Operation, Require, Watch
+from aporia.ir.operators import OPERATORS
+
+# The float and its ball; or a truth value and None.
+Pair = tuple[Any, Any]
+
+_NAN = arb("nan")
+# An operand known to this many bits is outside a function's domain, not merely too vague for it.
+_SHARP_BITS = 100
+
+
+def _cbrt(x: arb) -> arb:
+    return x if x.is_zero() else -(-x).root(3) if x < 0 else x.root(3)
+
+
+def _hypot(a: arb, b: arb) -> arb:
+    return (a * a + b * b).nonnegative_part().sqrt()
+
+
+def _lgamma(x: arb) -> arb:
+    return x.lgamma() if x > 0 else (arb.pi() / abs(x.sin_pi())).log() - (1 - x).lgamma()
+
+
+def _min(a: arb, b: arb) -> arb:
+    return a if a <= b else b if b <= a else a.min(b)
+
+
+def _max(a: arb, b: arb) -> arb:
+    return a if a >= b else b if b >= a else a.max(b)
+
+
+# The operations whose exact value follows from the exact operands alone.
+BALL_TABLE: dict[str, Callable[..., arb]] = {
+    **{
+        name: getattr(arb, name)
+        for name in ("sqrt", "exp", "expm1", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "atan2")
+    },
+    **{name: getattr(arb, name) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc")},
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "pow": operator.pow,
+    "fma": lambda a, b, c: a * b + c,
+    "abs": abs,
+    "min": _min,
+    "max": _max,
+    "hypot": _hypot,
+    "cbrt": _cbrt,
+    "ln": arb.log,
+    "log2": lambda x: x.log() / arb.const_log2(),
+    "log10": lambda x: x.log() / arb.const_log10(),
+    "gamma": arb.gamma,
+    "lgamma": _lgamma,
+}
+# These take the whole number that the run took.
+WHOLE = frozenset({"floor", "ceil", "round", "trunc", "sign"})
+
+
+class BallDomain(Domain[Pair]):
+    """Computes at flint's current precision. To see every value, override `operation` and wrap what it returns."""
+
+    def __init__(self, plan: Plan, backend: str) -> None:
+        self._plan = plan
+        self._floats = number_table(plan.float_type, numpy_scalar_function if backend == "batch" else c_function)
+        self._constants: list[Pair] = [(plan.float_type(number), arb(number)) for number in plan.numbers.values()]
+        self._constants += [(truth, None) for truth in plan.truths.values()]
+        self.begin()
+
+    def begin(self) -> None:
+        """Called before each run, and so again when a point is retried at a higher precision."""
+        self.left_domain = False
+        self.firsts: dict[int, arb] = {}  # of each trace
+        self.departures: dict[int, arb] = {}  # the furthest that each trace has been from its first value
+
+    def constants(self, lanes: int) -> Sequence[Pair]:
+        return self._constants
+
+    def operation(self, operation: Operation) -> Callable[..., Pair]:
+        name = operation.operator
+        rounded = self._floats[name]
+        if OPERATORS[name].gives_truth:
+            return lambda *operands: (rounded(*[operand[0] for operand in operands]), None)
+        if name in WHOLE:
+            return lambda x: (whole := rounded(x[0]), arb(float(whole)) if math.isfinite(whole) else _NAN)
+        if self._plan.is_square(operation):
+            return lambda x, _: (x[0] * x[0], x[1] * x[1])
+        match name:
+            case "add":
+                return lambda a, b: (a[0] + b[0], a[1] + b[1])
+            case "sub":
+                return lambda a, b: (a[0] - b[0], a[1] - b[1])
+            case "mul":
+                return lambda a, b: (a[0] * b[0], a[1] * b[1])
+            case "div":
+                return self._divide
+            case "mod":
+                return lambda a, b: (rounded(a[0], b[0]), _remainder(a, b))
+            case "select":
+                return lambda truth, a, b: a if truth[0] else b
+        exact = BALL_TABLE[name]
+        may_fail = name in LIBRARY or name == "sqrt"
+
+        def compute(*operands: Pair) -> Pair:
+            floats, balls = zip(*operands, strict=True)
+            value, ball = rounded(*floats), exact(*balls)
+            if may_fail and value != value and not ball.is_finite() and not any(map(math.isnan, floats)):
+                self.left_domain |= _is_outside(name, balls)
+            return value, ball
+
+        return compute
+
+    def _divide(self, a: Pair, b: Pair) -> Pair:
+        if not b[0] and b[1].is_zero():
+            self.left_domain = True
+        return a[0] / b[0], a[1] / b[1]
+
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Pair]) -> Action | None:
+        registers = walker.registers
+        match statement:
+            case Require():
+                return None
+            case Assume(condition):
+
+                def perform() -> None:
+                    walker.excluded[0] |= not registers[condition][0]
+
+            case Watch(trace, source):
+
+                def perform() -> None:
+                    ball = registers[source][1]
+                    departure = abs(ball - self.firsts.setdefault(trace, ball))
+                    self.departures[trace] = self.departures.get(trace, departure).max(departure)
+
+        return perform
+
+    def verdict(self, truth: Pair) -> bool:
+        return bool(truth[0])
+
+    def outcomes(self, truth: Pair) -> tuple[Bools, Bools]:
+        return np.array([bool(truth[0])]), np.array([not truth[0]])
+
+    def counts(self, count: Pair) -> tuple[Ints, Ints]:
+        counts = np.array([pass_count(count[0])])
+        return counts, counts
+
+
+def _is_outside(name: str, balls: Sequence[arb]) -> bool:
+    lo, hi = OPERATORS[name].domain
+    if name == "pow":
+        return bool(balls[0] < 0 and balls[1].rel_accuracy_bits() > _SHARP_BITS)
+    return bool(balls[0] < lo or balls[0] > hi)
+
+
+def _remainder(a: Pair, b: Pair) -> arb:
+    if not (math.isfinite(a[0]) and math.isfinite(b[0]) and b[0]):
+        return _NAN
+    quotient = Fraction(float(a[0])) // Fraction(abs(float(b[0])))
+    remainder: arb = a[1] - quotient * abs(b[1])
+    return remainder

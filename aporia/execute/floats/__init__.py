@@ -1,0 +1,1 @@
+"""Floating-point runs without a compiler: one point at a time, or many in NumPy."""

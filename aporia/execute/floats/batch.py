@@ -1,0 +1,128 @@
+"""Many points at once, one NumPy call for each operation."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, Runs, keep_going
+from aporia.execute.floats.lanes import Lanes, lane_table, pass_counts
+from aporia.execute.plan import Plan
+from aporia.execute.tally import Tally, checked_points, returned_registers
+from aporia.execute.walk.domain import Action, LaneDomain
+from aporia.execute.walk.lifetimes import Lifetimes
+from aporia.execute.walk.walker import Walker
+from aporia.ir.limits import STEP_LIMIT
+from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
+
+# More lanes than this gain nothing, and their registers leave the cache.
+_MOST_LANES = 4096
+# A model with fewer registers than this is spared the work of dropping their values: they take 16 MB at most.
+_FEW_REGISTERS = 500
+# Fewer lanes run at once where the values that must be held together would take more than this.
+_MOST_BYTES = 50_000_000
+
+
+class BatchExecutor:
+    name = "batch"
+
+    def __init__(self, model: Model, checkpoint: Checkpoint = keep_going) -> None:
+        self._plan = Plan(model)
+        self._checkpoint = checkpoint
+        self._domain = _FloatDomain(self._plan)
+        self._returned = returned_registers(self._plan)
+        lifetimes = Lifetimes(self._returned) if model.register_count > _FEW_REGISTERS else None
+        self._walker = Walker(self._plan, self._domain, checkpoint, lifetimes=lifetimes)
+        held = len(self._plan.numbers) + lifetimes.most_alive if lifetimes else model.register_count
+        self._lanes = min(1 + _MOST_BYTES // (8 * max(held, 1)), _MOST_LANES)
+
+    def execute(self, points: Floats, trace_length: int = 0) -> Runs:
+        points = checked_points(self._plan, points)
+        tally = Tally(self._plan, len(points), trace_length)
+        with np.errstate(all="ignore"):
+            for start in range(0, len(points), self._lanes):
+                self._checkpoint()
+                self._run(points, tally, slice(start, start + self._lanes))
+        return tally.runs()
+
+    def _run(self, points: Floats, tally: Tally, rows: slice) -> None:
+        walker, domain = self._walker, self._domain
+        domain.broken_at, domain.traces = tally.broken_at[rows], tally.traces[rows]
+        walker.run(list(points[rows].T.astype(self._plan.float_type, order="C")), len(domain.broken_at))
+        if self._returned:
+            tally.values[rows] = np.array([walker.registers[register] for register in self._returned]).T
+        tally.excluded[rows], tally.halted[rows], tally.steps[rows] = walker.excluded, walker.halted, walker.steps
+        if self._plan.loops:
+            tally.unconverged[rows], tally.passes[rows] = walker.unconverged, walker.passes
+        for trace, loop in domain.watched_in.items():
+            tally.trace_lengths[rows, trace] = 1 if loop is None else walker.total_passes[:, loop.index]
+
+
+class _FloatDomain(LaneDomain[Lanes]):
+    broken_at: Ints
+    traces: Floats
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._table = lane_table(plan.float_type)
+        self._numbers = np.array(list(plan.numbers.values()), plan.float_type)[:, None]
+        self.watched_in: dict[int, Loop | None] = {}
+
+    def constants(self, lanes: int) -> Sequence[Lanes]:
+        return [*self._numbers.repeat(lanes, axis=1), *(np.full(lanes, truth) for truth in self._plan.truths.values())]
+
+    def operation(self, operation: Operation) -> Callable[..., Lanes]:
+        if self._plan.is_square(operation):
+            return lambda x, _: x * x
+        return self._table[operation.operator]
+
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Lanes]) -> Action:
+        registers = walker.registers
+        match statement:
+            case Require(rule, condition):
+
+                def perform() -> None:
+                    holds = registers[condition]
+                    if np.count_nonzero(holds) < len(holds):
+                        broken_at, lanes = self.broken_at[:, rule], walker.lanes
+                        fresh = ~(holds | walker.halted[lanes]) & (broken_at[lanes] == 0)
+                        if np.count_nonzero(fresh):
+                            broken_at[lanes[fresh]] = walker.visits(loop)[fresh]
+
+            case Assume(condition):
+
+                def perform() -> None:
+                    walker.excluded |= ~(registers[condition] | walker.halted)
+
+            case Watch(trace, source):
+                self.watched_in[trace] = loop
+
+                def perform() -> None:
+                    length = self.traces.shape[2]
+                    if length and (loop is None or walker.current_pass[loop.index] <= length):
+                        positions = walker.visits(loop) - 1
+                        kept = positions < length
+                        self.traces[walker.lanes[kept], trace, positions[kept]] = registers[source][kept]
+
+        return perform
+
+    def verdict(self, truth: Lanes) -> bool | None:
+        holding = np.count_nonzero(truth)
+        return False if not holding else True if holding == len(truth) else None
+
+    def outcomes(self, truth: Lanes) -> tuple[Bools, Bools]:
+        return truth, ~truth
+
+    def counts(self, count: Lanes) -> tuple[Ints, Ints]:
+        counts = pass_counts(count, STEP_LIMIT + 1)
+        return counts, counts
+
+    def merge(self, truth: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+        return np.where(truth, then, otherwise)
+
+    def take(self, values: Sequence[Lanes], positions: Ints) -> list[Lanes]:
+        return [value[positions] for value in values]
+
+    def gather(self, parts: Sequence[Lanes], positions: Ints, lanes: int) -> Lanes:
+        value = np.empty(lanes, parts[0].dtype)
+        value[positions] = np.concatenate(parts)
+        return value

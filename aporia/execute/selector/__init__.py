@@ -1,0 +1,1 @@
+"""Which back end will be fastest for a campaign."""

@@ -1,0 +1,1 @@
+"""The one interpreter of branches and loops, over any kind of number."""

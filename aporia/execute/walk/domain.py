@@ -1,0 +1,89 @@
+"""What the walker asks of a kind of number."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from aporia.execute.executor import Bools, Ints
+from aporia.ir.model import Assume, Loop, Operation, Register, Require, Watch
+
+if TYPE_CHECKING:
+    from aporia.execute.walk.walker import Walker
+
+Value = TypeVar("Value")
+Action = Callable[[], None]
+
+
+class Domain(ABC, Generic[Value]):
+    """A value holds one number or truth value for each lane, and is never changed once made."""
+
+    @abstractmethod
+    def constants(self, lanes: int) -> Sequence[Value]:
+        """The plan's numbers, then its truths."""
+
+    @abstractmethod
+    def operation(self, operation: Operation) -> Callable[..., Value]:
+        """The function of the operands that computes this instruction. Asked for once."""
+
+    @abstractmethod
+    def statement(
+        self, statement: Require | Assume | Watch, loop: Loop | None, walker: "Walker[Value]"
+    ) -> Action | None:
+        """What to do at a statement that stands directly in `loop`. Asked for once."""
+
+    @abstractmethod
+    def verdict(self, truth: Value) -> bool | None:
+        """The truth value, if all lanes agree on it."""
+
+    @abstractmethod
+    def outcomes(self, truth: Value) -> tuple[Bools, Bools]:
+        """The lanes where it may hold, and those where it may not."""
+
+    @abstractmethod
+    def counts(self, count: Value) -> tuple[Ints, Ints]:
+        """The fewest and the most passes that a count asks of each lane."""
+
+
+class LaneDomain(Domain[Value]):
+    """A domain whose lanes can part ways."""
+
+    @abstractmethod
+    def merge(self, truth: Value, then: Value, otherwise: Value) -> Value: ...
+
+    @abstractmethod
+    def take(self, values: Sequence[Value], positions: Ints) -> list[Value]:
+        """Each value, in these lanes only."""
+
+    @abstractmethod
+    def gather(self, parts: Sequence[Value], positions: Ints, lanes: int) -> Value:
+        """Undo `take`. The positions are those of the parts, end to end, and name every lane."""
+
+
+@dataclass(frozen=True)
+class Progress(Generic[Value]):
+    """Where a loop stands after a pass."""
+
+    loop: Loop
+    carried: Sequence[Register]
+    before: Sequence[Value]  # what they held before the pass
+    done: int
+    fewest: Ints
+    most: Ints
+    pass_work: int
+
+
+class SetDomain(LaneDomain[Value]):
+    """A domain whose lanes each stand for many points, so that one lane can go both ways."""
+
+    @abstractmethod
+    def narrow(self, truth: Value, outcome: bool, among: Iterable[Register]) -> dict[Register, Value]:
+        """Tighter values for some of these registers, at the points where the truth value has this outcome."""
+
+    @abstractmethod
+    def detach(self, value: Value) -> Value:
+        """The same set with no known tie to other values, which a later pass might not have."""
+
+    @abstractmethod
+    def review(self, walker: "Walker[Value]", progress: Progress[Value]) -> Bools:
+        """After a pass, the lanes where further passes reach no new state. May widen the carried registers."""

@@ -1,0 +1,1 @@
+"""Which operation is to blame for a failure at one witness."""

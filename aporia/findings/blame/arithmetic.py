@@ -1,0 +1,128 @@
+"""Blames the operation that made a value NaN or infinite, or that lost its digits."""
+
+import math
+from dataclasses import replace
+
+from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
+from aporia.findings.blame.step import Step
+from aporia.findings.spelling import ALL_DIGITS, spelled
+from aporia.findings.words import apart, number
+from aporia.ir.operators import OPERATORS
+
+_LARGEST = {"f64": 1.7976931348623157e308, "f32": 3.4028234663852886e38}
+_SMALLEST_NORMAL = {"f64": 2.2250738585072014e-308, "f32": 1.1754943508222875e-38}
+# A step that multiplies the error by less than this has cost under a digit.
+_NOTABLE_GAIN = 10
+# One that multiplies it by this much is worth naming even where another is to blame.
+_GRAVE_GAIN = 1000
+_NOUNS = {"add": "a sum", "sub": "a subtraction", "mul": "a product", "div": "a quotient", "pow": "a power"}
+
+
+def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
+    step = value.spoiler
+    if step is None:
+        return replace(base, reason="it is given as infinite", culprit="model")
+    mechanism, reason = _how_spoilt(step)
+    exact = value.exact
+    is_ordinary = exact is not None and abs(exact) <= _LARGEST[precision]
+    # An operand that rounding pushed over the edge of a domain may leave the exact run exactly on that edge.
+    culprit: Culprit = "rounding" if is_ordinary else "model" if exact is not None else _culprit_of(step)
+    notes = []
+    if is_ordinary and exact is not None:
+        is_too_large = mechanism == "overflow" and not (
+            step.exact is not None and abs(step.exact) <= _LARGEST[precision]
+        )
+        what = f"the range of {precision}" if is_too_large else "rounding"
+        notes.append(f"{what} is at fault: in exact arithmetic the value is {number(exact, 10)}")
+    elif culprit == "rounding":
+        notes.append("rounding is at fault: the exact operand is inside the domain")
+    elif culprit == "model":
+        what = "has no value" if exact is None else f"is beyond the range of {precision}"
+        notes.append(f"the model is at fault: in exact arithmetic too it {what}")
+    if mechanism == "spoilt" and culprit == "rounding":
+        notes += _operand_notes(step)
+    if culprit == "rounding" and step.operands and (source := step.dominant()).loser and source.loss > _GRAVE_GAIN:
+        assert source.loser.instruction is not None
+        notes.append(
+            f"its operand lost its digits on line {source.loser.instruction.span.line}: {spelled(source.loser)}"
+        )
+    found = base.at(step, f"{spelled(step)} is {number(step.value)}", reason)
+    return replace(found, culprit=culprit, mechanism=mechanism, notes=(*base.notes, *notes))
+
+
+def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
+    """The step that cost most digits; or, where no one step did, the one at which the error mounts."""
+    base = replace(base, culprit="rounding", mechanism="loss")
+    step = value.loser
+    total = value.relative * 10.0 ** ALL_DIGITS[precision]
+    is_gradual = step is None or value.loss < _NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
+    if step is None or is_gradual:
+        step = _last_in_loop(value) or step or through_branches(value)
+        if not step.instruction:
+            return base
+        if step.pass_number:
+            found = base.at(step, "", "rounding error builds up from pass to pass")
+            return replace(found, blame=f"the error builds up here, over {step.pass_number:,} passes")
+        if step.operator in ("add", "sub") and all(step.arguments) and abs(step.value) == max(map(abs, step.arguments)):
+            return base.at(step, f"loses the smaller term: {spelled(step)}", "a small term is rounded away")
+        return base.at(step, f"rounds: {spelled(step)}", "it is rounded too far")
+    noun = _NOUNS.get(step.operator, step.operator)
+    if math.isinf(step.value):
+        return base.at(step, f"overflows: {spelled(step)}", f"{noun} overflows on the way")
+    if step.operator in ("add", "sub", "fma"):
+        return base.at(step, f"cancels: {spelled(step)}", f"{noun} cancels")
+    if abs(step.value) < _SMALLEST_NORMAL[precision] and abs(step.exact or 0) < _SMALLEST_NORMAL[precision]:
+        return base.at(step, f"underflows: {spelled(step)}", f"{noun} underflows on the way")
+    blame = f"magnifies rounding error {number(step.gain, 1)} times: {spelled(step)}"
+    return base.at(step, blame, f"{noun} magnifies the rounding of its operand")
+
+
+def through_branches(step: Step) -> Step:
+    """The step that computed the value which some `if`s handed on."""
+    while step.operator == "if" and step.operands and step.operands[1].instruction:
+        step = step.operands[1]
+    return step
+
+
+def _how_spoilt(step: Step) -> tuple[Mechanism, str]:
+    name, first, last = step.operator, step.arguments[0], step.arguments[-1]
+    if name == "if" or not all(map(math.isfinite, step.arguments)):
+        return "spoilt", "it is computed from a number that is not finite"
+    lo, hi = OPERATORS[name].domain
+    if name in ("div", "mod") and not last:
+        return "spoilt", "0 divided by 0" if name == "div" and not first else "division by zero"
+    if not lo <= first <= hi:
+        outside = f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo)}"
+        return "spoilt", f"{name} of {'a negative number' if lo == 0 else outside}"
+    if name == "pow" and (math.isnan(step.value) or not first):
+        return "spoilt", "a negative number to a fractional power" if first else "0 to a negative power"
+    if first in (lo, hi) or (name in ("gamma", "lgamma") and first <= 0):
+        return "spoilt", f"{name} of {number(first)}"
+    return "overflow", f"{_NOUNS.get(name, name)} overflows"
+
+
+def _culprit_of(step: Step) -> Culprit:
+    """For a value with no exact counterpart: whether the step that spoilt it fails on its exact operands too."""
+    if step.exact is not None or step.operator == "if":
+        return "unknown"
+    operands = [operand.exact for operand in step.operands]
+    if None in operands or not operands:
+        return "unknown"
+    lo, hi = OPERATORS[step.operator].domain
+    is_inside = (lo, hi) != (-math.inf, math.inf) and lo <= (operands[0] or 0) <= hi
+    return "rounding" if is_inside and math.isnan(step.value) else "model"
+
+
+def _operand_notes(step: Step) -> list[str]:
+    operand = step.operands[-1 if step.operator in ("div", "mod") else 0] if step.operands else None
+    if operand is None or operand.exact is None or operand.exact == operand.value:
+        return []
+    got, exact = apart(operand.value, operand.exact, digits=4)
+    return [f"the {'divisor' if step.operator == 'div' else 'operand'} came out as {got}, and is exactly {exact}"]
+
+
+def _last_in_loop(value: Step) -> Step | None:
+    """The latest step of a loop that the error came through."""
+    while value.operands and (not value.pass_number or value.operator == "if"):
+        value = value.dominant()
+    return value if value.pass_number else None

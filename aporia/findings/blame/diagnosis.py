@@ -1,0 +1,45 @@
+"""What went wrong at one witness, in parts that a message is put together from."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from aporia.findings.blame.step import Step
+from aporia.ir.model import Register
+from aporia.source.spans import Span
+
+Culprit = Literal["rounding", "model", "unknown"]
+# `spoilt` made a NaN or an infinity from ordinary numbers, `overflow` outgrew the format, `loss` lost digits.
+Mechanism = Literal["spoilt", "overflow", "loss", "other"]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    origin: Span
+    headline: str = ""  # "y is NaN"
+    reason: str = ""  # "sqrt of a negative number"
+    blame: str = ""  # "sqrt(-1) is NaN"
+    outcome: str = ""  # what the witness gave: "got 0, exact -1e-9"
+    culprit: Culprit = "unknown"
+    mechanism: Mechanism = "other"
+    register: Register | None = None  # of the instruction at the origin
+    calls: tuple[Span, ...] = ()
+    in_loop: bool = False
+    notes: tuple[str, ...] = ()
+
+    def at(self, step: Step, blame: str, reason: str = "") -> "Diagnosis":
+        """With this step as the origin. An input or a literal has no place of its own, and leaves it as it is."""
+        if not (instruction := step.instruction):
+            return self
+        return replace(
+            self,
+            origin=instruction.span,
+            register=instruction.target,
+            calls=instruction.calls,
+            in_loop=step.pass_number > 0,
+            blame=blame + in_pass(step.pass_number),
+            reason=reason,
+        )
+
+
+def in_pass(number: int) -> str:
+    return f" in pass {number:,}" if number else ""

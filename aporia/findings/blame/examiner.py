@@ -1,0 +1,281 @@
+"""Diagnoses a cause at one witness, running it again where that is allowed and can be afforded."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from aporia.evidence.causes import Cause
+from aporia.evidence.dataflow import Dataflow
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Point
+from aporia.evidence.observer import Observer
+from aporia.evidence.relations import companions, move_for
+from aporia.execute.executor import Checkpoint, Runs
+from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
+from aporia.findings.blame.contrast import blame_relation
+from aporia.findings.blame.convergence import blame_loop
+from aporia.findings.blame.diagnosis import Diagnosis, in_pass
+from aporia.findings.blame.inspection import Inspection, Inspector, thinned_traces
+from aporia.findings.blame.rules import blame_rule
+from aporia.findings.finding import TraceValues, Value
+from aporia.findings.spelling import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
+from aporia.findings.words import apart, number, percent
+from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
+from aporia.ir.model import Advance, Model, Relation, Watch, walk
+
+# Inspection takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
+INSPECTED_STEPS = 400_000
+# What the first may take alone, so that a long simulation still has its loudest finding explained.
+LONGEST_INSPECTION = 1_000_000
+# An inspection holds the whole model's values, and each costs at least as much as this many steps.
+_LEAST_STEPS = 4000
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A failing observation, of the campaign or of an oracle."""
+
+    observer: Observer
+    id: int
+
+    @property
+    def point(self) -> Point:
+        return self.observer.observations.points[self.id]
+
+    @property
+    def results(self) -> list[float]:
+        results: list[float] = self.observer.observations.table.results[self.id].tolist()
+        return results
+
+    @property
+    def steps(self) -> int:
+        return int(self.observer.observations.table.steps[self.id])
+
+
+def subject_of(model: Model, cause: Cause) -> str:
+    """What names a cause in a way that outlasts an edit elsewhere in the model."""
+    if cause.kind in ("rule", "relation"):
+        return (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
+    return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
+
+
+class Examiner:
+    def __init__(self, observer: Observer, execute: bool, checkpoint: Checkpoint) -> None:
+        self.model = observer.model
+        self.flow = Dataflow(self.model)
+        self.executions = 0
+        self.inspections: dict[Point, Inspection] = {}
+        self._observer = observer
+        self._execute = execute
+        self._checkpoint = checkpoint
+        self._tools = observer.ledger.instruments
+        self._steps_left = INSPECTED_STEPS
+        self._reruns: dict[Point, Runs] = {}
+
+    def diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
+        found, run = self._diagnose(cause, witness), self.inspections.get(witness.point)
+        if found.culprit != "model" or not (run and run.lenient_assume):
+            return found
+        note = f"rounding is at fault: in exact arithmetic the assume on line {run.lenient_assume.line} rules this out"
+        others = (other for other in found.notes if not other.startswith("the model is at fault"))
+        return replace(found, culprit="rounding", notes=(note, *others))
+
+    def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
+        base = Diagnosis(cause.span)
+        match cause.kind:
+            case "raised":
+                error = witness.observer.errors.get(witness.id, "")
+                return replace(base, headline="the outside code raises", reason=error.partition("\n")[0], blame=error)
+            case "step-limit":
+                blame = f"would take over {STEP_LIMIT:,} steps"
+                return replace(base, headline=f"a run exceeds {STEP_LIMIT:,} steps", blame=blame, culprit="model")
+            case "non-finite":
+                return self._non_finite(base, cause.index, witness)
+            case "rule":
+                return self._rule(base, cause.index, witness)
+            case "loop":
+                base = replace(base, headline="the loop does not converge", blame="reaches its cap")
+                passes = run.unconverged.get(cause.index) if (run := self._inspect(witness)) else None
+                return blame_loop(base, passes, self.model.precision) if passes else base
+            case "inaccurate":
+                return self._inaccurate(base, cause.index, witness)
+            case "anomaly":
+                return self._anomaly(base, cause.index, witness)
+        relation = self.model.relations[cause.index]
+        base = replace(
+            base, headline=f"{relation.text} fails", notes=(f"the check says: {relation.note}",) * bool(relation.note)
+        )
+        return (self._drift if relation.kind == "conserved" else self._relation)(base, relation, witness)
+
+    def values(self, witness: Witness) -> tuple[Value, ...]:
+        if run := self.inspections.get(witness.point):
+            return run.values()
+        return tuple(
+            Value(result.name, self.model.units[result.register], result.span, value, None)
+            for result, value in zip(self.model.results, witness.results, strict=True)
+        )
+
+    def traces(self, witness: Witness) -> tuple[TraceValues, ...]:
+        return thinned_traces(self.model, watched) if (watched := self._watched(witness)) else ()
+
+    def can_inspect(self, steps: int) -> bool:
+        allowed = self._steps_left if self.inspections else LONGEST_INSPECTION
+        return self._execute and self._tools.reference is not None and max(steps, _LEAST_STEPS) <= allowed
+
+    @cached_property
+    def _inspector(self) -> Inspector:
+        return Inspector(self.model, self._tools.executor.name, self._checkpoint)
+
+    def _inspect(self, witness: Witness, point: Point | None = None) -> Inspection | None:
+        """The witness, or a point beside it."""
+        point = witness.point if point is None else point
+        if point not in self.inspections and self.can_inspect(witness.steps) and not self._is_cut_short(witness):
+            self.inspections[point] = self._inspector.inspect(point)
+            self._steps_left -= max(witness.steps, _LEAST_STEPS)
+            self.executions += 2
+        return self.inspections.get(point)
+
+    def _is_cut_short(self, witness: Witness) -> bool:
+        return bool(witness.observer.observations.table.failed[witness.id, self._observer.causes.column("step-limit")])
+
+    def _rerun(self, witness: Witness, point: Point | None = None) -> Runs | None:
+        """What the executor alone tells, where there is no inspection."""
+        point = witness.point if point is None else point
+        # A few are enough for the findings that get read.
+        if point not in self._reruns and self._execute and len(self._reruns) < 6 and not self._is_cut_short(witness):
+            length = min(TRACE_LIMIT, witness.steps) if self.model.traces else 0
+            self._reruns[point] = self._tools.executor.execute(np.array([point], float), length)
+            self.executions += 1
+        return self._reruns.get(point)
+
+    def _watched(self, witness: Witness) -> list[list[float]]:
+        if run := self.inspections.get(witness.point):
+            return run.watched
+        if not (self.model.traces and (runs := self._rerun(witness))):
+            return []
+        return [values[:length].tolist() for values, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
+
+    def _non_finite(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
+        name, value = self.model.results[result].name, witness.results[result]
+        headline = f"{name} is {'NaN' if math.isnan(value) else 'infinite'}"
+        base = replace(base, headline=headline, outcome=f"{name} = {number(value)}")
+        if run := self._inspect(witness):
+            return blame_non_finite(base, run.result(result), self.model.precision)
+        # The margins tell which operand left its domain, though not whether that reached this result.
+        margins = zip(witness.observer.margins, witness.observer.observations.table.margins[witness.id], strict=True)
+        outside = {margin.span for margin, slack in margins if margin.kind is MarginKind.DOMAIN and slack < 0}
+        for register in sorted(self.flow.upstream([self.model.results[result].register])) if outside else ():
+            if (operation := self.flow.operation(register)) and operation.span in outside:
+                return replace(
+                    base, origin=operation.span, calls=operation.calls, register=register, mechanism="spoilt"
+                )
+        return base
+
+    def _rule(self, base: Diagnosis, index: int, witness: Witness) -> Diagnosis:
+        rule = self.model.rules[index]
+        base = replace(base, headline=f"{rule.text} fails")
+        if (run := self._inspect(witness)) and index in run.broken:
+            base = blame_rule(base, *run.broken[index], self._inspector.constants, self.model.precision)
+        elif self.model.loops and (runs := self._rerun(witness)) and (test := int(runs.broken_at[0, index])) > 1:
+            base = replace(base, outcome=f"it first fails at its test number {test:,}")
+        return replace(base, notes=(f"the rule says: {rule.note}",) * bool(rule.note) + base.notes)
+
+    def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
+        name, precision = self.model.results[result].name, self.model.precision
+        base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
+        if not (run := self._inspect(witness)) or (exact := (step := run.result(result)).exact) is None:
+            return replace(base, outcome=f"got {number(short(witness.results[result], precision))}")
+        kept = right_digits(step.value, exact, precision)
+        got, wanted = apart(step.value, exact, digits=min(10, ALL_DIGITS[precision]))
+        headline = f"{name} keeps as few as {kept} of {ALL_DIGITS[precision]} digits"
+        return blame_loss(replace(base, headline=headline, outcome=f"got {got}, exact {wanted}"), step, precision)
+
+    def _anomaly(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
+        name = self.model.results[result].name
+        strengths = witness.observer.strengths(witness.id, result)
+        signs = {
+            "sensitivity": "it is far steeper than elsewhere",
+            "behavioral": "its trend reverses",
+            "numerical": "it changes in lower precision",
+            "differential": "it differs from its exact value",
+        }
+        loud = [
+            sign for channel, sign in signs.items() if strengths.get(channel, 0) >= self._observer.policy.loud_strength
+        ]
+        base = replace(
+            base,
+            headline=f"{name} is erratic",
+            outcome=f"{name} = {number(witness.results[result], 10)}",
+            notes=("no rule is broken; independent measurements agree that this place is unlike the rest",),
+        )
+        if (run := self._inspect(witness)) and (step := run.result(result)).instruction:
+            last = through_branches(step)
+            base = blame_loss(base, step, self.model.precision) if step.loser else base.at(last, spelled(last))
+        return replace(base, reason=", and ".join(loud), culprit="unknown", mechanism="other")
+
+    def _relation(self, base: Diagnosis, relation: Relation, witness: Witness) -> Diagnosis:
+        move, observer = move_for(relation), self._observer
+        assert move is not None
+        other = tuple(companions(move, np.array([witness.point]), observer.space, observer.policy)[0].tolist())
+        axis, subject = relation.inputs[0], relation.subject
+        is_backwards = relation.kind != "symmetric" and other[axis] < witness.point[axis]
+        here = witness.results[subject]
+        if (first := self._inspect(witness)) and (second := self._inspect(witness, other)):
+            there = second.result(subject).value
+            steps = [first.result(subject), second.result(subject)][:: -1 if is_backwards else 1]
+            base = replace(blame_relation(base, relation.kind, *steps), culprit="model")
+        elif runs := self._rerun(witness, other):
+            there = float(runs.results[0, subject])
+        else:
+            return base
+        result = self.model.results[subject]
+        got, other_got = (with_unit(text, self.model.units[result.register]) for text in apart(here, there, digits=4))
+        moved = replace(self.model, inputs=tuple(self.model.inputs[index] for index in relation.inputs))
+        place = point_text(moved, [other[index] for index in relation.inputs])
+        outcome = f"{result.name} = {got}, but {other_got} at {place}"
+        breach = self._breach(relation, witness.point[axis], other[axis], here, there)
+        return replace(base, outcome=outcome, headline=breach[0], notes=(*breach[1:], *base.notes))
+
+    def _breach(self, relation: Relation, x: float, other_x: float, y: float, other_y: float) -> tuple[str, ...]:
+        """A headline, and the figure that breaks the relation."""
+        name = self.model.results[relation.subject].name
+        inputs = [self.model.inputs[index].name for index in relation.inputs]
+        with np.errstate(all="ignore"):
+            match relation.kind:
+                case "monotone_up" | "monotone_down":
+                    return (f"{name} {'falls' if relation.kind == 'monotone_up' else 'rises'} as {inputs[0]} grows",)
+                case "continuous":
+                    share = abs(other_y - y) / (max(abs(y), abs(other_y)) or 1)
+                    return f"{name} jumps", f"the jump is {percent(share)} of the larger value"
+                case "lipschitz":
+                    slope, limit = apart(abs((other_y - y) / (other_x - x)), relation.parameters[0])
+                    return f"{name} is steeper than {limit} in {inputs[0]}", f"the slope there is {slope}"
+                case "scales_as":
+                    found = np.log(np.float64(other_y) / y) / np.log(np.float64(other_x) / x)
+                    power, wanted = apart(float(found), relation.parameters[0])
+                    return f"{name} does not scale as {inputs[0]}^{wanted}", f"the power there is {power}"
+        return (f"{name} changes when {inputs[0]} and {inputs[1]} are swapped",)
+
+    def _drift(self, base: Diagnosis, relation: Relation, witness: Witness) -> Diagnosis:
+        name, tolerance = self.model.traces[relation.subject].name, relation.parameters[0]
+        base = replace(base, headline=f"{name} is not conserved")
+        if self._tools.reference is not None:
+            instructions = list(walk(self.model.body))
+            watch = next(each for each in instructions if isinstance(each, Watch) and each.trace == relation.subject)
+            feeding = self.flow.upstream([watch.source])
+            # The last update is the one that should make up for the others.
+            for update in (each for each in instructions if isinstance(each, Advance) and each.target in feeding):
+                base = replace(base, origin=update.span, register=update.source, in_loop=True, culprit="model")
+        self._inspect(witness)
+        if not (watched := self._watched(witness)) or not (values := watched[relation.subject]):
+            return base
+        with np.errstate(all="ignore"):
+            drifts = np.nan_to_num(np.abs(np.array(values) - values[0]) / (abs(values[0]) or 1), nan=0.0)
+        if not drifts.max() > tolerance:
+            return base
+        start, furthest = apart(values[0], values[int(drifts.argmax())], digits=4)
+        first = in_pass(int((drifts > tolerance).argmax()) + 1)
+        blame = f"{name} first drifts by over {number(tolerance)}{' of itself' * bool(values[0])}{first}"
+        return replace(base, outcome=f"{name} goes from {start} to {furthest}", blame=blame)

@@ -1,0 +1,254 @@
+"""Runs one point and keeps what each instruction did.
+
+Every value is a `Step` that points to its operands. In a loop only the latest steps keep those links, so memory
+does not grow with the passes; the blame for a NaN or for lost digits is handed forward and so reaches any distance.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from flint import arb, ctx
+
+from aporia.evidence.dataflow import Dataflow
+from aporia.execute.exact.balls import BallDomain
+from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
+from aporia.execute.plan import Plan, advanced, pass_count
+from aporia.execute.walk.domain import Action, Domain
+from aporia.execute.walk.walker import Walker
+from aporia.findings.blame.step import Step
+from aporia.findings.finding import TraceValues, Value
+from aporia.ir.model import (
+    Arm,
+    Assume,
+    Block,
+    Branch,
+    Constant,
+    Copy,
+    Instruction,
+    Loop,
+    Model,
+    Operation,
+    Register,
+    Require,
+    Watch,
+)
+from aporia.source.spans import NOWHERE, Span
+
+# How many steps of a loop keep their operands: some hundred passes of an ordinary one.
+REMEMBERED_STEPS = 4000
+# A longer trace is thinned. No plot has this many columns.
+TRACE_VALUES = 10_000
+# The reference settles only the results. These bits are for the values on the way to them.
+_SPARE_BITS = 128
+_HARMFUL_GAIN = 10
+_END_OF_PASS = -1
+
+
+@dataclass
+class Passes:
+    """One entry of an `until` loop."""
+
+    states: list[tuple[float, ...]] = field(default_factory=list)  # after each pass, those that `until` depends on
+    last_test: Step | None = None
+
+
+@dataclass
+class Inspection:
+    model: Model
+    registers: list[Step | None] = field(default_factory=list)  # as the run left them; None if never reached
+    broken: dict[int, tuple[Step, int]] = field(default_factory=dict)  # by rule: its first false test, and the pass
+    unconverged: dict[int, Passes] = field(default_factory=dict)  # by loop: the first entry that reached the cap
+    watched: list[list[float]] = field(default_factory=list)
+    worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
+    lenient_assume: Span | None = None  # one that would rule the point out in exact arithmetic
+
+    def step_of(self, operation: Operation) -> Step | None:
+        return self.worst.get(operation.target) or self.registers[operation.target]
+
+    def result(self, index: int) -> Step:
+        step = self.registers[self.model.results[index].register]
+        assert step is not None
+        return step
+
+    def values(self) -> tuple[Value, ...]:
+        """Every named number; in a loop, as the last pass left it."""
+        return tuple(
+            Value(variable.name, self.model.units[variable.register], variable.span, step.value, step.exact)
+            for variable in (*self.model.outputs, *self.model.variables)
+            if (step := self.registers[variable.register]) and not step.is_truth
+        )
+
+
+def thinned_traces(model: Model, watched: Sequence[Sequence[float]]) -> tuple[TraceValues, ...]:
+    traces = []
+    for trace, values in zip(model.traces, watched, strict=True):
+        stride = max(-(-len(values) // TRACE_VALUES), 1)
+        traces.append(TraceValues(trace.name, trace.unit, tuple(values[::stride]), stride))
+    return tuple(traces)
+
+
+class Inspector:
+    """Takes several microseconds a step, so callers look at a run's length first."""
+
+    def __init__(self, model: Model, backend: str, checkpoint: Checkpoint = keep_going) -> None:
+        self.model = model
+        self.flow = Dataflow(model)
+        self.constants: set[Register] = set()  # the registers that no input or state reaches
+        self._branches: dict[Register, Branch] = {}
+        self._loop_of: dict[Register, int] = {}
+        self._units = list(model.units)
+        body = self._mark(model.body, None)
+        self._plan = Plan(replace(model, body=body, units=tuple(self._units)))
+        self._reference = ExactReference(model, backend, checkpoint, _PrecisionNoter)
+        self._recorder = _Recorder(self._plan, backend, self.flow, self._branches, self._loop_of)
+        self._walker = Walker(self._plan, self._recorder, checkpoint)
+        self._recorder.passes = self._walker.current_pass
+
+    def inspect(self, point: Sequence[float]) -> Inspection:
+        """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit."""
+        row = np.array([point], float).reshape(1, len(point))
+        self._reference.evaluate(row)
+        assert isinstance(self._reference.domain, _PrecisionNoter)
+        precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS
+        try:
+            inspection = self._recorder.begin(self.model)
+            self._walker.registers[:] = [None] * len(self._walker.registers)
+            with np.errstate(all="ignore"):
+                self._walker.run([Step((x, arb(float(x)))) for x in row[0].astype(self._plan.float_type)], 1)
+        finally:
+            ctx.prec = precision
+        inspection.registers = self._walker.registers[: self.model.register_count]
+        return inspection
+
+    def _mark(self, block: Block, loop: int | None) -> Block:
+        """Adds what the walker would not show: a step for each branch, and a call at the end of each pass."""
+        instructions: list[Instruction] = []
+        for instruction in block:
+            if isinstance(instruction, Operation | Branch) and loop is not None:
+                self._loop_of[instruction.target] = loop
+            match instruction:
+                case Constant(target):
+                    self.constants.add(target)
+                case Operation(target, _, operands) if self.constants.issuperset(operands):
+                    self.constants.add(target)
+                case Branch(target, condition, then, otherwise):
+                    taken = self._new_register()
+                    self._branches[target] = instruction
+                    then, otherwise = (Arm(self._mark(arm.body, loop), arm.value) for arm in (then, otherwise))
+                    instructions.append(replace(instruction, target=taken, then=then, otherwise=otherwise))
+                    instruction = Operation(target, "select", (condition, taken), NOWHERE)
+                case Loop(index, count, body, until):
+                    # The count may be a state that the loop itself advances.
+                    instructions.append(Copy(on_entry := self._new_register(), count, NOWHERE))
+                    end = () if until is None else (Watch(_END_OF_PASS, until, NOWHERE),)
+                    instruction = replace(instruction, count=on_entry, body=self._mark(body, index) + end)
+            instructions.append(instruction)
+        return tuple(instructions)
+
+    def _new_register(self) -> Register:
+        self._units.append("")
+        return len(self._units) - 1
+
+
+class _PrecisionNoter(BallDomain):
+    def begin(self) -> None:
+        super().begin()
+        self.bits: int = ctx.prec
+
+
+class _Recorder(Domain[Step]):
+    def __init__(
+        self, plan: Plan, backend: str, flow: Dataflow, branches: dict[Register, Branch], loop_of: dict[Register, int]
+    ) -> None:
+        self.passes: list[int] = []  # the walker's, by loop
+        self._balls = BallDomain(plan, backend)
+        self._flow = flow
+        self._branches = branches
+        self._loop_of = loop_of
+        self._unit = float(np.finfo(plan.float_type).epsneg)
+
+    def begin(self, model: Model) -> Inspection:
+        self._inspection = Inspection(model, watched=[[] for _ in model.traces])
+        self._recent: deque[Step] = deque()
+        return self._inspection
+
+    def constants(self, lanes: int) -> Sequence[Step]:
+        return [Step(pair) for pair in self._balls.constants(lanes)]
+
+    def operation(self, operation: Operation) -> Callable[..., Step]:
+        instruction = self._branches.get(operation.target, operation)
+        compute = self._balls.operation(operation) if instruction is operation else lambda _, taken: taken
+        loop, unit = self._loop_of.get(operation.target), self._unit
+
+        def record(*operands: Step) -> Step:
+            pair = compute(*[operand.pair for operand in operands])
+            step = Step(pair, instruction, operands, 0 if loop is None else self.passes[loop])
+            if pair[1] is not None:
+                step.follow(unit)
+            if loop is not None:
+                if step.gain > _HARMFUL_GAIN or step.spoiler is step:
+                    worst = self._inspection.worst.get(operation.target)
+                    if not worst or (worst.spoiler is not worst and (step.spoiler is step or step.gain > worst.gain)):
+                        self._inspection.worst[operation.target] = step
+                self._recent.append(step)
+                if len(self._recent) > REMEMBERED_STEPS:
+                    self._recent.popleft().operands = ()
+            return step
+
+        return record
+
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Step]) -> Action:
+        registers = walker.registers
+        match statement:
+            case Require(rule, condition):
+
+                def perform() -> None:
+                    if not registers[condition].value and rule not in self._inspection.broken:
+                        self._inspection.broken[rule] = registers[condition], self.passes[loop.index] if loop else 0
+                        self._recent.clear()  # what led here is never forgotten
+
+            case Assume(condition):
+
+                def perform() -> None:
+                    walker.excluded[0] |= not registers[condition].value
+                    if registers[condition].holds_exactly() is False:
+                        self._inspection.lenient_assume = statement.span
+
+            case Watch(trace) if trace == _END_OF_PASS and loop:
+                return self._end_of_pass(loop, statement.source, walker)
+            case Watch(trace, source):
+
+                def perform() -> None:
+                    self._inspection.watched[trace].append(registers[source].value)
+
+        return perform
+
+    def _end_of_pass(self, loop: Loop, until: Register, walker: Walker[Step]) -> Action:
+        registers = walker.registers
+        states = sorted(self._flow.upstream([until]).intersection(advanced(loop.body)))
+        entry = Passes()
+
+        def perform() -> None:
+            nonlocal entry
+            if (done := self.passes[loop.index]) == 1:
+                entry = Passes()
+            entry.states.append(tuple([registers[state].value for state in states]))
+            is_last = done >= pass_count(registers[loop.count].value)
+            if is_last and not registers[until].value and loop.index not in self._inspection.unconverged:
+                entry.last_test = registers[until]
+                self._inspection.unconverged[loop.index] = entry
+                self._recent.clear()
+
+        return perform
+
+    def verdict(self, truth: Step) -> bool:
+        return bool(truth.value)
+
+    def outcomes(self, truth: Step) -> tuple[Bools, Bools]:
+        return self._balls.outcomes(truth.pair)
+
+    def counts(self, count: Step) -> tuple[Ints, Ints]:
+        return self._balls.counts(count.pair)

@@ -1,0 +1,150 @@
+"""One executed instruction, with its float, its exact value, and where its troubles came from."""
+
+import math
+
+from flint import arb, ctx
+
+from aporia.execute.exact.balls import Pair
+from aporia.ir.model import Branch, Operation
+from aporia.ir.operators import OPERATORS
+
+# A ball names a float once it is this sharp, and names zero once it is this small beside what the run got.
+_SHARP_BITS = 55
+_VANISHING = 2.0**-80
+
+
+class Step:
+    """An input or a literal has no instruction. A branch has two operands: its condition and the value it took."""
+
+    __slots__ = (
+        "arguments", "error", "gain", "instruction", "loser", "loss", "operands", "pair", "pass_number", "relative",
+        "spoiler", "value",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        pair: Pair,
+        instruction: Operation | Branch | None = None,
+        operands: "tuple[Step, ...]" = (),
+        pass_number: int = 0,
+    ) -> None:
+        self.pair = pair
+        self.value = float(pair[0])  # 0 or 1 for a truth value
+        self.instruction = instruction
+        self.operands = operands  # emptied once the step lies far back in a loop
+        self.arguments = [operand.value for operand in operands]
+        self.pass_number = pass_number  # 0 outside loops
+        self.error = 0.0  # distance from the exact value
+        self.relative = 0.0  # that as a share of the exact value, and at most 1
+        self.gain = 1.0  # by how much this step multiplied the relative error
+        self.loser: Step | None = None  # the step that did most to make that error
+        self.loss = 1.0  # the part of the loser's gain that still shows here
+        self.spoiler: Step | None = None  # the step that first left the finite numbers, if this value has
+
+    @property
+    def operator(self) -> str:
+        if isinstance(self.instruction, Operation):
+            return self.instruction.operator
+        return "if" if self.instruction else ""
+
+    @property
+    def is_truth(self) -> bool:
+        return self.pair[1] is None
+
+    @property
+    def exact(self) -> float | None:
+        """None after a domain error, or where the precision did not suffice."""
+        return None if self.is_truth else _decided(self.pair[1], self.value)
+
+    def follow(self, unit: float) -> None:
+        """Work out the error, and inherit or take the blame for it. `unit` is the precision's rounding error."""
+        value, ball = self.value, self.pair[1]
+        if math.isfinite(value):
+            gap = ball - value
+            signed = float(gap)
+            if signed != signed:
+                return
+            self.error = error = abs(signed)
+            if value:
+                size = abs(value + signed)
+                relative = error / size if error < size < math.inf else 1.0
+            else:
+                relative = 0.0 if gap.contains(0) else 1.0
+        else:
+            spoilt = [operand.spoiler for operand in self.operands if operand.spoiler]
+            self.spoiler = next((step for step in spoilt if math.isnan(step.value)), spoilt[0]) if spoilt else self
+            self.error, relative = (math.inf, 1.0) if ball.is_finite() else (0.0, 0.0)
+        if relative > unit:
+            source = self.dominant()
+            self.gain = gain = relative / max(source.relative, unit)
+            inherited = source.loss * gain if gain < 1 else source.loss
+            self.loser, self.loss = (source.loser, inherited) if source.loser and inherited >= gain else (self, gain)
+        self.relative = relative
+
+    def dominant(self) -> "Step":
+        """The operand whose error matters most."""
+        first, last = self.operands[0], self.operands[-1]
+        name = self.operator
+        if name in ("add", "sub", "fma", "mod"):
+            return first if first.error >= last.error else last
+        if name in ("min", "max"):
+            chosen, other = (first, last) if first.value == self.value else (last, first)
+            # The exact run may have chosen the other one.
+            return other if chosen.error < self.error / 2 else chosen
+        return first if first.relative > last.relative else last
+
+    def holds_exactly(self) -> bool | None:
+        """What this truth value would be with exact operands; None if that is not known."""
+        name, operands = self.operator, self.operands
+        if not operands:
+            return None if name else bool(self.value)
+        if name == "if":
+            return operands[1].holds_exactly()
+        if name == "finite":
+            return (exact := operands[0].exact) is not None and math.isfinite(exact)
+        if name not in ("and", "or", "not"):
+            return _compare_exactly(name, operands) if OPERATORS[name].gives_truth else None
+        truths = [operand.holds_exactly() for operand in _joined(self, name)]
+        if name != "not" and (deciding := name == "or") in truths:
+            return deciding
+        return None if None in truths else not truths[0] if name == "not" else name == "and"
+
+    def parts(self) -> "list[Step]":
+        """The conditions that a chain of `and`s, or of `or`s, joins."""
+        return _joined(self, self.operator)
+
+
+def _joined(step: Step, name: str) -> list[Step]:
+    # A chain may be thousands long, too deep for recursion.
+    parts, pending, seen = [], list(reversed(step.operands)), set()
+    while pending:
+        if (part := pending.pop()) in seen:
+            continue
+        seen.add(part)
+        if name != "not" and part.operator == name and part.operands:
+            pending += reversed(part.operands)
+        else:
+            parts.append(part)
+    return parts
+
+
+def _compare_exactly(name: str, operands: tuple[Step, ...]) -> bool | None:
+    first, second = operands[:2]
+    if first.is_truth or second.is_truth:
+        return None
+    with ctx.workprec(2 * _SHARP_BITS):
+        gap = _decided(first.pair[1] - second.pair[1], max(abs(first.value), abs(second.value)))
+    if gap is None:
+        return None
+    if name == "near":
+        return abs(gap) <= operands[2].value * max(abs(first.exact or 0), abs(second.exact or 0))
+    return {"lt": gap < 0, "le": gap <= 0, "gt": gap > 0, "ge": gap >= 0, "eq": gap == 0, "ne": gap != 0}[name]
+
+
+def _decided(ball: arb, got: float) -> float | None:
+    if not ball.is_finite():
+        return float(ball) if ball.is_exact() and not ball.is_nan() else None
+    if ball.is_exact() or ball.rel_accuracy_bits() >= _SHARP_BITS:
+        return float(ball)
+    scale = abs(got) if 0 < abs(got) < math.inf else _VANISHING
+    return 0.0 if ball.contains(0) and ball.rad() < arb(scale) * _VANISHING else None

@@ -1,0 +1,1 @@
+"""The smallest and roundest case of a fault."""

@@ -1,0 +1,273 @@
+"""Shrinks a failure to round numbers, the inputs that matter, and a box around it that was seen to fail.
+
+Three stages, each of a few batches: the fewest significant digits, ddmin over the inputs, and a search outwards
+along each input that is left. Rounding comes first so that the box holds the witness that is shown. Every
+candidate is run before it is accepted, and the box is probed as a whole at the end.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from aporia.evidence.observations import Point
+from aporia.findings.finding import Minimised
+from aporia.findings.minimise.oracles import Oracle
+from aporia.findings.spelling import listed, rounded, roundest, short, with_unit, within
+from aporia.findings.words import number
+
+# What one case may cost, unless it has many inputs.
+EXECUTIONS = 360
+EXECUTIONS_PER_INPUT = 24
+# The shares of that which may be gone after each stage. The rest is for probing the box.
+_AFTER_ROUNDING, _AFTER_FREEING, _AFTER_WIDENING = 0.3, 0.55, 0.75
+_DIGITS = ((1, 2), (3, 4, 6), (8, 11, 14))
+_WIDENING_ROUNDS = 4
+_PROBES = 8
+# Round numbers are looked for in this many stretches of the region.
+_FURTHER = 16
+# Steps of a golden-ratio sequence spread evenly, with no pattern that a model's period would share.
+_GOLDEN = 0.6180339887498949
+
+Bounds = dict[int, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    case: Minimised
+    point: Point
+
+
+def executions_for(inputs: int) -> int:
+    return max(EXECUTIONS, EXECUTIONS_PER_INPUT * inputs)
+
+
+def minimise(oracle: Oracle, start: Point, seen: Mapping[int, tuple[float, float]], batches: int = 40) -> Shrunk | None:
+    """None if the oracle does not confirm the start, or if nothing smaller than it fails.
+
+    `seen` bounds the region where the campaign saw the failure. `batches` limits the calls to the oracle.
+    """
+    if not oracle.reproduces():
+        return None
+    return _Minimiser(oracle, start, seen, batches).run()
+
+
+class _Minimiser:
+    def __init__(self, oracle: Oracle, start: Point, seen: Mapping[int, tuple[float, float]], batches: int) -> None:
+        self._oracle = oracle
+        self._model = oracle.observer.model
+        self._space = space = oracle.observer.space
+        self._start = self._point = start
+        self._seen = [seen.get(index, (axis.lo, axis.hi)) for index, axis in enumerate(space.axes)]
+        self._batches, self._asked = batches, 0
+        self._share = 1.0
+
+    def run(self) -> Shrunk | None:
+        self._share = _AFTER_ROUNDING
+        self._round()
+        self._look_further()
+        self._share = _AFTER_FREEING
+        kept = self._inputs_that_matter()
+        self._share = _AFTER_WIDENING
+        widened = self._widen(kept)
+        self._share = 1.0
+        box = self._confirmed(widened)
+        if self._point == self._start and all(
+            index in box and box[index][0] == box[index][1] for index in self._space.free
+        ):
+            return None
+        specs, precision = self._model.inputs, self._model.precision
+        case = Minimised(
+            {spec.name: short(value, precision) for spec, value in zip(specs, self._point, strict=True)},
+            {specs[index].name: bounds for index, bounds in box.items()},
+            self._text(box),
+            self._oracle.name,
+            True,
+            self._oracle.queries,
+            self._oracle.ledger.evaluations,
+        )
+        return Shrunk(case, self._point)
+
+    def _ask(self, points: Sequence[Point]) -> list[bool | None]:
+        """As the oracle, but a point past this stage's share of the allowance counts as not failing."""
+        ledger = self._oracle.ledger
+        if not points or self._asked >= self._share * self._batches:
+            return [False] * len(points)
+        self._asked += 1
+        each = max(ledger.evaluations / self._oracle.queries, 1)
+        paid = max(int((self._share * ledger.budget - ledger.spent) / each), 0)
+        return self._oracle.ask(points[:paid]) + [False] * (len(points) - paid)
+
+    def _with(self, values: Mapping[int, float]) -> Point:
+        return tuple(values.get(index, value) for index, value in enumerate(self._point))
+
+    def _round(self) -> None:
+        """All inputs together to the fewest digits that still fail, and then each one further."""
+        free = self._space.free
+        for group in _DIGITS:
+            options = [{index: self._rounder(index, (digits,))[:1] for index in free} for digits in group]
+            candidates = [self._with({index: each[0] for index, each in option.items() if each}) for option in options]
+            candidates = [point for point in dict.fromkeys(candidates) if point != self._point]
+            if self._take_first(candidates) or not candidates:
+                break
+        pending = list(free)
+        while options_of := {index: each for index in pending if (each := self._rounder(index, (0, 1, 2, 3, 5)))}:
+            moves = [(index, each[rank]) for rank in range(8) for index, each in options_of.items() if rank < len(each)]
+            best: dict[int, float] = {}
+            for (index, value), fails in zip(moves, self._ask([self._with({i: x}) for i, x in moves]), strict=True):
+                if fails:
+                    best.setdefault(index, value)
+            if not best:
+                return
+            first = next(iter(best))
+            if len(best) > 1 and self._take_first([self._with(best)]):
+                return
+            self._point, pending = self._with({first: best.pop(first)}), list(best)
+
+    def _look_further(self) -> None:
+        """Where failures are scattered, the round numbers nearby may pass and others in the region fail."""
+
+        def length(value: float) -> int:
+            return len(number(short(value, self._model.precision)).partition("e")[0].replace(".", "").strip("-0"))
+
+        options = []
+        for index in self._space.free:
+            if not self._space.axes[index].values and (now := length(self._point[index])) > 2:
+                ends = [(rank / _FURTHER, (rank + 1) / _FURTHER) for rank in range(_FURTHER)]
+                values = {self._round_value(index, *self._seen[index], *stretch) for stretch in ends}
+                options += [(length(x) - now, abs(x - self._point[index]), index, x) for x in values if length(x) < now]
+        self._take_first([self._with({index: value}) for _, _, index, value in sorted(options)])
+
+    def _rounder(self, index: int, digit_counts: Sequence[int]) -> list[float]:
+        """Values with fewer digits than the input has now, simplest first. No digits at all is zero."""
+        axis, (lo, hi), precision = self._space.axes[index], self._seen[index], self._model.precision
+        value = short(self._point[index], precision)
+        options: list[float] = []
+        for digits in digit_counts if value and not axis.values else ():
+            if digits and value in rounded(value, digits):
+                break
+            # Zero stands in only for what is next to nothing: it is too often a special case.
+            options += rounded(value, digits) if digits else [0.0] * (abs(value) < 1e-6 * (hi / 2 - lo / 2))
+        inside = [axis.snap(option) for option in options if short(lo, precision) <= option <= short(hi, precision)]
+        return [option for option in dict.fromkeys(inside) if option != self._point[index]]
+
+    def _take_first(self, candidates: list[Point]) -> bool:
+        failing = [point for point, fails in zip(candidates, self._ask(candidates), strict=True) if fails]
+        self._point = failing[0] if failing else self._point
+        return bool(failing)
+
+    def _inputs_that_matter(self) -> list[int]:
+        """ddmin: frees ever smaller groups of inputs, as long as the failure stays over their whole ranges."""
+        whole = {index: (self._space.lo[index], self._space.hi[index]) for index in self._space.free}
+        # Where the campaign saw an edge, there is no need to pay for seeing it again.
+        doubtful = [index for index in whole if self._seen[index] == whole[index]]
+        freed: Bounds = {}
+        size = len(doubtful)
+        while doubtful:
+            groups = [doubtful[start : start + size] for start in range(0, len(doubtful), size)]
+            boxes = [freed | {index: whole[index] for index in group} for group in groups]
+            if holding := [group for group, holds in zip(groups, self._hold(boxes, 4), strict=True) if holds]:
+                freed |= {index: whole[index] for index in holding[0]}
+                rest = doubtful if size > 1 else [index for group in holding for index in group]
+                doubtful = [index for index in rest if index not in freed]
+            elif size == 1:
+                break
+            else:
+                size = (size + 1) // 2
+        return [index for index in whole if index not in freed]
+
+    def _hold(self, boxes: list[Bounds], probes: int) -> list[bool]:
+        """Whether each box fails at every probe that `assume` admits, and at some."""
+        groups = [self._probes(box, probes) for box in boxes]
+        answers = iter(self._ask([point for group in groups for point in group]))
+        verdicts = [[next(answers) for _ in group] for group in groups]
+        return [False not in verdict and True in verdict for verdict in verdicts]
+
+    def _probes(self, box: Bounds, count: int) -> list[Point]:
+        """Corners, of which each pair of inputs gets all four where the count allows, and points inside."""
+        wide = [index for index, (lo, hi) in box.items() if lo < hi]
+        ranks = range(len(wide))
+        patterns = [
+            [0] * len(wide),
+            *([rank >> bit & 1 for rank in ranks] for bit in range(len(wide[1:]).bit_length())),
+        ]
+        patterns += [[0, 1, 1]] * (len(wide) == 3)
+        corners = [[float(end != flip) for end in row] for row in patterns for flip in (0, 1)][: count - 2]
+        inner = range(1, 1 + max(count - len(corners), 2))
+        shares = corners + [[(0.3 + turn * _GOLDEN * (1 + rank) ** 0.5) % 1 for rank in ranks] for turn in inner]
+        axes = self._space.axes
+        points = [
+            self._with({index: axes[index].between(*box[index], share) for index, share in zip(wide, row, strict=True)})
+            for row in shares
+        ]
+        return list(dict.fromkeys(points))
+
+    def _widen(self, kept: list[int]) -> Bounds:
+        """Searches outwards from the witness, on both sides of every input at once, through round numbers."""
+        failing = {(index, side): self._point[index] for index in kept for side in (0, 1)}
+        outer = {(index, side): self._seen[index][side] for index, side in failing}
+        for turn in range(_WIDENING_ROUNDS):
+            tries = {key: self._between(key[0], failing[key], limit, is_first=not turn) for key, limit in outer.items()}
+            # Taking turns shares a short allowance fairly.
+            moves = [(key, values[rank]) for rank in range(4) for key, values in tries.items() if rank < len(values)]
+            outer = {key: limit for key, limit in outer.items() if tries[key]}
+            stopped = set()
+            for (key, value), fails in zip(
+                moves, self._ask([self._with({key[0]: x}) for key, x in moves]), strict=True
+            ):
+                if key in stopped:
+                    continue
+                if fails:
+                    failing[key] = value
+                else:
+                    outer[key] = value
+                    stopped.add(key)
+            # An end that has been reached, or all but, needs no more.
+            outer = {key: limit for key, limit in outer.items() if key in stopped}
+        return {index: (failing[index, 0], failing[index, 1]) for index in kept}
+
+    def _between(self, index: int, start: float, end: float, is_first: bool) -> list[float]:
+        """Round values from `start` towards `end`; the first time, up to it."""
+        stretches = [(0.4, 0.6), (0.97, 0.999), (1.0, 1.0)] if is_first else [(0.15, 0.35), (0.4, 0.6), (0.65, 0.85)]
+        axis = self._space.axes[index]
+        if is_first and axis.snap(float(number(end, 4))) != end and end not in (axis.lo, axis.hi):
+            stretches.pop()
+        values = [self._round_value(index, start, end, *stretch) for stretch in stretches]
+        return [value for value in dict.fromkeys(values) if value != start and (is_first or value != end)]
+
+    def _round_value(self, index: int, start: float, end: float, near: float, far: float) -> float:
+        axis = self._space.axes[index]
+        inner, outer = axis.between(start, end, near), axis.between(start, end, far)
+        return (
+            outer if axis.values or inner == outer else axis.snap(roundest(min(inner, outer), max(inner, outer), outer))
+        )
+
+    def _confirmed(self, box: Bounds) -> Bounds:
+        """The box, drawn in towards the witness until all of its probes fail. An input that is left out is free."""
+        whole = {index: (self._space.lo[index], self._space.hi[index]) for index in self._space.free}
+        point = {index: (self._point[index],) * 2 for index in whole}
+        for share in (1.0, 0.5, 0.2, 0.05, 0.0):
+            drawn = {
+                index: bounds
+                if share == 1
+                else tuple(self._round_value(index, self._point[index], end, 0.7 * share, share) for end in bounds)
+                for index, bounds in box.items()
+            }
+            trial = whole | {index: (lo, hi) for index, (lo, hi) in drawn.items()}
+            if trial == point:
+                break
+            if self._hold([trial], _PROBES + 2 * (len(box) > 2))[0]:
+                return {index: bounds for index, bounds in trial.items() if bounds != whole[index]}
+        return {index: (lo, hi) for index, (lo, hi) in point.items()}
+
+    def _text(self, box: Bounds) -> str:
+        specs, precision, parts = self._model.inputs, self._model.precision, []
+        for index, bounds in box.items():
+            # A declared end such as pi / 2 is not round, and need not be spelt out.
+            ends, slack = (specs[index].lo, specs[index].hi), (bounds[1] / 2 - bounds[0] / 2) / 500
+            lo, hi = (
+                within(end, slack) if end in ends and slack and len(repr(end)) > 12 else number(short(end, precision))
+                for end in bounds
+            )
+            name = specs[index].name
+            parts.append(with_unit(f"{name} = {lo}" if lo == hi else f"{name} in [{lo}, {hi}]", specs[index].unit))
+        free = [specs[index].name for index in self._space.free if index not in box]
+        return ", ".join(parts + [f"any {listed(free)}"] * bool(free))

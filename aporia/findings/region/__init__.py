@@ -1,0 +1,1 @@
+"""Where in the input space a fault occurs."""

@@ -1,0 +1,202 @@
+"""Looks for one quantity whose value parts the failing points from the passing ones: `dt * c / j > 2`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from aporia.evidence.dataflow import Dataflow
+from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
+from aporia.execute.floats.batch import BatchExecutor
+from aporia.execute.plan import advanced, read, written
+from aporia.findings.region.extent import Limit, edge
+from aporia.findings.spelling import excerpt
+from aporia.ir.model import Block, Branch, Constant, Copy, Instruction, Loop, Model, Operation, Register
+from aporia.ir.operators import OPERATORS
+from aporia.source.spans import split_lines
+
+# With fewer points on either side, some quantity would part them by chance.
+FEWEST_POINTS = 12
+MOST_QUANTITIES = 64
+# A longer expression is no simpler than a box.
+LONGEST_TEXT = 40
+MOST_TERMS = 16
+# Products of powers are tried for at most this many inputs.
+MOST_FACTORS = 4
+# A quantity that is not computed as the model computes it may differ by rounding, as may the edge of a rule.
+_BLUR = 1e-9
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    text: str
+    unit: str
+    values: Floats  # at each observation
+
+
+class Quantities:
+    """The values that the model computes from its inputs alone, at every observation. Worked out on first use."""
+
+    def __init__(self, model: Model, flow: Dataflow, source: str, points: Floats, checkpoint: Checkpoint) -> None:
+        self.executions = 0
+        self._model = model
+        self._flow = flow
+        self._source = source
+        self._points = points
+        self._checkpoint = checkpoint
+
+    def deciding(
+        self, failing: Bools, passing: Bools, inputs: list[int], about: list[Register], execute: bool
+    ) -> Limit | None:
+        """`inputs` are those that matter. `about` is what fails, and would itself be an answer that says nothing."""
+        if min(np.count_nonzero(failing), np.count_nonzero(passing)) < FEWEST_POINTS:
+            return None
+        feeding = self._flow.upstream(about)
+        tests = [self._flow.operation(part) for register in about for part in self._flow.conjuncts(register)]
+        compared = {operand for test in tests if test and not self._is_number(test.target) for operand in test.operands}
+        own = [
+            quantity
+            for register, quantity in (self._computed.items() if execute else ())
+            if (register in feeding or not about) and register not in compared and register not in about
+        ]
+        limits = [limit for quantity in own if (limit := _parting(quantity, failing, passing))]
+        limits = limits or [
+            limit for each in self._combined(inputs, failing, passing) if (limit := _parting(each, failing, passing))
+        ]
+        return min(limits, key=lambda limit: (None not in (limit.lo, limit.hi), len(str(limit))), default=None)
+
+    @cached_property
+    def _computed(self) -> dict[Register, _Quantity]:
+        model = self._model
+        body = _invariant(
+            model.body, set(range(len(model.inputs))), {state for loop in model.loops for state in advanced(loop.body)}
+        )
+        names = {variable.register: variable.name for variable in reversed(model.variables)}
+        # `clamp`, `lerp` and `to` are several operations at one span, of which the last is the value.
+        at_span = {each.span: each for each in body if isinstance(each, Operation | Branch) and not each.calls}
+        unnamed = [each.target for each in list(at_span.values())[: 4 * MOST_QUANTITIES] if self._is_brief(each)]
+        available = {each.target for each in body if isinstance(each, Operation | Copy | Branch)}
+        chosen = [
+            register
+            for register in list(dict.fromkeys([*names, *unnamed]))[: 4 * MOST_QUANTITIES]
+            if register in available and self._is_number(register) and len(self._flow.inputs_of(register)) > 1
+        ][:MOST_QUANTITIES]
+        if not chosen:
+            return {}
+        bare = replace(
+            model, body=body, outputs=(), results=(), rules=(), relations=(), traces=(), gauges=tuple(chosen)
+        )
+        values = BatchExecutor(bare, self._checkpoint).execute(self._points).gauges
+        self.executions += len(self._points)
+        lines = split_lines(self._source)
+        return {
+            register: _Quantity(
+                names.get(register) or excerpt(lines, self._flow.definitions[register].span, LONGEST_TEXT),
+                model.units[register],
+                values[:, column],
+            )
+            for column, register in enumerate(chosen)
+        }
+
+    def _is_brief(self, instruction: Operation | Branch) -> bool:
+        line, column, end_line, end_column = instruction.span
+        is_short = line == end_line and end_column - column <= LONGEST_TEXT
+        return is_short and len(self._flow.upstream([instruction.target])) <= MOST_TERMS
+
+    def _is_number(self, register: Register) -> bool:
+        match self._flow.definitions.get(register):
+            case Operation(_, name):
+                return not OPERATORS[name].gives_truth
+            case Constant(_, value):
+                return not isinstance(value, bool)
+            case Copy(_, source):
+                return self._is_number(source)
+            case Branch(_, _, then):
+                return self._is_number(then.value)
+        return True
+
+    def _combined(self, inputs: list[int], failing: Bools, passing: Bools) -> Iterator[_Quantity]:
+        """Differences and sums of like inputs, and products of powers, which a loop or outside code may hide."""
+        specs, points = self._model.inputs, self._points
+        if not 2 <= len(inputs) <= MOST_FACTORS:
+            return
+        for first, second in combinations(inputs, 2):
+            if (unit := specs[first].unit) == specs[second].unit and not specs[first].zero_offset:
+                for sign, symbol in ((-1, "-"), (1, "+")):
+                    text = f"{specs[first].name} {symbol} {specs[second].name}"
+                    yield _Quantity(text, unit, points[:, first] + sign * points[:, second])
+        if any(specs[index].lo < 0 for index in inputs):
+            return
+        options = _exponents(len(inputs))
+        # Most products fail on a handful of points, which is far quicker to see than on all.
+        logs = [
+            np.log(points[chosen][:: max(np.count_nonzero(chosen) // 64, 1)][:, inputs].clip(1e-300)) @ options.T
+            for chosen in (failing, passing)
+        ]
+        is_apart = (logs[0].min(axis=0) > logs[1].max(axis=0) - _BLUR) | (
+            logs[0].max(axis=0) < logs[1].min(axis=0) + _BLUR
+        )
+        for powers in options[is_apart].tolist():
+            factors = [
+                (specs[index].name + "^2" * (abs(power) == 2), power)
+                for index, power in zip(inputs, powers, strict=True)
+            ]
+            text = " / ".join(
+                [
+                    " * ".join(name for name, power in factors if power > 0),
+                    *(name for name, power in factors if power < 0),
+                ]
+            )
+            yield _Quantity(text, "", np.prod(points[:, inputs] ** np.array(powers, float), axis=1))
+
+
+@cache
+def _exponents(count: int) -> Ints:
+    """One of each product and its inverse, and none that is the square of another."""
+    rows = (row for row in product((1, -1, 2, -2, 0), repeat=count) if row.count(0) < count - 1 and 1 in map(abs, row))
+    return np.array([row for row in rows if (sum(row), next(filter(None, row))) > (0, 0)])
+
+
+def _invariant(block: Block, known: set[Register], states: set[Register]) -> Block:
+    """The instructions that need only the inputs, lifted out of their loops. Adds what they define to `known`."""
+    kept: list[Instruction] = []
+    for instruction in block:
+        if isinstance(instruction, Loop):
+            kept += _invariant(instruction.body, known, states)
+        elif isinstance(instruction, Constant | Operation | Copy | Branch) and instruction.target not in states:
+            defined = written((instruction,))
+            if read((instruction,)) - defined <= known:
+                kept.append(instruction)
+                known.add(instruction.target)
+    return tuple(kept)
+
+
+def _parting(quantity: _Quantity, failing: Bools, passing: Bools) -> Limit | None:
+    """The stretch of values that holds every failing point, if no passing point lies in it."""
+    bad, good = quantity.values[failing], quantity.values[passing]
+    lo, hi = float(bad.min()), float(bad.max())
+    if np.isnan(lo) or np.isnan(good).any():
+        return None
+    inner_lo, inner_hi = (end + way * _BLUR * abs(end) if np.isfinite(end) else end for end, way in ((lo, 1), (hi, -1)))
+    if inner_lo > inner_hi:
+        inner_lo, inner_hi = lo, hi
+    if ((good >= inner_lo) & (good <= inner_hi)).any():
+        return None
+    bounds: list[tuple[float | None, bool]] = []
+    for end, others, way in ((lo, good[good < inner_lo], -1), (hi, good[good > inner_hi], 1)):
+        if not len(others):
+            bounds.append((None, False))
+        elif not np.isfinite(end):
+            return None
+        elif lo == hi:
+            bounds.append((end, False))
+        else:
+            first = float(others.min() if way > 0 else others.max())
+            is_blurred = way * (first - end) <= _BLUR * abs(end)
+            start, stop = (end - way * _BLUR * abs(end), end + way * _BLUR * abs(end)) if is_blurred else (end, first)
+            bound = edge(start, stop, np.inf)[0]
+            bounds.append((bound, not (way * (bad - bound) >= 0).any() or bool((good == bound).any())))
+    (low, open_lo), (high, open_hi) = bounds
+    return Limit(quantity.text, quantity.unit, low, high, open_lo, open_hi, hi - lo)

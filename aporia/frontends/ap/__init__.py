@@ -1,0 +1,1 @@
+"""Aporia's own language."""

@@ -1,0 +1,77 @@
+"""Gives fragments their registers and their lines."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from aporia.frontends.ap.caches import Memo
+from aporia.frontends.ap.semantics.names import Binding
+from aporia.frontends.ap.semantics.values import Fragment, Problem, Step
+from aporia.ir import model as ir
+from aporia.source.diagnostics import Diagnostic, Label
+from aporia.source.spans import Span, shifted
+
+
+class Unlinked(NamedTuple):
+    fragment: Fragment
+    first_register: int
+    line: int
+
+
+class UnlinkedLoop(NamedTuple):
+    loop: ir.Loop  # with an empty body
+    body: "list[Part]"
+
+
+Part = ir.Instruction | Unlinked | UnlinkedLoop
+
+
+def link(parts: list[Part], declared: Mapping[str, Binding]) -> ir.Block:
+    block: list[ir.Instruction] = []
+    for part in parts:
+        if isinstance(part, Unlinked):
+            fragment, first, line = part
+            reads = tuple([declared[name].register for name in fragment.reads])
+            lines = (line, *[declared[key].placed.line for key in fragment.functions])
+            block += _link_fragment(fragment, first, reads, lines)
+        elif isinstance(part, UnlinkedLoop):
+            block.append(replace(part.loop, body=link(part.body, declared)))
+        else:
+            block.append(part)
+    return tuple(block)
+
+
+def locate(problem: Problem, line: int, declared: Mapping[str, Binding]) -> Diagnostic:
+    """A problem inside a `fn` is the fault of the call, as other calls may be sound."""
+    if problem.call is None:
+        return problem.diagnostic.shifted(line)
+    function = declared[problem.function]
+    inner = problem.diagnostic.shifted(function.placed.line)
+    message = f"in this call of `{function.name}`: {inner.message}"
+    labels = inner.labels or (Label(inner.span, "here"),)
+    return Diagnostic(inner.code, inner.severity, message, shifted(problem.call, line), labels, inner.notes)
+
+
+@Memo
+def _link_fragment(fragment: Fragment, first: int, reads: tuple[int, ...], lines: tuple[int, ...]) -> ir.Block:
+    # Indexed by slot, so the registers that it reads stand at the end, backwards.
+    registers = [*range(first, first + len(fragment.units)), *reversed(reads)]
+    return _link_steps(fragment.steps, registers, dict(zip(("", *fragment.functions), lines, strict=True)))
+
+
+def _link_steps(steps: list[Step], registers: list[int], lines: dict[str, int]) -> ir.Block:
+    block: list[ir.Instruction] = []
+    register = registers.__getitem__
+    for operator, slot, operands, (function, span), calls, value, arms in steps:
+        span = shifted(span, lines[function])
+        if operator == "constant":
+            block.append(ir.Constant(registers[slot], value, span))
+            continue
+        sites: tuple[Span, ...] = tuple(shifted(call.span, lines[call.function]) for call in calls) if calls else ()
+        if arms:
+            then = ir.Arm(_link_steps(arms[0], registers, lines), registers[operands[1]])
+            otherwise = ir.Arm(_link_steps(arms[1], registers, lines), registers[operands[2]])
+            block.append(ir.Branch(registers[slot], registers[operands[0]], then, otherwise, span, sites))
+        else:
+            block.append(ir.Operation(registers[slot], operator, tuple(map(register, operands)), span, sites))
+    return tuple(block)

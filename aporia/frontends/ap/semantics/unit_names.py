@@ -1,0 +1,145 @@
+"""What a unit's name means. Only names go to pint, and what it says is kept on disk, as it is slow to start."""
+
+import json
+import os
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aporia.frontends.ap.caches import cache_folder
+
+
+class NamedUnit(NamedTuple):
+    canonical: str  # pint's long name
+    dimension: tuple[tuple[str, Fraction], ...]
+    scale: Fraction  # in pint's root units: metre, gram, second and so on
+    zero: Fraction  # where an offset scale starts, in kelvin
+    angular: bool
+    logarithmic: bool = False
+
+
+COMMON_UNITS = (
+    *("m", "km", "cm", "mm", "um", "nm", "inch", "ft", "yd", "mile", "au", "L", "mL", "gal", "ha"),
+    *("s", "ms", "us", "ns", "min", "h", "day", "yr", "Hz", "kHz", "MHz", "GHz", "rpm", "mph", "knot"),
+    *("kg", "g", "mg", "tonne", "lb", "mol", "mmol", "N", "kN", "lbf", "Pa", "kPa", "MPa", "GPa", "bar", "atm", "psi"),
+    *("J", "kJ", "MJ", "eV", "cal", "kcal", "kWh", "erg", "Btu", "W", "mW", "kW", "MW", "hp"),
+    *("K", "degC", "degF", "delta_degC", "delta_degF", "A", "mA", "V", "mV", "kV", "ohm", "kohm", "S", "C", "F", "uF"),
+    *("H", "mH", "T", "Wb", "cd", "rad", "deg", "sr", "percent", "ppm", "count"),
+    *("meter", "metre", "second", "minute", "hour", "year", "gram", "kilogram", "litre", "foot", "degree", "radian"),
+    *("newton", "pascal", "joule", "watt", "kelvin", "volt", "ampere", "hertz"),
+)
+
+# Names that pint reads in a way that no author means: its reading, and what was probably meant.
+_MISREADINGS: dict[str, tuple[str, str | None]] = {
+    "mil": ("an angle", "thou"),
+    "k": ("Boltzmann's constant", "K"),
+    "e": ("the elementary charge", None),
+    "c": ("the speed of light", None),
+    "R": ("the gas constant", "degR"),
+    "AU": ("an absorbance unit", "au"),
+    "pi": ("a number", None),
+    "π": ("a number", None),
+}
+# Short forms that pint lacks. The nearest known name, such as `rpm` for `gpm`, would mean something else.
+SHORT_FORMS = {
+    **{"kmh": "km/h", "kmph": "km/h", "gpm": "gal/min", "lpm": "L/min", "cfm": "ft^3/min", "cfs": "ft^3/s"},
+    **{"int": "count", "integer": "count", "kgs": "kg"},
+}
+_LOGARITHMIC = ("decibel", "neper", "octave", "decade")
+# No unit's name is longer, and pint's search for a prefix is slow on one that is.
+_LONGEST_NAME = 64
+
+
+def misreading(name: str) -> tuple[str, str | None] | None:
+    """Why a name that pint knows is refused, and what to write instead."""
+    if name in _MISREADINGS:
+        reading, meant = _MISREADINGS[name]
+        return f"`{name}` would be read as {reading}", meant
+    named = named_unit(name)
+    if named is None:
+        return None
+    if named.logarithmic:
+        return f"`{name}` is logarithmic, so it does not multiply like a unit; use a pure number", None
+    if named.canonical.endswith("number_meter"):
+        return f"`{name}` would be read as a yarn count", name.replace("Nm", "N*m").replace("ms", "m*s")
+    if name.endswith("Pas"):
+        return f"`{name}` would be read as the plural of `{name[:-1]}`", f"{name[:-1]}*s"
+    return None
+
+
+@lru_cache(maxsize=1024)
+def named_unit(name: str) -> NamedUnit | None:
+    if name in ("count", "rad"):
+        return NamedUnit("radian" if name == "rad" else name, (), Fraction(1), Fraction(0), name == "rad")
+    if name[0] in "0123456789.":
+        return NamedUnit(name, (), Fraction(name), Fraction(0), False) if 0 < float(name) < float("inf") else None
+    known = _stored()
+    if name not in known:
+        if len(name) > _LONGEST_NAME or (named := _ask_pint(name)) is None:
+            return None
+        known[name] = named
+        # Starting pint is the whole cost, so learn now what the next model is likely to ask.
+        known.update((other, unit) for other in COMMON_UNITS if other not in known and (unit := _ask_pint(other)))
+        _store(known)
+    return known[name]
+
+
+def _ask_pint(name: str) -> NamedUnit | None:
+    import pint
+    from pint.util import to_units_container
+
+    registry = _registry()
+    try:
+        canonical = registry.get_name(name)
+        if any(word in canonical for word in _LOGARITHMIC):
+            return NamedUnit(canonical, (), Fraction(1), Fraction(0), False, logarithmic=True)
+        scale, root = registry.get_root_units(canonical, check_nonmult=False)
+        zero = registry.Quantity(Fraction(0), canonical).to_root_units().magnitude
+        dimension = registry.get_dimensionality(canonical)
+    except (pint.PintError, TypeError, ValueError):
+        return None
+    if scale <= 0:  # a physical constant such as a g-factor
+        return None
+    powers = tuple(sorted((base.strip("[]"), Fraction(power)) for base, power in dimension.items()))
+    return NamedUnit(canonical, powers, Fraction(scale), Fraction(zero), "radian" in to_units_container(root))
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    # With floats, a foot would be 0.30479999999999996 m.
+    return pint.UnitRegistry(non_int_type=Fraction)
+
+
+@cache
+def _file() -> Path:
+    from importlib.metadata import version
+
+    return cache_folder() / f"units-1-pint-{version('pint')}.json"
+
+
+@cache
+def _stored() -> dict[str, NamedUnit]:
+    try:
+        return {
+            name: NamedUnit(
+                canonical,
+                tuple((base, Fraction(power)) for base, power in powers),
+                Fraction(scale),
+                Fraction(zero),
+                *flags,
+            )
+            for name, (canonical, powers, scale, zero, *flags) in json.loads(_file().read_bytes()).items()
+        }
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def _store(known: dict[str, NamedUnit]) -> None:
+    draft = _file().with_suffix(f".{os.getpid()}")
+    with suppress(OSError):
+        draft.write_text(json.dumps(known, default=str), encoding="ascii")
+        draft.replace(_file())

@@ -1,0 +1,1 @@
+"""FPCore, the format of FPBench and Herbie, translated into Aporia's language."""

@@ -1,0 +1,83 @@
+"""What the enclosure can say of a model without a campaign: ranges, and operations that may leave their domain."""
+
+import math
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import TYPE_CHECKING
+
+from aporia.findings.words import number
+from aporia.ir.model import Model, Operation
+from aporia.source.diagnostics import Diagnostic, Label
+
+if TYPE_CHECKING:
+    from aporia.execute.enclosure.encloser import Hazard, Ranges
+    from aporia.execute.executor import Checkpoint
+
+# Enough to read at a glance. Ends are rounded outwards, so what is shown still holds.
+_DIGITS = 3
+_NOT_CERTAIN = "ranges can be wider than the real values; a campaign tells whether it happens"
+
+
+@dataclass(frozen=True)
+class Range:
+    lo: float
+    hi: float
+    may_be_nan: bool
+
+    @property
+    def says_anything(self) -> bool:
+        return math.isfinite(self.lo) or math.isfinite(self.hi) or (math.isnan(self.lo) and self.may_be_nan)
+
+    def __str__(self) -> str:
+        if math.isnan(self.lo):
+            return "always NaN" if self.may_be_nan else "never reached"
+        if self.lo == self.hi:
+            text = f"= {number(self.lo, 6)}"
+        else:
+            text = f"∈ [{_rounded(self.lo, ROUND_FLOOR)}, {_rounded(self.hi, ROUND_CEILING)}]"
+        return text + ", may be NaN" * self.may_be_nan
+
+
+@dataclass(frozen=True)
+class Bounds:
+    ranges: dict[str, Range] = field(default_factory=dict)  # of each `let` and `state`; a truth value is 0 or 1
+    hazards: tuple[Diagnostic, ...] = ()
+
+
+def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
+    from aporia.execute.enclosure.encloser import Enclosure
+
+    found = Enclosure(model, checkpoint).ranges()
+    ranges = {each.name: _range(found, each.register) for each in model.variables}
+    # A function's body is expanded at each call, but is one place in the text.
+    hazards = {hazard.operation.span: hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
+    return Bounds(ranges, tuple(_warning(hazards[span], found) for span in sorted(hazards)))
+
+
+def _range(found: "Ranges", register: int) -> Range:
+    return Range(float(found.lo[register]), float(found.hi[register]), bool(found.may_be_nan[register]))
+
+
+def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
+    operation = hazard.operation
+    if operation.operator in ("div", "mod"):
+        message = f"this may divide by zero: the divisor {_operand(found, operation, 1)}"
+    elif operation.operator == "pow":
+        fault = "a negative number to a power that is not whole" if hazard.kind == "domain" else "0 to a negative power"
+        message = f"this may raise {fault}: the base {_operand(found, operation, 0)}"
+    else:
+        fault = "leave its domain" if hazard.kind == "domain" else "meet a pole"
+        message = f"{operation.operator} may {fault}: its argument {_operand(found, operation, 0)}"
+    calls = tuple(Label(call, "called here") for call in operation.calls)
+    return Diagnostic("domain-hazard", "hint", message, operation.span, calls, (_NOT_CERTAIN,))
+
+
+def _operand(found: "Ranges", operation: Operation, index: int) -> str:
+    return str(_range(found, operation.operands[index]))
+
+
+def _rounded(value: float, rounding: str) -> str:
+    if not math.isfinite(value):
+        return number(value)
+    # From the shortest text, so that 0.1 stays 0.1.
+    return number(float(Context(_DIGITS, rounding).create_decimal(Decimal(repr(value)))), _DIGITS)

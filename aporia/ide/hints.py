@@ -1,0 +1,57 @@
+"""What is shown among the code: units after names, and everything else at the end of a statement."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from aporia.frontends.ap.semantics.symbols import Symbol
+from aporia.frontends.ap.syntax import tree
+from aporia.ide.bounds import Range
+from aporia.ide.results import Remark, Results
+from aporia.ide.snapshot import Snapshot, extent
+
+_RANGE_MEANS = "It stays in this range for all inputs. The real values may fill less of it."
+
+
+@dataclass(frozen=True)
+class Hint:
+    line: int
+    column: int
+    label: str
+    tooltip: str = ""  # Markdown
+    is_unit: bool = False  # the label can be written into the model as it stands
+
+
+def find_hints(
+    snapshot: Snapshot, lines: range, kinds: Collection[str], ranges: Mapping[str, Range], results: Results | None
+) -> list[Hint]:
+    hints = []
+    remarks = [remark for remark in results.remarks() if remark.kind in kinds] if results else []
+    for symbol in snapshot.compilation.symbols.definitions:
+        if symbol.kind not in ("let", "state") or symbol.type != "number":
+            continue
+        if symbol.statement.end_line < lines.start or symbol.span.line >= lines.stop:
+            continue
+        if "units" in kinds and symbol.unit and not _states_its_unit(snapshot, symbol):
+            hints.append(Hint(*symbol.span[2:], f": {symbol.unit}", is_unit=True))
+        found = ranges.get(symbol.name)
+        is_constant = symbol.kind == "let" and symbol.constant is not None
+        if "ranges" in kinds and found and found.says_anything and not is_constant:
+            remarks.append(Remark("ranges", symbol.span, str(found), _RANGE_MEANS))
+    taken = set()
+    for remark in remarks:
+        placed = snapshot.statement_before(remark.span)
+        # One is enough for a statement, and a campaign's comes first.
+        if placed and placed not in taken:
+            taken.add(placed)
+            hints.append(Hint(*extent(placed)[2:], remark.label, remark.tooltip))
+    return sorted((hint for hint in hints if hint.line in lines), key=lambda hint: (hint.line, hint.column))
+
+
+def _states_its_unit(snapshot: Snapshot, symbol: Symbol) -> bool:
+    placed = snapshot.statement_before(symbol.span)
+    if placed is None or not isinstance(placed.statement, tree.Definition):
+        return True
+    value = placed.statement.value
+    while isinstance(value, tree.Unary):
+        value = value.operand
+    return bool(placed.statement.units) or isinstance(value, tree.WithUnit | tree.Convert)

@@ -1,0 +1,1 @@
+"""Proposing changes to a model, and putting them on trial."""

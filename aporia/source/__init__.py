@@ -1,0 +1,1 @@
+"""Source files, places in them, diagnostics and edits. Knows no language."""

@@ -1,0 +1,1 @@
+"""Child processes and Dask: `--jobs`, `--scheduler`, and the background of an editor."""

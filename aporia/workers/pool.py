@@ -1,0 +1,115 @@
+"""The one seam for parallel work: in this process, on `--jobs N` local processes, or on a Dask `--scheduler`.
+
+    with open_workers(jobs, scheduler) as workers:
+        for row in workers.map(run_trial, trials):
+            ...
+
+Work must be picklable and safe to repeat: what a killed worker had in hand is done again by another.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from typing import Any, TypeVar
+
+from aporia.errors import SettingsError
+from aporia.execute.executor import Cancelled, Checkpoint, keep_going
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Each local worker is a process of about 50 MB; more than this is a slip of the keyboard.
+JOBS_LIMIT = 256
+_POLL_SECONDS = 0.04
+
+
+class WorkersFailed(Exception):
+    """The workers cannot finish the work. The message is for the user."""
+
+
+class Workers:
+    """Does the work in this process."""
+
+    @property
+    def size(self) -> int:
+        """How many pieces of work can run at once."""
+        return 1
+
+    def map(
+        self, function: Callable[[T], R], items: Iterable[T], checkpoint: Checkpoint = keep_going, grace: float = 0
+    ) -> Iterator[R]:
+        """Each result, in order. Raises what `function` raised, or `WorkersFailed`.
+
+        If the checkpoint cancels, work in hand has `grace` seconds to hand in a result before that is raised.
+        """
+        for item in items:
+            checkpoint()
+            yield function(item)
+
+    def everywhere(self, function: Callable[[], R]) -> list[R]:
+        """Call it in each process that may have done work and is still alive, to tidy up there."""
+        return [function()]
+
+    def close(self) -> None:
+        """End what was started, finished or not."""
+
+
+class RemoteWorkers(Workers):
+    """Does the work in other processes."""
+
+    def map(
+        self, function: Callable[[T], R], items: Iterable[T], checkpoint: Checkpoint = keep_going, grace: float = 0
+    ) -> Iterator[R]:
+        pending = [self._submit(function, item) for item in items][::-1]
+        try:
+            while pending:
+                try:
+                    checkpoint()
+                except Cancelled:
+                    self._abandon(pending)
+                    deadline = time.monotonic() + grace
+                    while pending and _has_result(pending[-1], deadline - time.monotonic()):
+                        yield pending.pop().result()
+                    raise
+                if futures.wait(pending[-1:], _POLL_SECONDS).done:
+                    yield self._result(pending.pop())
+        finally:
+            if pending:
+                self._abandon(pending)
+
+    def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
+        raise NotImplementedError
+
+    def _result(self, future: futures.Future[R]) -> R:
+        return future.result()
+
+    def _abandon(self, pending: list[futures.Future[Any]]) -> None:
+        for future in pending:
+            future.cancel()
+
+
+def open_workers(jobs: int = 1, scheduler: str | None = None) -> contextlib.closing[Workers]:
+    """Raises `SettingsError` if the choice is bad or the scheduler cannot be reached."""
+    if not (isinstance(jobs, int) and 1 <= jobs <= JOBS_LIMIT):
+        raise SettingsError(f"jobs must be a whole number from 1 to {JOBS_LIMIT}, not {jobs}")
+    if scheduler is None and jobs == 1:
+        return contextlib.closing(Workers())
+    if scheduler is None:
+        from aporia.workers.local import LocalWorkers
+
+        return contextlib.closing(LocalWorkers(jobs))
+    if jobs > 1:
+        raise SettingsError("choose --jobs for this machine or --scheduler for a cluster, not both")
+    try:
+        from aporia.workers.cluster import DaskWorkers
+    except ImportError as error:
+        raise SettingsError(f"--scheduler needs Dask ({error}); install Aporia with the extra `cluster`") from None
+    return contextlib.closing(DaskWorkers(scheduler))
+
+
+def _has_result(future: futures.Future[Any], seconds: float) -> bool:
+    try:
+        return future.exception(max(seconds, 0)) is None
+    except (futures.CancelledError, TimeoutError):
+        return False

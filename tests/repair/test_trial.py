@@ -1,0 +1,112 @@
+import pytest
+
+from aporia.analysis.load import load_text
+from aporia.analysis.run import analyse
+from aporia.analysis.settings import Settings
+from aporia.execute.executor import Cancelled
+from aporia.repair.repairs import find_repairs
+from aporia.repair.source import Proposal, Source
+from aporia.repair.terms import literal, make
+from aporia.source.edits import apply_edits
+from tests.repair.helpers import proposed
+
+SETTINGS = Settings(budget=400, backend="batch")
+
+
+def repaired(body, kind="rewrite"):
+    loaded = load_text(f"model m {{ {body} }}")
+    report = analyse(loaded, SETTINGS).report
+    assert report.findings
+    repairs = [each for each in find_repairs(loaded, report, SETTINGS) if each.kind == kind]
+    return {apply_edits(loaded.text, each.fix.edits).removeprefix("model m { ").removesuffix(" }") for each in repairs}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "old", "new"),
+    [
+        ("x in [1e-18, 1] log", "exp(x) - 1", "expm1(x)"),
+        ("x in [1e-18, 1] log", "ln(1 + x) * (exp(x) - 1) / x^2", "log1p(x) * expm1(x) / x^2"),
+        ("x in [10, 1e9] log", "(-x + sqrt(x^2 - 4)) / 2", "-2 / (x + sqrt(x^2 - 4))"),
+        ("x in [0, 1000]", "exp(x) / (1 + exp(x))", "1 / (exp(-x) + 1)"),
+        (
+            "x in [1, 2]; input c in {0.5, 1}",
+            "asin(x * 0.1 / x / 0.1 * c)",
+            "asin(clamp(x * 0.1 / x / 0.1 * c, -1, 1))",
+        ),
+    ],
+)
+def test_a_rewrite_that_works_is_offered(inputs, old, new):
+    assert repaired(f"input {inputs}; let y = {old}") == {f"input {inputs}; let y = {new}"}
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["let y = acos(x)", "let y = sqrt(1.5 - x)", "let y = 1.9 - x; require y >= 0", "let y = acos(1 + 1e-12 * x)"],
+)
+def test_no_clamp_hides_a_fault_of_the_model(rest):
+    assert not repaired(f"input x in [0, 2]; {rest}")
+
+
+def test_a_result_that_only_rounding_takes_past_its_rule_is_held_to_it():
+    body = "input x in [1, 2]; let y = {}; require y <= 1"
+    assert repaired(body.format("x * 0.1 / x / 0.1")) == {body.format("min(x * 0.1 / x / 0.1, 1)")}
+
+
+def test_each_of_two_faults_in_one_result_gets_its_own_repair():
+    body = "input x in [-500, 1000]; let y = {} + sqrt(x)"
+    assert repaired(body.format("ln(1 + exp(x))")) == {body.format("max(x, 0) + log1p(exp(-abs(x)))")}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_offered"),
+    [
+        ("expm1(x)", True),
+        ("expm1(x) * (1 + 1e-9)", False),  # other exact values
+        ("expm1(x) [m]", False),  # another unit
+        ("expm1(x", False),
+        ("if x < 1e-17 then exp(x) - 1 else expm1(x)", False),  # the finding only shrinks
+        ("expm1(x) + 0 * exp(710 * x)", False),  # a new finding
+    ],
+)
+def test_the_trial_takes_no_proposal_on_trust(monkeypatch, text, is_offered):
+    body = "input x in [1e-18, 1] log; let y = exp(x) - 1"
+    old = proposed(f"model m {{ {body} }}")[0][0].old
+
+    def propose(source: Source, finding, checkpoint):
+        return [Proposal("", source.statement_at(old.span), old, make("+", old, literal("0")), text, "identity")]
+
+    monkeypatch.setattr("aporia.repair.repairs.propose", propose)
+    assert bool(repaired(body)) == is_offered
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rest"),
+    [
+        ("x : m in [-10, 2 * 5]", "x : m in [0, 2 * 5]", "let y = sqrt(x)"),
+        ("x in [0, 10]", "x in [0.1, 10]", "let y = ln(x)"),
+        ("x in [1, 1e6] log", "x in [1, 700] log", "let y = exp(x)"),
+        ("x : count in [0, 20]", "x : count in [0, 12]", "require x < 13"),
+        ("x in {1, 2, 4}", "x in {1, 4}", "let y = 1 / (x - 2)"),
+    ],
+)
+def test_an_input_is_narrowed_to_round_numbers(old, new, rest):
+    assert repaired(f"input {old}; {rest}", "narrowing") == {f"input {new}; {rest}"}
+
+
+def test_a_model_that_fails_everywhere_is_not_narrowed():
+    assert not repaired("input x in [1, 2]; require x < 0", "narrowing")
+
+
+def test_the_search_can_be_cancelled_at_any_time():
+    loaded = load_text("model m { input x in [1e-18, 1] log; let y = exp(x) - 1 }")
+    report, calls = analyse(loaded, SETTINGS).report, []
+    find_repairs(loaded, report, SETTINGS, lambda: calls.append(None))
+    for patience in (0, len(calls) // 4, len(calls) - 1):
+        left = iter(range(patience))
+
+        def checkpoint(left=left):
+            if next(left, None) is None:
+                raise Cancelled
+
+        with pytest.raises(Cancelled):
+            find_repairs(loaded, report, SETTINGS, checkpoint)

@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def small_campaigns(monkeypatch):
-    monkeypatch.setattr("aporia.analysis.repairing.trial.DEFAULT_BUDGET", 400)
