@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Judged
 from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
 from aporia.execute.exact.reference import ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Model
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups

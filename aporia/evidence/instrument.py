@@ -11,9 +11,9 @@ import numpy as np
 
 from aporia.evidence.builder import Builder
 from aporia.evidence.causes import Causes
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.rounding import RoundingEstimate
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import (
     Advance,
     Arm,

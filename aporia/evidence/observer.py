@@ -10,7 +10,6 @@ from aporia.evidence.accuracy import AccuracyJudge, median_size
 from aporia.evidence.anomaly.fusion import Signal
 from aporia.evidence.anomaly.measured import Meter
 from aporia.evidence.causes import Cause, Causes
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.margins import Margin, MarginKind
@@ -19,6 +18,7 @@ from aporia.evidence.policy import policy_for
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Model, Register
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
-from aporia.evidence.dataflow import Dataflow
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Require, walk
 
 # `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.

@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aporia.evidence.builder import Builder
-from aporia.evidence.dataflow import Dataflow
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from aporia.evidence.causes import Cause
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Ints
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Model, Register
 
 

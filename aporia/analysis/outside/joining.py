@@ -8,12 +8,12 @@ from functools import partial
 
 from aporia.analysis.outside.code import OutsideCode, Program
 from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
 from aporia.execute.executor import Checkpoint, Executor
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row
 from aporia.execute.external.executor import ExternalExecutor
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Assume, Instruction, Model
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 

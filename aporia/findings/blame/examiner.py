@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from aporia.evidence.causes import Cause
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
@@ -22,6 +21,7 @@ from aporia.findings.blame.rules import blame_rule
 from aporia.findings.finding import TraceValues, Value
 from aporia.findings.spelling import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
 from aporia.findings.words import apart, number, percent
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk
 

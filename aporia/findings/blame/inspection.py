@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from flint import arb, ctx
 
-from aporia.evidence.dataflow import Dataflow
 from aporia.execute.exact.balls import BallDomain
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
@@ -20,6 +19,7 @@ from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.walker import Walker
 from aporia.findings.blame.step import Step
 from aporia.findings.finding import TraceValues, Value
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import (
     Arm,
     Assume,

@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from aporia.evidence.dataflow import Dataflow
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
 from aporia.findings.blame.examiner import Witness
 from aporia.findings.signature import Signature, tests_jumps
+from aporia.ir.dataflow import Dataflow
 
 # The same point, measured again, may differ in the last places of its strengths.
 _SAME_RISK = 1e-9

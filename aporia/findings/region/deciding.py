@@ -7,12 +7,12 @@ from itertools import combinations, product
 
 import numpy as np
 
-from aporia.evidence.dataflow import Dataflow
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.plan import advanced, read, written
 from aporia.findings.region.extent import Limit, edge
 from aporia.findings.spelling import excerpt
+from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Block, Branch, Constant, Copy, Instruction, Loop, Model, Operation, Register
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import split_lines
