@@ -24,8 +24,8 @@ def check_report(report: Report, model: Model) -> None:
 
     def check_spans(spans: Iterable[Span]) -> None:
         for span in spans:
-            is_inside = min(span) >= 0 and span[:2] <= span[2:] and span.end_line <= len(lines)
-            _need(is_inside and max(span) <= len(report.source) + 1, "a span lies outside the source")
+            is_inside = min(span[:4]) >= 0 and span.start <= span.end and span.end_line <= len(lines)
+            _need(is_inside and max(span[:4]) <= len(report.source) + 1, "a span lies outside the source")
 
     def check_finding(finding: Finding) -> None:
         _need(finding.witness.keys() == domain.keys(), "a witness does not give every input")

@@ -67,9 +67,9 @@ def complete(snapshot: Snapshot, place: Span) -> list[Completion]:
 
 def _statements(snapshot: Snapshot, place: Span) -> list[Completion]:
     header = snapshot.header
-    if header is None or place[:2] < header[2:]:
+    if header is None or place.start < header.end:
         return _keywords(["model"])
-    ends = (placed.tokens[-1].kind for placed in snapshot.document.statements if extent(placed)[2:] <= place[:2])
+    ends = (placed.tokens[-1].kind for placed in snapshot.document.statements if extent(placed).end <= place.start)
     depth = sum((end == "OPEN") - (end == "CLOSE") for end in ends)
     barred = {"model"} | (OUTSIDE_LOOPS if depth > 1 else {"advance"})
     return _keywords(word for word in STATEMENTS if depth > 0 and word not in barred)

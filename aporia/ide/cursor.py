@@ -11,14 +11,14 @@ def tokens_before(snapshot: Snapshot, place: Span) -> list[Token]:
     placed = snapshot.statement_before(place._replace(column=place.column - 1))
     if placed is None:
         return []
-    tokens = [moved for token in placed.tokens if (moved := token.shifted(placed.line)).span[:2] < place[:2]]
+    tokens = [moved for token in placed.tokens if (moved := token.shifted(placed.line)).span.start < place.start]
     last = tokens[-1]
     if last.kind in ("OPEN", "CLOSE"):
         return []
     if last.span.line == place.line:
         gap = snapshot.lines[place.line - 1][last.span.end_column - 1 : place.column - 1]
         return [] if ";" in gap else tokens
-    goes_on = place[:2] <= extent(placed)[2:] or is_unfinished(snapshot.document.lines[place.line - 2].after)
+    goes_on = place.start <= extent(placed).end or is_unfinished(snapshot.document.lines[place.line - 2].after)
     return tokens if goes_on else []
 
 

@@ -32,7 +32,7 @@ def find_hints(
         if symbol.statement.end_line < lines.start or symbol.span.line >= lines.stop:
             continue
         if "units" in kinds and symbol.unit and not _states_its_unit(snapshot, symbol):
-            hints.append(Hint(*symbol.span[2:], f": {symbol.unit}", is_unit=True))
+            hints.append(Hint(*symbol.span.end, f": {symbol.unit}", is_unit=True))
         found = ranges.get(symbol.name)
         is_constant = symbol.kind == "let" and symbol.constant is not None
         if "ranges" in kinds and found and found.says_anything and not is_constant:
@@ -43,7 +43,7 @@ def find_hints(
         # One is enough for a statement, and a campaign's comes first.
         if placed and placed not in taken:
             taken.add(placed)
-            hints.append(Hint(*extent(placed)[2:], remark.label, remark.tooltip))
+            hints.append(Hint(*extent(placed).end, remark.label, remark.tooltip))
     return sorted((hint for hint in hints if hint.line in lines), key=lambda hint: (hint.line, hint.column))
 
 

@@ -43,7 +43,7 @@ class Relocation:
         return self._known[span]
 
     def _find(self, span: Span) -> Span | None:
-        if span[:2] == span[2:]:
+        if span.start == span.end:
             return self._between_words(span)
         words = _words_in(self._old, span)
         if not words or not (first := self._word(words[0])) or not (last := self._word(words[-1])):
@@ -60,7 +60,7 @@ class Relocation:
     def _word(self, word: _Word) -> Span | None:
         index = word.span.line - 1
         if index not in self._lines:
-            return self._edited_words(index).get(word.span[:2])
+            return self._edited_words(index).get(word.span.start)
         old, new = self._old[index], self._new[self._lines[index]]
         line, shift = self._lines[index] + 1, _indent(new) - _indent(old)
         return Span(line, word.span.column + shift, line, word.span.end_column + shift)
@@ -96,7 +96,7 @@ class Relocation:
             old = _words(self._old, [line for line in range(old_start + 1, old_end) if line not in self._lines])
             new = _words(self._new, [line for line in range(new_start + 1, new_end) if line not in taken])
             matches = _match([word.text for word in old], [word.text for word in new])
-            self._word_matches[old_start, old_end] = {old[a].span[:2]: new[b].span for a, b in matches.items()}
+            self._word_matches[old_start, old_end] = {old[a].span.start: new[b].span for a, b in matches.items()}
         return self._word_matches[old_start, old_end]
 
 

@@ -43,13 +43,13 @@ class Snapshot:
     def statement_before(self, place: Span) -> tree.Placed | None:
         """The last one that starts at or before `place`."""
         statements = self.document.statements
-        index = bisect_right(statements, place[:2], key=lambda placed: (placed.line, placed.tokens[0].span.column))
+        index = bisect_right(statements, place.start, key=lambda placed: (placed.line, placed.tokens[0].span.column))
         return statements[index - 1] if index else None
 
 
 def extent(placed: tree.Placed) -> Span:
     """All of a statement's words, without the body that it may have."""
-    return shifted(Span(*placed.tokens[0].span[:2], *placed.tokens[-1].span[2:]), placed.line)
+    return shifted(Span(*placed.tokens[0].span.start, *placed.tokens[-1].span.end), placed.line)
 
 
 def share_a_line(one: Span, other: Span) -> bool:

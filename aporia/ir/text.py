@@ -1,7 +1,8 @@
 """A-IR as text, which archives store. Reading back what was written gives the same bits.
 
 After the version line come the declarations, each a word and a JSON value, then `body` and an instruction a line.
-A span is `@line:column-line:column`; any after the first are the `fn` calls that led there.
+A span is `@line:column-line:column`, then `:FILE` (percent-encoded) if it is not in the model's own file;
+any after the first are the `fn` calls that led there.
 """
 
 import json
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
+from urllib.parse import quote, unquote
 
 from aporia.ir import model as ir
 from aporia.ir.limits import BLOCK_LIMIT
@@ -21,13 +23,13 @@ from aporia.source.spans import Span
 VERSION = "aporia.ir/1"
 _RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace")
 _SINGLES = ("name", "title", "precision", "span", "units", "gauges")
-_SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)")
+_SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
 
 
 def to_text(model: ir.Model) -> str:
     lines = [VERSION]
-    lines += (f"{name} {json.dumps(getattr(model, name))}" for name in _SINGLES)
-    lines += (f"{name} {json.dumps(asdict(record))}" for name in _RECORDS for record in getattr(model, f"{name}s"))
+    lines += (f"{name} {_json(getattr(model, name))}" for name in _SINGLES)
+    lines += (f"{name} {_json(asdict(record))}" for name in _RECORDS for record in getattr(model, f"{name}s"))
     return "\n".join((*lines, "body", *_write_block(model.body, "  "), "end", ""))
 
 
@@ -59,7 +61,7 @@ def from_text(text: str) -> ir.Model:
 def _write_block(block: ir.Block, indent: str) -> Iterator[str]:
     for instruction in block:
         spans = (instruction.span, *getattr(instruction, "calls", ()))
-        yield indent + _write_head(instruction) + "".join(" @{}:{}-{}:{}".format(*span) for span in spans)
+        yield indent + _write_head(instruction) + "".join(f" @{_write_span(span)}" for span in spans)
         if isinstance(instruction, ir.Branch):
             for arm, word in ((instruction.then, "then"), (instruction.otherwise, "else")):
                 yield from _write_block(arm.body, indent + "  ")
@@ -91,6 +93,17 @@ def _write_head(instruction: ir.Instruction) -> str:
             return f"watch {trace} r{source}"
 
 
+def _json(value: Any) -> str:
+    def brief(item: Any) -> Any:
+        return list(item.to_dict().values()) if isinstance(item, Span) else item
+
+    return json.dumps({key: brief(item) for key, item in value.items()} if isinstance(value, dict) else brief(value))
+
+
+def _write_span(span: Span) -> str:
+    return "{}:{}-{}:{}".format(*span) + (f":{quote(span.file)}" if span.file else "")
+
+
 def _write_constant(value: float | bool) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -114,7 +127,8 @@ def _read_span(word: str) -> Span:
     match = _SPAN.fullmatch(word.strip())
     if match is None:
         raise ValueError("expected a span")
-    return Span(*map(int, match.groups()))
+    line, column, end_line, end_column = map(int, match.groups()[:4])
+    return Span(line, column, end_line, end_column, unquote(match[5] or ""))
 
 
 class _Reader:

@@ -66,7 +66,7 @@ def _map_data(report: Report) -> dict[str, Any]:
             | {
                 "unit": phrases.unit_text(spec.unit),
                 "title": phrases.axis_title(spec),
-                "place": spec.span[:2],
+                "place": spec.span.start,
                 "cellLo": [cell.bounds[spec.name][0] for cell in report.cells],
                 "cellHi": [cell.bounds[spec.name][1] for cell in report.cells],
             }

@@ -104,7 +104,7 @@ def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note
     """Where marks overlap, the first, which is the louder finding's, wins."""
 
     def owner(column: int) -> int | None:
-        return next((index for span, index in marks if span[:2] <= (place, column + 1) < span[2:]), None)
+        return next((index for span, index in marks if span.start <= (place, column + 1) < span.end), None)
 
     pieces: list[str] = []
     for index, columns in groupby(range(len(text)), owner) if marks else [(None, iter(range(len(text))))]:

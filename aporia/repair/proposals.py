@@ -131,5 +131,5 @@ def _always(source: Source, place: Term, condition: Term) -> bool:
     except ModelError:
         return False
     start = (place.span.line, place.span.column + 1)
-    tests = [each.condition for each in walk(model.body) if isinstance(each, Branch) and each.span[:2] == start]
+    tests = [each.condition for each in walk(model.body) if isinstance(each, Branch) and each.span.start == start]
     return bool(tests) and not (Enclosure(model).ranges().lo[tests] == 0).any()

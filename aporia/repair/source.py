@@ -42,7 +42,7 @@ class Source:
                 self._givers.setdefault(key, []).append(placed)
 
     def statement_at(self, span: Span) -> tree.Placed | None:
-        return next((each for each in reversed(self.document.statements) if _span(each)[:2] <= span[:2]), None)
+        return next((each for each in reversed(self.document.statements) if _span(each).start <= span.start), None)
 
     def upstream(self, span: Span) -> list[tree.Placed]:
         """The statement at the span and all that it depends on, the nearest first."""

@@ -49,11 +49,11 @@ class Diagnostic:
             "code": self.code,
             "severity": self.severity,
             "message": self.message,
-            "span": self.span._asdict(),
-            "labels": [{"span": label.span._asdict(), "message": label.message} for label in self.labels],
+            "span": self.span.to_dict(),
+            "labels": [{"span": label.span.to_dict(), "message": label.message} for label in self.labels],
             "notes": list(self.notes),
             "fixes": [
-                {"title": fix.title, "edits": [{"span": edit.span._asdict(), "text": edit.text} for edit in fix.edits]}
+                {"title": fix.title, "edits": [{"span": edit.span.to_dict(), "text": edit.text} for edit in fix.edits]}
                 for fix in self.fixes
             ],
         }

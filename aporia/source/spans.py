@@ -13,9 +13,21 @@ class Span(NamedTuple):
     column: int
     end_line: int
     end_column: int
+    file: str = ""  # relative to the folder of the model's own file, which is ""
+
+    @property
+    def start(self) -> tuple[int, int]:
+        return self[:2]
+
+    @property
+    def end(self) -> tuple[int, int]:
+        return self[2:4]
 
     def covers(self, other: "Span") -> bool:
-        return self[:2] <= other[:2] and other[2:] <= self[2:]
+        return self.file == other.file and self.start <= other.start and other.end <= self.end
+
+    def to_dict(self) -> dict[str, int | str]:
+        return {name: value for name, value in self._asdict().items() if value != ""}
 
 
 # Marks an instruction that the engine added. It counts as no step and is never blamed.
@@ -24,19 +36,19 @@ NOWHERE = Span(0, 0, 0, 0)
 
 def shifted(span: Span, lines: int) -> Span:
     # `tuple.__new__` takes half the time of `Span(...)`, and each keystroke moves every span of the model.
-    return tuple.__new__(Span, (span[0] + lines, span[1], span[2] + lines, span[3]))
+    return tuple.__new__(Span, (span[0] + lines, span[1], span[2] + lines, span[3], span[4]))
 
 
 def joined(first: Span, last: Span) -> Span:
-    return Span(first.line, first.column, last.end_line, last.end_column)
+    return Span(first.line, first.column, last.end_line, last.end_column, first.file)
 
 
 def start_of(span: Span) -> Span:
-    return Span(span.line, span.column, span.line, span.column)
+    return Span(span.line, span.column, span.line, span.column, span.file)
 
 
 def end_of(span: Span) -> Span:
-    return Span(span.end_line, span.end_column, span.end_line, span.end_column)
+    return Span(span.end_line, span.end_column, span.end_line, span.end_column, span.file)
 
 
 def split_lines(text: str) -> list[str]:

@@ -37,7 +37,7 @@ class Buffer:
         return Span(row + 1, column + 1, row + 1, column + 1)
 
     def span(self, range: types.Range) -> Span:
-        return Span(*self.place(range.start)[:2], *self.place(range.end)[:2])
+        return Span(*self.place(range.start).start, *self.place(range.end).start)
 
     def character(self, line: int, column: int) -> int:
         """The protocol's count for a line and column of the engine's."""

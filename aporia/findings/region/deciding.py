@@ -101,7 +101,7 @@ class Quantities:
         }
 
     def _is_brief(self, instruction: Operation | Branch) -> bool:
-        line, column, end_line, end_column = instruction.span
+        line, column, end_line, end_column, _ = instruction.span
         is_short = line == end_line and end_column - column <= LONGEST_TEXT
         return is_short and len(self._flow.upstream([instruction.target])) <= MOST_TERMS
 

@@ -284,7 +284,7 @@ def _require_arguments(node: tree.Call, parameters: list[str]) -> None:
             f"`{name}({', '.join(parameters)})` takes {count} argument{'s' * (count > 1)}, not {len(node.arguments)}"
         )
         commas = [
-            Span(*left.span[2:], *right.span[:2])
+            Span(*left.span.end, *right.span.start)
             for left, right in zip(node.arguments, node.arguments[1:], strict=False)
             if isinstance(left, tree.Number) and isinstance(right, tree.Number)
             if left.span.end_column + 1 == right.span.column and (left.text + right.text).isdigit()

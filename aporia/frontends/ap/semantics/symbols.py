@@ -93,7 +93,7 @@ def _symbol(binding: Binding) -> Symbol:
         kind=binding.kind,
         span=binding.span,
         statement=whole,
-        visible=Span(*start, *(end[2:] if end else (_FAR, 1))),
+        visible=Span(*start, *(end.end if end else (_FAR, 1))),
         type=own.kind,
         unit=units.display(own.unit),
         familiar={"number": units.familiar_name(own.unit), "truth": "a truth value"}.get(own.kind, ""),

@@ -48,7 +48,7 @@ def summed(operator: str, span: Span, left: Value, right: Value) -> Type:
             if unit.is_point and operator == "add" and own.type.constant == float(unit.zero / unit.scale):
                 absolute = "K" if unit.scale == 1 else "degR"
                 message = f"adding the offset would leave this in {unit.text}; convert it with `to {absolute}`"
-                sign_and_offset = Span(*left.node.span[2:], *span[2:])
+                sign_and_offset = Span(*left.node.span.end, *span.end)
                 edits = (*_to(left, absolute).edits, Edit(sign_and_offset, ""))
                 fixes = [Fix(f"convert with `to {absolute}`", edits)] if own is right else []
             raise Refusal(error("unit-ambiguous", message, own.node.span, *fixes, labels=[_label(other)]))

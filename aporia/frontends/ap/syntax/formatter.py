@@ -78,15 +78,15 @@ def _gaps(placed: tree.Placed) -> list[str]:
     statement, tokens = placed.statement, placed.tokens
     roots = [statement, statement.until] if isinstance(statement, tree.Loop) and statement.until else [statement]
     nodes = [node for root in roots for node in tree.walk(root)]
-    unit_ends = {node.span[:2]: node.span[2:] for node in nodes if isinstance(node, tree.UnitText)}
+    unit_ends = {node.span.start: node.span.end for node in nodes if isinstance(node, tree.UnitText)}
     gaps = []
     unit_end = (0, 0)
     for index in range(1, len(tokens)):
         before, token = tokens[index - 1], tokens[index]
-        unit_end = unit_ends.get(before.span[:2], unit_end)
+        unit_end = unit_ends.get(before.span.start, unit_end)
         is_sign = before.kind in ("+", "-") and tokens[index - 2].kind not in OPERAND_ENDS
         tight = (
-            token.span[:2] < unit_end
+            token.span.start < unit_end
             or is_sign
             or before.kind in ("(", "[", "{", "^")
             or token.kind in (")", "]", "}", ",", "^")
@@ -102,4 +102,7 @@ def _in_tight_fraction(tokens: tuple[Token, ...], index: int) -> bool:
     if tokens[index].kind != "/":
         return False
     top, slash, bottom = tokens[index - 1 : index + 2]
-    return top.kind == bottom.kind == "NUMBER" and (top.span[2:], slash.span[2:]) == (slash.span[:2], bottom.span[:2])
+    return top.kind == bottom.kind == "NUMBER" and (top.span.end, slash.span.end) == (
+        slash.span.start,
+        bottom.span.start,
+    )

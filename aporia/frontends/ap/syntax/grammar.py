@@ -111,7 +111,7 @@ class _Feed(Lexer):
 
     def lex(self, tokens: Sequence[Token]) -> Iterator[lark.Token]:  # type: ignore[override]
         for index, token in enumerate(tokens):
-            yield lark.Token(TERMINALS[token.kind], token.text, index, *token.span)
+            yield lark.Token(TERMINALS[token.kind], token.text, index, *token.span[:4])
 
 
 def _span(first: Any, *others: Any) -> Span:

@@ -55,7 +55,7 @@ def decimal_commas(tokens: Tokens) -> list[int]:
     found: list[int] = []
     for index in range(1, len(tokens) - 1):
         before, comma, after = tokens[index - 1 : index + 2]
-        tight = before.span[2:] == comma.span[:2] and comma.span[2:] == after.span[:2]
+        tight = before.span.end == comma.span.start and comma.span.end == after.span.start
         if comma.kind == "," and tight and before.text.isdigit() and after.kind == "NUMBER" and "." not in after.text:
             found.append(index)
     return found
@@ -204,7 +204,7 @@ def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
         return None
     if tokens[0].kind == "loop" and (previous.text == "until" or token.text == "times"):
         return None
-    gap = Span(*previous.span[2:], *token.span[:2])
+    gap = Span(*previous.span.end, *token.span.start)
     if "PLUS" not in expected:
         divisor = index - (3 if tokens[index - 2].kind == "^" else 1)
         if token.kind == "NAME" and tokens[divisor].kind == "NAME" and tokens[divisor - 1].kind == "/":
@@ -224,7 +224,7 @@ def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
         return None
     end = index
     # The unit runs as far as it is written without spaces: in `9.81 m/s^2 * t`, the `t` is not part of it.
-    while end + 1 < len(tokens) and tokens[end + 1].span[:2] in (tokens[end].span[2:], tokens[end].span[:2]):
+    while end + 1 < len(tokens) and tokens[end + 1].span.start in (tokens[end].span.end, tokens[end].span.start):
         kind = tokens[end + 1].kind
         if kind not in ("NAME", "NUMBER", "*", "/", "^") and (tokens[end].kind, kind) != ("^", "-"):
             break
@@ -234,7 +234,7 @@ def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
     unit = "".join(part.text for part in tokens[index : end + 1])
     span = joined(token.span, tokens[end].span)
     fix = Fix(f"write `[{unit}]`", (Edit(joined(gap, span), f" [{unit}]"),))
-    if end == index and gap[:2] == gap[2:]:  # `2x`
+    if end == index and gap.start == gap.end:  # `2x`
         message = f"a product needs `*`, `{previous.text} * {unit}`, and a unit goes in square brackets"
         return error("spelling", message, span, multiply, fix)
     message = f"a unit goes in square brackets, `{previous.text} [{unit}]`, and a product needs `*`"

@@ -125,7 +125,7 @@ def _refuse_decimal_commas(statement: tree.Statement, tokens: Sequence[Token]) -
     if isinstance(statement, tree.Check) or (isinstance(statement, tree.Input) and statement.is_choice):
         commas = decimal_commas(tokens)
         spaced = any(
-            token.kind == "," and token.span[2:] != tokens[index + 1].span[:2] for index, token in enumerate(tokens)
+            token.kind == "," and token.span.end != tokens[index + 1].span.start for index, token in enumerate(tokens)
         )
         if commas and spaced:
             raise Refusal(decimal_comma_error(tokens, commas))
@@ -135,7 +135,7 @@ def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> No
     """`y ~ 1 +- 0.1` would parse, as `y ~ 0.9`."""
     if isinstance(statement, tree.Rule) and any(token.kind in ("~", "==") for token in tokens):
         for plus, minus in pairwise(tokens):
-            if (plus.kind, minus.kind) == ("+", "-") and plus.span[2:] == minus.span[:2]:
+            if (plus.kind, minus.kind) == ("+", "-") and plus.span.end == minus.span.start:
                 note = "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`"
                 raise Refusal(error("spelling", "`+-` would only subtract", joined(plus.span, minus.span), note=note))
 

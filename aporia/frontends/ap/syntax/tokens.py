@@ -124,7 +124,7 @@ def written(tokens: Iterable[Token]) -> str:
     parts: list[str] = []
     previous = None
     for token in tokens:
-        if previous and previous.span[2:] != token.span[:2]:
+        if previous and previous.span.end != token.span.start:
             parts.append(" ")
         parts.append(token.text)
         previous = token
