@@ -9,7 +9,7 @@ import numpy as np
 from aporia.execute.executor import Floats
 
 
-class Range(Protocol):
+class InputSpec(Protocol):
     """An input of a model or of a report."""
 
     @property
@@ -27,7 +27,7 @@ class Range(Protocol):
 class Axis:
     """One input. A position runs from 0 to 1 evenly in volume; each discrete value owns a stretch of positions."""
 
-    def __init__(self, spec: Range, precision: str = "f64") -> None:
+    def __init__(self, spec: InputSpec, precision: str = "f64") -> None:
         self.kind, self.log, self.lo, self.hi = spec.kind, spec.log, float(spec.lo), float(spec.hi)
         self.values = tuple(spec.values)
         self.discrete = spec.kind != "real"
@@ -143,7 +143,7 @@ class Axis:
 class Space:
     """All the inputs. Points are rows, in declared order and units."""
 
-    def __init__(self, inputs: Sequence[Range], precision: str = "f64") -> None:
+    def __init__(self, inputs: Sequence[InputSpec], precision: str = "f64") -> None:
         self.axes = [Axis(spec, precision) for spec in inputs]
         self.lo = [axis.lo for axis in self.axes]
         self.hi = [axis.hi for axis in self.axes]

@@ -13,7 +13,7 @@ RANDOM_SHARE = 0.05
 
 
 @dataclass
-class _Arm:
+class _Yield:
     gain: float = 1.0  # one imagined success, so that every family is tried
     cost: float = 1.0
     in_flight: float = 0.0
@@ -21,7 +21,7 @@ class _Arm:
 
 class Bandit:
     def __init__(self, names: list[str], chance: random.Random) -> None:
-        self._arms = {name: _Arm() for name in names}
+        self._arms = {name: _Yield() for name in names}
         self._chance = chance
 
     def choose(self, names: list[str]) -> str:

@@ -11,12 +11,12 @@ from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.search.bandit import Bandit
-from aporia.search.boundary import Boundary
-from aporia.search.contradiction import Contradiction
+from aporia.search.boundary.family import Boundary
+from aporia.search.contradiction.continuation import threats
+from aporia.search.contradiction.family import Contradiction
+from aporia.search.contradiction.scatter import mark_scattered
 from aporia.search.coverage import Coverage, stratified, uniform
-from aporia.search.lookout import threats
-from aporia.search.scatter import mark_scattered
-from aporia.search.sensitivity import Sensitivity
+from aporia.search.sensitivity.family import Sensitivity
 from aporia.search.tasks import Family, JumpTest, Search, Task
 from aporia.search.uncertainty import Uncertainty
 

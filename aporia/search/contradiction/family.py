@@ -9,10 +9,10 @@ import numpy as np
 from aporia.evidence.anomaly.fusion import CALIBRATION_SAMPLES
 from aporia.evidence.observations import Point
 from aporia.ir.model import Relation
-from aporia.search.jumps import hunt_jump
+from aporia.search.contradiction.continuation import Continuation
+from aporia.search.contradiction.jumps import hunt_jump
+from aporia.search.contradiction.scatter import ScatterTests
 from aporia.search.lines import narrow, staircase
-from aporia.search.lookout import Lookout
-from aporia.search.scatter import ScatterTests
 from aporia.search.tasks import Search, Task
 
 # Shares of the rounds after which results are audited for anomalies.
@@ -30,7 +30,7 @@ class Contradiction:
         self._observer = search.observer
         self._audits = list(AUDITS)
         self._scatter = ScatterTests(search)
-        self._lookout = Lookout(search)
+        self._continuation = Continuation(search)
         relations = self._observer.model.relations
         self._along_lines = [
             relation
@@ -53,7 +53,7 @@ class Contradiction:
         if self._audits and search.round >= self._audits[0] * search.rounds:
             self._audits.pop(0)
             return self._audit()
-        if task := self._lookout.next_task(lanes):
+        if task := self._continuation.next_task(lanes):
             return task
         if self._is_hunt_due():
             self._hunted_in = search.round

@@ -7,8 +7,8 @@ import numpy as np
 
 from aporia.atlas.tree import Cell
 from aporia.evidence.margins import MarginKind
+from aporia.search.boundary.survey import Face
 from aporia.search.lines import Bracket
-from aporia.search.survey import Face
 from aporia.search.tasks import Search
 
 # A region's first tasks are ranked by its own size, however small; later ones by what they add to the whole.
@@ -17,7 +17,7 @@ FEW = 4  # regions
 
 
 @dataclass(eq=False)
-class Region:
+class Patch:
     search: Search = field(repr=False)
     order: int  # how many were found before it
     cause: int
@@ -42,44 +42,44 @@ class Region:
         return max(math.prod(map(self.width, self.axes)), 1e-300)
 
 
-class Regions:
+class Patches:
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._regions: list[Region] = []
+        self._patches: list[Patch] = []
         self._largest = 0.0
         self._most = 4 + search.ledger.budget // 200  # a survey costs tens of evaluations
 
-    def of(self, witness: int, expected: Region | None = None) -> Region:
+    def of(self, witness: int, expected: Patch | None = None) -> Patch:
         """The curved region that the witness was `expected` from, a known one that it is in or beside, or a new one."""
         search = self._search
         point, cause = search.observations.points[witness], search.cause_of(witness)
-        like = [region for region in self._regions if search.observations.table.failed[witness, region.cause]]
+        like = [patch for patch in self._patches if search.observations.table.failed[witness, patch.cause]]
         is_expected = expected in like and expected.is_curved
         like = [expected] if expected and is_expected else like
         distance, nearest = min(
-            ((self._distance(region, point), order) for order, region in enumerate(like)), default=(math.inf, 0)
+            ((self._distance(patch, point), order) for order, patch in enumerate(like)), default=(math.inf, 0)
         )
-        if like and (is_expected or distance <= like[nearest].is_curved or len(self._regions) >= self._most):
-            region = like[nearest]
-            region.is_curved |= distance > 0
+        if like and (is_expected or distance <= like[nearest].is_curved or len(self._patches) >= self._most):
+            patch = like[nearest]
+            patch.is_curved |= distance > 0
             if distance > 0:
-                region.lo, region.hi = list(map(min, region.lo, point)), list(map(max, region.hi, point))
-                self._largest = max(self._largest, region.volume)
-            return region
+                patch.lo, patch.hi = list(map(min, patch.lo, point)), list(map(max, patch.hi, point))
+                self._largest = max(self._largest, patch.volume)
+            return patch
         inputs = search.observer.cause_inputs[cause]
         axes = [index for index in search.space.free if index in inputs]
-        self._regions.append(
-            Region(search, len(self._regions), cause, search.guide_for(witness), axes, list(point), list(point))
+        self._patches.append(
+            Patch(search, len(self._patches), cause, search.guide_for(witness), axes, list(point), list(point))
         )
-        return self._regions[-1]
+        return self._patches[-1]
 
-    def measure(self, region: Region, cell: Cell, faces: list[Face]) -> None:
+    def measure(self, patch: Patch, cell: Cell, faces: list[Face]) -> None:
         """Take a survey into the region's box, padded a little on curved sides."""
         axes = self._search.space.axes
         # Rounding frays the edge of these, and every shred would pass for a region of its own.
-        region.is_curved |= self._search.observer.causes.all[region.cause].kind in ("inaccurate", "anomaly")
+        patch.is_curved |= self._search.observer.causes.all[patch.cause].kind in ("inaccurate", "anomaly")
         if faces:
-            self._choose_guide(region, faces[0].bracket)
+            self._choose_guide(patch, faces[0].bracket)
         lo, hi = list(cell.lo), list(cell.hi)
         for face in faces:
             (hi if face.side > 0 else lo)[face.bracket.axis] = face.passing
@@ -88,38 +88,36 @@ class Regions:
             index = face.bracket.axis
             start, end = measured[index]
             if not face.is_flat:
-                region.is_curved = True
+                patch.is_curved = True
                 (hi if face.side > 0 else lo)[index] = axes[index].between(start, end, 0.5 + 0.6 * face.side)
                 if sum(other.bracket.axis == index for other in faces) == 2:
-                    region.thickness[index] = axes[index].share(start, end)
-        region.lo, region.hi = list(map(min, region.lo, lo)), list(map(max, region.hi, hi))
-        self._largest = max(self._largest, region.volume)
+                    patch.thickness[index] = axes[index].share(start, end)
+        patch.lo, patch.hi = list(map(min, patch.lo, lo)), list(map(max, patch.hi, hi))
+        self._largest = max(self._largest, patch.volume)
 
-    def priority(self, region: Region, volume: float) -> float:
+    def priority(self, patch: Patch, volume: float) -> float:
         # Among a crowd of regions, one more is no news, and the large cells must not starve.
-        novelty = min(1.0, (FEW / (1 + region.order)) ** 2)
-        if not region.is_surveyed:
+        novelty = min(1.0, (FEW / (1 + patch.order)) ** 2)
+        if not patch.is_surveyed:
             return 3 * novelty + volume
-        own = region.volume
-        whole = own if region.tasks < HEAD_START else math.sqrt(own) * math.sqrt(max(self._largest, own))
+        own = patch.volume
+        whole = own if patch.tasks < HEAD_START else math.sqrt(own) * math.sqrt(max(self._largest, own))
         return novelty * min(volume / whole, 1) + volume
 
-    def take_as_curved(self, region: Region, cell: Cell) -> None:
+    def take_as_curved(self, patch: Patch, cell: Cell) -> None:
         """Do without a survey, and let the region stand for all the witnesses in the cell."""
         points = self._search.observations.table.points[cell.witnesses]
-        region.lo = list(map(min, region.lo, points.min(axis=0).tolist()))
-        region.hi = list(map(max, region.hi, points.max(axis=0).tolist()))
-        region.is_surveyed = region.is_curved = True
+        patch.lo = list(map(min, patch.lo, points.min(axis=0).tolist()))
+        patch.hi = list(map(max, patch.hi, points.max(axis=0).tolist()))
+        patch.is_surveyed = patch.is_curved = True
 
-    def could_slip_through(self, region: Region, cell: Cell) -> bool:
+    def could_slip_through(self, patch: Patch, cell: Cell) -> bool:
         """Whether the region could cross or dent the cell without reaching a corner."""
         axes = self._search.space.axes
-        is_thin = any(
-            axes[index].share(cell.lo[index], cell.hi[index]) > own for index, own in region.thickness.items()
-        )
-        return region.is_curved and (is_thin or cell.volume > 0.1 * region.volume)
+        is_thin = any(axes[index].share(cell.lo[index], cell.hi[index]) > own for index, own in patch.thickness.items())
+        return patch.is_curved and (is_thin or cell.volume > 0.1 * patch.volume)
 
-    def _choose_guide(self, region: Region, bracket: Bracket) -> None:
+    def _choose_guide(self, patch: Patch, bracket: Bracket) -> None:
         """A rule that fails across a pole or a jump has no margin that nears zero; the divisor or the `if` has."""
         search, table = self._search, self._search.observations.table
         inner, outer = table.margins[bracket.inner], table.margins[bracket.outer]
@@ -129,17 +127,17 @@ class Regions:
             for column, margin in enumerate(search.observer.margins)
             if margin.kind in (MarginKind.POLE, MarginKind.SEAM) and inner[column] * outer[column] < 0
         ]
-        if crossing and (region.guide is None or not closeness[region.guide] < 1):
+        if crossing and (patch.guide is None or not closeness[patch.guide] < 1):
             column = min(crossing, key=lambda column: closeness[column])
             if closeness[column] < 0.1:
-                region.guide, region.guide_sign = column, math.copysign(1, outer[column])
+                patch.guide, patch.guide_sign = column, math.copysign(1, outer[column])
 
-    def _distance(self, region: Region, point: tuple[float, ...]) -> float:
+    def _distance(self, patch: Patch, point: tuple[float, ...]) -> float:
         """From the region's box, in widths of that box."""
         distance = 0.0
-        for index in region.axes:
-            value, lo, hi = point[index], region.lo[index], region.hi[index]
+        for index in patch.axes:
+            value, lo, hi = point[index], patch.lo[index], patch.hi[index]
             if not lo <= value <= hi:
                 gap = self._search.space.axes[index].share(*((value, lo) if value < lo else (hi, value)))
-                distance = max(distance, gap / region.width(index), 1e-300)
+                distance = max(distance, gap / patch.width(index), 1e-300)
         return distance

@@ -1,9 +1,9 @@
 """Where to cut a cell that a boundary runs through."""
 
 from aporia.atlas.tree import RIM, Cell
-from aporia.search.regions import Region
-from aporia.search.slope import Slope
-from aporia.search.survey import Face
+from aporia.search.boundary.patches import Patch
+from aporia.search.boundary.slope import Slope
+from aporia.search.boundary.survey import Face
 from aporia.search.tasks import Search
 
 # A slab is worth a cell, and the evaluation that tests it, when it is this share of what it is cut from.
@@ -12,7 +12,7 @@ THINNEST_SLAB = 0.2
 ROOM_IN_ERRORS, ROOM_IN_RISE = 1.0, 0.02
 
 
-def cut_at_faces(search: Search, cell: Cell, faces: list[Face], region: Region) -> list[Cell]:
+def cut_at_faces(search: Search, cell: Cell, faces: list[Face], patch: Patch) -> list[Cell]:
     """Cut the region's box out of the cell, largest slab first. Returns the box, then the slabs."""
 
     def share_beyond(part: Cell, face: Face, value: float) -> float:
@@ -26,7 +26,7 @@ def cut_at_faces(search: Search, cell: Cell, faces: list[Face], region: Region) 
     inner, slabs = cell, []
     for face in sorted(faces, key=lambda face: -share_beyond(cell, face, face.passing)):
         index = face.bracket.axis
-        value = face.passing if face.is_flat else (region.hi if face.side > 0 else region.lo)[index]
+        value = face.passing if face.is_flat else (patch.hi if face.side > 0 else patch.lo)[index]
         is_worthwhile = share_beyond(inner, face, value) >= (RIM / 4 if face.is_flat else THINNEST_SLAB)
         if is_worthwhile and (parts := _cut_slab(search, inner, index, face.side, value)):
             inner = parts[0]
@@ -34,13 +34,13 @@ def cut_at_faces(search: Search, cell: Cell, faces: list[Face], region: Region) 
     return [inner, *slabs]
 
 
-def halve(search: Search, cell: Cell, region: Region, slope: Slope) -> list[Cell]:
+def halve(search: Search, cell: Cell, patch: Patch, slope: Slope) -> list[Cell]:
     """Halve along the axis that matters most, then cut from each half what the plane puts wholly on one side."""
     middles = {index: middle for index in slope.axes if (middle := search.atlas.middle(cell, index)) is not None}
     if not middles:
         return [cell]
     # Width in units of the region's own breaks ties, and rules where the plane fits badly.
-    spans = [width / region.width(index) for index, width in zip(slope.axes, slope.widths, strict=True)]
+    spans = [width / patch.width(index) for index, width in zip(slope.axes, slope.widths, strict=True)]
     widest, steepest = max(spans), max(map(abs, slope.rise)) or 1.0
     span_weight = 2.0 if widest > 2 else 0.1 + min(slope.error / steepest, 1.0)
     effects = {
@@ -48,7 +48,7 @@ def halve(search: Search, cell: Cell, region: Region, slope: Slope) -> list[Cell
         for index, rise, span in zip(slope.axes, slope.rise, spans, strict=True)
     }
     index = max(middles, key=effects.__getitem__)
-    zoomed = _zoomed(search, cell, index, region)
+    zoomed = _zoomed(search, cell, index, patch)
     halves = search.atlas.split(cell, index, middles[index] if zoomed is None else zoomed)
     if zoomed is not None or cell.scattered:
         return list(halves)
@@ -88,10 +88,10 @@ def _cut_slab(search: Search, cell: Cell, index: int, side: int, start: float) -
     return (left, right) if side > 0 else (right, left)
 
 
-def _zoomed(search: Search, cell: Cell, index: int, region: Region) -> float | None:
+def _zoomed(search: Search, cell: Cell, index: int, patch: Patch) -> float | None:
     """A cut near one end, when a region far smaller than the cell reaches only a little way in."""
     axis, lo, hi = search.space.axes[index], cell.lo[index], cell.hi[index]
-    own = region.width(index) / max(axis.share(lo, hi), 1e-300)
+    own = patch.width(index) / max(axis.share(lo, hi), 1e-300)
     if own > 1 / 8 or not cell.witnesses:
         return None
     fractions = [axis.fraction(lo, hi, search.observations.points[witness][index]) for witness in cell.witnesses]

@@ -37,7 +37,7 @@ class Threat(NamedTuple):
     axis: int  # along which to halve the cell
 
 
-class Lookout:
+class Continuation:
     """Settles threats, or shrinks the cells under them."""
 
     def __init__(self, search: Search) -> None:

@@ -15,12 +15,12 @@ from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
-from aporia.search.carving import cut_at_faces, halve, is_crossed
+from aporia.search.boundary.carving import cut_at_faces, halve, is_crossed
+from aporia.search.boundary.patches import Patch, Patches
+from aporia.search.boundary.slope import Slope, fit_slope
+from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
 from aporia.search.lines import Bracket, narrow
-from aporia.search.regions import Region, Regions
-from aporia.search.slope import Slope, fit_slope
-from aporia.search.survey import Face, survey
 from aporia.search.tasks import Search, Steps, Task
 
 # A cell that is a smaller share of its region than this, divided by the budget, is not worth cutting.
@@ -39,7 +39,7 @@ SURVEYS_IN_A_ROW = 3
 class _Lead:
     """What is known about a cell that holds or borders a failure."""
 
-    region: Region
+    patch: Patch
     witness: int  # in it, or pointing into it
     slope: Slope | None = None  # fitted to its parent
     is_crossed: bool = False  # by the boundary, going by that slope
@@ -53,9 +53,9 @@ class Boundary:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._atlas = search.atlas
-        self._regions = Regions(search)
+        self._patches = Patches(search)
         self._leads: dict[Cell, _Lead] = {}
-        self._warnings: Counter[tuple[Cell, Region]] = Counter()
+        self._warnings: Counter[tuple[Cell, Patch]] = Counter()
         self._surveys_above: Counter[Cell] = Counter()
         self._queue: list[tuple[float, int, Cell | Bracket]] = []
         self._order = itertools.count()
@@ -73,12 +73,12 @@ class Boundary:
             if cell in self._pending or not cell.is_leaf or not (lead := self._lead(cell)):
                 continue
             if cell.witnesses and (cell.is_mixed or lead.is_crossed or not lead.is_tested):
-                priority = self._regions.priority(lead.region, cell.volume)
+                priority = self._patches.priority(lead.patch, cell.volume)
                 if priority < max(FINEST / self._search.ledger.budget, INVISIBLE) or lead.is_closed:
                     continue
             elif not cell.witnesses and cell.threatened and not lead.is_closed:
                 # One look settles all of it, where a cut settles half.
-                priority = 3 * max(self._regions.priority(lead.region, cell.volume), cell.volume)
+                priority = 3 * max(self._patches.priority(lead.patch, cell.volume), cell.volume)
             else:
                 continue
             self._pending.add(cell)
@@ -97,22 +97,22 @@ class Boundary:
         """The cell's lead, renewed if the cell has got its first witness."""
         lead = self._leads.get(cell)
         if cell.witnesses and (lead is None or lead.witness not in cell.witnesses):
-            expected = lead.region if lead and cell.threatened else None
-            region = self._regions.of(cell.witnesses[0], expected)
-            kept = lead if lead and lead.region is region else _Lead(region, 0)
-            lead = self._leads[cell] = _Lead(region, cell.witnesses[0], kept.slope, kept.is_crossed)
+            expected = lead.patch if lead and cell.threatened else None
+            patch = self._patches.of(cell.witnesses[0], expected)
+            kept = lead if lead and lead.patch is patch else _Lead(patch, 0)
+            lead = self._leads[cell] = _Lead(patch, cell.witnesses[0], kept.slope, kept.is_crossed)
         return lead
 
     def _work_on(self, cell: Cell, priority: float) -> Task:
         search, lead = self._search, self._lead(cell)
         assert lead
-        region, parts, is_survey = lead.region, [cell], False
-        region.tasks += 1
-        if region.cause in search.scattered:
-            cell.scattered = region.is_curved = region.is_surveyed = True
+        patch, parts, is_survey = lead.patch, [cell], False
+        patch.tasks += 1
+        if patch.cause in search.scattered:
+            cell.scattered = patch.is_curved = patch.is_surveyed = True
         if self._surveys_above[cell] >= SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
-            self._regions.take_as_curved(region, cell)
-        if cell.witnesses and (not region.is_surveyed or (cell.is_mixed and not region.is_curved)):
+            self._patches.take_as_curved(patch, cell)
+        if cell.witnesses and (not patch.is_surveyed or (cell.is_mixed and not patch.is_curved)):
             parts, is_survey = (yield from self._survey(cell, lead)), True
         elif cell.witnesses and (cell.is_mixed or lead.is_crossed):
             parts = self._carve(cell, lead)
@@ -126,45 +126,43 @@ class Boundary:
         return 30.0 if is_survey else 3 * min(1.0, priority * search.ledger.budget / 5)
 
     def _survey(self, cell: Cell, lead: _Lead) -> Steps[list[Cell]]:
-        search, region = self._search, lead.region
-        region.is_surveyed = True
-        witness = self._central_witness(cell, region)
-        axes = [index for index in region.axes if cell.lo[index] < cell.hi[index]]
-        faces = yield from survey(search, cell, witness, axes, region.guide, self._flat_faces)
-        self._regions.measure(region, cell, faces)
+        search, patch = self._search, lead.patch
+        patch.is_surveyed = True
+        witness = self._central_witness(cell, patch)
+        axes = [index for index in patch.axes if cell.lo[index] < cell.hi[index]]
+        faces = yield from survey(search, cell, witness, axes, patch.guide, self._flat_faces)
+        self._patches.measure(patch, cell, faces)
         self._flat_faces += [face for face in faces if face.is_flat]
         for face in faces:
             self._polished += 1
             priority = (0.3 if face.is_flat else 0.02) / self._polished**2
             heapq.heappush(self._queue, (-priority, next(self._order), face.bracket))
 
-        parts = cut_at_faces(search, cell, faces, region)
-        region.is_curved |= len(parts) == 1 and cell.is_mixed
-        self._leads.update({part: _Lead(region, witness) for part in parts})
+        parts = cut_at_faces(search, cell, faces, patch)
+        patch.is_curved |= len(parts) == 1 and cell.is_mixed
+        self._leads.update({part: _Lead(patch, witness) for part in parts})
         self._surveys_above.update(dict.fromkeys(parts, self._surveys_above[cell] + 1))
         self._warn_neighbours(parts[0], self._leads[parts[0]])
         return parts
 
     def _carve(self, cell: Cell, lead: _Lead) -> list[Cell]:
-        search, region = self._search, lead.region
+        search, patch = self._search, lead.patch
         if cell.scattered and len(cell.samples) < 2 * search.observer.policy.scattered_minimum:
             return []
-        slope = (
-            fit_slope(search, cell, region.axes, region.guide, region.guide_sign, lead.slope) if region.axes else None
-        )
-        if slope is None or len(parts := halve(search, cell, region, slope)) == 1:
+        slope = fit_slope(search, cell, patch.axes, patch.guide, patch.guide_sign, lead.slope) if patch.axes else None
+        if slope is None or len(parts := halve(search, cell, patch, slope)) == 1:
             lead.is_closed = True
             return []
         self._surveys_above.update(dict.fromkeys(parts, self._surveys_above[cell]))
         for part in parts:
             witness = part.witnesses[0] if part.witnesses else self._nearest_witness(part, cell)
-            is_same = not part.witnesses or region.contains(search.observations.points[witness])
-            self._leads[part] = _Lead(region, witness if is_same else -1, slope, is_crossed(search, part, slope))
+            is_same = not part.witnesses or patch.contains(search.observations.points[witness])
+            self._leads[part] = _Lead(patch, witness if is_same else -1, slope, is_crossed(search, part, slope))
         return parts
 
     def _test(self, cells: list[Cell]) -> Steps[None]:
         """Run each cell's most telling corner. Those under threat go last, as a neighbour's may answer for them."""
-        leads = {cell: lead for cell in cells if (lead := self._lead(cell)) and lead.region.is_surveyed}
+        leads = {cell: lead for cell in cells if (lead := self._lead(cell)) and lead.patch.is_surveyed}
         probes = [
             probe for cell in cells if cell in leads and cell.witnesses for probe in self._safest(cell, leads[cell])
         ]
@@ -178,11 +176,11 @@ class Boundary:
         yield probes
         for cell, lead in leads.items():
             lead.is_tested = True
-            if cell.witnesses and not cell.is_mixed and not lead.is_crossed and lead.region.is_curved:
+            if cell.witnesses and not cell.is_mixed and not lead.is_crossed and lead.patch.is_curved:
                 self._warn_neighbours(cell, lead)
             elif not cell.witnesses and cell in quiet:
-                is_doubtful = lead.region.guide is not None and (
-                    self._regions.could_slip_through(lead.region, cell) or bool(lead.slope and lead.slope.is_poor)
+                is_doubtful = lead.patch.guide is not None and (
+                    self._patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
                 )
                 cell.threatened = is_doubtful and not self._is_proved_safe(cell, lead)
 
@@ -197,12 +195,12 @@ class Boundary:
         if self._is_proved_safe(cell, lead):
             cell.scattered = False
             return []
-        probes = [self._corner(cell, lead.slope, -1, 0.0)] if lead.region.is_curved else []
+        probes = [self._corner(cell, lead.slope, -1, 0.0)] if lead.patch.is_curved else []
         # Where the plane is nearly level along a face, a round region may touch the face between its corners.
         is_level = lead.slope is None or any(
             0 < abs(rise) < 3 * lead.slope.error for rise in lead.slope.over(search, cell)[1]
         )
-        if is_level or self._regions.could_slip_through(lead.region, cell):
+        if is_level or self._patches.could_slip_through(lead.patch, cell):
             probes.append(cell.nearest(search.observations.points[lead.witness]))
         missing = samples_missing(self._atlas, cell, search.observer.policy)
         if cell.scattered or missing < 4:
@@ -211,7 +209,7 @@ class Boundary:
 
     def _search_inside(self, cell: Cell, lead: _Lead) -> Steps[None]:
         """Descend the failing margin inside a quiet cell whose corners do not settle the matter."""
-        search, guide = self._search, lead.region.guide
+        search, guide = self._search, lead.patch.guide
         if guide is not None and cell.samples and not self._is_proved_safe(cell, lead):
             start = min(cell.samples, key=lambda sample: _size(search.margin(sample, guide)))
             descent = Descent(search, guide, start, cell.lo, cell.hi)
@@ -222,7 +220,7 @@ class Boundary:
             cell.threatened = lead.is_closed
 
     def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
-        return cell.proof is Proof.HOLDS and self._search.observer.causes.all[lead.region.cause].provable
+        return cell.proof is Proof.HOLDS and self._search.observer.causes.all[lead.patch.cause].provable
 
     def _corner(self, cell: Cell, slope: Slope | None, towards_safety: int, inset: float) -> Point:
         """The safest or the least safe corner; along axes with no slope, anywhere."""
@@ -241,7 +239,7 @@ class Boundary:
 
     def _warn_neighbours(self, cell: Cell, lead: _Lead) -> None:
         """Put under threat the quiet cells that share a face with one that fails throughout."""
-        axes, region = self._search.space.axes, lead.region
+        axes, patch = self._search.space.axes, lead.patch
         lo = [axis.step(value, -1) if axis.discrete else value for axis, value in zip(axes, cell.lo, strict=True)]
         hi = [axis.step(value, 1) if axis.discrete else value for axis, value in zip(axes, cell.hi, strict=True)]
         warned = []
@@ -253,13 +251,13 @@ class Boundary:
                 or self._is_proved_safe(other, lead)
             ):
                 continue
-            apart = sum(cell.hi[index] <= other.lo[index] or other.hi[index] <= cell.lo[index] for index in region.axes)
+            apart = sum(cell.hi[index] <= other.lo[index] or other.hi[index] <= cell.lo[index] for index in patch.axes)
             # A cell that dwarfs the region has been searched before, and a late warning could not be looked into.
-            is_too_late = self._search.is_closing and other in self._leads and other.volume > region.volume
-            if apart <= 1 and self._warnings[other, region] < WARNINGS and not is_too_late:
-                self._warnings[other, region] += 1
+            is_too_late = self._search.is_closing and other in self._leads and other.volume > patch.volume
+            if apart <= 1 and self._warnings[other, patch] < WARNINGS and not is_too_late:
+                self._warnings[other, patch] += 1
                 other.threatened = True
-                self._leads[other] = _Lead(region, lead.witness)
+                self._leads[other] = _Lead(patch, lead.witness)
                 warned.append(other)
         self.notice(warned)
 
@@ -274,13 +272,13 @@ class Boundary:
 
         return min(whole.witnesses[-6:], key=distance)
 
-    def _central_witness(self, cell: Cell, region: Region) -> int:
+    def _central_witness(self, cell: Cell, patch: Patch) -> int:
         search = self._search
-        own = [witness for witness in cell.witnesses[:200] if search.cause_of(witness) == region.cause]
+        own = [witness for witness in cell.witnesses[:200] if search.cause_of(witness) == patch.cause]
         own = own or cell.witnesses
-        if region.guide is not None and len(own) < 8:
-            guide = region.guide
-            return min(own, key=lambda witness: region.guide_sign * search.margin(witness, guide))
+        if patch.guide is not None and len(own) < 8:
+            guide = patch.guide
+            return min(own, key=lambda witness: patch.guide_sign * search.margin(witness, guide))
         positions = search.positions(own)
         return own[int(((positions - positions.mean(axis=0)) ** 2).sum(axis=1).argmin())]
 

@@ -1,0 +1,1 @@
+"""The boundary family, which turns witnesses into cells."""

@@ -1,0 +1,1 @@
+"""The contradiction family, which looks for evidence that disagrees with itself."""

@@ -1,0 +1,1 @@
+"""The sensitivity family, which follows margins to where they reach zero."""
