@@ -12,7 +12,7 @@ from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Checkpoint, keep_going
-from aporia.findings.explain import Explanation, explain
+from aporia.findings.build import Explanation, explain
 from aporia.findings.finding import Finding
 from aporia.search.campaign import Campaign
 

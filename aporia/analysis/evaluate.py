@@ -16,10 +16,10 @@ from aporia.errors import SettingsError
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
-from aporia.findings.blame.examiner import LONGEST_INSPECTION, Examiner, Witness
-from aporia.findings.blame.inspection import Inspection, Inspector, thinned_traces
+from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser, Witness
+from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.finding import Point, TraceValues, Value
-from aporia.findings.spelling import ALL_DIGITS, excerpt, short, spelled
+from aporia.findings.model_text import ALL_DIGITS, excerpt, short, spelled
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, walk
 from aporia.source.spans import Span, split_lines
@@ -127,13 +127,13 @@ def evaluate(
         values=(),
         source=loaded.text,
     )
-    examiner = Examiner(observer, True, checkpoint)
+    diagnoser = Diagnoser(observer, True, checkpoint)
     with np.errstate(all="ignore"):
-        if is_cut_short or runs.steps[0] > LONGEST_INSPECTION:
+        if is_cut_short or runs.steps[0] > LONGEST_RECORDING:
             evaluation = _from_runs(evaluation, model, runs)
         else:
-            inspection = examiner.inspections[point] = Inspector(model, executor.name, checkpoint).inspect(point)
-            evaluation = _from_inspection(evaluation, inspection, loaded.text)
+            recording = diagnoser.recordings[point] = Recorder(model, executor.name, checkpoint).record(point)
+            evaluation = _from_recording(evaluation, recording, loaded.text)
         if is_excluded:
             return replace(evaluation, notes=(*evaluation.notes, "an `assume` rules this point out: it is not judged"))
         rules = [
@@ -144,7 +144,7 @@ def evaluate(
             rules += [RuleValue(relation.text, relation.span, "untested") for relation in model.relations]
             return replace(evaluation, rules=tuple(rules))
         witness = Witness(observer, observer.observe([point], jumps=True)[0])
-        return replace(evaluation, rules=(*rules, *_checks(observer, witness)), failures=_failures(examiner, witness))
+        return replace(evaluation, rules=(*rules, *_checks(observer, witness)), failures=_failures(diagnoser, witness))
 
 
 def _names(model: Model) -> list[str]:
@@ -167,10 +167,10 @@ def _checked_point(model: Model, given: Mapping[str, float]) -> tuple[float, ...
     return (*(spec.lo for spec in pinned.inputs), *(given[output.name] for output in model.outputs))
 
 
-def _from_inspection(evaluation: Evaluation, inspection: Inspection, source: str) -> Evaluation:
-    model, lines, operations = inspection.model, split_lines(source), []
+def _from_recording(evaluation: Evaluation, recording: Recording, source: str) -> Evaluation:
+    model, lines, operations = recording.model, split_lines(source), []
     for operation in walk(model.body):
-        if isinstance(operation, Operation) and (step := inspection.step_of(operation)) and not step.is_truth:
+        if isinstance(operation, Operation) and (step := recording.step_of(operation)) and not step.is_truth:
             lost = min(max(math.log10(step.gain), 0.0), ALL_DIGITS[model.precision])
             operations.append(
                 OperationValue(
@@ -181,12 +181,12 @@ def _from_inspection(evaluation: Evaluation, inspection: Inspection, source: str
                     step.value,
                     step.exact,
                     round(lost, 1),
-                    step.spoiler is step,
+                    step.non_finite_origin is step,
                     step.pass_number,
                 )
             )
-    traces = thinned_traces(model, inspection.watched)
-    return replace(evaluation, values=inspection.values(), operations=tuple(operations), traces=traces)
+    traces = thinned_traces(model, recording.watched)
+    return replace(evaluation, values=recording.values(), operations=tuple(operations), traces=traces)
 
 
 def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
@@ -197,7 +197,7 @@ def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
         for result, value in zip(model.results, runs.results[0].tolist(), strict=True)
     )
     watched = [trace[:length].tolist() for trace, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
-    note = f"the run takes {runs.steps[0]:,} steps; past {LONGEST_INSPECTION:,}, only its results are shown"
+    note = f"the run takes {runs.steps[0]:,} steps; past {LONGEST_RECORDING:,}, only its results are shown"
     return replace(evaluation, values=values, traces=thinned_traces(model, watched), notes=(note,))
 
 
@@ -212,11 +212,11 @@ def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
     return checks
 
 
-def _failures(examiner: Examiner, witness: Witness) -> tuple[Failure, ...]:
+def _failures(diagnoser: Diagnoser, witness: Witness) -> tuple[Failure, ...]:
     """One for each origin."""
     observer, failures = witness.observer, dict[Span, Failure]()
     for column in np.flatnonzero(observer.observations.table.failed[witness.id]).tolist():
-        found = examiner.diagnose(cause := observer.causes.all[column], witness)
+        found = diagnoser.diagnose(cause := observer.causes.all[column], witness)
         message = ": ".join(filter(None, [found.headline.replace(" as few as", ""), found.reason]))
         notes = tuple(filter(None, [found.outcome, *found.notes]))
         failures.setdefault(found.origin, Failure(cause.code, message, found.origin, found.blame, notes))

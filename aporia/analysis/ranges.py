@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from aporia.errors import SettingsError
-from aporia.findings.spelling import short
-from aporia.findings.words import number
+from aporia.findings.model_text import short
+from aporia.findings.number_text import number
 from aporia.ir.model import Input, Model
 
 

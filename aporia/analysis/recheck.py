@@ -14,7 +14,7 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint, keep_going
-from aporia.findings.blame.examiner import subject_of
+from aporia.findings.blame.by_cause import subject_of
 from aporia.findings.finding import Finding
 from aporia.ir.model import Model
 from aporia.search.campaign import rounds_for

@@ -8,7 +8,7 @@ from aporia.analysis.report import InputRange, Report
 from aporia.archive.errors import ArchivesIncomparable
 from aporia.archive.read import Archive
 from aporia.findings.finding import Finding
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.render.comparison import Change, Comparison, Pair, source_diff
 from aporia.source.spans import Span, split_lines
 

@@ -8,7 +8,7 @@ from aporia.bench.metrics import Score, score
 from aporia.bench.tables import table
 from aporia.bench.truth import Truth
 from aporia.evidence.anomaly.fusion import EvidenceModel
-from aporia.findings.words import number, percent
+from aporia.findings.number_text import number, percent
 from aporia.ir.model import Model
 from aporia.search.campaign import Decision
 

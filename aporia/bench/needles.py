@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from aporia.bench.truth import Boundary, Region, Truth
+from aporia.bench.truth import Boundary, TrueRegion, Truth
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def write_corpus(folder: Path, needles: Iterable[Needle]) -> None:
 @dataclass(frozen=True)
 class _Design:
     lines: list[str]
-    regions: list[Region]
+    regions: list[TrueRegion]
     boundaries: list[Boundary]
 
 
@@ -102,8 +102,8 @@ def _well(rng: random.Random, name: str, share: float) -> _Well:
     return _Well(name, lo, _rounded(lo + width, 9), centre, _rounded(width * share * rng.uniform(0.4, 0.6)))
 
 
-def _box(*wells: _Well, where: str = "") -> Region:
-    return Region(axes={well.name: well.bounds for well in wells}, where=where)
+def _box(*wells: _Well, where: str = "") -> TrueRegion:
+    return TrueRegion(axes={well.name: well.bounds for well in wells}, where=where)
 
 
 def _largest(terms: list[str]) -> str:
@@ -180,7 +180,7 @@ def _count_axis(rng: random.Random) -> _Design:
     top = rng.randint(2000, 9000)
     count, real = _Well("n", 1, top, round(top * _off_centre(rng)), 1.5), _well(rng, "x", 0.1)
     lines = [f"input n : count in [1, {top}]", real.declaration, *_outside_box([count, real])]
-    region = Region(axes={"n": (count.centre - 1, count.centre + 1), "x": real.bounds})
+    region = TrueRegion(axes={"n": (count.centre - 1, count.centre + 1), "x": real.bounds})
     return _Design(lines, [region], real.edges)
 
 
@@ -194,7 +194,7 @@ def _choice_axis(rng: random.Random) -> _Design:
         f"let distance = if mode == {faulty} then abs{well.offset} else 1 + mode",
         "require distance > 1",
     ]
-    return _Design(lines, [Region(axes={"mode": (faulty, faulty), "x": well.bounds})], well.edges)
+    return _Design(lines, [TrueRegion(axes={"mode": (faulty, faulty), "x": well.bounds})], well.edges)
 
 
 def _slab(rng: random.Random, dimensions: int, thickness: float) -> _Design:
@@ -204,7 +204,7 @@ def _slab(rng: random.Random, dimensions: int, thickness: float) -> _Design:
     length = math.hypot(*weights)
     across = " + ".join(f"{well.offset} * {weight / length:.3f}" for well, weight in zip(wells, weights, strict=True))
     lines = [*(well.declaration for well in wells), f"require abs({across}) > 1"]
-    return _Design(lines, [Region(where=f"abs({across}) <= 1")], [])
+    return _Design(lines, [TrueRegion(where=f"abs({across}) <= 1")], [])
 
 
 KINDS: dict[str, Callable[[random.Random], _Design]] = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aporia.bench import conditions
-from aporia.bench.truth import Region
+from aporia.bench.truth import TrueRegion
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 
@@ -48,7 +48,7 @@ class NamedRange:
 class PlacedRegion:
     """Raises `ValueError` if the declaration does not fit the inputs."""
 
-    def __init__(self, region: Region, inputs: Sequence[NamedRange], precision: str = "f64") -> None:
+    def __init__(self, region: TrueRegion, inputs: Sequence[NamedRange], precision: str = "f64") -> None:
         self.codes, self.where = region.codes, region.where
         self._names = [spec.name for spec in inputs]
         if unknown := [name for name in region.axes if name not in self._names]:

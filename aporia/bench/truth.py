@@ -13,7 +13,7 @@ Code = Literal[
 DEFAULT_CODES: tuple[Code, ...] = ("rule-violated", "non-finite")
 
 
-class Region(Stored):
+class TrueRegion(Stored):
     reason: str = ""
     axes: dict[str, tuple[float, float]] = Field(default_factory=dict)  # bounds included; an unnamed axis is whole
     where: str = ""
@@ -41,7 +41,7 @@ class Truth(Stored):
     format: Literal["aporia.truth/1", "aporia.truth/2"] = Field(default="aporia.truth/2", alias="schema")
     fault: str
     derivation: str = ""
-    regions: tuple[Region, ...] = ()
+    regions: tuple[TrueRegion, ...] = ()
     boundaries: tuple[Boundary, ...] = ()
     control: bool = False  # has no fault
     static: bool = False  # must be refused before it runs

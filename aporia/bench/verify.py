@@ -12,7 +12,7 @@ from aporia.bench.regions import NamedRange, PlacedRegion
 from aporia.bench.truth import Boundary, Truth
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.ir.model import Model
 
 GRID_POINTS = 20_000

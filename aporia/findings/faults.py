@@ -8,8 +8,8 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.findings.blame.by_cause import Diagnoser, Witness
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.blame.examiner import Examiner, Witness
 from aporia.findings.signature import Signature, tests_jumps
 from aporia.ir.model import Register
 
@@ -36,14 +36,14 @@ class Fault:
         self.everywhere = self.members  # with the observations of the folded causes
 
 
-def find_faults(observer: Observer, examiner: Examiner) -> list[Fault]:
-    return _Sorter(observer, examiner).run()
+def find_faults(observer: Observer, diagnoser: Diagnoser) -> list[Fault]:
+    return _Sorter(observer, diagnoser).run()
 
 
 class _Sorter:
-    def __init__(self, observer: Observer, examiner: Examiner) -> None:
+    def __init__(self, observer: Observer, diagnoser: Diagnoser) -> None:
         self._observer = observer
-        self._examiner = examiner
+        self._diagnoser = diagnoser
         self._count = count = len(observer.observations)
         self._table = table = observer.observations.table
         self._positions = observer.space.positions(table.points[:count])
@@ -73,7 +73,7 @@ class _Sorter:
         if tests_jumps(self._observer.model, cause):
             keys = self._nearest_seams(self._table.margins[ids])
         else:
-            keys = Signature(self._observer, self._examiner.flow, cause).of(self._table, ids)
+            keys = Signature(self._observer, self._diagnoser.flow, cause).of(self._table, ids)
         if (keys == keys[0]).all():
             return [ids]
         groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
@@ -100,16 +100,16 @@ class _Sorter:
             severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
         elif len(self._faults) < COMPARED_FAULTS:
             # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
-            severity -= Signature(observer, self._examiner.flow, cause).troubles(table, ids)
+            severity -= Signature(observer, self._diagnoser.flow, cause).troubles(table, ids)
         every, ids = ids, _spread(ids[severity == severity.max()])
-        # Where runs are long or faults many, a point that has been inspected already will do.
-        if len(self._faults) >= COMPARED_FAULTS or not self._examiner.can_inspect(4 * int(table.steps[ids[0]])):
-            inspected = [
+        # Where runs are long or faults many, a point that has been recorded already will do.
+        if len(self._faults) >= COMPARED_FAULTS or not self._diagnoser.can_record(4 * int(table.steps[ids[0]])):
+            recorded = [
                 observer.observations.ids[point]
-                for point in self._examiner.inspections
+                for point in self._diagnoser.recordings
                 if point in observer.observations.ids
             ]
-            if len(known := np.intersect1d(every, inspected)):
+            if len(known := np.intersect1d(every, recorded)):
                 return Witness(observer, int(known[0]))
         others = self._passing if len(self._passing) else np.full((1, self._positions.shape[1]), 0.5)
         distances = ((self._positions[ids, None] - others) ** 2).sum(axis=2).min(axis=1)
@@ -125,7 +125,7 @@ class _Sorter:
             self._faults.append(fault)
 
     def _diagnosis(self, fault: Fault) -> Diagnosis:
-        fault.diagnosis = fault.diagnosis or self._examiner.diagnose(fault.cause, fault.witness)
+        fault.diagnosis = fault.diagnosis or self._diagnoser.diagnose(fault.cause, fault.witness)
         return fault.diagnosis
 
     def _explains(self, host: Fault, fault: Fault) -> bool:
@@ -158,9 +158,9 @@ class _Sorter:
         if host.cause.kind != "non-finite" or fault.cause.kind != "rule":
             return False
         model, causes = self._observer.model, self._observer.causes.all
-        spoilt = [causes[column] for column in (host.column, *host.folded) if causes[column].kind == "non-finite"]
-        read = self._examiner.flow.upstream(self._examiner.flow.conditions[fault.cause.index])
-        return any(model.results[cause.index].register in read for cause in spoilt)
+        non_finite = [causes[column] for column in (host.column, *host.folded) if causes[column].kind == "non-finite"]
+        read = self._diagnoser.flow.upstream(self._diagnoser.flow.conditions[fault.cause.index])
+        return any(model.results[cause.index].register in read for cause in non_finite)
 
     def _results_of(self, column: int) -> list[int]:
         cause = self._observer.causes.all[column]
@@ -171,7 +171,7 @@ class _Sorter:
         relation = model.relations[fault.cause.index]
         if relation.kind == "conserved":
             return diagnosis.in_loop
-        return diagnosis.register in self._examiner.flow.upstream([model.results[relation.subject].register])
+        return diagnosis.register in self._diagnoser.flow.upstream([model.results[relation.subject].register])
 
     def _runs_away(self, host: Fault, overflow: Fault) -> bool:
         """Whether an overflow is only the end of a growth that broke a rule, or kept a loop going, before it."""
@@ -180,7 +180,7 @@ class _Sorter:
         ours, theirs = self._diagnosis(overflow), self._diagnosis(host)
         if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and _is_finite(theirs)):
             return False
-        flow = self._examiner.flow
+        flow = self._diagnoser.flow
         until = self._observer.model.loops[host.cause.index].until if host.cause.kind == "loop" else theirs.register
         return until is not None and ours.register in flow.upstream([until])
 
@@ -194,7 +194,7 @@ def _fold(host: Fault, column: int, members: Bools) -> None:
 
 
 def _is_finite(diagnosis: Diagnosis) -> bool:
-    return diagnosis.mechanism not in ("spoilt", "overflow")
+    return diagnosis.mechanism not in ("invalid", "overflow")
 
 
 def _share(part: Bools, whole: Bools) -> float:

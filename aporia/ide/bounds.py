@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING
 
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.ir.model import Model, Operation
 from aporia.source.diagnostics import Diagnostic, Label
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS, RELATIONS
 from aporia.frontends.ap.semantics.symbols import Symbol
 from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS

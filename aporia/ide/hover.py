@@ -1,6 +1,6 @@
 """What is known of the word under the cursor, as Markdown."""
 
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS, RELATIONS
 from aporia.frontends.ap.semantics.symbols import Symbol
 from aporia.frontends.ap.semantics.units import describe_unit

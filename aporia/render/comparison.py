@@ -9,7 +9,7 @@ from rich.text import Text
 
 from aporia.analysis.report import Report, plain
 from aporia.findings.finding import Finding
-from aporia.findings.words import apart, percent
+from aporia.findings.number_text import apart, percent
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.source.spans import split_lines

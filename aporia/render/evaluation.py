@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from aporia.analysis.evaluate import Evaluation, OperationValue
-from aporia.findings.spelling import ALL_DIGITS, right_digits, short
-from aporia.findings.words import number
+from aporia.findings.model_text import ALL_DIGITS, right_digits, short
+from aporia.findings.number_text import number
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
 from aporia.render.tables import aligned

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from aporia.analysis.report import PROVED_MEANS, Report
 from aporia.findings.finding import Finding, TraceValues
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.margins import Note, finding_margin, report_margin

@@ -7,8 +7,8 @@ import subprocess
 
 from aporia.analysis.report import InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding, Point, Value
-from aporia.findings.spelling import right_digits
-from aporia.findings.words import number, percent
+from aporia.findings.model_text import right_digits
+from aporia.findings.number_text import number, percent
 from aporia.render.projection import Shade
 from aporia.source.spans import Span
 

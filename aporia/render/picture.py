@@ -8,7 +8,7 @@ import numpy as np
 from rich.text import Text
 
 from aporia.evidence.space import Axis
-from aporia.findings.words import apart, number
+from aporia.findings.number_text import apart, number
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import DEPTH_NAMES, SHADE_NAMES, axis_title, quantity
 from aporia.render.projection import DEPTHS, Projection, Shade, View

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aporia.analysis.report import plain
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 

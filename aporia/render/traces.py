@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aporia.findings.finding import TraceValues
-from aporia.findings.words import apart, number
+from aporia.findings.number_text import apart, number
 from aporia.render.phrases import counted, with_unit
 
 # The dots of a Braille character, by column and by row from the top.

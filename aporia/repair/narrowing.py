@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from aporia.evidence.space import Axis
-from aporia.findings.words import number
+from aporia.findings.number_text import number
 from aporia.frontends.ap.syntax import tree
 from aporia.ir.model import Input
 from aporia.repair.source import Source

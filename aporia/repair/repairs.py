@@ -10,7 +10,7 @@ from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.finding import Finding
-from aporia.findings.words import percent
+from aporia.findings.number_text import percent
 from aporia.repair.narrowing import Narrowing, narrowing
 from aporia.repair.proposals import propose
 from aporia.repair.source import Proposal, Source

@@ -14,10 +14,10 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
-from aporia.findings.blame.examiner import Examiner
+from aporia.findings.blame.by_cause import Diagnoser
 from aporia.findings.faults import find_faults
 from aporia.findings.finding import Finding
-from aporia.findings.spelling import excerpt
+from aporia.findings.model_text import excerpt
 from aporia.ir.model import Model
 from aporia.source.diagnostics import Fix
 from aporia.source.edits import apply_edits
@@ -148,16 +148,16 @@ class Trial:
     def _failures(self, loaded: LoadedModel) -> list[Failure]:
         if loaded.text not in self._sorted:
             observer = self.campaign(loaded).campaign.observer
-            examiner, points = Examiner(observer, True, self._checkpoint), observer.observations.points
+            diagnoser, points = Diagnoser(observer, True, self._checkpoint), observer.observations.points
             with np.errstate(all="ignore"):
                 self._sorted[loaded.text] = [
                     Failure(
                         fault.column,
                         frozenset(fault.folded),
-                        _text(loaded, (fault.diagnosis or examiner.diagnose(fault.cause, fault.witness)).origin),
+                        _text(loaded, (fault.diagnosis or diagnoser.diagnose(fault.cause, fault.witness)).origin),
                         [points[index] for index in np.flatnonzero(fault.members)],
                     )
-                    for fault in find_faults(observer, examiner)
+                    for fault in find_faults(observer, diagnoser)
                 ]
         return self._sorted[loaded.text]
 

@@ -18,7 +18,7 @@ from aporia_server.convert import as_it_is
 from aporia_server.lifecycle import survey_now
 from aporia_server.model import OpenModel
 from aporia_server.server import Server
-from aporia_server.tasks import Outcome, Step
+from aporia_server.tasks import Outcome, Update
 
 
 def register(server: Server) -> None:
@@ -75,7 +75,7 @@ async def run(server: Server, model: OpenModel) -> Outcome | None:
     """None if it failed, or was cancelled before it had anything to show."""
     outcome = None
 
-    def on_step(step: Step) -> None:
+    def on_step(step: Update) -> None:
         nonlocal outcome
         outcome = step.partial or outcome
         if model.campaign is not job:

@@ -4,7 +4,7 @@ import re
 
 from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
-from aporia.findings.words import apart, number, percent
+from aporia.findings.number_text import apart, number, percent
 from aporia.ide.results import Case, Digest, Remark
 from aporia.render import phrases
 from aporia.render.diagnostics import printable

@@ -35,7 +35,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Step:
+class Update:
     spent: int
     budget: int
     partial: Outcome | None  # as it would stand if cancelled now
@@ -57,7 +57,7 @@ def run_campaign(text: str, path: str, root: str | None, options: Options, conte
 
     def send(progress: Progress) -> None:
         partial = outcome(replace(progress.report, stop="cancelled")) if progress.report else None
-        context.send(Step(progress.spent, progress.budget, partial))
+        context.send(Update(progress.spent, progress.budget, partial))
 
     # As it would be typed in the editor's terminal.
     shown = str(Path(path).relative_to(root)) if root and Path(path).is_relative_to(root) else path

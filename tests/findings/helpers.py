@@ -3,7 +3,7 @@ from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.evidence.equip import equip
-from aporia.findings.blame.examiner import Witness
+from aporia.findings.blame.by_cause import Witness
 from aporia.source.spans import split_lines
 
 

@@ -9,9 +9,9 @@ import aporia
 from aporia.analysis.evaluate import evaluate
 from aporia.evidence.space import Space
 from aporia.execute.executor import keep_going
-from aporia.findings.explain import DETAILED_FINDINGS, explain
-from aporia.findings.region.extent import describe, edge
-from aporia.findings.spelling import within
+from aporia.findings.build import DETAILED_FINDINGS, explain
+from aporia.findings.model_text import within
+from aporia.findings.region.boxes import describe, edge
 from tests.findings.helpers import analysed, findings, model, text_at
 from tests.helpers import loaded
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aporia.findings.blame.examiner import Witness
+from aporia.findings.blame.by_cause import Witness
 from aporia.findings.minimise.oracles import oracle_for
 from aporia.findings.minimise.shrink import EXECUTIONS, minimise
 from tests.findings.helpers import analysed, witness_at

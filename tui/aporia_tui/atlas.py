@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from aporia.analysis.report import Cell, Report
 from aporia.evidence.space import Axis
-from aporia.findings.words import apart
+from aporia.findings.number_text import apart
 from aporia.render.diagnostics import printable
 from aporia.render.picture import MAP_FRAME_LINES, STRIP_FRAME_LINES, Drawing, caption, draw
 from aporia.render.projection import Projection, View

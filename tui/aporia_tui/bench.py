@@ -11,7 +11,7 @@ from textual.widgets import DataTable, Footer, Static
 
 from aporia.bench.results import Results, Row, Summary, group_by, summarise
 from aporia.bench.stored import read_json
-from aporia.findings.words import percent
+from aporia.findings.number_text import percent
 from aporia.render.diagnostics import printable
 from aporia.render.text import ALARM, CALM
 

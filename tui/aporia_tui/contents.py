@@ -6,7 +6,7 @@ from aporia.analysis.load import ModelError
 from aporia.analysis.report import PROVED_MEANS, Report
 from aporia.analysis.settings import Settings
 from aporia.findings.finding import Finding
-from aporia.findings.words import number, percent
+from aporia.findings.number_text import number, percent
 from aporia.render import phrases
 from aporia.render.diagnostics import printable, render_diagnostic
 from aporia.render.tables import aligned

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
 from aporia.findings.blame.step import Step
-from aporia.findings.spelling import ALL_DIGITS, spelled
-from aporia.findings.words import apart, number
+from aporia.findings.model_text import ALL_DIGITS, spelled
+from aporia.findings.number_text import apart, number
 from aporia.ir.operators import OPERATORS
 
 _LARGEST = {"f64": 1.7976931348623157e308, "f32": 3.4028234663852886e38}
@@ -19,10 +19,10 @@ _NOUNS = {"add": "a sum", "sub": "a subtraction", "mul": "a product", "div": "a 
 
 
 def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
-    step = value.spoiler
+    step = value.non_finite_origin
     if step is None:
         return replace(base, reason="it is given as infinite", culprit="model")
-    mechanism, reason = _how_spoilt(step)
+    mechanism, reason = _mechanism_of(step)
     exact = value.exact
     is_ordinary = exact is not None and abs(exact) <= _LARGEST[precision]
     # An operand that rounding pushed over the edge of a domain may leave the exact run exactly on that edge.
@@ -39,13 +39,17 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     elif culprit == "model":
         what = "has no value" if exact is None else f"is beyond the range of {precision}"
         notes.append(f"the model is at fault: in exact arithmetic too it {what}")
-    if mechanism == "spoilt" and culprit == "rounding":
+    if mechanism == "invalid" and culprit == "rounding":
         notes += _operand_notes(step)
-    if culprit == "rounding" and step.operands and (source := step.dominant()).loser and source.loss > _GRAVE_GAIN:
-        assert source.loser.instruction is not None
-        notes.append(
-            f"its operand lost its digits on line {source.loser.instruction.span.line}: {spelled(source.loser)}"
-        )
+    if (
+        culprit == "rounding"
+        and step.operands
+        and (source := step.dominant()).loss_origin
+        and source.loss > _GRAVE_GAIN
+    ):
+        origin = source.loss_origin
+        assert origin.instruction is not None
+        notes.append(f"its operand lost its digits on line {origin.instruction.span.line}: {spelled(origin)}")
     found = base.at(step, f"{spelled(step)} is {number(step.value)}", reason)
     return replace(found, culprit=culprit, mechanism=mechanism, notes=(*base.notes, *notes))
 
@@ -53,7 +57,7 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
 def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     """The step that cost most digits; or, where no one step did, the one at which the error mounts."""
     base = replace(base, culprit="rounding", mechanism="loss")
-    step = value.loser
+    step = value.loss_origin
     total = value.relative * 10.0 ** ALL_DIGITS[precision]
     is_gradual = step is None or value.loss < _NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
     if step is None or is_gradual:
@@ -84,25 +88,25 @@ def through_branches(step: Step) -> Step:
     return step
 
 
-def _how_spoilt(step: Step) -> tuple[Mechanism, str]:
+def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
     name, first, last = step.operator, step.arguments[0], step.arguments[-1]
     if name == "if" or not all(map(math.isfinite, step.arguments)):
-        return "spoilt", "it is computed from a number that is not finite"
+        return "invalid", "it is computed from a number that is not finite"
     lo, hi = OPERATORS[name].domain
     if name in ("div", "mod") and not last:
-        return "spoilt", "0 divided by 0" if name == "div" and not first else "division by zero"
+        return "invalid", "0 divided by 0" if name == "div" and not first else "division by zero"
     if not lo <= first <= hi:
         outside = f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo)}"
-        return "spoilt", f"{name} of {'a negative number' if lo == 0 else outside}"
+        return "invalid", f"{name} of {'a negative number' if lo == 0 else outside}"
     if name == "pow" and (math.isnan(step.value) or not first):
-        return "spoilt", "a negative number to a fractional power" if first else "0 to a negative power"
+        return "invalid", "a negative number to a fractional power" if first else "0 to a negative power"
     if first in (lo, hi) or (name in ("gamma", "lgamma") and first <= 0):
-        return "spoilt", f"{name} of {number(first)}"
+        return "invalid", f"{name} of {number(first)}"
     return "overflow", f"{_NOUNS.get(name, name)} overflows"
 
 
 def _culprit_of(step: Step) -> Culprit:
-    """For a value with no exact counterpart: whether the step that spoilt it fails on its exact operands too."""
+    """For a value with no exact counterpart: whether the step that non_finite it fails on its exact operands too."""
     if step.exact is not None or step.operator == "if":
         return "unknown"
     operands = [operand.exact for operand in step.operands]

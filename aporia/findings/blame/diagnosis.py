@@ -8,8 +8,8 @@ from aporia.ir.model import Register
 from aporia.source.spans import Span
 
 Culprit = Literal["rounding", "model", "unknown"]
-# `spoilt` made a NaN or an infinity from ordinary numbers, `overflow` outgrew the format, `loss` lost digits.
-Mechanism = Literal["spoilt", "overflow", "loss", "other"]
+# `invalid` made a NaN or an infinity from ordinary numbers, `overflow` outgrew the format, `loss` lost digits.
+Mechanism = Literal["invalid", "overflow", "loss", "other"]
 
 
 @dataclass(frozen=True)

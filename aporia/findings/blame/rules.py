@@ -7,8 +7,8 @@ from dataclasses import replace
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.step import Step
-from aporia.findings.spelling import figure, spelled
-from aporia.findings.words import apart
+from aporia.findings.model_text import figure, spelled
+from aporia.findings.number_text import apart
 from aporia.ir.model import Operation, Register
 
 # A sum is nearly zero when it is this much smaller than its terms, and a term rules a sum when it is this much
@@ -27,8 +27,8 @@ def blame_rule(
     verdict = f"{spelled(comparison)} is {'true' if comparison.value else 'false'}"
     base = replace(base, outcome=verdict + when)
     sides = comparison.operands[:2]
-    if spoilt := next((side for side in sides if side.spoiler), None):
-        return blame_non_finite(base, spoilt, precision)
+    if non_finite := next((side for side in sides if side.non_finite_origin), None):
+        return blame_non_finite(base, non_finite, precision)
     holds = test.holds_exactly()
     if holds:
         return _blame_rounding(base, max(sides, key=lambda side: side.error), precision)

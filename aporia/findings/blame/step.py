@@ -17,8 +17,18 @@ class Step:
     """An input or a literal has no instruction. A branch has two operands: its condition and the value it took."""
 
     __slots__ = (
-        "arguments", "error", "gain", "instruction", "loser", "loss", "operands", "pair", "pass_number", "relative",
-        "spoiler", "value",
+        "arguments",
+        "error",
+        "gain",
+        "instruction",
+        "loss",
+        "loss_origin",
+        "non_finite_origin",
+        "operands",
+        "pair",
+        "pass_number",
+        "relative",
+        "value",
     )  # fmt: skip
 
     def __init__(
@@ -37,9 +47,9 @@ class Step:
         self.error = 0.0  # distance from the exact value
         self.relative = 0.0  # that as a share of the exact value, and at most 1
         self.gain = 1.0  # by how much this step multiplied the relative error
-        self.loser: Step | None = None  # the step that did most to make that error
-        self.loss = 1.0  # the part of the loser's gain that still shows here
-        self.spoiler: Step | None = None  # the step that first left the finite numbers, if this value has
+        self.loss_origin: Step | None = None  # the step that did most to make that error
+        self.loss = 1.0  # the part of its gain that still shows here
+        self.non_finite_origin: Step | None = None
 
     @property
     def operator(self) -> str:
@@ -71,14 +81,18 @@ class Step:
             else:
                 relative = 0.0 if gap.contains(0) else 1.0
         else:
-            spoilt = [operand.spoiler for operand in self.operands if operand.spoiler]
-            self.spoiler = next((step for step in spoilt if math.isnan(step.value)), spoilt[0]) if spoilt else self
+            non_finite = [operand.non_finite_origin for operand in self.operands if operand.non_finite_origin]
+            self.non_finite_origin = (
+                next((step for step in non_finite if math.isnan(step.value)), non_finite[0]) if non_finite else self
+            )
             self.error, relative = (math.inf, 1.0) if ball.is_finite() else (0.0, 0.0)
         if relative > unit:
             source = self.dominant()
             self.gain = gain = relative / max(source.relative, unit)
             inherited = source.loss * gain if gain < 1 else source.loss
-            self.loser, self.loss = (source.loser, inherited) if source.loser and inherited >= gain else (self, gain)
+            self.loss_origin, self.loss = (
+                (source.loss_origin, inherited) if source.loss_origin and inherited >= gain else (self, gain)
+            )
         self.relative = relative
 
     def dominant(self) -> "Step":

@@ -10,7 +10,7 @@ import numpy as np
 
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
-from aporia.findings.blame.examiner import Witness
+from aporia.findings.blame.by_cause import Witness
 from aporia.findings.signature import Signature, tests_jumps
 from aporia.ir.dataflow import Dataflow
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from aporia.evidence.observations import Point
 from aporia.findings.finding import Minimised
 from aporia.findings.minimise.oracles import Oracle
-from aporia.findings.spelling import listed, rounded, roundest, short, with_unit, within
-from aporia.findings.words import number
+from aporia.findings.model_text import listed, rounded, roundest, short, with_unit, within
+from aporia.findings.number_text import number
 
 # What one case may cost, unless it has many inputs.
 EXECUTIONS = 360

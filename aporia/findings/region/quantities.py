@@ -10,8 +10,8 @@ import numpy as np
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.plan import advanced, read, written
-from aporia.findings.region.extent import Limit, edge
-from aporia.findings.spelling import excerpt
+from aporia.findings.model_text import excerpt
+from aporia.findings.region.boxes import Limit, edge
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Block, Branch, Constant, Copy, Instruction, Loop, Model, Operation, Register
 from aporia.ir.operators import OPERATORS

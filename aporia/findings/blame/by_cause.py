@@ -13,23 +13,23 @@ from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companions, move_for
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
-from aporia.findings.blame.contrast import blame_relation
-from aporia.findings.blame.convergence import blame_loop
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
-from aporia.findings.blame.inspection import Inspection, Inspector, thinned_traces
+from aporia.findings.blame.loops import blame_loop
+from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
+from aporia.findings.blame.relations import blame_relation
 from aporia.findings.blame.rules import blame_rule
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.spelling import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
-from aporia.findings.words import apart, number, percent
+from aporia.findings.model_text import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
+from aporia.findings.number_text import apart, number, percent
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk
 
-# Inspection takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
-INSPECTED_STEPS = 400_000
+# Recording takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
+RECORDED_STEPS = 400_000
 # What the first may take alone, so that a long simulation still has its loudest finding explained.
-LONGEST_INSPECTION = 1_000_000
-# An inspection holds the whole model's values, and each costs at least as much as this many steps.
+LONGEST_RECORDING = 1_000_000
+# A recording holds the whole model's values, and each costs at least as much as this many steps.
 _LEAST_STEPS = 4000
 
 
@@ -61,21 +61,21 @@ def subject_of(model: Model, cause: Cause) -> str:
     return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
 
 
-class Examiner:
+class Diagnoser:
     def __init__(self, observer: Observer, execute: bool, checkpoint: Checkpoint) -> None:
         self.model = observer.model
         self.flow = Dataflow(self.model)
         self.executions = 0
-        self.inspections: dict[Point, Inspection] = {}
+        self.recordings: dict[Point, Recording] = {}
         self._observer = observer
         self._execute = execute
         self._checkpoint = checkpoint
         self._tools = observer.ledger.instruments
-        self._steps_left = INSPECTED_STEPS
+        self._steps_left = RECORDED_STEPS
         self._reruns: dict[Point, Runs] = {}
 
     def diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
-        found, run = self._diagnose(cause, witness), self.inspections.get(witness.point)
+        found, run = self._diagnose(cause, witness), self.recordings.get(witness.point)
         if found.culprit != "model" or not (run and run.lenient_assume):
             return found
         note = f"rounding is at fault: in exact arithmetic the assume on line {run.lenient_assume.line} rules this out"
@@ -97,7 +97,7 @@ class Examiner:
                 return self._rule(base, cause.index, witness)
             case "loop":
                 base = replace(base, headline="the loop does not converge", blame="reaches its cap")
-                passes = run.unconverged.get(cause.index) if (run := self._inspect(witness)) else None
+                passes = run.unconverged.get(cause.index) if (run := self._record(witness)) else None
                 return blame_loop(base, passes, self.model.precision) if passes else base
             case "inaccurate":
                 return self._inaccurate(base, cause.index, witness)
@@ -110,7 +110,7 @@ class Examiner:
         return (self._drift if relation.kind == "conserved" else self._relation)(base, relation, witness)
 
     def values(self, witness: Witness) -> tuple[Value, ...]:
-        if run := self.inspections.get(witness.point):
+        if run := self.recordings.get(witness.point):
             return run.values()
         return tuple(
             Value(result.name, self.model.units[result.register], result.span, value, None)
@@ -120,28 +120,28 @@ class Examiner:
     def traces(self, witness: Witness) -> tuple[TraceValues, ...]:
         return thinned_traces(self.model, watched) if (watched := self._watched(witness)) else ()
 
-    def can_inspect(self, steps: int) -> bool:
-        allowed = self._steps_left if self.inspections else LONGEST_INSPECTION
+    def can_record(self, steps: int) -> bool:
+        allowed = self._steps_left if self.recordings else LONGEST_RECORDING
         return self._execute and self._tools.reference is not None and max(steps, _LEAST_STEPS) <= allowed
 
     @cached_property
-    def _inspector(self) -> Inspector:
-        return Inspector(self.model, self._tools.executor.name, self._checkpoint)
+    def _recorder(self) -> Recorder:
+        return Recorder(self.model, self._tools.executor.name, self._checkpoint)
 
-    def _inspect(self, witness: Witness, point: Point | None = None) -> Inspection | None:
+    def _record(self, witness: Witness, point: Point | None = None) -> Recording | None:
         """The witness, or a point beside it."""
         point = witness.point if point is None else point
-        if point not in self.inspections and self.can_inspect(witness.steps) and not self._is_cut_short(witness):
-            self.inspections[point] = self._inspector.inspect(point)
+        if point not in self.recordings and self.can_record(witness.steps) and not self._is_cut_short(witness):
+            self.recordings[point] = self._recorder.record(point)
             self._steps_left -= max(witness.steps, _LEAST_STEPS)
             self.executions += 2
-        return self.inspections.get(point)
+        return self.recordings.get(point)
 
     def _is_cut_short(self, witness: Witness) -> bool:
         return bool(witness.observer.observations.table.failed[witness.id, self._observer.causes.column("step-limit")])
 
     def _rerun(self, witness: Witness, point: Point | None = None) -> Runs | None:
-        """What the executor alone tells, where there is no inspection."""
+        """What the executor alone tells, where there is no recording."""
         point = witness.point if point is None else point
         # A few are enough for the findings that get read.
         if point not in self._reruns and self._execute and len(self._reruns) < 6 and not self._is_cut_short(witness):
@@ -151,7 +151,7 @@ class Examiner:
         return self._reruns.get(point)
 
     def _watched(self, witness: Witness) -> list[list[float]]:
-        if run := self.inspections.get(witness.point):
+        if run := self.recordings.get(witness.point):
             return run.watched
         if not (self.model.traces and (runs := self._rerun(witness))):
             return []
@@ -161,7 +161,7 @@ class Examiner:
         name, value = self.model.results[result].name, witness.results[result]
         headline = f"{name} is {'NaN' if math.isnan(value) else 'infinite'}"
         base = replace(base, headline=headline, outcome=f"{name} = {number(value)}")
-        if run := self._inspect(witness):
+        if run := self._record(witness):
             return blame_non_finite(base, run.result(result), self.model.precision)
         # The margins tell which operand left its domain, though not whether that reached this result.
         margins = zip(witness.observer.margins, witness.observer.observations.table.margins[witness.id], strict=True)
@@ -169,15 +169,15 @@ class Examiner:
         for register in sorted(self.flow.upstream([self.model.results[result].register])) if outside else ():
             if (operation := self.flow.operation(register)) and operation.span in outside:
                 return replace(
-                    base, origin=operation.span, calls=operation.calls, register=register, mechanism="spoilt"
+                    base, origin=operation.span, calls=operation.calls, register=register, mechanism="invalid"
                 )
         return base
 
     def _rule(self, base: Diagnosis, index: int, witness: Witness) -> Diagnosis:
         rule = self.model.rules[index]
         base = replace(base, headline=f"{rule.text} fails")
-        if (run := self._inspect(witness)) and index in run.broken:
-            base = blame_rule(base, *run.broken[index], self._inspector.constants, self.model.precision)
+        if (run := self._record(witness)) and index in run.broken:
+            base = blame_rule(base, *run.broken[index], self._recorder.constants, self.model.precision)
         elif self.model.loops and (runs := self._rerun(witness)) and (test := int(runs.broken_at[0, index])) > 1:
             base = replace(base, outcome=f"it first fails at its test number {test:,}")
         return replace(base, notes=(f"the rule says: {rule.note}",) * bool(rule.note) + base.notes)
@@ -185,7 +185,7 @@ class Examiner:
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, precision = self.model.results[result].name, self.model.precision
         base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
-        if not (run := self._inspect(witness)) or (exact := (step := run.result(result)).exact) is None:
+        if not (run := self._record(witness)) or (exact := (step := run.result(result)).exact) is None:
             return replace(base, outcome=f"got {number(short(witness.results[result], precision))}")
         kept = right_digits(step.value, exact, precision)
         got, wanted = apart(step.value, exact, digits=min(10, ALL_DIGITS[precision]))
@@ -210,9 +210,9 @@ class Examiner:
             outcome=f"{name} = {number(witness.results[result], 10)}",
             notes=("no rule is broken; independent measurements agree that this place is unlike the rest",),
         )
-        if (run := self._inspect(witness)) and (step := run.result(result)).instruction:
+        if (run := self._record(witness)) and (step := run.result(result)).instruction:
             last = through_branches(step)
-            base = blame_loss(base, step, self.model.precision) if step.loser else base.at(last, spelled(last))
+            base = blame_loss(base, step, self.model.precision) if step.loss_origin else base.at(last, spelled(last))
         return replace(base, reason=", and ".join(loud), culprit="unknown", mechanism="other")
 
     def _relation(self, base: Diagnosis, relation: Relation, witness: Witness) -> Diagnosis:
@@ -222,7 +222,7 @@ class Examiner:
         axis, subject = relation.inputs[0], relation.subject
         is_backwards = relation.kind != "symmetric" and other[axis] < witness.point[axis]
         here = witness.results[subject]
-        if (first := self._inspect(witness)) and (second := self._inspect(witness, other)):
+        if (first := self._record(witness)) and (second := self._record(witness, other)):
             there = second.result(subject).value
             steps = [first.result(subject), second.result(subject)][:: -1 if is_backwards else 1]
             base = replace(blame_relation(base, relation.kind, *steps), culprit="model")
@@ -268,7 +268,7 @@ class Examiner:
             # The last update is the one that should make up for the others.
             for update in (each for each in instructions if isinstance(each, Advance) and each.target in feeding):
                 base = replace(base, origin=update.span, register=update.source, in_loop=True, culprit="model")
-        self._inspect(witness)
+        self._record(witness)
         if not (watched := self._watched(witness)) or not (values := watched[relation.subject]):
             return base
         with np.errstate(all="ignore"):

@@ -8,16 +8,16 @@ import numpy as np
 
 from aporia.atlas.tree import Cell
 from aporia.execute.executor import Bools, Checkpoint, Floats
+from aporia.findings.blame.by_cause import Diagnoser, Witness, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.blame.examiner import Examiner, Witness, subject_of
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
 from aporia.findings.minimise import shrink as minimiser
 from aporia.findings.minimise.oracles import oracle_for
-from aporia.findings.region.deciding import Quantities
-from aporia.findings.region.extent import Region, describe
+from aporia.findings.model_text import listed, point_text
+from aporia.findings.region.boxes import Region, describe
+from aporia.findings.region.quantities import Quantities
 from aporia.findings.signature import registers_of, tests_jumps
-from aporia.findings.spelling import listed, point_text
 from aporia.search.campaign import Campaign
 
 # Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
@@ -62,8 +62,8 @@ class _Explainer:
         self._points = observer.observations.table.points[:count]
         self._execute = execute
         self._checkpoint = checkpoint
-        self._examiner = Examiner(observer, execute, checkpoint)
-        self._quantities = Quantities(self._model, self._examiner.flow, source, self._points, checkpoint)
+        self._diagnoser = Diagnoser(observer, execute, checkpoint)
+        self._quantities = Quantities(self._model, self._diagnoser.flow, source, self._points, checkpoint)
         is_native = campaign.ledger.instruments.executor.name == "native"
         self._minimising_steps = MINIMISING_STEPS * (_NATIVE_SPEEDUP if is_native else 1) if minimise else 0
         self._minimising_executions = 0
@@ -75,7 +75,7 @@ class _Explainer:
         self._cell_of = np.repeat(np.arange(len(suspicious)), [len(cell.witnesses) for cell in suspicious])
 
     def run(self) -> Explanation:
-        faults = find_faults(self._observer, self._examiner)
+        faults = find_faults(self._observer, self._diagnoser)
         ranked = sorted(faults, key=lambda fault: (-self._risk(fault), -self._volume(fault), fault.column))
         findings = tuple(self._finding(fault, rank < DETAILED_FINDINGS) for rank, fault in enumerate(ranked))
         finding_of: dict[int, int] = {}
@@ -84,7 +84,7 @@ class _Explainer:
         for rank, fault in enumerate(ranked):
             for column in fault.folded:
                 finding_of.setdefault(column, rank)
-        executions = self._examiner.executions + self._quantities.executions + self._minimising_executions
+        executions = self._diagnoser.executions + self._quantities.executions + self._minimising_executions
         met_in = tuple(self._met_in.get(fault, frozenset()) for fault in ranked)
         return Explanation(findings, finding_of, executions, tuple(fault.everywhere for fault in ranked), met_in)
 
@@ -93,10 +93,10 @@ class _Explainer:
         region = self._region(fault, is_detailed)
         witness, case = self._minimised(fault, region) if is_detailed else (fault.witness, None)
         # The figures in the notes must be those of the witness that is shown.
-        if fault.witness.point in self._examiner.inspections and not self._examiner.can_inspect(witness.steps):
+        if fault.witness.point in self._diagnoser.recordings and not self._diagnoser.can_record(witness.steps):
             witness = fault.witness
         known = fault.diagnosis if witness is fault.witness else None
-        diagnosis = known or self._examiner.diagnose(fault.cause, witness)
+        diagnosis = known or self._diagnoser.diagnose(fault.cause, witness)
         evidence = self._evidence(fault)
         headline = " ".join(filter(None, [self._headline(fault, diagnosis), region.phrase]))
         return Finding(
@@ -116,8 +116,8 @@ class _Explainer:
             evidence=evidence,
             volume=self._volume(fault),
             witnesses=int(np.count_nonzero(fault.everywhere)),
-            values=self._examiner.values(witness) if is_detailed else (),
-            traces=self._examiner.traces(witness) if is_detailed else (),
+            values=self._diagnoser.values(witness) if is_detailed else (),
+            traces=self._diagnoser.traces(witness) if is_detailed else (),
             minimised=case,
             outputs={
                 result.name: value
@@ -166,7 +166,7 @@ class _Explainer:
         return np.array([cell.lo for cell in self._cells]), np.array([cell.hi for cell in self._cells])
 
     def _region(self, fault: Fault, is_detailed: bool) -> Region:
-        observer, flow = self._observer, self._examiner.flow
+        observer, flow = self._observer, self._diagnoser.flow
         failing, passing = self._failing(fault), self._passing(fault)
         bearing = observer.cause_inputs[fault.column]
         if fault.cause.kind == "non-finite" and fault.diagnosis and fault.diagnosis.register is not None:

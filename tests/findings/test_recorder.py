@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from aporia.execute.backends import build_executor
-from aporia.findings.blame.inspection import REMEMBERED_STEPS, TRACE_VALUES, Inspector, thinned_traces
+from aporia.findings.blame.recorder import REMEMBERED_STEPS, TRACE_VALUES, Recorder, thinned_traces
 from aporia.findings.blame.step import Step
 from tests.findings.helpers import model
 
@@ -20,16 +20,14 @@ def test_the_floats_are_those_of_the_back_end(backend, precision):
         loop n until s > 3 {{ advance s = if s < 1 then exp(s) else cbrt(s) + tanh(s)^2; advance n = n - 1 }}
         let y = sinh(s) / ln(x + 1)""")
     points = np.random.default_rng(1).uniform(0.1, 9, (20, 1))
-    inspector = Inspector(loaded.model, backend)
+    recorder = Recorder(loaded.model, backend)
     for point, results in zip(points, build_executor(loaded.model, backend).execute(points).results, strict=True):
-        inspection = inspector.inspect(point)
-        assert [inspection.result(index).value for index in range(len(results))] == results.tolist()
+        recording = recorder.record(point)
+        assert [recording.result(index).value for index in range(len(results))] == results.tolist()
 
 
 def test_exact_values_come_with_the_floats():
-    values = (
-        Inspector(model("input x in [0, 1]\nlet a = 1 + x\nlet y = a - 1").model, "batch").inspect([1e-20]).values()
-    )
+    values = Recorder(model("input x in [0, 1]\nlet a = 1 + x\nlet y = a - 1").model, "batch").record([1e-20]).values()
     assert [(value.name, value.value, value.exact) for value in values] == [("a", 1, 1), ("y", 0, 1e-20)]
 
 
@@ -37,9 +35,9 @@ def test_a_long_loop_keeps_few_steps_and_a_thinned_trace():
     loaded = model("input x in [0, 1]\nstate s = x\nloop 25000 { advance s = s + 1; watch s }")
     gc.collect()
     before = sum(isinstance(each, Step) for each in gc.get_objects())
-    inspection = Inspector(loaded.model, "batch").inspect([0])
+    recording = Recorder(loaded.model, "batch").record([0])
     gc.collect()
     assert sum(isinstance(each, Step) for each in gc.get_objects()) - before < 2 * REMEMBERED_STEPS
-    (trace,) = thinned_traces(loaded.model, inspection.watched)
+    (trace,) = thinned_traces(loaded.model, recording.watched)
     assert trace.stride == math.ceil(25000 / TRACE_VALUES)
     assert trace.values == tuple(range(1, 25001, trace.stride))

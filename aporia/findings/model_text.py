@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 import numpy as np
 
 from aporia.findings.blame.step import Step
-from aporia.findings.words import apart, number
+from aporia.findings.number_text import apart, number
 from aporia.ir.model import Model
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import Span

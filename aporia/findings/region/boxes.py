@@ -10,8 +10,8 @@ from aporia.atlas.ridge import Strip, find_ridge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Box
-from aporia.findings.spelling import roundest, short, with_unit, within
-from aporia.findings.words import number
+from aporia.findings.model_text import roundest, short, with_unit, within
+from aporia.findings.number_text import number
 from aporia.ir.model import Model
 
 # Witnesses that come this close to the end of a range, with nothing passing beyond them, are taken to reach it.

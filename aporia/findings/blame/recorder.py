@@ -56,7 +56,7 @@ class Passes:
 
 
 @dataclass
-class Inspection:
+class Recording:
     model: Model
     registers: list[Step | None] = field(default_factory=list)  # as the run left them; None if never reached
     broken: dict[int, tuple[Step, int]] = field(default_factory=dict)  # by rule: its first false test, and the pass
@@ -90,7 +90,7 @@ def thinned_traces(model: Model, watched: Sequence[Sequence[float]]) -> tuple[Tr
     return tuple(traces)
 
 
-class Inspector:
+class Recorder:
     """Takes several microseconds a step, so callers look at a run's length first."""
 
     def __init__(self, model: Model, backend: str, checkpoint: Checkpoint = keep_going) -> None:
@@ -103,25 +103,25 @@ class Inspector:
         body = self._mark(model.body, None)
         self._plan = Plan(replace(model, body=body, units=tuple(self._units)))
         self._reference = ExactReference(model, backend, checkpoint, _PrecisionNoter)
-        self._recorder = _Recorder(self._plan, backend, self.flow, self._branches, self._loop_of)
-        self._walker = Walker(self._plan, self._recorder, checkpoint)
-        self._recorder.passes = self._walker.current_pass
+        self._domain = _StepDomain(self._plan, backend, self.flow, self._branches, self._loop_of)
+        self._walker = Walker(self._plan, self._domain, checkpoint)
+        self._domain.passes = self._walker.current_pass
 
-    def inspect(self, point: Sequence[float]) -> Inspection:
+    def record(self, point: Sequence[float]) -> Recording:
         """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit."""
         row = np.array([point], float).reshape(1, len(point))
         self._reference.evaluate(row)
         assert isinstance(self._reference.domain, _PrecisionNoter)
         precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS
         try:
-            inspection = self._recorder.begin(self.model)
+            recording = self._domain.begin(self.model)
             self._walker.registers[:] = [None] * len(self._walker.registers)
             with np.errstate(all="ignore"):
                 self._walker.run([Step((x, arb(float(x)))) for x in row[0].astype(self._plan.float_type)], 1)
         finally:
             ctx.prec = precision
-        inspection.registers = self._walker.registers[: self.model.register_count]
-        return inspection
+        recording.registers = self._walker.registers[: self.model.register_count]
+        return recording
 
     def _mark(self, block: Block, loop: int | None) -> Block:
         """Adds what the walker would not show: a step for each branch, and a call at the end of each pass."""
@@ -159,7 +159,7 @@ class _PrecisionNoter(BallDomain):
         self.bits: int = ctx.prec
 
 
-class _Recorder(Domain[Step]):
+class _StepDomain(Domain[Step]):
     def __init__(
         self, plan: Plan, backend: str, flow: Dataflow, branches: dict[Register, Branch], loop_of: dict[Register, int]
     ) -> None:
@@ -170,10 +170,10 @@ class _Recorder(Domain[Step]):
         self._loop_of = loop_of
         self._unit = float(np.finfo(plan.float_type).epsneg)
 
-    def begin(self, model: Model) -> Inspection:
-        self._inspection = Inspection(model, watched=[[] for _ in model.traces])
+    def begin(self, model: Model) -> Recording:
+        self._recording = Recording(model, watched=[[] for _ in model.traces])
         self._recent: deque[Step] = deque()
-        return self._inspection
+        return self._recording
 
     def constants(self, lanes: int) -> Sequence[Step]:
         return [Step(pair) for pair in self._balls.constants(lanes)]
@@ -189,10 +189,13 @@ class _Recorder(Domain[Step]):
             if pair[1] is not None:
                 step.follow(unit)
             if loop is not None:
-                if step.gain > _HARMFUL_GAIN or step.spoiler is step:
-                    worst = self._inspection.worst.get(operation.target)
-                    if not worst or (worst.spoiler is not worst and (step.spoiler is step or step.gain > worst.gain)):
-                        self._inspection.worst[operation.target] = step
+                if step.gain > _HARMFUL_GAIN or step.non_finite_origin is step:
+                    worst = self._recording.worst.get(operation.target)
+                    if not worst or (
+                        worst.non_finite_origin is not worst
+                        and (step.non_finite_origin is step or step.gain > worst.gain)
+                    ):
+                        self._recording.worst[operation.target] = step
                 self._recent.append(step)
                 if len(self._recent) > REMEMBERED_STEPS:
                     self._recent.popleft().operands = ()
@@ -206,8 +209,8 @@ class _Recorder(Domain[Step]):
             case Require(rule, condition):
 
                 def perform() -> None:
-                    if not registers[condition].value and rule not in self._inspection.broken:
-                        self._inspection.broken[rule] = registers[condition], self.passes[loop.index] if loop else 0
+                    if not registers[condition].value and rule not in self._recording.broken:
+                        self._recording.broken[rule] = registers[condition], self.passes[loop.index] if loop else 0
                         self._recent.clear()  # what led here is never forgotten
 
             case Assume(condition):
@@ -215,14 +218,14 @@ class _Recorder(Domain[Step]):
                 def perform() -> None:
                     walker.excluded[0] |= not registers[condition].value
                     if registers[condition].holds_exactly() is False:
-                        self._inspection.lenient_assume = statement.span
+                        self._recording.lenient_assume = statement.span
 
             case Watch(trace) if trace == _END_OF_PASS and loop:
                 return self._end_of_pass(loop, statement.source, walker)
             case Watch(trace, source):
 
                 def perform() -> None:
-                    self._inspection.watched[trace].append(registers[source].value)
+                    self._recording.watched[trace].append(registers[source].value)
 
         return perform
 
@@ -237,9 +240,9 @@ class _Recorder(Domain[Step]):
                 entry = Passes()
             entry.states.append(tuple([registers[state].value for state in states]))
             is_last = done >= pass_count(registers[loop.count].value)
-            if is_last and not registers[until].value and loop.index not in self._inspection.unconverged:
+            if is_last and not registers[until].value and loop.index not in self._recording.unconverged:
                 entry.last_test = registers[until]
-                self._inspection.unconverged[loop.index] = entry
+                self._recording.unconverged[loop.index] = entry
                 self._recent.clear()
 
         return perform

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from aporia.findings.words import apart, number, percent
+from aporia.findings.number_text import apart, number, percent
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from aporia.execute.floats.numbers import number_table
 from aporia.findings.blame.arithmetic import through_branches
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.blame.step import Step
-from aporia.findings.words import apart
+from aporia.findings.number_text import apart
 from aporia.ir.model import RelationKind
 
 _STEPWISE = frozenset({"floor", "ceil", "round", "trunc", "sign"})

@@ -7,9 +7,9 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.blame.arithmetic import blame_non_finite
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.blame.inspection import Passes
+from aporia.findings.blame.recorder import Passes
 from aporia.findings.blame.rules import deciding_comparison
-from aporia.findings.spelling import spelled
+from aporia.findings.model_text import spelled
 
 _LONGEST_PERIOD = 16
 # A loop that settles into a cycle only comes close to repeating: within this share of the cycle's swing.
@@ -24,8 +24,8 @@ def blame_loop(base: Diagnosis, passes: Passes, precision: str) -> Diagnosis:
     if comparison.operands:
         truth = str(bool(comparison.value)).lower()
         base = replace(base, outcome=f"{spelled(comparison)} is still {truth} after {count:,} passes")
-    spoilt = next((side for side in comparison.operands if side.spoiler), None)
-    if spoilt and (found := blame_non_finite(base, spoilt, precision)).mechanism == "spoilt":
+    non_finite = next((side for side in comparison.operands if side.non_finite_origin), None)
+    if non_finite and (found := blame_non_finite(base, non_finite, precision)).mechanism == "invalid":
         return found
     with np.errstate(all="ignore"):
         reason, blame = _behaviour(np.array(passes.states).reshape(count, -1))
