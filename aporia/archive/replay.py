@@ -3,6 +3,7 @@
 Neither the compiler, the search nor the engine's gauges take part, so a release may change them all.
 """
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +19,7 @@ from aporia.archive.read import Archive, blaming, open_archive
 from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, keep_going
+from aporia.ir.formats import FORMATS, Format
 from aporia.ir.limits import TRACE_LIMIT
 from aporia.ir.model import Model
 from aporia.render.replay import Disagreement, Replay
@@ -110,9 +112,10 @@ def _disagreements(model: Model, series: Series, stored: Arrays, again: Arrays) 
             continue
         places, worst, ulps = np.argwhere(differs), 0, None
         if is_number:
-            distances = _ulps(old[differs], new[differs], "f64" if name == "value" else model.precision)
-            worst = int(distances.argmax())
-            ulps = int(distances[worst]) if np.isfinite(distances[worst]) else None
+            format = FORMATS["f64" if name == "value" else model.precision]
+            distances = [_ulps(a, b, format) for a, b in zip(old[differs].tolist(), new[differs].tolist(), strict=True)]
+            worst = distances.index(max(distances))
+            ulps = int(distances[worst]) if math.isfinite(distances[worst]) else None
         place = tuple(places[worst].tolist())
         point = dict(zip((spec.name for spec in model.inputs), stored["points"][place[0]].tolist(), strict=True))
         count = len(np.unique(places[:, 0]))
@@ -120,13 +123,9 @@ def _disagreements(model: Model, series: Series, stored: Arrays, again: Arrays) 
         yield Disagreement(series.name, quantity, count, point, float(old[place]), float(new[place]), ulps)
 
 
-def _ulps(first: NDArray[np.float64], second: NDArray[np.float64], precision: str) -> NDArray[np.float64]:
+def _ulps(first: float, second: float, format: Format) -> float:
     """How many floats apart; infinite where either is not finite."""
-    number, whole = (np.float32, np.int32) if precision == "f32" else (np.float64, np.int64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        a, b = (np.abs(values).astype(number).view(whole).astype(np.int64) for values in (first, second))
-    apart = np.where(np.signbit(first) == np.signbit(second), np.abs(a - b), a.astype(float) + b)
-    return np.where(np.isfinite(first) & np.isfinite(second), apart, np.inf)
+    return abs(format.rank(first) - format.rank(second)) if math.isfinite(first) and math.isfinite(second) else math.inf
 
 
 def _quantity(model: Model, array: str, column: int) -> str:

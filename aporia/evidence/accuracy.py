@@ -10,7 +10,9 @@ from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
 from aporia.execute.exact.reference import ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.execute.floats.arrays import spacings
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
@@ -35,7 +37,7 @@ class AccuracyJudge:
     def __init__(self, model: Model, flow: Dataflow, policy: Policy) -> None:
         self._inputs = model.inputs
         self._policy = policy
-        self._float_type = np.float32 if model.precision == "f32" else np.float64
+        self._format = FORMATS[model.precision]
         count = len(model.results)
         residuals = find_residuals(model, flow)
         self._relative = np.full(count, np.inf)
@@ -47,7 +49,7 @@ class AccuracyJudge:
                 self._absolute[subject] = min(self._absolute[subject], absolute)
         self.declared = np.isfinite(self._relative)
         self._relative[~self.declared] = policy.relative_error
-        self._absolute[~self.declared] = np.finfo(self._float_type).tiny
+        self._absolute[~self.declared] = self._format.smallest_normal
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))
@@ -116,5 +118,5 @@ class AccuracyJudge:
     def _last_place(self, index: int, values: Floats) -> Floats:
         """One unit in the last place, pointing into the range so that the move stays inside the model's domain."""
         spec = self._inputs[index]
-        size: Floats = np.spacing(np.abs(values + spec.zero_offset).astype(self._float_type)).astype(np.float64)
+        size = spacings(values + spec.zero_offset, self._format)
         return np.where(values >= spec.hi, -size, size)

@@ -19,6 +19,7 @@ from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model, Register
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
@@ -191,7 +192,7 @@ class Observer:
         margins[:, :gauged] = runs.gauges[:, :gauged]
         margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
         margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])
-        unit = 2.0**-24 if self.model.precision == "f32" else 2.0**-53
+        unit = FORMATS[self.model.precision].unit
         estimates = unit * np.abs(runs.gauges[:, self._instrumented.estimates])
         return Judged(points, runs.results, estimates, runs.steps, margins, failed, excluded, np.zeros(count, bool))
 

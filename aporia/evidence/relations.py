@@ -15,6 +15,7 @@ from aporia.evidence.observations import Judged, Point
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
 
 # After this many breaches have survived in exact arithmetic, one that dwarfs its rounding estimate needs no more.
@@ -63,7 +64,7 @@ class RelationJudge:
         self._relations = instrumented.model.relations
         self._space = space
         self._policy = policy
-        self._unit = 2.0**-24 if instrumented.model.precision == "f32" else 2.0**-53
+        self._unit = FORMATS[instrumented.model.precision].unit
         self._confirmed = [0] * len(self._relations)
         self.leads: list[Point] = []  # companions that failed where their points did not
 

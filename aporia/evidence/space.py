@@ -7,6 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from aporia.execute.executor import Floats
+from aporia.execute.floats.arrays import stored
+from aporia.ir.formats import F64, FORMATS
 
 
 class InputSpec(Protocol):
@@ -31,7 +33,8 @@ class Axis:
         self.kind, self.log, self.lo, self.hi = spec.kind, spec.log, float(spec.lo), float(spec.hi)
         self.values = tuple(spec.values)
         self.discrete = spec.kind != "real"
-        self.single = precision == "f32"
+        self.format = FORMATS[precision]
+        self.single = self.format is not F64
         self._ranks = {value: rank for rank, value in enumerate(self.values)}
         # Halving keeps a range from -1e308 to 1e308 from overflowing; subnormal ranges cannot afford it.
         self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5
@@ -87,9 +90,7 @@ class Axis:
         values = np.exp(stretched) if self._by_decades else stretched / self._shrink
         if self.discrete:
             values = np.floor(values)
-        if self.single:
-            values = values.astype(np.float32).astype(np.float64)
-        values = np.minimum(np.maximum(values, self.lo), self.hi)
+        values = np.minimum(np.maximum(stored(values, self.format), self.lo), self.hi)
         return np.where(inside == 0, self.lo, np.where(inside == 1, self.hi, values))
 
     def snap(self, value: float) -> float:
@@ -99,7 +100,7 @@ class Axis:
             return min(self.values, key=lambda choice: abs(choice - value))
         if self.discrete:
             value = float(round(value))
-        return float(np.float32(value)) if self.single else value
+        return self.format.round(value)
 
     def between(self, start: float, end: float, fraction: float) -> float:
         """The value that far from `start` to `end`, by volume. Keeps full resolution when they are close."""
@@ -131,10 +132,7 @@ class Axis:
         """The neighbouring value above (1) or below (-1), or the same one at the end of the range."""
         if self.values:
             return self.values[min(max(self._ranks[value] + direction, 0), len(self.values) - 1)]
-        if self.single:
-            neighbour = float(np.nextafter(np.float32(value), np.float32(direction * math.inf)))
-        else:
-            neighbour = math.nextafter(value, direction * math.inf)
+        neighbour = self.format.neighbour(value, direction)
         if self.discrete and abs(neighbour - value) < 1:
             neighbour = value + direction
         return min(max(neighbour, self.lo), self.hi) + 0.0

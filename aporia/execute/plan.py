@@ -5,10 +5,8 @@ A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, 
 `until` whose passes are sure to.
 """
 
-from typing import Any
-
-import numpy as np
-
+from aporia.execute.floats.arrays import float_type
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import (
     Advance,
@@ -31,18 +29,18 @@ from aporia.source.spans import NOWHERE
 class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.float_type: Any = np.float32 if model.precision == "f32" else np.float64
+        self.format = FORMATS[model.precision]
+        self.float_type = float_type(self.format)
         self.columns = len(model.inputs) + len(model.outputs)
         self.loops = model.loops
         self.body = _assume_first(model.body)
         constants = [instruction for instruction in walk(model.body) if isinstance(instruction, Constant)]
         self.truths = {constant.target: constant.value for constant in constants if isinstance(constant.value, bool)}
-        with np.errstate(all="ignore"):
-            self.numbers = {
-                constant.target: float(self.float_type(constant.value))
-                for constant in constants
-                if constant.target not in self.truths
-            }
+        self.numbers = {
+            constant.target: self.format.round(constant.value)
+            for constant in constants
+            if constant.target not in self.truths
+        }
 
     def is_square(self, operation: Operation) -> bool:
         """Every back end computes `x^2` as `x * x`, which is the correctly rounded power."""

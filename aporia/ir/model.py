@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from aporia.ir.formats import Precision as Precision
 from aporia.source.spans import Span
 
 Register = int
-Precision = Literal["f64", "f32"]
 
 
 @dataclass(frozen=True, slots=True)

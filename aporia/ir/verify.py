@@ -1,9 +1,9 @@
 """The verifier: an executor may assume all that is checked here."""
 
 import math
-import struct
 
 from aporia.ir import model as ir
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import BLOCK_LIMIT, INPUT_LIMIT
 from aporia.ir.operators import OPERATORS, UnitRule
 
@@ -33,7 +33,7 @@ class InvalidModel(ValueError):
 
 def verify(model: ir.Model) -> None:
     """Raises `InvalidModel` at the first broken rule."""
-    _need(model.precision in ("f64", "f32"), "the precision is neither f64 nor f32")
+    _need(model.precision in FORMATS, f"the precision is none of {', '.join(FORMATS)}")
     _need(len(model.inputs) <= INPUT_LIMIT, "too many inputs")
     for declared in model.inputs:
         _verify_input(declared, model.precision)
@@ -65,9 +65,7 @@ def _need(holds: bool, message: str) -> None:
 
 
 def _fits(number: float, precision: str) -> bool:
-    if precision == "f64" or not math.isfinite(number):
-        return True
-    return abs(number) <= 3.4028234663852886e38 and struct.unpack("f", struct.pack("f", number))[0] == number
+    return math.isnan(number) or FORMATS[precision].round(number) == number
 
 
 def _verify_input(declared: ir.Input, precision: str) -> None:

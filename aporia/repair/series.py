@@ -6,6 +6,7 @@ from functools import reduce
 
 from flint import ctx, fmpq, fmpq_series
 
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Precision
 from aporia.repair.scope import DEPTHS, Scope
 from aporia.repair.terms import Product, Rewrite, Term, literal, make, plus
@@ -18,7 +19,6 @@ _FUNCTIONS = {
 _ORDER = 24
 # Few enough to read. The series is used only where what is left out is under the rounding of its first term.
 _MOST_TERMS = 5
-_ROUNDING = {"f64": Fraction(1, 2**53), "f32": Fraction(1, 2**24)}
 _REACHES = ("0.5", "0.2", "0.1", "0.05", "0.02", "0.01", "1e-3", "1e-4")
 
 Ratio = tuple[fmpq_series, fmpq_series]  # a numerator and a denominator, so that poles may cancel
@@ -36,7 +36,7 @@ def series_near_zero(scope: Scope, term: Term, precision: Precision) -> Iterator
         base = scope.product(x) if x.op == "^" else Product.of(x)
         (lowest, first), *_, (highest, last) = terms[: _MOST_TERMS + 1]
         for reach in _REACHES:
-            if abs(last / first) * Fraction(reach) ** (highest - lowest) < _ROUNDING[precision]:
+            if abs(last / first) * Fraction(reach) ** (highest - lowest) < FORMATS[precision].unit:
                 parts = [Product(number).times(base, power).term() for power, number in terms[:_MOST_TERMS]]
                 is_near = make("<", make("abs", x), literal(reach))
                 yield Rewrite("use the series near 0", make("if", is_near, reduce(plus, parts), term), kind="series")

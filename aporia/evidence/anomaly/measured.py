@@ -14,6 +14,7 @@ from aporia.evidence.ledger import Ledger
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
 from aporia.execute.executor import Flag, Floats
+from aporia.ir.formats import F32, FORMATS
 from aporia.ir.model import Model
 
 # A slope is a trend once this share of the calibration points agree on its sign.
@@ -28,9 +29,9 @@ class Meter:
         self._policy = policy
         self._muted = muted
         self._axes = [index for index in space.free if not space.axes[index].discrete]
-        unit = 2.0**-24 if model.precision == "f32" else 2.0**-53
+        unit = FORMATS[model.precision].unit
         # A slope of 1 crosses the result's size once over the range; anything flatter is equally calm.
-        noise = {"sensitivity": 1.0, "behavioral": 1.0, "numerical": 2.0**-24, "differential": unit}
+        noise = {"sensitivity": 1.0, "behavioral": 1.0, "numerical": F32.unit, "differential": unit}
         self.evidence_model = EvidenceModel(policy, noise)
         self.trends: dict[Claim, float] = {}
         self.calibrated = False

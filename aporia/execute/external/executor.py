@@ -6,6 +6,8 @@ import numpy as np
 
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs
 from aporia.execute.external.answers import Answer, Row, Simulator
+from aporia.execute.floats.arrays import stored
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Input, Model
 
 # Past this, a float does not hold every whole number.
@@ -38,9 +40,7 @@ class ExternalExecutor:
             for index, answer in zip(asked, given, strict=True):
                 answers[index] = answer
                 rows[index, inputs:] = answer.values or np.nan
-        if self._model.precision == "f32":
-            with np.errstate(over="ignore"):
-                rows = rows.astype(np.float32).astype(np.float64)
+        rows = stored(rows, FORMATS[self._model.precision])
 
         runs = self._inner.execute(rows, trace_length)
         raised = np.array([bool(answer.raised) for answer in answers], bool)

@@ -73,7 +73,7 @@ def kernel_source(plan: Plan) -> str:
 class _Writer:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.emit = emit = Emitter(SINGLE if plan.model.precision == "f32" else DOUBLE)
+        self.emit = emit = Emitter(SINGLE if plan.format.carrier == "float32" else DOUBLE)
         self.values: dict[Register | Counter, Vector] = {}
         self.values.update({register: emit.constant(number) for register, number in plan.numbers.items()})
         self.values.update({register: splat(MASK, truth) for register, truth in plan.truths.items()})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 from aporia.frontends.ap.semantics import declarations, units
 from aporia.frontends.ap.semantics.linking import Part, Unlinked, UnlinkedLoop, locate
@@ -14,6 +14,7 @@ from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import Document
 from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir import model as ir
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import INPUT_LIMIT, SIZE_LIMIT
 from aporia.source.diagnostics import Diagnostic, Label, Refusal, error, wrapping
 from aporia.source.spans import Span, shifted
@@ -60,10 +61,11 @@ class Builder:
         for index, placed in enumerate(found[tree.Precision]):
             assert isinstance(placed.statement, tree.Precision)
             name = placed.statement.name
-            if index or name.text not in ("f64", "f32"):
-                self._error(placed, "misplaced", "a model has one precision, `f64` or `f32`", name.span)
-            elif name.text == "f32":
-                self.precision = "f32"
+            if index or name.text not in FORMATS:
+                known = " or ".join(f"`{format}`" for format in FORMATS)
+                self._error(placed, "misplaced", f"a model has one precision, {known}", name.span)
+            else:
+                self.precision = cast(ir.Precision, name.text)
         for placed in found[tree.Input][INPUT_LIMIT:][:1]:
             self._error(placed, "limit", f"a model may have at most {INPUT_LIMIT} inputs", placed.statement.span)
         for placed in (*found[tree.Input], *found[tree.Output]):

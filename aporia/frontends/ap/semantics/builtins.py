@@ -2,11 +2,10 @@
 
 import math
 import operator
-import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aporia.ir.model import Precision, RelationKind
+from aporia.ir.model import RelationKind
 from aporia.ir.operators import OPERATORS
 
 
@@ -71,7 +70,6 @@ RELATIONS: dict[RelationKind, RelationForm] = {
 }
 
 DEFAULT_TOLERANCE = 1e-9
-SMALLEST_NORMAL: dict[Precision, float] = {"f64": 2.0**-1022, "f32": 2.0**-126}
 
 _EVALUATORS: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in OPERATORS if hasattr(math, name)},
@@ -90,12 +88,3 @@ def evaluate(name: str, *operands: float) -> float:
         return math.nan if any(map(math.isnan, operands)) else float(_EVALUATORS[name](*operands))
     except (ArithmeticError, ValueError):
         return math.nan
-
-
-def rounded(number: float, precision: Precision) -> float:
-    if precision == "f64":
-        return number
-    try:
-        return float(struct.unpack("<f", struct.pack("<f", number))[0])
-    except OverflowError:
-        return math.copysign(math.inf, number)

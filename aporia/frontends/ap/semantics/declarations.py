@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Literal
 
 from aporia.frontends.ap.semantics import units
-from aporia.frontends.ap.semantics.builtins import RELATIONS, SMALLEST_NORMAL, rounded
+from aporia.frontends.ap.semantics.builtins import RELATIONS
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.ap.semantics.values import Fragment, Type
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
+from aporia.ir.formats import FORMATS
 from aporia.source.diagnostics import Refusal, closest, error, misspelt
 from aporia.source.spans import shifted
 
@@ -19,7 +20,7 @@ def declare_input(statement: tree.Input, fragment: Fragment, line: int, precisio
         return Refusal(error("domain", message, statement.domain))
 
     assert fragment.constants is not None
-    values = [rounded(number, precision) + 0.0 for number, _ in fragment.constants]
+    values = [FORMATS[precision].round(number) + 0.0 for number, _ in fragment.constants]
     written = statement.unit.text if statement.unit else ""
     kind: Literal["real", "count", "choice"] = "count" if written in ("count", "counts") else "real"
     if not all(map(math.isfinite, values)):
@@ -96,4 +97,7 @@ def relation_parameters(
             message = f"this must be {units.phrase(needed)}, not {units.phrase(own.unit)}"
             raise Refusal(error("unit-mismatch", message, node.span))
     defaults = form.defaults[len(fragment.constants) - form.required :]
-    return (*(number for number, _ in fragment.constants), *(each or SMALLEST_NORMAL[precision] for each in defaults))
+    return (
+        *(number for number, _ in fragment.constants),
+        *(each or FORMATS[precision].smallest_normal for each in defaults),
+    )

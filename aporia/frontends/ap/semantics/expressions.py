@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from aporia.frontends.ap.semantics import unit_rules, units
-from aporia.frontends.ap.semantics.builtins import CONSTANTS, DEFAULT_TOLERANCE, FUNCTIONS, rounded
+from aporia.frontends.ap.semantics.builtins import CONSTANTS, DEFAULT_TOLERANCE, FUNCTIONS
 from aporia.frontends.ap.semantics.operations import require_kind, result_type
 from aporia.frontends.ap.semantics.values import (
     NUMBER,
@@ -22,6 +22,7 @@ from aporia.frontends.ap.semantics.values import (
     Value,
 )
 from aporia.frontends.ap.syntax import tree
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import BLOCK_LIMIT, DEPTH_LIMIT
 from aporia.ir.model import Precision
 from aporia.ir.operators import OPERATORS
@@ -83,14 +84,14 @@ class Lowering:
 
     def _constant(self, number: float, node: tree.Node) -> Value:
         return self.emit(
-            "constant", (), Type("number", units.PURE, True, number), node, value=rounded(number, self.precision)
+            "constant", (), Type("number", units.PURE, True, number), node, value=FORMATS[self.precision].round(number)
         )
 
     def _number(self, node: tree.Number) -> Value:
         return self._literal(node.text, node)
 
     def _literal(self, text: str, node: tree.Node) -> Value:
-        stored = rounded(float(text), self.precision)
+        stored = FORMATS[self.precision].round(float(text))
         if math.isinf(stored) or (stored == 0 and text.lower().partition("e")[0].strip("-0._")):
             message = f"this number does not fit in {self.precision}, and is stored as {stored:g}"
             self.report(Diagnostic("number-range", "warning", message, node.span))
@@ -219,7 +220,7 @@ class Lowering:
         return Value(slot, result._replace(constant=constant), node)
 
     def _stored(self, exact: Fraction, node: tree.Node) -> float:
-        if not (abs(exact) < 1e308 and 0 < abs(rounded(float(exact), self.precision)) < math.inf):
+        if not (abs(exact) < 1e308 and 0 < abs(FORMATS[self.precision].round(float(exact))) < math.inf):
             raise Refusal(error("unit-conversion", f"the factor does not fit in {self.precision}", node.span))
         return float(exact)
 

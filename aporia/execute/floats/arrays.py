@@ -1,0 +1,26 @@
+"""The number formats on NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from aporia.execute.executor import Floats
+from aporia.ir.formats import F64, Format
+
+
+def float_type(format: Format) -> Any:
+    return np.dtype(format.carrier).type
+
+
+def stored(values: Floats, format: Format) -> Floats:
+    """`Format.round` of each value, still as f64."""
+    if format is F64:
+        return values
+    with np.errstate(over="ignore"):
+        return values.astype(format.carrier).astype(np.float64)
+
+
+def spacings(values: Floats, format: Format) -> Floats:
+    """`Format.spacing` of each value."""
+    gaps: Floats = np.maximum(np.spacing(np.abs(values)) * 2.0 ** (F64.bits - format.bits), format.smallest)
+    return gaps
