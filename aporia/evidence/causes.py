@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.ir.model import Model
+from aporia.ir.dataflow import Dataflow
+from aporia.ir.model import Model, Register
 from aporia.source.spans import Span
 
 CauseKind = Literal["rule", "non-finite", "loop", "step-limit", "raised", "relation", "inaccurate", "anomaly"]
@@ -26,6 +27,8 @@ class Cause:
     kind: CauseKind
     index: int  # of the rule, loop or relation; of the result for non-finite, inaccurate and anomaly
     span: Span
+    registers: tuple[Register, ...] = ()  # the value or condition that fails, then what decides whether it is tested
+    is_jump: bool = False  # of `check continuous`, for which only some points are tested
 
     @property
     def code(self) -> str:
@@ -45,7 +48,7 @@ class Cause:
 class Causes:
     """A model's causes in a fixed order, which gives the columns of `Observations.failed`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, flow: Dataflow) -> None:
         results = [result.span for result in model.results]
         accuracy = list(results)
         for relation in model.relations:
@@ -66,8 +69,23 @@ class Causes:
         self.columns: dict[CauseKind, slice] = {}
         for kind, places in spans.items():
             self.columns[kind] = slice(len(self.all), len(self.all) + len(places))
-            self.all += [Cause(kind, index, span) for index, span in enumerate(places)]
+            for index, span in enumerate(places):
+                is_jump = kind == "relation" and model.relations[index].kind == "continuous"
+                self.all.append(Cause(kind, index, span, _registers(model, flow, kind, index), is_jump))
 
     def column(self, kind: CauseKind, index: int = 0) -> int:
         start: int = self.columns[kind].start
         return start + index
+
+
+def _registers(model: Model, flow: Dataflow, kind: CauseKind, index: int) -> tuple[Register, ...]:
+    match kind:
+        case "rule":
+            return tuple(flow.conditions.get(index, ()))
+        case "loop" if (until := model.loops[index].until) is not None:
+            return until, model.loops[index].count
+        case "non-finite" | "inaccurate" | "anomaly":
+            return (model.results[index].register,)
+        case "relation" if model.relations[index].kind != "conserved":
+            return (model.results[model.relations[index].subject].register,)
+    return ()

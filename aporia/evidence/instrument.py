@@ -60,7 +60,7 @@ class _Rewriter:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.flow = Dataflow(model)
-        self.causes = Causes(model)
+        self.causes = Causes(model, self.flow)
         self.emit = Builder(model)
         self.rounding = RoundingEstimate(self.emit, self.flow)
         self.margins: list[Margin] = []
@@ -172,15 +172,8 @@ class _Rewriter:
 
     def gauge_condition(self, kind: MarginKind, condition: Register, span: Span, cause: int | None = None) -> None:
         for part in self.flow.conjuncts(condition):
-            if part not in self.slacks:
-                continue
-            chosen, rivals = self.flow.rivals(part)
-            if not rivals:
+            if part in self.slacks:
                 self.gauge(kind, self.slacks[part], part, span, cause)
-            # `min(a, b) > 0` fails in two places, and near the wider one its slack says nothing of the other.
-            for rival in rivals[:MARGINS_PER_KIND]:
-                lead = self.emit("abs", self.emit("sub", rival, chosen))
-                self.gauge(kind, self.emit("add", self.slacks[part], lead), part, span, cause)
 
     def gauge_operation(self, operation: Operation) -> None:
         emit, name, span = self.emit, operation.operator, operation.span

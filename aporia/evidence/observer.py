@@ -9,7 +9,7 @@ import numpy as np
 from aporia.evidence.accuracy import AccuracyJudge, median_size
 from aporia.evidence.anomaly.fusion import Signal
 from aporia.evidence.anomaly.measured import Meter
-from aporia.evidence.causes import Cause, Causes
+from aporia.evidence.causes import Causes
 from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.margins import Margin, MarginKind
@@ -20,7 +20,7 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
-from aporia.ir.model import Model, Register
+from aporia.ir.model import Model
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
 ENOUGH_WITNESSES = 16
@@ -32,8 +32,8 @@ class Observer:
         self.ledger = ledger
         self.policy = policy_for(model.precision)
         self.space = Space(model.inputs, model.precision)
-        self.causes = Causes(model)
-        flow = Dataflow(model)
+        self.flow = flow = Dataflow(model)
+        self.causes = Causes(model, flow)
         self.accuracy = AccuracyJudge(model, flow, self.policy)
         self.relations = RelationJudge(instrumented, self.space, self.policy)
         self.meter = Meter(model, self.space, self.policy, muted)
@@ -49,31 +49,21 @@ class Observer:
         self._gauged_results = list(range(min(len(model.results), MARGINS_PER_KIND)))
         self.margins = [*instrumented.margins, *self._derived_margins(flow)]
         self.observations = self._no_observations()
-        self._flow = flow
-        self._cause_registers = [self._registers_of(cause) for cause in self.causes.all]
         self.cause_inputs = [self._inputs_of(column) for column in range(len(self.causes.all))]
 
     def cause_results(self, cause: int) -> list[int]:
         """The results that a cause is about, and those that they feed."""
-        own = self._flow.upstream(self._cause_registers[cause])
+        own = self.flow.upstream(self.causes.all[cause].registers)
         results = [result.register for result in self.model.results]
         about = own.intersection(results)
-        return [index for index, result in enumerate(results) if about & self._flow.upstream([result])]
-
-    def _registers_of(self, cause: Cause) -> list[Register]:
-        model = self.model
-        if cause.kind in ("non-finite", "inaccurate", "anomaly"):
-            return [model.results[cause.index].register]
-        if cause.kind == "relation" and model.relations[cause.index].kind != "conserved":
-            return [model.results[model.relations[cause.index].subject].register]
-        return self._flow.conditions.get(cause.index, []) if cause.kind == "rule" else []
+        return [index for index, result in enumerate(results) if about & self.flow.upstream([result])]
 
     def _inputs_of(self, column: int) -> tuple[int, ...]:
         """The inputs that can bear on a cause; where that is not plain, all."""
-        registers = self._cause_registers[column]
+        registers = self.causes.all[column].registers
         is_plain = registers and self.causes.all[column].kind != "relation" and len(self.causes.all) < 200
         return (
-            self._flow.inputs_of(*registers, *self._flow.assumptions)
+            self.flow.inputs_of(*registers, *self.flow.assumptions)
             if is_plain
             else tuple(range(len(self.model.inputs)))
         )

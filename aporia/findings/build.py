@@ -17,7 +17,6 @@ from aporia.findings.minimise.oracles import oracle_for
 from aporia.findings.model_text import listed, point_text
 from aporia.findings.region.boxes import Region, describe
 from aporia.findings.region.quantities import Quantities
-from aporia.findings.signature import registers_of, tests_jumps
 from aporia.search.campaign import Campaign
 
 # Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
@@ -176,7 +175,7 @@ class _Explainer:
         if region.is_plain or not is_detailed:
             return region
         inputs = [index for index in observer.space.free if index in bearing]
-        about = registers_of(self._model, flow, fault.cause)
+        about = list(fault.cause.registers[:1])
         if limit := self._quantities.deciding(failing, passing, inputs, about, self._execute):
             return replace(region, where=str(limit), phrase=f"where {limit}")
         return region
@@ -197,7 +196,7 @@ class _Explainer:
         table, count = observations.table, self._count
         if not fault.cause.provable:
             passing: Bools = observations.passing() & ~table.unjudged[:count]
-            if tests_jumps(self._model, fault.cause):
+            if fault.cause.is_jump:
                 # Most points are never tested for a jump, so one that lies at a known jump tells nothing.
                 values = self._points[:, self._model.relations[fault.cause.index].inputs[0]]
                 passing &= ~np.isin(values, values[fault.members])

@@ -10,7 +10,7 @@ from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.blame.by_cause import Diagnoser, Witness
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.signature import Signature, tests_jumps
+from aporia.findings.signature import Signature
 from aporia.ir.model import Register
 
 # One cause's witnesses are examined in at most this many groups; the smaller ones go with the largest.
@@ -70,10 +70,10 @@ class _Sorter:
         ids = self._observer.observations.witnesses(column)
         if len(self._faults) >= COMPARED_FAULTS:
             return [ids]
-        if tests_jumps(self._observer.model, cause):
+        if cause.is_jump:
             keys = self._nearest_seams(self._table.margins[ids])
         else:
-            keys = Signature(self._observer, self._diagnoser.flow, cause).of(self._table, ids)
+            keys = Signature(self._observer, cause).of(self._table, ids)
         if (keys == keys[0]).all():
             return [ids]
         groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
@@ -100,7 +100,7 @@ class _Sorter:
             severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
         elif len(self._faults) < COMPARED_FAULTS:
             # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
-            severity -= Signature(observer, self._diagnoser.flow, cause).troubles(table, ids)
+            severity -= Signature(observer, cause).troubles(table, ids)
         every, ids = ids, _spread(ids[severity == severity.max()])
         # Where runs are long or faults many, a point that has been recorded already will do.
         if len(self._faults) >= COMPARED_FAULTS or not self._diagnoser.can_record(4 * int(table.steps[ids[0]])):
@@ -159,7 +159,7 @@ class _Sorter:
             return False
         model, causes = self._observer.model, self._observer.causes.all
         non_finite = [causes[column] for column in (host.column, *host.folded) if causes[column].kind == "non-finite"]
-        read = self._diagnoser.flow.upstream(self._diagnoser.flow.conditions[fault.cause.index])
+        read = self._observer.flow.upstream(fault.cause.registers)
         return any(model.results[cause.index].register in read for cause in non_finite)
 
     def _results_of(self, column: int) -> list[int]:
@@ -171,7 +171,7 @@ class _Sorter:
         relation = model.relations[fault.cause.index]
         if relation.kind == "conserved":
             return diagnosis.in_loop
-        return diagnosis.register in self._diagnoser.flow.upstream([model.results[relation.subject].register])
+        return diagnosis.register in self._observer.flow.upstream([model.results[relation.subject].register])
 
     def _runs_away(self, host: Fault, overflow: Fault) -> bool:
         """Whether an overflow is only the end of a growth that broke a rule, or kept a loop going, before it."""
@@ -180,7 +180,7 @@ class _Sorter:
         ours, theirs = self._diagnosis(overflow), self._diagnosis(host)
         if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and _is_finite(theirs)):
             return False
-        flow = self._diagnoser.flow
+        flow = self._observer.flow
         until = self._observer.model.loops[host.cause.index].until if host.cause.kind == "loop" else theirs.register
         return until is not None and ours.register in flow.upstream([until])
 

@@ -7,33 +7,14 @@ from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Ints
-from aporia.ir.dataflow import Dataflow
-from aporia.ir.model import Model, Register
-
-
-def registers_of(model: Model, flow: Dataflow, cause: Cause) -> list[Register]:
-    """The value or the condition that fails."""
-    if cause.kind == "rule":
-        return flow.conditions[cause.index][:1]
-    if cause.kind == "loop" and (until := model.loops[cause.index].until) is not None:
-        return [until]
-    if cause.kind in ("non-finite", "inaccurate", "anomaly"):
-        return [model.results[cause.index].register]
-    if cause.kind == "relation" and (relation := model.relations[cause.index]).kind != "conserved":
-        return [model.results[relation.subject].register]
-    return []
-
-
-def tests_jumps(model: Model, cause: Cause) -> bool:
-    return cause.kind == "relation" and model.relations[cause.index].kind == "continuous"
 
 
 class Signature:
     """Equal signatures prove nothing; different ones are worth a look each."""
 
-    def __init__(self, observer: Observer, flow: Dataflow, cause: Cause) -> None:
-        model = observer.model
-        feeding = flow.upstream(registers_of(model, flow, cause) if cause.provable else [])
+    def __init__(self, observer: Observer, cause: Cause) -> None:
+        model, flow = observer.model, observer.flow
+        feeding = flow.upstream(cause.registers[:1] if cause.provable else [])
         spans = {operation.span for register in feeding if (operation := flow.operation(register))}
         margins = [(column, margin.kind) for column, margin in enumerate(observer.margins) if margin.span in spans]
         self._domains = [column for column, kind in margins if kind is MarginKind.DOMAIN]

@@ -69,33 +69,14 @@ class Dataflow:
         return None
 
     def conjuncts(self, condition: Register) -> list[Register]:
-        """The parts of a condition that must each hold."""
-        return self._operands_of_all(condition, "and")
-
-    def rivals(self, comparison: Register) -> tuple[Register, list[Register]]:
-        """A `min` or `max` whose every operand could break the comparison alone, and those operands; or none."""
-        operation = self.operation(comparison)
-        if not operation or operation.operator not in ("lt", "le", "gt", "ge"):
-            return comparison, []
-        first_sign = 1 if operation.operator in ("gt", "ge") else -1
-        terms = [(operation.operands[0], first_sign), (operation.operands[1], -first_sign)]
-        for register, sign in terms:
-            term = self.operation(register)
-            if term and term.operator == ("min" if sign > 0 else "max"):
-                return register, self._operands_of_all(register, term.operator)
-            if term and term.operator in ("add", "sub") and len(terms) < 16:
-                terms += [(term.operands[0], sign), (term.operands[1], sign if term.operator == "add" else -sign)]
-        return comparison, []
-
-    def _operands_of_all(self, register: Register, operator: str) -> list[Register]:
-        """The leaves of a tree of one operator, each once."""
-        leaves, seen, pending = [], set(), [register]
+        """The parts of a condition that must each hold, each once."""
+        leaves, seen, pending = [], set(), [condition]
         while pending:
             if (register := pending.pop()) in seen:
                 continue
             seen.add(register)
             operation = self.operation(register)
-            if operation and operation.operator == operator:
+            if operation and operation.operator == "and":
                 pending += reversed(operation.operands)
             else:
                 leaves.append(register)

@@ -21,7 +21,6 @@ from aporia.findings.blame.rules import blame_rule
 from aporia.findings.finding import TraceValues, Value
 from aporia.findings.model_text import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
 from aporia.findings.number_text import apart, number, percent
-from aporia.ir.dataflow import Dataflow
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk
 
@@ -64,7 +63,7 @@ def subject_of(model: Model, cause: Cause) -> str:
 class Diagnoser:
     def __init__(self, observer: Observer, execute: bool, checkpoint: Checkpoint) -> None:
         self.model = observer.model
-        self.flow = Dataflow(self.model)
+        self.flow = observer.flow
         self.executions = 0
         self.recordings: dict[Point, Recording] = {}
         self._observer = observer

@@ -11,8 +11,7 @@ import numpy as np
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
 from aporia.findings.blame.by_cause import Witness
-from aporia.findings.signature import Signature, tests_jumps
-from aporia.ir.dataflow import Dataflow
+from aporia.findings.signature import Signature
 
 # The same point, measured again, may differ in the last places of its strengths.
 _SAME_RISK = 1e-9
@@ -41,7 +40,7 @@ class Oracle(ABC):
         """For each point whether it fails; None if `assume` rules it out. What cannot be paid for does not fail."""
         if fresh := [point for point in dict.fromkeys(points) if point not in self._answers]:
             self.queries += len(fresh)
-            ids = self.observer.observe(fresh, jumps=tests_jumps(self.observer.model, self._cause))
+            ids = self.observer.observe(fresh, jumps=self._cause.is_jump)
             excluded = self.observer.observations.table.excluded
             admitted = [each for each in ids if each >= 0 and not excluded[each]]
             failing = self._failing(admitted) if admitted else set()
@@ -67,7 +66,7 @@ class RuleOracle(Oracle):
 
     @cached_property
     def _signature(self) -> Signature:
-        return Signature(self.observer, Dataflow(self.observer.model), self._cause)
+        return Signature(self.observer, self._cause)
 
     def _failing(self, ids: list[int]) -> set[int]:
         table, original = self.observer.observations.table, self._original
