@@ -99,7 +99,8 @@ def _cell(campaign: Campaign, tile: tree.Cell, explanation: Explanation, shown: 
     findings = [
         place
         for place, index in enumerate(shown)
-        if tile in explanation.met_in[index] or any(map(explanation.shown_by[index].__getitem__, tile.witnesses))
+        if tile in explanation.met_in[index]
+        or any(map(explanation.faults[index].everywhere.__getitem__, tile.witnesses))
     ]
     return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
 
@@ -144,7 +145,8 @@ def _bands(observer: Observer, explanation: Explanation) -> tuple[Band, ...]:
     lines, bands = Lines(observer.space, observations), []
     provable = {cause.code for cause in observer.causes.all if cause.provable}
     admitted, passing = ~observations.table.excluded[: len(observations)], observations.passing()
-    for finding, failing in zip(explanation.findings, explanation.shown_by, strict=True):
+    for finding, fault in zip(explanation.findings, explanation.faults, strict=True):
+        failing = fault.everywhere
         # A point that fails for another cause is not always asked about accuracy or relations.
         for bracket in lines.brackets(failing, admitted & ~failing if finding.code in provable else passing):
             lo, hi = sorted(observations.points[end][bracket.axis] for end in (bracket.failing, bracket.passing))

@@ -9,7 +9,7 @@ import numpy as np
 from aporia.bench.direct import PLAIN_CODES
 from aporia.bench.regions import NamedRange, PlacedRegion, extents
 from aporia.bench.stored import Stored
-from aporia.bench.truth import Boundary, Truth
+from aporia.bench.truth import TrueBoundary, Truth
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 
@@ -149,7 +149,7 @@ def _volume(boxes: Floats) -> Floats:
 
 
 def _boundary_metrics(
-    bands: Sequence[Mapping[str, Any]], boundaries: Sequence[Boundary], inputs: Sequence[NamedRange]
+    bands: Sequence[Mapping[str, Any]], boundaries: Sequence[TrueBoundary], inputs: Sequence[NamedRange]
 ) -> dict[str, Any]:
     widths = {spec.name: spec.hi - spec.lo for spec in inputs}
     hits, errors = [], []

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from aporia.bench.truth import Boundary, TrueRegion, Truth
+from aporia.bench.truth import TrueBoundary, TrueRegion, Truth
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def write_corpus(folder: Path, needles: Iterable[Needle]) -> None:
 class _Design:
     lines: list[str]
     regions: list[TrueRegion]
-    boundaries: list[Boundary]
+    boundaries: list[TrueBoundary]
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ class _Well:
         return self.centre - self.radius, self.centre + self.radius
 
     @property
-    def edges(self) -> list[Boundary]:
-        return [Boundary(axis=self.name, at=edge, tolerance=self.radius / 5) for edge in self.bounds]
+    def edges(self) -> list[TrueBoundary]:
+        return [TrueBoundary(axis=self.name, at=edge, tolerance=self.radius / 5) for edge in self.bounds]
 
 
 def _rounded(value: float, digits: int = 3) -> float:

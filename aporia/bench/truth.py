@@ -31,7 +31,7 @@ class TrueRegion(Stored):
         return self
 
 
-class Boundary(Stored):
+class TrueBoundary(Stored):
     axis: str
     at: float
     tolerance: float = Field(ge=0)  # in the axis's units
@@ -42,7 +42,7 @@ class Truth(Stored):
     fault: str
     derivation: str = ""
     regions: tuple[TrueRegion, ...] = ()
-    boundaries: tuple[Boundary, ...] = ()
+    boundaries: tuple[TrueBoundary, ...] = ()
     control: bool = False  # has no fault
     static: bool = False  # must be refused before it runs
     curved: bool = False  # the regions lie inside the real one

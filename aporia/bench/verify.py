@@ -9,7 +9,7 @@ from aporia.analysis.load import ModelError, load_text
 from aporia.bench.corpus import Entry
 from aporia.bench.direct import PLAIN_CODES, failures
 from aporia.bench.regions import NamedRange, PlacedRegion
-from aporia.bench.truth import Boundary, Truth
+from aporia.bench.truth import TrueBoundary, Truth
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.number_text import number
@@ -84,7 +84,7 @@ def _check_faulty(model: Model, truth: Truth, regions: Sequence[PlacedRegion]) -
 
 
 def _check_boundary(
-    model: Model, domain: Space, boundary: Boundary, failing: Floats, codes: Collection[str]
+    model: Model, domain: Space, boundary: TrueBoundary, failing: Floats, codes: Collection[str]
 ) -> Iterator[str]:
     """Some line along the axis must both fail and pass within the tolerance."""
     names = [spec.name for spec in model.inputs]

@@ -34,8 +34,7 @@ class Explanation:
     findings: tuple[Finding, ...]  # loudest first
     finding_of: dict[int, int]  # for every cause that has a witness, an index into `findings`
     executions: int  # spent outside the budget
-    # For each finding, which observations show it. One cause may fail by two faults, and `finding_of` has the louder.
-    shown_by: tuple[Bools, ...] = ()
+    faults: tuple[Fault, ...] = ()  # one for each finding. One cause may fail by two, and `finding_of` has the louder
     # For each finding, the cells that the campaign left quiet and in which minimising it met a failure.
     met_in: tuple[frozenset[Cell], ...] = ()
 
@@ -85,7 +84,7 @@ class _Explainer:
                 finding_of.setdefault(column, rank)
         executions = self._diagnoser.executions + self._quantities.executions + self._minimising_executions
         met_in = tuple(self._met_in.get(fault, frozenset()) for fault in ranked)
-        return Explanation(findings, finding_of, executions, tuple(fault.everywhere for fault in ranked), met_in)
+        return Explanation(findings, finding_of, executions, tuple(ranked), met_in)
 
     def _finding(self, fault: Fault, is_detailed: bool) -> Finding:
         self._checkpoint()

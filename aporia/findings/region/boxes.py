@@ -72,7 +72,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Cluster:
     box: dict[int, tuple[float, float]]
     limits: list[Limit]
     inside: Bools  # which of the passing points lie in it
@@ -126,13 +126,13 @@ def edge(failing: float, passing: float, slack: float) -> tuple[float, bool]:
     return bound, way * bound > way * failing
 
 
-def _on_diagonal(model: Model, space: Space, bearing: Collection[int], whole: _Piece, failing: Floats) -> str:
+def _on_diagonal(model: Model, space: Space, bearing: Collection[int], whole: _Cluster, failing: Floats) -> str:
     """The limits of witnesses that line up on a diagonal, whose box would take in most of the domain."""
-    strips = find_ridge(space, [spec.unit for spec in model.inputs], sorted(bearing), failing)
-    if not (diagonals := [strip for strip in strips if strip.operator]):
+    strips = find_ridge(space, model.inputs, sorted(bearing), failing)
+    if not (diagonals := [strip for strip in strips if len(strip.combination.inputs) > 1]):
         return ""
-    on_diagonal = {index for strip in diagonals for index in (strip.first, strip.second)}
-    thin = {strip.first for strip in strips if not strip.operator}
+    on_diagonal = {index for strip in diagonals for index in strip.combination.inputs}
+    thin = {strip.combination.inputs[0] for strip in strips if strip not in diagonals}
     # Where the ridge ends is only known from many witnesses.
     limits = [_limit_of(model, strip) for strip in diagonals] + [
         limit
@@ -143,11 +143,9 @@ def _on_diagonal(model: Model, space: Space, bearing: Collection[int], whole: _P
 
 
 def _limit_of(model: Model, strip: Strip) -> Limit:
-    first, second = model.inputs[strip.first], model.inputs[strip.second]
     width = strip.hi - strip.lo
     lo, hi = roundest(strip.lo - width / 10, strip.lo, strip.lo), roundest(strip.hi, strip.hi + width / 10, strip.hi)
-    unit = "" if strip.operator == "/" else first.unit
-    return Limit(f"{first.name} {strip.operator} {second.name}", unit, lo, hi, width=width)
+    return Limit(strip.combination.text(model.inputs), strip.combination.unit(model.inputs), lo, hi, width=width)
 
 
 def _in_pieces(finder: "_Finder", failing: Floats, box: Box) -> Region | None:
@@ -178,7 +176,7 @@ class _Finder:
         self._bearing = bearing
         self._has_sharp_edges = len(space.free) == 1 and not is_ragged
 
-    def piece(self, failing: Floats) -> _Piece:
+    def piece(self, failing: Floats) -> _Cluster:
         """The witnesses' hull, less each side that keeps no passing point out."""
         lo, hi, passing = failing.min(axis=0), failing.max(axis=0), self._passing
         beyond = {}
@@ -211,13 +209,13 @@ class _Finder:
             if lo[index] < hi[index] and not self._space.axes[index].discrete:
                 start, end = (float(lo[index]), float(hi[index]))[::-way]
                 inside &= way * passing[:, index] <= way * self._space.axes[index].between(start, end, RIM)
-        return _Piece(box, limits, inside, len(failing))
+        return _Cluster(box, limits, inside, len(failing))
 
-    def deciding_inputs(self, piece: _Piece) -> int:
+    def deciding_inputs(self, piece: _Cluster) -> int:
         """How many inputs limit the piece by more than a face, as `v > 0` does."""
         return sum(self._space.axes[index].share(*bounds) < 1 - RIM for index, bounds in piece.box.items())
 
-    def core(self, failing: Floats, whole: _Piece) -> _Piece | None:
+    def core(self, failing: Floats, whole: _Cluster) -> _Cluster | None:
         """Of a region that one bound tells, the far part in which nothing passed."""
         if len(whole.limits) != 1 or whole.is_solid or None not in (whole.limits[0].lo, whole.limits[0].hi):
             return None

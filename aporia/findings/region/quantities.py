@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import combinations, product
+from functools import cached_property
 
 import numpy as np
 
-from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
+from aporia.atlas.combinations import products, sums
+from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.plan import advanced, read, written
 from aporia.findings.model_text import excerpt
@@ -119,44 +119,15 @@ class Quantities:
 
     def _combined(self, inputs: list[int], failing: Bools, passing: Bools) -> Iterator[_Quantity]:
         """Differences and sums of like inputs, and products of powers, which a loop or outside code may hide."""
-        specs, points = self._model.inputs, self._points
-        if not 2 <= len(inputs) <= MOST_FACTORS:
-            return
-        for first, second in combinations(inputs, 2):
-            if (unit := specs[first].unit) == specs[second].unit and not specs[first].zero_offset:
-                for sign, symbol in ((-1, "-"), (1, "+")):
-                    text = f"{specs[first].name} {symbol} {specs[second].name}"
-                    yield _Quantity(text, unit, points[:, first] + sign * points[:, second])
-        if any(specs[index].lo < 0 for index in inputs):
-            return
-        options = _exponents(len(inputs))
-        # Most products fail on a handful of points, which is far quicker to see than on all.
-        logs = [
-            np.log(points[chosen][:: max(np.count_nonzero(chosen) // 64, 1)][:, inputs].clip(1e-300)) @ options.T
-            for chosen in (failing, passing)
-        ]
-        is_apart = (logs[0].min(axis=0) > logs[1].max(axis=0) - _BLUR) | (
-            logs[0].max(axis=0) < logs[1].min(axis=0) + _BLUR
-        )
-        for powers in options[is_apart].tolist():
-            factors = [
-                (specs[index].name + "^2" * (abs(power) == 2), power)
-                for index, power in zip(inputs, powers, strict=True)
-            ]
-            text = " / ".join(
-                [
-                    " * ".join(name for name, power in factors if power > 0),
-                    *(name for name, power in factors if power < 0),
-                ]
-            )
-            yield _Quantity(text, "", np.prod(points[:, inputs] ** np.array(powers, float), axis=1))
-
-
-@cache
-def _exponents(count: int) -> Ints:
-    """One of each product and its inverse, and none that is the square of another."""
-    rows = (row for row in product((1, -1, 2, -2, 0), repeat=count) if row.count(0) < count - 1 and 1 in map(abs, row))
-    return np.array([row for row in rows if (sum(row), next(filter(None, row))) > (0, 0)])
+        specs = self._model.inputs
+        if 2 <= len(inputs) <= MOST_FACTORS:
+            absolute = [index for index in inputs if not specs[index].zero_offset]
+            # Most fail on a handful of points, which is far quicker to see than on all.
+            bad, good = (self._points[chosen][:: max(chosen.sum() // 64, 1)] for chosen in (failing, passing))
+            for each in sums(specs, absolute) + products(specs, inputs):
+                low, high, others = (values := each.values(bad)).min(), values.max(), each.values(good)
+                if not ((others > low + _BLUR * abs(low)) & (others < high - _BLUR * abs(high))).any():
+                    yield _Quantity(each.text(specs), each.unit(specs), each.values(self._points))
 
 
 def _invariant(block: Block, known: set[Register], states: set[Register]) -> Block:

@@ -86,8 +86,8 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
 
 def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]:
     observer, space, table = search.observer, search.space, search.observations.table
-    witnesses, units = table.points[search.observations.witnesses(cause)], [spec.unit for spec in observer.model.inputs]
-    if not cells or not (strips := find_ridge(space, units, observer.cause_inputs[cause], witnesses)):
+    witnesses = table.points[search.observations.witnesses(cause)]
+    if not cells or not (strips := find_ridge(space, observer.model.inputs, observer.cause_inputs[cause], witnesses)):
         return
     # A ridge with no passing point on it is a flat slab, which has been cut out whole.
     passing = table.points[np.flatnonzero(search.observations.passing())]
@@ -95,7 +95,7 @@ def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]
     if not among.any():
         return
     lo, hi = np.array([cell.lo for cell in cells]), np.array([cell.hi for cell in cells])
-    axes = sorted({index for strip in strips for index in (strip.first, strip.second)})
+    axes = sorted({index for strip in strips for index in strip.combination.inputs})
     widest = (space.positions(hi) - space.positions(lo))[:, axes].argmax(axis=1)
     for row in np.flatnonzero(np.all([strip.meets(lo, hi) for strip in strips], axis=0)).tolist():
         yield Threat(cells[row], None, axes[widest[row]])
