@@ -68,7 +68,7 @@ def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
     else:
         fault = "leave its domain" if hazard.kind == "domain" else "meet a pole"
         message = f"{operation.operator} may {fault}: its argument {_operand(found, operation, 0)}"
-    calls = tuple(Label(call, "called here") for call in operation.calls)
+    calls = tuple(Label(call.span, "called here") for call in operation.calls)
     return Diagnostic("domain-hazard", "hint", message, operation.span, calls, (_NOT_CERTAIN,))
 
 

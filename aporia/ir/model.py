@@ -2,11 +2,12 @@
 
 Registers are numbered from 0: the inputs, then the outputs, then the rest. One instruction defines each
 register, and only `Advance` changes one afterwards. A register defined in an arm or a loop is not read outside it.
+Any instruction but `Assume` may stand in an arm or a loop. Each has an origin: its span, and the calls that lead there.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from aporia.ir.formats import Precision as Precision
 from aporia.source.spans import Span
@@ -14,11 +15,22 @@ from aporia.source.spans import Span
 Register = int
 
 
+class Call(NamedTuple):
+    """A call that a front end replaced by the function's body."""
+
+    name: str  # of the function
+    span: Span
+
+
+Calls = tuple[Call, ...]  # outermost first
+
+
 @dataclass(frozen=True, slots=True)
 class Constant:
     target: Register
     value: float | bool  # a number is already rounded to the model's precision
     span: Span
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +39,7 @@ class Operation:
     operator: str  # a key of `OPERATORS`
     operands: tuple[Register, ...]
     span: Span
-    calls: tuple[Span, ...] = ()  # the `fn` calls that it was expanded through, outermost first
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +49,7 @@ class Copy:
     target: Register
     source: Register
     span: Span
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +59,7 @@ class Advance:
     target: Register
     source: Register
     span: Span
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,36 +70,62 @@ class Arm:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
+    """Gives one value. Any more are copies that stand before it, and that its arms advance."""
+
     target: Register
     condition: Register
     then: Arm
     otherwise: Arm
     span: Span
-    calls: tuple[Span, ...] = ()
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
-    """Runs `floor(count)` passes (none if that is negative or NaN), or fewer if `until` holds after one."""
+    """Runs `floor(count)` passes (none if that is negative or NaN), or fewer by one of two tests.
+
+    It ends after a pass that leaves `until` true, and it is a fault to run out of passes first.
+    Or it ends before a pass that finds `while_` false, and to run out of passes is an ordinary end.
+    """
 
     index: int  # loops are numbered in source order
     count: Register
     body: "Block"  # ends with the instructions that compute `until`
     until: Register | None
     span: Span  # the header, without the body
+    calls: Calls = ()
+    while_: Register | None = None  # a copy that stands before the loop, and that the body advances
+
+    @property
+    def test(self) -> Register | None:
+        """The truth value that may end it early."""
+        return self.while_ if self.until is None else self.until
 
 
 @dataclass(frozen=True, slots=True)
 class Require:
-    rule: int  # index into `Model.rules`
+    rule: int  # index into `Model.rules`; several may test one rule
     condition: Register
     span: Span
+    calls: Calls = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """Ends the run as `raised` unless the condition holds."""
+
+    error: int  # index into `Model.errors`; several may raise one error
+    condition: Register
+    span: Span
+    calls: Calls = ()
+    value: Register | None = None  # computed just before, and meaningless if this fails: a quotient, an element
 
 
 @dataclass(frozen=True, slots=True)
 class Assume:
     condition: Register
     span: Span
+    calls: Calls = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,9 +133,11 @@ class Watch:
     trace: int  # index into `Model.traces`
     source: Register
     span: Span
+    calls: Calls = ()
 
 
-Instruction = Constant | Operation | Copy | Advance | Branch | Loop | Require | Assume | Watch
+Statement = Require | Guard | Assume | Watch
+Instruction = Constant | Operation | Copy | Advance | Branch | Loop | Statement
 Block = tuple[Instruction, ...]
 
 
@@ -119,7 +161,10 @@ class Variable:
     kind: Literal["let", "state", "output"]
     register: Register  # two `let`s may share one
     span: Span  # of the name
-    in_loop: bool = False
+    # It stands in a loop, an arm or a call, or its name is given again later. So the name need not be unique,
+    # and the register may be out of scope when the model ends.
+    local: bool = False
+    calls: Calls = ()  # its scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +172,21 @@ class Rule:
     text: str  # the condition as written, on one line
     span: Span  # of the condition
     note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    """What a guard raises."""
+
+    exception: str  # its type, such as "ZeroDivisionError"
+    message: str
+    span: Span
+    calls: Calls = ()
+    deliberate: bool = False  # by the author's own `raise` or `assert`
+
+    @property
+    def text(self) -> str:
+        return f"{self.exception}: {self.message}" if self.message else self.exception
 
 
 RelationKind = Literal[
@@ -168,6 +228,7 @@ class Model:
     units: tuple[str, ...]  # one for each register, for display; empty for a pure number or a truth value
     span: Span  # of the name
     gauges: tuple[Register, ...] = ()  # further numbers that an executor returns; the engine adds these
+    errors: tuple[Error, ...] = ()
 
     @property
     def register_count(self) -> int:

@@ -2,7 +2,7 @@
 
 After the version line come the declarations, each a word and a JSON value, then `body` and an instruction a line.
 A span is `@line:column-line:column`, then `:FILE` (percent-encoded) if it is not in the model's own file;
-any after the first are the `fn` calls that led there.
+any after the first are the calls that led there, each followed by the function's name (percent-encoded).
 """
 
 import json
@@ -20,8 +20,10 @@ from aporia.ir.limits import BLOCK_LIMIT
 from aporia.ir.verify import InvalidModel, verify
 from aporia.source.spans import Span
 
-VERSION = "aporia.ir/1"
-_RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace")
+VERSION = "aporia.ir/2"
+# It has no guards and no `while`, its calls have no names, and its variables say `in_loop` for `local`.
+_FIRST_VERSION = "aporia.ir/1"
+_RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error")
 _SINGLES = ("name", "title", "precision", "span", "units", "gauges")
 _SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
 
@@ -36,14 +38,14 @@ def to_text(model: ir.Model) -> str:
 def from_text(text: str) -> ir.Model:
     """A verified model, or `InvalidModel`."""
     reader = _Reader(text)
-    if reader.next_line() != VERSION:
-        raise InvalidModel(f"this is not A-IR of the version {VERSION}")
+    if reader.next_line() not in (VERSION, _FIRST_VERSION):
+        raise InvalidModel(f"this is not A-IR of the version {_FIRST_VERSION} or {VERSION}")
     try:
         fields: dict[str, Any] = {f"{name}s": [] for name in _RECORDS}
         while (line := reader.next_line()) != "body":
             name, _, value = line.partition(" ")
             if name in _RECORDS:
-                fields[f"{name}s"].append(json.loads(value))
+                fields[f"{name}s"].append(json.loads(value, object_pairs_hook=_record))
             elif name in _SINGLES and name not in fields:
                 fields[name] = json.loads(value)
             else:
@@ -60,8 +62,8 @@ def from_text(text: str) -> ir.Model:
 
 def _write_block(block: ir.Block, indent: str) -> Iterator[str]:
     for instruction in block:
-        spans = (instruction.span, *getattr(instruction, "calls", ()))
-        yield indent + _write_head(instruction) + "".join(f" @{_write_span(span)}" for span in spans)
+        calls = "".join(f" @{_write_span(span)} {quote(name)}".rstrip() for name, span in instruction.calls)
+        yield f"{indent}{_write_head(instruction)} @{_write_span(instruction.span)}{calls}"
         if isinstance(instruction, ir.Branch):
             for arm, word in ((instruction.then, "then"), (instruction.otherwise, "else")):
                 yield from _write_block(arm.body, indent + "  ")
@@ -84,7 +86,9 @@ def _write_head(instruction: ir.Instruction) -> str:
         case ir.Branch(target, condition):
             return f"r{target} = if r{condition}"
         case ir.Loop(index, count):
-            return f"loop {index} r{count}"
+            return f"loop {index} r{count}" + ("" if instruction.while_ is None else f" while r{instruction.while_}")
+        case ir.Guard(error, condition):
+            return f"guard {error} r{condition}" + ("" if instruction.value is None else f" for r{instruction.value}")
         case ir.Require(rule, condition):
             return f"require {rule} r{condition}"
         case ir.Assume(condition):
@@ -131,6 +135,25 @@ def _read_span(word: str) -> Span:
     return Span(line, column, end_line, end_column, unquote(match[5] or ""))
 
 
+def _read_call(words: str) -> ir.Call:
+    span, _, name = words.strip().partition(" ")
+    return ir.Call(unquote(name), _read_span(span))
+
+
+def _read_option(word: str, words: list[str]) -> int | None:
+    return _read_marked(word, words) if words else None
+
+
+def _read_marked(word: str, words: list[str]) -> int:
+    if len(words) != 2 or words[0] != word:
+        raise ValueError(f"expected `{word}` and a register")
+    return _read_register(words[1])
+
+
+def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {"local" if key == "in_loop" else key: value for key, value in pairs}
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self.lines = enumerate(text.removeprefix("\ufeff").split("\n"), 1)
@@ -153,43 +176,41 @@ class _Reader:
             head, *spans = self.next_line().split("@")
             if not spans:
                 return tuple(block), head.split()
-            span, *calls = map(_read_span, spans)
-            block.append(self._instruction(head.split(), span, tuple(calls), depth))
+            calls = tuple(map(_read_call, spans[1:]))
+            block.append(self._instruction(head.split(), _read_span(spans[0]), calls, depth))
 
-    def _instruction(self, words: list[str], span: Span, calls: tuple[Span, ...], depth: int) -> ir.Instruction:
+    def _instruction(self, words: list[str], span: Span, calls: ir.Calls, depth: int) -> ir.Instruction:
         register = _read_register
         match words:
             case [target, "=", "const", value]:
-                return ir.Constant(register(target), _read_constant(value), span)
+                return ir.Constant(register(target), _read_constant(value), span, calls)
             case [target, "=", "copy", source]:
-                return ir.Copy(register(target), register(source), span)
+                return ir.Copy(register(target), register(source), span, calls)
             case [target, "=", "if", condition]:
                 then, otherwise = self._arm("then", depth), self._arm("else", depth)
                 return ir.Branch(register(target), register(condition), then, otherwise, span, calls)
             case [target, "=", operator, *operands]:
                 return ir.Operation(register(target), operator, tuple(map(register, operands)), span, calls)
             case ["advance", target, source]:
-                return ir.Advance(register(target), register(source), span)
+                return ir.Advance(register(target), register(source), span, calls)
             case ["require", rule, condition]:
-                return ir.Require(int(rule), register(condition), span)
+                return ir.Require(int(rule), register(condition), span, calls)
             case ["assume", condition]:
-                return ir.Assume(register(condition), span)
+                return ir.Assume(register(condition), span, calls)
             case ["watch", trace, source]:
-                return ir.Watch(int(trace), register(source), span)
-            case ["loop", index, count]:
+                return ir.Watch(int(trace), register(source), span, calls)
+            case ["guard", error, condition, *rest]:
+                return ir.Guard(int(error), register(condition), span, calls, _read_option("for", rest))
+            case ["loop", index, count, *rest]:
+                while_ = _read_option("while", rest)
                 body, last = self.block(depth + 1)
-                until = None if last == ["end"] else self._closing("until", last)
-                return ir.Loop(int(index), register(count), body, until, span)
+                until = None if last == ["end"] else _read_marked("until", last)
+                return ir.Loop(int(index), register(count), body, until, span, calls, while_)
         raise ValueError("expected an instruction")
 
     def _arm(self, word: str, depth: int) -> ir.Arm:
         body, last = self.block(depth + 1)
-        return ir.Arm(body, self._closing(word, last))
-
-    def _closing(self, word: str, words: list[str]) -> int:
-        if len(words) != 2 or words[0] != word:
-            raise ValueError(f"expected `{word}` and a register")
-        return _read_register(words[1])
+        return ir.Arm(body, _read_marked(word, last))
 
 
 def _model(fields: dict[str, Any], body: ir.Block) -> ir.Model:

@@ -37,7 +37,8 @@ def verify(model: ir.Model) -> None:
     _need(len(model.inputs) <= INPUT_LIMIT, "too many inputs")
     for declared in model.inputs:
         _verify_input(declared, model.precision)
-    names = [each.name for each in (*model.inputs, *model.outputs, *model.variables)]  # type: ignore[attr-defined]
+    names = [each.name for each in model.inputs]
+    names += [each.name for each in (*model.outputs, *model.variables) if not each.local]
     _need(len(set(names)) == len(names), "a name is declared twice")
     walk = _Walk(model)
     for register in range(len(model.inputs) + len(model.outputs)):
@@ -47,9 +48,10 @@ def verify(model: ir.Model) -> None:
     walk.block(model.body, loops=0, branches=0)
     _need(walk.rules == set(range(len(model.rules))), "a rule has no `require`")
     _need(walk.traces == set(range(len(model.traces))), "a trace has no `watch`")
+    _need(walk.errors == set(range(len(model.errors))), "an error has no guard")
     for variable in model.variables:
         kind = walk.kind(variable.register)
-        if kind == _UNDEFINED or (kind == _OUT_OF_SCOPE and not variable.in_loop):
+        if kind == _UNDEFINED or (kind == _OUT_OF_SCOPE and not variable.local):
             raise InvalidModel(f"the variable `{variable.name}` is {kind}")
         if variable.kind == "state":
             _need(variable.register in walk.copies, f"the state `{variable.name}` is not started by a copy")
@@ -100,6 +102,7 @@ class _Walk:
         self.copies: set[int] = set()
         self.rules: set[int] = set()
         self.traces: set[int] = set()
+        self.errors: set[int] = set()
         self.loop_count = 0
 
     def kind(self, register: int) -> str:
@@ -162,20 +165,27 @@ class _Walk:
                 self.define(instruction.target, kind)
             case ir.Loop():
                 _need(instruction.index == self.loop_count, "loops are not numbered in source order")
-                _need(branches == 0, "a loop stands in an arm")
+                if instruction.while_ is not None:
+                    _need(instruction.until is None, "a loop has two tests")
+                    _need(instruction.while_ in self.copies, "a loop's `while` is no copy")
+                    self.read(instruction.while_, TRUTH)
                 self.loop_count += 1
                 self.read(instruction.count, NUMBER)
                 self._inner(instruction.body, instruction.until, TRUTH, loops + 1, branches)
             case ir.Require():
                 self._claim(instruction.rule, self.rules, len(self.model.rules), "rule")
-                _need(branches == 0, "a rule stands in an arm")
                 self.read(instruction.condition, TRUTH)
+            case ir.Guard():
+                self._claim(instruction.error, self.errors, len(self.model.errors), "error")
+                self.read(instruction.condition, TRUTH)
+                if instruction.value is not None:
+                    self.read(instruction.value)
             case ir.Assume():
                 _need(loops + branches == 0, "an assumption stands in a loop or an arm")
                 self.read(instruction.condition, TRUTH)
             case ir.Watch():
+                _need(instruction.trace not in self.traces, f"trace {instruction.trace} is used twice")
                 self._claim(instruction.trace, self.traces, len(self.model.traces), "trace")
-                _need(branches == 0, "a watch stands in an arm")
                 self.read(instruction.source, NUMBER)
 
     def _inner(self, body: ir.Block, value: int | None, needed: str | None, loops: int, branches: int) -> str:
@@ -187,5 +197,5 @@ class _Walk:
         return kind
 
     def _claim(self, index: int, claimed: set[int], count: int, what: str) -> None:
-        _need(0 <= index < count and index not in claimed, f"{what} {index} does not exist or is used twice")
+        _need(0 <= index < count, f"{what} {index} does not exist")
         claimed.add(index)

@@ -12,6 +12,7 @@ BASE = ir.Model("m", "", "f64", (X,), (), (), (), (), (), (), (), ("",) * 8, NOW
 TRUE = ir.Constant(1, True, NOWHERE)
 COPY = ir.Copy(2, 0, NOWHERE)
 RULES = (ir.Rule("", NOWHERE),)
+ERRORS = (ir.Error("ValueError", "", NOWHERE),)
 TRACES = (ir.Trace("q", "", NOWHERE),)
 
 
@@ -85,14 +86,18 @@ def test_accepts_what_the_engine_adds():
         ({"body": (loop(index=1),)}, "source order"),
         ({"body": (TRUE, loop(count=1))}, "a number is needed"),
         ({"body": (loop(until=0),)}, "a truth value is needed"),
-        ({"body": (TRUE, branch(loop()))}, "loop stands in an arm"),
+        ({"body": (TRUE, replace(loop(), while_=1))}, "is no copy"),
+        ({"body": (COPY, replace(loop(), while_=2))}, "a truth value is needed"),
+        ({"body": (TRUE, replace(loop(until=1), while_=1))}, "two tests"),
+        ({"errors": ERRORS}, "no guard"),
+        ({"body": (TRUE, ir.Guard(0, 1, NOWHERE))}, "does not exist"),
+        ({"body": (ir.Guard(0, 0, NOWHERE),), "errors": ERRORS}, "a truth value is needed"),
+        ({"body": (TRUE, ir.Guard(0, 1, NOWHERE, value=3)), "errors": ERRORS}, "undefined"),
         ({"body": (nested_loops(),)}, "too deeply"),
         ({"body": (TRUE, ir.Require(0, 1, NOWHERE))}, "does not exist"),
         ({"body": (ir.Require(0, 0, NOWHERE),), "rules": RULES}, "a truth value is needed"),
-        ({"body": (TRUE, branch(ir.Require(0, 1, NOWHERE))), "rules": RULES}, "rule stands in an arm"),
         ({"body": (TRUE, loop(ir.Assume(1, NOWHERE)))}, "assumption stands"),
         ({"body": (ir.Watch(0, 0, NOWHERE),) * 2, "traces": TRACES}, "used twice"),
-        ({"body": (TRUE, branch(ir.Watch(0, 0, NOWHERE))), "traces": TRACES}, "watch stands in an arm"),
     ],
 )
 def test_each_rule_can_be_broken(changes, words):

@@ -168,7 +168,11 @@ class Diagnoser:
         for register in sorted(self.flow.upstream([self.model.results[result].register])) if outside else ():
             if (operation := self.flow.operation(register)) and operation.span in outside:
                 return replace(
-                    base, origin=operation.span, calls=operation.calls, register=register, mechanism="invalid"
+                    base,
+                    origin=operation.span,
+                    calls=tuple(call.span for call in operation.calls),
+                    register=register,
+                    mechanism="invalid",
                 )
         return base
 

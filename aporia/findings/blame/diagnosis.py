@@ -34,7 +34,7 @@ class Diagnosis:
             self,
             origin=instruction.span,
             register=instruction.target,
-            calls=instruction.calls,
+            calls=tuple(call.span for call in instruction.calls),
             in_loop=step.pass_number > 0,
             blame=blame + in_pass(step.pass_number),
             reason=reason,

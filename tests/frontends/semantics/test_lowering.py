@@ -48,7 +48,12 @@ def test_arms_hold_their_own_instructions():
 def test_spans_lead_through_calls():
     body = "fn f(a) = a - 1\nfn g(b) = f(b)\nlet y = (g(x)) * 2"
     inner, outer = (each for each in model_of(body).body if isinstance(each, ir.Operation))
-    assert [covered(wrap(body), span) for span in (inner.span, *inner.calls)] == ["a - 1", "g(x)", "f(b)"]
+    assert [covered(wrap(body), span) for span in (inner.span, *(call.span for call in inner.calls))] == [
+        "a - 1",
+        "g(x)",
+        "f(b)",
+    ]
+    assert [call.name for call in inner.calls] == ["g", "f"]
     assert covered(wrap(body), outer.span) == "(g(x)) * 2"
 
 

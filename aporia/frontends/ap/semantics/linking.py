@@ -9,7 +9,7 @@ from aporia.frontends.ap.semantics.names import Binding
 from aporia.frontends.ap.semantics.values import Fragment, Problem, Step
 from aporia.ir import model as ir
 from aporia.source.diagnostics import Diagnostic, Label
-from aporia.source.spans import Span, shifted
+from aporia.source.spans import shifted
 
 
 class Unlinked(NamedTuple):
@@ -67,7 +67,13 @@ def _link_steps(steps: list[Step], registers: list[int], lines: dict[str, int]) 
         if operator == "constant":
             block.append(ir.Constant(registers[slot], value, span))
             continue
-        sites: tuple[Span, ...] = tuple(shifted(call.span, lines[call.function]) for call in calls) if calls else ()
+        sites: ir.Calls = ()
+        if calls:
+            callees = [*(call.function for call in calls[1:]), function]
+            sites = tuple(
+                ir.Call(callee.removesuffix("()"), shifted(call.span, lines[call.function]))
+                for call, callee in zip(calls, callees, strict=True)
+            )
         if arms:
             then = ir.Arm(_link_steps(arms[0], registers, lines), registers[operands[1]])
             otherwise = ir.Arm(_link_steps(arms[1], registers, lines), registers[operands[2]])
