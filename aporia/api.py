@@ -10,7 +10,7 @@ from aporia.analysis.load import LoadedModel, ModelError, load
 from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.analysis.run import analyse
 from aporia.errors import SettingsError
-from aporia.workers.pool import open_workers
+from aporia.workers.opening import open_workers
 
 __all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
 

@@ -20,8 +20,9 @@ from textual import events
 from textual.screen import Screen
 
 from aporia.analysis.report import Cell, Report
-from aporia.ide.background import Worker
 from aporia.ide.garbage import collect_rarely
+from aporia.ide.jobs import warm_up
+from aporia.workers.background import Worker
 from aporia_tui.app import AporiaApp
 from aporia_tui.entries import find_entries
 from aporia_tui.workspace import Workspace
@@ -108,7 +109,7 @@ def show(name: str, samples: list[Times]) -> None:
 
 
 async def main(path: Path) -> None:
-    workspace = Workspace(find_entries(path), Worker())
+    workspace = Workspace(find_entries(path), Worker(warm_up))
     workspace.choose(budget=1_000_000)
     app, entry = TimedApp(workspace), workspace.entries[0]
     collect_rarely()  # as `aporia tui` does

@@ -25,12 +25,8 @@ from aporia.workers.pool import Workers
 # a Dask worker runs several threads.
 _EXACT_ARITHMETIC = threading.RLock()
 
-
-@dataclass(frozen=True)
-class Progress:
-    spent: int
-    budget: int
-    report: Callable[[], Report]  # builds a partial report; call it before returning
+# Is told the executions spent, the budget, and how to build a partial report, which it must do before it returns.
+OnProgress = Callable[[int, int, Callable[[], Report]], None]
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def analyse(
     outside: OutsideCode | None = None,
     workers: Workers | None = None,
     checkpoint: Checkpoint = keep_going,
-    on_progress: Callable[[Progress], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Analysis:
     """Run a campaign. `workers` share the evaluations of `outside`, none of which is left running.
 
@@ -62,7 +58,7 @@ def _analyse(
     outside: OutsideCode | None,
     workers: Workers | None,
     checkpoint: Checkpoint,
-    on_progress: Callable[[Progress], None] | None,
+    on_progress: OnProgress | None,
 ) -> Analysis:
     deadline = time.monotonic() + settings.time if settings.time else None
     is_searching = False
@@ -94,14 +90,14 @@ def _analyse(
 def _search(
     campaign: Campaign,
     checkpoint: Checkpoint,
-    on_progress: Callable[[Progress], None] | None,
+    on_progress: OnProgress | None,
     partial_report: Callable[[], Report],
 ) -> Stop:
     ledger = campaign.ledger
     try:
         for _ in campaign.rounds():
             if on_progress:
-                on_progress(Progress(ledger.spent, ledger.budget, partial_report))
+                on_progress(ledger.spent, ledger.budget, partial_report)
             checkpoint()
     except _OutOfTime:
         return "time"

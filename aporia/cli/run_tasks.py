@@ -1,7 +1,7 @@
 """Carries out the plan of `aporia run`, and hands out what comes of each model."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from rich.text import Text
 from aporia.analysis.load import ModelError
 from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
-from aporia.analysis.run import Progress, analyse
+from aporia.analysis.run import OnProgress, analyse
 from aporia.cli.files import write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
@@ -21,7 +21,7 @@ from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.source.diagnostics import error
 from aporia.source.spans import NOWHERE
-from aporia.workers.local_child import worker_checkpoint
+from aporia.workers.children import worker_checkpoint
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 # After Ctrl-C, how long workers have to hand in their partial reports.
@@ -97,8 +97,8 @@ def _results(
         yield _perform(Path(), task, outside, workers, checkpoint, partial(_show_progress, bar, label))
 
 
-def _show_progress(bar: Bar, label: str, progress: Progress) -> None:
-    bar.update(label, progress.spent, progress.budget)
+def _show_progress(bar: Bar, label: str, spent: int, budget: int, _report: object) -> None:
+    bar.update(label, spent, budget)
 
 
 def _perform_in_worker(folder: Path, task: Task) -> _Done:
@@ -111,7 +111,7 @@ def _perform(
     outside: OutsideCode | None,
     workers: Workers | None,
     checkpoint: Checkpoint,
-    on_progress: Callable[[Progress], None] | None,
+    on_progress: OnProgress | None,
 ) -> _Done:
     try:
         analysis = analyse(

@@ -1,16 +1,16 @@
-"""What a `worker` can be asked to do. Front ends import this, so the engine is imported only inside a job."""
+"""What an editor asks of a background worker. Front ends import this, so the engine is imported only inside a job."""
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from aporia.analysis.load import LoadedModel, ModelError, load_text
 from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
+from aporia.workers.background import JobError
+from aporia.workers.children import Context
 
 # A counter that moves faster than this cannot be read.
 PROGRESS_SECONDS = 0.1
@@ -18,33 +18,11 @@ PROGRESS_SECONDS = 0.1
 PARTIAL_REPORT_SECONDS = 0.6
 
 
-class JobError(Exception):
-    """A job failed. The message is for the user."""
-
-
-class JobCancelled(JobError):
-    """A job was cancelled before it had an answer."""
-
-
 @dataclass(frozen=True)
 class Progress:
     spent: int
     budget: int
     report: Report | None = None  # only now and then
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a running job has of its worker."""
-
-    cancelled: threading.Event
-    send: Callable[[Any], None]  # to the `on_progress` of whoever submitted the job
-
-    def checkpoint(self) -> None:
-        if self.cancelled.is_set():
-            from aporia.execute.executor import Cancelled
-
-            raise Cancelled
 
 
 @dataclass(frozen=True)
@@ -84,17 +62,17 @@ def load(text: str, path: str) -> LoadedModel:
         raise JobError(str(error)) from None
 
 
-def _throttle(context: Context) -> Callable[[Any], None]:
+def _throttle(context: Context) -> Callable[[int, int, Callable[[], Report]], None]:
     last_count = last_report = time.monotonic()
 
-    def on_progress(progress: Any) -> None:
+    def on_progress(spent: int, budget: int, report: Callable[[], Report]) -> None:
         nonlocal last_count, last_report
         now = time.monotonic()
         if now - last_report >= PARTIAL_REPORT_SECONDS:
-            context.send(Progress(progress.spent, progress.budget, progress.report()))
+            context.send(Progress(spent, budget, report()))
             last_count = last_report = time.monotonic()
         elif now - last_count >= PROGRESS_SECONDS:
-            context.send(Progress(progress.spent, progress.budget))
+            context.send(Progress(spent, budget))
             last_count = now
 
     return on_progress

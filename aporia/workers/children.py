@@ -1,14 +1,74 @@
-"""What every child process of ours does alike. Many start at once, so this imports no part of the engine."""
+"""A worker's end of `process`. Many start at once, often only to tend a program, so this imports none of the engine."""
 
 import contextlib
 import os
 import pickle
 import queue
 import threading
-from typing import BinaryIO
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO
 
-# Each piece of work, pickled, with the event that cancels it.
-Inbox = queue.SimpleQueue[tuple[bytes, threading.Event]]
+
+@dataclass(frozen=True)
+class Context:
+    """What a piece of work has of its worker."""
+
+    cancelled: threading.Event
+    send: Callable[[Any], None]  # to the `on_progress` of whoever asked for the work
+
+    def checkpoint(self) -> None:
+        if self.cancelled.is_set():
+            from aporia.execute.executor import Cancelled
+
+            raise Cancelled
+
+
+_context = Context(threading.Event(), lambda _: None)
+
+
+def current_context() -> Context:
+    return _context
+
+
+def worker_checkpoint() -> None:
+    """The checkpoint for work that is handed to `Workers.map`. It cancels only in a local worker."""
+    _context.checkpoint()
+
+
+def serve() -> None:
+    global _context
+    requests, answers = claim_standard_streams()
+    inbox: queue.SimpleQueue[tuple[bytes, threading.Event]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        """Work arrives as bytes, and `None` cancels the last. The process ends with its input, so with its parent."""
+        cancelled = threading.Event()
+        with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
+            while True:
+                if (work := pickle.load(requests)) is None:
+                    cancelled.set()
+                else:
+                    inbox.put((work, cancelled := threading.Event()))
+        kill_family(os.getpid())
+
+    def send(kind: str, value: Any) -> None:
+        message = pickle.dumps((kind, value))
+        with contextlib.suppress(OSError):  # the parent has gone, which the listener sees to
+            answers.write(message)
+            answers.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        work, cancelled = inbox.get()
+        _context = Context(cancelled, partial(send, "progress"))
+        try:
+            send("result", pickle.loads(work)())
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            send("error", error)
 
 
 def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
@@ -19,24 +79,6 @@ def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     os.close(nothing)
     os.dup2(2, 1)
     return streams
-
-
-def listen(requests: BinaryIO) -> Inbox:
-    """Work arrives as bytes, and `None` cancels the last. The process ends with `requests`, and so with its parent."""
-    inbox: Inbox = queue.SimpleQueue()
-
-    def receive() -> None:
-        cancelled = threading.Event()
-        with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
-            while True:
-                if (work := pickle.load(requests)) is None:
-                    cancelled.set()
-                else:
-                    inbox.put((work, cancelled := threading.Event()))
-        kill_family(os.getpid())
-
-    threading.Thread(target=receive, daemon=True).start()
-    return inbox
 
 
 def kill_family(pid: int) -> None:

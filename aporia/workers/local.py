@@ -1,10 +1,7 @@
-"""Workers on this machine. Each is a `local_child` process, and a thread waits on each piece of work in hand."""
+"""Workers on this machine. Each is a `WorkerProcess`, and a thread waits on each piece of work in hand."""
 
 import contextlib
-import os
 import pickle
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -14,8 +11,8 @@ from typing import Any, TypeVar
 import cloudpickle  # type: ignore[import-untyped]
 
 from aporia.execute.executor import Cancelled
-from aporia.workers.children import kill_family
 from aporia.workers.pool import RemoteWorkers, WorkersFailed
+from aporia.workers.process import WorkerDied, WorkerProcess
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,13 +28,13 @@ class LocalWorkers(RemoteWorkers):
         self._count = count
         self._threads = futures.ThreadPoolExecutor(count, "aporia-worker")
         self._lock = threading.Lock()
-        self._idle: list[_Process] = []
-        self._busy: dict[_Process, threading.Event] = {}  # with what marks its work abandoned
+        self._idle: list[WorkerProcess] = []
+        self._busy: dict[WorkerProcess, threading.Event] = {}  # with what marks its work abandoned
         self._in_hand: dict[futures.Future[Any], threading.Event] = {}  # likewise
         self._is_closed = False
         # Started now, they are up by the time there is work. If one cannot be, the first work reports it.
-        with contextlib.suppress(WorkersFailed):
-            self._idle.extend(_Process() for _ in range(count))
+        with contextlib.suppress(OSError):
+            self._idle.extend(WorkerProcess() for _ in range(count))
 
     @property
     def size(self) -> int:
@@ -50,8 +47,11 @@ class LocalWorkers(RemoteWorkers):
         work = cloudpickle.dumps(function)
         for process in idle:
             process.send(work)
-        answers = filter(None, [process.receive() for process in idle])
-        return [result for error, result in answers if error is None]
+        results = []
+        for process in idle:
+            with contextlib.suppress(Exception):
+                results.append(process.receive())
+        return results
 
     def close(self) -> None:
         with self._lock:
@@ -88,51 +88,23 @@ class LocalWorkers(RemoteWorkers):
                 if self._is_closed or abandoned.is_set():
                     raise Cancelled
                 # Whatever killed one worker may have killed the idle ones, so a second attempt gets a new one.
-                process = self._idle.pop() if self._idle and not attempt else _Process()
+                process = self._idle.pop() if self._idle and not attempt else _start()
                 self._busy[process] = abandoned
                 process.send(work)
-            answer = process.receive()
-            with self._lock:
-                del self._busy[process]
-                if answer:
-                    self._idle.append(process)
-                    error, result = answer
-                    if error:
-                        raise error
-                    return result
-            status = process.reap()
-        raise WorkersFailed(f"{ATTEMPTS} workers in a row died on the same work, the last with status {status}")
+            try:
+                return process.receive()
+            except WorkerDied as death:
+                how = death.args[0]
+            finally:
+                with self._lock:
+                    del self._busy[process]
+                    if process.is_alive:
+                        self._idle.append(process)
+        raise WorkersFailed(f"{ATTEMPTS} workers in a row died on the same work, the last {how}")
 
 
-class _Process:
-    def __init__(self) -> None:
-        # It imports what this process can. In a session of its own, it leaves Ctrl-C to this process.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(os.path.realpath(entry) for entry in sys.path)}
-        command = [sys.executable, "-P", "-c", "from aporia.workers.local_child import main; main()"]
-        try:
-            self._child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
-            )
-        except OSError as error:
-            raise WorkersFailed(f"cannot start a worker: {error.strerror}") from None
-
-    def send(self, message: bytes | None) -> None:
-        assert self._child.stdin
-        with contextlib.suppress(OSError):  # it has died, which `receive` reports
-            pickle.dump(message, self._child.stdin)
-            self._child.stdin.flush()
-
-    def receive(self) -> Any:
-        """What the work raised and what it returned, or None if the worker has died."""
-        assert self._child.stdout
-        with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
-            return pickle.load(self._child.stdout)
-
-    def kill(self) -> None:
-        if self._child.poll() is None:
-            kill_family(self._child.pid)
-
-    def reap(self) -> int:
-        with contextlib.suppress(OSError), self._child:
-            pass
-        return self._child.wait()
+def _start() -> WorkerProcess:
+    try:
+        return WorkerProcess()
+    except OSError as error:
+        raise WorkersFailed(f"cannot start a worker: {error.strerror}") from None

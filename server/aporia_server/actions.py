@@ -5,10 +5,10 @@ import asyncio
 from lsprotocol import types
 
 from aporia.ide.accepting import accept
-from aporia.ide.jobs import JobError
 from aporia.ide.snapshot import share_a_line
 from aporia.source.diagnostics import Diagnostic, Fix
 from aporia.source.spans import Span
+from aporia.workers.background import JobError
 from aporia_server import convert
 from aporia_server.model import OpenModel
 from aporia_server.server import Server

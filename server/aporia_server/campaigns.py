@@ -11,8 +11,7 @@ from typing import Any
 from lsprotocol import types
 
 from aporia.analysis.load import check_result
-from aporia.ide.background import Job, WorkerCrashed
-from aporia.ide.jobs import JobCancelled, JobError
+from aporia.workers.background import Job, JobCancelled, JobError, WorkerCrashed
 from aporia_server import tasks
 from aporia_server.convert import as_it_is
 from aporia_server.lifecycle import survey_now

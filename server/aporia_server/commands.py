@@ -5,8 +5,8 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.ide.jobs import JobError
 from aporia.ir.text import to_text
+from aporia.workers.background import JobError
 from aporia_server import campaigns, tasks
 from aporia_server.campaigns import chosen_model
 from aporia_server.server import Server

@@ -6,9 +6,8 @@ from functools import partial
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from aporia.ide.background import WorkerCrashed
 from aporia.ide.bounds import Bounds
-from aporia.ide.jobs import JobCancelled, JobError
+from aporia.workers.background import JobCancelled, JobError, WorkerCrashed
 from aporia_server import tasks
 from aporia_server.buffer import Buffer
 from aporia_server.model import OpenModel

@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from aporia.ide.background import Job, Worker
 from aporia.ide.bounds import Bounds, Range
 from aporia.ide.hints import Hint
 from aporia.ide.results import Recheck, Results
 from aporia.ide.snapshot import Snapshot
 from aporia.source.diagnostics import Diagnostic, Fix
+from aporia.workers.background import Job, Worker
 from aporia_server.buffer import Buffer
 from aporia_server.tasks import Outcome, find_repairs
 

@@ -9,8 +9,9 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from aporia.frontends.ap.syntax.parser import FILE_START
-from aporia.ide.background import Worker
+from aporia.ide.jobs import warm_up
 from aporia.source.diagnostics import error
+from aporia.workers.background import Worker
 from aporia_server import convert
 from aporia_server.model import OpenModel
 from aporia_server.options import Options
@@ -29,7 +30,7 @@ class Server(LanguageServer):
         self.is_trusted = True
         self.was_shut_down = False
         # Two, so that ranges and rechecks do not wait for a campaign.
-        self.slow_worker, self.quick_worker = Worker(), Worker()
+        self.slow_worker, self.quick_worker = Worker(warm_up), Worker(warm_up)
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def question(self, method: str, options: Any = None) -> Callable[[Callable[[OpenModel, Any], Any]], Any]:

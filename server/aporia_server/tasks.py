@@ -12,11 +12,13 @@ from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.ide import jobs
 from aporia.ide.bounds import Bounds, find_bounds
-from aporia.ide.jobs import Context, JobError, Progress
+from aporia.ide.jobs import Progress
 from aporia.ide.results import Digest, Recheck
 from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
 from aporia.source.diagnostics import Fix
+from aporia.workers.background import JobError
+from aporia.workers.children import Context
 from aporia_server.options import Options
 
 

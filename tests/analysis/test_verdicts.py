@@ -104,6 +104,8 @@ def test_a_cancelled_campaign_is_never_clean(calls):
 
 def test_partial_reports_do_not_change_the_final_one():
     settings, partial = Settings(budget=300, backend="batch"), []
-    watched = analyse(loaded(ROOT), settings, on_progress=lambda progress: partial.append(progress.report())).report
+    watched = analyse(
+        loaded(ROOT), settings, on_progress=lambda _spent, _budget, report: partial.append(report())
+    ).report
     assert partial and not any(report.complete for report in partial)
     assert watched.to_dict() == analyse(loaded(ROOT), settings).report.to_dict()

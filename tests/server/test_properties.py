@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.workspace import Workspace
 
 from aporia.frontends.ap.caches import clear_memos
-from aporia.ide.background import Worker
+from aporia.workers.background import Worker
 from aporia_server.buffer import Buffer
 from aporia_server.main import create_server
 from tests.server.helpers import DRAG

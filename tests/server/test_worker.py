@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from aporia.ide.background import Worker, WorkerCrashed
-from aporia.ide.jobs import JobCancelled, JobError, Progress
+from aporia.ide.jobs import Progress
+from aporia.workers.background import JobCancelled, JobError, Worker, WorkerCrashed
 from tests.server import worker_jobs
 
 ROOT = Path(__file__).parents[2]
@@ -47,8 +47,8 @@ async def test_jobs_share_one_process_and_may_print(worker):
 
 
 async def test_a_cancelled_job_hands_in_what_it_has(worker, monkeypatch):
-    monkeypatch.setattr("aporia.ide.background.ANSWER_GRACE_SECONDS", 30)
-    monkeypatch.setattr("aporia.ide.background.KILL_GRACE_SECONDS", 30)
+    monkeypatch.setattr("aporia.workers.background.ANSWER_GRACE_SECONDS", 30)
+    monkeypatch.setattr("aporia.workers.background.KILL_GRACE_SECONDS", 30)
     job, _ = await start(worker, worker_jobs.wait_for_cancel)
     waiting = worker.submit(worker_jobs.crash)
     waiting.cancel()
@@ -59,7 +59,7 @@ async def test_a_cancelled_job_hands_in_what_it_has(worker, monkeypatch):
 
 
 async def test_a_job_that_ignores_cancel_is_ended_with_its_children(worker, monkeypatch):
-    monkeypatch.setattr("aporia.ide.background.KILL_GRACE_SECONDS", 0.3)
+    monkeypatch.setattr("aporia.workers.background.KILL_GRACE_SECONDS", 0.3)
     job, pids = await start(worker, worker_jobs.hang_with_a_child)
     job.cancel()
     with pytest.raises(JobCancelled):
@@ -83,7 +83,7 @@ async def test_an_exception_ends_only_the_job(worker):
 
 PARENT = """
 import asyncio, sys
-from aporia.ide.background import Worker
+from aporia.workers.background import Worker
 from tests.server.worker_jobs import hang_with_a_child
 
 async def main():

@@ -5,7 +5,8 @@ import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from aporia.ide.jobs import JobCancelled, Progress
+from aporia.ide.jobs import Progress
+from aporia.workers.background import JobCancelled
 from aporia_tui.app import AporiaApp
 from aporia_tui.entries import find_entries
 from aporia_tui.workspace import Workspace

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from aporia.ide.jobs import JobError
+from aporia.workers.background import JobError
 from aporia_tui.atlas import AtlasPane
 from tests.render import reports
 from tests.render.reports import ROOT, SPRING

@@ -9,7 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from aporia.cli.main import build_app
-from aporia.ide.background import Worker
+from aporia.ide.jobs import warm_up
+from aporia.workers.background import Worker
 from tests.render.reports import ROOT
 from tests.tui.helpers import SMALL, ScriptedWorker, dashboard, save, see
 
@@ -32,7 +33,7 @@ async def test_a_real_campaign_then_outside_code_and_no_process_left(tmp_path, m
     (tmp_path / "aporia.toml").write_text("budget = 200\nseed = 4\n")
     (tmp_path / "code.py").write_text("def same(x):\n    return x\n")
     (tmp_path / "stuck.py").write_text("import pathlib, time\npathlib.Path('started').touch()\ntime.sleep(600)\n")
-    worker = Worker()
+    worker = Worker(warm_up)
     async with dashboard(tmp_path, worker) as pilot:
         await pilot.press("enter")
         await see(pilot, "1 finding", "error[non-finite]", "seed 4, budget 200")

@@ -9,8 +9,9 @@ import pytest
 
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled
-from aporia.workers.local_child import worker_checkpoint
-from aporia.workers.pool import WorkersFailed, open_workers
+from aporia.workers.children import worker_checkpoint
+from aporia.workers.opening import open_workers
+from aporia.workers.pool import WorkersFailed
 from tests.outside.helpers import CLEAN, FAILING, OUTSIDE, aporia, assert_all_end, noted, program, write
 
 QUIET = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

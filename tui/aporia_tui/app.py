@@ -10,7 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from aporia.bench.corpus import bundled_corpus
-from aporia.ide.background import Worker
+from aporia.ide.jobs import warm_up
+from aporia.workers.background import Worker
 from aporia_tui.bench import BenchScreen, read_bench
 from aporia_tui.commands import COMMANDS
 from aporia_tui.dashboard import Dashboard
@@ -23,7 +24,7 @@ def open_app(path: Path | None) -> "AporiaApp":
     is_results = path is not None and path.suffix.lower() == ".json"
     bench = read_bench(path) if path and is_results else None
     entries = find_entries(bundled_corpus() if path is None or is_results else path)
-    return AporiaApp(Workspace(entries, Worker()), bench)
+    return AporiaApp(Workspace(entries, Worker(warm_up)), bench)
 
 
 class AporiaApp(App[None]):

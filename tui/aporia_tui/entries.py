@@ -9,8 +9,8 @@ from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
-from aporia.ide.background import Job
 from aporia.ide.jobs import Progress
+from aporia.workers.background import Job
 
 
 @dataclass(eq=False)

@@ -15,8 +15,8 @@ from aporia.analysis.settings import BUDGET_LIMIT, Settings
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
 from aporia.errors import SettingsError
-from aporia.ide.background import Worker
-from aporia.ide.jobs import Campaign, JobCancelled, JobError, Progress
+from aporia.ide.jobs import Campaign, Progress
+from aporia.workers.background import JobCancelled, JobError, Worker
 from aporia_tui.entries import Entry
 
 # A save shows before the eye has moved from the editor to the dashboard.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from aporia.analysis.outside.code import Function, NamedFunction, OutsideCode, Program
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, Simulator
 from aporia.execute.external.program import HostedSimulator, ProgramSimulator
-from aporia.workers.local_child import worker_checkpoint
+from aporia.workers.children import worker_checkpoint
 
 # By campaign. A Dask worker has several threads, and each needs a simulator to itself.
 _idle: dict[str, list[Simulator]] = {}

@@ -65,7 +65,7 @@ def run(
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan, read_ranges
     from aporia.errors import SettingsError
-    from aporia.workers.pool import open_workers
+    from aporia.workers.opening import open_workers
 
     flags = {
         "budget": budget,

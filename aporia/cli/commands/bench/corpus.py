@@ -77,7 +77,7 @@ def run(
     from aporia.bench.sweep import trials
     from aporia.bench.tables import results_text
     from aporia.execute.machine import core_count
-    from aporia.workers.pool import JOBS_LIMIT, open_workers
+    from aporia.workers.opening import JOBS_LIMIT, open_workers
 
     entries = _entries(corpus, names)
     plan = Plan(
