@@ -116,9 +116,9 @@ def _region_metrics(cells: _Cells, regions: Sequence[PlacedRegion]) -> dict[str,
 def _meet(cells: _Cells, region: PlacedRegion, earlier: Sequence[PlacedRegion]) -> _Meeting:
     lo, hi = np.maximum(cells.lo, region.box.lo), np.minimum(cells.hi, region.box.hi)
     touches = np.asarray((lo <= hi).all(axis=1))
-    common = _intersect(cells.extents, region.boxes)
+    common = _intersect(cells.extents, region.extent)
     in_box = _volume(common) * touches
-    overlapping = [other for other in earlier if _volume(_intersect(other.extent, region.boxes)) > 0]
+    overlapping = [other for other in earlier if _volume(_intersect(other.extent, region.extent)) > 0]
     if not region.where and not overlapping:
         # Of the part in common, the point closest to the region's centre lies deepest in it.
         deepest = np.clip(region.box.points_at(np.full((1, lo.shape[1]), 0.5)), lo, hi)
