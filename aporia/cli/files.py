@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from aporia.cli.status import Status, complain, fail
+from aporia.cli.status import ExitStatus, complain, fail
 
 if TYPE_CHECKING:
     from aporia.analysis.report import Report
 
 
-def overwrite(file: Path, text: str, status: Status = Status.UNUSABLE_MODEL) -> None:
+def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MODEL) -> None:
     """Ends the command with `status` if it cannot."""
     if not _write(file, text):
         raise typer.Exit(status)

@@ -10,7 +10,7 @@ from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.settings import Settings
 from aporia.cli.files import check_page_name
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 from aporia.errors import SettingsError
 
 Ranges = dict[str, tuple[float, float]]
@@ -90,4 +90,4 @@ def _check_destinations(task: Task) -> None:
         try:
             check_destination(task.archive)
         except ArchiveNotWritten as error:
-            fail(str(error), Status.ARCHIVE_NOT_WRITTEN)
+            fail(str(error), ExitStatus.ARCHIVE_NOT_WRITTEN)

@@ -16,7 +16,7 @@ from aporia.cli.files import write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
-from aporia.cli.status import VERDICTS, Status, complain, worst
+from aporia.cli.status import VERDICTS, ExitStatus, complain, worst
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.source.diagnostics import error
@@ -28,12 +28,12 @@ from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 GRACE_SECONDS = 2.0
 
 _TALLY = {
-    Status.CLEAN: "clean",
-    Status.FINDINGS: "with findings",
-    Status.INCONCLUSIVE: "inconclusive",
-    Status.PROGRAM_FAILED: "failed in outside code",
-    Status.UNUSABLE_MODEL: "unusable",
-    Status.USAGE: "not run",
+    ExitStatus.CLEAN: "clean",
+    ExitStatus.FINDINGS: "with findings",
+    ExitStatus.INCONCLUSIVE: "inconclusive",
+    ExitStatus.PROGRAM_FAILED: "failed in outside code",
+    ExitStatus.UNUSABLE_MODEL: "unusable",
+    ExitStatus.USAGE: "not run",
 }
 
 
@@ -49,15 +49,15 @@ def run_tasks(
     workers: Workers,
     printer: Printer,
     checkpoint: Checkpoint,
-) -> Status:
+) -> ExitStatus:
     bar = Bar()
     results = _results([task for task in tasks if isinstance(task, Task)], outside, workers, bar, checkpoint)
-    verdicts: list[Status] = []
-    mishaps: list[Status] = []
+    verdicts: list[ExitStatus] = []
+    mishaps: list[ExitStatus] = []
     for task in tasks:
         if isinstance(task, ModelError):
             printer.diagnostics(task, to_stderr=True)
-            verdicts.append(Status.UNUSABLE_MODEL)
+            verdicts.append(ExitStatus.UNUSABLE_MODEL)
             continue
         try:
             with bar.shown():
@@ -66,12 +66,12 @@ def run_tasks(
             complain(
                 f"{str(cause) or 'interrupted'}; no report for {len(tasks) - len(verdicts)} of {len(tasks)} models"
             )
-            mishaps.append(Status.PROGRAM_FAILED)
+            mishaps.append(ExitStatus.PROGRAM_FAILED)
             break
         verdicts.append(_print(task, done, printer))
         mishaps += _keep(task, done)
     if len(tasks) > 1:
-        counts = Counter(verdicts) + Counter({Status.USAGE: len(tasks) - len(verdicts)})
+        counts = Counter(verdicts) + Counter({ExitStatus.USAGE: len(tasks) - len(verdicts)})
         tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])
         printer.paragraph(Text(f"{len(tasks)} models: {tally}", "bold"))
     printer.finish()
@@ -130,24 +130,24 @@ def _perform(
     return _Done(analysis.report)
 
 
-def _print(task: Task, done: _Done, printer: Printer) -> Status:
+def _print(task: Task, done: _Done, printer: Printer) -> ExitStatus:
     if done.report is None:
         misfit = ModelError([error("settings", done.problem, NOWHERE)], "", task.loaded.path)
         printer.diagnostics(misfit, to_stderr=True)
-        return Status.USAGE
+        return ExitStatus.USAGE
     printer.report(task.loaded, done.report)
     if done.report.stop == "program-failed":
         complain(done.report.error)
-        return Status.PROGRAM_FAILED
+        return ExitStatus.PROGRAM_FAILED
     return VERDICTS[done.report.verdict]
 
 
-def _keep(task: Task, done: _Done) -> list[Status]:
+def _keep(task: Task, done: _Done) -> list[ExitStatus]:
     """Writes the page and looks for the archive. Gives a status for each that is missing."""
     mishaps = []
     if done.report and task.archive and (done.problem or not task.archive.is_dir()):
         complain(done.problem or f"the archive {task.archive} is on a worker's disk, which this machine does not share")
-        mishaps.append(Status.ARCHIVE_NOT_WRITTEN)
+        mishaps.append(ExitStatus.ARCHIVE_NOT_WRITTEN)
     if done.report and task.html and not write_page(task.html, done.report):
-        mishaps.append(Status.USAGE)
+        mishaps.append(ExitStatus.USAGE)
     return mishaps

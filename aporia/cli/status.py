@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 
-class Status(IntEnum):
+class ExitStatus(IntEnum):
     CLEAN = 0
     FINDINGS = 1
     USAGE = 2
@@ -21,21 +21,21 @@ class Status(IntEnum):
     INCONCLUSIVE = 10
 
 
-VERDICTS = {"clean": Status.CLEAN, "findings": Status.FINDINGS, "inconclusive": Status.INCONCLUSIVE}
+VERDICTS = {"clean": ExitStatus.CLEAN, "findings": ExitStatus.FINDINGS, "inconclusive": ExitStatus.INCONCLUSIVE}
 
 
-def worst(statuses: Iterable[Status]) -> Status:
+def worst(statuses: Iterable[ExitStatus]) -> ExitStatus:
     """The status of a command over several models."""
     order = (
-        Status.USAGE,
-        Status.UNUSABLE_MODEL,
-        Status.PROGRAM_FAILED,
-        Status.ARCHIVE_NOT_WRITTEN,
-        Status.FINDINGS,
-        Status.INCONCLUSIVE,
+        ExitStatus.USAGE,
+        ExitStatus.UNUSABLE_MODEL,
+        ExitStatus.PROGRAM_FAILED,
+        ExitStatus.ARCHIVE_NOT_WRITTEN,
+        ExitStatus.FINDINGS,
+        ExitStatus.INCONCLUSIVE,
     )
     seen = set(statuses)
-    return next((status for status in order if status in seen), Status.CLEAN)
+    return next((status for status in order if status in seen), ExitStatus.CLEAN)
 
 
 def complain(message: str) -> None:
@@ -44,6 +44,6 @@ def complain(message: str) -> None:
     typer.echo(f"error: {printable(message)}", err=True)
 
 
-def fail(message: str, status: Status = Status.USAGE) -> NoReturn:
+def fail(message: str, status: ExitStatus = ExitStatus.USAGE) -> NoReturn:
     complain(message)
     raise typer.Exit(status)

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 import aporia
-from aporia.cli.status import Status
+from aporia.cli.status import ExitStatus
 from tests.docs.pages import PAGES, ROOT, blocks, commands, page_id
 
 SCRIPTS = sysconfig.get_path("scripts")
-VERDICTS = (Status.CLEAN, Status.FINDINGS, Status.INCONCLUSIVE, Status.ARCHIVES_DIFFER)
+VERDICTS = (ExitStatus.CLEAN, ExitStatus.FINDINGS, ExitStatus.INCONCLUSIVE, ExitStatus.ARCHIVES_DIFFER)
 # These need a terminal, an editor, a cluster, the reader's own shell or minutes. Their flags are still checked.
 NOT_RUN = re.compile(r"^(tui|lsp|bench (engines|selector|run|verify))\b|--scheduler|-completion|\$")
 # Words that name something to read. Where the page has not supplied it, it stands for the reader's own.

@@ -9,7 +9,7 @@ import typer
 
 from aporia.cli.files import check_page_name, write_page
 from aporia.cli.output import say, say_json, show, terminal_width
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 
 app = typer.Typer()
 
@@ -29,7 +29,7 @@ def replay(folder: Folder, as_json: AsJson = False) -> None:
         say_json(outcome.to_dict())
     else:
         say(render_replay(outcome, str(folder)))
-    raise typer.Exit(Status.REPLAY_DISAGREES if outcome.disagreements else Status.CLEAN)
+    raise typer.Exit(ExitStatus.REPLAY_DISAGREES if outcome.disagreements else ExitStatus.CLEAN)
 
 
 @app.command()
@@ -51,7 +51,7 @@ def report(
     else:
         show(render_report(stored, terminal_width(), limit=None))
     if html and not write_page(html, stored):
-        raise typer.Exit(Status.USAGE)
+        raise typer.Exit(ExitStatus.USAGE)
 
 
 @app.command()
@@ -71,7 +71,7 @@ def compare(
         say_json(comparison.to_dict())
     else:
         show(render_comparison(comparison))
-    raise typer.Exit(Status.ARCHIVES_DIFFER if comparison.differs else Status.CLEAN)
+    raise typer.Exit(ExitStatus.ARCHIVES_DIFFER if comparison.differs else ExitStatus.CLEAN)
 
 
 @contextmanager
@@ -81,6 +81,6 @@ def _clear_errors() -> Iterator[None]:
     try:
         yield
     except ArchiveDamaged as error:
-        fail(str(error), Status.ARCHIVE_DAMAGED)
+        fail(str(error), ExitStatus.ARCHIVE_DAMAGED)
     except ArchivesIncomparable as error:
-        fail(str(error), Status.ARCHIVES_INCOMPARABLE)
+        fail(str(error), ExitStatus.ARCHIVES_INCOMPARABLE)

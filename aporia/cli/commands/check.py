@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aporia.cli.formats import Format, FormatOption, JsonOption, chosen_format
-from aporia.cli.status import Status
+from aporia.cli.status import ExitStatus
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -31,7 +31,7 @@ def check(
         unusable = unusable or isinstance(outcome, ModelError)
         printer.diagnostics(outcome)
     printer.finish()
-    raise typer.Exit(Status.UNUSABLE_MODEL if unusable else Status.CLEAN)
+    raise typer.Exit(ExitStatus.UNUSABLE_MODEL if unusable else ExitStatus.CLEAN)
 
 
 def outcomes(paths: list[Path]) -> "Iterator[LoadedModel | ModelError]":

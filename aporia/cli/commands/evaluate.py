@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from aporia.cli.output import say_json, show, terminal_width
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def evaluate(
         evaluation = engine.evaluate(load(file), engine.read_assignments(values or []), backend=backend)
     except ModelError as error:
         Printer(Format.JSON if as_json else Format.TEXT).diagnostics(error, to_stderr=True)
-        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
     except SettingsError as error:
         fail(str(error))
     if as_json:

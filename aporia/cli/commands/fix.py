@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aporia.cli.output import say, show
-from aporia.cli.status import VERDICTS, Status, fail
+from aporia.cli.status import VERDICTS, ExitStatus, fail
 
 if TYPE_CHECKING:
     from aporia.repair.repairs import Step
@@ -47,7 +47,7 @@ def fix(
             steps = list(repairer.one_after_another())
     except ModelError as failure:
         show_diagnostics(failure, to_stderr=True)
-        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
     except SettingsError as error:
         fail(str(error))
 
@@ -56,7 +56,9 @@ def fix(
     applied = [step for step in steps if write and (narrow or step.repair.kind == "rewrite")]
     if applied:
         if not _is_unchanged(file, original):
-            fail(f"{file} changed while its repairs were being verified; nothing was written", Status.UNUSABLE_MODEL)
+            fail(
+                f"{file} changed while its repairs were being verified; nothing was written", ExitStatus.UNUSABLE_MODEL
+            )
         overwrite(file, "\ufeff" * original.startswith("\ufeff") + applied[-1].after.source)
     for finding in (steps[-1].after if steps else repairer.report).findings:
         say(printable(f"no verified repair: {finding.code}, line {blamed(finding).line}: {finding.message}"))

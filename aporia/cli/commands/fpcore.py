@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aporia.cli.output import say
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 
 if TYPE_CHECKING:
     from aporia.frontends.fpcore.model import Translation
@@ -53,7 +53,7 @@ def import_(
         else:
             written.add(_write(translation, out, written, force))
     say(f"imported {len(written)} of {sum(map(len, contents))} benchmarks")
-    raise typer.Exit(Status.CLEAN if written else Status.UNUSABLE_MODEL)
+    raise typer.Exit(ExitStatus.CLEAN if written else ExitStatus.UNUSABLE_MODEL)
 
 
 def _interval(text: str, option: str) -> tuple[float, float]:
@@ -73,12 +73,12 @@ def _read(file: Path) -> "list[Benchmark]":
         with file.open(encoding="utf-8-sig") as stream:
             benchmarks = reader.read(stream.read(reader.SIZE_LIMIT + 1))
     except OSError as error:
-        fail(f"cannot read {file}: {error.strerror}", Status.UNUSABLE_MODEL)
+        fail(f"cannot read {file}: {error.strerror}", ExitStatus.UNUSABLE_MODEL)
     except UnicodeDecodeError:
-        fail(f"{file} is not UTF-8; save it as UTF-8", Status.UNUSABLE_MODEL)
+        fail(f"{file} is not UTF-8; save it as UTF-8", ExitStatus.UNUSABLE_MODEL)
     except reader.FPCoreError as error:
-        fail(f"{file}: {error}", Status.UNUSABLE_MODEL)
-    return benchmarks or fail(f"{file} holds no FPCore benchmark", Status.UNUSABLE_MODEL)
+        fail(f"{file}: {error}", ExitStatus.UNUSABLE_MODEL)
+    return benchmarks or fail(f"{file} holds no FPCore benchmark", ExitStatus.UNUSABLE_MODEL)
 
 
 def _refusal(source: str) -> str:

@@ -9,7 +9,7 @@ import typer
 from aporia.cli.commands.check import show_diagnostics
 from aporia.cli.files import overwrite
 from aporia.cli.output import say
-from aporia.cli.status import Status, fail, worst
+from aporia.cli.status import ExitStatus, fail, worst
 
 app = typer.Typer()
 
@@ -66,7 +66,7 @@ def ir(file: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
         say(to_text(load(file).model), end="")
     except ModelError as failure:
         show_diagnostics(failure, to_stderr=True)
-        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
 
 
 @app.command()
@@ -81,19 +81,19 @@ def fmt(
         files = find_models(paths)
     except ModelError as failure:
         show_diagnostics(failure, to_stderr=True)
-        raise typer.Exit(Status.UNUSABLE_MODEL) from None
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
     statuses = []
     for file in files:
         try:
             formatted = _formatted(file)
         except ModelError as failure:
             show_diagnostics(failure, to_stderr=True)
-            statuses.append(Status.UNUSABLE_MODEL)
+            statuses.append(ExitStatus.UNUSABLE_MODEL)
             continue
         if formatted is None:
             continue
         if check:
-            statuses.append(Status.FINDINGS)
+            statuses.append(ExitStatus.FINDINGS)
         else:
             overwrite(file, formatted)
         say(f"{'would format' if check else 'formatted'} {typer.format_filename(file)}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 
 app = typer.Typer()
 
@@ -29,9 +29,9 @@ def tui(
     try:
         dashboard = open_app(path)
     except ModelError as error:
-        fail(printable(str(error)), Status.UNUSABLE_MODEL)
+        fail(printable(str(error)), ExitStatus.UNUSABLE_MODEL)
     except ArchiveDamaged as error:
-        fail(printable(str(error)), Status.ARCHIVE_DAMAGED)
+        fail(printable(str(error)), ExitStatus.ARCHIVE_DAMAGED)
     except BenchError as error:
         fail(printable(str(error)))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -11,7 +11,7 @@ from aporia.analysis.settings import CHANNELS, STRATEGIES, Settings
 from aporia.cli.files import overwrite
 from aporia.cli.output import say
 from aporia.cli.progress import gathered
-from aporia.cli.status import Status, complain, fail
+from aporia.cli.status import ExitStatus, complain, fail
 from aporia.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def verify(names: Names = None, corpus: Corpus = None) -> None:
         wrong += bool(problems)
         say("\n".join(f"WRONG  {entry.name}: {problem}" for problem in problems) or f"ok     {entry.name}")
     say(f"{len(entries) - wrong} of {len(entries)} entries verify")
-    raise typer.Exit(Status.FINDINGS if wrong else Status.CLEAN)
+    raise typer.Exit(ExitStatus.FINDINGS if wrong else ExitStatus.CLEAN)
 
 
 @app.command()
@@ -88,7 +88,7 @@ def run(
         prove=prove,
         ablate=tuple(sorted(set(ablate or ()))),
     )
-    with _ending(Status.USAGE):
+    with _ending(ExitStatus.USAGE):
         planned = trials(entries, plan)
         earlier = shared_rows(read_json(baseline, Results), planned) if baseline else []
         if jobs is None:
@@ -103,8 +103,8 @@ def run(
         say("\n".join(f"regression: {line}" for line in worse) or f"no regression in {len(earlier)} campaigns")
     for row in results.campaigns:
         if row.replayed is False:
-            fail(f"the archive of {row.entry} ({row.strategy}-{row.seed}) does not replay", Status.REPLAY_DISAGREES)
-    raise typer.Exit(Status.FINDINGS if worse else Status.CLEAN)
+            fail(f"the archive of {row.entry} ({row.strategy}-{row.seed}) does not replay", ExitStatus.REPLAY_DISAGREES)
+    raise typer.Exit(ExitStatus.FINDINGS if worse else ExitStatus.CLEAN)
 
 
 @app.command()
@@ -129,7 +129,7 @@ def explain(
     entry, *others = _entries(corpus, [name])
     if others:
         fail(f"{name} names several entries; give one, such as {entry.name}")
-    with _ending(Status.USAGE):
+    with _ending(ExitStatus.USAGE):
         settings = Settings(budget, seed, strategy, prove=prove, ablate=tuple(ablate or ()))
     _refuse_unless_true([entry], Workers())
     try:
@@ -139,7 +139,7 @@ def explain(
 
 
 @contextmanager
-def _ending(status: Status) -> Iterator[None]:
+def _ending(status: ExitStatus) -> Iterator[None]:
     from aporia.bench.stored import BenchError
     from aporia.workers.pool import WorkersFailed
 
@@ -148,15 +148,15 @@ def _ending(status: Status) -> Iterator[None]:
     except (BenchError, SettingsError) as error:
         fail(str(error), status)
     except WorkersFailed as error:
-        fail(str(error), Status.PROGRAM_FAILED)
+        fail(str(error), ExitStatus.PROGRAM_FAILED)
 
 
 def _entries(corpus: Path | None, names: Sequence[str] | None) -> "list[Entry]":
     from aporia.bench.corpus import bundled_corpus, read_corpus, select
 
-    with _ending(Status.UNUSABLE_MODEL):
+    with _ending(ExitStatus.UNUSABLE_MODEL):
         entries = read_corpus(corpus or bundled_corpus())
-    with _ending(Status.USAGE):
+    with _ending(ExitStatus.USAGE):
         return select(entries, names or ())
 
 
@@ -167,7 +167,7 @@ def _refuse_unless_true(entries: "Sequence[Entry]", workers: "Workers") -> None:
     if problems := [f"{entry.name}: {problem}" for found, entry in checked for problem in found]:
         for problem in problems:
             complain(problem)
-        fail("nothing was measured, as the truth does not verify", Status.UNUSABLE_MODEL)
+        fail("nothing was measured, as the truth does not verify", ExitStatus.UNUSABLE_MODEL)
 
 
 def _measure(entries: "Sequence[Entry]", plan: "Plan", workers: "Workers", out: Path) -> "tuple[Results, Path]":
@@ -180,12 +180,12 @@ def _measure(entries: "Sequence[Entry]", plan: "Plan", workers: "Workers", out: 
         folder = claim_name(out, plan)
         rows = gathered(run_trials(planned, workers, folder), len(planned), "campaigns")
     except OSError as error:
-        fail(f"cannot write the results to {out}: {error.strerror}", Status.ARCHIVE_NOT_WRITTEN)
+        fail(f"cannot write the results to {out}: {error.strerror}", ExitStatus.ARCHIVE_NOT_WRITTEN)
     except ArchiveNotWritten as error:
-        fail(str(error), Status.ARCHIVE_NOT_WRITTEN)
+        fail(str(error), ExitStatus.ARCHIVE_NOT_WRITTEN)
     results = collect(plan, (entry.name for entry in entries if entry.truth.static), rows)
     path = folder.with_suffix(".json")
-    overwrite(path, results.model_dump_json(by_alias=True) + "\n", Status.ARCHIVE_NOT_WRITTEN)
+    overwrite(path, results.model_dump_json(by_alias=True) + "\n", ExitStatus.ARCHIVE_NOT_WRITTEN)
     return results, path
 
 

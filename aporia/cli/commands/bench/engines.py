@@ -13,7 +13,7 @@ import typer
 from aporia.cli.files import overwrite
 from aporia.cli.output import say
 from aporia.cli.progress import Bar
-from aporia.cli.status import Status, fail
+from aporia.cli.status import ExitStatus, fail
 
 app = typer.Typer()
 selector = typer.Typer(help="Train and inspect the selector behind --backend auto.", no_args_is_help=True)
@@ -54,7 +54,7 @@ def engines(
                 parallel: time_engines(subjects, "parallel", advance),
             }
         for path, timings in timed.items():
-            overwrite(path, timings.model_dump_json(indent=1), Status.USAGE)
+            overwrite(path, timings.model_dump_json(indent=1), ExitStatus.USAGE)
             failed = sum(row.any_engine_error or row.any_engine_warm_error for row in timings.rows)
             hint = "; `aporia bench selector errors` lists them" if failed else ""
             say(f"{path}: {len(timings.rows)} rows, {failed} with failures{hint}")
@@ -72,8 +72,8 @@ def train(serial: Serial, parallel: Parallel, out: Out, force: Force = False) ->
     with _clear_errors():
         trained, report = training.train(read_pair(serial, parallel))
         artifact, report_path = _claim(out, ("selector.json", "selector-report.json"), force)
-        overwrite(artifact, trained.to_json(), Status.USAGE)
-        overwrite(report_path, json.dumps(report, indent=1) + "\n", Status.USAGE)
+        overwrite(artifact, trained.to_json(), ExitStatus.USAGE)
+        overwrite(report_path, json.dumps(report, indent=1) + "\n", ExitStatus.USAGE)
     regrets = {profile: Regret(**part["held_out"]) for profile, part in report["profiles"].items()}
     say(f"{regrets_text('on models left out', regrets)}\n\n{_RATIO_MEANS}")
     say(f"Wrote {artifact} and {report_path}. To use it, set {ARTIFACT_VARIABLE} to {artifact.resolve()}")
@@ -130,7 +130,7 @@ def errors(files: Annotated[list[Path], typer.Argument(help="Files from `aporia 
     for path, failures in found.items():
         say(f"{path}\n{failures_text(failures)}")
     if any(failures["inconsistent"] or failures["undiagnosed"] for failures in found.values()):
-        raise typer.Exit(Status.FINDINGS)
+        raise typer.Exit(ExitStatus.FINDINGS)
 
 
 def _claim(folder: Path, names: tuple[str, ...], force: bool) -> list[Path]:
