@@ -7,12 +7,10 @@ instructions are untouched, and the added ones count as no steps.
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from aporia.evidence.builder import Builder
 from aporia.evidence.causes import Causes
 from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.rounding import RoundingEstimate
+from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import (
     Advance,
@@ -61,7 +59,7 @@ class _Rewriter:
         self.model = model
         self.flow = Dataflow(model)
         self.causes = Causes(model, self.flow)
-        self.emit = Builder(model)
+        self.emit = Builder(model.precision, model.units)
         self.rounding = RoundingEstimate(self.emit, self.flow)
         self.margins: list[Margin] = []
         self.gauges: list[Register] = []
@@ -76,12 +74,7 @@ class _Rewriter:
         for output in self.model.outputs:
             self.gauge_output(output.register, output.span)
         estimates = [self.rounding.error_of(result.register) for result in self.model.results]
-        model = replace(
-            self.model,
-            body=(*self.emit.preamble, *self.emit.block),
-            units=self.model.units + ("",) * (self.emit.register_count - self.model.register_count),
-            gauges=(*self.gauges, *estimates, *self.drifts),
-        )
+        model = self.emit.finish(self.model, gauges=(*self.gauges, *estimates, *self.drifts))
         return Instrumented(model, tuple(self.margins))
 
     def rewrite(self, block: Block) -> None:
@@ -194,7 +187,7 @@ class _Rewriter:
             elif exponent < 0:
                 self.gauge(MarginKind.POLE, first, first, span)
         elif name in ("exp", "expm1", "sinh", "cosh"):
-            ceiling = emit.constant(math.log(np.finfo(emit.float_type).max))
+            ceiling = emit.constant(math.log(emit.format.largest))
             growing = first if name.startswith("exp") else emit("abs", first)
             self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, growing), first, span)
         if not emit.loop_depth:

@@ -11,9 +11,7 @@ The estimate only steers, and spares points that are plainly accurate. The exact
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from aporia.evidence.builder import Builder
+from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
@@ -29,7 +27,6 @@ class RoundingEstimate:
     def __init__(self, builder: Builder, flow: Dataflow) -> None:
         self._emit = builder
         self._flow = flow
-        self._limits = np.finfo(builder.float_type)
         self.errors: dict[Register, Register] = {}  # a value that is missing here is exact
 
     def error_of(self, register: Register) -> Register:
@@ -39,13 +36,17 @@ class RoundingEstimate:
         name, emit = operation.operator, self._emit
         if name in _WHOLE or OPERATORS[name].gives_truth:
             return
+        if name == "select":
+            truth, *values = operation.operands
+            self.errors[operation.target] = emit("select", truth, *map(self.error_of, values))
+            return
         terms = self._inherited(operation)
         if name not in _EXACT:
             terms.append(self._own_rounding(operation))
         if not emit.loop_depth:
             terms = [emit("abs", term) for term in terms]
             if name in _MAY_UNDERFLOW:
-                terms.append(emit.constant(float(self._limits.tiny)))
+                terms.append(emit.constant(emit.format.smallest_normal))
         if terms:
             total = terms[0]
             for term in terms[1:]:
@@ -137,10 +138,10 @@ class RoundingEstimate:
 
     def _off_zero(self, divisor: Register) -> Register:
         """Keeps an error of zero from becoming NaN."""
-        return self._emit("add", divisor, self._emit.constant(float(self._limits.tiny)))
+        return self._emit("add", divisor, self._emit.constant(self._emit.format.smallest_normal))
 
     def _unit(self) -> Register:
-        return self._emit.constant(float(self._limits.eps) / 2)
+        return self._emit.constant(self._emit.format.unit)
 
 
 Slope = Callable[[Builder, Register, Register], Register]  # from the operand x and the value y

@@ -15,16 +15,15 @@ from aporia.frontends.ap.semantics.values import (
     Callee,
     Fragment,
     Meaning,
-    Place,
     Problem,
-    Step,
     Type,
     Value,
 )
 from aporia.frontends.ap.syntax import tree
+from aporia.ir.builder import Builder
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import BLOCK_LIMIT, DEPTH_LIMIT
-from aporia.ir.model import Precision
+from aporia.ir.model import Arm, Call, Precision
 from aporia.ir.operators import OPERATORS
 from aporia.source.diagnostics import Diagnostic, Refusal, error, replacement, wrapping
 from aporia.source.spans import Span, joined
@@ -37,21 +36,20 @@ class TooDeep(Exception):
 
 
 class Lowering:
-    """After an error the value is `UNKNOWN`, so the rest is still checked; the steps are then never used."""
+    """After an error the value is `UNKNOWN`, so the rest is still checked; the instructions are then never used."""
 
     def __init__(self, scope: dict[str, Meaning], precision: Precision) -> None:
-        self.fragment = Fragment()
+        self.build = Builder(precision)
+        self.fragment = Fragment(self.build.block, self.build.units)
         self.scope = scope
         self.precision = precision
-        self.steps = self.fragment.steps
         self.arguments: dict[str, Value] = {}
         self.function = ""
-        self.calls: tuple[Place, ...] = ()
         self.expands_calls = True
         self.tolerance: Value | None = None
         self.equality: tree.Node | None = None  # the `==` that means `~`
         self.read_slots: dict[str, int] = {}
-        self.depth = self.branches = 0
+        self.depth = 0
 
     def lower(self, node: tree.Node) -> Value:
         self.depth += 1
@@ -66,13 +64,15 @@ class Lowering:
             self.depth -= 1
 
     def report(self, diagnostic: Diagnostic) -> None:
-        self.fragment.problems.append(Problem(diagnostic, self.function, self.calls[0].span if self.calls else None))
+        calls = self.build.calls
+        self.fragment.problems.append(Problem(diagnostic, self.function, calls[0].span if calls else None))
 
-    def emit(self, operator: str, operands: tuple[int, ...], result: Type, node: tree.Node, **extra: Any) -> Value:
-        slot = len(self.fragment.units)
-        self.fragment.units.append("" if result.unit is units.PURE else units.display(result.unit))
-        self.steps.append(Step(operator, slot, operands, Place(self.function, node.span), self.calls, **extra))
-        return Value(slot, result, node)
+    def emit(self, operator: str, operands: tuple[int, ...], result: Type, node: tree.Node) -> Value:
+        return Value(self._at(node)(operator, *operands, unit=_unit_text(result)), result, node)
+
+    def _at(self, node: tree.Node) -> Builder:
+        self.build.span = Span(*node.span[:4], self.function) if self.function else node.span
+        return self.build
 
     def _apply(self, name: str, node: tree.Node, *operands: Value) -> Value:
         try:
@@ -83,9 +83,7 @@ class Lowering:
         return self.emit(name, tuple([operand.slot for operand in operands]), result, node)
 
     def _constant(self, number: float, node: tree.Node) -> Value:
-        return self.emit(
-            "constant", (), Type("number", units.PURE, True, number), node, value=FORMATS[self.precision].round(number)
-        )
+        return Value(self._at(node).literal(number), Type("number", units.PURE, True, number), node)
 
     def _number(self, node: tree.Number) -> Value:
         return self._literal(node.text, node)
@@ -98,7 +96,7 @@ class Lowering:
         return self._constant(float(text), node)
 
     def _truth(self, node: tree.Truth) -> Value:
-        return self.emit("constant", (), TRUTH, node, value=node.value)
+        return Value(self._at(node).literal(node.value), TRUTH, node)
 
     def _name(self, node: tree.Name) -> Value:
         name = node.text
@@ -165,23 +163,19 @@ class Lowering:
 
     def _if(self, node: tree.If) -> Value:
         condition = self.lower(node.condition)
-        self.branches += 1
-        if self.branches > BLOCK_LIMIT:
+        if self.build.depth >= BLOCK_LIMIT:
             raise TooDeep(f"`if`s may nest at most {BLOCK_LIMIT} deep")
-        outer = self.steps
-        arms: tuple[list[Step], list[Step]] = ([], [])
-        self.steps = arms[0]
-        then = self.lower(node.then)
-        self.steps = arms[1]
-        otherwise = self.lower(node.otherwise)
-        self.steps = outer
-        self.branches -= 1
+        with self.build.nested() as then_body:
+            then = self.lower(node.then)
+        with self.build.nested() as other_body:
+            otherwise = self.lower(node.otherwise)
+        arms = Arm(tuple(then_body), then.slot), Arm(tuple(other_body), otherwise.slot)
         require_kind(condition, "truth")
         kind = "truth" if "truth" in (then.type.kind, otherwise.type.kind) else "number"
         require_kind(then, kind)
         require_kind(otherwise, kind)
         result = TRUTH if kind == "truth" else unit_rules.common("choose between {} and {}", node.span, then, otherwise)
-        return self.emit("branch", (condition.slot, then.slot, otherwise.slot), result, node, arms=arms)
+        return Value(self._at(node).branch(condition.slot, *arms, _unit_text(result)), result, node)
 
     def _with_unit(self, node: tree.WithUnit) -> Value:
         return self._attach(self.lower(node.operand), node.unit, node)
@@ -252,14 +246,14 @@ class Lowering:
         return self._apply(name, node, *values)
 
     def _expand(self, node: tree.Call, callee: Callee, values: list[Value]) -> Value:
-        outer = self.scope, self.arguments, self.function, self.calls, self.tolerance
+        outer = self.scope, self.arguments, self.function, self.build.calls, self.tolerance
         definition = callee.definition
-        self.calls = (*self.calls, Place(self.function, node.span))
+        self.build.calls += (Call(definition.name.text, self._at(node).span),)
         self.scope, self.function, self.tolerance = callee.scope, tree.function_key(definition.name.text), None
         self.arguments = {name.text: value for name, value in zip(definition.parameters, values, strict=True)}
         self.fragment.functions[self.function] = None
         result = self.lower(definition.value)
-        self.scope, self.arguments, self.function, self.calls, self.tolerance = outer
+        self.scope, self.arguments, self.function, self.build.calls, self.tolerance = outer
         return Value(result.slot, result.type, node)
 
 
@@ -276,6 +270,10 @@ _HANDLERS: dict[type, Callable[[Lowering, Any], Value]] = {
     tree.Convert: Lowering._convert,
     tree.Call: Lowering._call,
 }
+
+
+def _unit_text(own: Type) -> str:
+    return "" if own.unit is units.PURE else units.display(own.unit)
 
 
 def _require_arguments(node: tree.Call, parameters: list[str]) -> None:

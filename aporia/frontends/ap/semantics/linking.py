@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.semantics.names import Binding
-from aporia.frontends.ap.semantics.values import Fragment, Problem, Step
+from aporia.frontends.ap.semantics.values import Fragment, Problem
 from aporia.ir import model as ir
+from aporia.ir.builder import relocated
 from aporia.source.diagnostics import Diagnostic, Label
-from aporia.source.spans import shifted
+from aporia.source.spans import Span, shifted
 
 
 class Unlinked(NamedTuple):
@@ -56,28 +57,10 @@ def locate(problem: Problem, line: int, declared: Mapping[str, Binding]) -> Diag
 def _link_fragment(fragment: Fragment, first: int, reads: tuple[int, ...], lines: tuple[int, ...]) -> ir.Block:
     # Indexed by slot, so the registers that it reads stand at the end, backwards.
     registers = [*range(first, first + len(fragment.units)), *reversed(reads)]
-    return _link_steps(fragment.steps, registers, dict(zip(("", *fragment.functions), lines, strict=True)))
+    starts = dict(zip(("", *fragment.functions), lines, strict=True))
 
+    def place(span: Span) -> Span:
+        line, column, end_line, end_column, function = span
+        return tuple.__new__(Span, (line + starts[function], column, end_line + starts[function], end_column, ""))
 
-def _link_steps(steps: list[Step], registers: list[int], lines: dict[str, int]) -> ir.Block:
-    block: list[ir.Instruction] = []
-    register = registers.__getitem__
-    for operator, slot, operands, (function, span), calls, value, arms in steps:
-        span = shifted(span, lines[function])
-        if operator == "constant":
-            block.append(ir.Constant(registers[slot], value, span))
-            continue
-        sites: ir.Calls = ()
-        if calls:
-            callees = [*(call.function for call in calls[1:]), function]
-            sites = tuple(
-                ir.Call(callee.removesuffix("()"), shifted(call.span, lines[call.function]))
-                for call, callee in zip(calls, callees, strict=True)
-            )
-        if arms:
-            then = ir.Arm(_link_steps(arms[0], registers, lines), registers[operands[1]])
-            otherwise = ir.Arm(_link_steps(arms[1], registers, lines), registers[operands[2]])
-            block.append(ir.Branch(registers[slot], registers[operands[0]], then, otherwise, span, sites))
-        else:
-            block.append(ir.Operation(registers[slot], operator, tuple(map(register, operands)), span, sites))
-    return tuple(block)
+    return relocated(fragment.block, registers.__getitem__, place)

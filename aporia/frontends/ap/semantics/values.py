@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.ap.syntax import tree
+from aporia.ir.model import Instruction
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
@@ -38,26 +39,9 @@ class Callee:
 Meaning = Type | Callee
 
 
-class Place(NamedTuple):
-    function: str  # the key of the `fn` whose lines the span counts, or empty for the statement itself
-    span: Span
-
-
-class Step(NamedTuple):
-    """An instruction that has no registers or lines yet."""
-
-    operator: str  # a key of `OPERATORS`, or "constant" or "branch"
-    target: int
-    operands: tuple[int, ...]  # of a branch: the condition and the two arms' values
-    place: Place
-    calls: tuple[Place, ...] = ()
-    value: float | bool = 0.0
-    arms: "tuple[list[Step], ...]" = ()
-
-
 class Problem(NamedTuple):
     diagnostic: Diagnostic
-    function: str = ""  # as in `Place`
+    function: str = ""  # the key of the `fn` whose lines the span counts, or empty for the statement itself
     call: Span | None = None  # in the statement itself, if the problem is in a `fn`
 
 
@@ -65,7 +49,8 @@ class Problem(NamedTuple):
 class Fragment:
     """One statement, checked and lowered. It depends only on the statement's text and the types that it reads."""
 
-    steps: list[Step] = field(default_factory=list)
+    # Its registers are slots. A span counts lines from its statement, or from the `fn` whose key is its `file`.
+    block: list[Instruction] = field(default_factory=list)
     units: list[str] = field(default_factory=list)  # for each of its own slots
     reads: list[str] = field(default_factory=list)  # the names in slots -1, -2 and so on
     functions: dict[str, None] = field(default_factory=dict)  # the key of each `fn` expanded in it
