@@ -19,7 +19,7 @@ class Flag(IntFlag):
     RULE_BROKEN = 4
     UNCONVERGED = 8
     STEP_LIMIT = 16  # the run was cut short; its results are NaN and it carries no NON_FINITE
-    RAISED = 32  # outside code raised an exception; likewise, and no rule counts as broken
+    RAISED = 32  # by a guard or by outside code; likewise
 
 
 class Cancelled(Exception):
@@ -47,7 +47,8 @@ class Runs:
     passes: Ints  # [point, loop]: the most passes on any one entry
     traces: Floats  # [point, trace, position]: the first `trace_length` values, then NaN
     trace_lengths: Ints  # [point, trace]: how many values were watched, kept or not
-    errors: tuple[str, ...] = ()  # for outside code: what each point raised, or ""
+    raised: Ints  # index into `Model.errors`, or -1 if no guard failed
+    errors: tuple[str, ...] = ()  # what each point raised, or ""; may be empty if none did
 
 
 class Executor(Protocol):

@@ -2,7 +2,7 @@
 
 A block is charged on entry, one step for each of its own instructions, and each pass of a loop costs one more.
 A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, or on entering a loop without
-`until` whose passes are sure to.
+a test whose passes are sure to.
 """
 
 from aporia.execute.floats.arrays import float_type
@@ -15,11 +15,13 @@ from aporia.ir.model import (
     Branch,
     Constant,
     Copy,
+    Guard,
     Loop,
     Model,
     Operation,
     Register,
     Require,
+    Statement,
     Watch,
     walk,
 )
@@ -50,7 +52,7 @@ class Plan:
         """A lower bound on the cost of one pass, with the inner loops whose counts are known."""
         steps = pass_steps(loop)
         for inner in loop.body:
-            if isinstance(inner, Loop) and inner.until is None:
+            if isinstance(inner, Loop) and inner.test is None:
                 steps += pass_count(self.numbers.get(inner.count, 0.0)) * self.least_pass_steps(inner)
         return min(steps, STEP_LIMIT + 1)
 
@@ -66,6 +68,11 @@ def pass_steps(loop: Loop) -> int:
 def pass_count(count: float) -> int:
     """The passes that a count asks for, capped at a number that no run can reach."""
     return int(min(float(count), STEP_LIMIT + 1)) if count > 0 else 0
+
+
+def has_effects(block: Block) -> bool:
+    """Whether running it leaves a mark, even if its values are thrown away."""
+    return any(isinstance(instruction, Loop | Statement) for instruction in walk(block))
 
 
 def advanced(block: Block) -> list[Register]:
@@ -91,19 +98,19 @@ def read(block: Block) -> set[Register]:
                 registers.update(instruction.operands)
             case Copy() | Advance() | Watch():
                 registers.add(instruction.source)
-            case Require() | Assume():
+            case Require() | Guard() | Assume():
                 registers.add(instruction.condition)
             case Branch():
                 registers.update((instruction.condition, instruction.then.value, instruction.otherwise.value))
-            case Loop(_, count, _, until):
-                registers.update((count,) if until is None else (count, until))
+            case Loop(_, count):
+                registers.update((count,) if instruction.test is None else (count, instruction.test))
     return registers
 
 
 def _assume_first(body: Block) -> Block:
-    """Moves to the front each `assume` that needs no loop, with what it reads.
+    """Moves to the front each `assume` that needs no loop and no guarded value, with what it reads.
 
-    An excluded point then skips the loops, and the enclosure knows from the start what is assumed.
+    An excluded point then skips the loops and guards, and the enclosure knows from the start what is assumed.
     """
     if not any(isinstance(instruction, Assume) for instruction in body):
         return body
@@ -121,15 +128,19 @@ def _assume_first(body: Block) -> Block:
 
 def _movable(body: Block) -> dict[int, list[int]]:
     """By position, the instructions that may run before every loop, and those that each must follow."""
-    late = written(tuple(instruction for instruction in body if isinstance(instruction, Loop)))
+    late = written(tuple(instruction for instruction in walk(body) if isinstance(instruction, Loop)))
+    late |= {each.value for each in walk(body) if isinstance(each, Guard) and each.value is not None}
     already_read: set[Register] = set()
     last_writer: dict[Register, int] = {}
     sources = {}
     for index, instruction in enumerate(body):
+        if any(isinstance(each, Guard) and each.value is None for each in walk((instruction,))):
+            break  # there is no telling what it guards
         reads, writes = read((instruction,)), written((instruction,))
         # An arm that advances a register needs the `Copy` that starts it, and must not overtake a reader of it.
         touched = reads | writes
-        if isinstance(instruction, Loop) or touched & late or writes & already_read:
+        stays = isinstance(instruction, Loop | Branch) and has_effects((instruction,))
+        if stays or touched & late or writes & already_read:
             late |= writes
         else:
             sources[index] = [last_writer[register] for register in touched if register in last_writer]

@@ -12,9 +12,11 @@ class Tally:
     def __init__(self, plan: Plan, count: int, trace_length: int) -> None:
         model = plan.model
         self._result_count = len(model.results)
+        self._errors = model.errors
         self.values = np.empty((count, len(model.results) + len(model.gauges)))
         self.excluded = np.zeros(count, np.bool_)
         self.halted = np.zeros(count, np.bool_)
+        self.raised = np.full(count, -1)
         self.steps = np.zeros(count, np.int64)
         self.broken_at = np.zeros((count, len(model.rules)), np.int64)
         self.unconverged = np.zeros((count, len(plan.loops)), np.bool_)
@@ -28,7 +30,7 @@ class Tally:
         flags = np.zeros(len(results), np.int64)
         flags[~np.isfinite(results).all(axis=1)] = Flag.NON_FINITE.value
         if np.count_nonzero(halted := self.halted):
-            flags[halted] = Flag.STEP_LIMIT.value
+            flags[halted] = np.where(self.raised[halted] < 0, Flag.STEP_LIMIT.value, Flag.RAISED.value)
             self.values[halted] = self.traces[halted] = np.nan
             self.trace_lengths[halted] = 0
         if np.count_nonzero(self.broken_at):
@@ -38,6 +40,9 @@ class Tally:
         if np.count_nonzero(excluded := self.excluded):
             flags[excluded] = Flag.EXCLUDED.value
             self.broken_at[excluded] = self.unconverged[excluded] = 0
+        errors: tuple[str, ...] = ()
+        if self._errors and self.raised.max(initial=-1) >= 0:
+            errors = tuple(self._errors[error].text if error >= 0 else "" for error in self.raised.tolist())
         return Runs(
             results,
             gauges,
@@ -48,6 +53,8 @@ class Tally:
             self.passes,
             self.traces,
             self.trace_lengths,
+            self.raised,
+            errors,
         )
 
 

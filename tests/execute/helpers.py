@@ -74,7 +74,8 @@ def same_bits(a, b):
 
 
 def assert_same_runs(a, b, about=""):
-    for field in fields(a):
+    assert a.errors == b.errors, about
+    for field in (field for field in fields(a) if field.name != "errors"):
         first, second = np.asarray(getattr(a, field.name)), np.asarray(getattr(b, field.name))
         assert first.shape == second.shape and first.dtype == second.dtype, (field.name, about)
         assert same_bits(first, second).all(), f"{field.name} differs: {first} {second}\n{about}"

@@ -7,6 +7,7 @@ import pytest
 from aporia.evidence.instrument import instrument
 from aporia.execute.enclosure.boxes import INTERVAL_TABLE
 from aporia.execute.exact.balls import BALL_TABLE, WHOLE
+from aporia.execute.executor import Flag
 from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.library import ERROR_ULPS, LIBRARY
 from aporia.execute.floats.numbers import number_table
@@ -26,7 +27,7 @@ from tests.execute.helpers import (
     same_bits,
 )
 from tests.execute.oracle import FUNCTIONS
-from tests.execute.wild_models import NUMERIC, wild_source
+from tests.execute.wild_models import NUMERIC, tangled_model, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -83,10 +84,22 @@ def test_back_ends_agree_on_generated_models(seed):
         assert_same_runs(defined, run(model, engine, points, 5), source)
 
 
+def test_back_ends_agree_on_guards_and_on_statements_in_arms():
+    flags = set()
+    for seed in range(150):
+        model = tangled_model(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+        points = awkward_points(model, np.random.default_rng(seed), 21)
+        defined = run(model, "scalar", points, 5)
+        flags.update(defined.flags.tolist())
+        for engine in ("batch", "native") if seed < 20 else ("batch",):
+            assert_same_runs(defined, run(model, engine, points, 5), to_text(model))
+    assert {0, Flag.RAISED, Flag.RAISED | Flag.RULE_BROKEN, Flag.UNCONVERGED, Flag.EXCLUDED} <= flags
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_generated_models_round_trip_as_text(seed):
-    model = compiled(wild_source(seed, precision=PRECISIONS[seed % 2]))
-    assert repr(from_text(to_text(model))) == repr(model)
+    for model in (compiled(wild_source(seed, precision=PRECISIONS[seed % 2])), tangled_model(seed)):
+        assert repr(from_text(to_text(model))) == repr(model)
 
 
 @pytest.mark.parametrize("seed", range(100, 112))

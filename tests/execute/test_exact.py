@@ -18,7 +18,7 @@ from tests.execute.helpers import (
     same_bits,
 )
 from tests.execute.oracle import NoValue, exact_results
-from tests.execute.wild_models import NUMERIC, wild_source
+from tests.execute.wild_models import NUMERIC, tangled_model, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -63,8 +63,9 @@ def test_generated_models_agree_with_mpmath():
 
 @pytest.mark.parametrize("backend", ["batch", "scalar"])
 def test_the_floats_are_those_of_the_named_back_end(backend):
-    for seed in range(40):
-        model = compiled(wild_source(seed, precision=PRECISIONS[seed % 2]))
+    for seed in range(80):
+        precision = PRECISIONS[seed % 2]
+        model = compiled(wild_source(seed, precision=precision)) if seed < 40 else tangled_model(seed, NUMERIC, precision)
         points = awkward_points(model, np.random.default_rng(seed), 4)
         exact, runs = ExactReference(model, backend).evaluate(points), run(model, backend, points)
         assert same_bits(exact.got, runs.results).all() and (exact.steps == runs.steps).all(), seed

@@ -3,7 +3,10 @@
 import random
 from collections.abc import Sequence
 
+from aporia.ir import model as ir
 from aporia.ir.operators import OPERATORS
+from aporia.ir.verify import verify
+from aporia.source.spans import Span
 
 ARITHMETIC = ("add", "sub", "mul", "div", "neg", "sqrt")
 NUMERIC = tuple(name for name, operator in OPERATORS.items() if not (operator.gives_truth or operator.internal))
@@ -16,6 +19,11 @@ _RANGES = ("[0, 1]", "[-1, 1]", "[-4, 9]", "[0.5, 2]", "[-3, 0]", "[1e-30, 1e30]
 def wild_source(seed: int, operators: Sequence[str] = NUMERIC, precision: str = "f64") -> str:
     """A small model with branches, nested loops and rules, which takes no care to stay finite."""
     return _Wild(random.Random(seed), operators).model(precision)
+
+
+def tangled_model(seed: int, operators: Sequence[str] = NUMERIC, precision: str = "f64") -> ir.Model:
+    """A small model with every kind of instruction inside every other, written straight in A-IR."""
+    return _Tangled(random.Random(seed), operators).model(precision)
 
 
 class _Wild:
@@ -92,3 +100,100 @@ class _Wild:
             return f"finite({self.number(depth)})"
         symbol = "~" if draw < 0.43 else rng.choice(_COMPARISONS)
         return f"({self.number(rng.randint(0, max(depth, 0)))} {symbol} {self.operand(0)})"
+
+
+class _Tangled:
+    def __init__(self, rng: random.Random, operators: Sequence[str]) -> None:
+        self.rng = rng
+        self.operators = operators
+        self.origin = Span(1, 1, 1, 2, "a library.ap"), (ir.Call("f@1", Span(2, 1, 2, 5)),)
+        self.registers, self.loops, self.traces = 3, 0, 0
+        self.numbers, self.states, self.flags = [0, 1, 2], [], []
+        self.rules, self.errors = set(), set()
+        self.block = []
+
+    def model(self, precision: str) -> ir.Model:
+        span = self.origin[0]
+        self.states = [self.define(ir.Copy, self.number()) for _ in range(3)]
+        self.numbers += self.states
+        self.statements(3)
+        if self.rng.random() < 0.3:
+            self.add(ir.Assume, self.condition())
+        self.statements(1)
+        inputs = [("x", "real", -2.0, 3.0), ("y", "real", 0.0, 1.0), ("n", "count", 0.0, 4.0)]
+        results = tuple(ir.Variable(f"s{state}", "state", state, span) for state in self.states)
+        model = ir.Model(
+            *("tangled", "", precision, tuple(ir.Input(name, "", *rest, span) for name, *rest in inputs), ()),
+            *(results, results, (ir.Rule("", span),) * len(self.rules), (), (ir.Trace("w", "", span),) * self.traces),
+            *(tuple(self.block), ("",) * self.registers, span),
+            errors=tuple(ir.Error("ValueError", str(index), *self.origin) for index in range(len(self.errors))),
+        )
+        verify(model)
+        return model
+
+    def add(self, kind, *fields, **more):
+        self.block.append(kind(*fields, *self.origin, **more))
+
+    def define(self, kind, *fields):
+        self.add(kind, self.registers, *fields)
+        self.registers += 1
+        return self.registers - 1
+
+    def constant(self):
+        return self.define(ir.Constant, self.rng.choice((0.0, 0.5, 1.0, 2.0, -1.0, 3.0)))
+
+    def number(self):
+        rng = self.rng
+        if rng.random() < 0.4:
+            return rng.choice(self.numbers)
+        name = rng.choice(self.operators if rng.random() < 0.3 else ARITHMETIC[:3])
+        others = [rng.choice((self.constant, self.number))() for _ in range(OPERATORS[name].arity - 1)]
+        return self.define(ir.Operation, name, (rng.choice(self.numbers), *others))
+
+    def condition(self):
+        name = self.rng.choice(("lt", "le", "gt", "ge", "ne"))
+        return self.define(ir.Operation, name, (self.number(), self.constant()))
+
+    def shared(self, used):
+        used.add(index := self.rng.randint(0, len(used)))
+        return index
+
+    def statements(self, depth):
+        rng = self.rng
+        for _ in range(rng.randint(1, 3)):
+            draw = rng.random() * (1 if depth else 0.4)
+            if draw < 0.1:
+                self.add(ir.Require, self.shared(self.rules), self.condition())
+            elif draw < 0.17:
+                self.add(ir.Guard, self.shared(self.errors), self.condition(), value=rng.choice((None, self.number())))
+            elif draw < 0.25:
+                self.add(ir.Watch, self.traces, self.number())
+                self.traces += 1
+            elif draw < 0.4:
+                self.numbers.append(self.number())
+            elif draw < 0.7:
+                condition = self.condition()
+                arms = [ir.Arm(*self.nested(depth, self.number)) for _ in range(2)]
+                self.numbers.append(self.define(ir.Branch, condition, *arms))
+            else:
+                self.loop(depth)
+
+    def loop(self, depth):
+        index, self.loops, form = self.loops, self.loops + 1, self.rng.choice(("counted", "until", "while", "while"))
+        count = self.rng.choice((2, self.constant()))
+        going = self.define(ir.Copy, self.condition()) if form == "while" else None
+        self.flags += [going] * (form == "while")
+        body, until = self.nested(depth, self.condition if form == "until" else lambda: None)
+        self.flags = [flag for flag in self.flags if flag != going]
+        self.add(ir.Loop, index, count, body, until, while_=going)
+
+    def nested(self, depth, last):
+        outer, self.block, visible = self.block, [], len(self.numbers)
+        self.statements(depth - 1)
+        self.add(ir.Advance, self.rng.choice(self.states), self.number())
+        if self.flags and self.rng.random() < 0.6:
+            self.add(ir.Advance, self.rng.choice(self.flags), self.condition())
+        value = last()
+        body, self.block = tuple(self.block), outer
+        del self.numbers[visible:]
+        return body, value

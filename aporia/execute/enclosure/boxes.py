@@ -12,10 +12,10 @@ from aporia.execute.enclosure.narrowing import TRANSPARENT, Facts, Narrowing, in
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import pass_counts
 from aporia.execute.plan import Plan
-from aporia.execute.walk.domain import Action, Progress, SetDomain
-from aporia.execute.walk.walker import Walker
+from aporia.execute.walk.domain import Action, FinishedPass, SetDomain
+from aporia.execute.walk.state import WalkState
 from aporia.ir.limits import STEP_LIMIT
-from aporia.ir.model import Assume, Loop, Operation, Register, Require, Watch
+from aporia.ir.model import Assume, Guard, Loop, Operation, Register, Require, Watch
 
 INTERVAL_TABLE = ARITHMETIC_TABLE | LIBRARY_TABLE
 
@@ -45,6 +45,7 @@ class BoxDomain(SetDomain[Interval]):
         self._identities.clear()
         self.registers[_FACTS] = {}
         self.may_break = np.zeros(boxes, np.bool_)
+        self.may_raise = np.zeros(boxes, np.bool_)
         self.must_break = np.zeros(boxes, np.bool_)
         self.may_exclude = np.zeros(boxes, np.bool_)
         self.overworked = np.zeros(boxes, np.bool_)
@@ -77,27 +78,28 @@ class BoxDomain(SetDomain[Interval]):
 
         return compute
 
-    def statement(
-        self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Interval]
-    ) -> Action | None:
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action | None:
         if isinstance(statement, Watch):
             return None
         registers, condition = walker.registers, statement.condition
 
-        def require() -> None:
-            must, may = registers[condition].ends
-            if np.count_nonzero(must) < len(must):
-                lanes = walker.lanes
-                self.may_break[lanes] |= ~must
-                self.must_break[lanes] |= ~may if loop is None else ~(may | walker.divided[lanes])
-
         def assume() -> None:
             must, may = registers[condition].ends
             self.may_exclude |= ~must
-            walker.excluded |= ~(may | walker.halted)
-            walker.narrow(registers[condition], True, range(self._plan.model.register_count))
+            walker.excluded |= ~(may | walker.halted | self.may_raise)
+            walker.assign(self.narrow(registers[condition], True, range(self._plan.model.register_count)))
 
-        return require if isinstance(statement, Require) else assume
+        return assume if isinstance(statement, Assume) else lambda: self._test(condition, self.may_break, walker)
+
+    def guard(self, guard: Guard, walker: WalkState) -> Action:
+        return lambda: self._test(guard.condition, self.may_raise, walker)
+
+    def _test(self, condition: Register, may_fail: Bools, walker: WalkState) -> None:
+        must, may = walker.registers[condition].ends
+        if np.count_nonzero(must) < len(must):
+            lanes = walker.lanes
+            may_fail[lanes] |= walker.here(~must)
+            self.must_break[lanes] |= walker.here(~(may | walker.divided[lanes]))
 
     def verdict(self, truth: Interval) -> bool | None:
         holding = np.count_nonzero(truth.ends)
@@ -145,7 +147,7 @@ class BoxDomain(SetDomain[Interval]):
     def detach(self, value: Interval) -> Interval:
         return self._new(Interval(value.ends, value.nan))
 
-    def review(self, walker: Walker[Interval], progress: Progress[Interval]) -> Bools:
+    def review(self, walker: WalkState, progress: FinishedPass[Interval]) -> Bools:
         states = [walker.registers[register] for register in progress.carried]
         settled, still = np.ones((2, len(walker.lanes)), np.bool_)
         hopeless = walker.halted[walker.lanes]
@@ -155,7 +157,7 @@ class BoxDomain(SetDomain[Interval]):
             still &= (state.ends == before.ends).all(axis=0) | state.empty
             hopeless |= (state.lo == -np.inf) & (state.hi == np.inf)
         overworked = np.full(len(settled), walker.work > self._work_cap)
-        if progress.loop.until is None and progress.done >= _TRIAL_PASSES:
+        if progress.loop.test is None and progress.done >= _TRIAL_PASSES:
             overworked |= (progress.most - progress.done) * progress.pass_work > self._work_cap
         self.overworked[walker.lanes] |= overworked & ~(settled & still) & (progress.fewest > progress.done)
         if np.count_nonzero(forced := (hopeless | overworked) & ~settled):

@@ -29,8 +29,8 @@ HazardKind = Literal["domain", "pole"]
 class Enclosures:
     """One entry for each box. False always means "cannot tell"."""
 
-    holds: Bools  # at every admitted point, every rule holds, every loop ends in time and every result is finite
-    fails: Bools  # every point is admitted, and breaks a rule or has a result that is not finite
+    holds: Bools  # at every admitted point, the rules hold, nothing raises, loops end in time and results are finite
+    fails: Bools  # every point is admitted, and breaks a rule, raises or has a result that is not finite
     excluded: Bools  # no point is admitted
     admitted: Bools  # every point is
     gave_up: Bools  # a loop was too long to follow, so smaller boxes will not help
@@ -78,7 +78,7 @@ class Enclosure:
         self._checkpoint()
         with np.errstate(all="ignore"):
             walker.run(domain.begin(lo, hi), len(lo))
-        may_fail, must_fail = domain.may_break | walker.halted, domain.must_break
+        may_fail, must_fail = domain.may_break | domain.may_raise | walker.halted, domain.must_break
         for result in self._model.results:
             must_be_finite, may_be_finite = finite(walker.registers[result.register]).ends
             may_fail, must_fail = may_fail | ~must_be_finite, must_fail | ~may_be_finite

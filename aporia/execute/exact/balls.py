@@ -14,7 +14,7 @@ from aporia.execute.floats.library import LIBRARY, c_function, numpy_scalar_func
 from aporia.execute.floats.numbers import number_table
 from aporia.execute.plan import Plan, pass_count
 from aporia.execute.walk.domain import Action, Domain
-from aporia.execute.walk.walker import Walker
+from aporia.execute.walk.state import WalkState
 from aporia.ir.model import Assume, Loop, Operation, Require, Watch
 from aporia.ir.operators import OPERATORS
 
@@ -133,7 +133,7 @@ class BallDomain(Domain[Pair]):
             self.left_domain = True
         return a[0] / b[0], a[1] / b[1]
 
-    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Pair]) -> Action | None:
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action | None:
         registers = walker.registers
         match statement:
             case Require():

@@ -53,7 +53,8 @@ class ExternalExecutor:
             steps=runs.steps + np.array([answer.steps for answer in answers], np.int64),
             broken_at=np.where(void, 0, runs.broken_at),
             unconverged=runs.unconverged & ~void,
-            errors=tuple(answer.raised for answer in answers),
+            raised=np.where(void[:, 0], -1, runs.raised),
+            errors=tuple(answer.raised or own for answer, own in zip(answers, runs.errors or [""] * count, strict=True)),
         )
 
     def _typed(self, point: list[float]) -> Row:

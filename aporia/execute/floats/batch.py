@@ -10,6 +10,7 @@ from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, returned_registers
 from aporia.execute.walk.domain import Action, LaneDomain
 from aporia.execute.walk.lifetimes import Lifetimes
+from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
@@ -46,26 +47,42 @@ class BatchExecutor:
 
     def _run(self, points: Floats, tally: Tally, rows: slice) -> None:
         walker, domain = self._walker, self._domain
-        domain.broken_at, domain.traces = tally.broken_at[rows], tally.traces[rows]
+        domain.begin(tally, rows)
         walker.run(list(points[rows].T.astype(self._plan.float_type, order="C")), len(domain.broken_at))
         if self._returned:
             tally.values[rows] = np.array([walker.registers[register] for register in self._returned]).T
         tally.excluded[rows], tally.halted[rows], tally.steps[rows] = walker.excluded, walker.halted, walker.steps
+        tally.raised[rows] = walker.raised
         if self._plan.loops:
             tally.unconverged[rows], tally.passes[rows] = walker.unconverged, walker.passes
-        for trace, loop in domain.watched_in.items():
-            tally.trace_lengths[rows, trace] = 1 if loop is None else walker.total_passes[:, loop.index]
+        for trace, visits in enumerate(domain.watched):
+            tally.trace_lengths[rows, trace] = visits.of(walker.lanes)
+
+
+class _Visits:
+    """How often each lane has come to a rule or a watch. A visit by all lanes costs one addition."""
+
+    def __init__(self, lanes: int) -> None:
+        self.by_all = 0
+        self._by_some = np.zeros(lanes, np.int64)
+
+    def add(self, walker: WalkState) -> None:
+        if walker.present is not None:
+            self._by_some[walker.lanes] += walker.present
+        elif len(walker.lanes) < len(self._by_some):
+            self._by_some[walker.lanes] += 1
+        else:
+            self.by_all += 1
+
+    def of(self, lanes: Ints) -> Ints:
+        return self._by_some[lanes] + self.by_all
 
 
 class _FloatDomain(LaneDomain[Lanes]):
-    broken_at: Ints
-    traces: Floats
-
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._table = lane_table(plan.float_type)
         self._numbers = np.array(list(plan.numbers.values()), plan.float_type)[:, None]
-        self.watched_in: dict[int, Loop | None] = {}
 
     def constants(self, lanes: int) -> Sequence[Lanes]:
         return [*self._numbers.repeat(lanes, axis=1), *(np.full(lanes, truth) for truth in self._plan.truths.values())]
@@ -75,18 +92,23 @@ class _FloatDomain(LaneDomain[Lanes]):
             return lambda x, _: x * x
         return self._table[operation.operator]
 
-    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Lanes]) -> Action:
+    def begin(self, tally: Tally, rows: slice) -> None:
+        self.broken_at, self.traces = tally.broken_at[rows], tally.traces[rows]
+        self.tests = [_Visits(len(self.broken_at)) for _ in self._plan.model.rules]
+        self.watched = [_Visits(len(self.broken_at)) for _ in self._plan.model.traces]
+
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action:
         registers = walker.registers
         match statement:
             case Require(rule, condition):
 
                 def perform() -> None:
                     holds = registers[condition]
+                    self.tests[rule].add(walker)
                     if np.count_nonzero(holds) < len(holds):
                         broken_at, lanes = self.broken_at[:, rule], walker.lanes
-                        fresh = ~(holds | walker.halted[lanes]) & (broken_at[lanes] == 0)
-                        if np.count_nonzero(fresh):
-                            broken_at[lanes[fresh]] = walker.visits(loop)[fresh]
+                        fresh = lanes[walker.here(~(holds | walker.halted[lanes]) & (broken_at[lanes] == 0))]
+                        broken_at[fresh] = self.tests[rule].of(fresh)
 
             case Assume(condition):
 
@@ -94,14 +116,14 @@ class _FloatDomain(LaneDomain[Lanes]):
                     walker.excluded |= ~(registers[condition] | walker.halted)
 
             case Watch(trace, source):
-                self.watched_in[trace] = loop
 
                 def perform() -> None:
-                    length = self.traces.shape[2]
-                    if length and (loop is None or walker.current_pass[loop.index] <= length):
-                        positions = walker.visits(loop) - 1
-                        kept = positions < length
+                    visits, length = self.watched[trace], self.traces.shape[2]
+                    if visits.by_all < length:
+                        positions = visits.of(walker.lanes)
+                        kept = walker.here(positions < length)
                         self.traces[walker.lanes[kept], trace, positions[kept]] = registers[source][kept]
+                    visits.add(walker)
 
         return perform
 

@@ -17,6 +17,7 @@ from aporia.ir.model import (
     Branch,
     Constant,
     Copy,
+    Guard,
     Instruction,
     Loop,
     Model,
@@ -112,6 +113,13 @@ class ScalarExecutor:
                     if not registers[condition] and not run.tally.broken_at[run.point, rule]:
                         run.tally.broken_at[run.point, rule] = run.tests[rule]
 
+            case Guard(error, condition):
+
+                def perform(registers: list[Any], run: _Run) -> None:
+                    if not registers[condition] and not run.tally.excluded[run.point]:
+                        run.tally.raised[run.point] = error
+                        raise _CutShort
+
             case Assume(condition):
 
                 def perform(registers: list[Any], run: _Run) -> None:
@@ -159,10 +167,10 @@ class ScalarExecutor:
             tally, count, done = run.tally, pass_count(registers[loop.count]), 0
             if tally.excluded[run.point]:
                 return
-            if loop.until is None and count and run.steps + count * least > STEP_LIMIT:
+            if loop.test is None and count and run.steps + count * least > STEP_LIMIT:
                 raise _CutShort
             try:
-                while done < count:
+                while done < count and (loop.while_ is None or registers[loop.while_]):
                     if run.steps + cost > STEP_LIMIT:
                         raise _CutShort
                     if run.steps > run.next_checkpoint:

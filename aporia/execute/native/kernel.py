@@ -20,7 +20,7 @@ from aporia.execute.native.emitter import (
     for_each_lane,
     splat,
 )
-from aporia.execute.plan import Plan, advanced, block_steps, pass_steps
+from aporia.execute.plan import Plan, advanced, block_steps, has_effects, pass_steps
 from aporia.execute.tally import returned_registers
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import (
@@ -29,6 +29,7 @@ from aporia.ir.model import (
     Block,
     Branch,
     Copy,
+    Guard,
     Loop,
     Operation,
     Register,
@@ -39,7 +40,7 @@ from aporia.ir.model import (
 
 # A field of `Tally` and a column of it.
 Counter = tuple[str, int]
-_STEPS, _EXCLUDED, _HALTED = ("steps", 0), ("excluded", 0), ("halted", 0)
+_STEPS, _EXCLUDED, _HALTED, _RAISED = ("steps", 0), ("excluded", 0), ("halted", 0), ("raised", 0)
 
 _KEEP = for_each_lane(
     f"@keep(ptr %trace, i64 %stride, ptr %values, ptr %positions, i{WIDTH} %lanes)",
@@ -63,7 +64,8 @@ def tally_rows(plan: Plan) -> list[Counter]:
         "passes": len(plan.loops),
         "trace_lengths": len(plan.model.traces),
     }
-    return [_STEPS, _EXCLUDED, _HALTED, *((field, at) for field, count in columns.items() for at in range(count))]
+    singles = [_STEPS, _EXCLUDED, _HALTED, _RAISED]
+    return [*singles, *((field, at) for field, count in columns.items() for at in range(count))]
 
 
 def kernel_source(plan: Plan) -> str:
@@ -79,6 +81,7 @@ class _Writer:
         self.values.update({register: splat(MASK, truth) for register, truth in plan.truths.items()})
         for counter in (*tally_rows(plan), *(("tests", rule) for rule in range(len(plan.model.rules)))):
             self.values[counter] = splat(MASK if counter[0] in ("excluded", "halted", "unconverged") else WHOLE, 0)
+        self.values[_RAISED] = splat(WHOLE, -1)
 
     def write(self) -> str:
         emit, plan = self.emit, self.plan
@@ -159,6 +162,11 @@ ret i64 %point
                     broken_at = values["broken_at", rule]
                     fresh = emit.unless(emit.binary("icmp eq", broken_at, splat(WHOLE, 0)), values[condition])
                     self.update(("broken_at", rule), emit.select(fresh, values["tests", rule], broken_at))
+                case Guard(error, condition):
+                    failing = emit.unless(emit.mask, emit.either(values[condition], values[_EXCLUDED]))
+                    values[_RAISED] = emit.select(failing, splat(WHOLE, error), values[_RAISED])
+                    self.mark(_HALTED, failing)
+                    emit.mask = emit.unless(emit.mask, failing)
                 case Assume(condition):
                     self.mark(_EXCLUDED, emit.unless(emit.mask, values[condition]))
                 case Watch():
@@ -171,7 +179,7 @@ ret i64 %point
             emit.mask = emit.both(outer, taken)
             self.block(arm.body, block_steps(arm.body))
             chosen.append(self.values[arm.value])
-        emit.mask = outer
+        emit.mask = emit.unless(outer, self.values[_HALTED]) if has_effects((branch,)) else outer
         self.values[branch.target] = emit.select(condition, *chosen)
 
     def watch(self, watch: Watch) -> None:
@@ -199,7 +207,7 @@ ret i64 %point
         going, done = ("going", loop.index), ("done", loop.index)
         count = self.pass_count(loop)
         values[going], values[done] = emit.unless(outer, values[_EXCLUDED]), splat(WHOLE, 0)
-        if loop.until is None:
+        if loop.test is None:
             room = emit.binary("sub", splat(WHOLE, STEP_LIMIT), values[_STEPS])
             affordable = emit.binary("sdiv", room, splat(WHOLE, self.plan.least_pass_steps(loop)))
             over = emit.both(emit.binary("icmp sgt", count, affordable), emit.binary("icmp sgt", count, values[done]))
@@ -213,10 +221,12 @@ ret i64 %point
         phis = {key: Vector(value.kind, f"%{emit.name()}") for key, value in on_entry.items()}
         values.update(phis)
         wanted = emit.both(values[going], emit.binary("icmp slt", values[done], count))
+        if loop.while_ is not None:
+            wanted = emit.both(wanted, values[loop.while_])
         if loop.until is not None:
             self.mark(("unconverged", loop.index), emit.unless(values[going], wanted))
         # Where every pass costs the same, the test on entry has already ruled the step limit out.
-        if loop.until is not None or any(isinstance(instruction, Loop | Branch) for instruction in loop.body):
+        if loop.test is not None or any(isinstance(instruction, Loop | Branch) for instruction in loop.body):
             over = emit.both(wanted, emit.binary("icmp sgt", values[_STEPS], splat(WHOLE, STEP_LIMIT - cost)))
             self.mark(_HALTED, over)
             wanted = emit.unless(wanted, over)
@@ -260,6 +270,8 @@ ret i64 %point
                     changed += [("passes", index), ("unconverged", index)]
                 case Require(rule):
                     changed += [("tests", rule), ("broken_at", rule)]
+                case Guard():
+                    changed.append(_RAISED)
                 case Watch(trace):
                     changed.append(("trace_lengths", trace))
         return changed

@@ -84,13 +84,13 @@ def _passes(plan: Plan) -> tuple[list[float], list[float], float]:
     """Each loop's mean and most passes on one entry, and how far apart lanes leave a loop."""
     loops = sorted(plan.loops, key=lambda loop: loop.index)
     fixed = {loop.index: float(pass_count(plan.numbers[loop.count])) for loop in loops if loop.count in plan.numbers}
-    if all(loop.until is None and loop.index in fixed for loop in loops):
+    if all(loop.test is None and loop.index in fixed for loop in loops):
         return [*fixed.values()], [*fixed.values()], 0.0
     probed = _probe(plan.model)
     if probed is None:
         most = [min(fixed.get(loop.index, np.inf), _STEPS_IF_UNFINISHED / pass_steps(loop)) for loop in loops]
         for loop in loops:
-            if loop.until is None and loop.index in fixed:
+            if loop.test is None and loop.index in fixed:
                 most[loop.index] = fixed[loop.index]
         return most, most, max(most)
     return probed.mean(axis=0).tolist(), probed.max(axis=0).astype(float).tolist(), float(np.ptp(probed, axis=0).max())

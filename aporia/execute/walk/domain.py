@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from aporia.execute.executor import Bools, Ints
-from aporia.ir.model import Assume, Loop, Operation, Register, Require, Watch
-
-if TYPE_CHECKING:
-    from aporia.execute.walk.walker import Walker
+from aporia.execute.walk.state import WalkState
+from aporia.ir.model import Assume, Guard, Loop, Operation, Register, Require, Watch
 
 Value = TypeVar("Value")
 Action = Callable[[], None]
@@ -27,10 +25,8 @@ class Domain(ABC, Generic[Value]):
         """The function of the operands that computes this instruction. Asked for once."""
 
     @abstractmethod
-    def statement(
-        self, statement: Require | Assume | Watch, loop: Loop | None, walker: "Walker[Value]"
-    ) -> Action | None:
-        """What to do at a statement that stands directly in `loop`. Asked for once."""
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action | None:
+        """What to do at a statement whose innermost loop is `loop`. Asked for once."""
 
     @abstractmethod
     def verdict(self, truth: Value) -> bool | None:
@@ -43,6 +39,10 @@ class Domain(ABC, Generic[Value]):
     @abstractmethod
     def counts(self, count: Value) -> tuple[Ints, Ints]:
         """The fewest and the most passes that a count asks of each lane."""
+
+    def narrow(self, truth: Value, outcome: bool, among: Iterable[Register]) -> dict[Register, Value]:
+        """Tighter values for some of these registers, at the points where the truth value has this outcome."""
+        return {}
 
 
 class LaneDomain(Domain[Value]):
@@ -61,7 +61,7 @@ class LaneDomain(Domain[Value]):
 
 
 @dataclass(frozen=True)
-class Progress(Generic[Value]):
+class FinishedPass(Generic[Value]):
     """Where a loop stands after a pass."""
 
     loop: Loop
@@ -77,13 +77,13 @@ class SetDomain(LaneDomain[Value]):
     """A domain whose lanes each stand for many points, so that one lane can go both ways."""
 
     @abstractmethod
-    def narrow(self, truth: Value, outcome: bool, among: Iterable[Register]) -> dict[Register, Value]:
-        """Tighter values for some of these registers, at the points where the truth value has this outcome."""
+    def guard(self, guard: Guard, walker: WalkState) -> Action:
+        """What to do at a guard, which ends no lane here: its other points go on. Asked for once."""
 
     @abstractmethod
     def detach(self, value: Value) -> Value:
         """The same set with no known tie to other values, which a later pass might not have."""
 
     @abstractmethod
-    def review(self, walker: "Walker[Value]", progress: Progress[Value]) -> Bools:
+    def review(self, walker: WalkState, progress: FinishedPass[Value]) -> Bools:
         """After a pass, the lanes where further passes reach no new state. May widen the carried registers."""

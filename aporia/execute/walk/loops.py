@@ -1,17 +1,15 @@
 """Runs one loop for the walker. Lanes that leave it are dropped from its registers until it ends."""
 
-from typing import TYPE_CHECKING, Generic, cast
+from typing import Generic, cast
 
 import numpy as np
 
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.plan import advanced, pass_steps, read, written
-from aporia.execute.walk.domain import LaneDomain, Progress, SetDomain, Value
+from aporia.execute.walk.domain import Action, Domain, FinishedPass, LaneDomain, SetDomain, Value
+from aporia.execute.walk.state import WalkState
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Constant, Loop, walk
-
-if TYPE_CHECKING:
-    from aporia.execute.walk.walker import Walker
 
 # Sorting and reviewing sets costs as much as this many instructions, so after the first few passes only some get it.
 _WORK_PER_REVIEW = 30
@@ -19,25 +17,26 @@ _PASSES_PER_REVIEW = 8
 
 
 class LoopWalker(Generic[Value]):
-    def __init__(self, walker: "Walker[Value]", loop: Loop) -> None:
+    def __init__(self, walker: WalkState, domain: Domain[Value], loop: Loop, body: list[Action]) -> None:
         self._walker = walker
-        self._domain = cast(LaneDomain[Value], walker.domain)  # lanes part ways only if it is one
-        self._sets = walker.domain if isinstance(walker.domain, SetDomain) else None
+        self._domain = cast(LaneDomain[Value], domain)  # lanes part ways only if it is one
+        self._sets = domain if isinstance(domain, SetDomain) else None
         self._loop = loop
-        self._body = walker.prepare(loop.body, loop, loop.until)
+        self._body = body
+        self._goes_on = loop.until is None  # the outcome of its test that asks for another pass
         self._cost = pass_steps(loop)
         self._least_cost = walker.plan.least_pass_steps(loop)
         self._work = 1 + sum(not isinstance(instruction, Constant) for instruction in walk(loop.body))
         self._carried = advanced(loop.body)
-        needed = read(loop.body) | ({loop.until} if loop.until is not None else set())
+        needed = read(loop.body) | ({loop.test} if loop.test is not None else set())
         constants = {instruction.target for instruction in walk(loop.body) if isinstance(instruction, Constant)}
         self._fixed = sorted(needed - (written(loop.body) - constants))
         self._live = self._carried + self._fixed
 
     def run(self) -> None:
         walker, registers, body, cost = self._walker, self._walker.registers, self._body, self._cost
-        index, until, verdict = self._loop.index, self._loop.until, self._domain.verdict
-        lanes, sets = walker.lanes, self._sets
+        index, test, goes_on, verdict = self._loop.index, self._loop.test, self._goes_on, self._domain.verdict
+        lanes, present, sets = walker.lanes, walker.present, self._sets
         self._on_entry = {register: registers[register] for register in self._fixed}
         divided = walker.divided[lanes]
         self._fewest, self._most = self._domain.counts(registers[self._loop.count])
@@ -47,7 +46,7 @@ class LoopWalker(Generic[Value]):
         self._widened = False
         done = 0
         while self._sort_lanes(done):
-            # Until the first of these limits, no lane can leave but by `until`.
+            # Until the first of these limits, no lane can leave but by the test.
             quiet_until, halts = int(self._fewest.min()), walker.halts
             if sets:
                 quiet_until = min(
@@ -67,11 +66,11 @@ class LoopWalker(Generic[Value]):
                     walker.pause()
                 if done >= quiet_until or walker.most_steps + cost > STEP_LIMIT or walker.halts != halts:
                     break
-                if until is not None and verdict(registers[until]) is not False:
+                if test is not None and verdict(registers[test]) is not goes_on:
                     break
         walker.assign(self._on_entry)
         self._gather(len(lanes))
-        walker.lanes = lanes
+        walker.lanes, walker.present = lanes, present
         walker.divided[lanes] = divided
         walker.most_steps = int(self._final_steps.max())
         walker.saved = walker.most_steps - self._final_steps
@@ -81,27 +80,30 @@ class LoopWalker(Generic[Value]):
         walker, loop, lanes = self._walker, self._loop, self._walker.lanes
         steps = walker.most_steps - walker.saved
         # A set that may have halted goes on, for the sake of its other points.
-        running = ~(walker.excluded if self._sets else walker.excluded | walker.halted)[lanes]
-        truth = walker.registers[loop.until] if done and loop.until is not None else None
+        running = walker.here(~(walker.excluded if self._sets else walker.excluded | walker.halted)[lanes])
+        walker.present = None  # the absent leave before the first pass
+        test = loop.test if done else loop.while_
+        truth = None if test is None else walker.registers[test]
         going, converged = running, None
         if truth is not None:
-            may_hold, may_fail = self._domain.outcomes(truth)
-            going, converged = running & may_fail, running & may_hold
+            may_go, may_stop = self._domain.outcomes(truth)[:: 1 if self._goes_on else -1]
+            going, converged = running & may_go, running & may_stop
         capped = going & (self._fewest <= done)
         staying = going & (self._most > done)
-        needed: int | Ints = self._most * self._least_cost if not done and loop.until is None else self._cost
+        needed: int | Ints = self._most * self._least_cost if not done and loop.test is None else self._cost
         if np.count_nonzero(over := staying & (steps + needed > STEP_LIMIT)):
-            self._halt(over, steps)
+            walker.halt(over, steps)
             if not self._sets:
                 staying, running = staying & ~over, running & ~over
         ended = capped | ~running
         exits = {register: walker.registers[register] for register in self._carried}
 
         if converged is not None and np.count_nonzero(converged):
-            before = walker.narrow(cast(Value, truth), True, self._carried)
+            before = walker.assign(self._domain.narrow(cast(Value, truth), not self._goes_on, self._carried))
             self._leave(converged, [walker.registers[register] for register in self._carried], steps, done)
             walker.assign(before)
-            self._on_entry = walker.narrow(cast(Value, truth), False, self._live) | self._on_entry
+            narrowed = self._domain.narrow(cast(Value, truth), self._goes_on, self._live)
+            self._on_entry = walker.assign(narrowed) | self._on_entry
         if self._sets:
             if done and np.count_nonzero(staying):
                 settled, steps = self._settle(self._sets, staying, steps, done)
@@ -122,21 +124,14 @@ class LoopWalker(Generic[Value]):
         """The lanes that need no more passes, and the steps with the passes that those skip."""
         walker, (before, most_steps, saved) = self._walker, self._before
         after = [walker.registers[register] for register in self._carried]
-        progress = Progress(self._loop, self._carried, before, done, self._fewest, self._most, self._work)
+        progress = FinishedPass(self._loop, self._carried, before, done, self._fewest, self._most, self._work)
         walker.work += _WORK_PER_REVIEW
         settled = staying & sets.review(walker, progress)
         self._widened = any(walker.registers[at] is not value for at, value in zip(self._carried, after, strict=True))
         if np.count_nonzero(settled):
             steps = steps + settled * (self._most - done) * (steps - (most_steps - saved))
-            self._halt(steps > STEP_LIMIT, steps)
+            walker.halt(steps > STEP_LIMIT, steps)
         return settled, np.minimum(steps, STEP_LIMIT)
-
-    def _halt(self, over: Bools, steps: Ints) -> None:
-        walker = self._walker
-        if len(lanes := walker.lanes[over]):
-            walker.halted[lanes] = True
-            walker.halted_at[lanes] = steps[over]
-            walker.halts += 1
 
     def _leave(self, leaving: Bools, values: list[Value], steps: Ints, done: int) -> None:
         walker, index, chosen = self._walker, self._loop.index, leaving.nonzero()[0]

@@ -1,34 +1,33 @@
 """Interprets branches and loops for any number domain.
 
-The model is turned into closures once. There are no masks: where lanes disagree at a branch, both arms run on
-all of them and are merged.
+The model is turned into closures once. Where lanes disagree at a branch, both arms compute on all of them and are
+merged; only loops and statements ask which lanes are present.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any, Generic, cast
 
 import numpy as np
 
-from aporia.execute.executor import Bools, Checkpoint, Ints
-from aporia.execute.plan import Plan, advanced, block_steps, read
+from aporia.execute.executor import Checkpoint, Ints
+from aporia.execute.plan import Plan, advanced, block_steps, has_effects, read
 from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Value
 from aporia.execute.walk.lifetimes import Lifetimes
 from aporia.execute.walk.loops import LoopWalker
-from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Loop, Operation, Register
-
-# Some 30 ms for the slowest domain.
-_WORK_PER_CHECKPOINT = 1000
+from aporia.execute.walk.state import WalkState
+from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, Loop, Operation, Register
 
 # A target, the function that computes it, and its one to three operands.
 _Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None]
 
 
-class Walker(Generic[Value]):
-    """After `run`, the attributes describe each lane. For a `SetDomain` they say what may happen.
+class _Raised(Exception):
+    """Stops the walk of a single point at a guard, with the registers as they are there."""
 
-    Every register keeps its last value, unless `lifetimes` is given.
-    """
+
+class Walker(WalkState, Generic[Value]):
+    """Every register keeps its last value, unless `lifetimes` is given."""
 
     def __init__(
         self,
@@ -38,11 +37,8 @@ class Walker(Generic[Value]):
         registers: list[Any] | None = None,
         lifetimes: Lifetimes | None = None,
     ) -> None:
-        self.plan = plan
+        super().__init__(plan, checkpoint, registers)
         self.domain = domain
-        self.registers: list[Any] = registers or [None] * plan.model.register_count
-        self.current_pass = [0] * len(plan.loops)
-        self._checkpoint = checkpoint
         self._lifetimes = lifetimes
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
@@ -54,54 +50,12 @@ class Walker(Generic[Value]):
             registers[register] = value
         for register, value in zip(self._constants, self.domain.constants(count), strict=True):
             registers[register] = value
-        self.lanes: Ints = np.arange(count)  # those that the registers hold now
-        self.excluded: Bools = np.zeros(count, np.bool_)  # set by the domain; these skip every loop
-        self.halted: Bools = np.zeros(count, np.bool_)
-        self.halts = 0
-        self.work = 0  # instructions followed in loops
-        self.next_checkpoint = _WORK_PER_CHECKPOINT
-        # Steps are kept as a bound for all lanes less what each has saved, so that most blocks cost one addition.
-        self.most_steps = self._cost
-        self.saved: Ints = np.zeros(count, np.int64)
-        if self.plan.loops:
-            shape = (count, len(self.plan.loops))
-            self.halted_at: Ints = np.zeros(count, np.int64)
-            self.divided: Bools = np.zeros(count, np.bool_)  # some of the lane's points have left a running loop
-            self.unconverged: Bools = np.zeros(shape, np.bool_)
-            self.passes: Ints = np.zeros(shape, np.int64)
-            self.total_passes: Ints = np.zeros(shape, np.int64)  # of the entries that have ended
-        for action in self._body:
-            action()
-
-    @property
-    def steps(self) -> Ints:
-        steps = self.most_steps - self.saved
-        return np.where(self.halted[self.lanes], self.halted_at[self.lanes], steps) if self.halts else steps
-
-    def visits(self, loop: Loop | None) -> Ints:
-        """How often each lane has begun the block that is running."""
-        if loop is None:
-            return np.ones(len(self.lanes), np.int64)
-        visits: Ints = self.total_passes[self.lanes, loop.index] + self.current_pass[loop.index]
-        return visits
-
-    def pause(self) -> None:
-        """For when `work` has passed `next_checkpoint`."""
-        self.next_checkpoint = self.work + _WORK_PER_CHECKPOINT
-        self._checkpoint()
-
-    def narrow(self, truth: Value, outcome: bool, among: Iterable[Register]) -> dict[Register, Value]:
-        """Tighten these registers for one outcome, and return what they held."""
-        if not isinstance(self.domain, SetDomain):
-            return {}
-        narrowed = self.domain.narrow(truth, outcome, among)
-        before = {register: self.registers[register] for register in narrowed}
-        self.assign(narrowed)
-        return before
-
-    def assign(self, values: dict[Register, Value]) -> None:
-        for register, value in values.items():
-            self.registers[register] = value
+        self.reset(count, self._cost)
+        try:
+            for action in self._body:
+                action()
+        except _Raised:
+            return
 
     def prepare(self, block: Block, loop: Loop | None, read_after: Register | None = None) -> list[Action]:
         """`loop` is the innermost one that the block stands in."""
@@ -129,7 +83,10 @@ class Walker(Generic[Value]):
                     case Branch():
                         actions.append(self._branch(instruction, loop))
                     case Loop():
-                        actions.append(LoopWalker(self, instruction).run)
+                        body = self.prepare(instruction.body, instruction, instruction.until)
+                        actions.append(LoopWalker(self, self.domain, instruction, body).run)
+                    case Guard():
+                        actions.append(self._guard(instruction))
                     case _:
                         if action := self.domain.statement(instruction, loop, self):
                             actions.append(action)
@@ -161,10 +118,28 @@ class Walker(Generic[Value]):
 
         return run
 
+    def _guard(self, guard: Guard) -> Action:
+        registers, domain = self.registers, self.domain
+        if isinstance(domain, SetDomain):
+            return domain.guard(guard, self)
+
+        def run() -> None:
+            truth = registers[guard.condition]
+            if domain.verdict(truth):
+                return
+            failing = self.here(domain.outcomes(truth)[1]) & ~(self.excluded | self.halted)[self.lanes]
+            self.raised[self.lanes[failing]] = guard.error
+            self.halt(failing, self.most_steps - self.saved)
+            if self.halts and not isinstance(domain, LaneDomain):
+                raise _Raised
+
+        return run
+
     def _branch(self, branch: Branch, loop: Loop | None) -> Action:
         registers, domain = self.registers, cast(LaneDomain[Value], self.domain)
         changed = [*advanced((branch,)), branch.target]
         used = tuple(read((branch,))) if isinstance(domain, SetDomain) else ()
+        watchful = has_effects((branch,))
 
         def prepare(arm: Arm) -> tuple[int, list[Action]]:
             return block_steps(arm.body), self.prepare(
@@ -181,12 +156,20 @@ class Walker(Generic[Value]):
 
         def explore(truth: Value, outcome: bool) -> tuple[list[Value], int, Ints]:
             """Run one arm, and undo it."""
-            most_steps, saved = self.most_steps, self.saved
-            before = {register: registers[register] for register in changed} | self.narrow(truth, outcome, used)
+            most_steps, saved, present = self.most_steps, self.saved, self.present
+            before = {register: registers[register] for register in changed}
+            if used:
+                before |= self.assign(domain.narrow(truth, outcome, used))
+            if watchful:
+                taking, others = domain.outcomes(truth)[:: 1 if outcome else -1]
+                self.present, divided = self.here(taking), self.divided[self.lanes]
+                self.divided[self.lanes] = divided | others
             follow(outcome)
             found = [registers[register] for register in changed], self.most_steps, self.saved
             self.assign(before)
-            self.most_steps, self.saved = most_steps, saved
+            self.most_steps, self.saved, self.present = most_steps, saved, present
+            if watchful:
+                self.divided[self.lanes] = divided
             return found
 
         def run() -> None:

@@ -16,6 +16,7 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
 from aporia.execute.plan import Plan, advanced, pass_count
 from aporia.execute.walk.domain import Action, Domain
+from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
 from aporia.findings.blame.step import Step
 from aporia.findings.finding import TraceValues, Value
@@ -203,7 +204,7 @@ class _StepDomain(Domain[Step]):
 
         return record
 
-    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: Walker[Step]) -> Action:
+    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action:
         registers = walker.registers
         match statement:
             case Require(rule, condition):
@@ -229,7 +230,7 @@ class _StepDomain(Domain[Step]):
 
         return perform
 
-    def _end_of_pass(self, loop: Loop, until: Register, walker: Walker[Step]) -> Action:
+    def _end_of_pass(self, loop: Loop, until: Register, walker: WalkState) -> Action:
         registers = walker.registers
         states = sorted(self._flow.upstream([until]).intersection(advanced(loop.body)))
         entry = Passes()
