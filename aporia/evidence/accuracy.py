@@ -8,9 +8,9 @@ from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Judged
 from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
+from aporia.execute.arrays import spacings
 from aporia.execute.exact.reference import ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.execute.floats.arrays import spacings
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model

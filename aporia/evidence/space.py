@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats
-from aporia.execute.floats.arrays import stored
 from aporia.ir.formats import F64, FORMATS
 
 

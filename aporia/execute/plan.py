@@ -5,7 +5,7 @@ A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, 
 a test whose passes are sure to.
 """
 
-from aporia.execute.floats.arrays import float_type
+from aporia.execute.arrays import float_type
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import (

@@ -10,8 +10,9 @@ from aporia.execute.executor import Flag
 from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.numbers import number_table
 from aporia.ir.operators import OPERATORS, UnitRule
+from aporia.ir.text import to_text
 from tests.execute.helpers import KINDS, PRECISIONS, awkward_numbers, awkward_points, compiled, model_of, run
-from tests.execute.wild_models import ARITHMETIC, NUMERIC, wild_source
+from tests.execute.wild_models import ARITHMETIC, NUMERIC, tangled_model, wild_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -66,10 +67,9 @@ def test_no_value_falls_outside_its_interval(name, precision):
         check_operation(name, precision, 5, 2000)
 
 
-def check_model(seed, boxes=24, samples=16):
+def check_model(model, seed, boxes=24, samples=16):
     """How many boxes were proved to hold, to fail and to be excluded."""
-    source = wild_source(seed, NUMERIC if seed % 3 else (*ARITHMETIC, "abs", "max"), PRECISIONS[seed % 2])
-    model, rng = compiled(source), np.random.default_rng(seed)
+    source, rng = to_text(model), np.random.default_rng(seed)
     first, second = awkward_points(model, rng, boxes), awkward_points(model, rng, boxes)
     second = first + (second - first) * rng.choice([0, 1e-9, 0.01, 0.3, 1], (boxes, 1))
     bounds = np.array([(spec.lo, spec.hi) for spec in model.inputs]).T
@@ -80,17 +80,25 @@ def check_model(seed, boxes=24, samples=16):
     runs = run(model, "batch", points)
     flags = runs.flags.reshape(boxes, samples)
     assert np.isin(flags[verdicts.holds], (0, Flag.EXCLUDED)).all(), source
-    assert (flags[verdicts.fails] & (Flag.RULE_BROKEN | Flag.NON_FINITE)).all(), source
+    assert (flags[verdicts.fails] & (Flag.RULE_BROKEN | Flag.NON_FINITE | Flag.RAISED)).all(), source
     assert (flags[verdicts.excluded] == Flag.EXCLUDED).all(), source
     assert (flags[verdicts.admitted] != Flag.EXCLUDED).all(), source
-    registers, values = [result.register for result in model.results], runs.results[runs.flags != Flag.EXCLUDED]
+    registers, values = (
+        [result.register for result in model.results],
+        runs.results[runs.flags & (Flag.EXCLUDED | Flag.RAISED) == 0],
+    )
     inside = (ranges.lo[registers] <= values) & (values <= ranges.hi[registers])
     assert np.where(np.isnan(values), ranges.may_be_nan[registers], inside).all(), source
     return np.array([(verdicts.holds & ~verdicts.excluded).sum(), verdicts.fails.sum(), verdicts.excluded.sum()])
 
 
-def test_no_point_contradicts_its_box():
-    assert (sum(check_model(seed) for seed in range(100)) > 100).all()
+@pytest.mark.parametrize("generate", [lambda *how: compiled(wild_source(*how)), tangled_model], ids=["wild", "tangled"])
+def test_no_point_contradicts_its_box(generate):
+    models = [
+        generate(seed, NUMERIC if seed % 3 else (*ARITHMETIC, "abs", "max"), PRECISIONS[seed % 2])
+        for seed in range(100)
+    ]
+    assert (sum(check_model(model, seed) for seed, model in enumerate(models)) > 100).all()
 
 
 def over_whole_domain(*lines):

@@ -65,7 +65,9 @@ def test_generated_models_agree_with_mpmath():
 def test_the_floats_are_those_of_the_named_back_end(backend):
     for seed in range(80):
         precision = PRECISIONS[seed % 2]
-        model = compiled(wild_source(seed, precision=precision)) if seed < 40 else tangled_model(seed, NUMERIC, precision)
+        model = (
+            compiled(wild_source(seed, precision=precision)) if seed < 40 else tangled_model(seed, NUMERIC, precision)
+        )
         points = awkward_points(model, np.random.default_rng(seed), 4)
         exact, runs = ExactReference(model, backend).evaluate(points), run(model, backend, points)
         assert same_bits(exact.got, runs.results).all() and (exact.steps == runs.steps).all(), seed

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aporia.execute.floats.arrays import spacings, stored
+from aporia.execute.arrays import spacings, stored
 from aporia.ir.formats import FORMATS
 
 KINDS = {"f64": (np.float64, np.int64), "f32": (np.float32, np.int32)}

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from aporia.execute.arrays import stored
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs
 from aporia.execute.external.answers import Answer, Row, Simulator
-from aporia.execute.floats.arrays import stored
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Input, Model
 
@@ -54,7 +54,9 @@ class ExternalExecutor:
             broken_at=np.where(void, 0, runs.broken_at),
             unconverged=runs.unconverged & ~void,
             raised=np.where(void[:, 0], -1, runs.raised),
-            errors=tuple(answer.raised or own for answer, own in zip(answers, runs.errors or [""] * count, strict=True)),
+            errors=tuple(
+                answer.raised or own for answer, own in zip(answers, runs.errors or [""] * count, strict=True)
+            ),
         )
 
     def _typed(self, point: list[float]) -> Row:
