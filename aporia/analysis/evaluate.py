@@ -18,8 +18,9 @@ from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
 from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser, Witness
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
+from aporia.findings.blame.step_text import spelled
 from aporia.findings.finding import Point, TraceValues, Value
-from aporia.findings.model_text import ALL_DIGITS, excerpt, short, spelled
+from aporia.findings.model_text import ALL_DIGITS, excerpt, short
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, walk
 from aporia.source.spans import Span, split_lines

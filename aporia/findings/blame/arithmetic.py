@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
 from aporia.findings.blame.step import Step
-from aporia.findings.model_text import ALL_DIGITS, spelled
+from aporia.findings.blame.step_text import spelled
+from aporia.findings.model_text import ALL_DIGITS
 from aporia.findings.number_text import apart, number
 from aporia.ir.operators import OPERATORS
 

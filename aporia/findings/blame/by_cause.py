@@ -18,8 +18,9 @@ from aporia.findings.blame.loops import blame_loop
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.relations import blame_relation
 from aporia.findings.blame.rules import blame_rule
+from aporia.findings.blame.step_text import spelled
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.model_text import ALL_DIGITS, point_text, right_digits, short, spelled, with_unit
+from aporia.findings.model_text import ALL_DIGITS, point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk

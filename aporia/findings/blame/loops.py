@@ -9,7 +9,7 @@ from aporia.findings.blame.arithmetic import blame_non_finite
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.blame.recorder import Passes
 from aporia.findings.blame.rules import deciding_comparison
-from aporia.findings.model_text import spelled
+from aporia.findings.blame.step_text import spelled
 
 _LONGEST_PERIOD = 16
 # A loop that settles into a cycle only comes close to repeating: within this share of the cycle's swing.

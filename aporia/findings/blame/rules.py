@@ -7,7 +7,7 @@ from dataclasses import replace
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.step import Step
-from aporia.findings.model_text import figure, spelled
+from aporia.findings.blame.step_text import figure, spelled
 from aporia.findings.number_text import apart
 from aporia.ir.model import Operation, Register
 

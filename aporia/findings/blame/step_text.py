@@ -1,0 +1,35 @@
+"""A step as a label spells it."""
+
+from aporia.findings.blame.step import Step
+from aporia.findings.number_text import apart, number
+from aporia.ir.operators import OPERATORS
+
+
+def spelled(step: Step) -> str:
+    """The operation with its operands' values: `-1e9 + 1e9`, `sqrt(-1)`."""
+    name, values = step.operator, step.arguments
+    if name == "if":
+        return figure(step.value)
+    # What goes wrong is often a hair's breadth between two operands, or between one and 1.
+    is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
+    sizes = apart(*map(abs, values), digits=4) if is_close else [apart(abs(x), 1.0, digits=4)[0] for x in values]
+    texts = [
+        figure(value) if _is_whole(value) else "-" * (value < 0) + size
+        for value, size in zip(values, sizes, strict=True)
+    ]
+    symbol = "^" if name == "pow" else OPERATORS[name].symbol
+    if not symbol or len(values) == 1:
+        return f"{symbol or name}({', '.join(texts)})"
+    if OPERATORS[name].gives_truth:
+        return f"{texts[0]} {symbol} {texts[1]}"
+    left, right = (f"({text})" if text.startswith("-") else text for text in texts[:2])
+    return f"{left}^{right}" if name == "pow" else f"{texts[0]} {symbol} {right}"
+
+
+def figure(value: float) -> str:
+    """To four digits, but a count in full."""
+    return number(value + 0.0, None if _is_whole(value) else 4)
+
+
+def _is_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < 1e6
