@@ -1,23 +1,31 @@
 """Reads a report off a campaign."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.report import Band, Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
+from aporia.analysis.report import Band, LabelledCell, Config, Cost, InputRange, Report, RuleOutcome, RuleStatus, Volume
 from aporia.analysis.settings import CHANNELS, Settings
-from aporia.atlas import tree
+from aporia.atlas.tree import Cell, Proof
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.build import Explanation, explain
 from aporia.findings.finding import Finding
+from aporia.ir.model import Relation, Rule
 from aporia.search.campaign import Campaign
 
 Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
 Verdict = Literal["clean", "findings", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    report: Report
+    campaign: Campaign
+    explanation: Explanation
 
 
 def assemble(
@@ -28,7 +36,7 @@ def assemble(
     *,
     error: str = "",
     checkpoint: Checkpoint = keep_going,
-) -> Report:
+) -> Analysis:
     observer, ledger = campaign.observer, campaign.ledger
     model, complete = observer.model, stop in ("budget", "exhausted", "time")
     tiles = campaign.cells()
@@ -42,7 +50,7 @@ def assemble(
     volume = _volume(cells, tiles)
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
-    return Report(
+    report = Report(
         model=model.name,
         title=model.title,
         path=loaded.path,
@@ -82,6 +90,7 @@ def assemble(
         silent_channels=_silent_channels(observer, settings),
         source=loaded.text,
     )
+    return Analysis(report, campaign, explanation)
 
 
 def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
@@ -90,11 +99,13 @@ def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
     return any((line, finding.code) in loaded.allowed for line in lines)
 
 
-def _cell(campaign: Campaign, tile: tree.Cell, explanation: Explanation, shown: list[int]) -> Cell:
+def _cell(campaign: Campaign, tile: Cell, explanation: Explanation, shown: list[int]) -> LabelledCell:
     observer = campaign.observer
-    name, reason = label(campaign.atlas, tile, observer.policy, campaign.ledger.instruments.enclosure is not None)
-    if any(tile in cells for cells in explanation.met_in):
-        name, reason = "SUSPICIOUS", "an input that was tried while minimising a finding failed"
+    can_enclose, failed_later = (
+        campaign.ledger.instruments.enclosure is not None,
+        any(tile in cells for cells in explanation.met_in),
+    )
+    name, reason = label(campaign.atlas, tile, observer.policy, can_enclose, failed_later)
     bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
     findings = [
         place
@@ -102,10 +113,10 @@ def _cell(campaign: Campaign, tile: tree.Cell, explanation: Explanation, shown: 
         if tile in explanation.met_in[index]
         or any(map(explanation.faults[index].everywhere.__getitem__, tile.witnesses))
     ]
-    return Cell(name, tile.proof is tree.Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
+    return LabelledCell(name, tile.proof is Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
 
 
-def _volume(cells: tuple[Cell, ...], tiles: list[tree.Cell]) -> Volume:
+def _volume(cells: tuple[LabelledCell, ...], tiles: list[Cell]) -> Volume:
     def share(chosen: list[bool]) -> float:
         if all(chosen):
             return 1.0
@@ -149,32 +160,25 @@ def _bands(observer: Observer, explanation: Explanation) -> tuple[Band, ...]:
         failing = fault.everywhere
         # A point that fails for another cause is not always asked about accuracy or relations.
         for bracket in lines.brackets(failing, admitted & ~failing if finding.code in provable else passing):
-            lo, hi = sorted(observations.points[end][bracket.axis] for end in (bracket.failing, bracket.passing))
+            lo, hi = sorted(observations.points[end][bracket.axis] for end in (bracket.inner, bracket.outer))
             bands.append(Band(finding.code, inputs[bracket.axis].name, lo, hi))
     return tuple(dict.fromkeys(bands))[: len(observations)]
 
 
 def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int]) -> tuple[RuleOutcome, ...]:
     model, observations = observer.model, observer.observations
-    tallies = [
-        (rule.text, rule.span, observer.causes.column("rule", index), observer.rule_runs[index], is_proved)
-        for index, rule in enumerate(model.rules)
+    causes = [
+        *(observer.causes.column("rule", index) for index in range(len(model.rules))),
+        *observer.causes.of_relations,
     ]
-    for index, relation in enumerate(model.relations):
-        is_accuracy = relation.kind == "accurate"
-        cause = observer.causes.column(*(("inaccurate", relation.subject) if is_accuracy else ("relation", index)))
-        runs = observer.accuracy_runs[relation.subject] if is_accuracy else observer.relation_runs[index]
-        tallies.append((relation.text, relation.span, cause, runs, False))
-    outcomes = [
-        RuleOutcome(
-            text,
-            span,
-            "fails" if observations.witness_counts[cause] else "proved" if proved else "held" if runs else "untested",
-            int(runs),
-            finding_of.get(cause),
+    rules: list[Rule | Relation] = [*model.rules, *model.relations]
+    outcomes = []
+    for rule, cause in zip(rules, causes, strict=True):
+        runs, proved = observations.times_held(cause), is_proved and observer.causes.all[cause].provable
+        status: RuleStatus = (
+            "fails" if observations.witness_counts[cause] else "proved" if proved else "held" if runs else "untested"
         )
-        for text, span, cause, runs, proved in tallies
-    ]
+        outcomes.append(RuleOutcome(rule.text, rule.span, status, runs, finding_of.get(cause)))
     return tuple(sorted(outcomes, key=lambda outcome: outcome.span))
 
 

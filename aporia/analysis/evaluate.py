@@ -204,11 +204,9 @@ def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
 
 def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
     checks = []
-    for index, relation in enumerate(observer.model.relations):
-        is_accuracy = relation.kind == "accurate"
-        column = observer.causes.column(*(("inaccurate", relation.subject) if is_accuracy else ("relation", index)))
-        held = observer.accuracy_runs[relation.subject] if is_accuracy else observer.relation_runs[index]
-        failed = observer.observations.table.failed[witness.id, column]
+    for relation, column in zip(observer.model.relations, observer.causes.of_relations, strict=True):
+        table = observer.observations.table
+        failed, held = table.failed[witness.id, column], table.held[witness.id, column]
         checks.append(RuleValue(relation.text, relation.span, "fails" if failed else "holds" if held else "untested"))
     return checks
 

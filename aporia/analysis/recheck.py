@@ -53,8 +53,8 @@ def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going)
         strata = np.outer(np.arange(SIZING_POINTS) + 0.5, np.ones(len(model.inputs))) / SIZING_POINTS
         positions = np.random.default_rng(0).permuted(strata, axis=0)
         sizer.observe(list(map(tuple, observer.space.points_at(positions).tolist())))
-    sizer.sizes = sizer.sizes / SIZE_MARGIN
-    return sizer.fork(observer.ledger)
+    observer.judges.sizes /= SIZE_MARGIN
+    return observer
 
 
 class _Trial:

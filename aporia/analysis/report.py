@@ -10,6 +10,7 @@ from aporia.source.spans import Span
 SCHEMA = "aporia.report/1"
 
 Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
+RuleStatus = Literal["proved", "held", "fails", "untested"]
 
 # Shown wherever "proved" is.
 PROVED_MEANS = "proved: rules hold, loops end and results are finite; accuracy and relations are only sampled"
@@ -84,7 +85,7 @@ class RuleOutcome:
 
     text: str
     span: Span
-    status: Literal["proved", "held", "fails", "untested"]
+    status: RuleStatus
     runs: int  # how many runs it held in
     finding: int | None = None  # index into `Report.findings`, unless the finding is an accepted one
 

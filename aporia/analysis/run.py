@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 
+from aporia.analysis.assemble import Analysis as Analysis
 from aporia.analysis.assemble import Stop, assemble
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.outside.code import OutsideCode
@@ -27,12 +28,6 @@ _EXACT_ARITHMETIC = threading.RLock()
 
 # Is told the executions spent, the budget, and how to build a partial report, which it must do before it returns.
 OnProgress = Callable[[int, int, Callable[[], Report]], None]
-
-
-@dataclass(frozen=True)
-class Analysis:
-    report: Report
-    campaign: Campaign
 
 
 def analyse(
@@ -69,7 +64,7 @@ def _analyse(
             raise _OutOfTime
 
     def partial_report() -> Report:
-        return assemble(loaded, settings, campaign, "running")
+        return assemble(loaded, settings, campaign, "running").report
 
     model, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
@@ -79,12 +74,11 @@ def _analyse(
             is_searching = True
             stop = _search(campaign, timed_checkpoint, on_progress, partial_report)
             is_searching = False
-            report = assemble(loaded, settings, campaign, stop, checkpoint=checkpoint)
+            return assemble(loaded, settings, campaign, stop, checkpoint=checkpoint)
     except Cancelled:
-        report = assemble(loaded, settings, campaign, "cancelled")
+        return assemble(loaded, settings, campaign, "cancelled")
     except ProgramFailed as error:
-        report = assemble(loaded, settings, campaign, "program-failed", error=str(error))
-    return Analysis(report, campaign)
+        return assemble(loaded, settings, campaign, "program-failed", error=str(error))
 
 
 def _search(

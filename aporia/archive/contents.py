@@ -71,13 +71,13 @@ def _observations(observer: Observer) -> Arrays:
 
 def _search(campaign: Campaign) -> dict[str, Any]:
     observer = campaign.observer
-    evidence = observer.meter.evidence_model
+    evidence = observer.judges.meter.evidence_model
     return {
         "causes": [{"code": cause.code, "span": cause.span} for cause in observer.causes.all],
         "raised": {str(observation): error for observation, error in observer.errors.items()},
         "decisions": campaign.decisions,
         "calibration": {
-            "sizes": observer.sizes.tolist(),
+            "sizes": observer.judges.sizes.tolist(),
             "noise": evidence.noise,
             "scales": [
                 {"channel": channel, "result": int(result), "input": int(axis), "scale": scale}

@@ -1,6 +1,6 @@
 """Bands: pairs of evaluations that differ in one input, of which one fails and the other does not."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,12 @@ STRETCHES = 64
 WIDEST = 1 / 8
 
 
-@dataclass(frozen=True)
-class Bracket:
+class Bracket(NamedTuple):
+    """Two observations that differ only along `axis`, on either side of some edge. In a band, the inner one fails."""
+
     axis: int
-    failing: int  # observation ids
-    passing: int
+    inner: int
+    outer: int
 
 
 class Lines:

@@ -25,8 +25,21 @@ class Proof(Enum):
 
 class Cell:
     __slots__ = (
-        "axis", "cornered", "cut", "hi", "is_in_reach", "is_mixed", "left", "lo", "proof", "right", "samples",
-        "scattered", "threatened", "volume", "witnesses",
+        "_threatened",
+        "axis",
+        "cornered",
+        "cut",
+        "hi",
+        "is_in_reach",
+        "is_mixed",
+        "left",
+        "lo",
+        "proof",
+        "right",
+        "samples",
+        "scattered",
+        "volume",
+        "witnesses",
     )  # fmt: skip
 
     def __init__(self, lo: Sequence[float], hi: Sequence[float], volume: float) -> None:
@@ -36,7 +49,7 @@ class Cell:
         self.is_mixed = False  # holds a sample that does not fail, away from its rim
         self.proof = Proof.UNTRIED
         self.cornered = 0  # how many cuts in a row have proved only its sibling
-        self.threatened = False  # a failure nearby points into it, and nobody has looked yet
+        self._threatened = False
         self.is_in_reach = False  # a failure that was found elsewhere may run through it
         self.scattered = False  # the failures nearby come and go from one float to the next
         self.axis, self.cut = -1, 0.0
@@ -46,6 +59,17 @@ class Cell:
     @property
     def is_leaf(self) -> bool:
         return self.left is None
+
+    @property
+    def threatened(self) -> bool:
+        """A failure nearby points into it: it was cut from a failing cell, or borders one, and is not yet cleared."""
+        return self._threatened
+
+    def threaten(self) -> None:
+        self._threatened = True
+
+    def clear(self) -> None:
+        self._threatened = False
 
     def holds(self, point: Point) -> bool:
         return all(lo <= value <= hi for lo, value, hi in zip(self.lo, point, self.hi, strict=True))
@@ -60,27 +84,24 @@ class Atlas:
         self.observations = observations
         self.root = Cell(space.lo, space.hi, 1.0)
         self.history = [self.root]  # every cell that there has been, oldest first
-        self._placed = 0
+        self._placed = self._placed_late = 0
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
 
     def catch_up(self) -> list[Cell]:
-        """Place the observations that are new, and return the cells that got any."""
+        """Place the observations that are new or have turned out to fail, and return the cells that got any."""
         touched: dict[Cell, None] = {}
         points = self.observations.points
         for observation in range(self._placed, len(points)):
             for cell in self.cells_at(points[observation]):
                 self._place(cell, observation)
                 touched[cell] = None
-        self._placed = len(points)
+        for observation in (late := self.observations.late_witnesses)[self._placed_late :]:
+            for cell in self.cells_at(points[observation]) if observation < self._placed else ():
+                cell.witnesses.append(observation)
+                cell.is_mixed = self._has_inner_pass(cell, cell.samples)
+                touched[cell] = None
+        self._placed, self._placed_late = len(points), len(late)
         return list(touched)
-
-    def accuse(self, observation: int) -> list[Cell]:
-        """Note that an observation already placed has turned out to fail, and return its cells."""
-        cells = self.cells_at(self.observations.points[observation])
-        for cell in cells:
-            cell.witnesses.append(observation)
-            cell.is_mixed = self._has_inner_pass(cell, cell.samples)
-        return cells
 
     def scatter(self, cause: int, is_provable: bool) -> None:
         """Note that a cause's failures come and go from one float to the next, in and beside the cells it is in."""
@@ -152,7 +173,7 @@ class Atlas:
             part.lo[axis], part.hi[axis] = lo, hi
             part.volume = self.space.volume(part.lo, part.hi)
             part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
-            part.threatened = cell.threatened or bool(cell.witnesses)
+            part._threatened = cell.threatened or bool(cell.witnesses)
             part.scattered = cell.scattered
             part.samples = [sample for sample in cell.samples if lo <= points[sample][axis] <= hi]
             part.witnesses = [witness for witness in cell.witnesses if lo <= points[witness][axis] <= hi]

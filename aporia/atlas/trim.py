@@ -69,12 +69,9 @@ def _peel(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Ce
     kept, slab = parts
     # The fewer the witnesses, the further the region may reach past them: by about this many samples.
     reach = SLAB_SAMPLES + 2 * len(passing) ** (1 - 1 / len(atlas.space.free)) / len(failing) ** 0.5
-    if (
-        not cell.threatened
-        and reach < len(beyond)
-        and (rest := _parts(atlas, slab, index, side, float(beyond[int(reach)])))
-    ):
-        rest[1].threatened = False
+    has_room = not cell.threatened and reach < len(beyond)
+    if has_room and (rest := _parts(atlas, slab, index, side, float(beyond[int(reach)]))):
+        rest[1].clear()
         return [kept, *rest]
     return [kept, slab]
 

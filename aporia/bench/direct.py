@@ -39,11 +39,7 @@ def _observed_failures(model: Model, points: Floats, codes: Collection[str]) -> 
     has_jumps = any(relation.kind == "continuous" for relation in model.relations)
     ids = observer.observe([tuple(point) for point in points.tolist()], jumps=has_jumps)
     if "anomaly" in codes:
-        table, results = observer.observations.table, range(len(model.results))
-        with np.errstate(all="ignore"):
-            observer.meter.calibrate(
-                spread, table.results[calibration], observer.sizes, float(table.steps[ids].mean()), observer.ledger
-            )
-        observer.accuse_anomalies(observer.measure(ids, results), results)
+        observer.calibrate(calibration)
+        observer.report_anomalies(observer.measure(ids, results := range(len(model.results))), results)
     columns = [cause.code in codes for cause in observer.causes.all]
     return np.asarray(observer.observations.table.failed[ids][:, columns].any(axis=1))

@@ -15,7 +15,7 @@ from aporia.search.campaign import Decision
 
 def explanation(analysis: Analysis, truth: Truth) -> str:
     report, campaign, scored = analysis.report, analysis.campaign, score(analysis.report.to_dict(), truth)
-    config, cost, evidence = report.config, report.cost, campaign.observer.meter.evidence_model
+    config, cost, evidence = report.config, report.cost, campaign.observer.judges.meter.evidence_model
     volumes = ", ".join(f"{percent(share)} {name}" for name, share in scored.volume.items())
     sections = {
         f"{report.path}: {config.strategy}, budget {config.budget}, seed {config.seed}": (

@@ -44,6 +44,11 @@ class Cause:
         """Whether a proof rules it out."""
         return self.channel == "physical"
 
+    @property
+    def is_frayed(self) -> bool:
+        """Whether rounding blurs the edge of its region."""
+        return self.kind in ("inaccurate", "anomaly")
+
 
 class Causes:
     """A model's causes in a fixed order, which gives the columns of `Observations.failed`."""
@@ -72,6 +77,10 @@ class Causes:
             for index, span in enumerate(places):
                 is_jump = kind == "relation" and model.relations[index].kind == "continuous"
                 self.all.append(Cause(kind, index, span, _registers(model, flow, kind, index), is_jump))
+        self.of_relations = [
+            self.column("inaccurate", relation.subject) if relation.kind == "accurate" else self.column("relation", at)
+            for at, relation in enumerate(model.relations)
+        ]
 
     def column(self, kind: CauseKind, index: int = 0) -> int:
         start: int = self.columns[kind].start

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from aporia.evidence.instrument import instrument
+from aporia.evidence.judges import Judges
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import Backend, build_executor, choose_executor
@@ -46,4 +47,4 @@ def equip(
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )
-    return Observer(model, instrumented, Ledger(instruments, budget), muted)
+    return Observer(Judges(model, instrumented, muted), Ledger(instruments, budget))

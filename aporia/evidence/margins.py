@@ -26,6 +26,11 @@ class MarginKind(IntEnum):
         return self <= MarginKind.DOMAIN
 
     @property
+    def is_provable(self) -> bool:
+        """Whether a proof rules out all that it leads to, so that it is not worth following in a proved cell."""
+        return self in (MarginKind.RULE, MarginKind.PASSES)
+
+    @property
     def two_sided(self) -> bool:
         """Whether it is zero itself that matters, from either side."""
         return self not in (MarginKind.RULE, MarginKind.RELATION, MarginKind.DOMAIN, *_ONLY_FALLING)

@@ -1,10 +1,11 @@
 """Every point that has been judged, under its observation id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
 
+from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats, Ints
 
 Point = tuple[float, ...]
@@ -27,33 +28,32 @@ class Judged:
     steps: Ints
     margins: Floats
     failed: Bools  # [point, cause]
+    held: Bools  # [point, cause]: a rule or check was tested, and held
     excluded: Bools
     unjudged: Bools
+    errors: dict[int, str] = field(default_factory=dict)  # by row: what outside code raised
+    leads: list[Point] = field(default_factory=list)  # companions that failed where their points did not
+
+    @classmethod
+    def blank(cls, points: Floats, results: int, margins: int, causes: int) -> "Judged":
+        count = len(points)
+        values, estimates, gauges = (np.full((count, width), np.nan) for width in (results, results, margins))
+        flags = *np.zeros((2, count, causes), bool), *np.zeros((2, count), bool)
+        return cls(points, values, estimates, np.zeros(count, np.int64), gauges, *flags)
 
 
 class Observations:
     """The rows of all batches. `table` has spare room at its end, so index it by id."""
 
-    def __init__(self, inputs: int, results: int, margins: int, causes: int) -> None:
-        def empty(*shape: int) -> Floats:
-            return np.empty((0, *shape))
-
-        flags = np.empty(0, bool)
-        self.table = Judged(
-            empty(inputs),
-            empty(results),
-            empty(results),
-            np.empty(0, np.int64),
-            empty(margins),
-            np.empty((0, causes), bool),
-            flags,
-            flags,
-        )
+    def __init__(self, space: Space, results: int, margins: int, causes: int) -> None:
+        self.table = Judged.blank(np.empty((0, len(space.axes))), results, margins, causes)
+        self._space, self._positions, self._positioned = space, self.table.points, 0
         # The search looks at single points all the time, which is quicker in lists.
         self.points: list[Point] = []
         self.status: list[Status] = []
         self.ids: dict[Point, int] = {}
         self.witness_counts = np.zeros(causes, np.int64)
+        self.late_witnesses: list[int] = []  # those whose failure came to light after they were first judged
 
     def __len__(self) -> int:
         return len(self.points)
@@ -61,12 +61,10 @@ class Observations:
     def append(self, points: list[Point], batch: Judged) -> None:
         start, end = len(self), len(self) + len(points)
         for name, rows in vars(batch).items():
-            column = getattr(self.table, name)
-            if end > len(column):
-                grown = np.empty((max(2 * end, 1024), *column.shape[1:]), column.dtype)
-                grown[:start] = column[:start]
-                setattr(self.table, name, column := grown)
-            column[start:end] = rows
+            if isinstance(rows, np.ndarray):
+                setattr(self.table, name, _extended(getattr(self.table, name), start, rows))
+        self.table.errors.update({start + row: error for row, error in batch.errors.items()})
+        self.table.leads += batch.leads
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
         self.witness_counts += batch.failed.sum(axis=0)
@@ -76,8 +74,8 @@ class Observations:
             for excluded, failed, unjudged in states
         ]
 
-    def accuse(self, observation: int, cause: int) -> None:
-        """Record a failure that came to light after the point was first judged."""
+    def record_failure(self, observation: int, cause: int) -> None:
+        self.late_witnesses += [observation] * (self.status[observation] is not Status.FAILED)
         self.witness_counts[cause] += not self.table.failed[observation, cause]
         self.table.failed[observation, cause] = True
         self.status[observation] = Status.FAILED
@@ -90,6 +88,28 @@ class Observations:
     def witnesses(self, cause: int) -> Ints:
         return np.flatnonzero(self.table.failed[: len(self), cause])
 
+    def times_held(self, cause: int) -> int:
+        return int(self.table.held[: len(self), cause].sum())
+
+    def widest_cause(self, witness: int) -> int:
+        """Of the ways in which it fails, the most widespread: that one's edge is the region's."""
+        return int((self.table.failed[witness] * self.witness_counts).argmax())
+
+    def positions(self, ids: list[int]) -> Floats:
+        """Where observations lie, from 0 to 1 along each axis."""
+        if self._positioned < len(self):
+            fresh = self._space.positions(self.table.points[self._positioned : len(self)])
+            self._positions, self._positioned = _extended(self._positions, self._positioned, fresh), len(self)
+        return self._positions[ids]
+
     def passing(self) -> Bools:
         """For each observation: it was admitted, and nothing failed."""
         return ~(self.table.failed[: len(self)].any(axis=1) | self.table.excluded[: len(self)])
+
+
+def _extended(column: Floats, start: int, rows: Floats) -> Floats:
+    if (end := start + len(rows)) > len(column):
+        column, kept = np.empty((max(2 * end, 1024), *column.shape[1:]), column.dtype), column[:start]
+        column[:start] = kept
+    column[start:end] = rows
+    return column

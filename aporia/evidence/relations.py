@@ -11,7 +11,7 @@ import numpy as np
 
 from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Ledger
-from aporia.evidence.observations import Judged, Point
+from aporia.evidence.observations import Judged
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
@@ -30,7 +30,7 @@ class RelationVerdict:
     margin: Floats
     broken: Bools
     unjudged: Bools
-    tested: int
+    tested: Bools
 
 
 def move_for(relation: Relation) -> Move | None:
@@ -66,7 +66,6 @@ class RelationJudge:
         self._policy = policy
         self._unit = FORMATS[instrumented.model.precision].unit
         self._confirmed = [0] * len(self._relations)
-        self.leads: list[Point] = []  # companions that failed where their points did not
 
     def moves(self, jumps: bool) -> list[Move]:
         """The companions to pay for. Jumps are tested only on request until one is found: most points have none."""
@@ -94,7 +93,7 @@ class RelationJudge:
         rows = np.flatnonzero(~batch.excluded & (others != batch.points).any(axis=1))
         runs = ledger.execute("companion", others[rows])
         fresh = (runs.flags != 0) & (runs.flags & Flag.EXCLUDED == 0) & ~batch.failed[rows].any(axis=1)
-        self.leads += map(tuple, others[rows[fresh]].tolist())
+        batch.leads += map(tuple, others[rows[fresh]].tolist())
         return rows, others[rows], runs
 
     def _judge_pairs(
@@ -121,10 +120,10 @@ class RelationJudge:
             self._confirm_jumps_in_floats(index, batch.points[rows], others, broken, unjudged, size, ledger)
 
         count = len(batch.points)
-        verdict = RelationVerdict(np.full(count, np.nan), np.zeros(count, bool), np.zeros(count, bool), usable.sum())
+        verdict = RelationVerdict(np.full(count, np.nan), *np.zeros((3, count), bool))
         verdict.margin[rows] = np.where(usable, margin, np.nan)
         verdict.broken[rows] = broken & ~unjudged
-        verdict.unjudged[rows] = unjudged
+        verdict.unjudged[rows], verdict.tested[rows] = unjudged, usable
         return verdict
 
     def _judge_drift(self, index: int, batch: Judged, drift: Floats, ledger: Ledger) -> RelationVerdict:
@@ -138,7 +137,7 @@ class RelationJudge:
             broken[to_confirm], unjudged[to_confirm] = exact > tolerance, np.isnan(exact)
             self._confirmed[index] += int((exact > tolerance).sum())
         unjudged |= np.isnan(drift)
-        return RelationVerdict(tolerance - drift, broken & ~unjudged, unjudged, int((~batch.excluded).sum()))
+        return RelationVerdict(tolerance - drift, broken & ~unjudged, unjudged, ~batch.excluded)
 
     def _to_confirm(
         self, index: int, broken: Bools, clear: Bools, runs_each: int, steps: Ints, ledger: Ledger

@@ -5,7 +5,7 @@ say their condition numbers. Errors are kept in units of the rounding unit, so t
 than the values. Outside loops the terms add up by size, which gives a first-order bound. Inside loops they keep
 their signs, because a bound grows exponentially on an oscillator whose real error does not.
 
-The estimate only steers, and spares points that are plainly accurate. The exact reference does the accusing.
+The estimate only steers, and spares points that are plainly accurate. Only the exact reference reports one.
 """
 
 import math

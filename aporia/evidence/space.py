@@ -10,6 +10,8 @@ from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, FORMATS
 
+TINY = 1e-300  # stands in for zero in a divisor
+
 
 class InputSpec(Protocol):
     """An input of a model or of a report."""

@@ -166,7 +166,7 @@ class _Explainer:
     def _region(self, fault: Fault, is_detailed: bool) -> Region:
         observer, flow = self._observer, self._diagnoser.flow
         failing, passing = self._failing(fault), self._passing(fault)
-        bearing = observer.cause_inputs[fault.column]
+        bearing = observer.judges.cause_inputs(fault.column)
         if fault.cause.kind == "non-finite" and fault.diagnosis and fault.diagnosis.register is not None:
             bearing = flow.inputs_of(fault.diagnosis.register)
         is_ragged = fault.cause.kind in ("inaccurate", "anomaly", "loop")
@@ -212,7 +212,9 @@ class _Explainer:
     def _risk(self, fault: Fault) -> float:
         if fault.cause.kind != "anomaly":
             return 1.0
-        return self._observer.meter.evidence_model.fuse(self._observer.strengths(fault.witness.id, fault.cause.index))
+        return self._observer.judges.meter.evidence_model.fuse(
+            self._observer.strengths(fault.witness.id, fault.cause.index)
+        )
 
     def _evidence(self, fault: Fault) -> dict[str, float]:
         """Each channel's strongest word on the fault, loudest first."""

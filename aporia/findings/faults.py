@@ -96,7 +96,7 @@ class _Sorter:
             error = table.estimates[ids, cause.index] / np.abs(table.results[ids, cause.index])
             severity = np.floor(np.log10(np.clip(np.nan_to_num(error, nan=1.0), 1e-20, 1)))
         elif cause.kind == "anomaly":
-            fuse = observer.meter.evidence_model.fuse
+            fuse = observer.judges.meter.evidence_model.fuse
             severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
         elif len(self._faults) < COMPARED_FAULTS:
             # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
@@ -164,7 +164,9 @@ class _Sorter:
 
     def _results_of(self, column: int) -> list[int]:
         cause = self._observer.causes.all[column]
-        return [cause.index] if cause.kind in ("non-finite", "inaccurate") else self._observer.cause_results(column)
+        return (
+            [cause.index] if cause.kind in ("non-finite", "inaccurate") else self._observer.judges.cause_results(column)
+        )
 
     def _feeds(self, diagnosis: Diagnosis, fault: Fault) -> bool:
         model = self._observer.model

@@ -172,8 +172,8 @@ class Trial:
         observer.observe(self._spread[: self._count])  # the first points set what counts as a negligible error
         ids = observer.observe(self._some(points), jumps=True)
         if observer.causes.all[cause].kind == "anomaly":
-            observer.meter, results = self.original.meter, [observer.causes.all[cause].index]
-            observer.accuse_anomalies(observer.measure(ids, results), results)
+            observer.judges.meter, results = self.original.judges.meter, [observer.causes.all[cause].index]
+            observer.report_anomalies(observer.measure(ids, results), results)
         return observer.observations.table.failed[ids, cause]
 
     def _exact(self, model: Model, points: Floats) -> tuple[Floats, Bools]:

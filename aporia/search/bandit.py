@@ -1,4 +1,7 @@
-"""Shares out the lanes among the families, by what each has lately gained per evaluation (UCB)."""
+"""Shares out the lanes among the families, by what each has lately gained per evaluation (UCB).
+
+A uniform choice scores the same on the benchmarks, so these numbers are not worth tuning.
+"""
 
 import math
 import random
@@ -10,6 +13,8 @@ DISCOUNT = 0.9
 MEMORY = 20
 CURIOSITY = 0.35
 RANDOM_SHARE = 0.05
+# Added in each round, so that a family which has been idle drifts back to an even record.
+IDLE_GAIN, IDLE_COST = 0.05, 0.1
 
 
 @dataclass
@@ -48,4 +53,4 @@ class Bandit:
     def age(self) -> None:
         for arm in self._arms.values():
             kept = min(DISCOUNT, MEMORY / arm.cost)
-            arm.gain, arm.cost = arm.gain * kept + 0.05, arm.cost * kept + 0.1
+            arm.gain, arm.cost = arm.gain * kept + IDLE_GAIN, arm.cost * kept + IDLE_COST

@@ -10,6 +10,7 @@ from aporia.atlas.tree import Cell
 from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
+from aporia.search import tuning
 from aporia.search.bandit import Bandit
 from aporia.search.boundary.family import Boundary
 from aporia.search.contradiction.continuation import threats
@@ -17,20 +18,16 @@ from aporia.search.contradiction.family import Contradiction
 from aporia.search.contradiction.scatter import mark_scattered
 from aporia.search.coverage import Coverage, stratified, uniform
 from aporia.search.sensitivity.family import Sensitivity
-from aporia.search.tasks import Family, JumpTest, Search, Task
+from aporia.search.state import Search
+from aporia.search.tasks import Family, JumpTest, Task
 from aporia.search.uncertainty import Uncertainty
 
-# A domain of few points can run out before the budget does.
-IDLE_ROUNDS = 24
-# Outside code is shared among workers, which sit idle in a round that does not divide among them.
-WAVE = 8
 # Towards the end, the families that settle cells go before those that look for more.
 SETTLING = ("boundary", "uncertainty", "contradiction")
 
 
 def rounds_for(budget: int) -> int:
-    """Each round has a fixed cost, and each step of a line search needs one: 40 at 640, 84 at 10,000."""
-    return round(7 * math.pow(budget, 0.27))
+    return round(tuning.ROUNDS_FACTOR * math.pow(budget, tuning.ROUNDS_POWER))
 
 
 @dataclass(frozen=True)
@@ -69,26 +66,21 @@ class Campaign:
         """Run the campaign, pausing after each round. The atlas is whole at every pause."""
         rounds = self._adaptive_rounds() if self.strategy == "adaptive" else self._baseline_rounds()
         space, idle = self.search.space, 0
-        while self.ledger.remaining >= self.observer.cost_per_point() and idle < IDLE_ROUNDS:
+        while self.ledger.remaining >= self.observer.cost_per_point() and idle < tuning.IDLE_ROUNDS:
             spent = self.ledger.spent
             # The search does arithmetic on margins that are infinite or NaN, and expects to.
             with np.errstate(all="ignore"):
                 next(rounds)
             self._close_round()
             is_exhausted = len(self.search.observations.ids) >= space.size(space.lo, space.hi)
-            idle = (
-                idle + 1
-                if self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
-                else 0
-            )
+            is_idle = self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
+            idle = idle + 1 if is_idle else 0
             yield
 
     def settle(self) -> None:
         """Bring the atlas up to date with the observations, as after a round that was cut short."""
         if touched := self.atlas.catch_up():
             self._boundary.notice(touched)
-        while self.search.accused:
-            self._boundary.notice(self.atlas.accuse(self.search.accused.pop()))
 
     def cells(self) -> list[Cell]:
         """The cells as they would be reported now, with all the evidence applied. The search may go on after."""
@@ -103,7 +95,7 @@ class Campaign:
 
     def _baseline_rounds(self) -> Iterator[None]:
         search, draw = self.search, stratified if self.strategy == "stratified" else uniform
-        batch = max(8, self.ledger.budget // 8)
+        batch = max(tuning.FEWEST_IN_BATCH, self.ledger.budget // tuning.FEWEST_IN_BATCH)
         while True:
             points = draw(search, max(self.ledger.remaining // self.observer.cost_per_point(), 1))
             for start in range(0, len(points), batch):
@@ -114,16 +106,12 @@ class Campaign:
     def _adaptive_rounds(self) -> Iterator[None]:
         search = self.search
         coverage = Coverage(search)
-        families: list[Family] = [
-            coverage,
-            self._boundary,
-            Uncertainty(search),
-            Sensitivity(search),
-            Contradiction(search),
-        ]
+        others: list[Family] = [self._boundary, Uncertainty(search), Sensitivity(search), Contradiction(search)]
+        families = [coverage, *others]
         bandit = Bandit([family.name for family in families], search.random)
-        opening = max(8, round(self.ledger.budget**0.7 / 2)) // self.observer.cost_per_point()
-        running = self._advance(_Running(coverage.name, coverage.opening(max(opening, 1)), []), None, bandit)
+        opening = max(tuning.FEWEST_IN_BATCH, round(self.ledger.budget**tuning.OPENING_POWER / 2))
+        opening = max(opening // self.observer.cost_per_point(), 1)
+        running = self._advance(_Running(coverage.name, coverage.opening(opening), []), None, bandit)
         while True:
             self.settle()
             answers = self._serve(running)
@@ -144,22 +132,22 @@ class Campaign:
         search, ledger = self.search, self.ledger
         cost_each = max(ledger.evaluations / max(len(search.observations), 1), 1)
         lanes = max(2, math.ceil(ledger.remaining / cost_each / max(search.rounds - search.round, 1)))
-        if not running and self._boundary.is_idle and search.rounds / 3 < search.round < search.rounds:
+        if not running and self._boundary.is_idle and tuning.EARLY < search.round / search.rounds < 1:
             # Nothing is waiting on an answer, so two rounds' work can share one batch.
             lanes *= 2
             search.round += 1
         busy = sum(len(entry.wish) for entry in running)
-        free = max(lanes - busy, lanes // 4, 1)
+        free = max(lanes - busy, int(tuning.FRESH_LANES * lanes), 1)
         if search.is_closing:
             # Long descents may be spending faster than planned, and must not leave the cells unsampled.
             lanes = max(lanes, busy)
         offering = {family.name: family for family in families}
         first = SETTLING if search.is_closing else ()
         started: list[_Running] = []
-        covered = 0
+        covered, coverage_lanes = 0, math.ceil(tuning.COVERAGE_LANES * lanes)
         while free > 0 and offering:
             name = bandit.choose([name for name in offering if name in first] or list(offering))
-            task = offering[name].next_task(min(free, math.ceil(lanes / 5)) if name == "coverage" else lanes)
+            task = offering[name].next_task(min(free, coverage_lanes) if name == "coverage" else lanes)
             if task is None:
                 del offering[name]
                 continue
@@ -170,16 +158,21 @@ class Campaign:
             covered += taken if name == "coverage" else 0
             # While other work is under way, budget is kept back for what it will turn up.
             is_busy = any(entry.family != "coverage" for entry in running + started)
-            if name == "coverage" and is_busy and covered >= lanes / 5 and search.round < 0.8 * search.rounds:
+            if (
+                name == "coverage"
+                and is_busy
+                and covered >= coverage_lanes
+                and search.round < tuning.LATE * search.rounds
+            ):
                 del offering[name]
         return started
 
     def _spare_places(self, running: list[_Running]) -> int:
         """How many points would fill the last wave of a round of outside code. It never depends on the workers."""
-        if not self.observer.model.outputs or self.ledger.budget < 40 * WAVE:
+        if not self.observer.model.outputs or self.ledger.budget < tuning.FEWEST_WAVES * tuning.WAVE:
             return 0
         wished = {point for entry in running for point in entry.wish if point not in self.search.observations.ids}
-        return -len(wished) % WAVE
+        return -len(wished) % tuning.WAVE
 
     def _advance(self, entry: _Running, answer: list[int] | None, bandit: Bandit) -> list[_Running]:
         """Give a task its answer and take its next wish. The list is empty once it has ended."""
@@ -224,9 +217,8 @@ class Campaign:
         served = []
         for family, wish in wishes:
             ids = [next(all_ids) for _ in wish]
-            fresh = range(
-                counted, counted := max(counted, max(ids, default=0) + 1) if len(observations) > before else counted
-            )
+            fresh = range(counted, max(counted, max(ids, default=-1) + 1))
+            counted = fresh.stop
             witnesses = [observation for observation in fresh if self.search.failed(observation)]
             causes = set(np.nonzero(observations.table.failed[witnesses])[1].tolist()) if may_be_new else set()
             served.append((ids, len(causes - self._found)))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 
 import numpy as np
 
@@ -9,13 +10,9 @@ from aporia.atlas.tree import Proof
 from aporia.evidence.observations import Point
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats
-from aporia.search.tasks import Search, Task, moved
-
-LANDMARK_SHARE = 0.3
-# Cells that are already suspicious or proved keep this share of their points, for a second cause to show in.
-SETTLED_SHARE = 0.3
-# What a point is worth while it finds nothing: little, but coverage is the only guard against the unforeseen.
-BASE_GAIN = 0.15
+from aporia.search import tuning
+from aporia.search.state import Search
+from aporia.search.tasks import Task, moved
 
 
 def stratified(search: Search, count: int) -> list[Point]:
@@ -53,25 +50,26 @@ class Coverage:
 
     def opening(self, count: int) -> Task:
         self._search.spread += yield stratified(self._search, count)
-        return BASE_GAIN * count
+        return tuning.COVERAGE_GAIN * count
 
     def next_task(self, lanes: int) -> Task:
         search = self._search
-        share = 0.6 if self._landmarks else LANDMARK_SHARE
+        share = tuning.FIRST_LANDMARK_SHARE if self._landmarks else tuning.LANDMARK_SHARE
         landmarks = [self._landmark() for _ in range(int(lanes * share + search.random.random()))]
         spread = [self._open_point() for _ in range(lanes - len(landmarks))]
         search.spread += (yield spread + landmarks)[: len(spread)]
-        return BASE_GAIN * lanes
+        return tuning.COVERAGE_GAIN * lanes
 
     def _open_point(self) -> Point:
         search = self._search
-        for _ in range(8):
-            self._spread = self._spread or stratified(search, max(32, search.ledger.budget // 16))
+        grid = max(tuning.SMALLEST_GRID, int(tuning.GRID_SHARE * search.ledger.budget))
+        for _ in range(tuning.REDRAWS):
+            self._spread = self._spread or stratified(search, grid)
             cell = search.atlas.cells_at(point := self._spread.pop())[0]
             is_settled = cell.proof is Proof.HOLDS or (cell.witnesses and not cell.is_mixed)
             is_whole = cell is search.atlas.root or all(axis.discrete for axis in search.space.axes)
             if cell.proof is not Proof.EXCLUDED and (
-                is_whole or not is_settled or search.random.random() < SETTLED_SHARE
+                is_whole or not is_settled or search.random.random() < tuning.SETTLED_SHARE
             ):
                 break
         return point
@@ -89,20 +87,21 @@ class Coverage:
         """The two far corners, the point nearest zero, one point on each face and at each zero, and a few corners."""
         search, space = self._search, self._search.space
         points = [tuple(space.lo), tuple(space.hi), tuple(axis.snap(0.0) for axis in space.axes)]
+        most = max(len(points), int(tuning.FACE_SHARE * search.ledger.budget))
         for index in space.free:
             axis = space.axes[index]
             for value in dict.fromkeys((axis.lo, axis.hi, axis.snap(0.0))):
-                points.append(moved(search.point_in(space.lo, space.hi), index, value))
-        if 2 ** len(space.axes) <= search.ledger.budget / 32:
+                points.append(moved(search.draw.anywhere(), index, value))
+        if 2 ** len(space.axes) <= tuning.CORNER_SHARE * search.ledger.budget:
             points += itertools.product(*zip(space.lo, space.hi, strict=True))
-        return list(dict.fromkeys(points))[: max(3, search.ledger.budget // 8)]
+        return list(dict.fromkeys(points))[:most]
 
     def _landmark(self) -> Point:
         if self._landmarks:
             return self._landmarks.pop()
         search, axes = self._search, self._search.space.axes
         draw = search.random.random
-        point = list(search.point_in(search.space.lo, search.space.hi))
+        point = list(search.draw.anywhere())
         chance = draw()
         for index in search.space.free:
             if draw() < chance or len(axes) == 1:
@@ -114,28 +113,30 @@ class Coverage:
     def _special_value(self, axis: Axis) -> float:
         """An end, a round number, or a value some decades away from an end or from zero."""
         random = self._search.random
-        choice = random.random()
-        if choice < 0.3:
+        (choice,) = random.choices(list(tuning.SPECIAL_ODDS), list(tuning.SPECIAL_ODDS.values()))
+        if choice == "end":
             return random.choice((axis.lo, axis.hi, axis.snap(0.0)))
-        if choice < 0.5:
+        if choice == "round":
             value = axis.between(axis.lo, axis.hi, random.random())
             return axis.snap(random.choice((float(f"{value:.0e}"), float(f"{value:.1e}"), round(value, 0), 1.0)))
-        if choice < 0.7 or axis.log:
+        if choice == "near end" or axis.log:
             ends = random.sample((axis.lo, axis.hi), 2)
-            return axis.between(ends[0], ends[1], 10 ** random.uniform(-16, -1))
+            return axis.between(ends[0], ends[1], 10 ** random.uniform(-tuning.END_DECADES, -1))
         largest = math.log10(max(-axis.lo, axis.hi))
-        smallest = -324 if random.random() < 0.1 else min(largest, 0) - 18
+        underflows = random.random() < tuning.UNDERFLOW_CHANCE
+        smallest = math.log10(math.ulp(0.0)) if underflows else min(largest, 0) - tuning.ZERO_DECADES
         sign = -1 if axis.hi <= 0 or (axis.lo < 0 and random.random() < 0.5) else 1
-        return axis.snap(sign * 10 ** min(random.uniform(smallest, largest), 308))
+        return axis.snap(sign * 10 ** min(random.uniform(smallest, largest), sys.float_info.max_10_exp))
 
     def _make_equal(self, point: list[float]) -> None:
         """Give inputs the value of a like input, or its negative."""
         search, inputs = self._search, self._search.observer.model.inputs
         for index in search.space.free:
             axis = search.space.axes[index]
-            sign = -1 if search.random.random() < 0.25 else 1
+            sign = -1 if search.random.random() < tuning.OPPOSITE_CHANCE else 1
             others = [other for other in range(index) if axis.snap(sign * point[other]) == sign * point[other]]
             same_range = [other for other in others if (inputs[other].lo, inputs[other].hi) == (axis.lo, axis.hi)]
             same_unit = [other for other in others if inputs[other].unit == inputs[index].unit]
-            if search.random.random() < (0.8 if same_range else 0.3) and (like := same_range or same_unit or others):
+            chance = tuning.EQUAL_CHANCE if same_range else tuning.UNLIKE_EQUAL_CHANCE
+            if search.random.random() < chance and (like := same_range or same_unit or others):
                 point[index] = sign * point[search.random.choice(like)] + 0.0

@@ -13,20 +13,17 @@ import numpy as np
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
 from aporia.execute.executor import Floats
+from aporia.search import tuning
 from aporia.search.lines import find_zero
-from aporia.search.tasks import Search, Steps, moved
-
-# A step that gains less than this share, both of what is left and of what has been gained, has stalled.
-STALLED = 0.02
-# The rounding estimate is a bound, so the real error reaches the limit only some e-folds further on.
-ROUNDING_OVERSHOOT = 5.0
+from aporia.search.state import Search
+from aporia.search.tasks import Steps, moved
 
 
 class Descent:
     def __init__(self, search: Search, column: int, start: int, lo: Sequence[float], hi: Sequence[float]) -> None:
         self._search, self._column, self._lo, self._hi = search, column, lo, hi
-        margin = search.observer.margins[column]
-        self._kind, self._causes = margin.kind, search.causes_behind(column)
+        margin = search.judges.margins[column]
+        self._kind, self._causes = margin.kind, search.judges.causes_behind[column]
         self._axes = [index for index in margin.inputs if lo[index] < hi[index]]
         self._sign = -1.0 if margin.kind.two_sided and search.margin(start, column) < 0 else 1.0
         self._crossed: int | None = None
@@ -38,7 +35,7 @@ class Descent:
         """How far the margin is from where it is wanted; infinite if the observation tells nothing."""
         value = self._sign * self._search.margin(observation, self._column)
         if self._kind is MarginKind.ROUNDING:
-            value += ROUNDING_OVERSHOOT
+            value += tuning.ROUNDING_OVERSHOOT
         is_excluded = self._search.observations.status[observation] is Status.EXCLUDED
         return math.inf if math.isnan(value) or (is_excluded and self._kind is not MarginKind.ASSUMPTION) else value
 
@@ -54,11 +51,11 @@ class Descent:
                 targets = yield from self._bottom_of_bowl(height)
                 if targets and not self._is_over():
                     self._note((yield targets))
-                is_smooth = self.height(self.best) < height or step % 3 > 0
-            if not self._is_over() and self.height(self.best) > height / 4:
+                is_smooth = self.height(self.best) < height or step % tuning.CURVATURE_RETRY > 0
+            if not self._is_over() and self.height(self.best) > tuning.GOOD_STEP * height:
                 yield from self._step_by_slope()
             gain = height - self.height(self.best)
-            stalls = stalls + 1 if gain < STALLED * min(height, self.start_height - height) else 0
+            stalls = stalls + 1 if gain < tuning.STALLED * min(height, self.start_height - height) else 0
             if self._is_over() or not gain > 0 or stalls == 2:
                 break
         if self._crossed is not None and self.witness is None:
@@ -105,11 +102,12 @@ class Descent:
     def _bottom_of_bowl(self, height: float) -> Steps[list[Point]]:
         """By the measured curvature, and a point on the way. Slopes alone zigzag in a valley and miss its floor."""
         axes, origin = self._search.space.axes, self._search.observations.points[self.best]
-        reach = 3e-3 if axes[0].single else 3e-5
+        reach = 10 ** (-tuning.CURVATURE_DIGITS * self._search.digits)
         places = zip(self._axes, self._place(origin).tolist(), strict=True)
         free = [(index, place) for index, place in places if reach < place < 1 - reach and not axes[index].discrete]
         count = len(free)
-        if not 0 < count * (count + 3) / 2 <= min(self._search.ledger.budget / 40, 50):
+        affordable = min(tuning.CURVATURE_SHARE * self._search.ledger.budget, tuning.CURVATURE_PROBES)
+        if not 0 < 2 * count + math.comb(count, 2) <= affordable:
             return []
 
         def point_at(offsets: Floats) -> Point:
@@ -129,10 +127,10 @@ class Descent:
         curvature[rows, columns] = curvature[columns, rows] = rises[2 * count :] - ahead[rows] - ahead[columns]
         sizes, directions = np.linalg.eigh(curvature)
         # Along the floor of a valley there is no curvature to divide by, and nothing to gain.
-        is_curved = sizes > 1e-4 * np.abs(sizes).max()
+        is_curved = sizes > tuning.FLAT_CURVATURE * np.abs(sizes).max()
         along = directions[:, is_curved].T @ (ahead - behind) / 2
         jump = -reach * directions[:, is_curved] @ (along / sizes[is_curved])
-        return [point_at(jump), point_at(jump / 3)] if jump.any() else []
+        return [point_at(jump), point_at(jump / tuning.LONGER)] if jump.any() else []
 
     def _slope(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
         """By finite differences, without the parts that point out of the box."""
@@ -140,7 +138,7 @@ class Descent:
         for index, fraction in zip(self._axes, place.tolist(), strict=True):
             axis, lo, hi = self._search.space.axes[index], self._lo[index], self._hi[index]
             side = -1 if fraction > 0.5 else 1
-            value = axis.between(lo, hi, fraction + side * (1e-4 if axis.single else 1e-8))
+            value = axis.between(lo, hi, fraction + side * 10 ** (-tuning.SLOPE_DIGITS * self._search.digits))
             value = value if (value - origin[index]) * side > 0 else axis.step(origin[index], side)
             probes.append(moved(origin, index, value))
             runs.append(axis.fraction(lo, hi, value) - fraction)
@@ -166,9 +164,9 @@ class Descent:
         newton = height / fall if fall > 0 else math.inf
         if newton < longest:
             # The first wins a tie, so a wide well is entered well past its rim, where it is easier to measure.
-            lengths = list(dict.fromkeys(min(newton * factor, longest) for factor in (1.05, 1 + 1e-5, 2)))
+            lengths = list(dict.fromkeys(min(newton * factor, longest) for factor in tuning.NEWTON_FACTORS))
         else:
-            lengths = [min(longest, 1) / 4, longest]
+            lengths = [min(longest, 1) * tuning.SHORTER[0], longest]
         yield from self._refine(point_at, lengths, longest, height, self._patience * (1 + (len(self._axes) == 1)))
 
     def _refine(
@@ -178,8 +176,8 @@ class Descent:
         for _ in range(rounds):
             trials.update(zip(lengths, self._note((yield [point_at(length) for length in lengths])), strict=True))
             gain, lowest = lowest - min(trials.values()), min(trials.values())
-            has_stalled = lowest < height and gain < STALLED * min(lowest, height - lowest)
-            if self._is_over() or has_stalled or lowest < height / 4:
+            has_stalled = lowest < height and gain < tuning.STALLED * min(lowest, height - lowest)
+            if self._is_over() or has_stalled or lowest < tuning.GOOD_STEP * height:
                 return
             if not (lengths := [length for length in _next_lengths(trials, longest) if length not in trials]):
                 return
@@ -189,9 +187,9 @@ def _next_lengths(trials: dict[float, float], longest: float) -> list[float]:
     lengths = sorted(trials)
     best = min(range(len(lengths)), key=lambda position: trials[lengths[position]])
     if best == 0:
-        return [lengths[1] / 4, lengths[1] / 32]
+        return [lengths[1] * share for share in tuning.SHORTER]
     if best == len(lengths) - 1:
-        return [min(3 * lengths[best], longest)]
+        return [min(tuning.LONGER * lengths[best], longest)]
     left, middle, right = lengths[best - 1 : best + 2]
     before, after = middle - left, right - middle
     rise_before, rise_after = trials[left] - trials[middle], trials[right] - trials[middle]

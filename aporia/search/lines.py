@@ -2,21 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from aporia.evidence.space import Axis
-from aporia.search.tasks import Search, Steps, moved
-
-# A round that leaves more than this share of the bracket, and of the guide's value, is backed up by blind cuts.
-SLOW = 0.25
-
-
-class Bracket(NamedTuple):
-    """Two observations that differ only along `axis`, on either side of some edge."""
-
-    axis: int
-    inner: int
-    outer: int
+from aporia.atlas.bands import Bracket
+from aporia.evidence.space import TINY, Axis
+from aporia.search import tuning
+from aporia.search.state import Search
+from aporia.search.tasks import Steps, moved
 
 
 def narrow(
@@ -42,7 +33,7 @@ def narrow(
     is_slow, blind_rounds = False, 0
     for _ in range(rounds):
         covered, gap = axis.fraction(start, end, near), axis.fraction(start, end, far) - axis.fraction(start, end, near)
-        if axis.step(near, direction) == far or (tolerance and gap <= max(tolerance * covered, 1e-12)):
+        if axis.step(near, direction) == far or (tolerance and gap <= max(tolerance * covered, tuning.FINEST_GAP)):
             break
         values = _guided(axis, near, far, readings) if readings else []
         if is_slow or not values:
@@ -65,7 +56,8 @@ def narrow(
             near, inner = value, observation
         if is_enough and (is_enough(inner) or is_enough(outer)):
             break
-        is_slow = abs(far - near) > SLOW * width and not min(map(abs, readings.values()), default=0.0) < SLOW * nearest
+        has_closed_in = min(map(abs, readings.values()), default=0.0) < tuning.SLOW * nearest
+        is_slow = abs(far - near) > tuning.SLOW * width and not has_closed_in
     return Bracket(index, inner, outer)
 
 
@@ -88,9 +80,9 @@ def _guided(axis: Axis, near: float, far: float, readings: dict[float, float]) -
     guesses.append(_secant((near, at_near), (far, at_far)))
     root = next((guess for guess in guesses if min(near, far) <= guess <= max(near, far)), near)
     closer, other = (near, far) if abs(root - near) < abs(root - far) else (far, near)
-    if len(readings) == 2 or abs(root - closer) > 0.1 * abs(far - near):
+    if len(readings) == 2 or abs(root - closer) > tuning.NEAR_ROOT * abs(far - near):
         return [axis.snap(root)]
-    past = axis.snap(root + (root - closer) / 4)
+    past = axis.snap(root + (root - closer) * tuning.PAST_ROOT)
     return [axis.snap(root), past if past != axis.snap(root) else axis.step(past, 1 if other > closer else -1)]
 
 
@@ -106,10 +98,10 @@ def _blind(axis: Axis, start: float, end: float, near: float, far: float, tries:
     for anchor, close, distant in ((start, near, far), (end, far, near)):
         if tries >= 2 and close == anchor:
             return [
-                axis.between(anchor, distant, 0.5 ** min(2 ** (tries - 1) * (cut + 1), 1000)) for cut in range(width)
+                axis.between(anchor, distant, max(0.5 ** (2 ** (tries - 1) * (cut + 1)), TINY)) for cut in range(width)
             ]
         share = axis.fraction(anchor, distant, close)
-        if tries >= 2 and 0 < share < 1 / 8:
+        if tries >= 2 and 0 < share < tuning.HUGGING:
             return [axis.between(anchor, distant, share ** ((cut + 1) / (width + 1))) for cut in range(width)]
     return [axis.between(near, far, (cut + 1) / (width + 1)) for cut in range(width)]
 
@@ -133,7 +125,7 @@ def staircase(
 def find_zero(search: Search, first: int, second: int, column: int, axes: Sequence[int]) -> Steps[Bracket | None]:
     """From two observations of opposite sign: a zero of the margin, the floats around it, or a failure on the way."""
     sign = math.copysign(1, search.margin(first, column))
-    causes = search.causes_behind(column)
+    causes = search.judges.causes_behind[column]
 
     def is_inner(observation: int) -> bool:
         return sign * search.margin(observation, column) > 0
@@ -142,4 +134,4 @@ def find_zero(search: Search, first: int, second: int, column: int, axes: Sequen
         return search.margin(observation, column) == 0 or search.fails_by(observation, causes)
 
     bracket = yield from staircase(search, first, second, axes, is_inner)
-    return bracket and (yield from narrow(search, bracket, is_inner, column, search.rounds // 3, is_enough=is_enough))
+    return bracket and (yield from narrow(search, bracket, is_inner, column, search.line_rounds, is_enough=is_enough))

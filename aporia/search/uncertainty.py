@@ -13,15 +13,9 @@ from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.ledger import ENCLOSURE_COST
 from aporia.evidence.observations import Point, Status
-from aporia.search.tasks import Search, Task
-
-# Shares of the budget that proofs may take: this much on trust, and the rest as the domain gets proved.
-ADVANCE, REWARD = 0.08, 0.22
-# Cuts are permanent, so the margins get this share of the rounds to find regions whole first.
-HOLD_BACK = 0.25
-# An interval step costs as much as some tens of float steps, so models with loops are enclosed in fewer rounds.
-STEPS_PER_ROUND = 120
-CORNERED_DECAY = 0.85
+from aporia.search import tuning
+from aporia.search.state import Search
+from aporia.search.tasks import Task
 
 
 class Uncertainty:
@@ -40,7 +34,7 @@ class Uncertainty:
         self._proved = 0.0
         self._next_proof_round = 0
         self._sampled_in = -1
-        self._provable = np.array([cause.provable for cause in search.observer.causes.all])
+        self._provable = np.array([cause.provable for cause in search.judges.causes.all])
 
     def next_task(self, lanes: int) -> Task | None:
         search = self._search
@@ -51,18 +45,20 @@ class Uncertainty:
         self._seen = len(self._atlas.history)
         if self._can_prove and search.round >= self._next_proof_round and (task := self._start_proofs(lanes)):
             return task
-        if self._sampled_in != search.round and search.round >= HOLD_BACK * search.rounds:
+        if self._sampled_in != search.round and search.round >= tuning.HOLD_BACK * search.rounds:
             self._sampled_in = search.round
             return self._start_sampling(lanes)
         return None
 
     def _start_proofs(self, lanes: int) -> Task | None:
         search, ledger = self._search, self._search.ledger
-        steps = float(search.observations.table.steps[: min(len(search.observations), 64)].mean())
-        interval = min(1 + int(steps // STEPS_PER_ROUND), search.rounds // 3)
+        steps = float(search.observations.table.steps[: min(len(search.observations), tuning.USUAL_SAMPLES)].mean())
+        interval = min(1 + int(steps // tuning.STEPS_PER_ROUND), search.line_rounds)
         self._next_proof_round = search.round + 1
-        allowance = ledger.budget * (ADVANCE + REWARD * self._proved) - ENCLOSURE_COST * ledger.enclosures
-        most = int(min(allowance + ENCLOSURE_COST, ledger.remaining / 2, max(lanes, 8) * interval) // ENCLOSURE_COST)
+        share = tuning.PROOF_ADVANCE + tuning.PROOF_REWARD * self._proved
+        allowance = share * ledger.budget - ENCLOSURE_COST * ledger.enclosures
+        room = max(lanes, tuning.FEWEST_IN_BATCH) * interval
+        most = int(min(allowance + ENCLOSURE_COST, ledger.remaining / 2, room) // ENCLOSURE_COST)
         groups = self._choose(most)
         if not groups:
             return None
@@ -86,7 +82,7 @@ class Uncertainty:
                 break
             if cell.proof is Proof.UNTRIED:
                 groups.append((-negated, cell, [cell]))
-            elif cell.threatened or search.round < HOLD_BACK * search.rounds or most < 2:
+            elif cell.threatened or search.round < tuning.HOLD_BACK * search.rounds or most < 2:
                 self._waiting.append(entry)
                 continue
             elif (cell.proof is Proof.UNDECIDED or self._is_partly_excluded(cell)) and (halves := self._halve(cell)):
@@ -102,12 +98,14 @@ class Uncertainty:
 
     def _is_partly_excluded(self, cell: Cell) -> bool:
         status = self._search.observations.status
-        return cell.volume > 1 / 256 and any(status[sample] is Status.EXCLUDED for sample in cell.samples)
+        return cell.volume > tuning.SMALLEST_PART_EXCLUDED and any(
+            status[sample] is Status.EXCLUDED for sample in cell.samples
+        )
 
     def _halve(self, cell: Cell) -> list[Cell]:
         axes = self._search.space.axes
         options = [
-            (axes[index].share(cell.lo[index], cell.hi[index]) * self._search.influence(index), -index, middle)
+            (axes[index].share(cell.lo[index], cell.hi[index]), -index, middle)
             for index in self._search.space.free
             if (middle := self._atlas.middle(cell, index)) is not None
         ]
@@ -136,13 +134,13 @@ class Uncertainty:
             if cell.proof is not Proof.UNDECIDED and not was_proved:
                 settled += cell.volume
             if cell.proof is Proof.FAILS or (cell.proof is Proof.UNDECIDED and len(cell.samples) < 2):
-                probes.append(search.point_in(cell.lo, cell.hi))
+                probes.append(search.draw.within(cell.lo, cell.hi))
         self._proved += settled
         hopeless = {cell for cell, gave_up in zip(cells, answer.gave_up, strict=True) if gave_up}
         for priority, whole, parts in groups:
             self._requeue(priority, whole, parts, hopeless)
         yield probes
-        return min(settled * search.ledger.budget, ENCLOSURE_COST * len(cells)) + 0.3 * len(cells)
+        return min(settled * search.ledger.budget, ENCLOSURE_COST * len(cells)) + tuning.PROOF_GAIN * len(cells)
 
     def _requeue(self, priority: float, whole: Cell, parts: list[Cell], hopeless: set[Cell]) -> None:
         is_cornered = len(parts) == 2 and sum(part.proof is Proof.HOLDS for part in parts) == 1
@@ -150,7 +148,7 @@ class Uncertainty:
             if part.proof is Proof.UNDECIDED and len(parts) == 2:
                 part.cornered = whole.cornered + 1 if is_cornered else max(whole.cornered - 1, 0)
             if part not in hopeless:
-                decay = 1.0 if len(parts) == 1 else CORNERED_DECAY if is_cornered else 0.4
+                decay = 1.0 if len(parts) == 1 else tuning.CORNERED_DECAY if is_cornered else tuning.UNDECIDED_DECAY
                 rank = priority * decay if part.proof is Proof.UNDECIDED else part.volume / 2
                 heapq.heappush(self._to_prove, (-rank, next(self._order), part))
 
@@ -161,11 +159,10 @@ class Uncertainty:
             negated, _, cell, tries = heapq.heappop(self._to_sample)
             if not cell.is_leaf or cell.witnesses or cell.proof is Proof.EXCLUDED:
                 continue
-            if missing := samples_missing(self._atlas, cell, search.observer.policy):
+            if missing := samples_missing(self._atlas, cell, search.judges.policy):
                 count = 0 if cell.threatened else min(missing, lanes)
-                points += [search.point_in(cell.lo, cell.hi) for _ in range(count)]
-                # Samples that are excluded or unjudged do not help, so a cell is given up on in the end.
-                if (tries := tries + (count == missing)) < 3 + search.observer.policy.excluded_minimum / 2:
+                points += [search.draw.within(cell.lo, cell.hi) for _ in range(count)]
+                if (tries := tries + (count == missing)) < tuning.SAMPLING_TRIES:
                     again.append((negated / (1 + tries), next(self._order), cell, tries))
         for entry in again:
             heapq.heappush(self._to_sample, entry)
@@ -173,4 +170,4 @@ class Uncertainty:
 
     def _sample(self, points: list[Point]) -> Task:
         yield points
-        return 0.7 * len(points)
+        return tuning.SAMPLE_GAIN * len(points)

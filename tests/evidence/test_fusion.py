@@ -47,8 +47,8 @@ def test_an_anomaly_needs_two_loud_channels_that_do_not_share_their_evidence(str
 def test_a_slope_against_the_trend_is_a_behavioral_signal():
     observer = observer_for("input x in [0, 1]\nlet y = x - 0.5 * exp(-((x - 0.5) / 0.001)^2)")
     ids = observer.observe([(step / 10 + 0.03,) for step in range(10)] + [(0.4993,)])
-    table, meter = observer.observations.table, observer.meter
-    meter.calibrate(table.points[ids[:10]], table.results[ids[:10]], observer.sizes, 10, observer.ledger)
-    usual, dip = meter.slopes(table.points[ids[9:]], table.results[ids[9:]], observer.sizes, observer.ledger)
+    table, meter = observer.observations.table, observer.judges.meter
+    observer.calibrate(ids[:10])
+    usual, dip = meter.slopes(table.points[ids[9:]], table.results[ids[9:]], observer.judges.sizes, observer.ledger)
     assert meter.evidence_model.strengths(usual)["behavioral"] == 0
     assert meter.evidence_model.strengths(dip)["behavioral"] > 0.5

@@ -104,7 +104,7 @@ def test_a_compensation_is_spared_but_its_sum_is_not(rule):
     """
     observer = observer_for(body + rule)
     assert [failures(observer, x) for x in (0.1, 0.37, 0.9)] == [[], [], []]
-    assert observer.accuracy.judged.tolist() == [True, False]
+    assert observer.judges.accuracy.judged.tolist() == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_an_anomaly_is_minimised_by_the_frozen_evidence():
     assert finding.minimised.executions <= EXECUTIONS
 
     observer = analysis.campaign.observer
-    column, scales = observer.causes.column("anomaly"), dict(observer.meter.evidence_model.scales)
+    column, scales = observer.causes.column("anomaly"), dict(observer.judges.meter.evidence_model.scales)
     oracle = oracle_for(Witness(observer, int(observer.observations.witnesses(column)[0])), column, EXECUTIONS)
     assert oracle.ask([(finding.minimised.witness["growth"],), (2.8,)]) == [True, False]
-    assert observer.meter.evidence_model.scales == scales
+    assert observer.judges.meter.evidence_model.scales == scales

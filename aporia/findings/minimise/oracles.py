@@ -29,8 +29,6 @@ class Oracle(ABC):
         is_physical = witness.observer.causes.all[column].provable
         self.ledger = Ledger(replace(tools, reference=None) if is_physical else tools, executions)
         self.observer = witness.observer.fork(self.ledger)
-        # The fork would otherwise measure every quiet point for the campaign's anomalies, and pay for it.
-        self.observer.anomalous = set()
         self._column = column
         self._cause = self.observer.causes.all[column]
         self._original = witness
@@ -83,12 +81,12 @@ class RiskOracle(Oracle):
     def reproduces(self) -> bool:
         if not super().reproduces():
             return False
-        fuse = self.observer.meter.evidence_model.fuse
+        fuse = self.observer.judges.meter.evidence_model.fuse
         again = self._strengths(self.witness(self._original.point))
         return abs(fuse(again) - fuse(self._strengths(self._original))) <= _SAME_RISK
 
     def _failing(self, ids: list[int]) -> set[int]:
-        model = self.observer.meter.evidence_model
+        model = self.observer.judges.meter.evidence_model
         loud = self.observer.measure(ids, [self._cause.index])
         return {each for each in loud if model.is_anomaly(self._strengths(Witness(self.observer, each)))}
 

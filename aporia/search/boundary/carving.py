@@ -1,15 +1,12 @@
 """Where to cut a cell that a boundary runs through."""
 
 from aporia.atlas.tree import RIM, Cell
+from aporia.evidence.space import TINY
+from aporia.search import tuning
 from aporia.search.boundary.patches import Patch
 from aporia.search.boundary.slope import Slope
 from aporia.search.boundary.survey import Face
-from aporia.search.tasks import Search
-
-# A slab is worth a cell, and the evaluation that tests it, when it is this share of what it is cut from.
-THINNEST_SLAB = 0.2
-# Room left between a slab and the fitted boundary, in the plane's errors and as a share of its rise.
-ROOM_IN_ERRORS, ROOM_IN_RISE = 1.0, 0.02
+from aporia.search.state import Search
 
 
 def cut_at_faces(search: Search, cell: Cell, faces: list[Face], patch: Patch) -> list[Cell]:
@@ -27,7 +24,7 @@ def cut_at_faces(search: Search, cell: Cell, faces: list[Face], patch: Patch) ->
     for face in sorted(faces, key=lambda face: -share_beyond(cell, face, face.passing)):
         index = face.bracket.axis
         value = face.passing if face.is_flat else (patch.hi if face.side > 0 else patch.lo)[index]
-        is_worthwhile = share_beyond(inner, face, value) >= (RIM / 4 if face.is_flat else THINNEST_SLAB)
+        is_worthwhile = share_beyond(inner, face, value) >= (RIM / 4 if face.is_flat else tuning.THINNEST_SLAB)
         if is_worthwhile and (parts := _cut_slab(search, inner, index, face.side, value)):
             inner = parts[0]
             slabs.append(parts[1])
@@ -42,7 +39,7 @@ def halve(search: Search, cell: Cell, patch: Patch, slope: Slope) -> list[Cell]:
     # Width in units of the region's own breaks ties, and rules where the plane fits badly.
     spans = [width / patch.width(index) for index, width in zip(slope.axes, slope.widths, strict=True)]
     widest, steepest = max(spans), max(map(abs, slope.rise)) or 1.0
-    span_weight = 2.0 if widest > 2 else 0.1 + min(slope.error / steepest, 1.0)
+    span_weight = 2.0 if widest > 2 else tuning.SPAN_WEIGHT + min(slope.error / steepest, 1.0)
     effects = {
         index: abs(rise) / steepest + span_weight * span / widest
         for index, rise, span in zip(slope.axes, slope.rise, spans, strict=True)
@@ -58,7 +55,7 @@ def halve(search: Search, cell: Cell, patch: Patch, slope: Slope) -> list[Cell]:
 def is_crossed(search: Search, cell: Cell, slope: Slope) -> bool:
     """Whether the plane is sure that the boundary runs through the cell."""
     level, rises = slope.over(search, cell)
-    return abs(level) + 2 * slope.error < 0.4 * sum(map(abs, rises))
+    return abs(level) + 2 * slope.error < tuning.CROSSED * sum(map(abs, rises))
 
 
 def _peel(search: Search, cell: Cell, slope: Slope) -> list[Cell]:
@@ -67,13 +64,13 @@ def _peel(search: Search, cell: Cell, slope: Slope) -> list[Cell]:
     total = sum(map(abs, rises))
     if not abs(rise) > 0:
         return [cell]
-    room = (total - abs(rise)) / 2 + ROOM_IN_ERRORS * slope.error + ROOM_IN_RISE * total
+    room = (total - abs(rise)) / 2 + slope.error + tuning.ROOM_IN_RISE * total
     axis, lo, hi = search.space.axes[index], cell.lo[index], cell.hi[index]
     slabs = []
     for sign in (1, -1):
         fraction = 0.5 + (sign * room - level) / rise
         side = sign if rise > 0 else -sign
-        is_worthwhile = THINNEST_SLAB <= (1 - fraction if side > 0 else fraction) <= 1 - RIM
+        is_worthwhile = tuning.THINNEST_SLAB <= (1 - fraction if side > 0 else fraction) <= 1 - RIM
         if is_worthwhile and (parts := _cut_slab(search, cell, index, side, axis.between(lo, hi, fraction))):
             cell = parts[0]
             slabs.append(parts[1])
@@ -91,10 +88,11 @@ def _cut_slab(search: Search, cell: Cell, index: int, side: int, start: float) -
 def _zoomed(search: Search, cell: Cell, index: int, patch: Patch) -> float | None:
     """A cut near one end, when a region far smaller than the cell reaches only a little way in."""
     axis, lo, hi = search.space.axes[index], cell.lo[index], cell.hi[index]
-    own = patch.width(index) / max(axis.share(lo, hi), 1e-300)
-    if own > 1 / 8 or not cell.witnesses:
+    own = patch.width(index) / max(axis.share(lo, hi), TINY)
+    if own > tuning.ZOOM_UNDER or not cell.witnesses:
         return None
     fractions = [axis.fraction(lo, hi, search.observations.points[witness][index]) for witness in cell.witnesses]
-    reach = max(own, 1e-4) + 2 * min(max(fractions), 1 - min(fractions))
-    value = axis.between(lo, hi, reach if max(fractions) < 0.5 else 1 - reach) if reach < 0.4 else hi
+    least, most = tuning.ZOOM_REACH
+    reach = max(own, least) + 2 * min(max(fractions), 1 - min(fractions))
+    value = axis.between(lo, hi, reach if max(fractions) < 0.5 else 1 - reach) if reach < most else hi
     return value if search.atlas.can_cut(cell, index, value) else None

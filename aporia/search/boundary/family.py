@@ -1,6 +1,6 @@
 """The boundary family: turns witnesses into cells.
 
-A new region is surveyed, and cut out along its flat faces. Where a face is curved, the cells on it are carved,
+A new patch is surveyed, and cut out along its flat faces. Where a face is curved, the cells on it are carved,
 largest first. Every part is then tested at the corner most likely to contradict its label, and a quiet cell
 stays under threat, and so UNKNOWN, until it has passed that test.
 """
@@ -11,28 +11,20 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+from aporia.atlas.bands import Bracket
 from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
+from aporia.search import tuning
 from aporia.search.boundary.carving import cut_at_faces, halve, is_crossed
-from aporia.search.boundary.patches import Patch, Patches
+from aporia.search.boundary.patches import Patch, Patches, guide_for
 from aporia.search.boundary.slope import Slope, fit_slope
 from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
-from aporia.search.lines import Bracket, narrow
-from aporia.search.tasks import Search, Steps, Task
-
-# A cell that is a smaller share of its region than this, divided by the budget, is not worth cutting.
-FINEST = 0.25
-# Nor, at any budget, is one under this share: it would not show in a picture or a percentage.
-INVISIBLE = 2e-4
-# An axis along which safety changes by less than this share of the steepest has no worst end.
-LEVEL = 0.03
-# A quiet cell may rightly border many failing ones, across a flat face or a step of a discrete input.
-WARNINGS = 3
-# A survey takes many rounds to cut out one region, so a cell that still holds more after this many is carved.
-SURVEYS_IN_A_ROW = 3
+from aporia.search.lines import narrow
+from aporia.search.state import Search
+from aporia.search.tasks import Steps, Task
 
 
 @dataclass
@@ -43,7 +35,7 @@ class _Lead:
     witness: int  # in it, or pointing into it
     slope: Slope | None = None  # fitted to its parent
     is_crossed: bool = False  # by the boundary, going by that slope
-    is_tested: bool = False  # at its most telling corner
+    is_tested: bool = False  # at its least favourable corner
     is_closed: bool = False  # nothing more can be done for it
 
 
@@ -74,11 +66,13 @@ class Boundary:
                 continue
             if cell.witnesses and (cell.is_mixed or lead.is_crossed or not lead.is_tested):
                 priority = self._patches.priority(lead.patch, cell.volume)
-                if priority < max(FINEST / self._search.ledger.budget, INVISIBLE) or lead.is_closed:
+                if (
+                    priority < max(tuning.FINEST_CARVED / self._search.ledger.budget, tuning.INVISIBLE)
+                    or lead.is_closed
+                ):
                     continue
             elif not cell.witnesses and cell.threatened and not lead.is_closed:
-                # One look settles all of it, where a cut settles half.
-                priority = 3 * max(self._patches.priority(lead.patch, cell.volume), cell.volume)
+                priority = tuning.LOOK_PRIORITY * max(self._patches.priority(lead.patch, cell.volume), cell.volume)
             else:
                 continue
             self._pending.add(cell)
@@ -110,7 +104,7 @@ class Boundary:
         patch.tasks += 1
         if patch.cause in search.scattered:
             cell.scattered = patch.is_curved = patch.is_surveyed = True
-        if self._surveys_above[cell] >= SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
+        if self._surveys_above[cell] >= tuning.SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
             self._patches.take_as_curved(patch, cell)
         if cell.witnesses and (not patch.is_surveyed or (cell.is_mixed and not patch.is_curved)):
             parts, is_survey = (yield from self._survey(cell, lead)), True
@@ -123,7 +117,11 @@ class Boundary:
         yield from self._test(parts)
         self._pending.difference_update([cell, *parts])
         self.notice(parts or ([] if cell.witnesses and cell.scattered else [cell]))
-        return 30.0 if is_survey else 3 * min(1.0, priority * search.ledger.budget / 5)
+        return (
+            tuning.SURVEY_GAIN
+            if is_survey
+            else tuning.CARVE_GAIN * min(1.0, priority * search.ledger.budget / tuning.CARVE_WORTH)
+        )
 
     def _survey(self, cell: Cell, lead: _Lead) -> Steps[list[Cell]]:
         search, patch = self._search, lead.patch
@@ -135,7 +133,7 @@ class Boundary:
         self._flat_faces += [face for face in faces if face.is_flat]
         for face in faces:
             self._polished += 1
-            priority = (0.3 if face.is_flat else 0.02) / self._polished**2
+            priority = (tuning.FLAT_POLISH if face.is_flat else tuning.CURVED_POLISH) / self._polished**2
             heapq.heappush(self._queue, (-priority, next(self._order), face.bracket))
 
         parts = cut_at_faces(search, cell, faces, patch)
@@ -147,7 +145,7 @@ class Boundary:
 
     def _carve(self, cell: Cell, lead: _Lead) -> list[Cell]:
         search, patch = self._search, lead.patch
-        if cell.scattered and len(cell.samples) < 2 * search.observer.policy.scattered_minimum:
+        if cell.scattered and len(cell.samples) < 2 * search.judges.policy.scattered_minimum:
             return []
         slope = fit_slope(search, cell, patch.axes, patch.guide, patch.guide_sign, lead.slope) if patch.axes else None
         if slope is None or len(parts := halve(search, cell, patch, slope)) == 1:
@@ -161,7 +159,7 @@ class Boundary:
         return parts
 
     def _test(self, cells: list[Cell]) -> Steps[None]:
-        """Run each cell's most telling corner. Those under threat go last, as a neighbour's may answer for them."""
+        """Run each cell's least favourable corner. Those under threat go last, as a neighbour's may answer for them."""
         leads = {cell: lead for cell in cells if (lead := self._lead(cell)) and lead.patch.is_surveyed}
         probes = [
             probe for cell in cells if cell in leads and cell.witnesses for probe in self._safest(cell, leads[cell])
@@ -182,13 +180,14 @@ class Boundary:
                 is_doubtful = lead.patch.guide is not None and (
                     self._patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
                 )
-                cell.threatened = is_doubtful and not self._is_proved_safe(cell, lead)
+                if not is_doubtful or self._is_proved_safe(cell, lead):
+                    cell.clear()
 
     def _safest(self, cell: Cell, lead: _Lead) -> list[Point]:
         if cell.is_mixed or lead.is_crossed:
             return []
         probes = [self._corner(cell, lead.slope, 1, 2 * RIM)]
-        return probes if lead.slope else [*probes, self._search.point_in(cell.lo, cell.hi)]
+        return probes if lead.slope else [*probes, self._search.draw.within(cell.lo, cell.hi)]
 
     def _least_safe(self, cell: Cell, lead: _Lead) -> list[Point]:
         search = self._search
@@ -198,13 +197,13 @@ class Boundary:
         probes = [self._corner(cell, lead.slope, -1, 0.0)] if lead.patch.is_curved else []
         # Where the plane is nearly level along a face, a round region may touch the face between its corners.
         is_level = lead.slope is None or any(
-            0 < abs(rise) < 3 * lead.slope.error for rise in lead.slope.over(search, cell)[1]
+            0 < abs(rise) < tuning.LEVEL_ERRORS * lead.slope.error for rise in lead.slope.over(search, cell)[1]
         )
         if is_level or self._patches.could_slip_through(lead.patch, cell):
             probes.append(cell.nearest(search.observations.points[lead.witness]))
-        missing = samples_missing(self._atlas, cell, search.observer.policy)
-        if cell.scattered or missing < 4:
-            probes += [search.point_in(cell.lo, cell.hi) for _ in range(missing - len(probes))]
+        missing = samples_missing(self._atlas, cell, search.judges.policy)
+        if cell.scattered or missing < tuning.TOP_UP:
+            probes += [search.draw.within(cell.lo, cell.hi) for _ in range(missing - len(probes))]
         return probes
 
     def _search_inside(self, cell: Cell, lead: _Lead) -> Steps[None]:
@@ -213,14 +212,15 @@ class Boundary:
         if guide is not None and cell.samples and not self._is_proved_safe(cell, lead):
             start = min(cell.samples, key=lambda sample: _size(search.margin(sample, guide)))
             descent = Descent(search, guide, start, cell.lo, cell.hi)
-            yield from descent.run(steps=2 + search.width // 3, patience=2 + search.width // 3)
+            effort = 2 + search.width // tuning.INSIDE_WIDTHS
+            yield from descent.run(steps=effort, patience=effort)
             # Where a divisor passes through zero, some float may well hit it though these did not.
-            lead.is_closed = search.observer.margins[guide].kind is MarginKind.POLE and descent.reached_zero
-        if not cell.witnesses:
-            cell.threatened = lead.is_closed
+            lead.is_closed = search.judges.margins[guide].kind is MarginKind.POLE and descent.reached_zero
+        if not cell.witnesses and not lead.is_closed:
+            cell.clear()
 
     def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
-        return cell.proof is Proof.HOLDS and self._search.observer.causes.all[lead.patch.cause].provable
+        return cell.proof is Proof.HOLDS and self._search.judges.causes.all[lead.patch.cause].provable
 
     def _corner(self, cell: Cell, slope: Slope | None, towards_safety: int, inset: float) -> Point:
         """The safest or the least safe corner; along axes with no slope, anywhere."""
@@ -229,7 +229,7 @@ class Boundary:
             rises = {index: search.random.choice((-1.0, 1.0)) for index in search.space.free}
         else:
             rises = dict(zip(slope.axes, slope.over(search, cell)[1], strict=True))
-        level = LEVEL * max(map(abs, rises.values()), default=0.0)
+        level = tuning.LEVEL_AXIS * max(map(abs, rises.values()), default=0.0)
         point = []
         for index, axis in enumerate(search.space.axes):
             rise, gap = rises.get(index, 0.0), 0.0 if axis.discrete else inset
@@ -244,19 +244,15 @@ class Boundary:
         hi = [axis.step(value, 1) if axis.discrete else value for axis, value in zip(axes, cell.hi, strict=True)]
         warned = []
         for other in self._atlas.touching(lo, hi):
-            if (
-                other.witnesses
-                or other.threatened
-                or other.proof is Proof.EXCLUDED
-                or self._is_proved_safe(other, lead)
-            ):
+            is_settled = other.proof is Proof.EXCLUDED or self._is_proved_safe(other, lead)
+            if other.witnesses or other.threatened or is_settled:
                 continue
             apart = sum(cell.hi[index] <= other.lo[index] or other.hi[index] <= cell.lo[index] for index in patch.axes)
             # A cell that dwarfs the region has been searched before, and a late warning could not be looked into.
             is_too_late = self._search.is_closing and other in self._leads and other.volume > patch.volume
-            if apart <= 1 and self._warnings[other, patch] < WARNINGS and not is_too_late:
+            if apart <= 1 and self._warnings[other, patch] < tuning.WARNINGS and not is_too_late:
                 self._warnings[other, patch] += 1
-                other.threatened = True
+                other.threaten()
                 self._leads[other] = _Lead(patch, lead.witness)
                 warned.append(other)
         self.notice(warned)
@@ -270,26 +266,27 @@ class Boundary:
                 abs(axis.fraction(lo, hi, a) - axis.fraction(lo, hi, b)) for axis, lo, hi, a, b in ends if a != b
             )
 
-        return min(whole.witnesses[-6:], key=distance)
+        return min(whole.witnesses[-tuning.RECENT_WITNESSES :], key=distance)
 
     def _central_witness(self, cell: Cell, patch: Patch) -> int:
         search = self._search
-        own = [witness for witness in cell.witnesses[:200] if search.cause_of(witness) == patch.cause]
-        own = own or cell.witnesses
-        if patch.guide is not None and len(own) < 8:
+        first = cell.witnesses[: tuning.CENTRAL_WITNESSES]
+        own = [each for each in first if search.observations.widest_cause(each) == patch.cause] or cell.witnesses
+        if patch.guide is not None and len(own) < tuning.FEW_WITNESSES:
             guide = patch.guide
             return min(own, key=lambda witness: patch.guide_sign * search.margin(witness, guide))
-        positions = search.positions(own)
+        positions = search.observations.positions(own)
         return own[int(((positions - positions.mean(axis=0)) ** 2).sum(axis=1).argmin())]
 
     def _polish(self, bracket: Bracket) -> Task:
         """Tighten a band, to neighbouring floats if the budget allows."""
         search = self._search
-        # The edge of an inaccuracy is frayed, so closing in on one point of it tells little.
-        is_frayed = search.observer.causes.all[search.cause_of(bracket.inner)].kind in ("inaccurate", "anomaly")
-        rounds = min(search.ledger.budget // 30, 4 if is_frayed else 70)
-        yield from narrow(search, bracket, search.failed, search.guide_for(bracket.inner), rounds)
-        return 2.0
+        is_frayed = search.judges.causes.all[search.observations.widest_cause(bracket.inner)].is_frayed
+        rounds = min(
+            int(tuning.POLISH_SHARE * search.ledger.budget), tuning.FRAYED_ROUNDS if is_frayed else tuning.POLISH_ROUNDS
+        )
+        yield from narrow(search, bracket, search.failed, guide_for(search, bracket.inner), rounds)
+        return tuning.POLISH_GAIN
 
 
 def _size(margin: float) -> float:

@@ -1,19 +1,17 @@
-"""Keeps apart the failing regions that the search has met, so that a small one gets its due beside a large one."""
+"""Patches: the connected pieces of the failing set, kept apart so that a small one gets its due beside a large one."""
 
 import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import Cell
 from aporia.evidence.margins import MarginKind
+from aporia.evidence.space import TINY
+from aporia.search import tuning
 from aporia.search.boundary.survey import Face
-from aporia.search.lines import Bracket
-from aporia.search.tasks import Search
-
-# A region's first tasks are ranked by its own size, however small; later ones by what they add to the whole.
-HEAD_START = 24
-FEW = 4  # regions
+from aporia.search.state import Search
 
 
 @dataclass(eq=False)
@@ -32,14 +30,26 @@ class Patch:
     tasks: int = 0
 
     def width(self, axis: int) -> float:
-        return max(self.search.space.axes[axis].share(self.lo[axis], self.hi[axis]), 1e-17)
+        return max(self.search.space.axes[axis].share(self.lo[axis], self.hi[axis]), math.ulp(1.0))
 
     def contains(self, point: tuple[float, ...]) -> bool:
         return all(self.lo[index] <= point[index] <= self.hi[index] for index in self.axes)
 
     @property
     def volume(self) -> float:
-        return max(math.prod(map(self.width, self.axes)), 1e-300)
+        return max(math.prod(map(self.width, self.axes)), TINY)
+
+
+def guide_for(search: Search, witness: int) -> int | None:
+    """The margin that best explains a failure."""
+    cause, values = search.observations.widest_cause(witness), search.observations.table.margins[witness].tolist()
+    suspects = []
+    for column, (margin, value) in enumerate(zip(search.judges.margins, values, strict=True)):
+        if margin.cause == cause and (value <= 0 or (margin.kind is MarginKind.ROUNDING and math.isfinite(value))):
+            suspects.append((0, column))
+        elif (margin.kind is MarginKind.DOMAIN and value <= 0) or (margin.kind is MarginKind.POLE and value == 0):
+            suspects += [(1 + (value == 0), column)] * (cause in search.judges.causes_behind[column])
+    return min(suspects)[1] if suspects else None
 
 
 class Patches:
@@ -47,12 +57,12 @@ class Patches:
         self._search = search
         self._patches: list[Patch] = []
         self._largest = 0.0
-        self._most = 4 + search.ledger.budget // 200  # a survey costs tens of evaluations
+        self._most = tuning.FEW_PATCHES + search.ledger.budget // tuning.PATCH_BUDGET
 
     def of(self, witness: int, expected: Patch | None = None) -> Patch:
         """The curved region that the witness was `expected` from, a known one that it is in or beside, or a new one."""
         search = self._search
-        point, cause = search.observations.points[witness], search.cause_of(witness)
+        point, cause = search.observations.points[witness], search.observations.widest_cause(witness)
         like = [patch for patch in self._patches if search.observations.table.failed[witness, patch.cause]]
         is_expected = expected in like and expected.is_curved
         like = [expected] if expected and is_expected else like
@@ -66,10 +76,10 @@ class Patches:
                 patch.lo, patch.hi = list(map(min, patch.lo, point)), list(map(max, patch.hi, point))
                 self._largest = max(self._largest, patch.volume)
             return patch
-        inputs = search.observer.cause_inputs[cause]
+        inputs = search.judges.cause_inputs(cause)
         axes = [index for index in search.space.free if index in inputs]
         self._patches.append(
-            Patch(search, len(self._patches), cause, search.guide_for(witness), axes, list(point), list(point))
+            Patch(search, len(self._patches), cause, guide_for(search, witness), axes, list(point), list(point))
         )
         return self._patches[-1]
 
@@ -77,7 +87,7 @@ class Patches:
         """Take a survey into the region's box, padded a little on curved sides."""
         axes = self._search.space.axes
         # Rounding frays the edge of these, and every shred would pass for a region of its own.
-        patch.is_curved |= self._search.observer.causes.all[patch.cause].kind in ("inaccurate", "anomaly")
+        patch.is_curved |= self._search.judges.causes.all[patch.cause].is_frayed
         if faces:
             self._choose_guide(patch, faces[0].bracket)
         lo, hi = list(cell.lo), list(cell.hi)
@@ -89,7 +99,9 @@ class Patches:
             start, end = measured[index]
             if not face.is_flat:
                 patch.is_curved = True
-                (hi if face.side > 0 else lo)[index] = axes[index].between(start, end, 0.5 + 0.6 * face.side)
+                (hi if face.side > 0 else lo)[index] = axes[index].between(
+                    start, end, 0.5 + (0.5 + tuning.CURVED_PADDING) * face.side
+                )
                 if sum(other.bracket.axis == index for other in faces) == 2:
                     patch.thickness[index] = axes[index].share(start, end)
         patch.lo, patch.hi = list(map(min, patch.lo, lo)), list(map(max, patch.hi, hi))
@@ -97,11 +109,11 @@ class Patches:
 
     def priority(self, patch: Patch, volume: float) -> float:
         # Among a crowd of regions, one more is no news, and the large cells must not starve.
-        novelty = min(1.0, (FEW / (1 + patch.order)) ** 2)
+        novelty = min(1.0, (tuning.FEW_PATCHES / (1 + patch.order)) ** 2)
         if not patch.is_surveyed:
-            return 3 * novelty + volume
+            return tuning.NEW_PATCH_PRIORITY * novelty + volume
         own = patch.volume
-        whole = own if patch.tasks < HEAD_START else math.sqrt(own) * math.sqrt(max(self._largest, own))
+        whole = own if patch.tasks < tuning.HEAD_START else math.sqrt(own) * math.sqrt(max(self._largest, own))
         return novelty * min(volume / whole, 1) + volume
 
     def take_as_curved(self, patch: Patch, cell: Cell) -> None:
@@ -115,7 +127,7 @@ class Patches:
         """Whether the region could cross or dent the cell without reaching a corner."""
         axes = self._search.space.axes
         is_thin = any(axes[index].share(cell.lo[index], cell.hi[index]) > own for index, own in patch.thickness.items())
-        return patch.is_curved and (is_thin or cell.volume > 0.1 * patch.volume)
+        return patch.is_curved and (is_thin or cell.volume > tuning.DENTING_VOLUME * patch.volume)
 
     def _choose_guide(self, patch: Patch, bracket: Bracket) -> None:
         """A rule that fails across a pole or a jump has no margin that nears zero; the divisor or the `if` has."""
@@ -124,12 +136,12 @@ class Patches:
         closeness = np.abs(outer - inner) / search.usual_sizes()
         crossing = [
             column
-            for column, margin in enumerate(search.observer.margins)
+            for column, margin in enumerate(search.judges.margins)
             if margin.kind in (MarginKind.POLE, MarginKind.SEAM) and inner[column] * outer[column] < 0
         ]
         if crossing and (patch.guide is None or not closeness[patch.guide] < 1):
             column = min(crossing, key=lambda column: closeness[column])
-            if closeness[column] < 0.1:
+            if closeness[column] < tuning.CLOSE_TO_ZERO:
                 patch.guide, patch.guide_sign = column, math.copysign(1, outer[column])
 
     def _distance(self, patch: Patch, point: tuple[float, ...]) -> float:
@@ -139,5 +151,5 @@ class Patches:
             value, lo, hi = point[index], patch.lo[index], patch.hi[index]
             if not lo <= value <= hi:
                 gap = self._search.space.axes[index].share(*((value, lo) if value < lo else (hi, value)))
-                distance = max(distance, gap / patch.width(index), 1e-300)
+                distance = max(distance, gap / patch.width(index), TINY)
         return distance

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from aporia.atlas.tree import Cell
+from aporia.evidence.space import TINY
 from aporia.execute.executor import Floats
-from aporia.search.tasks import Search
-
-# Pulls the fit towards the parent's where the samples leave a direction open.
-RIDGE = 0.002
-# Margins can span hundreds of decades, so they are cut off at this many times their usual size.
-CLIP = 4.0
+from aporia.search import tuning
+from aporia.search.planes import fit_planes
+from aporia.search.state import Search
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Slope:
     @property
     def is_poor(self) -> bool:
         """Whether the boundary is too unlike a plane here for a corner to be the worst of a cell."""
-        return self.error > 0.2 * sum(map(abs, self.rise))
+        return self.error > tuning.POOR_FIT * sum(map(abs, self.rise))
 
     def over(self, search: Search, part: Cell) -> tuple[float, list[float]]:
         """The level at the centre of a part of the cell, and the rise across that part."""
@@ -45,16 +43,19 @@ class Slope:
 def fit_slope(
     search: Search, cell: Cell, axes: list[int], guide: int | None, sign: float, parent: Slope | None
 ) -> Slope:
-    most = 5 * len(axes) + 4
-    near = cell.witnesses[-most:] + cell.samples[-4 * most :] + (parent.support if parent else [])
+    most = tuning.PLANE_SUPPORT * (len(axes) + 1) - 1
+    near = (
+        cell.witnesses[-most:] + cell.samples[(1 - tuning.PLANE_SUPPORT) * most :] + (parent.support if parent else [])
+    )
     support = list(dict.fromkeys(near))
     extents = [search.space.axes[index].extent(cell.lo[index], cell.hi[index]) for index in axes]
     centre = [(start + end) / 2 for start, end in extents]
-    widths = [max(end - start, 1e-300) for start, end in extents]
+    widths = [max(end - start, TINY) for start, end in extents]
     design = np.ones((len(support), len(axes) + 1))
-    design[:, :-1] = np.minimum(np.maximum((search.positions(support)[:, axes] - centre) / widths, -1e3), 1e3)
+    offsets = (search.observations.positions(support)[:, axes] - centre) / widths
+    design[:, :-1] = np.minimum(np.maximum(offsets, -tuning.PLANE_REACH), tuning.PLANE_REACH)
     distances = np.abs(design[:, :-1]).max(axis=1).tolist()
-    weights = np.array([1 if distance <= 0.5 else (0.5 / distance) ** 3 for distance in distances])
+    weights = np.array([1 if distance <= 0.5 else (0.5 / distance) ** tuning.FALLOFF for distance in distances])
 
     design *= weights[:, None]
     target = _safety(search, support, guide, sign, weights) * weights
@@ -63,8 +64,7 @@ def fit_slope(
         inherited = [rise * own / whole for rise, own, whole in zip(parent.rise, widths, parent.widths, strict=True)]
         steepest = max(map(abs, inherited)) or 1.0
         prior[:-1] = [rise / steepest for rise in inherited]
-    normal = design.T @ design + RIDGE * np.eye(len(prior))
-    plane = np.linalg.solve(normal, design.T @ target + RIDGE * np.array(prior))
+    plane = fit_planes(design, target, tuning.PLANE_RIDGE, np.array(prior))
     misses = design @ plane - target
     error = math.sqrt(misses @ misses / max(weights @ weights - len(prior) / 2, 0.5))
     nearest = [observation for _, observation in sorted(zip(distances, support, strict=True))[:most]]
@@ -78,12 +78,14 @@ def _safety(search: Search, support: list[int], guide: int | None, guide_sign: f
         return np.array(signs)
     margins = search.observations.table.margins[support, guide].tolist()
     sizes = [sign * guide_sign * margin for sign, margin in zip(signs, margins, strict=True)]
-    close = sorted(
-        size for size, weight in zip(sizes, weights.tolist(), strict=True) if 0 < size < math.inf and weight > 0.1
-    )
+    near = zip(sizes, (weights > tuning.NEAR_WEIGHT).tolist(), strict=True)
+    close = sorted(size for size, is_near in near if is_near and 0 < size < math.inf)
     if not close:
         return np.array(signs)
-    usual = close[3 * len(close) // 4]
+    usual = close[3 * len(close) // 4]  # the upper quartile
     return np.array(
-        [sign * (min(size / usual, CLIP) if size >= 0 else 0.5) for sign, size in zip(signs, sizes, strict=True)]
+        [
+            sign * (min(size / usual, tuning.PLANE_CLIP) if size >= 0 else 0.5)
+            for sign, size in zip(signs, sizes, strict=True)
+        ]
     )

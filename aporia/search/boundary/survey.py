@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.observations import Point
-from aporia.search.lines import Bracket, narrow, staircase
-from aporia.search.tasks import Search, Steps, moved, together
+from aporia.search import tuning
+from aporia.search.lines import narrow, staircase
+from aporia.search.state import Search
+from aporia.search.tasks import Steps, moved, together
 
 # Tight enough that the passing end of a band falls within the rim of the cell that is cut at it.
 FLAT_TOLERANCE = RIM / 2
-# A curved face is only padded and halved, so its place need not be known well.
-CURVED_TOLERANCE = 1 / 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def survey(
     curved_axes = sorted({face.bracket.axis for face in faces if not face.is_flat})
     if not curved_axes or not search.failed(second) or _is_central(search, cell, points[witness], faces):
         return faces
-    wider = yield from _faces(search, cell, second, curved_axes, guide, [], CURVED_TOLERANCE)
+    wider = yield from _faces(search, cell, second, curved_axes, guide, [], tuning.CURVED_TOLERANCE)
     reach = {(face.bracket.axis, face.side): face.passing for face in wider}
     return [face if face.is_flat else _widened(face, reach, cell) for face in faces]
 
@@ -134,21 +135,15 @@ def _face_of_hole(search: Search, cell: Cell, witness: int, guide: int | None) -
         return []
     bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search, 0), FLAT_TOLERANCE, cuts=2)
     failing, passing = points[bracket.inner][bracket.axis], points[bracket.outer][bracket.axis]
-    return [
-        Face(
-            bracket,
-            1 if passing > failing else -1,
-            passing,
-            points[bracket.inner] == moved(points[witness], bracket.axis, failing),
-        )
-    ]
+    is_flat = points[bracket.inner] == moved(points[witness], bracket.axis, failing)
+    return [Face(bracket, 1 if passing > failing else -1, passing, is_flat)]
 
 
 def _is_central(search: Search, cell: Cell, witness: Point, faces: list[Face]) -> bool:
     """Rays from near the edge of a round region measure only a corner of it."""
     lo, hi = _reach(search, cell, faces)
     fractions = [search.space.axes[index].fraction(lo[index], hi[index], witness[index]) for index in search.space.free]
-    return all(0.15 < fraction < 0.85 for fraction in fractions)
+    return all(tuning.OFF_CENTRE < fraction < 1 - tuning.OFF_CENTRE for fraction in fractions)
 
 
 def _reach(search: Search, cell: Cell, faces: list[Face]) -> tuple[list[float], list[float]]:
@@ -165,11 +160,13 @@ def _elsewhere(search: Search, cell: Cell, witness: Point, faces: list[Face]) ->
     point = []
     for axis, start, end, value in zip(search.space.axes, lo, hi, witness, strict=True):
         fraction = axis.fraction(start, end, value)
-        target = 0.5 if abs(fraction - 0.5) > 0.3 else 0.15 if fraction > 0.5 else 0.85
-        point.append(axis.between(start, end, target + search.random.uniform(-0.05, 0.05)))
+        is_outlying = abs(fraction - 0.5) > 2 * tuning.OFF_CENTRE
+        target = 0.5 if is_outlying else tuning.OFF_CENTRE if fraction > 0.5 else 1 - tuning.OFF_CENTRE
+        point.append(axis.between(start, end, target + tuning.SECOND_LOOK_JITTER * search.random.uniform(-1, 1)))
     return tuple(point)
 
 
 def _patience(search: Search, tolerance: float) -> int:
-    """Rounds that one bracket may take, so that some are left for what follows."""
-    return 3 if tolerance == CURVED_TOLERANCE else max(3, min(7, (search.rounds - search.round) // 3))
+    fewest, most = tuning.FACE_ROUNDS
+    affordable = int(tuning.LINE_ROUNDS * (search.rounds - search.round))
+    return fewest if tolerance == tuning.CURVED_TOLERANCE else max(fewest, min(most, affordable))

@@ -1,4 +1,4 @@
-"""Finds the quiet cells that a known failure may run through unseen.
+"""Continuation: finds the quiet cells that a known failure may run through unseen.
 
 A failure along a curve, such as a pole on the diagonal, has no volume, so quiet samples say nothing about it. But
 the margin that it lies on is smooth: its slope, carried from a cell's own samples to the far corner, tells whether
@@ -16,19 +16,10 @@ from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.search.tasks import Search, Task
-
-# Slopes are fitted to the first spread samples, so that a cell which has been cleared stays so.
-SLOPE_SHARE, SLOPE_SAMPLES = 1 / 20, 300
-# A rise under this share of the steepest is within the error of the fit.
-LEVEL = 0.1
-# A witness lies on a margin's zero when the margin is under this share of its usual size.
-ON_ZERO = 1e-3
-# A cause lies on that zero when this share of its witnesses do.
-MOSTLY = 0.8
-# A cell that is smaller than this, divided by the budget, is left UNKNOWN.
-FINEST = 1.0
-MOST_CAUSES = MOST_MARGINS = 8
+from aporia.search import tuning
+from aporia.search.planes import fit_planes
+from aporia.search.state import Search
+from aporia.search.tasks import Task
 
 
 class Threat(NamedTuple):
@@ -50,8 +41,8 @@ class Continuation:
             return None
         # The boundary family is already at work on the cells that it has marked.
         found = threats(search, [cell for cell in search.atlas.cells() if not cell.threatened])
-        chosen = [threat for threat in found[:lanes] if threat.cell.volume > FINEST / search.ledger.budget]
-        self._due = search.round + (2 if chosen else search.rounds / 6)
+        chosen = [threat for threat in found[:lanes] if threat.cell.volume * search.ledger.budget > 1]
+        self._due = search.round + (2 if chosen else tuning.CONTINUATION_PAUSE * search.rounds)
         return self._look_into(chosen) if chosen else None
 
     def _look_into(self, chosen: list[Threat]) -> Task:
@@ -62,14 +53,14 @@ class Continuation:
                 points.append(corner)
             elif (middle := search.atlas.middle(cell, axis)) is not None:
                 halves = search.atlas.split(cell, axis, middle)
-                points += [search.point_in(half.lo, half.hi) for half in halves if len(half.samples) < 2]
+                points += [search.draw.within(half.lo, half.hi) for half in halves if len(half.samples) < 2]
         yield points
         return min(sum(threat.cell.volume for threat in chosen) * search.ledger.budget, len(points))
 
 
 def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
     """Those of the quiet cells that a known failure may reach, largest first."""
-    causes = np.flatnonzero(search.observations.witness_counts).tolist()[:MOST_CAUSES]
+    causes = np.flatnonzero(search.observations.witness_counts).tolist()[: tuning.MOST_CONTINUED]
     quiet = [cell for cell in cells if not cell.witnesses and cell.proof is not Proof.EXCLUDED]
     found: dict[Cell, Threat] = {}
 
@@ -77,7 +68,7 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
         return [cell for cell in quiet if not (is_provable and cell.proof is Proof.HOLDS) and cell not in found]
 
     for cause in causes:
-        on_ridge = _on_ridge(search, exposed(search.observer.causes.all[cause].provable), cause)
+        on_ridge = _on_ridge(search, exposed(search.judges.causes.all[cause].provable), cause)
         found.update({threat.cell: threat for threat in on_ridge})
     for column, is_provable in _failing_margins(search, causes).items():
         found.update({threat.cell: threat for threat in _reached(search, exposed(is_provable), column)})
@@ -87,7 +78,9 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
 def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]:
     observer, space, table = search.observer, search.space, search.observations.table
     witnesses = table.points[search.observations.witnesses(cause)]
-    if not cells or not (strips := find_ridge(space, observer.model.inputs, observer.cause_inputs[cause], witnesses)):
+    if not cells or not (
+        strips := find_ridge(space, observer.model.inputs, search.judges.cause_inputs(cause), witnesses)
+    ):
         return
     # A ridge with no passing point on it is a flat slab, which has been cut out whole.
     passing = table.points[np.flatnonzero(search.observations.passing())]
@@ -108,28 +101,28 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
         return {}
     margins = observations.table.margins[: len(observations)]
     can_pass_below = np.fmin.reduce(margins[observations.passing()], axis=0, initial=0) < 0
-    on_zero = ON_ZERO * search.usual_sizes()
+    on_zero = tuning.ON_ZERO * search.usual_sizes()
     found: dict[int, bool] = {}
     for cause in causes:
         values, is_provable = margins[observations.witnesses(cause)], observer.causes.all[cause].provable
         is_crossed = (np.fmin.reduce(values, axis=0) <= 0) & ~can_pass_below
-        is_hugged = (np.abs(values) < on_zero).mean(axis=0) >= MOSTLY
+        is_hugged = (np.abs(values) < on_zero).mean(axis=0) >= tuning.MOSTLY
         for column, margin in enumerate(observer.margins):
             if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):
-                is_behind = is_crossed[column] and cause in search.causes_behind(column)
+                is_behind = is_crossed[column] and cause in search.judges.causes_behind[column]
             elif is_provable:
                 is_behind = margin.kind is MarginKind.POLE and is_hugged[column]
             else:
                 is_behind = margin.kind in (MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION)
                 is_behind = is_behind and is_hugged[column]
-            if is_behind and len(found) < MOST_MARGINS:
+            if is_behind and len(found) < tuning.MOST_CONTINUED:
                 found[column] = found.get(column, True) and is_provable
     return found
 
 
 def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]:
     space, status, margins = search.space, search.observations.status, search.observations.table.margins[:, column]
-    margin = search.observer.margins[column]
+    margin = search.judges.margins[column]
     axes = [index for index in margin.inputs if index in space.free]
     pairs = [
         (row, sample)
@@ -144,11 +137,11 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
     slopes = _slopes(search, (lo + hi) / 2, column, axes)
     # A cell may rightly end at the zero, where a band's passing end lies.
     rim = (hi - lo) * [0.0 if space.axes[index].discrete else RIM for index in axes]
-    values, places = margins[samples], search.positions(samples.tolist())[:, axes]
+    values, places = margins[samples], search.observations.positions(samples.tolist())[:, axes]
     has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
     signs = np.where(has_below, -1.0, 1.0)
     rises = np.abs(slopes * (hi - lo))
-    slopes *= signs[:, None] * (rises > LEVEL * rises.max(axis=1, keepdims=True))
+    slopes *= signs[:, None] * (rises > tuning.LEVEL_SLOPE * rises.max(axis=1, keepdims=True))
     lowest = np.where(slopes > 0, lo + rim, hi - rim)
     reach = signs[rows] * values + (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
     # The slope is rough, so the sample nearest the corner, which trusts it least, may clear the cell.
@@ -164,17 +157,18 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
 
 def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Floats:
     """The margin's slope at each centre, from a plane through the nearest spread samples."""
-    ids = np.array(search.spread[: min(math.ceil(SLOPE_SHARE * search.ledger.budget), SLOPE_SAMPLES)])
+    ids = np.array(search.spread[: min(math.ceil(tuning.SLOPE_SHARE * search.ledger.budget), tuning.SLOPE_SAMPLES)])
     ids = ids[np.isfinite(search.observations.table.margins[ids, column])]
-    count = min(3 * len(axes) + 2, len(ids))
+    count = min(tuning.PLANE_SUPPORT * (len(axes) + 1) // 2 + 1, len(ids))
     if count <= len(axes):
         return np.zeros_like(centres)
-    places, values = search.positions(ids.tolist())[:, axes], search.observations.table.margins[ids, column]
+    places, values = (
+        search.observations.positions(ids.tolist())[:, axes],
+        search.observations.table.margins[ids, column],
+    )
     nearest = np.argpartition((places**2).sum(axis=1) - 2 * centres @ places.T, count - 1, axis=1)[:, :count]
     runs = places[nearest] - places[nearest].mean(axis=1, keepdims=True)
-    across = runs.transpose(0, 2, 1)
-    slopes = np.linalg.solve(across @ runs + 1e-12 * np.eye(len(axes)), across @ values[nearest, None])
-    return np.nan_to_num(slopes[..., 0])
+    return np.nan_to_num(fit_planes(runs, values[nearest], tuning.FINEST_GAP))
 
 
 def _any_in(rows: Ints, chosen: Bools, count: int) -> Bools:

@@ -3,27 +3,26 @@
 import math
 from itertools import pairwise
 
+from aporia.atlas.bands import Bracket
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
 from aporia.ir.model import Relation
-from aporia.search.lines import Bracket, narrow
-from aporia.search.tasks import JumpTest, Search, Steps, moved, together
-
-SCAN = 8
-# A kink's departure from its neighbours shrinks with the interval and a jump's does not; give up below this share.
-FADED = 1 / 20
+from aporia.search import tuning
+from aporia.search.lines import narrow
+from aporia.search.state import Search
+from aporia.search.tasks import JumpTest, Steps, moved, together
 
 
 def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
     """Scan one line; close in on every seam that crosses it and on its most abrupt step; test the relation there."""
     index, space = relation.inputs[0], search.space
     axis, base = space.axes[index], _base(search)
-    fractions = [0.0, *((step + search.random.uniform(-0.4, 0.4)) / SCAN for step in range(1, SCAN)), 1.0]
-    line = yield [moved(base, index, axis.between(axis.lo, axis.hi, fraction)) for fraction in fractions]
+    inner = [(step + tuning.SCAN_JITTER * search.random.uniform(-1, 1)) / tuning.SCAN for step in range(1, tuning.SCAN)]
+    line = yield [moved(base, index, axis.between(axis.lo, axis.hi, fraction)) for fraction in (0.0, *inner, 1.0)]
 
     seams = [
         column
-        for column, margin in enumerate(search.observer.margins)
+        for column, margin in enumerate(search.judges.margins)
         if margin.kind in (MarginKind.SEAM, MarginKind.POLE, MarginKind.PEAK) and index in margin.inputs
     ]
     crossings = [
@@ -43,7 +42,7 @@ def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
 def _base(search: Search) -> Point:
     """Any observation: many lie on seams and faces, where a line is more likely to meet something."""
     if search.random.random() < 0.5:
-        return search.point_in(search.space.lo, search.space.hi)
+        return search.draw.anywhere()
     return search.random.choice(search.observations.points)
 
 
@@ -74,10 +73,10 @@ def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Po
         worst = max(range(len(steps)), key=departures.__getitem__)
         first_departure = first_departure or departures[worst]
         lo, hi, point = values[worst], values[worst + 1], observations.points[line[worst]]
-        is_within_nudge = relation.kind != "continuous" and axis.share(lo, hi) < search.observer.policy.nudge
+        is_within_nudge = relation.kind != "continuous" and axis.share(lo, hi) < search.judges.policy.nudge
         if axis.step(lo, 1) == hi or is_within_nudge:
             return point
-        if not departures[worst] > FADED * first_departure or search.failed(line[worst]):
+        if not departures[worst] > tuning.FADED * first_departure or search.failed(line[worst]):
             return None
         cuts = 2 * search.width + 2
         inside = {axis.between(lo, hi, (cut + 1) / (cuts + 1)) for cut in range(cuts)} | (

@@ -1,0 +1,153 @@
+"""Puts every channel's question to a batch of runs. The judges of a model are shared by all who observe it."""
+
+from collections.abc import Collection
+from itertools import pairwise
+
+import numpy as np
+
+from aporia.evidence.accuracy import AccuracyJudge, median_size
+from aporia.evidence.anomaly.measured import Meter
+from aporia.evidence.causes import Causes
+from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
+from aporia.evidence.ledger import Ledger
+from aporia.evidence.margins import Margin, MarginKind
+from aporia.evidence.observations import Judged
+from aporia.evidence.policy import policy_for
+from aporia.evidence.relations import Move, RelationJudge
+from aporia.evidence.space import Space
+from aporia.execute.executor import Flag, Floats, Ints, Runs
+from aporia.ir.dataflow import Dataflow
+from aporia.ir.formats import FORMATS
+from aporia.ir.model import Model
+
+# A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
+ENOUGH_WITNESSES = 16
+
+
+class Judges:
+    def __init__(self, model: Model, instrumented: Instrumented, muted: Collection[str] = ()) -> None:
+        self.model, self._instrumented = model, instrumented
+        self.unit, self.policy = FORMATS[model.precision].unit, policy_for(model.precision)
+        self.space = Space(model.inputs, model.precision)
+        self.flow = Dataflow(model)
+        self.causes = Causes(model, self.flow)
+        self.accuracy = AccuracyJudge(model, self.flow, self.policy)
+        self.relations = RelationJudge(instrumented, self.space, self.policy)
+        self.meter = Meter(model, self.space, self.policy, muted)
+        self.sizes = np.zeros(len(model.results))  # each result's median size, once the first points have run
+        self._has_sizes = False
+        self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
+        self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
+        self._gauged_results = list(range(min(len(model.results), MARGINS_PER_KIND)))
+        self.margins = [*instrumented.margins, *self._derived_margins()]
+        self.causes_behind = [self._causes_behind(margin) for margin in self.margins]
+
+    def cause_results(self, column: int) -> list[int]:
+        """The results that a cause is about, and those that they feed."""
+        results = [result.register for result in self.model.results]
+        about = self.flow.upstream(self.causes.all[column].registers).intersection(results)
+        return [index for index, result in enumerate(results) if about & self.flow.upstream([result])]
+
+    def cause_inputs(self, column: int) -> tuple[int, ...]:
+        """The inputs that can bear on a cause; where that is not plain, all."""
+        cause = self.causes.all[column]
+        if cause.registers and cause.kind != "relation":
+            return self.flow.inputs_of(*cause.registers, *self.flow.assumptions)
+        return tuple(range(len(self.model.inputs)))
+
+    def judge(self, points: Floats, moves: list[Move], ledger: Ledger, witness_counts: Ints) -> Judged:
+        runs = ledger.execute("sample", points)
+        batch = self._judge_physical(points, runs)
+        if not self._has_sizes:
+            self._fit_sizes(batch)
+        if self.model.relations:
+            self._judge_relations(batch, runs, moves, ledger)
+        if ledger.instruments.reference:
+            self._judge_accuracy(batch, ledger, witness_counts)
+        batch.failed &= self._heard
+        return batch
+
+    def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
+        columns, flags = self.causes.columns, runs.flags
+        batch = Judged.blank(points, len(self.model.results), len(self.margins), len(self.causes.all))
+        batch.results, batch.steps, batch.excluded = runs.results, runs.steps, flags & Flag.EXCLUDED != 0
+        batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
+        failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
+        if flags.any():
+            failed[:, columns["raised"]] = (flags & Flag.RAISED != 0)[:, None]
+            failed[:, columns["step-limit"]] = (flags & Flag.STEP_LIMIT != 0)[:, None]
+            failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & (flags & Flag.NON_FINITE != 0)[:, None]
+            failed[:, columns["rule"]] = runs.broken_at > 0
+            failed[:, columns["loop"]] = runs.unconverged
+            failed[batch.excluded] = False
+        has_ended = flags & (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT) == 0
+        batch.held[:, columns["rule"]] = (runs.broken_at == 0) & has_ended[:, None]
+        margins[:, :gauged] = runs.gauges[:, :gauged]
+        margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
+        margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])
+        batch.estimates = self.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
+        return batch
+
+    def _fit_sizes(self, batch: Judged) -> None:
+        """The first points are spread evenly over the domain. Sizes then stay put, so that verdicts do too."""
+        usable = np.isfinite(batch.results) & ~batch.excluded[:, None]
+        for result in np.flatnonzero(usable.any(axis=0)):
+            self.sizes[result] = median_size(batch.results[usable[:, result], result])
+        self._has_sizes = not batch.excluded.all()
+
+    def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move], ledger: Ledger) -> None:
+        if len(moves) < len(self.relations.moves(jumps=False)):
+            batch.unjudged[:] = True
+        drifts = runs.gauges[:, self._instrumented.drifts]
+        for index, verdict in self.relations.judge(batch, drifts, moves, self.sizes, ledger).items():
+            column = self.causes.column("relation", index)
+            batch.failed[:, column] = verdict.broken
+            batch.held[:, column] = verdict.tested & ~verdict.broken & ~verdict.unjudged
+            batch.margins[:, self._relation_columns.start + index] = verdict.margin
+            batch.unjudged |= verdict.unjudged
+
+    def _judge_accuracy(self, batch: Judged, ledger: Ledger, witness_counts: Ints) -> None:
+        headroom = np.log(self.accuracy.limit(batch.results, self.sizes) / batch.estimates)
+        headroom = np.where(self.accuracy.judged, np.clip(headroom, -700, 700), np.nan)
+        batch.margins[:, self._rounding_columns] = headroom[:, self._gauged_results]
+
+        columns, admitted = self.causes.columns["inaccurate"], ~batch.excluded[:, None]
+        doubtful = self.accuracy.doubtful(batch.results, batch.estimates, self.sizes) & admitted
+        batch.held[:, columns] = np.isfinite(batch.results) & admitted & ~doubtful
+        if not doubtful.any():
+            return
+        is_failing = batch.failed.sum(axis=1) > 0
+        doubtful[is_failing] &= witness_counts[columns] < ENOUGH_WITNESSES
+        # The most doubtful go first, and last a few of those that fail already.
+        rows = np.flatnonzero(doubtful.any(axis=1))
+        least = np.where(doubtful[rows], np.nan_to_num(headroom[rows], nan=0.0), np.inf).min(axis=1, initial=np.inf)
+        rows = rows[np.lexsort((least, is_failing[rows]))]
+        if len(rows := rows[: int((~is_failing[rows]).sum()) + ENOUGH_WITNESSES // 4]):
+            verdicts = self.accuracy.judge(batch, rows, self.sizes, ledger)
+            batch.failed[rows, columns] = verdicts.inaccurate
+            batch.unjudged[rows] |= verdicts.unjudged
+            batch.held[rows, columns] |= doubtful[rows] & ~verdicts.inaccurate & ~verdicts.unjudged[:, None]
+
+    def _causes_behind(self, margin: Margin) -> list[int]:
+        """The causes that a margin leads to. Failures of other kinds on the way are no reason to stop following it."""
+        if margin.cause is not None:
+            return [margin.cause]
+        is_physical, causes = margin.kind in (MarginKind.DOMAIN, MarginKind.POLE), enumerate(self.causes.all)
+        return [column for column, cause in causes if not is_physical or cause.kind in ("rule", "non-finite")]
+
+    def _derived_margins(self) -> list[Margin]:
+        """The margins that come from judging a run rather than from its gauges."""
+        model, column, everything = self.model, self.causes.column, tuple(range(len(self.model.inputs)))
+        results = [(each.span, self.flow.inputs_of(each.register)) for each in model.results[:MARGINS_PER_KIND]]
+        relations, loops = enumerate(model.relations), [model.loops[index] for index in self._until_loops]
+        groups = (
+            [Margin(MarginKind.RELATION, each.span, everything, column("relation", at)) for at, each in relations],
+            [Margin(MarginKind.ROUNDING, *each, column("inaccurate", at)) for at, each in enumerate(results)],
+            [Margin(MarginKind.PASSES, loop.span, everything, column("loop", loop.index)) for loop in loops],
+            [Margin(MarginKind.SIZE, *each) for each in results],
+        )
+        ends = np.cumsum([len(self._instrumented.margins), *map(len, groups)]).tolist()
+        self._relation_columns, self._rounding_columns, self._passes_columns, self._size_columns = (
+            slice(start, end) for start, end in pairwise(ends)
+        )
+        return [margin for group in groups for margin in group]

@@ -1,0 +1,88 @@
+"""What the families of one campaign share."""
+
+import math
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from aporia.atlas.tree import Atlas
+from aporia.evidence.observations import Point, Status
+from aporia.evidence.observer import Observer
+from aporia.evidence.space import Space
+from aporia.execute.executor import Floats
+from aporia.search import tuning
+
+
+class Search:
+    def __init__(self, observer: Observer, seed: int, rounds: int) -> None:
+        self.observer, self.judges, self.ledger = observer, observer.judges, observer.ledger
+        self.space, self.observations = observer.space, observer.observations
+        self.atlas = Atlas(self.space, self.observations)
+        self.rng = np.random.default_rng(seed)
+        self.random = random.Random(seed)  # quicker for single numbers
+        self.draw = Sampler(self.space, self.random)
+        self.round, self.rounds = 0, rounds
+        self.spread: list[int] = []  # the observations that were drawn without regard to any margin
+        self.scattered: set[int] = set()  # the causes whose failures come and go from one float to the next
+        # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.
+        self.width = max(1, min(self.ledger.budget // tuning.WIDTH_BUDGET, tuning.WIDEST))
+        self.digits = -math.log10(self.judges.unit)
+
+    @property
+    def is_closing(self) -> bool:
+        """Whether it is time to settle the cells rather than to look for more."""
+        return self.ledger.remaining < tuning.CLOSING_SHARE * self.ledger.budget
+
+    @property
+    def line_rounds(self) -> int:
+        return int(tuning.LINE_ROUNDS * self.rounds)
+
+    def failed(self, observation: int) -> bool:
+        return self.observations.status[observation] is Status.FAILED
+
+    def fails_by(self, observation: int, causes: list[int]) -> bool:
+        return self.failed(observation) and bool(self.observations.table.failed[observation, causes].any())
+
+    def margin(self, observation: int, column: int) -> float:
+        return float(self.observations.table.margins[observation, column])
+
+    def is_in_known_region(self, observation: int) -> bool:
+        """Whether it fails deep in what is already mapped as failing, where there is little to learn."""
+        if not self.failed(observation):
+            return False
+        cell = self.atlas.cells_at(self.observations.points[observation])[0]
+        return cell.volume > tuning.KNOWN_VOLUME and len(cell.witnesses) > tuning.KNOWN_FAILING * len(cell.samples)
+
+    def usual_sizes(self) -> Floats:
+        """The lower quartile of each margin's size. Until some points have been spread, zero."""
+        sizes = np.sort(np.abs(self.observations.table.margins[self.spread[: tuning.USUAL_SAMPLES]]), axis=0)
+        return sizes[len(sizes) // 4] if len(sizes) else np.zeros(len(self.observer.margins))
+
+
+class Sampler:
+    """Draws single points."""
+
+    def __init__(self, space: Space, chance: random.Random) -> None:
+        self._space, self._chance = space, chance
+
+    def within(self, lo: Sequence[float], hi: Sequence[float]) -> Point:
+        draw = self._chance.random
+        return tuple([axis.between(a, b, draw()) for axis, a, b in zip(self._space.axes, lo, hi, strict=True)])
+
+    def anywhere(self) -> Point:
+        return self.within(self._space.lo, self._space.hi)
+
+    def near(self, point: Point, share: float) -> Point:
+        """The point moved by that share of the way to a random one, along the real axes."""
+        ends = zip(self._space.axes, point, self.anywhere(), strict=True)
+        return tuple([value if axis.discrete else axis.between(value, target, share) for axis, value, target in ends])
+
+    def neighbour(self, point: Point) -> Point:
+        """The point moved by up to two floats along each real axis: the same problem, rounded another way."""
+        values = list(point)
+        for index, axis in enumerate(self._space.axes):
+            direction = self._chance.choice((-1, 1))
+            for _ in range(0 if axis.discrete else self._chance.choice((0, 1, 2))):
+                values[index] = axis.step(values[index], direction)
+        return tuple(values)
