@@ -19,7 +19,7 @@ from rich.console import RenderableType
 from textual import events
 from textual.screen import Screen
 
-from aporia.analysis.report import Cell, Report
+from aporia.analysis.report import LabelledCell, Report
 from aporia.ide.garbage import collect_rarely
 from aporia.ide.jobs import warm_up
 from aporia.workers.background import Worker
@@ -84,7 +84,7 @@ def with_many_cells(report: Report, turn: int) -> Report:
     """Each turn changes the map and the findings, so that no pane can keep what it drew."""
     labels = ("TRUSTED", "TRUSTED", "UNKNOWN", "SUSPICIOUS")
     cells = tuple(
-        Cell(
+        LabelledCell(
             labels[(x * x + y * y + 20 * z + 70 * turn) // 200 % 4],
             x < 20,
             9,

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.report import Band, LabelledCell, Config, Cost, InputRange, Report, RuleOutcome, RuleStatus, Volume
+from aporia.analysis.report import Band, Config, Cost, InputRange, LabelledCell, Report, RuleOutcome, RuleStatus, Volume
 from aporia.analysis.settings import CHANNELS, Settings
-from aporia.atlas.tree import Cell, Proof
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
+from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.build import Explanation, explain

@@ -60,7 +60,7 @@ class Volume:
 
 
 @dataclass(frozen=True)
-class Cell:
+class LabelledCell:
     label: Label
     proved: bool
     samples: int
@@ -104,7 +104,7 @@ class Report:
     cost: Cost
     inputs: tuple[InputRange, ...]
     volume: Volume
-    cells: tuple[Cell, ...]
+    cells: tuple[LabelledCell, ...]
     bands: tuple[Band, ...]
     findings: tuple[Finding, ...]  # loudest first
     accepted: tuple[Finding, ...]  # those that an `aporia: allow` comment accepts; their cells stay SUSPICIOUS

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
 
 from aporia.analysis.assemble import Analysis as Analysis
 from aporia.analysis.assemble import Stop, assemble

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aporia.analysis.report import Cell, InputRange, Label, Report
+from aporia.analysis.report import InputRange, Label, LabelledCell, Report
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats
 from aporia.findings.finding import Finding
@@ -49,7 +49,7 @@ _SHADES = {(shade.label, proved): shade for shade in Shade for proved in (False,
 }
 
 
-def shade_of(cell: Cell) -> Shade:
+def shade_of(cell: LabelledCell) -> Shade:
     return _SHADES[cell.label, cell.proved]
 
 
@@ -125,7 +125,7 @@ class Projection:
             shares *= end - start
         return np.clip(_pile([side[own] for side in sides], shares, columns, rows), 0, 1)
 
-    def cell_at(self, view: View, columns: int, rows: int, column: int, row: int) -> Cell | None:
+    def cell_at(self, view: View, columns: int, rows: int, column: int, row: int) -> LabelledCell | None:
         """The cell that gives a pixel its shade."""
         cells, left, right, top, bottom = self._rectangles(view, columns, rows)
         here = cells[(left <= column) & (column < right) & (top <= row) & (row < bottom)]

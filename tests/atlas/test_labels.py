@@ -41,7 +41,7 @@ def test_the_quiet_side_of_a_cut_is_unknown_until_someone_has_looked():
     atlas, label_of = atlas_of("input x in [0, 1]\nrequire x < 0.9", spread(200))
     quiet, failing = atlas.split(atlas.root, 0, 0.5)
     assert (label_of(quiet), label_of(failing)) == ("UNKNOWN", "SUSPICIOUS")
-    quiet.threatened = False
+    quiet.clear()
     assert label_of(quiet) == "TRUSTED"
 
 
@@ -74,4 +74,4 @@ def test_a_band_is_the_closest_pair_across_the_edge():
     atlas, _ = atlas_of("input x in [0, 1]\nrequire x < 0.8", [0.1, 0.79, 0.7999, 0.801, 0.9])
     passing = atlas.observations.passing()
     (bracket,) = Lines(atlas.space, atlas.observations).brackets(~passing, passing)
-    assert [atlas.observations.points[end] for end in (bracket.passing, bracket.failing)] == [(0.7999,), (0.801,)]
+    assert [atlas.observations.points[end] for end in (bracket.outer, bracket.inner)] == [(0.7999,), (0.801,)]

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from itertools import pairwise
 
-from aporia.analysis.report import Cell, Config, Cost, InputRange, Report, RuleOutcome, Volume
+from aporia.analysis.report import Config, Cost, InputRange, LabelledCell, Report, RuleOutcome, Volume
 from aporia.evidence.space import Space
 from aporia.findings.finding import Finding, Minimised, TraceValues, Value
 from aporia.source.spans import NOWHERE, Span
@@ -67,7 +67,7 @@ def cell(kind, findings=(), **bounds):
         "P": ("TRUSTED", "proved, and quiet in 12 samples"),
         "X": ("EXCLUDED", "ruled out by assume"),
     }[kind]
-    return Cell(label, kind == "P", 12, bounds, reason, findings)
+    return LabelledCell(label, kind == "P", 12, bounds, reason, findings)
 
 
 def finding(witness, region, **fields):

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from aporia.analysis.report import Cell, Report
+from aporia.analysis.report import LabelledCell, Report
 from aporia.evidence.space import Axis
 from aporia.findings.number_text import apart
 from aporia.render.diagnostics import printable
@@ -54,7 +54,7 @@ class AtlasPane(Widget, can_focus=True):
         self._steered = False  # until then, the view follows the findings
         self._sliding = 0  # which of the hidden inputs the slice keys move
         self._drawing: Drawing | None = None
-        self._pointed: Cell | None = None
+        self._pointed: LabelledCell | None = None
         self._lines: list[Strip] | None = None
         self._press: Offset | None = None
         self._dragged = False
@@ -170,7 +170,7 @@ class AtlasPane(Widget, can_focus=True):
         self.set_class(self.is_map, "map")
         self.refresh()
 
-    def _point_at(self, cell: Cell | None) -> None:
+    def _point_at(self, cell: LabelledCell | None) -> None:
         if cell is not self._pointed:
             self._pointed, self._lines = cell, None
             self.refresh()
@@ -229,7 +229,7 @@ class AtlasPane(Widget, can_focus=True):
         shares = (pixel[0] + 0.5) / self._drawing.columns, 1 - (pixel[1] + 0.5) / self._drawing.rows
         return dict(zip(self.view.shown, shares, strict=False))
 
-    def _cell_under(self, event: events.MouseEvent) -> Cell | None:
+    def _cell_under(self, event: events.MouseEvent) -> LabelledCell | None:
         if not (self.projection and self.view and self._drawing and (pixel := self._pixel(event))):
             return None
         return self.projection.cell_at(self.view, self._drawing.columns, self._drawing.rows, *pixel)

@@ -33,7 +33,7 @@ class Continuation:
 
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._due = search.rounds / 2
+        self._due = tuning.EARLY * search.rounds
 
     def next_task(self, lanes: int) -> Task | None:
         search = self._search
