@@ -88,7 +88,7 @@ class _Trial:
 
     def standing(self, observer: Observer, ids: list[int]) -> Standing:
         finding, table, causes = self._finding, observer.observations.table, observer.causes.all
-        if -1 in ids or finding.code in ("anomaly", "raised"):
+        if -1 in ids or finding.code == "anomaly" or (finding.code == "raised" and not finding.subject):
             return "unknown"
         alike = [column for column, cause in enumerate(causes) if cause.code == finding.code]
         same = [column for column in alike if subject_of(observer.model, causes[column]) == finding.subject]
@@ -96,7 +96,7 @@ class _Trial:
         # One fault may spoil several results, and mending the first of them does not mend it.
         if failed[same if same and finding.code in ("rule-violated", "relation-broken") else alike].any():
             return "fails"
-        hiding = ["step-limit", *["non-finite"] * (finding.code != "rule-violated")]
+        hiding = ["step-limit", "raised", *["non-finite"] * (finding.code != "rule-violated")]
         is_hidden = any(causes[column].code in hiding for column in np.flatnonzero(failed))
         is_open = finding.code in ("inaccurate", "relation-broken") and table.unjudged[ids].any()
         return "fixed" if self._can_clear and not (is_hidden or is_open or table.excluded[ids].any()) else "unknown"

@@ -25,7 +25,7 @@ _CODES: dict[CauseKind, tuple[str, str]] = {
 @dataclass(frozen=True)
 class Cause:
     kind: CauseKind
-    index: int  # of the rule, loop or relation; of the result for non-finite, inaccurate and anomaly
+    index: int  # of the rule, error, loop or relation; of the result for non-finite, inaccurate and anomaly
     span: Span
     registers: tuple[Register, ...] = ()  # the value or condition that fails, then what decides whether it is tested
     is_jump: bool = False  # of `check continuous`, for which only some points are tested
@@ -38,6 +38,11 @@ class Cause:
     def channel(self) -> str:
         """Empty for an anomaly, which no channel can report alone."""
         return _CODES[self.kind][1]
+
+    @property
+    def may_follow_hazard(self) -> bool:
+        """Whether an operand outside its domain, or at a pole, can lead to it."""
+        return self.kind in ("rule", "non-finite", "raised")
 
     @property
     def provable(self) -> bool:
@@ -61,7 +66,8 @@ class Causes:
                 accuracy[relation.subject] = relation.span
         loops = [loop.span for loop in model.loops]
         spans: dict[CauseKind, list[Span]] = {
-            "raised": [model.outputs[0].span if model.outputs else model.span],
+            # The last is outside code's, which a run names by -1.
+            "raised": [*(error.span for error in model.errors), model.outputs[0].span if model.outputs else model.span],
             "step-limit": [loops[0] if loops else model.span],
             "non-finite": results,
             "rule": [rule.span for rule in model.rules],
@@ -91,6 +97,8 @@ def _registers(model: Model, flow: Dataflow, kind: CauseKind, index: int) -> tup
     match kind:
         case "rule":
             return tuple(flow.conditions.get(index, ()))
+        case "raised":
+            return tuple(flow.guards.get(index, ()))
         case "loop" if (until := model.loops[index].until) is not None:
             return until, model.loops[index].count
         case "non-finite" | "inaccurate" | "anomaly":

@@ -20,6 +20,7 @@ from aporia.ir.model import (
     Branch,
     Constant,
     Copy,
+    Guard,
     Loop,
     Model,
     Operation,
@@ -90,9 +91,12 @@ class _Rewriter:
                     self.gauge_operation(instruction)
                 case Copy(target, source) if source in self.truths:
                     self.truths.add(target)
+                    self.slacks[target] = emit.copy(self.slack_of(source))
                 case Copy(target, source):
                     rounding.errors[target] = emit.copy(rounding.error_of(source))
-                case Advance(target, source) if target not in self.truths:
+                case Advance(target, source) if target in self.truths:
+                    emit.advance(self.slacks[target], self.slack_of(source))
+                case Advance(target, source):
                     emit.advance(rounding.errors[target], rounding.error_of(source))
                 case Branch():
                     self.rewrite_branch(instruction)
@@ -100,10 +104,10 @@ class _Rewriter:
                     with emit.nested(is_loop=True) as body:
                         self.rewrite(instruction.body)
                     emit.block.append(replace(instruction, body=tuple(body)))
-                case Require(rule, condition, span):
-                    self.gauge_condition(MarginKind.RULE, condition, span, self.causes.column("rule", rule))
+                case Require() | Guard():
+                    self.gauge_test(instruction, instruction.condition, True)
                 case Assume(condition, span):
-                    self.gauge_condition(MarginKind.ASSUMPTION, condition, span)
+                    self.gauge_condition(MarginKind.ASSUMPTION, condition, True, span)
                 case Watch(trace, source) if trace in self.conserved:
                     self.follow_drift(self.drifts[trace], source)
 
@@ -111,6 +115,11 @@ class _Rewriter:
         emit = self.emit
         if branch.condition in self.slacks:
             self.gauge(MarginKind.SEAM, self.slacks[branch.condition], branch.condition, branch.span)
+        # A test that always fails, as a `raise` does, is as near as the arm that it stands in.
+        for arm, outcome in ((branch.then, False), (branch.otherwise, True)):
+            for test in arm.body:
+                if isinstance(test, Require | Guard) and self.flow.constant(test.condition) == 0:
+                    self.gauge_test(test, branch.condition, outcome)
         # One register carries out of the arms the slack of a truth value, or the error of a number.
         carried = emit.state(0.0)
         arms = []
@@ -163,10 +172,28 @@ class _Rewriter:
                 return  # `finite` has no slack; the margins of what it reads stand in
         self.slacks[operation.target] = slack
 
-    def gauge_condition(self, kind: MarginKind, condition: Register, span: Span, cause: int | None = None) -> None:
-        for part in self.flow.conjuncts(condition):
-            if part in self.slacks:
-                self.gauge(kind, self.slacks[part], part, span, cause)
+    def gauge_test(self, test: Require | Guard, condition: Register, outcome: bool) -> None:
+        """The test fails unless the condition has this outcome."""
+        if isinstance(test, Require):
+            cause = self.causes.column("rule", test.rule)
+        elif test.value is not None and (failing := self.flow.operation(test.value)) and failing.operator != "select":
+            return  # the operation's own margins lead there
+        else:
+            cause = self.causes.column("raised", test.error)
+        self.gauge_condition(MarginKind.RULE, condition, outcome, test.span, cause)
+
+    def gauge_condition(
+        self, kind: MarginKind, condition: Register, outcome: bool, span: Span, cause: int | None = None
+    ) -> None:
+        for part, wanted in self.flow.demands(condition, outcome):
+            test = self.flow.operation(part)
+            if cause is not None and test and test.operator == ("ne" if wanted else "eq"):
+                # It fails at a single value, which a change of sign gives away and a distance does not.
+                self.gauge(MarginKind.POLE, self.emit("sub", *test.operands), part, span, cause)
+            elif part in self.slacks:
+                self.gauge(
+                    kind, self.slacks[part] if wanted else self.emit("neg", self.slacks[part]), part, span, cause
+                )
 
     def gauge_operation(self, operation: Operation) -> None:
         emit, name, span = self.emit, operation.operator, operation.span
@@ -222,7 +249,7 @@ class _Rewriter:
         seen.add(value)
         self.margins.append(Margin(kind, span, inputs, cause))
         if not emit.depth:
-            self.gauges.append(emit.copy(value) if value in self.flow.advances else value)
+            self.gauges.append(emit.copy(value) if about in self.flow.advances else value)
             return
         self.gauges.append(gauge := emit.state(math.inf))
         if emit.loop_depth:

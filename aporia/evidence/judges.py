@@ -52,7 +52,7 @@ class Judges:
         """The inputs that can bear on a cause; where that is not plain, all."""
         cause = self.causes.all[column]
         if cause.registers and cause.kind != "relation":
-            return self.flow.inputs_of(*cause.registers, *self.flow.assumptions)
+            return self.flow.inputs_of(*cause.registers, *self.flow.gates)
         return tuple(range(len(self.model.inputs)))
 
     def judge(self, points: Floats, moves: list[Move], ledger: Ledger, witness_counts: Ints) -> Judged:
@@ -74,7 +74,8 @@ class Judges:
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
         if flags.any():
-            failed[:, columns["raised"]] = (flags & Flag.RAISED != 0)[:, None]
+            raising = np.flatnonzero(flags & Flag.RAISED)
+            failed[:, columns["raised"]][raising, runs.raised[raising]] = True
             failed[:, columns["step-limit"]] = (flags & Flag.STEP_LIMIT != 0)[:, None]
             failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & (flags & Flag.NON_FINITE != 0)[:, None]
             failed[:, columns["rule"]] = runs.broken_at > 0
@@ -133,7 +134,7 @@ class Judges:
         if margin.cause is not None:
             return [margin.cause]
         is_physical, causes = margin.kind in (MarginKind.DOMAIN, MarginKind.POLE), enumerate(self.causes.all)
-        return [column for column, cause in causes if not is_physical or cause.kind in ("rule", "non-finite")]
+        return [column for column, cause in causes if not is_physical or cause.may_follow_hazard]
 
     def _derived_margins(self) -> list[Margin]:
         """The margins that come from judging a run rather than from its gauges."""

@@ -201,7 +201,7 @@ class _Explainer:
                 passing &= ~np.isin(values, values[fault.members])
             return passing
         # A run that was cut short never got to the rest.
-        hidden = table.failed[:count, [fault.column, columns["raised"].start, columns["step-limit"].start]].any(axis=1)
+        hidden = table.failed[:count, np.r_[fault.column, columns["raised"], columns["step-limit"]]].any(axis=1)
         return np.logical_not(hidden | table.excluded[:count] | self._failing(fault))
 
     def _volume(self, fault: Fault) -> float:

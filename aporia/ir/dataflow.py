@@ -3,7 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from aporia.ir.model import Advance, Assume, Block, Branch, Constant, Copy, Loop, Model, Operation, Register, Require
+from aporia.ir.model import (
+    Advance,
+    Assume,
+    Block,
+    Branch,
+    Constant,
+    Copy,
+    Guard,
+    Loop,
+    Model,
+    Operation,
+    Register,
+    Require,
+)
 
 Definition = Constant | Operation | Copy | Branch
 
@@ -12,7 +25,9 @@ class Dataflow:
     def __init__(self, model: Model) -> None:
         self.definitions: dict[Register, Definition] = {}
         self.advances: dict[Register, list[Register]] = defaultdict(list)
-        self.conditions: dict[int, list[Register]] = {}  # by rule: its condition, and what decides if it is tested
+        # By rule, and by error: its conditions, and what decides whether each is tested.
+        self.conditions: dict[int, list[Register]] = defaultdict(list)
+        self.guards: dict[int, list[Register]] = defaultdict(list)
         self.assumptions: list[Register] = []
         self._sources: dict[Register, list[Register]] = defaultdict(list)
         self._input_count = len(model.inputs)
@@ -34,11 +49,13 @@ class Dataflow:
                     self._sources[target] += (condition, then.value, otherwise.value)
                     self._read(then.body + otherwise.body, (*controls, condition))
                 case Require(rule, condition):
-                    self.conditions[rule] = [condition, *controls]
+                    self.conditions[rule] += (condition, *controls)
+                case Guard(error, condition):
+                    self.guards[error] += (condition, *controls)
                 case Assume(condition):
                     self.assumptions.append(condition)
-                case Loop(_, count, body, until):
-                    self._read(body, (*controls, count) if until is None else (*controls, count, until))
+                case Loop(_, count, body, test=test):
+                    self._read(body, (*controls, count) if test is None else (*controls, count, test))
             if isinstance(instruction, Definition):
                 self.definitions[instruction.target] = instruction
 
@@ -55,6 +72,11 @@ class Dataflow:
     def inputs_of(self, *registers: Register) -> tuple[int, ...]:
         return tuple(sorted(register for register in self.upstream(registers) if register < self._input_count))
 
+    @property
+    def gates(self) -> list[Register]:
+        """What decides whether a point is admitted, and whether its run gets to the end."""
+        return [*self.assumptions, *(register for registers in self.guards.values() for register in registers)]
+
     def operation(self, register: Register) -> Operation | None:
         definition = self.definitions.get(register)
         return definition if isinstance(definition, Operation) else None
@@ -70,14 +92,20 @@ class Dataflow:
 
     def conjuncts(self, condition: Register) -> list[Register]:
         """The parts of a condition that must each hold, each once."""
-        leaves, seen, pending = [], set(), [condition]
+        return [part for part, outcome in self.demands(condition, True) if outcome]
+
+    def demands(self, condition: Register, outcome: bool) -> list[tuple[Register, bool]]:
+        """For a condition to have this outcome: its parts, each with the outcome that it must have."""
+        leaves, seen, pending = [], set(), [(condition, outcome)]
         while pending:
-            if (register := pending.pop()) in seen:
+            if (demand := pending.pop()) in seen:
                 continue
-            seen.add(register)
-            operation = self.operation(register)
-            if operation and operation.operator == "and":
-                pending += reversed(operation.operands)
+            seen.add(demand)
+            operation, wanted = self.operation(demand[0]), demand[1]
+            if operation and operation.operator == "not":
+                pending.append((operation.operands[0], not wanted))
+            elif operation and operation.operator == ("and" if wanted else "or"):
+                pending += [(operand, wanted) for operand in reversed(operation.operands)]
             else:
-                leaves.append(register)
+                leaves.append(demand)
         return leaves

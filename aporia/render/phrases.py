@@ -172,7 +172,7 @@ def _right_digits(value: Value) -> str:
 
 def rerun(report: Report, finding: Finding) -> str:
     """A command that is safe to paste, in round numbers where those fail too."""
-    if finding.code == "raised":
+    if finding.code == "raised" and not finding.subject:
         return ""  # `aporia eval` starts no outside code, so it cannot raise the exception again
     case = finding.minimised
     values = finding.witness | (case.witness if case and case.verified and case.oracle == "rule" else {})

@@ -14,6 +14,7 @@ from aporia.evidence.relations import companions, move_for
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
+from aporia.findings.blame.guards import blame_guard
 from aporia.findings.blame.loops import blame_loop
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.relations import blame_relation
@@ -58,6 +59,8 @@ def subject_of(model: Model, cause: Cause) -> str:
     """What names a cause in a way that outlasts an edit elsewhere in the model."""
     if cause.kind in ("rule", "relation"):
         return (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
+    if cause.kind == "raised" and cause.index < len(model.errors):
+        return model.errors[cause.index].exception
     return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
 
 
@@ -85,6 +88,8 @@ class Diagnoser:
     def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
         base = Diagnosis(cause.span)
         match cause.kind:
+            case "raised" if cause.index < len(self.model.errors):
+                return blame_guard(base, self.model.errors[cause.index], self._record(witness))
             case "raised":
                 error = witness.observer.errors.get(witness.id, "")
                 return replace(base, headline="the outside code raises", reason=error.partition("\n")[0], blame=error)

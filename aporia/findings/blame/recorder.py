@@ -20,6 +20,7 @@ from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
 from aporia.findings.blame.step import Step
 from aporia.findings.finding import TraceValues, Value
+from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import (
     Arm,
@@ -28,6 +29,7 @@ from aporia.ir.model import (
     Branch,
     Constant,
     Copy,
+    Guard,
     Instruction,
     Loop,
     Model,
@@ -45,7 +47,8 @@ TRACE_VALUES = 10_000
 # The reference settles only the results. These bits are for the values on the way to them.
 _SPARE_BITS = 128
 _HARMFUL_GAIN = 10
-_END_OF_PASS = -1
+# Watches that stand for no trace.
+_END_OF_PASS, _BEFORE_GUARD = -1, -2
 
 
 @dataclass
@@ -62,6 +65,7 @@ class Recording:
     registers: list[Step | None] = field(default_factory=list)  # as the run left them; None if never reached
     broken: dict[int, tuple[Step, int]] = field(default_factory=dict)  # by rule: its first false test, and the pass
     unconverged: dict[int, Passes] = field(default_factory=dict)  # by loop: the first entry that reached the cap
+    raised: tuple[Guard, Step, int] | None = None  # the guard that ended the run, the test that led there, the pass
     watched: list[list[float]] = field(default_factory=list)
     worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
     lenient_assume: Span | None = None  # one that would rule the point out in exact arithmetic
@@ -100,11 +104,12 @@ class Recorder:
         self.constants: set[Register] = set()  # the registers that no input or state reaches
         self._branches: dict[Register, Branch] = {}
         self._loop_of: dict[Register, int] = {}
-        self._units = list(model.units)
+        self._guards: list[Guard] = []
+        self._build = Builder(model.precision, model.units)
         body = self._mark(model.body, None)
-        self._plan = Plan(replace(model, body=body, units=tuple(self._units)))
+        self._plan = Plan(replace(model, body=body, units=tuple(self._build.units)))
         self._reference = ExactReference(model, backend, checkpoint, _PrecisionNoter)
-        self._domain = _StepDomain(self._plan, backend, self.flow, self._branches, self._loop_of)
+        self._domain = _StepDomain(self._plan, backend, self.flow, self._branches, self._loop_of, self._guards)
         self._walker = Walker(self._plan, self._domain, checkpoint)
         self._domain.passes = self._walker.current_pass
 
@@ -124,8 +129,8 @@ class Recorder:
         recording.registers = self._walker.registers[: self.model.register_count]
         return recording
 
-    def _mark(self, block: Block, loop: int | None) -> Block:
-        """Adds what the walker would not show: a step for each branch, and a call at the end of each pass."""
+    def _mark(self, block: Block, loop: int | None, arm_test: Register | None = None) -> Block:
+        """Adds what the walker would not show: a step for each branch, and calls at guards and at the end of a pass."""
         instructions: list[Instruction] = []
         for instruction in block:
             if isinstance(instruction, Operation | Branch) and loop is not None:
@@ -136,22 +141,24 @@ class Recorder:
                 case Operation(target, _, operands) if self.constants.issuperset(operands):
                     self.constants.add(target)
                 case Branch(target, condition, then, otherwise):
-                    taken = self._new_register()
+                    taken = self._build.register()
                     self._branches[target] = instruction
-                    then, otherwise = (Arm(self._mark(arm.body, loop), arm.value) for arm in (then, otherwise))
+                    then, otherwise = (
+                        Arm(self._mark(arm.body, loop, condition), arm.value) for arm in (then, otherwise)
+                    )
                     instructions.append(replace(instruction, target=taken, then=then, otherwise=otherwise))
                     instruction = Operation(target, "select", (condition, taken), NOWHERE)
+                case Guard(_, condition):
+                    test = arm_test if condition in self.constants and arm_test is not None else condition
+                    instructions.append(Watch(_BEFORE_GUARD - len(self._guards), test, NOWHERE))
+                    self._guards.append(instruction)
                 case Loop(index, count, body, until):
                     # The count may be a state that the loop itself advances.
-                    instructions.append(Copy(on_entry := self._new_register(), count, NOWHERE))
+                    instructions.append(Copy(on_entry := self._build.register(), count, NOWHERE))
                     end = () if until is None else (Watch(_END_OF_PASS, until, NOWHERE),)
                     instruction = replace(instruction, count=on_entry, body=self._mark(body, index) + end)
             instructions.append(instruction)
         return tuple(instructions)
-
-    def _new_register(self) -> Register:
-        self._units.append("")
-        return len(self._units) - 1
 
 
 class _PrecisionNoter(BallDomain):
@@ -162,13 +169,20 @@ class _PrecisionNoter(BallDomain):
 
 class _StepDomain(Domain[Step]):
     def __init__(
-        self, plan: Plan, backend: str, flow: Dataflow, branches: dict[Register, Branch], loop_of: dict[Register, int]
+        self,
+        plan: Plan,
+        backend: str,
+        flow: Dataflow,
+        branches: dict[Register, Branch],
+        loop_of: dict[Register, int],
+        guards: list[Guard],
     ) -> None:
         self.passes: list[int] = []  # the walker's, by loop
         self._balls = BallDomain(plan, backend)
         self._flow = flow
         self._branches = branches
         self._loop_of = loop_of
+        self._guards = guards
         self._unit = float(np.finfo(plan.float_type).epsneg)
 
     def begin(self, model: Model) -> Recording:
@@ -223,6 +237,13 @@ class _StepDomain(Domain[Step]):
 
             case Watch(trace) if trace == _END_OF_PASS and loop:
                 return self._end_of_pass(loop, statement.source, walker)
+            case Watch(trace, source) if trace <= _BEFORE_GUARD:
+                guard = self._guards[_BEFORE_GUARD - trace]
+
+                def perform() -> None:
+                    if not registers[guard.condition].value:
+                        self._recording.raised = guard, registers[source], self.passes[loop.index] if loop else 0
+
             case Watch(trace, source):
 
                 def perform() -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from aporia.atlas.combinations import products, sums
 from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
-from aporia.execute.plan import advanced, read, written
+from aporia.execute.plan import advanced, has_effects, read, written
 from aporia.findings.model_text import excerpt
 from aporia.findings.region.boxes import Limit, edge
 from aporia.ir.dataflow import Dataflow
@@ -70,9 +70,7 @@ class Quantities:
     @cached_property
     def _computed(self) -> dict[Register, _Quantity]:
         model = self._model
-        body = _invariant(
-            model.body, set(range(len(model.inputs))), {state for loop in model.loops for state in advanced(loop.body)}
-        )
+        body = _invariant(model.body, set(range(len(model.inputs))), set(self._flow.advances))
         names = {variable.register: variable.name for variable in reversed(model.variables)}
         # `clamp`, `lerp` and `to` are several operations at one span, of which the last is the value.
         at_span = {each.span: each for each in body if isinstance(each, Operation | Branch) and not each.calls}
@@ -138,7 +136,8 @@ def _invariant(block: Block, known: set[Register], states: set[Register]) -> Blo
             kept += _invariant(instruction.body, known, states)
         elif isinstance(instruction, Constant | Operation | Copy | Branch) and instruction.target not in states:
             defined = written((instruction,))
-            if read((instruction,)) - defined <= known:
+            is_pure = not (has_effects((instruction,)) or advanced((instruction,)))
+            if is_pure and read((instruction,)) - defined <= known:
                 kept.append(instruction)
                 known.add(instruction.target)
     return tuple(kept)
