@@ -20,12 +20,12 @@ _LEAST_KEPT = 0.02
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class NarrowerRange:
     fix: Fix
     kept: float  # share of the input's range
 
 
-def narrowing(source: Source, spec: Input, failing: list[float], margin: float) -> Narrowing | None:
+def narrowing(source: Source, spec: Input, failing: list[float], margin: float) -> NarrowerRange | None:
     """`failing` holds the input's value at each witness. `margin` is a share of the rest to give up for safety."""
     placed = source.statement_at(spec.span)
     assert placed and isinstance(placed.statement, tree.Input)
@@ -34,7 +34,7 @@ def narrowing(source: Source, spec: Input, failing: list[float], margin: float) 
         values = [value for value in spec.values if value not in failing]
         text = f"{{{', '.join(map(number, values))}}}"
         fix = Fix(f"narrow {spec.name} to {text}", (Edit(shifted(placed.statement.domain, placed.line), text),))
-        return Narrowing(fix, len(values) / len(spec.values)) if len(values) > 1 else None
+        return NarrowerRange(fix, len(values) / len(spec.values)) if len(values) > 1 else None
     axis = Axis(spec)
     keeps_top = axis.share(max(failing), spec.hi) > axis.share(spec.lo, min(failing))
     edge, end = (max(failing), spec.hi) if keeps_top else (min(failing), spec.lo)
@@ -46,7 +46,7 @@ def narrowing(source: Source, spec: Input, failing: list[float], margin: float) 
         return None
     title = f"narrow {spec.name} to {'at least' if keeps_top else 'at most'} {number(bound)} {spec.unit}"
     edit = Edit(spans[0 if keeps_top else 1], number(bound))
-    return Narrowing(Fix(title.removesuffix(" count").rstrip(), (edit,)), axis.share(lo, hi))
+    return NarrowerRange(Fix(title.removesuffix(" count").rstrip(), (edit,)), axis.share(lo, hi))
 
 
 def _round_past(axis: Axis, edge: float, end: float) -> float:

@@ -11,10 +11,10 @@ from aporia.analysis.settings import Settings
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import percent
-from aporia.repair.narrowing import Narrowing, narrowing
+from aporia.repair.narrowing import NarrowerRange, narrowing
 from aporia.repair.proposals import propose
 from aporia.repair.source import Proposal, Source
-from aporia.repair.trial import Failure, Trial
+from aporia.repair.trial import Symptom, Trial
 from aporia.source.diagnostics import Fix
 
 # For each finding: how many proposals are tried on its witnesses, how many changes may go on to a campaign, and
@@ -38,7 +38,7 @@ class Repair:
 
 
 @dataclass(frozen=True)
-class Step:
+class AppliedRepair:
     """A repair, with the reports on the text before and after it."""
 
     repair: Repair
@@ -69,7 +69,7 @@ class Repairer:
         """Of the model as it is, under the settings that repairs are verified with."""
         return self._trial.campaign(self._trial.loaded).report
 
-    def one_after_another(self) -> Iterator[Step]:
+    def one_after_another(self) -> Iterator[AppliedRepair]:
         """Rewrites and then narrowings, each verified on the text that those before it leave."""
         repairer = self
         for find in (Repairer.rewrites, Repairer.narrowings):
@@ -77,7 +77,7 @@ class Repairer:
                 if not (repair := next(find(repairer, repairer.report), None)):
                     break
                 before, repairer = repairer.report, repairer._after(repair)
-                yield Step(repair, before, repairer.report)
+                yield AppliedRepair(repair, before, repairer.report)
 
     def rewrites(self, report: Report) -> Iterator[Repair]:
         for index, finding in enumerate(report.findings):
@@ -98,7 +98,7 @@ class Repairer:
         repairer._trial.campaigns[changed.text] = self._trial.campaign(changed)
         return repairer
 
-    def _rewrite(self, index: int, suspect: Failure, proposals: list[Proposal]) -> Repair | None:
+    def _rewrite(self, index: int, suspect: Symptom, proposals: list[Proposal]) -> Repair | None:
         trial, campaigns = self._trial, 0
         for chosen in _selections(proposals):
             fix = self._source.fix(chosen)
@@ -115,10 +115,10 @@ class Repairer:
                 break
         return None
 
-    def _narrow(self, index: int, suspect: Failure, finding: Finding) -> Repair | None:
+    def _narrow(self, index: int, suspect: Symptom, finding: Finding) -> Repair | None:
         trial, inputs = self._trial, self._trial.loaded.model.inputs
 
-        def attempt(axis: int, witnesses: list[tuple[float, ...]], margin: float) -> Narrowing | None:
+        def attempt(axis: int, witnesses: list[tuple[float, ...]], margin: float) -> NarrowerRange | None:
             return narrowing(self._source, inputs[axis], [point[axis] for point in witnesses], margin)
 
         free = [axis for axis, spec in enumerate(inputs) if spec.name not in trial.settings.ranges]

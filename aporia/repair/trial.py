@@ -14,8 +14,6 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
-from aporia.findings.blame.by_cause import Diagnoser
-from aporia.findings.faults import find_faults
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import excerpt
 from aporia.ir.model import Model
@@ -31,7 +29,7 @@ _MOST_POINTS, _FEWEST_POINTS, _STEPS = 64, 4, 100_000
 
 
 @dataclass(frozen=True)
-class Failure:
+class Symptom:
     """One finding of a campaign. A cause is its column, which no change that keeps the results can move."""
 
     cause: int
@@ -50,24 +48,23 @@ class Trial:
             settings, budget=budget, strategy="adaptive", prove=True, minimise=False, time=None, ablate=()
         )
         self.campaigns: dict[str, Analysis] = {}
-        self._sorted: dict[str, list[Failure]] = {}
 
     @cached_property
     def original(self) -> Observer:
         return self.campaign(self.loaded).campaign.observer
 
-    def suspect(self, finding: Finding) -> Failure | None:
+    def suspect(self, finding: Finding) -> Symptom | None:
         """The finding, with all the witnesses that a full campaign has for it."""
         causes = [(cause.code, cause.span) for cause in self.original.causes.all]
         if (finding.code, finding.span) not in causes:
             return None
-        own = Failure(
+        own = Symptom(
             causes.index((finding.code, finding.span)),
             frozenset(),
             _text(self.loaded, finding.origin),
             [tuple(finding.witness[spec.name] for spec in self.loaded.model.inputs)],
         )
-        alike = [each for each in self._failures(self.loaded) if each.cause == own.cause]
+        alike = [each for each in self._symptoms(self.loaded) if each.cause == own.cause]
         same = max(alike, key=lambda each: (own.witnesses[0] in each.witnesses, each.blamed == own.blamed), default=own)
         return replace(same, witnesses=list(dict.fromkeys(own.witnesses + same.witnesses)))
 
@@ -87,20 +84,20 @@ class Trial:
             self.campaigns[loaded.text] = analysis
         return self.campaigns[loaded.text]
 
-    def passes_witnesses(self, changed: LoadedModel, suspect: Failure) -> bool:
+    def passes_witnesses(self, changed: LoadedModel, suspect: Symptom) -> bool:
         """A quick test, which spares most wrong proposals a campaign."""
         failed = self._failed(changed, suspect.cause, suspect.witnesses)
         # Where two findings overlap, the other one still fails there.
         return not (failed.all() if self._others_alike(suspect) else failed.any())
 
-    def witnesses_after(self, changed: LoadedModel, suspect: Failure) -> list[Point]:
+    def witnesses_after(self, changed: LoadedModel, suspect: Symptom) -> list[Point]:
         """Where a fresh campaign still shows the finding, or one of its effects."""
         others, witnesses = self._others_alike(suspect), []
-        for failure in self._failures(changed):
-            if failure.blamed in others:
-                others.remove(failure.blamed)
-            elif suspect.cause in (failure.cause, *failure.effects) or failure.cause in suspect.effects:
-                witnesses += failure.witnesses
+        for symptom in self._symptoms(changed):
+            if symptom.blamed in others:
+                others.remove(symptom.blamed)
+            elif suspect.cause in (symptom.cause, *symptom.effects) or symptom.cause in suspect.effects:
+                witnesses += symptom.witnesses
         return witnesses
 
     def finds_nothing_new(self, changed: LoadedModel) -> bool:
@@ -108,10 +105,10 @@ class Trial:
         unknown, was_unknown = (self.campaign(each).report.volume.unknown for each in (changed, self.loaded))
         # A finding must not vanish merely because the campaign can no longer tell.
         return unknown <= max(self.settings.max_unknown, was_unknown) and all(
-            self._failed(self.loaded, failure.cause, failure.witnesses).any() for failure in self._failures(changed)
+            self._failed(self.loaded, symptom.cause, symptom.witnesses).any() for symptom in self._symptoms(changed)
         )
 
-    def same_exact_values(self, changed: LoadedModel, suspect: Failure, is_clamp: bool) -> int:
+    def same_exact_values(self, changed: LoadedModel, suspect: Symptom, is_clamp: bool) -> int:
         """At how many points the exact results were compared; 0 if they differ at any."""
         points = list(dict.fromkeys([*self._some(suspect.witnesses), *self._spread]))
         rows = np.array(points, float).reshape(len(points), -1)
@@ -145,26 +142,23 @@ class Trial:
     def _some(self, points: list[Point]) -> list[Point]:
         return points[:: -(-len(points) // self._count)] if points else []
 
-    def _failures(self, loaded: LoadedModel) -> list[Failure]:
-        if loaded.text not in self._sorted:
-            observer = self.campaign(loaded).campaign.observer
-            diagnoser, points = Diagnoser(observer, True, self._checkpoint), observer.observations.points
-            with np.errstate(all="ignore"):
-                self._sorted[loaded.text] = [
-                    Failure(
-                        fault.column,
-                        frozenset(fault.folded),
-                        _text(loaded, (fault.diagnosis or diagnoser.diagnose(fault.cause, fault.witness)).origin),
-                        [points[index] for index in np.flatnonzero(fault.members)],
-                    )
-                    for fault in find_faults(observer, diagnoser)
-                ]
-        return self._sorted[loaded.text]
+    def _symptoms(self, loaded: LoadedModel) -> list[Symptom]:
+        analysis = self.campaign(loaded)
+        points, explanation = analysis.campaign.observer.observations.points, analysis.explanation
+        return [
+            Symptom(
+                fault.column,
+                frozenset(fault.folded),
+                _text(loaded, finding.origin),
+                [points[index] for index in np.flatnonzero(fault.members)],
+            )
+            for fault, finding in zip(explanation.faults, explanation.findings, strict=True)
+        ]
 
-    def _others_alike(self, suspect: Failure) -> list[str]:
+    def _others_alike(self, suspect: Symptom) -> list[str]:
         """What is blamed by each other finding of the original that shares a cause with this one."""
         causes = {suspect.cause, *suspect.effects}
-        alike = [each for each in self._failures(self.loaded) if causes & {each.cause, *each.effects}]
+        alike = [each for each in self._symptoms(self.loaded) if causes & {each.cause, *each.effects}]
         return [each.blamed for each in alike if (each.cause, each.blamed) != (suspect.cause, suspect.blamed)]
 
     def _failed(self, loaded: LoadedModel, cause: int, points: list[Point]) -> Bools:

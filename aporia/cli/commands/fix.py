@@ -9,7 +9,7 @@ from aporia.cli.output import say, show
 from aporia.cli.status import VERDICTS, ExitStatus, fail
 
 if TYPE_CHECKING:
-    from aporia.repair.repairs import Step
+    from aporia.repair.repairs import AppliedRepair
 
 app = typer.Typer()
 
@@ -75,7 +75,7 @@ def fix(
     raise typer.Exit(VERDICTS[left.verdict])
 
 
-def _show(step: "Step") -> None:
+def _show(step: "AppliedRepair") -> None:
     from rich.text import Text
 
     from aporia.render.comparison import diff_lines, source_diff
