@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, compress, product
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def products(specs: Sequence[Input], inputs: Sequence[int]) -> list[Combination]
     if any(specs[index].lo < 0 for index in inputs):
         return []
     return [
-        Combination(tuple(np.compress(row, inputs).tolist()), tuple(filter(None, row)), is_product=True)
+        Combination(tuple(compress(inputs, row)), tuple(filter(None, row)), is_product=True)
         for row in _exponents(len(inputs))
     ]
 

@@ -58,7 +58,7 @@ def _result(path: str, remark: Remark, codes: list[str]) -> dict[str, Any]:
 
 def _location(path: str, span: Span | None) -> dict[str, Any]:
     names = ("startLine", "startColumn", "endLine", "endColumn")
-    region = dict(zip(names, span, strict=True)) if span else {"startLine": 1}
+    region = dict(zip(names, span[:4], strict=True)) if span else {"startLine": 1}
     return {"physicalLocation": {"artifactLocation": {"uri": _uri(path)}, "region": region}}
 
 

@@ -150,7 +150,7 @@ def _folds(model: OpenModel, _: types.FoldingRangeParams) -> list[types.FoldingR
 def _semantic_tokens(model: OpenModel, _: types.SemanticTokensParams) -> object:
     data: list[int] = []
     last_line, last_start = 1, 0
-    for (line, column, _end_line, end_column), kind, declares in outline.words(model.snapshot):
+    for (line, column, _end_line, end_column, _file), kind, declares in outline.words(model.snapshot):
         start, end = model.buffer.character(line, column), model.buffer.character(line, end_column)
         token_type, modifiers = _TOKENS[kind]
         data += (

@@ -39,7 +39,8 @@ def test_a_model_with_no_inputs_replays(tmp_path):
 
 
 def test_replay_needs_no_compiler_search_or_gauges_and_report_executes_nothing(archive, monkeypatch):
-    for name in ("semantics.compile.compile_source", "evidence.equip.instrument", "search.campaign.Campaign"):
+    compiler = "frontends.ap.semantics.compile.compile_source"
+    for name in (compiler, "evidence.equip.instrument", "search.campaign.Campaign"):
         monkeypatch.setattr(f"aporia.{name}", None)
     assert replay(archive).agrees
     monkeypatch.setattr("aporia.execute.plan.Plan.__init__", None)

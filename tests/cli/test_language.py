@@ -116,7 +116,7 @@ def test_each_example_raises_its_code(name):
 
 
 def test_every_code_is_in_the_catalogue():
-    sources = [path for layer in ("syntax", "semantics", "cli") for path in ROOT.glob(f"aporia/{layer}/*.py")]
+    sources = [path for layer in ("frontends", "cli") for path in ROOT.glob(f"aporia/{layer}/**/*.py")]
     pattern = r'\b(?:error|misspelt|Diagnostic)\(\s*"([a-z-]+)",'
     used = {code for source in sources for code in re.findall(pattern, source.read_text("utf-8"))}
     assert used == DIAGNOSTICS.keys() - {"unreadable"}
