@@ -20,7 +20,8 @@ from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser, Witness
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.step_text import spelled
 from aporia.findings.finding import Point, TraceValues, Value
-from aporia.findings.model_text import ALL_DIGITS, excerpt, short
+from aporia.findings.model_text import excerpt, short
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, walk
 from aporia.source.spans import Span, split_lines
@@ -172,7 +173,7 @@ def _from_recording(evaluation: Evaluation, recording: Recording, source: str) -
     model, lines, operations = recording.model, split_lines(source), []
     for operation in walk(model.body):
         if isinstance(operation, Operation) and (step := recording.step_of(operation)) and not step.is_truth:
-            lost = min(max(math.log10(step.gain), 0.0), ALL_DIGITS[model.precision])
+            lost = min(max(math.log10(step.gain), 0.0), FORMATS[model.precision].digits)
             operations.append(
                 OperationValue(
                     excerpt(lines, operation.span, _LONGEST_TEXT),

@@ -5,11 +5,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from aporia.errors import SettingsError
-from aporia.findings.model_text import short
 from aporia.findings.number_text import number
+from aporia.ir.formats import FORMATS, Format
 from aporia.ir.model import Input, Model
 
 
@@ -20,19 +18,18 @@ def narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> Model:
             close = difflib.get_close_matches(name, names, 1)
             advice = f"did you mean {close[0]}?" if close else f"its inputs are: {', '.join(names) or 'none'}"
             raise SettingsError(f"{model.name} has no input {name!r}; {advice}")
-    is_single = model.precision == "f32"
-    inputs = [_narrow(spec, *ranges[spec.name], is_single) if spec.name in ranges else spec for spec in model.inputs]
+    format = FORMATS[model.precision]
+    inputs = [_narrow(spec, *ranges[spec.name], format) if spec.name in ranges else spec for spec in model.inputs]
     return replace(model, inputs=tuple(inputs))
 
 
-def _narrow(spec: Input, lo: float, hi: float, is_single: bool) -> Input:
+def _narrow(spec: Input, lo: float, hi: float, format: Format) -> Input:
     asked = f"{spec.name} = {number(lo)}" if lo == hi else f"{spec.name} in [{number(lo)}, {number(hi)}]"
     if not lo <= hi:
         raise SettingsError(f"{asked}: the bounds must be numbers, the lower one first")
-    with np.errstate(over="ignore"):
-        lo, hi = (float(np.float32(bound) if is_single else bound) + 0.0 for bound in (lo, hi))
+    lo, hi = format.round(lo) + 0.0, format.round(hi) + 0.0
     if lo < spec.lo or hi > spec.hi:
-        declared = ", ".join(number(short(bound, "f32" if is_single else "f64")) for bound in (spec.lo, spec.hi))
+        declared = ", ".join(number(format.shortest(bound)) for bound in (spec.lo, spec.hi))
         raise SettingsError(f"{asked} is outside its declared range [{declared}]")
     if spec.kind == "choice":
         if not (values := tuple(value for value in spec.values if lo <= value <= hi)):

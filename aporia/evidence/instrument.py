@@ -12,6 +12,7 @@ from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.rounding import RoundingEstimate
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.formulas import evaluate, formula
 from aporia.ir.model import (
     Advance,
     Arm,
@@ -28,7 +29,7 @@ from aporia.ir.model import (
     Require,
     Watch,
 )
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import OPERATORS, power_hazards
 from aporia.source.spans import Span
 
 # No budget could follow more margins of one kind than this, and each takes memory in every observation.
@@ -197,26 +198,30 @@ class _Rewriter:
 
     def gauge_operation(self, operation: Operation) -> None:
         emit, name, span = self.emit, operation.operator, operation.span
-        first, last = operation.operands[0], operation.operands[-1]
-        lo, hi = OPERATORS[name].domain
-        if OPERATORS[name].gives_truth:
+        facts = OPERATORS[name]
+        (lo, hi), argument = facts.domain, operation.operands[facts.argument]
+
+        def computed(text: str) -> Register:
+            value: Register = evaluate(formula(text), facts.names(operation.operands), emit, emit.constant)
+            return value
+
+        if facts.gives_truth:
             self.follow_truth(operation)
         elif math.isfinite(hi):
-            self.gauge(MarginKind.DOMAIN, emit("sub", emit.constant(hi), emit("abs", first)), first, span)
+            reach = emit("abs", argument) if lo == -hi else argument
+            self.gauge(MarginKind.DOMAIN, emit("sub", emit.constant(hi), reach), argument, span)
         elif math.isfinite(lo):
-            self.gauge(MarginKind.DOMAIN, emit("sub", first, emit.constant(lo)) if lo else first, first, span)
-        elif name in ("div", "mod"):
-            self.gauge(MarginKind.POLE, last, last, span)
+            self.gauge(MarginKind.DOMAIN, emit("sub", argument, emit.constant(lo)) if lo else argument, argument, span)
+        elif facts.poles.gap:
+            self.gauge(MarginKind.POLE, computed(facts.poles.gap), argument, span)
         elif name == "pow":
-            exponent = self.flow.constant(last)
-            if exponent is None or not exponent.is_integer():
-                self.gauge(MarginKind.DOMAIN, first, first, span)
-            elif exponent < 0:
-                self.gauge(MarginKind.POLE, first, first, span)
-        elif name in ("exp", "expm1", "sinh", "cosh"):
+            exponent = self.flow.constant(operation.operands[1])
+            needs_sign, has_pole = (True, True) if exponent is None else power_hazards(exponent, exponent)
+            if needs_sign or has_pole:
+                self.gauge(MarginKind.DOMAIN if needs_sign else MarginKind.POLE, argument, argument, span)
+        if facts.growth:
             ceiling = emit.constant(math.log(emit.format.largest))
-            growing = first if name.startswith("exp") else emit("abs", first)
-            self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, growing), first, span)
+            self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, computed(facts.growth)), argument, span)
         if not emit.loop_depth:
             self.gauge_features(operation)
 
@@ -228,13 +233,8 @@ class _Rewriter:
             self.gauge(MarginKind.CANCELLATION, value, value, span)
         elif name in ("min", "max"):
             self.gauge(MarginKind.SEAM, emit("sub", *operation.operands), value, span)
-        elif name in ("exp", "tanh", "erf", "erfc", "sign"):
+        elif OPERATORS[name].flattens:
             self.gauge(MarginKind.PEAK, first, first, span)
-        elif name == "tan":
-            self.gauge(MarginKind.POLE, emit("cos", first), first, span)
-        elif name in ("gamma", "lgamma"):
-            pole = emit("min", emit("round", first), emit.constant(0.0))
-            self.gauge(MarginKind.POLE, emit("sub", first, pole), first, span)
 
     def gauge_output(self, value: Register, span: Span) -> None:
         """Outside code shows no operands, but roots and logarithms fail beside a zero, and quotients at a peak."""

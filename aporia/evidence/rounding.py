@@ -9,17 +9,14 @@ The estimate only steers, and spares points that are plainly accurate. Only the 
 """
 
 import math
-from collections.abc import Callable
 
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.facts import EVERYTHING
+from aporia.ir.formulas import Formula, evaluate, formula
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
 
-# The exact value takes the same roundings to whole numbers, so these leave no error behind.
-_WHOLE = frozenset({"floor", "ceil", "round", "trunc", "sign"})
-_EXACT = frozenset({"neg", "abs", "min", "max", "mod"})
-_MAY_UNDERFLOW = frozenset({"mul", "div", "pow", "exp", "erfc", "gamma", "fma"})
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -27,26 +24,27 @@ class RoundingEstimate:
     def __init__(self, builder: Builder, flow: Dataflow) -> None:
         self._emit = builder
         self._flow = flow
+        self._format = builder.format
         self.errors: dict[Register, Register] = {}  # a value that is missing here is exact
 
     def error_of(self, register: Register) -> Register:
         return self.errors[register] if register in self.errors else self._emit.constant(0.0)
 
     def follow(self, operation: Operation) -> None:
-        name, emit = operation.operator, self._emit
-        if name in _WHOLE or OPERATORS[name].gives_truth:
+        facts, emit = OPERATORS[operation.operator], self._emit
+        if facts.whole or facts.gives_truth:
             return
-        if name == "select":
+        if operation.operator == "select":
             truth, *values = operation.operands
             self.errors[operation.target] = emit("select", truth, *map(self.error_of, values))
             return
         terms = self._inherited(operation)
-        if name not in _EXACT:
+        if not facts.exact:
             terms.append(self._own_rounding(operation))
         if not emit.loop_depth:
             terms = [emit("abs", term) for term in terms]
-            if name in _MAY_UNDERFLOW:
-                terms.append(emit.constant(emit.format.smallest_normal))
+            if facts.may_underflow:
+                terms.append(emit.constant(self._format.smallest_normal))
         if terms:
             total = terms[0]
             for term in terms[1:]:
@@ -87,46 +85,42 @@ class RoundingEstimate:
 
     def _carried(self, operation: Operation, position: int, error: Register) -> Register:
         """One operand's error times the partial derivative."""
-        emit, value, operands = self._emit, operation.target, operation.operands
-        operand, other = operands[position], operands[min(1 - position, len(operands) - 1)]
-        match operation.operator, position:
-            case ("add", _) | ("sub" | "mod", 0) | ("fma", 2):
-                return error
-            case ("sub", 1) | ("neg", _):
-                return emit("neg", error)
-            case "abs", _:
-                return emit("select", emit("lt", operand, emit.constant(0.0)), emit("neg", error), error)
-            case "mul" | "fma", _:
-                return emit("mul", error, other)
+        emit, name, value, operands = self._emit, operation.operator, operation.target, operation.operands
+        facts, first, last = OPERATORS[name], operands[0], operands[-1]
+        match name, position:
             case "div", 0:
-                return emit("div", error, other)
+                return emit("div", error, last)
             case "div", 1:
-                return emit("neg", emit("mul", emit("div", error, self._towards_zero(operand, error)), value))
-            case "mod", 1:
-                return emit("mul", error, emit("div", emit("sub", value, other), operand))
-            case "pow", 0:
-                if self._flow.constant(other) == 2:
-                    return emit("mul", error, emit("add", operand, operand))
-                lower = emit("pow", self._off_zero(operand), emit("sub", other, emit.constant(1.0)))
-                return emit("mul", emit("mul", error, lower), other)
-            case "pow", 1:
-                return emit("mul", emit("mul", error, value), emit("ln", self._off_zero(emit("abs", other))))
-            case "hypot", _:
-                return emit("mul", error, emit("div", operand, self._off_zero(value)))
-            case "atan2", _:
-                radius = self._off_zero(emit("hypot", *operands))
-                turned = emit("div", emit("mul", error, emit("div", other, radius)), radius)
-                return emit("neg", turned) if position else turned
-        name = operation.operator
-        # A value that has saturated shows no slope, though its operand may be wrong enough to reach where there is one.
-        if name in ("exp", "expm1") and not emit.loop_depth:
-            return emit("mul", error, emit("exp", emit("add", operand, emit("mul", emit("abs", error), self._unit()))))
-        if name in ("tanh", "erf", "erfc", "atan") and not emit.loop_depth:
-            operand = self._towards_zero(operand, error)
-            value = emit(name, operand)
-        if name in _SLOPES:
-            return emit("mul", error, _SLOPES[name](emit, operand, value))
-        return emit("div", error, self._off_zero(_INVERSE_SLOPES[name](emit, operand, value)))
+                return emit("neg", emit("mul", emit("div", error, self._towards_zero(last, error)), value))
+            case "pow", 0 if self._flow.constant(last) == 2:
+                return emit("mul", error, emit("add", first, first))
+            case "pow", _:
+                operands = (self._off_zero(first), last)
+            # A value that has saturated shows no slope, though its operand may be wrong enough to reach one.
+            case _ if emit.loop_depth or facts.domain != EVERYTHING or not facts.trend or facts.even:
+                pass
+            case _ if all(map(math.isfinite, facts.range)):
+                operands = (self._towards_zero(first, error),)
+                value = emit(name, *operands)
+            case _ if facts.growth and math.isfinite(facts.range[0]):
+                operands = (emit("add", first, emit("mul", emit("abs", error), self._unit())),)
+                value = emit(name, *operands) if "f" in facts.slopes[0] else value
+        slope = formula((facts.rough_slopes or facts.slopes)[position])
+        return self._times(error, slope, facts.names(operands, value))
+
+    def _times(self, error: Register, slope: Formula, names: dict[str, Register]) -> Register:
+        """Takes the slope's factors one by one, as the slope alone may overflow where the product does not."""
+        emit = self._emit
+        match slope:
+            case 1:
+                return error
+            case "neg", operand:
+                return emit("neg", self._times(error, operand, names))
+            case "mul" | "div" as operator, first, second:
+                factor = evaluate(second, names, emit, emit.constant)
+                factor = self._off_zero(factor) if operator == "div" else factor
+                return emit(operator, self._times(error, first, names), factor)
+        return emit("mul", error, evaluate(slope, names, emit, emit.constant))
 
     def _towards_zero(self, operand: Register, error: Register) -> Register:
         """The smallest size that the exact operand may have. In a loop, where signs matter, the operand itself."""
@@ -138,55 +132,7 @@ class RoundingEstimate:
 
     def _off_zero(self, divisor: Register) -> Register:
         """Keeps an error of zero from becoming NaN."""
-        return self._emit("add", divisor, self._emit.constant(self._emit.format.smallest_normal))
+        return self._emit("add", divisor, self._emit.constant(self._format.smallest_normal))
 
     def _unit(self) -> Register:
-        return self._emit.constant(self._emit.format.unit)
-
-
-Slope = Callable[[Builder, Register, Register], Register]  # from the operand x and the value y
-
-
-def _one_minus_square(emit: Builder, x: Register) -> Register:
-    return emit("sub", emit.constant(1.0), emit("mul", x, x))
-
-
-def _bell(emit: Builder, x: Register, height: float) -> Register:
-    return emit("mul", emit.constant(height), emit("exp", emit("neg", emit("mul", x, x))))
-
-
-def _digamma(emit: Builder, x: Register) -> Register:
-    """Right in size: the logarithm for large x, and the nearest pole."""
-    pole = emit("min", emit("round", x), emit.constant(0.0))
-    return emit("sub", emit("log1p", emit("abs", x)), emit("div", emit.constant(1.0), emit("sub", x, pole)))
-
-
-_SLOPES: dict[str, Slope] = {
-    "exp": lambda emit, x, y: y,
-    "expm1": lambda emit, x, y: emit("add", y, emit.constant(1.0)),
-    "sin": lambda emit, x, y: emit("cos", x),
-    "cos": lambda emit, x, y: emit("neg", emit("sin", x)),
-    "tan": lambda emit, x, y: emit("add", emit.constant(1.0), emit("mul", y, y)),
-    "sinh": lambda emit, x, y: emit("cosh", x),
-    "cosh": lambda emit, x, y: emit("sinh", x),
-    "tanh": lambda emit, x, y: _one_minus_square(emit, y),
-    "erf": lambda emit, x, y: _bell(emit, x, 2 / math.sqrt(math.pi)),
-    "erfc": lambda emit, x, y: _bell(emit, x, -2 / math.sqrt(math.pi)),
-    "gamma": lambda emit, x, y: emit("mul", y, _digamma(emit, x)),
-    "lgamma": lambda emit, x, y: _digamma(emit, x),
-}
-
-_INVERSE_SLOPES: dict[str, Slope] = {
-    "sqrt": lambda emit, x, y: emit("add", y, y),
-    "cbrt": lambda emit, x, y: emit("mul", emit.constant(3.0), emit("mul", y, y)),
-    "ln": lambda emit, x, y: x,
-    "log1p": lambda emit, x, y: emit("add", x, emit.constant(1.0)),
-    "log2": lambda emit, x, y: emit("mul", x, emit.constant(math.log(2))),
-    "log10": lambda emit, x, y: emit("mul", x, emit.constant(math.log(10))),
-    "asin": lambda emit, x, y: emit("sqrt", _one_minus_square(emit, x)),
-    "acos": lambda emit, x, y: emit("neg", emit("sqrt", _one_minus_square(emit, x))),
-    "atan": lambda emit, x, y: emit("add", emit.constant(1.0), emit("mul", x, x)),
-    "asinh": lambda emit, x, y: emit("hypot", x, emit.constant(1.0)),
-    "acosh": lambda emit, x, y: emit("sinh", y),
-    "atanh": lambda emit, x, y: _one_minus_square(emit, x),
-}
+        return self._emit.constant(self._format.unit)

@@ -4,20 +4,18 @@ import math
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
-import numpy as np
-
 from aporia.findings.number_text import number
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 from aporia.source.spans import Span
 
-ALL_DIGITS = {"f64": 16, "f32": 7}
 # A longer list of names ends in a count.
 _LISTED = 3
 
 
 def short(value: float, precision: str) -> float:
     """The shortest decimal that is stored as this value: 0.1 rather than f32's 0.10000000149."""
-    return float(str(np.float32(value))) if precision == "f32" else float(value)
+    return FORMATS[precision].shortest(value)
 
 
 def within(value: float, slack: float) -> str:
@@ -53,9 +51,9 @@ def excerpt(lines: Sequence[str], span: Span, longest: int) -> str:
 
 def right_digits(got: float, exact: float, precision: str) -> int:
     if got == exact:
-        return ALL_DIGITS[precision]
+        return FORMATS[precision].digits
     error = abs(got / exact - 1) if exact else math.inf
-    return min(int(-math.log10(max(error, 1e-17))), ALL_DIGITS[precision]) if error < 1 else 0
+    return min(int(-math.log10(max(error, 1e-17))), FORMATS[precision].digits) if error < 1 else 0
 
 
 def rounded(value: float, digits: int) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from aporia.ide.cursor import in_comment_or_string, tokens_before
 from aporia.ide.navigation import declaration
 from aporia.ide.snapshot import Snapshot, extent
 from aporia.ide.vocabulary import KEYWORDS, OUTSIDE_LOOPS, STATEMENTS
+from aporia.ir.formats import FORMATS
 from aporia.source.spans import Span
 
 Kind = Literal["keyword", "variable", "constant", "function", "relation", "unit"]
@@ -52,7 +53,7 @@ def complete(snapshot: Snapshot, place: Span) -> list[Completion]:
     if last in _NAMING or first == "model" or (first == "fn" and "=" not in kinds):
         return []
     if last == "precision":
-        return [Completion(name, "keyword") for name in ("f64", "f32")]
+        return [Completion(name, "keyword") for name in FORMATS]
     if last == "advance":
         return _names(symbols, "state")
     if first == "check" and ("," not in kinds or kinds.count("(") - kinds.count(")") > 1):

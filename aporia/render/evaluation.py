@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from aporia.analysis.evaluate import Evaluation, OperationValue
-from aporia.findings.model_text import ALL_DIGITS, right_digits, short
+from aporia.findings.model_text import right_digits, short
 from aporia.findings.number_text import number
+from aporia.ir.formats import FORMATS
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
 from aporia.render.tables import aligned
@@ -48,9 +49,9 @@ def _values(evaluation: Evaluation) -> Text:
     for value in evaluation.values:
         is_comparable = value.exact is not None and math.isfinite(value.value)
         digits = right_digits(value.value, value.exact or 0.0, precision) if is_comparable else None
-        right = "" if digits is None else f"{digits} of {ALL_DIGITS[precision]}"
+        right = "" if digits is None else f"{digits} of {FORMATS[precision].digits}"
         rows.append((phrases.with_unit(value.name, value.unit), *_figures(value.value, value.exact, precision), right))
-        alarms.append(not math.isfinite(value.value) or (digits is not None and 2 * digits < ALL_DIGITS[precision]))
+        alarms.append(not math.isfinite(value.value) or (digits is not None and 2 * digits < FORMATS[precision].digits))
     return _table(("name", "got", "exact", "digits right"), rows, alarms)
 
 
@@ -78,7 +79,7 @@ def _is_harmful(operation: OperationValue) -> bool:
 
 
 def _figures(got: float, exact: float | None, precision: str, digits: int | None = None) -> tuple[str, str]:
-    exact_digits = digits or (ALL_DIGITS["f32"] + 2 if precision == "f32" else None)
+    exact_digits = digits or (None if precision == "f64" else FORMATS[precision].digits + 2)
     return number(short(got, precision), digits), "-" if exact is None else number(exact, exact_digits)
 
 

@@ -16,14 +16,15 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import excerpt
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 from aporia.source.diagnostics import Fix
 from aporia.source.edits import apply_edits
 from aporia.source.spans import Span, split_lines
 
-# Exact values agree if they differ by no more than this share. It is not 0, because `e` is a stored number
-# while `exp` is exact, and because a series is cut off.
-SAME_WITHIN = {"f64": 1e-13, "f32": 1e-6}
+# Exact values agree if they differ by no more than this share, or so many roundings. It is not 0, because `e` is
+# a stored number while `exp` is exact, and because a series is cut off.
+SAME_WITHIN, SAME_WITHIN_ROUNDINGS = 1e-13, 16
 # How many points of each kind go to the exact reference: the most, unless that takes more steps than this.
 _MOST_POINTS, _FEWEST_POINTS, _STEPS = 64, 4, 100_000
 
@@ -115,9 +116,10 @@ class Trial:
         old, left_domain = self._exact(self.loaded.model, rows)
         new, _ = self._exact(changed.model, rows)
         precision, has_value = changed.model.precision, ~np.isnan(old)
-        tiny = np.finfo(np.float32 if precision == "f32" else np.float64).tiny
+        format = FORMATS[precision]
+        share = max(SAME_WITHIN, SAME_WITHIN_ROUNDINGS * format.unit)
         with np.errstate(all="ignore"):
-            agrees = np.isclose(new, old, rtol=SAME_WITHIN[precision], atol=float(tiny))
+            agrees = np.isclose(new, old, rtol=share, atol=format.smallest_normal)
         if (has_value & ~agrees).any() or (
             is_clamp and (left_domain & (~has_value & ~np.isnan(new)).any(axis=1)).any()
         ):

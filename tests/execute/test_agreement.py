@@ -6,13 +6,12 @@ import pytest
 
 from aporia.evidence.instrument import instrument
 from aporia.execute.enclosure.boxes import INTERVAL_TABLE
-from aporia.execute.exact.balls import BALL_TABLE, WHOLE
+from aporia.execute.exact.balls import BALL_TABLE
 from aporia.execute.executor import Flag
 from aporia.execute.floats.lanes import lane_table
-from aporia.execute.floats.library import ERROR_ULPS, LIBRARY
 from aporia.execute.floats.numbers import number_table
 from aporia.execute.native.emitter import VECTOR_TABLE
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.ir.text import from_text, to_text
 from tests.execute.helpers import (
     ENGINES,
@@ -37,7 +36,10 @@ CORRECTLY_ROUNDED = [name for name in NUMERIC if name not in LIBRARY]
 def test_every_table_is_complete():
     for table in (number_table(np.float64), lane_table(np.float32), INTERVAL_TABLE, VECTOR_TABLE):
         assert table.keys() == OPERATORS.keys()
-    assert {*BALL_TABLE, *WHOLE, "mod"} == set(NUMERIC)
+    assert {*BALL_TABLE, "mod"} == {name for name in NUMERIC if not OPERATORS[name].whole}
+    for name in NUMERIC:
+        facts = OPERATORS[name]
+        assert len(facts.rough_slopes or facts.slopes) == facts.arity and all(facts.rough_slopes or facts.slopes), name
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -62,8 +64,8 @@ def test_a_library_function_is_within_half_its_stated_bound(name):
     with mpmath.workprec(200):
         for point, *values in zip(points[ordinary], scalar[ordinary], batch[ordinary], strict=True):
             exact = FUNCTIONS[name](*map(mpmath.mpf, point))
-            unit = max(abs(exact) * 2.0**-52, 2.0**-52 if name == "lgamma" else 5e-324)
-            assert all(abs(value - exact) <= ERROR_ULPS[name] / 2 * unit for value in values), point
+            unit = max(max(abs(exact), LIBRARY[name].floor) * 2.0**-52, 5e-324)
+            assert all(abs(value - exact) <= LIBRARY[name].ulps / 2 * unit for value in values), point
 
 
 @pytest.mark.parametrize("name", LIBRARY)

@@ -14,7 +14,7 @@ from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Model, Operation
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import OPERATORS, power_hazards
 
 # The instructions followed in loops before their states are widened: some 40 ms of work, and 10 for the editor.
 _WORK_CAP = 5000
@@ -140,19 +140,10 @@ class _HazardDomain(BoxDomain):
 
 
 def _hazard(name: str, operands: tuple[Interval, ...]) -> HazardKind | None:
-    (lo, hi), (last_lo, last_hi) = operands[0].ends.ravel().tolist(), operands[-1].ends.ravel().tolist()
-    least, most = OPERATORS[name].domain
-    if lo < least or hi > most or (name == "pow" and lo < 0 and not (last_lo == last_hi and last_lo.is_integer())):
-        return "domain"
-    match name:
-        case "div" | "mod":
-            at_pole = last_lo <= 0 <= last_hi
-        case "pow":
-            at_pole = lo <= 0 <= hi and last_lo < 0
-        case "ln" | "log2" | "log10" | "log1p" | "atanh":
-            at_pole = lo == least or (name == "atanh" and hi == most)
-        case "gamma" | "lgamma":
-            at_pole = np.ceil(lo) <= min(hi, 0)
-        case _:
-            at_pole = False
-    return "pole" if at_pole else None
+    facts = OPERATORS[name]
+    lo, hi = operands[facts.argument].ends.ravel().tolist()
+    is_outside, at_pole = lo < facts.domain[0] or hi > facts.domain[1], facts.poles.within(lo, hi)
+    if name == "pow":
+        needs_sign, has_pole = power_hazards(*operands[1].ends.ravel().tolist())
+        is_outside, at_pole = needs_sign and lo < 0, has_pole and lo <= 0 <= hi
+    return "domain" if is_outside else "pole" if at_pole else None

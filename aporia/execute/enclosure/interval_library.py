@@ -7,15 +7,15 @@ where the value is plainly 0 or 1, and to stay on the right side of that value.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval, absolute, corners, everything_where, hull, span_of
 from aporia.execute.executor import Bools, Floats
-from aporia.execute.floats.library import ERROR_ULPS, numpy_function
-from aporia.ir.operators import OPERATORS
+from aporia.execute.floats.library import numpy_function
+from aporia.ir.facts import EVERYTHING
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 _EPSILON = 2.0**-52
 _SMALLEST = 5e-324
@@ -34,36 +34,6 @@ _REFLECTION_SLACK = 1e-11
 Wide = tuple[Floats, Bools]
 
 
-@dataclass(frozen=True)
-class _Monotone:
-    least: float = -math.inf
-    greatest: float = math.inf
-    anchor: tuple[float, float] = (0.0, 0.0)  # an argument and its exact value
-    rising: bool = True
-
-
-_MONOTONE = {
-    "cbrt": _Monotone(),
-    "exp": _Monotone(0, anchor=(0, 1)),
-    "expm1": _Monotone(-1),
-    "ln": _Monotone(anchor=(1, 0)),
-    "log1p": _Monotone(),
-    "log2": _Monotone(anchor=(1, 0)),
-    "log10": _Monotone(anchor=(1, 0)),
-    "asin": _Monotone(-math.pi / 2, math.pi / 2),
-    "acos": _Monotone(0, math.pi, anchor=(1, 0), rising=False),
-    "atan": _Monotone(-math.pi / 2, math.pi / 2),
-    "sinh": _Monotone(),
-    "cosh": _Monotone(1, anchor=(0, 1)),  # of the absolute value
-    "tanh": _Monotone(-1, 1),
-    "asinh": _Monotone(),
-    "acosh": _Monotone(0, anchor=(1, 0)),
-    "atanh": _Monotone(),
-    "erf": _Monotone(-1, 1),
-    "erfc": _Monotone(0, 2, anchor=(0, 1), rising=False),
-}
-
-
 def _compute(name: str, arguments: Floats) -> Floats:
     values: Floats = numpy_function(name)(arguments.ravel()).reshape(arguments.shape)
     return values
@@ -71,13 +41,14 @@ def _compute(name: str, arguments: Floats) -> Floats:
 
 def _scaled_out(name: str, ends: Floats) -> Floats:
     """Widens by the relative error alone, which keeps each end's sign."""
-    factors: Floats = 1 + np.sign(ends) * _OUTWARD * (2 * ERROR_ULPS[name] * _EPSILON)
+    factors: Floats = 1 + np.sign(ends) * _OUTWARD * (2 * LIBRARY[name].ulps * _EPSILON)
     return ends * factors
 
 
 def _widened(name: str, ends: Floats) -> Floats:
     """An infinite end stays so: no float argument of one variable puts a value within its error of overflow."""
-    return _scaled_out(name, ends) + _OUTWARD * (2 * ERROR_ULPS[name] * _SMALLEST)
+    library = LIBRARY[name]
+    return _scaled_out(name, ends) + _OUTWARD * (2 * library.ulps * max(library.floor * _EPSILON, _SMALLEST))
 
 
 def _short_of_overflow(ends: Floats) -> Floats:
@@ -90,17 +61,18 @@ def _pinned(ends: Floats, value: float, at_least: Bools, at_most: Bools) -> Floa
 
 
 def _monotone(name: str, x: Interval) -> Wide:
-    shape, (first, last) = _MONOTONE[name], OPERATORS[name].domain
-    ends, nan = (absolute(x) if name == "cosh" else x).ends, x.nan
-    if first > -math.inf and np.count_nonzero(outside := (x.lo < first) | (x.hi > last)):
+    facts = OPERATORS[name]
+    (first, last), (least, greatest) = facts.domain, facts.range
+    ends, nan = (absolute(x) if facts.even else x).ends, x.nan
+    if facts.domain != EVERYTHING and np.count_nonzero(outside := (x.lo < first) | (x.hi > last)):
         nan = nan | outside
         ends = np.where((x.hi < first) | (x.lo > last), np.nan, ends.clip(first, last))
-    at, value = shape.anchor
+    at, value = facts.anchor or (math.nan, math.nan)
     above, below = ends[0] >= at, ends[1] <= at
-    if not shape.rising:
+    if facts.trend < 0:
         ends, above, below = ends[::-1], below, above
     values = _pinned(_widened(name, _compute(name, ends)), value, above, below)
-    return np.minimum(np.maximum(values, shape.least), shape.greatest), nan
+    return np.minimum(np.maximum(values, least), greatest), nan
 
 
 def _halves(x: Interval) -> tuple[Floats, Bools]:
@@ -182,7 +154,7 @@ def _bowl(name: str, x: Interval) -> tuple[Floats, Bools]:
     """The span of `name` at the ends and at the positive trough, and where a pole lies in the interval."""
     trough = np.where(x.holds(_GAMMA_TROUGH), _GAMMA_TROUGH, x.lo)
     values = _compute(name, np.array((x.lo, trough, x.hi)))
-    return span_of(values), np.ceil(x.lo) <= np.minimum(x.hi, 0)
+    return span_of(values), OPERATORS[name].poles.within(x.lo, x.hi)
 
 
 def _least_log_gamma(x: Interval) -> Floats:
@@ -199,7 +171,7 @@ def _gamma(x: Interval) -> Wide:
     ends, pole = _bowl("gamma", x)
     ends = _widened("gamma", ends)
     if np.count_nonzero(negative := x.hi < 0):
-        least = np.clip(np.exp(_least_log_gamma(x)) - 2 * ERROR_ULPS["gamma"] * _SMALLEST, 0, _LARGEST / 2)
+        least = np.clip(np.exp(_least_log_gamma(x)) - 2 * LIBRARY["gamma"].ulps * _SMALLEST, 0, _LARGEST / 2)
         flipped = np.floor(x.lo) % 2 == 1
         ends = np.where(negative, np.where(flipped, (ends[0], -least), (least, ends[1])), ends)
     return everything_where(pole, ends), x.nan | (pole & (x.lo <= -1))
@@ -209,8 +181,7 @@ def _lgamma(x: Interval) -> Wide:
     ends, pole = _bowl("lgamma", x)
     if np.count_nonzero(negative := x.hi < 0):
         ends[0] = np.where(negative, _least_log_gamma(x), ends[0])
-    ends = _scaled_out("lgamma", _short_of_overflow(ends)) + _OUTWARD * (2 * ERROR_ULPS["lgamma"] * _EPSILON)
-    return everything_where(pole, ends), x.nan
+    return everything_where(pole, _widened("lgamma", _short_of_overflow(ends))), x.nan
 
 
 def _in_own_precision(function: Callable[..., Wide]) -> Callable[..., Interval]:
@@ -225,7 +196,7 @@ def _in_own_precision(function: Callable[..., Wide]) -> Callable[..., Interval]:
 
 
 _WIDE: dict[str, Callable[..., Wide]] = {
-    **{name: partial(_monotone, name) for name in _MONOTONE},
+    **{name: partial(_monotone, name) for name in LIBRARY if OPERATORS[name].trend},
     "sin": partial(_wave, "sin"),
     "cos": partial(_wave, "cos"),
     "tan": _tan,

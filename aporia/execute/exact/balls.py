@@ -10,13 +10,13 @@ import numpy as np
 from flint import arb
 
 from aporia.execute.executor import Bools, Ints
-from aporia.execute.floats.library import LIBRARY, c_function, numpy_scalar_function
+from aporia.execute.floats.library import c_function, numpy_scalar_function
 from aporia.execute.floats.numbers import number_table
 from aporia.execute.plan import Plan, pass_count
 from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.state import WalkState
 from aporia.ir.model import Assume, Loop, Operation, Require, Watch
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 # The float and its ball; or a truth value and None.
 Pair = tuple[Any, Any]
@@ -48,11 +48,7 @@ def _max(a: arb, b: arb) -> arb:
 
 # The operations whose exact value follows from the exact operands alone.
 BALL_TABLE: dict[str, Callable[..., arb]] = {
-    **{
-        name: getattr(arb, name)
-        for name in ("sqrt", "exp", "expm1", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "atan2")
-    },
-    **{name: getattr(arb, name) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc")},
+    **{name: getattr(arb, name) for name in ("sqrt", *LIBRARY) if hasattr(arb, name)},
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -68,11 +64,8 @@ BALL_TABLE: dict[str, Callable[..., arb]] = {
     "ln": arb.log,
     "log2": lambda x: x.log() / arb.const_log2(),
     "log10": lambda x: x.log() / arb.const_log10(),
-    "gamma": arb.gamma,
     "lgamma": _lgamma,
 }
-# These take the whole number that the run took.
-WHOLE = frozenset({"floor", "ceil", "round", "trunc", "sign"})
 
 
 class BallDomain(Domain[Pair]):
@@ -99,7 +92,7 @@ class BallDomain(Domain[Pair]):
         rounded = self._floats[name]
         if OPERATORS[name].gives_truth:
             return lambda *operands: (rounded(*[operand[0] for operand in operands]), None)
-        if name in WHOLE:
+        if OPERATORS[name].whole:
             return lambda x: (whole := rounded(x[0]), arb(float(whole)) if math.isfinite(whole) else _NAN)
         if self._plan.is_square(operation):
             return lambda x, _: (x[0] * x[0], x[1] * x[1])
@@ -164,10 +157,10 @@ class BallDomain(Domain[Pair]):
 
 
 def _is_outside(name: str, balls: Sequence[arb]) -> bool:
-    lo, hi = OPERATORS[name].domain
+    (lo, hi), argument = OPERATORS[name].domain, balls[OPERATORS[name].argument]
     if name == "pow":
         return bool(balls[0] < 0 and balls[1].rel_accuracy_bits() > _SHARP_BITS)
-    return bool(balls[0] < lo or balls[0] > hi)
+    return bool(argument < lo or argument > hi)
 
 
 def _remainder(a: Pair, b: Pair) -> arb:

@@ -9,11 +9,11 @@ from flint import arb, ctx
 
 from aporia.execute.exact.balls import BallDomain
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, keep_going
-from aporia.execute.floats.library import LIBRARY
 from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Model, Operation, walk
+from aporia.ir.operators import LIBRARY
 
 # A result is decided when its ball's radius is under 2^-70 of it, or too small for any float to show.
 _RELATIVE_BITS = 70

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aporia.execute.floats.library import LIBRARY, c_function, lane_by_lane, numpy_function
+from aporia.execute.floats.library import c_function, lane_by_lane, numpy_function
+from aporia.ir.operators import LIBRARY
 
 Lanes = NDArray[Any]
 

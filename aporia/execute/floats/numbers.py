@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from aporia.execute.floats.library import LIBRARY, c_function
+from aporia.execute.floats.library import c_function
+from aporia.ir.operators import LIBRARY
 
 Table = dict[str, Callable[..., Any]]
 

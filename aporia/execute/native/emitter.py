@@ -10,7 +10,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from aporia.execute.floats.library import LIBRARY, c_function
+from aporia.execute.floats.library import c_function
+from aporia.ir.operators import LIBRARY
 
 # Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
 WIDTH = 16

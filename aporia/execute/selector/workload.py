@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from aporia.execute.executor import Cancelled
-from aporia.execute.floats.library import LIBRARY
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.execute.native.emitter import WIDTH
 from aporia.execute.plan import Plan, pass_count, pass_steps
 from aporia.ir.model import Block, Branch, Constant, Loop, Model, Operation
+from aporia.ir.operators import LIBRARY
 
 # Where in each input's range the probes lie; each further input takes the next share.
 _PROBE_SHARES = (0.5, 0.15, 0.85, 0.35, 0.65)

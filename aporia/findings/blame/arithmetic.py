@@ -6,12 +6,10 @@ from dataclasses import replace
 from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
 from aporia.findings.blame.step import Step
 from aporia.findings.blame.step_text import spelled
-from aporia.findings.model_text import ALL_DIGITS
 from aporia.findings.number_text import apart, number
+from aporia.ir.formats import FORMATS
 from aporia.ir.operators import OPERATORS
 
-_LARGEST = {"f64": 1.7976931348623157e308, "f32": 3.4028234663852886e38}
-_SMALLEST_NORMAL = {"f64": 2.2250738585072014e-308, "f32": 1.1754943508222875e-38}
 # A step that multiplies the error by less than this has cost under a digit.
 _NOTABLE_GAIN = 10
 # One that multiplies it by this much is worth naming even where another is to blame.
@@ -25,13 +23,13 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
         return replace(base, reason="it is given as infinite", culprit="model")
     mechanism, reason = _mechanism_of(step)
     exact = value.exact
-    is_ordinary = exact is not None and abs(exact) <= _LARGEST[precision]
+    is_ordinary = exact is not None and abs(exact) <= FORMATS[precision].largest
     # An operand that rounding pushed over the edge of a domain may leave the exact run exactly on that edge.
     culprit: Culprit = "rounding" if is_ordinary else "model" if exact is not None else _culprit_of(step)
     notes = []
     if is_ordinary and exact is not None:
         is_too_large = mechanism == "overflow" and not (
-            step.exact is not None and abs(step.exact) <= _LARGEST[precision]
+            step.exact is not None and abs(step.exact) <= FORMATS[precision].largest
         )
         what = f"the range of {precision}" if is_too_large else "rounding"
         notes.append(f"{what} is at fault: in exact arithmetic the value is {number(exact, 10)}")
@@ -59,7 +57,7 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     """The step that cost most digits; or, where no one step did, the one at which the error mounts."""
     base = replace(base, culprit="rounding", mechanism="loss")
     step = value.loss_origin
-    total = value.relative * 10.0 ** ALL_DIGITS[precision]
+    total = value.relative * 10.0 ** FORMATS[precision].digits
     is_gradual = step is None or value.loss < _NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
     if step is None or is_gradual:
         step = _last_in_loop(value) or step or through_branches(value)
@@ -76,7 +74,7 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
         return base.at(step, f"overflows: {spelled(step)}", f"{noun} overflows on the way")
     if step.operator in ("add", "sub", "fma"):
         return base.at(step, f"cancels: {spelled(step)}", f"{noun} cancels")
-    if abs(step.value) < _SMALLEST_NORMAL[precision] and abs(step.exact or 0) < _SMALLEST_NORMAL[precision]:
+    if max(abs(step.value), abs(step.exact or 0)) < FORMATS[precision].smallest_normal:
         return base.at(step, f"underflows: {spelled(step)}", f"{noun} underflows on the way")
     blame = f"magnifies rounding error {number(step.gain, 1)} times: {spelled(step)}"
     return base.at(step, blame, f"{noun} magnifies the rounding of its operand")
@@ -101,7 +99,7 @@ def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
         return "invalid", f"{name} of {'a negative number' if lo == 0 else outside}"
     if name == "pow" and (math.isnan(step.value) or not first):
         return "invalid", "a negative number to a fractional power" if first else "0 to a negative power"
-    if first in (lo, hi) or (name in ("gamma", "lgamma") and first <= 0):
+    if OPERATORS[name].poles.within(first, first):
         return "invalid", f"{name} of {number(first)}"
     return "overflow", f"{_NOUNS.get(name, name)} overflows"
 

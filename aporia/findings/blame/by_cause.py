@@ -21,8 +21,9 @@ from aporia.findings.blame.relations import blame_relation
 from aporia.findings.blame.rules import blame_rule
 from aporia.findings.blame.step_text import spelled
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.model_text import ALL_DIGITS, point_text, right_digits, short, with_unit
+from aporia.findings.model_text import point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
+from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk
 
@@ -197,8 +198,8 @@ class Diagnoser:
         if not (run := self._record(witness)) or (exact := (step := run.result(result)).exact) is None:
             return replace(base, outcome=f"got {number(short(witness.results[result], precision))}")
         kept = right_digits(step.value, exact, precision)
-        got, wanted = apart(step.value, exact, digits=min(10, ALL_DIGITS[precision]))
-        headline = f"{name} keeps as few as {kept} of {ALL_DIGITS[precision]} digits"
+        got, wanted = apart(step.value, exact, digits=min(10, FORMATS[precision].digits))
+        headline = f"{name} keeps as few as {kept} of {FORMATS[precision].digits} digits"
         return blame_loss(replace(base, headline=headline, outcome=f"got {got}, exact {wanted}"), step, precision)
 
     def _anomaly(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:

@@ -10,11 +10,12 @@ from aporia.findings.blame.step import Step
 from aporia.findings.blame.step_text import figure, spelled
 from aporia.findings.number_text import apart
 from aporia.ir.model import Operation, Register
+from aporia.ir.operators import OPERATORS
 
 # A sum is nearly zero when it is this much smaller than its terms, and a term rules a sum when it is this much
 # larger than the other.
 _DWARFS = 10
-_KEEPS_SIGN = frozenset({"sqrt", "cbrt", "tanh", "sinh", "asinh", "atan", "asin", "atanh", "erf", "expm1", "log1p"})
+_KEEPS_SIGN = frozenset(name for name, operator in OPERATORS.items() if operator.keeps_sign)
 
 
 def blame_rule(

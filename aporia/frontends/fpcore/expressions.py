@@ -17,6 +17,7 @@ from aporia.frontends.fpcore.reader import (
     show,
     split_properties,
 )
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 # `while` has no cap and `loop` needs one. A model that never settles pays this many passes at every point.
 PASS_LIMIT = 10_000
@@ -26,19 +27,12 @@ Scope = Mapping[str, Code]
 Callees = Mapping[str, Benchmark | None]
 
 _ARITHMETIC = {"+": Level.SUM, "-": Level.SUM, "*": Level.PRODUCT, "/": Level.PRODUCT}
-_SAME_NAME = (
-    *("sqrt", "cbrt", "exp", "expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "lgamma", "floor", "ceil", "round", "trunc"),
-)
-# The name in Aporia, and the number of operands.
-_BUILT_IN = {name: (name, 1) for name in _SAME_NAME} | {
-    "fabs": ("abs", 1),
-    "log": ("ln", 1),
-    "tgamma": ("gamma", 1),
-    "isfinite": ("finite", 1),
-    "atan2": ("atan2", 2),
-    "hypot": ("hypot", 2),
-    "fma": ("fma", 3),
+# FPCore's functions have the C library's names. For each, its name in Aporia.
+_BUILT_IN = {
+    **{library.c: name for name, library in LIBRARY.items() if name != "pow"},
+    **{name: name for name in ("sqrt", "floor", "ceil", "round", "trunc", "fma")},
+    "fabs": "abs",
+    "isfinite": "finite",
 }
 # Those that Aporia lacks or defines otherwise: its `min` and `max` pass NaN on, and its `%` is never negative.
 _DEFINED = {
@@ -151,8 +145,8 @@ class Translator:
                 return _join((infix(a, name, b, Level.COMPARISON) for a, b in pairwise(operands)), "and")
             case "!=", [_, _, *_]:
                 return _join((_differ(a, b) for a, b in combinations(operands, 2)), "and")
-            case _ if name in _BUILT_IN and _BUILT_IN[name][1] == len(operands):
-                return Code(f"{_BUILT_IN[name][0]}({listed})", is_truth=name in _TESTS)
+            case _ if name in _BUILT_IN and OPERATORS[_BUILT_IN[name]].arity == len(operands):
+                return Code(f"{_BUILT_IN[name]}({listed})", is_truth=name in _TESTS)
             case _ if name in _DEFINED and _DEFINED[name][0].count(",") + 1 == len(operands):
                 return Code(f"{name}({listed})", is_truth=name in _TESTS)
         raise Inexpressible(f"there is no operation `{_brief(name)}` with {len(operands)} operands")

@@ -26,9 +26,7 @@ CONSTANTS = {"pi": math.pi, "tau": math.tau, "e": math.e, "sqrt2": math.sqrt(2),
 
 FUNCTIONS: dict[str, Builtin] = {
     **{
-        name: Builtin(
-            ("x",) if entry.arity == 1 else ("y", "x") if name == "atan2" else (*"abc"[: entry.arity],), entry.help
-        )
+        name: Builtin(entry.parameters, entry.help)
         for name, entry in OPERATORS.items()
         if not (entry.symbol or entry.internal)
     },

@@ -1,0 +1,92 @@
+"""The record of all that is known of an operation. `operators.py` holds one for each."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import inf
+from typing import Any
+
+from aporia.ir.formulas import Formula, formula
+
+EVERYTHING = (-inf, inf)
+
+
+class UnitRule(Enum):
+    SAME = auto()  # the operands agree, and the value has their unit
+    COMPARE = auto()  # the operands agree, and the value is a truth value
+    RATIO = auto()  # the operands agree, and the value is a pure number
+    PURE = auto()  # unscaled pure numbers in and out
+    LOGIC = auto()  # truth values in and out
+    OWN = auto()  # a rule of its own
+
+
+@dataclass(frozen=True)
+class Poles:
+    """Where a finite argument gives a value that is not finite, though those beside it do not."""
+
+    at: tuple[float, ...]  # ascending; empty if no pole is a float
+    gap: str = ""  # a formula that is zero at each of them; not needed for those at an end of the domain
+    repeat: bool = False  # there is one at every whole number below these, too
+
+    def within(self, lo: Any, hi: Any) -> Any:
+        """Whether there is one from `lo` to `hi`, which are floats or arrays."""
+        found = self.repeat and (lo <= self.at[0]) & ((lo == -inf) | (-(-lo // 1) <= hi))
+        for pole in self.at:
+            found = found | ((lo <= pole) & (pole <= hi))
+        return found
+
+
+@dataclass(frozen=True)
+class Library:
+    """Who computes a function that IEEE 754 does not round correctly. It is computed in f64, and then rounded."""
+
+    c: str  # its name in the C library
+    numpy: str = ""  # its name in NumPy, if that has it
+    # Every back end is within ulps * 2^-52 * max(|exact|, floor): twice the worst that the tests measure, or more.
+    ulps: float = 8
+    floor: float = 0.0  # for a function that loses its digits where it crosses zero
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Formulas name the operands by `parameters`, and the operation's own value `f`."""
+
+    parameters: tuple[str, ...]
+    unit_rule: UnitRule
+    help: str
+    symbol: str = ""  # how it is written, unless as a call
+    gives_truth: bool = False
+    internal: bool = False  # only the engine writes it
+
+    library: Library | None = None
+    exact: bool = False  # its value needs no rounding. If neither this nor `library`, it is rounded to the nearest
+    whole: bool = False  # its value is a whole number, and the exact run takes the one that the real run took
+    may_underflow: bool = False  # operands of ordinary size may give a value under the smallest normal number
+    range: tuple[float, float] = EVERYTHING  # every back end keeps the value in here
+
+    slopes: tuple[str, ...] = ()  # the partial derivative by each operand; empty where there is no closed form
+    rough_slopes: tuple[str, ...] = ()  # right in size only: for estimates, where `slopes` is missing or dear
+    jumps: bool = False  # the slopes hold only between its steps, or away from its cut
+
+    argument: int = 0  # the operand that the rest is about
+    domain: tuple[float, float] = EVERYTHING  # outside this closed range, the value is NaN
+    poles: Poles = Poles(())
+    growth: str = ""  # the logarithm of the value's size where that nears overflow, as a formula
+    trend: int = 0  # 1 if the value never falls as the argument grows, -1 if it never rises
+    even: bool = False  # it depends on the argument's size alone, and `trend` is about that
+    anchor: tuple[float, float] | None = None  # an argument, and the value there, which every back end gets exactly
+    flattens: bool = False  # on one side or both, it is flat far from zero
+
+    @property
+    def arity(self) -> int:
+        return len(self.parameters)
+
+    @property
+    def keeps_sign(self) -> bool:
+        return self.trend > 0 and self.anchor == (0, 0) and not self.even
+
+    def derivative(self, position: int) -> Formula | None:
+        return formula(self.slopes[position]) if self.slopes and self.slopes[position] else None
+
+    def names(self, operands: Any, value: Any = None) -> dict[str, Any]:
+        """What `formulas.evaluate` needs for one of this operator's formulas."""
+        return dict(zip(self.parameters, operands, strict=True), f=value)

@@ -1,0 +1,49 @@
+"""Small formulas over A-IR's operators, as data, so that each number domain can compute them in its own way."""
+
+import ast
+import math
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+# A name, a number, or (operator, operand, ...). An int is exact; a float is the nearest to an irrational number.
+Formula = str | int | float | tuple[Any, ...]
+Value = TypeVar("Value")
+
+_CONSTANTS = {"pi": math.pi, "ln2": math.log(2), "ln10": math.log(10), "two_over_root_pi": 1.1283791670955126}
+_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.USub: "neg", ast.LtE: "le"}
+
+
+@cache
+def formula(text: str) -> Formula:
+    """Reads Python's notation, with the operators' own names as functions."""
+    return _read(ast.parse(text, mode="eval").body)
+
+
+def evaluate(
+    formula: Formula, names: Mapping[str, Value], apply: Callable[..., Value], constant: Callable[[float], Value]
+) -> Value:
+    """`apply(operator, *operands)` computes one operation. A part that is repeated is computed once."""
+
+    @cache
+    def value(part: Formula) -> Value:
+        if isinstance(part, tuple):
+            return apply(part[0], *map(value, part[1:]))
+        return names[part] if isinstance(part, str) else constant(part)
+
+    return value(formula)
+
+
+def _read(node: ast.expr) -> Formula:
+    match node:
+        case ast.Constant(int(number)):
+            return number
+        case ast.Name(name):
+            return _CONSTANTS.get(name, name)
+        case ast.UnaryOp(operator, operand):
+            return _OPERATORS[type(operator)], _read(operand)
+        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+            return _OPERATORS[type(operator)], _read(left), _read(right)
+        case ast.Call(ast.Name(name), operands):
+            return name, *map(_read, operands)
+    raise ValueError(f"not a formula: {ast.unparse(node)}")
