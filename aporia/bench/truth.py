@@ -47,6 +47,7 @@ class Truth(Stored):
     static: bool = False  # must be refused before it runs
     curved: bool = False  # the regions lie inside the real one
     degenerate: bool = False  # the regions have no volume
+    scattered: bool = False  # failing and passing points alternate inside the regions
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

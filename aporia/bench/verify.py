@@ -68,7 +68,7 @@ def _check_faulty(model: Model, truth: Truth, regions: Sequence[PlacedRegion]) -
         failing.append(points[failed])
         for region in alike:
             inside = ~excluded & (region.holds(points) if truth.degenerate else region.holds_firmly(points))
-            needed = RAGGED_SHARE if truth.degenerate or "anomaly" in codes else 1
+            needed = RAGGED_SHARE if truth.degenerate or truth.scattered or "anomaly" in codes else 1
             if not inside.any():
                 yield f"region {regions.index(region) + 1} holds no point of the grid"
             elif failed[inside].mean() < needed:

@@ -8,6 +8,10 @@ import pytest
 from aporia.analysis.load import ModelError, load_text
 from aporia.bench.corpus import read_corpus
 from aporia.bench.verify import verify
+from aporia.search import campaign
+from aporia.search.contradiction.continuation import Continuation
+from aporia.search.contradiction.scatter import ScatterTests
+from aporia.search.sensitivity.perturbation import Perturbation
 from tests.quality.helpers import scored
 
 # The checkout's own folder: the installed copy may be older.
@@ -54,3 +58,19 @@ def test_a_fault_is_detected_and_not_trusted(entry):
 def test_an_anomaly_needs_both_of_its_channels(entry):
     assert not scored(entry, budget=640, ablate=("numerical", "differential")).detected
     assert not scored(entry, budget=640, ablate=("sensitivity", "behavioral")).detected
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("beat_wait", Continuation), ("tare_round_trip", ScatterTests), ("whole_steps", Perturbation)]
+)
+def test_an_elusive_fault_is_trusted_without_its_part_of_the_search(name, part, monkeypatch):
+    (entry,) = [entry for entry in ENTRIES if entry.name == f"elusive/{name}"]
+
+    def false_trust():
+        return sum(scored(entry, budget=640, seed=seed).false_trust for seed in range(1, 6)) / 5
+
+    with_it = false_trust()
+    monkeypatch.setattr(part, "next_task", lambda *_: None)
+    if part is Continuation:
+        monkeypatch.setattr(campaign, "threats", lambda *_: [])
+    assert with_it < 0.01 and false_trust() > 0.1
