@@ -16,6 +16,7 @@ from aporia.findings.build import Explanation, explain
 from aporia.findings.finding import Finding
 from aporia.ir.model import Relation, Rule
 from aporia.search.campaign import Campaign
+from aporia.source.allowing import is_allowed
 
 Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -89,14 +90,13 @@ def assemble(
         rules=_rules(observer, is_proved, finding_of),
         silent_channels=_silent_channels(observer, settings),
         source=loaded.text,
+        other_sources=loaded.sources.others,
     )
     return Analysis(report, campaign, explanation)
 
 
 def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
-    spans = (finding.span, finding.origin, *finding.calls)
-    lines = {line for span in spans for line in range(span.line, span.end_line + 1)}
-    return any((line, finding.code) in loaded.allowed for line in lines)
+    return is_allowed(finding.code, (finding.span, finding.origin, *finding.calls), loaded.allowed)
 
 
 def _cell(campaign: Campaign, tile: Cell, explanation: Explanation, shown: list[int]) -> LabelledCell:

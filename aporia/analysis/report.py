@@ -1,10 +1,12 @@
 """The outcome of a campaign, as plain data. Field names are those of the JSON report."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding
+from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
 SCHEMA = "aporia.report/1"
@@ -110,11 +112,17 @@ class Report:
     accepted: tuple[Finding, ...]  # those that an `aporia: allow` comment accepts; their cells stay SUSPICIOUS
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
-    source: str = field(default="", repr=False)  # for rendering; not part of the JSON
+    # The texts are for rendering, and are not part of the JSON.
+    source: str = field(default="", repr=False)
+    other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def sources(self) -> Sources:
+        return Sources(self.source, self.path, self.other_sources)
 
     def to_dict(self) -> dict[str, Any]:
         """What `aporia run --json` prints."""
-        names = [item.name for item in fields(self) if item.name != "source"]
+        names = [item.name for item in fields(self) if item.name not in ("source", "other_sources")]
         return {"schema": SCHEMA} | {name: plain(getattr(self, name)) for name in names}
 
 

@@ -2,11 +2,12 @@
 
 from rich.text import Text
 
-from aporia.analysis.load import LoadedModel, ModelError, check_result
+from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.cli.formats import Format
 from aporia.cli.output import say, say_json, show, terminal_width
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic
+from aporia.source.sources import check_result
 
 # Past this many diagnostics for one file, the text only counts them.
 SHOWN = 50

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.analysis.load import is_allowed
 from aporia.ide.relocation import Relocation
 from aporia.ide.snapshot import Snapshot, share_a_line
+from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
 from aporia.source.edits import Edit
 from aporia.source.spans import Span

@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from functools import cached_property
 
-from aporia.analysis.load import allowed_findings
 from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.frontends.ap.syntax import tree
+from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.spans import Span, shifted, split_lines
 
 
@@ -29,8 +29,9 @@ class Snapshot:
         return "\n".join([" ".join([token.text for token in placed.tokens]) for placed in statements])
 
     @cached_property
-    def allowed(self) -> frozenset[tuple[int, str]]:
-        return allowed_findings(self.document.comments) if "aporia:" in self.text else frozenset()
+    def allowed(self) -> Allowed:
+        comments = self.document.comments if "aporia:" in self.text else []
+        return allowed_by((comment.span.line, comment.text) for comment in comments)
 
     @property
     def header(self) -> Span | None:

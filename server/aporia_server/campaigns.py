@@ -10,7 +10,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.analysis.load import check_result
+from aporia.source.sources import check_result
 from aporia.workers.background import Job, JobCancelled, JobError, WorkerCrashed
 from aporia_server import tasks
 from aporia_server.convert import as_it_is

@@ -89,7 +89,7 @@ def test_allow_comments():
     text = 'model m {\nrequire true "aporia: allow raised"\nlet y = 1 # aporia: allow inaccurate, non-finite\n}'
     loaded = load_text(text)
     line = loaded.model.variables[0].span.line
-    assert loaded.allowed == {(line, "inaccurate"), (line, "non-finite")}
+    assert loaded.allowed == {("", line, "inaccurate"), ("", line, "non-finite")}
 
 
 @pytest.mark.parametrize("path", MISTAKES, ids=lambda path: path.stem)

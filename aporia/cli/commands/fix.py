@@ -28,7 +28,7 @@ def fix(
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
     from aporia.analysis.config import settings_for
-    from aporia.analysis.load import ModelError, load_text, read_source
+    from aporia.analysis.load import ModelError, load_text
     from aporia.cli.commands.check import show_diagnostics
     from aporia.cli.files import overwrite
     from aporia.cli.progress import Bar
@@ -36,6 +36,7 @@ def fix(
     from aporia.render.diagnostics import printable
     from aporia.render.phrases import blamed, counted
     from aporia.repair.repairs import Repairer
+    from aporia.source.files import read_source
 
     try:
         original = read_source(file)

@@ -102,9 +102,10 @@ def fmt(
 
 def _formatted(file: Path) -> str | None:
     """None if the file is already laid out."""
-    from aporia.analysis.load import ModelError, read_source
+    from aporia.analysis.load import ModelError
     from aporia.frontends.ap.syntax.formatter import format_source
     from aporia.frontends.ap.syntax.parser import parse
+    from aporia.source.files import read_source
 
     text = read_source(file)
     if problems := parse(text).diagnostics:

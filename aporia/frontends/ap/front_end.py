@@ -1,0 +1,29 @@
+"""The model language, as the engine sees it. A worker that only unpickles a model imports nothing more."""
+
+from dataclasses import dataclass
+
+from aporia.frontends.seam import LoadedModel, Term
+from aporia.source.limits import FILE_LIMIT
+from aporia.source.sources import ModelError, Sources
+
+
+@dataclass(frozen=True)
+class ModelLanguage:
+    def load(self, sources: Sources) -> LoadedModel:
+        from aporia.frontends.ap.semantics.compile import compile_source
+
+        text = sources.text.removeprefix("\ufeff")
+        compilation = compile_source(text)
+        if compilation.model is None:
+            raise ModelError(compilation.diagnostics, text if len(text) <= FILE_LIMIT else "", sources.path)
+        return LoadedModel(compilation.model, Sources(text, sources.path), self, compilation.diagnostics)
+
+    def spell(self, term: Term) -> str:
+        from aporia.frontends.ap.printing import spell
+
+        return spell(term)
+
+    def comments(self, text: str) -> list[tuple[int, str]]:
+        from aporia.frontends.ap.syntax.parser import parse
+
+        return [(comment.span.line, comment.text) for comment in parse(text).comments]

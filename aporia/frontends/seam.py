@@ -1,0 +1,67 @@
+"""All that the engine asks of a language. Past this module, nothing knows which one a model was written in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from aporia.ir.model import Model
+from aporia.source.allowing import Allowed, allowed_by
+from aporia.source.diagnostics import Diagnostic
+from aporia.source.edits import Edit
+from aporia.source.sources import Sources
+
+
+@dataclass(frozen=True)
+class Term:
+    """An expression to be printed. `op` is a key of `OPERATORS`, or one of these:
+
+    - `number`: `value`, with its `unit` if it has one; `text`, if given, has the digits to show;
+    - `name`: `text`;
+    - `source`: `text`, copied from the user's file;
+    - `if`: of a condition and two values;
+    - `call`: of the function named `text`, such as `norm`.
+    """
+
+    op: str
+    args: tuple["Term", ...] = ()
+    text: str = ""
+    value: float = 0.0
+    unit: str = ""
+
+
+class FrontEnd(Protocol):
+    """Goes to workers with its model, so it must pickle, and should import its parser only when it is used."""
+
+    def load(self, sources: Sources) -> "LoadedModel":
+        """Raises `ModelError`. A file that is needed and is not among `sources` is read from the disk."""
+
+    def spell(self, term: Term) -> str: ...
+
+    def comments(self, text: str) -> Iterable[tuple[int, str]]:
+        """Each comment's line and text."""
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    model: Model
+    sources: Sources  # every file that a span of the model names
+    front_end: FrontEnd
+    diagnostics: tuple[Diagnostic, ...] = ()  # warnings and hints
+
+    @property
+    def text(self) -> str:
+        return self.sources.text
+
+    @property
+    def path(self) -> str:
+        return self.sources.path
+
+    @cached_property
+    def allowed(self) -> Allowed:
+        marked = ((file, text) for file, text in self.sources.texts.items() if "aporia:" in text)
+        return frozenset().union(*(allowed_by(self.front_end.comments(text), file) for file, text in marked))
+
+    def edited(self, edits: Iterable[Edit]) -> "LoadedModel":
+        """Loaded again with the edits made, in memory. Raises `ModelError`."""
+        return self.front_end.load(self.sources.edited(edits))

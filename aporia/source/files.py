@@ -1,0 +1,52 @@
+"""Finding source files, and reading one."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from aporia.source.diagnostics import error
+from aporia.source.limits import FILE_LIMIT
+from aporia.source.sources import ModelError
+from aporia.source.spans import Span, split_lines
+
+
+def read_source(path: str | os.PathLike[str]) -> str:
+    """The file's text exactly, with its byte-order mark and line endings."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(FILE_LIMIT + 1)
+    except OSError as failure:
+        raise _unusable(path, f"cannot be read: {(failure.strerror or str(failure)).lower()}") from None
+    if len(data) > FILE_LIMIT:
+        raise _unusable(path, f"the file is larger than the limit of {FILE_LIMIT:,} bytes", "limit")
+    if b"\0" in data:
+        raise _unusable(path, "the file is binary or UTF-16, not UTF-8 text; save it as UTF-8")
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError as failure:
+        line = len(split_lines(data[: failure.start].decode("utf-8")))
+        message = f"the file is not UTF-8 (byte 0x{data[failure.start]:02x} on line {line}); save it as UTF-8"
+        raise _unusable(path, message) from None
+
+
+def find_files(paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Path], bool]) -> list[Path]:
+    """Each file as given, and those wanted under each folder. Raises `ModelError` for a path that has none."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if not os.path.exists(path):  # noqa: PTH110 (`Path.exists` raises for a name that is too long)
+            raise _unusable(path, "no such file or folder")
+        files = sorted(filter(is_wanted, _files_under(path))) if path.is_dir() else [path]
+        if not files:
+            raise _unusable(path, "this folder holds no .ap models")
+        found += files
+    return list(dict.fromkeys(found))
+
+
+def _files_under(folder: Path) -> Iterable[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (Path(parent, name) for name in files if not name.startswith("."))
+
+
+def _unusable(path: str | os.PathLike[str], message: str, code: str = "unreadable") -> ModelError:
+    return ModelError([error(code, message, Span(1, 1, 1, 1))], "", os.fspath(path))

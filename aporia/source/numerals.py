@@ -1,0 +1,21 @@
+"""A number as text."""
+
+import math
+from decimal import Decimal
+
+
+def number(value: float, digits: int | None = None) -> str:
+    """The shortest text that reads back exactly, or the value to that many significant digits: `1e9`, `0.25`."""
+    value = float(value)
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else repr(value)
+    decimal = Decimal(repr(value) if digits is None else f"{value:.{digits - 1}e}")
+    if not decimal:
+        # The sign of a zero can decide a result, but is noise in a rounded figure.
+        return "-0" if digits is None and decimal.is_signed() else "0"
+    sign, figures, _ = decimal.as_tuple()
+    shown = "".join(map(str, figures)).rstrip("0")
+    exponent = decimal.adjusted()
+    scientific = f"{'-' * sign}{shown[0]}{'.' * (len(shown) > 1)}{shown[1:]}e{exponent}"
+    plain = f"{Decimal(scientific):f}"
+    return plain if -4 <= exponent < 6 or (0 < exponent < 16 and len(plain) <= len(scientific)) else scientific
