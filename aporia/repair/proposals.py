@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from aporia.analysis.load import ModelError, load_text
+from aporia.analysis.load import ModelError
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.executor import Checkpoint
 from aporia.findings.finding import Finding
@@ -16,7 +16,7 @@ from aporia.repair.scope import Scope
 from aporia.repair.series import series_near_zero
 from aporia.repair.source import Proposal, Source
 from aporia.repair.terms import ATOM, LOOSEST, ZERO, Rewrite, Term, make, needed_by, replaced, spelled
-from aporia.source.edits import Edit, apply_edits
+from aporia.source.edits import Edit
 
 # The statements nearest to the blamed operation and to what failed. A cause further away than this is rare.
 _MOST_STATEMENTS = 24
@@ -127,7 +127,7 @@ def _always(source: Source, place: Term, condition: Term) -> bool:
     """Whether the enclosure proves the condition at that place, on the whole domain."""
     probe = Edit(place.span, spelled(make("if", condition, place, place), ATOM))
     try:
-        model = load_text(apply_edits(source.loaded.text, [probe])).model
+        model = source.loaded.edited([probe]).model
     except ModelError:
         return False
     start = (place.span.line, place.span.column + 1)

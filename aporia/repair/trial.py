@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aporia.analysis.load import LoadedModel, ModelError, load_text
+from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import BUDGET_LIMIT, DEFAULT_BUDGET, Settings
@@ -15,12 +15,9 @@ from aporia.evidence.observer import Observer
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.findings.finding import Finding
-from aporia.findings.model_text import excerpt
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 from aporia.source.diagnostics import Fix
-from aporia.source.edits import apply_edits
-from aporia.source.spans import Span, split_lines
 
 # Exact values agree if they differ by no more than this share, or so many roundings. It is not 0, because `e` is
 # a stored number while `exp` is exact, and because a series is cut off.
@@ -62,7 +59,7 @@ class Trial:
         own = Symptom(
             causes.index((finding.code, finding.span)),
             frozenset(),
-            _text(self.loaded, finding.origin),
+            self.loaded.sources.text_at(finding.origin),
             [tuple(finding.witness[spec.name] for spec in self.loaded.model.inputs)],
         )
         alike = [each for each in self._symptoms(self.loaded) if each.cause == own.cause]
@@ -72,7 +69,7 @@ class Trial:
     def changed(self, fix: Fix) -> LoadedModel | None:
         """None unless it compiles, to the same results in the same units."""
         try:
-            changed = load_text(apply_edits(self.loaded.text, fix.edits), self.loaded.path)
+            changed = self.loaded.edited(fix.edits)
         except ModelError:
             return None
         return changed if _results(changed.model) == _results(self.loaded.model) else None
@@ -151,7 +148,7 @@ class Trial:
             Symptom(
                 fault.column,
                 frozenset(fault.folded),
-                _text(loaded, finding.origin),
+                loaded.sources.text_at(finding.origin),
                 [points[index] for index in np.flatnonzero(fault.members)],
             )
             for fault, finding in zip(explanation.faults, explanation.findings, strict=True)
@@ -184,7 +181,3 @@ class Trial:
 
 def _results(model: Model) -> list[tuple[str, str]]:
     return [(result.name, model.units[result.register]) for result in model.results]
-
-
-def _text(loaded: LoadedModel, span: Span) -> str:
-    return excerpt(split_lines(loaded.text), span, len(loaded.text))
