@@ -11,6 +11,7 @@ with atheris.instrument_imports(include=["aporia"]):
     from aporia.ir.text import from_text, to_text
     from aporia.render.diagnostics import render_diagnostic
     from aporia.source.edits import apply_edits
+    from aporia.source.sources import Sources
 
 
 def check(data: bytes) -> None:
@@ -18,7 +19,7 @@ def check(data: bytes) -> None:
     compilation = compile_source(text)
     assert all(symbol.span.line > 0 for symbol in compilation.symbols.definitions)
     for diagnostic in compilation.diagnostics[:5]:
-        assert "\x1b" not in render_diagnostic(diagnostic, text, "fuzz.ap").plain
+        assert "\x1b" not in render_diagnostic(diagnostic, Sources(text)).plain
         for fix in diagnostic.fixes:
             apply_edits(text, fix.edits)
     formatted = format_source(text)

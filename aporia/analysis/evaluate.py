@@ -24,7 +24,8 @@ from aporia.findings.model_text import excerpt, short
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, walk
-from aporia.source.spans import Span, split_lines
+from aporia.source.sources import Sources
+from aporia.source.spans import Span
 
 SCHEMA = "aporia.eval/1"
 # An operation's text is cut to this length; its span tells the rest.
@@ -77,10 +78,10 @@ class Evaluation:
     failures: tuple[Failure, ...] = ()
     traces: tuple[TraceValues, ...] = ()
     notes: tuple[str, ...] = ()
-    source: str = field(default="", repr=False)  # for rendering; not part of the JSON
+    sources: Sources = field(default=Sources(""), repr=False)  # for rendering; not part of the JSON
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema": SCHEMA} | {name: plain(value) for name, value in vars(self).items() if name != "source"}
+        return {"schema": SCHEMA} | {name: plain(value) for name, value in vars(self).items() if name != "sources"}
 
 
 def read_assignments(texts: Sequence[str]) -> Point:
@@ -127,7 +128,7 @@ def evaluate(
         dict(zip(names, units, strict=True)),
         is_excluded,
         values=(),
-        source=loaded.text,
+        sources=loaded.sources,
     )
     diagnoser = Diagnoser(observer, True, checkpoint)
     with np.errstate(all="ignore"):
@@ -135,7 +136,7 @@ def evaluate(
             evaluation = _from_runs(evaluation, model, runs)
         else:
             recording = diagnoser.recordings[point] = Recorder(model, executor.name, checkpoint).record(point)
-            evaluation = _from_recording(evaluation, recording, loaded.text)
+            evaluation = _from_recording(evaluation, recording)
         if is_excluded:
             return replace(evaluation, notes=(*evaluation.notes, "an `assume` rules this point out: it is not judged"))
         rules = [
@@ -169,14 +170,14 @@ def _checked_point(model: Model, given: Mapping[str, float]) -> tuple[float, ...
     return (*(spec.lo for spec in pinned.inputs), *(given[output.name] for output in model.outputs))
 
 
-def _from_recording(evaluation: Evaluation, recording: Recording, source: str) -> Evaluation:
-    model, lines, operations = recording.model, split_lines(source), []
+def _from_recording(evaluation: Evaluation, recording: Recording) -> Evaluation:
+    model, operations = recording.model, []
     for operation in walk(model.body):
         if isinstance(operation, Operation) and (step := recording.step_of(operation)) and not step.is_truth:
             lost = min(max(math.log10(step.gain), 0.0), FORMATS[model.precision].digits)
             operations.append(
                 OperationValue(
-                    excerpt(lines, operation.span, _LONGEST_TEXT),
+                    excerpt(evaluation.sources.lines(operation.span.file), operation.span, _LONGEST_TEXT),
                     operation.span,
                     spelled(step),
                     tuple(step.arguments),

@@ -1,7 +1,7 @@
 """What changed between two archives of one model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from aporia.analysis.report import InputRange, Report
@@ -10,7 +10,7 @@ from aporia.archive.read import Archive
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import number
 from aporia.render.comparison import Change, Comparison, Pair, source_diff
-from aporia.source.spans import Span, split_lines
+from aporia.source.spans import Span
 
 
 def compare(before: Archive, after: Archive) -> Comparison:
@@ -28,12 +28,19 @@ def compare(before: Archive, after: Archive) -> Comparison:
     return Comparison(
         old,
         new,
-        source=source_diff(old.source, new.source, str(before.folder), str(after.folder)),
+        source=tuple(_source_changes(before, after)),
         options=_changes(_options(before), _options(after)),
         environment=_changes(before.run.environment, after.run.environment),
         findings=_pairs(old, new),
         same_atlas=old.cells == new.cells and old.bands == new.bands,
     )
+
+
+def _source_changes(before: Archive, after: Archive) -> Iterator[str]:
+    old, new = before.report.sources.texts, after.report.sources.texts
+    for file in old | new:
+        names = (str(archive.folder) + f": {file}" * bool(file) for archive in (before, after))
+        yield from source_diff(old.get(file, ""), new.get(file, ""), *names)
 
 
 def _options(archive: Archive) -> dict[str, str]:
@@ -78,12 +85,9 @@ def _pairs(old: Report, new: Report) -> tuple[Pair, ...]:
 
 def _causes(report: Report) -> list[tuple[str, str]]:
     """The text of what failed and of what is blamed, which stays the same when lines move."""
-    lines = split_lines(report.source)
 
     def text(span: Span) -> str:
-        covered = lines[max(span.line - 1, 0) : span.end_line] or [""]
-        covered[-1] = covered[-1][: span.end_column - 1]
-        return "".join("".join(covered)[span.column - 1 :].split())
+        return "".join(report.sources.text_at(span).split())
 
     return [(text(finding.span), text(finding.origin)) for finding in (*report.findings, *report.accepted)]
 

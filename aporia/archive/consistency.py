@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from aporia.analysis.report import Report
 from aporia.findings.finding import Box, Finding
 from aporia.ir.model import Model
-from aporia.source.spans import Span, split_lines
+from aporia.source.spans import Span
 
 # No count in a report comes near this, and larger ones do not fit the arrays that pictures are made of.
 _LARGEST_COUNT = 2**62
@@ -15,7 +15,7 @@ def check_report(report: Report, model: Model) -> None:
     """Raises `ValueError`. The model has passed the verifier, so inputs that agree with it are sound."""
     domain = {spec.name: (spec.lo, spec.hi) for spec in model.inputs}
     choices = {spec.name: set(spec.values) for spec in model.inputs if spec.values}
-    lines = split_lines(report.source)
+    texts = report.sources.texts
 
     def check_box(box: Box) -> None:
         for name, (lo, hi) in box.items():
@@ -24,8 +24,10 @@ def check_report(report: Report, model: Model) -> None:
 
     def check_spans(spans: Iterable[Span]) -> None:
         for span in spans:
-            is_inside = min(span[:4]) >= 0 and span.start <= span.end and span.end_line <= len(lines)
-            _need(is_inside and max(span[:4]) <= len(report.source) + 1, "a span lies outside the source")
+            _need(span.file in texts, "a span names a file that the archive does not hold")
+            is_inside = span.start <= span.end and span.end_line <= len(report.sources.lines(span.file))
+            is_sane = all(0 <= number <= len(texts[span.file]) + 1 for number in span[:4])
+            _need(is_inside and is_sane, "a span lies outside the source")
 
     def check_finding(finding: Finding) -> None:
         _need(finding.witness.keys() == domain.keys(), "a witness does not give every input")

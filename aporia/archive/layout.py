@@ -25,6 +25,7 @@ SEARCH = "search.json"
 EXECUTIONS = "executions.npz"
 OBSERVATIONS = "observations.npz"
 FILES = (SOURCE, IR, RUN, REPORT, SEARCH, EXECUTIONS, OBSERVATIONS)
+OTHER_SOURCES = "sources.json"  # only if the model was made of several files
 
 # In bytes. A campaign of the largest budget on an ordinary model stores about a tenth of these.
 SIZE_LIMIT = 1_000_000_000

@@ -22,13 +22,14 @@ from aporia.ir.model import Model
 from aporia.ir.text import from_text
 
 _REPORT = TypeAdapter(Report)
+_TEXTS = TypeAdapter(dict[str, str])
 _RUN = TypeAdapter(RunRecord)
 
 
 @dataclass(frozen=True)
 class Archive:
     folder: Path
-    report: Report  # with its source
+    report: Report  # with its sources
     model: Model  # as it was run: inputs narrowed, no gauges
     run: RunRecord
     packed_executions: bytes = field(repr=False)
@@ -59,12 +60,15 @@ def open_archive(folder: str | os.PathLike[str]) -> Archive:
     files = read_verified(folder)
     with blaming(folder, layout.SOURCE):
         source = files[layout.SOURCE].decode()
+    with blaming(folder, layout.OTHER_SOURCES):
+        others = _TEXTS.validate_python(json.loads(files.get(layout.OTHER_SOURCES, b"{}")))
     with blaming(folder, layout.IR):
         model = from_text(files[layout.IR].decode())
     with blaming(folder, layout.RUN):
         run = _RUN.validate_python(json.loads(files[layout.RUN]))
     with blaming(folder, layout.REPORT):
-        report = replace(_REPORT.validate_python(stored := json.loads(files[layout.REPORT])), source=source)
+        stored = json.loads(files[layout.REPORT])
+        report = replace(_REPORT.validate_python(stored), source=source, other_sources=others)
         # Whole thresholds stay whole, so that the report prints as it did at the time.
         report.config.policy.update(each for each in stored["config"]["policy"].items() if type(each[1]) is int)
         check_report(report, model)

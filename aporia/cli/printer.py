@@ -61,7 +61,7 @@ class Printer:
 
 def _diagnostics_text(outcome: LoadedModel | ModelError) -> Text:
     shown = sorted(outcome.diagnostics, key=lambda each: each.severity != "error")[:SHOWN]
-    blocks = [render_diagnostic(diagnostic, outcome.text, outcome.path) for diagnostic in shown]
+    blocks = [render_diagnostic(diagnostic, outcome.sources) for diagnostic in shown]
     if not outcome.text:
         return Text("\n").join(blocks)
     severities: list[str] = [diagnostic.severity for diagnostic in outcome.diagnostics]

@@ -39,7 +39,7 @@ def render_evaluation(evaluation: Evaluation, width: int = 80, everything: bool 
         lines = braille(trace, min(width - 2, _PLOT_WIDTH), _PLOT_ROWS) if trace.values else []
         blocks.append(Text("\n".join(f"  {printable(line)}" for line in lines)))
     for failure in evaluation.failures:
-        source = excerpt(evaluation.source, evaluation.path, [Label(failure.origin, failure.blame)], failure.notes)
+        source = excerpt(evaluation.sources, [Label(failure.origin, failure.blame)], failure.notes)
         blocks.append(Text("\n").join([heading("error", failure.code, failure.message), source]))
     return Text("\n\n").join(block for block in blocks if block)
 

@@ -1,6 +1,7 @@
 """The parts of the page that need no script: the summary, the annotated source and the findings."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from html import escape
 from itertools import groupby
 
@@ -9,7 +10,7 @@ from aporia.findings.finding import Finding, TraceValues
 from aporia.findings.number_text import number
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
-from aporia.render.margins import Note, finding_margin, report_margin
+from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
 from aporia.render.traces import plot
 from aporia.source.spans import Span, split_lines
 
@@ -46,15 +47,17 @@ def summary(report: Report) -> Html:
 def source(report: Report) -> Html:
     if not report.source:
         return Html()
-    marks: defaultdict[int, list[tuple[Span, int]]] = defaultdict(list)
+    marks: defaultdict[tuple[str, int], list[tuple[Span, int]]] = defaultdict(list)
     for index, origin in enumerate(map(phrases.blamed, report.findings)):
-        marks[origin.line].append((origin, index))
+        marks[origin.file, origin.line].append((origin, index))
     margin = report_margin(report)
+    others = by_file(report, [place for place in margin if place[0]])
     lines = [
-        _line(place, text, marks[place], margin[place], id=f"line-{place}")
+        _line(place, text, marks["", place], margin["", place], id=f"line-{place}")
         for place, text in enumerate(split_lines(report.source.rstrip()), 1)
     ]
-    return tag("section", tag("h2", "Source"), tag("div.listing.code", *lines), id="source")
+    listings = [tag("div.listing.code", *lines), *_listings(report, others, marks, margin)]
+    return tag("section", tag("h2", "Source"), *listings, id="source")
 
 
 def findings(report: Report) -> Html:
@@ -90,14 +93,20 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
 
 
 def _excerpt(report: Report, finding: Finding, index: int) -> Html:
-    lines, origin, margin = split_lines(report.source), phrases.blamed(finding), finding_margin(report, finding)
-    places = {*margin, *range(origin.line, origin.end_line + 1)[:_EXCERPT_LINES]}
-    shown = [
-        _line(place, lines[place - 1], [(origin, index)], margin[place])
-        for place in sorted(places)
-        if report.source and 0 < place <= len(lines)
-    ]
-    return tag("div.listing.code", *shown) if shown else Html()
+    origin, margin = phrases.blamed(finding), finding_margin(report, finding)
+    marks = {(origin.file, line): [(origin, index)] for line in range(origin.line, origin.end_line + 1)}
+    return Html("".join(_listings(report, by_file(report, [*margin, *[*marks][:_EXCERPT_LINES]]), marks, margin)))
+
+
+def _listings(
+    report: Report, files: dict[str, list[int]], marks: dict[tuple[str, int], list[tuple[Span, int]]], margin: Margin
+) -> Iterator[Html]:
+    for file, places in files.items():
+        if any(files):
+            yield tag("p.note", report.sources.path_of(file))
+        lines = report.sources.lines(file)
+        shown = [_line(place, lines[place - 1], marks.get((file, place), []), margin[file, place]) for place in places]
+        yield tag("div.listing.code", *shown)
 
 
 def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note], **attributes: str) -> Html:

@@ -51,6 +51,5 @@ def _suite(file: FileRemarks) -> Element:
 
 
 def _lines(file: FileRemarks, remark: Remark) -> list[str]:
-    place = f"{file.path}:{remark.span.line}:{remark.span.column}" if remark.span else file.path
-    lines = (f"{place}: {remark.severity}[{remark.code}]: {remark.message}", *remark.notes)
+    lines = (f"{file.place(remark.span)}: {remark.severity}[{remark.code}]: {remark.message}", *remark.notes)
     return list(map(printable, lines))

@@ -128,7 +128,7 @@ def related(report: Report, finding: Finding) -> list[tuple[Span, str]]:
     places = [(call, "called here") for call in finding.calls]
     if finding.span.line and not finding.span.covers(blamed(finding)):
         is_rule = any(rule.span.covers(finding.span) or finding.span.covers(rule.span) for rule in report.rules)
-        if is_rule or finding.span.line != blamed(finding).line:
+        if is_rule or (finding.span.file, finding.span.line) != (blamed(finding).file, blamed(finding).line):
             places.append((finding.span, "this rule fails" if is_rule else "this result is affected"))
     return places
 

@@ -9,6 +9,7 @@ from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.source.diagnostics import Diagnostic, Severity
+from aporia.source.sources import path_beside
 from aporia.source.spans import Span
 
 
@@ -30,6 +31,12 @@ class FileRemarks:
     remarks: tuple[Remark, ...]
     report: Report | None = None
 
+    def path_at(self, span: Span | None) -> str:
+        return _shown(path_beside(self.path, span.file)) if span and span.file else self.path
+
+    def place(self, span: Span | None) -> str:
+        return f"{self.path_at(span)}:{span.line}:{span.column}" if span else self.path
+
 
 def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | None = None) -> FileRemarks:
     remarks = [_of_diagnostic(diagnostic) for diagnostic in diagnostics]
@@ -40,9 +47,12 @@ def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | No
             remarks.append(Remark(report.stop, "error", phrases.incomplete(report)))
         elif report.verdict == "inconclusive":
             remarks.append(Remark("inconclusive", "error", phrases.verdict(report), notes=(phrases.shares(report),)))
+    return FileRemarks(_shown(path), tuple(remarks), report)
+
+
+def _shown(path: str) -> str:
     full = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
-    shown = full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full
-    return FileRemarks(shown.as_posix(), tuple(remarks), report)
+    return (full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full).as_posix()
 
 
 def _of_diagnostic(diagnostic: Diagnostic) -> Remark:

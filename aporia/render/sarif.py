@@ -24,7 +24,7 @@ def render_sarif(files: Sequence[FileRemarks]) -> str:
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": all(file.report.complete for file in files if file.report)}],
         "artifacts": [{"location": {"uri": _uri(file.path)}} for file in files],
-        "results": [_result(file.path, remark, codes) for file in files for remark in file.remarks],
+        "results": [_result(file, remark, codes) for file in files for remark in file.remarks],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -38,17 +38,17 @@ def _rule(code: str) -> dict[str, Any]:
     return {"id": code, "shortDescription": summary, "fullDescription": summary, "help": _message(entry.advice)}
 
 
-def _result(path: str, remark: Remark, codes: list[str]) -> dict[str, Any]:
+def _result(file: FileRemarks, remark: Remark, codes: list[str]) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": remark.code,
         "ruleIndex": codes.index(remark.code),
         "level": _LEVELS[remark.severity],
         "message": _message(remark.message, *remark.notes),
-        "locations": [_location(path, remark.span)],
+        "locations": [_location(file, remark.span)],
     }
     if remark.related:
         result["relatedLocations"] = [
-            _location(path, span) | {"id": number, "message": _message(text)}
+            _location(file, span) | {"id": number, "message": _message(text)}
             for number, (span, text) in enumerate(remark.related)
         ]
     if remark.is_accepted:
@@ -56,10 +56,10 @@ def _result(path: str, remark: Remark, codes: list[str]) -> dict[str, Any]:
     return result
 
 
-def _location(path: str, span: Span | None) -> dict[str, Any]:
+def _location(file: FileRemarks, span: Span | None) -> dict[str, Any]:
     names = ("startLine", "startColumn", "endLine", "endColumn")
     region = dict(zip(names, span[:4], strict=True)) if span else {"startLine": 1}
-    return {"physicalLocation": {"artifactLocation": {"uri": _uri(path)}, "region": region}}
+    return {"physicalLocation": {"artifactLocation": {"uri": _uri(file.path_at(span))}, "region": region}}
 
 
 def _uri(path: str) -> str:

@@ -41,7 +41,7 @@ def render_finding(report: Report, finding: Finding, place: int | None = None) -
     if not (report.source and origin.line):
         return Text("\n").join([head, *(Text(f"{_INDENT}= {printable(note)}") for note in notes)])
     labels = [Label(origin, finding.blame), *(Label(*other) for other in phrases.related(report, finding))]
-    return Text("\n").join([head, excerpt(report.source, report.path, labels, notes)])
+    return Text("\n").join([head, excerpt(report.sources, labels, notes)])
 
 
 def _summary(report: Report) -> Text:

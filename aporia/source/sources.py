@@ -24,6 +24,9 @@ class Sources:
     def path_of(self, file: str) -> str:
         return path_beside(self.path, file)
 
+    def place(self, span: Span) -> str:
+        return f"{self.path_of(span.file)}:{span.line}:{span.column}"
+
     def lines(self, file: str = "") -> list[str]:
         return _lines(self.others.get(file, "") if file else self.text)
 
@@ -59,7 +62,7 @@ class ModelError(Exception):
 
     def __str__(self) -> str:
         first, *others = (diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error")
-        place = self.sources.path_of(first.span.file) + f":{first.span.line}:{first.span.column}" * bool(self.text)
+        place = self.sources.place(first.span) if self.text else self.path
         return f"{place}: {first.message}" + (f" (and {len(others)} more)" if others else "")
 
     def to_dict(self) -> dict[str, Any]:

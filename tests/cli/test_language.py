@@ -13,6 +13,7 @@ from aporia.ir import limits
 from aporia.ir.text import from_text
 from aporia.render.codes import DIAGNOSTICS, reference_page
 from aporia.render.diagnostics import render_diagnostic
+from aporia.source.sources import Sources
 from tests.frontends.syntax.helpers import EVERYTHING, covered, errors
 
 ROOT = Path(__file__).parents[2]
@@ -96,14 +97,16 @@ def test_allow_comments():
 def test_rendered_mistakes(path):
     text = path.read_text(encoding="utf-8")
     (found,) = errors(text)
-    assert render_diagnostic(found, text, path.name).plain + "\n" == path.with_suffix(".txt").read_text("utf-8")
+    assert render_diagnostic(found, Sources(text, path.name)).plain + "\n" == path.with_suffix(".txt").read_text(
+        "utf-8"
+    )
 
 
 def test_excerpts_align_and_escape():
     text = "model m {\n\tlet 速度 = oops # [red] \x1b[2J\n}"
     (found,) = errors(text)
     assert covered(text, found.span) == "oops"
-    assert render_diagnostic(found, text, "m.ap").plain.splitlines()[3:] == [
+    assert render_diagnostic(found, Sources(text, "m.ap")).plain.splitlines()[3:] == [
         "2 |     let 速度 = oops # [red] \\x1b[2J",
         "  |                ^^^^",
     ]

@@ -117,7 +117,7 @@ def budget(report: Report) -> Text:
 
 
 def problems(error: ModelError) -> Text:
-    return Text("\n\n").join(render_diagnostic(each, error.text, error.path) for each in error.diagnostics)
+    return Text("\n\n").join(render_diagnostic(each, error.sources) for each in error.diagnostics)
 
 
 def _section(name: str, lines: list[Text]) -> Text:

@@ -10,7 +10,7 @@ from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
-from aporia.render.margins import Margin, Note, finding_margin, report_margin
+from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
 from aporia.render.text import ALARM, CALM
 from aporia.source.spans import NOWHERE, Span, split_lines
 
@@ -25,14 +25,17 @@ def source(text: str, report: Report | None, chosen: int | None, width: int) -> 
     margin = report_margin(report) if report else defaultdict(list)
     origin = phrases.blamed(report.findings[chosen]) if report and chosen is not None else NOWHERE
     lines = split_lines(text.rstrip())
-    return Text("\n").join(_listing(lines, range(1, len(lines) + 1), origin, margin, width))
+    return Text("\n").join(_listing("", lines, range(1, len(lines) + 1), origin, margin, width))
 
 
 def excerpt(report: Report, finding: Finding, width: int) -> list[Text]:
     """The origin is marked in its line, not under it, so that a narrow pane can wrap it."""
-    lines, margin = split_lines(report.source), finding_margin(report, finding)
-    places = [place for place in sorted(margin) if report.source and 0 < place <= len(lines)]
-    return [Text(), *_listing(lines, places, phrases.blamed(finding), margin, width), Text()] if places else []
+    margin, rows = finding_margin(report, finding), []
+    files = by_file(report, margin)
+    for file, places in files.items():
+        rows += [Text(printable(report.sources.path_of(file)), "dim")] * any(files)
+        rows += _listing(file, report.sources.lines(file), places, phrases.blamed(finding), margin, width)
+    return [Text(), *rows, Text()] if rows else []
 
 
 def hang(lead: str, text: Text, width: int, indent: int = 0) -> Text:
@@ -46,15 +49,17 @@ def hang(lead: str, text: Text, width: int, indent: int = 0) -> Text:
     return Text("\n" + " " * (len(lead) + indent)).join([Text.assemble((lead, "dim"), first), *rows])
 
 
-def _listing(lines: list[str], places: Iterable[int], origin: Span, margin: Margin, width: int) -> list[Text]:
+def _listing(
+    file: str, lines: list[str], places: Iterable[int], origin: Span, margin: Margin, width: int
+) -> list[Text]:
     shown = []
     for place in places:
         line, start, end = lines[place - 1], 0, 0
-        if origin.line <= place <= origin.end_line:
+        if origin.file == file and origin.line <= place <= origin.end_line:
             start = origin.column - 1 if place == origin.line else len(line) - len(line.lstrip())
             end = origin.end_column - 1 if place == origin.end_line else len(line)
         before, marked, after = map(printable, (line[:start], line[start:end], line[end:]))
-        code, notes = Text.assemble(before, (marked, _ORIGIN), after), [_note(note) for note in margin[place]]
+        code, notes = Text.assemble(before, (marked, _ORIGIN), after), [_note(note) for note in margin[file, place]]
         lead = f"{place:>{len(str(len(lines)))}} "
         if (together := Text("  ").join([code, *notes])).cell_len + len(lead) <= width:
             code, notes = together, []
