@@ -29,7 +29,7 @@ from aporia.ir.model import (
     Require,
     Watch,
 )
-from aporia.ir.operators import OPERATORS, power_hazards
+from aporia.ir.operators import OPERATORS, order_hazards
 from aporia.source.spans import Span
 
 # No budget could follow more margins of one kind than this, and each takes memory in every observation.
@@ -214,9 +214,9 @@ class _Rewriter:
             self.gauge(MarginKind.DOMAIN, emit("sub", argument, emit.constant(lo)) if lo else argument, argument, span)
         elif facts.poles.gap:
             self.gauge(MarginKind.POLE, computed(facts.poles.gap), argument, span)
-        elif name == "pow":
-            exponent = self.flow.constant(operation.operands[1])
-            needs_sign, has_pole = (True, True) if exponent is None else power_hazards(exponent, exponent)
+        elif facts.order is not None:
+            exponent = self.flow.constant(operation.operands[facts.order])
+            needs_sign, has_pole = (True, True) if exponent is None else order_hazards(exponent, exponent)
             if needs_sign or has_pole:
                 self.gauge(MarginKind.DOMAIN if needs_sign else MarginKind.POLE, argument, argument, span)
         if facts.growth:

@@ -13,7 +13,7 @@ import math
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.facts import EVERYTHING
-from aporia.ir.formulas import Formula, evaluate, formula
+from aporia.ir.formulas import Formula, evaluate
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
 
@@ -44,7 +44,8 @@ class RoundingEstimate:
         if not emit.loop_depth:
             terms = [emit("abs", term) for term in terms]
             if facts.may_underflow:
-                terms.append(emit.constant(self._format.smallest_normal))
+                format = facts.rounds_to or self._format
+                terms.append(emit.constant(format.smallest_normal * (format.unit / self._format.unit)))
         if terms:
             total = terms[0]
             for term in terms[1:]:
@@ -52,11 +53,12 @@ class RoundingEstimate:
             self.errors[operation.target] = total
 
     def _own_rounding(self, operation: Operation) -> Register:
-        if not self._emit.loop_depth:
+        coarseness = (OPERATORS[operation.operator].rounds_to or self._format).unit / self._format.unit
+        if not self._emit.loop_depth and coarseness <= 1:
             return operation.target
         # Unlike weights keep the errors of two like terms from cancelling.
-        weight = (0.5 + operation.target * _GOLDEN % 1) * (-1) ** operation.target
-        return self._emit("mul", operation.target, self._emit.constant(weight))
+        weight = (0.5 + operation.target * _GOLDEN % 1) * (-1) ** operation.target if self._emit.loop_depth else 1
+        return self._emit("mul", operation.target, self._emit.constant(weight * max(coarseness, 1)))
 
     def _inherited(self, operation: Operation) -> list[Register]:
         name, operands, emit = operation.operator, operation.operands, self._emit
@@ -105,8 +107,7 @@ class RoundingEstimate:
             case _ if facts.growth and math.isfinite(facts.range[0]):
                 operands = (emit("add", first, emit("mul", emit("abs", error), self._unit())),)
                 value = emit(name, *operands) if "f" in facts.slopes[0] else value
-        slope = formula((facts.rough_slopes or facts.slopes)[position])
-        return self._times(error, slope, facts.names(operands, value))
+        return self._times(error, facts.rough_derivative(position), facts.names(operands, value))
 
     def _times(self, error: Register, slope: Formula, names: dict[str, Register]) -> Register:
         """Takes the slope's factors one by one, as the slope alone may overflow where the product does not."""

@@ -16,8 +16,12 @@ def stored(values: Floats, format: Format) -> Floats:
     """`Format.round` of each value, still as f64."""
     if format is F64:
         return values
-    with np.errstate(over="ignore"):
-        return values.astype(format.carrier).astype(np.float64)
+    with np.errstate(all="ignore"):
+        if not format.is_emulated:
+            return values.astype(format.carrier).astype(np.float64)
+        gaps = spacings(np.fmin(np.abs(values), format.largest), format)
+        nearest = np.rint(values / gaps) * gaps
+        return np.where(np.abs(nearest) > format.largest, nearest * np.inf, nearest)
 
 
 def spacings(values: Floats, format: Format) -> Floats:

@@ -25,6 +25,7 @@ from aporia.ir.model import (
     Watch,
     walk,
 )
+from aporia.ir.operators import OPERATORS
 from aporia.source.spans import NOWHERE
 
 
@@ -47,6 +48,14 @@ class Plan:
     def is_square(self, operation: Operation) -> bool:
         """Every back end computes `x^2` as `x * x`, which is the correctly rounded power."""
         return operation.operator == "pow" and self.numbers.get(operation.operands[1]) == 2
+
+    def needs_rounding(self, operation: Operation) -> bool:
+        """Whether the value, computed in `float_type`, has yet to be rounded to the model's format.
+
+        The engine's own instructions keep the carrier's range and digits.
+        """
+        facts = OPERATORS[operation.operator]
+        return self.format.is_emulated and operation.span != NOWHERE and not (facts.exact or facts.gives_truth)
 
     def least_pass_steps(self, loop: Loop) -> int:
         """A lower bound on the cost of one pass, with the inner loops whose counts are known."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aporia.execute.arrays import stored
 from aporia.execute.executor import Flag, Floats, Runs
 from aporia.execute.plan import Plan
 
@@ -67,4 +68,4 @@ def checked_points(plan: Plan, points: Floats) -> Floats:
     points = np.asarray(points, np.float64)
     if points.ndim != 2 or points.shape[1] != plan.columns:
         raise ValueError(f"expected points of {plan.columns} numbers each, got an array of shape {points.shape}")
-    return points
+    return stored(points, plan.format) if plan.format.is_emulated else points

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from math import inf
 from typing import Any
 
+from aporia.ir.formats import Format
 from aporia.ir.formulas import Formula, formula
 
 EVERYTHING = (-inf, inf)
@@ -39,11 +40,13 @@ class Poles:
 class Library:
     """Who computes a function that IEEE 754 does not round correctly. It is computed in f64, and then rounded."""
 
-    c: str  # its name in the C library
+    c: str = ""  # its name in the C library
     numpy: str = ""  # its name in NumPy, if that has it
+    scipy: str = ""  # its name in `scipy.special`, for one that neither has
     # Every back end is within ulps * 2^-52 * max(|exact|, floor): twice the worst that the tests measure, or more.
-    ulps: float = 8
-    floor: float = 0.0  # for a function that loses its digits where it crosses zero
+    ulps: float = 8  # infinite if no bound is known, and then nothing is proved
+    floor: float = 0.0  # for a function that loses its digits where it crosses zero, or underflows early
+    trusted_from: float = -inf  # nor is a bound known for an argument under this
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Operator:
 
     library: Library | None = None
     exact: bool = False  # its value needs no rounding. If neither this nor `library`, it is rounded to the nearest
+    rounds_to: Format | None = None  # it only rounds its operand to this format, so its error is of that size
     whole: bool = False  # its value is a whole number, and the exact run takes the one that the real run took
     may_underflow: bool = False  # operands of ordinary size may give a value under the smallest normal number
     range: tuple[float, float] = EVERYTHING  # every back end keeps the value in here
@@ -70,8 +74,9 @@ class Operator:
     argument: int = 0  # the operand that the rest is about
     domain: tuple[float, float] = EVERYTHING  # outside this closed range, the value is NaN
     poles: Poles = Poles(())
+    order: int | None = None  # the operand that is an exponent or an order: see `order_hazards`
     growth: str = ""  # the logarithm of the value's size where that nears overflow, as a formula
-    trend: int = 0  # 1 if the value never falls as the argument grows, -1 if it never rises
+    trend: int = 0  # 1 if the value never falls as the argument grows, -1 if it never rises; between poles
     even: bool = False  # it depends on the argument's size alone, and `trend` is about that
     anchor: tuple[float, float] | None = None  # an argument, and the value there, which every back end gets exactly
     flattens: bool = False  # on one side or both, it is flat far from zero
@@ -86,6 +91,9 @@ class Operator:
 
     def derivative(self, position: int) -> Formula | None:
         return formula(self.slopes[position]) if self.slopes and self.slopes[position] else None
+
+    def rough_derivative(self, position: int) -> Formula:
+        return formula((self.rough_slopes and self.rough_slopes[position]) or self.slopes[position])
 
     def names(self, operands: Any, value: Any = None) -> dict[str, Any]:
         """What `formulas.evaluate` needs for one of this operator's formulas."""

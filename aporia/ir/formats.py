@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-Precision = Literal["f64", "f32"]
+Precision = Literal["f64", "f32", "f16", "bf16"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,11 @@ class Format:
     max_exponent: int  # the largest numbers are between 2^max_exponent and twice that
     digits: int  # how many decimal digits a finding calls "all"
     carrier: Literal["float64", "float32"]  # the processor's type that executors keep its numbers in
+
+    @cached_property
+    def is_emulated(self) -> bool:
+        """Whether each operation is computed in the wider carrier, and then rounded."""
+        return self.carrier == "float64" and self is not F64
 
     @cached_property
     def unit(self) -> float:
@@ -67,4 +72,9 @@ class Format:
 
 F64 = Format(53, 1023, 16, "float64")
 F32 = Format(24, 127, 7, "float32")
-FORMATS: dict[str, Format] = {"f64": F64, "f32": F32}
+FORMATS: dict[str, Format] = {
+    "f64": F64,
+    "f32": F32,
+    "f16": Format(11, 15, 3, "float64"),
+    "bf16": Format(8, 127, 2, "float64"),
+}

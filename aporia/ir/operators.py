@@ -9,6 +9,7 @@ from typing import Any
 
 from aporia.ir.facts import Library, Operator, Poles
 from aporia.ir.facts import UnitRule as UnitRule
+from aporia.ir.formats import FORMATS
 
 X, AB, ABC = ("x",), ("a", "b"), ("a", "b", "c")
 SAME, OWN = UnitRule.SAME, UnitRule.OWN
@@ -16,13 +17,28 @@ POSITIVE, UNIT, RIGHT_ANGLES = (0, inf), (-1, 1), (-pi / 2, pi / 2)
 _DIVISOR: dict[str, Any] = {"argument": 1, "poles": Poles((0,), "b")}
 _LOGARITHM: dict[str, Any] = {"domain": POSITIVE, "poles": Poles((0,)), "trend": 1, "anchor": (1, 0)}
 _RISES_THROUGH_ZERO: dict[str, Any] = {"trend": 1, "anchor": (0, 0)}
+_SECOND_KIND: dict[str, Any] = {"domain": POSITIVE, "poles": Poles((0,))}
+# The first float above -1 / e.
+_BRANCH_POINT = -0.3678794411714423
 _GAMMA_POLES = Poles((0,), "x - min(round(x), 0)", repeat=True)
-# The logarithm for large x, and the nearest pole.
+# The logarithm for large x, and the nearest pole. An estimate is not worth loading SciPy for.
 _ROUGH_DIGAMMA = f"(log1p(abs(x)) - 1 / ({_GAMMA_POLES.gap}))"
 
 
 def _function(library: Library, help: str, slope: str, unit_rule: UnitRule = UnitRule.PURE, **facts: Any) -> Operator:
     return Operator(X, unit_rule, help, library=library, slopes=(slope,), **facts)
+
+
+def _bessel(scipy: str, help: str, slope: str, **facts: Any) -> Operator:
+    return Operator(
+        ("n", "x"), UnitRule.PURE, help, library=Library(scipy=scipy, ulps=inf), slopes=("", slope),
+        rough_slopes=("f", ""), may_underflow=True, argument=1, **facts,
+    )  # fmt: skip
+
+
+def _rounding(name: str) -> Operator:
+    help = f"x rounded to {name}. Its exact value is that of x."
+    return Operator(X, OWN, help, slopes=("1",), rounds_to=FORMATS[name], may_underflow=True, trend=1)
 
 
 def _whole(help: str, unit_rule: UnitRule = SAME, **facts: Any) -> Operator:
@@ -44,11 +60,10 @@ OPERATORS: dict[str, Operator] = {
     "mod": Operator(AB, SAME, "The remainder of a / b, never negative.", "%",
                     slopes=("1", "1 / b * (f - a)"), jumps=True, range=POSITIVE, **_DIVISOR),
     "neg": Operator(X, SAME, "The negative.", "-", slopes=("-1",), exact=True, trend=-1),
-    # Its domain and its pole depend on the exponent: see `power_hazards`.
     "pow": Operator(AB, OWN, "a to the power b. NaN for a negative a unless b is whole.",
                     # `numpy.power` takes short cuts that depend on the shape of its arguments.
                     library=Library("pow", "float_power"), slopes=("pow(a, b - 1) * b", "f * ln(abs(a))"),
-                    may_underflow=True),
+                    order=1, may_underflow=True),
     "fma": Operator(ABC, OWN, "a * b + c, rounded once.", slopes=("b", "a", "1"), may_underflow=True),
     "abs": Operator(X, SAME, "The absolute value.",
                     slopes=("select(0 <= x, 1, -1)",), exact=True, range=POSITIVE, trend=1, even=True),
@@ -61,6 +76,9 @@ OPERATORS: dict[str, Operator] = {
                     slopes=("select(a <= b, 1, 0)", "select(a <= b, 0, 1)"), exact=True),
     "max": Operator(AB, SAME, "The larger of two numbers; NaN if either is.",
                     slopes=("select(b <= a, 1, 0)", "select(b <= a, 0, 1)"), exact=True),
+    "copysign": Operator(AB, OWN, "The size of a, with the sign of b; positive if b is NaN.",
+                         slopes=("select(0 <= a, 1, -1) * copysign(1, b)", "0"), exact=True, jumps=True),
+    **{name: _rounding(name) for name in FORMATS if name != "f64"},
     "hypot": Operator(AB, SAME, "sqrt(a^2 + b^2), without overflow on the way.",
                       library=Library("hypot", "hypot"), slopes=("1 / f * a", "1 / f * b"), range=POSITIVE),
     "atan2": Operator(("y", "x"), UnitRule.RATIO, "atan2(y, x): the angle of the point (x, y), from -pi to pi.",
@@ -72,6 +90,8 @@ OPERATORS: dict[str, Operator] = {
                       "1 / (3 * (f * f))", OWN, **_RISES_THROUGH_ZERO),
     "exp": _function(Library("exp", "exp"), "e to the power x.",
                      "f", range=POSITIVE, trend=1, anchor=(0, 1), growth="x", may_underflow=True, flattens=True),
+    "exp2": _function(Library("exp2", "exp2"), "2 to the power x.", "f * ln2",
+                      range=POSITIVE, trend=1, anchor=(0, 1), growth="x * ln2", may_underflow=True, flattens=True),
     "expm1": _function(Library("expm1", "expm1"), "exp(x) - 1, accurate near 0.",
                        "exp(x)", range=(-1, inf), growth="x", **_RISES_THROUGH_ZERO),
     "ln": _function(Library("log", "log"), "The natural logarithm. NaN below 0, -inf at 0.", "1 / x", **_LOGARITHM),
@@ -110,9 +130,49 @@ OPERATORS: dict[str, Operator] = {
                       "-(two_over_root_pi * exp(-(x * x)))",
                       range=(0, 2), trend=-1, anchor=(0, 1), may_underflow=True, flattens=True),
     "gamma": _function(Library("tgamma", ulps=32), "The gamma function. It has poles at 0, -1, -2 and so on.",
-                       "", rough_slopes=(f"f * {_ROUGH_DIGAMMA}",), poles=_GAMMA_POLES, may_underflow=True),
+                       "f * digamma(x)", rough_slopes=(f"f * {_ROUGH_DIGAMMA}",), poles=_GAMMA_POLES,
+                       may_underflow=True),
     "lgamma": _function(Library("lgamma", ulps=32, floor=1), "ln(abs(gamma(x))), without overflow on the way.",
-                        "", rough_slopes=(_ROUGH_DIGAMMA,), poles=_GAMMA_POLES),
+                        "digamma(x)", rough_slopes=(_ROUGH_DIGAMMA,), poles=_GAMMA_POLES),
+    "normcdf": _function(Library(scipy="ndtr", ulps=4096, floor=1e-290), "The standard normal distribution function.",
+                         "exp(-(x * x) / 2) / sqrt(2 * pi)",
+                         range=(0, 1), trend=1, anchor=(0, 0.5), may_underflow=True, flattens=True),
+    "erfcx": _function(Library(scipy="erfcx", ulps=1024), "exp(x^2) * erfc(x), without overflow on the way.",
+                       "2 * x * f - two_over_root_pi", rough_slopes=("f * (2 * min(x, 0) - 1 / (1 + abs(x)))",),
+                       range=POSITIVE, trend=-1, anchor=(0, 1), growth="x * min(x, 0)"),
+    "erfinv": _function(Library(scipy="erfinv", ulps=16), "The inverse of erf. NaN outside [-1, 1].",
+                        "exp(f * f) / two_over_root_pi", domain=UNIT, poles=Poles(UNIT), **_RISES_THROUGH_ZERO),
+    "digamma": _function(Library(scipy="psi", ulps=16, floor=1, trusted_from=0), "The derivative of lgamma.", "",
+                         rough_slopes=(f"1 / (1 + abs(x)) + pow({_GAMMA_POLES.gap}, -2)",),
+                         poles=_GAMMA_POLES, trend=1),
+    "factorial": _function(Library(scipy="factorial", ulps=1024, trusted_from=0), "gamma(x + 1), but 0 below 0.",
+                           "f * digamma(max(x, 0) + 1)", rough_slopes=("f * log1p(abs(x))",),
+                           range=POSITIVE, growth="lgamma(max(x, 0) + 1)", jumps=True),
+    "gammainc": Operator(("a", "x"), UnitRule.PURE, "The regularised lower incomplete gamma function, P(a, x).",
+                         library=Library(scipy="gammainc", ulps=inf), argument=1, domain=POSITIVE, may_underflow=True,
+                         slopes=("", "exp(-x - lgamma(a)) * pow(x, a - 1)"),
+                         rough_slopes=("-(f * (1 + abs(log1p(x) - ln(a))))", "1 / x * f * a")),
+    "lambertw": _function(Library(scipy="lambertw", ulps=64, trusted_from=-0.36),
+                          "The w of -1 or more with w * exp(w) = x. NaN below -1 / e.",
+                          "exp(-f) / (1 + f)", domain=(_BRANCH_POINT, inf), range=(-1, inf), **_RISES_THROUGH_ZERO),
+    "ellipk": _function(Library(scipy="ellipk"), "The complete elliptic integral K(m), with m = k^2. NaN above 1.",
+                        "(ellipe(x) / (1 - x) - f) / (2 * x)", rough_slopes=("f / (2 * (1 - x))",),
+                        domain=(-inf, 1), poles=Poles((1,)), range=POSITIVE, trend=1),
+    "ellipe": _function(Library(scipy="ellipe"), "The complete elliptic integral E(m), with m = k^2. NaN above 1.",
+                        "(f - ellipk(x)) / (2 * x)", rough_slopes=("-(2 * f / (2 - x))",),
+                        domain=(-inf, 1), range=POSITIVE, trend=-1),
+    "besselj": _bessel("jv", "The Bessel function J of order n. NaN for a negative x unless n is whole.",
+                       "(besselj(n - 1, x) - besselj(n + 1, x)) / 2", order=0),
+    "bessely": _bessel("yv", "The Bessel function Y of order n. NaN below 0, and for orders past 100,000.",
+                       "(bessely(n - 1, x) - bessely(n + 1, x)) / 2", **_SECOND_KIND),
+    "besseli": _bessel("iv", "The modified Bessel function I of order n. NaN for a negative x unless n is whole.",
+                       "(besseli(n - 1, x) + besseli(n + 1, x)) / 2", order=0, growth="abs(x)"),
+    "besselk": _bessel("kv", "The modified Bessel function K of order n. NaN below 0.",
+                       "-((besselk(n - 1, x) + besselk(n + 1, x)) / 2)", **_SECOND_KIND),
+    "besselie": _bessel("ive", "besseli(n, x) * exp(-abs(x)), without overflow on the way.",
+                        "(besselie(n - 1, x) + besselie(n + 1, x)) / 2 - select(0 <= x, f, -f)", order=0),
+    "besselke": _bessel("kve", "besselk(n, x) * exp(x), without underflow on the way.",
+                        "f - (besselke(n - 1, x) + besselke(n + 1, x)) / 2", **_SECOND_KIND),
     "finite": _truth(X, UnitRule.COMPARE, "Whether x is neither NaN nor infinite."),
     "lt": _truth(AB, UnitRule.COMPARE, "Less than. False for NaN.", "<"),
     "le": _truth(AB, UnitRule.COMPARE, "At most. False for NaN.", "<="),
@@ -132,6 +192,6 @@ OPERATORS: dict[str, Operator] = {
 LIBRARY = {name: operator.library for name, operator in OPERATORS.items() if operator.library}
 
 
-def power_hazards(least: float, greatest: float) -> tuple[bool, bool]:
-    """For exponents in this range: whether a negative base may give NaN, and whether 0 may be a pole."""
+def order_hazards(least: float, greatest: float) -> tuple[bool, bool]:
+    """For orders in this range: whether a negative argument may give NaN, and whether 0 may be a pole."""
     return not (least == greatest and least.is_integer()), least < 0

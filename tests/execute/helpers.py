@@ -4,15 +4,17 @@ from dataclasses import fields
 import numpy as np
 
 from aporia.bench.engines import random_points
+from aporia.execute.arrays import float_type, stored
 from aporia.execute.backends import build_executor
 from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model, Operation, Variable
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import Span
 
 ENGINES = ("scalar", "batch", "native")
-PRECISIONS = ("f64", "f32")
-KINDS = {"f64": np.float64, "f32": np.float32}
+PRECISIONS = tuple(FORMATS)
+KINDS = {name: float_type(format) for name, format in FORMATS.items()}
 
 
 def compiled(source):
@@ -41,7 +43,7 @@ def one_operation(name, precision="f64"):
 def awkward_numbers(precision, rng, count):
     """Zeros, poles, thresholds of overflow and their neighbours, with ordinary numbers of every size."""
     kind = KINDS[precision]
-    limits = np.finfo(kind)
+    limits = np.finfo({"f16": np.float16, "bf16": np.float32}.get(precision, kind))
     marks = [0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 7, math.pi / 2, math.pi, 2 * math.pi, 1.4616321449683623, 26.6, 27.3, 35.04]
     marks += [math.log(limits.max), math.log(limits.max) + math.log(2), 745.13, 171.6243769563027, 2.0**limits.nmant]
     marks += [limits.max, math.sqrt(limits.max), limits.tiny, limits.smallest_subnormal, limits.eps, math.inf]
@@ -56,7 +58,8 @@ def awkward_numbers(precision, rng, count):
             10 ** rng.uniform(-20, 3, count),
             2 ** rng.uniform(limits.minexp - 20, limits.maxexp, count),
         ]
-        return (np.choose(rng.integers(len(pools), size=count), pools) * rng.choice([-1, 1, 1], count)).astype(kind)
+        numbers = np.choose(rng.integers(len(pools), size=count), pools) * rng.choice([-1, 1, 1], count)
+        return stored(numbers, FORMATS[precision]).astype(kind)
 
 
 def awkward_points(model, rng, count):
@@ -65,7 +68,7 @@ def awkward_points(model, rng, count):
     for column, spec in zip(points.T, model.inputs, strict=True):
         special = np.clip(rng.choice([spec.lo, spec.hi, 0, 1, -1, 2], count), spec.lo, spec.hi)
         column[:] = np.where(rng.random(count) < 0.4, special, column)
-    return points.astype(KINDS[model.precision]).astype(float)
+    return stored(points, FORMATS[model.precision])
 
 
 def same_bits(a, b):

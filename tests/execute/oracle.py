@@ -6,9 +6,11 @@ import operator
 import mpmath as mp
 import numpy as np
 
+from aporia.execute.arrays import float_type
 from aporia.execute.floats.numbers import number_table
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Advance, Branch, Constant, Copy, Loop, Operation
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 _SAME_NAME = "sqrt exp expm1 ln log1p log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc gamma"
 FUNCTIONS = {name: getattr(mp, name) for name in [*_SAME_NAME.split(), "hypot", "atan2"]} | {
@@ -25,6 +27,17 @@ FUNCTIONS = {name: getattr(mp, name) for name in [*_SAME_NAME.split(), "hypot", 
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
     "log2": lambda x: mp.log(x, 2),
     "lgamma": lambda x: mp.loggamma(x).real,
+    **{name: getattr(mp, name) for name in ("erfinv", "digamma", "ellipk", "ellipe", "lambertw")},
+    **{name: getattr(mp, name) for name in ("besselj", "bessely", "besseli", "besselk")},
+    **{name: lambda x: x for name in ("f32", "f16", "bf16")},
+    "exp2": lambda x: mp.power(2, x),
+    "copysign": lambda a, b: abs(a) * (-1 if b < 0 else 1),
+    "normcdf": mp.ncdf,
+    "erfcx": lambda x: mp.exp(x * x) * mp.erfc(x),
+    "factorial": lambda x: mp.factorial(x) if x >= 0 else mp.mpf(0),
+    "gammainc": lambda a, x: mp.gammainc(a, 0, x, regularized=True),
+    "besselie": lambda n, x: mp.besseli(n, x) * mp.exp(-abs(x)),
+    "besselke": lambda n, x: mp.besselk(n, x) * mp.exp(x),
 }
 
 
@@ -33,7 +46,8 @@ class NoValue(Exception):
 
 
 def exact_results(model, point):
-    kind = np.float32 if model.precision == "f32" else np.float64
+    format = FORMATS[model.precision]
+    kind = float_type(format)
     table = number_table(kind)
     floats = {register: kind(number) for register, number in enumerate(point)}
     exact = {register: mp.mpf(float(number)) for register, number in floats.items()}
@@ -47,6 +61,13 @@ def exact_results(model, point):
         if name == "mod":
             a, b = (mp.mpf(float(floats[operand])) for operand in operands)
             return numbers[0] - mp.floor(a / abs(b)) * abs(numbers[1])
+        if name == "copysign":
+            return abs(numbers[0]) * math.copysign(1, rounded)
+        if name == "atan2" and not numbers[0]:
+            signs = [math.copysign(1, floats[at]) if not floats[at] else mp.sign(exact[at]) or 1 for at in operands]
+            return mp.pi * signs[0] * ((mp.sign(numbers[1]) or signs[1]) < 0)
+        if name in LIBRARY and LIBRARY[name].ulps == math.inf and (mp.isint(numbers[0]) or max(map(abs, numbers)) > 30):
+            raise NoValue
         try:
             value = FUNCTIONS[name](*numbers)
         except (ZeroDivisionError, ValueError):
@@ -62,6 +83,8 @@ def exact_results(model, point):
                     floats[target], exact[target] = value if isinstance(value, bool) else kind(value), mp.mpf(value)
                 case Operation(target, name, operands):
                     floats[target] = table[name](*(floats[operand] for operand in operands))
+                    if not OPERATORS[name].gives_truth:
+                        floats[target] = kind(format.round(float(floats[target])))
                     exact[target] = None if OPERATORS[name].gives_truth else exactly(name, operands, floats[target])
                 case Copy(target, source) | Advance(target, source):
                     floats[target], exact[target] = floats[source], exact[source]

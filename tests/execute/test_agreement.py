@@ -36,10 +36,10 @@ CORRECTLY_ROUNDED = [name for name in NUMERIC if name not in LIBRARY]
 def test_every_table_is_complete():
     for table in (number_table(np.float64), lane_table(np.float32), INTERVAL_TABLE, VECTOR_TABLE):
         assert table.keys() == OPERATORS.keys()
-    assert {*BALL_TABLE, "mod"} == {name for name in NUMERIC if not OPERATORS[name].whole}
+    assert {*BALL_TABLE, "mod", "copysign"} == {name for name in NUMERIC if not OPERATORS[name].whole}
     for name in NUMERIC:
         facts = OPERATORS[name]
-        assert len(facts.rough_slopes or facts.slopes) == facts.arity and all(facts.rough_slopes or facts.slopes), name
+        assert all(facts.rough_derivative(position) is not None for position in range(facts.arity)), name
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -52,7 +52,7 @@ def test_an_operation_outside_the_library_has_the_same_bits_everywhere(name, pre
         assert_same_runs(run(model, "scalar", points), run(model, engine, points), engine)
 
 
-@pytest.mark.parametrize("name", LIBRARY)
+@pytest.mark.parametrize("name", [name for name, library in LIBRARY.items() if library.ulps < np.inf])
 def test_a_library_function_is_within_half_its_stated_bound(name):
     model = one_operation(name)
     points = awkward_numbers("f64", np.random.default_rng(2), 250 * OPERATORS[name].arity).reshape(250, -1)
@@ -60,6 +60,7 @@ def test_a_library_function_is_within_half_its_stated_bound(name):
     assert same_bits(scalar, native).all()
     assert same_bits(scalar, batch)[~np.isfinite(scalar) | ~np.isfinite(batch)].all()
     ordinary = np.isfinite(scalar) & (np.abs(points) < 1e18).all(axis=1) & (points != 0).all(axis=1)
+    ordinary &= points[:, 0] >= LIBRARY[name].trusted_from
     assert ordinary.sum() > 30
     with mpmath.workprec(200):
         for point, *values in zip(points[ordinary], scalar[ordinary], batch[ordinary], strict=True):
@@ -78,7 +79,7 @@ def test_one_lane_gets_the_bits_that_it_gets_among_many(name):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_back_ends_agree_on_generated_models(seed):
-    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 4])
     model = compiled(source)
     points = awkward_points(model, np.random.default_rng(seed), 21)
     defined = run(model, "scalar", points, 5)
@@ -89,7 +90,7 @@ def test_back_ends_agree_on_generated_models(seed):
 def test_back_ends_agree_on_guards_and_on_statements_in_arms():
     flags = set()
     for seed in range(150):
-        model = tangled_model(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+        model = tangled_model(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 4])
         points = awkward_points(model, np.random.default_rng(seed), 21)
         defined = run(model, "scalar", points, 5)
         flags.update(defined.flags.tolist())
@@ -100,13 +101,13 @@ def test_back_ends_agree_on_guards_and_on_statements_in_arms():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_generated_models_round_trip_as_text(seed):
-    for model in (compiled(wild_source(seed, precision=PRECISIONS[seed % 2])), tangled_model(seed)):
+    for model in (compiled(wild_source(seed, precision=PRECISIONS[seed % 4])), tangled_model(seed)):
         assert repr(from_text(to_text(model))) == repr(model)
 
 
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_instrumenting_changes_no_run_and_its_gauges_agree(seed):
-    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 2])
+    source = wild_source(seed, CORRECTLY_ROUNDED, PRECISIONS[seed % 4])
     plain = compiled(source)
     model, points = instrument(plain).model, awkward_points(plain, np.random.default_rng(seed), 13)
     defined, bare = run(model, "scalar", points), run(plain, "scalar", points)
@@ -129,7 +130,7 @@ def test_moving_an_assumption_forward_keeps_the_gauges_of_its_branches(engine):
 
 @pytest.mark.parametrize("seed", range(200, 212))
 def test_native_has_the_scalar_bits_even_with_library_functions(seed):
-    source = wild_source(seed, precision=PRECISIONS[seed % 2])
+    source = wild_source(seed, precision=PRECISIONS[seed % 4])
     model = compiled(source)
     points = awkward_points(model, np.random.default_rng(seed), 19)
     assert_same_runs(run(model, "scalar", points, 3), run(model, "native", points, 3), source)

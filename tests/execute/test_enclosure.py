@@ -3,12 +3,14 @@ import math
 import numpy as np
 import pytest
 
+from aporia.execute.arrays import stored
 from aporia.execute.enclosure.boxes import INTERVAL_TABLE
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.executor import Flag
 from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.numbers import number_table
+from aporia.ir.formats import FORMATS
 from aporia.ir.operators import OPERATORS, UnitRule
 from aporia.ir.text import to_text
 from tests.execute.helpers import KINDS, PRECISIONS, awkward_numbers, awkward_points, compiled, model_of, run
@@ -60,7 +62,7 @@ def check_operation(name, precision, seed, count):
         )
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", ["f64", "f32"])
 @pytest.mark.parametrize("name", OF_NUMBERS)
 def test_no_value_falls_outside_its_interval(name, precision):
     with np.errstate(all="ignore"):
@@ -69,11 +71,11 @@ def test_no_value_falls_outside_its_interval(name, precision):
 
 def check_model(model, seed, boxes=24, samples=16):
     """How many boxes were proved to hold, to fail and to be excluded."""
-    source, rng = to_text(model), np.random.default_rng(seed)
+    source, rng, format = to_text(model), np.random.default_rng(seed), FORMATS[model.precision]
     first, second = awkward_points(model, rng, boxes), awkward_points(model, rng, boxes)
     second = first + (second - first) * rng.choice([0, 1e-9, 0.01, 0.3, 1], (boxes, 1))
     bounds = np.array([(spec.lo, spec.hi) for spec in model.inputs]).T
-    lo, hi = np.sort([first, second.clip(*bounds)], axis=0).astype(KINDS[model.precision])
+    lo, hi = stored(np.sort([first, second.clip(*bounds)], axis=0), format).astype(KINDS[model.precision])
     verdicts, ranges = Enclosure(model).enclose(lo, hi), Enclosure(model).ranges()
     with np.errstate(all="ignore"):
         points = points_within(lo.repeat(samples, axis=0), hi.repeat(samples, axis=0), rng)
@@ -95,7 +97,7 @@ def check_model(model, seed, boxes=24, samples=16):
 @pytest.mark.parametrize("generate", [lambda *how: compiled(wild_source(*how)), tangled_model], ids=["wild", "tangled"])
 def test_no_point_contradicts_its_box(generate):
     models = [
-        generate(seed, NUMERIC if seed % 3 else (*ARITHMETIC, "abs", "max"), PRECISIONS[seed % 2])
+        generate(seed, NUMERIC if seed % 3 else (*ARITHMETIC, "abs", "max"), PRECISIONS[seed % 4])
         for seed in range(100)
     ]
     assert (sum(check_model(model, seed) for seed, model in enumerate(models)) > 100).all()

@@ -18,7 +18,8 @@ _RANGES = ("[0, 1]", "[-1, 1]", "[-4, 9]", "[0.5, 2]", "[-3, 0]", "[1e-30, 1e30]
 
 def wild_source(seed: int, operators: Sequence[str] = NUMERIC, precision: str = "f64") -> str:
     """A small model with branches, nested loops and rules, which takes no care to stay finite."""
-    return _Wild(random.Random(seed), operators).model(precision)
+    source = _Wild(random.Random(seed), operators).model(precision)
+    return source.replace("e-30", "e-4").replace("e30", "e4") if precision == "f16" else source
 
 
 def tangled_model(seed: int, operators: Sequence[str] = NUMERIC, precision: str = "f64") -> ir.Model:

@@ -17,7 +17,7 @@ _EXACTLY = FUNCTIONS | {
     "round": mpmath.nint,
     "mod": lambda a, b: a % abs(b),
 }
-SMOOTH = [*FUNCTIONS, "mod"]
+SMOOTH = [name for name in (*FUNCTIONS, "mod") if not OPERATORS[name].rounds_to]
 
 
 def exactly(text, name, operands):
@@ -55,12 +55,13 @@ def test_domain_poles_range_and_trend_are_those_of_real_runs(name):
     assert not ((y < facts.range[0]) | (y > facts.range[1])).any()
     if facts.anchor:
         assert y[x == facts.anchor[0]] == facts.anchor[1]
-    if facts.trend:
+    if facts.trend and not facts.poles.repeat:
         values = facts.trend * y[inside & np.isfinite(y) & ((x >= 0) | (not facts.even))]
         assert (values[:-1] - values[1:] <= 1e-13 * np.abs(values[1:])).all()
     if facts.growth:
-        size = mpmath.log(abs(FUNCTIONS[name](700)))
-        assert exactly(facts.growth, name, [mpmath.mpf(700)]) == pytest.approx(size, abs=1)
+        far = mpmath.mpf(-26 if facts.trend < 0 else 700)
+        size = mpmath.log(abs(FUNCTIONS[name](far)))
+        assert exactly(facts.growth, name, [far]) == pytest.approx(size, abs=1)
 
 
 def test_poles_that_repeat_are_found_between_any_two_numbers():

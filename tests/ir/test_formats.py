@@ -6,7 +6,7 @@ import pytest
 from aporia.execute.arrays import spacings, stored
 from aporia.ir.formats import FORMATS
 
-KINDS = {"f64": (np.float64, np.int64), "f32": (np.float32, np.int32)}
+KINDS = {"f64": (np.float64, np.int64), "f32": (np.float32, np.int32), "f16": (np.float16, np.int16)}
 
 
 def numbers(name):

@@ -11,6 +11,7 @@ from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, hull,
 from aporia.execute.enclosure.narrowing import TRANSPARENT, Facts, Narrowing, intersect
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import pass_counts
+from aporia.execute.floats.numbers import followed_by
 from aporia.execute.plan import Plan
 from aporia.execute.walk.domain import Action, FinishedPass, SetDomain
 from aporia.execute.walk.state import WalkState
@@ -65,6 +66,8 @@ class BoxDomain(SetDomain[Interval]):
         name, registers, squared = operation.operator, self.registers, self._plan.is_square(operation)
         name = "mul" if squared else name
         enclose, transparent = INTERVAL_TABLE[name], name in TRANSPARENT or name == "mul"
+        if self._plan.needs_rounding(operation):
+            enclose = followed_by(enclose, INTERVAL_TABLE[self._plan.model.precision])
 
         def compute(*operands: Interval) -> Interval:
             if squared:

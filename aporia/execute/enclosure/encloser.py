@@ -14,7 +14,7 @@ from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Model, Operation
-from aporia.ir.operators import OPERATORS, power_hazards
+from aporia.ir.operators import OPERATORS, order_hazards
 
 # The instructions followed in loops before their states are widened: some 40 ms of work, and 10 for the editor.
 _WORK_CAP = 5000
@@ -143,7 +143,7 @@ def _hazard(name: str, operands: tuple[Interval, ...]) -> HazardKind | None:
     facts = OPERATORS[name]
     lo, hi = operands[facts.argument].ends.ravel().tolist()
     is_outside, at_pole = lo < facts.domain[0] or hi > facts.domain[1], facts.poles.within(lo, hi)
-    if name == "pow":
-        needs_sign, has_pole = power_hazards(*operands[1].ends.ravel().tolist())
+    if facts.order is not None:
+        needs_sign, has_pole = order_hazards(*operands[facts.order].ends.ravel().tolist())
         is_outside, at_pole = needs_sign and lo < 0, has_pole and lo <= 0 <= hi
     return "domain" if is_outside else "pole" if at_pole else None

@@ -184,6 +184,27 @@ def _lgamma(x: Interval) -> Wide:
     return everything_where(pole, _widened("lgamma", _short_of_overflow(ends))), x.nan
 
 
+def _factorial(x: Interval) -> Wide:
+    trough = np.where(x.holds(_GAMMA_TROUGH - 1), _GAMMA_TROUGH - 1, x.hi)
+    ends = _short_of_overflow(span_of(_compute("factorial", np.array((x.lo, trough, x.hi)))))
+    return _widened("factorial", ends), x.nan
+
+
+def _where_trusted(name: str, function: Callable[..., Wide] | None) -> Callable[..., Wide]:
+    """Where no bound on the library's error is known, its value may be anything."""
+    library = LIBRARY[name]
+
+    def enclose(*operands: Interval) -> Wide:
+        x = operands[OPERATORS[name].argument]
+        ends, nan = function(*operands) if function else (x.ends, x.nan)
+        unknown = (x.lo < library.trusted_from) | (function is None)
+        if OPERATORS[name].poles.repeat:
+            unknown |= OPERATORS[name].poles.within(x.lo, x.hi)
+        return everything_where(unknown, ends), nan | unknown
+
+    return enclose
+
+
 def _in_own_precision(function: Callable[..., Wide]) -> Callable[..., Interval]:
     def enclose(*operands: Interval) -> Interval:
         kind = operands[0].ends.dtype
@@ -205,5 +226,7 @@ _WIDE: dict[str, Callable[..., Wide]] = {
     "pow": _pow,
     "gamma": _gamma,
     "lgamma": _lgamma,
+    "factorial": _factorial,
 }
+_WIDE |= {name: _where_trusted(name, _WIDE.get(name)) for name, library in LIBRARY.items() if library.scipy}
 LIBRARY_TABLE = {name: _in_own_precision(function) for name, function in _WIDE.items()}

@@ -11,6 +11,7 @@ import numpy as np
 
 from aporia.execute.executor import Bools
 from aporia.execute.floats.lanes import Lanes, lane_table
+from aporia.ir.operators import OPERATORS
 
 # Larger quotients cannot be recovered from a remainder in f32.
 _LARGEST_QUOTIENT = 2**20
@@ -179,6 +180,13 @@ def _stepwise(name: str) -> Callable[[Interval], Interval]:
     return lambda x: Interval(_on_lanes(name, x)(x.ends), x.nan)
 
 
+def _copysign(a: Interval, b: Interval) -> Interval:
+    """A zero may have either sign. So may a NaN, in the code that a model was lifted from."""
+    sizes = absolute(a).ends
+    positive, negative = (b.hi >= 0) | b.nan, (b.lo <= 0) | b.nan
+    return Interval(hull(np.where(positive, sizes, np.nan), np.where(negative, -sizes[::-1], np.nan)), a.nan)
+
+
 def truth(must: Bools, may: Bools) -> Interval:
     return between(must, may, np.zeros(len(must), np.bool_))
 
@@ -219,6 +227,8 @@ def select(condition: Interval, then: Interval, otherwise: Interval) -> Interval
 
 ARITHMETIC_TABLE: dict[str, Callable[..., Interval]] = {
     **{name: _stepwise(name) for name in ("sign", "floor", "ceil", "round", "trunc")},
+    **{name: _stepwise(name) for name, facts in OPERATORS.items() if facts.rounds_to},
+    "copysign": _copysign,
     "add": _add,
     "sub": _sub,
     "mul": _mul,

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from aporia.execute.exact.special import SPECIAL_TABLE
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.library import c_function, numpy_scalar_function
-from aporia.execute.floats.numbers import number_table
+from aporia.execute.floats.numbers import followed_by, number_table
 from aporia.execute.plan import Plan, pass_count
 from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.state import WalkState
@@ -65,6 +66,9 @@ BALL_TABLE: dict[str, Callable[..., arb]] = {
     "log2": lambda x: x.log() / arb.const_log2(),
     "log10": lambda x: x.log() / arb.const_log10(),
     "lgamma": _lgamma,
+    "exp2": lambda x: arb(2) ** x,
+    **SPECIAL_TABLE,
+    **{name: lambda x: x for name, facts in OPERATORS.items() if facts.rounds_to},
 }
 
 
@@ -88,6 +92,13 @@ class BallDomain(Domain[Pair]):
         return self._constants
 
     def operation(self, operation: Operation) -> Callable[..., Pair]:
+        compute = self._in_carrier(operation)
+        if not self._plan.needs_rounding(operation):
+            return compute
+        store = self._floats[self._plan.model.precision]
+        return followed_by(compute, lambda pair: (store(pair[0]), pair[1]))
+
+    def _in_carrier(self, operation: Operation) -> Callable[..., Pair]:
         name = operation.operator
         rounded = self._floats[name]
         if OPERATORS[name].gives_truth:
@@ -107,6 +118,10 @@ class BallDomain(Domain[Pair]):
                 return self._divide
             case "mod":
                 return lambda a, b: (rounded(a[0], b[0]), _remainder(a, b))
+            case "copysign":  # the sign is the one that the run took, as for `sign`
+                return lambda a, b: (rounded(a[0], b[0]), abs(a[1]) * int(rounded(1, b[0])))
+            case "atan2":
+                return lambda y, x: (rounded(y[0], x[0]), _angle(y, x))
             case "select":
                 return lambda truth, a, b: a if truth[0] else b
         exact = BALL_TABLE[name]
@@ -158,9 +173,21 @@ class BallDomain(Domain[Pair]):
 
 def _is_outside(name: str, balls: Sequence[arb]) -> bool:
     (lo, hi), argument = OPERATORS[name].domain, balls[OPERATORS[name].argument]
-    if name == "pow":
-        return bool(balls[0] < 0 and balls[1].rel_accuracy_bits() > _SHARP_BITS)
+    if (order := OPERATORS[name].order) is not None:
+        return bool(argument < 0 and balls[order].rel_accuracy_bits() > _SHARP_BITS)
     return bool(argument < lo or argument > hi)
+
+
+def _angle(y: Pair, x: Pair) -> arb:
+    """A ball's zero has no sign, so it takes that of the float beside it, if that is zero too."""
+    if not y[1].is_zero():
+        return arb.atan2(y[1], x[1])
+    angle = arb.pi() if x[1].is_zero() and _is_negative_zero(x[0]) else arb.atan2(y[1], x[1])
+    return -angle if _is_negative_zero(y[0]) else angle
+
+
+def _is_negative_zero(number: float) -> bool:
+    return number == 0 and math.copysign(1, number) < 0
 
 
 def _remainder(a: Pair, b: Pair) -> arb:

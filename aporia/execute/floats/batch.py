@@ -6,6 +6,7 @@ import numpy as np
 
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, Runs, keep_going
 from aporia.execute.floats.lanes import Lanes, lane_table, pass_counts
+from aporia.execute.floats.numbers import followed_by
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, returned_registers
 from aporia.execute.walk.domain import Action, LaneDomain
@@ -88,9 +89,9 @@ class _FloatDomain(LaneDomain[Lanes]):
         return [*self._numbers.repeat(lanes, axis=1), *(np.full(lanes, truth) for truth in self._plan.truths.values())]
 
     def operation(self, operation: Operation) -> Callable[..., Lanes]:
-        if self._plan.is_square(operation):
-            return lambda x, _: x * x
-        return self._table[operation.operator]
+        plan = self._plan
+        compute = (lambda x, _: x * x) if plan.is_square(operation) else self._table[operation.operator]
+        return followed_by(compute, self._table[plan.model.precision]) if plan.needs_rounding(operation) else compute
 
     def begin(self, tally: Tally, rows: slice) -> None:
         self.broken_at, self.traces = tally.broken_at[rows], tally.traces[rows]

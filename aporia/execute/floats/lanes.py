@@ -1,14 +1,15 @@
 """How each operation is computed on NumPy arrays, one lane for each point."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aporia.execute.arrays import stored
 from aporia.execute.floats.library import c_function, lane_by_lane, numpy_function
-from aporia.ir.operators import LIBRARY
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 Lanes = NDArray[Any]
 
@@ -35,6 +36,8 @@ def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
 
     return {
         **{name: rounded(numpy_function(name)) for name in LIBRARY},
+        **{name: rounded(partial(stored, format=op.rounds_to)) for name, op in OPERATORS.items() if op.rounds_to},
+        "copysign": lambda a, b: np.where(b == b, np.copysign(a, b), np.abs(a)),
         "add": np.add,
         "sub": np.subtract,
         "mul": np.multiply,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.floats.library import c_function
-from aporia.ir.operators import LIBRARY
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 Table = dict[str, Callable[..., Any]]
 
@@ -34,6 +34,7 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
     return {
         **{name: rounded(library(name)) for name in LIBRARY},
         **{name: rounded(c_function(name)) for name in ("floor", "ceil", "round", "trunc")},
+        **{name: rounded(facts.rounds_to.round) for name, facts in OPERATORS.items() if facts.rounds_to},
         "add": operator.add,
         "sub": operator.sub,
         "mul": operator.mul,
@@ -42,6 +43,8 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
         "neg": operator.neg,
         "fma": rounded(c_function("fma", kind is np.float32)),
         "abs": abs,
+        # Processors disagree on the sign of a NaN.
+        "copysign": lambda a, b: kind(math.copysign(a, b if b == b else 1)),
         "sign": lambda x: kind(1) if x > 0 else kind(-1) if x < 0 else x + zero,
         # Processors disagree on which of two zeros is smaller. Adding zero makes it +0 everywhere.
         "min": lambda a, b: a + zero if a <= b else b + zero if b < a else nan,
@@ -60,3 +63,7 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
         "not": operator.not_,
         "select": lambda condition, a, b: a if condition else b,
     }
+
+
+def followed_by(first: Callable[..., Any], second: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda *operands: second(first(*operands))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
-from aporia.execute.floats.numbers import number_table
+from aporia.execute.floats.numbers import followed_by, number_table
 from aporia.execute.plan import Plan, block_steps, pass_count, pass_steps
 from aporia.execute.tally import Tally, checked_points, returned_registers
 from aporia.ir.limits import STEP_LIMIT
@@ -139,6 +139,8 @@ class ScalarExecutor:
         target, operands, compute = operation.target, operation.operands, self._table[operation.operator]
         if self._plan.is_square(operation):
             operands, compute = (operands[0], operands[0]), self._table["mul"]
+        if self._plan.needs_rounding(operation):
+            compute = followed_by(compute, self._table[self._plan.model.precision])
         first, last = operands[0], operands[-1]
 
         def binary(registers: list[Any], run: _Run) -> None:

@@ -7,11 +7,14 @@ import ctypes
 import math
 import struct
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-from aporia.execute.floats.library import c_function
-from aporia.ir.operators import LIBRARY
+import numpy as np
+
+from aporia.execute.floats.library import c_function, numpy_function
+from aporia.ir.formats import F64, Format
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 # Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
 WIDTH = 16
@@ -87,18 +90,41 @@ class Emitter:
 
     def library(self, name: str, *operands: Vector) -> Vector:
         """Calls the C library by address, so that LLVM cannot put a function of its own in its place."""
-        address = ctypes.cast(c_function(name), ctypes.c_void_p).value  # type: ignore[arg-type]
-        self.declarations[_mapper(len(operands))] = None
         for index, operand in enumerate(operands):
             self.store(self.cast("fpext", operand, DOUBLE), f"%scratch{index}")
-        lanes = self(f"i{WIDTH}", f"bitcast {self.mask} to i{WIDTH}")
-        self.lines.append(
-            f"call void @map{len(operands)}(ptr inttoptr (i64 {address} to ptr), ptr %scratch0, ptr %scratch1, {lanes})"
-        )
+        if calls_python(name):
+            self.lines.append(f"call void {_pointer(_callback(name))}(ptr %scratch0, ptr %scratch1)")
+        else:
+            self.declarations[_mapper(len(operands))] = None
+            lanes = self(f"i{WIDTH}", f"bitcast {self.mask} to i{WIDTH}")
+            function = _pointer(c_function(name))
+            self.lines.append(f"call void @map{len(operands)}(ptr {function}, ptr %scratch0, ptr %scratch1, {lanes})")
         return self.cast("fptrunc", self(DOUBLE, f"load {DOUBLE}, ptr %scratch0, align 4"), self.number)
 
     def store(self, value: Vector, pointer: str) -> None:
         self.lines.append(f"store {value}, ptr {pointer}, align 4")
+
+
+def calls_python(operator: str) -> bool:
+    return operator in LIBRARY and bool(LIBRARY[operator].scipy)
+
+
+@cache
+def _callback(operator: str) -> Any:
+    """SciPy's function on two vectors in memory. The value takes the place of the first."""
+    function, arity, vector = numpy_function(operator), OPERATORS[operator].arity, ctypes.c_double * WIDTH
+    function(*np.ones((arity, 1)))  # so that a failure to load SciPy is raised here
+
+    def compute(*addresses: int) -> None:
+        operands = [np.frombuffer(vector.from_address(address)) for address in addresses[:arity]]
+        with np.errstate(all="ignore"):
+            operands[0][:] = function(*operands)
+
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(compute)
+
+
+def _pointer(function: Any) -> str:
+    return f"inttoptr (i64 {ctypes.cast(function, ctypes.c_void_p).value} to ptr)"
 
 
 def for_each_lane(signature: str, body: str) -> str:
@@ -140,6 +166,24 @@ def _mod(emit: Emitter, a: Vector, b: Vector) -> Vector:
     return emit.select(negative, emit.binary("fadd", value, emit.intrinsic("fabs", b)), value)
 
 
+def _rounded(format: Format, emit: Emitter, x: Vector) -> Vector:
+    """Adding a number whose last place is the format's, and taking it away again, rounds to that place."""
+    whole, wide = f"<{WIDTH} x i64>", emit.cast("fpext", x, DOUBLE)
+    bits = emit.cast("bitcast", wide, whole)
+    size = emit.cast("bitcast", emit.binary("and", bits, splat(whole, 2**63 - 1)), DOUBLE)
+    binade = emit.cast("bitcast", emit.binary("and", bits, splat(whole, 0x7FF << 52)), DOUBLE)
+    for comparison, limit in (("fcmp olt", format.smallest_normal), ("fcmp ogt", 2.0**format.max_exponent)):
+        binade = emit.select(emit.binary(comparison, binade, splat(DOUBLE, limit)), splat(DOUBLE, limit), binade)
+    shift = emit.binary("fmul", binade, splat(DOUBLE, 2.0 ** (F64.bits - format.bits)))
+    size = emit.binary("fsub", emit.binary("fadd", size, shift), shift)
+    size = emit.select(emit.binary("fcmp ogt", size, splat(DOUBLE, format.largest)), splat(DOUBLE, math.inf), size)
+    return emit.intrinsic("copysign", emit.cast("fptrunc", size, emit.number), x)
+
+
+def _copysign(emit: Emitter, a: Vector, b: Vector) -> Vector:
+    return emit.intrinsic("copysign", a, emit.select(emit.binary("fcmp ord", b, b), b, emit.constant(1)))
+
+
 def _sign(emit: Emitter, x: Vector) -> Vector:
     zero = emit.constant(0)
     unit = emit.intrinsic("copysign", emit.constant(1), x)
@@ -168,6 +212,8 @@ def _by(method: Callable[..., Vector], name: str) -> Callable[..., Vector]:
 VECTOR_TABLE: dict[str, Callable[..., Vector]] = {
     **{name: _by(Emitter.library, name) for name in LIBRARY},
     **{name: _by(Emitter.intrinsic, name) for name in ("fma", "floor", "ceil", "round", "trunc", "sqrt")},
+    **{name: partial(_rounded, facts.rounds_to) for name, facts in OPERATORS.items() if facts.rounds_to},
+    "copysign": _copysign,
     **{name: _by(Emitter.binary, f"f{name}") for name in ("add", "sub", "mul", "div")},
     **{name: _by(Emitter.binary, f"fcmp o{name}") for name in ("lt", "le", "gt", "ge", "eq", "ne")},
     "mod": _mod,

@@ -10,12 +10,12 @@ import numpy as np
 
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.machine import core_count
-from aporia.execute.native.emitter import WIDTH
+from aporia.execute.native.emitter import WIDTH, calls_python
 from aporia.execute.native.jit import compile_kernel
 from aporia.execute.native.kernel import kernel_source, tally_rows
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points
-from aporia.ir.model import Model
+from aporia.ir.model import Model, walk
 
 # Waking a thread takes as long as many thousands of steps, so this many are first tried without one.
 _STEPS_WITHOUT_THREADS = 100_000
@@ -38,6 +38,8 @@ class NativeExecutor:
         self._threads = threads or core_count()
         self._rows = tally_rows(self._plan)
         self._kernel = compile_kernel(kernel_source(self._plan))
+        # An interrupt that reached Python inside the kernel would be lost, and other threads get none.
+        self._needs_threads = any(calls_python(getattr(each, "operator", "")) for each in walk(model.body))
         self._steps_per_point = 0.0  # in the last call
 
     @cached_property
@@ -60,7 +62,7 @@ class NativeExecutor:
             return int(self._kernel.call(*arrays, ctypes.byref(allowance), stride, count, trace_length, first, last))
 
         is_short = count <= _POINTS_WITHOUT_THREADS and self._steps_per_point * stride / WIDTH < allowance.value
-        reached = run(0, stride) if is_short else 0
+        reached = run(0, stride) if is_short and not self._needs_threads else 0
         if reached < stride:
             self._run_in_threads(run, reached, stride, allowance)
 

@@ -145,10 +145,12 @@ ret i64 %point
             self.add(_STEPS, cost)
         for instruction in block:
             match instruction:
-                case Operation(target, _, operands) if self.plan.is_square(instruction):
-                    values[target] = emit.binary("fmul", values[operands[0]], values[operands[0]])
                 case Operation(target, operator, operands):
+                    if self.plan.is_square(instruction):
+                        operator, operands = "mul", (operands[0], operands[0])
                     values[target] = VECTOR_TABLE[operator](emit, *(values[operand] for operand in operands))
+                    if self.plan.needs_rounding(instruction):
+                        values[target] = VECTOR_TABLE[self.plan.model.precision](emit, values[target])
                 case Copy(target, source):
                     values[target] = values[source]
                 case Advance(target, source):

@@ -91,16 +91,20 @@ def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
     name, first, last = step.operator, step.arguments[0], step.arguments[-1]
     if name == "if" or not all(map(math.isfinite, step.arguments)):
         return "invalid", "it is computed from a number that is not finite"
-    lo, hi = OPERATORS[name].domain
+    facts = OPERATORS[name]
+    (lo, hi), argument = facts.domain, step.arguments[facts.argument]
     if name in ("div", "mod") and not last:
         return "invalid", "0 divided by 0" if name == "div" and not first else "division by zero"
-    if not lo <= first <= hi:
+    if not lo <= argument <= hi:
         outside = f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo)}"
+        outside = outside if lo > -math.inf else f"a number above {number(hi)}"
         return "invalid", f"{name} of {'a negative number' if lo == 0 else outside}"
     if name == "pow" and (math.isnan(step.value) or not first):
         return "invalid", "a negative number to a fractional power" if first else "0 to a negative power"
-    if OPERATORS[name].poles.within(first, first):
-        return "invalid", f"{name} of {number(first)}"
+    if facts.poles.within(argument, argument) or (facts.order is not None and not argument):
+        return "invalid", f"{name} of {number(argument)}"
+    if math.isnan(step.value):
+        return "invalid", f"{name} gives no value for these operands"
     return "overflow", f"{_NOUNS.get(name, name)} overflows"
 
 
@@ -112,12 +116,12 @@ def _culprit_of(step: Step) -> Culprit:
     if None in operands or not operands:
         return "unknown"
     lo, hi = OPERATORS[step.operator].domain
-    is_inside = (lo, hi) != (-math.inf, math.inf) and lo <= (operands[0] or 0) <= hi
+    is_inside = (lo, hi) != (-math.inf, math.inf) and lo <= (operands[OPERATORS[step.operator].argument] or 0) <= hi
     return "rounding" if is_inside and math.isnan(step.value) else "model"
 
 
 def _operand_notes(step: Step) -> list[str]:
-    operand = step.operands[-1 if step.operator in ("div", "mod") else 0] if step.operands else None
+    operand = step.operands[OPERATORS[step.operator].argument] if step.operands and step.operator != "if" else None
     if operand is None or operand.exact is None or operand.exact == operand.value:
         return []
     got, exact = apart(operand.value, operand.exact, digits=4)

@@ -183,7 +183,7 @@ class _StepDomain(Domain[Step]):
         self._branches = branches
         self._loop_of = loop_of
         self._guards = guards
-        self._unit = float(np.finfo(plan.float_type).epsneg)
+        self._unit = plan.format.unit
 
     def begin(self, model: Model) -> Recording:
         self._recording = Recording(model, watched=[[] for _ in model.traces])

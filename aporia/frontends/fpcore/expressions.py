@@ -29,8 +29,8 @@ Callees = Mapping[str, Benchmark | None]
 _ARITHMETIC = {"+": Level.SUM, "-": Level.SUM, "*": Level.PRODUCT, "/": Level.PRODUCT}
 # FPCore's functions have the C library's names. For each, its name in Aporia.
 _BUILT_IN = {
-    **{library.c: name for name, library in LIBRARY.items() if name != "pow"},
-    **{name: name for name in ("sqrt", "floor", "ceil", "round", "trunc", "fma")},
+    **{library.c: name for name, library in LIBRARY.items() if library.c not in ("", "pow")},
+    **{name: name for name in ("sqrt", "floor", "ceil", "round", "trunc", "fma", "copysign")},
     "fabs": "abs",
     "isfinite": "finite",
 }
@@ -40,8 +40,6 @@ _DEFINED = {
     "fmin": ("a, b", "if a == a and b == b then min(a, b) else if a == a then a else b"),
     "fmod": ("a, b", "if a < 0 then -(-a % b) else a % b"),
     "fdim": ("a, b", "if a <= b then 0 else a - b"),
-    "copysign": ("a, b", "if b < 0 or 1 / b < 0 then -abs(a) else abs(a)"),
-    "exp2": ("a", "2^a"),
     "nearbyint": ("a", "if abs(a - trunc(a)) == 0.5 then 2 * round(a / 2) else round(a)"),
     "isnan": ("a", "not (a == a)"),
     "isinf": ("a", "abs(a) == inf"),

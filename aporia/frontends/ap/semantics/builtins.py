@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from aporia.ir.model import RelationKind
-from aporia.ir.operators import OPERATORS
+from aporia.ir.operators import LIBRARY, OPERATORS
 
 
 class Builtin(NamedTuple):
@@ -40,14 +40,15 @@ FOREIGN_FUNCTIONS = {
     **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "arcsinh": "asinh"},
     **{"arccosh": "acosh", "arctanh": "atanh", "fabs": "abs", "clip": "clamp", "isfinite": "finite", "sgn": "sign"},
     **{"power": "pow", "minimum": "min", "maximum": "max", "gammaln": "lgamma", "tgamma": "gamma"},
+    **{library.scipy: name for name, library in LIBRARY.items() if library.scipy not in ("", name)},
 }
 
 # Functions that the language lacks, and how to write them. A similar name would be a wrong suggestion.
 MISSING_FUNCTIONS = {
     **{"cot": "1 / tan(x)", "sec": "1 / cos(x)", "csc": "1 / sin(x)", "coth": "1 / tanh(x)", "sech": "1 / cosh(x)"},
-    **{"csch": "1 / sinh(x)", "sinc": "sin(x) / x", "exp2": "2^x", "exp10": "10^x", "square": "x^2"},
-    **{"mod": "a % b", "factorial": "gamma(n + 1)", "radians": "x to rad", "degrees": "x to deg"},
-    **{"sind": "sin(x to rad)", "cosd": "cos(x to rad)", "tand": "tan(x to rad)", "erfcx": "exp(x^2) * erfc(x)"},
+    **{"csch": "1 / sinh(x)", "sinc": "sin(x) / x", "exp10": "10^x", "square": "x^2"},
+    **{"mod": "a % b", "radians": "x to rad", "degrees": "x to deg"},
+    **{"sind": "sin(x to rad)", "cosd": "cos(x to rad)", "tand": "tan(x to rad)"},
 }
 
 RELATIONS: dict[RelationKind, RelationForm] = {
@@ -73,6 +74,8 @@ _EVALUATORS: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in OPERATORS if hasattr(math, name)},
     **{"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv, "neg": operator.neg},
     **{"abs": abs, "min": min, "max": max, "ln": math.log},
+    **{name: facts.rounds_to.round for name, facts in OPERATORS.items() if facts.rounds_to},
+    "factorial": lambda x: math.gamma(x + 1) if x >= 0 else 0,
     "mod": lambda a, b: a % abs(b),
     "fma": lambda a, b, c: a * b + c,
     "sign": lambda x: (x > 0) - (x < 0),
@@ -83,6 +86,14 @@ _EVALUATORS: dict[str, Callable[..., float]] = {
 def evaluate(name: str, *operands: float) -> float:
     """For bounds, powers and parameters only, which must be finite; so any failure is NaN."""
     try:
-        return math.nan if any(map(math.isnan, operands)) else float(_EVALUATORS[name](*operands))
+        function = _EVALUATORS.get(name) or _special(name)
+        return math.nan if any(map(math.isnan, operands)) else float(function(*operands))
     except (ArithmeticError, ValueError):
         return math.nan
+
+
+def _special(name: str) -> Callable[..., float]:
+    import scipy.special  # slow to load
+
+    function = getattr(scipy.special, LIBRARY[name].scipy)
+    return lambda *operands: math.nan if (value := complex(function(*operands))).imag else value.real

@@ -56,8 +56,11 @@ def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ..
     if rule is UnitRule.COMPARE or name in ("min", "max", "near"):
         return unit_rules.common("compare {} with {}", span, *operands[:2])
     if rule is UnitRule.PURE:
-        unit_rules.require_plain(operands[0], f"the argument of `{name}`")
+        for operand in operands:
+            unit_rules.require_plain(operand, f"the argument of `{name}`")
         return NUMBER
+    if OPERATORS[name].rounds_to:
+        return operands[0].type._replace(constant=None)
     unit_rules.refuse_points(span, *operands)
     if rule is not UnitRule.OWN:
         agreed = unit_rules.common(f"take `{OPERATORS[name].symbol or name}` of {{}} and {{}}", span, *operands)
@@ -68,6 +71,8 @@ def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ..
     if any(operand.type.kind == "unknown" for operand in operands):
         return UNKNOWN
     first = operands[0].type.unit
+    if name == "copysign":
+        return Type("number", first)
     if name in _ROOTS:
         return Type("number", units.raised(first, _ROOTS[name]))
     if name == "pow":
