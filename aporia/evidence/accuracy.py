@@ -6,7 +6,7 @@ import numpy as np
 
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Judged
-from aporia.evidence.policy import Policy
+from aporia.evidence.policy import Policy, coarsest_precision
 from aporia.evidence.residuals import find_residuals
 from aporia.execute.arrays import spacings
 from aporia.execute.exact.reference import ExactRuns
@@ -37,7 +37,7 @@ class AccuracyJudge:
     def __init__(self, model: Model, flow: Dataflow, policy: Policy) -> None:
         self._inputs = model.inputs
         self._policy = policy
-        self._format = FORMATS[model.precision]
+        self._format = FORMATS[coarsest_precision(model)]
         count = len(model.results)
         residuals = find_residuals(model, flow)
         self._relative = np.full(count, np.inf)
@@ -49,7 +49,7 @@ class AccuracyJudge:
                 self._absolute[subject] = min(self._absolute[subject], absolute)
         self.declared = np.isfinite(self._relative)
         self._relative[~self.declared] = policy.relative_error
-        self._absolute[~self.declared] = self._format.smallest_normal
+        self._absolute[~self.declared] = FORMATS[model.precision].smallest_normal
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))

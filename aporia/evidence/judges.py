@@ -12,7 +12,7 @@ from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.observations import Judged
-from aporia.evidence.policy import policy_for
+from aporia.evidence.policy import POLICIES, coarsest_precision
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import Space
 from aporia.execute.executor import Flag, Floats, Ints, Runs
@@ -27,7 +27,7 @@ ENOUGH_WITNESSES = 16
 class Judges:
     def __init__(self, model: Model, instrumented: Instrumented, muted: Collection[str] = ()) -> None:
         self.model, self._instrumented = model, instrumented
-        self.unit, self.policy = FORMATS[model.precision].unit, policy_for(model.precision)
+        self.unit, self.policy = FORMATS[model.precision].unit, POLICIES[coarsest_precision(model)]
         self.space = Space(model.inputs, model.precision)
         self.flow = Dataflow(model)
         self.causes = Causes(model, self.flow)

@@ -1,8 +1,9 @@
 """Every threshold that decides a verdict. Reports record them under `policy`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from aporia.ir.model import Precision
+from aporia.ir.formats import FORMATS
+from aporia.ir.model import Model, Operation, walk
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,33 @@ class Policy:
     cornered_after: float = 5
 
 
-def policy_for(precision: Precision) -> Policy:
-    if precision == "f64":
-        return Policy()
-    return Policy(
+# With three digits or fewer there is little room between ordinary rounding and a ruined result.
+_FEW_DIGITS = Policy(estimate_safety=4, marginal_error=1 / 2, jump_factor=30, loud_differential=0.25)
+POLICIES: dict[str, Policy] = {
+    "f64": Policy(),
+    "f32": Policy(
         relative_error=1e-3, negligible_error=1e-5, nudge=2.0**-9, relation_slack=1e-6, loud_differential=0.05
-    )
+    ),
+    "f16": replace(
+        _FEW_DIGITS,
+        relative_error=0.05,
+        conditioning_factor=16,
+        negligible_error=2e-3,
+        nudge=2.0**-5,
+        relation_slack=4e-3,
+    ),
+    "bf16": replace(
+        _FEW_DIGITS,
+        relative_error=0.2,
+        conditioning_factor=8,
+        negligible_error=0.02,
+        nudge=2.0**-4,
+        relation_slack=0.03,
+    ),
+}
+
+
+def coarsest_precision(model: Model) -> str:
+    """A model that rounds a value to a narrower format is held to that format's standard."""
+    operators = {instruction.operator for instruction in walk(model.body) if isinstance(instruction, Operation)}
+    return min(sorted({model.precision, *(operators & FORMATS.keys())}), key=lambda name: FORMATS[name].bits)

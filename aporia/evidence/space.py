@@ -36,13 +36,12 @@ class Axis:
         self.values = tuple(spec.values)
         self.discrete = spec.kind != "real"
         self.format = FORMATS[precision]
-        self.single = self.format is not F64
         self._ranks = {value: rank for rank, value in enumerate(self.values)}
         # Halving keeps a range from -1e308 to 1e308 from overflowing; subnormal ranges cannot afford it.
         self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5
         # Logarithms of close numbers are equal, so a narrow log range is measured by length.
         self._by_decades = self.log and self.hi > self.lo * (1 + 1e-6)
-        self._is_plain = not (self.discrete or self.single or self._by_decades) and self._shrink == 1
+        self._is_plain = self.format is F64 and not (self.discrete or self._by_decades) and self._shrink == 1
         self._start = self._stretch(self.lo)
         self._length = self._stretch(self.hi, upper=True) - self._start
 

@@ -20,7 +20,7 @@ STATEMENTS = {
     "let": Keyword("let name = value", "Names a value. Its unit is inferred.", "let ${1:name} = $0"),
     "state": Keyword("state name = start", "A value that `advance` changes in a loop.", "state ${1:name} = $0"),
     "fn": Keyword("fn name(a, b) = value", "A formula whose units are checked at each call.", "fn ${1:f}(${2:x}) = $0"),
-    "precision": Keyword("precision f32", "Computes the whole model in `f32` or `f64`.", "precision ${1:f32}"),
+    "precision": Keyword("precision f32", "Computes in `f64`, `f32`, `f16` or `bf16`.", "precision ${1:f32}"),
     "assume": Keyword("assume condition", "Rules points out. They are never judged.", "assume $0"),
     "loop": Keyword(
         "loop n until condition { ... }",

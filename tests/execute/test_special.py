@@ -46,7 +46,7 @@ def test_a_model_may_use_the_names_for_its_own_ends():
 @pytest.mark.parametrize(
     ("bounds", "formula", "reason"),
     [
-        ("[-1, 1]", "lambertw(x)", "lambertw of a number below -0.368"),
+        ("[-1, 1]", "lambertw(x)", "lambertw of a number below -0.3679"),
         ("[0, 2]", "ellipe(x)", "ellipe of a number above 1"),
         ("[0, 1]", "besselk(2, x)", "besselk of 0"),
         ("[0, 900]", "besseli(0, x)", "besseli overflows"),

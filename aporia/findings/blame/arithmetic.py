@@ -96,7 +96,9 @@ def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
     if name in ("div", "mod") and not last:
         return "invalid", "0 divided by 0" if name == "div" and not first else "division by zero"
     if not lo <= argument <= hi:
-        outside = f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo)}"
+        outside = (
+            f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo, 4)}"
+        )
         outside = outside if lo > -math.inf else f"a number above {number(hi)}"
         return "invalid", f"{name} of {'a negative number' if lo == 0 else outside}"
     if name == "pow" and (math.isnan(step.value) or not first):

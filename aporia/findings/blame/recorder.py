@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from flint import arb, ctx
 
+from aporia.execute.arrays import stored
 from aporia.execute.exact.balls import BallDomain
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
@@ -115,7 +116,7 @@ class Recorder:
 
     def record(self, point: Sequence[float]) -> Recording:
         """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit."""
-        row = np.array([point], float).reshape(1, len(point))
+        row = stored(np.array([point], float).reshape(1, len(point)), self._plan.format)
         self._reference.evaluate(row)
         assert isinstance(self._reference.domain, _PrecisionNoter)
         precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS
