@@ -58,9 +58,8 @@ class Format:
     def shortest(self, number: float) -> float:
         """The shortest decimal that is stored as this number: 0.1 rather than f32's 0.10000000149."""
         stored = self.round(number)
-        if (
-            self is F64 or not math.isfinite(stored) or (stored.is_integer() and abs(stored) < 1e6)
-        ):  # 256, not bf16's 260
+        is_count = stored.is_integer() and abs(stored) < 1e6  # 256, though bf16 stores 260 as that too
+        if self is F64 or is_count or not math.isfinite(stored):
             return stored
         decimals = (float(f"{stored:.{places}e}") for places in range(17))
         return next(decimal for decimal in decimals if self.round(decimal) == stored)

@@ -37,7 +37,7 @@ def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
     return {
         **{name: rounded(numpy_function(name)) for name in LIBRARY},
         **{name: rounded(partial(stored, format=op.rounds_to)) for name, op in OPERATORS.items() if op.rounds_to},
-        "copysign": lambda a, b: np.where(b == b, np.copysign(a, b), np.abs(a)),
+        "copysign": lambda a, b: np.copysign(a, np.where(np.isnan(b), zero, b)),
         "add": np.add,
         "sub": np.subtract,
         "mul": np.multiply,

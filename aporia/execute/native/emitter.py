@@ -116,7 +116,7 @@ def _callback(operator: str) -> Any:
     function(*np.ones((arity, 1)))  # so that a failure to load SciPy is raised here
 
     def compute(*addresses: int) -> None:
-        operands = [np.frombuffer(vector.from_address(address)) for address in addresses[:arity]]
+        operands = [np.ctypeslib.as_array(vector.from_address(address)) for address in addresses[:arity]]
         with np.errstate(all="ignore"):
             operands[0][:] = function(*operands)
 
