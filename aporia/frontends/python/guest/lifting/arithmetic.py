@@ -1,0 +1,234 @@
+"""Python's operators on single numbers, in A-IR's operations. The first functions are shared with NumPy's."""
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from .machine import Machine
+from .values import (
+    WHOLE_LIMIT,
+    NotLifted,
+    Number,
+    is_numpy_type,
+    is_truth,
+    is_truth_type,
+    is_whole_type,
+    np,
+    types_of,
+)
+
+COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+# No loop has the passes to count past `WHOLE_LIMIT` in steps of this size.
+_SMALL_STEP = 2**20
+# Up to here a power of ten is a float.
+_MOST_PLACES = 22
+
+
+def compared(m: Machine, name: str, a: Any, b: Any) -> Any:
+    """A-IR's `ne` is false for NaN, and Python's is true."""
+    return m.negated(m.test("eq", a, b)) if name == "ne" else m.test(name, a, b)
+
+
+def nonzero(m: Machine, x: Any) -> Any:
+    return x if is_truth(x) else compared(m, "ne", x, 0)
+
+
+def unsigned_zero(m: Machine, x: Any) -> Number:
+    with m.implicit():
+        return m.op("add", x, 0.0)
+
+
+def remainder(m: Machine, a: Any, b: Any) -> Any:
+    """With the sign of the divisor."""
+
+    def upwards() -> Number:
+        return unsigned_zero(m, m.op("mod", a, b))
+
+    def downwards() -> Number:
+        return m.op("neg", unsigned_zero(m, m.op("mod", m.op("neg", a), b)))
+
+    with m.implicit():
+        is_negative = m.test("lt", b, 0)
+    return m.fork(is_negative, downwards, upwards)
+
+
+def floor_quotient(m: Machine, a: Any, b: Any) -> Number:
+    """Not `floor(a / b)`, as that quotient may round up to a whole number."""
+    return unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, remainder(m, a, b)), b)))
+
+
+def half_to_even(m: Machine, x: Any) -> Any:
+    away = m.op("round", x)
+    with m.implicit():
+        is_tie = m.op("eq", m.op("abs", m.op("sub", away, x)), 0.5)
+        return m.pick(is_tie, m.op("mul", 2.0, m.op("round", m.op("mul", x, 0.5))), away)
+
+
+def typed(m: Machine, value: Any, types: Sequence[type]) -> Any:
+    """The value of an operation, as one of these types."""
+    if not isinstance(value, Number):
+        return types[0](value)
+    if all(map(is_truth_type, types)):
+        return nonzero(m, value).typed(*types)
+    value = m.number(value)
+    floats = {width_of(kind) for kind in types if not is_whole_type(kind)}
+    if floats == {"f32"} and m.precision == "f64":
+        value = m.op("f32", value)
+    elif floats - {m.precision}:
+        raise NotLifted(f"it computes in {max(floats - {m.precision})} as well as in {m.precision}")
+    return value.typed(*types)
+
+
+def width_of(kind: type) -> str:
+    return f"f{np.dtype(kind).itemsize * 8}" if is_numpy_type(kind) else "f64"
+
+
+def stay_exact(m: Machine, value: Number, kind: type = int) -> Number:
+    """Integers are held in floats, which is right only up to a limit."""
+    lo, hi = -(most := WHOLE_LIMIT - 1 if m.precision == "f64" else 2**24 - 1), most
+    if is_numpy_type(kind):
+        lo, hi = max(lo, int(np.iinfo(kind).min)), min(hi, int(np.iinfo(kind).max))
+    reason = f"an integer is outside [{lo}, {hi}]"
+    m.stop_if(lambda: m.negated(m.both(m.op("ge", value, lo), m.op("le", value, hi))), "NotLifted", reason, value)
+    return value
+
+
+def to_whole(m: Machine, x: Number, rounding: Callable[[Machine, Any], Any]) -> Number:
+    """`int`, `round`, `math.floor` and their like."""
+    if all(map(is_whole_type, x.types)):
+        return m.number(x).typed(int)
+    value = unsigned_zero(m, rounding(m, x))
+    m.throw_if(lambda: m.is_nan(x), ValueError("cannot convert float NaN to integer"), value)
+    m.throw_if(lambda: m.negated(m.finite(x)), OverflowError("cannot convert float infinity to integer"), value)
+    return value.typed(int)
+
+
+def round_to_places(m: Machine, x: Number, places: int) -> Any:
+    """Python rounds the float's exact decimal value."""
+    if not 0 <= places <= _MOST_PLACES:
+        raise NotLifted(f"it rounds to {places} places")
+    scaled = m.op("mul", x, scale := 10.0**places)
+    nearest = half_to_even(m, scaled)
+    with m.implicit():
+        lost = m.op("fma", x, scale, m.op("neg", scaled))
+        is_false_tie = m.both(m.op("eq", m.op("abs", m.op("sub", nearest, scaled)), 0.5), m.op("ne", lost, 0))
+        nearest = m.pick(
+            is_false_tie, m.pick(m.op("gt", lost, 0), m.op("ceil", scaled), m.op("floor", scaled)), nearest
+        )
+        is_coarse = m.op("ge", m.op("abs", scaled), float(WHOLE_LIMIT))
+    return typed(m, m.pick(is_coarse, x, m.op("div", nearest, scale)), [float])
+
+
+def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+    """`name` is that of a function in `operator`. Where a number may be Python's or NumPy's, Python's tests apply."""
+    exponent = b if name == "pow" and not isinstance(b, Number) and b < 0 else None
+    pairs = [(first, second) for first in types_of(a) for second in types_of(b)]
+    types = list({m.really(_result_type, name, *pair, exponent is not None) for pair in pairs})
+    is_whole = all(is_whole_type(first) and is_whole_type(second) for first, second in pairs)
+    if name in COMPARISONS:
+        if m.precision != "f64" and not all(isinstance(x, Number) or float(np.float32(x)) == x for x in (a, b)):
+            raise NotLifted(f"it compares in f64 as well as in {m.precision}")
+        return typed(m, compared(m, name, a, b), types)
+    if name in ("and_", "or_", "xor") and is_truth(a) and is_truth(b):
+        return typed(m, exclusive(m, a, b) if name == "xor" else (m.both if name == "and_" else m.either)(a, b), types)
+    if name == "pow":
+        return _power(m, a, b, types, is_whole)
+    if name not in _PLAIN and name not in _DIVISIONS:
+        raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
+    if name in _PLAIN:
+        value = m.op(name, a, b)
+        if is_whole and (name == "mul" or all(isinstance(x, Number) or abs(x) > _SMALL_STEP for x in (a, b))):
+            value = stay_exact(m, unsigned_zero(m, value) if name == "mul" else value)
+    else:
+        value = _DIVISIONS[name](m, a, b)
+        samples = (0, 0) if is_whole else (0.0, 0.0)
+        m.throw_if(lambda: m.test("eq", b, 0), failure_of(getattr(operator, name), *samples), value)
+    return typed(m, value, types)
+
+
+def exclusive(m: Machine, a: Any, b: Any) -> Any:
+    return m.either(m.both(a, m.negated(b)), m.both(m.negated(a), b))
+
+
+def unary(m: Machine, name: str, x: Number) -> Any:
+    """`neg`, `pos`, `abs` or `invert`."""
+    types = list({type(m.really(getattr(operator, name), kind(1))) for kind in x.types})
+    if name == "pos":
+        return m.number(x).typed(*types)
+    if name == "invert":
+        return typed(m, m.op("sub", -1, x), types)
+    is_whole = all(map(is_whole_type, types))
+    return (m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)).typed(*types)
+
+
+def check_power(m: Machine, a: Any, b: Any, value: Number, errors: Sequence[BaseException | None]) -> None:
+    """`errors` are for zero to a negative power, for a root of a negative number, and for overflow."""
+    at_zero, complex_root, overflow = errors
+    assert at_zero and overflow
+
+    def is_pole() -> Any:
+        return m.both(m.test("lt", b, 0), m.finite(b), m.test("eq", a, 0))
+
+    def is_complex() -> Any:
+        fractional = m.op("lt", m.op("floor", b), b) if isinstance(b, Number) else b % 1 > 0
+        return m.both(fractional, m.test("lt", a, 0), m.test("gt", a, -math.inf))
+
+    m.throw_if(is_pole, at_zero, value)
+    if complex_root:
+        m.throw_if(is_complex, complex_root, value)
+    else:
+        m.stop_if(is_complex, "ComplexResult", "a negative number to a fractional power is complex", value)
+    if isinstance(b, Number) or not 0 <= b <= 1:
+        m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value)
+
+
+def total(m: Machine, terms: Sequence[Any]) -> Any:
+    """A sum of Python floats with the rounding errors added back, as `sum` has had since 3.12."""
+    value, lost = terms[0], 0.0
+    for term in terms[1:]:
+        before, value = value, m.op("add", value, term)
+        with m.implicit():
+            taken = m.op("sub", value, before)
+            error = m.op("add", m.op("sub", before, m.op("sub", value, taken)), m.op("sub", term, taken))
+            lost = m.op("add", lost, error)  # type: ignore[assignment]
+    with m.implicit():
+        lost = m.pick(m.finite(lost), lost, 0.0)
+    return typed(m, m.op("add", value, lost), [float])
+
+
+SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
+
+
+@lru_cache(maxsize=None, typed=True)
+def failure_of(function: Callable[..., Any], *arguments: Any) -> BaseException:
+    """What this Python raises, as its words change from version to version."""
+    try:
+        function(*arguments)
+    except (ArithmeticError, ValueError) as exception:
+        return type(exception)(str(exception.args[-1]).partition(", got")[0])
+    raise AssertionError(function)
+
+
+def _power(m: Machine, a: Any, b: Any, types: list[type], is_whole: bool) -> Any:
+    value = m.op("pow", a, b)
+    check_power(m, a, b, value, (failure_of(pow, 0.0, -1.0), None, failure_of(pow, 1e300, 2.0)))
+    if is_whole and int in types:
+        stay_exact(m, value)
+        types = [int, float] if isinstance(b, Number) else types
+    return typed(m, value, types)
+
+
+@cache
+def _result_type(name: str, first: type, second: type, negative: bool) -> type:
+    return type(getattr(operator, name)(first(1), second(-1 if negative else 1)))
+
+
+_PLAIN = ("add", "sub", "mul")
+_DIVISIONS: dict[str, Callable[[Machine, Any, Any], Any]] = {
+    "truediv": lambda m, a, b: m.op("div", a, b),
+    "floordiv": floor_quotient,
+    "mod": remainder,
+}

@@ -1,0 +1,245 @@
+"""Making arrays, going over their elements, and indexing them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
+from .machine import MOST_ELEMENTS, Machine
+from .values import (
+    Array,
+    Choice,
+    NotLifted,
+    Number,
+    from_ndarray,
+    is_array,
+    is_number,
+    is_truth_type,
+    is_whole_type,
+    name_of,
+    new_array,
+    np,
+    types_of,
+)
+
+
+def sample_type(number: Any) -> type:
+    """Of the types that it may have, the one that decides what NumPy makes of it."""
+    return max(types_of(number), key=lambda kind: (not is_whole_type(kind), not is_truth_type(kind), kind.__name__))
+
+
+def cast(m: Machine, x: Any, kind: type) -> Any:
+    if np.dtype(kind).kind not in "fiub":
+        raise NotLifted(f"it makes an array of {np.dtype(kind)}")
+    if not isinstance(x, Number):
+        return m.really(kind, x)
+    if is_truth_type(kind):
+        return nonzero(m, x).typed(kind)
+    if is_whole_type(kind) and not all(map(is_whole_type, x.types)):
+        x = stay_exact(m, unsigned_zero(m, m.op("trunc", x)), kind)
+    elif is_whole_type(kind) and x.types != {kind} and np.dtype(kind) != np.int64 and not x.is_truth:
+        x = stay_exact(m, x, kind)
+    return x if x.types == {kind} else typed(m, x, [kind])
+
+
+def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:
+    """As `np.asarray`. An array whose length is not fixed is refused, unless the caller can deal with its mask."""
+    if isinstance(value, Choice):
+        value = m.each(lambda option: as_array(m, option, kind), value)
+    if isinstance(value, Array):
+        if value.mask is not None and not masked:
+            raise NotLifted("it needs the shape of an array whose length depends on the inputs")
+        array = value
+    elif is_array(value):
+        if value.size > MOST_ELEMENTS:
+            raise NotLifted(f"it computes with an array of over {MOST_ELEMENTS:,} elements")
+        array = from_ndarray(value)
+    elif is_number(value):
+        own = kind or np.dtype(sample_type(value)).type
+        return new_array([cast(m, value, own)], (), own)
+    elif isinstance(value, list | tuple | range):
+        m.heap.check(value)
+        rows = [as_array(m, row, kind) for row in value]
+        if len({row.shape for row in rows}) > 1:
+            m.throw(ValueError("setting an array element with a sequence"))
+        own = kind or (np.result_type(*{row.kind for row in rows}).type if rows else np.float64)
+        elements = [cast(m, element, own) for row in rows for element in row.elements()]
+        return new_array(elements, (len(rows), *(rows[0].shape if rows else ())), own)
+    elif value is None and kind is not None and not is_whole_type(kind):
+        return new_array([kind("nan")], (), kind)
+    else:
+        raise NotLifted(f"it makes an array of a {name_of(value)}")
+    if kind is None or kind is array.kind:
+        return array
+    return new_array([cast(m, element, kind) for element in array.elements()], array.shape, kind, array.mask)
+
+
+def unpacked(array: Array) -> Any:
+    """NumPy's functions give a number where the result has no axes."""
+    return array if array.shape or array.mask is not None else array.elements()[0]
+
+
+def spread(m: Machine, array: Array, shape: tuple[int, ...]) -> list[Any]:
+    return Array(array.cells, m.really(np.broadcast_to, array.index, shape), array.kind).elements()
+
+
+def mapped(m: Machine, function: Callable[..., Any], kind: type, *operands: Any) -> Any:
+    """`function` of the elements, with broadcasting. It must give numbers of this kind."""
+    if all(map(is_number, operands)):
+        return function(*operands)
+    arrays = [new_array([x], (), kind) if is_number(x) else as_array(m, x, masked=True) for x in operands]
+    mask = next((array.mask for array in arrays if array.mask is not None), None)
+    if mask is not None and not all(_fits_under(array, mask) for array in arrays):
+        raise NotLifted("it combines arrays whose lengths depend on the inputs in different ways")
+    shape = m.really(np.broadcast_shapes, *[array.shape for array in arrays])
+    columns = [spread(m, array, shape) for array in arrays]
+    return unpacked(new_array([function(*row) for row in zip(*columns, strict=True)], shape, kind, mask))
+
+
+def picked(m: Machine, condition: Any, then: Any, otherwise: Any, kind: type) -> Any:
+    if (outcome := m.decided(condition)) is not None:
+        return cast(m, then if outcome else otherwise, kind)
+    value = m.pick(condition, cast(m, then, kind), cast(m, otherwise, kind))
+    return value.typed(kind) if isinstance(value, Number) else kind(value)
+
+
+def looked_up(m: Machine, index: Number, count: int, item: Callable[[int], Any], what: str) -> Any:
+    """`item(index)`, by a tree of comparisons."""
+
+    def between(first: int, end: int) -> Any:
+        if end - first == 1:
+            return item(first)
+        with m.implicit():
+            is_early = m.op("lt", position, middle := (first + end) // 2)
+        return m.fork(is_early, lambda: between(first, middle), lambda: between(middle, end))
+
+    position = position_of(m, index, count, what)
+    return between(0, count)
+
+
+def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
+    """From 0, for an index that may count from the end."""
+    if not all(map(is_whole_type, index.types)):
+        if any(map(is_whole_type, index.types)):
+            raise NotLifted("it indexes with a number that is an integer on some paths only")
+        m.throw((IndexError if what == "array" else TypeError)(f"{what} indices must be integers"))
+    m.lookups += 1
+    outside = IndexError(f"{what} index out of range")
+    m.throw_if(lambda: not count or m.negated(m.both(m.op("ge", index, -count), m.op("lt", index, count))), outside)
+    with m.implicit():
+        return m.pick(m.op("lt", index, 0), m.op("add", index, count), index)
+
+
+def get_part(m: Machine, value: Any, key: Any) -> Any:
+    array, keys = as_array(m, value), list(key) if type(key) is tuple else [key]
+    at = _undecided_key(m, keys)
+    if at is None:
+        index = m.really(array.index.__getitem__, as_real(key))
+        if not isinstance(index, np.ndarray):
+            return array.cells[index]
+        return rearranged(array, index)
+    if (mask := _as_mask(m, keys[at])) is not None:
+        part, mask = _under_mask(m, array, keys, at, mask)
+        return new_array(part.elements(), part.shape, part.kind, mask)
+
+    def at_position(position: Any) -> Any:
+        return get_part(m, array, (*keys[:at], position, *keys[at + 1 :]))
+
+    if isinstance(keys[at], Number):
+        return looked_up(m, keys[at], array.shape[_axis_of(array, keys, at)], at_position, "array")
+    if len(keys) > 1:
+        raise NotLifted("it indexes several axes with an array that depends on the inputs")
+    positions = as_array(m, keys[at])
+    rows = [as_array(m, at_position(position)) for position in positions.elements()]
+    elements = [element for row in rows for element in row.elements()]
+    return unpacked(new_array(elements, positions.shape + array.shape[1:], array.kind))
+
+
+def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True) -> None:
+    if not isinstance(array, Array):
+        raise NotLifted("it writes to an array that it did not make")
+    keys = list(key) if type(key) is tuple else [key]
+    at = _undecided_key(m, keys)
+    given, mask = as_array(m, value, masked=True), None
+    if at is None:
+        part = Array(as_array(m, array).cells, np.asarray(m.really(array.index.__getitem__, as_real(key))), array.kind)
+    elif (mask := _as_mask(m, keys[at])) is not None:
+        part, mask = _under_mask(m, as_array(m, array), keys, at, mask)
+    elif isinstance(keys[at], Number):
+        position = position_of(m, keys[at], count := array.shape[_axis_of(array, keys, at)], "array")
+        for each in range(count):
+            with m.implicit():
+                is_here = m.both(condition, m.op("eq", position, each))
+            set_part(m, array, (*keys[:at], each, *keys[at + 1 :]), value, is_here)
+        return
+    else:
+        raise NotLifted("it writes at positions that depend on the inputs")
+    if not (given.mask is None if mask is None else _fits_under(given, mask)):
+        raise NotLifted("it assigns between arrays whose lengths depend on the inputs in different ways")
+    while given.index.ndim > part.index.ndim and given.shape[0] == 1:
+        given = Array(given.cells, given.index[0, ...], given.kind)
+    chosen = [True] * part.index.size if mask is None else spread(m, mask, part.shape)
+    values = [
+        picked(m, m.both(condition, is_chosen), new, old, array.kind)
+        for is_chosen, new, old in zip(chosen, spread(m, given, part.shape), part.elements(), strict=True)
+    ]
+    m.change(array.cells)
+    for position, element in zip(part.index.ravel().tolist(), values, strict=True):
+        array.cells[position] = element
+
+
+def rearranged(array: Array, index: Any) -> Array:
+    """The array that NumPy would make as it made `index`: a view if that is one."""
+    view = Array(array.cells, index, array.kind)
+    return view if np.may_share_memory(index, array.index) else new_array(view.elements(), view.shape, view.kind)
+
+
+def _fits_under(array: Array, mask: Array) -> bool:
+    if array.mask is None:
+        extra = mask.shape[::-1]
+        return all(length == 1 or own == 1 for length, own in zip(array.shape[::-1], extra, strict=False))
+    return array.mask.shape == mask.shape and list(map(_identity, array.mask.elements())) == list(
+        map(_identity, mask.elements())
+    )
+
+
+def _identity(truth: Any) -> Any:
+    return ("key", truth.key) if isinstance(truth, Number) else bool(truth)
+
+
+def _undecided_key(m: Machine, keys: Sequence[Any]) -> int | None:
+    if any(isinstance(key, slice) and not m.heap.is_fixed([key.start, key.stop, key.step]) for key in keys):
+        raise NotLifted("it takes a slice whose bounds depend on the inputs")
+    return next((at for at, key in enumerate(keys) if not m.heap.is_fixed(key)), None)
+
+
+def as_real(key: Any) -> Any:
+    if isinstance(key, Array):
+        return np.array(key.elements(), key.kind).reshape(key.shape)
+    return type(key)(as_real(part) for part in key) if type(key) in (tuple, list) else key
+
+
+def _as_mask(m: Machine, key: Any) -> Array | None:
+    """A truth array, or the positions that `np.where` gave for one."""
+    if isinstance(key, Array) and key.mask is not None:
+        positions = key.elements()
+        return key.mask if m.heap.is_fixed(positions) and positions == list(range(len(positions))) else None
+    array = as_array(m, key)
+    return new_array(array.elements(), array.shape, array.kind) if is_truth_type(array.kind) else None
+
+
+def _axis_of(array: Array, keys: Sequence[Any], at: int) -> int:
+    if any(key is Ellipsis for key in keys[:at]):
+        return -sum(key is not None for key in keys[at:])
+    return sum(key is not None for key in keys[:at])
+
+
+def _under_mask(m: Machine, array: Array, keys: Sequence[Any], at: int, mask: Array) -> tuple[Array, Array]:
+    """The view that the mask chooses from, and the mask with as many axes."""
+    if at or not m.heap.is_fixed(keys[1:]):
+        raise NotLifted("it puts a mask that depends on the inputs on a later axis")
+    if mask.shape != array.shape[: len(mask.shape)]:
+        m.throw(IndexError("boolean index did not match indexed array"))
+    rest = (*[slice(None)] * len(mask.shape), *as_real(tuple(keys[1:])))
+    index = np.asarray(m.really(array.index.__getitem__, rest))
+    shape = mask.shape + (1,) * (index.ndim - len(mask.shape))
+    return Array(array.cells, index, array.kind), Array(mask.cells, mask.index.reshape(shape), mask.kind)

@@ -1,0 +1,305 @@
+"""Python's built-in functions, and a few of the standard library's, on values that depend on the inputs."""
+
+import copy
+import dataclasses
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+from . import arithmetic, operators
+from .arrays import as_array
+from .containers import entries, get_item, items, remaining
+from .machine import Machine
+from .math_functions import MATH
+from .numpy_functions import bisected, make_array, round_array
+from .objects import asked, described, get_attribute, python_method, set_attribute, stand_ins
+from .operators import binary, truth
+from .reductions import count
+from .values import FLOAT, INT, UNBOUND, Array, Filtered, NotLifted, Number, Symbolic, Text, is_number, types_of
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Range(Symbolic):
+    """One whose bounds depend on the inputs. Only a `for` can use it."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+def one_number(m: Machine, value: Any) -> Any:
+    """The number that `float`, `int` and the functions of `math` take it for."""
+    if method := python_method(value, "__float__"):
+        return m.call(method, value)
+    if isinstance(value, Array):
+        m.really(float, as_array(m, value).index)
+        return value.elements()[0]
+    if not is_number(value):
+        if isinstance(value, Symbolic):
+            raise NotLifted("it makes a number of something that depends on the inputs")
+        return m.really(operator.mul, stand_ins(value)[0], 1.0) if value is None else m.really(float, value)
+    return value
+
+
+def _float(m: Machine, x: Any) -> Any:
+    x = one_number(m, x)
+    return m.number(x).typed(float) if isinstance(x, Number) else float(x)
+
+
+def _int(m: Machine, x: Any) -> Any:
+    x = one_number(m, x)
+    return MATH["trunc"](m, x) if isinstance(x, Number) else int(x)
+
+
+def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
+    if isinstance(ndigits, Number) or not isinstance(number, Number):
+        raise NotLifted("it rounds an array, or to places that depend on the inputs")
+    if ndigits is None:
+        return arithmetic.to_whole(m, number, arithmetic.half_to_even)
+    if number.types == INT and ndigits >= 0:
+        return number
+    if number.types <= FLOAT | INT:
+        return arithmetic.round_to_places(m, number, ndigits)
+    return round_array(m, number, ndigits)
+
+
+def _len(m: Machine, value: Any) -> Any:
+    if method := python_method(value, "__len__"):
+        return m.call(method, value)
+    if isinstance(value, Filtered):
+        return _fold(m, value, lambda total, _: binary(m, "add", total, 1), 0)
+    if isinstance(value, Array) and value.mask is not None and len(value.shape) <= 1:
+        return count(m, value)
+    if isinstance(value, Text):
+        raise NotLifted("it takes the length of a text that depends on the inputs")
+    return asked(m, len, value) if isinstance(value, Symbolic) else m.really(len, value)
+
+
+def _fold(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], value: Any) -> Any:
+    found = entries(m, iterable)
+    for item in found.items if isinstance(found, Filtered) else found:
+        value = m.each(lambda item, so_far=value: so_far if item is UNBOUND else step(so_far, item), item)
+    return value
+
+
+def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
+    terms = entries(m, iterable)
+    if arithmetic.SUM_IS_COMPENSATED and _may_be_compensated(terms):
+        if isinstance(terms, list) and all(is_number(term) and types_of(term) == FLOAT for term in terms):
+            return arithmetic.total(
+                m, terms if is_number(start) and not isinstance(start, Number) and not start else [start, *terms]
+            )
+        m.is_reordered = True
+    return _fold(m, terms, partial(binary, m, "add"), start)
+
+
+def _may_be_compensated(terms: list[Any] | Filtered) -> bool:
+    return isinstance(terms, Filtered) or sum(is_number(term) and float in types_of(term) for term in terms) > 1
+
+
+def _fsum(m: Machine, iterable: Any) -> Any:
+    m.is_reordered = True  # one compensation is nearly always as good as the exact sum, but not always
+    return arithmetic.total(m, [one_number(m, term) for term in items(m, iterable)] or [0.0])
+
+
+def _extreme(comparison: str, m: Machine, *values: Any, key: Any = None, default: Any = UNBOUND) -> Any:
+    def better(best: Any, item: Any) -> Any:
+        if best is UNBOUND:
+            return item
+        scores = (item, best) if key is None else (m.call(key, item), m.call(key, best))
+        return m.fork(truth(m, binary(m, comparison, *scores)), lambda: item, lambda: best)
+
+    def finished(best: Any) -> Any:
+        if best is UNBOUND and default is UNBOUND:
+            m.throw(ValueError("arg is an empty sequence"))
+        return default if best is UNBOUND else best
+
+    best = _fold(m, values if len(values) > 1 else values[0], lambda best, item: m.each(better, best, item), UNBOUND)
+    return m.each(finished, best)
+
+
+def _any(m: Machine, iterable: Any) -> Any:
+    return _fold(m, iterable, lambda so_far, item: m.either(so_far, truth(m, item)), False)
+
+
+def _all(m: Machine, iterable: Any) -> Any:
+    return _fold(m, iterable, lambda so_far, item: m.both(so_far, truth(m, item)), True)
+
+
+def sorted_list(m: Machine, iterable: Any, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    row = [(item if key is None else m.call(key, item), item) for item in items(m, iterable)]
+    for end in range(1, len(row)):
+        for at in range(end, 0, -1):
+            low, high = row[at - 1 : at + 1]
+            if isinstance(high[0], Number) or isinstance(low[0], Number):
+                is_unordered = partial(lambda a, b: m.either(m.is_nan(a), m.is_nan(b)), low[0], high[0])
+                m.stop_if(is_unordered, "NotLifted", "it sorts a NaN")
+            swap = truth(m, binary(m, "gt" if reverse else "lt", high[0], low[0]))
+            if swap is False and m.heap.is_fixed([pair[0] for pair in row[:at]]):
+                break
+            row[at - 1 : at + 1] = m.fork(swap, lambda pair=(high, low): pair, lambda pair=(low, high): pair)  # type: ignore[misc]
+    return [item for _, item in row]
+
+
+def _next(m: Machine, iterator: Any, default: Any = UNBOUND) -> Any:
+    def exhausted() -> Any:
+        return m.throw(StopIteration()) if default is UNBOUND else default
+
+    if isinstance(iterator, Filtered):
+        first = _fold(
+            m, iterator, lambda first, item: m.each(lambda first: item if first is UNBOUND else first, first), UNBOUND
+        )
+        return m.each(lambda first: exhausted() if first is UNBOUND else first, first)
+    if not isinstance(iterator, Iterator):
+        raise NotLifted("it calls next on something that is no iterator")
+    m.change(left := remaining(m, iterator))
+    return left.pop(0) if left else exhausted()
+
+
+def _filter(m: Machine, function: Any, iterable: Any) -> Any:
+    tests = [(item, truth(m, item if function is None else m.call(function, item))) for item in items(m, iterable)]
+    if all(isinstance(test, bool) for _, test in tests):
+        return iter([item for item, test in tests if test])
+    return Filtered([m.fork(test, lambda item=item: item, lambda: UNBOUND) for item, test in tests])  # type: ignore[misc]
+
+
+def _zip(m: Machine, *iterables: Any, strict: bool = False) -> Any:
+    return iter(m.really(list, zip(*[items(m, each) for each in iterables], strict=strict)))
+
+
+def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
+    return reduce(partial(m.call, function), [*initial, *items(m, iterable)])
+
+
+def _dict(m: Machine, source: Any = (), /, **more: Any) -> Any:
+    pairs = source if isinstance(source, dict) else [tuple(items(m, pair)) for pair in items(m, source)]
+    return m.really(dict, pairs, **more)
+
+
+def _range(m: Machine, *bounds: Any) -> Range:
+    for bound in bounds:
+        asked(m, lambda sample: type(operator.index(sample)), bound)
+    start, stop, step = (*((0,) if len(bounds) == 1 else ()), *[one_number(m, bound) for bound in bounds], 1)[:3]
+    if isinstance(step, Number) or not step:
+        raise NotLifted("it takes a range whose step depends on the inputs")
+    return Range(start, stop, step)
+
+
+def _getattr(m: Machine, owner: Any, name: str, *default: Any) -> Any:
+    if default and not _hasattr(m, owner, name):
+        return default[0]
+    return get_attribute(m, owner, name)
+
+
+def _hasattr(m: Machine, owner: Any, name: str) -> Any:
+    if isinstance(owner, Symbolic):
+        return asked(m, hasattr, owner, name)
+    return hasattr(type(owner), name) or m.really(hasattr, owner, name)
+
+
+def _isinstance(m: Machine, value: Any, kinds: Any) -> Any:
+    if isinstance(value, Array):
+        return isinstance(value.index, kinds)
+    return asked(m, isinstance, value, kinds) if isinstance(value, Symbolic) else m.really(isinstance, value, kinds)
+
+
+def _copy(m: Machine, x: Any) -> Any:
+    if isinstance(x, Symbolic):
+        return make_array(m, x) if isinstance(x, Array) else x
+    duplicate = m.really(copy.copy, x)
+    if id(x) in m.heap.made or id(x) in m.heap.objects:
+        m.heap.made[id(duplicate)] = duplicate
+    return duplicate
+
+
+def _deepcopy(m: Machine, x: Any) -> Any:
+    if type(x) in (list, tuple):
+        return type(x)(m.call(copy.deepcopy, item) for item in x)
+    if type(x) is dict:
+        return {key: m.call(copy.deepcopy, item) for key, item in x.items()}
+    if not isinstance(x, Number | Array):
+        raise NotLifted("it makes a deep copy of an object that depends on the inputs")
+    return _copy(m, x)
+
+
+def _replace(m: Machine, instance: Any, /, **changes: Any) -> Any:
+    kept = {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init}
+    return m.call(type(instance), **(kept | changes))
+
+
+def _bisect(is_left: bool, m: Machine, a: Any, x: Any) -> Any:
+    def goes_left(entry: Any) -> Any:
+        return m.negated(truth(m, binary(m, "lt", entry, x))) if is_left else truth(m, binary(m, "lt", x, entry))
+
+    return bisected(m, items(m, a), goes_left, int)
+
+
+def _text(m: Machine, value: Any, *_: Any) -> Text:
+    return Text(str(described(m, value)))
+
+
+def _binary(name: str) -> Callable[..., Any]:
+    return lambda m, a, b: binary(m, name, a, b)
+
+
+def _unary(name: str) -> Callable[..., Any]:
+    return lambda m, x: operators.unary(m, name, x)
+
+
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", *arithmetic.COMPARISONS)
+
+# These go through an iterator or call a function, so they are used even on fixed values.
+ITERATING: dict[str, Callable[..., Any]] = {
+    "builtins.list": lambda m, iterable=(): iterable if isinstance(iterable, Filtered) else items(m, iterable),
+    "builtins.tuple": lambda m, iterable=(): tuple(items(m, iterable)),
+    "builtins.dict": _dict,
+    "builtins.iter": lambda m, iterable: iterable if isinstance(iterable, Iterator) else iter(items(m, iterable)),
+    "builtins.next": _next,
+    "builtins.zip": _zip,
+    "builtins.enumerate": lambda m, iterable, start=0: enumerate(items(m, iterable), start),
+    "builtins.reversed": lambda m, sequence: reversed(items(m, sequence)),
+    "builtins.map": lambda m, function, *iterables: iter([m.call(function, *row) for row in _zip(m, *iterables)]),
+    "builtins.filter": _filter,
+    "builtins.any": _any,
+    "builtins.all": _all,
+    "builtins.getattr": _getattr,
+    "builtins.hasattr": _hasattr,
+    "builtins.setattr": set_attribute,
+    "builtins.isinstance": _isinstance,
+    "builtins.len": _len,
+    "functools.reduce": _reduce,
+    "functools.partial": lambda m, function, /, *arguments, **keywords: partial(
+        m.call, function, *arguments, **keywords
+    ),
+}
+
+BUILTINS: dict[str, Callable[..., Any]] = {
+    **{f"operator.{name}": _binary(name) for name in _OPERATORS},
+    **{f"operator.{name}": _unary(name) for name in ("neg", "pos", "abs")},
+    **{f"builtins.{name}": _text for name in ("str", "repr", "format")},
+    "operator.getitem": get_item,
+    "builtins.abs": _unary("abs"),
+    "builtins.pow": _binary("pow"),
+    "builtins.divmod": lambda m, a, b: (binary(m, "floordiv", a, b), binary(m, "mod", a, b)),
+    "builtins.float": _float,
+    "builtins.int": _int,
+    "builtins.bool": truth,
+    "builtins.round": _round,
+    "builtins.sum": _sum,
+    "builtins.min": partial(_extreme, "lt"),
+    "builtins.max": partial(_extreme, "gt"),
+    "builtins.sorted": sorted_list,
+    "builtins.range": _range,
+    "builtins.slice": lambda m, *bounds: slice(*bounds),
+    "builtins.type": lambda m, value: asked(m, type, value) if isinstance(value, Symbolic) else type(value),
+    "builtins.callable": lambda m, value: asked(m, callable, value),
+    "math.fsum": _fsum,
+    "math.prod": lambda m, iterable, *, start=1: _fold(m, iterable, partial(binary, m, "mul"), start),
+    "math.dist": lambda m, p, q: MATH["hypot"](m, *[binary(m, "sub", a, b) for a, b in _zip(m, p, q, strict=True)]),
+    "bisect.bisect_left": partial(_bisect, True),
+    "bisect.bisect_right": partial(_bisect, False),
+    "copy.copy": _copy,
+    "copy.deepcopy": _deepcopy,
+    "dataclasses.replace": _replace,
+}

@@ -1,0 +1,263 @@
+"""What a call does: it is given a meaning, or run for real, or followed through its source."""
+
+import ast
+import functools
+import inspect
+import logging
+import sys
+from collections.abc import Iterator
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
+from typing import Any
+
+from . import methods
+from .arrays import as_array, mapped
+from .containers import items
+from .library import Meaning, is_harmless, meaning_of
+from .machine import Frame, Machine
+from .objects import instantiate, python_method, store_attribute
+from .reductions import accumulated, reduced
+from .sources import Definition, names_in, source_of
+from .ufuncs import NUMPY
+from .values import UNBOUND, Array, Closure, Method, NotLifted, Scope, Symbolic, Text, has_numpy, name_of, np
+
+# A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
+_MOST_RECURSION = 2
+_MOST_FRAMES = 100
+# What a generator has yielded is kept with its variables, under a name that no variable can have.
+YIELDED = "(yielded)"
+_UNREPEATABLE = ("random", "_random", "numpy.random", "time", "secrets")
+
+
+def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if isinstance(function, Closure):
+        return _follow(m, function, arguments, keywords)
+    if isinstance(function, MethodType) and not isinstance(function.__self__, logging.Logger):
+        if not (is_harmless(function) and m.heap.is_fixed([function, arguments, keywords])):
+            return m.call(function.__func__, function.__self__, *arguments, **keywords)
+    elif isinstance(function, functools.partial):
+        if isinstance(getattr(function.func, "__self__", None), Machine):
+            return function(*arguments, **keywords)
+        return m.call(function.func, *function.args, *arguments, **(function.keywords | keywords))
+    elif isinstance(function, MethodType):
+        return None
+    if isinstance(function, FunctionType) and not meaning_of(function) and not _is_library(function.__globals__):
+        # An argument that is a `Choice` is passed on as it is, so that the body is followed once.
+        return _of_user(m, function, arguments, keywords)
+
+    def decided(function: Any, *values: Any) -> Any:
+        return _of_library(
+            m, function, values[: len(arguments)], dict(zip(keywords, values[len(arguments) :], strict=True))
+        )
+
+    return m.each(decided, function, *arguments, *keywords.values())
+
+
+def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if m.frames and not m.is_conditional and _can_be_given(m, arguments, keywords):
+        # The real function makes this very call on every input, so whatever it does is no news.
+        return _run(m, function, arguments, keywords)
+    return _follow(m, function, arguments, keywords)
+
+
+def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if isinstance(function, Method):
+        if isinstance(function.owner, Text):
+            return methods.of_text(m, function.owner, function.name, arguments)
+        return methods.of_numbers(m, function.owner, function.name, arguments, keywords)
+    if isinstance(function, Symbolic) or not callable(function):
+        m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
+    meaning = meaning_of(function)
+    if meaning and meaning.when == "always":
+        return _mean(m, meaning, function, arguments, keywords)
+    owner = function.__self__ if isinstance(function, BuiltinMethodType | MethodWrapperType) else None
+    if isinstance(owner, list | dict | set):
+        return methods.of_container(m, owner, function.__name__, arguments, keywords)
+    if owner is not None and function.__name__ in ("__setattr__", "__init__"):
+        return store_attribute(m, owner, *arguments) if function.__name__ == "__setattr__" else None
+    # An iterator may hold anything, and is read by each path for itself.
+    arguments = tuple(_read(m, argument) for argument in arguments)
+    is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
+    if not is_shared and m.heap.is_fixed([function, arguments, keywords]):
+        if name_of(function).startswith(tuple(f"{name}." for name in _UNREPEATABLE)):
+            raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
+        takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
+        if (
+            not m.is_conditional
+            and m.frames
+            and not (
+                isinstance(function, type)
+                and any(isinstance(each, Array) for each in arguments)
+                and not is_harmless(function)
+            )
+        ):
+            return _run(m, function, arguments, keywords)
+        if is_harmless(function) and not takes_code:
+            return m.compute(function, *arguments, **keywords)
+    if meaning:
+        return _mean(m, meaning, function, arguments, keywords)
+    return _unwrapped(m, function, owner, arguments, keywords)
+
+
+def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Whatever Python stands behind a callable."""
+    if isinstance(owner, str):
+        return methods.of_text(m, owner, function.__name__, arguments)
+    if has_numpy():
+        if isinstance(owner, np.ndarray | np.generic):
+            return methods.of_numbers(m, owner, function.__name__, arguments, keywords)
+        if isinstance(owner, np.ufunc) and owner.__name__ in NUMPY and function.__name__ in ("reduce", "accumulate"):
+            combine = reduced if function.__name__ == "reduce" else accumulated
+            options = keywords if len(arguments) > 1 else {"axis": 0, **keywords}
+            return _mean(m, Meaning(functools.partial(combine, owner.__name__)), function, arguments, options)
+        if isinstance(function, np.vectorize) and not (keywords or function.signature or function.excluded):
+            return _vectorized(m, function.pyfunc, arguments)
+    if isinstance(function, type):
+        return instantiate(m, function, arguments, keywords)
+    if isinstance(function, FunctionType):
+        return _follow(m, function, arguments, keywords)
+    if isinstance(function, MethodType):
+        return _unwrapped(m, function.__func__, None, (function.__self__, *arguments), keywords)
+    # Numba, `lru_cache` and NumPy's dispatch compute what the function inside them does.
+    for name in ("py_func", "__wrapped__") if not python_method(function, "__call__") else ():
+        if isinstance(inner := getattr(function, name, None), FunctionType):
+            return _follow(m, inner, arguments, keywords)
+    if method := python_method(function, "__call__"):
+        return m.call(method, function, *arguments, **keywords)
+    if m.heap.is_fixed([arguments, keywords]):
+        raise NotLifted(f"it calls {name_of(function)} on some inputs only, and that may have side effects")
+    raise NotLifted(f"it calls {name_of(function)}, which is compiled")
+
+
+def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
+    def of_elements(*row: Any) -> Any:
+        value = m.call(function, *[methods.of_numbers(m, x, "item", (), {}) for x in row])
+        return as_array(m, value, np.float64).elements()[0]
+
+    return as_array(m, mapped(m, of_elements, np.float64, *arguments))
+
+
+def _read(m: Machine, argument: Any) -> Any:
+    is_own = (
+        isinstance(argument, Iterator) and type(argument).__module__ == "builtins" and not hasattr(argument, "send")
+    )
+    return items(m, argument) if is_own else argument
+
+
+def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    values = [*arguments, *keywords.values()]
+    return m.heap.is_fixed(values) and not any(isinstance(value, Iterator) for value in values)
+
+
+def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    value = m.compute(function, *arguments, **keywords)
+    m.heap.touch_again()
+    return value
+
+
+def _mean(m: Machine, meaning: Meaning, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    try:
+        _signature(meaning.run).bind(m, *arguments, **keywords)
+    except TypeError:
+        raise NotLifted(f"it calls {name_of(function)} with arguments that are not lifted") from None
+    return meaning.run(m, *arguments, **keywords)
+
+
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+def _is_library(names: dict[str, Any]) -> bool:
+    """Whether these are the globals of code that is not the user's to mend."""
+    package = str(names.get("__name__")).partition(".")[0]
+    return package in ("numpy", "scipy") or (package in sys.stdlib_module_names and _is_standard(names))
+
+
+def _is_standard(names: dict[str, Any]) -> bool:
+    return str(names.get("__file__")).startswith(inspect.__file__.removesuffix("inspect.py"))
+
+
+def _follow(m: Machine, function: FunctionType | Closure, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    frame = _frame_for(m, function)
+    node = frame.function
+    earlier = {each.depth for each in m.frames if each.function is node} - {frame.depth}
+    if len(earlier) > _MOST_RECURSION or len(m.frames) > _MOST_FRAMES:
+        raise NotLifted(f"{getattr(node, 'name', 'a lambda')} calls itself to a depth that depends on the inputs")
+    given = _bound(m, function, node, arguments, keywords)
+    names = names_in(node)
+    frame.scope.names = {**dict.fromkeys(names.locals, UNBOUND), **given}
+    if names.is_generator:
+        frame.scope.names[YIELDED] = ()
+    since = len(m.waiting)
+    m.frames.append(frame)
+    m.scopes.append(frame.scope)
+    if not frame.shown_at:
+        m.sources[frame.source.file] = frame.source
+    if len(m.frames) == 1 or (
+        getattr(function, "__code__", node) is m.subject
+        and m.subject_frame is m.frames[0]
+        and m.frames[0].function is not node
+    ):
+        m.subject_frame = frame
+    try:
+        if not frame.shown_at:
+            for parameter in _parameters(node):
+                with m.at(parameter):
+                    frame.scope.assigned_at[parameter.arg] = m.origin()
+                    if len(m.frames) > 1:
+                        m.name(parameter.arg, given[parameter.arg], m.origin())
+        frame.node = node
+        ends = m.attempt(lambda: m.evaluate(node.body) if isinstance(node, ast.Lambda) else m.execute(node.body))
+        value = m.join(ends + m.take("return", since))
+        return m.each(iter, frame.scope.names[YIELDED]) if names.is_generator else value
+    finally:
+        m.frames.pop()
+        m.scopes.pop()
+        if not frame.scope.is_captured:
+            m.heap.forget(frame.scope)
+
+
+def _frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
+    if isinstance(function, Closure):
+        node, outer, parent = function.node, function.frame, function.scope
+        source, names, cells = outer.source, outer.globals, outer.cells
+    else:
+        found = source_of(function)
+        if found is None:
+            raise NotLifted(
+                f"it calls {name_of(function)}, whose source cannot be found"
+                if m.frames
+                else "its source cannot be found"
+            )
+        source, node, parent, names = found, found.definition(function), None, function.__globals__
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    calls, shown_at = (), None
+    if origin := m.origin():
+        shown_at = origin if _is_library(names) else None
+        calls = (*origin[1], (getattr(node, "name", "lambda"), origin[0]))  # type: ignore[assignment]
+    return Frame(node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)
+
+
+def _parameters(node: Definition) -> list[ast.arg]:
+    return [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+
+
+def _bound(
+    m: Machine, function: Any, node: Definition, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """Each parameter's value."""
+    is_real = isinstance(function, FunctionType)
+    defaults = (function.__defaults__ or ()) if is_real else function.defaults
+    spec, positional = node.args, [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
+    given = dict(zip(positional, arguments, strict=False))
+    by_name = {each.arg for each in (*spec.args, *spec.kwonlyargs)}
+    extra = {name: value for name, value in keywords.items() if name not in by_name}
+    is_wrong = given.keys() & keywords.keys() & by_name or (extra and not spec.kwarg)
+    values = dict(zip(positional[::-1], defaults[::-1], strict=False))
+    values |= ((function.__kwdefaults__ or {}) if is_real else function.keyword_defaults) | given
+    values |= {name: value for name, value in keywords.items() if name in by_name}
+    if is_wrong or len(values) < len(_parameters(node)) or (len(arguments) > len(positional) and not spec.vararg):
+        m.throw(TypeError(f"{getattr(node, 'name', '<lambda>')}() got the wrong arguments"))
+    if spec.vararg:
+        values[spec.vararg.arg] = arguments[len(positional) :]
+    if spec.kwarg:
+        values[spec.kwarg.arg] = extra
+    return values

@@ -1,0 +1,98 @@
+"""The machine, complete: it sends each node to its meaning, and turns a returned value into results."""
+
+import ast
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from . import calls
+from .expressions import EXPRESSIONS
+from .machine import Machine
+from .statements import STATEMENTS
+from .values import Array, Choice, Filtered, NotLifted, Symbolic, TooLarge, from_ndarray, is_array, is_number
+
+# Some seconds of work. Only loops that must be unrolled come near it.
+_MOST_NODES = 1_000_000
+
+
+class Evaluator(Machine):
+    def __init__(self, precision: str) -> None:
+        super().__init__(precision)
+        self._nodes = 0
+
+    def evaluate(self, node: ast.expr) -> Any:
+        value = self._run(EXPRESSIONS, node)
+        if isinstance(value, float | int):
+            self.written[id(value)] = value, self.frame, node
+        return value
+
+    def execute(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            self._run(STATEMENTS, statement)
+
+    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(function, Choice):
+            return self.each(lambda option: self.call(option, *arguments, **keywords), function)
+        return calls.call(self, function, arguments, keywords)
+
+    def results(self, value: Any, name: str = "result") -> Iterator[tuple[str, Any]]:
+        """Each number in a returned value, named by its path."""
+        self.heap.check(value)
+        if isinstance(value, Choice):
+            value = self._one_shape(value)
+        if isinstance(value, Filtered) or (isinstance(value, Array) and value.mask is not None):
+            raise NotLifted("the length of its result depends on the inputs")
+        if is_number(value):
+            yield name, value
+        elif isinstance(value, complex):
+            raise NotLifted("its result is complex")
+        elif is_array(value):
+            array = value if isinstance(value, Array) else from_ndarray(value)
+            for position, element in zip(array.positions(), array.elements(), strict=True):
+                yield _indexed(name, position) if position else name, element
+        elif isinstance(value, tuple | list):
+            for position, item in enumerate(value):
+                yield from self.results(item, _indexed(name, str(position)))
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.results(item, f"{name}[{key!r}]")
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic):
+            for field in dataclasses.fields(value):
+                yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
+
+    def _one_shape(self, choice: Choice) -> Any:
+        """The option that is judged. A run that returns another ends there."""
+        numeric = [option for _, option in choice.options if _holds_numbers(option)]
+        for flag, option in choice.options if numeric else ():
+            if option is not numeric[0]:
+                is_other = _holds_numbers(option)
+                reason = "the shape of its result depends on the inputs" if is_other else "it returns no number"
+                self.stop_if(lambda: flag, "NotLifted" if is_other else "NoResult", reason)  # noqa: B023
+        return numeric[0] if numeric else None
+
+    def _run(self, meanings: dict[type, Any], node: ast.AST) -> Any:
+        frame = self.frames[-1]
+        outer, frame.node = frame.node, node
+        try:
+            self._nodes += 1
+            if self._nodes > _MOST_NODES:
+                raise TooLarge("its loops are too long to unroll")
+            if type(node) not in meanings:
+                raise NotLifted(f"it has a kind of statement or expression that is not lifted ({type(node).__name__})")
+            return meanings[type(node)](self, node)
+        except NotLifted as refusal:
+            refusal.place = refusal.place or (self.origin() or [None])[0]
+            raise
+        finally:
+            frame.node = outer
+
+
+def _holds_numbers(value: Any) -> bool:
+    return (
+        is_number(value) or is_array(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
+    )
+
+
+def _indexed(name: str, position: str) -> str:
+    is_numbered = name.endswith("]") and name[-2].isdigit()
+    return f"{name[:-1]}, {position}]" if is_numbered else f"{name}[{position}]"

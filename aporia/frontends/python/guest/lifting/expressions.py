@@ -1,0 +1,218 @@
+"""The value of each kind of expression."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import operators
+from .calls import YIELDED
+from .containers import entries, get_item, items
+from .machine import Machine
+from .objects import described, get_attribute
+from .operators import truth
+from .values import UNBOUND, Closure, Filtered, NotLifted, Number, Scope, Text
+from .variables import assign, load, mangled, store
+
+BINARY: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
+    **{ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"},
+    **{ast.LShift: "lshift", ast.RShift: "rshift"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
+}
+_UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+
+
+def condition(m: Machine, node: ast.expr) -> Any:
+    """Where only the truth of the value matters."""
+    with m.at(node):
+        if isinstance(node, ast.BoolOp):
+            return _short_circuit(m, node.values, isinstance(node.op, ast.And), lambda part: condition(m, part))
+        return truth(m, m.evaluate(node))
+
+
+def _short_circuit(m: Machine, parts: Sequence[Any], is_and: bool, evaluate: Callable[[Any], Any]) -> Any:
+    value = evaluate(parts[0])
+    if len(parts) == 1:
+        return value
+    holds = truth(m, value)
+    # Where a truth value ends the chain, it is known.
+    kept = next(iter(value.types))(not is_and) if isinstance(value, Number) and value.is_truth else value
+    arms = (lambda: _short_circuit(m, parts[1:], is_and, evaluate)), (lambda: kept)
+    return m.fork(holds, *(arms if is_and else arms[::-1]))
+
+
+def _compare(m: Machine, node: ast.Compare) -> Any:
+    values = [m.evaluate(node.left)]
+
+    def link(at: int) -> Any:
+        values.append(m.evaluate(node.comparators[at]))
+        operator, (a, b) = node.ops[at], values[at : at + 2]
+        if type(operator) in BINARY:
+            return operators.binary(m, BINARY[type(operator)], a, b)
+        if isinstance(operator, ast.Is | ast.IsNot):
+            holds = m.each(lambda a, b: operators.identical(m, a, b), a, b)
+        else:
+            holds = m.each(lambda a, b: operators.contains(m, b, a), a, b)
+        return m.negated(holds) if isinstance(operator, ast.IsNot | ast.NotIn) else holds
+
+    return _short_circuit(m, range(len(node.ops)), True, link)
+
+
+def _unary(m: Machine, node: ast.UnaryOp) -> Any:
+    if isinstance(node.op, ast.Not):
+        return m.negated(condition(m, node.operand))
+    return operators.unary(m, _UNARY[type(node.op)], m.evaluate(node.operand))
+
+
+def _spread(m: Machine, nodes: Sequence[ast.expr]) -> list[Any]:
+    values = []
+    for node in nodes:
+        values += items(m, m.evaluate(node.value)) if isinstance(node, ast.Starred) else [m.evaluate(node)]
+    return values
+
+
+def _mapping(m: Machine, node: ast.expr) -> dict[Any, Any]:
+    value = m.each(lambda value: value, m.evaluate(node))
+    if not isinstance(value, dict):
+        raise NotLifted("it unpacks something other than a dict with **")
+    return value
+
+
+def _dict(m: Machine, node: ast.Dict) -> dict[Any, Any]:
+    made: dict[Any, Any] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        made |= _mapping(m, value) if key is None else {m.evaluate(key): m.evaluate(value)}
+    return made
+
+
+def _call(m: Machine, node: ast.Call) -> Any:
+    function, arguments = m.evaluate(node.func), _spread(m, node.args)
+    keywords: dict[str, Any] = {}
+    for keyword in node.keywords:
+        keywords |= _mapping(m, keyword.value) if keyword.arg is None else {keyword.arg: m.evaluate(keyword.value)}
+    if function is super:
+        first = [*m.frame.function.args.posonlyargs, *m.frame.function.args.args][:1]
+        return m.really(super, *(arguments or [load(m, "__class__"), *[load(m, each.arg) for each in first]]))
+    if function is locals:
+        return {name: value for name, value in m.frame.scope.names.items() if value is not UNBOUND}
+    return m.frame.globals if function is globals else m.call(function, *arguments, **keywords)
+
+
+def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:
+    scope: Scope | None = m.frame.scope
+    while scope:
+        scope.is_captured, scope = True, scope.parent
+    keywords = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    defaults = tuple(map(m.evaluate, node.args.defaults))
+    return Closure(
+        node, m.frame, m.frame.scope, defaults, {each.arg: m.evaluate(value) for each, value in keywords if value}
+    )
+
+
+def _comprehension(m: Machine, node: Any, element: Callable[[], Any]) -> list[Any] | Filtered:
+    """A generator expression too is worked out at once."""
+    frame, is_filtered = m.frame, False
+
+    def clause(at: int, iterable: Any) -> list[Any]:
+        nonlocal is_filtered
+        generator, found = node.generators[at], []
+        source = m.each(lambda each: entries(m, each), iterable)
+        for item in items(m, source):
+            assign(m, generator.target, item)
+            holds = _short_circuit(m, generator.ifs, True, lambda test: condition(m, test)) if generator.ifs else True
+            if (outcome := m.decided(holds)) is None and generator is node.generators[-1]:
+                is_filtered = True
+                found.append(m.fork(holds, element, lambda: UNBOUND))
+            elif outcome is None:
+                raise NotLifted("it builds a list whose length depends on the inputs")
+            elif outcome:
+                is_last = generator is node.generators[-1]
+                found += [element()] if is_last else clause(at + 1, m.evaluate(node.generators[at + 1].iter))
+        return found
+
+    first = m.evaluate(node.generators[0].iter)
+    names = [
+        each.id for generator in node.generators for each in ast.walk(generator.target) if isinstance(each, ast.Name)
+    ]
+    outer, frame.scope = frame.scope, Scope(dict.fromkeys(names, UNBOUND), frame.scope)
+    m.scopes.append(frame.scope)
+    try:
+        found = clause(0, first)
+    finally:
+        if not m.scopes.pop().is_captured:
+            m.heap.forget(frame.scope)
+        frame.scope = outer
+    return Filtered(found) if is_filtered else found
+
+
+def _listed(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp) -> Any:
+    found = _comprehension(m, node, lambda: m.evaluate(node.elt))
+    if isinstance(node, ast.SetComp):
+        return set(items(m, found))
+    return iter(found) if isinstance(node, ast.GeneratorExp) and isinstance(found, list) else found
+
+
+def _text(m: Machine, node: ast.JoinedStr) -> Any:
+    parts, is_fixed = [], True
+    for part in node.values:
+        if not isinstance(part, ast.FormattedValue):
+            parts.append(m.evaluate(part))
+            continue
+        value, spec = m.evaluate(part.value), m.evaluate(part.format_spec) if part.format_spec else ""
+        if m.heap.is_fixed([value, spec]):
+            convert: Any = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[part.conversion]
+            parts.append(m.really(format, convert(described(m, value)), spec))
+        else:
+            is_fixed = False
+            parts.append(value.pattern if isinstance(value, Text) else f"{{{ast.unparse(part.value)}}}")
+    return "".join(parts) if is_fixed else Text("".join(parts))
+
+
+def _named(m: Machine, node: ast.NamedExpr) -> Any:
+    assign(m, node.target, value := m.evaluate(node.value))
+    return value
+
+
+def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> None:
+    value = m.evaluate(node.value) if node.value else None
+    more = tuple(items(m, value)) if isinstance(node, ast.YieldFrom) else (value,)
+    store(m, YIELDED, m.each(lambda so_far: so_far + more, load(m, YIELDED)))
+
+
+def _slice(m: Machine, node: ast.Slice) -> slice:
+    return slice(*[part and m.evaluate(part) for part in (node.lower, node.upper, node.step)])
+
+
+EXPRESSIONS: dict[type, Callable[[Machine, Any], Any]] = {
+    ast.Constant: lambda m, node: node.value,
+    ast.Name: lambda m, node: load(m, node.id),
+    ast.BinOp: lambda m, node: operators.binary(
+        m, BINARY[type(node.op)], m.evaluate(node.left), m.evaluate(node.right)
+    ),
+    ast.UnaryOp: _unary,
+    ast.BoolOp: lambda m, node: _short_circuit(m, node.values, isinstance(node.op, ast.And), m.evaluate),
+    ast.Compare: _compare,
+    ast.IfExp: lambda m, node: m.fork(
+        condition(m, node.test), lambda: m.evaluate(node.body), lambda: m.evaluate(node.orelse)
+    ),
+    ast.Call: _call,
+    ast.Attribute: lambda m, node: m.each(
+        lambda owner: get_attribute(m, owner, mangled(m, node.attr)), m.evaluate(node.value)
+    ),
+    ast.Subscript: lambda m, node: m.each(
+        lambda owner, key: get_item(m, owner, key), m.evaluate(node.value), m.evaluate(node.slice)
+    ),
+    ast.Slice: _slice,
+    ast.Tuple: lambda m, node: tuple(_spread(m, node.elts)),
+    ast.List: lambda m, node: _spread(m, node.elts),
+    ast.Set: lambda m, node: set(_spread(m, node.elts)),
+    ast.Dict: _dict,
+    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.SetComp), _listed),
+    ast.DictComp: lambda m, node: dict(
+        items(m, _comprehension(m, node, lambda: (m.evaluate(node.key), m.evaluate(node.value))))
+    ),
+    ast.Lambda: closure,
+    ast.JoinedStr: _text,
+    ast.NamedExpr: _named,
+    **dict.fromkeys((ast.Yield, ast.YieldFrom), _yield),
+}

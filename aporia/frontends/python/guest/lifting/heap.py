@@ -1,0 +1,150 @@
+"""Lets each path see its own state of the mutable objects, and puts them all back in the end.
+
+The objects are the real ones. Whoever changes one calls `touch` first; a snapshot holds the contents of all that were.
+"""
+
+from collections.abc import Iterable, Iterator
+from types import MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from .values import Array, Choice, Closure, Method, NotLifted, Scope, Symbolic
+
+# A list's items by position, a dict's by key, or a scope's or an object's by name.
+Contents = dict[Any, Any]
+Snapshot = dict[int, Contents]
+
+# Stands for the contents of an object that paths left in ways that cannot be merged.
+TORN: Contents = {}
+
+_PLAIN = frozenset({float, int, bool, str, type(None)})
+
+
+class Heap:
+    def __init__(self) -> None:
+        self.objects: dict[int, Any] = {}
+        self.made: dict[int, Any] = {}  # the instances that the lifted code made, which may hold any value
+        self.modules: set[int] = set()  # the globals that it assigns to, which every path can reach
+        self._originals: Snapshot = {}
+        self._current: Snapshot = {}
+        self._dirty: set[int] = set()
+
+    def touch(self, thing: Any) -> None:
+        if id(thing) not in self.objects:
+            self.objects[id(thing)] = thing
+            self._originals[id(thing)] = read(thing)
+        self._dirty.add(id(thing))
+
+    def touch_again(self) -> None:
+        """After real code has run, which may have changed anything."""
+        self._dirty.update(key for key, contents in self._current.items() if contents is not TORN)
+
+    def forget(self, scope: Scope) -> None:
+        self._dirty.discard(id(scope))
+        self._current.pop(id(scope), None)
+
+    def save(self) -> Snapshot:
+        self._current.update({key: read(self.objects[key]) for key in self._dirty})
+        self._dirty.clear()
+        return dict(self._current)
+
+    def load(self, snapshot: Snapshot) -> None:
+        for key in self._current.keys() | snapshot.keys() | self._dirty:
+            wanted = snapshot.get(key, self._originals[key])
+            if wanted is not TORN and (key in self._dirty or self._current.get(key) is not wanted):
+                write(self.objects[key], wanted)
+        self._current, self._dirty = dict(snapshot), set()
+
+    def contents(self, thing: Any, snapshot: Snapshot) -> Contents:
+        if id(thing) in self.objects:
+            return snapshot.get(id(thing), self._originals[id(thing)])
+        return read(thing)
+
+    def check(self, thing: Any) -> None:
+        if self._current.get(id(thing)) is TORN:
+            kind = type(thing).__name__
+            raise NotLifted(f"it uses a {kind} whose length or contents depend on the inputs in ways it cannot follow")
+
+    def reachable(self, roots: Iterable[Any], snapshot: Snapshot) -> set[int]:
+        seen: set[int] = set()
+        pending = list(roots)
+        while pending:
+            if type(thing := pending.pop()) not in _PLAIN and id(thing) not in seen:
+                seen.add(id(thing))
+                pending += self._parts(thing, snapshot)
+        return seen
+
+    def is_fixed(self, value: Any) -> bool:
+        """Whether nothing in it depends on the inputs, so that real code may have it."""
+        seen: set[int] = set()
+        pending = [value]
+        while pending:
+            if type(thing := pending.pop()) in _PLAIN or id(thing) in seen:
+                continue
+            seen.add(id(thing))
+            self.check(thing)
+            if isinstance(thing, Array) and thing.mask is None:
+                pending += thing.elements()
+            elif isinstance(thing, Symbolic):
+                return False
+            elif isinstance(thing, tuple | list | dict):
+                pending += thing.values() if isinstance(thing, dict) else thing
+            elif isinstance(thing, MethodType):
+                pending += (thing.__self__, thing.__func__)
+            elif id(thing) in self.made or id(thing) in self.objects:
+                pending += read(thing).values()
+        return True
+
+    def _parts(self, thing: Any, snapshot: Snapshot) -> Iterable[Any]:
+        if isinstance(thing, tuple):
+            return thing
+        if isinstance(thing, Choice):
+            return [value for _, value in thing.options]
+        if isinstance(thing, Array | Closure | Method | MethodType):
+            return [getattr(thing, name, None) for name in ("cells", "scope", "owner", "__self__", "__func__")]
+        if isinstance(thing, Scope):
+            return [thing.parent, *self.contents(thing, snapshot).values()]
+        if isinstance(thing, list | dict) or id(thing) in self.made or id(thing) in self.objects:
+            return self.contents(thing, snapshot).values()
+        return ()
+
+
+def read(thing: Any) -> Contents:
+    if isinstance(thing, Scope):
+        return dict(thing.names)
+    if isinstance(thing, list):
+        return dict(enumerate(thing))
+    if isinstance(thing, dict):
+        return dict(thing)
+    if isinstance(thing, set):
+        return dict.fromkeys(thing)
+    return {**getattr(thing, "__dict__", {}), **{name: getattr(thing, name) for name in _filled_slots(thing)}}
+
+
+def write(thing: Any, contents: Contents) -> None:
+    if isinstance(thing, Scope):
+        thing.names = dict(contents)
+    elif isinstance(thing, list):
+        thing[:] = contents.values()
+    elif isinstance(thing, set):
+        thing.clear()
+        thing.update(contents)
+    elif isinstance(thing, dict | ModuleType):
+        names = thing if isinstance(thing, dict) else vars(thing)
+        for key in names.keys() - contents.keys():
+            del names[key]
+        names.update(contents)
+    else:
+        for name in read(thing).keys() - contents.keys():
+            object.__delattr__(thing, name)
+        for name, value in contents.items():
+            if isinstance(getattr(type(thing), name, None), MemberDescriptorType):
+                object.__setattr__(thing, name, value)
+            else:
+                vars(thing)[name] = value
+
+
+def _filled_slots(thing: Any) -> Iterator[str]:
+    for kind in type(thing).__mro__:
+        if "__slots__" in vars(kind):
+            slots = (name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType))
+            yield from (name for name in slots if hasattr(thing, name))

@@ -1,0 +1,102 @@
+"""Which functions the lifter has its own meaning for, and which may be run without harm."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from . import ufuncs
+from .builtin_functions import BUILTINS, ITERATING, one_number
+from .machine import Machine
+from .math_functions import MATH
+from .numpy_functions import FUNCTIONS, SHARING, scalar_of
+from .objects import asked, store_attribute
+from .reductions import REDUCTIONS
+from .values import Number, name_of
+
+
+class Meaning(NamedTuple):
+    run: Callable[..., Any]  # takes the machine, then the function's own arguments
+    when: str = "undecided"  # or "array", to be used also on fixed arrays; or "always"
+
+
+_STANDARD = ("builtins", "math", "operator", "functools", "bisect", "copy", "dataclasses", "warnings")
+_MODULES = (*_STANDARD, "numpy", "scipy.special")
+_SCALAR_TYPES = ("float64", "float32", "int64", "int32", "bool_")
+_ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
+# What these do is no part of the result.
+_IGNORED = ("builtins.print", "warnings.warn", "warnings.simplefilter", "warnings.filterwarnings")
+
+# Packages whose functions only compute, and the parts of them that do more.
+_HARMLESS = re.compile(
+    "math|cmath|operator|itertools|bisect|fractions|decimal|statistics|re|string|numbers|typing|collections|copy|enum"
+    "|textwrap|numpy|scipy"
+)
+_HARMFUL = re.compile(
+    r"random|rvs|save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem"
+    r"|ndarray\.(fill|put|sort|resize|partition)|deque\."
+)
+_HARMLESS_BUILTINS = re.compile(
+    "abs|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass|max|min|object|ord|pow"
+    "|range|repr|round|set|slice|sorted|str|sum|type"
+)
+
+
+def meaning_of(function: Any) -> Meaning | None:
+    return _meanings(tuple(name for name in _MODULES if name in sys.modules)).get(id(function), (None, None))[1]
+
+
+def is_harmless(function: Any) -> bool:
+    """Whether calling it on fixed values has no effect but its result."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, str | bytes | tuple | float | int | complex | frozenset | range):
+        return True
+    if type(function).__name__ == "ufunc":
+        return True
+    module = getattr(function, "__module__", None) or type(function if owner is None else owner).__module__
+    package, name = module.lstrip("_").partition(".")[0], name_of(function)
+    if package == "builtins":
+        return bool(_HARMLESS_BUILTINS.fullmatch(name))
+    return bool(_HARMLESS.fullmatch(package)) and not _HARMFUL.search(f"{module}.{name}")
+
+
+@lru_cache(maxsize=1)
+def _meanings(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Meaning]]:
+    """By the function's identity, since it may have been imported under any name."""
+    found = {id(object.__setattr__): (object.__setattr__, Meaning(store_attribute, "always"))}
+    for path, meaning in _all_meanings(loaded):
+        module = max((name for name in loaded if path.startswith(f"{name}.")), key=len, default=None)
+        function = sys.modules[module] if module else None
+        for name in path.split(".")[len((module or "").split(".")) :]:
+            function = getattr(function, name, None)
+        if function is not None:
+            found[id(function)] = function, meaning
+    return found
+
+
+def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
+    yield from ((path, Meaning(run)) for path, run in BUILTINS.items())
+    yield from ((path, Meaning(run, "always")) for path, run in ITERATING.items())
+    yield from ((path, Meaning(lambda *_, **__: None, "always")) for path in _IGNORED)
+    yield from ((f"math.{name}", Meaning(partial(_of_numbers, name))) for name in MATH)
+    if "numpy" in loaded:
+        numpy = sys.modules["numpy"]
+        yield from ((f"numpy.{name}", Meaning(run)) for name, run in (FUNCTIONS | REDUCTIONS).items())
+        yield from ((f"numpy.{name}", Meaning(run, "array")) for name, run in SHARING.items())
+        yield from ((f"numpy.{name}", Meaning(partial(scalar_of, getattr(numpy, name)))) for name in _SCALAR_TYPES)
+        yield from ((f"numpy.{name}", Meaning(partial(_about_types, getattr(numpy, name)))) for name in _ABOUT_TYPES)
+    for module, kernels in (("numpy", ufuncs.NUMPY), ("scipy.special", ufuncs.SPECIAL)):
+        for name, kernel in kernels.items() if module in loaded else ():
+            yield f"{module}.{name}", Meaning(partial(ufuncs.apply, getattr(sys.modules[module], name), kernel))
+
+
+def _of_numbers(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:
+    numbers = [one_number(m, argument) for argument in arguments]
+    if any(isinstance(number, Number) for number in (*numbers, *keywords.values())):
+        return MATH[name](m, *numbers, **keywords)
+    return m.really(getattr(sys.modules["math"], name), *numbers, **keywords)
+
+
+def _about_types(function: Callable[..., Any], m: Machine, value: Any, *arguments: Any) -> Any:
+    return asked(m, function, value, *[asked(m, lambda sample: sample, each) for each in arguments])

@@ -1,0 +1,214 @@
+"""What every part of the lifter works with: the paths, the place in the source, exceptions, and real code."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from .paths import Ended, Paths
+from .program import Origin
+from .sources import Source
+from .values import Array, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
+
+# A larger array that real code made stays as it is, and so cannot be written to.
+MOST_ELEMENTS = 10_000
+
+
+@dataclass(eq=False)
+class Frame:
+    """One call of a function whose source is followed."""
+
+    function: ast.FunctionDef | ast.Lambda
+    source: Source
+    globals: dict[str, Any]
+    cells: dict[str, Any]  # of a real closure
+    scope: Scope
+    calls: tuple[tuple[str, Place], ...]
+    shown_at: Origin | None  # for a function of NumPy or of Python itself: the user's call, which gets the blame
+    depth: int  # of the block in which it was called
+    node: ast.AST
+    handling: list[Any] = field(default_factory=list)  # what the `except` clauses in hand have caught
+
+
+@dataclass(eq=False)
+class Raised(Symbolic):
+    """An exception on its way, with all that a guard needs if it escapes after all."""
+
+    exception: BaseException
+    origin: Origin | None
+    deliberate: bool = False
+    value: Any = None
+
+
+class Machine(Paths):
+    def __init__(self, precision: str) -> None:
+        super().__init__(precision)
+        self.frames: list[Frame] = []
+        self.sources: dict[str, Source] = {}
+        self.catching: list[tuple[type, ...]] = []  # by each `try` that is open
+        self.written: dict[int, tuple[Any, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number
+        self.iterators: dict[int, tuple[Any, list[Any]]] = {}  # what is left of each iterator that was read
+        self.lookups = 0  # of an index that depends on the inputs
+        self.moved_to: Origin | None = None
+        self.subject: Any = None  # the code of the function that is lifted, inside its decorators
+        self.subject_frame: Frame | None = None
+        self._returned: ast.expr | None = None  # the expression that stands for the result
+
+    def evaluate(self, node: ast.expr) -> Any:
+        raise NotImplementedError
+
+    def execute(self, statements: Sequence[ast.stmt]) -> None:
+        raise NotImplementedError
+
+    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        raise NotImplementedError
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    def origin(self) -> Origin | None:
+        return self.moved_to or (_origin(self.frame, self.frame.node) if self.frames else None)
+
+    def origin_of_constant(self, value: Any) -> Origin | None:
+        """The expression that gave it, if that is part of the one in hand. Else it has no text to stand for."""
+        here = self.origin()
+        if here and (found := self.written.get(id(value))) and self.frames and found[1] is self.frame:
+            own = _origin(*found[1:])
+            if here[0][1:3] <= own[0][1:3] and own[0][3:] <= here[0][3:]:
+                return own
+        return None
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        frame = self.frame
+        outer, frame.node = frame.node, node
+        try:
+            yield
+        except NotLifted as refusal:
+            refusal.place = refusal.place or _origin(frame, node)[0]
+            raise
+        finally:
+            frame.node = outer
+
+    @contextmanager
+    def moved(self, origin: Origin | None) -> Iterator[None]:
+        outer, self.moved_to = self.moved_to, origin
+        try:
+            yield
+        finally:
+            self.moved_to = outer
+
+    def returned(self, node: ast.Return, value: Any) -> None:
+        if self.frame is self.subject_frame and (
+            self._returned is None or isinstance(value, Symbolic | tuple | list | dict)
+        ):
+            self._returned = node.value or self._returned
+
+    def return_origin(self, position: int | None) -> Origin | None:
+        """Of the result, or of the item at this position in it."""
+        if (frame := self.subject_frame) is None:
+            return None
+        node = self._returned or (frame.function.body if isinstance(frame.function, ast.Lambda) else frame.function)
+        if isinstance(node, ast.Tuple | ast.List) and position is not None and position < len(node.elts):
+            node = node if any(isinstance(each, ast.Starred) for each in node.elts) else node.elts[position]
+        return _origin(frame, node)
+
+    def subject_place(self) -> Place | None:
+        return self.subject_frame and self.subject_frame.source.name_place(self.subject_frame.function)
+
+    def set_global(self, names: dict[str, Any], name: str, value: Any) -> None:
+        if not self.heap.is_fixed(value):
+            raise NotLifted(f"it keeps what depends on the inputs in the global `{name}`")
+        self.change(names)
+        self.heap.modules.add(id(names))
+        names[name] = value
+
+    def is_caught(self, exception: BaseException) -> bool:
+        return any(isinstance(exception, kinds) for kinds in self.catching)
+
+    def throw(self, exception: BaseException) -> NoReturn:
+        self.rethrow(Raised(exception, self.origin()))
+
+    def rethrow(self, raised: Raised) -> NoReturn:
+        if self.is_caught(raised.exception):
+            self.leave("raise", raised)
+        with self.moved(raised.origin):
+            self.guard(
+                False, type(raised.exception).__name__, _message(raised.exception), raised.value, raised.deliberate
+            )
+        raise Ended
+
+    def throw_if(self, condition: Callable[[], Any], exception: BaseException, value: Any = None) -> None:
+        """A test that Python makes of an operation, whose result is `value`."""
+        with self.implicit():
+            holds = self.negated(condition())
+        if (outcome := self.decided(holds)) is True:
+            return
+        if outcome is False or self.is_caught(exception):
+            raised = Raised(exception, self.origin(), value=value)
+            self.fork(holds, lambda: None, lambda: self.rethrow(raised))
+        else:
+            self.guard(holds, type(exception).__name__, _message(exception), value)
+
+    def stop_if(self, condition: Callable[[], Any], what: str, reason: str, value: Any = None) -> None:
+        """Where Python goes on with something that A-IR cannot hold."""
+        with self.implicit():
+            holds = self.negated(condition())
+        if self.decided(holds) is not True:
+            self.guard(holds, what, reason, value)
+
+    def really(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        """Calls real code that cannot be misled by its arguments. What it raises, the lifted code raises."""
+        try:
+            return function(*arguments, **keywords)
+        except (NotLifted, RecursionError):
+            raise
+        except Exception as exception:
+            self.throw(exception)
+
+    def compute(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        """Calls real code on fixed values, with real arrays in place of the lifter's."""
+        lent: dict[int, tuple[Array, Any, bytes]] = {}
+
+        def real(value: Any) -> Any:
+            if isinstance(value, Array):
+                if id(value) not in lent:
+                    array = np.array(value.elements(), value.kind).reshape(value.shape)
+                    lent[id(value)] = value, array, array.tobytes()
+                return lent[id(value)][1]
+            return _mapped(value, real)
+
+        def own(value: Any) -> Any:
+            if isinstance(value, Array) or not is_array(value):
+                return _mapped(value, own)
+            same = next((array for array, given, _ in lent.values() if given is value), None)
+            return same if same is not None else from_ndarray(value) if value.size <= MOST_ELEMENTS else value
+
+        value = self.really(function, *real(arguments), **real(keywords))
+        for array, given, before in lent.values():
+            if given.tobytes() != before:
+                self.change(array.cells)
+                for at, element in zip(array.index.ravel().tolist(), given.ravel(), strict=True):
+                    array.cells[at] = element
+        return own(value)
+
+
+def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """The container with its items converted; the same one if none changes."""
+    if type(value) not in (tuple, list, dict):
+        return value
+    old = list(value.values() if isinstance(value, dict) else value)
+    new = [item if type(item) is float else convert(item) for item in old]
+    if all(a is b for a, b in zip(old, new, strict=True)):
+        return value
+    return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)
+
+
+def _origin(frame: Frame, node: ast.AST) -> Origin:
+    return frame.shown_at or (frame.source.place(node), frame.calls)
+
+
+def _message(exception: BaseException) -> str:
+    return " ".join(BaseException.__str__(exception).split())

@@ -1,0 +1,158 @@
+"""The functions of `math`. Unlike NumPy's, they raise outside their domain and on overflow."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .arithmetic import check_power, failure_of, to_whole, typed
+from .machine import Machine
+from .values import NotLifted, Number
+
+_Test = Callable[[Machine, Any], Any]
+
+
+def _below(limit: float) -> _Test:
+    return lambda m, x: m.test("lt", x, limit)
+
+
+def _at_most(limit: float) -> _Test:
+    return lambda m, x: m.test("le", x, limit)
+
+
+def _beyond_one(comparison: str) -> _Test:
+    return lambda m, x: m.op(comparison, m.op("abs", x), 1.0)
+
+
+def _at_pole(m: Machine, x: Any) -> Any:
+    return m.both(m.op("le", x, 0.0), m.op("eq", m.op("floor", x), x))
+
+
+# For each function of one number: A-IR's operator, where it raises ValueError, and one number at which it does.
+_DOMAINS: dict[str, tuple[str, _Test, float]] = {
+    "sqrt": ("sqrt", _below(0.0), -1.0),
+    "log2": ("log2", _at_most(0.0), -1.0),
+    "log10": ("log10", _at_most(0.0), -1.0),
+    "log": ("ln", _at_most(0.0), -1.0),
+    "log1p": ("log1p", _at_most(-1.0), -2.0),
+    "asin": ("asin", _beyond_one("gt"), 2.0),
+    "acos": ("acos", _beyond_one("gt"), 2.0),
+    "atanh": ("atanh", _beyond_one("ge"), 2.0),
+    "acosh": ("acosh", _below(1.0), 0.0),
+    "sin": ("sin", Machine.is_infinite, math.inf),
+    "cos": ("cos", Machine.is_infinite, math.inf),
+    "tan": ("tan", Machine.is_infinite, math.inf),
+    "gamma": ("gamma", _at_pole, -1.0),
+    "lgamma": ("lgamma", lambda m, x: m.both(_at_pole(m, x), m.finite(x)), -1.0),
+}
+_OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "gamma", "lgamma")
+_HARMLESS = ("atan", "tanh", "asinh", "erf", "erfc", "cbrt")
+
+
+def _of_one(name: str, m: Machine, x: Any) -> Any:
+    if not isinstance(x, Number):
+        return m.really(getattr(math, name), x)
+    operator, is_outside, outside = _DOMAINS.get(name, (name, None, 0.0))
+    value = m.op(operator, x)
+    if is_outside:
+        m.throw_if(lambda: is_outside(m, x), failure_of(getattr(math, name), outside), value)
+    if name in _OVERFLOWING:
+        m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(x)), failure_of(math.exp, 1e3), value)
+    return typed(m, value, [float])
+
+
+def _log(m: Machine, x: Any, base: Any = None) -> Any:
+    value = _of_one("log", m, x)
+    if base is None:
+        return value
+    quotient = m.op("div", value, divisor := _of_one("log", m, base))
+    m.throw_if(lambda: m.test("eq", divisor, 0), failure_of(math.log, 2.0, 1.0), quotient)
+    return quotient
+
+
+def _pow(m: Machine, a: Any, b: Any) -> Any:
+    value = m.op("pow", a, b)
+    errors = [failure_of(math.pow, *operands) for operands in ((0.0, -1.0), (-1.0, 0.5), (1e300, 2.0))]
+    check_power(m, a, b, value, errors)
+    return value
+
+
+def truncated_remainder(m: Machine, a: Any, b: Any) -> Any:
+    """With the sign of the dividend."""
+    return m.op("copysign", m.op("mod", m.op("abs", a), b), a)
+
+
+def _fmod(m: Machine, a: Any, b: Any) -> Any:
+    value = truncated_remainder(m, a, b)
+    m.throw_if(
+        lambda: m.both(m.is_nan(value), m.test("eq", a, a), m.test("eq", b, b)), failure_of(math.fmod, 1, 0), value
+    )
+    return value
+
+
+def _hypot(m: Machine, first: Any, *others: Any) -> Any:
+    value = first if others else m.op("abs", first)
+    for other in others:
+        value = m.op("hypot", value, other)
+    return value
+
+
+def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    gap = m.op("abs", m.op("sub", a, b))
+    allowed = m.op("max", m.op("mul", rel_tol, m.op("max", m.op("abs", a), m.op("abs", b))), abs_tol)
+    return m.either(m.test("eq", a, b), m.both(m.finite(a), m.finite(b), m.op("le", gap, allowed)))
+
+
+def _modf(m: Machine, x: Any) -> Any:
+    whole = m.op("trunc", x)
+    return m.op("copysign", m.pick(m.is_infinite(x), 0.0, m.op("sub", x, whole)), x), whole
+
+
+def _ldexp(m: Machine, x: Any, exponent: Any) -> Any:
+    if isinstance(exponent, Number) or abs(exponent) > 1000:
+        raise NotLifted("it calls math.ldexp with an exponent that is not a small fixed one")
+    value = m.op("mul", x, 2.0**exponent)
+    m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(x)), failure_of(math.exp, 1e3), value)
+    return value
+
+
+def _factorial(m: Machine, n: Number) -> Any:
+    if n.types != {int}:
+        raise NotLifted("it calls math.factorial with what may be no integer")
+    m.throw_if(lambda: m.op("lt", n, 0), failure_of(math.factorial, -1))
+    m.stop_if(lambda: m.op("gt", n, 18), "NotLifted", "a factorial is too large for a float to hold exactly")
+    value: Any = 1
+    for factor in range(2, 19):
+        value = m.pick(m.op("ge", n, factor), math.factorial(factor), value)
+    return value.typed(int)
+
+
+def _floating(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda m, *operands: typed(m, function(m, *operands), [float])
+
+
+def _rounding(operator: str) -> Callable[..., Any]:
+    return lambda m, x: to_whole(m, x, lambda m, x: m.op(operator, x))
+
+
+# Each takes the machine and numbers, of which at least one depends on the inputs.
+MATH: dict[str, Callable[..., Any]] = {
+    **{name: partial(_of_one, name) for name in (*_DOMAINS, *_OVERFLOWING, *_HARMLESS)},
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
+    "log": _floating(_log),
+    "pow": _floating(_pow),
+    "fmod": _floating(_fmod),
+    "hypot": _floating(_hypot),
+    "ldexp": _floating(_ldexp),
+    "fabs": lambda m, x: m.op("abs", x),
+    "copysign": lambda m, x, y: m.op("copysign", x, y),
+    "atan2": _floating(lambda m, y, x: m.op("atan2", y, x)),
+    "radians": _floating(lambda m, x: m.op("mul", x, math.pi / 180)),
+    "degrees": _floating(lambda m, x: m.op("mul", x, 180 / math.pi)),
+    "isnan": Machine.is_nan,
+    "isinf": Machine.is_infinite,
+    "isfinite": Machine.finite,
+    "isclose": _isclose,
+    "modf": _modf,
+    "factorial": _factorial,
+}

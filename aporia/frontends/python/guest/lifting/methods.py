@@ -1,0 +1,89 @@
+"""The methods of numbers, arrays and Python's own containers."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .arrays import as_array, set_part, unpacked
+from .builtin_functions import sorted_list
+from .containers import by_key, items
+from .machine import Machine
+from .numpy_functions import make_array, view
+from .objects import described
+from .values import Array, NotLifted, Number, Text, is_truth_type, is_whole_type, name_of, np
+
+# These only move their arguments about, whatever they are.
+_MOVING = frozenset({"append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault", "popitem", "update"})
+_VIEWING = frozenset({"items", "keys", "values"})
+_CHANGING = _MOVING - {"copy", "get"} | {"extend", "sort", "remove", "add", "discard"}
+_READING = frozenset({"count", "index", "union", "intersection", "difference", "issubset", "issuperset", "isdisjoint"})
+
+
+def of_container(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Of a list, a dict or a set."""
+    if name == "get" and arguments and isinstance(arguments[0], Number):
+        return by_key(m, owner, arguments[0], lambda: (*arguments, None)[1])
+    if name == "extend" or (name == "update" and arguments and isinstance(arguments[0], Iterator)):
+        arguments = (items(m, *arguments),)
+    elif name == "sort":
+        name, arguments, keywords = "__setitem__", (slice(None), sorted_list(m, owner, **keywords)), {}
+    elif name not in _MOVING | _VIEWING and not (name in _CHANGING | _READING and m.heap.is_fixed([owner, arguments])):
+        raise NotLifted(f"it calls {name_of(owner)}.{name}")
+    if name not in _READING | _VIEWING | {"copy", "get"}:
+        m.change(owner)
+    value = m.really(getattr(owner, name), *arguments, **keywords)
+    return list(value) if name in ("items", "values") else value
+
+
+def of_text(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...]) -> Text:
+    if name == "join":
+        return Text(described(m, owner).join(str(described(m, item)) for item in items(m, *arguments)))
+    if name not in ("format", "strip", "lower", "upper", "replace"):
+        raise NotLifted(f"it calls str.{name} on a text that depends on the inputs")
+    return Text(described(m, owner))
+
+
+def of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Of an array or a single number."""
+    if name in _OWN:
+        return _OWN[name](m, owner, *arguments, **keywords)
+    if name in ("reshape", "transpose", "flatten"):
+        return view(getattr(np.ndarray, name), m, owner, *arguments, **keywords)
+    if name in ("resize", "put", "partition") or not hasattr(np, name):
+        raise NotLifted(f"it calls {name_of(owner)}.{name}")
+    return m.call(getattr(np, name), owner, *arguments, **keywords)
+
+
+def _plain(m: Machine, x: Any, kind: type) -> Any:
+    if not isinstance(x, Number):
+        return x.item()
+    return x.typed(bool if is_truth_type(kind) else int if is_whole_type(kind) else float)
+
+
+def _tolist(m: Machine, owner: Any) -> Any:
+    array = as_array(m, owner)
+    if not array.shape:
+        return _plain(m, array.elements()[0], array.kind)
+    return [_tolist(m, row) for row in items(m, array)]
+
+
+def _item(m: Machine, owner: Any, *position: int) -> Any:
+    array = as_array(m, owner)
+    return _plain(m, array.cells[m.really(array.index.item, *position)], array.kind)
+
+
+def _astype(m: Machine, owner: Any, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
+    converted = make_array(m, owner, dtype, copy=copy)
+    return converted if isinstance(owner, Array) else unpacked(converted)
+
+
+_OWN: dict[str, Callable[..., Any]] = {
+    "astype": _astype,
+    "item": _item,
+    "tolist": _tolist,
+    "copy": lambda m, owner, order="C": make_array(m, owner) if isinstance(owner, Array) else owner,
+    "fill": lambda m, owner, value: set_part(m, owner, ..., value),
+    "sort": lambda m, owner, axis=-1: set_part(m, owner, ..., m.call(np.sort, owner, axis)),
+    "conj": lambda m, owner: owner,
+    "conjugate": lambda m, owner: owner,
+    "is_integer": lambda m, x: m.both(m.finite(x), m.op("eq", m.op("floor", x), x)),
+}

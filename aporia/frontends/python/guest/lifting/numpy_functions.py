@@ -1,0 +1,256 @@
+"""NumPy's other compiled functions. Those that it writes in Python are followed through their source."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from .arithmetic import nonzero
+from .arrays import as_array, as_real, cast, mapped, picked, rearranged, sample_type, set_part, spread, unpacked
+from .machine import Machine
+from .ufuncs import numpy
+from .values import Array, NotLifted, Number, is_number, is_whole_type, new_array, np
+
+
+def _kind(m: Machine, dtype: Any) -> type | None:
+    return None if dtype is None else m.really(np.dtype, dtype).type
+
+
+def _common_kind(m: Machine, *values: Any) -> type:
+    samples = [sample_type(x)(1) if is_number(x) else as_array(m, x, masked=True).kind for x in values]
+    kind: type = np.result_type(*samples).type
+    return kind
+
+
+def _asarray(m: Machine, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+    return make_array(m, a, dtype, copy=copy)
+
+
+def make_array(m: Machine, object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **_: Any) -> Array:
+    array = as_array(m, object, _kind(m, dtype), masked=not ndmin)
+    if copy:
+        array = new_array(array.elements(), array.shape, array.kind, array.mask)
+    if ndmin > len(array.shape):
+        return rearranged(array, array.index.reshape((1,) * (ndmin - len(array.shape)) + array.shape))
+    return array
+
+
+def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **options: Any) -> Any:
+    """A function that only moves the elements of one array."""
+    if not m.heap.is_fixed([arguments, options]):
+        raise NotLifted("the shape of an array depends on the inputs")
+    array = as_array(m, a)
+    options = {name: as_real(value) for name, value in options.items()}
+    index = m.really(function, array.index, *map(as_real, arguments), **options)
+    if isinstance(index, list | tuple):
+        return type(index)(rearranged(array, part) for part in index)
+    return rearranged(array, index) if isinstance(index, np.ndarray) else array.cells[index]
+
+
+def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], Any], dtype: Any = None) -> Any:
+    """`arrange` makes new arrays from the elements of several, and from zeros."""
+    arrays = [as_array(m, part) for part in parts]
+    kind = _kind(m, dtype) or m.really(np.result_type, *[array.kind for array in arrays]).type
+    pool, indices = [kind(0)], []
+    for array in arrays:
+        indices.append(len(pool) + np.arange(array.index.size).reshape(array.shape))
+        pool += [cast(m, element, kind) for element in array.elements()]
+    index = m.really(arrange, indices)
+    return new_array([pool[at] for at in index.ravel().tolist()], index.shape, kind)
+
+
+def _joined(name: str, m: Machine, parts: Any, *arguments: Any, dtype: Any = None, **options: Any) -> Any:
+    if isinstance(parts, Array):
+        parts = [rearranged(parts, parts.index[at, ...]) for at in range(len(as_array(m, parts).index))]
+    return _assembled(m, parts, lambda indices: getattr(np, name)(indices, *arguments, **options), dtype)
+
+
+def _with_zeros(name: str, m: Machine, a: Any, k: int = 0) -> Any:
+    return _assembled(m, [a], lambda indices: getattr(np, name)(indices[0], k))
+
+
+def _each_viewed(name: str, m: Machine, *parts: Any, **options: Any) -> Any:
+    arrays = [as_array(m, part) for part in parts]
+    indices = m.really(getattr(np, name), *[array.index for array in arrays], **options)
+    if isinstance(indices, np.ndarray):
+        return rearranged(arrays[0], indices)
+    return type(indices)(map(rearranged, arrays, indices))
+
+
+def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+    if not m.heap.is_fixed(shape):
+        raise NotLifted("the shape of an array depends on the inputs")
+    filling, shape = as_array(m, fill_value, _kind(m, dtype)), m.really(np.empty, as_real(shape)).shape
+    return new_array(spread(m, filling, shape), shape, filling.kind)
+
+
+def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+    array = as_array(m, a, masked=True)
+    full = _full(m, array.shape, fill_value, dtype or array.kind)
+    return Array(full.cells, full.index, full.kind, array.mask)
+
+
+def _where(m: Machine, condition: Any, *choices: Any) -> Any:
+    if not choices:
+        mask = as_array(m, condition, np.bool_)
+        if len(mask.shape) != 1:
+            raise NotLifted("it asks where a condition holds in an array of several axes")
+        return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, make_array(m, mask)),)
+    kind = _common_kind(m, *choices)
+    value = mapped(m, lambda truth, a, b: picked(m, nonzero(m, truth), a, b, kind), kind, condition, *choices)
+    return as_array(m, value, masked=True)
+
+
+def _select(m: Machine, condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = _where(m, condition, choice, default)
+    return default
+
+
+def _clip(
+    m: Machine, a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
+    for name, limit in (("maximum", min if a_min is None else a_min), ("minimum", max if a_max is None else a_max)):
+        a = a if limit is None else numpy(m, name, a, limit)
+    if out is not None:
+        set_part(m, out, ..., a)
+    return a if out is None else out
+
+
+def round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
+    if decimals >= 0 and is_whole_type(as_array(m, a, masked=True).kind):
+        return a
+    if not decimals:
+        return numpy(m, "rint", a)
+    first, second = ("multiply", "true_divide")[:: 1 if decimals > 0 else -1]
+    return numpy(m, second, numpy(m, "rint", numpy(m, first, a, 10.0 ** abs(decimals))), 10.0 ** abs(decimals))
+
+
+def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not copy:
+        raise NotLifted("it calls numpy.nan_to_num in place")
+    if is_whole_type(kind := as_array(m, x, masked=True).kind):
+        return x
+    largest = np.finfo(kind).max
+
+    def replaced(value: Any) -> Any:
+        above, below = largest if posinf is None else posinf, -largest if neginf is None else neginf
+        special = picked(m, m.is_nan(value), nan, picked(m, m.test("gt", value, 0), above, below, kind), kind)
+        return picked(m, m.finite(value), value, special, kind)
+
+    return mapped(m, replaced, kind, x)
+
+
+def _isclose(m: Machine, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    def is_close(x: Any, y: Any) -> Any:
+        near = m.op("le", m.op("abs", m.op("sub", x, y)), m.op("add", atol, m.op("mul", rtol, m.op("abs", y))))
+        both_nan = equal_nan and m.both(m.is_nan(x), m.is_nan(y))
+        return cast(m, m.either(m.both(near, m.finite(y)), m.test("eq", x, y), both_nan), np.bool_)
+
+    return mapped(m, is_close, np.bool_, a, b)
+
+
+def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], item: Callable[[int], Any]) -> Any:
+    """`item` of the position at which a binary search of the table ends."""
+
+    def between(lo: int, hi: int) -> Any:
+        if lo >= hi:
+            return item(lo)
+        middle = (lo + hi) // 2
+        return m.fork(goes_left(table[middle]), lambda: between(lo, middle), lambda: between(middle + 1, hi))
+
+    return between(0, len(table))
+
+
+def _searchsorted(m: Machine, a: Any, v: Any, side: str = "left") -> Any:
+    table, comparison = as_array(m, a).elements(), "le" if side == "left" else "lt"
+    return mapped(m, lambda x: bisected(m, table, partial(m.test, comparison, x), np.intp), np.intp, v)
+
+
+def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    xs, ys = (as_array(m, each, np.float64).elements() for each in (xp, fp))
+    if len(xs) != len(ys) or len(xs) < 2:
+        raise NotLifted("it calls numpy.interp with tables that make no line")
+
+    def line(at: int) -> tuple[Any, ...]:
+        rise, run = (numpy(m, "subtract", values[at + 1], values[at]) for values in (ys, xs))
+        return numpy(m, "true_divide", rise, run), xs[at], ys[at]
+
+    def inside(x: Any) -> Any:
+        slope, start, height = bisected(m, xs[1:-1], partial(m.test, "lt", x), line)
+        return numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
+
+    def value(x: Any) -> Any:
+        def from_the_end() -> Any:
+            return ys[-1] if right is None else picked(m, m.test("gt", x, xs[-1]), right, ys[-1], np.float64)
+
+        def from_the_start() -> Any:
+            return m.fork(m.test("ge", x, xs[-1]), from_the_end, lambda: inside(x))
+
+        found = m.fork(m.test("lt", x, xs[0]), lambda: ys[0] if left is None else left, from_the_start)
+        return cast(m, found, np.float64)
+
+    return mapped(m, value, np.float64, x)
+
+
+def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
+    if isinstance(num, Number) or not (is_number(start) and is_number(stop)) or num < 2:
+        raise NotLifted("it calls numpy.linspace with arrays, or a count that is not fixed")
+    step = numpy(m, "true_divide", numpy(m, "subtract", stop, start), num - bool(endpoint))
+    values = numpy(m, "add", numpy(m, "multiply", np.arange(float(num)), step), start)
+    if endpoint:
+        set_part(m, values, -1, stop)
+    return values
+
+
+def _copyto(m: Machine, dst: Any, src: Any, casting: str = "", where: Any = True) -> None:
+    set_part(m, dst, ..., src if where is True else _where(m, where, src, dst))
+
+
+def scalar_of(kind: type, m: Machine, x: Any) -> Any:
+    """`np.float64(x)` and its like."""
+    return unpacked(as_array(m, x, kind, masked=True))
+
+
+def _viewing(name: str) -> Callable[..., Any]:
+    return lambda m, a, *arguments, **options: view(getattr(np, name), m, a, *arguments, **options)
+
+
+_VIEWS = (
+    "reshape ravel transpose squeeze expand_dims swapaxes moveaxis rollaxis flip fliplr flipud roll tile repeat take"
+)
+_MORE_VIEWS = "broadcast_to diagonal resize delete split array_split hsplit vsplit"
+_CONVERSIONS = ("asarray", "asanyarray", "ascontiguousarray")
+
+# These may give a view or the array itself, so they are used even if all its elements are fixed.
+SHARING: dict[str, Callable[..., Any]] = {
+    **{name: _viewing(name) for name in f"{_VIEWS} {_MORE_VIEWS}".split()},
+    **{name: partial(_each_viewed, name) for name in ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays")},
+    **dict.fromkeys(_CONVERSIONS, _asarray),
+    "array": make_array,
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_joined, name) for name in ("concatenate", "stack", "hstack", "vstack", "dstack", "column_stack")},
+    **{name: partial(_with_zeros, name) for name in ("diag", "triu", "tril")},
+    **dict.fromkeys(("round", "around"), round_array),
+    "meshgrid": partial(_each_viewed, "meshgrid"),
+    "append": lambda m, arr, values, axis=None: _assembled(m, [arr, values], lambda both: np.append(*both, axis)),
+    "copy": lambda m, a, order="K", subok=False: make_array(m, a),
+    "real": lambda m, val: val,
+    "full": _full,
+    "full_like": _full_like,
+    "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
+    "empty_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
+    "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
+    "where": _where,
+    "nonzero": _where,
+    "select": _select,
+    "clip": _clip,
+    "fix": lambda m, x: numpy(m, "trunc", x),
+    "nan_to_num": _nan_to_num,
+    "isclose": _isclose,
+    "searchsorted": _searchsorted,
+    "interp": _interp,
+    "linspace": _linspace,
+    "copyto": _copyto,
+}

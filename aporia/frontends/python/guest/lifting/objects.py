@@ -1,0 +1,162 @@
+"""Attributes, instances and methods."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from .arrays import as_array
+from .machine import Machine
+from .numpy_functions import view
+from .reductions import count
+from .values import UNBOUND, Array, Closure, Filtered, Method, NotLifted, Number, Symbolic, Text, is_array, name_of, np
+
+
+def stand_ins(value: Any) -> list[Any]:
+    """Real objects of each type that the value may have, for questions that are only about types and shapes."""
+    if isinstance(value, Number):
+        return [kind(1) for kind in value.types]
+    if isinstance(value, Array) and value.mask is None:
+        return [np.ones(value.shape, value.kind)]
+    if isinstance(value, Text | Closure):
+        return ["" if isinstance(value, Text) else stand_ins]
+    if isinstance(value, Symbolic):
+        raise NotLifted("it needs the shape of something whose length depends on the inputs")
+    if type(value) in (list, tuple):
+        return [type(value)(stand_ins(item)[0] for item in value)]
+    return [value]
+
+
+def asked(m: Machine, question: Callable[..., Any], value: Any, *arguments: Any, **options: Any) -> Any:
+    answers = [m.really(question, each, *arguments, **options) for each in stand_ins(value)]
+    if any(answer != answers[0] for answer in answers[1:]):
+        raise NotLifted("it asks about the type of a number whose type depends on the inputs")
+    return answers[0]
+
+
+def python_method(value: Any, name: str) -> FunctionType | None:
+    """The special method, if the value's class has one that is written in Python."""
+    method = None if isinstance(value, Symbolic) else getattr(type(value), name, None)
+    return method if isinstance(method, FunctionType) else None
+
+
+def get_attribute(m: Machine, owner: Any, name: str) -> Any:
+    if isinstance(owner, Number | Array):
+        return _of_numbers(m, owner, name)
+    if isinstance(owner, Text | Filtered):
+        return Method(owner, name)
+    if isinstance(owner, Symbolic):
+        raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
+    if isinstance(owner, ModuleType):
+        return m.really(getattr, owner, name)
+    if isinstance(owner, super):
+        classes = owner.__self_class__.__mro__  # type: ignore[attr-defined]
+        later = classes[classes.index(owner.__thisclass__) + 1 :]  # type: ignore[attr-defined]
+        member = next((vars(kind)[name] for kind in later if name in vars(kind)), None)
+        if isinstance(member, property):
+            return m.call(member.fget, owner.__self__)  # type: ignore[attr-defined]
+        return m.really(getattr, owner, name)
+    member = inspect.getattr_static(owner, name, UNBOUND)
+    if isinstance(member, property) and not isinstance(owner, type):
+        return m.call(member.fget, owner)
+    if isinstance(member, functools.cached_property) and not isinstance(owner, type):
+        value = m.call(member.func, owner)
+        m.change(owner)
+        vars(owner)[name] = value
+        return value
+    if member is UNBOUND and (fallback := python_method(owner, "__getattr__")):
+        return m.call(fallback, owner, name)
+    if isinstance(member, Closure) and name not in getattr(owner, "__dict__", ()):
+        raise NotLifted("it defines a method as it runs")
+    return m.really(getattr, owner, name)
+
+
+def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
+    if isinstance(owner, Array) and name in ("size", "dtype"):
+        return count(m, owner) if name == "size" else np.dtype(owner.kind)
+    samples = [np.ones(1, owner.kind)] if isinstance(owner, Array) else stand_ins(owner)
+    if not any(hasattr(sample, name) for sample in samples):
+        m.really(getattr, samples[0], name)
+    if not all(hasattr(sample, name) for sample in samples):
+        raise NotLifted(f"it reads `{name}` of a number whose type depends on the inputs")
+    if name in ("shape", "ndim", "size", "dtype", "itemsize", "__class__"):
+        return asked(m, getattr, owner, name)
+    if name == "real" or (name == "T" and isinstance(owner, Number)):
+        return owner
+    if name == "imag":
+        return m.call(np.zeros_like, owner) if isinstance(owner, Array) else samples[0].imag
+    if name in ("T", "flat"):
+        return view(np.transpose if name == "T" else np.ravel, m, owner)
+    if not callable(getattr(samples[0], name)):
+        raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
+    return Method(owner, name)
+
+
+def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+    if setter := python_method(owner, "__setattr__"):
+        m.call(setter, owner, name, value)
+    else:
+        store_attribute(m, owner, name, value)
+
+
+def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+    """`object.__setattr__`."""
+    if isinstance(owner, Array) and name == "shape":
+        raise NotLifted("it changes the shape of an array in place")
+    if isinstance(owner, Symbolic | type | list | dict | set) or is_array(owner):
+        raise NotLifted(f"it sets an attribute of a {name_of(owner)}")
+    member = inspect.getattr_static(type(owner), name, None)
+    if isinstance(member, property) and member.fset:
+        m.call(member.fset, owner, value)
+    elif setter := python_method(member, "__set__"):
+        m.call(setter, member, owner, value)
+    else:
+        m.change(owner)
+        m.really(object.__setattr__, owner, name, value)
+
+
+def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if issubclass(kind, BaseException):
+        words = [described(m, argument) for argument in arguments]
+        if isinstance(kind.__init__, FunctionType):
+            return kind.__new__(kind, *words)
+        return m.really(kind, *words, **keywords)
+    if issubclass(kind, tuple) and hasattr(kind, "_fields") and kind.__new__.__module__.startswith("namedtuple_"):
+        return m.really(kind, *arguments, **keywords)
+    if kind.__new__ is not object.__new__ or isinstance(type(kind).__call__, FunctionType):
+        raise NotLifted(f"it makes a {name_of(kind)}, which is not a plain class")
+    instance = m.really(object.__new__, kind)
+    m.heap.made[id(instance)] = instance
+    if dataclasses.is_dataclass(kind) and kind.__init__.__code__.co_filename.startswith("<"):
+        _fill_fields(m, instance, m.really(inspect.signature(kind).bind, *arguments, **keywords).arguments)
+    elif kind.__init__ is not object.__init__:
+        m.call(MethodType(kind.__init__, instance), *arguments, **keywords)
+    return instance
+
+
+def _fill_fields(m: Machine, instance: Any, given: dict[str, Any]) -> None:
+    """What a dataclass's `__init__` does, which has no source."""
+    fields = dataclasses.fields(instance)
+    for field in fields:
+        if field.name in given or field.default is not dataclasses.MISSING:
+            store_attribute(m, instance, field.name, given.get(field.name, field.default))
+        elif field.default_factory is not dataclasses.MISSING:
+            store_attribute(m, instance, field.name, m.call(field.default_factory))
+    if finish := python_method(instance, "__post_init__"):
+        extra = [
+            each
+            for name, each in inspect.signature(type(instance)).parameters.items()
+            if name not in {field.name for field in fields}
+        ]
+        m.call(finish, instance, *[given.get(each.name, each.default) for each in extra])
+
+
+def described(m: Machine, value: Any) -> Any:
+    """For a message."""
+    if isinstance(value, Text):
+        return value.pattern
+    if isinstance(value, Array) and m.heap.is_fixed(value):
+        return np.array(as_array(m, value).elements()).reshape(value.shape)
+    return value if m.heap.is_fixed(value) else "..."

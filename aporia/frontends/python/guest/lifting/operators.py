@@ -1,0 +1,181 @@
+"""Python's operators on any values: which meaning applies is decided here."""
+
+import operator
+from functools import partial
+from typing import Any
+
+from . import arithmetic
+from .arrays import as_array, set_part
+from .containers import items
+from .machine import Machine
+from .objects import described, python_method
+from .reductions import product
+from .ufuncs import numpy
+from .values import (
+    BOOL,
+    Array,
+    Filtered,
+    NotLifted,
+    Number,
+    Symbolic,
+    Text,
+    has_numpy,
+    is_array,
+    is_number,
+    is_numpy_type,
+    is_truth,
+    name_of,
+    np,
+    types_of,
+)
+
+# By the names in `operator`.
+_UFUNCS = {
+    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "true_divide", "floordiv": "floor_divide"},
+    **{"mod": "remainder", "pow": "power", "and_": "bitwise_and", "or_": "bitwise_or", "xor": "bitwise_xor"},
+    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal"},
+    **{"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"},
+}
+_REFLECTED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
+def truth(m: Machine, value: Any) -> Any:
+    """`bool(value)`: a truth value, fixed or not."""
+    return m.each(partial(_truth, m), value)
+
+
+def _truth(m: Machine, value: Any) -> Any:
+    if isinstance(value, Array):
+        m.really(bool, as_array(m, value).index)
+        value = value.elements()[0] if value.index.size else False
+    if isinstance(value, Number):
+        return arithmetic.nonzero(m, value).typed(bool)
+    if isinstance(value, Text | Filtered):
+        raise NotLifted("it tests whether something is empty whose length depends on the inputs")
+    if method := python_method(value, "__bool__") or python_method(value, "__len__"):
+        return truth(m, m.call(method, value))
+    return isinstance(value, Symbolic) or m.really(bool, value)
+
+
+def unary(m: Machine, name: str, value: Any) -> Any:
+    return m.each(partial(_unary, m, name), value)
+
+
+def _unary(m: Machine, name: str, value: Any) -> Any:
+    if method := python_method(value, f"__{name}__"):
+        return m.call(method, value)
+    if m.heap.is_fixed(value):
+        return m.compute(getattr(operator, name), value)
+    if isinstance(value, Number) and not _is_numpy(value):
+        if name == "invert" and value.is_truth and value.types != BOOL:
+            raise NotLifted("it inverts a truth value that is NumPy's on some paths only")
+        return arithmetic.unary(m, name, value)
+    return numpy(m, _UFUNCS[name], value)
+
+
+def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+    """`name` is that of a function in `operator`."""
+    return m.each(partial(_binary, m, name), a, b)
+
+
+def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+    if is_number(a) and is_number(b):
+        if not (isinstance(a, Number) or isinstance(b, Number)):
+            return m.really(getattr(operator, name), a, b)
+        if name in _UFUNCS and (_is_numpy(a) or _is_numpy(b)):
+            return numpy(m, _UFUNCS[name], a, b)
+        return arithmetic.binary(m, name, a, b)
+    if not (m.heap.is_fixed([a, b]) and not m.is_conditional):
+        stem = name.rstrip("_")
+        for left, right, special in ((a, b, f"__{stem}__"), (b, a, f"__{_REFLECTED.get(name, 'r' + stem)}__")):
+            if (method := python_method(left, special)) and (
+                value := m.call(method, left, right)
+            ) is not NotImplemented:
+                return value
+    if m.heap.is_fixed([a, b]):
+        return m.compute(getattr(operator, name), a, b)
+    if name in ("eq", "ne") and any(x is None or isinstance(x, str | type) for x in (a, b)):
+        if not any(isinstance(x, Text) or is_array(x) for x in (a, b)):
+            return name == "ne"
+    elif any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in (a, b)) and not isinstance(a, str):
+        if name == "matmul":
+            return product(name, m, a, b)
+        if name in _UFUNCS and a is not None and b is not None:
+            return numpy(m, _UFUNCS[name], a, b)
+    return _of_containers(m, name, a, b)
+
+
+def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
+    sequences = [isinstance(x, list | tuple) for x in (a, b)]
+    if isinstance(a, str | Text) and name == "mod":
+        return Text(described(m, a))
+    if isinstance(a, str | Text) and isinstance(b, str | Text) and name == "add":
+        return Text(described(m, a) + described(m, b))
+    if (all(sequences) and name == "add") or (
+        any(sequences) and name == "mul" and not any(isinstance(x, Symbolic) for x in (a, b))
+    ):
+        return m.really(getattr(operator, name), a, b)
+    if name in ("eq", "ne") and any(sequences):
+        is_alike = all(sequences) and isinstance(a, list) == isinstance(b, list) and len(a) == len(b)
+        equal = is_alike and m.both(*[_is_equal(m, x, y) for x, y in zip(a, b, strict=True)])
+        return equal if name == "eq" else m.negated(equal)
+    if isinstance(a, dict) and isinstance(b, dict) and name == "or_":
+        return a | b
+    if a is None or b is None or (any(sequences) and name != "mul" and any(map(is_number, (a, b)))):
+        m.throw(TypeError(f"unsupported operand types: '{name_of(a)}' and '{name_of(b)}'"))
+    raise NotLifted(f"it combines a {name_of(a)} and a {name_of(b)}")
+
+
+def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
+    """`a += b` and its like."""
+    if isinstance(a, list) and name in ("add", "mul") and not is_array(b):
+        value = [*a, *items(m, b)] if name == "add" else binary(m, name, a, b)
+        m.change(a)
+        a[:] = value
+        return a
+    if method := python_method(a, f"__i{name.rstrip('_')}__"):
+        return m.call(method, a, b)
+    if isinstance(a, dict | set):
+        raise NotLifted(f"it changes a {name_of(a)} with an operator")
+    value = binary(m, name, a, b)
+    if not is_array(a) or getattr(a, "mask", None) is not None:
+        return value
+    own, result = as_array(m, a), as_array(m, value)
+    if not np.can_cast(result.kind, own.kind, "same_kind"):
+        m.throw(TypeError(f"Cannot cast ufunc output from {np.dtype(result.kind)} to {np.dtype(own.kind)}"))
+    if result.shape != own.shape:
+        m.throw(ValueError("non-broadcastable output operand"))
+    set_part(m, a, ..., value)
+    return a
+
+
+def identical(m: Machine, a: Any, b: Any) -> Any:
+    if a is b or not (is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number))):
+        return a is b
+    if is_truth(a) and is_truth(b) and len(types_of(a)) == len(types_of(b)) == 1:
+        return types_of(a) == types_of(b) and m.negated(arithmetic.exclusive(m, a, b))
+    if types_of(a).isdisjoint(types_of(b)):
+        return False
+    raise NotLifted("it compares two numbers with `is`")
+
+
+def contains(m: Machine, container: Any, item: Any) -> Any:
+    if method := python_method(container, "__contains__"):
+        return truth(m, m.call(method, container, item))
+    if m.heap.is_fixed(item) and (isinstance(container, dict) or m.heap.is_fixed(container)):
+        return (
+            m.really(operator.contains, container, item)
+            if isinstance(container, dict)
+            else m.compute(operator.contains, container, item)
+        )
+    members = as_array(m, container).elements() if is_array(container) else items(m, container)
+    return m.either(*[_is_equal(m, member, item) for member in members])
+
+
+def _is_equal(m: Machine, a: Any, b: Any) -> Any:
+    """As containers compare their items."""
+    return a is b or truth(m, binary(m, "eq", a, b))
+
+
+def _is_numpy(number: Any) -> bool:
+    return has_numpy() and all(map(is_numpy_type, types_of(number)))

@@ -1,0 +1,250 @@
+"""Follows every path through the code, and writes them all as nested branches.
+
+A path is a place where the next instruction goes, and a state. An undecided condition splits it in two, one in each
+arm. A path that returns, breaks or raises waits where it is, until the statement that it is bound for joins it with
+the others. The joined path goes on in the innermost block around them all, under a flag if other paths pass there too.
+So after `if x < 0: return 0` the rest of the function stands in the other arm, where proofs know that x >= 0.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from .heap import Heap, Snapshot
+from .merging import Merger
+from .program import Block, Program
+from .values import BOOL, Array, Choice, NotLifted, Number, Scope, TooLarge, is_number, is_truth, types_of
+
+# Under A-IR's limit on nesting, with room for the flags that joins add.
+_MOST_DEPTH = 48
+# A larger array's elements get no names.
+_MOST_NAMED_ELEMENTS = 16
+
+
+class Ended(Exception):
+    """The path in hand has stopped, or waits to be joined."""
+
+
+@dataclass(eq=False)
+class Path:
+    """One that is set aside, with the value that it brings."""
+
+    block: Block
+    snapshot: Snapshot
+    facts: dict[int, bool]  # the outcomes of truth values, by key
+    value: Any = None
+    floor: Block | None = None  # where it comes out of the loops that it is leaving
+
+
+class Paths(Program):
+    def __init__(self, precision: str) -> None:
+        super().__init__(precision)
+        self.heap = Heap()
+        self.scopes: list[Scope] = []  # those in use
+        self.facts: dict[int, bool] = {}
+        self.open: set[Path] = set()
+        self.waiting: list[tuple[str, Path]] = []  # with "return", "break", "continue" or "raise"
+        self.floors = [self.root]  # no path is moved out of the last of these, as what it holds may be taken back
+        self.refusals: list[NotLifted] = []
+        self.is_conditional = False  # some inputs do not get here
+        self._twins: dict[int, list[Any]] = {}
+
+    def suspend(self, value: Any = None) -> Path:
+        self.open.add(path := Path(self.block, self.heap.save(), self.facts, value))
+        return path
+
+    def resume(self, path: Path) -> None:
+        self.open.discard(path)
+        self.block, self.facts = path.block, path.facts
+        self.heap.load(path.snapshot)
+
+    def leave(self, how: str, value: Any = None) -> NoReturn:
+        self.waiting.append((how, self.suspend(value)))
+        raise Ended
+
+    def take(self, how: str, since: int) -> list[Path]:
+        """The paths that have left in this way since `waiting` had this length."""
+        taken = [path for each, path in self.waiting[since:] if each == how]
+        self.waiting[since:] = [(each, path) for each, path in self.waiting[since:] if each != how]
+        return taken
+
+    def attempt(self, run: Callable[[], Any]) -> list[Path]:
+        """The path as `run` leaves it, unless it has ended."""
+        try:
+            return [self.suspend(run())]
+        except TooLarge:
+            raise
+        except NotLifted as refusal:
+            self.give_up(refusal)
+        except Ended:
+            pass
+        return []
+
+    def give_up(self, refusal: NotLifted) -> None:
+        """Other paths may still be lifted."""
+        if refusal.place is None and (origin := self.origin()):
+            refusal.place = origin[0]
+        self.refusals.append(refusal)
+        self.guard(False, "NotLifted", refusal.reason)
+
+    def guard(self, holds: Any, exception: str, message: str, value: Any = None, deliberate: bool = False) -> None:
+        origin = self.numbered(self.origin())
+        error = self.errors.setdefault((exception, message, origin, deliberate), len(self.errors))
+        with self.implicit():
+            condition = self.truth(holds)
+        self.write("guard", error, condition.register, None if value is None else value.register, origin)
+        self.facts = _learned(self.facts, condition, True) if holds is condition else self.facts
+        self.is_conditional = True
+
+    def decided(self, truth: Any) -> bool | None:
+        if not isinstance(truth, Number):
+            return bool(truth)
+        if truth.key in self.facts or truth.logic is None:
+            return self.facts.get(truth.key)
+        operator, operands = truth.logic
+        outcomes = [self.facts.get(operand.key) for operand in operands]
+        if operator == "not":
+            return None if outcomes[0] is None else not outcomes[0]
+        deciding = operator == "or"
+        return deciding if deciding in outcomes else None if None in outcomes else not deciding
+
+    def fork(self, truth: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """The value of `then() if truth else otherwise()`."""
+        if (outcome := self.decided(truth)) is not None:
+            return then() if outcome else otherwise()
+        floor = self.floors[-1]
+        if self.block.depth - floor.depth > max((_MOST_DEPTH - floor.depth) // 2, 1):
+            self.join([self.suspend()], floor)
+        start, ends = self.suspend(), []
+        self.open.remove(start)
+        arms = [Path(Block(start.block), start.snapshot, _learned(start.facts, truth, each)) for each in (True, False)]
+        self.write("branch", truth.register, arms[0].block.code, arms[1].block.code, self.here())
+        self.open.update(arms)
+        self.is_conditional = True
+        for arm, run in zip(arms, (then, otherwise), strict=True):
+            self.resume(arm)
+            ends += self.attempt(run)
+        if len(ends) == 2 and all(map(_only_computes, arms, ends)) and _can_be_picked(ends):
+            self.open.difference_update(ends)
+            self.resume(start)
+            start.block.code[-1:] = arms[0].block.code + arms[1].block.code
+            value = self.pick(truth, ends[0].value, ends[1].value)
+            return (
+                value.typed(*types_of(ends[0].value), *types_of(ends[1].value)) if isinstance(value, Number) else value
+            )
+        return self.join(ends)
+
+    def join(self, paths: Sequence[Path], block: Block | None = None) -> Any:
+        """Goes on with these paths as one, and gives the value that they bring."""
+        if not paths:
+            raise Ended
+        if len(paths) == 1 and not (block or paths[0].floor):
+            self.resume(paths[0])
+            return paths[0].value
+        block = block or _around([path.floor or path.block for path in paths])
+        self.open.difference_update(paths)
+        merger = Merger(self, self.heap, [path.snapshot for path in paths])
+        values = [path.value for path in paths]
+        value = merger.value(dict(enumerate(values)))
+        snapshot = merger.snapshot(self.scopes, values)
+        is_shared = block.is_leaky or any(block in path.block.chain() for path in self.open)
+        flag = self.variable(BOOL, holds_truth=True)
+        for side, path in enumerate(paths):
+            self.block = path.block
+            for variable, sides in merger.moves:
+                if side in sides:
+                    self.set(variable, sides[side])
+            if is_shared:
+                with self.implicit():
+                    self.set(flag, True)
+            for inner in path.block.chain():
+                if inner is block:
+                    break
+                inner.is_leaky = True
+        if is_shared:
+            self.block, block = block, Block(block)
+            self.write("branch", flag.register, block.code, [], None)
+        facts = {
+            key: outcome
+            for key, outcome in paths[0].facts.items()
+            if all(path.facts.get(key) is outcome for path in paths)
+        }
+        self.resume(Path(block, snapshot, facts))
+        self.adopt(merger, "let")
+        return value
+
+    def adopt(self, merger: Merger, kind: str) -> None:
+        """Records the names and the aliases of a merge that is kept."""
+        for scope, name, value in merger.named:
+            self.name(name, value, scope.assigned_at.get(name), kind)
+        standing: dict[tuple[int, int], list[Any]] = {}
+        for merged, sides in merger.copies:
+            for side, original in sides.items():
+                standing.setdefault((side, id(original)), [original]).append(merged)
+        for group in standing.values():
+            for member in group:
+                self._twins.setdefault(id(member), [member]).extend(group)
+
+    def name(self, name: str, value: Any, origin: Any, kind: str = "let") -> None:
+        if isinstance(value, Choice):
+            value = next((option for _, option in value.options if isinstance(option, Number)), None)
+        if isinstance(value, Number) and origin:
+            self.named.append((name, kind, value.register, self.numbered(origin)))
+        elif isinstance(value, Array) and value.index.size <= _MOST_NAMED_ELEMENTS:
+            for position, element in zip(value.positions(), value.elements(), strict=True):
+                self.name(f"{name}[{position}]" if position else name, element, origin, kind)
+
+    def change(self, thing: Any) -> None:
+        """To be called before a mutable object is changed."""
+        self.heap.check(thing)
+        twins = {id(twin) for twin in self._twins.get(id(thing), ()) if twin is not thing}
+        if twins and twins & self.heap.reachable(self.scopes, self.heap.save()):
+            raise NotLifted("it changes an object that has a second name on some paths only")
+        self.heap.touch(thing)
+
+    def each(self, run: Callable[..., Any], *values: Any) -> Any:
+        """`run(*values)`, for each option of those that are a `Choice`."""
+        for position, value in enumerate(values):
+            if isinstance(value, Choice):
+                options = [(flag, option) for flag, option in value.options if self.decided(flag) is not False]
+                return self.among(
+                    options, lambda option, at=position: self.each(run, *values[:at], option, *values[at + 1 :])
+                )
+            self.heap.check(value)
+        return run(*values)
+
+    def among(self, options: Sequence[tuple[Any, Any]], run: Callable[..., Any]) -> Any:
+        """`run` of the first option whose truth value holds, or else of the last."""
+        if not options:
+            raise Ended
+        (flag, option), *others = options
+        return self.fork(flag, lambda: run(option), lambda: self.among(others, run)) if others else run(option)
+
+
+def _learned(facts: dict[int, bool], truth: Number, outcome: bool) -> dict[int, bool]:
+    facts, pending = dict(facts), [(truth, outcome)]
+    while pending:
+        truth, outcome = pending.pop()
+        facts[truth.key] = outcome
+        if truth.logic and truth.logic[0] in ("not", "and" if outcome else "or"):
+            pending += [(operand, outcome != (truth.logic[0] == "not")) for operand in truth.logic[1]]
+    return facts
+
+
+def _only_computes(arm: Path, end: Path) -> bool:
+    is_unchanged = end.snapshot.keys() == arm.snapshot.keys()
+    is_unchanged = is_unchanged and all(end.snapshot[key] is contents for key, contents in arm.snapshot.items())
+    kinds = ("constant", "operation", "select")
+    return is_unchanged and end.block is arm.block and all(each[0] in kinds for each in end.block.code)
+
+
+def _can_be_picked(ends: Sequence[Path]) -> bool:
+    """Two truth values become `and` or `or`, from which a proof learns more than from a branch."""
+    if all(is_truth(end.value) for end in ends):
+        return True
+    return all(is_number(end.value) and not end.block.code for end in ends) and ends[0].value is not ends[1].value
+
+
+def _around(blocks: Sequence[Block]) -> Block:
+    chains = [set(block.chain()) for block in blocks]
+    return next(block for block in blocks[0].chain() if all(block in chain for chain in chains))

@@ -1,0 +1,187 @@
+"""The instructions that lifting writes, as plain data for `frontends/python/lowering`.
+
+    ["constant", target, value, origin]
+    ["operation", target, operator, operands, origin]
+    ["select", target, condition, then, otherwise, origin]
+    ["set", variable, source, origin]
+    ["branch", condition, then_block, otherwise_block, origin]
+    ["loop", count, while_variable or None, block, origin]
+    ["guard", error, condition, value or None, origin]
+
+A register may be read wherever it has been written, even outside its block: lowering sees to scopes. A variable is a
+register that only `set` writes, and that starts as 0 or false. An origin is an index into a table, or None.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .values import BOOL, FLOAT, WHOLE_LIMIT, NotLifted, Number, Place, TooLarge, is_truth
+
+# A place, and the calls that lead there: a function's name and the place of its call.
+Origin = tuple[Place, tuple[tuple[str, Place], ...]]
+
+# As A-IR's limit on the size of a model.
+SIZE_LIMIT = 100_000
+
+_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "finite"})
+_LOGIC = frozenset({"and", "or", "not"})
+
+
+class Block:
+    def __init__(self, parent: "Block | None") -> None:
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.code: list[list[Any]] = []
+        self.is_leaky = False  # some path runs off its end on the way to a join further out
+
+    def chain(self) -> Iterator["Block"]:
+        """Itself, and the blocks around it."""
+        block: Block | None = self
+        while block:
+            yield block
+            block = block.parent
+
+
+class Program:
+    def __init__(self, precision: str) -> None:
+        self.precision = precision
+        self.root = self.block = Block(None)
+        self.size = 0
+        self.origins: dict[Origin, int] = {}
+        self.errors: dict[tuple[str, str, int | None, bool], int] = {}
+        self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
+        self.truths: list[int] = []  # the variables that hold truth values
+        self.is_reordered = False  # the real code may round a sum in another order
+        self._registers = itertools.count()
+        self._keys: dict[Any, int] = {}
+        self._is_implicit = False
+
+    def origin(self) -> Origin | None:
+        """Where the lifted code stands."""
+        raise NotImplementedError
+
+    def origin_of_constant(self, value: Any) -> Origin | None:
+        raise NotImplementedError
+
+    def here(self) -> int | None:
+        return None if self._is_implicit else self.numbered(self.origin())
+
+    def numbered(self, origin: Origin | None) -> int | None:
+        return None if origin is None else self.origins.setdefault(origin, len(self.origins))
+
+    @contextmanager
+    def implicit(self) -> Iterator[None]:
+        """For the tests that Python makes by itself, which stand nowhere in the source."""
+        before, self._is_implicit = self._is_implicit, True
+        try:
+            yield
+        finally:
+            self._is_implicit = before
+
+    def write(self, *instruction: Any) -> None:
+        self.size += 1
+        if self.size > SIZE_LIMIT:
+            raise TooLarge(f"with its loops and arrays unrolled it has over {SIZE_LIMIT:,} operations")
+        self.block.code.append(list(instruction))
+
+    def variable(self, types: frozenset[type], holds_truth: bool = False) -> Number:
+        register = next(self._registers)
+        if holds_truth:
+            self.truths.append(register)
+        return Number(register, types, self._key(register), holds_truth)
+
+    def set(self, variable: Number, value: Any) -> None:
+        source = self.truth(value) if variable.is_truth else self.number(value)
+        self.write("set", variable.register, source.register, self.here())
+
+    def number(self, value: Any) -> Number:
+        """In a register that holds a number, so a truth value becomes 0 or 1."""
+        if isinstance(value, Number):
+            return self.pick(value, 1.0, 0.0) if value.is_truth else value
+        if not isinstance(value, float) and abs(value) > WHOLE_LIMIT and not _is_float(value):
+            raise NotLifted("it computes with an integer that no float holds")
+        return self._constant(float(value), value)
+
+    def truth(self, value: Any) -> Number:
+        return value if isinstance(value, Number) else self._constant(bool(value), value)
+
+    def op(self, operator: str, *operands: Any) -> Number:
+        """One operation of A-IR, with A-IR's meaning."""
+        is_logic = operator in _LOGIC
+        values = tuple(map(self.truth if is_logic else self.number, operands))
+        gives_truth = is_logic or operator in _COMPARISONS
+        self.write("operation", target := next(self._registers), operator, [x.register for x in values], self.here())
+        key = self._key((operator, *[value.key for value in values]))
+        return Number(
+            target, BOOL if gives_truth else FLOAT, key, gives_truth, (operator, values) if is_logic else None
+        )
+
+    def pick(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        """One of two numbers or truth values that are both computed already."""
+        if not isinstance(condition, Number):
+            return then if condition else otherwise
+        if is_truth(then) and is_truth(otherwise):
+            if not isinstance(then, Number) and then:
+                return self.either(condition, otherwise)
+            if not isinstance(otherwise, Number) and otherwise:
+                return self.either(self.negated(condition), then)
+            if not isinstance(otherwise, Number):
+                return self.both(condition, then)
+            return self.either(self.both(condition, then), self.both(self.negated(condition), otherwise))
+        a, b = self.number(then), self.number(otherwise)
+        self.write("select", target := next(self._registers), condition.register, a.register, b.register, self.here())
+        return Number(target, FLOAT, self._key(("select", condition.key, a.key, b.key)))
+
+    def negated(self, truth: Any) -> Any:
+        if not isinstance(truth, Number):
+            return not truth
+        return truth.logic[1][0] if truth.logic and truth.logic[0] == "not" else self.op("not", truth)
+
+    def both(self, *truths: Any) -> Any:
+        return self._chain("and", truths, True)
+
+    def either(self, *truths: Any) -> Any:
+        return self._chain("or", truths, False)
+
+    def test(self, comparison: str, a: Any, b: Any) -> Any:
+        """`lt`, `le`, `gt`, `ge` or `eq`, decided here if both are fixed."""
+        if isinstance(a, Number) or isinstance(b, Number):
+            return self.op(comparison, a, b)
+        return bool({"lt": a < b, "le": a <= b, "gt": a > b, "ge": a >= b, "eq": a == b}[comparison])
+
+    def finite(self, x: Any) -> Any:
+        return self.op("finite", x) if isinstance(x, Number) else math.isfinite(x)
+
+    def is_nan(self, x: Any) -> Any:
+        return self.negated(self.test("eq", x, x))
+
+    def is_infinite(self, x: Any) -> Any:
+        return self.op("eq", self.op("abs", x), math.inf) if isinstance(x, Number) else math.isinf(x)
+
+    def _chain(self, operator: str, truths: tuple[Any, ...], neutral: bool) -> Any:
+        if any(not isinstance(truth, Number) and bool(truth) is not neutral for truth in truths):
+            return not neutral
+        undecided = [truth for truth in truths if isinstance(truth, Number)]
+        value: Any = undecided[0] if undecided else neutral
+        for truth in undecided[1:]:
+            value = self.op(operator, value, truth)
+        return value
+
+    def _constant(self, value: float | bool, written: Any) -> Number:
+        origin = None if self._is_implicit else self.numbered(self.origin_of_constant(written))
+        self.write("constant", target := next(self._registers), value, origin)
+        holds_truth = isinstance(value, bool)
+        return Number(target, BOOL if holds_truth else FLOAT, self._key(repr(value)), holds_truth)
+
+    def _key(self, recipe: Any) -> int:
+        return self._keys.setdefault(recipe, len(self._keys))
+
+
+def _is_float(number: Any) -> bool:
+    try:
+        return bool(float(number) == number)
+    except OverflowError:
+        return False

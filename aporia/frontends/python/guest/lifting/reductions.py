@@ -1,0 +1,229 @@
+"""NumPy's functions that combine elements: sums, extremes, products of arrays."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+from .arithmetic import nonzero
+from .arrays import as_array, cast, mapped, picked, spread, unpacked
+from .machine import Machine
+from .ufuncs import numpy
+from .values import Array, NotLifted, is_whole_type, new_array, np
+
+# NumPy adds up to this many contiguous numbers in `_LANES` running sums, and halves any longer stretch.
+_BLOCK, _LANES = 128, 8
+
+
+def reduced(name: str, m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    """`name` is the ufunc that combines two elements."""
+    array, ufunc = as_array(m, a, masked=True), getattr(np, name)
+    kind = m.really(ufunc.reduce, np.ones(1, array.kind), dtype=dtype).dtype.type
+    if array.mask is not None:
+        if axis is not None or keepdims:
+            raise NotLifted("it needs the shape of an array whose length depends on the inputs")
+        array = _filled(m, array, name)
+    is_pairwise = name == "add" and not is_whole_type(kind)
+    if is_pairwise and array.index.size > 2 and sum(length > 1 for length in array.shape) > 1:
+        # NumPy goes by the layout in memory, which is not followed here.
+        m.is_reordered = True
+        is_pairwise = axis is None or axis in (-1, len(array.shape) - 1)
+
+    def combine(row: list[Any]) -> Any:
+        if not row:
+            return m.really(ufunc.reduce, np.ones(0, kind))
+        row = [cast(m, element, kind) for element in row]
+        step = partial(numpy, m, name)
+        return _pairwise(step, row) if is_pairwise else reduce(step, row)
+
+    return _along(m, array, axis, keepdims, kind, combine)
+
+
+def _pairwise(add: Callable[[Any, Any], Any], row: Sequence[Any]) -> Any:
+    if len(row) < _LANES:
+        return reduce(add, row)
+    if len(row) > _BLOCK:
+        half = len(row) // 2 // _LANES * _LANES
+        return add(_pairwise(add, row[:half]), _pairwise(add, row[half:]))
+    whole = len(row) // _LANES * _LANES
+    sums = [reduce(add, row[lane:whole:_LANES]) for lane in range(_LANES)]
+    while len(sums) > 1:
+        sums = list(map(add, sums[::2], sums[1::2]))
+    return reduce(add, row[whole:], sums[0])
+
+
+def _filled(m: Machine, array: Array, name: str) -> Array:
+    """With what changes nothing in place of the elements that the mask leaves out."""
+    assert array.mask is not None
+    chosen = spread(m, array.mask, array.shape)
+    if (neutral := getattr(np, name).identity) is None:
+        m.throw_if(lambda: m.negated(m.either(*chosen)), ValueError("zero-size array to reduction operation"))
+        neutral = math.inf if name.endswith(("min", "minimum")) else -math.inf
+    m.is_reordered |= name == "add" and len(chosen) >= _LANES
+    elements = [picked(m, *pair, neutral, array.kind) for pair in zip(chosen, array.elements(), strict=True)]
+    return new_array(elements, array.shape, array.kind)
+
+
+def _along(m: Machine, array: Array, axis: Any, keepdims: bool, kind: type, combine: Callable[[list[Any]], Any]) -> Any:
+    shape = np.shape(m.really(np.sum, array.index, axis, keepdims=keepdims))
+    axes = range(array.index.ndim) if axis is None or not array.shape else np.atleast_1d(axis).tolist()
+    index = np.moveaxis(array.index, list(axes), list(range(-len(axes), 0)))
+    rows = index.reshape(math.prod(shape), math.prod(array.shape[each] for each in axes)).tolist()
+    return unpacked(new_array([combine([array.cells[at] for at in row]) for row in rows], shape, kind))
+
+
+def _by_rows(
+    m: Machine, a: Any, axis: int | None, kind: type | None, change: Callable[[list[Any]], list[Any]]
+) -> Array:
+    """Each row along the axis is replaced by one as long."""
+    array = as_array(m, a)
+    index = array.index.ravel() if axis is None else m.really(np.moveaxis, array.index, axis, -1)
+    rows = index.reshape(-1, index.shape[-1]).tolist() if index.size else []
+    changed = new_array(
+        [x for row in rows for x in change([array.cells[at] for at in row])], index.shape, kind or array.kind
+    )
+    return Array(changed.cells, np.moveaxis(changed.index, -1, axis or 0), changed.kind)
+
+
+def accumulated(name: str, m: Machine, a: Any, axis: int | None = None) -> Array:
+    kind = getattr(np, name).accumulate(np.ones(1, as_array(m, a).kind)).dtype.type
+
+    def running(row: list[Any]) -> list[Any]:
+        values = [cast(m, row[0], kind)]
+        for element in row[1:]:
+            values.append(numpy(m, name, values[-1], element))
+        return values
+
+    return _by_rows(m, a, axis, kind, running)
+
+
+def sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
+    kind = as_array(m, a).kind
+
+    def ordered(row: list[Any]) -> list[Any]:
+        for end in range(1, len(row)):
+            for at in range(end, 0, -1):
+                low, high = row[at - 1 : at + 1]
+                swap = m.either(m.test("lt", high, low), m.is_nan(low))
+                row[at - 1 : at + 1] = picked(m, swap, high, low, kind), picked(m, swap, low, high, kind)
+        return row
+
+    return _by_rows(m, a, axis, None, ordered)
+
+
+def _position_of_extreme(comparison: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    array = as_array(m, a)
+
+    def combine(row: list[Any]) -> Any:
+        position, best = np.intp(0), row[0]
+        for at, element in enumerate(row[1:], 1):
+            wins = m.either(m.test(comparison, element, best), m.both(m.is_nan(element), m.test("eq", best, best)))
+            position, best = picked(m, wins, at, position, np.intp), picked(m, wins, element, best, array.kind)
+        return position
+
+    return _along(m, array, axis, keepdims, np.intp, combine)
+
+
+def count(m: Machine, array: Array) -> Any:
+    """Of its elements."""
+    if array.mask is None:
+        return array.index.size
+    return reduced("add", m, new_array(spread(m, array.mask, array.shape), array.shape, np.bool_))
+
+
+def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    array = as_array(m, a, masked=True)
+    total = reduced("add", m, array, axis, dtype or (float if is_whole_type(array.kind) else None), keepdims=keepdims)
+    terms = count(m, array) if axis is None else array.index.size // max(as_array(m, total).index.size, 1)
+    return numpy(m, "true_divide", total, terms)
+
+
+def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    array = as_array(m, a)
+    gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
+    total = reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
+    return numpy(m, "true_divide", total, max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0))
+
+
+def _without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    kind, neutral = as_array(m, a).kind, getattr(np, name).identity
+    return reduced(
+        name, m, mapped(m, lambda x: picked(m, m.is_nan(x), neutral, x, kind), kind, a), axis, keepdims=keepdims
+    )
+
+
+def _count_nonzero(m: Machine, a: Any, axis: Any = None) -> Any:
+    return reduced("add", m, mapped(m, lambda x: cast(m, nonzero(m, x), np.bool_), np.bool_, a), axis)
+
+
+class _Term:
+    """Lets NumPy's own products of object arrays say which elements to multiply and add."""
+
+    def __init__(self, m: Machine, value: Any) -> None:
+        self.m = m
+        self.value = value
+
+    def __mul__(self, other: "_Term") -> "_Term":
+        return _Term(self.m, numpy(self.m, "multiply", self.value, other.value))
+
+    def __add__(self, other: Any) -> "_Term":
+        if not isinstance(other, _Term):
+            return self
+        self.m.is_reordered = True  # BLAS may add in any order, and may fuse the products
+        return _Term(self.m, numpy(self.m, "add", self.value, other.value))
+
+    __radd__ = __add__
+
+
+def product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
+    """`dot`, `matmul`, `einsum` and their like."""
+    if options.keys() - {"axes", "optimize"}:
+        raise NotLifted(f"it calls numpy.{name} with `{min(options)}`")
+    given, kinds = list(arguments), []
+    for at in range(1, len(given)) if name == "einsum" else range(2):
+        array = as_array(m, given[at])
+        kinds.append(array.kind)
+        given[at] = np.array([_Term(m, element) for element in array.elements()], object).reshape(array.shape)
+    terms = np.asarray(m.really(getattr(np, name), *given, **options), object)
+    kind = np.result_type(*kinds).type
+    elements = [cast(m, getattr(term, "value", term), kind) for term in terms.ravel()]
+    return unpacked(new_array(elements, terms.shape, kind))
+
+
+def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    array = as_array(m, x)
+    array = as_array(m, array, np.float64) if is_whole_type(array.kind) else array
+    is_vector = isinstance(axis, int) or len(array.shape) == 1
+    if ord is None or ord == (2 if is_vector else "fro"):
+        m.is_reordered |= axis is None and array.index.size > 1  # by `dot`
+        return numpy(m, "sqrt", reduced("add", m, numpy(m, "multiply", array, array), axis, keepdims=keepdims))
+    if not is_vector or ord not in (1, math.inf, -math.inf):
+        raise NotLifted(f"it takes the norm of order {ord}")
+    name = "add" if ord == 1 else "maximum" if ord > 0 else "minimum"
+    return reduced(name, m, numpy(m, "absolute", array), axis, keepdims=keepdims)
+
+
+REDUCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: partial(reduced, ufunc) for name, ufunc in (("sum", "add"), ("prod", "multiply"))},
+    **{name: partial(reduced, "maximum") for name in ("max", "amax")},
+    **{name: partial(reduced, "minimum") for name in ("min", "amin")},
+    **{name: partial(product, name) for name in ("dot", "matmul", "inner", "outer", "tensordot", "einsum")},
+    "all": partial(reduced, "logical_and"),
+    "any": partial(reduced, "logical_or"),
+    "nanmax": partial(reduced, "fmax"),
+    "nanmin": partial(reduced, "fmin"),
+    "nansum": partial(_without_nan, "add"),
+    "nanprod": partial(_without_nan, "multiply"),
+    "cumsum": partial(accumulated, "add"),
+    "cumprod": partial(accumulated, "multiply"),
+    "argmax": partial(_position_of_extreme, "gt"),
+    "argmin": partial(_position_of_extreme, "lt"),
+    "count_nonzero": _count_nonzero,
+    "mean": _mean,
+    "var": _variance,
+    "std": lambda m, a, axis=None, *, ddof=0, keepdims=False: numpy(
+        m, "sqrt", _variance(m, a, axis, ddof=ddof, keepdims=keepdims)
+    ),
+    "sort": sort,
+    "linalg.norm": _norm,
+}

@@ -1,0 +1,134 @@
+"""Finds a function's syntax tree, and the places of its nodes."""
+
+import ast
+import linecache
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+from .values import NotLifted, Place, name_of
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+class Source:
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.text = text
+        self.lines = text.split("\n")
+        self.classes: dict[Definition, str] = {}  # the class that each function stands in
+        self._definitions: dict[int, list[Definition]] = {}  # by first line
+        self._read(ast.parse(text.removeprefix("\ufeff")))
+
+    def place(self, node: Any) -> Place:
+        """For a compound statement, its first line."""
+        line, end_line = node.lineno, node.end_lineno
+        if isinstance(node, ast.stmt) and hasattr(node, "body"):
+            head = getattr(node, "test", None) or getattr(node, "iter", None)
+            if head is None:
+                return self.file, line, self._column(line, node.col_offset), line, len(self.lines[line - 1]) + 1
+            end = head.end_lineno, self._column(head.end_lineno, head.end_col_offset)
+            return self.file, line, self._column(line, node.col_offset), *end
+        return (
+            self.file,
+            line,
+            self._column(line, node.col_offset),
+            end_line,
+            self._column(end_line, node.end_col_offset),
+        )
+
+    def name_place(self, node: Definition) -> Place:
+        file, line, column, *_ = place = self.place(node)
+        if isinstance(node, ast.Lambda) or not (
+            found := re.compile(r"def\s+(\w+)").search(self.lines[line - 1], column - 1)
+        ):
+            return place
+        return file, line, found.start(1) + 1, line, found.end(1) + 1
+
+    def definition(self, function: FunctionType) -> Definition:
+        code = function.__code__
+        parameters = list(code.co_varnames[: code.co_argcount])
+        found = [
+            node
+            for node in self._definitions.get(code.co_firstlineno, [])
+            if getattr(node, "name", "<lambda>") == code.co_name
+            and [each.arg for each in (*node.args.posonlyargs, *node.args.args)] == parameters
+        ]
+        if len(found) > 1:
+            found = [node for node in found if _compiles_to(node, code)][:1]
+        if not found:
+            raise NotLifted(f"the source of {name_of(function)} is not where Python says it is")
+        return found[0]
+
+    def _column(self, line: int, offset: int) -> int:
+        """The tree counts bytes of UTF-8."""
+        text = self.lines[line - 1]
+        return 1 + (offset if text.isascii() else len(text.encode()[:offset].decode(errors="ignore")))
+
+    def _read(self, tree: ast.AST) -> None:
+        pending = [(tree, "")]
+        while pending:
+            node, owner = pending.pop()
+            if isinstance(node, Definition):
+                first = min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+                self._definitions.setdefault(first, []).append(node)
+                self.classes[node] = owner
+            owner = node.name if isinstance(node, ast.ClassDef) else owner
+            pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+
+
+def source_of(function: FunctionType) -> Source | None:
+    file = function.__code__.co_filename
+    lines = linecache.getlines(file, function.__globals__)
+    return _parsed(file, "".join(lines)) if lines else None
+
+
+@lru_cache(maxsize=64)
+def _parsed(file: str, text: str) -> Source | None:
+    try:
+        return Source(file, text)
+    except SyntaxError:
+        return None
+
+
+def _compiles_to(node: Definition, code: Any) -> bool:
+    """Tells apart the lambdas of one line."""
+    if not isinstance(node, ast.Lambda):
+        return False
+    constants = compile(ast.Expression(node), "", "eval").co_consts
+    own = next(each for each in constants if isinstance(each, type(code)))
+    return bool((own.co_code, own.co_consts, own.co_names) == (code.co_code, code.co_consts, code.co_names))
+
+
+class Names:
+    """What a function's body says of its variables."""
+
+    def __init__(self, node: Definition) -> None:
+        nodes = list(_own_nodes(node))
+        self.is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
+        self.globals = {name for each in nodes if isinstance(each, ast.Global) for name in each.names}
+        outer = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
+        self.locals = sorted({name for each in nodes if (name := _bound_by(each))} - self.globals - outer)
+
+
+names_in = lru_cache(maxsize=4096)(Names)
+
+
+def _own_nodes(function: Definition) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else list(function.body)
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, Definition | ast.ClassDef):
+            pending += ast.iter_child_nodes(node)
+
+
+def _bound_by(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Name):
+        return None if isinstance(node.ctx, ast.Load) else node.id
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    return node.name if isinstance(node, ast.FunctionDef | ast.ExceptHandler | ast.MatchAs) else None

@@ -1,0 +1,208 @@
+"""The element-by-element functions of NumPy and `scipy.special`. They give NaN or infinity where `math` raises."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from . import arithmetic
+from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
+from .arrays import as_array, cast, mapped, sample_type, set_part
+from .machine import Machine
+from .math_functions import truncated_remainder
+from .values import NotLifted, Number, is_number, is_truth, is_whole_type, name_of, np
+
+Kernel = Callable[..., Any]
+
+
+def _operator(name: str, *first: float) -> Kernel:
+    return lambda m, *operands: m.op(name, *first, *operands)
+
+
+def _scaled(factor: float) -> Kernel:
+    return lambda m, x: m.op("mul", x, factor)
+
+
+def _comparison(name: str) -> Kernel:
+    return lambda m, a, b: compared(m, name, a, b)
+
+
+def _logical(function: Kernel) -> Kernel:
+    return lambda m, *operands: function(m, *[nonzero(m, x) for x in operands])
+
+
+def _bitwise(function: Kernel) -> Kernel:
+    def kernel(m: Machine, *operands: Any) -> Any:
+        if not all(map(is_truth, operands)):
+            raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
+        return function(m, *operands)
+
+    return kernel
+
+
+def _ignoring_nan(name: str) -> Kernel:
+    return lambda m, a, b: m.pick(m.is_nan(a), b, m.pick(m.is_nan(b), a, m.op(name, a, b)))
+
+
+def _logaddexp(m: Machine, a: Any, b: Any) -> Any:
+    gap = m.op("neg", m.op("abs", m.op("sub", a, b)))
+    general = m.op("add", m.op("max", a, b), m.op("log1p", m.op("exp", gap)))
+    return m.pick(m.test("eq", a, b), m.op("add", a, math.log(2)), general)
+
+
+def _heaviside(m: Machine, x: Any, at_zero: Any) -> Any:
+    return m.pick(m.test("eq", x, 0), at_zero, m.op("max", m.op("sign", x), 0.0))
+
+
+def _times(logarithm: str) -> Kernel:
+    def kernel(m: Machine, x: Any, y: Any) -> Any:
+        return m.pick(m.both(m.test("eq", x, 0), m.test("eq", y, y)), 0.0, m.op("mul", x, m.op(logarithm, y)))
+
+    return kernel
+
+
+def _logit(m: Machine, p: Any) -> Any:
+    twice = m.op("mul", 2.0, m.op("sub", p, 0.5))
+    central = m.op("sub", m.op("log1p", twice), m.op("log1p", m.op("neg", twice)))
+    is_outer = m.either(m.op("lt", p, 0.3), m.op("gt", p, 0.65))
+    return m.pick(is_outer, m.op("ln", m.op("div", p, m.op("sub", 1.0, p))), central)
+
+
+def _same(*names: str) -> dict[str, Kernel]:
+    return {name: _operator(name) for name in names}
+
+
+def _renamed(**operators: str) -> dict[str, Kernel]:
+    return {name: _operator(operator) for name, operator in operators.items()}
+
+
+NUMPY: dict[str, Kernel] = {
+    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot", "copysign"),
+    **_same("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "sign"),
+    **{f"arc{name}": _operator(f"a{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **_renamed(subtract="sub", multiply="mul", true_divide="div", negative="neg", power="pow", float_power="pow"),
+    **_renamed(absolute="abs", fabs="abs", log="ln", minimum="min", maximum="max", isfinite="finite"),
+    **{name: _scaled(math.pi / 180) for name in ("radians", "deg2rad")},
+    **{name: _scaled(180 / math.pi) for name in ("degrees", "rad2deg")},
+    **{name: lambda m, x: x for name in ("positive", "conjugate")},
+    "less": _comparison("lt"),
+    "less_equal": _comparison("le"),
+    "greater": _comparison("gt"),
+    "greater_equal": _comparison("ge"),
+    "equal": _comparison("eq"),
+    "not_equal": _comparison("ne"),
+    "logical_and": _logical(Machine.both),
+    "logical_or": _logical(Machine.either),
+    "logical_xor": _logical(exclusive),
+    "logical_not": _logical(Machine.negated),
+    "bitwise_and": _bitwise(Machine.both),
+    "bitwise_or": _bitwise(Machine.either),
+    "bitwise_xor": _bitwise(exclusive),
+    "invert": _bitwise(Machine.negated),
+    "square": lambda m, x: m.op("mul", x, x),
+    "reciprocal": _operator("div", 1.0),
+    "remainder": arithmetic.remainder,
+    "floor_divide": lambda m, a, b: m.pick(m.test("eq", b, 0), m.op("div", a, b), arithmetic.floor_quotient(m, a, b)),
+    "fmod": truncated_remainder,
+    "rint": arithmetic.half_to_even,
+    "isnan": Machine.is_nan,
+    "isinf": Machine.is_infinite,
+    "signbit": lambda m, x: m.op("lt", m.op("copysign", 1.0, x), 0.0),
+    "fmin": _ignoring_nan("min"),
+    "fmax": _ignoring_nan("max"),
+    "logaddexp": _logaddexp,
+    "heaviside": _heaviside,
+}
+
+SPECIAL: dict[str, Kernel] = {
+    **_same(
+        "erf", "erfc", "erfcx", "erfinv", "gamma", "gammainc", "ellipk", "ellipe", "cbrt", "exp2", "expm1", "log1p"
+    ),
+    **_renamed(gammaln="lgamma", ndtr="normcdf", psi="digamma"),
+    **_renamed(jv="besselj", yv="bessely", iv="besseli", kv="besselk", ive="besselie", kve="besselke"),
+    **{f"{kind}{order}": _operator(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
+    **{f"{kind}{order}e": _operator(f"bessel{kind}e", order) for kind in "ik" for order in (0, 1)},
+    "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
+    "logit": _logit,
+    "exp10": _operator("pow", 10.0),
+    "xlogy": _times("ln"),
+    "xlog1py": _times("log1p"),
+}
+
+# These never set a floating-point flag.
+_QUIET = frozenset({"minimum", "maximum", "fmin", "fmax"})
+_WITH_POLES = frozenset(
+    {"divide", "true_divide", "floor_divide", "reciprocal", "log", "log2", "log10", "log1p", "arctanh"}
+)
+
+
+def numpy(m: Machine, name: str, *operands: Any) -> Any:
+    """`np.name(*operands)`."""
+    return apply(getattr(np, name), NUMPY[name], m, *operands)
+
+
+def apply(
+    ufunc: Any, kernel: Kernel, m: Machine, *operands: Any, out: Any = None, where: Any = True, dtype: Any = None
+) -> Any:
+    operands, (out, *_) = operands[: ufunc.nin], (*operands[ufunc.nin :], *(out if type(out) is tuple else [out]))
+    operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands)
+    samples = [sample_type(x)(1) if is_number(x) else np.ones(x.shape and 1, x.kind) for x in operands]
+    with np.errstate(all="ignore"):
+        kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
+    if np.dtype(kind).kind not in "fiub":
+        raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
+    value = mapped(m, partial(_of_elements, m, ufunc, kernel, kind), kind, *operands)
+    if where is not True:
+        if out is None:
+            raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
+        value = mapped(m, lambda chosen, new, old: m.pick(nonzero(m, chosen), new, old), kind, where, value, out)
+    if out is None:
+        return value
+    set_part(m, out, ..., value)
+    return out
+
+
+def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: Any) -> Any:
+    if not any(isinstance(x, Number) for x in operands):
+        return kind(m.really(ufunc, *operands))
+    if kind is np.float32:
+        operands = tuple(cast(m, x, kind) for x in operands)
+    value = kernel(m, *operands)
+    if is_whole_type(kind) and isinstance(value, Number) and kind is not np.bool_:
+        if ufunc is np.power:
+            m.throw_if(lambda: m.test("lt", operands[1], 0), ValueError("Integers to negative integer powers"), value)
+        value = stay_exact(m, arithmetic.unsigned_zero(m, value), kind)
+    value = typed(m, value, [kind])
+    if not is_whole_type(kind) and ufunc.__name__ not in _QUIET and getattr(np, ufunc.__name__, None) is ufunc:
+        _raise_as_asked(m, ufunc.__name__, operands, value)
+    return value
+
+
+def _raise_as_asked(m: Machine, name: str, operands: tuple[Any, ...], value: Any) -> None:
+    """What `np.errstate` and `np.seterr` ask for."""
+    modes = np.geterr()
+    if "raise" not in modes.values():
+        return
+
+    def is_invalid() -> Any:
+        return m.both(m.is_nan(value), *[m.test("eq", x, x) for x in operands])
+
+    def is_infinite(at_pole: bool) -> Any:
+        if name in ("power", "float_power", "divide", "true_divide"):
+            is_pole = m.test("eq", operands[name.endswith("divide")], 0)
+        else:
+            is_pole = name in _WITH_POLES
+        return m.both(is_pole if at_pole else m.negated(is_pole), m.is_infinite(value), *map(m.finite, operands))
+
+    for mode, words, condition in (
+        ("invalid", "invalid value", is_invalid),
+        ("divide", "divide by zero", partial(is_infinite, True)),
+        ("over", "overflow", partial(is_infinite, False)),
+    ):
+        if modes[mode] == "raise":
+            m.throw_if(condition, FloatingPointError(f"{words} encountered in {name}"), value)
+    if modes["under"] == "raise" and name not in ("add", "subtract", "negative", "absolute", "sqrt", "log"):
+        # Only a result that is tiny and also inexact counts, and A-IR cannot tell the second.
+        tiny = float(np.finfo(np.float64 if m.precision == "f64" else np.float32).tiny)
+        is_tiny = lambda: m.both(m.op("lt", m.op("abs", value), tiny), *[nonzero(m, x) for x in operands])  # noqa: E731
+        m.stop_if(is_tiny, "NotLifted", "it asks NumPy to raise on underflow", value)

@@ -1,0 +1,196 @@
+"""The values that depend on the inputs. All others are Python's own objects, and containers may hold both."""
+
+import ast
+import importlib
+import sys
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+# A file, then line, column, end line and end column.
+Place = tuple[str, int, int, int, int]
+
+# Up to here a float holds every whole number.
+WHOLE_LIMIT = 2**53
+
+
+class NotLifted(Exception):
+    """`reason` is a phrase such as "it calls scipy.optimize.brentq, which is compiled"."""
+
+    def __init__(self, reason: str, place: Place | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.place = place
+
+
+class TooLarge(NotLifted):
+    """Ends the whole lift, where any other refusal ends one path."""
+
+
+class _NumPy:
+    """The user's NumPy. It is asked for only once their code has used it."""
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(importlib.import_module("numpy"), name)
+        setattr(self, name, value)
+        return value
+
+
+np: Any = _NumPy()
+
+
+class Symbolic:
+    """Refuses whatever Python would ask of it, so that real code cannot quietly take it for a plain value."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise NotLifted("it needs a fixed value where there is one that depends on the inputs")
+
+    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __index__ = __float__ = _refuse
+
+
+@dataclass(eq=False, repr=False)
+class Number(Symbolic):
+    """A number or a truth value in a register."""
+
+    register: int
+    types: frozenset[type]  # more than one where paths with different types have met
+    key: int  # equal for numbers that are computed alike
+    is_truth: bool = False
+    logic: tuple[str, tuple["Number", ...]] | None = None  # `and`, `or` or `not`, and of what
+
+    def typed(self, *types: type) -> "Number":
+        return Number(self.register, frozenset(types), self.key, self.is_truth, self.logic)
+
+
+@dataclass(eq=False, repr=False)
+class Choice(Symbolic):
+    """Values too unlike to share a register, such as None and a number. Exactly one of the truth values holds."""
+
+    options: list[tuple[Any, Any]]
+
+
+@dataclass(eq=False, repr=False)
+class Text(Symbolic):
+    """A string with such a value in it. It can only become a message."""
+
+    pattern: str
+
+
+@dataclass(eq=False, repr=False)
+class Filtered(Symbolic):
+    """What a comprehension gives if its `if` is undecided. Where an item is left out, it is `UNBOUND`."""
+
+    items: list[Any]
+
+
+@dataclass(eq=False, repr=False)
+class Array(Symbolic):
+    """A NumPy array. Views of it share the cells, so NumPy itself works out slices and shapes on `index`."""
+
+    cells: list[Any]
+    index: Any  # an ndarray of positions in `cells`
+    kind: type  # of its elements
+    mask: "Array | None" = None  # of `a[mask]`, whose length is not fixed: the elements that are really there
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.index.shape)
+
+    def positions(self) -> list[str]:
+        """Of the elements, as they are written in brackets."""
+        return [", ".join(map(str, position)) for position in np.ndindex(self.shape)]
+
+    def elements(self) -> list[Any]:
+        return [self.cells[at] for at in self.index.ravel().tolist()]
+
+
+@dataclass(eq=False, repr=False)
+class Scope:
+    """The variables of one call or one comprehension."""
+
+    names: dict[str, Any]
+    parent: "Scope | None"
+    assigned_at: dict[str, Any] = field(default_factory=dict)  # the origin of each name's latest assignment
+    is_captured: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Closure(Symbolic):
+    """A function that the lifted code defines."""
+
+    node: ast.FunctionDef | ast.Lambda
+    frame: Any  # in which it was defined
+    scope: Scope
+    defaults: tuple[Any, ...]
+    keyword_defaults: dict[str, Any]
+
+
+@dataclass(eq=False, repr=False)
+class Method(Symbolic):
+    """`owner.name`, where the lifter has its own way to call it."""
+
+    owner: Any
+    name: str
+
+
+UNBOUND = object()
+
+FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
+
+
+def has_numpy() -> bool:
+    return "numpy" in sys.modules
+
+
+def is_numpy_type(kind: type) -> bool:
+    return kind not in (float, int, bool) and has_numpy() and issubclass(kind, np.generic)
+
+
+def is_truth_type(kind: type) -> bool:
+    return kind is bool or (is_numpy_type(kind) and kind is np.bool_)
+
+
+def is_whole_type(kind: type) -> bool:
+    return issubclass(kind, int) or (is_numpy_type(kind) and issubclass(kind, np.integer | np.bool_))
+
+
+def is_number(value: Any) -> bool:
+    """A real number or a truth value, fixed or not."""
+    if isinstance(value, Number | float | int):
+        return True
+    return has_numpy() and isinstance(value, np.floating | np.integer | np.bool_)
+
+
+def is_truth(value: Any) -> bool:
+    return value.is_truth if isinstance(value, Number) else is_truth_type(type(value))
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and value.dtype.kind in "fiub")
+
+
+def types_of(number: Any) -> frozenset[type]:
+    if isinstance(number, Number):
+        return number.types
+    if is_numpy_type(kind := type(number)) or kind is bool:
+        return frozenset([kind])
+    return INT if isinstance(number, int) else FLOAT
+
+
+def new_array(elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None) -> Array:
+    return Array(elements, np.arange(len(elements)).reshape(shape), kind, mask)
+
+
+def from_ndarray(array: Any) -> Array:
+    return new_array(list(array.ravel()), array.shape, array.dtype.type)
+
+
+def name_of(thing: Any) -> str:
+    """For messages: a function's or a class's full name, or else that of the value's class."""
+    if isinstance(thing, Number):
+        return min(kind.__name__ for kind in thing.types)
+    if isinstance(thing, Array | Text | Closure):
+        return {Array: "numpy.ndarray", Text: "str", Closure: "function"}[type(thing)]
+    named = thing if hasattr(thing, "__name__") and callable(thing) else type(thing)
+    parts = (getattr(named, "__module__", None) or "").split(".")
+    public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]
+    return ".".join([*public, getattr(named, "__qualname__", named.__name__)])
