@@ -1,12 +1,25 @@
 """Reads a report off a campaign."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Literal
 
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.report import Band, Config, Cost, InputRange, LabelledCell, Report, RuleOutcome, RuleStatus, Volume
+from aporia.analysis.report import (
+    Band,
+    ClosestRun,
+    Config,
+    Cost,
+    InputRange,
+    LabelledCell,
+    Report,
+    RuleOutcome,
+    RuleStatus,
+    Volume,
+)
 from aporia.analysis.settings import CHANNELS, Settings
+from aporia.analysis.spared import find_spared
 from aporia.atlas.bands import Lines
 from aporia.atlas.labels import label
 from aporia.atlas.tree import Cell, Proof
@@ -37,20 +50,34 @@ def assemble(
     *,
     error: str = "",
     checkpoint: Checkpoint = keep_going,
+    confirm: Callable[[Finding], Finding | None] | None = None,
 ) -> Analysis:
+    """`confirm` may amend a finding, or give None if the real function does not fail where its lifted model did."""
     observer, ledger = campaign.observer, campaign.ledger
     model, complete = observer.model, stop in ("budget", "exhausted", "time")
     tiles = campaign.cells()
     minimise = settings.minimise and stop != "time"
     explanation = explain(campaign, tiles, loaded.text, minimise=minimise, execute=complete, checkpoint=checkpoint)
 
-    is_accepted = [_is_accepted(finding, loaded) for finding in explanation.findings]
-    shown = [index for index, accepted in enumerate(is_accepted) if not accepted]
-    finding_of = {cause: shown.index(index) for cause, index in explanation.finding_of.items() if index in shown}
-    cells = tuple(_cell(campaign, tile, explanation, shown) for tile in tiles)
+    findings = {
+        index: confirmed
+        for index, finding in enumerate(explanation.findings)
+        if (confirmed := confirm(finding) if confirm else finding)
+    }
+    shown = [index for index, finding in findings.items() if not _is_accepted(finding, loaded)]
+    finding_of = {
+        cause: shown.index(index) if index in shown else None
+        for cause, index in explanation.finding_of.items()
+        if index in findings
+    }
+    cells = tuple(_cell(campaign, tile, explanation, findings, shown) for tile in tiles)
     volume = _volume(cells, tiles)
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
+    rules = _rules(observer, is_proved, finding_of)
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
+    if verdict == "clean" and (reason := _untested(observer, rules)):
+        verdict = "inconclusive"
+    spared, sparing = find_spared(observer) if complete and stop != "time" else ((), 0)
     report = Report(
         model=model.name,
         title=model.title,
@@ -67,6 +94,11 @@ def assemble(
             ledger.instruments.executor.name,
             ledger.instruments.enclosure is not None,
             asdict(observer.policy) | {"max_unknown": settings.max_unknown},
+            {
+                spec.name: (spec.lo, spec.hi)
+                for spec, declared in zip(model.inputs, loaded.model.inputs, strict=True)
+                if spec != declared
+            },
         ),
         cost=Cost(
             ledger.evaluations,
@@ -74,7 +106,7 @@ def assemble(
             ledger.instruction_steps,
             ledger.exact_evaluations,
             dict(sorted(ledger.by_family.items())),
-            explanation.executions,
+            explanation.executions + sparing,
         ),
         inputs=tuple(
             InputRange(spec.name, spec.unit, spec.kind, spec.log, spec.lo, spec.hi, spec.values, spec.span)
@@ -82,13 +114,12 @@ def assemble(
         ),
         volume=volume,
         cells=cells,
-        bands=_bands(observer, explanation),
-        findings=tuple(explanation.findings[index] for index in shown),
-        accepted=tuple(
-            finding for finding, accepted in zip(explanation.findings, is_accepted, strict=True) if accepted
-        ),
-        rules=_rules(observer, is_proved, finding_of),
+        bands=_bands(observer, explanation, findings),
+        findings=tuple(findings[index] for index in shown),
+        accepted=tuple(finding for index, finding in findings.items() if index not in shown),
+        rules=tuple(sorted(rules, key=lambda outcome: outcome.span)),
         silent_channels=_silent_channels(observer, settings),
+        spared=spared,
         source=loaded.text,
         other_sources=loaded.sources.others,
     )
@@ -99,21 +130,18 @@ def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
     return is_allowed(finding.code, (finding.span, finding.origin, *finding.calls), loaded.allowed)
 
 
-def _cell(campaign: Campaign, tile: Cell, explanation: Explanation, shown: list[int]) -> LabelledCell:
-    observer = campaign.observer
-    can_enclose, failed_later = (
-        campaign.ledger.instruments.enclosure is not None,
-        any(tile in cells for cells in explanation.met_in),
-    )
-    name, reason = label(campaign.atlas, tile, observer.policy, can_enclose, failed_later)
+def _cell(
+    campaign: Campaign, tile: Cell, explanation: Explanation, findings: dict[int, Finding], shown: list[int]
+) -> LabelledCell:
+    observer, can_enclose = campaign.observer, campaign.ledger.instruments.enclosure is not None
+    met = [index for index, cells in enumerate(explanation.met_in) if tile in cells]
+    faults = enumerate(explanation.faults if tile.witnesses else ())
+    inside = {*met, *(index for index, fault in faults if fault.everywhere[tile.witnesses].any())}
+    is_refuted = bool(inside) and inside.isdisjoint(findings)
+    name, reason = label(campaign.atlas, tile, observer.policy, can_enclose, bool(met), is_refuted)
     bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
-    findings = [
-        place
-        for place, index in enumerate(shown)
-        if tile in explanation.met_in[index]
-        or any(map(explanation.faults[index].everywhere.__getitem__, tile.witnesses))
-    ]
-    return LabelledCell(name, tile.proof is Proof.HOLDS, len(tile.samples), bounds, reason, tuple(findings))
+    places = tuple(place for place, index in enumerate(shown) if index in inside)
+    return LabelledCell(name, tile.proof is Proof.HOLDS, len(tile.samples), bounds, reason, places)
 
 
 def _volume(cells: tuple[LabelledCell, ...], tiles: list[Cell]) -> Volume:
@@ -149,15 +177,15 @@ def _verdict(
     return "clean", ""
 
 
-def _bands(observer: Observer, explanation: Explanation) -> tuple[Band, ...]:
+def _bands(observer: Observer, explanation: Explanation, findings: dict[int, Finding]) -> tuple[Band, ...]:
     observations, inputs = observer.observations, observer.model.inputs
-    if not explanation.findings:
+    if not findings:
         return ()
     lines, bands = Lines(observer.space, observations), []
     provable = {cause.code for cause in observer.causes.all if cause.provable}
     admitted, passing = ~observations.table.excluded[: len(observations)], observations.passing()
-    for finding, fault in zip(explanation.findings, explanation.faults, strict=True):
-        failing = fault.everywhere
+    for index, finding in findings.items():
+        failing = explanation.faults[index].everywhere
         # A point that fails for another cause is not always asked about accuracy or relations.
         for bracket in lines.brackets(failing, admitted & ~failing if finding.code in provable else passing):
             lo, hi = sorted(observations.points[end][bracket.axis] for end in (bracket.inner, bracket.outer))
@@ -165,21 +193,40 @@ def _bands(observer: Observer, explanation: Explanation) -> tuple[Band, ...]:
     return tuple(dict.fromkeys(bands))[: len(observations)]
 
 
-def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int]) -> tuple[RuleOutcome, ...]:
-    model, observations = observer.model, observer.observations
-    causes = [
-        *(observer.causes.column("rule", index) for index in range(len(model.rules))),
-        *observer.causes.of_relations,
-    ]
+def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int | None]) -> list[RuleOutcome]:
+    """The rules, and then the relations."""
+    model, seen, causes = observer.model, observer.observations, observer.causes
     rules: list[Rule | Relation] = [*model.rules, *model.relations]
-    outcomes = []
-    for rule, cause in zip(rules, causes, strict=True):
-        runs, proved = observations.times_held(cause), is_proved and observer.causes.all[cause].provable
-        status: RuleStatus = (
-            "fails" if observations.witness_counts[cause] else "proved" if proved else "held" if runs else "untested"
+    names, outcomes = [spec.name for spec in model.inputs], []
+    for place, (rule, cause) in enumerate(zip(rules, causes.of_rules + causes.of_relations, strict=True)):
+        runs, proved = seen.times_held(cause), is_proved and causes.all[cause].provable
+        status: RuleStatus = "fails" if cause in finding_of else "proved" if proved else "held" if runs else "untested"
+        left, right, at = (
+            float(seen.closest.left[place]),
+            float(seen.closest.right[place]),
+            seen.closest.observation[place],
         )
-        outcomes.append(RuleOutcome(rule.text, rule.span, status, runs, finding_of.get(cause)))
-    return tuple(sorted(outcomes, key=lambda outcome: outcome.span))
+        has_sides = at >= 0 and not (math.isnan(left) and math.isnan(right))
+        closest = ClosestRun(left, right, dict(zip(names, seen.points[at], strict=True))) if has_sides else None
+        outcomes.append(RuleOutcome(rule.text, rule.span, status, runs, finding_of.get(cause), closest))
+    return outcomes
+
+
+def _untested(observer: Observer, outcomes: list[RuleOutcome]) -> str:
+    """Why a model with no finding is not clean, if some rule of it was never tested."""
+    model = observer.model
+    for outcome, relation in zip(outcomes, [*[None] * len(model.rules), *model.relations], strict=True):
+        # A relation along an input that has one value has nothing to compare.
+        if outcome.status != "untested" or (relation and not set(relation.inputs) <= set(observer.space.free)):
+            continue
+        if relation is None:
+            why = "no run reached it"
+        elif relation.kind == "accurate" and observer.ledger.instruments.reference is None:
+            why = "outside code has no exact value to compare with"
+        else:
+            why = "no run could be judged by it"
+        return f"`{outcome.text}` was never tested: {why}"
+    return ""
 
 
 def _silent_channels(observer: Observer, settings: Settings) -> tuple[str, ...]:

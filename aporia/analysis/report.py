@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
-from aporia.findings.finding import Box, Finding
+from aporia.findings.finding import Box, Finding, Point
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
 SCHEMA = "aporia.report/1"
 
 Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
+SparedReason = Literal["negligible", "ill-conditioned", "residual"]
 RuleStatus = Literal["proved", "held", "fails", "untested"]
 
 # Shown wherever "proved" is.
@@ -26,6 +27,7 @@ class Config:
     backend: str
     prove: bool
     policy: dict[str, float]  # every threshold that the labels were made under
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # what `--set` and `--range` changed
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,30 @@ class Band:
 
 
 @dataclass(frozen=True)
+class ClosestRun:
+    """Where a rule came nearest to failing, or failed worst, and the values of its two sides there."""
+
+    left: float
+    right: float
+    point: Point
+
+
+@dataclass(frozen=True)
+class Spared:
+    """A loss of digits that was seen, and is no finding."""
+
+    result: str
+    span: Span
+    point: Point
+    got: float
+    exact: float
+    digits: int  # how many are right
+    reason: SparedReason
+    message: str
+    check: str  # that would make it a finding
+
+
+@dataclass(frozen=True)
 class RuleOutcome:
     """How one `require` or `check` fared."""
 
@@ -90,6 +116,7 @@ class RuleOutcome:
     status: RuleStatus
     runs: int  # how many runs it held in
     finding: int | None = None  # index into `Report.findings`, unless the finding is an accepted one
+    closest: ClosestRun | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +139,7 @@ class Report:
     accepted: tuple[Finding, ...]  # those that an `aporia: allow` comment accepts; their cells stay SUSPICIOUS
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
+    spared: tuple[Spared, ...] = ()
     # The texts are for rendering, and are not part of the JSON.
     source: str = field(default="", repr=False)
     other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)

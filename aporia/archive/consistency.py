@@ -44,6 +44,8 @@ def check_report(report: Report, model: Model) -> None:
     _need(stored == declared, "its inputs are not those of the A-IR")
     _check_shares(vars(report.volume).values())
     check_spans([*(spec.span for spec in report.inputs), *(rule.span for rule in report.rules)])
+    check_spans(spared.span for spared in report.spared)
+    check_box(report.config.ranges)
     for cell in report.cells:
         _need(cell.bounds.keys() == domain.keys(), "a cell does not bound every input")
         _need(0 <= cell.samples < _LARGEST_COUNT, "a cell has an impossible number of samples")

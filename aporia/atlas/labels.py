@@ -10,8 +10,15 @@ from aporia.evidence.policy import Policy
 Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
 
 
-def label(atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool, failed_later: bool = False) -> tuple[Label, str]:
-    """The label and the reason for it. `failed_later`: minimising a finding met a failure in the cell."""
+def label(
+    atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool, failed_later: bool = False, is_refuted: bool = False
+) -> tuple[Label, str]:
+    """The label and the reason for it.
+
+    `failed_later`: minimising a finding met a failure in it. `is_refuted`: the real function showed none.
+    """
+    if is_refuted:
+        return "UNKNOWN", "it failed as lifted, but the real function did not"
     if failed_later:
         return "SUSPICIOUS", "an input that was tried while minimising a finding failed"
     if cell.witnesses:

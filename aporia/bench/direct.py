@@ -36,8 +36,7 @@ def _observed_failures(model: Model, points: Floats, codes: Collection[str]) -> 
     observer = equip(model, _NO_BUDGET)
     spread = observer.space.points_at(np.random.default_rng(0).random((CALIBRATION_POINTS, len(model.inputs))))
     calibration = observer.observe([tuple(point) for point in spread.tolist()])
-    has_jumps = any(relation.kind == "continuous" for relation in model.relations)
-    ids = observer.observe([tuple(point) for point in points.tolist()], jumps=has_jumps)
+    ids = observer.observe([tuple(point) for point in points.tolist()], jumps=True)
     if "anomaly" in codes:
         observer.calibrate(calibration)
         observer.report_anomalies(observer.measure(ids, results := range(len(model.results))), results)

@@ -16,6 +16,9 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
+_CROSSING_SHARE = 0.05  # of the domain: a loss on no more than this may be where a value merely crosses zero
+# With more inputs than this, their effects are measured in this many groups, so that an array costs few exact runs.
+_MOST_MOVED = 32
 
 
 def median_size(values: Floats) -> float:
@@ -31,6 +34,7 @@ def median_size(values: Floats) -> float:
 class AccuracyVerdicts:
     inaccurate: Bools  # [point, result]
     unjudged: Bools  # [point]
+    exact: Floats  # [point, result]; NaN where it is not known
 
 
 class AccuracyJudge:
@@ -52,9 +56,26 @@ class AccuracyJudge:
         self._absolute[~self.declared] = FORMATS[model.precision].smallest_normal
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
+        self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
         self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))
         feeding = flow.inputs_of(*(result.register for result in model.results))
-        self._real_inputs = [index for index in feeding if model.inputs[index].kind == "real"]
+        real = [index for index in feeding if model.inputs[index].kind == "real"]
+        self._moved = [real[start::_MOST_MOVED] for start in range(min(len(real), _MOST_MOVED))]
+
+    def settle_residuals(self, values: Floats, estimates: Floats) -> None:
+        """Spare those of the results that a rule holds near zero which, at evenly spread points, behave like residuals.
+
+        The residual of an identity is never more than rounding. The error of a fit loses its digits only where it
+        crosses zero. Any other is a small quantity in its own right, and a true rule about it must not hide its loss.
+        """
+        is_noise = ~(np.abs(values) > self._policy.estimate_safety * estimates).any(axis=0)
+        lossy = (estimates > self._policy.relative_error * np.abs(values)).sum(axis=0)
+        self.judged &= ~(self._held & (is_noise | (lossy <= _CROSSING_SHARE * np.isfinite(values).sum(axis=0))))
+
+    def sides(self, batch: Judged, result: int, sizes: Floats) -> Floats:
+        """How much of its limit the error leaves, the value, and the exact value."""
+        got, exact = batch.results[:, result], batch.exact[:, result]
+        return np.array([1 - np.abs(got - exact) / self.limit(batch.exact, sizes)[:, result], got, exact])
 
     def limit(self, values: Floats, sizes: Floats) -> Floats:
         """The error that each value may have, before conditioning is allowed for."""
@@ -74,8 +95,9 @@ class AccuracyJudge:
         inaccurate = np.zeros((len(rows), len(self.judged)), bool)
         unjudged = np.ones(len(rows), bool)
         paid = min(len(rows), ledger.exact_runs_left(float(batch.steps[rows].mean())))
+        values = np.full(inaccurate.shape, np.nan)
         if not paid:
-            return AccuracyVerdicts(inaccurate, unjudged)
+            return AccuracyVerdicts(inaccurate, unjudged, values)
         points = batch.points[rows[:paid]]
         exact = ledger.execute_exactly(points)
         self.judged &= ~(self._spared_if_zero & (exact.decided & (exact.value == 0) & (exact.got != 0)).any(axis=0))
@@ -86,20 +108,21 @@ class AccuracyJudge:
         decided = exact.decided & ~(np.isinf(exact.value) & (exact.got * np.sign(exact.value) > 1e308))
         excess = np.where(asked & decided, np.nan_to_num(excess, nan=0.0), 0.0)
 
-        unstable, unsettled = self._unstable(points, exact, error, (excess > 1) & ~self.declared, ledger)
+        unstable, unsettled = self.unstable(points, exact, error, (excess > 1) & ~self.declared, ledger)
         inaccurate[:paid] = np.where(self.declared, excess > 1, unstable)
         marginal = (excess > self._policy.marginal_error) & (excess <= 1) & ~self.declared
         unjudged[:paid] = ((asked & ~decided) | marginal | unsettled).any(axis=1)
-        return AccuracyVerdicts(inaccurate, unjudged)
+        values[:paid] = np.where(decided, exact.value, np.nan)
+        return AccuracyVerdicts(inaccurate, unjudged, values)
 
-    def _unstable(
+    def unstable(
         self, points: Floats, exact: ExactRuns, error: Floats, suspect: Bools, ledger: Ledger
     ) -> tuple[Bools, Bools]:
         """Which errors the problem's own conditioning does not explain, and which could not be settled."""
         suspect = suspect.copy()
         unsettled = np.zeros_like(suspect)
         effect = np.zeros_like(error)
-        for index in self._real_inputs:
+        for group in self._moved:
             rows = np.flatnonzero(suspect.any(axis=1))
             unpaid = rows[ledger.exact_runs_left(0, overdraw=True) :]
             unsettled[unpaid] |= suspect[unpaid]
@@ -107,10 +130,11 @@ class AccuracyJudge:
             if not len(rows := rows[: len(rows) - len(unpaid)]):
                 break
             shifts = np.zeros((len(rows), len(self._inputs)))
-            shifts[:, index] = self._last_place(index, points[rows, index])
+            for index in group:
+                shifts[:, index] = self._last_place(index, points[rows, index])
             moved = ledger.execute_exactly(points[rows], shifts)
             change = np.abs((moved.value - exact.value[rows]) + (moved.remainder - exact.remainder[rows]))
-            effect[rows] += np.where(np.isinf(exact.value[rows]), 0.0, change)
+            effect[rows] += np.where(np.isinf(exact.value[rows]), 0.0, change * len(group) ** 0.5)
             unsettled[rows] |= suspect[rows] & ~moved.decided
             suspect[rows] &= moved.decided & (error[rows] > self._policy.conditioning_factor * effect[rows])
         return suspect, unsettled

@@ -83,6 +83,7 @@ class Causes:
             for index, span in enumerate(places):
                 is_jump = kind == "relation" and model.relations[index].kind == "continuous"
                 self.all.append(Cause(kind, index, span, _registers(model, flow, kind, index), is_jump))
+        self.of_rules = [self.column("rule", index) for index in range(len(model.rules))]
         self.of_relations = [
             self.column("inaccurate", relation.subject) if relation.kind == "accurate" else self.column("relation", at)
             for at, relation in enumerate(model.relations)

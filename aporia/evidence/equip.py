@@ -1,9 +1,9 @@
 """Equips an observer for one model."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import cast
 
+from aporia.evidence.anomaly.narrow import in_lower_precision
 from aporia.evidence.instrument import instrument
 from aporia.evidence.judges import Judges
 from aporia.evidence.ledger import Instruments, Ledger
@@ -39,11 +39,10 @@ def equip(
     if outside:
         instruments = Instruments(outside(executor))
     else:
-        lower = replace(model, precision="f32")
         instruments = Instruments(
             executor,
             ExactReference(model, executor.name, checkpoint),
-            build_executor(lower, executor.name, checkpoint) if model.precision == "f64" else None,
+            build_executor(in_lower_precision(model), executor.name, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )

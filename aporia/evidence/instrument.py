@@ -8,8 +8,12 @@ import math
 from dataclasses import dataclass, replace
 
 from aporia.evidence.causes import Causes
+from aporia.evidence.hazards import Candidate, choose
 from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.rounding import RoundingEstimate
+from aporia.evidence.slacks import Least, Slacks
+from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.executor import Floats
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formulas import evaluate, formula
@@ -19,6 +23,7 @@ from aporia.ir.model import (
     Assume,
     Block,
     Branch,
+    Calls,
     Constant,
     Copy,
     Guard,
@@ -32,13 +37,13 @@ from aporia.ir.model import (
 from aporia.ir.operators import OPERATORS, order_hazards
 from aporia.source.spans import Span
 
-# No budget could follow more margins of one kind than this, and each takes memory in every observation.
-MARGINS_PER_KIND = 32
-
 
 @dataclass(frozen=True)
 class Instrumented:
-    """The gauges are the margins, then each result's rounding estimate, then each trace's drift."""
+    """The gauges are the margins, then each result's rounding estimate, each trace's drift, and four for each rule.
+
+    Those four are its least slack, the two sides that gave it, and 1 if the run reached the rule at all.
+    """
 
     model: Model
     margins: tuple[Margin, ...]
@@ -49,54 +54,77 @@ class Instrumented:
 
     @property
     def drifts(self) -> slice:
-        return slice(self.estimates.stop, None)
+        return slice(self.estimates.stop, self.estimates.stop + len(self.model.traces))
+
+    def rule_gauges(self, gauges: Floats) -> Floats:
+        """As [gauge, point, rule]."""
+        return gauges[:, self.drifts.stop :].reshape(len(gauges), len(self.model.rules), 4).transpose(2, 0, 1)
 
 
 def instrument(model: Model) -> Instrumented:
-    return _Rewriter(model).run()
+    flow = Dataflow(model)
+    draft = _Rewriter(model, flow, None)
+    drafted = draft.run().model
+    groups = choose(draft.candidates, lambda: Enclosure(drafted).ranges())
+    return replace(_Rewriter(model, flow, groups).run(), margins=tuple(draft.margin(group) for group in groups))
 
 
 class _Rewriter:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.flow = Dataflow(model)
+    """Without `groups` it only drafts the candidates for margins. With them, it gauges the worst of each group."""
+
+    def __init__(self, model: Model, flow: Dataflow, groups: list[list[int]] | None) -> None:
+        self.model, self.flow, self.is_draft = model, flow, groups is None
         self.causes = Causes(model, self.flow)
         self.emit = Builder(model.precision, model.units)
         self.rounding = RoundingEstimate(self.emit, self.flow)
-        self.margins: list[Margin] = []
-        self.gauges: list[Register] = []
-        self.gauged: dict[MarginKind, set[Register]] = {kind: set() for kind in MarginKind}
-        self.slacks: dict[Register, Register] = {}  # of truth values: positive where they hold
+        self.varying = flow.downstream(range(len(model.inputs)))
+        self.candidates: list[Candidate] = []
+        self.groups = groups or []
+        self.group_of = {index: place for place, group in enumerate(self.groups) for index in group}
+        self.gauges: dict[int, Least] = {}  # by group
+        self.gauged: set[tuple[MarginKind, Register]] = set()
+        self.slacks = Slacks(self.emit, flow)
+        self.closest = [Least(self.emit, (math.inf, math.nan, math.nan, 0.0)) for _ in model.rules]
         self.drifts = [self.emit.state(0.0) for _ in model.traces]
         self.conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         self.truths: set[Register] = set()
+        self.calls: Calls = ()  # of the instruction in hand
 
     def run(self) -> Instrumented:
         self.rewrite(self.model.body)
         for output in self.model.outputs:
             self.gauge_output(output.register, output.span)
         estimates = [self.rounding.error_of(result.register) for result in self.model.results]
-        model = self.emit.finish(self.model, gauges=(*self.gauges, *estimates, *self.drifts))
-        return Instrumented(model, tuple(self.margins))
+        rules = [gauge for closest in self.closest for gauge in closest.at_end()]
+        margins = [self.gauges[place].at_end()[0] for place in range(len(self.groups))]
+        return Instrumented(self.emit.finish(self.model, gauges=(*margins, *estimates, *self.drifts, *rules)), ())
+
+    def margin(self, group: list[int]) -> Margin:
+        first, *others = members = [self.candidates[index] for index in group]
+        cause = first.cause if all(other.cause == first.cause for other in others) else None
+        abouts = tuple(member.about for member in members)
+        return Margin(first.kind, first.span, self.flow.inputs_of(*abouts), cause, abouts)
 
     def rewrite(self, block: Block) -> None:
         emit, rounding = self.emit, self.rounding
         for instruction in block:
+            self.calls = instruction.calls
             if not isinstance(instruction, Branch | Loop):
                 emit.block.append(instruction)
             match instruction:
                 case Constant(target, value) if isinstance(value, bool):
                     self.truths.add(target)
                 case Operation():
-                    rounding.follow(instruction)
+                    if not self.is_draft:
+                        rounding.follow(instruction)
                     self.gauge_operation(instruction)
                 case Copy(target, source) if source in self.truths:
                     self.truths.add(target)
-                    self.slacks[target] = emit.copy(self.slack_of(source))
+                    self.slacks[target] = emit.copy(self.slacks.of(source))
                 case Copy(target, source):
                     rounding.errors[target] = emit.copy(rounding.error_of(source))
                 case Advance(target, source) if target in self.truths:
-                    emit.advance(self.slacks[target], self.slack_of(source))
+                    emit.advance(self.slacks[target], self.slacks.of(source))
                 case Advance(target, source):
                     emit.advance(rounding.errors[target], rounding.error_of(source))
                 case Branch():
@@ -107,6 +135,8 @@ class _Rewriter:
                     emit.block.append(replace(instruction, body=tuple(body)))
                 case Require() | Guard():
                     self.gauge_test(instruction, instruction.condition, True)
+                    if isinstance(instruction, Require) and not self.is_draft:
+                        self.follow_rule(instruction)
                 case Assume(condition, span):
                     self.gauge_condition(MarginKind.ASSUMPTION, condition, True, span)
                 case Watch(trace, source) if trace in self.conserved:
@@ -128,7 +158,7 @@ class _Rewriter:
             with emit.nested() as body:
                 self.rewrite(arm.body)
                 is_truth = arm.value in self.truths
-                emit.advance(carried, self.slack_of(arm.value) if is_truth else self.rounding.error_of(arm.value))
+                emit.advance(carried, self.slacks.of(arm.value) if is_truth else self.rounding.error_of(arm.value))
             arms.append(Arm(tuple(body), arm.value))
         emit.block.append(replace(branch, then=arms[0], otherwise=arms[1]))
         if is_truth:
@@ -144,34 +174,11 @@ class _Rewriter:
         size = emit("select", emit("eq", first, zero), one, first)
         emit.advance(drift, emit("max", drift, emit("abs", emit("div", emit("sub", value, first), size))))
 
-    def slack_of(self, truth: Register) -> Register:
-        if truth in self.slacks:
-            return self.slacks[truth]
-        return self.emit("select", truth, self.emit.constant(math.inf), self.emit.constant(-math.inf))
-
-    def follow_truth(self, operation: Operation) -> None:
-        emit, operands = self.emit, operation.operands
-        self.truths.add(operation.target)
-        match operation.operator:
-            case "lt" | "le":
-                slack = emit("sub", operands[1], operands[0])
-            case "gt" | "ge":
-                slack = emit("sub", *operands)
-            case "ne":
-                slack = emit("abs", emit("sub", *operands))
-            case "eq":
-                slack = emit("neg", emit("abs", emit("sub", *operands)))
-            case "near":
-                a, b, tolerance = operands
-                allowed = emit("mul", tolerance, emit("max", emit("abs", a), emit("abs", b)))
-                slack = emit("sub", allowed, emit("abs", emit("sub", a, b)))
-            case "and" | "or":
-                slack = emit("min" if operation.operator == "and" else "max", *map(self.slack_of, operands))
-            case "not":
-                slack = emit("neg", self.slack_of(operands[0]))
-            case _:
-                return  # `finite` has no slack; the margins of what it reads stand in
-        self.slacks[operation.target] = slack
+    def follow_rule(self, test: Require) -> None:
+        emit = self.emit
+        sides = self.slacks.sides(test.condition) or tuple(map(emit.constant, (math.inf, math.nan, math.nan)))
+        kept = [emit.copy(side) if side in self.flow.advances else side for side in sides]
+        self.closest[test.rule].take((*kept, emit.constant(1.0)))
 
     def gauge_test(self, test: Require | Guard, condition: Register, outcome: bool) -> None:
         """The test fails unless the condition has this outcome."""
@@ -206,7 +213,8 @@ class _Rewriter:
             return value
 
         if facts.gives_truth:
-            self.follow_truth(operation)
+            self.truths.add(operation.target)
+            self.slacks.follow(operation)
         elif math.isfinite(hi):
             reach = emit("abs", argument) if lo == -hi else argument
             self.gauge(MarginKind.DOMAIN, emit("sub", emit.constant(hi), reach), argument, span)
@@ -222,6 +230,11 @@ class _Rewriter:
         if facts.growth:
             ceiling = emit.constant(math.log(emit.format.largest))
             self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, computed(facts.growth)), argument, span)
+        if name in ("mod", "fmod") or (facts.whole and facts.jumps and not facts.flattens):
+            steps = argument if facts.whole else emit("div", *operation.operands)
+            # Negated, so that of a loop's passes it is the furthest along that counts.
+            offset = emit.constant(0.5 if name in ("round", "rint") else 0.0)
+            self.gauge(MarginKind.STEP, emit("sub", offset, steps), operation.target, span)
         if not emit.loop_depth:
             self.gauge_features(operation)
 
@@ -243,16 +256,13 @@ class _Rewriter:
 
     def gauge(self, kind: MarginKind, value: Register, about: Register, span: Span, cause: int | None = None) -> None:
         """Report `value` as a margin: in a loop, the worst of its passes; if it is never reached, infinity."""
-        emit, seen = self.emit, self.gauged[kind]
-        if value in seen or len(seen) >= MARGINS_PER_KIND or not (inputs := self.flow.inputs_of(about)):
+        if (kind, value) in self.gauged or about not in self.varying:
             return
-        seen.add(value)
-        self.margins.append(Margin(kind, span, inputs, cause))
-        if not emit.depth:
-            self.gauges.append(emit.copy(value) if about in self.flow.advances else value)
+        self.gauged.add((kind, value))
+        definition = self.flow.definitions.get(about)
+        origin = (definition.span, definition.calls) if definition and cause is not None else (span, self.calls)
+        self.candidates.append(Candidate(kind, value, about, span, cause, origin))
+        if (place := self.group_of.get(len(self.candidates) - 1)) is None:
             return
-        self.gauges.append(gauge := emit.state(math.inf))
-        if emit.loop_depth:
-            sizes = (emit("abs", value), emit("abs", gauge)) if kind.two_sided else (value, gauge)
-            value = emit("select", emit("lt", *sizes), value, gauge)
-        emit.advance(gauge, value)
+        least = self.gauges.setdefault(place, Least(self.emit, (math.inf,), kind.two_sided))
+        least.take((self.emit.copy(value) if about in self.flow.advances else value,))

@@ -8,13 +8,14 @@ import numpy as np
 from aporia.evidence.accuracy import AccuracyJudge, median_size
 from aporia.evidence.anomaly.measured import Meter
 from aporia.evidence.causes import Causes
-from aporia.evidence.instrument import MARGINS_PER_KIND, Instrumented
+from aporia.evidence.hazards import MARGINS_PER_KIND
+from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.margins import Margin, MarginKind
-from aporia.evidence.observations import Judged
+from aporia.evidence.observations import Judged, Shape
 from aporia.evidence.policy import POLICIES, coarsest_precision
 from aporia.evidence.relations import Move, RelationJudge
-from aporia.evidence.space import Space
+from aporia.evidence.space import TINY, Space
 from aporia.execute.executor import Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
@@ -38,15 +39,20 @@ class Judges:
         self._has_sizes = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
-        self._gauged_results = list(range(min(len(model.results), MARGINS_PER_KIND)))
+        # Those that a `check accurate` names are followed, and others from all over the list.
+        spread = np.linspace(0, len(model.results) - 1, min(len(model.results), MARGINS_PER_KIND)).astype(int)
+        self._gauged_results = sorted(
+            {*np.flatnonzero(self.accuracy.declared)[:MARGINS_PER_KIND].tolist(), *spread.tolist()}
+        )
         self.margins = [*instrumented.margins, *self._derived_margins()]
+        self.shape = Shape(*map(len, (model.results, model.rules, model.relations, self.margins, self.causes.all)))
         self.causes_behind = [self._causes_behind(margin) for margin in self.margins]
 
     def cause_results(self, column: int) -> list[int]:
         """The results that a cause is about, and those that they feed."""
         results = [result.register for result in self.model.results]
-        about = self.flow.upstream(self.causes.all[column].registers).intersection(results)
-        return [index for index, result in enumerate(results) if about & self.flow.upstream([result])]
+        fed = self.flow.downstream(self.flow.upstream(self.causes.all[column].registers).intersection(results))
+        return [index for index, result in enumerate(results) if result in fed]
 
     def cause_inputs(self, column: int) -> tuple[int, ...]:
         """The inputs that can bear on a cause; where that is not plain, all."""
@@ -55,21 +61,31 @@ class Judges:
             return self.flow.inputs_of(*cause.registers, *self.flow.gates)
         return tuple(range(len(self.model.inputs)))
 
-    def judge(self, points: Floats, moves: list[Move], ledger: Ledger, witness_counts: Ints) -> Judged:
+    def judge(self, points: Floats, moves: list[Move], ledger: Ledger, witness_counts: Ints) -> tuple[Judged, Floats]:
+        """The judgements, and for each rule and relation its slack and its two sides, as `Closest.take` wants them."""
         runs = ledger.execute("sample", points)
         batch = self._judge_physical(points, runs)
         if not self._has_sizes:
             self._fit_sizes(batch)
+        sides = np.full((3, len(points), self.shape.rules + self.shape.relations), np.nan)
+        sides[:, :, : self.shape.rules] = self._instrumented.rule_gauges(runs.gauges)[:3]
         if self.model.relations:
-            self._judge_relations(batch, runs, moves, ledger)
+            self._judge_relations(batch, runs, moves, ledger, sides[:, :, self.shape.rules :])
         if ledger.instruments.reference:
             self._judge_accuracy(batch, ledger, witness_counts)
+            for place, relation in enumerate(self.model.relations, self.shape.rules):
+                if relation.kind == "accurate":
+                    sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
         batch.failed &= self._heard
-        return batch
+        stated = self.causes.of_rules + self.causes.of_relations
+        # Rounding may give a slack the wrong sign, and a breach by NaN has none.
+        slack = np.where(batch.held[:, stated] & ~np.isnan(sides[0]), np.maximum(sides[0], 0), np.inf)
+        sides[0] = np.where(batch.failed[:, stated], np.fmin(sides[0], -TINY), slack)
+        return batch, sides
 
     def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
         columns, flags = self.causes.columns, runs.flags
-        batch = Judged.blank(points, len(self.model.results), len(self.margins), len(self.causes.all))
+        batch = Judged.blank(points, self.shape)
         batch.results, batch.steps, batch.excluded = runs.results, runs.steps, flags & Flag.EXCLUDED != 0
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
@@ -82,7 +98,8 @@ class Judges:
             failed[:, columns["loop"]] = runs.unconverged
             failed[batch.excluded] = False
         has_ended = flags & (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT) == 0
-        batch.held[:, columns["rule"]] = (runs.broken_at == 0) & has_ended[:, None]
+        is_reached = self._instrumented.rule_gauges(runs.gauges)[3] == 1
+        batch.held[:, columns["rule"]] = (runs.broken_at == 0) & is_reached & has_ended[:, None]
         margins[:, :gauged] = runs.gauges[:, :gauged]
         margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
         margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])
@@ -94,9 +111,11 @@ class Judges:
         usable = np.isfinite(batch.results) & ~batch.excluded[:, None]
         for result in np.flatnonzero(usable.any(axis=0)):
             self.sizes[result] = median_size(batch.results[usable[:, result], result])
+        if usable.any():
+            self.accuracy.settle_residuals(np.where(usable, batch.results, np.nan), batch.estimates)
         self._has_sizes = not batch.excluded.all()
 
-    def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move], ledger: Ledger) -> None:
+    def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move], ledger: Ledger, sides: Floats) -> None:
         if len(moves) < len(self.relations.moves(jumps=False)):
             batch.unjudged[:] = True
         drifts = runs.gauges[:, self._instrumented.drifts]
@@ -106,6 +125,7 @@ class Judges:
             batch.held[:, column] = verdict.tested & ~verdict.broken & ~verdict.unjudged
             batch.margins[:, self._relation_columns.start + index] = verdict.margin
             batch.unjudged |= verdict.unjudged
+            batch.partners[:, index], sides[:, :, index] = verdict.partner, verdict.sides
 
     def _judge_accuracy(self, batch: Judged, ledger: Ledger, witness_counts: Ints) -> None:
         headroom = np.log(self.accuracy.limit(batch.results, self.sizes) / batch.estimates)
@@ -125,7 +145,7 @@ class Judges:
         rows = rows[np.lexsort((least, is_failing[rows]))]
         if len(rows := rows[: int((~is_failing[rows]).sum()) + ENOUGH_WITNESSES // 4]):
             verdicts = self.accuracy.judge(batch, rows, self.sizes, ledger)
-            batch.failed[rows, columns] = verdicts.inaccurate
+            batch.failed[rows, columns], batch.exact[rows] = verdicts.inaccurate, verdicts.exact
             batch.unjudged[rows] |= verdicts.unjudged
             batch.held[rows, columns] |= doubtful[rows] & ~verdicts.inaccurate & ~verdicts.unjudged[:, None]
 
@@ -138,12 +158,16 @@ class Judges:
 
     def _derived_margins(self) -> list[Margin]:
         """The margins that come from judging a run rather than from its gauges."""
+        gauged = self._gauged_results
         model, column, everything = self.model, self.causes.column, tuple(range(len(self.model.inputs)))
-        results = [(each.span, self.flow.inputs_of(each.register)) for each in model.results[:MARGINS_PER_KIND]]
+        results = [(each.span, self.flow.inputs_of(each.register)) for each in map(model.results.__getitem__, gauged)]
         relations, loops = enumerate(model.relations), [model.loops[index] for index in self._until_loops]
         groups = (
             [Margin(MarginKind.RELATION, each.span, everything, column("relation", at)) for at, each in relations],
-            [Margin(MarginKind.ROUNDING, *each, column("inaccurate", at)) for at, each in enumerate(results)],
+            [
+                Margin(MarginKind.ROUNDING, *each, column("inaccurate", at))
+                for at, each in zip(gauged, results, strict=True)
+            ],
             [Margin(MarginKind.PASSES, loop.span, everything, column("loop", loop.index)) for loop in loops],
             [Margin(MarginKind.SIZE, *each) for each in results],
         )

@@ -1,7 +1,7 @@
 """The one place where the budget is charged. Every execution of a campaign goes through it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aporia.execute.enclosure.encloser import Enclosure, Enclosures
@@ -35,7 +35,7 @@ class Execution:
 
     purpose: Purpose
     points: Floats
-    runs: Runs
+    runs: Runs  # without its gauges
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Ledger:
         runs = executor.execute(points, KEPT_TRACE if purpose == "sample" else 0)
         self.evaluations += len(points)
         self.instruction_steps += int(runs.steps.sum())
-        self.log.append(Execution(purpose, points, runs))
+        self.log.append(Execution(purpose, points, replace(runs, gauges=runs.gauges[:, :0].copy())))
         return runs
 
     def exact_runs_left(self, steps_each: float, overdraw: bool = False) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from aporia.ir.model import Register
 from aporia.source.spans import Span
 
 
@@ -15,11 +16,12 @@ class MarginKind(IntEnum):
     POLE = 3  # a divisor
     ASSUMPTION = 4  # the slack of an `assume`
     SEAM = 5  # the gap at an `if`, a `min` or a `max`
-    ROUNDING = 6  # how many e-folds the rounding estimate is under the limit
-    PEAK = 7  # the argument of a function that is flat away from zero
-    CANCELLATION = 8  # a sum or a difference
-    PASSES = 9  # minus the passes of an `until` loop
-    SIZE = 10  # one over the size of a result
+    STEP = 6  # what a `floor`, a `round` or a `%` steps with; it does so at whole numbers, not only at zero
+    ROUNDING = 7  # how many e-folds the rounding estimate is under the limit
+    PEAK = 8  # the argument of a function that is flat away from zero
+    CANCELLATION = 9  # a sum or a difference
+    PASSES = 10  # minus the passes of an `until` loop
+    SIZE = 11  # one over the size of a result
 
     @property
     def fails_below_zero(self) -> bool:
@@ -36,7 +38,7 @@ class MarginKind(IntEnum):
         return self not in (MarginKind.RULE, MarginKind.RELATION, MarginKind.DOMAIN, *_ONLY_FALLING)
 
 
-_ONLY_FALLING = (MarginKind.ROUNDING, MarginKind.PASSES, MarginKind.SIZE)
+_ONLY_FALLING = (MarginKind.STEP, MarginKind.ROUNDING, MarginKind.PASSES, MarginKind.SIZE)
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,4 @@ class Margin:
     span: Span
     inputs: tuple[int, ...]  # those that it depends on
     cause: int | None = None  # the column of the cause that it leads to, where that is certain
+    about: tuple[Register, ...] = ()  # the model's own values that it measures

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Judged:
     points: Floats
     results: Floats
     estimates: Floats  # of each result's rounding error
+    exact: Floats  # of each result, where the exact reference was asked and could tell; else NaN
+    partners: Floats  # [point, relation]: its input's value at the companion that the point was judged against
     steps: Ints
     margins: Floats
     failed: Bools  # [point, cause]
@@ -35,31 +38,61 @@ class Judged:
     leads: list[Point] = field(default_factory=list)  # companions that failed where their points did not
 
     @classmethod
-    def blank(cls, points: Floats, results: int, margins: int, causes: int) -> "Judged":
-        count = len(points)
-        values, estimates, gauges = (np.full((count, width), np.nan) for width in (results, results, margins))
-        flags = *np.zeros((2, count, causes), bool), *np.zeros((2, count), bool)
-        return cls(points, values, estimates, np.zeros(count, np.int64), gauges, *flags)
+    def blank(cls, points: Floats, shape: "Shape") -> "Judged":
+        count, results = len(points), shape.results
+        values, estimates, exact, partners, margins = (
+            np.full((count, width), np.nan) for width in (results, results, results, shape.relations, shape.margins)
+        )
+        flags = *np.zeros((2, count, shape.causes), bool), *np.zeros((2, count), bool)
+        return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
+
+
+class Shape(NamedTuple):
+    """How many of each there are."""
+
+    results: int
+    rules: int
+    relations: int
+    margins: int
+    causes: int
+
+
+class Closest:
+    """For each rule and then each relation: where it came nearest to failing, or failed worst."""
+
+    def __init__(self, count: int) -> None:
+        self.observation = np.full(count, -1)
+        self.slack, self.left, self.right = np.full((3, count), np.inf)
+
+    def take(self, sides: Floats, first: int) -> None:
+        """`sides` is [slack or left or right, point, rule], for the observations from `first` on."""
+        rows = sides[0].argmin(axis=0)
+        slack, left, right = sides[:, rows, np.arange(len(rows))]
+        nearer = slack < self.slack
+        self.observation[nearer] = first + rows[nearer]
+        self.slack[nearer], self.left[nearer], self.right[nearer] = slack[nearer], left[nearer], right[nearer]
 
 
 class Observations:
     """The rows of all batches. `table` has spare room at its end, so index it by id."""
 
-    def __init__(self, space: Space, results: int, margins: int, causes: int) -> None:
-        self.table = Judged.blank(np.empty((0, len(space.axes))), results, margins, causes)
+    def __init__(self, space: Space, shape: Shape) -> None:
+        self.table = Judged.blank(np.empty((0, len(space.axes))), shape)
+        self.closest = Closest(shape.rules + shape.relations)
         self._space, self._positions, self._positioned = space, self.table.points, 0
         # The search looks at single points all the time, which is quicker in lists.
         self.points: list[Point] = []
         self.status: list[Status] = []
         self.ids: dict[Point, int] = {}
-        self.witness_counts = np.zeros(causes, np.int64)
+        self.witness_counts = np.zeros(shape.causes, np.int64)
         self.late_witnesses: list[int] = []  # those whose failure came to light after they were first judged
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def append(self, points: list[Point], batch: Judged) -> None:
+    def append(self, points: list[Point], batch: Judged, sides: Floats) -> None:
         start, end = len(self), len(self) + len(points)
+        self.closest.take(sides, start)
         for name, rows in vars(batch).items():
             if isinstance(rows, np.ndarray):
                 setattr(self.table, name, _extended(getattr(self.table, name), start, rows))

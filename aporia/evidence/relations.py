@@ -4,33 +4,56 @@ Each relation is tested at a point, against a companion: the point nudged along 
 float, or with two inputs swapped. So a relation fails at places and has a margin, just as a rule does.
 """
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Ledger
-from aporia.evidence.observations import Judged
+from aporia.evidence.observations import Judged, Point
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
-from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
+from aporia.execute.executor import Bools, Flag, Floats, Ints
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
 
 # After this many breaches have survived in exact arithmetic, one that dwarfs its rounding estimate needs no more.
 CONFIRMATIONS = 4
 CLEAR_OF_NOISE = 1000
+# The relations that a jump can break. A nudge may step over it: the rise beside a small drop outweighs the drop.
+_BROKEN_BY_JUMPS = ("continuous", "monotone_up", "monotone_down", "lipschitz")
+# Shares of the range over which a fall is followed, where a monotone check has a tolerance.
+_FALL_REACHES = 3.0 ** -np.arange(8)
+_SMALLEST_JUMP = 1e-6  # of the result's size, where there is no exact value to tell a jump from rounding
 
 Move = tuple[Literal["nudge", "next", "swap"], tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class RelationVerdict:
+    """One entry for each point."""
+
     margin: Floats
+    partner: Floats  # the input's value at the companion
+    sides: Floats  # [slack or left or right, point]
     broken: Bools
     unjudged: Bools
     tested: Bools
+
+    @classmethod
+    def blank(cls, count: int) -> "RelationVerdict":
+        return cls(*np.full((2, count), np.nan), np.full((3, count), np.nan), *np.zeros((3, count), bool))
+
+
+class _Pairs(NamedTuple):
+    """Some rows of a batch, and their companions' runs."""
+
+    rows: Ints
+    others: Floats
+    results: Floats  # NaN where `assume` rules the companion out
+    estimates: Floats
 
 
 def move_for(relation: Relation) -> Move | None:
@@ -39,6 +62,14 @@ def move_for(relation: Relation) -> Move | None:
     if relation.kind == "symmetric":
         return "swap", relation.inputs
     return "next" if relation.kind == "continuous" else "nudge", relation.inputs
+
+
+def companion_of(relation: Relation, point: Point, partner: float) -> Point:
+    """The point that an observation was judged against, from its entry in `Judged.partners`."""
+    values = list(point)
+    values[relation.inputs[-1]] = point[relation.inputs[0]]
+    values[relation.inputs[0]] = partner
+    return tuple(values)
 
 
 def companions(move: Move, points: Floats, space: Space, policy: Policy) -> Floats:
@@ -65,99 +96,144 @@ class RelationJudge:
         self._space = space
         self._policy = policy
         self._unit = FORMATS[instrumented.model.precision].unit
-        self._confirmed = [0] * len(self._relations)
+        self._confirmed: Counter[tuple[int, bool]] = Counter()  # breaches, by relation and whether they were jumps
 
     def moves(self, jumps: bool) -> list[Move]:
         """The companions to pay for. Jumps are tested only on request until one is found: most points have none."""
-        wanted = [
-            move_for(relation)
-            for relation, confirmed in zip(self._relations, self._confirmed, strict=True)
-            if relation.kind != "continuous" or jumps or confirmed
-        ]
-        return list(dict.fromkeys(move for move in wanted if move))
+        return list(dict.fromkeys(move for index in range(len(self._relations)) for move in self._moves(index, jumps)))
 
     def judge(
         self, batch: Judged, drifts: Floats, moves: list[Move], sizes: Floats, ledger: Ledger
     ) -> dict[int, RelationVerdict]:
-        pairs = {move: self._run_companions(move, batch, ledger) for move in moves}
+        admitted = np.flatnonzero(~batch.excluded)
+        pairs = {
+            move: self._run(
+                batch, admitted, companions(move, batch.points[admitted], self._space, self._policy), ledger
+            )
+            for move in moves
+        }
         verdicts = {}
         for index, relation in enumerate(self._relations):
             if relation.kind == "conserved":
                 verdicts[index] = self._judge_drift(index, batch, drifts[:, relation.subject], ledger)
-            elif (move := move_for(relation)) in pairs:
-                verdicts[index] = self._judge_pairs(index, batch, *pairs[move], sizes[relation.subject], ledger)
+            for move in [move for move in self._moves(index, jumps=True) if move in pairs]:
+                verdict = verdicts.setdefault(index, RelationVerdict.blank(len(batch.points)))
+                chosen = pairs[move]
+                if move[0] == "nudge" and relation.kind.startswith("monotone") and _tolerance(relation):
+                    chosen = self._follow_falls(relation, batch, chosen, verdict, ledger)
+                self._judge_pairs(index, move[0] == "next", batch, chosen, verdict, sizes[relation.subject], ledger)
         return verdicts
 
-    def _run_companions(self, move: Move, batch: Judged, ledger: Ledger) -> tuple[Ints, Floats, Runs]:
-        others = companions(move, batch.points, self._space, self._policy)
-        rows = np.flatnonzero(~batch.excluded & (others != batch.points).any(axis=1))
-        runs = ledger.execute("companion", others[rows])
-        fresh = (runs.flags != 0) & (runs.flags & Flag.EXCLUDED == 0) & ~batch.failed[rows].any(axis=1)
-        batch.leads += map(tuple, others[rows[fresh]].tolist())
-        return rows, others[rows], runs
+    def _moves(self, index: int, jumps: bool) -> list[Move]:
+        relation = self._relations[index]
+        moves = [move] if (move := move_for(relation)) and move[0] != "next" else []
+        if relation.kind in _BROKEN_BY_JUMPS and (jumps or self._confirmed[index, True]):
+            moves += [("next", relation.inputs)] * (not self._space.axes[relation.inputs[0]].discrete)
+        return moves
+
+    def _run(self, batch: Judged, rows: Ints, others: Floats, ledger: Ledger) -> _Pairs:
+        differs = (others != batch.points[rows]).any(axis=1)
+        rows, others = rows[differs], others[differs]
+        runs = ledger.execute("companion", others)
+        admitted = runs.flags & Flag.EXCLUDED == 0
+        batch.leads += map(tuple, others[(runs.flags != 0) & admitted & ~batch.failed[rows].any(axis=1)].tolist())
+        estimates = self._unit * np.abs(runs.gauges[:, self._instrumented.estimates])
+        return _Pairs(rows, others, np.where(admitted[:, None], runs.results, np.nan), estimates)
+
+    def _follow_falls(
+        self, relation: Relation, batch: Judged, pairs: _Pairs, verdict: RelationVerdict, ledger: Ledger
+    ) -> _Pairs:
+        """A gentle fall passes any tolerance in the end. Where the value does not rise, go on to its lowest."""
+        index, sign = relation.inputs[0], 1 if relation.kind == "monotone_up" else -1
+        axis, points = self._space.axes[index], batch.points[pairs.rows]
+        rise = sign * (pairs.results - batch.results[pairs.rows])[:, relation.subject]
+        falling = np.flatnonzero((rise * np.sign(pairs.others - points)[:, index] <= 0) & (points[:, index] < axis.hi))
+        paid = ledger.remaining // len(_FALL_REACHES)
+        verdict.unjudged[pairs.rows[falling[paid:]]] = True
+        rows = np.repeat(pairs.rows[falling[:paid]], len(_FALL_REACHES))
+        others = batch.points[rows]
+        others[:, index] = axis.values_at(axis.positions(others[:, index]) + np.resize(_FALL_REACHES, len(rows)))
+        far = self._run(batch, rows, others, ledger)
+        heights = np.nan_to_num(sign * far.results[:, relation.subject], nan=np.inf, neginf=np.inf)
+        order = np.lexsort((heights, far.rows))
+        lowest = order[np.unique(far.rows[order], return_index=True)[1]]
+        places, merged = np.searchsorted(pairs.rows, far.rows[lowest]), _Pairs(*(part.copy() for part in pairs))
+        for mine, theirs in zip(merged, far, strict=True):
+            mine[places] = theirs[lowest]
+        return merged
 
     def _judge_pairs(
-        self, index: int, batch: Judged, rows: Ints, others: Floats, runs: Runs, size: float, ledger: Ledger
-    ) -> RelationVerdict:
-        relation = self._relations[index]
+        self,
+        index: int,
+        is_jump: bool,
+        batch: Judged,
+        pairs: _Pairs,
+        verdict: RelationVerdict,
+        size: float,
+        ledger: Ledger,
+    ) -> None:
+        """Add to the verdict. A point that has already broken the relation keeps its companion."""
+        relation, fresh = self._relations[index], ~verdict.broken[pairs.rows]
         subject, axis = relation.subject, relation.inputs[0]
-        x, other_x = batch.points[rows, axis], others[:, axis]
-        y, other_y = batch.results[rows, subject], runs.results[:, subject]
-        usable = np.isfinite(y) & np.isfinite(other_y) & (runs.flags & Flag.EXCLUDED == 0)
-        margin, breach = self._measure(relation, x, other_x, y, other_y, size)
-        other_estimates = self._unit * np.abs(runs.gauges[:, self._instrumented.estimates][:, subject])
-        clear = breach > CLEAR_OF_NOISE * (batch.estimates[rows, subject] + other_estimates)
+        rows, others, other_y = pairs.rows[fresh], pairs.others[fresh], pairs.results[fresh, subject]
+        here, y = batch.points[rows], batch.results[rows, subject]
+        usable = np.isfinite(y) & np.isfinite(other_y)
+        margin, breach, sides = self._measure(relation, is_jump, here[:, axis], others[:, axis], y, other_y, size)
+        clear = breach > CLEAR_OF_NOISE * (batch.estimates[rows, subject] + pairs.estimates[fresh, subject])
         broken = usable & (breach > 0)
-        unjudged = np.zeros(len(rows), bool)
 
-        runs_each = 4 if relation.kind == "continuous" else 2
-        to_confirm, unjudged[:] = self._to_confirm(index, broken, clear, runs_each, batch.steps[rows], ledger)
-        if len(to_confirm):
-            here, there = batch.points[rows[to_confirm]], others[to_confirm]
-            broken[to_confirm], unjudged[to_confirm] = self._survives(relation, here, there, size, ledger)
-            self._confirmed[index] += int(broken[to_confirm].sum())
-        elif ledger.instruments.reference is None and relation.kind == "continuous":
-            self._confirm_jumps_in_floats(index, batch.points[rows], others, broken, unjudged, size, ledger)
+        key, runs_each = (index, is_jump), 4 if relation.kind == "continuous" else 2
+        asked, unjudged = self._to_confirm(key, broken, clear & (not is_jump), runs_each, batch.steps[rows], ledger)
+        if len(asked):
+            broken[asked], unjudged[asked] = self._survives(relation, is_jump, here[asked], others[asked], size, ledger)
+            self._confirmed[key] += int(broken[asked].sum())
+        elif ledger.instruments.reference is None and is_jump:
+            self._confirm_jumps_in_floats(index, here, others, broken, unjudged, size, ledger)
 
-        count = len(batch.points)
-        verdict = RelationVerdict(np.full(count, np.nan), *np.zeros((3, count), bool))
-        verdict.margin[rows] = np.where(usable, margin, np.nan)
-        verdict.broken[rows] = broken & ~unjudged
-        verdict.unjudged[rows], verdict.tested[rows] = unjudged, usable
-        return verdict
+        broken &= ~unjudged
+        verdict.broken[rows] = broken
+        verdict.unjudged[rows] |= unjudged
+        # Between neighbouring floats a slope is mostly rounding, so only a breach there is worth keeping.
+        kept = usable & (broken | (not is_jump) | (relation.kind == "continuous"))
+        verdict.tested[rows[kept]] = True
+        verdict.margin[rows[kept]], verdict.partner[rows[kept]] = margin[kept], others[kept, axis]
+        verdict.sides[:, rows[kept]] = sides[:, kept]
 
     def _judge_drift(self, index: int, batch: Judged, drift: Floats, ledger: Ledger) -> RelationVerdict:
         relation = self._relations[index]
         tolerance = relation.parameters[0]
         broken = ~batch.excluded & (drift > tolerance)
         clear = drift > CLEAR_OF_NOISE * self._unit * batch.steps
-        to_confirm, unjudged = self._to_confirm(index, broken, clear, 1, batch.steps, ledger)
+        to_confirm, unjudged = self._to_confirm((index, False), broken, clear, 1, batch.steps, ledger)
         if len(to_confirm):
             exact = ledger.execute_exactly(batch.points[to_confirm]).trace_drift[:, relation.subject]
             broken[to_confirm], unjudged[to_confirm] = exact > tolerance, np.isnan(exact)
-            self._confirmed[index] += int((exact > tolerance).sum())
+            self._confirmed[index, False] += int((exact > tolerance).sum())
         unjudged |= np.isnan(drift)
-        return RelationVerdict(tolerance - drift, broken & ~unjudged, unjudged, ~batch.excluded)
+        sides = np.array([tolerance - drift, drift, np.full_like(drift, tolerance)])
+        return RelationVerdict(
+            sides[0], np.full_like(drift, np.nan), sides, broken & ~unjudged, unjudged, ~batch.excluded
+        )
 
     def _to_confirm(
-        self, index: int, broken: Bools, clear: Bools, runs_each: int, steps: Ints, ledger: Ledger
+        self, key: tuple[int, bool], broken: Bools, clear: Bools, runs_each: int, steps: Ints, ledger: Ledger
     ) -> tuple[Ints, Bools]:
         """The breaches to put to the exact reference, and those that need it but cannot be paid for."""
         unpaid = np.zeros(len(broken), bool)
         if ledger.instruments.reference is None or not broken.any():
             return np.empty(0, np.int64), unpaid
-        confirmed = self._confirmed[index]
+        confirmed = self._confirmed[key]
         # The first breach is always worth its steps.
         affordable = ledger.exact_runs_left(float(steps[broken].mean()))
         if not confirmed and ledger.exact_evaluations < 64:
             affordable = max(affordable, min(ledger.remaining, runs_each))
-        may_skip = self._relations[index].kind != "continuous" and confirmed >= (CONFIRMATIONS if affordable else 1)
+        may_skip = confirmed >= (CONFIRMATIONS if affordable else 1)
         wanted = np.flatnonzero(broken & ~clear if may_skip else broken)
         unpaid[wanted[affordable // runs_each :]] = True
         return wanted[: affordable // runs_each], unpaid
 
     def _survives(
-        self, relation: Relation, here: Floats, there: Floats, size: float, ledger: Ledger
+        self, relation: Relation, is_jump: bool, here: Floats, there: Floats, size: float, ledger: Ledger
     ) -> tuple[Bools, Bools]:
         """Whether each breach survives in exact arithmetic, and whether that is undecided."""
         axis = relation.inputs[0]
@@ -165,7 +241,7 @@ class RelationJudge:
         exact = ledger.execute_exactly(np.concatenate(groups))
         values = exact.value[:, relation.subject].reshape(len(groups), -1)
         decided = np.logical_and(*exact.decided[:, relation.subject].reshape(len(groups), -1)[:2])
-        broken = self._measure(relation, here[:, axis], there[:, axis], values[0], values[1], size)[1] > 0
+        broken = self._measure(relation, is_jump, here[:, axis], there[:, axis], values[0], values[1], size)[1] > 0
         if relation.kind == "continuous":
             broken &= self._is_jump(values)
         return broken & decided, ~decided
@@ -180,8 +256,9 @@ class RelationJudge:
         if len(rows := rows[: ledger.remaining // 4]):
             groups = [here[rows], there[rows], *self._beyond(relation.inputs[0], here[rows], there[rows])]
             values = ledger.execute("companion", np.concatenate(groups)).results[:, relation.subject].reshape(4, -1)
-            broken[rows] = self._is_jump(values) & (np.abs(values[1] - values[0]) > relation.parameters[0] * size)
-            self._confirmed[index] += int(broken[rows].sum())
+            least = relation.parameters[0] if relation.kind == "continuous" else _SMALLEST_JUMP
+            broken[rows] = self._is_jump(values) & (np.abs(values[1] - values[0]) > least * size)
+            self._confirmed[index, True] += int(broken[rows].sum())
 
     def _beyond(self, index: int, here: Floats, there: Floats) -> list[Floats]:
         """The floats on either side of each pair."""
@@ -201,30 +278,45 @@ class RelationJudge:
         return is_jump
 
     def _measure(
-        self, relation: Relation, x: Floats, other_x: Floats, y: Floats, other_y: Floats, size: float
-    ) -> tuple[Floats, Floats]:
-        """The relation's margin, and by how much the values breach it (positive if they do)."""
-        policy = self._policy
-        run, rise = other_x - x, other_y - y
+        self, relation: Relation, is_jump: bool, x: Floats, other_x: Floats, y: Floats, other_y: Floats, size: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """The relation's margin, by how much the values breach it (positive if they do), and its slack and sides."""
+        policy, run, rise = self._policy, other_x - x, other_y - y
         larger = np.maximum(np.abs(y), np.abs(other_y))
-        slack = policy.relation_slack * larger
+        # Two formulas that meet at zero do so only to within the rounding of their literals.
+        slack = policy.relation_slack * (
+            np.maximum(larger, size) if is_jump or relation.kind == "symmetric" else larger
+        )
+        left, right = y, other_y
         match relation.kind:
             case "monotone_up" | "monotone_down":
                 gain = rise * np.sign(run) * (1 if relation.kind == "monotone_up" else -1)
-                return gain / np.abs(run), -gain - slack
+                margin, breach = gain / np.abs(run), -gain - slack - _tolerance(relation)
+                margin = -breach if _tolerance(relation) else margin
+                left, right = np.where(run > 0, y, other_y), np.where(run > 0, other_y, y)
             case "lipschitz":
-                steepest = relation.parameters[0]
-                return steepest - np.abs(rise / run), np.abs(rise) - steepest * np.abs(run) - slack
+                left, right = np.abs(rise / run), np.full(len(x), relation.parameters[0])
+                margin, breach = right - left, np.abs(rise) - right * np.abs(run) - slack
             case "scales_as":
                 stretch = np.log(other_x / x)
+                left, right = np.log(other_y / y) / stretch, np.full(len(x), relation.parameters[0])
                 tolerance = policy.exponent_tolerance * max(1.0, abs(relation.parameters[0]))
-                miss = np.abs(np.log(other_y / y) / stretch - relation.parameters[0])
                 # Zero has no logarithm, and a value that has underflowed has no slope.
                 has_slope = (np.minimum(np.abs(y), np.abs(other_y)) > self._unit**4 * size) & np.isfinite(stretch)
-                miss = np.where(has_slope, miss, np.nan)
-                return tolerance - miss, (miss - tolerance) * np.abs(stretch) * larger - slack
+                margin = np.where(has_slope, tolerance - np.abs(left - right), np.nan)
+                breach = -margin * np.abs(stretch) * larger - slack
             case "continuous":
                 allowed = np.maximum(relation.parameters[0] * larger, policy.relation_slack * size)
-                return np.full(len(x), np.nan), np.abs(rise) - allowed
-        allowed = policy.relation_slack * np.maximum(larger, size)
-        return allowed - np.abs(rise), np.abs(rise) - allowed
+                return (
+                    np.full(len(x), np.nan),
+                    np.abs(rise) - allowed,
+                    np.array([1 - np.abs(rise) / allowed, y, other_y]),
+                )
+            case _:
+                margin, breach = slack - np.abs(rise), np.abs(rise) - slack
+        return margin, breach, np.array([margin, left, right])
+
+
+def _tolerance(relation: Relation) -> float:
+    """Of a monotone check: the fall that it ignores."""
+    return relation.parameters[0] if relation.parameters else 0.0

@@ -10,7 +10,7 @@ from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Req
 # `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.
 LOOSEST_TOLERANCE = 0.1
 # With no `abs` and no lower bound, only a bound this small reads as a tolerance rather than a small quantity.
-LOOSEST_ONE_SIDED = 1e-6
+TIGHT_TOLERANCE = 1e-6
 # The operands through which "is near zero" passes on.
 _PASSES_ON = {"abs": 1, "neg": 1, "sqrt": 1, "div": 1, "pow": 1, "max": 2, "hypot": 2}
 
@@ -18,6 +18,7 @@ _PASSES_ON = {"abs": 1, "neg": 1, "sqrt": 1, "div": 1, "pow": 1, "max": 2, "hypo
 @dataclass(frozen=True)
 class Residuals:
     spared: frozenset[int]  # indices into `Model.results`
+    held: frozenset[int]  # a rule holds them near zero, but only their values can tell whether they are residuals
     # States that feed only each other, as a sum and its compensation do. The one that is exactly zero is spared.
     mutual: frozenset[int]
     # By state that an `until` drives: its tolerance. An iteration whose answer is 0 has no size to be judged against.
@@ -31,7 +32,20 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
         if isinstance(instruction, Require | Loop)
     ]
     tests = [part for condition in conditions if condition is not None for part in flow.conjuncts(condition)]
-    near_zero = _held_near_zero(tests, flow)
+    held, looped = _held_near_zero(tests, flow), flow.downstream(flow.advances)
+    varying = flow.downstream(range(len(model.inputs)))
+    meetings = [
+        register
+        for register in varying
+        if (operation := flow.operation(register)) and len(varying.intersection(operation.operands)) > 1
+    ]
+    compared = flow.downstream(meetings)
+    # What a loop leaves over is a residual, and so is a tight bound on how far two formulas differ.
+    near_zero = {
+        register
+        for register, tolerance in held.items()
+        if register in looped or (tolerance <= TIGHT_TOLERANCE and register in compared)
+    }
     near_zero |= {state for state, sources in flow.advances.items() if near_zero.issuperset(sources)}
     near_zero |= _feedback_errors(model, flow)
     spared = {index for index, result in enumerate(model.results) if result.register in near_zero}
@@ -40,7 +54,8 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
     others = [result.register for index, result in enumerate(model.results) if index not in feeders | spared]
     judged_through = flow.upstream(others)
     spared |= {index for index in feeders if model.results[index].register in judged_through}
-    return Residuals(frozenset(spared), frozenset(feeders - spared), _stopping_tolerances(model, flow))
+    bounded = frozenset(index for index, result in enumerate(model.results) if result.register in held)
+    return Residuals(frozenset(spared), bounded, frozenset(feeders - spared), _stopping_tolerances(model, flow))
 
 
 def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:
@@ -49,7 +64,7 @@ def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:
         tests = [] if loop.until is None else flow.conjuncts(loop.until)
         advanced = {instruction.target for instruction in walk(loop.body) if isinstance(instruction, Advance)}
         for _, bound in _orderings(tests, flow):
-            if 0 < (tolerance := flow.constant(bound) or 0) <= LOOSEST_ONE_SIDED:
+            if 0 < (tolerance := flow.constant(bound) or 0) <= TIGHT_TOLERANCE:
                 states = [index for index, result in enumerate(model.results) if result.register in advanced]
                 tolerances |= dict.fromkeys(states, tolerance)
     return tolerances
@@ -84,18 +99,19 @@ def _state_and_set_point(register: Register, flow: Dataflow) -> tuple[Register, 
     return None
 
 
-def _held_near_zero(tests: list[Register], flow: Dataflow) -> set[Register]:
+def _held_near_zero(tests: list[Register], flow: Dataflow) -> dict[Register, float]:
+    """The values that a test holds near zero, each with its tolerance."""
     orderings = list(_orderings(tests, flow))
     bounded_below = {large for small, large in orderings if -LOOSEST_TOLERANCE <= (flow.constant(small) or 0) < 0}
-    held: set[Register] = set()
+    held: dict[Register, float] = {}
     for small, large in orderings:
         tolerance = _tolerance(large, flow)
         if tolerance is None or not 0 < tolerance <= LOOSEST_TOLERANCE:
             continue
         chain = _passed_on(small, flow)
         is_size = any(operation.operator in ("abs", "hypot") for operation in filter(None, map(flow.operation, chain)))
-        if is_size or small in bounded_below or tolerance <= LOOSEST_ONE_SIDED:
-            held |= chain
+        if is_size or small in bounded_below or tolerance <= TIGHT_TOLERANCE:
+            held |= {register: min(tolerance, held.get(register, tolerance)) for register in chain}
     return held
 
 

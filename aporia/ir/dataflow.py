@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from aporia.ir.model import (
     Advance,
@@ -61,13 +62,19 @@ class Dataflow:
 
     def upstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that they depend on."""
-        seen = set(registers)
-        pending = list(seen)
-        while pending:
-            fresh = set(self._sources.get(pending.pop(), ())) - seen
-            seen |= fresh
-            pending += fresh
-        return seen
+        return _reached(registers, self._sources)
+
+    def downstream(self, registers: Iterable[Register]) -> set[Register]:
+        """These registers and all that depend on them."""
+        return _reached(registers, self._readers)
+
+    @cached_property
+    def _readers(self) -> dict[Register, list[Register]]:
+        readers = defaultdict(list)
+        for target, sources in self._sources.items():
+            for source in sources:
+                readers[source].append(target)
+        return readers
 
     def inputs_of(self, *registers: Register) -> tuple[int, ...]:
         return tuple(sorted(register for register in self.upstream(registers) if register < self._input_count))
@@ -109,3 +116,13 @@ class Dataflow:
             else:
                 leaves.append(demand)
         return leaves
+
+
+def _reached(registers: Iterable[Register], links: dict[Register, list[Register]]) -> set[Register]:
+    seen = set(registers)
+    pending = list(seen)
+    while pending:
+        fresh = set(links.get(pending.pop(), ())) - seen
+        seen |= fresh
+        pending += fresh
+    return seen

@@ -118,7 +118,18 @@ FINDINGS = {
     ),
 }
 
-CODES = DIAGNOSTICS | FINDINGS
+HINTS = {
+    "spared": Code(
+        "A result loses digits somewhere, and the default limits on accuracy spare it.",
+        "If those digits matter, add the `check accurate` that the hint gives.",
+    ),
+    "narrowed": Code(
+        "The campaign judged only part of the model's domain, as `--set` or `--range` asked.",
+        "The verdict says nothing of the other values.",
+    ),
+}
+
+CODES = DIAGNOSTICS | FINDINGS | HINTS
 
 
 def reference_page() -> str:
@@ -126,6 +137,7 @@ def reference_page() -> str:
     sections = (
         ("Checking a model", "Each example stands in a model that has `input x : m in [1, 2]`.", DIAGNOSTICS),
         ("Findings of a campaign", "To accept a known finding, put `# aporia: allow CODE` on its line.", FINDINGS),
+        ("Hints of a campaign", "A hint fails nothing.", HINTS),
     )
     for title, introduction, codes in sections:
         parts += [f"## {title}", introduction]

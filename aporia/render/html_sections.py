@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html import escape
 from itertools import groupby
 
-from aporia.analysis.report import PROVED_MEANS, Report
+from aporia.analysis.report import Report
 from aporia.findings.finding import Finding, TraceValues
 from aporia.findings.number_text import number
 from aporia.render import phrases
@@ -37,8 +37,8 @@ def summary(report: Report) -> Html:
     lines = {
         f"p.verdict.{report.verdict}": [phrases.verdict(report)],
         "p.verdict.incomplete": [phrases.incomplete(report)],
-        "p": [phrases.shares(report), phrases.blind_spots(report)],
-        "p.note": [f"{report.path}: {phrases.spending(report)}", PROVED_MEANS * phrases.says_proved(report)],
+        "p": [phrases.shares(report), phrases.proofs(report), phrases.blind_spots(report), *phrases.hints(report)],
+        "p.note": [f"{report.path}: {phrases.spending(report)}", *phrases.closest_runs(report)],
     }
     paragraphs = [tag(name, text) for name, texts in lines.items() for text in texts if text]
     return tag("header", tag("h1", report.model, " ", tag("span", report.title)), *paragraphs)

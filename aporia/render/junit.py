@@ -35,7 +35,8 @@ def _suite(file: FileRemarks) -> Element:
         outcome = SubElement(case(name), kind, message=printable(remark.message), type=remark.code)
         outcome.text = "\n".join(_lines(file, remark))
     if all(remark.is_accepted for remark in errors):
-        case("no findings" if file.report else "check")
+        ranges = f" for {phrases.narrowing(file.report)}" if file.report and file.report.config.ranges else ""
+        case(f"no findings{ranges}" if file.report else "check")
     for rule in file.report.rules if file.report else ():
         if rule.status != "fails":
             element = case(f"line {rule.span.line}: {rule.text}")
@@ -44,7 +45,11 @@ def _suite(file: FileRemarks) -> Element:
 
     log = [line for remark in file.remarks if remark.severity != "error" for line in _lines(file, remark)]
     if file.report:
-        log += [phrases.shares(file.report), phrases.spending(file.report)]
+        log += [
+            phrases.shares(file.report),
+            *filter(None, [phrases.proofs(file.report)]),
+            phrases.spending(file.report),
+        ]
     if log:
         SubElement(suite, "system-out").text = "\n".join(log)
     return suite

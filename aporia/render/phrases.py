@@ -5,10 +5,10 @@ import os
 import shlex
 import subprocess
 
-from aporia.analysis.report import InputRange, Report, RuleOutcome
+from aporia.analysis.report import InputRange, Report, RuleOutcome, Spared
 from aporia.findings.finding import Finding, Point, Value
 from aporia.findings.model_text import right_digits
-from aporia.findings.number_text import number, percent
+from aporia.findings.number_text import apart, number, percent
 from aporia.render.projection import Shade
 from aporia.source.spans import Span
 
@@ -25,6 +25,7 @@ EVIDENCE_MEANS = "strengths rank findings; they are not probabilities"
 _STOPS = {"running": "still running", "cancelled": "cancelled", "time": "stopped at the time limit"}
 # Ten digits show any loss that could be a finding, and two such columns fit a narrow terminal.
 _SHOWN_DIGITS = 10
+_SHOWN_INPUTS = 6
 
 
 def counted(count: int, noun: str) -> str:
@@ -54,7 +55,46 @@ def verdict(report: Report) -> str:
         text = f"inconclusive: {report.verdict_reason}" if report.verdict_reason else "inconclusive"
     else:
         text = "clean: no findings"
-    return text + (f", {len(report.accepted):,} accepted" if report.accepted else "")
+    text += f", {len(report.accepted):,} accepted" if report.accepted else ""
+    return text + (f"; judged only for {narrowing(report)}" if report.config.ranges else "")
+
+
+def narrowing(report: Report) -> str:
+    """What `--set` and `--range` changed. The elements of an array that were changed alike are named once."""
+    units, ranges = {spec.name: spec.unit for spec in report.inputs}, report.config.ranges
+    by_array: dict[str, set[tuple[float, float] | None]] = {}
+    for name in units:
+        by_array.setdefault(name.partition("[")[0], set()).add(ranges.get(name))
+    parts = []
+    for name, (lo, hi) in ranges.items():
+        shown = array if len(by_array[array := name.partition("[")[0]]) == 1 else name
+        bounds = f"= {number(lo)}" if lo == hi else f"in [{number(lo)}, {number(hi)}]"
+        parts.append(f"{shown} {bounds} {unit_text(units[name])}".rstrip())
+    return ", ".join(dict.fromkeys(parts))
+
+
+def hints(report: Report) -> list[str]:
+    """What was seen and is no finding."""
+    return [f"hint: {spared.message}. {holding(spared)}" for spared in report.spared]
+
+
+def holding(spared: Spared) -> str:
+    return f"`{spared.check}` would report it"
+
+
+def closest_runs(report: Report) -> list[str]:
+    """For each rule that held by samples alone, or that sets two values side by side, how near it came."""
+    rules = [rule for rule in report.rules if rule.status == "held" or (rule.status == "proved" and "~" in rule.text)]
+    return [f"`{rule.text}` came {text}" for rule in rules if (text := closest(report, rule))]
+
+
+def closest(report: Report, rule: RuleOutcome) -> str:
+    """How near a rule came to failing, or its worst breach. Empty if that is not known."""
+    if not (run := rule.closest):
+        return ""
+    left, right = apart(run.left, run.right, digits=4)
+    place = f", at {point(report, run.point)}" if 0 < len(run.point) <= _SHOWN_INPUTS else ""
+    return f"{'worst' if rule.status == 'fails' else 'closest'} with {left} against {right}{place}"
 
 
 def incomplete(report: Report) -> str:
@@ -66,23 +106,27 @@ def incomplete(report: Report) -> str:
 
 
 def shares(report: Report) -> str:
-    """Only what is true of every cell reads as 100%, and only what is true of none as 0%."""
-    volume, kinds = report.volume, {(cell.label, cell.proved) for cell in report.cells}
-
-    def share(name: str, value: float) -> str:
-        having = [proved if name == "proved" else label.lower() == name for label, proved in kinds]
-        if not value and any(having):
-            return f"{name} points of no volume"
-        return f"{'nearly ' * (percent(value) == '100%' and not all(having))}{percent(value)} {name}"
-
-    names = ["suspicious", "unknown", "trusted", *["excluded"] * bool(volume.excluded)]
-    proved = f"; {share('proved', volume.proved)}" if volume.proved else ""
-    return f"of the input domain: {', '.join(share(name, getattr(volume, name)) for name in names)}{proved}"
+    names = ["suspicious", "unknown", "trusted", *["excluded"] * bool(report.volume.excluded)]
+    parts = []
+    for name in names:
+        share = _share(getattr(report.volume, name), [cell.label.lower() == name for cell in report.cells])
+        parts.append(f"{share} {name}" if share else f"{name} points of no volume")
+    return f"of the input domain: {', '.join(parts)}"
 
 
-def says_proved(report: Report) -> bool:
-    """Whether any view of the report shows the word, and so must say what it means."""
-    return any(cell.proved for cell in report.cells) or any(rule.status == "proved" for rule in report.rules)
+def proofs(report: Report) -> str:
+    """What is proved, and for how much. Empty if nothing is."""
+    if not report.volume.proved:
+        return ""
+    share = _share(report.volume.proved, [cell.proved for cell in report.cells])
+    return f"proved for {share} of it: results are finite{' and no `require` breaks' * bool(report.rules)}"
+
+
+def _share(value: float, having: list[bool]) -> str:
+    """Only what is true of every cell reads as 100%. What is true of some, with no volume, has no share."""
+    if not value and any(having):
+        return ""
+    return f"{'nearly ' * (percent(value) == '100%' and not all(having))}{percent(value)}"
 
 
 def spending(report: Report) -> str:
@@ -100,6 +144,8 @@ def blind_spots(report: Report) -> str:
     parts = [f"silent channels: {', '.join(report.silent_channels)}"] * bool(report.silent_channels)
     if parts and not report.cost.enclosures:
         parts.append("no proof was attempted")
+    if report.verdict != "inconclusive":
+        parts += [f"not tested: `{rule.text}`" for rule in report.rules if rule.status == "untested"]
     return "; ".join(parts)
 
 

@@ -43,6 +43,12 @@ def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | No
     if report:
         remarks += [_of_finding(report, finding, is_accepted=False) for finding in report.findings]
         remarks += [_of_finding(report, finding, is_accepted=True) for finding in report.accepted]
+        remarks += [
+            Remark("spared", "hint", each.message, each.span if each.span.line else None, (phrases.holding(each),))
+            for each in report.spared
+        ]
+        if report.config.ranges:
+            remarks.append(Remark("narrowed", "hint", phrases.verdict(report)))
         if not report.complete:
             remarks.append(Remark(report.stop, "error", phrases.incomplete(report)))
         elif report.verdict == "inconclusive":

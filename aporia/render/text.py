@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from aporia.analysis.report import PROVED_MEANS, Report
+from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
@@ -18,6 +18,7 @@ VERDICT_STYLES = {"findings": f"bold {ALARM}", "clean": f"bold {CALM}", "inconcl
 # A picture that leaves the first finding on the same screen.
 _PICTURE_WIDTH = 72
 _MAP_ROWS = 10
+_HINTS = 3  # of each kind; --json gives them all
 _INDENT = "  "
 
 
@@ -48,8 +49,10 @@ def _summary(report: Report) -> Text:
     lines = [
         (phrases.incomplete(report), f"bold {ALARM}"),
         (phrases.shares(report), ""),
-        (PROVED_MEANS * phrases.says_proved(report), "dim"),
+        (phrases.proofs(report), ""),
         (phrases.blind_spots(report), ""),
+        *((hint, "") for hint in phrases.hints(report)[:_HINTS]),
+        *((line, "dim") for line in phrases.closest_runs(report)[:_HINTS]),
         (phrases.spending(report), "dim"),
     ]
     verdict = Text.assemble(

@@ -7,7 +7,6 @@ from html.parser import HTMLParser
 import pytest
 from rich.console import Console
 
-from aporia.analysis.report import PROVED_MEANS
 from aporia.findings.finding import TraceValues
 from aporia.render.html import render_html
 from aporia.render.text import render_finding, render_report
@@ -57,7 +56,7 @@ def test_what_a_reader_must_not_miss(words):
     assert "inconclusive: too much is unknown, 1 accepted" in text
     assert "incomplete: the outside code failed: it exited with status 3" in text
     assert "silent channels: numerical" in text
-    assert PROVED_MEANS in text
+    assert "of it: results are finite and no `require` breaks" in text
 
 
 def test_a_point_of_no_volume_is_not_rounded_away(words):

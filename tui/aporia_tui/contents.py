@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from aporia.analysis.load import ModelError
-from aporia.analysis.report import PROVED_MEANS, Report
+from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import number, percent
@@ -53,12 +53,12 @@ def summary(entry: Entry) -> Text:
     if (report := entry.report) and not entry.error:
         warnings += ["this is the model as it was before your edit"] * entry.stale
         warnings += [phrases.incomplete(report)] * (not entry.job)
-        told = bool(report.accepted) or (report.verdict == "inconclusive" and report.complete)
+        told = bool(report.accepted or report.config.ranges) or (report.verdict == "inconclusive" and report.complete)
         lines = [
             (phrases.verdict(report) * told, "bold"),
             # Without its first words it fits one row of 80 columns.
             (phrases.shares(report).removeprefix("of the "), ""),
-            (PROVED_MEANS * phrases.says_proved(report), "dim"),
+            (phrases.proofs(report), "dim"),
             (phrases.blind_spots(report), "dim"),
         ]
     styled = [*((warning, f"bold {ALARM}") for warning in warnings), *lines]

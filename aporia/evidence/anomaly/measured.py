@@ -73,7 +73,7 @@ class Meter:
         if ledger.instruments.lower_precision and (paid := min(len(points), ledger.remaining)):
             runs = ledger.execute("lower-precision", points[:paid])
             # Leaving the narrower range of f32 says nothing about the model.
-            in_range = (runs.results != 0) & (runs.flags == 0)[:, None]
+            in_range = (runs.results != 0) & (runs.flags == 0)[:, None] & (runs.gauges == 0)
             gaps[:paid] = np.where(in_range, np.abs(runs.results - results[:paid]), np.nan)
         return self._signals("numerical", -1, gaps / np.maximum(np.abs(results), sizes))
 

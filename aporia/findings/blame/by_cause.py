@@ -10,7 +10,7 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
-from aporia.evidence.relations import companions, move_for
+from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
@@ -226,9 +226,8 @@ class Diagnoser:
         return replace(base, reason=", and ".join(loud), culprit="unknown", mechanism="other")
 
     def _relation(self, base: Diagnosis, relation: Relation, witness: Witness) -> Diagnosis:
-        move, observer = move_for(relation), self._observer
-        assert move is not None
-        other = tuple(companions(move, np.array([witness.point]), observer.space, observer.policy)[0].tolist())
+        partner = witness.observer.observations.table.partners[witness.id, self.model.relations.index(relation)]
+        other = companion_of(relation, witness.point, float(partner))
         axis, subject = relation.inputs[0], relation.subject
         is_backwards = relation.kind != "symmetric" and other[axis] < witness.point[axis]
         here = witness.results[subject]

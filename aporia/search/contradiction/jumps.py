@@ -35,8 +35,8 @@ def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
     chosen = search.random.sample(crossings, min(len(crossings), 2 + search.width))
     if ends := (yield from together([_close_seam(search, column, bracket) for column, bracket in chosen])):
         yield JumpTest(ends)
-    if not any(map(search.failed, line)) and (end := (yield from _close_step(search, relation, line))):
-        yield JumpTest([end])
+    end = None if any(map(search.failed, line)) else (yield from _close_step(search, relation, line))
+    yield JumpTest([end or search.observations.points[line[1]]])
 
 
 def _base(search: Search) -> Point:

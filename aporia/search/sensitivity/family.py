@@ -33,7 +33,7 @@ class Sensitivity:
         self._columns = [
             column
             for column, margin in enumerate(self._margins)
-            if any(index in search.space.free for index in margin.inputs)
+            if margin.kind is not MarginKind.STEP and any(index in search.space.free for index in margin.inputs)
         ]
         self._perturbation = Perturbation(search, self._columns)
         self._queue: list[tuple[float, int, int, int, int | None]] = []  # rank, order, column, start, opposite
