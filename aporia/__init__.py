@@ -7,9 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aporia.api import ModelError, Report, SettingsError, load, run
+    from aporia.api import ModelError, Report, SettingsError, evaluate, load, run
 
-__all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
+__all__ = ["ModelError", "Report", "SettingsError", "evaluate", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

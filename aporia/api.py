@@ -4,15 +4,19 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from aporia.analysis import report
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError, load
 from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.analysis.run import analyse
+from aporia.analysis.tabulate import tabulate
 from aporia.errors import SettingsError
+from aporia.execute.executor import Floats
 from aporia.workers.opening import open_workers
 
-__all__ = ["ModelError", "Report", "SettingsError", "load", "run"]
+__all__ = ["ModelError", "Report", "SettingsError", "evaluate", "load", "run"]
 
 
 class Report(report.Report):
@@ -72,3 +76,11 @@ def run(
         outside = Program(program, timeout)
     with open_workers(jobs, scheduler) as workers:
         return Report(**vars(analyse(loaded, settings, outside=outside, workers=workers).report))
+
+
+def evaluate(model: str | os.PathLike[str] | LoadedModel, inputs: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    """Each result of the model, with one value for each point. Nothing is judged, so ranges and `assume` do not apply.
+
+    `inputs` maps each input to a number, or to a sequence with one for each point.
+    """
+    return tabulate((model if isinstance(model, LoadedModel) else load(model)).model, inputs)

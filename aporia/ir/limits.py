@@ -13,8 +13,8 @@ __all__ = [
     "UNIT_POWER_LIMIT",
 ]
 
-# Beyond this, no budget can even visit each face of the domain often.
-INPUT_LIMIT = 100
+# Each element of an array counts. Beyond this, no budget can even visit each face of the domain.
+INPUT_LIMIT = 1000
 # Numbers, names and operations in a model, once each `fn` call is replaced by its body.
 # The engine adds up to a dozen instructions for each, and a campaign on all of them must fit in 1 GB.
 SIZE_LIMIT = 100_000

@@ -44,7 +44,8 @@ def excerpt(
     at = at or labels[0].span
     shown = [label for label in labels if 1 <= label.span.line <= len(sources.lines(label.span.file))]
     margin = " " * len(str(max((label.span.line for label in shown), default=0)))
-    bar, rows = Text(f"{margin} |", FRAME), []
+    bar = Text(f"{margin} |", FRAME)
+    rows: list[Text] = []
     for file in dict.fromkeys([at.file, *(label.span.file for label in shown)]):
         own = [label for label in shown if label.span.file == file]
         arrow, place = ("-->", at) if file == at.file else (":::", own[0].span)

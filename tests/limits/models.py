@@ -73,7 +73,7 @@ PAST = {
     "doubling": (lambda: doubling_functions(40), "100,000"),
     "passes": (lambda: of_x("state y = x", "loop 1e12 { advance y = y + 1 }"), "10,000,000"),
     "cap": (lambda: of_x("state y = x", "loop 1e12 until y < 0 { advance y = y + 1 }"), "10,000,000"),
-    "inputs": (lambda: many_inputs(101), "at most 100 inputs"),
+    "inputs": (lambda: many_inputs(1001), "at most 1,000 inputs"),
     "bound": (lambda: model("input x in [0, 9^9^9^9]"), "finite"),
     "unit-power": (lambda: model("input x : m^9^9^9^9 in [0, 1]"), "power"),
     "power-of-a-length": (lambda: model("input x : m in [1, 2]", "let y = x^9^9^9^9"), "power"),

@@ -67,7 +67,7 @@ class Builder:
             else:
                 self.precision = cast(ir.Precision, name.text)
         for placed in found[tree.Input][INPUT_LIMIT:][:1]:
-            self._error(placed, "limit", f"a model may have at most {INPUT_LIMIT} inputs", placed.statement.span)
+            self._error(placed, "limit", f"a model may have at most {INPUT_LIMIT:,} inputs", placed.statement.span)
         for placed in (*found[tree.Input], *found[tree.Output]):
             statement = placed.statement
             assert isinstance(statement, (tree.Input, tree.Output))
