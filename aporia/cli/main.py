@@ -6,10 +6,15 @@ import typer
 
 from aporia.cli.commands import archive, bench, check, evaluate, fix, fpcore, language, lsp, run, tui
 from aporia.cli.output import say
+from aporia.cli.status import ExitStatus, complain, own_fault
 
 
 def main() -> None:
-    build_app()()
+    try:
+        build_app()()
+    except Exception as error:  # left to Python, it would exit with 1, like a finding
+        complain(own_fault(error))
+        raise SystemExit(ExitStatus.INTERNAL_ERROR) from None
 
 
 def build_app() -> typer.Typer:

@@ -16,7 +16,7 @@ from aporia.cli.files import write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
-from aporia.cli.status import VERDICTS, ExitStatus, complain, worst
+from aporia.cli.status import VERDICTS, ExitStatus, complain, own_fault, worst
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.source.diagnostics import error
@@ -33,6 +33,7 @@ _TALLY = {
     ExitStatus.INCONCLUSIVE: "inconclusive",
     ExitStatus.PROGRAM_FAILED: "failed in outside code",
     ExitStatus.UNUSABLE_MODEL: "unusable",
+    ExitStatus.INTERNAL_ERROR: "stopped by an internal error",
     ExitStatus.USAGE: "not run",
 }
 
@@ -41,6 +42,7 @@ _TALLY = {
 class _Done:
     report: Report | None
     problem: str = ""  # why there is no report, or else no archive
+    is_crash: bool = False
 
 
 def run_tasks(
@@ -119,6 +121,10 @@ def _perform(
         )
     except SettingsError as cause:
         return _Done(None, str(cause))
+    except Cancelled:
+        raise
+    except Exception as cause:  # the other models still run
+        return _Done(None, own_fault(cause), is_crash=True)
     if task.archive:
         from aporia.archive.errors import ArchiveNotWritten
         from aporia.archive.write import write_archive
@@ -132,9 +138,11 @@ def _perform(
 
 def _print(task: Task, done: _Done, printer: Printer) -> ExitStatus:
     if done.report is None:
-        misfit = ModelError([error("settings", done.problem, NOWHERE)], "", task.loaded.path)
+        misfit = ModelError(
+            [error("internal" if done.is_crash else "settings", done.problem, NOWHERE)], "", task.loaded.path
+        )
         printer.diagnostics(misfit, to_stderr=True)
-        return ExitStatus.USAGE
+        return ExitStatus.INTERNAL_ERROR if done.is_crash else ExitStatus.USAGE
     printer.report(task.loaded, done.report)
     if done.report.stop == "program-failed":
         complain(done.report.error)

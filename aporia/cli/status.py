@@ -19,6 +19,7 @@ class ExitStatus(IntEnum):
     ARCHIVES_DIFFER = 8
     ARCHIVES_INCOMPARABLE = 9
     INCONCLUSIVE = 10
+    INTERNAL_ERROR = 70  # as in sysexits.h
 
 
 VERDICTS = {"clean": ExitStatus.CLEAN, "findings": ExitStatus.FINDINGS, "inconclusive": ExitStatus.INCONCLUSIVE}
@@ -27,6 +28,7 @@ VERDICTS = {"clean": ExitStatus.CLEAN, "findings": ExitStatus.FINDINGS, "inconcl
 def worst(statuses: Iterable[ExitStatus]) -> ExitStatus:
     """The status of a command over several models."""
     order = (
+        ExitStatus.INTERNAL_ERROR,
         ExitStatus.USAGE,
         ExitStatus.UNUSABLE_MODEL,
         ExitStatus.PROGRAM_FAILED,
@@ -42,6 +44,14 @@ def complain(message: str) -> None:
     from aporia.render.diagnostics import printable
 
     typer.echo(f"error: {printable(message)}", err=True)
+
+
+def own_fault(error: Exception) -> str:
+    """Prints the traceback, for a bug report, and gives the message."""
+    import traceback
+
+    traceback.print_exception(error)
+    return f"internal error, which is a fault in Aporia and no verdict: {type(error).__name__}: {error}"
 
 
 def fail(message: str, status: ExitStatus = ExitStatus.USAGE) -> NoReturn:

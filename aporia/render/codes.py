@@ -14,6 +14,9 @@ DIAGNOSTICS = {
     "settings": Code(
         "A flag or a project default does not fit this model.", "The message names the setting and what it needs."
     ),
+    "internal": Code(
+        "Aporia itself failed on this model, so there is no verdict.", "Report it, with the model and the traceback."
+    ),
     "syntax": Code(
         "The text does not follow the grammar.", "The other statements are still checked.", "let y = (x + x"
     ),

@@ -162,7 +162,7 @@ class Descent:
 
         longest = max((1 - fraction if pace > 0 else fraction) / abs(pace) for _, fraction, pace in moves)
         newton = height / fall if fall > 0 else math.inf
-        if newton < longest:
+        if 0 < newton < longest:  # it is 0 where the slope overflows
             # The first wins a tie, so a wide well is entered well past its rim, where it is easier to measure.
             lengths = list(dict.fromkeys(min(newton * factor, longest) for factor in tuning.NEWTON_FACTORS))
         else:

@@ -38,4 +38,4 @@ def tui(
         fail("the dashboard needs a terminal; `aporia run` prints the same report as text")
     collect_rarely()
     dashboard.run()
-    raise typer.Exit(dashboard.return_code or 0)
+    raise typer.Exit(ExitStatus.INTERNAL_ERROR if dashboard.return_code else ExitStatus.CLEAN)
