@@ -1,22 +1,33 @@
 """The public Python API. `aporia` exports it lazily, so that the command starts without NumPy."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from aporia.analysis import report
 from aporia.analysis.config import settings_for
-from aporia.analysis.load import LoadedModel, ModelError, load
+from aporia.analysis.load import LoadedModel, ModelError, load, load_text
 from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
+from aporia.analysis.python.options import Interval, PythonOptions, model_ranges
 from aporia.analysis.run import analyse
 from aporia.analysis.tabulate import tabulate
+from aporia.analysis.targets import load_target, project_of
 from aporia.errors import SettingsError
 from aporia.execute.executor import Floats
+from aporia.frontends.python.guest.arguments import in_hand, packed
 from aporia.workers.opening import open_workers
 
 __all__ = ["ModelError", "Report", "SettingsError", "evaluate", "load", "run"]
+
+Subject = str | os.PathLike[str] | LoadedModel | Callable[..., Any]
+Bounds = tuple[float, float] | tuple[float, float, Literal["log", "count"]]
+
+_MODEL_TEXT = re.compile(r"\bmodel\s[^{]*\{")
 
 
 class Report(report.Report):
@@ -29,7 +40,7 @@ class Report(report.Report):
 
 
 def run(
-    model: str | os.PathLike[str] | LoadedModel,
+    model: Subject,
     *,
     budget: int | None = None,
     seed: int | None = None,
@@ -38,24 +49,36 @@ def run(
     minimise: bool | None = None,
     backend: str | None = None,
     time: float | None = None,
-    ranges: Mapping[str, tuple[float, float]] | None = None,
+    ranges: Mapping[str, Bounds] | None = None,
+    arguments: Mapping[str, Any] | None = None,
     max_unknown: float | None = None,
     require_proved: bool | None = None,
     function: Callable[..., Any] | None = None,
     vectorised: bool = False,
+    lift: bool = True,
+    interpreter: str | os.PathLike[str] | None = None,
     program: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_MS,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Report:
-    """Run a campaign on a model file, or on a model from `load`.
+    """Run a campaign on a function; on a target of `aporia run`; on a model's text; or on a model from `load`.
 
-    The options are those of `aporia run`, with the same defaults, the project's among them. `function` or `program`
-    supplies the model's `output`s; `timeout` is the milliseconds that a program has for each answer.
+    The options are those of `aporia run`, with the same defaults, the project's among them. `arguments` are passed to
+    a function but not varied. `function` or `program` supplies a model's `output`s; `timeout` is the milliseconds
+    that a child process has for each answer.
     """
-    loaded = model if isinstance(model, LoadedModel) else load(model)
+    options = PythonOptions(
+        interpreter=os.fspath(interpreter or sys.executable),
+        lift=lift,
+        timeout_ms=timeout,
+        ranges={name: _interval(name, bounds) for name, bounds in (ranges or {}).items()},
+        arguments={name: (in_hand if callable(model) else packed)(value) for name, value in (arguments or {}).items()},
+        search=() if interpreter else tuple(sys.path),
+    )
+    loaded = _loaded(model, options)
     settings = settings_for(
-        loaded.path,
+        project_of(loaded),
         budget=budget,
         seed=seed,
         strategy=strategy,
@@ -63,7 +86,7 @@ def run(
         minimise=minimise,
         backend=backend,
         time=time,
-        ranges=ranges,
+        ranges=model_ranges([loaded], options)[0],
         max_unknown=max_unknown,
         require_proved=require_proved,
     )
@@ -71,7 +94,7 @@ def run(
     if function is not None and program is not None:
         raise SettingsError("choose function= or program=, not both")
     if function is not None:
-        outside = Function(function, vectorised)
+        outside = Function(function, vectorised, lift)
     elif program is not None:
         outside = Program(program, timeout)
     with open_workers(jobs, scheduler) as workers:
@@ -84,3 +107,23 @@ def evaluate(model: str | os.PathLike[str] | LoadedModel, inputs: Mapping[str, A
     `inputs` maps each input to a number, or to a sequence with one for each point.
     """
     return tabulate((model if isinstance(model, LoadedModel) else load(model)).model, inputs)
+
+
+def _loaded(model: Subject, options: PythonOptions) -> LoadedModel:
+    if isinstance(model, LoadedModel):
+        return model
+    if callable(model):
+        from aporia.analysis.outside.hosts import InProcess
+        from aporia.analysis.python.functions import FunctionLoader
+
+        return FunctionLoader(InProcess(model), "", options).function()
+    if isinstance(model, str) and _MODEL_TEXT.search(model) and not os.path.exists(model):  # noqa: PTH110
+        return load_text(model)
+    return load_target(model, options)
+
+
+def _interval(name: str, bounds: Bounds) -> Interval:
+    parts: list[Any] = list(bounds) if isinstance(bounds, Iterable) else []
+    if [isinstance(part, Real) for part in parts[:2]] == [True, True] and parts[2:] in ([], ["log"], ["count"]):
+        return Interval(float(parts[0]), float(parts[1]), *parts[2:])
+    raise SettingsError(f'give the range of {name} as (lo, hi), (lo, hi, "log") or (lo, hi, "count"), not {bounds!r}')

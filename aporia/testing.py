@@ -1,16 +1,14 @@
 """Aporia in a test suite."""
 
-import os
 from typing import Any
 
-from aporia.analysis.load import LoadedModel
-from aporia.api import Report, run
+from aporia.api import Report, Subject, run
 from aporia.render.text import render_report
 
 __all__ = ["assert_trusted"]
 
 
-def assert_trusted(model: str | os.PathLike[str] | LoadedModel, **options: Any) -> Report:
+def assert_trusted(model: Subject, **options: Any) -> Report:
     """Run a campaign, with the options of `aporia.run`, and fail with the rendered report unless it is clean.
 
     An inconclusive campaign fails too, as does one whose outside code broke down.

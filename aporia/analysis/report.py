@@ -120,6 +120,25 @@ class RuleOutcome:
 
 
 @dataclass(frozen=True)
+class PythonFunction:
+    function: str  # `module:name`
+    lifted: bool
+    reason: str | None  # why it is not
+    arguments: dict[str, Any]  # the parameters that were passed but not varied
+
+
+@dataclass(frozen=True)
+class Precondition:
+    """Where a scanned function fails in exact arithmetic too, or by its own `raise`."""
+
+    assume: str  # a condition that excludes it; empty if none was found
+    code: str
+    message: str
+    origin: Span
+    witness: Point
+
+
+@dataclass(frozen=True)
 class Report:
     model: str
     title: str
@@ -140,9 +159,13 @@ class Report:
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
     spared: tuple[Spared, ...] = ()
+    python: PythonFunction | None = None
+    preconditions: tuple[Precondition, ...] = ()
+    caveats: tuple[str, ...] = ()  # what was not judged of a Python function, and why
     # The texts are for rendering, and are not part of the JSON.
     source: str = field(default="", repr=False)
     other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)
+    imported: tuple[str, ...] = field(default=(), repr=False)  # the absolute paths of the Python files behind it
 
     @property
     def sources(self) -> Sources:
@@ -150,7 +173,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """What `aporia run --json` prints."""
-        names = [item.name for item in fields(self) if item.name not in ("source", "other_sources")]
+        names = [item.name for item in fields(self) if item.repr]
         return {"schema": SCHEMA} | {name: plain(getattr(self, name)) for name in names}
 
 

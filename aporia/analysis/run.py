@@ -3,12 +3,16 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from typing import Any
 
 from aporia.analysis.assemble import Analysis as Analysis
 from aporia.analysis.assemble import Stop, assemble
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.outside.code import OutsideCode
+from aporia.analysis.outside.code import OutsideCode, Program
+from aporia.analysis.outside.real import RealFunction
+from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.report import Report
 from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings
@@ -42,14 +46,30 @@ def analyse(
 
     If the checkpoint cancels it or outside code fails, the report holds what was learnt and is marked incomplete.
     """
-    with nullcontext() if outside else _EXACT_ARITHMETIC:
-        return _analyse(loaded, settings, outside, workers, checkpoint, on_progress)
+    with ExitStack() as held:
+        code: Program | RealFunction | None = None
+        if outside and (isinstance(loaded, LoadedFunction) or not loaded.model.outputs):
+            name = loaded.model.name
+            raise SettingsError(f"{name} declares no `output`, so there is nothing for outside code to supply")
+        if isinstance(outside, Program):
+            code = outside
+        elif outside:
+            from aporia.analysis.python.attaching import attach
+
+            loaded = attach(loaded, outside, settings.ranges, checkpoint)
+            held.callback(loaded.real.close)
+        if isinstance(loaded, LoadedFunction):
+            code = None if loaded.python.lifted else loaded.real
+            settings = replace(settings, prove=settings.prove and not loaded.is_reordered)
+        if code is None:
+            held.enter_context(_EXACT_ARITHMETIC)
+        return _analyse(loaded, settings, code, workers, checkpoint, on_progress)
 
 
 def _analyse(
     loaded: LoadedModel,
     settings: Settings,
-    outside: OutsideCode | None,
+    outside: Program | RealFunction | None,
     workers: Workers | None,
     checkpoint: Checkpoint,
     on_progress: OnProgress | None,
@@ -62,8 +82,15 @@ def _analyse(
         if deadline and is_searching and time.monotonic() > deadline:
             raise _OutOfTime
 
-    def partial_report() -> Report:
-        return assemble(loaded, settings, campaign, "running").report
+    def concluded(stop: Stop, **how: Any) -> Analysis:
+        if not isinstance(loaded, LoadedFunction):
+            return assemble(loaded, settings, campaign, stop, **how)
+        from aporia.analysis.python.confirming import Confirmer
+        from aporia.analysis.python.reporting import with_function
+
+        confirm = Confirmer(loaded, campaign.ledger.instruments.executor.name)
+        analysis = assemble(loaded, settings, campaign, stop, confirm=confirm, **how)
+        return replace(analysis, report=with_function(analysis.report, loaded, confirm.files.sources))
 
     model, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
@@ -71,13 +98,13 @@ def _analyse(
     try:
         with outside_code:
             is_searching = True
-            stop = _search(campaign, timed_checkpoint, on_progress, partial_report)
+            stop = _search(campaign, timed_checkpoint, on_progress, lambda: concluded("running").report)
             is_searching = False
-            return assemble(loaded, settings, campaign, stop, checkpoint=checkpoint)
+            return concluded(stop, checkpoint=checkpoint)
     except Cancelled:
-        return assemble(loaded, settings, campaign, "cancelled")
+        return concluded("cancelled")
     except ProgramFailed as error:
-        return assemble(loaded, settings, campaign, "program-failed", error=str(error))
+        return concluded("program-failed", error=str(error))
 
 
 def _search(
@@ -98,7 +125,7 @@ def _search(
 
 
 def _joined(
-    model: Model, code: OutsideCode, workers: Workers | None, checkpoint: Checkpoint
+    model: Model, code: Program | RealFunction, workers: Workers | None, checkpoint: Checkpoint
 ) -> AbstractContextManager[Outside]:
     from aporia.analysis.outside.joining import joined  # most campaigns need none of its imports
 
@@ -115,8 +142,6 @@ def _prepare(model: Model, settings: Settings, outside: Outside | None, checkpoi
         raise SettingsError(
             f"{model.name} takes {names} from outside code: give it with --program or --python (in Python, function=)"
         )
-    if outside and not model.outputs:
-        raise SettingsError(f"{model.name} declares no `output`, so there is nothing for outside code to supply")
     budget = settings.budget or (DEFAULT_OUTSIDE_BUDGET if outside else DEFAULT_BUDGET)
     try:
         observer = equip(

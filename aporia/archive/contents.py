@@ -35,8 +35,8 @@ def contents(loaded: LoadedModel, settings: Settings, analysis: Analysis) -> dic
         layout.EXECUTIONS: _packed(executions),
         layout.OBSERVATIONS: _packed(_observations(observer)),
     }
-    if loaded.sources.others:
-        files[layout.OTHER_SOURCES] = _json(dict(loaded.sources.others), indent=1)
+    if analysis.report.other_sources:
+        files[layout.OTHER_SOURCES] = _json(dict(analysis.report.other_sources), indent=1)
     _check_size(sum(map(len, files.values())), layout.SIZE_LIMIT)
     return files
 

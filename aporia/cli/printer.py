@@ -4,6 +4,7 @@ from rich.text import Text
 
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
+from aporia.analysis.targets import Checked
 from aporia.cli.formats import Format
 from aporia.cli.output import say, say_json, show, terminal_width
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic
@@ -18,12 +19,14 @@ class Printer:
 
     def __init__(self, output: Format) -> None:
         self._output = output
-        self._judged: list[tuple[LoadedModel | ModelError, Report | None]] = []
+        self._judged: list[tuple[LoadedModel | Checked | ModelError, Report | None]] = []
         self._has_printed = False
 
-    def diagnostics(self, outcome: LoadedModel | ModelError, to_stderr: bool = False) -> None:
+    def diagnostics(self, outcome: LoadedModel | Checked | ModelError, to_stderr: bool = False) -> None:
         if self._output is Format.TEXT:
-            is_unreadable = not outcome.text and outcome.diagnostics[0].code != "syntax"
+            is_unreadable = (
+                isinstance(outcome, ModelError) and not outcome.text and outcome.diagnostics[0].code != "syntax"
+            )
             show(_diagnostics_text(outcome), to_stderr or is_unreadable)
         elif self._output is Format.JSON:
             say_json(check_result(outcome.diagnostics, outcome.path))
@@ -59,10 +62,10 @@ class Printer:
         say(renderers[self._output](files), end="")
 
 
-def _diagnostics_text(outcome: LoadedModel | ModelError) -> Text:
+def _diagnostics_text(outcome: LoadedModel | Checked | ModelError) -> Text:
     shown = sorted(outcome.diagnostics, key=lambda each: each.severity != "error")[:SHOWN]
     blocks = [render_diagnostic(diagnostic, outcome.sources) for diagnostic in shown]
-    if not outcome.text:
+    if blocks and not outcome.text:
         return Text("\n").join(blocks)
     severities: list[str] = [diagnostic.severity for diagnostic in outcome.diagnostics]
     counts = [f"{count} {name}{'s' * (count > 1)}" for name in STYLES if (count := severities.count(name))]

@@ -8,12 +8,11 @@ from typing import Any
 
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
+from aporia.analysis.python.options import PythonOptions, model_ranges
 from aporia.analysis.settings import Settings
+from aporia.analysis.targets import project_of
 from aporia.cli.files import check_page_name
 from aporia.cli.status import ExitStatus, fail
-from aporia.errors import SettingsError
-
-Ranges = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -24,43 +23,22 @@ class Task:
     html: Path | None = None
 
 
-def read_ranges(pins: list[str], ranges: list[str]) -> Ranges:
-    """From the texts of `--set` and `--range`."""
-    found: Ranges = {}
-    for texts, form, wanted in ((pins, "--set NAME=VALUE", 1), (ranges, "--range NAME=LO,HI", 2)):
-        for text in texts:
-            name, _, written = (part.strip() for part in text.partition("="))
-            written = written.replace("\N{MINUS SIGN}", "-").removeprefix("[").removesuffix("]")
-            try:
-                bounds = [float(bound) for bound in written.split(",")]
-            except ValueError:
-                bounds = []
-            if not name or len(bounds) != wanted:
-                raise SettingsError(f"write {form}, in the input's own unit and with a decimal point, not {text!r}")
-            if name in found:
-                raise SettingsError(f"{name} is given more than one --set or --range")
-            found[name] = bounds[0], bounds[-1]
-    return found
-
-
 def plan(
     models: list[LoadedModel | ModelError],
     flags: Mapping[str, Any],
-    ranges: Ranges,
+    options: PythonOptions,
     archive: Path | None,
     html: Path | None,
 ) -> list[Task | ModelError]:
-    """Among several models, a range applies to those that have its input. Raises `SettingsError`."""
-    known = {spec.name for each in models if isinstance(each, LoadedModel) for spec in each.model.inputs}
+    """Raises `SettingsError`."""
+    ranges = iter(model_ranges([each for each in models if isinstance(each, LoadedModel)], options))
     names: set[str] = set()
     tasks: list[Task | ModelError] = []
     for loaded in models:
         if isinstance(loaded, ModelError):
             tasks.append(loaded)
             continue
-        elsewhere = known - {spec.name for spec in loaded.model.inputs}
-        own = {name: bounds for name, bounds in ranges.items() if name not in elsewhere}
-        task = Task(loaded, settings_for(loaded.path, **flags, ranges=own), archive, html)
+        task = Task(loaded, settings_for(project_of(loaded), **flags, ranges=next(ranges)), archive, html)
         if len(models) > 1:
             name = _fresh_name(loaded.model.name, names)
             page = html and html.parent / f"{html.stem}-{name}{html.suffix}"

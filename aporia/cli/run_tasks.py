@@ -10,6 +10,7 @@ from rich.text import Text
 
 from aporia.analysis.load import ModelError
 from aporia.analysis.outside.code import OutsideCode
+from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.analysis.run import OnProgress, analyse
 from aporia.cli.files import write_page
@@ -97,6 +98,12 @@ def _results(
         label = task.loaded.model.name + f" ({number} of {len(tasks)})" * (len(tasks) > 1)
         bar.update(label, 0, task.settings.budget)
         yield _perform(Path(), task, outside, workers, checkpoint, partial(_show_progress, bar, label))
+        host, *later = (
+            each.loaded.real.host if isinstance(each.loaded, LoadedFunction) else None
+            for each in tasks[number - 1 : number + 1]
+        )
+        if host and host not in later:
+            host.close()
 
 
 def _show_progress(bar: Bar, label: str, spent: int, budget: int, _report: object) -> None:
@@ -138,9 +145,8 @@ def _perform(
 
 def _print(task: Task, done: _Done, printer: Printer) -> ExitStatus:
     if done.report is None:
-        misfit = ModelError(
-            [error("internal" if done.is_crash else "settings", done.problem, NOWHERE)], "", task.loaded.path
-        )
+        cause = error("internal", done.problem, NOWHERE) if done.is_crash else error("settings", done.problem, NOWHERE)
+        misfit = ModelError([cause], "", task.loaded.path)
         printer.diagnostics(misfit, to_stderr=True)
         return ExitStatus.INTERNAL_ERROR if done.is_crash else ExitStatus.USAGE
     printer.report(task.loaded, done.report)

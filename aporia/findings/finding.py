@@ -64,3 +64,4 @@ class Finding:
     minimised: Minimised | None = None
     outputs: Point = field(default_factory=dict)  # what outside code gave at the witness
     subject: str = ""  # the name of the result, or the text of the rule or relation, that failed
+    reproduce: str = ""  # a line of Python that calls the real function where it fails

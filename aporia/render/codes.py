@@ -14,6 +14,14 @@ DIAGNOSTICS = {
     "settings": Code(
         "A flag or a project default does not fit this model.", "The message names the setting and what it needs."
     ),
+    "contract": Code(
+        "The contract of a Python function is missing, misplaced, or does not fit its parameters.",
+        "Put `# aporia:` statements directly above the `def`, with a range for each parameter that has no default.",
+    ),
+    "import": Code(
+        "A Python function could not be imported, or called as its contract says.",
+        "If a package is missing, name the Python that has it with `--interpreter`.",
+    ),
     "internal": Code(
         "Aporia itself failed on this model, so there is no verdict.", "Report it, with the model and the traceback."
     ),

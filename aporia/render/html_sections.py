@@ -41,7 +41,7 @@ def summary(report: Report) -> Html:
         "p.note": [f"{report.path}: {phrases.spending(report)}", *phrases.closest_runs(report)],
     }
     paragraphs = [tag(name, text) for name, texts in lines.items() for text in texts if text]
-    return tag("header", tag("h1", report.model, " ", tag("span", report.title)), *paragraphs)
+    return tag("header", tag("h1", report.model, " ", tag("span", phrases.subject(report))), *paragraphs)
 
 
 def source(report: Report) -> Html:

@@ -23,10 +23,11 @@ def render_junit(files: Iterable[FileRemarks]) -> str:
 def _suite(file: FileRemarks) -> Element:
     """All text passes through `printable`, as XML has no way to write most control characters."""
     path = printable(file.path)
-    suite = Element("testsuite", name=path)
+    function = printable(file.report.model) if file.report and file.report.python else ""
+    suite = Element("testsuite", name=path + f":{function}" * bool(function))  # a Python file may have many contracts
 
     def case(name: str) -> Element:
-        return SubElement(suite, "testcase", classname=path, name=printable(name), file=path)
+        return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), file=path)
 
     errors = [remark for remark in file.remarks if remark.severity == "error"]
     for remark in errors:

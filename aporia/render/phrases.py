@@ -59,6 +59,15 @@ def verdict(report: Report) -> str:
     return text + (f"; judged only for {narrowing(report)}" if report.config.ranges else "")
 
 
+def subject(report: Report) -> str:
+    """What follows the model's name: its title, or how a Python function was called."""
+    if not report.python:
+        return report.title
+    passed = ", ".join(f"{name}={value!r}" for name, value in report.python.arguments.items())
+    how = f"{report.python.function}{f' with {passed}' * bool(passed)}{', lifted' * report.python.lifted}"
+    return "; ".join(filter(None, [report.title, how]))
+
+
 def narrowing(report: Report) -> str:
     """What `--set` and `--range` changed. The elements of an array that were changed alike are named once."""
     units, ranges = {spec.name: spec.unit for spec in report.inputs}, report.config.ranges
@@ -144,6 +153,7 @@ def blind_spots(report: Report) -> str:
     parts = [f"silent channels: {', '.join(report.silent_channels)}"] * bool(report.silent_channels)
     if parts and not report.cost.enclosures:
         parts.append("no proof was attempted")
+    parts = list(report.caveats) or parts
     if report.verdict != "inconclusive":
         parts += [f"not tested: `{rule.text}`" for rule in report.rules if rule.status == "untested"]
     return "; ".join(parts)
@@ -217,7 +227,9 @@ def _right_digits(value: Value) -> str:
 
 
 def rerun(report: Report, finding: Finding) -> str:
-    """A command that is safe to paste, in round numbers where those fail too."""
+    """A command, or a line of Python, that is safe to paste, in round numbers where those fail too."""
+    if report.python:
+        return finding.reproduce
     if finding.code == "raised" and not finding.subject:
         return ""  # `aporia eval` starts no outside code, so it cannot raise the exception again
     case = finding.minimised

@@ -23,7 +23,7 @@ def render_sarif(files: Sequence[FileRemarks]) -> str:
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": all(file.report.complete for file in files if file.report)}],
-        "artifacts": [{"location": {"uri": _uri(file.path)}} for file in files],
+        "artifacts": [{"location": {"uri": _uri(path)}} for path in dict.fromkeys(file.path for file in files)],
         "results": [_result(file, remark, codes) for file in files for remark in file.remarks],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"

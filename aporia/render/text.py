@@ -24,6 +24,8 @@ _INDENT = "  "
 
 def render_report(report: Report, width: int = 80, limit: int | None = 3) -> Text:
     """The summary, a picture of the atlas, and the `limit` loudest findings, or all of them for None."""
+    if report.error and not report.cost.evaluations:  # nothing was learnt, so there is nothing to draw
+        return Text(printable(f"{report.path}: {phrases.incomplete(report)}"), f"bold {ALARM}")
     shown = report.findings[:limit]
     blocks = [_summary(report), _picture(report, width)]
     blocks += [render_finding(report, finding, place) for place, finding in enumerate(shown, 1)]
@@ -59,9 +61,8 @@ def _summary(report: Report) -> Text:
         f"{printable(report.path)}: ", (printable(phrases.verdict(report)), VERDICT_STYLES[report.verdict])
     )
     rest = [Text(_INDENT + printable(text), style) for text, style in lines if text]
-    name = Text.assemble(
-        _INDENT, (printable(report.model), "bold"), f": {printable(report.title)}" * bool(report.title)
-    )
+    subject = phrases.subject(report)
+    name = Text.assemble(_INDENT, (printable(report.model), "bold"), f": {printable(subject)}" * bool(subject))
     return Text("\n").join([verdict, name, *rest])
 
 

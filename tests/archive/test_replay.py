@@ -98,7 +98,7 @@ def test_scalar_stands_in_where_native_is_not_installed(tmp_path, monkeypatch):
 def test_a_run_by_outside_code_is_checked_but_not_replayed(tmp_path):
     (tmp_path / "m.ap").write_text("model m { input x in [-1, 1]; output y; require y > 0 }")
     (tmp_path / "code.py").write_text("def f(x):\n    return 1 / x\n")
-    words = ["--python", f"{tmp_path / 'code.py'}:f", "--budget", 60, "--archive", tmp_path / "a"]
+    words = ["--python", f"{tmp_path / 'code.py'}:f", "--no-lift", "--budget", 60, "--archive", tmp_path / "a"]
     assert aporia("run", tmp_path / "m.ap", *words)[0] == 1
     (tmp_path / "code.py").unlink()
     status, output = aporia("replay", tmp_path / "a")

@@ -119,10 +119,10 @@ def test_each_example_raises_its_code(name):
 
 
 def test_every_code_is_in_the_catalogue():
-    sources = [path for layer in ("frontends", "cli") for path in ROOT.glob(f"aporia/{layer}/**/*.py")]
+    sources = [path for layer in ("frontends", "analysis", "cli") for path in ROOT.glob(f"aporia/{layer}/**/*.py")]
     pattern = r'\b(?:error|misspelt|Diagnostic)\(\s*"([a-z-]+)",'
     used = {code for source in sources for code in re.findall(pattern, source.read_text("utf-8"))}
-    assert used == DIAGNOSTICS.keys() - {"unreadable"}
+    assert used == DIAGNOSTICS.keys()
 
 
 def test_the_reference_page_is_current():

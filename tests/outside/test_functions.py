@@ -1,3 +1,5 @@
+"""Python functions as black boxes."""
+
 import math
 import shlex
 import subprocess
@@ -17,7 +19,13 @@ PAIR = "model pair {\n input x in [0, 1]\n output a\n output b\n require a < 0.7
 
 
 def run(function, model=OUTSIDE, **options):
-    return aporia.run(load_text(model), function=function, budget=150, **options)
+    return aporia.run(load_text(model), function=function, budget=150, lift=False, **options)
+
+
+def judged(report):
+    """The report without what tells one function from another."""
+    findings = [{**finding, "reproduce": ""} for finding in report["findings"]]
+    return {**report, "python": None, "caveats": [], "findings": findings}
 
 
 def codes(report):
@@ -38,7 +46,7 @@ def test_every_way_to_return_outputs_gives_one_report(function, vectorised):
     expected = run(lambda x: (x, 2), PAIR)
 
     assert codes(expected) == ["rule-violated"]
-    assert run(function, PAIR, vectorised=vectorised).to_dict() == expected.to_dict()
+    assert judged(run(function, PAIR, vectorised=vectorised).to_dict()) == judged(expected.to_dict())
 
 
 def test_an_exception_is_a_finding_where_it_is_raised_and_breaks_no_rule():
@@ -52,7 +60,8 @@ def test_an_exception_is_a_finding_where_it_is_raised_and_breaks_no_rule():
     assert codes(report) == ["raised"]
     assert "ValueError: off the table (test_functions.py:" in report.findings[0].message
     assert report.volume.suspicious == pytest.approx(0.5, abs=0.01)
-    assert run(half, vectorised=True).to_dict() == report.to_dict()
+    assert judged(run(half, vectorised=True).to_dict()) == judged(report.to_dict())
+    assert report.sources.text_at(report.findings[0].origin) == 'raise ValueError("off the table")'
     assert "aporia eval" not in render_report(report).plain  # which could not raise it again
 
 
@@ -124,11 +133,13 @@ def test_a_named_function_may_print_and_gives_the_report_of_a_function_in_hand(t
     source = "import os, scale\nprint('hello')\ndef f(x):\n    os.write(1, b'raw\\n')\n    return x * scale.ONE"
     write(tmp_path, "lib/sim.py", source)
 
-    done = subprocess.run([*APORIA, "run", "m.ap", "--python", "lib/sim.py:f", "--json"], capture_output=True)
+    done = subprocess.run(
+        [*APORIA, "run", "m.ap", "--python", "lib/sim.py:f", "--no-lift", "--json"], capture_output=True
+    )
 
     assert done.returncode == 1
     assert b"hello" in done.stderr and b"raw" in done.stderr
-    assert strict_json(done.stdout) == aporia.run("m.ap", function=lambda x: x).to_dict()
+    assert judged(strict_json(done.stdout)) == judged(aporia.run("m.ap", function=lambda x: x, lift=False).to_dict())
 
 
 @pytest.mark.parametrize(
@@ -151,6 +162,7 @@ def test_a_named_function_that_fails_gives_status_4(tmp_path, monkeypatch, targe
 
     assert result.exit_code == 4
     assert cause in result.stderr
+    assert "input domain" not in result.stdout
 
 
 def test_assert_trusted_fails_with_the_rendered_finding_or_the_reason():
@@ -158,7 +170,7 @@ def test_assert_trusted_fails_with_the_rendered_finding_or_the_reason():
     with pytest.raises(AssertionError, match=r"(?s)error\[non-finite\].*let y = sqrt\(x\)"):
         assert_trusted(load_text(FAILING), budget=200)
     with pytest.raises(AssertionError, match="inconclusive"):
-        assert_trusted(load_text(OUTSIDE), function=lambda x: 0, budget=200, require_proved=True)
+        assert_trusted(load_text(OUTSIDE), function=lambda x: 0, budget=200, require_proved=True, lift=False)
 
 
 @pytest.mark.e2e

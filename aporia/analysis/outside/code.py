@@ -23,7 +23,7 @@ class Program:
     folder: str = field(default_factory=os.getcwd)  # where it runs
 
     def __post_init__(self) -> None:
-        _check_timeout(self.timeout_ms)
+        check_timeout(self.timeout_ms)
         if not self.command.strip() or "\0" in self.command or not self.arguments[0]:
             raise SettingsError(f"{self.command!r} is not a command")
 
@@ -44,12 +44,14 @@ class NamedFunction:
     vectorised: bool = False
     timeout_ms: float = DEFAULT_TIMEOUT_MS
     folder: str = field(default_factory=os.getcwd)  # where it is looked for, and runs
+    interpreter: str | None = None
+    lift: bool = True
+    reference: str | None = None  # an exact twin, named likewise
 
     def __post_init__(self) -> None:
-        _check_timeout(self.timeout_ms)
-        source, _, name = self.target.rpartition(":")
-        if not source or "\0" in source or not all(part.isidentifier() for part in name.split(".")):
-            raise SettingsError(f"name the function as MODULE:FUNCTION or FILE.py:FUNCTION, not {self.target!r}")
+        check_timeout(self.timeout_ms)
+        for target in filter(None, (self.target or " ", self.reference)):
+            check_target(target)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Function:
 
     function: Callable[..., Any]
     vectorised: bool = False
+    lift: bool = True
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -67,6 +70,16 @@ class Function:
 OutsideCode = Program | NamedFunction | Function
 
 
-def _check_timeout(milliseconds: float) -> None:
+def is_target(text: str) -> bool:
+    source, _, name = text.rpartition(":")
+    return bool(source) and "\0" not in source and all(part.isidentifier() for part in name.split("."))
+
+
+def check_target(text: str) -> None:
+    if not is_target(text):
+        raise SettingsError(f"name the function as MODULE:FUNCTION or FILE.py:FUNCTION, not {text!r}")
+
+
+def check_timeout(milliseconds: float) -> None:
     if not milliseconds > 0:
         raise SettingsError(f"the time-out must be a positive number of milliseconds, not {milliseconds:g}")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from aporia.analysis.outside.code import OutsideCode, Program
+from aporia.analysis.outside.code import Program
+from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
@@ -22,7 +23,9 @@ SHARES_PER_WORKER = 4
 
 
 @contextlib.contextmanager
-def joined(model: Model, code: OutsideCode, workers: Workers | None, checkpoint: Checkpoint) -> Iterator[Outside]:
+def joined(
+    model: Model, code: Program | RealFunction, workers: Workers | None, checkpoint: Checkpoint
+) -> Iterator[Outside]:
     """The code starts when it is first asked, and ends with the block. Leaving it may raise `ProgramFailed`."""
     names = Names(tuple(spec.name for spec in model.inputs), tuple(output.name for output in model.outputs))
     simulator = _Spread(code, names, workers) if isinstance(workers, RemoteWorkers) else local_simulator(code, names)
@@ -38,7 +41,8 @@ def joined(model: Model, code: OutsideCode, workers: Workers | None, checkpoint:
         with contextlib.suppress(ProgramFailed):  # the first cause is the one to tell
             simulator.close()
         raise
-    simulator.close()
+    if simulator is not code:  # a function goes on, to confirm findings or to be run again
+        simulator.close()
 
 
 def _input_assumptions(model: Model) -> Model:
@@ -60,7 +64,7 @@ def _input_assumptions(model: Model) -> Model:
 class _Spread:
     """Shares each batch among the workers. Each keeps its own simulator running between batches."""
 
-    def __init__(self, code: OutsideCode, names: Names, workers: Workers) -> None:
+    def __init__(self, code: Program | RealFunction, names: Names, workers: Workers) -> None:
         self._key = uuid.uuid4().hex
         self._work = partial(evaluate_share, self._key, code, names)
         self._workers = workers

@@ -1,13 +1,12 @@
 """A worker's part in running outside code. Tending a program needs no NumPy, so none is loaded for that."""
 
-import json
-import sys
 import threading
 from collections.abc import Sequence
 
-from aporia.analysis.outside.code import Function, NamedFunction, OutsideCode, Program
+from aporia.analysis.outside.code import Program
+from aporia.analysis.outside.real import RealFunction
 from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, Simulator
-from aporia.execute.external.program import HostedSimulator, ProgramSimulator
+from aporia.execute.external.program import ProgramSimulator
 from aporia.workers.children import worker_checkpoint
 
 # By campaign. A Dask worker has several threads, and each needs a simulator to itself.
@@ -16,21 +15,11 @@ _released: set[str] = set()
 _lock = threading.Lock()
 
 
-def local_simulator(code: OutsideCode, names: Names) -> Simulator:
-    match code:
-        case Program():
-            return ProgramSimulator(code.arguments, code.folder, names, code.timeout_ms)
-        case NamedFunction():
-            setup = json.dumps([code.target, names.inputs, names.outputs, code.vectorised])
-            command = [sys.executable, "-P", "-m", "aporia.analysis.outside.function_host", setup]
-            return HostedSimulator(command, code.folder, names, code.timeout_ms, code.vectorised)
-        case Function():
-            from aporia.execute.external.function import FunctionSimulator
-
-            return FunctionSimulator(code.function, names, code.vectorised)
+def local_simulator(code: Program | RealFunction, names: Names) -> Simulator:
+    return ProgramSimulator(code.arguments, code.folder, names, code.timeout_ms) if isinstance(code, Program) else code
 
 
-def evaluate_share(key: str, code: OutsideCode, names: Names, rows: Sequence[Row]) -> list[Answer]:
+def evaluate_share(key: str, code: Program | RealFunction, names: Names, rows: Sequence[Row]) -> list[Answer]:
     def checkpoint() -> None:
         worker_checkpoint()
         if key in _released:

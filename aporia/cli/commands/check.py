@@ -1,16 +1,14 @@
 """`aporia check`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from aporia.cli.formats import Format, FormatOption, JsonOption, chosen_format
 from aporia.cli.status import ExitStatus
+from aporia.cli.targets import Targets
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from aporia.analysis.load import LoadedModel, ModelError
 
 app = typer.Typer()
@@ -18,39 +16,21 @@ app = typer.Typer()
 
 @app.command()
 def check(
-    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH")],
+    targets: Targets,
     output: FormatOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Parse models and check their names and units, without running them."""
+    """Check the names and units of models and contracts, without running or importing anything."""
     from aporia.analysis.load import ModelError
+    from aporia.analysis.targets import check_targets
     from aporia.cli.printer import Printer
 
     printer, unusable = Printer(chosen_format(output, as_json)), False
-    for outcome in outcomes(paths):
+    for outcome in check_targets(targets):
         unusable = unusable or isinstance(outcome, ModelError)
         printer.diagnostics(outcome)
     printer.finish()
     raise typer.Exit(ExitStatus.UNUSABLE_MODEL if unusable else ExitStatus.CLEAN)
-
-
-def outcomes(paths: list[Path]) -> "Iterator[LoadedModel | ModelError]":
-    """One for each model, and one for each path that gives none."""
-    from aporia.analysis.load import ModelError, find_models, load
-
-    seen: set[Path] = set()
-    for path in paths:
-        try:
-            files = find_models([path])
-        except ModelError as failure:
-            yield failure
-            continue
-        for file in (file for file in files if file not in seen):
-            seen.add(file)
-            try:
-                yield load(file)
-            except ModelError as failure:
-                yield failure
 
 
 def show_diagnostics(outcome: "LoadedModel | ModelError", to_stderr: bool = False) -> None:

@@ -1,19 +1,27 @@
 """`aporia eval`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from aporia.cli.formats import Format
 from aporia.cli.output import say_json, show, terminal_width
-from aporia.cli.status import ExitStatus, fail
+from aporia.cli.targets import (
+    InterpreterOption,
+    OneTarget,
+    PythonOption,
+    clear_errors,
+    must_be_lifted,
+    one_target,
+    read_options,
+)
 
 app = typer.Typer()
 
 
 @app.command("eval")
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="A model file.", metavar="FILE")],
+    target: OneTarget,
     values: Annotated[
         list[str] | None,
         typer.Argument(help="Every input, and every output, in its declared unit.", metavar="NAME=VALUE..."),
@@ -21,22 +29,22 @@ def evaluate(
     everything: Annotated[bool, typer.Option("--all", help="List the harmless operations too.")] = False,
     backend: Annotated[str, typer.Option(metavar="NAME", help="auto, scalar, batch or native.")] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    python: PythonOption = None,
+    interpreter: InterpreterOption = None,
 ) -> None:
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
-    from aporia.analysis.load import ModelError, load
-    from aporia.cli.formats import Format
-    from aporia.cli.printer import Printer
-    from aporia.errors import SettingsError
+    from aporia.analysis.targets import names_python
     from aporia.render.evaluation import render_evaluation
 
-    try:
-        evaluation = engine.evaluate(load(file), engine.read_assignments(values or []), backend=backend)
-    except ModelError as error:
-        Printer(Format.JSON if as_json else Format.TEXT).diagnostics(error, to_stderr=True)
-        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
-    except SettingsError as error:
-        fail(str(error))
+    with clear_errors(Format.JSON if as_json else Format.TEXT):
+        # A function also takes arguments that are no numbers.
+        options = read_options(values if names_python(target) else [], [], interpreter=interpreter, is_one_point=True)
+        loaded = one_target(target, options, python)
+        must_be_lifted(loaded, "its values cannot be shown")
+        passed = loaded.python.arguments if hasattr(loaded, "python") else {}
+        given = engine.read_assignments([text for text in values or [] if text.partition("=")[0] not in passed])
+        evaluation = engine.evaluate(loaded, given, backend=backend)
     if as_json:
         say_json(evaluation.to_dict())
     else:

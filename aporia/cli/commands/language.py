@@ -10,6 +10,17 @@ from aporia.cli.commands.check import show_diagnostics
 from aporia.cli.files import overwrite
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, fail, worst
+from aporia.cli.targets import (
+    InterpreterOption,
+    OneTarget,
+    PinsOption,
+    PythonOption,
+    RangesOption,
+    clear_errors,
+    must_be_lifted,
+    one_target,
+    read_options,
+)
 
 app = typer.Typer()
 
@@ -57,16 +68,20 @@ def new(name: Annotated[str, typer.Argument(help="The file to write; .ap is adde
 
 
 @app.command()
-def ir(file: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
-    """Print the instructions (A-IR) that a model compiles to."""
-    from aporia.analysis.load import ModelError, load
+def ir(
+    target: OneTarget,
+    pins: PinsOption = None,
+    ranges: RangesOption = None,
+    python: PythonOption = None,
+    interpreter: InterpreterOption = None,
+) -> None:
+    """Print the instructions (A-IR) that a model compiles to, or a Python function is lifted to."""
     from aporia.ir.text import to_text
 
-    try:
-        say(to_text(load(file).model), end="")
-    except ModelError as failure:
-        show_diagnostics(failure, to_stderr=True)
-        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
+    with clear_errors():
+        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
+    must_be_lifted(loaded, "it has no instructions")
+    say(to_text(loaded.model), end="")
 
 
 @app.command()

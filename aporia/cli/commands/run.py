@@ -8,16 +8,18 @@ from typer import Option
 
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
 from aporia.cli.status import fail
+from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
 
 if TYPE_CHECKING:
     from aporia.analysis.outside.code import OutsideCode
+    from aporia.analysis.python.options import PythonOptions
 
 app = typer.Typer()
 
 
 @app.command()
 def run(
-    paths: Annotated[list[Path], typer.Argument(help="Model files, or folders of them.", metavar="PATH")],
+    targets: Targets,
     budget: Annotated[
         int | None, Option(metavar="N", help="Executions to spend.  [default: 10000; 640 for outside code]")
     ] = None,
@@ -26,8 +28,8 @@ def run(
         str | None, Option(metavar="NAME", help="adaptive, stratified or random.  [default: adaptive]")
     ] = None,
     time: Annotated[float | None, Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
-    pins: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin an input.")] = None,
-    ranges: Annotated[list[str] | None, Option("--range", metavar="NAME=LO,HI", help="Narrow an input.")] = None,
+    pins: PinsOption = None,
+    ranges: RangesOption = None,
     max_unknown: Annotated[
         float | None, Option(metavar="SHARE", help="More UNKNOWN than this is inconclusive.  [default: 0.5]")
     ] = None,
@@ -44,8 +46,13 @@ def run(
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the report as a web page.")] = None,
     archive: Annotated[Path | None, Option(metavar="DIR", help="Also store the run, for replay.")] = None,
     program: Annotated[str | None, Option(metavar="CMD", help="A program that supplies the outputs.")] = None,
-    python: Annotated[
-        str | None, Option(metavar="MODULE:FUNCTION", help="A function that supplies the outputs; or FILE.py:FUNCTION.")
+    python: PythonOption = None,
+    interpreter: InterpreterOption = None,
+    lift: Annotated[
+        bool, Option(help="Lift a Python function; without, it is a black box.  [default: on]", show_default=False)
+    ] = True,
+    reference: Annotated[
+        str | None, Option(metavar="MODULE:FUNCTION", help="An exact twin, to judge a black box's accuracy by.")
     ] = None,
     vectorised: Annotated[bool, Option("--vectorised", help="The function takes and returns whole arrays.")] = False,
     timeout: Annotated[
@@ -54,16 +61,17 @@ def run(
     jobs: Annotated[int, Option(metavar="N", help="Local processes, for several models or slow outside code.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Do that work on a Dask cluster.")] = None,
 ) -> None:
-    """Search a model's inputs for where it breaks.
+    """Search the inputs of a model or a Python function for where it breaks.
 
     Exits 0 if clean, 1 on findings, 3 if a model is unusable, 4 if outside code failed and 10 if inconclusive.
     Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
     """
     from aporia.analysis.config import settings_for
-    from aporia.cli.commands.check import outcomes
+    from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS
+    from aporia.analysis.targets import load_targets
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
-    from aporia.cli.run_plan import plan, read_ranges
+    from aporia.cli.run_plan import plan
     from aporia.errors import SettingsError
     from aporia.workers.opening import open_workers
 
@@ -81,13 +89,19 @@ def run(
     printer = Printer(chosen_format(output, as_json))
     try:
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable
-        outside = _outside_code(program, python, vectorised, timeout)
-        narrowed = read_ranges(pins or [], ranges or [])
+        timeout_ms = DEFAULT_TIMEOUT_MS if timeout is None else timeout
+        options = read_options(
+            pins, ranges, interpreter=interpreter, lift=lift, reference=reference, timeout_ms=timeout_ms
+        )
+        outside = _outside_code(program, python, vectorised, options)
         with open_workers(jobs, scheduler) as workers:
             # Local workers start up while the engine and the models load.
             from aporia.cli.run_tasks import run_tasks
 
-            tasks = plan(list(outcomes(paths)), flags, narrowed, archive, html)
+            models = list(load_targets(targets, options))
+            if not python and not any(hasattr(each, "python") or isinstance(each, Exception) for each in models):
+                _refuse_idle_flags(timeout is not None and not program, reference)
+            tasks = plan(models, flags, options, archive, html)
             with interruptible() as interruption:
                 status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint)
     except SettingsError as error:
@@ -96,19 +110,24 @@ def run(
 
 
 def _outside_code(
-    program: str | None, python: str | None, vectorised: bool, timeout: float | None
+    program: str | None, python: str | None, vectorised: bool, options: "PythonOptions"
 ) -> "OutsideCode | None":
-    from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, NamedFunction, Program
+    from aporia.analysis.outside.code import NamedFunction, Program
 
     if program is not None and python is not None:
         fail("choose --program or --python, not both")
     if vectorised and python is None:
         fail("--vectorised describes the function of --python, and there is none")
-    timeout_ms = DEFAULT_TIMEOUT_MS if timeout is None else timeout
     if program is not None:
-        return Program(program, timeout_ms)
-    if python is not None:
-        return NamedFunction(python, vectorised, timeout_ms)
-    if timeout is not None:
+        return Program(program, options.timeout_ms)
+    if python is None:
+        return None
+    how = {"interpreter": options.interpreter, "lift": options.lift, "reference": options.reference}
+    return NamedFunction(python, vectorised, options.timeout_ms, **how)  # type: ignore[arg-type]
+
+
+def _refuse_idle_flags(has_timeout: bool, reference: str | None) -> None:
+    if has_timeout:
         fail("--timeout limits each answer of --program or --python; to limit the search, use --time SECONDS")
-    return None
+    if reference:
+        fail("--reference is the twin of a Python function, and there is none")

@@ -6,8 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from aporia.ir.model import Input
+
 # A million answers of this many steps still add up within 64 bits.
 STEPS_LIMIT = 10**12
+# Past this, a float does not hold every whole number.
+_WHOLE_LIMIT = 2.0**53
 _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 # Enough of the other side's text to recognise it, on one line.
 _QUOTED_LENGTH = 200
@@ -44,6 +48,12 @@ class Simulator(Protocol):
         """Leave nothing running."""
 
 
+def is_whole(spec: Input) -> bool:
+    """Such an input is handed over as an integer, so that it can index a list or bound a loop."""
+    is_whole = spec.kind == "count" or (spec.kind == "choice" and all(value % 1 == 0 for value in spec.values))
+    return is_whole and max(-spec.lo, spec.hi) <= _WHOLE_LIMIT
+
+
 def read_answer(line: bytes, outputs: Sequence[str]) -> Answer:
     """The message of the `ProgramFailed` has no subject: "answered ..."."""
     text = line.decode("utf-8-sig", "replace").strip()
@@ -70,12 +80,14 @@ def read_answer(line: bytes, outputs: Sequence[str]) -> Answer:
     return Answer(tuple(map(_number, values, outputs)), int(steps))
 
 
-def write_answer(answer: Answer) -> bytes:
-    return json_line({"raised": answer.raised} if answer.raised else {"y": answer.values})
-
-
 def json_line(fields: dict[str, Any]) -> bytes:
     return json.dumps(fields).encode() + b"\n"
+
+
+def place_of(inputs: Sequence[str], row: Row) -> str:
+    """What a failure's message starts with."""
+    values = ", ".join(f"{name} = {value!r}" for name, value in zip(inputs, row, strict=True))
+    return f"at {values} " * bool(values)
 
 
 def miscount(count: int, outputs: Sequence[str]) -> str:

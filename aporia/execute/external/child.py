@@ -28,7 +28,8 @@ _UNREAD_LINES = 16
 class Child:
     """The message of each `ProgramFailed` has no subject: "exited with ..."."""
 
-    def __init__(self, command: str | list[str], folder: str | None) -> None:
+    def __init__(self, command: str | list[str], folder: str | None, line_limit: int = LINE_LIMIT) -> None:
+        self._line_limit = line_limit
         pipe = subprocess.PIPE
         try:
             # In a session of its own it does not get the terminal's Ctrl-C, and its descendants can be found.
@@ -37,6 +38,7 @@ class Child:
             )
         except OSError as error:
             raise ProgramFailed(f"could not be started: {error.strerror}: {error.filename or command}") from None
+        self._undertaker = _undertaker(self._process.pid)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._lines: queue.Queue[bytes] = queue.Queue(_UNREAD_LINES)  # an empty one marks the end
         self._last_words = ""
@@ -65,8 +67,8 @@ class Child:
                 continue
             if not line:
                 raise ProgramFailed(self._ending())
-            if len(line) > LINE_LIMIT:
-                raise ProgramFailed(f"flooded its output: a line is longer than {LINE_LIMIT:,} bytes")
+            if len(line) > self._line_limit:
+                raise ProgramFailed(f"flooded its output: a line is longer than {self._line_limit:,} bytes")
             return line
 
     def unasked(self) -> bytes:
@@ -101,6 +103,9 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         _kill_each(descendants)
+        if self._undertaker:
+            with self._undertaker:
+                self._undertaker.kill()
         self._process.wait()
         self._requests.put(None)
         self._logger.join(_POLL_SECONDS)
@@ -128,7 +133,7 @@ class Child:
     def _read(self, stream: IO[bytes]) -> None:
         line = b"?"
         while line and not self._is_killed:
-            line = stream.readline(LINE_LIMIT + 1)
+            line = stream.readline(self._line_limit + 1)
             while not self._is_killed:
                 with contextlib.suppress(queue.Full):
                     self._lines.put(line, timeout=_POLL_SECONDS)
@@ -144,6 +149,17 @@ class Child:
                 cut = "" if room > 0 else "\n(the rest of the outside code's log is not shown)\n"
                 with contextlib.suppress(OSError, ValueError):
                     print(text, end=cut, file=sys.stderr, flush=True)
+
+
+def _undertaker(group: int) -> "subprocess.Popen[bytes] | None":
+    """A shell that kills the child's process group if its own pipe closes, as when this process is killed."""
+    if sys.platform == "win32":
+        return None
+    command = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(group)]
+    with contextlib.suppress(OSError):
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+    return None
 
 
 def _start(tend: Callable[[IO[bytes]], None], stream: IO[bytes] | None) -> threading.Thread:

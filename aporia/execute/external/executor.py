@@ -6,12 +6,9 @@ import numpy as np
 
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs
-from aporia.execute.external.answers import Answer, Row, Simulator
+from aporia.execute.external.answers import Answer, Row, Simulator, is_whole
 from aporia.ir.formats import FORMATS
-from aporia.ir.model import Input, Model
-
-# Past this, a float does not hold every whole number.
-_WHOLE_LIMIT = 2.0**53
+from aporia.ir.model import Model
 
 
 class ExternalExecutor:
@@ -27,7 +24,7 @@ class ExternalExecutor:
         self._screen = screen
         self._simulator = simulator
         self._checkpoint = checkpoint
-        self._types = [int if _is_whole(spec) else float for spec in model.inputs]
+        self._types = [int if is_whole(spec) else float for spec in model.inputs]
 
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         inputs, count = len(self._model.inputs), len(points)
@@ -61,9 +58,3 @@ class ExternalExecutor:
 
     def _typed(self, point: list[float]) -> Row:
         return [kind(value) for kind, value in zip(self._types, point, strict=True)]
-
-
-def _is_whole(spec: Input) -> bool:
-    """Such an input is handed over as an integer, so that it can index a list or bound a loop."""
-    is_whole = spec.kind == "count" or (spec.kind == "choice" and all(value % 1 == 0 for value in spec.values))
-    return is_whole and max(-spec.lo, spec.hi) <= _WHOLE_LIMIT

@@ -1,0 +1,171 @@
+"""Where the user's code runs: in a child of their own interpreter, or in this process. Loads no NumPy."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from aporia.errors import SettingsError
+from aporia.execute.external.answers import Checkpoint, ProgramFailed, json_line
+from aporia.execute.external.child import Child
+
+# Importing a large library from a cold disk takes many seconds, which is no fault of the function's.
+IMPORT_SECONDS = 120
+# A lifted function comes with the text of each file that it reaches.
+_LINE_LIMIT = 1 << 27
+_START = Path(__file__).parents[2] / "frontends" / "python" / "guest" / "start.py"
+_PYTHON_IN_ENVIRONMENT = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+
+Answer = dict[str, Any]
+
+
+class Refused(ProgramFailed):
+    """The user's code cannot do what was asked."""
+
+    def __init__(self, message: str, place: Sequence[Any] | None = None) -> None:
+        super().__init__(message)
+        self.place = place  # file, line, column, end line, end column
+
+
+class Host(Protocol):
+    @property
+    def folder(self) -> str: ...
+
+    def ask(self, request: Mapping[str, Any], seconds: float = ..., checkpoint: Checkpoint = ...) -> Answer:
+        """See `guest.session`. Raises `ProgramFailed`, or `TimeoutError`."""
+
+    def close(self) -> None:
+        """Leave nothing running. It can still be asked afterwards."""
+
+
+class Interpreter:
+    """A child that starts when it is first asked, and again after a failure. It ends with this object, at the latest.
+
+    `texts` stand for the files that they are keyed by, and `search` are further folders to import from.
+    """
+
+    def __init__(
+        self, path: str, folder: str | None = None, texts: Mapping[str, str] | None = None, search: Sequence[str] = ()
+    ) -> None:
+        self.path = path
+        self.folder = folder or os.getcwd()  # noqa: PTH109
+        self._texts = dict(texts or {})
+        self._search = tuple(search)
+        self._lock = threading.RLock()  # a Dask worker has several threads
+        self._child: Child | None = None
+        self._imported: set[str] = set()
+        self._kill: Callable[[], object] = lambda: None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interpreter, (self.path, self.folder, self._texts, self._search)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Interpreter":
+        return Interpreter(self.path, self.folder, {**self._texts, **texts}, self._search)
+
+    def ask(
+        self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
+    ) -> Answer:
+        with self._lock:
+            try:
+                child = self._child or self._start(checkpoint)
+                if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
+                    self.load(source, checkpoint)
+                child.send(json_line(dict(request)))
+                return _accepted(json.loads(child.receive(seconds, checkpoint)))
+            except Refused:
+                raise
+            except BaseException:
+                self._stop()  # an answer may still be on its way, and would be taken for that of the next request
+                raise
+
+    def load(self, source: str, checkpoint: Checkpoint = lambda: None) -> None:
+        """Imports a module or a file. Raises `Refused`."""
+        try:
+            self.ask({"do": "load", "source": source}, IMPORT_SECONDS, checkpoint)
+        except TimeoutError:
+            raise Refused(f"{source} was still being imported after {IMPORT_SECONDS} s") from None
+        except Refused:
+            raise
+        except ProgramFailed as error:
+            raise Refused(f"{source} could not be imported: Python {error}") from None
+        self._imported.add(source)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._child:
+                self._child.finish()  # the user's code may have files to close
+            self._stop()
+
+    def _stop(self) -> None:
+        self._kill()
+        self._child, self._imported = None, set()
+
+    def _start(self, checkpoint: Checkpoint) -> Child:
+        try:
+            child = self._child = Child([self.path, str(_START)], self.folder, _LINE_LIMIT)
+            self._kill = weakref.finalize(self, child.kill)
+            _accepted(json.loads(child.receive(IMPORT_SECONDS, checkpoint)))
+        except (ProgramFailed, ValueError, TypeError, TimeoutError) as error:
+            how = error if isinstance(error, ProgramFailed) else "does not answer as Python does"
+            self._stop()
+            raise Refused(f"the interpreter {self.path} {how}") from None
+        self.ask({"do": "prepare", "texts": self._texts, "search": self._search}, checkpoint=checkpoint)
+        return child
+
+
+class InProcess:
+    """For a function in hand. Its calls have no time-out."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.folder = os.getcwd()  # noqa: PTH109
+        self._function = function
+
+    def ask(self, request: Mapping[str, Any], seconds: float = 0, checkpoint: Checkpoint = lambda: None) -> Answer:
+        from aporia.frontends.python.guest.session import Session
+
+        checkpoint()
+        return _accepted(Session(self._function).answer(request))
+
+    def close(self) -> None:
+        pass
+
+
+def find_interpreter(chosen: str | os.PathLike[str] | None = None, near: str | os.PathLike[str] = ".") -> str:
+    """The chosen one; else the active virtual environment's, the nearest `.venv` at or above `near`, or this one.
+
+    A link is not followed, as that would leave the environment. Raises `SettingsError`.
+    """
+    if chosen is not None:
+        path = os.path.expanduser(chosen)  # noqa: PTH111
+        if not (found := _python_in(Path(path)) or shutil.which(path)):
+            raise SettingsError(f"the interpreter {path!r} is neither a program nor a virtual environment")
+        return os.path.abspath(found)  # noqa: PTH100
+    start = Path(os.path.abspath(near))  # noqa: PTH100
+    # Conda's base environment is active in every shell, whatever the project.
+    conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
+    # pre-commit activates the hook's own, which has Aporia alone.
+    virtual = None if os.environ.get("PRE_COMMIT") else os.environ.get("VIRTUAL_ENV")
+    active = [Path(folder) for folder in (virtual, conda) if folder]
+    environments = [*active, *(folder / ".venv" for folder in (start, *start.parents))]
+    return next(filter(None, map(_python_in, environments)), sys.executable)
+
+
+def _python_in(environment: Path) -> str | None:
+    return shutil.which(environment / _PYTHON_IN_ENVIRONMENT)
+
+
+def _accepted(answer: Answer) -> Answer:
+    if "failed" in answer:
+        raise Refused(answer["failed"], answer.get("place"))
+    return answer

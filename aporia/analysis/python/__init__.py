@@ -1,0 +1,1 @@
+"""A Python function as a model: imported in the user's interpreter, lifted, and checked against the real thing."""

@@ -1,0 +1,153 @@
+"""Settles what each parameter of a function is given, and compiles the contract that says so."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from aporia.analysis.outside.real import Argument
+from aporia.analysis.python.loaded import Description
+from aporia.analysis.python.options import Interval, PythonOptions, literal
+from aporia.analysis.ranges import narrowed
+from aporia.errors import SettingsError
+from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.frontends.python.contracts import RESULT, Contract
+from aporia.frontends.python.joining import with_spans
+from aporia.ir.formats import FORMATS
+from aporia.ir.model import Input, Model
+from aporia.source.diagnostics import Diagnostic, error
+from aporia.source.numerals import number
+from aporia.source.sources import ModelError, Sources
+
+
+class Terms:
+    """A contract's own range comes first, then a flag, an annotation, a `set` comment, and the default.
+
+    Raises `ModelError`, or `SettingsError` for a range that makes no sense.
+    """
+
+    def __init__(self, contract: Contract, description: Description, options: PythonOptions, sources: Sources) -> None:
+        self._contract = contract
+        self._description = description
+        self._options = options
+        self._sources = sources
+        self.remarks: list[Diagnostic] = []  # the warnings and hints of the last compilation
+        self._declared = contract.declared("input")
+        self.declares_outputs = bool(contract.declared("output").keys() - {RESULT})
+        parameters = description["parameters"]
+        if parameters is None or any(each["kind"] == "var_keyword" for each in parameters):
+            named = {each["name"]: each for each in parameters or () if not each["kind"].startswith("var_")}
+            flagged = [*contract.given(), *map(_parameter_of, options.ranges), *options.arguments]
+            self._parameters = named | {name: {"name": name} for name in flagged if name not in named}
+        else:
+            self._parameters = {each["name"]: each for each in parameters if each["kind"] != "var_positional"}
+        self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_literals())
+        self.arguments: dict[str, Argument] = {name: literal(code) for name, code, _ in contract.arguments}
+        self._ranges: dict[str, Interval] = {}  # by input, of those that the contract does not declare
+        self._refuse([problem for name, about in self._parameters.items() for problem in self._settle(name, about)])
+
+    def draft(self) -> Model:
+        return self._compiled(self._contract.without_outputs(), [])
+
+    def whole(self, returned: Sequence[str]) -> Model:
+        """`returned` names the numbers that the function returns."""
+        contract, shape = self._contract, _shape_of(returned)
+        if not contract.declared("output"):
+            return self._compiled(contract, [f"output {RESULT}{shape}"] * bool(returned))
+        lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
+        return self._compiled(replace(contract, lines=tuple(lines)), [])
+
+    def _settle(self, name: str, about: Mapping[str, Any]) -> Iterator[Diagnostic]:
+        options = self._options
+        flagged = {each: bounds for each, bounds in options.ranges.items() if _parameter_of(each) == name}
+        lo, hi = about.get("lo", -math.inf), about.get("hi", math.inf)
+        if name in self._declared:
+            if name in options.arguments and name not in flagged:
+                raise SettingsError(f"{name} has a range, so it can only be set to a number")
+        elif name in options.arguments and not (options.is_one_point and flagged):
+            self.arguments[name] = options.arguments[name]
+        elif flagged:
+            self.arguments.pop(name, None)
+            is_count = about.get("whole") or (options.is_one_point and about.get("has_whole_default"))
+            for each, bounds in flagged.items():
+                is_whole = is_count and (about.get("whole") or bounds.lo % 1 == 0)
+                self._ranges[each] = replace(bounds, scale="count") if is_whole else bounds
+        elif name in self.arguments:
+            pass
+        elif math.isfinite(lo) and math.isfinite(hi):
+            self._ranges[name] = Interval(lo, hi, "count" if about["whole"] else "")
+        elif about.get("required"):
+            has = "a bound on one side only" if math.isfinite(lo) or math.isfinite(hi) else "no range and no default"
+            ways = f"write `# aporia: input {name} in [LO, HI]` above the `def`, or pass --range {name}=LO,HI or --set"
+            if name == "self":
+                ways = "a method needs its object: name one that the module has, as in `module:object.method`"
+            message = f"the parameter `{name}` of `{self._description['name']}` has {has}"
+            yield error("contract", message, self._span_of(name), note=ways)
+
+    def _compiled(self, contract: Contract, prelude: list[str]) -> Model:
+        """An input from elsewhere is declared with a range that stands in for its own, which no text need carry."""
+        elsewhere = {_parameter_of(each): each for each in self._ranges}  # with the last element of each
+        for index, (name, last) in enumerate(elsewhere.items()):
+            unit = " : count" * (self._ranges[last].scale == "count")
+            alias = name if contract.mentions(name) else f"parameter_{index}"  # its own may be a keyword here
+            prelude = [*prelude, f"input {alias}{_shape_of([last], is_last=True)}{unit} in [0, 1]"]
+        prelude += [f"let {name} = {number(value)}" for name, value in self._constants() if contract.mentions(name)]
+        compilation = compile_source(contract.model_text(prelude))
+        self.remarks[:] = contract.written_problems(compilation.diagnostics)
+        self._refuse(self.remarks)
+        if compilation.model is None:
+            self._refuse([contract.placed(each) for each in compilation.diagnostics])
+        assert compilation.model
+        model = with_spans(compilation.model, contract.place)
+        own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
+        name = self._description["name"].rpartition("<locals>.")[2]
+        model = replace(model, name=name, inputs=(*own, *model.inputs[len(own) :]))
+        if self._options.is_one_point:
+            return model
+        flags = {each: bounds for each, bounds in self._options.ranges.items() if _parameter_of(each) in self._declared}
+        return narrowed(model, {name: (bounds.lo, bounds.hi) for name, bounds in flags.items()})
+
+    def _constants(self) -> Iterator[tuple[str, float]]:
+        """The numbers that are passed but not varied, which a rule may name."""
+        taken = {*self._contract.declared("input", "let", "output"), *map(_parameter_of, self._ranges), RESULT}
+        for name, about in self._parameters.items():
+            value: Any = self.arguments[name]["shown"] if name in self.arguments else about.get("default")
+            if name not in taken and type(value) in (int, float) and abs(value) < math.inf:
+                yield name, float(value)
+
+    def _input(self, name: str, bounds: Interval, precision: Any) -> Input:
+        is_count, format = bounds.scale == "count", FORMATS[precision]
+        lo, hi = (format.round(bound) + 0.0 for bound in (bounds.lo, bounds.hi))
+        asked = f"{name} in [{number(bounds.lo)}, {number(bounds.hi)}]"
+        if not -math.inf < lo <= hi < math.inf:
+            raise SettingsError(f"{asked}: the bounds must be finite numbers, the lower one first")
+        if is_count and (lo := float(math.ceil(lo))) > (hi := float(math.floor(hi))):
+            raise SettingsError(f"{asked} holds no whole number, and {name} is a count")
+        if bounds.scale == "log" and lo <= 0:
+            raise SettingsError(f"{asked}: a `log` range must start above 0")
+        span = self._span_of(_parameter_of(name))
+        return Input(name, "count" * is_count, "count" if is_count else "real", lo, hi, span, bounds.scale == "log")
+
+    def _span_of(self, name: str) -> Any:
+        definition = self._contract.definition
+        return next((each.span for each in definition.parameters if each.name == name), definition.span)
+
+    def _refuse(self, problems: Sequence[Diagnostic]) -> None:
+        if any(each.severity == "error" for each in problems):
+            raise ModelError(problems, self._sources.text, self._sources.path)
+
+
+def _parameter_of(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _shape_of(names: Sequence[str], is_last: bool = False) -> str:
+    """As a declaration writes it. Numbers that fill no array, such as those of a dict, make one in their order."""
+    if not names or (len(names) == 1 and not re.fullmatch(r"\w+\[[\d, ]+\]", names[0])):
+        return ""
+    match = re.fullmatch(r"\w+\[(\d+)(?:, (\d+))?\]", names[-1])
+    sizes = [int(index) + 1 for index in match.groups() if index] if match else []
+    if not is_last and (math.prod(sizes) != len(names) or any(each.count(",") != len(sizes) - 1 for each in names)):
+        sizes = [len(names)]
+    return str(sizes)

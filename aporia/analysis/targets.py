@@ -1,0 +1,162 @@
+"""What a command can be pointed at: models, Python files with contracts, folders of both, and single functions."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aporia.analysis.load import LoadedModel, ModelError, find_models, load
+from aporia.analysis.outside.code import is_target
+from aporia.source.diagnostics import Diagnostic, error
+from aporia.source.files import find_files
+from aporia.source.sources import Sources
+from aporia.source.spans import NOWHERE
+
+if TYPE_CHECKING:
+    from aporia.analysis.python.options import PythonOptions
+
+Target = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A Python file whose contracts have no error, as far as its text alone can tell."""
+
+    sources: Sources
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def text(self) -> str:
+        return self.sources.text
+
+    @property
+    def path(self) -> str:
+        return self.sources.path
+
+
+def load_targets(targets: Iterable[Target], options: "PythonOptions") -> Iterator[LoadedModel | ModelError]:
+    """One for each model and function, and one for each target that gives none. This imports the Python code."""
+    host, previous = None, ""
+    for source, name in _sources(targets):
+        if isinstance(source, ModelError):
+            yield source
+        elif name or _is_python(source):
+            from aporia.analysis.python.modules import host_for, load_functions
+
+            if host is None or source != previous:
+                if host:
+                    host.close()  # a folder may have hundreds. It starts again if it is needed
+                host, previous = host_for(source, options), source
+            yield from load_functions(host, source, name, options)
+        else:
+            yield _model(source)
+
+
+def load_target(target: Target, options: "PythonOptions | None" = None) -> LoadedModel:
+    """Raises `ModelError` unless it is one model or function."""
+    if not names_python(target):
+        return load(target)
+    from aporia.analysis.python.modules import only_function
+    from aporia.analysis.python.options import PythonOptions
+
+    return only_function(*split_target(target), options or PythonOptions())
+
+
+def check_targets(targets: Iterable[Target]) -> Iterator[LoadedModel | Checked | ModelError]:
+    """This imports nothing."""
+    for source, name in _sources(targets):
+        if isinstance(source, ModelError):
+            yield source
+        elif name or _is_python(source):
+            yield _checked(source if _is_python(source) else source.replace(".", os.sep) + ".py", name)
+        else:
+            yield _model(source)
+
+
+def split_target(target: Target) -> tuple[str, str]:
+    """The file, folder or module; and the function's name, if it has one."""
+    text = os.fspath(target)
+    source, _, name = text.rpartition(":")
+    is_function = is_target(text) and (_is_python(source) or all(map(str.isidentifier, source.split("."))))
+    return (source, name) if is_function and not os.path.exists(text) else (str(Path(text)), "")  # noqa: PTH110
+
+
+def names_python(target: Target) -> bool:
+    source, name = split_target(target)
+    return bool(name) or _is_python(source)
+
+
+def project_of(loaded: LoadedModel) -> str:
+    """Where to look for its settings. An installed package is checked for the project that one is in."""
+    return "." if "site-packages" in Path(loaded.path).parts else loaded.path
+
+
+def has_contracts(file: Path) -> bool:
+    """Whether it is a Python file with a `# aporia:` statement, well placed or not."""
+    try:
+        if not _is_python(file.name) or b"aporia:" not in file.read_bytes():
+            return False
+        from aporia.frontends.python.contracts import read_contracts
+        from aporia.frontends.python.reading import read_python
+
+        found = read_contracts(read_python(file))
+    except (OSError, ModelError):
+        return False
+    return bool(found.contracts or found.strays)
+
+
+def _sources(targets: Iterable[Target]) -> Iterator[tuple[str | ModelError, str]]:
+    seen: set[tuple[str, str]] = set()
+    for source, name in map(split_target, targets):
+        try:
+            files = [source] if name else list(map(str, _files(source)))
+        except ModelError as failure:
+            yield failure, ""
+            continue
+        yield from ((file, name) for file in files if (file, name) not in seen)
+        seen.update((file, name) for file in files)
+
+
+def _files(path: str) -> list[Path]:
+    try:
+        python = find_files([path], has_contracts) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
+    except ModelError:
+        python = []
+    try:
+        return sorted([*find_models([path]), *python])
+    except ModelError:
+        if python:
+            return python
+        raise
+
+
+def _is_python(source: str) -> bool:
+    return source.lower().endswith(".py")
+
+
+def _model(file: str) -> LoadedModel | ModelError:
+    try:
+        return load(file)
+    except ModelError as failure:
+        return failure
+
+
+def _checked(file: str, name: str) -> Checked | ModelError:
+    from aporia.frontends.python.contracts import read_contracts
+    from aporia.frontends.python.reading import read_python
+
+    if name and not os.path.isfile(file):  # noqa: PTH113 (never raises)
+        return ModelError([error("unreadable", "no such file, and `check` imports nothing", NOWHERE)], "", file)
+    try:
+        text = read_python(file)
+    except ModelError as failure:
+        return failure
+    found = read_contracts(text)
+    named = [contract for contract in found.contracts if contract.definition.name == name]
+    if name and not named:
+        return ModelError([error("contract", f"it has no contract for `{name}`", NOWHERE)], "", file)
+    diagnostics = named[-1].diagnostics() if name else found.diagnostics()
+    if any(each.severity == "error" for each in diagnostics):
+        return ModelError(diagnostics, text, file)
+    return Checked(Sources(text, file), tuple(diagnostics))

@@ -1,0 +1,118 @@
+"""The flags that every command has for a Python function, and loading the one target of a command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from aporia.cli.formats import Format
+from aporia.cli.status import ExitStatus, fail
+from aporia.errors import SettingsError
+
+if TYPE_CHECKING:
+    from aporia.analysis.load import LoadedModel
+    from aporia.analysis.python.options import PythonOptions
+
+OneTarget = Annotated[
+    str, typer.Argument(metavar="TARGET", help="A model, a Python file, FILE.py:FUNCTION or MODULE:FUNCTION.")
+]
+Targets = Annotated[
+    list[str],
+    typer.Argument(metavar="TARGET...", help="Models, Python files, folders, FILE.py:FUNCTION or MODULE:FUNCTION."),
+]
+InterpreterOption = Annotated[
+    str | None,
+    Option(
+        metavar="PATH",
+        help="The Python that has your packages.  [default: the active environment, the project's .venv, or Aporia's]",
+    ),
+]
+PinsOption = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin an input, or pass a function an argument.")
+]
+RangesOption = Annotated[
+    list[str] | None,
+    Option("--range", metavar="NAME=LO,HI", help="Narrow an input, or vary a parameter; may end in ,log or ,count."),
+]
+PythonOption = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="A function that supplies the outputs; or FILE.py:FUNCTION.")
+]
+
+
+def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any) -> "PythonOptions":
+    """From the texts of `--set` and `--range`. Raises `SettingsError`."""
+    from aporia.analysis.python.options import Interval, PythonOptions, literal
+
+    intervals: dict[str, Interval] = {}
+    arguments = {}
+    for texts, is_pin in ((pins, True), (ranges, False)):
+        for text in texts or ():
+            name, equals, written = (part.strip() for part in text.replace("\N{MINUS SIGN}", "-").partition("="))
+            if name in intervals or name in arguments:
+                raise SettingsError(f"{name} is given more than one --set or --range")
+            parts = [part.strip(" []") for part in written.split(",")]
+            scale: Any = parts.pop() if not is_pin and parts[-1] in ("log", "count") else ""
+            bounds = _numbers(parts)
+            if len(bounds) == 2 - is_pin:
+                intervals[name] = Interval(bounds[0], bounds[-1], scale)
+            is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[0] in "[({'\"")
+            if is_argument:
+                arguments[name] = literal(written)
+            if not name or not (is_argument or name in intervals):
+                form = "--set NAME=VALUE" if is_pin else "--range NAME=LO,HI"
+                raise SettingsError(f"write {form}, in the input's own unit and with a decimal point, not {text!r}")
+    return PythonOptions(ranges=intervals, arguments=arguments, **others)
+
+
+def one_target(target: str, options: "PythonOptions", python: str | None = None) -> "LoadedModel":
+    """With its inputs as the flags leave them. `python` supplies a model's outputs. Call it within `clear_errors`."""
+    from dataclasses import replace
+
+    from aporia.analysis.outside.code import NamedFunction
+    from aporia.analysis.python.options import model_ranges
+    from aporia.analysis.targets import load_target
+
+    loaded = load_target(target, options)
+    ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]
+    if python is None and not ranges:
+        return loaded
+    if python is None:
+        from aporia.analysis.ranges import narrowed
+
+        return replace(loaded, model=narrowed(loaded.model, ranges))
+    from aporia.analysis.python.attaching import attach
+
+    function = attach(loaded, NamedFunction(python, interpreter=options.interpreter), ranges)
+    if function.real.failure:
+        fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
+    return function
+
+
+def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:
+    """Ends a command that needs the arithmetic, if all it has is a black box. `otherwise` says what cannot be done."""
+    if (python := getattr(loaded, "python", None)) and not python.lifted:
+        fail(f"{python.function} was not lifted, so {otherwise}: {python.reason}", ExitStatus.UNUSABLE_MODEL)
+
+
+@contextmanager
+def clear_errors(output: Format = Format.TEXT) -> Iterator[None]:
+    from aporia.source.sources import ModelError
+
+    try:
+        yield
+    except ModelError as failure:
+        from aporia.cli.printer import Printer
+
+        Printer(output).diagnostics(failure, to_stderr=True)
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL) from None
+    except SettingsError as error:
+        fail(str(error))
+
+
+def _numbers(parts: list[str]) -> list[float]:
+    try:
+        return [float(part) for part in parts]
+    except ValueError:
+        return []

@@ -1,0 +1,196 @@
+"""A function's contract: the statements in `# aporia:` comments above its `def`. Nothing here imports the user's code.
+
+A contract is compiled as a model. Its statements keep their lines and columns, and whatever comes from elsewhere
+(flags, annotations, the shape of the result) is written on the model's first line.
+"""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from aporia.frontends.ap.semantics.compile import Compilation, compile_source
+from aporia.frontends.python.comments import Comment, Definition, PythonText, statement_start
+from aporia.source.diagnostics import Diagnostic, closest, error, misspelt
+from aporia.source.spans import Span, shifted
+
+RESULT = "result"
+
+_ALLOW = re.compile(r"allow\b")
+_SET = re.compile(r"set\s+(\w+)\s*=\s*(.*)")
+_DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+)")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Contract:
+    definition: Definition
+    top: int  # the line of the first statement
+    lines: tuple[str, ...] = ()  # from there on, with blanks for all but the statements
+    arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, Python for its value, its place
+
+    def model_text(self, prelude: Iterable[str] = ()) -> str:
+        return "\n".join([f"model contract {{ {'; '.join(prelude)}", *self.lines, "}"])
+
+    @property
+    def offset(self) -> int:
+        """Add it to a line of `model_text` to have the line in the Python file."""
+        return self.top - 2
+
+    def place(self, span: Span) -> Span:
+        """In the Python file. What nobody wrote there stands at the function's name."""
+        if span.file or not span.line:
+            return span
+        return shifted(span, self.offset) if 1 < span.line <= len(self.lines) + 1 else self.definition.span
+
+    def placed(self, diagnostic: Diagnostic) -> Diagnostic:
+        if diagnostic.span.file:
+            return diagnostic
+        if self.place(diagnostic.span) == self.definition.span:
+            return replace(diagnostic, span=self.definition.span, labels=(), fixes=())
+        written = tuple(label for label in diagnostic.labels if label.span.line > 1)
+        return replace(diagnostic, labels=written).shifted(self.offset)
+
+    def declared(self, *keywords: str) -> dict[str, Span]:
+        return {
+            match[2]: Span(number, match.start(2) + 1, number, match.end(2) + 1)
+            for number, line in enumerate(self.lines, self.top)
+            for match in _DECLARED.finditer(line)
+            if match[1] in keywords
+        }
+
+    def mentions(self, name: str) -> bool:
+        return any(name in _WORD.findall(line) for line in self.lines)
+
+    def without_outputs(self) -> "Contract":
+        """Only the statements that can be compiled before it is known what the function returns."""
+        tainted, lines = {RESULT, *self.declared("output")}, []
+        for line in self.lines:
+            if is_tainted := bool(tainted.intersection(_WORD.findall(line.partition('"')[0].partition("#")[0]))):
+                tainted.update(name for _, name in _DECLARED.findall(line))
+            lines.append("" if is_tainted else line)
+        return replace(self, lines=tuple(lines))
+
+    def compiled(self) -> Compilation:
+        """As far as the text alone allows: the result, and each parameter with no range, may be anything."""
+        return _compiled(self.model_text(f"let {name} =" for name in self._undeclared()))
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """With spans in the Python file."""
+        definition, found = self.definition, self.written_problems(self.compiled().diagnostics)
+        if self.mentions(RESULT) and not self.declared("output"):
+            # Its shape is not known, but its unit is: it has none.
+            prelude = [f"output {name}" if name == RESULT else f"let {name} =" for name in self._undeclared()]
+            as_number = self.written_problems(_compiled(self.model_text(prelude)).diagnostics)
+            found += [each for each in as_number if each.code == "unit-mismatch" and each not in found]
+        if definition.is_nested:
+            message = f"`{definition.name}` is defined inside a function, so it cannot be imported"
+            found.append(error("contract", message, definition.span, note="`aporia.run(function)` takes it in hand"))
+        if definition.first_line == definition.span.line:  # a decorator may change the parameters
+            if not definition.takes_any_name:
+                found += self.misnamed([each.name for each in definition.parameters])
+            given = self.given()
+            found += (
+                Diagnostic("contract", "warning", f"`{each.name}` has no range and no default", each.span)
+                for each in definition.parameters
+                if not (each.name in given or each.has_default or each.is_annotated)
+            )
+        return sorted(found + self.bad_literals(), key=lambda each: each.span)
+
+    def bad_literals(self) -> list[Diagnostic]:
+        return [
+            error("contract", f"`set {name}` takes a Python literal, such as 2, True or 'text'", span)
+            for name, code, span in self.arguments
+            if not is_literal(code)
+        ]
+
+    def written_problems(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """Those about what the user wrote. The function uses the inputs, so none is unused."""
+        inputs = self.declared("input").values()
+        placed = (self.placed(each) for each in diagnostics if each.span.line != 1 or each.span.file)
+        return [self._advised(each) for each in placed if not (each.code == "unused" and each.span in inputs)]
+
+    def given(self) -> dict[str, Span]:
+        """The parameters that it gives a range or a value."""
+        return self.declared("input") | {name: span for name, _, span in self.arguments}
+
+    def misnamed(self, parameters: Sequence[str]) -> list[Diagnostic]:
+        function, known = self.definition.name, f"its parameters are: {', '.join(parameters) or 'none'}"
+        return [
+            replace(
+                misspelt("contract", f"`{function}` has no parameter `{name}`", span, closest(name, parameters)),
+                notes=(known,),
+            )
+            for name, span in self.given().items()
+            if name not in parameters
+        ]
+
+    def _undeclared(self) -> list[str]:
+        declared = self.declared("input", "output", "let", "state")
+        names = [RESULT] * (not self.declared("output")) + [each.name for each in self.definition.parameters]
+        return [name for name in names if name not in declared and self.mentions(name)]
+
+    def _advised(self, diagnostic: Diagnostic) -> Diagnostic:
+        index = diagnostic.span.line - self.top
+        is_about_result = 0 <= index < len(self.lines) and RESULT in _WORD.findall(self.lines[index])
+        if diagnostic.code == "unit-mismatch" and is_about_result and not self.declared("output"):
+            note = "`result` is a pure number until it is given a unit, as by `# aporia: output result : m/s`"
+            return replace(diagnostic, notes=(*diagnostic.notes, note))
+        return diagnostic
+
+
+@dataclass(frozen=True)
+class Contracts:
+    """All that a Python text says to Aporia."""
+
+    contracts: tuple[Contract, ...]
+    strays: tuple[Diagnostic, ...]  # for each statement that stands above no `def`
+
+    def diagnostics(self) -> list[Diagnostic]:
+        found = [*self.strays, *(each for contract in self.contracts for each in contract.diagnostics())]
+        return sorted(found, key=lambda each: each.span)
+
+
+def read_contracts(text: str) -> Contracts:
+    source = PythonText(text)
+    blocks: dict[Definition, list[Comment]] = {}
+    strays, definition = [], None
+    for comment in source.comments():
+        if (start := statement_start(comment)) is None or _ALLOW.match(comment.text, start):
+            continue
+        is_alone = not source.lines[comment.line - 1][: comment.column - 1].strip()
+        if not (definition and comment.line < definition.span.line):
+            definition = source.definition_below(comment.line) if is_alone else None
+        if definition and is_alone:
+            blocks.setdefault(definition, []).append(comment)
+        else:
+            span = Span(comment.line, comment.column, comment.line, comment.column + len(comment.text))
+            message = "a contract stands on lines of its own directly above a `def`, with no blank line between"
+            strays.append(error("contract", message, span))
+    return Contracts(tuple(_contract(*block) for block in blocks.items()), tuple(strays))
+
+
+def is_literal(code: str) -> bool:
+    try:
+        ast.literal_eval(code)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _contract(definition: Definition, comments: list[Comment]) -> Contract:
+    top = comments[0].line
+    lines, arguments = [""] * (comments[-1].line - top + 1), []
+    for comment in comments:
+        start = statement_start(comment) or 0
+        if setting := _SET.match(comment.text, start):
+            span = Span(comment.line, comment.column + setting.start(1), comment.line, comment.column + setting.end(1))
+            arguments.append((setting[1], setting[2], span))
+        else:
+            lines[comment.line - top] = " " * (comment.column - 1 + start) + comment.text[start:]
+    return Contract(definition, top, tuple(lines), tuple(arguments))
+
+
+# A keystroke changes one contract of a file at most.
+_compiled = lru_cache(maxsize=256)(compile_source)

@@ -1,0 +1,1 @@
+"""Runs in the user's interpreter, which may be Python 3.10 and has no Aporia: relative and standard imports only."""

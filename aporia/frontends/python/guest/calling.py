@@ -1,0 +1,190 @@
+"""Calls the real function, one point at a time or on whole arrays."""
+
+import contextlib
+import inspect
+import math
+import numbers
+import reprlib
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from .failure import Failure, describe, frames
+from .results import for_outputs, leaves
+
+Row = Sequence[float]
+Outcome = dict[str, Any]  # `names` and `values`; or `raised`, `exception` and `frames`; or `endless`
+
+
+class Caller:
+    """`call` holds `inputs` and `precision` as lifting takes them, and `outputs`: names with units, or None for all.
+
+    With `vectorised`, each input is an array with a row for each point. With `exact`, each value is followed by
+    what its rounding to a float left out. With `seconds`, a call of Python code is abandoned after that long.
+    """
+
+    def __init__(self, function: Callable[..., Any], arguments: Mapping[str, Any], call: Mapping[str, Any]) -> None:
+        self._function = function
+        self._arguments = arguments
+        self._call = call
+        self._parameters: list[inspect.Parameter] | None = None
+        with contextlib.suppress(TypeError, ValueError):
+            self._parameters = list(inspect.signature(function).parameters.values())
+
+    def outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
+        with _without_warnings():
+            return self._at_all(rows) if self._call.get("vectorised") else [self._at(row) for row in rows]
+
+    def _at(self, row: Row) -> Outcome:
+        call = self._bound(self._values(row))
+        try:
+            with _abandoned_after(self._call.get("seconds")):
+                returned = call()
+        except _Endless:
+            return {"endless": True}
+        except Exception as error:
+            return _raised(error)
+        return self._outcome(leaves(returned))
+
+    def _at_all(self, rows: Sequence[Row]) -> list[Outcome]:
+        numpy, points = _numpy(), [self._values(row) for row in rows]
+        call = self._bound({name: numpy.array([point[name] for point in points]) for name in points[0]})
+        try:
+            returned = call()
+        except Exception as error:
+            if len(rows) == 1:
+                return [_raised(error)]
+        else:
+            is_one = len(self._call["outputs"]) == 1 and not isinstance(returned, (tuple, Mapping))
+            columns = self._chosen(leaves(returned, 0 if is_one else 1))
+            for name, column in columns.items():
+                if (size := numpy.size(column)) != len(rows):
+                    raise Failure(
+                        f"returned an array of size {size} for {name}, not one for each of {len(rows)} points"
+                    )
+            flat = [numpy.ravel(column) for column in columns.values()]
+            return [self._outcome(dict(zip(columns, row, strict=True))) for row in zip(*flat, strict=True)]
+        # One point spoils the whole call, so halves are tried until it stands alone.
+        half = len(rows) // 2
+        return self._at_all(rows[:half]) + self._at_all(rows[half:])
+
+    def _values(self, row: Row) -> dict[str, Any]:
+        values, rest = {}, iter(row)
+        real = _numpy().float32 if self._call["precision"] == "f32" else float
+
+        def take(shape: Sequence[int], kind: Any, container: Any) -> Any:
+            return container([take(shape[1:], kind, container) for _ in range(shape[0])]) if shape else kind(next(rest))
+
+        for spec in self._call["inputs"]:
+            container = {"list": list, "tuple": tuple}.get(spec["container"]) or (spec["shape"] and _numpy().array)
+            values[spec["name"]] = take(spec["shape"], int if spec["whole"] else real, container)
+        return values
+
+    def _bound(self, values: Mapping[str, Any]) -> Callable[[], Any]:
+        # A function may change a list or an array that it is given.
+        named = {**values, **{name: _fresh(value) for name, value in self._arguments.items()}}
+        if self._parameters is None:
+            return partial(self._function, *named.values())
+        leading = [each for each in self._parameters if each.kind is each.POSITIONAL_ONLY]
+        while leading and leading[-1].name not in named:
+            leading.pop()
+        in_order = [named.pop(each.name, each.default) for each in leading]
+        return partial(self._function, *in_order, **named)
+
+    def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
+        if (outputs := self._call["outputs"]) is None:
+            return {name: leaf for name, leaf in found.items() if _is_number(getattr(leaf, "magnitude", leaf))}
+        return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
+
+    def _outcome(self, found: dict[str, Any]) -> Outcome:
+        values, found, units = [], self._chosen(found), self._call["outputs"] or self._call.get("units", {})
+        for name, leaf in found.items():
+            number = _in_unit(leaf, units.get(name, units.get("", "")), name)
+            if not _is_number(number):
+                raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
+            if getattr(number, "imag", 0) != 0 and number == number:
+                return {"raised": f"{name} is a complex number", "exception": "complex", "frames": []}
+            real = getattr(number, "real", number)
+            values.append(rounded := _to_float(real))
+            if self._call.get("exact"):
+                values.append(_remainder(real, rounded))
+        return {"names": list(found), "values": values}
+
+
+def _raised(error: Exception) -> Outcome:
+    return {"raised": describe(error), "exception": type(error).__name__, "frames": frames(error)}
+
+
+def _is_number(value: Any) -> bool:
+    kind = getattr(getattr(value, "dtype", None), "kind", "O")
+    return isinstance(value, (numbers.Number, Decimal)) or kind in "biufc" or hasattr(value, "_mpf_")
+
+
+def _in_unit(value: Any, unit: str, name: str) -> Any:
+    """A quantity of pint or Astropy as a number in the output's unit."""
+    if not (hasattr(value, "to") and (hasattr(value, "units") or hasattr(value, "unit"))):
+        return value
+    try:
+        converted = value.to("" if unit in ("1", "count") else unit)
+    except Exception:
+        declared = f"is in {unit}" if unit else "has no unit; declare one"
+        raise Failure(f"returned {value} for {name}, which {declared}") from None
+    return converted.magnitude if hasattr(converted, "magnitude") else converted.value
+
+
+def _to_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def _remainder(number: Any, rounded: float) -> float:
+    if not math.isfinite(rounded):
+        return 0.0
+    return float(Fraction(number) - Fraction(rounded) if isinstance(number, (Decimal, Fraction)) else number - rounded)
+
+
+def _fresh(value: Any) -> Any:
+    return value.copy() if isinstance(value, (list, dict)) or getattr(value, "ndim", False) else value
+
+
+def _numpy() -> Any:
+    try:
+        return __import__("numpy")
+    except ImportError:
+        raise Failure(f"needs NumPy for its arguments, and {sys.executable} has none") from None
+
+
+def _without_warnings() -> contextlib.AbstractContextManager[Any]:
+    """A NaN or an overflow is reported as a finding, not as a warning for each point."""
+    if (numpy := sys.modules.get("numpy")) is None:
+        return contextlib.nullcontext()
+    return numpy.errstate(**{kind: "ignore" for kind, action in numpy.geterr().items() if action == "warn"})  # type: ignore[no-any-return]
+
+
+class _Endless(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def _abandoned_after(seconds: float | None) -> Iterator[None]:
+    if seconds is None:
+        yield
+        return
+    deadline, before = time.monotonic() + seconds, sys.gettrace()
+
+    def watch(*_: Any) -> Any:
+        if time.monotonic() > deadline:
+            raise _Endless
+        return watch
+
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(before)

@@ -1,0 +1,116 @@
+"""Imports the user's code as pytest would, and finds a function in it."""
+
+import importlib
+import importlib.util
+import linecache
+import os
+import sys
+from collections.abc import Callable, Mapping
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+from .failure import Failure, describe, frames, is_users_own
+
+
+def run_from_text(texts: Mapping[str, str]) -> None:
+    """From now on, compile the user's own modules from their text, or from the one that `texts` has for their file.
+
+    The text is kept, so what is lifted is what runs. Cached bytecode could miss an edit made within its second.
+    """
+    cached = SourceFileLoader.get_code
+    texts = {os.path.realpath(file): text for file, text in texts.items()}
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        file = loader.get_filename(name)
+        text = texts.get(os.path.realpath(file))
+        if text is None and not is_users_own(file):
+            return cached(loader, name)
+        if text is None:
+            text = importlib.util.decode_source(loader.get_data(file))
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        linecache.cache[file] = len(text), None, [line + "\n" for line in text.removesuffix("\n").split("\n")], file
+        return compile(text, file, "exec", dont_inherit=True)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+
+def find_function(target: str) -> Callable[..., Any]:
+    """`module:name` or `file.py:name`, where the name may have dots."""
+    source, _, name = target.rpartition(":")
+    found: Any = load_module(source)
+    for part in name.split("."):
+        try:
+            found = getattr(found, part)
+        except AttributeError as error:
+            raise Failure(f"{target} could not be loaded: {error}") from None
+    if not callable(found):
+        raise Failure(f"{target} is a {type(found).__name__}, which cannot be called")
+    return found  # type: ignore[no-any-return]
+
+
+def load_module(source: str) -> ModuleType:
+    try:
+        if source.lower().endswith(".py"):
+            return _load_file(os.path.abspath(os.path.expanduser(source)))
+        search_first(os.getcwd())
+        return importlib.import_module(source)
+    except Failure:
+        raise
+    except SyntaxError as error:
+        line, column = error.lineno or 1, max(error.offset or 1, 1)
+        place = [error.filename, line, column, line, column + 1]
+        raise Failure(f"{source} could not be imported: {type(error).__name__}: {error}", place) from None
+    except (Exception, SystemExit) as error:
+        steps = frames(error)
+        hint = f"; the interpreter is {sys.executable}" * isinstance(error, ModuleNotFoundError)
+        raise Failure(
+            f"{source} could not be imported: {describe(error)}{hint}", steps[-1]["place"] if steps else None
+        ) from None
+
+
+def root_and_name(path: str) -> tuple[str, str]:
+    """The first folder above a file or folder that is no package, and the dotted name from there."""
+    root, last = os.path.split(os.path.abspath(path))
+    parts = [] if last == "__init__.py" else [last[:-3] if last.lower().endswith(".py") else last]
+    while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root).isidentifier():
+        root, package = os.path.split(root)
+        parts.insert(0, package)
+    return root, ".".join(parts)
+
+
+def search_first(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+
+
+_scripts: dict[str, ModuleType] = {}
+
+
+def _load_file(file: str) -> ModuleType:
+    if not os.path.isfile(file):
+        raise Failure(f"there is no file {file}")
+    root, name = root_and_name(file)
+    search_first(os.getcwd())
+    search_first(root)
+    if os.path.dirname(file) != root:
+        module = importlib.import_module(name)
+        if not os.path.samefile(module.__file__ or root, file):
+            raise Failure(f"{file} cannot be imported as {name}, as that name is taken by {module.__file__}")
+        return module
+    if file not in _scripts:
+        # By its path, as a script may have any name: `code.py`, or `my-model.py`.
+        spec = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, file))
+        assert spec and spec.loader
+        module = importlib.util.module_from_spec(spec)
+        sys.modules.setdefault(name, module)
+        spec.loader.exec_module(module)
+        _scripts[file] = module
+    return _scripts[file]
+
+
+def users_files() -> list[str]:
+    """The source of each module of the user's own that has been imported."""
+    modules = [each for each in (*sys.modules.values(), *_scripts.values()) if type(each) is ModuleType]
+    files = {vars(module).get("__file__") for module in modules}
+    return sorted(os.path.abspath(file) for file in files if isinstance(file, str) and is_users_own(file))

@@ -1,0 +1,69 @@
+"""The modules of a package or folder, and the public functions of a module."""
+
+import importlib.util
+import inspect
+import os
+from types import ModuleType
+
+from .describing import innermost
+from .failure import Failure
+from .importing import search_first
+
+# Importing these runs tests, a build or a program, and defines nothing that a package offers.
+_SKIPPED_FOLDERS = {"test", "tests", "testing", "docs", "examples", "benchmarks", "build", "site-packages"}
+_SKIPPED_FILES = {"__main__.py", "conftest.py", "setup.py", "noxfile.py"}
+
+
+def modules_of(source: str) -> list[list[str]]:
+    """For a path or a dotted name: how to import each module under it, and its file."""
+    if os.path.isfile(source):
+        return [[os.path.abspath(source)] * 2]
+    if os.path.isdir(source):
+        return [[file, file] for file in _files_under(os.path.abspath(source))]
+    search_first(os.getcwd())
+    try:
+        spec = importlib.util.find_spec(source)
+    except Exception:  # its parent is missing or cannot be imported, or this is no name at all
+        spec = None
+    if spec is None:
+        raise Failure("no such file, folder or installed package")
+    if not spec.submodule_search_locations:
+        return [[source, spec.origin or ""]]
+    found = []
+    for folder in spec.submodule_search_locations:
+        for file in _files_under(folder):
+            parts = os.path.relpath(file, folder).removesuffix(".py").split(os.sep)
+            if all(part.isidentifier() for part in parts):
+                found.append([".".join([source, *parts]).removesuffix(".__init__"), file])
+    return found
+
+
+def public_functions(module: ModuleType) -> list[str]:
+    """Those that it defines itself."""
+    file = getattr(module, "__file__", None)
+
+    def is_own(value: object) -> bool:
+        try:
+            inner = innermost(value) if callable(value) and not isinstance(value, type) else None
+        except Exception:  # a proxy that makes up any attribute
+            return False
+        return inspect.isfunction(inner) and inner.__code__.co_filename == file
+
+    return [name for name, value in list(vars(module).items()) if not name.startswith("_") and is_own(value)]
+
+
+def _files_under(folder: str) -> list[str]:
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            name
+            for name in folders
+            if not (name.startswith(".") or name in _SKIPPED_FOLDERS)
+            and not os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
+        ]
+        files += [os.path.join(parent, name) for name in names if name.endswith(".py") and not _is_skipped(name)]
+    return sorted(files)
+
+
+def _is_skipped(name: str) -> bool:
+    return name in _SKIPPED_FILES or name.startswith(("test_", ".")) or name.endswith("_test.py")

@@ -1,0 +1,43 @@
+"""The script that the user's interpreter runs. It loads this package alone, as that interpreter has no Aporia.
+
+Each request is one line of JSON, and so is each answer. Written so that an old Python can still say that it is old.
+"""
+
+import sys
+
+PACKAGE = "_aporia_guest"
+
+
+def main() -> None:
+    if not getattr(sys.flags, "safe_path", False):
+        del sys.path[0]  # this folder, whose modules must hide nobody's
+    import importlib.util
+    import json
+    import os
+
+    # A stray `print` or `input` must not corrupt the protocol.
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    del sys.argv[1:]
+
+    def say(answer: object) -> None:
+        answers.write(json.dumps(answer).encode() + b"\n")
+        answers.flush()
+
+    if sys.hexversion < 0x030A0000:
+        say({"failed": "is Python " + sys.version.split()[0] + ", and Aporia needs 3.10 or later"})
+        return
+    first = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__init__.py")
+    spec = importlib.util.spec_from_file_location(PACKAGE, first)
+    assert spec
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    session = importlib.import_module(PACKAGE + ".session").Session()
+    say({"version": sys.version.split()[0]})
+    for request in requests:
+        say(session.answer(json.loads(request)))
+
+
+if __name__ == "__main__":
+    main()
