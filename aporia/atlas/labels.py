@@ -38,7 +38,9 @@ def label(
         return "UNKNOWN", "would not prove, though all around it did"
     if unjudged > policy.unjudged_share * (quiet + unjudged):
         return "UNKNOWN", f"no firm verdict on {unjudged} of {_samples(quiet + unjudged)}"
-    if missing := samples_missing(atlas, cell, policy):
+    if (missing := samples_missing(atlas, cell, policy)) and cell.quiet_nearby and not cell.scattered:
+        return "TRUSTED", f"assume rules out most of it, and it is quiet in {_samples(cell.quiet_nearby)} around it"
+    if missing:
         return "UNKNOWN", f"too few quiet samples: {quiet} of the {quiet + missing} it needs"
     return "TRUSTED", f"{'proved, and ' if cell.proof is Proof.HOLDS else ''}quiet in {_samples(quiet)}"
 

@@ -25,21 +25,8 @@ class Proof(Enum):
 
 class Cell:
     __slots__ = (
-        "_threatened",
-        "axis",
-        "cornered",
-        "cut",
-        "hi",
-        "is_in_reach",
-        "is_mixed",
-        "left",
-        "lo",
-        "proof",
-        "right",
-        "samples",
-        "scattered",
-        "volume",
-        "witnesses",
+        "_threatened", "axis", "cornered", "cut", "hi", "is_in_reach", "is_mixed", "left", "lo", "proof",
+        "quiet_nearby", "right", "samples", "scattered", "volume", "witnesses",
     )  # fmt: skip
 
     def __init__(self, lo: Sequence[float], hi: Sequence[float], volume: float) -> None:
@@ -52,6 +39,7 @@ class Cell:
         self._threatened = False
         self.is_in_reach = False  # a failure that was found elsewhere may run through it
         self.scattered = False  # the failures nearby come and go from one float to the next
+        self.quiet_nearby = 0  # samples that vouch for it, where `assume` leaves too little of it to sample
         self.axis, self.cut = -1, 0.0
         self.left: Cell | None = None
         self.right: Cell | None = None

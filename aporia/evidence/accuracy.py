@@ -16,9 +16,11 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
-_CROSSING_SHARE = 0.05  # of the domain: a loss on no more than this may be where a value merely crosses zero
+# Shares of the domain on which a residual may lose its digits: where it crosses zero, or where a fit is at its best.
+_CROSSING_SHARE, _FITTED_SHARE = 0.05, 0.5
 # With more inputs than this, their effects are measured in this many groups, so that an array costs few exact runs.
 _MOST_MOVED = 32
+_FEWEST_COMPARED = 16  # exact runs, before they may vouch for points that cannot be paid for
 
 
 def median_size(values: Floats) -> float:
@@ -34,6 +36,7 @@ def median_size(values: Floats) -> float:
 class AccuracyVerdicts:
     inaccurate: Bools  # [point, result]
     unjudged: Bools  # [point]
+    provisional: Bools  # [point, result]
     exact: Floats  # [point, result]; NaN where it is not known
 
 
@@ -57,6 +60,9 @@ class AccuracyJudge:
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
+        self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
+        # By result: how many doubtful estimates were set against the true error, and the largest of them.
+        self._compared, self._most_doubtful = np.zeros(count, np.int64), np.zeros(count)
         self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))
         feeding = flow.inputs_of(*(result.register for result in model.results))
         real = [index for index in feeding if model.inputs[index].kind == "real"]
@@ -66,11 +72,11 @@ class AccuracyJudge:
         """Spare those of the results that a rule holds near zero which, at evenly spread points, behave like residuals.
 
         The residual of an identity is never more than rounding. The error of a fit loses its digits only where it
-        crosses zero. Any other is a small quantity in its own right, and a true rule about it must not hide its loss.
+        is least. Any other is a small quantity in its own right, and a true rule about it must not hide its loss.
         """
         is_noise = ~(np.abs(values) > self._policy.estimate_safety * estimates).any(axis=0)
         lossy = (estimates > self._policy.relative_error * np.abs(values)).sum(axis=0)
-        self.judged &= ~(self._held & (is_noise | (lossy <= _CROSSING_SHARE * np.isfinite(values).sum(axis=0))))
+        self.judged &= ~(self._held & (is_noise | (lossy <= self._lossy_share * np.isfinite(values).sum(axis=0))))
 
     def sides(self, batch: Judged, result: int, sizes: Floats) -> Floats:
         """How much of its limit the error leaves, the value, and the exact value."""
@@ -92,13 +98,23 @@ class AccuracyJudge:
 
     def judge(self, batch: Judged, rows: Ints, sizes: Floats, ledger: Ledger) -> AccuracyVerdicts:
         """Ask the exact reference about these rows, as far as it can be paid for."""
-        inaccurate = np.zeros((len(rows), len(self.judged)), bool)
-        unjudged = np.ones(len(rows), bool)
         paid = min(len(rows), ledger.exact_runs_left(float(batch.steps[rows].mean())))
-        values = np.full(inaccurate.shape, np.nan)
-        if not paid:
-            return AccuracyVerdicts(inaccurate, unjudged, values)
-        points = batch.points[rows[:paid]]
+        flags = np.zeros((2, len(rows), len(self.judged)), bool)
+        verdicts = AccuracyVerdicts(flags[0], np.ones(len(rows), bool), flags[1], np.full(flags[0].shape, np.nan))
+        doubts = batch.estimates[rows] / self.limit(batch.results[rows], sizes)
+        if paid:
+            self._ask(batch.points[rows[:paid]], doubts[:paid], sizes, ledger, verdicts)
+        # The rest pass for now if many have been asked about, and one of those was more doubtful still.
+        if paid < len(rows):
+            is_doubtful = self.doubtful(batch.results[rows[paid:]], batch.estimates[rows[paid:]], sizes)
+            is_vouched = (self._compared >= _FEWEST_COMPARED) & (doubts[paid:] <= self._most_doubtful)
+            verdicts.unjudged[paid:] = (is_doubtful & ~is_vouched).any(axis=1)
+            verdicts.provisional[paid:] = is_doubtful
+        return verdicts
+
+    def _ask(self, points: Floats, doubts: Floats, sizes: Floats, ledger: Ledger, verdicts: AccuracyVerdicts) -> None:
+        """Fill in the first rows of the verdicts. `doubts` are the estimates over the limits."""
+        paid = len(points)
         exact = ledger.execute_exactly(points)
         self.judged &= ~(self._spared_if_zero & (exact.decided & (exact.value == 0) & (exact.got != 0)).any(axis=0))
         asked = self.judged & np.isfinite(exact.got)
@@ -109,11 +125,13 @@ class AccuracyJudge:
         excess = np.where(asked & decided, np.nan_to_num(excess, nan=0.0), 0.0)
 
         unstable, unsettled = self.unstable(points, exact, error, (excess > 1) & ~self.declared, ledger)
-        inaccurate[:paid] = np.where(self.declared, excess > 1, unstable)
-        marginal = (excess > self._policy.marginal_error) & (excess <= 1) & ~self.declared
-        unjudged[:paid] = ((asked & ~decided) | marginal | unsettled).any(axis=1)
-        values[:paid] = np.where(decided, exact.value, np.nan)
-        return AccuracyVerdicts(inaccurate, unjudged, values)
+        verdicts.inaccurate[:paid] = np.where(self.declared, excess > 1, unstable)
+        verdicts.provisional[:paid] = (excess > self._policy.marginal_error) & (excess <= 1) & ~self.declared
+        verdicts.unjudged[:paid] = ((asked & ~decided) | unsettled).any(axis=1)
+        verdicts.exact[:paid] = np.where(decided, exact.value, np.nan)
+        is_compared = asked & decided & (self._policy.estimate_safety * doubts > 1) & np.isfinite(doubts)
+        self._compared += is_compared.sum(axis=0)
+        self._most_doubtful = np.maximum(self._most_doubtful, np.where(is_compared, doubts, 0.0).max(axis=0))
 
     def unstable(
         self, points: Floats, exact: ExactRuns, error: Floats, suspect: Bools, ledger: Ledger

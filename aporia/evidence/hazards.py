@@ -25,6 +25,7 @@ class Candidate(NamedTuple):
     span: Span
     cause: int | None
     origin: tuple[Span, Calls]  # of the operation that it is about
+    in_loop: bool
 
 
 def choose(candidates: Sequence[Candidate], ranges: Callable[[], Ranges]) -> list[list[int]]:

@@ -103,7 +103,7 @@ class _Rewriter:
         first, *others = members = [self.candidates[index] for index in group]
         cause = first.cause if all(other.cause == first.cause for other in others) else None
         abouts = tuple(member.about for member in members)
-        return Margin(first.kind, first.span, self.flow.inputs_of(*abouts), cause, abouts)
+        return Margin(first.kind, first.span, self.flow.inputs_of(*abouts), cause, abouts, first.in_loop)
 
     def rewrite(self, block: Block) -> None:
         emit, rounding = self.emit, self.rounding
@@ -132,6 +132,8 @@ class _Rewriter:
                 case Loop():
                     with emit.nested(is_loop=True) as body:
                         self.rewrite(instruction.body)
+                        if (test := instruction.test) is not None and test in self.slacks:
+                            self.gauge(MarginKind.SEAM, self.slacks[test], test, instruction.span)
                     emit.block.append(replace(instruction, body=tuple(body)))
                 case Require() | Guard():
                     self.gauge_test(instruction, instruction.condition, True)
@@ -261,7 +263,7 @@ class _Rewriter:
         self.gauged.add((kind, value))
         definition = self.flow.definitions.get(about)
         origin = (definition.span, definition.calls) if definition and cause is not None else (span, self.calls)
-        self.candidates.append(Candidate(kind, value, about, span, cause, origin))
+        self.candidates.append(Candidate(kind, value, about, span, cause, origin, self.emit.loop_depth > 0))
         if (place := self.group_of.get(len(self.candidates) - 1)) is None:
             return
         least = self.gauges.setdefault(place, Least(self.emit, (math.inf,), kind.two_sided))

@@ -147,6 +147,7 @@ class Judges:
             verdicts = self.accuracy.judge(batch, rows, self.sizes, ledger)
             batch.failed[rows, columns], batch.exact[rows] = verdicts.inaccurate, verdicts.exact
             batch.unjudged[rows] |= verdicts.unjudged
+            batch.provisional[rows, columns] = verdicts.provisional
             batch.held[rows, columns] |= doubtful[rows] & ~verdicts.inaccurate & ~verdicts.unjudged[:, None]
 
     def _causes_behind(self, margin: Margin) -> list[int]:

@@ -15,7 +15,7 @@ class MarginKind(IntEnum):
     DOMAIN = 2  # how far an operand is from making NaN or overflowing
     POLE = 3  # a divisor
     ASSUMPTION = 4  # the slack of an `assume`
-    SEAM = 5  # the gap at an `if`, a `min` or a `max`
+    SEAM = 5  # the gap at an `if`, an `until`, a `min` or a `max`
     STEP = 6  # what a `floor`, a `round` or a `%` steps with; it does so at whole numbers, not only at zero
     ROUNDING = 7  # how many e-folds the rounding estimate is under the limit
     PEAK = 8  # the argument of a function that is flat away from zero
@@ -48,3 +48,4 @@ class Margin:
     inputs: tuple[int, ...]  # those that it depends on
     cause: int | None = None  # the column of the cause that it leads to, where that is certain
     about: tuple[Register, ...] = ()  # the model's own values that it measures
+    in_loop: bool = False  # it is the worst of many passes

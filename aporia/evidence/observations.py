@@ -32,6 +32,7 @@ class Judged:
     margins: Floats
     failed: Bools  # [point, cause]
     held: Bools  # [point, cause]: a rule or check was tested, and held
+    provisional: Bools  # [point, cause]: it passed narrowly or by inference, which counts until the cause has a witness
     excluded: Bools
     unjudged: Bools
     errors: dict[int, str] = field(default_factory=dict)  # by row: what outside code raised
@@ -43,7 +44,7 @@ class Judged:
         values, estimates, exact, partners, margins = (
             np.full((count, width), np.nan) for width in (results, results, results, shape.relations, shape.margins)
         )
-        flags = *np.zeros((2, count, shape.causes), bool), *np.zeros((2, count), bool)
+        flags = *np.zeros((3, count, shape.causes), bool), *np.zeros((2, count), bool)
         return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
 
 
@@ -100,12 +101,17 @@ class Observations:
         self.table.leads += batch.leads
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
+        had_none = self.witness_counts == 0
         self.witness_counts += batch.failed.sum(axis=0)
         states = zip(batch.excluded.tolist(), batch.failed.sum(axis=1).tolist(), batch.unjudged.tolist(), strict=True)
         self.status += [
             Status.EXCLUDED if excluded else Status.FAILED if failed else Status.UNJUDGED if unjudged else Status.QUIET
             for excluded, failed, unjudged in states
         ]
+        if (has_some := self.witness_counts > 0).any():
+            since = 0 if (has_some & had_none).any() else start
+            for row in np.flatnonzero(self.table.provisional[since:end, has_some].any(axis=1)).tolist():
+                self.doubt(since + row)
 
     def record_failure(self, observation: int, cause: int) -> None:
         self.late_witnesses += [observation] * (self.status[observation] is not Status.FAILED)

@@ -4,6 +4,7 @@ Each relation is tested at a point, against a companion: the point nudged along 
 float, or with two inputs swapped. So a relation fails at places and has a margin, just as a rule does.
 """
 
+import copy
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -44,7 +45,8 @@ class RelationVerdict:
 
     @classmethod
     def blank(cls, count: int) -> "RelationVerdict":
-        return cls(*np.full((2, count), np.nan), np.full((3, count), np.nan), *np.zeros((3, count), bool))
+        numbers, flags = np.full((5, count), np.nan), np.zeros((3, count), bool)
+        return cls(numbers[0], numbers[1], numbers[2:], flags[0], flags[1], flags[2])
 
 
 class _Pairs(NamedTuple):
@@ -157,7 +159,7 @@ class RelationJudge:
         heights = np.nan_to_num(sign * far.results[:, relation.subject], nan=np.inf, neginf=np.inf)
         order = np.lexsort((heights, far.rows))
         lowest = order[np.unique(far.rows[order], return_index=True)[1]]
-        places, merged = np.searchsorted(pairs.rows, far.rows[lowest]), _Pairs(*(part.copy() for part in pairs))
+        places, merged = np.searchsorted(pairs.rows, far.rows[lowest]), copy.deepcopy(pairs)
         for mine, theirs in zip(merged, far, strict=True):
             mine[places] = theirs[lowest]
         return merged

@@ -19,6 +19,7 @@ _PASSES_ON = {"abs": 1, "neg": 1, "sqrt": 1, "div": 1, "pow": 1, "max": 2, "hypo
 class Residuals:
     spared: frozenset[int]  # indices into `Model.results`
     held: frozenset[int]  # a rule holds them near zero, but only their values can tell whether they are residuals
+    fits: frozenset[int]  # of those, the differences between a named formula and another
     # States that feed only each other, as a sum and its compensation do. The one that is exactly zero is spared.
     mutual: frozenset[int]
     # By state that an `until` drives: its tolerance. An iteration whose answer is 0 has no size to be judged against.
@@ -34,11 +35,11 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
     tests = [part for condition in conditions if condition is not None for part in flow.conjuncts(condition)]
     held, looped = _held_near_zero(tests, flow), flow.downstream(flow.advances)
     varying = flow.downstream(range(len(model.inputs)))
-    meetings = [
+    meetings = {
         register
         for register in varying
         if (operation := flow.operation(register)) and len(varying.intersection(operation.operands)) > 1
-    ]
+    }
     compared = flow.downstream(meetings)
     # What a loop leaves over is a residual, and so is a tight bound on how far two formulas differ.
     near_zero = {
@@ -55,7 +56,20 @@ def find_residuals(model: Model, flow: Dataflow) -> Residuals:
     judged_through = flow.upstream(others)
     spared |= {index for index in feeders if model.results[index].register in judged_through}
     bounded = frozenset(index for index, result in enumerate(model.results) if result.register in held)
-    return Residuals(frozenset(spared), bounded, frozenset(feeders - spared), _stopping_tolerances(model, flow))
+    named = {variable.register for variable in model.variables}
+    fits = frozenset(
+        index
+        for index in bounded
+        for operation in filter(None, map(flow.operation, _passed_on(model.results[index].register, flow)))
+        if operation.operator == "sub" and operation.target in meetings and _is_named(operation, named, flow)
+    )
+    return Residuals(frozenset(spared), bounded, fits, frozenset(feeders - spared), _stopping_tolerances(model, flow))
+
+
+def _is_named(difference: Operation, named: set[Register], flow: Dataflow) -> bool:
+    """Whether one side is a `let`, or the value of a call."""
+    sides = [flow.definitions.get(side) for side in difference.operands]
+    return any(side and (side.target in named or len(side.calls) > len(difference.calls)) for side in sides)
 
 
 def _stopping_tolerances(model: Model, flow: Dataflow) -> dict[int, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aporia.atlas.sparse import pool_sparse_cells
 from aporia.atlas.tree import Cell
 from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point
@@ -15,6 +16,7 @@ from aporia.search.bandit import Bandit
 from aporia.search.boundary.family import Boundary
 from aporia.search.contradiction.continuation import threats
 from aporia.search.contradiction.family import Contradiction
+from aporia.search.contradiction.repeats import repeats
 from aporia.search.contradiction.scatter import mark_scattered
 from aporia.search.coverage import Coverage, stratified, uniform
 from aporia.search.sensitivity.family import Sensitivity
@@ -86,9 +88,10 @@ class Campaign:
         """The cells as they would be reported now, with all the evidence applied. The search may go on after."""
         self.settle()
         mark_scattered(self.search)
+        pool_sparse_cells(self.atlas, self.observer.policy)
         cells = final_cells(self.atlas, self.observer.policy)
         with np.errstate(all="ignore"):
-            in_reach = {threat.cell for threat in threats(self.search, cells)}
+            in_reach = {threat.cell for threat in threats(self.search, cells)}.union(repeats(self.search, cells))
         for cell in cells:
             cell.is_in_reach = cell in in_reach
         return cells

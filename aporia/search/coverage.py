@@ -88,13 +88,20 @@ class Coverage:
         search, space = self._search, self._search.space
         points = [tuple(space.lo), tuple(space.hi), tuple(axis.snap(0.0) for axis in space.axes)]
         most = max(len(points), int(tuning.FACE_SHARE * search.ledger.budget))
+        # A guard such as `if a > b` lets through the float beside zero, whose reciprocal overflows.
+        beside = [
+            moved(points[-1], index, space.axes[index].step(0.0, side))
+            for index in space.free[: tuning.BESIDE_ZERO]
+            for side in (-1, 1)
+            if not points[-1][index]
+        ]
         for index in space.free:
             axis = space.axes[index]
             for value in dict.fromkeys((axis.lo, axis.hi, axis.snap(0.0))):
                 points.append(moved(search.draw.anywhere(), index, value))
         if 2 ** len(space.axes) <= tuning.CORNER_SHARE * search.ledger.budget:
             points += itertools.product(*zip(space.lo, space.hi, strict=True))
-        return list(dict.fromkeys(points))[:most]
+        return list(dict.fromkeys(points + beside))[:most]
 
     def _landmark(self) -> Point:
         if self._landmarks:
@@ -102,6 +109,9 @@ class Coverage:
         search, axes = self._search, self._search.space.axes
         draw = search.random.random
         point = list(search.draw.anywhere())
+        if draw() < tuning.TYPED_CHANCE:
+            digits = search.random.choice(tuning.TYPED_DIGITS)
+            return tuple([axis.snap(float(f"{value:.{digits}g}")) for axis, value in zip(axes, point, strict=True)])
         chance = draw()
         for index in search.space.free:
             if draw() < chance or len(axes) == 1:

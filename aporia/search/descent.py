@@ -58,6 +58,11 @@ class Descent:
             stalls = stalls + 1 if gain < tuning.STALLED * min(height, self.start_height - height) else 0
             if self._is_over() or not gain > 0 or stalls == 2:
                 break
+        if self._kind.fails_below_zero and not self._is_over() and self._may_sweep():
+            height = self.height(self.best)
+            yield from self._sweep()
+            if self.height(self.best) < (1 - tuning.STALLED) * height:
+                yield from self.run(steps, patience)
         if self._crossed is not None and self.witness is None:
             bracket = yield from find_zero(self._search, self.best, self._crossed, self._column, self._axes)
             if bracket:
@@ -90,6 +95,33 @@ class Descent:
     def _place(self, point: Point) -> Floats:
         axes = self._search.space.axes
         return np.array([axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes])
+
+    def _may_sweep(self) -> bool:
+        """Only the lowest point of all is worth it, and only until the margin has led to a failure."""
+        search = self._search
+        is_affordable = 1 < len(self._axes) <= tuning.SWEEP_SHARE * search.ledger.remaining
+        if not is_affordable or search.observations.witness_counts[self._causes].any():
+            return False
+        lowest = search.lowest(self._column)
+        return lowest is not None and self.height(self.best) <= (1 + tuning.STALLED) * self.height(lowest) < math.inf
+
+    def _sweep(self) -> Steps[None]:
+        """Move each input alone to its ends and to places between, then make the good moves together, best first.
+
+        A sum of terms has a valley in each of them, and no slope leads from one valley to the next.
+        """
+        search, height = self._search, self.height(self.best)
+        point, draw = search.observations.points[self.best], search.random.random
+        moves = [
+            (index, search.space.axes[index].between(self._lo[index], self._hi[index], fraction))
+            for index in self._axes
+            for fraction in (0.0, draw() / 2, (1 + draw()) / 2, 1.0)
+        ]
+        heights = self._note((yield [moved(point, *move) for move in moves]))
+        best = {move[0]: (there, move) for there, move in sorted(zip(heights, moves, strict=True), reverse=True)}
+        combined = [point := moved(point, *move) for there, move in sorted(best.values()) if there < height]
+        if len(combined) > 1 and not self._is_over():
+            self._note((yield combined[1:]))
 
     def _step_by_slope(self) -> Steps[None]:
         origin, height = self._search.observations.points[self.best], self.height(self.best)

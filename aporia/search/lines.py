@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from aporia.atlas.bands import Bracket
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Point
 from aporia.evidence.space import TINY, Axis
 from aporia.search import tuning
 from aporia.search.state import Search
@@ -19,17 +21,19 @@ def narrow(
     tolerance: float = 0.0,
     cuts: int = 1,
     is_enough: Callable[[int], bool] | None = None,
+    level: float = 0.0,
 ) -> Steps[Bracket]:
     """Close in on the edge nearest the inner end, until the gap is `tolerance` times the distance covered.
 
-    `guide` is a margin that is thought to be zero at the edge. Without its help, a round makes `cuts` cuts at least.
+    `guide` is a margin that is thought to be at `level` on the edge. Without it, a round makes `cuts` cuts or more.
     """
     index, inner, outer = bracket
     axis, points = search.space.axes[index], search.observations.points
     base = points[inner]
     start, end = near, far = base[index], points[outer][index]
     direction = 1 if far > near else -1
-    readings = {} if guide is None else {near: search.margin(inner, guide), far: search.margin(outer, guide)}
+    ends = ((near, inner), (far, outer))
+    readings = {} if guide is None else {value: search.margin(sample, guide) - level for value, sample in ends}
     is_slow, blind_rounds = False, 0
     for _ in range(rounds):
         covered, gap = axis.fraction(start, end, near), axis.fraction(start, end, far) - axis.fraction(start, end, near)
@@ -49,7 +53,7 @@ def narrow(
         width, nearest = abs(far - near), min(map(abs, readings.values()), default=0.0)
         for value, observation in zip(values, ids, strict=True):
             if guide is not None:
-                readings[value] = search.margin(observation, guide)
+                readings[value] = search.margin(observation, guide) - level
             if not is_inner(observation):
                 far, outer = value, observation
                 break
@@ -135,3 +139,29 @@ def find_zero(search: Search, first: int, second: int, column: int, axes: Sequen
 
     bracket = yield from staircase(search, first, second, axes, is_inner)
     return bracket and (yield from narrow(search, bracket, is_inner, column, search.line_rounds, is_enough=is_enough))
+
+
+def seam_between(search: Search, first: int, second: int, column: int) -> float | None:
+    """A value of the margin, between two observations, at which the model changes formula. Of many, a random one."""
+    low, high = sorted(search.margin(sample, column) for sample in (first, second))
+    kind = search.judges.margins[column].kind
+    if not math.isfinite(high - low):
+        return None
+    if kind is not MarginKind.STEP:
+        return 0.0 if low <= 0 < high else None
+    if math.ceil(low) >= math.ceil(high):
+        return None
+    return search.random.randrange(math.ceil(low), math.ceil(high))
+
+
+def close_seam(search: Search, bracket: Bracket, column: int, level: float) -> Steps[list[Point]]:
+    """Close in on where the margin passes that level. Returns the floats on both sides, and the next beyond each."""
+    side = search.margin(bracket.inner, column) > level
+
+    def is_inner(sample: int) -> bool:
+        return (search.margin(sample, column) > level) == side
+
+    index, *ends = yield from narrow(search, bracket, is_inner, column, search.rounds // 2, level=level)
+    low, high = sorted(search.observations.points[end] for end in ends)
+    step = search.space.axes[index].step
+    return [moved(low, index, step(low[index], -1)), low, high, moved(high, index, step(high[index], 1))]

@@ -54,6 +54,12 @@ class Search:
         cell = self.atlas.cells_at(self.observations.points[observation])[0]
         return cell.volume > tuning.KNOWN_VOLUME and len(cell.witnesses) > tuning.KNOWN_FAILING * len(cell.samples)
 
+    def lowest(self, column: int) -> int | None:
+        """The passing observation at which a margin is least."""
+        values = self.observations.table.margins[: len(self.observations), column]
+        usable = np.flatnonzero(self.observations.passing() & np.isfinite(values))
+        return int(usable[values[usable].argmin()]) if len(usable) else None
+
     def usual_sizes(self) -> Floats:
         """The lower quartile of each margin's size. Until some points have been spread, zero."""
         sizes = np.sort(np.abs(self.observations.table.margins[self.spread[: tuning.USUAL_SAMPLES]]), axis=0)
@@ -74,9 +80,15 @@ class Sampler:
         return self.within(self._space.lo, self._space.hi)
 
     def near(self, point: Point, share: float) -> Point:
-        """The point moved by that share of the way to a random one, along the real axes."""
-        ends = zip(self._space.axes, point, self.anywhere(), strict=True)
-        return tuple([value if axis.discrete else axis.between(value, target, share) for axis, value, target in ends])
+        """The point moved by that share of the way to a random one. Of discrete inputs, only long counts move."""
+        values = []
+        for axis, value, target in zip(self._space.axes, point, self.anywhere(), strict=True):
+            if not axis.discrete:
+                value = axis.between(value, target, share)
+            elif not axis.values and axis.hi - axis.lo > tuning.LONG_COUNT:
+                value = axis.step(value, 1 if target > value else -1)
+            values.append(value)
+        return tuple(values)
 
     def neighbour(self, point: Point) -> Point:
         """The point moved by up to two floats along each real axis: the same problem, rounded another way."""

@@ -143,7 +143,7 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
     rises = np.abs(slopes * (hi - lo))
     slopes *= signs[:, None] * (rises > tuning.LEVEL_SLOPE * rises.max(axis=1, keepdims=True))
     lowest = np.where(slopes > 0, lo + rim, hi - rim)
-    reach = signs[rows] * values + (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
+    reach = signs[rows] * values + tuning.SLOPE_SAFETY * (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
     # The slope is rough, so the sample nearest the corner, which trusts it least, may clear the cell.
     is_cleared = _any_in(rows, reach >= 0, len(cells)) & ~(has_above & has_below)
     for row in np.flatnonzero((has_above | has_below) & ~is_cleared).tolist():

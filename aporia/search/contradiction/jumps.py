@@ -8,9 +8,11 @@ from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
 from aporia.ir.model import Relation
 from aporia.search import tuning
-from aporia.search.lines import narrow
+from aporia.search.lines import close_seam, seam_between
 from aporia.search.state import Search
 from aporia.search.tasks import JumpTest, Steps, moved, together
+
+_JUMPING = (MarginKind.SEAM, MarginKind.STEP, MarginKind.POLE, MarginKind.PEAK)
 
 
 def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
@@ -23,18 +25,18 @@ def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
     seams = [
         column
         for column, margin in enumerate(search.judges.margins)
-        if margin.kind in (MarginKind.SEAM, MarginKind.POLE, MarginKind.PEAK) and index in margin.inputs
+        if margin.kind in _JUMPING and index in margin.inputs
     ]
     crossings = [
-        (column, Bracket(index, below, above))
+        (Bracket(index, below, above), column, level)
         for column in seams
         for below, above in pairwise(line)
-        if (search.margin(below, column) > 0) != (search.margin(above, column) > 0)
-        and math.isfinite(search.margin(below, column) + search.margin(above, column))
+        if (level := seam_between(search, below, above, column)) is not None
     ]
     chosen = search.random.sample(crossings, min(len(crossings), 2 + search.width))
-    if ends := (yield from together([_close_seam(search, column, bracket) for column, bracket in chosen])):
-        yield JumpTest(ends)
+    if seams_closed := (yield from together([close_seam(search, *crossing) for crossing in chosen])):
+        # Each is tested against the float above it, so the last needs no test of its own.
+        yield JumpTest([point for points in seams_closed for point in points[:-1]])
     end = None if any(map(search.failed, line)) else (yield from _close_step(search, relation, line))
     yield JumpTest([end or search.observations.points[line[1]]])
 
@@ -44,14 +46,6 @@ def _base(search: Search) -> Point:
     if search.random.random() < 0.5:
         return search.draw.anywhere()
     return search.random.choice(search.observations.points)
-
-
-def _close_seam(search: Search, column: int, bracket: Bracket) -> Steps[Point]:
-    side = search.margin(bracket.inner, column) > 0
-    closed = yield from narrow(
-        search, bracket, lambda sample: (search.margin(sample, column) > 0) == side, column, search.rounds // 2
-    )
-    return search.observations.points[closed.inner]
 
 
 def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Point | None]:

@@ -18,6 +18,7 @@ from aporia.search import tuning
 from aporia.search.descent import Descent
 from aporia.search.lines import find_zero
 from aporia.search.sensitivity.perturbation import Perturbation
+from aporia.search.sensitivity.steps import StepVisits
 from aporia.search.state import Search
 from aporia.search.tasks import Task, moved
 
@@ -36,6 +37,7 @@ class Sensitivity:
             if margin.kind is not MarginKind.STEP and any(index in search.space.free for index in margin.inputs)
         ]
         self._perturbation = Perturbation(search, self._columns)
+        self._steps = StepVisits(search)
         self._queue: list[tuple[float, int, int, int, int | None]] = []  # rank, order, column, start, opposite
         self._order = itertools.count()
         self._tried: dict[int, set[int]] = {column: set() for column in self._columns}
@@ -46,6 +48,8 @@ class Sensitivity:
         if len(search.spread) >= tuning.REPLAN_GROWTH * self._planned_at and search.spread:
             self._planned_at = len(search.spread)
             self._plan()
+        if search.spread and (task := self._steps.next_task(lanes)):
+            return task
         while self._queue:
             rank, _, column, start, opposite = heapq.heappop(self._queue)
             if search.is_in_known_region(start):
@@ -113,6 +117,13 @@ class Sensitivity:
         fresh = [start for start in valleys if start not in self._tried[column]]
         for start in fresh[: 2 * self._search.width + (kind is MarginKind.RULE)]:
             self._enqueue(column, start, None)
+        # A corner or an earlier descent may have come lower than any even sample.
+        is_open = (
+            kind.fails_below_zero
+            and not self._search.observations.witness_counts[self._search.judges.causes_behind[column]].any()
+        )
+        if is_open and (lowest := self._search.lowest(column)) is not None and lowest not in self._tried[column]:
+            self._enqueue(column, lowest, None)
 
     def _enqueue(self, column: int, start: int, opposite: int | None) -> None:
         self._tried[column].add(start)
