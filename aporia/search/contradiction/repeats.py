@@ -26,10 +26,10 @@ def repeats(search: Search, cells: Sequence[Cell]) -> Iterator[Cell]:
             values = seen.table.margins[:, column]
             if margin.kind is MarginKind.STEP and feeding.intersection(margin.about):
                 if _keeps_to_steps(_finite(values[seen.witnesses(cause)])):
-                    yield from (cell for cell in exposed if _may_cross(values[cell.samples], np.floor, tuning.ON_STEP))
+                    yield from (cell for cell in exposed if _may_cross(search, cell, column, np.floor, tuning.ON_STEP))
             elif margin.kind is MarginKind.SEAM and margin.in_loop and feeding.intersection(margin.about):
                 if (np.abs(values[seen.witnesses(cause)]) < on_zero[column]).mean() >= tuning.MOSTLY:
-                    yield from (cell for cell in exposed if _may_cross(values[cell.samples], np.sign, on_zero[column]))
+                    yield from (cell for cell in exposed if _may_cross(search, cell, column, np.sign, on_zero[column]))
             elif margin.kind is MarginKind.RULE and margin.cause == cause and cause in search.scattered:
                 depth = -_finite(values[seen.witnesses(cause)]).min(initial=math.inf)
                 yield from (cell for cell in exposed if (values[cell.samples] <= depth).any())
@@ -54,11 +54,14 @@ def _keeps_to_steps(values: Floats) -> bool:
     return bool(is_alike) and len(np.unique(nearest)) >= tuning.FEWEST_STEPS
 
 
-def _may_cross(values: Floats, side: Callable[[float], float], blur: float) -> bool:
-    """Whether a seam may lie in the cell whose samples these are. None can if they never reached the operation."""
-    if len(known := _finite(values)) < 2:
-        return bool(len(known)) or not len(values)
-    reach = blur + (known.max() - known.min()) * tuning.STEP_REACH / len(known)
+def _may_cross(search: Search, cell: Cell, column: int, side: Callable[[float], float], blur: float) -> bool:
+    """Whether a seam of the margin may lie in the cell. None can if its samples never reached the operation."""
+    table, axes = search.observations.table, list(search.judges.margins[column].inputs)
+    if len(known := _finite(table.margins[cell.samples, column])) < 2:
+        return bool(len(known)) or not cell.samples
+    # The samples may be few, or huddle in one part of the cell.
+    stretch = np.fmax.reduce(np.subtract(cell.hi, cell.lo)[axes] / np.ptp(table.points[cell.samples][:, axes], axis=0))
+    reach = blur + np.ptp(known) * np.fmax(tuning.STEP_REACH / len(known), stretch - 1)
     return bool(side(known.min() - reach) != side(known.max() + reach))
 
 
