@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from aporia.evidence.margins import MarginKind
-from aporia.execute.enclosure.encloser import Ranges
+from aporia.execute.enclosure.ranges import Ranges
 from aporia.ir.model import Calls, Register
 from aporia.source.spans import Span
 

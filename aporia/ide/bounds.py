@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING
 
 from aporia.findings.number_text import number
 from aporia.ir.model import Model, Operation
 from aporia.source.diagnostics import Diagnostic, Label
+from aporia.source.numerals import rounded_down, rounded_up
 
 if TYPE_CHECKING:
-    from aporia.execute.enclosure.encloser import Hazard, Ranges
+    from aporia.execute.enclosure.ranges import Hazard, Ranges
     from aporia.execute.executor import Checkpoint
 
 # Enough to read at a glance. Ends are rounded outwards, so what is shown still holds.
@@ -34,7 +34,7 @@ class Range:
         if self.lo == self.hi:
             text = f"= {number(self.lo, 6)}"
         else:
-            text = f"∈ [{_rounded(self.lo, ROUND_FLOOR)}, {_rounded(self.hi, ROUND_CEILING)}]"
+            text = f"∈ [{rounded_down(self.lo, _DIGITS)}, {rounded_up(self.hi, _DIGITS)}]"
         return text + ", may be NaN" * self.may_be_nan
 
 
@@ -74,10 +74,3 @@ def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
 
 def _operand(found: "Ranges", operation: Operation, index: int) -> str:
     return str(_range(found, operation.operands[index]))
-
-
-def _rounded(value: float, rounding: str) -> str:
-    if not math.isfinite(value):
-        return number(value)
-    # From the shortest text, so that 0.1 stays 0.1.
-    return number(float(Context(_DIGITS, rounding).create_decimal(Decimal(repr(value)))), _DIGITS)

@@ -31,6 +31,7 @@ class Uncertainty:
         self._to_sample: list[tuple[float, int, Cell, int]] = []
         self._waiting: list[tuple[float, int, Cell]] = []  # under threat, so the boundary family has them
         self._made: set[Cell] = set()
+        self._spreads: dict[Cell, list[float]] = {}  # each input's share of the blame for a cell that did not prove
         self._proved = 0.0
         self._next_proof_round = 0
         self._sampled_in = -1
@@ -104,8 +105,9 @@ class Uncertainty:
 
     def _halve(self, cell: Cell) -> list[Cell]:
         axes = self._search.space.axes
+        blame = self._spreads.pop(cell, [0.0] * len(axes))
         options = [
-            (axes[index].share(cell.lo[index], cell.hi[index]), -index, middle)
+            (blame[index] + tuning.UNBLAMED_WEIGHT * axes[index].share(cell.lo[index], cell.hi[index]), -index, middle)
             for index in self._search.space.free
             if (middle := self._atlas.middle(cell, index)) is not None
         ]
@@ -131,6 +133,8 @@ class Uncertainty:
                 cell.proof = Proof.HOLDS
             else:
                 cell.proof = Proof.FAILS if answer.fails[row] else Proof.UNDECIDED
+            if cell.proof is Proof.UNDECIDED:
+                self._spreads[cell] = answer.spreads[row].tolist()
             if cell.proof is not Proof.UNDECIDED and not was_proved:
                 settled += cell.volume
             if cell.proof is Proof.FAILS or (cell.proof is Proof.UNDECIDED and len(cell.samples) < 2):

@@ -1,7 +1,7 @@
 """A number as text."""
 
 import math
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 
 def number(value: float, digits: int | None = None) -> str:
@@ -19,3 +19,18 @@ def number(value: float, digits: int | None = None) -> str:
     scientific = f"{'-' * sign}{shown[0]}{'.' * (len(shown) > 1)}{shown[1:]}e{exponent}"
     plain = f"{Decimal(scientific):f}"
     return plain if -4 <= exponent < 6 or (0 < exponent < 16 and len(plain) <= len(scientific)) else scientific
+
+
+def rounded_up(value: float, digits: int) -> str:
+    """For an upper bound, which still holds as it is shown."""
+    return _rounded(value, digits, ROUND_CEILING)
+
+
+def rounded_down(value: float, digits: int) -> str:
+    return _rounded(value, digits, ROUND_FLOOR)
+
+
+def _rounded(value: float, digits: int, rounding: str) -> str:
+    # From the shortest text, so that 0.1 stays 0.1.
+    nearby = float(Context(digits, rounding).create_decimal(Decimal(repr(float(value)))))
+    return number(nearby + 0.0) if math.isfinite(nearby) else number(value)

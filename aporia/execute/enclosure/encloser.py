@@ -1,149 +1,146 @@
 """Runs a model on boxes of inputs. What it proves holds for the floating-point run on every back end."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal
 
 import numpy as np
 
-from aporia.execute.enclosure.boxes import BoxDomain
 from aporia.execute.enclosure.intervals import Interval, finite
+from aporia.execute.enclosure.measures import Measures
+from aporia.execute.enclosure.proving import ProvingDomain
+from aporia.execute.enclosure.ranges import Ranges, find_ranges
 from aporia.execute.executor import Bools, Checkpoint, Floats, keep_going
 from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
-from aporia.ir.model import Model, Operation
-from aporia.ir.operators import OPERATORS, order_hazards
+from aporia.ir.model import Model
 
-# The instructions followed in loops before their states are widened: some 40 ms of work, and 10 for the editor.
-_WORK_CAP = 5000
-_RANGES_WORK_CAP = 1000
-# Every register keeps its interval, so a long model encloses fewer boxes at once: some 50 MB of intervals.
+# The instructions followed in loops before their states are widened: some 40 ms of work.
+WORK_CAP = 5000
+# Every instruction that is followed keeps its interval, so a long model encloses fewer boxes at once: some 50 MB.
 _MOST_INTERVALS = 3_000_000
-
-HazardKind = Literal["domain", "pole"]
+# An error takes about as much room as this many intervals.
+_INTERVALS_PER_ERROR = 12
+# Leaps are made until this many runs in a row have proved nothing by them, and then in one run of so many.
+_PATIENCE, _RUNS_PER_LATE_LEAP = 8, 4
 
 
 @dataclass(frozen=True)
 class Enclosures:
     """One entry for each box. False always means "cannot tell"."""
 
-    holds: Bools  # at every admitted point, the rules hold, nothing raises, loops end in time and results are finite
+    ends: Bools  # at every admitted point, nothing raises, loops end in time and results are finite
+    rules: Bools  # [box, rule]: it holds at every admitted point
     fails: Bools  # every point is admitted, and breaks a rule, raises or has a result that is not finite
     excluded: Bools  # no point is admitted
     admitted: Bools  # every point is
-    gave_up: Bools  # a loop was too long to follow, so smaller boxes will not help
+    is_too_long: Bools  # a loop could be neither followed nor leapt over
+    spreads: Floats  # [box, input]: its share of the blame for what is not proved; all 0 if that is not known
 
+    @cached_property
+    def holds(self) -> Bools:
+        return self.ends & self.rules.all(axis=1)
 
-@dataclass(frozen=True)
-class Hazard:
-    operation: Operation
-    kind: HazardKind  # an operand may be outside the domain, or at a pole such as a divisor of zero
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """One entry for each register, over all inputs and passes. A truth value is 0 or 1."""
-
-    lo: Floats  # both ends are NaN if the register is always NaN or is never reached
-    hi: Floats
-    may_be_nan: Bools
-    hazards: tuple[Hazard, ...]  # in source order
+    @cached_property
+    def gave_up(self) -> Bools:
+        """Smaller boxes will not help."""
+        return self.is_too_long & ~self.holds & ~self.fails
 
 
 class Enclosure:
-    def __init__(self, model: Model, checkpoint: Checkpoint = keep_going) -> None:
-        self._model = model
+    def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, work_cap: int = WORK_CAP) -> None:
+        self.model = model
         self._plan = Plan(model)
         self._checkpoint = checkpoint
+        self._work_cap = work_cap
+        self._can_follow = True
+        self._idle_leaps = 0
 
     @cached_property
-    def _prepared(self) -> tuple[BoxDomain, Walker[Interval]]:
-        domain = BoxDomain(self._plan, _WORK_CAP)
+    def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
+        domain = ProvingDomain(self._plan, self._work_cap, self._checkpoint)
         return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
+
+    @property
+    def most_measured(self) -> int:
+        """How many boxes `measure` may be given at once."""
+        return max(self._most_boxes // _INTERVALS_PER_ERROR, 1)
+
+    @property
+    def _most_boxes(self) -> int:
+        return max(_MOST_INTERVALS // (self.model.register_count + 1 + self._work_cap * bool(self._plan.loops)), 1)
 
     def enclose(self, lo: Floats, hi: Floats) -> Enclosures:
         """`lo` and `hi` are [box, input]. Nothing can be told of a model with outputs."""
-        if self._model.outputs or not len(lo):
-            return Enclosures(*np.zeros((5, len(lo)), np.bool_))
-        lo, hi = checked_points(self._plan, lo), checked_points(self._plan, hi)
-        boxes = _MOST_INTERVALS // (self._model.register_count + 1)
-        parts = [self._verdicts(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
-        return Enclosures(*np.concatenate(parts, axis=1))
+        if self.model.outputs or not len(lo):
+            never, rules = np.zeros(len(lo), np.bool_), np.zeros((len(lo), len(self.model.rules)), np.bool_)
+            return Enclosures(never, rules, never, never, never, never, np.zeros(lo.shape))
+        boxes = self._most_boxes
+        parts = [self._by_both_means(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
+        return Enclosures(
+            *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Enclosures))
+        )
 
-    def _verdicts(self, lo: Floats, hi: Floats) -> tuple[Bools, ...]:
-        """The fields of `Enclosures`, in order."""
+    def measure(self, lo: Floats, hi: Floats, leaps: bool = False) -> Measures:
+        """Ranges, errors and slopes, to be asked for before the next run. A leap over a loop gives only ranges."""
+        domain, walker = self._run(lo, hi, leaps=leaps, remembers=not leaps, tightens_rules=False)
+        return Measures(domain, walker)
+
+    def ranges(self) -> Ranges:
+        return find_ranges(self._plan, self._checkpoint)
+
+    def _by_both_means(self, lo: Floats, hi: Floats) -> Enclosures:
+        """Follows the passes of loops while that is affordable, and leaps over them where it proves nothing."""
+        first = self._verdicts(lo, hi, leaps=not self._can_follow)
+        if not self._plan.loops or (first.holds | first.fails).all():
+            return first
+        if self._can_follow:
+            self._idle_leaps += 1
+            if self._idle_leaps > _PATIENCE and self._idle_leaps % _RUNS_PER_LATE_LEAP:
+                return first
+        elif not first.gave_up.any():
+            return first
+        second = self._verdicts(lo, hi, leaps=self._can_follow)
+        self._idle_leaps *= not (second.holds & ~first.holds).any()
+        self._can_follow &= not (first.gave_up.all() and not second.gave_up.all())
+        return Enclosures(
+            first.ends | second.ends,
+            first.rules | second.rules,
+            first.fails | second.fails,
+            first.excluded | second.excluded,
+            first.admitted | second.admitted,
+            first.is_too_long & second.is_too_long,
+            first.spreads,
+        )
+
+    def _run(
+        self, lo: Floats, hi: Floats, *, leaps: bool, remembers: bool = False, tightens_rules: bool = True
+    ) -> tuple[ProvingDomain, Walker[Interval]]:
         domain, walker = self._prepared
+        domain.leaps, domain.tightens_rules = leaps, tightens_rules
         self._checkpoint()
         with np.errstate(all="ignore"):
-            walker.run(domain.begin(lo, hi), len(lo))
-        may_fail, must_fail = domain.may_break | domain.may_raise | walker.halted, domain.must_break
-        for result in self._model.results:
+            inputs = domain.begin(checked_points(self._plan, lo), checked_points(self._plan, hi), remembers)
+            walker.run(inputs, len(lo))
+        return domain, walker
+
+    def _verdicts(self, lo: Floats, hi: Floats, leaps: bool) -> Enclosures:
+        domain, walker = self._run(lo, hi, leaps=leaps)
+        may_fail, must_fail = domain.may_raise | walker.halted, domain.must_break
+        for result in self.model.results:
             must_be_finite, may_be_finite = finite(walker.registers[result.register]).ends
             may_fail, must_fail = may_fail | ~must_be_finite, must_fail | ~may_be_finite
         if self._plan.loops:
             may_fail |= walker.unconverged.any(axis=1)
-        holds = ~may_fail | walker.excluded
-        fails = must_fail & ~domain.may_exclude & ~walker.halted
-        return holds, fails, walker.excluded, ~domain.may_exclude, domain.overworked & ~holds & ~fails
-
-    def ranges(self) -> Ranges:
-        """An output may be anything, NaN included."""
-        model, registers = self._model, _JoinedRegisters()
-        domain = _HazardDomain(self._plan, _RANGES_WORK_CAP, registers)
-        bounds = [(spec.lo, spec.hi) for spec in model.inputs] + [(-np.inf, np.inf)] * len(model.outputs)
-        lo, hi = np.array(bounds).reshape(-1, 2).T
-        with np.errstate(all="ignore"):
-            inputs = domain.begin(lo[None], hi[None])
-            for output in inputs[len(model.inputs) :]:
-                output.nan = np.ones(1, np.bool_)
-            Walker(self._plan, domain, self._checkpoint, registers).run(inputs, 1)
-        lows, highs = np.full((2, model.register_count), np.nan)
-        may_be_nan = np.zeros(model.register_count, np.bool_)
-        for register, joined in registers.joined.items():
-            lows[register], highs[register], may_be_nan[register] = joined
-        hazards = sorted(domain.hazards.values(), key=lambda hazard: hazard.operation.span)
-        return Ranges(lows, highs, may_be_nan, tuple(hazards))
-
-
-class _JoinedRegisters(list[Any]):
-    """Remembers the hull of all that each register has held, for a single box."""
-
-    def __init__(self) -> None:
-        self.joined: dict[int, tuple[float, float, bool]] = {}
-
-    def __setitem__(self, register: Any, value: Any) -> None:
-        super().__setitem__(register, value)
-        if isinstance(value, Interval):
-            lo, hi = value.ends.ravel().tolist()
-            least, most, nan = self.joined.get(register, (lo, hi, False))
-            if least != least:
-                least, most = lo, hi
-            self.joined[register] = min(least, lo), max(most, hi), nan or bool(value.nan[0])
-
-
-class _HazardDomain(BoxDomain):
-    def __init__(self, plan: Plan, work_cap: int, registers: list[Any]) -> None:
-        super().__init__(plan, work_cap, registers)
-        self.hazards: dict[int, Hazard] = {}
-
-    def operation(self, operation: Operation) -> Callable[..., Interval]:
-        compute = super().operation(operation)
-
-        def watched(*operands: Interval) -> Interval:
-            if operation.target not in self.hazards and (kind := _hazard(operation.operator, operands)):
-                self.hazards[operation.target] = Hazard(operation, kind)
-            return compute(*operands)
-
-        return watched
-
-
-def _hazard(name: str, operands: tuple[Interval, ...]) -> HazardKind | None:
-    facts = OPERATORS[name]
-    lo, hi = operands[facts.argument].ends.ravel().tolist()
-    is_outside, at_pole = lo < facts.domain[0] or hi > facts.domain[1], facts.poles.within(lo, hi)
-    if facts.order is not None:
-        needs_sign, has_pole = order_hazards(*operands[facts.order].ends.ravel().tolist())
-        is_outside, at_pole = needs_sign and lo < 0, has_pole and lo <= 0 <= hi
-    return "domain" if is_outside else "pole" if at_pole else None
+        spreads = np.zeros(lo.shape)
+        for index, value in enumerate(domain.inputs):
+            spreads[:, index] = domain.tightener.spreads.get(value.identity, 0.0)
+        return Enclosures(
+            ~may_fail | walker.excluded,
+            (~domain.may_break | walker.excluded).T,
+            must_fail & ~domain.may_exclude & ~walker.halted,
+            walker.excluded,
+            ~domain.may_exclude,
+            domain.overworked,
+            spreads,
+        )

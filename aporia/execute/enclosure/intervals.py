@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from aporia.execute.executor import Bools
+from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import Lanes, lane_table
+from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS
 
 # Larger quotients cannot be recovered from a remainder in f32.
@@ -23,13 +24,16 @@ class Interval:
     If it is always NaN, so are both ends. A truth value has ends of bools: whether it must hold, and whether it may.
     """
 
-    __slots__ = ("ends", "identity", "nan", "recipe")
+    __slots__ = ("ends", "identity", "lanes", "nan", "operation", "recipe")
 
     def __init__(self, ends: Lanes, nan: Bools) -> None:
         self.ends = ends  # [end, box]
         self.nan = nan
         self.identity = -1  # the domain gives one number to intervals that enclose the same value
-        self.recipe: tuple[str, tuple[Interval, ...]] | None = None  # how it was computed, where that tells more
+        # An operator and its operands; or "input", "constant", "take" or "gather". None if its past is forgotten.
+        self.recipe: tuple[str, tuple[Interval, ...]] | None = None
+        self.operation: Operation | None = None  # the instruction that computed it
+        self.lanes: Ints | None = None  # the positions of a "take" or a "gather"
 
     @property
     def lo(self) -> Lanes:
@@ -46,6 +50,20 @@ class Interval:
     @property
     def unbounded(self) -> Bools:
         return np.isinf(self.ends[0]) | np.isinf(self.ends[1])  # type: ignore[no-any-return]
+
+    @property
+    def name(self) -> str:
+        return self.recipe[0] if self.recipe else ""
+
+    @property
+    def operands(self) -> tuple["Interval", ...]:
+        return self.recipe[1] if self.recipe else ()
+
+    def like(self, ends: Lanes, nan: Bools) -> "Interval":
+        """Another enclosure of the same value."""
+        twin = Interval(ends, nan)
+        twin.identity, twin.recipe, twin.operation, twin.lanes = self.identity, self.recipe, self.operation, self.lanes
+        return twin
 
     def holds(self, number: float) -> Bools:
         return (self.lo <= number) & (self.hi >= number)

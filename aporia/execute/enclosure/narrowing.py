@@ -12,7 +12,7 @@ from aporia.execute.floats.lanes import Lanes
 Facts = dict[int, Interval]
 
 # The operations whose operands narrowing reads.
-TRANSPARENT = frozenset({"and", "or", "not", "lt", "le", "gt", "ge", "eq", "ne", "finite", "abs", "neg"})
+_TRANSPARENT = frozenset({"and", "or", "not", "lt", "le", "gt", "ge", "eq", "ne", "finite", "abs", "neg"})
 # Enough for any condition that a person writes. Stopping early only loses tightness.
 _MOST_STEPS = 64
 
@@ -21,9 +21,7 @@ def intersect(value: Interval, lo: Lanes | float, hi: Lanes | float, nan: Bools 
     """A NaN bound is no bound. Where no number would be left, the box does not get here, or only with NaN."""
     least, most = np.fmax(value.lo, lo), np.fmin(value.hi, hi)
     some = (least <= most) & ~value.empty
-    narrowed = Interval(np.where(some, (least, most), value.ends), value.nan & (nan | ~some))
-    narrowed.identity, narrowed.recipe = value.identity, value.recipe
-    return narrowed
+    return value.like(np.where(some, (least, most), value.ends), value.nan & (nan | ~some))
 
 
 class Narrowing:
@@ -35,9 +33,9 @@ class Narrowing:
 
     def learn(self, truth: Interval, outcome: bool) -> None:
         self._steps += 1
-        if truth.recipe is None or self._steps > _MOST_STEPS:
+        if truth.name not in _TRANSPARENT or self._steps > _MOST_STEPS:
             return
-        name, operands = truth.recipe
+        name, operands = truth.name, truth.operands
         a, b = self._current(operands[0]), self._current(operands[-1])
         # A comparison also fails on NaN, and then says nothing of the other operand.
         match name, outcome:
@@ -87,10 +85,10 @@ class Narrowing:
     def _bound(self, value: Interval, lo: Lanes | float, hi: Lanes | float, nan: bool) -> None:
         self._steps += 1
         self.facts[value.identity] = value = intersect(self._current(value), lo, hi, nan)
-        if value.recipe is None or value.recipe[0] not in TRANSPARENT or self._steps > _MOST_STEPS:
+        if value.name not in _TRANSPARENT or self._steps > _MOST_STEPS:
             return
-        name, (operand,) = value.recipe
-        if name == "neg":
+        (operand,) = value.operands
+        if value.name == "neg":
             self._bound(operand, -value.hi, -value.lo, nan)
         else:
             lo = np.where(operand.lo > -value.lo, value.lo, -value.hi)

@@ -80,6 +80,10 @@ class SetDomain(LaneDomain[Value]):
     def guard(self, guard: Guard, walker: WalkState) -> Action:
         """What to do at a guard, which ends no lane here: its other points go on. Asked for once."""
 
+    def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Action:
+        """Before a loop. It may widen the carried registers, and gives what to do once the loop has ended."""
+        return lambda: None
+
     @abstractmethod
     def detach(self, value: Value) -> Value:
         """The same set with no known tie to other values, which a later pass might not have."""

@@ -44,6 +44,7 @@ class LoopWalker(Generic[Value]):
         self._final_steps = np.zeros(len(lanes), np.int64)
         self._parts: list[tuple[Ints, list[Value]]] = []
         self._widened = False
+        leave = sets.enter(walker, self._loop, self._carried, self._fewest, self._most) if sets else None
         done = 0
         while self._sort_lanes(done):
             # Until the first of these limits, no lane can leave but by the test.
@@ -74,6 +75,8 @@ class LoopWalker(Generic[Value]):
         walker.divided[lanes] = divided
         walker.most_steps = int(self._final_steps.max())
         walker.saved = walker.most_steps - self._final_steps
+        if leave:
+            leave()
 
     def _sort_lanes(self, done: int) -> bool:
         """Between passes, set aside the lanes that leave. Returns whether any stay."""

@@ -1,0 +1,46 @@
+"""`aporia bound`."""
+
+from typing import Annotated
+
+import typer
+
+from aporia.cli.formats import Format
+from aporia.cli.output import say_json, show
+from aporia.cli.targets import (
+    InterpreterOption,
+    OneTarget,
+    PinsOption,
+    PythonOption,
+    RangesOption,
+    clear_errors,
+    must_be_lifted,
+    one_target,
+    read_options,
+)
+
+app = typer.Typer()
+
+
+@app.command("bound")
+def bound(
+    target: OneTarget,
+    time: Annotated[float | None, typer.Option(metavar="SECONDS", help="Tighten the bounds for this long.")] = None,
+    pins: PinsOption = None,
+    ranges: RangesOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    python: PythonOption = None,
+    interpreter: InterpreterOption = None,
+) -> None:
+    """Prove a range and a bound on the rounding error of each result."""
+    from aporia.analysis import bound as engine
+
+    with clear_errors(Format.JSON if as_json else Format.TEXT):
+        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
+        must_be_lifted(loaded, "no bound can be proved")
+        report = engine.bound(loaded, time)
+    if as_json:
+        say_json(report.to_dict())
+    else:
+        from aporia.render.bounds import render_bounds
+
+        show(render_bounds(report))

@@ -1,0 +1,263 @@
+"""Exact values as ratios of polynomials, in which identities such as `a / s + b / s = 1` come out exactly.
+
+Whatever is no sum, product or quotient is an atom, and two atoms are one if their operands have one form. A few
+relations tie atoms together, such as sin^2 + cos^2 = 1. A form equals the exact value wherever every operation on the
+way has one, which a finite round-off bound shows.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mpoly_ctx
+from flint.utils.flint_exceptions import DomainError
+
+from aporia.execute.enclosure import graph
+from aporia.execute.enclosure.intervals import Interval
+from aporia.ir.operators import OPERATORS
+
+_MOST_ATOMS = 48
+_MOST_TERMS = 250
+_LARGEST_POWER = 12
+# Coefficients grow by a float's length in each product, and a long chain of them must stay quick.
+_MOST_BITS = 6000
+# A coefficient that a sum leaves this much smaller has cancelled, but for the rounding of constants.
+_CANCELS = 2**20
+_INVERSES = {"sin": "asin", "cos": "acos", "atanh": "tanh", "asinh": "sinh", "sinh": "asinh", "tanh": "atanh"}
+
+Polynomial = Any
+
+
+class TooLarge(Exception):
+    """The form would have too many atoms or terms."""
+
+
+class Form(NamedTuple):
+    top: Polynomial
+    bottom: Polynomial
+
+    @property
+    def key(self) -> str:
+        return f"({self.top})/({self.bottom})"
+
+    @property
+    def constant(self) -> Any:
+        """Its value as an `fmpq`, or None if it is not constant."""
+        if not (self.top.is_constant() and self.bottom.is_constant()):
+            return None
+        return self.top.leading_coefficient() / self.bottom.leading_coefficient()
+
+
+class Algebra:
+    def __init__(self, outcomes: Mapping[int, bool] | None = None) -> None:
+        """A selection is an atom, unless `outcomes` has its condition's identity."""
+        self.has_cancelled = False
+        self.meanings: dict[int, int] = {}  # by the index of an atom: the identity of a node with that value
+        self.not_negative: set[int] = set()  # the identities of nodes whose exact values the forms take to be so
+        self.conditions: dict[int, None] = {}  # the identities of those of the selections that are atoms
+        self._outcomes = outcomes or {}
+        self._ring = fmpq_mpoly_ctx.get(("v", _MOST_ATOMS), "lex")
+        self._one = self.number(1)
+        self._atoms: dict[object, Form] = {}
+        self._forms: dict[int, Form] = {}
+        self._nodes: dict[str, Interval] = {}  # by the key of their form
+        self._relations: list[Polynomial] = []  # each is zero
+        self._rewrites: dict[tuple[str, str], Form] = {}  # by function and the key of its operand
+
+    def form(self, root: Interval) -> Form:
+        for node in graph.ancestry([root], lambda each: () if each.identity in self._forms else self._operands(each)):
+            if node.identity not in self._forms:
+                self._forms[node.identity] = form = self._compute(node)
+                if len(form.top) == 1 and form.bottom == 1:
+                    self._nodes.setdefault(form.key, node)
+                    powers = form.top.monoms()[0]
+                    if sum(powers) == 1 and form.top.leading_coefficient() == 1:
+                        self.meanings.setdefault(powers.index(1), node.identity)
+        return self._forms[root.identity]
+
+    def number(self, value: float | fmpq) -> Form:
+        exact = value if isinstance(value, fmpq) else fmpq(*value.as_integer_ratio())
+        return Form(self._ring.constant(exact), self._ring.constant(1))
+
+    def add(self, a: Form, b: Form) -> Form:
+        shared = a.bottom.gcd(b.bottom)
+        left, right = a.top * (b.bottom / shared), b.top * (a.bottom / shared)
+        total = left + right
+        if not self.has_cancelled:
+            self.has_cancelled = any(
+                any(powers) and abs(total[powers]) * _CANCELS < abs(factor) for powers, factor in left.terms()
+            )
+        return self._reduced(total, a.bottom * (b.bottom / shared))
+
+    def sub(self, a: Form, b: Form) -> Form:
+        return self.add(a, Form(-b.top, b.bottom))
+
+    def mul(self, a: Form, b: Form) -> Form:
+        return self._reduced(a.top * b.top, a.bottom * b.bottom)
+
+    def div(self, a: Form, b: Form) -> Form:
+        return self._reduced(a.top * b.bottom, a.bottom * b.top)
+
+    def _reduced(self, top: Polynomial, bottom: Polynomial) -> Form:
+        terms = len(top)
+        for relation in reversed(self._relations):
+            top, bottom = top % relation, bottom % relation
+        if bottom.is_zero() or max(len(top), len(bottom)) > _MOST_TERMS:
+            raise TooLarge
+        shared = top.gcd(bottom)
+        self.has_cancelled |= not shared.is_constant() or len(top) < terms
+        shared *= (bottom / shared).leading_coefficient()
+        top /= shared
+        if max((factor.height_bits() for factor in top.coeffs()), default=0) > _MOST_BITS:
+            raise TooLarge
+        return Form(top, bottom / shared)
+
+    def _operands(self, node: Interval) -> Sequence[Interval]:
+        if node.name == "select":
+            outcome = self._outcomes.get(node.operands[0].identity)
+            return () if outcome is None else (node.operands[1 if outcome else 2],)
+        return node.operands if node.name in _RULES else ()
+
+    def _compute(self, node: Interval) -> Form:
+        operands = [self._forms[each.identity] for each in self._operands(node)]
+        if node.name == "constant" and math.isfinite(value := float(node.ends[0, 0])):
+            return self.number(value)
+        if node.name == "select":
+            if operands:
+                return operands[0]
+            self.conditions[node.operands[0].identity] = None
+        elif operands:
+            if (known := self._rewrites.get((node.name, operands[0].key))) is not None:
+                self.has_cancelled = True
+                return known
+            try:
+                form = _RULES[node.name](self, *operands)
+            except TooLarge:
+                return self._atom(node.identity)
+            for outer in (outer for outer, inner in _INVERSES.items() if inner == node.name):
+                self._rewrites[outer, form.key] = operands[0]
+            return form
+        return self._atom(node.identity)
+
+    def _atom(self, key: object) -> Form:
+        if key not in self._atoms:
+            if len(self._atoms) == _MOST_ATOMS:
+                raise TooLarge
+            # Later atoms come first in the ring's order, so a relation rewrites the atom that it came with.
+            self._atoms[key] = Form(self._ring.gen(_MOST_ATOMS - 1 - len(self._atoms)), self._one.top)
+        return self._atoms[key]
+
+    def _function(self, name: str, *operands: Form) -> Form:
+        return self._atom((name, *(each.key for each in operands)))
+
+    def _relate(self, a: Form, b: Form) -> None:
+        if not (relation := a.top * b.bottom - b.top * a.bottom).is_zero() and relation not in self._relations:
+            self._relations.append(relation)
+
+    def _whole_power(self, base: Form, power: int) -> Form:
+        product = reduce(self.mul, [base] * abs(power), self._one)
+        return product if power >= 0 else self.div(self._one, product)
+
+    def _power(self, base: Form, exponent: Form) -> Form:
+        power = exponent.constant
+        if power is not None and abs(power) <= _LARGEST_POWER and power.q <= 2:
+            return self._whole_power(base if power.q == 1 else self._root(base), int(power.p))
+        if (logarithm := {2: "log2", 10: "log10"}.get(_whole(base.constant))) is None:
+            return self._function("pow", base, exponent)
+        form = self._rewrites.get((f"un{logarithm}", exponent.key)) or self._function("pow", base, exponent)
+        self._rewrites[logarithm, form.key] = exponent
+        return form
+
+    def _logarithm(self, name: str, x: Form) -> Form:
+        if (form := self._rewrites.get((name, x.key))) is None:
+            form = self._function(name, x)
+        self._rewrites[f"un{name}", form.key] = x
+        return form
+
+    def _exponential(self, x: Form) -> Form:
+        """A product with one factor for each term, so that exp(a - b) is exp(a) / exp(b)."""
+        form = self._rewrites.get(("unln", x.key))
+        if form is None:
+            form = self._one
+            for powers, factor in x.top.terms():
+                is_small = factor.q == 1 and abs(factor) <= _LARGEST_POWER
+                count = int(factor.p) if is_small else 1 if factor > 0 else -1
+                term = self._reduced(self._ring.term(factor / count, powers), x.bottom)
+                base = self._rewrites.get(("unln", term.key)) or self._function("exp", term)
+                form = self.mul(form, self._whole_power(base, count))
+        self._rewrites["ln", form.key] = x
+        return form
+
+    def _root(self, x: Form) -> Form:
+        try:
+            plain = Form(x.top.sqrt(), x.bottom.sqrt())
+        except (DomainError, ValueError):
+            plain = None
+        if plain and (node := self._nodes.get(plain.key)) and (node.lo >= 0).all():
+            self.not_negative.add(node.identity)
+            return plain
+        root = self._function("sqrt", x)
+        self._relate(Form(root.top**2, root.bottom), x)
+        return root
+
+    def _radius(self, a: Form, b: Form) -> Form:
+        return self._root(self.add(self.mul(a, a), self.mul(b, b)))
+
+    def _circle(self, angle: Form) -> tuple[Form, Form]:
+        """The sine and the cosine."""
+        is_negative = angle.top.leading_coefficient() < 0
+        angle = Form(-angle.top, angle.bottom) if is_negative else angle
+        sine, cosine = self._function("sin", angle), self._function("cos", angle)
+        self._relate(Form(sine.top**2 + cosine.top**2, sine.bottom), self._one)
+        return Form(-sine.top, sine.bottom) if is_negative else sine, cosine
+
+    def _angle(self, y: Form, x: Form) -> Form:
+        angle, radius = self._function("atan2", y, x), self._radius(x, y)
+        for wave, side in zip(self._circle(angle), (y, x), strict=True):
+            self._relate(Form(wave.top * radius.top, radius.bottom), side)
+        return angle
+
+    def _hyperbola(self, x: Form) -> tuple[Form, Form]:
+        """The hyperbolic sine and cosine."""
+        rising = self._exponential(x)
+        falling, half = self.div(self._one, rising), self.number(0.5)
+        return self.mul(self.sub(rising, falling), half), self.mul(self.add(rising, falling), half)
+
+
+def _whole(number: fmpq | None) -> int:
+    return int(number.p) if number is not None and number.q == 1 else 0
+
+
+def _plain(name: str) -> Callable[..., Form]:
+    return lambda algebra, *operands: algebra._function(name, *operands)
+
+
+_RULES: dict[str, Callable[..., Form]] = {
+    **{name: _plain(name) for name in ("asin", "acos", "atan", "asinh", "atanh", "erf", "min", "max")},
+    "add": Algebra.add,
+    "sub": Algebra.sub,
+    "mul": Algebra.mul,
+    "div": Algebra.div,
+    **{name: lambda algebra, x: x for name, facts in OPERATORS.items() if facts.rounds_to},
+    "neg": lambda algebra, x: Form(-x.top, x.bottom),
+    "fma": lambda algebra, a, b, c: algebra.add(algebra.mul(a, b), c),
+    "pow": Algebra._power,
+    "sqrt": Algebra._root,
+    "abs": lambda algebra, x: algebra._root(algebra.mul(x, x)),
+    "hypot": Algebra._radius,
+    "exp": Algebra._exponential,
+    "expm1": lambda algebra, x: algebra.sub(algebra._exponential(x), algebra.number(1)),
+    "ln": lambda algebra, x: algebra._logarithm("ln", x),
+    "log1p": lambda algebra, x: algebra._logarithm("ln", algebra.add(x, algebra.number(1))),
+    "log2": lambda algebra, x: algebra._logarithm("log2", x),
+    "log10": lambda algebra, x: algebra._logarithm("log10", x),
+    "sin": lambda algebra, x: algebra._circle(x)[0],
+    "cos": lambda algebra, x: algebra._circle(x)[1],
+    "tan": lambda algebra, x: algebra.div(*algebra._circle(x)),
+    "atan2": Algebra._angle,
+    "sinh": lambda algebra, x: algebra._hyperbola(x)[0],
+    "cosh": lambda algebra, x: algebra._hyperbola(x)[1],
+    "tanh": lambda algebra, x: algebra.div(*algebra._hyperbola(x)),
+    "erfc": lambda algebra, x: algebra.sub(algebra.number(1), algebra._function("erf", x)),
+}

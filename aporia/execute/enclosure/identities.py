@@ -1,0 +1,129 @@
+"""Bounds the difference of two floats by exact algebra and a round-off bound."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from aporia.execute.enclosure import graph, reals
+from aporia.execute.enclosure.algebra import Algebra, Form, TooLarge
+from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.enclosure.propagation import SLACK, Error, times
+from aporia.execute.enclosure.roundoff import RoundOff
+from aporia.execute.executor import Floats
+from aporia.ir.formats import F64
+
+# What is left of a difference is worth enclosing if it has no more terms than this.
+_MOST_TERMS = 12
+# Each arm is tried on its own for this many conditions.
+_MOST_CONDITIONS = 3
+
+# Each term is a coefficient, and the identities of its factors with their powers.
+Terms = tuple[tuple[Fraction, tuple[tuple[int, int], ...]], ...]
+_ONE: Terms = ((Fraction(1), ()),)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """In exact arithmetic, a - b is `share` times b, plus `top` over `bottom`."""
+
+    share: Fraction = Fraction(0)
+    top: Terms = ()
+    bottom: Terms = _ONE
+    not_negative: frozenset[int] = frozenset()  # it holds where the nodes with these identities are
+
+    def difference(self, a: Interval, b: Interval | None, errors: RoundOff) -> tuple[Floats, Error]:
+        """The floats differ by what is in the interval, give or take an error that is relative to the larger."""
+        nodes = {node.identity: node for node in graph.ancestry([a, b or a], _outside_selections)}
+        wanted = self.not_negative | {factor for _, factors in self.top + self.bottom for factor, _ in factors}
+        if not wanted <= nodes.keys():
+            return reals.around(np.full(len(a.nan), np.inf)), Error(0.0, np.inf)
+        hulls = {identity: errors.of(nodes[identity]).hull for identity in wanted}
+        rest = _sum(self.top, hulls, len(a.nan))
+        if self.bottom != _ONE:
+            bottom = _sum(self.bottom, hulls, len(a.nan))
+            rest = reals.unknown_where(reals.least_size(bottom) == 0, reals.div(rest, bottom))
+        first, second = errors.of(a).error, errors.of(b).error if b else Error(0.0, 0.0)
+        share = float(reals.size(_number(self.share))[0])
+        relative = first.relative + second.relative + times(share, 1 + second.relative)
+        absolute = first.absolute + second.absolute + times(share, second.absolute)
+        for identity in self.not_negative:
+            absolute = np.where(hulls[identity][0] >= 0, absolute, np.inf)
+        return rest, Error(relative * SLACK, absolute * SLACK)
+
+
+def find_identity(a: Interval, b: Interval | None) -> Identity | None:
+    """What is left of a - b, or of a alone, if much of it cancels."""
+    try:
+        algebra = Algebra()
+        found = _identity(algebra, a, b)
+        if (found and _is_constant(found)) or not 0 < len(algebra.conditions) <= _MOST_CONDITIONS:
+            return found
+        cases = itertools.product((True, False), repeat=len(algebra.conditions))
+        alike = {_identity(Algebra(dict(zip(algebra.conditions, case, strict=True))), a, b) for case in cases}
+    except TooLarge:
+        return None
+    only = alike.pop()
+    return only if not alike and only and _is_constant(only) else found
+
+
+def _identity(algebra: Algebra, a: Interval, b: Interval | None) -> Identity | None:
+    first, second = algebra.form(a), algebra.form(b) if b else algebra.number(0)
+    rest = algebra.sub(first, second)
+    ratio = None if second.top.is_zero() or rest.top.is_zero() else _ratio(rest, second)
+    if ratio is not None and abs(ratio) < 1 and second.constant is None:
+        return Identity(_fraction(ratio), not_negative=frozenset(algebra.not_negative))
+    if not algebra.has_cancelled and rest.constant is None:
+        return None
+    top, bottom = _terms(rest.top, algebra.meanings), _terms(rest.bottom, algebra.meanings)
+    if top is None or bottom is None:
+        return None
+    return Identity(Fraction(0), top, bottom, frozenset(algebra.not_negative))
+
+
+def _ratio(a: Form, b: Form) -> Any:
+    """The number that b must be multiplied by to give a, if there is one."""
+    ratio = a.top.leading_coefficient() / b.top.leading_coefficient()
+    return ratio if a.bottom == b.bottom and a.top == b.top * ratio else None
+
+
+def _is_constant(identity: Identity) -> bool:
+    return not (identity.not_negative or any(factors for _, factors in identity.top + identity.bottom))
+
+
+def _fraction(number: Any) -> Fraction:
+    return Fraction(int(number.p), int(number.q))
+
+
+def _terms(polynomial: Any, meanings: Mapping[int, int]) -> Terms | None:
+    if len(polynomial) > _MOST_TERMS:
+        return None
+    if any(degree > 0 and atom not in meanings for atom, degree in enumerate(polynomial.degrees())):
+        return None
+    return tuple(
+        (_fraction(factor), tuple((meanings[atom], int(power)) for atom, power in enumerate(powers) if power))
+        for powers, factor in polynomial.terms()
+    )
+
+
+def _number(exact: Fraction) -> Floats:
+    if not F64.smallest_normal < abs(exact) < F64.largest:
+        return reals.around(np.array([0.0 if not exact else 2 * F64.smallest_normal if abs(exact) < 1 else np.inf]))
+    return reals.outward(np.full((2, 1), float(exact)))
+
+
+def _sum(terms: Terms, hulls: Mapping[int, Floats], lanes: int) -> Floats:
+    total = np.zeros((2, lanes))
+    for factor, powers in terms:
+        parts = [reals.square(hulls[identity]) for identity, power in powers for _ in range(power // 2)]
+        parts += [hulls[identity] for identity, power in powers if power % 2]
+        total = reals.add(total, reduce(reals.mul, parts, _number(factor)))
+    return total
+
+
+def _outside_selections(node: Interval) -> tuple[Interval, ...]:
+    return () if node.name in ("select", "take", "gather") else node.operands

@@ -1,0 +1,121 @@
+"""What a run on boxes shows of its values: ranges, round-off errors, and slopes by the inputs."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from aporia.execute.enclosure import graph, reals
+from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.enclosure.propagation import SLACK, Error, over
+from aporia.execute.enclosure.proving import ProvingDomain
+from aporia.execute.enclosure.roundoff import Term
+from aporia.execute.executor import Bools, Floats
+from aporia.execute.walk.walker import Walker
+from aporia.ir.model import Register
+from aporia.ir.operators import OPERATORS
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# A mean-value form takes in this many nodes at most: about 0.1 s.
+_MOST_NODES = 1000
+
+
+def _quietly(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @wraps(method)
+    def quiet(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with np.errstate(all="ignore"):
+            return method(*arguments, **options)
+
+    return quiet
+
+
+class Measures:
+    """One entry for each box. All is said of the admitted points whose runs get to the end."""
+
+    def __init__(self, domain: ProvingDomain, walker: Walker[Interval]) -> None:
+        self.excluded: Bools = walker.excluded  # no point is admitted, and the other figures mean nothing
+        self.may_stop: Bools = domain.may_raise | walker.halted
+        self.is_whole: Bools = ~(domain.may_exclude | self.may_stop)  # every point is admitted and gets to the end
+        self.is_too_long: bool = not domain.remembers  # a loop was not followed, so what comes after has no bound
+        self.work: int = len(walker.registers) + walker.work  # instructions followed
+        self._domain, self._registers = domain, walker.registers
+        self._errors = domain.round_off()
+        self._zeros = np.zeros(len(self.excluded))
+
+    def value(self, register: Register) -> Interval:
+        return self._registers[register]  # type: ignore[no-any-return]
+
+    @_quietly
+    def tightest(self, register: Register) -> Interval:
+        return self._domain.tightener.tightest(self.value(register), _MOST_NODES)
+
+    @_quietly
+    def error(self, register: Register) -> Error:
+        """By the pass forwards alone, which all registers share."""
+        relative, absolute = self._errors.of(self.value(register)).error
+        return Error(relative + self._zeros, absolute + self._zeros)
+
+    @_quietly
+    def absolute(self, register: Register, backwards: bool = True) -> Floats:
+        node = self.value(register)
+        return self._errors.absolute(node) if backwards else self._errors.of(node).total + self._zeros
+
+    @_quietly
+    def relative(self, register: Register, absolute: Floats, value: Interval) -> Floats:
+        """As a share of the exact value, from bounds on the absolute error and on the float."""
+        least, error = reals.least_size(reals.of(value)), self.error(register)
+        share = np.minimum(over(absolute, least), error.relative + over(error.absolute, least)) * SLACK
+        return np.where(share < 0.5, share / (1 - share) * SLACK, np.inf)
+
+    @_quietly
+    def terms(self, register: Register) -> list[Term]:
+        return self._errors.terms(self.value(register))
+
+    @_quietly
+    def first_lost(self, register: Register, box: int) -> Interval:
+        """On the way to a value with no error bound in this box, a node that has none though its operands have."""
+        node = self.value(register)
+        self._errors.of(node)
+        while source := next((each for each in self._sources(node, box) if self._is_lost(each, box)), None):
+            node = source
+        return node
+
+    @_quietly
+    def slope(self, register: Register, index: int) -> Floats:
+        """Encloses the exact value's rise over the input's, between any two points that differ in that input alone."""
+        root, varied = self.value(register), self._domain.inputs[index].identity
+        unknown = ~np.isfinite(self._errors.of(root).total + self._zeros)
+        order = graph.ancestry([root], lambda node: node.operands)
+        moved: set[Interval] = set()
+        for node in order:
+            if node.name in ("", "take", "gather"):
+                return reals.around(self._zeros + np.inf)
+            if node.identity == varied or not moved.isdisjoint(node.operands):
+                moved.add(node)
+
+        def edges(node: Interval) -> graph.Edges:
+            is_smooth = node.name in OPERATORS and not OPERATORS[node.name].whole
+            numbers = node.operands[1:] if node.name == "select" else node.operands
+            return self._errors.edges(node, [each for each in numbers if each in moved]) if is_smooth else ()
+
+        total = reals.around(self._zeros)
+        for node, weight in graph.weights(order, [(root, 1)], edges).items():
+            if node.identity == varied:
+                total = reals.add(total, weight)
+            elif node in moved and (node.name == "select" or OPERATORS[node.name].whole):
+                step = node.operands[0] if node.name == "select" else node
+                if step in moved:
+                    unknown |= (reals.size(weight) > 0) & (step.lo != step.hi)
+        return reals.unknown_where(unknown, total)
+
+    def _sources(self, node: Interval, box: int) -> list[Interval]:
+        if node.name == "select":
+            truth, then, otherwise = node.operands
+            return [arm for arm, is_taken in ((then, truth.hi[box]), (otherwise, not truth.lo[box])) if is_taken]
+        return list(node.operands) if node.name in OPERATORS and not OPERATORS[node.name].whole else []
+
+    def _is_lost(self, node: Interval, box: int) -> bool:
+        return not np.isfinite(self._errors.of(node).total + self._zeros)[box]

@@ -1,0 +1,190 @@
+"""Looks harder where plain intervals leave a rule open, or an operand near a pole or the edge of its domain.
+
+It uses identities and mean-value forms. Each costs about as much as ten plain runs, so one that keeps failing at an
+instruction is tried there only now and then.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aporia.execute.enclosure import graph, reals
+from aporia.execute.enclosure.identities import Identity, find_identity
+from aporia.execute.enclosure.intervals import Interval, truth
+from aporia.execute.enclosure.mean_value import mean_value
+from aporia.execute.enclosure.narrowing import intersect
+from aporia.execute.enclosure.propagation import SLACK, Error, times
+from aporia.execute.enclosure.roundoff import RoundOff
+from aporia.execute.executor import Floats
+from aporia.ir.formats import F64, Format
+from aporia.ir.model import Operation
+from aporia.ir.operators import OPERATORS
+
+# Nodes taken in by one form, and by all those of one run: some 25 and 100 ms.
+_MOST_NODES = 250
+_NODES_PER_RUN = 1000
+# A way of tightening gets this many tries at an instruction, more for each success, and then one run in so many.
+_FIRST_TRIES, _TRIES_PER_SUCCESS, _RUNS_PER_LATE_TRY = 8, 4, 6
+# Forms see no cancellation under these, so their operands are tightened and they are computed again.
+_CORNERS = frozenset({"abs", "max", "min", "select"})
+_CORNER_DEPTH = 3
+
+
+class _Difference(NamedTuple):
+    ends: Floats
+    rest: Floats | None = None  # with `error`, what `Identity.difference` gave
+    error: Error | None = None
+
+
+class Tightener:
+    def __init__(self, format: Format, encloser: Callable[[str, Operation | None], Callable[..., Interval]]) -> None:
+        self._format, self._encloser = format, encloser
+        self._identities: dict[tuple[int, int], Identity | None] = {}
+        self._credit: Counter[object] = Counter()
+        self._runs = 0
+
+    def begin(self, errors: RoundOff) -> None:
+        """`errors` starts from scratch at the states of loops."""
+        self.spreads: dict[int, Floats] = {}  # by an input's identity: its share of the blame for what stays open
+        self._errors = errors
+        self._nodes_left, self._most_nodes = _NODES_PER_RUN, _MOST_NODES
+        self._runs += 1
+
+    def forget(self) -> None:
+        self._identities.clear()
+
+    def comparison(self, site: int, value: Interval) -> Interval:
+        """A comparison that is open in some boxes, decided in as many more as can be."""
+        name, (a, b, *tolerance) = value.name, value.operands
+        for way in (self._by_identity, self._by_mean_value):
+            if not (was_open := np.count_nonzero(value.lo != value.hi)) or not self._may_try(site, way):
+                continue
+            self._open = value.lo != value.hi
+            if _has_corner(a) or _has_corner(b):
+                a, b = self._tightened(a, way, _CORNER_DEPTH), self._tightened(b, way, _CORNER_DEPTH)
+                found = self._again(value, a, b, *tolerance)
+            elif difference := way(a, b):
+                found = _compared(name, difference, a, b, *tolerance)
+            else:
+                continue
+            value = value.like(np.array((value.lo | found.lo, value.hi & found.hi)), value.nan)
+            self._note(site, way, bool(np.count_nonzero(value.lo != value.hi) < was_open))
+            if name == "near" and self._identities.get((a.identity, b.identity)) == Identity():
+                # The two sides are one, so all that can be in the way is that they come near zero.
+                self._open = value.lo != value.hi
+                if self._open.any():
+                    self._by_mean_value(b, None)
+                break
+        return value
+
+    def operation(self, site: int, value: Interval, argument: int) -> Interval:
+        """An operation that may not be finite in some boxes, computed again from a tighter argument."""
+        operands = list(value.operands)
+        for way in (self._by_identity, self._by_mean_value):
+            self._open = (value.nan | value.unbounded) & ~(operands[argument].nan | operands[argument].unbounded)
+            if not np.count_nonzero(self._open) or not self._may_try(site, way):
+                continue
+            operands[argument] = self._tightened(operands[argument], way, _CORNER_DEPTH)
+            found = self._again(value, *operands)
+            value = intersect(value, found.lo, found.hi, found.nan)
+            value.recipe = value.name, tuple(operands)
+            self._note(site, way, bool((self._open & ~(value.nan | value.unbounded)).any()))
+        return value
+
+    def tightest(self, node: Interval, most_nodes: int) -> Interval:
+        """Any value of the run, at the cost of about this many nodes."""
+        self._open, self._nodes_left, self._most_nodes = np.ones_like(node.nan), most_nodes, most_nodes
+        for way in (self._by_identity, self._by_mean_value):
+            node = self._tightened(node, way, _CORNER_DEPTH)
+        return node
+
+    def _again(self, node: Interval, *operands: Interval) -> Interval:
+        return self._encloser(node.name, node.operation)(*operands)
+
+    def _may_try(self, site: int, way: Any) -> bool:
+        has_credit = self._credit[site, way.__name__] > -_FIRST_TRIES
+        return self._nodes_left > 0 and (has_credit or not self._runs % _RUNS_PER_LATE_TRY)
+
+    def _note(self, site: int, way: Any, has_helped: bool) -> None:
+        credit = max(self._credit[site, way.__name__], -_FIRST_TRIES)
+        self._credit[site, way.__name__] = credit + (_TRIES_PER_SUCCESS if has_helped else -1)
+
+    def _tightened(self, node: Interval, way: Callable[..., _Difference | None], depth: int) -> Interval:
+        if not node.operands or node.name not in OPERATORS or node.ends.dtype == np.bool_ or self._nodes_left <= 0:
+            return node
+        if depth and _has_corner(node):
+            operands = [self._tightened(operand, way, depth - 1) for operand in node.operands]
+            found = self._again(node, *operands)
+            return intersect(node, found.lo, found.hi, True)
+        if (difference := way(node, None)) is None:
+            return node
+        # The node is a float between these ends, so rounding them to the nearest leaves it between them.
+        lo, hi = difference.ends.astype(node.ends.dtype)
+        return intersect(node, lo, hi, True)
+
+    def _by_mean_value(self, a: Interval, b: Interval | None) -> _Difference:
+        form = mean_value([(a, 1), (b, -1)] if b else [(a, 1)], self._format, self._most_nodes)
+        self._nodes_left -= form.nodes
+        self._blame(form.spreads)
+        return _Difference(form.ends)
+
+    def _by_identity(self, a: Interval, b: Interval | None) -> _Difference | None:
+        key = a.identity, b.identity if b else -1
+        if self._identities.get(key, True) is None:
+            return None
+        self._nodes_left -= (size := _count_nodes([a, b or a]))
+        if key not in self._identities:
+            self._identities[key] = find_identity(a, b) if size <= _MOST_NODES else None
+        if (identity := self._identities[key]) is None:
+            return None
+        rest, error = identity.difference(a, b, self._errors)
+        larger = np.maximum(reals.size(reals.of(a)), reals.size(reals.of(b or a)))
+        reach = (times(error.relative, larger) + error.absolute) * SLACK + np.zeros_like(larger)
+        return _Difference(reals.add(rest, reals.around(reach)), rest, error)
+
+    def _blame(self, spreads: dict[int, Floats]) -> None:
+        total = sum(spreads.values())
+        for identity, spread in spreads.items():
+            self.spreads[identity] = self.spreads.get(identity, 0.0) + np.nan_to_num(spread / total) * self._open
+
+
+def _has_corner(node: Interval) -> bool:
+    """Whether it is a corner, or the likes of `abs(a - b) / b`."""
+    is_scaled = node.name in ("mul", "div", "neg") and any(each.name == "abs" for each in node.operands)
+    return is_scaled or node.name in _CORNERS
+
+
+def _count_nodes(roots: list[Interval]) -> int:
+    """Or a little over `_MOST_NODES`."""
+    visits = iter(range(_MOST_NODES))
+    return len(graph.ancestry(roots, lambda node: () if next(visits, None) is None else node.operands))
+
+
+def _compared(name: str, difference: _Difference, a: Interval, b: Interval, *tolerance: Interval) -> Interval:
+    lo, hi = difference.ends
+    numbers = ~(a.nan | b.nan | a.unbounded | b.unbounded)
+    if name == "near":
+        return truth(
+            numbers & ~tolerance[0].nan & _is_near(difference, a, b, reals.of(tolerance[0])[0]), numbers | True
+        )
+    if name in ("gt", "ge"):
+        lo, hi = -hi, -lo
+    is_apart = (lo > 0) | (hi < 0)
+    must, may = {"lt": (hi < 0, lo < 0), "le": (hi <= 0, lo <= 0), "ne": (is_apart, True), "eq": (False, ~is_apart)}[
+        {"gt": "lt", "ge": "le"}.get(name, name)
+    ]
+    return truth(must & numbers, may | ~numbers)
+
+
+def _is_near(difference: _Difference, a: Interval, b: Interval, tolerance: Floats) -> Any:
+    """Rounding is monotone, so it is enough that |a - b| <= tolerance * max(|a|, |b|) holds without any."""
+    least = np.maximum(reals.least_size(reals.of(a)), reals.least_size(reals.of(b)))
+    gap = reals.size(difference.ends)
+    if difference.error is not None and difference.rest is not None:
+        tolerance, gap = (
+            tolerance / SLACK - difference.error.relative,
+            reals.size(difference.rest) + difference.error.absolute,
+        )
+    return (tolerance >= 0) & ((gap == 0) | (gap * SLACK + F64.smallest <= tolerance * least))

@@ -1,0 +1,1 @@
+"""Proofs over the whole domain, by cutting it into boxes that the enclosure can settle."""
