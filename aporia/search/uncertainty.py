@@ -33,6 +33,7 @@ class Uncertainty:
         self._made: set[Cell] = set()
         self._spreads: dict[Cell, list[float]] = {}  # each input's share of the blame for a cell that did not prove
         self._proved = 0.0
+        self._last_work = 0  # the instructions that the last batch of boxes followed
         self._next_proof_round = 0
         self._sampled_in = -1
         self._provable = np.array([cause.provable for cause in search.judges.causes.all])
@@ -54,7 +55,7 @@ class Uncertainty:
     def _start_proofs(self, lanes: int) -> Task | None:
         search, ledger = self._search, self._search.ledger
         steps = float(search.observations.table.steps[: min(len(search.observations), tuning.USUAL_SAMPLES)].mean())
-        interval = min(1 + int(steps // tuning.STEPS_PER_ROUND), search.line_rounds)
+        interval = min(1 + int(min(steps, self._last_work) // tuning.STEPS_PER_ROUND), search.line_rounds)
         self._next_proof_round = search.round + 1
         share = tuning.PROOF_ADVANCE + tuning.PROOF_REWARD * self._proved
         allowance = share * ledger.budget - ENCLOSURE_COST * ledger.enclosures
@@ -123,7 +124,10 @@ class Uncertainty:
         cells = [cell for _, _, parts in groups for cell in parts]
         shape = len(cells), len(search.space.axes)
         lo, hi = (np.array(ends).reshape(shape) for ends in ([cell.lo for cell in cells], [cell.hi for cell in cells]))
-        answer = search.ledger.enclose(lo, hi)
+        enclosure = search.ledger.instruments.enclosure
+        assert enclosure is not None
+        work, answer = enclosure.work, search.ledger.enclose(lo, hi)
+        self._last_work = enclosure.work - work
         settled, probes = 0.0, []
         for row, cell in enumerate(cells):
             was_proved = cell.proof is Proof.HOLDS

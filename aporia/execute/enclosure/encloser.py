@@ -53,6 +53,7 @@ class Enclosure:
         self._plan = Plan(model)
         self._checkpoint = checkpoint
         self._work_cap = work_cap
+        self.work = 0  # the instructions followed in all runs so far, each on a batch of boxes
         self._can_follow = True
         self._idle_leaps = 0
 
@@ -122,6 +123,7 @@ class Enclosure:
         with np.errstate(all="ignore"):
             inputs = domain.begin(checked_points(self._plan, lo), checked_points(self._plan, hi), remembers)
             walker.run(inputs, len(lo))
+        self.work += self.model.register_count + walker.work + domain.trial_work
         return domain, walker
 
     def _verdicts(self, lo: Floats, hi: Floats, leaps: bool) -> Enclosures:

@@ -22,8 +22,6 @@ from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.formats import Format
 
 _TRIES = 7
-# A linear loop needs this many, so conserved sums are looked for only afterwards.
-_PLAIN_TRIES = 2
 # An end that is still moving is taken this much further from zero, or this much nearer to it.
 _AWAY, _TOWARDS = 1.1, 1 / 16
 
@@ -43,14 +41,14 @@ def leap(start: Floats, fewest: Ints, most: Ints, trial: Trial, format: Format) 
     ones = np.ones((2, 1, start.shape[2]))
     column = np.concatenate((start, ones), axis=1).transpose(0, 2, 1)[..., None]
     box, is_open = start, reals.is_bounded(start).all(axis=0)
-    for attempt in range(_TRIES):
+    for _ in range(_TRIES):
         before, after = trial(box)
         powers = _Powers(pass_matrix(before, after, format))
         during = _states(powers.any_up_to(np.maximum(most - 1, 0), column))
-        sums = _conserved(before, after, start, most, format) if attempt >= _PLAIN_TRIES - 1 else []
+        sums = _conserved(before, after, start, most, format)
         during = _within_sums(during, sums)
         holds = is_open & ((during[0] >= box[0]) & (during[1] <= box[1])).all(axis=0) & powers.is_bounded
-        is_open &= holds | (powers.is_bounded & (reals.is_bounded(during).all(axis=0) | (attempt < _PLAIN_TRIES - 1)))
+        is_open &= holds | (powers.is_bounded & reals.is_bounded(during).all(axis=0))
         if (holds == is_open).all():
             break
         box = np.where(is_open & ~holds, _enlarged(box, during), box)

@@ -104,7 +104,9 @@ class _Forms:
         unit = 2 * self._format.unit
         form = reals.mul(form, np.array([1 - unit, 1 + unit]).reshape(2, 1, 1, 1))
         if name not in ("add", "sub"):
-            underflow = np.where(reals.least_size(reals.of(node)) <= self._format.smallest_normal, self._format.smallest, 0.0)
+            underflow = np.where(
+                reals.least_size(reals.of(node)) <= self._format.smallest_normal, self._format.smallest, 0.0
+            )
             form[:, :, -1] = reals.add(form[:, :, -1], reals.around(underflow)[:, None])
         return form
 

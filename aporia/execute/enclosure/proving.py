@@ -28,6 +28,8 @@ from aporia.ir.operators import OPERATORS
 _MOST_IDENTITIES = 200_000
 # A leap multiplies matrices of this order at most.
 _MOST_STATES = 64
+# A trial pass and its powers cost as much as following so many instructions, and so many more for each of its own.
+_TRIAL_WORK, _TRIAL_COST = 100, 8
 
 
 class ProvingDomain(BoxDomain):
@@ -47,6 +49,7 @@ class ProvingDomain(BoxDomain):
             self.numbering.forget()
             self.tightener.forget()
             self._unrelated.clear()
+        self.trial_work = 0
         inputs = super().begin(lo, hi, remembers)
         self.tightener.begin(self.round_off(from_scratch=True))
         return inputs
@@ -138,6 +141,7 @@ class ProvingDomain(BoxDomain):
 
         def run(ends: Floats) -> tuple[list[Interval], list[Interval]]:
             self._checkpoint()
+            self.trial_work += _TRIAL_WORK + _TRIAL_COST * len(own)
             domain.reset(lanes)
             walker.reset(lanes, 0)
             before = [self._state(ends[:, at], np.zeros(lanes, np.bool_)) for at in range(len(states))]
