@@ -39,6 +39,8 @@ class RoundingEstimate:
             self.errors[operation.target] = emit("select", truth, *map(self.error_of, values))
             return
         terms = self._inherited(operation)
+        if operation.operator == "flush":
+            terms.append(emit("div", emit("sub", operation.target, *operation.operands), self._unit()))
         if not facts.exact:
             terms.append(self._own_rounding(operation))
         if not emit.loop_depth:
@@ -69,9 +71,9 @@ class RoundingEstimate:
             return [self._chosen_error(operation)]
         terms = [self._carried(operation, position, self.errors[operands[position]]) for position in inexact]
         is_square = name == "pow" and self._flow.constant(operands[1]) == 2
-        if not emit.loop_depth and (is_square or (name == "mul" and len(inexact) == 2)):
+        if not emit.loop_depth and (is_square or (name in ("mul", "fusable", "fused") and inexact[:2] == [0, 1])):
             # The product of two values that have cancelled to zero has no first-order error.
-            first, second = (self.errors[operands[position]] for position in (inexact[0], inexact[-1]))
+            first, second = (self.errors[operands[position]] for position in (inexact[0], inexact[:2][-1]))
             terms.append(emit("mul", emit("mul", first, self._unit()), second))
         return terms
 

@@ -13,6 +13,7 @@ from aporia.ir.formats import Precision as Precision
 from aporia.source.spans import Span
 
 Register = int
+Target = Literal["strict", "fma", "fast"]
 
 
 class Call(NamedTuple):
@@ -229,6 +230,7 @@ class Model:
     span: Span  # of the name
     gauges: tuple[Register, ...] = ()  # further numbers that an executor returns; the engine adds these
     errors: tuple[Error, ...] = ()
+    target: Target = "strict"  # the arithmetic that `targets.retarget` has rewritten it for
 
     @property
     def register_count(self) -> int:

@@ -24,13 +24,14 @@ VERSION = "aporia.ir/2"
 # It has no guards and no `while`, its calls have no names, and its variables say `in_loop` for `local`.
 _FIRST_VERSION = "aporia.ir/1"
 _RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error")
-_SINGLES = ("name", "title", "precision", "span", "units", "gauges")
+_SINGLES = ("name", "title", "precision", "span", "units", "gauges", "target")
 _SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
 
 
 def to_text(model: ir.Model) -> str:
     lines = [VERSION]
-    lines += (f"{name} {_json(getattr(model, name))}" for name in _SINGLES)
+    singles = _SINGLES[:-1] if model.target == "strict" else _SINGLES
+    lines += (f"{name} {_json(getattr(model, name))}" for name in singles)
     lines += (f"{name} {_json(asdict(record))}" for name in _RECORDS for record in getattr(model, f"{name}s"))
     return "\n".join((*lines, "body", *_write_block(model.body, "  "), "end", ""))
 

@@ -36,7 +36,9 @@ CORRECTLY_ROUNDED = [name for name in NUMERIC if name not in LIBRARY]
 def test_every_table_is_complete():
     for table in (number_table(np.float64), lane_table(np.float32), INTERVAL_TABLE, VECTOR_TABLE):
         assert table.keys() == OPERATORS.keys()
-    assert {*BALL_TABLE, "mod", "copysign"} == {name for name in NUMERIC if not OPERATORS[name].whole}
+    assert {*BALL_TABLE, "mod", "copysign", "select"} == {
+        name for name, facts in OPERATORS.items() if not (facts.whole or facts.gives_truth)
+    }
     for name in NUMERIC:
         facts = OPERATORS[name]
         assert all(facts.rough_derivative(position) is not None for position in range(facts.arity)), name

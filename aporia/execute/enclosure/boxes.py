@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure.interval_library import LIBRARY_TABLE
+from aporia.execute.enclosure.interval_targets import TARGET_TABLE
 from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, select
 from aporia.execute.enclosure.narrowing import Facts, Narrowing, intersect
 from aporia.execute.enclosure.numbering import Numbering
@@ -19,7 +20,7 @@ from aporia.execute.walk.state import WalkState
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Assume, Guard, Loop, Operation, Register, Require, Watch
 
-INTERVAL_TABLE = ARITHMETIC_TABLE | LIBRARY_TABLE
+INTERVAL_TABLE = ARITHMETIC_TABLE | LIBRARY_TABLE | TARGET_TABLE
 
 # What is known in an arm is kept in a register of its own, so that the walker restores it with the others.
 _FACTS: Register = -1

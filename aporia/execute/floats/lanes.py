@@ -17,7 +17,7 @@ Lanes = NDArray[Any]
 @cache
 def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
     # NumPy takes an array without axes sooner than a scalar.
-    zero = np.zeros((), kind)
+    zero, tiny = np.zeros((), kind), np.finfo(kind).tiny
     under_half = np.array(np.nextafter(kind(0.5), kind(0)))
 
     def rounded(function: Callable[..., Lanes]) -> Callable[..., Lanes]:
@@ -34,7 +34,7 @@ def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
         close: Lanes = np.isfinite(size) & (np.abs(a - b) <= tolerance * size)
         return close
 
-    return {
+    table: dict[str, Callable[..., Any]] = {
         **{name: rounded(numpy_function(name)) for name in LIBRARY},
         **{name: rounded(partial(stored, format=op.rounds_to)) for name, op in OPERATORS.items() if op.rounds_to},
         "copysign": lambda a, b: np.copysign(a, np.where(np.isnan(b), zero, b)),
@@ -66,7 +66,10 @@ def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
         "or": np.logical_or,
         "not": np.logical_not,
         "select": np.where,
+        "unrounded": lambda x: x,
+        "flush": lambda x: np.where(np.abs(x) < tiny, x * zero, x),
     }
+    return table | {"fused": table["fma"], "fusable": table["mul"]}
 
 
 def pass_counts(count: Lanes, cap: int) -> NDArray[np.int64]:

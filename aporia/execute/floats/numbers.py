@@ -16,7 +16,7 @@ Table = dict[str, Callable[..., Any]]
 
 @cache
 def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable[..., float]] = c_function) -> Table:
-    zero, nan = kind(0), kind(math.nan)
+    zero, nan, tiny = kind(0), kind(math.nan), np.finfo(kind).tiny
     remainder = c_function("mod")
 
     def rounded(function: Callable[..., float]) -> Callable[..., Any]:
@@ -31,7 +31,7 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
     def near(a: Any, b: Any, tolerance: Any) -> Any:
         return math.isfinite(a) and math.isfinite(b) and abs(a - b) <= tolerance * max(abs(a), abs(b))
 
-    return {
+    table: Table = {
         **{name: rounded(library(name)) for name in LIBRARY},
         **{name: rounded(c_function(name)) for name in ("floor", "ceil", "round", "trunc")},
         **{name: rounded(facts.rounds_to.round) for name, facts in OPERATORS.items() if facts.rounds_to},
@@ -62,7 +62,10 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
         "or": lambda a, b: a or b,
         "not": operator.not_,
         "select": lambda condition, a, b: a if condition else b,
+        "unrounded": lambda x: x,
+        "flush": lambda x: x * zero if abs(x) < tiny else x,
     }
+    return table | {"fused": table["fma"], "fusable": table["mul"]}
 
 
 def followed_by(first: Callable[..., Any], second: Callable[[Any], Any]) -> Callable[..., Any]:

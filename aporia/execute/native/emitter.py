@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aporia.execute.floats.library import c_function, numpy_function
-from aporia.ir.formats import F64, Format
+from aporia.ir.formats import F32, F64, Format
 from aporia.ir.operators import LIBRARY, OPERATORS
 
 # Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
@@ -184,6 +184,12 @@ def _copysign(emit: Emitter, a: Vector, b: Vector) -> Vector:
     return emit.intrinsic("copysign", a, emit.select(emit.binary("fcmp ord", b, b), b, emit.constant(1)))
 
 
+def _flush(emit: Emitter, x: Vector) -> Vector:
+    tiny = emit.constant((F64 if emit.number == DOUBLE else F32).smallest_normal)
+    is_subnormal = emit.binary("fcmp olt", emit.intrinsic("fabs", x), tiny)
+    return emit.select(is_subnormal, emit.binary("fmul", x, emit.constant(0)), x)
+
+
 def _sign(emit: Emitter, x: Vector) -> Vector:
     zero = emit.constant(0)
     unit = emit.intrinsic("copysign", emit.constant(1), x)
@@ -228,4 +234,8 @@ VECTOR_TABLE: dict[str, Callable[..., Vector]] = {
     "or": Emitter.either,
     "not": Emitter.opposite,
     "select": Emitter.select,
+    "fused": _by(Emitter.intrinsic, "fma"),
+    "fusable": _by(Emitter.binary, "fmul"),
+    "unrounded": lambda emit, x: x,
+    "flush": _flush,
 }
