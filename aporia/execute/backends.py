@@ -4,6 +4,7 @@ import logging
 from functools import cache
 from typing import Literal
 
+from aporia.execute.executor import BackendUnavailable as BackendUnavailable
 from aporia.execute.executor import Checkpoint, Executor, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
@@ -12,19 +13,15 @@ from aporia.execute.selector.prediction import DamagedArtifact, installed_select
 from aporia.execute.selector.workload import ModelProfile
 from aporia.ir.model import Model
 
-Backend = Literal["auto", "scalar", "batch", "native"]
-
-
-class BackendUnavailable(Exception):
-    """The back end that was asked for cannot run here. The message says why."""
+Backend = Literal["auto", "scalar", "batch", "native", "opencl"]
 
 
 def choose_executor(
-    model: Model, backend: Backend, *, lanes: int, rounds: int, checkpoint: Checkpoint = keep_going
+    model: Model, backend: Backend, *, lanes: int, rounds: int, checkpoint: Checkpoint = keep_going, device: str = ""
 ) -> Executor:
     """`lanes` is the mean number of points in a round. The same arguments on one machine give the same choice."""
     if backend != "auto":
-        return build_executor(model, backend, checkpoint)
+        return build_executor(model, backend, checkpoint, device=device)
     try:
         selector = installed_selector()
     except DamagedArtifact as error:
@@ -39,14 +36,22 @@ def choose_executor(
 
 
 def build_executor(
-    model: Model, engine: str, checkpoint: Checkpoint = keep_going, threads: int | None = None
+    model: Model, engine: str, checkpoint: Checkpoint = keep_going, threads: int | None = None, device: str = ""
 ) -> Executor:
     if engine == "scalar":
         return ScalarExecutor(model, checkpoint)
     if engine == "batch":
         return BatchExecutor(model, checkpoint)
+    if engine == "opencl":
+        try:
+            from aporia.execute.opencl.executor import OpenCLExecutor
+        except (ImportError, OSError) as error:
+            raise BackendUnavailable(
+                f"the OpenCL back end needs pyopencl ({error}); install Aporia with the extra `gpu`"
+            ) from None
+        return OpenCLExecutor(model, checkpoint, device)
     if engine != "native":
-        raise BackendUnavailable(f"there is no back end {engine!r}; choose auto, scalar, batch or native")
+        raise BackendUnavailable(f"there is no back end {engine!r}; choose auto, scalar, batch, native or opencl")
     try:
         from aporia.execute.native.executor import NativeExecutor
     except (ImportError, OSError) as error:

@@ -22,6 +22,10 @@ class Flag(IntFlag):
     RAISED = 32  # by a guard or by outside code; likewise
 
 
+class BackendUnavailable(Exception):
+    """The back end that was asked for cannot run here. The message says why."""
+
+
 class Cancelled(Exception):
     """Raised by a `Checkpoint` to abandon the work in hand."""
 

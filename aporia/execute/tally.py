@@ -6,6 +6,9 @@ from aporia.execute.arrays import stored
 from aporia.execute.executor import Flag, Floats, Runs
 from aporia.execute.plan import Plan
 
+# A field of `Tally` and a column of it.
+Counter = tuple[str, int]
+
 
 class Tally:
     """The first index of every array is the point."""
@@ -24,6 +27,13 @@ class Tally:
         self.passes = np.zeros((count, len(plan.loops)), np.int64)
         self.traces = np.full((count, len(model.traces), trace_length), np.nan)
         self.trace_lengths = np.zeros((count, len(model.traces)), np.int64)
+
+    def fill(self, points: slice, values: np.ndarray, counters: list[Counter], counts: np.ndarray) -> None:
+        """From what a kernel wrote: `values` and `counts` are [row, point]."""
+        self.values[points] = values.T
+        for (field, column), row in zip(counters, counts, strict=True):
+            array = getattr(self, field)
+            (array if array.ndim == 1 else array[:, column])[points] = row
 
     def runs(self) -> Runs:
         """A run that was cut short keeps no numbers, and an excluded one no other flag."""
@@ -57,6 +67,18 @@ class Tally:
             self.raised,
             errors,
         )
+
+
+def tally_rows(plan: Plan) -> list[Counter]:
+    """What a kernel counts for each point."""
+    columns = {
+        **dict.fromkeys(("steps", "excluded", "halted", "raised"), 1),
+        "broken_at": len(plan.model.rules),
+        "unconverged": len(plan.loops),
+        "passes": len(plan.loops),
+        "trace_lengths": len(plan.model.traces),
+    }
+    return [(field, at) for field, count in columns.items() for at in range(count)]
 
 
 def returned_registers(plan: Plan) -> list[int]:

@@ -189,7 +189,7 @@ OPERATORS: dict[str, Operator] = {
     # Those of `targets.py`.
     "fused": Operator(ABC, OWN, "a * b + c. A run rounds it once; a compiler may round the product too.",
                       internal=True, slopes=("b", "a", "1"), may_underflow=True),
-    "fusable": Operator(AB, OWN, "a * b. A run rounds it; a compiler may not.", "*",
+    "fusable": Operator(AB, OWN, "a * b. A run rounds it; a compiler may not.",
                         internal=True, slopes=("b", "a"), may_underflow=True),
     "unrounded": Operator(X, SAME, "x, which may be a product that a compiler has not rounded.",
                           internal=True, slopes=("1",), may_underflow=True),

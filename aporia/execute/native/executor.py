@@ -12,9 +12,9 @@ from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.machine import core_count
 from aporia.execute.native.emitter import WIDTH, calls_python
 from aporia.execute.native.jit import compile_kernel
-from aporia.execute.native.kernel import kernel_source, tally_rows
+from aporia.execute.native.kernel import kernel_source
 from aporia.execute.plan import Plan
-from aporia.execute.tally import Tally, checked_points
+from aporia.execute.tally import Tally, checked_points, tally_rows
 from aporia.ir.model import Model, walk
 
 # Waking a thread takes as long as many thousands of steps, so this many are first tried without one.
@@ -66,10 +66,7 @@ class NativeExecutor:
         if reached < stride:
             self._run_in_threads(run, reached, stride, allowance)
 
-        tally.values[:] = values[:, :count].T
-        for (field, column), row in zip(self._rows, tallies[:, :count], strict=True):
-            array = getattr(tally, field)
-            (array if array.ndim == 1 else array[:, column])[:] = row
+        tally.fill(slice(None), values[:, :count], self._rows, tallies[:, :count])
         self._steps_per_point = int(tally.steps.sum()) / max(count, 1)
         return tally.runs()
 

@@ -21,7 +21,7 @@ from aporia.execute.native.emitter import (
     splat,
 )
 from aporia.execute.plan import Plan, advanced, block_steps, has_effects, pass_steps
-from aporia.execute.tally import returned_registers
+from aporia.execute.tally import Counter, returned_registers, tally_rows
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import (
     Advance,
@@ -38,8 +38,6 @@ from aporia.ir.model import (
     walk,
 )
 
-# A field of `Tally` and a column of it.
-Counter = tuple[str, int]
 _STEPS, _EXCLUDED, _HALTED, _RAISED = ("steps", 0), ("excluded", 0), ("halted", 0), ("raised", 0)
 
 _KEEP = for_each_lane(
@@ -54,18 +52,6 @@ _KEEP = for_each_lane(
   %place = getelementptr double, ptr %trace, i64 %offset
   store double %value, ptr %place""",
 )
-
-
-def tally_rows(plan: Plan) -> list[Counter]:
-    """What each row of the kernel's tallies holds."""
-    columns = {
-        "broken_at": len(plan.model.rules),
-        "unconverged": len(plan.loops),
-        "passes": len(plan.loops),
-        "trace_lengths": len(plan.model.traces),
-    }
-    singles = [_STEPS, _EXCLUDED, _HALTED, _RAISED]
-    return [*singles, *((field, at) for field, count in columns.items() for at in range(count))]
 
 
 def kernel_source(plan: Plan) -> str:

@@ -1,0 +1,1 @@
+"""A-IR on an OpenCL device. Only `device` and `executor` import pyopencl."""
