@@ -99,6 +99,8 @@ def assemble(
                 for spec, declared in zip(model.inputs, loaded.model.inputs, strict=True)
                 if spec != declared
             },
+            target=model.target,
+            device=ledger.instruments.device,
         ),
         cost=Cost(
             ledger.evaluations,

@@ -24,6 +24,8 @@ _KEYS = {
     "prove": _SWITCH,
     "minimise": _SWITCH,
     "backend": _WORD,
+    "device": _WORD,
+    "target": _WORD,
     "time": _NUMBER,
     "max-unknown": _NUMBER,
     "require-proved": _SWITCH,
@@ -42,7 +44,10 @@ def settings_for(path: str | os.PathLike[str] | None, **chosen: Any) -> Settings
     The nearest file at or above `path` that speaks of Aporia is the project's. Raises `SettingsError`.
     """
     defaults = Settings() if path is None else _project_settings(Path(os.path.abspath(path)))  # noqa: PTH100
-    return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
+    settings = replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
+    if path is not None and chosen.get("device") and settings.backend != "opencl":
+        raise SettingsError("a device is chosen only for the back end opencl; add --backend opencl")
+    return settings
 
 
 def _project_settings(start: Path) -> Settings:

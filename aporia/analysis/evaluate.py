@@ -23,7 +23,8 @@ from aporia.findings.finding import Point, TraceValues, Value
 from aporia.findings.model_text import excerpt, short
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
-from aporia.ir.model import Model, Operation, walk
+from aporia.ir.model import Model, Operation, Target, walk
+from aporia.ir.targets import retarget
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -105,13 +106,19 @@ def read_assignments(texts: Sequence[str]) -> Point:
 
 
 def evaluate(
-    loaded: LoadedModel, given: Mapping[str, float], *, backend: str = "auto", checkpoint: Checkpoint = keep_going
+    loaded: LoadedModel,
+    given: Mapping[str, float],
+    *,
+    backend: str = "auto",
+    device: str = "",
+    target: Target = "strict",
+    checkpoint: Checkpoint = keep_going,
 ) -> Evaluation:
     """With `auto`, the floats are those of a default campaign. Raises `SettingsError`."""
-    model = loaded.model
+    model = retarget(loaded.model, target)
     point = _checked_point(model, given)
     try:
-        observer = point_judge(model, backend, checkpoint)
+        observer = point_judge(model, backend, checkpoint, device)
     except BackendUnavailable as error:
         raise SettingsError(str(error)) from None
     executor = observer.ledger.instruments.executor
@@ -132,11 +139,11 @@ def evaluate(
     )
     diagnoser = Diagnoser(observer, True, checkpoint)
     with np.errstate(all="ignore"):
-        if is_cut_short or runs.steps[0] > LONGEST_RECORDING:
+        if is_cut_short or runs.steps[0] > LONGEST_RECORDING or executor.name == "opencl":
             evaluation = _from_runs(evaluation, model, runs)
         else:
             recording = diagnoser.recordings[point] = Recorder(model, executor.name, checkpoint).record(point)
-            evaluation = _from_recording(evaluation, recording)
+            evaluation = _from_recording(evaluation, recording, loaded.model.register_count)
         if is_excluded:
             return replace(evaluation, notes=(*evaluation.notes, "an `assume` rules this point out: it is not judged"))
         rules = [
@@ -170,10 +177,11 @@ def _checked_point(model: Model, given: Mapping[str, float]) -> tuple[float, ...
     return (*(spec.lo for spec in pinned.inputs), *(given[output.name] for output in model.outputs))
 
 
-def _from_recording(evaluation: Evaluation, recording: Recording) -> Evaluation:
+def _from_recording(evaluation: Evaluation, recording: Recording, written: int) -> Evaluation:
+    """Registers from `written` on are those that a target added."""
     model, operations = recording.model, []
-    for operation in walk(model.body):
-        if isinstance(operation, Operation) and (step := recording.step_of(operation)) and not step.is_truth:
+    for operation in (each for each in walk(model.body) if isinstance(each, Operation)):
+        if operation.target < written and (step := recording.step_of(operation)) and not step.is_truth:
             lost = min(max(math.log10(step.gain), 0.0), FORMATS[model.precision].digits)
             operations.append(
                 OperationValue(
@@ -201,6 +209,8 @@ def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
     )
     watched = [trace[:length].tolist() for trace, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
     note = f"the run takes {runs.steps[0]:,} steps; past {LONGEST_RECORDING:,}, only its results are shown"
+    if evaluation.backend == "opencl":
+        note = "a device shows only its results"
     return replace(evaluation, values=values, traces=thinned_traces(model, watched), notes=(note,))
 
 

@@ -44,9 +44,11 @@ def recheck(
     return [trial.standing(observer, [next(ids) for _ in trial.points]) for trial in trials]
 
 
-def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going) -> Observer:
+def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going, device: str = "") -> Observer:
     """An observer that judges single points as a default campaign would."""
-    observer = equip(model, DEFAULT_BUDGET, backend=backend, rounds=rounds_for(DEFAULT_BUDGET), checkpoint=checkpoint)
+    observer = equip(
+        model, DEFAULT_BUDGET, backend=backend, device=device, rounds=rounds_for(DEFAULT_BUDGET), checkpoint=checkpoint
+    )
     tools = observer.ledger.instruments
     sizer = observer.fork(Ledger(replace(tools, reference=None), DEFAULT_BUDGET))
     if not model.outputs:

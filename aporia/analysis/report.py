@@ -28,6 +28,8 @@ class Config:
     prove: bool
     policy: dict[str, float]  # every threshold that the labels were made under
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # what `--set` and `--range` changed
+    target: str = "strict"
+    device: str = ""  # the name of the OpenCL device, if one was used
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ from aporia.evidence.equip import Outside, equip
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.execute.external.answers import ProgramFailed
+from aporia.findings.finding import Finding
 from aporia.ir.model import Model
+from aporia.ir.targets import retarget
 from aporia.search.campaign import Campaign, rounds_for
 from aporia.workers.pool import Workers
 
@@ -83,16 +85,32 @@ def _analyse(
             raise _OutOfTime
 
     def concluded(stop: Stop, **how: Any) -> Analysis:
-        if not isinstance(loaded, LoadedFunction):
-            return assemble(loaded, settings, campaign, stop, **how)
-        from aporia.analysis.python.confirming import Confirmer
-        from aporia.analysis.python.reporting import with_function
+        contrast = None
+        if not is_plain and stop in ("budget", "exhausted", "time"):
+            from aporia.analysis.contrast import Contrast
 
-        confirm = Confirmer(loaded, campaign.ledger.instruments.executor.name)
-        analysis = assemble(loaded, settings, campaign, stop, confirm=confirm, **how)
-        return replace(analysis, report=with_function(analysis.report, loaded, confirm.files.sources))
+            contrast = Contrast(written, campaign.observer, checkpoint)
+        if isinstance(loaded, LoadedFunction):
+            from aporia.analysis.python.confirming import Confirmer
+            from aporia.analysis.python.reporting import with_function
 
-    model, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
+            confirmer = Confirmer(loaded, campaign.ledger.instruments.executor.name)
+
+            def confirm(finding: Finding) -> Finding | None:
+                return finding if contrast and contrast.is_absent_from_strict(finding) else confirmer(finding)
+
+            analysis = assemble(loaded, settings, campaign, stop, confirm=confirm, **how)
+            analysis = replace(analysis, report=with_function(analysis.report, loaded, confirmer.files.sources))
+        else:
+            analysis = assemble(loaded, settings, campaign, stop, **how)
+        return contrast.amended(analysis) if contrast else analysis
+
+    is_plain = settings.target == "strict" and settings.backend != "opencl"
+    if outside and not is_plain:
+        asked = "on an OpenCL device" if settings.backend == "opencl" else f"under the target {settings.target}"
+        raise SettingsError(f"{loaded.model.name} calls outside code as a black box, which cannot be run {asked}")
+    written, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
+    model = retarget(written, settings.target)
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
     campaign = _prepare(model, settings, join, timed_checkpoint)
     try:
@@ -103,6 +121,8 @@ def _analyse(
             return concluded(stop, checkpoint=checkpoint)
     except Cancelled:
         return concluded("cancelled")
+    except BackendUnavailable as error:
+        raise SettingsError(str(error)) from None
     except ProgramFailed as error:
         return concluded("program-failed", error=str(error))
 
@@ -148,6 +168,7 @@ def _prepare(model: Model, settings: Settings, outside: Outside | None, checkpoi
             model,
             budget,
             backend=settings.backend,
+            device=settings.device,
             rounds=rounds_for(budget),
             prove=settings.prove and settings.strategy == "adaptive",
             muted=settings.ablate,

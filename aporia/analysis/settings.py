@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from aporia.errors import SettingsError
+from aporia.ir.model import Target
 
 STRATEGIES = ("adaptive", "stratified", "random")
-BACKENDS = ("auto", "scalar", "batch", "native")
+BACKENDS = ("auto", "scalar", "batch", "native", "opencl")
+TARGETS: tuple[Target, ...] = ("strict", "fma", "fast")
 CHANNELS = ("physical", "behavioral", "sensitivity", "numerical", "differential")
 
 DEFAULT_BUDGET = 10_000
@@ -29,6 +31,8 @@ class Settings:
     max_unknown: float = 0.5
     require_proved: bool = False
     ablate: tuple[str, ...] = ()  # channels that are paid for but not heard
+    target: Target = "strict"
+    device: str = ""  # part of the name of an OpenCL device; empty for the first GPU, or else the first of any kind
 
     def __post_init__(self) -> None:
         if self.budget is not None and not (isinstance(self.budget, int) and 1 <= self.budget <= BUDGET_LIMIT):
@@ -41,6 +45,7 @@ class Settings:
             raise SettingsError(f"max-unknown is a share from 0 to 1, not {self.max_unknown}")
         _check_choice("strategy", self.strategy, STRATEGIES)
         _check_choice("back end", self.backend, BACKENDS)
+        _check_choice("target", self.target, TARGETS)
         for channel in self.ablate:
             _check_choice("channel", channel, CHANNELS)
 

@@ -6,7 +6,13 @@ from importlib import metadata
 
 import numpy as np
 
-_PACKAGES = {"aporia": "aporia-dsl", "numpy": "numpy", "python-flint": "python-flint", "llvmlite": "llvmlite"}
+_PACKAGES = {
+    "aporia": "aporia-dsl",
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "python-flint": "python-flint",
+    "llvmlite": "llvmlite",
+}
 
 
 @cache

@@ -42,7 +42,7 @@ class Series:
     """The executions that had one purpose, and what ran them. Its arrays are called `NAME.points` and so on."""
 
     name: str
-    backend: Literal["scalar", "batch", "native", "outside"]
+    backend: Literal["scalar", "batch", "native", "opencl", "outside"]
     precision: Precision
     exact: bool = False
 

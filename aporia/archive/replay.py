@@ -41,9 +41,10 @@ def replay(folder: str | os.PathLike[str], checkpoint: Checkpoint = keep_going) 
     for series, arrays in stored.items():
         model = replace(archive.model, precision=series.precision)
         try:
-            again = _execute(model, series, arrays, checkpoint)
+            again = _execute(model, series, arrays, checkpoint, archive.report.config.device)
         except BackendUnavailable as error:
-            changes.append(f"{error}; scalar, which calls the same C library, stood in")
+            library = "" if series.backend == "opencl" else ", which calls the same C library,"
+            changes.append(f"{error}; scalar{library} stood in")
             again = _execute(model, replace(series, backend="scalar"), arrays, checkpoint)
         disagreements += _disagreements(model, series, arrays, again)
     return Replay(archive.report.cost.evaluations, tuple(disagreements), tuple(dict.fromkeys(changes)))
@@ -91,9 +92,10 @@ def _checked_arrays(model: Model, series: Series, executions: Arrays) -> Arrays:
     return arrays
 
 
-def _execute(model: Model, series: Series, stored: Arrays, checkpoint: Checkpoint) -> Arrays:
+def _execute(model: Model, series: Series, stored: Arrays, checkpoint: Checkpoint, device: str = "") -> Arrays:
     if not series.exact:
-        runs = build_executor(model, series.backend, checkpoint).execute(stored["points"], stored["traces"].shape[2])
+        executor = build_executor(model, series.backend, checkpoint, device=device)
+        runs = executor.execute(stored["points"], stored["traces"].shape[2])
         return {name: getattr(runs, name) for name in layout.RUN_ARRAYS}
     exact = ExactReference(model, series.backend, checkpoint).evaluate(stored["points"], stored["shifts"])
     # A later release may decide a value that this one gave up on, which contradicts nothing.

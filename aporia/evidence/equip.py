@@ -25,6 +25,7 @@ def equip(
     budget: int,
     *,
     backend: str = "batch",
+    device: str = "",
     rounds: int = 1,
     prove: bool = False,
     muted: Collection[str] = (),
@@ -32,17 +33,19 @@ def equip(
     checkpoint: Checkpoint = keep_going,
 ) -> Observer:
     """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
-    instrumented = instrument(model)
+    instrumented, lanes = instrument(model), max(budget // rounds, 1)
     executor = choose_executor(
-        instrumented.model, cast(Backend, backend), lanes=max(budget // rounds, 1), rounds=rounds, checkpoint=checkpoint
+        instrumented.model, cast(Backend, backend), lanes=lanes, rounds=rounds, checkpoint=checkpoint, device=device
     )
+    prove = prove and model.target == "strict" and getattr(executor, "is_provable", True)
     if outside:
         instruments = Instruments(outside(executor))
     else:
+        host = "batch" if executor.name == "opencl" else executor.name
         instruments = Instruments(
             executor,
             ExactReference(model, executor.name, checkpoint),
-            build_executor(in_lower_precision(model), executor.name, checkpoint) if model.precision == "f64" else None,
+            build_executor(in_lower_precision(model), host, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )

@@ -244,7 +244,7 @@ class _Rewriter:
         """Places where nothing need fail, but a formula changes its behaviour."""
         emit, name, span = self.emit, operation.operator, operation.span
         first, value = operation.operands[0], operation.target
-        if name in ("add", "sub", "sin", "cos"):
+        if name in ("add", "sub", "fused", "sin", "cos"):
             self.gauge(MarginKind.CANCELLATION, value, value, span)
         elif name in ("min", "max"):
             self.gauge(MarginKind.SEAM, emit("sub", *operation.operands), value, span)

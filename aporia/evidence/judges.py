@@ -106,6 +106,10 @@ class Judges:
         batch.estimates = self.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
         return batch
 
+    def take_sizes(self, other: "Judges") -> None:
+        """So that a few points of a like model are judged as a campaign judged its own."""
+        self.sizes, self._has_sizes = other.sizes, True
+
     def _fit_sizes(self, batch: Judged) -> None:
         """The first points are spread evenly over the domain. Sizes then stay put, so that verdicts do too."""
         usable = np.isfinite(batch.results) & ~batch.excluded[:, None]

@@ -28,6 +28,11 @@ class Instruments:
     other_backend: Executor | None = None
     enclosure: Enclosure | None = None
 
+    @property
+    def device(self) -> str:
+        """The name of the OpenCL device, if the executor runs on one."""
+        return getattr(self.executor, "device", "")
+
 
 @dataclass(frozen=True)
 class Execution:

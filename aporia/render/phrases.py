@@ -57,6 +57,8 @@ def verdict(report: Report) -> str:
     else:
         text = "clean: no findings"
     text += f", {len(report.accepted):,} accepted" if report.accepted else ""
+    text += f" under the target {report.config.target}" * (report.config.target != "strict")
+    text += f" on {report.config.device}" * bool(report.config.device)
     return text + (f"; judged only for {narrowing(report)}" if report.config.ranges else "")
 
 
@@ -238,4 +240,6 @@ def rerun(report: Report, finding: Finding) -> str:
     values = finding.witness | finding.outputs if finding.outputs else values
     path = f".{os.sep}{report.path}" if report.path.startswith("-") else report.path
     words = ["aporia", "eval", path, *(f"{name}={number(value)}" for name, value in values.items())]
+    words += ["--target", report.config.target] * (report.config.target != "strict")
+    words += ["--backend", "opencl", "--device", report.config.device] * bool(report.config.device)
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

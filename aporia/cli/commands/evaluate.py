@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from aporia.cli.arithmetic import BackendOption, DeviceOption, TargetOption
 from aporia.cli.formats import Format
 from aporia.cli.output import say_json, show, terminal_width
 from aporia.cli.targets import (
@@ -27,14 +28,17 @@ def evaluate(
         typer.Argument(help="Every input, and every output, in its declared unit.", metavar="NAME=VALUE..."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List the harmless operations too.")] = False,
-    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, scalar, batch or native.")] = "auto",
+    backend: BackendOption = None,
+    device: DeviceOption = None,
+    arithmetic: TargetOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
 ) -> None:
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
-    from aporia.analysis.targets import names_python
+    from aporia.analysis.config import settings_for
+    from aporia.analysis.targets import names_python, project_of
     from aporia.render.evaluation import render_evaluation
 
     with clear_errors(Format.JSON if as_json else Format.TEXT):
@@ -44,7 +48,10 @@ def evaluate(
         must_be_lifted(loaded, "its values cannot be shown")
         passed = loaded.python.arguments if hasattr(loaded, "python") else {}
         given = engine.read_assignments([text for text in values or [] if text.partition("=")[0] not in passed])
-        evaluation = engine.evaluate(loaded, given, backend=backend)
+        settings = settings_for(project_of(loaded), backend=backend or "auto", device=device, target=arithmetic)
+        evaluation = engine.evaluate(
+            loaded, given, backend=settings.backend, device=settings.device, target=settings.target
+        )
     if as_json:
         say_json(evaluation.to_dict())
     else:

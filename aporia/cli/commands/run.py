@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from aporia.cli.arithmetic import BackendOption, DeviceOption, TargetOption
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
 from aporia.cli.status import fail
 from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
@@ -38,9 +39,9 @@ def run(
     ] = None,
     prove: Annotated[bool | None, Option(help="Try to prove cells safe.  [default: on]")] = None,
     minimise: Annotated[bool | None, Option(help="Shrink each finding to a simple case.  [default: on]")] = None,
-    backend: Annotated[
-        str | None, Option(metavar="NAME", help="auto, scalar, batch or native.  [default: auto]")
-    ] = None,
+    backend: BackendOption = None,
+    device: DeviceOption = None,
+    arithmetic: TargetOption = None,
     output: FormatOption = None,
     as_json: JsonOption = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the report as a web page.")] = None,
@@ -85,6 +86,8 @@ def run(
         "prove": prove,
         "minimise": minimise,
         "backend": backend,
+        "device": device,
+        "target": arithmetic,
     }
     printer = Printer(chosen_format(output, as_json))
     try:

@@ -14,7 +14,16 @@ from aporia.ir.operators import OPERATORS
 _NOTABLE_GAIN = 10
 # One that multiplies it by this much is worth naming even where another is to blame.
 _GRAVE_GAIN = 1000
-_NOUNS = {"add": "a sum", "sub": "a subtraction", "mul": "a product", "div": "a quotient", "pow": "a power"}
+_NOUNS = {
+    "fused": "a fused sum",
+    "fusable": "a product",
+    "flush": "a value",
+    "add": "a sum",
+    "sub": "a subtraction",
+    "mul": "a product",
+    "div": "a quotient",
+    "pow": "a power",
+}
 
 
 def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
@@ -72,7 +81,7 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     noun = _NOUNS.get(step.operator, step.operator)
     if math.isinf(step.value):
         return base.at(step, f"overflows: {spelled(step)}", f"{noun} overflows on the way")
-    if step.operator in ("add", "sub", "fma"):
+    if step.operator in ("add", "sub", "fma", "fused"):
         return base.at(step, f"cancels: {spelled(step)}", f"{noun} cancels")
     if max(abs(step.value), abs(step.exact or 0)) < FORMATS[precision].smallest_normal:
         return base.at(step, f"underflows: {spelled(step)}", f"{noun} underflows on the way")

@@ -99,7 +99,7 @@ class Step:
         """The operand whose error matters most."""
         first, last = self.operands[0], self.operands[-1]
         name = self.operator
-        if name in ("add", "sub", "fma", "mod"):
+        if name in ("add", "sub", "fma", "fused", "mod"):
             return first if first.error >= last.error else last
         if name in ("min", "max"):
             chosen, other = (first, last) if first.value == self.value else (last, first)

@@ -8,6 +8,11 @@ from aporia.ir.operators import OPERATORS
 def spelled(step: Step) -> str:
     """The operation with its operands' values: `-1e9 + 1e9`, `sqrt(-1)`."""
     name, values = step.operator, step.arguments
+    if name == "flush" and step.operands and step.operands[0].instruction and step.value == values[0]:
+        return spelled(step.operands[0])
+    if name == "fused":
+        return "{} * {} + {}".format(*apart(*values, digits=4)).replace("+ -", "- ")
+    name = "mul" if name == "fusable" else name
     if name == "if":
         return figure(step.value)
     # What goes wrong is often a hair's breadth between two operands, or between one and 1.
