@@ -62,7 +62,7 @@ def formula(rng, depth):
 
 
 FORMULAS = [formula(random.Random(seed), 3) for seed in range(60)]
-POINTS = np.random.default_rng(0).uniform(-4, 4, (6, 2))
+POINTS = np.random.default_rng(0).uniform(-4, 4, (16, 2))
 POINTS[0, 1] = POINTS[0, 0]
 
 

@@ -48,7 +48,7 @@ def test_accepts_what_the_engine_adds():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"precision": "f16"}, "precision"),
+        ({"precision": "f8"}, "precision"),
         ({"inputs": (X,) * (INPUT_LIMIT + 1)}, "too many inputs"),
         ({"inputs": (replace(X, kind="odd"),)}, "unknown kind"),
         ({"inputs": (replace(X, lo=2.0),)}, "no finite range"),

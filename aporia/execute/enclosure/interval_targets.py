@@ -10,7 +10,8 @@ from aporia.execute.floats.lanes import lane_table
 
 
 def _fusable(a: Interval, b: Interval) -> Interval:
-    rounded, kind = ARITHMETIC_TABLE["mul"](a, b), a.ends.dtype.type
+    kind: Any = a.ends.dtype.type
+    rounded = ARITHMETIC_TABLE["mul"](a, b)
     if a.identity == b.identity >= 0:
         first = second = ARITHMETIC_TABLE["abs"](a).ends
     else:
