@@ -31,6 +31,8 @@ def lift(
     An input has the `name` of a parameter, a `shape`, whether it is `whole`, and for several numbers their `container`:
     "array", "list" or "tuple". Their elements are the first registers. `arguments` are passed as they are.
     """
+    if precision not in ("f64", "f32", "f16"):
+        raise NotLifted(f"NumPy has no {precision}")
     m = Evaluator(precision)
     m.subject = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
     given = {**{spec["name"]: _input(m, spec) for spec in inputs}, **arguments}
@@ -71,7 +73,9 @@ def _position(name: str) -> int | None:
 
 def _input(m: Evaluator, spec: Mapping[str, Any]) -> Any:
     shape, is_array = tuple(spec.get("shape", ())), spec.get("container", "array") == "array"
-    kind: type = int if spec.get("whole") else float if m.precision == "f64" else np.float32
+    kind: type = (
+        int if spec.get("whole") else float if m.precision == "f64" else np.dtype(f"float{m.precision[1:]}").type
+    )
     kind = np.dtype(kind).type if shape and is_array else kind
     values: list[Any] = [m.variable(frozenset([kind])) for _ in range(math.prod(shape))]
     if shape and is_array:

@@ -55,9 +55,12 @@ def remainder(m: Machine, a: Any, b: Any) -> Any:
     return m.fork(is_negative, downwards, upwards)
 
 
-def floor_quotient(m: Machine, a: Any, b: Any) -> Number:
+def floor_quotient(m: Machine, a: Any, b: Any) -> Any:
     """Not `floor(a / b)`, as that quotient may round up to a whole number."""
-    return unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, remainder(m, a, b)), b)))
+    left = remainder(m, a, b)
+    quotient = unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, left), b)))
+    with m.implicit():
+        return m.pick(m.is_infinite(b) is not False and m.is_infinite(left), -1.0, quotient)
 
 
 def half_to_even(m: Machine, x: Any) -> Any:
@@ -75,8 +78,8 @@ def typed(m: Machine, value: Any, types: Sequence[type]) -> Any:
         return nonzero(m, value).typed(*types)
     value = m.number(value)
     floats = {width_of(kind) for kind in types if not is_whole_type(kind)}
-    if floats == {"f32"} and m.precision == "f64":
-        value = m.op("f32", value)
+    if len(floats) == 1 and min(floats) < m.precision and min(floats) in ("f32", "f16"):
+        value = m.op(min(floats), value)
     elif floats - {m.precision}:
         raise NotLifted(f"it computes in {max(floats - {m.precision})} as well as in {m.precision}")
     return value.typed(*types)
@@ -136,6 +139,10 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         return typed(m, exclusive(m, a, b) if name == "xor" else (m.both if name == "and_" else m.either)(a, b), types)
     if name == "pow":
         return _power(m, a, b, types, is_whole)
+    if name in ("lshift", "rshift") and not isinstance(b, Number) and 0 <= b < 53:
+        return binary(m, "mul" if name == "lshift" else "floordiv", a, 2**b)
+    if name == "and_" and not isinstance(b, Number) and b > 0 and not b & (b + 1):
+        return binary(m, "mod", a, b + 1)
     if name not in _PLAIN and name not in _DIVISIONS:
         raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
     if name in _PLAIN:
@@ -143,7 +150,9 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         if is_whole and (name == "mul" or all(isinstance(x, Number) or abs(x) > _SMALL_STEP for x in (a, b))):
             value = stay_exact(m, unsigned_zero(m, value) if name == "mul" else value)
     else:
-        value = _DIVISIONS[name](m, a, b)
+        # A quotient of integers that floats hold cannot round up to a whole number.
+        is_plain = is_whole and name == "floordiv"
+        value = unsigned_zero(m, m.op("floor", m.op("div", a, b))) if is_plain else _DIVISIONS[name](m, a, b)
         samples = (0, 0) if is_whole else (0.0, 0.0)
         m.throw_if(lambda: m.test("eq", b, 0), failure_of(getattr(operator, name), *samples), value)
     return typed(m, value, types)

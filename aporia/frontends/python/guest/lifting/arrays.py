@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
-from .machine import MOST_ELEMENTS, Machine
+from .machine import Machine
 from .values import (
+    MOST_ELEMENTS,
     Array,
     Choice,
     NotLifted,
@@ -45,7 +46,8 @@ def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = Fa
     """As `np.asarray`. An array whose length is not fixed is refused, unless the caller can deal with its mask."""
     if isinstance(value, Choice):
         value = m.each(lambda option: as_array(m, option, kind), value)
-    if isinstance(value, Array):
+    if isinstance(value := m.heap.own(value), Array):
+        m.heap.check(value)
         if value.mask is not None and not masked:
             raise NotLifted("it needs the shape of an array whose length depends on the inputs")
         array = value
@@ -146,17 +148,20 @@ def get_part(m: Machine, value: Any, key: Any) -> Any:
 
     if isinstance(keys[at], Number):
         return looked_up(m, keys[at], array.shape[_axis_of(array, keys, at)], at_position, "array")
-    if len(keys) > 1:
-        raise NotLifted("it indexes several axes with an array that depends on the inputs")
+    if any(is_array(each) or isinstance(each, list) for each in keys[at + 1 :]) or (at and as_array(m, keys[at]).shape):
+        raise NotLifted("it indexes several axes with arrays that depend on the inputs")
     positions = as_array(m, keys[at])
     rows = [as_array(m, at_position(position)) for position in positions.elements()]
     elements = [element for row in rows for element in row.elements()]
-    return unpacked(new_array(elements, positions.shape + array.shape[1:], array.kind))
+    return unpacked(new_array(elements, positions.shape + rows[0].shape, array.kind))
 
 
 def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True) -> None:
+    if not is_array(array):
+        raise NotLifted(f"it writes to a {name_of(array)}")
     if not isinstance(array, Array):
-        raise NotLifted("it writes to an array that it did not make")
+        # Real code would see the array without what is written here, so no more of it is run.
+        array, m.is_conditional = m.heap.own(array, to_write=True), True
     keys = list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     given, mask = as_array(m, value, masked=True), None

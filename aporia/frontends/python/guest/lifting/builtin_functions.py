@@ -16,7 +16,20 @@ from .numpy_functions import bisected, make_array, round_array
 from .objects import asked, described, get_attribute, python_method, set_attribute, stand_ins
 from .operators import binary, truth
 from .reductions import count
-from .values import FLOAT, INT, UNBOUND, Array, Filtered, NotLifted, Number, Symbolic, Text, is_number, types_of
+from .values import (
+    FLOAT,
+    INT,
+    UNBOUND,
+    Array,
+    Filtered,
+    NotLifted,
+    Number,
+    OnRealAxis,
+    Symbolic,
+    Text,
+    is_number,
+    types_of,
+)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -32,6 +45,8 @@ def one_number(m: Machine, value: Any) -> Any:
     """The number that `float`, `int` and the functions of `math` take it for."""
     if method := python_method(value, "__float__"):
         return m.call(method, value)
+    if isinstance(value, OnRealAxis):
+        return one_number(m, value.real)
     if isinstance(value, Array):
         m.really(float, as_array(m, value).index)
         return value.elements()[0]
@@ -243,6 +258,10 @@ def _binary(name: str) -> Callable[..., Any]:
     return lambda m, a, b: binary(m, name, a, b)
 
 
+def _in_place(name: str) -> Callable[..., Any]:
+    return lambda m, a, b: operators.in_place(m, name, a, b)
+
+
 def _unary(name: str) -> Callable[..., Any]:
     return lambda m, x: operators.unary(m, name, x)
 
@@ -278,6 +297,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     **{f"operator.{name}": _binary(name) for name in _OPERATORS},
     **{f"operator.{name}": _unary(name) for name in ("neg", "pos", "abs")},
     **{f"builtins.{name}": _text for name in ("str", "repr", "format")},
+    **{f"operator.i{name}": _in_place(name) for name in ("add", "sub", "mul", "truediv", "pow")},
     "operator.getitem": get_item,
     "builtins.abs": _unary("abs"),
     "builtins.pow": _binary("pow"),

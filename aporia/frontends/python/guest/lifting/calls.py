@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
-from . import methods
+from . import methods, twins
 from .arrays import as_array, mapped
 from .containers import items
 from .library import Meaning, is_harmless, meaning_of
@@ -22,24 +22,27 @@ from .values import UNBOUND, Array, Closure, Method, NotLifted, Scope, Symbolic,
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
+# And this often if it passes itself a counter, which may end the recursion.
+_MOST_COUNTED_RECURSION = 24
 _MOST_FRAMES = 100
 # What a generator has yielded is kept with its variables, under a name that no variable can have.
 YIELDED = "(yielded)"
+_FOLDS = {"reduce": reduced, "accumulate": accumulated}
 _UNREPEATABLE = ("random", "_random", "numpy.random", "time", "secrets")
 
 
 def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
         return _follow(m, function, arguments, keywords)
-    if isinstance(function, MethodType) and not isinstance(function.__self__, logging.Logger):
+    if isinstance(function, MethodType):
+        if isinstance(function.__self__, logging.Logger):
+            return None
+        if isinstance(function.__self__, Machine):
+            return function(*arguments, **keywords)
         if not (is_harmless(function) and m.heap.is_fixed([function, arguments, keywords])):
             return m.call(function.__func__, function.__self__, *arguments, **keywords)
-    elif isinstance(function, functools.partial):
-        if isinstance(getattr(function.func, "__self__", None), Machine):
-            return function(*arguments, **keywords)
+    if isinstance(function, functools.partial):
         return m.call(function.func, *function.args, *arguments, **(function.keywords | keywords))
-    elif isinstance(function, MethodType):
-        return None
     if isinstance(function, FunctionType) and not meaning_of(function) and not _is_library(function.__globals__):
         # An argument that is a `Choice` is passed on as it is, so that the body is followed once.
         return _of_user(m, function, arguments, keywords)
@@ -70,6 +73,8 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
     if meaning and meaning.when == "always":
         return _mean(m, meaning, function, arguments, keywords)
     owner = function.__self__ if isinstance(function, BuiltinMethodType | MethodWrapperType) else None
+    if isinstance(owner, list | tuple) and function.__name__ == "index" and not m.heap.is_fixed([owner, arguments]):
+        return m.call(twins.list_index, owner, *arguments)
     if isinstance(owner, list | dict | set):
         return methods.of_container(m, owner, function.__name__, arguments, keywords)
     if owner is not None and function.__name__ in ("__setattr__", "__init__"):
@@ -81,15 +86,7 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
         if name_of(function).startswith(tuple(f"{name}." for name in _UNREPEATABLE)):
             raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
         takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
-        if (
-            not m.is_conditional
-            and m.frames
-            and not (
-                isinstance(function, type)
-                and any(isinstance(each, Array) for each in arguments)
-                and not is_harmless(function)
-            )
-        ):
+        if m.frames and not m.is_conditional:
             return _run(m, function, arguments, keywords)
         if is_harmless(function) and not takes_code:
             return m.compute(function, *arguments, **keywords)
@@ -105,10 +102,9 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
     if has_numpy():
         if isinstance(owner, np.ndarray | np.generic):
             return methods.of_numbers(m, owner, function.__name__, arguments, keywords)
-        if isinstance(owner, np.ufunc) and owner.__name__ in NUMPY and function.__name__ in ("reduce", "accumulate"):
-            combine = reduced if function.__name__ == "reduce" else accumulated
-            options = keywords if len(arguments) > 1 else {"axis": 0, **keywords}
-            return _mean(m, Meaning(functools.partial(combine, owner.__name__)), function, arguments, options)
+        if isinstance(owner, np.ufunc) and owner.__name__ in NUMPY and function.__name__ in _FOLDS:
+            fold = functools.partial(_FOLDS[function.__name__], owner.__name__)
+            return _mean(m, Meaning(fold), function, arguments, keywords if arguments[1:] else {"axis": 0} | keywords)
         if isinstance(function, np.vectorize) and not (keywords or function.signature or function.excluded):
             return _vectorized(m, function.pyfunc, arguments)
     if isinstance(function, type):
@@ -125,7 +121,7 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
         return m.call(method, function, *arguments, **keywords)
     if m.heap.is_fixed([arguments, keywords]):
         raise NotLifted(f"it calls {name_of(function)} on some inputs only, and that may have side effects")
-    raise NotLifted(f"it calls {name_of(function)}, which is compiled")
+    raise NotLifted(f"it calls {m.library_call() or name_of(function)}, which is compiled")
 
 
 def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
@@ -145,7 +141,7 @@ def _read(m: Machine, argument: Any) -> Any:
 
 def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     values = [*arguments, *keywords.values()]
-    return m.heap.is_fixed(values) and not any(isinstance(value, Iterator) for value in values)
+    return m.heap.is_fixed([values, m.heap.outside]) and not any(isinstance(value, Iterator) for value in values)
 
 
 def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -168,7 +164,11 @@ _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 def _is_library(names: dict[str, Any]) -> bool:
     """Whether these are the globals of code that is not the user's to mend."""
     package = str(names.get("__name__")).partition(".")[0]
-    return package in ("numpy", "scipy") or (package in sys.stdlib_module_names and _is_standard(names))
+    return (
+        names is vars(twins)
+        or package in ("numpy", "scipy")
+        or (package in sys.stdlib_module_names and _is_standard(names))
+    )
 
 
 def _is_standard(names: dict[str, Any]) -> bool:
@@ -178,9 +178,12 @@ def _is_standard(names: dict[str, Any]) -> bool:
 def _follow(m: Machine, function: FunctionType | Closure, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     frame = _frame_for(m, function)
     node = frame.function
-    earlier = {each.depth for each in m.frames if each.function is node} - {frame.depth}
-    if len(earlier) > _MOST_RECURSION or len(m.frames) > _MOST_FRAMES:
-        raise NotLifted(f"{getattr(node, 'name', 'a lambda')} calls itself to a depth that depends on the inputs")
+    frame.fixed = [value for value in (*arguments, *keywords.values()) if type(value) is int]
+    earlier = [each for each in m.frames if each.function is node and each.depth != frame.depth]
+    repeats = sum(each.fixed == frame.fixed for each in earlier)
+    if repeats > _MOST_RECURSION or len(earlier) > _MOST_COUNTED_RECURSION or len(m.frames) > _MOST_FRAMES:
+        depth = "a depth that depends on the inputs" if earlier else f"a depth of over {_MOST_FRAMES}"
+        raise NotLifted(f"the recursion of {getattr(node, 'name', 'a lambda')} goes to {depth}")
     given = _bound(m, function, node, arguments, keywords)
     names = names_in(node)
     frame.scope.names = {**dict.fromkeys(names.locals, UNBOUND), **given}
@@ -233,7 +236,8 @@ def _frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
     if origin := m.origin():
         shown_at = origin if _is_library(names) else None
         calls = (*origin[1], (getattr(node, "name", "lambda"), origin[0]))  # type: ignore[assignment]
-    return Frame(node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)
+    called = m.library_call() or name_of(function) if shown_at and names is not vars(twins) else ""
+    return Frame(called, node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)
 
 
 def _parameters(node: Definition) -> list[ast.arg]:

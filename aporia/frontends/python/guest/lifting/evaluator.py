@@ -9,7 +9,18 @@ from . import calls
 from .expressions import EXPRESSIONS
 from .machine import Machine
 from .statements import STATEMENTS
-from .values import Array, Choice, Filtered, NotLifted, Symbolic, TooLarge, from_ndarray, is_array, is_number
+from .values import (
+    Array,
+    Choice,
+    Filtered,
+    NotLifted,
+    OnRealAxis,
+    Symbolic,
+    TooLarge,
+    from_ndarray,
+    is_array,
+    is_number,
+)
 
 # Some seconds of work. Only loops that must be unrolled come near it.
 _MOST_NODES = 1_000_000
@@ -24,7 +35,7 @@ class Evaluator(Machine):
         value = self._run(EXPRESSIONS, node)
         if isinstance(value, float | int):
             self.written[id(value)] = value, self.frame, node
-        return value
+        return self.heap.own(value)
 
     def execute(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
@@ -37,14 +48,14 @@ class Evaluator(Machine):
 
     def results(self, value: Any, name: str = "result") -> Iterator[tuple[str, Any]]:
         """Each number in a returned value, named by its path."""
-        self.heap.check(value)
+        self.heap.check(value := self.heap.own(value))
         if isinstance(value, Choice):
             value = self._one_shape(value)
         if isinstance(value, Filtered) or (isinstance(value, Array) and value.mask is not None):
             raise NotLifted("the length of its result depends on the inputs")
         if is_number(value):
             yield name, value
-        elif isinstance(value, complex):
+        elif isinstance(value, complex | OnRealAxis):
             raise NotLifted("its result is complex")
         elif is_array(value):
             array = value if isinstance(value, Array) else from_ndarray(value)

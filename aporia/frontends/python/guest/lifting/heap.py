@@ -4,10 +4,23 @@ The objects are the real ones. Whoever changes one calls `touch` first; a snapsh
 """
 
 from collections.abc import Iterable, Iterator
-from types import MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .values import Array, Choice, Closure, Method, NotLifted, Scope, Symbolic
+from .values import (
+    MOST_ELEMENTS,
+    Array,
+    Choice,
+    Closure,
+    Filtered,
+    Method,
+    NotLifted,
+    Scope,
+    Symbolic,
+    is_array,
+    name_of,
+    np,
+)
 
 # A list's items by position, a dict's by key, or a scope's or an object's by name.
 Contents = dict[Any, Any]
@@ -23,7 +36,9 @@ class Heap:
     def __init__(self) -> None:
         self.objects: dict[int, Any] = {}
         self.made: dict[int, Any] = {}  # the instances that the lifted code made, which may hold any value
-        self.modules: set[int] = set()  # the globals that it assigns to, which every path can reach
+        self.outside: dict[int, Any] = {}  # the mutable objects that it found in globals, which every path can reach
+        self.modules: set[int] = set()  # the globals that it assigns to
+        self._shadows: dict[int, tuple[Any, list[Any]]] = {}  # the real arrays that it writes to, and their cells
         self._originals: Snapshot = {}
         self._current: Snapshot = {}
         self._dirty: set[int] = set()
@@ -33,6 +48,24 @@ class Heap:
             self.objects[id(thing)] = thing
             self._originals[id(thing)] = read(thing)
         self._dirty.add(id(thing))
+
+    def own(self, value: Any, to_write: bool = False) -> Any:
+        """A real array is never written to. It gets cells instead, which then stand for it and all its views."""
+        if not (self._shadows or to_write) or isinstance(value, Symbolic) or not is_array(value):
+            return value
+        root = value if value.base is None else value.base
+        if id(root) not in self._shadows:
+            if not to_write:
+                return value
+            if not (is_array(root) and root.dtype == value.dtype and root.flags.forc and root.size <= MOST_ELEMENTS):
+                raise NotLifted("it writes to an array that is too large, or whose memory is another object's")
+            self._shadows[id(root)] = root, (cells := list(root.ravel("K")))
+            self.outside[id(cells)] = cells
+        positions = np.arange(root.size)
+        start = (value.ctypes.data - root.ctypes.data) // root.itemsize * positions.itemsize
+        strides = [stride // root.itemsize * positions.itemsize for stride in value.strides]
+        index = np.ndarray(value.shape, positions.dtype, positions, start, strides)
+        return Array(self._shadows[id(root)][1], index, value.dtype.type)
 
     def touch_again(self) -> None:
         """After real code has run, which may have changed anything."""
@@ -60,13 +93,13 @@ class Heap:
         return read(thing)
 
     def check(self, thing: Any) -> None:
-        if self._current.get(id(thing)) is TORN:
-            kind = type(thing).__name__
+        if self._current.get(id(thing.cells if isinstance(thing, Array) else thing)) is TORN:
+            kind = name_of(thing)
             raise NotLifted(f"it uses a {kind} whose length or contents depend on the inputs in ways it cannot follow")
 
     def reachable(self, roots: Iterable[Any], snapshot: Snapshot) -> set[int]:
         seen: set[int] = set()
-        pending = list(roots)
+        pending = [*roots, *self.outside.values()]
         while pending:
             if type(thing := pending.pop()) not in _PLAIN and id(thing) not in seen:
                 seen.add(id(thing))
@@ -84,26 +117,32 @@ class Heap:
             self.check(thing)
             if isinstance(thing, Array) and thing.mask is None:
                 pending += thing.elements()
-            elif isinstance(thing, Symbolic):
+            elif isinstance(thing, Symbolic) or self.own(thing) is not thing:
                 return False
             elif isinstance(thing, tuple | list | dict):
                 pending += thing.values() if isinstance(thing, dict) else thing
             elif isinstance(thing, MethodType):
                 pending += (thing.__self__, thing.__func__)
-            elif id(thing) in self.made or id(thing) in self.objects:
+            elif self._is_instance(thing):
                 pending += read(thing).values()
         return True
 
+    def _is_instance(self, thing: Any) -> bool:
+        """Of a class in Python, whose attributes may have been given any value."""
+        if id(thing) in self.made or id(thing) in self.objects:
+            return True
+        return bool(type(thing).__dictoffset__) and not isinstance(thing, type | ModuleType | FunctionType | Symbolic)
+
     def _parts(self, thing: Any, snapshot: Snapshot) -> Iterable[Any]:
-        if isinstance(thing, tuple):
-            return thing
+        if isinstance(thing, tuple | Filtered):
+            return thing.items if isinstance(thing, Filtered) else thing
         if isinstance(thing, Choice):
             return [value for _, value in thing.options]
         if isinstance(thing, Array | Closure | Method | MethodType):
             return [getattr(thing, name, None) for name in ("cells", "scope", "owner", "__self__", "__func__")]
         if isinstance(thing, Scope):
             return [thing.parent, *self.contents(thing, snapshot).values()]
-        if isinstance(thing, list | dict) or id(thing) in self.made or id(thing) in self.objects:
+        if isinstance(thing, list | dict) or self._is_instance(thing):
             return self.contents(thing, snapshot).values()
         return ()
 

@@ -1,19 +1,20 @@
 """Which functions the lifter has its own meaning for, and which may be run without harm."""
 
+import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from . import ufuncs
+from . import twins, ufuncs
 from .builtin_functions import BUILTINS, ITERATING, one_number
 from .machine import Machine
 from .math_functions import MATH
 from .numpy_functions import FUNCTIONS, SHARING, scalar_of
 from .objects import asked, store_attribute
 from .reductions import REDUCTIONS
-from .values import Number, name_of
+from .values import NotLifted, Number, name_of
 
 
 class Meaning(NamedTuple):
@@ -21,20 +22,26 @@ class Meaning(NamedTuple):
     when: str = "undecided"  # or "array", to be used also on fixed arrays; or "always"
 
 
-_STANDARD = ("builtins", "math", "operator", "functools", "bisect", "copy", "dataclasses", "warnings")
-_MODULES = (*_STANDARD, "numpy", "scipy.special")
-_SCALAR_TYPES = ("float64", "float32", "int64", "int32", "bool_")
+_STANDARD = ("builtins", "math", "operator", "functools", "bisect", "copy", "dataclasses", "warnings", "logging")
+_MODULES = (*_STANDARD, "numpy", "scipy.special", "scipy.interpolate", "scipy.stats")
+_SCALAR_TYPES = ("float64", "float32", "float16", "int64", "int32", "bool_")
 _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
 # What these do is no part of the result.
-_IGNORED = ("builtins.print", "warnings.warn", "warnings.simplefilter", "warnings.filterwarnings")
+_IGNORED = (
+    "builtins.print",
+    "warnings.warn",
+    "warnings.simplefilter",
+    "warnings.filterwarnings",
+    *[f"logging.{level}" for level in ("debug", "info", "warning", "error")],
+)
 
 # Packages whose functions only compute, and the parts of them that do more.
 _HARMLESS = re.compile(
     "math|cmath|operator|itertools|bisect|fractions|decimal|statistics|re|string|numbers|typing|collections|copy|enum"
-    "|textwrap|numpy|scipy"
+    "|textwrap|datetime|numpy|scipy"
 )
 _HARMFUL = re.compile(
-    r"random|rvs|save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem"
+    r"random|rvs|now$|today$|save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem|operator\.i(?!s_|nv|ndex|temg)"
     r"|ndarray\.(fill|put|sort|resize|partition)|deque\."
 )
 _HARMLESS_BUILTINS = re.compile(
@@ -65,6 +72,8 @@ def is_harmless(function: Any) -> bool:
 def _meanings(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Meaning]]:
     """By the function's identity, since it may have been imported under any name."""
     found = {id(object.__setattr__): (object.__setattr__, Meaning(store_attribute, "always"))}
+    found[id(twins.refuse)] = twins.refuse, Meaning(_refuse, "always")
+    found[id(twins.reordered)] = twins.reordered, Meaning(lambda m: setattr(m, "is_reordered", True), "always")
     for path, meaning in _all_meanings(loaded):
         module = max((name for name in loaded if path.startswith(f"{name}.")), key=len, default=None)
         function = sys.modules[module] if module else None
@@ -80,6 +89,9 @@ def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
     yield from ((path, Meaning(run, "always")) for path, run in ITERATING.items())
     yield from ((path, Meaning(lambda *_, **__: None, "always")) for path in _IGNORED)
     yield from ((f"math.{name}", Meaning(partial(_of_numbers, name))) for name in MATH)
+    yield from ((path, Meaning(_twin(twin))) for path, twin in twins.TWINS.items())
+    yield "scipy.special.lambertw", Meaning(ufuncs.lambertw)
+    yield "functools.update_wrapper", Meaning(lambda m, wrapper, *_, **__: wrapper)
     if "numpy" in loaded:
         numpy = sys.modules["numpy"]
         yield from ((f"numpy.{name}", Meaning(run)) for name, run in (FUNCTIONS | REDUCTIONS).items())
@@ -89,6 +101,20 @@ def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
     for module, kernels in (("numpy", ufuncs.NUMPY), ("scipy.special", ufuncs.SPECIAL)):
         for name, kernel in kernels.items() if module in loaded else ():
             yield f"{module}.{name}", Meaning(partial(ufuncs.apply, getattr(sys.modules[module], name), kernel))
+
+
+def _twin(twin: Callable[..., Any]) -> Callable[..., Any]:
+    def run(m: Machine, *arguments: Any, **keywords: Any) -> Any:
+        return m.call(twin, *arguments, **keywords)
+
+    own = inspect.signature(twin)
+    machine = inspect.Parameter("machine", inspect.Parameter.POSITIONAL_ONLY)
+    run.__signature__ = own.replace(parameters=[machine, *own.parameters.values()])  # type: ignore[attr-defined]
+    return run
+
+
+def _refuse(m: Machine, reason: str) -> None:
+    raise NotLifted(reason)
 
 
 def _of_numbers(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:

@@ -7,6 +7,7 @@ leaves with those seen before, take the pass back, and repeat from the merged st
 import ast
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,7 +26,7 @@ from .variables import assign
 # No more passes than this are unrolled unless they must be.
 _FEW_PASSES = 12
 # A `while` that indexes with its counter is unrolled if it ends within this many.
-_MOST_WHILE_PASSES = 256
+_MOST_WHILE_PASSES = 64
 # A state that has not settled after so many trials grows, as a list does that each pass appends to.
 _MOST_TRIALS = 8
 
@@ -40,8 +41,9 @@ def run_for(m: Machine, node: ast.For) -> None:
 
     def passes(iterable: Any) -> None:
         if isinstance(iterable, itertools.count):
-            start = next(iterable)
-            _Loop(m, step, start, next(iterable) - start, math.inf).run()
+            if not (numbers := re.fullmatch(r"count\((-?\d+)(?:, (-?\d+))?\)", repr(iterable))):
+                raise NotLifted("it counts without end in something other than integers")
+            _Loop(m, step, int(numbers[1]), int(numbers[2] or 1), math.inf, True).run()
         elif isinstance(iterable, range):
             _Loop(m, step, iterable.start, iterable.step, len(iterable)).run()
         elif isinstance(iterable, Range):
@@ -65,7 +67,7 @@ def run_while(m: Machine, node: ast.While) -> None:
         m.fork(condition(m, node.test), lambda: None, lambda: m.leave("done"))
         m.execute(node.body)
 
-    _with_exits(m, node, _Loop(m, step, None, 0, math.inf).run)
+    _with_exits(m, node, _Loop(m, step, None, 0, math.inf, isinstance(node.test, ast.Constant)).run)
 
 
 def _with_exits(m: Machine, node: ast.For | ast.While, passes: Callable[[], Any]) -> None:
@@ -121,60 +123,60 @@ def _inside(m: Machine, block: Block) -> Iterator[None]:
 
 
 class _Loop:
-    def __init__(self, m: Machine, step: Step, counter: Any, stride: Any, count: Any) -> None:
-        """`counter` is None for a `while`, and `count` is infinite if only the body can end the loop."""
+    def __init__(self, m: Machine, step: Step, counter: Any, stride: Any, count: Any, is_endless: bool = False) -> None:
+        """`counter` is None for a `while`, whose `count` is infinite. Only its body can end an endless loop."""
         self._m = m
         self._step = step
         self._counter = counter
         self._stride = stride
         self._count = count
+        self._is_endless = is_endless
 
     def run(self) -> None:
         m = self._m
-        # Passes that write nothing are simply run.
         while isinstance(self._count, Number) or self._count > _FEW_PASSES:
-            mark = _Mark(m)
+            mark, since = _Mark(m), len(m.waiting)
             with _inside(m, m.block):
                 ends = m.attempt(lambda: _follow(m, self._step, self._counter))
-            if not isinstance(self._count, Number) and not (ends and mark.size):
-                m.join(ends)
-                self._count_off()
-                continue
-            samples = [mark.path.snapshot, *[end.snapshot for end in ends]]
-            size, troubles = max(mark.size, 1), mark.troubles
-            mark.rewind()
-            if self._roll_or_unroll(mark, samples, size, troubles):
+            if isinstance(self._count, Number) or (ends and mark.size):
+                samples = [mark.path.snapshot, *[end.snapshot for end in ends]]
+                self._choose(mark, samples, {how for how, _ in m.waiting[since:]})
                 return
-            break
+            # A pass that wrote nothing, or that is the last, is kept.
+            m.join(ends)
+            self._count_off()
         self._unroll(self._count)
 
-    def _roll_or_unroll(self, mark: _Mark, samples: list[Snapshot], size: int, troubles: int) -> bool:
-        """Returns whether that is done, or else leaves it to be unrolled."""
-        m, room = self._m, (SIZE_LIMIT - self._m.size) // size
+    def _choose(self, mark: _Mark, samples: list[Snapshot], exits: set[str]) -> None:
+        """After a trial of the first pass. The loop is unrolled only if a fixed counter serves it better."""
+        m, size, troubles = self._m, mark.size, mark.troubles
+        mark.rewind()
+        room, passes = (SIZE_LIMIT - m.size) // max(size, 1), self._count
+        if isinstance(passes, Number) or "done" in exits:
+            passes = 0
+        elif passes == math.inf:
+            passes = 0 if exits and self._is_endless else min(room // 2, _MOST_WHILE_PASSES)
         ends = self._roll(mark, samples)
-        is_fixed = not isinstance(self._count, Number)
-        if ends is not None and not (
-            is_fixed and mark.troubles > troubles and (self._count == math.inf or self._count <= room)
-        ):
+        if 0 < passes <= room and (ends is None or mark.troubles > troubles):
+            mark.rewind()
+            if self._count < math.inf:
+                self._unroll(passes)
+                return
+            counter = self._counter
+            with _inside(m, m.block):
+                if not m.attempt(lambda: self._unroll(passes)):
+                    raise Ended
+            mark.rewind()
+            self._counter = counter
+            ends = self._roll(mark, samples)
+        if ends is not None:
             m.join(ends)
-            return True
-        mark.rewind()
-        if not is_fixed:
+        elif passes > room:
+            raise TooLarge(
+                f"a loop of {passes:,} passes builds a list, so it must be unrolled, and is too large for that"
+            )
+        else:
             raise NotLifted("a loop whose length depends on the inputs builds a list, or changes the kind of a value")
-        if self._count < math.inf:
-            if self._count > room:
-                raise TooLarge(f"a loop of {self._count:,} passes must be unrolled, and is too large for that")
-            return False
-        counter = self._counter
-        with _inside(m, m.block):
-            if not m.attempt(lambda: self._unroll(min(room // 2, _MOST_WHILE_PASSES))):
-                raise Ended
-        mark.rewind()
-        self._counter = counter
-        if ends is None:
-            raise NotLifted("a loop whose length depends on the inputs builds a list, or changes the kind of a value")
-        m.join(self._roll(mark, samples) or [])
-        return True
 
     def _count_off(self) -> None:
         self._count -= 1

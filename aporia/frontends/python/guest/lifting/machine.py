@@ -9,25 +9,24 @@ from typing import Any, NoReturn
 from .paths import Ended, Paths
 from .program import Origin
 from .sources import Source
-from .values import Array, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
-
-# A larger array that real code made stays as it is, and so cannot be written to.
-MOST_ELEMENTS = 10_000
+from .values import MOST_ELEMENTS, Array, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
 
 
 @dataclass(eq=False)
 class Frame:
     """One call of a function whose source is followed."""
 
+    called: str  # for a function of NumPy or of Python itself: the one that the user called
     function: ast.FunctionDef | ast.Lambda
     source: Source
     globals: dict[str, Any]
     cells: dict[str, Any]  # of a real closure
     scope: Scope
     calls: tuple[tuple[str, Place], ...]
-    shown_at: Origin | None  # for a function of NumPy or of Python itself: the user's call, which gets the blame
+    shown_at: Origin | None  # for such a function too: the user's call, which gets the blame
     depth: int  # of the block in which it was called
     node: ast.AST
+    fixed: list[int] = field(default_factory=list)  # the integers that it was given
     handling: list[Any] = field(default_factory=list)  # what the `except` clauses in hand have caught
 
 
@@ -67,6 +66,9 @@ class Machine(Paths):
     @property
     def frame(self) -> Frame:
         return self.frames[-1]
+
+    def library_call(self) -> str:
+        return self.frame.called if self.frames else ""
 
     def origin(self) -> Origin | None:
         return self.moved_to or (_origin(self.frame, self.frame.node) if self.frames else None)
@@ -171,6 +173,7 @@ class Machine(Paths):
     def compute(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """Calls real code on fixed values, with real arrays in place of the lifter's."""
         lent: dict[int, tuple[Array, Any, bytes]] = {}
+        others = [getattr(function, "__self__", None)]  # a view of a real array must stay one
 
         def real(value: Any) -> Any:
             if isinstance(value, Array):
@@ -178,13 +181,22 @@ class Machine(Paths):
                     array = np.array(value.elements(), value.kind).reshape(value.shape)
                     lent[id(value)] = value, array, array.tobytes()
                 return lent[id(value)][1]
+            if is_array(value):
+                others.append(value)
+                if self.is_conditional:
+                    (value := value.view()).flags.writeable = False
+                return value
             return _mapped(value, real)
 
         def own(value: Any) -> Any:
             if isinstance(value, Array) or not is_array(value):
                 return _mapped(value, own)
             same = next((array for array, given, _ in lent.values() if given is value), None)
-            return same if same is not None else from_ndarray(value) if value.size <= MOST_ELEMENTS else value
+            if same is not None:
+                return same
+            if not any(is_array(other) and np.may_share_memory(value, other) for other in others):
+                return from_ndarray(value) if value.size <= MOST_ELEMENTS else value
+            return value
 
         value = self.really(function, *real(arguments), **real(keywords))
         for array, given, before in lent.values():

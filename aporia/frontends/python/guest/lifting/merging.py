@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections import OrderedDict
 from collections.abc import Sequence
 from types import MethodType
 from typing import Any
@@ -108,7 +109,7 @@ class Merger:
         if is_array(value) and getattr(value, "mask", None) is None:
             return "array", value.shape, value.kind if isinstance(value, Array) else value.dtype.type
         is_record = dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic)
-        if type(value) in (list, dict) or is_record or id(value) in self._heap.made:
+        if type(value) in (list, dict, OrderedDict) or is_record or id(value) in self._heap.made:
             contents = self._heap.contents(value, self._snapshots[side])
             return ("other", id(value)) if contents is TORN else ("mutable", type(value), tuple(contents))
         if isinstance(value, Closure) and not (value.defaults or value.keyword_defaults):
@@ -141,7 +142,8 @@ class Merger:
         return self._array(identity, sides) if kind == "array" else self._mutable(identity, sides)
 
     def _array(self, identity: Any, sides: Sides) -> Array:
-        arrays = {side: each if isinstance(each, Array) else from_ndarray(each) for side, each in sides.items()}
+        arrays = {side: self._heap.own(each) for side, each in sides.items()}
+        arrays = {side: each if isinstance(each, Array) else from_ndarray(each) for side, each in arrays.items()}
         columns = {}
         for side, array in arrays.items():
             cells = self._heap.contents(array.cells, self._snapshots[side])

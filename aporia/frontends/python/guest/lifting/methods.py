@@ -1,5 +1,6 @@
 """The methods of numbers, arrays and Python's own containers."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +16,11 @@ from .values import Array, NotLifted, Number, Text, is_truth_type, is_whole_type
 _MOVING = frozenset({"append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault", "popitem", "update"})
 _VIEWING = frozenset({"items", "keys", "values"})
 _CHANGING = _MOVING - {"copy", "get"} | {"extend", "sort", "remove", "add", "discard"}
+# An array's method of this name is NumPy's function, with the array first.
+_LIKE_FUNCTIONS = re.compile(
+    "all|any|argmax|argmin|argsort|choose|clip|cumprod|cumsum|diagonal|dot|max|mean|min|nonzero|prod|ravel|repeat"
+    "|round|searchsorted|squeeze|std|sum|swapaxes|take|var"
+)
 _READING = frozenset({"count", "index", "union", "intersection", "difference", "issubset", "issuperset", "isdisjoint"})
 
 
@@ -48,7 +54,7 @@ def of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], ke
         return _OWN[name](m, owner, *arguments, **keywords)
     if name in ("reshape", "transpose", "flatten"):
         return view(getattr(np.ndarray, name), m, owner, *arguments, **keywords)
-    if name in ("resize", "put", "partition") or not hasattr(np, name):
+    if not _LIKE_FUNCTIONS.fullmatch(name):
         raise NotLifted(f"it calls {name_of(owner)}.{name}")
     return m.call(getattr(np, name), owner, *arguments, **keywords)
 
@@ -83,6 +89,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "copy": lambda m, owner, order="C": make_array(m, owner) if isinstance(owner, Array) else owner,
     "fill": lambda m, owner, value: set_part(m, owner, ..., value),
     "sort": lambda m, owner, axis=-1: set_part(m, owner, ..., m.call(np.sort, owner, axis)),
+    "trace": lambda m, owner: m.call(np.sum, m.call(np.diagonal, owner), -1),
     "conj": lambda m, owner: owner,
     "conjugate": lambda m, owner: owner,
     "is_integer": lambda m, x: m.both(m.finite(x), m.op("eq", m.op("floor", x), x)),

@@ -8,7 +8,7 @@ from .arithmetic import nonzero
 from .arrays import as_array, as_real, cast, mapped, picked, rearranged, sample_type, set_part, spread, unpacked
 from .machine import Machine
 from .ufuncs import numpy
-from .values import Array, NotLifted, Number, is_number, is_whole_type, new_array, np
+from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_whole_type, new_array, np
 
 
 def _kind(m: Machine, dtype: Any) -> type | None:
@@ -236,7 +236,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "meshgrid": partial(_each_viewed, "meshgrid"),
     "append": lambda m, arr, values, axis=None: _assembled(m, [arr, values], lambda both: np.append(*both, axis)),
     "copy": lambda m, a, order="K", subok=False: make_array(m, a),
-    "real": lambda m, val: val,
+    "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
     "full": _full,
     "full_like": _full_like,
     "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),

@@ -11,7 +11,21 @@ from .arrays import as_array
 from .machine import Machine
 from .numpy_functions import view
 from .reductions import count
-from .values import UNBOUND, Array, Closure, Filtered, Method, NotLifted, Number, Symbolic, Text, is_array, name_of, np
+from .values import (
+    UNBOUND,
+    Array,
+    Closure,
+    Filtered,
+    Method,
+    NotLifted,
+    Number,
+    OnRealAxis,
+    Symbolic,
+    Text,
+    is_array,
+    name_of,
+    np,
+)
 
 
 def stand_ins(value: Any) -> list[Any]:
@@ -23,7 +37,7 @@ def stand_ins(value: Any) -> list[Any]:
     if isinstance(value, Text | Closure):
         return ["" if isinstance(value, Text) else stand_ins]
     if isinstance(value, Symbolic):
-        raise NotLifted("it needs the shape of something whose length depends on the inputs")
+        raise NotLifted("it asks about a list or an array whose length depends on the inputs")
     if type(value) in (list, tuple):
         return [type(value)(stand_ins(item)[0] for item in value)]
     return [value]
@@ -47,9 +61,11 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
         return _of_numbers(m, owner, name)
     if isinstance(owner, Text | Filtered):
         return Method(owner, name)
+    if isinstance(owner, OnRealAxis) and name in ("real", "imag"):
+        return owner.real if name == "real" else m.call(np.multiply, 0.0, m.call(np.ones_like, owner.real))
     if isinstance(owner, Symbolic):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
-    if isinstance(owner, ModuleType):
+    if isinstance(owner, ModuleType) or owner is np:
         return m.really(getattr, owner, name)
     if isinstance(owner, super):
         classes = owner.__self_class__.__mro__  # type: ignore[attr-defined]

@@ -8,6 +8,8 @@ So after `if x < 0: return 0` the rest of the function stands in the other arm, 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import Any, NoReturn
 
 from .heap import Heap, Snapshot
@@ -147,7 +149,7 @@ class Paths(Program):
         values = [path.value for path in paths]
         value = merger.value(dict(enumerate(values)))
         snapshot = merger.snapshot(self.scopes, values)
-        is_shared = block.is_leaky or any(block in path.block.chain() for path in self.open)
+        is_shared = block.is_leaky or any(block.holds(path.block) for path in self.open)
         flag = self.variable(BOOL, holds_truth=True)
         for side, path in enumerate(paths):
             self.block = path.block
@@ -157,18 +159,12 @@ class Paths(Program):
             if is_shared:
                 with self.implicit():
                     self.set(flag, True)
-            for inner in path.block.chain():
-                if inner is block:
-                    break
+            for inner in path.block.chain[: path.block.depth - block.depth]:
                 inner.is_leaky = True
         if is_shared:
             self.block, block = block, Block(block)
             self.write("branch", flag.register, block.code, [], None)
-        facts = {
-            key: outcome
-            for key, outcome in paths[0].facts.items()
-            if all(path.facts.get(key) is outcome for path in paths)
-        }
+        facts = dict(reduce(and_, [path.facts.items() for path in paths]))  # type: ignore[arg-type]
         self.resume(Path(block, snapshot, facts))
         self.adopt(merger, "let")
         return value
@@ -246,5 +242,4 @@ def _can_be_picked(ends: Sequence[Path]) -> bool:
 
 
 def _around(blocks: Sequence[Block]) -> Block:
-    chains = [set(block.chain()) for block in blocks]
-    return next(block for block in blocks[0].chain() if all(block in chain for chain in chains))
+    return next(block for block in blocks[0].chain if all(map(block.holds, blocks)))

@@ -32,17 +32,13 @@ _LOGIC = frozenset({"and", "or", "not"})
 
 class Block:
     def __init__(self, parent: "Block | None") -> None:
-        self.parent = parent
-        self.depth: int = parent.depth + 1 if parent else 0
+        self.chain: tuple[Block, ...] = (self, *(parent.chain if parent else ()))  # itself, and those around it
+        self.depth = len(self.chain) - 1
         self.code: list[list[Any]] = []
         self.is_leaky = False  # some path runs off its end on the way to a join further out
 
-    def chain(self) -> Iterator["Block"]:
-        """Itself, and the blocks around it."""
-        block: Block | None = self
-        while block:
-            yield block
-            block = block.parent
+    def holds(self, other: "Block") -> bool:
+        return other.depth >= self.depth and other.chain[other.depth - self.depth] is self
 
 
 class Program:

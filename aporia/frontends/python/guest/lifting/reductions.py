@@ -15,8 +15,12 @@ from .values import Array, NotLifted, is_whole_type, new_array, np
 _BLOCK, _LANES = 128, 8
 
 
-def reduced(name: str, m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def reduced(
+    name: str, m: Machine, a: Any, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
+) -> Any:
     """`name` is the ufunc that combines two elements."""
+    if out is not None:
+        raise NotLifted("it gives `out` to a reduction")
     array, ufunc = as_array(m, a, masked=True), getattr(np, name)
     kind = m.really(ufunc.reduce, np.ones(1, array.kind), dtype=dtype).dtype.type
     if array.mask is not None:
@@ -85,8 +89,8 @@ def _by_rows(
     return Array(changed.cells, np.moveaxis(changed.index, -1, axis or 0), changed.kind)
 
 
-def accumulated(name: str, m: Machine, a: Any, axis: int | None = None) -> Array:
-    kind = getattr(np, name).accumulate(np.ones(1, as_array(m, a).kind)).dtype.type
+def accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: Any = None) -> Array:
+    kind = getattr(np, name).accumulate(np.ones(1, as_array(m, a).kind), dtype=dtype).dtype.type
 
     def running(row: list[Any]) -> list[Any]:
         values = [cast(m, row[0], kind)]

@@ -4,7 +4,7 @@ import ast
 import linecache
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -18,11 +18,12 @@ class Source:
         self.file = file
         self.text = text
         self.lines = text.split("\n")
+        self.place = cache(self._place)
         self.classes: dict[Definition, str] = {}  # the class that each function stands in
         self._definitions: dict[int, list[Definition]] = {}  # by first line
         self._read(ast.parse(text.removeprefix("\ufeff")))
 
-    def place(self, node: Any) -> Place:
+    def _place(self, node: Any) -> Place:
         """For a compound statement, its first line."""
         line, end_line = node.lineno, node.end_lineno
         if isinstance(node, ast.stmt) and hasattr(node, "body"):

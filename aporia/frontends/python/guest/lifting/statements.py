@@ -7,6 +7,7 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from . import operators
@@ -15,6 +16,7 @@ from .expressions import BINARY, closure, condition
 from .loops import run_for, run_while
 from .machine import Machine, Raised
 from .objects import described, get_attribute, python_method, set_attribute
+from .paths import Path
 from .values import UNBOUND, Choice, NotLifted, has_numpy, name_of, np
 from .variables import assign, mangled, store
 
@@ -107,19 +109,25 @@ def _catching(
     m.join(ends)
 
 
-def _finishing(m: Machine, body: Callable[[], None], final: Callable[[], Any]) -> None:
-    """`final` is followed on each way out of the body, except for an exception that nothing catches."""
+def _finishing(m: Machine, body: Callable[[], None], final: Callable[[], Any], catching: tuple[type, ...]) -> None:
+    """`final` is followed on each way out of the body, but for an exception only if some block catches it."""
 
-    def go_on(how: str, value: Any) -> None:
+    def go_on(how: str, paths: list[Path]) -> None:
+        value = m.join(paths)
         final()
         if how == "raise":
-            m.each(m.rethrow, value)
+            m.rethrow(value)
         m.leave(how, value)
 
     since = len(m.waiting)
-    ends = m.attempt(body)
-    for how, paths in [(how, m.take(how, since)) for how in ("return", "break", "continue", "raise")]:
-        m.attempt(lambda: go_on(how, m.join(paths)))  # noqa: B023
+    m.catching.append(catching)
+    try:
+        ends = m.attempt(body)
+    finally:
+        m.catching.pop()
+    ways = [(how, m.take(how, since)) for how in ("return", "break", "continue")]
+    for how, paths in [*ways, *[("raise", [path]) for path in m.take("raise", since)]]:
+        m.attempt(partial(go_on, how, paths))
     m.join(ends)
     final()
 
@@ -142,12 +150,8 @@ def _try(m: Machine, node: ast.Try) -> None:
     def body() -> None:
         _catching(m, lambda: m.execute(node.body), list(map(handler, node.handlers)), lambda: m.execute(node.orelse))
 
-    if any(
-        isinstance(each, ast.Return | ast.Break | ast.Continue) for part in node.finalbody for each in ast.walk(part)
-    ):
-        raise NotLifted("it jumps out of a `finally`")
     if node.finalbody:
-        _finishing(m, body, lambda: m.execute(node.finalbody))
+        _finishing(m, body, lambda: m.execute(node.finalbody), (BaseException,))
     else:
         body()
 
@@ -175,9 +179,15 @@ def _with(m: Machine, node: ast.With, at: int = 0) -> None:
         _catching(m, body, [(manager._exceptions, lambda _: None)], lambda: None)  # type: ignore[attr-defined]
     elif (enter := python_method(manager, "__enter__")) and type(manager).__name__ != "_GeneratorContextManager":
         entered = m.call(enter, manager)
-        _finishing(m, lambda: body(entered), lambda: m.call(type(manager).__exit__, manager, None, None, None))
+        _finishing(m, lambda: body(entered), partial(_exit, m, manager), ())
     else:
         raise NotLifted(f"it uses {name_of(function or manager)} in a `with`")
+
+
+def _exit(m: Machine, manager: Any) -> None:
+    swallows = m.call(type(manager).__exit__, manager, None, None, None)
+    if swallows is not None and swallows is not False:
+        raise NotLifted(f"{name_of(manager)} may swallow exceptions")
 
 
 def _define(m: Machine, node: ast.FunctionDef) -> None:

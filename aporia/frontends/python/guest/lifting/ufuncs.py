@@ -1,6 +1,7 @@
 """The element-by-element functions of NumPy and `scipy.special`. They give NaN or infinity where `math` raises."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
 from .arrays import as_array, cast, mapped, sample_type, set_part
 from .machine import Machine
 from .math_functions import truncated_remainder
-from .values import NotLifted, Number, is_number, is_truth, is_whole_type, name_of, np
+from .values import NotLifted, Number, OnRealAxis, is_number, is_truth, is_whole_type, name_of, np
 
 Kernel = Callable[..., Any]
 
@@ -129,6 +130,7 @@ SPECIAL: dict[str, Kernel] = {
     "xlog1py": _times("log1p"),
 }
 
+_APPROXIMATED = re.compile("exp|^log(?!ical)|sin|cos|tan|power|hypot|cbrt")
 # These never set a floating-point flag.
 _QUIET = frozenset({"minimum", "maximum", "fmin", "fmax"})
 _WITH_POLES = frozenset(
@@ -162,11 +164,25 @@ def apply(
     return out
 
 
+def lambertw(m: Machine, z: Any, k: Any = 0, tol: Any = None) -> OnRealAxis:
+    if k != 0:
+        raise NotLifted("it takes a branch of lambertw other than the principal one")
+
+    def principal(x: Any) -> Any:
+        value = m.op("lambertw", x)
+        m.stop_if(lambda: m.test("lt", x, -math.exp(-1)), "NotLifted", "lambertw is complex below -1/e", value)
+        return typed(m, value, [np.float64])
+
+    return OnRealAxis(mapped(m, principal, np.float64, z))
+
+
 def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: Any) -> Any:
     if not any(isinstance(x, Number) for x in operands):
         return kind(m.really(ufunc, *operands))
-    if kind is np.float32:
+    if kind in (np.float32, np.float16):
         operands = tuple(cast(m, x, kind) for x in operands)
+        # A-IR rounds a function's value in f64 once, and NumPy's narrow functions are less accurate than that.
+        m.is_reordered |= bool(_APPROXIMATED.search(ufunc.__name__))
     value = kernel(m, *operands)
     if is_whole_type(kind) and isinstance(value, Number) and kind is not np.bool_:
         if ufunc is np.power:

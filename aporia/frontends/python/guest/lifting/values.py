@@ -11,6 +11,8 @@ Place = tuple[str, int, int, int, int]
 
 # Up to here a float holds every whole number.
 WHOLE_LIMIT = 2**53
+# A larger array is never taken apart into its elements.
+MOST_ELEMENTS = 10_000
 
 
 class NotLifted(Exception):
@@ -73,6 +75,13 @@ class Text(Symbolic):
     """A string with such a value in it. It can only become a message."""
 
     pattern: str
+
+
+@dataclass(eq=False, repr=False)
+class OnRealAxis(Symbolic):
+    """A complex number whose imaginary part is 0, as `lambertw` gives. Only its parts can be used."""
+
+    real: Any
 
 
 @dataclass(eq=False, repr=False)
@@ -188,8 +197,10 @@ def name_of(thing: Any) -> str:
     """For messages: a function's or a class's full name, or else that of the value's class."""
     if isinstance(thing, Number):
         return min(kind.__name__ for kind in thing.types)
-    if isinstance(thing, Array | Text | Closure):
-        return {Array: "numpy.ndarray", Text: "str", Closure: "function"}[type(thing)]
+    if isinstance(thing, Symbolic):
+        return {Array: "numpy.ndarray", Text: "str", Filtered: "list", OnRealAxis: "complex"}.get(
+            type(thing), "function"
+        )
     named = thing if hasattr(thing, "__name__") and callable(thing) else type(thing)
     parts = (getattr(named, "__module__", None) or "").split(".")
     public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]

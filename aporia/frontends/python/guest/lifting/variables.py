@@ -3,6 +3,7 @@
 import ast
 import builtins
 import sys
+from types import ModuleType
 from typing import Any
 
 from .containers import items, set_item
@@ -20,17 +21,26 @@ def load(m: Machine, name: str) -> Any:
             return _without_unbound(m, name, value)
         return value
     if name in frame.cells:
-        return m.really(lambda: frame.cells[name].cell_contents)
+        return _outside(m, m.really(lambda: frame.cells[name].cell_contents))
     for names in (frame.globals, vars(builtins)):
         if name in names:
-            return names[name]
+            return _outside(m, names[name])
     return m.throw(NameError(f"name '{name}' is not defined"))
+
+
+def _outside(m: Machine, value: Any) -> Any:
+    if isinstance(value, list | dict | set) or not (
+        callable(value) or isinstance(value, float | int | str | ModuleType)
+    ):
+        m.heap.outside[id(value)] = value
+    return value
 
 
 def _without_unbound(m: Machine, name: str, value: Any) -> Any:
     options = value.options if isinstance(value, Choice) else [(True, value)]
     missing = next(flag for flag, option in options if option is UNBOUND)
-    m.throw_if(lambda: missing, UnboundLocalError(f"the local variable '{name}' has no value"))
+    kind = UnboundLocalError if name in m.frame.scope.names else NameError
+    m.throw_if(lambda: missing, kind(f"the variable '{name}' has no value"))
     others = [(flag, option) for flag, option in options if option is not UNBOUND]
     return others[0][1] if len(others) == 1 else Choice(others)
 

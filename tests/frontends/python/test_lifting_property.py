@@ -1,0 +1,71 @@
+"""Generated functions give the same bits, or the same type of exception, lifted and real."""
+
+import json
+import os
+import subprocess
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from aporia.execute.enclosure.encloser import Enclosure
+from aporia.frontends.python.guest.lifting import lift
+from aporia.frontends.python.lowering import lower
+from aporia.ir.model import Input
+from aporia.source.spans import NOWHERE
+from tests.execute.helpers import run, same_bits
+from tests.frontends.python import wild_functions
+
+INPUTS = tuple(Input(name, "", "real", -9.0, 9.0, NOWHERE) for name in "xyn")
+# Paths of further interpreters that have NumPy, such as the oldest and the newest that are supported.
+OTHER_PYTHONS = list(filter(None, os.environ.get("APORIA_TEST_PYTHONS", "").split(os.pathsep)))
+
+
+def compared(trial):
+    """How many points gave numbers, raised, or went where A-IR cannot follow; and how many were proved."""
+    if isinstance(trial["lifted"], str):
+        return Counter(refused=1)
+    model, points = lower(trial["lifted"], INPUTS, "f64", str), np.array(trial["points"], float)
+    runs, counts = run(model, "scalar", points), Counter()
+    is_finite = np.isfinite(points).all(axis=1)
+    boxes = np.where(is_finite[:, None], points, 0)
+    reach = np.abs(boxes) * [1e-3, 1e-3, 0]
+    proved = Enclosure(model).enclose(boxes - reach, boxes + reach).holds & is_finite
+    for at, real in enumerate(trial["outcomes"]):
+        about = f"{trial['source']}\nat {trial['points'][at]}"
+        raised = model.errors[runs.raised[at]].exception if runs.raised[at] >= 0 else None
+        if proved[at]:
+            assert not isinstance(real, str) and np.isfinite(real).all(), about
+        if raised in ("NotLifted", "ComplexResult"):
+            counts["beyond"] += 1
+        elif raised or isinstance(real, str):
+            assert raised == real, about
+            counts["raised"] += 1
+        else:
+            is_same = same_bits(runs.results[at], np.array(real))
+            if trial["lifted"]["reordered"]:
+                continue
+            # An integer has no sign at zero, and one that meets a float on another path is held as a float.
+            assert (is_same | ((runs.results[at] == 0) & (np.array(real) == 0))).all(), (
+                f"{about}\n{runs.results[at]} {real}"
+            )
+            counts["numbers"] += 1
+    return counts + Counter(proved=int(proved.sum()))
+
+
+def assert_agreement(trials):
+    counts = sum(map(compared, trials), Counter())
+    points = len(trials) * len(trials[0]["points"])
+    assert counts["numbers"] > points / 3 and counts["raised"] > points / 10 and counts["proved"] > points / 5
+    assert counts["beyond"] < points / 10 and counts["refused"] <= len(trials) / 20
+
+
+def test_lifted_functions_agree_with_python():
+    assert_agreement([json.loads(json.dumps(wild_functions.trial(seed, lift))) for seed in range(60)])
+
+
+@pytest.mark.e2e
+@pytest.mark.parametrize("python", OTHER_PYTHONS)
+def test_lifted_functions_agree_with_other_pythons(python):
+    printed = subprocess.run([python, wild_functions.__file__, "0", "300"], capture_output=True, text=True, check=True)
+    assert_agreement(json.loads(printed.stdout))
