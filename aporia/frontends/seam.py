@@ -5,29 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from aporia.frontends.editing import Editor
 from aporia.ir.model import Model
+from aporia.ir.terms import Term as Term
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.edits import Edit
 from aporia.source.sources import Sources
-
-
-@dataclass(frozen=True)
-class Term:
-    """An expression to be printed. `op` is a key of `OPERATORS`, or one of these:
-
-    - `number`: `value`, with its `unit` if it has one; `text`, if given, has the digits to show;
-    - `name`: `text`;
-    - `source`: `text`, copied from the user's file;
-    - `if`: of a condition and two values;
-    - `call`: of the function named `text`, such as `norm`.
-    """
-
-    op: str
-    args: tuple["Term", ...] = ()
-    text: str = ""
-    value: float = 0.0
-    unit: str = ""
 
 
 class FrontEnd(Protocol):
@@ -37,6 +21,8 @@ class FrontEnd(Protocol):
         """Raises `ModelError`. A file that is needed and is not among `sources` is read from the disk."""
 
     def spell(self, term: Term) -> str: ...
+
+    def editor(self, sources: Sources) -> Editor: ...
 
     def comments(self, text: str) -> Iterable[tuple[int, str]]:
         """Each comment's line and text."""

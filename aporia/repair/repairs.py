@@ -1,155 +1,172 @@
 """Repairs for a report's findings. Each is offered only after it has been tried on the model. See docs/repairs.md."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice
 from typing import Literal
 
-from aporia.analysis.load import LoadedModel
+import numpy as np
+
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.finding import Finding
-from aporia.findings.number_text import percent
-from aporia.repair.narrowing import NarrowerRange, narrowing
-from aporia.repair.proposals import propose
-from aporia.repair.source import Proposal, Source
+from aporia.frontends.seam import LoadedModel
+from aporia.repair.drafts import Drafter, OutOfTime
+from aporia.repair.narrowing import verified_narrowing
 from aporia.repair.trial import Symptom, Trial
+from aporia.repair.verifying import Rewrite, verified_rewrites
+from aporia.repair.wording import figures_of, title_of, verification_of
 from aporia.source.diagnostics import Fix
+from aporia.source.edits import edits_between
+from aporia.source.sources import Sources
 
-# For each finding: how many proposals are tried on its witnesses, how many changes may go on to a campaign, and
-# how many places one change may touch. Together they keep a fruitless search to a few seconds.
-_MOST_PROPOSALS = 24
-_MOST_CAMPAIGNS = 4
-_MOST_PLACES = 3
-# Rounding faults fade out rather than end, so each failed try at narrowing keeps further from the last witness.
-_MARGINS = (0.0, 0.02, 0.1)
-_MOST_INPUTS = 2
-# Each step takes a finding away, so only a search that keeps turning up old ones could go on longer.
+MOST_OFFERS = 3
+# Each step changes a formula that no earlier one has, or takes a finding away. Few models have more of either.
 _MOST_STEPS = 100
+
+# Is told what is being repaired, how many of the steps that are known are done, and how many there are.
+OnProgress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
 class Repair:
     fix: Fix
-    finding: int  # index into `Report.findings`; one fix may repair several, and then comes once for each
+    finding: int | None  # index into `Report.findings`; None for a loss of digits that was spared
     kind: Literal["rewrite", "narrowing"]  # a narrowing changes what the model claims
     verified: str
+    figures: tuple[str, ...] = ()  # of a rewrite: its digits, its cost and its proved bound
+    left: tuple[Finding, ...] = ()  # what it leaves of the finding
 
 
 @dataclass(frozen=True)
 class AppliedRepair:
-    """A repair, with the reports on the text before and after it."""
+    """A repair, with the reports on the text before and after it, and the other offers for the text before."""
 
     repair: Repair
     before: Report
     after: Report
+    others: tuple[Repair, ...] = ()
 
 
 def find_repairs(
     loaded: LoadedModel, report: Report, settings: Settings, checkpoint: Checkpoint = keep_going
 ) -> list[Repair]:
-    """At most one of each kind for a finding, rewrites first. Each was verified alone, on the text as it is."""
+    """Rewrites first, then narrowings. Each was verified alone, on the text as it is."""
     if loaded.model.outputs:
         return []  # verifying would have to start the outside code
-    repairer = Repairer(loaded, settings, checkpoint)
-    return [*repairer.rewrites(report), *repairer.narrowings(report)]
+    return list(Repairer(loaded, settings, checkpoint).each_alone(report))
 
 
 class Repairer:
-    """Finds repairs as they are asked for. Raises `Cancelled` if the checkpoint does."""
+    """Finds repairs as they are asked for. Raises `Cancelled` if the checkpoint does.
 
-    def __init__(self, loaded: LoadedModel, settings: Settings, checkpoint: Checkpoint = keep_going) -> None:
-        self._source = Source(loaded)
-        self._trial = Trial(loaded, settings, checkpoint)
-        self._checkpoint = checkpoint
+    After `settings.time` seconds no search goes on, and what has been found by then is verified.
+    """
+
+    def __init__(
+        self,
+        loaded: LoadedModel,
+        settings: Settings,
+        checkpoint: Checkpoint = keep_going,
+        *,
+        improves_all: bool = False,
+        most_offers: int = MOST_OFFERS,
+        on_progress: OnProgress = lambda *_: None,
+    ) -> None:
+        self._first = self._trial = Trial(loaded, settings, checkpoint)
+        self._improves_all, self._most_offers, self._on_progress = improves_all, most_offers, on_progress
+        self._deadline = time.monotonic() + settings.time if settings.time else None
+        self._searched: set[Hashable] = set()
+        self.ran_out_of_time = False
 
     @property
     def report(self) -> Report:
-        """Of the model as it is, under the settings that repairs are verified with."""
-        return self._trial.campaign(self._trial.loaded).report
+        """Of the model as it was given, under the settings that repairs are verified with."""
+        return self._first.campaign(self._first.loaded).report
+
+    def each_alone(self, report: Report) -> Iterator[Repair]:
+        symptoms = {
+            index: each for index, finding in enumerate(report.findings) if (each := self._trial.symptom_of(finding))
+        }
+        for index, symptom in symptoms.items():
+            self._searched.clear()
+            yield from (self._offer(each, index) for each in self._rewrites(symptom))
+        for index, symptom in symptoms.items():
+            if found := self._narrowing(symptom, index):
+                yield found[0]
 
     def one_after_another(self) -> Iterator[AppliedRepair]:
         """Rewrites and then narrowings, each verified on the text that those before it leave."""
-        repairer = self
-        for find in (Repairer.rewrites, Repairer.narrowings):
+        done = 0
+        for find in (self._next_rewrite, self._next_improvement, self._next_narrowing):
             for _ in range(_MOST_STEPS):
-                if not (repair := next(find(repairer, repairer.report), None)):
+                before = self._trial.campaign(self._trial.loaded).report
+                if self._is_out_of_time() or not (found := find(before, done)):
                     break
-                before, repairer = repairer.report, repairer._after(repair)
-                yield AppliedRepair(repair, before, repairer.report)
+                (repair, *others), changed = found
+                self._trial, done = self._trial.after(changed), done + 1
+                yield AppliedRepair(repair, before, self._trial.campaign(changed).report, tuple(others))
 
-    def rewrites(self, report: Report) -> Iterator[Repair]:
-        for index, finding in enumerate(report.findings):
-            proposals = propose(self._source, finding, self._checkpoint)
-            suspect = self._trial.suspect(finding) if proposals else None
-            if suspect and (repair := self._rewrite(index, suspect, proposals)):
-                yield repair
-
-    def narrowings(self, report: Report) -> Iterator[Repair]:
-        for index, finding in enumerate(report.findings):
-            if (suspect := self._trial.suspect(finding)) and (repair := self._narrow(index, suspect, finding)):
-                yield repair
-
-    def _after(self, repair: Repair) -> "Repairer":
-        changed = self._trial.changed(repair.fix)
-        assert changed is not None
-        repairer = Repairer(changed, self._trial.settings, self._checkpoint)
-        repairer._trial.campaigns[changed.text] = self._trial.campaign(changed)
-        return repairer
-
-    def _rewrite(self, index: int, suspect: Symptom, proposals: list[Proposal]) -> Repair | None:
-        trial, campaigns = self._trial, 0
-        for chosen in _selections(proposals):
-            fix = self._source.fix(chosen)
-            changed = trial.changed(fix)
-            if not (changed and trial.passes_witnesses(changed, suspect)):
-                continue
-            is_clamp = any(each.kind == "clamp" for each in chosen)
-            if not (compared := trial.same_exact_values(changed, suspect, is_clamp)):
-                continue
-            if not trial.witnesses_after(changed, suspect) and trial.finds_nothing_new(changed):
-                exact = f"the exact values are the same at {compared} point{'s' * (compared > 1)}"
-                return Repair(fix, index, "rewrite", f"{self._outcome(changed)}, and {exact}")
-            if (campaigns := campaigns + 1) == _MOST_CAMPAIGNS:
-                break
+    def _next_rewrite(self, report: Report, done: int) -> tuple[list[Repair], LoadedModel] | None:
+        for index, symptom in self._symptoms(report, done, "rewriting"):
+            if rewrites := self._rewrites(symptom):
+                return [self._offer(each, index) for each in rewrites], rewrites[0].loaded
         return None
 
-    def _narrow(self, index: int, suspect: Symptom, finding: Finding) -> Repair | None:
-        trial, inputs = self._trial, self._trial.loaded.model.inputs
-
-        def attempt(axis: int, witnesses: list[tuple[float, ...]], margin: float) -> NarrowerRange | None:
-            return narrowing(self._source, inputs[axis], [point[axis] for point in witnesses], margin)
-
-        free = [axis for axis, spec in enumerate(inputs) if spec.name not in trial.settings.ranges]
-        kept = {axis: first.kept for axis in free if (first := attempt(axis, suspect.witnesses, 0.0))}
-        for axis in sorted(kept, key=lambda axis: -kept[axis])[:_MOST_INPUTS]:
-            witnesses = suspect.witnesses
-            for margin in _MARGINS[finding.code in ("inaccurate", "anomaly") :]:
-                if not (narrower := attempt(axis, witnesses, margin)) or not (changed := trial.changed(narrower.fix)):
-                    break
-                if more := trial.witnesses_after(changed, suspect):
-                    witnesses = witnesses + more
-                elif trial.finds_nothing_new(changed):
-                    trusted = percent(trial.campaign(changed).report.volume.trusted)
-                    share = f"{percent(narrower.kept)} of the range is kept, and {trusted} of the new domain is trusted"
-                    return Repair(narrower.fix, index, "narrowing", f"{self._outcome(changed)}; {share}")
+    def _next_improvement(self, _: Report, done: int) -> tuple[list[Repair], LoadedModel] | None:
+        searched = -1
+        while self._improves_all and searched < (searched := len(self._searched)) and not self._is_out_of_time():
+            self._on_progress("improving what was spared", done, done + 1)
+            if rewrites := self._rewrites(None):
+                return [self._offer(each, None) for each in rewrites], rewrites[0].loaded
         return None
 
-    def _outcome(self, changed: LoadedModel) -> str:
-        evaluations = self._trial.campaign(changed).report.cost.evaluations
-        return f"a fresh campaign of {evaluations:,} evaluations shows the finding gone and no new one"
+    def _next_narrowing(self, report: Report, done: int) -> tuple[list[Repair], LoadedModel] | None:
+        for index, symptom in self._symptoms(report, done, "narrowing"):
+            if found := self._narrowing(symptom, index):
+                return [found[0]], found[1]
+        return None
 
+    def _symptoms(self, report: Report, done: int, doing: str) -> Iterator[tuple[int, Symptom]]:
+        for index, finding in enumerate(report.findings):
+            self._on_progress(f"{doing} for {finding.code}", done + index, done + len(report.findings))
+            if not self._is_out_of_time() and (symptom := self._trial.symptom_of(finding)):
+                yield index, symptom
 
-def _selections(proposals: list[Proposal]) -> Iterator[tuple[Proposal, ...]]:
-    """Each alone and then several together, as digits may be lost in more than one place. Identities come first."""
-    identities = [each for each in proposals if each.kind == "identity"]
-    for pool in (identities, proposals):
-        for size in range(1, _MOST_PLACES + 1):
-            untried = (
-                chosen
-                for chosen in combinations(pool[:_MOST_PROPOSALS], size)
-                if pool is identities or any(each.kind != "identity" for each in chosen)
-                if not any(first.overlaps(second) for first, second in combinations(chosen, 2))
+    def _rewrites(self, symptom: Symptom | None) -> list[Rewrite]:
+        drafter = Drafter(self._trial, symptom, self._improves_all, self._search_checkpoint)
+        with np.errstate(all="ignore"):
+            found = verified_rewrites(
+                self._trial, drafter, symptom, self._searched, self._most_offers, self._improves_all
             )
-            yield from islice(untried, _MOST_PROPOSALS // size)
+        self._searched |= drafter.searched
+        return found
+
+    def _offer(self, rewrite: Rewrite, index: int | None) -> Repair:
+        fix = self._fix(title_of(rewrite), rewrite.loaded.sources)
+        verified = verification_of(rewrite, self._trial, index is not None)
+        return Repair(
+            fix, index, "rewrite", verified, figures_of(rewrite, self._trial, index is not None), rewrite.left
+        )
+
+    def _narrowing(self, symptom: Symptom, index: int) -> tuple[Repair, LoadedModel] | None:
+        if not (found := verified_narrowing(self._trial, symptom)):
+            return None
+        return Repair(self._fix(found.title, found.loaded.sources), index, "narrowing", found.verified), found.loaded
+
+    def _fix(self, title: str, changed: Sources) -> Fix:
+        texts = self._trial.loaded.sources.texts.items()
+        return Fix(
+            title,
+            tuple(edit for file, text in texts for edit in edits_between(text, changed.texts.get(file, text), file)),
+        )
+
+    def _is_out_of_time(self) -> bool:
+        self.ran_out_of_time |= self._deadline is not None and time.monotonic() > self._deadline
+        return self.ran_out_of_time
+
+    def _search_checkpoint(self) -> None:
+        self._trial.checkpoint()
+        if self._is_out_of_time():
+            raise OutOfTime

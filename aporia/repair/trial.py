@@ -5,178 +5,217 @@ from functools import cached_property
 
 import numpy as np
 
-from aporia.analysis.load import LoadedModel, ModelError
+from aporia.analysis.assemble import Analysis
 from aporia.analysis.ranges import narrowed
-from aporia.analysis.run import Analysis, analyse
+from aporia.analysis.run import analyse
 from aporia.analysis.settings import BUDGET_LIMIT, DEFAULT_BUDGET, Settings
 from aporia.evidence.equip import equip
-from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
-from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
+from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
-from aporia.ir.formats import FORMATS
+from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
-from aporia.source.diagnostics import Fix
+from aporia.repair.comparison import Comparer, Comparison
+from aporia.repair.formulas.rows import spread_points
+from aporia.source.sources import ModelError, Sources
 
-# Exact values agree if they differ by no more than this share, or so many roundings. It is not 0, because `e` is
-# a stored number while `exp` is exact, and because a series is cut off.
-SAME_WITHIN, SAME_WITHIN_ROUNDINGS = 1e-13, 16
 # How many points of each kind go to the exact reference: the most, unless that takes more steps than this.
 _MOST_POINTS, _FEWEST_POINTS, _STEPS = 64, 4, 100_000
+# A result has moved if by more than this many units of rounding.
+_MOVED = 1000
+# A run that gives no good number may fail in any of these ways, and a repair may turn one into another.
+_SPOILT = ("raised", "non-finite", "inaccurate", "anomaly")
+
+Key = tuple[str, int]  # the kind and index of a cause, which no change that keeps the results can move
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """One finding of a campaign. A cause is its column, which no change that keeps the results can move."""
+    """One finding of a campaign, with all its witnesses."""
 
-    cause: int
-    effects: frozenset[int]  # the other causes that it sets off
+    finding: Finding
+    cause: Key
+    effects: frozenset[Key]  # the other causes that it sets off
     blamed: str  # the text of its origin, which tells apart two findings of one cause
-    witnesses: list[Point]
+    witnesses: Floats
 
 
 class Trial:
     def __init__(self, loaded: LoadedModel, settings: Settings, checkpoint: Checkpoint) -> None:
         self.loaded = loaded
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
         # However little the user asked of the first campaign, a repair gets a full one.
         budget = max(settings.budget or 0, DEFAULT_BUDGET)
         self.settings = replace(
             settings, budget=budget, strategy="adaptive", prove=True, minimise=False, time=None, ablate=()
         )
-        self.campaigns: dict[str, Analysis] = {}
+        self.campaigns: dict[tuple[str, ...], Analysis] = {}
+
+    def after(self, changed: LoadedModel) -> "Trial":
+        trial = Trial(changed, self.settings, self.checkpoint)
+        trial.campaigns[_texts(changed)] = self.campaign(changed)
+        return trial
+
+    def model(self, loaded: LoadedModel) -> Model:
+        """As the campaigns see it."""
+        return narrowed(loaded.model, self.settings.ranges)
 
     @cached_property
     def original(self) -> Observer:
         return self.campaign(self.loaded).campaign.observer
 
-    def suspect(self, finding: Finding) -> Symptom | None:
-        """The finding, with all the witnesses that a full campaign has for it."""
+    def load(self, sources: Sources | None) -> LoadedModel | None:
+        """None unless it compiles, to the same results in the same units."""
+        try:
+            changed = self.loaded.front_end.load(sources) if sources else None
+        except ModelError:
+            return None
+        return changed if changed and _results(changed.model) == _results(self.loaded.model) else None
+
+    def campaign(self, loaded: LoadedModel) -> Analysis:
+        if (key := _texts(loaded)) not in self.campaigns:
+            analysis = analyse(loaded, self.settings, checkpoint=self.checkpoint)
+            if not analysis.report.complete:
+                raise Cancelled
+            self.campaigns[key] = analysis
+        return self.campaigns[key]
+
+    def symptoms(self, loaded: LoadedModel) -> list[Symptom]:
+        analysis = self.campaign(loaded)
+        observer, explanation = analysis.campaign.observer, analysis.explanation
+        keys = _keys(observer)
+        return [
+            Symptom(
+                finding,
+                keys[fault.column],
+                frozenset(keys[column] for column in fault.folded),
+                loaded.sources.text_at(finding.origin),
+                observer.observations.table.points[np.flatnonzero(fault.members)],
+            )
+            for fault, finding in zip(explanation.faults, explanation.findings, strict=True)
+        ]
+
+    def symptom_of(self, finding: Finding) -> Symptom | None:
+        """The finding, which may be from a smaller campaign, with all the witnesses that a full one has for it."""
         causes = [(cause.code, cause.span) for cause in self.original.causes.all]
         if (finding.code, finding.span) not in causes:
             return None
-        own = Symptom(
-            causes.index((finding.code, finding.span)),
-            frozenset(),
-            self.loaded.sources.text_at(finding.origin),
-            [tuple(finding.witness[spec.name] for spec in self.loaded.model.inputs)],
+        key = _keys(self.original)[causes.index((finding.code, finding.span))]
+        witness = np.array([[finding.witness[spec.name] for spec in self.loaded.model.inputs]], float)
+        own = Symptom(finding, key, frozenset(), self.loaded.sources.text_at(finding.origin), witness[:0])
+        same = max(
+            (each for each in self.symptoms(self.loaded) if each.cause == key),
+            key=lambda each: ((each.witnesses == witness).all(axis=1).any(), each.blamed == own.blamed),
+            default=own,
         )
-        alike = [each for each in self._symptoms(self.loaded) if each.cause == own.cause]
-        same = max(alike, key=lambda each: (own.witnesses[0] in each.witnesses, each.blamed == own.blamed), default=own)
-        return replace(same, witnesses=list(dict.fromkeys(own.witnesses + same.witnesses)))
+        return replace(same, finding=finding, witnesses=np.concatenate([witness, same.witnesses]))
 
-    def changed(self, fix: Fix) -> LoadedModel | None:
-        """None unless it compiles, to the same results in the same units."""
-        try:
-            changed = self.loaded.edited(fix.edits)
-        except ModelError:
-            return None
-        return changed if _results(changed.model) == _results(self.loaded.model) else None
+    def left_of(self, symptom: Symptom, changed: LoadedModel) -> list[Symptom]:
+        """What a fresh campaign still shows of the finding, or of its effects."""
+        causes = {symptom.cause, *symptom.effects}
+        alike = [each for each in self.symptoms(self.loaded) if causes & {each.cause, *each.effects}]
+        others = [each for each in alike if (each.cause, each.blamed) != (symptom.cause, symptom.blamed)]
+        left = []
+        for each in self.symptoms(changed):
+            if same := [other for other in others if _is_the_same(other, each)]:
+                others = [other for other in others if other is not same[0]]
+            elif any(_are_akin(cause, own) for cause in causes for own in (each.cause, *each.effects)):
+                left.append(each)
+        return left
 
-    def campaign(self, loaded: LoadedModel) -> Analysis:
-        if loaded.text not in self.campaigns:
-            analysis = analyse(loaded, self.settings, checkpoint=self._checkpoint)
-            if not analysis.report.complete:
-                raise Cancelled
-            self.campaigns[loaded.text] = analysis
-        return self.campaigns[loaded.text]
-
-    def passes_witnesses(self, changed: LoadedModel, suspect: Symptom) -> bool:
-        """A quick test, which spares most wrong proposals a campaign."""
-        failed = self._failed(changed, suspect.cause, suspect.witnesses)
-        # Where two findings overlap, the other one still fails there.
-        return not (failed.all() if self._others_alike(suspect) else failed.any())
-
-    def witnesses_after(self, changed: LoadedModel, suspect: Symptom) -> list[Point]:
-        """Where a fresh campaign still shows the finding, or one of its effects."""
-        others, witnesses = self._others_alike(suspect), []
-        for symptom in self._symptoms(changed):
-            if symptom.blamed in others:
-                others.remove(symptom.blamed)
-            elif suspect.cause in (symptom.cause, *symptom.effects) or symptom.cause in suspect.effects:
-                witnesses += symptom.witnesses
-        return witnesses
-
-    def finds_nothing_new(self, changed: LoadedModel) -> bool:
+    def new_symptoms(self, changed: LoadedModel) -> list[Symptom]:
         """A finding is an old one if the original fails there in the same way, whether or not its campaign saw it."""
-        unknown, was_unknown = (self.campaign(each).report.volume.unknown for each in (changed, self.loaded))
-        # A finding must not vanish merely because the campaign can no longer tell.
-        return unknown <= max(self.settings.max_unknown, was_unknown) and all(
-            self._failed(self.loaded, symptom.cause, symptom.witnesses).any() for symptom in self._symptoms(changed)
-        )
+        return [
+            each for each in self.symptoms(changed) if not self.fails(self.loaded, each.cause, each.witnesses).any()
+        ]
 
-    def same_exact_values(self, changed: LoadedModel, suspect: Symptom, is_clamp: bool) -> int:
-        """At how many points the exact results were compared; 0 if they differ at any."""
-        points = list(dict.fromkeys([*self._some(suspect.witnesses), *self._spread]))
-        rows = np.array(points, float).reshape(len(points), -1)
-        old, left_domain = self._exact(self.loaded.model, rows)
-        new, _ = self._exact(changed.model, rows)
-        precision, has_value = changed.model.precision, ~np.isnan(old)
-        format = FORMATS[precision]
-        share = max(SAME_WITHIN, SAME_WITHIN_ROUNDINGS * format.unit)
+    def can_still_tell(self, changed: LoadedModel) -> bool:
+        """A finding must not vanish merely because the campaign can no longer judge."""
+        new, old = (self.campaign(each).report for each in (changed, self.loaded))
+        unknown, was_unknown = (each.volume.unknown / max(1 - each.volume.excluded, 1e-300) for each in (new, old))
+        is_newly_inconclusive = new.verdict == "inconclusive" and new.verdict_reason != old.verdict_reason
+        return unknown <= max(self.settings.max_unknown, was_unknown) and not (is_newly_inconclusive and not unknown)
+
+    def fails(self, loaded: LoadedModel, cause: Key, points: Floats) -> Bools:
+        """Whether it fails in that way at each of `some(points)`. A quick test, which spares most drafts a campaign."""
+        observer = equip(self.model(loaded), BUDGET_LIMIT, checkpoint=self.checkpoint)
+        observer.observe(list(map(tuple, self.spread[0].tolist())))  # these set what counts as a negligible error
+        ids = observer.observe(list(map(tuple, self.some(points).tolist())), jumps=True)
+        if cause[0] == "anomaly":
+            observer.judges.meter = self.original.judges.meter
+            observer.report_anomalies(observer.measure(ids, [cause[1]]), [cause[1]])
+        columns = [column for column, key in enumerate(_keys(observer)) if _are_akin(key, cause)]
+        return np.asarray(observer.observations.table.failed[ids][:, columns].any(axis=1))
+
+    def compare(self, changed: LoadedModel, points: Floats) -> Comparison:
+        return self._comparer.compare(self.model(changed), points)
+
+    def most_changed(self, changed: LoadedModel, visitor: LoadedModel) -> Floats:
+        """Of the points that the campaign on `visitor` went to, some of those where the change moves a result."""
+        seen = self.campaign(visitor).campaign.observer.observations
+        points = seen.table.points[: len(seen)][~seen.table.excluded[: len(seen)]][:: (_MOST_POINTS // self.count) ** 2]
+        old, new = (
+            BatchExecutor(self.model(each), self.checkpoint).execute(points).results for each in (self.loaded, changed)
+        )
         with np.errstate(all="ignore"):
-            agrees = np.isclose(new, old, rtol=share, atol=format.smallest_normal)
-        if (has_value & ~agrees).any() or (
-            is_clamp and (left_domain & (~has_value & ~np.isnan(new)).any(axis=1)).any()
-        ):
-            return 0
-        return int(has_value.all(axis=1).sum())
+            has_moved = (np.abs(new - old) > np.abs(old) * _MOVED * self.original.judges.unit).any(axis=1)
+        is_lost, is_gained = ((np.isfinite(a) & ~np.isfinite(b)).any(axis=1) for a, b in ((old, new), (new, old)))
+        return np.concatenate(
+            [self.some(points[has_moved], 2), self.some(points[is_lost]), self.some(points[is_gained])]
+        )
 
     @cached_property
-    def _count(self) -> int:
+    def count(self) -> int:
         observations = self.original.observations
         steps = float(observations.table.steps[: len(observations)].mean())
         return max(min(_MOST_POINTS, int(_STEPS / (steps + 1))), _FEWEST_POINTS)
 
     @cached_property
-    def _spread(self) -> list[Point]:
-        """First an even spread, then some of the corners, zeros and edges that the campaign went to."""
-        observations, space = self.original.observations, self.original.space
-        positions = np.random.default_rng(self.settings.seed).random((self._count, len(space.axes)))
-        even = [tuple(row) for row in space.points_at(positions).tolist()]
-        admitted = np.flatnonzero(~observations.table.excluded[: len(observations)])
-        return [*even, *self._some([observations.points[index] for index in admitted])]
+    def spread(self) -> list[Floats]:
+        """Points spread as the ranges say, points spread by size, and some of the corners, zeros and edges."""
+        observations, random = self.original.observations, np.random.default_rng(self.settings.seed)
+        admitted = observations.table.points[: len(observations)][~observations.table.excluded[: len(observations)]]
+        space = self.original.space
+        is_special = ((admitted == 0) | (admitted == space.lo) | (admitted == space.hi)).any(axis=1)
+        special = np.concatenate([self.some(admitted[is_special]), self.some(admitted[~is_special])])
+        return [*spread_points(self.model(self.loaded), self.count, random, self.checkpoint), special]
 
-    def _some(self, points: list[Point]) -> list[Point]:
-        return points[:: -(-len(points) // self._count)] if points else []
+    def some(self, points: Floats, times: int = 1) -> Floats:
+        return points[:: -(-len(points) // (times * self.count)) or 1]
 
-    def _symptoms(self, loaded: LoadedModel) -> list[Symptom]:
-        analysis = self.campaign(loaded)
-        points, explanation = analysis.campaign.observer.observations.points, analysis.explanation
-        return [
-            Symptom(
-                fault.column,
-                frozenset(fault.folded),
-                loaded.sources.text_at(finding.origin),
-                [points[index] for index in np.flatnonzero(fault.members)],
-            )
-            for fault, finding in zip(explanation.faults, explanation.findings, strict=True)
-        ]
+    @cached_property
+    def _comparer(self) -> Comparer:
+        return Comparer(self.model(self.loaded), self.checkpoint)
 
-    def _others_alike(self, suspect: Symptom) -> list[str]:
-        """What is blamed by each other finding of the original that shares a cause with this one."""
-        causes = {suspect.cause, *suspect.effects}
-        alike = [each for each in self._symptoms(self.loaded) if causes & {each.cause, *each.effects}]
-        return [each.blamed for each in alike if (each.cause, each.blamed) != (suspect.cause, suspect.blamed)]
 
-    def _failed(self, loaded: LoadedModel, cause: int, points: list[Point]) -> Bools:
-        observer = equip(narrowed(loaded.model, self.settings.ranges), BUDGET_LIMIT, checkpoint=self._checkpoint)
-        observer.observe(self._spread[: self._count])  # the first points set what counts as a negligible error
-        ids = observer.observe(self._some(points), jumps=True)
-        if observer.causes.all[cause].kind == "anomaly":
-            observer.judges.meter, results = self.original.judges.meter, [observer.causes.all[cause].index]
-            observer.report_anomalies(observer.measure(ids, results), results)
-        return observer.observations.table.failed[ids, cause]
+def _keys(observer: Observer) -> list[Key]:
+    """An edit renumbers the operations that may raise, so those that are not the author's own count as one."""
+    errors = observer.model.errors
+    deliberate = [index for index, error in enumerate(errors) if error.deliberate]
+    return [
+        (("raise", deliberate.index(each.index)) if each.index in deliberate else ("raised", 0))
+        if each.kind == "raised"
+        else (each.kind, each.index)
+        for each in observer.causes.all
+    ]
 
-    def _exact(self, model: Model, points: Floats) -> tuple[Floats, Bools]:
-        """The exact results, NaN where there is none, and whether real arithmetic left a function's domain."""
-        reference = ExactReference(model, checkpoint=self._checkpoint)
-        values, left_domain = np.empty((len(points), len(model.results))), np.empty(len(points), bool)
-        for row in range(len(points)):
-            values[row] = reference.evaluate(points[row : row + 1]).value[0]
-            left_domain[row] = reference.domain.left_domain
-        return values, left_domain
+
+def _are_akin(first: Key, second: Key) -> bool:
+    if first[0] in _SPOILT and second[0] in _SPOILT:
+        return first[1] == second[1] or "raised" in (first[0], second[0])
+    return first == second
+
+
+def _is_the_same(old: Symptom, new: Symptom) -> bool:
+    """An operation that was rewritten has other text, so a fault of the model itself is known by that alone."""
+    return old.cause == new.cause and (
+        old.blamed == new.blamed or old.finding.culprit == new.finding.culprit == "model"
+    )
+
+
+def _texts(loaded: LoadedModel) -> tuple[str, ...]:
+    return tuple(loaded.sources.texts.values())
 
 
 def _results(model: Model) -> list[tuple[str, str]]:

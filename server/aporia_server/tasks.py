@@ -90,7 +90,11 @@ def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
 
     report, settings = outcome.unpack()
     found = repairs.find_repairs(jobs.load(report.source, report.path), report, settings, context.checkpoint)
-    return [(each.finding, replace(each.fix, title=f"{each.fix.title} (verified)")) for each in found]
+    return [
+        (each.finding, replace(each.fix, title=f"{each.fix.title} (verified)"))
+        for each in found
+        if each.finding is not None
+    ]
 
 
 def draw_atlas(outcome: Outcome, context: Context) -> str:

@@ -1,23 +1,28 @@
+from dataclasses import replace
+
 import pytest
 
 from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.execute.executor import Cancelled
+from aporia.repair.drafts import Draft, Drafter
 from aporia.repair.repairs import find_repairs
-from aporia.repair.source import Proposal, Source
-from aporia.repair.terms import literal, make
 from aporia.source.edits import apply_edits
-from tests.repair.helpers import proposed
 
 SETTINGS = Settings(budget=400, backend="batch")
 
 
-def repaired(body, kind="rewrite"):
+def repairs_of(body):
     loaded = load_text(f"model m {{ {body} }}")
     report = analyse(loaded, SETTINGS).report
     assert report.findings
-    repairs = [each for each in find_repairs(loaded, report, SETTINGS) if each.kind == kind]
+    return loaded, find_repairs(loaded, report, SETTINGS)
+
+
+def repaired(body, kind="rewrite"):
+    loaded, repairs = repairs_of(body)
+    repairs = [each for each in repairs if each.kind == kind]
     return {apply_edits(loaded.text, each.fix.edits).removeprefix("model m { ").removesuffix(" }") for each in repairs}
 
 
@@ -26,12 +31,12 @@ def repaired(body, kind="rewrite"):
     [
         ("x in [1e-18, 1] log", "exp(x) - 1", "expm1(x)"),
         ("x in [1e-18, 1] log", "ln(1 + x) * (exp(x) - 1) / x^2", "log1p(x) * expm1(x) / x^2"),
-        ("x in [10, 1e9] log", "(-x + sqrt(x^2 - 4)) / 2", "-2 / (x + sqrt(x^2 - 4))"),
-        ("x in [0, 1000]", "exp(x) / (1 + exp(x))", "1 / (exp(-x) + 1)"),
+        ("x in [10, 1e9] log", "(-x + sqrt(x^2 - 4)) / 2", "-2 / (sqrt(x^2 - 4) + x)"),
+        ("x in [0, 1000]", "exp(x) / (1 + exp(x))", "1 / (1 + exp(-x))"),
         (
             "x in [1, 2]; input c in {0.5, 1}",
             "asin(x * 0.1 / x / 0.1 * c)",
-            "asin(clamp(x * 0.1 / x / 0.1 * c, -1, 1))",
+            "asin(c)",
         ),
     ],
 )
@@ -58,25 +63,26 @@ def test_each_of_two_faults_in_one_result_gets_its_own_repair():
 
 
 @pytest.mark.parametrize(
-    ("text", "is_offered"),
+    ("text", "cures"),
     [
-        ("expm1(x)", True),
-        ("expm1(x) * (1 + 1e-9)", False),  # other exact values
-        ("expm1(x) [m]", False),  # another unit
-        ("expm1(x", False),
-        ("if x < 1e-17 then exp(x) - 1 else expm1(x)", False),  # the finding only shrinks
-        ("expm1(x) + 0 * exp(710 * x)", False),  # a new finding
+        ("expm1(x)", [True]),
+        ("expm1(x) * (1 + 1e-9)", []),  # other exact values
+        ("expm1(x) [m]", []),  # another unit
+        ("expm1(x", []),
+        ("if x < 1e-17 then exp(x) - 1 else expm1(x)", [False]),  # it says that the finding only shrinks
+        ("expm1(x) + 0 * exp(710 * x)", []),  # a new finding
     ],
 )
-def test_the_trial_takes_no_proposal_on_trust(monkeypatch, text, is_offered):
+def test_the_trial_takes_no_proposal_on_trust(monkeypatch, text, cures):
     body = "input x in [1e-18, 1] log; let y = exp(x) - 1"
-    old = proposed(f"model m {{ {body} }}")[0][0].old
 
-    def propose(source: Source, finding, checkpoint):
-        return [Proposal("", source.statement_at(old.span), old, make("+", old, literal("0")), text, "identity")]
+    def drafts(drafter, skipped):
+        sources = drafter._trial.loaded.sources
+        changed = drafter._trial.load(replace(sources, text=sources.text.replace("exp(x) - 1", text)))
+        return [Draft(changed, formulas=frozenset("y"))] if changed else []
 
-    monkeypatch.setattr("aporia.repair.repairs.propose", propose)
-    assert bool(repaired(body)) == is_offered
+    monkeypatch.setattr(Drafter, "drafts", drafts)
+    assert [not each.left for each in repairs_of(body)[1] if each.kind == "rewrite"] == cures
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from aporia.frontends.editing import Editor
 from aporia.frontends.seam import LoadedModel, Term
 from aporia.source.limits import FILE_LIMIT
 from aporia.source.sources import ModelError, Sources
@@ -22,6 +23,11 @@ class ModelLanguage:
         from aporia.frontends.ap.printing import spell
 
         return spell(term)
+
+    def editor(self, sources: Sources) -> Editor:
+        from aporia.frontends.ap.editing import ModelEditor
+
+        return ModelEditor(sources)
 
     def comments(self, text: str) -> list[tuple[int, str]]:
         from aporia.frontends.ap.syntax.parser import parse

@@ -11,7 +11,7 @@ from aporia.source.spans import split_lines
 
 # How tightly each form binds. Calls, names and numbers are atoms.
 LOOSEST, COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = 0, 4, 6, 7, 8, 9, 10
-_BINDING = {
+BINDING = {
     **{"if": LOOSEST, "or": 1, "and": 2, "not": 3, "to": 5, "^": POWER},
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "~"), COMPARISON),
     **dict.fromkeys("+-", SUM),
@@ -40,13 +40,13 @@ def _spelled(term: Term) -> tuple[str, int]:
         case "neg":
             return "-" + spell(args[0], POWER), UNARY
         case "not":
-            return "not " + spell(args[0], _BINDING[op]), _BINDING[op]
+            return "not " + spell(args[0], BINDING[op]), BINDING[op]
         case "pow":
             return f"{spell(args[0], ATOM)}^{spell(args[1], POWER)}", POWER
     symbol = "" if op == "call" else OPERATORS[op].symbol
     if not symbol:
         return f"{term.text or op}({', '.join(map(spell, args))})", ATOM
-    binding = _BINDING[symbol]
+    binding = BINDING[symbol]
     right = spell(args[1], binding + 1)
     # `1 - -2` is hard to read, and `1 / 2 [m]` has two readings.
     if (binding >= SUM and right[0] == "-") or (op == "div" and args[1].op == "number" and args[1].unit):
@@ -63,6 +63,6 @@ def _binding_of(text: str) -> int:
                 depth += (kind in ("(", "[")) - (kind in (")", "]"))
                 if depth == 0:
                     is_sign = kind in ("+", "-") and last not in OPERAND_ENDS
-                    binding = min(binding, UNARY if is_sign else _BINDING.get(kind, ATOM))
+                    binding = min(binding, UNARY if is_sign else BINDING.get(kind, ATOM))
                 last = kind
     return binding

@@ -2,16 +2,23 @@
 
 from dataclasses import dataclass
 
+from aporia.frontends.editing import Editor
 from aporia.frontends.python.comments import PythonText
 from aporia.frontends.seam import Term
+from aporia.source.sources import Sources
 
 
 @dataclass(frozen=True)
 class PythonLanguage:
     def spell(self, term: Term) -> str:
-        from aporia.frontends.ap.printing import spell
+        from aporia.frontends.python.printing import Printer
 
-        return spell(term)
+        return Printer().spell(term)
+
+    def editor(self, sources: Sources) -> Editor:
+        from aporia.frontends.python.editing import PythonEditor
+
+        return PythonEditor(sources)
 
     def comments(self, text: str) -> list[tuple[int, str]]:
         return [(comment.line, comment.text) for comment in PythonText(text).comments()]

@@ -1,0 +1,248 @@
+"""Changes an expression or a range in a model's text, and nothing else."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from aporia.frontends.ap.printing import ATOM, BINDING, LOOSEST, POWER, SUM, spell
+from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.parser import parse
+from aporia.frontends.editing import Replacement, Shape
+from aporia.ir.model import Input
+from aporia.ir.operators import OPERATORS
+from aporia.ir.terms import Term
+from aporia.source.edits import Edit
+from aporia.source.numerals import number
+from aporia.source.sources import Sources
+from aporia.source.spans import LINE_BREAK, Span, end_of, shifted, start_of
+
+_BINARY = {facts.symbol: name for name, facts in OPERATORS.items() if facts.arity == 2 and facts.symbol} | {"^": "pow"}
+# A longer line is broken before `then`, `else` and the signs of a sum.
+_LONGEST_LINE = 100
+
+
+class ModelEditor:
+    lacking: frozenset[str] = frozenset()
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self._files: dict[str, _File] = {}
+
+    def shape(self, span: Span) -> Shape | None:
+        file = self._file(span.file)
+        if (found := file.expressions.get(span)) is None:
+            return None
+        node = found.node
+        operands = tuple(file.span(tree.ungrouped(child), found.placed) for child in tree.children(node))
+        match node:
+            case tree.Number() | tree.Unary(operator="-", operand=tree.Number()):
+                return Shape("number")
+            case tree.Name():
+                return Shape("name")
+            case tree.Unary(operator="-" | "not"):
+                return Shape("neg" if node.operator == "-" else "not", operands)
+            case tree.Binary():
+                return Shape(_BINARY.get(node.operator, ""), operands)
+            case tree.If():
+                return Shape("if", operands)
+            case tree.Call(function=tree.Name(text=name)) if not _computes_nothing(node):
+                return Shape(name if name in OPERATORS and name not in file.functions else "call", operands)
+        return Shape("")
+
+    def whole(self, span: Span, within: Span | None = None) -> Span | None:
+        if (found := self._file(span.file).expressions.get(span)) is None:
+            return None
+        while found.parent and _computes_nothing(found.parent.node) and found.parent.span != within:
+            found = found.parent
+            span = span if isinstance(found.node, tree.Group) else found.span
+        return span
+
+    def copy(self, span: Span) -> str:
+        return self.sources.text_at(span) if span.line == span.end_line else ""
+
+    def with_unit(self, number: str, unit: str) -> str:
+        return f"{number} [{unit}]"
+
+    def replace(self, replacements: Sequence[Replacement]) -> Sources:
+        edits = [edit for each in replacements for edit in self._file(each.span.file).replacing(each)]
+        sources = self.sources.edited(edits)
+        # Left in place, a `let` that nothing reads any more would become a result of the model.
+        for name in {each.span.file for each in replacements}:
+            read = self._file(name).names_read
+            while edits := list(_File(sources, name).removing(read)):
+                sources = sources.edited(edits)
+        return sources
+
+    def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
+        file = self._file(spec.span.file)
+        placed = file.statement_at(spec.span)
+        if not isinstance(statement := placed.statement, tree.Input) or statement.name.text != spec.name:
+            return None
+        if statement.is_choice:
+            choices = f"{{{', '.join(map(number, values))}}}"
+            return self.sources.edited([Edit(shifted(statement.domain, placed.line), choices)])
+        bounds = zip(statement.values, (spec.lo, spec.hi), values, strict=True)
+        return self.sources.edited(
+            Edit(file.span(node, placed), number(new)) for node, old, new in bounds if new != old
+        )
+
+    def assume(self, condition: str, after: Span) -> Sources | None:
+        file = self._file(after.file)
+        placed = file.statement_at(after)
+        end = file.span(placed.statement, placed)
+        rest = file.lines[end.end_line - 1][end.end_column - 1 :]
+        if rest.strip() and not rest.lstrip().startswith(("#", "//")):
+            return self.sources.edited([Edit(end_of(end), f"; assume {condition}")])
+        line_end = end_of(end._replace(end_column=end.end_column + len(rest)))
+        return self.sources.edited([Edit(line_end, f"{file.separator(placed)}assume {condition}")])
+
+    def _file(self, name: str) -> "_File":
+        if name not in self._files:
+            self._files[name] = _File(self.sources, name)
+        return self._files[name]
+
+
+class _Located(NamedTuple):
+    node: tree.Node
+    span: Span
+    placed: tree.Placed
+    parent: "_Located | None"
+
+
+class _File:
+    def __init__(self, sources: Sources, name: str) -> None:
+        text = "" if name.startswith("<") else sources.texts.get(name, "")  # the standard library is not the user's
+        self.name, self.lines, self._document = name, sources.lines(name), parse(text)
+        self._line_ending = (LINE_BREAK.findall(text) or ["\n"])[0]
+        statements = (placed.statement for placed in self._document.statements)
+        self.functions = {each.name.text for each in statements if isinstance(each, tree.Function)}
+
+    @cached_property
+    def expressions(self) -> dict[Span, _Located]:
+        found = {}
+        pending = [
+            _Located(each.statement, self.span(each.statement, each), each, None) for each in self._document.statements
+        ]
+        for own in pending:
+            for child in tree.children(own.node):
+                if not isinstance(child, tree.UnitText):
+                    pending.append(_Located(child, self.span(child, own.placed), own.placed, own))
+                    found[pending[-1].span] = pending[-1]
+        return found
+
+    @cached_property
+    def names_read(self) -> set[str]:
+        read = set()
+        for statement in (placed.statement for placed in self._document.statements):
+            read |= set(statement.reads)
+            if isinstance(statement, tree.Check):
+                read |= {node.text for node in tree.walk(statement.subject) if isinstance(node, tree.Name)}
+            if isinstance(statement, tree.Loop) and statement.until:
+                read |= set(statement.until.reads)
+        return read
+
+    def span(self, node: tree.Node, placed: tree.Placed) -> Span:
+        return shifted(node.span, placed.line)._replace(file=self.name)
+
+    def statement_at(self, span: Span) -> tree.Placed:
+        return next(
+            each for each in self._document.statements[::-1] if self.span(each.statement, each).start <= span.start
+        )
+
+    def separator(self, placed: tree.Placed) -> str:
+        """What starts a new line under the statement."""
+        line = self.lines[placed.line - 1]
+        return f"{self._line_ending}{line[: len(line) - len(line.lstrip())]}"
+
+    def replacing(self, replacement: Replacement) -> Iterator[Edit]:
+        own = self.expressions[replacement.span]
+        while own.parent and isinstance(own.parent.node, tree.Group):
+            own = own.parent
+        assert own.parent
+        start = start_of(self.span(own.placed.statement, own.placed))
+        is_first_on_line = not self.lines[start.line - 1][: start.column - 1].strip()
+        separator = self.separator(own.placed) if is_first_on_line else "; "
+        lets = replacement.lets if _can_have_lets(own) else ()
+        term = (replacement.term if lets else replacement.without_lets()).mapped(_with_clamp)
+        more = separator + "  " if is_first_on_line else " "
+        text = spell(term, _needed_by(own.parent.node, own.node))
+        if own.parent.parent is None:
+            text = _in_lines(term, own.span.column, more)
+        heads = [(f"let {name} = ", value) for name, value in lets]
+        new_lets = (head + _in_lines(value, start.column + len(head), more) + separator for head, value in heads)
+        comments = self._comments_within(own.span, own.placed)
+        yield Edit(start, comments + "".join(new_lets))
+        yield Edit(own.span, text)
+
+    def removing(self, once_read: set[str]) -> Iterator[Edit]:
+        """Each `let` of one of these names that is not read."""
+        unread = once_read - self.names_read
+        for placed in self._document.statements:
+            statement = placed.statement
+            if isinstance(statement, tree.Definition) and statement.kind == "let" and statement.name.text in unread:
+                span = self.span(statement, placed)
+                before = self.lines[span.line - 1][: span.column - 1]
+                after = self.lines[span.end_line - 1][span.end_column - 1 :]
+                gap = len(after) - len(after.lstrip(" \t;"))
+                if (comments := self._comments_within(span, placed)) or before.strip() or after[gap:]:
+                    yield Edit(span._replace(end_column=span.end_column + gap), comments)
+                else:
+                    yield Edit(Span(span.line, 1, span.end_line + 1, 1, self.name), "")
+
+    def _comments_within(self, span: Span, placed: tree.Placed) -> str:
+        """To go in front of the statement, each on a line of its own."""
+        inside = (each for each in self._document.comments if span._replace(file="").covers(each.span))
+        return "".join(comment.text + self.separator(placed) for comment in inside)
+
+
+def _computes_nothing(node: tree.Node) -> bool:
+    is_value = isinstance(node, tree.Call) and node.function.text == "value"
+    return is_value or isinstance(node, tree.Group | tree.WithUnit)
+
+
+def _can_have_lets(own: _Located) -> bool:
+    """Whether a `let` above the statement would see all the names that this expression sees."""
+    return isinstance(own.placed.statement, tree.Definition | tree.Advance)
+
+
+def _needed_by(parent: tree.Node, child: tree.Node) -> int:
+    """How tightly an operand must bind."""
+    match parent:
+        case tree.Binary(operator="^"):
+            return ATOM if child is parent.left else POWER
+        case tree.Binary():
+            return BINDING[parent.operator] + (child is parent.right)
+        case tree.Unary():
+            return POWER
+        case tree.If():
+            return LOOSEST + (child is not parent.otherwise)
+        case tree.Convert() | tree.Between():
+            return SUM
+        case tree.WithUnit():
+            return ATOM + 1
+    return LOOSEST
+
+
+def _with_clamp(_: Term, term: Term) -> Term:
+    is_clamp = term.op == "min" and term.args[0].op == "max"
+    return Term("call", (*term.args[0].args, term.args[1]), "clamp") if is_clamp else term
+
+
+def _in_lines(term: Term, column: int, separator: str, needed: int = LOOSEST) -> str:
+    """`column` is where it starts, and `separator` what starts each further line."""
+    if column + len(text := spell(term, needed)) <= _LONGEST_LINE or separator == " ":
+        return text
+    if term.op == "if" and not needed:
+        condition, then, otherwise = term.args
+        start, is_short = (
+            f"if {spell(condition, 1)}",
+            column + len(spell(term.with_args(condition, then, condition))) < _LONGEST_LINE,
+        )
+        first = (" " if is_short else separator) + "then " + _in_lines(then, len(separator) + 5, separator + "  ", 1)
+        rest = _in_lines(otherwise, len(separator) + 5, separator + "  " * (otherwise.op != "if"))
+        return f"{start}{first}{separator}else {rest}"
+    if term.op in ("add", "sub") and needed <= SUM:
+        left, right = _in_lines(term.args[0], column, separator, SUM), spell(term.args[1], SUM + 1)
+        fits = len(LINE_BREAK.split(" " * column + left)[-1]) + len(right) + 3 <= _LONGEST_LINE
+        return f"{left}{' ' if fits else separator}{OPERATORS[term.op].symbol} {right}"
+    return text

@@ -1,0 +1,59 @@
+"""What repairs ask of a language: how its expressions are written, and how to change them and nothing else."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from aporia.ir.model import Input
+from aporia.ir.terms import Term
+from aporia.source.sources import Sources
+from aporia.source.spans import Span
+
+
+class Shape(NamedTuple):
+    """One written expression. `op` is a key of `OPERATORS`, `if`, `number`, `name` or `call`; else it is empty."""
+
+    op: str
+    operands: tuple[Span, ...] = ()  # without brackets around them, like the spans of instructions
+
+
+class Replacement(NamedTuple):
+    span: Span
+    term: Term
+    lets: tuple[tuple[str, Term], ...] = ()  # new names that the term reads, each after those that it reads itself
+
+    def without_lets(self) -> Term:
+        term = self.term
+        for text, value in reversed(self.lets):
+            term = term.replaced({Term("name", text=text): value})
+        return term
+
+
+class Editor(Protocol):
+    """For one state of the sources. A change gives new sources, which need not load."""
+
+    @property
+    def sources(self) -> Sources: ...
+
+    @property
+    def lacking(self) -> frozenset[str]:
+        """The operations that cannot be written."""
+
+    def shape(self, span: Span) -> Shape | None:
+        """None unless an expression stands there, in a file that is the user's to change."""
+
+    def whole(self, span: Span, within: Span | None = None) -> Span | None:
+        """The expression with whatever is written around it and computes nothing, such as a unit."""
+
+    def copy(self, span: Span) -> str:
+        """The text of an expression; empty if it cannot be written just anywhere, as one with a line break cannot."""
+
+    def with_unit(self, number: str, unit: str) -> str: ...
+
+    def replace(self, replacements: Sequence[Replacement]) -> Sources:
+        """Adds the brackets and imports that the new terms need, and removes names that only the old ones read."""
+
+    def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
+        """Gives an input these two bounds, or these choices."""
+
+    def assume(self, condition: str, after: Span) -> Sources | None:
+        """Adds a condition, given in the model language, below the declaration at `after`."""

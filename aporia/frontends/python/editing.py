@@ -1,0 +1,268 @@
+"""Changes an expression in a Python file, or a range in its contract, and nothing else."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from aporia.frontends.ap.editing import ModelEditor
+from aporia.frontends.editing import Replacement, Shape
+from aporia.frontends.python.comments import PythonText
+from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports
+from aporia.frontends.python.printing import ATOM, LOOSEST, OR, POWER, SUM, SYMBOLS, Printer, binding_of
+from aporia.ir.model import Input
+from aporia.ir.terms import Term
+from aporia.source.edits import Edit
+from aporia.source.numerals import number
+from aporia.source.sources import Sources
+from aporia.source.spans import LINE_BREAK, Span, end_of, start_of
+
+_LONGEST_LINE = 100
+_DOMAIN = re.compile(r"\bin\s*(?:\[\s*([^,\]]*?)\s*,\s*([^\]]*?)\s*\]|(\{[^}]*\}))")
+_SIMPLE = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return
+_FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
+# What stands in one of these may not be computed at all, or reads names of its own.
+_OWN_RULES = ast.IfExp | ast.BoolOp | ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.DictComp | ast.SetComp
+
+
+class PythonEditor:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self._files: dict[str, _File] = {}
+
+    @property
+    def lacking(self) -> frozenset[str]:
+        """`math.fma` is only in the newest Pythons, and a repair should bring in no new package."""
+        has_scipy = any("scipy" in text for text in self.sources.texts.values())
+        return frozenset({"fma"}) | (frozenset() if has_scipy else ONLY_IN_SCIPY)
+
+    def shape(self, span: Span) -> Shape | None:
+        file = self._file(span.file)
+        op, operands = _shape(node) if (node := file.expressions.get(span)) else (None, [])
+        return None if op is None else Shape(op, tuple(map(file.span, operands)))
+
+    def whole(self, span: Span, within: Span | None = None) -> Span | None:
+        return span if span in self._file(span.file).expressions else None
+
+    def copy(self, span: Span) -> str:
+        is_statement = isinstance(self._file(span.file).expressions.get(span), ast.AugAssign)
+        return "" if is_statement or span.line != span.end_line else self.sources.text_at(span)
+
+    def with_unit(self, number: str, unit: str) -> str:
+        return number
+
+    def replace(self, replacements: Sequence[Replacement]) -> Sources:
+        files = {each.span.file: _File(self.sources, each.span.file) for each in replacements}
+        edits = [edit for each in replacements for edit in files[each.span.file].replacing(each)]
+        sources = self.sources.edited([*edits, *(edit for file in files.values() for edit in file.imports.edits)])
+        # Left in place, an assignment that nothing reads any more might still overflow, and raise.
+        for name, file in files.items():
+            while edits := list(_File(sources, name).removing(file.names_read)):
+                sources = sources.edited(edits)
+        return sources
+
+    def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
+        if not self._is_python(spec.span.file):
+            return ModelEditor(self.sources).narrow(spec, values)
+        line = self._contract_line(spec.span)
+        if not (domain := _DOMAIN.search(line, spec.span.end_column - 1)) or "[" in spec.name:
+            return None
+        bounds = zip((1, 2), (spec.lo, spec.hi), values, strict=False)
+        texts = (
+            {3: f"{{{', '.join(map(number, values))}}}"}
+            if domain[3]
+            else {at: number(new) for at, old, new in bounds if new != old}
+        )
+        places = {at: spec.span._replace(column=domain.start(at) + 1, end_column=domain.end(at) + 1) for at in texts}
+        return self.sources.edited(Edit(places[at], text) for at, text in texts.items())
+
+    def assume(self, condition: str, after: Span) -> Sources | None:
+        if not self._is_python(after.file):
+            return ModelEditor(self.sources).assume(condition, after)
+        if not (line := self._contract_line(after)):
+            return None
+        text = f"{self._file(after.file).line_ending}{line[: line.index('#')]}# aporia: assume {condition}"
+        return self.sources.edited([Edit(end_of(after._replace(end_column=len(line) + 1)), text)])
+
+    def _contract_line(self, span: Span) -> str:
+        line = self.sources.lines(span.file)[span.line - 1]
+        return line if re.match(r"\s*#\s*aporia:", line) else ""
+
+    def _is_python(self, file: str) -> bool:
+        return not self.sources.path_of(file).lower().endswith((".ap", "<text>"))
+
+    def _file(self, name: str) -> "_File":
+        if name not in self._files:
+            is_installed = name and "site-packages" in name.split("/")
+            is_own = self._is_python(name) and not name.startswith("<") and not is_installed
+            self._files[name] = _File(self.sources if is_own else Sources(""), name)
+        return self._files[name]
+
+
+class _File:
+    def __init__(self, sources: Sources, name: str) -> None:
+        self._name, self._text, self._lines = name, sources.texts.get(name, ""), sources.lines(name)
+        self.line_ending = (LINE_BREAK.findall(self._text) or ["\n"])[0]
+        try:
+            self._module = ast.parse(self._text)
+        except SyntaxError:  # of a newer Python than this one
+            self._module = ast.Module([], [])
+        self._parents = {child: node for node in ast.walk(self._module) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def imports(self) -> Imports:
+        return Imports(self._module, self.span, self.line_ending)
+
+    @cached_property
+    def expressions(self) -> dict[Span, ast.AST]:
+        return {self.span(node): node for node in self._parents if isinstance(node, ast.expr | ast.AugAssign)}
+
+    @cached_property
+    def names_read(self) -> set[tuple[int, str]]:
+        """Each after the number of its function."""
+        return {
+            (index, ast.unparse(node.target if isinstance(node, ast.AugAssign) else node))
+            for index, function in enumerate(self._functions)
+            for node in ast.walk(function)
+            if (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+            or (isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name))
+        }
+
+    @cached_property
+    def _functions(self) -> list[ast.AST]:
+        return [node for node in ast.walk(self._module) if isinstance(node, _FUNCTION)]
+
+    def span(self, node: ast.AST) -> Span:
+        """`ast` counts bytes, and spans count characters."""
+        line, offset, end_line, end_offset = (
+            getattr(node, each) for each in ("lineno", "col_offset", "end_lineno", "end_col_offset")
+        )
+        column, end_column = (
+            len(self._lines[at - 1].encode()[:count].decode()) + 1
+            for at, count in ((line, offset), (end_line, end_offset))
+        )
+        return Span(line, column, end_line, end_column, self._name)
+
+    def replacing(self, replacement: Replacement) -> Iterator[Edit]:
+        node = self.expressions[replacement.span]
+        around = list(self._around(node))
+        statement = next(each for each in (node, *around) if isinstance(each, ast.stmt))
+        start, printer = start_of(self.span(statement)), self._printer(around)
+        indent = self._lines[start.line - 1][: start.column - 1]
+        can_have_lets = isinstance(statement, _SIMPLE) and not any(isinstance(each, _OWN_RULES) for each in around)
+        lets = replacement.lets if can_have_lets and not indent.strip() else ()
+        term = replacement.term if lets else replacement.without_lets()
+        comments = [
+            each.text
+            for each in PythonText(self._text).comments()
+            if replacement.span.line <= each.line < replacement.span.end_line
+        ]
+        above = [*comments, *(f"{name} = {self._in_lines(value, printer, indent, len(name))}" for name, value in lets)]
+        yield Edit(start, "".join(each + self.line_ending + indent for each in above))
+        span, is_bracketed = self._with_brackets(replacement.span, around[0], node)
+        if isinstance(node, ast.AugAssign):
+            target = ast.unparse(node.target)
+            yield Edit(span, f"{target} = {self._in_lines(term, printer, indent, len(target))}")
+        elif around[0] is statement and not is_bracketed:
+            yield Edit(span, self._in_lines(term, printer, indent, span.column - start.column))
+        else:
+            yield Edit(span, printer.spell(term, _needed_by(around[0], node)))
+
+    def removing(self, once_read: set[tuple[int, str]]) -> Iterator[Edit]:
+        """Each plain assignment to one of these names that is not read."""
+        for index, name in sorted(once_read - self.names_read):
+            for node in ast.walk(self._functions[index]):
+                if isinstance(node, ast.Assign) and [getattr(each, "id", "") for each in node.targets] == [name]:
+                    span, parent = self.span(node), self._parents[node]
+                    before, after = (
+                        self._lines[span.line - 1][: span.column - 1],
+                        self._lines[span.end_line - 1][span.end_column - 1 :],
+                    )
+                    is_alone = [node] in (getattr(parent, "body", None), getattr(parent, "orelse", None))
+                    if not (is_alone or before.strip() or after.strip().startswith(";")):
+                        gap = len(after) - len(after.lstrip())
+                        whole = Span(span.line, 1, span.end_line + 1, 1, self._name)
+                        yield Edit(span._replace(end_column=span.end_column + gap) if after.strip() else whole, "")
+
+    def _around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while (node := self._parents.get(node, self._module)) is not self._module:
+            yield node
+
+    def _with_brackets(self, span: Span, parent: ast.AST, node: ast.AST) -> tuple[Span, bool]:
+        """With those that only group it, if they stand right beside it."""
+        before, after = (
+            self._lines[span.line - 1][: span.column - 1],
+            self._lines[span.end_line - 1][span.end_column - 1 :],
+        )
+        if before.endswith("(") and after.startswith(")") and not isinstance(parent, ast.Call | ast.Tuple):
+            return span._replace(column=span.column - 1, end_column=span.end_column + 1), False
+        return span, not before.strip()
+
+    def _printer(self, around: list[ast.AST]) -> Printer:
+        """In the function's own style. One that uses NumPy and no `math` may be given arrays."""
+        function = next((each for each in around if isinstance(each, _FUNCTION)), self._module)
+        modules = self.imports.modules_in(function) & {MATH, NUMPY, "scipy"} or self.imports.modules_in(self._module)
+        is_for_arrays = MATH not in modules and bool(modules & {NUMPY, "scipy"})
+        whole = [
+            each.value for each in ast.walk(function) if isinstance(each, ast.Constant) and each.value in range(1, 10)
+        ]
+        has_points = 2 * sum(isinstance(each, float) for each in whole) > len(whole)
+        return Printer(partial(self.imports.name, is_for_arrays=is_for_arrays), is_for_arrays, has_points)
+
+    def _in_lines(self, term: Term, printer: Printer, indent: str, used: int) -> str:
+        if len(text := printer.spell(term)) + len(indent) + used + 3 <= _LONGEST_LINE:
+            return text
+        lines = list(_pieces(term, printer))
+        more = self.line_ending + indent + ("\t" if "\t" in indent else "    ")
+        return f"({more}{more.join(lines)}{self.line_ending}{indent})" if lines[1:] else text
+
+
+def _pieces(term: Term, printer: Printer) -> Iterator[str]:
+    if term.op == "if" and not printer.is_for_arrays:
+        condition, then, otherwise = term.args
+        first, *rest = _pieces(otherwise, printer) if otherwise.op == "if" else [printer.spell(otherwise)]
+        yield from (printer.spell(then, OR), f"if {printer.spell(condition, OR)}", f"else {first}", *rest)
+    elif term.op in ("add", "sub"):
+        left, right = term.args
+        yield from _pieces(left, printer) if left.op in ("add", "sub") else [printer.spell(left, SUM)]
+        yield f"{'+' if term.op == 'add' else '-'} {printer.spell(right, SUM + 1)}"
+    else:
+        yield printer.spell(term)
+
+
+def _shape(node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
+    match node:
+        case ast.Constant() | ast.UnaryOp(op=ast.USub(), operand=ast.Constant()):
+            return "number", []
+        case ast.Name() | ast.Attribute() | ast.Subscript():
+            return "name", []
+        case ast.UnaryOp(op=ast.USub() | ast.Not() as symbol, operand=operand):
+            return "neg" if isinstance(symbol, ast.USub) else "not", [operand]
+        case (
+            ast.BinOp(left=left, op=symbol, right=right)
+            | ast.AugAssign(target=left, op=symbol, value=right)
+            | ast.Compare(left=left, ops=[symbol], comparators=[right])
+            | ast.BoolOp(op=symbol, values=[left, right])
+        ):
+            return SYMBOLS.get(type(symbol), ("",))[0], [left, right]
+        case ast.IfExp(test=test, body=then, orelse=otherwise):
+            return "if", [test, then, otherwise]
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
+            return "if" if name == "where" else OPERATIONS.get(name, "call"), arguments
+    return "", []
+
+
+def _needed_by(parent: ast.AST, child: ast.AST) -> int:
+    """How tightly an operand must bind."""
+    match parent:
+        case ast.BinOp(op=ast.Pow(), left=left):
+            return ATOM if child is left else POWER
+        case ast.BinOp(left=left):
+            return binding_of(parent) + (child is not left)
+        case ast.UnaryOp():
+            return POWER
+        case ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.comprehension():
+            return SUM if not isinstance(parent, ast.IfExp) else OR
+        case ast.Attribute() | ast.Subscript() | ast.Starred() if child is parent.value:
+            return ATOM
+    return LOOSEST

@@ -1,0 +1,147 @@
+"""Terms as fractions of polynomials. The variables, called atoms, are the parts that are not plain arithmetic."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mpoly_ctx
+
+from aporia.ir.terms import Term, apply
+from aporia.repair.algebra.flat import SUMS, ZERO, Definitions, Product, Signed, factors, opened, total
+
+# Beyond these a formula would be of no use to a reader.
+_MOST_ATOMS = 20
+_MOST_MONOMIALS = 150
+_MOST_WRITTEN_MONOMIALS = 24
+_RING = fmpq_mpoly_ctx.get(("atom", _MOST_ATOMS), "lex")
+
+Polynomial = Any  # flint's `fmpq_mpoly`
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Ratio(NamedTuple):
+    """In lowest terms."""
+
+    above: Polynomial
+    below: Polynomial
+
+    @staticmethod
+    def of(above: Polynomial, below: Polynomial) -> "Ratio":
+        if below.is_zero():
+            raise ZeroDivisionError
+        if max(len(above), len(below)) > _MOST_MONOMIALS:
+            raise TooLarge
+        if below.is_one():
+            return Ratio(above, below)
+        common = above.gcd(below) * below.leading_coefficient()
+        return Ratio(above / common, below / common)
+
+    @staticmethod
+    def constant(value: Fraction | int) -> "Ratio":
+        return Ratio(_RING.constant(fmpq(value.numerator, value.denominator)), _RING.constant(1))
+
+    def plus(self, other: "Ratio", sign: int = 1) -> "Ratio":
+        if self.below == other.below:
+            return Ratio.of(self.above + sign * other.above, self.below)
+        return Ratio.of(self.above * other.below + sign * other.above * self.below, self.below * other.below)
+
+    def times(self, other: "Ratio", power: int = 1) -> "Ratio":
+        result, (above, below) = self, other if power > 0 else other[::-1]
+        for _ in range(abs(power)):
+            result = Ratio.of(result.above * above, result.below * below)
+        return result
+
+
+class Field:
+    """Converts both ways, for one set of atoms. Raises `TooLarge`."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self.atoms: list[Term] = []
+        self._definitions = definitions
+
+    def atom(self, term: Term) -> Ratio:
+        if term not in self.atoms:
+            if len(self.atoms) == _MOST_ATOMS:
+                raise TooLarge
+            self.atoms.append(term)
+        return Ratio(_RING.gen(self.atoms.index(term)), _RING.constant(1))
+
+    def ratio(self, term: Term, depth: int = 0) -> Ratio:
+        """`depth` says through how many names the arithmetic is followed."""
+        inner = opened(term, self._definitions) if depth else term
+        depth -= inner is not term
+        if inner.op in SUMS:
+            left, right = (self.ratio(arg, depth) for arg in inner.args)
+            return left.plus(right, 1 if inner.op == "add" else -1)
+        product = factors(inner, {})
+        if product.powers == {inner: 1} and product.coefficient == 1:
+            return self.atom(term)
+        result = Ratio.constant(product.coefficient)
+        for factor, power in product.powers.items():
+            if power % 2 == 0 and (square := _square_of(opened(factor, self._definitions))):
+                factor, power = square, power // 2
+            result = result.times(self.ratio(factor, depth), power)
+        return result
+
+    def atoms_of(self, polynomial: Polynomial) -> list[int]:
+        return [index for index, degree in enumerate(polynomial.degrees()) if degree > 0]
+
+    def replaced(self, polynomial: Polynomial, atom: int, value: Polynomial) -> Polynomial:
+        return polynomial.compose(*(value if index == atom else each for index, each in enumerate(_RING.gens())))
+
+    def product(self, ratio: Ratio) -> Product:
+        """Factored."""
+        return self._factored(ratio.above).times(self._factored(ratio.below), -1)
+
+    def term(self, ratio: Ratio) -> Term:
+        return self.product(ratio).term()
+
+    def monomials(self, polynomial: Polynomial) -> list[Product]:
+        return [
+            Product(_fraction(coefficient), {self.atoms[atom]: int(n) for atom, n in enumerate(powers) if n})
+            for powers, coefficient in polynomial.terms()
+        ]
+
+    def _factored(self, polynomial: Polynomial) -> Product:
+        if len(polynomial) <= 1:
+            return (self.monomials(polynomial) or [Product(Fraction(0))])[0]
+        coefficient, parts = polynomial.factor()
+        result = Product(_fraction(coefficient))
+        for part, power in sorted(parts, key=lambda each: len(each[0])):
+            result = result.times(factors(self._sum(part), {}), int(power))
+        return result
+
+    def _sum(self, polynomial: Polynomial) -> Term:
+        """Multiplied out, or with the commonest atom taken out of the terms that have it, whichever is shorter."""
+        if len(polynomial) > _MOST_WRITTEN_MONOMIALS:
+            raise TooLarge
+        monomials = self.monomials(polynomial)
+        forms = [total(each.signed() for each in monomials)]
+        counts = Counter(atom for each in monomials for atom in each.powers)
+        for atom, count in counts.most_common(1):
+            if 1 < count < len(monomials):
+                rest = self.replaced(polynomial, self.atoms.index(atom), _RING.constant(0))
+                forms.append(total([self._factored(polynomial - rest).signed(), *self._summands(rest)]))
+        return min(forms, key=lambda form: form.size, default=ZERO)
+
+    def _summands(self, polynomial: Polynomial) -> list[Signed]:
+        plain, factored = [each.signed() for each in self.monomials(polynomial)], [self._factored(polynomial).signed()]
+        return min(plain, factored, key=lambda terms: total(terms).size)
+
+
+def _square_of(term: Term) -> Term | None:
+    match term.op, term.args:
+        case "sqrt", (radicand,):
+            return radicand
+        case "abs", (x,):
+            return apply("mul", x, x)
+        case "hypot", (x, y):
+            return apply("add", apply("mul", x, x), apply("mul", y, y))
+    return None
+
+
+def _fraction(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))

@@ -1,0 +1,78 @@
+"""Sets a changed model beside the original at some points: are the exact values the same, and which is nearer them?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Bools, Checkpoint, Floats
+from aporia.ir.formats import FORMATS
+from aporia.ir.model import Model
+from aporia.repair.formulas.rows import without_guards
+
+# Exact values agree if they differ by no more than this many units of rounding, or this share if that is less. It is
+# not 0, because `e` is a stored number while `exp` is exact, and because a series is cut off.
+_SAME_WITHIN_UNITS, _SAME_WITHIN_SHARE = 900, 1e-6
+# A point with no value is approached to within this share of its inputs, and its limit must be as near as its root.
+_APPROACH = 2.0**-80
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """By point, and then by result."""
+
+    points: Floats
+    differs: Bools  # the exact values differ, or a value appears where there is neither one nor a limit
+    is_compared: Bools
+    before: Floats  # the relative error, at most 1; NaN where there is no exact value
+    after: Floats
+
+
+class Comparer:
+    def __init__(self, original: Model, checkpoint: Checkpoint) -> None:
+        self._model, self._checkpoint = original, checkpoint
+        self._reference = self._reference_for(original)
+        self._format = FORMATS[original.precision]
+        self._known: dict[bytes, tuple[Floats, Floats, bool]] = {}
+
+    def compare(self, changed: Model, points: Floats) -> Comparison:
+        runs = self._reference_for(changed).evaluate(points)
+        rows = [self._original(point) for point in points]
+        got, exact, left_domain = (np.array(each) for each in zip(*rows, strict=True))
+        tolerance = min(_SAME_WITHIN_UNITS * self._format.unit, max(_SAME_WITHIN_SHARE, 4 * self._format.unit))
+        with np.errstate(all="ignore"):
+            is_compared = ~np.isnan(exact) & runs.decided
+            differs = is_compared & ~np.isclose(runs.value, exact, rtol=tolerance, atol=self._format.smallest_normal)
+            appears = np.isnan(exact) & ~np.isfinite(got) & np.isfinite(runs.got) & left_domain[:, None]
+            for row in np.flatnonzero(appears.any(axis=1)):
+                limits = self._limits(points[row])
+                size = np.abs(limits) + (runs.got[row] == 0)
+                is_limit = np.abs(limits - runs.got[row]) <= size * max(_APPROACH**0.5, 64 * self._format.unit)
+                differs[row] |= appears[row] & ~is_limit
+                exact[row] = np.where(appears[row] & is_limit & (runs.got[row] != 0), limits, exact[row])
+                exact[row][appears[row] & is_limit & (runs.got[row] == 0)] = 0
+            exact = np.where(np.isnan(exact) & ~left_domain[:, None], runs.value, exact)
+            return Comparison(points, differs, is_compared, self._errors(got, exact), self._errors(runs.got, exact))
+
+    def _errors(self, got: Floats, exact: Floats) -> Floats:
+        errors = np.abs(got - exact) / np.maximum(np.abs(exact), self._format.smallest_normal)
+        return np.where(np.abs(exact) <= self._format.largest, np.fmin(errors, 1.0), np.nan)
+
+    def _original(self, point: Floats) -> tuple[Floats, Floats, bool]:
+        """Its floats, its exact values, and whether real arithmetic left a function's domain."""
+        if (key := point.tobytes()) not in self._known:
+            runs = self._reference.evaluate(point[None])
+            self._known[key] = runs.got[0], runs.value[0], self._reference.domain.left_domain
+        return self._known[key]
+
+    def _limits(self, point: Floats) -> Floats:
+        least = np.abs(point[point != 0]).min(initial=1.0)
+        steps = np.maximum(np.where(point == 0, least, np.abs(point)) * _APPROACH, 5e-324)
+        for index, spec in enumerate(self._model.inputs):
+            # Each input moves by another share, so that none stays equal to another.
+            steps[index] *= (spec.kind != "count") * (-1 if point[index] >= spec.hi else 1) * (1 + (index + 2) ** 0.5)
+        limits: Floats = self._reference.evaluate(point[None], steps[None]).value[0]
+        return limits
+
+    def _reference_for(self, model: Model) -> ExactReference:
+        return ExactReference(replace(model, body=without_guards(model.body)), checkpoint=self._checkpoint)

@@ -1,0 +1,140 @@
+"""Puts drafts on trial, and learns from those that fail, until one is a repair."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aporia.execute.executor import Floats
+from aporia.findings.finding import Finding
+from aporia.frontends.seam import LoadedModel
+from aporia.ir.formats import FORMATS
+from aporia.repair.comparison import Comparison
+from aporia.repair.drafts import Draft, Drafter
+from aporia.repair.trial import Symptom, Trial
+
+_MOST_ROUNDS = 4
+# A repair that leaves some of a finding must cure this share of its witnesses. With `--all`, and so with any loss
+# that was spared, it is enough to gain this many digits on average.
+_LEAST_CURED, _LEAST_GAIN = 0.5, 0.1
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A draft that has passed, with what its trial showed."""
+
+    draft: Draft
+    compared: int  # at how many points the exact values are the same
+    digits: tuple[int, int] | None  # the fewest that are right at the witnesses, before and after
+    worse: int  # at how many of the points a result that was accurate no longer is
+    left: tuple[Finding, ...]
+
+    @property
+    def loaded(self) -> LoadedModel:
+        return self.draft.loaded
+
+
+def verified_rewrites(
+    trial: Trial, drafter: Drafter, symptom: Symptom | None, skipped: set[Hashable], most: int, improves_all: bool
+) -> list[Rewrite]:
+    """The repair, then other offers, up to `most` in all."""
+    best: Rewrite | None = None
+    others: list[Draft] = []
+    previous = None
+    for count in range(1, _MOST_ROUNDS + 1):
+        first, *rest = drafter.drafts(skipped) or [previous or Draft(trial.loaded)]
+        if not first.formulas:
+            break
+        is_last = count == _MOST_ROUNDS or (previous is not None and previous.loaded.sources == first.loaded.sources)
+        hearing, previous = _Hearing(trial, first, symptom, improves_all, is_last), first
+        if hearing.rewrite and (not best or _merit(hearing.rewrite) >= _merit(best)):
+            best, others = hearing.rewrite, rest
+        if is_last or not (len(hearing.counterexamples) or (len(hearing.witnesses) and hearing.was_promising)):
+            break
+        drafter.learn(hearing.witnesses, hearing.counterexamples)
+    if not best:
+        return []
+    heard = (_Hearing(trial, draft, symptom, improves_all, True).rewrite for draft in others[: most - 1])
+    return [
+        best,
+        *(each for each in heard if each and _merit(each)[:2] >= _merit(best)[:2] and each.digits != best.digits),
+    ]
+
+
+def _merit(rewrite: Rewrite) -> tuple[int, int]:
+    return -len(rewrite.left), -rewrite.worse
+
+
+class _Hearing:
+    """The cheap tests come first. `rewrite` is None unless the draft passes them all."""
+
+    def __init__(self, trial: Trial, draft: Draft, symptom: Symptom | None, improves_all: bool, is_last: bool) -> None:
+        self._trial, self._draft = trial, draft
+        self.rewrite: Rewrite | None = None
+        self.witnesses = self.counterexamples = trial.spread[0][:0]
+        self.was_promising = False  # it cured the witnesses that were known
+        changed, own = draft.loaded, trial.some(symptom.witnesses) if symptom else self.witnesses
+        first = trial.compare(changed, np.concatenate([own, *trial.spread, trial.most_changed(changed, trial.loaded)]))
+        if self._refutes(first):
+            return
+        self.counterexamples = trial.some(self._worse(first))
+        if len(self.counterexamples) and not is_last:
+            return
+        if symptom:
+            has_value = (
+                ~np.isnan(first.before[: len(own)]).all(axis=1) if first.before.size else np.ones(len(own), bool)
+            )
+            is_cured = ~trial.fails(changed, symptom.cause, own)
+            self.was_promising = bool(is_cured[has_value].all() and is_cured.any())
+        is_enough = symptom and is_cured.sum() >= max(_LEAST_CURED * has_value.sum(), 1)
+        if not (is_enough or (improves_all and self._gain(first) >= _LEAST_GAIN)):
+            return
+        left, new = trial.left_of(symptom, changed) if symptom else [], trial.new_symptoms(changed)
+        failing = [trial.some(each.witnesses) for each in trial.symptoms(changed) if each.finding.culprit != "model"]
+        second = trial.compare(
+            changed, np.concatenate([first.points[:1], trial.most_changed(changed, changed), *failing])
+        )
+        self.witnesses = np.concatenate(
+            [self.witnesses, *(trial.some(each.witnesses)[::2] for each in left if each.finding.culprit != "model")]
+        )
+        if self._refutes(second):
+            return
+        worse = np.concatenate([self._worse(first), self._worse(second)])
+        self.counterexamples = np.concatenate([trial.some(worse), *(trial.some(each.witnesses) for each in new)])
+        if not new and trial.can_still_tell(changed):
+            compared = len(
+                {point.tobytes() for each in (first, second) for point in each.points[each.is_compared.all(axis=1)]}
+            )
+            rows = slice(len(own)) if symptom else slice(None)
+            digits = self._digits(first.before[rows], first.after[rows])
+            self.rewrite = (
+                Rewrite(draft, compared, digits, len(np.unique(worse, axis=0)), tuple(each.finding for each in left))
+                if compared
+                else None
+            )
+
+    def _refutes(self, comparison: Comparison) -> bool:
+        self.counterexamples = self._trial.some(comparison.points[comparison.differs.any(axis=1)])
+        return bool(len(self.counterexamples))
+
+    def _worse(self, comparison: Comparison) -> Floats:
+        limit = self._trial.original.policy.relative_error
+        points: Floats = comparison.points[
+            ((comparison.before < limit / 1000) & (comparison.after > limit)).any(axis=1)
+        ]
+        return points
+
+    def _gain(self, comparison: Comparison) -> float:
+        """In digits, on average, for the result that gains the most."""
+        unit = self._trial.original.judges.unit
+        gains = np.nan_to_num(np.log10((comparison.before + unit) / (comparison.after + unit)))
+        return float((gains.sum(axis=0) / np.maximum((~np.isnan(comparison.before)).sum(axis=0), 1)).max(initial=0))
+
+    def _digits(self, before: Floats, after: Floats) -> tuple[int, int] | None:
+        """Of the results that the draft changes."""
+        is_changed = ((before != after) & ~np.isnan(before)).any(axis=0)
+        if not is_changed.any():
+            return None
+        every = FORMATS[self._trial.loaded.model.precision].digits
+        old, new = (min(int(-np.log10(np.nanmax(each[:, is_changed]) + 1e-99)), every) for each in (before, after))
+        return old, new
