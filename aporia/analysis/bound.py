@@ -13,8 +13,9 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import excerpt
-from aporia.ir.model import Branch, Model, Operation, Variable, walk
+from aporia.ir.model import Branch, Model, Operation, Target, Variable, walk
 from aporia.ir.operators import OPERATORS
+from aporia.ir.targets import is_provable, retarget
 from aporia.proofs.bounds import USUAL, Bound, find_bounds
 from aporia.proofs.cutting import Cutter
 from aporia.proofs.obstacles import Obstacle
@@ -68,11 +69,16 @@ class BoundReport:
 
     def to_dict(self) -> dict[str, Any]:
         about = {"model": self.model.name, "path": self.sources.path, "precision": self.model.precision}
+        about["target"] = self.model.target
         return {"schema": SCHEMA, **about, "results": plain(self.results)}
 
 
-def bound(loaded: LoadedModel, seconds: float | None = None, checkpoint: Checkpoint = keep_going) -> BoundReport:
-    model = loaded.model
+def bound(
+    loaded: LoadedModel, seconds: float | None = None, checkpoint: Checkpoint = keep_going, target: Target = "strict"
+) -> BoundReport:
+    model = retarget(loaded.model, target)
+    if not is_provable(model):
+        raise SettingsError(f"nothing is proved in {model.precision} under the target {target}; try --target strict")
     if seconds is not None and not 0 < seconds < math.inf:
         raise SettingsError(f"the time must be a positive number of seconds, not {seconds}")
     if model.outputs:

@@ -15,6 +15,7 @@ from aporia.execute.executor import Checkpoint, Executor, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.ir.model import Model
+from aporia.ir.targets import is_provable
 
 # Makes the executor of a model with `output`s from the one that runs its `let`s and rules.
 Outside = Callable[[Executor], Executor]
@@ -37,7 +38,7 @@ def equip(
     executor = choose_executor(
         instrumented.model, cast(Backend, backend), lanes=lanes, rounds=rounds, checkpoint=checkpoint, device=device
     )
-    prove = prove and model.target == "strict" and getattr(executor, "is_provable", True)
+    prove = prove and is_provable(model) and getattr(executor, "is_provable", True)
     if outside:
         instruments = Instruments(outside(executor))
     else:

@@ -20,7 +20,8 @@ _PATH_MEANS = "where rounding flips a branch, an exit or a whole number, the exa
 
 def render_bounds(report: BoundReport) -> Text:
     model = report.model
-    title = Text.assemble((printable(model.name), "bold"), f" in {model.precision}")
+    fused = ", with any choice of fused products" * (model.target == "fma")
+    title = Text.assemble((printable(model.name), "bold"), f" in {model.precision}{fused}")
     arrays: dict[str, list[ResultBound]] = {}
     for result in report.results:
         arrays.setdefault(split_element(result.name)[0], []).append(result)

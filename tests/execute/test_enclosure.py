@@ -12,6 +12,7 @@ from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.numbers import number_table
 from aporia.ir.formats import FORMATS
 from aporia.ir.operators import OPERATORS, UnitRule
+from aporia.ir.targets import retarget
 from aporia.ir.text import to_text
 from tests.execute.helpers import KINDS, PRECISIONS, awkward_numbers, awkward_points, compiled, model_of, run
 from tests.execute.wild_models import ARITHMETIC, NUMERIC, tangled_model, wild_source
@@ -69,7 +70,7 @@ def test_no_value_falls_outside_its_interval(name, precision):
         check_operation(name, precision, 5, 2000)
 
 
-def check_model(model, seed, boxes=24, samples=16):
+def check_model(model, seed, boxes=24, samples=16, executed=None):
     """How many boxes were proved to hold, to fail and to be excluded."""
     source, rng, format = to_text(model), np.random.default_rng(seed), FORMATS[model.precision]
     first, second = awkward_points(model, rng, boxes), awkward_points(model, rng, boxes)
@@ -79,7 +80,7 @@ def check_model(model, seed, boxes=24, samples=16):
     verdicts, ranges = Enclosure(model).enclose(lo, hi), Enclosure(model).ranges()
     with np.errstate(all="ignore"):
         points = points_within(lo.repeat(samples, axis=0), hi.repeat(samples, axis=0), rng)
-    runs = run(model, "batch", points)
+    runs = run(executed or model, "batch", points)
     flags = runs.flags.reshape(boxes, samples)
     assert np.isin(flags[verdicts.holds], (0, Flag.EXCLUDED)).all(), source
     assert (flags[verdicts.fails] & (Flag.RULE_BROKEN | Flag.NON_FINITE | Flag.RAISED)).all(), source
@@ -101,6 +102,16 @@ def test_no_point_contradicts_its_box(generate):
         for seed in range(100)
     ]
     assert (sum(check_model(model, seed) for seed, model in enumerate(models)) > 100).all()
+
+
+def test_what_is_proved_under_fma_holds_fused_and_as_written():
+    proved = 0
+    for seed in range(24):
+        how = seed, (*ARITHMETIC, "mul", "add"), PRECISIONS[seed // 2 % 2]
+        written = tangled_model(*how) if seed % 2 else compiled(wild_source(*how))
+        fused = retarget(written, "fma")
+        proved += sum(check_model(fused, seed, executed=executed)[0] for executed in (fused, written))
+    assert proved > 50
 
 
 def over_whole_domain(*lines):

@@ -2,17 +2,22 @@
 
 import ctypes
 import itertools
+import math
 import random
 import subprocess
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Flag
 from aporia.ir.model import Constant, Operation
 from aporia.ir.targets import covering, retarget
 from aporia.ir.text import from_text, to_text
+from aporia.proofs.bounds import USUAL, find_bounds
 from tests.execute.helpers import PRECISIONS, assert_same_runs, awkward_points, compiled, model_of, run
 from tests.execute.wild_models import ARITHMETIC, tangled_model, wild_source
 
@@ -138,3 +143,42 @@ def test_a_real_compiler_gives_values_that_the_target_allows(compiler, tmp_path)
                 assert value in allowed_values(model, point), (text, point)
                 fused += value != unfused
     assert fused > 30
+
+
+def test_no_choice_of_fusion_breaks_a_bound():
+    compared = 0
+    for text in FORMULAS[:30]:
+        for point in POINTS[:2].tolist():
+            model = model_of(
+                *(f"input {name} in [{at!r}, {at + 1e-9!r}]" for name, at in zip("xy", point, strict=True)),
+                f"let z = {text}",
+            )
+            exact = ExactReference(model).evaluate(np.array([point]))
+            (bound,) = find_bounds(retarget(model, "fma"), [model.results[-1].register], replace(USUAL, rounds=1))
+            if math.isfinite(bound.absolute):
+                compared += 1
+                for value in allowed_values(model, point):
+                    assert bound.lo <= value <= bound.hi, text
+                    assert abs(value - exact.value[0, -1] - exact.remainder[0, -1]) <= bound.absolute, text
+    assert compared > 45
+
+
+def test_no_choice_of_fusion_breaks_a_proof():
+    for text in FORMULAS[:25]:
+        model, point = model_of(*XY, f"let z = {text}"), POINTS[1]
+        if np.isfinite(run(model, "scalar", [point]).results).all():
+            for value in set(allowed_values(model, point)):
+                claim = retarget(model_of(*XY, f"let z = {text}", f"require z != {value!r}"), "fma")
+                assert not Enclosure(claim).enclose(point[None], point[None]).holds[0], text
+
+
+@pytest.mark.parametrize(
+    ("formula", "proved"),
+    [("1 - (x / 4)^2", True), ("x * x + y * y", True), ("x * y - x * y", False), ("x * x - x * x", False)],
+)
+def test_what_holds_for_every_choice_is_still_proved(formula, proved):
+    model, box = model_of(*XY, f"let z = sqrt({formula})"), np.array([[[-4.0, -4]], [[4, 4]]])
+    assert Enclosure(model).enclose(*box).holds[0]
+    assert Enclosure(retarget(model, "fma")).enclose(*box).holds[0] == proved
+    assert not Enclosure(retarget(model, "fast")).enclose(*box).holds[0]
+    assert proved or (run(retarget(model, "fma"), "batch", POINTS).flags == Flag.NON_FINITE).any()

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from aporia.cli.arithmetic import TargetOption
 from aporia.cli.formats import Format
 from aporia.cli.output import say_json, show
 from aporia.cli.targets import (
@@ -25,6 +26,7 @@ app = typer.Typer()
 def bound(
     target: OneTarget,
     time: Annotated[float | None, typer.Option(metavar="SECONDS", help="Tighten the bounds for this long.")] = None,
+    arithmetic: TargetOption = None,
     pins: PinsOption = None,
     ranges: RangesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -33,11 +35,13 @@ def bound(
 ) -> None:
     """Prove a range and a bound on the rounding error of each result."""
     from aporia.analysis import bound as engine
+    from aporia.analysis.config import settings_for
+    from aporia.analysis.targets import project_of
 
     with clear_errors(Format.JSON if as_json else Format.TEXT):
         loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
         must_be_lifted(loaded, "no bound can be proved")
-        report = engine.bound(loaded, time)
+        report = engine.bound(loaded, time, target=settings_for(project_of(loaded), target=arithmetic).target)
     if as_json:
         say_json(report.to_dict())
     else:

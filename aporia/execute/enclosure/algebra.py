@@ -238,6 +238,8 @@ _RULES: dict[str, Callable[..., Form]] = {
     "add": Algebra.add,
     "sub": Algebra.sub,
     "mul": Algebra.mul,
+    "fusable": Algebra.mul,
+    "unrounded": lambda algebra, x: x,
     "div": Algebra.div,
     **{name: lambda algebra, x: x for name, facts in OPERATORS.items() if facts.rounds_to},
     "neg": lambda algebra, x: Form(-x.top, x.bottom),

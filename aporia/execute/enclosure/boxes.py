@@ -66,12 +66,14 @@ class BoxDomain(SetDomain[Interval]):
         registers, squared, identify = self.registers, self._plan.is_square(operation), self.numbering.of_operation
         name = "mul" if squared else operation.operator
         enclose = self.encloser(name, operation)
+        # A compiler may fuse a product in one place, and round the same product in another.
+        kind = f"{name} {operation.target}" if name in TARGET_TABLE else name
 
         def compute(*operands: Interval) -> Interval:
             if squared:
                 operands = (operands[0], operands[0])
             value = enclose(*operands)
-            value.identity = identify(name, [operand.identity for operand in operands])
+            value.identity = identify(kind, [operand.identity for operand in operands])
             value.recipe, value.operation = (name, operands), operation
             fact = registers[_FACTS].get(value.identity)
             return value if fact is None else intersect(value, fact.lo, fact.hi, fact.nan)

@@ -14,6 +14,7 @@ from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Model
+from aporia.ir.targets import covering, is_provable
 
 # The instructions followed in loops before their states are widened: some 40 ms of work.
 WORK_CAP = 5000
@@ -50,7 +51,7 @@ class Enclosures:
 class Enclosure:
     def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, work_cap: int = WORK_CAP) -> None:
         self.model = model
-        self._plan = Plan(model)
+        self._plan = Plan(covering(model))
         self._checkpoint = checkpoint
         self._work_cap = work_cap
         self.work = 0  # the instructions followed in all runs so far, each on a batch of boxes
@@ -72,8 +73,8 @@ class Enclosure:
         return max(_MOST_INTERVALS // (self.model.register_count + 1 + self._work_cap * bool(self._plan.loops)), 1)
 
     def enclose(self, lo: Floats, hi: Floats) -> Enclosures:
-        """`lo` and `hi` are [box, input]. Nothing can be told of a model with outputs."""
-        if self.model.outputs or not len(lo):
+        """`lo` and `hi` are [box, input]. Nothing can be told of a model with outputs, or under `fast`."""
+        if self.model.outputs or not (len(lo) and is_provable(self.model)):
             never, rules = np.zeros(len(lo), np.bool_), np.zeros((len(lo), len(self.model.rules)), np.bool_)
             return Enclosures(never, rules, never, never, never, never, np.zeros(lo.shape))
         boxes = self._most_boxes

@@ -13,7 +13,7 @@ from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, Format
 
-_LINEAR = frozenset({"add", "sub", "neg", "mul", "div", "fma", "select"})
+_LINEAR = frozenset({"add", "sub", "neg", "mul", "div", "fma", "select", "fusable", "unrounded"})
 # Stands for infinity when products are only counted; no sum of ones comes near it.
 _ENDLESS = 1e9
 
@@ -96,6 +96,8 @@ class _Forms:
             return np.where(a.lo, then, np.where(a.hi, reals.hull(*np.broadcast_arrays(then, otherwise)), otherwise))
         if name in ("add", "sub"):
             form = (reals.add if name == "add" else reals.sub)(self.of(a), self.of(others[0]))
+        elif name == "unrounded":
+            form = self.of(a)
         elif name == "div":
             form = reals.mul(self.of(a), reals.reciprocal(_factor(others[0])))
         else:

@@ -220,6 +220,8 @@ _RULES: dict[str, Callable[..., Error]] = {
     "add": _sum,
     "sub": lambda value, a, b: _sum(value, a, b, -1),
     "mul": _product,
+    "fusable": _product,
+    "unrounded": lambda value, x: x.error,
     "fma": _fused,
     "div": _quotient,
     "mod": _remainder,

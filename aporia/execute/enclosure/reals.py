@@ -150,6 +150,8 @@ _ARITHMETIC: dict[str, Callable[..., Floats]] = {
     "add": add,
     "sub": sub,
     "mul": mul,
+    "fusable": mul,
+    "unrounded": lambda x: x,
     "div": div,
     "neg": neg,
     "abs": absolute,

@@ -11,7 +11,7 @@ from aporia.execute.executor import Bools, Floats
 from aporia.ir.formats import F64, Format
 from aporia.ir.operators import OPERATORS
 
-_NEAREST = frozenset({"add", "sub", "mul", "div", "fma", "sqrt", "mod"})
+_NEAREST = frozenset({"add", "sub", "mul", "div", "fma", "sqrt", "mod", "fusable", "unrounded"})
 _COARSEST = 2.0**1023
 _EXPONENT_BITS = np.int64(0x7FF << 52)
 

@@ -145,7 +145,7 @@ class RoundOff:
             # The floats have one sign, and the exact values may well have it too.
             if node.name == "select":
                 exact = reals.hull(operands[0].hull, operands[1].hull)
-            elif node.name == "mul" and node.operands[0].identity == node.operands[1].identity:
+            elif node.name in ("mul", "fusable") and node.operands[0].identity == node.operands[1].identity:
                 exact = reals.square(operands[0].hull)
             elif node.name in OPERATORS and operands:
                 exact = reals.apply(node.name, *(operand.hull for operand in operands))
