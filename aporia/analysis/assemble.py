@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from aporia.analysis.cells import labelled_cells
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import (
     Band,
@@ -21,8 +22,6 @@ from aporia.analysis.report import (
 from aporia.analysis.settings import CHANNELS, Settings
 from aporia.analysis.spared import find_spared
 from aporia.atlas.bands import Lines
-from aporia.atlas.labels import label
-from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.build import Explanation, explain
@@ -57,7 +56,7 @@ def assemble(
     model, complete = observer.model, stop in ("budget", "exhausted", "time")
     tiles = campaign.cells()
     minimise = settings.minimise and stop != "time"
-    explanation = explain(campaign, tiles, loaded.text, minimise=minimise, execute=complete, checkpoint=checkpoint)
+    explanation = explain(campaign, tiles, loaded, minimise=minimise, execute=complete, checkpoint=checkpoint)
 
     findings = {
         index: confirmed
@@ -70,8 +69,8 @@ def assemble(
         for cause, index in explanation.finding_of.items()
         if index in findings
     }
-    cells = tuple(_cell(campaign, tile, explanation, findings, shown) for tile in tiles)
-    volume = _volume(cells, tiles)
+    cells, shares = zip(*labelled_cells(campaign, tiles, explanation.drawn, findings.keys(), shown), strict=True)
+    volume = _volume(cells, shares)
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     rules = _rules(observer, is_proved, finding_of)
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
@@ -132,30 +131,17 @@ def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
     return is_allowed(finding.code, (finding.span, finding.origin, *finding.calls), loaded.allowed)
 
 
-def _cell(
-    campaign: Campaign, tile: Cell, explanation: Explanation, findings: dict[int, Finding], shown: list[int]
-) -> LabelledCell:
-    observer, can_enclose = campaign.observer, campaign.ledger.instruments.enclosure is not None
-    met = [index for index, cells in enumerate(explanation.met_in) if tile in cells]
-    faults = enumerate(explanation.faults if tile.witnesses else ())
-    inside = {*met, *(index for index, fault in faults if fault.everywhere[tile.witnesses].any())}
-    is_refuted = bool(inside) and inside.isdisjoint(findings)
-    name, reason = label(campaign.atlas, tile, observer.policy, can_enclose, bool(met), is_refuted)
-    bounds = {spec.name: (lo, hi) for spec, lo, hi in zip(observer.model.inputs, tile.lo, tile.hi, strict=True)}
-    places = tuple(place for place, index in enumerate(shown) if index in inside)
-    return LabelledCell(name, tile.proof is Proof.HOLDS, len(tile.samples), bounds, reason, places)
-
-
-def _volume(cells: tuple[LabelledCell, ...], tiles: list[Cell]) -> Volume:
-    def share(chosen: list[bool]) -> float:
-        if all(chosen):
-            return 1.0
-        return min(math.fsum(tile.volume for tile, is_chosen in zip(tiles, chosen, strict=True) if is_chosen), 1.0)
-
-    trusted, suspicious, unknown, excluded = (
-        share([cell.label == name for cell in cells]) for name in ("TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED")
-    )
-    return Volume(trusted, share([cell.proved for cell in cells]), suspicious, unknown, excluded)
+def _volume(cells: tuple[LabelledCell, ...], shares: tuple[float, ...]) -> Volume:
+    parts: dict[str, list[float]] = {name: [] for name in ("TRUSTED", "proved", "SUSPICIOUS", "UNKNOWN", "EXCLUDED")}
+    for cell, share in zip(cells, shares, strict=True):
+        parts[cell.label].append(share * (cell.constraint.share if cell.constraint else 1))
+        if cell.constraint:
+            parts[cell.constraint.outside].append(share * (1 - cell.constraint.share))
+        if cell.proved:
+            parts["proved"].append(share)
+    count = len(cells) + sum(bool(cell.constraint) for cell in cells)
+    whole = {name: len(each) == (len(cells) if name == "proved" else count) for name, each in parts.items()}
+    return Volume(*(1.0 if whole[name] else min(math.fsum(each), 1.0) for name, each in parts.items()))
 
 
 def _verdict(

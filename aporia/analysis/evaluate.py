@@ -16,11 +16,12 @@ from aporia.errors import SettingsError
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
-from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser, Witness
+from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.step_text import spelled
 from aporia.findings.finding import Point, TraceValues, Value
 from aporia.findings.model_text import excerpt, short
+from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, Target, walk

@@ -66,6 +66,20 @@ class Volume:
 
 
 @dataclass(frozen=True)
+class Constraint:
+    """The part of a suspicious cell in which its finding lies: where `lo <= sum(weight * position) <= hi`.
+
+    An input's position runs from 0 to 1 across the cell's bounds, by decades on a `log` input.
+    """
+
+    weights: dict[str, float]
+    lo: float
+    hi: float
+    share: float  # of the cell's volume
+    outside: Label  # of the rest of the cell
+
+
+@dataclass(frozen=True)
 class LabelledCell:
     label: Label
     proved: bool
@@ -73,6 +87,7 @@ class LabelledCell:
     bounds: Box
     reason: str  # why it has its label
     findings: tuple[int, ...] = ()  # indices into `Report.findings`
+    constraint: Constraint | None = None
 
 
 @dataclass(frozen=True)

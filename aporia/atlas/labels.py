@@ -10,17 +10,8 @@ from aporia.evidence.policy import Policy
 Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
 
 
-def label(
-    atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool, failed_later: bool = False, is_refuted: bool = False
-) -> tuple[Label, str]:
-    """The label and the reason for it.
-
-    `failed_later`: minimising a finding met a failure in it. `is_refuted`: the real function showed none.
-    """
-    if is_refuted:
-        return "UNKNOWN", "it failed as lifted, but the real function did not"
-    if failed_later:
-        return "SUSPICIOUS", "an input that was tried while minimising a finding failed"
+def label(atlas: Atlas, cell: Cell, policy: Policy, can_enclose: bool) -> tuple[Label, str]:
+    """The label and the reason for it."""
     if cell.witnesses:
         return "SUSPICIOUS", f"{len(cell.witnesses)} of {_samples(len(cell.samples))} failed"
     if cell.proof is Proof.FAILS:

@@ -1,105 +1,125 @@
 """From a campaign's witnesses to its findings."""
 
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from aporia.atlas.tree import Cell
-from aporia.execute.executor import Bools, Checkpoint, Floats
-from aporia.findings.blame.by_cause import Diagnoser, Witness, subject_of
+from aporia.execute.executor import Checkpoint, Floats
+from aporia.findings.blame.by_cause import Diagnoser, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
-from aporia.findings.minimise import shrink as minimiser
-from aporia.findings.minimise.oracles import oracle_for
-from aporia.findings.model_text import listed, point_text
-from aporia.findings.region.boxes import Region, describe
-from aporia.findings.region.quantities import Quantities
+from aporia.findings.message import message, notes
+from aporia.findings.minimise.shrink import PROBES, Minimiser, executions_for
+from aporia.findings.oracle import Oracle, known_to_pass
+from aporia.findings.region.cells import Drawn, draw_regions
+from aporia.findings.region.describe import Region, Regions
+from aporia.findings.region.trials import FEWEST_FRESH, Seen
+from aporia.findings.witnesses import Witness, worst
+from aporia.frontends.seam import LoadedModel
 from aporia.search.campaign import Campaign
 
-# Only the loudest findings get a minimised case, a deciding quantity, values and traces: nobody reads further.
+# Only the loudest findings get a tested condition, a minimised case, values and traces: nobody reads further.
 DETAILED_FINDINGS = 12
-# A batch takes about as long as its longest run. All minimising together may have batches of this many steps.
-MINIMISING_STEPS = 600_000
-# Compiled code takes far less over a step, though the judging around it does not.
-_NATIVE_SPEEDUP = 10
-_FEWEST_BATCHES = 4
-_MOST_BATCHES = 40
+# A batch takes about as long as its longest run. Minimising may have batches of this many steps in all, and so may
+# the tests of conditions. Compiled code takes far less over a step, though the judging around it does not.
+BATCH_STEPS, _NATIVE_SPEEDUP = 600_000, 10
+_FEWEST_BATCHES, _MOST_BATCHES = 4, 40
+# Fresh points for one test of a condition: where a run settles it, where it takes more runs, and of outside code.
+FRESH_POINTS, FRESH_POINTS_IF_DEAR, FRESH_POINTS_OUTSIDE = 256, 96, FEWEST_FRESH
+# And no more than take this many steps of the exact reference.
+EXACT_STEPS_FOR_TEST = 80_000
+# A test runs some points beside the condition too, and there are up to five tests.
+_TESTS = 8
 
 
 @dataclass(frozen=True)
 class Explanation:
-    findings: tuple[Finding, ...]  # loudest first
-    finding_of: dict[int, int]  # for every cause that has a witness, an index into `findings`
-    executions: int  # spent outside the budget
-    faults: tuple[Fault, ...] = ()  # one for each finding. One cause may fail by two, and `finding_of` has the louder
-    # For each finding, the cells that the campaign left quiet and in which minimising it met a failure.
-    met_in: tuple[frozenset[Cell], ...] = ()
+    findings: tuple[Finding, ...] = ()  # loudest first
+    faults: tuple[Fault, ...] = ()  # one for each finding
+    drawn: Drawn | None = None  # which findings fail in each cell
+    executions: int = 0  # spent outside the budget
+
+    @property
+    def finding_of(self) -> dict[int, int]:
+        """For every cause that has a witness, an index into `findings`: the louder, if it fails by two faults."""
+        ranked = list(enumerate(self.faults))[::-1]
+        return {column: rank for rank, fault in ranked for column in fault.folded} | {
+            fault.column: rank for rank, fault in ranked
+        }
 
 
 def explain(
-    campaign: Campaign, cells: list[Cell], source: str, *, minimise: bool, execute: bool, checkpoint: Checkpoint
+    campaign: Campaign, cells: list[Cell], loaded: LoadedModel, *, minimise: bool, execute: bool, checkpoint: Checkpoint
 ) -> Explanation:
     """Without `execute` nothing more is run: for a report that is partial, cancelled, or whose program failed."""
     if not campaign.observer.observations.witness_counts.any():
-        return Explanation((), {}, 0)
+        return Explanation()
     # Witnesses are where numbers are infinite or NaN.
     with np.errstate(all="ignore"):
-        return _Explainer(campaign, cells, source, minimise and execute, execute, checkpoint).run()
+        return _Explainer(campaign, cells, loaded, minimise and execute, execute, checkpoint).run()
 
 
 class _Explainer:
     def __init__(
-        self, campaign: Campaign, cells: list[Cell], source: str, minimise: bool, execute: bool, checkpoint: Checkpoint
+        self,
+        campaign: Campaign,
+        cells: list[Cell],
+        loaded: LoadedModel,
+        minimise: bool,
+        execute: bool,
+        checkpoint: Checkpoint,
     ) -> None:
         self._observer = observer = campaign.observer
-        self._model = observer.model
-        self._count = count = len(observer.observations)
-        self._points = observer.observations.table.points[:count]
-        self._execute = execute
+        self._model, self._sources = observer.model, loaded.sources
+        self._points = observer.observations.table.points[: len(observer.observations)]
+        self._cells = cells
+        self._execute, self._minimise = execute, minimise
         self._checkpoint = checkpoint
         self._diagnoser = Diagnoser(observer, execute, checkpoint)
-        self._quantities = Quantities(self._model, self._diagnoser.flow, source, self._points, checkpoint)
-        is_native = campaign.ledger.instruments.executor.name == "native"
-        self._minimising_steps = MINIMISING_STEPS * (_NATIVE_SPEEDUP if is_native else 1) if minimise else 0
-        self._minimising_executions = 0
-        self._cells = cells
-        self._met_in: dict[Fault, frozenset[Cell]] = {}
-        suspicious = [cell for cell in cells if cell.witnesses]
-        self._volumes = np.array([cell.volume for cell in suspicious])
-        self._cell_witnesses = np.array([each for cell in suspicious for each in cell.witnesses], np.int64)
-        self._cell_of = np.repeat(np.arange(len(suspicious)), [len(cell.witnesses) for cell in suspicious])
+        self._regions = Regions(observer, loaded)
+        steps = BATCH_STEPS * (_NATIVE_SPEEDUP if campaign.ledger.instruments.executor.name == "native" else 1)
+        self._steps_left = {"testing": steps, "minimising": steps}
+        self._oracles: dict[Fault, list[Oracle]] = {}
+        # The share of the domain that each observation stands for.
+        sampled = [cell for cell in cells if cell.samples]
+        shares = np.repeat(
+            [cell.volume / len(cell.samples) for cell in sampled], [len(cell.samples) for cell in sampled]
+        )
+        self._volumes = np.bincount([each for cell in sampled for each in cell.samples], shares, len(self._points))
 
     def run(self) -> Explanation:
         faults = find_faults(self._observer, self._diagnoser)
-        ranked = sorted(faults, key=lambda fault: (-self._risk(fault), -self._volume(fault), fault.column))
-        findings = tuple(self._finding(fault, rank < DETAILED_FINDINGS) for rank, fault in enumerate(ranked))
-        finding_of: dict[int, int] = {}
-        for rank, fault in enumerate(ranked):
-            finding_of.setdefault(fault.column, rank)
-        for rank, fault in enumerate(ranked):
-            for column in fault.folded:
-                finding_of.setdefault(column, rank)
-        executions = self._diagnoser.executions + self._quantities.executions + self._minimising_executions
-        met_in = tuple(self._met_in.get(fault, frozenset()) for fault in ranked)
-        return Explanation(findings, finding_of, executions, tuple(ranked), met_in)
+        faults.sort(key=lambda fault: (-self._risk(fault), -self._volumes[fault.everywhere].sum(), fault.column))
+        found = [self._finding(fault, rank < DETAILED_FINDINGS) for rank, fault in enumerate(faults)]
+        later = [self._failing_points(fault) for fault in faults]
+        drawn = draw_regions(self._regions, self._cells, faults, [region for _, region in found], later)
+        findings = [replace(each, volume=drawn.volumes.get(rank, each.volume)) for rank, (each, _) in enumerate(found)]
+        order = sorted(
+            range(len(faults)),
+            key=lambda rank: (rank >= DETAILED_FINDINGS, -findings[rank].risk, -findings[rank].volume),
+        )
+        spent = sum(oracle.ledger.evaluations for oracles in self._oracles.values() for oracle in oracles)
+        return Explanation(
+            tuple(findings[rank] for rank in order),
+            tuple(faults[rank] for rank in order),
+            drawn.renumbered(order),
+            self._diagnoser.executions + spent,
+        )
 
-    def _finding(self, fault: Fault, is_detailed: bool) -> Finding:
+    def _finding(self, fault: Fault, is_detailed: bool) -> tuple[Finding, Region]:
         self._checkpoint()
-        region = self._region(fault, is_detailed)
-        witness, case = self._minimised(fault, region) if is_detailed else (fault.witness, None)
-        # The figures in the notes must be those of the witness that is shown.
-        if fault.witness.point in self._diagnoser.recordings and not self._diagnoser.can_record(witness.steps):
-            witness = fault.witness
-        known = fault.diagnosis if witness is fault.witness else None
-        diagnosis = known or self._diagnoser.diagnose(fault.cause, witness)
+        diagnoser = self._diagnoser
+        if not fault.diagnosis and diagnoser.can_record(3 * fault.witness.steps):
+            fault.diagnosis = diagnoser.diagnose(fault.cause, fault.witness)
+        region = self._region(fault, is_detailed and self._execute)
+        witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
+        diagnosis = self._diagnose(fault, witness)
         evidence = self._evidence(fault)
-        headline = " ".join(filter(None, [self._headline(fault, diagnosis), region.phrase]))
-        return Finding(
+        finding = Finding(
             code=fault.cause.code,
-            message=f"{headline}: {diagnosis.reason}" if diagnosis.reason else headline,
+            message=message(fault, diagnosis, region, self._sources),
             span=fault.cause.span,
             origin=diagnosis.origin,
             witness={spec.name: value for spec, value in zip(self._model.inputs, witness.point, strict=True)},
@@ -110,111 +130,111 @@ class _Explainer:
             blame=diagnosis.blame,
             calls=diagnosis.calls,
             culprit=diagnosis.culprit,
-            notes=self._notes(fault, witness, diagnosis),
+            notes=notes(fault, witness, diagnosis, region),
             evidence=evidence,
-            volume=self._volume(fault),
+            volume=region.volume,
             witnesses=int(np.count_nonzero(fault.everywhere)),
-            values=self._diagnoser.values(witness) if is_detailed else (),
-            traces=self._diagnoser.traces(witness) if is_detailed else (),
+            values=diagnoser.values(witness, diagnosis) if is_detailed else (),
+            traces=diagnoser.traces(witness) if is_detailed else (),
             minimised=case,
             outputs={
                 result.name: value
                 for result, value in zip(self._model.results, witness.results, strict=True)
                 if result.kind == "output"
             },
-            subject=subject_of(self._model, fault.cause),
+            subject=subject_of(self._model, self._observer.causes.all[witness.worst_of(fault.columns)]),
+            condition=region.condition,
+            failing_pass=diagnosis.pass_number,
         )
+        return finding, region
 
-    def _headline(self, fault: Fault, diagnosis: Diagnosis) -> str:
-        if fault.cause.kind == "non-finite":
-            is_nan = np.isnan(
-                self._observer.observations.table.results[: self._count, fault.cause.index][fault.members]
-            )
-            if is_nan.any() != is_nan.all():
-                return f"{self._model.results[fault.cause.index].name} is NaN or infinite"
-        return diagnosis.headline
-
-    def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
-        steps = max(fault.witness.steps, 1)
-        batches = min(self._minimising_steps // steps, _MOST_BATCHES)
-        if batches < _FEWEST_BATCHES or not self._observer.space.free:
-            return fault.witness, None
-        oracle = oracle_for(fault.witness, fault.column, minimiser.executions_for(len(self._observer.space.free)))
-        seen = {
-            index: region.box[spec.name] for index, spec in enumerate(self._model.inputs) if spec.name in region.box
-        }
-        shrunk = minimiser.minimise(oracle, fault.witness.point, seen, batches)
-        self._minimising_steps -= steps * sum(entry.purpose == "sample" for entry in oracle.ledger.log)
-        self._minimising_executions += oracle.ledger.evaluations
-        seen_by_oracle = oracle.observer.observations
-        self._met_in[fault] = self._quiet_cells_at(seen_by_oracle.table.points[seen_by_oracle.witnesses(fault.column)])
-        if not shrunk:
-            return fault.witness, None
-        return fault.witness if shrunk.point == fault.witness.point else oracle.witness(shrunk.point), shrunk.case
-
-    def _quiet_cells_at(self, points: Floats) -> frozenset[Cell]:
-        """The cells that hold those of the points which lie in no cell with a witness."""
-        lo, hi = self._bounds
-        holding = (np.flatnonzero(((lo <= point) & (point <= hi)).all(axis=1)).tolist() for point in points)
-        groups = ([self._cells[row] for row in rows] for rows in holding)
-        return frozenset(cell for cells in groups if not any(cell.witnesses for cell in cells) for cell in cells)
-
-    @cached_property
-    def _bounds(self) -> tuple[Floats, Floats]:
-        return np.array([cell.lo for cell in self._cells]), np.array([cell.hi for cell in self._cells])
+    def _diagnose(self, fault: Fault, witness: Witness) -> Diagnosis:
+        if witness is fault.witness and fault.diagnosis:
+            return fault.diagnosis
+        return self._diagnoser.diagnose(self._observer.causes.all[witness.worst_of(fault.columns)], witness)
 
     def _region(self, fault: Fault, is_detailed: bool) -> Region:
-        observer, flow = self._observer, self._diagnoser.flow
-        failing, passing = self._failing(fault), self._passing(fault)
-        bearing = observer.judges.cause_inputs(fault.column)
-        if fault.cause.kind == "non-finite" and fault.diagnosis and fault.diagnosis.register is not None:
-            bearing = flow.inputs_of(fault.diagnosis.register)
-        is_ragged = fault.cause.kind in ("inaccurate", "anomaly", "loop")
-        region = describe(self._model, observer.space, self._points[failing], self._points[passing], bearing, is_ragged)
-        if region.is_plain or not is_detailed:
-            return region
-        inputs = [index for index in observer.space.free if index in bearing]
-        about = list(fault.cause.registers[:1])
-        if limit := self._quantities.deciding(failing, passing, inputs, about, self._execute):
-            return replace(region, where=str(limit), phrase=f"where {limit}")
+        passing = known_to_pass(self._observer, fault)
+        points, volumes = self._points, self._volumes
+        seen = Seen(points[fault.failing], points[passing], volumes[fault.failing], volumes[passing])
+        if not is_detailed:
+            return self._regions.sketch(fault, seen)
+        # Outside code may be dear, and one who declines minimising expects no runs past the budget.
+        is_affordable = not self._oracles or self._steps_left["testing"] >= _FEWEST_BATCHES * fault.witness.steps
+        count = self._fresh_points(fault) if is_affordable and (self._minimise or not self._model.outputs) else 0
+        oracle = self._oracle(fault, _TESTS * count * self._cost_of_point(fault)) if count else None
+        region = self._regions.describe(fault, seen, oracle, count)
+        if oracle:
+            self._deepen(fault, oracle)
+            self._charge("testing", fault, oracle)
         return region
 
-    def _failing(self, fault: Fault) -> Bools:
-        causes = self._observer.causes.all
-        alike = [
-            members
-            for column, members in fault.folded.items()
-            if causes[column].kind == fault.cause.kind == "non-finite"
-        ]
-        failing: Bools = np.logical_or.reduce([fault.members, *alike])
-        return failing
+    def _deepen(self, fault: Fault, oracle: Oracle) -> None:
+        """Digits are lost worst where the value that is blamed comes nearest to zero."""
+        if not (fault.diagnosis and fault.diagnosis.digits and self._diagnoser.can_record(2 * fault.witness.steps)):
+            return
+        oracle.judge(self._regions.zeros(fault.diagnosis.register))
+        if len(points := oracle.failing_points()):
+            ids = np.array([oracle.witness(tuple(point)).id for point in points.tolist()])
+            witness = Witness(oracle.observer, int(worst(oracle.observer, fault.columns, ids)[0]))
+            found = self._diagnose(fault, witness)
+            if found.digits is not None and found.digits < fault.diagnosis.digits:
+                fault.witness, fault.diagnosis = witness, found
 
-    def _passing(self, fault: Fault) -> Bools:
-        """The observations that are known not to show the fault."""
-        observations, columns = self._observer.observations, self._observer.causes.columns
-        table, count = observations.table, self._count
-        if not fault.cause.provable:
-            passing: Bools = observations.passing() & ~table.unjudged[:count]
-            if fault.cause.is_jump:
-                # Most points are never tested for a jump, so one that lies at a known jump tells nothing.
-                values = self._points[:, self._model.relations[fault.cause.index].inputs[0]]
-                passing &= ~np.isin(values, values[fault.members])
-            return passing
-        # A run that was cut short never got to the rest.
-        hidden = table.failed[:count, np.r_[fault.column, columns["raised"], columns["step-limit"]]].any(axis=1)
-        return np.logical_not(hidden | table.excluded[:count] | self._failing(fault))
+    def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
+        first, free = fault.witness, self._observer.space.free
+        batches = min(self._steps_left["minimising"] // max(first.steps, 1), _MOST_BATCHES)
+        if batches < _FEWEST_BATCHES or not free:
+            return first, None
+        probes = min(self._fresh_points(fault), PROBES)
+        oracle = self._oracle(fault, executions_for(len(free)) + 3 * probes * self._cost_of_point(fault))
+        if not oracle.reproduces(first):
+            return first, None
+        specs, known = self._model.inputs, fault.diagnosis
+        seen = {index: region.box[spec.name] for index, spec in enumerate(specs) if spec.name in region.box}
+        minimiser, witness = Minimiser(oracle, first.point, seen, batches), first
+        # The round witness must show what the worst one does, and its figures must be its own.
+        if not known or first.point not in self._diagnoser.recordings or self._diagnoser.can_record(first.steps):
+            point = minimiser.rounded(10.0 ** -(known.digits + 1) if known and known.digits is not None else 0.0)
+            witness = first if point == first.point else oracle.witness(point)
+            if known and not self._diagnose(fault, witness).agrees_with(known):
+                witness = first
+        case = minimiser.case(witness.point, probes)
+        self._charge("minimising", fault, oracle)
+        return witness, case
 
-    def _volume(self, fault: Fault) -> float:
-        cells = np.unique(self._cell_of[fault.everywhere[self._cell_witnesses]])
-        met = [cell.volume for cell in self._met_in.get(fault, ())]
-        return min(math.fsum(self._volumes[cells].tolist() + met), 1.0)
+    def _fresh_points(self, fault: Fault) -> int:
+        """How many one test can afford; none if they would be too few to tell."""
+        if self._model.outputs:
+            return FRESH_POINTS_OUTSIDE
+        if fault.cause.provable:
+            return FRESH_POINTS
+        if fault.cause.kind == "relation" and not fault.cause.is_jump:
+            return FRESH_POINTS_IF_DEAR
+        exact_runs = self._cost_of_point(fault) if fault.cause.kind == "inaccurate" else 1
+        count = min(EXACT_STEPS_FOR_TEST // max(exact_runs * fault.witness.steps, 1), FRESH_POINTS_IF_DEAR)
+        return count if count >= FEWEST_FRESH else 0
+
+    def _cost_of_point(self, fault: Fault) -> int:
+        """At most: a run with its companions, and exact runs or measurements along each input."""
+        more = {"inaccurate": 1, "anomaly": 3, "relation": 2}.get(fault.cause.kind, 0)
+        return self._observer.cost_per_point() + more * (1 + len(self._observer.space.free))
+
+    def _oracle(self, fault: Fault, executions: int) -> Oracle:
+        self._oracles.setdefault(fault, []).append(oracle := Oracle(fault, executions))
+        return oracle
+
+    def _charge(self, account: str, fault: Fault, oracle: Oracle) -> None:
+        self._steps_left[account] -= fault.witness.steps * sum(entry.purpose == "sample" for entry in oracle.ledger.log)
+
+    def _failing_points(self, fault: Fault) -> Floats:
+        return np.vstack([self._points[:0], *(oracle.failing_points() for oracle in self._oracles.get(fault, ()))])
 
     def _risk(self, fault: Fault) -> float:
         if fault.cause.kind != "anomaly":
             return 1.0
-        return self._observer.judges.meter.evidence_model.fuse(
-            self._observer.strengths(fault.witness.id, fault.cause.index)
-        )
+        strengths = self._observer.strengths(fault.witness.id, fault.cause.index)
+        return self._observer.judges.meter.evidence_model.fuse(strengths)
 
     def _evidence(self, fault: Fault) -> dict[str, float]:
         """Each channel's strongest word on the fault, loudest first."""
@@ -225,17 +245,3 @@ class _Explainer:
             strengths = {cause.channel: 1.0} if cause.channel else observer.strengths(shown, cause.index)
             evidence |= {name: value for name, value in strengths.items() if value > evidence.get(name, 0.0)}
         return dict(sorted(evidence.items(), key=lambda item: -item[1]))
-
-    def _notes(self, fault: Fault, witness: Witness, diagnosis: Diagnosis) -> tuple[str, ...]:
-        place = f"at {point_text(self._model, witness.point)}" if self._model.inputs else ""
-        model, others = self._model, dict[str, list[str]]()
-        for cause in (self._observer.causes.all[column] for column in fault.folded):
-            if cause.kind in ("rule", "relation"):
-                others.setdefault("it also breaks {}", []).append(f"`{subject_of(model, cause)}`")
-            elif cause.kind == "loop":
-                others.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
-            else:
-                effect = {"non-finite": "NaN or infinite", "inaccurate": "inaccurate", "anomaly": "erratic"}[cause.kind]
-                others.setdefault(f"it also makes {{}} {effect}", []).append(model.results[cause.index].name)
-        notes = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes]
-        return tuple(filter(None, [*notes, *(form.format(listed(names)) for form, names in others.items())]))

@@ -1,26 +1,34 @@
 """Sorts a campaign's failures into faults: one for each thing that is wrong, however many causes it sets off."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from aporia.evidence.causes import Cause
-from aporia.evidence.margins import MarginKind
+from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.findings.blame.by_cause import Diagnoser, Witness
+from aporia.findings.blame.by_cause import Diagnoser
 from aporia.findings.blame.diagnosis import Diagnosis
+from aporia.findings.model_text import array_of
 from aporia.findings.signature import Signature
+from aporia.findings.witnesses import Witness, deepest, most_central, worst
 from aporia.ir.model import Register
+from aporia.source.spans import Span
 
 # One cause's witnesses are examined in at most this many groups; the smaller ones go with the largest.
-GROUPS_PER_CAUSE = 4
+GROUPS_PER_CAUSE = 6
 # Two causes fail in the same place when this share of the witnesses agree. Rounding blurs their common edge.
 SAME_PLACE = 0.9
-# Distances are measured between at most this many witnesses and passing points.
-_COMPARED = 96
 # A cause is set against this many of the faults before it, and against one that has the same origin.
 COMPARED_FAULTS = 24
+# So many operations that are alike, to this depth, are one operation that was written out for each element.
+WRITTEN_OUT, _ALIKE_TO_DEPTH = 3, 3
+_PLACES = 256
+_ABOUT_A_RESULT = ("non-finite", "inaccurate", "anomaly")
 
 
 @dataclass(eq=False)
@@ -29,11 +37,20 @@ class Fault:
     cause: Cause
     members: Bools  # the observations at which that cause fails by this fault
     witness: Witness
+    signature: Signature
     diagnosis: Diagnosis | None = None  # put off for as long as nothing has to be compared with it
     folded: dict[int, Bools] = field(default_factory=dict)  # other causes that it sets off, and where
+    is_one_part: bool = False  # of a long rule, the part that fails at the witness fails at every member
+    copies: list[Span] = field(default_factory=list)  # where the operation at its origin is written again
 
     def __post_init__(self) -> None:
         self.everywhere = self.members  # with the observations of the folded causes
+        # The causes that its message speaks of, where they fail, and their signatures if another fault shares one.
+        self.columns, self.failing = [self.column], self.members
+        self.keys: Ints | None = None
+
+    def is_alike(self, table: Judged, ids: Ints) -> Bools:
+        return np.ones(len(ids), bool) if self.keys is None else np.isin(self.signature.of(table, ids), self.keys)
 
 
 def find_faults(observer: Observer, diagnoser: Diagnoser) -> list[Fault]:
@@ -44,83 +61,80 @@ class _Sorter:
     def __init__(self, observer: Observer, diagnoser: Diagnoser) -> None:
         self._observer = observer
         self._diagnoser = diagnoser
-        self._count = count = len(observer.observations)
-        self._table = table = observer.observations.table
-        self._positions = observer.space.positions(table.points[:count])
-        self._passing = self._positions[_spread(np.flatnonzero(observer.observations.passing()))]
+        self._table = observer.observations.table
+        self._failed = self._table.failed[: len(observer.observations)]
         self._faults: list[Fault] = []
-        self._by_origin: dict[Register | None, Fault] = {}
+        self._by_origin: dict[Hashable, Fault] = {}
 
     def run(self) -> list[Fault]:
-        causes = self._observer.causes
-        for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
-            for ids in self._groups(column, causes.all[column]):
-                members = np.zeros(self._count, bool)
-                members[ids] = True
-                self._place(Fault(column, causes.all[column], members, self._most_telling(causes.all[column], ids)))
+        for columns in self._arrays():
+            signature = Signature(self._observer, columns)
+            for ids in self._groups(columns, signature):
+                self._place(self._fault(columns, ids, signature))
+        self._join_copies()
         hosts = [fault for fault in self._faults if fault.cause.kind in ("rule", "loop")][:COMPARED_FAULTS]
         for fault in [fault for fault in self._faults if fault.cause.kind == "non-finite"][:COMPARED_FAULTS]:
             if host := next((other for other in hosts if self._runs_away(other, fault)), None):
                 self._faults.remove(fault)
-                for column, members in {fault.column: fault.members, **fault.folded}.items():
-                    _fold(host, column, members)
+                _fold(host, fault)
+        for fault in self._faults:
+            self._settle(fault)
         return self._faults
 
-    def _groups(self, column: int, cause: Cause) -> list[Ints]:
-        ids = self._observer.observations.witnesses(column)
+    def _arrays(self) -> list[list[int]]:
+        """The causes that have a witness, with those of one array's elements together."""
+        groups = defaultdict[Hashable, list[int]](list)
+        for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
+            cause = self._observer.causes.all[column]
+            array = cause.kind in _ABOUT_A_RESULT and array_of(self._observer.model.results[cause.index].name)
+            groups[(cause.kind, array) if array else column].append(column)
+        return list(groups.values())
+
+    def _groups(self, columns: list[int], signature: Signature) -> list[Ints]:
+        ids = np.flatnonzero(self._failed[:, columns].any(axis=1))
         if len(self._faults) >= COMPARED_FAULTS:
             return [ids]
-        if cause.is_jump:
-            keys = self._nearest_seams(self._table.margins[ids])
-        else:
-            keys = Signature(self._observer, cause).of(self._table, ids)
-        if (keys == keys[0]).all():
-            return [ids]
+        keys = signature.of(self._table, ids)
         groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
         return [np.concatenate([groups[0], *groups[GROUPS_PER_CAUSE:]]), *groups[1:GROUPS_PER_CAUSE]]
 
-    def _nearest_seams(self, margins: Floats) -> Ints:
-        seams = [index for index, margin in enumerate(self._observer.margins) if margin.kind is MarginKind.SEAM]
-        gaps = np.abs(self._table.margins[: self._count, seams])
-        widest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0, initial=1e-300)
-        nearness = np.nan_to_num(np.abs(margins[:, seams]) / widest, nan=np.inf)
-        # A jump that is at no seam, such as that of a `floor`, falls to the last column.
-        nearest: Ints = np.column_stack([nearness, np.full(len(margins), 1e-6)]).argmin(axis=1)
-        return nearest
+    def _fault(self, columns: list[int], ids: Ints, signature: Signature) -> Fault:
+        observer, is_shown = self._observer, np.zeros(len(self._failed), bool)
+        is_shown[ids] = True
+        # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
+        troubles = signature.troubles(self._table, best := worst(observer, columns, ids))
+        witness = self._witness(best := best[troubles == troubles.min()], ids)
+        column = witness.worst_of(columns)
+        fault = Fault(column, observer.causes.all[column], is_shown & self._failed[:, column], witness, signature)
+        fault.folded = {
+            each: shown for each in columns if each != column and (shown := is_shown & self._failed[:, each]).any()
+        }
+        fault.everywhere = is_shown
+        parts = np.unique(signature.part_of(self._table, ids))
+        fault.is_one_part = len(parts) == 1 and parts[0] < len(signature.parts)
+        # On the edge of its region, a rule that the model breaks may seem to be broken by rounding.
+        if fault.cause.kind == "rule" and self._has_room(witness) and self._diagnosis(fault).culprit != "model":
+            fault.witness, fault.diagnosis = deepest(observer, column, best) or witness, None
+        return fault
 
-    def _most_telling(self, cause: Cause, ids: Ints) -> Witness:
-        """The worst witness where failures have a size, and of equals the one furthest from all that passes."""
-        table, observer = self._table, self._observer
-        severity = np.zeros(len(ids))
-        if cause.kind == "inaccurate":
-            error = table.estimates[ids, cause.index] / np.abs(table.results[ids, cause.index])
-            severity = np.floor(np.log10(np.clip(np.nan_to_num(error, nan=1.0), 1e-20, 1)))
-        elif cause.kind == "anomaly":
-            fuse = observer.judges.meter.evidence_model.fuse
-            severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
-        elif len(self._faults) < COMPARED_FAULTS:
-            # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
-            severity -= Signature(observer, cause).troubles(table, ids)
-        every, ids = ids, _spread(ids[severity == severity.max()])
-        # Where runs are long or faults many, a point that has been recorded already will do.
-        if len(self._faults) >= COMPARED_FAULTS or not self._diagnoser.can_record(4 * int(table.steps[ids[0]])):
-            recorded = [
-                observer.observations.ids[point]
-                for point in self._diagnoser.recordings
-                if point in observer.observations.ids
-            ]
-            if len(known := np.intersect1d(every, recorded)):
-                return Witness(observer, int(known[0]))
-        others = self._passing if len(self._passing) else np.full((1, self._positions.shape[1]), 0.5)
-        distances = ((self._positions[ids, None] - others) ** 2).sum(axis=2).min(axis=1)
-        return Witness(observer, int(ids[distances.argmax() if len(self._passing) else distances.argmin()]))
+    def _witness(self, best: Ints, ids: Ints) -> Witness:
+        observations, witness = self._observer.observations, most_central(self._observer, best)
+        if not self._has_room(witness):
+            recorded = [observations.ids[point] for point in self._diagnoser.recordings if point in observations.ids]
+            if len(known := np.intersect1d(ids, recorded)):
+                return Witness(self._observer, int(known[0]))
+        return witness
+
+    def _has_room(self, witness: Witness) -> bool:
+        """Where runs are long or faults many, a point that has been recorded already will do."""
+        return len(self._faults) < COMPARED_FAULTS and self._diagnoser.can_record(4 * witness.steps)
 
     def _place(self, fault: Fault) -> None:
         hosts = self._faults[:COMPARED_FAULTS]
         if len(self._faults) >= COMPARED_FAULTS:
-            hosts.append(self._by_origin.setdefault(self._diagnosis(fault).register, fault))
+            hosts.append(self._by_origin.setdefault(self._diagnosis(fault).site, fault))
         if host := next((other for other in hosts if other is not fault and self._explains(other, fault)), None):
-            _fold(host, fault.column, fault.members)
+            _fold(host, fault)
         else:
             self._faults.append(fault)
 
@@ -130,78 +144,132 @@ class _Sorter:
 
     def _explains(self, host: Fault, fault: Fault) -> bool:
         kind, host_kind = fault.cause.kind, host.cause.kind
+        is_same_cause = host.signature is fault.signature
         if host_kind in ("raised", "step-limit"):
-            return False
+            return is_same_cause
         if kind == "anomaly":
             about = [host.column, *host.folded]
             return host_kind != "anomaly" and any(fault.cause.index in self._results_of(column) for column in about)
-        is_inside = _share(fault.members, host.everywhere) >= SAME_PLACE
+        is_inside = self._share(fault.everywhere, host.everywhere) >= SAME_PLACE
         if not (is_inside or host_kind == kind or host_kind == "non-finite"):
             return False
         ours, theirs = self._diagnosis(fault), self._diagnosis(host)
+        if is_same_cause and ours.part != theirs.part and host.is_one_part and fault.is_one_part:
+            return False
         if ours.register is None or theirs.register is None:
-            return host.column == fault.column or (is_inside and self._explains_unseen(host, fault))
-        if host.column == fault.column and kind in ("rule", "loop") and _is_finite(ours) and _is_finite(theirs):
+            return is_same_cause or (is_inside and self._explains_unseen(host, fault))
+        if is_same_cause and kind in ("rule", "loop") and ours.is_finite and theirs.is_finite:
             return True
-        is_same_place = is_inside and _share(host.members, fault.members) >= SAME_PLACE
-        if ours.register == theirs.register:
+        is_same_place = is_inside and self._share(host.members, fault.members) >= SAME_PLACE
+        if ours.site == theirs.site:
             is_same_way = ours.mechanism == theirs.mechanism
-            if not (_is_finite(ours) and _is_finite(theirs)):
+            if not (ours.is_finite and theirs.is_finite):
                 return is_same_way
-            return is_inside or (is_same_way and (kind == host_kind == "inaccurate" or host.column == fault.column))
+            return is_inside or (is_same_way and (kind == host_kind == "inaccurate" or is_same_cause))
         return (kind, host_kind) == ("relation", "rule") and is_same_place and self._feeds(theirs, fault)
 
     def _explains_unseen(self, host: Fault, fault: Fault) -> bool:
         """With no origins to compare: the two fail in the same place, or one reads a result that the other spoils."""
         if host.cause.kind == fault.cause.kind in ("non-finite", "inaccurate"):
-            return _share(host.members, fault.members) == 1
+            return self._share(host.members, fault.everywhere) == 1
         if host.cause.kind != "non-finite" or fault.cause.kind != "rule":
             return False
         model, causes = self._observer.model, self._observer.causes.all
-        non_finite = [causes[column] for column in (host.column, *host.folded) if causes[column].kind == "non-finite"]
+        spoilt = [causes[column] for column in (host.column, *host.folded) if causes[column].kind == "non-finite"]
         read = self._observer.flow.upstream(fault.cause.registers)
-        return any(model.results[cause.index].register in read for cause in non_finite)
+        return any(model.results[cause.index].register in read for cause in spoilt)
 
     def _results_of(self, column: int) -> list[int]:
         cause = self._observer.causes.all[column]
-        return (
-            [cause.index] if cause.kind in ("non-finite", "inaccurate") else self._observer.judges.cause_results(column)
-        )
+        return [cause.index] if cause.kind in _ABOUT_A_RESULT else self._observer.judges.cause_results(column)
 
     def _feeds(self, diagnosis: Diagnosis, fault: Fault) -> bool:
-        model = self._observer.model
-        relation = model.relations[fault.cause.index]
-        if relation.kind == "conserved":
+        if self._observer.model.relations[fault.cause.index].kind == "conserved":
             return diagnosis.in_loop
-        return diagnosis.register in self._observer.flow.upstream([model.results[relation.subject].register])
+        return diagnosis.register in self._observer.flow.upstream(fault.cause.registers)
 
     def _runs_away(self, host: Fault, overflow: Fault) -> bool:
         """Whether an overflow is only the end of a growth that broke a rule, or kept a loop going, before it."""
-        if not self._table.failed[: self._count, host.column][overflow.members].all():
+        if not self._failed[overflow.everywhere, host.column].all():
             return False
         ours, theirs = self._diagnosis(overflow), self._diagnosis(host)
-        if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and _is_finite(theirs)):
+        if not (ours.mechanism == "overflow" and ours.in_loop and theirs.in_loop and theirs.is_finite):
             return False
-        flow = self._observer.flow
         until = self._observer.model.loops[host.cause.index].until if host.cause.kind == "loop" else theirs.register
-        return until is not None and ours.register in flow.upstream([until])
+        return until is not None and ours.register in self._observer.flow.upstream([until])
+
+    def _join_copies(self) -> None:
+        """Joins the faults of one operation on each of several like values, such as the `exp`s of a softmax."""
+        copies, flow = defaultdict[Hashable, list[Fault]](list), self._observer.flow
+        candidates = [fault for fault in self._faults[: 2 * COMPARED_FAULTS] if fault.cause.kind in _ABOUT_A_RESULT[:2]]
+        for fault in candidates if len(candidates) > 1 else ():
+            found = self._diagnosis(fault)
+            if found.out_of_range:
+                copies[self._shape(found.out_of_range[0]), found.out_of_range[1]].append(fault)
+            elif found.register is not None:
+                copies[self._shape(found.register), fault.cause.kind, found.reason].append(fault)
+        for faults in copies.values():
+            roots = {(each.out_of_range or [each.register])[0] for each in map(self._diagnosis, faults)}
+            shared = set.intersection(*(flow.upstream(fault.cause.registers) for fault in faults))
+            is_linked = any(flow.operation(register) and flow.inputs_of(register) for register in shared)
+            is_many = len(roots) >= WRITTEN_OUT or len({*(column for each in faults for column in each.folded)}) > 1
+            if (
+                len(faults) > 1
+                and is_linked
+                and (is_many or (len(roots) > 1 and self._diagnosis(faults[0]).out_of_range))
+            ):
+                faults.sort(key=lambda fault: (fault.cause.kind != "non-finite", self._diagnosis(fault).origin))
+                for fault in faults[1:]:
+                    self._faults.remove(fault)
+                    _fold(faults[0], fault)
+                    if fault.cause.kind == faults[0].cause.kind:
+                        faults[0].copies.append(self._diagnosis(fault).origin)
+
+    def _shape(self, register: Register, depth: int = _ALIKE_TO_DEPTH) -> Hashable:
+        flow, inputs = self._observer.flow, self._observer.model.inputs
+        if register < len(inputs):
+            return inputs[register].lo, inputs[register].hi, inputs[register].unit
+        if operation := flow.operation(register):
+            return operation.operator, *(self._shape(operand, depth - 1) for operand in operation.operands if depth)
+        return register if (value := flow.constant(register)) is None else (value,)
+
+    def _share(self, part: Bools, whole: Bools) -> float:
+        return float(self._weights[part & whole].sum() / self._weights[part].sum())
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """The many points with which the search closed in on one place count as one."""
+        positions = self._observer.observations.positions(list(range(len(self._failed))))
+        places = np.floor(positions * _PLACES + 0.3) @ np.random.default_rng(0).random(positions.shape[1])
+        _, place, counts = np.unique(places, return_inverse=True, return_counts=True)
+        return 1 / counts[place]
+
+    def _settle(self, fault: Fault) -> None:
+        """A message speaks of several results where the fault spoils now one and now another."""
+        causes = self._observer.causes.all
+        alike = {column: shown for column, shown in fault.folded.items() if causes[column].kind == fault.cause.kind}
+        if fault.cause.kind in _ABOUT_A_RESULT[:2]:
+            names = {
+                column: array_of(self._observer.model.results[causes[column].index].name)
+                for column in (fault.column, *alike)
+            }
+            is_elsewhere = {column: self._share(shown, fault.members) < SAME_PLACE for column, shown in alike.items()}
+            fault.columns += [each for each in alike if is_elsewhere[each] or "" != names[each] == names[fault.column]]
+            fault.columns.sort()
+            fault.failing = np.logical_or.reduce(
+                [fault.members, *(alike[each] for each in fault.columns if each in alike)]
+            )
+        if (self._failed[:, fault.columns].any(axis=1) & ~fault.failing).any():
+            fault.keys = np.unique(fault.signature.of(self._table, np.flatnonzero(fault.failing)))
 
 
-def _fold(host: Fault, column: int, members: Bools) -> None:
-    host.everywhere = host.everywhere | members
-    if column == host.column:
-        host.members = host.members | members
-    else:
-        host.folded[column] = host.folded.get(column, members) | members
-
-
-def _is_finite(diagnosis: Diagnosis) -> bool:
-    return diagnosis.mechanism not in ("invalid", "overflow")
-
-
-def _share(part: Bools, whole: Bools) -> float:
-    return np.count_nonzero(part & whole) / np.count_nonzero(part)
-
-
-def _spread(ids: Ints) -> Ints:
-    return ids[:: -(-len(ids) // _COMPARED) or 1]
+def _fold(host: Fault, fault: Fault) -> None:
+    host.everywhere = host.everywhere | fault.everywhere
+    for column, members in {fault.column: fault.members, **fault.folded}.items():
+        if column == host.column:
+            host.members = host.failing = host.members | members
+            host.is_one_part &= bool(
+                fault.is_one_part and host.diagnosis and fault.diagnosis and host.diagnosis.part == fault.diagnosis.part
+            )
+        else:
+            host.folded[column] = host.folded.get(column, members) | members

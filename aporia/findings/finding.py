@@ -18,6 +18,7 @@ class Value:
     span: Span
     value: float
     exact: float | None  # None where there is no exact value
+    pass_number: int = 0  # of the loop's pass that computed it; 0 outside loops
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Finding:
     culprit: Literal["rounding", "model", "unknown"] = "unknown"
     notes: tuple[str, ...] = ()
     evidence: dict[str, float] = field(default_factory=dict)  # strength by channel
-    volume: float = 0.0  # share of the domain in its suspicious cells
+    volume: float = 0.0  # an estimate of the share of the domain that fails
     witnesses: int = 1
     values: tuple[Value, ...] = ()
     traces: tuple[TraceValues, ...] = ()
@@ -65,3 +66,5 @@ class Finding:
     outputs: Point = field(default_factory=dict)  # what outside code gave at the witness
     subject: str = ""  # the name of the result, or the text of the rule or relation, that failed
     reproduce: str = ""  # a line of Python that calls the real function where it fails
+    condition: str | None = None  # the region in the model's language, if nearly all fresh points in it failed
+    failing_pass: int = 0  # of the loop in which it first goes wrong; 0 if it is not in one, or that is not known

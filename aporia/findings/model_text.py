@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
-from aporia.findings.number_text import number
+from aporia.findings.number_text import apart, number
+from aporia.ir.elements import split_element
 from aporia.ir.formats import FORMATS
-from aporia.ir.model import Model
+from aporia.ir.model import Input, Model
 from aporia.source.spans import Span
 
 # A longer list of names ends in a count.
 _LISTED = 3
+# An array of more elements is summed up, and not listed.
+SHORT_ARRAY = 9
 
 
 def short(value: float, precision: str) -> float:
@@ -28,17 +31,49 @@ def with_unit(text: str, unit: str) -> str:
     return text if unit in ("", "1", "count") else f"{text} {unit}"
 
 
+def array_of(name: str) -> str:
+    """`u` for the element `u[3]`, and nothing for any other name."""
+    array, index = split_element(name)
+    return array if index else ""
+
+
 def point_text(model: Model, point: Sequence[float]) -> str:
+    """An array is given as one, and a long one in brief."""
+    groups: dict[str, tuple[Input, list[float]]] = {}
+    for spec, value in zip(model.inputs, point, strict=True):
+        groups.setdefault(array_of(spec.name) or spec.name, (spec, []))[1].append(short(value, model.precision))
     return ", ".join(
-        f"{spec.name} = {with_unit(number(short(value, model.precision)), spec.unit)}"
-        for spec, value in zip(model.inputs, point, strict=True)
+        f"{name} = {with_unit(_array_text(values), spec.unit)}"
+        if len(values) > 1
+        else f"{spec.name} = {with_unit(number(values[0]), spec.unit)}"
+        for name, (spec, values) in groups.items()
     )
 
 
-def listed(names: Sequence[str]) -> str:
+def _array_text(values: list[float]) -> str:
+    if len(values) <= SHORT_ARRAY:
+        return f"[{', '.join(map(number, values))}]"
+    if min(values) == max(values):
+        return f"{len(values)} times {number(values[0])}"
+    return "{} values from {} to {}".format(len(values), *apart(min(values), max(values), digits=4))
+
+
+def range_text(spec: Input, lo: float, hi: float, precision: str) -> str:
+    # A declared end such as pi / 2 is not round, and need not be spelt out.
+    slack = (hi / 2 - lo / 2) / 500
+    start, end = (
+        within(end, slack)
+        if end in (spec.lo, spec.hi) and slack and len(repr(end)) > 12
+        else number(short(end, precision))
+        for end in (lo, hi)
+    )
+    return with_unit(f"{spec.name} = {start}" if start == end else f"{spec.name} in [{start}, {end}]", spec.unit)
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
     if len(names) > _LISTED + 1:
         names = [*names[:_LISTED], f"{len(names) - _LISTED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def excerpt(lines: Sequence[str], span: Span, longest: int) -> str:

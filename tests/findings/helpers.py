@@ -3,7 +3,9 @@ from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.evidence.equip import equip
-from aporia.findings.blame.by_cause import Witness
+from aporia.execute.executor import keep_going
+from aporia.findings.blame.by_cause import Diagnoser
+from aporia.findings.faults import find_faults
 from aporia.source.spans import split_lines
 
 
@@ -31,8 +33,8 @@ def failure_at(body, **point):
     return failure, text_at(loaded, failure.origin)
 
 
-def witness_at(body, *point):
-    """A chosen point as a witness, and the first cause that it fails."""
+def fault_at(body, *point):
+    """The first fault that a chosen point shows."""
     observer = equip(model(body).model, 100)
-    (observation,) = observer.observe([point])
-    return Witness(observer, observation), int(observer.observations.table.failed[observation].argmax())
+    observer.observe([point])
+    return find_faults(observer, Diagnoser(observer, True, keep_going))[0]

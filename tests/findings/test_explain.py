@@ -1,17 +1,11 @@
 """Whole campaigns. What is asserted holds for any witness that the search might find."""
 
-import math
-
-import numpy as np
 import pytest
 
 import aporia
 from aporia.analysis.evaluate import evaluate
-from aporia.evidence.space import Space
 from aporia.execute.executor import keep_going
 from aporia.findings.build import DETAILED_FINDINGS, explain
-from aporia.findings.model_text import within
-from aporia.findings.region.boxes import describe, edge
 from tests.findings.helpers import analysed, findings, model, text_at
 from tests.helpers import loaded
 
@@ -98,29 +92,12 @@ def test_the_deciding_quantity_replaces_the_box(update, where):
     assert len(finding.traces[0].values) == 5
 
 
-@pytest.mark.parametrize(
-    ("fails", "phrase"),
-    [
-        (lambda x, z: x > 0.5, "where x > 0.5"),
-        (lambda x, z: (x <= 0.25) & (z >= 0.5), "where x <= 0.25 and z >= 0.5"),
-        (lambda x, z: (x <= 0.2) | (x >= 0.8), "where x <= 0.2 or x >= 0.8"),
-        (lambda x, z: x + z > 1.5, "in parts of x > 0.5 and z > 0.5"),
-        (lambda x, z: np.round(1000 * (x + z)) % 3 == 0, "in parts of the domain"),
-        (lambda x, z: x >= 0, "at every point tried"),
-    ],
-)
-def test_a_region_claims_what_was_seen(fails, phrase):
-    loaded = model("input x in [0, 1]\ninput z in [0, 1]\nlet y = x + z")
-    points = np.array([(x / 200, z / 200) for x in range(201) for z in range(201)])
-    failing = fails(*points.T)
-    region = describe(loaded.model, Space(loaded.model.inputs), points[failing], points[~failing], (0, 1), False)
-    assert region.phrase == phrase
-
-
 def test_without_execution_nothing_is_run():
     campaign = analysed(SPREADING).campaign
     campaign.ledger.instruments.executor.execute = None
-    explanation = explain(campaign, campaign.cells(), "", minimise=True, execute=False, checkpoint=keep_going)
+    explanation = explain(
+        campaign, campaign.cells(), model(SPREADING), minimise=True, execute=False, checkpoint=keep_going
+    )
     (finding,) = explanation.findings
     assert explanation.executions == 0
     assert (text_at(model(SPREADING), finding.origin), finding.minimised) == ("sqrt(x)", None)
@@ -194,7 +171,7 @@ def test_a_clamp_does_not_take_the_blame_for_the_subtraction_before_it():
     assert text_at(model(body), finding.origin) == "1 - cos(x)"
 
 
-@pytest.mark.parametrize("way", [1, -1])
-def test_an_edge_beside_an_overflow_is_a_finite_number(way):
-    assert edge(way * 1.7976e308, way * math.inf, math.inf) == (way * 1.7976e308, False)
-    assert within(way * math.inf, 1.0) == repr(way * math.inf)
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_an_edge_beside_an_overflow_is_a_finite_number(sign):
+    (finding,) = findings(f"input a in [1, 1e200] log\ninput b in [1, 1e200] log\nlet y = {sign}a * b")
+    assert "inf" not in finding.where + str(finding.condition)

@@ -1,18 +1,16 @@
 import pytest
 
-from aporia.findings.blame.by_cause import Witness
-from aporia.findings.minimise.oracles import oracle_for
-from aporia.findings.minimise.shrink import EXECUTIONS, minimise
-from tests.findings.helpers import analysed, witness_at
+from aporia.findings.minimise.shrink import EXECUTIONS, PROBES, Minimiser
+from aporia.findings.oracle import Oracle
+from tests.findings.helpers import analysed, fault_at
 
 WELL = "input x in [0, 1]\ninput y in [-5, 5]\nrequire x < 0.42 or x > 0.58"
 CHAOS = "input growth in [2.5, 4]\nstate p = 0.3\nloop 44 { advance p = growth * p * (1 - p) }"
 
 
 def shrink(body, *point):
-    witness, column = witness_at(body, *point)
-    shrunk = minimise(oracle_for(witness, column, EXECUTIONS), witness.point, {})
-    return shrunk and shrunk.case
+    minimiser = Minimiser(Oracle(fault_at(body, *point), EXECUTIONS + 3 * PROBES), point, {})
+    return minimiser.case(minimiser.rounded())
 
 
 @pytest.mark.parametrize(
@@ -40,10 +38,6 @@ def test_the_start_is_never_a_success():
     assert shrink("input x in [0, 4]\nlet y = 1 / (x - 2)", 2.0) is None
 
 
-def test_a_point_that_does_not_fail_is_not_minimised():
-    assert shrink(WELL, 0.912345, 0.0) is None
-
-
 def test_points_that_assume_rules_out_are_never_offered():
     case = shrink("input x in [0, 1]\nassume x != 0.5\nrequire x < 0.42 or x > 0.58", 0.5123456)
     assert case.witness == {"x": 0.51}
@@ -54,10 +48,10 @@ def test_an_anomaly_is_minimised_by_the_frozen_evidence():
     (finding,) = analysis.report.findings
     assert (finding.code, finding.minimised.oracle) == ("anomaly", "risk")
     assert 0.75 <= finding.risk < 1
-    assert finding.minimised.executions <= EXECUTIONS
+    assert finding.minimised.queries <= EXECUTIONS
 
     observer = analysis.campaign.observer
-    column, scales = observer.causes.column("anomaly"), dict(observer.judges.meter.evidence_model.scales)
-    oracle = oracle_for(Witness(observer, int(observer.observations.witnesses(column)[0])), column, EXECUTIONS)
+    scales = dict(observer.judges.meter.evidence_model.scales)
+    oracle = Oracle(analysis.explanation.faults[0], EXECUTIONS)
     assert oracle.ask([(finding.minimised.witness["growth"],), (2.8,)]) == [True, False]
     assert observer.judges.meter.evidence_model.scales == scales

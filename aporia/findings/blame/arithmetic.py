@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
 from aporia.findings.blame.step import Step
-from aporia.findings.blame.step_text import spelled
+from aporia.findings.blame.step_text import figure, spelled
 from aporia.findings.number_text import apart, number
 from aporia.ir.formats import FORMATS
+from aporia.ir.model import Register
 from aporia.ir.operators import OPERATORS
 
 # A step that multiplies the error by less than this has cost under a digit.
@@ -49,6 +51,7 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
         notes.append(f"the model is at fault: in exact arithmetic too it {what}")
     if mechanism == "invalid" and culprit == "rounding":
         notes += _operand_notes(step)
+    out_of_range = _out_of_range(step, precision) if mechanism == "overflow" else None
     if (
         culprit == "rounding"
         and step.operands
@@ -57,9 +60,10 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     ):
         origin = source.loss_origin
         assert origin.instruction is not None
+        out_of_range = out_of_range or _out_of_range(origin, precision)
         notes.append(f"its operand lost its digits on line {origin.instruction.span.line}: {spelled(origin)}")
     found = base.at(step, f"{spelled(step)} is {number(step.value)}", reason)
-    return replace(found, culprit=culprit, mechanism=mechanism, notes=(*base.notes, *notes))
+    return replace(found, culprit=culprit, mechanism=mechanism, notes=(*base.notes, *notes), out_of_range=out_of_range)
 
 
 def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
@@ -68,6 +72,10 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     step = value.loss_origin
     total = value.relative * 10.0 ** FORMATS[precision].digits
     is_gradual = step is None or value.loss < _NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
+    # In a series the digits go a few at a time, as terms far larger than the sum cancel.
+    if (step is None or value.loss**2 < total or is_gradual) and (series := _cancelling_sum(value, total)):
+        blame = f"cancels: terms as large as {figure(series.peak)} add up to {figure(series.value)}"
+        return replace(base.at(series, "", "the terms of a sum cancel"), blame=blame)
     if step is None or is_gradual:
         step = _last_in_loop(value) or step or through_branches(value)
         if not step.instruction:
@@ -79,11 +87,12 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
             return base.at(step, f"loses the smaller term: {spelled(step)}", "a small term is rounded away")
         return base.at(step, f"rounds: {spelled(step)}", "it is rounded too far")
     noun = _NOUNS.get(step.operator, step.operator)
+    base = replace(base, out_of_range=_out_of_range(step, precision))
     if math.isinf(step.value):
         return base.at(step, f"overflows: {spelled(step)}", f"{noun} overflows on the way")
     if step.operator in ("add", "sub", "fma", "fused"):
         return base.at(step, f"cancels: {spelled(step)}", f"{noun} cancels")
-    if max(abs(step.value), abs(step.exact or 0)) < FORMATS[precision].smallest_normal:
+    if base.out_of_range:
         return base.at(step, f"underflows: {spelled(step)}", f"{noun} underflows on the way")
     blame = f"magnifies rounding error {number(step.gain, 1)} times: {spelled(step)}"
     return base.at(step, blame, f"{noun} magnifies the rounding of its operand")
@@ -94,6 +103,25 @@ def through_branches(step: Step) -> Step:
     while step.operator == "if" and step.operands and step.operands[1].instruction:
         step = step.operands[1]
     return step
+
+
+def _out_of_range(step: Step, precision: str) -> tuple[Register, Literal["overflow", "underflow"]] | None:
+    assert step.instruction is not None
+    if math.isinf(step.value):
+        return step.instruction.target, "overflow"
+    is_tiny = max(abs(step.value), abs(step.exact or 0)) < FORMATS[precision].smallest_normal
+    return (step.instruction.target, "underflow") if is_tiny and step.operator not in ("add", "sub", "fma") else None
+
+
+def _cancelling_sum(value: Step, total: float) -> Step | None:
+    """The sum, on the way by which the error came, whose smallness beside its terms cost half of the lost digits."""
+    while value.operands:
+        size = abs(value.exact or value.value)
+        is_long = value.operator in ("add", "sub") and value.peak > _NOTABLE_GAIN * max(map(abs, value.arguments))
+        if is_long and value.peak > size * max(math.sqrt(total), _GRAVE_GAIN):
+            return value
+        value = value.dominant()
+    return None
 
 
 def _mechanism_of(step: Step) -> tuple[Mechanism, str]:

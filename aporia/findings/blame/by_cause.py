@@ -1,7 +1,8 @@
 """Diagnoses a cause at one witness, running it again where that is allowed and can be afforded."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,16 +14,20 @@ from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
+from aporia.findings.blame.close_calls import blame_close_call
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.guards import blame_guard
 from aporia.findings.blame.loops import blame_loop
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.relations import blame_relation
-from aporia.findings.blame.rules import blame_rule
+from aporia.findings.blame.rules import blame_rule, deciding_comparison
+from aporia.findings.blame.step import Step
 from aporia.findings.blame.step_text import spelled
+from aporia.findings.blame.values import element_named, shortfall, summarised, values_read
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.model_text import point_text, right_digits, short, with_unit
+from aporia.findings.model_text import array_of, point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
+from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Advance, Model, Relation, Watch, walk
@@ -33,27 +38,8 @@ RECORDED_STEPS = 400_000
 LONGEST_RECORDING = 1_000_000
 # A recording holds the whole model's values, and each costs at least as much as this many steps.
 _LEAST_STEPS = 4000
-
-
-@dataclass(frozen=True)
-class Witness:
-    """A failing observation, of the campaign or of an oracle."""
-
-    observer: Observer
-    id: int
-
-    @property
-    def point(self) -> Point:
-        return self.observer.observations.points[self.id]
-
-    @property
-    def results(self) -> list[float]:
-        results: list[float] = self.observer.observations.table.results[self.id].tolist()
-        return results
-
-    @property
-    def steps(self) -> int:
-        return int(self.observer.observations.table.steps[self.id])
+# What makes under this share of an error is not to blame for it.
+_HARMLESS = 0.1
 
 
 def subject_of(model: Model, cause: Cause) -> str:
@@ -76,15 +62,16 @@ class Diagnoser:
         self._checkpoint = checkpoint
         self._tools = observer.ledger.instruments
         self._steps_left = RECORDED_STEPS
+        self._diagnoses: dict[tuple[Cause, Point], Diagnosis] = {}
         self._reruns: dict[Point, Runs] = {}
 
     def diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
-        found, run = self._diagnose(cause, witness), self.recordings.get(witness.point)
-        if found.culprit != "model" or not (run and run.lenient_assume):
-            return found
-        note = f"rounding is at fault: in exact arithmetic the assume on line {run.lenient_assume.line} rules this out"
-        others = (other for other in found.notes if not other.startswith("the model is at fault"))
-        return replace(found, culprit="rounding", notes=(note, *others))
+        if (cause, witness.point) not in self._diagnoses:
+            found, run = self._diagnose(cause, witness), self.recordings.get(witness.point)
+            if run and found.culprit == "model" and cause.provable:
+                found = blame_close_call(found, run, self.flow.upstream(cause.registers))
+            self._diagnoses[cause, witness.point] = found
+        return self._diagnoses[cause, witness.point]
 
     def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
         base = Diagnosis(cause.span)
@@ -115,10 +102,10 @@ class Diagnoser:
         )
         return (self._drift if relation.kind == "conserved" else self._relation)(base, relation, witness)
 
-    def values(self, witness: Witness) -> tuple[Value, ...]:
+    def values(self, witness: Witness, diagnosis: Diagnosis) -> tuple[Value, ...]:
         if run := self.recordings.get(witness.point):
-            return run.values()
-        return tuple(
+            return summarised(run.values(diagnosis.pass_number, diagnosis.calls))
+        return summarised(
             Value(result.name, self.model.units[result.register], result.span, value, None)
             for result, value in zip(self.model.results, witness.results, strict=True)
         )
@@ -139,9 +126,33 @@ class Diagnoser:
         point = witness.point if point is None else point
         if point not in self.recordings and self.can_record(witness.steps) and not self._is_cut_short(witness):
             self.recordings[point] = self._recorder.record(point)
-            self._steps_left -= max(witness.steps, _LEAST_STEPS)
-            self.executions += 2
+            self._charge(witness)
         return self.recordings.get(point)
+
+    def _past_harmless_subtraction(
+        self, witness: Witness, value: Callable[[Recording], Step], blame: Callable[[Recording], Diagnosis]
+    ) -> Diagnosis:
+        """A subtraction shows up its operands' errors, but these may cancel later, as in `(b - a) / ln(b / a)`.
+
+        So the point is run again with its operands taken as exact. If the exact value hardly moves, they are harmless.
+        """
+        found = blame(run := self.recordings[witness.point])
+        operation = None if found.register is None else self.flow.operation(found.register)
+        is_suspect = operation and operation.operator in ("add", "sub") and found.mechanism == "loss"
+        if not (operation and is_suspect and not found.in_loop and self.can_record(witness.steps)):
+            return found
+        self._charge(witness)
+        again = self._recorder.record(witness.point, operation.operands)
+        first, second = value(run).exact, value(again).exact
+        is_harmless = first is not None and second is not None and abs(second - first) < _HARMLESS * value(run).error
+        if not is_harmless or (other := blame(again)).mechanism != "loss" or other.register is None:
+            return found
+        names = ("origin", "register", "calls", "in_loop", "blame", "reason", "out_of_range")
+        return replace(found, **{name: getattr(other, name) for name in names})
+
+    def _charge(self, witness: Witness) -> None:
+        self._steps_left -= max(witness.steps, _LEAST_STEPS)
+        self.executions += 2
 
     def _is_cut_short(self, witness: Witness) -> bool:
         return bool(witness.observer.observations.table.failed[witness.id, self._observer.causes.column("step-limit")])
@@ -185,22 +196,36 @@ class Diagnoser:
 
     def _rule(self, base: Diagnosis, index: int, witness: Witness) -> Diagnosis:
         rule = self.model.rules[index]
-        base = replace(base, headline=f"{rule.text} fails")
+        base = plain = replace(base, headline=f"{rule.text} fails")
+
+        def blame(run: Recording) -> Diagnosis:
+            return blame_rule(plain, *run.broken[index], self._recorder.constants, self.model.precision)
+
+        def worse_side(run: Recording) -> Step:
+            return max(deciding_comparison(run.broken[index][0]).operands, key=lambda side: side.error)
+
         if (run := self._record(witness)) and index in run.broken:
-            base = blame_rule(base, *run.broken[index], self._recorder.constants, self.model.precision)
+            base = self._past_harmless_subtraction(witness, worse_side, blame)
+            base = replace(base, outcome=base.outcome + element_named(run, index))
         elif self.model.loops and (runs := self._rerun(witness)) and (test := int(runs.broken_at[0, index])) > 1:
-            base = replace(base, outcome=f"it first fails at its test number {test:,}")
+            base = replace(base, outcome=f"it first fails at its test number {test:,}{shortfall(witness, index)}")
+        else:
+            base = replace(base, outcome=values_read(witness, index))
         return replace(base, notes=(f"the rule says: {rule.note}",) * bool(rule.note) + base.notes)
 
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, precision = self.model.results[result].name, self.model.precision
-        base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
+        base = replace(base, headline=f"{name} is inaccurate", subject=name, culprit="rounding")
         if not (run := self._record(witness)) or (exact := (step := run.result(result)).exact) is None:
             return replace(base, outcome=f"got {number(short(witness.results[result], precision))}")
         kept = right_digits(step.value, exact, precision)
         got, wanted = apart(step.value, exact, digits=min(10, FORMATS[precision].digits))
         headline = f"{name} keeps as few as {kept} of {FORMATS[precision].digits} digits"
-        return blame_loss(replace(base, headline=headline, outcome=f"got {got}, exact {wanted}"), step, precision)
+        outcome = f"got {got}" + f" for {name}" * bool(array_of(name)) + f", exact {wanted}"
+        base = replace(base, headline=headline, outcome=outcome, digits=kept)
+        return self._past_harmless_subtraction(
+            witness, lambda run: run.result(result), lambda run: blame_loss(base, run.result(result), precision)
+        )
 
     def _anomaly(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name = self.model.results[result].name
@@ -217,6 +242,7 @@ class Diagnoser:
         base = replace(
             base,
             headline=f"{name} is erratic",
+            subject=name,
             outcome=f"{name} = {number(witness.results[result], 10)}",
             notes=("no rule is broken; independent measurements agree that this place is unlike the rest",),
         )
@@ -285,6 +311,6 @@ class Diagnoser:
         if not drifts.max() > tolerance:
             return base
         start, furthest = apart(values[0], values[int(drifts.argmax())], digits=4)
-        first = in_pass(int((drifts > tolerance).argmax()) + 1)
-        blame = f"{name} first drifts by over {number(tolerance)}{' of itself' * bool(values[0])}{first}"
-        return replace(base, outcome=f"{name} goes from {start} to {furthest}", blame=blame)
+        first = int((drifts > tolerance).argmax()) + 1
+        blame = f"{name} first drifts by over {number(tolerance)}{' of itself' * bool(values[0])}{in_pass(first)}"
+        return replace(base, outcome=f"{name} goes from {start} to {furthest}", blame=blame, pass_number=first)

@@ -25,6 +25,26 @@ class Diagnosis:
     calls: tuple[Span, ...] = ()
     in_loop: bool = False
     notes: tuple[str, ...] = ()
+    subject: str = ""  # the result that the headline begins with
+    part: Span | None = None  # of a rule with an `and`, the part that fails
+    digits: int | None = None  # how many are right, of an inaccurate result
+    pass_number: int = 0  # in which it first goes wrong
+    out_of_range: tuple[Register, Literal["overflow", "underflow"]] | None = None  # the operation behind it, if one is
+
+    @property
+    def site(self) -> tuple[Span, ...]:
+        """The same for one operation on each element of an array."""
+        return self.origin, *self.calls
+
+    @property
+    def is_finite(self) -> bool:
+        return self.mechanism not in ("invalid", "overflow")
+
+    def agrees_with(self, worst: "Diagnosis") -> bool:
+        """Whether this witness shows what the worst one does."""
+        is_as_bad = worst.digits is None or (self.digits is not None and self.digits <= worst.digits)
+        is_alike = (self.part, self.is_finite) == (worst.part, worst.is_finite)
+        return is_as_bad and is_alike and (self.culprit in (worst.culprit, "model") or worst.culprit == "unknown")
 
     def at(self, step: Step, blame: str, reason: str = "") -> "Diagnosis":
         """With this step as the origin. An input or a literal has no place of its own, and leaves it as it is."""
@@ -36,6 +56,7 @@ class Diagnosis:
             register=instruction.target,
             calls=tuple(call.span for call in instruction.calls),
             in_loop=step.pass_number > 0,
+            pass_number=self.pass_number or step.pass_number,
             blame=blame + in_pass(step.pass_number),
             reason=reason,
         )

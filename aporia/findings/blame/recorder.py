@@ -5,7 +5,7 @@ does not grow with the passes; the blame for a NaN or for lost digits is handed 
 """
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from aporia.execute.plan import Plan, advanced, pass_count
 from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
-from aporia.findings.blame.step import Step
+from aporia.findings.blame.step import TO_WHOLE, Step
 from aporia.findings.finding import TraceValues, Value
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
@@ -70,6 +70,10 @@ class Recording:
     watched: list[list[float]] = field(default_factory=list)
     worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
     lenient_assume: Span | None = None  # one that would rule the point out in exact arithmetic
+    # The first test, and the first `floor` or the like, that exact operands would have decided otherwise: by register.
+    close_calls: dict[Register, Step] = field(default_factory=dict)
+    # By pass, the registers at the moment that a rule first broke, or that a loop first made a NaN or an infinity.
+    moments: dict[int, list[Step | None]] = field(default_factory=dict)
 
     def step_of(self, operation: Operation) -> Step | None:
         return self.worst.get(operation.target) or self.registers[operation.target]
@@ -79,12 +83,14 @@ class Recording:
         assert step is not None
         return step
 
-    def values(self) -> tuple[Value, ...]:
-        """Every named number; in a loop, as the last pass left it."""
+    def values(self, pass_number: int = 0, calls: tuple[Span, ...] = ()) -> tuple[Value, ...]:
+        """Every named number, as the run left it or as it was in that pass. Of functions, only those of `calls`."""
+        registers, units = self.moments.get(pass_number, self.registers), self.model.units
         return tuple(
-            Value(variable.name, self.model.units[variable.register], variable.span, step.value, step.exact)
+            Value(variable.name, units[variable.register], variable.span, step.value, step.exact, step.pass_number)
             for variable in (*self.model.outputs, *self.model.variables)
-            if (step := self.registers[variable.register]) and not step.is_truth
+            if (step := registers[variable.register]) and not step.is_truth
+            if tuple(call.span for call in variable.calls) == calls[: len(variable.calls)]
         )
 
 
@@ -112,16 +118,21 @@ class Recorder:
         self._reference = ExactReference(model, backend, checkpoint, _PrecisionNoter)
         self._domain = _StepDomain(self._plan, backend, self.flow, self._branches, self._loop_of, self._guards)
         self._walker = Walker(self._plan, self._domain, checkpoint)
-        self._domain.passes = self._walker.current_pass
+        self._domain.passes, self._domain.registers = self._walker.current_pass, self._walker.registers
 
-    def record(self, point: Sequence[float]) -> Recording:
-        """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit."""
+    def record(self, point: Sequence[float], given: Collection[Register] = ()) -> Recording:
+        """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit.
+
+        The floats of the `given` registers are taken to be exact.
+        """
         row = stored(np.array([point], float).reshape(1, len(point)), self._plan.format)
         self._reference.evaluate(row)
         assert isinstance(self._reference.domain, _PrecisionNoter)
-        precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS
+        # A sum that an `assume` tests may need as many bits as lie between its terms.
+        spread = int(np.ptp(np.frexp(np.append(row, 1))[1])) * bool(self.flow.assumptions)
+        precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS + spread
         try:
-            recording = self._domain.begin(self.model)
+            recording = self._domain.begin(self.model, given)
             self._walker.registers[:] = [None] * len(self._walker.registers)
             with np.errstate(all="ignore"):
                 self._walker.run([Step((x, arb(float(x)))) for x in row[0].astype(self._plan.float_type)], 1)
@@ -179,6 +190,7 @@ class _StepDomain(Domain[Step]):
         guards: list[Guard],
     ) -> None:
         self.passes: list[int] = []  # the walker's, by loop
+        self.registers: list[Step | None] = []  # likewise
         self._balls = BallDomain(plan, backend)
         self._flow = flow
         self._branches = branches
@@ -186,7 +198,8 @@ class _StepDomain(Domain[Step]):
         self._guards = guards
         self._unit = plan.format.unit
 
-    def begin(self, model: Model) -> Recording:
+    def begin(self, model: Model, given: Collection[Register]) -> Recording:
+        self._given, self._is_finite = given, True
         self._recording = Recording(model, watched=[[] for _ in model.traces])
         self._recent: deque[Step] = deque()
         return self._recording
@@ -199,25 +212,41 @@ class _StepDomain(Domain[Step]):
         compute = self._balls.operation(operation) if instruction is operation else lambda _, taken: taken
         loop, unit = self._loop_of.get(operation.target), self._unit
 
+        target, decides = operation.target, operation.operator in TO_WHOLE or instruction is not operation
+
         def record(*operands: Step) -> Step:
             pair = compute(*[operand.pair for operand in operands])
+            if target in self._given:
+                pair = pair[0], arb(float(pair[0]))
             step = Step(pair, instruction, operands, 0 if loop is None else self.passes[loop])
-            if pair[1] is not None:
+            if pair[1] is None:
+                step.weigh_doubt()
+            else:
                 step.follow(unit)
+            if decides:
+                self._note_decision(step if instruction is operation else operands[0])
             if loop is not None:
                 if step.gain > _HARMFUL_GAIN or step.non_finite_origin is step:
-                    worst = self._recording.worst.get(operation.target)
-                    if not worst or (
-                        worst.non_finite_origin is not worst
-                        and (step.non_finite_origin is step or step.gain > worst.gain)
-                    ):
-                        self._recording.worst[operation.target] = step
+                    self._note_harm(target, step)
                 self._recent.append(step)
                 if len(self._recent) > REMEMBERED_STEPS:
                     self._recent.popleft().operands = ()
             return step
 
         return record
+
+    def _note_decision(self, step: Step) -> None:
+        calls = self._recording.close_calls
+        if step.instruction and step.instruction.target not in calls and step.is_decided_by_rounding():
+            calls[step.instruction.target] = step
+
+    def _note_harm(self, target: Register, step: Step) -> None:
+        worst, is_origin = self._recording.worst.get(target), step.non_finite_origin is step
+        if not worst or (worst.non_finite_origin is not worst and (is_origin or step.gain > worst.gain)):
+            self._recording.worst[target] = step
+        if is_origin and self._is_finite:
+            self._is_finite = False
+            self._recording.moments.setdefault(step.pass_number, list(self.registers))
 
     def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action:
         registers = walker.registers
@@ -227,6 +256,8 @@ class _StepDomain(Domain[Step]):
                 def perform() -> None:
                     if not registers[condition].value and rule not in self._recording.broken:
                         self._recording.broken[rule] = registers[condition], self.passes[loop.index] if loop else 0
+                        if loop:
+                            self._recording.moments[self.passes[loop.index]] = list(registers)
                         self._recent.clear()  # what led here is never forgotten
 
             case Assume(condition):
@@ -262,6 +293,7 @@ class _StepDomain(Domain[Step]):
             if (done := self.passes[loop.index]) == 1:
                 entry = Passes()
             entry.states.append(tuple([registers[state].value for state in states]))
+            self._note_decision(registers[until])
             is_last = done >= pass_count(registers[loop.count].value)
             if is_last and not registers[until].value and loop.index not in self._recording.unconverged:
                 entry.last_test = registers[until]

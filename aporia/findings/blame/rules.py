@@ -15,6 +15,7 @@ from aporia.ir.operators import OPERATORS
 # A sum is nearly zero when it is this much smaller than its terms, and a term rules a sum when it is this much
 # larger than the other.
 _DWARFS = 10
+_MUCH_WORK = 50
 _KEEPS_SIGN = frozenset(name for name, operator in OPERATORS.items() if operator.keeps_sign)
 
 
@@ -22,6 +23,10 @@ def blame_rule(
     base: Diagnosis, test: Step, pass_number: int, constants: Collection[Register], precision: str
 ) -> Diagnosis:
     comparison = deciding_comparison(test)
+    part = next(part for part in test.parts() if not part.value) if test.operator == "and" and test.operands else None
+    if part and (written := part.instruction):
+        base = replace(base, part=written.calls[0].span if written.calls else written.span)
+    base = replace(base, pass_number=pass_number)
     if not comparison.operands:
         return replace(base, outcome=f"it is false{in_pass(pass_number)}", culprit="model")
     when = f", first{in_pass(pass_number)}" * bool(pass_number)
@@ -51,13 +56,28 @@ def blame_rule(
 
 
 def deciding_comparison(test: Step) -> Step:
-    """The comparison that gave a condition its value."""
+    """The comparison that gave a condition its value.
+
+    Where all parts had to agree, as in a false `or`, the simpler ones only say where the rule applies.
+    """
     while test.operands and test.operator in ("and", "or", "not", "if"):
         if test.operator in ("and", "or"):
-            test = next(part for part in test.parts() if part.value == test.value)
+            parts = [part for part in test.parts() if part.value == test.value]
+            needs_all = bool(test.value) == (test.operator == "and")
+            test = max(reversed(parts), key=_work_behind) if needs_all else parts[0]
         else:
             test = test.operands[-1]
     return test
+
+
+def _work_behind(step: Step) -> int:
+    """How many operations it took, counted up to a few dozen."""
+    seen, pending = {step}, [step]
+    while pending and len(seen) < _MUCH_WORK:
+        fresh = [operand for operand in pending.pop().operands if operand.instruction and operand not in seen]
+        seen.update(fresh)
+        pending += fresh
+    return min(len(seen), _MUCH_WORK)
 
 
 def _blame_rounding(base: Diagnosis, side: Step, precision: str) -> Diagnosis:

@@ -1,6 +1,7 @@
 """One executed instruction, with its float, its exact value, and where its troubles came from."""
 
 import math
+from collections.abc import Callable
 
 from flint import arb, ctx
 
@@ -11,24 +12,20 @@ from aporia.ir.operators import OPERATORS
 # A ball names a float once it is this sharp, and names zero once it is this small beside what the run got.
 _SHARP_BITS = 55
 _VANISHING = 2.0**-80
+# A number is well known when it is this many times its error.
+_WELL_KNOWN = 1000
+_WHOLE: dict[str, Callable[[float], int]] = {
+    "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "round": lambda x: math.floor(abs(x) + 0.5),
+}  # fmt: skip
+TO_WHOLE = frozenset(_WHOLE)
 
 
 class Step:
     """An input or a literal has no instruction. A branch has two operands: its condition and the value it took."""
 
     __slots__ = (
-        "arguments",
-        "error",
-        "gain",
-        "instruction",
-        "loss",
-        "loss_origin",
-        "non_finite_origin",
-        "operands",
-        "pair",
-        "pass_number",
-        "relative",
-        "value",
+        "arguments", "error", "gain", "instruction", "loss", "loss_origin", "non_finite_origin", "operands", "pair",
+        "pass_number", "peak", "relative", "value",
     )  # fmt: skip
 
     def __init__(
@@ -44,7 +41,8 @@ class Step:
         self.operands = operands  # emptied once the step lies far back in a loop
         self.arguments = [operand.value for operand in operands]
         self.pass_number = pass_number  # 0 outside loops
-        self.error = 0.0  # distance from the exact value
+        self.error = 0.0  # distance from the exact value; of a truth value, 1 if rounding may have decided it
+        self.peak = abs(self.value)  # of a sum of many terms, the largest of them or of its partial sums
         self.relative = 0.0  # that as a share of the exact value, and at most 1
         self.gain = 1.0  # by how much this step multiplied the relative error
         self.loss_origin: Step | None = None  # the step that did most to make that error
@@ -86,6 +84,8 @@ class Step:
                 next((step for step in non_finite if math.isnan(step.value)), non_finite[0]) if non_finite else self
             )
             self.error, relative = (math.inf, 1.0) if ball.is_finite() else (0.0, 0.0)
+        if self.operator in ("add", "sub", "if"):
+            self.peak = max(self.peak, *(operand.peak for operand in self.operands[self.operator == "if" :]))
         if relative > unit:
             source = self.dominant()
             self.gain = gain = relative / max(source.relative, unit)
@@ -94,6 +94,24 @@ class Step:
                 (source.loss_origin, inherited) if source.loss_origin and inherited >= gain else (self, gain)
             )
         self.relative = relative
+
+    def weigh_doubt(self) -> None:
+        """Of a truth value. Two sides that are mostly error, as a residual is, are not a close call."""
+        first, last = self.operands[0], self.operands[:2][-1]
+        if first.is_truth:
+            self.error = max(first.error, last.error)
+        else:
+            error = first.error + last.error
+            self.error = float(abs(first.value - last.value) <= error and 0 < _WELL_KNOWN * error < abs(first.value))
+
+    def is_decided_by_rounding(self) -> bool:
+        """Of a truth value, or of a step such as `floor`: whether exact operands would give another value."""
+        if self.is_truth:
+            return bool(self.error) and self.holds_exactly() is (not self.value)
+        operand = self.operands[0]
+        if not 0 < operand.error < abs(operand.value) / _WELL_KNOWN or (exact := operand.exact) is None:
+            return False
+        return bool(_WHOLE[self.operator](exact) != _WHOLE[self.operator](operand.value))
 
     def dominant(self) -> "Step":
         """The operand whose error matters most."""

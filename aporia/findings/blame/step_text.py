@@ -1,5 +1,7 @@
 """A step as a label spells it."""
 
+import numpy as np
+
 from aporia.findings.blame.step import Step
 from aporia.findings.number_text import apart, number
 from aporia.ir.operators import OPERATORS
@@ -15,9 +17,13 @@ def spelled(step: Step) -> str:
     name = "mul" if name == "fusable" else name
     if name == "if":
         return figure(step.value)
-    # What goes wrong is often a hair's breadth between two operands, or between one and 1.
+    # What goes wrong is often a tiny gap between two operands, or between one and 1 or a whole number.
     is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
-    sizes = apart(*map(abs, values), digits=4) if is_close else [apart(abs(x), 1.0, digits=4)[0] for x in values]
+    if is_close:
+        sizes = apart(*map(abs, values), digits=4)
+    else:
+        marks = [float(np.rint(abs(x))) if OPERATORS[name].jumps else 1.0 for x in values]
+        sizes = [apart(abs(x), mark, digits=4)[0] for x, mark in zip(values, marks, strict=True)]
     texts = [
         figure(value) if _is_whole(value) else "-" * (value < 0) + size
         for value, size in zip(values, sizes, strict=True)

@@ -6,22 +6,28 @@ candidate is run before it is accepted, and the box is probed as a whole at the 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+
+import numpy as np
 
 from aporia.evidence.observations import Point
 from aporia.findings.finding import Minimised
-from aporia.findings.minimise.oracles import Oracle
-from aporia.findings.model_text import listed, rounded, roundest, short, with_unit, within
+from aporia.findings.model_text import array_of, listed, range_text, rounded, roundest, short
 from aporia.findings.number_text import number
+from aporia.findings.oracle import Oracle
+from aporia.findings.region.probes import between
 
-# What one case may cost, unless it has many inputs.
+# What the search for one case may cost, unless it has many inputs.
 EXECUTIONS = 360
 EXECUTIONS_PER_INPUT = 24
-# The shares of that which may be gone after each stage. The rest is for probing the box.
-_AFTER_ROUNDING, _AFTER_FREEING, _AFTER_WIDENING = 0.3, 0.55, 0.75
+# The shares of that which may be gone after each stage. The rest is for widening the box.
+_AFTER_ROUNDING, _AFTER_FREEING = 0.4, 0.7
 _DIGITS = ((1, 2), (3, 4, 6), (8, 11, 14))
 _WIDENING_ROUNDS = 4
-_PROBES = 8
+# A box is verified when this many random points in it all fail: 1 time in 500, one that fails at only 90% would pass.
+PROBES = 60
+_FIRST_PROBES = 8
+_LISTED_ELEMENTS = 3
 # Round numbers are looked for in this many stretches of the region.
 _FURTHER = 16
 # Steps of a golden-ratio sequence spread evenly, with no pattern that a model's period would share.
@@ -30,53 +36,41 @@ _GOLDEN = 0.6180339887498949
 Bounds = dict[int, tuple[float, float]]
 
 
-@dataclass(frozen=True)
-class Shrunk:
-    case: Minimised
-    point: Point
-
-
 def executions_for(inputs: int) -> int:
     return max(EXECUTIONS, EXECUTIONS_PER_INPUT * inputs)
 
 
-def minimise(oracle: Oracle, start: Point, seen: Mapping[int, tuple[float, float]], batches: int = 40) -> Shrunk | None:
-    """None if the oracle does not confirm the start, or if nothing smaller than it fails.
-
-    `seen` bounds the region where the campaign saw the failure. `batches` limits the calls to the oracle.
-    """
-    if not oracle.reproduces():
-        return None
-    return _Minimiser(oracle, start, seen, batches).run()
-
-
-class _Minimiser:
-    def __init__(self, oracle: Oracle, start: Point, seen: Mapping[int, tuple[float, float]], batches: int) -> None:
+class Minimiser:
+    def __init__(
+        self, oracle: Oracle, start: Point, seen: Mapping[int, tuple[float, float]], batches: int = 40
+    ) -> None:
+        """`seen` bounds the region where the campaign saw the failure. `batches` limits the calls to the oracle."""
         self._oracle = oracle
         self._model = oracle.observer.model
         self._space = space = oracle.observer.space
         self._start = self._point = start
         self._seen = [seen.get(index, (axis.lo, axis.hi)) for index, axis in enumerate(space.axes)]
         self._batches, self._asked = batches, 0
-        self._share = 1.0
+        self._share, self._least_error = 1.0, 0.0
 
-    def run(self) -> Shrunk | None:
-        self._share = _AFTER_ROUNDING
+    def rounded(self, least_error: float = 0.0) -> Point:
+        """The start in the fewest digits at which it fails, and by over that relative error if it is inaccurate."""
+        self._share, self._least_error = _AFTER_ROUNDING, least_error
         self._round()
         self._look_further()
-        self._share = _AFTER_FREEING
-        kept = self._inputs_that_matter()
-        self._share = _AFTER_WIDENING
-        widened = self._widen(kept)
+        return self._point
+
+    def case(self, point: Point, probes: int = PROBES) -> Minimised | None:
+        """With a box around the point in which so many random probes fail. None if that is only the start again."""
+        self._point, self._share, self._least_error = point, _AFTER_FREEING, 0.0
+        kept = self._inputs_that_matter() if probes else []
         self._share = 1.0
-        box = self._confirmed(widened)
-        if self._point == self._start and all(
-            index in box and box[index][0] == box[index][1] for index in self._space.free
-        ):
+        box = self._confirmed(self._widen(kept), probes)
+        if point == self._start and all(index in box and box[index][0] == box[index][1] for index in self._space.free):
             return None
         specs, precision = self._model.inputs, self._model.precision
-        case = Minimised(
-            {spec.name: short(value, precision) for spec, value in zip(specs, self._point, strict=True)},
+        return Minimised(
+            {spec.name: short(value, precision) for spec, value in zip(specs, point, strict=True)},
             {specs[index].name: bounds for index, bounds in box.items()},
             self._text(box),
             self._oracle.name,
@@ -84,7 +78,6 @@ class _Minimiser:
             self._oracle.queries,
             self._oracle.ledger.evaluations,
         )
-        return Shrunk(case, self._point)
 
     def _ask(self, points: Sequence[Point]) -> list[bool | None]:
         """As the oracle, but a point past this stage's share of the allowance counts as not failing."""
@@ -92,9 +85,9 @@ class _Minimiser:
         if not points or self._asked >= self._share * self._batches:
             return [False] * len(points)
         self._asked += 1
-        each = max(ledger.evaluations / self._oracle.queries, 1)
-        paid = max(int((self._share * ledger.budget - ledger.spent) / each), 0)
-        return self._oracle.ask(points[:paid]) + [False] * (len(points) - paid)
+        each = max(ledger.evaluations / max(self._oracle.queries, 1), 1)
+        paid = max(int((self._share * executions_for(len(self._space.free)) - ledger.spent) / each), 0)
+        return self._oracle.ask(points[:paid], self._least_error) + [False] * (len(points) - paid)
 
     def _with(self, values: Mapping[int, float]) -> Point:
         return tuple(values.get(index, value) for index, value in enumerate(self._point))
@@ -240,34 +233,54 @@ class _Minimiser:
             outer if axis.values or inner == outer else axis.snap(roundest(min(inner, outer), max(inner, outer), outer))
         )
 
-    def _confirmed(self, box: Bounds) -> Bounds:
+    def _confirmed(self, box: Bounds, probes: int) -> Bounds:
         """The box, drawn in towards the witness until all of its probes fail. An input that is left out is free."""
         whole = {index: (self._space.lo[index], self._space.hi[index]) for index in self._space.free}
-        point = {index: (self._point[index],) * 2 for index in whole}
-        for share in (1.0, 0.5, 0.2, 0.05, 0.0):
-            drawn = {
-                index: bounds
-                if share == 1
-                else tuple(self._round_value(index, self._point[index], end, 0.7 * share, share) for end in bounds)
-                for index, bounds in box.items()
-            }
-            trial = whole | {index: (lo, hi) for index, (lo, hi) in drawn.items()}
-            if trial == point:
-                break
-            if self._hold([trial], _PROBES + 2 * (len(box) > 2))[0]:
+        point = {index: (self._point[index], self._point[index]) for index in whole}
+        # The inputs that seemed not to matter are the last to be doubted.
+        trials = [whole | self._drawn_in(box, share) for share in (1.0, 0.5, 0.2, 0.05)]
+        trials += [whole | {index: point[index] for index in box}]
+        trials += [self._drawn_in(whole | box, share) for share in (0.5, 0.2, 0.05, 0.01)]
+        distinct = [trial for rank, trial in enumerate(trials) if trial != point and trial not in trials[:rank]]
+        for trial in distinct if probes else ():
+            # A few probes refute most boxes, so the rest are paid for only after them.
+            first, rest = self._probes(trial, _FIRST_PROBES + 2 * (len(box) > 2)), self._random_points(trial, probes)
+            if False not in self._oracle.ask(first + rest[:_FIRST_PROBES]) and self._all_fail(rest):
                 return {index: bounds for index, bounds in trial.items() if bounds != whole[index]}
-        return {index: (lo, hi) for index, (lo, hi) in point.items()}
+        return point
+
+    def _drawn_in(self, box: Bounds, share: float) -> Bounds:
+        def end(index: int, value: float) -> float:
+            return value if share == 1 else self._round_value(index, self._point[index], value, 0.7 * share, share)
+
+        return {index: (end(index, lo), end(index, hi)) for index, (lo, hi) in box.items()}
+
+    def _random_points(self, box: Bounds, count: int) -> list[Point]:
+        points = np.tile(self._point, (count, 1))
+        positions = np.random.default_rng(self._oracle.queries).random(points.shape)
+        for index, (lo, hi) in box.items():
+            points[:, index] = between(self._space.axes[index], np.array(lo), np.array(hi), positions[:, index])
+        return list(map(tuple, points.tolist()))
+
+    def _all_fail(self, points: list[Point]) -> bool:
+        """All that `assume` admits, which must be half of them."""
+        answers = self._oracle.ask(points)
+        return False not in answers and 2 * answers.count(True) >= len(answers)
 
     def _text(self, box: Bounds) -> str:
-        specs, precision, parts = self._model.inputs, self._model.precision, []
-        for index, bounds in box.items():
-            # A declared end such as pi / 2 is not round, and need not be spelt out.
-            ends, slack = (specs[index].lo, specs[index].hi), (bounds[1] / 2 - bounds[0] / 2) / 500
-            lo, hi = (
-                within(end, slack) if end in ends and slack and len(repr(end)) > 12 else number(short(end, precision))
-                for end in bounds
-            )
-            name = specs[index].name
-            parts.append(with_unit(f"{name} = {lo}" if lo == hi else f"{name} in [{lo}, {hi}]", specs[index].unit))
-        free = [specs[index].name for index in self._space.free if index not in box]
+        specs, precision = self._model.inputs, self._model.precision
+        groups: dict[str, list[int]] = {}
+        for index in self._space.free:
+            groups.setdefault(array_of(specs[index].name) or specs[index].name, []).append(index)
+        parts, free = [], []
+        for name, members in groups.items():
+            held = [index for index in members if index in box]
+            if len(held) > 1 and held == members and len({box[index] for index in held}) == 1:
+                parts.append("each of " + range_text(replace(specs[held[0]], name=name), *box[held[0]], precision))
+            elif len(held) > _LISTED_ELEMENTS:
+                is_fixed = all(box[index][0] == box[index][1] for index in held)
+                parts.append(f"{len(held)} elements of {name} {'as in' if is_fixed else 'near'} the witness")
+            else:
+                parts += [range_text(specs[index], *box[index], precision) for index in held]
+            free += [f"other element of {name}" if held else name] * (held != members)
         return ", ".join(parts + [f"any {listed(free)}"] * bool(free))

@@ -1,172 +1,230 @@
-"""Looks for one quantity whose value parts the failing points from the passing ones: `dt * c / j > 2`."""
+"""The quantities in whose terms a region may be told, and what each costs a reader."""
 
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial, reduce
+from itertools import combinations
 
 import numpy as np
 
-from aporia.atlas.combinations import products, sums
-from aporia.execute.executor import Bools, Checkpoint, Floats
-from aporia.execute.floats.batch import BatchExecutor
-from aporia.execute.plan import advanced, has_effects, read, written
-from aporia.findings.model_text import excerpt
-from aporia.findings.region.boxes import Limit, edge
-from aporia.ir.dataflow import Dataflow
-from aporia.ir.model import Block, Branch, Constant, Copy, Instruction, Loop, Model, Operation, Register
-from aporia.ir.operators import OPERATORS
-from aporia.source.spans import split_lines
+from aporia.atlas.combinations import Combination, products, sums
+from aporia.evidence.causes import Cause
+from aporia.evidence.observer import Observer
+from aporia.execute.executor import Floats
+from aporia.findings.model_text import array_of
+from aporia.findings.region.formulas import Formula, Formulas, parts_of
+from aporia.findings.region.naming import Names
+from aporia.frontends.seam import LoadedModel, Term
+from aporia.ir.model import Register
 
-# With fewer points on either side, some quantity would part them by chance.
-FEWEST_POINTS = 12
-MOST_QUANTITIES = 64
-# A longer expression is no simpler than a box.
-LONGEST_TEXT = 40
-MOST_TERMS = 16
-# Products of powers are tried for at most this many inputs.
-MOST_FACTORS = 4
-# A quantity that is not computed as the model computes it may differ by rounding, as may the edge of a rule.
-_BLUR = 1e-9
+# Costs. A condition is as cheap as it is plain: an input, then a name, a sum of two inputs, a short expression.
+INPUT, NAME, SUM, EXPRESSION, PER_CHARACTER = 1.0, 1.2, 1.28, 1.3, 0.012
+# The operands of the operation that is blamed say best why it fails.
+AT_ORIGIN = -0.15
+# What depends on one input is better told by that input, in up to two stretches. An element says little of an array.
+ROUNDABOUT = 1.2
+# `a * b = 1` is plainer than `1 - a * b = 0`.
+SHIFTED = 0.3
+# To say that a rule fails where it is false is always right, and the last resort.
+RESTATED = 4.5
+LONGEST_TEXT = 48
+MOST_NAMES = MOST_EXPRESSIONS = 48
+MOST_INPUTS = 32
+# Sums are tried of this many inputs, and products of powers of this many; and so many of both are kept.
+MOST_TERMS, MOST_FACTORS, MOST_COMBINATIONS = 8, 4, 8
+# That choice is made on this many points of each kind.
+_SAMPLE = 160
+# A formula of more operations takes too long to work out at every observation.
+_MOST_PARTS = 5000
 
 
-@dataclass(frozen=True)
-class _Quantity:
-    text: str
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    formula: Formula
+    text: str  # empty if it is too large to write out
     unit: str
-    values: Floats  # at each observation
+    cost: float
+    sides: tuple[str, str] | None = None  # of a difference, which is told against zero as `a < b`
+    is_invented: bool = False  # the model does not compute it
+    size: float = 0.0  # its median magnitude over the domain
+    is_stepped: bool = False  # takes some value over a whole part of the domain, so that rounding cannot fray an edge
+
+    @property
+    def is_restated(self) -> bool:
+        return self.cost >= RESTATED
 
 
 class Quantities:
-    """The values that the model computes from its inputs alone, at every observation. Worked out on first use."""
+    def __init__(self, observer: Observer, loaded: LoadedModel, everywhere: Floats) -> None:
+        """`everywhere` holds points that are spread over the domain."""
+        self.formulas = Formulas(observer.model)
+        self.names = Names(observer.model, self.formulas, loaded)
+        self._observer = observer
+        self._everywhere = everywhere
+        self._made: dict[Combination | tuple[Formula, Formula], Formula] = {}
 
-    def __init__(self, model: Model, flow: Dataflow, source: str, points: Floats, checkpoint: Checkpoint) -> None:
-        self.executions = 0
-        self._model = model
-        self._flow = flow
-        self._source = source
-        self._points = points
-        self._checkpoint = checkpoint
+    def input(self, index: int) -> Quantity:
+        return self._quantity(self.formulas.inputs[index])
 
-    def deciding(
-        self, failing: Bools, passing: Bools, inputs: list[int], about: list[Register], execute: bool
-    ) -> Limit | None:
-        """`inputs` are those that matter. `about` is what fails, and would itself be an answer that says nothing."""
-        if min(np.count_nonzero(failing), np.count_nonzero(passing)) < FEWEST_POINTS:
-            return None
-        feeding = self._flow.upstream(about)
-        tests = [self._flow.operation(part) for register in about for part in self._flow.conjuncts(register)]
-        compared = {operand for test in tests if test and not self._is_number(test.target) for operand in test.operands}
-        own = [
-            quantity
-            for register, quantity in (self._computed.items() if execute else ())
-            if (register in feeding or not about) and register not in compared and register not in about
+    def candidates(
+        self, cause: Cause, origin: Register | None, inputs: Sequence[int], failing: Floats, passing: Floats
+    ) -> list[Quantity]:
+        """For a fault that can depend on these inputs."""
+        known, names, specs = self.formulas.of, self.names, self._observer.model.inputs
+        bad, good = (points[:: len(points) // _SAMPLE + 1] for points in (failing, passing))
+        ranked = sorted(inputs, key=lambda index: -_contrast(bad[:, index], good[:, index]))
+        single = [index for index in ranked if not array_of(specs[index].name)]
+        found = [self.input(index) for index in sorted(ranked[:MOST_INPUTS])]
+        feeding, restated = self._feeding(cause, origin), self._restated(cause)
+        at_origin = known[origin].operands if origin in known and known[origin].operator not in ("add", "sub") else ()
+        at_origin = at_origin[0].operands if at_origin and at_origin[0].is_truth else at_origin
+        named = [each for each in (*names.local, *names.lasting) if not array_of(names.lasting.get(each, ""))]
+        named.sort(key=set(feeding).__contains__, reverse=True)
+        compared = [self._difference(*each.operands[:2]) for each in feeding if self._compares(each)][:MOST_TERMS]
+        wanted, total = set(inputs), set[Formula]()
+        for group, most in ((compared, MOST_TERMS), (named, MOST_NAMES), (feeding, MOST_EXPRESSIONS)):
+            usable = (each for each in group if each.operands and not each.is_truth and each.inputs & wanted)
+            for formula in list(usable)[:most]:
+                if formula not in total and (formula.size < _MOST_PARTS or len(parts_of([formula])) < _MOST_PARTS):
+                    total.add(formula)
+                    quantity = self._quantity(formula)
+                    is_restated = formula in restated or (formula in compared and restated.issuperset(formula.operands))
+                    cost = RESTATED if is_restated else quantity.cost + AT_ORIGIN * (formula in at_origin)
+                    found.append(replace(quantity, cost=cost))
+        found += [*self._combinations(single, bad, good), *self._extremes(single), *self._summaries(inputs)]
+        values = self.formulas.values([quantity.formula for quantity in found], self._everywhere)
+        ordered = np.sort(np.abs(values), axis=0)
+        ties = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0)
+        return [
+            replace(quantity, size=float(np.nan_to_num(size, posinf=0)), is_stepped=bool(tied > 2))
+            for quantity, size, tied in zip(found, ordered[len(ordered) // 2], ties, strict=True)
         ]
-        limits = [limit for quantity in own if (limit := _parting(quantity, failing, passing))]
-        limits = limits or [
-            limit for each in self._combined(inputs, failing, passing) if (limit := _parting(each, failing, passing))
-        ]
-        return min(limits, key=lambda limit: (None not in (limit.lo, limit.hi), len(str(limit))), default=None)
 
-    @cached_property
-    def _computed(self) -> dict[Register, _Quantity]:
-        model = self._model
-        body = _invariant(model.body, set(range(len(model.inputs))), set(self._flow.advances))
-        names = {variable.register: variable.name for variable in reversed(model.variables)}
-        # `clamp`, `lerp` and `to` are several operations at one span, of which the last is the value.
-        at_span = {each.span: each for each in body if isinstance(each, Operation | Branch) and not each.calls}
-        unnamed = [each.target for each in list(at_span.values())[: 4 * MOST_QUANTITIES] if self._is_brief(each)]
-        available = {each.target for each in body if isinstance(each, Operation | Copy | Branch)}
-        chosen = [
-            register
-            for register in list(dict.fromkeys([*names, *unnamed]))[: 4 * MOST_QUANTITIES]
-            if register in available and self._is_number(register) and len(self._flow.inputs_of(register)) > 1
-        ][:MOST_QUANTITIES]
-        if not chosen:
-            return {}
-        bare = replace(
-            model, body=body, outputs=(), results=(), rules=(), relations=(), traces=(), gauges=tuple(chosen)
+    def _quantity(self, formula: Formula) -> Quantity:
+        names, text = self.names, self.names.text(formula)
+        if formula.operator == "input":
+            return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT * bool(array_of(text)))
+        is_named = formula in names.lasting or formula in names.local
+        cost = NAME if is_named else EXPRESSION + PER_CHARACTER * len(text)
+        specs = self._observer.model.inputs
+        is_element = "[" in text and any(array_of(specs[index].name) for index in formula.inputs)
+        is_roundabout = len(formula.inputs.intersection(self._observer.space.free)) == 1
+        cost += ROUNDABOUT * (is_element or is_roundabout) / (3 if is_named else 1)
+        is_shifted = formula.operator in ("add", "sub") and not all(each.inputs for each in formula.operands)
+        cost += SHIFTED * (not is_named and (is_shifted or formula.operator == "neg"))
+        cost = RESTATED + 0.1 if not 0 < len(text) <= LONGEST_TEXT else cost
+        sides = (
+            [names.text(operand) for operand in formula.operands] if formula.operator == "sub" and not is_named else []
         )
-        values = BatchExecutor(bare, self._checkpoint).execute(self._points).gauges
-        self.executions += len(self._points)
-        lines = split_lines(self._source)
-        return {
-            register: _Quantity(
-                names.get(register) or excerpt(lines, self._flow.definitions[register].span, LONGEST_TEXT),
-                model.units[register],
-                values[:, column],
+        unit = names.units.get(formula, names.units.get(formula.operands[0], ""))
+        return Quantity(formula, text, unit, cost, (sides[0], sides[1]) if sides and sides[0] and sides[1] else None)
+
+    def _feeding(self, cause: Cause, origin: Register | None) -> list[Formula]:
+        """The formulas that bear on a fault, the nearest to its origin first."""
+        flow, known = self._observer.flow, self.formulas.of
+        registers = flow.upstream(cause.registers) if cause.registers else known.keys()
+        first = [known[register] for register in (origin, *cause.registers) if register in known]
+        pending, seen = deque(first), dict.fromkeys(first)
+        while pending and len(seen) < 4 * MOST_EXPRESSIONS:
+            fresh = [operand for operand in pending.popleft().operands if operand not in seen]
+            seen |= dict.fromkeys(fresh)
+            pending += fresh
+        return list(seen | dict.fromkeys(known[register] for register in sorted(registers) if register in known))
+
+    def _restated(self, cause: Cause) -> set[Formula]:
+        """The result that fails, or the sides of a rule's comparisons."""
+        known, found = self.formulas.of, set[Formula]()
+        pending = [known[register] for register in cause.registers if register in known and cause.kind != "raised"]
+        while pending:
+            if (formula := pending.pop()) not in found:
+                found.add(formula)
+                pending += formula.operands if formula.is_truth else ()
+        return found
+
+    def _compares(self, formula: Formula) -> bool:
+        """Whether it sets two numbers against each other, neither of them a constant."""
+        is_test = formula.is_truth or formula.operator in ("min", "max")
+        return is_test and len(formula.operands) > 1 and all(x.inputs and not x.is_truth for x in formula.operands[:2])
+
+    def _difference(self, first: Formula, second: Formula) -> Formula:
+        return self._made.setdefault((first, second), Formula("sub", first, second))
+
+    def _combinations(self, inputs: list[int], bad: Floats, good: Floats) -> Iterator[Quantity]:
+        """The most promising sums and products of inputs, which a loop or outside code may hide."""
+        specs, terms = self._observer.model.inputs, sorted(inputs[:MOST_TERMS])
+        options = sums(specs, [index for index in terms if not specs[index].zero_offset])
+        factors = [index for index in inputs if specs[index].lo >= 0 and not specs[index].zero_offset]
+        options += products(specs, sorted(factors[:MOST_FACTORS]))
+
+        def overlap(option: Combination) -> tuple[int, int]:
+            values, others = option.values(bad), option.values(good)
+            return int(((others > values.min()) & (others < values.max())).sum()), sum(map(abs, option.weights))
+
+        for option in sorted(options, key=overlap)[:MOST_COMBINATIONS]:
+            quantity = self._quantity(self._made.setdefault(option, self._formula_of(option)))
+            yield replace(
+                quantity,
+                unit=option.unit(specs),
+                cost=quantity.cost + PER_CHARACTER if option.is_product else SUM,
+                is_invented=True,
             )
-            for column, register in enumerate(chosen)
-        }
 
-    def _is_brief(self, instruction: Operation | Branch) -> bool:
-        line, column, end_line, end_column, _ = instruction.span
-        is_short = line == end_line and end_column - column <= LONGEST_TEXT
-        return is_short and len(self._flow.upstream([instruction.target])) <= MOST_TERMS
+    def _formula_of(self, combination: Combination) -> Formula:
+        parts = sorted(zip(combination.inputs, combination.weights, strict=True), key=lambda part: part[1] < 0)
+        operators, formula = ("mul", "div") if combination.is_product else ("add", "sub"), None
+        for index, weight in parts:
+            part = self.formulas.inputs[index]
+            part = Formula("pow", part, Formula("constant", value=2.0)) if abs(weight) == 2 else part
+            formula = Formula(operators[weight < 0], formula, part) if formula else part
+        assert formula is not None
+        return formula
 
-    def _is_number(self, register: Register) -> bool:
-        match self._flow.definitions.get(register):
-            case Operation(_, name):
-                return not OPERATORS[name].gives_truth
-            case Constant(_, value):
-                return not isinstance(value, bool)
-            case Copy(_, source):
-                return self._is_number(source)
-            case Branch(_, _, then):
-                return self._is_number(then.value)
-        return True
+    def _extremes(self, inputs: list[int]) -> Iterator[Quantity]:
+        """Of several inputs with one range, which stand for an array."""
+        specs, groups = self._observer.model.inputs, defaultdict[object, list[int]](list)
+        for index in sorted(inputs):
+            groups[specs[index].lo, specs[index].hi, specs[index].unit].append(index)
+        for group in (group for group in groups.values() if 2 < len(group) <= MOST_TERMS):
+            for operator in ("min", "max"):
+                formula = reduce(partial(Formula, operator), (self.formulas.inputs[index] for index in group))
+                text = f"{operator}({', '.join(specs[index].name for index in group)})"
+                yield Quantity(formula, text, specs[group[0]].unit, EXPRESSION + PER_CHARACTER * len(text))
 
-    def _combined(self, inputs: list[int], failing: Bools, passing: Bools) -> Iterator[_Quantity]:
-        """Differences and sums of like inputs, and products of powers, which a loop or outside code may hide."""
-        specs = self._model.inputs
-        if 2 <= len(inputs) <= MOST_FACTORS:
-            absolute = [index for index in inputs if not specs[index].zero_offset]
-            # Most fail on a handful of points, which is far quicker to see than on all.
-            bad, good = (self._points[chosen][:: max(chosen.sum() // 64, 1)] for chosen in (failing, passing))
-            for each in sums(specs, absolute) + products(specs, inputs):
-                low, high, others = (values := each.values(bad)).min(), values.max(), each.values(good)
-                if not ((others > low + _BLUR * abs(low)) & (others < high - _BLUR * abs(high))).any():
-                    yield _Quantity(each.text(specs), each.unit(specs), each.values(self._points))
+    def _summaries(self, inputs: Sequence[int]) -> Iterator[Quantity]:
+        """Of each array: its length, extremes and spread. Of two alike: how nearly equal or opposite they are."""
+        specs, arrays = self._observer.model.inputs, defaultdict[str, list[Formula]](list)
+        for formula, spec in zip(self.formulas.inputs, specs, strict=True):
+            arrays[array_of(spec.name)].append(formula)
+        chosen = list(dict.fromkeys(filter(None, (array_of(specs[index].name) for index in inputs))))[:MOST_FACTORS]
+        units = {name: self.names.units[arrays[name][0]] for name in chosen}
+
+        def fold(operator: str, parts: Sequence[Formula]) -> Formula:
+            return reduce(partial(Formula, operator), parts)
+
+        def norm(parts: Sequence[Formula]) -> Formula:
+            return Formula("sqrt", fold("add", [Formula("mul", part, part) for part in parts]))
+
+        def summary(formula: Formula, function: str, argument: Term, unit: str) -> Quantity:
+            self.names.summaries[formula], self.names.units[formula] = Term("call", (argument,), function), unit
+            text = self.names.text(formula)
+            return Quantity(formula, text, unit, EXPRESSION + PER_CHARACTER * len(text))
+
+        for name in chosen:
+            least, greatest, array = fold("min", arrays[name]), fold("max", arrays[name]), Term("name", text=name)
+            yield summary(least, "min", array, units[name])
+            yield summary(greatest, "max", array, units[name])
+            yield summary(norm(arrays[name]), "norm", array, units[name])
+            yield self._quantity(Formula("sub", greatest, least))
+        for first, second in combinations(chosen, 2):
+            if len(arrays[first]) == len(arrays[second]) and units[first] == units[second]:
+                for operator in ("sub", "add"):
+                    parts = [Formula(operator, *pair) for pair in zip(arrays[first], arrays[second], strict=True)]
+                    both = Term(operator, (Term("name", text=first), Term("name", text=second)))
+                    yield summary(norm(parts), "norm", both, units[first])
 
 
-def _invariant(block: Block, known: set[Register], states: set[Register]) -> Block:
-    """The instructions that need only the inputs, lifted out of their loops. Adds what they define to `known`."""
-    kept: list[Instruction] = []
-    for instruction in block:
-        if isinstance(instruction, Loop):
-            kept += _invariant(instruction.body, known, states)
-        elif isinstance(instruction, Constant | Operation | Copy | Branch) and instruction.target not in states:
-            defined = written((instruction,))
-            is_pure = not (has_effects((instruction,)) or advanced((instruction,)))
-            if is_pure and read((instruction,)) - defined <= known:
-                kept.append(instruction)
-                known.add(instruction.target)
-    return tuple(kept)
-
-
-def _parting(quantity: _Quantity, failing: Bools, passing: Bools) -> Limit | None:
-    """The stretch of values that holds every failing point, if no passing point lies in it."""
-    bad, good = quantity.values[failing], quantity.values[passing]
-    lo, hi = float(bad.min()), float(bad.max())
-    if np.isnan(lo) or np.isnan(good).any():
-        return None
-    inner_lo, inner_hi = (end + way * _BLUR * abs(end) if np.isfinite(end) else end for end, way in ((lo, 1), (hi, -1)))
-    if inner_lo > inner_hi:
-        inner_lo, inner_hi = lo, hi
-    if ((good >= inner_lo) & (good <= inner_hi)).any():
-        return None
-    bounds: list[tuple[float | None, bool]] = []
-    for end, others, way in ((lo, good[good < inner_lo], -1), (hi, good[good > inner_hi], 1)):
-        if not len(others):
-            bounds.append((None, False))
-        elif not np.isfinite(end):
-            return None
-        elif lo == hi:
-            bounds.append((end, False))
-        else:
-            first = float(others.min() if way > 0 else others.max())
-            is_blurred = way * (first - end) <= _BLUR * abs(end)
-            start, stop = (end - way * _BLUR * abs(end), end + way * _BLUR * abs(end)) if is_blurred else (end, first)
-            bound = edge(start, stop, np.inf)[0]
-            bounds.append((bound, not (way * (bad - bound) >= 0).any() or bool((good == bound).any())))
-    (low, open_lo), (high, open_hi) = bounds
-    return Limit(quantity.text, quantity.unit, low, high, open_lo, open_hi, hi - lo)
+def _contrast(failing: Floats, passing: Floats) -> float:
+    """How unlike the values of one input are at the two kinds of point: the largest gap between their ranks."""
+    ranks = np.searchsorted(np.sort(passing), np.sort(failing)) / max(len(passing), 1)
+    return float(np.abs(ranks - np.linspace(0, 1, len(ranks))).max())

@@ -1,0 +1,62 @@
+"""The report's cells: the atlas's own, with the findings drawn into them."""
+
+from collections.abc import Collection, Iterator
+
+from aporia.analysis.report import Constraint, LabelledCell
+from aporia.atlas.labels import Label, label
+from aporia.atlas.tree import Cell, Proof
+from aporia.evidence.observations import Status
+from aporia.findings.region.cells import Drawn, Tile
+from aporia.search.campaign import Campaign
+
+
+def labelled_cells(
+    campaign: Campaign, cells: list[Cell], drawn: Drawn | None, real: Collection[int], shown: list[int]
+) -> Iterator[tuple[LabelledCell, float]]:
+    """Each with its share of the domain. `real` holds the findings that were not refuted, and `shown` those of them
+    that the report lists.
+    """
+    observer, places = campaign.observer, {index: place for place, index in enumerate(shown)}
+    names, can_enclose = (
+        [spec.name for spec in observer.model.inputs],
+        campaign.ledger.instruments.enclosure is not None,
+    )
+    for cell in cells:
+        own, is_proved = label(campaign.atlas, cell, observer.policy, can_enclose), cell.proof is Proof.HOLDS
+        if not drawn or cell not in drawn.tiles:
+            bounds = dict(zip(names, zip(cell.lo, cell.hi, strict=True), strict=True))
+            yield LabelledCell(own[0], is_proved, len(cell.samples), bounds, own[1]), cell.volume
+            continue
+        rest = _rest(campaign, cell, own, drawn)
+        for tile in drawn.tiles[cell]:
+            name, reason = _label(campaign, tile, own, rest)
+            if is_refuted := tile.findings and not any(index in real for index in tile.findings):
+                name, reason = "UNKNOWN", "it failed as lifted, but the real function did not"
+            bounds, constraint = dict(zip(names, zip(tile.lo, tile.hi, strict=True), strict=True)), None
+            if (slab := tile.slab) and rest[0] != "SUSPICIOUS" and not is_refuted:
+                weights = {names[index]: weight for index, weight in slab.weights.items()}
+                constraint = Constraint(weights, slab.lo, slab.hi, slab.share, rest[0])
+            findings = tuple(places[index] for index in tile.findings if index in places)
+            yield LabelledCell(name, is_proved, len(tile.samples), bounds, reason, findings, constraint), tile.volume
+
+
+def _rest(campaign: Campaign, cell: Cell, own: tuple[Label, str], drawn: Drawn) -> tuple[Label, str]:
+    """The label of what the findings' conditions leave of a cell."""
+    if own[0] != "SUSPICIOUS" or cell.proof is Proof.FAILS:
+        return own
+    status, policy = campaign.observer.observations.status, campaign.observer.policy
+    quiet = sum(status[sample] is Status.QUIET for sample in cell.samples)
+    if drawn.is_complete and quiet and quiet >= policy.sampled_density * cell.volume:
+        return "TRUSTED", "outside the tested condition of every finding, in a part of the domain with quiet samples"
+    return "UNKNOWN", "beside a failure, with too few quiet samples"
+
+
+def _label(campaign: Campaign, tile: Tile, own: tuple[Label, str], rest: tuple[Label, str]) -> tuple[Label, str]:
+    status = campaign.observer.observations.status
+    if failed := sum(status[sample] is Status.FAILED for sample in tile.samples):
+        return "SUSPICIOUS", f"{failed} of {len(tile.samples)} sample{'s' * (len(tile.samples) != 1)} failed"
+    if tile.findings and rest[0] != "SUSPICIOUS":
+        return "SUSPICIOUS", "a finding's region reaches into it"
+    if tile.is_near and rest[0] == "TRUSTED":
+        return "UNKNOWN", "beside a failure whose edge is not resolved"
+    return rest

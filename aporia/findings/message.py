@@ -1,0 +1,76 @@
+"""Puts a finding's message and notes together."""
+
+import numpy as np
+
+from aporia.findings.blame.by_cause import subject_of
+from aporia.findings.blame.diagnosis import Diagnosis
+from aporia.findings.faults import Fault
+from aporia.findings.model_text import array_of, listed, point_text, range_text
+from aporia.findings.region.describe import Region
+from aporia.findings.witnesses import Witness
+from aporia.source.sources import Sources
+
+_EFFECTS = {"non-finite": "NaN or infinite", "inaccurate": "inaccurate", "anomaly": "erratic"}
+# A box on more inputs than this says less than it takes to read.
+_MOST_SIDES = 3
+
+
+def message(fault: Fault, diagnosis: Diagnosis, region: Region, sources: Sources) -> str:
+    headline = " ".join(filter(None, [_headline(fault, diagnosis, sources), region.phrase]))
+    return f"{headline}: {diagnosis.reason}" if diagnosis.reason else headline
+
+
+def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) -> tuple[str, ...]:
+    model, causes = witness.observer.model, witness.observer.causes.all
+    place = f"at {point_text(model, witness.point)}" if model.inputs else ""
+    found = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes]
+    if lines := sorted({span.line for span in fault.copies if span.file == diagnosis.origin.file}):
+        others = [str(line) for line in lines if line != diagnosis.origin.line]
+        found.append(
+            f"the same happens on line{'s' * (len(others) > 1)} {listed(others)}"
+            if others
+            else "the same happens beside it"
+        )
+    if region.is_restated and 0 < len(region.box) <= _MOST_SIDES:
+        sides = [
+            range_text(spec, *region.box[spec.name], model.precision)
+            for spec in model.inputs
+            if spec.name in region.box
+        ]
+        found.append(f"every failing run has {listed(sides)}")
+    found += [f"some runs fail further out, with {region.rim}"] * bool(region.rim)
+    effects: dict[str, list[str]] = {}
+    for cause in (causes[column] for column in fault.folded if column not in fault.columns):
+        if cause.kind in ("rule", "relation"):
+            effects.setdefault("it also breaks {}", []).append(f"`{subject_of(model, cause)}`")
+        elif cause.kind == "loop":
+            effects.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
+        else:
+            effects.setdefault(f"it also makes {{}} {_EFFECTS[cause.kind]}", []).append(model.results[cause.index].name)
+    found += [form.format(listed(_by_array(names) if "makes" in form else names)) for form, names in effects.items()]
+    return tuple(filter(None, found))
+
+
+def _headline(fault: Fault, diagnosis: Diagnosis, sources: Sources) -> str:
+    observer = fault.signature.observer
+    if fault.is_one_part and diagnosis.part:
+        return f"{' '.join(sources.text_at(diagnosis.part).split())} fails"
+    if fault.cause.kind not in _EFFECTS:
+        return diagnosis.headline
+    results = [observer.causes.all[column].index for column in fault.columns]
+    subject = listed(_by_array([observer.model.results[index].name for index in results]), "or")
+    if fault.cause.kind == "non-finite":
+        values = observer.observations.table.results[: len(fault.failing)][fault.failing][:, results]
+        kinds = [word for word, test in (("NaN", np.isnan), ("infinite", np.isinf)) if test(values).any()]
+        return f"{subject} is {' or '.join(kinds)}"
+    return f"{subject} {diagnosis.headline.removeprefix(diagnosis.subject).lstrip()}"
+
+
+def _by_array(names: list[str]) -> list[str]:
+    """Several elements of an array go by its name."""
+    arrays = [array_of(name) for name in names]
+    return list(
+        dict.fromkeys(
+            array if array and arrays.count(array) > 1 else name for name, array in zip(names, arrays, strict=True)
+        )
+    )

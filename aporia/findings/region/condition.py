@@ -1,0 +1,165 @@
+"""A region as a condition: limits on quantities, joined by `and` and `or`."""
+
+import sys
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from aporia.evidence.space import Axis, Space
+from aporia.execute.executor import Bools, Floats
+from aporia.findings.model_text import rounded, roundest, with_unit
+from aporia.findings.number_text import number
+from aporia.findings.region.fitting import Edge, Range
+from aporia.findings.region.formulas import Formula, Formulas
+from aporia.findings.region.naming import Names
+from aporia.findings.region.quantities import Quantity
+from aporia.frontends.seam import Term
+from aporia.ir.formats import Format
+
+# A message gives a bound to four digits, or more if that would move it by over this share of the region's width.
+SHOWN_DIGITS, SHOWN_WITHIN = 4, 0.0025
+# An edge that misses a round number by this many roundings is told as that number.
+_ROUNDINGS = 100
+# An edge that underflow has moved off zero, to under this share of the region's width, is told as zero.
+_UNDERFLOW = 1e-100
+
+
+@dataclass(frozen=True)
+class Bound:
+    value: float
+    is_open: bool
+    failing: float  # the last value that was seen to fail
+    passing: float  # the first that was seen to pass
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The values that one quantity takes in a region. A bound is None where the region has none."""
+
+    quantity: Quantity
+    least: float  # of the values that were seen to fail, as far as they are finite
+    greatest: float
+    low: Bound | None
+    high: Bound | None
+
+    @property
+    def formula(self) -> Formula:
+        return self.quantity.formula
+
+    @property
+    def axis(self) -> int | None:
+        """The input that it limits, if its quantity is no more than that."""
+        return int(self.formula.value) if self.formula.operator == "input" else None
+
+    @property
+    def is_equation(self) -> bool:
+        return bool(self.low and self.high and self.low.value == self.high.value)
+
+    def holds(self, values: Floats) -> Bools:
+        holds = ~np.isnan(values)
+        if low := self.low:
+            holds &= values > low.value if low.is_open else values >= low.value
+        if high := self.high:
+            holds &= values < high.value if high.is_open else values <= high.value
+        return holds
+
+    def within(self, axis: Axis) -> tuple[float, float]:
+        """The ends of the stretch that it leaves of its input."""
+        return axis.snap(self.low.value) if self.low else axis.lo, axis.snap(self.high.value) if self.high else axis.hi
+
+    def comparisons(self, format: Format) -> list[tuple[str, float]]:
+        """In full, as operators of A-IR and their right-hand sides."""
+        if self.low and self.is_equation:
+            return [("eq", format.shortest(self.low.value))]
+        sides = ((self.low, "gt", "ge"), (self.high, "lt", "le"))
+        return [(open if end.is_open else closed, format.shortest(end.value)) for end, open, closed in sides if end]
+
+    def text(self, format: Format) -> str:
+        """Bounds are rounded inwards, so that what is said of the points between them stays true."""
+        name, unit, slack = self.quantity.text, self.quantity.unit, SHOWN_WITHIN * (self.greatest - self.least)
+        ends = [(way, format.shortest(end.value)) for way, end in ((1, self.low), (-1, self.high)) if end]
+        texts = [number(_inwards(value, way, slack)) for way, value in ends]
+        if len(ends) == 2 and not self.is_equation:
+            return with_unit(f"{name} in [{texts[0]}, {texts[1]}]", unit)
+        is_open = any(end and end.is_open for end in (self.low, self.high)) or float(texts[0]) != ends[0][1]
+        sign = "=" if self.is_equation else (">" if self.low else "<") + "=" * (not is_open)
+        if (sides := self.quantity.sides) and ends[0][1] == 0:
+            return f"{sides[0]} {sign} {sides[1]}"
+        return with_unit(f"{name} {sign} {texts[0]}", unit)
+
+
+Clause = tuple[Limit, ...]  # all of which hold
+Condition = tuple[Clause, ...]  # of which one holds
+
+
+def limit_of(quantity: Quantity, found: Range, space: Space, format: Format) -> Limit:
+    """With each bound at the roundest number between the last value that failed and the first that passed."""
+    least, greatest = np.clip([found.least, found.greatest], -format.largest, format.largest).tolist()
+    axis = space.axes[int(quantity.formula.value)] if quantity.formula.operator == "input" else None
+    low, high = found.low, found.high
+    if least == greatest and (least in (axis.lo, axis.hi) if axis else quantity.is_stepped):
+        low, high = low or Edge(least, least), high or Edge(least, least)
+    if (low and high and found.least == found.greatest) or (axis and axis.discrete):
+        return Limit(
+            quantity, least, greatest, *(edge and Bound(edge.failing + 0.0, False, *edge) for edge in (low, high))
+        )
+    width = min(greatest - least, sys.float_info.max)
+    bounds = (edge and _bound(edge, way, width, quantity, format) for edge, way in ((low, -1), (high, 1)))
+    return Limit(quantity, least, greatest, *bounds)
+
+
+def as_seam(quantity: Quantity, least: float, greatest: float, format: Format) -> Limit:
+    """A jump lies between two floats, so its witnesses stand on either side of one value."""
+    blur = 2 * format.spacing(greatest)
+    value = format.round(roundest(float(least - blur), float(greatest + blur), float(least)))
+    return Limit(quantity, value, value, Bound(value, False, value, value), Bound(value, False, value, value))
+
+
+def code_of(condition: Condition, names: Names, format: Format) -> str | None:
+    """In the model's language, with every digit. None if one of its quantities is too large to write out."""
+    clauses = []
+    for clause in condition:
+        tests = []
+        for limit in clause:
+            for operator, bound in limit.comparisons(format):
+                if not (test := names.comparison(limit.formula, operator, bound, limit.quantity.sides is not None)):
+                    return None
+                tests.append(test)
+        clauses.append(reduce(lambda first, second: Term("and", (first, second)), tests))
+    return names.spell_condition(reduce(lambda first, second: Term("or", (first, second)), clauses))
+
+
+def holds(condition: Condition, formulas: Formulas, points: Floats) -> Bools:
+    found = np.zeros(len(points), bool)
+    for clause in condition:
+        values = formulas.values([limit.formula for limit in clause], points)
+        found |= np.all([limit.holds(column) for limit, column in zip(clause, values.T, strict=True)], axis=0)
+    return found
+
+
+def text_of(condition: Condition, format: Format) -> str:
+    clauses = [" and ".join(limit.text(format) for limit in clause) for clause in condition]
+    return (", or " if any(len(clause) > 1 for clause in condition) else " or ").join(clauses)
+
+
+def _bound(edge: Edge, way: int, width: float, quantity: Quantity, format: Format) -> Bound:
+    failing, passing = np.clip(edge, -format.largest, format.largest).tolist()
+    blur = 0.0 if quantity.is_stepped else min(_ROUNDINGS * format.unit * max(abs(failing), quantity.size), width / 100)
+    blur = 0.0 if quantity.formula.operator == "input" and abs(failing) < blur else blur
+    lo, hi = sorted((format.shortest(failing), format.shortest(passing)))
+    value = roundest(max(lo - blur, -format.largest), min(hi + blur, format.largest), format.shortest(failing))
+    value = 0.0 if abs(value) < max(_UNDERFLOW * min(width, 1), format.smallest_normal * (width > 1e-30)) else value
+    value = format.round(value)
+    is_open = way * value > way * edge.failing or value == edge.passing
+    return Bound(value, is_open, failing, passing)
+
+
+def _inwards(value: float, way: int, slack: float) -> float:
+    if value.is_integer() and abs(value) < 1e7:
+        return value
+    for digits in range(SHOWN_DIGITS, 17):
+        candidate = (max if way > 0 else min)(rounded(value, digits))
+        if abs(candidate - value) <= slack:
+            return candidate
+    return value

@@ -1,0 +1,155 @@
+"""Says where a fault occurs, and claims no more than fresh points bore out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aporia.evidence.observer import Observer
+from aporia.execute.executor import Floats
+from aporia.findings.faults import Fault
+from aporia.findings.finding import Box
+from aporia.findings.number_text import number
+from aporia.findings.oracle import Oracle
+from aporia.findings.region.boxes import box_around
+from aporia.findings.region.condition import Bound, Condition, Limit, code_of, holds, text_of
+from aporia.findings.region.probes import Prober, random_points
+from aporia.findings.region.quantities import MOST_INPUTS, Quantities, Quantity
+from aporia.findings.region.trials import FEWEST_FRESH, Seen, Trial, Trials
+from aporia.frontends.seam import LoadedModel
+from aporia.ir.model import Register
+
+# A share is given when this many fresh points failed; under that, the runs are counted.
+FEWEST_FAILING = 5
+# A message leaves out a longer condition.
+LONGEST_WHERE = 110
+# A strip is drawn, though only some of it fails, when this share does.
+DRAWN_RATE = 0.15
+# A volume is measured on so many random points, if so many of them meet the condition.
+_VOLUME_POINTS, _FEWEST_HITS = 4096, 24
+_SPREAD, _ZEROS = 256, 8
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box  # holds every witness; only the inputs that matter
+    volume: float  # an estimate of the share of the domain that fails
+    where: str = ""  # "x < 0"; empty for the whole domain
+    phrase: str = ""  # for a message: "where x < 0", "at about 40% of the points with x < 0"
+    condition: str | None = None  # in the model's language, if it passed its test
+    outline: Condition = ()  # in its smoothest quantities, if it parts every run that fails from every one that passes
+    is_restated: bool = False  # says only that the rule is false
+    is_detailed: bool = False
+    rate: float = 1.0  # the share of the outline that fails; where that is less than all, it holds every witness
+    rim: str = ""  # a wider condition, if some runs outside the stated one failed
+
+
+class Regions:
+    def __init__(self, observer: Observer, loaded: LoadedModel) -> None:
+        self.observer = observer
+        random = np.random.default_rng(len(observer.observations))
+        self.quantities = Quantities(observer, loaded, random_points(observer.space, random, _SPREAD))
+        self.formulas = self.quantities.formulas
+        self._prober = Prober(observer.space, self.formulas, random)
+
+    def describe(self, fault: Fault, seen: Seen, oracle: Oracle | None, count: int) -> Region:
+        """`count` fresh points are put to the oracle for each test. Without one, nothing is run."""
+        inputs, origin = self._inputs(fault), fault.diagnosis.register if fault.diagnosis else None
+        quantities = self.quantities.candidates(fault.cause, origin, inputs, seen.failing, seen.passing)
+        return replace(self._find(fault, seen, quantities, oracle, count), is_detailed=True)
+
+    def sketch(self, fault: Fault, seen: Seen) -> Region:
+        """Quickly, by the inputs alone."""
+        return self._find(fault, seen, list(map(self.quantities.input, self._inputs(fault)[:MOST_INPUTS])), None, 0)
+
+    def zeros(self, register: Register | None) -> Floats:
+        formula = None if register is None else self.formulas.of.get(register)
+        return self._prober.zeros(formula, _ZEROS) if formula else self._prober.anywhere(0)
+
+    def as_condition(self, box: Box) -> Condition:
+        specs, limits = self.observer.model.inputs, []
+        for index in (index for index, spec in enumerate(specs) if spec.name in box):
+            axis, (lo, hi) = self.observer.space.axes[index], box[specs[index].name]
+            low, high = Bound(lo, False, lo, axis.step(lo, -1)), Bound(hi, False, hi, axis.step(hi, 1))
+            limits.append(Limit(self.quantities.input(index), lo, hi, low, high))
+        return (tuple(limits),)
+
+    def _inputs(self, fault: Fault) -> list[int]:
+        """Those that can bear on it."""
+        bearing = {
+            index for column in fault.columns[:MOST_INPUTS] for index in self.observer.judges.cause_inputs(column)
+        }
+        free = self.observer.space.free
+        return [index for index in free if index in bearing or len(fault.columns) > MOST_INPUTS] or free
+
+    def _find(self, fault: Fault, seen: Seen, quantities: list[Quantity], oracle: Oracle | None, count: int) -> Region:
+        model, space = self.observer.model, self.observer.space
+        volume = 0.0 if fault.cause.is_jump else min(float(seen.failing_volumes.sum()), 1.0)
+        if not len(seen.passing) or not quantities:
+            is_all, tried = len(seen.failing) >= space.size(space.lo, space.hi), len(seen.failing)
+            phrase = "for every input" if is_all else "at every point tried" if tried > 1 else "at the one point tried"
+            return Region({}, volume, phrase=phrase * bool(space.free))
+        trials = Trials(self._prober, fault, seen, quantities, oracle, count)
+        trial = trials.seam(model.relations[fault.cause.index].inputs[0]) if fault.cause.is_jump else trials.sharp()
+        code = (
+            code_of(trial.condition, self.quantities.names, self.formulas.format) if trial and trial.is_passed else None
+        )
+        # That a rule fails where it is false says nothing of failures that rounding scatters.
+        is_rounding = fault.diagnosis is not None and fault.diagnosis.culprit == "rounding"
+        if not trial or (is_rounding and _is_restated(trial.condition) and not fault.cause.is_jump):
+            trial = trials.ragged()
+        condition = trial.condition if all(trial.condition) else ()
+        box = box_around(
+            model, space, trials.seen.failing, trials.seen.passing, trial.rim or condition, self._inputs(fault)
+        )
+        region, text = Region(box, volume and self._volume(trial, volume), condition=code), self._text(condition)
+        if not (trial.is_passed and condition):
+            return self._hedged(region, trial, text, trials.seen, fault.cause.is_jump)
+        return replace(
+            region,
+            where=text,
+            phrase=f"where {text}" * bool(text),
+            condition=code or code_of(condition, self.quantities.names, self.formulas.format),
+            outline=trials.smoothest(condition) if trial.is_sharp else (),
+            is_restated=_is_restated(condition),
+            rim=self._text(trial.rim),
+        )
+
+    def _hedged(self, region: Region, trial: Trial, text: str, seen: Seen, is_jump: bool) -> Region:
+        """With the share of fresh points that failed, or else the count of runs that did."""
+        limits, tried = [limit for clause in trial.condition for limit in clause], trial.failed + trial.passed
+        if limits and not text:
+            return region
+        region, among = replace(region, where=f"{text} (in parts)" * bool(text)), f" with {text}" * bool(text)
+        if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH:
+            rate = trial.failed / tried
+            share = "nearly all" if rate >= 0.95 else f"about {number(100 * rate, 1)}% of"
+            is_strip = len(limits) == 1 and limits[0].axis is None and limits[0].low and limits[0].high
+            outline = trial.condition if is_strip and rate >= DRAWN_RATE else ()
+            return replace(region, phrase=f"at {share} the points{among}", outline=outline, rate=rate)
+        if is_jump:
+            return replace(region, phrase=f"at some points{among}")
+        failed, passed = (
+            int(holds(trial.condition, self.formulas, each).sum()) for each in (seen.failing, seen.passing)
+        )
+        if passed:
+            return replace(region, phrase=f"in {failed:,} of {failed + passed:,} runs{among}")
+        runs = f"all {failed:,} runs" if failed > 1 else "the one run"
+        return replace(region, where=f"{text} (untested)" * bool(text), phrase=f"in {runs}{among}")
+
+    def _text(self, condition: Condition) -> str:
+        text = text_of(condition, self.formulas.format)
+        is_written = all(limit.quantity.text for clause in condition for limit in clause)
+        return text if is_written and len(text) <= LONGEST_WHERE else ""
+
+    def _volume(self, trial: Trial, otherwise: float) -> float:
+        """From the fresh points, if the condition is wide enough to measure."""
+        if trial.failed >= FEWEST_FAILING and self.formulas.knows_every_assumption:
+            points = self._prober.anywhere(_VOLUME_POINTS)
+            hits = int((holds(trial.condition, self.formulas, points) & self.formulas.admits(points)).sum())
+            if hits >= _FEWEST_HITS and not trial.rim:
+                return hits / _VOLUME_POINTS * trial.failed / (trial.failed + trial.passed + trial.hidden)
+        return otherwise
+
+
+def _is_restated(condition: Condition) -> bool:
+    return all(limit.quantity.is_restated for clause in condition for limit in clause)

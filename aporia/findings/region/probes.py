@@ -1,0 +1,187 @@
+"""Fresh points at which to test a condition: spread through it, and just outside its edges.
+
+Random points miss a thin region. There a quantity is brought to a chosen value, along the chord between two points
+that lie on either side of that value.
+"""
+
+import numpy as np
+
+from aporia.evidence.space import Axis, Space
+from aporia.execute.arrays import stored
+from aporia.execute.executor import Floats
+from aporia.findings.region.condition import Clause, Limit
+from aporia.findings.region.formulas import Formula, Formulas
+
+# Random points drawn for each one that is wanted, before a region counts as thin.
+_DRAWS = 12
+# Points beside an edge are within this share of the region's width of it, unless the edge is less well known.
+_BESIDE = 0.02
+# A smooth quantity needs about five rounds to come to neighbouring floats.
+_ROUNDS = 12
+# Each round tries a chord at even steps, and ever closer to where a straight line would meet the value.
+_EVEN = np.array([0, 0.2, 0.4, 0.6, 0.8, 1])
+_CLOSE = np.array([0, *(way * 10.0**-power for power in (2, 4, 7) for way in (-1, 1))])
+# The floats on either side of a seam that are tested for a jump.
+_NEIGHBOURS = 3
+
+
+class Prober:
+    def __init__(self, space: Space, formulas: Formulas, random: np.random.Generator) -> None:
+        self.space = space
+        self.formulas = formulas
+        self._random = random
+
+    def anywhere(self, count: int, clause: Clause = ()) -> Floats:
+        """Spread evenly over the domain, as far as the clause's limits on single inputs allow."""
+        points = random_points(self.space, self._random, count)
+        for limit in clause:
+            if (index := limit.axis) is not None:
+                ends = np.array(limit.within(axis := self.space.axes[index]))
+                points[:, index] = between(axis, ends[:1], ends[1:], self._random.random(count))
+        return points
+
+    def inside(self, clause: Clause, witnesses: Floats, count: int) -> Floats:
+        """Up to `count` points that meet the clause and the assumptions."""
+        pool = self.anywhere(_DRAWS * count, clause)
+        found = self._meeting(clause, pool)
+        curved = [limit for limit in clause if limit.axis is None]
+        if len(found) < count and curved:
+            thinnest = min(curved, key=lambda limit: np.count_nonzero(limit.holds(self._values(limit.formula, pool))))
+            pool = np.vstack([pool, self._meeting(clause, witnesses)[: len(pool)]])
+            targets = _mix(thinnest.least, thinnest.greatest, self._random.random(2 * count))
+            ends = self._crossings(thinnest.formula, *self._chords(thinnest.formula, pool, targets), thinnest)
+            found = np.vstack([found, self._meeting(clause, ends[1])])
+        if len(found) < count and len(witnesses := self._meeting(clause, witnesses)):
+            found = np.vstack([found, self._meeting(clause, self._around(witnesses, _DRAWS * count))])
+        return found[:count]
+
+    def beside(self, clause: Clause, inside: Floats, count: int) -> Floats:
+        """For each edge, up to `count` points just beyond it. `inside` holds points that meet the clause."""
+        found = [inside[:0]]
+        for limit in clause if len(inside) else ():
+            for edge in filter(None, (limit.low, limit.high)):
+                way = 1 if edge is limit.high else -1
+                reach = _BESIDE * min(limit.greatest - limit.least, abs(edge.failing) or np.inf)
+                gap = way * (edge.passing - edge.failing)
+                targets = edge.failing + way * max(gap, reach) * self._random.random(count)
+                starts = inside[self._random.integers(len(inside), size=count)]
+                if (index := limit.axis) is not None:
+                    starts[:, index] = [self.space.axes[index].snap(target) for target in np.nan_to_num(targets)]
+                    found.append(starts)
+                else:
+                    pool = np.vstack([self.anywhere(_DRAWS * count, clause), starts])
+                    found.append(self._crossings(limit.formula, *self._chords(limit.formula, pool, targets))[way > 0])
+        return np.vstack(found)
+
+    def seams(self, clause: Clause, index: int, count: int) -> Floats:
+        """[place, float, input]: neighbouring floats of one input, where it takes the clause through its equation."""
+        seam, axis = next(limit for limit in clause if limit.is_equation), self.space.axes[index]
+        others = tuple(limit for limit in clause if limit is not seam)
+        points = self.anywhere(_DRAWS * count, others)
+        if seam.axis == index:
+            points[:, index] = seam.least
+        else:
+            ends = points.copy()
+            ends[:, index] = self.anywhere(len(points), others)[:, index]
+            first, second = self._values(seam.formula, points), self._values(seam.formula, ends)
+            rising, falling = (first < seam.least) & (seam.least < second), (second < seam.least) & (seam.least < first)
+            below, above = np.vstack([points[rising], ends[falling]]), np.vstack([ends[rising], points[falling]])
+            points = self._crossings(seam.formula, below, above, np.full(len(below), seam.least))[1]
+        rows = [self._meeting(others, points)[:count]]
+        for way in (-1, 1):
+            for step in range(_NEIGHBOURS):
+                rows.append(rows[-1 if step else 0].copy())
+                rows[-1][:, index] = [axis.step(value, way) for value in rows[-1][:, index].tolist()]
+        return np.stack(rows, axis=1)
+
+    def zeros(self, formula: Formula, count: int) -> Floats:
+        """Points on both sides of where the formula changes sign, as close to that as floats allow."""
+        pool = self.anywhere(_DRAWS * count)
+        return np.vstack(self._crossings(formula, *self._chords(formula, pool, np.zeros(count))))
+
+    def _around(self, witnesses: Floats, count: int) -> Floats:
+        """Spread over the box that holds the witnesses, and half as far again."""
+        positions = self.space.positions(witnesses)
+        start, width = positions.min(axis=0), np.ptp(positions, axis=0)
+        points = self.space.points_at(start + width * self._random.uniform(-0.25, 1.25, (count, len(width))))
+        return points if width.any() else points[:0]
+
+    def _values(self, formula: Formula, points: Floats) -> Floats:
+        return self.formulas.values([formula], points)[:, 0]
+
+    def _meeting(self, clause: Clause, points: Floats) -> Floats:
+        meets = self.formulas.admits(points)
+        for limit in clause:
+            meets &= limit.holds(self._values(limit.formula, points))
+        return points[meets]
+
+    def _chords(self, formula: Formula, pool: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each target that can have them, a point of the pool below it and one above it."""
+        values = self._values(formula, pool)
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        under, over = (np.searchsorted(values[order], targets, side) for side in ("left", "right"))
+        has_both = (under > 0) & (over < len(order))
+        below, above = (
+            self._random.integers(under[has_both]),
+            self._random.integers(over[has_both], len(order) + (not len(order))),
+        )
+        return pool[order[below]], pool[order[above]], targets[has_both]
+
+    def _crossings(
+        self, formula: Formula, below: Floats, above: Floats, targets: Floats, enough: Limit | None = None
+    ) -> tuple[Floats, Floats]:
+        """The chords drawn together: the formula is under its target at the first ends, and not at the second."""
+        rows = np.arange(len(targets))
+        low, high = self._values(formula, below), self._values(formula, above)
+        for _ in range(_ROUNDS if len(rows) else 0):
+            straight = np.nan_to_num((targets - low) / (high - low), nan=0.5)[:, None]
+            shares = np.sort(np.hstack([np.tile(_EVEN, (len(rows), 1)), np.clip(straight + _CLOSE, 0, 1)]), axis=1)
+            points = np.repeat(above[:, None], shares.shape[1], axis=1)
+            for index in formula.inputs:
+                points[..., index] = between(
+                    self.space.axes[index], below[:, index, None], above[:, index, None], shares
+                )
+            values = self._values(formula, points.reshape(-1, points.shape[2])).reshape(shares.shape)
+            first = np.maximum((values >= targets[:, None]).argmax(axis=1), 1)
+            before = high - low
+            below, above, low, high = (
+                points[rows, first - 1],
+                points[rows, first],
+                values[rows, first - 1],
+                values[rows, first],
+            )
+            is_close = high - low <= 1e-3 * (enough.greatest - enough.least) if enough else False
+            if (is_close | (high == targets) | ~(high - low < before)).all():
+                break
+        return below, above
+
+
+def random_points(space: Space, random: np.random.Generator, count: int) -> Floats:
+    return space.points_at(random.random((count, len(space.axes))))
+
+
+def between(axis: Axis, start: Floats, end: Floats, shares: Floats) -> Floats:
+    """The values that far from `start` to `end`, by volume, with full resolution where they are close."""
+    lo, hi = np.minimum(start, end), np.maximum(start, end)
+    if axis.discrete:
+        first, last = extents(axis, lo, hi)
+        return np.clip(axis.values_at(_mix(first, last, np.where(start <= end, shares, 1 - shares))), lo, hi)
+    values = _mix(start, end, shares)
+    if axis.log:
+        values = np.where(np.abs(end / start - 1) > 0.01, np.exp(_mix(np.log(start), np.log(end), shares)), values)
+    values = np.clip(stored(values, axis.format), lo, hi)
+    return np.where(shares == 0, start, np.where(shares == 1, end, values)) + 0.0
+
+
+def extents(axis: Axis, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
+    """`Axis.extent` for many stretches."""
+    if axis.values:
+        half = 0.5 / len(axis.values)
+        return axis.positions(lo) - half, axis.positions(hi) + half
+    half = 0.5 * axis.discrete
+    return axis.positions(lo - half), axis.positions(hi + half)
+
+
+def _mix(start: Floats | float, end: Floats | float, shares: Floats) -> Floats:
+    width = np.subtract(end, start)
+    return np.where(np.isfinite(width), start + shares * width, start * (1 - shares) + end * shares)

@@ -1,0 +1,84 @@
+"""A point that fails, and the choice of the one that shows a fault best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aporia.evidence.observations import Point
+from aporia.evidence.observer import Observer
+from aporia.execute.executor import Floats, Ints
+
+# Distances are measured between at most this many witnesses and passing points.
+_COMPARED = 96
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A failing observation, of the campaign or of an oracle."""
+
+    observer: Observer
+    id: int
+
+    @property
+    def point(self) -> Point:
+        return self.observer.observations.points[self.id]
+
+    @property
+    def results(self) -> list[float]:
+        results: list[float] = self.observer.observations.table.results[self.id].tolist()
+        return results
+
+    @property
+    def steps(self) -> int:
+        return int(self.observer.observations.table.steps[self.id])
+
+    def worst_of(self, columns: Sequence[int]) -> int:
+        """Of these causes, the first that it fails; of inaccuracies, the greatest."""
+        severity = self.observer.observations.table.failed[self.id, columns] * 1.0
+        if len(columns) > 1 and self.observer.causes.all[columns[0]].kind == "inaccurate":
+            severity *= 1 + relative_errors(self.observer, columns, np.array([self.id]))[0]
+        return columns[int(severity.argmax())]
+
+
+def relative_errors(observer: Observer, columns: Sequence[int], ids: Ints) -> Floats:
+    """[observation, cause]: the error of each inaccurate result, as a share of its exact value and at most 1."""
+    table, results = observer.observations.table, [observer.causes.all[column].index for column in columns]
+    errors = np.abs(table.results[ids][:, results] / table.exact[ids][:, results] - 1)
+    return np.asarray(np.nan_to_num(errors).clip(max=1) * table.failed[ids][:, columns])
+
+
+def worst(observer: Observer, columns: Sequence[int], ids: Ints) -> Ints:
+    """Those that keep the fewest digits, or are the most erratic. Other failures have no such size."""
+    cause, severity = observer.causes.all[columns[0]], np.zeros(len(ids))
+    if cause.kind == "inaccurate":
+        # A whole digit that is wrong counts as one, so errors of 0.2 and 1 are alike.
+        severity = np.ceil(np.log10(relative_errors(observer, columns, ids).max(axis=1).clip(1e-20)))
+    elif cause.kind == "anomaly":
+        fuse = observer.judges.meter.evidence_model.fuse
+        severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
+    return np.compress(severity == severity.max(), ids)
+
+
+def most_central(observer: Observer, ids: Ints) -> Witness:
+    """The one that is furthest from all that passes."""
+    observations = observer.observations
+    ids, passing = _some(ids), _some(np.flatnonzero(observations.passing()))
+    places = observations.positions(ids.tolist())
+    if not len(passing):
+        return Witness(observer, int(ids[((places - 0.5) ** 2).sum(axis=1).argmin()]))
+    others = observations.positions(passing.tolist())
+    distances = (places**2).sum(axis=1)[:, None] - 2 * places @ others.T + (others**2).sum(axis=1)
+    return Witness(observer, int(ids[distances.min(axis=1).argmax()]))
+
+
+def deepest(observer: Observer, column: int, ids: Ints) -> Witness | None:
+    """The one that breaks a rule by most, if its margins tell."""
+    own = [index for index, margin in enumerate(observer.margins) if margin.cause == column]
+    slack = np.fmin.reduce(observer.observations.table.margins[ids][:, own], axis=1, initial=np.inf)
+    slack = np.where(np.isfinite(slack), slack, np.inf)
+    return Witness(observer, int(ids[slack.argmin()])) if slack.min() < 0 else None
+
+
+def _some(ids: Ints) -> Ints:
+    return ids[:: -(-len(ids) // _COMPARED) or 1]
