@@ -13,6 +13,7 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.search import tuning
 from aporia.search.bandit import Bandit
+from aporia.search.boundary.clearance import within_reach
 from aporia.search.boundary.family import Boundary
 from aporia.search.contradiction.continuation import threats
 from aporia.search.contradiction.family import Contradiction
@@ -91,7 +92,8 @@ class Campaign:
         pool_sparse_cells(self.atlas, self.observer.policy)
         cells = final_cells(self.atlas, self.observer.policy)
         with np.errstate(all="ignore"):
-            in_reach = {threat.cell for threat in threats(self.search, cells)}.union(repeats(self.search, cells))
+            in_reach = {threat.cell for threat in threats(self.search, cells)}
+            in_reach.update(repeats(self.search, cells), within_reach(self.search, self._boundary.patches, cells))
         for cell in cells:
             cell.is_in_reach = cell in in_reach
         return cells

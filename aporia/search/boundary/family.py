@@ -45,7 +45,7 @@ class Boundary:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._atlas = search.atlas
-        self._patches = Patches(search)
+        self.patches = Patches(search)
         self._leads: dict[Cell, _Lead] = {}
         self._warnings: Counter[tuple[Cell, Patch]] = Counter()
         self._surveys_above: Counter[Cell] = Counter()
@@ -65,14 +65,14 @@ class Boundary:
             if cell in self._pending or not cell.is_leaf or not (lead := self._lead(cell)):
                 continue
             if cell.witnesses and (cell.is_mixed or lead.is_crossed or not lead.is_tested):
-                priority = self._patches.priority(lead.patch, cell.volume)
+                priority = self.patches.priority(lead.patch, cell.volume)
                 if (
                     priority < max(tuning.FINEST_CARVED / self._search.ledger.budget, tuning.INVISIBLE)
                     or lead.is_closed
                 ):
                     continue
             elif not cell.witnesses and cell.threatened and not lead.is_closed:
-                priority = tuning.LOOK_PRIORITY * max(self._patches.priority(lead.patch, cell.volume), cell.volume)
+                priority = tuning.LOOK_PRIORITY * max(self.patches.priority(lead.patch, cell.volume), cell.volume)
             else:
                 continue
             self._pending.add(cell)
@@ -92,7 +92,7 @@ class Boundary:
         lead = self._leads.get(cell)
         if cell.witnesses and (lead is None or lead.witness not in cell.witnesses):
             expected = lead.patch if lead and cell.threatened else None
-            patch = self._patches.of(cell.witnesses[0], expected)
+            patch = self.patches.of(cell.witnesses[0], expected)
             kept = lead if lead and lead.patch is patch else _Lead(patch, 0)
             lead = self._leads[cell] = _Lead(patch, cell.witnesses[0], kept.slope, kept.is_crossed)
         return lead
@@ -105,7 +105,7 @@ class Boundary:
         if patch.cause in search.scattered:
             cell.scattered = patch.is_curved = patch.is_surveyed = True
         if self._surveys_above[cell] >= tuning.SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
-            self._patches.take_as_curved(patch, cell)
+            self.patches.take_as_curved(patch, cell)
         if cell.witnesses and (not patch.is_surveyed or (cell.is_mixed and not patch.is_curved)):
             parts, is_survey = (yield from self._survey(cell, lead)), True
         elif cell.witnesses and (cell.is_mixed or lead.is_crossed):
@@ -129,7 +129,7 @@ class Boundary:
         witness = self._central_witness(cell, patch)
         axes = [index for index in patch.axes if cell.lo[index] < cell.hi[index]]
         faces = yield from survey(search, cell, witness, axes, patch.guide, self._flat_faces)
-        self._patches.measure(patch, cell, faces)
+        self.patches.measure(patch, cell, faces)
         self._flat_faces += [face for face in faces if face.is_flat]
         for face in faces:
             self._polished += 1
@@ -178,7 +178,7 @@ class Boundary:
                 self._warn_neighbours(cell, lead)
             elif not cell.witnesses and cell in quiet:
                 is_doubtful = lead.patch.guide is not None and (
-                    self._patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
+                    self.patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
                 )
                 if not is_doubtful or self._is_proved_safe(cell, lead):
                     cell.clear()
@@ -199,7 +199,7 @@ class Boundary:
         is_level = lead.slope is None or any(
             0 < abs(rise) < tuning.LEVEL_ERRORS * lead.slope.error for rise in lead.slope.over(search, cell)[1]
         )
-        if is_level or self._patches.could_slip_through(lead.patch, cell):
+        if is_level or self.patches.could_slip_through(lead.patch, cell):
             probes.append(cell.nearest(search.observations.points[lead.witness]))
         missing = samples_missing(self._atlas, cell, search.judges.policy)
         if cell.scattered or missing < tuning.TOP_UP:

@@ -1,6 +1,7 @@
 """Patches: the connected pieces of the failing set, kept apart so that a small one gets its due beside a large one."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,6 +59,9 @@ class Patches:
         self._patches: list[Patch] = []
         self._largest = 0.0
         self._most = tuning.FEW_PATCHES + search.ledger.budget // tuning.PATCH_BUDGET
+
+    def __iter__(self) -> Iterator[Patch]:
+        return iter(self._patches)
 
     def of(self, witness: int, expected: Patch | None = None) -> Patch:
         """The curved region that the witness was `expected` from, a known one that it is in or beside, or a new one."""
