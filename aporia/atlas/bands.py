@@ -12,6 +12,7 @@ from aporia.execute.executor import Bools
 STRETCHES = 64
 # A looser bracket than this share of the axis says no more than the cells do.
 WIDEST = 1 / 8
+_MIXERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # odd, with well-spread bits
 
 
 class Bracket(NamedTuple):
@@ -29,11 +30,18 @@ class Lines:
         self._space = space
         self._points = points = observations.table.points[: len(observations)]
         self._pairs = {}
+        # Two points are on a line if the sums of their other inputs' hashes agree, which is quick in any dimension.
+        salts = np.random.default_rng(0).integers(1 << 63, size=points.shape[1], dtype=np.uint64)
+        hashes = np.ascontiguousarray(points).view(np.uint64) ^ salts
+        for factor in _MIXERS:
+            hashes ^= hashes >> np.uint64(31)
+            hashes *= np.uint64(factor)
+        total = hashes.sum(axis=1)
         for index in space.free:
-            others = np.delete(points, index, axis=1)
-            order = np.lexsort((points[:, index], *others.T))
+            others = total - hashes[:, index]
+            order = np.lexsort((points[:, index], others))
             below, above = order[:-1], order[1:]
-            on_a_line = (others[below] == others[above]).all(axis=1) & (points[below, index] < points[above, index])
+            on_a_line = (others[below] == others[above]) & (points[below, index] < points[above, index])
             self._pairs[index] = below[on_a_line], above[on_a_line]
 
     def brackets(self, failing: Bools, passing: Bools) -> list[Bracket]:

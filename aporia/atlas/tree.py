@@ -13,6 +13,9 @@ from aporia.evidence.space import Space
 # A passing sample within this share of a cell's width from a face is the far end of the band that the cell was
 # cut at, so it does not show that the cell is mixed.
 RIM = 1 / 256
+# No cut is made once the tree holds this many bounds: in hundreds of inputs, more cells would only swell the report.
+MOST_BOUNDS = 200_000
+FEW_INPUTS = 32
 
 
 class Proof(Enum):
@@ -126,6 +129,8 @@ class Atlas:
         return iter(self.touching(self.root.lo, self.root.hi))
 
     def can_cut(self, cell: Cell, axis: int, value: float) -> bool:
+        if len(cell.lo) > FEW_INPUTS and len(self.history) * len(cell.lo) > MOST_BOUNDS:
+            return False
         return value < cell.hi[axis] and (
             value >= cell.lo[axis] if self.space.axes[axis].discrete else value > cell.lo[axis]
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aporia.atlas.tree import Atlas, Cell
+from aporia.atlas.tree import FEW_INPUTS, Atlas, Cell
 from aporia.evidence.observations import Status
 from aporia.evidence.policy import Policy
 from aporia.execute.executor import Floats
@@ -20,7 +20,7 @@ def final_cells(atlas: Atlas, policy: Policy) -> list[Cell]:
     done, pending = [], list(atlas.cells())[::-1]
     while pending:
         cell = pending.pop()
-        if len(cell.samples) < FEWEST_SAMPLES:
+        if len(cell.samples) < FEWEST_SAMPLES or len(cell.lo) > FEW_INPUTS:
             parts = []
         elif cell.witnesses:
             parts = _cut_mixed(atlas, cell) if cell.is_mixed else []

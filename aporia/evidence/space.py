@@ -143,22 +143,38 @@ class Space:
     """All the inputs. Points are rows, in declared order and units."""
 
     def __init__(self, inputs: Sequence[InputSpec], precision: str = "f64") -> None:
-        self.axes = [Axis(spec, precision) for spec in inputs]
+        # Inputs that are alike, as the elements of an array are, share one axis and are worked on together.
+        alike: dict[object, tuple[Axis, list[int]]] = {}
+        self.axes: list[Axis] = []
+        for index, spec in enumerate(inputs):
+            if (key := (spec.kind, spec.log, spec.lo, spec.hi, tuple(spec.values))) not in alike:
+                alike[key] = Axis(spec, precision), []
+            self.axes.append(alike[key][0])
+            alike[key][1].append(index)
+        self._groups = [(axis, np.array(places) if len(places) > 1 else places[0]) for axis, places in alike.values()]
         self.lo = [axis.lo for axis in self.axes]
         self.hi = [axis.hi for axis in self.axes]
         self.free = [index for index, axis in enumerate(self.axes) if axis.lo < axis.hi]
 
     def positions(self, points: Floats) -> Floats:
         positions = np.empty_like(points)
-        for index, axis in enumerate(self.axes):
-            positions[:, index] = axis.positions(points[:, index])
+        for axis, places in self._groups:
+            positions[:, places] = axis.positions(points[:, places])
         return positions
 
     def points_at(self, positions: Floats) -> Floats:
         points = np.empty_like(positions)
-        for index, axis in enumerate(self.axes):
-            points[:, index] = axis.values_at(positions[:, index])
+        for axis, places in self._groups:
+            points[:, places] = axis.values_at(positions[:, places])
         return points
+
+    def snapped(self, values: Floats) -> tuple[float, ...]:
+        """The nearest point of the domain."""
+        point = np.clip(np.nan_to_num(values), self.lo, self.hi) + 0.0
+        for axis, places in self._groups:
+            if axis.discrete or axis.format is not F64:
+                point[places] = np.vectorize(axis.snap)(point[places])
+        return tuple(point.tolist())
 
     def volume(self, lo: Sequence[float], hi: Sequence[float]) -> float:
         return math.prod([axis.share(a, b) for axis, a, b in zip(self.axes, lo, hi, strict=True)], start=1.0)

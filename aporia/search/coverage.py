@@ -13,6 +13,7 @@ from aporia.execute.executor import Floats
 from aporia.search import tuning
 from aporia.search.state import Search
 from aporia.search.tasks import Task, moved
+from aporia.search.vectors import Vectors
 
 
 def stratified(search: Search, count: int) -> list[Point]:
@@ -22,8 +23,8 @@ def stratified(search: Search, count: int) -> list[Point]:
     side = int(count ** (1 / len(free)) + 1e-9) if free else 1
     gridded = side ** len(free) if side > 1 else 0
     for order, index in enumerate(free):
-        strata = np.arange(gridded) // side**order % side if gridded else np.empty(0)
-        positions[:gridded, index] = (strata + positions[:gridded, index]) / side
+        if gridded:
+            positions[:gridded, index] = (np.arange(gridded) // side**order % side + positions[:gridded, index]) / side
         if rest := count - gridded:
             positions[gridded:, index] = (rng.permutation(rest) + positions[gridded:, index]) / rest
     return as_points(search.space.points_at(rng.permutation(positions)))
@@ -43,6 +44,7 @@ class Coverage:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._spread: list[Point] = []
+        self._vectors = Vectors(search, self._special_value)
         self._landmarks = self._plain_landmarks()[::-1]
         space = search.space
         if all(space.axes[index].discrete for index in space.free):
@@ -50,11 +52,14 @@ class Coverage:
 
     def opening(self, count: int) -> Task:
         self._search.spread += yield stratified(self._search, count)
+        # Descents in many inputs are dear, and would leave little for the shapes of arrays.
+        if self._vectors.arrays:
+            yield [self._shaped() for _ in range(int(tuning.ARRAY_OPENING * self._search.ledger.budget))]
         return tuning.COVERAGE_GAIN * count
 
     def next_task(self, lanes: int) -> Task:
         search = self._search
-        share = tuning.FIRST_LANDMARK_SHARE if self._landmarks else tuning.LANDMARK_SHARE
+        share = tuning.FIRST_LANDMARK_SHARE if self._landmarks or self._vectors.arrays else tuning.LANDMARK_SHARE
         landmarks = [self._landmark() for _ in range(int(lanes * share + search.random.random()))]
         spread = [self._open_point() for _ in range(lanes - len(landmarks))]
         search.spread += (yield spread + landmarks)[: len(spread)]
@@ -95,7 +100,9 @@ class Coverage:
             for side in (-1, 1)
             if not points[-1][index]
         ]
-        for index in space.free:
+        for index in (
+            space.free if len(space.free) <= tuning.MOST_AXES else search.random.sample(space.free, tuning.MOST_AXES)
+        ):
             axis = space.axes[index]
             for value in dict.fromkeys((axis.lo, axis.hi, axis.snap(0.0))):
                 points.append(moved(search.draw.anywhere(), index, value))
@@ -108,17 +115,26 @@ class Coverage:
             return self._landmarks.pop()
         search, axes = self._search, self._search.space.axes
         draw = search.random.random
+        if self._vectors.arrays and draw() < tuning.ARRAY_SHARE:
+            return self._shaped()
         point = list(search.draw.anywhere())
         if draw() < tuning.TYPED_CHANCE:
             digits = search.random.choice(tuning.TYPED_DIGITS)
             return tuple([axis.snap(float(f"{value:.{digits}g}")) for axis, value in zip(axes, point, strict=True)])
-        chance = draw()
+        chance = draw() * min(1, tuning.MOST_AXES / max(len(axes), 1))
         for index in search.space.free:
             if draw() < chance or len(axes) == 1:
                 point[index] = self._special_value(axes[index])
         if len(axes) > 1 and draw() < 0.5:
             self._make_equal(point)
         return tuple(point)
+
+    def _shaped(self) -> Point:
+        search, point = self._search, list(self._search.draw.anywhere())
+        for index in search.scalars:
+            if search.random.random() < tuning.LANDMARK_SHARE:
+                point[index] = self._special_value(search.space.axes[index])
+        return self._vectors.landmark(tuple(point))
 
     def _special_value(self, axis: Axis) -> float:
         """An end, a round number, or a value some decades away from an end or from zero."""
@@ -141,7 +157,7 @@ class Coverage:
     def _make_equal(self, point: list[float]) -> None:
         """Give inputs the value of a like input, or its negative."""
         search, inputs = self._search, self._search.observer.model.inputs
-        for index in search.space.free:
+        for index in search.scalars[: tuning.MOST_AXES]:
             axis = search.space.axes[index]
             sign = -1 if search.random.random() < tuning.OPPOSITE_CHANCE else 1
             others = [other for other in range(index) if axis.snap(sign * point[other]) == sign * point[other]]

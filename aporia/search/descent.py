@@ -25,6 +25,13 @@ class Descent:
         margin = search.judges.margins[column]
         self._kind, self._causes = margin.kind, search.judges.causes_behind[column]
         self._axes = [index for index in margin.inputs if lo[index] < hi[index]]
+        if len(self._axes) > tuning.MOST_AXES:
+            is_affordable = len(self._axes) <= tuning.FULL_SLOPE_SHARE * search.ledger.remaining
+            is_unfound = margin.kind.fails_below_zero and not search.observations.witness_counts[self._causes].any()
+            if not (is_affordable and is_unfound and start == search.lowest(column)):
+                scalars = set(search.scalars)
+                search.random.shuffle(self._axes)
+                self._axes = sorted(self._axes, key=lambda index: index not in scalars)[: tuning.MOST_AXES]
         self._sign = -1.0 if margin.kind.two_sided and search.margin(start, column) < 0 else 1.0
         self._crossed: int | None = None
         self.best = start

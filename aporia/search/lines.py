@@ -116,12 +116,18 @@ def staircase(
     """Walk from one observation to another, one axis at a time, and return the step that crosses the edge."""
     point, goal = search.observations.points[inner], search.observations.points[outer]
     axes = [axis for axis in axes if point[axis] != goal[axis]]
-    corners = []
-    for axis in axes:
-        corners.append(point := moved(point, axis, goal[axis]))
-    for axis, observation in zip(axes, (yield corners), strict=True):
+    # Many axes are walked in blocks, and then the block that crosses is walked again.
+    size = -(-len(axes) // tuning.MOST_AXES) or 1
+    blocks, corners, values = [axes[start : start + size] for start in range(0, len(axes), size)], [], list(point)
+    for block in blocks:
+        for axis in block:
+            values[axis] = goal[axis]
+        corners.append(tuple(values))
+    for block, observation in zip(blocks, (yield corners), strict=True):
         if not is_inner(observation):
-            return Bracket(axis, inner, observation)
+            if len(block) > 1:
+                return (yield from staircase(search, inner, observation, block, is_inner))
+            return Bracket(block[0], inner, observation)
         inner = observation
     return None
 

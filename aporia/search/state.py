@@ -11,6 +11,7 @@ from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
 from aporia.execute.executor import Floats
+from aporia.ir.elements import split_element
 from aporia.search import tuning
 
 
@@ -21,12 +22,14 @@ class Search:
         self.atlas = Atlas(self.space, self.observations)
         self.rng = np.random.default_rng(seed)
         self.random = random.Random(seed)  # quicker for single numbers
-        self.draw = Sampler(self.space, self.random)
+        self.draw = Sampler(self.space, self.random, self.rng)
         self.round, self.rounds = 0, rounds
         self.spread: list[int] = []  # the observations that were drawn without regard to any margin
         self.scattered: set[int] = set()  # the causes whose failures come and go from one float to the next
         # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.
         self.width = max(1, min(self.ledger.budget // tuning.WIDTH_BUDGET, tuning.WIDEST))
+        names = [spec.name for spec in observer.model.inputs]
+        self.scalars = [index for index in self.space.free if not split_element(names[index])[1]]
         self.digits = -math.log10(self.judges.unit)
 
     @property
@@ -69,10 +72,14 @@ class Search:
 class Sampler:
     """Draws single points."""
 
-    def __init__(self, space: Space, chance: random.Random) -> None:
-        self._space, self._chance = space, chance
+    def __init__(self, space: Space, chance: random.Random, rng: np.random.Generator) -> None:
+        self._space, self._chance, self._rng = space, chance, rng
 
     def within(self, lo: Sequence[float], hi: Sequence[float]) -> Point:
+        if len(lo) > tuning.MOST_AXES:
+            start, end = self._space.positions(np.array([lo, hi]))
+            (point,) = self._space.points_at(self._rng.uniform(start, end)[None])
+            return tuple((np.clip(point, lo, hi) + 0.0).tolist())
         draw = self._chance.random
         return tuple([axis.between(a, b, draw()) for axis, a, b in zip(self._space.axes, lo, hi, strict=True)])
 
@@ -91,10 +98,10 @@ class Sampler:
         return tuple(values)
 
     def neighbour(self, point: Point) -> Point:
-        """The point moved by up to two floats along each real axis: the same problem, rounded another way."""
-        values = list(point)
-        for index, axis in enumerate(self._space.axes):
-            direction = self._chance.choice((-1, 1))
+        """The point moved by up to two floats along real axes: the same problem, rounded another way."""
+        values, inputs = list(point), range(len(point))
+        for index in inputs if len(inputs) <= tuning.MOST_AXES else self._chance.sample(inputs, tuning.MOST_AXES):
+            axis, direction = self._space.axes[index], self._chance.choice((-1, 1))
             for _ in range(0 if axis.discrete else self._chance.choice((0, 1, 2))):
                 values[index] = axis.step(values[index], direction)
         return tuple(values)

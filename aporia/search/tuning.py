@@ -31,6 +31,10 @@ UNDERFLOW_CHANCE = 0.1  # that it goes on to the smallest floats
 OPPOSITE_CHANCE = 0.25  # that inputs are made opposite rather than equal
 EQUAL_CHANCE, UNLIKE_EQUAL_CHANCE = 0.8, 0.3  # for inputs with the same range, and for others
 TYPED_CHANCE, TYPED_DIGITS = 0.2, (1, 2, 2, 3, 3, 4)  # that every input is a short decimal, as people type them
+ARRAY_SHARE, SHAPED_CHANCE = 0.75, 0.5  # of the landmarks, if there are arrays; and that each array is given a shape
+ARRAY_OPENING = 0.08  # of the budget goes on them at once
+SMALL_POWERS = (1, 3, 11, 20)  # of a share down to the last digit: a small array may reach to where squares underflow
+LONGEST_MULTIPLE = 4.0  # of one vector, that a parallel one may be
 BESIDE_ZERO = 8  # inputs that are tried at the floats beside zero
 
 # Sensitivity
@@ -57,6 +61,8 @@ PERTURB_GAIN, FRUITLESS_GAIN = 0.3, 0.1
 PERTURB_ODDS = {"touching": 12, "PASSES": 6, "RULE": 3, "CANCELLATION": 0, "PEAK": 0}  # other kinds have 1
 
 # Descents and line searches
+MOST_AXES = 32  # a descent moves no more inputs, and a staircase takes no more steps in a round
+FULL_SLOPE_SHARE = 1 / 8  # of the budget left: the most that a slope by every input may cost, for the lowest point
 STALLED = 0.02  # a step has stalled when it gains less than this, both of what is left and of what has been gained
 GOOD_STEP = 1 / 4  # a step that leaves less than this of the height is not refined
 ROUNDING_OVERSHOOT = 5.0  # the estimate is a bound, so the real error reaches the limit only some e-folds further on
@@ -77,6 +83,7 @@ SURVEY_GAIN, CARVE_GAIN, POLISH_GAIN = 30.0, 3.0, 2.0
 CARVE_WORTH = 5  # carving gains in full on a cell of this many evaluations' share of its patch
 FINEST_CARVED, INVISIBLE = 0.25, 2e-4  # a smaller share of a patch (the first, over the budget) is not worth a cut
 LOOK_PRIORITY = 3  # one look settles all of a cell, where a cut settles half
+SURVEY_COST = 100  # of the budget, for each input of a patch; past that, the elements of arrays are left out
 FLAT_POLISH, CURVED_POLISH = 0.3, 0.02  # priorities: a band says most on a flat face
 POLISH_SHARE, POLISH_ROUNDS, FRAYED_ROUNDS = 1 / 30, 70, 4  # 70 halvings reach any float; a frayed edge is not worth it
 LEVEL_AXIS = 0.03  # an axis that changes safety by less than this share of the steepest has no worst end

@@ -37,8 +37,8 @@ def _variations(search: Search, values: list[float], enough: int) -> dict[Cell, 
     spans: dict[Cell, tuple[int, float, float]] = {}
     for cell in reversed(search.atlas.history):
         if cell.left and cell.right:
-            counts, lows, highs = zip(spans[cell.left], spans[cell.right], strict=True)
-            spans[cell] = sum(counts), min(lows), max(highs)
+            left, right = spans[cell.left], spans[cell.right]
+            spans[cell] = left[0] + right[0], min(left[1], right[1]), max(left[2], right[2])
         else:
             own = _positive(values, cell)
             spans[cell] = len(own), min(own, default=math.inf), max(own, default=0.0)

@@ -81,7 +81,9 @@ class Patches:
                 self._largest = max(self._largest, patch.volume)
             return patch
         inputs = search.judges.cause_inputs(cause)
-        axes = [index for index in search.space.free if index in inputs]
+        axes = sorted(set(inputs).intersection(search.space.free))
+        if len(axes) > (most := max(search.ledger.budget // tuning.SURVEY_COST, tuning.MOST_AXES)):
+            axes = sorted(set(axes).intersection(search.scalars))[:most]
         self._patches.append(
             Patch(search, len(self._patches), cause, guide_for(search, witness), axes, list(point), list(point))
         )

@@ -124,6 +124,9 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
     space, status, margins = search.space, search.observations.status, search.observations.table.margins[:, column]
     margin = search.judges.margins[column]
     axes = [index for index in margin.inputs if index in space.free]
+    if len(axes) > tuning.MOST_AXES:  # too many for a slope to be fitted, so no cell can be cleared by one
+        yield from (Threat(cell, None, axes[0]) for cell in cells)
+        return
     pairs = [
         (row, sample)
         for row, cell in enumerate(cells)
