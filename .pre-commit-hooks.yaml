@@ -1,9 +1,9 @@
 - id: aporia-check
   name: aporia check
-  description: Check the names and units of Aporia models.
+  description: Check the names and units of Aporia models, and of contracts in Python files.
   entry: aporia check
   language: python
-  files: '(?i)\.ap$'
+  files: '(?i)\.(ap|py)$'
   require_serial: true
 
 - id: aporia-fmt
@@ -16,8 +16,8 @@
 
 - id: aporia-run
   name: aporia run
-  description: Search each changed Aporia model for inputs that break it.
-  entry: aporia run
+  description: Search each changed Aporia model, and each Python function with a contract, for inputs that break it.
+  entry: aporia run --only-contracts
   language: python
-  files: '(?i)\.ap$'
+  files: '(?i)\.(ap|py)$'
   require_serial: true

@@ -13,7 +13,7 @@ from aporia.analysis import report
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError, load, load_text
 from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
-from aporia.analysis.python.options import Interval, PythonOptions, model_ranges
+from aporia.analysis.python.options import GivenRange, PythonOptions, model_ranges
 from aporia.analysis.run import analyse
 from aporia.analysis.tabulate import tabulate
 from aporia.analysis.targets import load_target, project_of
@@ -126,8 +126,8 @@ def _loaded(model: Subject, options: PythonOptions) -> LoadedModel:
     return load_target(model, options)
 
 
-def _interval(name: str, bounds: Bounds) -> Interval:
+def _interval(name: str, bounds: Bounds) -> GivenRange:
     parts: list[Any] = list(bounds) if isinstance(bounds, Iterable) else []
     if [isinstance(part, Real) for part in parts[:2]] == [True, True] and parts[2:] in ([], ["log"], ["count"]):
-        return Interval(float(parts[0]), float(parts[1]), *parts[2:])
+        return GivenRange(float(parts[0]), float(parts[1]), *parts[2:])
     raise SettingsError(f'give the range of {name} as (lo, hi), (lo, hi, "log") or (lo, hi, "count"), not {bounds!r}')

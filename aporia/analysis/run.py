@@ -112,7 +112,7 @@ def _analyse(
     written, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
     model = retarget(written, settings.target)
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
-    campaign = _prepare(model, settings, join, timed_checkpoint)
+    campaign = _prepare(model, settings, join, getattr(loaded, "twin", None), timed_checkpoint)
     try:
         with outside_code:
             is_searching = True
@@ -156,7 +156,9 @@ class _OutOfTime(Cancelled):
     pass
 
 
-def _prepare(model: Model, settings: Settings, outside: Outside | None, checkpoint: Checkpoint) -> Campaign:
+def _prepare(
+    model: Model, settings: Settings, outside: Outside | None, twin: RealFunction | None, checkpoint: Checkpoint
+) -> Campaign:
     if model.outputs and not outside:
         names = ", ".join(output.name for output in model.outputs)
         raise SettingsError(
@@ -173,6 +175,7 @@ def _prepare(model: Model, settings: Settings, outside: Outside | None, checkpoi
             prove=settings.prove and settings.strategy == "adaptive",
             muted=settings.ablate,
             outside=outside,
+            twin=twin,
             checkpoint=checkpoint,
         )
     except BackendUnavailable as error:

@@ -89,7 +89,16 @@ def names_python(target: Target) -> bool:
 
 def project_of(loaded: LoadedModel) -> str:
     """Where to look for its settings. An installed package is checked for the project that one is in."""
-    return "." if "site-packages" in Path(loaded.path).parts else loaded.path
+    return "." if is_installed(loaded.path) else loaded.path
+
+
+def is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+
+
+def is_model(file: Path) -> bool:
+    """Whether a folder that holds it would have it run."""
+    return file.suffix.lower() == ".ap"
 
 
 def has_contracts(file: Path) -> bool:

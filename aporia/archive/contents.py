@@ -62,7 +62,9 @@ def _batches(observer: Observer) -> Iterator[tuple[Series, Arrays]]:
     for exact in ledger.exact_log:
         shifts = np.zeros(exact.points.shape) if exact.shifts is None else exact.shifts
         arrays = {name: getattr(exact.runs, name) for name in layout.EXACT_ARRAYS}
-        series = Series("exact", cast(Any, tools.executor.name), model.precision, exact=True)
+        series = Series(
+            "exact", cast(Any, "outside" if model.outputs else tools.executor.name), model.precision, exact=True
+        )
         yield series, {"points": exact.points, "shifts": shifts, **arrays}
 
 

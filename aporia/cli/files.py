@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MODEL) -> None:
     """Ends the command with `status` if it cannot."""
-    if not _write(file, text):
+    if not write_file(file, text):
         raise typer.Exit(status)
 
 
@@ -30,10 +30,10 @@ def write_page(page: Path, report: "Report") -> bool:
     """Whether it was written. If not, the user has been told why."""
     from aporia.render.html import render_html
 
-    return _write(page, render_html(report))
+    return write_file(page, render_html(report))
 
 
-def _write(file: Path, text: str) -> bool:
+def write_file(file: Path, text: str) -> bool:
     data = text.encode("utf-8", "replace")
     try:
         if file.exists() and not file.is_file():

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.commands import archive, bench, bound, check, evaluate, fix, fpcore, language, lsp, run, tui
+from aporia.cli.commands import archive, bench, bound, check, evaluate, fix, fpcore, language, lsp, run, scan, tui
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, complain, own_fault
 
@@ -28,7 +28,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     # The help lists them in this order.
-    for module in (run, check, evaluate, bound, fix, language, tui, lsp, archive, fpcore, bench):
+    for module in (run, scan, check, evaluate, bound, fix, language, tui, lsp, archive, fpcore, bench):
         app.add_typer(module.app)
     return app
 

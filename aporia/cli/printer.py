@@ -33,7 +33,7 @@ class Printer:
         else:
             self._judged.append((outcome, None))
 
-    def report(self, loaded: LoadedModel, report: Report) -> None:
+    def report(self, loaded: LoadedModel | Checked, report: Report) -> None:
         if self._output is Format.TEXT:
             from aporia.render.text import render_report
 

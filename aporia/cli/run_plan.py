@@ -40,7 +40,7 @@ def plan(
             continue
         task = Task(loaded, settings_for(project_of(loaded), **flags, ranges=next(ranges)), archive, html)
         if len(models) > 1:
-            name = _fresh_name(loaded.model.name, names)
+            name = fresh_name(loaded.model.name, names)
             page = html and html.parent / f"{html.stem}-{name}{html.suffix}"
             task = replace(task, archive=archive and archive / name, html=page)
         _check_destinations(task)
@@ -48,7 +48,7 @@ def plan(
     return tasks
 
 
-def _fresh_name(name: str, taken: set[str]) -> str:
+def fresh_name(name: str, taken: set[str]) -> str:
     """Names that differ only in case are one name on some disks."""
     candidates = (name + f"-{number}" * (number > 1) for number in count(1))
     fresh = next(candidate for candidate in candidates if candidate.casefold() not in taken)

@@ -43,9 +43,9 @@ PythonOption = Annotated[
 
 def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any) -> "PythonOptions":
     """From the texts of `--set` and `--range`. Raises `SettingsError`."""
-    from aporia.analysis.python.options import Interval, PythonOptions, literal
+    from aporia.analysis.python.options import GivenRange, PythonOptions, literal
 
-    intervals: dict[str, Interval] = {}
+    intervals: dict[str, GivenRange] = {}
     arguments = {}
     for texts, is_pin in ((pins, True), (ranges, False)):
         for text in texts or ():
@@ -56,7 +56,7 @@ def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any
             scale: Any = parts.pop() if not is_pin and parts[-1] in ("log", "count") else ""
             bounds = _numbers(parts)
             if len(bounds) == 2 - is_pin:
-                intervals[name] = Interval(bounds[0], bounds[-1], scale)
+                intervals[name] = GivenRange(bounds[0], bounds[-1], scale)
             is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[0] in "[({'\"")
             if is_argument:
                 arguments[name] = literal(written)
@@ -76,18 +76,17 @@ def one_target(target: str, options: "PythonOptions", python: str | None = None)
 
     loaded = load_target(target, options)
     ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]
-    if python is None and not ranges:
+    if python is not None:
+        from aporia.analysis.python.attaching import attach
+
+        loaded = function = attach(loaded, NamedFunction(python, interpreter=options.interpreter), ranges)
+        if function.real.failure:
+            fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
+    if not ranges:
         return loaded
-    if python is None:
-        from aporia.analysis.ranges import narrowed
+    from aporia.analysis.ranges import narrowed
 
-        return replace(loaded, model=narrowed(loaded.model, ranges))
-    from aporia.analysis.python.attaching import attach
-
-    function = attach(loaded, NamedFunction(python, interpreter=options.interpreter), ranges)
-    if function.real.failure:
-        fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
-    return function
+    return replace(loaded, model=narrowed(loaded.model, ranges))
 
 
 def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:

@@ -12,6 +12,8 @@ from aporia.execute.backends import Backend, build_executor, choose_executor
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.external.answers import Simulator
+from aporia.execute.external.twin import Twinned
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.ir.model import Model
@@ -31,6 +33,7 @@ def equip(
     prove: bool = False,
     muted: Collection[str] = (),
     outside: Outside | None = None,
+    twin: Simulator | None = None,
     checkpoint: Checkpoint = keep_going,
 ) -> Observer:
     """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
@@ -39,7 +42,10 @@ def equip(
         instrumented.model, cast(Backend, backend), lanes=lanes, rounds=rounds, checkpoint=checkpoint, device=device
     )
     prove = prove and is_provable(model) and getattr(executor, "is_provable", True)
-    if outside:
+    if outside and twin:
+        twinned = Twinned(model, outside(executor), twin, instrumented.estimates, checkpoint)
+        instruments = Instruments(twinned, twinned)
+    elif outside:
         instruments = Instruments(outside(executor))
     else:
         host = "batch" if executor.name == "opencl" else executor.name

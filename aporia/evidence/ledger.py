@@ -7,6 +7,7 @@ from typing import Literal
 from aporia.execute.enclosure.encloser import Enclosure, Enclosures
 from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Executor, Floats, Runs
+from aporia.execute.external.twin import Twinned
 
 ENCLOSURE_COST = 2
 # Enough of each trace to tell runs apart; a witness is run again for the whole.
@@ -23,7 +24,7 @@ class Instruments:
     """What a campaign can do with a model. Outside code offers only the executor."""
 
     executor: Executor  # of the instrumented model
-    reference: ExactReference | None = None
+    reference: ExactReference | Twinned | None = None
     lower_precision: Executor | None = None
     other_backend: Executor | None = None
     enclosure: Enclosure | None = None

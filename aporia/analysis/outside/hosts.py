@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 
 from aporia.errors import SettingsError
 from aporia.execute.external.answers import Checkpoint, ProgramFailed, json_line
-from aporia.execute.external.child import Child
+from aporia.execute.external.child import LOG_LIMIT, Child
 
 # Importing a large library from a cold disk takes many seconds, which is no fault of the function's.
 IMPORT_SECONDS = 120
@@ -47,22 +47,29 @@ class Interpreter:
     """A child that starts when it is first asked, and again after a failure. It ends with this object, at the latest.
 
     `texts` stand for the files that they are keyed by, and `search` are further folders to import from.
+    Unless it `is_quiet`, what it prints is passed on to standard error.
     """
 
     def __init__(
-        self, path: str, folder: str | None = None, texts: Mapping[str, str] | None = None, search: Sequence[str] = ()
+        self,
+        path: str,
+        folder: str | None = None,
+        texts: Mapping[str, str] | None = None,
+        search: Sequence[str] = (),
+        is_quiet: bool = False,
     ) -> None:
         self.path = path
         self.folder = folder or os.getcwd()  # noqa: PTH109
         self._texts = dict(texts or {})
         self._search = tuple(search)
+        self._is_quiet = is_quiet
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
         self._imported: set[str] = set()
         self._kill: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interpreter, (self.path, self.folder, self._texts, self._search)
+        return Interpreter, (self.path, self.folder, self._texts, self._search, self._is_quiet)
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +78,7 @@ class Interpreter:
         self.close()
 
     def with_texts(self, texts: Mapping[str, str]) -> "Interpreter":
-        return Interpreter(self.path, self.folder, {**self._texts, **texts}, self._search)
+        return Interpreter(self.path, self.folder, {**self._texts, **texts}, self._search, self._is_quiet)
 
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
@@ -113,7 +120,9 @@ class Interpreter:
 
     def _start(self, checkpoint: Checkpoint) -> Child:
         try:
-            child = self._child = Child([self.path, str(_START)], self.folder, _LINE_LIMIT)
+            child = self._child = Child(
+                [self.path, str(_START)], self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT
+            )
             self._kill = weakref.finalize(self, child.kill)
             _accepted(json.loads(child.receive(IMPORT_SECONDS, checkpoint)))
         except (ProgramFailed, ValueError, TypeError, TimeoutError) as error:
@@ -162,7 +171,7 @@ def find_interpreter(chosen: str | os.PathLike[str] | None = None, near: str | o
 
 
 def _python_in(environment: Path) -> str | None:
-    return shutil.which(environment / _PYTHON_IN_ENVIRONMENT)
+    return shutil.which(str(environment / _PYTHON_IN_ENVIRONMENT))
 
 
 def _accepted(answer: Answer) -> Answer:

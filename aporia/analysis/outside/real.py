@@ -9,6 +9,7 @@ from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS
 from aporia.analysis.outside.hosts import IMPORT_SECONDS, Host, Refused
 from aporia.analysis.outside.hosts import Answer as Reply
 from aporia.execute.external.answers import Answer, Checkpoint, ProgramFailed, Row, is_whole, place_of, shortened
+from aporia.ir.elements import split_element
 from aporia.ir.model import Input
 
 Outcome = dict[str, Any]  # see `guest.calling`
@@ -68,13 +69,12 @@ class RealFunction:
 def call_of(inputs: Sequence[Input], precision: str, containers: Mapping[str, str] | None = None) -> dict[str, Any]:
     """Gathers the elements `v[0]`, `v[1]` and so on into one parameter, an array unless `containers` says otherwise."""
     parameters = []
-    for name, group in groupby(inputs, lambda spec: spec.name.partition("[")[0]):
+    for name, group in groupby(inputs, lambda spec: split_element(spec.name)[0]):
         elements = list(group)
-        last = elements[-1].name[len(name) :].strip("[]")
         parameters.append(
             {
                 "name": name,
-                "shape": [int(index) + 1 for index in last.split(",") if index],
+                "shape": [index + 1 for index in split_element(elements[-1].name)[1]],
                 "whole": all(map(is_whole, elements)),
                 "container": (containers or {}).get(name, "array"),
                 "lo": min(spec.lo for spec in elements),

@@ -10,7 +10,6 @@ from aporia.analysis.outside.real import RealFunction, call_of
 from aporia.analysis.python.binding import Binding
 from aporia.analysis.python.loaded import Description, Files, LoadedFunction
 from aporia.analysis.python.options import PythonOptions
-from aporia.analysis.ranges import narrowed
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.execute.external.answers import ProgramFailed
 from aporia.frontends.python.front_end import PythonLanguage
@@ -28,7 +27,7 @@ def attach(
     texts: Mapping[str, str] | None = None,
 ) -> LoadedFunction:
     """If the function cannot be used, it is a black box that fails when it is called. Raises `SettingsError`."""
-    model = narrowed(loaded.model, ranges)
+    model = loaded.model
     call = call_of(model.inputs, model.precision) | {"vectorised": code.vectorised}
     if isinstance(code, NamedFunction):
         host = Interpreter(find_interpreter(code.interpreter, code.folder), code.folder, texts)
@@ -45,6 +44,7 @@ def attach(
         front_end,
         options,
         model,
+        ranges,
         lambda _: model,
         checkpoint,
         loaded.diagnostics,

@@ -1,7 +1,7 @@
 """Binds a function to its contract: lifted into it if that can be done truly, and as a black box if not."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.python.comparing import Obstacle, compare, telling_points
 from aporia.analysis.python.loaded import Description, Files, LoadedFunction
 from aporia.analysis.python.options import PythonOptions
+from aporia.analysis.ranges import narrowed
 from aporia.analysis.report import PythonFunction
 from aporia.execute.executor import Checkpoint
 from aporia.execute.external.answers import ProgramFailed
@@ -35,6 +36,7 @@ class Binding:
     front_end: FrontEnd
     options: PythonOptions
     draft: Model  # has the contract's inputs and assumptions
+    narrowing: Mapping[str, tuple[float, float]]  # the real function is called only within these
     # The whole contract, given the names of the numbers that the function returns. May raise `ModelError`.
     contract_for: Callable[[Sequence[str]], Model]
     checkpoint: Checkpoint
@@ -48,8 +50,8 @@ class Binding:
         except Obstacle as obstacle:
             return self.black_box(self.explained(obstacle))
 
-    def lifted(self) -> LoadedFunction:
-        """Raises `Obstacle`."""
+    def lifted(self, may_have_gaps: bool = False) -> LoadedFunction:
+        """Raises `Obstacle`. With gaps, the points that take a path that was not lifted are UNKNOWN."""
         function, is_reordered = self._lift()
         results = {result.name: result for result in function.results}
         contract = self.contract_for(list(results))
@@ -59,8 +61,15 @@ class Binding:
             raise Obstacle(f"it {misfit}") from None
         named = [self._named(*pair) for pair in zip(supplied, contract.outputs, strict=True)]
         model = joined(contract, function, named)
+        compared = replace(narrowed(model, self.narrowing), results=function.results, relations=())
         try:
-            compare(replace(model, results=function.results, relations=()), self.real, is_reordered, self.checkpoint)
+            compare(
+                compared,
+                self.real,
+                is_reordered,
+                may_have_gaps,
+                self.checkpoint,
+            )
         except ProgramFailed as failure:
             raise Obstacle(f"it could not be compared with the real function: {failure}") from None
         loaded = self._loaded(model, contract, self.real, None)
@@ -107,7 +116,8 @@ class Binding:
 
     def _returned(self) -> list[str]:
         """The names of the numbers that the real function returns."""
-        points, has_returned = telling_points(self.draft, self.checkpoint)[:_PROBES].tolist(), False
+        points = telling_points(narrowed(self.draft, self.narrowing), self.checkpoint)[:_PROBES].tolist()
+        has_returned = False
         for outcome in itertools.chain.from_iterable(self.real.outcomes([row], self.checkpoint) for row in points):
             has_returned |= "names" in outcome
             if outcome.get("names"):

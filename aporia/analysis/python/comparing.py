@@ -35,13 +35,21 @@ class Obstacle(Exception):
         self.span = span
 
 
-def compare(model: ir.Model, real: RealFunction, is_reordered: bool, checkpoint: Checkpoint) -> None:
-    """The model's results are all that the function returns. Raises `Obstacle`, or `ProgramFailed`."""
+def compare(
+    model: ir.Model, real: RealFunction, is_reordered: bool, may_have_gaps: bool, checkpoint: Checkpoint
+) -> None:
+    """The model's results are all that the function returns. A gap is a path that was not lifted.
+
+    Raises `Obstacle`, or `ProgramFailed`.
+    """
     points = telling_points(model, checkpoint)
+    raised = BatchExecutor(model, checkpoint).execute(points).raised
+    gaps = np.isin(raised, [index for index, error in enumerate(model.errors) if error.exception == NOT_LIFTED])
+    if gaps.any() and not may_have_gaps:
+        error = model.errors[raised[gaps][0]]
+        raise Obstacle(error.message, error.span)
+    points = points[~gaps]
     lifted = _Lifted(model, points, is_reordered, checkpoint)
-    for error in (model.errors[index] for index in lifted.runs.raised if index >= 0):
-        if error.exception == NOT_LIFTED:
-            raise Obstacle(error.message, error.span)
     for row, outcome in enumerate(real.calling(outputs=None).outcomes(points.tolist(), checkpoint)):
         if difference := lifted.difference(row, outcome):
             at = ", ".join(f"{spec.name} = {number(x)}" for spec, x in zip(model.inputs, points[row], strict=True))

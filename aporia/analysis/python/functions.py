@@ -46,9 +46,20 @@ class FunctionLoader(PythonLanguage):
             binding = self.binding(checkpoint)
             return self.finished(binding.loaded())
 
+    def description(self, checkpoint: Checkpoint) -> Description:
+        """Raises `ProgramFailed`."""
+        description = RealFunction(self.host, self.target).ask("describe", checkpoint)
+        source, _, name = self.target.rpartition(":")
+        is_at_home = source == description["module"] or os.path.realpath(source) == description["file"]
+        return description | {"name": name} if is_at_home else description
+
+    def has_contract(self, description: Description) -> bool:
+        contract = _contract_of(description, description["text"])
+        return bool(contract.lines or description["has_ranges"])
+
     def binding(self, checkpoint: Checkpoint) -> Binding:
         real = RealFunction(self.host, self.target, timeout_ms=self.options.timeout_ms)
-        description = real.ask("describe", checkpoint)
+        description = self.description(checkpoint)
         sources = self._sources(description)
         contract = _contract_of(description, sources.text)
         terms = Terms(contract, description, self.options, sources)
@@ -62,6 +73,7 @@ class FunctionLoader(PythonLanguage):
             self,
             self.options,
             draft,
+            terms.narrowing,
             terms.whole,
             checkpoint,
             terms.remarks,
@@ -70,7 +82,7 @@ class FunctionLoader(PythonLanguage):
 
     def finished(self, loaded: LoadedFunction) -> LoadedFunction:
         allowed = _allowed_throughout(loaded.text, loaded.description["line"])
-        return replace(loaded, allowed_throughout=allowed, is_guessed=self.containers is not None)
+        return replace(loaded, allowed_throughout=allowed)
 
     @contextmanager
     def clear_errors(self) -> Iterator[None]:

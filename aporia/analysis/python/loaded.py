@@ -33,7 +33,6 @@ class LoadedFunction(LoadedModel):
     supplied: tuple[str, ...] = ()  # which of those each output is
     twin: RealFunction | None = None
     is_reordered: bool = False  # the real code may add up in another order
-    is_guessed: bool = False  # a scan chose the ranges, so they include nonsense
     imported: tuple[str, ...] = ()  # the user's files that it came from
     allowed_throughout: Allowed = frozenset()  # by comments in the contract
 

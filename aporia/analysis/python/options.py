@@ -12,10 +12,11 @@ from aporia.analysis.python.loaded import LoadedFunction
 from aporia.errors import SettingsError
 from aporia.frontends.python.guest.arguments import packed
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.elements import split_element
 
 
 @dataclass(frozen=True)
-class Interval:
+class GivenRange:
     """The range of a parameter, or a narrower one for an input that has its own."""
 
     lo: float
@@ -30,7 +31,7 @@ class PythonOptions:
     reference: str | None = None  # an exact twin for a black box
     timeout_ms: float = DEFAULT_TIMEOUT_MS
     # By name. Each applies to the functions that have such a parameter; a range that a contract declares wins.
-    ranges: Mapping[str, Interval] = field(default_factory=dict)
+    ranges: Mapping[str, GivenRange] = field(default_factory=dict)
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     is_one_point: bool = False  # each range is one value, and is a count if its parameter's default is an `int`
     folder: str | None = None  # where code is imported from and runs, if not here
@@ -63,7 +64,7 @@ def model_ranges(models: Sequence[LoadedModel], options: PythonOptions) -> list[
     A name that none has is left to all, for each to say so. Raises `SettingsError`.
     """
     owned = [
-        {name for spec in each.model.inputs for name in (spec.name, spec.name.partition("[")[0])} for each in models
+        {name for spec in each.model.inputs for name in (spec.name, split_element(spec.name)[0])} for each in models
     ]
     passed = [each.real.arguments for each in models if isinstance(each, LoadedFunction)]
     known = {name for names in (*owned, *passed) for name in names}

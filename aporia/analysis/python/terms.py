@@ -8,21 +8,22 @@ from typing import Any
 
 from aporia.analysis.outside.real import Argument
 from aporia.analysis.python.loaded import Description
-from aporia.analysis.python.options import Interval, PythonOptions, literal
-from aporia.analysis.ranges import narrowed
+from aporia.analysis.python.options import GivenRange, PythonOptions, literal
 from aporia.errors import SettingsError
 from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.frontends.python.contracts import RESULT, Contract
 from aporia.frontends.python.joining import with_spans
-from aporia.ir.formats import FORMATS
+from aporia.ir.elements import element_names, split_element
+from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.model import Input, Model
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.numerals import number
 from aporia.source.sources import ModelError, Sources
+from aporia.source.spans import Span
 
 
 class Terms:
-    """A contract's own range comes first, then a flag, an annotation, a `set` comment, and the default.
+    """A flag narrows a range that a comment or an annotation declares, and gives one to any other parameter.
 
     Raises `ModelError`, or `SettingsError` for a range that makes no sense.
     """
@@ -44,7 +45,8 @@ class Terms:
             self._parameters = {each["name"]: each for each in parameters if each["kind"] != "var_positional"}
         self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_literals())
         self.arguments: dict[str, Argument] = {name: literal(code) for name, code, _ in contract.arguments}
-        self._ranges: dict[str, Interval] = {}  # by input, of those that the contract does not declare
+        self.narrowing: dict[str, tuple[float, float]] = {}  # what flags leave of the declared ranges
+        self._ranges: dict[str, GivenRange] = {}  # by input, of those that the contract does not declare
         self._refuse([problem for name, about in self._parameters.items() for problem in self._settle(name, about)])
 
     def draft(self) -> Model:
@@ -62,21 +64,28 @@ class Terms:
         options = self._options
         flagged = {each: bounds for each, bounds in options.ranges.items() if _parameter_of(each) == name}
         lo, hi = about.get("lo", -math.inf), about.get("hi", math.inf)
+        is_annotated = math.isfinite(lo) and math.isfinite(hi)
+        if is_annotated and name in flagged and not (flagged[name].scale or options.is_one_point):
+            flagged, self.narrowing[name] = {}, (flagged[name].lo, flagged[name].hi)
         if name in self._declared:
+            self.narrowing |= {each: (bounds.lo, bounds.hi) for each, bounds in flagged.items()}
             if name in options.arguments and name not in flagged:
                 raise SettingsError(f"{name} has a range, so it can only be set to a number")
-        elif name in options.arguments and not (options.is_one_point and flagged):
+        elif name in options.arguments and name not in self.narrowing and not (options.is_one_point and flagged):
             self.arguments[name] = options.arguments[name]
         elif flagged:
             self.arguments.pop(name, None)
+            if list(flagged) != element_names(name, tuple(index + 1 for index in split_element([*flagged][-1])[1])):
+                raise SettingsError(f"give each element of {name} a range, in order, or declare it in a comment")
             is_count = about.get("whole") or (options.is_one_point and about.get("has_whole_default"))
             for each, bounds in flagged.items():
                 is_whole = is_count and (about.get("whole") or bounds.lo % 1 == 0)
                 self._ranges[each] = replace(bounds, scale="count") if is_whole else bounds
-        elif name in self.arguments:
+        elif name in self.arguments and name not in self.narrowing:
             pass
-        elif math.isfinite(lo) and math.isfinite(hi):
-            self._ranges[name] = Interval(lo, hi, "count" if about["whole"] else "")
+        elif is_annotated:
+            self.arguments.pop(name, None)
+            self._ranges[name] = GivenRange(lo, hi, "count" if about["whole"] else "")
         elif about.get("required"):
             has = "a bound on one side only" if math.isfinite(lo) or math.isfinite(hi) else "no range and no default"
             ways = f"write `# aporia: input {name} in [LO, HI]` above the `def`, or pass --range {name}=LO,HI or --set"
@@ -102,11 +111,7 @@ class Terms:
         model = with_spans(compilation.model, contract.place)
         own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
         name = self._description["name"].rpartition("<locals>.")[2]
-        model = replace(model, name=name, inputs=(*own, *model.inputs[len(own) :]))
-        if self._options.is_one_point:
-            return model
-        flags = {each: bounds for each, bounds in self._options.ranges.items() if _parameter_of(each) in self._declared}
-        return narrowed(model, {name: (bounds.lo, bounds.hi) for name, bounds in flags.items()})
+        return replace(model, name=name, inputs=(*own, *model.inputs[len(own) :]))
 
     def _constants(self) -> Iterator[tuple[str, float]]:
         """The numbers that are passed but not varied, which a rule may name."""
@@ -116,7 +121,7 @@ class Terms:
             if name not in taken and type(value) in (int, float) and abs(value) < math.inf:
                 yield name, float(value)
 
-    def _input(self, name: str, bounds: Interval, precision: Any) -> Input:
+    def _input(self, name: str, bounds: GivenRange, precision: Precision) -> Input:
         is_count, format = bounds.scale == "count", FORMATS[precision]
         lo, hi = (format.round(bound) + 0.0 for bound in (bounds.lo, bounds.hi))
         asked = f"{name} in [{number(bounds.lo)}, {number(bounds.hi)}]"
@@ -129,7 +134,7 @@ class Terms:
         span = self._span_of(_parameter_of(name))
         return Input(name, "count" * is_count, "count" if is_count else "real", lo, hi, span, bounds.scale == "log")
 
-    def _span_of(self, name: str) -> Any:
+    def _span_of(self, name: str) -> Span:
         definition = self._contract.definition
         return next((each.span for each in definition.parameters if each.name == name), definition.span)
 
@@ -139,7 +144,7 @@ class Terms:
 
 
 def _parameter_of(name: str) -> str:
-    return name.partition("[")[0]
+    return split_element(name)[0]
 
 
 def _shape_of(names: Sequence[str], is_last: bool = False) -> str:

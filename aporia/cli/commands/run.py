@@ -59,6 +59,9 @@ def run(
     timeout: Annotated[
         float | None, Option(metavar="MS", help="How long outside code has for each answer.  [default: 5000]")
     ] = None,
+    only_contracts: Annotated[
+        bool, Option("--only-contracts", help="Pass over Python files that have no contract.")
+    ] = False,
     jobs: Annotated[int, Option(metavar="N", help="Local processes, for several models or slow outside code.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Do that work on a Dask cluster.")] = None,
 ) -> None:
@@ -69,7 +72,7 @@ def run(
     """
     from aporia.analysis.config import settings_for
     from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS
-    from aporia.analysis.targets import load_targets
+    from aporia.analysis.targets import has_contracts, load_targets
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan
@@ -89,6 +92,8 @@ def run(
         "device": device,
         "target": arithmetic,
     }
+    if only_contracts:
+        targets = [each for each in targets if not each.lower().endswith(".py") or has_contracts(Path(each))]
     printer = Printer(chosen_format(output, as_json))
     try:
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable

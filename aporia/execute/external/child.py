@@ -28,7 +28,10 @@ _UNREAD_LINES = 16
 class Child:
     """The message of each `ProgramFailed` has no subject: "exited with ..."."""
 
-    def __init__(self, command: str | list[str], folder: str | None, line_limit: int = LINE_LIMIT) -> None:
+    def __init__(
+        self, command: str | list[str], folder: str | None, line_limit: int = LINE_LIMIT, log_limit: int = LOG_LIMIT
+    ) -> None:
+        self._log_limit = log_limit
         self._line_limit = line_limit
         pipe = subprocess.PIPE
         try:
@@ -140,7 +143,7 @@ class Child:
                     break
 
     def _pass_on_log(self, stream: IO[bytes]) -> None:
-        room = LOG_LIMIT
+        room = self._log_limit
         while line := stream.readline(LINE_LIMIT):
             text = line.decode(errors="replace")
             self._last_words = shortened(text) or self._last_words

@@ -115,7 +115,8 @@ class Diagnoser:
 
     def can_record(self, steps: int) -> bool:
         allowed = self._steps_left if self.recordings else LONGEST_RECORDING
-        return self._execute and self._tools.reference is not None and max(steps, _LEAST_STEPS) <= allowed
+        has_reference = self._tools.reference is not None and not self.model.outputs
+        return self._execute and has_reference and max(steps, _LEAST_STEPS) <= allowed
 
     @cached_property
     def _recorder(self) -> Recorder:

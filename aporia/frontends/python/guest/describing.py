@@ -25,12 +25,12 @@ def describe_function(function: Callable[..., Any]) -> dict[str, Any]:
         "line": code.co_firstlineno if code else 0,  # of its first decorator
         "text": "".join(linecache.getlines(file, inner.__globals__)) if code else "",
         "parameters": parameters,
+        "has_ranges": _has_ranges(parameters or []),
     }
 
 
-def has_ranges(function: Callable[..., Any]) -> bool:
+def _has_ranges(parameters: list[dict[str, Any]]) -> bool:
     """Whether annotations give a range to some parameter, and to each that needs one."""
-    parameters = describe_function(function)["parameters"] or []
     ranged = [each for each in parameters if math.isfinite(each["lo"]) and math.isfinite(each["hi"])]
     return bool(ranged) and all(each in ranged for each in parameters if each["required"])
 

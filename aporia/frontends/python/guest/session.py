@@ -10,7 +10,7 @@ from typing import Any
 from . import examples, importing, lifting, packages
 from .arguments import unpacked
 from .calling import Caller
-from .describing import describe_function, has_ranges
+from .describing import describe_function
 from .failure import Failure
 
 Request = Mapping[str, Any]
@@ -64,7 +64,8 @@ class Session:
     def annotated(self, request: Request) -> dict[str, Any]:
         """The public functions of a module whose annotations are a contract."""
         module = importing.load_module(request["source"])
-        return {"functions": [name for name in packages.public_functions(module) if has_ranges(vars(module)[name])]}
+        names = packages.public_functions(module)
+        return {"functions": [name for name in names if describe_function(vars(module)[name])["has_ranges"]]}
 
     def modules(self, request: Request) -> dict[str, Any]:
         return {"modules": packages.modules_of(request["source"])}

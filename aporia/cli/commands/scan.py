@@ -1,0 +1,57 @@
+"""`aporia scan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from aporia.cli.formats import FormatOption, JsonOption, chosen_format
+from aporia.cli.targets import InterpreterOption, clear_errors
+
+app = typer.Typer()
+
+
+@app.command()
+def scan(
+    targets: Annotated[
+        list[str], typer.Argument(metavar="PATH|PACKAGE...", help="Python files, folders, or installed packages.")
+    ],
+    calls: Annotated[
+        str | None, Option(metavar="CMD", help='Also take arguments from the calls that this makes, as "pytest tests".')
+    ] = None,
+    write: Annotated[bool, Option("--write", help="Put the contracts into the source, as comments.")] = False,
+    interpreter: InterpreterOption = None,
+    budget: Annotated[int | None, Option(metavar="N", help="Executions for each function.  [default: 2000]")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
+    output: FormatOption = None,
+    as_json: JsonOption = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the outcome as web pages.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Local processes.  [default: one for each core]")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on a Dask cluster.")] = None,
+) -> None:
+    """Check every public Python function, with no contract.
+
+    Each takes its arguments from an example, and each float ranges a decade either way. Exits 1 on findings.
+    """
+    from aporia.analysis.config import settings_for
+    from aporia.analysis.outside.hosts import find_interpreter
+    from aporia.cli.files import check_page_name
+    from aporia.cli.interrupts import interruptible
+    from aporia.execute.machine import core_count
+    from aporia.workers.opening import JOBS_LIMIT, open_workers
+
+    flags, output = {"budget": budget, "seed": seed}, chosen_format(output, as_json)
+    if html:
+        check_page_name(html)
+    if jobs is None:
+        jobs = 1 if scheduler else min(core_count(), JOBS_LIMIT)
+    with clear_errors(output):
+        settings_for(".", **flags)
+        python = find_interpreter(interpreter, targets[0] if Path(targets[0]).exists() else ".")
+        with open_workers(jobs, scheduler) as workers, interruptible() as interruption:
+            from aporia.cli import scanning
+
+            outcome, is_whole = scanning.scanned(targets, python, calls, flags, workers, interruption.checkpoint)
+    status = scanning.hand_out(outcome, is_whole, output, html, " ".join(["aporia scan", *targets]), write)
+    raise typer.Exit(interruption.status or status)

@@ -1,0 +1,1 @@
+"""`aporia scan`: every public function of a package, on ranges guessed from its examples."""

@@ -1,0 +1,120 @@
+"""`aporia scan`."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from aporia.scan.assuming import negated
+from tests.outside.helpers import aporia
+from tests.python.helpers import command, module, reports, rerun
+
+PACKAGE = '''
+    import math
+
+    def _gain(x):
+        return math.sqrt(1 + x) - 1
+
+    def gain(x):
+        """
+        >>> gain(1e-12)
+        """
+        return _gain(x)
+
+    def double_gain(x, *, mode):
+        """
+        >>> import os; os.remove("needs not be run")
+        >>> small = 2e-12
+        >>> round(double_gain(small, mode="twice"), 3)
+        """
+        return 2 * gain(x)
+
+    def tension(T, Tc, n=1):
+        """
+        >>> tension(300.0, Tc=647.0, n=2)
+        """
+        if T >= Tc:
+            raise ValueError("above the critical point")
+        return n * (Tc - T)
+
+    def pole(a, b):
+        """
+        >>> pole(0.3, 0.7)
+        """
+        return 1 / (a * b - 0.1)
+
+    def area(r):
+        """
+        >>> area(2.0)
+        """
+        return math.pi * r * r
+
+    def spelt(x):
+        """
+        >>> spelt(2.0)
+        """
+        return float.fromhex(x.hex())
+
+    def undocumented(x):
+        return math.log(x)
+'''
+
+
+@pytest.fixture
+def package(tmp_path):
+    module(tmp_path, "", "pack/__init__.py")
+    module(tmp_path, "import absent", "pack/optional.py")
+    module(tmp_path, "raise SystemExit('never imported')", "pack/tests/test_it.py")
+    return module(tmp_path, PACKAGE, "pack/core.py")
+
+
+def test_rounding_is_a_finding_once_and_the_rest_are_preconditions(package):
+    status, found = reports("scan", "pack", "--jobs", 1, budget=400)
+
+    by_name = {report["model"]: report for report in found}
+    assert {name: len(report["findings"]) for name, report in by_name.items() if report["findings"]} == {"gain": 1}
+    assert "also met through pack.core:double_gain" in by_name["gain"]["findings"][0]["notes"]
+    assert (status, by_name["double_gain"]["verdict"]) == (1, "inconclusive")
+    assert by_name["double_gain"]["python"]["arguments"] == {"mode": "twice"}
+    assert [each["assume"] for each in by_name["tension"]["preconditions"]] == ["T < Tc"]
+    assert [each["code"] for each in by_name["pole"]["preconditions"]] == ["raised"]
+    assert [(each["lo"], each["hi"]) for each in by_name["area"]["inputs"]] == [(0.2, 20)]
+    assert float(rerun(by_name["gain"]["findings"][0]["reproduce"])) < 1e-11
+
+
+def test_the_summary_the_pages_and_the_contracts_that_are_written(package):
+    package.write_bytes(package.read_bytes().replace(b"\n", b"\r\n"))
+    result = command("scan", "pack", "--jobs", 2, "--budget", 400, "--html", "out/scan.html", "--write")
+
+    first, *_, last = result.stdout.splitlines()
+    assert (first, "No module named 'absent'" in result.stdout) == ("pack.core:gain", True)
+    assert last == "1 finding in 7 functions: 1 proved, 2 clean, 2 with findings, 1 not lifted, 1 no example"
+    assert 'href="scan-gain.html"' in Path("out/scan.html").read_text() and Path("out/scan-gain.html").exists()
+    contract = ["input T in [30, 3000] log", "input Tc in [64.7, 6470] log", "set n = 2", "assume T < Tc"]
+    assert "".join(f"# aporia: {line}\r\n" for line in contract) + "def tension(" in package.read_bytes().decode()
+    assert aporia("check", package).exit_code == reports("run", f"{package}:tension")[0] == 0
+
+
+def test_arguments_come_from_recorded_calls(package):
+    module(Path(), "from pack.core import undocumented\nundocumented(2)\nundocumented(0.5)", "use.py")
+    calls = shlex.join([Path(sys.executable).name, "use.py"])
+    status, (report,) = reports("scan", "pack.core:undocumented", "--calls", calls, "--jobs", 1)
+    assert (status, report["inputs"][0]["lo"], report["python"]["lifted"]) == (0, 0.05, True)
+
+
+def test_nothing_to_scan_is_not_clean(package):
+    assert command("scan", "absent", "--jobs", 1).exit_code == 3
+    assert command("scan", "pack.core:undocumented", "--jobs", 1).exit_code == 10
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("k == 1", "k != 1"),
+        ("a > 1 and a <= 2 or b < f(a, 2)", "(a <= 1 or a > 2) and b >= f(a, 2)"),
+        ("(if a > 1 and b > 1 then a else b) > 3", "not ((if a > 1 and b > 1 then a else b) > 3)"),
+    ],
+)
+def test_a_condition_is_negated(condition, expected):
+    assert negated(condition) == expected
