@@ -1,5 +1,8 @@
 // One input. A coordinate grows evenly with volume, and each discrete value owns a stretch of coordinates.
 
+// A slider has no more stops than this, so that its keys can cross it.
+const MOST_STOPS = 201;
+
 class Axis {
   constructor(spec) {
     Object.assign(this, spec);
@@ -36,6 +39,18 @@ class Axis {
     if (this.values.length) return this.values[Math.floor(coordinate)];
     const value = this.byDecades ? Math.exp(coordinate) : coordinate / this.shrink;
     return Math.min(Math.max(this.discrete ? Math.floor(value) : value, this.lo), this.hi);
+  }
+
+  /** The values that a slider stops at: each one, if they are few. */
+  get stops() {
+    if (this.values.length) return this.values;
+    const [from, to] = this.whole;
+    const every = Array.from({ length: MOST_STOPS }, (_, index) => index);
+    if (this.discrete && this.hi - this.lo < MOST_STOPS) return every.slice(0, this.hi - this.lo + 1).map((k) => this.lo + k);
+    const even = every.map((index) => this.valueAt(from + (index / (MOST_STOPS - 1)) * (to - from)));
+    // A slice is taken at the very number that is shown.
+    const round = (value, index) => Number(spellWithin(value, even[index + 1] / 10 - value / 10));
+    return [...new Set([this.lo, ...even.map(round).slice(1, -1), this.hi])];
   }
 
   /** The window of that length from `start`, both in lengths of the old one, pushed back inside the range. */
@@ -83,10 +98,14 @@ function spell(value, digits) {
   return size === 0 || (size >= 1e-4 && size < 1e6) ? String(rounded) : rounded.toExponential().replace("+", "");
 }
 
-/** Both ends, to as many digits as tell them apart. */
-function spellRange(lo, hi) {
-  if (lo === hi) return spell(lo);
+/** In as few digits as come within `slack` of the value. */
+function spellWithin(value, slack) {
   let digits = 4;
-  while (digits < 17 && spell(lo, digits) === spell(hi, digits)) digits++;
-  return `${spell(lo, digits)} to ${spell(hi, digits)}`;
+  while (digits < 17 && Math.abs(Number(value.toPrecision(digits)) - value) > slack) digits++;
+  return spell(value, digits);
+}
+
+/** Both ends, each right to a hundredth of the distance between them. */
+function spellRange(lo, hi) {
+  return lo === hi ? spell(lo) : [lo, hi].map((end) => spellWithin(end, hi / 100 - lo / 100)).join(" to ");
 }

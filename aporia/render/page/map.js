@@ -205,7 +205,7 @@ class AtlasMap {
     pen.fillText(`→ ${title(view.x)}`, left, top + height + 33);
   }
 
-  /** Each finding's number, at its witness, where that is in view. */
+  /** Each finding's number, at its witness, if the finding occurs there in this slice. */
   drawMarkers() {
     const { pen, view, area } = this;
     const seen = ({ witness }) => this.shown.every((axis) => {
@@ -216,14 +216,14 @@ class AtlasMap {
       if (!seen(finding)) return [];
       const at = (axis) => this.place(axis, axis.centre(finding.witness[axis.index]));
       const [x, y] = [at(view.x), view.y ? at(view.y) : area.top + area.height / 2];
-      return this.data.shades[this.boxAt(x, y)?.cell] === SUSPICIOUS ? [{ index, x, y }] : [];
+      const occurs = this.boxesAt(x, y).some(({ cell }) => this.findingsOf(cell).includes(index));
+      return occurs ? [{ index, x, y }] : [];
     });
+    this.spreadMarkers();
     pen.textAlign = "center";
     pen.font = `bold ${this.font}`;
     pen.lineWidth = 2;
-    // The first marker is drawn last, on top, and so is the one that a click finds.
-    this.markers.sort((a, b) => (b.index === this.chosen) - (a.index === this.chosen));
-    for (const { index, x, y } of [...this.markers].reverse()) {
+    for (const { index, x, y } of this.markers) {
       const chosen = index === this.chosen;
       pen.beginPath();
       pen.arc(x, y, MARKER_RADIUS, 0, 2 * Math.PI);
@@ -235,8 +235,29 @@ class AtlasMap {
     }
   }
 
+  /** A marker that would hide an earlier one stands beside it, towards the middle of the map. */
+  spreadMarkers() {
+    const middle = this.area.left + this.area.width / 2;
+    this.markers.forEach((marker, count) => {
+      const step = marker.x < middle ? 1 : -1;
+      const hides = (other) => Math.hypot(other.x - marker.x, other.y - marker.y) < 2 * MARKER_RADIUS + 2;
+      while (this.markers.slice(0, count).some(hides)) marker.x += step;
+    });
+  }
+
+  findingsOf(cell) {
+    return this.data.reasons[this.data.cellReasons[cell]][2];
+  }
+
+  /** The worst comes last. */
+  boxesAt(x, y) {
+    return this.boxes.filter(({ left, right, top, bottom }) => left <= x && x <= right && top <= y && y <= bottom);
+  }
+
+  /** Of the worst cells at a place, one with the chosen finding, if any has it. */
   boxAt(x, y) {
-    return this.boxes.findLast(({ left, right, top, bottom }) => left <= x && x <= right && top <= y && y <= bottom);
+    const boxes = this.boxesAt(x, y);
+    return boxes.findLast(({ cell }) => this.findingsOf(cell).includes(this.chosen)) ?? boxes.at(-1);
   }
 
   markerAt(x, y) {
