@@ -64,6 +64,8 @@ addEventListener("message", ({ data: message }) => {
   if (editor && message?.type === "notice") find("#notice").textContent = message.text;
 });
 
+editor?.postMessage({ type: "ready" });
+
 if (map) {
   find("#atlas").hidden = false;
   connectPointer();

@@ -1,26 +1,34 @@
 // The Atlas panel. Its page is the engine's own rendering of a report.
 
-import * as path from "node:path";
 import * as vscode from "vscode";
-import { Server, Status } from "./server";
+import { nameOf, Server, Status, Subject, RESTARTED } from "./server";
 
 export class Atlas implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
-  private model?: vscode.Uri;
+  private subject?: Subject;
   private drawn = 0;
+  private notice = "";
   private readonly subscription: vscode.Disposable;
 
   constructor(private readonly server: Server) {
-    this.subscription = server.onStatus((status) => void this.follow(status));
+    this.subscription = vscode.Disposable.from(
+      server.onStatus((status) => void this.follow(status)),
+      server.onStart(() => {
+        this.drawn = 0;
+        this.mark(RESTARTED);
+      }),
+    );
   }
 
-  async show(model: vscode.Uri): Promise<void> {
-    const page = await this.page(model);
+  async show(asked: Subject): Promise<void> {
+    const page = await this.server.execute<Page>("aporia.atlas", asked);
     if (page) {
-      this.model = model;
+      this.subject = { uri: asked.uri, place: page.function };
       this.panel ??= this.createPanel();
       this.draw(page);
       this.panel.reveal(undefined, true);
+      // The result may have moved on while its page was drawn.
+      await this.follow(this.server.status(asked.uri));
     }
   }
 
@@ -29,37 +37,39 @@ export class Atlas implements vscode.Disposable {
     this.panel?.dispose();
   }
 
-  private page(model: vscode.Uri): Promise<Page | undefined> {
-    return this.server.execute<Page>("aporia.atlas", model.toString());
-  }
-
   private draw(page: Page): void {
     if (this.panel) {
       this.drawn = page.report;
       this.panel.webview.html = page.html;
-      this.entitle(page.stale);
+      this.mark(page.notice);
     }
   }
 
-  private entitle(stale: boolean): void {
-    if (this.panel && this.model) {
-      this.panel.title = `Atlas: ${path.basename(this.model.fsPath)}${stale ? " (before your edit)" : ""}`;
+  private mark(notice: string): void {
+    this.notice = notice;
+    if (this.panel && this.subject) {
+      this.panel.title = `Atlas: ${nameOf(this.subject)}${notice ? " (out of date)" : ""}`;
+      void this.panel.webview.postMessage({ type: "notice", text: notice });
     }
   }
 
-  private async follow(status: Status): Promise<void> {
-    const model = this.model;
-    if (!this.panel || status.uri !== model?.toString() || status.state === "running" || !status.report) {
+  private async follow(status?: Status): Promise<void> {
+    const subject = this.subject;
+    const result = status?.results.find((each) => status.uri === subject?.uri.toString() && each.function === subject.place);
+    if (!this.panel || !subject || !result) {
       return;
     }
-    if (status.report === this.drawn) {
-      this.entitle(status.state === "stale");
-      return;
-    }
-    this.drawn = status.report;
-    const page = await this.page(model);
-    if (page && model === this.model) {
-      this.draw(page);
+    if (!result.report) {
+      this.mark(this.notice || RESTARTED);
+    } else if (result.report <= this.drawn || result.running) {
+      this.mark(result.report > this.drawn ? "Out of date: a new campaign is running." : result.notice);
+    } else {
+      this.drawn = result.report;
+      const page = await this.server.execute<Page>("aporia.atlas", subject);
+      if (page && subject === this.subject && page.report >= this.drawn) {
+        this.draw(page);
+        await this.follow(this.server.status(subject.uri));
+      }
     }
   }
 
@@ -72,21 +82,24 @@ export class Atlas implements vscode.Disposable {
     );
     panel.onDidDispose(() => (this.panel = undefined));
     panel.webview.onDidReceiveMessage((message) => {
-      if (message.type === "reveal" && this.model) {
-        void this.reveal(this.model, message.line, message.column);
+      if (message.type === "ready") {
+        this.mark(this.notice); // A page that is still loading hears nothing.
+      } else if (message.type === "reveal" && this.subject) {
+        void this.reveal(this.subject, message.line, message.column, message.file ?? "");
       }
     });
     return panel;
   }
 
   /** The page counts in the text that was run. The server knows where that place is now. */
-  private async reveal(model: vscode.Uri, line: number, column: number): Promise<void> {
-    const range = await this.server.execute<vscode.Range>("aporia.locate", model.toString(), line, column);
-    if (range) {
-      const shown = vscode.window.visibleTextEditors.find((editor) => editor.document.uri.toString() === model.toString());
-      await vscode.window.showTextDocument(model, {
+  private async reveal(subject: Subject, line: number, column: number, file: string): Promise<void> {
+    const found = await this.server.request<Place>("aporia.locate", subject.uri.toString(), line, column, file, subject.place);
+    if (found) {
+      const uri = vscode.Uri.parse(found.uri);
+      const shown = vscode.window.visibleTextEditors.find((editor) => editor.document.uri.toString() === uri.toString());
+      await vscode.window.showTextDocument(uri, {
         viewColumn: shown?.viewColumn ?? vscode.ViewColumn.One,
-        selection: new vscode.Range(range.start.line, range.start.character, range.end.line, range.end.character),
+        selection: new vscode.Range(found.start.line, found.start.character, found.end.line, found.end.character),
       });
     }
   }
@@ -94,6 +107,13 @@ export class Atlas implements vscode.Disposable {
 
 interface Page {
   html: string;
+  function: string;
   report: number;
-  stale: boolean;
+  notice: string;
+}
+
+interface Place {
+  uri: string;
+  start: vscode.Position;
+  end: vscode.Position;
 }

@@ -2,42 +2,28 @@
 
 import * as vscode from "vscode";
 import { Atlas } from "./atlas";
+import { Listings } from "./listings";
 import { pythonApi } from "./locate";
-import { Server } from "./server";
+import { chooseOutsideCode } from "./outside";
+import { Server, Subject } from "./server";
 import { createStatusBar } from "./statusBar";
-
-const IR_SCHEME = "aporia-ir";
 
 let server: Server;
 
 export function activate(context: vscode.ExtensionContext): void {
   server = new Server();
-  const atlas = new Atlas(server);
-  const listings = new Map<string, string>();
-  const listingChanged = new vscode.EventEmitter<vscode.Uri>();
-
-  async function showIr(model: vscode.Uri): Promise<void> {
-    const text = await server.execute<string>("aporia.ir", model.toString());
-    if (text) {
-      const listing = vscode.Uri.from({ scheme: IR_SCHEME, path: `${model.path}.air` });
-      listings.set(listing.path, text);
-      listingChanged.fire(listing);
-      await vscode.window.showTextDocument(listing, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
-    }
-  }
-
+  const [atlas, listings] = [new Atlas(server), new Listings(server)];
   context.subscriptions.push(
     atlas,
+    listings,
     createStatusBar(server),
-    modelCommand("aporia.runCampaign", (model) => server.execute("aporia.run", model.toString())),
-    modelCommand("aporia.showAtlas", (model) => atlas.show(model)),
-    modelCommand("aporia.showIr", showIr),
-    vscode.commands.registerCommand("aporia.cancelCampaign", () => server.execute("aporia.cancel")),
-    vscode.commands.registerCommand("aporia.restart", () => server.restart()),
-    vscode.workspace.registerTextDocumentContentProvider(IR_SCHEME, {
-      onDidChange: listingChanged.event,
-      provideTextDocumentContent: (listing) => listings.get(listing.path),
-    }),
+    subjectCommand("aporia.runCampaign", (subject) => saved(subject).then(() => server.execute("aporia.run", subject))),
+    subjectCommand("aporia.showAtlas", (subject) => atlas.show(subject)),
+    subjectCommand("aporia.showIr", (subject) => saved(subject).then(() => listings.show(subject))),
+    subjectCommand("aporia.cancelCampaign", ({ uri }) => server.request("aporia.cancel", uri.toString())),
+    subjectCommand("aporia.chooseOutsideCode", ({ uri }) => chooseOutsideCode(uri)),
+    vscode.commands.registerCommand("aporia.cancelAll", () => server.request("aporia.cancel")),
+    vscode.commands.registerCommand("aporia.restart", () => server.restart(true)),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("aporia.serverPath")) {
@@ -55,12 +41,22 @@ export function deactivate(): Promise<void> {
   return server.stop();
 }
 
-/** A code lens passes the model as a string, a title button as a URI, and the palette not at all. */
-function modelCommand(name: string, action: (model: vscode.Uri) => Promise<unknown>): vscode.Disposable {
-  return vscode.commands.registerCommand(name, async (given?: string | vscode.Uri) => {
-    const model = typeof given === "string" ? vscode.Uri.parse(given) : (given ?? vscode.window.activeTextEditor?.document.uri);
-    if (model) {
-      await action(model);
+/** Python is imported from disk. */
+async function saved({ uri }: Subject): Promise<void> {
+  const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
+  if (document?.languageId === "python" && document.isDirty) {
+    await document.save();
+  }
+}
+
+/** A code lens passes a string and a function's name, a title button a URI, and the palette nothing. */
+function subjectCommand(name: string, action: (subject: Subject) => Promise<unknown>): vscode.Disposable {
+  return vscode.commands.registerCommand(name, async (given?: string | vscode.Uri, named?: unknown) => {
+    const editor = vscode.window.activeTextEditor;
+    const uri = typeof given === "string" ? vscode.Uri.parse(given) : (given ?? editor?.document.uri);
+    const line = editor && editor.document.uri.toString() === uri?.toString() ? editor.selection.active.line : 0;
+    if (uri) {
+      await action({ uri, place: typeof named === "string" ? named : line });
     }
   });
 }

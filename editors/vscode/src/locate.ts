@@ -1,4 +1,4 @@
-// Finds the `aporia` command.
+// Finds the `aporia` command, and the Python that the user has selected.
 
 import * as os from "node:os";
 import * as path from "node:path";
@@ -9,6 +9,7 @@ import which from "which";
 interface PythonApi {
   environments: {
     getActiveEnvironmentPath(): { path: string };
+    resolveEnvironment(environment: { path: string }): Promise<{ executable: { uri?: vscode.Uri } } | undefined>;
     onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
   };
 }
@@ -21,6 +22,12 @@ export async function pythonApi(): Promise<PythonApi | undefined> {
   } catch {
     return undefined; // Its trouble need not be ours.
   }
+}
+
+/** An untrusted workspace gets no say in what is run. */
+export async function selectedInterpreter(): Promise<string | undefined> {
+  const environments = vscode.workspace.isTrusted ? (await pythonApi())?.environments : undefined;
+  return (await environments?.resolveEnvironment(environments.getActiveEnvironmentPath()))?.executable.uri?.fsPath;
 }
 
 export function configuredServer(): string {
@@ -38,19 +45,14 @@ export async function findServer(): Promise<string | undefined> {
 }
 
 async function candidates(): Promise<string[]> {
-  // An untrusted workspace gets no say in what is run.
-  const trusted = vscode.workspace.isTrusted;
-  const roots = trusted ? (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath) : [];
+  const roots = vscode.workspace.isTrusted ? (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath) : [];
   const configured = configuredServer().replace(/^~(?=[\\/])/, os.homedir());
   if (configured) {
     return [path.basename(configured) === configured ? configured : path.resolve(roots[0] ?? os.homedir(), configured)];
   }
-  // The selected environment is given either as its interpreter or as its folder.
-  const selected = trusted ? (await pythonApi())?.environments.getActiveEnvironmentPath().path : undefined;
+  const selected = await selectedInterpreter();
   const folders = [
-    ...(selected && path.isAbsolute(selected)
-      ? [path.dirname(selected), path.join(path.dirname(selected), SCRIPTS), path.join(selected, SCRIPTS)]
-      : []),
+    ...(selected ? [path.dirname(selected), path.join(path.dirname(selected), SCRIPTS)] : []),
     ...roots.map((root) => path.join(root, ".venv", SCRIPTS)),
   ];
   // `uv tool install` writes to ~/.local/bin, which an editor started from the desktop may not have on PATH.

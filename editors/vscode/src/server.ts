@@ -1,52 +1,111 @@
 // Starts, restarts and talks to the language server.
 
+import * as path from "node:path";
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, LanguageClient } from "vscode-languageclient/node";
-import { configuredServer, findServer } from "./locate";
+import { DynamicFeature, ExecuteCommandRequest, LanguageClient, TextDocumentSyncKind } from "vscode-languageclient/node";
+import { configuredServer, findServer, selectedInterpreter } from "./locate";
+
+export const RESTARTED = "Out of date: the server was restarted.";
+
+// In a Python file, all else is left to the user's own server: a second formatter or colouring would displace it.
+const FOR_PYTHON = {
+  didOpen: {},
+  didChange: { syncKind: TextDocumentSyncKind.Incremental },
+  didSave: {},
+  didClose: {},
+  codeLens: {},
+  codeAction: {},
+  inlayHint: {},
+  hover: {},
+  completion: { triggerCharacters: [" ", "[", "("] },
+};
+
+/** A model, or a Python function. */
+export interface Subject {
+  uri: vscode.Uri;
+  /** The function's name, or a line in it, from 0. */
+  place: string | number;
+}
 
 /** The `aporia/status` notification. */
 export interface Status {
   uri: string;
   state: "idle" | "running" | "clean" | "findings" | "inconclusive" | "stale";
   summary: string;
-  /** Changes whenever there is a new report to draw; 0 while there is none. */
-  report: number;
+  /** One for a model; in a Python file, one for each function with a contract. */
+  results: {
+    function: string;
+    running: boolean;
+    /** Grows whenever there is a new page to draw; 0 while there is none. */
+    report: number;
+    /** Why the report is out of date, and why the A-IR that was last shown is. Empty if it is not. */
+    notice: string;
+    listing: string | null;
+  }[];
+}
+
+export function nameOf({ uri, place }: Subject): string {
+  return path.basename(uri.fsPath) + (place ? `:${place}` : "");
+}
+
+/** Whoever opens any other file has not asked for Aporia, and need not hear that it is missing. */
+export function concernsAporia(document: vscode.TextDocument): boolean {
+  return document.languageId === "aporia" || (document.languageId === "python" && /^\s*#\s*aporia:/m.test(document.getText()));
 }
 
 export class Server {
+  private readonly latest = new Map<string, Status>();
   private readonly statuses = new vscode.EventEmitter<Status>();
   readonly onStatus = this.statuses.event;
   private readonly starts = new vscode.EventEmitter<boolean>();
-  /** Fires with whether the server started. */
+  /** Fires with whether the server started. All earlier results are gone. */
   readonly onStart = this.starts.event;
   private readonly log = vscode.window.createOutputChannel("Aporia", { log: true });
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
-  async restart(): Promise<void> {
-    this.client = this.stop().then(() => this.start());
-    this.starts.fire((await this.client) !== undefined);
+  async restart(isAsked = false): Promise<void> {
+    this.client = this.stop().then(() => this.start(isAsked));
+    if (!(await this.client)) {
+      this.begin(false);
+    }
   }
 
   async stop(): Promise<void> {
     await (await this.client)?.dispose().catch((error) => this.log.warn(String(error)));
   }
 
+  status(uri: vscode.Uri): Status | undefined {
+    return this.latest.get(uri.toString());
+  }
+
+  execute<T>(command: string, { uri, place }: Subject): Promise<T | undefined> {
+    return this.request<T>(command, uri.toString(), place);
+  }
+
   /** Runs one of the server's commands. If that gives nothing, the user has been told why. */
-  async execute<T>(command: string, ...args: unknown[]): Promise<T | undefined> {
+  async request<T>(command: string, ...args: unknown[]): Promise<T | undefined> {
     if (!(await this.client)?.isRunning()) {
-      await this.restart();
+      await this.restart(true);
     }
     const client = await this.client;
     return (await client?.sendRequest(ExecuteCommandRequest.type, { command, arguments: args })) ?? undefined;
   }
 
-  private async start(): Promise<LanguageClient | undefined> {
+  private begin(isRunning: boolean): void {
+    this.latest.clear();
+    this.starts.fire(isRunning);
+  }
+
+  private async start(isAsked: boolean): Promise<LanguageClient | undefined> {
     const command = await findServer();
     if (!command) {
-      void this.explainMissing();
+      if (isAsked || vscode.workspace.textDocuments.some(concernsAporia)) {
+        void this.explainMissing();
+      }
       return undefined;
     }
     this.log.info(`Starting ${command} lsp`);
+    const interpreter = await selectedInterpreter();
     const client = new LanguageClient(
       "aporia",
       "Aporia",
@@ -58,14 +117,24 @@ export class Server {
         ],
         outputChannel: this.log,
         synchronize: { configurationSection: "aporia" },
-        initializationOptions: {
-          aporia: vscode.workspace.getConfiguration("aporia"),
-          plugin: true,
-          trusted: vscode.workspace.isTrusted,
+        // The client also starts a server anew after a crash, so what follows is tied to each start.
+        initializationOptions: () => {
+          this.begin(true);
+          const aporia = vscode.workspace.getConfiguration("aporia");
+          return { aporia, plugin: true, trusted: vscode.workspace.isTrusted, interpreter };
         },
       },
     );
-    client.onNotification("aporia/status", (status: Status) => this.statuses.fire(status));
+    client.registerFeature({
+      fillClientCapabilities() {},
+      initialize: () => followPython(client),
+      getState: () => ({ kind: "static" }),
+      clear() {},
+    });
+    client.onNotification("aporia/status", (status: Status) => {
+      this.latest.set(status.uri, status);
+      this.statuses.fire(status);
+    });
     // The client shows its own message if this fails.
     return client.start().then(
       () => client,
@@ -80,9 +149,19 @@ export class Server {
       : 'The aporia command was not found. Run "uv tool install ." in a clone of Aporia, or set the path to it.';
     const choice = await vscode.window.showErrorMessage(message, "Set Path", "Try Again");
     if (choice === "Set Path") {
-      await vscode.commands.executeCommand("workbench.action.openSettings", "aporia.serverPath");
+      // On a remote host, the User settings do not list a setting of the machine.
+      const settings = vscode.env.remoteName ? "openRemoteSettings" : "openSettings";
+      await vscode.commands.executeCommand(`workbench.action.${settings}`, { query: "aporia.serverPath" });
     } else if (choice === "Try Again") {
-      await this.restart();
+      await this.restart(true);
     }
+  }
+}
+
+function followPython(client: LanguageClient): void {
+  for (const [name, options] of Object.entries(FOR_PYTHON)) {
+    const feature = client.getFeature(`textDocument/${name}` as "textDocument/hover") as DynamicFeature<object>;
+    const documentSelector = [{ language: "python", scheme: "file" }];
+    feature.register({ id: `python-${name}`, registerOptions: { documentSelector, ...options } });
   }
 }

@@ -1,7 +1,7 @@
-// The last campaign of the active model, in the status bar.
+// The last campaign of the active file, in the status bar.
 
 import * as vscode from "vscode";
-import { Server, Status } from "./server";
+import { concernsAporia, Server, Status } from "./server";
 
 const LOOKS: Record<Status["state"], { icon: string; command: string; tooltip: string }> = {
   idle: { icon: "play", command: "aporia.runCampaign", tooltip: "Run a campaign" },
@@ -15,16 +15,17 @@ const LOOKS: Record<Status["state"], { icon: string; command: string; tooltip: s
 export function createStatusBar(server: Server): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("aporia.status", vscode.StatusBarAlignment.Left);
   item.name = "Aporia";
-  const statuses = new Map<string, Status>();
   let started = true;
 
   function draw(): void {
     const document = vscode.window.activeTextEditor?.document;
-    if (document?.languageId !== "aporia") {
+    const status = document && server.status(document.uri);
+    const isShown = started ? Boolean(status?.results.length) : Boolean(document && concernsAporia(document));
+    void vscode.commands.executeCommand("setContext", "aporia.canRun", isShown);
+    if (!isShown) {
       item.hide();
       return;
     }
-    const status = statuses.get(document.uri.toString());
     const { icon, command, tooltip } = started
       ? LOOKS[status?.state ?? "idle"]
       : { icon: "warning", command: "aporia.restart", tooltip: "Look for the server again" };
@@ -39,16 +40,9 @@ export function createStatusBar(server: Server): vscode.Disposable {
   return vscode.Disposable.from(
     item,
     vscode.window.onDidChangeActiveTextEditor(draw),
-    vscode.workspace.onDidCloseTextDocument((document) => statuses.delete(document.uri.toString())),
-    server.onStatus((status) => {
-      statuses.set(status.uri, status);
-      draw();
-    }),
+    server.onStatus(draw),
     server.onStart((success) => {
       started = success;
-      if (!success) {
-        statuses.clear();
-      }
       draw();
     }),
   );

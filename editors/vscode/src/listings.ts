@@ -1,0 +1,63 @@
+// The A-IR tabs. One whose model has changed says so on its first line.
+
+import * as vscode from "vscode";
+import { RESTARTED, Server, Status, Subject } from "./server";
+
+const SCHEME = "aporia-ir";
+
+interface Listing {
+  subject: Subject;
+  text: string;
+  notice: string;
+}
+
+export class Listings implements vscode.Disposable {
+  private readonly listings = new Map<string, Listing>();
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  private readonly subscription: vscode.Disposable;
+
+  constructor(private readonly server: Server) {
+    this.subscription = vscode.Disposable.from(
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+        onDidChange: this.changed.event,
+        provideTextDocumentContent: (tab) => {
+          const listing = this.listings.get(tab.path);
+          return listing && (listing.notice ? `${listing.notice}\n\n` : "") + listing.text;
+        },
+      }),
+      server.onStatus((status) => this.follow(status)),
+      server.onStart(() => this.listings.forEach((listing, path) => this.keep(path, { ...listing, notice: RESTARTED }))),
+    );
+  }
+
+  async show(asked: Subject): Promise<void> {
+    const answer = await this.server.execute<{ text: string; function: string }>("aporia.listing", asked);
+    if (answer) {
+      const path = `${asked.uri.path}${answer.function ? `.${answer.function}` : ""}.air`;
+      const tab = this.keep(path, { subject: { uri: asked.uri, place: answer.function }, text: answer.text, notice: "" });
+      this.follow(this.server.status(asked.uri));
+      await vscode.window.showTextDocument(tab, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
+    }
+  }
+
+  dispose(): void {
+    this.subscription.dispose();
+  }
+
+  private keep(path: string, listing: Listing): vscode.Uri {
+    const tab = vscode.Uri.from({ scheme: SCHEME, path });
+    this.listings.set(path, listing);
+    this.changed.fire(tab);
+    return tab;
+  }
+
+  private follow(status?: Status): void {
+    for (const [path, listing] of this.listings) {
+      const { uri, place } = listing.subject;
+      const notice = status?.results.find((each) => status.uri === uri.toString() && each.function === place)?.listing;
+      if (typeof notice === "string" && notice !== listing.notice) {
+        this.keep(path, { ...listing, notice });
+      }
+    }
+  }
+}
