@@ -1,12 +1,17 @@
 -- Override any of this with vim.lsp.config("aporia", { ... }).
 return {
   cmd = { "aporia", "lsp" },
-  filetypes = { "aporia" },
+  filetypes = { "aporia", "python" },
   root_markers = { "aporia.toml", "pyproject.toml", ".git" },
   init_options = { plugin = true },
+  -- That of Python's servers. Neovim warns when the servers of one buffer count differently.
+  capabilities = { general = { positionEncodings = { "utf-16" } } },
   commands = {
-    ["aporia.showAtlas"] = function(_, context)
-      require("aporia").show_atlas(context.bufnr)
+    ["aporia.runCampaign"] = function(command, context)
+      require("aporia").run(context.bufnr, command.arguments[2])
+    end,
+    ["aporia.showAtlas"] = function(command, context)
+      require("aporia").show_atlas(context.bufnr, command.arguments[2])
     end,
   },
   handlers = {

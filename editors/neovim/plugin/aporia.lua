@@ -4,23 +4,14 @@ if vim.fn.has("nvim-0.11") == 0 then
 end
 
 for name, command in pairs({
-  AporiaRun = { "run", "Run a campaign on this model" },
+  AporiaRun = { "run", "Run a campaign on this model or function" },
   AporiaCancel = { "cancel", "Cancel the campaign" },
-  AporiaAtlas = { "show_atlas", "Open the atlas of this model in a browser" },
-  AporiaIR = { "show_ir", "Show the A-IR of this model" },
+  AporiaAtlas = { "show_atlas", "Open the atlas of this model or function in a browser" },
+  AporiaIR = { "show_ir", "Show the A-IR of this model or function" },
 }) do
   vim.api.nvim_create_user_command(name, function()
     require("aporia")[command[1]](vim.api.nvim_get_current_buf())
   end, { desc = command[2] })
 end
-
-vim.api.nvim_create_autocmd("LspAttach", {
-  group = vim.api.nvim_create_augroup("aporia", {}),
-  callback = function(event)
-    if vim.lsp.get_client_by_id(event.data.client_id).name == "aporia" then
-      require("aporia").on_attach(event.buf)
-    end
-  end,
-})
 
 vim.lsp.enable("aporia")
