@@ -8,8 +8,16 @@ from aporia.source.spans import Span
 
 def accept(snapshot: Snapshot, finding: Diagnostic) -> Fix:
     line = finding.span.line
-    text, scanned = snapshot.lines[line - 1], snapshot.document.lines[line - 1]
-    column, comment = len(text.rstrip()) + 1, f"  # aporia: allow {finding.code}"
-    if scanned.after.open_comments:
-        comment = f" aporia: allow {finding.code}"
+    is_in_comment = bool(snapshot.document.lines[line - 1].after.open_comments)
+    return _allowing(finding, line, snapshot.lines[line - 1], "" if is_in_comment else "  #")
+
+
+def accept_in_python(lines: list[str], finding: Diagnostic) -> Fix | None:
+    """None if each of its lines ends in a backslash, which no comment may follow."""
+    free = (line for line in range(finding.span.line, finding.span.end_line + 1) if not lines[line - 1].endswith("\\"))
+    return _allowing(finding, line, lines[line - 1], "  #") if (line := next(free, 0)) else None
+
+
+def _allowing(finding: Diagnostic, line: int, text: str, opener: str) -> Fix:
+    column, comment = len(text.rstrip()) + 1, f"{opener} aporia: allow {finding.code}"
     return Fix(f"accept this finding: {finding.code}", (Edit(Span(line, column, line, column), comment),))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from aporia.frontends.ap.semantics.symbols import Symbol
 from aporia.frontends.ap.syntax import tree
 from aporia.ide.bounds import Range
-from aporia.ide.results import Remark, Results
+from aporia.ide.digest import Remark
+from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot, extent
 
 _RANGE_MEANS = "It stays in this range for all inputs. The real values may fill less of it."

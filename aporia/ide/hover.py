@@ -33,9 +33,15 @@ def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Resul
         parts += (each.tooltip for each in remarks if each.kind == "inputs" and each.span.covers(symbol.span))
     elif token and (text := _builtin(snapshot, token)):
         parts = [text]
-    here = [each for each in cases if any(span and span.covers(place) for span in (each.origin, each.span))]
-    parts += (placed.case.details for placed in here[:_WITNESSES])
+    parts += at_findings(results, place) if results else []
     return (token.span if token else place, "\n\n---\n\n".join(parts)) if parts else None
+
+
+def at_findings(results: Results, place: Span) -> list[str]:
+    """The details of those whose origin or rule is under the cursor."""
+    cases = [] if results.stale else [placed for placed in results.cases if not placed.accepted]
+    here = [each for each in cases if any(span and span.covers(place) for span in (each.origin, each.span))]
+    return [placed.case.details for placed in here[:_WITNESSES]]
 
 
 def _token_at(snapshot: Snapshot, place: Span) -> Token | None:

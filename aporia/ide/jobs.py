@@ -1,11 +1,13 @@
 """What an editor asks of a background worker. Front ends import this, so the engine is imported only inside a job."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from aporia.analysis.load import LoadedModel, ModelError, load_text
-from aporia.analysis.outside.code import OutsideCode
+from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.ide.provenance import Choices
+from aporia.source.sources import Sources
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
@@ -29,35 +31,49 @@ class Progress:
 class Campaign:
     """If cancelled, it gives a report marked incomplete, unless that takes too long."""
 
-    text: str
-    path: str
-    settings: Settings
-    outside: OutsideCode | None = None
+    sources: Sources
+    choices: Choices
+    function: str = ""  # in a Python file
+    buffers: Mapping[str, str] = field(default_factory=dict)  # Python to import in place of these files
+    folder: str | None = None  # where Python is imported from and runs
 
     def __call__(self, context: Context) -> Report:
         from aporia.analysis.run import analyse
 
-        loaded = load(self.text, self.path)
         try:
             return analyse(
-                loaded,
-                self.settings,
-                outside=self.outside,
+                self.load(),
+                self.choices.settings,
+                outside=self.choices.outside,
                 checkpoint=context.checkpoint,
                 on_progress=_throttle(context),
             ).report
         except SettingsError as error:
             raise JobError(str(error)) from None
 
+    def load(self) -> LoadedModel:
+        """This imports a function's module."""
+        if not self.function:
+            return load(self.sources)
+        from aporia.analysis.python.modules import only_function
+        from aporia.analysis.python.options import PythonOptions
+
+        options = PythonOptions(self.choices.interpreter, folder=self.folder, texts=self.buffers)
+        try:
+            return only_function(self.sources.path, self.function, options)
+        except (ModelError, SettingsError) as error:
+            raise JobError(str(error)) from None
+
 
 def warm_up(context: Context) -> None:
     """Run a tiny campaign, which loads all that a real one needs."""
-    Campaign("model warm {\n input x : m in [1, 2]\n let y = sqrt(x)\n}", "", Settings(budget=40))(context)
+    sources = Sources("model warm {\n input x : m in [1, 2]\n let y = sqrt(x)\n}")
+    Campaign(sources, Choices(Settings(budget=40)))(context)
 
 
-def load(text: str, path: str) -> LoadedModel:
+def load(sources: Sources) -> LoadedModel:
     try:
-        return load_text(text, path)
+        return ModelLanguage().load(sources)
     except ModelError as error:
         raise JobError(str(error)) from None
 

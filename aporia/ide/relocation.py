@@ -16,6 +16,8 @@ from aporia.source.spans import Span, end_of, split_lines, start_of
 
 # A line comment, which is skipped, or a word, or a sign.
 _WORD = re.compile(r'(?:#|//).*|("(?:[^"\\]|\\.)*+"|\w+|\S)')
+# Likewise, but a contract's comments are statements.
+_PYTHON_WORD = re.compile(r"""#(?!\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
 # Matching is quadratic at worst. Between changes further apart than this many items, nothing is matched.
 _MATCH_LIMIT = 3000
 
@@ -26,7 +28,8 @@ class _Word(NamedTuple):
 
 
 class Relocation:
-    def __init__(self, old: str, new: str) -> None:
+    def __init__(self, old: str, new: str, is_python: bool = False) -> None:
+        self._pattern = _PYTHON_WORD if is_python else _WORD
         self._same = old == new
         self._texts = old, new if len(new) <= FILE_LIMIT else ""
         self._known: dict[Span, Span | None] = {}
@@ -45,14 +48,14 @@ class Relocation:
     def _find(self, span: Span) -> Span | None:
         if span.start == span.end:
             return self._between_words(span)
-        words = _words_in(self._old, span)
+        words = self._words_in(self._old, span)
         if not words or not (first := self._word(words[0])) or not (last := self._word(words[-1])):
             return None
         moved = Span(first.line, first.column, last.end_line, last.end_column)
-        return moved if [word.text for word in _words_in(self._new, moved)] == [word.text for word in words] else None
+        return moved if [word.text for word in self._words_in(self._new, moved)] == [word.text for word in words] else None
 
     def _between_words(self, place: Span) -> Span | None:
-        for word in _words(self._old, [place.line - 1]):
+        for word in self._words(self._old, [place.line - 1]):
             if word.span.covers(place) and (moved := self._word(word)):
                 return start_of(moved) if word.span.column == place.column else end_of(moved)
         return None
@@ -93,11 +96,23 @@ class Relocation:
         (old_start, new_start), (old_end, new_end) = pairs[after - 1], pairs[min(after, len(pairs) - 1)]
         if (old_start, old_end) not in self._word_matches:
             taken = set(self._lines.values())
-            old = _words(self._old, [line for line in range(old_start + 1, old_end) if line not in self._lines])
-            new = _words(self._new, [line for line in range(new_start + 1, new_end) if line not in taken])
+            old = self._words(self._old, [line for line in range(old_start + 1, old_end) if line not in self._lines])
+            new = self._words(self._new, [line for line in range(new_start + 1, new_end) if line not in taken])
             matches = _match([word.text for word in old], [word.text for word in new])
             self._word_matches[old_start, old_end] = {old[a].span.start: new[b].span for a, b in matches.items()}
         return self._word_matches[old_start, old_end]
+
+    def _words(self, lines: list[str], indices: Sequence[int]) -> list[_Word]:
+        return [
+            _Word(match[1], Span(index + 1, match.start() + 1, index + 1, match.end() + 1))
+            for index in indices
+            for match in self._pattern.finditer(lines[index])
+            if match[1]
+        ]
+
+    def _words_in(self, lines: list[str], span: Span) -> list[_Word]:
+        indices = range(span.line - 1, min(span.end_line, len(lines)))
+        return [word for word in self._words(lines, indices) if span.covers(word.span)]
 
 
 def _match(old: list[str], new: list[str]) -> dict[int, int]:
@@ -124,17 +139,3 @@ def _unique(lines: dict[int, str]) -> dict[str, int]:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
-
-
-def _words(lines: list[str], indices: Sequence[int]) -> list[_Word]:
-    return [
-        _Word(match[1], Span(index + 1, match.start() + 1, index + 1, match.end() + 1))
-        for index in indices
-        for match in _WORD.finditer(lines[index])
-        if match[1]
-    ]
-
-
-def _words_in(lines: list[str], span: Span) -> list[_Word]:
-    indices = range(span.line - 1, min(span.end_line, len(lines)))
-    return [word for word in _words(lines, indices) if span.covers(word.span)]

@@ -1,61 +1,29 @@
-"""The last campaign, as it bears on the text of this moment.
+"""The last campaign of a model or function, as it bears on the files of this moment.
 
-An edit that keeps the A-IR only moves the results. Any other makes them stale: findings are then marked, what was
-said of inputs and of rules that held is dropped, and each witness is judged again on the edited model.
+An edit that keeps the meaning only moves the results. Any other change to what they came from makes them stale:
+findings are then marked, what was said of inputs and of rules that held is dropped, and each witness of a model is
+judged again.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
+from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.python.front_end import PythonLanguage
+from aporia.ide.currency import Currency, Standing, out_of_date
+from aporia.ide.digest import Case, Digest, Remark
+from aporia.ide.files import Files, is_python
+from aporia.ide.provenance import Choices, Provenance
 from aporia.ide.relocation import Relocation
 from aporia.ide.snapshot import Snapshot, share_a_line
-from aporia.source.allowing import is_allowed
+from aporia.source.allowing import Allowed, allowed_by, is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
 from aporia.source.edits import Edit
-from aporia.source.spans import Span
+from aporia.source.spans import Span, start_of
 
 State = Literal["clean", "findings", "inconclusive", "stale"]
-Standing = Literal["current", "unchecked", "fails", "passes"]
-
-
-@dataclass(frozen=True)
-class Case:
-    """A finding, in words."""
-
-    code: str
-    message: str
-    span: Span  # the rule or value that failed
-    origin: Span
-    related: tuple[Label, ...]
-    notes: tuple[str, ...]
-    brief: str  # short enough for the end of a line
-    details: str  # Markdown
-    values: dict[str, str]  # at the witness, by name
-
-
-@dataclass(frozen=True)
-class Remark:
-    """What is said at the end of a statement."""
-
-    kind: Literal["inputs", "rules", "findings", "ranges"]
-    span: Span
-    label: str
-    tooltip: str = ""  # Markdown
-
-
-@dataclass(frozen=True)
-class Digest:
-    """All that an editor shows of a report."""
-
-    text: str
-    wording: str  # see `Snapshot`
-    cases: tuple[Case, ...]  # accepted ones too, as a comment can change that at any moment
-    remarks: tuple[Remark, ...]  # on inputs and rules
-    shares: str
-    doubt: str  # why no finding would not mean clean; empty if it would
-    ending: str  # such as "cancelled"; empty if the campaign ran to its end
-    all_proved: bool
 
 
 @dataclass(frozen=True)
@@ -75,28 +43,22 @@ class Placed:
 
     @property
     def is_open(self) -> bool:
-        return not self.accepted and self.standing != "passes"
-
-
-@dataclass(frozen=True)
-class Recheck:
-    """What was learnt of an edited text, too slowly for a keystroke."""
-
-    wording: str
-    same_model: bool  # other words, such as a pair of brackets, for the same A-IR
-    fails: Mapping[int, bool]  # by case; one that is absent could not be judged
+        return not self.accepted and self.standing not in ("passes", "gone")
 
 
 class Results:
-    def __init__(self, digest: Digest, snapshot: Snapshot, recheck: Recheck | None = None) -> None:
-        self.digest, self.snapshot = digest, snapshot
-        self.relocation = Relocation(digest.text, snapshot.text)
-        wording = snapshot.wording if snapshot.is_sound else None
-        recheck = recheck if recheck and recheck.wording == wording else None
-        self.stale = wording != digest.wording and not (recheck and recheck.same_model)
-        self.needs_recheck = self.stale and snapshot.is_sound and recheck is None
-        self._fails = recheck.fails if recheck else {}
-        self.cases = [self._place(index, case) for index, case in enumerate(self.digest.cases)]
+    """As seen from the file `here`, which is "" in its spans. Any other file is named by its key."""
+
+    def __init__(self, digest: Digest, currency: Currency, here: str) -> None:
+        self.digest, self.currency, self.here = digest, currency, here
+        self.stale = bool(currency.objection)
+        self.cases = [self._place(index, case) for index, case in enumerate(digest.cases)]
+
+    @property
+    def notice(self) -> str:
+        """For whatever was drawn from the report, and so cannot follow a comment as these results do."""
+        is_reaccepted = any(placed.accepted != placed.case.was_accepted for placed in self.cases)
+        return out_of_date(self.currency.objection or "an allow comment has changed" * is_reaccepted)
 
     @property
     def state(self) -> State:
@@ -111,7 +73,7 @@ class Results:
             standings = [placed.standing for placed in self.cases if not placed.accepted]
             counts = {"still failing": standings.count("fails"), "now passing": standings.count("passes")}
             parts = [f"{n} witness{'es' * (n > 1)} {words}" for words, n in counts.items() if n]
-            return "out of date" + (f", {', '.join(parts)}" if parts else "")
+            return ", ".join(["out of date", *(parts or [self.currency.objection])])
         text = f"{count} finding{'s' * (count > 1)}" if count else self.digest.doubt or "no findings"
         accepted = len(self.cases) - count
         return text + f", {accepted} accepted" * bool(accepted) + f" ({self.digest.ending})" * bool(self.digest.ending)
@@ -127,27 +89,31 @@ class Results:
         return [hazard for hazard in hazards if hazard.span not in confirmed and not is_safe]
 
     def diagnostics(self) -> list[Diagnostic]:
-        return [diagnostic for placed in self._open if (diagnostic := self.diagnostic(placed))]
+        """Those that are underlined here."""
+        return [found for placed in self._open if (found := self.diagnostic(placed)) and not found.span.file]
 
     def diagnostic(self, placed: Placed) -> Diagnostic | None:
         if placed.place is None:
             return None
         case = placed.case
-        prefix = {"unchecked": "before your edit: ", "fails": "still fails at the old witness: "}.get(placed.standing)
+        unchecked = "before your edit: " if self.currency.edits else "out of date: "
+        prefix = {"unchecked": unchecked, "fails": "still fails at the old witness: "}.get(placed.standing)
         severity: Severity = "warning" if case.code == "anomaly" or placed.standing == "unchecked" else "error"
-        labels = [Label(span, each.message) for each in case.related if (span := self.relocation.span(each.span))]
+        labels = [Label(span, each.message) for each in case.related if (span := self._now(each.span))]
         notes = () if self.stale else case.notes
         return Diagnostic(case.code, severity, (prefix or "") + case.message, placed.place, tuple(labels), notes)
 
     def remarks(self) -> list[Remark]:
+        """Those that stand here."""
         remarks = []
         for remark in () if self.stale else self.digest.remarks:
-            if span := self.relocation.span(remark.span):
+            if (span := self._now(remark.span)) and not span.file:
                 remarks.append(Remark(remark.kind, span, remark.label, remark.tooltip))
         rules = [remark.span for remark in self.digest.remarks if remark.kind == "rules"]
         for placed in self.cases:
             on_rule = any(rule.covers(placed.case.span) or placed.case.span.covers(rule) for rule in rules)
-            span = placed.span or placed.origin
+            span = next((each for each in (placed.span, placed.origin) if each and not each.file), None)
+            on_rule = on_rule and not (placed.span and placed.span.file)
             if span and not placed.accepted and (label := self._label(placed, on_rule)):
                 tooltip = "" if self.stale else placed.case.details
                 remarks.append(Remark("rules" if on_rule else "findings", span, label, tooltip))
@@ -158,31 +124,44 @@ class Results:
         return [
             placed
             for placed in self._open
-            if any(span and share_a_line(span, place) for span in (placed.origin, placed.span))
+            if any(span and not span.file and share_a_line(span, place) for span in (placed.origin, placed.span))
         ]
 
-    def locate(self, line: int, column: int) -> Span | None:
-        """Where a place in the text that was run is now. The start of an origin stands for all of it."""
-        origins = [placed.origin for placed in self.cases if placed.case.origin[:2] == (line, column)]
-        return next(filter(None, origins), None) or self.relocation.span(Span(line, column, line, column))
+    def locate(self, line: int, column: int, file: str = "") -> Span | None:
+        """Where a place in a text that was run is now. The start of an origin stands for all of it."""
+        place = Span(line, column, line, column, file)
+        origins = [placed.origin for placed in self.cases if start_of(placed.case.origin) == place]
+        return next(filter(None, origins), None) or self._now(place)
 
     def moved(self, fix: Fix) -> Fix | None:
-        """A repair of the text that was run, for the text of now."""
-        edits = [Edit(span, edit.text) for edit in fix.edits if (span := self.relocation.span(edit.span))]
+        """A repair of the texts that were run, for those of now."""
+        edits = [Edit(span, edit.text) for edit in fix.edits if (span := self._now(edit.span))]
         return None if self.stale or len(edits) < len(fix.edits) else Fix(fix.title, tuple(edits))
 
     @property
     def _open(self) -> list[Placed]:
         return [placed for placed in self.cases if placed.is_open]
 
+    def _now(self, span: Span) -> Span | None:
+        relocation = self.currency.relocations.get(span.file)
+        if not (moved := relocation and relocation.span(span._replace(file=""))):
+            return None
+        key = self.currency.provenance.keys[span.file]
+        return moved if key == self.here else moved._replace(file=key)
+
     def _place(self, index: int, case: Case) -> Placed:
-        origin, span = self.relocation.span(case.origin), self.relocation.span(case.span)
+        currency, origin, span = self.currency, self._now(case.origin), self._now(case.span)
         standing: Standing = "current"
         if self.stale:
-            standing = "unchecked" if index not in self._fails else "fails" if self._fails[index] else "passes"
-        places = [origin, span, *(self.relocation.span(label.span) for label in case.related)]
-        accepted = is_allowed(case.code, filter(None, places), self.snapshot.allowed)
-        return Placed(index, case, standing, origin, span, accepted)
+            recheck = None if currency.has_other_choices else currency.recheck
+            standing = recheck.standings.get(index, "unchecked") if recheck else "unchecked"
+        places = filter(None, [origin, span, *(self._now(label.span) for label in case.related)])
+        keyed = (place._replace(file=place.file or self.here) for place in places)
+        # An allow comment in a contract covers its whole function. Changing one makes the result stale.
+        is_covered = case.was_accepted and is_python(currency.provenance.keys[""]) and not self.stale
+        if self.here != currency.provenance.keys[""]:
+            case = replace(case, values={})  # they go by the names of the model's own file
+        return Placed(index, case, standing, origin, span, is_covered or is_allowed(case.code, keyed, currency.allowed))
 
     @staticmethod
     def _label(placed: Placed, on_rule: bool) -> str:
@@ -190,3 +169,5 @@ class Results:
             return "" if on_rule else f"✗ {placed.case.brief}"
         labels = {"fails": "✗ still fails at the old witness", "passes": "✓ the old witness passes now"}
         return labels.get(placed.standing, "")
+
+

@@ -2,7 +2,7 @@
 
     worker = Worker(jobs.warm_up)
     worker.warm()
-    job = worker.submit(jobs.Campaign(text, path, settings), on_progress=show)
+    job = worker.submit(jobs.Campaign(sources, choices), on_progress=show)
     report = await job.result()  # job.cancel() ends the wait within 200 ms
     worker.close()
 
@@ -43,7 +43,7 @@ class Job(Generic[T]):
 
     def __init__(self, work: Callable[[Context], T], on_progress: Callable[[Any], None] | None) -> None:
         self._work = work
-        self._on_progress = on_progress
+        self.on_progress = on_progress
         self._outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         # Nobody has to wait for a job, so an error that is never asked for is not logged as lost.
         self._outcome.add_done_callback(lambda outcome: outcome.cancelled() or outcome.exception())
@@ -73,8 +73,8 @@ class Job(Generic[T]):
             asyncio.get_running_loop().call_later(ANSWER_GRACE_SECONDS, self._fail, JobCancelled())
 
     def _show(self, progress: Any) -> None:
-        if self._on_progress and not self.is_over:
-            self._on_progress(progress)
+        if self.on_progress and not self.is_over:
+            self.on_progress(progress)
 
     def _fail(self, error: Exception) -> None:
         if not self._outcome.done():

@@ -1,84 +1,120 @@
-"""Quick fixes, verified repairs, and accepting a finding."""
+"""Quick fixes, verified repairs, accepting a finding, and starting a contract."""
 
 import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 from lsprotocol import types
 
-from aporia.ide.accepting import accept
+from aporia.frontends.python.comments import PythonText
+from aporia.ide.accepting import accept, accept_in_python
+from aporia.ide.contracts import starting_contract
 from aporia.ide.snapshot import share_a_line
 from aporia.source.diagnostics import Diagnostic, Fix
-from aporia.source.spans import Span
-from aporia.workers.background import JobError
+from aporia.source.spans import Span, split_lines
+from aporia.workers.background import JobCancelled, JobError
 from aporia_server import convert
-from aporia_server.model import OpenModel
+from aporia_server.capabilities import fitted_actions, fitted_diagnostic
+from aporia_server.document import Document
+from aporia_server.progress import progress_bar
 from aporia_server.server import Server
+from aporia_server.subject import Subject
+
+Kind = types.CodeActionKind
 
 # Verifying a repair takes a campaign. A menu waits this long for it, and then opens without.
 _REPAIR_PATIENCE_SECONDS = 10
 
 
 def register(server: Server) -> None:
-    kinds = [types.CodeActionKind.QuickFix, types.CodeActionKind.Source]
+    options = types.CodeActionOptions(code_action_kinds=[Kind.QuickFix, Kind.Refactor, Kind.Source])
 
-    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=kinds))
-    async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-        model = server.models.get(params.text_document.uri)
-        if model is None:
+    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
+    async def code_actions(params: types.CodeActionParams) -> Sequence[types.CodeAction | types.Command]:
+        server.catch_up()
+        document = server.documents.get(params.text_document.uri)
+        if document is None:
             return []
-        actions = []
-        if not params.context.only or types.CodeActionKind.QuickFix in params.context.only:
-            version, place = model.version, model.buffer.span(params.range)
-            is_asked = params.context.trigger_kind == types.CodeActionTriggerKind.Invoked
-            repairs = await _repairs(server, model, place, is_asked)
-            actions = _fixes(model, place, repairs) if version == model.version else []
+        version, place, only = document.version, document.buffer.span(params.range), params.context.only
+        is_asked = params.context.trigger_kind == types.CodeActionTriggerKind.Invoked
+        actions: list[types.CodeAction] = []
+        if not only or Kind.QuickFix in only:
+            subjects = [each for each in server.subjects.values() if each.seen_from(document.key) in document.all_results]
+            repairs = {subject: await _repairs(server, subject, document, place, is_asked) for subject in subjects}
+            server.catch_up()
+            if version != document.version:
+                return []
+            actions += _fixes(server, document, place, repairs)
+        # Unasked, it would put a light bulb on every function.
+        is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+        if document.is_python and not is_automatic and (not only or Kind.Refactor in only):
+            fix = starting_contract(PythonText(document.text), place.line, document.contracts.contracts)
+            actions += [_action(document, fix, Kind.Refactor)] if fix else []
         # For editors that show no code lens.
-        wanted = not params.context.only or types.CodeActionKind.Source in params.context.only
-        if wanted and not server.has_plugin and model.snapshot.is_sound:
-            command = types.Command("Run campaign", "aporia.run", arguments=[model.uri])
-            actions.append(types.CodeAction(command.title, types.CodeActionKind.Source, command=command))
-        return actions
+        function = document.function_at(place.line)
+        is_runnable = function in document.headers and not server.has_plugin and (not only or Kind.Source in only)
+        if is_runnable and not document.errors_of(function):
+            title = f"Run campaign on {function}" if function else "Run campaign"
+            command = types.Command(title, "aporia.run", arguments=[document.uri, *[function] * bool(function)])
+            actions.append(types.CodeAction(title, Kind.Source, command=command))
+        return fitted_actions(actions, server.supports)
 
 
-async def _repairs(server: Server, model: OpenModel, place: Span, is_asked: bool) -> list[tuple[int, Fix]]:
+async def _repairs(
+    server: Server, subject: Subject, document: Document, place: Span, is_asked: bool
+) -> list[tuple[int, Fix]]:
     """`is_asked` if the user opened the menu, and not the editor by itself."""
-    results = model.results
-    if not (results and results.at(place) and not results.stale and (job := model.seek_repairs(server.slow_worker))):
+    results = subject.seen_from(document.key)
+    if results is None or results.stale or not results.at(place):
         return []
+    # Verifying imports Python again, which moving the cursor must not start.
+    job = subject.seek_repairs(server.slow_worker) if is_asked or not subject.function else subject.repairs
+    if job is None:
+        return []
+    is_slow = is_asked and not job.is_over
     try:
-        # The search goes on if this request is cancelled or gives up.
-        repairs = await asyncio.wait_for(job.watch(), _REPAIR_PATIENCE_SECONDS)
+        with progress_bar(server, "Aporia: verifying repairs", subject.pause_repairs) if is_slow else nullcontext():
+            # The search goes on if this request is cancelled or gives up.
+            repairs = await asyncio.wait_for(job.watch(), _REPAIR_PATIENCE_SECONDS)
     except TimeoutError:
         if is_asked:
             server.tell("repairs are still being verified. Ask again in a moment.", types.MessageType.Info)
         return []
     except JobError as failure:
-        server.log(failure)
+        if not isinstance(failure, JobCancelled):
+            server.log(failure)
         return []
-    return repairs if job is model.repairs else []
+    return repairs if job is subject.repairs else []
 
 
-def _fixes(model: OpenModel, place: Span, repairs: list[tuple[int, Fix]]) -> list[types.CodeAction]:
-    actions = [
-        _action(model, fix, diagnostic, is_preferred=len(diagnostic.fixes) == 1)
-        for diagnostic in model.snapshot.compilation.diagnostics
-        if share_a_line(diagnostic.span, place)
-        for fix in diagnostic.fixes
-    ]
-    if (results := model.results) is None:
-        return actions
-    for placed in results.at(place):
-        if diagnostic := results.diagnostic(placed):
-            own = filter(None, (results.moved(fix) for index, fix in repairs if index == placed.index))
-            actions += (_action(model, fix, diagnostic) for fix in (*own, accept(model.snapshot, diagnostic)))
-    return actions
+def _fixes(
+    server: Server, document: Document, place: Span, repairs: dict[Subject, list[tuple[int, Fix]]]
+) -> Iterator[types.CodeAction]:
+    def quick_fix(fix: Fix, found: Diagnostic, is_preferred: bool = False) -> types.CodeAction:
+        action = _action(document, fix, Kind.QuickFix)
+        action.diagnostics = [fitted_diagnostic(convert.diagnostic(document, found), document.uri, server.supports)]
+        action.is_preferred = is_preferred
+        return action
+
+    for problem in map(convert.brought_here, document.problems()):
+        if share_a_line(problem.span, place):
+            yield from (quick_fix(fix, problem, len(problem.fixes) == 1) for fix in problem.fixes)
+    for subject, found in repairs.items():
+        results = subject.seen_from(document.key)
+        for placed in results.at(place) if results else ():
+            if results and (diagnostic := results.diagnostic(placed)):
+                own = (results.moved(fix) for index, fix in found if index == placed.index)
+                here = convert.brought_here(diagnostic)
+                yield from (quick_fix(fix, here) for fix in (*own, _acceptance(document, here)) if fix)
 
 
-def _action(model: OpenModel, fix: Fix, diagnostic: Diagnostic, is_preferred: bool = False) -> types.CodeAction:
-    return types.CodeAction(
-        # A menu shows no Markdown.
-        title=(fix.title[:1].upper() + fix.title[1:]).replace("`", ""),
-        kind=types.CodeActionKind.QuickFix,
-        diagnostics=[convert.diagnostic(model, diagnostic)],
-        is_preferred=is_preferred,
-        edit=convert.workspace_edit(model, fix.edits),
-    )
+def _acceptance(document: Document, finding: Diagnostic) -> Fix | None:
+    if document.is_python:
+        return accept_in_python(split_lines(document.text), finding)
+    return accept(document.snapshot, finding)
+
+
+def _action(document: Document, fix: Fix, kind: types.CodeActionKind) -> types.CodeAction:
+    # A menu shows no Markdown.
+    title = (fix.title[:1].upper() + fix.title[1:]).replace("`", "")
+    return types.CodeAction(title, kind, edit=convert.workspace_edit(document, fix.edits))

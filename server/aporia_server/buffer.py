@@ -20,6 +20,7 @@ _ENCODINGS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf
 
 class Buffer:
     def __init__(self, text: str, encoding: str | None) -> None:
+        self.encoding = encoding
         self._encoding, self._unit_size = _ENCODINGS[encoding or "utf-16"]
         self._replace(text)
 

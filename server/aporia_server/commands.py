@@ -1,50 +1,131 @@
-"""Commands that give a plugin something to show: the atlas, a place in it, and the A-IR."""
+"""The commands. Each is about a file and, in Python, a function: by its name, or by a line in it from 0."""
 
+import json
 from functools import partial
 from typing import Any
 
 from lsprotocol import types
 
-from aporia.ir.text import to_text
+from aporia.errors import SettingsError
+from aporia.ide.files import key_of
+from aporia.source.sources import check_result
 from aporia.workers.background import JobError
-from aporia_server import campaigns, tasks
-from aporia_server.campaigns import chosen_model
+from aporia_server import convert, tasks
+from aporia_server.campaigns import Campaigns
+from aporia_server.document import Document
 from aporia_server.server import Server
+from aporia_server.settling import Settling
+from aporia_server.subject import Subject
+from aporia_server.views import Views
 
 
-def register(server: Server) -> None:
-    @server.command("aporia.atlas")
-    async def atlas(*uris: Any) -> dict[str, Any] | None:
-        model = chosen_model(server, uris)
-        if model is None:
+def register(server: Server, views: Views, settling: Settling, campaigns: Campaigns) -> None:
+    def chosen(uri: Any, place: Any) -> tuple[Document, str] | None:
+        """Some editors cannot give a command an argument. It is then about the file that was edited last."""
+        settling.changed()
+        runnable = (each for each in reversed(server.documents.values()) if each.headers or not each.is_python)
+        document = next(runnable, None) if uri is None else server.documents.get(str(uri))
+        if document is None:
+            server.tell("open a .ap model, or a Python file with a contract, first.", types.MessageType.Warning)
             return None
-        # Asking to see an atlas is no request to start outside code.
-        if model.outcome is None and model.snapshot.is_sound and not model.snapshot.has_outputs:
-            await campaigns.run(server, model)
-        outcome, results, number = model.outcome, model.results, model.outcome_number
-        if outcome is None or results is None:
+        function = place if isinstance(place, str) else document.function_at(place + 1 if type(place) is int else 0)
+        if document.is_python and function not in document.headers:
+            server.tell("write a contract above the function first.", types.MessageType.Warning)
+            return None
+        return document, function * document.is_python
+
+    def known(uri: Any, function: Any) -> Subject | None:
+        """Even if its file has been closed."""
+        return next((each for each in server.subjects.values() if (each.uri, each.function) == (uri, function)), None)
+
+    @server.command("aporia.run")
+    async def run(uri: Any = None, place: Any = None) -> Any:
+        if not (found := chosen(uri, place)):
+            return None
+        document, function = found
+        if problems := document.errors_of(function):
+            server.tell(f"correct the errors in this {_noun(function)} before running it.", types.MessageType.Warning)
+            return check_result(problems, document.path)
+        outcome = await campaigns.run(document, function)
+        return outcome and convert.as_it_is(**json.loads(outcome.json))
+
+    @server.command("aporia.cancel")
+    async def cancel(*names: Any) -> None:
+        """Given files, and perhaps functions of theirs."""
+        functions = [name for name in names if name not in server.documents and known(names[0], name)]
+        for subject in server.subjects.values():
+            if not names or (subject.uri in names and (subject.function in functions or not functions)):
+                subject.stop()
+
+    @server.command("aporia.atlas")
+    async def atlas(uri: Any = None, place: Any = None) -> dict[str, Any] | None:
+        if not (subject := known(uri, place or "") if uri not in server.documents else None):
+            if not (found := chosen(uri, place)):
+                return None
+            subject = server.subject(*found)
+            if subject.outcome is None and subject.campaign is None:
+                campaigns.run_unasked(found[0])
+        await campaigns.first_outcome(subject)
+        if (outcome := subject.outcome) is None:
             server.tell("there is no atlas until a campaign has run.", types.MessageType.Info)
             return None
+        settling.changed()
+        number, results = subject.outcome_number, subject.results
+        assert results
         try:
-            html = await server.quick_worker.submit(partial(tasks.draw_atlas, outcome)).result()
+            html = await server.quick_worker.submit(partial(tasks.draw_atlas, outcome, results.notice)).result()
         except JobError as failure:
             server.tell(f"the atlas could not be drawn: {failure}")
             return None
-        return {"html": html, "report": number, "stale": results.stale}
+        notice = results.notice
+        return {"html": html, "function": subject.function, "report": number, "stale": bool(notice), "notice": notice}
 
     @server.command("aporia.locate")
-    def locate(uri: str, line: int, column: int) -> types.Range | None:
-        model = server.models.get(uri)
-        span = model.results.locate(line, column) if model and model.results else None
-        if model is None or span is None:
+    async def locate(uri: str, line: int, column: int, file: str = "", function: str = "") -> dict[str, Any] | None:
+        settling.changed()
+        subject = known(uri, function)
+        span = subject.results.locate(line, column, file) if subject and subject.results else None
+        if subject is None or span is None:
             server.tell("that place has changed since the campaign.", types.MessageType.Info)
             return None
-        return model.buffer.range(span)
+        own = server.documents.get(uri) or convert.closed(server.files, subject.key, server.workspace.position_encoding)
+        found = convert.location(own, span)
+        return {"uri": found.uri, "start": found.range.start, "end": found.range.end}
+
+    @server.command("aporia.listing")
+    async def listing(uri: Any = None, place: Any = None) -> dict[str, str] | None:
+        if not (found := chosen(uri, place)):
+            return None
+        document, function = found
+        if document.errors_of(function):
+            server.tell(f"a {_noun(function)} has no A-IR while it has errors.", types.MessageType.Warning)
+            return None
+        try:
+            request = campaigns.request(document, function) if function else tasks.plain_request(document.sources)
+            job = server.quick_worker.submit(partial(tasks.list_instructions, request, document.key))
+            text, server.subject(document, function).listing = await job.result()
+        except (SettingsError, JobError) as failure:
+            server.tell(str(failure))
+            return None
+        views.update()
+        return {"text": text, "function": function}
 
     @server.command("aporia.ir")
-    def show_ir(*uris: Any) -> str | None:
-        model = chosen_model(server, uris)
-        compiled = model and model.snapshot.compilation.model
-        if model and compiled is None:
-            server.tell("a model has no A-IR while it has errors.", types.MessageType.Warning)
-        return to_text(compiled) if compiled else None
+    async def listing_text(uri: Any = None, place: Any = None) -> str | None:
+        found = await listing(uri, place)
+        return found["text"] if found else None
+
+    @server.command("aporia.edit")
+    async def edit(changes: dict[str, Any]) -> None:
+        """For a client whose code actions can only be commands."""
+        await server.protocol.send_request_async(types.WORKSPACE_APPLY_EDIT, {"edit": changes})
+
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    def saved(params: types.DidSaveTextDocumentParams) -> None:
+        settling.changed()
+        if server.options.run_on_save and (document := server.documents.get(params.text_document.uri)):
+            campaigns.run_unasked(document)
+
+
+def _noun(function: str) -> str:
+    return "contract" if function else "model"

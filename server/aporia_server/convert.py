@@ -6,10 +6,16 @@ from typing import Any
 
 from lsprotocol import types
 
-from aporia.source.diagnostics import Diagnostic
+from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.edits import Edit
 from aporia_server.manual import entry_uri
-from aporia_server.model import OpenModel
+from aporia_server.buffer import Buffer
+from aporia_server.document import Document
+from aporia.source.spans import Span, start_of
+from aporia.source.sources import path_beside
+from aporia.ide.files import Files, is_python, key_of
+from pygls.uris import from_fs_path
+from dataclasses import replace
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -18,14 +24,39 @@ _SEVERITIES = {
 }
 
 
-def diagnostic(model: OpenModel, found: Diagnostic) -> types.Diagnostic:
+def beside(document: Document, file: str) -> Document:
+    """The file that one of a document's spans names, open or not."""
+    if not file:
+        return document
+    key = key_of(path_beside(document.path, file))
+    found = document.files.buffers.get(key)
+    return found if isinstance(found, Document) else closed(document.files, key, document.buffer.encoding)
+
+
+def closed(files: Files, key: str, encoding: str | None) -> Document:
+    return Document(from_fs_path(key) or key, key, key, -1, Buffer(files.text(key) or "", encoding), is_python(key), files)
+
+
+def location(document: Document, span: Span) -> types.Location:
+    holder = beside(document, span.file)
+    return types.Location(holder.uri, holder.buffer.range(span))
+
+
+def brought_here(found: Diagnostic) -> Diagnostic:
+    """One that lies in a library is shown at the first of its labels that is in this file, or else at the top."""
+    if not found.span.file:
+        return found
+    here = next((label.span for label in found.labels if not label.span.file), Span(1, 1, 1, 1))
+    others = tuple(label for label in found.labels if label.span != here)
+    message = f"in {found.span.file}: {found.message}"
+    return replace(found, span=here, message=message, labels=(Label(found.span, found.message), *others))
+
+
+def diagnostic(document: Document, found: Diagnostic) -> types.Diagnostic:
     entry = entry_uri(found.code)
-    related = [
-        types.DiagnosticRelatedInformation(types.Location(model.uri, model.buffer.range(label.span)), label.message)
-        for label in found.labels
-    ]
+    related = [types.DiagnosticRelatedInformation(location(document, each.span), each.message) for each in found.labels]
     return types.Diagnostic(
-        range=model.buffer.range(found.span),
+        range=location(document, found.span).range,
         message="\n".join([found.message, *found.notes]),
         severity=_SEVERITIES[found.severity],
         code=found.code,
@@ -36,12 +67,16 @@ def diagnostic(model: OpenModel, found: Diagnostic) -> types.Diagnostic:
     )
 
 
-def text_edits(model: OpenModel, edits: Iterable[Edit]) -> list[types.TextEdit]:
-    return [types.TextEdit(model.buffer.range(edit.span), edit.text) for edit in edits]
+def text_edits(document: Document, edits: Iterable[Edit]) -> list[types.TextEdit]:
+    return [types.TextEdit(document.buffer.range(edit.span), edit.text) for edit in edits]
 
 
-def workspace_edit(model: OpenModel, edits: Iterable[Edit]) -> types.WorkspaceEdit:
-    return types.WorkspaceEdit(changes={model.uri: text_edits(model, edits)})
+def workspace_edit(document: Document, edits: Iterable[Edit]) -> types.WorkspaceEdit:
+    changes: dict[str, list[types.TextEdit]] = {}
+    for edit in edits:
+        holder = beside(document, edit.span.file)
+        changes.setdefault(holder.uri, []).extend(text_edits(holder, [edit]))
+    return types.WorkspaceEdit(changes=changes)
 
 
 def markdown(text: str) -> types.MarkupContent | None:

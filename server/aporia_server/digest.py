@@ -5,7 +5,7 @@ import re
 from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import apart, number, percent
-from aporia.ide.results import Case, Digest, Remark
+from aporia.ide.digest import Case, Digest, Remark
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.projection import Projection, Shade, Stretch, View
@@ -26,17 +26,15 @@ _TOOLTIP_ROWS = 12
 _PARTLY = " (in parts)"
 
 
-def digest(report: Report, wording: str) -> Digest:
+def digest(report: Report) -> Digest:
     projection = Projection(report)
     strips = [_strip(projection, spec) for spec in report.inputs if spec.lo < spec.hi]
     return Digest(
-        text=report.source,
-        wording=wording,
         cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
         remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
         shares=_shares(report),
         doubt="inconclusive" if _is_inconclusive(report) else "",
-        ending="" if report.stop == "running" else phrases.incomplete(report).removeprefix("incomplete: "),
+        ending=phrases.incomplete(report).removeprefix("incomplete: "),
         all_proved=report.volume.proved + report.volume.excluded >= 1,
     )
 
@@ -73,6 +71,7 @@ def _case(report: Report, finding: Finding) -> Case:
         brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
         details=_details(report, finding, notes),
         values=values,
+        was_accepted=any(finding is each for each in report.accepted),
     )
 
 

@@ -6,28 +6,41 @@ from lsprotocol import types
 
 from aporia.ide.hints import Hint, find_hints
 from aporia_server.convert import markdown
-from aporia_server.model import OpenModel
+from aporia_server.document import Document
+from aporia_server.settling import Settling
+from aporia_server.views import Views
+from aporia.ide.contracts import python_hints
+from aporia.source.spans import split_lines
 from aporia_server.server import Server
 
 
-def register(server: Server) -> None:
-    @server.question(types.TEXT_DOCUMENT_INLAY_HINT)
-    def inlay_hints(model: OpenModel, params: types.InlayHintParams) -> list[types.InlayHint]:
-        lines = range(params.range.start.line + 1, params.range.end.line + 2)
-        hints = find_hints(model.snapshot, lines, server.options.hints, model.ranges, model.results)
+def register(server: Server, views: Views, settling: Settling) -> None:
+    @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
+    async def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint] | None:
+        server.catch_up()
+        # Such a client asks once for each edit, and shows the answer until the next.
+        if not server.supports("workspace.inlay_hint.refresh_support"):
+            await settling.settled()
+        if (model := server.documents.get(params.text_document.uri)) is None:
+            return None
+        lines, kinds = range(params.range.start.line + 1, params.range.end.line + 2), server.options.hints
+        if model.is_python:
+            hints = python_hints(split_lines(model.text), lines, kinds, model.all_results) if model.all_results else []
+        else:
+            hints = find_hints(model.snapshot, lines, kinds, model.ranges, model.results)
         if server.client_name == "Neovim":
-            _redraw_if_changed(server, model, lines, hints)
+            _redraw_if_changed(views, model, lines, hints)
         return [_inlay_hint(model, hint) for hint in hints]
 
 
-def _redraw_if_changed(server: Server, model: OpenModel, lines: range, hints: list[Hint]) -> None:
+def _redraw_if_changed(views: Views, model: Document, lines: range, hints: list[Hint]) -> None:
     """Neovim draws a line's hints once after a refresh, often before the new ones arrive. A second one shows them."""
     earlier, model.last_hints = model.last_hints, (model.version, lines, hints)
     if earlier and earlier[:2] == (model.version, lines) and earlier[2] != hints:
-        asyncio.get_running_loop().call_soon(server.refresh_hints)
+        asyncio.get_running_loop().call_soon(views.refresh_hints)
 
 
-def _inlay_hint(model: OpenModel, hint: Hint) -> types.InlayHint:
+def _inlay_hint(model: Document, hint: Hint) -> types.InlayHint:
     position = model.buffer.position(hint.line, hint.column)
     if hint.is_unit:
         annotate = types.TextEdit(types.Range(position, position), f" {hint.label}")

@@ -1,5 +1,7 @@
 """Questions about the text: hover, completion, navigation, outline, colours and formatting."""
 
+from collections.abc import Iterable
+
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
@@ -10,7 +12,7 @@ from aporia.ide.hover import hover
 from aporia.ide.signatures import signature
 from aporia.source.spans import Span
 from aporia_server import convert
-from aporia_server.model import OpenModel
+from aporia_server.document import Document
 from aporia_server.server import Server
 
 _COMPLETION_KINDS = {
@@ -53,15 +55,15 @@ def register(server: Server) -> None:
     server.question(types.TEXT_DOCUMENT_FORMATTING)(_format)
 
     @server.question(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["["]))
-    def completions(model: OpenModel, params: types.CompletionParams) -> list[types.CompletionItem]:
+    def completions(model: Document, params: types.CompletionParams) -> list[types.CompletionItem]:
         found = complete(model.snapshot, model.buffer.place(params.position))
         if params.context and params.context.trigger_character:  # a bracket also starts a range
             found = [completion for completion in found if completion.kind == "unit"]
         snippets = server.supports("text_document.completion.completion_item.snippet_support")
-        return [_completion(completion, rank, snippets) for rank, completion in enumerate(found)]
+        return [completion_item(completion, rank, snippets) for rank, completion in enumerate(found)]
 
 
-def _completion(completion: Completion, rank: int, snippets: bool) -> types.CompletionItem:
+def completion_item(completion: Completion, rank: int, snippets: bool) -> types.CompletionItem:
     snippet = completion.snippet if snippets else ""
     return types.CompletionItem(
         label=completion.label,
@@ -74,12 +76,12 @@ def _completion(completion: Completion, rank: int, snippets: bool) -> types.Comp
     )
 
 
-def _hover(model: OpenModel, params: types.HoverParams) -> types.Hover | None:
+def _hover(model: Document, params: types.HoverParams) -> types.Hover | None:
     found = hover(model.snapshot, model.buffer.place(params.position), model.bounds, model.results)
     return found and types.Hover(types.MarkupContent(types.MarkupKind.Markdown, found[1]), model.buffer.range(found[0]))
 
 
-def _signature_help(model: OpenModel, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+def _signature_help(model: Document, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
     found = signature(model.snapshot, model.buffer.place(params.position))
     if found is None:
         return None
@@ -89,21 +91,21 @@ def _signature_help(model: OpenModel, params: types.SignatureHelpParams) -> type
     return types.SignatureHelp([types.SignatureInformation(found.label, found.help, parameters)], 0, found.active)
 
 
-def _occurrences(model: OpenModel, position: types.Position) -> list[Span]:
+def _occurrences(model: Document, position: types.Position) -> list[Span]:
     symbol = navigation.symbol_at(model.snapshot, model.buffer.place(position))
     return navigation.occurrences(model.snapshot, symbol) if symbol else []
 
 
-def _definition(model: OpenModel, params: types.DefinitionParams) -> list[types.Location]:
+def _definition(model: Document, params: types.DefinitionParams) -> list[types.Location]:
     return [types.Location(model.uri, model.buffer.range(span)) for span in _occurrences(model, params.position)[:1]]
 
 
-def _references(model: OpenModel, params: types.ReferenceParams) -> list[types.Location]:
+def _references(model: Document, params: types.ReferenceParams) -> list[types.Location]:
     spans = _occurrences(model, params.position)[not params.context.include_declaration :]
     return [types.Location(model.uri, model.buffer.range(span)) for span in spans]
 
 
-def _highlights(model: OpenModel, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight]:
+def _highlights(model: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight]:
     kinds = types.DocumentHighlightKind
     return [
         types.DocumentHighlight(model.buffer.range(span), kinds.Read if index else kinds.Write)
@@ -111,12 +113,12 @@ def _highlights(model: OpenModel, params: types.DocumentHighlightParams) -> list
     ]
 
 
-def _prepare_rename(model: OpenModel, params: types.PrepareRenameParams) -> types.Range | None:
+def _prepare_rename(model: Document, params: types.PrepareRenameParams) -> types.Range | None:
     place = model.buffer.place(params.position)
     return next((model.buffer.range(span) for span in _occurrences(model, params.position) if span.covers(place)), None)
 
 
-def _rename(model: OpenModel, params: types.RenameParams) -> types.WorkspaceEdit | None:
+def _rename(model: Document, params: types.RenameParams) -> types.WorkspaceEdit | None:
     symbol = navigation.symbol_at(model.snapshot, model.buffer.place(params.position))
     if symbol is None:
         return None
@@ -126,7 +128,7 @@ def _rename(model: OpenModel, params: types.RenameParams) -> types.WorkspaceEdit
         raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed) from None
 
 
-def _symbols(model: OpenModel, _: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+def _symbols(model: Document, _: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     def symbol(entry: outline.Entry) -> types.DocumentSymbol:
         return types.DocumentSymbol(
             name=entry.name,
@@ -140,17 +142,21 @@ def _symbols(model: OpenModel, _: types.DocumentSymbolParams) -> list[types.Docu
     return [symbol(entry) for entry in outline.outline(model.snapshot)]
 
 
-def _folds(model: OpenModel, _: types.FoldingRangeParams) -> list[types.FoldingRange]:
+def _folds(model: Document, _: types.FoldingRangeParams) -> list[types.FoldingRange]:
     return [
         types.FoldingRange(line - 1, end_line - 1, kind=types.FoldingRangeKind.Comment if is_comment else None)
         for line, end_line, is_comment in outline.folds(model.snapshot)
     ]
 
 
-def _semantic_tokens(model: OpenModel, _: types.SemanticTokensParams) -> object:
+def _semantic_tokens(model: Document, _: types.SemanticTokensParams) -> object:
+    return tokens_of(model, outline.words(model.snapshot))
+
+
+def tokens_of(model: Document, words: Iterable[outline.Word]) -> object:
     data: list[int] = []
     last_line, last_start = 1, 0
-    for (line, column, _end_line, end_column, _file), kind, declares in outline.words(model.snapshot):
+    for (line, column, _end_line, end_column, _file), kind, declares in words:
         start, end = model.buffer.character(line, column), model.buffer.character(line, end_column)
         token_type, modifiers = _TOKENS[kind]
         data += (
@@ -164,7 +170,7 @@ def _semantic_tokens(model: OpenModel, _: types.SemanticTokensParams) -> object:
     return convert.as_it_is(data=data)
 
 
-def _format(model: OpenModel, _: types.DocumentFormattingParams) -> list[types.TextEdit]:
+def _format(model: Document, _: types.DocumentFormattingParams) -> list[types.TextEdit]:
     if (text := format_source(model.buffer.text)) == model.buffer.text:
         return []
     lines = model.snapshot.lines

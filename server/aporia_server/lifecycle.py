@@ -1,26 +1,21 @@
-"""Files opening, changing and closing. Each keystroke is checked here; a pause sends the text to a worker."""
-
-import asyncio
-from functools import partial
+"""The session starting and ending, and files opening, changing and closing."""
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from aporia.ide.bounds import Bounds
-from aporia.workers.background import JobCancelled, JobError, WorkerCrashed
-from aporia_server import tasks
+from aporia.ide.files import is_python, key_of
 from aporia_server.buffer import Buffer
-from aporia_server.model import OpenModel
+from aporia_server.document import Document
 from aporia_server.options import read_options
 from aporia_server.server import Server
+from aporia_server.settling import Settling
+from aporia_server.views import Views
 
-# Long enough to read edits that are already waiting, so that only the last of a burst is checked.
-_BURST_SECONDS = 0.001
-# Longer than the gap between two keystrokes.
-_PAUSE_SECONDS = 0.3
+# Of closed files, the results of the last so many campaigns are kept. Each holds a report of up to a few megabytes.
+_CLOSED_RESULTS = 32
 
 
-def register(server: Server) -> None:
+def register(server: Server, views: Views, settling: Settling) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         given = params.initialization_options if isinstance(params.initialization_options, dict) else {}
@@ -28,91 +23,62 @@ def register(server: Server) -> None:
         server.client_name = params.client_info.name if params.client_info else ""
         server.has_plugin = given.get("plugin") is True
         server.is_trusted = given.get("trusted") is not False
+        server.selected_interpreter = str(given.get("interpreter") or "")
+        server.spawn(settling.watch_disk())
 
     @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
     def configure(params: types.DidChangeConfigurationParams) -> None:
         server.options = read_options(params.settings) or server.options
-        server.refresh_hints()
+        settling.changed()
+        views.refresh_hints()
 
     @server.feature(types.SHUTDOWN)
     def shut_down(_: None) -> None:
         server.was_shut_down = True
-        for model in server.models.values():
-            _close(model)
+        settling.stop()
         server.close_workers()
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        if earlier := server.models.pop(item.uri, None):
-            _close(earlier)
+        path = to_fs_path(item.uri) or ""
+        key, in_python = key_of(path) if path else item.uri, item.language_id == "python" or is_python(path)
+        if in_python and not is_python(path):
+            return  # it cannot be imported
         buffer = Buffer(item.text, server.workspace.position_encoding)
-        server.models[item.uri] = OpenModel(item.uri, to_fs_path(item.uri) or "", item.version, buffer)
-        _check(server, server.models[item.uri])
-        server.quick_worker.warm()
-        server.slow_worker.warm()
+        server.documents.pop(item.uri, None)
+        server.documents[item.uri] = document = Document(item.uri, path, key, item.version, buffer, in_python, server.files)
+        server.files.buffers[key] = document
+        for subject in server.subjects.values():
+            subject.uri = item.uri if subject.key == key else subject.uri
+        views.forget(item.uri)
+        settling.changed()
+        if not in_python or "aporia:" in buffer.text:
+            server.slow_worker.warm()
+        if not document.is_python:
+            server.quick_worker.warm()
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
-        if model := server.models.pop(params.text_document.uri, None):
-            server.models[model.uri] = model
+        if document := server.documents.pop(params.text_document.uri, None):
+            server.documents[document.uri] = document
             for change in params.content_changes:
-                model.buffer.apply(change)
-            model.version, model.bounds = params.text_document.version, None
-            _stop_waiting(model)
-            model.timer = asyncio.get_running_loop().call_later(_BURST_SECONDS, _check, server, model)
+                document.buffer.apply(change)
+            document.version = params.text_document.version
+            settling.edited(document)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
-        if model := server.models.pop(params.text_document.uri, None):
-            _close(model)
-            server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(model.uri, []))
+        if document := server.documents.pop(params.text_document.uri, None):
+            server.files.buffers.pop(document.key, None)
+            if twin := server.document_of(document.key):  # the same file, through a link
+                server.files.buffers[twin.key] = twin
+            _forget_old_results(server)
+            settling.changed()
 
 
-def survey_now(server: Server, model: OpenModel) -> None:
-    _stop_waiting(model)
-    model.survey = server.spawn(_survey(server, model))
-
-
-def _check(server: Server, model: OpenModel) -> None:
-    server.publish(model)
-    model.timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, survey_now, server, model)
-
-
-async def _survey(server: Server, model: OpenModel) -> None:
-    """An edit cancels this, so whatever it finds is about the present text."""
-    snapshot, results, outcome = model.snapshot, model.results, model.outcome
-    bounds = Bounds()
-    try:
-        if snapshot.is_sound:
-            if outcome and results and results.needs_recheck:
-                job = server.quick_worker.submit(partial(tasks.recheck_witnesses, snapshot.text, outcome))
-                recheck = await job.result()
-                if outcome is model.outcome:
-                    model.keep_recheck(recheck)
-                    server.publish(model)
-            bounds = await server.quick_worker.submit(partial(tasks.survey, snapshot.text)).result()
-    except JobCancelled:
-        return
-    except WorkerCrashed as crash:
-        server.tell(f"{crash}. A new one has been started.")
-    except JobError as failure:
-        server.log(failure)
-    model.bounds, model.ranges = bounds, bounds.ranges
-    if bounds.hazards:
-        server.publish(model)
-    server.refresh_hints()
-
-
-def _stop_waiting(model: OpenModel) -> None:
-    for pending in (model.timer, model.survey):
-        if pending:
-            pending.cancel()
-
-
-def _close(model: OpenModel) -> None:
-    model.is_open = False
-    _stop_waiting(model)
-    model.drop_repairs()
-    if model.campaign:
-        model.campaign.cancel()
+def _forget_old_results(server: Server) -> None:
+    closed = [name for name, subject in server.subjects.items() if subject.key not in server.files.buffers]
+    # The name of a buffer that was never saved goes to the next new one.
+    for name in {*closed[:-_CLOSED_RESULTS], *(name for name in closed if not server.subjects[name].path)}:
+        server.subjects.pop(name).stop()

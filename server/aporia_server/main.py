@@ -4,13 +4,22 @@ import logging
 
 from aporia.ide.garbage import collect_rarely
 from aporia.workers.children import claim_standard_streams
-from aporia_server import actions, campaigns, commands, hints, language, lifecycle
+from aporia_server import actions, commands, hints, language, lenses, lifecycle, python
+from aporia_server.campaigns import Campaigns
+from aporia_server.settling import Settling
+from aporia_server.views import Views
 from aporia_server.server import Server
 
 
 def create_server() -> Server:
     server = Server()
-    for module in (lifecycle, language, hints, actions, campaigns, commands):
+    views = Views(server)
+    campaigns = Campaigns(server, views)
+    settling = Settling(server, views, campaigns)
+    lifecycle.register(server, views, settling)
+    hints.register(server, views, settling)
+    commands.register(server, views, settling, campaigns)
+    for module in (language, python, lenses, actions):
         module.register(server)
     return server
 

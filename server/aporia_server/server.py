@@ -1,56 +1,103 @@
-"""The server's state, and what it tells the client unasked."""
+"""The server's state."""
 
 import asyncio
-import logging
+import os
 from collections.abc import Callable, Coroutine
+from itertools import count
 from typing import Any, TypeVar
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from aporia.frontends.ap.syntax.parser import FILE_START
-from aporia.ide.jobs import warm_up
-from aporia.source.diagnostics import error
+from aporia.analysis.config import settings_for
+from aporia.errors import SettingsError
+from aporia.ide import jobs
+from aporia.ide.files import Files
+from aporia.ide.provenance import Choices
 from aporia.workers.background import Worker
-from aporia_server import convert
-from aporia_server.model import OpenModel
+from aporia_server import capabilities
+from aporia_server.document import Document
 from aporia_server.options import Options
 from aporia_server.protocol import Protocol
+from aporia_server.subject import Subject
 
 T = TypeVar("T")
+Answer = Callable[[Document, Any], Any]
 
 
 class Server(LanguageServer):
+    protocol: Protocol
+
     def __init__(self) -> None:
         super().__init__("aporia", "0.1.0", protocol_cls=Protocol)
-        self.models: dict[str, OpenModel] = {}  # by URI, the one edited last at the end
+        self.files = Files()
+        self.documents: dict[str, Document] = {}  # by URI, the one edited last at the end
+        self.subjects: dict[tuple[str, str], Subject] = {}  # by key and function, the one run last at the end
+        self.outcome_numbers = count(1)
         self.options = Options()
+        self.selected_interpreter = ""  # by the editor
         self.client_name = ""
-        self.has_plugin = False  # whether the client takes `aporia/status` and has the command `aporia.showAtlas`
+        self.has_plugin = False  # whether the client takes `aporia/status` and has the commands that the lenses name
         self.is_trusted = True
         self.was_shut_down = False
         # Two, so that ranges and rechecks do not wait for a campaign.
-        self.slow_worker, self.quick_worker = Worker(warm_up), Worker(warm_up)
+        self.slow_worker, self.quick_worker = Worker(jobs.warm_up), Worker(jobs.warm_up)
+        self.python_answers: dict[str, Answer] = {}  # by method
+        self.catch_up: Callable[[], None] = lambda: None  # with edits that have not been checked yet
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def question(self, method: str, options: Any = None) -> Callable[[Callable[[OpenModel, Any], Any]], Any]:
-        """Registers a request about one file. For a file that is not open, the answer is null."""
+    def question(self, method: str, options: Any = None) -> Callable[[Answer], Any]:
+        """Registers a request about a model. The answer is null for a file that is not open.
 
-        def register(answer: Callable[[OpenModel, Any], Any]) -> Any:
+        So it is for a Python file, unless `python_answers` has one.
+        """
+
+        def register(answer: Answer) -> Any:
             def handle(params: Any) -> Any:
-                model = self.models.get(params.text_document.uri)
-                return model and answer(model, params)
+                self.catch_up()
+                document = self.documents.get(params.text_document.uri)
+                chosen = document and (self.python_answers.get(method) if document.is_python else answer)
+                found = chosen(document, params) if document and chosen else None
+                return capabilities.fitted(method, found, params.text_document.uri, self.supports)
 
             return self.feature(method, options)(handle)
 
         return register
 
-    def supports(self, capability: str) -> bool:
-        """Such as `workspace.inlay_hint.refresh_support`."""
+    def supports(self, capability: str) -> Any:
+        """What the client says of one such as `workspace.inlay_hint.refresh_support`, or None."""
         found: Any = self.client_capabilities
         for name in capability.split("."):
             found = getattr(found, name, None)
-        return bool(found)
+        return found
+
+    @property
+    def root(self) -> str:
+        return self.workspace.root_path or os.getcwd()  # noqa: PTH109
+
+    def document_of(self, key: str) -> Document | None:
+        return next((document for document in self.documents.values() if document.key == key), None)
+
+    def subject(self, document: Document, function: str) -> Subject:
+        made = Subject(document.uri, document.path, document.key, function)
+        subject = self.subjects.setdefault((document.key, function), made)
+        subject.uri = document.uri
+        return subject
+
+    def choices(self, subject: Subject, has_outputs: bool) -> Choices:
+        """What a run would be given now. Raises `SettingsError`."""
+        settings = self.options.over(self.files.project(subject.path) or settings_for(subject.path or None))
+        if not (has_outputs or subject.function):
+            return Choices(settings)
+        if not self.is_trusted:
+            raise SettingsError("Python and outside code run only in a trusted workspace")
+        interpreter = self.options.interpreter or self.selected_interpreter or None
+        if interpreter and os.sep in interpreter:
+            interpreter = os.path.join(self.root, os.path.expanduser(interpreter))  # noqa: PTH111, PTH118
+        if subject.function:
+            return Choices(settings, interpreter=interpreter)
+        return Choices(settings, self.options.outside_code(subject.path, self.root, interpreter))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -65,39 +112,11 @@ class Server(LanguageServer):
         message = "\n".join([str(failure), *getattr(failure, "__notes__", ())])
         self.window_log_message(types.LogMessageParams(types.MessageType.Error, message))
 
-    def publish(self, model: OpenModel) -> None:
-        if not model.is_open:
-            return
-        try:
-            found = model.diagnostics()
-        except Exception as failure:
-            # Left to pygls, this would be a pop-up at each keystroke, over diagnostics that never change.
-            logging.exception("checking %s failed", model.uri)
-            found = [error("internal", f"Aporia failed to check this text: {failure!r}", FILE_START)]
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        if source is JsonRpcException and isinstance(error, ValueError | RecursionError):
+            self.protocol.refuse(None, types.ErrorCodes.ParseError, f"the message is not JSON: {error}")
         else:
-            self.announce(model)
-        diagnostics = [convert.diagnostic(model, each) for each in found]
-        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(model.uri, diagnostics, model.version))
-
-    def announce(self, model: OpenModel) -> None:
-        """Sends the status, and has the code lens drawn again, if either has changed."""
-        results = model.results
-        status: dict[str, object] = {
-            "uri": model.uri,
-            "state": "running" if model.campaign else results.state if results else "idle",
-            "summary": model.progress if model.campaign else results.verdict if results else "",
-            "report": model.outcome_number if results else 0,
-        }
-        if status != model.announced and model.is_open:
-            if self.has_plugin:
-                self.protocol.notify("aporia/status", status)
-            if model.announced and self.supports("workspace.code_lens.refresh_support"):
-                self.workspace_code_lens_refresh(None)
-            model.announced = status
-
-    def refresh_hints(self) -> None:
-        if self.supports("workspace.inlay_hint.refresh_support"):
-            self.workspace_inlay_hint_refresh(None)
+            super().report_server_error(error, source)
 
     def close_workers(self) -> None:
         self.slow_worker.close()

@@ -2,113 +2,130 @@
 
 import json
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aporia.analysis.config import settings_for
-from aporia.analysis.outside.code import NamedFunction, OutsideCode, Program
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
-from aporia.errors import SettingsError
 from aporia.ide import jobs
 from aporia.ide.bounds import Bounds, find_bounds
-from aporia.ide.jobs import Progress
-from aporia.ide.results import Digest, Recheck
+from aporia.ide.currency import Recheck, Standing
+from aporia.ide.digest import Digest
+from aporia.ide.files import is_python
+from aporia.ide.jobs import Campaign, Progress
+from aporia.ide.provenance import Choices, Provenance, RunStart
 from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
+from aporia.ir.text import to_text
 from aporia.source.diagnostics import Fix
+from aporia.source.sources import Sources
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
-from aporia_server.options import Options
+
+_STANDINGS: dict[str, Standing] = {"fails": "fails", "fixed": "passes", "gone": "gone"}
 
 
 @dataclass(frozen=True)
 class Outcome:
+    request: Campaign
+    provenance: Provenance
+    wording: str  # of a model's text; see `Snapshot`
     digest: Digest
     complete: bool
     error: str
     json: str  # the report, as the command's answer
-    # The report and its settings, for later jobs. Thousands of cells would slow the server's garbage collector.
-    packed: bytes
+    packed: bytes  # the report, for later jobs. Thousands of cells would slow the server's garbage collector
 
-    def unpack(self) -> tuple[Report, Settings]:
-        report, settings = pickle.loads(self.packed)
-        return report, settings
+    @property
+    def report(self) -> Report:
+        report: Report = pickle.loads(self.packed)
+        return report
 
 
 @dataclass(frozen=True)
 class Update:
     spent: int
     budget: int
-    partial: Outcome | None  # as it would stand if cancelled now
+    # Now and then, how it stands.
+    so_far: Outcome | None = None
+    if_cancelled: Outcome | None = None
 
 
-def run_campaign(text: str, path: str, root: str | None, options: Options, context: Context) -> Outcome:
+def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
     from aporia_server.digest import digest
 
-    snapshot = Snapshot(text)
-    try:
-        settings = settings_for(path or None, budget=options.budget)
-        outside = _outside_code(options, Path(path).parent) if snapshot.has_outputs else None
-    except SettingsError as error:
-        raise JobError(str(error)) from None
+    start = RunStart(key, request.choices, request.buffers)
+    wording = "" if request.function else Snapshot(request.sources.text).wording
+    path, root = Path(request.sources.path), request.folder or ""
 
     def outcome(report: Report) -> Outcome:
-        answer, packed = json.dumps(report.to_dict()), pickle.dumps((report, settings))
-        return Outcome(digest(report, snapshot.wording), report.complete, report.error, answer, packed)
+        provenance = start.provenance(replace(report.sources, path=request.sources.path), report.imported)
+        # As it would be typed in the editor's terminal.
+        report = replace(report, path=str(path.relative_to(root)) if path.is_relative_to(root) else request.sources.path)
+        answer, packed = json.dumps(report.to_dict()), pickle.dumps(report)
+        return Outcome(request, provenance, wording, digest(report), report.complete, report.error, answer, packed)
 
     def send(progress: Progress) -> None:
-        partial = outcome(replace(progress.report, stop="cancelled")) if progress.report else None
-        context.send(Update(progress.spent, progress.budget, partial))
+        stops = ("running", "cancelled") if progress.report else ()
+        outcomes = (outcome(replace(progress.report, stop=stop)) for stop in stops if progress.report)
+        context.send(Update(progress.spent, progress.budget, *outcomes))
 
-    # As it would be typed in the editor's terminal.
-    shown = str(Path(path).relative_to(root)) if root and Path(path).is_relative_to(root) else path
-    return outcome(jobs.Campaign(text, shown, settings, outside)(replace(context, send=send)))
-
-
-def survey(text: str, context: Context) -> Bounds:
-    return find_bounds(jobs.load(text, "").model, context.checkpoint)
+    return outcome(request(replace(context, send=send)))
 
 
-def recheck_witnesses(text: str, outcome: Outcome, context: Context) -> Recheck:
+def plain_request(sources: Sources) -> Campaign:
+    return Campaign(sources, Choices(Settings()))
+
+
+def list_instructions(request: Campaign, key: str, context: Context) -> tuple[str, Provenance]:
+    start = RunStart(key, None, request.buffers)
+    loaded = request.load()
+    sources = replace(loaded.sources, path=request.sources.path)
+    return to_text(loaded.model), start.provenance(sources, getattr(loaded, "imported", ()))
+
+
+def survey(sources: Sources, context: Context) -> Bounds:
+    return find_bounds(jobs.load(sources).model, context.checkpoint)
+
+
+def recheck_edits(
+    outcome: Outcome, texts: Mapping[str, str | None], edits: Mapping[str, str | None], context: Context
+) -> Recheck:
+    """This imports none of the user's code, so the witnesses of a Python function are not run again."""
     from aporia.analysis.recheck import recheck
+    from aporia.ide.contracts import python_meaning
 
-    report, _ = outcome.unpack()
-    loaded, wording = jobs.load(text, report.path), Snapshot(text).wording
-    if fingerprint(loaded.model) == fingerprint(jobs.load(report.source, report.path).model):
-        return Recheck(wording, True, {})
+    provenance, request = outcome.provenance, outcome.request
+    meanings = {key: python_meaning(edits[key] or "(") for key in edits if is_python(key)}
+    harmless = [key for key, new in meanings.items() if new and new == python_meaning(provenance.texts[key] or "(")]
+    if request.function or len(meanings) == len(edits):
+        return Recheck(edits, tuple(harmless), {})
+    now = {file: text for file, key in provenance.keys.items() if (text := texts[key]) is not None}
+    try:
+        earlier, loaded = request.load(), jobs.load(Sources(now.pop("", ""), request.sources.path, now))
+    except JobError:
+        return Recheck(edits, tuple(harmless), {})
+    if fingerprint(loaded.model) == fingerprint(earlier.model):
+        return Recheck(edits, (*harmless, *edits.keys() - meanings.keys()), {})
+    report = outcome.report
     findings = (*report.findings, *report.accepted)
-    standings = recheck(loaded, findings, backend=report.config.backend, checkpoint=context.checkpoint)
-    return Recheck(
-        wording, False, {index: each == "fails" for index, each in enumerate(standings) if each != "unknown"}
-    )
+    standings = recheck(loaded, earlier.model, findings, report.config.backend, context.checkpoint)
+    return Recheck(edits, tuple(harmless), {i: _STANDINGS[each] for i, each in enumerate(standings) if each in _STANDINGS})
 
 
 def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     """Each after the index of its finding."""
     from aporia.repair import repairs
 
-    report, settings = outcome.unpack()
-    found = repairs.find_repairs(jobs.load(report.source, report.path), report, settings, context.checkpoint)
-    return [
-        (each.finding, replace(each.fix, title=f"{each.fix.title} (verified)"))
-        for each in found
-        if each.finding is not None
-    ]
+    request = outcome.request
+    as_run = {key: text for key, text in outcome.provenance.texts.items() if text is not None and is_python(key)}
+    loaded = replace(request, buffers=as_run).load()
+    found = repairs.find_repairs(loaded, outcome.report, request.choices.settings, context.checkpoint)
+    return [(each.finding, replace(each.fix, title=f"{each.fix.title} (verified)")) for each in found]
 
 
-def draw_atlas(outcome: Outcome, context: Context) -> str:
+def draw_atlas(outcome: Outcome, notice: str, context: Context) -> str:
     from aporia.render.html import render_html
 
-    return render_html(outcome.unpack()[0])
-
-
-def _outside_code(options: Options, folder: Path) -> OutsideCode:
-    if bool(options.program) == bool(options.python):
-        raise SettingsError(
-            "this model takes its outputs from outside code: in a trusted workspace, "
-            "set one of aporia.program and aporia.python"
-        )
-    if options.program:
-        return Program(options.program, folder=str(folder))
-    return NamedFunction(options.python, folder=str(folder))
+    return render_html(outcome.report, notice)

@@ -7,9 +7,6 @@ return {
   -- That of Python's servers. Neovim warns when the servers of one buffer count differently.
   capabilities = { general = { positionEncodings = { "utf-16" } } },
   commands = {
-    ["aporia.runCampaign"] = function(command, context)
-      require("aporia").run(context.bufnr, command.arguments[2])
-    end,
     ["aporia.showAtlas"] = function(command, context)
       require("aporia").show_atlas(context.bufnr, command.arguments[2])
     end,

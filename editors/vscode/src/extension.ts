@@ -17,9 +17,9 @@ export function activate(context: vscode.ExtensionContext): void {
     atlas,
     listings,
     createStatusBar(server),
-    subjectCommand("aporia.runCampaign", (subject) => saved(subject).then(() => server.execute("aporia.run", subject))),
+    subjectCommand("aporia.runCampaign", (subject) => server.execute("aporia.run", subject)),
     subjectCommand("aporia.showAtlas", (subject) => atlas.show(subject)),
-    subjectCommand("aporia.showIr", (subject) => saved(subject).then(() => listings.show(subject))),
+    subjectCommand("aporia.showIr", (subject) => listings.show(subject)),
     subjectCommand("aporia.cancelCampaign", ({ uri }) => server.request("aporia.cancel", uri.toString())),
     subjectCommand("aporia.chooseOutsideCode", ({ uri }) => chooseOutsideCode(uri)),
     vscode.commands.registerCommand("aporia.cancelAll", () => server.request("aporia.cancel")),
@@ -39,14 +39,6 @@ export function activate(context: vscode.ExtensionContext): void {
 
 export function deactivate(): Promise<void> {
   return server.stop();
-}
-
-/** Python is imported from disk. */
-async function saved({ uri }: Subject): Promise<void> {
-  const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
-  if (document?.languageId === "python" && document.isDirty) {
-    await document.save();
-  }
 }
 
 /** A code lens passes a string and a function's name, a title button a URI, and the palette nothing. */

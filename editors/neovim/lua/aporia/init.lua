@@ -38,16 +38,8 @@ local function execute(buffer, name, command, on_result)
   request(buffer, command, { vim.uri_from_bufnr(buffer), name or vim.fn.line(".") - 1 }, on_result)
 end
 
--- Python is imported from disk.
-local function save_python(buffer)
-  if vim.bo[buffer].filetype == "python" then
-    vim.api.nvim_buf_call(buffer, vim.cmd.update)
-  end
-end
-
-function M.run(buffer, name)
-  save_python(buffer)
-  execute(buffer, name, "aporia.run", function(report)
+function M.run(buffer)
+  execute(buffer, nil, "aporia.run", function(report)
     if report.verdict and vim.api.nvim_buf_is_valid(buffer) then
       vim.notify("Aporia: " .. (vim.b[buffer].aporia_status or ""))
     end
@@ -87,7 +79,6 @@ local function listings_of(uri, name)
 end
 
 function M.show_ir(buffer)
-  save_python(buffer)
   execute(buffer, nil, "aporia.listing", function(answer)
     local uri, name = vim.uri_from_bufnr(buffer), answer["function"]
     local shown = listings_of(uri, name)[1]

@@ -1,0 +1,114 @@
+"""What an editor asks about the contracts in a Python text. Nothing here imports or parses that text."""
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+
+from aporia.frontends.python.comments import Definition, PythonText
+from aporia.frontends.python.contracts import RESULT, Contract
+from aporia.ide import outline
+from aporia.ide.completion import Completion, complete
+from aporia.ide.cursor import tokens_before
+from aporia.ide.hints import Hint
+from aporia.ide.hover import hover
+from aporia.ide.results import Results
+from aporia.ide.snapshot import Snapshot
+from aporia.source.diagnostics import Fix
+from aporia.source.edits import Edit
+from aporia.source.spans import Span, shifted
+
+_STATEMENTS = ("input", "output", "assume", "require", "check", "let", "precision")
+_OWN_WORDS = (
+    Completion("set", "keyword", "set NAME = LITERAL", "Passes a parameter this value, in place of its default."),
+    Completion("allow", "keyword", "allow CODE", "Accepts the function's findings of this kind."),
+)
+
+
+def contract_at(contracts: Iterable[Contract], place: Span) -> Contract | None:
+    """The one with a statement on this line, which starts before the place."""
+    for contract in contracts:
+        if 0 <= (index := place.line - contract.top) < len(contract.lines):
+            line = contract.lines[index]
+            return contract if line and place.column > len(line) - len(line.lstrip()) else None
+    return None
+
+
+def complete_contract(contract: Contract, place: Span) -> list[Completion]:
+    snapshot, place = _snapshot(contract), shifted(place, -contract.offset)
+    before = [token.text for token in tokens_before(snapshot, place) if token.span.end < place.start]
+    given = contract.given()
+    if before == ["input"]:
+        return [Completion(each.name, "variable") for each in contract.definition.parameters if each.name not in given]
+    found = complete(snapshot, place)
+    if not before:
+        return [*(each for each in found if each.label in _STATEMENTS), *_OWN_WORDS]
+    takes_names = any(each.kind in ("variable", "function") for each in found) or before[-1:] == ["("]
+    is_missing = takes_names and before[0] != "input" and all(each.label != RESULT for each in found)
+    return [Completion(RESULT, "variable", help="What the function returns.")] * is_missing + found
+
+
+def hover_contract(contract: Contract, place: Span) -> str:
+    found = hover(_snapshot(contract), shifted(place, -contract.offset), None, None)
+    return found[1] if found else ""
+
+
+def contract_words(contracts: Iterable[Contract]) -> Iterator[outline.Word]:
+    """For an editor whose own grammar sees only a comment. So each statement's first word is among them."""
+    for contract in contracts:
+        snapshot = _snapshot(contract)
+        firsts = (shifted(placed.tokens[0].span, placed.line) for placed in snapshot.document.statements)
+        words = {span: outline.Word(span, "keyword") for span in firsts} | {w.span: w for w in outline.words(snapshot)}
+        for span, word in sorted(words.items()):
+            if 1 < span.line <= len(contract.lines) + 1:
+                yield word._replace(span=shifted(span, contract.offset))
+
+
+def python_hints(lines: list[str], wanted: range, kinds: Collection[str], results: Iterable[Results]) -> list[Hint]:
+    hints: dict[int, Hint] = {}
+    for remark in (remark for each in results for remark in each.remarks() if remark.kind in kinds):
+        if (line := remark.span.line) in wanted:
+            hints.setdefault(line, Hint(line, len(lines[line - 1].rstrip()) + 1, remark.label, remark.tooltip))
+    return [hints[line] for line in sorted(hints)]
+
+
+def starting_contract(source: PythonText, line: int, contracts: Iterable[Contract]) -> Fix | None:
+    """For the `def` on this line, if it has none yet. The ranges are there to be edited."""
+    definition = source.definition_below(line)
+    if definition is None or definition.span.line != line or definition.is_nested:
+        return None
+    if any(contract.definition.span == definition.span for contract in contracts):
+        return None
+    top = _first_decorator(source, definition)
+    text = source.lines[line - 1]
+    indent = text[: len(text) - len(text.lstrip())]
+    names = [each.name for each in definition.parameters if not each.has_default and each.name not in ("self", "cls")]
+    statements = [f"input {name} in [1, 10]" for name in names] + [f"require finite({RESULT})"] * (not names)
+    comments = "".join(f"{indent}# aporia: {statement}\n" for statement in statements)
+    return Fix(f"write a starting contract for `{definition.name}`", (Edit(Span(top, 1, top, 1), comments),))
+
+
+def python_meaning(text: str) -> object:
+    """Equal for two texts that differ only in layout, and in comments that say nothing to Aporia. None if unsound."""
+    try:
+        tree = ast.dump(ast.parse(text))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    source = PythonText(text)
+    said = []
+    for comment in source.comments():
+        below = source.definition_below(comment.line)
+        said.append((source.lines[comment.line - 1].split(), below and below.name))
+    return tree, said
+
+
+def _first_decorator(source: PythonText, definition: Definition) -> int:
+    top = definition.span.line
+    for line in range(top - 1, 0, -1):
+        if not (text := source.lines[line - 1].strip()):
+            break
+        if text.startswith("@") and (below := source.definition_below(line)) and below.span == definition.span:
+            top = line
+    return top
+
+
+def _snapshot(contract: Contract) -> Snapshot:
+    return Snapshot(contract.model_text([f"output {RESULT}"] * (not contract.declared("output"))))

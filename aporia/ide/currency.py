@@ -1,0 +1,74 @@
+"""Whether a result is current, given its provenance and what is known of the edits since."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.python.front_end import PythonLanguage
+from aporia.ide.files import Files, is_python
+from aporia.ide.provenance import Choices, Provenance
+from aporia.ide.relocation import Relocation
+from aporia.ide.snapshot import Snapshot
+from aporia.source.allowing import Allowed, allowed_by
+
+Standing = Literal["current", "unchecked", "fails", "passes", "gone"]
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """What was learnt of edited files, too slowly for a keystroke."""
+
+    edits: Mapping[str, str | None]  # the `Currency.edits` that it is about
+    harmless: tuple[str, ...]  # the files that have other words, such as a pair of brackets, for the same meaning
+    standings: Mapping[int, Standing]  # by case; one that is absent could not be judged
+
+
+class Currency:
+    """`snapshot` is of the model's own text, if that is open and not Python; `wording` is that of the text that ran."""
+
+    def __init__(
+        self,
+        provenance: Provenance,
+        files: Files,
+        choices: Choices | None,
+        snapshot: Snapshot | None = None,
+        wording: str = "",
+        recheck: Recheck | None = None,
+    ) -> None:
+        self.provenance, self.snapshot = provenance, snapshot
+        self.texts = {key: files.text(key) for key in provenance.texts}
+        # The text of each file that differs. For the model's own, its wording: a comment then needs no recheck.
+        self.edits = {key: self.texts[key] for key in provenance.edited(files)}
+        own, harmless = provenance.keys[""], []
+        if snapshot and snapshot.is_sound and own in self.edits:
+            self.edits[own] = snapshot.wording
+            if snapshot.wording == wording:
+                harmless.append(own)
+                del self.edits[own]
+        self.recheck = recheck if recheck and recheck.edits == self.edits else None
+        self.objection = provenance.objection(files, choices, [*harmless, *(self.recheck.harmless if self.recheck else ())])
+        self.needs_recheck = bool(self.edits) and self.recheck is None and (snapshot is None or snapshot.is_sound)
+        self.has_other_choices = provenance.choices not in (None, choices)
+        self.relocations = {
+            file: Relocation(provenance.texts[key] or "", self.texts[key] or "", is_python(key))
+            for file, key in provenance.keys.items()
+        }
+
+    @cached_property
+    def allowed(self) -> Allowed:
+        """By the comments of now, and by key."""
+        allowed: Allowed = frozenset()
+        for file, key in self.provenance.keys.items():
+            if "aporia:" not in (text := self.texts[key] or ""):
+                continue
+            if self.snapshot and not file:
+                allowed |= {(key, line, code) for _, line, code in self.snapshot.allowed}
+            else:
+                allowed |= allowed_by((PythonLanguage() if is_python(key) else ModelLanguage()).comments(text), key)
+        return allowed
+
+
+def out_of_date(objection: str) -> str:
+    return objection and f"Out of date: {objection}."

@@ -1,0 +1,43 @@
+"""All that an editor shows of a report, as plain data. A span's file is as in the report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aporia.source.diagnostics import Label
+from aporia.source.spans import Span
+
+
+@dataclass(frozen=True)
+class Case:
+    """A finding, in words."""
+
+    code: str
+    message: str
+    span: Span  # the rule or value that failed
+    origin: Span
+    related: tuple[Label, ...]
+    notes: tuple[str, ...]
+    brief: str  # short enough for the end of a line
+    details: str  # Markdown
+    values: dict[str, str]  # at the witness, by name
+    was_accepted: bool = False  # when it was run
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What is said at the end of a statement."""
+
+    kind: Literal["inputs", "rules", "findings", "ranges"]
+    span: Span
+    label: str
+    tooltip: str = ""  # Markdown
+
+
+@dataclass(frozen=True)
+class Digest:
+    cases: tuple[Case, ...]  # accepted ones too, as a comment can change that at any moment
+    remarks: tuple[Remark, ...]  # on inputs and rules
+    shares: str
+    doubt: str  # why no finding would not mean clean; empty if it would
+    ending: str  # such as "cancelled"; empty if the campaign ran to its end
+    all_proved: bool

@@ -1,0 +1,91 @@
+"""One open file, and what its text alone tells."""
+
+from dataclasses import dataclass, field
+
+from aporia.frontends.python.contracts import Contracts, read_contracts
+from aporia.ide.bounds import Bounds, Range
+from aporia.ide.files import Files
+from aporia.ide.hints import Hint
+from aporia.ide.results import Results
+from aporia.ide.snapshot import Snapshot
+from aporia.source.diagnostics import Diagnostic
+from aporia.source.sources import Sources
+from aporia.source.spans import Span
+from aporia_server.buffer import Buffer
+
+
+@dataclass(eq=False)
+class Document:
+    uri: str
+    path: str  # empty for a file that was never saved
+    key: str  # see `Files`
+    version: int  # -1 for a file that is not open, but has findings
+    buffer: Buffer
+    is_python: bool
+    files: Files
+    # These outlast a keystroke until the next pause, so that the hints do not blink.
+    ranges: dict[str, Range] = field(default_factory=dict)
+    last_hints: tuple[int, range, list[Hint]] | None = None  # with the version and the lines that they were for
+    all_results: list[Results] = field(default_factory=list)  # of each campaign that reached this file, its own first
+    _bounds: tuple[Snapshot, Bounds] | None = None
+    _snapshot: Snapshot | None = None
+    _contracts: tuple[str, Contracts] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.buffer.text
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """Not of a Python file."""
+        if self._snapshot is None or self._snapshot.text != self.buffer.text:
+            self._snapshot = Snapshot(self.buffer.text)
+        return self._snapshot
+
+    @property
+    def sources(self) -> Sources:
+        return Sources(self.buffer.text, self.path)
+
+    @property
+    def contracts(self) -> Contracts:
+        """Of a Python file."""
+        if self._contracts is None or self._contracts[0] != self.buffer.text:
+            self._contracts = self.buffer.text, read_contracts(self.buffer.text)
+        return self._contracts[1]
+
+    @property
+    def headers(self) -> dict[str, Span]:
+        """What can be run: each function with a contract, or the model, whose name here is empty."""
+        if self.is_python:
+            definitions = (contract.definition for contract in self.contracts.contracts)
+            return {each.name: each.span for each in definitions if not each.is_nested}
+        return {"": header} if (header := self.snapshot.header) else {}
+
+    @property
+    def bounds(self) -> Bounds | None:
+        """Of the present text."""
+        return self._bounds[1] if self._bounds and self._bounds[0] is self.snapshot else None
+
+    @property
+    def results(self) -> Results | None:
+        return self.all_results[0] if self.all_results else None
+
+    def keep_bounds(self, snapshot: Snapshot, bounds: Bounds) -> None:
+        self._bounds, self.ranges = (snapshot, bounds), bounds.ranges
+
+    def problems(self) -> list[Diagnostic]:
+        """What is wrong with the text itself."""
+        return self.contracts.diagnostics() if self.is_python else list(self.snapshot.compilation.diagnostics)
+
+    def errors_of(self, function: str) -> list[Diagnostic]:
+        """The problems of the model, or of that function's contract, if any of them keeps it from running."""
+        contracts = self.contracts.contracts if self.is_python else ()
+        own = [contract for contract in contracts if contract.definition.name == function]
+        problems = own[-1].diagnostics() if own else self.problems()
+        return problems if any(each.severity == "error" for each in problems) else []
+
+    def function_at(self, line: int) -> str:
+        """The last with a contract that starts at or before this line, or else the first."""
+        contracts = self.contracts.contracts if self.is_python else ()
+        before = [contract for contract in contracts if contract.top <= line] or contracts[:1]
+        return before[-1].definition.name if before else ""

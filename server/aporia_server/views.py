@@ -1,0 +1,179 @@
+"""Keeps what the client shows in step with the files, the settings and the results."""
+
+import logging
+from collections import Counter
+from contextlib import suppress
+
+from lsprotocol import types
+
+from aporia.errors import SettingsError
+from aporia.frontends.ap.syntax.parser import FILE_START
+from aporia.ide.currency import Currency, out_of_date
+from aporia.ide.provenance import Choices
+from aporia.source.diagnostics import Diagnostic, error
+from aporia_server import convert
+from aporia_server.capabilities import fitted_diagnostic
+from aporia_server.document import Document
+from aporia_server.server import Server
+from aporia_server.subject import Subject
+
+# For a file of several functions, the first of these that any has.
+_STATES = {
+    "running": "running",
+    "stale": "out of date",
+    "findings": "with findings",
+    "inconclusive": "inconclusive",
+    "idle": "not run",
+    "clean": "with no findings",
+}
+
+
+class Views:
+    """After any change, `update` sends whatever now differs from what was last sent."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._published: dict[str, object] = {}  # by URI, all that its diagnostics were made from
+        self._announced: dict[str, dict[str, object]] = {}
+
+    def update(self, edited: Document | None = None) -> bool:
+        """Returns whether anything had changed. The client asks again by itself about the file that it `edited`."""
+        server = self._server
+        for subject in server.subjects.values():
+            self._judge(subject)
+        # A finding is shown in a closed file too, if it belongs to an open one.
+        documents = {}
+        for subject in server.subjects.values():
+            if subject.results and (own := server.document_of(subject.key)):
+                for file in {placed.place.file for placed in subject.results.cases if placed.place}:
+                    holder = convert.beside(own, file)
+                    documents[holder.uri] = holder
+        documents |= server.documents
+        changed = [document for document in documents.values() if self._publish(document)]
+        for uri in self._published.keys() - documents.keys():
+            del self._published[uri]
+            server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+        self._announce()
+        if any(document is not edited for document in changed):
+            self.refresh_hints()
+        return bool(changed)
+
+    def forget(self, uri: str) -> None:
+        """The client has opened it anew, and knows nothing of it."""
+        self._published.pop(uri, None)
+        self._announced.pop(uri, None)
+
+    def refresh_hints(self) -> None:
+        if self._server.supports("workspace.inlay_hint.refresh_support"):
+            self._server.workspace_inlay_hint_refresh(None)
+
+    def _judge(self, subject: Subject) -> None:
+        if (outcome := subject.outcome) is None:
+            return
+        files, provenance, choices = self._server.files, outcome.provenance, self._choices(subject)
+        document = self._server.document_of(subject.key)
+        snapshot = document.snapshot if document and not document.is_python else None
+        texts, stamps = list(map(files.text, provenance.texts)), list(map(files.stamp, provenance.stamps))
+        judged_on = texts, stamps, choices, snapshot, subject.recheck
+        if subject.currency is None or judged_on != subject.judged_on:
+            subject.currency = Currency(provenance, files, choices, snapshot, outcome.wording, subject.recheck)
+            subject.judged_on = judged_on
+
+    def _choices(self, subject: Subject) -> Choices | None:
+        with suppress(SettingsError):
+            return self._server.choices(subject, bool(subject.outcome and subject.outcome.request.choices.outside))
+        return None
+
+    def _publish(self, document: Document) -> bool:
+        server = self._server
+        subjects = sorted(reversed(server.subjects.values()), key=lambda subject: subject.key != document.key)
+        wanted = (each for each in subjects if self._is_shown(each))
+        try:
+            document.all_results = list(filter(None, (each.seen_from(document.key) for each in wanted)))
+            read = document.buffer.text if document.is_python or document.version < 0 else document.snapshot
+            made_from = document.version, read, document.bounds, *document.all_results
+            if made_from == self._published.get(document.uri):
+                return False
+            found = _diagnostics(document)
+        except Exception as failure:
+            # Left to pygls, this would be a pop-up at each keystroke, over diagnostics that never change.
+            made_from = (document.version,)
+            if made_from == self._published.get(document.uri):
+                return False
+            logging.exception("checking %s failed", document.uri)
+            found = [error("internal", f"Aporia failed to check this text: {failure!r}", FILE_START)]
+        self._published[document.uri] = made_from
+        sent = [fitted_diagnostic(convert.diagnostic(document, each), document.uri, server.supports) for each in found]
+        version = document.version if document.version >= 0 else None
+        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, sent, version))
+        return True
+
+    def _is_shown(self, subject: Subject) -> bool:
+        """A function that has lost its contract has been taken out of Aporia's hands."""
+        own = self._server.document_of(subject.key)
+        return not (own and own.is_python) or subject.function in own.headers
+
+    def _announce(self) -> None:
+        """Sends each file's status, and has the lenses drawn again, if they have changed."""
+        server = self._server
+        subjects: dict[str, dict[str, Subject | None]] = {}
+        for subject in server.subjects.values():
+            subjects.setdefault(subject.uri, {})[subject.function] = subject
+        runnable = {}
+        for uri, document in server.documents.items():
+            runnable[uri] = list(document.headers) if document.is_python else [""]
+            if runnable[uri] or uri in self._announced:
+                subjects[uri] = dict.fromkeys(runnable[uri]) | subjects.get(uri, {})
+        needs_lenses = False
+        for uri in subjects.keys() | self._announced.keys():
+            own = subjects.get(uri, {})
+            state, summary = _summed([_standing(own[name]) for name in runnable.get(uri, own)])
+            results = [self._result(name, subject) for name, subject in own.items()]
+            status: dict[str, object] = {"uri": uri, "state": state, "summary": summary, "results": results}
+            status["report"] = max((each.outcome_number for each in own.values() if each), default=0)
+            if status != self._announced.get(uri):
+                needs_lenses |= uri in self._announced and uri in runnable
+                self._announced[uri] = status
+                if server.has_plugin:
+                    server.protocol.notify("aporia/status", status)
+            if uri not in subjects:
+                del self._announced[uri]
+        if needs_lenses and server.supports("workspace.code_lens.refresh_support"):
+            server.workspace_code_lens_refresh(None)
+
+    def _result(self, function: str, subject: Subject | None) -> dict[str, object]:
+        listing = subject and subject.listing
+        return {
+            "function": function,
+            "running": bool(subject and subject.campaign),
+            "summary": _standing(subject)[1],
+            "report": subject.outcome_number if subject else 0,
+            "notice": subject.results.notice if subject and subject.results else "",
+            "listing": listing and out_of_date(listing.objection(self._server.files, None)),
+        }
+
+
+def _diagnostics(document: Document) -> list[Diagnostic]:
+    is_open = document.version >= 0
+    hazards = list(document.bounds.hazards) if document.bounds else []
+    findings: dict[tuple[object, ...], Diagnostic] = {}
+    for results in document.all_results:
+        findings |= {(each.span, each.message): each for each in results.diagnostics()}
+        hazards = results.unsettled(hazards)
+    own = [*document.problems(), *hazards] if is_open else []
+    return [*map(convert.brought_here, own), *findings.values()]
+
+
+def _standing(subject: Subject | None) -> tuple[str, str]:
+    if subject and subject.campaign:
+        return "running", subject.progress
+    results = subject and subject.results
+    return (results.state, results.verdict) if results else ("idle", "")
+
+
+def _summed(standings: list[tuple[str, str]]) -> tuple[str, str]:
+    counts = Counter(state for state, _ in standings)
+    if len(standings) == 1 or counts.keys() <= {"idle"}:
+        return standings[0] if standings else ("idle", "")
+    present = [state for state in _STATES if counts[state]]
+    return present[0], f"{len(standings)} functions: " + ", ".join(f"{counts[each]} {_STATES[each]}" for each in present)
