@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from aporia.findings.finding import Finding
 from aporia.ir.model import Model
 from aporia.search.campaign import rounds_for
 
-Standing = Literal["fails", "fixed", "unknown"]
+Standing = Literal["fails", "fixed", "gone", "unknown"]  # gone: its rule was deleted
 
 # The accuracy judgement spares errors that are negligible beside a result's median size. Each campaign estimates
 # that size anew, so it is taken low here: a witness at the edge of what a campaign spared must not pass as fixed.
@@ -30,7 +31,7 @@ _NEW_INPUT_POSITIONS = (0.5, 0.0, 1.0, 0.25, 0.75)
 
 
 def recheck(
-    loaded: LoadedModel, findings: Sequence[Finding], *, backend: str = "batch", checkpoint: Checkpoint = keep_going
+    loaded: LoadedModel, earlier: Model, findings: Sequence[Finding], backend: str = "batch", checkpoint: Checkpoint = keep_going
 ) -> list[Standing]:
     """`fixed` speaks for the witness alone. Give the report's back end, as a witness may hang on its last bit."""
     model = loaded.model
@@ -41,7 +42,36 @@ def recheck(
     trials = [_Trial(model, observer.space, finding) for finding in findings]
     jumps = any(finding.code == "relation-broken" for finding in findings)
     ids = iter(observer.observe([point for trial in trials for point in trial.points], jumps))
-    return [trial.standing(observer, [next(ids) for _ in trial.points]) for trial in trials]
+    successors = _successors([rule.text for rule in earlier.rules], [rule.text for rule in model.rules])
+    successors |= _successors([each.text for each in earlier.relations], [each.text for each in model.relations])
+    subjects = [subject_of(observer.model, cause) for cause in observer.causes.all]
+    standings: list[Standing] = []
+    for finding, trial in zip(findings, trials, strict=True):
+        alike = [column for column, cause in enumerate(observer.causes.all) if cause.code == finding.code]
+        if (texts := successors.get(finding.subject)) is not None:
+            own = [column for column in alike if subjects[column] in texts]
+        else:
+            # One fault may spoil several results, and mending the first of them does not mend it.
+            others = {each.subject for each in findings if each.code == finding.code} - {finding.subject}
+            own = [column for column in alike if subjects[column] not in others]
+        standing = trial.standing(observer, [next(ids) for _ in trial.points], own)
+        is_unclear = texts is not None and (not own or (len(texts) > 1 and standing == "fails"))
+        standings.append("gone" if texts == [] else "unknown" if is_unclear else standing)
+    return standings
+
+
+def _successors(old: list[str], new: list[str]) -> dict[str, list[str]]:
+    """For each rule, those that it may have become: itself if it is still there, else what is new in its place."""
+    successors = {text: [text] for text in old if text in new}
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        gone = [text for text in old[start:end] if text not in successors]
+        come = [text for text in new[new_start:new_end] if text not in old]
+        for index, text in enumerate(gone):
+            successors[text] = come[index : index + 1] if len(come) == len(gone) else come
+            # Of several rules that became fewer, this one may be the one that was deleted.
+            if 0 < len(come) < len(gone):
+                successors[text] = [*come, text]
+    return successors
 
 
 def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going, device: str = "") -> Observer:
@@ -88,15 +118,13 @@ class _Trial:
         )
         self._can_clear = len(values) == len(names) and (is_inside or is_cut_off)
 
-    def standing(self, observer: Observer, ids: list[int]) -> Standing:
+    def standing(self, observer: Observer, ids: list[int], own: list[int]) -> Standing:
+        """`own` are the causes that stand for the finding in the new model."""
         finding, table, causes = self._finding, observer.observations.table, observer.causes.all
         if -1 in ids or finding.code == "anomaly" or (finding.code == "raised" and not finding.subject):
             return "unknown"
-        alike = [column for column, cause in enumerate(causes) if cause.code == finding.code]
-        same = [column for column in alike if subject_of(observer.model, causes[column]) == finding.subject]
         failed = np.asarray(table.failed[ids].any(axis=0))
-        # One fault may spoil several results, and mending the first of them does not mend it.
-        if failed[same if same and finding.code in ("rule-violated", "relation-broken") else alike].any():
+        if failed[own].any():
             return "fails"
         hiding = ["step-limit", "raised", *["non-finite"] * (finding.code != "rule-violated")]
         is_hidden = any(causes[column].code in hiding for column in np.flatnonzero(failed))

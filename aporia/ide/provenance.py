@@ -65,9 +65,6 @@ class RunStart:
         }
         return Provenance(keys, texts, self._choices, stamps)
 
-    def provenance_of(self, report: Report) -> Provenance:
-        return self.provenance(report.sources, report.imported)
-
     def _as_imported(self, key: str) -> str | None:
         if key in self._buffers:
             return self._buffers[key]

@@ -27,6 +27,9 @@ JUMPS = X + "let y = if x < 1 then x else x + 1\ncheck continuous(y wrt x)"
         (NAN, X + "assume x >= 0\nlet y = sqrt(x)", "unknown"),
         (NAN, X + "output y", "unknown"),
         (RULES, X + "require x < 50", "fixed"),
+        (RULES, X + "require x < 20", "gone"),
+        (RULES, X + "require x < 4.5\nrequire x < 20", "fails"),
+        (RULES, X + "require x < 4.5", "unknown"),
         (RULES, X + "require x > -20\nrequire x < 5", "fails"),
         (CANCELS, CANCELS + " * 3", "fails"),
         (NEGLIGIBLE, NEGLIGIBLE, "fails"),
@@ -37,4 +40,12 @@ JUMPS = X + "let y = if x < 1 then x else x + 1\ncheck continuous(y wrt x)"
     ],
 )
 def test_a_witness_on_an_edited_model(before, after, standing):
-    assert recheck(model(after), findings(before, budget=300)) == [standing]
+    assert recheck(model(after), model(before).model, findings(before, budget=300)) == [standing]
+
+
+@pytest.mark.parametrize(("second", "standing"), [("require x < 11", "fixed"), ("", "gone")])
+def test_another_rule_that_fails_at_the_witness_is_not_taken_for_its_own(second, standing):
+    first = X + "input z in [0, 1]\nrequire z > 2\n"
+    before = first + "require x < 5"
+    found = sorted(findings(before, budget=300), key=lambda finding: finding.span)
+    assert recheck(model(first + second), model(before).model, found) == ["fails", standing]

@@ -47,8 +47,8 @@ class ScriptedWorker:
 
     def submit(self, work, on_progress=None):
         self.jobs.append(job := ScriptedJob(work, on_progress))
-        if work.text in self.reports:
-            job.outcome.set_result(self.reports[work.text])
+        if work.sources.text in self.reports:
+            job.outcome.set_result(self.reports[work.sources.text])
         return job
 
 

@@ -53,14 +53,14 @@ async def test_seed_strategy_and_budget_reach_the_campaign(root, worker):
     async with dashboard(root, worker, SMALL) as pilot:
         await see(pilot, "1 finding")
         await pilot.press("e")
-        assert worker.jobs[-1].work.settings.budget == 1280
+        assert worker.jobs[-1].work.choices.settings.budget == 1280
         await pilot.press("s", "x", "enter")
         await see(pilot, "the seed must be a whole number")
         await pilot.press("backspace", "7", "enter", "t", "B", "0", "enter")
         await see(pilot, "the budget must be a whole number from 1")
         await pilot.press("backspace", "9", "9", "enter")
         await see(pilot, "stratified, seed 7, budget 99")
-        settings = worker.jobs[-1].work.settings
+        settings = worker.jobs[-1].work.choices.settings
         assert (settings.strategy, settings.seed, settings.budget) == ("stratified", 7, 99)
 
 
@@ -88,8 +88,8 @@ async def test_a_save_shows_errors_in_place_and_a_mended_model_runs_again(root, 
         save(root.parent, root=ROOT.replace("sqrt", "sqr"))
         assert "suspicious" not in await see(pilot, "let disc = sqr(b", "did you mean")
         save(root.parent, root=ROOT.replace("4e-3", "5e-3"))
-        await see(pilot, "before your edit", "waiting")
-        assert "5e-3" in worker.jobs[-1].work.text
+        await see(pilot, "out of date: root.ap has changed", "waiting")
+        assert "5e-3" in worker.jobs[-1].work.sources.text
         root.unlink()
         await see(pilot, "error[unreadable]")
 

@@ -69,7 +69,7 @@ async def test_outside_code_starts_only_when_it_is_typed_or_confirmed(tmp_path):
         await pilot.press("escape")
         assert len(worker.jobs) == 1
         await pilot.press("r", "enter")
-        assert [job.work.outside.command for job in worker.jobs] == ["./simulate"] * 2
+        assert [job.work.choices.outside.command for job in worker.jobs] == ["./simulate"] * 2
 
 
 async def test_a_bad_project_file_is_named(tmp_path, monkeypatch):

@@ -27,8 +27,8 @@ def status(entry: Entry) -> Text:
         return Text(f"running {entry.progress.spent * 100 // entry.progress.budget}%" if entry.progress else "waiting")
     if (report := entry.report) is None:
         return Text("archive" if entry.archived else "not run", "dim")
-    if entry.stale:
-        return Text("edited", "dim")
+    if entry.objection:
+        return Text("out of date", "dim")
     if report.findings:
         return Text(phrases.counted(len(report.findings), "finding"), VERDICT_STYLES["findings"])
     return Text(report.verdict, VERDICT_STYLES[report.verdict]) if report.complete else Text("incomplete", "bold")
@@ -51,7 +51,7 @@ def summary(entry: Entry) -> Text:
     warnings = [entry.failure]
     lines = []
     if (report := entry.report) and not entry.error:
-        warnings += ["this is the model as it was before your edit"] * entry.stale
+        warnings += [f"out of date: {entry.objection}"] * bool(entry.objection)
         warnings += [phrases.incomplete(report)] * (not entry.job)
         told = bool(report.accepted or report.config.ranges) or (report.verdict == "inconclusive" and report.complete)
         lines = [
@@ -72,6 +72,8 @@ def placeholder(entry: Entry) -> str:
         return "" if entry.failure else "Reading the archive."
     if entry.needs_outside_code:
         return "Outside code supplies this model's outputs. Press r to name it; nothing starts until you do."
+    if entry.function:
+        return "Press r to import this function and run a campaign; nothing is imported until you do."
     return "Press r to run a campaign." if entry.loaded else "Reading the model."
 
 

@@ -110,7 +110,7 @@ class Dashboard(Screen[None]):
     @on(OptionList.OptionSelected, "#models")
     def _open_model(self) -> None:
         entry = self.entry
-        if not entry.job and (entry.report is None or entry.stale):
+        if not entry.job and (entry.report is None or entry.objection):
             self.workspace.run(entry)
         self._turn_to("atlas")
 
@@ -242,11 +242,11 @@ class Dashboard(Screen[None]):
             found = find_entries(_typed_path(answer))
         except (ModelError, ArchiveDamaged) as error:
             raise Refused(error) from None
-        known = [entry.path.resolve() for entry in entries]
-        entries += [entry for entry in found if entry.path.resolve() not in known]
+        known = [entry.identity for entry in entries]
+        entries += [entry for entry in found if entry.identity not in known]
         models = self.query_one(ModelList)
         models.show_all()
-        models.highlighted = [entry.path.resolve() for entry in entries].index(found[0].path.resolve())
+        models.highlighted = [entry.identity for entry in entries].index(found[0].identity)
 
     def _settings_changed(self) -> None:
         self.workspace.run(self.entry)
@@ -268,7 +268,7 @@ class Dashboard(Screen[None]):
         self._update("#summary", contents.summary(entry))
         self.query_one(AtlasPane).show(report, chosen, contents.placeholder(entry))
         # A campaign reports its progress ten times a second, and mostly changes none of the rest.
-        shown = (entry, entry.loaded, entry.error, report, chosen, len(self.workspace.entries))
+        shown = (entry, entry.sources, entry.error, report, chosen, len(self.workspace.entries))
         if len(shown) == len(self._shown) and all(new is old for new, old in zip(shown, self._shown, strict=True)):
             return
         moved = self._place != (entry, chosen)
@@ -279,7 +279,7 @@ class Dashboard(Screen[None]):
         self._turn_to(self._page)
 
     def _show_texts(self, report: Report | None, chosen: int | None, moved: bool) -> None:
-        error, loaded = self.entry.error, self.entry.loaded
+        error, sources = self.entry.error, self.entry.sources
         problems = contents.problems(error) if error else Text()
         self.query_one("#problems", TextPane).show(lambda width: problems)
         details, line = self.query_one("#details", TextPane), 0
@@ -288,7 +288,7 @@ class Dashboard(Screen[None]):
             line = phrases.blamed(report.findings[chosen]).line
         else:
             details.show(lambda width: contents.rules(report) if report else Text("Nothing to show yet.", "dim"))
-        text = report.source if report else loaded.text if loaded else ""
+        text = report.source if report else sources.text if sources else ""
         source = self.query_one("#source", TextPane)
         source.show(partial(listing.source, text, report, chosen), scroll=moved, line=line)
 

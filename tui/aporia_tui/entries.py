@@ -1,14 +1,22 @@
-"""What the dashboard knows of one model or archive, and how it finds them."""
+"""What the dashboard knows of one model, function or archive, and how it finds them."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aporia.analysis.load import LoadedModel, ModelError, find_models
+from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
+from aporia.analysis.targets import find_target_files, split_target
+from aporia.frontends.python.contracts import read_contracts
+from aporia.frontends.python.reading import read_python
+from aporia.ide.files import is_python
+from aporia.ide.provenance import Provenance
+from aporia.source.diagnostics import error
+from aporia.source.sources import Sources
+from aporia.source.spans import NOWHERE
 from aporia.ide.jobs import Progress
 from aporia.workers.background import Job
 
@@ -27,12 +35,16 @@ class Entry:
     outside: str = ""  # what the user last typed to name its outside code
     job: Job[Report] | None = None
     progress: Progress | None = None  # None while the job waits its turn
-    stamp: object = field(default_factory=object)  # of the file as it was last read
+    stamps: object = field(default_factory=object)  # of its files as they were last read
+    function: str = ""  # in a Python file, which is imported only when it is run
+    sources: Sources | None = None  # as they were last read
+    provenance: Provenance | None = None  # of the report
+    is_extended: bool = False  # its report has a larger budget than the settings give
+    objection: str = ""  # why the report is out of date
 
     @property
-    def stale(self) -> bool:
-        """The report is of a text that has since been edited."""
-        return bool(self.report and self.loaded and self.report.source != self.loaded.text)
+    def identity(self) -> tuple[Path, str]:
+        return self.path.resolve(), self.function
 
     @property
     def needs_outside_code(self) -> bool:
@@ -40,17 +52,29 @@ class Entry:
 
 
 def find_entries(path: Path) -> list[Entry]:
-    """The models and archives at or under a path. Raises `ModelError` or `ArchiveDamaged` if it has none to show."""
+    """The models, functions and archives at or under a path. Raises `ModelError` or `ArchiveDamaged` if it has none."""
     if is_archive(path):
         return [Entry(path, path.resolve().name, archived=True, report=open_archive(path).report)]
+    source, function = split_target(path)
+    path = Path(source)
     archives = [Entry(folder, _short_name(folder, path), archived=True) for folder in _archives_under(path)]
     try:
-        models = find_models([path])
+        files = find_target_files(source)
     except ModelError:
         if not archives:
             raise
-        models = []
-    return [*(Entry(model, _short_name(model, path)) for model in models), *archives]
+        files = []
+    return [*(entry for file in files for entry in _entries_of(file, _short_name(file, path), function)), *archives]
+
+
+def _entries_of(file: Path, name: str, function: str) -> list[Entry]:
+    if not is_python(file.name):
+        return [Entry(file, name)]
+    names = [contract.definition.name for contract in read_contracts(read_python(file)).contracts]
+    if not (names := [each for each in dict.fromkeys(names) if function in ("", each)]):
+        message = f"it has no contract for `{function}`" if function else "it has no contract"
+        raise ModelError([error("contract", message, NOWHERE)], "", str(file))
+    return [Entry(file, f"{name}:{each}", function=each) for each in names]
 
 
 def _archives_under(path: Path) -> list[Path]:

@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from aporia.analysis.config import settings_for
-from aporia.analysis.load import ModelError, load
+from aporia.analysis.load import LoadedModel, ModelError
+from aporia.analysis.targets import Checked, check_targets
+from aporia.ide.files import Files, key_of, stamp_of
+from aporia.ide.provenance import Choices, RunStart
+from aporia.source.sources import Sources
 from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import BUDGET_LIMIT, Settings
@@ -29,6 +33,7 @@ class Workspace:
         self.choices: dict[str, Any] = {}  # the settings that the user has changed
         self.on_change: Callable[[Entry], None] = lambda entry: None
         self._worker = worker
+        self._files = Files()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def settings(self, entry: Entry) -> Settings:
@@ -38,6 +43,8 @@ class Workspace:
         """Raises `SettingsError`, and then changes nothing."""
         Settings(**choices)
         self.choices |= choices
+        for entry in filter(self._judge, self.entries):
+            self.on_change(entry)
 
     def run(self, entry: Entry, outside: OutsideCode | None = None, extend: bool = False) -> None:
         """To `extend` is to run the last campaign with twice the budget; its map stays until the new one catches up.
@@ -45,7 +52,7 @@ class Workspace:
         A model with outputs runs only if `outside` is given, which is never remembered.
         """
         entry.wanted = True
-        if entry.loaded is None or (entry.needs_outside_code and outside is None):
+        if entry.sources is None or entry.error or (entry.needs_outside_code and outside is None):
             return
         try:
             entry.defaults = settings_for(entry.path)
@@ -54,12 +61,11 @@ class Workspace:
             self.on_change(entry)
             return
         settings, behind = self.settings(entry), 0
-        if extend and entry.report and not entry.stale:
+        if extend and entry.report and not entry.objection:
             config, behind = entry.report.config, _spent(entry.report)
             budget = min(2 * config.budget, BUDGET_LIMIT)
             settings = replace(settings, budget=budget, seed=config.seed, strategy=config.strategy)
-        arguments = entry.loaded.text, str(entry.path), settings
-        self._start(entry, Campaign(*arguments, outside), behind)
+        self._start(entry, Campaign(entry.sources, Choices(settings, outside), entry.function), behind)
 
     def cancel(self, entry: Entry) -> None:
         entry.wanted = False
@@ -76,18 +82,28 @@ class Workspace:
         while True:
             for entry in await asyncio.to_thread(self._changed):
                 await (self._unpack(entry) if entry.archived else self._reload(entry))
+            self._files.look_again()
+            for entry in filter(self._judge, self.entries):
+                self.on_change(entry)
             await asyncio.sleep(_POLL_SECONDS)
 
     def _changed(self) -> list[Entry]:
         return [
             entry
             for entry in list(self.entries)
-            if (
-                entry.wanted and not (entry.report or entry.failure)
-                if entry.archived
-                else _stamp(entry.path) != entry.stamp
-            )
+            if (entry.wanted and not (entry.report or entry.failure) if entry.archived else _stamps(entry) != entry.stamps)
         ]
+
+    def _judge(self, entry: Entry) -> bool:
+        """Returns whether the verdict on its report has changed."""
+        before = entry.objection
+        if entry.provenance and (ran := entry.provenance.choices):
+            project = self._files.project(str(entry.path))
+            now = project and replace(ran, settings=replace(project, **self.choices))
+            if now and entry.is_extended:
+                now = replace(now, settings=replace(now.settings, budget=ran.settings.budget))
+            entry.objection = entry.provenance.objection(self._files, now)
+        return entry.objection != before
 
     async def _unpack(self, entry: Entry) -> None:
         try:
@@ -97,27 +113,35 @@ class Workspace:
         self.on_change(entry)
 
     async def _reload(self, entry: Entry) -> None:
-        before, entry.stamp = entry.loaded, _stamp(entry.path)
-        try:
-            entry.loaded, entry.error = await asyncio.to_thread(load, entry.path), None
-        except ModelError as error:
-            entry.loaded, entry.error = None, error
+        # A file that it now uses for the first time makes the stamps differ, and so is read once more.
+        before, had_error, entry.stamps = entry.sources, entry.error, _stamps(entry)
+        found = await asyncio.to_thread(_read, entry)
+        entry.sources, entry.error = found.sources, found if isinstance(found, ModelError) else None
+        entry.loaded = found if isinstance(found, LoadedModel) else None
         with suppress(SettingsError):  # a run reports it
             entry.defaults = settings_for(entry.path)
-        if not (before and entry.loaded and before.text == entry.loaded.text):
+        if before != entry.sources or had_error:
             if entry.job:
                 entry.job.cancel()
-            if entry.wanted:
+            # Saving a Python file is no request to import it.
+            if entry.wanted and not (entry.function and before):
                 self.run(entry)
+        self._files.look_again()
+        self._judge(entry)
         self.on_change(entry)
 
     def _start(self, entry: Entry, campaign: Campaign, behind: int) -> None:
         if entry.job:
             entry.job.cancel()
 
+        start = RunStart(key_of(entry.path), campaign.choices)
+
         def accept(report: Report) -> None:
             if report.complete or report.error or _spent(report) >= behind:
-                entry.report = report
+                entry.report, entry.is_extended = report, bool(behind)
+                entry.provenance = start.provenance(replace(report.sources, path=str(entry.path)), report.imported)
+                self._files.look_again()
+                self._judge(entry)
 
         def on_progress(progress: Progress) -> None:
             if entry.job is job:
@@ -152,9 +176,10 @@ def _spent(report: Report) -> int:
     return sum(report.cost.by_family.values())
 
 
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+def _stamps(entry: Entry) -> object:
+    sources = entry.sources or Sources("", str(entry.path))
+    return {path: stamp_of(path) for path in map(sources.path_of, sources.texts)}
+
+
+def _read(entry: Entry) -> LoadedModel | Checked | ModelError:
+    return next(check_targets([f"{entry.path}:{entry.function}" if entry.function else entry.path]))
