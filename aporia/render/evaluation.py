@@ -13,7 +13,7 @@ from aporia.render import phrases
 from aporia.render.diagnostics import excerpt, heading, printable
 from aporia.render.tables import aligned
 from aporia.render.text import ALARM
-from aporia.render.traces import braille
+from aporia.render.traces import braille, by_array
 from aporia.source.diagnostics import Label
 
 # An operation that loses fewer digits than this is harmless.
@@ -35,8 +35,8 @@ def render_evaluation(evaluation: Evaluation, width: int = 80, everything: bool 
         _operations(evaluation, everything),
         _table(("", "rule"), rules, [status == "fails" for status, _ in rules]),
     ]
-    for trace in evaluation.traces:
-        lines = braille(trace, min(width - 2, _PLOT_WIDTH), _PLOT_ROWS) if trace.values else []
+    for elements in by_array(evaluation.traces):
+        lines = braille(elements, min(width - 2, _PLOT_WIDTH), _PLOT_ROWS)
         blocks.append(Text("\n".join(f"  {printable(line)}" for line in lines)))
     for failure in evaluation.failures:
         source = excerpt(evaluation.sources, [Label(failure.origin, failure.blame)], failure.notes)

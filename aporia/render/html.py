@@ -12,20 +12,25 @@ from typing import Any
 from aporia.analysis.report import Report
 from aporia.render import html_sections, phrases
 from aporia.render.diagnostics import printable
+from aporia.render.html_tags import tag
+from aporia.source.spans import Span
 from aporia.render.projection import DEPTHS, Projection, View, shade_of
 
-_SCRIPTS = ("axis.js", "map.js", "page.js")
+_SCRIPTS = ("axis.js", "map.js", "pointing.js", "controls.js", "page.js")
 # Enough for the summary, the map and a short model without scrolling.
 _NOTEBOOK_HEIGHT = 760
 
 
-def render_html(report: Report) -> str:
+def render_html(report: Report, notice: str = "") -> str:
+    """`notice` stands above all else, and says why the report is out of date."""
     style = _asset("page.css")
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "base-uri 'none'; form-action 'none'",
         title=escape(printable(f"{report.model}: {phrases.verdict(report)}")),
+        mark=mark_of(report.path),
+        notice=escape(printable(notice)),
         style=style,
         script=script,
         summary=html_sections.summary(report),
@@ -34,6 +39,21 @@ def render_html(report: Report) -> str:
         # With no `<` in it, nothing in the data can end its element.
         data=json.dumps(_map_data(report), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
     )
+
+
+def render_failure(path: str, cause: str) -> str:
+    """The page for a model that gave no report, so that an earlier one cannot be taken for its verdict."""
+    style = _asset("page.css")
+    body = tag("h1", path), tag("p.verdict.incomplete", "no report: it could not be run"), tag("p.code", cause)
+    policy = f"default-src 'none'; style-src {_digest(style)}"
+    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">{mark_of(path)}'
+    title = tag("title", f"{path}: no report")
+    return f'<!DOCTYPE html><html lang="en">{head}{title}<style>{style}</style>{tag("body", *body)}</html>\n'
+
+
+def mark_of(path: str) -> str:
+    """It stands near the top of each page about that file."""
+    return f'<meta name="aporia-source" content="{escape(printable(path))}">'
 
 
 def notebook_html(report: Report) -> str:
@@ -66,7 +86,7 @@ def _map_data(report: Report) -> dict[str, Any]:
             | {
                 "unit": phrases.unit_text(spec.unit),
                 "title": phrases.axis_title(spec),
-                "place": spec.span.start,
+                "place": _place(spec.span),
                 "cellLo": [cell.bounds[spec.name][0] for cell in report.cells],
                 "cellHi": [cell.bounds[spec.name][1] for cell in report.cells],
             }
@@ -83,13 +103,17 @@ def _map_data(report: Report) -> dict[str, Any]:
         "findings": [
             {
                 "message": printable(finding.message),
-                "place": phrases.blamed(finding)[:2],
+                "place": _place(phrases.blamed(finding)),
                 "witness": [finding.witness[spec.name] for spec in report.inputs],
                 "view": view and _view_data(projection.focus(view, finding)),
             }
             for finding in report.findings
         ],
     }
+
+
+def _place(span: Span) -> tuple[int, int, str]:
+    return span.line, span.column, span.file
 
 
 def _view_data(view: View) -> dict[str, Any]:

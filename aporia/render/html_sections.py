@@ -11,26 +11,13 @@ from aporia.findings.number_text import number
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
-from aporia.render.traces import plot
+from aporia.render.html_tags import Html, tag
+from aporia.render.html_traces import trace_picture
+from aporia.render.traces import by_array
 from aporia.source.spans import Span, split_lines
 
-# Narrower than the plot's pixels would gain nothing.
-_TRACE_COLUMNS = 400
 # A span over a whole loop is shown by its first lines.
 _EXCERPT_LINES = 4
-
-
-class Html(str):
-    """Markup. Any other string is text, and `tag` escapes it."""
-
-
-def tag(name: str, *children: str, **attributes: object) -> Html:
-    """`name` may carry classes, as in `div.line`."""
-    name, *classes = name.split(".")
-    attributes |= {"class": " ".join(classes)} if classes else {}
-    written = "".join(f' {key.replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items())
-    inside = "".join(child if isinstance(child, Html) else escape(printable(child)) for child in children)
-    return Html(f"<{name}{written}>{inside}</{name}>")
 
 
 def summary(report: Report) -> Html:
@@ -53,7 +40,7 @@ def source(report: Report) -> Html:
     margin = report_margin(report)
     others = by_file(report, [place for place in margin if place[0]])
     lines = [
-        _line(place, text, marks["", place], margin["", place], id=f"line-{place}")
+        _line(place, text, marks["", place], margin["", place])
         for place, text in enumerate(split_lines(report.source.rstrip()), 1)
     ]
     listings = [tag("div.listing.code", *lines), *_listings(report, others, marks, margin)]
@@ -85,7 +72,7 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in values]
         head = tag("tr", *(tag("th", text) for text in headings))
         parts += [tag("h3", "Values at the witness"), tag("table", head, *rows)]
-    parts += [part for trace in finding.traces for part in _trace(trace)]
+    parts += [part for each in by_array(finding.traces) for part in trace_picture(each, finding.failing_pass)]
     if finding.evidence:
         rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
         parts += [tag("h3", "Evidence by channel"), tag("table", *rows), tag("p.note", phrases.EVIDENCE_MEANS)]
@@ -109,7 +96,7 @@ def _listings(
         yield tag("div.listing.code", *shown)
 
 
-def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note], **attributes: str) -> Html:
+def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note]) -> Html:
     """Where marks overlap, the first, which is the louder finding's, wins."""
 
     def owner(column: int) -> int | None:
@@ -119,7 +106,7 @@ def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note
     for index, columns in groupby(range(len(text)), owner) if marks else [(None, iter(range(len(text))))]:
         piece = "".join(text[column] for column in columns)
         pieces.append(piece if index is None else tag("mark", piece, data_finding=index))
-    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *map(_note, notes)), **attributes)
+    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *map(_note, notes)))
 
 
 def _note(note: Note) -> Html:
@@ -134,15 +121,3 @@ def _strength(channel: str, strength: float) -> Html:
     return tag("tr", tag("td", channel), tag("td", bar), tag("td", number(strength, 2)))
 
 
-def _trace(trace: TraceValues) -> list[Html]:
-    drawn = plot(trace, _TRACE_COLUMNS)
-    if not any(drawn.columns):
-        return [tag("h3", drawn.title)]
-    strokes = [
-        f"M{column + 0.5} {1 - heights[0]:.3f}V{1 - heights[1]:.3f}"
-        for column, heights in enumerate(drawn.columns)
-        if heights
-    ]
-    line = tag("path", d="".join(strokes), stroke_linecap="round")
-    picture = tag("svg", line, viewBox=f"0 -0.03 {_TRACE_COLUMNS} 1.06", preserveAspectRatio="none")
-    return [tag("h3", drawn.title), tag("div.trace", tag("span", drawn.highest), picture, tag("span", drawn.lowest))]

@@ -178,14 +178,14 @@ class Projection:
         return replace(view, windows={**view.windows, name: window})
 
     def focus(self, view: View, finding: Finding) -> View:
-        """A view in which the finding is easy to see, however narrow it is."""
+        """A view in which the finding is easy to see, however narrow it is: a slice through its witness."""
         shares = self._shares(finding)
         narrow = {name: finding.region[name] for name, share in shares.items() if share < _NARROW}
         matter = [name for name in [*shares, *view.shown] if name in self.free]
         chosen = list(dict.fromkeys(matter))[: len(view.shown)]
         x, *y = view.shown if set(chosen) == set(view.shown) else sorted(chosen, key=self.free.index)
         windows = {name: surround(self.inputs[name], narrow[name]) for name in chosen if name in narrow}
-        slices = {name: finding.witness[name] for name in self.free if name not in chosen and view.slices}
+        slices = {name: finding.witness[name] for name in self.free if name not in chosen}
         return View(x, y[0] if y else None, windows, slices)
 
     def _shares(self, finding: Finding) -> dict[str, float]:

@@ -1,9 +1,12 @@
-"""A trace, thinned to the width of a plot without losing a spike."""
+"""A trace, thinned to the width of a plot without losing a spike. The elements of an array make one picture."""
 
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from aporia.execute.executor import Floats
 from aporia.findings.finding import TraceValues
 from aporia.findings.number_text import apart, number
 from aporia.render.phrases import counted, with_unit
@@ -11,58 +14,100 @@ from aporia.render.phrases import counted, with_unit
 # The dots of a Braille character, by column and by row from the top.
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 _BLANK = 0x2800
+_ELEMENT = re.compile(r"\[\d+(?:, \d+)*\]$")
+# If half of the passes are this much smaller than the largest, a linear scale would show them as a flat line.
+_FLAT = 1e-3
 
 
 @dataclass(frozen=True)
 class Plot:
     title: str
-    lowest: str
-    highest: str
+    passes: int
+    lowest: str = ""
+    highest: str = ""
     # For each column, the heights from 0 to 1 that the line passes through. None where it is not finite.
-    columns: list[tuple[float, float] | None]
+    columns: Sequence[tuple[float, float] | None] = ()
+    zero: float | None = None  # its height, if the values have both signs
+
+    def across(self, pass_number: int) -> float | None:
+        """From 0 to 1. None for a pass that it does not have."""
+        return (pass_number - 1) / max(self.passes - 1, 1) if 1 <= pass_number <= self.passes else None
 
 
-def plot(trace: TraceValues, columns: int) -> Plot:
-    values = np.array(trace.values, dtype=np.float64)
-    finite = np.isfinite(values)
-    about, count = "about " * (trace.stride > 1), len(values) * trace.stride
-    title = f"{with_unit(trace.name, trace.unit)} over {about}{count:,} {'pass' if count == 1 else 'passes'}"
-    if not finite.all():
-        first = int(finite.argmin())
-        spoilt = counted(int((~finite).sum()) * trace.stride, "value")
-        title += f"; {number(values[first])} at {about}pass {first * trace.stride + 1:,}, {about}{spoilt} not finite"
+def by_array(traces: Iterable[TraceValues]) -> list[list[TraceValues]]:
+    groups: dict[tuple[str, int], list[TraceValues]] = {}
+    for trace in traces:
+        if trace.values:
+            groups.setdefault((_ELEMENT.sub("", trace.name), len(trace.values)), []).append(trace)
+    return list(groups.values())
+
+
+def plot(elements: Sequence[TraceValues], columns: int) -> Plot:
+    """Of several elements, a column runs from the lowest to the highest."""
+    values = np.array([trace.values for trace in elements], dtype=np.float64)
+    finite, passes = np.isfinite(values), values.shape[1] * elements[0].stride
+    title = _title(elements, values)
     if not finite.any():
-        return Plot(title, "", "", [None] * columns)
+        return Plot(title, passes)
     lo, hi = values[finite].min(), values[finite].max()
-    # Halved, so that a trace from -1e308 to 1e308 does not overflow.
-    reach = hi / 2 - lo / 2
-    heights = np.where(finite, (values / 2 - lo / 2) / reach if reach else 0.5, np.nan)
+    scale, is_log = _scale(np.where(finite, values, np.nan))
+    bottom, top, zero = scale(np.array([lo, hi, 0.0]))
+    heights = np.where(finite, (scale(values) - bottom) / (top - bottom) if top > bottom else 0.5, np.nan)
+    lines = np.fmin.reduce(heights), np.fmax.reduce(heights)
     # A column covers the line where it enters and leaves, and every pass in between.
-    edges = np.linspace(0, len(values) - 1, columns + 1)
-    crossings = np.interp(edges, np.arange(len(values)), heights)
+    edges = np.linspace(0, values.shape[1] - 1, columns + 1)
+    crossings = [np.interp(edges, np.arange(values.shape[1]), line) for line in lines]
     covered = []
     for column in range(columns):
-        passes = heights[int(np.ceil(edges[column])) : int(edges[column + 1]) + 1]
-        inside = np.concatenate([crossings[column : column + 2], passes])
+        within = slice(int(np.ceil(edges[column])), int(edges[column + 1]) + 1)
+        inside = np.concatenate([*(each[column : column + 2] for each in crossings), *(each[within] for each in lines)])
         inside = inside[np.isfinite(inside)]
         covered.append((float(inside.min()), float(inside.max())) if len(inside) else None)
-    lowest, highest = apart(float(lo), float(hi))
-    return Plot(title, lowest, highest, covered)
+    zero_height = float((zero - bottom) / (top - bottom)) if lo < 0 < hi and top > bottom else None
+    return Plot(title + "; log scale" * is_log, passes, *apart(float(lo), float(hi)), covered, zero_height)
 
 
-def braille(trace: TraceValues, width: int, rows: int) -> list[str]:
+def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass: int = 0) -> list[str]:
     """The title, then `rows` lines of plot with the extremes beside them, if any value is finite."""
-    labels = plot(trace, 1)
+    labels = plot(elements, 1)
     if not any(labels.columns):
         return [labels.title]
     gutter = max(len(labels.lowest), len(labels.highest))
     width = max(width - gutter - 2, 1)
     grid = [[_BLANK] * width for _ in range(rows)]
-    for column, heights in enumerate(plot(trace, 2 * width).columns):
+    for column, heights in enumerate(plot(elements, 2 * width).columns):
         if heights:
             bottom, top = (round((1 - height) * (4 * rows - 1)) for height in heights)
             for dot in range(top, bottom + 1):
                 grid[dot // 4][column // 2] |= _DOTS[column % 2][dot % 4]
     sides = [f"{labels.highest} ┤", *["│"] * (rows - 2), f"{labels.lowest} ┤"]
+    if labels.zero is not None and 0 < (row := round((1 - labels.zero) * (4 * rows - 1)) // 4) < rows - 1:
+        sides[row] = "0 ┤"
     lines = [side.rjust(gutter + 2) + "".join(map(chr, row)) for side, row in zip(sides, grid, strict=True)]
+    if (across := labels.across(failing_pass)) is not None:
+        place, words = gutter + 2 + min(int(across * width), width - 1), f"fails at pass {failing_pass:,}"
+        lines.append(f"{words} ↑".rjust(place + 1) if place > len(words) else " " * place + f"↑ {words}")
     return [labels.title, *(line.replace(chr(_BLANK), " ").rstrip() for line in lines)]
+
+
+def _title(elements: Sequence[TraceValues], values: Floats) -> str:
+    first, is_array = elements[0], len(elements) > 1
+    about, count = "about " * (first.stride > 1), values.shape[1] * first.stride
+    name = with_unit(_ELEMENT.sub("", first.name) if is_array else first.name, first.unit)
+    title = name + f", from the lowest to the highest of {len(elements):,} elements," * is_array
+    title += f" over {about}{count:,} {'pass' if count == 1 else 'passes'}"
+    if (spoilt := ~np.isfinite(values)).any():
+        index = int(spoilt.any(axis=0).argmax())
+        value, total = values[:, index][spoilt[:, index]][0], counted(int(spoilt.sum()) * first.stride, "value")
+        title += f"; {number(value)} at {about}pass {index * first.stride + 1:,}, {about}{total} not finite"
+    return title
+
+
+def _scale(values: Floats) -> tuple[Callable[[Floats], Floats], bool]:
+    """What is drawn evenly, and whether that is by decades. Those run outwards from zero, on either side."""
+    sizes = np.fmax.reduce(np.abs(values))
+    sizes = sizes[sizes > 0]
+    if not len(sizes) or np.sort(sizes)[len(sizes) // 2] >= _FLAT * sizes.max():
+        return lambda values: values / 2, False  # halved, so that a trace from -1e308 to 1e308 does not overflow
+    least = sizes.min()
+    return lambda values: np.sign(values) * (1 + np.log10(np.maximum(np.abs(values), least)) - np.log10(least)), True

@@ -10,7 +10,7 @@ from rich.console import Console
 from aporia.findings.finding import TraceValues
 from aporia.render.html import render_html
 from aporia.render.text import render_finding, render_report
-from aporia.render.traces import braille, plot
+from aporia.render.traces import braille, by_array, plot
 from tests.render import reports
 from tests.render.reports import cell, finding, real, report
 
@@ -102,7 +102,7 @@ def test_hostile_text_stays_text_in_the_page():
 def test_a_long_trace_keeps_its_spike_and_names_its_first_bad_pass():
     values = [0.0] * 10_000
     values[5_050], values[9_000:] = 1.0, [math.inf] * 1_000
-    drawn = plot(TraceValues("x", "m", tuple(values)), 100)
+    drawn = plot([TraceValues("x", "m", tuple(values))], 100)
     assert [index for index, heights in enumerate(drawn.columns) if heights == (0, 1)] == [50]
     assert drawn.columns[-9:] == [None] * 9
     assert drawn.title == "x [m] over 10,000 passes; inf at pass 9,001, 1,000 values not finite"
@@ -110,7 +110,7 @@ def test_a_long_trace_keeps_its_spike_and_names_its_first_bad_pass():
 
 @pytest.mark.parametrize("values", [(1.0,), (math.nan, 1.0), (2.0, 2.0), (-1e308, 1e308), (0.0, 5e-324)])
 def test_any_trace_fits_its_frame(values):
-    lines = braille(TraceValues("x", "", values), 30, 4)[1:]
+    lines = braille([TraceValues("x", "", values)], 30, 4)[1:]
     assert len(lines) == 4
     assert max(map(len, lines)) <= 30
     assert any("⠀" < char <= "⣿" for char in "".join(lines))
@@ -118,5 +118,24 @@ def test_any_trace_fits_its_frame(values):
 
 @pytest.mark.parametrize("values", [(), (math.nan, math.inf)])
 def test_a_trace_with_nothing_finite_gets_no_empty_frame(values):
-    (title,) = braille(TraceValues("x", "", values), 30, 4)
+    (title,) = braille([TraceValues("x", "", values)], 30, 4)
     assert title.startswith(f"x over {len(values)} passes")
+
+
+def test_a_diverging_trace_is_drawn_by_decades_with_zero_and_the_failing_pass():
+    trace = TraceValues("x", "", tuple((-25.0) ** step for step in range(201)))
+    drawn = plot([trace], 100)
+    assert drawn.title.endswith("log scale")
+    assert drawn.zero == pytest.approx(0.5, abs=0.01)
+    assert drawn.columns[50] == pytest.approx((0.25, 0.75), abs=0.02)
+    *rows, mark = braille([trace], 60, 5, failing_pass=3)[1:]
+    assert rows[2].lstrip().startswith("0 ┤")
+    assert mark.index("↑ fails at pass 3") == rows[0].index("┤") + 1
+
+
+def test_the_elements_of_an_array_make_one_picture():
+    traces = [TraceValues(f"u[{index}]", "K", (index, 1.0, 1.0)) for index in range(3)]
+    array, other = by_array([*traces, TraceValues("t", "s", (1.0, 2.0, 3.0))])
+    drawn = plot(array, 2)
+    assert drawn.title == "u [K], from the lowest to the highest of 3 elements, over 3 passes"
+    assert (drawn.columns, len(other)) == ([(0, 1), (0.5, 0.5)], 1)

@@ -11,7 +11,7 @@ from aporia.render import phrases
 from aporia.render.diagnostics import printable, render_diagnostic
 from aporia.render.tables import aligned
 from aporia.render.text import ALARM, CALM, VERDICT_STYLES
-from aporia.render.traces import braille
+from aporia.render.traces import braille, by_array
 from aporia_tui.entries import Entry
 from aporia_tui.listing import NOTE_STYLES, excerpt, hang
 
@@ -87,8 +87,8 @@ def details(report: Report, index: int, width: int) -> Text:
     notes = phrases.notes_and_rerun(report, finding)
     listed = [hang("= ", Text(printable(note)), width) for note in notes]
     blocks = [Text("\n").join([head, *excerpt(report, finding, width), *listed])]
-    for trace in finding.traces:
-        name, *lines = braille(trace, width, _TRACE_ROWS)
+    for elements in by_array(finding.traces):
+        name, *lines = braille(elements, width, _TRACE_ROWS, finding.failing_pass)
         blocks.append(_section(name, [Text(line, CALM) for line in lines]))
     if finding.values:
         headings, *rows = aligned(phrases.value_rows(finding))
