@@ -31,7 +31,11 @@ _NEW_INPUT_POSITIONS = (0.5, 0.0, 1.0, 0.25, 0.75)
 
 
 def recheck(
-    loaded: LoadedModel, earlier: Model, findings: Sequence[Finding], backend: str = "batch", checkpoint: Checkpoint = keep_going
+    loaded: LoadedModel,
+    earlier: Model,
+    findings: Sequence[Finding],
+    backend: str = "batch",
+    checkpoint: Checkpoint = keep_going,
 ) -> list[Standing]:
     """`fixed` speaks for the witness alone. Give the report's back end, as a witness may hang on its last bit."""
     model = loaded.model

@@ -119,7 +119,7 @@ def _sources(targets: Iterable[Target]) -> Iterator[tuple[str | ModelError, str]
     seen: set[tuple[str, str]] = set()
     for source, name in map(split_target, targets):
         try:
-            files = [source] if name else list(map(str, _files(source)))
+            files = [source] if name else list(map(str, find_target_files(source)))
         except ModelError as failure:
             yield failure, ""
             continue
@@ -127,7 +127,8 @@ def _sources(targets: Iterable[Target]) -> Iterator[tuple[str | ModelError, str]
         seen.update((file, name) for file in files)
 
 
-def _files(path: str) -> list[Path]:
+def find_target_files(path: str) -> list[Path]:
+    """The file itself, or the models and the Python files with contracts under a folder. Raises `ModelError`."""
     try:
         python = find_files([path], has_contracts) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
     except ModelError:

@@ -1,7 +1,12 @@
 """Writing a file whole or not at all, so that a full disk costs neither a model nor an earlier page."""
 
+import errno
+import glob
 import os
 import shutil
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +17,9 @@ from aporia.cli.status import ExitStatus, complain, fail
 if TYPE_CHECKING:
     from aporia.analysis.report import Report
 
+# Characters, which hold the policy and the longest path.
+_TOP_OF_A_PAGE = 30_000
+
 
 def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MODEL) -> None:
     """Ends the command with `status` if it cannot."""
@@ -20,8 +28,8 @@ def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MO
 
 
 def check_page_name(page: Path) -> None:
-    if page.suffix.lower() == ".ap":
-        fail(f"--html takes the page to write, and {page} is the name of a model")
+    if kind := {".ap": "model", ".py": "Python file"}.get(page.suffix.lower()):
+        fail(f"--html takes the page to write, and {page} is the name of a {kind}")
     if os.path.isdir(page):  # noqa: PTH112 (never raises)
         fail(f"--html takes the page to write, and {page} is a folder")
 
@@ -33,9 +41,33 @@ def write_page(page: Path, report: "Report") -> bool:
     return write_file(page, render_html(report))
 
 
+def withdraw_pages(page: Path, causes: Mapping[str, str], written: Collection[Path], is_only_page: bool) -> bool:
+    """Replaces the earlier pages about files that gave no report, with one that gives the cause."""
+    from aporia.render.html import mark_of, render_failure
+
+    names = [page, *page.parent.glob(f"{glob.escape(page.stem)}-*{glob.escape(page.suffix)}")]
+    is_done = True
+    for name in (name for name in names if name not in written):
+        top = _top_of(name)
+        for path, cause in causes.items():
+            if mark_of(path) in top or (is_only_page and name == page and name != Path(path)):
+                is_done &= write_file(name, render_failure(path, cause))
+    return is_done
+
+
+def _top_of(page: Path) -> str:
+    with suppress(OSError):
+        if page.is_file():
+            with page.open(encoding="utf-8", errors="replace") as file:
+                return file.read(_TOP_OF_A_PAGE)
+    return ""
+
+
 def write_file(file: Path, text: str) -> bool:
     data = text.encode("utf-8", "replace")
     try:
+        if file.is_file() and not file.stat().st_mode & stat.S_IWUSR:
+            raise PermissionError(errno.EACCES, "it is read-only")  # replacing it would get round that
         if file.exists() and not file.is_file():
             file.write_bytes(data)  # a pipe or a device, such as /dev/stdout, must stay one
         else:

@@ -13,7 +13,7 @@ from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.analysis.run import OnProgress, analyse
-from aporia.cli.files import write_page
+from aporia.cli.files import withdraw_pages, write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.run_plan import Task
@@ -52,11 +52,14 @@ def run_tasks(
     workers: Workers,
     printer: Printer,
     checkpoint: Checkpoint,
+    html: Path | None = None,
 ) -> ExitStatus:
     bar = Bar()
     results = _results([task for task in tasks if isinstance(task, Task)], outside, workers, bar, checkpoint)
     verdicts: list[ExitStatus] = []
     mishaps: list[ExitStatus] = []
+    causes = {task.path: str(task) for task in tasks if isinstance(task, ModelError)}
+    pages: list[Path] = []
     for task in tasks:
         if isinstance(task, ModelError):
             printer.diagnostics(task, to_stderr=True)
@@ -70,9 +73,17 @@ def run_tasks(
                 f"{str(cause) or 'interrupted'}; no report for {len(tasks) - len(verdicts)} of {len(tasks)} models"
             )
             mishaps.append(ExitStatus.PROGRAM_FAILED)
+            left = (each.loaded.path for each in tasks[len(verdicts) :] if isinstance(each, Task))
+            causes |= dict.fromkeys(left, str(cause) or "interrupted")
             break
         verdicts.append(_print(task, done, printer))
         mishaps += _keep(task, done)
+        if done.report and task.html:
+            pages.append(task.html)
+        elif not done.report:
+            causes[task.loaded.path] = done.problem
+    if html and causes and not withdraw_pages(html, causes, pages, len(tasks) == 1):
+        mishaps.append(ExitStatus.USAGE)
     if len(tasks) > 1:
         counts = Counter(verdicts) + Counter({ExitStatus.USAGE: len(tasks) - len(verdicts)})
         tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])

@@ -48,7 +48,9 @@ class Currency:
                 harmless.append(own)
                 del self.edits[own]
         self.recheck = recheck if recheck and recheck.edits == self.edits else None
-        self.objection = provenance.objection(files, choices, [*harmless, *(self.recheck.harmless if self.recheck else ())])
+        self.objection = provenance.objection(
+            files, choices, [*harmless, *(self.recheck.harmless if self.recheck else ())]
+        )
         self.needs_recheck = bool(self.edits) and self.recheck is None and (snapshot is None or snapshot.is_sound)
         self.has_other_choices = provenance.choices not in (None, choices)
         self.relocations = {

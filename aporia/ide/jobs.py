@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from aporia.analysis.load import LoadedModel, ModelError, load_text
-from aporia.frontends.ap.front_end import ModelLanguage
-from aporia.ide.provenance import Choices
-from aporia.source.sources import Sources
+from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
+from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.ide.provenance import Choices
+from aporia.source.sources import Sources
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aporia.analysis.outside.code import OutsideCode, Program
-from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.ide.files import Files, Stamp, key_of, read_text, stamp_of
 from aporia.source.sources import Sources

@@ -52,7 +52,9 @@ class Relocation:
         if not words or not (first := self._word(words[0])) or not (last := self._word(words[-1])):
             return None
         moved = Span(first.line, first.column, last.end_line, last.end_column)
-        return moved if [word.text for word in self._words_in(self._new, moved)] == [word.text for word in words] else None
+        return (
+            moved if [word.text for word in self._words_in(self._new, moved)] == [word.text for word in words] else None
+        )
 
     def _between_words(self, place: Span) -> Span | None:
         for word in self._words(self._old, [place.line - 1]):

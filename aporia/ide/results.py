@@ -5,20 +5,14 @@ findings are then marked, what was said of inputs and of rules that held is drop
 judged again.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
-from aporia.frontends.ap.front_end import ModelLanguage
-from aporia.frontends.python.front_end import PythonLanguage
 from aporia.ide.currency import Currency, Standing, out_of_date
 from aporia.ide.digest import Case, Digest, Remark
-from aporia.ide.files import Files, is_python
-from aporia.ide.provenance import Choices, Provenance
-from aporia.ide.relocation import Relocation
-from aporia.ide.snapshot import Snapshot, share_a_line
-from aporia.source.allowing import Allowed, allowed_by, is_allowed
+from aporia.ide.files import is_python
+from aporia.ide.snapshot import share_a_line
+from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
 from aporia.source.edits import Edit
 from aporia.source.spans import Span, start_of
@@ -169,5 +163,3 @@ class Results:
             return "" if on_rule else f"✗ {placed.case.brief}"
         labels = {"fails": "✗ still fails at the old witness", "passes": "✓ the old witness passes now"}
         return labels.get(placed.standing, "")
-
-

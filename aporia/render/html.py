@@ -13,8 +13,8 @@ from aporia.analysis.report import Report
 from aporia.render import html_sections, phrases
 from aporia.render.diagnostics import printable
 from aporia.render.html_tags import tag
-from aporia.source.spans import Span
 from aporia.render.projection import DEPTHS, Projection, View, shade_of
+from aporia.source.spans import Span
 
 _SCRIPTS = ("axis.js", "map.js", "pointing.js", "controls.js", "page.js")
 # Enough for the summary, the map and a short model without scrolling.

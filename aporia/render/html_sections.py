@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from html import escape
 from itertools import groupby
 
 from aporia.analysis.report import Report
-from aporia.findings.finding import Finding, TraceValues
+from aporia.findings.finding import Finding
 from aporia.findings.number_text import number
 from aporia.render import phrases
-from aporia.render.diagnostics import printable
-from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
 from aporia.render.html_tags import Html, tag
 from aporia.render.html_traces import trace_picture
+from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
 from aporia.render.traces import by_array
 from aporia.source.spans import Span, split_lines
 
@@ -72,7 +70,7 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in values]
         head = tag("tr", *(tag("th", text) for text in headings))
         parts += [tag("h3", "Values at the witness"), tag("table", head, *rows)]
-    parts += [part for each in by_array(finding.traces) for part in trace_picture(each, finding.failing_pass)]
+    parts += [part for each in by_array(finding.traces) for part in trace_picture(each, 0)]
     if finding.evidence:
         rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
         parts += [tag("h3", "Evidence by channel"), tag("table", *rows), tag("p.note", phrases.EVIDENCE_MEANS)]
@@ -119,5 +117,3 @@ def _note(note: Note) -> Html:
 def _strength(channel: str, strength: float) -> Html:
     bar = tag("svg.strength", *(tag("rect", width=f"{share:.0%}", height="100%") for share in (1, strength)))
     return tag("tr", tag("td", channel), tag("td", bar), tag("td", number(strength, 2)))
-
-

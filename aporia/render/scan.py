@@ -8,7 +8,7 @@ from rich.text import Text
 from aporia.analysis.report import Report
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
-from aporia.render.html_sections import Html, tag
+from aporia.render.html_tags import Html, tag
 from aporia.render.text import ALARM, render_finding
 from aporia.scan.gathering import Scan
 

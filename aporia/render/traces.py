@@ -1,6 +1,5 @@
 """A trace, thinned to the width of a plot without losing a spike. The elements of an array make one picture."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +8,12 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.finding import TraceValues
 from aporia.findings.number_text import apart, number
+from aporia.ir.elements import split_element
 from aporia.render.phrases import counted, with_unit
 
 # The dots of a Braille character, by column and by row from the top.
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 _BLANK = 0x2800
-_ELEMENT = re.compile(r"\[\d+(?:, \d+)*\]$")
 # If half of the passes are this much smaller than the largest, a linear scale would show them as a flat line.
 _FLAT = 1e-3
 
@@ -38,7 +37,7 @@ def by_array(traces: Iterable[TraceValues]) -> list[list[TraceValues]]:
     groups: dict[tuple[str, int], list[TraceValues]] = {}
     for trace in traces:
         if trace.values:
-            groups.setdefault((_ELEMENT.sub("", trace.name), len(trace.values)), []).append(trace)
+            groups.setdefault((split_element(trace.name)[0], len(trace.values)), []).append(trace)
     return list(groups.values())
 
 
@@ -64,7 +63,8 @@ def plot(elements: Sequence[TraceValues], columns: int) -> Plot:
         inside = inside[np.isfinite(inside)]
         covered.append((float(inside.min()), float(inside.max())) if len(inside) else None)
     zero_height = float((zero - bottom) / (top - bottom)) if lo < 0 < hi and top > bottom else None
-    return Plot(title + "; log scale" * is_log, passes, *apart(float(lo), float(hi)), covered, zero_height)
+    lowest, highest = apart(float(lo), float(hi))
+    return Plot(title + "; log scale" * is_log, passes, lowest, highest, covered, zero_height)
 
 
 def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass: int = 0) -> list[str]:
@@ -93,7 +93,7 @@ def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass
 def _title(elements: Sequence[TraceValues], values: Floats) -> str:
     first, is_array = elements[0], len(elements) > 1
     about, count = "about " * (first.stride > 1), values.shape[1] * first.stride
-    name = with_unit(_ELEMENT.sub("", first.name) if is_array else first.name, first.unit)
+    name = with_unit(split_element(first.name)[0] if is_array else first.name, first.unit)
     title = name + f", from the lowest to the highest of {len(elements):,} elements," * is_array
     title += f" over {about}{count:,} {'pass' if count == 1 else 'passes'}"
     if (spoilt := ~np.isfinite(values)).any():

@@ -39,7 +39,9 @@ def register(server: Server) -> None:
         is_asked = params.context.trigger_kind == types.CodeActionTriggerKind.Invoked
         actions: list[types.CodeAction] = []
         if not only or Kind.QuickFix in only:
-            subjects = [each for each in server.subjects.values() if each.seen_from(document.key) in document.all_results]
+            subjects = [
+                each for each in server.subjects.values() if each.seen_from(document.key) in document.all_results
+            ]
             repairs = {subject: await _repairs(server, subject, document, place, is_asked) for subject in subjects}
             server.catch_up()
             if version != document.version:

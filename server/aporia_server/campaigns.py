@@ -71,7 +71,11 @@ class Campaigns:
             await asyncio.wait([self._running[subject]], timeout=0.1)
 
     def _start(self, document: Document, function: str, is_asked: bool) -> Subject:
-        server, request, subject = self._server, self.request(document, function), self._server.subject(document, function)
+        server, request, subject = (
+            self._server,
+            self.request(document, function),
+            self._server.subject(document, function),
+        )
         server.subjects[subject.key, function] = server.subjects.pop((subject.key, function))
         subject.stop()
         for other in server.subjects.values():
@@ -104,7 +108,9 @@ class Campaigns:
             pass
         except JobError as failure:
             server.log(failure)
-            server.tell(f"{failure}. A new one has been started." if isinstance(failure, WorkerCrashed) else str(failure))
+            server.tell(
+                f"{failure}. A new one has been started." if isinstance(failure, WorkerCrashed) else str(failure)
+            )
             self._finish(subject, job, outcome)
             return None
         self._finish(subject, job, outcome)

@@ -22,7 +22,9 @@ def fitted(method: str, answer: Any, uri: str, supports: Supports) -> Any:
             for item in answer:
                 item.kind = item.kind if item.kind <= types.CompletionItemKind.Reference else None
     elif method == types.TEXT_DOCUMENT_SIGNATURE_HELP:
-        if not supports("text_document.signature_help.signature_information.parameter_information.label_offset_support"):
+        if not supports(
+            "text_document.signature_help.signature_information.parameter_information.label_offset_support"
+        ):
             for signature in answer.signatures:
                 names = re.findall(r"[^(), ][^(),]*", signature.label.partition("(")[2])
                 signature.parameters = [types.ParameterInformation(name) for name in names[: len(signature.parameters)]]

@@ -7,7 +7,6 @@ from typing import Any
 from lsprotocol import types
 
 from aporia.errors import SettingsError
-from aporia.ide.files import key_of
 from aporia.source.sources import check_result
 from aporia.workers.background import JobError
 from aporia_server import convert, tasks
@@ -52,14 +51,14 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
     @server.command("aporia.cancel")
     async def cancel(*names: Any) -> None:
         """Given files, and perhaps functions of theirs."""
-        functions = [name for name in names if name not in server.documents and known(names[0], name)]
+        functions = [name for name in names[1:] if known(names[0], name)]
         for subject in server.subjects.values():
             if not names or (subject.uri in names and (subject.function in functions or not functions)):
                 subject.stop()
 
     @server.command("aporia.atlas")
     async def atlas(uri: Any = None, place: Any = None) -> dict[str, Any] | None:
-        if not (subject := known(uri, place or "") if uri not in server.documents else None):
+        if not (subject := known(uri, place or "") if str(uri) not in server.documents else None):
             if not (found := chosen(uri, place)):
                 return None
             subject = server.subject(*found)

@@ -1,21 +1,21 @@
 """The engine's diagnostics and edits, in the protocol's types."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
 from lsprotocol import types
+from pygls.uris import from_fs_path
 
+from aporia.ide.files import Files, is_python, key_of
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.edits import Edit
-from aporia_server.manual import entry_uri
+from aporia.source.sources import path_beside
+from aporia.source.spans import Span
 from aporia_server.buffer import Buffer
 from aporia_server.document import Document
-from aporia.source.spans import Span, start_of
-from aporia.source.sources import path_beside
-from aporia.ide.files import Files, is_python, key_of
-from pygls.uris import from_fs_path
-from dataclasses import replace
+from aporia_server.manual import entry_uri
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -34,7 +34,9 @@ def beside(document: Document, file: str) -> Document:
 
 
 def closed(files: Files, key: str, encoding: str | None) -> Document:
-    return Document(from_fs_path(key) or key, key, key, -1, Buffer(files.text(key) or "", encoding), is_python(key), files)
+    return Document(
+        from_fs_path(key) or key, key, key, -1, Buffer(files.text(key) or "", encoding), is_python(key), files
+    )
 
 
 def location(document: Document, span: Span) -> types.Location:

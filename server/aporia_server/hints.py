@@ -4,14 +4,14 @@ import asyncio
 
 from lsprotocol import types
 
+from aporia.ide.contracts import python_hints
 from aporia.ide.hints import Hint, find_hints
+from aporia.source.spans import split_lines
 from aporia_server.convert import markdown
 from aporia_server.document import Document
+from aporia_server.server import Server
 from aporia_server.settling import Settling
 from aporia_server.views import Views
-from aporia.ide.contracts import python_hints
-from aporia.source.spans import split_lines
-from aporia_server.server import Server
 
 
 def register(server: Server, views: Views, settling: Settling) -> None:

@@ -47,7 +47,9 @@ def register(server: Server, views: Views, settling: Settling) -> None:
             return  # it cannot be imported
         buffer = Buffer(item.text, server.workspace.position_encoding)
         server.documents.pop(item.uri, None)
-        server.documents[item.uri] = document = Document(item.uri, path, key, item.version, buffer, in_python, server.files)
+        server.documents[item.uri] = document = Document(
+            item.uri, path, key, item.version, buffer, in_python, server.files
+        )
         server.files.buffers[key] = document
         for subject in server.subjects.values():
             subject.uri = item.uri if subject.key == key else subject.uri

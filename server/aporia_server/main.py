@@ -6,9 +6,9 @@ from aporia.ide.garbage import collect_rarely
 from aporia.workers.children import claim_standard_streams
 from aporia_server import actions, commands, hints, language, lenses, lifecycle, python
 from aporia_server.campaigns import Campaigns
+from aporia_server.server import Server
 from aporia_server.settling import Settling
 from aporia_server.views import Views
-from aporia_server.server import Server
 
 
 def create_server() -> Server:

@@ -34,8 +34,8 @@ class Options:
     def outside_code(self, path: str, root: str, interpreter: str | None) -> OutsideCode:
         """What supplies a model's outputs. Raises `SettingsError`."""
         named = (choice for name, choice in self.outside.items() if key_of(Path(root, name)) == key_of(path))
-        choice = next(named, self.other_outside)
-        if not isinstance(choice, Mapping) or any(type(v) not in _OUTSIDE_KEYS.get(k, ()) for k, v in choice.items()):
+        choice: Any = next(named, self.other_outside)
+        if not isinstance(choice, dict) or any(type(v) not in _OUTSIDE_KEYS.get(k, ()) for k, v in choice.items()):
             raise SettingsError(
                 "an entry of aporia.outside holds program or python (a string), "
                 "and perhaps timeout (milliseconds) and vectorised (true or false)"
@@ -59,13 +59,13 @@ def read_options(settings: Any) -> Options | None:
     own = settings.get("aporia") if isinstance(settings, dict) else None
     if not isinstance(own, dict):
         return None
-    hints, outside = (own[name] if isinstance(own.get(name), dict) else {} for name in ("hints", "outside"))
+    tables: dict[str, dict[str, Any]] = {name: value for name, value in own.items() if isinstance(value, dict)}
     return Options(
         run_on_save=own.get("runOnSave") is True,
         run_on_pause=own.get("runOnPause") is True,
-        hints=frozenset(kind for kind in HINT_KINDS if hints.get(kind) is not False),
+        hints=frozenset(kind for kind in HINT_KINDS if tables.get("hints", {}).get(kind) is not False),
         settings={name: own[name] for name in ("budget", "target") if own.get(name) is not None},
         interpreter=str(own.get("interpreter") or ""),
-        outside=outside,
+        outside=tables.get("outside", {}),
         other_outside={name: str(own[name]) for name in ("program", "python") if own.get(name)},
     )

@@ -18,7 +18,7 @@ def progress_bar(server: Server, title: str, cancel: Callable[[], None]) -> Iter
     def begin(_: None) -> None:
         nonlocal is_shown
         bars.begin(token, types.WorkDoneProgressBegin(title, cancellable=True, percentage=0))
-        bars.tokens[token].add_done_callback(lambda _: is_over or cancel())
+        bars.tokens[token].add_done_callback(lambda _: cancel())
         is_shown = True
         if is_over:
             end()

@@ -35,7 +35,7 @@ def _hover(document: Document, params: types.HoverParams) -> types.Hover | None:
         parts += (each.tooltip for each in results.remarks() if each.kind == "inputs" and each.span.covers(place))
         parts += at_findings(results, place)
     text = convert.markdown("\n\n---\n\n".join(filter(None, parts)))
-    return text and types.Hover(text)
+    return types.Hover(text) if text else None
 
 
 def _semantic_tokens(document: Document, _: types.SemanticTokensParams) -> object:

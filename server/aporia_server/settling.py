@@ -92,7 +92,9 @@ class Settling:
     async def _recheck(self, subject: Subject) -> None:
         outcome, currency = subject.outcome, subject.currency
         if outcome and currency and currency.needs_recheck:
-            job = self._server.quick_worker.submit(partial(tasks.recheck_edits, outcome, currency.texts, currency.edits))
+            job = self._server.quick_worker.submit(
+                partial(tasks.recheck_edits, outcome, currency.texts, currency.edits)
+            )
             try:
                 recheck = await job.result()
             except JobError as failure:

@@ -62,14 +62,16 @@ def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
     def outcome(report: Report) -> Outcome:
         provenance = start.provenance(replace(report.sources, path=request.sources.path), report.imported)
         # As it would be typed in the editor's terminal.
-        report = replace(report, path=str(path.relative_to(root)) if path.is_relative_to(root) else request.sources.path)
+        report = replace(
+            report, path=str(path.relative_to(root)) if path.is_relative_to(root) else request.sources.path
+        )
         answer, packed = json.dumps(report.to_dict()), pickle.dumps(report)
         return Outcome(request, provenance, wording, digest(report), report.complete, report.error, answer, packed)
 
     def send(progress: Progress) -> None:
-        stops = ("running", "cancelled") if progress.report else ()
-        outcomes = (outcome(replace(progress.report, stop=stop)) for stop in stops if progress.report)
-        context.send(Update(progress.spent, progress.budget, *outcomes))
+        so_far = progress.report and outcome(progress.report)
+        if_cancelled = progress.report and outcome(replace(progress.report, stop="cancelled"))
+        context.send(Update(progress.spent, progress.budget, so_far, if_cancelled))
 
     return outcome(request(replace(context, send=send)))
 
@@ -111,7 +113,9 @@ def recheck_edits(
     report = outcome.report
     findings = (*report.findings, *report.accepted)
     standings = recheck(loaded, earlier.model, findings, report.config.backend, context.checkpoint)
-    return Recheck(edits, tuple(harmless), {i: _STANDINGS[each] for i, each in enumerate(standings) if each in _STANDINGS})
+    return Recheck(
+        edits, tuple(harmless), {i: _STANDINGS[each] for i, each in enumerate(standings) if each in _STANDINGS}
+    )
 
 
 def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:

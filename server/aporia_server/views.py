@@ -86,7 +86,7 @@ class Views:
 
     def _publish(self, document: Document) -> bool:
         server = self._server
-        subjects = sorted(reversed(server.subjects.values()), key=lambda subject: subject.key != document.key)
+        subjects = sorted(server.subjects.values(), key=lambda each: (each.key != document.key, -each.outcome_number))
         wanted = (each for each in subjects if self._is_shown(each))
         try:
             document.all_results = list(filter(None, (each.seen_from(document.key) for each in wanted)))
@@ -176,4 +176,6 @@ def _summed(standings: list[tuple[str, str]]) -> tuple[str, str]:
     if len(standings) == 1 or counts.keys() <= {"idle"}:
         return standings[0] if standings else ("idle", "")
     present = [state for state in _STATES if counts[state]]
-    return present[0], f"{len(standings)} functions: " + ", ".join(f"{counts[each]} {_STATES[each]}" for each in present)
+    return present[0], f"{len(standings)} functions: " + ", ".join(
+        f"{counts[each]} {_STATES[each]}" for each in present
+    )

@@ -32,6 +32,8 @@ model decay "share of atoms that have decayed" {
 }
 """
 
+SLOW = "model slow {\n input x in [0, 1]\n state s = x\n loop 300 { advance s = sin(s) + x }\n require s < 1.5\n}\n"
+
 
 def position(text, marked):
     """Where ‸ stands in `marked`, a piece of the text, in UTF-8 units."""
@@ -48,7 +50,7 @@ async def until(look):
 
 
 @asynccontextmanager
-async def editor(encoding="utf-8", **options):
+async def editor(encoding="utf-8", capabilities=None, root=None, **options):
     client = make_test_lsp_client()
     client.statuses, client.published = [], {}
     for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_CODE_LENS_REFRESH):
@@ -57,10 +59,13 @@ async def editor(encoding="utf-8", **options):
     client.protocol.fm.features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS] = lambda params: client.published.update(
         {params.uri: params}
     )
-    capabilities = client_capabilities("neovim@v0.11")
-    capabilities.general.position_encodings = [encoding]
+    capabilities = capabilities or client_capabilities("neovim@v0.11")
+    capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
     await client.start_io(*SERVER)
-    await client.initialize_session(types.InitializeParams(capabilities, initialization_options=options))
+    root_uri = root and root.as_uri()
+    await client.initialize_session(
+        types.InitializeParams(capabilities, root_uri=root_uri, initialization_options=options)
+    )
     try:
         yield client
     finally:
@@ -68,12 +73,19 @@ async def editor(encoding="utf-8", **options):
         await client.stop()
 
 
+def configure(client, **settings):
+    client.workspace_did_change_configuration(
+        types.DidChangeConfigurationParams({"aporia": {"budget": 640} | settings})
+    )
+
+
 class File:
     def __init__(self, client, path, text):
         self.client, self.uri, self.text, self.version = client, path.as_uri(), text, 1
+        self.path = path
         self.id = types.TextDocumentIdentifier(self.uri)
         client.published.pop(self.uri, None)
-        item = types.TextDocumentItem(self.uri, "aporia", self.version, text)
+        item = types.TextDocumentItem(self.uri, "python" if path.suffix == ".py" else "aporia", self.version, text)
         client.text_document_did_open(types.DidOpenTextDocumentParams(item))
 
     def send(self, *changes):
@@ -92,6 +104,7 @@ class File:
             self.text = self.text[:start] + edit.new_text + self.text[end:]
 
     def save(self):
+        self.path.write_text(self.text, encoding="utf-8")
         self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.id))
 
     def close(self):
@@ -150,7 +163,15 @@ class File:
     async def lenses(self):
         return [lens.command.title for lens in await self.ask(types.TEXT_DOCUMENT_CODE_LENS)]
 
-    async def actions(self, piece):
-        context = types.CodeActionContext([])
+    @property
+    def status(self):
+        return next((each for each in reversed(self.client.statuses) if each.uri == self.uri), None)
+
+    async def says(self, words):
+        """Waits for a status with these words."""
+        return await until(lambda: self.status and words in self.status.summary)
+
+    async def actions(self, piece, trigger=None):
+        context = types.CodeActionContext([], trigger_kind=trigger)
         found = await self.ask(types.TEXT_DOCUMENT_CODE_ACTION, range=self.range(piece), context=context)
         return {action.title: action for action in found}

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from lsprotocol import types
 from pygls.workspace import Workspace
+from pytest_lsp import client_capabilities
 
 from aporia.frontends.ap.caches import clear_memos
 from aporia.workers.background import Worker
@@ -25,13 +26,14 @@ TYPED = [*'😀ρé\n\r(){}[];+*^"#\f\u2028', "\r\n", "/*", "*/", " v ", "let q 
 @pytest.fixture(autouse=True)
 def no_workers(monkeypatch):
     monkeypatch.setattr(Worker, "warm", lambda _: None)
-    monkeypatch.setattr("aporia_server.lifecycle._PAUSE_SECONDS", 1e6)
+    monkeypatch.setattr("aporia_server.settling._PAUSE_SECONDS", 1e6)
 
 
 def open_in_server(text, encoding):
     server = create_server()
     server.protocol._workspace = Workspace(None, position_encoding=encoding)
-    server.protocol.client_capabilities = types.ClientCapabilities()
+    server.protocol.client_capabilities = client_capabilities("neovim@v0.11")
+    server.workspace_inlay_hint_refresh = server.workspace_code_lens_refresh = lambda _: None
     server.published = []
     server.text_document_publish_diagnostics = server.published.append
     reopen(server, text)
@@ -76,7 +78,7 @@ async def test_after_any_edits_the_diagnostics_are_those_of_a_fresh_open(encodin
             edited.protocol.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
             while edited.published[-1].version != version:
                 await asyncio.sleep(0.001)
-            assert edited.models[URI].buffer.text == text.removeprefix("\ufeff")
+            assert edited.documents[URI].buffer.text == text.removeprefix("\ufeff")
             seen.append((text, edited.published[-1].diagnostics))
         for text, diagnostics in seen:
             clear_memos()
@@ -135,7 +137,6 @@ OF_THE_WHOLE = {
     types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: {},
     types.TEXT_DOCUMENT_CODE_LENS: {},
     types.TEXT_DOCUMENT_FORMATTING: {"options": types.FormattingOptions(2, True)},
-    types.TEXT_DOCUMENT_INLAY_HINT: {"range": EVERYTHING},
 }
 
 
@@ -147,6 +148,7 @@ async def ask_everything(server, text, offsets):
     assert "internal" not in [each.code for each in server.published[-1].diagnostics], text
     for method, fields in OF_THE_WHOLE.items():
         ask(method, **fields)
+    await ask(types.TEXT_DOCUMENT_INLAY_HINT, range=EVERYTHING)
     await ask(types.TEXT_DOCUMENT_CODE_ACTION, range=EVERYTHING, context=types.CodeActionContext([]))
     for place in [*(position(text, offset, "utf-16") for offset in offsets), EVERYTHING.end]:
         for method, fields in AT_A_POSITION.items():

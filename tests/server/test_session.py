@@ -6,47 +6,14 @@ from pathlib import Path
 
 import psutil
 import pytest
-import pytest_asyncio
 from lsprotocol import types
 from markdown_it import MarkdownIt
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
-from tests.server.helpers import DECAY, DRAG, File, editor, until
+from tests.server.helpers import DECAY, DRAG, SLOW, File, configure, editor, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-
-SETTINGS = {"budget": 640}
-SLOW = "model slow {\n input x in [0, 1]\n state s = x\n loop 300 { advance s = sin(s) + x }\n require s < 1.5\n}\n"
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def client():
-    async with editor(plugin=True) as client:
-        yield client
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def open_file(client, tmp_path):
-    files = []
-
-    def open_file(text, **settings):
-        configure(client, **settings)
-        files.append(File(client, tmp_path / f"modèle {len(files)}.ap", text))
-        return files[-1]
-
-    client.messages.clear()
-    yield open_file
-    for file in files:
-        file.close()
-
-
-def configure(client, **settings):
-    client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"aporia": SETTINGS | settings}))
-
-
-def status(file):
-    return next((each for each in reversed(file.client.statuses) if each.uri == file.uri), None)
 
 
 async def test_a_unit_error_comes_with_a_fix_and_a_manual_entry(open_file):
@@ -191,7 +158,7 @@ async def test_partial_results_appear_and_cancel_keeps_them(open_file):
 async def test_a_crashed_worker_is_reported_and_replaced(open_file, client):
     file = open_file(SLOW, budget=1_000_000)
     run = asyncio.ensure_future(file.command("aporia.run"))
-    await until(lambda: status(file) and " of " in status(file).summary)
+    await until(lambda: file.status and " of " in file.status.summary)
     for worker in psutil.Process(client._server.pid).children():
         worker.kill()
     assert await run is None

@@ -19,12 +19,12 @@ from aporia_tui.entries import find_entries
 from aporia_tui.workspace import Workspace
 
 
-def open_app(path: Path | None) -> "AporiaApp":
+def open_app(path: Path | None, interpreter: str | None = None) -> "AporiaApp":
     """Raises `ModelError`, `ArchiveDamaged` or `BenchError` if the path cannot be opened."""
     is_results = path is not None and path.suffix.lower() == ".json"
     bench = read_bench(path) if path and is_results else None
     entries = find_entries(bundled_corpus() if path is None or is_results else path)
-    return AporiaApp(Workspace(entries, Worker(warm_up)), bench)
+    return AporiaApp(Workspace(entries, Worker(warm_up), interpreter), bench)
 
 
 class AporiaApp(App[None]):

@@ -7,17 +7,17 @@ from pathlib import Path
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
+from aporia.analysis.targets import find_target_files, split_target
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
-from aporia.analysis.targets import find_target_files, split_target
 from aporia.frontends.python.contracts import read_contracts
 from aporia.frontends.python.reading import read_python
 from aporia.ide.files import is_python
+from aporia.ide.jobs import Progress
 from aporia.ide.provenance import Provenance
 from aporia.source.diagnostics import error
 from aporia.source.sources import Sources
 from aporia.source.spans import NOWHERE
-from aporia.ide.jobs import Progress
 from aporia.workers.background import Job
 
 

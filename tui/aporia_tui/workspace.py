@@ -4,22 +4,21 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
-from aporia.analysis.targets import Checked, check_targets
-from aporia.ide.files import Files, key_of, stamp_of
-from aporia.ide.provenance import Choices, RunStart
-from aporia.source.sources import Sources
-from aporia.analysis.outside.code import OutsideCode
+from aporia.analysis.outside.code import NamedFunction, OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import BUDGET_LIMIT, Settings
+from aporia.analysis.targets import Checked, check_targets
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
 from aporia.errors import SettingsError
+from aporia.ide.files import Files, key_of, stamp_of
 from aporia.ide.jobs import Campaign, Progress
+from aporia.ide.provenance import Choices, RunStart
+from aporia.source.sources import Sources
 from aporia.workers.background import JobCancelled, JobError, Worker
 from aporia_tui.entries import Entry
 
@@ -28,7 +27,8 @@ _POLL_SECONDS = 0.25
 
 
 class Workspace:
-    def __init__(self, entries: list[Entry], worker: Worker) -> None:
+    def __init__(self, entries: list[Entry], worker: Worker, interpreter: str | None = None) -> None:
+        self._interpreter = interpreter
         self.entries = entries
         self.choices: dict[str, Any] = {}  # the settings that the user has changed
         self.on_change: Callable[[Entry], None] = lambda entry: None
@@ -65,7 +65,11 @@ class Workspace:
             config, behind = entry.report.config, _spent(entry.report)
             budget = min(2 * config.budget, BUDGET_LIMIT)
             settings = replace(settings, budget=budget, seed=config.seed, strategy=config.strategy)
-        self._start(entry, Campaign(entry.sources, Choices(settings, outside), entry.function), behind)
+        if isinstance(outside, NamedFunction):
+            outside = replace(outside, interpreter=self._interpreter)
+        self._start(
+            entry, Campaign(entry.sources, Choices(settings, outside, self._interpreter), entry.function), behind
+        )
 
     def cancel(self, entry: Entry) -> None:
         entry.wanted = False
@@ -91,7 +95,11 @@ class Workspace:
         return [
             entry
             for entry in list(self.entries)
-            if (entry.wanted and not (entry.report or entry.failure) if entry.archived else _stamps(entry) != entry.stamps)
+            if (
+                entry.wanted and not (entry.report or entry.failure)
+                if entry.archived
+                else _stamps(entry) != entry.stamps
+            )
         ]
 
     def _judge(self, entry: Entry) -> bool:
@@ -99,7 +107,7 @@ class Workspace:
         before = entry.objection
         if entry.provenance and (ran := entry.provenance.choices):
             project = self._files.project(str(entry.path))
-            now = project and replace(ran, settings=replace(project, **self.choices))
+            now = replace(ran, settings=replace(project, **self.choices)) if project else None
             if now and entry.is_extended:
                 now = replace(now, settings=replace(now.settings, budget=ran.settings.budget))
             entry.objection = entry.provenance.objection(self._files, now)

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from aporia.cli.arithmetic import BackendOption, DeviceOption, TargetOption
+from aporia.cli.files import check_page_name
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
 from aporia.cli.status import fail
 from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
@@ -106,12 +107,14 @@ def run(
             # Local workers start up while the engine and the models load.
             from aporia.cli.run_tasks import run_tasks
 
+            if html:
+                check_page_name(html)
             models = list(load_targets(targets, options))
             if not python and not any(hasattr(each, "python") or isinstance(each, Exception) for each in models):
                 _refuse_idle_flags(timeout is not None and not program, reference)
             tasks = plan(models, flags, options, archive, html)
             with interruptible() as interruption:
-                status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint)
+                status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint, html)
     except SettingsError as error:
         fail(str(error))
     raise typer.Exit(interruption.status or status)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from aporia.cli.status import ExitStatus, fail
+from aporia.cli.targets import InterpreterOption
 
 app = typer.Typer()
 
@@ -15,8 +16,11 @@ app = typer.Typer()
 def tui(
     path: Annotated[
         Path | None,
-        typer.Argument(help="A model, a folder, an archive or a results file of `bench run`; else the bundled corpus."),
+        typer.Argument(
+            help="A model, a Python file, a folder, an archive or the results of `bench run`; else the corpus."
+        ),
     ] = None,
+    interpreter: InterpreterOption = None,
 ) -> None:
     """Explore models and their atlases in a dashboard."""
     from aporia.analysis.load import ModelError
@@ -27,7 +31,7 @@ def tui(
     from aporia_tui.app import open_app
 
     try:
-        dashboard = open_app(path)
+        dashboard = open_app(path, interpreter)
     except ModelError as error:
         fail(printable(str(error)), ExitStatus.UNUSABLE_MODEL)
     except ArchiveDamaged as error:
