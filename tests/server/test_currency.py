@@ -11,6 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 import aporia
 from aporia.analysis.load import load_text
+from aporia.render import phrases
 from tests.server.helpers import DRAG, SLOW, File, configure, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -159,7 +160,7 @@ TOGGLES = [
 @cache
 def fresh(text, budget, seed):
     report = aporia.run(load_text(text), budget=budget, seed=seed)
-    return report.verdict, [finding.code for finding in report.findings], report.volume.suspicious
+    return report.verdict, [finding.code for finding in report.findings], phrases.shares(report)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -194,14 +195,14 @@ async def test_after_any_steps_what_is_shown_as_current_is_what_a_fresh_run_give
         state, summary = file.status.state, file.status.summary
         if state in ("idle", "running", "stale") or "cancelled" in summary:
             continue
-        verdict, codes, suspicious = fresh(file.text, budget, project_seed)
+        verdict, codes, shares = fresh(file.text, budget, project_seed)
         shown = [each.code for each in await file.diagnostics() if each.severity != types.DiagnosticSeverity.Hint]
         assert (state, shown) == (verdict, codes), file.text
         assert len(titles) == 1 or summary in titles[1]
         page = await file.command("aporia.atlas")
         if not page["stale"]:
             assert f'class="verdict {verdict}"' in page["html"]
-            assert not suspicious or f"{suspicious:.0%} suspicious" in page["html"]
+            assert shares in page["html"]
         compared += 1
     await asyncio.gather(*runs)
     file.close()
