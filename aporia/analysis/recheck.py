@@ -42,7 +42,7 @@ def recheck(
     if model.outputs or not findings:
         return ["unknown"] * len(findings)
     # The scalar interpreter has the native back end's bits, and needs no compiling.
-    observer = point_judge(model, "scalar" if backend == "native" else backend, checkpoint)
+    observer = point_judge(model, {"native": "scalar", "opencl": "batch"}.get(backend, backend), checkpoint)
     trials = [_Trial(model, observer.space, finding) for finding in findings]
     jumps = any(finding.code == "relation-broken" for finding in findings)
     ids = iter(observer.observe([point for trial in trials for point in trial.points], jumps))

@@ -70,7 +70,7 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         rows = [tag("tr", *(tag("td.code", text) for text in row)) for row in values]
         head = tag("tr", *(tag("th", text) for text in headings))
         parts += [tag("h3", "Values at the witness"), tag("table", head, *rows)]
-    parts += [part for each in by_array(finding.traces) for part in trace_picture(each, 0)]
+    parts += [part for each in by_array(finding.traces) for part in trace_picture(each, finding.failing_pass)]
     if finding.evidence:
         rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
         parts += [tag("h3", "Evidence by channel"), tag("table", *rows), tag("p.note", phrases.EVIDENCE_MEANS)]

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import Any
 
-from lsprotocol import types
+from lsprotocol import converters, types
 
 from aporia.errors import SettingsError
 from aporia.source.sources import check_result
@@ -117,7 +117,8 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
     @server.command("aporia.edit")
     async def edit(changes: dict[str, Any]) -> None:
         """For a client whose code actions can only be commands."""
-        await server.protocol.send_request_async(types.WORKSPACE_APPLY_EDIT, {"edit": changes})
+        structured = converters.get_converter().structure(changes, types.WorkspaceEdit)
+        await server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(structured))
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     def saved(params: types.DidSaveTextDocumentParams) -> None:

@@ -17,6 +17,7 @@ from aporia.ide.jobs import Campaign, Progress
 from aporia.ide.provenance import Choices, Provenance, RunStart
 from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
+from aporia.ir.targets import retarget
 from aporia.ir.text import to_text
 from aporia.source.diagnostics import Fix
 from aporia.source.sources import Sources
@@ -112,6 +113,7 @@ def recheck_edits(
         return Recheck(edits, (*harmless, *edits.keys() - meanings.keys()), {})
     report = outcome.report
     findings = (*report.findings, *report.accepted)
+    loaded = replace(loaded, model=retarget(loaded.model, report.config.target))
     standings = recheck(loaded, earlier.model, findings, report.config.backend, context.checkpoint)
     return Recheck(
         edits, tuple(harmless), {i: _STANDINGS[each] for i, each in enumerate(standings) if each in _STANDINGS}
@@ -126,7 +128,11 @@ def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     as_run = {key: text for key, text in outcome.provenance.texts.items() if text is not None and is_python(key)}
     loaded = replace(request, buffers=as_run).load()
     found = repairs.find_repairs(loaded, outcome.report, request.choices.settings, context.checkpoint)
-    return [(each.finding, replace(each.fix, title=f"{each.fix.title} (verified)")) for each in found]
+    return [
+        (each.finding, replace(each.fix, title=f"{each.fix.title} (verified{', but partial' * bool(each.left)})"))
+        for each in found
+        if each.finding is not None
+    ]
 
 
 def draw_atlas(outcome: Outcome, notice: str, context: Context) -> str:

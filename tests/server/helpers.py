@@ -59,7 +59,9 @@ async def editor(encoding="utf-8", capabilities=None, root=None, **options):
     client.protocol.fm.features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS] = lambda params: client.published.update(
         {params.uri: params}
     )
-    capabilities = capabilities or client_capabilities("neovim@v0.11")
+    if capabilities is None:
+        capabilities = client_capabilities("neovim@v0.11")
+        capabilities.text_document.publish_diagnostics.code_description_support = True
     capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
     await client.start_io(*SERVER)
     root_uri = root and root.as_uri()

@@ -69,7 +69,7 @@ async def test_a_contract_is_checked_completed_and_coloured_and_nothing_is_impor
     assert "require" in await offered("aporia: ‸require")
     assert "km" in await offered("t : ‸s")
     decay.replace("input xx in", "input x in")
-    assert (await decay.ask(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL)).data[:3] == [5, 10, 5]
+    assert (await decay.ask(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL)).data[:3] == (5, 10, 5)
     decay.save()
     assert await decay.command("aporia.atlas", "left") is None
     assert not (project / "imported").exists()

@@ -88,7 +88,7 @@ def details(report: Report, index: int, width: int) -> Text:
     listed = [hang("= ", Text(printable(note)), width) for note in notes]
     blocks = [Text("\n").join([head, *excerpt(report, finding, width), *listed])]
     for elements in by_array(finding.traces):
-        name, *lines = braille(elements, width, _TRACE_ROWS)
+        name, *lines = braille(elements, width, _TRACE_ROWS, finding.failing_pass)
         blocks.append(_section(name, [Text(line, CALM) for line in lines]))
     if finding.values:
         headings, *rows = aligned(phrases.value_rows(finding))
