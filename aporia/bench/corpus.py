@@ -64,7 +64,11 @@ def select(entries: Sequence[Entry], wanted: Sequence[str]) -> list[Entry]:
 
 def fingerprint(entries: Sequence[Entry]) -> str:
     """Changes with any model or truth, but not with how their files were saved."""
-    parts = [(entry.name, entry.source.split(), entry.truth.model_dump_json()) for entry in entries]
+    # The default target is left out, so that a corpus keeps the fingerprint that it had before there were targets.
+    truths = [
+        entry.truth.model_dump_json(exclude={"target"} if entry.truth.target == "strict" else None) for entry in entries
+    ]
+    parts = [(entry.name, entry.source.split(), truth) for entry, truth in zip(entries, truths, strict=True)]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]
 
 

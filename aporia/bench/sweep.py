@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,8 +37,14 @@ def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
     if all(entry.truth.static for entry in entries):
         raise BenchError("there is nothing to measure: static entries are refused before they run")
     top = max(plan.budgets)
+    shared = Settings(prove=plan.prove, ablate=plan.ablate)
     return [
-        Trial(entry, Settings(budget, seed, strategy, prove=plan.prove, minimise=budget == top, ablate=plan.ablate))
+        Trial(
+            entry,
+            replace(
+                shared, budget=budget, seed=seed, strategy=strategy, minimise=budget == top, target=entry.truth.target
+            ),
+        )
         for entry in entries
         if not entry.truth.static
         for strategy in plan.strategies

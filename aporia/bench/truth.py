@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from aporia.bench.stored import Stored
+from aporia.ir.model import Target
 
 Code = Literal[
     "rule-violated", "non-finite", "relation-broken", "inaccurate", "no-convergence", "step-limit", "raised", "anomaly"
@@ -48,6 +49,7 @@ class Truth(Stored):
     curved: bool = False  # the regions lie inside the real one
     degenerate: bool = False  # the regions have no volume
     scattered: bool = False  # failing and passing points alternate inside the regions
+    target: Target = "strict"  # the arithmetic under which all this is so
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -14,6 +14,7 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.number_text import number
 from aporia.ir.model import Model
+from aporia.ir.targets import retarget
 
 GRID_POINTS = 20_000
 # Relations, accuracy and anomalies call on the exact reference, which is hundreds of times slower.
@@ -31,7 +32,7 @@ BOUNDARY_STEPS = 9
 def verify(entry: Entry) -> list[str]:
     """Each way in which the declaration is wrong; nothing if it holds."""
     try:
-        model = load_text(entry.source, entry.name).model
+        model = retarget(load_text(entry.source, entry.name).model, entry.truth.target)
     except ModelError as error:
         return [] if entry.truth.static else [f"the model is refused: {error}"]
     if entry.truth.static:

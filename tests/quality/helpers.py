@@ -6,5 +6,5 @@ from aporia.bench.metrics import score
 
 def scored(entry, **settings):
     """One campaign on a corpus entry or a needle, against its truth."""
-    report = analyse(load_text(entry.source), Settings(minimise=False, **settings)).report
+    report = analyse(load_text(entry.source), Settings(minimise=False, target=entry.truth.target, **settings)).report
     return score(report.to_dict(), entry.truth)

@@ -130,7 +130,7 @@ def explain(
     if others:
         fail(f"{name} names several entries; give one, such as {entry.name}")
     with _ending(ExitStatus.USAGE):
-        settings = Settings(budget, seed, strategy, prove=prove, ablate=tuple(ablate or ()))
+        settings = Settings(budget, seed, strategy, prove=prove, ablate=tuple(ablate or ()), target=entry.truth.target)
     _refuse_unless_true([entry], Workers())
     try:
         say(explanation(analyse(load_text(entry.source, entry.name), settings), entry.truth))
