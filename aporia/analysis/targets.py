@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from aporia.analysis.load import LoadedModel, ModelError, find_models, load
 from aporia.analysis.outside.code import is_target
+from aporia.frontends.ap.front_end import IsLibrary
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.files import find_files
 from aporia.source.sources import Sources
@@ -21,7 +22,7 @@ Target = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Checked:
-    """A Python file whose contracts have no error, as far as its text alone can tell."""
+    """A sound library; or a Python file whose contracts have no error, as far as its text alone can tell."""
 
     sources: Sources
     diagnostics: tuple[Diagnostic, ...]
@@ -37,8 +38,8 @@ class Checked:
 
 def load_targets(targets: Iterable[Target], options: "PythonOptions") -> Iterator[LoadedModel | ModelError]:
     """One for each model and function, and one for each target that gives none. This imports the Python code."""
-    host, previous = None, ""
-    for source, name in _sources(targets):
+    host, previous, libraries, found = None, "", [], list(_sources(targets))
+    for source, name in found:
         if isinstance(source, ModelError):
             yield source
         elif name or _is_python(source):
@@ -49,8 +50,12 @@ def load_targets(targets: Iterable[Target], options: "PythonOptions") -> Iterato
                     host.close()  # a folder may have hundreds. It starts again if it is needed
                 host, previous = host_for(source, options), source
             yield from load_functions(host, source, name, options)
+        elif isinstance(outcome := _model(source), IsLibrary):
+            libraries.append(outcome)
         else:
-            yield _model(source)
+            yield outcome
+    # Beside models, a library is passed over.
+    yield from libraries if len(libraries) == len(found) else ()
 
 
 def load_target(target: Target, options: "PythonOptions | None" = None) -> LoadedModel:
@@ -70,8 +75,10 @@ def check_targets(targets: Iterable[Target]) -> Iterator[LoadedModel | Checked |
             yield source
         elif name or _is_python(source):
             yield _checked(source if _is_python(source) else source.replace(".", os.sep) + ".py", name)
+        elif isinstance(outcome := _model(source), IsLibrary):
+            yield Checked(outcome.sources, outcome.diagnostics[1:])
         else:
-            yield _model(source)
+            yield outcome
 
 
 def split_target(target: Target) -> tuple[str, str]:

@@ -48,7 +48,9 @@ def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
     from aporia.execute.enclosure.encloser import Enclosure
 
     found = Enclosure(model, checkpoint).ranges()
-    ranges = {each.name: _range(found, each.register) for each in model.variables}
+    ranges = {
+        each.name: _range(found, each.register) for each in model.variables if not each.calls and not each.span.file
+    }
     # A function's body is expanded at each call, but is one place in the text.
     hazards = {hazard.operation.span: hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
     return Bounds(ranges, tuple(_warning(hazards[span], found) for span in sorted(hazards)))

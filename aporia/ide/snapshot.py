@@ -1,22 +1,40 @@
 """One version of a text, compiled."""
 
 from bisect import bisect_right
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
-from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.frontends.ap.semantics.compile import Compilation, compile_source
+from aporia.frontends.ap.semantics.libraries import parsed
 from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.parser import Document
 from aporia.source.allowing import Allowed, allowed_by
+from aporia.source.files import read_other, read_source
+from aporia.source.sources import Sources
 from aporia.source.spans import Span, shifted, split_lines
 
 
 class Snapshot:
     """Linking the A-IR costs as much as checking, so nothing that a keystroke needs asks for it."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.compilation = compile_source(text)
+    def __init__(self, text: str, path: str = "", read: Callable[[str], str] = read_source) -> None:
+        """`read` gives the text at a library's path, and raises `ModelError` if there is none."""
+        self.text, self.path, self.read = text, path, read
+        self.compilation = compile_source(text, partial(read_other, Sources(text, path), read=read), sketch=True)
         self.document = self.compilation.document
         self.is_sound = not self.compilation.has_errors
+
+    @cached_property
+    def sources(self) -> Sources:
+        """A library that could not be read is there, and empty."""
+        return Sources(self.text, self.path, self.compilation.library_texts)
+
+    @cached_property
+    def complete(self) -> Compilation:
+        """With every element of every array, which a keystroke does not wait for. It may have further errors."""
+        if not self.compilation.is_abridged:
+            return self.compilation
+        return compile_source(self.text, partial(read_other, self.sources))
 
     @cached_property
     def lines(self) -> list[str]:
@@ -25,13 +43,18 @@ class Snapshot:
     @cached_property
     def wording(self) -> str:
         """The statements without comments or layout. Sound texts with equal wording have equal A-IR."""
-        statements = self.document.statements
+        statements = [placed for document in self._documents.values() for placed in document.statements]
         return "\n".join([" ".join([token.text for token in placed.tokens]) for placed in statements])
 
     @cached_property
     def allowed(self) -> Allowed:
-        comments = self.document.comments if "aporia:" in self.text else []
-        return allowed_by((comment.span.line, comment.text) for comment in comments)
+        marked = [file for file in self._documents if "aporia:" in self.sources.texts[file]]
+        comments = {file: [(each.span.line, each.text) for each in self._documents[file].comments] for file in marked}
+        return frozenset().union(*(allowed_by(comments[file], file) for file in marked))
+
+    @property
+    def _documents(self) -> dict[str, Document]:
+        return {"": self.document} | {file: parsed(text) for file, text in self.compilation.libraries.texts.items()}
 
     @property
     def header(self) -> Span | None:

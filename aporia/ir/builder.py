@@ -8,7 +8,7 @@ with build.at(span):
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -160,9 +160,15 @@ def numbered(block: Block, indices: Iterator[int] | None = None) -> Block:
 
 
 def relocated(
-    block: Sequence[Instruction], register: Callable[[Register], Register], place: Callable[[Span], Span]
+    block: Sequence[Instruction],
+    register: Callable[[Register], Register],
+    place: Callable[[Span], Span],
+    indices: Mapping[str, Sequence[int]] | None = None,
 ) -> Block:
-    """The block with each register and span mapped, so that code built apart can take its place in a model."""
+    """The block with each register and span mapped, so that code built apart can take its place in a model.
+
+    `indices` maps a field such as `rule` to the new index for each old one.
+    """
     moved: list[Instruction] = []
     for each in block:
         span, calls = place(each.span), each.calls
@@ -178,11 +184,12 @@ def relocated(
             changes: dict[str, Any] = {
                 name: register(old) for name in _REGISTER_FIELDS if (old := getattr(each, name, None)) is not None
             }
+            changes |= {name: new[getattr(each, name)] for name, new in (indices or {}).items() if hasattr(each, name)}
             if isinstance(each, ir.Loop):
-                changes["body"] = relocated(each.body, register, place)
+                changes["body"] = relocated(each.body, register, place, indices)
             elif isinstance(each, ir.Branch):
                 for name, arm in (("then", each.then), ("otherwise", each.otherwise)):
-                    changes[name] = ir.Arm(relocated(arm.body, register, place), register(arm.value))
+                    changes[name] = ir.Arm(relocated(arm.body, register, place, indices), register(arm.value))
             moved.append(replace(each, span=span, calls=calls, **changes))
     return tuple(moved)
 

@@ -21,7 +21,9 @@ def element_name(array: str, index: Iterable[int]) -> str:
 
 
 def element_names(array: str, shape: Shape) -> list[str]:
-    """Row by row. With no shape, the name itself."""
+    """Row by row. With no shape, the name itself. An expression is put in brackets."""
+    if shape and not array.isidentifier():
+        array = f"({array})"
     return [element_name(array, index) for index in product(*map(range, shape))] if shape else [array]
 
 

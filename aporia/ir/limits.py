@@ -3,6 +3,7 @@
 from aporia.source.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT, UNIT_POWER_LIMIT
 
 __all__ = [
+    "ARRAY_LIMIT",
     "BLOCK_LIMIT",
     "DEPTH_LIMIT",
     "FILE_LIMIT",
@@ -15,7 +16,9 @@ __all__ = [
 
 # Each element of an array counts. Beyond this, no budget can even visit each face of the domain.
 INPUT_LIMIT = 1000
-# Numbers, names and operations in a model, once each `fn` call is replaced by its body.
+# Elements of one array. A few operations on each already reach the next limit.
+ARRAY_LIMIT = 10_000
+# Numbers, names and operations in a model, once each array and each `fn` call is written out.
 # The engine adds up to a dozen instructions for each, and a campaign on all of them must fit in 1 GB.
 SIZE_LIMIT = 100_000
 # One execution stops after this many instructions, so that no loop can hang a campaign.

@@ -87,7 +87,11 @@ def _verify_input(declared: ir.Input, precision: str) -> None:
 
 def _verify_relation(relation: ir.Relation, model: ir.Model) -> None:
     shape = len(relation.inputs), len(relation.parameters)
-    _need(_RELATION_SHAPES.get(relation.kind) == shape, f"the relation `{relation.kind}` has the wrong form")
+    has_tolerance = relation.kind.startswith("monotone") and shape == (1, 1)
+    _need(
+        has_tolerance or _RELATION_SHAPES.get(relation.kind) == shape,
+        f"the relation `{relation.kind}` has the wrong form",
+    )
     subjects = model.traces if relation.kind == "conserved" else model.results
     _need(0 <= relation.subject < len(subjects), "a relation has no subject")
     _need(all(0 <= index < len(model.inputs) for index in relation.inputs), "a relation varies what is not an input")

@@ -50,8 +50,23 @@ DIAGNOSTICS = {
         "A number stands for a truth value, or the reverse.", "Compare the number, or use `if`.", "require x"
     ),
     "arguments": Code("A call has too many or too few arguments.", "The message shows its form.", "let y = max(x)"),
+    "shape": Code(
+        "Arrays do not fit each other, or an array stands where a single value must.",
+        "The message shows the shapes.",
+        "let y = [1, 2] * [x, x, x]",
+    ),
+    "index": Code(
+        "A constant index is out of range or not whole.",
+        "Indices start at 0, and `a..b` includes both ends.",
+        "let v = [x, x]\nlet y = v[2]",
+    ),
+    "library": Code(
+        "A library is missing, has an error, or is part of a cycle; or the file to run is a library.",
+        "The path of a `use` is relative to the file that it stands in.",
+        'use "missing.ap"',
+    ),
     "not-constant": Code(
-        "A bound, a parameter or a name in a `fn` must be a finite constant.",
+        "A bound, a size or a parameter of a `check` must be a finite constant.",
         "Use literals and constant `let`s. To tie one input to another, use `assume`.",
         "input y : m in [0, x]",
     ),
@@ -121,7 +136,8 @@ FINDINGS = {
         "An execution was stopped at the limit on instructions.", "Bound the loop's count, or narrow its input."
     ),
     "raised": Code(
-        "The Python function under test raised an exception.", "Call it with the witness to see the traceback."
+        "An index picked no element of its array, or the Python function under test raised an exception.",
+        "Guard the index; or call the function with the witness to see the traceback.",
     ),
     "anomaly": Code(
         "Two independent measurements are both unusual at one point, though no rule is broken.",

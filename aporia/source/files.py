@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aporia.source.diagnostics import error
 from aporia.source.limits import FILE_LIMIT
-from aporia.source.sources import ModelError
+from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span, split_lines
 
 
@@ -27,6 +27,16 @@ def read_source(path: str | os.PathLike[str]) -> str:
         line = len(split_lines(data[: failure.start].decode("utf-8")))
         message = f"the file is not UTF-8 (byte 0x{data[failure.start]:02x} on line {line}); save it as UTF-8"
         raise _unusable(path, message) from None
+
+
+def read_other(sources: Sources, file: str, read: Callable[[str], str] = read_source) -> str:
+    """A file that the model names: as `sources` hold it, or else from the disk."""
+    if file in sources.others:
+        return sources.others[file]
+    path = sources.path_of(file)
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (a pipe could keep us waiting for ever)
+        raise _unusable(path, "this is not a plain file")
+    return read(path)
 
 
 def find_files(paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Path], bool]) -> list[Path]:

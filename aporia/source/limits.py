@@ -8,3 +8,5 @@ DEPTH_LIMIT = 200
 BLOCK_LIMIT = 64
 # The largest power in a unit, which keeps exact scale factors small.
 UNIT_POWER_LIMIT = 100
+# The libraries of one model, directly or through others. Together they may be as large as one file.
+LIBRARY_LIMIT = 100

@@ -10,6 +10,9 @@ from aporia.source.diagnostics import Diagnostic
 from aporia.source.edits import Edit, apply_edits
 from aporia.source.spans import Span, split_lines
 
+# The `file` of a span in the library that comes with Aporia.
+STANDARD_FILE = "<aporia>/standard.ap"
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -76,6 +79,8 @@ def check_result(diagnostics: Iterable[Diagnostic], path: str) -> dict[str, Any]
 
 def path_beside(path: str, file: str) -> str:
     """The path of a span's file, given that of the model."""
+    if file == STANDARD_FILE:
+        return file
     return os.path.normpath(os.path.join(os.path.dirname(path), file)) if file else path  # noqa: PTH118, PTH120
 
 

@@ -37,6 +37,7 @@ _TOKEN_MODIFIERS = ("declaration", "readonly", "defaultLibrary")
 _TOKENS = {
     **{"let": (0, 0), "state": (0, 0), "constant": (0, 6), "input": (1, 0), "output": (1, 0), "parameter": (1, 0)},
     **{"fn": (2, 0), "builtin": (2, 4), "relation": (2, 4), "unit": (3, 0), "keyword": (4, 0), "trace": (5, 0)},
+    "counter": (0, 2),
 }
 
 

@@ -115,7 +115,7 @@ class _File:
         self.name, self.lines, self._document = name, sources.lines(name), parse(text)
         self._line_ending = (LINE_BREAK.findall(text) or ["\n"])[0]
         statements = (placed.statement for placed in self._document.statements)
-        self.functions = {each.name.text for each in statements if isinstance(each, tree.Function)}
+        self.functions = {each.name.text for each in statements if isinstance(each, tree.Function | tree.BlockFunction)}
 
     @cached_property
     def expressions(self) -> dict[Span, _Located]:
@@ -134,11 +134,14 @@ class _File:
     def names_read(self) -> set[str]:
         read = set()
         for statement in (placed.statement for placed in self._document.statements):
-            read |= set(statement.reads)
             if isinstance(statement, tree.Check):
                 read |= {node.text for node in tree.walk(statement.subject) if isinstance(node, tree.Name)}
-            if isinstance(statement, tree.Loop) and statement.until:
-                read |= set(statement.until.reads)
+            for root in tree.roots(statement):
+                indices = [node.index for node in tree.walk(root) if isinstance(node, tree.WithUnit) and node.index]
+                read |= {
+                    *root.reads,
+                    *(node.text for each in indices for node in tree.walk(each) if isinstance(node, tree.Name)),
+                }
         return read
 
     def span(self, node: tree.Node, placed: tree.Placed) -> Span:
@@ -179,7 +182,11 @@ class _File:
         unread = once_read - self.names_read
         for placed in self._document.statements:
             statement = placed.statement
-            if isinstance(statement, tree.Definition) and statement.kind == "let" and statement.name.text in unread:
+            if (
+                isinstance(statement, tree.Definition)
+                and statement.kind == "let"
+                and {name.text for name in statement.names} <= unread
+            ):
                 span = self.span(statement, placed)
                 before = self.lines[span.line - 1][: span.column - 1]
                 after = self.lines[span.end_line - 1][span.end_column - 1 :]
@@ -197,12 +204,15 @@ class _File:
 
 def _computes_nothing(node: tree.Node) -> bool:
     is_value = isinstance(node, tree.Call) and node.function.text == "value"
-    return is_value or isinstance(node, tree.Group | tree.WithUnit)
+    is_unit = isinstance(node, tree.WithUnit) and (node.spaced or not node.index)
+    return is_value or is_unit or isinstance(node, tree.Group)
 
 
 def _can_have_lets(own: _Located) -> bool:
     """Whether a `let` above the statement would see all the names that this expression sees."""
-    return isinstance(own.placed.statement, tree.Definition | tree.Advance)
+    while own.parent and not isinstance(own.node, tree.Comprehension):
+        own = own.parent
+    return isinstance(own.node, tree.Definition | tree.Advance | tree.Return)
 
 
 def _needed_by(parent: tree.Node, child: tree.Node) -> int:
@@ -218,8 +228,10 @@ def _needed_by(parent: tree.Node, child: tree.Node) -> int:
             return LOOSEST + (child is not parent.otherwise)
         case tree.Convert() | tree.Between():
             return SUM
-        case tree.WithUnit():
+        case tree.WithUnit() | tree.Index() if child is parent.operand:
             return ATOM + 1
+        case tree.Range() | tree.Clause():
+            return SUM
     return LOOSEST
 
 

@@ -1,11 +1,19 @@
 """The model language, as the engine sees it. A worker that only unpickles a model imports nothing more."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from aporia.frontends.editing import Editor
 from aporia.frontends.seam import LoadedModel, Term
+from aporia.source.diagnostics import error
+from aporia.source.files import read_other
 from aporia.source.limits import FILE_LIMIT
 from aporia.source.sources import ModelError, Sources
+from aporia.source.spans import Span
+
+
+class IsLibrary(ModelError):
+    """The file is sound, but there is nothing in it to run. Its first diagnostic says so."""
 
 
 @dataclass(frozen=True)
@@ -14,10 +22,14 @@ class ModelLanguage:
         from aporia.frontends.ap.semantics.compile import compile_source
 
         text = sources.text.removeprefix("\ufeff")
-        compilation = compile_source(text)
+        compilation = compile_source(text, partial(read_other, sources))
+        others = {file: each for file, each in compilation.library_texts.items() if each}
+        if compilation.document.is_library and not compilation.has_errors:
+            problem = error("library", "this file is a library: it holds no `model`", Span(1, 1, 1, 1))
+            raise IsLibrary([problem, *compilation.diagnostics], text, sources.path, others)
         if compilation.model is None:
-            raise ModelError(compilation.diagnostics, text if len(text) <= FILE_LIMIT else "", sources.path)
-        return LoadedModel(compilation.model, Sources(text, sources.path), self, compilation.diagnostics)
+            raise ModelError(compilation.diagnostics, text if len(text) <= FILE_LIMIT else "", sources.path, others)
+        return LoadedModel(compilation.model, Sources(text, sources.path, others), self, compilation.diagnostics)
 
     def spell(self, term: Term) -> str:
         from aporia.frontends.ap.printing import spell

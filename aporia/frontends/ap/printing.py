@@ -15,7 +15,7 @@ BINDING = {
     **{"if": LOOSEST, "or": 1, "and": 2, "not": 3, "to": 5, "^": POWER},
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "~"), COMPARISON),
     **dict.fromkeys("+-", SUM),
-    **dict.fromkeys("*/%", PRODUCT),
+    **dict.fromkeys("*/%@", PRODUCT),
 }
 
 

@@ -40,7 +40,6 @@ from tests.frontends.syntax.helpers import check_mistake, covered, model_of, wra
         ("let y = «z»\nlet z = x", "unknown-name", None),
         ("loop 2 { let a = x }\nlet y = «a»", "unknown-name", None),
         ("fn f(a) = «f»(a)\nlet y = f(x)", "unknown-name", None),
-        ("fn f(a) = a * «x»\nlet y = f(1)", "not-constant", None),
         ("input y in [0, «9^9^9^9»]", "not-constant", None),
         ("let «d» = t\nlet y = d + t", "duplicate-name", None),
         ("state s = 1\n«advance» s = 2", "misplaced", None),

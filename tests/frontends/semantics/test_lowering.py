@@ -78,7 +78,7 @@ def test_results_and_relations():
         pytest.param("let y = " + "if x > 1 then 1 else " * (BLOCK_LIMIT + 1) + "2", id="branches"),
         pytest.param("loop 1 {\n" * 1000 + "}\n" * 1000, id="loops"),
         pytest.param("#" * 2_000_000, id="size"),
-        pytest.param("".join(f"input i{k} in [0, 1]\n" for k in range(101)), id="inputs"),
+        pytest.param("".join(f"input i{k} in [0, 1]\n" for k in range(1001)), id="inputs"),
         pytest.param(
             "fn f0(a) = a\n" + "".join(f"fn f{k + 1}(a) = f{k}(a) + f{k}(a)\n" for k in range(40)) + "let y = f40(x)",
             id="doubling",

@@ -1,62 +1,96 @@
 """What can be settled only once every statement is read: relations, results, unused names, and the model itself."""
 
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
-from aporia.frontends.ap.semantics import declarations, units
+from aporia.frontends.ap.semantics import declarations
 from aporia.frontends.ap.semantics.builder import Builder
-from aporia.frontends.ap.semantics.linking import link
+from aporia.frontends.ap.semantics.linking import Linker
 from aporia.frontends.ap.semantics.names import Binding
 from aporia.frontends.ap.semantics.values import Fragment
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
+from aporia.ir.elements import element_names
+from aporia.ir.limits import INPUT_LIMIT
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt
 from aporia.source.spans import shifted
 
 
-class Conclusion(NamedTuple):
-    results: list[str]
-    relations: tuple[ir.Relation, ...]
+class Check(NamedTuple):
+    """It stands for a relation on each element of its subject, along each of its axes."""
+
+    relation: ir.Relation  # with no subject or inputs yet
+    subject: Binding
+    axes: list[list[str]]
 
 
-def conclude(builder: Builder) -> Conclusion:
+def conclude(builder: Builder) -> list[Check]:
     """Adds the last diagnostics to the builder's."""
-    results = [binding for key, binding in builder.declared.items() if _is_result(builder, key, binding)]
-    results.sort(key=lambda binding: binding.span)
-    result_index = {binding.name: index for index, binding in enumerate(results)}
-    relations = []
+    checks = []
     for placed, fragment in builder.relations:
         try:
-            relations.append(_relation(builder, placed, fragment, result_index))
+            checks.append(_check(builder, placed, fragment))
         except Refusal as refusal:
             builder.diagnostics.append(refusal.diagnostic.shifted(placed.line))
     builder.diagnostics += _unused(builder)
-    return Conclusion(list(result_index), tuple(filter(None, relations)))
+    return list(filter(None, checks))
 
 
-def assemble(builder: Builder, conclusion: Conclusion) -> ir.Model:
-    """Only for a text without errors."""
-    header = builder.document.header
+def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
+    """Only for a model without errors."""
+    header, declared = builder.document.header, builder.declared
     assert header is not None and isinstance(header.statement, tree.Header)
-    variables = {
-        binding.name: ir.Variable(binding.name, binding.kind, binding.register, binding.span, binding.loop is not None)
-        for binding in builder.declared.values()
-        if binding.kind in ("let", "state", "output")
-    }
+    linker = Linker(builder.mode.precision, declared)
+    for binding in declared.values():
+        if binding.kind in ("input", "output"):
+            linker.declare(binding)
+    linker.link(builder.block)
+    inputs = [
+        replace(spec, name=name)
+        for spec in builder.inputs.values()
+        for name in element_names(spec.name, declared[spec.name].type.shape)
+    ]
+    judged = sorted(
+        (each for key, each in declared.items() if _is_result(builder, key, each)), key=lambda each: each.span
+    )
+    results: dict[str, ir.Variable] = {}
+    for binding in (*judged, *builder.subjects.values()):
+        results |= {each.name: each for each in linker.elements[binding] if each.name not in results}
+    input_at, result_at = _places([spec.name for spec in inputs]), _places(list(results))
+    trace_at = _places([trace.name for trace in linker.traces])
+    relations = [
+        replace(
+            relation,
+            subject=(trace_at if relation.kind == "conserved" else result_at)[name],
+            inputs=tuple(input_at[axis] for axis in along),
+        )
+        for relation, subject, axes in checks
+        for name in element_names(subject.name, subject.type.shape)
+        for along in product(*axes)
+    ]
     return ir.Model(
         name=header.statement.name.text,
         title=header.statement.title,
-        precision=builder.precision,
-        inputs=tuple(builder.inputs.values()),
-        outputs=tuple(variable for variable in variables.values() if variable.kind == "output"),
-        variables=tuple(variable for variable in variables.values() if variable.kind != "output"),
-        results=tuple(variables[name] for name in conclusion.results),
-        rules=tuple(builder.rules),
-        relations=conclusion.relations,
-        traces=tuple(ir.Trace(each.name, units.display(each.type.unit), each.span) for each in builder.traces.values()),
-        body=link(builder.block, builder.declared),
-        units=tuple(builder.units),
+        precision=builder.mode.precision,
+        inputs=tuple(inputs),
+        outputs=tuple(
+            each for binding in declared.values() if binding.kind == "output" for each in linker.elements[binding]
+        ),
+        variables=tuple(linker.variables),
+        results=tuple(results.values()),
+        rules=tuple(linker.rules),
+        relations=tuple(relations),
+        traces=tuple(linker.traces),
+        body=linker.build.body(),
+        units=tuple(linker.build.units),
         span=shifted(header.statement.name.span, header.line),
+        errors=tuple(linker.errors),
     )
+
+
+def _places(names: list[str]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
 
 
 def _is_result(builder: Builder, key: str, binding: Binding) -> bool:
@@ -67,46 +101,49 @@ def _is_result(builder: Builder, key: str, binding: Binding) -> bool:
     return wanted and binding.type.kind != "truth"
 
 
-def _relation(
-    builder: Builder, placed: tree.Placed, fragment: Fragment, result_index: dict[str, int]
-) -> ir.Relation | None:
+def _check(builder: Builder, placed: tree.Placed, fragment: Fragment) -> Check | None:
     """None if an error elsewhere leaves nothing to check it against."""
     statement = placed.statement
     assert isinstance(statement, tree.Check)
     kind, name = declarations.relation_kind(statement), statement.subject
-    subject = (builder.traces if kind == "conserved" else builder.declared).get(name.text)
+    table = builder.traces if kind == "conserved" else builder.subjects if statement.formula else builder.declared
+    subject = table.get(name.text)
     if subject is None:
         if any(isinstance(other.statement, tree.Broken) for other in builder.document.statements):
             return None
+        if statement.formula:
+            raise Refusal(error("relation", "`conserved` needs a loop, at whose passes to compare", name.span))
         message = f"`{name.text}` is not a trace"
         if name.text in builder.declared:
             raise Refusal(error("relation", f"{message}; add `watch {name.text}` inside the loop", name.span))
         raise Refusal(misspelt("relation", message, name.span, closest(name.text, builder.traces)))
-    if not all(axis.text in builder.inputs for axis in statement.inputs):
+    axes = [target.name.text for target in statement.inputs]
+    if not all(axis in builder.inputs for axis in axes) or not all(fragment.axes):
         return None
-    axes = [builder.declared[axis.text] for axis in statement.inputs]
-    axis_units = [axis.type.unit for axis in axes]
-    declarations.check_axes(statement, [builder.inputs[axis.name] for axis in axes], axis_units)
-    return ir.Relation(
-        kind=kind,
-        subject=subject.register if kind == "conserved" else result_index[name.text],
-        inputs=tuple(axis.register for axis in axes),
-        parameters=declarations.relation_parameters(statement, fragment, subject.type, axis_units, builder.precision),
-        text=statement.text,
-        span=shifted(statement.place, placed.line),
-        note=statement.note,
-    )
+    if subject.type.size * max(map(len, fragment.axes), default=1) > INPUT_LIMIT:
+        message = f"a `check` may relate at most {INPUT_LIMIT:,} pairs of elements"
+        raise Refusal(error("limit", message, statement.place))
+    axis_units = [builder.declared[axis].type.unit for axis in axes]
+    declarations.check_axes(statement, fragment.axes, [builder.inputs[axis] for axis in axes], axis_units)
+    parameters = declarations.relation_parameters(statement, fragment, subject.type, axis_units, builder.mode.precision)
+    span = shifted(statement.place, placed.line)
+    return Check(ir.Relation(kind, 0, (), parameters, statement.text, span, statement.note), subject, fragment.axes)
 
 
 def is_unused(builder: Builder, key: str) -> bool:
     """A computed number that nothing reads is not unused: it is what the model is for."""
-    if key in builder.read:
-        return False
     binding = builder.declared[key]
+    if key in builder.read or builder.document.is_library:
+        return False
     if binding.kind == "let":
-        return binding.loop is not None or binding.type.kind == "truth" or binding.type.constant is not None
+        own = binding.type
+        is_one_of_several = isinstance(statement := binding.placed.statement, tree.Definition) and statement.others
+        is_idle = binding.loop is not None or own.kind == "truth" or own.constant is not None or bool(own.elements)
+        return is_idle and not is_one_of_several
+    if binding.kind == "fn":  # it may have been passed as an argument
+        return binding.name not in builder.read or binding.name in builder.declared
     # An outside program is given every input.
-    return binding.kind == "fn" or (binding.kind == "input" and not _has_outputs(builder))
+    return binding.kind == "input" and not _has_outputs(builder)
 
 
 def _has_outputs(builder: Builder) -> bool:

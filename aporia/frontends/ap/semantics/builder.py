@@ -1,84 +1,59 @@
-"""Walks a model's statements in order: keeps the scope, says what may stand where, and assembles the A-IR."""
+"""Walks a file's statements in order: checks each, says what may stand where, and keeps the parts of the A-IR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
-from typing import Any, cast
+from typing import Any
 
-from aporia.frontends.ap.semantics import declarations, units
-from aporia.frontends.ap.semantics.linking import Part, Unlinked, UnlinkedLoop, locate
-from aporia.frontends.ap.semantics.names import Binding, Kind, unresolved
+from aporia.frontends.ap.semantics import declarations
+from aporia.frontends.ap.semantics.emitter import TOO_LARGE
+from aporia.frontends.ap.semantics.linking import LoopPart, Part
+from aporia.frontends.ap.semantics.names import Binding, locate, unresolved
+from aporia.frontends.ap.semantics.scope import Imports, Library, Scope
 from aporia.frontends.ap.semantics.statements import check_statement, expanded_size
-from aporia.frontends.ap.semantics.states import infer_states
-from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Fragment, Meaning, Type
+from aporia.frontends.ap.semantics.states import COUNTER, as_state, infer_states
+from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Callee, Fragment, Home, LibraryValue, Type
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import Document
 from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir import model as ir
-from aporia.ir.formats import FORMATS
-from aporia.ir.limits import INPUT_LIMIT, SIZE_LIMIT
-from aporia.source.diagnostics import Diagnostic, Label, Refusal, error, wrapping
-from aporia.source.spans import Span, shifted
+from aporia.ir.limits import BLOCK_LIMIT, SIZE_LIMIT
+from aporia.source.diagnostics import Label, Refusal, error, wrapping
+from aporia.source.spans import shifted
 
 # Suggestions cost a search through every name in scope, and nobody reads more of them than this.
 _SUGGESTIONS = 20
 
 
-class Builder:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.diagnostics: list[Diagnostic] = []
-        self.precision: ir.Precision = "f64"
-        self.scope: dict[str, Meaning] = {}
-        self.declared: dict[str, Binding] = {}  # by scope key, whether or not still in scope
-        self.traces: dict[str, Binding] = {}  # a trace's `register` is its index
+class Builder(Scope):
+    def __init__(self, document: Document, file: str = "", sketch: bool = False) -> None:
+        """`file` is that of a library that another file uses."""
+        super().__init__(document, sketch)
+        self.file = file
         self.read: set[str] = set()
         self.judged: set[str] = set()  # read by a `require` or a `check`
-        self.inputs: dict[str, ir.Input] = {}
-        self.rules: list[ir.Rule] = []
+        self.inputs: dict[str, ir.Input] = {}  # an array has one for all its elements
         self.relations: list[tuple[Placed, Fragment]] = []
-        self.units: list[str] = []
-        self.block: list[Part] = []
-        self.loop: Placed | None = None
+        self.subjects: dict[str, Binding] = {}  # the expressions that checks are about
+        self.counters: list[Binding] = []
+        self.fragments: list[Fragment] = []
+        self.block: list[Part | LoopPart] = []
         self.lost_loop = False  # a `loop` had no brace, so its statements seem to stand outside it
-        self.locals: list[str] = []
-        self.loop_count = self.size = 0
+        self.loop_depth = self.size = 0
         self.state_types: dict[str, Type] = {}
         self.missing: list[tuple[tree.Name | tree.Call, int, tuple[str, ...]]] = []
+        self._watches: dict[Placed, list[Placed]] = {}
 
-    def build(self) -> None:
-        self._declare_globals()
-        statements = [placed.statement for placed in self.document.statements]
-        self.state_types = infer_states(statements, self.scope, self.precision)
+    def build(self, standard: Library | None, imports: Imports) -> None:
+        self.declare_globals(standard, imports)
+        statements = [placed.statement for placed in self.document.statements if placed.owner is None]
+        self.state_types = infer_states(statements, self.scope, self.mode)
+        self._watches = _implied_watches(self.document.body)
         self._run(self.document.body)
-        self.diagnostics += (unresolved(*each, self.declared) for each in self.missing)
-
-    def _declare_globals(self) -> None:
-        """The precision, inputs and outputs hold everywhere, also above their statements."""
-        found: dict[type, list[Placed]] = {tree.Precision: [], tree.Input: [], tree.Output: [], tree.Broken: []}
-        for placed in self.document.statements:
-            if type(placed.statement) in found:
-                found[type(placed.statement)].append(placed)
-        for index, placed in enumerate(found[tree.Precision]):
-            assert isinstance(placed.statement, tree.Precision)
-            name = placed.statement.name
-            if index or name.text not in FORMATS:
-                known = " or ".join(f"`{format}`" for format in FORMATS)
-                self._error(placed, "misplaced", f"a model has one precision, {known}", name.span)
-            else:
-                self.precision = cast(ir.Precision, name.text)
-        for placed in found[tree.Input][INPUT_LIMIT:][:1]:
-            self._error(placed, "limit", f"a model may have at most {INPUT_LIMIT:,} inputs", placed.statement.span)
-        for placed in (*found[tree.Input], *found[tree.Output]):
-            statement = placed.statement
-            assert isinstance(statement, (tree.Input, tree.Output))
-            own = check_statement(statement, {}, self.precision).type
-            kind: Kind = "input" if isinstance(statement, tree.Input) else "output"
-            self._declare(statement.name, kind, own, placed, self._register(own))
-        for placed in found[tree.Broken]:
-            assert isinstance(placed.statement, tree.Broken)
-            if placed.statement.name and placed.statement.keyword in ("input", "output"):
-                for token in takewhile(lambda token: token.kind in ("NAME", ","), placed.tokens[1:]):
-                    self.scope.setdefault(token.text, UNKNOWN)
+        if self.lost_library:
+            self.diagnostics = [each for each in self.diagnostics if each.code != "unknown-unit"]
+        else:
+            self.diagnostics += (unresolved(*each, self.declared) for each in self.missing)
 
     def _run(self, body: list[Placed]) -> None:
         for placed in body:
@@ -87,73 +62,40 @@ class Builder:
             except Refusal as refusal:
                 self.diagnostics.append(refusal.diagnostic.shifted(placed.line))
 
-    def _error(self, placed: Placed, code: str, message: str, span: Span) -> None:
-        self.diagnostics.append(error(code, message, shifted(span, placed.line)))
-
-    def _register(self, own: Type) -> int:
-        self.units.append(units.display(own.unit))
-        return len(self.units) - 1
-
-    def _declare(self, name: tree.Name, kind: Kind, own: Type, placed: Placed, register: int = 0) -> bool:
-        key = tree.function_key(name.text) if kind == "fn" else name.text
-        table = self.traces if kind == "trace" else self.declared
-        span = shifted(name.span, placed.line)
-        if earlier := table.get(key):
-            note = "a `state` is changed with `advance`" if earlier.kind == "state" else ""
-            labels = [Label(earlier.span, "also declared here")]
-            message = f"`{name.text}` is declared twice"
-            self.diagnostics.append(error("duplicate-name", message, span, labels=labels, note=note))
-            if kind != "trace":
-                self.scope[key] = UNKNOWN  # later statements could mean either
-            return False
-        table[key] = Binding(name.text, kind, span, own, placed, self.loop, register)
-        if kind != "trace":
-            self.scope[key] = own
-        if kind == "let" and self.loop:
-            self.locals.append(key)
-        return True
-
     def _check(self, placed: Placed, statement: tree.Statement) -> Fragment:
         self.read.update(statement.reads, statement.calls)
         if self.size > SIZE_LIMIT:
             return Fragment()
-        if not isinstance(statement, tree.Function):
-            self.size += expanded_size(statement, self.scope) if statement.calls else statement.size
-            if self.size > SIZE_LIMIT:
-                message = f"with each `fn` call written out, a model may have at most {SIZE_LIMIT:,} terms"
-                self._error(placed, "limit", message, statement.span)
-                return Fragment()
-        fragment = check_statement(statement, self.scope, self.precision)
+        least = expanded_size(statement, self.scope) if statement.calls else statement.size
+        is_code = not isinstance(statement, (tree.Function, tree.BlockFunction))
+        fits = not is_code or self.size + least <= SIZE_LIMIT
+        fragment = check_statement(statement, self.scope, self.mode) if fits else Fragment()
+        self.size += max(least, fragment.size) if is_code else 0
+        if self.size > SIZE_LIMIT:
+            self.error(placed, "limit", TOO_LARGE, statement.span)
+            return Fragment()
+        if self.loop_depth + fragment.loop_depth > BLOCK_LIMIT:
+            self.error(placed, "limit", f"loops may nest at most {BLOCK_LIMIT} deep", statement.span)
+        self.fragments.append(fragment)
+        self.read.update(fragment.reads)
         for problem in fragment.problems:
             if problem.call is None or problem.diagnostic.severity == "error":
                 self.diagnostics.append(locate(problem, placed.line, self.declared))
-        for node in fragment.unresolved:
-            self._note_missing(node, placed)
+        for node, offset in fragment.unresolved:
+            self._note_missing(node, placed.line + offset)
         return fragment
 
-    def _note_missing(self, node: tree.Name | tree.Call, placed: Placed) -> None:
+    def _note_missing(self, node: tree.Name | tree.Call, line: int) -> None:
         """It is reported at the end, when it is known whether the name is declared further down."""
-        self.missing.append((node, placed.line, tuple(self.scope) if len(self.missing) < _SUGGESTIONS else ()))
+        self.missing.append((node, line, tuple(self.scope) if len(self.missing) < _SUGGESTIONS else ()))
 
-    def _emit(self, placed: Placed, fragment: Fragment) -> int:
-        """Appends the fragment, and gives the register of its value."""
-        if fragment.type.kind == "unknown" or fragment.has_errors():
-            return 0  # there will be no model
-        first = len(self.units)
-        self.units += fragment.units
-        self.block.append(Unlinked(fragment, first, placed.line))
-        if fragment.slot >= 0:
-            return first + fragment.slot
-        source = self.declared.get(fragment.read_at(fragment.slot))
-        return source.register if source else 0  # its declaration did not parse, so there will be no model
+    def _emit(self, placed: Placed, fragment: Fragment, bindings: Sequence[Binding | None] = ()) -> None:
+        self.block.append(Part(fragment, placed.line, list(filter(None, bindings))))
 
-    def _top_level(self, placed: Placed) -> None:
+    def _top_level(self, placed: Placed, statement: tree.Statement | None = None) -> None:
         if self.loop:
             keyword = placed.tokens[0]
-            self._error(placed, "misplaced", f"`{keyword.text}` must stand outside loops", keyword.span)
-
-    def _precision(self, placed: Placed, statement: tree.Precision) -> None:
-        self._top_level(placed)
+            self.error(placed, "misplaced", f"`{keyword.text}` must stand outside loops", keyword.span)
 
     def _output(self, placed: Placed, statement: tree.Output) -> None:
         self._top_level(placed)
@@ -162,78 +104,85 @@ class Builder:
     def _input(self, placed: Placed, statement: tree.Input) -> None:
         self._top_level(placed)
         fragment = self._check(placed, statement)
-        if fragment.constants is not None:
-            declared = declarations.declare_input(statement, fragment, placed.line, self.precision)
+        if fragment.constants is not None and fragment.values:
+            if self.declared[statement.name.text].placed is placed and self.scope[statement.name.text] != fragment.type:
+                raise Refusal(error("not-constant", "a size must be a constant", statement.span))
+            declared = declarations.declare_input(statement, fragment, placed.line, self.mode.precision)
             self.inputs[declared.name] = declared
 
     def _definition(self, placed: Placed, statement: tree.Definition) -> None:
-        fragment = self._check(placed, statement)
-        register = self._emit(placed, fragment)
-        own = fragment.type
-        needs_copy = statement.kind == "state"
-        if needs_copy:
+        fragment, bindings = self._check(placed, statement), []
+        scope = {key: self.scope[key] for key in statement.depends if key in self.scope} if self.file else {}
+        if statement.kind == "state":
             self._top_level(placed)
-            own = self.state_types.get(statement.name.text, NUMBER) if own.bare else own
-        elif fragment.slot < 0 and (source := self.declared.get(fragment.read_at(fragment.slot))):
-            # A state will move on; and a register is displayed in one unit only.
-            needs_copy = source.kind == "state" or units.display(source.type.unit) != units.display(own.unit)
-        if needs_copy:
-            target = self._register(own)
-            self.block.append(ir.Copy(target, register, shifted(statement.value.span, placed.line)))
-            register = target
-        self._declare(statement.name, statement.kind, own, placed, register)
+        for place, (name, own) in enumerate(zip(statement.names, fragment.types(len(statement.names)), strict=True)):
+            if statement.kind == "state":
+                own = as_state(own, self.state_types.get(name.text, NUMBER))
+            bindings.append(self.declare(name, statement.kind, own, placed))
+            if self.file and own != UNKNOWN:
+                self.scope[name.text] = LibraryValue(statement, place, scope, Home(self.file, placed.line))
+        self._emit(placed, fragment, bindings)
 
-    def _function(self, placed: Placed, statement: tree.Function) -> None:
+    def _function(self, placed: Placed, statement: tree.Function | tree.BlockFunction) -> None:
         self._top_level(placed)
-        fragment = self._check(placed, statement)
-        if self._declare(statement.name, "fn", UNKNOWN, placed):
-            self.scope[tree.function_key(statement.name.text)] = fragment.callee or UNKNOWN
+        meaning = self._check(placed, statement).meaning
+        if self.file and isinstance(meaning, Callee):
+            meaning = replace(meaning, home=Home(self.file, placed.line))
+        if self.declare(statement.name, "fn", UNKNOWN, placed):
+            self.scope[tree.function_key(statement.name.text)] = meaning or UNKNOWN
 
     def _rule(self, placed: Placed, statement: tree.Rule) -> None:
-        condition = self._emit(placed, self._check(placed, statement))
-        span = shifted(statement.condition.span, placed.line)
+        self._emit(placed, self._check(placed, statement))
         if statement.kind == "assume":
             self._top_level(placed)
-            self.block.append(ir.Assume(condition, span))
         else:
             self.judged.update(statement.reads)
-            self.block.append(ir.Require(len(self.rules), condition, span))
-            self.rules.append(ir.Rule(statement.text, span, statement.note))
 
     def _loop(self, placed: Placed, statement: tree.Loop) -> None:
-        count = self._emit(placed, self._check(placed, statement))
-        index = self.loop_count
-        self.loop_count += 1
+        count, counter, name = Part(self._check(placed, statement), placed.line), None, statement.counter
+        outer = self.scope.get(name.text) if name else None
+        if name and isinstance(outer, Type):
+            self.error(placed, "duplicate-name", f"`{name.text}` is declared twice", name.span)
+        if name:
+            # Unlike other names, one counter may serve several loops.
+            counter = Binding(name.text, "counter", shifted(name.span, placed.line), COUNTER, placed, placed)
+            self.counters.append(counter)
+            self.scope[name.text] = COUNTER
         body, until = self._body(placed, statement.until)
-        self.block.append(UnlinkedLoop(ir.Loop(index, count, (), until, shifted(statement.span, placed.line)), body))
+        if name:
+            self.scope.pop(name.text, None)
+            self.scope |= {name.text: outer} if outer else {}
+        self.block.append(LoopPart(count, counter, body, until, shifted(statement.span, placed.line)))
 
-    def _body(self, placed: Placed, until: tree.Until | None) -> tuple[list[Part], int | None]:
-        outer = self.block, self.loop, self.locals
-        self.block, self.loop, self.locals = [], placed, []
+    def _body(self, placed: Placed, until: tree.Until | None) -> tuple[list[Part | LoopPart], Part | None]:
+        outer = self.block, self.loop, self.locals, self.loop_depth
+        self.block, self.loop, self.locals, self.loop_depth = [], placed, [], self.loop_depth + 1
         self._run(placed.body or [])
-        done = self._emit(placed, self._check(placed, until)) if until else None
+        for watch in self._watches.get(placed, ()):
+            self._run([watch] * self._is_unwatched(watch.statement))
+        done = Part(self._check(placed, until), placed.line) if until else None
         for name in self.locals:
-            del self.scope[name]
+            self.scope.pop(name, None)
         body = self.block
-        self.block, self.loop, self.locals = outer
+        self.block, self.loop, self.locals, self.loop_depth = outer
         return body, done
 
+    def _is_unwatched(self, statement: tree.Statement) -> bool:
+        return isinstance(statement, tree.Watch) and statement.name.text not in self.traces
+
     def _advance(self, placed: Placed, statement: tree.Advance) -> None:
-        name = statement.name
-        state = self.declared.get(name.text)
-        if state and state.kind != "state":
-            self.read.update(statement.reads, statement.calls)
-            message = f"only a `state` can be advanced, and `{name.text}` is declared with `{state.kind}`"
-            span, labels = shifted(name.span, placed.line), [Label(state.span, "declared here")]
-            self.diagnostics.append(error("misplaced", message, span, labels=labels))
-            return
-        source = self._emit(placed, self._check(placed, statement))
+        for name in (target.name for target in statement.targets):
+            state, meaning = self.declared.get(name.text), self.scope.get(name.text)
+            if state.kind != "state" if state else meaning not in (None, UNKNOWN):
+                self.read.update(statement.reads, statement.calls)
+                fact = f"declared with `{state.kind}`" if state else "not one"
+                message = f"only a `state` can be advanced, and `{name.text}` is {fact}"
+                span, labels = shifted(name.span, placed.line), [Label(state.span, "declared here")] if state else []
+                self.diagnostics.append(error("misplaced", message, span, labels=labels))
+                return
+        self._emit(placed, self._check(placed, statement))
         if self.loop is None and not self.lost_loop:
-            self._error(placed, "misplaced", "`advance` must stand inside a loop", placed.tokens[0].span)
-        elif state:
-            self.block.append(ir.Advance(state.register, source, shifted(statement.span, placed.line)))
-        elif name.text not in self.scope:
-            self._note_missing(name, placed)
+            self.error(placed, "misplaced", "`advance` must stand inside a loop", placed.tokens[0].span)
 
     def _assignment(self, placed: Placed, statement: tree.Assignment) -> None:
         name = statement.name
@@ -243,42 +192,61 @@ class Builder:
             raise Refusal(error("duplicate-name", f"`{name.text}` cannot change; only a `state` can", name.span))
         keyword = "advance" if earlier else "let"
         if not earlier:
-            self._declare(name, "let", own, placed)
+            self.declare(name, "let", own, placed)
         fix = wrapping(f"add `{keyword}`", name.span, f"{keyword} ", "")
         raise Refusal(error("spelling", f"this needs `{keyword}` before it", name.span, fix))
 
     def _watch(self, placed: Placed, statement: tree.Watch) -> None:
         fragment = self._check(placed, statement)
-        source, index = self._emit(placed, fragment), len(self.traces)
-        self._declare(statement.name, "trace", fragment.type, placed, index)
-        self.block.append(ir.Watch(index, source, shifted(statement.value.span, placed.line)))
+        self._emit(placed, fragment, [self.declare(statement.name, "trace", fragment.type, placed)])
 
     def _relation(self, placed: Placed, statement: tree.Check) -> None:
-        subject = statement.subject
-        self.read.update(statement.reads, (name.text for name in (subject, *statement.inputs)))
+        subject, formula, axes = statement.subject, statement.formula, [target.name for target in statement.inputs]
+        self.read.update(statement.reads, (name.text for name in (subject, *axes)), formula.reads if formula else ())
         kind = declarations.relation_kind(statement)
         fragment = self._check(placed, statement)
-        for name in statement.inputs if kind == "conserved" else (subject, *statement.inputs):
-            binding = self.declared.get(name.text)
-            if name.text not in self.scope:
-                self._note_missing(name, placed)
-            if name.text not in self.scope or binding is None or self.scope[name.text] == UNKNOWN:
+        if formula and kind != "conserved":
+            self._subject(placed, formula)
+        elif formula and self.loop and self._is_unwatched(formula):
+            self._watch(Placed(placed.line, formula, placed.tokens), formula)
+        for name in axes if kind == "conserved" or formula else (subject, *axes):
+            binding, meaning = self.declared.get(name.text), self.scope.get(name.text)
+            if meaning is None:
+                self._note_missing(name, placed.line)
+            if meaning in (None, UNKNOWN):
                 return
-            if name is not subject and binding.kind != "input":
+            if name is not subject and (binding is None or binding.kind != "input"):
                 raise Refusal(error("relation", f"only an input can follow `wrt`, and `{name.text}` is not", name.span))
-            if name is subject and (binding.kind == "input" or binding.loop or binding.type.kind == "truth"):
-                message = "a relation is about a number: an `output`, a `state`, or a `let` outside loops"
-                raise Refusal(error("relation", message, name.span))
+            if name is subject and (
+                not binding or binding.kind == "input" or binding.loop or binding.type.kind == "truth"
+            ):
+                raise Refusal(error("relation", _SUBJECTS, name.span))
         if kind != "conserved":
-            self.judged.add(subject.text)
+            self.judged.update(formula.reads if formula else [subject.text])
         if fragment.constants is not None:
             self.relations.append((placed, fragment))
+
+    def _subject(self, placed: Placed, formula: tree.Watch) -> None:
+        if self.loop:
+            raise Refusal(error("relation", "a `check` on an expression must stand outside loops", formula.span))
+        fragment, text = self._check(placed, formula), formula.name.text
+        if text not in self.subjects:
+            self.subjects[text] = Binding(text, "subject", shifted(formula.span, placed.line), fragment.type, placed)
+            self._emit(placed, fragment, [self.subjects[text]])
 
     def _header(self, placed: Placed, statement: tree.Header) -> None:
         raise Refusal(error("misplaced", "a file holds one model", statement.span))
 
+    def _return(self, placed: Placed, statement: tree.Return) -> None:
+        self.read.update(statement.reads, statement.calls)
+        note = "in a model, every `let` that nothing reads is a result"
+        raise Refusal(error("misplaced", "`return` must stand in a `fn`", placed.tokens[0].span, note=note))
+
     def _broken(self, placed: Placed, statement: tree.Broken) -> None:
         self.read.update(statement.reads, statement.calls)
+        if statement.keyword in ("let", "state"):
+            for token in takewhile(lambda token: token.kind in ("NAME", ","), placed.tokens[1:]):
+                self.scope.setdefault(token.text, UNKNOWN)
         if statement.name and statement.keyword in ("", "let", "state", "fn"):
             is_function = statement.keyword == "fn" or [token.kind for token in placed.tokens[2:3]] == ["("]
             for key in (statement.name.text, tree.function_key(statement.name.text)):
@@ -299,12 +267,14 @@ class Builder:
             self._skip(placed.body or [])
 
 
+_SUBJECTS = "a relation is about a number: an `output`, a `state`, a `let` outside loops, or an expression"
 _HANDLERS: dict[type, Callable[[Builder, Placed, Any], None]] = {
-    tree.Precision: Builder._precision,
+    **dict.fromkeys((tree.Precision, tree.Use, tree.UnitDefinition), Builder._top_level),
     tree.Output: Builder._output,
     tree.Input: Builder._input,
     tree.Definition: Builder._definition,
     tree.Function: Builder._function,
+    tree.BlockFunction: Builder._function,
     tree.Rule: Builder._rule,
     tree.Loop: Builder._loop,
     tree.Advance: Builder._advance,
@@ -312,5 +282,18 @@ _HANDLERS: dict[type, Callable[[Builder, Placed, Any], None]] = {
     tree.Watch: Builder._watch,
     tree.Check: Builder._relation,
     tree.Header: Builder._header,
+    tree.Return: Builder._return,
     tree.Broken: Builder._broken,
 }
+
+
+def _implied_watches(body: list[Placed]) -> dict[Placed, list[Placed]]:
+    """`check conserved(sum(u))` watches its expression in the nearest loop above it, or else in the first."""
+    loops = [placed for placed in body if isinstance(placed.statement, tree.Loop)]
+    watches: dict[Placed, list[Placed]] = {}
+    for placed in body if loops else ():
+        check = placed.statement
+        if isinstance(check, tree.Check) and check.formula and check.relation.text == "conserved":
+            loop = next((each for each in reversed(loops) if each.line <= placed.line), loops[0])
+            watches.setdefault(loop, []).append(Placed(placed.line, check.formula, placed.tokens))
+    return watches

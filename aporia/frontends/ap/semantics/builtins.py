@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from aporia.ir.formats import Format
 from aporia.ir.model import RelationKind
 from aporia.ir.operators import LIBRARY, OPERATORS
 
@@ -18,7 +19,7 @@ class RelationForm(NamedTuple):
     usage: str
     inputs: int
     required: int  # parameters; the rest have defaults
-    defaults: tuple[float | None, ...]  # None stands for the smallest normal number
+    defaults: tuple[float | None, ...]  # None stands for the smallest normal number, and 0 is left out
     help: str
 
 
@@ -33,6 +34,14 @@ FUNCTIONS: dict[str, Builtin] = {
     "value": Builtin(("x",), "The number alone, in the unit that x has: value(t to degF)."),
     "clamp": Builtin(("x", "lo", "hi"), "x held between lo and hi: min(max(x, lo), hi)."),
     "lerp": Builtin(("a", "b", "t"), "a + (b - a) * t."),
+    "min": Builtin(("a", "b"), "The smaller of two numbers, or the smallest element of one array; NaN if any is."),
+    "max": Builtin(("a", "b"), "The larger of two numbers, or the largest element of one array; NaN if any is."),
+    "sum": Builtin(("x",), "The sum of all elements, added from the first to the last."),
+    "prod": Builtin(("x",), "The product of all elements, from the first to the last."),
+    "all": Builtin(("conditions",), "Whether every element holds."),
+    "any": Builtin(("conditions",), "Whether some element holds."),
+    "len": Builtin(("x",), "How many elements a vector has, or how many rows a matrix."),
+    "ndim": Builtin(("x",), "How many indices x takes: 0 for a single value, 1 for a vector, 2 for a matrix."),
 }
 
 # What other languages call them.
@@ -40,6 +49,7 @@ FOREIGN_FUNCTIONS = {
     **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "arcsinh": "asinh"},
     **{"arccosh": "acosh", "arctanh": "atanh", "fabs": "abs", "clip": "clamp", "isfinite": "finite", "sgn": "sign"},
     **{"power": "pow", "minimum": "min", "maximum": "max", "gammaln": "lgamma", "tgamma": "gamma"},
+    **{"length": "len", "size": "len", "product": "prod", "average": "mean", "avg": "mean", "interp1": "interp"},
     **{library.scipy: name for name, library in LIBRARY.items() if library.scipy not in ("", name)},
 }
 
@@ -52,8 +62,12 @@ MISSING_FUNCTIONS = {
 }
 
 RELATIONS: dict[RelationKind, RelationForm] = {
-    "monotone_up": RelationForm("monotone_up(y wrt x)", 1, 0, (), "y never falls as x alone grows."),
-    "monotone_down": RelationForm("monotone_down(y wrt x)", 1, 0, (), "y never rises as x alone grows."),
+    "monotone_up": RelationForm(
+        "monotone_up(y wrt x, tol)", 1, 0, (0,), "y never falls by more than tol (0) as x alone grows."
+    ),
+    "monotone_down": RelationForm(
+        "monotone_down(y wrt x, tol)", 1, 0, (0,), "y never rises by more than tol (0) as x alone grows."
+    ),
     "scales_as": RelationForm("scales_as(y wrt x, p)", 1, 1, (), "The slope of ln y over ln x is p."),
     "lipschitz": RelationForm("lipschitz(y wrt x, L)", 1, 1, (), "No slope is steeper than L, in the declared units."),
     "continuous": RelationForm(
@@ -68,8 +82,6 @@ RELATIONS: dict[RelationKind, RelationForm] = {
     ),
 }
 
-DEFAULT_TOLERANCE = 1e-9
-
 _EVALUATORS: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in OPERATORS if hasattr(math, name)},
     **{"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv, "neg": operator.neg},
@@ -81,6 +93,11 @@ _EVALUATORS: dict[str, Callable[..., float]] = {
     "sign": lambda x: (x > 0) - (x < 0),
     "round": lambda x: math.copysign(math.floor(abs(x)) + (abs(x) % 1 >= 0.5), x),
 }
+
+
+def default_tolerance(format: Format) -> float:
+    """Of `~`: three quarters of the digits, and at most nine. So 1e-9 in f64, and 1e-5 in f32."""
+    return float(f"1e-{min(format.digits * 3 // 4, 9)}")
 
 
 def evaluate(name: str, *operands: float) -> float:

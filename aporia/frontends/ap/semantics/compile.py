@@ -12,21 +12,36 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from aporia.frontends.ap.semantics.assembly import Conclusion, assemble, conclude
+from aporia.frontends.ap.semantics.assembly import Check, assemble, conclude
 from aporia.frontends.ap.semantics.builder import Builder
+from aporia.frontends.ap.semantics.libraries import Libraries, Reader, standard_library
 from aporia.frontends.ap.semantics.symbols import SymbolTable, symbol_table
 from aporia.frontends.ap.syntax.parser import Document, parse
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
 from aporia.source.diagnostics import Diagnostic
+from aporia.source.files import read_source
+from aporia.source.sources import STANDARD_FILE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Compilation:
     diagnostics: tuple[Diagnostic, ...]  # in source order
     document: Document
+    libraries: Libraries
     _builder: Builder
-    _conclusion: Conclusion
+    _checks: list[Check]
+
+    @property
+    def is_abridged(self) -> bool:
+        """Whether it is a sketch that left something out, so that it has no model and may have missed an error."""
+        return any(fragment.abridged for fragment in self._builder.fragments)
+
+    @property
+    def library_texts(self) -> dict[str, str]:
+        """By file. One that could not be read is empty."""
+        uses_standard = any(STANDARD_FILE in fragment.files for fragment in self._builder.fragments)
+        return self.libraries.texts | ({STANDARD_FILE: standard_library().text} if uses_standard else {})
 
     @property
     def has_errors(self) -> bool:
@@ -34,11 +49,11 @@ class Compilation:
 
     @cached_property
     def model(self) -> Model | None:
-        """Always verified; None if there is an error."""
-        if self.has_errors:
+        """Always verified; None if there is an error, and for a library or an abridged sketch."""
+        if self.has_errors or self.document.header is None or self.is_abridged:
             return None
         with _collector_paused():
-            model = assemble(self._builder, self._conclusion)
+            model = assemble(self._builder, self._checks)
             verify(model)
         return model
 
@@ -49,14 +64,17 @@ class Compilation:
             return symbol_table(self._builder)
 
 
-def compile_source(text: str) -> Compilation:
+def compile_source(text: str, read: Reader | None = None, sketch: bool = False) -> Compilation:
+    """With no `read`, a library is looked for in the current folder."""
     with _collector_paused():
-        document = parse(text)
-        builder = Builder(document)
-        builder.build()
-        conclusion = conclude(builder)
-    diagnostics = sorted(dict.fromkeys(document.diagnostics + builder.diagnostics), key=lambda each: each.span)
-    return Compilation(tuple(diagnostics), document, builder, conclusion)
+        standard = standard_library()
+        document, libraries = parse(text), Libraries(read or read_source)
+        imports, problems = libraries.used_by(document)
+        builder = Builder(document, sketch=sketch)
+        builder.build(standard, imports)
+        checks = conclude(builder)
+    found = dict.fromkeys(document.diagnostics + problems + builder.diagnostics)
+    return Compilation(tuple(sorted(found, key=lambda each: each.span)), document, libraries, builder, checks)
 
 
 @contextmanager

@@ -64,15 +64,19 @@ def relation_kind(statement: tree.Check) -> ir.RelationKind:
     return kind
 
 
-def check_axes(statement: tree.Check, inputs: list[ir.Input], axis_units: list[Unit]) -> None:
-    kind, names = statement.relation.text, statement.inputs
+def check_axes(statement: tree.Check, axes: list[list[str]], inputs: list[ir.Input], axis_units: list[Unit]) -> None:
+    kind, names = statement.relation.text, [target.name for target in statement.inputs]
+    for name, elements in zip(names, axes, strict=True):
+        if kind in ("scales_as", "symmetric") and len(elements) > 1:
+            message = f"`{kind}` varies single numbers; name one element, such as `{elements[0]}`"
+            raise Refusal(error("relation", message, name.span))
     if kind == "continuous" and inputs[0].kind != "real":
         message = f"`{names[0].text}` takes separate values, so nothing is continuous over it"
         raise Refusal(error("relation", message, names[0].span))
     if kind == "scales_as" and inputs[0].hi <= 0:
         raise Refusal(error("relation", f"`scales_as` needs positive values of `{names[0].text}`", names[0].span))
     if kind == "symmetric":
-        if names[0].text == names[1].text:
+        if axes[0] == axes[1]:
             raise Refusal(error("relation", "`symmetric` needs two different inputs", names[1].span))
         if not units.matches(*axis_units):
             message = f"cannot swap {units.phrase(axis_units[0])} and {units.phrase(axis_units[1])}"
@@ -89,14 +93,14 @@ def relation_parameters(
         if number < 0 and kind != "scales_as":
             raise Refusal(error("relation", "this cannot be negative", node.span))
         needed = PURE
-        if kind == "lipschitz" or (kind, index) == ("accurate", 1):
+        if kind in ("lipschitz", "monotone_up", "monotone_down") or (kind, index) == ("accurate", 1):
             if subject.kind == "unknown" or own.unit is PURE:
                 continue
-            needed = units.product(subject.unit, axis_units[0] if axis_units else PURE, -1)
+            needed = units.product(subject.unit, axis_units[0] if kind == "lipschitz" else PURE, -1)
         if not units.matches(own.unit, needed):
             message = f"this must be {units.phrase(needed)}, not {units.phrase(own.unit)}"
             raise Refusal(error("unit-mismatch", message, node.span))
-    defaults = form.defaults[len(fragment.constants) - form.required :]
+    defaults = [each for each in form.defaults[len(fragment.constants) - form.required :] if each != 0]
     return (
         *(number for number, _ in fragment.constants),
         *(each or FORMATS[precision].smallest_normal for each in defaults),

@@ -5,117 +5,68 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from aporia.frontends.ap.semantics import unit_rules, units
-from aporia.frontends.ap.semantics.builtins import CONSTANTS, DEFAULT_TOLERANCE, FUNCTIONS
+from aporia.frontends.ap.semantics import arrays, branches, calls, indexing, unit_rules, units
+from aporia.frontends.ap.semantics.builtins import CONSTANTS, default_tolerance
+from aporia.frontends.ap.semantics.emitter import Emitter, PastLimit
 from aporia.frontends.ap.semantics.operations import require_kind, result_type
-from aporia.frontends.ap.semantics.values import (
-    NUMBER,
-    TRUTH,
-    UNKNOWN,
-    Callee,
-    Fragment,
-    Meaning,
-    Problem,
-    Type,
-    Value,
-)
+from aporia.frontends.ap.semantics.values import Callee, LibraryValue, Type, Value, unknown
 from aporia.frontends.ap.syntax import tree
-from aporia.ir.builder import Builder
-from aporia.ir.formats import FORMATS
-from aporia.ir.limits import BLOCK_LIMIT, DEPTH_LIMIT
-from aporia.ir.model import Arm, Call, Precision
+from aporia.ir.limits import DEPTH_LIMIT
 from aporia.ir.operators import OPERATORS
-from aporia.source.diagnostics import Diagnostic, Refusal, error, replacement, wrapping
-from aporia.source.spans import Span, joined
+from aporia.source.diagnostics import Diagnostic, Refusal, error, wrapping
+from aporia.source.spans import joined
 
 _BINARY = {entry.symbol: name for name, entry in OPERATORS.items() if entry.arity == 2 and entry.symbol} | {"^": "pow"}
 
-
-class TooDeep(Exception):
-    pass
+TOO_DEEP = f"an expression may nest at most {DEPTH_LIMIT} deep"
 
 
-class Lowering:
-    """After an error the value is `UNKNOWN`, so the rest is still checked; the instructions are then never used."""
-
-    def __init__(self, scope: dict[str, Meaning], precision: Precision) -> None:
-        self.build = Builder(precision)
-        self.fragment = Fragment(self.build.block, self.build.units)
-        self.scope = scope
-        self.precision = precision
-        self.arguments: dict[str, Value] = {}
-        self.function = ""
-        self.expands_calls = True
-        self.tolerance: Value | None = None
-        self.equality: tree.Node | None = None  # the `==` that means `~`
-        self.read_slots: dict[str, int] = {}
-        self.depth = 0
-
+class Lowering(Emitter):
     def lower(self, node: tree.Node) -> Value:
         self.depth += 1
         if self.depth > DEPTH_LIMIT:
-            raise TooDeep(f"an expression may nest at most {DEPTH_LIMIT} deep")
+            raise PastLimit(TOO_DEEP)
+        self.spend(1)
         try:
             return _HANDLERS[type(node)](self, node)
         except Refusal as refusal:
             self.report(refusal.diagnostic)
-            return Value(0, UNKNOWN, node)
+            return unknown(node)
         finally:
             self.depth -= 1
-
-    def report(self, diagnostic: Diagnostic) -> None:
-        calls = self.build.calls
-        self.fragment.problems.append(Problem(diagnostic, self.function, calls[0].span if calls else None))
-
-    def emit(self, operator: str, operands: tuple[int, ...], result: Type, node: tree.Node) -> Value:
-        return Value(self._at(node)(operator, *operands, unit=_unit_text(result)), result, node)
-
-    def _at(self, node: tree.Node) -> Builder:
-        self.build.span = Span(*node.span[:4], self.function) if self.function else node.span
-        return self.build
-
-    def _apply(self, name: str, node: tree.Node, *operands: Value) -> Value:
-        try:
-            result = result_type(name, node.span, operands)
-        except Refusal as refusal:
-            self.report(refusal.diagnostic)
-            result = TRUTH if OPERATORS[name].gives_truth else UNKNOWN
-        return self.emit(name, tuple([operand.slot for operand in operands]), result, node)
-
-    def _constant(self, number: float, node: tree.Node) -> Value:
-        return Value(self._at(node).literal(number), Type("number", units.PURE, True, number), node)
 
     def _number(self, node: tree.Number) -> Value:
         return self._literal(node.text, node)
 
     def _literal(self, text: str, node: tree.Node) -> Value:
-        stored = FORMATS[self.precision].round(float(text))
+        stored = self.build.format.round(float(text))
         if math.isinf(stored) or (stored == 0 and text.lower().partition("e")[0].strip("-0._")):
             message = f"this number does not fit in {self.precision}, and is stored as {stored:g}"
             self.report(Diagnostic("number-range", "warning", message, node.span))
-        return self._constant(float(text), node)
+        return self.constant(float(text), node)
 
     def _truth(self, node: tree.Truth) -> Value:
-        return Value(self._at(node).literal(node.value), TRUTH, node)
+        return Value((self.at(node).literal(node.value),), Type("truth", constant=float(node.value), whole=True), node)
 
     def _name(self, node: tree.Name) -> Value:
         name = node.text
-        if argument := self.arguments.get(name):
-            return Value(argument.slot, argument.type, node)
-        meaning = self.scope.get(name)
+        if own := self.frame.names.get(name):
+            return own.at(node) if own.slots or own.type.shape else self.count(own.type.constant or 0, node)
+        meaning = self.frame.scope.get(name)
         if isinstance(meaning, Type):
-            if name not in self.read_slots:
-                self.fragment.reads.append(name)
-                self.read_slots[name] = -len(self.fragment.reads)
-            return Value(self.read_slots[name], meaning, node)
+            return self.read(node, meaning)
+        if isinstance(meaning, LibraryValue):
+            return calls.library_value(self, node, meaning)
         if name in CONSTANTS:
-            return self._constant(CONSTANTS[name], node)
-        self.fragment.unresolved.append(node)
-        return Value(0, UNKNOWN, node)
+            return self.constant(CONSTANTS[name], node)
+        self.missing(node)
+        return unknown(node)
 
     def _group(self, node: tree.Group) -> Value:
-        inner = self.lower(node.inner)
-        return Value(inner.slot, inner.type, node)
+        return self.lower(node.inner).at(node)
+
+    def _several(self, node: tree.Several) -> Value:
+        return Value((0,), Type("several"), node, tuple(map(self.lower, node.values)))
 
     def _unary(self, node: tree.Unary) -> Value:
         operand = node.operand
@@ -126,135 +77,121 @@ class Lowering:
         value = self.lower(operand)
         if node.operator == "+":
             require_kind(value, "number")
-            return Value(value.slot, value.type, node)
-        return self._apply("neg" if node.operator == "-" else "not", node, value)
+            return value.at(node)
+        return self.apply("neg" if node.operator == "-" else "not", node, value)
 
     def _binary(self, node: tree.Binary) -> Value:
         # A long sum is a tree that leans left; going down its spine in a loop needs no recursion.
         spine = [node]
         while isinstance(spine[-1].left, tree.Binary):
             spine.append(spine[-1].left)
+        self.spend(len(spine) - 1)
         left = self.lower(spine[-1].left)
         for link in reversed(spine):
+            operator = link.operator
+            if left.type.counted and left.type.kind == "truth" and operator == ("or" if left.type.constant else "and"):
+                self.skip(link.right)  # as in `i > 0 and u[i - 1] > 0`
+                left = left.at(link)
+                continue
             right = self.lower(link.right)
-            if link.operator == "~" or link is self.equality:
+            is_equality = link is self.frame.equality and not (left.type.counted and right.type.whole)
+            if operator == "~" or is_equality:
                 left = self._near(link, left, right)
-            elif link.operator == "/" and (problem := _two_readings(link, left)):
+            elif operator == "@":
+                product = self.frame.scope.get(tree.function_key("@"))
+                left = (
+                    calls.expand(self, link, product, [left, right]) if isinstance(product, Callee) else unknown(link)
+                )
+            elif operator == "/" and (problem := _two_readings(link, left)):
                 self.report(problem)
-                left = Value(0, UNKNOWN, link)
+                left = unknown(link)
             else:
-                left = self._apply(_BINARY[link.operator], link, left, right)
+                left = self.apply(_BINARY[operator], link, left, right)
         return left
 
     def _near(self, node: tree.Binary, left: Value, right: Value) -> Value:
-        tolerance = self.tolerance or self._constant(DEFAULT_TOLERANCE, node)
+        relative, *absolute = self.frame.tolerances or [self.constant(default_tolerance(self.build.format), node)]
         for value, other in ((left, right), (right, left)):
             if _is_literal_zero(other.node):
                 result_type("le", node.span, (left, right))
-                size = self.emit("abs", (value.slot,), value.type, node)
-                return self._apply("le", node, size._replace(node=value.node), tolerance)
-        unit_rules.require_plain(tolerance, "a relative tolerance")
-        return self._apply("near", node, left, right, tolerance)
+                gap = self.emit("abs", [value], value.type.varying, node).at(value.node)
+                holds = self.apply("le", node, gap, relative)
+                break
+        else:
+            unit_rules.require_plain(relative, "a relative tolerance")
+            holds = self.apply("near", node, left, right, relative)
+            if absolute:
+                own = unit_rules.common("compare {} with {}", node.span, left, right)
+                own = own._replace(unit=units.difference(own.unit)) if own.unit.is_point else own
+                gap = self.emit("abs", [self.emit("sub", [left, right], own, node)], own, node)
+        return self.apply("or", node, holds, self.apply("le", node, gap, absolute[0])) if absolute else holds
 
     def _between(self, node: tree.Between) -> Value:
         value, lo, hi = self.lower(node.operand), self.lower(node.lo), self.lower(node.hi)
         require_kind(value, "number")
-        return self._apply("and", node, self._apply("ge", node, value, lo), self._apply("le", node, value, hi))
+        return self.apply("and", node, self.apply("ge", node, value, lo), self.apply("le", node, value, hi))
 
-    def _if(self, node: tree.If) -> Value:
-        condition = self.lower(node.condition)
-        if self.build.depth >= BLOCK_LIMIT:
-            raise TooDeep(f"`if`s may nest at most {BLOCK_LIMIT} deep")
-        with self.build.nested() as then_body:
-            then = self.lower(node.then)
-        with self.build.nested() as other_body:
-            otherwise = self.lower(node.otherwise)
-        arms = Arm(tuple(then_body), then.slot), Arm(tuple(other_body), otherwise.slot)
-        require_kind(condition, "truth")
-        kind = "truth" if "truth" in (then.type.kind, otherwise.type.kind) else "number"
-        require_kind(then, kind)
-        require_kind(otherwise, kind)
-        result = TRUTH if kind == "truth" else unit_rules.common("choose between {} and {}", node.span, then, otherwise)
-        return Value(self._at(node).branch(condition.slot, *arms, _unit_text(result)), result, node)
+    def _index(self, node: tree.Index) -> Value:
+        return indexing.subscript(self, self.lower(node.operand), node.indices, node)
 
     def _with_unit(self, node: tree.WithUnit) -> Value:
-        return self._attach(self.lower(node.operand), node.unit, node)
+        value = self.lower(node.operand)
+        if node.index and self._is_index(node, value):
+            self.fragment.indexed.add(node)
+            return indexing.subscript(self, value, [node.index], node)
+        return self._attach(value, node.unit, node)
+
+    def _is_index(self, node: tree.WithUnit, value: Value) -> bool:
+        names = [factor.name for factor in node.unit.factors if factor.name.isidentifier()]
+        are_variables = all(map(self.is_visible, names))
+        if not value.type.shape:
+            return value.type.kind == "unknown" and are_variables
+        if isinstance(node.operand, (tree.Array, tree.Comprehension, tree.Range)):
+            return are_variables and not (names and node.spaced)
+        return are_variables or not node.spaced
 
     def _attach(self, value: Value, written: tree.UnitText, node: tree.Node) -> Value:
-        unit = units.resolve(written)
+        if written.text == "0" and not isinstance(value.node, tree.Number):
+            raise Refusal(error("shape", "this is a single value, so it takes no index", value.node.span))
+        unit = self.unit(written)
         require_kind(value, "number")
         if not value.type.unit.is_plain:
             message = (
                 f"this is already {units.phrase(value.type.unit)}; convert with `to`, or drop the unit with `value`"
             )
             raise Refusal(error("unit-not-pure", message, value.node.span))
-        if isinstance(value.node, (tree.Number, tree.Unary)):
-            self.fragment.units[value.slot] = units.display(unit)
-        return Value(value.slot, Type("number", unit, False, value.type.constant), node)
+        result = Value(value.slots, self._in_unit(value.type, unit), node)
+        if isinstance(value.node, (tree.Number, tree.Unary, tree.Array)):
+            self.show_unit(result)
+        return result
+
+    def _in_unit(self, own: Type, unit: units.Unit) -> Type:
+        """A parameter may be an array, so what is made of it stays unknown until the call."""
+        kind = "number" if self.expands_calls else own.kind
+        return Type(kind, unit, False, own.constant, own.shape, own.elements, own.whole)
 
     def _convert(self, node: tree.Convert) -> Value:
         value = self.lower(node.operand)
         for index, factor in enumerate(() if node.unit.bracketed else node.unit.factors):
-            is_variable = index > 0 and (factor.name in self.arguments or factor.name in self.scope)
-            if is_variable or (factor.name != "1" and not factor.name.isidentifier()):
+            if (index > 0 and self.is_visible(factor.name)) or (factor.name != "1" and not factor.name.isidentifier()):
                 raise Refusal(_unit_or_arithmetic(node, index))
-        unit = units.resolve(node.unit)
+        unit = self.unit(node.unit)
         require_kind(value, "number")
-        result = Type("number", unit)
-        if value.type.kind == "unknown":
-            return Value(0, result, node)
-        slot, constant = value.slot, value.type.constant
-        factor_and_offset = unit_rules.converted(value, unit, node.span)
-        for operator, exact, identity in zip(("mul", "add"), factor_and_offset, (1, 0), strict=True):
-            if exact != identity:
-                number = self._stored(exact, node)
-                slot = self.emit(operator, (slot, self._constant(number, node).slot), result, node).slot
-                if constant is not None:
-                    constant = constant * number if operator == "mul" else constant + number
-        return Value(slot, result._replace(constant=constant), node)
+        if value.type.kind != "unknown":
+            factor_and_offset = unit_rules.converted(value, unit, node.span)
+            for operator, exact, identity in zip(("mul", "add"), factor_and_offset, (1, 0), strict=True):
+                if exact != identity:
+                    number, constant = self._stored(exact, node), value.type.constant
+                    if constant is not None:
+                        constant = constant * number if operator == "mul" else constant + number
+                    operands = value, self.constant(number, node)
+                    value = self.emit(operator, operands, Type("number", unit, constant=constant), node)
+        return Value(value.slots, self._in_unit(value.type, unit), node)
 
     def _stored(self, exact: Fraction, node: tree.Node) -> float:
-        if not (abs(exact) < 1e308 and 0 < abs(FORMATS[self.precision].round(float(exact))) < math.inf):
+        if not (abs(exact) < 1e308 and 0 < abs(self.build.format.round(float(exact))) < math.inf):
             raise Refusal(error("unit-conversion", f"the factor does not fit in {self.precision}", node.span))
         return float(exact)
-
-    def _call(self, node: tree.Call) -> Value:
-        name = node.function.text
-        values = [self.lower(argument) for argument in node.arguments]
-        callee = self.scope.get(tree.function_key(name))
-        if isinstance(callee, Callee):
-            _require_arguments(node, [parameter.text for parameter in callee.definition.parameters])
-            return self._expand(node, callee, values) if self.expands_calls else Value(0, UNKNOWN, node)
-        if callee is not None or name not in FUNCTIONS:
-            if callee is None:
-                self.fragment.unresolved.append(node)
-            return Value(0, UNKNOWN, node)
-        _require_arguments(node, list(FUNCTIONS[name].parameters))
-        if name == "value":
-            require_kind(values[0], "number")
-            return Value(values[0].slot, NUMBER._replace(constant=values[0].type.constant), node)
-        if name == "clamp":
-            value, lo, hi = values
-            return self._apply("min", node, self._apply("max", node, value, lo)._replace(node=value.node), hi)
-        if name == "lerp":
-            start, end, share = values
-            require_kind(start, "number")
-            unit_rules.require_plain(share, "the last argument of `lerp`")
-            return self._apply(
-                "add", node, start, self._apply("mul", node, self._apply("sub", node, end, start), share)
-            )
-        return self._apply(name, node, *values)
-
-    def _expand(self, node: tree.Call, callee: Callee, values: list[Value]) -> Value:
-        outer = self.scope, self.arguments, self.function, self.build.calls, self.tolerance
-        definition = callee.definition
-        self.build.calls += (Call(definition.name.text, self._at(node).span),)
-        self.scope, self.function, self.tolerance = callee.scope, tree.function_key(definition.name.text), None
-        self.arguments = {name.text: value for name, value in zip(definition.parameters, values, strict=True)}
-        self.fragment.functions[self.function] = None
-        result = self.lower(definition.value)
-        self.scope, self.arguments, self.function, self.build.calls, self.tolerance = outer
-        return Value(result.slot, result.type, node)
 
 
 _HANDLERS: dict[type, Callable[[Lowering, Any], Value]] = {
@@ -262,36 +199,19 @@ _HANDLERS: dict[type, Callable[[Lowering, Any], Value]] = {
     tree.Truth: Lowering._truth,
     tree.Name: Lowering._name,
     tree.Group: Lowering._group,
+    tree.Several: Lowering._several,
     tree.Unary: Lowering._unary,
     tree.Binary: Lowering._binary,
     tree.Between: Lowering._between,
-    tree.If: Lowering._if,
+    tree.Index: Lowering._index,
     tree.WithUnit: Lowering._with_unit,
     tree.Convert: Lowering._convert,
-    tree.Call: Lowering._call,
+    tree.If: branches.choose,
+    tree.Call: calls.call,
+    tree.Array: arrays.literal,
+    tree.Range: arrays.counting,
+    tree.Comprehension: arrays.comprehension,
 }
-
-
-def _unit_text(own: Type) -> str:
-    return "" if own.unit is units.PURE else units.display(own.unit)
-
-
-def _require_arguments(node: tree.Call, parameters: list[str]) -> None:
-    if len(node.arguments) != len(parameters):
-        name, count = node.function.text, len(parameters)
-        message = (
-            f"`{name}({', '.join(parameters)})` takes {count} argument{'s' * (count > 1)}, not {len(node.arguments)}"
-        )
-        commas = [
-            Span(*left.span.end, *right.span.start)
-            for left, right in zip(node.arguments, node.arguments[1:], strict=False)
-            if isinstance(left, tree.Number) and isinstance(right, tree.Number)
-            if left.span.end_column + 1 == right.span.column and (left.text + right.text).isdigit()
-        ]
-        if commas and len(node.arguments) - len(commas) == count:
-            message += "; a decimal comma is written as a point"
-            raise Refusal(error("decimal-comma", message, node.span, replacement(commas[0], ".")))
-        raise Refusal(error("arguments", message, node.span))
 
 
 def _is_literal_zero(node: tree.Node) -> bool:

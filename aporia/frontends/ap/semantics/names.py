@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FOREIGN_FUNCTIONS, FUNCTIONS, MISSING_FUNCTIONS
-from aporia.frontends.ap.semantics.values import Type
+from aporia.frontends.ap.semantics.values import Problem, Type
 from aporia.frontends.ap.syntax import tree
 from aporia.source.diagnostics import Diagnostic, Label, closest, error, misspelt, replacement
-from aporia.source.spans import Span, shifted
+from aporia.source.sources import STANDARD_FILE
+from aporia.source.spans import Span, joined, shifted
 
-Kind = Literal["input", "output", "let", "state", "fn", "trace", "parameter"]
+Kind = Literal["input", "output", "let", "state", "fn", "trace", "parameter", "counter", "subject", "unit"]
 
 
 @dataclass(slots=True, eq=False)
@@ -21,7 +22,12 @@ class Binding:
     type: Type
     placed: tree.Placed
     loop: tree.Placed | None = None
-    register: int = 0
+
+    @property
+    def value_span(self) -> Span:
+        """Of a trace."""
+        statement = self.placed.statement
+        return shifted(statement.value.span, self.placed.line) if isinstance(statement, tree.Watch) else self.span
 
 
 def unresolved(
@@ -32,7 +38,8 @@ def unresolved(
     name = node.function if isinstance(node, tree.Call) else node
     text, span = name.text, shifted(name.span, line)
     if binding := declared.get(tree.function_key(text) if is_call else text):
-        if binding.placed.line == line and binding.placed.statement.span.covers(name.span):
+        whole = shifted(binding.placed.statement.span, binding.placed.line)
+        if whole.covers(span) or (binding.placed.end and joined(whole, binding.placed.end).covers(span)):
             reason = "a `fn` cannot call itself" if is_call else f"`{text}` is read in its own definition"
         elif binding.span > span:
             reason = f"`{text}` is read before it is declared"
@@ -47,12 +54,26 @@ def unresolved(
             return error("unknown-name", f"`{text}` is a value, not a function; a product needs `*`", span)
         if text in MISSING_FUNCTIONS:
             return error("unknown-name", f"there is no function `{text}`; write `{MISSING_FUNCTIONS[text]}`", span)
-        functions = [*FUNCTIONS, *(key.removesuffix("()") for key in visible if key.endswith("()"))]
+        functions = [*FUNCTIONS, *(key.removesuffix("()") for key in visible if key.endswith("()") and key != "@()")]
         meant = FOREIGN_FUNCTIONS.get(text) or closest(text, functions)
         return misspelt("unknown-name", f"there is no function `{text}`", span, meant)
     if text in FUNCTIONS or tree.function_key(text) in declared:
         return error("unknown-name", f"`{text}` is a function; call it as `{text}(...)`", span)
-    variables = [*CONSTANTS, "true", "false", *(key for key in visible if not key.endswith("()"))]
+    variables = [*CONSTANTS, "true", "false", *(key for key in visible if key.isidentifier())]
     return misspelt(
         "unknown-name", f"`{text}` is not declared", span, "pi" if text == "π" else closest(text, variables)
     )
+
+
+def locate(problem: Problem, line: int, declared: Mapping[str, Binding]) -> Diagnostic:
+    """A problem inside a `fn` is the fault of the call, as other calls may be sound."""
+    diagnostic, (file, offset), call = problem
+    if call is None:
+        return diagnostic.shifted(line + offset)
+    if file in declared:
+        file, offset = "", offset + declared[file].placed.line
+    inner = diagnostic.shifted(offset)
+    labels = () if file == STANDARD_FILE else inner.labels or (Label(inner.span, "here"),)
+    labels = tuple(Label(label.span._replace(file=file), label.message) for label in labels)
+    message = f"in this call of `{call.name}`: {inner.message}"
+    return Diagnostic(inner.code, inner.severity, message, shifted(call.span, line), labels, inner.notes)

@@ -2,23 +2,33 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from aporia.frontends.ap.caches import Memo
-from aporia.frontends.ap.semantics import unit_rules, units
-from aporia.frontends.ap.semantics.expressions import Lowering, TooDeep
-from aporia.frontends.ap.semantics.operations import require_kind
-from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Callee, Fragment, Meaning, Problem, Type, Value
+from aporia.frontends.ap.semantics import actions, indexing, unit_rules, units
+from aporia.frontends.ap.semantics.bodies import lower_body
+from aporia.frontends.ap.semantics.emitter import TOO_LARGE, PastLimit
+from aporia.frontends.ap.semantics.expressions import TOO_DEEP, Lowering
+from aporia.frontends.ap.semantics.operations import require_kind, require_single
+from aporia.frontends.ap.semantics.values import UNKNOWN, Callee, Fragment, Home, Meaning, Problem, Type, Value, unknown
 from aporia.frontends.ap.syntax import tree
-from aporia.ir.limits import SIZE_LIMIT, STEP_LIMIT
+from aporia.ir.elements import element_names
+from aporia.ir.limits import SIZE_LIMIT
 from aporia.ir.model import Precision
-from aporia.source.diagnostics import Refusal, error, replacement
+from aporia.source.diagnostics import Refusal, error
 
 
-def check_statement(statement: tree.Statement, scope: Mapping[str, Meaning], precision: Precision) -> Fragment:
-    return _check(statement, tuple(map(scope.get, statement.depends)), precision)
+class Mode(NamedTuple):
+    precision: Precision = "f64"
+    sketch: bool = False  # see `emitter`
+
+
+def check_statement(statement: tree.Statement, scope: Mapping[str, Meaning], mode: Mode) -> Fragment:
+    return _check(statement, tuple(map(scope.get, statement.depends)), mode)
 
 
 def expanded_size(statement: tree.Statement, scope: Mapping[str, Meaning]) -> int:
+    """Without its arrays, but known at once: calls that double at each level are refused before they are tried."""
     size = statement.size
     for key in statement.calls:
         callee = scope.get(key)
@@ -28,59 +38,80 @@ def expanded_size(statement: tree.Statement, scope: Mapping[str, Meaning]) -> in
 
 
 @Memo
-def _check(statement: tree.Statement, meanings: tuple[Meaning | None, ...], precision: Precision) -> Fragment:
+def _check(statement: tree.Statement, meanings: tuple[Meaning | None, ...], mode: Mode) -> Fragment:
     scope = {key: meaning for key, meaning in zip(statement.depends, meanings, strict=True) if meaning is not None}
-    lowering = Lowering(scope, precision)
+    lowering = Lowering(scope, *mode)
+    fragment = lowering.fragment
     try:
         if expanded_size(statement, scope) > SIZE_LIMIT:
-            raise TooDeep(f"with each `fn` call written out, a model may have at most {SIZE_LIMIT:,} terms")
-        _lower(lowering, statement)
+            raise PastLimit(TOO_LARGE)
+        _lower(lowering, statement, scope)
     except Refusal as refusal:
         lowering.report(refusal.diagnostic)
-    except TooDeep as excess:
-        lowering.fragment.problems.append(Problem(error("limit", str(excess), statement.span)))
-    return lowering.fragment
+    except (PastLimit, RecursionError) as excess:  # indices and bodies take more of Python's stack for a level
+        message = str(excess) if isinstance(excess, PastLimit) else TOO_DEEP
+        fragment.problems.append(Problem(error("limit", message, statement.span)))
+    return fragment
 
 
-def _lower(lowering: Lowering, statement: tree.Statement) -> None:
+def _lower(lowering: Lowering, statement: tree.Statement, scope: dict[str, Meaning]) -> None:
     fragment = lowering.fragment
     match statement:
         case tree.Definition():
-            _definition(lowering, statement)
+            is_state = statement.kind == "state"
+            lowering.needs_constants = not is_state
+            values = [actions.held(lowering, value, is_state) for value in actions.define(lowering, statement)]
+            fragment.values = [value._replace(type=value.type.varying) for value in values] if is_state else values
         case tree.Advance():
-            _advance(lowering, statement)
+            fragment.values = actions.advance(lowering, statement)
         case tree.Rule():
-            _rule(lowering, statement)
+            actions.demand(lowering, statement)
         case tree.Until():
-            _value(lowering, statement.condition, "truth")
+            fragment.values = [actions.single(lowering, statement.condition, "truth", "the condition of `until`")]
         case tree.Watch():
-            _value(lowering, statement.value, "number")
+            require_kind(value := lowering.lower(statement.value), "number")
+            fragment.values = [value]
         case tree.Assignment():
-            fragment.type = lowering.lower(statement.value).type._replace(bare=False)
+            value = lowering.lower(statement.value)
+            fragment.values = [value._replace(type=value.type._replace(bare=False))]
         case tree.Loop():
-            _loop(lowering, statement)
-        case tree.Function():
-            _function(lowering, statement)
+            fragment.values = [actions.passes(lowering, statement)]
+        case tree.Function() | tree.BlockFunction():
+            _function(lowering, statement, scope)
+        case tree.UnitDefinition():
+            _unit(lowering, statement)
         case tree.Output():
-            fragment.type = _declared(statement.unit)
+            _declared(lowering, statement)
         case tree.Input():
-            fragment.type = _declared(statement.unit)
+            _declared(lowering, statement)
             for value in _constants(lowering, statement.values):
                 declared = statement.unit.span if statement.unit else None
                 unit_rules.require_unit(value, fragment.type.unit, declared, f"`{statement.name.text}`")
         case tree.Check():
+            fragment.axes = [_axes(lowering, target) for target in statement.inputs]
             _constants(lowering, statement.parameters)
 
 
-def _declared(unit: tree.UnitText | None) -> Type:
-    return Type("number", units.resolve(unit)) if unit else NUMBER
-
-
-def _value(lowering: Lowering, node: tree.Node, kind: str) -> Value:
-    value = lowering.lower(node)
-    require_kind(value, kind)
-    lowering.fragment.slot, lowering.fragment.type = value.slot, value.type
-    return value
+def _declared(lowering: Lowering, statement: tree.Input | tree.Output) -> None:
+    unit = lowering.unit(statement.unit) if statement.unit else units.PURE
+    shape = []
+    for node in statement.shape:
+        if isinstance(node, tree.Name) and not lowering.is_visible(node.text) and units.describe_unit(node.text):
+            raise Refusal(error("syntax", f"a unit follows a colon: `{statement.name.text} : {node.text}`", node.span))
+        if (size := indexing.whole_constant(lowering, node, "a size")) is None:
+            return
+        if size < 1:
+            raise Refusal(error("shape", "a size must be 1 or more", node.span))
+        shape.append(size)
+    indexing.require_size(math.prod(shape), statement)
+    whole = isinstance(statement, tree.Input) and (
+        bool(statement.unit and statement.unit.text in ("count", "counts"))
+        or (
+            statement.is_choice
+            and all(isinstance(each, tree.Number) and each.text.isdigit() for each in statement.values)
+        )
+    )
+    lowering.fragment.values = [Value((), Type("number", unit, shape=tuple(shape), whole=whole), statement)]
 
 
 def _constants(lowering: Lowering, nodes: tuple[tree.Node, ...]) -> list[Value]:
@@ -88,6 +119,7 @@ def _constants(lowering: Lowering, nodes: tuple[tree.Node, ...]) -> list[Value]:
     constants = []
     for value in values:
         require_kind(value, "number")
+        require_single(value, "this")
         if value.type.kind == "unknown":
             return values
         if value.type.constant is None:
@@ -99,76 +131,42 @@ def _constants(lowering: Lowering, nodes: tuple[tree.Node, ...]) -> list[Value]:
     return values
 
 
-def _definition(lowering: Lowering, statement: tree.Definition) -> None:
-    fragment = lowering.fragment
-    value = lowering.lower(statement.value)
-    for annotation in statement.units:
-        unit = units.resolve(annotation)
-        fragment.type = Type("number", unit)  # the annotation is believed even if the value is wrong
-        require_kind(value, "number")
-        unit_rules.require_unit(value, unit, annotation.span, f"`{statement.name.text}`")
-        if value.type.kind != "unknown":
-            value = value._replace(type=fragment.type._replace(constant=value.type.constant))
-    result = fragment.type if statement.units and value.type.kind == "unknown" else value.type
-    if statement.kind == "state":
-        # It stays bare, to tell the builder that its unit is still to be inferred.
-        fragment.type = result._replace(constant=None)
-    else:
-        fragment.type = result._replace(bare=False) if result.bare else result
-    fragment.slot = value.slot
-    if value.slot >= 0 and value.type.kind == "number" and fragment.units:
-        fragment.units[value.slot] = units.display(result.unit)
+def _axes(lowering: Lowering, target: tree.Target) -> list[str]:
+    own = lowering.frame.scope.get(target.name.text)
+    if not isinstance(own, Type) or own.kind == "unknown":
+        return []
+    names = element_names(target.name.text, own.shape)
+    selection = indexing.select(lowering, Value((), own, target.name), target.indices)
+    if selection and any(isinstance(pick, Value) for pick in selection.picks):
+        raise Refusal(error("not-constant", "an index after `wrt` must be a constant", target.span))
+    return [names[at] for at in indexing.places(own.shape, selection.picks)] if selection else []
 
 
-def _advance(lowering: Lowering, statement: tree.Advance) -> None:
-    state = lowering.scope.get(statement.name.text)
-    if not isinstance(state, Type) or state.kind == "unknown":
-        lowering.fragment.type = lowering.lower(statement.value).type
-        return
-    value = _value(lowering, statement.value, state.kind)
-    unit_rules.require_unit(value, state.unit, statement.name.span, f"`{statement.name.text}`")
+def _unit(lowering: Lowering, statement: tree.UnitDefinition) -> None:
+    name, size, unit = statement.name, None, units.PURE
+    if name.text in ("count", "counts", "rad"):
+        raise Refusal(error("duplicate-name", f"`{name.text}` is a unit that cannot be declared again", name.span))
+    if statement.value:
+        (value,) = _constants(lowering, (statement.value,))
+        size, unit = value.type.constant, value.type.unit
+        if size is None:
+            return
+        unit_rules.refuse_points(value.node.span, value)
+        if not 1e-100 < size * unit.scale < 1e100:
+            raise Refusal(error("limit", "a unit must be between 1e-100 and 1e100 of its base units", value.node.span))
+    lowering.fragment.meaning = units.declared(name.text, size, unit)
 
 
-def _loop(lowering: Lowering, statement: tree.Loop) -> None:
-    count = _value(lowering, statement.count, "number")
-    unit_rules.require_plain(count, "the number of passes")
-    if (count.type.constant or 0) > STEP_LIMIT:
-        limit, span = f"one execution may take at most {STEP_LIMIT:,} steps", count.node.span
-        if statement.until is None:
-            raise Refusal(error("limit", f"this loop can never finish: {limit}", span))
-        note = "give the most passes that you would accept; a point that needs more is a `no-convergence` finding"
-        raise Refusal(
-            error("limit", f"this cap can never be reached: {limit}", span, replacement(span, "10_000"), note=note)
-        )
-
-
-def _rule(lowering: Lowering, statement: tree.Rule) -> None:
-    top = tree.ungrouped(statement.condition)
-    if statement.kind == "require" and isinstance(top, tree.Binary) and top.operator == "==":
-        lowering.equality = top
-    if statement.tolerance:
-        lowering.tolerance = tolerance = _value(lowering, statement.tolerance, "number")
-        nodes = tree.walk(top)
-        if not (lowering.equality or any(isinstance(node, tree.Binary) and node.operator == "~" for node in nodes)):
-            raise Refusal(error("misplaced", "`within` needs a `~` or `==` to apply to", tolerance.node.span))
-        if (tolerance.type.constant or 0) < 0:
-            raise Refusal(error("misplaced", "a tolerance cannot be negative", tolerance.node.span))
-    _value(lowering, statement.condition, "truth")
-
-
-def _function(lowering: Lowering, statement: tree.Function) -> None:
-    """Finds what is wrong whatever the arguments are. Units are checked at each call."""
-    fragment, scope = lowering.fragment, lowering.scope
+def _function(lowering: Lowering, statement: tree.Function | tree.BlockFunction, scope: dict[str, Meaning]) -> None:
+    """Finds what is wrong whatever the arguments are. Units and shapes are checked at each call."""
     for parameter in statement.parameters:
-        if parameter.text in lowering.arguments:
+        if parameter.text in lowering.frame.names:
             raise Refusal(error("duplicate-name", f"`{parameter.text}` is already a parameter", parameter.span))
-        lowering.arguments[parameter.text] = Value(0, UNKNOWN, parameter)
+        lowering.frame.names[parameter.text] = unknown(parameter)
     lowering.expands_calls = False
-    lowering.lower(statement.value)
-    varying = {name for name, own in scope.items() if isinstance(own, Type) and own != UNKNOWN and own.constant is None}
-    for node in tree.walk(statement.value) if varying else ():
-        if isinstance(node, tree.Name) and node.text in varying and node.text not in lowering.arguments:
-            message = f"a `fn` reads only its parameters and constant `let`s; pass `{node.text}` as an argument"
-            lowering.report(error("not-constant", message, node.span))
-    if not fragment.has_errors() and all(scope.get(key) != UNKNOWN for key in statement.calls):
-        fragment.callee = Callee(statement, scope, expanded_size(statement, scope))
+    lower_body(lowering, statement)
+    body = statement.body if isinstance(statement, tree.BlockFunction) else ()
+    is_whole = not any(isinstance(inner.statement, tree.Broken) for inner in tree.within(body))
+    if is_whole and not lowering.fragment.has_errors() and all(scope.get(key) != UNKNOWN for key in statement.calls):
+        home = Home(tree.function_key(statement.name.text))
+        lowering.fragment.meaning = Callee(statement, scope, expanded_size(statement, scope), home)

@@ -6,29 +6,27 @@ depends on are checked with the open states unknown, which agrees with every uni
 
 from collections.abc import Sequence
 
-from aporia.frontends.ap.semantics.statements import check_statement
-from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Meaning, Type
+from aporia.frontends.ap.semantics.statements import Mode, check_statement
+from aporia.frontends.ap.semantics.values import UNKNOWN, Meaning, Type
 from aporia.frontends.ap.syntax import tree
-from aporia.ir.model import Precision
 
 # A longer chain of states, each learning its unit from a later one, needs an annotation.
 _ROUNDS = 16
 
+COUNTER = Type("number", whole=True, moves=True)
 
-def infer_states(
-    statements: Sequence[tree.Statement], globals_: dict[str, Meaning], precision: Precision
-) -> dict[str, Type]:
-    """The type of each state that starts from a bare constant; unknown if an error hides it."""
-    states = {
-        each.name.text for each in statements if isinstance(each, tree.Definition) and _may_be_bare(each, globals_)
-    }
+
+def infer_states(statements: Sequence[tree.Statement], globals_: dict[str, Meaning], mode: Mode) -> dict[str, Type]:
+    """The type of an element of each state that starts from a bare constant; unknown if an error hides it."""
+    definitions = [each for each in statements if isinstance(each, tree.Definition) and each.kind == "state"]
+    states = {name.text for each in definitions if not each.units for name in each.names} - globals_.keys()
     if not states:
         return {}
     relevant = _slice(statements, states)
     inferred: dict[str, Type] = {}
     for _ in range(_ROUNDS):
         known = len(inferred)
-        waiting, failed = _learn(relevant, dict(globals_), precision, inferred)
+        waiting, failed = _learn(relevant, dict(globals_), mode, inferred)
         if not waiting:
             break
         if len(inferred) == known:
@@ -36,24 +34,30 @@ def infer_states(
                 return inferred | dict.fromkeys(waiting, UNKNOWN)
             # Nothing gives these a unit. One that reads another open state may yet get one from it.
             alone = [name for name, reads in waiting.items() if not (reads & waiting.keys()) - {name}]
-            inferred |= dict.fromkeys(alone or list(waiting)[:1], NUMBER)
+            inferred |= dict.fromkeys(alone or list(waiting)[:1], Type("number"))
     return inferred
 
 
-def _may_be_bare(definition: tree.Definition, globals_: dict[str, Meaning]) -> bool:
-    return definition.kind == "state" and not definition.units and definition.name.text not in globals_
+def as_state(start: Type, inferred: Type) -> Type:
+    return (inferred if start.bare else start)._replace(shape=start.shape, moves=start.kind != "unknown")
 
 
 def _slice(statements: Sequence[tree.Statement], states: set[str]) -> list[tree.Statement]:
     needed = set(states)
     kept: list[tree.Statement] = []
     for statement in reversed(statements):
-        if isinstance(statement, (tree.Definition, tree.Assignment, tree.Broken)):
+        if isinstance(statement, tree.Definition):
+            wanted = any(name.text in needed for name in statement.names)
+        elif isinstance(statement, (tree.Assignment, tree.Broken)):
             wanted = statement.name is not None and not needed.isdisjoint(_keys(statement.name))
         elif isinstance(statement, tree.Advance):
-            wanted = statement.name.text in states
+            wanted = any(target.name.text in states for target in statement.targets)
+        elif isinstance(statement, tree.Loop):
+            wanted = statement.counter is not None and statement.counter.text in needed
+        elif isinstance(statement, (tree.Function, tree.BlockFunction)):
+            wanted = tree.function_key(statement.name.text) in needed
         else:
-            wanted = isinstance(statement, tree.Function) and tree.function_key(statement.name.text) in needed
+            wanted = False
         if wanted:
             needed.update(statement.depends)
             kept.append(statement)
@@ -65,7 +69,7 @@ def _keys(name: tree.Name) -> tuple[str, str]:
 
 
 def _learn(
-    statements: list[tree.Statement], scope: dict[str, Meaning], precision: Precision, inferred: dict[str, Type]
+    statements: list[tree.Statement], scope: dict[str, Meaning], mode: Mode, inferred: dict[str, Type]
 ) -> tuple[dict[str, set[str]], bool]:
     """One round. Gives the states still open, with what their `advance`s read, and whether there was an error."""
     waiting: dict[str, set[str]] = {}
@@ -74,20 +78,24 @@ def _learn(
         if isinstance(statement, (tree.Broken, tree.Assignment)):
             failed = True
             continue
-        fragment = check_statement(statement, scope, precision)
+        fragment = check_statement(statement, scope, mode)
         failed = failed or fragment.has_errors()
-        own = fragment.type
-        if isinstance(statement, tree.Function):
-            scope[tree.function_key(statement.name.text)] = fragment.callee or UNKNOWN
+        if isinstance(statement, (tree.Function, tree.BlockFunction)):
+            scope[tree.function_key(statement.name.text)] = fragment.meaning or UNKNOWN
+        elif isinstance(statement, tree.Loop) and statement.counter:
+            scope[statement.counter.text] = COUNTER
         elif isinstance(statement, tree.Definition):
-            name = statement.name.text
-            scope[name] = inferred.get(name, UNKNOWN) if own.bare else own
-            if own.bare and name not in inferred:
-                waiting[name] = set()
-        elif isinstance(statement, tree.Advance) and (name := statement.name.text) in waiting:
-            if own.kind == "number" and not own.bare:
-                scope[name] = inferred[name] = Type("number", own.unit)
-                del waiting[name]
-            else:
-                waiting[name].update(statement.reads)
+            for name, own in zip(statement.names, fragment.types(len(statement.names)), strict=True):
+                if own.bare and name.text not in inferred:
+                    waiting[name.text] = set()
+                scope[name.text] = as_state(own, inferred.get(name.text, UNKNOWN)) if statement.kind == "state" else own
+        elif isinstance(statement, tree.Advance):
+            for target, own in zip(statement.targets, fragment.types(len(statement.targets)), strict=True):
+                state, before = target.name.text, scope.get(target.name.text)
+                if state in waiting and own.kind == "number" and not own.bare and isinstance(before, Type):
+                    inferred[state] = Type("number", own.unit)
+                    scope[state] = inferred[state]._replace(shape=before.shape, moves=True)
+                    del waiting[state]
+                elif state in waiting:
+                    waiting[state].update(statement.reads)
     return waiting, failed

@@ -20,6 +20,25 @@ class NamedUnit(NamedTuple):
     logarithmic: bool = False
 
 
+class OwnUnit(str):
+    """The name of a unit that a model or a library declares. It carries its meaning, as no table holds that."""
+
+    meaning: NamedUnit
+
+    def __new__(cls, meaning: NamedUnit) -> "OwnUnit":
+        name = super().__new__(cls, meaning.canonical)
+        name.meaning = meaning
+        return name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OwnUnit) and self.meaning == other.meaning
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
 COMMON_UNITS = (
     *("m", "km", "cm", "mm", "um", "nm", "inch", "ft", "yd", "mile", "au", "L", "mL", "gal", "ha"),
     *("s", "ms", "us", "ns", "min", "h", "day", "yr", "Hz", "kHz", "MHz", "GHz", "rpm", "mph", "knot"),

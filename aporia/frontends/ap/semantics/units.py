@@ -1,12 +1,19 @@
 """Units as products of named units, with exact scales."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, lru_cache
 from math import floor
 
-from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS, SHORT_FORMS, NamedUnit, misreading, named_unit
+from aporia.frontends.ap.semantics.unit_names import (
+    COMMON_UNITS,
+    SHORT_FORMS,
+    NamedUnit,
+    OwnUnit,
+    misreading,
+    named_unit,
+)
 from aporia.frontends.ap.syntax import tree
 from aporia.ir.limits import UNIT_POWER_LIMIT
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt, replacement
@@ -25,11 +32,12 @@ class PowerTooLarge(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    text: str  # determines the rest; can be written in a model
+    text: str  # with `own`, determines the rest; can be written in a model
     factors: Powers = field(compare=False)
     dimension: Powers = field(compare=False)
     scale: Fraction = field(compare=False)
     zero: Fraction = field(compare=False)  # not 0 only for a point on an offset scale, such as degC
+    own: tuple[OwnUnit, ...] = ()  # among its factors
 
     @property
     def is_point(self) -> bool:
@@ -74,9 +82,11 @@ _FAMILIAR = {
 }
 
 
-def resolve(written: tree.UnitText) -> Unit:
+def resolve(written: tree.UnitText, own: Mapping[str, OwnUnit]) -> Unit:
     """Raises `Refusal` for a name that is unknown or would be misread."""
     for factor in written.factors:
+        if factor.name in own:
+            continue
         if misread := misreading(factor.name):
             reason, meant = misread
             if meant and "*" in meant and len(written.factors) > 1:
@@ -87,9 +97,16 @@ def resolve(written: tree.UnitText) -> Unit:
         if named_unit(factor.name) is None:
             raise Refusal(_unknown_unit(factor, written))
     try:
-        return _written_unit(tuple((factor.name, factor.power) for factor in written.factors))
+        return _written_unit(tuple((own.get(factor.name, factor.name), factor.power) for factor in written.factors))
     except PowerTooLarge:
         raise Refusal(error("limit", f"a unit's power may be at most {UNIT_POWER_LIMIT}", written.span)) from None
+
+
+def declared(name: str, size: float | None, unit: Unit) -> OwnUnit:
+    """`size` of `unit`; with no size, a unit of a dimension of its own."""
+    if size is None:
+        return OwnUnit(NamedUnit(name, ((f"[{name}]", Fraction(1)),), Fraction(1), Fraction(0), False))
+    return OwnUnit(NamedUnit(name, unit.dimension, Fraction(repr(size)) * unit.scale, Fraction(0), _is_angular(unit)))
 
 
 def _unknown_unit(factor: tree.UnitFactor, written: tree.UnitText) -> Diagnostic:
@@ -195,7 +212,7 @@ def describe_unit(name: str) -> str | None:
 
 
 def _named(name: str) -> NamedUnit:
-    named = named_unit(name)
+    named = name.meaning if isinstance(name, OwnUnit) else named_unit(name)
     assert named is not None, name
     return named
 
@@ -230,7 +247,8 @@ def _compound(factors: Iterable[tuple[str, Fraction]]) -> Unit:
     text = _spelled(above) or "1"
     if below:
         text += f"/({_spelled(below)})" if len(below) > 1 else f"/{_spelled(below)}"
-    return Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0))
+    own = tuple(name for name, _ in totals if isinstance(name, OwnUnit))
+    return Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0), own)
 
 
 def _difference_name(name: str) -> str:

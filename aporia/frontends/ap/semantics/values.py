@@ -1,21 +1,40 @@
 """What the checker knows of a value, and the position-free code that one statement lowers to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Literal, NamedTuple
 
+from aporia.frontends.ap.semantics.unit_names import OwnUnit
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.ap.syntax import tree
-from aporia.ir.model import Instruction
+from aporia.ir import model as ir
+from aporia.ir.elements import Shape
+from aporia.ir.limits import ARRAY_LIMIT
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
 
 class Type(NamedTuple):
     # "unknown" follows an error, or stands for a unit that is not inferred yet. It agrees with everything.
-    kind: Literal["number", "truth", "unknown"]
+    kind: Literal["number", "truth", "unknown", "function", "several"]
     unit: Unit = PURE
     bare: bool = False  # built from literals and built-in constants, so it takes the unit that its place needs
-    constant: float | None = None
+    constant: float | None = None  # of a single value; a truth value is 0 or 1
+    shape: Shape = ()
+    elements: tuple[float, ...] | None = None  # of a constant array, row by row
+    whole: bool = False  # a whole number if it is finite; or a truth value that compares such numbers
+    counted: bool = False  # a whole constant that comes from a `for` or a `len`. An `if` on one is decided at once
+    moves: bool = False  # only in a scope: the name is a state or a counter, so a `let` must copy it
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def varying(self) -> "Type":
+        """Without all that is known of the value itself."""
+        return Type(self.kind, self.unit, self.bare, shape=self.shape)
 
 
 UNKNOWN = Type("unknown")
@@ -24,45 +43,100 @@ NUMBER = Type("number")
 
 
 class Value(NamedTuple):
-    slot: int  # a statement's own values count from 0, and those it reads from -1 down
+    slots: Sequence[int]  # one for each element. A statement's own count from 0, and those it reads are negative
     type: Type
     node: tree.Node
+    parts: "tuple[Value, ...]" = ()  # of several values
+    function: "Callee | str" = ""  # of a `fn` passed as an argument; a built-in one goes by its name
+
+    @property
+    def slot(self) -> int:
+        return self.slots[0]
+
+    def at(self, node: tree.Node) -> "Value":
+        return Value(self.slots, self.type, node, self.parts, self.function)
+
+
+def unknown(node: tree.Node, shape: Shape = ()) -> Value:
+    return Value((0,) * prod(shape), Type("unknown", shape=shape), node)
+
+
+def read_slots(read: int, size: int) -> Sequence[int]:
+    """The slots of the name at this place in `Fragment.reads`."""
+    first = -1 - read * ARRAY_LIMIT
+    return range(first, first - size, -1)
+
+
+def read_at(slot: int) -> tuple[int, int]:
+    """The place in `Fragment.reads`, and the element."""
+    return divmod(-1 - slot, ARRAY_LIMIT)
+
+
+class Home(NamedTuple):
+    """Where a statement's spans count from: a line of a library, or of the model's own `fn` with this key."""
+
+    file: str = ""
+    line: int = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Callee:
-    definition: tree.Function
-    scope: "dict[str, Type | Callee]"  # what its body can see
+    definition: tree.Function | tree.BlockFunction
+    scope: "dict[str, Meaning]"  # what its body can see
     size: int  # with its own calls expanded
+    home: Home
 
 
-Meaning = Type | Callee
+@dataclass(frozen=True, slots=True, eq=False)
+class LibraryValue:
+    """A library's `let`. It is computed in each statement that reads it."""
+
+    definition: tree.Definition
+    place: int  # among the definition's names
+    scope: "dict[str, Meaning]"
+    home: Home
+
+
+Meaning = Type | Callee | LibraryValue | OwnUnit
 
 
 class Problem(NamedTuple):
     diagnostic: Diagnostic
-    function: str = ""  # the key of the `fn` whose lines the span counts, or empty for the statement itself
-    call: Span | None = None  # in the statement itself, if the problem is in a `fn`
+    home: Home = Home()
+    call: ir.Call | None = None  # if the problem is in a `fn`: its name, and the call in the statement itself
 
 
 @dataclass(slots=True, eq=False)
 class Fragment:
     """One statement, checked and lowered. It depends only on the statement's text and the types that it reads."""
 
-    # Its registers are slots. A span counts lines from its statement, or from the `fn` whose key is its `file`.
-    block: list[Instruction] = field(default_factory=list)
+    # Its registers are slots, its rules and errors count from 0, and the `file` of a span is that of a `Home`.
+    block: list[ir.Instruction] = field(default_factory=list)
     units: list[str] = field(default_factory=list)  # for each of its own slots
-    reads: list[str] = field(default_factory=list)  # the names in slots -1, -2 and so on
-    functions: dict[str, None] = field(default_factory=dict)  # the key of each `fn` expanded in it
-    slot: int = 0  # of its value
-    type: Type = UNKNOWN
-    constants: tuple[tuple[float, Type], ...] | None = None  # an input's domain or a check's parameters, if sound
-    callee: Callee | None = None
-    problems: list[Problem] = field(default_factory=list)
-    unresolved: list[tree.Name | tree.Call] = field(default_factory=list)  # the builder knows enough to say why
+    rules: dict[Span, ir.Rule] = field(default_factory=dict)
+    errors: dict[ir.Error, None] = field(default_factory=dict)
+    variables: list[ir.Variable] = field(default_factory=list)  # the names inside the calls
+    reads: list[str] = field(default_factory=list)
+    files: dict[str, None] = field(default_factory=dict)  # of each `Home` that it has code from
+    values: list[Value] = field(default_factory=list)  # one for each name that it gives a value, or else its own
+    size: int = 0  # in terms, with calls and arrays written out
+    loop_depth: int = 0
+    abridged: bool = False  # only some elements of an array were checked, so it must not be linked
 
-    def read_at(self, slot: int) -> str:
-        return self.reads[-1 - slot]
+    constants: tuple[tuple[float, Type], ...] | None = None  # an input's domain or a check's parameters, if sound
+    axes: list[list[str]] = field(default_factory=list)  # of a check: the inputs that each name after `wrt` means
+    meaning: Callee | OwnUnit | None = None
+    indexed: set[tree.WithUnit] = field(default_factory=set)  # those that turned out to be indices
+    problems: list[Problem] = field(default_factory=list)
+    # Each with its line in the statement. The builder knows enough to say why.
+    unresolved: list[tuple[tree.Name | tree.Call, int]] = field(default_factory=list)
+
+    @property
+    def type(self) -> Type:
+        return self.values[0].type if self.values else UNKNOWN
+
+    def types(self, count: int) -> list[Type]:
+        return [value.type for value in self.values] or [UNKNOWN] * count
 
     def has_errors(self) -> bool:
         if self.problems:

@@ -76,9 +76,15 @@ def _words(document: Document) -> tuple[dict[int, list[_Word]], dict[int, int]]:
 
 def _gaps(placed: tree.Placed) -> list[str]:
     statement, tokens = placed.statement, placed.tokens
-    roots = [statement, statement.until] if isinstance(statement, tree.Loop) and statement.until else [statement]
-    nodes = [node for root in roots for node in tree.walk(root)]
+    nodes = [node for root in tree.roots(statement) for node in tree.walk(root)]
     unit_ends = {node.span.start: node.span.end for node in nodes if isinstance(node, tree.UnitText)}
+    # Only the shapes tell `x [m]` from `u[i]`, so there the author's spacing stays.
+    indexed = {
+        node.operand.span.end
+        for node in nodes
+        if isinstance(node, tree.Index) or (isinstance(node, tree.WithUnit) and not node.spaced)
+    }
+    indexed |= {node.name.span.end for node in nodes if isinstance(node, tree.Target | tree.Input | tree.Output)}
     gaps = []
     unit_end = (0, 0)
     for index in range(1, len(tokens)):
@@ -88,8 +94,9 @@ def _gaps(placed: tree.Placed) -> list[str]:
         tight = (
             token.span.start < unit_end
             or is_sign
-            or before.kind in ("(", "[", "{", "^")
-            or token.kind in (")", "]", "}", ",", "^")
+            or before.kind in ("(", "[", "{", "^", "..")
+            or token.kind in (")", "]", "}", ",", "^", "..")
+            or (token.kind == "[" and before.span.end in indexed)
             or (token.kind == "(" and before.kind == "NAME")
             or _in_tight_fraction(tokens, index if token.kind == "/" else index - 1)
         )

@@ -14,6 +14,7 @@ Tokens = Sequence[Token]
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!=", "~"}
 _FOREIGN_KEYWORDS = {"var": "let", "const": "let", "def": "fn", "function": "fn", "assert": "require", "param": "input"}
+_FOREIGN_KEYWORDS |= {"import": "use", "include": "use"}
 _SOUGHT = {"_EQUALS": "`=`", "_THEN": "`then`", "_ELSE": "`else`", "_IN": "`in`", "_OPEN": "`{`", "_COMMA": "`,`"}
 _SOUGHT |= {"RPAR": "`)`", "RSQB": "`]`", "RBRACE": "`}`", "$END": "the end of the statement"}
 # Shown when a statement's own frame is wrong, as opposed to an expression in it.
@@ -23,10 +24,12 @@ _FORMS = {
     "output": "an `output y : unit` is supplied by outside code; a value that the model computes is a `let`",
     "let": "a value is written `let y = ...`, and a function `fn f(a, b) = ...`",
     "state": "a state needs its first value: `state s = 0 [m]`",
-    "fn": "a function is one expression, `fn f(a, b) = a * b`; its parameters take their units from each call",
+    "fn": "a function is `fn f(a, b) = a * b` or `fn f(a, b) { ... return c }`; each call gives its parameters units",
     "loop": "a loop is written `loop 100 { ... }`, or with a cap and a condition: `loop 100 until done { ... }`",
+    "use": 'a library is read with `use "steps.ap"`, or for some of its names `use "steps.ap" (rk4, g)`',
+    "unit": "a unit is made with `unit USD` or `unit bbl = 158.987 [L]`",
     "advance": "a state is changed with `advance s = s + ...`",
-    "check": "`check` takes a relation between names, such as `monotone_up(y wrt x)`; a condition needs `require`",
+    "check": "`check` takes a relation, such as `monotone_up(y wrt x)`; a condition needs `require`",
 }
 _IF_FORM = "`if` chooses between values: `let y = if x > 0 then a else b`"
 
@@ -94,8 +97,10 @@ def _advice(tokens: Tokens, index: int, expected: set[str]) -> str:
         return "a value is converted with `to`, as in `d to ft`"
     if kind == "STRING" and keyword == "input" and "MINUS" in expected:
         return "a set holds numbers; give each case one, as in `{1, 2}`"
-    if kind == "[" and "MINUS" in expected:
-        return "there are no arrays; group with round brackets"
+    if kind == ":" and _innermost_open(tokens, index) is not None:
+        return "a part of an array is written `u[1..3]`, with both ends included"
+    if kind == "..":
+        return "a run such as `0..n` stands in square brackets or after `for i in`; a range is written `[lo, hi]`"
     return "" if in_expression else _FORMS.get(keyword, "")
 
 
@@ -115,10 +120,10 @@ def _keyword(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | Non
         return misspelt("syntax", f"`{first.text}` does not start a statement", first.span, meant)
     note = "a statement starts with a word such as `input`, `let`, `require` or `check`"
     if first.text in ("for", "while", "do", "repeat", "until"):
-        note = _FORMS["loop"]
+        note = _FORMS["loop"] + "; `loop 100 as k` counts the passes" * (first.text == "for")
     elif first.kind == "if":
         note = _IF_FORM
-    elif first.text in ("print", "return"):
+    elif first.text == "print":
         note = "every `let` that nothing reads is a result, and `aporia eval` prints the values"
     return error("syntax", f"`{first.text}` does not start a statement", first.span, note=note)
 
@@ -190,11 +195,6 @@ def _operator_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnosti
         span = joined(tokens[start].span, previous.span)
         fix = wrapping("add brackets", span, "(", ")")
         return error("spelling", f"a conversion needs brackets before `{token.text}`", span, fix)
-    if token.kind == "[" and previous.kind == ")" and "STAR" in expected:
-        opener = _innermost_open(tokens, index - 1)
-        if opener:
-            span = joined(tokens[opener - 1].span, previous.span)
-            return error("spelling", "a call needs brackets before a unit", span, wrapping("add them", span, "(", ")"))
     return None
 
 
@@ -270,7 +270,9 @@ def _expression_end(tokens: Tokens, start: int) -> int:
         kind = tokens[index].kind
         depth += (kind in _CLOSERS) - (kind in _CLOSERS.values())
         open_ifs += (kind == "if") - (kind == "else")
-        ends = kind in (",", ":", "STRING", "OPEN", "in", "within", "until") or (kind == "then" and not open_ifs)
+        ends = kind in (",", ":", "STRING", "OPEN", "in", "within", "until", "for", "as") or (
+            kind == "then" and not open_ifs
+        )
         if depth < 0 or open_ifs < 0 or (depth == 0 and ends):
             return index - 1
     return len(tokens) - 1
@@ -298,6 +300,8 @@ def _sought(expected: set[str]) -> str:
         return "a range such as `[0, 1]`"
     if "LBRACE" in expected:
         return "a range such as `[0, 1]` or a set such as `{1, 2}`"
+    if "_EQUALS" in expected:
+        return "`=`"
     if {"_IN", "$END"} <= expected:
         expected = expected - {"_IN"}
     return " or ".join(text for terminal, text in _SOUGHT.items() if terminal in expected) or "`(`"

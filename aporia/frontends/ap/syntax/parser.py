@@ -10,7 +10,8 @@ from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.grammar import Unexpected, parse_tokens
 from aporia.frontends.ap.syntax.lines import Context, Line, Piece, read_line
 from aporia.frontends.ap.syntax.mistakes import decimal_comma_error, decimal_commas, explain
-from aporia.frontends.ap.syntax.tokens import STATEMENT_WORDS, Token, written
+from aporia.frontends.ap.syntax.summary import complete, with_body
+from aporia.frontends.ap.syntax.tokens import STATEMENT_WORDS, Token
 from aporia.frontends.ap.syntax.tree import Parsed, Placed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error
 from aporia.source.edits import Edit
@@ -18,6 +19,7 @@ from aporia.source.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT
 from aporia.source.spans import Span, joined, shifted, split_lines
 
 FILE_START = Span(1, 1, 1, 1)
+_ABOVE_MODEL = (tree.Use, tree.UnitDefinition, tree.Broken)
 
 
 @dataclass
@@ -27,6 +29,11 @@ class Document:
     header: Placed | None = None
     body: list[Placed] = field(default_factory=list)  # the model's own statements; a loop holds its own
     diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def is_library(self) -> bool:
+        statements = [placed.statement for placed in self.body]
+        return self.header is None and bool(statements) and all(map(_suits_library, statements))
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -55,7 +62,22 @@ def parse(text: str) -> Document:
         opened = next(token for token in reversed(document.comments) if token.text.startswith("/*"))
         document.diagnostics.append(error("syntax", "this comment is never closed with `*/`", opened.span))
     _nest(document, end)
+    for placed in document.statements:
+        if isinstance(placed.statement, tree.BlockFunction):
+            placed.statement = with_body(placed.statement, _inner(placed.body or [], placed))
     return document
+
+
+def _inner(body: list[Placed], owner: Placed) -> tuple[tree.Inner, ...]:
+    for placed in body:
+        placed.owner = placed.owner or owner
+    return tuple(tree.Inner(each.line - owner.line, each.statement, _inner(each.body or [], owner)) for each in body)
+
+
+def _suits_library(statement: tree.Statement) -> bool:
+    if isinstance(statement, tree.Definition):
+        return statement.kind == "let"
+    return isinstance(statement, (tree.Function, tree.BlockFunction, tree.Use, tree.UnitDefinition, tree.Broken))
 
 
 def _follows_from_mistake(parsed: Parsed, earlier: list[Placed]) -> bool:
@@ -107,14 +129,14 @@ def _parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
         return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index, unexpected.expected),))
     except Refusal as refusal:
         return Parsed(_broken(tokens), tokens, (refusal.diagnostic,))
-    _complete(statement, tokens)
+    complete(statement, tokens)
     return Parsed(statement, tokens)
 
 
 def _limit_brackets(tokens: Sequence[Token]) -> None:
     if len(tokens) <= DEPTH_LIMIT:
         return
-    depths = accumulate((token.kind == "(") - (token.kind == ")") for token in tokens)
+    depths = accumulate((token.kind in ("(", "[")) - (token.kind in (")", "]")) for token in tokens)
     for token, depth in zip(tokens, depths, strict=True):
         if depth > DEPTH_LIMIT:
             raise Refusal(error("limit", f"brackets may nest at most {DEPTH_LIMIT} deep", token.span))
@@ -129,6 +151,16 @@ def _refuse_decimal_commas(statement: tree.Statement, tokens: Sequence[Token]) -
         )
         if commas and spaced:
             raise Refusal(decimal_comma_error(tokens, commas))
+    elif commas := decimal_commas(tokens):
+        at = {tokens[index].span.start: index for index in commas}
+        for node in tree.walk(statement):
+            if isinstance(node, tree.Rule) and node.tolerance and node.tolerance.span.end in at:
+                raise Refusal(decimal_comma_error(tokens, [at[node.tolerance.span.end]]))
+            if isinstance(node, tree.Array):
+                tight = [at.get(element.span.end) for element in node.elements[:-1]]
+                # Two in a row, as in `[1,2,3, 4,5,6]`, cannot both be decimal commas.
+                if any(tight) and not all(tight) and not any(a and b for a, b in pairwise(tight)):
+                    raise Refusal(decimal_comma_error(tokens, list(filter(None, tight))))
 
 
 def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> None:
@@ -138,41 +170,6 @@ def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> No
             if (plus.kind, minus.kind) == ("+", "-") and plus.span.end == minus.span.start:
                 note = "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`"
                 raise Refusal(error("spelling", "`+-` would only subtract", joined(plus.span, minus.span), note=note))
-
-
-def _complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
-    def text_of(span: Span) -> str:
-        return written(token for token in tokens if span.covers(token.span))
-
-    reads: dict[str, None] = {}
-    others: dict[str, None] = {}
-    calls = []
-    for node in tree.walk(statement):
-        statement.size += 1
-        if isinstance(node, tree.Name):
-            reads[node.text] = None
-        elif isinstance(node, tree.Call):
-            calls.append(tree.function_key(node.function.text))
-        elif isinstance(node, tree.Convert):
-            others.update((factor.name, None) for factor in node.unit.factors[1:])
-    match statement:
-        case tree.Function():
-            for parameter in statement.parameters:
-                reads.pop(parameter.text, None)
-        case tree.Advance():
-            others[statement.name.text] = None
-        case tree.Rule():
-            statement.text = text_of(
-                joined(statement.condition.span, (statement.tolerance or statement.condition).span)
-            )
-        case tree.Check():
-            statement.text = text_of(statement.place)
-        case tree.Watch() if not statement.name.text:
-            statement.name.text = text_of(tree.ungrouped(statement.value).span)
-        case tree.Loop() if statement.until:
-            _complete(statement.until, tokens)
-    statement.reads, statement.calls = tuple(reads), tuple(calls)
-    statement.depends = tuple(reads | others | dict.fromkeys(calls))
 
 
 def _broken(tokens: Sequence[Token]) -> tree.Broken:
@@ -201,13 +198,15 @@ def _nest(document: Document, end: Span) -> None:
     closed = None
     for placed in statements:
         statement = placed.statement
-        opens = isinstance(statement, (tree.Header, tree.Loop))
+        opens = isinstance(statement, (tree.Header, tree.Loop, tree.BlockFunction))
         is_header = isinstance(statement, tree.Header)
         if isinstance(statement, tree.Broken):
             heads = statement.keyword in ("loop", "model") or not (statement.keyword or statement.name is None)
             opens = statement.opens or (spare > 0 and heads)
             spare -= opens and not statement.opens
-            is_header = statement.keyword == "model" or (opens and not blocks and statement.keyword != "loop")
+            is_header = statement.keyword == "model" or (
+                opens and not blocks and statement.keyword not in ("loop", "fn")
+            )
         if closed:
             span, label = shifted(statement.span, placed.line), Label(closed, "the model ends here")
             problems.append(error("syntax", "text after the model's closing brace", span, labels=[label]))
@@ -219,10 +218,12 @@ def _nest(document: Document, end: Span) -> None:
                 closed = brace if document.header and not blocks else None
             elif document.header:
                 closed = brace
+            elif document.is_library and not _any_broken(document):
+                problems.append(error("syntax", "this `}` closes nothing", brace))
             continue
         if is_header and document.header is None and not blocks:
             document.header, placed.body = placed, document.body
-            if stray := [other for other in document.body if not isinstance(other.statement, tree.Broken)]:
+            if stray := [other for other in document.body if not isinstance(other.statement, _ABOVE_MODEL)]:
                 span = shifted(stray[0].statement.span, stray[0].line)
                 problems.append(error("syntax", "this must stand inside the model's braces", span))
             blocks += [placed] * opens
@@ -243,12 +244,16 @@ def _nest(document: Document, end: Span) -> None:
 def _report_unfinished(document: Document, blocks: list[Placed], end: Span) -> None:
     if document.lines[-1].after.open_comments:
         return
-    if document.header is None:
+    if document.header is None and not document.is_library:
         first = document.statements[0] if document.statements else None
         if first is None or not isinstance(first.statement, tree.Broken):
             span = shifted(first.tokens[0].span, first.line) if first else FILE_START
             document.diagnostics.append(error("syntax", "a file holds one model: `model name { ... }`", span))
-    elif blocks and not any(isinstance(placed.statement, tree.Broken) for placed in document.statements):
+    elif blocks and not _any_broken(document):
         brace = shifted(blocks[-1].tokens[-1].span, blocks[-1].line)
         fix = Fix("add `}` at the end", (Edit(end, ("" if end.column == 1 else "\n") + "}\n" * len(blocks)),))
         document.diagnostics.append(error("syntax", "this `{` is never closed", brace, fix))
+
+
+def _any_broken(document: Document) -> bool:
+    return any(isinstance(placed.statement, tree.Broken) for placed in document.statements)

@@ -13,10 +13,10 @@ RESERVED = frozenset(
     | {"in", "wrt", "and", "or", "not", "true", "false", "if", "then", "else"}
 )
 # Keywords only at the start of a statement, and only after an operand.
-LEADING_WORDS = frozenset({"fn", "assume", "precision"})
-TRAILING_WORDS = frozenset({"until", "within", "to", "log"})
+LEADING_WORDS = frozenset({"fn", "assume", "precision", "use", "unit", "return"})
+TRAILING_WORDS = frozenset({"until", "within", "to", "log", "for", "as"})
 STATEMENT_WORDS = LEADING_WORDS | (RESERVED - {"in", "wrt", "and", "or", "not", "true", "false", "if", "then", "else"})
-BINARY_OPERATORS = frozenset({"+", "-", "*", "/", "%", "^", "<", "<=", ">", ">=", "==", "!=", "~", "and", "or"})
+BINARY_OPERATORS = frozenset({*"+-*/%^@<>~", "<=", ">=", "==", "!=", "and", "or"})
 OPERAND_ENDS = frozenset({"NAME", "NUMBER", ")", "]", "true", "false"})
 
 
@@ -45,8 +45,8 @@ _TOKEN = re.compile(
     | (?P<STRING>"(?:[^"\\]|\\.)*+"?)
     | (?P<QUOTED>[“”„][^“”"]*+[“”"]|[‘’'][^‘’']*+[‘’'])
     | (?P<RAISED>[⁻⁺]?[⁰¹²³⁴-⁹]+)
-    | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.\.+|[°º][CF]?)
-    | (?P<SIGN>[<>=!]=|[-+*/%^<>~=()\[\]{{}},:;])
+    | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.{{3,}}|[°º][CF]?)
+    | (?P<SIGN>[<>=!]=|\.\.|[-+*/%^@<>~=()\[\]{{}},:;])
     | (?P<NAME>[^\W\d])
     | (?P<OTHER>\S)
     )""",
@@ -66,11 +66,11 @@ _SPELLINGS = {
 # Signs with no one spelling to put in their place.
 _ADVICE = {
     ".": "functions have no prefix, so `np.sqrt` is `sqrt`; units are multiplied with `*`",
-    "..": "a range is written `[lo, hi]`, and a loop `loop 100 { ... }`",
+    "..": "a run of whole numbers is written `0..n`",
     "?": "a choice is written `if x > 0 then a else b`",
     "√": "write `sqrt(x)`",
     "|": "a magnitude is written `abs(x)`, and either of two conditions `a or b`",
-    "!": "a factorial is written `gamma(n + 1)`",
+    "!": "a factorial is written `factorial(n)`",
     "±": "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`",
     **dict.fromkeys("'′", "a name holds letters, digits and `_`, as in `y_prime`"),
 }

@@ -7,7 +7,7 @@ that it can be reused wherever an edit moves it. Add `Placed.line` with `shifted
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from aporia.frontends.ap.syntax.tokens import Token
 from aporia.source.diagnostics import Diagnostic
@@ -80,8 +80,67 @@ class Call(Node):
 
 @dataclass(slots=True, eq=False)
 class WithUnit(Node):
+    """`x [m]` and `u[i]` read alike. After anything but a literal number, the operand's shape decides."""
+
     operand: Node
     unit: UnitText
+    index: Node | None = None  # the other reading
+    spaced: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Index(Node):
+    operand: Node
+    indices: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Range(Node):
+    first: Node
+    last: Node
+
+
+@dataclass(slots=True, eq=False)
+class Array(Node):
+    elements: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Clause(Node):
+    """`for name in source if condition`."""
+
+    name: Name
+    source: Node
+    condition: Node | None
+
+
+@dataclass(slots=True, eq=False)
+class Comprehension(Node):
+    element: Node
+    clauses: tuple[Clause, ...]
+
+    def binder(self, name: Name) -> Name | None:
+        """The variable that a name refers to, if it is one of this comprehension's."""
+        for clause in reversed(self.clauses) if self.span.covers(name.span) else ():
+            is_after = self.element.span.covers(name.span) or name.span.start >= clause.source.span.end
+            if is_after and clause.name.text == name.text:
+                return clause.name
+        return None
+
+
+@dataclass(slots=True, eq=False)
+class Several(Node):
+    """The values of a `return`, or of a statement that gives several names theirs."""
+
+    values: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Target(Node):
+    """A name, or some elements of it: what is advanced, or follows `wrt`."""
+
+    name: Name
+    indices: tuple[Node, ...] = ()
 
 
 @dataclass(slots=True, eq=False)
@@ -121,12 +180,27 @@ class Input(Statement):
     log: bool
     domain: Span
     note: str
+    shape: tuple[Node, ...] = ()
 
 
 @dataclass(slots=True, eq=False)
 class Output(Statement):
     name: Name
     unit: UnitText | None
+    shape: tuple[Node, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Use(Statement):
+    path: str
+    place: Span  # of the path
+    names: tuple[Name, ...]  # empty for all
+
+
+@dataclass(slots=True, eq=False)
+class UnitDefinition(Statement):
+    name: Name
+    value: Node | None  # None for a base unit
 
 
 @dataclass(slots=True, eq=False)
@@ -135,12 +209,39 @@ class Definition(Statement):
     name: Name
     units: tuple[UnitText, ...]  # annotations, before and after the value
     value: Node
+    others: tuple[Name, ...] = ()  # in `let a, b = ...`, those after the first
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        return self.name, *self.others
 
 
 @dataclass(slots=True, eq=False)
 class Function(Statement):
     name: Name
     parameters: tuple[Name, ...]
+    value: Node
+
+
+class Inner(NamedTuple):
+    """A statement in the body of a `fn`."""
+
+    line: int  # counted from that of the `fn`
+    statement: Statement
+    body: "tuple[Inner, ...]" = ()
+
+
+@dataclass(slots=True, eq=False)
+class BlockFunction(Statement):
+    """A `fn` with a body. Its span is that of its header, but what it reads and calls includes the body."""
+
+    name: Name
+    parameters: tuple[Name, ...]
+    body: tuple[Inner, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Return(Statement):
     value: Node
 
 
@@ -156,6 +257,7 @@ class Rule(Statement):
     tolerance: Node | None
     text: str
     note: str
+    absolute: Node | None = None  # the second tolerance
 
 
 @dataclass(slots=True, eq=False)
@@ -167,12 +269,17 @@ class Until(Statement):
 class Loop(Statement):
     count: Node
     until: Until | None  # a statement of its own, as it is read in the scope at the end of the body
+    counter: Name | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Advance(Statement):
-    name: Name
+    targets: tuple[Target, ...]
     value: Node
+
+    @property
+    def name(self) -> Name:
+        return self.targets[0].name
 
 
 @dataclass(slots=True, eq=False)
@@ -192,12 +299,13 @@ class Watch(Statement):
 @dataclass(slots=True, eq=False)
 class Check(Statement):
     relation: Name
-    subject: Name
-    inputs: tuple[Name, ...]
+    subject: Name  # the expression's text, if it is not a name
+    inputs: tuple[Target, ...]
     parameters: tuple[Node, ...]
     text: str
     place: Span  # of the relation with its arguments
     note: str
+    formula: Watch | None = None  # the subject, if it is not a name; a statement of its own
 
 
 @dataclass(slots=True, eq=False)
@@ -227,13 +335,18 @@ class Placed:
     line: int
     statement: Statement
     tokens: tuple[Token, ...]  # with spans like the statement's
-    body: "list[Placed] | None" = None  # of a model or a loop
+    body: "list[Placed] | None" = None  # of a model, a loop or a `fn`
     end: Span | None = None  # of the closing brace, in the file
+    owner: "Placed | None" = None  # the `fn` that it stands in
 
 
 def function_key(name: str) -> str:
     """Functions and variables share one table but not their names."""
     return name + "()"
+
+
+def unit_key(name: str) -> str:
+    return name + "[]"
 
 
 def as_power(number: float) -> Fraction:
@@ -268,22 +381,40 @@ def children(node: Node) -> tuple[Node, ...]:
             return node.factors
         case Between():
             return node.operand, node.lo, node.hi
+        case Index():
+            return node.operand, *node.indices
+        case Range():
+            return node.first, node.last
+        case Array():
+            return node.elements
+        case Several():
+            return node.values
+        case Comprehension():
+            return node.element, *node.clauses
+        case Clause():
+            return (node.source, node.condition) if node.condition else (node.source,)
+        case Target():
+            return node.indices
         case Definition():
             return *node.units, node.value
-        case Function() | Advance() | Assignment() | Watch():
+        case Function() | Assignment() | Watch() | Return():
             return (node.value,)
+        case Advance():
+            return *node.targets, node.value
         case Input():
-            return (node.unit, *node.values) if node.unit else node.values
+            return *node.shape, *filter(None, [node.unit]), *node.values
         case Output():
-            return (node.unit,) if node.unit else ()
+            return *node.shape, *filter(None, [node.unit])
+        case UnitDefinition():
+            return (node.value,) if node.value else ()
         case Rule():
-            return (node.condition, node.tolerance) if node.tolerance else (node.condition,)
+            return tuple(filter(None, (node.condition, node.tolerance, node.absolute)))
         case Loop():
             return (node.count,)
         case Until():
             return (node.condition,)
         case Check():
-            return node.parameters
+            return *node.inputs, *node.parameters
     return ()
 
 
@@ -294,3 +425,26 @@ def walk(node: Node) -> Iterator[Node]:
         node = pending.pop()
         yield node
         pending += reversed(children(node))
+
+
+def free_names(nodes: list[Node]) -> list[Name]:
+    """Of the nodes that `walk` gave, the names that no comprehension among them binds."""
+    scopes = [node for node in nodes if isinstance(node, Comprehension)]
+    names = [node for node in nodes if isinstance(node, Name)]
+    bound = {clause.name.text for scope in scopes for clause in scope.clauses}
+    return [name for name in names if name.text not in bound or not any(scope.binder(name) for scope in scopes)]
+
+
+def within(body: tuple[Inner, ...]) -> Iterator[Inner]:
+    """At every depth, in source order."""
+    for inner in body:
+        yield inner
+        yield from within(inner.body)
+
+
+def roots(statement: Statement) -> list[Statement]:
+    """The statement, and any statement of its own that stands in it."""
+    own = (
+        statement.until if isinstance(statement, Loop) else statement.formula if isinstance(statement, Check) else None
+    )
+    return [statement, own] if own else [statement]

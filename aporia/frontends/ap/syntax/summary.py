@@ -1,0 +1,75 @@
+"""Notes on each statement what it reads and calls, so that an unchanged one is never walked again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from aporia.frontends.ap.caches import Memo
+from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.tokens import Token, written
+from aporia.source.spans import Span, joined
+
+
+def complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
+    def text_of(span: Span) -> str:
+        return written(token for token in tokens if span.covers(token.span))
+
+    nodes = list(tree.walk(statement))
+    reads = dict.fromkeys(name.text for name in tree.free_names(nodes))
+    others: list[str] = []
+    calls = []
+    for node in nodes:
+        if isinstance(node, tree.Call):
+            calls.append(tree.function_key(node.function.text))
+            others += (tree.function_key(each.text) for each in node.arguments if isinstance(each, tree.Name))
+        elif isinstance(node, tree.UnitFactor):
+            others += node.name, tree.unit_key(node.name)  # it may turn out to be an index, or arithmetic after `to`
+        elif isinstance(node, tree.Target):
+            others.append(node.name.text)
+        elif isinstance(node, tree.Binary) and node.operator == "@":
+            calls.append(tree.function_key("@"))
+    match statement:
+        case tree.Function():
+            for parameter in statement.parameters:
+                reads.pop(parameter.text, None)
+        case tree.Rule():
+            last = statement.absolute or statement.tolerance or statement.condition
+            statement.text = text_of(joined(statement.condition.span, last.span))
+        case tree.Check():
+            statement.text = text_of(statement.place)
+            if statement.formula:
+                complete(statement.formula, tokens)
+        case tree.Watch() if not statement.name.text:
+            statement.name.text = text_of(tree.ungrouped(statement.value).span)
+        case tree.Loop() if statement.until:
+            complete(statement.until, tokens)
+    statement.size, statement.reads, statement.calls = len(nodes), tuple(reads), tuple(calls)
+    statement.depends = tuple(dict.fromkeys((*reads, *others, *calls)))
+
+
+@Memo
+def with_body(header: tree.BlockFunction, body: tuple[tree.Inner, ...]) -> tree.BlockFunction:
+    """The same object for as long as nothing in the `fn` is edited."""
+    parts: list[tree.Statement] = []
+    reads = _outer_reads(body, {name.text for name in header.parameters}, parts)
+    return replace(
+        header,
+        body=body,
+        reads=tuple(dict.fromkeys(reads)),
+        calls=tuple(key for part in parts for key in part.calls),
+        depends=tuple(dict.fromkeys(key for part in parts for key in part.depends)),
+        size=header.size + sum(part.size for part in parts),
+    )
+
+
+def _outer_reads(body: tuple[tree.Inner, ...], own: set[str], parts: list[tree.Statement]) -> list[str]:
+    """Also adds every statement to `parts`, and the names that the body declares to `own`."""
+    reads = []
+    for _, statement, inner in body:
+        parts.append(statement)
+        reads += [name for name in statement.reads if name not in own]
+        if isinstance(statement, tree.Definition):
+            own.update(name.text for name in statement.names)
+        elif isinstance(statement, tree.Loop):
+            inner += (tree.Inner(0, statement.until),) if statement.until else ()
+            reads += _outer_reads(inner, {*own, *([statement.counter.text] if statement.counter else [])}, parts)
+    return reads
