@@ -64,9 +64,20 @@ def test_an_expression_gives_what_numpy_gives(expression, expected):
         ("fn f(x) { let v = x + 1; return v, w[0] }\nlet p, q = f(2)\nlet y = [p, q]", [3, 0.5]),
         ("state y = 1\nfn f() = 2 * y\nloop 3 { advance y = f() }", 8),
         ("fn twice(f, x) = f(f(x))\nfn g(h, x) = twice(h, x)\nlet y = g(sin, v)", np.sin(np.sin(V))),
-        ("fn f(n) {\nstate p, q = 0, 1\nloop n { let r = p; advance p = q; advance q = q + r }\nreturn p\n}\nlet y = f(10)", 55),
-        ("fn f(x) {\nstate s = x\nloop 3 { loop 2 as k { advance s[k] = s[k] + s[k + 1] } }\nreturn s\n}\nlet y = f(v)", [-0.75, -0.75, 0.25]),
-        ("fn f(t, u) = [u[1], -u[0]]\nstate y = [0, 1]\nloop 1000 { advance y = rk4(f, 0, y, 0.001) }", [np.sin(1), np.cos(1)]),
+        (
+            "fn f(n) {\nstate p, q = 0, 1\nloop n { let r = p; advance p = q; advance q = q + r }\nreturn p\n"
+            "}\nlet y = f(10)",
+            55,
+        ),
+        (
+            "fn f(x) {\nstate s = x\nloop 3 { loop 2 as k { advance s[k] = s[k] + s[k + 1] } }\nreturn s\n}\n"
+            "let y = f(v)",
+            [-0.75, -0.75, 0.25],
+        ),
+        (
+            "fn f(t, u) = [u[1], -u[0]]\nstate y = [0, 1]\nloop 1000 { advance y = rk4(f, 0, y, 0.001) }",
+            [np.sin(1), np.cos(1)],
+        ),
         ("fn f(x) = x^2 - v[0]\nfn g(x) = 2 * x\nlet y = [newton(f, g, 1, 1e-14), bisect(f, 0, 5, 0)]", [3**0.5] * 2),
         ("fn f(x) = x^3 + 1\nlet y = simpson(f, 1, 2, 3)", 4.75),
         ("fn g(x) = -2\nstate y, u = 0, 3\nloop 4 { advance y, u = verlet(g, y, u, 0.5) }", 2),
@@ -84,7 +95,11 @@ def test_statements_and_functions(body, expected):
         ("let m = 1\nlet y = ([1, 2] [s])[m]", "s"),
         ("let y = [(if i == 0 then 0 else p[i - 1]) * t for i in 0..2]", "m*s"),
         ("state y = [0, 0, 0]\nloop 2 { advance y = [y[i] + p[i] / t for i in 0..len(y) - 1] }", "m/s"),
-        ("fn f(x) {\nstate s, u = 0, 0\nloop 3 { advance s = s + u * t; advance u = u + x }\nreturn s\n}\nlet y = f(p[0])", "m*s"),
+        (
+            "fn f(x) {\nstate s, u = 0, 0\nloop 3 { advance s = s + u * t; advance u = u + x }\nreturn s\n}\n"
+            "let y = f(p[0])",
+            "m*s",
+        ),
         ("let y = solve([p, p, p], p * t)", "s"),
         ("let y = det([[p[0] for j in 0..3] for i in 0..3])", "m^4"),
         ("let y = interp(t, [0, 1], [3, 4] [degC])", "degC"),
@@ -112,7 +127,11 @@ def test_units_pass_through(body, unit):
         ("let y = [i for i in 0..«x»]", "not-constant", "constant"),
         ("let y = [if i < 9 then 1 else «z» for i in 0..2]", "unknown-name", "`z`"),
         ("let y = [i for i in «0..1e9»]", "limit", "10,000"),
-        ("let y = «cross([1, 2], [1, 2, 3])»", "shape", "`a` is an array of shape [2] and `b` is an array of shape [3]"),
+        (
+            "let y = «cross([1, 2], [1, 2, 3])»",
+            "shape",
+            "`a` is an array of shape [2] and `b` is an array of shape [3]",
+        ),
         ("let y = «[[1, 2]] @ [1, 2, 3]»", "shape", "shape [1, 2]"),
         ("state s = [1, 2]\nloop 2 { advance s = «[1, 2, 3]» }", "shape", "[2], but this is an array of shape [3]"),
         ("state s = [1, 2]\nloop 2 until «s > 1» { }", "shape", "single value"),
@@ -166,7 +185,12 @@ def test_a_check_may_be_about_an_expression_or_an_array():
     check lipschitz(u[0] wrt v, 2)""").model
     assert [trace.name for trace in model.traces] == ["sum(u)"]
     found = [(model.results[each.subject].name, each.inputs, each.parameters) for each in model.relations[1:]]
-    assert found == [("(2 * u)[0]", (1,), (1e-3,)), ("(2 * u)[1]", (1,), (1e-3,)), ("u[0]", (0,), (2,)), ("u[0]", (1,), (2,))]
+    assert found == [
+        ("(2 * u)[0]", (1,), (1e-3,)),
+        ("(2 * u)[1]", (1,), (1e-3,)),
+        ("u[0]", (0,), (2,)),
+        ("u[0]", (1,), (2,)),
+    ]
 
 
 @pytest.mark.parametrize(
