@@ -57,7 +57,9 @@ def verdict(report: Report) -> str:
     else:
         text = "clean: no findings"
     text += f", {len(report.accepted):,} accepted" if report.accepted else ""
-    text += f" under the target {report.config.target}" * (report.config.target != "strict")
+    text += f"{',' * (report.verdict == 'inconclusive')} under the target {report.config.target}" * (
+        report.config.target != "strict"
+    )
     text += f" on {report.config.device}" * bool(report.config.device)
     return text + (f"; judged only for {narrowing(report)}" if report.config.ranges else "")
 

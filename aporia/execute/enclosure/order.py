@@ -75,6 +75,7 @@ def _chains(node: Interval, direction: int) -> _Chains:
 
 def _links(node: Interval, direction: int) -> Iterator[tuple[Interval, _Link]]:
     name, operands, is_under = node.name, node.operands, direction > 0
+    name = "mul" if name == "fusable" else name  # an order holds for a product whether or not it is rounded
     if name in (("min", "floor") if is_under else ("max", "ceil", "abs", "hypot")):
         yield from ((operand, lambda: True) for operand in operands)
     elif name in ("add", "sub", "mul", "div"):
