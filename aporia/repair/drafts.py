@@ -151,7 +151,12 @@ class Drafter:
     def _sample(self, formula: Formula, layout: Layout, editor: Editor, kinds: list[Points]) -> Sample:
         trial = self._trial
         rows = rows_at(formula, layout, kinds, np.random.default_rng(trial.settings.seed), trial.checkpoint)
-        arithmetic = Arithmetic(FORMATS[layout.model.precision], frozenset(layout.raising), editor.lacking)
+        arithmetic = Arithmetic(
+            FORMATS[layout.model.precision],
+            frozenset(layout.raising),
+            editor.lacking,
+            trial.settings.target != "strict",
+        )
         return Sample(formula.program, rows, arithmetic, self._tolerance(formula, layout), trial.checkpoint)
 
     def _tolerance(self, formula: Formula, layout: Layout) -> Tolerance:
@@ -194,7 +199,7 @@ class Drafter:
         return draft
 
     def _read(self, loaded: LoadedModel) -> tuple[Layout, Editor]:
-        return Layout(self._trial.model(loaded)), loaded.front_end.editor(loaded.sources)
+        return Layout(self._trial.as_written(loaded)), loaded.front_end.editor(loaded.sources)
 
 
 def _bound(register: Register, test: Span, operator: str, layout: Layout, editor: Editor) -> Term | None:

@@ -53,7 +53,7 @@ def verified_narrowing(trial: Trial, symptom: Symptom) -> Narrowing | None:
 
 
 def _assumptions(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Narrowing]:
-    model, condition = trial.loaded.model, getattr(symptom.finding, "condition", None) or ""
+    model, condition = trial.loaded.model, symptom.finding.condition or ""
     words = set(re.findall(r"\w+", condition))
     named: list[Input | Variable] = [*model.inputs, *(each for each in model.variables if not each.local)]
     read = [each for each in named if each.name.partition("[")[0] in words]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Target
+from aporia.ir.targets import retarget
 from aporia.repair.comparison import Comparer, Comparison
 from aporia.repair.formulas.rows import spread_points
 from aporia.source.sources import ModelError, Sources
@@ -59,6 +61,9 @@ class Trial:
 
     def model(self, loaded: LoadedModel) -> Model:
         """As the campaigns see it."""
+        return retarget(self.as_written(loaded), cast(Target, self.settings.target))
+
+    def as_written(self, loaded: LoadedModel) -> Model:
         return narrowed(loaded.model, self.settings.ranges)
 
     @cached_property

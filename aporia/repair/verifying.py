@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aporia.execute.executor import Floats
+from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
@@ -28,6 +28,7 @@ class Rewrite:
     digits: tuple[int, int] | None  # the fewest that are right at the witnesses, before and after
     worse: int  # at how many of the points a result that was accurate no longer is
     left: tuple[Finding, ...]
+    results: tuple[int, ...]  # those whose values it changes
 
     @property
     def loaded(self) -> LoadedModel:
@@ -107,8 +108,16 @@ class _Hearing:
             )
             rows = slice(len(own)) if symptom else slice(None)
             digits = self._digits(first.before[rows], first.after[rows])
+            results = tuple(np.flatnonzero(_has_changed(first.before, first.after)).tolist())
             self.rewrite = (
-                Rewrite(draft, compared, digits, len(np.unique(worse, axis=0)), tuple(each.finding for each in left))
+                Rewrite(
+                    draft,
+                    compared,
+                    digits,
+                    len(np.unique(worse, axis=0)),
+                    tuple(each.finding for each in left),
+                    results,
+                )
                 if compared
                 else None
             )
@@ -132,9 +141,13 @@ class _Hearing:
 
     def _digits(self, before: Floats, after: Floats) -> tuple[int, int] | None:
         """Of the results that the draft changes."""
-        is_changed = ((before != after) & ~np.isnan(before)).any(axis=0)
+        is_changed = _has_changed(before, after)
         if not is_changed.any():
             return None
         every = FORMATS[self._trial.loaded.model.precision].digits
         old, new = (min(int(-np.log10(np.nanmax(each[:, is_changed]) + 1e-99)), every) for each in (before, after))
         return old, new
+
+
+def _has_changed(before: Floats, after: Floats) -> Bools:
+    return np.asarray(((before != after) & ~np.isnan(before)).any(axis=0))

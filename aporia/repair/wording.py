@@ -1,18 +1,21 @@
 """What is said of a rewrite. Each part of it was measured or proved."""
 
-from aporia.findings.model_text import listed
+from aporia.findings.model_text import listed, with_unit
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
+from aporia.proofs.bounds import Effort, find_bounds
 from aporia.repair.search.search import LIMIT, SERIES
 from aporia.repair.trial import Trial
 from aporia.repair.verifying import Rewrite
+from aporia.source.numerals import rounded_up
 
 # A repair that brings in one of these functions is named after it.
 _NOTABLE = (
     *("expm1", "log1p", "hypot", "fma", "lgamma", "erfc", "erfcx", "besselie", "besselke"),
     *("sinh", "tanh", "asinh", "acosh", "atanh", "atan2"),
 )
-_MOST_NAMED = 3
+_MOST_NAMED = _MOST_BOUNDED = 3
+_EFFORT = Effort(rounds=4, work=4000)
 
 
 def title_of(rewrite: Rewrite) -> str:
@@ -36,9 +39,27 @@ def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[
         )
     before, after = (sum(pair[side].operations() for pair in rewrite.draft.programs) for side in (0, 1))
     parts.append(f"cost: {after} operation{'s' * (after != 1)} in place of {before}")
+    parts += _proved_bound(rewrite, trial)
     if rewrite.worse:
         parts.append(f"it loses digits at {rewrite.worse} of the points tried where the original keeps them")
     return tuple(parts)
+
+
+def _proved_bound(rewrite: Rewrite, trial: Trial) -> list[str]:
+    """Of the results that it changes, if they are few. Such a bound covers one order of operations, as written."""
+    model = trial.model(rewrite.loaded)
+    results = [model.results[index] for index in rewrite.results]
+    if len(results) > _MOST_BOUNDED or model.target != "strict" or getattr(rewrite.loaded, "is_reordered", False):
+        return []
+    bounds = find_bounds(model, [each.register for each in results], _EFFORT, trial.checkpoint)
+    claims, limit = [], trial.original.policy.relative_error
+    for result, bound in zip(results, bounds, strict=True):
+        if not bound.may_be_nan and bound.relative <= limit:
+            claims.append(f"proved: the relative error of {result.name} is at most {rounded_up(bound.relative, 2)}")
+        elif not bound.may_be_nan and bound.absolute < max(-bound.lo, bound.hi) * limit:
+            most = with_unit(rounded_up(bound.absolute, 2), model.units[result.register])
+            claims.append(f"proved: the error of {result.name} is at most {most}")
+    return claims
 
 
 def verification_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aporia.cli.arithmetic import TargetOption
 from aporia.cli.output import say, show
 from aporia.cli.status import VERDICTS, ExitStatus, fail
 from aporia.cli.targets import (
@@ -44,6 +45,7 @@ def fix(
         int | None, typer.Option(metavar="N", help="Executions for each campaign.  [default and least: 10000]")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
+    arithmetic: TargetOption = None,
     pins: PinsOption = None,
     ranges: RangesOption = None,
     python: PythonOption = None,
@@ -64,7 +66,7 @@ def fix(
         must_be_lifted(loaded, "no repair of it can be verified")
         if loaded.model.outputs:
             fail(f"{loaded.model.name} takes values from outside code, so no repair of it can be verified")
-        settings = settings_for(project_of(loaded), budget=budget, seed=seed)
+        settings = settings_for(project_of(loaded), budget=budget, seed=seed, target=arithmetic)
         settings, bar = (
             replace(settings, time=time, ranges=model_ranges([loaded], options)[0]),
             Bar("running a campaign"),

@@ -161,6 +161,7 @@ class EGraph:
             else:
                 term = Term(member.op, tuple([form.term for form in chosen]))
                 got = self._table[member.op](*[form.got for form in chosen])
+                got = self.probe.rounded(term) if self.probe.arithmetic.fuses else got
             reason = max([self._reasons.get(member, ""), *[form.reason for form in chosen]], key=_weight)
             yield Form(term, got, self._bits(own, got), self._size(term, size), reason)
 

@@ -16,6 +16,8 @@ _ALWAYS = """
     a**0.5 = sqrt(a)
     a**-0.5 = 1 / sqrt(a)
     a**(1 / 3) = cbrt(a)
+    exp(a) - 1 = expm1(a)
+    ln(1 + a) = log1p(a)
     sqrt(a)**2 = a
     sqrt(a**2) = abs(a)
     abs(a)**2 = a**2
@@ -38,7 +40,6 @@ _ALWAYS = """
 # Tried on the terms that lose digits. The heading of a group becomes the title of a repair.
 _GROUPS = {
     "use expm1": """
-        exp(a) - 1 = expm1(a)
         exp(a) - exp(b) = exp(b) * expm1(a - b)
         expm1(a) - expm1(b) = exp(b) * expm1(a - b)
         exp2(a) - 1 = expm1(a * ln(2))

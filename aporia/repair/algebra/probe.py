@@ -15,8 +15,8 @@ from aporia.execute.floats.library import numpy_scalar_function
 from aporia.execute.floats.numbers import number_table
 from aporia.ir.formats import FORMATS, Format
 from aporia.ir.operators import OPERATORS
-from aporia.ir.terms import Term
-from aporia.repair.algebra.flat import Definitions
+from aporia.ir.terms import Term, apply
+from aporia.repair.algebra.flat import SUMS, TWO, Definitions, opened
 
 # The bits of error that a value is charged when it is NaN or infinite, and the most that a finite one is.
 NO_VALUE, ALL_WRONG = 64.0, 60.0
@@ -35,6 +35,18 @@ class Arithmetic:
     format: Format
     raising: frozenset[str] = frozenset()  # the operations that raise an exception rather than give an infinity
     lacking: frozenset[str] = frozenset()  # those that cannot be written in its language
+    fuses: bool = False  # a product goes unrounded into the sum that uses it
+
+    def compiled(self, term: Term, definitions: Definitions) -> Term:
+        """Its outermost operation as it is run. Of two products the first is fused, as `ir.targets` has it."""
+        if self.fuses and term.op in SUMS:
+            signed = (term.args[0], apply("neg", term.args[1]) if term.op == "sub" else term.args[1])
+            for place in (0, 1):
+                own, is_negative = opened(term.args[place], definitions), place and term.op == "sub"
+                if own.op == "mul" or (own.op == "pow" and own.args[1] is TWO):
+                    a, b = own.args if own.op == "mul" else own.args[:1] * 2
+                    return apply("fma", apply("neg", a) if is_negative else a, b, signed[1 - place])
+        return term
 
     @cached_property
     def kind(self) -> Any:
@@ -81,7 +93,8 @@ class Probe:
             elif inner := self.passed_on(term):
                 value = self.rounded(inner)
             else:
-                value = self._table[term.op](*[self.rounded(arg) for arg in term.args])
+                run = self.arithmetic.compiled(term, self.definitions)
+                value = self._table[run.op](*[self.rounded(arg) for arg in run.args])
             self._floats[term] = value
         return value
 

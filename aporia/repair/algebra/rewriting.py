@@ -15,7 +15,8 @@ from aporia.repair.algebra.sums import Rewrite, cancelling, multiplied_out
 
 # Each round goes one rewrite deeper. Few real formulas need more, or more terms than this.
 _ROUNDS = 7
-_MOST_TERMS = 1200
+_MOST_TERMS = 800
+_WORK_OF_A_SERIES = 40  # it takes about as long as so many terms
 # Of each faulty part, this many forms are handed back; of the faulty parts, this many get a series.
 _MOST_FORMS = 6
 _MOST_SERIES = 3
@@ -30,13 +31,14 @@ class Rewriter:
         self._faulty = list(dict.fromkeys(faulty_parts(expression, probe)))
         self._graph = EGraph(probe, self._written)
         self.shorter_series: dict[Term, list[Term]] = {}  # for each series, those of fewer terms with their tests
+        self._is_solved, self._series_count = False, 0
         self._expanded: set[Term] = set()
         self._rearranged: set[Term] = set()  # these are not rearranged again
         self._identities = [each for each in FOR_ACCURACY if not each.operators & probe.arithmetic.lacking]
 
     @property
     def work(self) -> int:
-        return len(self._graph.classes)
+        return len(self._graph.classes) + _WORK_OF_A_SERIES * self._series_count
 
     def identities(self) -> Iterator[Change]:
         graph = self._graph
@@ -54,6 +56,7 @@ class Rewriter:
         for part in parts:
             graph.revisit(graph.classes[part].best.term)
         graph.settle()
+        self._is_solved = bool(parts) and graph.classes[parts[0]].is_accurate
         for part in parts:
             own = graph.classes[part]
             forms = [min(graph.forms_of(member), key=lambda form: form.cost) for member in own.members]
@@ -62,11 +65,14 @@ class Rewriter:
                     yield from ((each, form.reason) for each in self._put(part, form.term))
 
     def series(self) -> Iterator[Change]:
-        """Of the outermost faulty parts, and of the innermost."""
+        """Of the outermost faulty parts and of the innermost, unless `identities` has found an accurate form."""
+        if self._is_solved:
+            return
         parts = [part for part in self._faulty if part.op != "if" and not part.text and self._probe.is_in_range(part)]
         for part in dict.fromkeys([*parts[: _MOST_SERIES - 1], *parts[-1:]]):
             for small in small_values(part, self._probe):
                 self._checkpoint()
+                self._series_count += 1
                 found = list(guarded_series(part, small, self._probe))
                 for count, new in enumerate(found):
                     self.shorter_series[new.args[1]] = found[:count]

@@ -17,8 +17,9 @@ from aporia.repair.algebra.rational import Field, Ratio, TooLarge
 # Those whose series at 0 has rational coefficients.
 _SMOOTH = ("exp", "expm1", "log1p", "sin", "cos", "tan", "asin", "atan", "sinh", "cosh", "tanh", "asinh", "atanh")
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
-# How many powers are worked out; fewer if the coefficients grow too large.
-_ORDERS = (16, 4)
+# How many powers are worked out; fewer for several names, or if the coefficients grow too large.
+_ORDERS = (16, 9, 3)
+_MOST_MONOMIALS = 70
 _MOST_TERMS = 6
 _MOST_VARIABLES = 3
 _SMALL = 0.5
@@ -34,7 +35,10 @@ class Series(NamedTuple):
 
     @staticmethod
     def of(coefficients: dict[int, Ratio], order: int) -> "Series":
-        return Series({k: c for k, c in sorted(coefficients.items()) if k < order and not c.above.is_zero()}, order)
+        kept = {k: c for k, c in sorted(coefficients.items()) if k < order and not c.above.is_zero()}
+        if sum(len(each.above) + len(each.below) for each in kept.values()) > _MOST_MONOMIALS:
+            raise TooLarge
+        return Series(kept, order)
 
     @property
     def lowest(self) -> int:
@@ -62,8 +66,7 @@ class Series(NamedTuple):
             for j, b in other.coefficients.items():
                 if (earlier := quotient.get(k + shift - j)) is not None:
                     rest = rest.plus(earlier.times(b), -1)
-            if not rest.above.is_zero():
-                quotient[k] = rest.times(other.coefficients[shift], -1)
+            quotient = Series.of(quotient | {k: rest.times(other.coefficients[shift], -1)}, order).coefficients
         return Series(quotient, order)
 
 
@@ -92,7 +95,8 @@ def small_values(term: Term, probe: Probe) -> list[Term]:
 
 def guarded_series(term: Term, small: Term, probe: Probe) -> Iterator[Term]:
     """`if abs(small) < reach then series else term`, with one term of the series, with two, and so on."""
-    for order in _ORDERS:
+    names = [each for each in _parts(term, probe) if each.op == "name" and each not in probe.definitions]
+    for order in _ORDERS[len(names) > 1 :]:
         with suppress(TooLarge, ZeroDivisionError):
             expansion = _Expansion(probe, small, order)
             yield from expansion.truncations(term)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import combinations
 
 from aporia.ir.terms import Term, apply
-from aporia.repair.algebra.flat import ONE, Product, Signed, collected, factors, opened, summands, total
+from aporia.repair.algebra.flat import ONE, SUMS, Product, Signed, collected, factors, opened, summands, total
 from aporia.repair.algebra.identities import COMMON_DENOMINATOR, FACTOR, REGROUP
 from aporia.repair.algebra.probe import Probe
 from aporia.repair.algebra.rational import Field, Ratio, TooLarge
@@ -44,7 +44,9 @@ def multiplied_out(term: Term, probe: Probe) -> Iterator[Rewrite]:
                 is_fraction = not ratio.below.is_constant()
                 yield COMMON_DENOMINATOR if is_fraction else FACTOR, field.term(ratio)
                 if not is_fraction:
-                    yield from ((REGROUP, each) for each in _telescoped(ratio, field, probe))
+                    yield from (
+                        (REGROUP if each.op in SUMS else FACTOR, each) for each in _telescoped(ratio, field, probe)
+                    )
 
 
 def _regrouped(parts: list[Signed], probe: Probe) -> Iterator[Term]:

@@ -98,6 +98,8 @@ class Sample:
             return values
         if term.text:
             values = self._values(term.args[0] if term.args else definitions[term], definitions, known)
+        elif (run := self.arithmetic.compiled(term, definitions)) is not term:
+            values = self._values(run, definitions, known)
         else:
             operands = [self._values(arg, definitions, known) for arg in term.args]
             # Versions differ in a few places, and share the rest. An entry holds its operands, which keeps their ids.

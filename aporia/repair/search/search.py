@@ -18,7 +18,7 @@ from aporia.repair.search.sample import Sample
 PRICES = (0.04, 0.4, 0.004)
 MOST_IFS = 4
 # The search ends after this many points, or this many in a row that brought nothing, or this many terms in e-graphs.
-_MOST_PROBES, _PATIENCE, _MOST_WORK = 16, 5, 16_000
+_MOST_PROBES, _PATIENCE, _MOST_WORK = 16, 4, 8000
 # A point with fewer wrong bits is left alone.
 _WORTH_PROBING = 3.0
 # What it costs, in bits of mean error, to fail at one point: where the original passes, or where no point need fail.
@@ -40,7 +40,7 @@ class Search:
         self._sample, self._checkpoint = sample, checkpoint
         self._random = np.random.default_rng(seed)
         self._tests = tests_for(sample)
-        self._work = 0
+        self._work = _MOST_WORK // 2 if earlier else 0
         self._shorter_series: dict[Term, list[Term]] = {}
         self.versions: dict[Program, Version] = {}
         self._refused: set[Program] = set()
@@ -101,8 +101,8 @@ class Search:
         bits = np.where(tried, 0, version.bits)
         if bits.max() <= _WORTH_PROBING:
             return None
-        chances = np.where(bits > max(_WORTH_PROBING, bits.max() / 3), self._sample.weights * bits, 0)
-        return int(min(self._random.choice(len(bits), 3, p=chances / chances.sum()), key=self._sample.spread))
+        chances = np.where(bits > max(_WORTH_PROBING, bits.max() / 4), self._sample.weights * bits, 0)
+        return int(min(self._random.choice(len(bits), 4, p=chances / chances.sum()), key=self._sample.spread))
 
     def _best_at(self, row: int) -> Version:
         def total(version: Version) -> float:
@@ -116,6 +116,8 @@ class Search:
             places = self._faulty_places(start, probe)
         current = self._scored(start)
         for place in places:
+            if self._work > _MOST_WORK:
+                return
             found = self._rewritten(current.program, place, row)
             if current.program is not start and place == places[-1]:
                 self._rewritten(start, place, row)
