@@ -15,7 +15,7 @@ TEXT_LIMIT = 50_000
 
 _RESERVED = re.compile(
     "model|input|state|output|let|advance|loop|watch|require|check|in|wrt|and|or|not|true|false|if|then|else"
-    "|fn|assume|precision|until|within|to|log|pi|inf"
+    "|fn|assume|precision|until|within|to|log|pi|inf|f32|f16|bf16|ceil"
 )
 _WORD = re.compile(r"\b[A-Za-z_]\w*\b\(?")
 
@@ -44,6 +44,8 @@ class Code:
     level: Level = Level.ATOM
     is_truth: bool = False
     may_be_nan: bool = True
+    is_whole: bool = False
+    value: float | None = None  # if it is known now; 0 or 1 for a condition
 
     def __post_init__(self) -> None:
         if len(self.text) > TEXT_LIMIT:
@@ -61,7 +63,7 @@ def number(value: float) -> Code:
     if abs(value) >= 1e6 and float(short := f"{value:g}") == value:
         text = short
     text = re.sub(r"e\+?(-?)0?", r"e\1", text)
-    return Code(text, Level.SIGN if text[0] == "-" else Level.ATOM, may_be_nan=False)
+    return Code(text, Level.SIGN if text[0] == "-" else Level.ATOM, False, False, value.is_integer(), value)
 
 
 def infix(left: Code, symbol: str, right: Code, level: Level) -> Code:
@@ -70,7 +72,8 @@ def infix(left: Code, symbol: str, right: Code, level: Level) -> Code:
 
 
 def negation(condition: Code) -> Code:
-    return Code(f"not {condition.at(Level.ATOM)}", Level.NOT, is_truth=True)
+    known = None if condition.value is None else float(not condition.value)
+    return Code(f"not {condition.at(Level.ATOM)}", Level.NOT, is_truth=True, value=known)
 
 
 def choice(condition: Code, then: Code, otherwise: Code) -> Code:

@@ -3,16 +3,28 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from aporia.frontends.fpcore.code import TEXT_LIMIT, Code, Listing, TooLarge, identifier, number
-from aporia.frontends.fpcore.expressions import PASS_LIMIT, Callees, Translator, only
-from aporia.frontends.fpcore.ranges import UNBOUNDED, Interval, intersect, split_precondition
-from aporia.frontends.fpcore.reader import Benchmark, Inexpressible, Node, show, split_properties
+from aporia.frontends.fpcore.code import TEXT_LIMIT, Code, Level, Listing, TooLarge, identifier, number
+from aporia.frontends.fpcore.expressions import Callees, Translator, only
+from aporia.frontends.fpcore.loops import PASS_LIMIT
+from aporia.frontends.fpcore.precisions import INTEGER, precision_in, widest
+from aporia.frontends.fpcore.ranges import UNBOUNDED, Interval, intersect, inward, split_precondition
+from aporia.frontends.fpcore.reader import (
+    Benchmark,
+    Inexpressible,
+    arguments_of,
+    brief,
+    literal,
+    show,
+)
+from aporia.frontends.fpcore.tensors import Value, elements, mapped, shaped
+from aporia.ir.elements import element_names
+from aporia.ir.formats import FORMATS
+from aporia.ir.limits import INPUT_LIMIT
 
 # Even sampling of a positive range this wide would give its lowest decade under 1% of the points.
 LOG_RATIO = 1000
-_LARGEST_F32 = 3.4028234663852886e38
 
 
 @dataclass(frozen=True)
@@ -47,86 +59,101 @@ def translate(benchmarks: Sequence[Benchmark], ranges: Ranges) -> Iterator[Trans
 
 
 def argument_names(benchmark: Benchmark) -> list[str]:
-    """The names of those arguments that are numbers."""
-    nodes = benchmark.arguments if isinstance(benchmark.arguments, tuple) else ()
-    return [name for node in nodes if (name := _argument(node)[0])]
-
-
-def _argument(node: Node) -> tuple[str, dict[str, Node]]:
-    """The name, empty for a tensor, and the properties."""
-    properties, rest = split_properties(node[1:]) if isinstance(node, tuple) and node[:1] == ("!",) else ({}, (node,))
-    return rest[0] if len(rest) == 1 and isinstance(rest[0], str) else "", properties
+    """All that a range may be given for: the arguments, and the sizes of those that are tensors."""
+    try:
+        arguments = arguments_of(benchmark)
+        return [name for each in arguments for name in (each.name, *each.sizes) if literal(name) is None]
+    except Inexpressible:
+        return []
 
 
 def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
     if benchmark.tokens > TEXT_LIMIT:
         raise TooLarge
-    precision = benchmark.properties.get(":precision", "binary64")
-    if precision not in ("binary64", "binary32"):
-        raise Inexpressible(f"its precision is {show(precision)[:40]}; a model has binary64 or binary32")
-    if not isinstance(benchmark.arguments, tuple):
-        raise Inexpressible("it has no list of arguments")
-    names = argument_names(benchmark)
-    if len(set(names)) != len(benchmark.arguments):
-        raise Inexpressible("its arguments must be numbers with different names, not tensors")
+    arguments, listing = arguments_of(benchmark), Listing()
+    precision, wide = precision_in(benchmark.properties, "f64"), widest(benchmark, earlier)
+    if len({each.name for each in arguments}) < len(arguments):
+        raise Inexpressible("its arguments must have different names")
+    if wide != "f64":
+        listing.add_root(f"precision {wide}")
+    stated, assumptions = split_precondition(benchmark.properties.get(":pre", "TRUE"), argument_names(benchmark))
+    names = {each.name: listing.fresh(each.name) for each in arguments}
+    sizes = {size: _size(size, stated, ranges) for each in arguments for size in each.sizes}
+    scope: dict[str, Value] = {size: number(float(length)) for size, length in sizes.items()}
+    precisions, bounds = {each.name: precision_in(each.properties, precision) for each in arguments}, {}
+    for each in arguments:
+        own, shape = precisions[each.name], [sizes[size] for size in each.sizes]
+        bounds[each.name] = _narrowed(each.name, stated[each.name], ranges, own, wide)
+        scope[each.name] = _declare(listing, names[each.name], shape, bounds[each.name], own == INTEGER, wide)
 
-    listing = Listing()
-    if precision == "binary32":
-        listing.add_root("precision f32")
-    scope = {name: Code(listing.fresh(name), may_be_nan=False) for name in names}
-    bounds, assumptions = split_precondition(benchmark.properties.get(":pre", "TRUE"), names)
-    bounds = {name: _narrowed(name, bounds[name], ranges, single=precision == "binary32") for name in names}
-    contexts = [_argument(node)[1] for node in benchmark.arguments]
-    for name, context in zip(names, contexts, strict=True):
-        _declare(listing, scope[name].text, bounds[name], whole=context.get(":precision") == "integer")
-
-    translator = Translator(listing, show(precision), earlier)
-    for context in (benchmark.properties, *contexts):
-        translator.check_context({key: value for key, value in context.items() if value != "integer"})
-    for assumption in assumptions:
-        listing.add_root(f"assume {translator.condition(assumption, scope).text}")
-    results = translator.values(only(benchmark.body), scope)
+    translator = Translator(listing, wide, precision, earlier)
+    for name in (name for name, own in precisions.items() if own not in (wide, INTEGER)):
+        with translator.context(precisions[name]):
+            scope[name] = translator.bind(f"{name}_{precisions[name]}", mapped(scope[name], translator.rounded))
+    with translator.context(wide):
+        for assumption in assumptions:
+            listing.add_root(f"assume {translator.condition(assumption, scope).text}")
+    results = elements(translator.value(only(benchmark.body), scope))
     if any(result.is_truth for result in results):
         raise Inexpressible("its result is a condition, not a number")
     for result in results:
         listing.add_root(f"let {listing.fresh('result')} = {result.text}")
     # Last, so that the user is asked for a range only when one would help.
-    if unbounded := [show(name) for name in names if not all(map(math.isfinite, bounds[name]))]:
+    if unbounded := [show(name) for name in bounds if not all(map(math.isfinite, bounds[name]))]:
         raise Inexpressible(
             f"no finite range for {', '.join(unbounded)}; give --range {unbounded[0]}=LO,HI or --default-range LO,HI"
         )
     return _file(benchmark, listing.lines())
 
 
-def _narrowed(name: str, bounds: Interval, ranges: Ranges, single: bool) -> Interval:
-    if bounds[0] > bounds[1]:
+def _size(size: str, stated: Mapping[str, Interval], ranges: Ranges) -> int:
+    written = literal(size)
+    lo, hi = intersect(stated[size], ranges.named.get(size, UNBOUNDED)) if written is None else (written, written)
+    if lo != hi or not 1 <= lo <= INPUT_LIMIT or lo % 1:
+        advice = f"; give --range {show(size)}=3,3 for a size of 3" * (written is None)
+        raise Inexpressible(
+            f"the size {brief(size)} of a tensor must be one whole number up to {INPUT_LIMIT:,}{advice}"
+        )
+    return int(lo)
+
+
+def _narrowed(name: str, stated: Interval, ranges: Ranges, precision: str, wide: str) -> tuple[float, float]:
+    format = FORMATS[wide if precision == INTEGER else precision]
+    bounds: Interval = inward(stated, format)
+    if stated[0] > stated[1] or bounds[0] > bounds[1]:
         raise Inexpressible(f"its precondition admits no value of {show(name)}")
     bounds = intersect(bounds, ranges.named.get(name, UNBOUNDED))
     if not all(map(math.isfinite, bounds)):
         bounds = intersect(bounds, ranges.default)
-    if single and all(map(math.isfinite, bounds)):
-        bounds = intersect(bounds, (-_LARGEST_F32, _LARGEST_F32))
-    if bounds[0] > bounds[1]:
+    lo, hi = map(float, bounds)
+    if math.isfinite(lo) and math.isfinite(hi):
+        lo, hi = max(lo, -format.largest), min(hi, format.largest)
+        lo, hi = (float(math.ceil(lo)), float(math.floor(hi))) if precision == INTEGER else (lo, hi)
+    if lo > hi:
         raise Inexpressible(f"its precondition admits no value of {show(name)} in the range given")
-    return bounds
+    return lo, hi
 
 
-def _declare(listing: Listing, name: str, bounds: Interval, whole: bool) -> None:
-    lo, hi = bounds
-    if whole and math.isfinite(lo) and math.isfinite(hi):
-        lo, hi = float(math.ceil(lo)), float(math.floor(hi))
-    if lo == hi:
-        listing.add(f"let {name} = {number(lo).text}", defines=name)
-    else:
-        unit, scale = " : count" if whole else "", " log" if lo > 0 and hi / lo >= LOG_RATIO else ""
-        listing.add_root(f"input {name}{unit} in [{number(lo).text}, {number(hi).text}]{scale}")
+def _declare(
+    listing: Listing, name: str, shape: list[int], bounds: tuple[float, float], whole: bool, wide: str
+) -> Value:
+    (lo, hi), (first, last) = bounds, (number(FORMATS[wide].shortest(bound)) for bound in bounds)
+    if math.prod(shape) > INPUT_LIMIT:
+        raise Inexpressible(f"`{name}` has over {INPUT_LIMIT:,} elements")
+    if lo == hi and not shape:
+        listing.add(f"let {name} = {first.text}", defines=name)
+        return replace(first, text=name, level=Level.ATOM)
+    unit, scale = " : count" if whole else "", " log" if lo > 0 and hi / lo >= LOG_RATIO else ""
+    listing.add_root(f"input {name}{shape or ''}{unit} in [{first.text}, {last.text}]{scale}")
+    names = element_names(name, tuple(shape)) if shape else [name]
+    return shaped([Code(each, may_be_nan=False, is_whole=whole) for each in names], shape)
 
 
 def _file(benchmark: Benchmark, statements: list[str]) -> str:
     notes = ["Imported from FPCore."]
     notes += [show(benchmark.properties[key]) for key in (":description",) if key in benchmark.properties]
     notes += [f"Cites {show(benchmark.properties[key])}." for key in (":cite",) if key in benchmark.properties]
-    if "}" in statements:
+    if any(f"loop {PASS_LIMIT} until" in line for line in statements):
         notes.append(f"A `while` has no cap. Raise the {PASS_LIMIT} below if a loop needs more passes.")
     title = benchmark.name.replace("\\", "\\\\").replace('"', '\\"')
     lines = [f"# {line}" for note in notes for line in textwrap.wrap(note, 100)]

@@ -3,27 +3,71 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Context
+from fractions import Fraction
 from itertools import pairwise
 
-from aporia.frontends.fpcore.reader import CONSTANTS, Node, literal
+from aporia.frontends.fpcore.reader import Node, exact_literal, literal
+from aporia.ir.formats import Format
 
-Interval = tuple[float, float]
+# A precondition is about real numbers, so a bound is kept as a fraction. Only an infinite one is a float.
+Real = Fraction | float
+Interval = tuple[Real, Real]
 UNBOUNDED = (-math.inf, math.inf)
 
 # What each name stands for: a number, or the input of this name; None for anything else.
-Scope = Mapping[str, float | str | None]
+Scope = Mapping[str, Real | str | None]
 
-_FOLDS: dict[tuple[str, int], Callable[..., float]] = {
+# Irrational numbers are taken to so many digits, which puts them on the right side of any float.
+_DIGITS = Context(60)
+_PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
+# Larger whole powers, and longer fractions, are not kept exactly.
+_MOST_BITS = 5000
+
+
+def _irrational(name: str) -> Callable[..., Fraction]:
+    def compute(*operands: Fraction) -> Fraction:
+        value = getattr(_DIGITS, name)(*(_DIGITS.divide(each.numerator, each.denominator) for each in operands))
+        return Fraction(value if abs(value.adjusted()) < _MOST_BITS else float(value))
+
+    return compute
+
+
+def _power(base: Fraction, exponent: Fraction) -> Fraction:
+    is_small = exponent.denominator == 1 and abs(exponent) * _bits(base) < _MOST_BITS
+    return base ** int(exponent) if is_small else _irrational("power")(base, exponent)
+
+
+def _bits(number: Fraction) -> int:
+    return max(number.numerator.bit_length(), number.denominator.bit_length())
+
+
+_FOLDS: dict[tuple[str, int], Callable[..., Fraction]] = {
     ("-", 1): operator.neg,
     ("+", 2): operator.add,
     ("-", 2): operator.sub,
     ("*", 2): operator.mul,
     ("/", 2): operator.truediv,
-    ("pow", 2): math.pow,
-    ("sqrt", 1): math.sqrt,
-    ("exp", 1): math.exp,
-    ("log", 1): math.log,
+    ("pow", 2): _power,
+    ("sqrt", 1): _irrational("sqrt"),
+    ("exp", 1): _irrational("exp"),
+    ("log", 1): _irrational("ln"),
 }
+_CONSTANTS: dict[str, Node] = {
+    **{"E": ("exp", "1"), "LN2": ("log", "2"), "LN10": ("log", "10"), "SQRT2": ("sqrt", "2")},
+    **{"LOG2E": ("/", "1", "LN2"), "LOG10E": ("/", "1", "LN10"), "SQRT1_2": ("sqrt", "1/2")},
+    **{"PI": str(_PI), "PI_2": str(_PI / 2), "PI_4": str(_PI / 4), "M_1_PI": str(1 / _PI), "M_2_PI": str(2 / _PI)},
+    **{"M_2_SQRTPI": ("/", "2", ("sqrt", "PI")), "INFINITY": "1e999"},
+}
+
+
+def inward(bounds: Interval, format: Format) -> tuple[float, float]:
+    """The format's numbers between the bounds. Equal bounds, such as those of `(== x 0.1)`, take the nearest."""
+    lo, hi = (bound if abs(bound) == math.inf else max(min(bound, format.largest), -format.largest) for bound in bounds)
+    first, last = format.round(float(lo)), format.round(float(hi))
+    if lo == hi:
+        return first, last
+    return format.neighbour(first, 1) if first < lo else first, format.neighbour(last, -1) if last > hi else last
 
 
 def split_precondition(precondition: Node, inputs: list[str]) -> tuple[dict[str, Interval], list[Node]]:
@@ -53,7 +97,8 @@ def _conjuncts(condition: Node) -> Iterator[Node]:
 def _is_closed_bound(condition: Node, scope: Scope) -> bool:
     match condition:
         case ("<=" | ">=" | "==", left, right):
-            return {type(_meaning(left, scope)), type(_meaning(right, scope))} == {str, float}
+            meanings = _meaning(left, scope), _meaning(right, scope)
+            return None not in meanings and isinstance(meanings[0], str) != isinstance(meanings[1], str)
     return False
 
 
@@ -81,8 +126,8 @@ def _bounds(condition: Node, scope: Scope) -> dict[str, Interval]:
 
 
 def _apply_ordering(small: Node, large: Node, scope: Scope, found: dict[str, Interval]) -> None:
-    def interval(meaning: float | str | None) -> Interval:
-        return (meaning, meaning) if isinstance(meaning, float) else found.get(meaning or "", UNBOUNDED)
+    def interval(meaning: Real | str | None) -> Interval:
+        return (meaning, meaning) if isinstance(meaning, Real) else found.get(meaning or "", UNBOUNDED)
 
     below, above = _meaning(small, scope), _meaning(large, scope)
     floor, ceiling = interval(below)[0], interval(above)[1]
@@ -108,15 +153,19 @@ def _bind(bindings: tuple[Node, ...], scope: Scope, sequential: bool) -> Scope:
     return inner
 
 
-def _meaning(node: Node, scope: Scope) -> float | str | None:
-    if isinstance(node, str) and node in scope:
-        return scope[node]
-    value = CONSTANTS[node] if isinstance(node, str) and node in CONSTANTS else literal(node)
+def _meaning(node: Node, scope: Scope) -> Real | str | None:
     match node:
+        case str() if node in scope:
+            return scope[node]
+        case str() if node in _CONSTANTS:
+            return _meaning(_CONSTANTS[node], {})
         case (str(name), *operands) if fold := _FOLDS.get((name, len(operands))):
             values = [_meaning(operand, scope) for operand in operands]
+            if values == [math.inf] and name == "-":
+                return -math.inf
             try:
-                value = fold(*values) if all(isinstance(operand, float) for operand in values) else None
+                value = fold(*values) if all(isinstance(operand, Fraction) for operand in values) else None
+                return Fraction(float(value)) if value and _bits(value) > _MOST_BITS else value
             except (ArithmeticError, ValueError):
-                value = None
-    return None if value is None or math.isnan(value) else value
+                return None
+    return literal(node) if (exact := exact_literal(node)) is None else exact

@@ -41,6 +41,13 @@ class Benchmark:
     tokens: int
 
 
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    sizes: tuple[str, ...]  # of a tensor: numerals, or names for them
+    properties: dict[str, Node]
+
+
 CONSTANTS = {
     "E": math.e,
     "LOG2E": 1.4426950408889634,
@@ -100,6 +107,20 @@ def read(text: str) -> list[Benchmark]:
     return benchmarks
 
 
+def arguments_of(benchmark: Benchmark) -> list[Argument]:
+    if not isinstance(benchmark.arguments, tuple):
+        raise Inexpressible("it has no list of arguments")
+    arguments = []
+    for node in benchmark.arguments:
+        items = node if isinstance(node, tuple) else (node,)
+        properties, rest = split_properties(items[1:]) if items[:1] == ("!",) else ({}, items)
+        words = [word for word in rest if isinstance(word, str)]
+        if not words or len(words) < len(rest):
+            raise Inexpressible(f"the argument {brief(node)} is malformed")
+        arguments.append(Argument(words[0], tuple(words[1:]), properties))
+    return arguments
+
+
 def split_properties(items: tuple[Node, ...]) -> tuple[dict[str, Node], tuple[Node, ...]]:
     """The leading `:key value` pairs, and what follows them."""
     properties = {}
@@ -132,12 +153,29 @@ def literal(node: Node) -> float | None:
     return None
 
 
+def exact_literal(node: Node) -> Fraction | None:
+    """A numeral's own value; None for anything else, and for one beyond binary64, which may take long to write out."""
+    if (nearest := literal(node)) is None or math.isinf(nearest):
+        return None
+    match node:
+        case ("digits", str(mantissa), str(exponent), str(base)):
+            return int(mantissa) * Fraction(int(base)) ** int(exponent)
+        case str() if nearest and not _HEXADECIMAL.fullmatch(node):
+            return Fraction(node)
+    return Fraction(nearest)
+
+
 def show(node: Node) -> str:
     """A node as FPCore, on one line and in printable characters only."""
     if isinstance(node, tuple):
         return f"({' '.join(map(show, node))})"
     words = (node.value if isinstance(node, Text) else node).split()
     return "".join(character if character.isprintable() else "?" for character in " ".join(words))
+
+
+def brief(node: Node) -> str:
+    text = show(node)
+    return text if len(text) <= 40 else f"{text[:37]}..."
 
 
 def _benchmark(items: list[Node], line: int, tokens: int) -> Benchmark:

@@ -94,11 +94,7 @@ DOUBLING = "(FPCore f0 (x) x)" + "".join(f"(FPCore f{n + 1} (x) (+ (f{n} x) (f{n
     ("fpcore", "reason"),
     [
         ("(FPCore (x) :precision binary80 x)", "binary80"),
-        ("(FPCore (x) :precision integer (/ x 2))", "integer"),
-        ("(FPCore (x) (! :precision binary32 (+ x 1)))", "mixes binary64 and binary32"),
         ("(FPCore (x) :round toZero x)", "rounds toZero"),
-        ("(FPCore ((v 3)) 1)", "not tensors"),
-        ("(FPCore (x) (tensor ([i 3]) x))", "tensors"),
         ("(FPCore (x) (while TRUE ([x x x]) x))", "never ends"),
         ("(FPCore (x) (remainder x 2))", "no operation `remainder`"),
         ("(FPCore f (x) (f x))", "no operation `f`"),
