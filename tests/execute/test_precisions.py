@@ -51,9 +51,20 @@ def test_a_rounding_that_overflows_is_blamed_and_not_proved(tmp_path):
     report = campaign(tmp_path, "input a in [0, 400]", "let y = sqrt(f16(a * a))")
     (finding,) = report.findings
     assert finding.code == "non-finite" and "f16 overflows" in finding.message
+    assert any(note.startswith("the range of f16 is at fault") for note in finding.notes)
     assert 0.5 < report.to_dict()["volume"]["proved"] <= 256 / 400
 
 
 def test_a_declared_accuracy_counts_what_a_rounding_loses(tmp_path):
     (finding,) = campaign(tmp_path, "input a in [1, 2]", "let y = f32(a) * 3", "check accurate(y, 1e-10)").findings
     assert finding.code == "inaccurate"
+
+
+def softplus(x):
+    return np.log(1 + np.exp(x))
+
+
+def test_a_python_function_is_called_in_half_precision():
+    report = aporia.run("model m {\n precision f16\n input x in [0, 20]\n output y\n}", function=softplus, budget=300)
+    (finding,) = report.findings
+    assert report.python.lifted and "exp overflows" in finding.message and "np.float16(" in finding.reproduce

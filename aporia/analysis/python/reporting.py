@@ -19,4 +19,4 @@ def _caveats(loaded: LoadedFunction) -> tuple[str, ...]:
     if not loaded.python.lifted:
         accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
         return (f"not lifted: {loaded.python.reason}", f"as a black box, its {accuracy} and nothing is proved")
-    return ("nothing is proved, as NumPy may add up a product of arrays in another order",) * loaded.is_reordered
+    return ("nothing is proved, as the real code may round a sum or a function in another way",) * loaded.is_reordered

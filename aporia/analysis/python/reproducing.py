@@ -34,10 +34,11 @@ def _input(spec: Mapping[str, Any], values: Iterator[float], call: Mapping[str, 
             return int(next(values)) if spec["whole"] else next(values)
         return (tuple if spec["container"] == "tuple" else list)(nested(shape[1:]) for _ in range(shape[0]))
 
-    value, is_single = nested(spec["shape"]), call["precision"] == "f32" and not spec["whole"]
+    value = nested(spec["shape"])
+    kind = "" if spec["whole"] else {"f32": "np.float32", "f16": "np.float16"}.get(call["precision"], "")
     if call.get("vectorised") or (spec["shape"] and spec["container"] == "array"):
-        return f"np.array({[value] if call.get('vectorised') else value}{', np.float32' * is_single})"
-    return f"np.float32({value})" if is_single else repr(value)
+        return f"np.array({[value] if call.get('vectorised') else value}{kind and f', {kind}'})"
+    return f"{kind}({value})" if kind else repr(value)
 
 
 def _way_to(loaded: LoadedFunction) -> tuple[list[str], str]:

@@ -39,6 +39,7 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     culprit: Culprit = "rounding" if is_ordinary else "model" if exact is not None else _culprit_of(step)
     notes = []
     if is_ordinary and exact is not None:
+        precision = step.operator if step.operator in FORMATS else precision
         is_too_large = mechanism == "overflow" and not (
             step.exact is not None and abs(step.exact) <= FORMATS[precision].largest
         )

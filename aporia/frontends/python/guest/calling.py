@@ -74,7 +74,8 @@ class Caller:
 
     def _values(self, row: Row) -> dict[str, Any]:
         values, rest = {}, iter(row)
-        real = _numpy().float32 if self._call["precision"] == "f32" else float
+        narrow = {"f32": "float32", "f16": "float16"}.get(self._call["precision"])
+        real = getattr(_numpy(), narrow) if narrow else float
 
         def take(shape: Sequence[int], kind: Any, container: Any) -> Any:
             return container([take(shape[1:], kind, container) for _ in range(shape[0])]) if shape else kind(next(rest))
