@@ -17,9 +17,12 @@ from aporia.search.state import Search
 def within_reach(search: Search, patches: Iterable[Patch], cells: Sequence[Cell]) -> Iterator[Cell]:
     margins = search.judges.margins
     exposed = [cell for cell in cells if not cell.witnesses and cell.proof not in (Proof.HOLDS, Proof.EXCLUDED)]
-    for column in {patch.guide for patch in patches if patch.is_curved and patch.guide is not None and exposed}:
+    # A thin strip can slip between the corners of a box in two inputs as well.
+    curved = [patch for patch in patches if patch.is_curved and len(patch.axes) != 1 and exposed]
+    for column in {patch.guide for patch in curved if patch.guide is not None}:
         inputs = len(set(margins[column].inputs).intersection(search.space.free))
-        if inputs < tuning.MANY_INPUTS or margins[column].kind not in (MarginKind.RULE, MarginKind.DOMAIN):
+        is_thin = any(patch.thickness for patch in curved if patch.guide == column)
+        if inputs + is_thin < tuning.MANY_INPUTS or margins[column].kind not in (MarginKind.RULE, MarginKind.DOMAIN):
             continue
         values = search.observations.table.margins[: len(search.observations), column].tolist()
         variations = _variations(search, values, tuning.VARIATION_SAMPLES * inputs)
