@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 from typing import cast
 
-from aporia.evidence.anomaly.narrow import in_lower_precision
+from aporia.evidence.anomaly.narrow import LowerPrecision
 from aporia.evidence.instrument import instrument
 from aporia.evidence.judges import Judges
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observer import Observer
-from aporia.execute.backends import Backend, build_executor, choose_executor
+from aporia.execute.backends import Backend, choose_executor
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
@@ -52,7 +52,7 @@ def equip(
         instruments = Instruments(
             executor,
             ExactReference(model, executor.name, checkpoint),
-            build_executor(in_lower_precision(model), host, checkpoint) if model.precision == "f64" else None,
+            LowerPrecision(model, host, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
         )

@@ -37,6 +37,8 @@ from aporia.ir.model import (
 from aporia.ir.operators import OPERATORS, order_hazards
 from aporia.source.spans import Span
 
+_NOISE = 16  # times its rounding estimate
+
 
 @dataclass(frozen=True)
 class Instrumented:
@@ -170,10 +172,14 @@ class _Rewriter:
     def follow_drift(self, drift: Register, value: Register) -> None:
         emit = self.emit
         zero, one = emit.constant(0.0), emit.constant(1.0)
-        first, started = emit.state(0.0), emit.state(0.0)
-        emit.advance(first, emit("select", emit("eq", started, zero), value, first))
+        first, size, started = emit.state(0.0), emit.state(1.0), emit.state(0.0)
+        # A first value that is no more than its own rounding is zero, and drift from zero is absolute.
+        noise = emit("mul", emit("abs", self.rounding.error_of(value)), emit.constant(_NOISE * emit.format.unit))
+        own_size = emit("select", emit("le", emit("abs", value), noise), one, value)
+        is_first = emit("eq", started, zero)
+        emit.advance(first, emit("select", is_first, value, first))
+        emit.advance(size, emit("select", is_first, own_size, size))
         emit.advance(started, one)
-        size = emit("select", emit("eq", first, zero), one, first)
         emit.advance(drift, emit("max", drift, emit("abs", emit("div", emit("sub", value, first), size))))
 
     def follow_rule(self, test: Require) -> None:

@@ -1,5 +1,9 @@
 """The model in f32, with a gauge that tells when a run has left the narrower range of that format."""
 
+from functools import cached_property
+
+from aporia.execute.backends import build_executor
+from aporia.execute.executor import Checkpoint, Executor, Floats, Runs
 from aporia.ir.builder import Builder
 from aporia.ir.formats import F32
 from aporia.ir.model import Instruction, Model, Operation
@@ -7,7 +11,21 @@ from aporia.ir.operators import OPERATORS
 from aporia.source.spans import NOWHERE
 
 
-def in_lower_precision(model: Model) -> Model:
+class LowerPrecision:
+    """Runs the model in f32. It is built on first use, which a model with a finding may never come to."""
+
+    def __init__(self, model: Model, name: str, checkpoint: Checkpoint) -> None:
+        self._model, self.name, self._checkpoint = model, name, checkpoint
+
+    @cached_property
+    def _executor(self) -> Executor:
+        return build_executor(_in_f32(self._model), self.name, self._checkpoint)
+
+    def execute(self, points: Floats, trace_length: int = 0) -> Runs:
+        return self._executor.execute(points, trace_length)
+
+
+def _in_f32(model: Model) -> Model:
     """Its one gauge is 1 if some operation underflowed. That loses digits too, but says nothing of the model."""
     emit = Builder("f32", model.units)
     zero, one, tiny = (emit.constant(value) for value in (0.0, 1.0, F32.smallest_normal))

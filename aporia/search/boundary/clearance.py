@@ -5,6 +5,7 @@ proof, the failing margin must stay well clear of zero in a cell, going by how m
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from aporia.atlas.tree import Cell, Proof
@@ -17,12 +18,15 @@ from aporia.search.state import Search
 def within_reach(search: Search, patches: Iterable[Patch], cells: Sequence[Cell]) -> Iterator[Cell]:
     margins = search.judges.margins
     exposed = [cell for cell in cells if not cell.witnesses and cell.proof not in (Proof.HOLDS, Proof.EXCLUDED)]
-    # A thin strip can slip between the corners of a box in two inputs as well.
-    curved = [patch for patch in patches if patch.is_curved and len(patch.axes) != 1 and exposed]
-    for column in {patch.guide for patch in curved if patch.guide is not None}:
+    guided: dict[int, list[Patch]] = defaultdict(list)
+    for patch in patches:
+        if exposed and patch.guide is not None and margins[patch.guide].kind in (MarginKind.RULE, MarginKind.DOMAIN):
+            guided[patch.guide].append(patch)
+    for column, alike in guided.items():
         inputs = len(set(margins[column].inputs).intersection(search.space.free))
-        is_thin = any(patch.thickness for patch in curved if patch.guide == column)
-        if inputs + is_thin < tuning.MANY_INPUTS or margins[column].kind not in (MarginKind.RULE, MarginKind.DOMAIN):
+        # A thin strip slips between corners in two inputs as well, and where there are many patches there are more.
+        is_intricate = any(patch.is_curved and inputs + bool(patch.thickness) >= tuning.MANY_INPUTS for patch in alike)
+        if not is_intricate and len(alike) < tuning.FEW_PATCHES:
             continue
         values = search.observations.table.margins[: len(search.observations), column].tolist()
         variations = _variations(search, values, tuning.VARIATION_SAMPLES * inputs)
