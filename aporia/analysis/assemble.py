@@ -29,6 +29,7 @@ from aporia.findings.finding import Finding
 from aporia.ir.model import Relation, Rule
 from aporia.search.campaign import Campaign
 from aporia.source.allowing import is_allowed
+from aporia.source.spans import Span
 
 Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -118,7 +119,7 @@ def assemble(
         bands=_bands(observer, explanation, findings),
         findings=tuple(findings[index] for index in shown),
         accepted=tuple(finding for index, finding in findings.items() if index not in shown),
-        rules=tuple(sorted(rules, key=lambda outcome: outcome.span)),
+        rules=_one_for_each_array(rules, observer.observations.closest.slack.tolist()),
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
         source=loaded.text,
@@ -198,6 +199,17 @@ def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int | None
         closest = ClosestRun(left, right, dict(zip(names, seen.points[at], strict=True))) if has_sides else None
         outcomes.append(RuleOutcome(rule.text, rule.span, status, runs, finding_of.get(cause), closest))
     return outcomes
+
+
+def _one_for_each_array(outcomes: list[RuleOutcome], slacks: list[float]) -> tuple[RuleOutcome, ...]:
+    """In source order. A `check` on an array is one for each element, and fares as the worst of them."""
+    worst: dict[tuple[Span, str], RuleOutcome] = {}
+    order = ("fails", "untested", "held", "proved")
+    for outcome, _ in sorted(
+        zip(outcomes, slacks, strict=True), key=lambda pair: (order.index(pair[0].status), pair[1])
+    ):
+        worst.setdefault((outcome.span, outcome.text), outcome)
+    return tuple(sorted(worst.values(), key=lambda outcome: outcome.span))
 
 
 def _untested(observer: Observer, outcomes: list[RuleOutcome]) -> str:

@@ -88,8 +88,15 @@ def narrowing(report: Report) -> str:
 
 
 def hints(report: Report) -> list[str]:
-    """What was seen and is no finding."""
-    return [f"hint: {spared.message}. {holding(spared)}" for spared in report.spared]
+    """What was seen and is no finding. Ill-conditioned losses come at every zero crossing, so they share a line."""
+    conditioned = [spared for spared in report.spared if spared.reason == "ill-conditioned"]
+    alone = [spared for spared in report.spared if spared not in conditioned or len(conditioned) == 1]
+    lines = [f"hint: {spared.message}. {holding(spared)}" for spared in alone]
+    if len(conditioned) > 1:
+        names = ", ".join(spared.result for spared in conditioned)
+        why = "spared, as the last digit of an input moves them about as much"
+        lines.append(f"hint: {names} lose digits in places; {why}. {holding(conditioned[0])}")
+    return lines
 
 
 def holding(spared: Spared) -> str:
