@@ -44,7 +44,7 @@ class _Lowering:
         self.origins: dict[int | None, tuple[Span, ir.Calls]] = {None: (NOWHERE, ())}
         results = [register for _, register, _ in lifted["results"]]
         self.root = tidied(lifted["body"], results)
-        truths = {*lifted["truths"], *(node.target for node in self.root.walk() if _gives_truth(node))}
+        truths: set[Any] = {*lifted["truths"], *(node.target for node in self.root.walk() if _gives_truth(node))}
         self.scopes = Scopes(self.root, truths, results)
 
     def model(self) -> ir.Model:
@@ -75,8 +75,9 @@ class _Lowering:
             left[name] -= not calls
             if (register := self.registers.get(own)) is not None:
                 is_local = bool(calls or left[name]) or name in taken or register not in self.outermost
-                kind = kind if register in self.copies else "let"
-                variables[name, register, calls] = ir.Variable(name, kind, register, span, is_local, calls)
+                is_state = kind == "state" and register in self.copies
+                variable = ir.Variable(name, "state" if is_state else "let", register, span, is_local, calls)
+                variables[name, register, calls] = variable
         return list(variables.values())
 
     def span(self, place: Sequence[Any]) -> Span:

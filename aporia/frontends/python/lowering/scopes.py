@@ -26,7 +26,8 @@ class Scopes:
 
     def _export(self, root: Block) -> dict[int, int]:
         """Gives a variable to each register that is read outside its block."""
-        readers, exports = readers_in(root), {}
+        readers = readers_in(root)
+        exports: dict[int, int] = {}
         for node in list(root.walk()):
             if node.kind not in ("constant", "operation", "select") or node.target is None:
                 continue

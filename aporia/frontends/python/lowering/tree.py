@@ -38,7 +38,8 @@ class Block:
 def around(blocks: Iterable[Block]) -> Block:
     """The innermost block that holds them all."""
     chains = [block.chain() for block in set(blocks)]
-    return [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1][-1]
+    shared: list[Block] = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
+    return shared[-1]
 
 
 def readers_in(root: Block) -> dict[int, list[Node]]:

@@ -272,6 +272,7 @@ _OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
 ITERATING: dict[str, Callable[..., Any]] = {
     "builtins.list": lambda m, iterable=(): iterable if isinstance(iterable, Filtered) else items(m, iterable),
     "builtins.tuple": lambda m, iterable=(): tuple(items(m, iterable)),
+    "builtins.tuple.__new__": lambda m, kind, iterable=(): tuple.__new__(kind, items(m, iterable)),
     "builtins.dict": _dict,
     "builtins.iter": lambda m, iterable: iterable if isinstance(iterable, Iterator) else iter(items(m, iterable)),
     "builtins.next": _next,

@@ -18,7 +18,7 @@ from .objects import instantiate, python_method, store_attribute
 from .reductions import accumulated, reduced
 from .sources import Definition, names_in, source_of
 from .ufuncs import NUMPY
-from .values import UNBOUND, Array, Closure, Method, NotLifted, Scope, Symbolic, Text, has_numpy, name_of, np
+from .values import UNBOUND, Array, Closure, Method, NotLifted, Scope, Symbolic, Text, has_numpy, is_array, name_of, np
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
@@ -33,7 +33,7 @@ _UNREPEATABLE = ("random", "_random", "numpy.random", "time", "secrets")
 
 def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
-        return _follow(m, function, arguments, keywords)
+        return follow(m, function, arguments, keywords)
     if isinstance(function, MethodType):
         if isinstance(function.__self__, logging.Logger):
             return None
@@ -59,14 +59,14 @@ def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], key
     if m.frames and not m.is_conditional and _can_be_given(m, arguments, keywords):
         # The real function makes this very call on every input, so whatever it does is no news.
         return _run(m, function, arguments, keywords)
-    return _follow(m, function, arguments, keywords)
+    return follow(m, function, arguments, keywords)
 
 
 def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Method):
         if isinstance(function.owner, Text):
             return methods.of_text(m, function.owner, function.name, arguments)
-        return methods.of_numbers(m, function.owner, function.name, arguments, keywords)
+        return _of_numbers(m, function.owner, function.name, arguments, keywords)
     if isinstance(function, Symbolic) or not callable(function):
         m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
     meaning = meaning_of(function)
@@ -101,7 +101,7 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
         return methods.of_text(m, owner, function.__name__, arguments)
     if has_numpy():
         if isinstance(owner, np.ndarray | np.generic):
-            return methods.of_numbers(m, owner, function.__name__, arguments, keywords)
+            return _of_numbers(m, owner, function.__name__, arguments, keywords)
         if isinstance(owner, np.ufunc) and owner.__name__ in NUMPY and function.__name__ in _FOLDS:
             fold = functools.partial(_FOLDS[function.__name__], owner.__name__)
             return _mean(m, Meaning(fold), function, arguments, keywords if arguments[1:] else {"axis": 0} | keywords)
@@ -110,13 +110,13 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
     if isinstance(function, FunctionType):
-        return _follow(m, function, arguments, keywords)
+        return follow(m, function, arguments, keywords)
     if isinstance(function, MethodType):
         return _unwrapped(m, function.__func__, None, (function.__self__, *arguments), keywords)
     # Numba, `lru_cache` and NumPy's dispatch compute what the function inside them does.
     for name in ("py_func", "__wrapped__") if not python_method(function, "__call__") else ():
         if isinstance(inner := getattr(function, name, None), FunctionType):
-            return _follow(m, inner, arguments, keywords)
+            return follow(m, inner, arguments, keywords)
     if method := python_method(function, "__call__"):
         return m.call(method, function, *arguments, **keywords)
     if m.heap.is_fixed([arguments, keywords]):
@@ -124,9 +124,16 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
     raise NotLifted(f"it calls {m.library_call() or name_of(function)}, which is compiled")
 
 
+def _of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    meaning = Meaning(methods.of_numbers(owner, name))
+    return _mean(
+        m, meaning, getattr(np.ndarray if is_array(owner) else float, name, name), (owner, *arguments), keywords
+    )
+
+
 def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
     def of_elements(*row: Any) -> Any:
-        value = m.call(function, *[methods.of_numbers(m, x, "item", (), {}) for x in row])
+        value = m.call(function, *[methods.of_numbers(x, "item")(m, x) for x in row])
         return as_array(m, value, np.float64).elements()[0]
 
     return as_array(m, mapped(m, of_elements, np.float64, *arguments))
@@ -151,6 +158,8 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
 
 
 def _mean(m: Machine, meaning: Meaning, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if has_numpy():
+        keywords = {name: value for name, value in keywords.items() if value is not np._NoValue}
     try:
         _signature(meaning.run).bind(m, *arguments, **keywords)
     except TypeError:
@@ -175,8 +184,16 @@ def _is_standard(names: dict[str, Any]) -> bool:
     return str(names.get("__file__")).startswith(inspect.__file__.removesuffix("inspect.py"))
 
 
-def _follow(m: Machine, function: FunctionType | Closure, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def follow(
+    m: Machine,
+    function: FunctionType | Closure,
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    on_yield: Any = None,
+) -> Any:
+    """A generator is run to its end at once, and gives what it yielded, unless `on_yield` takes that."""
     frame = _frame_for(m, function)
+    frame.on_yield = on_yield
     node = frame.function
     frame.fixed = [value for value in (*arguments, *keywords.values()) if type(value) is int]
     earlier = [each for each in m.frames if each.function is node and each.depth != frame.depth]

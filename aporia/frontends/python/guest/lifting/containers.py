@@ -100,8 +100,9 @@ def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
         with m.implicit():
             tests = [m.op("eq", position, at) for at in range(len(container))]
         changed = [
-            m.fork(test, lambda: value, lambda old=old: old) for test, old in zip(tests, container[:], strict=True)
-        ]  # type: ignore[misc]
+            m.among([(test, value), (True, old)], lambda each: each)
+            for test, old in zip(tests, container[:], strict=True)
+        ]
         m.change(container)
         container[:] = changed
     elif isinstance(container, list | dict) and m.heap.is_fixed([key, *_bounds(key)]):

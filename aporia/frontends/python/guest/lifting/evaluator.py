@@ -62,8 +62,8 @@ class Evaluator(Machine):
             for position, element in zip(array.positions(), array.elements(), strict=True):
                 yield _indexed(name, position) if position else name, element
         elif isinstance(value, tuple | list):
-            for position, item in enumerate(value):
-                yield from self.results(item, _indexed(name, str(position)))
+            for at, item in enumerate(value):
+                yield from self.results(item, _indexed(name, str(at)))
         elif isinstance(value, dict):
             for key, item in value.items():
                 yield from self.results(item, f"{name}[{key!r}]")

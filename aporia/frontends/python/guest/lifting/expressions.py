@@ -85,11 +85,15 @@ def _dict(m: Machine, node: ast.Dict) -> dict[Any, Any]:
     return made
 
 
-def _call(m: Machine, node: ast.Call) -> Any:
-    function, arguments = m.evaluate(node.func), _spread(m, node.args)
-    keywords: dict[str, Any] = {}
+def arguments_of(m: Machine, node: ast.Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    arguments, keywords = tuple(_spread(m, node.args)), dict[str, Any]()
     for keyword in node.keywords:
         keywords |= _mapping(m, keyword.value) if keyword.arg is None else {keyword.arg: m.evaluate(keyword.value)}
+    return arguments, keywords
+
+
+def _call(m: Machine, node: ast.Call) -> Any:
+    function, (arguments, keywords) = m.evaluate(node.func), arguments_of(m, node)
     if function is super:
         first = [*m.frame.function.args.posonlyargs, *m.frame.function.args.args][:1]
         return m.really(super, *(arguments or [load(m, "__class__"), *[load(m, each.arg) for each in first]]))
@@ -103,6 +107,7 @@ def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:
     while scope:
         scope.is_captured, scope = True, scope.parent
     keywords = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    m.frame.source.classes[node] = m.frame.source.classes[m.frame.function]
     defaults = tuple(map(m.evaluate, node.args.defaults))
     return Closure(
         node, m.frame, m.frame.scope, defaults, {each.arg: m.evaluate(value) for each, value in keywords if value}
@@ -175,6 +180,9 @@ def _named(m: Machine, node: ast.NamedExpr) -> Any:
 
 def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> None:
     value = m.evaluate(node.value) if node.value else None
+    if m.frame.on_yield:
+        m.frame.on_yield(value)
+        return
     more = tuple(items(m, value)) if isinstance(node, ast.YieldFrom) else (value,)
     store(m, YIELDED, m.each(lambda so_far: so_far + more, load(m, YIELDED)))
 

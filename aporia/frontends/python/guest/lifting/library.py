@@ -71,7 +71,8 @@ def is_harmless(function: Any) -> bool:
 @lru_cache(maxsize=1)
 def _meanings(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Meaning]]:
     """By the function's identity, since it may have been imported under any name."""
-    found = {id(object.__setattr__): (object.__setattr__, Meaning(store_attribute, "always"))}
+    found: dict[int, tuple[Any, Meaning]] = {}
+    found |= {id(object.__setattr__): (object.__setattr__, Meaning(store_attribute, "always"))}
     found[id(twins.refuse)] = twins.refuse, Meaning(_refuse, "always")
     found[id(twins.reordered)] = twins.reordered, Meaning(lambda m: setattr(m, "is_reordered", True), "always")
     for path, meaning in _all_meanings(loaded):

@@ -75,8 +75,7 @@ def _with_exits(m: Machine, node: ast.For | ast.While, passes: Callable[[], Any]
     ends = m.attempt(passes) + m.take("done", since)
     breaks = m.take("break", since)
     if node.orelse:
-        finished = ends
-        ends = m.attempt(lambda: (m.join(finished), m.execute(node.orelse))[1])
+        ends = m.continued(ends, lambda _: m.execute(node.orelse))
     m.join(ends + breaks)
 
 
@@ -208,6 +207,7 @@ class _Loop:
             loop = outside.code[-1]
             m.resume(Path(body, snapshot, mark.path.facts))
             m.adopt(head, "state")
+            m.lookups += "torn" in head.outline
             m.is_conditional = True
             with _inside(m, body):
                 ends = m.attempt(lambda: _follow(m, self._step, counter))  # noqa: B023

@@ -27,6 +27,7 @@ class Frame:
     depth: int  # of the block in which it was called
     node: ast.AST
     fixed: list[int] = field(default_factory=list)  # the integers that it was given
+    on_yield: Callable[[Any], None] | None = None
     handling: list[Any] = field(default_factory=list)  # what the `except` clauses in hand have caught
 
 
@@ -48,7 +49,7 @@ class Machine(Paths):
         self.catching: list[tuple[type, ...]] = []  # by each `try` that is open
         self.written: dict[int, tuple[Any, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number
         self.iterators: dict[int, tuple[Any, list[Any]]] = {}  # what is left of each iterator that was read
-        self.lookups = 0  # of an index that depends on the inputs
+        self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Any = None  # the code of the function that is lifted, inside its decorators
         self.subject_frame: Frame | None = None
@@ -118,7 +119,7 @@ class Machine(Paths):
         return _origin(frame, node)
 
     def subject_place(self) -> Place | None:
-        return self.subject_frame and self.subject_frame.source.name_place(self.subject_frame.function)
+        return frame.source.name_place(frame.function) if (frame := self.subject_frame) else None
 
     def set_global(self, names: dict[str, Any], name: str, value: Any) -> None:
         if not self.heap.is_fixed(value):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from .arrays import as_array, set_part, unpacked
@@ -19,7 +20,7 @@ _CHANGING = _MOVING - {"copy", "get"} | {"extend", "sort", "remove", "add", "dis
 # An array's method of this name is NumPy's function, with the array first.
 _LIKE_FUNCTIONS = re.compile(
     "all|any|argmax|argmin|argsort|choose|clip|cumprod|cumsum|diagonal|dot|max|mean|min|nonzero|prod|ravel|repeat"
-    "|round|searchsorted|squeeze|std|sum|swapaxes|take|var"
+    "|round|searchsorted|squeeze|std|sum|swapaxes|take|trace|var"
 )
 _READING = frozenset({"count", "index", "union", "intersection", "difference", "issubset", "issuperset", "isdisjoint"})
 
@@ -48,15 +49,15 @@ def of_text(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...]) -> Te
     return Text(described(m, owner))
 
 
-def of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """Of an array or a single number."""
+def of_numbers(owner: Any, name: str) -> Callable[..., Any]:
+    """Of an array or a single number. It takes the machine, the owner and the arguments."""
     if name in _OWN:
-        return _OWN[name](m, owner, *arguments, **keywords)
+        return _OWN[name]
     if name in ("reshape", "transpose", "flatten"):
-        return view(getattr(np.ndarray, name), m, owner, *arguments, **keywords)
+        return partial(view, getattr(np.ndarray, name))
     if not _LIKE_FUNCTIONS.fullmatch(name):
         raise NotLifted(f"it calls {name_of(owner)}.{name}")
-    return m.call(getattr(np, name), owner, *arguments, **keywords)
+    return lambda m, *arguments, **keywords: m.call(getattr(np, name), *arguments, **keywords)
 
 
 def _plain(m: Machine, x: Any, kind: type) -> Any:
@@ -89,7 +90,6 @@ _OWN: dict[str, Callable[..., Any]] = {
     "copy": lambda m, owner, order="C": make_array(m, owner) if isinstance(owner, Array) else owner,
     "fill": lambda m, owner, value: set_part(m, owner, ..., value),
     "sort": lambda m, owner, axis=-1: set_part(m, owner, ..., m.call(np.sort, owner, axis)),
-    "trace": lambda m, owner: m.call(np.sum, m.call(np.diagonal, owner), -1),
     "conj": lambda m, owner: owner,
     "conjugate": lambda m, owner: owner,
     "is_integer": lambda m, x: m.both(m.finite(x), m.op("eq", m.op("floor", x), x)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from .arithmetic import nonzero
@@ -202,6 +203,18 @@ def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool =
     return values
 
 
+def _broadcast(m: Machine, *parts: Any) -> SimpleNamespace:
+    """Only for its shape."""
+    real = m.really(np.broadcast, *[as_array(m, part).index for part in parts])
+    return SimpleNamespace(shape=real.shape, size=real.size, ndim=real.ndim, nd=real.nd)
+
+
+def _vectorize(m: Machine, pyfunc: Any, otypes: Any = None) -> Any:
+    vectorized = np.vectorize(float, otypes)
+    vectorized.pyfunc = pyfunc
+    return vectorized
+
+
 def _copyto(m: Machine, dst: Any, src: Any, casting: str = "", where: Any = True) -> None:
     set_part(m, dst, ..., src if where is True else _where(m, where, src, dst))
 
@@ -252,5 +265,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "searchsorted": _searchsorted,
     "interp": _interp,
     "linspace": _linspace,
+    "broadcast": _broadcast,
+    "vectorize": _vectorize,
     "copyto": _copyto,
 }

@@ -145,7 +145,7 @@ def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dic
         raise NotLifted(f"it makes a {name_of(kind)}, which is not a plain class")
     instance = m.really(object.__new__, kind)
     m.heap.made[id(instance)] = instance
-    if dataclasses.is_dataclass(kind) and kind.__init__.__code__.co_filename.startswith("<"):
+    if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):
         _fill_fields(m, instance, m.really(inspect.signature(kind).bind, *arguments, **keywords).arguments)
     elif kind.__init__ is not object.__init__:
         m.call(MethodType(kind.__init__, instance), *arguments, **keywords)

@@ -14,6 +14,7 @@ from .ufuncs import numpy
 from .values import (
     BOOL,
     Array,
+    Closure,
     Filtered,
     NotLifted,
     Number,
@@ -94,6 +95,8 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
                 return value
     if m.heap.is_fixed([a, b]):
         return m.compute(getattr(operator, name), a, b)
+    if name in ("eq", "ne") and any(isinstance(x, Closure) for x in (a, b)):
+        return (a is b) == (name == "eq")
     if name in ("eq", "ne") and any(x is None or isinstance(x, str | type) for x in (a, b)):
         if not any(isinstance(x, Text) or is_array(x) for x in (a, b)):
             return name == "ne"

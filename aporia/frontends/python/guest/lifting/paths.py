@@ -82,6 +82,10 @@ class Paths(Program):
             pass
         return []
 
+    def continued(self, paths: Sequence[Path], run: Callable[[Any], Any]) -> list[Path]:
+        """Joins the paths, and attempts `run` on the value that they bring."""
+        return self.attempt(lambda: run(self.join(paths)))
+
     def give_up(self, refusal: NotLifted) -> None:
         """Other paths may still be lifted."""
         if refusal.place is None and (origin := self.origin()):
@@ -164,7 +168,7 @@ class Paths(Program):
         if is_shared:
             self.block, block = block, Block(block)
             self.write("branch", flag.register, block.code, [], None)
-        facts = dict(reduce(and_, [path.facts.items() for path in paths]))  # type: ignore[arg-type]
+        facts = dict(reduce(and_, [path.facts.items() for path in paths]))
         self.resume(Path(block, snapshot, facts))
         self.adopt(merger, "let")
         return value

@@ -20,8 +20,8 @@ class Source:
         self.lines = text.split("\n")
         self.place = cache(self._place)
         self.classes: dict[Definition, str] = {}  # the class that each function stands in
-        self._definitions: dict[int, list[Definition]] = {}  # by first line
-        self._read(ast.parse(text.removeprefix("\ufeff")))
+        self._tree = ast.parse(text.removeprefix("\ufeff"))
+        self._definitions = cache(lambda line: list(self._starting_on(line)))
 
     def _place(self, node: Any) -> Place:
         """For a compound statement, its first line."""
@@ -53,7 +53,7 @@ class Source:
         parameters = list(code.co_varnames[: code.co_argcount])
         found = [
             node
-            for node in self._definitions.get(code.co_firstlineno, [])
+            for node in self._definitions(code.co_firstlineno)
             if getattr(node, "name", "<lambda>") == code.co_name
             and [each.arg for each in (*node.args.posonlyargs, *node.args.args)] == parameters
         ]
@@ -68,16 +68,17 @@ class Source:
         text = self.lines[line - 1]
         return 1 + (offset if text.isascii() else len(text.encode()[:offset].decode(errors="ignore")))
 
-    def _read(self, tree: ast.AST) -> None:
-        pending = [(tree, "")]
+    def _starting_on(self, line: int) -> Iterator[Definition]:
+        pending: list[tuple[Any, str]] = [(self._tree, "")]
         while pending:
             node, owner = pending.pop()
-            if isinstance(node, Definition):
-                first = min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
-                self._definitions.setdefault(first, []).append(node)
-                self.classes[node] = owner
-            owner = node.name if isinstance(node, ast.ClassDef) else owner
-            pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+            first = min([getattr(node, "lineno", line), *(each.lineno for each in getattr(node, "decorator_list", ()))])
+            if first <= line <= getattr(node, "end_lineno", line):
+                if isinstance(node, Definition) and first == line:
+                    self.classes[node] = owner
+                    yield node
+                owner = node.name if isinstance(node, ast.ClassDef) else owner
+                pending += [(child, owner) for child in ast.iter_child_nodes(node)]
 
 
 def source_of(function: FunctionType) -> Source | None:

@@ -1,23 +1,20 @@
 """What each kind of statement does."""
 
 import ast
-import contextlib
 import importlib
 import importlib.util
 import sys
-import warnings
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from . import operators
 from .containers import get_item, set_item
 from .expressions import BINARY, closure, condition
+from .handlers import run_try, run_with
 from .loops import run_for, run_while
 from .machine import Machine, Raised
-from .objects import described, get_attribute, python_method, set_attribute
-from .paths import Path
-from .values import UNBOUND, Choice, NotLifted, has_numpy, name_of, np
+from .objects import described, get_attribute, set_attribute
+from .values import UNBOUND, NotLifted
 from .variables import assign, mangled, store
 
 
@@ -86,110 +83,6 @@ def _assert(m: Machine, node: ast.Assert) -> None:
         m.fork(condition(m, node.test), lambda: None, fail)
 
 
-def _catching(
-    m: Machine,
-    body: Callable[[], None],
-    handlers: Sequence[tuple[Any, Callable[[Any], None]]],
-    after: Callable[[], None],
-) -> None:
-    """Each handler is the classes that it catches, and what it then does with the `Raised`."""
-    since = len(m.waiting)
-    m.catching.append(tuple(kinds for kinds, _ in handlers))
-    try:
-        finished = m.attempt(body)
-    finally:
-        m.catching.pop()
-    raising = m.take("raise", since)
-    ends = m.attempt(lambda: (m.join(finished), after())[1])
-    for kinds, handle in handlers:
-        caught = [path for path in raising if isinstance(path.value.exception, kinds)]
-        raising = [path for path in raising if path not in caught]
-        ends += m.attempt(lambda: handle(m.join(caught)))  # noqa: B023
-    m.waiting += [("raise", path) for path in raising]
-    m.join(ends)
-
-
-def _finishing(m: Machine, body: Callable[[], None], final: Callable[[], Any], catching: tuple[type, ...]) -> None:
-    """`final` is followed on each way out of the body, but for an exception only if some block catches it."""
-
-    def go_on(how: str, paths: list[Path]) -> None:
-        value = m.join(paths)
-        final()
-        if how == "raise":
-            m.rethrow(value)
-        m.leave(how, value)
-
-    since = len(m.waiting)
-    m.catching.append(catching)
-    try:
-        ends = m.attempt(body)
-    finally:
-        m.catching.pop()
-    ways = [(how, m.take(how, since)) for how in ("return", "break", "continue")]
-    for how, paths in [*ways, *[("raise", [path]) for path in m.take("raise", since)]]:
-        m.attempt(partial(go_on, how, paths))
-    m.join(ends)
-    final()
-
-
-def _try(m: Machine, node: ast.Try) -> None:
-    def handler(clause: ast.ExceptHandler) -> tuple[Any, Callable[[Any], None]]:
-        def handle(raised: Any) -> None:
-            if clause.name:
-                options = raised.options if isinstance(raised, Choice) else [(True, raised)]
-                exceptions = [(flag, each.exception) for flag, each in options]
-                store(m, clause.name, Choice(exceptions) if len(options) > 1 else raised.exception)
-            m.frame.handling.append(raised)
-            try:
-                m.execute(clause.body)
-            finally:
-                m.frame.handling.pop()
-
-        return m.evaluate(clause.type) if clause.type else BaseException, handle
-
-    def body() -> None:
-        _catching(m, lambda: m.execute(node.body), list(map(handler, node.handlers)), lambda: m.execute(node.orelse))
-
-    if node.finalbody:
-        _finishing(m, body, lambda: m.execute(node.finalbody), (BaseException,))
-    else:
-        body()
-
-
-def _with(m: Machine, node: ast.With, at: int = 0) -> None:
-    if at == len(node.items):
-        m.execute(node.body)
-        return
-    item = node.items[at]
-
-    def body(entered: Any = None) -> None:
-        if item.optional_vars:
-            assign(m, item.optional_vars, entered)
-        _with(m, node, at + 1)
-
-    function = m.evaluate(item.context_expr.func) if isinstance(item.context_expr, ast.Call) else None
-    if function is warnings.catch_warnings and not item.optional_vars:
-        body()
-        return
-    manager = m.evaluate(item.context_expr)
-    if has_numpy() and isinstance(manager, np.errstate):
-        with manager:
-            body()
-    elif isinstance(manager, contextlib.suppress):
-        _catching(m, body, [(manager._exceptions, lambda _: None)], lambda: None)  # type: ignore[attr-defined]
-    elif (enter := python_method(manager, "__enter__")) and type(manager).__name__ != "_GeneratorContextManager":
-        entered = m.call(enter, manager)
-        _finishing(m, lambda: body(entered), partial(_exit, m, manager), ())
-    else:
-        raise NotLifted(f"it uses {name_of(function or manager)} in a `with`")
-
-
-def _exit(m: Machine, manager: Any) -> None:
-    swallows = m.call(type(manager).__exit__, manager, None, None, None)
-    if swallows is not None and swallows is not False:
-        raise NotLifted(f"{name_of(manager)} may swallow exceptions")
-
-
 def _define(m: Machine, node: ast.FunctionDef) -> None:
     decorators = list(map(m.evaluate, node.decorator_list))
     function = closure(m, node)
@@ -251,7 +144,7 @@ STATEMENTS: dict[type, Callable[[Machine, Any], Any]] = {
     **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal), lambda m, node: None),
     ast.Expr: lambda m, node: m.evaluate(node.value),
     ast.Assign: _assign,
-    ast.AnnAssign: lambda m, node: node.value and assign(m, node.target, m.evaluate(node.value)),
+    ast.AnnAssign: lambda m, node: assign(m, node.target, m.evaluate(node.value)) if node.value else None,
     ast.AugAssign: _augment,
     ast.Delete: _delete,
     ast.Return: _return,
@@ -264,8 +157,8 @@ STATEMENTS: dict[type, Callable[[Machine, Any], Any]] = {
     ast.Continue: lambda m, node: m.leave("continue"),
     ast.Raise: _raise,
     ast.Assert: _assert,
-    ast.Try: _try,
-    ast.With: _with,
+    ast.Try: run_try,
+    ast.With: run_with,
     ast.FunctionDef: _define,
     ast.Import: _import,
     ast.ImportFrom: _import_from,

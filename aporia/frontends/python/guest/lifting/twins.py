@@ -39,6 +39,10 @@ def argsort(a: Any) -> Any:
     return np.array(sorted(range(len(values)), key=lambda position: values[position]))
 
 
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    return np.sum(np.diagonal(a, offset, axis1, axis2), -1)
+
+
 def median(a: Any) -> Any:
     ordered = np.sort(np.ravel(a))
     middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
@@ -150,7 +154,7 @@ def softmax(x: Any, axis: Any = None) -> Any:
 
 # By the module that must have been imported, and the real function's name in it.
 TWINS: dict[str, Any] = {
-    **{f"numpy.{twin.__name__}": twin for twin in (choose, argsort, median)},
+    **{f"numpy.{twin.__name__}": twin for twin in (choose, argsort, trace, median)},
     **{f"numpy.linalg.{twin.__name__}": twin for twin in (solve, inv, det)},
     **{f"scipy.interpolate._fitpack_impl.{twin.__name__}": twin for twin in (splev, bisplev)},
     **{f"scipy.stats.rv_continuous.{twin.__name__}": twin for twin in (cdf, sf, pdf)},

@@ -146,8 +146,8 @@ def numpy(m: Machine, name: str, *operands: Any) -> Any:
 def apply(
     ufunc: Any, kernel: Kernel, m: Machine, *operands: Any, out: Any = None, where: Any = True, dtype: Any = None
 ) -> Any:
-    operands, (out, *_) = operands[: ufunc.nin], (*operands[ufunc.nin :], *(out if type(out) is tuple else [out]))
-    operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands)
+    out = operands[ufunc.nin] if operands[ufunc.nin :] else out[0] if type(out) is tuple else out
+    operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands[: ufunc.nin])
     samples = [sample_type(x)(1) if is_number(x) else np.ones(x.shape and 1, x.kind) for x in operands]
     with np.errstate(all="ignore"):
         kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
@@ -158,8 +158,8 @@ def apply(
         if out is None:
             raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
         value = mapped(m, lambda chosen, new, old: m.pick(nonzero(m, chosen), new, old), kind, where, value, out)
-    if out is None:
-        return value
+    if out is None or out is ...:
+        return value if out is None else as_array(m, value, masked=True)
     set_part(m, out, ..., value)
     return out
 
@@ -189,8 +189,9 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
             m.throw_if(lambda: m.test("lt", operands[1], 0), ValueError("Integers to negative integer powers"), value)
         value = stay_exact(m, arithmetic.unsigned_zero(m, value), kind)
     value = typed(m, value, [kind])
-    if not is_whole_type(kind) and ufunc.__name__ not in _QUIET and getattr(np, ufunc.__name__, None) is ufunc:
-        _raise_as_asked(m, ufunc.__name__, operands, value)
+    name = ufunc.__name__
+    if not is_whole_type(kind) and name not in _QUIET and getattr(np, name, None) is ufunc:
+        _raise_as_asked(m, name, operands, value)
     return value
 
 
