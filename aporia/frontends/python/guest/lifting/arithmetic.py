@@ -154,7 +154,7 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         is_plain = is_whole and name == "floordiv"
         value = unsigned_zero(m, m.op("floor", m.op("div", a, b))) if is_plain else _DIVISIONS[name](m, a, b)
         samples = (0, 0) if is_whole else (0.0, 0.0)
-        m.throw_if(lambda: m.test("eq", b, 0), failure_of(getattr(operator, name), *samples), value)
+        m.throw_if(lambda: m.test("eq", b, 0), failure_of(getattr(operator, name), *samples), value, _are_plain(a, b))
     return typed(m, value, types)
 
 
@@ -185,13 +185,14 @@ def check_power(m: Machine, a: Any, b: Any, value: Number, errors: Sequence[Base
         fractional = m.op("lt", m.op("floor", b), b) if isinstance(b, Number) else b % 1 > 0
         return m.both(fractional, m.test("lt", a, 0), m.test("gt", a, -math.inf))
 
-    m.throw_if(is_pole, at_zero, value)
+    is_sure = bool(complex_root) or _are_plain(a, b)
+    m.throw_if(is_pole, at_zero, value, is_sure)
     if complex_root:
         m.throw_if(is_complex, complex_root, value)
     else:
         m.stop_if(is_complex, "ComplexResult", "a negative number to a fractional power is complex", value)
     if isinstance(b, Number) or not 0 <= b <= 1:
-        m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value)
+        m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value, is_sure)
 
 
 def total(m: Machine, terms: Sequence[Any]) -> Any:
@@ -219,6 +220,10 @@ def failure_of(function: Callable[..., Any], *arguments: Any) -> BaseException:
     except (ArithmeticError, ValueError) as exception:
         return type(exception)(str(exception.args[-1]).partition(", got")[0])
     raise AssertionError(function)
+
+
+def _are_plain(a: Any, b: Any) -> bool:
+    return not any(map(is_numpy_type, types_of(a) | types_of(b)))
 
 
 def _power(m: Machine, a: Any, b: Any, types: list[type], is_whole: bool) -> Any:

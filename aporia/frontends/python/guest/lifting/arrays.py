@@ -132,6 +132,8 @@ def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
 
 
 def get_part(m: Machine, value: Any, key: Any) -> Any:
+    if (both := _mask_within(m, value, key)) is not None:
+        return new_array(value.elements(), value.shape, value.kind, both)
     array, keys = as_array(m, value), list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     if at is None:
@@ -165,7 +167,9 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
     keys = list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     given, mask = as_array(m, value, masked=True), None
-    if at is None:
+    if (both := _mask_within(m, array, key)) is not None:
+        part, mask = array, both
+    elif at is None:
         part = Array(as_array(m, array).cells, np.asarray(m.really(array.index.__getitem__, as_real(key))), array.kind)
     elif (mask := _as_mask(m, keys[at])) is not None:
         part, mask = _under_mask(m, as_array(m, array), keys, at, mask)
@@ -230,6 +234,15 @@ def _as_mask(m: Machine, key: Any) -> Array | None:
         return key.mask if m.heap.is_fixed(positions) and positions == list(range(len(positions))) else None
     array = as_array(m, key)
     return new_array(array.elements(), array.shape, array.kind) if is_truth_type(array.kind) else None
+
+
+def _mask_within(m: Machine, array: Any, key: Any) -> Array | None:
+    """For `a[key]` where both were chosen by one mask: the mask that chooses as much from what they came from."""
+    if not (isinstance(array, Array) and array.mask is not None and isinstance(key, Array) and key.mask is not None):
+        return None
+    if not (is_truth_type(key.kind) and key.shape == array.shape and _fits_under(key, array.mask)):
+        return None
+    return new_array(list(map(m.both, spread(m, array.mask, key.shape), key.elements())), key.shape, key.kind)
 
 
 def _axis_of(array: Array, keys: Sequence[Any], at: int) -> int:

@@ -92,6 +92,9 @@ class Evaluator(Machine):
                 raise NotLifted(f"it has a kind of statement or expression that is not lifted ({type(node).__name__})")
             return meanings[type(node)](self, node)
         except NotLifted as refusal:
+            if not refusal.place and frame.called and frame.called not in refusal.reason:
+                refusal.reason = f"it calls {frame.called}, where {refusal.reason}"
+                refusal.args = (refusal.reason,)
             refusal.place = refusal.place or (self.origin() or [None])[0]
             raise
         finally:

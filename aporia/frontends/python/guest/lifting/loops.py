@@ -52,6 +52,10 @@ def run_for(m: Machine, node: ast.For) -> None:
                 length = iterable.stop if from_zero else m.op("sub", iterable.stop, iterable.start)
                 count = length if iterable.step == 1 else m.op("ceil", m.op("div", length, iterable.step))
             _Loop(m, step, iterable.start, iterable.step, m.number(count)).run()
+        elif type(iterable) is list:
+            for item in iterable:  # the body may change it
+                _follow(m, step, item)
+                m.heap.check(iterable)
         elif isinstance(found := entries(m, iterable), Filtered):
             for item in found.items:
                 _follow(m, lambda item: m.each(lambda item: None if item is UNBOUND else step(item), item), item)

@@ -143,8 +143,15 @@ class Machine(Paths):
             )
         raise Ended
 
-    def throw_if(self, condition: Callable[[], Any], exception: BaseException, value: Any = None) -> None:
-        """A test that Python makes of an operation, whose result is `value`."""
+    def throw_if(
+        self, condition: Callable[[], Any], exception: BaseException, value: Any = None, is_sure: bool = True
+    ) -> None:
+        """A test that Python makes of an operation, whose result is `value`. A NumPy number may escape it."""
+        if not is_sure and self.is_caught(exception):
+            self.stop_if(
+                condition, "NotLifted", "whether it raises depends on a number's type, and so on the inputs", value
+            )
+            return
         with self.implicit():
             holds = self.negated(condition())
         if (outcome := self.decided(holds)) is True:

@@ -28,7 +28,7 @@ def _asarray(m: Machine, a: Any, dtype: Any = None, order: Any = None, *, copy: 
 
 def make_array(m: Machine, object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **_: Any) -> Array:
     array = as_array(m, object, _kind(m, dtype), masked=not ndmin)
-    if copy:
+    if copy is True or getattr(copy, "name", "") == "ALWAYS":
         array = new_array(array.elements(), array.shape, array.kind, array.mask)
     if ndmin > len(array.shape):
         return rearranged(array, array.index.reshape((1,) * (ndmin - len(array.shape)) + array.shape))

@@ -121,6 +121,10 @@ def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
     """`object.__setattr__`."""
     if isinstance(owner, Array) and name == "shape":
         raise NotLifted("it changes the shape of an array in place")
+    if isinstance(owner, Closure):
+        return  # reading it back is refused
+    if isinstance(owner, Number) or (isinstance(owner, Array) and not hasattr(np.ndarray, name)):
+        m.really(setattr, stand_ins(owner)[0], name, None)
     if isinstance(owner, Symbolic | type | list | dict | set) or is_array(owner):
         raise NotLifted(f"it sets an attribute of a {name_of(owner)}")
     member = inspect.getattr_static(type(owner), name, None)
