@@ -42,6 +42,7 @@ ULPS = {
     6: "atan2",
     16: "erf erfc gamma pow",
 }
+COMPOSED = "normcdf", "factorial"
 
 
 def side_by_side(names, precision="f64"):
@@ -53,7 +54,8 @@ def side_by_side(names, precision="f64"):
 
 
 def test_every_operation_but_those_of_scipy_has_its_c():
-    assert OPERATORS.keys() - C_TABLE.keys() == {name for name, library in LIBRARY.items() if library.scipy}
+    of_scipy = {name for name, library in LIBRARY.items() if library.scipy}
+    assert OPERATORS.keys() - C_TABLE.keys() == of_scipy - {*COMPOSED}
 
 
 @on_a_device
@@ -68,7 +70,7 @@ def test_an_operation_outside_the_library_has_the_scalar_bits(precision):
 @on_a_device
 def test_the_library_is_within_the_bounds_of_the_specification():
     bounds = {name: ulps for ulps, names in ULPS.items() for name in names.split()}
-    assert {*bounds, "lgamma"} == C_TABLE.keys() & LIBRARY.keys()
+    assert {*bounds, *COMPOSED, "lgamma"} == C_TABLE.keys() & LIBRARY.keys()
     points = awkward_numbers("f64", np.random.default_rng(2), 900).reshape(-1, 3)
     points = points[((np.abs(points) < 1e18) & (points != 0))[:, :2].all(axis=1)]
     host, device = (run(side_by_side(list(bounds)), engine, points).results for engine in ("scalar", "opencl"))
@@ -89,6 +91,12 @@ def test_generated_models_run_as_on_the_scalar_interpreter(seed):
     model = tangled_model(*how) if seed % 2 else instrument(compiled(wild_source(*how))).model
     points = awkward_points(model, np.random.default_rng(seed), 50)
     assert_same_runs(run(model, "scalar", points, 5), run(model, "opencl", points, 5), seed)
+
+
+@on_a_device
+def test_the_functions_without_a_bound_are_close_to_the_host():
+    model, points = side_by_side([*COMPOSED, "lgamma"]), np.random.default_rng(3).uniform(-9, 30, (200, 3))
+    assert run(model, "opencl", points).results == pytest.approx(run(model, "scalar", points).results, rel=1e-11, abs=0)
 
 
 ENDLESS = "input x in [1, 2]", "state s = x", "loop 3e6 until s < 0 { advance s = s + 1 / s }"

@@ -68,3 +68,15 @@ def test_a_python_function_is_called_in_half_precision():
     report = aporia.run("model m {\n precision f16\n input x in [0, 20]\n output y\n}", function=softplus, budget=300)
     (finding,) = report.findings
     assert report.python.lifted and "exp overflows" in finding.message and "np.float16(" in finding.reproduce
+
+
+def half_product(v):
+    return np.prod(v.astype(np.float16))
+
+
+def test_a_product_of_halves_runs_in_single_precision_as_in_numpy():
+    ranges = "input a in [280, 300]\n input b in [280, 300]\n input c in [0.001, 0.002]"
+    assert np.isfinite(half_product(np.array([300, 300, 0.001])))
+    source = f"model m {{\n {ranges}\n output y\n}}"
+    report = aporia.run(source, function=lambda a, b, c: half_product(np.array([a, b, c])), budget=200)
+    assert report.python.lifted and report.verdict == "clean"

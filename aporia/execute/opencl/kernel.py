@@ -41,13 +41,15 @@ def _rounding(format: Format) -> str:
     return f"store({{}}, {format.bits}, {1 - format.max_exponent}, {format.largest.hex()}f)"
 
 
-# OpenCL C has none of the functions that come from SciPy.
+# Of the functions that come from SciPy, OpenCL C can give only two.
 C_TABLE: dict[str, str] = {
     **{name: _call(library.c, OPERATORS[name].arity) for name, library in LIBRARY.items() if library.c},
     **{name: _call(name, OPERATORS[name].arity) for name in ("fma", "floor", "ceil", "round", "trunc", "sqrt", "near")},
     **{name: f"{{}} {OPERATORS[name].symbol} {{}}" for name in ("add", "sub", "mul", "div")},
     **{name: f"{{}} {OPERATORS[name].symbol} {{}}" for name in ("lt", "le", "gt", "ge", "eq")},
     **{name: _rounding(facts.rounds_to) for name, facts in OPERATORS.items() if facts.rounds_to},
+    "normcdf": "erfc({} * -sqrt((real)0.5f)) / 2",
+    "factorial": "{0} < 0 ? 0 : tgamma({0} + 1)",
     "mod": "modulo({}, {})",
     "neg": "-{}",
     "abs": "fabs({})",

@@ -37,8 +37,11 @@ def reduced(
         if not row:
             return m.really(ufunc.reduce, np.ones(0, kind))
         row = [cast(m, element, kind) for element in row]
+        if kind is np.float16 and name in ("add", "multiply") and len(row) > 2:
+            # NumPy keeps the running value in single precision, but not along every axis.
+            row, m.is_reordered = [cast(m, element, np.float32) for element in row], True
         step = partial(numpy, m, name)
-        return _pairwise(step, row) if is_pairwise else reduce(step, row)
+        return cast(m, _pairwise(step, row) if is_pairwise else reduce(step, row), kind)
 
     return _along(m, array, axis, keepdims, kind, combine)
 
