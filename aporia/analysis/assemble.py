@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from aporia.analysis.cells import labelled_cells
@@ -71,9 +71,10 @@ def assemble(
         if index in findings
     }
     cells, shares = zip(*labelled_cells(campaign, tiles, explanation.drawn, findings.keys(), shown), strict=True)
-    volume = _volume(cells, shares)
+    volume, claims = _volume(cells, shares), campaign.claims
+    volume = replace(volume, proved_accurate=max(1 - volume.excluded - claims.inaccurate, 0.0))
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
-    rules = _rules(observer, is_proved, finding_of)
+    rules = _rules(observer, is_proved, claims.proved, finding_of)
     verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
     if verdict == "clean" and (reason := _untested(observer, rules)):
         verdict = "inconclusive"
@@ -109,6 +110,7 @@ def assemble(
             ledger.exact_evaluations,
             dict(sorted(ledger.by_family.items())),
             explanation.executions + sparing,
+            claims.boxes,
         ),
         inputs=tuple(
             InputRange(spec.name, spec.unit, spec.kind, spec.log, spec.lo, spec.hi, spec.values, spec.span)
@@ -122,6 +124,7 @@ def assemble(
         rules=_one_for_each_array(rules, observer.observations.closest.slack.tolist()),
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
+        unproved=tuple(claims.unproved),
         source=loaded.text,
         other_sources=loaded.sources.others,
     )
@@ -182,13 +185,16 @@ def _bands(observer: Observer, explanation: Explanation, findings: dict[int, Fin
     return tuple(dict.fromkeys(bands))[: len(observations)]
 
 
-def _rules(observer: Observer, is_proved: bool, finding_of: dict[int, int | None]) -> list[RuleOutcome]:
+def _rules(
+    observer: Observer, is_proved: bool, ruled_out: set[int], finding_of: dict[int, int | None]
+) -> list[RuleOutcome]:
     """The rules, and then the relations."""
     model, seen, causes = observer.model, observer.observations, observer.causes
     rules: list[Rule | Relation] = [*model.rules, *model.relations]
     names, outcomes = [spec.name for spec in model.inputs], []
     for place, (rule, cause) in enumerate(zip(rules, causes.of_rules + causes.of_relations, strict=True)):
-        runs, proved = seen.times_held(cause), is_proved and causes.all[cause].provable
+        runs = seen.times_held(cause)
+        proved = (is_proved and causes.all[cause].provable) or (cause in ruled_out and runs > 0)
         status: RuleStatus = "fails" if cause in finding_of else "proved" if proved else "held" if runs else "untested"
         left, right, at = (
             float(seen.closest.left[place]),

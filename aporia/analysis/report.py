@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding, Point
+from aporia.proofs.obstacles import Unproved
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -16,7 +17,7 @@ SparedReason = Literal["negligible", "ill-conditioned", "residual"]
 RuleStatus = Literal["proved", "held", "fails", "untested"]
 
 # Shown wherever "proved" is.
-PROVED_MEANS = "proved: rules hold, loops end and results are finite; accuracy and relations are only sampled"
+PROVED_MEANS = "proved: rules hold, loops end and results are finite; accuracy and checks are proved apart"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Cost:
     exact_evaluations: int  # how many of the evaluations ran on the exact reference
     by_family: dict[str, int]  # budget units
     explaining: int = 0  # executions spent on minimising and explaining, outside the budget
+    proving: int = 0  # boxes enclosed to prove rules, checks and accuracy one by one, outside the budget
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,14 @@ class InputRange:
 
 @dataclass(frozen=True)
 class Volume:
-    """Shares of the domain. The four labels add up to 1; `proved` is counted apart."""
+    """Shares of the domain. The four labels add up to 1; what is proved is counted apart."""
 
     trusted: float
     proved: float
     suspicious: float
     unknown: float
     excluded: float
+    proved_accurate: float = 0.0  # where every result that has an accuracy limit is proved within it
 
 
 @dataclass(frozen=True)
@@ -176,6 +179,7 @@ class Report:
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
     spared: tuple[Spared, ...] = ()
+    unproved: tuple[Unproved, ...] = ()  # what stopped each proof, if there is no finding
     python: PythonFunction | None = None
     preconditions: tuple[Precondition, ...] = ()
     caveats: tuple[str, ...] = ()  # what was not judged of a Python function, and why

@@ -59,6 +59,7 @@ class AccuracyJudge:
         self._absolute[~self.declared] = FORMATS[model.precision].smallest_normal
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
+        self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed
         self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
         self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
         # By result: how many doubtful estimates were set against the true error, and the largest of them.
@@ -90,10 +91,18 @@ class AccuracyJudge:
         limit: Floats = np.maximum(self._relative * np.abs(values), np.maximum(self._absolute, floor))
         return limit
 
+    def limits(self, sizes: Floats) -> list[tuple[float, float] | None]:
+        """Of each result that is judged: the relative error that it may have, and the absolute error."""
+        floors = self.limit(np.zeros(len(sizes)), sizes).tolist()
+        return [
+            each if is_judged else None
+            for each, is_judged in zip(zip(self._relative.tolist(), floors, strict=True), self.judged, strict=True)
+        ]
+
     def doubtful(self, results: Floats, estimates: Floats, sizes: Floats) -> Bools:
         """Where the rounding estimate does not rule an inaccuracy out. A NaN estimate rules nothing out."""
         cleared = self._policy.estimate_safety * estimates <= self.limit(results, sizes)
-        doubtful: Bools = self.judged & np.isfinite(results) & ~cleared
+        doubtful: Bools = self.judged & ~self.proved & np.isfinite(results) & ~cleared
         return doubtful
 
     def judge(self, batch: Judged, rows: Ints, sizes: Floats, ledger: Ledger) -> AccuracyVerdicts:

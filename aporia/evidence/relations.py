@@ -95,6 +95,7 @@ class RelationJudge:
     def __init__(self, instrumented: Instrumented, space: Space, policy: Policy) -> None:
         self._instrumented = instrumented
         self._relations = instrumented.model.relations
+        self.proved: set[int] = set()  # the relations that need no more companions
         self._space = space
         self._policy = policy
         self._unit = FORMATS[instrumented.model.precision].unit
@@ -127,6 +128,8 @@ class RelationJudge:
         return verdicts
 
     def _moves(self, index: int, jumps: bool) -> list[Move]:
+        if index in self.proved:
+            return []
         relation = self._relations[index]
         moves = [move] if (move := move_for(relation)) and move[0] != "next" else []
         if relation.kind in _BROKEN_BY_JUMPS and (jumps or self._confirmed[index, True]):

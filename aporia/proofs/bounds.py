@@ -8,7 +8,8 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -63,27 +64,40 @@ def find_bounds(
     model: Model, registers: Sequence[Register], effort: Effort = USUAL, checkpoint: Checkpoint = keep_going
 ) -> list[Bound]:
     """For registers that hold numbers when the model ends. The model must have no `output`."""
+    if not registers:
+        return []
+    enclosure = Enclosure(model, checkpoint, effort.loop_work)
+    # Following the passes of a loop knows more, but a leap over them is so much cheaper that it can cut far finer.
+    searches = [_Search(enclosure, registers, leaps) for leaps in dict.fromkeys((bool(model.loops), False))]
+    searches = [search for search in searches if not search.is_too_long]
+    effort = replace(effort, seconds=effort.seconds and effort.seconds / len(searches))
     with np.errstate(all="ignore"):
-        return _Search(model, registers, effort, checkpoint).run() if registers else []
+        return [reduce(_best, bounds) for bounds in zip(*(search.run(effort) for search in searches), strict=True)]
+
+
+def _best(a: Bound, b: Bound) -> Bound:
+    lo, hi = float(np.maximum(a.lo, b.lo)), float(np.minimum(a.hi, b.hi))
+    both = {"may_be_nan": a.may_be_nan and b.may_be_nan, "relative": min(a.relative, b.relative)}
+    return replace(a if a.absolute < b.absolute else b, lo=lo, hi=hi, **both)  # type: ignore[arg-type]
 
 
 class _Search:
-    def __init__(self, model: Model, registers: Sequence[Register], effort: Effort, checkpoint: Checkpoint) -> None:
-        self._model, self._registers, self._effort = model, registers, effort
-        self._enclosure = Enclosure(model, checkpoint, effort.loop_work)
-        self._cutter = Cutter(model, by_size=True)
+    def __init__(self, enclosure: Enclosure, registers: Sequence[Register], leaps: bool) -> None:
+        self._enclosure, self._registers, self._leaps = enclosure, registers, leaps
+        self._cutter = Cutter(model := enclosure.model, by_size=True)
+        whole = enclosure.measure(*self._cutter.whole, leaps)
+        self.is_too_long, self._lanes = whole.is_overworked, min(_BOXES_PER_ROUND, whole.most_boxes)
         flow = Dataflow(model)
         inputs = np.arange(len(model.inputs))
         self._backwards = len(registers) <= _MOST_BACKWARDS
         self._relevant = np.ones((len(registers), len(inputs)))
         if self._backwards:
             self._relevant[:] = [np.isin(inputs, flow.inputs_of(each, *flow.assumptions)) for each in registers]
-        self._lanes = min(_BOXES_PER_ROUND, self._enclosure.most_measured)
         self._reached = np.full((len(registers), 4), -np.inf)  # by single points
-        self._work, self._leaps = 0, False
+        self._work = 0
 
-    def run(self) -> list[Bound]:
-        effort, start = self._effort, time.monotonic()
+    def run(self, effort: Effort) -> list[Bound]:
+        self._effort, start = effort, time.monotonic()
         boxes, _ = self._cutter.cut(self._cutter.whole, self._relevant.max(axis=0), int(math.log2(self._lanes)))
         figures, nans = self._measure(boxes)
         done = 1
@@ -115,7 +129,6 @@ class _Search:
         is_open = (worst > goals) & (np.isfinite(worst) | (done <= _HOPEFUL_ROUNDS) | bool(self._effort.seconds))
         # A value that takes both signs has no relative bound, unless it has one with no regard to its size.
         is_open[:, RELATIVE] &= np.isfinite(worst[:, RELATIVE]) | (reached[:, LOW:].min(axis=1) < 0)
-        is_open[:, :LOW] &= not self._leaps
         chosen: dict[int, int] = {}
         probes = []
         room = max(self._lanes // 4 // max(int(is_open.sum()), 1), 1)
@@ -134,16 +147,8 @@ class _Search:
 
     def _measure(self, boxes: Boxes) -> tuple[Floats, np.ndarray]:
         """The figures [box, value, figure], and whether each value may be NaN."""
-        measures = self._enclosure.measure(*boxes, leaps=self._leaps)
-        figures, nans = self._figures(measures)
-        if measures.is_too_long and not self._leaps:
-            leapt, leapt_nans = self._figures(self._enclosure.measure(*boxes, leaps=True))
-            self._leaps = not np.isfinite(figures[~measures.excluded, :, ABSOLUTE]).any()
-            return np.minimum(figures, leapt), nans & leapt_nans
-        return figures, nans
-
-    def _figures(self, measures: Measures) -> tuple[Floats, np.ndarray]:
-        self._work += measures.work * (len(self._registers) if self._backwards else 1)
+        measures = self._enclosure.measure(*boxes, self._leaps)
+        self._work += measures.work * (len(self._registers) if self._backwards and not self._leaps else 1)
         figures, nans = np.empty((len(measures.excluded), len(self._registers), 4)), []
         for at, register in enumerate(self._registers):
             value = measures.tightest(register) if self._backwards else measures.value(register)
@@ -156,8 +161,8 @@ class _Search:
 
     def _bounds(self, boxes: Boxes, figures: Floats, nans: list[bool]) -> list[Bound]:
         worst = [np.argsort(-figures[:, at, ABSOLUTE], kind="stable")[:_WORST_KEPT] for at in range(len(nans))]
-        firsts = boxes.chosen(np.array([rows[0] for rows in worst][: self._enclosure.most_measured]))
-        measures = self._enclosure.measure(*firsts)
+        firsts = boxes.chosen(np.array([rows[0] for rows in worst][: self._lanes]))
+        measures = self._enclosure.measure(*firsts, self._leaps)
         bounds = []
         for at, (absolute, relative, low, high) in enumerate(figures.max(axis=0).tolist()):
             register, is_explained = self._registers[at], at < min(firsts.number, 4 * _MOST_BACKWARDS)
@@ -172,9 +177,11 @@ class _Search:
 def _terms(measures: Measures, register: Register, box: int) -> tuple[tuple[Operation, float], ...]:
     """The passes of a loop count together."""
     parts: dict[Operation, float] = defaultdict(float)
-    for operation, bound in measures.terms(register):
-        if operation and (part := float(np.broadcast_to(bound, measures.excluded.shape)[box])):
-            parts[operation] += part
-    if not 0 < (total := sum(parts.values())) < math.inf:
+    total = 0.0
+    for node, _, bound in measures.terms(register):
+        total += (part := float(np.broadcast_to(bound, measures.excluded.shape)[box]))
+        if node.operation and part:
+            parts[node.operation] += part
+    if not 0 < total < math.inf:
         return ()
     return tuple(sorted(((operation, part / total) for operation, part in parts.items()), key=lambda term: -term[1]))

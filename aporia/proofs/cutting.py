@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aporia.evidence.space import Space
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats, Ints
-from aporia.ir.formats import FORMATS
+from aporia.ir.formats import F64, FORMATS
 from aporia.ir.model import Model
 
 # Ends that are this many times apart are cut at their geometric mean, when sizes matter more than volume.
@@ -33,11 +34,12 @@ class Cutter:
         """Halves volumes, or `by_size` the decades that an input spans, even if it is not logarithmic."""
         specs = model.inputs
         self.whole = Boxes(*(np.array([[getattr(spec, end) for spec in specs]], float) for end in ("lo", "hi")))
+        self._space = Space(specs, model.precision)
         self._format, self._by_size = FORMATS[model.precision], by_size
         self._is_log = np.array([spec.log for spec in specs], bool)
         self._is_count = np.array([spec.kind == "count" for spec in specs], bool)
         self._choices = {index: np.array(spec.values) for index, spec in enumerate(specs) if spec.values}
-        self._lengths = np.maximum(self._widths(self.whole), self._format.smallest)
+        self._lengths = np.maximum(self._widths(self.whole), F64.smallest)
 
     def cut(self, boxes: Boxes, weights: Floats, times: int) -> tuple[Boxes, Ints]:
         """Halves each box so many times, across its widest weighted input. Also gives the box that each part is of."""
@@ -58,6 +60,15 @@ class Cutter:
         if self._by_size:
             shares = np.maximum(shares, self._spans_decades(boxes))
         return np.maximum(shares, np.finfo(float).tiny)
+
+    def volumes(self, boxes: Boxes) -> Floats:
+        """Each box's share of the domain, as the atlas measures it."""
+        shares = self._widths(boxes) / self._lengths
+        for index, axis in enumerate(self._space.axes):
+            if axis.discrete or axis.log or not 1e-300 < self._lengths[0, index] < 1e300:
+                ends = zip(boxes.lo[:, index].tolist(), boxes.hi[:, index].tolist(), strict=True)
+                shares[:, index] = [axis.share(lo, hi) for lo, hi in ends]
+        return shares.prod(axis=1)
 
     def points(self, boxes: Boxes, fractions: Floats | float) -> Floats:
         """A point that the model can take in each box, so far along each side."""

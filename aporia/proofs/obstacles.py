@@ -6,12 +6,12 @@ import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.measures import Measures
-from aporia.ir.model import Register
+from aporia.ir.model import Model, Register
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import Span
 
 _NOUNS = {"add": "a sum", "sub": "a difference", "mul": "a product", "div": "a quotient", "pow": "a power"}
-TOO_LONG = "a loop has too many passes to follow"
+_RUNS_AWAY = "the bounds run away in a loop"
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,46 @@ class Obstacle:
     span: Span | None = None
 
 
+@dataclass(frozen=True)
+class Unproved:
+    """What stopped the proof of a claim that no run has broken."""
+
+    claim: str
+    reason: str
+    span: Span | None  # of what the reason is about
+    near: dict[str, float] | None  # a point of what stayed open, if that is a small part of the domain
+
+
 def find_obstacle(measures: Measures, register: Register, box: int) -> Obstacle:
     """Why a value has no error bound in this box."""
-    node = measures.first_lost(register, box)
+    return _at(measures.first_lost(register, box), box)
+
+
+def find_bad_end(model: Model, measures: Measures) -> Obstacle | None:
+    """Why the runs of the first box are not shown to end well."""
+    for error, may_raise in zip(model.errors, measures.may_raise[:, 0], strict=True):
+        if may_raise:
+            return Obstacle(f"{error.exception} could not be ruled out", error.span)
+    for loop, may_run_on in zip(model.loops, measures.may_not_converge[:, 0], strict=True):
+        if may_run_on:
+            return Obstacle("the loop could not be shown to end before its cap", loop.span)
+    if measures.may_stop[0]:
+        return Obstacle("a run may pass the limit on steps")
+    values = [measures.value(result.register) for result in model.results]
+    if (node := next((value for value in values if _may_not_be_finite(value)), None)) is None:
+        return None
+    while source := next((each for each in measures.sources(node, 0) if _may_not_be_finite(each)), None):
+        node = source
+    return _at(node, 0)
+
+
+def _may_not_be_finite(value: Interval) -> bool:
+    return bool(value.nan[0] or value.unbounded[0])
+
+
+def _at(node: Interval, box: int) -> Obstacle:
     if node.operation is None:
-        is_loop = node.name in ("", "take", "gather")
-        looped = TOO_LONG if measures.is_too_long else "the error may grow without limit in a loop"
-        return Obstacle(looped if is_loop else "a value may not be finite")
+        return Obstacle(_RUNS_AWAY if node.name in ("", "take", "gather") else "a value may not be finite")
     return Obstacle(_reason(node, box), node.operation.span)
 
 

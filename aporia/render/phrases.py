@@ -137,10 +137,27 @@ def shares(report: Report) -> str:
 
 def proofs(report: Report) -> str:
     """What is proved, and for how much. Empty if nothing is."""
-    if not report.volume.proved:
-        return ""
-    share = _share(report.volume.proved, [cell.proved for cell in report.cells])
-    return f"proved for {share} of it: results are finite{' and no `require` breaks' * bool(report.rules)}"
+    volume, parts = report.volume, []
+    if volume.proved:
+        share = _share(volume.proved, [cell.proved for cell in report.cells])
+        parts.append((share, f"results are finite{' and no `require` breaks' * bool(report.rules)}"))
+    if volume.proved_accurate:
+        parts.append((_share(volume.proved_accurate, [volume.proved_accurate == 1]), "results are accurate"))
+    if len(parts) == 2 and parts[0][0] == parts[1][0]:
+        parts = [(parts[0][0], parts[0][1].replace("finite", "finite and accurate,").rstrip(","))]
+    return "; ".join(
+        f"{'proved ' * (not at)}for {share}{' of it' * (not at)}: {what}" for at, (share, what) in enumerate(parts)
+    )
+
+
+def unproved(report: Report) -> list[str]:
+    lines = []
+    for each in report.unproved:
+        place = f" at {report.sources.place(each.span)}" if each.span and each.span.line else ""
+        is_shown = each.near and len(each.near) <= _SHOWN_INPUTS
+        near = ", ".join(f"{name} = {number(value, 3)}" for name, value in (each.near or {}).items())
+        lines.append(f"not proved: {each.claim}{f' near {near}' if is_shown else ''}; {each.reason}{place}")
+    return lines
 
 
 def _share(value: float, having: list[bool]) -> str:

@@ -52,6 +52,7 @@ def _summary(report: Report) -> Text:
         (phrases.incomplete(report), f"bold {ALARM}"),
         (phrases.shares(report), ""),
         (phrases.proofs(report), ""),
+        *((line, "dim") for line in phrases.unproved(report)[:_HINTS]),
         (phrases.blind_spots(report), ""),
         *((hint, "") for hint in phrases.hints(report)[:_HINTS]),
         *((line, "dim") for line in phrases.closest_runs(report)[:_HINTS]),

@@ -15,6 +15,7 @@ from aporia.search import tuning
 from aporia.search.bandit import Bandit
 from aporia.search.boundary.clearance import within_reach
 from aporia.search.boundary.family import Boundary
+from aporia.search.claims import Claims
 from aporia.search.contradiction.continuation import threats
 from aporia.search.contradiction.family import Contradiction
 from aporia.search.contradiction.repeats import repeats
@@ -60,6 +61,7 @@ class Campaign:
         self.strategy = strategy
         self.search = Search(observer, seed, rounds_for(self.ledger.budget))
         self.atlas = self.search.atlas
+        self.claims = Claims(self.search)
         self._boundary = Boundary(self.search)
         self.decisions: list[Decision] = []
         self._tally: dict[str, list[int]] = {}
@@ -79,6 +81,9 @@ class Campaign:
             is_idle = self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
             idle = idle + 1 if is_idle else 0
             yield
+        if self.ledger.instruments.enclosure:
+            self.settle()
+            self.claims.close()
 
     def settle(self) -> None:
         """Bring the atlas up to date with the observations, as after a round that was cut short."""
@@ -111,7 +116,12 @@ class Campaign:
     def _adaptive_rounds(self) -> Iterator[None]:
         search = self.search
         coverage = Coverage(search)
-        others: list[Family] = [self._boundary, Uncertainty(search), Sensitivity(search), Contradiction(search)]
+        others: list[Family] = [
+            self._boundary,
+            Uncertainty(search, self.claims),
+            Sensitivity(search),
+            Contradiction(search),
+        ]
         families = [coverage, *others]
         bandit = Bandit([family.name for family in families], search.random)
         opening = max(tuning.FEWEST_IN_BATCH, round(self.ledger.budget**tuning.OPENING_POWER / 2))

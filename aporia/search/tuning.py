@@ -121,6 +121,12 @@ POOR_FIT = 0.2  # error against rise, over which a corner need not be the worst 
 PROOF_ADVANCE, PROOF_REWARD = 0.08, 0.22  # shares of the budget for proofs: on trust, and as the domain gets proved
 HOLD_BACK = 0.25  # cuts are permanent, so the margins get this share of the rounds to find regions whole first
 STEPS_PER_ROUND = 120  # an interval step costs tens of float steps, so long models are enclosed in fewer rounds
+BUDGET_PER_BOX, MOST_BOXES = (
+    32,
+    256,
+)  # boxes in a round of proving a claim; a round costs as much for so many as for one
+MOST_SLOPES = 24  # checks on slopes that are tried: each costs a run of its own
+SMALL_OPEN_SHARE, OPEN_SAMPLES = 0.1, 0.01  # where a claim stays open in less of the domain, it gets this much budget
 UNBLAMED_WEIGHT = 0.1  # a cell is cut across the input most to blame, or else its widest, which counts this much
 CORNERED_DECAY, UNDECIDED_DECAY = 0.85, 0.4  # of a half's priority, when its sibling proved and when it did not
 SMALLEST_PART_EXCLUDED = 1 / 256  # of the domain: a smaller cell is not cut along the edge of an `assume`

@@ -13,7 +13,9 @@ from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.ledger import ENCLOSURE_COST
 from aporia.evidence.observations import Point, Status
+from aporia.evidence.space import TINY
 from aporia.search import tuning
+from aporia.search.claims import Claims
 from aporia.search.state import Search
 from aporia.search.tasks import Task
 
@@ -21,8 +23,8 @@ from aporia.search.tasks import Task
 class Uncertainty:
     name = "uncertainty"
 
-    def __init__(self, search: Search) -> None:
-        self._search = search
+    def __init__(self, search: Search, claims: Claims) -> None:
+        self._search, self._claims = search, claims
         self._atlas = search.atlas
         self._can_prove = search.ledger.instruments.enclosure is not None
         self._seen = 0
@@ -36,6 +38,7 @@ class Uncertainty:
         self._last_work = 0  # the instructions that the last batch of boxes followed
         self._next_proof_round = 0
         self._sampled_in = -1
+        self._has_claimed = False
         self._provable = np.array([cause.provable for cause in search.judges.causes.all])
 
     def next_task(self, lanes: int) -> Task | None:
@@ -47,6 +50,11 @@ class Uncertainty:
         self._seen = len(self._atlas.history)
         if self._can_prove and search.round >= self._next_proof_round and (task := self._start_proofs(lanes)):
             return task
+        if self._can_prove and not self._has_claimed:
+            self._has_claimed = True
+            self._claims.open()
+            if points := self._claims.doubtful_points(round(tuning.OPEN_SAMPLES * search.ledger.budget)):
+                return self._sample(points)
         if self._sampled_in != search.round and search.round >= tuning.HOLD_BACK * search.rounds:
             self._sampled_in = search.round
             return self._start_sampling(lanes)
@@ -68,7 +76,7 @@ class Uncertainty:
         return self._prove(groups)
 
     def _choose(self, most: int) -> list[tuple[float, Cell, list[Cell]]]:
-        """Cells to enclose, in groups of a priority, a cell, and it or its halves."""
+        """Cells to enclose, in groups of a priority, a cell, and it or its parts."""
         search, groups = self._search, []
         waiting, self._waiting = self._waiting, []
         for entry in waiting:
@@ -87,8 +95,8 @@ class Uncertainty:
             elif cell.threatened or search.round < tuning.HOLD_BACK * search.rounds or most < 2:
                 self._waiting.append(entry)
                 continue
-            elif (cell.proof is Proof.UNDECIDED or self._is_partly_excluded(cell)) and (halves := self._halve(cell)):
-                groups.append((-negated, cell, halves))
+            elif (cell.proof is Proof.UNDECIDED or self._is_partly_excluded(cell)) and (parts := self._cut(cell, most)):
+                groups.append((-negated, cell, parts))
             else:
                 continue
             most -= len(groups[-1][2])
@@ -104,9 +112,17 @@ class Uncertainty:
             status[sample] is Status.EXCLUDED for sample in cell.samples
         )
 
-    def _halve(self, cell: Cell) -> list[Cell]:
+    def _cut(self, cell: Cell, most: int) -> list[Cell]:
+        """Halves, or quarters where the enclosure could name the inputs to blame, as it then took far longer."""
+        blame = self._spreads.pop(cell, None) or [0.0] * len(cell.lo)
+        halves = self._halve(cell, blame)
+        if not (halves and any(blame)) or most < 4:
+            return halves
+        blame[cell.axis] /= 4
+        return [part for half in halves for part in self._halve(half, blame) or [half]]
+
+    def _halve(self, cell: Cell, blame: list[float]) -> list[Cell]:
         axes = self._search.space.axes
-        blame = self._spreads.pop(cell, [0.0] * len(axes))
         options = [
             (blame[index] + tuning.UNBLAMED_WEIGHT * axes[index].share(cell.lo[index], cell.hi[index]), -index, middle)
             for index in self._search.space.free
@@ -138,7 +154,7 @@ class Uncertainty:
             else:
                 cell.proof = Proof.FAILS if answer.fails[row] else Proof.UNDECIDED
             if cell.proof is Proof.UNDECIDED:
-                self._spreads[cell] = answer.spreads[row].tolist()
+                self._spreads[cell] = (answer.spreads[row] ** 2 / max((answer.spreads[row] ** 2).sum(), TINY)).tolist()
             if cell.proof is not Proof.UNDECIDED and not was_proved:
                 settled += cell.volume
             if cell.proof is Proof.FAILS or (cell.proof is Proof.UNDECIDED and len(cell.samples) < 2):
@@ -151,12 +167,13 @@ class Uncertainty:
         return min(settled * search.ledger.budget, ENCLOSURE_COST * len(cells)) + tuning.PROOF_GAIN * len(cells)
 
     def _requeue(self, priority: float, whole: Cell, parts: list[Cell], hopeless: set[Cell]) -> None:
-        is_cornered = len(parts) == 2 and sum(part.proof is Proof.HOLDS for part in parts) == 1
+        cuts = len(parts) // 2
+        is_cornered = bool(cuts) and sum(part.proof is Proof.HOLDS for part in parts) == len(parts) - 1
         for part in parts:
-            if part.proof is Proof.UNDECIDED and len(parts) == 2:
-                part.cornered = whole.cornered + 1 if is_cornered else max(whole.cornered - 1, 0)
+            if part.proof is Proof.UNDECIDED and cuts:
+                part.cornered = whole.cornered + cuts if is_cornered else max(whole.cornered - cuts, 0)
             if part not in hopeless:
-                decay = 1.0 if len(parts) == 1 else tuning.CORNERED_DECAY if is_cornered else tuning.UNDECIDED_DECAY
+                decay = (tuning.CORNERED_DECAY if is_cornered else tuning.UNDECIDED_DECAY) ** cuts
                 rank = priority * decay if part.proof is Proof.UNDECIDED else part.volume / 2
                 heapq.heappush(self._to_prove, (-rank, next(self._order), part))
 

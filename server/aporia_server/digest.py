@@ -91,7 +91,7 @@ def _rule(report: Report, rule: RuleOutcome) -> Remark:
     outcome = phrases.rule_outcome(report, rule).removesuffix(" (accepted)")
     mark = {"proved": "✓", "held": "✓", "fails": "✗", "untested": "?"}[rule.status]
     tooltip = {
-        "proved": PROVED_MEANS,
+        "proved": "It holds for every input that the model admits.",
         "held": "It held in every run that tested it. That is evidence, not a proof.",
         "fails": _verbatim([outcome if rule.finding is None else report.findings[rule.finding].message]),
         "untested": "No run reached it.",

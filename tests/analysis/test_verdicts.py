@@ -60,7 +60,7 @@ def test_each_rule_says_how_it_fared():
     report = run(
         "input x in [0, 1]\nlet y = x\nrequire y >= 0\ncheck monotone_up(y wrt x)\ncheck monotone_down(y wrt x)"
     )
-    assert [(rule.status, rule.finding) for rule in report.rules] == [("proved", None), ("held", None), ("fails", 0)]
+    assert [(rule.status, rule.finding) for rule in report.rules] == [("proved", None), ("proved", None), ("fails", 0)]
 
 
 def test_an_accepted_finding_leaves_the_verdict_clean_and_the_cells_suspicious():

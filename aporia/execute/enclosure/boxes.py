@@ -50,8 +50,9 @@ class BoxDomain(SetDomain[Interval]):
     def reset(self, boxes: int, remembers: bool = False) -> None:
         self.registers[_FACTS] = {}
         self.may_break = np.zeros((len(self._plan.model.rules), boxes), np.bool_)
-        self.may_raise, self.must_break, self.may_exclude, self.overworked = np.zeros((4, boxes), np.bool_)
-        self.remembers = remembers
+        self.may_raise = np.zeros((len(self._plan.model.errors), boxes), np.bool_)
+        self.must_break, self.may_exclude, self.overworked = np.zeros((3, boxes), np.bool_)
+        self._remembers, self.has_forgotten = remembers, False
         self._remembered: set[Interval] = set()  # the states that began a pass with their past known
 
     def constants(self, lanes: int) -> Sequence[Interval]:
@@ -94,7 +95,7 @@ class BoxDomain(SetDomain[Interval]):
         def assume() -> None:
             must, may = registers[condition].ends
             self.may_exclude |= ~must
-            walker.excluded |= ~(may | walker.halted | self.may_raise)
+            walker.excluded |= ~(may | walker.halted | self.may_raise.any(axis=0))
             walker.assign(self.narrow(registers[condition], True, range(self._plan.model.register_count)))
 
         if isinstance(statement, Assume):
@@ -102,7 +103,7 @@ class BoxDomain(SetDomain[Interval]):
         return lambda: self._test(condition, self.may_break[statement.rule], walker)
 
     def guard(self, guard: Guard, walker: WalkState) -> Action:
-        return lambda: self._test(guard.condition, self.may_raise, walker)
+        return lambda: self._test(guard.condition, self.may_raise[guard.error], walker)
 
     def _test(self, condition: Register, may_fail: Bools, walker: WalkState) -> None:
         must, may = walker.registers[condition].ends
@@ -133,7 +134,7 @@ class BoxDomain(SetDomain[Interval]):
         occasion = self.numbering.fresh()
         for value, part in zip(values, taken, strict=True):
             part.identity = self.numbering.of((occasion, value.identity))
-            if self.remembers:
+            if self._remembers:
                 part.recipe, part.lanes = ("take", (value,)), positions
         return taken
 
@@ -144,7 +145,7 @@ class BoxDomain(SetDomain[Interval]):
         np.fmin.at(joined.lo, positions, ends[0])
         np.fmax.at(joined.hi, positions, ends[1])
         joined.nan[positions[np.concatenate([part.nan for part in parts])]] = True
-        if self.remembers:
+        if self._remembers:
             joined.recipe, joined.lanes = ("gather", tuple(parts)), positions
         return self._new(joined)
 
@@ -162,7 +163,7 @@ class BoxDomain(SetDomain[Interval]):
         return {**narrowed, _FACTS: known | facts}  # type: ignore[dict-item]
 
     def detach(self, value: Interval) -> Interval:
-        if self.remembers:
+        if self._remembers:
             self._remembered.add(value)
             return value
         return self.forgotten(value)
@@ -174,7 +175,8 @@ class BoxDomain(SetDomain[Interval]):
         settled, still, hopeless, overworked = standing(walker, progress, self._work_cap)
         if not self._remembered.isdisjoint(progress.before):
             # A pass that knew its past says nothing of later ones.
-            self.remembers &= not (overworked.any() or hopeless.all())
+            self.has_forgotten |= bool(overworked.any())
+            self._remembers &= not (self.has_forgotten or hopeless.all())
             return np.zeros_like(settled)
         self.overworked[walker.lanes] |= overworked & ~(settled & still) & (progress.fewest > progress.done)
         if np.count_nonzero(forced := (hopeless | overworked) & ~settled):

@@ -1,6 +1,6 @@
 """Runs a model on boxes of inputs. What it proves holds for the floating-point run on every back end."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,6 @@ from aporia.ir.targets import covering, is_provable
 WORK_CAP = 5000
 # Every instruction that is followed keeps its interval, so a long model encloses fewer boxes at once: some 50 MB.
 _MOST_INTERVALS = 3_000_000
-# An error takes about as much room as this many intervals.
-_INTERVALS_PER_ERROR = 12
 # Leaps are made until this many runs in a row have proved nothing by them, and then in one run of so many.
 _PATIENCE, _RUNS_PER_LATE_LEAP = 8, 4
 
@@ -55,6 +53,8 @@ class Enclosure:
         self._checkpoint = checkpoint
         self._work_cap = work_cap
         self.work = 0  # the instructions followed in all runs so far, each on a batch of boxes
+        self._whole = np.array([(spec.lo, spec.hi) for spec in model.inputs]).reshape(-1, 2).T
+        self._always = np.zeros(len(model.rules), np.bool_)
         self._can_follow = True
         self._idle_leaps = 0
 
@@ -62,11 +62,6 @@ class Enclosure:
     def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
         domain = ProvingDomain(self._plan, self._work_cap, self._checkpoint)
         return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
-
-    @property
-    def most_measured(self) -> int:
-        """How many boxes `measure` may be given at once."""
-        return max(self._most_boxes // _INTERVALS_PER_ERROR, 1)
 
     @property
     def _most_boxes(self) -> int:
@@ -79,14 +74,24 @@ class Enclosure:
             return Enclosures(never, rules, never, never, never, never, np.zeros(lo.shape))
         boxes = self._most_boxes
         parts = [self._by_both_means(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
-        return Enclosures(
+        found = Enclosures(
             *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Enclosures))
         )
+        # A rule that holds on the whole domain holds on its parts, and needs no more work.
+        is_inside = ((lo >= self._whole[0]) & (hi <= self._whole[1])).all(axis=1)
+        if len(lo) == 1 and (lo == self._whole[0]).all() and (hi == self._whole[1]).all():
+            self._always = found.rules[0].copy()
+            self._prepared[0].attend_to(np.flatnonzero(~self._always).tolist())
+        return replace(found, rules=found.rules | (is_inside[:, None] & self._always))
 
     def measure(self, lo: Floats, hi: Floats, leaps: bool = False) -> Measures:
-        """Ranges, errors and slopes, to be asked for before the next run. A leap over a loop gives only ranges."""
-        domain, walker = self._run(lo, hi, leaps=leaps, remembers=not leaps, tightens_rules=False)
+        """Ranges, errors and slopes, to be asked for before the next run. No slope reaches through a leap."""
+        domain, walker = self._run(lo, hi, leaps=leaps, measures=True)
         return Measures(domain, walker)
+
+    def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
+        """Another of the same model, which has not yet tired of any way of proving."""
+        return Enclosure(self.model, self._checkpoint, work_cap)
 
     def ranges(self) -> Ranges:
         return find_ranges(self._plan, self._checkpoint)
@@ -116,10 +121,10 @@ class Enclosure:
         )
 
     def _run(
-        self, lo: Floats, hi: Floats, *, leaps: bool, remembers: bool = False, tightens_rules: bool = True
+        self, lo: Floats, hi: Floats, *, leaps: bool, measures: bool = False
     ) -> tuple[ProvingDomain, Walker[Interval]]:
         domain, walker = self._prepared
-        domain.leaps, domain.tightens_rules = leaps, tightens_rules
+        domain.leaps, domain.measures, remembers = leaps, measures, measures and not leaps
         self._checkpoint()
         with np.errstate(all="ignore"):
             inputs = domain.begin(checked_points(self._plan, lo), checked_points(self._plan, hi), remembers)
@@ -129,7 +134,7 @@ class Enclosure:
 
     def _verdicts(self, lo: Floats, hi: Floats, leaps: bool) -> Enclosures:
         domain, walker = self._run(lo, hi, leaps=leaps)
-        may_fail, must_fail = domain.may_raise | walker.halted, domain.must_break
+        may_fail, must_fail = domain.may_raise.any(axis=0) | walker.halted, domain.must_break
         for result in self.model.results:
             must_be_finite, may_be_finite = finite(walker.registers[result.register]).ends
             may_fail, must_fail = may_fail | ~must_be_finite, must_fail | ~may_be_finite

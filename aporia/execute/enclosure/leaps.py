@@ -5,7 +5,7 @@ the states by some matrix within it, rounding included. Its powers, found by squ
 If that lies inside the box, then by induction the supposition was true. If not, a larger box is tried.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from math import lcm
 from typing import NamedTuple
@@ -17,11 +17,12 @@ from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.algebra import Algebra, TooLarge
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.linear import matrix_product, pass_matrix
-from aporia.execute.enclosure.roundoff import RoundOff
+from aporia.execute.enclosure.propagation import Error
+from aporia.execute.enclosure.roundoff import RoundOff, total_of
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.formats import Format
 
-_TRIES = 7
+_TRIES, _ERROR_TRIES = 7, 3
 # An end that is still moving is taken this much further from zero, or this much nearer to it.
 _AWAY, _TOWARDS = 1.1, 1 / 16
 
@@ -35,11 +36,11 @@ class Leap(NamedTuple):
     holds: Bools  # the rest means nothing in the other boxes
     during: Floats  # at the start of any pass
     after: Floats  # once the count has run out
+    states: tuple[Sequence[Interval], Sequence[Interval]]  # before and after a trial pass that stands for all
 
 
 def leap(start: Floats, fewest: Ints, most: Ints, trial: Trial, format: Format) -> Leap:
-    ones = np.ones((2, 1, start.shape[2]))
-    column = np.concatenate((start, ones), axis=1).transpose(0, 2, 1)[..., None]
+    column = _column(start)
     box, is_open = start, reals.is_bounded(start).all(axis=0)
     for _ in range(_TRIES):
         before, after = trial(box)
@@ -53,7 +54,40 @@ def leap(start: Floats, fewest: Ints, most: Ints, trial: Trial, format: Format) 
             break
         box = np.where(is_open & ~holds, _enlarged(box, during), box)
     last = _states(powers.any_up_to(most - fewest, powers.exactly(fewest, column)))
-    return Leap(holds, during, _within_sums(last, sums))
+    return Leap(holds, during, _within_sums(last, sums), (before, after))
+
+
+def errors_after(
+    leapt: Leap, start: Floats, fixed: Mapping[int, Error], fewest: Ints, most: Ints, format: Format
+) -> Floats:
+    """Bounds [state, box] on the states' errors, from those at the start and those of the values that stay fixed.
+
+    Errors too are multiplied by a matrix in each pass. Its slopes must hold for the exact values, so how far those
+    stray is again supposed, and then shown.
+    """
+    before, after = leapt.states
+    column, positions = _column(reals.around(start)), {state.identity: at for at, state in enumerate(before)}
+    supposed = 2 * start + format.unit**0.5 * reals.size(leapt.during) + format.smallest
+    for _ in range(_ERROR_TRIES):
+        errors = RoundOff(format, frozenset())
+        errors.given = {**fixed, **{identity: Error(0.0, supposed[at]) for identity, at in positions.items()}}
+        matrix = np.zeros((2, len(most), len(before) + 1, len(before) + 1))
+        matrix[:, :, -1, -1] = 1
+        for row, state in enumerate(after):
+            terms = errors.terms(state)
+            for term in (term for term in terms if term.node.identity in positions):
+                matrix[:, :, row, positions[term.node.identity]] = term.weight
+            added = total_of([term for term in terms if term.node.identity not in positions])
+            matrix[:, :, row, -1] = reals.around(
+                np.where(np.isfinite(errors.of(state).total + added + 0 * most), added, np.inf)
+            )
+        powers = _Powers(matrix)
+        reached = reals.size(_states(powers.any_up_to(np.maximum(most - 1, 0), column)))
+        holds = leapt.holds & powers.is_bounded & (reached <= supposed).all(axis=0)
+        if (holds | ~(leapt.holds & np.isfinite(reached).all(axis=0))).all():
+            break
+        supposed = np.where(holds, supposed, np.fmax(supposed, 2 * reached))
+    return np.where(holds, reals.size(_states(powers.any_up_to(most - fewest, powers.exactly(fewest, column)))), np.inf)
 
 
 class _Powers:
@@ -82,6 +116,10 @@ class _Powers:
         while len(self._squares) <= times:
             self._squares.append(matrix_product(self._squares[-1], self._squares[-1]))
         return self._squares[times]
+
+
+def _column(states: Floats) -> Floats:
+    return np.concatenate((states, np.ones((2, 1, states.shape[2]))), axis=1).transpose(0, 2, 1)[..., None]
 
 
 def _states(column: Floats) -> Floats:

@@ -44,7 +44,9 @@ def mean_value(terms: Sequence[tuple[Interval, int]], format: Format, most_nodes
     for node in order:
         ends[node] = own = reals.of(node)
         near = reals.apply(node.name, *(centres[each] for each in parents[node])) if parents[node] else own
-        centre = np.nan_to_num(near[0] / 2 + near[1] / 2, posinf=0.0, neginf=0.0).clip(*own)
+        centre = np.fmin(
+            np.fmax(near[0] / 2 + near[1] / 2, np.maximum(own[0], -F64.largest)), np.minimum(own[1], F64.largest)
+        )
         centres[node] = np.array((centre, centre))
         offset = np.maximum(near[1] - centre, centre - near[0])
         if parents[node]:

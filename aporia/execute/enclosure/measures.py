@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 # A mean-value form takes in this many nodes at most: about 0.1 s.
 _MOST_NODES = 1000
+# Each node keeps a dozen figures for each box: some 80 MB.
+_MOST_ERRORS = 400_000
 
 
 def _quietly(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -37,13 +39,22 @@ class Measures:
 
     def __init__(self, domain: ProvingDomain, walker: Walker[Interval]) -> None:
         self.excluded: Bools = walker.excluded  # no point is admitted, and the other figures mean nothing
-        self.may_stop: Bools = domain.may_raise | walker.halted
+        self.may_stop: Bools = domain.may_raise.any(axis=0) | walker.halted
         self.is_whole: Bools = ~(domain.may_exclude | self.may_stop)  # every point is admitted and gets to the end
-        self.is_too_long: bool = not domain.remembers  # a loop was not followed, so what comes after has no bound
-        self.work: int = len(walker.registers) + walker.work  # instructions followed
+        self.is_overworked = domain.has_forgotten  # a loop had too many passes to follow
+        self.work: int = len(walker.registers) + walker.work + domain.trial_work  # instructions followed
+        self.may_raise: Bools = domain.may_raise  # [error, box]
+        self.may_not_converge: Bools = (
+            walker.unconverged.T if walker.plan.loops else domain.may_raise[:0]
+        )  # [loop, box]
         self._domain, self._registers = domain, walker.registers
-        self._errors = domain.round_off()
+        self._errors = domain.errors
         self._zeros = np.zeros(len(self.excluded))
+
+    @property
+    def most_boxes(self) -> int:
+        """How many boxes a run like this one may be given."""
+        return max(_MOST_ERRORS // self.work, 1)
 
     def value(self, register: Register) -> Interval:
         return self._registers[register]  # type: ignore[no-any-return]
@@ -79,7 +90,7 @@ class Measures:
         """On the way to a value with no error bound in this box, a node that has none though its operands have."""
         node = self.value(register)
         self._errors.of(node)
-        while source := next((each for each in self._sources(node, box) if self._is_lost(each, box)), None):
+        while source := next((each for each in self.sources(node, box) if self._is_lost(each, box)), None):
             node = source
         return node
 
@@ -111,7 +122,8 @@ class Measures:
                     unknown |= (reals.size(weight) > 0) & (step.lo != step.hi)
         return reals.unknown_where(unknown, total)
 
-    def _sources(self, node: Interval, box: int) -> list[Interval]:
+    def sources(self, node: Interval, box: int) -> list[Interval]:
+        """The numbers that it is made from in this box."""
         if node.name == "select":
             truth, then, otherwise = node.operands
             return [arm for arm, is_taken in ((then, truth.hi[box]), (otherwise, not truth.lo[box])) if is_taken]

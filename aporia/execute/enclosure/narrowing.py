@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aporia.execute.enclosure.intervals import Interval, between
+from aporia.execute.enclosure.intervals import Interval, absolute, between
 from aporia.execute.executor import Bools
 from aporia.execute.floats.lanes import Lanes
 
@@ -22,6 +22,15 @@ def intersect(value: Interval, lo: Lanes | float, hi: Lanes | float, nan: Bools 
     least, most = np.fmax(value.lo, lo), np.fmin(value.hi, hi)
     some = (least <= most) & ~value.empty
     return value.like(np.where(some, (least, most), value.ends), value.nan & (nan | ~some))
+
+
+def _least_gap(a: Interval, b: Interval) -> Lanes:
+    """Two floats that differ do so by at least a last place of the larger, and so does their sum from zero."""
+    limits = np.finfo(a.ends.dtype)
+    larger = np.fmin(np.fmax(absolute(a).lo, absolute(b).lo), limits.max)
+    are_floats = {a.name, b.name}.isdisjoint(("fusable", "unrounded"))
+    gap: Lanes = np.maximum(larger * (limits.epsneg / 2 * are_floats), limits.smallest_subnormal)
+    return gap
 
 
 class Narrowing:
@@ -66,7 +75,7 @@ class Narrowing:
         """`low` is under `high`, or else, unless both are known to be numbers, one is NaN."""
         ceiling, floor, gap = high.hi, low.lo, np.zeros_like(low.lo)
         if strict:
-            ceiling, floor, gap = np.nextafter(ceiling, -np.inf), np.nextafter(floor, np.inf), np.nextafter(gap, 1)
+            ceiling, floor, gap = np.nextafter(ceiling, -np.inf), np.nextafter(floor, np.inf), _least_gap(low, high)
         if not numbers:
             ceiling, floor = np.where(high.nan, np.inf, ceiling), np.where(low.nan, -np.inf, floor)
         self._bound(low, -np.inf, ceiling, not numbers)
@@ -84,7 +93,13 @@ class Narrowing:
 
     def _bound(self, value: Interval, lo: Lanes | float, hi: Lanes | float, nan: bool) -> None:
         self._steps += 1
-        self.facts[value.identity] = value = intersect(self._current(value), lo, hi, nan)
+        value = intersect(self._current(value), lo, hi, nan)
+        if value.name in ("add", "sub"):
+            gap = _least_gap(*value.operands)
+            value = intersect(
+                value, np.where(value.lo > 0, gap, value.lo), np.where(value.hi < 0, -gap, value.hi), True
+            )
+        self.facts[value.identity] = value
         if value.name not in _TRANSPARENT or self._steps > _MOST_STEPS:
             return
         (operand,) = value.operands

@@ -1,6 +1,6 @@
 """The domain of boxes, with all that makes it tighter: orders, identities, mean-value forms and leaps over loops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.boxes import BoxDomain
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.leaps import leap
+from aporia.execute.enclosure.leaps import Leap, Trial, errors_after, leap
 from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
+from aporia.execute.enclosure.propagation import Error
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.enclosure.tightening import Tightener
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
-from aporia.execute.plan import Plan, advanced, read, written
+from aporia.execute.plan import Plan, read, written
 from aporia.execute.walk.domain import Action, FinishedPass
 from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
@@ -37,9 +38,10 @@ class ProvingDomain(BoxDomain):
         super().__init__(plan, work_cap, registers)
         self.tightener = Tightener(plan.format, self.encloser)
         self.leaps = False  # over loops, rather than following their passes
-        self.tightens_rules = True
+        self.measures = False  # the run is for values and their errors, and not for rules
         self._checkpoint = checkpoint
-        self._tests = _tests(Dataflow(plan.model))
+        self._flow = Dataflow(plan.model)
+        self.attend_to(range(len(plan.model.rules)))
         self._looped = {register for loop in plan.loops for register in written(loop.body)}
         self._unrelated: set[int] = set()  # the identities of the values that no order says anything of
         self._trials: dict[int, list[Action]] = {}
@@ -51,13 +53,16 @@ class ProvingDomain(BoxDomain):
             self._unrelated.clear()
         self.trial_work = 0
         inputs = super().begin(lo, hi, remembers)
-        self.tightener.begin(self.round_off(from_scratch=True))
+        specs = zip(self._plan.model.inputs, inputs, strict=False)
+        counts = frozenset(value.identity for spec, value in specs if spec.kind == "count")
+        self.errors = RoundOff(self._plan.format, counts)
+        self.tightener.begin(RoundOff(self._plan.format, counts, from_scratch=True), self.measures)
         return inputs
 
-    def round_off(self, from_scratch: bool = False) -> RoundOff:
-        inputs = zip(self._plan.model.inputs, self.inputs, strict=False)
-        counts = frozenset(value.identity for spec, value in inputs if spec.kind == "count")
-        return RoundOff(self._plan.format, counts, from_scratch)
+    def attend_to(self, rules: Iterable[int]) -> None:
+        """Only the comparisons of these rules, and of guards, are worth tightening."""
+        flow = self._flow
+        self._tests = _tests(flow, [*(flow.conditions[rule] for rule in rules), *flow.guards.values()])
 
     def operation(self, operation: Operation) -> Callable[..., Interval]:
         compute, facts, site = super().operation(operation), OPERATORS[operation.operator], operation.target
@@ -71,7 +76,7 @@ class ProvingDomain(BoxDomain):
         def tightened(*operands: Interval) -> Interval:
             value = compute(*operands)
             if is_test:
-                return self.tightener.comparison(site, value) if self.tightens_rules else value
+                return self.tightener.comparison(site, value) if site in self._tests and not self.measures else value
             is_finite = np.count_nonzero(np.isfinite(value.ends)) == value.ends.size and not value.nan.any()
             return value if is_finite else self.tightener.operation(site, value, facts.argument)
 
@@ -94,24 +99,38 @@ class ProvingDomain(BoxDomain):
         if not self.leaps:
             return lambda: None
         registers = self.registers
-        numbers = [register for register in carried if registers[register].ends.dtype != np.bool_]
+        numbers = [register for register in carried if _is_number(registers[register])]
         for register in set(carried).difference(numbers):
             either = np.array([False, True])[:, None].repeat(len(most), axis=1)
             registers[register] = self._new(Interval(either, np.zeros(len(most), np.bool_)))
         if not numbers:
             return lambda: None
-        start = np.stack([reals.unknown_where(registers[at].nan, reals.of(registers[at])) for at in numbers], axis=1)
-        holds, during, after = np.zeros(len(most), np.bool_), start, start
+        starts = [registers[register] for register in numbers]
+        start = np.stack([reals.unknown_where(value.nan, reals.of(value)) for value in starts], axis=1)
+        own = {each.target for each in walk(loop.body) if isinstance(each, Operation | Copy | Branch)}
+        outer = {at: registers[at] for at in (read(loop.body) | set(carried)) - own - set(numbers)}
+        apart = {at: value if value.name == "constant" else self.forgotten(value) for at, value in outer.items()}
+        leapt = Leap(np.zeros(len(most), np.bool_), start, start, ((), ()))
         if len(numbers) <= _MOST_STATES:
-            holds, during, after = leap(start, fewest, most, self._trial(loop, numbers, len(most)), self._plan.format)
-        self.overworked[walker.lanes] |= ~holds
+            leapt = leap(start, fewest, most, self._trial(loop, numbers, apart), self._plan.format)
+        self.overworked[walker.lanes] |= (fails := ~leapt.holds)
         for at, register in enumerate(numbers):
-            registers[register] = self._state(reals.unknown_where(~holds, during[:, at]), ~holds)
+            registers[register] = self._state(reals.unknown_where(fails, leapt.during[:, at]), fails)
 
         def leave() -> None:
             for at, register in enumerate(numbers if loop.test is None else ()):
-                lo, hi = reals.unknown_where(~holds, after[:, at]).astype(self._plan.float_type)
+                lo, hi = reals.unknown_where(fails, leapt.after[:, at]).astype(self._plan.float_type)
                 registers[register] = intersect(registers[register], lo, hi, True)
+            if self.measures and leapt.holds.any():
+                errors, zeros = self.errors, np.zeros(len(most))
+                fixed = {apart[at].identity: errors.of(value).error for at, value in outer.items() if _is_number(value)}
+                first = np.array([errors.of(value).total + zeros for value in starts])
+                soonest = fewest if loop.test is None else 0 * fewest
+                last = errors_after(leapt, first, fixed, soonest, most, self._plan.format)
+                self.trial_work += _TRIAL_WORK + _TRIAL_COST * len(own) * min(len(numbers), _TRIAL_COST)
+                for register, error in zip(numbers, last, strict=True):
+                    registers[register] = self.forgotten(registers[register])
+                    errors.given[registers[register].identity] = Error(0.0, error)
 
         return leave
 
@@ -129,23 +148,19 @@ class ProvingDomain(BoxDomain):
         domain.numbering = self.numbering
         return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
 
-    def _trial(
-        self, loop: Loop, states: list[Register], lanes: int
-    ) -> Callable[[Floats], tuple[list[Interval], list[Interval]]]:
+    def _trial(self, loop: Loop, states: list[Register], fixed: dict[Register, Interval]) -> Trial:
         domain, walker = self._rehearsal
         if loop.index not in self._trials:
             self._trials[loop.index] = walker.prepare(loop.body, loop, loop.until)
-        own = {each.target for each in walk(loop.body) if isinstance(each, Operation | Copy | Branch)}
-        outer = {register: self.registers[register] for register in (read(loop.body) | set(advanced(loop.body))) - own}
-        outer = {at: value if value.name == "constant" else self.forgotten(value) for at, value in outer.items()}
+        lanes, work = len(self.registers[states[0]].nan), _TRIAL_WORK + _TRIAL_COST * len(written(loop.body))
 
         def run(ends: Floats) -> tuple[list[Interval], list[Interval]]:
             self._checkpoint()
-            self.trial_work += _TRIAL_WORK + _TRIAL_COST * len(own)
+            self.trial_work += work
             domain.reset(lanes)
             walker.reset(lanes, 0)
             before = [self._state(ends[:, at], np.zeros(lanes, np.bool_)) for at in range(len(states))]
-            walker.assign(outer | dict(zip(states, before, strict=True)))
+            walker.assign(fixed | dict(zip(states, before, strict=True)))
             for action in self._trials[loop.index]:
                 action()
             return before, [domain.registers[register] for register in states]
@@ -153,9 +168,13 @@ class ProvingDomain(BoxDomain):
         return run
 
 
-def _tests(flow: Dataflow) -> set[Register]:
-    """The comparisons that decide whether a rule holds or a guard passes."""
-    pending = [each for registers in (*flow.conditions.values(), *flow.guards.values()) for each in registers]
+def _is_number(value: Interval) -> bool:
+    return bool(value.ends.dtype != np.bool_)
+
+
+def _tests(flow: Dataflow, conditions: Iterable[Sequence[Register]]) -> set[Register]:
+    """The comparisons that decide these conditions."""
+    pending = [each for registers in conditions for each in registers]
     seen, tests = set(), set()
     while pending:
         if (register := pending.pop()) in seen:

@@ -132,6 +132,33 @@ def apply(name: str, *operands: Floats) -> Floats:
     return unknown_where(is_unknown, outward(value.ends))
 
 
+def sharply(name: str, *operands: Floats) -> Floats:
+    """Like `apply`, but dearer: an end of a sum, product or quotient that needs no rounding stays where it is."""
+    ends = apply(name, *operands)
+    if name not in ("add", "sub", "mul", "div"):
+        return ends
+    a, b = operands[0][:, None], (neg(operands[1]) if name == "sub" else operands[1])[None]
+    if name in ("add", "sub"):
+        corners = a + b
+        is_exact = (corners - a == b) & (corners - b == a)
+    elif name == "mul":
+        corners = a * b
+        is_exact = _is_exact_product(a, b)
+    else:
+        corners = a / b
+        is_exact = _is_exact_product(corners, b) & (corners * b == a) & (least_size(operands[1]) > 0)
+    extremes = np.array((corners.min(axis=(0, 1)), corners.max(axis=(0, 1))))
+    are_exact = [(is_exact | (corners != extreme)).all(axis=(0, 1)) & np.isfinite(extreme) for extreme in extremes]
+    return np.where(are_exact, extremes, ends)
+
+
+def _is_exact_product(a: Floats, b: Floats) -> Any:
+    """It is if one is a power of two, or if each has at most half of the digits."""
+    first, second = np.frexp(a)[0], np.frexp(b)[0]
+    is_short = (first * 2**26 % 1 == 0) & (second * 2**26 % 1 == 0)
+    return (is_short | (np.abs(first) == 0.5) | (np.abs(second) == 0.5)) & (np.abs(a * b) > _SMALL)
+
+
 def compute(written: Formula, names: dict[str, Any]) -> Floats:
     """No two names may hold one array, as a product of a thing with itself is taken for a square."""
 

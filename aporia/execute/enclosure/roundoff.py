@@ -20,14 +20,17 @@ from aporia.execute.enclosure.propagation import SLACK, Error, Operand, inherite
 from aporia.execute.enclosure.rounding import Values, grain_of, own_rounding, result_grain, values
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, Format
-from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS
+
+# How many operations back the sign of an exact value is followed.
+_EXACT_DEPTH = 3
 
 
 class Term(NamedTuple):
-    """One operation's part of a bound."""
+    """One node's part of a bound."""
 
-    operation: Operation | None
+    node: Interval
+    weight: Floats
     bound: Floats
 
 
@@ -40,12 +43,10 @@ class RoundOff:
     def __init__(self, format: Format, counts: frozenset[int], from_scratch: bool = False) -> None:
         """`counts` are the identities of the inputs that take whole numbers."""
         self._format, self._counts, self._from_scratch = format, counts, from_scratch
+        self.given: dict[int, Error] = {}  # by identity: what is known otherwise of values whose past is forgotten
         self._known: dict[Interval, Operand] = {}
         self._own: dict[Interval, Any] = {}  # the most that each operation's own rounding can be
         self._slopes: dict[tuple[Interval, int], graph.Slope] = {}
-
-    def __len__(self) -> int:
-        return len(self._known)
 
     def of(self, node: Interval) -> Operand:
         for each in graph.ancestry([node], lambda each: () if each in self._known else _sources(each)):
@@ -54,7 +55,7 @@ class RoundOff:
         return self._known[node]
 
     def terms(self, node: Interval) -> list[Term]:
-        """Their sum bounds the node's error, wherever the pass forwards found any bound."""
+        """Their bounds add up to one on the node's error, wherever the pass forwards found any."""
         self.of(node)
 
         def inexact(each: Interval) -> list[Interval]:
@@ -72,7 +73,7 @@ class RoundOff:
             weight, most = found[first], self._residual(first, inexact)
             for other in others:
                 weight, most = reals.add(weight, found[other]), np.maximum(most, self._residual(other, inexact))
-            terms.append(Term(first.operation, times(reals.size(weight), most)))
+            terms.append(Term(first, weight, times(reals.size(weight), most)))
         return terms
 
     def absolute(self, node: Interval) -> Floats:
@@ -81,8 +82,7 @@ class RoundOff:
         if node.name == "select":
             backwards: Any = _of_arms_taken(node.operands[0], *map(self.absolute, node.operands[1:]))
         else:
-            terms = self.terms(node)
-            backwards = sum(term.bound for term in terms) * (1 + 2 * F64.unit * (len(terms) + 1))
+            backwards = total_of(self.terms(node))
         return np.where(np.isfinite(forwards), np.fmin(forwards, backwards), np.inf)
 
     def edges(self, node: Interval, among: Sequence[Interval]) -> list[tuple[Interval, graph.Slope]]:
@@ -113,7 +113,7 @@ class RoundOff:
             grain = grain_of(float(ends[0, 0])) if name == "constant" else 0.0
             is_whole = node.identity in self._counts or (name in OPERATORS and OPERATORS[name].whole)
             floats = values(ends, self._format, 1.0 if is_whole else grain)
-            error = Error(0.0, 0.0 if name or self._from_scratch else np.inf)
+            error = self.given.get(node.identity) or Error(0.0, 0.0 if name or self._from_scratch else np.inf)
         else:
             sources = [operand.floats for operand in operands]
             floats = values(ends, self._format, result_grain(name, sources))
@@ -128,13 +128,13 @@ class RoundOff:
             total = np.where(np.isfinite(total), np.minimum(total, self._own[node]), np.inf)
         if not np.count_nonzero(total):
             return Operand(floats, Error(0.0, 0.0), 0.0, ends, True)
-        return Operand(floats, error, total, self._hull(node, floats, error, total, operands), False)
+        return Operand(floats, error, total, self._hull(node, floats, error, total), False)
 
     def _edge(self, node: Interval, position: int) -> graph.Slope:
         self._slopes[node, position] = found = self._slope(node, position)
         return found
 
-    def _hull(self, node: Interval, floats: Values, error: Error, total: Floats, operands: list[Operand]) -> Floats:
+    def _hull(self, node: Interval, floats: Values, error: Error, total: Floats) -> Floats:
         """Encloses both the floats and the exact values."""
         ends = floats.ends
         # Each end moves by its own error only, as a relative error under 1 keeps the order.
@@ -143,16 +143,26 @@ class RoundOff:
         hull = reals.outward(np.array((ends[0] - reach[0], ends[1] + reach[1])))
         if np.count_nonzero((floats.least <= reach.max(axis=0)) & ((ends[0] >= 0) | (ends[1] <= 0))):
             # The floats have one sign, and the exact values may well have it too.
-            if node.name == "select":
-                exact = reals.hull(operands[0].hull, operands[1].hull)
-            elif node.name in ("mul", "fusable") and node.operands[0].identity == node.operands[1].identity:
-                exact = reals.square(operands[0].hull)
-            elif node.name in OPERATORS and operands:
-                exact = reals.apply(node.name, *(operand.hull for operand in operands))
-            else:
-                return hull
-            hull = np.where(np.isfinite(total), reals.hull(ends, reals.meet(hull, exact)), hull)
+            exact = self._exact(node, hull, _EXACT_DEPTH)
+            hull = np.where(np.isfinite(total), reals.hull(ends, exact), hull)
         return hull
+
+    def _exact(self, node: Interval, hull: Floats, depth: int) -> Floats:
+        """Encloses the exact values alone, by real arithmetic on those of the operands."""
+        sources = _sources(node)
+        if not (depth and sources and node.name in OPERATORS):
+            return hull
+        known = [(each, self._known[each]) for each in sources]
+        operands = [own.hull if own.is_exact else self._exact(each, own.hull, depth - 1) for each, own in known]
+        if node.name == "select":
+            return reals.meet(hull, reals.hull(*operands))
+        if node.name in ("mul", "fusable") and sources[0].identity == sources[1].identity:
+            operands = [reals.absolute(operands[0])] * 2
+        return reals.meet(hull, reals.sharply(node.name, *operands))
+
+
+def total_of(terms: Sequence[Term]) -> Any:
+    return sum(term.bound for term in terms) * (1 + 2 * F64.unit * (len(terms) + 1))
 
 
 def _sources(node: Interval) -> tuple[Interval, ...]:

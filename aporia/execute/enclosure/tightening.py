@@ -22,9 +22,8 @@ from aporia.ir.formats import F64, Format
 from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS
 
-# Nodes taken in by one form, and by all those of one run: some 25 and 100 ms.
-_MOST_NODES = 250
-_NODES_PER_RUN = 1000
+# A node costs some 0.2 ms. These are the most for one form, the most that can be saved up, and what each run adds.
+_MOST_NODES, _MOST_SAVED, _NODES_PER_RUN = 250, 500, 4
 # A way of tightening gets this many tries at an instruction, more for each success, and then one run in so many.
 _FIRST_TRIES, _TRIES_PER_SUCCESS, _RUNS_PER_LATE_TRY = 8, 4, 6
 # Forms see no cancellation under these, so their operands are tightened and they are computed again.
@@ -43,13 +42,15 @@ class Tightener:
         self._format, self._encloser = format, encloser
         self._identities: dict[tuple[int, int], Identity | None] = {}
         self._credit: Counter[object] = Counter()
-        self._runs = 0
+        self._runs, self._nodes_left = 0, _MOST_SAVED
 
-    def begin(self, errors: RoundOff) -> None:
+    def begin(self, errors: RoundOff, is_rested: bool) -> None:
         """`errors` starts from scratch at the states of loops."""
         self.spreads: dict[int, Floats] = {}  # by an input's identity: its share of the blame for what stays open
         self._errors = errors
-        self._nodes_left, self._most_nodes = _NODES_PER_RUN, _MOST_NODES
+        self._nodes_left = _MOST_SAVED if is_rested else min(self._nodes_left + _NODES_PER_RUN, _MOST_SAVED)
+        self._most_nodes = _MOST_NODES
+        self._failed: set[object] = set()  # in this run, so that no later pass of a loop tries again
         self._runs += 1
 
     def forget(self) -> None:
@@ -68,14 +69,15 @@ class Tightener:
             elif difference := way(a, b):
                 found = _compared(name, difference, a, b, *tolerance)
             else:
+                self._note(site, way, False)
                 continue
             value = value.like(np.array((value.lo | found.lo, value.hi & found.hi)), value.nan)
             self._note(site, way, bool(np.count_nonzero(value.lo != value.hi) < was_open))
             if name == "near" and self._identities.get((a.identity, b.identity)) == Identity():
-                # The two sides are one, so all that can be in the way is that they come near zero.
-                self._open = value.lo != value.hi
+                # The two sides are one, so what is in the way is a zero of theirs, or else only the box's width.
+                self._open = (value.lo != value.hi) & b.holds(0)
                 if self._open.any():
-                    self._by_mean_value(b, None)
+                    self._by_mean_value(b, None, {node.identity for node in graph.ancestry([b], _zero_sources)})
                 break
         return value
 
@@ -105,9 +107,12 @@ class Tightener:
 
     def _may_try(self, site: int, way: Any) -> bool:
         has_credit = self._credit[site, way.__name__] > -_FIRST_TRIES
-        return self._nodes_left > 0 and (has_credit or not self._runs % _RUNS_PER_LATE_TRY)
+        is_due = has_credit or not self._runs % _RUNS_PER_LATE_TRY
+        return is_due and self._nodes_left > 0 and (site, way.__name__) not in self._failed
 
     def _note(self, site: int, way: Any, has_helped: bool) -> None:
+        if not has_helped:
+            self._failed.add((site, way.__name__))
         credit = max(self._credit[site, way.__name__], -_FIRST_TRIES)
         self._credit[site, way.__name__] = credit + (_TRIES_PER_SUCCESS if has_helped else -1)
 
@@ -124,10 +129,10 @@ class Tightener:
         lo, hi = difference.ends.astype(node.ends.dtype)
         return intersect(node, lo, hi, True)
 
-    def _by_mean_value(self, a: Interval, b: Interval | None) -> _Difference:
+    def _by_mean_value(self, a: Interval, b: Interval | None, suspects: set[int] | None = None) -> _Difference:
         form = mean_value([(a, 1), (b, -1)] if b else [(a, 1)], self._format, self._most_nodes)
         self._nodes_left -= form.nodes
-        self._blame(form.spreads)
+        self._blame({key: spread for key, spread in form.spreads.items() if suspects is None or key in suspects})
         return _Difference(form.ends)
 
     def _by_identity(self, a: Interval, b: Interval | None) -> _Difference | None:
@@ -154,6 +159,13 @@ def _has_corner(node: Interval) -> bool:
     """Whether it is a corner, or the likes of `abs(a - b) / b`."""
     is_scaled = node.name in ("mul", "div", "neg") and any(each.name == "abs" for each in node.operands)
     return is_scaled or node.name in _CORNERS
+
+
+def _zero_sources(node: Interval) -> list[Interval]:
+    """The operands that may bring it to zero."""
+    if node.name in ("mul", "div"):
+        return [operand for operand in node.operands[: 1 + (node.name == "mul")] if operand.holds(0).any()]
+    return list(node.operands)
 
 
 def _count_nodes(roots: list[Interval]) -> int:
