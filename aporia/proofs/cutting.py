@@ -68,7 +68,8 @@ class Cutter:
             if axis.discrete or axis.log or not 1e-300 < self._lengths[0, index] < 1e300:
                 ends = zip(boxes.lo[:, index].tolist(), boxes.hi[:, index].tolist(), strict=True)
                 shares[:, index] = [axis.share(lo, hi) for lo, hi in ends]
-        return shares.prod(axis=1)
+        volumes: Floats = shares.prod(axis=1)
+        return volumes
 
     def points(self, boxes: Boxes, fractions: Floats | float) -> Floats:
         """A point that the model can take in each box, so far along each side."""

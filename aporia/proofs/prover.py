@@ -12,9 +12,10 @@ import numpy as np
 from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.enclosure.measures import Measures
-from aporia.execute.enclosure.propagation import SLACK
+from aporia.execute.enclosure.propagation import SLACK, over
 from aporia.execute.executor import Bools, Floats
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.formats import F64
 from aporia.ir.model import Register, Relation
 from aporia.proofs.cutting import Boxes, Cutter
 from aporia.proofs.obstacles import Obstacle, find_bad_end, find_obstacle
@@ -178,7 +179,8 @@ class Prover:
     ) -> Paving:
         """With `needs_all`, a share of the domain is worth nothing, so it gives up sooner."""
         cutter, self._work = self.cutter, 0
-        weights = np.isin(np.arange(len(self._model.inputs)), self._flow.inputs_of(*about, *self._flow.gates)) * 1.0
+        weights = np.zeros(len(self._model.inputs))
+        weights[list(self._flow.inputs_of(*about, *self._flow.gates))] = 1
         weights[list(uncut)] = 0
         with np.errstate(all="ignore"):
             paving = self._judged(judge, cutter.whole, np.ones((1, claims), np.bool_))
@@ -210,8 +212,8 @@ class Prover:
 
     def _judged(self, judge: _Judge, boxes: Boxes, is_open: Bools) -> Paving:
         self.boxes += boxes.number
-        is_open = is_open & ~judge(boxes, is_open.any(axis=0))
-        boxes = boxes.chosen(rows := is_open.any(axis=1))
+        is_open = is_open & ~judge(boxes, is_open.sum(axis=0) > 0)
+        boxes = boxes.chosen(rows := is_open.sum(axis=1) > 0)
         return Paving(boxes, is_open[rows], self.cutter.volumes(boxes))
 
 
@@ -223,9 +225,6 @@ def _is_within(measures: Measures, register: Register, limit: Limit, backwards: 
     least = reals.least_size(reals.of(value))
     # The error over the limit is largest for the float at which the limit turns from absolute to relative.
     turning = np.maximum(least, limit.absolute / allowed if allowed else np.inf)
-    is_small = (relative + rest / turning) * SLACK**2 + 5e-324 <= allowed
-    return (
-        (absolute <= limit.absolute)
-        | (absolute * SLACK + 5e-324 <= allowed * least)
-        | (is_small & np.isfinite(absolute))
-    )  # type: ignore[no-any-return]
+    is_small: Bools = (relative + over(rest, turning)) * SLACK**2 + F64.smallest <= allowed
+    is_within: Bools = (absolute <= limit.absolute) | (absolute * SLACK + F64.smallest <= allowed * least)
+    return is_within | (is_small & np.isfinite(absolute))

@@ -126,4 +126,4 @@ def _boxes(cells: Sequence[Cell]) -> Boxes:
 
 
 def _smallest(paving: Paving) -> Boxes:
-    return paving.boxes.chosen(paving.volumes.argmin()[None])
+    return paving.boxes.chosen(np.array([paving.volumes.argmin()]))

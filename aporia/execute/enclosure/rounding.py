@@ -75,6 +75,7 @@ def own_rounding(name: str, value: Values, operands: Sequence[Values], format: F
     facts = OPERATORS[name]
     if facts.exact:
         return EXACT
+    relative: Any
     if library := facts.library:
         # It is computed in f64 to within a share of the exact value, which is a little more than that of the result.
         relative = library.ulps * 2 * F64.unit * (1 + 4 * format.unit + 2.0**-30)
@@ -135,7 +136,7 @@ def _stays_within(name: str, top: Floats, operands: Sequence[Values]) -> Any:
         lost = (first - (total - part)) + (second - part)  # exactly
         return (((np.abs(total) < top) | (total * np.sign(lost) <= 0)) & (np.abs(total) <= top)).all(axis=0)
     if name == "mul":
-        return (a.size == _binade(a.size)) & (a.size * b.size <= top) & (top > F64.smallest_normal)  # type: ignore[no-any-return]
+        return (a.size == _binade(a.size)) & (a.size * b.size <= top) & (top > F64.smallest_normal)
     limit = top * b.least
     return name == "div" and (a.size <= limit) & (limit > F64.smallest_normal) & (limit < np.inf)
 
