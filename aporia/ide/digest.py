@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from aporia.source.diagnostics import Label
+from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.spans import Span
 
 
@@ -41,3 +41,4 @@ class Digest:
     doubt: str  # why no finding would not mean clean; empty if it would
     ending: str  # such as "cancelled"; empty if the campaign ran to its end
     all_proved: bool
+    hints: tuple[Diagnostic, ...] = ()  # what was seen, and is no finding

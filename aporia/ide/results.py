@@ -84,7 +84,10 @@ class Results:
 
     def diagnostics(self) -> list[Diagnostic]:
         """Those that are underlined here."""
-        return [found for placed in self._open if (found := self.diagnostic(placed)) and not found.span.file]
+        found = [self.diagnostic(placed) for placed in self._open]
+        hints = () if self.stale else self.digest.hints
+        found += (replace(hint, span=span) for hint in hints if (span := self._now(hint.span)))
+        return [each for each in found if each and not each.span.file]
 
     def diagnostic(self, placed: Placed) -> Diagnostic | None:
         if placed.place is None:

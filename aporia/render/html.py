@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from aporia.analysis.report import Report
+from aporia.analysis.report import Constraint, Report
 from aporia.render import html_sections, phrases
 from aporia.render.diagnostics import printable
 from aporia.render.html_tags import tag
@@ -93,6 +93,7 @@ def _map_data(report: Report) -> dict[str, Any]:
             for spec in report.inputs
         ],
         "shades": shades,
+        "strips": {index: _strip_data(cell.constraint) for index, cell in enumerate(report.cells) if cell.constraint},
         "samples": [cell.samples for cell in report.cells],
         "cellReasons": [reasons.setdefault(key, len(reasons)) for key in keys],
         "reasons": list(reasons),
@@ -110,6 +111,12 @@ def _map_data(report: Report) -> dict[str, Any]:
             for finding in report.findings
         ],
     }
+
+
+def _strip_data(constraint: Constraint) -> dict[str, Any]:
+    # JSON has no infinity, and the sum cannot pass this.
+    reach = 1 + sum(map(abs, constraint.weights.values()))
+    return vars(constraint) | {"lo": max(constraint.lo, -reach), "hi": min(constraint.hi, reach)}
 
 
 def _place(span: Span) -> tuple[int, int, str]:

@@ -2,10 +2,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from aporia.analysis.report import Constraint
+from aporia.findings.finding import TraceValues, Value
 from aporia.render.html import notebook_html, render_html
+from aporia.source.spans import NOWHERE
 from tests.render import reports
 
 pytestmark = pytest.mark.e2e
@@ -26,11 +30,12 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a page offline. Any error in it, a breach of its policy included, or any request, fails the test."""
-    context = browser.new_context(viewport={"width": 1280, "height": 900}, offline=True)
-    context.set_default_timeout(15_000)
-    complaints = []
+    contexts, complaints = [], []
 
-    def open_page(html, script=""):
+    def open_page(html, script="", size=(1280, 900), **device):
+        context = browser.new_context(viewport={"width": size[0], "height": size[1]}, offline=True, **device)
+        context.set_default_timeout(15_000)
+        contexts.append(context)
         file = tmp_path / "report.html"
         file.write_text(html, encoding="utf-8")
         page = context.new_page()
@@ -42,7 +47,8 @@ def show(browser, tmp_path):
         return page
 
     yield open_page
-    context.close()
+    for context in contexts:
+        context.close()
     assert not complaints
 
 
@@ -104,7 +110,7 @@ def test_a_needle_shows_and_its_finding_zooms_to_it(show):
 def test_sliders_slice_and_any_two_inputs_make_the_map(show):
     page = show(render_html(reports.spring()))
     assert "SUSPICIOUS" in point_at(page, 0.72, 0.93)
-    page.get_by_role("slider", name="mass").fill("1000")
+    page.get_by_role("slider", name="mass").fill("2")
     assert re.search(r"TRUSTED.*mass: 5 kg", point_at(page, 0.72, 0.93), re.DOTALL)
     page.select_option("#across select", "mass")
     page.select_option("#up select", "k")
@@ -119,7 +125,7 @@ def test_in_an_editor_a_click_reveals_the_line_and_the_theme_is_followed(show):
     page.mouse.down()
     page.mouse.up()
     page.click("#finding-1 summary")
-    assert page.evaluate("posted") == [
+    assert page.evaluate("posted.slice(1)") == [
         {"type": "reveal", "line": each.origin.line, "column": each.origin.column} for each in report.findings
     ]
     page.evaluate("document.documentElement.style.setProperty('--vscode-editor-foreground', 'rgb(1, 2, 3)')")
@@ -151,3 +157,111 @@ def test_in_a_notebook_the_page_draws_but_cannot_reach_out(show):
     frame.wait_for_selector("#legend li")
     assert orange_share(frame) == pytest.approx(4 / 9, abs=0.01)
     assert frame.evaluate("origin") == "null"
+
+
+def test_a_narrow_band_and_a_narrow_slider_keep_their_digits(show):
+    inputs = [reports.real("nm", 1550, 1551), reports.real("y", 0, 1), reports.real("pump", 1550.1, 1550.4)]
+    bands = [("T", (1550, 1550.49)), ("S", (1550.49, 1550.51)), ("T", (1550.51, 1551))]
+    cells = [reports.cell(kind, nm=ends, y=(0, 1), pump=(1550.1, 1550.4)) for kind, ends in bands]
+    page = show(render_html(reports.report(inputs, cells)))
+    assert "nm: 1550.49 to 1550.51" in point_at(page, 0.5)
+    slider, readings = page.get_by_role("slider", name="pump"), set()
+    for _ in range(5):
+        slider.press("ArrowRight")
+        readings.add(float(page.inner_text("#slices output")))
+    assert len(readings) == 5
+    assert all(1550.25 < reading < 1550.26 for reading in readings)
+
+
+def five_inputs():
+    """One finding where `e` is high, and two with one witness where it is low."""
+    whole = dict.fromkeys("abcd", (0, 1))
+    cells = [
+        reports.cell(kind, found, **whole | {"a": a, "e": e})
+        for a, e, kind, found in [
+            ((0, 0.5), (0.5, 1), "T", ()),
+            ((0.5, 1), (0.5, 1), "S", (0,)),
+            ((0, 1), (0, 0.5), "S", (1, 2)),
+        ]
+    ]
+    middle = dict.fromkeys("abcde", 0.75)
+    region = {"a": (0.5, 1), "b": (0, 0.9)}
+    found = [reports.finding(middle | {"e": e}, region, notes=("a line",) * 30) for e in (0.75, 0.25, 0.25)]
+    return reports.report([reports.real(name, 0, 1) for name in "abcde"], cells, found)
+
+
+def test_a_finding_is_shown_in_a_slice_through_its_witness_with_only_the_discs_that_occur_there(show):
+    page = show(render_html(five_inputs()), size=(700, 600))
+    page.click("#finding-0 summary")
+    assert "TRUSTED" in point_at(page, 0.25)
+    assert page.evaluate("map.markers.map((marker) => marker.index)") == [0]
+    page.click("#finding-2 summary")
+    assert page.locator("#slices output").all_inner_texts() == ["0.75", "0.75", "0.25"]
+    assert -1 <= page.locator("#map").bounding_box()["y"] < 600 - page.locator("#map").bounding_box()["height"] + 1
+    first, second = page.evaluate("map.markers")
+    assert ((first["index"], second["index"]), abs(first["x"] - second["x"]) >= 18) == ((1, 2), True)
+
+
+def test_an_oblique_strip_is_drawn_thin(show):
+    strip = Constraint({"x": 1, "y": -1}, -0.05, 0.05, 0.1, "TRUSTED")
+    cell = replace(reports.cell("S", (0,), x=(0, 1), y=(0, 1)), constraint=strip)
+    inputs = [reports.real("x", 0, 1), reports.real("y", 0, 1)]
+    page = show(render_html(reports.report(inputs, [cell], [reports.finding({"x": 0.5, "y": 0.5}, {})])))
+    assert orange_share(page) == pytest.approx(0.1, abs=0.015)
+    assert ["SUSPICIOUS" in point_at(page, x, 0.2) for x in (0.1, 0.2, 0.8)] == [False, True, False]
+
+
+def test_on_a_phone_numbers_stay_whole_a_tap_reads_a_cell_and_the_map_scrolls(show):
+    base = reports.root()
+    values = (Value("a_rather_long_name", "", NOWHERE, 1e9, 1.23456789e-300), Value("y", "", NOWHERE, float("nan"), 1))
+    report = replace(base, findings=(replace(base.findings[0], values=values),))
+    page = show(render_html(report), size=(390, 600), has_touch=True, is_mobile=True)
+    assert max(page.locator("td.code").evaluate_all("(cells) => cells.map((cell) => cell.offsetHeight)")) < 25
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.tap("#map", position={"x": 40, "y": 50})
+    assert page.locator("#tip").is_visible()
+    assert "TRUSTED, proved" in page.inner_text("#tip")
+    touch, box = page.context.new_cdp_session(page), page.locator("#map").bounding_box()
+    for kind, y in [("touchStart", 90), *(("touchMove", y) for y in range(80, -40, -10))]:
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": box["y"] + y}]})
+    page.wait_for_function("() => scrollY > 50")
+
+
+def test_the_keys_alone_read_each_cell_choose_a_finding_and_step_through_a_choice(show):
+    page = show(render_html(reports.root()))
+    for _ in range(4):
+        page.keyboard.press("Tab")
+    read = []
+    for key in ["ArrowLeft"] * 3 + ["ArrowRight"] * 3:
+        page.keyboard.press(key)
+        read.append(page.inner_text("#tip b"))
+    assert read[2:] == ["TRUSTED, proved", "TRUSTED", "UNKNOWN", "SUSPICIOUS"]
+    page.keyboard.press("Enter")
+    assert page.locator("#finding-0.chosen").count() == 1
+    page = show(render_html(reports.spring()))
+    page.get_by_role("slider", name="mass").press("ArrowRight")
+    assert page.locator("#slices output").last.inner_text() == "5"
+
+
+def test_print_has_every_finding_whole_and_no_controls(show):
+    page = show(render_html(reports.spring()))
+    page.emulate_media(media="print")
+    assert page.evaluate("find('#finding-1 ul').checkVisibility()")
+    assert not any(control.is_visible() for control in page.locator("button, select, input").all())
+
+
+def test_a_diverging_trace_shows_zero_its_passes_and_where_it_fails(show):
+    base = reports.spring()
+    trace = TraceValues("x", "m", tuple((-25.0) ** step for step in range(201)))
+    page = show(render_html(replace(base, findings=(replace(base.findings[0], traces=(trace,), failing_pass=51),))))
+    assert {"0", "pass 1", "201", "fails at pass 51"} <= set(page.locator(".trace text").all_text_contents())
+    frame, mark = (page.locator(f".trace {part}").bounding_box() for part in (".frame", "line.failing"))
+    assert (mark["x"] - frame["x"]) / frame["width"] == pytest.approx(0.25, abs=0.02)
+    assert "log scale" in page.inner_text("#finding-0")
+
+
+def test_an_editor_can_mark_the_page_as_out_of_date(show):
+    page = show(render_html(reports.root()), EDITOR)
+    assert page.locator("#notice").is_hidden()
+    page.evaluate("postMessage({ type: 'notice', text: 'Out of date: <b>' }, '*')")
+    page.get_by_text("Out of date: <b>").wait_for()

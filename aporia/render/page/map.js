@@ -128,7 +128,15 @@ class AtlasMap {
       const least = shade === SUSPICIOUS ? LEAST_SUSPICIOUS : 1;
       const [left, right] = this.span(view.x, cell, least);
       const [top, bottom] = this.span(view.y, cell, least);
-      byShade[shade].push({ cell, left, right, top, bottom });
+      const [label, reason, findings] = this.data.reasons[this.data.cellReasons[cell]];
+      const box = { cell, label, reason, findings, left, right, top, bottom };
+      const strip = this.data.strips[cell];
+      box.whole = box;
+      if (!strip) return byShade[shade].push(box);
+      const outside = { label: strip.outside, reason: "beside the part of this cell that fails", findings: [] };
+      const rest = { ...box, ...outside };
+      byShade[SHADES.indexOf(strip.outside.toLowerCase())].push(Object.assign(rest, { whole: rest }));
+      byShade[shade].push(...this.rowsOf(box, strip));
     });
     byShade.forEach((boxes, shade) => {
       pen.fillStyle = this.fills[shade];
@@ -138,6 +146,44 @@ class AtlasMap {
     });
     this.boxes = byShade.flat();
     if (this.flattened.length) this.pale(byShade[SUSPICIOUS], snap);
+  }
+
+  /** The part of a cell that lies between its two parallel lines, as a box for each row of pixels. */
+  rowsOf(box, { weights, lo, hi, share }) {
+    const { view, area } = this;
+    // The weighted sum is `across * x + up * y` on the canvas, plus something from `least` to `most`.
+    let [across, up, least, most, depth] = [0, 0, 0, 0, 1];
+    for (const axis of this.axes.filter(({ name }) => weights[name])) {
+      const [start, weight] = [axis.starts[box.cell], weights[axis.name]];
+      const slope = weight / (axis.ends[box.cell] - start || 1);
+      const [from, to] = this.window(axis);
+      let fixed = 0;
+      if (axis === view.x) {
+        across = (slope * (to - from)) / area.width;
+        fixed = slope * (from - start) - across * area.left;
+      } else if (axis === view.y) {
+        up = (-slope * (to - from)) / area.height;
+        fixed = slope * (to - start) - up * area.top;
+      } else if (view.slices.has(axis)) {
+        fixed = slope * (axis.centre(view.slices.get(axis)) - start);
+      } else {
+        [least, most, depth] = [least + Math.min(weight, 0), most + Math.max(weight, 0), share];
+      }
+      [least, most] = [least + fixed, most + fixed];
+    }
+    const rows = [];
+    for (let top = box.top; top < box.bottom; top++) {
+      const bottom = Math.min(top + 1, box.bottom);
+      const ends = [lo - most - Math.max(up * top, up * bottom), hi - least - Math.min(up * top, up * bottom)];
+      const everywhere = ends[0] <= 0 && 0 <= ends[1] ? [-Infinity, Infinity] : [Infinity, Infinity];
+      const [first, last] = across ? ends.map((end) => end / across).sort((a, b) => a - b) : everywhere;
+      if (first > box.right || last < box.left) continue;
+      const [left, right] = [Math.max(first, box.left), Math.min(last, box.right)];
+      const pad = Math.max(LEAST_SUSPICIOUS - (right - left), 0) / 2;
+      const edges = { left: Math.max(left - pad, area.left), right: Math.min(right + pad, area.left + area.width) };
+      rows.push({ ...box, ...edges, top, bottom, depth });
+    }
+    return rows;
   }
 
   /** A worst case is often suspicious everywhere, so it is paler where less of the flattened inputs' volume is. */
@@ -150,10 +196,11 @@ class AtlasMap {
         sums[snap(y) * stride + snap(x)] += sign * weight;
       }
     };
-    for (const { cell, left, right, top, bottom } of boxes) {
+    for (const { cell, left, right, top, bottom, depth: ofStrip } of boxes) {
       const shares = flattened.map((axis) => (axis.ends[cell] - axis.starts[cell]) / (axis.whole[1] - axis.whole[0]));
       pile(cover, [left, right], [top, bottom], 1);
-      pile(depth, this.span(view.x, cell, 0), this.span(view.y, cell, 0), shares.reduce((a, b) => a * b));
+      const exact = ofStrip ? [[left, right], [top, bottom]] : [this.span(view.x, cell, 0), this.span(view.y, cell, 0)];
+      pile(depth, ...exact, shares.reduce((a, b) => a * b, ofStrip ?? 1));
     }
     // Running sums fill in each rectangle from its corners.
     const [depthAbove, coverAbove] = [new Float64Array(stride), new Int32Array(stride)];
@@ -216,7 +263,7 @@ class AtlasMap {
       if (!seen(finding)) return [];
       const at = (axis) => this.place(axis, axis.centre(finding.witness[axis.index]));
       const [x, y] = [at(view.x), view.y ? at(view.y) : area.top + area.height / 2];
-      const occurs = this.boxesAt(x, y).some(({ cell }) => this.findingsOf(cell).includes(index));
+      const occurs = this.boxesAt(x, y).some(({ findings }) => findings.includes(index));
       return occurs ? [{ index, x, y }] : [];
     });
     this.spreadMarkers();
@@ -245,10 +292,6 @@ class AtlasMap {
     });
   }
 
-  findingsOf(cell) {
-    return this.data.reasons[this.data.cellReasons[cell]][2];
-  }
-
   /** The worst comes last. */
   boxesAt(x, y) {
     return this.boxes.filter(({ left, right, top, bottom }) => left <= x && x <= right && top <= y && y <= bottom);
@@ -257,7 +300,7 @@ class AtlasMap {
   /** Of the worst cells at a place, one with the chosen finding, if any has it. */
   boxAt(x, y) {
     const boxes = this.boxesAt(x, y);
-    return boxes.findLast(({ cell }) => this.findingsOf(cell).includes(this.chosen)) ?? boxes.at(-1);
+    return boxes.findLast(({ findings }) => findings.includes(this.chosen)) ?? boxes.at(-1);
   }
 
   markerAt(x, y) {

@@ -30,10 +30,9 @@ function showTip(x, y) {
   const box = map.boxAt(x, y);
   tip.hidden = find("#outline").hidden = !box;
   if (!box) return;
-  const { cell, left, right, top, bottom } = box;
+  const { cell, label, reason, findings, left, right, top, bottom } = box.whole;
   const frame = { left, top, width: right - left, height: bottom - top };
   for (const [side, length] of Object.entries(frame)) find("#outline").style[side] = `${length}px`;
-  const [label, reason, findings] = data.reasons[data.cellReasons[cell]];
   const isCut = (axis) => axis.cellLo[cell] > axis.lo || axis.cellHi[cell] < axis.hi;
   const bounds = (axis) => `${axis.name}: ${spellRange(axis.cellLo[cell], axis.cellHi[cell])} ${axis.unit}`;
   const lines = [...free.filter((axis) => map.shown.includes(axis) || isCut(axis)).map(bounds), `samples: ${data.samples[cell]}`, reason];
@@ -53,7 +52,7 @@ function hideTip() {
 
 function click(x, y) {
   const [marker, box] = [map.markerAt(x, y), map.boxAt(x, y)];
-  const here = box ? map.findingsOf(box.cell) : [];
+  const here = box?.findings ?? [];
   // Where several findings fail, each further click takes the next.
   const index = marker?.index ?? here[(here.indexOf(map.chosen) + 1) % here.length];
   if (index !== undefined) {
@@ -114,7 +113,7 @@ function nextCell([x, y], [across, up]) {
     const place = [x + across * distance, y - up * distance];
     const box = map.boxAt(...place);
     if (!box) return [x, y];
-    if (box !== start) return place;
+    if (box.whole !== start?.whole) return place;
   }
 }
 
