@@ -44,6 +44,8 @@ def cached(x, *, scale=2): return x * scale
 def quietly():
     with np.errstate(all="raise"):
         yield 3.0
+def noise(): return np.random.rand() > 2
+COUNT = 0
 def halves(x):
     for _ in range(3):
         x /= 2
@@ -143,6 +145,10 @@ def test_agrees_with_python(body):
             "optimize.brentq, which is compiled",
         ),
         ("return x + np.random.normal()", "another value each time"),
+        ("import random\nreturn x if random.random() < 0.99 else y", "another value each time"),
+        ("import time\nreturn x + time.time()", "another value each time"),
+        ("return x + noise()", "draws random numbers"),
+        ("global COUNT\nCOUNT += 1\nreturn x * COUNT", "one call may differ from the next"),
         ("return [k * x for k in range(10**6)]", "too many to unroll"),
         ("row = ()\nfor k in range(90_000): row += (x * k + y,)\nreturn row", "too large"),
         ("row = []\nfor k in range(n): row.append(x)\nreturn sum(row)", "length or contents depend on the inputs"),
@@ -170,7 +176,7 @@ def with_side_effects(x, path):
     global counter
     if x > 5:
         calls_made.append(x)
-        counter += 1
+        counter = [1]
         path.write_text("large")
     return x
 

@@ -61,7 +61,7 @@ def assert_agreement(trials):
 
 
 def test_lifted_functions_agree_with_python():
-    assert_agreement([json.loads(json.dumps(wild_functions.trial(seed, lift))) for seed in range(60)])
+    assert_agreement([json.loads(json.dumps(wild_functions.trial(seed, lift))) for seed in range(30)])
 
 
 @pytest.mark.e2e

@@ -12,7 +12,7 @@ from typing import Any
 from . import methods, twins
 from .arrays import as_array, mapped
 from .containers import items
-from .library import Meaning, is_harmless, meaning_of
+from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
 from .machine import Frame, Machine
 from .objects import instantiate, python_method, store_attribute
 from .reductions import accumulated, reduced
@@ -28,12 +28,13 @@ _MOST_FRAMES = 100
 # What a generator has yielded is kept with its variables, under a name that no variable can have.
 YIELDED = "(yielded)"
 _FOLDS = {"reduce": reduced, "accumulate": accumulated}
-_UNREPEATABLE = ("random", "_random", "numpy.random", "time", "secrets")
 
 
 def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
         return follow(m, function, arguments, keywords)
+    if is_unrepeatable(function):
+        raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
     if isinstance(function, MethodType):
         if isinstance(function.__self__, logging.Logger):
             return None
@@ -83,8 +84,6 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
     arguments = tuple(_read(m, argument) for argument in arguments)
     is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
     if not is_shared and m.heap.is_fixed([function, arguments, keywords]):
-        if name_of(function).startswith(tuple(f"{name}." for name in _UNREPEATABLE)):
-            raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
         takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
         if m.frames and not m.is_conditional:
             return _run(m, function, arguments, keywords)
@@ -152,7 +151,10 @@ def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, An
 
 
 def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    before = None if is_harmless(function) else random_state()
     value = m.compute(function, *arguments, **keywords)
+    if before and before != random_state()[: len(before)]:
+        raise NotLifted(f"it calls {name_of(function)}, which draws random numbers")
     m.heap.touch_again()
     return value
 

@@ -16,21 +16,13 @@ from .values import (
     NotLifted,
     OnRealAxis,
     Symbolic,
-    TooLarge,
     from_ndarray,
     is_array,
     is_number,
 )
 
-# Some seconds of work. Only loops that must be unrolled come near it.
-_MOST_NODES = 1_000_000
-
 
 class Evaluator(Machine):
-    def __init__(self, precision: str) -> None:
-        super().__init__(precision)
-        self._nodes = 0
-
     def evaluate(self, node: ast.expr) -> Any:
         value = self._run(EXPRESSIONS, node)
         if isinstance(value, float | int):
@@ -85,9 +77,7 @@ class Evaluator(Machine):
         frame = self.frames[-1]
         outer, frame.node = frame.node, node
         try:
-            self._nodes += 1
-            if self._nodes > _MOST_NODES:
-                raise TooLarge("its loops are too long to unroll")
+            self.spend(1)
             if type(node) not in meanings:
                 raise NotLifted(f"it has a kind of statement or expression that is not lifted ({type(node).__name__})")
             return meanings[type(node)](self, node)

@@ -1,6 +1,7 @@
 """Which functions the lifter has its own meaning for, and which may be run without harm."""
 
 import inspect
+import random
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from .math_functions import MATH
 from .numpy_functions import FUNCTIONS, SHARING, scalar_of
 from .objects import asked, store_attribute
 from .reductions import REDUCTIONS
-from .values import NotLifted, Number, name_of
+from .values import NotLifted, Number, Symbolic, name_of
 
 
 class Meaning(NamedTuple):
@@ -41,8 +42,12 @@ _HARMLESS = re.compile(
     "|textwrap|datetime|numpy|scipy"
 )
 _HARMFUL = re.compile(
-    r"random|rvs|now$|today$|save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem|operator\.i(?!s_|nv|ndex|temg)"
+    r"save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem|operator\.i(?!s_|nv|ndex|temg)"
     r"|ndarray\.(fill|put|sort|resize|partition)|deque\."
+)
+_UNREPEATABLE = re.compile(
+    r"(_?random|numpy\.random|secrets|uuid)\..*|time\..*(time|counter|monotonic)(_ns)?|(posix|nt)\.urandom"
+    r"|datetime\.(now|utcnow|today)|scipy\.stats\..*\.rvs"
 )
 _HARMLESS_BUILTINS = re.compile(
     "abs|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass|max|min|object|ord|pow"
@@ -61,11 +66,30 @@ def is_harmless(function: Any) -> bool:
         return True
     if type(function).__name__ == "ufunc":
         return True
-    module = getattr(function, "__module__", None) or type(function if owner is None else owner).__module__
+    module = _module_of(function)
     package, name = module.lstrip("_").partition(".")[0], name_of(function)
     if package == "builtins":
         return bool(_HARMLESS_BUILTINS.fullmatch(name))
     return bool(_HARMLESS.fullmatch(package)) and not _HARMFUL.search(f"{module}.{name}")
+
+
+def is_unrepeatable(function: Any) -> bool:
+    name = getattr(function, "__name__", "") if not isinstance(function, Symbolic) else ""
+    return bool(name and _UNREPEATABLE.fullmatch(f"{_module_of(function)}.{name}"))
+
+
+def random_state() -> list[Any]:
+    """Of the generators that any code may draw from."""
+    states = [random.getstate()]
+    if "numpy.random" in sys.modules:
+        _, key, *position = sys.modules["numpy.random"].get_state()
+        states.append((key.tobytes(), position))
+    return states
+
+
+def _module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", function)
+    return str(getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__)
 
 
 @lru_cache(maxsize=1)

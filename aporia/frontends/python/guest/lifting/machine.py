@@ -124,6 +124,8 @@ class Machine(Paths):
     def set_global(self, names: dict[str, Any], name: str, value: Any) -> None:
         if not self.heap.is_fixed(value):
             raise NotLifted(f"it keeps what depends on the inputs in the global `{name}`")
+        if type(old := names.get(name)) in (int, float) and type(value) in (int, float) and value != old:
+            raise NotLifted(f"it changes the global number `{name}`, so one call may differ from the next")
         self.change(names)
         self.heap.modules.add(id(names))
         names[name] = value

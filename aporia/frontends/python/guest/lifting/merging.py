@@ -29,6 +29,8 @@ from .values import (
 
 # What each path has in one place, by the path's position. A path that has nothing there is left out.
 Sides = dict[int, Any]
+# So many values are compared in the time that it takes to follow one node.
+_COMPARISONS_PER_NODE = 10
 
 
 class Merger:
@@ -93,6 +95,7 @@ class Merger:
             self.outline.append("torn")
             return TORN
         merged = {}
+        self._program.spend(len(first) * len(sides) // _COMPARISONS_PER_NODE)
         for name in {name: None for contents in sides.values() for name in contents}:
             moves = len(self.moves)
             merged[name] = self.value({side: contents.get(name, UNBOUND) for side, contents in sides.items()})

@@ -26,6 +26,9 @@ Origin = tuple[Place, tuple[tuple[str, Place], ...]]
 # As A-IR's limit on the size of a model.
 SIZE_LIMIT = 100_000
 
+# Nodes followed, instructions written and values merged: some seconds.
+_MOST_WORK = 300_000
+
 _COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "finite"})
 _LOGIC = frozenset({"and", "or", "not"})
 
@@ -45,7 +48,7 @@ class Program:
     def __init__(self, precision: str) -> None:
         self.precision = precision
         self.root = self.block = Block(None)
-        self.size = 0
+        self.size = self._work = 0
         self.origins: dict[Origin, int] = {}
         self.errors: dict[tuple[str, str, int | None, bool], int] = {}
         self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
@@ -77,8 +80,15 @@ class Program:
         finally:
             self._is_implicit = before
 
+    def spend(self, work: int) -> None:
+        """Counts all that is done, even if it is taken back, so that a lift that cannot succeed ends soon."""
+        self._work += work
+        if self._work > _MOST_WORK:
+            raise TooLarge("it is too large to follow, with its loops and arrays unrolled")
+
     def write(self, *instruction: Any) -> None:
         self.size += 1
+        self.spend(1)
         if self.size > SIZE_LIMIT:
             raise TooLarge(f"with its loops and arrays unrolled it has over {SIZE_LIMIT:,} operations")
         self.block.code.append(list(instruction))
