@@ -41,7 +41,7 @@ def draft_of(loaded: LoadedFunction, report: Report) -> Draft | None:
 
 
 def with_contracts(text: str, drafts: Iterable[Draft]) -> str:
-    lines, edits = split_lines(text.removeprefix("\ufeff")), {}
+    lines, edits = split_lines(text.removeprefix("\ufeff")), dict[int, Edit]()
     ending = match[0] if (match := LINE_BREAK.search(text)) else "\n"
     for draft in drafts:
         first = lines[draft.line - 1]

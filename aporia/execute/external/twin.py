@@ -41,7 +41,7 @@ class Twinned:
         with np.errstate(all="ignore"):
             errors = np.abs(runs.results[asked] - value - remainder) / unit + np.abs(value)
         estimates = gauges[:, self._estimates]
-        estimates[np.ix_(asked, self._columns)] = errors[:, self._columns]
+        estimates[asked[:, None], self._columns] = errors[:, self._columns]
         return replace(runs, gauges=gauges)
 
     def evaluate(self, points: Floats, shifts: Floats | None = None) -> ExactRuns:
