@@ -24,7 +24,9 @@ def find_modules(host: Interpreter, targets: Iterable[str]) -> list[Module]:
     modules: list[Module] = []
     for source, name in map(split_target, targets):
         try:
-            found = [Module(each, file, name) for each, file in host.ask({"do": "modules", "source": source})["modules"]]
+            found = [
+                Module(each, file, name) for each, file in host.ask({"do": "modules", "source": source})["modules"]
+            ]
         except Refused as failure:
             raise ModelError([error("import", str(failure), NOWHERE)], "", source) from None
         if not found:
