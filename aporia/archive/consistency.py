@@ -1,5 +1,6 @@
 """What the engine's own reports always satisfy, and whatever draws one relies on."""
 
+import math
 from collections.abc import Iterable
 
 from aporia.analysis.report import Report
@@ -51,6 +52,10 @@ def check_report(report: Report, model: Model) -> None:
         _need(cell.bounds.keys() == domain.keys(), "a cell does not bound every input")
         _need(0 <= cell.samples < _LARGEST_COUNT, "a cell has an impossible number of samples")
         check_box(cell.bounds)
+        if constraint := cell.constraint:
+            is_finite = all(map(math.isfinite, (constraint.lo, constraint.hi, *constraint.weights.values())))
+            _need(is_finite and constraint.weights.keys() <= domain.keys(), "a constraint is not on the inputs")
+            _check_shares([constraint.share])
     for band in report.bands:
         check_box({band.axis: (band.lo, band.hi)})
     for finding in (*report.findings, *report.accepted):

@@ -11,7 +11,7 @@ from aporia.bench.regions import NamedRange, PlacedRegion, extents
 from aporia.bench.stored import Stored
 from aporia.bench.truth import TrueBoundary, Truth
 from aporia.evidence.space import Space
-from aporia.execute.executor import Bools, Floats
+from aporia.execute.executor import Bools, Floats, Ints
 
 # Where a region is not a plain box, its volume is sampled: this many points over its box, and some in each cell.
 REGION_SAMPLES = 40_000
@@ -71,6 +71,10 @@ class _Cells:
     extents: Floats
     labels: Any
     proved: Bools
+    # Of a cell's constraint: its weights, its two ends, and the label of what it leaves out. Without one, all is in.
+    weights: Floats
+    ends: Floats
+    outside: Any
 
     @staticmethod
     def of(cells: Sequence[Mapping[str, Any]], inputs: Sequence[NamedRange]) -> "_Cells":
@@ -78,7 +82,20 @@ class _Cells:
         lo, hi = bounds.reshape(len(cells), len(inputs), 2).transpose(2, 0, 1)
         space, labels = Space(inputs), np.array([cell["label"] for cell in cells])
         proved = np.array([cell["proved"] for cell in cells]) & (labels != "EXCLUDED")
-        return _Cells(space, lo, hi, extents(space, lo, hi), labels, proved)
+        constraints = [cell.get("constraint") or {"weights": {}, "lo": 0, "hi": 0, "outside": ""} for cell in cells]
+        weights = np.array([[each["weights"].get(spec.name, 0) for spec in inputs] for each in constraints], float)
+        ends = np.array([(each["lo"], each["hi"]) for each in constraints], float)
+        outside = np.array([each["outside"] for each in constraints])
+        return _Cells(space, lo, hi, extents(space, lo, hi), labels, proved, weights.reshape(lo.shape), ends, outside)
+
+    def sample(self, owners: Ints, boxes: Floats) -> tuple[Floats, Bools]:
+        """For each owner, a point of its box that lies in that cell, and whether it meets the cell's constraint."""
+        start, end = boxes[owners].transpose(2, 0, 1)
+        positions = start + np.random.default_rng(0).random(start.shape) * (end - start)
+        first, last = self.extents[owners].transpose(2, 0, 1)
+        sums = (self.weights[owners] * (positions - first) / np.where(last > first, last - first, 1)).sum(axis=1)
+        points = np.clip(self.space.points_at(positions), self.lo[owners], self.hi[owners])
+        return points, (self.ends[owners, 0] <= sums) & (sums <= self.ends[owners, 1])
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,7 @@ class _Meeting:
     touches: Bools
     inside: Floats  # the volume in common
     unshared: Floats  # that volume, less what earlier regions already count
+    left_out: Floats  # the part of that which the cell's constraint leaves out
     enters: Bools  # reaches past the region's rounded edges
 
 
@@ -95,7 +113,14 @@ def _region_metrics(cells: _Cells, regions: Sequence[PlacedRegion]) -> dict[str,
     meetings = [_meet(cells, region, regions[:index]) for index, region in enumerate(regions)]
     volumes, suspicious = _volume(cells.extents), cells.labels == "SUSPICIOUS"
     declared = np.sum([meeting.unshared for meeting in meetings], axis=0)
-    flagged, both = volumes[suspicious].sum(), declared[suspicious].sum()
+    left_out, is_constrained = np.sum([meeting.left_out for meeting in meetings], axis=0), cells.outside != ""
+    both = (declared - left_out)[suspicious].sum()
+    owners = np.repeat(np.flatnonzero(is_constrained), CELL_SAMPLES)
+    points, is_flagged = cells.sample(owners, cells.extents)
+    is_false = is_flagged & ~np.any([region.holds(points) for region in regions], axis=0)
+    flagged = (
+        both + (volumes - declared)[suspicious & ~is_constrained].sum() + volumes[owners][is_false].sum() / CELL_SAMPLES
+    )
     candidates = suspicious & (volumes > 0)
     metrics: dict[str, Any] = {
         "detected": any(meeting.touches[suspicious].any() for meeting in meetings),
@@ -108,7 +133,8 @@ def _region_metrics(cells: _Cells, regions: Sequence[PlacedRegion]) -> dict[str,
     }
     if declared.sum() > 0:
         metrics["overlap"] = float(both / (flagged + declared.sum() - both))
-        metrics["false_trust"] = float(declared[cells.labels == "TRUSTED"].sum() / declared.sum())
+        trusted = declared[cells.labels == "TRUSTED"].sum() + left_out[cells.outside == "TRUSTED"].sum()
+        metrics["false_trust"] = float(trusted / declared.sum())
         metrics["false_positive"] = float(max(1 - both / flagged, 0)) if flagged else None
     return metrics
 
@@ -119,16 +145,15 @@ def _meet(cells: _Cells, region: PlacedRegion, earlier: Sequence[PlacedRegion]) 
     common = _intersect(cells.extents, region.extent)
     in_box = _volume(common) * touches
     overlapping = [other for other in earlier if _volume(_intersect(other.extent, region.extent)) > 0]
-    if not region.where and not overlapping:
+    if not region.where and not overlapping and not cells.weights[touches].any():
         # Of the part in common, the point closest to the region's centre lies deepest in it.
         deepest = np.clip(region.box.points_at(np.full((1, lo.shape[1]), 0.5)), lo, hi)
-        return _Meeting(touches, in_box, in_box, touches & region.holds_firmly(deepest))
+        return _Meeting(touches, in_box, in_box, 0 * in_box, touches & region.holds_firmly(deepest))
 
     counts = touches * (CELL_SAMPLES + (REGION_SAMPLES * in_box / (in_box.sum() or 1)).astype(int))
     owners = np.repeat(np.arange(len(counts)), counts)
-    start, end = common[owners].transpose(2, 0, 1)
-    positions = start + np.random.default_rng(0).random(start.shape) * (end - start)
-    points = np.clip(cells.space.points_at(positions), lo[owners], hi[owners])
+    points, is_flagged = cells.sample(owners, common)
+    points = np.clip(points, lo[owners], hi[owners])
 
     def share(chosen: Bools) -> Floats:
         return np.asarray(np.bincount(owners[chosen], minlength=len(counts)) / np.maximum(counts, 1))
@@ -137,7 +162,8 @@ def _meet(cells: _Cells, region: PlacedRegion, earlier: Sequence[PlacedRegion]) 
     unshared = inside & ~np.any([other.holds(points) for other in overlapping], axis=0)
     enters = inside & cells.proved[owners]
     enters[enters] = region.holds_firmly(points[enters])
-    return _Meeting(share(inside) > 0, in_box * share(inside), in_box * share(unshared), share(enters) > 0)
+    left_out = in_box * share(unshared & ~is_flagged)
+    return _Meeting(share(inside) > 0, in_box * share(inside), in_box * share(unshared), left_out, share(enters) > 0)
 
 
 def _intersect(boxes: Floats, box: Floats) -> Floats:
