@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observations import Status
+from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.faults import Fault
-from aporia.findings.region.condition import Condition, holds
+from aporia.findings.region.condition import holds
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.outline import Part, Slab, can_draw, draw
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(NamedTuple):
     """A cell, or a part of one."""
 
     lo: list[float]
@@ -39,7 +41,7 @@ class Drawn:
         new = {old: rank for rank, old in enumerate(order)}
         tiles = (
             {
-                cell: [replace(tile, findings=tuple(sorted(new[old] for old in tile.findings))) for tile in tiles]
+                cell: [tile._replace(findings=tuple(sorted(new[old] for old in tile.findings))) for tile in tiles]
                 for cell, tiles in self.tiles.items()
             }
             if order != sorted(order)
@@ -52,84 +54,81 @@ def draw_regions(
     regions: Regions, cells: list[Cell], faults: Sequence[Fault], found: Sequence[Region], later: Sequence[Floats]
 ) -> Drawn:
     """`later` holds, for each fault, the points that failed after the campaign."""
-    observer, space = regions.observer, regions.observer.space
+    observer, formulas = regions.observer, regions.formulas
     points = observer.observations.table.points[: len(observer.observations)]
     lo, hi = (np.array([getattr(cell, end) for cell in cells]).reshape(len(cells), -1) for end in ("lo", "hi"))
-    owners = np.repeat(np.arange(len(cells)), [len(cell.witnesses) for cell in cells])
-    witnesses = np.array([each for cell in cells for each in cell.witnesses], np.int64)
-    shown = np.zeros((len(faults), len(cells)), bool)
-    for row, fault in enumerate(faults):
-        shown[row, owners[fault.everywhere[witnesses]]] = True
-        # A point on the face of a cell that has the fault already says nothing of the cell beside it.
-        holding = _holding(lo, hi, later[row])
-        shown[row] |= holding[:, ~holding[shown[row]].any(axis=0)].any(axis=1)
-
-    outlines: dict[int, Condition] = {
-        row: outline
-        for row, (fault, outline) in enumerate(zip(faults, (region.outline for region in found), strict=True))
-        if outline
-        and can_draw(outline)
-        and holds(outline, regions.formulas, points[fault.everywhere & ~fault.failing]).all()
+    shown = _shown(cells, lo, hi, faults, later)
+    outlines = {
+        row: region.outline
+        for row, (fault, region) in enumerate(zip(faults, found, strict=True))
+        if region.outline and can_draw(region.outline)
+        if holds(region.outline, formulas, points[fault.everywhere & ~fault.failing]).all()
     }
-    is_open, is_shared = dict[int, Bools](), shown.sum(axis=0) > 1
-    proofs = np.array([cell.proof for cell in cells])
-    for row in outlines:
-        is_ruled_out = (proofs == Proof.EXCLUDED) | ((proofs == Proof.HOLDS) & faults[row].cause.provable)
-        is_open[row] = shown[row] | (~is_ruled_out & regions.formulas.knows_every_assumption)
-    # Of a fault with no outline, at least its box parts it from another's cell.
-    boxes = {
-        row: regions.as_condition(region.box)
-        for row, region in enumerate(found)
-        if region.is_detailed and region.box and row not in outlines
-    }
-    is_open |= {row: shown[row] & is_shared for row in boxes}
-    conditions = {row: condition for row, condition in (outlines | boxes).items() if is_open[row].any()}
-    parts, rows, volumes = defaultdict[int, list[Part]](list), list(conditions), dict.fromkeys(outlines, 0.0)
-    if conditions:
-        for part in draw(
-            space,
-            regions.formulas,
-            list(conditions.values()),
-            lo,
-            hi,
-            np.array([is_open[row] for row in rows]),
-        ):
-            parts[part.cell].append(part)
+    is_excluded, is_proved = (
+        np.array([cell.proof is proof for cell in cells]) for proof in (Proof.EXCLUDED, Proof.HOLDS)
+    )
+    is_open, conditions = np.zeros_like(shown), dict(outlines)
+    for row, (fault, region) in enumerate(zip(faults, found, strict=True)):
+        if row in outlines:
+            is_ruled_out = is_excluded | (is_proved & fault.cause.provable) | (not formulas.knows_every_assumption)
+            is_open[row] = shown[row] | ~is_ruled_out
+        elif region.is_detailed and region.box and (is_shared := shown[row] & (shown.sum(axis=0) > 1)).any():
+            # With no outline, at least its box parts it from another finding's cell.
+            is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
+    rows, parts = list(conditions), defaultdict[int, list[Part]](list)
+    for part in draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows]) if rows else ():
+        parts[part.cell].append(part)
 
-    tiles, status = {}, observer.observations.status
-    for index in sorted({*parts, *np.flatnonzero(shown.any(axis=0)).tolist()}):
-        cell, here = cells[index], np.flatnonzero(shown[:, index]).tolist()
+    tiles, volumes = dict[Cell, list[Tile]](), dict.fromkeys(outlines, 0.0)
+    for index, here in enumerate(shown.T.tolist()):
+        cell, seen = cells[index], [row for row, is_shown in enumerate(here) if is_shown]
         if index not in parts:
-            tiles[cell] = [Tile(cell.lo, cell.hi, cell.volume, cell.samples, tuple(here))]
+            tiles |= {cell: [Tile(cell.lo, cell.hi, cell.volume, cell.samples, tuple(seen))]} if seen else {}
             continue
-        ids, tiles[cell] = np.array(cell.samples, np.int64), []
-        ends = np.array([(part.lo, part.hi) for part in parts[index]])
-        for part, has in zip(parts[index], _holding(ends[:, 0], ends[:, 1], points[ids]), strict=True):
-            volume, samples = space.volume(part.lo, part.hi), ids[has]
+        throughout, tiles[cell] = {row for row in seen if not is_open[row, index]}, []
+        for part, (volume, samples) in zip(parts[index], _contents(observer, cell, parts[index]), strict=True):
             meeting = {rows[each]: share for each, share in part.shares.items()}
             for row in meeting.keys() & volumes.keys():
                 volumes[row] += volume * meeting[row] * found[row].rate
-            findings = {
-                *meeting,
-                *(
-                    row
-                    for row in here
-                    if row not in conditions or not is_open[row][index] or faults[row].everywhere[samples].any()
-                ),
-            }
-            slab = part.slab if findings == meeting.keys() else None
-            failing = [each for each in samples.tolist() if slab and status[each] is Status.FAILED]
-            if slab and not slab.holds(space, part.lo, part.hi, points[failing]):
-                slab = None
-            tiles[cell].append(
-                Tile(part.lo, part.hi, volume, samples.tolist(), tuple(sorted(findings)), part.is_near, slab)
+            others = throughout.union(
+                row for row in seen if row not in meeting and faults[row].everywhere[samples].any()
             )
-    measured = {
-        row: min(volume, 1.0)
-        for row, volume in volumes.items()
-        if found[row].volume and not regions.formulas.assumptions
-    }
+            slab = None if others else _borne_out(observer, part, samples)
+            tiles[cell].append(
+                Tile(part.lo, part.hi, volume, samples, tuple(sorted({*meeting, *others})), part.is_near, slab)
+            )
+    measured = {row: min(each, 1.0) for row, each in volumes.items() if found[row].volume and not formulas.assumptions}
     return Drawn(tiles, measured, len(outlines) == len(faults) and all(region.rate == 1 for region in found))
+
+
+def _shown(cells: list[Cell], lo: Floats, hi: Floats, faults: Sequence[Fault], later: Sequence[Floats]) -> Bools:
+    """[fault, cell]: the cell holds a point that failed by the fault."""
+    owners = np.repeat(np.arange(len(cells)), [len(cell.witnesses) for cell in cells])
+    witnesses = np.array([each for cell in cells for each in cell.witnesses], np.int64)
+    shown = np.zeros((len(faults), len(cells)), bool)
+    for row, (fault, points) in enumerate(zip(faults, later, strict=True)):
+        shown[row, owners[fault.everywhere[witnesses]]] = True
+        # A point on the face of a cell that has the fault already says nothing of the cell beside it.
+        holding = _holding(lo, hi, points)
+        shown[row] |= holding[:, ~holding[shown[row]].any(axis=0)].any(axis=1)
+    return shown
+
+
+def _contents(observer: Observer, cell: Cell, parts: list[Part]) -> list[tuple[float, list[int]]]:
+    """The volume and the samples of each part."""
+    if len(parts) == 1:
+        return [(cell.volume, cell.samples)]
+    ends = np.array([(part.lo, part.hi) for part in parts])
+    holding = _holding(ends[:, 0], ends[:, 1], observer.observations.table.points[cell.samples]).tolist()
+    volumes = [observer.space.volume(part.lo, part.hi) for part in parts]
+    return [(volume, list(compress(cell.samples, has))) for volume, has in zip(volumes, holding, strict=True)]
+
+
+def _borne_out(observer: Observer, part: Part, samples: list[int]) -> Slab | None:
+    """The part's slab, unless a sample outside it failed."""
+    seen, slab = observer.observations, part.slab
+    failing = (seen.points[each] for each in samples if seen.status[each] is Status.FAILED)
+    return slab if slab and all(slab.holds(observer.space, part.lo, part.hi, point) for point in failing) else None
 
 
 def _holding(lo: Floats, hi: Floats, points: Floats) -> Bools:
