@@ -227,7 +227,10 @@ def notes(report: Report, finding: Finding) -> list[str]:
         flagged = " (still flagged by the evidence, with no rule broken)" if case.oracle == "risk" else ""
         lines.append(f"minimised: {case.text}{flagged}")
     if finding.witness:
-        share = f"{percent(finding.volume)} of the input domain" if finding.volume else "a region of no volume"
+        share = (
+            f"about {number(100 * finding.volume, 2)}% of the input domain" if finding.volume else "too thin to measure"
+        )
+        share = "about all of the input domain" if finding.volume > 0.995 else share
         lines.append(f"extent: {share}, {counted(finding.witnesses, 'failing run')}")
     return lines
 
@@ -243,7 +246,8 @@ def value_rows(finding: Finding) -> list[tuple[str, ...]]:
     for value in finding.values:
         got, exact = (number(each, _SHOWN_DIGITS) if each is not None else "" for each in (value.value, value.exact))
         exact = "" if exact == got else exact
-        rows.append((with_unit(value.name, value.unit), got, exact, _right_digits(value) if exact else ""))
+        name = with_unit(value.name, value.unit) + f", pass {value.pass_number:,}" * bool(value.pass_number)
+        rows.append((name, got, exact, _right_digits(value) if exact else ""))
     if any(exact for _, _, exact, _ in rows):
         return [("name", "got", "exact, if it differs", ""), *rows]
     return [("name", "got"), *(row[:2] for row in rows)]

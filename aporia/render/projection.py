@@ -6,7 +6,7 @@ A pixel shows the worst cell that touches it, so a region of any width, or of no
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from aporia.analysis.report import InputRange, Label, LabelledCell, Report
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats
 from aporia.findings.finding import Finding
+from aporia.render.slabs import Slabs, place_in
 from aporia.render.windows import Window, reframe, surround
 
 Indices = NDArray[np.intp]
@@ -81,7 +82,11 @@ class Projection:
         self.inputs = {spec.name: spec for spec in report.inputs}
         self.free = [spec.name for spec in report.inputs if spec.lo < spec.hi]
         self._shades, self._bounds = _columns(report)
-        self.shades_present = [Shade(shade) for shade in np.unique(self._shades)[::-1]]  # worst first
+        self._slabs = Slabs(report)
+        # Under its slab, a cell has the shade of the rest of it.
+        self._grounds = self._shades.copy()
+        self._grounds[self._slabs.cells] = [_SHADES[label, False] for label in self._slabs.outside]
+        self.shades_present = [Shade(shade) for shade in np.union1d(self._shades, self._grounds)[::-1]]  # worst first
 
     def first_view(self) -> View | None:
         """Over the inputs that the loudest findings depend on. None if no input varies."""
@@ -103,8 +108,7 @@ class Projection:
 
     def picture(self, view: View, columns: int, rows: int = 1) -> NDArray[np.int8]:
         """The `Shade` of each pixel, by row and column. The first row has the highest `y`."""
-        cells, left, right, top, bottom = self._rectangles(view, columns, rows)
-        shades = self._shades[cells]
+        _, shades, _, left, right, top, bottom = self._rectangles(view, columns, rows)
         picture = np.full((rows, columns), Shade.EXCLUDED if self.report.cells else Shade.UNKNOWN, dtype=np.int8)
         for shade in list(Shade)[1:]:
             own = shades == shade
@@ -117,9 +121,9 @@ class Projection:
 
     def depth(self, view: View, columns: int, rows: int = 1) -> Floats:
         """At the centre of each pixel, the share of the flattened inputs' volume that is suspicious."""
-        cells, *sides = self._rectangles(view, columns, rows, by_centre=True)
-        own = self._shades[cells] == Shade.SUSPICIOUS
-        shares = np.ones(own.sum())
+        cells, shades, shares, *sides = self._rectangles(view, columns, rows, by_centre=True)
+        own = shades == Shade.SUSPICIOUS
+        shares = shares[own]
         for name in self.flattened(view):
             start, end = _extents(Axis(self.inputs[name]), self._bounds[name][cells[own]])
             shares *= end - start
@@ -127,9 +131,16 @@ class Projection:
 
     def cell_at(self, view: View, columns: int, rows: int, column: int, row: int) -> LabelledCell | None:
         """The cell that gives a pixel its shade."""
-        cells, left, right, top, bottom = self._rectangles(view, columns, rows)
-        here = cells[(left <= column) & (column < right) & (top <= row) & (row < bottom)]
-        return self.report.cells[here[self._shades[here].argmax()]] if len(here) else None
+        cells, shades, _, left, right, top, bottom = self._rectangles(view, columns, rows)
+        here = np.flatnonzero((left <= column) & (column < right) & (top <= row) & (row < bottom))
+        if not len(here):
+            return None
+        worst = here[shades[here].argmax()]
+        cell = self.report.cells[cells[worst]]
+        if cell.constraint and shades[worst] != Shade.SUSPICIOUS:
+            reason = "outside the part of this cell that fails"
+            return replace(cell, label=cell.constraint.outside, reason=reason, findings=(), constraint=None)
+        return cell
 
     def place_of(self, view: View, point: Mapping[str, float]) -> dict[str, float] | None:
         """Where a point lies, in shares of the window, or None if it is outside."""
@@ -193,8 +204,10 @@ class Projection:
         shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in finding.region.items()}
         return dict(sorted(shares.items(), key=lambda item: item[1]))
 
-    def _rectangles(self, view: View, columns: int, rows: int, by_centre: bool = False) -> tuple[Indices, ...]:
-        """The cells in view, and their left, right, top and bottom pixels. Right and bottom are exclusive."""
+    def _rectangles(self, view: View, columns: int, rows: int, by_centre: bool = False) -> tuple[Any, ...]:
+        """Of each rectangle: its cell, its shade, the share of what it hides that has that shade, and its left, right,
+        top and bottom pixels. Right and bottom are exclusive. A cell gives one, and its slab one more in each row.
+        """
         seen = np.ones(len(self._shades), dtype=bool)
         for name, value in view.slices.items():
             if name not in view.shown:
@@ -209,10 +222,38 @@ class Projection:
         cells = np.flatnonzero(seen)
         pixels = _centres if by_centre else _touched
         left, right = pixels(*_extents(self.axis(view, view.x), self._bounds[view.x][cells]), columns)
-        if view.y is None:
-            return cells, left, right, np.zeros_like(left), np.full_like(left, rows)
-        low, high = pixels(*_extents(self.axis(view, view.y), self._bounds[view.y][cells]), rows)
-        return cells, left, right, rows - high, rows - low
+        low, high = np.zeros_like(left), np.full_like(left, rows)
+        if view.y is not None:
+            low, high = pixels(*_extents(self.axis(view, view.y), self._bounds[view.y][cells]), rows)
+        whole = cells, self._grounds[cells], np.ones(len(cells)), left, right, rows - high, rows - low
+        has_slab = np.isin(cells, self._slabs.cells)
+        slabs = self._slab_rows(view, columns, rows, cells[has_slab], low[has_slab], high[has_slab], by_centre)
+        return tuple(np.concatenate(pair) for pair in zip(whole, slabs, strict=True))
+
+    def _slab_rows(
+        self, view: View, columns: int, rows: int, cells: Indices, low: Indices, high: Indices, by_centre: bool
+    ) -> tuple[Any, ...]:
+        """As `_rectangles`, for the slabs of cells that take the rows from `low` to `high`, counted upwards."""
+        heights = high - low
+        row = np.repeat(low - np.cumsum(heights) + heights, heights) + np.arange(heights.sum())
+        cells, others = np.repeat(cells, heights), {}
+        for name, value in view.slices.items():
+            if name not in view.shown:
+                axis = Axis(self.inputs[name])
+                others[name] = (place_in(axis, self._bounds[name][cells], axis.positions(np.array([value]))),) * 2
+        if view.y is not None:
+            edges = (row + 0.5, row + 0.5) if by_centre else (row, row + 1)
+            axis, bounds = self.axis(view, view.y), self._bounds[view.y][cells]
+            others[view.y] = place_in(axis, bounds, edges[0] / rows), place_in(axis, bounds, edges[1] / rows)
+        slabs = np.searchsorted(self._slabs.cells, cells)
+        first, last = self._slabs.across(slabs, view.x, others)
+        axis, bounds = self.axis(view, view.x), self._bounds[view.x][cells]
+        start, end = _extents(axis, bounds) if axis.discrete else axis.positions(bounds.T)
+        start, end = start + first * (end - start), start + last * (end - start)
+        left, right = (_centres if by_centre else _touched)(start.clip(0, 1), end.clip(0, 1), columns)
+        shares = np.minimum(self._slabs.shares[slabs] / np.maximum(last - first, 1e-300), 1)
+        shades, is_drawn = self._shades[cells], (first <= last) & (start <= 1) & (end >= 0)
+        return tuple(each[is_drawn] for each in (cells, shades, shares, left, right, rows - 1 - row, rows - row))
 
 
 def _columns(report: Report) -> tuple[NDArray[np.int8], dict[str, Floats]]:

@@ -105,9 +105,12 @@ class Diagnoser:
     def values(self, witness: Witness, diagnosis: Diagnosis) -> tuple[Value, ...]:
         if run := self.recordings.get(witness.point):
             return summarised(run.values(diagnosis.pass_number, diagnosis.calls))
+        exacts = witness.observer.observations.table.exact[witness.id].tolist()
         return summarised(
-            Value(result.name, self.model.units[result.register], result.span, value, None)
-            for result, value in zip(self.model.results, witness.results, strict=True)
+            Value(
+                result.name, self.model.units[result.register], result.span, value, None if math.isnan(exact) else exact
+            )
+            for result, value, exact in zip(self.model.results, witness.results, exacts, strict=True)
         )
 
     def traces(self, witness: Witness) -> tuple[TraceValues, ...]:
@@ -217,13 +220,19 @@ class Diagnoser:
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, precision = self.model.results[result].name, self.model.precision
         base = replace(base, headline=f"{name} is inaccurate", subject=name, culprit="rounding")
-        if not (run := self._record(witness)) or (exact := (step := run.result(result)).exact) is None:
-            return replace(base, outcome=f"got {number(short(witness.results[result], precision))}")
-        kept = right_digits(step.value, exact, precision)
-        got, wanted = apart(step.value, exact, digits=min(10, FORMATS[precision].digits))
+        run, value = self._record(witness), witness.results[result]
+        exact = float(witness.observer.observations.table.exact[witness.id, result])
+        if run and (recorded := run.result(result).exact) is not None:
+            exact = recorded
+        if math.isnan(exact):
+            return replace(base, outcome=f"got {number(short(value, precision))}")
+        kept = right_digits(value, exact, precision)
+        got, wanted = apart(value, exact, digits=min(10, FORMATS[precision].digits))
         headline = f"{name} keeps as few as {kept} of {FORMATS[precision].digits} digits"
         outcome = f"got {got}" + f" for {name}" * bool(array_of(name)) + f", exact {wanted}"
         base = replace(base, headline=headline, outcome=outcome, digits=kept)
+        if not run:
+            return base
         return self._past_harmless_subtraction(
             witness, lambda run: run.result(result), lambda run: blame_loss(base, run.result(result), precision)
         )

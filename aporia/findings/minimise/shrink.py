@@ -220,6 +220,9 @@ class Minimiser:
     def _between(self, index: int, start: float, end: float, is_first: bool) -> list[float]:
         """Round values from `start` towards `end`; the first time, up to it."""
         stretches = [(0.4, 0.6), (0.97, 0.999), (1.0, 1.0)] if is_first else [(0.15, 0.35), (0.4, 0.6), (0.65, 0.85)]
+        if not is_first and start == self._point[index]:
+            # Nothing has failed on this side yet, so the region may be thin.
+            stretches = [(0.002, 0.006), (0.02, 0.06), (0.15, 0.35)]
         axis = self._space.axes[index]
         if is_first and axis.snap(float(number(end, 4))) != end and end not in (axis.lo, axis.hi):
             stretches.pop()

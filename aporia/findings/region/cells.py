@@ -76,7 +76,11 @@ def draw_regions(
             # With no outline, at least its box parts it from another finding's cell.
             is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
     rows, parts = list(conditions), defaultdict[int, list[Part]](list)
-    for part in draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows]) if rows else ():
+    for part in (
+        draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows], shown.any(axis=0))
+        if rows
+        else ()
+    ):
         parts[part.cell].append(part)
 
     tiles, volumes = dict[Cell, list[Tile]](), dict.fromkeys(outlines, 0.0)

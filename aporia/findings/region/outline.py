@@ -58,16 +58,22 @@ def can_draw(condition: Condition) -> bool:
 
 
 def draw(
-    space: Space, formulas: Formulas, conditions: Sequence[Condition], lo: Floats, hi: Floats, is_open: Bools
+    space: Space,
+    formulas: Formulas,
+    conditions: Sequence[Condition],
+    lo: Floats,
+    hi: Floats,
+    is_open: Bools,
+    has_failed: Bools,
 ) -> list[Part]:
-    """The parts of each cell that a condition meets. `is_open` says, by [condition, cell], where to look."""
+    """The parts of each cell that a condition meets or that has failed. `is_open` is by [condition, cell]."""
     cells = np.flatnonzero(is_open.any(axis=0))
     lo, hi, parts, drawn = lo[cells], hi[cells], list[Part](), np.zeros(len(conditions))
     cuts_left, met_volume = MOST_CUTS // max(max(map(_most_inputs, conditions)) - 2, 1) ** 2, 0.0
     for turn in range(ROUNDS):
         meetings = [meet(space, formulas, each, lo, hi, is_open[at, cells]) for at, each in enumerate(conditions)]
         # A cell that nothing meets keeps its own label, but a part of one needs a label too.
-        is_wanted = np.any([meeting.meets for meeting in meetings], axis=0) | bool(turn)
+        is_wanted = np.any([meeting.meets for meeting in meetings], axis=0) | (True if turn else has_failed[cells])
         volumes = volumes_of(space, lo, hi) * is_wanted
         met_volume = met_volume or float(volumes.sum())
         taken = np.array([meeting.share * meeting.meets for meeting in meetings]) * volumes
