@@ -16,7 +16,7 @@ from aporia.findings.oracle import Oracle, known_to_pass
 from aporia.findings.region.cells import Drawn, draw_regions
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.trials import FEWEST_FRESH, Seen
-from aporia.findings.witnesses import Witness, worst
+from aporia.findings.witnesses import Witness, slacks, worst
 from aporia.frontends.seam import LoadedModel
 from aporia.search.campaign import Campaign
 
@@ -29,9 +29,10 @@ _FEWEST_BATCHES, _MOST_BATCHES = 4, 40
 # Fresh points for one test of a condition: where a run settles it, where it takes more runs, and of outside code.
 FRESH_POINTS, FRESH_POINTS_IF_DEAR, FRESH_POINTS_OUTSIDE = 256, 96, FEWEST_FRESH
 # And no more than take this many steps of the exact reference.
-EXACT_STEPS_FOR_TEST = 80_000
+EXACT_STEPS_FOR_TEST = 120_000
 # A test runs some points beside the condition too, and there are up to five tests.
 _TESTS = 8
+_CLEAR_OF_EDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -195,13 +196,24 @@ class _Explainer:
         minimiser, witness = Minimiser(oracle, first.point, seen, batches), first
         # The round witness must show what the worst one does, and its figures must be its own.
         if not known or first.point not in self._diagnoser.recordings or self._diagnoser.can_record(first.steps):
-            point = minimiser.rounded(10.0 ** -(known.digits + 1) if known and known.digits is not None else 0.0)
+            point = minimiser.rounded(self._least_severity(fault))
             witness = first if point == first.point else oracle.witness(point)
             if known and not self._diagnose(fault, witness).agrees_with(known):
                 witness = first
         case = minimiser.case(witness.point, probes)
         self._charge("minimising", fault, oracle)
         return witness, case
+
+    def _least_severity(self, fault: Fault) -> float:
+        """A round witness keeps no more digits than the worst, and does not lie on the edge of a rule's region."""
+        if fault.diagnosis and fault.diagnosis.digits is not None:
+            return 10.0 ** -(fault.diagnosis.digits + 1)
+        if fault.cause.kind != "rule":
+            return 0.0
+        slack = slacks(self._observer, fault.column, np.arange(len(self._points)))
+        sizes = np.abs(slack[np.isfinite(slack)])
+        depth = min(-slack[fault.witness.id], np.quantile(sizes, 0.75)) if len(sizes) else 0.0
+        return max(_CLEAR_OF_EDGE * float(depth), 0.0)
 
     def _fresh_points(self, fault: Fault) -> int:
         """How many one test can afford; none if they would be too few to tell."""

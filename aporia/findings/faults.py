@@ -11,7 +11,7 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.findings.blame.by_cause import Diagnoser
+from aporia.findings.blame.by_cause import Diagnoser, subject_name
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.model_text import array_of
 from aporia.findings.signature import Signature
@@ -86,8 +86,8 @@ class _Sorter:
         groups = defaultdict[Hashable, list[int]](list)
         for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
             cause = self._observer.causes.all[column]
-            array = cause.kind in _ABOUT_A_RESULT and array_of(self._observer.model.results[cause.index].name)
-            groups[(cause.kind, array) if array else column].append(column)
+            array = array_of(subject_name(self._observer.model, cause))
+            groups[(cause.kind, array, cause.kind == "relation" and cause.span) if array else column].append(column)
         return list(groups.values())
 
     def _groups(self, columns: list[int], signature: Signature) -> list[Ints]:
@@ -164,7 +164,10 @@ class _Sorter:
         if ours.site == theirs.site:
             is_same_way = ours.mechanism == theirs.mechanism
             if not (ours.is_finite and theirs.is_finite):
-                return is_same_way
+                # Beside a pole the quotient overflows.
+                division = self._observer.flow.operation(ours.register)
+                is_pole = kind == host_kind and not (ours.is_finite or theirs.is_finite) and not ours.in_loop
+                return is_same_way or (is_pole and division is not None and division.operator == "div")
             return is_inside or (is_same_way and (kind == host_kind == "inaccurate" or is_same_cause))
         return (kind, host_kind) == ("relation", "rule") and is_same_place and self._feeds(theirs, fault)
 
@@ -205,19 +208,22 @@ class _Sorter:
         for fault in candidates if len(candidates) > 1 else ():
             found = self._diagnosis(fault)
             if found.out_of_range:
-                copies[self._shape(found.out_of_range[0]), found.out_of_range[1]].append(fault)
+                root, way = found.out_of_range
+                # The partial sums of one sum differ in shape.
+                is_sum = (operation := flow.operation(root)) and operation.operator == "add"
+                copies["sum" if is_sum else self._shape(root), way].append(fault)
             elif found.register is not None:
                 copies[self._shape(found.register), fault.cause.kind, found.reason].append(fault)
         for faults in copies.values():
-            roots = {(each.out_of_range or [each.register])[0] for each in map(self._diagnosis, faults)}
+            founds = list(map(self._diagnosis, faults))
             shared = set.intersection(*(flow.upstream(fault.cause.registers) for fault in faults))
             is_linked = any(flow.operation(register) and flow.inputs_of(register) for register in shared)
-            is_many = len(roots) >= WRITTEN_OUT or len({*(column for each in faults for column in each.folded)}) > 1
-            if (
-                len(faults) > 1
-                and is_linked
-                and (is_many or (len(roots) > 1 and self._diagnosis(faults[0]).out_of_range))
-            ):
+            results = {
+                self._observer.causes.all[each].index for fault in faults for each in (fault.column, *fault.folded)
+            }
+            is_many = max(len(results), len({found.register for found in founds})) >= WRITTEN_OUT
+            is_one_kind = len({fault.cause.kind for fault in faults}) == 1
+            if len(faults) > 1 and is_linked and (is_many or (is_one_kind and founds[0].out_of_range)):
                 faults.sort(key=lambda fault: (fault.cause.kind != "non-finite", self._diagnosis(fault).origin))
                 for fault in faults[1:]:
                     self._faults.remove(fault)
@@ -247,29 +253,28 @@ class _Sorter:
     def _settle(self, fault: Fault) -> None:
         """A message speaks of several results where the fault spoils now one and now another."""
         causes = self._observer.causes.all
-        alike = {column: shown for column, shown in fault.folded.items() if causes[column].kind == fault.cause.kind}
-        if fault.cause.kind in _ABOUT_A_RESULT[:2]:
-            names = {
-                column: array_of(self._observer.model.results[causes[column].index].name)
-                for column in (fault.column, *alike)
-            }
-            is_elsewhere = {column: self._share(shown, fault.members) < SAME_PLACE for column, shown in alike.items()}
-            fault.columns += [each for each in alike if is_elsewhere[each] or "" != names[each] == names[fault.column]]
-            fault.columns.sort()
-            fault.failing = np.logical_or.reduce(
-                [fault.members, *(alike[each] for each in fault.columns if each in alike)]
-            )
+        own = array_of(subject_name(self._observer.model, fault.cause))
+        for column, shown in fault.folded.items():
+            name = subject_name(self._observer.model, cause := causes[column])
+            is_element = bool(own) and own == array_of(name)
+            if (
+                cause.kind == fault.cause.kind
+                and name
+                and (is_element or (cause.kind != "relation" and self._share(shown, fault.members) < SAME_PLACE))
+            ):
+                fault.columns, fault.failing = sorted([*fault.columns, column]), fault.failing | shown
         if (self._failed[:, fault.columns].any(axis=1) & ~fault.failing).any():
             fault.keys = np.unique(fault.signature.of(self._table, np.flatnonzero(fault.failing)))
 
 
 def _fold(host: Fault, fault: Fault) -> None:
     host.everywhere = host.everywhere | fault.everywhere
+    if host.column == fault.column and host.diagnosis and fault.diagnosis:
+        host.is_one_part &= fault.is_one_part and host.diagnosis.part == fault.diagnosis.part
+        if (host.diagnosis.mechanism, fault.diagnosis.mechanism) == ("overflow", "invalid"):
+            host.witness, host.diagnosis = fault.witness, fault.diagnosis
     for column, members in {fault.column: fault.members, **fault.folded}.items():
         if column == host.column:
             host.members = host.failing = host.members | members
-            host.is_one_part &= bool(
-                fault.is_one_part and host.diagnosis and fault.diagnosis and host.diagnosis.part == fault.diagnosis.part
-            )
         else:
             host.folded[column] = host.folded.get(column, members) | members

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aporia.findings.blame.by_cause import subject_of
+from aporia.findings.blame.by_cause import subject_name, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.faults import Fault
 from aporia.findings.model_text import array_of, listed, point_text, range_text
@@ -47,7 +47,7 @@ def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) 
             effects.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
         else:
             effects.setdefault(f"it also makes {{}} {_EFFECTS[cause.kind]}", []).append(model.results[cause.index].name)
-    found += [form.format(listed(_by_array(names) if "makes" in form else names)) for form, names in effects.items()]
+    found += [form.format(listed(_by_array(names))) for form, names in effects.items()]
     return tuple(filter(None, found))
 
 
@@ -55,15 +55,15 @@ def _headline(fault: Fault, diagnosis: Diagnosis, sources: Sources) -> str:
     observer = fault.signature.observer
     if fault.is_one_part and diagnosis.part:
         return f"{' '.join(sources.text_at(diagnosis.part).split())} fails"
-    if fault.cause.kind not in _EFFECTS:
-        return diagnosis.headline
-    results = [observer.causes.all[column].index for column in fault.columns]
-    subject = listed(_by_array([observer.model.results[index].name for index in results]), "or")
+    causes = [observer.causes.all[column] for column in fault.columns]
+    subject = listed(_by_array([subject_name(observer.model, cause) for cause in causes]), "or")
     if fault.cause.kind == "non-finite":
-        values = observer.observations.table.results[: len(fault.failing)][fault.failing][:, results]
+        values = observer.observations.table.results[: len(fault.failing)][fault.failing][
+            :, [cause.index for cause in causes]
+        ]
         kinds = [word for word, test in (("NaN", np.isnan), ("infinite", np.isinf)) if test(values).any()]
         return f"{subject} is {' or '.join(kinds)}"
-    return f"{subject} {diagnosis.headline.removeprefix(diagnosis.subject).lstrip()}"
+    return diagnosis.headline.replace(diagnosis.subject, subject, 1)
 
 
 def _by_array(names: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.faults import Fault
-from aporia.findings.witnesses import Witness, relative_errors
+from aporia.findings.witnesses import Witness, relative_errors, slacks
 
 # The same point, measured again, may differ in the last places of its strengths.
 _SAME_RISK = 1e-9
@@ -50,11 +50,16 @@ class Oracle:
         passes = known_to_pass(self.observer, fault)[rows]
         return Answers(fails, fails & fault.is_alike(table, rows), was_run & passes & ~fails)
 
-    def ask(self, points: Sequence[Point], least_error: float = 0.0) -> list[bool | None]:
-        """Whether each point shows the fault, by that much if it is an inaccuracy; None if `assume` rules it out."""
+    def ask(self, points: Sequence[Point], severity: float = 0.0) -> list[bool | None]:
+        """Whether each point shows the fault; None if `assume` rules it out.
+
+        An inaccuracy must have a relative error of over `severity`, and a rule must miss by more than that.
+        """
         shows, ids = self.judge(points).is_alike, self._observe(points)
-        if least_error and shows.any():
-            shows &= relative_errors(self.observer, self._fault.columns, ids.clip(0)).max(axis=1) > least_error
+        if severity and shows.any() and self._fault.cause.kind == "rule":
+            shows &= slacks(self.observer, self._fault.column, ids.clip(0)) < -severity
+        elif severity and shows.any():
+            shows &= relative_errors(self.observer, self._fault.columns, ids.clip(0)).max(axis=1) > severity
         excluded = self.observer.observations.table.excluded
         return [None if each >= 0 and excluded[each] else bool(fails) for each, fails in zip(ids, shows, strict=True)]
 

@@ -8,6 +8,7 @@ from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Ints
+from aporia.source.spans import Span
 
 # A rule of more characters than this, with an `and` in it, gives a finding for each part that fails.
 LONG_RULE = 44
@@ -22,20 +23,19 @@ class Signature:
         """The causes are of one kind: one alone, or those of an array's elements."""
         model, flow, causes = observer.model, observer.flow, [observer.causes.all[column] for column in columns]
         self.observer, cause = observer, causes[0]
-        feeding = flow.upstream(register for each in causes for register in each.registers if cause.provable)
+        feeding = flow.upstream(
+            register for each in causes for register in each.registers if cause.provable or cause.kind == "inaccurate"
+        )
         spans = {operation.span for register in feeding if (operation := flow.operation(register))}
         margins = [(column, margin) for column, margin in enumerate(observer.margins) if margin.span in spans]
         self._domains = [column for column, margin in margins if margin.kind is MarginKind.DOMAIN]
         self._poles = [column for column, margin in margins if margin.kind is MarginKind.POLE]
-        # The elements of an array share their operation's span.
-        places = [observer.margins[column].span for column in self._domains + self._poles]
-        firsts = {span: rank for rank, span in reversed(list(enumerate(places)))}
-        ranks = [firsts[span] for span in places]
-        self._keys = np.array([*ranks[: len(self._domains)], *np.add(ranks, len(ranks)), 2 * len(ranks)], np.int64)
+        ranks = _ranks(observer, self._domains + self._poles)
+        self._keys = np.concatenate([ranks[: len(self._domains)], ranks + len(ranks), [2 * len(ranks)]])
         self._read = [
             index
             for index, result in enumerate(model.results)
-            if result.register in feeding and cause.kind != "non-finite"
+            if result.register in feeding and cause.provable and cause.kind != "non-finite"
         ]
         text = model.rules[cause.index].text if cause.kind == "rule" else ""
         is_long = len(text) > LONG_RULE and " and " in text
@@ -46,6 +46,7 @@ class Signature:
         if cause.is_jump:
             self._seams = [column for column, margin in enumerate(observer.margins) if margin.kind is MarginKind.SEAM]
             gaps = np.abs(observer.observations.table.margins[: len(observer.observations), self._seams])
+            self._keys = np.append(_ranks(observer, self._seams), -1)
             self._widest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0, initial=1e-300)
 
     def troubles(self, table: Judged, ids: Ints) -> Ints:
@@ -59,7 +60,7 @@ class Signature:
         margins = table.margins[ids]
         if self._seams is not None:
             nearness = np.nan_to_num(np.abs(margins[:, self._seams]) / self._widest, nan=np.inf)
-            return _first(nearness == nearness.min(axis=1, initial=_AT_SEAM)[:, None])
+            return self._keys[_first(nearness == nearness.min(axis=1, initial=_AT_SEAM)[:, None])]
         # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.
         trouble = _first(margins[:, self._domains] < 0, margins[:, self._domains + self._poles] == 0)
         is_finite = np.isfinite(table.results[ids][:, self._read]).all(axis=1)
@@ -70,6 +71,13 @@ class Signature:
         slack = table.margins[ids][:, self.parts]
         broken = _first(slack < 0)
         return np.where(broken < len(self.parts), broken, _first(slack == 0))
+
+
+def _ranks(observer: Observer, margins: list[int]) -> Ints:
+    """One number for each place in the source, which the elements of an array share."""
+    places: dict[tuple[Span, int], int] = {}
+    keys = [(observer.margins[column].span, observer.margins[column].kind) for column in margins]
+    return np.array([places.setdefault(key, len(places)) for key in keys], np.int64)
 
 
 def _first(*blocks: Bools) -> Ints:

@@ -72,11 +72,16 @@ def most_central(observer: Observer, ids: Ints) -> Witness:
     return Witness(observer, int(ids[distances.min(axis=1).argmax()]))
 
 
+def slacks(observer: Observer, column: int, ids: Ints) -> Floats:
+    """The least margin of a rule at each observation: below zero where it fails, and infinite if there is none."""
+    own = [index for index, margin in enumerate(observer.margins) if margin.cause == column]
+    least: Floats = np.fmin.reduce(observer.observations.table.margins[ids][:, own], axis=1, initial=np.inf)
+    return least
+
+
 def deepest(observer: Observer, column: int, ids: Ints) -> Witness | None:
     """The one that breaks a rule by most, if its margins tell."""
-    own = [index for index, margin in enumerate(observer.margins) if margin.cause == column]
-    slack = np.fmin.reduce(observer.observations.table.margins[ids][:, own], axis=1, initial=np.inf)
-    slack = np.where(np.isfinite(slack), slack, np.inf)
+    slack = np.nan_to_num(slacks(observer, column, ids), neginf=0)
     return Witness(observer, int(ids[slack.argmin()])) if slack.min() < 0 else None
 
 

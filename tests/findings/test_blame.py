@@ -31,7 +31,8 @@ def test_a_plain_model_error_is_not_blamed_on_rounding():
     "rule", ["wind < 1.4 or feels < air", "feels < air or wind < 1.4", "not (wind >= 1.4 and feels >= air)"]
 )
 def test_the_side_of_an_or_that_says_where_it_applies_is_not_blamed(rule):
-    body = f"input air in [-40, 10]\ninput wind in [0, 30]\nlet feels = if wind <= 4.8 then air else air - wind\nrequire {rule}"
+    body = "input air in [-40, 10]\ninput wind in [0, 30]\nlet feels = if wind <= 4.8 then air else air - wind\n"
+    body += f"require {rule}"
     assert failure_at(body, air=-20, wind=2)[1].startswith("if wind <= 4.8")
 
 
@@ -51,7 +52,8 @@ def test_cancellation_in_a_series_is_called_that():
     state term = 1
     state total = 1
     state k = 0
-    loop 120 { advance k = k + 1; advance term = -term * x / k; advance total = total + term }"""
+    loop 120 { advance k = k + 1; advance term = -term * x / k; advance total = total + term }
+    check accurate(total, 1e-6)"""
     failure, text = failure_at(body, x=20)
     assert text == "total + term"
     assert re.fullmatch(r"cancels: terms as large as 4\.31e7 add up to \S+", failure.blame)
@@ -98,3 +100,33 @@ def test_values_are_those_of_the_pass_that_fails():
     assert value.pass_number == finding.failing_pass in (3, 4)
     assert value.value == finding.witness["x"] - 0.75 * finding.failing_pass
     assert text_at(model(body), finding.origin) == "s - 0.75"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (
+            """input r in [0, 0.6]
+            state u = [if i == 10 then 1 else 0 for i in 0..20]
+            loop 200 {
+              advance u = [if i == 0 or i == 20 then 0 else u[i] + r * (u[i-1] - 2 * u[i] + u[i+1]) for i in 0..20]
+            }
+            require abs(u) <= 1""",
+            "abs(u) <= 1 fails where r > 0.506",
+        ),
+        (
+            "precision f32\ninput s[8] in [0, 100]\nlet w = exp(s) / 2",
+            "w is infinite where max(s) > 88.73: exp overflows",
+        ),
+        (
+            "input a[3] in [-1, 1]\ninput b[3] in [-1, 1]\nrequire sum((a - b)^2) + 1 > 1.25",
+            "sum((a - b)^2) + 1 > 1.25 fails where norm(a - b) <= 0.5",
+        ),
+        (
+            "input x in [0, 0.6]\nlet y = [sin(x * i) for i in 1..5]\ncheck monotone_up(y wrt x)",
+            "y falls as x grows where x > 0.3142",
+        ),
+    ],
+)
+def test_one_fault_in_many_elements_is_one_finding(body, message):
+    assert [finding.message for finding in findings(body)] == [message]

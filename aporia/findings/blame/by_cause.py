@@ -48,6 +48,14 @@ def subject_of(model: Model, cause: Cause) -> str:
         return (model.rules if cause.kind == "rule" else model.relations)[cause.index].text
     if cause.kind == "raised" and cause.index < len(model.errors):
         return model.errors[cause.index].exception
+    return subject_name(model, cause)
+
+
+def subject_name(model: Model, cause: Cause) -> str:
+    """The result or the trace that a cause is about, if it is about one."""
+    if cause.kind == "relation":
+        relation = model.relations[cause.index]
+        return (model.traces if relation.kind == "conserved" else model.results)[relation.subject].name
     return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
 
 
@@ -74,7 +82,7 @@ class Diagnoser:
         return self._diagnoses[cause, witness.point]
 
     def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
-        base = Diagnosis(cause.span)
+        base = Diagnosis(cause.span, subject=subject_name(self.model, cause))
         match cause.kind:
             case "raised" if cause.index < len(self.model.errors):
                 return blame_guard(base, self.model.errors[cause.index], self._record(witness))
@@ -219,7 +227,7 @@ class Diagnoser:
 
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, precision = self.model.results[result].name, self.model.precision
-        base = replace(base, headline=f"{name} is inaccurate", subject=name, culprit="rounding")
+        base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
         run, value = self._record(witness), witness.results[result]
         exact = float(witness.observer.observations.table.exact[witness.id, result])
         if run and (recorded := run.result(result).exact) is not None:
@@ -252,7 +260,6 @@ class Diagnoser:
         base = replace(
             base,
             headline=f"{name} is erratic",
-            subject=name,
             outcome=f"{name} = {number(witness.results[result], 10)}",
             notes=("no rule is broken; independent measurements agree that this place is unlike the rest",),
         )

@@ -5,6 +5,7 @@ from typing import Literal
 
 from aporia.findings.blame.step import Step
 from aporia.ir.model import Register
+from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
 
 Culprit = Literal["rounding", "model", "unknown"]
@@ -25,7 +26,7 @@ class Diagnosis:
     calls: tuple[Span, ...] = ()
     in_loop: bool = False
     notes: tuple[str, ...] = ()
-    subject: str = ""  # the result that the headline begins with
+    subject: str = ""  # the result or trace that the headline names
     part: Span | None = None  # of a rule with an `and`, the part that fails
     digits: int | None = None  # how many are right, of an inaccurate result
     pass_number: int = 0  # in which it first goes wrong
@@ -33,8 +34,8 @@ class Diagnosis:
 
     @property
     def site(self) -> tuple[Span, ...]:
-        """The same for one operation on each element of an array."""
-        return self.origin, *self.calls
+        """The same for one operation on each element of an array, and for all of one call of the standard library."""
+        return tuple(span for span in (self.origin, *self.calls) if span.file != STANDARD_FILE)
 
     @property
     def is_finite(self) -> bool:
@@ -44,6 +45,7 @@ class Diagnosis:
         """Whether this witness shows what the worst one does."""
         is_as_bad = worst.digits is None or (self.digits is not None and self.digits <= worst.digits)
         is_alike = (self.part, self.is_finite) == (worst.part, worst.is_finite)
+        is_alike &= worst.digits is None or self.reason == worst.reason
         return is_as_bad and is_alike and (self.culprit in (worst.culprit, "model") or worst.culprit == "unknown")
 
     def at(self, step: Step, blame: str, reason: str = "") -> "Diagnosis":

@@ -11,7 +11,7 @@ from aporia.findings.blame.step_text import figure
 from aporia.findings.finding import Value
 from aporia.findings.model_text import SHORT_ARRAY, array_of, listed, short, with_unit
 from aporia.findings.number_text import number
-from aporia.findings.witnesses import Witness
+from aporia.findings.witnesses import Witness, slacks
 
 
 def summarised(values: Iterable[Value]) -> tuple[Value, ...]:
@@ -58,9 +58,7 @@ def values_read(witness: Witness, rule: int) -> str:
 
 def shortfall(witness: Witness, rule: int) -> str:
     """By how much a rule in a loop fails at its worst, as the end of a sentence."""
-    observer = witness.observer
-    own = [margin.cause == observer.causes.column("rule", rule) for margin in observer.margins]
-    slack = np.fmin.reduce(observer.observations.table.margins[witness.id, own], initial=0)
+    (slack,) = slacks(witness.observer, witness.observer.causes.column("rule", rule), np.array([witness.id]))
     return f", and misses by up to {number(-slack, 4)}" if slack < 0 else ""
 
 

@@ -51,18 +51,18 @@ class Minimiser:
         self._start = self._point = start
         self._seen = [seen.get(index, (axis.lo, axis.hi)) for index, axis in enumerate(space.axes)]
         self._batches, self._asked = batches, 0
-        self._share, self._least_error = 1.0, 0.0
+        self._share, self._severity = 1.0, 0.0
 
-    def rounded(self, least_error: float = 0.0) -> Point:
-        """The start in the fewest digits at which it fails, and by over that relative error if it is inaccurate."""
-        self._share, self._least_error = _AFTER_ROUNDING, least_error
+    def rounded(self, severity: float = 0.0) -> Point:
+        """The start in the fewest digits at which it fails, and at least that badly."""
+        self._share, self._severity = _AFTER_ROUNDING, severity
         self._round()
         self._look_further()
         return self._point
 
     def case(self, point: Point, probes: int = PROBES) -> Minimised | None:
         """With a box around the point in which so many random probes fail. None if that is only the start again."""
-        self._point, self._share, self._least_error = point, _AFTER_FREEING, 0.0
+        self._point, self._share, self._severity = point, _AFTER_FREEING, 0.0
         kept = self._inputs_that_matter() if probes else []
         self._share = 1.0
         box = self._confirmed(self._widen(kept), probes)
@@ -87,7 +87,7 @@ class Minimiser:
         self._asked += 1
         each = max(ledger.evaluations / max(self._oracle.queries, 1), 1)
         paid = max(int((self._share * executions_for(len(self._space.free)) - ledger.spent) / each), 0)
-        return self._oracle.ask(points[:paid], self._least_error) + [False] * (len(points) - paid)
+        return self._oracle.ask(points[:paid], self._severity) + [False] * (len(points) - paid)
 
     def _with(self, values: Mapping[int, float]) -> Point:
         return tuple(values.get(index, value) for index, value in enumerate(self._point))
@@ -198,7 +198,7 @@ class Minimiser:
         failing = {(index, side): self._point[index] for index in kept for side in (0, 1)}
         outer = {(index, side): self._seen[index][side] for index, side in failing}
         for turn in range(_WIDENING_ROUNDS):
-            tries = {key: self._between(key[0], failing[key], limit, is_first=not turn) for key, limit in outer.items()}
+            tries = {key: self._between(key[0], failing[key], limit, turn) for key, limit in outer.items()}
             # Taking turns shares a short allowance fairly.
             moves = [(key, values[rank]) for rank in range(4) for key, values in tries.items() if rank < len(values)]
             outer = {key: limit for key, limit in outer.items() if tries[key]}
@@ -217,10 +217,11 @@ class Minimiser:
             outer = {key: limit for key, limit in outer.items() if key in stopped}
         return {index: (failing[index, 0], failing[index, 1]) for index in kept}
 
-    def _between(self, index: int, start: float, end: float, is_first: bool) -> list[float]:
+    def _between(self, index: int, start: float, end: float, turn: int) -> list[float]:
         """Round values from `start` towards `end`; the first time, up to it."""
+        is_first = not turn
         stretches = [(0.4, 0.6), (0.97, 0.999), (1.0, 1.0)] if is_first else [(0.15, 0.35), (0.4, 0.6), (0.65, 0.85)]
-        if not is_first and start == self._point[index]:
+        if turn > 1 and start == self._point[index]:
             # Nothing has failed on this side yet, so the region may be thin.
             stretches = [(0.002, 0.006), (0.02, 0.06), (0.15, 0.35)]
         axis = self._space.axes[index]

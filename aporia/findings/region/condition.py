@@ -98,6 +98,10 @@ def limit_of(quantity: Quantity, found: Range, space: Space, format: Format) -> 
     least, greatest = np.clip([found.least, found.greatest], -format.largest, format.largest).tolist()
     axis = space.axes[int(quantity.formula.value)] if quantity.formula.operator == "input" else None
     low, high = found.low, found.high
+    # Beside a pole, subnormal divisors fail too.
+    if least <= 0 <= greatest and greatest - least <= _UNDERFLOW * quantity.size:
+        zero = Bound(0.0, False, 0.0, 0.0)
+        return Limit(quantity, 0.0, 0.0, zero, zero)
     if least == greatest and (least in (axis.lo, axis.hi) if axis else quantity.is_stepped):
         low, high = low or Edge(least, least), high or Edge(least, least)
     if (low and high and found.least == found.greatest) or (axis and axis.discrete):

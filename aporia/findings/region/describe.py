@@ -120,7 +120,7 @@ class Regions:
         if limits and not text:
             return region
         region, among = replace(region, where=f"{text} (in parts)" * bool(text)), f" with {text}" * bool(text)
-        if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH:
+        if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH and (trial.passed or not limits):
             rate = trial.failed / tried
             share = "nearly all" if rate >= 0.95 else f"about {number(100 * rate, 1)}% of"
             is_strip = len(limits) == 1 and limits[0].axis is None and limits[0].low and limits[0].high
@@ -142,13 +142,18 @@ class Regions:
         return text if is_written and len(text) <= LONGEST_WHERE else ""
 
     def _volume(self, trial: Trial, otherwise: float) -> float:
-        """From the fresh points, if the condition is wide enough to measure."""
-        if trial.failed >= FEWEST_FAILING and self.formulas.knows_every_assumption:
-            points = self._prober.anywhere(_VOLUME_POINTS)
-            hits = int((holds(trial.condition, self.formulas, points) & self.formulas.admits(points)).sum())
-            if hits >= _FEWEST_HITS and not trial.rim:
-                return hits / _VOLUME_POINTS * trial.failed / (trial.failed + trial.passed + trial.hidden)
-        return otherwise
+        """From random points. Where too few of them fail, the campaign's estimate stands unless they refute it."""
+        if not self.formulas.knows_every_assumption:
+            return otherwise
+        points = self._prober.anywhere(_VOLUME_POINTS)
+        hits = int((holds(trial.rim or trial.condition, self.formulas, points) & self.formulas.admits(points)).sum())
+        tried = trial.failed + trial.passed + trial.hidden
+        failed, tried = (trial.failed, tried) if tried >= FEWEST_FRESH else (1, 1)
+        measured = hits / _VOLUME_POINTS * failed / tried
+        if hits >= _FEWEST_HITS and failed >= FEWEST_FAILING and not trial.rim:
+            return measured
+        # What was not seen in so many tries is, 19 times in 20, rarer than 3 in so many.
+        return otherwise if otherwise <= (hits + 3) / _VOLUME_POINTS * min((failed + 3) / tried, 1) else measured
 
 
 def _is_restated(condition: Condition) -> bool:

@@ -12,7 +12,7 @@ from aporia.ir.model import Branch, Model, Operation, Register, walk
 from aporia.source.spans import Span
 
 # A larger formula is not written out.
-LARGEST = 120
+LARGEST = 80
 
 
 class Names:

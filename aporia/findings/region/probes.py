@@ -52,7 +52,7 @@ class Prober:
             ends = self._crossings(thinnest.formula, *self._chords(thinnest.formula, pool, targets), thinnest)
             found = np.vstack([found, self._meeting(clause, ends[1])])
         if len(found) < count and len(witnesses := self._meeting(clause, witnesses)):
-            found = np.vstack([found, self._meeting(clause, self._around(witnesses, _DRAWS * count))])
+            found = np.vstack([found, self._meeting(clause, self._around(witnesses, _DRAWS * count // 2))])
         return found[:count]
 
     def beside(self, clause: Clause, inside: Floats, count: int) -> Floats:
@@ -100,11 +100,16 @@ class Prober:
         return np.vstack(self._crossings(formula, *self._chords(formula, pool, np.zeros(count))))
 
     def _around(self, witnesses: Floats, count: int) -> Floats:
-        """Spread over the box that holds the witnesses, and half as far again."""
+        """Spread over the box that holds the witnesses and half as far again; and between two of them, as `a = b` is."""
         positions = self.space.positions(witnesses)
         start, width = positions.min(axis=0), np.ptp(positions, axis=0)
-        points = self.space.points_at(start + width * self._random.uniform(-0.25, 1.25, (count, len(width))))
-        return points if width.any() else points[:0]
+        spread = self.space.points_at(start + width * self._random.uniform(-0.25, 1.25, (count, len(width))))
+        first, second = witnesses[self._random.integers(len(witnesses), size=(2, count))]
+        shares = self._random.random(count)
+        mixed = np.column_stack(
+            [between(*each, shares) for each in zip(self.space.axes, first.T, second.T, strict=True)]
+        )
+        return np.vstack([spread, mixed[(first != second).any(axis=1)]]) if width.any() else spread[:0]
 
     def _values(self, formula: Formula, points: Floats) -> Floats:
         return self.formulas.values([formula], points)[:, 0]
