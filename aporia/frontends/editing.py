@@ -1,12 +1,24 @@
 """What repairs ask of a language: how its expressions are written, and how to change them and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.terms import Term
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
+
+# The `unit` of a term that stands for a whole array. A `call` of one of these takes an array, and gives a number.
+ARRAY, REDUCTIONS = "[]", ("sum", "mean", "norm", "largest", "len")
+
+
+class Shift(NamedTuple):
+    """Takes one of its own elements from each of some arrays."""
+
+    names: tuple[str, ...]
+    centre: str  # `first`, `largest` or `smallest`
+    is_restored: bool  # it is added to what the function returns
 
 
 class Shape(NamedTuple):
@@ -51,6 +63,15 @@ class Editor(Protocol):
 
     def replace(self, replacements: Sequence[Replacement]) -> Sources:
         """Adds the brackets and imports that the new terms need, and removes names that only the old ones read."""
+
+    def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
+        """The parameters of the function around the span that are arrays, or the model's inputs that are."""
+
+    def shift(self, span: Span, shift: Shift) -> Sources | None:
+        """At the start of the function around the span."""
+
+    def compensate(self, spans: Sequence[Span]) -> Sources | None:
+        """Has the sums of many terms at these places add their rounding errors back. None if there is none."""
 
     def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
         """Gives an input these two bounds, or these choices."""

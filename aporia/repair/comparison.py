@@ -1,12 +1,12 @@
 """Sets a changed model beside the original at some points: are the exact values the same, and which is nearer them?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Floats
-from aporia.ir.formats import FORMATS
+from aporia.ir.formats import F64, FORMATS
 from aporia.ir.model import Model
 from aporia.repair.formulas.rows import without_guards
 
@@ -27,6 +27,11 @@ class Comparison:
     before: Floats  # the relative error, at most 1; NaN where there is no exact value
     after: Floats
 
+    @property
+    def is_a_gain(self) -> bool:
+        """Whether the exact values are the same, and some result is nearer them by a digit."""
+        return not self.differs.any() and bool((self.after < self.before / 10 - 1e-13).any())
+
 
 class Comparer:
     def __init__(self, original: Model, checkpoint: Checkpoint) -> None:
@@ -43,14 +48,14 @@ class Comparer:
         with np.errstate(all="ignore"):
             is_compared = ~np.isnan(exact) & runs.decided
             differs = is_compared & ~np.isclose(runs.value, exact, rtol=tolerance, atol=self._format.smallest_normal)
-            appears = np.isnan(exact) & ~np.isfinite(got) & np.isfinite(runs.got) & left_domain[:, None]
+            appears = np.isnan(exact) & ~np.isfinite(got) & np.isfinite(runs.value) & left_domain[:, None]
             for row in np.flatnonzero(appears.any(axis=1)):
                 limits = self._limits(points[row])
-                size = np.abs(limits) + (runs.got[row] == 0)
-                is_limit = np.abs(limits - runs.got[row]) <= size * max(_APPROACH**0.5, 64 * self._format.unit)
-                differs[row] |= appears[row] & ~is_limit
-                exact[row] = np.where(appears[row] & is_limit & (runs.got[row] != 0), limits, exact[row])
-                exact[row][appears[row] & is_limit & (runs.got[row] == 0)] = 0
+                size = np.abs(limits) + (runs.value[row] == 0)
+                is_limit = np.abs(limits - runs.value[row]) <= size * max(_APPROACH**0.5, tolerance)
+                is_too_small = np.abs(points[row][points[row] != 0]).min(initial=1) * _APPROACH < F64.smallest_normal
+                differs[row] |= appears[row] & ~is_limit & ~(is_too_small & np.isfinite(limits))
+                exact[row] = np.where(appears[row] & is_limit, runs.value[row], exact[row])
             exact = np.where(np.isnan(exact) & ~left_domain[:, None], runs.value, exact)
             return Comparison(points, differs, is_compared, self._errors(got, exact), self._errors(runs.got, exact))
 
@@ -75,4 +80,4 @@ class Comparer:
         return limits
 
     def _reference_for(self, model: Model) -> ExactReference:
-        return ExactReference(replace(model, body=without_guards(model.body)), checkpoint=self._checkpoint)
+        return ExactReference(without_guards(model), checkpoint=self._checkpoint)

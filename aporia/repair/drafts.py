@@ -13,6 +13,7 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
 from aporia.ir.terms import Term, apply, number
 from aporia.repair.algebra.probe import Arithmetic
+from aporia.repair.arrays import array_changes
 from aporia.repair.formulas.layout import Layout
 from aporia.repair.formulas.reading import Formula, formulas_behind
 from aporia.repair.formulas.rows import Points, rows_at
@@ -29,6 +30,7 @@ _MOST_CHANGED, _MOST_SEARCHED, _MOST_REFUSED = 4, 6, 12
 _WEIGHTS, _WITNESS_WEIGHT = (0.25, 0.5, 0.05), 0.1
 # A formula with fewer wrong bits at every witness is not at fault.
 _AT_FAULT = 4
+_FEW_POINTS = 8
 # So many wrong bits count as none. Unless all is to be improved, so does this share of all the bits.
 _FREE_BITS, _FREE_SHARE = 2.0, 1 / 8
 # An error within this many bits of the limit passed by luck.
@@ -44,6 +46,7 @@ class Draft:
     loaded: LoadedModel
     programs: tuple[tuple[Program, Program], ...] = ()  # the formulas that it changes, before and after
     formulas: frozenset[Hashable] = frozenset()  # which they are
+    titles: tuple[str, ...] = ()  # of its changes to whole arrays
 
 
 class Drafter:
@@ -57,6 +60,7 @@ class Drafter:
         others = [each.witnesses for each in trial.symptoms(trial.loaded) if each.finding.culprit != "model"]
         self._must_hold = trial.some(np.concatenate([self._none, *others]))
         self._earlier: dict[Program, Search] = {}  # by the formula that each began with
+        self._array_draft: Draft | None = None
         self.searched: set[Hashable] = set()
 
     def learn(self, witnesses: Floats, counterexamples: Floats) -> None:
@@ -67,8 +71,10 @@ class Drafter:
     def drafts(self, skipped: set[Hashable]) -> list[Draft]:
         """The repair first, then any other offers. One formula after another is changed, until the witnesses pass."""
         draft, others, done = Draft(self._trial.loaded), [], set(skipped)
+        if self._symptom and self._symptom.finding.culprit != "model":
+            draft = self._with_arrays_changed(draft, self._symptom)
         for count in range(_MOST_CHANGED if self._symptom else 1):
-            if count and self._is_cured(draft):
+            if draft.formulas and self._is_cured(draft):
                 break
             if not (offers := next(filter(None, self._offers(draft, done)), None)):
                 break
@@ -77,6 +83,23 @@ class Drafter:
         if self._symptom and self._is_for_a_rule and not self._is_cured(draft):
             return [self._held_to_its_rule(draft)] if self._symptom.finding.culprit != "model" else []
         return [draft, *others] if draft.formulas else []
+
+    def _with_arrays_changed(self, draft: Draft, symptom: Symptom) -> Draft:
+        """By the first change that cures the witnesses, or else the first that gets nearer the exact values."""
+        if self._array_draft is None:
+            trial, (layout, editor) = self._trial, self._read(draft.loaded)
+            points = np.concatenate([trial.spread[0][:_FEW_POINTS], self._witnesses[:_FEW_POINTS]])
+            self._array_draft = draft
+            with suppress(OutOfTime):
+                for title, sources in array_changes(symptom.finding, layout, editor, points, self._checkpoint):
+                    self._checkpoint()
+                    if (loaded := trial.load(sources)) and trial.compare(loaded, points).is_a_gain:
+                        changed = Draft(loaded, formulas=frozenset({title}), titles=(title,))
+                        if (is_cured := self._is_cured(changed)) or self._array_draft is draft:
+                            self._array_draft = changed
+                        if is_cured:
+                            break
+        return self._array_draft
 
     def _is_cured(self, draft: Draft) -> bool:
         return bool(self._symptom and not self._trial.fails(draft.loaded, self._symptom.cause, self._witnesses).any())
@@ -118,13 +141,14 @@ class Drafter:
         points = (
             Points(self._witnesses[::2], 1, self._is_for_a_rule)
             if self._symptom
-            else Points(np.concatenate(self._trial.spread), 1)
+            else Points(np.concatenate(self._trial.spread[:2]), 1, has_exact_inputs=True)
         )
         sample = self._sample(formula, layout, editor, [points])
         return bool(sample.bits(formula.program).max(initial=0) > _AT_FAULT)
 
     def _searched(self, draft: Draft, formula: Formula, layout: Layout, editor: Editor) -> list[Draft]:
-        kinds = [Points(*each) for each in zip(self._trial.spread, _WEIGHTS, strict=True)]
+        spread = zip(self._trial.spread, _WEIGHTS, (self._improves_all, self._improves_all, False), strict=True)
+        kinds = [Points(points, weight, has_exact_inputs=is_exact) for points, weight, is_exact in spread]
         kinds += [
             Points(self._witnesses, _WITNESS_WEIGHT, self._is_for_a_rule),
             Points(self._must_hold, _WITNESS_WEIGHT),
@@ -146,7 +170,7 @@ class Drafter:
     def _written(self, draft: Draft, formula: Formula, program: Program, editor: Editor) -> Draft | None:
         if not (loaded := self._trial.load(editor.replace(replacements(formula, program, editor)))):
             return None
-        return Draft(loaded, (*draft.programs, (formula.program, program)), draft.formulas)
+        return replace(draft, loaded=loaded, programs=(*draft.programs, (formula.program, program)))
 
     def _sample(self, formula: Formula, layout: Layout, editor: Editor, kinds: list[Points]) -> Sample:
         trial = self._trial
@@ -172,7 +196,7 @@ class Drafter:
         if self._improves_all:
             return Tolerance(failing_bits, _FREE_BITS, floor * is_declared, not is_declared)
         free_bits = min(max(_FREE_SHARE * FORMATS[layout.model.precision].bits, _FREE_BITS), failing_bits / 2)
-        return Tolerance(failing_bits, free_bits, floor, not is_declared, not is_declared)
+        return Tolerance(failing_bits, free_bits, floor, not is_declared)
 
     def _held_to_its_rule(self, draft: Draft) -> Draft:
         """For `require y >= 0` and its like, `y` held to that bound. The trial checks that no exact value moves."""

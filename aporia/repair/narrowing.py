@@ -58,7 +58,7 @@ def _assumptions(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Nar
     named: list[Input | Variable] = [*model.inputs, *(each for each in model.variables if not each.local)]
     read = [each for each in named if each.name.partition("[")[0] in words]
     # A bound on one input reads better as its range. To assume what a result must be says nothing.
-    is_a_bound = len(read) == 1 and read[0] in model.inputs and re.fullmatch(r"\w+ [<>]=? [-+.\w]+", condition)
+    is_a_bound = len(read) == 1 and isinstance(read[0], Input) and _is_about_an_end(read[0], condition)
     if not read or is_a_bound or any(each.name == symptom.finding.subject for each in read):
         return
     last = max((each.span for each in [*read, *named[: len(model.inputs)]]), key=lambda span: span.start)
@@ -68,6 +68,11 @@ def _assumptions(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Nar
             has_room = np.mean(runs.flags & Flag.EXCLUDED == 0) >= _LEAST_KEPT
             if has_room and not trial.left_of(symptom, changed) and _holds(trial, changed):
                 yield Narrowing(f"assume {opposite}", changed, _verified(trial, changed, ""))
+
+
+def _is_about_an_end(spec: Input, condition: str) -> bool:
+    found = re.fullmatch(r"\w+ ([<>]=?|==) (-?[\d.]+(?:e[-+]?\d+)?)(?: \[.*\])?", condition)
+    return bool(found and (found[1] != "==" or spec.kind == "choice" or float(found[2]) in (spec.lo, spec.hi)))
 
 
 def _opposites(condition: str) -> list[str]:

@@ -76,7 +76,11 @@ class Trial:
             changed = self.loaded.front_end.load(sources) if sources else None
         except ModelError:
             return None
-        return changed if changed and _results(changed.model) == _results(self.loaded.model) else None
+        return (
+            changed
+            if changed and not changed.model.outputs and _results(changed.model) == _results(self.loaded.model)
+            else None
+        )
 
     def campaign(self, loaded: LoadedModel) -> Analysis:
         if (key := _texts(loaded)) not in self.campaigns:

@@ -76,10 +76,7 @@ class _Hearing:
         self.was_promising = False  # it cured the witnesses that were known
         changed, own = draft.loaded, trial.some(symptom.witnesses) if symptom else self.witnesses
         first = trial.compare(changed, np.concatenate([own, *trial.spread, trial.most_changed(changed, trial.loaded)]))
-        if self._refutes(first):
-            return
-        self.counterexamples = trial.some(self._worse(first))
-        if len(self.counterexamples) and not is_last:
+        if self._refutes(first) or (len(self.counterexamples) and not is_last):
             return
         if symptom:
             has_value = (
@@ -123,8 +120,9 @@ class _Hearing:
             )
 
     def _refutes(self, comparison: Comparison) -> bool:
-        self.counterexamples = self._trial.some(comparison.points[comparison.differs.any(axis=1)])
-        return bool(len(self.counterexamples))
+        wrong = comparison.points[comparison.differs.any(axis=1)]
+        self.counterexamples = np.concatenate([self._trial.some(each) for each in (wrong, self._worse(comparison))])
+        return bool(len(wrong))
 
     def _worse(self, comparison: Comparison) -> Floats:
         limit = self._trial.original.policy.relative_error

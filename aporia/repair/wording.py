@@ -3,11 +3,13 @@
 from aporia.findings.model_text import listed, with_unit
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
+from aporia.ir.model import Operation, walk
 from aporia.proofs.bounds import Effort, find_bounds
 from aporia.repair.search.search import LIMIT, SERIES
 from aporia.repair.trial import Trial
 from aporia.repair.verifying import Rewrite
 from aporia.source.numerals import rounded_up
+from aporia.source.spans import NOWHERE
 
 # A repair that brings in one of these functions is named after it.
 _NOTABLE = (
@@ -26,7 +28,10 @@ def title_of(rewrite: Rewrite) -> str:
     additions = [each for each in titles if each == LIMIT or each.startswith("clamp")]
     others = [each for each in titles if each not in (SERIES, *additions) and not functions]
     used = [*functions[:_MOST_NAMED], *["a series"] * (SERIES in titles)]
-    return " and ".join([*others[:1], *[f"use {listed(used)}"] * bool(used), *additions]) or "rearrange the formula"
+    return (
+        " and ".join([*rewrite.draft.titles, *others[:1], *[f"use {listed(used)}"] * bool(used), *additions])
+        or "rearrange the formula"
+    )
 
 
 def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[str, ...]:
@@ -38,6 +43,11 @@ def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[
             f"right digits: {rewrite.digits[1]} of {every} in place of {rewrite.digits[0]}, at the worst of {where}"
         )
     before, after = (sum(pair[side].operations() for pair in rewrite.draft.programs) for side in (0, 1))
+    if rewrite.draft.titles:
+        bodies = (each.model.body for each in (trial.loaded, rewrite.loaded))
+        before, after = (
+            sum(isinstance(each, Operation) and each.span != NOWHERE for each in walk(body)) for body in bodies
+        )
     parts.append(f"cost: {after} operation{'s' * (after != 1)} in place of {before}")
     parts += _proved_bound(rewrite, trial)
     if rewrite.worse:

@@ -1,13 +1,14 @@
 """Changes an expression or a range in a model's text, and nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from aporia.frontends.ap.printing import ATOM, BINDING, LOOSEST, POWER, SUM, spell
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import parse
-from aporia.frontends.editing import Replacement, Shape
+from aporia.frontends.editing import Replacement, Shape, Shift
+from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term
@@ -17,6 +18,7 @@ from aporia.source.sources import Sources
 from aporia.source.spans import LINE_BREAK, Span, end_of, shifted, start_of
 
 _BINARY = {facts.symbol: name for name, facts in OPERATORS.items() if facts.arity == 2 and facts.symbol} | {"^": "pow"}
+_COMPUTING = tree.Definition | tree.Advance | tree.Return
 # A longer line is broken before `then`, `else` and the signs of a sum.
 _LONGEST_LINE = 100
 
@@ -37,7 +39,7 @@ class ModelEditor:
         match node:
             case tree.Number() | tree.Unary(operator="-", operand=tree.Number()):
                 return Shape("number")
-            case tree.Name():
+            case tree.Name() | tree.Index() | tree.WithUnit(index=tree.Node(), spaced=False):
                 return Shape("name")
             case tree.Unary(operator="-" | "not"):
                 return Shape("neg" if node.operator == "-" else "not", operands)
@@ -72,6 +74,53 @@ class ModelEditor:
             while edits := list(_File(sources, name).removing(read)):
                 sources = sources.edited(edits)
         return sources
+
+    def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
+        file = self._file(span.file)
+        statements = [each.statement for each in file.scope_of(span)]
+        given = statements[0].parameters if isinstance(statements[0], tree.BlockFunction) else ()
+        given += tuple(each.name for each in statements if isinstance(each, tree.Input))
+        return [each.text for each in given if each.text in known and len(known[each.text].shape) == 1]
+
+    def shift(self, span: Span, shift: Shift) -> Sources | None:
+        file = self._file(span.file)
+        scope, edits = file.scope_of(span), []
+        own = [
+            each
+            for each in file.expressions.values()
+            if each.placed in scope and isinstance(each.placed.statement, _COMPUTING)
+        ]
+        for name in shift.names:
+            centre = (
+                f"{name}[0]" if shift.centre == "first" else f"{'max' if shift.centre == 'largest' else 'min'}({name})"
+            )
+            reads = sorted(
+                (each for each in own if isinstance(each.node, tree.Name) and each.node.text == name),
+                key=lambda each: each.span,
+            )
+            if not reads:
+                return None
+            first = next(
+                each
+                for each in scope
+                if each.line + each.statement.span.line >= reads[0].placed.line or _holds(each, reads[0].placed)
+            )
+            edits.append(
+                Edit(
+                    start_of(file.span(first.statement, first)),
+                    f"let shifted_{name} = {name} - {centre}{file.separator(first)}",
+                )
+            )
+            edits += (Edit(each.span, f"shifted_{name}") for each in reads)
+            if shift.is_restored:
+                last = max((each for each in own if each.parent and not each.parent.parent), key=lambda each: each.span)
+                edits.append(Edit(end_of(last.span), f" + {centre}"))
+        return self.sources.edited(edits)
+
+    def compensate(self, spans: Sequence[Span]) -> Sources | None:
+        found = filter(None, (self._file(span.file).expressions.get(span) for span in spans))
+        sums = [each for each in found if isinstance(each.node, tree.Call) and each.node.function.text == "sum"]
+        return self.sources.edited(Edit(start_of(each.span), "f") for each in sums) if sums else None
 
     def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
         file = self._file(spec.span.file)
@@ -152,6 +201,11 @@ class _File:
             each for each in self._document.statements[::-1] if self.span(each.statement, each).start <= span.start
         )
 
+    def scope_of(self, span: Span) -> list[tree.Placed]:
+        """The `fn` around the span and its statements; or else the statements of the model that are in no `fn`."""
+        owner = self.statement_at(span).owner
+        return [each for each in self._document.statements if each.owner is owner or each is owner]
+
     def separator(self, placed: tree.Placed) -> str:
         """What starts a new line under the statement."""
         line = self.lines[placed.line - 1]
@@ -166,12 +220,12 @@ class _File:
         is_first_on_line = not self.lines[start.line - 1][: start.column - 1].strip()
         separator = self.separator(own.placed) if is_first_on_line else "; "
         lets = replacement.lets if _can_have_lets(own) else ()
-        term = (replacement.term if lets else replacement.without_lets()).mapped(_with_clamp)
+        term = (replacement.term if lets else replacement.without_lets()).mapped(_in_own_words)
         more = separator + "  " if is_first_on_line else " "
         text = spell(term, _needed_by(own.parent.node, own.node))
         if own.parent.parent is None:
             text = _in_lines(term, own.span.column, more)
-        heads = [(f"let {name} = ", value) for name, value in lets]
+        heads = [(f"let {name} = ", value.mapped(_in_own_words)) for name, value in lets]
         new_lets = (head + _in_lines(value, start.column + len(head), more) + separator for head, value in heads)
         comments = self._comments_within(own.span, own.placed)
         yield Edit(start, comments + "".join(new_lets))
@@ -208,6 +262,12 @@ def _computes_nothing(node: tree.Node) -> bool:
     return is_value or is_unit or isinstance(node, tree.Group)
 
 
+def _holds(outer: tree.Placed, inner: tree.Placed) -> bool:
+    return isinstance(outer.statement, tree.Loop) and any(
+        each is inner or _holds(each, inner) for each in outer.body or ()
+    )
+
+
 def _can_have_lets(own: _Located) -> bool:
     """Whether a `let` above the statement would see all the names that this expression sees."""
     while own.parent and not isinstance(own.node, tree.Comprehension):
@@ -235,7 +295,9 @@ def _needed_by(parent: tree.Node, child: tree.Node) -> int:
     return LOOSEST
 
 
-def _with_clamp(_: Term, term: Term) -> Term:
+def _in_own_words(_: Term, term: Term) -> Term:
+    if term.op == "call" and term.text == "largest":
+        return Term("call", term.args, "max")
     is_clamp = term.op == "min" and term.args[0].op == "max"
     return Term("call", (*term.args[0].args, term.args[1]), "clamp") if is_clamp else term
 

@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from aporia.frontends.ap.editing import ModelEditor
-from aporia.frontends.editing import Replacement, Shape
+from aporia.frontends.editing import Replacement, Shape, Shift
 from aporia.frontends.python.comments import PythonText
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports
 from aporia.frontends.python.printing import ATOM, LOOSEST, OR, POWER, SUM, SYMBOLS, Printer, binding_of
+from aporia.frontends.python.sequences import is_preamble, kahan_lines, sequences_of, shifting_lines
+from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.terms import Term
 from aporia.source.edits import Edit
@@ -61,6 +63,24 @@ class PythonEditor:
                 sources = sources.edited(edits)
         return sources
 
+    def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
+        function = self._file(span.file).function_at(span)
+        return sequences_of(function, known) if function else []
+
+    def shift(self, span: Span, shift: Shift) -> Sources | None:
+        file = _File(self.sources, span.file)
+        edits = list(file.shifting(span, shift))
+        return self.sources.edited([*edits, *file.imports.edits]) if edits else None
+
+    def compensate(self, spans: Sequence[Span]) -> Sources | None:
+        files = {span.file: _File(self.sources, span.file) for span in spans if self.shape(span)}
+        edits = [edit for span in spans if self.shape(span) for edit in files[span.file].compensating(span)]
+        return (
+            self.sources.edited([*edits, *(each for file in files.values() for each in file.imports.edits)])
+            if edits
+            else None
+        )
+
     def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
         if not self._is_python(spec.span.file):
             return ModelEditor(self.sources).narrow(spec, values)
@@ -102,6 +122,7 @@ class PythonEditor:
 class _File:
     def __init__(self, sources: Sources, name: str) -> None:
         self._name, self._text, self._lines = name, sources.texts.get(name, ""), sources.lines(name)
+        self._sources = sources
         self.line_ending = (LINE_BREAK.findall(self._text) or ["\n"])[0]
         try:
             self._module = ast.parse(self._text)
@@ -121,11 +142,10 @@ class _File:
     def names_read(self) -> set[tuple[int, str]]:
         """Each after the number of its function."""
         return {
-            (index, ast.unparse(node.target if isinstance(node, ast.AugAssign) else node))
+            (index, node.id)
             for index, function in enumerate(self._functions)
             for node in ast.walk(function)
-            if (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
-            or (isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name))
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         }
 
     @cached_property
@@ -169,20 +189,70 @@ class _File:
             yield Edit(span, printer.spell(term, _needed_by(around[0], node)))
 
     def removing(self, once_read: set[tuple[int, str]]) -> Iterator[Edit]:
-        """Each plain assignment to one of these names that is not read."""
-        for index, name in sorted(once_read - self.names_read):
+        """Each assignment to one of these names that is not read, and each `for` that holds nothing else."""
+        unread = once_read - self.names_read
+        for index in sorted({index for index, _ in unread}):
+            names = {name for own, name in unread if own == index}
             for node in ast.walk(self._functions[index]):
-                if isinstance(node, ast.Assign) and [getattr(each, "id", "") for each in node.targets] == [name]:
-                    span, parent = self.span(node), self._parents[node]
-                    before, after = (
-                        self._lines[span.line - 1][: span.column - 1],
-                        self._lines[span.end_line - 1][span.end_column - 1 :],
+                parent = self._parents[node]
+                if not _only_assigns(node, names) or _only_assigns(parent, names):
+                    continue
+                span, block = (
+                    self.span(node),
+                    next(each for _, each in ast.iter_fields(parent) if isinstance(each, list) and node in each),
+                )
+                before, after = (
+                    self._lines[span.line - 1][: span.column - 1],
+                    self._lines[span.end_line - 1][span.end_column - 1 :],
+                )
+                if not (
+                    all(_only_assigns(each, names) for each in block) or before.strip() or after.strip().startswith(";")
+                ):
+                    gap = len(after) - len(after.lstrip())
+                    whole = Span(span.line, 1, span.end_line + 1, 1, self._name)
+                    yield Edit(span._replace(end_column=span.end_column + gap) if after.strip() else whole, "")
+
+    def function_at(self, span: Span) -> ast.FunctionDef | None:
+        around = self._around(self.expressions[span]) if span in self.expressions else ()
+        return next((each for each in around if isinstance(each, ast.FunctionDef)), None)
+
+    def shifting(self, span: Span, shift: Shift) -> Iterator[Edit]:
+        if not (function := self.function_at(span)):
+            return
+        printer = self._printer([function])
+        numpy = printer if printer.is_for_arrays else printer.with_numpy
+        lines, origins = shifting_lines(function, shift, numpy.function if numpy else None)
+        first = next(each for each in function.body if not is_preamble(each, function, shift.names))
+        start = start_of(self.span(first))
+        yield Edit(
+            start, "".join(line + self.line_ending + self._lines[start.line - 1][: start.column - 1] for line in lines)
+        )
+        returned = (each.value for each in ast.walk(function) if isinstance(each, ast.Return) and each.value)
+        for value in returned if shift.is_restored else ():
+            parts = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
+            for place, part in enumerate(parts):
+                origin = origins[place] if len(origins) == len(parts) else origins[0] + f"[{place}]" * (len(parts) > 1)
+                own = Term("source", text=self._sources.text_at(self.span(part)))
+                yield Edit(self.span(part), printer.spell(Term("add", (own, Term("name", text=origin)))))
+
+    def compensating(self, span: Span) -> Iterator[Edit]:
+        node = self.expressions[span]
+        around = list(self._around(node))
+        match node:
+            case ast.Call(func=ast.Name(id="sum") | ast.Attribute(attr="sum") as function, args=[_], keywords=[]):
+                yield Edit(self.span(function), self.imports.name("fsum", False))
+            case ast.Call(func=ast.Attribute(attr="sum", value=terms), args=[], keywords=[]):
+                yield Edit(span, f"{self.imports.name('fsum', False)}({self._sources.text_at(self.span(terms))})")
+            case ast.AugAssign(target=ast.Name(id=total), op=ast.Add(), value=term):
+                loops = [each for each in around if isinstance(each, ast.For | ast.While)]
+                for outer in loops[-1:]:
+                    start = start_of(self.span(outer))
+                    indent, inner = (
+                        self.line_ending + self._lines[each.line - 1][: each.column - 1] for each in (start, span)
                     )
-                    is_alone = [node] in (getattr(parent, "body", None), getattr(parent, "orelse", None))
-                    if not (is_alone or before.strip() or after.strip().startswith(";")):
-                        gap = len(after) - len(after.lstrip())
-                        whole = Span(span.line, 1, span.end_line + 1, 1, self._name)
-                        yield Edit(span._replace(end_column=span.end_column + gap) if after.strip() else whole, "")
+                    step = self._printer(around).spell(Term("source", text=self._sources.text_at(self.span(term))), SUM)
+                    yield Edit(start, f"{total}_lost = 0.0{indent}")
+                    yield Edit(span, inner.join(kahan_lines(total, step)))
 
     def _around(self, node: ast.AST) -> Iterator[ast.AST]:
         while (node := self._parents.get(node, self._module)) is not self._module:
@@ -207,7 +277,13 @@ class _File:
             each.value for each in ast.walk(function) if isinstance(each, ast.Constant) and each.value in range(1, 10)
         ]
         has_points = 2 * sum(isinstance(each, float) for each in whole) > len(whole)
-        return Printer(partial(self.imports.name, is_for_arrays=is_for_arrays), is_for_arrays, has_points)
+        for_arrays = Printer(partial(self.imports.name, is_for_arrays=True), True, has_points)
+        for_numbers = partial(self.imports.name, is_for_arrays=False)
+        return (
+            for_arrays
+            if is_for_arrays
+            else Printer(for_numbers, False, has_points, for_arrays if NUMPY in modules else None)
+        )
 
     def _in_lines(self, term: Term, printer: Printer, indent: str, used: int) -> str:
         if len(text := printer.spell(term)) + len(indent) + used + 3 <= _LONGEST_LINE:
@@ -228,6 +304,15 @@ def _pieces(term: Term, printer: Printer) -> Iterator[str]:
         yield f"{'+' if term.op == 'add' else '-'} {printer.spell(right, SUM + 1)}"
     else:
         yield printer.spell(term)
+
+
+def _only_assigns(node: ast.AST, names: set[str]) -> bool:
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
+            return name in names
+        case ast.For(body=body, orelse=[]):
+            return all(_only_assigns(each, names) for each in body)
+    return False
 
 
 def _shape(node: ast.AST) -> tuple[str, Sequence[ast.AST]]:

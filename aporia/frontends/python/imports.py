@@ -22,7 +22,7 @@ _IN_NUMPY = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "sign", "abs", "where", "clip")},
     **{name: name for name in ("sum", "mean", "dot", "cross")},
     **{name: library.numpy for name, library in LIBRARY.items() if library.numpy},
-    **{"min": "minimum", "max": "maximum", "largest": "max", "norm": "linalg.norm"},
+    **{"min": "minimum", "max": "maximum", "largest": "max", "smallest": "min", "norm": "linalg.norm"},
 }
 _IN_SPECIAL = {
     **{name: name for name in ("erf", "erfc", "gamma", "i0", "i1", "k0", "k1", "i0e", "i1e", "k0e", "k1e")},

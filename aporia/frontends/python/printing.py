@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from aporia.ir.terms import Term
+from aporia.frontends.editing import ARRAY, REDUCTIONS
+from aporia.ir.terms import Term, apply, name
 from aporia.source.numerals import number
 
 # How tightly each form binds. Calls, names and numbers are atoms.
@@ -29,6 +30,7 @@ class Printer:
     function: Callable[[str], str] = _bare  # how the file calls an operation
     is_for_arrays: bool = False
     has_points: bool = False  # whole numbers are written as `2.0`
+    with_numpy: "Printer | None" = None  # for whole arrays, if the function has NumPy
 
     def spell(self, term: Term, needed: int = LOOSEST) -> str:
         """In brackets if it binds less tightly than its place needs."""
@@ -49,6 +51,8 @@ class Printer:
                 return self._call("where", args)
             case "if" | "select":
                 return f"{self.spell(args[1], OR)} if {self.spell(args[0], OR)} else {self.spell(args[2])}", LOOSEST
+            case "call" if term.text in REDUCTIONS and term.text != "len" and not self.is_for_arrays:
+                return self.with_numpy._spelled(term) if self.with_numpy else self._by_elements(term)
             case "neg":
                 return "-" + self.spell(args[0], POWER), UNARY
             case "not":
@@ -66,6 +70,22 @@ class Printer:
         right = self.spell(args[1], binding + 1)
         right = f"({right})" if binding >= SUM and right[0] == "-" else right
         return f"{self.spell(args[0], binding + (binding == COMPARISON))} {symbol} {right}", binding
+
+    def _by_elements(self, reduction: Term) -> tuple[str, int]:
+        """For lists, as a generator."""
+        function, (element,) = reduction.text, reduction.args
+        arrays = [each for each in element.parts() if each.unit == ARRAY]
+        if function == "norm":
+            return self._spelled(apply("sqrt", Term("call", (apply("pow", element, Term("number", value=2)),), "sum")))
+        if function == "mean":
+            return self._spelled(apply("div", Term("call", (element,), "sum"), Term("call", (arrays[0],), "len")))
+        names = {
+            each: name(f"{each.text[0]}{'ij'[place]}" if each.text.isidentifier() else "each")
+            for place, each in enumerate(arrays)
+        }
+        source = arrays[0].text if len(arrays) == 1 else f"zip({', '.join(each.text for each in arrays)})"
+        generator = f"{self.spell(element.replaced(names))} for {', '.join(map(repr, names.values()))} in {source}"
+        return f"{'max' if function == 'largest' else function}({source if element in names else generator})", ATOM
 
     def _call(self, function: str, args: tuple[Term, ...]) -> tuple[str, int]:
         return f"{self.function(function)}({', '.join(map(self.spell, args))})", ATOM

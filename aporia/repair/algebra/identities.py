@@ -18,6 +18,7 @@ _ALWAYS = """
     a**(1 / 3) = cbrt(a)
     exp(a) - 1 = expm1(a)
     ln(1 + a) = log1p(a)
+    sin(a)**2 + cos(a)**2 = 1
     sqrt(a)**2 = a
     sqrt(a**2) = abs(a)
     abs(a)**2 = a**2
@@ -59,6 +60,7 @@ _GROUPS = {
     "use log1p": """
         ln(a) = log1p(a - 1)
         ln(1 / a) = -log1p(a - 1)
+        ln(a / b) = -log1p(b / a - 1)
         log2(a) = log1p(a - 1) / ln(2)
         log10(a) = log1p(a - 1) / ln(10)
         a**b = exp(b * log1p(a - 1))

@@ -27,6 +27,16 @@ class Layout:
         """Differs between two positions if a state may have been advanced in between."""
         return bisect(self._changes.get(register, ()), position)
 
+    def at(self, span: Span) -> list[Definition]:
+        return self._by_span.get(span, [])
+
+    def read_by(self, register: Register) -> tuple[Register, ...]:
+        return *sources(self.definitions[register]), *self.flow.advances.get(register, ())
+
+    def operations_behind(self, register: Register, operator: str) -> list[Operation]:
+        operations = map(self.flow.operation, sorted(self.flow.upstream([register])))
+        return [each for each in operations if each and each.operator == operator]
+
     def instances(self, register: Register, scope: Calls) -> list[tuple[Register, Calls]]:
         """All that the same text computes, in other calls, passes and elements. Each comes with its scope."""
         own = self.definitions[register]

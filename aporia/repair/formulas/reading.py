@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from aporia.frontends.editing import Editor
+from aporia.ir.elements import split_element
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Calls, Constant, Copy, Operation, Register
 from aporia.ir.operators import OPERATORS
@@ -197,6 +198,8 @@ class _Reader:
             definition = self._layout.definitions.get(value)
             place = span if definition and definition.span == NOWHERE else place_in(self.scope, definition)
             if place and place != span and span.covers(place):
+                if any(each.span == place for each in holes.values()):
+                    raise _Unreadable  # another element of an array
                 holes[value] = self._placed(self._editor.whole(place, span) or place, value, depth + 1)
                 return holes[value].term
             if isinstance(definition, Constant) and (place == span or not self._text_of(value)):
@@ -220,7 +223,8 @@ class _Reader:
         model = self._layout.model
         named = (each.name for each in model.variables if each.register == register and each.calls in (self.scope, ()))
         read = (each.text for each, own in self._registers.items() if own == register)
-        return next(read, "") or next(named, model.inputs[register].name if register < len(model.inputs) else "")
+        text = next(read, "") or next(named, model.inputs[register].name if register < len(model.inputs) else "")
+        return "" if split_element(text)[1] else text  # a sum over an array is not to be written out by elements
 
     def _name(self, text: str, register: Register) -> Term:
         """Refused if the text would mean something else at the formula's end."""

@@ -30,6 +30,7 @@ class Points(NamedTuple):
     inputs: Floats
     weight: float
     break_a_rule: bool = False
+    has_exact_inputs: bool = False
 
 
 def spread_points(model: Model, count: int, random: np.random.Generator, checkpoint: Checkpoint) -> list[Floats]:
@@ -94,11 +95,13 @@ def rows_at(
                 columns[own][instances == index] = constant.value
     kind_of = kind_of[points]
     shares = np.array([each.weight for each in kinds]) / np.maximum(np.bincount(kind_of, minlength=len(kinds)), 16)
-    return Rows(columns, shares[kind_of], np.array([each.break_a_rule for each in kinds])[kind_of])
+    return Rows(
+        columns, shares[kind_of], *np.array([(each.break_a_rule, each.has_exact_inputs) for each in kinds])[kind_of].T
+    )
 
 
-def without_guards(block: Block) -> Block:
-    return _watching(block, {})
+def without_guards(model: Model) -> Model:
+    return replace(model, body=_watching(model.body, {}))
 
 
 def _watching(block: Block, watches: dict[Register, list[Watch]]) -> Block:

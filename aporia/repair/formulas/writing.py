@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 
 from aporia.frontends.editing import Editor, Replacement
@@ -11,6 +12,7 @@ from aporia.ir.terms import Term, apply, name
 from aporia.repair.algebra.flat import negated
 from aporia.repair.formulas.reading import Formula, Placed
 from aporia.repair.search.programs import Program
+from aporia.source.spans import Span
 
 # A repeated part gets a name if that saves this many operations, names and numbers.
 _WORTH_A_NAME = 5
@@ -27,14 +29,21 @@ def replacements(formula: Formula, program: Program, editor: Editor) -> list[Rep
     parts = [part for placed in formula.placed for part in placed.walk()]
     spelling = {part.term: text for part in parts[::-1] if (text := editor.copy(part.span))}
     spelling |= {part.term: part.term.text for part in parts if part.term.text}
-    taken = set(re.findall(r"\w+", editor.sources.texts[formula.placed[-1].span.file]))
+    new_name = partial(free_name, span=formula.placed[-1].span, editor=editor, taken=set())
     result = []
     for place, _, new in program.changes(formula.program):
         for placed, changed in _differences(formula.placed[place], new):
-            lets, term = _with_names(changed, taken, placed is not formula.placed[place])
+            lets, term = _with_names(changed, new_name, placed is not formula.placed[place])
             spelled = tuple((text, _spelled(value, spelling)) for text, value in lets)
             result.append(Replacement(placed.span, _spelled(term, spelling), spelled))
     return result
+
+
+def free_name(stem: str, span: Span, editor: Editor, taken: set[str]) -> str:
+    """One that is no word of the span's file, nor among `taken`, to which it is added."""
+    words = taken.union(re.findall(r"\w+", editor.sources.texts[span.file]))
+    taken.add(text := next(each for each in (f"{stem}{n if n > 1 else ''}" for n in count(1)) if each not in words))
+    return text
 
 
 def _differences(old: Placed, new: Term) -> Iterator[tuple[Placed, Term]]:
@@ -57,12 +66,13 @@ def _spelled(term: Term, spelling: dict[Term, str]) -> Term:
     return term.with_args(*(_spelled(arg, spelling) for arg in term.args))
 
 
-def _with_names(term: Term, taken: set[str], is_inside: bool) -> tuple[list[tuple[str, Term]], Term]:
+def _with_names(term: Term, new_name: Callable[[str], str], is_inside: bool) -> tuple[list[tuple[str, Term]], Term]:
     lets: list[tuple[str, Term]] = []
     while True:
         uses = Counter(part for whole in (term, *(value for _, value in lets)) for part in _occurrences(whole))
         sure = _always_computed(term).union(*(_always_computed(value) for _, value in lets))
         savings = {part: (count - 1) * (part.size - 1) for part, count in uses.items() if part in sure}
+        savings |= {part: 0 for part in savings if part.size == 3 and any(arg.op == "number" for arg in part.args)}
         alone = [value for _, value in lets] + [term] * (not is_inside)
         # A long `if` in the midst of a formula reads better on its own lines.
         savings |= {
@@ -72,8 +82,7 @@ def _with_names(term: Term, taken: set[str], is_inside: bool) -> tuple[list[tupl
         if savings[part] < _WORTH_A_NAME:
             return lets, term
         stem = "exponent" if apply("exp", part) in uses and part.size > _WORTH_A_NAME else _stem(part)
-        text = next(each for each in (f"{stem}{n if n > 1 else ''}" for n in count(1)) if each not in taken)
-        taken.add(text)
+        text = new_name(stem)
         named = {negated(part): negated(name(text)), part: name(text)}
         lets = [(text, part), *((own, value.replaced(named)) for own, value in lets)]
         term = term.replaced(named)

@@ -32,6 +32,7 @@ class Rows:
     columns: Mapping[Term, Floats]
     weights: Floats
     breaks_a_rule: Bools  # there, however small a value is, its error matters
+    has_exact_inputs: Bools  # there, an error is a loss even if the last digits of the free names would explain it
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,7 @@ class Tolerance:
     failing_bits: float  # a point with more wrong bits would be a finding
     free_bits: float  # so many count as none
     floor: float = 0.0  # an error is set against this, where the value itself is smaller
-    # An error that the last digits of the free names would explain: whether it is no finding, and whether no loss.
-    conditioning_passes: bool = False
-    conditioning_is_free: bool = False
+    conditioning_passes: bool = False  # an error that the last digits of the free names would explain is no finding
 
 
 class Sample:
@@ -71,8 +70,7 @@ class Sample:
         self.exact[np.abs(self.exact) > arithmetic.format.largest] = np.nan
         sizes = np.maximum(np.abs(self.exact), np.where(rows.breaks_a_rule, 0.0, tolerance.floor))
         self._units = np.maximum(sizes, arithmetic.format.smallest_normal) * 2 * arithmetic.format.unit
-        if tolerance.conditioning_is_free:
-            self._units = np.fmax(self._units, effects)
+        self._units = np.fmax(self._units, effects * ~rows.has_exact_inputs)
         explained = np.log2(1 + _CONDITIONING_FACTOR * effects / self._units)
         self.failing_bits: Floats = (
             np.minimum(np.fmax(explained, tolerance.failing_bits), NO_VALUE) - tolerance.free_bits
