@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from aporia.findings.number_text import number
+from aporia.ir.elements import split_element
 from aporia.ir.model import Model, Operation
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.numerals import rounded_down, rounded_up
+from aporia.source.sources import outside_standard
+from aporia.source.spans import Span
 
 if TYPE_CHECKING:
     from aporia.execute.enclosure.ranges import Hazard, Ranges
@@ -40,24 +43,33 @@ class Range:
 
 @dataclass(frozen=True)
 class Bounds:
-    ranges: dict[str, Range] = field(default_factory=dict)  # of each `let` and `state`; a truth value is 0 or 1
+    ranges: dict[str, Range] = field(default_factory=dict)  # of each `let` and `state`, over all its elements
     hazards: tuple[Diagnostic, ...] = ()
+    errors: tuple[Diagnostic, ...] = ()  # that a keystroke does not find; see `Snapshot`
 
 
 def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
     from aporia.execute.enclosure.encloser import Enclosure
 
     found = Enclosure(model, checkpoint).ranges()
-    ranges = {
-        each.name: _range(found, each.register) for each in model.variables if not each.calls and not each.span.file
-    }
+    registers: dict[str, list[int]] = {}
+    for each in model.variables:
+        if not (each.calls or each.span.file):
+            registers.setdefault(split_element(each.name)[0], []).append(each.register)
     # A function's body is expanded at each call, but is one place in the text.
-    hazards = {hazard.operation.span: hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
+    hazards = {_place(hazard.operation): hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
+    ranges = {name: _range(found, *each) for name, each in registers.items()}
     return Bounds(ranges, tuple(_warning(hazards[span], found) for span in sorted(hazards)))
 
 
-def _range(found: "Ranges", register: int) -> Range:
-    return Range(float(found.lo[register]), float(found.hi[register]), bool(found.may_be_nan[register]))
+def _place(operation: Operation) -> Span:
+    return outside_standard([*(call.span for call in operation.calls), operation.span])[-1]
+
+
+def _range(found: "Ranges", *registers: int) -> Range:
+    reached = [register for register in registers if not math.isnan(found.lo[register])] or registers
+    lo, hi = min(found.lo[register] for register in reached), max(found.hi[register] for register in reached)
+    return Range(float(lo), float(hi), any(found.may_be_nan[register] for register in registers))
 
 
 def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
@@ -70,8 +82,10 @@ def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
     else:
         fault = "leave its domain" if hazard.kind == "domain" else "meet a pole"
         message = f"{operation.operator} may {fault}: its argument {_operand(found, operation, 0)}"
-    calls = tuple(Label(call.span, "called here") for call in operation.calls)
-    return Diagnostic("domain-hazard", "hint", message, operation.span, calls, (_NOT_CERTAIN,))
+    *sites, place = outside_standard([*(call.span for call in operation.calls), operation.span])
+    calls = tuple(Label(site, "called here") for site in sites)
+    message += f", inside `{operation.calls[len(sites)].name}`" if place != operation.span else ""
+    return Diagnostic("domain-hazard", "hint", message, place, calls, (_NOT_CERTAIN,))
 
 
 def _operand(found: "Ranges", operation: Operation, index: int) -> str:

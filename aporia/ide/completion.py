@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from aporia.findings.number_text import number
@@ -11,19 +11,22 @@ from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS, RELATIO
 from aporia.frontends.ap.semantics.symbols import Symbol
 from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS
 from aporia.frontends.ap.semantics.units import describe_unit
-from aporia.frontends.ap.syntax.tokens import OPERAND_ENDS, Token
+from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.tokens import OPERAND_ENDS, Token, string_value
 from aporia.ide.cursor import in_comment_or_string, tokens_before
 from aporia.ide.navigation import declaration
 from aporia.ide.snapshot import Snapshot, extent
-from aporia.ide.vocabulary import KEYWORDS, OUTSIDE_LOOPS, STATEMENTS
+from aporia.ide.vocabulary import IN_FUNCTIONS, IN_LIBRARIES, KEYWORDS, OUTSIDE_LOOPS, STATEMENTS
 from aporia.ir.formats import FORMATS
+from aporia.source.files import read_other
+from aporia.source.sources import ModelError
 from aporia.source.spans import Span
 
 Kind = Literal["keyword", "variable", "constant", "function", "relation", "unit"]
 
 _UNIT_PARTS = frozenset({"NAME", "NUMBER", "*", "/", "^", "(", ")"})
-_NAMING = frozenset({"model", "input", "output", "let", "state", "fn"})
-_AFTER_OPERAND = {"require": ("in", "within"), "assume": ("in",), "loop": ("until",)}
+_NAMING = frozenset({"model", "input", "output", "let", "state", "fn", "unit", "for", "as"})
+_AFTER_OPERAND = {"require": ("in", "within"), "assume": ("in",), "loop": ("as", "until")}
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,11 @@ def complete(snapshot: Snapshot, place: Span) -> list[Completion]:
     if not kinds:
         return _statements(snapshot, place)
     first, last = kinds[0], kinds[-1]
-    symbols = [symbol for symbol in snapshot.compilation.symbols.definitions if symbol.visible.covers(place)]
+    table = snapshot.compilation.symbols
+    if first == "use":
+        return _in_library(snapshot, tokens)
+    visible = (symbol for symbol in (*table.definitions, *table.imported) if symbol.visible.covers(place))
+    symbols = [*visible, *_counters(tokens, place)]
     if last in _NAMING or first == "model" or (first == "fn" and "=" not in kinds):
         return []
     if last == "precision":
@@ -60,20 +67,46 @@ def complete(snapshot: Snapshot, place: Span) -> list[Completion]:
         return _in_relation(tokens, symbols)
     if last in OPERAND_ENDS or last in ("log", "}", "STRING"):
         return _keywords(_following(kinds))
-    if _in_unit(kinds):
-        return [Completion(name, "unit", describe_unit(name) or "") for name in COMMON_UNITS]
+    if _in_unit(tokens, symbols):
+        own = [Completion(each.name, "unit", declaration(each), each.note) for each in symbols if each.kind == "unit"]
+        return [*own, *(Completion(name, "unit", describe_unit(name) or "") for name in COMMON_UNITS)]
     # An input's bounds are constants.
-    return _values([] if first == "input" else symbols)
+    found = _values([each for each in symbols if first != "input" or each.constant is not None])
+    return list({(each.label, each.kind): each for each in reversed(found)}.values())[::-1]  # some hide others
 
 
 def _statements(snapshot: Snapshot, place: Span) -> list[Completion]:
     header = snapshot.header
+    before = [placed for placed in snapshot.document.statements if extent(placed).end <= place.start]
+    open_blocks = [each for each in before if each.body is not None and not (each.end and each.end.end <= place.start)]
+    if any(isinstance(placed.statement, tree.BlockFunction) for placed in open_blocks):
+        return _keywords(IN_FUNCTIONS)
     if header is None or place.start < header.end:
-        return _keywords(["model"])
-    ends = (placed.tokens[-1].kind for placed in snapshot.document.statements if extent(placed).end <= place.start)
-    depth = sum((end == "OPEN") - (end == "CLOSE") for end in ends)
-    barred = {"model"} | (OUTSIDE_LOOPS if depth > 1 else {"advance"})
+        return _keywords(["model", *(["use", "unit"] if header else IN_LIBRARIES)])
+    depth = sum((placed.tokens[-1].kind == "OPEN") - (placed.tokens[-1].kind == "CLOSE") for placed in before)
+    barred = {"model", "return"} | (OUTSIDE_LOOPS if depth > 1 else {"advance"})
     return _keywords(word for word in STATEMENTS if depth > 0 and word not in barred)
+
+
+def _in_library(snapshot: Snapshot, tokens: list[Token]) -> list[Completion]:
+    """The names that a `use` can list."""
+    if len(tokens) < 3 or tokens[-1].kind not in ("(", ","):
+        return []
+    file = string_value(tokens[1].text)
+    try:
+        text = read_other(snapshot.sources, file, snapshot.read)
+        library = Snapshot(text, snapshot.sources.path_of(file), snapshot.read)
+    except ModelError:
+        return []
+    kinds: dict[str, Kind] = {"fn": "function", "unit": "unit"}
+    symbols = (each for each in library.compilation.symbols.definitions if not each.local)
+    return [Completion(each.name, kinds.get(each.kind, "constant"), declaration(each)) for each in symbols]
+
+
+def _counters(tokens: list[Token], place: Span) -> list[Symbol]:
+    """Those of a comprehension that does not parse yet."""
+    names = (name for word, name in pairwise(tokens) if word.kind == "for")
+    return [Symbol(name.text, "counter", name.span, place, place, local=True) for name in names]
 
 
 def _in_relation(tokens: list[Token], symbols: list[Symbol]) -> list[Completion]:
@@ -105,22 +138,33 @@ def _following(kinds: list[str]) -> list[str]:
     if kinds[0] in ("output", "check") or (kinds[0] in ("let", "state", "advance") and "=" not in kinds):
         return []
     branches = [word for word, opener in (("then", "if"), ("else", "then")) if kinds.count(opener) > kinds.count(word)]
+    last_for = len(kinds) - 1 - kinds[::-1].index("for") if "for" in kinds else 0
+    if last_for and "in" not in kinds[last_for:]:
+        return ["in"]
+    branches += ["for"] * (kinds.count("[") + kinds.count("(") > kinds.count("]") + kinds.count(")"))
     return [*branches, "to", "and", "or", *(word for word in _AFTER_OPERAND.get(kinds[0], ()) if word not in kinds)]
 
 
-def _in_unit(kinds: list[str]) -> bool:
+def _in_unit(tokens: list[Token], symbols: list[Symbol]) -> bool:
+    kinds = [token.kind for token in tokens]
     start = len(kinds) - 1
     while start > 0 and (kinds[start] in _UNIT_PARTS or (kinds[start] == "-" and kinds[start - 1] in ("^", "("))):
         start -= 1
     # In `(d to m) * `, the bracket has ended the unit.
     if min(accumulate((kind == "(") - (kind == ")") for kind in kinds[start:])) < 0:
         return False
-    return kinds[start] in (":", "to") or (kinds[start] == "[" and kinds[start - 1] in OPERAND_ENDS)
+    if kinds[start] != "[" or kinds[start - 1] not in OPERAND_ENDS:
+        return kinds[start] in (":", "to")
+    operand, bracket = tokens[start - 1 : start + 1]
+    is_single = any(each.name == operand.text and each.type == "number" and not each.shape for each in symbols)
+    return operand.kind == "NUMBER" or is_single or operand.span.end != bracket.span.start
 
 
 def _values(symbols: list[Symbol]) -> list[Completion]:
     own_functions = [
-        Completion(symbol.name, "function", declaration(symbol), "", _call_snippet(symbol.name, symbol.parameters))
+        Completion(
+            symbol.name, "function", declaration(symbol), symbol.note, _call_snippet(symbol.name, symbol.parameters)
+        )
         for symbol in symbols
         if symbol.kind == "fn"
     ]
@@ -128,7 +172,7 @@ def _values(symbols: list[Symbol]) -> list[Completion]:
         Completion(name, "function", f"{name}({', '.join(parameters)})", help, _call_snippet(name, parameters))
         for name, (parameters, help) in FUNCTIONS.items()
     ]
-    names = _names(symbols, "parameter", "input", "output", "let", "state")
+    names = _names(symbols, "counter", "parameter", "input", "output", "let", "state")
     hidden = {completion.label for completion in names}
     constants = [Completion(name, "constant", number(value)) for name, value in CONSTANTS.items() if name not in hidden]
     return [*names, *own_functions, *functions, *constants, *_keywords(["if", "not", "true", "false"])]

@@ -36,8 +36,10 @@ def find_hints(
             hints.append(Hint(*symbol.span.end, f": {symbol.unit}", is_unit=True))
         found = ranges.get(symbol.name)
         is_constant = symbol.kind == "let" and symbol.constant is not None
+        size = f"{' × '.join(map(str, symbol.shape))} elements" * bool(symbol.shape)
+        size = f"{symbol.name}: {size}".rstrip() if _is_one_of_several(snapshot, symbol) else size
         if "ranges" in kinds and found and found.says_anything and not is_constant:
-            remarks.append(Remark("ranges", symbol.span, str(found), _RANGE_MEANS))
+            remarks.append(Remark("ranges", symbol.span, f"{size} {found}".lstrip(), _RANGE_MEANS))
     taken = set()
     for remark in remarks:
         placed = snapshot.statement_before(remark.span)
@@ -48,11 +50,22 @@ def find_hints(
     return sorted((hint for hint in hints if hint.line in lines), key=lambda hint: (hint.line, hint.column))
 
 
+def _is_one_of_several(snapshot: Snapshot, symbol: Symbol) -> bool:
+    placed = snapshot.statement_before(symbol.span)
+    return bool(placed and isinstance(placed.statement, tree.Definition) and placed.statement.others)
+
+
 def _states_its_unit(snapshot: Snapshot, symbol: Symbol) -> bool:
     placed = snapshot.statement_before(symbol.span)
     if placed is None or not isinstance(placed.statement, tree.Definition):
         return True
+    if placed.statement.others:  # there a unit cannot be written
+        return True
     value = placed.statement.value
     while isinstance(value, tree.Unary):
         value = value.operand
-    return bool(placed.statement.units) or isinstance(value, tree.WithUnit | tree.Convert)
+    return (
+        bool(placed.statement.units)
+        or isinstance(value, tree.Convert)
+        or (isinstance(value, tree.WithUnit) and value.spaced)
+    )

@@ -1,5 +1,9 @@
 """What is known of the word under the cursor, as Markdown."""
 
+import re
+from collections.abc import Mapping
+from math import prod
+
 from aporia.findings.number_text import number
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS, RELATIONS
 from aporia.frontends.ap.semantics.symbols import Symbol
@@ -11,10 +15,13 @@ from aporia.ide.navigation import declaration, symbol_at
 from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot
 from aporia.ide.vocabulary import KEYWORDS
+from aporia.ir.elements import element_names
+from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
 
 # More witnesses than this would fill the screen.
 _WITNESSES = 3
+_ELEMENTS = 4
 
 
 def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Results | None) -> tuple[Span, str] | None:
@@ -22,10 +29,11 @@ def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Resul
     token = _token_at(snapshot, place)
     parts = []
     if token and token.kind == "NAME" and (symbol := symbol_at(snapshot, token.span)):
+        is_value = symbol.kind in ("input", "output", "let", "state") and not symbol.local
         values = [
-            f"At the witness of {placed.case.code}: `{placed.case.values[symbol.name]}`"
+            f"At the witness of {placed.case.code}: `{text}`"
             for placed in cases
-            if symbol.name in placed.case.values and symbol.kind not in ("fn", "parameter", "trace")
+            if is_value and (text := _at_witness(symbol, placed.case.values))
         ]
         parts = ["\n\n".join([*_symbol(snapshot, symbol, bounds), *values[:_WITNESSES]])]
         # Not every editor shows the tooltip of a hint.
@@ -44,6 +52,14 @@ def at_findings(results: Results, place: Span) -> list[str]:
     return [placed.case.details for placed in here[:_WITNESSES]]
 
 
+def _at_witness(symbol: Symbol, values: Mapping[str, str]) -> str:
+    texts = [values[name] for name in element_names(symbol.name, symbol.shape) if name in values]
+    if not symbol.shape or len(texts) < prod(symbol.shape):
+        return values.get(symbol.name, "")
+    shown = texts if len(texts) <= _ELEMENTS else [*texts[: _ELEMENTS - 1], "...", texts[-1]]
+    return f"[{'; '.join(shown)}]"
+
+
 def _token_at(snapshot: Snapshot, place: Span) -> Token | None:
     placed = snapshot.statement_before(place)
     tokens = [token.shifted(placed.line) for token in placed.tokens] if placed else []
@@ -52,13 +68,16 @@ def _token_at(snapshot: Snapshot, place: Span) -> Token | None:
 
 
 def _symbol(snapshot: Snapshot, symbol: Symbol, bounds: Bounds | None) -> list[str]:
-    placed = snapshot.statement_before(symbol.span)
-    is_whole = placed and isinstance(placed.statement, tree.Input | tree.Function) and symbol.kind != "parameter"
+    placed = None if symbol.span.file or symbol.local else snapshot.statement_before(symbol.span)
+    is_whole = placed and isinstance(placed.statement, tree.Input | tree.Function | tree.UnitDefinition)
     parts = [_code(written(placed.tokens) if placed and is_whole else declaration(symbol))]
+    if symbol.span.file:
+        source = [] if symbol.span.file == STANDARD_FILE else [f"From {symbol.span.file}."]
+        parts += [re.sub(r"[\\*_<\[!]", r"\\\g<0>", text) for text in (symbol.note, *source) if text]
     facts = [symbol.familiar[:1].upper() + symbol.familiar[1:]] if symbol.familiar else []
     if symbol.kind in ("let", "state") and symbol.type == "number":
-        if found := bounds and bounds.ranges.get(symbol.name):
-            facts.append(f"over all inputs `{found}`")
+        if found := bounds and placed and bounds.ranges.get(symbol.name):
+            facts.append(f"over all inputs{' and elements' * bool(symbol.shape)} `{found}`")
         elif symbol.constant is not None and symbol.kind == "let":
             facts.append(f"`= {number(symbol.constant)}`")
     return parts + [", ".join(facts)] * bool(facts)

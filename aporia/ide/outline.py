@@ -11,6 +11,7 @@ from aporia.source.spans import Span, joined, shifted
 
 # A longer rule is cut short in an outline.
 _NAME_TOKENS = 16
+_NAMED = tree.Header, tree.Input, tree.Output, tree.Definition, tree.Function, tree.BlockFunction, tree.UnitDefinition
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def _entries(body: list[tree.Placed], units: dict[Span, str]) -> tuple[Entry, ..
     entries = []
     for placed in body:
         statement, keyword = placed.statement, placed.tokens[0].kind
-        if isinstance(statement, tree.Header | tree.Input | tree.Output | tree.Definition | tree.Function):
+        if isinstance(statement, _NAMED):
             name, focus = statement.name.text, shifted(statement.name.span, placed.line)
         elif placed.body is not None or isinstance(statement, tree.Rule | tree.Check | tree.Watch):
             words = [token for token in placed.tokens[:_NAME_TOKENS] if token.kind != "OPEN"]
@@ -81,6 +82,7 @@ def words(snapshot: Snapshot) -> list[Word]:
     """In order, those that an editor's own grammar cannot tell apart."""
     table = snapshot.compilation.symbols
     found: dict[Span, Word] = {}
+    found.update((span, Word(span, symbol.kind)) for symbol in table.imported for span in symbol.references)
     for symbol in reversed(table.definitions):
         found[symbol.span] = Word(symbol.span, symbol.kind, True)
         found.update((span, Word(span, symbol.kind)) for span in symbol.references)

@@ -39,6 +39,9 @@ def signature(snapshot: Snapshot, place: Span) -> Signature | None:
 def _usage(snapshot: Snapshot, name: str, is_relation: bool) -> tuple[str, str] | None:
     if is_relation:
         return next(((form.usage, form.help) for kind, form in RELATIONS.items() if kind == name), None)
-    own = {each.name: (each.parameters, "") for each in snapshot.compilation.symbols.definitions if each.kind == "fn"}
+    table = snapshot.compilation.symbols
+    own = {
+        each.name: (each.parameters, each.note) for each in (*table.imported, *table.definitions) if each.kind == "fn"
+    }
     found = own.get(name) or FUNCTIONS.get(name)
     return found and (f"{name}({', '.join(found[0])})", found[1])

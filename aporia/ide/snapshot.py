@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from aporia.frontends.ap.semantics.compile import Compilation, compile_source
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.frontends.ap.semantics.libraries import parsed
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import Document
@@ -15,7 +15,10 @@ from aporia.source.spans import Span, shifted, split_lines
 
 
 class Snapshot:
-    """Linking the A-IR costs as much as checking, so nothing that a keystroke needs asks for it."""
+    """Linking the A-IR costs as much as checking, so nothing that a keystroke needs asks for it.
+
+    Only the ends of a long array are checked. So loading the model may yet find an error in a sound snapshot.
+    """
 
     def __init__(self, text: str, path: str = "", read: Callable[[str], str] = read_source) -> None:
         """`read` gives the text at a library's path, and raises `ModelError` if there is none."""
@@ -24,17 +27,15 @@ class Snapshot:
         self.document = self.compilation.document
         self.is_sound = not self.compilation.has_errors
 
+    @staticmethod
+    def of(sources: Sources) -> "Snapshot":
+        texts = {sources.path_of(file): text for file, text in sources.others.items()}
+        return Snapshot(sources.text, sources.path, lambda path: texts[path] if path in texts else read_source(path))
+
     @cached_property
     def sources(self) -> Sources:
         """A library that could not be read is there, and empty."""
         return Sources(self.text, self.path, self.compilation.library_texts)
-
-    @cached_property
-    def complete(self) -> Compilation:
-        """With every element of every array, which a keystroke does not wait for. It may have further errors."""
-        if not self.compilation.is_abridged:
-            return self.compilation
-        return compile_source(self.text, partial(read_other, self.sources))
 
     @cached_property
     def lines(self) -> list[str]:

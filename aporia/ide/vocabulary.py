@@ -19,7 +19,16 @@ STATEMENTS = {
     "output": Keyword("output name : unit", "A value that outside code supplies.", "output ${1:y} : ${2:m}"),
     "let": Keyword("let name = value", "Names a value. Its unit is inferred.", "let ${1:name} = $0"),
     "state": Keyword("state name = start", "A value that `advance` changes in a loop.", "state ${1:name} = $0"),
-    "fn": Keyword("fn name(a, b) = value", "A formula whose units are checked at each call.", "fn ${1:f}(${2:x}) = $0"),
+    "fn": Keyword(
+        "fn name(a, b) = value",
+        "A formula, or a body in braces that ends with `return`. Its units and shapes are checked at each call.",
+        "fn ${1:f}(${2:x}) = $0",
+    ),
+    "return": Keyword("return a, b", "Ends the body of a `fn`, and gives one value or several.", "return $0"),
+    "use": Keyword(
+        'use "library.ap" (names)', "Brings the names of a library, or those that are listed.", 'use "$1.ap"'
+    ),
+    "unit": Keyword("unit name = size", "A multiple of other units; with no size, a new base unit.", "unit ${1:name}"),
     "precision": Keyword("precision f32", "Computes in `f64`, `f32`, `f16` or `bf16`.", "precision ${1:f32}"),
     "assume": Keyword("assume condition", "Rules points out. They are never judged.", "assume $0"),
     "loop": Keyword(
@@ -32,7 +41,9 @@ STATEMENTS = {
     "require": Keyword("require condition", "A rule that must hold for every input.", "require $0"),
     "check": Keyword("check relation(y wrt x)", "A relation that must hold between runs.", "check $0"),
 }
-OUTSIDE_LOOPS = frozenset({"input", "output", "state", "fn", "assume", "precision"})
+OUTSIDE_LOOPS = frozenset({"input", "output", "state", "fn", "assume", "precision", "use", "unit"})
+IN_FUNCTIONS = ("let", "state", "loop", "advance", "require", "return")
+IN_LIBRARIES = ("use", "fn", "let", "unit")
 
 WORDS = {
     "if": Keyword(
@@ -44,7 +55,9 @@ WORDS = {
     "in": Keyword("x in [lo, hi]", "A range, with both its ends.", "in [${1:0}, ${2:1}]"),
     "log": Keyword("in [lo, hi] log", "Searches the range, and measures its volume, by decades."),
     "until": Keyword("loop n until condition", "Ends the loop. It is tested after each pass."),
-    "within": Keyword("a ~ b within tolerance", "The relative tolerance of `~`; 1e-9 if not given."),
+    "within": Keyword("a ~ b within rel, abs", "The tolerances of `~`. By default `rel` is 1e-9, or 1e-5 in f32."),
+    "for": Keyword("[value for i in 0..n]", "An element for each whole number of a run, or each element of an array."),
+    "as": Keyword("loop n as k", "Counts the passes from 0."),
     "wrt": Keyword("y wrt x", "With respect to: `x` varies, and the other inputs stay."),
     "and": Keyword("a and b", "Both hold."),
     "or": Keyword("a or b", "At least one holds."),

@@ -9,8 +9,8 @@ from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.source.diagnostics import Diagnostic, Severity
-from aporia.source.sources import path_beside
-from aporia.source.spans import Span
+from aporia.source.sources import STANDARD_FILE, outside_standard, path_beside
+from aporia.source.spans import NOWHERE, Span
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,17 @@ def _of_diagnostic(diagnostic: Diagnostic) -> Remark:
     return Remark(diagnostic.code, diagnostic.severity, diagnostic.message, span, notes, related)
 
 
+def places_in_project(report: Report, finding: Finding) -> tuple[Span, list[tuple[Span, str]]]:
+    """Its origin and its related places. For an origin in the standard library, the call that leads there stands in."""
+    origin = outside_standard([finding.span, *finding.calls, phrases.blamed(finding)]) or [NOWHERE]
+    related = [
+        each for each in phrases.related(report, finding) if each[0] != origin[-1] and each[0].file != STANDARD_FILE
+    ]
+    return origin[-1], related
+
+
 def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
-    origin = phrases.blamed(finding)
+    origin, related = places_in_project(report, finding)
     notes = (finding.blame, *phrases.notes_and_rerun(report, finding))
     return Remark(
         finding.code,
@@ -77,7 +86,7 @@ def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
         finding.message,
         origin if origin.line else None,
         tuple(filter(None, notes)),
-        tuple(phrases.related(report, finding)),
+        tuple(related),
         is_finding=True,
         is_accepted=is_accepted,
     )

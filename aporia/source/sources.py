@@ -77,6 +77,11 @@ def check_result(diagnostics: Iterable[Diagnostic], path: str) -> dict[str, Any]
     return {"schema": "aporia.check/1", "path": path, "diagnostics": [each.to_dict() for each in diagnostics]}
 
 
+def outside_standard(spans: Iterable[Span]) -> list[Span]:
+    """Those that an editor or a CI service can show."""
+    return [span for span in spans if span.file != STANDARD_FILE]
+
+
 def path_beside(path: str, file: str) -> str:
     """The path of a span's file, given that of the model."""
     if file == STANDARD_FILE:

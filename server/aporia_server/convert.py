@@ -8,10 +8,11 @@ from typing import Any
 from lsprotocol import types
 from pygls.uris import from_fs_path
 
+from aporia.frontends.ap.semantics.libraries import STANDARD_PATH
 from aporia.ide.files import Files, is_python, key_of
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.edits import Edit
-from aporia.source.sources import path_beside
+from aporia.source.sources import STANDARD_FILE, path_beside
 from aporia.source.spans import Span
 from aporia_server.buffer import Buffer
 from aporia_server.document import Document
@@ -28,7 +29,7 @@ def beside(document: Document, file: str) -> Document:
     """The file that one of a document's spans names, open or not."""
     if not file:
         return document
-    key = key_of(path_beside(document.path, file))
+    key = key_of(STANDARD_PATH if file == STANDARD_FILE else path_beside(document.path, file))
     found = document.files.buffers.get(key)
     return found if isinstance(found, Document) else closed(document.files, key, document.buffer.encoding)
 

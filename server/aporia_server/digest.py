@@ -9,6 +9,7 @@ from aporia.ide.digest import Case, Digest, Remark
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.projection import Projection, Shade, Stretch, View
+from aporia.render.remarks import places_in_project
 from aporia.render.tables import aligned
 from aporia.source.diagnostics import Label
 
@@ -62,12 +63,13 @@ def _case(report: Report, finding: Finding) -> Case:
         difference = f", exact {exact}{f' ({digits})' * bool(digits)}" * bool(exact)
         values.setdefault(value.name, phrases.quantity(value.value, value.unit, 10) + difference)
     notes = phrases.notes(report, finding)
+    origin, related = places_in_project(report, finding)
     return Case(
         code=finding.code,
         message=finding.message,
         span=finding.span,
-        origin=phrases.blamed(finding),
-        related=tuple(Label(span, message) for span, message in phrases.related(report, finding)),
+        origin=origin,
+        related=tuple(Label(span, message) for span, message in related),
         notes=tuple(filter(None, [finding.blame, *notes[:1]])),
         brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
         details=_details(report, finding, notes),

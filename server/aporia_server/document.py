@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 from aporia.frontends.python.contracts import Contracts, read_contracts
 from aporia.ide.bounds import Bounds, Range
-from aporia.ide.files import Files
+from aporia.ide.files import Files, key_of
 from aporia.ide.hints import Hint
 from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot
 from aporia.source.diagnostics import Diagnostic
+from aporia.source.files import read_source
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 from aporia_server.buffer import Buffer
@@ -29,6 +30,7 @@ class Document:
     all_results: list[Results] = field(default_factory=list)  # of each campaign that reached this file, its own first
     _bounds: tuple[Snapshot, Bounds] | None = None
     _snapshot: Snapshot | None = None
+    _libraries: dict[str, str | None] = field(default_factory=dict)  # by key, as the snapshot read them
     _contracts: tuple[str, Contracts] | None = None
 
     @property
@@ -38,13 +40,20 @@ class Document:
     @property
     def snapshot(self) -> Snapshot:
         """Not of a Python file."""
-        if self._snapshot is None or self._snapshot.text != self.buffer.text:
-            self._snapshot = Snapshot(self.buffer.text)
-        return self._snapshot
+        last, text = self._snapshot, self.files.text
+        if last is None or last.text != self.text or any(text(key) != old for key, old in self._libraries.items()):
+            self._snapshot = last = Snapshot(self.text, self.path, self._read)
+            keys = (key_of(last.sources.path_of(file)) for file in last.compilation.libraries.texts)
+            self._libraries = {key: text(key) for key in keys}
+        return last
+
+    def _read(self, path: str) -> str:
+        text = self.files.text(key_of(path))
+        return read_source(path) if text is None else text  # which says why it cannot be read
 
     @property
     def sources(self) -> Sources:
-        return Sources(self.buffer.text, self.path)
+        return Sources(self.buffer.text, self.path) if self.is_python else self.snapshot.sources
 
     @property
     def contracts(self) -> Contracts:
@@ -75,7 +84,9 @@ class Document:
 
     def problems(self) -> list[Diagnostic]:
         """What is wrong with the text itself."""
-        return self.contracts.diagnostics() if self.is_python else list(self.snapshot.compilation.diagnostics)
+        if self.is_python:
+            return self.contracts.diagnostics()
+        return [*self.snapshot.compilation.diagnostics, *(self.bounds.errors if self.bounds else ())]
 
     def errors_of(self, function: str) -> list[Diagnostic]:
         """The problems of the model, or of that function's contract, if any of them keeps it from running."""

@@ -1,6 +1,8 @@
 """Questions about the text: hover, completion, navigation, outline, colours and formatting."""
 
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -27,6 +29,7 @@ _SYMBOL_KINDS = {
     "model": types.SymbolKind.Module,
     "loop": types.SymbolKind.Namespace,
     "fn": types.SymbolKind.Function,
+    "unit": types.SymbolKind.TypeParameter,
     "watch": types.SymbolKind.Array,
     **dict.fromkeys(("input", "output"), types.SymbolKind.Field),
     **dict.fromkeys(("require", "assume", "check"), types.SymbolKind.Boolean),
@@ -46,10 +49,10 @@ def register(server: Server) -> None:
     server.question(types.TEXT_DOCUMENT_HOVER)(_hover)
     server.question(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(["(", ","]))(_signature_help)
     server.question(types.TEXT_DOCUMENT_DEFINITION)(_definition)
-    server.question(types.TEXT_DOCUMENT_REFERENCES)(_references)
+    server.question(types.TEXT_DOCUMENT_REFERENCES)(partial(_references, server))
     server.question(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)(_highlights)
     server.question(types.TEXT_DOCUMENT_PREPARE_RENAME)(_prepare_rename)
-    server.question(types.TEXT_DOCUMENT_RENAME)(_rename)
+    server.question(types.TEXT_DOCUMENT_RENAME)(partial(_rename, server))
     server.question(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)(_symbols)
     server.question(types.TEXT_DOCUMENT_FOLDING_RANGE)(_folds)
     server.question(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, legend)(_semantic_tokens)
@@ -98,12 +101,22 @@ def _occurrences(model: Document, position: types.Position) -> list[Span]:
 
 
 def _definition(model: Document, params: types.DefinitionParams) -> list[types.Location]:
-    return [types.Location(model.uri, model.buffer.range(span)) for span in _occurrences(model, params.position)[:1]]
+    library = navigation.library_at(model.snapshot, model.buffer.place(params.position))
+    return [
+        convert.location(model, span) for span in ([library] if library else _occurrences(model, params.position)[:1])
+    ]
 
 
-def _references(model: Document, params: types.ReferenceParams) -> list[types.Location]:
-    spans = _occurrences(model, params.position)[not params.context.include_declaration :]
-    return [types.Location(model.uri, model.buffer.range(span)) for span in spans]
+def _references(server: Server, model: Document, params: types.ReferenceParams) -> list[types.Location]:
+    symbol = navigation.symbol_at(model.snapshot, model.buffer.place(params.position))
+    spans = navigation.references(model.snapshot, symbol, _places(server, model)) if symbol else []
+    return [convert.location(model, span) for span in spans[not params.context.include_declaration :]]
+
+
+def _places(server: Server, model: Document) -> list[str]:
+    """Where the users of a library are looked for."""
+    folder = server.workspace.root_path or (model.path and str(Path(model.path).parent))
+    return list(filter(None, [folder, *(each.path for each in server.documents.values() if not each.is_python)]))
 
 
 def _highlights(model: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight]:
@@ -111,6 +124,7 @@ def _highlights(model: Document, params: types.DocumentHighlightParams) -> list[
     return [
         types.DocumentHighlight(model.buffer.range(span), kinds.Read if index else kinds.Write)
         for index, span in enumerate(_occurrences(model, params.position))
+        if not span.file
     ]
 
 
@@ -119,12 +133,14 @@ def _prepare_rename(model: Document, params: types.PrepareRenameParams) -> types
     return next((model.buffer.range(span) for span in _occurrences(model, params.position) if span.covers(place)), None)
 
 
-def _rename(model: Document, params: types.RenameParams) -> types.WorkspaceEdit | None:
+def _rename(server: Server, model: Document, params: types.RenameParams) -> types.WorkspaceEdit | None:
     symbol = navigation.symbol_at(model.snapshot, model.buffer.place(params.position))
     if symbol is None:
         return None
     try:
-        return convert.workspace_edit(model, navigation.rename(model.snapshot, symbol, params.new_name))
+        return convert.workspace_edit(
+            model, navigation.rename(model.snapshot, symbol, params.new_name, _places(server, model))
+        )
     except navigation.RenameError as refusal:
         raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed) from None
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
+from aporia.frontends.ap.front_end import ModelLanguage
 from aporia.ide import jobs
 from aporia.ide.bounds import Bounds, find_bounds
 from aporia.ide.currency import Recheck, Standing
@@ -20,7 +21,7 @@ from aporia.ir.fingerprint import fingerprint
 from aporia.ir.targets import retarget
 from aporia.ir.text import to_text
 from aporia.source.diagnostics import Fix
-from aporia.source.sources import Sources
+from aporia.source.sources import ModelError, Sources
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
 
@@ -57,7 +58,7 @@ def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
     from aporia_server.digest import digest
 
     start = RunStart(key, request.choices, request.buffers)
-    wording = "" if request.function else Snapshot(request.sources.text).wording
+    wording = "" if request.function else Snapshot.of(request.sources).wording
     path, root = Path(request.sources.path), request.folder or ""
 
     def outcome(report: Report) -> Outcome:
@@ -89,7 +90,11 @@ def list_instructions(request: Campaign, key: str, context: Context) -> tuple[st
 
 
 def survey(sources: Sources, context: Context) -> Bounds:
-    return find_bounds(jobs.load(sources).model, context.checkpoint)
+    try:
+        model = ModelLanguage().load(sources).model
+    except ModelError as failure:
+        return Bounds(errors=tuple(each for each in failure.diagnostics if each.severity == "error"))
+    return find_bounds(model, context.checkpoint)
 
 
 def recheck_edits(

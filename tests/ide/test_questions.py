@@ -154,3 +154,53 @@ def test_outline_folds_and_words():
 def test_a_span_follows_its_words_or_is_lost(old, new):
     (old_text, before), (new_text, after) = selection(old), selection(new)
     assert Relocation(old_text, new_text).span(before) == after
+
+
+BODY = """let u = [v * i for i in 0..2]
+  fn f(w, g) {
+    state s = 0
+    loop len(w) as k { advance s = s + g(w[k]) }
+    return s
+  }
+  fn h(s) = s
+  let k = f(u, h) + u[1]"""
+
+
+@pytest.mark.parametrize(
+    ("marked", "changes"),
+    [
+        ("for ‸i", {"v * i for i": "v * z for z"}),
+        ("w[‸k]", {"as k": "as z", "w[k]": "w[z]"}),
+        ("return ‸s", {"state s": "state z", "s = s +": "z = z +", "return s": "return z"}),
+        ("+ ‸g(", {"w, g": "w, z", "g(w": "z(w"}),
+        ("u, ‸h", {"fn h": "fn z", "u, h": "u, z"}),
+    ],
+)
+def test_rename_follows_scopes_indices_and_passed_functions(marked, changes):
+    expected = BODY
+    for old, new in changes.items():
+        expected = expected.replace(old, new)
+    assert renamed(model(BODY.replace(marked.replace("‸", ""), marked)), "z") == model(expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "offered", "withheld"),
+    [
+        ("let u = [v, v]\nlet y = u[‸", "t u", "km"),
+        ("unit USD\nlet y = v[‸", "km USD", "t"),
+        ("let y = [v ‸", "for", "as"),
+        ("let y = sum(v for j in 0..2 if ‸", "j dot len", "_horner"),
+        ("fn f(a) {\nlet b = a\n‸\n}", "return let", "input watch"),
+        ("fn f(a) {\nlet b = a\nreturn ‸\n}", "a b v rk4", "f"),
+        ("fn f(a) {\nlet b = a\nreturn b\n}\nlet y = ‸", "f", "a b"),
+    ],
+)
+def test_completion_knows_arrays_and_bodies(body, offered, withheld):
+    labels = {each.label for each in complete(*cursor(model(body)))}
+    assert labels >= set(offered.split()) and not labels & set(withheld.split())
+
+
+def test_hover_and_signatures_give_shapes_and_the_standard_functions():
+    assert "let u[3] : m/s" in hover(*cursor(model(BODY.replace("u[1]", "‸u[1]"))), None, None)[1]
+    assert "cross product" in hover(*cursor(model("let y = cr‸oss([v, v, v], [t, t, t])")), None, None)[1]
+    assert signature(*cursor(model("let y = interp(t, ‸"))).label == "interp(x, xs, ys)"

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable
 from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
 
 from aporia.frontends.ap.semantics.builder import Builder
 from aporia.frontends.ap.semantics.scope import Library
@@ -13,6 +13,8 @@ from aporia.source.diagnostics import Diagnostic, Label, Refusal, error
 from aporia.source.limits import FILE_LIMIT, LIBRARY_LIMIT
 from aporia.source.sources import STANDARD_FILE, ModelError
 from aporia.source.spans import shifted
+
+STANDARD_PATH = Path(__file__).parents[1] / "standard.ap"
 
 # The text of a file, named as in a span. Raises `ModelError`.
 Reader = Callable[[str], str]
@@ -79,7 +81,7 @@ class Libraries:
 
 @cache
 def standard_library() -> Library:
-    text = files("aporia.frontends.ap").joinpath("standard.ap").read_text("utf-8")
+    text = STANDARD_PATH.read_text("utf-8")
     library = _checked(STANDARD_FILE, text, (), ())
     assert library.error is None, library.error
     exports = {key: meaning for key, meaning in library.exports.items() if key[0] != "_"}
