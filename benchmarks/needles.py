@@ -24,7 +24,8 @@ def scored(kind, seed):
 def row(name, scores):
     overlaps, trust = [each.overlap for each in scores], [each.false_trust for each in scores]
     print(
-        f"{name:22} detected {sum(each.detected for each in scores)}, localised {sum(each.localised for each in scores)}"
+        f"{name:22} detected {sum(each.detected for each in scores)},"
+        f" localised {sum(each.localised for each in scores)}"
         f" of {len(scores)}; overlap {fmean(overlaps):.3f}, least {min(overlaps):.2f};"
         f" false trust {fmean(trust):.4f}, most {max(trust):.3f};"
         f" unknown {fmean(each.volume['unknown'] for each in scores):.4f};"

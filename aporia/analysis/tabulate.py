@@ -27,7 +27,7 @@ def tabulate(model: Model, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
 
 def _points(model: Model, given: Mapping[str, ArrayLike]) -> Floats:
     names = [spec.name for spec in model.inputs] + [output.name for output in model.outputs]
-    arrays, columns = arrays_among(names), {}
+    arrays, columns = arrays_among(names), dict[str, Floats]()
     for name, value in given.items():
         try:
             numbers = np.asarray(value, float)

@@ -28,7 +28,7 @@ def pool_sparse_cells(atlas: Atlas, policy: Policy) -> None:
         return
     for cell in reversed(atlas.history):
         if cell.left and cell.right:
-            tallies[cell] = _Tally(*map(sum, zip(tallies[cell.left], tallies[cell.right], strict=True)))
+            tallies[cell] = _Tally._make(map(sum, zip(tallies[cell.left], tallies[cell.right], strict=True)))
         elif cell.proof is Proof.EXCLUDED:
             tallies[cell] = _Tally(0.0, 0, 0, 0, 0, 0)
         else:

@@ -88,7 +88,8 @@ class _Explainer:
         shares = np.repeat(
             [cell.volume / len(cell.samples) for cell in sampled], [len(cell.samples) for cell in sampled]
         )
-        self._volumes = np.bincount([each for cell in sampled for each in cell.samples], shares, len(self._points))
+        samples = [each for cell in sampled for each in cell.samples]
+        self._volumes = np.bincount(samples, shares, len(self._points)).astype(float)
 
     def run(self) -> Explanation:
         faults = find_faults(self._observer, self._diagnoser)

@@ -88,8 +88,8 @@ class Oracle:
         return np.array([self._asked[point] for point in points], np.int64)
 
     def _failed(self, ids: list[int]) -> list[int]:
-        failed = self.observer.observations.table.failed[ids][:, self._fault.columns].any(axis=1)
-        return list(compress(ids, failed))
+        failed = self.observer.observations.table.failed[ids][:, self._fault.columns]
+        return list(compress(ids, map(np.any, failed)))
 
     def _flagged(self, ids: list[int]) -> list[int]:
         is_anomaly = self.observer.judges.meter.evidence_model.is_anomaly

@@ -64,7 +64,8 @@ class Signature:
         # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.
         trouble = _first(margins[:, self._domains] < 0, margins[:, self._domains + self._poles] == 0)
         is_finite = np.isfinite(table.results[ids][:, self._read]).all(axis=1)
-        return (2 * self._keys[trouble] + is_finite) * (len(self.parts) + 1) + self.part_of(table, ids)
+        kinds: Ints = 2 * self._keys[trouble] + is_finite
+        return kinds * (len(self.parts) + 1) + self.part_of(table, ids)
 
     def part_of(self, table: Judged, ids: Ints) -> Ints:
         """The first part of a long rule that fails; the number of parts if the margins do not tell."""

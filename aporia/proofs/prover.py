@@ -227,4 +227,5 @@ def _is_within(measures: Measures, register: Register, limit: Limit, backwards: 
     turning = np.maximum(least, limit.absolute / allowed if allowed else np.inf)
     is_small: Bools = (relative + over(rest, turning)) * SLACK**2 + F64.smallest <= allowed
     is_within: Bools = (absolute <= limit.absolute) | (absolute * SLACK + F64.smallest <= allowed * least)
-    return is_within | (is_small & np.isfinite(absolute))
+    is_bounded: Bools = np.isfinite(absolute)
+    return is_within | (is_small & is_bounded)

@@ -136,7 +136,7 @@ class Projection:
         if not len(here):
             return None
         worst = here[shades[here].argmax()]
-        cell = self.report.cells[cells[worst]]
+        cell = self.report.cells[int(cells[worst])]
         if cell.constraint and shades[worst] != Shade.SUSPICIOUS:
             reason = "outside the part of this cell that fails"
             return replace(cell, label=cell.constraint.outside, reason=reason, findings=(), constraint=None)
@@ -225,7 +225,7 @@ class Projection:
         low, high = np.zeros_like(left), np.full_like(left, rows)
         if view.y is not None:
             low, high = pixels(*_extents(self.axis(view, view.y), self._bounds[view.y][cells]), rows)
-        whole = cells, self._grounds[cells], np.ones(len(cells)), left, right, rows - high, rows - low
+        whole: tuple[Any, ...] = cells, self._grounds[cells], np.ones(len(cells)), left, right, rows - high, rows - low
         has_slab = np.isin(cells, self._slabs.cells)
         slabs = self._slab_rows(view, columns, rows, cells[has_slab], low[has_slab], high[has_slab], by_centre)
         return tuple(np.concatenate(pair) for pair in zip(whole, slabs, strict=True))

@@ -41,4 +41,5 @@ def place_in(axis: Axis, bounds: Floats, positions: Floats) -> Floats:
     """From positions on the axis to positions across each cell."""
     start, end = axis.positions(bounds.T)
     with np.errstate(all="ignore"):
-        return np.clip(np.nan_to_num((positions - start) / (end - start), nan=0.5), 0, 1)
+        places: Floats = np.nan_to_num((positions - start) / (end - start), nan=0.5)
+    return np.clip(places, 0, 1)

@@ -4,7 +4,7 @@ A-IR has only elements, and an array may be summed in a loop or by a library. So
 value, however it was written.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
 # Each has its title, the names that it brings in, and its value, for arrays `a` and `b`.
-STABLE_FORMS = (
+STABLE_FORMS: tuple[tuple[str, dict[str, str], str], ...] = (
     ("take the mean first", {"centre": "mean(a)"}, "sum((a - centre)**2)"),
     ("take the means first", {"centre": "mean(a)", "other": "mean(b)"}, "sum((a - centre) * (b - other))"),
     ("subtract before squaring", {}, "sum((a - b)**2)"),
@@ -42,7 +42,7 @@ STABLE_FORMS = (
     ),
     ("take the largest exponent out", {"top": "largest(a)"}, "top + ln(sum(exp(a - top)))"),
 )
-_REDUCTIONS = {
+_REDUCTIONS: dict[str, Callable[[list[arb]], arb]] = {
     "sum": lambda values: sum(values, arb(0)),
     "mean": lambda values: sum(values, arb(0)) / len(values),
     "norm": lambda values: sum((each * each for each in values), arb(0)).nonnegative_part().sqrt(),

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.model import Model, Target
+from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.repair.comparison import Comparer, Comparison
 from aporia.repair.formulas.rows import spread_points
@@ -61,7 +60,7 @@ class Trial:
 
     def model(self, loaded: LoadedModel) -> Model:
         """As the campaigns see it."""
-        return retarget(self.as_written(loaded), cast(Target, self.settings.target))
+        return retarget(self.as_written(loaded), self.settings.target)
 
     def as_written(self, loaded: LoadedModel) -> Model:
         return narrowed(loaded.model, self.settings.ranges)

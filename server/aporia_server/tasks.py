@@ -71,9 +71,8 @@ def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
         return Outcome(request, provenance, wording, digest(report), report.complete, report.error, answer, packed)
 
     def send(progress: Progress) -> None:
-        so_far = progress.report and outcome(progress.report)
-        if_cancelled = progress.report and outcome(replace(progress.report, stop="cancelled"))
-        context.send(Update(progress.spent, progress.budget, so_far, if_cancelled))
+        reports = [progress.report, replace(progress.report, stop="cancelled")] if progress.report else []
+        context.send(Update(progress.spent, progress.budget, *map(outcome, reports)))
 
     return outcome(request(replace(context, send=send)))
 

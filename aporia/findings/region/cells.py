@@ -76,10 +76,9 @@ def draw_regions(
             # With no outline, at least its box parts it from another finding's cell.
             is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
     rows, parts = list(conditions), defaultdict[int, list[Part]](list)
+    is_shown = np.asarray(shown.any(axis=0))
     for part in (
-        draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows], shown.any(axis=0))
-        if rows
-        else ()
+        draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows], is_shown) if rows else ()
     ):
         parts[part.cell].append(part)
 

@@ -100,7 +100,7 @@ class Prober:
         return np.vstack(self._crossings(formula, *self._chords(formula, pool, np.zeros(count))))
 
     def _around(self, witnesses: Floats, count: int) -> Floats:
-        """Spread over the box that holds the witnesses and half as far again; and between two of them, as `a = b` is."""
+        """Over the box that holds the witnesses and half as far again; and between two of them, as `a = b` is."""
         positions = self.space.positions(witnesses)
         start, width = positions.min(axis=0), np.ptp(positions, axis=0)
         spread = self.space.points_at(start + width * self._random.uniform(-0.25, 1.25, (count, len(width))))
