@@ -33,7 +33,7 @@ class Term:
     def __new__(
         cls, op: str, args: tuple["Term", ...] = (), text: str = "", value: float = 0.0, unit: str = ""
     ) -> "Term":
-        if (term := _TERMS.get(key := (op, args, text, value, unit))) is None:
+        if (term := _TERMS.get(key := (op, args, text, float(value), unit))) is None:
             term = _TERMS[key] = super().__new__(cls)
             term.op, term.args, term.text, term.value, term.unit = key
             term.size = 1 + sum([arg.size for arg in term.written])
@@ -80,7 +80,7 @@ def apply(op: str, *args: Term) -> Term:
 
 
 def number(value: float) -> Term:
-    return Term("number", value=float(value))
+    return Term("number", value=value)
 
 
 def name(text: str) -> Term:
