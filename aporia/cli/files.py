@@ -1,6 +1,5 @@
 """Writing a file whole or not at all, so that a full disk costs neither a model nor an earlier page."""
 
-import errno
 import glob
 import os
 import shutil
@@ -25,6 +24,18 @@ def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MO
     """Ends the command with `status` if it cannot."""
     if not write_file(file, text):
         raise typer.Exit(status)
+
+
+def overwrite_if_permitted(file: Path, text: str) -> None:
+    """As `overwrite`; but a user whom the system lets write a read-only file, such as root, only gets a warning."""
+    from aporia.render.diagnostics import printable
+
+    if not (_is_read_only(file) and os.access(file, os.W_OK)):
+        overwrite(file, text)
+    elif _write(file, text):
+        typer.echo(f"warning: {printable(str(file))} is marked read-only; it was written, and keeps the mark", err=True)
+    else:
+        raise typer.Exit(ExitStatus.UNUSABLE_MODEL)
 
 
 def check_page_name(page: Path) -> None:
@@ -64,10 +75,21 @@ def _top_of(page: Path) -> str:
 
 
 def write_file(file: Path, text: str) -> bool:
+    if _is_read_only(file):  # replacing it would get round that
+        complain(f"cannot write {file}: it is read-only")
+        return False
+    return _write(file, text)
+
+
+def _is_read_only(file: Path) -> bool:
+    with suppress(OSError):
+        return file.is_file() and not file.stat().st_mode & stat.S_IWUSR
+    return False
+
+
+def _write(file: Path, text: str) -> bool:
     data = text.encode("utf-8", "replace")
     try:
-        if file.is_file() and not file.stat().st_mode & stat.S_IWUSR:
-            raise PermissionError(errno.EACCES, "it is read-only")  # replacing it would get round that
         if file.exists() and not file.is_file():
             file.write_bytes(data)  # a pipe or a device, such as /dev/stdout, must stay one
         else:

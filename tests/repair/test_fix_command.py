@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from aporia.repair.repairs import Repairer
@@ -31,6 +33,15 @@ def test_write_keeps_every_other_byte_and_narrows_only_when_asked(file):
     status, _ = aporia("fix", file, "--write", "--narrow")
     assert (status, file.read_bytes()) == (0, REWRITTEN.replace("[-1, 9]", "[0, 9]").encode())
     assert list(file.parent.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(("may_write", "status", "text"), [(False, 3, MODEL), (True, 1, REWRITTEN)])
+def test_a_read_only_file_is_never_written_in_silence(file, monkeypatch, may_write, status, text):
+    file.chmod(0o444)
+    monkeypatch.setattr("aporia.cli.files.os.access", lambda _, mode: may_write or mode != os.W_OK)
+    got, output = aporia("fix", file, "--write")
+    assert (got, file.read_bytes(), file.stat().st_mode & 0o777) == (status, text.encode(), 0o444)
+    assert "read-only" in output
 
 
 def test_an_edit_made_meanwhile_is_not_lost(file, monkeypatch):

@@ -126,7 +126,7 @@ def _show(step: "AppliedRepair") -> None:
 
 def _write(old: "Sources", new: "Sources") -> None:
     """Each file keeps its byte-order mark. None is written if any has changed meanwhile."""
-    from aporia.cli.files import overwrite
+    from aporia.cli.files import overwrite_if_permitted
 
     texts = {}
     for file, text in old.texts.items():
@@ -138,7 +138,7 @@ def _write(old: "Sources", new: "Sources") -> None:
                 fail(message, ExitStatus.UNUSABLE_MODEL)
             texts[path] = marks[0] + new.texts[file]
     for path, text in texts.items():
-        overwrite(path, text)
+        overwrite_if_permitted(path, text)
 
 
 def _holds(file: Path, text: str) -> bool:
