@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding, Point
-from aporia.proofs.obstacles import Unproved
+from aporia.ir.model import Target
+from aporia.proofs.unproved import Unproved
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -29,7 +30,7 @@ class Config:
     prove: bool
     policy: dict[str, float]  # every threshold that the labels were made under
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # what `--set` and `--range` changed
-    target: str = "strict"
+    target: Target = "strict"
     device: str = ""  # the name of the OpenCL device, if one was used
 
 

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from aporia.errors import SettingsError
-from aporia.ir.model import Target
+
+# `--help` shows the defaults, and must not wait for the engine.
+if TYPE_CHECKING:
+    from aporia.ir.model import Target
 
 STRATEGIES = ("adaptive", "stratified", "random")
 BACKENDS = ("auto", "scalar", "batch", "native", "opencl")
-TARGETS: tuple[Target, ...] = ("strict", "fma", "fast")
+TARGETS: "tuple[Target, ...]" = ("strict", "fma", "fast")
 CHANNELS = ("physical", "behavioral", "sensitivity", "numerical", "differential")
 
 DEFAULT_BUDGET = 10_000
@@ -31,7 +35,7 @@ class Settings:
     max_unknown: float = 0.5
     require_proved: bool = False
     ablate: tuple[str, ...] = ()  # channels that are paid for but not heard
-    target: Target = "strict"
+    target: "Target" = "strict"
     device: str = ""  # part of the name of an OpenCL device; empty for the first GPU, or else the first of any kind
 
     def __post_init__(self) -> None:

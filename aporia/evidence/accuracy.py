@@ -159,8 +159,9 @@ class AccuracyJudge:
             shifts = np.zeros((len(rows), len(self._inputs)))
             for index in group:
                 shifts[:, index] = self._last_place(index, points[rows, index])
-            moved = ledger.execute_exactly(points[rows], shifts)
-            change = np.abs((moved.value - exact.value[rows]) + (moved.remainder - exact.remainder[rows]))
+            # Half the way, since the next float may be a pole or a 0/0.
+            moved = ledger.execute_exactly(points[rows], shifts / 2)
+            change = 2 * np.abs((moved.value - exact.value[rows]) + (moved.remainder - exact.remainder[rows]))
             effect[rows] += np.where(np.isinf(exact.value[rows]), 0.0, change * len(group) ** 0.5)
             unsettled[rows] |= suspect[rows] & ~moved.decided
             suspect[rows] &= moved.decided & (error[rows] > self._policy.conditioning_factor * effect[rows])

@@ -93,6 +93,8 @@ class _Rewriter:
         self.calls: Calls = ()  # of the instruction in hand
 
     def run(self) -> Instrumented:
+        if self.model.loops:
+            self.rounding.start_noise()
         self.rewrite(self.model.body)
         for output in self.model.outputs:
             self.gauge_output(output.register, output.span)
@@ -128,11 +130,12 @@ class _Rewriter:
                 case Advance(target, source) if target in self.truths:
                     emit.advance(self.slacks[target], self.slacks.of(source))
                 case Advance(target, source):
-                    emit.advance(rounding.errors[target], rounding.error_of(source))
+                    emit.advance(rounding.errors[target], rounding.carried_on(source))
                 case Branch():
                     self.rewrite_branch(instruction)
                 case Loop():
                     with emit.nested(is_loop=True) as body:
+                        rounding.advance_noise()
                         self.rewrite(instruction.body)
                         if (test := instruction.test) is not None and test in self.slacks:
                             self.gauge(MarginKind.SEAM, self.slacks[test], test, instruction.span)

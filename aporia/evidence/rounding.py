@@ -18,6 +18,8 @@ from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
+# `1 - _CHAOS * x^2` wanders over [-1, 1] with no period.
+_CHAOS = 1.99
 
 
 class RoundingEstimate:
@@ -26,6 +28,26 @@ class RoundingEstimate:
         self._flow = flow
         self._format = builder.format
         self.errors: dict[Register, Register] = {}  # a value that is missing here is exact
+
+    def start_noise(self) -> None:
+        """Before the first loop."""
+        self._noise = self._emit.state(_GOLDEN)
+
+    def advance_noise(self) -> None:
+        """At the start of each pass."""
+        emit, noise = self._emit, self._noise
+        squared = emit("mul", emit("mul", noise, noise), emit.constant(_CHAOS))
+        emit.advance(noise, emit("sub", emit.constant(1.0), squared))
+
+    def carried_on(self, source: Register) -> Register:
+        """The error that a state takes to the next pass.
+
+        With the same weights in every pass, the errors of an alternating series would cancel as its terms do.
+        """
+        emit, error = self._emit, self.error_of(source)
+        if source not in self.errors or not emit.loop_depth:
+            return error
+        return emit("add", error, emit("mul", source, self._noise))
 
     def error_of(self, register: Register) -> Register:
         return self.errors[register] if register in self.errors else self._emit.constant(0.0)

@@ -173,15 +173,17 @@ class _Explainer:
 
     def _deepen(self, fault: Fault, oracle: Oracle) -> None:
         """Digits are lost worst where the value that is blamed comes nearest to zero."""
-        if not (fault.diagnosis and fault.diagnosis.digits and self._diagnoser.can_record(2 * fault.witness.steps)):
-            return
-        oracle.judge(self._regions.zeros(fault.diagnosis.register))
-        if len(points := oracle.failing_points()):
+        while (known := fault.diagnosis) and known.digits and self._diagnoser.can_record(2 * fault.witness.steps):
+            regions, start = self._regions, fault.witness.point
+            oracle.judge(np.vstack([regions.zeros(known.register), regions.ends(start, known.register)]))
+            if not len(points := oracle.failing_points()):
+                return
             ids = np.array([oracle.witness(tuple(point)).id for point in points.tolist()])
             witness = Witness(oracle.observer, int(worst(oracle.observer, fault.columns, ids)[0]))
             found = self._diagnose(fault, witness)
-            if found.digits is not None and found.digits < fault.diagnosis.digits:
-                fault.witness, fault.diagnosis = witness, found
+            if found.digits is None or found.digits >= known.digits:
+                return
+            fault.witness, fault.diagnosis = witness, found
 
     def _minimised(self, fault: Fault, region: Region) -> tuple[Witness, Minimised | None]:
         first, free = fault.witness, self._observer.space.free

@@ -20,16 +20,6 @@ class Obstacle:
     span: Span | None = None
 
 
-@dataclass(frozen=True)
-class Unproved:
-    """What stopped the proof of a claim that no run has broken."""
-
-    claim: str
-    reason: str
-    span: Span | None  # of what the reason is about
-    near: dict[str, float] | None  # a point of what stayed open, if that is a small part of the domain
-
-
 def find_obstacle(measures: Measures, register: Register, box: int) -> Obstacle:
     """Why a value has no error bound in this box."""
     return _at(measures.first_lost(register, box), box)

@@ -122,12 +122,14 @@ def test_instrumenting_changes_no_run_and_its_gauges_agree(seed):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_moving_an_assumption_forward_keeps_the_gauges_of_its_branches(engine):
     choice = "let y = if x > 1.5 then sqrt(x - 1.25) else 2"
-    assuming, requiring = (
-        run(instrument(model_of("input x in [1, 2]", choice, "require y > 0", *more)).model, engine, [[1.25], [1.75]])
-        for more in (["assume y > 0"], ["require y > 0"])
-    )
-    assert 0.5 in assuming.gauges[1]  # the margin of the square root
-    assert same_bits(assuming.gauges, requiring.gauges).all()
+
+    def gauges(last):
+        gauged = instrument(model_of("input x in [1, 2]", choice, "require y > 0", last))
+        return run(gauged.model, engine, [[1.25], [1.75]]).gauges[:, : gauged.drifts.stop]
+
+    assuming, requiring = gauges("assume y > 0"), gauges("require y > 0")
+    assert 0.5 in assuming[1]  # the margin of the square root
+    assert same_bits(assuming, requiring).all()
 
 
 @pytest.mark.parametrize("seed", range(200, 212))

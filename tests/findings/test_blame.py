@@ -56,6 +56,8 @@ def test_cancellation_in_a_series_is_called_that():
     check accurate(total, 1e-6)"""
     failure, text = failure_at(body, x=20)
     assert text == "total + term"
+    (finding,) = findings(body, budget=2000)
+    assert finding.region["x"] == pytest.approx((12, 30), abs=1)
     assert re.fullmatch(r"cancels: terms as large as 4\.31e7 add up to \S+", failure.blame)
 
 

@@ -12,6 +12,7 @@ from aporia.bench.needles import generate
 from aporia.evidence.space import Space
 from aporia.execute.executor import Flag
 from aporia.execute.floats.batch import BatchExecutor
+from aporia.findings.number_text import number
 from aporia.render.projection import Projection, Shade, View
 from tests.findings.helpers import analysed, findings, model
 
@@ -128,7 +129,7 @@ def test_outside_code_is_not_run_past_its_budget_without_minimising():
     (finding,) = report.findings
     assert len(calls) <= 100
     assert (finding.where, finding.condition) == ("x >= 3 (untested)", None)
-    assert f"y = {finding.outputs['y']}" in finding.notes[0]
+    assert f"y = {number(finding.outputs['y'])}" in finding.notes[0]
 
 
 def test_a_needle_beside_a_wide_fault_keeps_its_own_cells_and_extent():

@@ -49,7 +49,7 @@ async def test_definition_references_and_rename_cross_files(open_file):
         "other.ap": 3,
     }
     with pytest.raises(JsonRpcException, match=r"something else in .*other\.ap"):
-        await model.ask(types.TEXT_DOCUMENT_RENAME, "‸root(x)", new_name="fourth")
+        await model.ask(types.TEXT_DOCUMENT_RENAME, "‸root(x)", new_name="a")
 
 
 async def test_arrays_are_summed_up_and_checked_whole_after_a_pause(open_file):

@@ -14,7 +14,7 @@ from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
-from aporia.findings.blame.close_calls import blame_close_call
+from aporia.findings.blame.close_calls import blame_close_call, blame_lenient_assume
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.guards import blame_guard
 from aporia.findings.blame.loops import blame_loop
@@ -77,9 +77,20 @@ class Diagnoser:
         if (cause, witness.point) not in self._diagnoses:
             found, run = self._diagnose(cause, witness), self.recordings.get(witness.point)
             if run and found.culprit == "model" and cause.provable:
-                found = blame_close_call(found, run, self.flow.upstream(cause.registers))
+                found = self._past_close_calls(found, cause, witness, run)
             self._diagnoses[cause, witness.point] = found
         return self._diagnoses[cause, witness.point]
+
+    def _past_close_calls(self, found: Diagnosis, cause: Cause, witness: Witness, run: Recording) -> Diagnosis:
+        """A turn that rounding decided is to blame only if the run passes when it takes the right one."""
+        if run.lenient_assume:
+            return blame_lenient_assume(found, run.lenient_assume)
+        feeding = self.flow.upstream(cause.registers)
+        if not (step := next((step for register, step in run.close_calls.items() if register in feeding), None)):
+            return found
+        self._charge(witness)
+        is_harmless = self._recorder.record(witness.point, true_way=True).fails_by(cause)
+        return found if is_harmless else blame_close_call(found, step)
 
     def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
         base = Diagnosis(cause.span, subject=subject_name(self.model, cause))

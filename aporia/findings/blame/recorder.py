@@ -4,6 +4,7 @@ Every value is a `Step` that points to its operands. In a loop only the latest s
 does not grow with the passes; the blame for a NaN or for lost digits is handed forward and so reaches any distance.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from flint import arb, ctx
 
+from aporia.evidence.causes import Cause
 from aporia.execute.arrays import stored
 from aporia.execute.exact.balls import BallDomain
 from aporia.execute.exact.reference import ExactReference
@@ -83,6 +85,14 @@ class Recording:
         assert step is not None
         return step
 
+    def fails_by(self, cause: Cause) -> bool:
+        """For a cause that a run alone settles."""
+        if cause.kind == "raised" or self.raised:
+            return bool(self.raised)
+        if cause.kind == "non-finite":
+            return not math.isfinite(self.result(cause.index).value)
+        return cause.index in (self.broken if cause.kind == "rule" else self.unconverged)
+
     def values(self, pass_number: int = 0, calls: tuple[Span, ...] = ()) -> tuple[Value, ...]:
         """Every named number, as the run left it or as it was in that pass. Of functions, only those of `calls`."""
         registers, units = self.moments.get(pass_number, self.registers), self.model.units
@@ -120,10 +130,11 @@ class Recorder:
         self._walker = Walker(self._plan, self._domain, checkpoint)
         self._domain.passes, self._domain.registers = self._walker.current_pass, self._walker.registers
 
-    def record(self, point: Sequence[float], given: Collection[Register] = ()) -> Recording:
+    def record(self, point: Sequence[float], given: Collection[Register] = (), *, true_way: bool = False) -> Recording:
         """`point` holds the inputs, then the outputs. The floats are those of the back end, bit for bit.
 
-        The floats of the `given` registers are taken to be exact.
+        The floats of the `given` registers are taken to be exact. With `true_way`, each test and each `floor` that
+        rounding would decide goes the way of its exact operands.
         """
         row = stored(np.array([point], float).reshape(1, len(point)), self._plan.format)
         self._reference.evaluate(row)
@@ -132,7 +143,7 @@ class Recorder:
         spread = int(np.ptp(np.frexp(np.append(row, 1))[1])) * bool(self.flow.assumptions)
         precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS + spread
         try:
-            recording = self._domain.begin(self.model, given)
+            recording = self._domain.begin(self.model, given, true_way)
             self._walker.registers[:] = [None] * len(self._walker.registers)
             with np.errstate(all="ignore"):
                 self._walker.run([Step((x, arb(float(x)))) for x in row[0].astype(self._plan.float_type)], 1)
@@ -198,8 +209,8 @@ class _StepDomain(Domain[Step]):
         self._guards = guards
         self._unit = plan.format.unit
 
-    def begin(self, model: Model, given: Collection[Register]) -> Recording:
-        self._given, self._is_finite = given, True
+    def begin(self, model: Model, given: Collection[Register], true_way: bool) -> Recording:
+        self._given, self._true_way, self._is_finite = given, true_way, True
         self._recording = Recording(model, watched=[[] for _ in model.traces])
         self._recent: deque[Step] = deque()
         return self._recording
@@ -212,7 +223,8 @@ class _StepDomain(Domain[Step]):
         compute = self._balls.operation(operation) if instruction is operation else lambda _, taken: taken
         loop, unit = self._loop_of.get(operation.target), self._unit
 
-        target, decides = operation.target, operation.operator in TO_WHOLE or instruction is not operation
+        target, is_whole = operation.target, operation.operator in TO_WHOLE
+        decides = is_whole or instruction is not operation
 
         def record(*operands: Step) -> Step:
             pair = compute(*[operand.pair for operand in operands])
@@ -223,7 +235,10 @@ class _StepDomain(Domain[Step]):
                 step.weigh_doubt()
             else:
                 step.follow(unit)
-            if decides:
+            may_turn = self._true_way and (is_whole or (step.is_truth and not operands[0].is_truth))
+            if may_turn and step.is_decided_by_rounding():
+                step = Step(step.decided_exactly())
+            elif decides:
                 self._note_decision(step if instruction is operation else operands[0])
             if loop is not None:
                 if step.gain > _HARMFUL_GAIN or step.non_finite_origin is step:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from flint import arb, ctx
 
 from aporia.execute.exact.balls import Pair
@@ -15,8 +16,12 @@ _VANISHING = 2.0**-80
 # A number is well known when it is this many times its error.
 _WELL_KNOWN = 1000
 _WHOLE: dict[str, Callable[[float], int]] = {
-    "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "round": lambda x: math.floor(abs(x) + 0.5),
-}  # fmt: skip
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": lambda x: math.trunc(x + math.copysign(0.5, x)),
+    "rint": round,
+}
 TO_WHOLE = frozenset(_WHOLE)
 
 
@@ -112,6 +117,13 @@ class Step:
         if not 0 < operand.error < abs(operand.value) / _WELL_KNOWN or (exact := operand.exact) is None:
             return False
         return bool(_WHOLE[self.operator](exact) != _WHOLE[self.operator](operand.value))
+
+    def decided_exactly(self) -> Pair:
+        """What a step that rounding decided would give for exact operands."""
+        if self.is_truth:
+            return np.bool_(not self.value), None
+        whole = _WHOLE[self.operator](self.operands[0].exact or 0)
+        return type(self.pair[0])(whole), arb(whole)
 
     def dominant(self) -> "Step":
         """The operand whose error matters most."""

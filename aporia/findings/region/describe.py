@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats
 from aporia.findings.faults import Fault
@@ -64,6 +65,18 @@ class Regions:
     def zeros(self, register: Register | None) -> Floats:
         formula = None if register is None else self.formulas.of.get(register)
         return self._prober.zeros(formula, _ZEROS) if formula else self._prober.anywhere(0)
+
+    def ends(self, point: Point, register: Register | None) -> Floats:
+        """The point, with one input of that register at a time moved to each end of its range, and just inside it."""
+        inputs = () if register is None else self.observer.flow.inputs_of(register)[:MOST_INPUTS]
+        moves = [
+            (index, value)
+            for index in inputs
+            for axis in [self.observer.space.axes[index]]
+            for value in (axis.lo, axis.step(axis.lo, 1), axis.step(axis.hi, -1), axis.hi)
+        ]
+        moved = [(*point[:index], value, *point[index + 1 :]) for index, value in moves]
+        return np.array(moved, float).reshape(len(moved), len(point))
 
     def as_condition(self, box: Box) -> Condition:
         specs, limits = self.observer.model.inputs, []
