@@ -13,8 +13,8 @@ from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observations import Point
 from aporia.proofs.cutting import Boxes
 from aporia.proofs.obstacles import Obstacle
-from aporia.proofs.unproved import Unproved
 from aporia.proofs.prover import SLOPE_RELATIONS, Limit, Paving, Prover
+from aporia.proofs.unproved import Unproved
 from aporia.search import tuning
 from aporia.search.state import Search
 
