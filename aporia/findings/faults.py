@@ -169,6 +169,10 @@ class _Sorter:
                 is_pole = kind == host_kind and not (ours.is_finite or theirs.is_finite) and not ours.in_loop
                 return is_same_way or (is_pole and division is not None and division.operator == "div")
             return is_inside or (is_same_way and (kind == host_kind == "inaccurate" or is_same_cause))
+        if ours.mechanism == theirs.mechanism == "overflow":
+            # Values that feed each other from pass to pass grow together, and which overflows first is chance.
+            upstream = self._observer.flow.upstream
+            return ours.register in upstream([theirs.register]) and theirs.register in upstream([ours.register])
         return (kind, host_kind) == ("relation", "rule") and is_same_place and self._feeds(theirs, fault)
 
     def _explains_unseen(self, host: Fault, fault: Fault) -> bool:

@@ -127,6 +127,7 @@ BUDGET_PER_BOX, MOST_BOXES = (
 )  # boxes in a round of proving a claim; a round costs as much for so many as for one
 MOST_SLOPES = 24  # checks on slopes that are tried: each costs a run of its own
 SMALL_OPEN_SHARE, OPEN_SAMPLES = 0.1, 0.01  # where a claim stays open in less of the domain, it gets this much budget
+HOLE_VISITS, HOLE_SAMPLES = (0.6, 0.8), 0.05  # shares of the budget: when what would not prove is sampled, and how much
 UNBLAMED_WEIGHT = 0.1  # a cell is cut across the input most to blame, or else its widest, which counts this much
 CORNERED_DECAY, UNDECIDED_DECAY = 0.85, 0.4  # of a half's priority, when its sibling proved and when it did not
 SMALLEST_PART_EXCLUDED = 1 / 256  # of the domain: a smaller cell is not cut along the edge of an `assume`

@@ -39,6 +39,7 @@ class Uncertainty:
         self._next_proof_round = 0
         self._sampled_in = -1
         self._has_claimed = False
+        self._hole_visits = list(tuning.HOLE_VISITS)
         self._provable = np.array([cause.provable for cause in search.judges.causes.all])
 
     def next_task(self, lanes: int) -> Task | None:
@@ -54,6 +55,10 @@ class Uncertainty:
             self._has_claimed = True
             self._claims.open()
             if points := self._claims.doubtful_points(round(tuning.OPEN_SAMPLES * search.ledger.budget)):
+                return self._sample(points)
+        if self._hole_visits and search.ledger.spent >= self._hole_visits[0] * search.ledger.budget:
+            self._hole_visits.pop(0)
+            if points := self._in_holes():
                 return self._sample(points)
         if self._sampled_in != search.round and search.round >= tuning.HOLD_BACK * search.rounds:
             self._sampled_in = search.round
@@ -176,6 +181,16 @@ class Uncertainty:
                 decay = (tuning.CORNERED_DECAY if is_cornered else tuning.UNDECIDED_DECAY) ** cuts
                 rank = priority * decay if part.proof is Proof.UNDECIDED else part.volume / 2
                 heapq.heappush(self._to_prove, (-rank, next(self._order), part))
+
+    def _in_holes(self) -> list[Point]:
+        """Where nearly all is proved and nothing has failed, a fault can only be in the little that is left."""
+        search = self._search
+        holes = [cell for cell in self._atlas.cells() if cell.proof not in (Proof.HOLDS, Proof.EXCLUDED)]
+        volumes = [cell.volume for cell in holes]
+        if search.observations.witness_counts.any() or not 0 < sum(volumes) < tuning.SMALL_OPEN_SHARE:
+            return []
+        chosen = search.random.choices(holes, volumes, k=round(tuning.HOLE_SAMPLES * search.ledger.budget))
+        return [search.draw.within(cell.lo, cell.hi) for cell in chosen]
 
     def _start_sampling(self, lanes: int) -> Task | None:
         search, again = self._search, []

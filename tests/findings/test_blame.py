@@ -132,3 +132,16 @@ def test_values_are_those_of_the_pass_that_fails():
 )
 def test_one_fault_in_many_elements_is_one_finding(body, message):
     assert [finding.message for finding in findings(body)] == [message]
+
+
+def test_states_that_feed_each_other_overflow_in_one_finding():
+    body = """input stiffness in [1, 60]
+state x = 1
+state v = 0
+loop 200 {
+  let half = v - stiffness * x / 2
+  advance x = x + half
+  advance v = half - stiffness * x / 2
+}"""
+    for seed in (1, 2, 3):
+        assert [finding.code for finding in analysed(body, seed=seed).report.findings] == ["non-finite"]

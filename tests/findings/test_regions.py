@@ -137,7 +137,8 @@ def test_a_needle_beside_a_wide_fault_keeps_its_own_cells_and_extent():
     report = analysed(body, budget=2000).report
     assert [finding.volume for finding in report.findings] == pytest.approx([0.5, 0.002], rel=0.05)
     lo, hi = np.array([cell.bounds["x"] for cell in report.cells if 1 in cell.findings]).T
-    assert (lo.min(), hi.max()) == pytest.approx((0.699, 0.701), abs=1e-5)
+    # Its cells may run on to the nearest point that was seen to pass.
+    assert 0.6989 < lo.min() <= 0.699 and 0.701 <= hi.max() < 0.7011
 
 
 @pytest.mark.parametrize("kind", ["slab_2d", "slab_3d", "round_3d"])

@@ -214,14 +214,14 @@ class Minimiser:
                     outer[key] = value
                     stopped.add(key)
             # An end that has been reached, or all but, needs no more.
-            outer = {key: limit for key, limit in outer.items() if key in stopped}
+            outer = {key: limit for key, limit in outer.items() if key in stopped or turn}
         return {index: (failing[index, 0], failing[index, 1]) for index in kept}
 
     def _between(self, index: int, start: float, end: float, turn: int) -> list[float]:
         """Round values from `start` towards `end`; the first time, up to it."""
         is_first = not turn
         stretches = [(0.4, 0.6), (0.97, 0.999), (1.0, 1.0)] if is_first else [(0.15, 0.35), (0.4, 0.6), (0.65, 0.85)]
-        if turn and start == self._point[index]:
+        if turn > 1 and start == self._point[index]:
             # Nothing has failed on this side yet, so the region may be thin.
             stretches = [(0.002, 0.006), (0.02, 0.06), (0.15, 0.35)]
         axis = self._space.axes[index]

@@ -148,7 +148,7 @@ def test_agrees_with_python(body):
         ("import random\nreturn x if random.random() < 0.99 else y", "another value each time"),
         ("import time\nreturn x + time.time()", "another value each time"),
         ("return x + noise()", "draws random numbers"),
-        ("global COUNT\nCOUNT += 1\nreturn x * COUNT", "one call may differ from the next"),
+        ("global COUNT\nCOUNT += 1\nreturn x * COUNT", "it assigns to `COUNT`, which outlives the call"),
         ("return [k * x for k in range(10**6)]", "too many to unroll"),
         ("row = ()\nfor k in range(90_000): row += (x * k + y,)\nreturn row", "too large"),
         ("row = []\nfor k in range(n): row.append(x)\nreturn sum(row)", "length or contents depend on the inputs"),
