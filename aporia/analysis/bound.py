@@ -9,13 +9,14 @@ import numpy as np
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import plain
 from aporia.errors import SettingsError
+from aporia.execute.enclosure.vetting import why_unprovable
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import excerpt
 from aporia.ir.model import Branch, Model, Operation, Target, Variable, walk
 from aporia.ir.operators import OPERATORS
-from aporia.ir.targets import is_provable, retarget
+from aporia.ir.targets import retarget
 from aporia.proofs.bounds import USUAL, Bound, find_bounds
 from aporia.proofs.cutting import Cutter
 from aporia.proofs.obstacles import Obstacle
@@ -77,8 +78,8 @@ def bound(
     loaded: LoadedModel, seconds: float | None = None, checkpoint: Checkpoint = keep_going, target: Target = "strict"
 ) -> BoundReport:
     model = retarget(loaded.model, target)
-    if not is_provable(model):
-        raise SettingsError(f"nothing is proved in {model.precision} under the target {target}; try --target strict")
+    if reason := why_unprovable(model):
+        raise SettingsError(reason)
     if seconds is not None and not 0 < seconds < math.inf:
         raise SettingsError(f"the time must be a positive number of seconds, not {seconds}")
     if model.outputs:

@@ -10,6 +10,7 @@ from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import Backend, choose_executor
 from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.enclosure.vetting import why_unprovable
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
 from aporia.execute.external.answers import Simulator
@@ -17,7 +18,6 @@ from aporia.execute.external.twin import Twinned
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.ir.model import Model
-from aporia.ir.targets import is_provable
 
 # Makes the executor of a model with `output`s from the one that runs its `let`s and rules.
 Outside = Callable[[Executor], Executor]
@@ -41,7 +41,7 @@ def equip(
     executor = choose_executor(
         instrumented.model, cast(Backend, backend), lanes=lanes, rounds=rounds, checkpoint=checkpoint, device=device
     )
-    prove = prove and is_provable(model) and getattr(executor, "is_provable", True)
+    prove = prove and not why_unprovable(model) and getattr(executor, "is_provable", True)
     if outside and twin:
         twinned = Twinned(model, outside(executor), twin, instrumented.estimates, checkpoint)
         instruments = Instruments(twinned, twinned)

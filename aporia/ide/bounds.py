@@ -1,12 +1,13 @@
-"""What the enclosure can say of a model without a campaign: ranges, and operations that may leave their domain."""
+"""What is proved of a model without a campaign: ranges, errors, and which operations may leave their domain."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from aporia.findings.number_text import number
 from aporia.ir.elements import split_element
-from aporia.ir.model import Model, Operation
+from aporia.ir.formats import F64
+from aporia.ir.model import Model, Operation, Variable
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.numerals import rounded_down, rounded_up
 from aporia.source.sources import outside_standard
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # Enough to read at a glance. Ends are rounded outwards, so what is shown still holds.
 _DIGITS = 3
+# A pause in typing is short, so error bounds get less work than `aporia bound` gives them.
+_ROUNDS, _WORK, _MOST_BOUNDED = 3, 3000, 400
 _NOT_CERTAIN = "ranges can be wider than the real values; a campaign tells whether it happens"
 
 
@@ -26,10 +29,16 @@ class Range:
     lo: float
     hi: float
     may_be_nan: bool
+    error: float = math.inf  # a proved bound on the rounding error of the value that it ends with
 
     @property
     def says_anything(self) -> bool:
         return math.isfinite(self.lo) or math.isfinite(self.hi) or (math.isnan(self.lo) and self.may_be_nan)
+
+    @property
+    def shows_error(self) -> bool:
+        """A value that is never rounded, or only where it underflows, needs no word on it."""
+        return F64.smallest_normal < self.error < math.inf
 
     def __str__(self) -> str:
         if math.isnan(self.lo):
@@ -38,7 +47,8 @@ class Range:
             text = f"= {number(self.lo, 6)}"
         else:
             text = f"∈ [{rounded_down(self.lo, _DIGITS)}, {rounded_up(self.hi, _DIGITS)}]"
-        return text + ", may be NaN" * self.may_be_nan
+        error = f", error ≤ {rounded_up(self.error, 1)}" if self.shows_error else ""
+        return text + ", may be NaN" * self.may_be_nan + error
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,10 @@ class Bounds:
 
 def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
     from aporia.execute.enclosure.encloser import Enclosure
+    from aporia.execute.enclosure.vetting import why_unprovable
+
+    if why_unprovable(model):
+        return Bounds()
 
     found = Enclosure(model, checkpoint).ranges()
     registers: dict[str, list[int]] = {}
@@ -60,6 +74,31 @@ def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
     hazards = {_place(hazard.operation): hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
     ranges = {name: _range(found, *each) for name, each in registers.items()}
     return Bounds(ranges, tuple(_warning(hazards[span], found) for span in sorted(hazards)))
+
+
+def with_errors(model: Model, bounds: Bounds, checkpoint: "Checkpoint") -> Bounds:
+    """The same, with an error bound for each value that lasts until the model ends. It takes several times as long."""
+    from aporia.proofs import bounds as proofs
+
+    lasting: dict[str, list[Variable]] = {}
+    for each in model.variables:
+        if not (each.calls or each.span.file):
+            lasting.setdefault(split_element(each.name)[0], []).append(each)
+    lasting = {name: parts for name, parts in lasting.items() if not any(part.local for part in parts)}
+    registers = sorted({part.register for parts in lasting.values() for part in parts})
+    if model.outputs or not bounds.ranges or len(registers) > _MOST_BOUNDED:
+        return bounds
+    effort = proofs.Effort(rounds=_ROUNDS, work=_WORK, loop_work=_WORK)
+    found = dict(zip(registers, proofs.find_bounds(model, registers, effort, checkpoint), strict=True))
+    ranges = dict(bounds.ranges)
+    for name, parts in lasting.items():
+        own, plain = [found[part.register] for part in parts], ranges[name]
+        ranges[name] = replace(plain, error=max(each.absolute for each in own))
+        # These ranges are tighter, but a state's is of its last value alone.
+        if all(part.kind == "let" for part in parts) and not any(math.isnan(each.lo + plain.lo) for each in own):
+            lo, hi = min(each.lo for each in own), max(each.hi for each in own)
+            ranges[name] = replace(ranges[name], lo=max(plain.lo, lo), hi=min(plain.hi, hi))
+    return replace(bounds, ranges=ranges)
 
 
 def _place(operation: Operation) -> Span:

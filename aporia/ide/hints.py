@@ -11,6 +11,7 @@ from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot, extent
 
 _RANGE_MEANS = "It stays in this range for all inputs. The real values may fill less of it."
+_ERROR_MEANS = " With each operation rounded as written, it ends within that error of its value in exact arithmetic."
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ def find_hints(
         size = f"{' × '.join(map(str, symbol.shape))} elements" * bool(symbol.shape)
         size = f"{symbol.name}: {size}".rstrip() if _is_one_of_several(snapshot, symbol) else size
         if "ranges" in kinds and found and found.says_anything and not is_constant:
-            remarks.append(Remark("ranges", symbol.span, f"{size} {found}".lstrip(), _RANGE_MEANS))
+            means = _RANGE_MEANS + _ERROR_MEANS * found.shows_error
+            remarks.append(Remark("ranges", symbol.span, f"{size} {found}".lstrip(), means))
     taken = set()
     for remark in remarks:
         placed = snapshot.statement_before(remark.span)

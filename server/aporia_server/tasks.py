@@ -10,7 +10,7 @@ from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.frontends.ap.front_end import ModelLanguage
 from aporia.ide import jobs
-from aporia.ide.bounds import Bounds, find_bounds
+from aporia.ide.bounds import Bounds, find_bounds, with_errors
 from aporia.ide.currency import Recheck, Standing
 from aporia.ide.digest import Digest
 from aporia.ide.files import is_python
@@ -93,7 +93,7 @@ def survey(sources: Sources, context: Context) -> Bounds:
         model = ModelLanguage().load(sources).model
     except ModelError as failure:
         return Bounds(errors=tuple(each for each in failure.diagnostics if each.severity == "error"))
-    return find_bounds(model, context.checkpoint)
+    return with_errors(model, find_bounds(model, context.checkpoint), context.checkpoint)
 
 
 def recheck_edits(

@@ -144,4 +144,4 @@ loop 200 {
   advance v = half - stiffness * x / 2
 }"""
     for seed in (1, 2, 3):
-        assert [finding.code for finding in analysed(body, seed=seed).report.findings] == ["non-finite"]
+        assert [finding.code for finding in findings(body, seed=seed)] == ["non-finite"]

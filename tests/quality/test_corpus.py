@@ -61,13 +61,13 @@ def test_an_anomaly_needs_both_of_its_channels(entry):
 
 
 @pytest.mark.parametrize(
-    ("name", "part"), [("beat_wait", Continuation), ("tare_round_trip", ScatterTests), ("whole_steps", Perturbation)]
+    ("name", "part"), [("warm_bath", Continuation), ("tare_round_trip", ScatterTests), ("whole_steps", Perturbation)]
 )
 def test_an_elusive_fault_is_trusted_without_its_part_of_the_search(name, part, monkeypatch):
     (entry,) = [entry for entry in ENTRIES if entry.name == f"elusive/{name}"]
 
     def false_trust():
-        return sum(scored(entry, budget=640, seed=seed).false_trust for seed in range(1, 6)) / 5
+        return sum(scored(entry, budget=1500, prove=False, seed=seed).false_trust for seed in range(1, 6)) / 5
 
     with_it = false_trust()
     monkeypatch.setattr(part, "next_task", lambda *_: None)

@@ -75,3 +75,14 @@ def test_a_minimised_witness_lies_in_a_suspicious_cell(seed):
     report = run(body, 40, seed=seed, minimise=True)
     assert [finding.code for finding in report.findings] == ["rule-violated"]
     assert "SUSPICIOUS" in labels_at(report, **report.findings[0].witness)
+
+
+def test_an_overflow_beside_a_curved_pole_is_followed_though_it_has_some_width():
+    body = """input a in [0, 1]
+input b in [0, 1]
+state p = a
+loop 2 { advance p = (p + (4 * b * (1 - b))^2) / 2 }
+let y = exp(0.1 / abs(p - 0.5))"""
+    report = run(body, 1500, seed=2)
+    curve = [(2 - 3 * (4 * b * (1 - b)) ** 2, b) for b in np.linspace(0, 1, 301)]
+    assert [(a, b) for a, b in curve if labels_at(report, a=a, b=b) == {"TRUSTED"}] == []

@@ -149,7 +149,7 @@ def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
 
 
 def _culprit_of(step: Step) -> Culprit:
-    """For a value with no exact counterpart: whether the step that non_finite it fails on its exact operands too."""
+    """For a value with no exact counterpart: whether the step that made it fails on its exact operands too."""
     if step.exact is not None or step.operator == "if":
         return "unknown"
     operands = [operand.exact for operand in step.operands]

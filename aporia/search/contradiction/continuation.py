@@ -100,8 +100,11 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     if not causes or not search.spread:
         return {}
     margins = observations.table.margins[: len(observations)]
-    can_pass_below = np.fmin.reduce(margins[observations.passing()], axis=0, initial=0) < 0
-    on_zero = tuning.ON_ZERO * search.usual_sizes()
+    passing = margins[observations.passing()]
+    can_pass_below = np.fmin.reduce(passing, axis=0, initial=0) < 0
+    # A failure near a pole, such as an overflow, has some width: it is nearer to zero than anything that passes.
+    nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=0, initial=np.inf), posinf=0)
+    on_zero = np.fmax(tuning.ON_ZERO * search.usual_sizes(), nearest_passing)
     found: dict[int, bool] = {}
     for cause in causes:
         values, is_provable = margins[observations.witnesses(cause)], observer.causes.all[cause].provable
@@ -110,8 +113,6 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
         for column, margin in enumerate(observer.margins):
             if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):
                 is_behind = is_crossed[column] and cause in search.judges.causes_behind[column]
-            elif is_provable:
-                is_behind = margin.kind is MarginKind.POLE and is_hugged[column]
             else:
                 is_behind = margin.kind in (MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION)
                 is_behind = is_behind and is_hugged[column]
