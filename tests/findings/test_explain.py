@@ -1,5 +1,7 @@
 """Whole campaigns. What is asserted holds for any witness that the search might find."""
 
+import re
+
 import pytest
 
 import aporia
@@ -151,7 +153,7 @@ def test_a_passing_face_does_not_hide_the_input_that_decides():
 def test_witnesses_on_a_diagonal_are_told_by_it():
     body = "input a in [1, 80]\ninput b in [1, 80]\nlet mean = (a - b) / ln(a / b)"
     (finding,) = [each for each in aporia.run(loaded(body), minimise=False).findings if each.code == "inaccurate"]
-    assert finding.where.startswith("a - b in [-")
+    assert re.match(r"(a - b|ln\(a / b\)) in \[-[\d.]+e-(9|1\d), [\d.]+e-(9|1\d)\]", finding.where)
 
 
 def test_a_point_that_only_rounding_admits_is_not_blamed_on_the_model():

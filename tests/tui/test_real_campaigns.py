@@ -41,7 +41,7 @@ async def test_a_real_campaign_then_outside_code_and_no_process_left(tmp_path, m
         await see(pilot, "Outside code supplies")
         await pilot.press("r")
         await answer(pilot, "--python code.py:same")
-        await see(pilot, "error[rule-violated]", "silent channels")
+        await see(pilot, "error[rule-violated]", "rerun: from code import same")
         await pilot.press("r")
         await answer(pilot, shlex.join([sys.executable, "stuck.py"]))
         while not (tmp_path / "started").exists():

@@ -24,12 +24,13 @@ class Meaning(NamedTuple):
 
 
 _STANDARD = ("builtins", "math", "operator", "functools", "bisect", "copy", "dataclasses", "warnings", "logging")
-_MODULES = (*_STANDARD, "numpy", "scipy.special", "scipy.interpolate", "scipy.stats")
+_MODULES = (*_STANDARD, "time", "numpy", "scipy.special", "scipy.interpolate", "scipy.stats")
 _SCALAR_TYPES = ("float64", "float32", "float16", "int64", "int32", "bool_")
 _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
 # What these do is no part of the result.
 _IGNORED = (
     "builtins.print",
+    "time.sleep",
     "warnings.warn",
     "warnings.simplefilter",
     "warnings.filterwarnings",
