@@ -90,6 +90,8 @@ def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going,
         positions = np.random.default_rng(0).permuted(strata, axis=0)
         sizer.observe(list(map(tuple, observer.space.points_at(positions).tolist())))
     observer.judges.sizes /= SIZE_MARGIN
+    # An exact run of one point is cheap, and "the check holds here" should rest on no estimate.
+    observer.judges.accuracy.trusts_estimate &= ~observer.judges.accuracy.declared
     return observer
 
 

@@ -60,6 +60,7 @@ class AccuracyJudge:
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed
+        self.trusts_estimate = np.ones(count, bool)  # to say that an exact run is not needed
         self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
         self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
         # By result: how many doubtful estimates were set against the true error, and the largest of them.
@@ -101,7 +102,7 @@ class AccuracyJudge:
 
     def doubtful(self, results: Floats, estimates: Floats, sizes: Floats) -> Bools:
         """Where the rounding estimate does not rule an inaccuracy out. A NaN estimate rules nothing out."""
-        cleared = self._policy.estimate_safety * estimates <= self.limit(results, sizes)
+        cleared = self.trusts_estimate & (self._policy.estimate_safety * estimates <= self.limit(results, sizes))
         doubtful: Bools = self.judged & ~self.proved & np.isfinite(results) & ~cleared
         return doubtful
 

@@ -77,7 +77,10 @@ class Judges:
                 if relation.kind == "accurate":
                     sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
         batch.failed &= self._heard
-        stated = self.causes.of_rules + self.causes.of_relations
+        relations = self.causes.of_relations
+        stated = self.causes.of_rules + relations
+        # A relation that is over its limit by rounding alone is excused there, and so did not come near.
+        sides[0, :, self.shape.rules :][(sides[0] < 0)[:, self.shape.rules :] & batch.held[:, relations]] = np.nan
         # Rounding may give a slack the wrong sign, and a breach by NaN has none.
         slack = np.where(batch.held[:, stated] & ~np.isnan(sides[0]), np.maximum(sides[0], 0), np.inf)
         sides[0] = np.where(batch.failed[:, stated], np.fmin(sides[0], -TINY), slack)

@@ -126,3 +126,17 @@ let height = z / r"""
 def test_a_sound_model_is_not_left_unknown(body):
     report = run(body, 2000)
     assert report.verdict == "clean" and report.volume.unknown < 0.2 * (1 - report.volume.excluded)
+
+
+def test_a_drift_that_is_excused_as_rounding_is_not_the_closest_run():
+    body = """input big in [1, 1e20] log
+state a = 1
+state b = 0
+loop 3 {
+  advance a = a + big
+  advance b = b - big
+  watch total = a + b
+}
+check conserved(total)"""
+    (rule,) = run(body).rules
+    assert rule.status == "fails" or rule.closest.left <= rule.closest.right
