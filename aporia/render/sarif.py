@@ -14,28 +14,36 @@ from aporia.render.remarks import FileRemarks, Remark
 from aporia.source.spans import Span
 
 _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
+# What is said of a whole run has no entry in the catalogue.
+_ABOUT_THE_RUN = {
+    "inconclusive": ("There is no finding, but too little was settled to call it clean.", "The message says why."),
+    "narrowed": ("Only a part of the input ranges was examined.", "Leave out --set and --range to examine all."),
+    "spared": ("Digits are lost here, but that is no finding.", "To make it one, add the `check` that is shown."),
+}
+_INCOMPLETE = "The campaign did not finish.", "The message says what stopped it."
 
 
 def render_sarif(files: Sequence[FileRemarks]) -> str:
-    codes = sorted({remark.code for file in files for remark in file.remarks})
+    # GitHub ignores SARIF's suppressions, and would keep an accepted finding as an open alert.
+    remarks = [(file, remark) for file in files for remark in file.remarks if not remark.is_accepted]
+    codes = sorted({remark.code for _, remark in remarks})
     driver = {"name": "Aporia", "version": version("aporia-dsl"), "rules": list(map(_rule, codes))}
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": all(file.report.complete for file in files if file.report)}],
         "artifacts": [{"location": {"uri": _uri(path)}} for path in dict.fromkeys(file.path for file in files)],
-        "results": [_result(file, remark, codes) for file in files for remark in file.remarks],
+        "results": [_result(file, remark, codes) for file, remark in remarks],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
 def _rule(code: str) -> dict[str, Any]:
-    """How a run ended, such as `inconclusive`, has no entry in the catalogue."""
-    if not (entry := CODES.get(code)):
-        return {"id": code}
-    summary = _message(entry.summary)
-    return {"id": code, "shortDescription": summary, "fullDescription": summary, "help": _message(entry.advice)}
+    """GitHub requires all three texts."""
+    texts = (CODES[code].summary, CODES[code].advice) if code in CODES else _ABOUT_THE_RUN.get(code, _INCOMPLETE)
+    summary, advice = map(_message, texts)
+    return {"id": code, "shortDescription": summary, "fullDescription": summary, "help": advice}
 
 
 def _result(file: FileRemarks, remark: Remark, codes: list[str]) -> dict[str, Any]:
@@ -51,8 +59,6 @@ def _result(file: FileRemarks, remark: Remark, codes: list[str]) -> dict[str, An
             _location(file, span) | {"id": number, "message": _message(text)}
             for number, (span, text) in enumerate(remark.related)
         ]
-    if remark.is_accepted:
-        result["suppressions"] = [{"kind": "inSource"}]
     return result
 
 

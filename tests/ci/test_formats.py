@@ -40,22 +40,23 @@ def github_commands(text):
         yield level, {name: unquote(value) for name, value in properties.items()}, unquote(message)
 
 
-def test_sarif_places_each_result_and_suppresses_an_accepted_one():
+def test_sarif_places_each_result_and_leaves_out_an_accepted_one():
     text = printed("run", "sarif", *PATHS)
     (run,) = Sarif.model_validate_json(text).runs
     results = {unquote(each.locations[0].physical_location.artifact_location.uri): each for each in run.results}
 
-    assert set(results) == set(PATHS[1:])
+    assert set(results) == set(PATHS[1:]) - {"accepted.ap"}
     assert {rule.id for rule in run.tool.driver.rules} == {each.rule_id for each in run.results}
     described = {rule.id: rule.short_description.text for rule in run.tool.driver.rules}
     assert described["non-finite"] == CODES["non-finite"].summary
     region = results[AWKWARD].locations[0].physical_location.region
     assert (region.start_line, region.start_column, region.end_line, region.end_column) == tuple(origin().values())
     assert results[AWKWARD].rule_id == "non-finite"
-    written = strict_json(text)["runs"][0]["results"]  # this parser drops suppressions
-    assert [result for result, each in zip(run.results, written, strict=True) if "suppressions" in each] == [
-        results["accepted.ap"]
-    ]
+
+
+def test_a_file_that_is_named_twice_is_one_artifact_of_sarif():
+    (run,) = Sarif.model_validate_json(printed("run", "sarif", AWKWARD, f"./{AWKWARD}")).runs
+    assert (len(run.artifacts), len(run.results)) == (1, 1)
 
 
 def test_junit_tells_a_finding_from_a_model_that_could_not_be_judged():
@@ -91,7 +92,11 @@ def test_check_has_every_format(tmp_path):
 def test_an_inconclusive_run_is_an_error_in_every_format():
     arguments = ["clean.ap", "--no-prove", "--require-proved"]
 
-    assert Sarif.model_validate_json(printed("run", "sarif", *arguments)).runs[0].results[0].rule_id == "inconclusive"
+    (run,) = strict_json(printed("run", "sarif", *arguments))["runs"]
+    assert run["results"][0]["ruleId"] == "inconclusive"
+    assert all(
+        run["tool"]["driver"]["rules"][0][key]["text"] for key in ("shortDescription", "fullDescription", "help")
+    )
     assert JUnitXml.fromstring(printed("run", "junit", *arguments).encode()).errors == 1
     assert printed("run", "github", *arguments).startswith("::error ")
 

@@ -135,3 +135,12 @@ def test_the_manual_is_true():
     assert len(models) >= 3
     assert [compile_source(model).diagnostics for model in models] == [()] * len(models)
     assert all(f"| {getattr(limits, name):,} " in page for name in limits.__all__)
+
+
+def test_fmt_leaves_a_read_only_file_and_says_so(aporia, tmp_path):
+    model, untidy = tmp_path / "m.ap", "model m {\ninput x in [0,1]\n}\n"
+    model.write_text(untidy)
+    model.chmod(0o444)
+    result = aporia("fmt", "m.ap")
+    assert (result.exit_code, model.read_text()) == (3, untidy)
+    assert "read-only" in result.stderr

@@ -85,3 +85,8 @@ def test_pint_starts_only_once_and_an_unwritable_cache_does_no_harm(tmp_path, mo
 
     (tmp_path / "file").touch()
     assert [starts_pint(cache) for cache in (tmp_path, tmp_path, tmp_path / "file")] == ["True", "False", "True"]
+    (stored,) = (tmp_path / "aporia").glob("units-*")
+    for damaged in (stored.read_text().replace('"1000"', '"100"'), "{}", "[[1]]", ""):
+        assert damaged != stored.read_text()
+        stored.write_text(damaged)
+        assert starts_pint(tmp_path) == "True"

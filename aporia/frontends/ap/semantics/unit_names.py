@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import zlib
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -18,6 +20,7 @@ class NamedUnit(NamedTuple):
     zero: Fraction  # where an offset scale starts, in kelvin
     angular: bool
     logarithmic: bool = False
+    prefix: str = ""  # pint's long name for it, if it is written as a symbol
 
 
 class OwnUnit(str):
@@ -57,6 +60,8 @@ _MISREADINGS: dict[str, tuple[str, str | None]] = {
     "e": ("the elementary charge", None),
     "c": ("the speed of light", None),
     "R": ("the gas constant", "degR"),
+    "mb": ("a millibarn", None),
+    "pH": ("a picohenry", None),
     "AU": ("an absorbance unit", "au"),
     "pi": ("a number", None),
     "π": ("a number", None),
@@ -65,6 +70,26 @@ _MISREADINGS: dict[str, tuple[str, str | None]] = {
 SHORT_FORMS = {
     **{"kmh": "km/h", "kmph": "km/h", "gpm": "gal/min", "lpm": "L/min", "cfm": "ft^3/min", "cfs": "ft^3/s"},
     **{"int": "count", "integer": "count", "kgs": "kg"},
+}
+_SMALL, _LARGE = "atto femto pico nano micro milli", "kilo mega giga tera"
+# The prefixes that people put on each unit. Pint allows any on any, and so reads `ppt` as a picopint.
+_PREFIXES = {
+    unit: frozenset(prefixes.split())
+    for units, prefixes in {
+        "meter gram liter pascal newton mole gray": f"{_SMALL} centi deci deca hecto {_LARGE} peta",
+        "watt joule hertz electron_volt watt_hour becquerel": f"{_SMALL} {_LARGE} peta exa zetta",
+        "second ampere kelvin candela coulomb volt farad ohm weber tesla henry lumen lux sievert katal radian "
+        "steradian volt_ampere ampere_hour calorie dalton curie gauss oersted bar torr": f"{_SMALL} {_LARGE}",
+        "siemens": f"{_SMALL} deci kilo mega",
+        "molar barn rem roentgen arcsecond degree enzyme_unit galileo": _SMALL,
+        "poise stokes meter_Hg meter_H2O": "micro milli centi",
+        "year parsec light_year metric_ton ton_TNT": _LARGE,
+        "bit byte baud pixel": f"{_LARGE} peta exa kibi mebi gibi tebi pebi exbi",
+        "foot force_pound pound pound_force_per_square_inch british_thermal_unit revolutions_per_minute gallon "
+        "counts_per_second": "kilo",
+        "inch": "micro",
+    }.items()
+    for unit in units.split()
 }
 _LOGARITHMIC = ("decibel", "neper", "octave", "decade")
 # No unit's name is longer, and pint's search for a prefix is slow on one that is.
@@ -76,15 +101,22 @@ def misreading(name: str) -> tuple[str, str | None] | None:
     if name in _MISREADINGS:
         reading, meant = _MISREADINGS[name]
         return f"`{name}` would be read as {reading}", meant
+    # Some versions of pint have a yarn count of this name.
+    if torque := re.fullmatch("([mkM]?N)m(s?)", name):
+        return f"`{name}` is not read as a product", f"{torque[1]}*m" + "*s" * bool(torque[2])
     named = named_unit(name)
     if named is None:
         return None
     if named.logarithmic:
         return f"`{name}` is logarithmic, so it does not multiply like a unit; use a pure number", None
-    if named.canonical.endswith("number_meter"):
-        return f"`{name}` would be read as a yarn count", name.replace("Nm", "N*m").replace("ms", "m*s")
-    if name.endswith("Pas"):
-        return f"`{name}` would be read as the plural of `{name[:-1]}`", f"{name[:-1]}*s"
+    unit = named.canonical.removeprefix(named.prefix)
+    if named.prefix and named.prefix not in _PREFIXES.get(unit, ()):
+        reading = f"{named.prefix}-{unit.replace('_', ' ')}"
+        return f"`{name}` would be read as {reading}; if that is meant, write `{named.canonical}`", None
+    # `hrs` and `lbs` are plurals, but `Pas` and `eVs` are products.
+    stem = name.removesuffix("s")
+    if stem not in (name, stem.lower()) and unit in _PREFIXES and len(stem) <= 4 and named_unit(stem) == named:
+        return f"`{name}` would be read as the plural of `{stem}`", f"{stem}*s"
     return None
 
 
@@ -112,6 +144,7 @@ def _ask_pint(name: str) -> NamedUnit | None:
     registry = _registry()
     try:
         canonical = registry.get_name(name)
+        prefix = next((each for each, unit, _ in registry.parse_unit_name(name) if each + unit == canonical), "")
         if any(word in canonical for word in _LOGARITHMIC):
             return NamedUnit(canonical, (), Fraction(1), Fraction(0), False, logarithmic=True)
         scale, root = registry.get_root_units(canonical, check_nonmult=False)
@@ -122,7 +155,8 @@ def _ask_pint(name: str) -> NamedUnit | None:
     if scale <= 0:  # a physical constant such as a g-factor
         return None
     powers = tuple(sorted((base.strip("[]"), Fraction(power)) for base, power in dimension.items()))
-    return NamedUnit(canonical, powers, Fraction(scale), Fraction(zero), "radian" in to_units_container(root))
+    is_angular, prefix = "radian" in to_units_container(root), "" if name.startswith(prefix) else prefix
+    return NamedUnit(canonical, powers, Fraction(scale), Fraction(zero), is_angular, prefix=prefix)
 
 
 @cache
@@ -137,28 +171,31 @@ def _registry() -> Any:
 def _file() -> Path:
     from importlib.metadata import version
 
-    return cache_folder() / f"units-1-pint-{version('pint')}.json"
+    return cache_folder() / f"units-2-pint-{version('pint')}.txt"
 
 
 @cache
 def _stored() -> dict[str, NamedUnit]:
     try:
-        return {
-            name: NamedUnit(
-                canonical,
-                tuple((base, Fraction(power)) for base, power in powers),
-                Fraction(scale),
-                Fraction(zero),
-                *flags,
-            )
-            for name, (canonical, powers, scale, zero, *flags) in json.loads(_file().read_bytes()).items()
-        }
-    except (OSError, ValueError, TypeError, AttributeError):
+        digest, _, text = _file().read_bytes().partition(b"\n")
+    except OSError:
         return {}
+    if digest != _digest(text):  # a damaged file may well be JSON still
+        return {}
+    return {
+        name: NamedUnit(
+            canonical, tuple((base, Fraction(power)) for base, power in powers), Fraction(scale), Fraction(zero), *rest
+        )
+        for name, (canonical, powers, scale, zero, *rest) in json.loads(text).items()
+    }
 
 
 def _store(known: dict[str, NamedUnit]) -> None:
-    draft = _file().with_suffix(f".{os.getpid()}")
+    draft, text = _file().with_suffix(f".{os.getpid()}"), json.dumps(known, default=str).encode()
     with suppress(OSError):
-        draft.write_text(json.dumps(known, default=str), encoding="ascii")
+        draft.write_bytes(_digest(text) + b"\n" + text)
         draft.replace(_file())
+
+
+def _digest(text: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(text)

@@ -22,6 +22,7 @@ Powers = tuple[tuple[str, Fraction], ...]
 
 # Scales are exact but for roots and pi, whose last digits must not make two equal scales differ.
 _SCALE_TOLERANCE = Fraction(1, 10**12)
+_SHORTEST_WORD = 5
 # Enough for the distinct units of any one model.
 _REMEMBERED = 1024
 
@@ -126,12 +127,16 @@ def _written_out(name: str) -> str | None:
     stem = name.rstrip("0123456789")
     if stem != name:
         return f"{stem}^{name[len(stem) :]}" if stem.isidentifier() and named_unit(stem) else None
-    similar = closest(name, COMMON_UNITS)
-    # `Kg` and `KW` are slips of case, not products with a kelvin.
-    if similar and similar.lower() == name.lower() and name != "Ns":
+    similar = closest(name, COMMON_UNITS) or ""
+    # `Kg` and `KW` are slips of case, not products with a kelvin. Between other short names, case is all the meaning.
+    if similar.lower() == name.lower() and (len(name) > 2 or similar[0] == "k" or similar == "Hz"):
         return similar
+    if name.islower() and name.removesuffix("s") in COMMON_UNITS and len(name) < _SHORTEST_WORD:
+        return None  # `kms` may be a plural, a product or a speed
     products = [f"{first}*{name[len(first) :]}" for first in COMMON_UNITS if name.startswith(first)]
-    return next((each for each in products if each.partition("*")[2] in COMMON_UNITS), similar)
+    # A word can be misspelt, but a symbol that is near another is just another symbol: `USD` is no microsecond.
+    word = similar if len(similar) >= _SHORTEST_WORD and len(name) >= _SHORTEST_WORD - 1 else None
+    return next((each for each in products if each.partition("*")[2] in COMMON_UNITS), word)
 
 
 @lru_cache(_REMEMBERED)
