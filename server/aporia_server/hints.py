@@ -37,7 +37,10 @@ def _redraw_if_changed(views: Views, model: Document, lines: range, hints: list[
     """Neovim draws a line's hints once after a refresh, often before the new ones arrive. A second one shows them."""
     earlier, model.last_hints = model.last_hints, (model.version, lines, hints)
     if earlier and earlier[:2] == (model.version, lines) and earlier[2] != hints:
-        asyncio.get_running_loop().call_soon(views.refresh_hints)
+        answering = asyncio.current_task()
+        assert answering
+        # It must follow the answer, which pygls sends when this task is done.
+        answering.add_done_callback(lambda _: asyncio.get_running_loop().call_soon(views.refresh_hints))
 
 
 def _inlay_hint(model: Document, hint: Hint) -> types.InlayHint:

@@ -16,7 +16,7 @@ import psutil
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(os.environ.get("APORIA_TOOLS") or Path.home() / ".cache" / "aporia-tools")
 # Far longer than anything takes, as tests share their cores.
-PATIENCE = 120
+PATIENCE = 25
 
 # Nothing in the way, and nothing that calls out.
 QUIET = {

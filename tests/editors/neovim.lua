@@ -30,7 +30,7 @@ vim.lsp.handlers["workspace/inlayHint/refresh"] = function(...)
 end
 
 local function await(what, look)
-  local came = vim.wait(120000, function()
+  local came = vim.wait(15000, function()
     return complaint ~= nil or look()
   end, 20)
   assert(came and not complaint, complaint or ("timed out waiting for " .. what .. " in\n" .. screen()))
