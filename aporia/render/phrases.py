@@ -142,9 +142,11 @@ def proofs(report: Report) -> str:
         share = _share(volume.proved, [cell.proved for cell in report.cells])
         parts.append((share, f"results are finite{' and no `require` breaks' * bool(report.rules)}"))
     if volume.proved_accurate:
-        parts.append((_share(volume.proved_accurate, [volume.proved_accurate == 1]), "results are accurate"))
+        parts.append(
+            (_share(volume.proved_accurate, [volume.proved_accurate == 1]), "results are within the accuracy limits")
+        )
     if len(parts) == 2 and parts[0][0] == parts[1][0]:
-        parts = [(parts[0][0], parts[0][1].replace("finite", "finite and accurate,").rstrip(","))]
+        parts = [(parts[0][0], parts[0][1].replace("finite", "finite and within the accuracy limits,").rstrip(","))]
     return "; ".join(
         f"{'proved ' * (not at)}for {share}{' of it' * (not at)}: {what}" for at, (share, what) in enumerate(parts)
     )

@@ -14,12 +14,8 @@ from aporia.render.remarks import FileRemarks, Remark
 from aporia.source.spans import Span
 
 _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
-# What is said of a whole run has no entry in the catalogue.
-_ABOUT_THE_RUN = {
-    "inconclusive": ("There is no finding, but too little was settled to call it clean.", "The message says why."),
-    "narrowed": ("Only a part of the input ranges was examined.", "Leave out --set and --range to examine all."),
-    "spared": ("Digits are lost here, but that is no finding.", "To make it one, add the `check` that is shown."),
-}
+# How a run ended has no entry in the catalogue.
+_INCONCLUSIVE = "There is no finding, but too little was settled to call it clean.", "The message says why."
 _INCOMPLETE = "The campaign did not finish.", "The message says what stopped it."
 
 
@@ -41,7 +37,7 @@ def render_sarif(files: Sequence[FileRemarks]) -> str:
 
 def _rule(code: str) -> dict[str, Any]:
     """GitHub requires all three texts."""
-    texts = (CODES[code].summary, CODES[code].advice) if code in CODES else _ABOUT_THE_RUN.get(code, _INCOMPLETE)
+    texts = CODES[code][:2] if code in CODES else _INCONCLUSIVE if code == "inconclusive" else _INCOMPLETE
     summary, advice = map(_message, texts)
     return {"id": code, "shortDescription": summary, "fullDescription": summary, "help": advice}
 

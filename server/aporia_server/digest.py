@@ -11,7 +11,7 @@ from aporia.render.diagnostics import printable
 from aporia.render.projection import Projection, Shade, Stretch, View
 from aporia.render.remarks import places_in_project
 from aporia.render.tables import aligned
-from aporia.source.diagnostics import Label
+from aporia.source.diagnostics import Diagnostic, Label
 
 # Hints have no colour, so the strip goes by weight: the worse, the heavier.
 _GLYPHS = {Shade.SUSPICIOUS: "█", Shade.UNKNOWN: "▒", Shade.TRUSTED: "─", Shade.PROVED: "═", Shade.EXCLUDED: "╌"}
@@ -33,10 +33,15 @@ def digest(report: Report) -> Digest:
     return Digest(
         cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
         remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
-        shares=_shares(report),
+        shares="run as a black box · " * bool(report.python and not report.python.lifted) + _shares(report),
         doubt="inconclusive" if _is_inconclusive(report) else "",
         ending=phrases.incomplete(report).removeprefix("incomplete: "),
         all_proved=report.volume.proved + report.volume.excluded >= 1,
+        hints=tuple(
+            Diagnostic("spared", "hint", each.message, each.span, notes=(phrases.holding(each),))
+            for each in report.spared
+            if each.span.line
+        ),
     )
 
 

@@ -16,13 +16,14 @@ import psutil
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(os.environ.get("APORIA_TOOLS") or Path.home() / ".cache" / "aporia-tools")
 # Far longer than anything takes, as tests share their cores.
-PATIENCE = 25
+PATIENCE = 120
 
 # Nothing in the way, and nothing that calls out.
 QUIET = {
     "workbench.startupEditor": "none",
     "workbench.enableExperiments": False,
     "chat.disableAIFeatures": True,
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
     "files.autoSave": "off",
     "telemetry.telemetryLevel": "off",
     "json.schemaDownload.enable": False,
@@ -42,6 +43,16 @@ model wheel "a cart that brakes on a slope" {
   require braking > 0 "the cart slows down"
   require time < 10
 }
+"""
+TWO_RULES = WHEEL.replace("time < 10", "time < 5")
+
+DECAY = """\
+import math
+
+
+# aporia: input t in [1e-18, 1] log
+def decayed(t):
+    return 1 - math.exp(-t)
 """
 
 
@@ -93,8 +104,11 @@ def vscode(home, model, settings=None, size=(1280, 720)):
             page.set_default_timeout(PATIENCE * 1000)
             expect.set_options(timeout=PATIENCE * 1000)
             page.goto(f"http://{address[1]}/?{urlencode({'folder': model.parent, 'payload': payload})}")
-            yield page
-            browser.close()
+            try:
+                yield page
+            finally:
+                page.screenshot(path=home / "last.png")
+                browser.close()
     finally:
         for process in [*server.children(recursive=True), server] if server.poll() is None else []:
             with suppress(psutil.NoSuchProcess):

@@ -4,19 +4,30 @@ from pathlib import Path
 import pytest
 
 import aporia
-from tests.editors.helpers import ROOT, WHEEL, environment, tool
+from tests.editors.helpers import DECAY, ROOT, WHEEL, environment, tool
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
 
-def test_from_a_typing_error_to_a_verified_repair(tmp_path):
-    model, init = tmp_path / "wheel.ap", tmp_path / "init.lua"
-    model.write_text(WHEEL)
+def follow(script, file):
+    init = file.with_name("init.lua")
     init.write_text(f"vim.opt.runtimepath:append([[{ROOT / 'editors' / 'neovim'}]])")
-    script = Path(__file__).with_name("neovim.lua")
-    env = environment() | {"XDG_STATE_HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
-    command = [tool("nvim"), "--headless", "-n", "-u", init, "-l", script, model]
+    env = environment() | {"XDG_STATE_HOME": str(file.parent), "XDG_CONFIG_HOME": str(file.parent)}
+    command = [tool("nvim"), "--headless", "-n", "-u", init, "-l", Path(__file__).with_name("neovim") / script, file]
     ended = subprocess.run(command, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert ended.returncode == 0, ended.stderr
+
+
+def test_from_a_typing_error_to_a_verified_repair(tmp_path):
+    model = tmp_path / "wheel.ap"
+    model.write_text(WHEEL)
+    follow("model.lua", model)
     assert "input slope : deg in [0, 30" in model.read_text()
     assert aporia.run(model, budget=640).verdict == "clean"
+
+
+def test_from_a_python_contract_to_an_applied_repair(tmp_path):
+    source = tmp_path / "decay.py"
+    source.write_text(DECAY)
+    follow("python.lua", source)
+    assert source.read_text() == DECAY.replace("1 - math.exp(-t)", "-math.expm1(-t)")

@@ -225,3 +225,12 @@ async def test_the_server_survives_input_past_a_limit(open_file, name):
         await file.ask(method)
     file.send(types.TextDocumentContentChangeWholeDocument(DRAG))
     assert await file.diagnostics() == []
+
+
+async def test_a_loss_that_is_spared_is_a_hint_until_the_model_changes(open_file):
+    file = open_file("model m {\n  input x in [-1, 1]\n  let y = exp(x) - 1\n}\n")
+    assert (await file.command("aporia.run"))["verdict"] == "clean"
+    hint = await file.shows("would report it")
+    assert (hint.code, hint.severity) == ("spared", types.DiagnosticSeverity.Hint)
+    file.replace("exp(x) - 1", "expm1(x)")
+    assert "spared" not in [code for code, _ in await file.marks()]
