@@ -117,12 +117,17 @@ class Regions:
         region, text = Region(box, volume and self._volume(trial, volume), condition=code), self._text(condition)
         if not (trial.is_passed and condition):
             return self._hedged(region, trial, text, trials.seen, fault.cause.is_jump)
+        outline = trials.smoothest(condition) if trial.is_sharp else ()
+        # It is drawn as it is, but a condition that covers most of it tells a reader more than the rule's own words.
+        if _is_restated(condition) and not fault.cause.is_jump and (plain := trials.ragged()).is_passed:
+            if all(plain.condition) and (words := self._text(plain.condition)):
+                trial, condition, text = plain, plain.condition, words
         return replace(
             region,
             where=text,
             phrase=f"where {text}" * bool(text),
             condition=code or code_of(condition, self.quantities.names, self.formulas.format),
-            outline=trials.smoothest(condition) if trial.is_sharp else (),
+            outline=outline,
             is_restated=_is_restated(condition),
             rim=self._text(trial.rim),
         )

@@ -17,8 +17,8 @@ MOST_CLAUSES = 4
 OR_COST = 0.1
 # Rounding frays an edge, but over no more than this share of the region's width.
 FRAYED = 1e-4
-# Where passing points lie among the failing ones, a first and a second limit each need so many witnesses, or chance
-# would offer one; must keep out such a share of the passing points; and must cost less than so much.
+# Where passing points lie among the failing ones, a first and a second limit each need so many points of both kinds,
+# or chance would offer one; must keep out such a share of the passing points; and must cost less than so much.
 WORTH_STATING = ((4, 0.3, 4.0), (16, 0.5, 1.3))
 # None is needed once those weigh under this share of the failing ones.
 NEGLIGIBLE = 0.02
@@ -93,9 +93,10 @@ def enclose(table: Table, weights: Floats, passing_weights: Floats) -> Ranges:
         if len(weights) < needed or (total := mass.sum()) < NEGLIGIBLE:
             break
         left = np.maximum(total - mass @ hull.outside, 0)
-        scores = np.where(
-            (left < (1 - worth) * total) & (table.costs < dearest), (left + NEGLIGIBLE) * costs**2, np.inf
-        )
+        # One passing point in a large cell has much mass, and may have passed by chance.
+        is_supported = np.count_nonzero(hull.outside[mass > 0], axis=0) >= needed
+        is_worthy = (left < (1 - worth) * total) & (table.costs < dearest) & is_supported
+        scores = np.where(is_worthy, (left + NEGLIGIBLE) * costs**2, np.inf)
         if not np.isfinite(scores.min()):
             break
         chosen.append(int(scores.argmin()))
