@@ -62,8 +62,8 @@ def _number(node: ast.expr, inputs: Mapping[str, Floats]) -> Any:
     match node:
         case ast.Constant(int() | float() as value):
             return np.float64(repr(value))
-        case ast.Name(name):
-            if name not in inputs:
+        case ast.Name() | ast.Subscript():
+            if (name := ast.unparse(node)) not in inputs:
                 raise ValueError(f"the model has no input `{name}`")
             return inputs[name]
         case ast.UnaryOp(operator, operand) if type(operator) in _ARITHMETIC:
