@@ -19,7 +19,7 @@ VERDICTS = (ExitStatus.CLEAN, ExitStatus.FINDINGS, ExitStatus.INCONCLUSIVE, Exit
 NOT_RUN = re.compile(r"^(tui|lsp|bench (engines|selector|run|verify))\b|--scheduler|-completion|\$")
 # Words that name something to read. Where the page has not supplied it, it stands for the reader's own.
 READS = re.compile(r"^[^-].*\.(ap|fpcore|py|js)\b")
-READS_ITS_FIRST_ARGUMENT = ("run", "check", "fmt", "replay", "report", "compare")
+READS_ITS_FIRST_ARGUMENT = ("run", "check", "scan", "fmt", "replay", "report", "compare")
 
 
 def can_run(command, folder):
@@ -99,7 +99,14 @@ def test_a_reader_can_follow_the_page(page, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "codes"),
-    [("quadratic", ["inaccurate"]), ("pipe", ["relation-broken"]), ("dose", ["rule-violated"]), ("orbit", [])],
+    [
+        ("quadratic", ["inaccurate"]),
+        ("pipe", ["relation-broken"]),
+        ("dose", ["rule-violated"]),
+        ("orbit", []),
+        ("rod", ["rule-violated"]),
+        ("satellite", []),
+    ],
 )
 def test_each_example_shows_what_the_tutorial_says(name, codes):
     report = aporia.run(ROOT / "examples" / f"{name}.ap", budget=1000)
