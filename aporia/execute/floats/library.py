@@ -51,8 +51,8 @@ def _scipy_function(name: str) -> Callable[..., Any]:
 
         if name == "yv":
             operands = (np.where(np.abs(operands[0]) > _LARGEST_ORDER, np.nan, operands[0]), operands[1])
-        values = getattr(scipy.special, name)(*operands)
-        return np.where(values.imag == 0, values.real, np.nan)[()] if values.dtype.kind == "c" else values
+        values = np.asarray(getattr(scipy.special, name)(*operands))
+        return (np.where(values.imag == 0, values.real, np.nan) if values.dtype.kind == "c" else values * 1.0)[()]
 
     return compute
 
