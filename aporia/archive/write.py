@@ -19,7 +19,7 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
     """Raises `ArchiveNotWritten` unless the folder is new or empty and can be written. Ask before a long campaign."""
     folder = Path(folder)
     with _explained(folder):
-        nearest = next(path for path in (folder, *folder.parents) if path.is_symlink() or path.exists())
+        nearest = next(path for path in (folder, *folder.parents) if _is_there(path))
         if nearest == folder and (not folder.is_dir() or any(folder.iterdir())):
             raise _refusal(folder, "something is already there; choose a new or empty folder")
         if not nearest.is_dir():
@@ -47,6 +47,15 @@ def write_contents(folder: Path, files: Mapping[str, bytes]) -> None:
             _fill(draft, files, undo)
             draft.rename(folder)  # fails if another archive got there first
         undo.pop_all()
+
+
+def _is_there(path: Path) -> bool:
+    """Unlike `exists`, it raises for a name that is too long or a folder that cannot be entered."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def _fill(folder: Path, files: Mapping[str, bytes], undo: ExitStack) -> None:

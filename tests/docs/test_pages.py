@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 import typer
+import typer.testing
 
 from aporia.cli.main import build_app
 from aporia.frontends.ap.semantics.compile import compile_source
@@ -74,4 +75,5 @@ def test_links_and_images_resolve(page):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("examples/*.ap")), ids=page_id)
 def test_examples_compile_without_remark(file):
-    assert compile_source(file.read_text("utf-8")).diagnostics == ()
+    checked = typer.testing.CliRunner().invoke(build_app(), ["check", str(file), "--json"])
+    assert json.loads(checked.stdout)["diagnostics"] == []

@@ -119,9 +119,9 @@ class Regions:
             return self._hedged(region, trial, text, trials.seen, fault.cause.is_jump)
         outline = trials.smoothest(condition) if trial.is_sharp else ()
         # It is drawn as it is, but a condition that covers most of it tells a reader more than the rule's own words.
-        if _is_restated(condition) and not fault.cause.is_jump and (plain := trials.ragged()).is_passed:
-            if all(plain.condition) and (words := self._text(plain.condition)):
-                trial, condition, text = plain, plain.condition, words
+        plain = trials.ragged() if _is_restated(condition) and not fault.cause.is_jump else trial
+        if plain.is_passed and all(plain.condition) and (words := self._text(plain.condition)):
+            trial, condition, text = plain, plain.condition, words
         return replace(
             region,
             where=text,

@@ -110,7 +110,9 @@ class Field:
             return (self.monomials(polynomial) or [Product(Fraction(0))])[0]
         coefficient, parts = polynomial.factor()
         result = Product(_fraction(coefficient))
-        for part, power in sorted(parts, key=lambda each: len(each[0])):
+        # Flint's own order differs between its versions.
+        parts.sort(key=lambda each: (len(each[0]), sum(factor > 0 for factor in each[0].coeffs()), str(each[0])))
+        for part, power in parts:
             result = result.times(factors(self._sum(part), {}), int(power))
         return result
 

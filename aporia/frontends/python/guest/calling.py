@@ -32,8 +32,10 @@ class Caller:
         self._arguments = arguments
         self._call = call
         self._parameters: list[inspect.Parameter] | None = None
-        with contextlib.suppress(TypeError, ValueError):
-            self._parameters = list(inspect.signature(function).parameters.values())
+        # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
+        if type(function).__name__ != "ufunc":
+            with contextlib.suppress(TypeError, ValueError):
+                self._parameters = list(inspect.signature(function).parameters.values())
 
     def outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
         with _without_warnings():

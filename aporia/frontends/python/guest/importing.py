@@ -19,6 +19,7 @@ def run_from_text(texts: Mapping[str, str]) -> None:
     The text is kept, so what is lifted is what runs. Cached bytecode could miss an edit made within its second.
     """
     cached = SourceFileLoader.get_code
+    is_users_own(__file__)  # its first call imports a module, which must not ask it again
     texts = {os.path.realpath(file): text for file, text in texts.items()}
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:

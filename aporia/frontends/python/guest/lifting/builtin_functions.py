@@ -101,10 +101,13 @@ def _fold(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], value: Any
 def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
     terms = entries(m, iterable)
     if arithmetic.SUM_IS_COMPENSATED and _may_be_compensated(terms):
-        if isinstance(terms, list) and all(is_number(term) and types_of(term) == FLOAT for term in terms):
-            return arithmetic.total(
-                m, terms if is_number(start) and not isinstance(start, Number) and not start else [start, *terms]
-            )
+        # A zero in place of a term that is left out changes neither the sum nor its compensation.
+        every = terms.items if isinstance(terms, Filtered) else terms
+        every = [m.each(lambda term: 0.0 if term is UNBOUND else term, term) for term in every]
+        if every and all(is_number(term) and types_of(term) == FLOAT for term in every):
+            is_from_zero = is_number(start) and not isinstance(start, Number) and not start
+            total = arithmetic.total(m, every if is_from_zero else [start, *every])
+            return _fold(m, terms, lambda *_: total, start)
         m.is_reordered = True
     return _fold(m, terms, partial(binary, m, "add"), start)
 
