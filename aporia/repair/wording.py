@@ -5,6 +5,7 @@ from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Operation, walk
 from aporia.proofs.bounds import Effort, find_bounds
+from aporia.repair.equality import are_proved_equal
 from aporia.repair.search.search import LIMIT, SERIES
 from aporia.repair.trial import Trial
 from aporia.repair.verifying import Rewrite
@@ -75,6 +76,8 @@ def _proved_bound(rewrite: Rewrite, trial: Trial) -> list[str]:
 def verification_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> str:
     shown = "the finding gone and no new one" if is_for_a_finding and not rewrite.left else "no new finding"
     same = f"the exact values are the same at {rewrite.compared} point{'s' * (rewrite.compared > 1)}"
+    if are_proved_equal(trial.loaded.model, rewrite.loaded.model):
+        same = "the two forms are proved equal in exact arithmetic, wherever both have a value"
     return f"{campaign_of(trial, rewrite.loaded)} shows {shown}, and {same}"
 
 
