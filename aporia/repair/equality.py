@@ -60,9 +60,9 @@ class _Graph:
                     own[step.target] = own[arm.value]
                 for register in (*values, step.target):
                     then, otherwise = (own[register] for own in arms)
-                    values[register] = (
-                        then if then is otherwise else self._node("select", None, condition, then, otherwise)
-                    )
+                    if then is not otherwise:
+                        then = self._node("select", None, condition, then, otherwise)
+                    values[register] = then
 
     def _node(
         self, name: str, detail: Hashable, *operands: Interval, ends: tuple[float, float] = (-math.inf, math.inf)
