@@ -5,15 +5,23 @@ import random
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 APORIA = [sys.executable, "-c", "from aporia.cli.main import main; main()", "lsp"]
 EMPTY = [sys.executable, "-c", "from pygls.lsp.server import LanguageServer; LanguageServer('empty', '0').start_io()"]
-URI = "untitled:bench.ap"
+ROD = """model rod {
+  input r in [0, 0.45]
+  let n = 99
+  state u = [if i == 50 then 1 else 0 for i in 0..n]
+  loop 1000 { advance u = [if i == 0 or i == n then 0 else u[i] + r * (u[i-1] - 2*u[i] + u[i+1]) for i in 0..n] }
+  require abs(u) <= 1
+}"""
 EDITS = 200
 STARTS = 5
 # The line of the first `let`, from 0.
@@ -33,6 +41,7 @@ def model(lines: int) -> str:
 class Client:
     def __init__(self, command: list[str]) -> None:
         self.process = psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.uri = "untitled:bench.ap"
         self.version = self.requests = 0
         self.lines: list[str] = []
         self.status: Message = {}
@@ -68,12 +77,12 @@ class Client:
             self.read_until(lambda _: request in self.answered)
 
     def command(self, name: str) -> int:
-        return self.request("workspace/executeCommand", {"command": name, "arguments": [URI]})
+        return self.request("workspace/executeCommand", {"command": name, "arguments": [self.uri]})
 
     def checked(self, method: str, params: Message) -> float:
         """Seconds from sending a change to its diagnostics."""
         self.version += 1
-        params["textDocument"] |= {"uri": URI, "version": self.version}
+        params["textDocument"] |= {"uri": self.uri, "version": self.version}
         start = time.perf_counter()
         self.send({"method": method, "params": params})
         self.read_until(lambda message: message.get("params", {}).get("version") == self.version)
@@ -83,11 +92,11 @@ class Client:
         self.lines = text.split("\n")
         return self.checked("textDocument/didOpen", {"textDocument": {"languageId": "aporia", "text": text}})
 
-    def edits(self, count: int) -> list[float]:
+    def edits(self, count: int, lines: range | None = None) -> list[float]:
         """In fours: break a random line, finish it as a text not seen before, add a line, and take all that back."""
         delays = []
         for _ in range(count // 4):
-            line = self.chance.randrange(FIRST_LET, len(self.lines) - 2)
+            line = self.chance.choice(lines or range(FIRST_LET, len(self.lines) - 2))
             start = {"line": line, "character": len(self.lines[line])}
             figure = f" {self.chance.random():.9f}"
             middle, end = start | {"character": start["character"] + 2}, {"line": line + 1, "character": 0}
@@ -155,6 +164,23 @@ def keystrokes(lines: int, target_ms: int) -> None:
     )
 
 
+def other_texts() -> None:
+    """Each against a 200-line model in the same server."""
+    client = Client(APORIA)
+    client.open(model(200))
+    client.settle()
+    plain = _p95(client.edits(EDITS))
+    client.open(ROD)
+    rod = _p95(client.edits(EDITS, range(3, 6)))
+    functions = [f"# aporia: input x in [0, {n + 1}]\ndef f{n}(x):\n    return x * {n}\n\n" for n in range(1000)]
+    client.uri = (Path(tempfile.gettempdir()) / "bench.py").as_uri()
+    client.open("\n".join(functions[:20] + [each.partition("\n")[2] + "\n" for each in functions[20:]]))
+    python = _p95(client.edits(EDITS, range(len(client.lines))))
+    client.close()
+    print(f"an edit at p95, over that in 200 lines ({plain * 1e3:.1f} ms; target 1):", end=" ")
+    print(f"100 cells for 1,000 passes {rod / plain:.2f}, 5,000 lines of Python {python / plain:.2f}")
+
+
 def memory(edits: int) -> None:
     client = Client(APORIA)
     client.open(model(50))
@@ -175,4 +201,5 @@ if __name__ == "__main__":
     start_up()
     keystrokes(200, 30)
     keystrokes(2000, 100)
+    other_texts()
     memory(int(sys.argv[1]) if sys.argv[1:] else 10_000)

@@ -140,7 +140,7 @@ class Coverage:
         """An end, a round number, or a value some decades away from an end or from zero."""
         random = self._search.random
         (choice,) = random.choices(list(tuning.SPECIAL_ODDS), list(tuning.SPECIAL_ODDS.values()))
-        if choice == "end":
+        if choice == "end" or axis.lo == axis.hi:
             return random.choice((axis.lo, axis.hi, axis.snap(0.0)))
         if choice == "round":
             value = axis.between(axis.lo, axis.hi, random.random())

@@ -147,3 +147,12 @@ def accepted_on_its_line(x):
 def test_an_allow_comment_accepts_a_finding(function):
     report = run(function)
     assert not report.findings and {each.code for each in report.accepted} == {"raised"}
+
+
+def test_a_dict_is_the_array_of_its_numbers():
+    def parts(x):
+        return {"kept": x, "name": "decay", "lost": 1 - math.exp(-x)}
+
+    report = run(parts, ranges={"x": (1e-18, 1, "log")})
+    assert report.python.lifted
+    assert [finding.message.split()[0] for finding in report.findings] == ["result['lost']"]

@@ -47,3 +47,7 @@ def test_a_check_on_an_array_is_one_rule_and_fares_as_its_worst_element():
 def test_a_monotone_check_ignores_falls_up_to_its_tolerance(formula, tolerance, expected):
     body = f"input x in [0, 10]\nlet y = {formula}\ncheck monotone_up(y wrt x, {tolerance})"
     assert codes(run(body, 1000)) == expected
+
+
+def test_an_element_may_be_pinned_at_zero():
+    assert codes(run("input v[2] in [-1, 1]\nlet y = sum(v^2)", 3000, ranges={"v[0]": (0, 0)})) == []

@@ -41,14 +41,16 @@ def _leaves(value: Any, name: str, index: tuple[int, ...], depth: float) -> Iter
 
 
 def for_outputs(found: Mapping[str, T], outputs: Sequence[str]) -> list[T]:
-    """A dict gives a model's outputs by name, and anything else gives them in order."""
+    """A dict gives a model's outputs by name. Anything else gives them in order, as a dict does for `result` itself."""
     if all(name in found for name in outputs):
         return [found[name] for name in outputs]
     if any(name.startswith("result['") for name in found):
         keys = {name: "result[{!r}]{}{}".format(*name.partition("[")) for name in outputs}
-        if missing := [name for name, key in keys.items() if key not in found]:
+        missing = [name for name, key in keys.items() if key not in found]
+        if not missing:
+            return [found[key] for key in keys.values()]
+        if any(name.partition("[")[0] != "result" for name in outputs):
             raise Failure(f"returned a dict without {', '.join(missing)}")
-        return [found[key] for key in keys.values()]
     if len(found) != len(outputs):
         values = f"{len(found)} value{'s' * (len(found) != 1)}"
         raise Failure(f"returned {values}, but the model declares {len(outputs)}: {', '.join(outputs)}")
