@@ -76,5 +76,10 @@ PAST = {
     "inputs": (lambda: many_inputs(1001), "at most 1,000 inputs"),
     "bound": (lambda: model("input x in [0, 9^9^9^9]"), "finite"),
     "unit-power": (lambda: model("input x : m^9^9^9^9 in [0, 1]"), "power"),
+    "array": (lambda: of_x("let y = [x for i in 0..1e9]"), "10,000"),
+    "matrix": (lambda: of_x("let y = [[x for i in 0..9999] for j in 0..9999]"), "at most"),
+    "input-array": (lambda: model("input x[100000, 100000] in [0, 1]"), "at most"),
+    "array-work": (lambda: of_x("let v = [x * i for i in 1..9000]", "let y = [sum(v * k) for k in v]"), "100,000"),
+    "elimination": (lambda: of_x("let y = det([[x + i * j for i in 1..99] for j in 1..99])"), "100,000"),
     "power-of-a-length": (lambda: model("input x : m in [1, 2]", "let y = x^9^9^9^9"), "power"),
 }

@@ -53,6 +53,28 @@ def test_past_a_limit_is_refused_in_a_few_lines(name, tmp_path):
     assert len(said) < 1500
 
 
+def test_too_many_libraries_are_refused(tmp_path):
+    for index in range(150):
+        (tmp_path / f"{index}.ap").write_text(f'use "{index + 1}.ap"\nlet a{index} = 1\n')
+    (tmp_path / "m.ap").write_text('use "0.ap"\nmodel m { input x in [0, 1] }\n')
+    done = aporia("run", tmp_path / "m.ap")
+    assert done.returncode == 3 and "100" in done.stderr and len(done.stderr) < 1500, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return sum([x * k for k in range(10**6)])", "100,000|too"),
+        ("return float((np.ones(10**6) * x).sum())", "100,000|too|elements"),
+        ("return x if x > 1e300 else f(x * 1e100)", "recursi|itself"),
+    ],
+)
+def test_a_function_too_large_to_lift_is_run_as_a_black_box(body, reason, tmp_path):
+    (tmp_path / "f.py").write_text(f"import numpy as np\n\n# aporia: input x in [1, 2]\ndef f(x):\n    {body}\n")
+    report = json.loads(aporia("run", tmp_path / "f.py", "--json", "--budget", "20").stdout)
+    assert not report["python"]["lifted"] and re.search(reason, report["python"]["reason"]), report["python"]
+
+
 @pytest.mark.parametrize("name", WITHIN)
 def test_within_the_limits_every_command_works(name, tmp_path):
     text, expected = WITHIN[name]
