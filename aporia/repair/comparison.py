@@ -53,8 +53,9 @@ class Comparer:
                 limits = self._limits(points[row])
                 size = np.abs(limits) + (runs.value[row] == 0)
                 is_limit = np.abs(limits - runs.value[row]) <= size * max(_APPROACH**0.5, tolerance)
+                # Beside a subnormal input, no step is small enough to approach the point with.
                 is_too_small = np.abs(points[row][points[row] != 0]).min(initial=1) * _APPROACH < F64.smallest_normal
-                differs[row] |= appears[row] & ~is_limit & ~(is_too_small & np.isfinite(limits))
+                differs[row] |= appears[row] & ~is_limit & ~is_too_small
                 exact[row] = np.where(appears[row] & is_limit, runs.value[row], exact[row])
             exact = np.where(np.isnan(exact) & ~left_domain[:, None], runs.value, exact)
             return Comparison(points, differs, is_compared, self._errors(got, exact), self._errors(runs.got, exact))

@@ -128,3 +128,8 @@ def test_python_changes_only_in_its_expressions_and_imports(tmp_path):
 def test_the_edits_between_two_texts_turn_one_into_the_other(ending):
     texts = [each.replace("\n", ending) for each in ("", "a", "a\n", "a\nb\n", "b\n\na", "a\nab\nb", "\n\n")]
     assert all(apply_edits(old, edits_between(old, new)) == new for old in texts for new in texts)
+
+
+def test_a_quadratic_is_repaired_though_its_coefficients_may_all_be_zero():
+    ranges = "".join(f"input {name} in [-1e9, 1e9]; " for name in "abc")
+    assert "-2 * c / (" in rewritten(ranges + "let x = (-b + sqrt(b * b - 4 * a * c)) / (2 * a)", improves_all=True)

@@ -53,6 +53,8 @@ class Libraries:
             text = self._text(file, use)
             imports, problems = self.used_by(parsed(text), (*chain, file))
             self.checked[file] = _checked(file, text, tuple(imports.items()), tuple(problems[:1]))
+        if not parsed(self.checked[file].text).statements:
+            raise Refusal(error("library", f"{file} declares nothing", use.place))
         if problem := self.checked[file].error:
             own = Label(problem.span._replace(file=file), "here")
             if problem.code == "library" and problem.labels:  # it only hands on what a further library has
