@@ -180,5 +180,5 @@ def _feeding_states(model: Model, flow: Dataflow) -> set[int]:
                     pending += operands
                 case Copy(_, source) if register not in flow.advances:
                     pending.append(source)
-    fed = set().union(*(flow.upstream([register]) - {register} for register in states.values()))
+    fed = flow.feeding_another(states.values())
     return {index for index, register in states.items() if register in fed - read_registers and index not in read}

@@ -64,6 +64,19 @@ class Dataflow:
         """These registers and all that they depend on."""
         return _reached(registers, self._sources)
 
+    def feeding_another(self, registers: Iterable[Register]) -> set[Register]:
+        """Those of these registers on which another of them depends."""
+        own = set(registers)
+        # Of the ones that depend on a register, any two are enough: one of them is not itself.
+        fed: dict[Register, set[Register]] = defaultdict(set)
+        pending = [(register, register) for register in own]
+        while pending:
+            register, reader = pending.pop()
+            if len(fed[register]) < 2 and reader not in fed[register]:
+                fed[register].add(reader)
+                pending += [(source, reader) for source in self._sources.get(register, ())]
+        return {register for register in own if fed[register] - {register}}
+
     def downstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that depend on them."""
         return _reached(registers, self._readers)

@@ -10,7 +10,7 @@ from aporia.execute.enclosure.interval_targets import TARGET_TABLE
 from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, select
 from aporia.execute.enclosure.narrowing import Facts, Narrowing, intersect
 from aporia.execute.enclosure.numbering import Numbering
-from aporia.execute.enclosure.widening import standing, widened
+from aporia.execute.enclosure.widening import anything, is_past_patience, standing, widened
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import pass_counts
 from aporia.execute.floats.numbers import followed_by
@@ -180,8 +180,10 @@ class BoxDomain(SetDomain[Interval]):
             return np.zeros_like(settled)
         self.overworked[walker.lanes] |= overworked & ~(settled & still) & (progress.fewest > progress.done)
         if np.count_nonzero(forced := (hopeless | overworked) & ~settled):
+            gives_up = is_past_patience(walker, progress, self._work_cap)
             for register, before in zip(progress.carried, progress.before, strict=True):
-                state = widened(walker.registers[register], before, forced, self._plan.format)
+                state = walker.registers[register]
+                state = anything(state, forced) if gives_up else widened(state, before, forced, self._plan.format)
                 walker.registers[register] = self._new(state)
         # States that are shrinking are worth following for as long as that is cheap.
         finished: Bools = settled & (still | hopeless | overworked)

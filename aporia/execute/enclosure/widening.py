@@ -12,6 +12,8 @@ from aporia.ir.formats import Format
 
 # A loop too long to follow still gets these passes, in which its states may take their lasting signs.
 _TRIAL_PASSES = 4
+# Along a row of cells, each pass widens one more. After this many passes, and this many times the cap, all go at once.
+_PATIENT_PASSES, _PATIENT_CAPS = 12, 8
 
 
 class Standing(NamedTuple):
@@ -36,6 +38,16 @@ def standing(walker: WalkState, progress: FinishedPass[Interval], work_cap: int)
     if progress.loop.test is None and progress.done >= _TRIAL_PASSES:
         overworked |= (progress.most - progress.done) * progress.pass_work > work_cap
     return Standing(settled, still, hopeless, overworked)
+
+
+def is_past_patience(walker: WalkState, progress: FinishedPass[Interval], work_cap: int) -> bool:
+    return progress.done > _PATIENT_PASSES and walker.work > _PATIENT_CAPS * work_cap
+
+
+def anything(state: Interval, lanes: Bools) -> Interval:
+    is_truth = state.ends.dtype == np.bool_
+    ends = np.array([[False], [True]] if is_truth else [[-np.inf], [np.inf]], state.ends.dtype)
+    return Interval(np.where(lanes, ends, state.ends), state.nan | (lanes & (not is_truth)))
 
 
 def widened(state: Interval, before: Interval, lanes: Bools, format: Format) -> Interval:

@@ -91,6 +91,7 @@ def test_a_model_hides_what_it_did_not_ask_for_and_units_of_one_name_stay_apart(
         ({"base.ap": 'use "lib/roots.ap"'}, "cycle: lib/roots.ap uses base.ap uses lib/roots.ap"),
         ({"base.ap": "let offsets = [0, z]"}, "in base.ap, line 1: `z` is not declared"),
         ({"base.ap": "model base { }"}, "base.ap holds a model"),
+        ({"base.ap": "# to do"}, "base.ap declares nothing"),
         ({"base.ap": 'use "gone.ap"'}, "gone.ap: cannot be read: no such file"),
         ({"base.ap": 'use "notes.txt"'}, "ends in .ap"),
         ({"lib/roots.ap": "unit coin\nfn roots(a) = a"}, "has no `root`; did you mean `roots`?"),
