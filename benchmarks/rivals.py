@@ -202,7 +202,7 @@ def main():
     print_row("---", ["---"] * len(CONTESTANTS))
     rows = []
     for entry in read_corpus(arguments.corpus):
-        if any(region.codes[0] in PLAIN_CODES for region in entry.truth.regions):
+        if entry.truth.target == "strict" and any(region.codes[0] in PLAIN_CODES for region in entry.truth.regions):
             model = load_text(entry.source).model
             seeds = range(1, arguments.seeds + 1)
             rows.append([[run(model, arguments.budget, seed) for seed in seeds] for run in CONTESTANTS.values()])

@@ -135,6 +135,8 @@ class Repairer:
                 yield index, symptom
 
     def _rewrites(self, symptom: Symptom | None) -> list[Rewrite]:
+        if symptom and self._trial.is_at_a_pole(symptom):
+            return []  # another rounding would only step over it
         drafter = Drafter(self._trial, symptom, self._improves_all, self._search_checkpoint)
         with np.errstate(all="ignore"):
             found = verified_rewrites(

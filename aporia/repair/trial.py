@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from aporia.analysis.assemble import Analysis
+from aporia.analysis.poles import is_steady
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import BUDGET_LIMIT, DEFAULT_BUDGET, Settings
 from aporia.evidence.equip import equip
 from aporia.evidence.observer import Observer
+from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
@@ -18,13 +20,15 @@ from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.repair.comparison import Comparer, Comparison
-from aporia.repair.formulas.rows import spread_points
+from aporia.repair.formulas.rows import spread_points, without_guards
 from aporia.source.sources import ModelError, Sources
 
 # How many points of each kind go to the exact reference: the most, unless that takes more steps than this.
 _MOST_POINTS, _FEWEST_POINTS, _STEPS = 64, 4, 100_000
 # A result has moved if by more than this many units of rounding.
 _MOVED = 1000
+# At a pole, a result is over this many times its usual size.
+_HUGE = 1e6
 # A run that gives no good number may fail in any of these ways, and a repair may turn one into another.
 _SPOILT = ("raised", "non-finite", "inaccurate", "anomaly")
 
@@ -118,6 +122,15 @@ class Trial:
             default=own,
         )
         return replace(same, finding=finding, witnesses=np.concatenate([witness, same.witnesses]))
+
+    def is_at_a_pole(self, symptom: Symptom) -> bool:
+        """Whether a result is infinite where, exactly, it is only just finite."""
+        model, points = self.model(self.loaded), symptom.witnesses[:1]
+        if symptom.finding.code not in ("non-finite", "raised") or symptom.finding.culprit != "rounding":
+            return False
+        exact = ExactReference(without_guards(model), checkpoint=self.checkpoint).evaluate(points).value[0]
+        is_huge = (np.abs(exact) > _HUGE * self.original.judges.sizes) & np.isfinite(exact)
+        return bool(is_huge.any()) and not is_steady(model, points[0].tolist())
 
     def left_of(self, symptom: Symptom, changed: LoadedModel) -> list[Symptom]:
         """What a fresh campaign still shows of the finding, or of its effects."""

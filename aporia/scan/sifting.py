@@ -3,19 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
-
+from aporia.analysis.poles import is_steady
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Precondition, Report
-from aporia.execute.exact.reference import ExactReference
 from aporia.findings.finding import Finding
 from aporia.ir import model as ir
-from aporia.ir.builder import Builder
-from aporia.ir.formats import FORMATS
 from aporia.scan.assuming import assumption_against
-
-# An exact result that moves by this share when an input moves by its last place is at a pole, or as good as.
-_POLE = 1e-3
 
 
 def sifted(report: Report, loaded: LoadedFunction) -> Report:
@@ -68,17 +61,4 @@ def _is_by_rounding(finding: Finding, model: ir.Model) -> bool:
         return False
     if any(error.deliberate and error.span == finding.origin for error in model.errors):
         return False
-    return _is_steady(model, [finding.witness[spec.name] for spec in model.inputs])
-
-
-def _is_steady(model: ir.Model, point: list[float]) -> bool:
-    """Whether the exact results are ordinary numbers there, and at the floats on both sides."""
-    build, format = Builder(model.precision, model.units), FORMATS[model.precision]
-    build.rewrite(model.body, lambda each: isinstance(each, ir.Guard) or build.block.append(each))  # type: ignore[func-returns-value]
-    steps = np.diag([format.spacing(value) for value in point])
-    shifts = np.vstack([np.zeros(len(point)), steps, -steps])
-    exact = ExactReference(build.finish(model, errors=())).evaluate(np.tile(point, (len(shifts), 1)), shifts)
-    with np.errstate(all="ignore"):
-        # A point on the edge of the domain has neighbours outside it.
-        is_near = (np.abs(exact.value - exact.value[0]) <= _POLE * np.abs(exact.value[0])) | ~exact.decided
-    return bool((np.abs(exact.value[0]) <= format.largest).all() and is_near.all())
+    return is_steady(model, [finding.witness[spec.name] for spec in model.inputs])

@@ -133,3 +133,8 @@ def test_the_edits_between_two_texts_turn_one_into_the_other(ending):
 def test_a_quadratic_is_repaired_though_its_coefficients_may_all_be_zero():
     ranges = "".join(f"input {name} in [-1e9, 1e9]; " for name in "abc")
     assert "-2 * c / (" in rewritten(ranges + "let x = (-b + sqrt(b * b - 4 * a * c)) / (2 * a)", improves_all=True)
+
+
+def test_a_pole_is_not_rewritten_away():
+    body = "input x in [0, 1]; input k in [2, 3]; let y = 1 / (1 + k * (x^(2/3) - 1))"
+    assert rewritten(body) == body

@@ -86,3 +86,11 @@ let y = exp(0.1 / abs(p - 0.5))"""
     report = run(body, 1500, seed=2)
     curve = [(2 - 3 * (4 * b * (1 - b)) ** 2, b) for b in np.linspace(0, 1, 301)]
     assert [(a, b) for a, b in curve if labels_at(report, a=a, b=b) == {"TRUSTED"}] == []
+
+
+@pytest.mark.parametrize("seed", [2, 3, 5])
+def test_a_tolerance_is_not_asked_of_subnormal_numbers(seed):
+    body = "input x in [-9, 9]\ninput k in [1, 3]\nlet y = x / k * k\nrequire y ~ x"
+    assert failures(observer_for(body), 5e-324, 3) == []
+    assert failures(observer_for(body.replace("* k", "* k * 2")), 1e-320, 3) == ["rule-violated"]
+    assert codes(run(body, 3000, seed=seed)) == []

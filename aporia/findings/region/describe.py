@@ -149,6 +149,8 @@ class Regions:
         failed, passed = (
             int(holds(trial.condition, self.formulas, each).sum()) for each in (seen.failing, seen.passing)
         )
+        if not failed:  # they lie among the subnormal numbers, which a condition takes for zero
+            return replace(region, where="")
         if passed:
             return replace(region, phrase=f"in {failed:,} of {failed + passed:,} runs{among}")
         runs = f"all {failed:,} runs" if failed > 1 else "the one run"

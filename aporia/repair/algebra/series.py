@@ -207,7 +207,7 @@ class _Expansion:
                 result = result.plus(power.times(Series.of({0: Ratio.constant(coefficient)}, self._order)))
                 power = Series.of(power.times(argument).coefficients, min(self._order, argument.order))
             return result
-        if argument.lowest < 0 or function not in SHIFTS:
+        if argument.lowest < 0 or not argument.coefficients or function not in SHIFTS:
             return None
         centre, step = self._field.term(argument.coefficients[0]), name(f"step {len(self._known)}")
         self._known[step] = Series.of(argument.coefficients | {0: _NAUGHT}, argument.order)

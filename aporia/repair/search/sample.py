@@ -52,7 +52,7 @@ class Sample:
         self.original, self.arithmetic, self.tolerance = original, arithmetic, tolerance
         self._columns = {name: values.astype(arithmetic.kind) for name, values in rows.columns.items()}
         # A constant or a count is exact, and may have to stay whole.
-        self._moving = [name for name, values in rows.columns.items() if np.ptp(values) != 0 and (values % 1).any()]
+        self._moving = [name for name, each in rows.columns.items() if (each != each[:1]).any() and (each % 1).any()]
         self._kept: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         count = len(rows.weights)
         self.exact = np.full(count, np.nan)  # NaN where there is none, nor a limit
