@@ -13,6 +13,8 @@ from aporia.repair.formulas.rows import without_guards
 # Exact values agree if they differ by no more than this many units of rounding, or this share if that is less. It is
 # not 0, because `e` is a stored number while `exp` is exact, and because a series is cut off.
 _SAME_WITHIN_UNITS, _SAME_WITHIN_SHARE = 900, 1e-6
+# Where the original is wrong by so many times more, a series may leave out up to this share.
+_LOST_OVER_LEFT_OUT, _MOST_LEFT_OUT = 1e4, 1e-11
 # A point with no value is approached to within this share of its inputs, and its limit must be as near as its root.
 _APPROACH = 2.0**-80
 
@@ -47,7 +49,9 @@ class Comparer:
         tolerance = min(_SAME_WITHIN_UNITS * self._format.unit, max(_SAME_WITHIN_SHARE, 4 * self._format.unit))
         with np.errstate(all="ignore"):
             is_compared = ~np.isnan(exact) & runs.decided
-            differs = is_compared & ~np.isclose(runs.value, exact, rtol=tolerance, atol=self._format.smallest_normal)
+            lost = np.nan_to_num(self._errors(got, exact))
+            allowed = np.clip(lost / _LOST_OVER_LEFT_OUT, tolerance, max(tolerance, _MOST_LEFT_OUT))
+            differs = is_compared & ~np.isclose(runs.value, exact, rtol=allowed, atol=self._format.smallest_normal)
             appears = np.isnan(exact) & ~np.isfinite(got) & np.isfinite(runs.value) & left_domain[:, None]
             for row in np.flatnonzero(appears.any(axis=1)):
                 limits = self._limits(points[row])
