@@ -55,3 +55,17 @@ def test_a_page_is_never_written_over_a_model(archive, tmp_path):
 def test_a_message_cannot_move_the_cursor():
     status, output = aporia("replay", "no\x1b[2Jwhere")
     assert (status, r"no\x1b[2Jwhere" in output) == (5, True)
+
+
+@pytest.mark.parametrize("others", [[], ["other.ap"]])
+def test_a_clean_page_does_not_outlive_its_model(others, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = "model NAME {\n input x in [0, 1]\n let y = x\n}\n"
+    for name in ("calm", "other"):
+        (tmp_path / f"{name}.ap").write_text(source.replace("NAME", name))
+    command = ["run", "calm.ap", *others, "--budget", "100", "--html", "out.html"]
+    page = tmp_path / ("out-calm.html" if others else "out.html")
+    assert aporia(*command)[0] == 0 and "no findings" in page.read_text("utf-8")
+    (tmp_path / "calm.ap").write_text(source.replace("= x", "= z"))
+    assert aporia(*command)[0] == 3
+    assert "no findings" not in page.read_text("utf-8") and "is not declared" in page.read_text("utf-8")

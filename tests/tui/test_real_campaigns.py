@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from aporia.cli.main import build_app
 from aporia.ide.jobs import warm_up
 from aporia.workers.background import Worker
+from aporia_tui.entries import find_entries
 from tests.render.reports import ROOT
 from tests.tui.helpers import SMALL, ScriptedWorker, dashboard, save, see
 
@@ -104,3 +105,8 @@ def test_what_cannot_be_opened_gets_one_line(tmp_path, name, status, cause):
     result = aporia("tui", tmp_path / name)
     assert (result.exit_code, result.stderr.count("\n")) == (status, 1)
     assert cause in result.stderr
+
+
+def test_a_folder_lists_its_models_and_not_their_libraries(tmp_path):
+    save(tmp_path, root=SQUARE_ROOT, air="let g = 9.81\n")
+    assert [entry.name for entry in find_entries(tmp_path)] == ["root.ap"]

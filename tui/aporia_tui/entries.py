@@ -1,6 +1,7 @@
 """What the dashboard knows of one model, function or archive, and how it finds them."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from aporia.analysis.settings import Settings
 from aporia.analysis.targets import find_target_files, split_target
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
+from aporia.frontends.ap.semantics.libraries import parsed
 from aporia.frontends.python.contracts import read_contracts
 from aporia.frontends.python.reading import read_python
 from aporia.ide.files import is_python
 from aporia.ide.jobs import Progress
 from aporia.ide.provenance import Provenance
 from aporia.source.diagnostics import error
+from aporia.source.files import read_source
 from aporia.source.sources import Sources
 from aporia.source.spans import NOWHERE
 from aporia.workers.background import Job
@@ -64,7 +67,15 @@ def find_entries(path: Path) -> list[Entry]:
         if not archives:
             raise
         files = []
+    # If there is nothing else, a library stays, to say why it cannot be run.
+    files = [file for file in files if not _is_library(file)] or files
     return [*(entry for file in files for entry in _entries_of(file, _short_name(file, path), function)), *archives]
+
+
+def _is_library(file: Path) -> bool:
+    with suppress(ModelError):
+        return not is_python(file.name) and parsed(read_source(str(file))).is_library
+    return False
 
 
 def _entries_of(file: Path, name: str, function: str) -> list[Entry]:
