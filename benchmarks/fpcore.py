@@ -118,7 +118,9 @@ def objection(model, finding, backend):
     for moved, spec in enumerate(model.inputs):
         last_place = float(np.spacing((np.float32 if model.precision == "f32" else np.float64)(abs(point[moved]))))
         step = (last_place if point[moved] < spec.hi else -last_place) * (spec.kind == "real")
-        effect += abs(exact_value([step * (each == moved) for each in range(len(point))]) - exact)
+        # The next float may be one with no value, as 0 is for a divisor. Then the float on the other side stands in.
+        values = (exact_value([way * step * (each == moved) for each in range(len(point))]) for way in (1, -1))
+        effect += abs(next(filter(mpmath.isfinite, values), mpmath.nan) - exact)
     if not error > (1e-3 if model.precision == "f32" else 1e-6) * abs(exact):
         return f"got {got}, and the exact value is {mpmath.nstr(exact, 17)}"
     if not error > 1000 * effect:

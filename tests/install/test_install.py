@@ -93,6 +93,20 @@ def test_the_starter_model_is_clean(installed):
     assert "no findings" in installed.call("aporia", "run", "starter.ap")
 
 
+def test_the_commands_for_python_and_for_proofs_need_no_extra(installed, source):
+    shutil.copy(source / "examples" / "heat.py", installed.folder)
+    assert "error" in installed.call("aporia", "bound", "quadratic.ap")
+    assert "1 finding" in installed.call("aporia", "scan", "heat.py", status=1)
+    assert "log1p" in installed.call("aporia", "fix", "heat.py", status=1)
+    assert "exact" in installed.call("aporia", "eval", "heat.py", "hot=30", "cold=20")
+    assert "aporia.ir" in installed.call("aporia", "ir", "heat.py")
+
+
+def test_the_licence_is_shipped(installed):
+    script = "import importlib.metadata as m; print(m.distribution('aporia-dsl').read_text('licenses/LICENSE'))"
+    assert "The Aporia authors" in installed.call("python", "-c", script)
+
+
 def test_bench_lists_the_corpus(installed, source):
     listing = installed.call("aporia", "bench", "list")
     entries = [file.parent.name for file in source.glob("corpus/*/*/model.ap")]
