@@ -42,9 +42,10 @@ _NOISE = 16  # times its rounding estimate
 
 @dataclass(frozen=True)
 class Instrumented:
-    """The gauges are the margins, then each result's rounding estimate, each trace's drift, and four for each rule.
+    """The gauges are the margins, then each result's rounding estimate, each trace's drift, and five for each rule.
 
-    Those four are its least slack, the two sides that gave it, and 1 if the run reached the rule at all.
+    Those five are its least slack, the two sides that gave it, 1 if the run reached the rule at all, and 1 if it has a
+    `~` and broke by no more than subnormal noise.
     """
 
     model: Model
@@ -60,7 +61,7 @@ class Instrumented:
 
     def rule_gauges(self, gauges: Floats) -> Floats:
         """As [gauge, point, rule]."""
-        return gauges[:, self.drifts.stop :].reshape(len(gauges), len(self.model.rules), 4).transpose(2, 0, 1)
+        return gauges[:, self.drifts.stop :].reshape(len(gauges), len(self.model.rules), 5).transpose(2, 0, 1)
 
 
 def instrument(model: Model) -> Instrumented:
@@ -87,6 +88,13 @@ class _Rewriter:
         self.gauged: set[tuple[MarginKind, Register]] = set()
         self.slacks = Slacks(self.emit, flow)
         self.closest = [Least(self.emit, (math.inf, math.nan, math.nan, 0.0)) for _ in model.rules]
+        nears = [each for each in flow.definitions if getattr(flow.operation(each), "operator", "") == "near"]
+        approximate = flow.downstream(nears)
+        self.excuses = {
+            rule: Least(self.emit, (1.0,))
+            for rule, conditions in flow.conditions.items()
+            if not approximate.isdisjoint(conditions)
+        }
         self.drifts = [self.emit.state(0.0) for _ in model.traces]
         self.conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         self.truths: set[Register] = set()
@@ -99,7 +107,10 @@ class _Rewriter:
         for output in self.model.outputs:
             self.gauge_output(output.register, output.span)
         estimates = [self.rounding.error_of(result.register) for result in self.model.results]
-        rules = [gauge for closest in self.closest for gauge in closest.at_end()]
+        rules: list[Register] = []
+        for rule, closest in enumerate(self.closest):
+            rules += closest.at_end()
+            rules += self.excuses[rule].at_end() if rule in self.excuses else [self.emit.constant(0.0)]
         margins = [self.gauges[place].at_end()[0] for place in range(len(self.groups))]
         return Instrumented(self.emit.finish(self.model, gauges=(*margins, *estimates, *self.drifts, *rules)), ())
 
@@ -190,6 +201,9 @@ class _Rewriter:
         sides = self.slacks.sides(test.condition) or tuple(map(emit.constant, (math.inf, math.nan, math.nan)))
         kept = [emit.copy(side) if side in self.flow.advances else side for side in sides]
         self.closest[test.rule].take((*kept, emit.constant(1.0)))
+        if test.rule in self.excuses:
+            holds = self.slacks.lenient(test.condition)
+            self.excuses[test.rule].take((emit("select", holds, emit.constant(1.0), emit.constant(0.0)),))
 
     def gauge_test(self, test: Require | Guard, condition: Register, outcome: bool) -> None:
         """The test fails unless the condition has this outcome."""

@@ -23,8 +23,6 @@ from aporia.ir.model import Model
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
 ENOUGH_WITNESSES = 16
-# The sides of a `~` may differ by this many of the smallest number there is.
-SUBNORMAL_UNITS = 16
 
 
 class Judges:
@@ -41,16 +39,6 @@ class Judges:
         self._has_sizes = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
-        self._approximate_rules = [
-            rule
-            for rule, conditions in self.flow.conditions.items()
-            if all(
-                getattr(self.flow.operation(part), "operator", "") == "near"
-                for condition in conditions
-                for part in self.flow.conjuncts(condition)
-            )
-        ]
-        self._subnormal_noise = SUBNORMAL_UNITS * FORMATS[model.precision].smallest
         # Those that a `check accurate` names are followed, and others from all over the list.
         spread = np.linspace(0, len(model.results) - 1, min(len(model.results), MARGINS_PER_KIND)).astype(int)
         self._gauged_results = sorted(
@@ -81,10 +69,6 @@ class Judges:
             self._fit_sizes(batch)
         sides = np.full((3, len(points), self.shape.rules + self.shape.relations), np.nan)
         sides[:, :, : self.shape.rules] = self._instrumented.rule_gauges(runs.gauges)[:3]
-        for rule in self._approximate_rules:
-            # Subnormal numbers have too few digits for any relative tolerance.
-            is_apart = ~(np.abs(sides[1, :, rule] - sides[2, :, rule]) <= self._subnormal_noise)
-            batch.failed[:, self.causes.of_rules[rule]] &= is_apart
         if self.model.relations:
             self._judge_relations(batch, runs, moves, ledger, sides[:, :, self.shape.rules :])
         if ledger.instruments.reference:
@@ -117,8 +101,9 @@ class Judges:
             failed[:, columns["loop"]] = runs.unconverged
             failed[batch.excluded] = False
         has_ended = flags & (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT) == 0
-        is_reached = self._instrumented.rule_gauges(runs.gauges)[3] == 1
-        batch.held[:, columns["rule"]] = (runs.broken_at == 0) & is_reached & has_ended[:, None]
+        is_reached, is_excused = (self._instrumented.rule_gauges(runs.gauges)[3:] == 1) & has_ended[:, None]
+        failed[:, columns["rule"]] &= ~is_excused
+        batch.held[:, columns["rule"]] = (runs.broken_at == 0) & is_reached
         margins[:, :gauged] = runs.gauges[:, :gauged]
         margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
         margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])

@@ -9,6 +9,8 @@ from aporia.ir.model import Operation, Register
 Sides = tuple[Register, ...]  # a slack, then the left and the right side of its comparison
 # A longer chain of `or`s is not followed to its start.
 _DEEPEST = 16
+# Subnormal numbers have too few digits for a relative tolerance: the sides of a `~` may differ by so many of the least.
+_SUBNORMAL_UNITS = 16
 
 
 class Least:
@@ -42,11 +44,16 @@ class Slacks(dict[Register, Register]):
 
     def __init__(self, builder: Builder, flow: Dataflow) -> None:
         self._emit, self._flow = builder, flow
+        self._lenient: dict[Register, Register] = {}
 
     def of(self, truth: Register) -> Register:
         if truth in self:
             return self[truth]
         return self._emit("select", truth, self._emit.constant(math.inf), self._emit.constant(-math.inf))
+
+    def lenient(self, truth: Register) -> Register:
+        """The truth value as it would be if no `~` minded subnormal noise."""
+        return self._lenient.get(truth, truth)
 
     def follow(self, operation: Operation) -> None:
         emit, operands = self._emit, operation.operands
@@ -61,9 +68,13 @@ class Slacks(dict[Register, Register]):
                 slack = emit("neg", emit("abs", emit("sub", *operands)))
             case "near":
                 a, b, tolerance = operands
-                slack = emit("sub", emit("mul", tolerance, self._larger(a, b)), emit("abs", emit("sub", a, b)))
+                gap, noise = emit("abs", emit("sub", a, b)), emit.constant(_SUBNORMAL_UNITS * emit.format.smallest)
+                slack = emit("sub", emit("mul", tolerance, self._larger(a, b)), gap)
+                self._lenient[operation.target] = emit("or", operation.target, emit("le", gap, noise))
             case "and" | "or":
                 slack = emit("min" if operation.operator == "and" else "max", *map(self.of, operands))
+                if not self._lenient.keys().isdisjoint(operands):
+                    self._lenient[operation.target] = emit(operation.operator, *map(self.lenient, operands))
             case "not":
                 slack = emit("neg", self.of(operands[0]))
             case _:

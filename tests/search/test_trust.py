@@ -94,3 +94,19 @@ def test_a_tolerance_is_not_asked_of_subnormal_numbers(seed):
     assert failures(observer_for(body), 5e-324, 3) == []
     assert failures(observer_for(body.replace("* k", "* k * 2")), 1e-320, 3) == ["rule-violated"]
     assert codes(run(body, 3000, seed=seed)) == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "require not (x >= 0 and k >= k)",
+        "require not (y ~ y)",
+        "require y ~ x and k ~ k * 1.001",
+        "require y ~ x and k < k",
+        "state s = k\nloop 2 {\nrequire s / k * k ~ s * 1.001\nadvance s = x\n}",
+        "state s = x\nloop 2 {\nrequire s / k * k ~ s\nadvance s = ln(-k)\n}",
+    ],
+)
+def test_subnormal_noise_excuses_no_other_breach_of_a_rule(rule):
+    body = f"input x in [-9, 9]\ninput k in [1, 3]\nlet y = x / k * k\n{rule}"
+    assert "rule-violated" in failures(observer_for(body), 5e-324, 3)
