@@ -1,8 +1,13 @@
 """Small models for the engine's tests."""
 
+import os
+
 import aporia
 from aporia.analysis.load import load_text
 from aporia.evidence.equip import equip
+
+# Paths of further interpreters that have NumPy, such as the oldest and the newest that are supported.
+OTHER_PYTHONS = list(filter(None, os.environ.get("APORIA_TEST_PYTHONS", "").split(os.pathsep)))
 
 
 def loaded(body):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from aporia.analysis.outside.hosts import find_interpreter
+from tests.helpers import OTHER_PYTHONS
 from tests.outside.helpers import APORIA, CLEAN, aporia, assert_all_end, strict_json, wait_until, write
 from tests.python.helpers import ROOT_OF, command, module, reports, rerun
 
@@ -163,10 +164,8 @@ def test_pytest_collects_each_contract_and_model(tmp_path):
 
 
 @pytest.mark.e2e
-@pytest.mark.parametrize("variable", ["APORIA_OLDEST_PYTHON", "APORIA_NEWEST_PYTHON"])
-def test_other_versions_of_python(tmp_path, variable):
-    if not (python := os.environ.get(variable)):
-        pytest.skip(f"{variable} is not set")
+@pytest.mark.parametrize("python", OTHER_PYTHONS)
+def test_other_versions_of_python(tmp_path, python):
     module(tmp_path, ROOT_OF)
     for flags in ([], ["--no-lift"]):
         report = strict_json(aporia("run", ".", "--json", "--interpreter", python, *flags).stdout)

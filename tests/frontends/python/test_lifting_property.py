@@ -1,7 +1,6 @@
 """Generated functions give the same bits, or the same type of exception, lifted and real."""
 
 import json
-import os
 import subprocess
 from collections import Counter
 
@@ -15,10 +14,9 @@ from aporia.ir.model import Input
 from aporia.source.spans import NOWHERE
 from tests.execute.helpers import run, same_bits
 from tests.frontends.python import wild_functions
+from tests.helpers import OTHER_PYTHONS
 
 INPUTS = tuple(Input(name, "", "real", -9.0, 9.0, NOWHERE) for name in "xyn")
-# Paths of further interpreters that have NumPy, such as the oldest and the newest that are supported.
-OTHER_PYTHONS = list(filter(None, os.environ.get("APORIA_TEST_PYTHONS", "").split(os.pathsep)))
 
 
 def compared(trial):
