@@ -160,8 +160,7 @@ def _verdict(
         return "inconclusive", "assume rules out the whole domain"
     if len(observations) and observations.table.excluded[: len(observations)].all():
         return "inconclusive", f"assume ruled out all {len(observations)} points that were tried"
-    # Measured against what `assume` leaves, or a small admitted region could be wholly unknown and still pass.
-    if (unknown := volume.unknown / (1 - volume.excluded)) > settings.max_unknown:
+    if (unknown := volume.unknown_of_admitted) > settings.max_unknown:
         whole = "the domain that assume leaves" if volume.excluded else "the domain"
         return "inconclusive", f"{unknown:.1%} of {whole} is UNKNOWN, over the limit of {settings.max_unknown:.1%}"
     if settings.require_proved and not is_proved:

@@ -68,6 +68,11 @@ class Volume:
     excluded: float
     proved_accurate: float = 0.0  # where every result that has an accuracy limit is proved within it
 
+    @property
+    def unknown_of_admitted(self) -> float:
+        """Measured against what `assume` leaves, or a small admitted region could be wholly unknown and still pass."""
+        return self.unknown / max(1 - self.excluded, 1e-300)
+
 
 @dataclass(frozen=True)
 class Constraint:

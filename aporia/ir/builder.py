@@ -146,6 +146,13 @@ class Builder:
         return value if isinstance(value, bool) else self.format.round(value)
 
 
+def without_guards(model: ir.Model) -> ir.Model:
+    """So that a run which would raise gets to the end."""
+    build = Builder(model.precision, model.units)
+    build.rewrite(model.body, lambda each: None if isinstance(each, ir.Guard) else build.block.append(each))
+    return build.finish(model)
+
+
 def numbered(block: Block, indices: Iterator[int] | None = None) -> Block:
     """The block with its loops numbered in source order."""
     indices = indices or itertools.count()

@@ -17,13 +17,13 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.findings.finding import Finding
 from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift
+from aporia.ir.builder import without_guards
 from aporia.ir.elements import arrays_among
 from aporia.ir.model import Calls, Operation, Register
 from aporia.ir.terms import Term, apply, name
 from aporia.repair.algebra.flat import Product, factors
 from aporia.repair.algebra.identities import parse
 from aporia.repair.formulas.layout import Layout, place_in
-from aporia.repair.formulas.rows import without_guards
 from aporia.repair.formulas.writing import free_name
 from aporia.source.sources import Sources
 from aporia.source.spans import Span

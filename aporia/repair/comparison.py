@@ -6,9 +6,9 @@ import numpy as np
 
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Floats
+from aporia.ir.builder import without_guards
 from aporia.ir.formats import F64, FORMATS
 from aporia.ir.model import Model
-from aporia.repair.formulas.rows import without_guards
 
 # Exact values agree if they differ by no more than this many units of rounding, or this share if that is less. It is
 # not 0, because `e` is a stored number while `exp` is exact, and because a series is cut off.

@@ -17,10 +17,11 @@ from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.builder import without_guards
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.repair.comparison import Comparer, Comparison
-from aporia.repair.formulas.rows import spread_points, without_guards
+from aporia.repair.formulas.rows import spread_points
 from aporia.source.sources import ModelError, Sources
 
 # How many points of each kind go to the exact reference: the most, unless that takes more steps than this.
@@ -154,7 +155,7 @@ class Trial:
     def can_still_tell(self, changed: LoadedModel) -> bool:
         """A finding must not vanish merely because the campaign can no longer judge."""
         new, old = (self.campaign(each).report for each in (changed, self.loaded))
-        unknown, was_unknown = (each.volume.unknown / max(1 - each.volume.excluded, 1e-300) for each in (new, old))
+        unknown, was_unknown = new.volume.unknown_of_admitted, old.volume.unknown_of_admitted
         is_newly_inconclusive = new.verdict == "inconclusive" and new.verdict_reason != old.verdict_reason
         return unknown <= max(self.settings.max_unknown, was_unknown) and not (is_newly_inconclusive and not unknown)
 

@@ -70,7 +70,7 @@ class _Hearing:
     """The cheap tests come first. `rewrite` is None unless the draft passes them all."""
 
     def __init__(self, trial: Trial, draft: Draft, symptom: Symptom | None, improves_all: bool, is_last: bool) -> None:
-        self._trial, self._draft = trial, draft
+        self._trial = trial
         self.rewrite: Rewrite | None = None
         self.witnesses = self.counterexamples = trial.spread[0][:0]
         self.was_promising = False  # it cured the witnesses that were known

@@ -47,8 +47,7 @@ def digest(report: Report) -> Digest:
 
 def _is_inconclusive(report: Report) -> bool:
     """Findings hide this verdict in a report, but a comment may accept them all."""
-    volume = report.volume
-    too_unknown = volume.unknown > report.config.policy["max_unknown"] * (1 - volume.excluded)
+    too_unknown = report.volume.unknown_of_admitted > report.config.policy["max_unknown"]
     is_untested = bool(report.findings) and any(rule.status == "untested" for rule in report.rules)
     return report.verdict == "inconclusive" or not report.complete or too_unknown or is_untested
 

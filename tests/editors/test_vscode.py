@@ -44,6 +44,12 @@ def go_to(page, line, column):
         page.keyboard.press(key)
 
 
+def click_map(atlas, across, down):
+    canvas = atlas.locator("canvas").first
+    box = canvas.bounding_box()
+    canvas.click(position={"x": box["width"] * across, "y": box["height"] * down})
+
+
 def choose_quick_fix(page, words):
     """A menu does not wait long for a repair that is still being verified, so it may take several tries."""
     menu = page.locator(".action-widget").first
@@ -80,9 +86,7 @@ def test_from_a_typing_error_to_a_verified_repair(tmp_path):
         expect(errors).to_have_count(1)
 
         lens.get_by_text("Atlas").click()
-        canvas = atlas.locator("canvas").first
-        box = canvas.bounding_box()
-        canvas.click(position={"x": box["width"] * 0.6, "y": box["height"] * 0.15})
+        click_map(atlas, 0.6, 0.15)
         expect(status).to_contain_text("Ln 6,")
 
         choose_quick_fix(page, "Narrow slope")
@@ -113,9 +117,7 @@ def test_two_findings_through_previews_clicks_and_edits(tmp_path):
         expect(atlas.locator("body")).to_contain_text("2 findings")
 
         # At high speed on a gentle slope only the second rule fails.
-        canvas = atlas.locator("canvas").first
-        box = canvas.bounding_box()
-        canvas.click(position={"x": box["width"] * 0.9, "y": box["height"] * 0.6})
+        click_map(atlas, 0.9, 0.6)
         expect(status).to_contain_text("Ln 7,")
 
         preview(page, "other.ap")

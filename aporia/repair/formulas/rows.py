@@ -100,10 +100,6 @@ def rows_at(
     )
 
 
-def without_guards(model: Model) -> Model:
-    return replace(model, body=_watching(model.body, {}))
-
-
 def _watching(block: Block, watches: dict[Register, list[Watch]]) -> Block:
     """With these watches in place of its own, and no guards: a run that would raise must get to the formula's end."""
     result: list[Instruction] = []
@@ -113,7 +109,7 @@ def _watching(block: Block, watches: dict[Register, list[Watch]]) -> Block:
             result.append(replace(each, then=then, otherwise=otherwise))
         elif isinstance(each, Loop):
             result.append(replace(each, body=_watching(each.body, watches)))
-        elif not isinstance(each, Guard) and not (watches and isinstance(each, Watch)):
+        elif not isinstance(each, Guard | Watch):
             result.append(each)
         result += watches.get(getattr(each, "target", -1), ())
     return tuple(result)
