@@ -17,7 +17,7 @@ from aporia.findings.model_text import excerpt
 from aporia.ir.model import Branch, Model, Operation, Target, Variable, walk
 from aporia.ir.operators import OPERATORS
 from aporia.ir.targets import retarget
-from aporia.proofs.bounds import USUAL, Bound, find_bounds
+from aporia.proofs.bounds import USUAL, ProvedBound, find_bounds
 from aporia.proofs.cutting import Cutter
 from aporia.proofs.obstacles import Obstacle
 from aporia.source.sources import Sources
@@ -88,13 +88,15 @@ def bound(
     effort = replace(USUAL, seconds=seconds, loop_work=USUAL.loop_work * round(min(1 + 2 * (seconds or 0), 10)))
     bounds = find_bounds(model, [result.register for result in model.results], effort, checkpoint)
     if getattr(loaded, "is_reordered", False):
-        bounds = [Bound(-math.inf, math.inf, True, math.inf, math.inf, each.worst, (), _REORDERED) for each in bounds]
+        bounds = [
+            ProvedBound(-math.inf, math.inf, True, math.inf, math.inf, each.worst, (), _REORDERED) for each in bounds
+        ]
     points, errors = _errors_seen(model, bounds, checkpoint)
     results = zip(model.results, bounds, errors.T, strict=True)
     return BoundReport(model, loaded.sources, tuple(_result(loaded, *each, points) for each in results))
 
 
-def _errors_seen(model: Model, bounds: list[Bound], checkpoint: Checkpoint) -> tuple[Floats, Floats]:
+def _errors_seen(model: Model, bounds: list[ProvedBound], checkpoint: Checkpoint) -> tuple[Floats, Floats]:
     """Points, most of them where the bounds are largest, and the error of each result there, or NaN."""
     cutter, rng = Cutter(model, by_size=True), np.random.default_rng(1)
     boxes = cutter.whole.chosen(np.zeros(_POINTS // 4, np.int64))
@@ -109,7 +111,7 @@ def _errors_seen(model: Model, bounds: list[Bound], checkpoint: Checkpoint) -> t
     return points, np.where(np.isfinite(errors), errors, np.nan)
 
 
-def _result(loaded: LoadedModel, result: Variable, found: Bound, errors: Floats, points: Floats) -> ResultBound:
+def _result(loaded: LoadedModel, result: Variable, found: ProvedBound, errors: Floats, points: Floats) -> ResultBound:
     model, sources = loaded.model, loaded.sources
     worst = None if np.isnan(errors).all() else int(np.nanargmax(errors))
     # The calls of a function, and the elements of an array, are one place in the text.

@@ -47,7 +47,7 @@ USUAL = Effort()
 
 
 @dataclass(frozen=True)
-class Bound:
+class ProvedBound:
     """Of one value, over the admitted points whose runs get to the end. An error with no proved bound is infinite."""
 
     lo: float  # of the floats; both ends are NaN if there is no such point
@@ -62,30 +62,30 @@ class Bound:
 
 def find_bounds(
     model: Model, registers: Sequence[Register], effort: Effort = USUAL, checkpoint: Checkpoint = keep_going
-) -> list[Bound]:
+) -> list[ProvedBound]:
     """For registers that hold numbers when the model ends. The model must have no `output`."""
     if not registers:
         return []
     enclosure = Enclosure(model, checkpoint, effort.loop_work)
-    # Following the passes of a loop knows more, but a leap over them is so much cheaper that it can cut far finer.
-    searches = [_Search(enclosure, registers, leaps) for leaps in dict.fromkeys((bool(model.loops), False))]
+    # Following the passes of a loop knows more, but acceleration is so much cheaper that it can cut far finer.
+    searches = [_Search(enclosure, registers, accelerates) for accelerates in dict.fromkeys((bool(model.loops), False))]
     searches = [search for search in searches if not search.is_too_long]
     effort = replace(effort, seconds=effort.seconds and effort.seconds / len(searches))
     with np.errstate(all="ignore"):
         return [reduce(_best, bounds) for bounds in zip(*(search.run(effort) for search in searches), strict=True)]
 
 
-def _best(a: Bound, b: Bound) -> Bound:
+def _best(a: ProvedBound, b: ProvedBound) -> ProvedBound:
     lo, hi = float(np.maximum(a.lo, b.lo)), float(np.minimum(a.hi, b.hi))
     both = {"may_be_nan": a.may_be_nan and b.may_be_nan, "relative": min(a.relative, b.relative)}
     return replace(a if a.absolute < b.absolute else b, lo=lo, hi=hi, **both)  # type: ignore[arg-type]
 
 
 class _Search:
-    def __init__(self, enclosure: Enclosure, registers: Sequence[Register], leaps: bool) -> None:
-        self._enclosure, self._registers, self._leaps = enclosure, registers, leaps
+    def __init__(self, enclosure: Enclosure, registers: Sequence[Register], accelerates: bool) -> None:
+        self._enclosure, self._registers, self._accelerates = enclosure, registers, accelerates
         self._cutter = Cutter(model := enclosure.model, by_size=True)
-        whole = enclosure.measure(*self._cutter.whole, leaps)
+        whole = enclosure.measure(*self._cutter.whole, accelerates)
         self.is_too_long, self._lanes = whole.is_overworked, min(_BOXES_PER_ROUND, whole.most_boxes)
         flow = Dataflow(model)
         inputs = np.arange(len(model.inputs))
@@ -96,7 +96,7 @@ class _Search:
         self._reached = np.full((len(registers), 4), -np.inf)  # by single points
         self._work = 0
 
-    def run(self, effort: Effort) -> list[Bound]:
+    def run(self, effort: Effort) -> list[ProvedBound]:
         self._effort, start = effort, time.monotonic()
         boxes, _ = self._cutter.cut(self._cutter.whole, self._relevant.max(axis=0), int(math.log2(self._lanes)))
         figures, nans = self._measure(boxes)
@@ -147,8 +147,8 @@ class _Search:
 
     def _measure(self, boxes: Boxes) -> tuple[Floats, np.ndarray]:
         """The figures [box, value, figure], and whether each value may be NaN."""
-        measures = self._enclosure.measure(*boxes, self._leaps)
-        self._work += measures.work * (len(self._registers) if self._backwards and not self._leaps else 1)
+        measures = self._enclosure.measure(*boxes, self._accelerates)
+        self._work += measures.work * (len(self._registers) if self._backwards and not self._accelerates else 1)
         figures, nans = np.empty((len(measures.excluded), len(self._registers), 4)), []
         for at, register in enumerate(self._registers):
             value = measures.tightest(register) if self._backwards else measures.value(register)
@@ -159,10 +159,10 @@ class _Search:
         figures[measures.excluded] = -np.inf
         return figures, np.transpose(nans)
 
-    def _bounds(self, boxes: Boxes, figures: Floats, nans: list[bool]) -> list[Bound]:
+    def _bounds(self, boxes: Boxes, figures: Floats, nans: list[bool]) -> list[ProvedBound]:
         worst = [np.argsort(-figures[:, at, ABSOLUTE], kind="stable")[:_WORST_KEPT] for at in range(len(nans))]
         firsts = boxes.chosen(np.array([rows[0] for rows in worst][: self._lanes]))
-        measures = self._enclosure.measure(*firsts, self._leaps)
+        measures = self._enclosure.measure(*firsts, self._accelerates)
         bounds = []
         for at, (absolute, relative, low, high) in enumerate(figures.max(axis=0).tolist()):
             register, is_explained = self._registers[at], at < min(firsts.number, 4 * _MOST_BACKWARDS)
@@ -170,7 +170,7 @@ class _Search:
             terms = _terms(measures, register, at) if is_explained and 0 < absolute < math.inf else ()
             obstacle = find_obstacle(measures, register, at) if is_explained and absolute == math.inf else None
             errors = max(absolute, 0.0), max(relative, 0.0)
-            bounds.append(Bound(lo, hi, nans[at], *errors, boxes.chosen(worst[at]), terms, obstacle))
+            bounds.append(ProvedBound(lo, hi, nans[at], *errors, boxes.chosen(worst[at]), terms, obstacle))
         return bounds
 
 

@@ -29,7 +29,7 @@ _WORK = 600
 _FIRST_WORK = 3000
 # Nor after one that proved less than this share of what was open.
 _LEAST_GAIN = 0.1
-# A loop that costs more instructions than this to follow is leapt over.
+# A loop that costs more instructions than this to follow is accelerated.
 _LOOP_WORK = 600
 # In one round, the results past this many get only the pass forwards.
 _MOST_BACKWARDS = 4
@@ -39,7 +39,7 @@ _Judge = Callable[[Boxes, Bools], Bools]
 
 
 @dataclass(frozen=True)
-class Limit:
+class ErrorLimit:
     """An error is allowed up to `relative` times the exact value's size, and up to `absolute` in any case."""
 
     relative: float
@@ -70,7 +70,7 @@ class Prover:
         self._model, self._flow = enclosure.model, flow
         self._enclosure, self._measurer = enclosure.afresh(), enclosure.afresh(_LOOP_WORK)
         self._lanes = boxes_per_round
-        self._leaps, self._work = False, 0
+        self._accelerates, self._work = False, 0
 
     def rules(self, indices: Sequence[int], unproved: Boxes) -> Paving:
         """Each is known to hold outside the unproved boxes."""
@@ -84,7 +84,7 @@ class Prover:
         registers = [register for index in indices for register in self._flow.conditions[index]]
         return self._pave(judge, len(indices), registers, unproved, needs_all=True)
 
-    def accuracy(self, limits: Mapping[int, Limit]) -> Paving:
+    def accuracy(self, limits: Mapping[int, ErrorLimit]) -> Paving:
         """One claim for each of these results."""
         registers = [self._model.results[index].register for index in limits]
 
@@ -96,7 +96,8 @@ class Prover:
                     proved[:, claim] = _is_within(measures, register, limit, backwards=False)
                     # The pass backwards gains a small factor, or an identity; it never finds a bound where none is.
                     is_bounded = np.isfinite(measures.absolute(register, backwards=False))
-                    if (is_bounded & ~proved[:, claim]).any() and (backwards := backwards + 1) <= _MOST_BACKWARDS:
+                    if (is_bounded & ~proved[:, claim]).any() and backwards < _MOST_BACKWARDS:
+                        backwards += 1
                         proved[:, claim] = _is_within(measures, register, limit, backwards=True)
             return (proved & ~measures.may_stop[:, None]) | measures.excluded[:, None]
 
@@ -144,7 +145,7 @@ class Prover:
         name = self._model.inputs[relation.inputs[0]].name
         if not np.isfinite(measures.absolute(register, backwards=False)[0]):
             return find_obstacle(measures, register, 0)
-        if self._leaps:
+        if self._accelerates:
             return Obstacle("no slope is followed through a long loop")
         if not measures.is_whole[0] and relation.inputs[0] in self._flow.inputs_of(*self._flow.gates):
             return Obstacle(f"some values of {name} may be ruled out between those that are not")
@@ -160,9 +161,9 @@ class Prover:
         return find_bad_end(self._model, self._measure(box))
 
     def _measure(self, boxes: Boxes) -> Measures:
-        measures = self._measurer.measure(*boxes, self._leaps)
+        measures = self._measurer.measure(*boxes, self._accelerates)
         if measures.is_overworked:
-            self._leaps = True
+            self._accelerates = True
             return self._measure(boxes)
         self._work += measures.work
         self._lanes = min(self._lanes, measures.most_boxes)
@@ -212,15 +213,16 @@ class Prover:
 
     def _judged(self, judge: _Judge, boxes: Boxes, is_open: Bools) -> Paving:
         self.boxes += boxes.number
-        is_open = is_open & ~judge(boxes, is_open.sum(axis=0) > 0)
-        boxes = boxes.chosen(rows := is_open.sum(axis=1) > 0)
+        is_open = is_open & ~judge(boxes, np.asarray(is_open.any(axis=0)))
+        rows = np.flatnonzero(is_open.any(axis=1))
+        boxes = boxes.chosen(rows)
         return Paving(boxes, is_open[rows], self.cutter.volumes(boxes))
 
 
-def _is_within(measures: Measures, register: Register, limit: Limit, backwards: bool) -> Bools:
+def _is_within(measures: Measures, register: Register, limit: ErrorLimit, backwards: bool) -> Bools:
     value = measures.value(register)
     absolute, (relative, rest) = measures.absolute(register, backwards), measures.error(register)
-    # The exact value is at least the float less the error, so this share of the float is allowed.
+    # |exact| >= |float| - error, so error <= r / (1 + r) * |float| gives error <= r * |exact|.
     allowed = limit.relative / (1 + limit.relative) / SLACK
     least = reals.least_size(reals.of(value))
     # The error over the limit is largest for the float at which the limit turns from absolute to relative.

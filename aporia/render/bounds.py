@@ -11,6 +11,7 @@ from aporia.ir.elements import split_element
 from aporia.render.diagnostics import printable
 from aporia.render.tables import aligned
 from aporia.source.numerals import rounded_down, rounded_up
+from aporia.source.spans import Span
 
 _RANGE_DIGITS, _ERROR_DIGITS = 4, 3
 _SHOWN_OPERATIONS = 3
@@ -20,14 +21,15 @@ _PATH_MEANS = "where rounding flips a branch, an exit or a whole number, the exa
 
 def render_bounds(report: BoundReport) -> Text:
     model = report.model
-    fused = ", with any choice of fused products" * (model.target == "fma")
+    fused = ", with any choice of fused products" if model.target == "fma" else ""
     title = Text.assemble((printable(model.name), "bold"), f" in {model.precision}{fused}")
     arrays: dict[str, list[ResultBound]] = {}
     for result in report.results:
         arrays.setdefault(split_element(result.name)[0], []).append(result)
     blocks = [_block(report, name, results) for name, results in arrays.items()] or [Text("it has no result to bound")]
-    notes = Text("\n".join([_EXACT_MEANS, *[_PATH_MEANS] * report.may_flip]), "dim")
-    return Text("\n\n").join([title, *blocks, *[notes] * bool(arrays)])
+    if arrays:
+        blocks.append(Text(f"{_EXACT_MEANS}\n{_PATH_MEANS}" if report.may_flip else _EXACT_MEANS, "dim"))
+    return Text("\n\n").join([title, *blocks])
 
 
 def _block(report: BoundReport, name: str, results: list[ResultBound]) -> Text:
@@ -40,9 +42,10 @@ def _block(report: BoundReport, name: str, results: list[ResultBound]) -> Text:
         return Text.assemble((printable(name), "bold"), f" {fate}")
     lo, hi = min(lo for lo, _ in ranges), max(hi for _, hi in ranges)
     span = with_unit(f"[{rounded_down(lo, _RANGE_DIGITS)}, {rounded_up(hi, _RANGE_DIGITS)}]", unit)
-    of_array = f" in all {len(results)} elements; the worst is {worst.name}" * (len(results) > 1)
+    of_array = f" in all {len(results)} elements; the worst is {worst.name}" if len(results) > 1 else ""
+    or_nan = ", or NaN" if may_be_nan else ""
     lines = [f"  {line}" for line in aligned(_rows(report, worst, results))]
-    heading = Text.assemble((printable(name), "bold"), printable(f" ∈ {span}{', or NaN' * may_be_nan}{of_array}"))
+    heading = Text.assemble((printable(name), "bold"), printable(f" ∈ {span}{or_nan}{of_array}"))
     return Text("\n").join([heading, *map(Text, lines)])
 
 
@@ -62,14 +65,15 @@ def _rows(report: BoundReport, worst: ResultBound, results: list[ResultBound]) -
             rows.append(("relative", f"no bound is proved: {why}"))
     if worst.seen and worst.at is not None:
         point = point_text(report.model, list(worst.at.values()))
-        rows.append(("seen", with_unit(number(worst.seen, _ERROR_DIGITS), worst.unit) + f" at {point}" * bool(point)))
+        seen = with_unit(number(worst.seen, _ERROR_DIGITS), worst.unit)
+        rows.append(("seen", f"{seen} at {point}" if point else seen))
     causes = [
-        (
-            percent(round(each.share, 2)),
-            f"{each.span.file}:" * bool(each.span.file) + f"{each.span.line}:{each.span.column}",
-            each.text,
-        )
+        (percent(round(each.share, 2)), _place(each.span), each.text)
         for each in worst.operations[:_SHOWN_OPERATIONS]
         if each.share >= 0.01
     ]
     return rows + [("" if at else "mostly from", line) for at, line in enumerate(aligned(causes))]
+
+
+def _place(span: Span) -> str:
+    return f"{span.file}:{span.line}:{span.column}" if span.file else f"{span.line}:{span.column}"

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from aporia.execute.enclosure.algebra import Algebra, TooLarge
+from aporia.execute.enclosure.algebra import Algebra, FormTooLarge
 from aporia.execute.enclosure.intervals import Interval
 from aporia.ir.model import Advance, Block, Branch, Constant, Copy, Model, Operation, Register
 
@@ -26,7 +26,7 @@ def _are_equal(a: Interval, b: Interval, outcomes: Mapping[int, bool]) -> bool:
     try:
         if a is b or algebra.sub(algebra.form(a), algebra.form(b)).top.is_zero():
             return True
-    except TooLarge:
+    except FormTooLarge:
         return False
     if not algebra.conditions or len(outcomes) == _MOST_CONDITIONS:
         return False

@@ -13,7 +13,7 @@ from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observations import Point
 from aporia.proofs.cutting import Boxes
 from aporia.proofs.obstacles import Obstacle
-from aporia.proofs.prover import SLOPE_RELATIONS, Limit, Paving, Prover
+from aporia.proofs.prover import SLOPE_RELATIONS, ErrorLimit, Paving, Prover
 from aporia.proofs.unproved import Unproved
 from aporia.search import tuning
 from aporia.search.state import Search
@@ -44,7 +44,7 @@ class Claims:
         """Once the first points have shown how large the results are, and which claims are false."""
         judges, causes = self._judges, self._judges.causes
         limits = {
-            index: Limit(*limit)
+            index: ErrorLimit(*limit)
             for index, limit in enumerate(judges.accuracy.limits(judges.sizes))
             if limit is not None
         }

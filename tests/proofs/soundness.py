@@ -50,8 +50,8 @@ def check(seed, count):
         more = [points_in(model, lo, hi, rng) for _ in range(6)]
         runs = run(model, "batch", np.concatenate([first, second, *more]))
         check_verdicts(enclosure.enclose(lo, hi), runs, expect)
-        for leaps in {False, bool(model.loops)}:
-            check_errors(model, enclosure.measure(lo, hi, leaps), runs, first, second, expect)
+        for accelerates in {False, bool(model.loops)}:
+            check_errors(model, enclosure.measure(lo, hi, accelerates), runs, first, second, expect)
     return claims
 
 

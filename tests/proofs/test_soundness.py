@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from aporia.execute.enclosure import linear, mean_value, order, propagation, rounding, roundoff
-from aporia.execute.enclosure.propagation import Error
+from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.ir.formats import F64
 from tests.proofs.soundness import Unsound, check
 
@@ -27,7 +27,7 @@ def weakened_nearest(part, factor):
 
 
 def without_second_order(value, a, b):
-    return Error(a.error.relative + b.error.relative, 0.0)
+    return ErrorBound(a.error.relative + b.error.relative, 0.0)
 
 
 class NoRounding:
@@ -48,7 +48,7 @@ WEAKENINGS = {
     ),
     "a mean-value form without rounding": ((mean_value, "rough_rounding", lambda *_: 0.0), 41),
     "any factor shrinks": ((order, "_keeps_order", lambda name, x, other, is_under: x.lo >= 0), 6),
-    "a leap without rounding": (
+    "acceleration without rounding": (
         (linear, "_Forms", lambda states, _, forms=linear._Forms: forms(states, NoRounding)),
         55,
     ),

@@ -29,11 +29,11 @@ _INVERSES = {"sin": "asin", "cos": "acos", "atanh": "tanh", "asinh": "sinh", "si
 Polynomial = Any
 
 
-class TooLarge(Exception):
+class FormTooLarge(Exception):
     """The form would have too many atoms or terms."""
 
 
-class Form(NamedTuple):
+class Ratio(NamedTuple):
     top: Polynomial
     bottom: Polynomial
 
@@ -59,13 +59,13 @@ class Algebra:
         self._outcomes = outcomes or {}
         self._ring = fmpq_mpoly_ctx.get(("v", _MOST_ATOMS), "lex")
         self._one = self.number(1)
-        self._atoms: dict[object, Form] = {}
-        self._forms: dict[int, Form] = {}
+        self._atoms: dict[object, Ratio] = {}
+        self._forms: dict[int, Ratio] = {}
         self._nodes: dict[str, Interval] = {}  # by the key of their form
         self._relations: list[Polynomial] = []  # each is zero
-        self._rewrites: dict[tuple[str, str], Form] = {}  # by function and the key of its operand
+        self._rewrites: dict[tuple[str, str], Ratio] = {}  # by function and the key of its operand
 
-    def form(self, root: Interval) -> Form:
+    def form(self, root: Interval) -> Ratio:
         for node in graph.ancestry([root], lambda each: () if each.identity in self._forms else self._operands(each)):
             if node.identity not in self._forms:
                 self._forms[node.identity] = form = self._compute(node)
@@ -76,11 +76,11 @@ class Algebra:
                         self.meanings.setdefault(powers.index(1), node.identity)
         return self._forms[root.identity]
 
-    def number(self, value: float | fmpq) -> Form:
+    def number(self, value: float | fmpq) -> Ratio:
         exact = value if isinstance(value, fmpq) else fmpq(*value.as_integer_ratio())
-        return Form(self._ring.constant(exact), self._ring.constant(1))
+        return Ratio(self._ring.constant(exact), self._ring.constant(1))
 
-    def add(self, a: Form, b: Form) -> Form:
+    def add(self, a: Ratio, b: Ratio) -> Ratio:
         shared = a.bottom.gcd(b.bottom)
         left, right = a.top * (b.bottom / shared), b.top * (a.bottom / shared)
         total = left + right
@@ -90,28 +90,28 @@ class Algebra:
             )
         return self._reduced(total, a.bottom * (b.bottom / shared))
 
-    def sub(self, a: Form, b: Form) -> Form:
-        return self.add(a, Form(-b.top, b.bottom))
+    def sub(self, a: Ratio, b: Ratio) -> Ratio:
+        return self.add(a, Ratio(-b.top, b.bottom))
 
-    def mul(self, a: Form, b: Form) -> Form:
+    def mul(self, a: Ratio, b: Ratio) -> Ratio:
         return self._reduced(a.top * b.top, a.bottom * b.bottom)
 
-    def div(self, a: Form, b: Form) -> Form:
+    def div(self, a: Ratio, b: Ratio) -> Ratio:
         return self._reduced(a.top * b.bottom, a.bottom * b.top)
 
-    def _reduced(self, top: Polynomial, bottom: Polynomial) -> Form:
+    def _reduced(self, top: Polynomial, bottom: Polynomial) -> Ratio:
         terms = len(top)
         for relation in reversed(self._relations):
             top, bottom = top % relation, bottom % relation
         if bottom.is_zero() or max(len(top), len(bottom)) > _MOST_TERMS:
-            raise TooLarge
+            raise FormTooLarge
         shared = top.gcd(bottom)
         self.has_cancelled |= not shared.is_constant() or len(top) < terms
         shared *= (bottom / shared).leading_coefficient()
         top /= shared
         if max((factor.height_bits() for factor in top.coeffs()), default=0) > _MOST_BITS:
-            raise TooLarge
-        return Form(top, bottom / shared)
+            raise FormTooLarge
+        return Ratio(top, bottom / shared)
 
     def _operands(self, node: Interval) -> Sequence[Interval]:
         if node.name == "select":
@@ -119,7 +119,7 @@ class Algebra:
             return () if outcome is None else (node.operands[1 if outcome else 2],)
         return node.operands if node.name in _RULES else ()
 
-    def _compute(self, node: Interval) -> Form:
+    def _compute(self, node: Interval) -> Ratio:
         operands = [self._forms[each.identity] for each in self._operands(node)]
         if node.name == "constant" and math.isfinite(value := float(node.ends[0, 0])):
             return self.number(value)
@@ -133,33 +133,33 @@ class Algebra:
                 return known
             try:
                 form = _RULES[node.name](self, *operands)
-            except TooLarge:
+            except FormTooLarge:
                 return self._atom(node.identity)
             for outer in (outer for outer, inner in _INVERSES.items() if inner == node.name):
                 self._rewrites[outer, form.key] = operands[0]
             return form
         return self._atom(node.identity)
 
-    def _atom(self, key: object) -> Form:
+    def _atom(self, key: object) -> Ratio:
         if key not in self._atoms:
             if len(self._atoms) == _MOST_ATOMS:
-                raise TooLarge
+                raise FormTooLarge
             # Later atoms come first in the ring's order, so a relation rewrites the atom that it came with.
-            self._atoms[key] = Form(self._ring.gen(_MOST_ATOMS - 1 - len(self._atoms)), self._one.top)
+            self._atoms[key] = Ratio(self._ring.gen(_MOST_ATOMS - 1 - len(self._atoms)), self._one.top)
         return self._atoms[key]
 
-    def _function(self, name: str, *operands: Form) -> Form:
+    def _function(self, name: str, *operands: Ratio) -> Ratio:
         return self._atom((name, *(each.key for each in operands)))
 
-    def _relate(self, a: Form, b: Form) -> None:
+    def _relate(self, a: Ratio, b: Ratio) -> None:
         if not (relation := a.top * b.bottom - b.top * a.bottom).is_zero() and relation not in self._relations:
             self._relations.append(relation)
 
-    def _whole_power(self, base: Form, power: int) -> Form:
+    def _whole_power(self, base: Ratio, power: int) -> Ratio:
         product = reduce(self.mul, [base] * abs(power), self._one)
         return product if power >= 0 else self.div(self._one, product)
 
-    def _power(self, base: Form, exponent: Form) -> Form:
+    def _power(self, base: Ratio, exponent: Ratio) -> Ratio:
         power = exponent.constant
         if power is not None and abs(power) <= _LARGEST_POWER and power.q <= 2:
             return self._whole_power(base if power.q == 1 else self._root(base), int(power.p))
@@ -169,13 +169,13 @@ class Algebra:
         self._rewrites[logarithm, form.key] = exponent
         return form
 
-    def _logarithm(self, name: str, x: Form) -> Form:
+    def _logarithm(self, name: str, x: Ratio) -> Ratio:
         if (form := self._rewrites.get((name, x.key))) is None:
             form = self._function(name, x)
         self._rewrites[f"un{name}", form.key] = x
         return form
 
-    def _exponential(self, x: Form) -> Form:
+    def _exponential(self, x: Ratio) -> Ratio:
         """A product with one factor for each term, so that exp(a - b) is exp(a) / exp(b)."""
         form = self._rewrites.get(("unln", x.key))
         if form is None:
@@ -189,36 +189,36 @@ class Algebra:
         self._rewrites["ln", form.key] = x
         return form
 
-    def _root(self, x: Form) -> Form:
+    def _root(self, x: Ratio) -> Ratio:
         try:
-            plain = Form(x.top.sqrt(), x.bottom.sqrt())
+            plain = Ratio(x.top.sqrt(), x.bottom.sqrt())
         except (DomainError, ValueError):
             plain = None
         if plain and (node := self._nodes.get(plain.key)) and (node.lo >= 0).all():
             self.not_negative.add(node.identity)
             return plain
         root = self._function("sqrt", x)
-        self._relate(Form(root.top**2, root.bottom), x)
+        self._relate(Ratio(root.top**2, root.bottom), x)
         return root
 
-    def _radius(self, a: Form, b: Form) -> Form:
+    def _radius(self, a: Ratio, b: Ratio) -> Ratio:
         return self._root(self.add(self.mul(a, a), self.mul(b, b)))
 
-    def _circle(self, angle: Form) -> tuple[Form, Form]:
+    def _circle(self, angle: Ratio) -> tuple[Ratio, Ratio]:
         """The sine and the cosine."""
         is_negative = angle.top.leading_coefficient() < 0
-        angle = Form(-angle.top, angle.bottom) if is_negative else angle
+        angle = Ratio(-angle.top, angle.bottom) if is_negative else angle
         sine, cosine = self._function("sin", angle), self._function("cos", angle)
-        self._relate(Form(sine.top**2 + cosine.top**2, sine.bottom), self._one)
-        return Form(-sine.top, sine.bottom) if is_negative else sine, cosine
+        self._relate(Ratio(sine.top**2 + cosine.top**2, sine.bottom), self._one)
+        return Ratio(-sine.top, sine.bottom) if is_negative else sine, cosine
 
-    def _angle(self, y: Form, x: Form) -> Form:
+    def _angle(self, y: Ratio, x: Ratio) -> Ratio:
         angle, radius = self._function("atan2", y, x), self._radius(x, y)
         for wave, side in zip(self._circle(angle), (y, x), strict=True):
-            self._relate(Form(wave.top * radius.top, radius.bottom), side)
+            self._relate(Ratio(wave.top * radius.top, radius.bottom), side)
         return angle
 
-    def _hyperbola(self, x: Form) -> tuple[Form, Form]:
+    def _hyperbola(self, x: Ratio) -> tuple[Ratio, Ratio]:
         """The hyperbolic sine and cosine."""
         rising = self._exponential(x)
         falling, half = self.div(self._one, rising), self.number(0.5)
@@ -229,11 +229,11 @@ def _whole(number: fmpq | None) -> int:
     return int(number.p) if number is not None and number.q == 1 else 0
 
 
-def _plain(name: str) -> Callable[..., Form]:
+def _plain(name: str) -> Callable[..., Ratio]:
     return lambda algebra, *operands: algebra._function(name, *operands)
 
 
-_RULES: dict[str, Callable[..., Form]] = {
+_RULES: dict[str, Callable[..., Ratio]] = {
     **{name: _plain(name) for name in ("asin", "acos", "atan", "asinh", "atanh", "erf", "min", "max")},
     "add": Algebra.add,
     "sub": Algebra.sub,
@@ -242,7 +242,7 @@ _RULES: dict[str, Callable[..., Form]] = {
     "unrounded": lambda algebra, x: x,
     "div": Algebra.div,
     **{name: lambda algebra, x: x for name, facts in OPERATORS.items() if facts.rounds_to},
-    "neg": lambda algebra, x: Form(-x.top, x.bottom),
+    "neg": lambda algebra, x: Ratio(-x.top, x.bottom),
     "fma": lambda algebra, a, b, c: algebra.add(algebra.mul(a, b), c),
     "pow": Algebra._power,
     "sqrt": Algebra._root,

@@ -1,22 +1,25 @@
-"""The number domain of the enclosure: each lane is a box of inputs, and each value an interval."""
+"""The number domain of the enclosure: each lane is a box of inputs, and each value an interval.
 
+A loop that is too long to follow is ended by widening: its states grow until one pass maps them into themselves.
+"""
+
+import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aporia.execute.enclosure.interval_library import LIBRARY_TABLE
 from aporia.execute.enclosure.interval_targets import TARGET_TABLE
-from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, select
+from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, hull, select
 from aporia.execute.enclosure.narrowing import Facts, Narrowing, intersect
-from aporia.execute.enclosure.numbering import Numbering
-from aporia.execute.enclosure.widening import anything, is_past_patience, standing, widened
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import pass_counts
 from aporia.execute.floats.numbers import followed_by
 from aporia.execute.plan import Plan
 from aporia.execute.walk.domain import Action, FinishedPass, SetDomain
 from aporia.execute.walk.state import WalkState
+from aporia.ir.formats import Format
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Assume, Guard, Loop, Operation, Register, Require, Watch
 
@@ -24,6 +27,36 @@ INTERVAL_TABLE = ARITHMETIC_TABLE | LIBRARY_TABLE | TARGET_TABLE
 
 # What is known in an arm is kept in a register of its own, so that the walker restores it with the others.
 _FACTS: Register = -1
+_COMMUTES = frozenset({"add", "mul"})
+# A loop too long to follow still gets these passes, in which its states may take their lasting signs.
+_TRIAL_PASSES = 4
+# Along a row of cells, each pass widens one more. After this many passes, and this many times the cap, all go at once.
+_PATIENT_PASSES, _PATIENT_CAPS = 12, 8
+
+
+class Numbering:
+    """Value numbering: values that are computed alike get one identity, in every run."""
+
+    def __init__(self) -> None:
+        self._counter = itertools.count()
+        self._identities: dict[tuple[object, ...], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._identities)
+
+    def fresh(self) -> int:
+        """For a value that is not known to be any other."""
+        return next(self._counter)
+
+    def of(self, recipe: tuple[object, ...]) -> int:
+        return self._identities.setdefault(recipe, next(self._counter))
+
+    def of_operation(self, name: str, operands: list[int]) -> int:
+        return self.of((name, *(sorted(operands) if name in _COMMUTES else operands)))
+
+    def forget(self) -> None:
+        """Between runs. No identity is given twice, so what was remembered under one stays true."""
+        self._identities.clear()
 
 
 class BoxDomain(SetDomain[Interval]):
@@ -172,7 +205,7 @@ class BoxDomain(SetDomain[Interval]):
         return self._new(Interval(value.ends, value.nan))
 
     def review(self, walker: WalkState, progress: FinishedPass[Interval]) -> Bools:
-        settled, still, hopeless, overworked = standing(walker, progress, self._work_cap)
+        settled, still, hopeless, overworked = _standing(walker, progress, self._work_cap)
         if not self._remembered.isdisjoint(progress.before):
             # A pass that knew its past says nothing of later ones.
             self.has_forgotten |= bool(overworked.any())
@@ -180,10 +213,10 @@ class BoxDomain(SetDomain[Interval]):
             return np.zeros_like(settled)
         self.overworked[walker.lanes] |= overworked & ~(settled & still) & (progress.fewest > progress.done)
         if np.count_nonzero(forced := (hopeless | overworked) & ~settled):
-            gives_up = is_past_patience(walker, progress, self._work_cap)
+            gives_up = _is_past_patience(walker, progress, self._work_cap)
             for register, before in zip(progress.carried, progress.before, strict=True):
                 state = walker.registers[register]
-                state = anything(state, forced) if gives_up else widened(state, before, forced, self._plan.format)
+                state = _anything(state, forced) if gives_up else _widened(state, before, forced, self._plan.format)
                 walker.registers[register] = self._new(state)
         # States that are shrinking are worth following for as long as that is cheap.
         finished: Bools = settled & (still | hopeless | overworked)
@@ -196,3 +229,49 @@ class BoxDomain(SetDomain[Interval]):
     def _new(self, value: Interval) -> Interval:
         value.identity = self.numbering.fresh()
         return value
+
+
+class _Standing(NamedTuple):
+    """Of each lane, after a pass."""
+
+    settled: Bools  # the states lie inside what they were before it
+    still: Bools  # they are just what they were
+    hopeless: Bools
+    overworked: Bools
+
+
+def _standing(walker: WalkState, progress: FinishedPass[Interval], work_cap: int) -> _Standing:
+    settled, still = np.ones((2, len(walker.lanes)), np.bool_)
+    hopeless = walker.halted[walker.lanes]
+    for register, before in zip(progress.carried, progress.before, strict=True):
+        state = walker.registers[register]
+        inside = ((state.lo >= before.lo) & (state.hi <= before.hi)) | state.empty
+        settled &= inside & (before.nan | ~state.nan)
+        still &= (state.ends == before.ends).all(axis=0) | state.empty
+        hopeless |= (state.lo == -np.inf) & (state.hi == np.inf)
+    overworked = np.full(len(settled), walker.work > work_cap)
+    if progress.loop.test is None and progress.done >= _TRIAL_PASSES:
+        overworked |= (progress.most - progress.done) * progress.pass_work > work_cap
+    return _Standing(settled, still, hopeless, overworked)
+
+
+def _is_past_patience(walker: WalkState, progress: FinishedPass[Interval], work_cap: int) -> bool:
+    return progress.done > _PATIENT_PASSES and walker.work > _PATIENT_CAPS * work_cap
+
+
+def _anything(state: Interval, lanes: Bools) -> Interval:
+    is_truth = state.ends.dtype == np.bool_
+    ends = np.array([[False], [True]] if is_truth else [[-np.inf], [np.inf]], state.ends.dtype)
+    return Interval(np.where(lanes, ends, state.ends), state.nan | (lanes & (not is_truth)))
+
+
+def _widened(state: Interval, before: Interval, lanes: Bools, format: Format) -> Interval:
+    """Moves each end that is still growing out to the next rung, so that a few more passes settle it."""
+    lo, hi = ends = hull(state.ends, before.ends)
+    if ends.dtype != np.bool_:
+        # Adding a modest step to a number this large leaves it as it is, and its square does not overflow.
+        large = 2.0 ** min(2 * format.bits + 8, format.max_exponent)
+        rungs = np.array([-np.inf, -large, 0, large, np.inf], ends.dtype)
+        lo = np.where(lo < before.lo, rungs.take(rungs.searchsorted(lo, "right") - 1), lo)
+        hi = np.where(hi > before.hi, rungs.take(rungs.searchsorted(hi), mode="clip"), hi)
+    return Interval(np.where(lanes, (lo, hi), state.ends), state.nan | (lanes & before.nan))

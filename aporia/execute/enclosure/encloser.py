@@ -20,8 +20,8 @@ from aporia.ir.targets import covering, is_provable
 WORK_CAP = 5000
 # Every instruction that is followed keeps its interval, so a long model encloses fewer boxes at once: some 50 MB.
 _MOST_INTERVALS = 3_000_000
-# Leaps are made until this many runs in a row have proved nothing by them, and then in one run of so many.
-_PATIENCE, _RUNS_PER_LATE_LEAP = 8, 4
+# Acceleration is tried until this many runs in a row have proved nothing by it, and then in one run of so many.
+_PATIENCE, _RUNS_PER_LATE_TRY = 8, 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Enclosures:
     fails: Bools  # every point is admitted, and breaks a rule, raises or has a result that is not finite
     excluded: Bools  # no point is admitted
     admitted: Bools  # every point is
-    is_too_long: Bools  # a loop could be neither followed nor leapt over
+    is_too_long: Bools  # a loop could be neither followed nor accelerated
     spreads: Floats  # [box, input]: its share of the blame for what is not proved; all 0 if that is not known
 
     @cached_property
@@ -56,7 +56,7 @@ class Enclosure:
         self._whole = np.array([(spec.lo, spec.hi) for spec in model.inputs]).reshape(-1, 2).T
         self._always = np.zeros(len(model.rules), np.bool_)
         self._can_follow = True
-        self._idle_leaps = 0
+        self._idle_accelerations = 0
 
     @cached_property
     def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
@@ -65,7 +65,8 @@ class Enclosure:
 
     @property
     def _most_boxes(self) -> int:
-        return max(_MOST_INTERVALS // (self.model.register_count + 1 + self._work_cap * bool(self._plan.loops)), 1)
+        in_loops = self._work_cap if self._plan.loops else 0
+        return max(_MOST_INTERVALS // (self.model.register_count + 1 + in_loops), 1)
 
     def enclose(self, lo: Floats, hi: Floats) -> Enclosures:
         """`lo` and `hi` are [box, input]. Nothing can be told of a model with outputs, or under `fast`."""
@@ -84,9 +85,9 @@ class Enclosure:
             self._prepared[0].attend_to(np.flatnonzero(~self._always).tolist())
         return replace(found, rules=found.rules | (is_inside[:, None] & self._always))
 
-    def measure(self, lo: Floats, hi: Floats, leaps: bool = False) -> Measures:
-        """Ranges, errors and slopes, to be asked for before the next run. No slope reaches through a leap."""
-        domain, walker = self._run(lo, hi, leaps=leaps, measures=True)
+    def measure(self, lo: Floats, hi: Floats, accelerates: bool = False) -> Measures:
+        """Ranges, errors and slopes, to be asked for before the next run. An accelerated loop has no slope."""
+        domain, walker = self._run(lo, hi, accelerates=accelerates, measures=True)
         return Measures(domain, walker)
 
     def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
@@ -97,18 +98,19 @@ class Enclosure:
         return find_ranges(self._plan, self._checkpoint)
 
     def _by_both_means(self, lo: Floats, hi: Floats) -> Enclosures:
-        """Follows the passes of loops while that is affordable, and leaps over them where it proves nothing."""
-        first = self._verdicts(lo, hi, leaps=not self._can_follow)
+        """Follows the passes of loops while that is affordable, and accelerates them where it proves nothing."""
+        first = self._verdicts(lo, hi, accelerates=not self._can_follow)
         if not self._plan.loops or (first.holds | first.fails).all():
             return first
         if self._can_follow:
-            self._idle_leaps += 1
-            if self._idle_leaps > _PATIENCE and self._idle_leaps % _RUNS_PER_LATE_LEAP:
+            self._idle_accelerations += 1
+            if self._idle_accelerations > _PATIENCE and self._idle_accelerations % _RUNS_PER_LATE_TRY:
                 return first
         elif not first.gave_up.any():
             return first
-        second = self._verdicts(lo, hi, leaps=self._can_follow)
-        self._idle_leaps *= not (second.holds & ~first.holds).any()
+        second = self._verdicts(lo, hi, accelerates=self._can_follow)
+        if (second.holds & ~first.holds).any():
+            self._idle_accelerations = 0
         self._can_follow &= not (first.gave_up.all() and not second.gave_up.all())
         return Enclosures(
             first.ends | second.ends,
@@ -121,10 +123,10 @@ class Enclosure:
         )
 
     def _run(
-        self, lo: Floats, hi: Floats, *, leaps: bool, measures: bool = False
+        self, lo: Floats, hi: Floats, *, accelerates: bool, measures: bool = False
     ) -> tuple[ProvingDomain, Walker[Interval]]:
         domain, walker = self._prepared
-        domain.leaps, domain.measures, remembers = leaps, measures, measures and not leaps
+        domain.accelerates, domain.measures, remembers = accelerates, measures, measures and not accelerates
         self._checkpoint()
         with np.errstate(all="ignore"):
             inputs = domain.begin(checked_points(self._plan, lo), checked_points(self._plan, hi), remembers)
@@ -132,8 +134,8 @@ class Enclosure:
         self.work += self.model.register_count + walker.work + domain.trial_work
         return domain, walker
 
-    def _verdicts(self, lo: Floats, hi: Floats, leaps: bool) -> Enclosures:
-        domain, walker = self._run(lo, hi, leaps=leaps)
+    def _verdicts(self, lo: Floats, hi: Floats, accelerates: bool) -> Enclosures:
+        domain, walker = self._run(lo, hi, accelerates=accelerates)
         may_fail, must_fail = domain.may_raise.any(axis=0) | walker.halted, domain.must_break
         for result in self.model.results:
             must_be_finite, may_be_finite = finite(walker.registers[result.register]).ends

@@ -1,8 +1,11 @@
 """The graph that a run on boxes leaves behind: each interval has a recipe, which names the intervals that it came from.
 
-Round-off, mean-value forms and derivatives all rest on one fact about it. If an operation's operands move, its value
-moves by each operand's move times a slope, which is the partial derivative somewhere between. So a result moves by a
-weighted sum of what happens at each node, and one pass backwards encloses all the weights.
+Round-off, mean-value forms and derivatives all rest on the mean value theorem:
+
+    f(x) - f(y) = sum of (df/dx_i somewhere between x and y) * (x_i - y_i)
+
+So a result moves by a weighted sum of what happens at each node. One pass backwards, as in reverse-mode
+differentiation, encloses all the weights, or adjoints.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,10 +20,10 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.operators import OPERATORS
 
 # An interval of reals, or exactly 1 or -1.
-Slope = Floats | int
-Edges = Iterable[tuple[Interval, Slope]]
+Derivative = Floats | int
+Edges = Iterable[tuple[Interval, Derivative]]
 
-_CONSTANT_SLOPES = {"add": (1, 1), "sub": (1, -1), "neg": (-1,)} | dict.fromkeys(FORMATS, (1,))
+_CONSTANT_DERIVATIVES = {"add": (1, 1), "sub": (1, -1), "neg": (-1,)} | dict.fromkeys(FORMATS, (1,))
 # Whole numbers up to here have exact predecessors.
 _LARGEST_WHOLE = 2.0**53
 
@@ -41,7 +44,7 @@ def ancestry(roots: Sequence[Interval], parents: Callable[[Interval], Iterable[I
     return order
 
 
-def weights(order: Sequence[Interval], seeds: Edges, edges: Callable[[Interval], Edges]) -> dict[Interval, Floats]:
+def adjoints(order: Sequence[Interval], seeds: Edges, edges: Callable[[Interval], Edges]) -> dict[Interval, Floats]:
     """For each node that the seeds depend on, how far their weighted sum moves for each unit that the node moves."""
     found: dict[Interval, Floats] = {}
 
@@ -57,22 +60,23 @@ def weights(order: Sequence[Interval], seeds: Edges, edges: Callable[[Interval],
     return found
 
 
-def scaled(ends: Floats, slope: Slope) -> Floats:
+def scaled(ends: Floats, slope: Derivative) -> Floats:
     if isinstance(slope, int):
         return ends if slope > 0 else reals.neg(ends)
     return reals.mul(ends, slope)
 
 
-def slope(name: str, position: int, operands: Sequence[Floats]) -> Slope:
+def derivative(name: str, position: int, operands: Sequence[Floats]) -> Derivative:
     """Encloses a partial derivative over these operands. It is unbounded where the value may jump or be undefined."""
-    if name in _CONSTANT_SLOPES:
-        return _CONSTANT_SLOPES[name][position]
-    if name in _SLOPES:
-        return _SLOPES[name](position, *operands)
+    if name in _CONSTANT_DERIVATIVES:
+        return _CONSTANT_DERIVATIVES[name][position]
+    if name in _DERIVATIVES:
+        return _DERIVATIVES[name](position, *operands)
     facts = OPERATORS[name]
-    if facts.jumps or (derivative := facts.derivative(position)) is None:
+    formula = facts.derivative(position)
+    if facts.jumps or formula is None:
         return reals.unknown_where(np.ones(operands[0].shape[1], np.bool_), operands[0])
-    ends = reals.compute(derivative, _Names(name, operands)) + np.zeros_like(operands[0])
+    ends = reals.compute(formula, _Names(name, operands)) + np.zeros_like(operands[0])
     return reals.unknown_where(may_leave_domain(name, operands), ends)
 
 
@@ -86,12 +90,12 @@ def may_leave_domain(name: str, operands: Sequence[Floats]) -> Any:
         least, most = operands[1]
         return ((lo < 0) & ~_is_whole(operands[1])) | ((lo <= 0) & (hi >= 0) & ((least < 0) | (least < most)))
     leaves = (lo < facts.domain[0]) | (hi > facts.domain[1]) | facts.poles.within(lo, hi)
-    return (
-        leaves | ~reals.is_bounded(reals.apply(name, *operands)) if facts.poles.gap and not facts.poles.at else leaves
-    )
+    if facts.poles.gap and not facts.poles.at:  # no pole is a float, but an unbounded value gives one away
+        return leaves | ~reals.is_bounded(reals.apply(name, *operands))
+    return leaves
 
 
-def choice_slopes(truth: Interval) -> tuple[Floats, Floats]:
+def choice_derivatives(truth: Interval) -> tuple[Floats, Floats]:
     """Of a selection, by each of its two values, between two runs that choose alike."""
     taken = truth.ends.astype(np.float64)
     return taken, 1 - taken[::-1]
@@ -146,7 +150,7 @@ def _angle(position: int, y: Floats, x: Floats) -> Floats:
     return reals.unknown_where(may_leave_domain("atan2", (y, x)), ends)
 
 
-_SLOPES: dict[str, Callable[..., Slope]] = {
+_DERIVATIVES: dict[str, Callable[..., Derivative]] = {
     "mul": lambda position, a, b: a if position else b,
     "fma": lambda position, a, b, c: (b, a, 1)[position],
     "div": _quotient,

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
-from aporia.execute.enclosure.algebra import Algebra, Form, TooLarge
+from aporia.execute.enclosure.algebra import Algebra, FormTooLarge, Ratio
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.propagation import SLACK, Error, times
+from aporia.execute.enclosure.propagation import SLACK, ErrorBound, times
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64
@@ -28,7 +28,7 @@ _ONE: Terms = ((Fraction(1), ()),)
 
 
 @dataclass(frozen=True)
-class Identity:
+class ExactDifference:
     """In exact arithmetic, a - b is `share` times b, plus `top` over `bottom`."""
 
     share: Fraction = Fraction(0)
@@ -36,27 +36,28 @@ class Identity:
     bottom: Terms = _ONE
     not_negative: frozenset[int] = frozenset()  # it holds where the nodes with these identities are
 
-    def difference(self, a: Interval, b: Interval | None, errors: RoundOff) -> tuple[Floats, Error]:
+    def difference(self, a: Interval, b: Interval | None, errors: RoundOff) -> tuple[Floats, ErrorBound]:
         """The floats differ by what is in the interval, give or take an error that is relative to the larger."""
         nodes = {node.identity: node for node in graph.ancestry([a, b or a], _outside_selections)}
         wanted = self.not_negative | {factor for _, factors in self.top + self.bottom for factor, _ in factors}
         if not wanted <= nodes.keys():
-            return reals.around(np.full(len(a.nan), np.inf)), Error(0.0, np.inf)
+            return reals.around(np.full(len(a.nan), np.inf)), ErrorBound(0.0, np.inf)
         hulls = {identity: errors.of(nodes[identity]).hull for identity in wanted}
         rest = _sum(self.top, hulls, len(a.nan))
         if self.bottom != _ONE:
             bottom = _sum(self.bottom, hulls, len(a.nan))
             rest = reals.unknown_where(reals.least_size(bottom) == 0, reals.div(rest, bottom))
-        first, second = errors.of(a).error, errors.of(b).error if b else Error(0.0, 0.0)
+        first, second = errors.of(a).error, errors.of(b).error if b else ErrorBound(0.0, 0.0)
         share = float(reals.size(_number(self.share))[0])
+        # |(a - b) - rest| <= error(a) + error(b) + |share| (|b| + error(b))
         relative = first.relative + second.relative + times(share, 1 + second.relative)
         absolute = first.absolute + second.absolute + times(share, second.absolute)
         for identity in self.not_negative:
             absolute = np.where(hulls[identity][0] >= 0, absolute, np.inf)
-        return rest, Error(relative * SLACK, absolute * SLACK)
+        return rest, ErrorBound(relative * SLACK, absolute * SLACK)
 
 
-def find_identity(a: Interval, b: Interval | None) -> Identity | None:
+def find_identity(a: Interval, b: Interval | None) -> ExactDifference | None:
     """What is left of a - b, or of a alone, if much of it cancels."""
     try:
         algebra = Algebra()
@@ -65,33 +66,33 @@ def find_identity(a: Interval, b: Interval | None) -> Identity | None:
             return found
         cases = itertools.product((True, False), repeat=len(algebra.conditions))
         alike = {_identity(Algebra(dict(zip(algebra.conditions, case, strict=True))), a, b) for case in cases}
-    except TooLarge:
+    except FormTooLarge:
         return None
     only = alike.pop()
     return only if not alike and only and _is_constant(only) else found
 
 
-def _identity(algebra: Algebra, a: Interval, b: Interval | None) -> Identity | None:
+def _identity(algebra: Algebra, a: Interval, b: Interval | None) -> ExactDifference | None:
     first, second = algebra.form(a), algebra.form(b) if b else algebra.number(0)
     rest = algebra.sub(first, second)
     ratio = None if second.top.is_zero() or rest.top.is_zero() else _ratio(rest, second)
     if ratio is not None and abs(ratio) < 1 and second.constant is None:
-        return Identity(_fraction(ratio), not_negative=frozenset(algebra.not_negative))
+        return ExactDifference(_fraction(ratio), not_negative=frozenset(algebra.not_negative))
     if not algebra.has_cancelled and rest.constant is None:
         return None
     top, bottom = _terms(rest.top, algebra.meanings), _terms(rest.bottom, algebra.meanings)
     if top is None or bottom is None:
         return None
-    return Identity(Fraction(0), top, bottom, frozenset(algebra.not_negative))
+    return ExactDifference(Fraction(0), top, bottom, frozenset(algebra.not_negative))
 
 
-def _ratio(a: Form, b: Form) -> Any:
+def _ratio(a: Ratio, b: Ratio) -> Any:
     """The number that b must be multiplied by to give a, if there is one."""
     ratio = a.top.leading_coefficient() / b.top.leading_coefficient()
     return ratio if a.bottom == b.bottom and a.top == b.top * ratio else None
 
 
-def _is_constant(identity: Identity) -> bool:
+def _is_constant(identity: ExactDifference) -> bool:
     return not (identity.not_negative or any(factors for _, factors in identity.top + identity.bottom))
 
 

@@ -61,9 +61,9 @@ class Interval:
 
     def like(self, ends: Lanes, nan: Bools) -> "Interval":
         """Another enclosure of the same value."""
-        twin = Interval(ends, nan)
-        twin.identity, twin.recipe, twin.operation, twin.lanes = self.identity, self.recipe, self.operation, self.lanes
-        return twin
+        same = Interval(ends, nan)
+        same.identity, same.recipe, same.operation, same.lanes = self.identity, self.recipe, self.operation, self.lanes
+        return same
 
     def holds(self, number: float) -> Bools:
         return (self.lo <= number) & (self.hi >= number)

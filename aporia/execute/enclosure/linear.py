@@ -45,7 +45,9 @@ def matrix_product(a: Floats, b: Floats) -> Floats:
 
     counts = paired(marks(a_outer), marks(b_outer))
     outer = paired(np.minimum(a_outer, F64.largest), np.minimum(b_outer, F64.largest))
-    outer = np.where(counts >= _ENDLESS, np.inf, outer * (1 + rounding) + (counts > 0) * (terms * F64.smallest))
+    # A float sum of n products that are not negative is within (n + 1) u of itself, plus n underflows.
+    underflow = np.where(counts > 0, terms * F64.smallest, 0.0)
+    outer = np.where(counts >= _ENDLESS, np.inf, outer * (1 + rounding) + underflow)
     inner = np.minimum(paired(a_inner, b_inner), F64.largest)
     inner = np.maximum(inner * (1 - rounding) - terms * F64.smallest, 0.0)
     return reals.outward(np.array((inner[0] - outer[1], outer[0] - inner[1])))
@@ -103,6 +105,7 @@ class _Forms:
         else:
             form = self._product(a, others[0])
             form = reals.add(form, self.of(others[1])) if name == "fma" else form
+        # fl(x) = x (1 + d) + e, with |d| <= 2u, and e = 0 unless a product or a quotient underflows.
         unit = 2 * self._format.unit
         form = reals.mul(form, np.array([1 - unit, 1 + unit]).reshape(2, 1, 1, 1))
         if name not in ("add", "sub"):

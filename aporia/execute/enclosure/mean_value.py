@@ -1,7 +1,10 @@
 """The mean-value form of a float, or of a difference of two. Its excess shrinks with the square of the box.
 
-Each node gets a centre inside its interval. A node is off its centre by its slopes times what its operands are off
-theirs, plus its own rounding, plus whatever the centres fail to agree by. The weights of `graph.py` add these up.
+Each node v = fl(f(x)) gets a centre c_v inside its interval. Then
+
+    v - c_v = sum of df/dx_i * (x_i - c_i) + (f(c) - c_v) + rounding
+
+and the adjoints of `graph.py` add up the last two terms over all nodes.
 """
 
 from collections.abc import Sequence
@@ -32,7 +35,7 @@ def mean_value(terms: Sequence[tuple[Interval, int]], format: Format, most_nodes
 
     def expand(node: Interval) -> list[Interval]:
         is_smooth = node.name in OPERATORS and node.name != "select" and not OPERATORS[node.name].whole
-        is_open = is_smooth and len(parents) < most_nodes and not _is_fixed(node) and _has_slopes(node.name)
+        is_open = is_smooth and len(parents) < most_nodes and not _is_fixed(node) and _has_derivative(node.name)
         parents[node] = [chosen.setdefault(each.identity, each) for each in node.operands] if is_open else []
         return parents[node]
 
@@ -59,11 +62,13 @@ def mean_value(terms: Sequence[tuple[Interval, int]], format: Format, most_nodes
             # ab - cd is b (a - c) + c (b - d), which is narrower than the derivatives.
             operands[0] = centres[parents[node][0]]
         return [
-            (each, graph.slope(node.name, at, operands)) for at, each in enumerate(parents[node]) if not _is_fixed(each)
+            (each, graph.derivative(node.name, at, operands))
+            for at, each in enumerate(parents[node])
+            if not _is_fixed(each)
         ]
 
     parts = {
-        node: times(reals.size(weight), offsets[node]) for node, weight in graph.weights(order, seeds, edges).items()
+        node: times(reals.size(weight), offsets[node]) for node, weight in graph.adjoints(order, seeds, edges).items()
     }
     found = reals.around(np.sum(list(parts.values()), axis=0) * (SLACK + 2 * F64.unit * len(parts)))
     for node, sign in seeds:
@@ -76,6 +81,6 @@ def _is_fixed(node: Interval) -> bool:
     return node.name == "constant" and bool(np.isfinite(node.ends[0, 0]))
 
 
-def _has_slopes(name: str) -> bool:
+def _has_derivative(name: str) -> bool:
     facts = OPERATORS[name]
     return name == "atan2" or not (facts.jumps or facts.derivative(0) is None)

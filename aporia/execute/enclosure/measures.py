@@ -8,9 +8,9 @@ import numpy as np
 
 from aporia.execute.enclosure import graph, reals
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.propagation import SLACK, Error, over
+from aporia.execute.enclosure.propagation import SLACK, ErrorBound, over
 from aporia.execute.enclosure.proving import ProvingDomain
-from aporia.execute.enclosure.roundoff import Term
+from aporia.execute.enclosure.roundoff import ErrorTerm
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Register
@@ -64,10 +64,10 @@ class Measures:
         return self._domain.tightener.tightest(self.value(register), _MOST_NODES)
 
     @_quietly
-    def error(self, register: Register) -> Error:
+    def error(self, register: Register) -> ErrorBound:
         """By the pass forwards alone, which all registers share."""
         relative, absolute = self._errors.of(self.value(register)).error
-        return Error(relative + self._zeros, absolute + self._zeros)
+        return ErrorBound(relative + self._zeros, absolute + self._zeros)
 
     @_quietly
     def absolute(self, register: Register, backwards: bool = True) -> Floats:
@@ -77,12 +77,13 @@ class Measures:
     @_quietly
     def relative(self, register: Register, absolute: Floats, value: Interval) -> Floats:
         """As a share of the exact value, from bounds on the absolute error and on the float."""
+        # error <= s |float| gives error <= s / (1 - s) |exact|.
         least, error = reals.least_size(reals.of(value)), self.error(register)
         share = np.minimum(over(absolute, least), error.relative + over(error.absolute, least)) * SLACK
         return np.where(share < 0.5, share / (1 - share) * SLACK, np.inf)
 
     @_quietly
-    def terms(self, register: Register) -> list[Term]:
+    def terms(self, register: Register) -> list[ErrorTerm]:
         return self._errors.terms(self.value(register))
 
     @_quietly
@@ -113,7 +114,7 @@ class Measures:
             return self._errors.edges(node, [each for each in numbers if each in moved]) if is_smooth else ()
 
         total = reals.around(self._zeros)
-        for node, weight in graph.weights(order, [(root, 1)], edges).items():
+        for node, weight in graph.adjoints(order, [(root, 1)], edges).items():
             if node.identity == varied:
                 total = reals.add(total, weight)
             elif node in moved and (node.name == "select" or OPERATORS[node.name].whole):

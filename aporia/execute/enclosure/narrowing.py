@@ -29,7 +29,8 @@ def _least_gap(a: Interval, b: Interval) -> Lanes:
     limits = np.finfo(a.ends.dtype)
     larger = np.fmin(np.fmax(absolute(a).lo, absolute(b).lo), limits.max)
     are_floats = {a.name, b.name}.isdisjoint(("fusable", "unrounded"))
-    gap: Lanes = np.maximum(larger * (limits.epsneg / 2 * are_floats), limits.smallest_subnormal)
+    share = limits.epsneg / 2 if are_floats else 0.0
+    gap: Lanes = np.maximum(larger * share, limits.smallest_subnormal)
     return gap
 
 

@@ -86,7 +86,11 @@ def _links(node: Interval, direction: int) -> Iterator[tuple[Interval, _Link]]:
 
 
 def _keeps_order(name: str, x: Interval, other: Interval, is_under: bool) -> Any:
-    """Where `x` combined with `other` is at most `x`, or else at least `x`."""
+    """Where `x` combined with `other` is at most `x`, or else at least `x`.
+
+    x + y <= x for y <= 0; x * y <= x for x >= 0 and y <= 1, or for x <= 0 and y >= 1; and so on. As x is a float,
+    z <= x gives fl(z) <= x.
+    """
     if name in ("add", "sub"):
         return other.hi <= 0 if is_under == (name == "add") else other.lo >= 0
     shrinks, grows = other.hi <= 1, other.lo >= 1

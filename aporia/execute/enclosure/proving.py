@@ -1,4 +1,4 @@
-"""The domain of boxes, with all that makes it tighter: orders, identities, mean-value forms and leaps over loops."""
+"""The domain of boxes, with all that makes it tighter: orders, identities, mean-value forms and loop acceleration."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure import reals
+from aporia.execute.enclosure.acceleration import Acceleration, TrialPass, accelerate, errors_after
 from aporia.execute.enclosure.boxes import BoxDomain
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.leaps import Leap, Trial, errors_after, leap
 from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
-from aporia.execute.enclosure.propagation import Error
+from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.enclosure.tightening import Tightener
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
@@ -27,7 +27,7 @@ from aporia.ir.operators import OPERATORS
 
 # What is remembered by identity is dropped past this many, which only loops come to.
 _MOST_IDENTITIES = 200_000
-# A leap multiplies matrices of this order at most.
+# Acceleration multiplies matrices of this order at most.
 _MOST_STATES = 64
 # A trial pass and its powers cost as much as following so many instructions, and so many more for each of its own.
 _TRIAL_WORK, _TRIAL_COST = 100, 8
@@ -37,7 +37,7 @@ class ProvingDomain(BoxDomain):
     def __init__(self, plan: Plan, work_cap: int, checkpoint: Checkpoint, registers: list[Any] | None = None) -> None:
         super().__init__(plan, work_cap, registers)
         self.tightener = Tightener(plan.format, self.encloser)
-        self.leaps = False  # over loops, rather than following their passes
+        self.accelerates = False  # loops, rather than following their passes
         self.measures = False  # the run is for values and their errors, and not for rules
         self._checkpoint = checkpoint
         self._flow = Dataflow(plan.model)
@@ -95,8 +95,8 @@ class ProvingDomain(BoxDomain):
         return ordered
 
     def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Action:
-        """A leap leaves the walker a single pass to make, from states that hold at the start of any pass."""
-        if not self.leaps:
+        """Acceleration leaves the walker a single pass to make, from states that hold at the start of any pass."""
+        if not self.accelerates:
             return lambda: None
         registers = self.registers
         numbers = [register for register in carried if _is_number(registers[register])]
@@ -110,32 +110,33 @@ class ProvingDomain(BoxDomain):
         own = {each.target for each in walk(loop.body) if isinstance(each, Operation | Copy | Branch)}
         outer = {at: registers[at] for at in (read(loop.body) | set(carried)) - own - set(numbers)}
         apart = {at: value if value.name == "constant" else self.forgotten(value) for at, value in outer.items()}
-        leapt = Leap(np.zeros(len(most), np.bool_), start, start, ((), ()))
+        accelerated = Acceleration(np.zeros(len(most), np.bool_), start, start, ((), ()))
         if len(numbers) <= _MOST_STATES:
-            leapt = leap(start, fewest, most, self._trial(loop, numbers, apart), self._plan.format)
-        self.overworked[walker.lanes] |= (fails := ~leapt.holds)
+            accelerated = accelerate(start, fewest, most, self._trial(loop, numbers, apart), self._plan.format)
+        fails = ~accelerated.holds
+        self.overworked[walker.lanes] |= fails
         for at, register in enumerate(numbers):
-            registers[register] = self._state(reals.unknown_where(fails, leapt.during[:, at]), fails)
+            registers[register] = self._state(reals.unknown_where(fails, accelerated.during[:, at]), fails)
 
         def leave() -> None:
             for at, register in enumerate(numbers if loop.test is None else ()):
-                lo, hi = reals.unknown_where(fails, leapt.after[:, at]).astype(self._plan.float_type)
+                lo, hi = reals.unknown_where(fails, accelerated.after[:, at]).astype(self._plan.float_type)
                 registers[register] = intersect(registers[register], lo, hi, True)
-            if self.measures and leapt.holds.any():
+            if self.measures and accelerated.holds.any():
                 errors, zeros = self.errors, np.zeros(len(most))
                 fixed = {apart[at].identity: errors.of(value).error for at, value in outer.items() if _is_number(value)}
                 first = np.array([errors.of(value).total + zeros for value in starts])
-                soonest = fewest if loop.test is None else 0 * fewest
-                last = errors_after(leapt, first, fixed, soonest, most, self._plan.format)
+                soonest = fewest if loop.test is None else np.zeros_like(fewest)
+                last = errors_after(accelerated, first, fixed, soonest, most, self._plan.format)
                 self.trial_work += _TRIAL_WORK + _TRIAL_COST * len(own) * min(len(numbers), _TRIAL_COST)
                 for register, error in zip(numbers, last, strict=True):
                     registers[register] = self.forgotten(registers[register])
-                    errors.given[registers[register].identity] = Error(0.0, error)
+                    errors.given[registers[register].identity] = ErrorBound(0.0, error)
 
         return leave
 
     def review(self, walker: WalkState, progress: FinishedPass[Interval]) -> Bools:
-        return np.ones(len(walker.lanes), np.bool_) if self.leaps else super().review(walker, progress)
+        return np.ones(len(walker.lanes), np.bool_) if self.accelerates else super().review(walker, progress)
 
     def _state(self, ends: Floats, nan: Bools) -> Interval:
         """A float between these ends stays between them when they are rounded to the nearest."""
@@ -148,7 +149,7 @@ class ProvingDomain(BoxDomain):
         domain.numbering = self.numbering
         return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
 
-    def _trial(self, loop: Loop, states: list[Register], fixed: dict[Register, Interval]) -> Trial:
+    def _trial(self, loop: Loop, states: list[Register], fixed: dict[Register, Interval]) -> TrialPass:
         domain, walker = self._rehearsal
         if loop.index not in self._trials:
             self._trials[loop.index] = walker.prepare(loop.body, loop, loop.until)

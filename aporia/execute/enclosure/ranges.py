@@ -38,22 +38,24 @@ class Ranges:
 
 def find_ranges(plan: Plan, checkpoint: Checkpoint) -> Ranges:
     """An output may be anything, NaN included."""
-    followed, is_overworked = _ranges(plan, checkpoint, leaps=False)
+    followed, is_overworked = _ranges(plan, checkpoint, accelerates=False)
     if not is_overworked:
         return followed
-    leapt, _ = _ranges(plan, checkpoint, leaps=True)
+    accelerated, _ = _ranges(plan, checkpoint, accelerates=True)
     return Ranges(
-        np.maximum(followed.lo, leapt.lo),
-        np.minimum(followed.hi, leapt.hi),
-        followed.may_be_nan & leapt.may_be_nan,
-        tuple(each for each in followed.hazards if any(each.operation is other.operation for other in leapt.hazards)),
+        np.maximum(followed.lo, accelerated.lo),
+        np.minimum(followed.hi, accelerated.hi),
+        followed.may_be_nan & accelerated.may_be_nan,
+        tuple(
+            each for each in followed.hazards if any(each.operation is other.operation for other in accelerated.hazards)
+        ),
     )
 
 
-def _ranges(plan: Plan, checkpoint: Checkpoint, leaps: bool) -> tuple[Ranges, bool]:
+def _ranges(plan: Plan, checkpoint: Checkpoint, accelerates: bool) -> tuple[Ranges, bool]:
     model, registers = plan.model, _JoinedRegisters()
     domain = _HazardDomain(plan, checkpoint, registers)
-    domain.leaps = leaps
+    domain.accelerates = accelerates
     bounds = [(spec.lo, spec.hi) for spec in model.inputs] + [(-np.inf, np.inf)] * len(model.outputs)
     lo, hi = np.array(bounds).reshape(-1, 2).T
     with np.errstate(all="ignore"):

@@ -66,9 +66,9 @@ def rough_rounding(name: str, size: Floats, format: Format) -> Floats | float:
     if facts.rounds_to:
         return size * 2 * max(format.unit, facts.rounds_to.unit) + max(format.smallest, facts.rounds_to.smallest)
     ulps, floor = (facts.library.ulps, facts.library.floor) if facts.library else (0, 0)
-    return (size + floor) * (format.unit + (2 + 4 * ulps) * F64.unit * (format is not F64 or ulps > 0)) + (
-        2 + ulps
-    ) * format.smallest
+    # |fl(x) - x| <= u |fl(x)| + smallest. A library function, or a narrow format, is computed in f64 first.
+    in_f64 = (2 + 4 * ulps) * F64.unit if ulps or format is not F64 else 0.0
+    return (size + floor) * (format.unit + in_f64) + (2 + ulps) * format.smallest
 
 
 def own_rounding(name: str, value: Values, operands: Sequence[Values], format: Format) -> Rounding:
@@ -100,6 +100,7 @@ def own_rounding(name: str, value: Values, operands: Sequence[Values], format: F
         most = np.where(at_power & _stays_within(name, value.size, operands), most / 2 + F64.smallest, most)
         most = np.maximum(most, absolute)
     if name in ("add", "sub"):
+        # |fl(a + b) - (a + b)| <= min(|a|, |b|), as a and b are floats themselves; and a subnormal sum is exact.
         most, absolute = np.minimum(most, np.minimum(operands[0].size, operands[1].size)), 0.0
     # A multiple of the grain is a float if it has few enough bits.
     grain = result_grain(name, operands)

@@ -16,7 +16,7 @@ import numpy as np
 
 from aporia.execute.enclosure import graph, reals
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.propagation import SLACK, Error, Operand, inherited, times, with_rounding
+from aporia.execute.enclosure.propagation import SLACK, ErrorBound, Operand, inherited, times, with_rounding
 from aporia.execute.enclosure.rounding import Values, grain_of, own_rounding, result_grain, values
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, Format
@@ -26,7 +26,7 @@ from aporia.ir.operators import OPERATORS
 _EXACT_DEPTH = 3
 
 
-class Term(NamedTuple):
+class ErrorTerm(NamedTuple):
     """One node's part of a bound."""
 
     node: Interval
@@ -43,10 +43,10 @@ class RoundOff:
     def __init__(self, format: Format, counts: frozenset[int], from_scratch: bool = False) -> None:
         """`counts` are the identities of the inputs that take whole numbers."""
         self._format, self._counts, self._from_scratch = format, counts, from_scratch
-        self.given: dict[int, Error] = {}  # by identity: what is known otherwise of values whose past is forgotten
+        self.given: dict[int, ErrorBound] = {}  # by identity: what is known otherwise of values whose past is forgotten
         self._known: dict[Interval, Operand] = {}
         self._own: dict[Interval, Any] = {}  # the most that each operation's own rounding can be
-        self._slopes: dict[tuple[Interval, int], graph.Slope] = {}
+        self._slopes: dict[tuple[Interval, int], graph.Derivative] = {}
 
     def of(self, node: Interval) -> Operand:
         for each in graph.ancestry([node], lambda each: () if each in self._known else _sources(each)):
@@ -54,7 +54,7 @@ class RoundOff:
                 self._known[each] = self._follow(each)
         return self._known[node]
 
-    def terms(self, node: Interval) -> list[Term]:
+    def terms(self, node: Interval) -> list[ErrorTerm]:
         """Their bounds add up to one on the node's error, wherever the pass forwards found any."""
         self.of(node)
 
@@ -63,7 +63,7 @@ class RoundOff:
             return [source for source in _sources(each) if not self._known[source].is_exact] if is_linear else []
 
         order = graph.ancestry([node], inexact)
-        found = graph.weights(order, [(node, 1)], lambda each: self.edges(each, inexact(each)))
+        found = graph.adjoints(order, [(node, 1)], lambda each: self.edges(each, inexact(each)))
         # A value that is computed twice rounds the same way twice, so its weights may cancel.
         alike = defaultdict(list)
         for each in order:
@@ -73,7 +73,7 @@ class RoundOff:
             weight, most = found[first], self._residual(first, inexact)
             for other in others:
                 weight, most = reals.add(weight, found[other]), np.maximum(most, self._residual(other, inexact))
-            terms.append(Term(first, weight, times(reals.size(weight), most)))
+            terms.append(ErrorTerm(first, weight, times(reals.size(weight), most)))
         return terms
 
     def absolute(self, node: Interval) -> Floats:
@@ -85,7 +85,7 @@ class RoundOff:
             backwards = total_of(self.terms(node))
         return np.where(np.isfinite(forwards), np.fmin(forwards, backwards), np.inf)
 
-    def edges(self, node: Interval, among: Sequence[Interval]) -> list[tuple[Interval, graph.Slope]]:
+    def edges(self, node: Interval, among: Sequence[Interval]) -> list[tuple[Interval, graph.Derivative]]:
         """Those of the operands that are among these, each with a slope that holds for floats and exact values."""
         edges = []
         for position, operand in enumerate(node.operands):
@@ -95,10 +95,10 @@ class RoundOff:
                 edges.append((operand, self._slopes[node, position]))
         return edges
 
-    def _slope(self, node: Interval, position: int) -> graph.Slope:
+    def _slope(self, node: Interval, position: int) -> graph.Derivative:
         if node.name == "select":
-            return graph.choice_slopes(node.operands[0])[position - 1]
-        return graph.slope(node.name, position, [self._known[operand].hull for operand in node.operands])
+            return graph.choice_derivatives(node.operands[0])[position - 1]
+        return graph.derivative(node.name, position, [self._known[operand].hull for operand in node.operands])
 
     def _residual(self, node: Interval, inexact: Callable[[Interval], list[Interval]]) -> Any:
         """The part of a node's error that does not come through its edges."""
@@ -113,7 +113,7 @@ class RoundOff:
             grain = grain_of(float(ends[0, 0])) if name == "constant" else 0.0
             is_whole = node.identity in self._counts or (name in OPERATORS and OPERATORS[name].whole)
             floats = values(ends, self._format, 1.0 if is_whole else grain)
-            error = self.given.get(node.identity) or Error(0.0, 0.0 if name or self._from_scratch else np.inf)
+            error = self.given.get(node.identity) or ErrorBound(0.0, 0.0 if name or self._from_scratch else np.inf)
         else:
             sources = [operand.floats for operand in operands]
             floats = values(ends, self._format, result_grain(name, sources))
@@ -122,19 +122,19 @@ class RoundOff:
             self._own[node] = rounding.most
         is_lost = node.nan | ~reals.is_bounded(ends) | ~np.isfinite(error.relative + error.absolute)
         if np.count_nonzero(is_lost):
-            error = Error(np.where(is_lost, 0.0, error.relative), np.where(is_lost, np.inf, error.absolute))
+            error = ErrorBound(np.where(is_lost, 0.0, error.relative), np.where(is_lost, np.inf, error.absolute))
         total = (times(error.relative, floats.size) + error.absolute) * SLACK + np.zeros(len(is_lost))
         if node in self._own and all(operand.is_exact for operand in operands):
             total = np.where(np.isfinite(total), np.minimum(total, self._own[node]), np.inf)
         if not np.count_nonzero(total):
-            return Operand(floats, Error(0.0, 0.0), 0.0, ends, True)
+            return Operand(floats, ErrorBound(0.0, 0.0), 0.0, ends, True)
         return Operand(floats, error, total, self._hull(node, floats, error, total), False)
 
-    def _edge(self, node: Interval, position: int) -> graph.Slope:
+    def _edge(self, node: Interval, position: int) -> graph.Derivative:
         self._slopes[node, position] = found = self._slope(node, position)
         return found
 
-    def _hull(self, node: Interval, floats: Values, error: Error, total: Floats) -> Floats:
+    def _hull(self, node: Interval, floats: Values, error: ErrorBound, total: Floats) -> Floats:
         """Encloses both the floats and the exact values."""
         ends = floats.ends
         # Each end moves by its own error only, as a relative error under 1 keeps the order.
@@ -161,7 +161,7 @@ class RoundOff:
         return reals.meet(hull, reals.sharply(node.name, *operands))
 
 
-def total_of(terms: Sequence[Term]) -> Any:
+def total_of(terms: Sequence[ErrorTerm]) -> Any:
     return sum(term.bound for term in terms) * (1 + 2 * F64.unit * (len(terms) + 1))
 
 
@@ -176,7 +176,7 @@ def _of_arms_taken(truth: Interval, then: Any, otherwise: Any) -> Floats:
     return np.maximum(np.where(truth.hi, then, 0.0), np.where(truth.lo, 0.0, otherwise))
 
 
-def _moved(node: Interval, ends: Floats, sources: list[Operand], format: Format) -> tuple[Values, Error]:
+def _moved(node: Interval, ends: Floats, sources: list[Operand], format: Format) -> tuple[Values, ErrorBound]:
     """A value that is one of its sources, point by point."""
 
     def worst(figures: list[Any]) -> Floats:
@@ -190,5 +190,7 @@ def _moved(node: Interval, ends: Floats, sources: list[Operand], format: Format)
         np.maximum.at(most, node.lanes, joined)  # type: ignore[arg-type]
         return most
 
-    error = Error(worst([each.error.relative for each in sources]), worst([each.error.absolute for each in sources]))
+    error = ErrorBound(
+        worst([each.error.relative for each in sources]), worst([each.error.absolute for each in sources])
+    )
     return values(ends, format, 1 / worst([1 / each.floats.grain for each in sources])), error

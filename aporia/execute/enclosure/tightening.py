@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
-from aporia.execute.enclosure.identities import Identity, find_identity
+from aporia.execute.enclosure.identities import ExactDifference, find_identity
 from aporia.execute.enclosure.intervals import Interval, truth
 from aporia.execute.enclosure.mean_value import mean_value
 from aporia.execute.enclosure.narrowing import intersect
-from aporia.execute.enclosure.propagation import SLACK, Error, times
+from aporia.execute.enclosure.propagation import SLACK, ErrorBound, times
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, Format
@@ -33,14 +33,14 @@ _CORNER_DEPTH = 3
 
 class _Difference(NamedTuple):
     ends: Floats
-    rest: Floats | None = None  # with `error`, what `Identity.difference` gave
-    error: Error | None = None
+    rest: Floats | None = None  # with `error`, what `ExactDifference.difference` gave
+    error: ErrorBound | None = None
 
 
 class Tightener:
     def __init__(self, format: Format, encloser: Callable[[str, Operation | None], Callable[..., Interval]]) -> None:
         self._format, self._encloser = format, encloser
-        self._identities: dict[tuple[int, int], Identity | None] = {}
+        self._identities: dict[tuple[int, int], ExactDifference | None] = {}
         self._credit: Counter[object] = Counter()
         self._runs, self._nodes_left = 0, _MOST_SAVED
 
@@ -73,7 +73,7 @@ class Tightener:
                 continue
             value = value.like(np.array((value.lo | found.lo, value.hi & found.hi)), value.nan)
             self._note(site, way, bool(np.count_nonzero(value.lo != value.hi) < was_open))
-            if name == "near" and self._identities.get((a.identity, b.identity)) == Identity():
+            if name == "near" and self._identities.get((a.identity, b.identity)) == ExactDifference():
                 # The two sides are one, so what is in the way is a zero of theirs, or else only the box's width.
                 self._open = (value.lo != value.hi) & b.holds(0)
                 if self._open.any():
@@ -152,7 +152,8 @@ class Tightener:
     def _blame(self, spreads: dict[int, Floats]) -> None:
         total = sum(spreads.values())
         for identity, spread in spreads.items():
-            self.spreads[identity] = self.spreads.get(identity, 0.0) + np.nan_to_num(spread / total) * self._open
+            share = np.where(self._open, np.nan_to_num(spread / total), 0.0)
+            self.spreads[identity] = self.spreads.get(identity, 0.0) + share
 
 
 def _has_corner(node: Interval) -> bool:
@@ -164,7 +165,8 @@ def _has_corner(node: Interval) -> bool:
 def _zero_sources(node: Interval) -> list[Interval]:
     """The operands that may bring it to zero."""
     if node.name in ("mul", "div"):
-        return [operand for operand in node.operands[: 1 + (node.name == "mul")] if operand.holds(0).any()]
+        factors = node.operands if node.name == "mul" else node.operands[:1]
+        return [factor for factor in factors if factor.holds(0).any()]
     return list(node.operands)
 
 
@@ -178,15 +180,19 @@ def _compared(name: str, difference: _Difference, a: Interval, b: Interval, *tol
     lo, hi = difference.ends
     numbers = ~(a.nan | b.nan | a.unbounded | b.unbounded)
     if name == "near":
-        return truth(
-            numbers & ~tolerance[0].nan & _is_near(difference, a, b, reals.of(tolerance[0])[0]), numbers | True
-        )
+        is_near = _is_near(difference, a, b, reals.of(tolerance[0])[0])
+        return truth(numbers & ~tolerance[0].nan & is_near, np.ones_like(numbers))
     if name in ("gt", "ge"):
         lo, hi = -hi, -lo
     is_apart = (lo > 0) | (hi < 0)
-    must, may = {"lt": (hi < 0, lo < 0), "le": (hi <= 0, lo <= 0), "ne": (is_apart, True), "eq": (False, ~is_apart)}[
-        {"gt": "lt", "ge": "le"}.get(name, name)
-    ]
+    if name in ("lt", "gt"):
+        must, may = hi < 0, lo < 0
+    elif name in ("le", "ge"):
+        must, may = hi <= 0, lo <= 0
+    elif name == "ne":
+        must, may = is_apart, True
+    else:
+        must, may = False, ~is_apart
     return truth(must & numbers, may | ~numbers)
 
 
@@ -195,8 +201,7 @@ def _is_near(difference: _Difference, a: Interval, b: Interval, tolerance: Float
     least = np.maximum(reals.least_size(reals.of(a)), reals.least_size(reals.of(b)))
     gap = reals.size(difference.ends)
     if difference.error is not None and difference.rest is not None:
-        tolerance, gap = (
-            tolerance / SLACK - difference.error.relative,
-            reals.size(difference.rest) + difference.error.absolute,
-        )
+        # |a - b| <= |rest| + relative * max(|a|, |b|) + absolute
+        tolerance = tolerance / SLACK - difference.error.relative
+        gap = reals.size(difference.rest) + difference.error.absolute
     return (tolerance >= 0) & ((gap == 0) | (gap * SLACK + F64.smallest <= tolerance * least))

@@ -1,4 +1,4 @@
-"""Encloses all the passes of a loop at once, at a cost that grows with the logarithm of their number.
+"""Loop acceleration: encloses all the passes at once, at a cost that grows with the logarithm of their number.
 
 Suppose that the states stay in a box. One trial pass on it gives a matrix of intervals such that each pass multiplies
 the states by some matrix within it, rounding included. Its powers, found by squaring, enclose where the states can get.
@@ -14,10 +14,10 @@ import numpy as np
 from flint import fmpz_mat
 
 from aporia.execute.enclosure import reals
-from aporia.execute.enclosure.algebra import Algebra, TooLarge
+from aporia.execute.enclosure.algebra import Algebra, FormTooLarge
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.linear import matrix_product, pass_matrix
-from aporia.execute.enclosure.propagation import Error
+from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff, total_of
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.formats import Format
@@ -27,10 +27,10 @@ _TRIES, _ERROR_TRIES = 7, 3
 _AWAY, _TOWARDS = 1.1, 1 / 16
 
 # Runs one pass from states within these ends [end, state, box], and gives the states before and after it.
-Trial = Callable[[Floats], tuple[Sequence[Interval], Sequence[Interval]]]
+TrialPass = Callable[[Floats], tuple[Sequence[Interval], Sequence[Interval]]]
 
 
-class Leap(NamedTuple):
+class Acceleration(NamedTuple):
     """Ends are [end, state, box]."""
 
     holds: Bools  # the rest means nothing in the other boxes
@@ -39,7 +39,7 @@ class Leap(NamedTuple):
     states: tuple[Sequence[Interval], Sequence[Interval]]  # before and after a trial pass that stands for all
 
 
-def leap(start: Floats, fewest: Ints, most: Ints, trial: Trial, format: Format) -> Leap:
+def accelerate(start: Floats, fewest: Ints, most: Ints, trial: TrialPass, format: Format) -> Acceleration:
     column = _column(start)
     box, is_open = start, reals.is_bounded(start).all(axis=0)
     for _ in range(_TRIES):
@@ -54,37 +54,37 @@ def leap(start: Floats, fewest: Ints, most: Ints, trial: Trial, format: Format) 
             break
         box = np.where(is_open & ~holds, _enlarged(box, during), box)
     last = _states(powers.any_up_to(most - fewest, powers.exactly(fewest, column)))
-    return Leap(holds, during, _within_sums(last, sums), (before, after))
+    return Acceleration(holds, during, _within_sums(last, sums), (before, after))
 
 
 def errors_after(
-    leapt: Leap, start: Floats, fixed: Mapping[int, Error], fewest: Ints, most: Ints, format: Format
+    accelerated: Acceleration, start: Floats, fixed: Mapping[int, ErrorBound], fewest: Ints, most: Ints, format: Format
 ) -> Floats:
     """Bounds [state, box] on the states' errors, from those at the start and those of the values that stay fixed.
 
     Errors too are multiplied by a matrix in each pass. Its slopes must hold for the exact values, so how far those
     stray is again supposed, and then shown.
     """
-    before, after = leapt.states
+    before, after = accelerated.states
     column, positions = _column(reals.around(start)), {state.identity: at for at, state in enumerate(before)}
-    supposed = 2 * start + format.unit**0.5 * reals.size(leapt.during) + format.smallest
+    supposed = 2 * start + format.unit**0.5 * reals.size(accelerated.during) + format.smallest
     for _ in range(_ERROR_TRIES):
         errors = RoundOff(format, frozenset())
-        errors.given = {**fixed, **{identity: Error(0.0, supposed[at]) for identity, at in positions.items()}}
+        errors.given = {**fixed, **{identity: ErrorBound(0.0, supposed[at]) for identity, at in positions.items()}}
         matrix = np.zeros((2, len(most), len(before) + 1, len(before) + 1))
         matrix[:, :, -1, -1] = 1
         for row, state in enumerate(after):
             terms = errors.terms(state)
             for term in (term for term in terms if term.node.identity in positions):
                 matrix[:, :, row, positions[term.node.identity]] = term.weight
-            added = total_of([term for term in terms if term.node.identity not in positions])
-            matrix[:, :, row, -1] = reals.around(
-                np.where(np.isfinite(errors.of(state).total + added + 0 * most), added, np.inf)
-            )
+            # e_next <= J e + added, where J holds the weights of the states and `added` is the rest.
+            added = total_of([term for term in terms if term.node.identity not in positions]) + np.zeros(len(most))
+            is_bounded = np.isfinite(errors.of(state).total + added)
+            matrix[:, :, row, -1] = reals.around(np.where(is_bounded, added, np.inf))
         powers = _Powers(matrix)
         reached = reals.size(_states(powers.any_up_to(np.maximum(most - 1, 0), column)))
-        holds = leapt.holds & powers.is_bounded & (reached <= supposed).all(axis=0)
-        if (holds | ~(leapt.holds & np.isfinite(reached).all(axis=0))).all():
+        holds = accelerated.holds & powers.is_bounded & (reached <= supposed).all(axis=0)
+        if (holds | ~(accelerated.holds & np.isfinite(reached).all(axis=0))).all():
             break
         supposed = np.where(holds, supposed, np.fmax(supposed, 2 * reached))
     return np.where(holds, reals.size(_states(powers.any_up_to(most - fewest, powers.exactly(fewest, column)))), np.inf)
@@ -104,12 +104,14 @@ class _Powers:
         return column
 
     def any_up_to(self, counts: Ints, column: Floats) -> Floats:
+        """The hull of M^k c for k <= count. If c holds for k < 2^b, the hull of c and M^(2^b) c does for twice that."""
         covered = np.zeros_like(counts)
         for bit in range(int(counts.max() + 1).bit_length() - 1):
             chosen = covered + (1 << bit) <= counts
             chosen &= covered == (1 << bit) - 1
             further = reals.hull(column, matrix_product(self._square(bit), column))
-            column, covered = np.where(chosen[:, None, None], further, column), covered + chosen * (1 << bit)
+            column = np.where(chosen[:, None, None], further, column)
+            covered = np.where(chosen, covered + (1 << bit), covered)
         return reals.hull(column, self.exactly(counts - covered, column))
 
     def _square(self, times: int) -> Floats:
@@ -143,7 +145,7 @@ def _conserved(
     try:
         algebra = Algebra()
         changes = [algebra.sub(algebra.form(new), algebra.form(old)) for old, new in zip(before, after, strict=True)]
-    except TooLarge:
+    except FormTooLarge:
         return []
     bottom = reduce(lambda a, b: a * b / a.gcd(b), (change.bottom for change in changes))
     tops = [change.top * (bottom / change.bottom) for change in changes]
