@@ -15,10 +15,18 @@ from aporia.source.spans import NOWHERE, Span
 
 
 def lower(
-    lifted: Mapping[str, Any], inputs: tuple[ir.Input, ...], precision: ir.Precision, file_of: Callable[[str], str]
+    lifted: Mapping[str, Any],
+    inputs: tuple[ir.Input, ...],
+    precision: ir.Precision,
+    file_of: Callable[[str], str],
+    keeps_arms: bool = False,
 ) -> ir.Model:
-    """A verified model with no rules, or `NotLifted`. `file_of` gives the `Span.file` of a source's file name."""
-    model = _Lowering(lifted, inputs, precision, file_of).model()
+    """A verified model with no rules, or `NotLifted`. `file_of` gives the `Span.file` of a source's file name.
+
+    With `keeps_arms` it is a model for finding the arms that the real function must be run through: every branch
+    of the source stays, even one that changes no result, and a branch that holds none of the user's code has no span.
+    """
+    model = _Lowering(lifted, inputs, precision, file_of, keeps_arms).model()
     try:
         verify(model)
     except InvalidModel as failure:
@@ -33,6 +41,7 @@ class _Lowering:
         inputs: tuple[ir.Input, ...],
         precision: ir.Precision,
         file_of: Callable[[str], str],
+        keeps_arms: bool,
     ) -> None:
         self.lifted, self.inputs, self.precision = lifted, inputs, precision
         self.files = {file: file_of(file) for file in lifted["sources"]}
@@ -43,7 +52,7 @@ class _Lowering:
         self.outermost: set[ir.Register] = set()
         self.origins: dict[int | None, tuple[Span, ir.Calls]] = {None: (NOWHERE, ())}
         results = [register for _, register, _ in lifted["results"]]
-        self.root = tidied(lifted["body"], results)
+        self.root = tidied(lifted["body"], results, keeps_arms)
         truths: set[Any] = {*lifted["truths"], *(node.target for node in self.root.walk() if _gives_truth(node))}
         self.scopes = Scopes(self.root, truths, results)
 

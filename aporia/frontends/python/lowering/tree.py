@@ -50,12 +50,21 @@ def readers_in(root: Block) -> dict[int, list[Node]]:
     return readers
 
 
-def tidied(code: Sequence[Sequence[Any]], results: Sequence[int]) -> Block:
+def tidied(code: Sequence[Sequence[Any]], results: Sequence[int], keeps_arms: bool) -> Block:
     """The last node is an "end" that reads the results."""
     root = Block([*_read(code), Node("end", None, reads=list(results))])
-    _drop_unneeded(root)
+    _drop_unneeded(root, keeps_arms)
     _sink(root, readers_in(root))
+    if keeps_arms:
+        for node in [node for node in root.walk() if node.kind == "select" and not _selects_code(node)]:
+            node.origin = None
     return root
+
+
+def _selects_code(select: Node) -> bool:
+    """Whether an arm computes something that is written elsewhere, as in `np.where(x > 0, np.log(x), 0)`."""
+    inside = (node for block in select.blocks for node in block.walk())
+    return any(node.kind == "operation" and node.origin not in (None, select.origin) for node in inside)
 
 
 def _read(code: Sequence[Sequence[Any]]) -> list[Node]:
@@ -104,12 +113,14 @@ def _only_raises(nodes: list[Node]) -> bool:
     return nodes[-2].detail is False and all(node.kind in ("constant", "operation", "select") for node in nodes[:-1])
 
 
-def _drop_unneeded(root: Block) -> None:
+def _drop_unneeded(root: Block, keeps_arms: bool) -> None:
     writers: dict[int | None, list[Node]] = defaultdict(list)
     for node in root.walk():
         writers[node.target].append(node)
     # A loop may never end, so it is needed even if its values are not.
     pending = [node for node in writers[None] if node.kind in ("guard", "loop", "end")]
+    if keeps_arms:
+        pending += [node for node in writers[None] if node.kind == "branch"]
     needed: set[Node] = set()
     while pending:
         if (node := pending.pop()) not in needed:

@@ -63,6 +63,7 @@ def lift(
         "origins": list(m.origins),
         "sources": {file: source.text for file, source in m.sources.items()},
         "reordered": m.is_reordered,
+        "providers": list(m.providers),
     }
 
 

@@ -54,6 +54,9 @@ class Program:
         self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
         self.truths: list[int] = []  # the variables that hold truth values
         self.is_reordered = False  # the real code may round a sum in another order
+        # Who computes each operator: the operator, a function with its number of arguments, or None for `math`.
+        self.providers: set[tuple[str, tuple[str, int] | None]] = set()
+        self._provider: tuple[str, int] | None = None
         self._registers = itertools.count()
         self._keys: dict[Any, int] = {}
         self._is_implicit = False
@@ -79,6 +82,15 @@ class Program:
             yield
         finally:
             self._is_implicit = before
+
+    @contextmanager
+    def provided_by(self, function: str, arity: int) -> Iterator[None]:
+        """For the operations that stand for a library's function, whose accuracy is measured before a proof."""
+        before, self._provider = self._provider, (function, arity)
+        try:
+            yield
+        finally:
+            self._provider = before
 
     def spend(self, work: int) -> None:
         """Counts all that is done, even if it is taken back, so that a lift that cannot succeed ends soon."""
@@ -120,6 +132,7 @@ class Program:
         values = tuple(map(self.truth if is_logic else self.number, operands))
         gives_truth = is_logic or operator in _COMPARISONS
         self.write("operation", target := next(self._registers), operator, [x.register for x in values], self.here())
+        self.providers.add((operator, self._provider))
         key = self._key((operator, *[value.key for value in values]))
         return Number(
             target, BOOL if gives_truth else FLOAT, key, gives_truth, (operator, values) if is_logic else None

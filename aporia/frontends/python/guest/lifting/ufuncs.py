@@ -183,7 +183,9 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
         operands = tuple(cast(m, x, kind) for x in operands)
         # A-IR rounds a function's value in f64 once, and NumPy's narrow functions are less accurate than that.
         m.is_reordered |= bool(_APPROXIMATED.search(ufunc.__name__))
-    value = kernel(m, *operands)
+    module = "numpy" if getattr(np, ufunc.__name__, None) is ufunc else "scipy.special"
+    with m.provided_by(f"{module}.{ufunc.__name__}", ufunc.nin):
+        value = kernel(m, *operands)
     if is_whole_type(kind) and isinstance(value, Number) and kind is not np.bool_:
         if ufunc is np.power:
             m.throw_if(lambda: m.test("lt", operands[1], 0), ValueError("Integers to negative integer powers"), value)
