@@ -24,7 +24,7 @@ from aporia.cli.status import ExitStatus, complain, worst
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
-from aporia.render.scan import counts, render_scan, scan_page
+from aporia.render.scan import counts, render_scan, scan_page, stopped
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import Scan, gather
 from aporia.scan.listing import find_modules, list_functions
@@ -39,13 +39,17 @@ def scanned(
     targets: list[str],
     python: str,
     calls: str | None,
+    allows_effects: bool,
     flags: Mapping[str, Any],
     workers: Workers,
     checkpoint: Checkpoint,
 ) -> tuple[Scan, bool]:
     """And whether it ran to its end."""
     bar, done, unimported, functions = Bar("importing"), list[Scanned](), dict[str, str](), None
-    with Interpreter(python, is_quiet=True) as host, tempfile.TemporaryDirectory() as folder:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        Interpreter(python, is_quiet=True, scratch=None if allows_effects else folder) as host,
+    ):
         modules = find_modules(host, targets)
         if calls is not None and (status := record_calls(calls, python, [each.file for each in modules], Path(folder))):
             _note(f"the command of --calls exited with status {status}; going on with the calls that it made")
@@ -96,7 +100,7 @@ def _print(scan: Scan, output: Format) -> None:
         elif report.verdict != "inconclusive":  # on guessed ranges, that is no reason to fail a build
             printer.report(Checked(report.sources, ()), report)
     printer.finish()
-    for line in (*scan.unimported.values(), counts(scan)):
+    for line in (*scan.unimported.values(), *stopped(scan), counts(scan)):
         _note(line)
 
 

@@ -57,11 +57,17 @@ def counts(scan: Scan) -> str:
     return f"{findings} in {phrases.counted(len(scan.functions), 'function')}: {', '.join(parts)}"
 
 
-def _lists(scan: Scan, is_whole: bool = False) -> dict[str, list[str]]:
-    def reasons(*standings: str) -> list[str]:
-        reports = [each.report for each in scan.functions if each.standing in standings]
-        return [f"{_name(report)}: {report.python.reason}" for report in reports if report.python]
+def stopped(scan: Scan) -> list[str]:
+    """A line for each function that has effects."""
+    return _reasons(scan, "with effects")
 
+
+def _reasons(scan: Scan, *standings: str) -> list[str]:
+    reports = [each.report for each in scan.functions if each.standing in standings]
+    return [f"{_name(report)}: {report.python.reason}" for report in reports if report.python]
+
+
+def _lists(scan: Scan, is_whole: bool = False) -> dict[str, list[str]]:
     run = [each.report for each in scan.functions if each.standing == "run"]
     lists = {
         "Preconditions, where a function fails in exact arithmetic too or by its own `raise`": [
@@ -70,8 +76,9 @@ def _lists(scan: Scan, is_whole: bool = False) -> dict[str, list[str]]:
             if report.preconditions
         ],
         "Inconclusive": [f"{_name(report)}: {report.verdict_reason}" for report in run if report.verdict_reason],
-        "Not lifted": reasons("not lifted"),
-        "Could not be scanned": [*scan.unimported.values(), *reasons("unusable", "internal error")],
+        "Not lifted": _reasons(scan, "not lifted"),
+        "With effects, which were stopped; --allow-effects lets them happen": stopped(scan),
+        "Could not be scanned": [*scan.unimported.values(), *_reasons(scan, "unusable", "internal error")],
         "No example with a float": [_name(each.report) for each in scan.functions if each.standing == "no example"]
         * is_whole,
     }

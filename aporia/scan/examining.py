@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from aporia.analysis.config import settings_for
-from aporia.analysis.outside.hosts import Interpreter
+from aporia.analysis.outside.hosts import HasEffects, Interpreter
 from aporia.analysis.python.comparing import Obstacle
 from aporia.analysis.python.functions import FunctionLoader
 from aporia.analysis.python.loaded import Description, LoadedFunction, shown_path
@@ -27,7 +27,7 @@ from aporia.scan.writing import Draft, draft_of
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint
 
-Standing = Literal["run", "not lifted", "no example", "unusable", "internal error"]
+Standing = Literal["run", "not lifted", "no example", "with effects", "unusable", "internal error"]
 
 # How far each float of an example ranges, either way.
 REACH = 10
@@ -60,6 +60,8 @@ class Scanner:
             if loader.has_contract(about):
                 return Scanned(self._report(loader.function(checkpoint), checkpoint))
             return self._guessed(loader, about, checkpoint)
+        except HasEffects as effect:
+            return _unjudged(about, "with effects", str(effect))
         except (ModelError, SettingsError, ProgramFailed, TimeoutError) as failure:
             return _unjudged(about, "unusable", str(failure) or "its example did not finish")
         except Cancelled:
@@ -87,7 +89,7 @@ class Scanner:
             except Obstacle as obstacle:
                 reasons.append(binding.explained(obstacle))
                 continue
-            report = sifted(self._report(loaded, checkpoint), loaded)
+            report = sifted(self._report(loaded, checkpoint), loaded, checkpoint)
             return Scanned(report, "run", True, draft_of(loaded, report))
         if reasons:
             return _unjudged(about, "not lifted", reasons[0])

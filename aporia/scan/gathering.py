@@ -5,13 +5,14 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
-from aporia.scan.examining import Scanned
+from aporia.scan.examining import Scanned, Standing
 from aporia.scan.sifting import keeping
 
-COUNTED = ("proved", "clean", "with findings", "inconclusive", "not lifted", "no example", "unusable", "internal error")
+COUNTED = ("proved", "clean", "with findings", "inconclusive", *get_args(Standing)[1:])
 
 # A fault over this share of the ranges is met in ordinary use. A thinner one needs bad luck, or round numbers.
 _WIDE = 1e-3

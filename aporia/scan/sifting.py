@@ -1,31 +1,53 @@
-"""Guessed ranges include nonsense. So only what rounding causes is a finding, and the rest are preconditions."""
+"""Guessed ranges include nonsense, so a failure that the formula itself has is only a precondition.
 
+Rounding, an overflow on the way to an ordinary result, and a programming error are findings on any range.
+"""
+
+import re
 from collections.abc import Collection
 from dataclasses import replace
+
+import numpy as np
 
 from aporia.analysis.poles import is_steady
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Precondition, Report
+from aporia.evidence.space import Space
+from aporia.execute.executor import Checkpoint
+from aporia.execute.external.answers import ProgramFailed
+from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
+from aporia.findings.model_text import point_text
 from aporia.ir import model as ir
 from aporia.scan.assuming import assumption_against
+from aporia.source.spans import split_lines
+
+# Python raises these for a mistake in the code, and never because a number is out of range.
+_PROGRAMMING_ERRORS = {
+    "AttributeError",
+    "ImportError",
+    "KeyError",
+    "ModuleNotFoundError",
+    "NameError",
+    "TypeError",
+    "UnboundLocalError",
+}
+# An overflow is tried at up to this many points, chosen among so many spread ones.
+_OVERFLOWS_TRIED, _SPREAD = 16, 1024
 
 
-def sifted(report: Report, loaded: LoadedFunction) -> Report:
-    kept = [place for place, finding in enumerate(report.findings) if _is_by_rounding(finding, loaded.model)]
-    # An anomaly says only that a point is unusual among the others, as nonsense is.
-    others = [each for place, each in enumerate(report.findings) if place not in kept and each.code != "anomaly"]
-    preconditions = tuple(
-        Precondition(
-            assumption_against(each, loaded.model),
-            each.code,
-            each.message,
-            each.origin,
-            each.witness,
-        )
-        for each in others
-    )
-    return replace(keeping(report, kept), preconditions=preconditions)
+def sifted(report: Report, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
+    findings, kept, preconditions = list(report.findings), [], []
+    for place, finding in enumerate(report.findings):
+        if fault := _as_fault(finding, loaded, checkpoint):
+            findings[place] = fault
+            kept.append(place)
+        elif finding.code != "anomaly":  # which says only that a point is unusual among the others, as nonsense is
+            assumption = assumption_against(finding, loaded.model)
+            preconditions.append(
+                Precondition(assumption, finding.code, finding.message, finding.origin, finding.witness)
+            )
+    return replace(keeping(replace(report, findings=tuple(findings)), kept), preconditions=tuple(preconditions))
 
 
 def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Report:
@@ -54,11 +76,61 @@ def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Repor
     return replace(report, verdict="inconclusive" if otherwise else "clean", verdict_reason=otherwise)
 
 
-def _is_by_rounding(finding: Finding, model: ir.Model) -> bool:
+def _as_fault(finding: Finding, loaded: LoadedFunction, checkpoint: Checkpoint) -> Finding | None:
+    """The finding as a scan reports it. None if it only shows that the ranges are too wide."""
+    model = loaded.model
     if finding.code == "inaccurate":
+        return finding
+    if finding.code not in ("raised", "non-finite"):
+        return None
+    errors = [error for error in model.errors if error.span == finding.origin and error.exception == finding.subject]
+    if any(error.deliberate for error in errors):
+        return None
+    witness = [finding.witness[spec.name] for spec in model.inputs]
+    if finding.culprit == "rounding" and is_steady(model, witness):
+        return finding
+    if finding.subject == "OverflowError":
+        return _overflow_on_the_way(finding, model, errors, checkpoint)
+    # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
+    if finding.code == "raised" and finding.subject != "ComplexResult":
+        return finding if _is_programming_error(loaded, witness, checkpoint) else None
+    return None
+
+
+def _overflow_on_the_way(
+    finding: Finding, model: ir.Model, errors: list[ir.Error], checkpoint: Checkpoint
+) -> Finding | None:
+    """The finding, if the exact result is ordinary at the witness, or at a quarter of the points that overflow alike.
+
+    Blame looks only at the operation that raises, whose own exact value is too large in any case.
+    """
+    positions = np.random.default_rng(0).random((_SPREAD, len(model.inputs)))
+    spread = Space(model.inputs, model.precision).points_at(positions)
+    raised = BatchExecutor(model, checkpoint).execute(spread).raised
+    alike = spread[np.isin(raised, [model.errors.index(error) for error in errors])][:_OVERFLOWS_TRIED].tolist()
+    ordinary = [point for point in alike if is_steady(model, point)]
+    if 4 * len(ordinary) < len(alike):
+        return None
+    witness = [finding.witness[spec.name] for spec in model.inputs]
+    point = witness if is_steady(model, witness) else next(iter(ordinary), None)
+    if point is None:
+        return None
+    note = f"the range of {model.precision} is at fault: the exact result is ordinary at {point_text(model, point)}"
+    others = [each for each in finding.notes[1:] if " is at fault: " not in each]
+    return replace(finding, culprit="rounding", notes=(*finding.notes[:1], note, *others))
+
+
+def _is_programming_error(loaded: LoadedFunction, point: list[float], checkpoint: Checkpoint) -> bool:
+    """Asks the real function, as the path that fails may not have been lifted."""
+    try:
+        (outcome,) = loaded.real.outcomes([point], checkpoint)
+    except ProgramFailed:
+        return True  # no range excuses a crash of the interpreter
+    if outcome.get("exception") not in _PROGRAMMING_ERRORS:
+        return False
+    if not outcome["frames"]:
         return True
-    if finding.code not in ("raised", "non-finite") or finding.culprit != "rounding":
-        return False
-    if any(error.deliberate and error.span == finding.origin for error in model.errors):
-        return False
-    return is_steady(model, [finding.witness[spec.name] for spec in model.inputs])
+    file, line, column, *_ = outcome["frames"][-1]["place"]
+    lines = split_lines(loaded.real.ask("texts", checkpoint, files=[file])["texts"][file])
+    statement = lines[line - 1][column - 1 :] if line <= len(lines) else ""
+    return not re.match(r"raise\b", statement)

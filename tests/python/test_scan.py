@@ -118,3 +118,24 @@ def test_nothing_to_scan_is_not_clean(package):
 )
 def test_a_condition_is_negated(condition, expected):
     assert negated(condition) == expected
+
+
+SORTED = {
+    # Each has its example, its body, and whether it is a finding rather than a precondition.
+    "misspelt": (1000.0, "return 64 / x if x < 2300 else 0.316 / X**0.25", True),
+    "misspelt_past_the_lifter": (0.5, "return x if x < 1 else float.fromhex(x.hex()) * math.sqr(x)", True),
+    "refused_past_the_lifter": (0.5, "if x > 1:\n        raise TypeError(x.hex().upper())\n    return x", False),
+    "complex_power": (2.0, "return math.sqrt((x - 1) ** 0.5)", False),
+    "softplus": (100.0, "return math.log(1 + math.exp(x))", True),
+    "scaled": (100.0, "return math.exp(x) / 1e60", True),
+    "growth": (100.0, "return math.exp(x) / 2", False),
+    "magnus": (298.0, "t = x - 273.15\n    return math.exp(-abs(t) / (237.7 + t))", False),
+}
+
+
+@pytest.mark.parametrize("name", SORTED)
+def test_a_failure_is_sorted(tmp_path, name):
+    example, body, is_finding = SORTED[name]
+    file = module(tmp_path, f'import math\ndef {name}(x):\n    """\n    >>> {name}({example})\n    """\n    {body}\n')
+    _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
+    assert (bool(report["findings"]), bool(report["preconditions"])) == (is_finding, not is_finding)

@@ -32,6 +32,10 @@ class Refused(ProgramFailed):
         self.place = place  # file, line, column, end line, end column
 
 
+class HasEffects(Exception):
+    """A function was stopped before it wrote, deleted, started a program or used the network."""
+
+
 class Host(Protocol):
     @property
     def folder(self) -> str: ...
@@ -48,6 +52,7 @@ class Interpreter:
 
     `texts` stand for the files that they are keyed by, and `search` are further folders to import from.
     Unless it `is_quiet`, what it prints is passed on to standard error.
+    With a `scratch` folder, the code may change nothing outside it: see `guest.effects`.
     """
 
     def __init__(
@@ -57,19 +62,21 @@ class Interpreter:
         texts: Mapping[str, str] | None = None,
         search: Sequence[str] = (),
         is_quiet: bool = False,
+        scratch: str | None = None,
     ) -> None:
         self.path = path
         self.folder = folder or os.getcwd()  # noqa: PTH109
         self._texts = dict(texts or {})
         self._search = tuple(search)
         self._is_quiet = is_quiet
+        self._scratch = scratch
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
         self._imported: set[str] = set()
         self._kill: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interpreter, (self.path, self.folder, self._texts, self._search, self._is_quiet)
+        return Interpreter, (self.path, self.folder, self._texts, self._search, self._is_quiet, self._scratch)
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +85,8 @@ class Interpreter:
         self.close()
 
     def with_texts(self, texts: Mapping[str, str]) -> "Interpreter":
-        return Interpreter(self.path, self.folder, {**self._texts, **texts}, self._search, self._is_quiet)
+        texts = {**self._texts, **texts}
+        return Interpreter(self.path, self.folder, texts, self._search, self._is_quiet, self._scratch)
 
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
@@ -120,9 +128,8 @@ class Interpreter:
 
     def _start(self, checkpoint: Checkpoint) -> Child:
         try:
-            child = self._child = Child(
-                [self.path, str(_START)], self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT
-            )
+            command = [self.path, str(_START), self._scratch or ""]
+            child = self._child = Child(command, self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT)
             self._kill = weakref.finalize(self, child.kill)
             _accepted(json.loads(child.receive(IMPORT_SECONDS, checkpoint)))
         except (ProgramFailed, ValueError, TypeError, TimeoutError) as error:
@@ -175,6 +182,8 @@ def _python_in(environment: Path) -> str | None:
 
 
 def _accepted(answer: Answer) -> Answer:
+    if "effect" in answer:
+        raise HasEffects(answer["effect"])
     if "failed" in answer:
         raise Refused(answer["failed"], answer.get("place"))
     return answer

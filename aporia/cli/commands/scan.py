@@ -21,6 +21,9 @@ def scan(
         str | None, Option(metavar="CMD", help='Also take arguments from the calls that this makes, as "pytest tests".')
     ] = None,
     write: Annotated[bool, Option("--write", help="Put the contracts into the source, as comments.")] = False,
+    allow_effects: Annotated[
+        bool, Option("--allow-effects", help="Let the code write files, start programs and open sockets.")
+    ] = False,
     interpreter: InterpreterOption = None,
     budget: Annotated[int | None, Option(metavar="N", help="Executions for each function.  [default: 2000]")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
@@ -52,6 +55,8 @@ def scan(
         with open_workers(jobs, scheduler) as workers, interruptible() as interruption:
             from aporia.cli import scanning
 
-            outcome, is_whole = scanning.scanned(targets, python, calls, flags, workers, interruption.checkpoint)
+            outcome, is_whole = scanning.scanned(
+                targets, python, calls, allow_effects, flags, workers, interruption.checkpoint
+            )
     status = scanning.hand_out(outcome, is_whole, output, html, " ".join(["aporia scan", *targets]), write)
     raise typer.Exit(interruption.status or status)

@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import math
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -59,12 +60,18 @@ def _documented(function: Callable[..., Any]) -> Iterator[Arguments]:
     scope = {**vars(package or sys), **inner.__globals__}
     if "numpy" in sys.modules:
         scope.setdefault("np", sys.modules["numpy"])
+    docstring = inspect.getdoc(function) or ""
+    for directive in re.findall(r"#\s*doctest:(.*)", docstring):
+        for flag in re.findall(r"\w+", directive):
+            doctest.register_optionflag(flag)  # a plugin's, such as FLOAT_CMP, would make the parser refuse it all
     try:
-        shown = doctest.DocTestParser().get_examples(inspect.getdoc(function) or "")
+        shown = doctest.DocTestParser().get_examples(docstring)
     except ValueError:
         return
     earlier: list[ast.stmt] = []
     for example in shown:
+        if example.options.get(doctest.SKIP):
+            continue
         try:
             statements = ast.parse(example.source).body
         except SyntaxError:

@@ -1,6 +1,7 @@
 """The script that the user's interpreter runs. It loads this package alone, as that interpreter has no Aporia.
 
 Each request is one line of JSON, and so is each answer. Written so that an old Python can still say that it is old.
+Given a scratch folder as its argument, it stops the effects of the code that it runs: see `effects`.
 """
 
 import sys
@@ -11,6 +12,7 @@ PACKAGE = "_aporia_guest"
 def main() -> None:
     if not getattr(sys.flags, "safe_path", False):
         del sys.path[0]  # this folder, whose modules must hide nobody's
+    import contextlib
     import importlib.util
     import json
     import os
@@ -20,6 +22,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    scratch = sys.argv[1] if len(sys.argv) > 1 else None
     del sys.argv[1:]
 
     def say(answer: object) -> None:
@@ -34,9 +37,12 @@ def main() -> None:
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     session = importlib.import_module(PACKAGE + ".session").Session()
+    guard = importlib.import_module(PACKAGE + ".effects").EffectGuard(scratch, say) if scratch else None
     say({"version": sys.version.split()[0]})
-    for request in requests:
-        say(session.answer(json.loads(request)))
+    for request in map(json.loads, requests):
+        with guard.serving(request.get("target", "")) if guard else contextlib.nullcontext():
+            answer = session.answer(request)
+        say(answer)
 
 
 if __name__ == "__main__":
