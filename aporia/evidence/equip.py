@@ -44,9 +44,9 @@ def equip(
     prove = prove and not why_unprovable(model) and getattr(executor, "is_provable", True)
     if outside and twin:
         twinned = Twinned(model, outside(executor), twin, instrumented.estimates, checkpoint)
-        instruments = Instruments(twinned, twinned)
+        instruments = Instruments(twinned, twinned, checkpoint=checkpoint)
     elif outside:
-        instruments = Instruments(outside(executor))
+        instruments = Instruments(outside(executor), checkpoint=checkpoint)
     else:
         host = "batch" if executor.name == "opencl" else executor.name
         instruments = Instruments(
@@ -55,5 +55,6 @@ def equip(
             LowerPrecision(model, host, checkpoint) if model.precision == "f64" else None,
             (BatchExecutor if executor.name == "scalar" else ScalarExecutor)(model, checkpoint),
             Enclosure(model, checkpoint) if prove and "physical" not in muted else None,
+            checkpoint,
         )
     return Observer(Judges(model, instrumented, muted), Ledger(instruments, budget))

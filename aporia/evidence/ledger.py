@@ -6,7 +6,7 @@ from typing import Literal
 
 from aporia.execute.enclosure.encloser import Enclosure, Enclosures
 from aporia.execute.exact.reference import ExactReference, ExactRuns
-from aporia.execute.executor import Executor, Floats, Runs
+from aporia.execute.executor import Checkpoint, Executor, Floats, Runs, keep_going
 from aporia.execute.external.twin import Twinned
 
 ENCLOSURE_COST = 2
@@ -28,6 +28,7 @@ class Instruments:
     lower_precision: Executor | None = None
     other_backend: Executor | None = None
     enclosure: Enclosure | None = None
+    checkpoint: Checkpoint = keep_going  # raises once the campaign is cancelled or out of time
 
     @property
     def device(self) -> str:

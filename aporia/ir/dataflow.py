@@ -62,7 +62,7 @@ class Dataflow:
 
     def upstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that they depend on."""
-        return _reached(registers, self._sources)
+        return reached(registers, self._sources)
 
     def feeding_another(self, registers: Iterable[Register]) -> set[Register]:
         """Those of these registers on which another of them depends."""
@@ -79,7 +79,7 @@ class Dataflow:
 
     def downstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that depend on them."""
-        return _reached(registers, self._readers)
+        return reached(registers, self._readers)
 
     @cached_property
     def _readers(self) -> dict[Register, list[Register]]:
@@ -131,7 +131,7 @@ class Dataflow:
         return leaves
 
 
-def _reached(registers: Iterable[Register], links: dict[Register, list[Register]]) -> set[Register]:
+def reached(registers: Iterable[Register], links: dict[Register, list[Register]]) -> set[Register]:
     seen = set(registers)
     pending = list(seen)
     while pending:

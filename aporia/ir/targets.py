@@ -1,18 +1,22 @@
 """The arithmetic that a compiler may really use, as rewrites of A-IR. Each keeps every register and exact value.
 
 `fma` fuses a product into the sum that uses it. A run can make only one choice, and makes that of GCC and Clang: the
-first product, if it is in the sum's own block. Any other operand of a sum that may be a product is marked `fusable`
-or `unrounded`, so that `covering` can stand for every choice.
+product that was computed first, if it is in the sum's own block. Any other operand of a sum that may be a product is
+marked `fusable` or `unrounded`, so that `covering` can stand for every choice. A compiler simplifies before it fuses,
+so a product is followed through every operation that may turn out to do nothing, such as `abs(x * x)` or `p / 1`.
 
 `fast` does that too, after regrouping sums and dividing by reciprocals, and then flushes subnormals to zero.
 """
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
+from aporia.ir.dataflow import reached
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Block, Model, Operation, Register, walk
 from aporia.ir.operators import OPERATORS
@@ -23,6 +27,13 @@ _MOST_TERMS = 8
 
 # A register, and whether it is subtracted.
 _Term = tuple[Register, bool]
+
+
+class _Product(NamedTuple):
+    place: int  # of its instruction, in the order of computing
+    a: Register
+    b: Register
+    is_negated: bool
 
 
 def retarget(model: Model, target: ir.Target, only: Container[Register] | None = None) -> Model:
@@ -132,41 +143,113 @@ class _Rewrite:
 
 class _Fusing(_Rewrite):
     def run(self) -> Model:
-        self._products = _reached_by(self.model.body, lambda operation: self._factors(operation) is not None)
+        operations = [each for each in walk(self.model.body) if isinstance(each, Operation)]
+        self._places = {each.target: place for place, each in enumerate(operations)}
+        self._written = {each.target: each for each in operations}
+        for each in operations:
+            if each.operator == "neg" and each.operands[0] in self.numbers:
+                self.numbers[each.target] = -self.numbers[each.operands[0]]
+        self._literals = _possible_literals(self.model)
+        sources = [each.target for each in operations if self._may_be_product(each)]
+        self._products = _reached_by(sources, self.model.body, self._may_hand_on)
         return super().run()
 
     def operation(self, operation: Operation) -> Operation:
-        if operation.operator not in _SUMS:
+        if operation.operator not in _SUMS or self._simplified(operation):
             return operation
         first, second = operation.operands
-        terms = (first, False), (second, operation.operator == "sub")
-        for (register, is_negative), (other, subtracts) in (terms, terms[::-1]):
-            if register not in self.constants and (product := self._product(register)):
-                a, b, flipped = product
-                addend = self._negated(self._marked(other), subtracts)
-                a = self._negated(a, is_negative ^ flipped)
-                return replace(operation, operator="fused", operands=(a, b, addend))
-        return replace(operation, operands=(self._marked(first), self._marked(second)))
+        terms = [(first, False), (second, operation.operator == "sub")]
+        products = [
+            (product, side)
+            for side, (register, _) in enumerate(terms)
+            if register not in self.constants and (product := self._product(register))
+        ]
+        if not products:
+            return replace(operation, operands=(self._marked(first), self._marked(second)))
+        product, side = min(products)
+        other, subtracts = terms[1 - side]
+        addend = self._negated(self._marked(other), subtracts)
+        a, b = self._marked_factors(product)
+        a = self._negated(a, terms[side][1] != product.is_negated)
+        return replace(operation, operator="fused", operands=(a, b, addend))
 
-    def _factors(self, operation: Operation) -> tuple[Register, ...] | None:
-        if operation.operator == "pow" and self.numbers.get(operation.operands[1]) == 2:
-            return operation.operands[:1] * 2
-        return operation.operands if operation.operator == "mul" else None
+    def _may_be(self, register: Register, *values: float) -> bool:
+        """Whether a compiler may come to know that it has one of these values."""
+        return self.numbers[register] in values if register in self.numbers else register in self._literals
 
-    def _product(self, register: Register) -> tuple[Register, Register, bool] | None:
-        """Its two factors, and whether it is the negative of their product."""
-        flipped, operation = False, self.known.get(register)
-        while operation and operation.operator == "neg":
-            flipped, operation = not flipped, self.known.get(operation.operands[0])
-        factors = self._factors(operation) if operation else None
-        return (factors[0], factors[1], flipped) if factors else None
+    def _may_be_product(self, operation: Operation) -> bool:
+        last = operation.operands[-1]
+        if operation.operator == "div":
+            return _is_power_of_two(self.numbers[last]) if last in self.numbers else last in self._literals
+        return operation.operator == "mul" or (operation.operator == "pow" and self._may_be(last, 2))
+
+    def _may_hand_on(self, operation: Operation) -> list[Register]:
+        """The operands to which, or to whose negative, a compiler may simplify it."""
+        name, first, last = operation.operator, operation.operands[0], operation.operands[-1]
+        if name in ("neg", "abs", "select", "min", "max", self.model.precision):
+            return list(operation.operands)
+        if name in ("add", "sub", "mul"):
+            neutral = (1, -1) if name == "mul" else (0,)
+            return [own for own, other in ((first, last), (last, first)) if self._may_be(other, *neutral)]
+        if name == "copysign" or (name in ("div", "pow") and self._may_be(last, 1, -1)):
+            return [first]
+        return []
+
+    def _simplified(self, operation: Operation) -> _Term | None:
+        """The operand that every compiler puts in its place, and whether it is negated."""
+        name, first, last = operation.operator, operation.operands[0], operation.operands[-1]
+        if name == "neg":
+            return first, True
+        if name == "abs" and (product := self._product(first)) and self._is_same(product.a, product.b):
+            return first, product.is_negated
+        if name == "sub" and self.numbers.get(last) == 0:
+            return first, False
+        if name in ("mul", "div") and self.numbers.get(last) in (1, -1):
+            return first, self.numbers[last] < 0
+        if name == "mul" and self.numbers.get(first) in (1, -1):
+            return last, self.numbers[first] < 0
+        return None
+
+    def _is_same(self, a: Register, b: Register) -> bool:
+        """Whether they are one register, or one operation on the same registers."""
+        first, second = self.known.get(a), self.known.get(b)
+        if first is None or second is None:
+            return a == b
+        first, second = self._written[first.target], self._written[second.target]
+        return (first.operator, first.operands) == (second.operator, second.operands)
+
+    def _product(self, register: Register) -> _Product | None:
+        is_negated, operation = False, self.known.get(register)
+        while operation and (simplified := self._simplified(operation)):
+            is_negated, operation = is_negated != simplified[1], self.known.get(simplified[0])
+        if operation is None:
+            return None
+        place, first, last = self._places[operation.target], operation.operands[0], operation.operands[-1]
+        if operation.operator == "mul":
+            return _Product(place, first, last, is_negated)
+        if operation.operator == "pow" and self.numbers.get(last) == 2:
+            return _Product(place, first, first, is_negated)
+        if operation.operator == "div" and self._has_exact_reciprocal(last):
+            return _Product(place, first, self.build.constant(1 / self.numbers[last]), is_negated)
+        return None
+
+    def _has_exact_reciprocal(self, register: Register) -> bool:
+        divisor, least = self.numbers.get(register, 0.0), self.build.format.smallest_normal
+        return _is_power_of_two(divisor) and least <= abs(divisor) <= 1 / least
 
     def _marked(self, register: Register) -> Register:
         if product := self._product(register):
-            return self._negated(self.build("fusable", *product[:2]), product[2])
-        if register in self._products:  # its factors are out of reach here, but not once a loop is unrolled
+            return self._negated(self.build("fusable", *self._marked_factors(product)), product.is_negated)
+        if register in self._products:  # its factors are out of reach here, but not once a compiler has simplified
             return self.build("unrounded", register)
         return register
+
+    def _marked_factors(self, product: _Product) -> list[Register]:
+        """Where one factor turns out to be 1, the other is what the sum uses."""
+        return [
+            self.build("unrounded", own) if own in self._products and self._may_be(other, 1, -1) else own
+            for own, other in ((product.a, product.b), (product.b, product.a))
+        ]
 
     def _negated(self, register: Register, negate: bool) -> Register:
         return self.build("neg", register) if negate else register
@@ -233,26 +316,46 @@ def _cancelled(terms: list[_Term]) -> list[_Term]:
     return list((Counter(terms) - pairs).elements())
 
 
-def _reached_by(body: Block, is_source: Callable[[Operation], bool]) -> set[Register]:
-    """The registers that may hold the value of such an operation, or its negative, handed on unchanged."""
-    onward: dict[Register, list[Register]] = {}
-    pending = []
+def _is_power_of_two(number: float) -> bool:
+    return abs(math.frexp(number)[0]) == 0.5
+
+
+def _possible_literals(model: Model) -> set[Register]:
+    """The registers whose value a compiler may know: in one arm, in one pass of an unrolled loop, or after a test."""
+    literals = {index for index, spec in enumerate(model.inputs) if spec.lo == spec.hi}
+    instructions, count = list(walk(model.body)), -1
+    while count < len(literals):
+        count = len(literals)
+        for each in instructions:
+            match each:
+                case Operation(_, "eq" | "ne", operands) if not literals.isdisjoint(operands):
+                    literals.update(operands)
+                case Operation(target, "select" | "min" | "max", operands) if not literals.isdisjoint(operands):
+                    literals.add(target)
+                case Operation(target, _, operands) if literals.issuperset(operands):
+                    literals.add(target)
+                case ir.Copy(target, source) | ir.Advance(target, source) if source in literals:
+                    literals.add(target)
+                case ir.Branch(target, _, then, otherwise) if then.value in literals or otherwise.value in literals:
+                    literals.add(target)
+                case ir.Constant(target):
+                    literals.add(target)
+    return literals
+
+
+def _reached_by(
+    sources: Iterable[Register], body: Block, hands_on: Callable[[Operation], Iterable[Register]]
+) -> set[Register]:
+    """The registers that may hold the value of one of the sources, or its negative."""
+    onward: dict[Register, list[Register]] = defaultdict(list)
     for each in walk(body):
-        sources: tuple[Register, ...] = ()
         match each:
-            case Operation() if is_source(each):
-                pending.append(each.target)
-            case Operation(_, "neg" | "select", operands):
-                sources = operands
-            case ir.Copy(_, source) | ir.Advance(_, source):
-                sources = (source,)
-            case ir.Branch(_, _, then, otherwise):
-                sources = then.value, otherwise.value
-        for source in sources:
-            onward.setdefault(source, []).append(each.target)  # type: ignore[union-attr]
-    reached = set(pending)
-    while pending:
-        fresh = set(onward.get(pending.pop(), ())) - reached
-        reached |= fresh
-        pending += fresh
-    return reached
+            case Operation(target):
+                for operand in hands_on(each):
+                    onward[operand].append(target)
+            case ir.Copy(target, source) | ir.Advance(target, source):
+                onward[source].append(target)
+            case ir.Branch(target, _, then, otherwise):
+                onward[then.value].append(target)
+                onward[otherwise.value].append(target)
+    return reached(sources, onward)

@@ -191,16 +191,15 @@ class Campaign:
 
     def _advance(self, entry: _Running, answer: list[int] | None, bandit: Bandit) -> list[_Running]:
         """Give a task its answer and take its next wish. The list is empty once it has ended."""
+        self.ledger.instruments.checkpoint()
         spent = self.ledger.spent
         try:
             entry.wish = next(entry.task) if answer is None else entry.task.send(answer)
-            # Points that have all been run before need no round.
+            # Points that have all been run before need no round. The cap makes even an endless task wait for one.
             known = self.search.observations.ids
-            while (
-                not isinstance(entry.wish, JumpTest)
-                and entry.family != "coverage"
-                and all(point in known for point in entry.wish)
-            ):
+            for _ in range(0 if entry.family == "coverage" else tuning.MOST_FREE_STEPS):
+                if isinstance(entry.wish, JumpTest) or not all(point in known for point in entry.wish):
+                    break
                 entry.wish = entry.task.send([known[point] for point in entry.wish])
             gain = None
         except StopIteration as stop:

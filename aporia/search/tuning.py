@@ -1,4 +1,4 @@
-"""Every number that steers the search. None decides a verdict: those are in `evidence/policy.py`.
+"""The shares, counts and gains that steer the search. None decides a verdict: those are in `evidence/policy.py`.
 
 A gain is what a task reports to the bandit, in evaluations' worth. A `_DIGITS` is a share of the precision's digits,
 so that 0.5 stands for a move of 1e-8 of the range in f64, and of 2e-4 in f32.
@@ -9,6 +9,7 @@ ROUNDS_FACTOR, ROUNDS_POWER = 7, 0.27  # rounds cost time, but a line search nee
 OPENING_POWER = 0.7  # half the budget to this power is spread evenly before any margin is followed
 FEWEST_IN_BATCH = 8  # a smaller batch is all overhead; the baselines also report their progress this often
 IDLE_ROUNDS = 24  # a domain of few points can run out before the budget does
+MOST_FREE_STEPS = 1000  # of one task in one round, on points that have all been run before
 WAVE, FEWEST_WAVES = 8, 40  # rounds of outside code are filled up to whole waves, so that no worker sits idle
 WIDTH_BUDGET, WIDEST = 1200, 7  # a line search gets one more point a round for each 1,200 of budget
 SMALL_BUDGET = 300  # under it, optional probes would starve the rest

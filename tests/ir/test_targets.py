@@ -34,6 +34,26 @@ def test_the_first_product_is_not_rounded(formula):
     assert [abs(result(target, [0.1, 0.1], *XY, f"let z = {formula}")) for target in ("strict", "fma")] == [0, lost]
 
 
+@pytest.mark.parametrize("square", ["abs(x * x)", "x * x / 1", "1 * (x * x)", "(x * x - 0)", "-(x * x / -1)"])
+def test_a_product_is_fused_through_what_a_compiler_drops(square):
+    lost = float(Fraction(1.2) ** 2 - Fraction(1.2 * 1.2))
+    assert result("fma", [1.2, 0], *XY, f"let z = {square} - 1.2 * 1.2") == lost < 0
+
+
+def test_of_two_products_the_one_that_was_computed_first_is_fused():
+    assert result("fma", [1.2, 1.2], *XY, "let first = y * y", "let z = x * x - first") > 0
+
+
+@pytest.mark.parametrize(
+    "square",
+    ["abs(x * x * 1)", "copysign(x * x, 1)", "max(x * x, x * x)", "(x * x + 0)", "x * x * (2 / 2)", "(x * x)^1"],
+)
+def test_no_proof_rests_on_what_a_compiler_may_drop(square):
+    model = model_of("input x in [1.2, 2]", f"let z = sqrt({square} - 1.2 * 1.2)")
+    box = np.array([[[1.2]], [[2.0]]])
+    assert not Enclosure(retarget(model, "fma")).enclose(*box).holds[0]
+
+
 def test_a_product_is_not_fused_once_a_factor_has_moved_on():
     lines = "input x in [0, 4]", "state s = x", "state t = 0"
     assert result("fma", [3], *lines, "loop 1 {", "let p = s * s", "advance s = 1", "advance t = p + x", "}") == 12

@@ -71,3 +71,14 @@ def test_a_round_trip_that_fails_for_some_counts_is_trusted_for_none_that_fail(v
     report = run(f"input n : count in [1, 100000]\nrequire {value} >= n", 2000)
     failing = [n for n in range(1, 100_001, 37) if n * 0.07 / 0.07 < n]
     assert len(failing) > 50 and not [n for n in failing if labels_at(report, n=n) == {"TRUSTED"}]
+
+
+def test_a_hunt_for_a_jump_ends_at_a_gap_in_the_domain():
+    report = run("input x in [-1, 1]\nassume abs(x) > 0.5\nlet y = 1 / x\ncheck monotone_down(y wrt x)", 600)
+    assert report.cost.evaluations <= 600
+
+
+def test_a_table_that_falls_is_blamed():
+    body = "input x in [0, 3.0000001]\nlet t = [0, 1, 2, 1.5]\nlet y = t[floor(x)]\ncheck monotone_up(y wrt x)"
+    (finding,) = run(body, 600).findings
+    assert (finding.code, finding.blame) == ("relation-broken", "jumps from 2 to 1.5")

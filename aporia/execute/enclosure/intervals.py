@@ -14,6 +14,8 @@ from aporia.execute.floats.lanes import Lanes, lane_table
 from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS
 
+# The operations whose values need not be floats.
+UNROUNDED = frozenset({"fusable", "unrounded"})
 # Larger quotients cannot be recovered from a remainder in f32.
 _LARGEST_QUOTIENT = 2**20
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aporia.execute.enclosure.intervals import Interval, absolute, between
+from aporia.execute.enclosure.intervals import UNROUNDED, Interval, absolute, between
 from aporia.execute.executor import Bools
 from aporia.execute.floats.lanes import Lanes
 
@@ -28,7 +28,7 @@ def _least_gap(a: Interval, b: Interval) -> Lanes:
     """Two floats that differ do so by at least a last place of the larger, and so does their sum from zero."""
     limits = np.finfo(a.ends.dtype)
     larger = np.fmin(np.fmax(absolute(a).lo, absolute(b).lo), limits.max)
-    are_floats = {a.name, b.name}.isdisjoint(("fusable", "unrounded"))
+    are_floats = UNROUNDED.isdisjoint((a.name, b.name))
     share = limits.epsneg / 2 if are_floats else 0.0
     gap: Lanes = np.maximum(larger * share, limits.smallest_subnormal)
     return gap

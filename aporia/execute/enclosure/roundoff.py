@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
-from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.enclosure.intervals import UNROUNDED, Interval
 from aporia.execute.enclosure.propagation import SLACK, ErrorBound, Operand, inherited, times, with_rounding
 from aporia.execute.enclosure.rounding import Values, grain_of, own_rounding, result_grain, values
 from aporia.execute.executor import Floats
@@ -117,6 +117,8 @@ class RoundOff:
         else:
             sources = [operand.floats for operand in operands]
             floats = values(ends, self._format, result_grain(name, sources))
+            if name in UNROUNDED:  # it need not be a float, so a sum that uses it may need rounding
+                floats = floats._replace(grain=np.full_like(floats.grain, self._format.smallest))
             rounding = own_rounding(name, floats, sources, self._format)
             error = with_rounding(inherited(name, floats, operands, lambda at: self._edge(node, at)), rounding, floats)
             self._own[node] = rounding.most

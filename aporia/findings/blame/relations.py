@@ -39,6 +39,8 @@ def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step)
     last = path[-1]
     if last.here.operator == "if" and _parts_ways(last):
         return base.at(last.here, "jumps from {} to {}".format(*_ends(last)), "an `if` changes branch")
+    if last.here.operator == "select" and _parts_ways(last):
+        return base.at(last.here, "jumps from {} to {}".format(*_ends(last)), "another value is chosen")
     if stepping := next((link for link in path if link.here.operator in _STEPWISE and link.change), None):
         blame = "steps from {} to {}".format(*_ends(stepping))
         return base.at(stepping.here, blame, f"{stepping.here.operator} takes a step")
@@ -69,10 +71,11 @@ def _path(here: Step, there: Step) -> list[_Link]:
     """From the result down towards the input, through the operand that does most to move each step."""
     path, table = [_Link(here, there, False)], number_table(np.float64)
     while here.operands and there.operands and here.instruction is there.instruction:
-        if here.operator == "if":
+        if here.operator in ("if", "select"):
             if _parts_ways(path[-1]):
                 break
-            index, opposed = 1, False
+            index = 1 if here.operator == "if" or here.arguments[0] else 2
+            opposed = False
         else:
             way, pulls = math.copysign(1, path[-1].change), []
             with np.errstate(all="ignore"):

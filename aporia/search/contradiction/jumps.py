@@ -51,7 +51,7 @@ def _base(search: Search) -> Point:
 def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Point | None]:
     """Keep the interval whose rise departs most from the line's usual slope, until it is one float wide."""
     index, observations = relation.inputs[0], search.observations
-    axis, first_departure = search.space.axes[index], None
+    axis, first_departure, previous = search.space.axes[index], None, None
     while True:
         line = [sample for sample in dict.fromkeys(line) if observations.status[sample] is not Status.EXCLUDED]
         values = [observations.points[sample][index] for sample in line]
@@ -72,6 +72,9 @@ def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Po
             return point
         if not departures[worst] > tuning.FADED * first_departure or search.failed(line[worst]):
             return None
+        if (lo, hi) == previous:  # `assume` ruled out every cut, so the step lies across a gap in the domain
+            return None
+        previous = lo, hi
         cuts = 2 * search.width + 2
         inside = {axis.between(lo, hi, (cut + 1) / (cuts + 1)) for cut in range(cuts)} | (
             {0.0} if lo < 0 < hi else set()
