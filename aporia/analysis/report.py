@@ -200,8 +200,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """What `aporia run --json` prints."""
-        names = [item.name for item in fields(self) if item.repr]
-        return {"schema": SCHEMA} | {name: plain(getattr(self, name)) for name in names}
+        return {"schema": SCHEMA, **plain(self)}
 
 
 def plain(value: Any) -> Any:
@@ -216,4 +215,6 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    return plain(vars(value)) if is_dataclass(value) else value
+    if is_dataclass(value):
+        return {item.name: plain(getattr(value, item.name)) for item in fields(value) if item.repr}
+    return value

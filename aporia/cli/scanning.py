@@ -25,10 +25,9 @@ from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
+from aporia.scan.discovery import find_modules, list_functions, record_calls
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import Scan, gather
-from aporia.scan.listing import find_modules, list_functions
-from aporia.scan.recording import record_calls
 from aporia.scan.writing import Draft, with_contracts
 from aporia.source.files import read_source
 from aporia.source.sources import ModelError

@@ -11,13 +11,15 @@ from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
 from aporia.findings.message import message, notes
-from aporia.findings.minimise.shrink import PROBES, Minimiser, executions_for
+from aporia.findings.minimise import PROBES, Minimiser, executions_for
 from aporia.findings.oracle import Oracle, known_to_pass
 from aporia.findings.region.cells import Drawn, draw_regions
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.trials import FEWEST_FRESH, Seen
 from aporia.findings.witnesses import Witness, slacks, worst
+from aporia.frontends.ap.front_end import ModelLanguage
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.terms import opposite
 from aporia.search.campaign import Campaign
 
 # Only the loudest findings get a tested condition, a minimised case, values and traces: nobody reads further.
@@ -118,7 +120,7 @@ class _Explainer:
         region = self._region(fault, is_detailed and self._execute)
         witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
         diagnosis = self._diagnose(fault, witness)
-        evidence = self._evidence(fault)
+        evidence, spell = self._evidence(fault), ModelLanguage().spell
         finding = Finding(
             code=fault.cause.code,
             message=message(fault, diagnosis, region, self._sources),
@@ -145,7 +147,8 @@ class _Explainer:
                 if result.kind == "output"
             },
             subject=subject_of(self._model, self._observer.causes.all[witness.worst_of(fault.columns)]),
-            condition=region.condition,
+            condition=spell(region.condition) if region.condition else None,
+            exclusion=spell(opposite(region.condition)) if region.condition else "",
             failing_pass=diagnosis.pass_number,
         )
         return finding, region

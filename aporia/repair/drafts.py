@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aporia.execute.executor import Checkpoint, Floats
+from aporia.execute.terms import Arithmetic
 from aporia.frontends.editing import Editor
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
 from aporia.ir.terms import Term, apply, number
-from aporia.repair.algebra.probe import Arithmetic
 from aporia.repair.arrays import array_changes
 from aporia.repair.formulas.layout import Layout
 from aporia.repair.formulas.reading import Formula, formulas_behind

@@ -22,7 +22,7 @@ from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.scalar import ScalarExecutor
-from aporia.scan.sifting import sifted
+from aporia.scan.preconditions import sifted
 from aporia.scan.writing import Draft, draft_of
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint

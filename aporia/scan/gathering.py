@@ -10,7 +10,7 @@ from typing import get_args
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.scan.examining import Scanned, Standing
-from aporia.scan.sifting import keeping
+from aporia.scan.preconditions import keeping
 
 COUNTED = ("proved", "clean", "with findings", "inconclusive", *get_args(Standing)[1:])
 

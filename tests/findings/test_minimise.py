@@ -1,6 +1,6 @@
 import pytest
 
-from aporia.findings.minimise.shrink import EXECUTIONS, PROBES, Minimiser
+from aporia.findings.minimise import EXECUTIONS, PROBES, Minimiser
 from aporia.findings.oracle import Oracle
 from tests.findings.helpers import analysed, fault_at
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from aporia.scan.assuming import negated
+from aporia.frontends.ap.printing import spell
+from aporia.ir.terms import apply, name, number, opposite
+from aporia.repair.algebra.identities import parse
 from tests.outside.helpers import aporia
 from tests.python.helpers import command, module, reports, rerun
 
@@ -111,13 +113,13 @@ def test_nothing_to_scan_is_not_clean(package):
 @pytest.mark.parametrize(
     ("condition", "expected"),
     [
-        ("k == 1", "k != 1"),
-        ("a > 1 and a <= 2 or b < f(a, 2)", "(a <= 1 or a > 2) and b >= f(a, 2)"),
-        ("(if a > 1 and b > 1 then a else b) > 3", "not ((if a > 1 and b > 1 then a else b) > 3)"),
+        (apply("eq", name("k"), number(1)), "k != 1"),
+        (apply("or", apply("and", parse("a > 1"), parse("a < 2")), parse("b < a")), "(a <= 1 or a >= 2) and b >= a"),
+        (parse("(a if a > 1 else b) > 3"), "(if a > 1 then a else b) <= 3"),
     ],
 )
 def test_a_condition_is_negated(condition, expected):
-    assert negated(condition) == expected
+    assert spell(opposite(condition)) == expected
 
 
 SORTED = {

@@ -5,11 +5,12 @@ import numpy as np
 from flint import arb, ctx
 
 from aporia.execute.executor import keep_going
+from aporia.execute.terms import Arithmetic
 from aporia.frontends.ap.printing import spell
 from aporia.ir.formats import F64
 from aporia.ir.terms import name
 from aporia.repair.algebra.identities import parse
-from aporia.repair.algebra.probe import Arithmetic, Probe
+from aporia.repair.algebra.probe import Probe
 from aporia.repair.algebra.rewriting import Rewriter
 
 _FUNCTIONS = {

@@ -14,12 +14,13 @@ import numpy as np
 from flint import fmpz_mat
 
 from aporia.execute.enclosure import reals
-from aporia.execute.enclosure.algebra import Algebra, FormTooLarge
+from aporia.execute.enclosure.algebra import Algebra
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.linear import matrix_product, pass_matrix
 from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff, total_of
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.execute.rational import FormTooLarge
 from aporia.ir.formats import Format
 
 _TRIES, _ERROR_TRIES = 7, 3

@@ -8,13 +8,13 @@ way has one, which a finite round-off bound shows.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mpoly_ctx
 from flint.utils.flint_exceptions import DomainError
 
 from aporia.execute.enclosure import graph
 from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.rational import FormTooLarge, Polynomial, Ratio
 from aporia.ir.operators import OPERATORS
 
 _MOST_ATOMS = 48
@@ -25,28 +25,6 @@ _MOST_BITS = 6000
 # A coefficient that a sum leaves this much smaller has cancelled, but for the rounding of constants.
 _CANCELS = 2**20
 _INVERSES = {"sin": "asin", "cos": "acos", "atanh": "tanh", "asinh": "sinh", "sinh": "asinh", "tanh": "atanh"}
-
-Polynomial = Any
-
-
-class FormTooLarge(Exception):
-    """The form would have too many atoms or terms."""
-
-
-class Ratio(NamedTuple):
-    top: Polynomial
-    bottom: Polynomial
-
-    @property
-    def key(self) -> str:
-        return f"({self.top})/({self.bottom})"
-
-    @property
-    def constant(self) -> Any:
-        """Its value as an `fmpq`, or None if it is not constant."""
-        if not (self.top.is_constant() and self.bottom.is_constant()):
-            return None
-        return self.top.leading_coefficient() / self.bottom.leading_coefficient()
 
 
 class Algebra:
@@ -77,8 +55,7 @@ class Algebra:
         return self._forms[root.identity]
 
     def number(self, value: float | fmpq) -> Ratio:
-        exact = value if isinstance(value, fmpq) else fmpq(*value.as_integer_ratio())
-        return Ratio(self._ring.constant(exact), self._ring.constant(1))
+        return Ratio.number(self._ring, value)
 
     def add(self, a: Ratio, b: Ratio) -> Ratio:
         shared = a.bottom.gcd(b.bottom)
@@ -103,15 +80,11 @@ class Algebra:
         terms = len(top)
         for relation in reversed(self._relations):
             top, bottom = top % relation, bottom % relation
-        if bottom.is_zero() or max(len(top), len(bottom)) > _MOST_TERMS:
+        ratio = Ratio.reduced(top, bottom, _MOST_TERMS)
+        self.has_cancelled |= ratio.bottom.total_degree() < bottom.total_degree() or len(top) < terms
+        if max((factor.height_bits() for factor in ratio.top.coeffs()), default=0) > _MOST_BITS:
             raise FormTooLarge
-        shared = top.gcd(bottom)
-        self.has_cancelled |= not shared.is_constant() or len(top) < terms
-        shared *= (bottom / shared).leading_coefficient()
-        top /= shared
-        if max((factor.height_bits() for factor in top.coeffs()), default=0) > _MOST_BITS:
-            raise FormTooLarge
-        return Ratio(top, bottom / shared)
+        return ratio
 
     def _operands(self, node: Interval) -> Sequence[Interval]:
         if node.name == "select":

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
-from aporia.execute.enclosure.algebra import Algebra, FormTooLarge, Ratio
+from aporia.execute.enclosure.algebra import Algebra
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.propagation import SLACK, ErrorBound, times
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.executor import Floats
+from aporia.execute.rational import FormTooLarge, Ratio, as_fraction
 from aporia.ir.formats import F64
 
 # What is left of a difference is worth enclosing if it has no more terms than this.
@@ -77,7 +78,7 @@ def _identity(algebra: Algebra, a: Interval, b: Interval | None) -> ExactDiffere
     rest = algebra.sub(first, second)
     ratio = None if second.top.is_zero() or rest.top.is_zero() else _ratio(rest, second)
     if ratio is not None and abs(ratio) < 1 and second.constant is None:
-        return ExactDifference(_fraction(ratio), not_negative=frozenset(algebra.not_negative))
+        return ExactDifference(as_fraction(ratio), not_negative=frozenset(algebra.not_negative))
     if not algebra.has_cancelled and rest.constant is None:
         return None
     top, bottom = _terms(rest.top, algebra.meanings), _terms(rest.bottom, algebra.meanings)
@@ -96,17 +97,13 @@ def _is_constant(identity: ExactDifference) -> bool:
     return not (identity.not_negative or any(factors for _, factors in identity.top + identity.bottom))
 
 
-def _fraction(number: Any) -> Fraction:
-    return Fraction(int(number.p), int(number.q))
-
-
 def _terms(polynomial: Any, meanings: Mapping[int, int]) -> Terms | None:
     if len(polynomial) > _MOST_TERMS:
         return None
     if any(degree > 0 and atom not in meanings for atom, degree in enumerate(polynomial.degrees())):
         return None
     return tuple(
-        (_fraction(factor), tuple((meanings[atom], int(power)) for atom, power in enumerate(powers) if power))
+        (as_fraction(factor), tuple((meanings[atom], int(power)) for atom, power in enumerate(powers) if power))
         for powers, factor in polynomial.terms()
     )
 

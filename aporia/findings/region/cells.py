@@ -54,7 +54,7 @@ def draw_regions(
     regions: Regions, cells: list[Cell], faults: Sequence[Fault], found: Sequence[Region], later: Sequence[Floats]
 ) -> Drawn:
     """`later` holds, for each fault, the points that failed after the campaign."""
-    observer, formulas = regions.observer, regions.formulas
+    observer, graph = regions.observer, regions.graph
     points = observer.observations.table.points[: len(observer.observations)]
     lo, hi = (np.array([getattr(cell, end) for cell in cells]).reshape(len(cells), -1) for end in ("lo", "hi"))
     shown = _shown(cells, lo, hi, faults, later)
@@ -62,7 +62,7 @@ def draw_regions(
         row: region.outline
         for row, (fault, region) in enumerate(zip(faults, found, strict=True))
         if region.outline and can_draw(region.outline)
-        if holds(region.outline, formulas, points[fault.everywhere & ~fault.failing]).all()
+        if holds(region.outline, graph, points[fault.everywhere & ~fault.failing]).all()
     }
     is_excluded, is_proved = (
         np.array([cell.proof is proof for cell in cells]) for proof in (Proof.EXCLUDED, Proof.HOLDS)
@@ -70,16 +70,14 @@ def draw_regions(
     is_open, conditions = np.zeros_like(shown), dict(outlines)
     for row, (fault, region) in enumerate(zip(faults, found, strict=True)):
         if row in outlines:
-            is_ruled_out = is_excluded | (is_proved & fault.cause.provable) | (not formulas.knows_every_assumption)
+            is_ruled_out = is_excluded | (is_proved & fault.cause.provable) | (not graph.knows_every_assumption)
             is_open[row] = shown[row] | ~is_ruled_out
         elif region.is_detailed and region.box and (is_shared := shown[row] & (shown.sum(axis=0) > 1)).any():
             # With no outline, at least its box parts it from another finding's cell.
             is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
     rows, parts = list(conditions), defaultdict[int, list[Part]](list)
     is_shown = np.asarray(shown.any(axis=0))
-    for part in (
-        draw(observer.space, formulas, list(conditions.values()), lo, hi, is_open[rows], is_shown) if rows else ()
-    ):
+    for part in draw(observer.space, graph, list(conditions.values()), lo, hi, is_open[rows], is_shown) if rows else ():
         parts[part.cell].append(part)
 
     tiles, volumes = dict[Cell, list[Tile]](), dict.fromkeys(outlines, 0.0)
@@ -100,7 +98,7 @@ def draw_regions(
             tiles[cell].append(
                 Tile(part.lo, part.hi, volume, samples, tuple(sorted({*meeting, *others})), part.is_near, slab)
             )
-    measured = {row: min(each, 1.0) for row, each in volumes.items() if found[row].volume and not formulas.assumptions}
+    measured = {row: min(each, 1.0) for row, each in volumes.items() if found[row].volume and not graph.assumptions}
     return Drawn(tiles, measured, len(outlines) == len(faults) and all(region.rate == 1 for region in found))
 
 

@@ -2,20 +2,19 @@
 
 import sys
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from aporia.evidence.space import Axis, Space
 from aporia.execute.executor import Bools, Floats
+from aporia.execute.terms import TermGraph
 from aporia.findings.model_text import rounded, roundest, with_unit
 from aporia.findings.number_text import number
 from aporia.findings.region.fitting import Edge, Range
-from aporia.findings.region.formulas import Formula, Formulas
 from aporia.findings.region.naming import Names
 from aporia.findings.region.quantities import Quantity
-from aporia.frontends.seam import Term
 from aporia.ir.formats import Format
+from aporia.ir.terms import Term, chained
 
 # A message gives a bound to four digits, or more if that would move it by over this share of the region's width.
 SHOWN_DIGITS, SHOWN_WITHIN = 4, 0.0025
@@ -44,13 +43,13 @@ class Limit:
     high: Bound | None
 
     @property
-    def formula(self) -> Formula:
+    def formula(self) -> Term:
         return self.quantity.formula
 
     @property
     def axis(self) -> int | None:
         """The input that it limits, if its quantity is no more than that."""
-        return int(self.formula.value) if self.formula.operator == "input" else None
+        return int(self.formula.value) if self.formula.op == "input" else None
 
     @property
     def is_equation(self) -> bool:
@@ -96,7 +95,7 @@ Condition = tuple[Clause, ...]  # of which one holds
 def limit_of(quantity: Quantity, found: Range, space: Space, format: Format) -> Limit:
     """With each bound at the roundest number between the last value that failed and the first that passed."""
     least, greatest = np.clip([found.least, found.greatest], -format.largest, format.largest).tolist()
-    axis = space.axes[int(quantity.formula.value)] if quantity.formula.operator == "input" else None
+    axis = space.axes[int(quantity.formula.value)] if quantity.formula.op == "input" else None
     low, high = found.low, found.high
     # Beside a pole, subnormal divisors fail too.
     if least <= 0 <= greatest and greatest - least <= _UNDERFLOW * quantity.size:
@@ -120,24 +119,25 @@ def as_seam(quantity: Quantity, least: float, greatest: float, format: Format) -
     return Limit(quantity, value, value, Bound(value, False, value, value), Bound(value, False, value, value))
 
 
-def code_of(condition: Condition, names: Names, format: Format) -> str | None:
-    """In the model's language, with every digit. None if one of its quantities is too large to write out."""
+def term_of(condition: Condition, names: Names, format: Format) -> Term | None:
+    """With every digit. None if one of its quantities is too large to write out."""
     clauses = []
     for clause in condition:
-        tests = []
-        for limit in clause:
-            for operator, bound in limit.comparisons(format):
-                if not (test := names.comparison(limit.formula, operator, bound, limit.quantity.sides is not None)):
-                    return None
-                tests.append(test)
-        clauses.append(reduce(lambda first, second: Term("and", (first, second)), tests))
-    return names.spell_condition(reduce(lambda first, second: Term("or", (first, second)), clauses))
+        tests = [
+            names.comparison(limit.formula, operator, bound, limit.quantity.sides is not None)
+            for limit in clause
+            for operator, bound in limit.comparisons(format)
+        ]
+        if None in tests:
+            return None
+        clauses.append(chained("and", filter(None, tests)))
+    return chained("or", clauses)
 
 
-def holds(condition: Condition, formulas: Formulas, points: Floats) -> Bools:
+def holds(condition: Condition, graph: TermGraph, points: Floats) -> Bools:
     found = np.zeros(len(points), bool)
     for clause in condition:
-        values = formulas.values([limit.formula for limit in clause], points)
+        values = graph.values([limit.formula for limit in clause], points)
         found |= np.all([limit.holds(column) for limit, column in zip(clause, values.T, strict=True)], axis=0)
     return found
 
@@ -150,7 +150,7 @@ def text_of(condition: Condition, format: Format) -> str:
 def _bound(edge: Edge, way: int, width: float, quantity: Quantity, format: Format) -> Bound:
     failing, passing = np.clip(edge, -format.largest, format.largest).tolist()
     blur = 0.0 if quantity.is_stepped else min(_ROUNDINGS * format.unit * max(abs(failing), quantity.size), width / 100)
-    blur = 0.0 if quantity.formula.operator == "input" and abs(failing) < blur else blur
+    blur = 0.0 if quantity.formula.op == "input" and abs(failing) < blur else blur
     lo, hi = sorted((format.shortest(failing), format.shortest(passing)))
     value = roundest(max(lo - blur, -format.largest), min(hi + blur, format.largest), format.shortest(failing))
     value = 0.0 if abs(value) < max(_UNDERFLOW * min(width, 1), format.smallest_normal * (width > 1e-30)) else value

@@ -1,23 +1,26 @@
 """Says where a fault occurs, and claims no more than fresh points bore out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
+from aporia.evidence.space import Space
 from aporia.execute.executor import Floats
 from aporia.findings.faults import Fault
 from aporia.findings.finding import Box
+from aporia.findings.model_text import roundest
 from aporia.findings.number_text import number
 from aporia.findings.oracle import Oracle
-from aporia.findings.region.boxes import box_around
-from aporia.findings.region.condition import Bound, Condition, Limit, code_of, holds, text_of
+from aporia.findings.region.condition import Bound, Condition, Limit, holds, term_of, text_of
 from aporia.findings.region.probes import Prober, random_points
 from aporia.findings.region.quantities import MOST_INPUTS, Quantities, Quantity
 from aporia.findings.region.trials import FEWEST_FRESH, Seen, Trial, Trials
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.model import Register
+from aporia.ir.model import Model, Register
+from aporia.ir.terms import Term
 
 # A share is given when this many fresh points failed; under that, the runs are counted.
 FEWEST_FAILING = 5
@@ -29,6 +32,13 @@ DRAWN_RATE = 0.15
 _VOLUME_POINTS, _FEWEST_HITS = 4096, 24
 _SPREAD, _ZEROS = 256, 8
 
+# A face is put at a round number, up to this share of the box's width beyond the last witness.
+SLACK = 0.02
+# A gap at the end of a range counts when it is this many times the usual one between witnesses: 1 in 50 by chance.
+GAPS = 4
+# Witnesses lie in clusters, so however many there are, they count as no more than this many.
+MOST_COUNTED = 40
+
 
 @dataclass(frozen=True)
 class Region:
@@ -36,7 +46,7 @@ class Region:
     volume: float  # an estimate of the share of the domain that fails
     where: str = ""  # "x < 0"; empty for the whole domain
     phrase: str = ""  # for a message: "where x < 0", "at about 40% of the points with x < 0"
-    condition: str | None = None  # in the model's language, if it passed its test
+    condition: Term | None = None  # if it passed its test
     outline: Condition = ()  # in its smoothest quantities, if it parts every run that fails from every one that passes
     is_restated: bool = False  # says only that the rule is false
     is_detailed: bool = False
@@ -49,8 +59,8 @@ class Regions:
         self.observer = observer
         random = np.random.default_rng(len(observer.observations))
         self.quantities = Quantities(observer, loaded, random_points(observer.space, random, _SPREAD))
-        self.formulas = self.quantities.formulas
-        self._prober = Prober(observer.space, self.formulas, random)
+        self.graph = self.quantities.graph
+        self._prober = Prober(observer.space, self.graph, random)
 
     def describe(self, fault: Fault, seen: Seen, oracle: Oracle | None, count: int) -> Region:
         """`count` fresh points are put to the oracle for each test. Without one, nothing is run."""
@@ -63,7 +73,7 @@ class Regions:
         return self._find(fault, seen, list(map(self.quantities.input, self._inputs(fault)[:MOST_INPUTS])), None, 0)
 
     def zeros(self, register: Register | None) -> Floats:
-        formula = None if register is None else self.formulas.of.get(register)
+        formula = None if register is None else self.graph.of.get(register)
         return self._prober.zeros(formula, _ZEROS) if formula else self._prober.anywhere(0)
 
     def ends(self, point: Point, register: Register | None) -> Floats:
@@ -103,15 +113,13 @@ class Regions:
             return Region({}, volume, phrase=phrase * bool(space.free))
         trials = Trials(self._prober, fault, seen, quantities, oracle, count)
         trial = trials.seam(model.relations[fault.cause.index].inputs[0]) if fault.cause.is_jump else trials.sharp()
-        code = (
-            code_of(trial.condition, self.quantities.names, self.formulas.format) if trial and trial.is_passed else None
-        )
+        code = term_of(trial.condition, self.quantities.names, self.graph.format) if trial and trial.is_passed else None
         # That a rule fails where it is false says nothing of failures that rounding scatters.
         is_rounding = fault.diagnosis is not None and fault.diagnosis.culprit == "rounding"
         if not trial or (is_rounding and _is_restated(trial.condition) and not fault.cause.is_jump):
             trial = trials.ragged()
         condition = trial.condition if all(trial.condition) else ()
-        box = box_around(
+        box = _box_around(
             model, space, trials.seen.failing, trials.seen.passing, trial.rim or condition, self._inputs(fault)
         )
         region, text = Region(box, volume and self._volume(trial, volume), condition=code), self._text(condition)
@@ -126,7 +134,7 @@ class Regions:
             region,
             where=text,
             phrase=f"where {text}" * bool(text),
-            condition=code or code_of(condition, self.quantities.names, self.formulas.format),
+            condition=code or term_of(condition, self.quantities.names, self.graph.format),
             outline=outline,
             is_restated=_is_restated(condition),
             rim=self._text(trial.rim),
@@ -146,9 +154,7 @@ class Regions:
             return replace(region, phrase=f"at {share} the points{among}", outline=outline, rate=rate)
         if is_jump:
             return replace(region, phrase=f"at some points{among}")
-        failed, passed = (
-            int(holds(trial.condition, self.formulas, each).sum()) for each in (seen.failing, seen.passing)
-        )
+        failed, passed = (int(holds(trial.condition, self.graph, each).sum()) for each in (seen.failing, seen.passing))
         if not failed:  # they lie among the subnormal numbers, which a condition takes for zero
             return replace(region, where="")
         if passed:
@@ -157,16 +163,16 @@ class Regions:
         return replace(region, where=f"{text} (untested)" * bool(text), phrase=f"in {runs}{among}")
 
     def _text(self, condition: Condition) -> str:
-        text = text_of(condition, self.formulas.format)
+        text = text_of(condition, self.graph.format)
         is_written = all(limit.quantity.text for clause in condition for limit in clause)
         return text if is_written and len(text) <= LONGEST_WHERE else ""
 
     def _volume(self, trial: Trial, otherwise: float) -> float:
         """From random points. Where too few of them fail, the campaign's estimate stands unless they refute it."""
-        if not self.formulas.knows_every_assumption:
+        if not self.graph.knows_every_assumption:
             return otherwise
         points = self._prober.anywhere(_VOLUME_POINTS)
-        hits = int((holds(trial.rim or trial.condition, self.formulas, points) & self.formulas.admits(points)).sum())
+        hits = int((holds(trial.rim or trial.condition, self.graph, points) & self.graph.admits(points)).sum())
         tried = trial.failed + trial.passed + trial.hidden
         failed, tried = (trial.failed, tried) if tried >= FEWEST_FRESH else (1, 1)
         measured = hits / _VOLUME_POINTS * failed / tried
@@ -178,3 +184,35 @@ class Regions:
 
 def _is_restated(condition: Condition) -> bool:
     return all(limit.quantity.is_restated for clause in condition for limit in clause)
+
+
+def _box_around(
+    model: Model, space: Space, failing: Floats, passing: Floats, condition: Condition, inputs: Sequence[int]
+) -> Box:
+    """The box that holds the witnesses, on those of `inputs` that matter. A condition, if there is one, says which."""
+    limits = [limit for clause in condition for limit in clause]
+    least, greatest, box = failing.min(axis=0), failing.max(axis=0), {}
+    named = {index for limit in limits for index in limit.formula.inputs}
+    is_all_inputs = bool(limits) and all(limit.axis is not None for limit in limits)
+    counted = min(len(failing), MOST_COUNTED)
+    for index in (index for index in inputs if index in named or not limits):
+        axis, lo, hi = space.axes[index], float(least[index]), float(greatest[index])
+        if is_all_inputs:
+            own = [next((limit for limit in clause if limit.axis == index), None) for clause in condition]
+            stretches = [limit.within(axis) if limit else (axis.lo, axis.hi) for limit in own]
+            ends = [min(lo, *(start for start, _ in stretches)), max(hi, *(end for _, end in stretches))]
+        else:
+            start, end = axis.extent(lo, hi)
+            chance = max(GAPS / counted * (end - start), SLACK * (end - start))
+            slack = SLACK * hi - SLACK * lo
+            ends = [
+                axis.snap(roundest(lo - min(slack, SLACK * lo if axis.log else slack), lo, lo))
+                if start > chance and (passing[:, index] < lo).any()
+                else axis.lo,
+                axis.snap(roundest(hi, hi + slack, hi))
+                if 1 - end > chance and (passing[:, index] > hi).any()
+                else axis.hi,
+            ]
+        if ends != [axis.lo, axis.hi]:
+            box[model.inputs[index].name] = min(ends[0], lo), max(ends[1], hi)
+    return box

@@ -12,8 +12,8 @@ import numpy as np
 
 from aporia.evidence.space import Axis, Space
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Condition, Limit
-from aporia.findings.region.formulas import Formulas
 from aporia.findings.region.probes import between, extents
 
 # A plane is taken to miss the quantity by this many times as much as it does at the samples.
@@ -49,11 +49,11 @@ class Meeting:
         return Meeting(*(np.where(chosen, ours.T, theirs.T).T for ours, theirs in pairs))
 
 
-def meet(space: Space, formulas: Formulas, condition: Condition, lo: Floats, hi: Floats, is_open: Bools) -> Meeting:
+def meet(space: Space, graph: TermGraph, condition: Condition, lo: Floats, hi: Floats, is_open: Bools) -> Meeting:
     found = None
     for clause in condition:
         meetings = [
-            _meet_curve(space, formulas, limit, lo, hi) if limit.axis is None else _meet_face(space, limit, lo, hi)
+            _meet_curve(space, graph, limit, lo, hi) if limit.axis is None else _meet_face(space, limit, lo, hi)
             for limit in clause
         ]
         # A cut on an input itself comes first, and then that of the tightest limit.
@@ -72,10 +72,10 @@ def meet(space: Space, formulas: Formulas, condition: Condition, lo: Floats, hi:
             both = either
         found = both
     assert found is not None
-    if formulas.assumptions:
-        inputs = sorted({index for each in formulas.assumptions for index in each.inputs})
+    if graph.assumptions:
+        inputs = sorted({index for each in graph.assumptions for index in each.inputs})
         points = _samples(space, lo, hi, inputs)
-        found.meets = found.meets & formulas.admits(points.reshape(-1, lo.shape[1])).reshape(len(lo), -1).any(axis=1)
+        found.meets = found.meets & graph.admits(points.reshape(-1, lo.shape[1])).reshape(len(lo), -1).any(axis=1)
     return found
 
 
@@ -103,11 +103,11 @@ def _meet_face(space: Space, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
     return Meeting(seen, meets, share, np.full(len(lo), index), cut, is_cut, np.zeros_like(lo), np.zeros((len(lo), 3)))
 
 
-def _meet_curve(space: Space, formulas: Formulas, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
+def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
     inputs = sorted(limit.formula.inputs.intersection(space.free))
     design, count, rows = _design(len(inputs)), len(lo), np.arange(len(lo))
     points = _samples(space, lo, hi, inputs)
-    values = formulas.values([limit.formula], points.reshape(-1, lo.shape[1])).reshape(count, len(design))
+    values = graph.values([limit.formula], points.reshape(-1, lo.shape[1])).reshape(count, len(design))
     low, high = limit.low, limit.high
     start, end = (min(low.value, low.passing) if low else -np.inf), (max(high.value, high.passing) if high else np.inf)
     if limit.is_equation and low:

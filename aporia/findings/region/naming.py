@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from aporia.execute.plan import read
-from aporia.findings.region.formulas import Formula, Formulas
+from aporia.execute.terms import TermGraph
 from aporia.frontends.ap.front_end import ModelLanguage
-from aporia.frontends.seam import LoadedModel, Term
+from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Model, Operation, Register, walk
+from aporia.ir.terms import Term
 from aporia.source.spans import Span
 
 # A larger formula is not written out.
@@ -16,22 +17,22 @@ LARGEST = 80
 
 
 class Names:
-    def __init__(self, model: Model, formulas: Formulas, loaded: LoadedModel) -> None:
+    def __init__(self, model: Model, graph: TermGraph, loaded: LoadedModel) -> None:
         self.spell, self._sources = loaded.front_end.spell, loaded.sources
         # A condition is in the model language, as rules are. Those on a Python function see only its inputs.
-        self.spell_condition, self._is_quotable = ModelLanguage().spell, isinstance(loaded.front_end, ModelLanguage)
-        self.summaries: dict[Formula, Term] = {}  # of arrays, such as `norm(a - b)`
-        self.lasting = {formula: spec.name for formula, spec in zip(formulas.inputs, model.inputs, strict=True)}
+        self._is_quotable = isinstance(loaded.front_end, ModelLanguage)
+        self.summaries: dict[Term, Term] = {}  # of arrays, such as `norm(a - b)`
+        self.lasting = {formula: spec.name for formula, spec in zip(graph.inputs, model.inputs, strict=True)}
         inputs = dict(self.lasting)
-        self.local: dict[Formula, str] = {}  # in a loop or an arm, and so of no use in a condition
-        self.units = {formula: model.units[register] for register, formula in reversed(formulas.of.items())}
-        self.units |= {formula: spec.unit for formula, spec in zip(formulas.inputs, model.inputs, strict=True)}
+        self.local: dict[Term, str] = {}  # in a loop or an arm, and so of no use in a condition
+        self.units = {formula: model.units[register] for register, formula in reversed(graph.of.items())}
+        self.units |= {formula: spec.unit for formula, spec in zip(graph.inputs, model.inputs, strict=True)}
         uses = defaultdict[str, int](int, dict.fromkeys(self.lasting.values(), 1))
         for variable in model.variables:
             uses[variable.name] += not variable.calls
-        self._passing: set[Formula] = set()  # whose name does not last
+        self._passing: set[Term] = set()  # whose name does not last
         for variable in model.variables:
-            if (formula := formulas.of.get(variable.register)) and not variable.calls:
+            if (formula := graph.of.get(variable.register)) and not variable.calls:
                 if not variable.local:
                     self.lasting.setdefault(formula, variable.name)
                     continue
@@ -40,17 +41,17 @@ class Names:
                     self.local.setdefault(formula, variable.name)
         self._all, self._format = self.local | self.lasting, FORMATS[model.precision]
         self._visible = self.lasting if self._is_quotable else inputs
-        self._spans = {formulas.of[register]: span for span, register in _expressions(model) if register in formulas.of}
+        self._spans = {graph.of[register]: span for span, register in _expressions(model) if register in graph.of}
 
-    def text(self, formula: Formula) -> str:
+    def text(self, formula: Term) -> str:
         """For a message. Empty if it is too large to write out."""
         term = self._term(formula, self._all)
         return self.spell(term) if term else ""
 
-    def comparison(self, formula: Formula, operator: str, bound: float, has_sides: bool) -> Term | None:
+    def comparison(self, formula: Term, operator: str, bound: float, has_sides: bool) -> Term | None:
         """For a condition, and so with no name that does not last to the end of the model."""
         if has_sides and bound == 0:
-            first, second = (self._term(side, self._visible) for side in formula.operands)
+            first, second = (self._term(side, self._visible) for side in formula.args)
         else:
             first, second = (
                 self._term(formula, self._visible),
@@ -58,15 +59,15 @@ class Names:
             )
         return first and second and Term(operator, (first, second))
 
-    def _unit_needed(self, formula: Formula) -> str:
+    def _unit_needed(self, formula: Term) -> str:
         """A bare number takes the unit of what it is compared with, unless that is a pure number with a scale."""
         unit = self.units.get(formula, "")
         return "" if unit in ("1", "count") else unit
 
-    def _term(self, formula: Formula, names: Mapping[Formula, str]) -> Term | None:
+    def _term(self, formula: Term, names: Mapping[Term, str]) -> Term | None:
         left = LARGEST
 
-        def build(part: Formula) -> Term:
+        def build(part: Term) -> Term:
             nonlocal left
             if (left := left - 1) < 0:
                 return Term("name")
@@ -74,20 +75,20 @@ class Names:
                 return self.summaries.get(part) or Term("name", text=names[part])
             if (self._is_quotable or names is self._all) and (text := self._written(part, names)):
                 return Term("source", text=text)
-            if part.operator == "constant":
+            if part.op == "number":
                 return Term("number", value=self._format.shortest(part.value))
-            return Term("if" if part.operator == "select" else part.operator, tuple(map(build, part.operands)))
+            return Term(part.op, tuple(map(build, part.args)))
 
         term = build(formula)
         return term if left >= 0 else None
 
-    def _written(self, formula: Formula, names: Mapping[Formula, str]) -> str | None:
+    def _written(self, formula: Term, names: Mapping[Term, str]) -> str | None:
         """Its text in the model, if that has no other names than these."""
         if (span := self._spans.get(formula)) is None or span.file or span.line != span.end_line:
             return None
         seen, pending = {formula}, [formula]
         while pending:
-            fresh = [part for part in pending.pop().operands if part not in names and part not in seen]
+            fresh = [part for part in pending.pop().args if part not in names and part not in seen]
             if not self._passing.isdisjoint(fresh):
                 return None
             seen.update(fresh)

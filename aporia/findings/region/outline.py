@@ -11,8 +11,8 @@ import numpy as np
 from aporia.evidence.observations import Point
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Condition
-from aporia.findings.region.formulas import Formulas
 from aporia.findings.region.meeting import RIM, Meeting, meet, volumes_of
 
 # The atlas grows by this many boxes at most, over so many rounds of cutting. Past three inputs, cuts gain little.
@@ -59,7 +59,7 @@ def can_draw(condition: Condition) -> bool:
 
 def draw(
     space: Space,
-    formulas: Formulas,
+    graph: TermGraph,
     conditions: Sequence[Condition],
     lo: Floats,
     hi: Floats,
@@ -71,7 +71,7 @@ def draw(
     lo, hi, parts, drawn = lo[cells], hi[cells], list[Part](), np.zeros(len(conditions))
     cuts_left, met_volume = MOST_CUTS // max(max(map(_most_inputs, conditions)) - 2, 1) ** 2, 0.0
     for turn in range(ROUNDS):
-        meetings = [meet(space, formulas, each, lo, hi, is_open[at, cells]) for at, each in enumerate(conditions)]
+        meetings = [meet(space, graph, each, lo, hi, is_open[at, cells]) for at, each in enumerate(conditions)]
         # A cell that nothing meets keeps its own label, but a part of one needs a label too.
         is_wanted = np.any([meeting.meets for meeting in meetings], axis=0) | (True if turn else has_failed[cells])
         volumes = volumes_of(space, lo, hi) * is_wanted

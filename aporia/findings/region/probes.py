@@ -9,8 +9,9 @@ import numpy as np
 from aporia.evidence.space import Axis, Space
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats
+from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Clause, Limit
-from aporia.findings.region.formulas import Formula, Formulas
+from aporia.ir.terms import Term
 
 # Random points drawn for each one that is wanted, before a region counts as thin.
 _DRAWS = 12
@@ -26,9 +27,9 @@ _NEIGHBOURS = 3
 
 
 class Prober:
-    def __init__(self, space: Space, formulas: Formulas, random: np.random.Generator) -> None:
+    def __init__(self, space: Space, graph: TermGraph, random: np.random.Generator) -> None:
         self.space = space
-        self.formulas = formulas
+        self.graph = graph
         self._random = random
 
     def anywhere(self, count: int, clause: Clause = ()) -> Floats:
@@ -94,7 +95,7 @@ class Prober:
                 rows[-1][:, index] = [axis.step(value, way) for value in rows[-1][:, index].tolist()]
         return np.stack(rows, axis=1)
 
-    def zeros(self, formula: Formula, count: int) -> Floats:
+    def zeros(self, formula: Term, count: int) -> Floats:
         """Points on both sides of where the formula changes sign, as close to that as floats allow."""
         pool = self.anywhere(_DRAWS * count)
         return np.vstack(self._crossings(formula, *self._chords(formula, pool, np.zeros(count))))
@@ -111,16 +112,16 @@ class Prober:
         )
         return np.vstack([spread, mixed[(first != second).any(axis=1)]]) if width.any() else spread[:0]
 
-    def _values(self, formula: Formula, points: Floats) -> Floats:
-        return self.formulas.values([formula], points)[:, 0]
+    def _values(self, formula: Term, points: Floats) -> Floats:
+        return self.graph.values([formula], points)[:, 0]
 
     def _meeting(self, clause: Clause, points: Floats) -> Floats:
-        meets = self.formulas.admits(points)
+        meets = self.graph.admits(points)
         for limit in clause:
             meets &= limit.holds(self._values(limit.formula, points))
         return points[meets]
 
-    def _chords(self, formula: Formula, pool: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
+    def _chords(self, formula: Term, pool: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
         """For each target that can have them, a point of the pool below it and one above it."""
         values = self._values(formula, pool)
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
@@ -133,7 +134,7 @@ class Prober:
         return pool[order[below]], pool[order[above]], targets[has_both]
 
     def _crossings(
-        self, formula: Formula, below: Floats, above: Floats, targets: Floats, enough: Limit | None = None
+        self, formula: Term, below: Floats, above: Floats, targets: Floats, enough: Limit | None = None
     ) -> tuple[Floats, Floats]:
         """The chords drawn together: the formula is under its target at the first ends, and not at the second."""
         rows = np.arange(len(targets))

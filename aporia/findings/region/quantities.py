@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -12,11 +11,12 @@ from aporia.atlas.combinations import Combination, products, sums
 from aporia.evidence.causes import Cause
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats
+from aporia.execute.terms import TermGraph
 from aporia.findings.model_text import array_of
-from aporia.findings.region.formulas import Formula, Formulas, parts_of
 from aporia.findings.region.naming import Names
-from aporia.frontends.seam import LoadedModel, Term
+from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Register
+from aporia.ir.terms import Term, apply, chained, parts_of
 
 # Costs. A condition is as cheap as it is plain: an input, then a name, a sum of two inputs, a short expression.
 INPUT, NAME, SUM, EXPRESSION, PER_CHARACTER = 1.0, 1.2, 1.28, 1.3, 0.012
@@ -41,7 +41,7 @@ _MOST_PARTS = 5000
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    formula: Formula
+    formula: Term
     text: str  # empty if it is too large to write out
     unit: str
     cost: float
@@ -58,42 +58,41 @@ class Quantity:
 class Quantities:
     def __init__(self, observer: Observer, loaded: LoadedModel, everywhere: Floats) -> None:
         """`everywhere` holds points that are spread over the domain."""
-        self.formulas = Formulas(observer.model)
-        self.names = Names(observer.model, self.formulas, loaded)
+        self.graph = TermGraph(observer.model)
+        self.names = Names(observer.model, self.graph, loaded)
         self._observer = observer
         self._everywhere = everywhere
-        self._made: dict[Combination | tuple[Formula, Formula], Formula] = {}
 
     def input(self, index: int) -> Quantity:
-        return self._quantity(self.formulas.inputs[index])
+        return self._quantity(self.graph.inputs[index])
 
     def candidates(
         self, cause: Cause, origin: Register | None, inputs: Sequence[int], failing: Floats, passing: Floats
     ) -> list[Quantity]:
         """For a fault that can depend on these inputs."""
-        known, names, specs = self.formulas.of, self.names, self._observer.model.inputs
+        known, names, specs = self.graph.of, self.names, self._observer.model.inputs
         bad, good = (points[:: len(points) // _SAMPLE + 1] for points in (failing, passing))
         ranked = sorted(inputs, key=lambda index: -_contrast(bad[:, index], good[:, index]))
         single = [index for index in ranked if not array_of(specs[index].name)]
         found = [self.input(index) for index in sorted(ranked[:MOST_INPUTS])]
         feeding, restated = self._feeding(cause, origin), self._restated(cause)
-        at_origin = known[origin].operands if origin in known and known[origin].operator not in ("add", "sub") else ()
-        at_origin = at_origin[0].operands if at_origin and at_origin[0].is_truth else at_origin
+        at_origin = known[origin].args if origin in known and known[origin].op not in ("add", "sub") else ()
+        at_origin = at_origin[0].args if at_origin and at_origin[0].is_truth else at_origin
         named = [each for each in (*names.local, *names.lasting) if not array_of(names.lasting.get(each, ""))]
         named.sort(key=set(feeding).__contains__, reverse=True)
-        compared = [self._difference(*each.operands[:2]) for each in feeding if self._compares(each)][:MOST_TERMS]
-        wanted, total = set(inputs), set[Formula]()
+        compared = [apply("sub", *each.args[:2]) for each in feeding if self._compares(each)][:MOST_TERMS]
+        wanted, total = set(inputs), set[Term]()
         for group, most in ((compared, MOST_TERMS), (named, MOST_NAMES), (feeding, MOST_EXPRESSIONS)):
-            usable = (each for each in group if each.operands and not each.is_truth and each.inputs & wanted)
+            usable = (each for each in group if each.args and not each.is_truth and each.inputs & wanted)
             for formula in list(usable)[:most]:
                 if formula not in total and (formula.size < _MOST_PARTS or len(parts_of([formula])) < _MOST_PARTS):
                     total.add(formula)
                     quantity = self._quantity(formula)
-                    is_restated = formula in restated or (formula in compared and restated.issuperset(formula.operands))
+                    is_restated = formula in restated or (formula in compared and restated.issuperset(formula.args))
                     cost = RESTATED if is_restated else quantity.cost + AT_ORIGIN * (formula in at_origin)
                     found.append(replace(quantity, cost=cost))
         found += [*self._combinations(single, bad, good), *self._extremes(single), *self._summaries(inputs)]
-        values = self.formulas.values([quantity.formula for quantity in found], self._everywhere)
+        values = self.graph.values([quantity.formula for quantity in found], self._everywhere)
         ordered = np.sort(np.abs(values), axis=0)
         ties = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0)
         return [
@@ -101,9 +100,9 @@ class Quantities:
             for quantity, size, tied in zip(found, ordered[len(ordered) // 2], ties, strict=True)
         ]
 
-    def _quantity(self, formula: Formula) -> Quantity:
+    def _quantity(self, formula: Term) -> Quantity:
         names, text = self.names, self.names.text(formula)
-        if formula.operator == "input":
+        if formula.op == "input":
             return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT * bool(array_of(text)))
         is_named = formula in names.lasting or formula in names.local
         cost = NAME if is_named else EXPRESSION + PER_CHARACTER * len(text)
@@ -111,44 +110,39 @@ class Quantities:
         is_element = "[" in text and any(array_of(specs[index].name) for index in formula.inputs)
         is_roundabout = len(formula.inputs.intersection(self._observer.space.free)) == 1
         cost += ROUNDABOUT * (is_element or is_roundabout) / (3 if is_named else 1)
-        is_shifted = formula.operator in ("add", "sub") and not all(each.inputs for each in formula.operands)
-        cost += SHIFTED * (not is_named and (is_shifted or formula.operator == "neg"))
+        is_shifted = formula.op in ("add", "sub") and not all(each.inputs for each in formula.args)
+        cost += SHIFTED * (not is_named and (is_shifted or formula.op == "neg"))
         cost = RESTATED + 0.1 if not 0 < len(text) <= LONGEST_TEXT else cost
-        sides = (
-            [names.text(operand) for operand in formula.operands] if formula.operator == "sub" and not is_named else []
-        )
-        unit = names.units.get(formula, names.units.get(formula.operands[0], ""))
+        sides = [names.text(operand) for operand in formula.args] if formula.op == "sub" and not is_named else []
+        unit = names.units.get(formula, names.units.get(formula.args[0], ""))
         return Quantity(formula, text, unit, cost, (sides[0], sides[1]) if sides and sides[0] and sides[1] else None)
 
-    def _feeding(self, cause: Cause, origin: Register | None) -> list[Formula]:
+    def _feeding(self, cause: Cause, origin: Register | None) -> list[Term]:
         """The formulas that bear on a fault, the nearest to its origin first."""
-        flow, known = self._observer.flow, self.formulas.of
+        flow, known = self._observer.flow, self.graph.of
         registers = flow.upstream(cause.registers) if cause.registers else known.keys()
         first = [known[register] for register in (origin, *cause.registers) if register in known]
         pending, seen = deque(first), dict.fromkeys(first)
         while pending and len(seen) < 4 * MOST_EXPRESSIONS:
-            fresh = [operand for operand in pending.popleft().operands if operand not in seen]
+            fresh = [operand for operand in pending.popleft().args if operand not in seen]
             seen |= dict.fromkeys(fresh)
             pending += fresh
         return list(seen | dict.fromkeys(known[register] for register in sorted(registers) if register in known))
 
-    def _restated(self, cause: Cause) -> set[Formula]:
+    def _restated(self, cause: Cause) -> set[Term]:
         """The result that fails, or the sides of a rule's comparisons."""
-        known, found = self.formulas.of, set[Formula]()
+        known, found = self.graph.of, set[Term]()
         pending = [known[register] for register in cause.registers if register in known and cause.kind != "raised"]
         while pending:
             if (formula := pending.pop()) not in found:
                 found.add(formula)
-                pending += formula.operands if formula.is_truth else ()
+                pending += formula.args if formula.is_truth else ()
         return found
 
-    def _compares(self, formula: Formula) -> bool:
+    def _compares(self, formula: Term) -> bool:
         """Whether it sets two numbers against each other, neither of them a constant."""
-        is_test = formula.is_truth or formula.operator in ("min", "max")
-        return is_test and len(formula.operands) > 1 and all(x.inputs and not x.is_truth for x in formula.operands[:2])
-
-    def _difference(self, first: Formula, second: Formula) -> Formula:
-        return self._made.setdefault((first, second), Formula("sub", first, second))
+        is_test = formula.is_truth or formula.op in ("min", "max")
+        return is_test and len(formula.args) > 1 and all(x.inputs and not x.is_truth for x in formula.args[:2])
 
     def _combinations(self, inputs: list[int], bad: Floats, good: Floats) -> Iterator[Quantity]:
         """The most promising sums and products of inputs, which a loop or outside code may hide."""
@@ -162,7 +156,7 @@ class Quantities:
             return int(((others > values.min()) & (others < values.max())).sum()), sum(map(abs, option.weights))
 
         for option in sorted(options, key=overlap)[:MOST_COMBINATIONS]:
-            quantity = self._quantity(self._made.setdefault(option, self._formula_of(option)))
+            quantity = self._quantity(self._formula_of(option))
             yield replace(
                 quantity,
                 unit=option.unit(specs),
@@ -170,13 +164,13 @@ class Quantities:
                 is_invented=True,
             )
 
-    def _formula_of(self, combination: Combination) -> Formula:
+    def _formula_of(self, combination: Combination) -> Term:
         parts = sorted(zip(combination.inputs, combination.weights, strict=True), key=lambda part: part[1] < 0)
         operators, formula = ("mul", "div") if combination.is_product else ("add", "sub"), None
         for index, weight in parts:
-            part = self.formulas.inputs[index]
-            part = Formula("pow", part, Formula("constant", value=2.0)) if abs(weight) == 2 else part
-            formula = Formula(operators[weight < 0], formula, part) if formula else part
+            part = self.graph.inputs[index]
+            part = apply("pow", part, Term("number", value=2)) if abs(weight) == 2 else part
+            formula = apply(operators[weight < 0], formula, part) if formula else part
         assert formula is not None
         return formula
 
@@ -187,39 +181,36 @@ class Quantities:
             groups[specs[index].lo, specs[index].hi, specs[index].unit].append(index)
         for group in (group for group in groups.values() if 2 < len(group) <= MOST_TERMS):
             for operator in ("min", "max"):
-                formula = reduce(partial(Formula, operator), (self.formulas.inputs[index] for index in group))
+                formula = chained(operator, (self.graph.inputs[index] for index in group))
                 text = f"{operator}({', '.join(specs[index].name for index in group)})"
                 yield Quantity(formula, text, specs[group[0]].unit, EXPRESSION + PER_CHARACTER * len(text))
 
     def _summaries(self, inputs: Sequence[int]) -> Iterator[Quantity]:
         """Of each array: its length, extremes and spread. Of two alike: how nearly equal or opposite they are."""
-        specs, arrays = self._observer.model.inputs, defaultdict[str, list[Formula]](list)
-        for formula, spec in zip(self.formulas.inputs, specs, strict=True):
+        specs, arrays = self._observer.model.inputs, defaultdict[str, list[Term]](list)
+        for formula, spec in zip(self.graph.inputs, specs, strict=True):
             arrays[array_of(spec.name)].append(formula)
         chosen = list(dict.fromkeys(filter(None, (array_of(specs[index].name) for index in inputs))))[:MOST_FACTORS]
         units = {name: self.names.units[arrays[name][0]] for name in chosen}
 
-        def fold(operator: str, parts: Sequence[Formula]) -> Formula:
-            return reduce(partial(Formula, operator), parts)
+        def norm(parts: Sequence[Term]) -> Term:
+            return apply("sqrt", chained("add", [apply("mul", part, part) for part in parts]))
 
-        def norm(parts: Sequence[Formula]) -> Formula:
-            return Formula("sqrt", fold("add", [Formula("mul", part, part) for part in parts]))
-
-        def summary(formula: Formula, function: str, argument: Term, unit: str) -> Quantity:
+        def summary(formula: Term, function: str, argument: Term, unit: str) -> Quantity:
             self.names.summaries[formula], self.names.units[formula] = Term("call", (argument,), function), unit
             text = self.names.text(formula)
             return Quantity(formula, text, unit, EXPRESSION + PER_CHARACTER * len(text))
 
         for name in chosen:
-            least, greatest, array = fold("min", arrays[name]), fold("max", arrays[name]), Term("name", text=name)
+            least, greatest, array = chained("min", arrays[name]), chained("max", arrays[name]), Term("name", text=name)
             yield summary(least, "min", array, units[name])
             yield summary(greatest, "max", array, units[name])
             yield summary(norm(arrays[name]), "norm", array, units[name])
-            yield self._quantity(Formula("sub", greatest, least))
+            yield self._quantity(apply("sub", greatest, least))
         for first, second in combinations(chosen, 2):
             if len(arrays[first]) == len(arrays[second]) and units[first] == units[second]:
                 for operator in ("sub", "add"):
-                    parts = [Formula(operator, *pair) for pair in zip(arrays[first], arrays[second], strict=True)]
+                    parts = [apply(operator, *pair) for pair in zip(arrays[first], arrays[second], strict=True)]
                     both = Term(operator, (Term("name", text=first), Term("name", text=second)))
                     yield summary(norm(parts), "norm", both, units[first])
 

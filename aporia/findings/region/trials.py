@@ -10,9 +10,9 @@ from aporia.findings.number_text import number
 from aporia.findings.oracle import Oracle
 from aporia.findings.region import fitting
 from aporia.findings.region.condition import Condition, as_seam, holds, limit_of
-from aporia.findings.region.formulas import parts_of
 from aporia.findings.region.probes import Prober
 from aporia.findings.region.quantities import Quantity
+from aporia.ir.terms import parts_of
 
 # A condition passes when this share of fresh points in it fail. One that held at only 90% would get there 1 time in
 # 10,000 with 256 points, and 1 time in 100 with 96.
@@ -59,9 +59,9 @@ class Trials:
     ) -> None:
         """`count` fresh points are put to the oracle for each test. Without one, nothing is run."""
         self.seen = seen
-        self._prober, self._formulas, self._format = prober, prober.formulas, prober.formulas.format
+        self._prober, self._graph, self._format = prober, prober.graph, prober.graph.format
         self._fault, self._quantities, self._oracle, self._count = fault, quantities, oracle, count
-        self._is_input = np.array([each.formula.operator == "input" for each in quantities], bool)
+        self._is_input = np.array([each.formula.op == "input" for each in quantities], bool)
         is_relation = fault.cause.kind == "relation" and not fault.cause.is_jump
         fraying = max(FRAYING * self._format.unit, RELATION_FRAYING * is_relation)
         failing = self._values(seen.failing)
@@ -93,10 +93,10 @@ class Trials:
             if not (hull := fitting.enclose(self._table, *volumes)):
                 break
             core = self._condition([fitting.trim(self._table, hull, *volumes, share)])
-            if volumes[1][holds(core, self._formulas, self.seen.passing)].sum() > _PROMISING * volumes[0].sum():
+            if volumes[1][holds(core, self._graph, self.seen.passing)].sum() > _PROMISING * volumes[0].sum():
                 break
             if (trial := self._test(core)).is_passed:
-                is_whole = holds(core, self._formulas, self.seen.failing).all()
+                is_whole = holds(core, self._graph, self.seen.failing).all()
                 return trial if is_whole else replace(trial, rim=self._hull())
         return self._test(self._hull())
 
@@ -157,7 +157,7 @@ class Trials:
         edges = sum(bool(limit.low) + bool(limit.high) for clause in condition for limit in clause)
         pairs = zip(condition, groups, strict=True) if is_sharp else ()
         points = np.vstack([*groups, *(self._prober.beside(*pair, each // (2 * edges) + 1) for pair in pairs)])
-        answers, is_inside = self._oracle.judge(points), holds(condition, self._formulas, points)
+        answers, is_inside = self._oracle.judge(points), holds(condition, self._graph, points)
         self._learn(points[answers.is_alike], points[answers.passes], is_inside[answers.passes] / each)
         is_sharp = is_sharp and not np.where(is_inside, answers.passes, answers.is_alike).any()
         ends = np.cumsum([len(group) for group in groups])
@@ -190,7 +190,7 @@ class Trials:
         )
 
     def _values(self, points: Floats) -> Floats:
-        return self._formulas.values([each.formula for each in self._quantities], points)
+        return self._graph.values([each.formula for each in self._quantities], points)
 
 
 def _cost(single: Condition, unround: float = _UNROUND) -> float:

@@ -28,7 +28,7 @@ def spell(term: Term, needed: int = LOOSEST) -> str:
 def _spelled(term: Term) -> tuple[str, int]:
     op, args = term.op, term.args
     match op:
-        case "name":
+        case "name" | "input":
             return term.text, ATOM
         case "source":
             return term.text, _binding_of(term.text)

@@ -1,18 +1,16 @@
 """Sums and products as flat lists, and terms built back from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import reduce
 
-from aporia.ir.terms import Term, apply, number
+from aporia.ir.terms import Definitions, Term, apply, chained, number, opened
 
 ZERO, ONE, TWO = number(0), number(1), number(2)
 SUMS, PRODUCTS = ("add", "sub"), ("mul", "div", "neg", "pow")
 # A higher power is left as it is, as multiplying it out would make nothing that a person could read.
 _LARGEST_POWER = 8
 
-Definitions = Mapping[Term, Term]  # what each name stands for
 Signed = tuple[int, Term]  # a term of a sum, after 1 or -1
 
 
@@ -41,13 +39,6 @@ class Product:
 
     def term(self) -> Term:
         return total([self.signed()]) if self.coefficient else ZERO
-
-
-def opened(term: Term, definitions: Definitions) -> Term:
-    """What a name or a call stands for; any other term as it is."""
-    while (inner := term.args[0] if term.op == "inlined" else definitions.get(term)) is not None:
-        term = inner
-    return term
 
 
 def summands(term: Term, definitions: Definitions, depth: int = 0) -> list[Signed]:
@@ -165,7 +156,7 @@ def _with_a_difference_turned(term: Term) -> Term | None:
 def _multiplied(coefficient: int, powers: dict[Term, int]) -> Term:
     terms = [number(coefficient)] * (coefficient != 1)
     terms += [term if power == 1 else apply("pow", term, number(power)) for term, power in powers.items()]
-    return reduce(lambda left, right: apply("mul", left, right), terms or [ONE])
+    return chained("mul", terms or [ONE])
 
 
 def _is_plain(value: float) -> bool:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from fractions import Fraction
-from typing import Any, NamedTuple
 
-from flint import fmpq, fmpq_mpoly_ctx
+from flint import fmpq_mpoly_ctx
 
-from aporia.ir.terms import Term, apply
-from aporia.repair.algebra.flat import SUMS, ZERO, Definitions, Product, Signed, factors, opened, total
+from aporia.execute.rational import FormTooLarge, Polynomial, Ratio, as_fraction
+from aporia.ir.terms import Definitions, Term, apply, opened
+from aporia.repair.algebra.flat import SUMS, ZERO, Product, Signed, factors, total
 
 # Beyond these a formula would be of no use to a reader.
 _MOST_ATOMS = 20
@@ -15,48 +15,26 @@ _MOST_MONOMIALS = 150
 _MOST_WRITTEN_MONOMIALS = 24
 _RING = fmpq_mpoly_ctx.get(("atom", _MOST_ATOMS), "lex")
 
-Polynomial = Any  # flint's `fmpq_mpoly`
+
+def constant(value: Fraction | int) -> Ratio:
+    return Ratio.number(_RING, value)
 
 
-class TooLarge(Exception):
-    pass
+def plus(a: Ratio, b: Ratio, sign: int = 1) -> Ratio:
+    if a.bottom == b.bottom:
+        return Ratio.reduced(a.top + sign * b.top, a.bottom, _MOST_MONOMIALS)
+    return Ratio.reduced(a.top * b.bottom + sign * b.top * a.bottom, a.bottom * b.bottom, _MOST_MONOMIALS)
 
 
-class Ratio(NamedTuple):
-    """In lowest terms."""
-
-    above: Polynomial
-    below: Polynomial
-
-    @staticmethod
-    def of(above: Polynomial, below: Polynomial) -> "Ratio":
-        if below.is_zero():
-            raise ZeroDivisionError
-        if max(len(above), len(below)) > _MOST_MONOMIALS:
-            raise TooLarge
-        if below.is_one():
-            return Ratio(above, below)
-        common = above.gcd(below) * below.leading_coefficient()
-        return Ratio(above / common, below / common)
-
-    @staticmethod
-    def constant(value: Fraction | int) -> "Ratio":
-        return Ratio(_RING.constant(fmpq(value.numerator, value.denominator)), _RING.constant(1))
-
-    def plus(self, other: "Ratio", sign: int = 1) -> "Ratio":
-        if self.below == other.below:
-            return Ratio.of(self.above + sign * other.above, self.below)
-        return Ratio.of(self.above * other.below + sign * other.above * self.below, self.below * other.below)
-
-    def times(self, other: "Ratio", power: int = 1) -> "Ratio":
-        result, (above, below) = self, other if power > 0 else other[::-1]
-        for _ in range(abs(power)):
-            result = Ratio.of(result.above * above, result.below * below)
-        return result
+def times(a: Ratio, b: Ratio, power: int = 1) -> Ratio:
+    top, bottom = b if power > 0 else b[::-1]
+    for _ in range(abs(power)):
+        a = Ratio.reduced(a.top * top, a.bottom * bottom, _MOST_MONOMIALS)
+    return a
 
 
 class Field:
-    """Converts both ways, for one set of atoms. Raises `TooLarge`."""
+    """Converts both ways, for one set of atoms. Raises `FormTooLarge`."""
 
     def __init__(self, definitions: Definitions) -> None:
         self.atoms: list[Term] = []
@@ -65,7 +43,7 @@ class Field:
     def atom(self, term: Term) -> Ratio:
         if term not in self.atoms:
             if len(self.atoms) == _MOST_ATOMS:
-                raise TooLarge
+                raise FormTooLarge
             self.atoms.append(term)
         return Ratio(_RING.gen(self.atoms.index(term)), _RING.constant(1))
 
@@ -75,15 +53,15 @@ class Field:
         depth -= inner is not term
         if inner.op in SUMS:
             left, right = (self.ratio(arg, depth) for arg in inner.args)
-            return left.plus(right, 1 if inner.op == "add" else -1)
+            return plus(left, right, 1 if inner.op == "add" else -1)
         product = factors(inner, {})
         if product.powers == {inner: 1} and product.coefficient == 1:
             return self.atom(term)
-        result = Ratio.constant(product.coefficient)
+        result = constant(product.coefficient)
         for factor, power in product.powers.items():
             if power % 2 == 0 and (square := _square_of(opened(factor, self._definitions))):
                 factor, power = square, power // 2
-            result = result.times(self.ratio(factor, depth), power)
+            result = times(result, self.ratio(factor, depth), power)
         return result
 
     def atoms_of(self, polynomial: Polynomial) -> list[int]:
@@ -94,14 +72,14 @@ class Field:
 
     def product(self, ratio: Ratio) -> Product:
         """Factored."""
-        return self._factored(ratio.above).times(self._factored(ratio.below), -1)
+        return self._factored(ratio.top).times(self._factored(ratio.bottom), -1)
 
     def term(self, ratio: Ratio) -> Term:
         return self.product(ratio).term()
 
     def monomials(self, polynomial: Polynomial) -> list[Product]:
         return [
-            Product(_fraction(coefficient), {self.atoms[atom]: int(n) for atom, n in enumerate(powers) if n})
+            Product(as_fraction(coefficient), {self.atoms[atom]: int(n) for atom, n in enumerate(powers) if n})
             for powers, coefficient in polynomial.terms()
         ]
 
@@ -109,7 +87,7 @@ class Field:
         if len(polynomial) <= 1:
             return (self.monomials(polynomial) or [Product(Fraction(0))])[0]
         coefficient, parts = polynomial.factor()
-        result = Product(_fraction(coefficient))
+        result = Product(as_fraction(coefficient))
         # Flint's own order differs between its versions.
         parts.sort(key=lambda each: (len(each[0]), sum(factor > 0 for factor in each[0].coeffs()), str(each[0])))
         for part, power in parts:
@@ -119,7 +97,7 @@ class Field:
     def _sum(self, polynomial: Polynomial) -> Term:
         """Multiplied out, or with the commonest atom taken out of the terms that have it, whichever is shorter."""
         if len(polynomial) > _MOST_WRITTEN_MONOMIALS:
-            raise TooLarge
+            raise FormTooLarge
         monomials = self.monomials(polynomial)
         forms = [total(each.signed() for each in monomials)]
         counts = Counter(atom for each in monomials for atom in each.powers)
@@ -143,7 +121,3 @@ def _square_of(term: Term) -> Term | None:
         case "hypot", (x, y):
             return apply("add", apply("mul", x, x), apply("mul", y, y))
     return None
-
-
-def _fraction(value: fmpq) -> Fraction:
-    return Fraction(int(value.p), int(value.q))

@@ -9,9 +9,8 @@ from aporia.repair.algebra.egraph import EClass, EGraph
 from aporia.repair.algebra.flat import PRODUCTS, SUMS, simplified, with_fewer_signs
 from aporia.repair.algebra.identities import FOR_ACCURACY, REARRANGING
 from aporia.repair.algebra.probe import HARMLESS_BITS, Probe
-from aporia.repair.algebra.scaling import paired, rescaled
+from aporia.repair.algebra.rearranging import Rewrite, cancelling, multiplied_out, paired, rescaled
 from aporia.repair.algebra.series import guarded_series, small_values
-from aporia.repair.algebra.sums import Rewrite, cancelling, multiplied_out
 
 # Each round goes one rewrite deeper. Few real formulas need more, or more terms than this.
 _ROUNDS = 7

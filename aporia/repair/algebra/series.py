@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from flint import ctx, fmpq_series
 
-from aporia.ir.terms import Term, apply, name, number
-from aporia.repair.algebra.flat import ONE, SUMS, ZERO, Product, Signed, factors, in_order, opened, whole_number
+from aporia.execute.rational import FormTooLarge, Ratio, as_fraction
+from aporia.ir.terms import Term, apply, name, number, opened
+from aporia.repair.algebra.flat import ONE, SUMS, ZERO, Product, Signed, factors, in_order, whole_number
 from aporia.repair.algebra.identities import SHIFTS
 from aporia.repair.algebra.probe import Probe
-from aporia.repair.algebra.rational import Field, Ratio, TooLarge
+from aporia.repair.algebra.rational import Field, constant, plus, times
 
 # Those whose series at 0 has rational coefficients.
 _SMOOTH = ("exp", "expm1", "log1p", "sin", "cos", "tan", "asin", "atan", "sinh", "cosh", "tanh", "asinh", "atanh")
@@ -26,7 +27,7 @@ _SMALL = 0.5
 # What is left out must be under this many units of rounding.
 _LEFT_OUT = 8
 _REACHES = (0.5, 0.2, 0.1, 0.05, 0.02, *(float(f"1e-{places}") for places in range(2, 20)))
-_NAUGHT, _UNITY = Ratio.constant(0), Ratio.constant(1)
+_ZERO, _ONE = constant(0), constant(1)
 
 
 class Series(NamedTuple):
@@ -35,9 +36,9 @@ class Series(NamedTuple):
 
     @staticmethod
     def of(coefficients: dict[int, Ratio], order: int) -> "Series":
-        kept = {k: c for k, c in sorted(coefficients.items()) if k < order and not c.above.is_zero()}
-        if sum(len(each.above) + len(each.below) for each in kept.values()) > _MOST_MONOMIALS:
-            raise TooLarge
+        kept = {k: c for k, c in sorted(coefficients.items()) if k < order and not c.top.is_zero()}
+        if sum(len(each.top) + len(each.bottom) for each in kept.values()) > _MOST_MONOMIALS:
+            raise FormTooLarge
         return Series(kept, order)
 
     @property
@@ -45,7 +46,7 @@ class Series(NamedTuple):
         return next(iter(self.coefficients), self.order)
 
     def plus(self, other: "Series", sign: int = 1) -> "Series":
-        sums = {k: self.coefficients.get(k, _NAUGHT).plus(c, sign) for k, c in other.coefficients.items()}
+        sums = {k: plus(self.coefficients.get(k, _ZERO), c, sign) for k, c in other.coefficients.items()}
         return Series.of(self.coefficients | sums, min(self.order, other.order))
 
     def times(self, other: "Series") -> "Series":
@@ -53,7 +54,7 @@ class Series(NamedTuple):
         for i, a in self.coefficients.items():
             for j, b in other.coefficients.items():
                 if i + j < order:
-                    sums[i + j] = sums[i + j].plus(a.times(b)) if i + j in sums else a.times(b)
+                    sums[i + j] = plus(sums[i + j], times(a, b)) if i + j in sums else times(a, b)
         return Series.of(sums, order)
 
     def over(self, other: "Series") -> "Series":
@@ -62,11 +63,11 @@ class Series(NamedTuple):
         shift, quotient = other.lowest, dict[int, Ratio]()
         order = min(self.order, other.order - shift + self.lowest) - shift
         for k in range(self.lowest - shift, order):
-            rest = self.coefficients.get(k + shift, _NAUGHT)
+            rest = self.coefficients.get(k + shift, _ZERO)
             for j, b in other.coefficients.items():
                 if (earlier := quotient.get(k + shift - j)) is not None:
-                    rest = rest.plus(earlier.times(b), -1)
-            quotient = Series.of(quotient | {k: rest.times(other.coefficients[shift], -1)}, order).coefficients
+                    rest = plus(rest, times(earlier, b), -1)
+            quotient = Series.of(quotient | {k: times(rest, other.coefficients[shift], -1)}, order).coefficients
         return Series(quotient, order)
 
 
@@ -84,7 +85,7 @@ def small_values(term: Term, probe: Probe) -> list[Term]:
             names += [part, apply("div", ONE, part)]
     found = []
     for candidate in (*arguments, *divisors, *names):
-        with suppress(TooLarge, ZeroDivisionError):
+        with suppress(FormTooLarge, ZeroDivisionError):
             field = Field(probe.definitions)
             shorter = field.term(field.ratio(candidate))
             size = Product(powers=factors(min(candidate, shorter, key=lambda each: each.size), {}).powers).term()
@@ -97,7 +98,7 @@ def guarded_series(term: Term, small: Term, probe: Probe) -> Iterator[Term]:
     """`if abs(small) < reach then series else term`, with one term of the series, with two, and so on."""
     names = [each for each in _parts(term, probe) if each.op == "name" and each not in probe.definitions]
     for order in _ORDERS[len(names) > 1 :]:
-        with suppress(TooLarge, ZeroDivisionError):
+        with suppress(FormTooLarge, ZeroDivisionError):
             expansion = _Expansion(probe, small, order)
             yield from expansion.truncations(term)
             return
@@ -114,25 +115,25 @@ class _Expansion:
         ratio = field.ratio(small, 6)
         linear = [
             atom
-            for atom in {*field.atoms_of(ratio.above), *field.atoms_of(ratio.below)}
-            if max(ratio.above.degrees()[atom], ratio.below.degrees()[atom]) == 1 and field.atoms[atom].op != "number"
+            for atom in {*field.atoms_of(ratio.top), *field.atoms_of(ratio.bottom)}
+            if max(ratio.top.degrees()[atom], ratio.bottom.degrees()[atom]) == 1 and field.atoms[atom].op != "number"
         ]
         linear.sort(key=lambda atom: (bool(field.atoms[atom].args), abs(float(probe.exact(field.atoms[atom])))))
-        variable = Series({1: _UNITY}, order + 1)
+        variable = Series({1: _ONE}, order + 1)
         if not linear:
             self._solved, self._known = small, {small: variable}
             return
         # small = (a * x + b) / (c * x + d), so x = (d * small - b) / (a - c * small).
         (a, b), (c, d) = (
             (
-                Ratio(part.derivative(linear[0]), _UNITY.below),
-                Ratio(field.replaced(part, linear[0], 0 * part), _UNITY.below),
+                Ratio(part.derivative(linear[0]), _ONE.bottom),
+                Ratio(field.replaced(part, linear[0], 0 * part), _ONE.bottom),
             )
             for part in ratio
         )
-        above = Series.of({0: _NAUGHT.plus(b, -1), 1: d}, order + 1)
+        above = Series.of({0: plus(_ZERO, b, -1), 1: d}, order + 1)
         self._solved = field.atoms[linear[0]]
-        self._known = {self._solved: above.over(Series.of({0: a, 1: _NAUGHT.plus(c, -1)}, order + 1)), small: variable}
+        self._known = {self._solved: above.over(Series.of({0: a, 1: plus(_ZERO, c, -1)}, order + 1)), small: variable}
 
     def truncations(self, term: Term) -> Iterator[Term]:
         terms = list(self._series(term).coefficients.items())[: _MOST_TERMS + 1]
@@ -155,9 +156,9 @@ class _Expansion:
         groups: dict[frozenset[tuple[Term, int]], list[Signed]] = {}
         for power, coefficient in terms:
             parts = [self._field.product(coefficient)]
-            if len(coefficient.below) == 1 and len(terms) > 2 and len(parts[0].powers) > 1:
-                below = self._field.monomials(coefficient.below)[0]
-                parts = [each.times(below, -1) for each in self._field.monomials(coefficient.above)]
+            if len(coefficient.bottom) == 1 and len(terms) > 2 and len(parts[0].powers) > 1:
+                below = self._field.monomials(coefficient.bottom)[0]
+                parts = [each.times(below, -1) for each in self._field.monomials(coefficient.top)]
             for part in parts:
                 small = Product(part.coefficient).times(self._power_of_small(power))
                 groups.setdefault(frozenset(part.powers.items()), []).append(small.signed())
@@ -184,7 +185,7 @@ class _Expansion:
         if inner.op in SUMS:
             return self._series(inner.args[0]).plus(self._series(inner.args[1]), 1 if inner.op == "add" else -1)
         if (product := factors(inner, {})) != Product.of(inner):
-            result = Series.of({0: Ratio.constant(product.coefficient)}, self._order)
+            result = Series.of({0: constant(product.coefficient)}, self._order)
             for factor, power in product.powers.items():
                 for _ in range(abs(power)):
                     result = result.times(self._series(factor)) if power > 0 else result.over(self._series(factor))
@@ -202,15 +203,15 @@ class _Expansion:
 
     def _of_function(self, function: str, argument: Series) -> Series | None:
         if argument.lowest > 0:
-            result, power = Series({}, argument.order), Series({0: _UNITY}, self._order)
+            result, power = Series({}, argument.order), Series({0: _ONE}, self._order)
             for coefficient in _taylor(function)[: self._order // argument.lowest + 1]:
-                result = result.plus(power.times(Series.of({0: Ratio.constant(coefficient)}, self._order)))
+                result = result.plus(power.times(Series.of({0: constant(coefficient)}, self._order)))
                 power = Series.of(power.times(argument).coefficients, min(self._order, argument.order))
             return result
         if argument.lowest < 0 or not argument.coefficients or function not in SHIFTS:
             return None
         centre, step = self._field.term(argument.coefficients[0]), name(f"step {len(self._known)}")
-        self._known[step] = Series.of(argument.coefficients | {0: _NAUGHT}, argument.order)
+        self._known[step] = Series.of(argument.coefficients | {0: _ZERO}, argument.order)
         return self._shifted(SHIFTS[function].right.replaced({name("c"): centre, name("s"): step}), step)
 
     def _shifted(self, term: Term, step: Term) -> Series:
@@ -227,7 +228,7 @@ class _Expansion:
             raise ZeroDivisionError
         coefficient = base.coefficients[base.lowest]
         leading = self._field.product(coefficient).times(self._power_of_small(base.lowest)).term()
-        one = Series({0: _UNITY}, self._order)
+        one = Series({0: _ONE}, self._order)
         rest = base.over(Series({base.lowest: coefficient}, base.order + self._order)).plus(one, -1)
         logarithm = self._of_function("log1p", rest) or Series({}, self._order)
         if term.op == "ln":
@@ -238,7 +239,7 @@ class _Expansion:
                 whole = logarithm if leading is ONE else logarithm.plus(self._constant(apply("ln", leading)))
                 return self._of_function("exp", exponent.times(whole)) or self._constant(term)
         else:
-            exponent = Series({0: Ratio.constant(_ROOTS[term.op])}, self._order)
+            exponent = Series({0: constant(_ROOTS[term.op])}, self._order)
         growth = self._of_function("exp", exponent.times(logarithm)) or one
         return growth if leading is ONE else growth.times(self._constant(term.with_args(leading, *term.args[1:])))
 
@@ -262,6 +263,6 @@ def _taylor(function: str) -> list[Fraction]:
         series = (
             x.exp() - 1 if function == "expm1" else (1 + x).log() if function == "log1p" else getattr(x, function)()
         )
-        return [Fraction(int(each.p), int(each.q)) for each in series.coeffs()]
+        return [as_fraction(each) for each in series.coeffs()]
     finally:
         ctx.cap = cap

@@ -10,8 +10,9 @@ import numpy as np
 from flint import arb, ctx
 
 from aporia.execute.executor import Bools, Checkpoint, Floats
+from aporia.execute.terms import Arithmetic, Evaluator
 from aporia.ir.terms import Term
-from aporia.repair.algebra.probe import ALL_WRONG, NO_VALUE, Arithmetic, Probe
+from aporia.repair.algebra.probe import ALL_WRONG, NO_VALUE, Probe
 from aporia.repair.search.programs import Program
 
 # The precisions at which an exact value is sought, and the bits that settle it.
@@ -89,28 +90,7 @@ class Sample:
     def values(self, term: Term, program: Program) -> Any:
         if len(self._kept) > _MOST_KEPT:
             self._kept.clear()
-        return self._values(term, program.definitions, dict(self._columns))
-
-    def _values(self, term: Term, definitions: Mapping[Term, Term], known: dict[Term, Any]) -> Any:
-        if (values := known.get(term)) is not None:
-            return values
-        if term.text:
-            values = self._values(term.args[0] if term.args else definitions[term], definitions, known)
-        elif (run := self.arithmetic.compiled(term, definitions)) is not term:
-            values = self._values(run, definitions, known)
-        else:
-            operands = [self._values(arg, definitions, known) for arg in term.args]
-            # Versions differ in a few places, and share the rest. An entry holds its operands, which keeps their ids.
-            if (entry := self._kept.get(key := (term.op, term.value, *map(id, operands)))) is None:
-                entry = self._kept[key] = self._computed(term, operands), operands
-            values = entry[0]
-        known[term] = values
-        return values
-
-    def _computed(self, term: Term, operands: list[Any]) -> Any:
-        if term.op == "number":
-            return np.full(len(self.exact), self.arithmetic.format.round(term.value), self.arithmetic.kind)
-        return np.where(*operands) if term.op == "if" else self.arithmetic.on_lanes[term.op](*operands)
+        return Evaluator(self.arithmetic, program.definitions, self._columns, len(self.exact), self._kept).rounded(term)
 
     def spread(self, row: int) -> float:
         """How far the point's values are from 1, in binades. The algebra is surest at a moderate point."""

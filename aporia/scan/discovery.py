@@ -1,12 +1,19 @@
-"""What there is to scan: the modules under each path or package, and their public functions."""
+"""What there is to scan: the modules under each path or package, their public functions, and real calls of those."""
 
+import os
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from aporia.analysis.outside.code import Program
 from aporia.analysis.outside.hosts import Interpreter, Refused
 from aporia.analysis.targets import split_target
+from aporia.errors import SettingsError
 from aporia.execute.external.answers import Checkpoint
+from aporia.frontends.python.guest import recording
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError
 from aporia.source.spans import NOWHERE
@@ -54,3 +61,19 @@ def list_functions(
             continue
         targets += [f"{module.source}:{name}" for name in ([module.function] if module.function else names)]
     return list(dict.fromkeys(targets)), failures
+
+
+def record_calls(command: str, interpreter: str, files: Iterable[str], folder: Path) -> int:
+    """Runs the command of `--calls`, with each Python process that it starts recording calls into `folder`.
+
+    Gives its exit status; what it prints goes to standard error. Raises `SettingsError`.
+    """
+    shutil.copy(recording.__file__, folder / "sitecustomize.py")
+    (folder / "files.txt").write_text("\n".join(map(os.path.realpath, files)), encoding="utf-8")
+    # `python` and `pytest` are then those of the interpreter that is to read the recording.
+    firsts = {"PYTHONPATH": str(folder), "PATH": str(Path(interpreter).parent)}
+    paths = {name: os.pathsep.join(filter(None, [first, os.environ.get(name)])) for name, first in firsts.items()}
+    try:
+        return subprocess.call(Program(command).arguments, env=os.environ | paths, stdout=sys.__stderr__)
+    except OSError as error:
+        raise SettingsError(f"the command of --calls could not be started: {error.strerror}: {command}") from None

@@ -1,10 +1,11 @@
-"""Guessed ranges include nonsense, so a failure that the formula itself has is only a precondition.
+"""Sorts a scan's failures into findings and preconditions, and gives each precondition its `assume`.
 
-Rounding, an overflow on the way to an ordinary result, and a programming error are findings on any range.
+Guessed ranges include nonsense, so a failure that the formula itself has is only a precondition. Rounding, an overflow
+on the way to an ordinary result, and a programming error are findings on any range.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,12 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint
 from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.batch import BatchExecutor
+from aporia.execute.terms import TermGraph
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import point_text
+from aporia.frontends.ap.printing import spell
 from aporia.ir import model as ir
-from aporia.scan.assuming import assumption_against
+from aporia.ir.terms import Term, chained, opposite
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
@@ -35,6 +38,11 @@ _PROGRAMMING_ERRORS = {
 # An overflow is tried at up to this many points, chosen among so many spread ones.
 _OVERFLOWS_TRIED, _SPREAD = 16, 1024
 
+# A test with more operations than this is not written out.
+_LARGEST_TEST = 40
+
+Test = tuple[ir.Register, bool]  # a truth value, and what it has to be
+
 
 def sifted(report: Report, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
     findings, kept, preconditions = list(report.findings), [], []
@@ -43,7 +51,7 @@ def sifted(report: Report, loaded: LoadedFunction, checkpoint: Checkpoint) -> Re
             findings[place] = fault
             kept.append(place)
         elif finding.code != "anomaly":  # which says only that a point is unusual among the others, as nonsense is
-            assumption = assumption_against(finding, loaded.model)
+            assumption = _assumption_against(finding, loaded.model)
             preconditions.append(
                 Precondition(assumption, finding.code, finding.message, finding.origin, finding.witness)
             )
@@ -134,3 +142,37 @@ def _is_programming_error(loaded: LoadedFunction, point: list[float], checkpoint
     lines = split_lines(loaded.real.ask("texts", checkpoint, files=[file])["texts"][file])
     statement = lines[line - 1][column - 1 :] if line <= len(lines) else ""
     return not re.match(r"raise\b", statement)
+
+
+def _assumption_against(finding: Finding, model: ir.Model) -> str:
+    """The code's own test, or the opposite of the region that was found, whichever is shorter. Empty if neither."""
+    own = _own_test(finding, model) if finding.code == "raised" else ""
+    return min(filter(None, [own, finding.exclusion]), key=len, default="")
+
+
+def _own_test(finding: Finding, model: ir.Model) -> str:
+    """That the guard holds, or that no run comes to it."""
+    known = TermGraph(model).of
+    match [escapes for guard, escapes in _guards(model.body, ()) if guard.span == finding.origin]:
+        case [escapes] if all(register in known for register, _ in escapes):
+            tests = [(known[register], wanted) for register, wanted in escapes if known[register].op != "number"]
+        case _:
+            return ""
+    if not 0 < sum(test.size for test, _ in tests) <= _LARGEST_TEST:
+        return ""
+    plain = [(test.mapped(_without_not), wanted) for test, wanted in tests]
+    return spell(chained("or", (test if wanted else opposite(test) for test, wanted in plain)))
+
+
+def _without_not(_: Term, test: Term) -> Term:
+    return opposite(*test.args) if test.op == "not" else test
+
+
+def _guards(block: ir.Block, escapes: tuple[Test, ...]) -> Iterator[tuple[ir.Guard, tuple[Test, ...]]]:
+    """Those outside loops, each with the tests of which one is enough to keep it from raising."""
+    for each in block:
+        if isinstance(each, ir.Guard):
+            yield each, (*escapes, (each.condition, True))
+        elif isinstance(each, ir.Branch):
+            yield from _guards(each.then.body, (*escapes, (each.condition, False)))
+            yield from _guards(each.otherwise.body, (*escapes, (each.condition, True)))

@@ -1,1 +1,0 @@
-"""The smallest and roundest case of a fault."""
