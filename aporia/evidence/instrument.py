@@ -38,6 +38,25 @@ from aporia.ir.operators import OPERATORS, order_hazards
 from aporia.source.spans import Span
 
 _NOISE = 16  # times its rounding estimate
+# Their values are zero at operands that are not, so that a small error of an operand is a large share of the value.
+_CROSSING_ZERO = frozenset(
+    {
+        "add",
+        "sub",
+        "fma",
+        "fused",
+        "sin",
+        "cos",
+        "tan",
+        "ln",
+        "log2",
+        "log10",
+        "lgamma",
+        "digamma",
+        "besselj",
+        "bessely",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -267,7 +286,7 @@ class _Rewriter:
         """Places where nothing need fail, but a formula changes its behaviour."""
         emit, name, span = self.emit, operation.operator, operation.span
         first, value = operation.operands[0], operation.target
-        if name in ("add", "sub", "fused", "sin", "cos"):
+        if name in _CROSSING_ZERO:
             self.gauge(MarginKind.CANCELLATION, value, value, span)
         elif name in ("min", "max"):
             self.gauge(MarginKind.SEAM, emit("sub", *operation.operands), value, span)

@@ -11,21 +11,30 @@ from aporia.search import tuning
 from aporia.search.state import Search
 from aporia.search.tasks import Steps, moved
 
+# A signed number for each observation.
+Guide = Callable[[int], float]
+
+
+def by_margin(search: Search, column: int | None, level: float = 0.0) -> Guide | None:
+    """How far that margin is over the level."""
+    if column is None:
+        return None
+    return lambda observation: search.margin(observation, column) - level
+
 
 def narrow(
     search: Search,
     bracket: Bracket,
     is_inner: Callable[[int], bool],
-    guide: int | None,
+    guide: Guide | None,
     rounds: int,
     tolerance: float = 0.0,
     cuts: int = 1,
     is_enough: Callable[[int], bool] | None = None,
-    level: float = 0.0,
 ) -> Steps[Bracket]:
     """Close in on the edge nearest the inner end, until the gap is `tolerance` times the distance covered.
 
-    `guide` is a margin that is thought to be at `level` on the edge. Without it, a round makes `cuts` cuts or more.
+    `guide` is thought to be zero on the edge. Without it, a round makes `cuts` cuts or more.
     """
     index, inner, outer = bracket
     axis, points = search.space.axes[index], search.observations.points
@@ -33,7 +42,7 @@ def narrow(
     start, end = near, far = base[index], points[outer][index]
     direction = 1 if far > near else -1
     ends = ((near, inner), (far, outer))
-    readings = {} if guide is None else {value: search.margin(sample, guide) - level for value, sample in ends}
+    readings = {} if guide is None else {value: guide(sample) for value, sample in ends}
     is_slow, blind_rounds = False, 0
     for _ in range(rounds):
         covered, gap = axis.fraction(start, end, near), axis.fraction(start, end, far) - axis.fraction(start, end, near)
@@ -53,7 +62,7 @@ def narrow(
         width, nearest = abs(far - near), min(map(abs, readings.values()), default=0.0)
         for value, observation in zip(values, ids, strict=True):
             if guide is not None:
-                readings[value] = search.margin(observation, guide) - level
+                readings[value] = guide(observation)
             if not is_inner(observation):
                 far, outer = value, observation
                 break
@@ -144,7 +153,8 @@ def find_zero(search: Search, first: int, second: int, column: int, axes: Sequen
         return search.margin(observation, column) == 0 or search.fails_by(observation, causes)
 
     bracket = yield from staircase(search, first, second, axes, is_inner)
-    return bracket and (yield from narrow(search, bracket, is_inner, column, search.line_rounds, is_enough=is_enough))
+    guide = by_margin(search, column)
+    return bracket and (yield from narrow(search, bracket, is_inner, guide, search.line_rounds, is_enough=is_enough))
 
 
 def seam_between(search: Search, first: int, second: int, column: int) -> float | None:
@@ -167,7 +177,7 @@ def close_seam(search: Search, bracket: Bracket, column: int, level: float) -> S
     def is_inner(sample: int) -> bool:
         return (search.margin(sample, column) > level) == side
 
-    index, *ends = yield from narrow(search, bracket, is_inner, column, search.rounds // 2, level=level)
+    index, *ends = yield from narrow(search, bracket, is_inner, by_margin(search, column, level), search.rounds // 2)
     low, high = sorted(search.observations.points[end] for end in ends)
     step = search.space.axes[index].step
     return [moved(low, index, step(low[index], -1)), low, high, moved(high, index, step(high[index], 1))]

@@ -22,7 +22,7 @@ from aporia.search.boundary.patches import Patch, Patches, guide_for
 from aporia.search.boundary.slope import Slope, fit_slope
 from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
-from aporia.search.lines import narrow
+from aporia.search.lines import by_margin, narrow
 from aporia.search.state import Search
 from aporia.search.tasks import Steps, Task
 
@@ -285,7 +285,8 @@ class Boundary:
         rounds = min(
             int(tuning.POLISH_SHARE * search.ledger.budget), tuning.FRAYED_ROUNDS if is_frayed else tuning.POLISH_ROUNDS
         )
-        yield from narrow(search, bracket, search.failed, guide_for(search, bracket.inner), rounds)
+        guide = by_margin(search, guide_for(search, bracket.inner))
+        yield from narrow(search, bracket, search.failed, guide, rounds)
         return tuning.POLISH_GAIN
 
 

@@ -7,7 +7,7 @@ from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.observations import Point
 from aporia.search import tuning
-from aporia.search.lines import narrow, staircase
+from aporia.search.lines import by_margin, narrow, staircase
 from aporia.search.state import Search
 from aporia.search.tasks import Steps, moved, together
 
@@ -116,7 +116,13 @@ def _ray(
         bracket = Bracket(axis, inner, sample)
         if abs(points[sample][axis] - points[inner][axis]) > tolerance * abs(points[inner][axis] - origin[axis]):
             bracket = yield from narrow(
-                search, bracket, search.failed, guide, _patience(search, tolerance), tolerance, cuts=2
+                search,
+                bracket,
+                search.failed,
+                by_margin(search, guide),
+                _patience(search, tolerance),
+                tolerance,
+                cuts=2,
             )
         return Face(bracket, side, points[bracket.outer][axis])
     return None
@@ -133,7 +139,9 @@ def _face_of_hole(search: Search, cell: Cell, witness: int, guide: int | None) -
     bracket = yield from staircase(search, witness, hole, search.space.free, search.failed)
     if bracket is None:
         return []
-    bracket = yield from narrow(search, bracket, search.failed, guide, _patience(search, 0), FLAT_TOLERANCE, cuts=2)
+    bracket = yield from narrow(
+        search, bracket, search.failed, by_margin(search, guide), _patience(search, 0), FLAT_TOLERANCE, cuts=2
+    )
     failing, passing = points[bracket.inner][bracket.axis], points[bracket.outer][bracket.axis]
     is_flat = points[bracket.inner] == moved(points[witness], bracket.axis, failing)
     return [Face(bracket, 1 if passing > failing else -1, passing, is_flat)]

@@ -13,7 +13,7 @@ from aporia.search.contradiction.audit import audit
 from aporia.search.contradiction.continuation import Continuation
 from aporia.search.contradiction.jumps import hunt_jump
 from aporia.search.contradiction.scatter import ScatterTests
-from aporia.search.lines import narrow, staircase
+from aporia.search.lines import by_margin, narrow, staircase
 from aporia.search.state import Search
 from aporia.search.tasks import Task
 
@@ -85,7 +85,8 @@ class Contradiction:
 
         guides = [column for column, margin in enumerate(search.judges.margins) if margin.cause == cause]
         if bracket := (yield from staircase(search, inside, outside, search.space.free, is_inner)):
-            yield from narrow(search, bracket, is_inner, guides[0] if guides else None, search.line_rounds, cuts=2)
+            guide = by_margin(search, guides[0] if guides else None)
+            yield from narrow(search, bracket, is_inner, guide, search.line_rounds, cuts=2)
         return tuning.EDGE_GAIN
 
     def _follow(self, leads: list[Point]) -> Task:

@@ -18,6 +18,7 @@ from aporia.search import tuning
 from aporia.search.descent import Descent
 from aporia.search.lines import find_zero
 from aporia.search.sensitivity.perturbation import Perturbation
+from aporia.search.sensitivity.roots import RootVisits
 from aporia.search.sensitivity.steps import StepVisits
 from aporia.search.state import Search
 from aporia.search.tasks import Task, moved
@@ -38,6 +39,7 @@ class Sensitivity:
         ]
         self._perturbation = Perturbation(search, self._columns)
         self._steps = StepVisits(search)
+        self._roots = RootVisits(search)
         self._queue: list[tuple[float, int, int, int, int | None]] = []  # rank, order, column, start, opposite
         self._order = itertools.count()
         self._tried: dict[int, set[int]] = {column: set() for column in self._columns}
@@ -48,7 +50,7 @@ class Sensitivity:
         if len(search.spread) >= tuning.REPLAN_GROWTH * self._planned_at and search.spread:
             self._planned_at = len(search.spread)
             self._plan()
-        if search.spread and (task := self._steps.next_task(lanes)):
+        if search.spread and (task := self._roots.next_task() or self._steps.next_task(lanes)):
             return task
         while self._queue:
             rank, _, column, start, opposite = heapq.heappop(self._queue)
