@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from aporia.frontends.ap.printing import ATOM, BINDING, LOOSEST, POWER, SUM, spell
+from aporia.frontends.ap.printing import BINDING, spell
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import parse
 from aporia.frontends.editing import Replacement, Shape, Shift
+from aporia.frontends.printing import Strength
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.operators import OPERATORS
@@ -279,20 +280,20 @@ def _needed_by(parent: tree.Node, child: tree.Node) -> int:
     """How tightly an operand must bind."""
     match parent:
         case tree.Binary(operator="^"):
-            return ATOM if child is parent.left else POWER
+            return Strength.ATOM if child is parent.left else Strength.POWER
         case tree.Binary():
             return BINDING[parent.operator] + (child is parent.right)
         case tree.Unary():
-            return POWER
+            return Strength.POWER
         case tree.If():
-            return LOOSEST + (child is not parent.otherwise)
+            return Strength.LOOSEST + (child is not parent.otherwise)
         case tree.Convert() | tree.Between():
-            return SUM
+            return Strength.SUM
         case tree.WithUnit() | tree.Index() if child is parent.operand:
-            return ATOM + 1
+            return Strength.ATOM + 1
         case tree.Range() | tree.Clause():
-            return SUM
-    return LOOSEST
+            return Strength.SUM
+    return Strength.LOOSEST
 
 
 def _in_own_words(_: Term, term: Term) -> Term:
@@ -302,7 +303,7 @@ def _in_own_words(_: Term, term: Term) -> Term:
     return Term("call", (*term.args[0].args, term.args[1]), "clamp") if is_clamp else term
 
 
-def _in_lines(term: Term, column: int, separator: str, needed: int = LOOSEST) -> str:
+def _in_lines(term: Term, column: int, separator: str, needed: int = Strength.LOOSEST) -> str:
     """`column` is where it starts, and `separator` what starts each further line."""
     if column + len(text := spell(term, needed)) <= _LONGEST_LINE or separator == " ":
         return text
@@ -315,8 +316,8 @@ def _in_lines(term: Term, column: int, separator: str, needed: int = LOOSEST) ->
         first = (" " if is_short else separator) + "then " + _in_lines(then, len(separator) + 5, separator + "  ", 1)
         rest = _in_lines(otherwise, len(separator) + 5, separator + "  " * (otherwise.op != "if"))
         return f"{start}{first}{separator}else {rest}"
-    if term.op in ("add", "sub") and needed <= SUM:
-        left, right = _in_lines(term.args[0], column, separator, SUM), spell(term.args[1], SUM + 1)
+    if term.op in ("add", "sub") and needed <= Strength.SUM:
+        left, right = _in_lines(term.args[0], column, separator, Strength.SUM), spell(term.args[1], Strength.SUM + 1)
         fits = len(LINE_BREAK.split(" " * column + left)[-1]) + len(right) + 3 <= _LONGEST_LINE
         return f"{left}{' ' if fits else separator}{OPERATORS[term.op].symbol} {right}"
     return text

@@ -1,47 +1,50 @@
-"""The Aporia text that FPCore is translated into: expressions that know their precedence, and lists of statements."""
+"""The Aporia text that FPCore is translated into: expressions, tensors of them, and lists of statements.
+
+A tensor is nested tuples, as its shape is known when a benchmark is translated.
+"""
 
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from aporia.frontends.ap.printing import ModelPrinter
+from aporia.frontends.ap.syntax.tokens import RESERVED
 from aporia.frontends.fpcore.reader import Inexpressible
+from aporia.frontends.printing import Printed, Strength
+from aporia.ir.operators import OPERATORS
 
 # Calls and loop conditions are expanded in place, which can double the text at each level of nesting.
 # The longest model from FPBench has under 5,000 characters.
 TEXT_LIMIT = 50_000
 
-_RESERVED = re.compile(
-    "model|input|state|output|let|advance|loop|watch|require|check|in|wrt|and|or|not|true|false|if|then|else"
-    "|fn|assume|precision|until|within|to|log|pi|inf|f32|f16|bf16|ceil"
-)
+_RESERVED = RESERVED | {
+    "fn",
+    "assume",
+    "precision",
+    "until",
+    "within",
+    "to",
+    "log",
+    "pi",
+    "inf",
+    "f32",
+    "f16",
+    "bf16",
+    "ceil",
+}
 _WORD = re.compile(r"\b[A-Za-z_]\w*\b\(?")
 
 
-class TooLarge(Inexpressible):
+class TextTooLong(Inexpressible):
     def __init__(self) -> None:
         super().__init__(f"it expands to over {TEXT_LIMIT:,} characters")
 
 
-class Level(IntEnum):
-    IF = 0
-    OR = 1
-    AND = 2
-    NOT = 3
-    COMPARISON = 4
-    SUM = 5
-    PRODUCT = 6
-    SIGN = 7
-    POWER = 8
-    ATOM = 9
-
-
 @dataclass(frozen=True)
-class Code:
-    text: str
-    level: Level = Level.ATOM
+class Code(Printed):
     is_truth: bool = False
     may_be_nan: bool = True
     is_whole: bool = False
@@ -49,43 +52,38 @@ class Code:
 
     def __post_init__(self) -> None:
         if len(self.text) > TEXT_LIMIT:
-            raise TooLarge
+            raise TextTooLong
 
-    def at(self, level: int) -> str:
-        """The text, for a place that binds this tightly."""
-        return self.text if self.level >= level else f"({self.text})"
+
+Value = Code | tuple["Value", ...]
 
 
 def number(value: float) -> Code:
     if math.isnan(value):
-        return Code("inf - inf", Level.SUM)
+        return Code("inf - inf", Strength.SUM)
     text = "pi" if value == math.pi else repr(value).removesuffix(".0")
     if abs(value) >= 1e6 and float(short := f"{value:g}") == value:
         text = short
     text = re.sub(r"e\+?(-?)0?", r"e\1", text)
-    return Code(text, Level.SIGN if text[0] == "-" else Level.ATOM, False, False, value.is_integer(), value)
+    return Code(text, Strength.UNARY if text[0] == "-" else Strength.ATOM, False, False, value.is_integer(), value)
 
 
-def infix(left: Code, symbol: str, right: Code, level: Level) -> Code:
-    """Keeps the grouping exactly, since it decides the rounding."""
-    return Code(f"{left.at(level)} {symbol} {right.at(level + 1)}", level, is_truth=level <= Level.COMPARISON)
+def operation(op: str, *operands: Code) -> Code:
+    """`op` is a key of `OPERATORS`, or `if`."""
+    printed = ModelPrinter().operation(op, operands)
+    return Code(printed.text, printed.binding, operands[1].is_truth if op == "if" else OPERATORS[op].gives_truth)
 
 
 def negation(condition: Code) -> Code:
     known = None if condition.value is None else float(not condition.value)
-    return Code(f"not {condition.at(Level.ATOM)}", Level.NOT, is_truth=True, value=known)
-
-
-def choice(condition: Code, then: Code, otherwise: Code) -> Code:
-    text = f"if {condition.at(Level.OR)} then {then.at(Level.OR)} else {otherwise.text}"
-    return Code(text, Level.IF, then.is_truth)
+    return replace(operation("not", Code(condition.at(Strength.ATOM))), value=known)
 
 
 def identifier(wanted: str) -> str:
     """A name that the language accepts and that is safe in a file name."""
     letters = "".join(part for part in unicodedata.normalize("NFKD", wanted) if not unicodedata.combining(part))
     name = "_".join(re.findall("[A-Za-z0-9]+", letters))[:60] or "v"
-    return f"v{name}" if name[0].isdigit() else f"{name}_" if _RESERVED.fullmatch(name) else name
+    return f"v{name}" if name[0].isdigit() else f"{name}_" if name in _RESERVED else name
 
 
 @dataclass(eq=False)
@@ -146,7 +144,7 @@ class Listing:
     def _new(self, text: str, loop: Statement | None, defines: str) -> Statement:
         self._size += len(text)
         if self._size > TEXT_LIMIT:
-            raise TooLarge
+            raise TextTooLong
         statement = Statement(text, loop)
         self._definitions[defines].append(statement)
         return statement
@@ -162,3 +160,47 @@ class Listing:
             if not statement.text.startswith("fn "):  # its parameters are not the model's names
                 pending += [source for word in _WORD.findall(statement.text) for source in self._definitions[word]]
         return needed
+
+
+def elements(value: Value) -> list[Code]:
+    return [value] if isinstance(value, Code) else [element for part in value for element in elements(part)]
+
+
+def shape_of(value: Value) -> tuple[int, ...]:
+    return () if isinstance(value, Code) else (len(value), *shape_of(value[0]))
+
+
+def shaped(flat: Sequence[Value], shape: Sequence[int]) -> Value:
+    if not flat or len({shape_of(each) for each in flat}) > 1:
+        raise Inexpressible("it has a tensor that is empty, or whose rows differ in size")
+    if not shape:
+        return flat[0]
+    stride = len(flat) // shape[0]
+    return tuple(shaped(flat[at : at + stride], shape[1:]) for at in range(0, len(flat), stride))
+
+
+def mapped(value: Value, change: Callable[[Code], Value]) -> Value:
+    return change(value) if isinstance(value, Code) else tuple(mapped(part, change) for part in value)
+
+
+def chosen(condition: Code, then: Value, otherwise: Value) -> Value:
+    pairs = list(zip(elements(then), elements(otherwise), strict=False))
+    if shape_of(then) != shape_of(otherwise):
+        raise Inexpressible("the arms of an `if` differ in shape")
+    if any(first.is_truth != second.is_truth for first, second in pairs):
+        raise Inexpressible("one arm of an `if` is a number and the other a condition")
+    return shaped([operation("if", condition, *pair) for pair in pairs], shape_of(then))
+
+
+def indexed(tensor: Value, index: Code) -> Value:
+    """An index that is known only at run time gives NaN where it is out of range."""
+    if isinstance(tensor, Code):
+        raise Inexpressible("`ref` has more indices than its tensor has dimensions")
+    if index.value is not None:
+        if index.value not in range(len(tensor)):
+            raise Inexpressible(f"the index {index.text} is outside a tensor of size {len(tensor)}")
+        return tensor[int(index.value)]
+    found = mapped(tensor[0], lambda _: number(math.nan))
+    for at in reversed(range(len(tensor))):
+        found = chosen(operation("eq", index, number(float(at))), tensor[at], found)
+    return found

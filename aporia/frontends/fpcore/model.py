@@ -5,20 +5,32 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from aporia.frontends.fpcore.code import TEXT_LIMIT, Code, Level, Listing, TooLarge, identifier, number
-from aporia.frontends.fpcore.expressions import Callees, Translator, only
-from aporia.frontends.fpcore.loops import PASS_LIMIT
-from aporia.frontends.fpcore.precisions import INTEGER, precision_in, widest
-from aporia.frontends.fpcore.ranges import UNBOUNDED, Interval, intersect, inward, split_precondition
+from aporia.frontends.fpcore.code import (
+    TEXT_LIMIT,
+    Code,
+    Listing,
+    TextTooLong,
+    Value,
+    elements,
+    identifier,
+    mapped,
+    number,
+    shaped,
+)
+from aporia.frontends.fpcore.expressions import PASS_LIMIT, Callees, Translator, only
+from aporia.frontends.fpcore.ranges import UNBOUNDED, Bounds, intersect, inward, split_precondition
 from aporia.frontends.fpcore.reader import (
+    INTEGER,
     Benchmark,
     Inexpressible,
     arguments_of,
     brief,
     literal,
+    precision_in,
     show,
+    widest,
 )
-from aporia.frontends.fpcore.tensors import Value, elements, mapped, shaped
+from aporia.frontends.printing import Strength
 from aporia.ir.elements import element_names
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import INPUT_LIMIT
@@ -31,8 +43,8 @@ LOG_RATIO = 1000
 class Ranges:
     """What the user adds to the preconditions."""
 
-    named: Mapping[str, Interval] = field(default_factory=dict)  # narrows every input of that name
-    default: Interval = UNBOUNDED  # narrows each input that is still unbounded
+    named: Mapping[str, Bounds] = field(default_factory=dict)  # narrows every input of that name
+    default: Bounds = UNBOUNDED  # narrows each input that is still unbounded
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,7 @@ def translate(benchmarks: Sequence[Benchmark], ranges: Ranges) -> Iterator[Trans
         try:
             yield Translation(benchmark.name, _source(benchmark, ranges, earlier))
         except Inexpressible as reason:
-            is_too_large = isinstance(reason, TooLarge)
+            is_too_large = isinstance(reason, TextTooLong)
             yield Translation(benchmark.name, skipped=str(reason))
         earlier[benchmark.identifier] = None if is_too_large else benchmark
 
@@ -69,7 +81,7 @@ def argument_names(benchmark: Benchmark) -> list[str]:
 
 def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
     if benchmark.tokens > TEXT_LIMIT:
-        raise TooLarge
+        raise TextTooLong
     arguments, listing = arguments_of(benchmark), Listing()
     precision, wide = precision_in(benchmark.properties, "f64"), widest(benchmark, earlier)
     if len({each.name for each in arguments}) < len(arguments):
@@ -106,7 +118,7 @@ def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
     return _file(benchmark, listing.lines())
 
 
-def _size(size: str, stated: Mapping[str, Interval], ranges: Ranges) -> int:
+def _size(size: str, stated: Mapping[str, Bounds], ranges: Ranges) -> int:
     written = literal(size)
     lo, hi = intersect(stated[size], ranges.named.get(size, UNBOUNDED)) if written is None else (written, written)
     if lo != hi or not 1 <= lo <= INPUT_LIMIT or lo % 1:
@@ -117,9 +129,9 @@ def _size(size: str, stated: Mapping[str, Interval], ranges: Ranges) -> int:
     return int(lo)
 
 
-def _narrowed(name: str, stated: Interval, ranges: Ranges, precision: str, wide: str) -> tuple[float, float]:
+def _narrowed(name: str, stated: Bounds, ranges: Ranges, precision: str, wide: str) -> tuple[float, float]:
     format = FORMATS[wide if precision == INTEGER else precision]
-    bounds: Interval = inward(stated, format)
+    bounds: Bounds = inward(stated, format)
     if stated[0] > stated[1] or bounds[0] > bounds[1]:
         raise Inexpressible(f"its precondition admits no value of {show(name)}")
     bounds = intersect(bounds, ranges.named.get(name, UNBOUNDED))
@@ -142,7 +154,7 @@ def _declare(
         raise Inexpressible(f"`{name}` has over {INPUT_LIMIT:,} elements")
     if lo == hi and not shape:
         listing.add(f"let {name} = {first.text}", defines=name)
-        return replace(first, text=name, level=Level.ATOM)
+        return replace(first, text=name, binding=Strength.ATOM)
     unit, scale = " : count" if whole else "", " log" if lo > 0 and hi / lo >= LOG_RATIO else ""
     listing.add_root(f"input {name}{shape or ''}{unit} in [{first.text}, {last.text}]{scale}")
     names = element_names(name, tuple(shape)) if shape else [name]

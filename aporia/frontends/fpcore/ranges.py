@@ -12,7 +12,7 @@ from aporia.ir.formats import Format
 
 # A precondition is about real numbers, so a bound is kept as a fraction. Only an infinite one is a float.
 Real = Fraction | float
-Interval = tuple[Real, Real]
+Bounds = tuple[Real, Real]
 UNBOUNDED = (-math.inf, math.inf)
 
 # What each name stands for: a number, or the input of this name; None for anything else.
@@ -61,7 +61,7 @@ _CONSTANTS: dict[str, Node] = {
 }
 
 
-def inward(bounds: Interval, format: Format) -> tuple[float, float]:
+def inward(bounds: Bounds, format: Format) -> tuple[float, float]:
     """The format's numbers between the bounds. Equal bounds, such as those of `(== x 0.1)`, take the nearest."""
     lo, hi = (bound if abs(bound) == math.inf else max(min(bound, format.largest), -format.largest) for bound in bounds)
     first, last = format.round(float(lo)), format.round(float(hi))
@@ -70,14 +70,14 @@ def inward(bounds: Interval, format: Format) -> tuple[float, float]:
     return format.neighbour(first, 1) if first < lo else first, format.neighbour(last, -1) if last > hi else last
 
 
-def split_precondition(precondition: Node, inputs: list[str]) -> tuple[dict[str, Interval], list[Node]]:
+def split_precondition(precondition: Node, inputs: list[str]) -> tuple[dict[str, Bounds], list[Node]]:
     """Closed ranges that hold every admitted point, and what must still be assumed inside them."""
     scope: Scope = {name: name for name in inputs}
     ranges = dict.fromkeys(inputs, UNBOUNDED) | _bounds(precondition, scope)
     return ranges, [part for part in _conjuncts(precondition) if not _is_closed_bound(part, scope)]
 
 
-def intersect(first: Interval, second: Interval) -> Interval:
+def intersect(first: Bounds, second: Bounds) -> Bounds:
     return max(first[0], second[0]), min(first[1], second[1])
 
 
@@ -102,11 +102,11 @@ def _is_closed_bound(condition: Node, scope: Scope) -> bool:
     return False
 
 
-def _bounds(condition: Node, scope: Scope) -> dict[str, Interval]:
-    found: dict[str, Interval] = {}
+def _bounds(condition: Node, scope: Scope) -> dict[str, Bounds]:
+    found: dict[str, Bounds] = {}
     orderings: list[tuple[Node, Node]] = []
     for part in _conjuncts(condition):
-        inner: dict[str, Interval] = {}
+        inner: dict[str, Bounds] = {}
         match part:
             case ("<" | "<=", small, large) | (">" | ">=", large, small):
                 orderings.append((small, large))
@@ -125,8 +125,8 @@ def _bounds(condition: Node, scope: Scope) -> dict[str, Interval]:
     return found
 
 
-def _apply_ordering(small: Node, large: Node, scope: Scope, found: dict[str, Interval]) -> None:
-    def interval(meaning: Real | str | None) -> Interval:
+def _apply_ordering(small: Node, large: Node, scope: Scope, found: dict[str, Bounds]) -> None:
+    def interval(meaning: Real | str | None) -> Bounds:
         return (meaning, meaning) if isinstance(meaning, Real) else found.get(meaning or "", UNBOUNDED)
 
     below, above = _meaning(small, scope), _meaning(large, scope)
@@ -140,7 +140,7 @@ def _apply_ordering(small: Node, large: Node, scope: Scope, found: dict[str, Int
             found[name] = intersect(interval(name), (-ceiling, ceiling))
 
 
-def _hull(first: Interval, second: Interval) -> Interval:
+def _hull(first: Bounds, second: Bounds) -> Bounds:
     return min(first[0], second[0]), max(first[1], second[1])
 
 

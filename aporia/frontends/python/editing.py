@@ -7,9 +7,10 @@ from functools import cached_property, partial
 
 from aporia.frontends.ap.editing import ModelEditor
 from aporia.frontends.editing import Replacement, Shape, Shift
+from aporia.frontends.printing import Strength
 from aporia.frontends.python.comments import PythonText
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports
-from aporia.frontends.python.printing import ATOM, LOOSEST, OR, POWER, SUM, SYMBOLS, Printer, binding_of
+from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, binding_of
 from aporia.frontends.python.sequences import is_preamble, kahan_lines, sequences_of, shifting_lines
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
@@ -250,7 +251,9 @@ class _File:
                     indent, inner = (
                         self.line_ending + self._lines[each.line - 1][: each.column - 1] for each in (start, span)
                     )
-                    step = self._printer(around).spell(Term("source", text=self._sources.text_at(self.span(term))), SUM)
+                    step = self._printer(around).spell(
+                        Term("source", text=self._sources.text_at(self.span(term))), Strength.SUM
+                    )
                     yield Edit(start, f"{total}_lost = 0.0{indent}")
                     yield Edit(span, inner.join(kahan_lines(total, step)))
 
@@ -268,7 +271,7 @@ class _File:
             return span._replace(column=span.column - 1, end_column=span.end_column + 1), False
         return span, not before.strip()
 
-    def _printer(self, around: list[ast.AST]) -> Printer:
+    def _printer(self, around: list[ast.AST]) -> PythonPrinter:
         """In the function's own style. One that uses NumPy and no `math` may be given arrays."""
         function = next((each for each in around if isinstance(each, _FUNCTION)), self._module)
         modules = self.imports.modules_in(function) & {MATH, NUMPY, "scipy"} or self.imports.modules_in(self._module)
@@ -277,15 +280,15 @@ class _File:
             each.value for each in ast.walk(function) if isinstance(each, ast.Constant) and each.value in range(1, 10)
         ]
         has_points = 2 * sum(isinstance(each, float) for each in whole) > len(whole)
-        for_arrays = Printer(partial(self.imports.name, is_for_arrays=True), True, has_points)
+        for_arrays = PythonPrinter(partial(self.imports.name, is_for_arrays=True), True, has_points)
         for_numbers = partial(self.imports.name, is_for_arrays=False)
         return (
             for_arrays
             if is_for_arrays
-            else Printer(for_numbers, False, has_points, for_arrays if NUMPY in modules else None)
+            else PythonPrinter(for_numbers, False, has_points, for_arrays if NUMPY in modules else None)
         )
 
-    def _in_lines(self, term: Term, printer: Printer, indent: str, used: int) -> str:
+    def _in_lines(self, term: Term, printer: PythonPrinter, indent: str, used: int) -> str:
         if len(text := printer.spell(term)) + len(indent) + used + 3 <= _LONGEST_LINE:
             return text
         lines = list(_pieces(term, printer))
@@ -293,15 +296,20 @@ class _File:
         return f"({more}{more.join(lines)}{self.line_ending}{indent})" if lines[1:] else text
 
 
-def _pieces(term: Term, printer: Printer) -> Iterator[str]:
+def _pieces(term: Term, printer: PythonPrinter) -> Iterator[str]:
     if term.op == "if" and not printer.is_for_arrays:
         condition, then, otherwise = term.args
         first, *rest = _pieces(otherwise, printer) if otherwise.op == "if" else [printer.spell(otherwise)]
-        yield from (printer.spell(then, OR), f"if {printer.spell(condition, OR)}", f"else {first}", *rest)
+        yield from (
+            printer.spell(then, Strength.OR),
+            f"if {printer.spell(condition, Strength.OR)}",
+            f"else {first}",
+            *rest,
+        )
     elif term.op in ("add", "sub"):
         left, right = term.args
-        yield from _pieces(left, printer) if left.op in ("add", "sub") else [printer.spell(left, SUM)]
-        yield f"{'+' if term.op == 'add' else '-'} {printer.spell(right, SUM + 1)}"
+        yield from _pieces(left, printer) if left.op in ("add", "sub") else [printer.spell(left, Strength.SUM)]
+        yield f"{'+' if term.op == 'add' else '-'} {printer.spell(right, Strength.SUM + 1)}"
     else:
         yield printer.spell(term)
 
@@ -329,7 +337,7 @@ def _shape(node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
             | ast.Compare(left=left, ops=[symbol], comparators=[right])
             | ast.BoolOp(op=symbol, values=[left, right])
         ):
-            return SYMBOLS.get(type(symbol), ("",))[0], [left, right]
+            return SYMBOLS.get(type(symbol), ""), [left, right]
         case ast.IfExp(test=test, body=then, orelse=otherwise):
             return "if", [test, then, otherwise]
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
@@ -341,13 +349,13 @@ def _needed_by(parent: ast.AST, child: ast.AST) -> int:
     """How tightly an operand must bind."""
     match parent:
         case ast.BinOp(op=ast.Pow(), left=left):
-            return ATOM if child is left else POWER
+            return Strength.ATOM if child is left else Strength.POWER
         case ast.BinOp(left=left):
             return binding_of(parent) + (child is not left)
         case ast.UnaryOp():
-            return POWER
+            return Strength.POWER
         case ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.comprehension():
-            return SUM if not isinstance(parent, ast.IfExp) else OR
+            return Strength.SUM if not isinstance(parent, ast.IfExp) else Strength.OR
         case ast.Attribute() | ast.Subscript() | ast.Starred() if child is parent.value:
-            return ATOM
-    return LOOSEST
+            return Strength.ATOM
+    return Strength.LOOSEST

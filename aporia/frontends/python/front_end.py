@@ -11,9 +11,9 @@ from aporia.source.sources import Sources
 @dataclass(frozen=True)
 class PythonLanguage:
     def spell(self, term: Term) -> str:
-        from aporia.frontends.python.printing import Printer
+        from aporia.frontends.python.printing import PythonPrinter
 
-        return Printer().spell(term)
+        return PythonPrinter().spell(term)
 
     def editor(self, sources: Sources) -> Editor:
         from aporia.frontends.python.editing import PythonEditor

@@ -7,6 +7,7 @@ order, and `a - b` matches `b - a` with the sign turned.
 import ast
 from dataclasses import dataclass
 
+from aporia.frontends.python.printing import SYMBOLS
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name, number
 
@@ -236,11 +237,6 @@ _SHIFTS = """
     atan(c + s) = atan(c) + atan(s / (1 + c * (c + s)))  where c * (c + s) > -1
 """
 
-_SYMBOLS: dict[type, str] = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"},
-    **{ast.Lt: "lt", ast.Gt: "gt"},
-}
-
 
 @dataclass(frozen=True)
 class Identity:
@@ -270,7 +266,7 @@ def _term(node: ast.expr) -> Term:
         case ast.UnaryOp(operand=operand):
             return apply("neg", _term(operand))
         case ast.BinOp(left=left, op=symbol, right=right) | ast.Compare(left=left, ops=[symbol], comparators=[right]):
-            return apply(_SYMBOLS[type(symbol)], _term(left), _term(right))
+            return apply(SYMBOLS[type(symbol)], _term(left), _term(right))
         case ast.IfExp(test=test, body=then, orelse=otherwise):
             return apply("if", _term(test), _term(then), _term(otherwise))
         case ast.Call(func=ast.Name(id=function), args=arguments):
