@@ -1,11 +1,10 @@
 """Reads a report off a campaign."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from aporia.analysis.cells import labelled_cells
+from aporia.analysis.cells import doubted_cells, labelled_cells
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import (
     Band,
@@ -27,9 +26,13 @@ from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.build import Explanation, explain
 from aporia.findings.finding import Finding
 from aporia.ir.model import Relation, Rule
+from aporia.proofs.unproved import Unproved
 from aporia.search.campaign import Campaign
 from aporia.source.allowing import is_allowed
 from aporia.source.spans import Span
+
+if TYPE_CHECKING:
+    from aporia.analysis.python.confirming import Confirmer
 
 Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -50,34 +53,43 @@ def assemble(
     *,
     error: str = "",
     checkpoint: Checkpoint = keep_going,
-    confirm: Callable[[Finding], Finding | None] | None = None,
+    confirmer: "Confirmer | None" = None,
 ) -> Analysis:
-    """`confirm` may amend a finding, or give None if the real function does not fail where its lifted model did."""
+    """The `confirmer` of a real function may amend or refute a finding, and may cast doubt on proofs."""
     observer, ledger = campaign.observer, campaign.ledger
     model, complete = observer.model, stop in ("budget", "exhausted", "time")
     tiles = campaign.cells()
     minimise = settings.minimise and stop != "time"
     explanation = explain(campaign, tiles, loaded, minimise=minimise, execute=complete, checkpoint=checkpoint)
 
-    findings = {
-        index: confirmed
-        for index, finding in enumerate(explanation.findings)
-        if (confirmed := confirm(finding) if confirm else finding)
-    }
+    findings = _confirmed(explanation, observer, confirmer)
     shown = [index for index, finding in findings.items() if not _is_accepted(finding, loaded)]
-    finding_of = {
-        cause: shown.index(index) if index in shown else None
-        for cause, index in explanation.finding_of.items()
-        if index in findings
-    }
-    cells, shares = zip(*labelled_cells(campaign, tiles, explanation.drawn, findings.keys(), shown), strict=True)
-    volume, claims = _volume(cells, shares), campaign.claims
-    volume = replace(volume, proved_accurate=max(1 - volume.excluded - claims.inaccurate, 0.0))
+    places = {index: shown.index(index) if index in shown else None for index in findings}
+    finding_of = {cause: places[index] for cause, index in explanation.finding_of.items() if index in findings}
+    # The real function may break a rule that its model does not.
+    broken = {finding.subject: places[index] for index, finding in findings.items() if finding.code == "rule-violated"}
+    for rule, cause in zip(model.rules, observer.causes.of_rules, strict=True):
+        if rule.text in broken and confirmer:
+            finding_of.setdefault(cause, broken[rule.text])
+
+    doubts, claims = confirmer.doubts if confirmer else loaded.doubts, campaign.claims
+    doubted = doubted_cells(tiles, doubts)
+    labelled = labelled_cells(campaign, tiles, explanation.drawn, findings.keys(), shown, doubted)
+    cells, shares = zip(*labelled, strict=True)
+    volume = _volume(cells, shares)
+    not_accurate = claims.inaccurate + math.fsum(cell.volume for cell in doubted)
+    volume = replace(volume, proved_accurate=max(1 - volume.excluded - not_accurate, 0.0))
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
-    rules = _rules(observer, is_proved, claims.proved, finding_of)
-    verdict, reason = _verdict(bool(shown), complete, volume, is_proved, observer, settings)
-    if verdict == "clean" and (reason := _untested(observer, rules)):
-        verdict = "inconclusive"
+    rules = _rules(observer, is_proved, set() if doubts and not is_proved else claims.proved, finding_of)
+    verdict: Verdict
+    if shown:
+        verdict, reason = "findings", ""
+    else:
+        unjudged = confirmer.unjudged if confirmer else ""
+        reason = _why_inconclusive(complete, unjudged, bool(findings), volume, is_proved, observer, settings)
+        reason = reason or _untested(observer, rules)
+        verdict = "inconclusive" if reason else "clean"
+    unproved = [Unproved("an arm", each.reason, each.span, None) for each in doubts if each.boxes and doubted]
     spared, sparing = find_spared(observer) if complete and stop != "time" else ((), 0)
     report = Report(
         model=model.name,
@@ -124,11 +136,22 @@ def assemble(
         rules=_one_for_each_array(rules, observer.observations.closest.slack.tolist()),
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
-        unproved=tuple(claims.unproved),
+        unproved=(*unproved, *claims.unproved),
         source=loaded.text,
         other_sources=loaded.sources.others,
     )
     return Analysis(report, campaign, explanation)
+
+
+def _confirmed(explanation: Explanation, observer: Observer, confirmer: "Confirmer | None") -> dict[int, Finding]:
+    """By their index in the explanation."""
+    if confirmer is None:
+        return dict(enumerate(explanation.findings))
+    points, findings = observer.observations.table.points[: len(observer.observations)], {}
+    for index, (finding, fault) in enumerate(zip(explanation.findings, explanation.faults, strict=True)):
+        if confirmed := confirmer.confirmed(finding, points[fault.members]):
+            findings[index] = confirmed
+    return findings
 
 
 def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
@@ -148,24 +171,32 @@ def _volume(cells: tuple[LabelledCell, ...], shares: tuple[float, ...]) -> Volum
     return Volume(*(1.0 if whole[name] else min(math.fsum(each), 1.0) for name, each in parts.items()))
 
 
-def _verdict(
-    has_findings: bool, complete: bool, volume: Volume, is_proved: bool, observer: Observer, settings: Settings
-) -> tuple[Verdict, str]:
+def _why_inconclusive(
+    complete: bool,
+    unjudged: str,
+    has_accepted: bool,
+    volume: Volume,
+    is_proved: bool,
+    observer: Observer,
+    settings: Settings,
+) -> str:
+    """Of a run with no finding but accepted ones. Empty if it is clean."""
     observations = observer.observations
-    if has_findings:
-        return "findings", ""
     if not complete:
-        return "inconclusive", "the campaign did not finish"
+        return "the campaign did not finish"
     if volume.excluded == 1:
-        return "inconclusive", "assume rules out the whole domain"
+        return "assume rules out the whole domain"
     if len(observations) and observations.table.excluded[: len(observations)].all():
-        return "inconclusive", f"assume ruled out all {len(observations)} points that were tried"
-    if (unknown := volume.unknown_of_admitted) > settings.max_unknown:
+        return f"assume ruled out all {len(observations)} points that were tried"
+    if unjudged:
+        return unjudged
+    # A failure takes most of the budget and leaves the cells around it UNKNOWN, so accepting it accepts those too.
+    if (unknown := volume.unknown_of_admitted) > settings.max_unknown and not has_accepted:
         whole = "the domain that assume leaves" if volume.excluded else "the domain"
-        return "inconclusive", f"{unknown:.1%} of {whole} is UNKNOWN, over the limit of {settings.max_unknown:.1%}"
+        return f"{unknown:.1%} of {whole} is UNKNOWN, over the limit of {settings.max_unknown:.1%}"
     if settings.require_proved and not is_proved:
-        return "inconclusive", "a proof of the whole domain was required, and part of it is not proved"
-    return "clean", ""
+        return "a proof of the whole domain was required, and part of it is not proved"
+    return ""
 
 
 def _bands(observer: Observer, explanation: Explanation, findings: dict[int, Finding]) -> tuple[Band, ...]:

@@ -29,7 +29,6 @@ SCHEMA = "aporia.bound/1"
 _POINTS, _EXACT_STEPS = 128, 60_000
 _SHOWN_OPERATIONS = 5
 _LONGEST_TEXT = 48
-_REORDERED = Obstacle("the real code may add in another order than its lifted form")
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,10 @@ def bound(
         raise SettingsError(f"{model.name} takes {names} from outside code, whose arithmetic cannot be bounded")
     effort = replace(USUAL, seconds=seconds, loop_work=USUAL.loop_work * round(min(1 + 2 * (seconds or 0), 10)))
     bounds = find_bounds(model, [result.register for result in model.results], effort, checkpoint)
-    if getattr(loaded, "is_reordered", False):
+    if loaded.doubts:
+        obstacle = Obstacle(loaded.doubts[0].reason, loaded.doubts[0].span if loaded.doubts[0].span.line else None)
         bounds = [
-            ProvedBound(-math.inf, math.inf, True, math.inf, math.inf, each.worst, (), _REORDERED) for each in bounds
+            ProvedBound(-math.inf, math.inf, True, math.inf, math.inf, each.worst, (), obstacle) for each in bounds
         ]
     points, errors = _errors_seen(model, bounds, checkpoint)
     results = zip(model.results, bounds, errors.T, strict=True)

@@ -1,20 +1,40 @@
 """The report's cells: the atlas's own, with the findings drawn into them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
+
+import numpy as np
 
 from aporia.analysis.report import Constraint, LabelledCell
 from aporia.atlas.labels import Label, label
 from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observations import Status
 from aporia.findings.region.cells import Drawn, Tile
+from aporia.frontends.seam import Doubt
 from aporia.search.campaign import Campaign
 
 
+def doubted_cells(cells: list[Cell], doubts: Sequence[Doubt]) -> set[Cell]:
+    """Those in which a proof about the model need not hold for the real function."""
+    admitted = [cell for cell in cells if cell.proof is not Proof.EXCLUDED]
+    if any(doubt.boxes is None for doubt in doubts):
+        return set(admitted)
+    if not (boxes := [box for doubt in doubts for box in doubt.boxes or ()]):
+        return set()
+    lo, hi = np.array(boxes).swapaxes(0, 1)
+    return {cell for cell in admitted if ((lo <= cell.hi) & (hi >= cell.lo)).all(axis=1).any()}
+
+
 def labelled_cells(
-    campaign: Campaign, cells: list[Cell], drawn: Drawn | None, real: Collection[int], shown: list[int]
+    campaign: Campaign,
+    cells: list[Cell],
+    drawn: Drawn | None,
+    real: Collection[int],
+    shown: list[int],
+    doubted: set[Cell],
 ) -> Iterator[tuple[LabelledCell, float]]:
     """Each with its share of the domain. `real` holds the findings that were not refuted, and `shown` those of them
-    that the report lists.
+    that the report lists. A `doubted` cell is labelled as if it had not been proved.
     """
     observer, places = campaign.observer, {index: place for place, index in enumerate(shown)}
     names, can_enclose = (
@@ -22,7 +42,11 @@ def labelled_cells(
         campaign.ledger.instruments.enclosure is not None,
     )
     for cell in cells:
-        own, is_proved = label(campaign.atlas, cell, observer.policy, can_enclose), cell.proof is Proof.HOLDS
+        judged = cell
+        if cell in doubted and cell.proof is Proof.HOLDS:
+            judged = copy(cell)  # the search may go on with the cell as it is
+            judged.proof = Proof.UNDECIDED
+        own, is_proved = label(campaign.atlas, judged, observer.policy, can_enclose), judged.proof is Proof.HOLDS
         if not drawn or cell not in drawn.tiles:
             bounds = dict(zip(names, zip(cell.lo, cell.hi, strict=True), strict=True))
             yield LabelledCell(own[0], is_proved, len(cell.samples), bounds, own[1]), cell.volume
@@ -31,7 +55,7 @@ def labelled_cells(
         for tile in drawn.tiles[cell]:
             name, reason = _label(campaign, tile, own, rest)
             if is_refuted := tile.findings and not any(index in real for index in tile.findings):
-                name, reason = "UNKNOWN", "it failed as lifted, but the real function did not"
+                name, reason = "UNKNOWN", "it failed as lifted, or was not lifted, but the real function did not fail"
             bounds, constraint = dict(zip(names, zip(tile.lo, tile.hi, strict=True), strict=True)), None
             if (slab := tile.slab) and rest[0] != "SUSPICIOUS" and not is_refuted:
                 weights = {names[index]: weight for index, weight in slab.weights.items()}

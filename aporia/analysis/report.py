@@ -146,11 +146,18 @@ class RuleOutcome:
 
 
 @dataclass(frozen=True)
+class InterpreterVersions:
+    version: str
+    libraries: dict[str, str]  # the C library, and the packages whose arithmetic a lifted function uses
+
+
+@dataclass(frozen=True)
 class PythonFunction:
     function: str  # `module:name`
     lifted: bool
     reason: str | None  # why it is not
     arguments: dict[str, Any]  # the parameters that were passed but not varied
+    interpreter: InterpreterVersions | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from typing import Any
@@ -18,10 +18,10 @@ from aporia.analysis.report import Report
 from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings
 from aporia.errors import SettingsError
 from aporia.evidence.equip import Outside, equip
+from aporia.evidence.observations import Point
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.execute.external.answers import ProgramFailed
-from aporia.findings.finding import Finding
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.search.campaign import Campaign, rounds_for
@@ -62,7 +62,8 @@ def analyse(
             held.callback(loaded.real.close)
         if isinstance(loaded, LoadedFunction):
             code = None if loaded.python.lifted else loaded.real
-            settings = replace(settings, prove=settings.prove and not loaded.is_reordered)
+        if any(doubt.boxes is None for doubt in loaded.doubts):
+            settings = replace(settings, prove=False)
         if code is None:
             held.enter_context(_EXACT_ARITHMETIC)
         return _analyse(loaded, settings, code, workers, checkpoint, on_progress)
@@ -94,13 +95,12 @@ def _analyse(
             from aporia.analysis.python.confirming import Confirmer
             from aporia.analysis.python.reporting import with_function
 
-            confirmer = Confirmer(loaded, campaign.ledger.instruments.executor.name)
-
-            def confirm(finding: Finding) -> Finding | None:
-                return finding if contrast and contrast.is_absent_from_strict(finding) else confirmer(finding)
-
-            analysis = assemble(loaded, settings, campaign, stop, confirm=confirm, **how)
-            analysis = replace(analysis, report=with_function(analysis.report, loaded, confirmer.files.sources))
+            is_exempt = contrast.is_absent_from_strict if contrast else lambda _: False
+            confirmer = Confirmer(loaded, campaign.observer, is_exempt)
+            if stop in ("budget", "exhausted", "time"):
+                confirmer.run_remaining_arms(checkpoint)
+            analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
+            analysis = replace(analysis, report=with_function(analysis.report, loaded, confirmer))
         else:
             analysis = assemble(loaded, settings, campaign, stop, **how)
         return contrast.amended(analysis) if contrast else analysis
@@ -113,10 +113,11 @@ def _analyse(
     model = retarget(written, settings.target)
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
     campaign = _prepare(model, settings, join, getattr(loaded, "twin", None), timed_checkpoint)
+    suspects = loaded.suspects if isinstance(loaded, LoadedFunction) else ()
     try:
         with outside_code:
             is_searching = True
-            stop = _search(campaign, timed_checkpoint, on_progress, lambda: concluded("running").report)
+            stop = _search(campaign, suspects, timed_checkpoint, on_progress, lambda: concluded("running").report)
             is_searching = False
             return concluded(stop, checkpoint=checkpoint)
     except Cancelled:
@@ -129,19 +130,29 @@ def _analyse(
 
 def _search(
     campaign: Campaign,
+    suspects: Sequence[Point],
     checkpoint: Checkpoint,
     on_progress: OnProgress | None,
     partial_report: Callable[[], Report],
 ) -> Stop:
     ledger = campaign.ledger
     try:
-        for _ in campaign.rounds():
+        for done, _ in enumerate(campaign.rounds()):
+            if not done:  # the first round's points must be spread evenly
+                _observe(campaign, suspects)
             if on_progress:
                 on_progress(ledger.spent, ledger.budget, partial_report)
             checkpoint()
     except _OutOfTime:
         return "time"
     return "exhausted" if ledger.remaining >= campaign.observer.cost_per_point() else "budget"
+
+
+def _observe(campaign: Campaign, points: Sequence[Point]) -> None:
+    ledger, spent = campaign.ledger, campaign.ledger.spent
+    if inside := [point for point in points if campaign.atlas.root.holds(point)]:
+        campaign.observer.observe(inside)
+        ledger.by_family["coverage"] += ledger.spent - spent
 
 
 def _joined(

@@ -12,6 +12,7 @@ from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.edits import Edit
 from aporia.source.sources import Sources
+from aporia.source.spans import NOWHERE, Span
 
 
 class FrontEnd(Protocol):
@@ -28,12 +29,27 @@ class FrontEnd(Protocol):
         """Each comment's line and text."""
 
 
+Corner = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a proof about a model need not hold for the real function that it stands for."""
+
+    reason: str
+    span: Span = NOWHERE
+    # The lowest and highest corner of each box that it is confined to; None if it is not confined. With no box,
+    # the enclosure itself keeps the place unproved, and only claims about the whole domain are in doubt.
+    boxes: tuple[tuple[Corner, Corner], ...] | None = None
+
+
 @dataclass(frozen=True)
 class LoadedModel:
     model: Model
     sources: Sources  # every file that a span of the model names
     front_end: FrontEnd
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and hints
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def text(self) -> str:

@@ -60,7 +60,7 @@ def _proved_bound(rewrite: Rewrite, trial: Trial) -> list[str]:
     """Of the results that it changes, if they are few. Such a bound covers one order of operations, as written."""
     model = trial.model(rewrite.loaded)
     results = [model.results[index] for index in rewrite.results]
-    if len(results) > _MOST_BOUNDED or model.target != "strict" or getattr(rewrite.loaded, "is_reordered", False):
+    if len(results) > _MOST_BOUNDED or model.target != "strict" or rewrite.loaded.doubts:
         return []
     bounds = find_bounds(model, [each.register for each in results], _EFFORT, trial.checkpoint)
     claims, limit = [], trial.original.policy.relative_error

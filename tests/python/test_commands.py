@@ -1,6 +1,7 @@
 """Python code as the target of commands, in an interpreter of its own."""
 
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -27,6 +28,7 @@ def test_a_package_that_only_the_projects_environment_has(tmp_path, monkeypatch)
     result = aporia("run", "heat:mean", "--range", "a=1,2", "--range", "b=1.5,3", "--budget", 600, "--json")
 
     report = strict_json(result.stdout)
+    assert report["python"].pop("interpreter")["version"] == platform.python_version()
     assert report["python"] == {"function": "heat.core:mean", "lifted": True, "reason": None, "arguments": {}}
     assert {each["code"] for each in report["findings"]} >= {"inaccurate"}
     assert Path(report["path"]) == (packages / "heat/core.py").relative_to(tmp_path)

@@ -128,7 +128,7 @@ def test_a_quantity_is_converted_to_the_unit_of_its_output_or_refused():
 
     units, text = pint.UnitRegistry(), "model m {\n input x in [0, 1]\n output y UNIT\n require y <= 1\n}"
     assert run(text.replace("UNIT", ""), function=lambda x: 100 * x * units.percent, lift=False).verdict == "clean"
-    assert run(text.replace("UNIT", ": m"), function=lambda x: 99 * x * units.cm).verdict == "clean"
+    assert run(text.replace("UNIT", ": m"), function=lambda x: 99 * x * units.cm, lift=False).verdict == "clean"
     assert "second for y, which is in m" in run(text.replace("UNIT", ": m"), function=lambda x: x * units.s).error
 
 

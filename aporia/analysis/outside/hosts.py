@@ -5,8 +5,10 @@ import os
 import shutil
 import sys
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -144,14 +146,21 @@ class InProcess:
     """For a function in hand. Its calls have no time-out."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        import numpy as np
+
         self.folder = os.getcwd()  # noqa: PTH109
         self._function = function
+        # The engine has NumPy ignore all errors, which must not change what the function does.
+        self._callers_errstate = partial(np.errstate, **np.geterr())
 
     def ask(self, request: Mapping[str, Any], seconds: float = 0, checkpoint: Checkpoint = lambda: None) -> Answer:
         from aporia.frontends.python.guest.session import Session
 
         checkpoint()
-        return _accepted(Session(self._function).answer(request))
+        # The filters in force here are those of whoever runs Aporia, such as pytest, and no part of the function.
+        with self._callers_errstate(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return _accepted(Session(self._function).answer(request))
 
     def close(self) -> None:
         pass

@@ -16,6 +16,14 @@ Outcome = dict[str, Any]  # see `guest.calling`
 Argument = Mapping[str, Any]  # see `guest.arguments`
 
 
+class Died(ProgramFailed):
+    """The function ended the process that it ran in."""
+
+    def __init__(self, message: str, how: str = "") -> None:
+        super().__init__(message)
+        self.how = how  # such as "exited with status 3"
+
+
 @dataclass(frozen=True)
 class RealFunction:
     """As a `Simulator`, it supplies a black box's outputs."""
@@ -49,10 +57,12 @@ class RealFunction:
             except TimeoutError:
                 how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
                 raise ProgramFailed(f"{self._at(batch)}the function {how}") from None
-            except ProgramFailed as error:
-                if isinstance(error, Refused) and not str(error).startswith(("returned", "needs")):
+            except Refused as error:
+                if not str(error).startswith(("returned", "needs")):
                     raise
                 raise ProgramFailed(f"{self._at(batch)}the function {error}") from None
+            except ProgramFailed as error:
+                raise Died(f"{self._at(batch)}the function {error}", str(error)) from None
         return outcomes
 
     def evaluate(self, rows: Sequence[Row], checkpoint: Checkpoint) -> list[Answer]:

@@ -1,78 +1,123 @@
-"""Whether a lifted function does what the real one does: at spread points, at corners, and in each branch."""
+"""Whether a lifted function does what the real one does, at the points that `arms` finds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from aporia.analysis.outside.real import Outcome, RealFunction
-from aporia.evidence.space import Space
-from aporia.execute.executor import Checkpoint, Flag, Floats, Runs, keep_going
+from aporia.analysis.real.arms import NOT_LIFTED, ArmSearch
+from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
+from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
+from aporia.frontends.seam import Corner, Doubt
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
+from aporia.proofs.cutting import Boxes
 from aporia.source.spans import NOWHERE, Span
 
-# What a guard raises where Python goes on with something that A-IR cannot hold.
-NOT_LIFTED, COMPLEX, NO_RESULT = "NotLifted", "ComplexResult", "NoResult"
+# What a guard raises where the real function goes on with something that A-IR cannot hold.
+COMPLEX, NO_RESULT = "ComplexResult", "NoResult"
 
-# Points are chosen from a pool, as the lifted function is cheap and the real one may not be.
-_POOL, _POOL_IF_THIN, _SPREAD, _CORNERS, _MOST = 256, 8192, 24, 8, 160
 # Libraries differ by a few units in the last place. So the lifted function is run again with each library call moved
-# by this many, and the real value may be a few times further off than the furthest of those runs.
+# by up to this many, and the real value may be a few times further off than the furthest of those runs.
 _NUDGE_ULPS, _NUDGED_RUNS, _MARGIN = 8, 8, 4
 
 
 class Obstacle(Exception):
-    """Why a function cannot be lifted, or why what was lifted cannot be believed."""
+    """Why a function cannot be lifted, or why what was lifted cannot be believed. `points` show it."""
 
-    def __init__(self, reason: str, span: Span = NOWHERE) -> None:
+    def __init__(self, reason: str, span: Span = NOWHERE, points: Sequence[Corner] = ()) -> None:
         super().__init__(reason)
         self.span = span
+        self.points = tuple(points)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What is left open when the real function has agreed wherever it was compared."""
+
+    unrun: dict[int, Doubt]  # by index into `ArmSearch.arms`: neither run nor shown unreachable
+    gaps: tuple[Doubt, ...]  # the paths that were not lifted, and may be taken
+    in_gaps: tuple[Corner, ...]  # points that do take them
 
 
 def compare(
     model: ir.Model, real: RealFunction, is_reordered: bool, may_have_gaps: bool, checkpoint: Checkpoint
-) -> None:
-    """The model's results are all that the function returns. A gap is a path that was not lifted.
+) -> Comparison:
+    """The model's results are all that the function returns. Raises `Obstacle`.
 
-    Raises `Obstacle`, or `ProgramFailed`.
+    Unless it `may_have_gaps`, a path that was not lifted must be too thin for the pool to meet.
     """
-    points = telling_points(model, checkpoint)
-    raised = BatchExecutor(model, checkpoint).execute(points).raised
-    gaps = np.isin(raised, [index for index, error in enumerate(model.errors) if error.exception == NOT_LIFTED])
-    if gaps.any() and not may_have_gaps:
-        error = model.errors[raised[gaps][0]]
-        raise Obstacle(error.message, error.span)
-    points = points[~gaps]
-    lifted = _Lifted(model, points, is_reordered, checkpoint)
-    for row, outcome in enumerate(real.calling(outputs=None).outcomes(points.tolist(), checkpoint)):
+    search = ArmSearch(model, checkpoint)
+    pool = search.in_pool()
+    if not may_have_gaps and (gaps := _gaps_taken(model, pool, checkpoint)):
+        first = next(iter(gaps.values()))
+        raise Obstacle(first.message, first.span, list(gaps))
+    at_edges = search.at_edges(is_reordered)
+    in_boxes, unreached = search.in_boxes()
+    points = np.vstack([pool, at_edges, in_boxes])
+    check_agreement(model, points, real, is_reordered, checkpoint)
+    unrun = {
+        index: Doubt("the real function was never run through the arm", search.arms[index].span, _corners(boxes))
+        for index, boxes in unreached.items()
+        if not search.arms[index].gap
+    }
+    open_gaps = (
+        Doubt(f"a path was not lifted: {arm.gap}", arm.span, boxes=())
+        for index, arm in enumerate(search.arms)
+        if arm.gap and (search.has_point[index] or index in unreached)
+    )
+    in_gaps = {error: point for point, error in _gaps_taken(model, points, checkpoint).items()}
+    return Comparison(unrun, tuple(open_gaps), tuple(in_gaps.values()))
+
+
+def check_agreement(
+    model: ir.Model, points: Floats, real: RealFunction, is_reordered: bool, checkpoint: Checkpoint
+) -> None:
+    """Raises `Obstacle` at the first point where the two differ by more than rounding explains."""
+    if not len(points):
+        return
+    lifted, real = _Lifted(model, points, is_reordered, checkpoint), real.calling(outputs=None)
+    for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
+        if lifted.is_in_gap(row):
+            continue
+        try:
+            (outcome,) = real.outcomes([point], checkpoint)
+        except ProgramFailed as failure:
+            reason = f"it could not be compared with the real function: {failure}"
+            raise Obstacle(reason, points=[point]) from None
         if difference := lifted.difference(row, outcome):
-            at = ", ".join(f"{spec.name} = {number(x)}" for spec, x in zip(model.inputs, points[row], strict=True))
-            raise Obstacle(f"what was lifted disagrees with the real function{' at ' * bool(at)}{at}: {difference}")
+            raise Obstacle(disagreement(model, point, difference), points=[point])
 
 
-def agrees(model: ir.Model, point: Floats, outcome: Outcome, is_reordered: bool) -> bool:
-    return not _Lifted(model, point, is_reordered, keep_going).difference(0, outcome)
+def difference_at(model: ir.Model, point: Floats, outcome: Outcome, is_reordered: bool) -> str:
+    """Empty if rounding explains it."""
+    return _Lifted(model, point, is_reordered, keep_going).difference(0, outcome)
 
 
-def telling_points(model: ir.Model, checkpoint: Checkpoint) -> Floats:
-    """Points that `assume` admits and whose runs end: some spread, some corners, and one for each arm and error."""
-    marked = BatchExecutor(_with_arms_marked(model), checkpoint)
-    for size in (_POOL, _POOL_IF_THIN):
-        pool = _pool(model, size)
-        runs = marked.execute(np.hstack([pool, np.zeros((len(pool), len(model.outputs)))]))
-        admitted = np.flatnonzero(runs.flags & (Flag.EXCLUDED | Flag.STEP_LIMIT) == 0)
-        if (runs.flags & Flag.EXCLUDED == 0).sum() >= _CORNERS:
-            break
-    ways = np.hstack([runs.gauges == 1, runs.raised[:, None] == np.arange(len(model.errors))])[admitted]
-    firsts = admitted[ways.argmax(axis=0)[ways.any(axis=0)]] if len(admitted) else admitted
-    spread, corners = admitted[admitted < size][:_SPREAD], admitted[admitted >= size][:_CORNERS]
-    return pool[list(dict.fromkeys([*spread, *corners, *firsts]))[:_MOST]]
+def disagreement(model: ir.Model, point: Sequence[float], difference: str) -> str:
+    place = ", ".join(f"{spec.name} = {number(x)}" for spec, x in zip(model.inputs, point, strict=True))
+    return f"what was lifted disagrees with the real function{f' at {place}' if place else ''}: {difference}"
+
+
+def _gaps_taken(model: ir.Model, points: Floats, checkpoint: Checkpoint) -> dict[Corner, ir.Error]:
+    if not (len(points) and any(error.exception == NOT_LIFTED for error in model.errors)):
+        return {}
+    raised = BatchExecutor(model, checkpoint).execute(points).raised.tolist()
+    return {
+        tuple(point): model.errors[index]
+        for point, index in zip(points.tolist(), raised, strict=True)
+        if index >= 0 and model.errors[index].exception == NOT_LIFTED
+    }
+
+
+def _corners(boxes: Boxes) -> tuple[tuple[Corner, Corner], ...]:
+    return tuple(zip(map(tuple, boxes.lo.tolist()), map(tuple, boxes.hi.tolist()), strict=True))
 
 
 def is_same_failure(exception: str, outcome: Outcome, names: Sequence[str]) -> bool:
@@ -93,6 +138,10 @@ class _Lifted:
         self._names = [result.name for result in model.results]
         self._format = FORMATS[model.precision]
         self.runs = BatchExecutor(model, checkpoint).execute(points)
+
+    def is_in_gap(self, row: int) -> bool:
+        index = self.runs.raised[row]
+        return bool(index >= 0) and self._model.errors[index].exception == NOT_LIFTED
 
     def difference(self, row: int, outcome: Outcome) -> str:
         """Empty if rounding explains it."""
@@ -145,40 +194,3 @@ class _Lifted:
 
         build.rewrite(self._model.body, write)
         return build.finish(self._model)
-
-
-def _pool(model: ir.Model, size: int) -> Floats:
-    """`size` spread points, then corners, then points that meet a narrow test such as `x == 0` or `a == b`."""
-    space, random, count = Space(model.inputs, model.precision), np.random.default_rng(0), len(model.inputs)
-    corners = np.vstack([np.zeros(count), np.ones(count), random.integers(0, 2, (4 * _CORNERS, count))])
-    points = space.points_at(np.vstack([random.random((size, count)), corners]))
-    numbers = {float(each.value) for each in ir.walk(model.body) if isinstance(each, ir.Constant)}
-    narrow = [
-        [axis.snap(value) if column == index else other for column, other in enumerate(row)]
-        for index, (axis, row) in enumerate(zip(space.axes, points.tolist(), strict=False))
-        for value in sorted({*numbers, *row})
-        if space.lo[index] <= value <= space.hi[index]
-    ]
-    return np.vstack([points, np.reshape(narrow[:_POOL], (min(len(narrow), _POOL), count))])
-
-
-def _with_arms_marked(model: ir.Model) -> ir.Model:
-    """With a gauge for each arm, which is 1 if the run took it."""
-    build, marks = Builder(model.precision, model.units), list[ir.Register]()
-
-    def marked(block: ir.Block) -> ir.Block:
-        return tuple(
-            replace(each, then=arm(each.then), otherwise=arm(each.otherwise))
-            if isinstance(each, ir.Branch)
-            else replace(each, body=marked(each.body))
-            if isinstance(each, ir.Loop)
-            else each
-            for each in block
-        )
-
-    def arm(old: ir.Arm) -> ir.Arm:
-        marks.append(mark := build.state(0.0))
-        return ir.Arm((ir.Advance(mark, build.constant(1.0), NOWHERE), *marked(old.body)), old.value)
-
-    build.block += marked(model.body)
-    return build.finish(model, gauges=tuple(marks))

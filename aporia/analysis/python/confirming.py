@@ -1,120 +1,283 @@
-"""Calls the real function at each witness, so that no finding rests on the lifted one alone."""
+"""Calls the real function where a campaign saw something, so that no finding and no proof rests on the model alone."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from aporia.analysis.outside.real import Outcome
-from aporia.analysis.python.comparing import NOT_LIFTED, agrees, is_same_failure
+from aporia.analysis.outside.real import Died, Outcome
+from aporia.analysis.python.comparing import Obstacle, check_agreement, difference_at, disagreement, is_same_failure
 from aporia.analysis.python.loaded import Files, LoadedFunction
 from aporia.analysis.python.reproducing import reproduction
-from aporia.evidence.policy import Policy
+from aporia.analysis.real.arms import NOT_LIFTED, ArmSearch
+from aporia.analysis.report import Spared
+from aporia.evidence.observer import Observer
 from aporia.execute.backends import build_executor
-from aporia.execute.executor import Flag, Floats, Runs, keep_going
+from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Checkpoint, Flag, Floats, Runs, keep_going
 from aporia.execute.external.answers import ProgramFailed
 from aporia.findings.finding import Finding, Point
+from aporia.findings.model_text import point_text, right_digits, short
+from aporia.findings.number_text import apart, number
+from aporia.frontends.seam import Doubt
 from aporia.ir.formats import FORMATS
-from aporia.source.numerals import number
+from aporia.source.allowing import is_allowed
 
 # A run that met the step limit is confirmed if the real function is still going after this long.
 _ENDLESS_SECONDS = 2.0
 # The real function may round a little better than the lifted one and still have the fault.
 _LUCK = 4
+# Where a witness does not reproduce, the real function is called at this many of the finding's other failing points.
+_RETRIED = 24
+# These findings are about one point, so any failing point can be their witness.
+_POINTWISE = ("raised", "non-finite", "rule-violated", "inaccurate")
+_DIGITS = re.compile(r"\d+(?= of \d+ digits)")
+
+Told = TypeVar("Told", Finding, Spared)
 
 
 class Confirmer:
-    """`files` gains the text of each file that a black box raises in."""
+    """For one report. It gathers what the real function shows on the way:
 
-    def __init__(self, loaded: LoadedFunction, backend: str) -> None:
-        self._loaded = loaded
+    - `doubts` stand against the campaign's proofs;
+    - `unjudged` says why the run cannot be clean;
+    - `files` gains the text of each file that the real function raises in.
+    """
+
+    def __init__(self, loaded: LoadedFunction, observer: Observer, is_exempt: Callable[[Finding], bool]) -> None:
+        """A finding `is_exempt` if it needs arithmetic that the real function does not have."""
+        self._loaded, self._observer, self._is_exempt = loaded, observer, is_exempt
         # The scalar interpreter has the native back end's bits, and needs no compiling.
-        self._backend = "batch" if backend in ("batch", "external") else "scalar"
+        self._backend = "batch" if observer.ledger.instruments.executor.name in ("batch", "external") else "scalar"
+        self._format = FORMATS[loaded.model.precision]
         self.files = Files(loaded.sources, loaded.own_file)
+        self.doubts = list(loaded.doubts)
+        self.unjudged = ""
+        if not (loaded.python.lifted or loaded.was_asked_as_black_box):
+            self._note_unlifted("it was not lifted, so its accuracy was not judged")
 
-    def __call__(self, finding: Finding) -> Finding | None:
-        """None if it does not reproduce."""
-        if not self._loaded.python.lifted:
-            found: Finding | None = self._located(finding)
-        elif found := self._confirmed(finding, finding.witness):
-            case = found.minimised
-            if case and case.oracle == "rule" and not self._confirmed(finding, finding.witness | case.witness):
-                found = replace(found, minimised=None)
+    def run_remaining_arms(self, checkpoint: Checkpoint) -> None:
+        """Hands the campaign's points in the arms that were never run to the comparison."""
+        loaded, seen = self._loaded, self._observer.observations
+        if not (loaded.unrun and loaded.compared):
+            return
+        search = ArmSearch(loaded.compared, checkpoint)
+        search.has_point[:] = [index not in loaded.unrun for index in range(len(search.arms))]
+        points = search.among(seen.table.points[: len(seen)])
+        try:
+            check_agreement(loaded.compared, points, loaded.real, loaded.is_reordered, checkpoint)
+        except Obstacle as obstacle:
+            self._distrust(str(obstacle))
+            # As a failure of outside code, it becomes a finding if the real function does fail there.
+            outside = self._observer.causes.column("raised", len(loaded.model.errors))
+            seen.record_failure(seen.ids[obstacle.points[0]], outside)
+            return
+        for index, doubt in loaded.unrun.items():
+            if search.has_point[index]:
+                self.doubts.remove(doubt)
+
+    def confirmed(self, finding: Finding, failing: Floats) -> Finding | None:
+        """The finding as the real function shows it. None if that fails at neither its witness nor `failing`."""
+        if self._is_exempt(finding):
+            return finding
+        witness = self._row(finding.witness)
+        if self._loaded.python.lifted:
+            found = self._on_real_function(finding, witness, failing)
+        else:
+            found = self._located(finding, self._outcome(finding, witness)) if finding.code == "raised" else finding
         return found and replace(found, reproduce=reproduction(self._loaded, _simplest(found)))
 
-    def _confirmed(self, finding: Finding, witness: Point) -> Finding | None:
-        loaded, point = self._loaded, self._row(witness)
-        seconds = _ENDLESS_SECONDS if finding.code == "step-limit" else None
-        try:
-            (outcome,) = loaded.real.calling(seconds=seconds).outcomes(point.tolist(), keep_going)
-        except ProgramFailed:
-            return None
-        if finding.code == "step-limit":
-            return finding if outcome.get("endless") else None
-        runs = build_executor(loaded.model, self._backend).execute(point)
-        if finding.code == "raised":
-            return self._as_raised(finding, runs, outcome)
-        values = dict(zip(outcome.get("names", ()), outcome.get("values", ()), strict=True))
-        if not values.keys() >= set(loaded.supplied):
-            # It raises, or returns no number. Only a rule that fails before the call is still to be believed.
-            return finding if runs.raised[0] >= 0 and self._as_raised(finding, runs, outcome) else None
-        given = [FORMATS[loaded.model.precision].round(values[name]) for name in loaded.supplied]
-        real = build_executor(loaded.contract, "scalar").execute(np.hstack([point, [given]]))
-        return finding if self._fails_too(finding, point, runs, real, outcome) else None
+    def with_real_value(self, spared: Spared) -> Spared:
+        point = self._row(spared.point)
+        if not self._loaded.python.lifted or (runs := self._contract_on(point, self._outcome(None, point))) is None:
+            return spared
+        got = float(runs.results[0, self._column(spared.result)])
+        digits = right_digits(got, spared.exact, self._loaded.model.precision)
+        return _keeping(replace(spared, got=got, digits=digits), digits)
 
-    def _fails_too(self, finding: Finding, point: Floats, lifted: Runs, real: Runs, outcome: Outcome) -> bool:
-        """`real` is the contract, run on what the real function returned."""
+    def _on_real_function(self, finding: Finding, witness: Floats, failing: Floats) -> Finding | None:
+        first = self._outcome(finding, witness)
+        if self._reproduces(finding, witness, first):
+            case = finding.minimised
+            simplest = self._row(finding.witness | case.witness) if case and case.oracle == "rule" else witness
+            if (simplest != witness).any() and not self._reproduces(
+                finding, simplest, self._outcome(finding, simplest)
+            ):
+                finding = replace(finding, minimised=None)
+            return self._with_real_values(finding, witness, first)
+        if failure := self._other_failure(finding, witness, first):
+            return failure
+        # One that gave no answer, or that may never end, is not waited for again.
+        for point in failing[:: len(failing) // _RETRIED + 1, None] if first and finding.code != "step-limit" else ():
+            outcome, moved = self._outcome(finding, point), self._moved(finding, point)
+            if finding.code in _POINTWISE and self._reproduces(finding, point, outcome):
+                return self._with_real_values(moved, point, outcome)
+            if failure := self._other_failure(moved, point, outcome):
+                return failure
+        self._note_refuted(finding, witness, first)
+        return None
+
+    def _note_refuted(self, finding: Finding, witness: Floats, outcome: Outcome) -> None:
         loaded = self._loaded
-        if np.array_equal(lifted.results, real.results, equal_nan=True):
+        if gap := self._gap(witness):
+            self._note_unlifted(f"a path was not lifted, as {gap}, so its accuracy was not judged there")
+        elif not outcome:
+            self.unjudged = f"the real function gave no answer at {point_text(loaded.model, witness[0].tolist())}"
+        elif finding.code != "step-limit" and (difference := self._difference(witness, outcome)):
+            self._distrust(disagreement(loaded.model, witness[0].tolist(), difference))
+
+    def _note_unlifted(self, reason: str) -> None:
+        if not is_allowed("not-lifted", [self._loaded.model.span], self._loaded.allowed):
+            self.unjudged = f"{reason} (--no-lift or `aporia: allow not-lifted` accepts that)"
+
+    def _difference(self, point: Floats, outcome: Outcome) -> str:
+        assert self._loaded.compared
+        return difference_at(self._loaded.compared, point, outcome, self._loaded.is_reordered)
+
+    def _distrust(self, reason: str) -> None:
+        self.unjudged = reason
+        self.doubts.append(Doubt(reason))
+
+    def _outcome(self, finding: Finding | None, point: Floats) -> Outcome:
+        """Empty if the real function gave no answer."""
+        seconds = _ENDLESS_SECONDS if finding and finding.code == "step-limit" else None
+        try:
+            return self._loaded.real.calling(seconds=seconds).outcomes(point.tolist(), keep_going)[0]
+        except Died as death:
+            return {"raised": f"its process {death.how}", "exception": "", "frames": []}
+        except ProgramFailed:
+            return {}
+
+    def _contract_on(self, point: Floats, outcome: Outcome) -> Runs | None:
+        """The contract, run on what the real function returned. None if that is not a number for each output."""
+        values = dict(zip(outcome.get("names", ()), outcome.get("values", ()), strict=True))
+        if "names" not in outcome or not values.keys() >= set(self._loaded.supplied):
+            return None
+        given = [self._format.round(values[name]) for name in self._loaded.supplied]
+        return build_executor(self._loaded.contract, "scalar").execute(np.hstack([point, [given]]))
+
+    def _lifted(self, point: Floats) -> Runs:
+        return build_executor(self._loaded.model, self._backend).execute(point)
+
+    def _gap(self, point: Floats) -> str:
+        """Why the path that the point takes was not lifted; empty if it was."""
+        index = self._lifted(point).raised[0]
+        error = self._loaded.model.errors[index] if index >= 0 else None
+        return error.message if error and error.exception == NOT_LIFTED else ""
+
+    def _reproduces(self, finding: Finding, point: Floats, outcome: Outcome) -> bool:
+        loaded = self._loaded
+        if finding.code == "step-limit" or not outcome:
+            return "endless" in outcome
+        lifted, real = self._lifted(point), self._contract_on(point, outcome)
+        if finding.code == "raised" or real is None:
+            # Where the call fails, only a rule that fails before it is still to be believed.
+            index = lifted.raised[0]
+            if index < len(loaded.contract.errors):
+                return bool(index >= 0)
+            return is_same_failure(loaded.model.errors[index].exception, outcome, loaded.supplied)
+        if np.array_equal(lifted.results, real.results, equal_nan=True) and lifted.raised[0] < 0:
             return True
         if finding.code == "non-finite":
             return bool(real.flags[0] & Flag.NON_FINITE)
         if finding.code == "rule-violated":
             return bool((real.broken_at.astype(bool) & lifted.broken_at.astype(bool)).any())
-        if finding.code != "inaccurate":
-            return agrees(
-                replace(loaded.model, results=loaded.returned, relations=()), point, outcome, loaded.is_reordered
-            )
-        from aporia.execute.exact.reference import ExactReference
+        if finding.code == "inaccurate":
+            return self._is_inaccurate_too(finding, point, lifted, real)
+        return not self._difference(point, outcome)
 
-        exact = ExactReference(loaded.model, self._backend).evaluate(point)
-        got, ours = (np.abs(runs.results - exact.value - exact.remainder)[0] for runs in (real, lifted))
-        limit = Policy().relative_error * np.abs(exact.value[0])
-        is_subject = [result.name == finding.subject for result in loaded.model.results]
-        return bool((got >= np.minimum(ours / _LUCK, limit))[is_subject if any(is_subject) else ours > limit].any())
+    def _is_inaccurate_too(self, finding: Finding, point: Floats, lifted: Runs, real: Runs) -> bool:
+        exact = ExactReference(self._loaded.model, self._backend).evaluate(point)
+        real_error, lifted_error = (np.abs(runs.results - exact.value - exact.remainder)[0] for runs in (real, lifted))
+        column = self._column(finding.subject)
+        limit = self._observer.policy.relative_error * abs(exact.value[0, column])
+        return bool(0 < real_error[column] >= min(lifted_error[column] / _LUCK, limit))
 
-    def _as_raised(self, finding: Finding, runs: Runs, outcome: Outcome) -> Finding | None:
-        loaded, index = self._loaded, int(runs.raised[0])
-        if index < len(loaded.contract.errors):
-            return finding if index >= 0 else None
-        error = loaded.model.errors[index]
-        if error.exception != NOT_LIFTED:
-            return finding if is_same_failure(error.exception, outcome, loaded.supplied) else None
-        if "raised" not in outcome:
-            return None
-        at = ", ".join(f"{name} = {number(value)}" for name, value in finding.witness.items())
-        message = f"{loaded.model.name} raises{' at ' * bool(at)}{at}: {outcome['raised']}"
-        return replace(finding, message=message, blame=f"not lifted from here: {error.message}", minimised=None)
-
-    def _located(self, finding: Finding) -> Finding:
-        """A black box's exception, at the line that raised it."""
-        if finding.code != "raised":
+    def _with_real_values(self, finding: Finding, point: Floats, outcome: Outcome) -> Finding:
+        """The model's figures may differ from the real ones by a library's last digit, or by all that this causes."""
+        model, real = self._loaded.model, self._contract_on(point, outcome)
+        if real is None or (finding.blame and np.array_equal(self._lifted(point).results, real.results, True)):
             return finding
-        real = self._loaded.real
+        results = dict(zip((each.name for each in model.results), real.results[0].tolist(), strict=True))
+        values = tuple(replace(each, value=results.get(each.name, each.value)) for each in finding.values)
+        place, notes = f"at {point_text(model, point[0].tolist())}", finding.notes
+        if finding.code == "inaccurate":
+            got, column = results[finding.subject], self._column(finding.subject)
+            exact = float(ExactReference(model, self._backend).evaluate(point).value[0, column])
+            shown = apart(got, exact, digits=min(10, self._format.digits))
+            whose = f" for {finding.subject}" if "[" in finding.subject else ""
+            notes = (f"{place}: got {shown[0]}{whose}, exact {shown[1]}", *notes[1:])
+            finding = _keeping(finding, right_digits(got, exact, model.precision))
+        elif finding.code in _POINTWISE:
+            notes = (f"{place}: {self._results_text(real)}", *notes[1:])
+        else:
+            notes = (*notes, f"these figures are the lifted function's; the real one gives {self._results_text(real)}")
+        return replace(finding, notes=notes, values=values)
+
+    def _other_failure(self, finding: Finding, point: Floats, outcome: Outcome) -> Finding | None:
+        """How the real function fails where the model fails in another way, or was not lifted."""
+        if not outcome or "endless" in outcome:
+            return None
+        model, real = self._loaded.model, self._contract_on(point, outcome)
+        place = f" at {point_text(model, point[0].tolist())}" if model.inputs else ""
+        changes: dict[str, Any]
+        if real is None:
+            how = outcome.get("raised", "it returns no number for a result")
+            changes = {"code": "raised", "subject": outcome.get("exception", "")}
+            changes["message"] = f"{model.name} {'raises' if changes['subject'] else 'fails'}{place}: {how}"
+        elif real.flags[0] & Flag.EXCLUDED:
+            return None
+        elif real.flags[0] & Flag.NON_FINITE:
+            column = int(np.isfinite(real.results[0]).argmin())
+            result, kind = model.results[column], "NaN" if np.isnan(real.results[0, column]) else "infinite"
+            changes = {"code": "non-finite", "subject": result.name, "message": f"{result.name} is {kind}{place}"}
+        elif real.broken_at.any():
+            rule = model.rules[int(real.broken_at[0].astype(bool).argmax())]
+            changes = {"code": "rule-violated", "subject": rule.text, "message": f"{rule.text} fails{place}"}
+            changes["span"] = rule.span
+        else:
+            return None
+        gap = self._gap(point)
+        changes["blame"] = f"not lifted from here: {gap}" if gap else "the real function fails where this is reached"
+        changes["notes"] = (f"{place.strip()}: {self._results_text(real)}",) if real and place else ()
+        failure = replace(finding, **changes, culprit="unknown", values=(), traces=(), minimised=None)
+        return failure if gap else self._located(failure, outcome)
+
+    def _located(self, finding: Finding, outcome: Outcome) -> Finding:
+        """An exception of the real function, at the line that raised it."""
+        places = [frame["place"] for frame in outcome.get("frames", ())]
         try:
-            (outcome,) = real.outcomes(self._row(finding.witness).tolist(), keep_going)
-            places = [frame["place"] for frame in outcome.get("frames", ())]
-            self.files.add(texts := real.ask("texts", keep_going, files=[place[0] for place in places])["texts"])
+            texts = self._loaded.real.ask("texts", keep_going, files=[place[0] for place in places])["texts"]
         except (ProgramFailed, TimeoutError):
             return finding
+        self.files.add(texts)
         spans = [self.files.span(place) for place in places if texts[place[0]]]
         if not spans:
             return finding
         return replace(finding, origin=spans[-1], calls=tuple(spans[:-1]), blame=f"raises {outcome['exception']}")
 
+    def _moved(self, finding: Finding, point: Floats) -> Finding:
+        """With another witness, and without what was said of the old one."""
+        witness = dict(zip(finding.witness, point[0].tolist(), strict=True))
+        return replace(finding, witness=witness, blame="", notes=(), values=(), traces=(), minimised=None)
+
+    def _results_text(self, real: Runs) -> str:
+        model = self._loaded.model
+        pairs = list(zip(model.results, real.results[0].tolist(), strict=True))
+        pairs.sort(key=lambda pair: bool(np.isfinite(pair[1])))
+        return ", ".join(f"{result.name} = {number(short(value, model.precision))}" for result, value in pairs[:4])
+
+    def _column(self, result: str) -> int:
+        return [each.name for each in self._loaded.model.results].index(result)
+
     def _row(self, witness: Point) -> Floats:
-        inputs = self._loaded.model.inputs
-        round = FORMATS[self._loaded.model.precision].round
-        return np.array([[round(witness.get(spec.name, spec.lo)) for spec in inputs]]).reshape(1, len(inputs))
+        return np.array([[self._format.round(witness.get(spec.name, spec.lo)) for spec in self._loaded.model.inputs]])
+
+
+def _keeping(told: Told, digits: int) -> Told:
+    return replace(told, message=_DIGITS.sub(str(digits), told.message, count=1))
 
 
 def _simplest(finding: Finding) -> Point:

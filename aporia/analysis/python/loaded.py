@@ -10,8 +10,8 @@ from typing import Any
 from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.report import PythonFunction
 from aporia.frontends.ap.front_end import ModelLanguage
-from aporia.frontends.seam import LoadedModel
-from aporia.ir.model import Model, Variable
+from aporia.frontends.seam import Corner, Doubt, LoadedModel
+from aporia.ir.model import Model
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.files import read_source
 from aporia.source.sources import ModelError, Sources
@@ -29,8 +29,12 @@ class LoadedFunction(LoadedModel):
     description: Description = field(repr=False)
     own_file: str = ""  # as the interpreter names it, if the model's own file is Python
     contract: Model = field(repr=False)
-    returned: tuple[Variable, ...] = ()  # by a lifted function
-    supplied: tuple[str, ...] = ()  # which of those each output is
+    # A lifted function with every arm of its source, and with all that it returns as its results.
+    compared: Model | None = field(default=None, repr=False)
+    supplied: tuple[str, ...] = ()  # which of those results each output is
+    unrun: Mapping[int, Doubt] = field(default_factory=dict)  # the doubts that a run through an arm would remove
+    suspects: tuple[Corner, ...] = ()  # points that the lifted function does not account for, so a campaign runs them
+    was_asked_as_black_box: bool = False
     twin: RealFunction | None = None
     is_reordered: bool = False  # the real code may add up in another order
     imported: tuple[str, ...] = ()  # the user's files that it came from

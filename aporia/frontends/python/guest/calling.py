@@ -7,6 +7,7 @@ import numbers
 import reprlib
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -38,7 +39,9 @@ class Caller:
                 self._parameters = list(inspect.signature(function).parameters.values())
 
     def outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
-        with _without_warnings():
+        # A NaN is a finding, and not a warning for each point. What the user's own filters make an error does raise.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", append=True)
             return self._at_all(rows) if self._call.get("vectorised") else [self._at(row) for row in rows]
 
     def _at(self, row: Row) -> Outcome:
@@ -161,13 +164,6 @@ def _numpy() -> Any:
         return __import__("numpy")
     except ImportError:
         raise Failure(f"needs NumPy for its arguments, and {sys.executable} has none") from None
-
-
-def _without_warnings() -> contextlib.AbstractContextManager[Any]:
-    """A NaN or an overflow is reported as a finding, not as a warning for each point."""
-    if (numpy := sys.modules.get("numpy")) is None:
-        return contextlib.nullcontext()
-    return numpy.errstate(**{kind: "ignore" for kind, action in numpy.geterr().items() if action == "warn"})  # type: ignore[no-any-return]
 
 
 class _Endless(BaseException):

@@ -27,6 +27,10 @@ def leaves(value: Any, depth: float = float("inf")) -> dict[str, Any]:
 
 def _leaves(value: Any, name: str, index: tuple[int, ...], depth: float) -> Iterator[tuple[str, Any]]:
     path = f"{name}[{', '.join(map(str, index))}]" if index else name
+    if hasattr(value, "to_numpy"):  # a table of pandas or xarray
+        value = value.to_numpy()
+    elif hasattr(value, "tolist") and hasattr(value, "dtype") and not hasattr(value.dtype, "kind"):  # a tensor
+        value = value.tolist()
     if isinstance(value, Mapping):
         for key, part in value.items():
             yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1)

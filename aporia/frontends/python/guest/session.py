@@ -12,6 +12,7 @@ from .arguments import unpacked
 from .calling import Caller
 from .describing import describe_function
 from .failure import Failure
+from .probing import library_probe, versions_of
 
 Request = Mapping[str, Any]
 
@@ -55,6 +56,9 @@ class Session:
         caller = Caller(self._target(request), self._arguments(request), request["call"])
         return {"outcomes": caller.outcomes(request["rows"])}
 
+    def versions(self, request: Request) -> dict[str, Any]:
+        return versions_of(request["packages"])
+
     def imported(self, request: Request) -> dict[str, Any]:
         return {"files": importing.users_files()}
 
@@ -79,6 +83,8 @@ class Session:
             return {"examples": examples.examples_of(self._target(request), request["calls"])}
 
     def _target(self, request: Request) -> Callable[..., Any]:
+        if library_function := request.get("call", {}).get("library"):
+            return library_probe(library_function)
         return self._function or importing.find_function(request["target"])
 
     def _arguments(self, request: Request) -> dict[str, Any]:
