@@ -18,7 +18,7 @@ import scipy.special
 import aporia
 from aporia.analysis.load import load_text
 from aporia.execute.backends import choose_executor
-from aporia.frontends.fpcore.model import Ranges, translate
+from aporia.frontends.fpcore.model import GivenRanges, translate
 from aporia.frontends.fpcore.reader import read
 from aporia.ir.model import Advance, Branch, Constant, Copy, Loop, Operation
 
@@ -137,8 +137,8 @@ def main():
     for path in sorted(arguments.folder.glob("*.fpcore")):
         benchmarks = read(path.read_text(encoding="utf-8-sig"))
         counts["benchmarks"] += len(benchmarks)
-        counts["imported with no range flag"] += sum(not each.skipped for each in translate(benchmarks, Ranges()))
-        for translation in translate(benchmarks, Ranges(default=DEFAULT_RANGE)):
+        counts["imported with no range flag"] += sum(not each.skipped for each in translate(benchmarks, GivenRanges()))
+        for translation in translate(benchmarks, GivenRanges(default=DEFAULT_RANGE)):
             label = f"{path.stem}: {translation.name}"
             if translation.skipped:
                 print(f"{label}: skipped: {translation.skipped}")

@@ -8,7 +8,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["aporia.frontends.fpcore"]):
-    from aporia.frontends.fpcore.model import Ranges, translate
+    from aporia.frontends.fpcore.model import GivenRanges, translate
     from aporia.frontends.fpcore.reader import FPCoreError, read
 
 from aporia.analysis.load import ModelError, load_text
@@ -45,7 +45,7 @@ def test_one_input(raw: bytes) -> None:
         benchmarks = read(text)
     except FPCoreError:
         return
-    for translation in translate(benchmarks, Ranges(default=(-10.0, 10.0))):
+    for translation in translate(benchmarks, GivenRanges(default=(-10.0, 10.0))):
         try:
             if not translation.skipped:
                 load_text(translation.source)

@@ -27,8 +27,8 @@ from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
 from aporia.scan.discovery import find_modules, list_functions, record_calls
 from aporia.scan.examining import Scanned, Scanner
-from aporia.scan.gathering import Scan, gather
-from aporia.scan.writing import Draft, with_contracts
+from aporia.scan.gathering import ScanOutcome, gather
+from aporia.scan.writing import GuessedContract, with_contracts
 from aporia.source.files import read_source
 from aporia.source.sources import ModelError
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
@@ -42,15 +42,16 @@ def scanned(
     flags: Mapping[str, Any],
     workers: Workers,
     checkpoint: Checkpoint,
-) -> tuple[Scan, bool]:
-    """And whether it ran to its end."""
+) -> tuple[ScanOutcome, bool]:
+    """The outcome, and whether the scan ran to its end."""
     bar, done, unimported, functions = Bar("importing"), list[Scanned](), dict[str, str](), None
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         Interpreter(python, is_quiet=True, scratch=None if allows_effects else folder) as host,
     ):
         modules = find_modules(host, targets)
-        if calls is not None and (status := record_calls(calls, python, [each.file for each in modules], Path(folder))):
+        status = 0 if calls is None else record_calls(calls, python, [each.file for each in modules], Path(folder))
+        if status:
             _note(f"the command of --calls exited with status {status}; going on with the calls that it made")
         scanner = Scanner(uuid.uuid4().hex, host, flags, folder if calls else None)
         try:
@@ -61,9 +62,8 @@ def scanned(
                 is_remote = isinstance(workers, RemoteWorkers)
                 if is_remote:
                     host.close()
-                for each in workers.map(
-                    scanner if is_remote else partial(scanner, checkpoint=checkpoint), functions, checkpoint
-                ):
+                job = scanner if is_remote else partial(scanner, checkpoint=checkpoint)
+                for each in workers.map(job, functions, checkpoint):
                     done.append(_sharing_texts(each))
                     bar.update("functions", len(done), len(functions))
         except (Cancelled, WorkersFailed) as cause:
@@ -73,7 +73,9 @@ def scanned(
     return gather(done, unimported), functions is not None and len(done) == len(functions)
 
 
-def hand_out(scan: Scan, is_whole: bool, output: Format, html: Path | None, title: str, write: bool) -> ExitStatus:
+def hand_out(
+    scan: ScanOutcome, is_whole: bool, output: Format, html: Path | None, title: str, write: bool
+) -> ExitStatus:
     _print(scan, output)
     mishaps = {
         ExitStatus.USAGE: bool(html and not _write_pages(scan, html, title)),
@@ -88,7 +90,7 @@ def hand_out(scan: Scan, is_whole: bool, output: Format, html: Path | None, titl
     return worst(status for status, has_happened in mishaps.items() if has_happened)
 
 
-def _print(scan: Scan, output: Format) -> None:
+def _print(scan: ScanOutcome, output: Format) -> None:
     if output is Format.TEXT:
         show(render_scan(scan))
         return
@@ -103,7 +105,7 @@ def _print(scan: Scan, output: Format) -> None:
         _note(line)
 
 
-def _write_pages(scan: Scan, page: Path, title: str) -> bool:
+def _write_pages(scan: ScanOutcome, page: Path, title: str) -> bool:
     """Beside the summary, one for each function that has a finding."""
     taken, pages, is_written = set[str](), {}, True
     for report in (each.report for each in scan.functions if each.report.findings):
@@ -113,27 +115,43 @@ def _write_pages(scan: Scan, page: Path, title: str) -> bool:
     return write_file(page, scan_page(scan, title, pages)) and is_written
 
 
-def _write_contracts(scan: Scan) -> bool:
-    drafts, written, is_written = defaultdict[tuple[str, str], list[Draft]](list), 0, True
+def _write_contracts(scan: ScanOutcome) -> bool:
+    contracts, written, is_written = defaultdict[tuple[str, str], list[GuessedContract]](list), 0, True
     for each in scan.functions:
-        if each.draft:
-            drafts[each.report.path, each.report.source].append(each.draft)
-    for (path, source), own in drafts.items():
+        if each.contract:
+            contracts[each.report.path, each.report.source].append(each.contract)
+    for (path, source), own in contracts.items():
         try:
-            text = read_source(path)
-            problem = "it changed during the scan" * (text.removeprefix("\ufeff") != source)
-        except ModelError as failure:
-            problem = failure.diagnostics[0].message
-        if problem := "it is part of an installed package" if is_installed(path) else problem:
+            text = _text_to_edit(path, source)
+        except _Unwritable as problem:
             complain(f"no contracts were written into {path}: {problem}")
-        if not problem and write_file(Path(path), new := with_contracts(text, own)):
-            written += len({draft.line for draft in own}) * (new != text)
-        else:
             is_written = False
-    left = sum(each.is_guessed and not each.draft for each in scan.functions)
-    unsaid = f"; {counted(left, 'function')} had an argument that no contract can give" * bool(left)
+            continue
+        edited = with_contracts(text, own)
+        if not write_file(Path(path), edited):
+            is_written = False
+        elif edited != text:
+            written += len({contract.line for contract in own})
+    left = sum(each.is_guessed and not each.contract for each in scan.functions)
+    unsaid = f"; {counted(left, 'function')} had an argument that no contract can give" if left else ""
     _note(f"wrote {counted(written, 'contract')}{unsaid}")
     return is_written
+
+
+class _Unwritable(Exception):
+    pass
+
+
+def _text_to_edit(path: str, scanned_text: str) -> str:
+    if is_installed(path):
+        raise _Unwritable("it is part of an installed package")
+    try:
+        text = read_source(path)
+    except ModelError as failure:
+        raise _Unwritable(failure.diagnostics[0].message) from None
+    if text.removeprefix("\ufeff") != scanned_text:
+        raise _Unwritable("it changed during the scan")
+    return text
 
 
 def _sharing_texts(scanned: Scanned) -> Scanned:

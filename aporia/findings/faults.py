@@ -36,7 +36,7 @@ LONG_RULE = 44
 _AT_SEAM = 1e-6
 
 
-class Signature:
+class FailureSignature:
     """Tells apart, by the margins that were recorded, the points that fail one cause by different operations.
 
     Equal signatures prove nothing; different ones are worth a look each.
@@ -87,7 +87,7 @@ class Signature:
         # Outside a domain; else at a pole, or on the edge of a domain, where a logarithm is infinite; else neither.
         trouble = _first(margins[:, self._domains] < 0, margins[:, self._domains + self._poles] == 0)
         is_finite = np.isfinite(table.results[ids][:, self._read]).all(axis=1)
-        kinds: Ints = 2 * self._keys[trouble] + is_finite
+        kinds: Ints = 2 * self._keys[trouble] + np.where(is_finite, 1, 0)
         return kinds * (len(self.parts) + 1) + self.part_of(table, ids)
 
     def part_of(self, table: Judged, ids: Ints) -> Ints:
@@ -103,7 +103,7 @@ class Fault:
     cause: Cause
     members: Bools  # the observations at which that cause fails by this fault
     witness: Witness
-    signature: Signature
+    signature: FailureSignature
     diagnosis: Diagnosis | None = None  # put off for as long as nothing has to be compared with it
     folded: dict[int, Bools] = field(default_factory=dict)  # other causes that it sets off, and where
     is_one_part: bool = False  # of a long rule, the part that fails at the witness fails at every member
@@ -134,7 +134,7 @@ class _Sorter:
 
     def run(self) -> list[Fault]:
         for columns in self._arrays():
-            signature = Signature(self._observer, columns)
+            signature = FailureSignature(self._observer, columns)
             for ids in self._groups(columns, signature):
                 self._place(self._fault(columns, ids, signature))
         self._join_copies()
@@ -153,10 +153,11 @@ class _Sorter:
         for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
             cause = self._observer.causes.all[column]
             array = array_of(subject_name(self._observer.model, cause))
-            groups[(cause.kind, array, cause.kind == "relation" and cause.span) if array else column].append(column)
+            check = cause.span if cause.kind == "relation" else None
+            groups[(cause.kind, array, check) if array else column].append(column)
         return list(groups.values())
 
-    def _groups(self, columns: list[int], signature: Signature) -> list[Ints]:
+    def _groups(self, columns: list[int], signature: FailureSignature) -> list[Ints]:
         ids = np.flatnonzero(self._failed[:, columns].any(axis=1))
         if len(self._faults) >= COMPARED_FAULTS:
             return [ids]
@@ -164,17 +165,18 @@ class _Sorter:
         groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
         return [np.concatenate([groups[0], *groups[GROUPS_PER_CAUSE:]]), *groups[1:GROUPS_PER_CAUSE]]
 
-    def _fault(self, columns: list[int], ids: Ints, signature: Signature) -> Fault:
+    def _fault(self, columns: list[int], ids: Ints, signature: FailureSignature) -> Fault:
         observer, is_shown = self._observer, np.zeros(len(self._failed), bool)
         is_shown[ids] = True
         # Where two faults overlap, either may get the blame, so each is judged where it stands alone.
-        troubles = signature.troubles(self._table, best := worst(observer, columns, ids))
-        witness = self._witness(best := best[troubles == troubles.min()], ids)
+        best = worst(observer, columns, ids)
+        troubles = signature.troubles(self._table, best)
+        best = best[troubles == troubles.min()]
+        witness = self._witness(best, ids)
         column = witness.worst_of(columns)
         fault = Fault(column, observer.causes.all[column], is_shown & self._failed[:, column], witness, signature)
-        fault.folded = {
-            each: shown for each in columns if each != column and (shown := is_shown & self._failed[:, each]).any()
-        }
+        others = {each: is_shown & self._failed[:, each] for each in columns if each != column}
+        fault.folded = {each: shown for each, shown in others.items() if shown.any()}
         fault.everywhere = is_shown
         parts = np.unique(signature.part_of(self._table, ids))
         fault.is_one_part = len(parts) == 1 and parts[0] < len(signature.parts)
@@ -325,13 +327,12 @@ class _Sorter:
         causes = self._observer.causes.all
         own = array_of(subject_name(self._observer.model, fault.cause))
         for column, shown in fault.folded.items():
-            name = subject_name(self._observer.model, cause := causes[column])
+            cause = causes[column]
+            name = subject_name(self._observer.model, cause)
+            if cause.kind != fault.cause.kind or not name:
+                continue
             is_element = bool(own) and own == array_of(name)
-            if (
-                cause.kind == fault.cause.kind
-                and name
-                and (is_element or (cause.kind != "relation" and self._share(shown, fault.members) < SAME_PLACE))
-            ):
+            if is_element or (cause.kind != "relation" and self._share(shown, fault.members) < SAME_PLACE):
                 fault.columns, fault.failing = sorted([*fault.columns, column]), fault.failing | shown
         if (self._failed[:, fault.columns].any(axis=1) & ~fault.failing).any():
             fault.keys = np.unique(fault.signature.of(self._table, np.flatnonzero(fault.failing)))

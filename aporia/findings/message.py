@@ -26,11 +26,8 @@ def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) 
     found = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes]
     if lines := sorted({span.line for span in fault.copies if span.file == diagnosis.origin.file}):
         others = [str(line) for line in lines if line != diagnosis.origin.line]
-        found.append(
-            f"the same happens on line{'s' * (len(others) > 1)} {listed(others)}"
-            if others
-            else "the same happens beside it"
-        )
+        place = f"on {'lines' if len(others) > 1 else 'line'} {listed(others)}" if others else "beside it"
+        found.append(f"the same happens {place}")
     if region.is_restated and 0 < len(region.box) <= _MOST_SIDES:
         sides = [
             range_text(spec, *region.box[spec.name], model.precision)
@@ -38,7 +35,8 @@ def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) 
             if spec.name in region.box
         ]
         found.append(f"every failing run has {listed(sides)}")
-    found += [f"some runs fail further out, with {region.rim}"] * bool(region.rim)
+    if region.rim:
+        found.append(f"some runs fail further out, with {region.rim}")
     effects: dict[str, list[str]] = {}
     for cause in (causes[column] for column in fault.folded if column not in fault.columns):
         if cause.kind in ("rule", "relation"):
@@ -58,9 +56,8 @@ def _headline(fault: Fault, diagnosis: Diagnosis, sources: Sources) -> str:
     causes = [observer.causes.all[column] for column in fault.columns]
     subject = listed(_by_array([subject_name(observer.model, cause) for cause in causes]), "or")
     if fault.cause.kind == "non-finite":
-        values = observer.observations.table.results[: len(fault.failing)][fault.failing][
-            :, [cause.index for cause in causes]
-        ]
+        failing = observer.observations.table.results[: len(fault.failing)][fault.failing]
+        values = failing[:, [cause.index for cause in causes]]
         kinds = [word for word, test in (("NaN", np.isnan), ("infinite", np.isinf)) if test(values).any()]
         return f"{subject} is {' or '.join(kinds)}"
     return diagnosis.headline.replace(diagnosis.subject, subject, 1)

@@ -137,8 +137,10 @@ class Minimiser:
         for digits in digit_counts if value and not axis.values else ():
             if digits and value in rounded(value, digits):
                 break
-            # Zero stands in only for what is next to nothing: it is too often a special case.
-            options += rounded(value, digits) if digits else [0.0] * (abs(value) < 1e-6 * (hi / 2 - lo / 2))
+            if digits:
+                options += rounded(value, digits)
+            elif abs(value) < 1e-6 * (hi / 2 - lo / 2):  # only a tiny value becomes zero, which is often a special case
+                options.append(0.0)
         inside = [axis.snap(option) for option in options if short(lo, precision) <= option <= short(hi, precision)]
         return [option for option in dict.fromkeys(inside) if option != self._point[index]]
 
@@ -182,7 +184,8 @@ class Minimiser:
             [0] * len(wide),
             *([rank >> bit & 1 for rank in ranks] for bit in range(len(wide[1:]).bit_length())),
         ]
-        patterns += [[0, 1, 1]] * (len(wide) == 3)
+        if len(wide) == 3:
+            patterns.append([0, 1, 1])
         corners = [[float(end != flip) for end in row] for row in patterns for flip in (0, 1)][: count - 2]
         inner = range(1, 1 + max(count - len(corners), 2))
         shares = corners + [[(0.3 + turn * _GOLDEN * (1 + rank) ** 0.5) % 1 for rank in ranks] for turn in inner]
@@ -203,9 +206,8 @@ class Minimiser:
             moves = [(key, values[rank]) for rank in range(4) for key, values in tries.items() if rank < len(values)]
             outer = {key: limit for key, limit in outer.items() if tries[key]}
             stopped = set()
-            for (key, value), fails in zip(
-                moves, self._ask([self._with({key[0]: x}) for key, x in moves]), strict=True
-            ):
+            answers = self._ask([self._with({index: value}) for (index, _), value in moves])
+            for (key, value), fails in zip(moves, answers, strict=True):
                 if key in stopped:
                     continue
                 if fails:
@@ -248,7 +250,8 @@ class Minimiser:
         distinct = [trial for rank, trial in enumerate(trials) if trial != point and trial not in trials[:rank]]
         for trial in distinct if probes else ():
             # A few probes refute most boxes, so the rest are paid for only after them.
-            first, rest = self._probes(trial, _FIRST_PROBES + 2 * (len(box) > 2)), self._random_points(trial, probes)
+            first = self._probes(trial, _FIRST_PROBES + 2 if len(box) > 2 else _FIRST_PROBES)
+            rest = self._random_points(trial, probes)
             if False not in self._oracle.ask(first + rest[:_FIRST_PROBES]) and self._all_fail(rest):
                 return {index: bounds for index, bounds in trial.items() if bounds != whole[index]}
         return point
@@ -286,5 +289,6 @@ class Minimiser:
                 parts.append(f"{len(held)} elements of {name} {'as in' if is_fixed else 'near'} the witness")
             else:
                 parts += [range_text(specs[index], *box[index], precision) for index in held]
-            free += [f"other element of {name}" if held else name] * (held != members)
-        return ", ".join(parts + [f"any {listed(free)}"] * bool(free))
+            if held != members:
+                free.append(f"other element of {name}" if held else name)
+        return ", ".join([*parts, f"any {listed(free)}"] if free else parts)

@@ -35,7 +35,7 @@ class Witness:
 
     def worst_of(self, columns: Sequence[int]) -> int:
         """Of these causes, the first that it fails; of inaccuracies, the greatest."""
-        severity = self.observer.observations.table.failed[self.id, columns] * 1.0
+        severity = self.observer.observations.table.failed[self.id, columns].astype(float)
         if len(columns) > 1 and self.observer.causes.all[columns[0]].kind == "inaccurate":
             severity *= 1 + relative_errors(self.observer, columns, np.array([self.id]))[0]
         return columns[int(severity.argmax())]
@@ -45,7 +45,7 @@ def relative_errors(observer: Observer, columns: Sequence[int], ids: Ints) -> Fl
     """[observation, cause]: the error of each inaccurate result, as a share of its exact value and at most 1."""
     table, results = observer.observations.table, [observer.causes.all[column].index for column in columns]
     errors = np.abs(table.results[ids][:, results] / table.exact[ids][:, results] - 1)
-    return np.asarray(np.nan_to_num(errors).clip(max=1) * table.failed[ids][:, columns])
+    return np.where(table.failed[ids][:, columns], np.nan_to_num(errors).clip(max=1), 0.0)
 
 
 def worst(observer: Observer, columns: Sequence[int], ids: Ints) -> Ints:

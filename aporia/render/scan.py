@@ -10,7 +10,7 @@ from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.html_tags import Html, tag
 from aporia.render.text import ALARM, render_finding
-from aporia.scan.gathering import Scan
+from aporia.scan.gathering import ScanOutcome
 
 _ALWAYS_COUNTED = ("proved", "clean", "with findings", "not lifted", "no example")
 # Lines of each list that a terminal shows, so that the findings stay in reach.
@@ -21,19 +21,20 @@ _STYLE = (
 )
 
 
-def render_scan(scan: Scan) -> Text:
+def render_scan(scan: ScanOutcome) -> Text:
     blocks = [
         Text("\n").join([Text(printable(_called(report)), f"bold {ALARM}"), render_finding(report, finding)])
         for report, finding in scan.findings
     ]
     for title, lines in _lists(scan).items():
-        more = [f"and {len(lines) - _LISTED:,} more; --json and --html give them all"] * (len(lines) > _LISTED)
-        rows = [Text(f"  {printable(line)}") for line in (*lines[:_LISTED], *more)]
+        if len(lines) > _LISTED:
+            lines = [*lines[:_LISTED], f"and {len(lines) - _LISTED:,} more; --json and --html give them all"]
+        rows = [Text(f"  {printable(line)}") for line in lines]
         blocks.append(Text("\n").join([Text(title, "bold"), *rows]))
     return Text("\n\n").join([*blocks, Text(counts(scan), "bold")])
 
 
-def scan_page(scan: Scan, title: str, pages: Mapping[str, str]) -> str:
+def scan_page(scan: ScanOutcome, title: str, pages: Mapping[str, str]) -> str:
     """`pages` has the file name of each function's own page, if it has one."""
     body = [tag("h1", title), tag("p", counts(scan))]
     for report, finding in scan.findings:
@@ -51,23 +52,23 @@ def scan_page(scan: Scan, title: str, pages: Mapping[str, str]) -> str:
     return f'<!doctype html>\n<html lang="en">{head}{tag("body", *body)}</html>\n'
 
 
-def counts(scan: Scan) -> str:
+def counts(scan: ScanOutcome) -> str:
     parts = [f"{count:,} {name}" for name, count in scan.counts.items() if count or name in _ALWAYS_COUNTED]
     findings = phrases.counted(len(scan.findings), "finding")
     return f"{findings} in {phrases.counted(len(scan.functions), 'function')}: {', '.join(parts)}"
 
 
-def stopped(scan: Scan) -> list[str]:
+def stopped(scan: ScanOutcome) -> list[str]:
     """A line for each function that has effects."""
     return _reasons(scan, "with effects")
 
 
-def _reasons(scan: Scan, *standings: str) -> list[str]:
+def _reasons(scan: ScanOutcome, *standings: str) -> list[str]:
     reports = [each.report for each in scan.functions if each.standing in standings]
     return [f"{_name(report)}: {report.python.reason}" for report in reports if report.python]
 
 
-def _lists(scan: Scan, is_whole: bool = False) -> dict[str, list[str]]:
+def _lists(scan: ScanOutcome, is_whole: bool = False) -> dict[str, list[str]]:
     run = [each.report for each in scan.functions if each.standing == "run"]
     lists = {
         "Preconditions, where a function fails in exact arithmetic too or by its own `raise`": [
@@ -79,9 +80,10 @@ def _lists(scan: Scan, is_whole: bool = False) -> dict[str, list[str]]:
         "Not lifted": _reasons(scan, "not lifted"),
         "With effects, which were stopped; --allow-effects lets them happen": stopped(scan),
         "Could not be scanned": [*scan.unimported.values(), *_reasons(scan, "unusable", "internal error")],
-        "No example with a float": [_name(each.report) for each in scan.functions if each.standing == "no example"]
-        * is_whole,
     }
+    if is_whole:
+        without = [each.report for each in scan.functions if each.standing == "no example"]
+        lists["No example with a float"] = list(map(_name, without))
     return {title: lines for title, lines in lists.items() if lines}
 
 

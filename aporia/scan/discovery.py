@@ -31,14 +31,13 @@ def find_modules(host: Interpreter, targets: Iterable[str]) -> list[Module]:
     modules: list[Module] = []
     for source, name in map(split_target, targets):
         try:
-            found = [
-                Module(each, file, name) for each, file in host.ask({"do": "modules", "source": source})["modules"]
-            ]
+            listed = host.ask({"do": "modules", "source": source})["modules"]
         except Refused as failure:
             raise ModelError([error("import", str(failure), NOWHERE)], "", source) from None
+        found = [Module(each, file, name) for each, file in listed]
         if not found:
             raise ModelError([error("unreadable", "it holds no Python module", NOWHERE)], "", source)
-        found.sort(key=lambda each: [part * (part != "__init__.py") for part in Path(each.file).parts])
+        found.sort(key=lambda each: ["" if part == "__init__.py" else part for part in Path(each.file).parts])
         modules += found[:1] if name else found
     return list(dict.fromkeys(modules))
 
@@ -46,18 +45,19 @@ def find_modules(host: Interpreter, targets: Iterable[str]) -> list[Module]:
 def list_functions(
     host: Interpreter, modules: list[Module], checkpoint: Checkpoint, on_module: Callable[[int], None]
 ) -> tuple[list[str], dict[str, str]]:
-    """Each as a target; and why each module that has none could not be imported."""
-    targets, failures, lost = [], {}, list[Path]()
+    """The public functions, as targets; and for each module that could not be imported, the reason."""
+    targets, failures, broken_packages = [], {}, list[Path]()
     for done, module in enumerate(modules):
         on_module(done)
-        if any(Path(module.file).is_relative_to(package) for package in lost):
+        if any(Path(module.file).is_relative_to(package) for package in broken_packages):
             continue
         try:
             host.load(module.source, checkpoint)
             names = host.ask({"do": "functions", "source": module.source}, checkpoint=checkpoint)["functions"]
         except Refused as failure:
             failures[module.source] = str(failure)
-            lost += [Path(module.file).parent] * module.file.endswith("__init__.py")
+            if module.file.endswith("__init__.py"):
+                broken_packages.append(Path(module.file).parent)
             continue
         targets += [f"{module.source}:{name}" for name in ([module.function] if module.function else names)]
     return list(dict.fromkeys(targets)), failures

@@ -23,13 +23,13 @@ from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.scan.preconditions import sifted
-from aporia.scan.writing import Draft, draft_of
+from aporia.scan.writing import GuessedContract, guessed_contract
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint
 
 Standing = Literal["run", "not lifted", "no example", "with effects", "unusable", "internal error"]
 
-# How far each float of an example ranges, either way.
+# Each float of an example ranges from this many times smaller to this many times larger.
 REACH = 10
 # A fifth of a campaign's default. A package has hundreds of functions, and most are a few lines of algebra.
 SCAN_BUDGET = 2000
@@ -40,7 +40,7 @@ class Scanned:
     report: Report
     standing: Standing = "run"
     is_guessed: bool = False  # it was run, on ranges about an example
-    draft: Draft | None = None  # the contract that `--write` puts in
+    contract: GuessedContract | None = None  # the contract that `--write` puts in
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,15 @@ class Scanner:
                 reasons.append(binding.explained(obstacle))
                 continue
             report = sifted(self._report(loaded, checkpoint), loaded, checkpoint)
-            return Scanned(report, "run", True, draft_of(loaded, report))
+            return Scanned(report, "run", True, guessed_contract(loaded, report))
         if reasons:
             return _unjudged(about, "not lifted", reasons[0])
         return _unjudged(about, "no example", "no example calls it with a float")
 
     def _report(self, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
         settings = settings_for(project_of(loaded), **self.flags)
-        settings = replace(settings, budget=settings.budget or SCAN_BUDGET * loaded.python.lifted or None)
+        if loaded.python.lifted and not settings.budget:
+            settings = replace(settings, budget=SCAN_BUDGET)
         report = analyse(loaded, settings, checkpoint=checkpoint).report
         checkpoint()  # half a campaign says too little to be counted
         return report
@@ -108,11 +109,11 @@ _lock = threading.Lock()
 
 
 def _ranges_about(inputs: list[dict[str, Any]]) -> tuple[dict[str, GivenRange], dict[str, float]]:
-    """And the example's own point."""
+    """The range of each input, a decade either way of the example; and the example's own point."""
     ranges, point = {}, {}
     for spec in inputs:
         for index, value in zip(np.ndindex(*spec["shape"]), spec["values"], strict=True):
-            name = spec["name"] + str(list(index)) * bool(index)
+            name = f"{spec['name']}{list(index)}" if index else spec["name"]
             # In round numbers, as they may be written into a contract.
             lo, hi = sorted(float(f"{bound:.3g}") for bound in (value / REACH, value * REACH))
             point[name] = value
@@ -128,9 +129,8 @@ def _check_example(loaded: LoadedFunction, point: Mapping[str, float]) -> None:
     (index,) = ScalarExecutor(model).execute(np.array([[point[spec.name] for spec in model.inputs]])).raised
     if index >= 0:
         error = model.errors[index]
-        raise Obstacle(
-            error.message if error.exception == "NotLifted" else f"its example raises {error.text}", error.span
-        )
+        reason = error.message if error.exception == "NotLifted" else f"its example raises {error.text}"
+        raise Obstacle(reason, error.span)
 
 
 def _unjudged(about: Description, standing: Standing, reason: str) -> Scanned:

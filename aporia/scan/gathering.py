@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
@@ -20,7 +20,7 @@ _CALLERS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScanOutcome:
     functions: tuple[Scanned, ...]
     counts: Mapping[str, int]  # by each of `COUNTED`. A function that shares a finding counts as having it
     unimported: Mapping[str, str]  # why, by module
@@ -32,28 +32,39 @@ class Scan:
         return sorted(found, key=lambda pair: (pair[1].volume < _WIDE, -_error(pair[1]), -pair[1].volume))
 
 
-def gather(functions: Sequence[Scanned], unimported: Mapping[str, str]) -> Scan:
+def gather(functions: Sequence[Scanned], unimported: Mapping[str, str]) -> ScanOutcome:
     counts = Counter(map(_counted_as, functions))
-    by_origin: defaultdict[object, list[tuple[int, int, int]]] = defaultdict(list)
-    for index, each in enumerate(functions):
-        for place, finding in enumerate(each.report.findings if each.is_guessed else ()):
-            file = os.path.realpath(each.report.sources.path_of(finding.origin.file))
-            by_origin[file, *finding.origin[:4]].append((len(finding.calls), index, place))
-    reports, homes = [each.report for each in functions], defaultdict[int, dict[int, str]](dict)
-    for shared in by_origin.values():
-        (_, owner, own), *others = sorted(shared)  # the function nearest to the fault keeps it
-        callers = list(dict.fromkeys(_name(reports[index]) for _, index, _ in others if index != owner))
-        for _, index, place in others:
-            if index != owner:
-                homes[index][place] = _name(reports[owner])
+    reports = [each.report for each in functions]
+    owners = defaultdict[int, dict[int, str]](dict)  # by function and finding: the function that keeps it instead
+    for nearest, *others in _by_origin(functions):
+        callers = [each for each in others if each.function != nearest.function]
+        for caller in callers:
+            owners[caller.function][caller.finding] = _name(reports[nearest.function])
         if callers:
-            reports[owner] = _noting_callers(reports[owner], own, callers)
-    for index, moved in homes.items():
+            names = list(dict.fromkeys(_name(reports[caller.function]) for caller in callers))
+            reports[nearest.function] = _noting_callers(reports[nearest.function], nearest.finding, names)
+    for index, moved in owners.items():
         kept = [place for place in range(len(reports[index].findings)) if place not in moved]
         reason = f"it shares a finding that is reported for {', '.join(dict.fromkeys(moved.values()))}"
         reports[index] = keeping(reports[index], kept, reason)
     merged = (replace(each, report=report) for each, report in zip(functions, reports, strict=True))
-    return Scan(tuple(merged), {name: counts[name] for name in COUNTED}, unimported)
+    return ScanOutcome(tuple(merged), {name: counts[name] for name in COUNTED}, unimported)
+
+
+class _Occurrence(NamedTuple):
+    depth: int  # how many calls lie between the function and the fault
+    function: int
+    finding: int
+
+
+def _by_origin(functions: Sequence[Scanned]) -> list[list[_Occurrence]]:
+    """The findings on guessed ranges, grouped by the operation that they blame. The nearest to it comes first."""
+    groups = defaultdict[object, list[_Occurrence]](list)
+    for index, each in enumerate(functions):
+        for place, finding in enumerate(each.report.findings if each.is_guessed else ()):
+            file = os.path.realpath(each.report.sources.path_of(finding.origin.file))
+            groups[finding.origin._replace(file=file)].append(_Occurrence(len(finding.calls), index, place))
+    return [sorted(group) for group in groups.values()]
 
 
 def _counted_as(scanned: Scanned) -> str:
@@ -66,7 +77,7 @@ def _counted_as(scanned: Scanned) -> str:
 
 
 def _noting_callers(report: Report, place: int, callers: list[str]) -> Report:
-    more = f" and {len(callers) - _CALLERS_NAMED} more" * (len(callers) > _CALLERS_NAMED)
+    more = f" and {len(callers) - _CALLERS_NAMED} more" if len(callers) > _CALLERS_NAMED else ""
     findings = list(report.findings)
     note = f"also met through {', '.join(callers[:_CALLERS_NAMED])}{more}"
     findings[place] = replace(findings[place], notes=(*findings[place].notes, note))

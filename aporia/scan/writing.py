@@ -14,19 +14,19 @@ from aporia.source.spans import LINE_BREAK, Span, split_lines
 
 
 @dataclass(frozen=True)
-class Draft:
+class GuessedContract:
     line: int  # of the `def`, or of its first decorator
     statements: tuple[str, ...]
 
 
-def draft_of(loaded: LoadedFunction, report: Report) -> Draft | None:
+def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract | None:
     """None if a contract cannot say how the function was called."""
     real, statements = loaded.real, []
     by_parameter = groupby(loaded.model.inputs, lambda spec: split_element(spec.name)[0])
     for spec, (name, elements) in zip(real.call["inputs"], by_parameter, strict=True):
         if spec["container"] != "array" or spec["lo"] == spec["hi"]:
             return None
-        shape, scale = str(spec["shape"]) * bool(spec["shape"]), " log" * all(each.log for each in elements)
+        shape, scale = spec["shape"] or "", " log" if all(each.log for each in elements) else ""
         statements.append(f"input {name}{shape} in [{number(spec['lo'])}, {number(spec['hi'])}]{scale}")
     if not all(is_literal(argument["code"]) for argument in real.arguments.values()):
         return None
@@ -37,18 +37,18 @@ def draft_of(loaded: LoadedFunction, report: Report) -> Draft | None:
     # One that names a value inside the function cannot be said in its contract.
     assumptions = dict.fromkeys(f"assume {each.assume}" for each in report.preconditions if each.assume)
     statements += [each for each in assumptions if _compiles([*statements, each], header)]
-    return Draft(loaded.description["line"], tuple(statements))
+    return GuessedContract(loaded.description["line"], tuple(statements))
 
 
-def with_contracts(text: str, drafts: Iterable[Draft]) -> str:
+def with_contracts(text: str, contracts: Iterable[GuessedContract]) -> str:
     lines, edits = split_lines(text.removeprefix("\ufeff")), dict[int, Edit]()
     ending = match[0] if (match := LINE_BREAK.search(text)) else "\n"
-    for draft in drafts:
-        first = lines[draft.line - 1]
+    for contract in contracts:
+        first = lines[contract.line - 1]
         if first.lstrip().startswith(("def ", "@")):  # a lambda has no place for one
             indent = first[: len(first) - len(first.lstrip())]
-            comments = "".join(f"{indent}# aporia: {statement}{ending}" for statement in draft.statements)
-            edits.setdefault(draft.line, Edit(Span(draft.line, 1, draft.line, 1), comments))
+            comments = "".join(f"{indent}# aporia: {statement}{ending}" for statement in contract.statements)
+            edits.setdefault(contract.line, Edit(Span(contract.line, 1, contract.line, 1), comments))
     return apply_edits(text, edits.values())
 
 

@@ -56,7 +56,7 @@ class Terms:
         """`returned` names the numbers that the function returns."""
         contract, shape = self._contract, _shape_of(returned)
         if not contract.declared("output"):
-            return self._compiled(contract, [f"output {RESULT}{shape}"] * bool(returned))
+            return self._compiled(contract, [f"output {RESULT}{shape}"] if returned else [])
         lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
         return self._compiled(replace(contract, lines=tuple(lines)), [])
 
@@ -98,7 +98,7 @@ class Terms:
         """An input from elsewhere is declared with a range that stands in for its own, which no text need carry."""
         elsewhere = {_parameter_of(each): each for each in self._ranges}  # with the last element of each
         for index, (name, last) in enumerate(elsewhere.items()):
-            unit = " : count" * (self._ranges[last].scale == "count")
+            unit = " : count" if self._ranges[last].scale == "count" else ""
             alias = name if contract.mentions(name) else f"parameter_{index}"  # its own may be a keyword here
             prelude = [*prelude, f"input {alias}{_shape_of([last], is_last=True)}{unit} in [0, 1]"]
         prelude += [f"let {name} = {number(value)}" for name, value in self._constants() if contract.mentions(name)]
@@ -127,12 +127,15 @@ class Terms:
         asked = f"{name} in [{number(bounds.lo)}, {number(bounds.hi)}]"
         if not -math.inf < lo <= hi < math.inf:
             raise SettingsError(f"{asked}: the bounds must be finite numbers, the lower one first")
-        if is_count and (lo := float(math.ceil(lo))) > (hi := float(math.floor(hi))):
+        if is_count:
+            lo, hi = float(math.ceil(lo)), float(math.floor(hi))
+        if lo > hi:
             raise SettingsError(f"{asked} holds no whole number, and {name} is a count")
         if bounds.scale == "log" and lo <= 0:
             raise SettingsError(f"{asked}: a `log` range must start above 0")
         span = self._span_of(_parameter_of(name))
-        return Input(name, "count" * is_count, "count" if is_count else "real", lo, hi, span, bounds.scale == "log")
+        unit = "count" if is_count else ""
+        return Input(name, unit, "count" if is_count else "real", lo, hi, span, bounds.scale == "log")
 
     def _span_of(self, name: str) -> Span:
         definition = self._contract.definition

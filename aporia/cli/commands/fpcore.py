@@ -34,10 +34,10 @@ def import_(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is already there.")] = False,
 ) -> None:
     """Write one model for each benchmark in an FPCore file (FPBench, Herbie)."""
-    from aporia.frontends.fpcore.model import Ranges, argument_names, translate
+    from aporia.frontends.fpcore.model import GivenRanges, argument_names, translate
     from aporia.frontends.fpcore.ranges import UNBOUNDED
 
-    ranges = Ranges(
+    ranges = GivenRanges(
         {name.strip(): _interval(text, "--range NAME=") for name, _, text in (n.rpartition("=") for n in named or ())},
         UNBOUNDED if default_range is None else _interval(default_range, "--default-range "),
     )

@@ -15,7 +15,7 @@ from aporia.execute.executor import Bools, Floats
 from aporia.findings.faults import Fault
 from aporia.findings.region.condition import holds
 from aporia.findings.region.describe import Region, Regions
-from aporia.findings.region.outline import Part, Slab, can_draw, draw
+from aporia.findings.region.outline import Slab, Subcell, can_draw, draw
 
 
 class Tile(NamedTuple):
@@ -39,14 +39,12 @@ class Drawn:
     def renumbered(self, order: list[int]) -> "Drawn":
         """`order` holds the findings' old numbers in their new order."""
         new = {old: rank for rank, old in enumerate(order)}
-        tiles = (
-            {
-                cell: [tile._replace(findings=tuple(sorted(new[old] for old in tile.findings))) for tile in tiles]
-                for cell, tiles in self.tiles.items()
-            }
-            if order != sorted(order)
-            else self.tiles
-        )
+        if order == sorted(order):
+            return self
+        tiles = {
+            cell: [tile._replace(findings=tuple(sorted(new[old] for old in tile.findings))) for tile in tiles]
+            for cell, tiles in self.tiles.items()
+        }
         return Drawn(tiles, {new[old]: volume for old, volume in self.volumes.items()}, self.is_complete)
 
 
@@ -75,16 +73,18 @@ def draw_regions(
         elif region.is_detailed and region.box and (is_shared := shown[row] & (shown.sum(axis=0) > 1)).any():
             # With no outline, at least its box parts it from another finding's cell.
             is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
-    rows, parts = list(conditions), defaultdict[int, list[Part]](list)
+    rows, parts = list(conditions), defaultdict[int, list[Subcell]](list)
     is_shown = np.asarray(shown.any(axis=0))
-    for part in draw(observer.space, graph, list(conditions.values()), lo, hi, is_open[rows], is_shown) if rows else ():
-        parts[part.cell].append(part)
+    if rows:
+        for part in draw(observer.space, graph, list(conditions.values()), lo, hi, is_open[rows], is_shown):
+            parts[part.cell].append(part)
 
     tiles, volumes = dict[Cell, list[Tile]](), dict.fromkeys(outlines, 0.0)
     for index, here in enumerate(shown.T.tolist()):
         cell, seen = cells[index], [row for row, is_shown in enumerate(here) if is_shown]
         if index not in parts:
-            tiles |= {cell: [Tile(cell.lo, cell.hi, cell.volume, cell.samples, tuple(seen))]} if seen else {}
+            if seen:
+                tiles[cell] = [Tile(cell.lo, cell.hi, cell.volume, cell.samples, tuple(seen))]
             continue
         throughout, tiles[cell] = {row for row in seen if not is_open[row, index]}, []
         for part, (volume, samples) in zip(parts[index], _contents(observer, cell, parts[index]), strict=True):
@@ -115,7 +115,7 @@ def _shown(cells: list[Cell], lo: Floats, hi: Floats, faults: Sequence[Fault], l
     return shown
 
 
-def _contents(observer: Observer, cell: Cell, parts: list[Part]) -> list[tuple[float, list[int]]]:
+def _contents(observer: Observer, cell: Cell, parts: list[Subcell]) -> list[tuple[float, list[int]]]:
     """The volume and the samples of each part."""
     if len(parts) == 1:
         return [(cell.volume, cell.samples)]
@@ -125,7 +125,7 @@ def _contents(observer: Observer, cell: Cell, parts: list[Part]) -> list[tuple[f
     return [(volume, list(compress(cell.samples, has))) for volume, has in zip(volumes, holding, strict=True)]
 
 
-def _borne_out(observer: Observer, part: Part, samples: list[int]) -> Slab | None:
+def _borne_out(observer: Observer, part: Subcell, samples: list[int]) -> Slab | None:
     """The part's slab, unless a sample outside it failed."""
     seen, slab = observer.observations, part.slab
     failing = (seen.points[each] for each in samples if seen.status[each] is Status.FAILED)

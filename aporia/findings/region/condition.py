@@ -10,8 +10,8 @@ from aporia.execute.executor import Bools, Floats
 from aporia.execute.terms import TermGraph
 from aporia.findings.model_text import rounded, roundest, with_unit
 from aporia.findings.number_text import number
-from aporia.findings.region.fitting import Edge, Range
-from aporia.findings.region.naming import Names
+from aporia.findings.region.fitting import Edge, FailingRange
+from aporia.findings.region.naming import TermNames
 from aporia.findings.region.quantities import Quantity
 from aporia.ir.formats import Format
 from aporia.ir.terms import Term, chained
@@ -82,7 +82,8 @@ class Limit:
         if len(ends) == 2 and not self.is_equation:
             return with_unit(f"{name} in [{texts[0]}, {texts[1]}]", unit)
         is_open = any(end and end.is_open for end in (self.low, self.high)) or float(texts[0]) != ends[0][1]
-        sign = "=" if self.is_equation else (">" if self.low else "<") + "=" * (not is_open)
+        strict = ">" if self.low else "<"
+        sign = "=" if self.is_equation else strict if is_open else f"{strict}="
         if (sides := self.quantity.sides) and ends[0][1] == 0:
             return f"{sides[0]} {sign} {sides[1]}"
         return with_unit(f"{name} {sign} {texts[0]}", unit)
@@ -92,7 +93,7 @@ Clause = tuple[Limit, ...]  # all of which hold
 Condition = tuple[Clause, ...]  # of which one holds
 
 
-def limit_of(quantity: Quantity, found: Range, space: Space, format: Format) -> Limit:
+def limit_of(quantity: Quantity, found: FailingRange, space: Space, format: Format) -> Limit:
     """With each bound at the roundest number between the last value that failed and the first that passed."""
     least, greatest = np.clip([found.least, found.greatest], -format.largest, format.largest).tolist()
     axis = space.axes[int(quantity.formula.value)] if quantity.formula.op == "input" else None
@@ -119,7 +120,7 @@ def as_seam(quantity: Quantity, least: float, greatest: float, format: Format) -
     return Limit(quantity, value, value, Bound(value, False, value, value), Bound(value, False, value, value))
 
 
-def term_of(condition: Condition, names: Names, format: Format) -> Term | None:
+def term_of(condition: Condition, names: TermNames, format: Format) -> Term | None:
     """With every digit. None if one of its quantities is too large to write out."""
     clauses = []
     for clause in condition:
@@ -153,8 +154,8 @@ def _bound(edge: Edge, way: int, width: float, quantity: Quantity, format: Forma
     blur = 0.0 if quantity.formula.op == "input" and abs(failing) < blur else blur
     lo, hi = sorted((format.shortest(failing), format.shortest(passing)))
     value = roundest(max(lo - blur, -format.largest), min(hi + blur, format.largest), format.shortest(failing))
-    value = 0.0 if abs(value) < max(_UNDERFLOW * min(width, 1), format.smallest_normal * (width > 1e-30)) else value
-    value = format.round(value)
+    is_underflow = abs(value) < _UNDERFLOW * min(width, 1) or (abs(value) < format.smallest_normal and width > 1e-30)
+    value = 0.0 if is_underflow else format.round(value)
     is_open = way * value > way * edge.failing or value == edge.passing
     return Bound(value, is_open, failing, passing)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
-from aporia.evidence.space import Space
+from aporia.evidence.space import Axis, Space
 from aporia.execute.executor import Floats
 from aporia.findings.faults import Fault
 from aporia.findings.finding import Box
@@ -17,7 +17,7 @@ from aporia.findings.oracle import Oracle
 from aporia.findings.region.condition import Bound, Condition, Limit, holds, term_of, text_of
 from aporia.findings.region.probes import Prober, random_points
 from aporia.findings.region.quantities import MOST_INPUTS, Quantities, Quantity
-from aporia.findings.region.trials import FEWEST_FRESH, Seen, Trial, Trials
+from aporia.findings.region.trials import FEWEST_FRESH, ConditionSearch, Seen, TestedCondition
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model, Register
 from aporia.ir.terms import Term
@@ -110,8 +110,8 @@ class Regions:
         if not len(seen.passing) or not quantities:
             is_all, tried = len(seen.failing) >= space.size(space.lo, space.hi), len(seen.failing)
             phrase = "for every input" if is_all else "at every point tried" if tried > 1 else "at the one point tried"
-            return Region({}, volume, phrase=phrase * bool(space.free))
-        trials = Trials(self._prober, fault, seen, quantities, oracle, count)
+            return Region({}, volume, phrase=phrase if space.free else "")
+        trials = ConditionSearch(self._prober, fault, seen, quantities, oracle, count)
         trial = trials.seam(model.relations[fault.cause.index].inputs[0]) if fault.cause.is_jump else trials.sharp()
         code = term_of(trial.condition, self.quantities.names, self.graph.format) if trial and trial.is_passed else None
         # That a rule fails where it is false says nothing of failures that rounding scatters.
@@ -133,19 +133,20 @@ class Regions:
         return replace(
             region,
             where=text,
-            phrase=f"where {text}" * bool(text),
+            phrase=f"where {text}" if text else "",
             condition=code or term_of(condition, self.quantities.names, self.graph.format),
             outline=outline,
             is_restated=_is_restated(condition),
             rim=self._text(trial.rim),
         )
 
-    def _hedged(self, region: Region, trial: Trial, text: str, seen: Seen, is_jump: bool) -> Region:
+    def _hedged(self, region: Region, trial: TestedCondition, text: str, seen: Seen, is_jump: bool) -> Region:
         """With the share of fresh points that failed, or else the count of runs that did."""
         limits, tried = [limit for clause in trial.condition for limit in clause], trial.failed + trial.passed
         if limits and not text:
             return region
-        region, among = replace(region, where=f"{text} (in parts)" * bool(text)), f" with {text}" * bool(text)
+        region = replace(region, where=f"{text} (in parts)" if text else "")
+        among = f" with {text}" if text else ""
         if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH and (trial.passed or not limits):
             rate = trial.failed / tried
             share = "nearly all" if rate >= 0.95 else f"about {number(100 * rate, 1)}% of"
@@ -160,14 +161,14 @@ class Regions:
         if passed:
             return replace(region, phrase=f"in {failed:,} of {failed + passed:,} runs{among}")
         runs = f"all {failed:,} runs" if failed > 1 else "the one run"
-        return replace(region, where=f"{text} (untested)" * bool(text), phrase=f"in {runs}{among}")
+        return replace(region, where=f"{text} (untested)" if text else "", phrase=f"in {runs}{among}")
 
     def _text(self, condition: Condition) -> str:
         text = text_of(condition, self.graph.format)
         is_written = all(limit.quantity.text for clause in condition for limit in clause)
         return text if is_written and len(text) <= LONGEST_WHERE else ""
 
-    def _volume(self, trial: Trial, otherwise: float) -> float:
+    def _volume(self, trial: TestedCondition, otherwise: float) -> float:
         """From random points. Where too few of them fail, the campaign's estimate stands unless they refute it."""
         if not self.graph.knows_every_assumption:
             return otherwise
@@ -202,17 +203,19 @@ def _box_around(
             stretches = [limit.within(axis) if limit else (axis.lo, axis.hi) for limit in own]
             ends = [min(lo, *(start for start, _ in stretches)), max(hi, *(end for _, end in stretches))]
         else:
-            start, end = axis.extent(lo, hi)
-            chance = max(GAPS / counted * (end - start), SLACK * (end - start))
-            slack = SLACK * hi - SLACK * lo
-            ends = [
-                axis.snap(roundest(lo - min(slack, SLACK * lo if axis.log else slack), lo, lo))
-                if start > chance and (passing[:, index] < lo).any()
-                else axis.lo,
-                axis.snap(roundest(hi, hi + slack, hi))
-                if 1 - end > chance and (passing[:, index] > hi).any()
-                else axis.hi,
-            ]
+            ends = _ends_by_gaps(axis, lo, hi, passing[:, index], counted)
         if ends != [axis.lo, axis.hi]:
             box[model.inputs[index].name] = min(ends[0], lo), max(ends[1], hi)
     return box
+
+
+def _ends_by_gaps(axis: Axis, lo: float, hi: float, passing: Floats, witnesses: int) -> list[float]:
+    """Round numbers just outside the witnesses, or the ends of the range where the gap to them may be chance."""
+    start, end = axis.extent(lo, hi)
+    chance, slack = max(GAPS / witnesses, SLACK) * (end - start), SLACK * hi - SLACK * lo
+    first, last = axis.lo, axis.hi
+    if start > chance and (passing < lo).any():
+        first = axis.snap(roundest(lo - min(slack, SLACK * lo if axis.log else slack), lo, lo))
+    if 1 - end > chance and (passing > hi).any():
+        last = axis.snap(roundest(hi, hi + slack, hi))
+    return [first, last]

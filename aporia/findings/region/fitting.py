@@ -36,7 +36,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Range:
+class FailingRange:
     """The values of one quantity at which points fail. An edge is None where nothing beyond it has passed."""
 
     column: int
@@ -46,25 +46,25 @@ class Range:
     high: Edge | None = None
 
 
-Ranges = list[Range]  # all of which hold
+FailingRanges = list[FailingRange]  # all of which hold
 
 
 @dataclass(frozen=True)
-class Table:
+class ValueTable:
     failing: Floats
     passing: Floats
     costs: Floats  # of naming each quantity
     blur: Floats  # by how much each quantity may miss an edge through rounding, as a share of its size
     sizes: Floats  # the usual size of each quantity
 
-    def cost(self, clauses: list[Ranges]) -> float:
+    def cost(self, clauses: list[FailingRanges]) -> float:
         return sum(OR_COST + sum(float(self.costs[each.column]) for each in clause) for clause in clauses)
 
-    def priced(self, allowed: Bools) -> "Table":
+    def priced(self, allowed: Bools) -> "ValueTable":
         return replace(self, costs=np.where(allowed, self.costs, np.inf))
 
 
-def separate(table: Table, is_input: Bools) -> list[Ranges] | None:
+def separate(table: ValueTable, is_input: Bools) -> list[FailingRanges] | None:
     """The cheapest clauses of which one holds at each failing point, and none at any passing point."""
     cheap = table.priced((table.costs < 2) & np.isfinite(table.failing).all(axis=0))
     whole = _Hull(table)
@@ -75,13 +75,13 @@ def separate(table: Table, is_input: Bools) -> list[Ranges] | None:
     return min(options, key=table.cost, default=None)
 
 
-def alone(table: Table, most: int = 1) -> list[Ranges]:
+def alone(table: ValueTable, most: int = 1) -> list[FailingRanges]:
     """The cheapest ranges of one quantity that do as much."""
     hull = _Hull(table)
     return [hull.ranges([column]) for column in hull.sufficient(table.costs)[:most]]
 
 
-def enclose(table: Table, weights: Floats, passing_weights: Floats) -> Ranges:
+def enclose(table: ValueTable, weights: Floats, passing_weights: Floats) -> FailingRanges:
     """A few ranges that hold every failing point, and as little of the passing volume as they can."""
     hull, chosen = _Hull(table), list[int]()
     # Points count for something of their own, as those beside an edge have next to no volume.
@@ -100,11 +100,11 @@ def enclose(table: Table, weights: Floats, passing_weights: Floats) -> Ranges:
         if not np.isfinite(scores.min()):
             break
         chosen.append(int(scores.argmin()))
-        mass = mass * ~hull.outside[:, chosen[-1]]
+        mass = np.where(hull.outside[:, chosen[-1]], 0, mass)
     return [_loosened(each, 1) for each in hull.ranges(chosen, whole)]
 
 
-def _loosened(found: Range, outwards: int) -> Range:
+def _loosened(found: FailingRange, outwards: int) -> FailingRange:
     """An edge that is a matter of degree is free to move out (1) or in (-1) to a round number."""
 
     def loose(edge: Edge | None, way: int) -> Edge | None:
@@ -116,13 +116,15 @@ def _loosened(found: Range, outwards: int) -> Range:
     return replace(found, low=loose(found.low, -1), high=loose(found.high, 1))
 
 
-def trim(table: Table, ranges: Ranges, weights: Floats, passing_weights: Floats, share: float) -> Ranges:
+def trim(
+    table: ValueTable, ranges: FailingRanges, weights: Floats, passing_weights: Floats, share: float
+) -> FailingRanges:
     """The ranges drawn in past the passing points at their edges, giving up at most that share of what fails."""
     allowance, trimmed = share * weights.sum(), []
     inside = np.ones(len(table.passing), bool)
     for each in ranges:
         inside &= (table.passing[:, each.column] >= each.least) & (table.passing[:, each.column] <= each.greatest)
-    edges = sum(bool(each.low) + bool(each.high) for each in ranges)
+    edges = len([edge for each in ranges for edge in (each.low, each.high) if edge])
     for each in ranges:
         for has_edge, way in ((each.low, 1), (each.high, -1)):
             if has_edge:
@@ -142,7 +144,7 @@ def trim(table: Table, ranges: Ranges, weights: Floats, passing_weights: Floats,
 class _Hull:
     """The least and greatest value of each quantity at the failing points, and the passing points beyond them."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: ValueTable) -> None:
         self._passing = table.passing
         self._least, self._greatest = least, greatest = table.failing.min(axis=0), table.failing.max(axis=0)
 
@@ -158,7 +160,7 @@ class _Hull:
         columns = np.flatnonzero(self.outside.all(axis=0) & np.isfinite(costs))
         return sorted(columns.tolist(), key=costs.__getitem__)
 
-    def exclude_all(self, costs: Floats) -> Ranges | None:
+    def exclude_all(self, costs: Floats) -> FailingRanges | None:
         best = self.ranges(self.sufficient(costs)[:1]) or None
         if best and costs[best[0].column] <= 2 * costs.min():
             return best
@@ -171,7 +173,7 @@ class _Hull:
         found = self.ranges(chosen)
         return best if best and costs[best[0].column] <= sum(costs[each.column] for each in found) else found
 
-    def ranges(self, columns: list[int], mass: Floats | None = None) -> Ranges:
+    def ranges(self, columns: list[int], mass: Floats | None = None) -> FailingRanges:
         """With only the edges that keep out a passing point which no other does; or, by their mass, enough of them."""
         beyond = {
             (column, way): side[:, column] for column in columns for way, side in ((-1, self._below), (1, self._above))
@@ -187,13 +189,13 @@ class _Hull:
             for way, end in ((-1, least), (1, greatest)):
                 values = self._passing[beyond[column, way] & (times == 1), column] if (column, way) in beyond else None
                 edges.append(None if values is None else Edge(end, way * float((way * values).min())))
-            found.append(Range(column, least, greatest, *edges))
+            found.append(FailingRange(column, least, greatest, *edges))
         return found
 
 
-def _by_tails(table: Table) -> list[Ranges] | None:
+def _by_tails(table: ValueTable) -> list[FailingRanges] | None:
     """Clauses such as `a > 88`, each beyond every passing point, until one more of any kind takes in the rest."""
-    lowest, highest, clauses = table.passing.min(axis=0), table.passing.max(axis=0), list[Ranges]()
+    lowest, highest, clauses = table.passing.min(axis=0), table.passing.max(axis=0), list[FailingRanges]()
     tails = np.hstack([table.failing < lowest, table.failing > highest])
     left = np.ones(len(tails), bool)
     while len(clauses) < MOST_CLAUSES - 1:
@@ -209,10 +211,10 @@ def _by_tails(table: Table) -> list[Ranges] | None:
     return None
 
 
-def _by_gaps(table: Table, most: int) -> list[Ranges] | None:
+def _by_gaps(table: ValueTable, most: int) -> list[FailingRanges] | None:
     """A box for each group of failing points, parted where most passing points lie between them."""
     columns: Ints = np.flatnonzero(np.isfinite(table.costs))
-    clauses, pending = list[Ranges](), [table.failing]
+    clauses, pending = list[FailingRanges](), [table.failing]
     while pending and len(clauses) + len(pending) <= most:
         failing = pending.pop()
         hull = _Hull(replace(table, failing=failing))

@@ -62,11 +62,11 @@ def meet(space: Space, graph: TermGraph, condition: Condition, lo: Floats, hi: F
             both = both.where(both.is_on_face | (~other.is_on_face & (both.share <= other.share)), other)
         both.meets = np.all([each.meets for each in meetings], axis=0) & is_open
         both.may_meet = np.all([each.may_meet for each in meetings], axis=0) & is_open
-        both.share = np.prod([each.share for each in meetings], axis=0) * both.may_meet
+        both.share = np.where(both.may_meet, np.prod([each.share for each in meetings], axis=0), 0)
         both.is_on_face = both.is_on_face & both.may_meet
         if found:
             either = found.where(found.may_meet & ((found.share >= both.share) | ~both.may_meet), both)
-            either.weights = either.weights * ~(found.may_meet & both.may_meet)[:, None]
+            either.weights = np.where((found.may_meet & both.may_meet)[:, None], 0, either.weights)
             either.meets, either.may_meet = found.meets | both.meets, found.may_meet | both.may_meet
             either.share = 1 - (1 - found.share) * (1 - both.share)
             both = either
@@ -115,11 +115,12 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
     is_inside, is_finite = limit.holds(values), np.asarray(np.isfinite(values).all(axis=1))
     # A plane in the real inputs. What a discrete one does is part of its miss.
     is_real = np.array([not space.axes[index].discrete for index in inputs], bool)
-    basis = np.column_stack([np.ones(len(design)), design * is_real])
+    basis = np.column_stack([np.ones(len(design)), np.where(is_real, design, 0)])
     usable = np.where(is_finite[:, None], values - values[:, :1], 0)
     fit = usable @ np.linalg.pinv(basis).T
-    miss, weights = SAFETY * np.abs(usable - fit @ basis.T).max(axis=1), fit[:, 1:] * is_real
-    miss += 4 * RIM * np.abs(weights).sum(axis=1) * (start < end)
+    miss, weights = SAFETY * np.abs(usable - fit @ basis.T).max(axis=1), np.where(is_real, fit[:, 1:], 0)
+    if start < end:  # the samples keep off the faces
+        miss += 4 * RIM * np.abs(weights).sum(axis=1)
     offset = values[:, :1] + fit[:, :1]
     ends = np.column_stack([start - miss, end + miss]) - offset
     bare_ends = np.array([low.value if low else -np.inf, high.value if high else np.inf]) - offset
@@ -149,9 +150,8 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
     changes = np.abs(values[:, 1 : 1 + 2 * len(inputs)] - values[:, :1]).reshape(count, -1, 2).sum(axis=2)
     is_wide = lo[:, inputs] < hi[:, inputs]
     is_trim = empty.max(axis=1) >= LEAST_TRIM
-    column = np.where(
-        is_trim, empty.argmax(axis=1), (np.nan_to_num(changes, nan=np.inf) * is_wide + is_wide * 1e-300).argmax(axis=1)
-    )
+    most_changing = np.where(is_wide, np.nan_to_num(changes, nan=np.inf), -1).argmax(axis=1)
+    column = np.where(is_trim, empty.argmax(axis=1), most_changing)
     first, last = spans[rows, column].T
     trim = np.where(first >= 1 - last, first - _CLEARANCE, last + _CLEARANCE)
     place = np.where(is_trim, trim, 0.5)
@@ -160,9 +160,8 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
         cut = np.where(axes == index, between(space.axes[index], lo[:, index], hi[:, index], place), cut)
     slab = np.zeros_like(lo)
     slab[:, inputs] = np.where((is_plane & ~is_whole)[:, None], weights, 0)
-    return Meeting(
-        meets, may_meet, share * may_meet, axes, cut, np.zeros(count, bool), slab, np.column_stack([ends, slab_share])
-    )
+    share, slab_ends = np.where(may_meet, share, 0), np.column_stack([ends, slab_share])
+    return Meeting(meets, may_meet, share, axes, cut, np.zeros(count, bool), slab, slab_ends)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Formulas in the model's own words: by name where they have one, else as they are written, else printed anew."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from aporia.execute.plan import read
@@ -16,7 +16,7 @@ from aporia.source.spans import Span
 LARGEST = 80
 
 
-class Names:
+class TermNames:
     def __init__(self, model: Model, graph: TermGraph, loaded: LoadedModel) -> None:
         self.spell, self._sources = loaded.front_end.spell, loaded.sources
         # A condition is in the model language, as rules are. Those on a Python function see only its inputs.
@@ -27,9 +27,7 @@ class Names:
         self.local: dict[Term, str] = {}  # in a loop or an arm, and so of no use in a condition
         self.units = {formula: model.units[register] for register, formula in reversed(graph.of.items())}
         self.units |= {formula: spec.unit for formula, spec in zip(graph.inputs, model.inputs, strict=True)}
-        uses = defaultdict[str, int](int, dict.fromkeys(self.lasting.values(), 1))
-        for variable in model.variables:
-            uses[variable.name] += not variable.calls
+        uses = Counter([*self.lasting.values(), *(each.name for each in model.variables if not each.calls)])
         self._passing: set[Term] = set()  # whose name does not last
         for variable in model.variables:
             if (formula := graph.of.get(variable.register)) and not variable.calls:
@@ -53,10 +51,8 @@ class Names:
         if has_sides and bound == 0:
             first, second = (self._term(side, self._visible) for side in formula.args)
         else:
-            first, second = (
-                self._term(formula, self._visible),
-                Term("number", value=bound, unit=self._unit_needed(formula)),
-            )
+            first = self._term(formula, self._visible)
+            second = Term("number", value=bound, unit=self._unit_needed(formula))
         return first and second and Term(operator, (first, second))
 
     def _unit_needed(self, formula: Term) -> str:

@@ -42,7 +42,7 @@ class Slab(NamedTuple):
         return self.lo - RIM <= place <= self.hi + RIM
 
 
-class Part(NamedTuple):
+class Subcell(NamedTuple):
     """A box that is the whole of one of the cells, or was cut from it."""
 
     cell: int
@@ -65,34 +65,35 @@ def draw(
     hi: Floats,
     is_open: Bools,
     has_failed: Bools,
-) -> list[Part]:
+) -> list[Subcell]:
     """The parts of each cell that a condition meets or that has failed. `is_open` is by [condition, cell]."""
     cells = np.flatnonzero(is_open.any(axis=0))
-    lo, hi, parts, drawn = lo[cells], hi[cells], list[Part](), np.zeros(len(conditions))
+    lo, hi, parts, drawn = lo[cells], hi[cells], list[Subcell](), np.zeros(len(conditions))
     cuts_left, met_volume = MOST_CUTS // max(max(map(_most_inputs, conditions)) - 2, 1) ** 2, 0.0
     for turn in range(ROUNDS):
         meetings = [meet(space, graph, each, lo, hi, is_open[at, cells]) for at, each in enumerate(conditions)]
         # A cell that nothing meets keeps its own label, but a part of one needs a label too.
         is_wanted = np.any([meeting.meets for meeting in meetings], axis=0) | (True if turn else has_failed[cells])
-        volumes = volumes_of(space, lo, hi) * is_wanted
+        volumes = np.where(is_wanted, volumes_of(space, lo, hi), 0)
         met_volume = met_volume or float(volumes.sum())
-        taken = np.array([meeting.share * meeting.meets for meeting in meetings]) * volumes
+        taken = np.array([np.where(meeting.meets, meeting.share, 0) for meeting in meetings]) * volumes
         failing = (drawn + taken.sum(axis=1))[:, None]
         least = np.where(failing > THIN * met_volume, NEGLIGIBLE * failing, NEGLIGIBLE_VOLUME)
         wastes = np.nan_to_num(np.array([meeting.waste for meeting in meetings]) * volumes / least)
         wastes[np.array([meeting.is_on_face for meeting in meetings]) & is_wanted] = np.inf
-        urges, worst = wastes.max(axis=0), wastes.argmax(axis=0)
-        rows = np.argsort(-urges, kind="stable")[: min(int((urges >= 1).sum()), cuts_left * (turn < ROUNDS - 1))]
+        priorities, worst = wastes.max(axis=0), wastes.argmax(axis=0)
+        allowed = cuts_left if turn < ROUNDS - 1 else 0
+        rows = np.argsort(-priorities, kind="stable")[: min(int((priorities >= 1).sum()), allowed)]
         now, later = np.split(rows, [max(int(_ROUND_SHARE * cuts_left), _FEWEST_CUTS)])
-        axes, values = (
-            np.array([getattr(each, name) for each in meetings])[worst[now], now] for name in ("axis", "cut")
-        )
+        axes = np.array([meeting.axis for meeting in meetings])[worst[now], now]
+        values = np.array([meeting.cut for meeting in meetings])[worst[now], now]
         now, below, above = _cut(space, lo, hi, now, axes, values)
         cuts_left -= len(now)
         is_wanted[now] = is_wanted[later] = False
         drawn += taken[:, is_wanted].sum(axis=1)
         parts += _parts(cells, lo, hi, meetings, np.flatnonzero(is_wanted))
-        if not len(rows := np.concatenate([now, now, later])):
+        rows = np.concatenate([now, now, later])
+        if not len(rows):
             break
         cells, lo, hi = cells[rows], np.vstack([lo[now], above, lo[later]]), np.vstack([below, hi[now], hi[later]])
     return parts
@@ -117,7 +118,7 @@ def _cut(space: Space, lo: Floats, hi: Floats, rows: Ints, axes: Ints, values: F
     return rows[can_cut], below[can_cut], above[can_cut]
 
 
-def _parts(cells: Ints, lo: Floats, hi: Floats, meetings: list[Meeting], rows: Ints) -> list[Part]:
+def _parts(cells: Ints, lo: Floats, hi: Floats, meetings: list[Meeting], rows: Ints) -> list[Subcell]:
     meets, may_meet, shares, weights, ends = (
         np.stack([getattr(meeting, name)[rows] for meeting in meetings], axis=1)
         for name in ("meets", "may_meet", "share", "weights", "ends")
@@ -125,7 +126,7 @@ def _parts(cells: Ints, lo: Floats, hi: Floats, meetings: list[Meeting], rows: I
     is_near = (may_meet & ~meets).any(axis=1).tolist()
     slabs = _slabs(weights, ends, may_meet, meets.any(axis=1) & (weights.any(axis=2) | ~may_meet).all(axis=1))
     met = [{at: share for at, share in enumerate(row) if share >= 0} for row in np.where(meets, shares, -1).tolist()]
-    return list(map(Part, cells[rows].tolist(), lo[rows].tolist(), hi[rows].tolist(), met, is_near, slabs))
+    return list(map(Subcell, cells[rows].tolist(), lo[rows].tolist(), hi[rows].tolist(), met, is_near, slabs))
 
 
 def _slabs(weights: Floats, ends: Floats, is_there: Bools, is_drawn: Bools) -> list[Slab | None]:

@@ -127,10 +127,8 @@ class Prober:
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         under, over = (np.searchsorted(values[order], targets, side) for side in ("left", "right"))
         has_both = (under > 0) & (over < len(order))
-        below, above = (
-            self._random.integers(under[has_both]),
-            self._random.integers(over[has_both], len(order) + (not len(order))),
-        )
+        below = self._random.integers(under[has_both])
+        above = self._random.integers(over[has_both], max(len(order), 1))
         return pool[order[below]], pool[order[above]], targets[has_both]
 
     def _crossings(
@@ -150,12 +148,8 @@ class Prober:
             values = self._values(formula, points.reshape(-1, points.shape[2])).reshape(shares.shape)
             first = np.maximum((values >= targets[:, None]).argmax(axis=1), 1)
             before = high - low
-            below, above, low, high = (
-                points[rows, first - 1],
-                points[rows, first],
-                values[rows, first - 1],
-                values[rows, first],
-            )
+            below, above = points[rows, first - 1], points[rows, first]
+            low, high = values[rows, first - 1], values[rows, first]
             is_close = high - low <= 1e-3 * (enough.greatest - enough.least) if enough else False
             if (is_close | (high == targets) | ~(high - low < before)).all():
                 break
@@ -184,7 +178,7 @@ def extents(axis: Axis, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
     if axis.values:
         half = 0.5 / len(axis.values)
         return axis.positions(lo) - half, axis.positions(hi) + half
-    half = 0.5 * axis.discrete
+    half = 0.5 if axis.discrete else 0.0
     return axis.positions(lo - half), axis.positions(hi + half)
 
 

@@ -13,7 +13,7 @@ from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats
 from aporia.execute.terms import TermGraph
 from aporia.findings.model_text import array_of
-from aporia.findings.region.naming import Names
+from aporia.findings.region.naming import TermNames
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Register
 from aporia.ir.terms import Term, apply, chained, parts_of
@@ -22,9 +22,9 @@ from aporia.ir.terms import Term, apply, chained, parts_of
 INPUT, NAME, SUM, EXPRESSION, PER_CHARACTER = 1.0, 1.2, 1.28, 1.3, 0.012
 # The operands of the operation that is blamed say best why it fails.
 AT_ORIGIN = -0.15
-# What depends on one input is better told by that input, in up to two stretches. An element says little of an array.
+# Added for a quantity of one input, which that input tells better, and for an element, which says little of its array.
 ROUNDABOUT = 1.2
-# `a * b = 1` is plainer than `1 - a * b = 0`.
+# Added for a constant term or a sign: `a * b = 1` is plainer than `1 - a * b = 0`.
 SHIFTED = 0.3
 # To say that a rule fails where it is false is always right, and the last resort.
 RESTATED = 4.5
@@ -59,7 +59,7 @@ class Quantities:
     def __init__(self, observer: Observer, loaded: LoadedModel, everywhere: Floats) -> None:
         """`everywhere` holds points that are spread over the domain."""
         self.graph = TermGraph(observer.model)
-        self.names = Names(observer.model, self.graph, loaded)
+        self.names = TermNames(observer.model, self.graph, loaded)
         self._observer = observer
         self._everywhere = everywhere
 
@@ -89,8 +89,8 @@ class Quantities:
                     total.add(formula)
                     quantity = self._quantity(formula)
                     is_restated = formula in restated or (formula in compared and restated.issuperset(formula.args))
-                    cost = RESTATED if is_restated else quantity.cost + AT_ORIGIN * (formula in at_origin)
-                    found.append(replace(quantity, cost=cost))
+                    cost = quantity.cost + AT_ORIGIN if formula in at_origin else quantity.cost
+                    found.append(replace(quantity, cost=RESTATED if is_restated else cost))
         found += [*self._combinations(single, bad, good), *self._extremes(single), *self._summaries(inputs)]
         values = self.graph.values([quantity.formula for quantity in found], self._everywhere)
         ordered = np.sort(np.abs(values), axis=0)
@@ -103,16 +103,19 @@ class Quantities:
     def _quantity(self, formula: Term) -> Quantity:
         names, text = self.names, self.names.text(formula)
         if formula.op == "input":
-            return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT * bool(array_of(text)))
+            return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT if array_of(text) else INPUT)
         is_named = formula in names.lasting or formula in names.local
         cost = NAME if is_named else EXPRESSION + PER_CHARACTER * len(text)
         specs = self._observer.model.inputs
         is_element = "[" in text and any(array_of(specs[index].name) for index in formula.inputs)
         is_roundabout = len(formula.inputs.intersection(self._observer.space.free)) == 1
-        cost += ROUNDABOUT * (is_element or is_roundabout) / (3 if is_named else 1)
+        if is_element or is_roundabout:
+            cost += ROUNDABOUT / 3 if is_named else ROUNDABOUT
         is_shifted = formula.op in ("add", "sub") and not all(each.inputs for each in formula.args)
-        cost += SHIFTED * (not is_named and (is_shifted or formula.op == "neg"))
-        cost = RESTATED + 0.1 if not 0 < len(text) <= LONGEST_TEXT else cost
+        if not is_named and (is_shifted or formula.op == "neg"):
+            cost += SHIFTED
+        if not 0 < len(text) <= LONGEST_TEXT:
+            cost = RESTATED + 0.1
         sides = [names.text(operand) for operand in formula.args] if formula.op == "sub" and not is_named else []
         unit = names.units.get(formula, names.units.get(formula.args[0], ""))
         return Quantity(formula, text, unit, cost, (sides[0], sides[1]) if sides and sides[0] and sides[1] else None)

@@ -39,7 +39,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestedCondition:
     condition: Condition
     is_sharp: bool = False  # no run contradicts it
     failed: int = 0  # of the fresh points in it
@@ -53,7 +53,7 @@ class Trial:
         return self.rate >= STATED_RATE and self.failed >= FEWEST_FRESH - 1
 
 
-class Trials:
+class ConditionSearch:
     def __init__(
         self, prober: Prober, fault: Fault, seen: Seen, quantities: list[Quantity], oracle: Oracle | None, count: int
     ) -> None:
@@ -63,18 +63,18 @@ class Trials:
         self._fault, self._quantities, self._oracle, self._count = fault, quantities, oracle, count
         self._is_input = np.array([each.formula.op == "input" for each in quantities], bool)
         is_relation = fault.cause.kind == "relation" and not fault.cause.is_jump
-        fraying = max(FRAYING * self._format.unit, RELATION_FRAYING * is_relation)
+        fraying = max(FRAYING * self._format.unit, RELATION_FRAYING if is_relation else 0)
         failing = self._values(seen.failing)
-        self._table = fitting.Table(
+        self._table = fitting.ValueTable(
             failing,
             self._values(seen.passing),
             # That a value is infinite is the fault itself, and not where it lies.
             np.where(np.isinf(failing).all(axis=0), np.inf, [each.cost for each in quantities]),
             np.array([0 if each.is_stepped else fraying for each in quantities]),
-            np.array([each.size * (not is_relation) for each in quantities]),
+            np.array([0.0 if is_relation else each.size for each in quantities]),
         )
 
-    def sharp(self) -> Trial | None:
+    def sharp(self) -> TestedCondition | None:
         """A condition that holds at every failing run and at no passing one, or at very few."""
         best = None
         for turn in range(ROUNDS):
@@ -85,7 +85,7 @@ class Trials:
             best = trial if trial.is_passed else best
         return best
 
-    def ragged(self) -> Trial:
+    def ragged(self) -> TestedCondition:
         """Passing points lie among the failing ones. There may still be a core in which nearly all fail."""
         share = RIM_IF_FRAYED if self._fault.cause.is_frayed else RIM
         for _ in range(2 if self._oracle else 0):
@@ -100,7 +100,7 @@ class Trials:
                 return trial if is_whole else replace(trial, rim=self._hull())
         return self._test(self._hull())
 
-    def seam(self, wrt: int) -> Trial:
+    def seam(self, wrt: int) -> TestedCondition:
         """A jump is where one quantity has one value, and shows only between two neighbouring floats of an input."""
         table = self._table
         least, greatest = table.failing.min(axis=0), table.failing.max(axis=0)
@@ -111,14 +111,14 @@ class Trials:
             if is_thin[column] and wrt in quantity.formula.inputs and quantity.text
         ]
         if not seams:
-            return Trial(self._hull())
+            return TestedCondition(self._hull())
         seam = min(seams, key=lambda each: _cost(each, _UNROUND_SEAM))
         if not self._oracle or not len(places := self._prober.seams(seam[0], wrt, FEWEST_FRESH)):
-            return Trial(seam)
+            return TestedCondition(seam)
         answers = self._oracle.judge(places.reshape(-1, places.shape[2]))
         fails, passes = (kind.reshape(places.shape[:2]).any(axis=1) for kind in (answers.fails, answers.passes))
         failed, passed = int(fails.sum()), int((passes & ~fails).sum())
-        return Trial(seam, not passed, failed, passed, rate=failed / max(failed + passed, 1))
+        return TestedCondition(seam, not passed, failed, passed, rate=failed / max(failed + passed, 1))
 
     def smoothest(self, condition: Condition) -> Condition:
         """`abs(u) <= 1` is drawn as `u in [-1, 1]`, which has no kink in the middle."""
@@ -148,13 +148,13 @@ class Trials:
     def _hull(self) -> Condition:
         return self._condition([fitting.enclose(self._table, self.seen.failing_volumes, self.seen.passing_volumes)])
 
-    def _test(self, condition: Condition, is_sharp: bool = False) -> Trial:
+    def _test(self, condition: Condition, is_sharp: bool = False) -> TestedCondition:
         """Runs points in the condition, and for a sharp one points beside it too. All are kept for the next fit."""
         if not self._oracle:
-            return Trial(condition, is_sharp)
+            return TestedCondition(condition, is_sharp)
         each = self._count // min(len(condition), 2)
         groups = [self._prober.inside(clause, self.seen.failing, each) for clause in condition]
-        edges = sum(bool(limit.low) + bool(limit.high) for clause in condition for limit in clause)
+        edges = len([end for clause in condition for limit in clause for end in (limit.low, limit.high) if end])
         pairs = zip(condition, groups, strict=True) if is_sharp else ()
         points = np.vstack([*groups, *(self._prober.beside(*pair, each // (2 * edges) + 1) for pair in pairs)])
         answers, is_inside = self._oracle.judge(points), holds(condition, self._graph, points)
@@ -166,7 +166,9 @@ class Trials:
             for kind in (answers.is_alike, answers.passes, answers.fails & ~answers.is_alike)
         )
         rates = np.where(failed + passed >= FEWEST_FRESH / 2, failed / np.maximum(failed + passed, 1), 0)
-        return Trial(condition, is_sharp, int(failed.sum()), int(passed.sum()), int(hidden.sum()), float(rates.min()))
+        return TestedCondition(
+            condition, is_sharp, int(failed.sum()), int(passed.sum()), int(hidden.sum()), float(rates.min())
+        )
 
     def _learn(self, failing: Floats, passing: Floats, shares: Floats) -> None:
         """`shares` holds what each passing point stands for, beside all that fails."""
@@ -183,7 +185,7 @@ class Trials:
             passing=np.vstack([table.passing, self._values(passing)]),
         )
 
-    def _condition(self, clauses: list[fitting.Ranges]) -> Condition:
+    def _condition(self, clauses: list[fitting.FailingRanges]) -> Condition:
         return tuple(
             tuple(limit_of(self._quantities[each.column], each, self._prober.space, self._format) for each in clause)
             for clause in sorted(clauses, key=lambda clause: [(each.column, each.least) for each in clause])
@@ -198,4 +200,4 @@ def _cost(single: Condition, unround: float = _UNROUND) -> float:
     limit = single[0][0]
     is_round = all(number(end.value, 3) == number(end.value, 7) for end in (limit.low, limit.high) if end)
     is_stretch = limit.axis is not None and limit.low and limit.high and not limit.is_equation
-    return limit.quantity.cost + unround * (not is_round and not is_stretch)
+    return limit.quantity.cost if is_round or is_stretch else limit.quantity.cost + unround

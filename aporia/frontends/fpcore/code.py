@@ -44,7 +44,7 @@ class TextTooLong(Inexpressible):
 
 
 @dataclass(frozen=True)
-class Code(Printed):
+class Expression(Printed):
     is_truth: bool = False
     may_be_nan: bool = True
     is_whole: bool = False
@@ -55,28 +55,30 @@ class Code(Printed):
             raise TextTooLong
 
 
-Value = Code | tuple["Value", ...]
+Value = Expression | tuple["Value", ...]
 
 
-def number(value: float) -> Code:
+def number(value: float) -> Expression:
     if math.isnan(value):
-        return Code("inf - inf", Strength.SUM)
+        return Expression("inf - inf", Strength.SUM)
     text = "pi" if value == math.pi else repr(value).removesuffix(".0")
     if abs(value) >= 1e6 and float(short := f"{value:g}") == value:
         text = short
     text = re.sub(r"e\+?(-?)0?", r"e\1", text)
-    return Code(text, Strength.UNARY if text[0] == "-" else Strength.ATOM, False, False, value.is_integer(), value)
+    return Expression(
+        text, Strength.UNARY if text[0] == "-" else Strength.ATOM, False, False, value.is_integer(), value
+    )
 
 
-def operation(op: str, *operands: Code) -> Code:
+def operation(op: str, *operands: Expression) -> Expression:
     """`op` is a key of `OPERATORS`, or `if`."""
     printed = ModelPrinter().operation(op, operands)
-    return Code(printed.text, printed.binding, operands[1].is_truth if op == "if" else OPERATORS[op].gives_truth)
+    return Expression(printed.text, printed.binding, operands[1].is_truth if op == "if" else OPERATORS[op].gives_truth)
 
 
-def negation(condition: Code) -> Code:
+def negation(condition: Expression) -> Expression:
     known = None if condition.value is None else float(not condition.value)
-    return replace(operation("not", Code(condition.at(Strength.ATOM))), value=known)
+    return replace(operation("not", Expression(condition.at(Strength.ATOM))), value=known)
 
 
 def identifier(wanted: str) -> str:
@@ -87,19 +89,19 @@ def identifier(wanted: str) -> str:
 
 
 @dataclass(eq=False)
-class Statement:
+class Line:
     text: str
-    loop: "Statement | None"  # the header of the loop that it stands in
+    loop: "Line | None"  # the header of the loop that it stands in
 
 
 class Listing:
     """The statements of one model. Only those that a root needs are printed, as any other would be judged a result."""
 
     def __init__(self) -> None:
-        self.loop: Statement | None = None  # the loop that is being written
-        self._statements: list[Statement] = []
-        self._definitions: dict[str, list[Statement]] = defaultdict(list)
-        self._roots: list[Statement] = []
+        self.loop: Line | None = None  # the loop that is being written
+        self._statements: list[Line] = []
+        self._definitions: dict[str, list[Line]] = defaultdict(list)
+        self._roots: list[Line] = []
         self._names: set[str] = set()
         self._attempts: Counter[str] = Counter()
         self._size = 0
@@ -112,7 +114,7 @@ class Listing:
         self._names.add(name)
         return name
 
-    def add(self, text: str, defines: str = "") -> Statement:
+    def add(self, text: str, defines: str = "") -> Line:
         """A statement that is printed if what it defines is read. A function `f` is defined as `f(`."""
         statement = self._new(text, self.loop, defines)
         self._statements.append(statement)
@@ -131,8 +133,8 @@ class Listing:
     def lines(self) -> list[str]:
         needed = self._needed()
         lines: list[str] = []
-        open_loops: list[Statement] = []
-        for statement in [*(statement for statement in self._statements if statement in needed), Statement("", None)]:
+        open_loops: list[Line] = []
+        for statement in [*(statement for statement in self._statements if statement in needed), Line("", None)]:
             while open_loops and open_loops[-1] is not statement.loop:
                 open_loops.pop()
                 lines.append("  " * len(open_loops) + "}")
@@ -141,16 +143,16 @@ class Listing:
                 open_loops.append(statement)
         return lines[:-1]
 
-    def _new(self, text: str, loop: Statement | None, defines: str) -> Statement:
+    def _new(self, text: str, loop: Line | None, defines: str) -> Line:
         self._size += len(text)
         if self._size > TEXT_LIMIT:
             raise TextTooLong
-        statement = Statement(text, loop)
+        statement = Line(text, loop)
         self._definitions[defines].append(statement)
         return statement
 
-    def _needed(self) -> set[Statement]:
-        needed: set[Statement] = set()
+    def _needed(self) -> set[Line]:
+        needed: set[Line] = set()
         pending = list(self._roots)
         while pending:
             if (statement := pending.pop()) in needed:
@@ -162,12 +164,12 @@ class Listing:
         return needed
 
 
-def elements(value: Value) -> list[Code]:
-    return [value] if isinstance(value, Code) else [element for part in value for element in elements(part)]
+def elements(value: Value) -> list[Expression]:
+    return [value] if isinstance(value, Expression) else [element for part in value for element in elements(part)]
 
 
 def shape_of(value: Value) -> tuple[int, ...]:
-    return () if isinstance(value, Code) else (len(value), *shape_of(value[0]))
+    return () if isinstance(value, Expression) else (len(value), *shape_of(value[0]))
 
 
 def shaped(flat: Sequence[Value], shape: Sequence[int]) -> Value:
@@ -179,11 +181,11 @@ def shaped(flat: Sequence[Value], shape: Sequence[int]) -> Value:
     return tuple(shaped(flat[at : at + stride], shape[1:]) for at in range(0, len(flat), stride))
 
 
-def mapped(value: Value, change: Callable[[Code], Value]) -> Value:
-    return change(value) if isinstance(value, Code) else tuple(mapped(part, change) for part in value)
+def mapped(value: Value, change: Callable[[Expression], Value]) -> Value:
+    return change(value) if isinstance(value, Expression) else tuple(mapped(part, change) for part in value)
 
 
-def chosen(condition: Code, then: Value, otherwise: Value) -> Value:
+def chosen(condition: Expression, then: Value, otherwise: Value) -> Value:
     pairs = list(zip(elements(then), elements(otherwise), strict=False))
     if shape_of(then) != shape_of(otherwise):
         raise Inexpressible("the arms of an `if` differ in shape")
@@ -192,9 +194,9 @@ def chosen(condition: Code, then: Value, otherwise: Value) -> Value:
     return shaped([operation("if", condition, *pair) for pair in pairs], shape_of(then))
 
 
-def indexed(tensor: Value, index: Code) -> Value:
+def indexed(tensor: Value, index: Expression) -> Value:
     """An index that is known only at run time gives NaN where it is out of range."""
-    if isinstance(tensor, Code):
+    if isinstance(tensor, Expression):
         raise Inexpressible("`ref` has more indices than its tensor has dimensions")
     if index.value is not None:
         if index.value not in range(len(tensor)):

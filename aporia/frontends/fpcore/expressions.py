@@ -12,7 +12,7 @@ from itertools import combinations, pairwise
 from aporia.frontends.ap.printing import ModelPrinter
 from aporia.frontends.fpcore.code import (
     TEXT_LIMIT,
-    Code,
+    Expression,
     Listing,
     TextTooLong,
     Value,
@@ -81,7 +81,7 @@ class Translator:
 
     def __init__(self, listing: Listing, widest: str, precision: str, callees: Callees) -> None:
         self.listing = listing
-        self.guard: Code | None = None  # holds when the arms that enclose this place are taken
+        self.guard: Expression | None = None  # holds when the arms that enclose this place are taken
         self._widest, self._precision = widest, precision
         self._callees = callees
         self._depth = 0
@@ -100,16 +100,16 @@ class Translator:
         self._depth -= 1
         return value
 
-    def scalar(self, node: Node, scope: Scope) -> Code:
+    def scalar(self, node: Node, scope: Scope) -> Expression:
         return _single(self.value(node, scope))
 
-    def condition(self, node: Node, scope: Scope) -> Code:
+    def condition(self, node: Node, scope: Scope) -> Expression:
         if not (code := self.scalar(node, scope)).is_truth:
             raise Inexpressible(f"{brief(node)} is a number, where a condition is needed")
         return code
 
     def bind(self, wanted: str, value: Value) -> Value:
-        def bound(code: Code) -> Code:
+        def bound(code: Expression) -> Expression:
             name = self.listing.fresh(wanted)
             self.listing.add(f"let {name} = {code.text}", defines=name)
             return replace(code, text=name, binding=Strength.ATOM)
@@ -122,9 +122,9 @@ class Translator:
         yield
         self._precision = outer
 
-    def rounded(self, code: Code) -> Code:
+    def rounded(self, code: Expression) -> Expression:
         if self._precision == INTEGER:
-            return code if code.is_whole else Code(f"nearbyint({code.text})", is_whole=True)
+            return code if code.is_whole else Expression(f"nearbyint({code.text})", is_whole=True)
         if self._precision == self._widest:
             return code
         if code.value is not None:
@@ -140,7 +140,7 @@ class Translator:
             case str(name) if name in CONSTANTS:
                 return self.rounded(number(CONSTANTS[name]))
             case "TRUE" | "FALSE":
-                return Code(show(node).lower(), is_truth=True)
+                return Expression(show(node).lower(), is_truth=True)
             case ("!", *annotated):
                 properties, rest = split_properties(tuple(annotated))
                 with self.context(precision_in(properties, self._precision)):
@@ -184,7 +184,7 @@ class Translator:
                 return code if code.is_truth else self.rounded(code)
         raise Inexpressible(f"{brief(node)} is not defined")
 
-    def _apply(self, name: str, operands: list[Code]) -> Code:
+    def _apply(self, name: str, operands: list[Expression]) -> Expression:
         if any(operand.is_truth for operand in operands):
             raise Inexpressible(f"`{brief(name)}` is given a condition, where a number is needed")
         match name, operands:
@@ -206,10 +206,10 @@ class Translator:
             case _ if name in _BUILT_IN and OPERATORS[_BUILT_IN[name]].arity == len(operands):
                 return operation(_BUILT_IN[name], *operands)
             case _ if name in _DEFINED and _DEFINED[name][0].count(",") + 1 == len(operands):
-                return Code(ModelPrinter().call(name, operands).text, is_truth=name in _TESTS)
+                return Expression(ModelPrinter().call(name, operands).text, is_truth=name in _TESTS)
         raise Inexpressible(f"there is no operation `{brief(name)}` with {len(operands)} operands")
 
-    def _arithmetic(self, left: Code, symbol: str, right: Code) -> Code:
+    def _arithmetic(self, left: Expression, symbol: str, right: Expression) -> Expression:
         """Whole numbers are followed, as they may be indices or sizes."""
         code = operation(_SYMBOLS[symbol], left, right)
         if symbol == "/" or not (left.is_whole and right.is_whole):
@@ -232,7 +232,7 @@ class Translator:
         with self.context(precision_in(callee.properties, self._precision)):
             return self.value(only(callee.body), scope)
 
-    def _if(self, condition: Code, then: Node, otherwise: Node, scope: Scope) -> Value:
+    def _if(self, condition: Expression, then: Node, otherwise: Node, scope: Scope) -> Value:
         if condition.value is not None:  # it compares indices, and the other arm may index out of range
             return self.value(then if condition.value else otherwise, scope)
         outer, arms = self.guard, []
@@ -249,31 +249,31 @@ def only(nodes: Sequence[Node]) -> Node:
     return nodes[0]
 
 
-def _single(value: Value) -> Code:
-    if not isinstance(value, Code):
+def _single(value: Value) -> Expression:
+    if not isinstance(value, Expression):
         raise Inexpressible("it has a tensor where a single value is needed")
     return value
 
 
-def _join(conditions: Iterable[Code], word: str) -> Code:
+def _join(conditions: Iterable[Expression], word: str) -> Expression:
     parts = list(conditions)
     joined = reduce(partial(operation, word), parts)
     known = [part.value for part in parts]
     return joined if None in known else replace(joined, value=float((all if word == "and" else any)(known)))
 
 
-def _compared(left: Code, symbol: str, right: Code) -> Code:
+def _compared(left: Expression, symbol: str, right: Expression) -> Expression:
     return replace(operation(_SYMBOLS[symbol], left, right), value=_folded(left, symbol, right))
 
 
-def _folded(left: Code, symbol: str, right: Code) -> float | None:
+def _folded(left: Expression, symbol: str, right: Expression) -> float | None:
     """The value of an operation on two whole numbers, if both are known."""
     if left.value is None or right.value is None or not (left.is_whole and right.is_whole):
         return None
     return float(getattr(operator, _SYMBOLS[symbol])(left.value, right.value))
 
 
-def _differ(left: Code, right: Code) -> Code:
+def _differ(left: Expression, right: Expression) -> Expression:
     """FPCore's `!=` holds for NaN, and Aporia's does not."""
     if left.may_be_nan or right.may_be_nan:
         return negation(operation("eq", left, right))
@@ -335,10 +335,10 @@ class _LoopWriter:
             found.append(self._within.bind("element", self._within.value(element, inner | position)))
         return shaped(found, [_size(count) for _, count in counts])
 
-    def _counts(self, indices: Sequence[Node]) -> list[tuple[str, Code]]:
+    def _counts(self, indices: Sequence[Node]) -> list[tuple[str, Expression]]:
         return [(name, self._within.scalar(count, self._outer)) for name, (count,) in _named(indices, parts=1)]
 
-    def _positions(self, counts: list[tuple[str, Code]]) -> Iterator[dict[str, Value]]:
+    def _positions(self, counts: list[tuple[str, Expression]]) -> Iterator[dict[str, Value]]:
         sizes = [_size(count) for _, count in counts]
         if max([math.prod(sizes), *sizes]) > _MOST_UNROLLED:
             raise TextTooLong
@@ -367,7 +367,7 @@ class _LoopWriter:
             if shape_of(value) != shape_of(inner[name]):
                 raise Inexpressible(f"`{brief(name)}` changes its shape from pass to pass")
             is_last = self._sequential or position == len(self._variables)
-            if not (is_last and isinstance(value, Code)):
+            if not (is_last and isinstance(value, Expression)):
                 value = mapped(value, lambda each: self._within.bind(f"next_{name}", replace(each, value=None)))  # noqa: B023
             pairs = list(zip(elements(inner[name]), elements(value), strict=True))
             if any(state.is_truth != each.is_truth for state, each in pairs):
@@ -381,11 +381,11 @@ class _LoopWriter:
     def _states(self, name: str, start: Value) -> Value:
         return mapped(start, lambda each: self._state(name, each))
 
-    def _state(self, wanted: str, start: Code) -> Code:
+    def _state(self, wanted: str, start: Expression) -> Expression:
         """A state is always a result, so in an arm that is not taken it must hold something harmless."""
         listing, guard = self._listing, self._within.guard
-        state = Code(listing.fresh(wanted), is_truth=start.is_truth)
-        idle = Code("false" if start.is_truth else "0")
+        state = Expression(listing.fresh(wanted), is_truth=start.is_truth)
+        idle = Expression("false" if start.is_truth else "0")
         start = operation("if", guard, start, idle) if guard else start
         nested = listing.loop is not None
         listing.add_outside_loops(f"state {state.text} = {(idle if nested else start).text}", defines=state.text)
@@ -393,7 +393,7 @@ class _LoopWriter:
             self._advance(state, start)
         return state
 
-    def _advance(self, state: Code, value: Code) -> None:
+    def _advance(self, state: Expression, value: Expression) -> None:
         self._listing.add(f"advance {state.text} = {value.text}", defines=state.text)
 
 
@@ -408,7 +408,7 @@ def _named(bindings: Sequence[Node], parts: int) -> list[tuple[str, list[Node]]]
     return found
 
 
-def _size(count: Code) -> int:
+def _size(count: Expression) -> int:
     if count.value is None or not math.isfinite(count.value):
         raise Inexpressible(f"a tensor's size must be a constant, and {brief(count.text)} is not")
     return max(math.ceil(count.value), 0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from aporia.frontends.fpcore.code import (
     TEXT_LIMIT,
-    Code,
+    Expression,
     Listing,
     TextTooLong,
     Value,
@@ -40,7 +40,7 @@ LOG_RATIO = 1000
 
 
 @dataclass(frozen=True)
-class Ranges:
+class GivenRanges:
     """What the user adds to the preconditions."""
 
     named: Mapping[str, Bounds] = field(default_factory=dict)  # narrows every input of that name
@@ -58,7 +58,7 @@ class Translation:
         return identifier(self.name.lower())
 
 
-def translate(benchmarks: Sequence[Benchmark], ranges: Ranges) -> Iterator[Translation]:
+def translate(benchmarks: Sequence[Benchmark], ranges: GivenRanges) -> Iterator[Translation]:
     earlier: dict[str, Benchmark | None] = {}
     for benchmark in benchmarks:
         is_too_large = False
@@ -79,7 +79,7 @@ def argument_names(benchmark: Benchmark) -> list[str]:
         return []
 
 
-def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
+def _source(benchmark: Benchmark, ranges: GivenRanges, earlier: Callees) -> str:
     if benchmark.tokens > TEXT_LIMIT:
         raise TextTooLong
     arguments, listing = arguments_of(benchmark), Listing()
@@ -118,18 +118,18 @@ def _source(benchmark: Benchmark, ranges: Ranges, earlier: Callees) -> str:
     return _file(benchmark, listing.lines())
 
 
-def _size(size: str, stated: Mapping[str, Bounds], ranges: Ranges) -> int:
+def _size(size: str, stated: Mapping[str, Bounds], ranges: GivenRanges) -> int:
     written = literal(size)
     lo, hi = intersect(stated[size], ranges.named.get(size, UNBOUNDED)) if written is None else (written, written)
     if lo != hi or not 1 <= lo <= INPUT_LIMIT or lo % 1:
-        advice = f"; give --range {show(size)}=3,3 for a size of 3" * (written is None)
+        advice = f"; give --range {show(size)}=3,3 for a size of 3" if written is None else ""
         raise Inexpressible(
             f"the size {brief(size)} of a tensor must be one whole number up to {INPUT_LIMIT:,}{advice}"
         )
     return int(lo)
 
 
-def _narrowed(name: str, stated: Bounds, ranges: Ranges, precision: str, wide: str) -> tuple[float, float]:
+def _narrowed(name: str, stated: Bounds, ranges: GivenRanges, precision: str, wide: str) -> tuple[float, float]:
     format = FORMATS[wide if precision == INTEGER else precision]
     bounds: Bounds = inward(stated, format)
     if stated[0] > stated[1] or bounds[0] > bounds[1]:
@@ -158,7 +158,7 @@ def _declare(
     unit, scale = " : count" if whole else "", " log" if lo > 0 and hi / lo >= LOG_RATIO else ""
     listing.add_root(f"input {name}{shape or ''}{unit} in [{first.text}, {last.text}]{scale}")
     names = element_names(name, tuple(shape)) if shape else [name]
-    return shaped([Code(each, may_be_nan=False, is_whole=whole) for each in names], shape)
+    return shaped([Expression(each, may_be_nan=False, is_whole=whole) for each in names], shape)
 
 
 def _file(benchmark: Benchmark, statements: list[str]) -> str:

@@ -18,13 +18,13 @@ NUMBER_LENGTH_LIMIT = 2000
 
 
 @dataclass(frozen=True)
-class Text:
+class Quoted:
     """A quoted string. A plain `str` is a symbol or a number."""
 
     value: str
 
 
-Node = str | Text | tuple["Node", ...]
+Node = str | Quoted | tuple["Node", ...]
 
 
 class FPCoreError(ValueError):
@@ -93,7 +93,8 @@ def read(text: str) -> list[Benchmark]:
     line, tokens = 1, 0
     for match in _TOKEN.finditer(text):
         token = match["token"]
-        tokens += bool(token)
+        if token:
+            tokens += 1
         if token in _CLOSERS:
             if len(unclosed) == DEPTH_LIMIT:
                 raise FPCoreError(f"line {line}: brackets nest more than {DEPTH_LIMIT} deep")
@@ -112,7 +113,7 @@ def read(text: str) -> list[Benchmark]:
                 benchmarks.append(_benchmark(items, start, tokens))
                 tokens = 0
         elif token:
-            unclosed[-1][2].append(Text(re.sub(r'\\(["\\])', r"\1", token[1:-1])) if token[0] == '"' else token)
+            unclosed[-1][2].append(Quoted(re.sub(r'\\(["\\])', r"\1", token[1:-1])) if token[0] == '"' else token)
         line += match[0].count("\n")
     if unclosed:
         raise FPCoreError(f"line {unclosed[-1][1]}: this '{unclosed[-1][0]}' is never closed")
@@ -181,7 +182,7 @@ def show(node: Node) -> str:
     """A node as FPCore, on one line and in printable characters only."""
     if isinstance(node, tuple):
         return f"({' '.join(map(show, node))})"
-    words = (node.value if isinstance(node, Text) else node).split()
+    words = (node.value if isinstance(node, Quoted) else node).split()
     return "".join(character if character.isprintable() else "?" for character in " ".join(words))
 
 

@@ -264,4 +264,7 @@ class EGraph:
 
 
 def _weight(reason: str) -> int:
-    return bool(reason) + (reason not in REARRANGING) * bool(reason)
+    """Any rewrite makes a better title than none, and a mere rearrangement is the weakest."""
+    if not reason:
+        return 0
+    return 1 if reason in REARRANGING else 2

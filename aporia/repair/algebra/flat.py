@@ -41,19 +41,24 @@ class Product:
         return total([self.signed()]) if self.coefficient else ZERO
 
 
+def followed(term: Term, definitions: Definitions, depth: int) -> tuple[Term, int]:
+    """What a name stands for, if `depth` more names may be followed; and how many may be after that."""
+    inner = opened(term, definitions) if depth else term
+    return inner, depth if inner is term else depth - 1
+
+
 def summands(term: Term, definitions: Definitions, depth: int = 0) -> list[Signed]:
     """`depth` says through how many names a sum is followed."""
-    inner = opened(term, definitions) if depth else term
+    inner, depth = followed(term, definitions, depth)
     if inner.op not in (*SUMS, "neg"):
         sign, size = _without_minus(term)
         return [(sign, size)] if size is not ZERO else []
-    *first, last = (summands(arg, definitions, depth - (inner is not term)) for arg in inner.args)
+    *first, last = (summands(arg, definitions, depth) for arg in inner.args)
     return [*(first[0] if first else ()), *((sign if inner.op == "add" else -sign, each) for sign, each in last)]
 
 
 def factors(term: Term, definitions: Definitions, depth: int = 0) -> Product:
-    inner = opened(term, definitions) if depth else term
-    depth -= inner is not term
+    inner, depth = followed(term, definitions, depth)
     match inner.op, inner.args:
         case "number", _ if _is_plain(inner.value):
             return Product(Fraction(inner.value))
@@ -154,7 +159,7 @@ def _with_a_difference_turned(term: Term) -> Term | None:
 
 
 def _multiplied(coefficient: int, powers: dict[Term, int]) -> Term:
-    terms = [number(coefficient)] * (coefficient != 1)
+    terms = [] if coefficient == 1 else [number(coefficient)]
     terms += [term if power == 1 else apply("pow", term, number(power)) for term, power in powers.items()]
     return chained("mul", terms or [ONE])
 

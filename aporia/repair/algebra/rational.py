@@ -7,7 +7,7 @@ from flint import fmpq_mpoly_ctx
 
 from aporia.execute.rational import FormTooLarge, Polynomial, Ratio, as_fraction
 from aporia.ir.terms import Definitions, Term, apply, opened
-from aporia.repair.algebra.flat import SUMS, ZERO, Product, Signed, factors, total
+from aporia.repair.algebra.flat import SUMS, ZERO, Product, Signed, factors, followed, total
 
 # Beyond these a formula would be of no use to a reader.
 _MOST_ATOMS = 20
@@ -49,8 +49,7 @@ class Field:
 
     def ratio(self, term: Term, depth: int = 0) -> Ratio:
         """`depth` says through how many names the arithmetic is followed."""
-        inner = opened(term, self._definitions) if depth else term
-        depth -= inner is not term
+        inner, depth = followed(term, self._definitions, depth)
         if inner.op in SUMS:
             left, right = (self.ratio(arg, depth) for arg in inner.args)
             return plus(left, right, 1 if inner.op == "add" else -1)

@@ -110,7 +110,8 @@ def _telescoped(ratio: Ratio, field: Field, probe: Probe) -> Iterator[Term]:
         at_base = field.replaced(ratio.top, field.atoms.index(p), base)
         slope = Ratio((ratio.top - at_base) / (field.atom(p).top - base), ratio.bottom)
         step = field.product(slope).times(Product.of(total([(1, p), (-sign, q)])))
-        yield total([field.product(Ratio(at_base, ratio.bottom)).signed(), step.signed()][at_base.is_zero() :])
+        start = [] if at_base.is_zero() else [field.product(Ratio(at_base, ratio.bottom)).signed()]
+        yield total([*start, step.signed()])
 
 
 def rescaled(term: Term, graph: EGraph) -> Iterator[Rewrite]:

@@ -43,9 +43,11 @@ class Rewriter:
         graph = self._graph
         parts = [part for part in self._faulty if graph.add(part)]
         graph.settle()
-        spare_rounds = 1
+        spare_rounds = 1  # once an accurate form is known, to look for a shorter one
         for _ in range(_ROUNDS):
-            if not parts or (graph.classes[parts[0]].is_accurate and (spare_rounds := spare_rounds - 1) < 0):
+            if parts and graph.classes[parts[0]].is_accurate:
+                spare_rounds -= 1
+            if not parts or spare_rounds < 0:
                 break
             for member in self._worth_expanding(parts):
                 if self.work < _MOST_TERMS:
@@ -94,7 +96,8 @@ class Rewriter:
         queue, members = list(pending), []
         for own in queue:
             for member in own.members:
-                members += [member] * (member not in self._expanded)
+                if member not in self._expanded:
+                    members.append(member)
                 operands = graph.operands(member)
                 if graph.own_bits(member) <= 2 * HARMLESS_BITS or not all(each.is_in_range for each in operands):
                     fresh = [each for each in operands if not each.is_accurate and each not in pending]

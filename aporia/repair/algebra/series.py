@@ -30,34 +30,34 @@ _REACHES = (0.5, 0.2, 0.1, 0.05, 0.02, *(float(f"1e-{places}") for places in ran
 _ZERO, _ONE = constant(0), constant(1)
 
 
-class Series(NamedTuple):
+class PowerSeries(NamedTuple):
     coefficients: dict[int, Ratio]  # by power, ascending; none is zero
     order: int  # the first power that is not known
 
     @staticmethod
-    def of(coefficients: dict[int, Ratio], order: int) -> "Series":
+    def of(coefficients: dict[int, Ratio], order: int) -> "PowerSeries":
         kept = {k: c for k, c in sorted(coefficients.items()) if k < order and not c.top.is_zero()}
         if sum(len(each.top) + len(each.bottom) for each in kept.values()) > _MOST_MONOMIALS:
             raise FormTooLarge
-        return Series(kept, order)
+        return PowerSeries(kept, order)
 
     @property
     def lowest(self) -> int:
         return next(iter(self.coefficients), self.order)
 
-    def plus(self, other: "Series", sign: int = 1) -> "Series":
+    def plus(self, other: "PowerSeries", sign: int = 1) -> "PowerSeries":
         sums = {k: plus(self.coefficients.get(k, _ZERO), c, sign) for k, c in other.coefficients.items()}
-        return Series.of(self.coefficients | sums, min(self.order, other.order))
+        return PowerSeries.of(self.coefficients | sums, min(self.order, other.order))
 
-    def times(self, other: "Series") -> "Series":
+    def times(self, other: "PowerSeries") -> "PowerSeries":
         order, sums = min(self.order + other.lowest, other.order + self.lowest), dict[int, Ratio]()
         for i, a in self.coefficients.items():
             for j, b in other.coefficients.items():
                 if i + j < order:
                     sums[i + j] = plus(sums[i + j], times(a, b)) if i + j in sums else times(a, b)
-        return Series.of(sums, order)
+        return PowerSeries.of(sums, order)
 
-    def over(self, other: "Series") -> "Series":
+    def over(self, other: "PowerSeries") -> "PowerSeries":
         if not other.coefficients:
             raise ZeroDivisionError
         shift, quotient = other.lowest, dict[int, Ratio]()
@@ -67,8 +67,8 @@ class Series(NamedTuple):
             for j, b in other.coefficients.items():
                 if (earlier := quotient.get(k + shift - j)) is not None:
                     rest = plus(rest, times(earlier, b), -1)
-            quotient = Series.of(quotient | {k: times(rest, other.coefficients[shift], -1)}, order).coefficients
-        return Series(quotient, order)
+            quotient = PowerSeries.of(quotient | {k: times(rest, other.coefficients[shift], -1)}, order).coefficients
+        return PowerSeries(quotient, order)
 
 
 def small_values(term: Term, probe: Probe) -> list[Term]:
@@ -97,7 +97,7 @@ def small_values(term: Term, probe: Probe) -> list[Term]:
 def guarded_series(term: Term, small: Term, probe: Probe) -> Iterator[Term]:
     """`if abs(small) < reach then series else term`, with one term of the series, with two, and so on."""
     names = [each for each in _parts(term, probe) if each.op == "name" and each not in probe.definitions]
-    for order in _ORDERS[len(names) > 1 :]:
+    for order in _ORDERS[1:] if len(names) > 1 else _ORDERS:
         with suppress(FormTooLarge, ZeroDivisionError):
             expansion = _Expansion(probe, small, order)
             yield from expansion.truncations(term)
@@ -119,7 +119,7 @@ class _Expansion:
             if max(ratio.top.degrees()[atom], ratio.bottom.degrees()[atom]) == 1 and field.atoms[atom].op != "number"
         ]
         linear.sort(key=lambda atom: (bool(field.atoms[atom].args), abs(float(probe.exact(field.atoms[atom])))))
-        variable = Series({1: _ONE}, order + 1)
+        variable = PowerSeries({1: _ONE}, order + 1)
         if not linear:
             self._solved, self._known = small, {small: variable}
             return
@@ -131,9 +131,12 @@ class _Expansion:
             )
             for part in ratio
         )
-        above = Series.of({0: plus(_ZERO, b, -1), 1: d}, order + 1)
+        above = PowerSeries.of({0: plus(_ZERO, b, -1), 1: d}, order + 1)
         self._solved = field.atoms[linear[0]]
-        self._known = {self._solved: above.over(Series.of({0: a, 1: plus(_ZERO, c, -1)}, order + 1)), small: variable}
+        self._known = {
+            self._solved: above.over(PowerSeries.of({0: a, 1: plus(_ZERO, c, -1)}, order + 1)),
+            small: variable,
+        }
 
     def truncations(self, term: Term) -> Iterator[Term]:
         terms = list(self._series(term).coefficients.items())[: _MOST_TERMS + 1]
@@ -173,19 +176,19 @@ class _Expansion:
         base = factors(self._small, {})
         return Product().times(base if len(base.powers) == 1 else Product.of(self._small), power)
 
-    def _series(self, term: Term) -> Series:
+    def _series(self, term: Term) -> PowerSeries:
         if term not in self._known:
             self._known[term] = self._worked_out(term)
         return self._known[term]
 
-    def _worked_out(self, term: Term) -> Series:
+    def _worked_out(self, term: Term) -> PowerSeries:
         inner = opened(term, self._probe.definitions)
         if not any(part is self._solved for part in _parts(term, self._probe)):
             return self._constant(term)
         if inner.op in SUMS:
             return self._series(inner.args[0]).plus(self._series(inner.args[1]), 1 if inner.op == "add" else -1)
         if (product := factors(inner, {})) != Product.of(inner):
-            result = Series.of({0: constant(product.coefficient)}, self._order)
+            result = PowerSeries.of({0: constant(product.coefficient)}, self._order)
             for factor, power in product.powers.items():
                 for _ in range(abs(power)):
                     result = result.times(self._series(factor)) if power > 0 else result.over(self._series(factor))
@@ -198,39 +201,39 @@ class _Expansion:
             return self._of_power(term)
         return self._constant(term)
 
-    def _constant(self, term: Term) -> Series:
-        return Series.of({0: self._field.ratio(term, 6)}, self._order)
+    def _constant(self, term: Term) -> PowerSeries:
+        return PowerSeries.of({0: self._field.ratio(term, 6)}, self._order)
 
-    def _of_function(self, function: str, argument: Series) -> Series | None:
+    def _of_function(self, function: str, argument: PowerSeries) -> PowerSeries | None:
         if argument.lowest > 0:
-            result, power = Series({}, argument.order), Series({0: _ONE}, self._order)
+            result, power = PowerSeries({}, argument.order), PowerSeries({0: _ONE}, self._order)
             for coefficient in _taylor(function)[: self._order // argument.lowest + 1]:
-                result = result.plus(power.times(Series.of({0: constant(coefficient)}, self._order)))
-                power = Series.of(power.times(argument).coefficients, min(self._order, argument.order))
+                result = result.plus(power.times(PowerSeries.of({0: constant(coefficient)}, self._order)))
+                power = PowerSeries.of(power.times(argument).coefficients, min(self._order, argument.order))
             return result
         if argument.lowest < 0 or not argument.coefficients or function not in SHIFTS:
             return None
         centre, step = self._field.term(argument.coefficients[0]), name(f"step {len(self._known)}")
-        self._known[step] = Series.of(argument.coefficients | {0: _ZERO}, argument.order)
+        self._known[step] = PowerSeries.of(argument.coefficients | {0: _ZERO}, argument.order)
         return self._shifted(SHIFTS[function].right.replaced({name("c"): centre, name("s"): step}), step)
 
-    def _shifted(self, term: Term, step: Term) -> Series:
+    def _shifted(self, term: Term, step: Term) -> PowerSeries:
         solved, self._solved = self._solved, step
         try:
             return self._series(term)
         finally:
             self._solved = solved
 
-    def _of_power(self, term: Term) -> Series:
+    def _of_power(self, term: Term) -> PowerSeries:
         """With the base as `leading * (1 + rest)`."""
         base = self._series(term.args[0])
         if not base.coefficients:
             raise ZeroDivisionError
         coefficient = base.coefficients[base.lowest]
         leading = self._field.product(coefficient).times(self._power_of_small(base.lowest)).term()
-        one = Series({0: _ONE}, self._order)
-        rest = base.over(Series({base.lowest: coefficient}, base.order + self._order)).plus(one, -1)
-        logarithm = self._of_function("log1p", rest) or Series({}, self._order)
+        one = PowerSeries({0: _ONE}, self._order)
+        rest = base.over(PowerSeries({base.lowest: coefficient}, base.order + self._order)).plus(one, -1)
+        logarithm = self._of_function("log1p", rest) or PowerSeries({}, self._order)
         if term.op == "ln":
             return logarithm if leading is ONE else logarithm.plus(self._constant(apply("ln", leading)))
         if term.op == "pow":
@@ -239,7 +242,7 @@ class _Expansion:
                 whole = logarithm if leading is ONE else logarithm.plus(self._constant(apply("ln", leading)))
                 return self._of_function("exp", exponent.times(whole)) or self._constant(term)
         else:
-            exponent = Series({0: constant(_ROOTS[term.op])}, self._order)
+            exponent = PowerSeries({0: constant(_ROOTS[term.op])}, self._order)
         growth = self._of_function("exp", exponent.times(logarithm)) or one
         return growth if leading is ONE else growth.times(self._constant(term.with_args(leading, *term.args[1:])))
 

@@ -95,7 +95,7 @@ class Regimes:
         charges = self._charges[:, None]
         totals = (sums[:, :-1] + charges).min(axis=0) + (sums[:, -1:] - sums[:, :-1] + charges).min(axis=0)
         is_sign = (values[:-1] <= 0) & (values[1:] >= 0)
-        totals += self._price * (_COST_OF_AN_IF + length(test.term) + _COST_OF_A_THRESHOLD * ~is_sign)
+        totals += self._price * (_COST_OF_AN_IF + length(test.term) + np.where(is_sign, 0, _COST_OF_A_THRESHOLD))
         totals[values[:-1] == values[1:]] = np.inf
         # Of splits that are as good, the middle one is the furthest from both sides' trouble.
         best = int(totals.argmin())

@@ -2,13 +2,13 @@ import numpy as np
 
 from aporia.analysis.load import load_text
 from aporia.execute.floats.scalar import ScalarExecutor
-from aporia.frontends.fpcore.model import Ranges, translate
+from aporia.frontends.fpcore.model import GivenRanges, translate
 from aporia.frontends.fpcore.reader import read
 
 
 def translation(fpcore, **ranges):
     """Of the last benchmark in the text."""
-    return list(translate(read(fpcore), Ranges(**ranges)))[-1]
+    return list(translate(read(fpcore), GivenRanges(**ranges)))[-1]
 
 
 def imported(fpcore, **ranges):

@@ -35,17 +35,22 @@ def recorded_calls(folder: str, code: CodeType) -> Iterator[dict[str, Any]]:
 def record(folder: str) -> None:
     with open(os.path.join(folder, "files.txt"), encoding="utf-8") as listing:
         files = set(listing.read().splitlines())
-    chances: dict[CodeType, float] = {}
+    chances: dict[CodeType, float] = {}  # how many more calls of each function are looked at
 
     def notice(frame: FrameType, event: str, _: Any) -> None:
-        if event != "call" or (left := chances.get(code := frame.f_code)) == 0:
+        if event != "call":
+            return
+        code = frame.f_code
+        left = chances.get(code)
+        if left == 0:
             return
         if left is None:
             is_wanted = code.co_name[0] not in "_<" and os.path.realpath(code.co_filename) in files
-            left = _SEEN * is_wanted
+            left = _SEEN if is_wanted else 0
         if left:
             with contextlib.suppress(Exception):  # the command must run as it would have
-                left -= _keep(folder, frame) * _SEEN // _KEPT
+                if _keep(folder, frame):
+                    left -= _SEEN // _KEPT
         chances[code] = max(left - 1, 0)
 
     threading.setprofile(notice)
