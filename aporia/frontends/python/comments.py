@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from aporia.source.spans import Span, split_lines
 
-_STRING = (
+STRING = (
     r'''"""(?:[^"\\]++|\\.|"(?!""))*+(?:"""|\Z)|"(?:[^"\\\n]++|\\.)*+"?'''
     + r"""|'''(?:[^'\\]++|\\.|'(?!''))*+(?:'''|\Z)|'(?:[^'\\\n]++|\\.)*+'?"""
 )
-_NEXT_COMMENT = re.compile(rf"""(?:[^#"']++|{_STRING}|\#(?![^\n]*aporia:)[^\n]*+)*+(\#[^\n]*)""", re.DOTALL)
+_NEXT_COMMENT = re.compile(rf"""(?:[^#"']++|{STRING}|\#(?![^\n]*aporia:)[^\n]*+)*+(\#[^\n]*)""", re.DOTALL)
 _MARK = re.compile(r"#\s*aporia:\s*", re.DOTALL)
-_TOKEN = re.compile(rf"\s*+(?:\#[^\n]*+\s*+)*+({_STRING}|\w+|.)", re.DOTALL)
+_TOKEN = re.compile(rf"\s*+(?:\#[^\n]*+\s*+)*+({STRING}|\w+|.)", re.DOTALL)
 _DEF = re.compile(r"(\s*(?:async\s+)?def\s+)(\w+)")
 _HEAD = re.compile(r"\s*(class|(?:async\s+)?def)\s+(\w+)")
 # A decorator or a header that has not closed its brackets by then is being typed.

@@ -17,7 +17,8 @@ from aporia.source.spans import Span, shifted
 
 RESULT = "result"
 
-_ALLOW = re.compile(r"allow\b")
+# These stand beside code, and are no part of a contract.
+_BESIDE_CODE = re.compile(r"(?:allow|is)\b")
 _SET = re.compile(r"set\s+(\w+)\s*=\s*(.*)")
 _DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+)")
 _WORD = re.compile(r"\w+")
@@ -157,7 +158,7 @@ def read_contracts(text: str) -> Contracts:
     blocks: dict[Definition, list[Comment]] = {}
     strays, definition = [], None
     for comment in source.comments():
-        if (start := statement_start(comment)) is None or _ALLOW.match(comment.text, start):
+        if (start := statement_start(comment)) is None or _BESIDE_CODE.match(comment.text, start):
             continue
         is_alone = not source.lines[comment.line - 1][: comment.column - 1].strip()
         if not (definition and comment.line < definition.span.line):

@@ -1,5 +1,9 @@
-"""Which units may meet, and what to tell the author when they may not. Each rule raises `Refusal`."""
+"""Which units may meet, and what to tell the author when they may not. Each rule raises `Refusal`.
 
+Python's units are checked by the same rules. So a message gives any advice on `.ap` last, after a semicolon.
+"""
+
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -7,7 +11,7 @@ from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.units import PURE, Unit, phrase
 from aporia.frontends.ap.semantics.values import UNKNOWN, Type, Value
 from aporia.frontends.ap.syntax import tree
-from aporia.source.diagnostics import Fix, Label, Refusal, error, wrapping
+from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error, wrapping
 from aporia.source.edits import Edit
 from aporia.source.spans import Span
 
@@ -129,6 +133,12 @@ def converted(value: Value, target: Unit, span: Span) -> tuple[Fraction, Fractio
     if not _convertible(source, target):
         raise Refusal(error("offset-temperature", f"{message}: one is a difference, the other a point", span))
     return units.conversion(source, target)
+
+
+def without_advice(refusal: Refusal) -> Diagnostic:
+    """What is wrong, with nothing on how to mend it in `.ap`."""
+    found = refusal.diagnostic
+    return replace(found, message=found.message.partition("; ")[0], notes=(), fixes=())
 
 
 def attach_unit(node: tree.Node, unit: str) -> Fix:

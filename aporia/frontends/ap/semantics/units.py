@@ -15,8 +15,11 @@ from aporia.frontends.ap.semantics.unit_names import (
     named_unit,
 )
 from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.grammar import as_unit
+from aporia.frontends.ap.syntax.tokens import scan
 from aporia.ir.limits import UNIT_POWER_LIMIT
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt, replacement
+from aporia.source.spans import Span
 
 Powers = tuple[tuple[str, Fraction], ...]
 
@@ -64,11 +67,12 @@ class Unit:
     @property
     def is_share(self) -> bool:
         """Whether this is a scaled pure number other than an angle, such as percent."""
-        return not self.dimension and not self.is_plain and not _is_angular(self)
+        return not self.dimension and not self.is_plain and not is_angular(self)
 
 
 PURE = Unit("1", (), (), Fraction(1), Fraction(0))
 
+_BASE_UNITS = {"mass": "kg", "length": "m", "time": "s", "temperature": "K", "current": "A", "substance": "mol"}
 _FAMILIAR = {
     **{"m": "a length", "kg": "a mass", "s": "a time", "K": "a temperature", "A": "a current", "mol": "an amount"},
     **{"m^2": "an area", "m^3": "a volume", "m/s": "a speed", "m/s^2": "an acceleration", "1/s": "a rate"},
@@ -103,11 +107,22 @@ def resolve(written: tree.UnitText, own: Mapping[str, OwnUnit]) -> Unit:
         raise Refusal(error("limit", f"a unit's power may be at most {UNIT_POWER_LIMIT}", written.span)) from None
 
 
+@lru_cache(_REMEMBERED)
+def parsed(text: str) -> Unit:
+    """A unit that stands alone. Raises `Refusal`, with a span in the text on line 0."""
+    tokens = scan(text).tokens
+    written = as_unit(tokens) if tokens else None
+    if written is None:
+        message = f"`{text}` is not a unit; write one as in `kg*m/s^2`"
+        raise Refusal(error("unknown-unit", message, Span(0, 1, 0, len(text) + 1)))
+    return resolve(written, {})
+
+
 def declared(name: str, size: float | None, unit: Unit) -> OwnUnit:
     """`size` of `unit`; with no size, a unit of a dimension of its own."""
     if size is None:
         return OwnUnit(NamedUnit(name, ((f"[{name}]", Fraction(1)),), Fraction(1), Fraction(0), False))
-    return OwnUnit(NamedUnit(name, unit.dimension, Fraction(repr(size)) * unit.scale, Fraction(0), _is_angular(unit)))
+    return OwnUnit(NamedUnit(name, unit.dimension, Fraction(repr(size)) * unit.scale, Fraction(0), is_angular(unit)))
 
 
 def _unknown_unit(factor: tree.UnitFactor, written: tree.UnitText) -> Diagnostic:
@@ -156,6 +171,30 @@ def difference(point: Unit) -> Unit:
 
 
 @lru_cache(_REMEMBERED)
+def coherent(unit: Unit) -> Unit:
+    """The SI unit of the same dimension, with no prefix; the unit itself if SI has none."""
+    if any(base not in _BASE_UNITS for base, _ in unit.dimension):
+        return unit
+    factors = [(_BASE_UNITS[base], power) for base, power in unit.dimension]
+    if is_angular(unit) and all(base == "time" for base, _ in unit.dimension):
+        factors += [("rad", power) for name, power in unit.factors if _named(name).angular]
+    return _compound(factors)
+
+
+def in_degrees(unit: Unit) -> Unit:
+    """For a unit that counts angles in radians."""
+    return _compound([("deg", Fraction(1)), ("rad", Fraction(-1 if is_angular(unit) else 0)), *unit.factors])
+
+
+def is_angular(unit: Unit) -> bool:
+    return any(_named(name).angular for name, _ in unit.factors)
+
+
+def counts_turns(unit: Unit) -> bool:
+    return any(_named(name).canonical.startswith(("turn", "revolution")) for name, _ in unit.factors)
+
+
+@lru_cache(_REMEMBERED)
 def matches(left: Unit, right: Unit) -> bool:
     same_scale = abs(left.scale / right.scale - 1) < _SCALE_TOLERANCE
     return left.dimension == right.dimension and same_scale and left.zero == right.zero
@@ -171,9 +210,9 @@ def confuses_turns(source: Unit, target: Unit) -> bool:
     """Whether one counts cycles and the other radians, so that a factor of 2 pi is at stake."""
 
     def in_hertz(unit: Unit) -> bool:
-        return any(_named(name).canonical.endswith("hertz") for name, _ in unit.factors) and not _is_angular(unit)
+        return any(_named(name).canonical.endswith("hertz") for name, _ in unit.factors) and not is_angular(unit)
 
-    return (in_hertz(source) and _is_angular(target)) or (in_hertz(target) and _is_angular(source))
+    return (in_hertz(source) and is_angular(target)) or (in_hertz(target) and is_angular(source))
 
 
 @lru_cache(_REMEMBERED)
@@ -181,7 +220,7 @@ def display(unit: Unit) -> str:
     """A short spelling: `Pa` for kg/(m*s^2), and nothing for a pure number."""
     if unit.is_plain:
         return "rad" if unit.text == "rad" else ""
-    if len(unit.factors) > 1 and not _is_angular(unit) and unit.text != "N*m":  # a torque is not shown in joules
+    if len(unit.factors) > 1 and not is_angular(unit) and unit.text != "N*m":  # a torque is not shown in joules
         familiar, _ = _familiar().get(unit.dimension, (unit, ""))
         if matches(unit, familiar) and len(familiar.text) < len(unit.text):
             return familiar.text
@@ -191,7 +230,7 @@ def display(unit: Unit) -> str:
 def familiar_name(unit: Unit) -> str:
     """Such as "a pressure"; empty if there is none."""
     if not unit.dimension:
-        return "an angle" if _is_angular(unit) else "a pure number" if unit.is_plain else "a scaled pure number"
+        return "an angle" if is_angular(unit) else "a pure number" if unit.is_plain else "a scaled pure number"
     if unit.is_difference:
         return "a temperature difference"
     return _familiar().get(unit.dimension, (unit, ""))[1]
@@ -220,10 +259,6 @@ def _named(name: str) -> NamedUnit:
     named = name.meaning if isinstance(name, OwnUnit) else named_unit(name)
     assert named is not None, name
     return named
-
-
-def _is_angular(unit: Unit) -> bool:
-    return any(_named(name).angular for name, _ in unit.factors)
 
 
 @lru_cache(_REMEMBERED)

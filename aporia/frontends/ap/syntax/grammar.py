@@ -120,10 +120,11 @@ def parse_tokens(tokens: Sequence[Token]) -> tree.Statement:
 def _parser() -> lark.Lark:
     tables = cache_folder() / f"parser-2-{lark.__version__}.cache"
     starts = ["start", "unit"]
-    return lark.Lark(GRAMMAR, parser="lalr", start=starts, lexer=_Feed, transformer=Nodes(_as_unit), cache=str(tables))
+    return lark.Lark(GRAMMAR, parser="lalr", start=starts, lexer=_Feed, transformer=Nodes(as_unit), cache=str(tables))
 
 
-def _as_unit(tokens: Sequence[Token]) -> tree.UnitText | None:
+def as_unit(tokens: Sequence[Token]) -> tree.UnitText | None:
+    """None if the tokens spell no unit."""
     if not all(token.kind in _UNIT_KINDS for token in tokens):
         return None
     try:

@@ -1,0 +1,224 @@
+"""The units of a Python text: its mistakes, and what was inferred of each name and expression.
+
+Each block that may declare a unit is checked by itself. The outcome is kept with the blocks that it looked at, and
+serves again, with its lines moved, for as long as those read the same.
+"""
+
+import ast
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from aporia.frontends.ap.semantics import units
+from aporia.frontends.ap.semantics.units import Unit
+from aporia.frontends.python.reading import read_python
+from aporia.frontends.python.units.arithmetic import element_of
+from aporia.frontends.python.units.calls import Inference
+from aporia.frontends.python.units.declarations import Stated, comment_problems
+from aporia.frontends.python.units.frames import Frame
+from aporia.frontends.python.units.literals import likely_unit
+from aporia.frontends.python.units.names import Lookup, look_up
+from aporia.frontends.python.units.project import Block, Place, Project, Reader, syntax_of
+from aporia.frontends.python.units.values import Constant, Items, Quantity, Value
+from aporia.source.diagnostics import Diagnostic, Fix, Label
+from aporia.source.edits import Edit
+from aporia.source.sources import ModelError, Sources
+from aporia.source.spans import Span, shifted
+
+# An annotation that is more than a built-in type, or a method's object: either may bring a declared unit.
+_MAY_DECLARE = re.compile(r"(?:\w:|->)\s*+(?!(?:float|int|bool|str|None)\b)[A-Za-z_\"']|\(\s*self\b")
+
+
+class Inferred(NamedTuple):
+    span: Span
+    unit: Unit
+    name: str  # if it is a name or a parameter
+    is_assigned: bool  # a name that gets a value here, with no declaration of its own
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Of one block, with the lines that all had when it was checked."""
+
+    place: Place
+    mistakes: tuple[Diagnostic, ...]
+    lookups: dict[Lookup, tuple[Block, ...] | None]
+    frames: Sequence[Frame]
+
+    @cached_property
+    def inferred(self) -> list[tuple[Span, Inferred | None]]:
+        """None where a value is no constant, and its unit is not known."""
+        return [
+            (frame.place.span(node), _inferred(frame, node, value))
+            for frame in self.frames
+            for node, value in frame.seen.items()
+            if hasattr(node, "lineno") and not isinstance(value, Constant)
+        ]
+
+
+class FileUnits:
+    def __init__(
+        self, text: str, path: str = "", read: Reader | None = None, earlier: "FileUnits | None" = None
+    ) -> None:
+        """`read` gives the text of another file, which is else read from the disk. With no path, none is read."""
+        self._path = path
+        self._project = Project(text, path, read or _from_disk)
+        self._earlier = earlier._kept if earlier else {}
+        self._kept: dict[tuple[tuple[str, ...], str], _Outcome] = {}
+
+    @property
+    def texts(self) -> dict[str, str | None]:
+        """By file, each text that the answers so far depend on. None for a file that was looked for in vain."""
+        return self._project.texts
+
+    @cached_property
+    def mistakes(self) -> list[Diagnostic]:
+        """Those of the whole file, in order."""
+        found = (each for place, outcome in self._outcomes for each in self._moved_mistakes(place, outcome))
+        return _distinct(found)
+
+    def sources(self, mistakes: Sequence[Diagnostic]) -> Sources:
+        """With each file that these mistakes point into."""
+        files = {span.file for each in mistakes for span in (each.span, *(label.span for label in each.labels))}
+        return Sources(self.texts[""] or "", self._path, {file: self.texts[file] or "" for file in files if file})
+
+    def inferred(self, lines: range) -> list[Inferred]:
+        """In these lines of the file itself. A helper has a unit only where all calls of it agree."""
+        found: list[tuple[Span, Inferred | None]] = []
+        for place, outcome in self._outcomes:
+            blocks = [place.block, *(block for _, block in self._moves(place, outcome, ""))]
+            if any(
+                each.offset < lines.stop and each.offset + each.text.count("\n") >= lines.start - 1 for each in blocks
+            ):
+                move = self._mover(place, outcome)
+                found += ((move(span), each) for span, each in outcome.inferred if not span.file)
+        return [each for each in _agreed(found) if each.span.line in lines]
+
+    def of_function(self, name: str, given: Stated | None = None) -> tuple[list[Diagnostic], list[Inferred]] | None:
+        """The mistakes and the units of one function and of all that it calls. None if it is not in the text."""
+        *classes, own = name.split(".")
+        blocks = look_up(self._project, ("", tuple(classes), own))
+        if not blocks or syntax_of(blocks[-1].text).head[0] != "def":
+            return None
+        outcome = self._checked(Place("", tuple(classes), blocks[-1]), given)
+        return _distinct(outcome.mistakes), _agreed(outcome.inferred)
+
+    @cached_property
+    def _outcomes(self) -> list[tuple[Place, _Outcome]]:
+        found = []
+        for place in self._places(()):
+            key = place.classes, place.block.text
+            outcome = self._earlier.get(key)
+            if outcome is None or not self._still_holds(outcome):
+                outcome = self._checked(place)
+            self._kept[key] = outcome
+            found.append((place, outcome))
+        self._earlier = {}
+        return found
+
+    def _places(self, classes: tuple[str, ...]) -> Iterator[Place]:
+        body = self._project.body("", classes)
+        for block in body.blocks if body else ():
+            kind, name, may_declare = _summary(block.text)
+            if kind == "class":
+                if body and body.bindings[name][-1] is block:
+                    yield from self._places((*classes, name))
+            elif may_declare:
+                yield Place("", classes, block)
+
+    def _checked(self, place: Place, given: Stated | None = None) -> _Outcome:
+        inference = Inference(self._project)
+        try:
+            inference.check(place, given)
+        except RecursionError:  # an expression of thousands of terms
+            inference.finished.clear()
+        mistakes = (*comment_problems(place), *inference.mistakes.found.values())
+        return _Outcome(place, mistakes, inference.lookups, inference.finished)
+
+    def _still_holds(self, outcome: _Outcome) -> bool:
+        for lookup, old in outcome.lookups.items():
+            new = look_up(self._project, lookup)
+            if new != old and (
+                new is None or old is None or [each.text for each in new] != [each.text for each in old]
+            ):
+                return False
+        return True
+
+    def _moves(self, place: Place, outcome: _Outcome, file: str) -> Iterator[tuple[Block, Block]]:
+        """Each block of that file which the outcome rests on, as it was and as it is."""
+        if not file:
+            yield outcome.place.block, place.block
+        for lookup, old in outcome.lookups.items():
+            if old and lookup[0] == file:
+                yield from zip(old, look_up(self._project, lookup) or (), strict=True)
+
+    def _mover(self, place: Place, outcome: _Outcome) -> Callable[[Span], Span]:
+        @lru_cache
+        def shifts(file: str) -> list[tuple[range, int]]:
+            moves = self._moves(place, outcome, file)
+            sizes = [(old.text.count("\n"), old.offset, new.offset) for old, new in moves]
+            # The smallest first, as a class holds its methods.
+            return [(range(old + 1, old + size + 2), new - old) for size, old, new in sorted(sizes)]
+
+        return lambda span: shifted(span, next((by for lines, by in shifts(span.file) if span.line in lines), 0))
+
+    def _moved_mistakes(self, place: Place, outcome: _Outcome) -> Iterator[Diagnostic]:
+        for found in outcome.mistakes:
+            move = self._mover(place, outcome)
+            labels = tuple(Label(move(label.span), label.message) for label in found.labels)
+            fixes = (
+                Fix(fix.title, tuple(Edit(move(each.span), each.text) for each in fix.edits)) for fix in found.fixes
+            )
+            yield replace(found, span=move(found.span), labels=labels, fixes=tuple(fixes))
+
+
+@lru_cache(8192)
+def _summary(text: str) -> tuple[str, str, bool]:
+    """`def` or `class` and the name, and whether the block is worth checking."""
+    kind, name = syntax_of(text).head
+    header = re.split(r":[ \t]*(?:#.*)?\n", text[text.find("def ") :], maxsplit=1)[0] if kind == "def" else ""
+    return kind, name, "aporia:" in text or "Annotated[" in text or bool(_MAY_DECLARE.search(header))
+
+
+def _inferred(frame: Frame, node: ast.AST, value: Value) -> Inferred | None:
+    while isinstance(value, Items):
+        value = element_of(value)
+    unit = likely_unit(value) if isinstance(value, Quantity) else None
+    if unit is None or not isinstance(value, Quantity):
+        return None
+    span = frame.place.span(node)
+    name = node.arg if isinstance(node, ast.arg) else node.id if isinstance(node, ast.Name) else ""
+    if isinstance(node, ast.arg):
+        span = span._replace(end_line=span.line, end_column=span.column + len(name))
+    is_declared = any(origin.span.line == span.line and origin.span.file == span.file for origin in value.origins)
+    is_assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node not in frame.annotated
+    return Inferred(span, unit, name, is_assigned and not is_declared)
+
+
+def _agreed(found: Sequence[tuple[Span, Inferred | None]]) -> list[Inferred]:
+    agreed: dict[Span, Inferred | None] = {}
+    for span, each in found:
+        first = agreed.setdefault(span, each)
+        if not (first and each and units.matches(first.unit, each.unit)):
+            agreed[span] = None
+    return [
+        each._replace(span=shifted(each.span, span.line - each.span.line))
+        for span, each in sorted(agreed.items())
+        if each
+    ]
+
+
+def _distinct(mistakes: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """A mistake in a helper is found once for each function that calls it."""
+    first = {(each.span, each.code): each for each in reversed(list(mistakes))}
+    return sorted(first.values(), key=lambda each: (each.span.file, each.span))
+
+
+def _from_disk(path: str) -> str | None:
+    try:
+        return read_python(path) if os.path.isfile(path) else None  # noqa: PTH113 (never raises)
+    except ModelError:
+        return None

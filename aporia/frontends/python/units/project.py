@@ -1,0 +1,232 @@
+"""Python files as blocks of text, of which only those that are needed get parsed.
+
+A block is one statement of a module or of a class, with the comments and decorators above it. All that is worked out
+about a block is remembered under its text, so a keystroke costs little more than the block that it changes, and a
+syntax error hides only that block.
+"""
+
+import ast
+import os
+import posixpath
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from aporia.frontends.python.comments import STRING, Comment, PythonText
+from aporia.source.sources import path_beside
+from aporia.source.spans import Span
+
+Reader = Callable[[str], str | None]  # the text at a path, if it can be read
+
+# More than the blocks of a long file and of those that it imports.
+_REMEMBERED = 8192
+_STRING_OR_COMMENT = re.compile(rf"{STRING}|\#[^\n]*", re.DOTALL)
+_HEAD = re.compile(r"^[ \t]*(?:async[ \t]+)?(def|class)[ \t]+(\w+)", re.MULTILINE)
+_CLASS_INDENT = re.compile(r":[ \t]*(?:\#[^\n]*)?\n(?:[ \t]*(?:\#[^\n]*)?\n)*+([ \t]+)")
+_CLAUSE = re.compile(r"[ \t]*(?:else|elif|except|finally)\b")
+_NEW_STATEMENT = re.compile(r"[ \t]*(?:def |class |async def |import |@)")
+
+
+class Block(NamedTuple):
+    text: str
+    offset: int  # how many lines of the file come before it
+
+
+class Syntax:
+    """A parsed block. Lines count from the block's first."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._added_lines = 1 if text[:1] in (" ", "\t") else 0  # a method is parsed under an `if`
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                body = ast.parse("if 1:\n" + self.text if self._added_lines else self.text).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return []
+        return body[0].body if self._added_lines and isinstance(body[0], ast.If) else body
+
+    @cached_property
+    def head(self) -> tuple[str, str]:
+        """`def` or `class`, and the name; both empty for any other statement."""
+        first = next((line for line in self.lines if line.strip()[:1] not in ("", "#")), "")
+        match = _HEAD.search(self.text) if first.lstrip().startswith("@") else _HEAD.match(first)
+        return (match[1], match[2]) if match else ("", "")
+
+    @cached_property
+    def bound(self) -> tuple[str, ...]:
+        """The names that it binds, with `*` for a star import."""
+        if self.head[1]:
+            return (self.head[1],)
+        return tuple({name: None for statement in self.statements for name in bound_names(statement)})
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def comments(self) -> dict[int, Comment]:
+        """By line, those that speak to Aporia."""
+        return {each.line: each for each in PythonText(self.text).comments()} if "aporia:" in self.text else {}
+
+    def span(self, node: ast.AST) -> Span:
+        """`ast` counts bytes, and spans count characters."""
+        line, column, end_line, end_column = (
+            getattr(node, each) for each in ("lineno", "col_offset", "end_lineno", "end_col_offset")
+        )
+        line, end_line = line - self._added_lines, end_line - self._added_lines
+        if not self.text.isascii():
+            column = len(self.lines[line - 1].encode()[:column].decode())
+            end_column = len(self.lines[end_line - 1].encode()[:end_column].decode())
+        return Span(line, column + 1, end_line, end_column + 1)
+
+
+syntax_of = lru_cache(_REMEMBERED)(Syntax)
+
+
+class Place(NamedTuple):
+    """A block in its file."""
+
+    file: str  # as in a `Span`
+    classes: tuple[str, ...]  # those around it
+    block: Block
+
+    @property
+    def syntax(self) -> Syntax:
+        return syntax_of(self.block.text)
+
+    def span(self, node: ast.AST) -> Span:
+        return self.in_file(self.syntax.span(node))
+
+    def in_file(self, span: Span) -> Span:
+        offset = self.block.offset
+        return Span(span.line + offset, span.column, span.end_line + offset, span.end_column, self.file)
+
+
+class Body:
+    """The blocks of a module or of a class."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        self.blocks = blocks
+
+    @cached_property
+    def bindings(self) -> dict[str, tuple[Block, ...]]:
+        found: dict[str, tuple[Block, ...]] = {}
+        for block in self.blocks:
+            for name in syntax_of(block.text).bound:
+                found[name] = (*found.get(name, ()), block)
+        return found
+
+
+class Project:
+    """A file, and the files beside it that it imports."""
+
+    def __init__(self, text: str, path: str, read: Reader) -> None:
+        self._path, self._read = path, read
+        self.texts: dict[str, str | None] = {"": text}  # by file, of all that were asked for
+        self._bodies: dict[tuple[str, tuple[str, ...]], Body | None] = {}
+
+    def text(self, file: str) -> str | None:
+        if file not in self.texts:
+            self.texts[file] = self._read(path_beside(self._path, file)) if self._path else None
+        return self.texts[file]
+
+    def body(self, file: str, classes: tuple[str, ...] = ()) -> Body | None:
+        """None if there is no such file or class."""
+        if (file, classes) not in self._bodies:
+            body = None
+            if not classes:
+                text = self.text(file)
+                body = None if text is None else _module(text)
+            elif outer := self.body(file, classes[:-1]):
+                blocks = outer.bindings.get(classes[-1])
+                body = _class(blocks[-1]) if blocks else None
+            self._bodies[file, classes] = body
+        return self._bodies[file, classes]
+
+    def file_for(self, relative: str) -> str:
+        """The name that spans give to a path that is relative to the own file's folder."""
+        path = os.path.abspath(path_beside(self._path, relative))  # noqa: PTH100 (a link keeps its name)
+        own = os.path.abspath(self._path)  # noqa: PTH100
+        return "" if path == own else os.path.relpath(path, os.path.dirname(own)).replace(os.sep, posixpath.sep)  # noqa: PTH120
+
+
+def bound_names(node: ast.AST) -> Iterator[str]:
+    """Those that a statement binds in its own scope."""
+    pending = [node]
+    while pending:
+        match node := pending.pop():
+            case ast.Name(ctx=ast.Store() | ast.Del()):
+                yield node.id
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                yield node.name
+            case ast.alias():
+                yield node.asname or node.name.partition(".")[0]
+            case ast.Lambda() | ast.comprehension():
+                pass
+            case _:
+                if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
+                    yield node.name
+                pending += ast.iter_child_nodes(node)
+
+
+@lru_cache(64)
+def _module(text: str) -> Body:
+    return Body(_split(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), 0, ""))
+
+
+@lru_cache(64)
+def _class(block: Block) -> Body | None:
+    head = _HEAD.search(block.text)
+    indent = _CLASS_INDENT.search(block.text, head.end()) if head and head[1] == "class" else None
+    if indent is None:
+        return None
+    start = block.text.index("\n", indent.start()) + 1
+    return Body(_split(block.text[start:], block.offset + block.text.count("\n", 0, start), indent[1]))
+
+
+def _split(text: str, offset: int, indent: str) -> list[Block]:
+    """Cuts before each line of code at this indentation, and joins what belongs together again."""
+    blocks: list[Block] = []
+    pending, quote, depth, is_decorated = "", "", 0, False
+    offset -= 1
+    # The line in front makes a block of its own, so that the file's first comments go to what is under them.
+    for piece in re.split(rf"\n(?={indent}[^\s#)\]}}])", f"pass\n{text}"):
+        if pending:
+            if depth > 0 and not quote and _NEW_STATEMENT.match(piece):  # the bracket is yet to be closed
+                depth = 0
+            if not (quote or depth > 0 or is_decorated or pending.endswith("\\") or _CLAUSE.match(piece)):
+                code, comments, line_count = _without_last_comments(pending, indent)
+                blocks.append(Block(code, offset))
+                offset += line_count
+                pending = comments
+        if not quote and depth <= 0:
+            depth, is_decorated = 0, piece.startswith("@", len(indent))
+        pending = f"{pending}\n{piece}" if pending else piece
+        quote, opened = _left_open(quote, piece)
+        depth += opened
+    return [*blocks, Block(pending, offset)]
+
+
+@lru_cache(_REMEMBERED)
+def _left_open(quote: str, piece: str) -> tuple[str, int]:
+    """The triple quote that is open after the piece, given the one before it; and how many more brackets are."""
+    # A string that is not closed runs to the end, so it swallows the mark.
+    text = f"{quote}{piece}\n\n\0"
+    code = _STRING_OR_COMMENT.sub("", text)
+    opened = sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+    return "" if code.endswith("\0") else _STRING_OR_COMMENT.findall(text)[-1][:3], opened
+
+
+@lru_cache(_REMEMBERED)
+def _without_last_comments(text: str, indent: str) -> tuple[str, str, int]:
+    """The code; the comments at its end, which stand above what follows; and the number of lines of the code."""
+    lines = text.split("\n")
+    count = len(lines)
+    while count > 1 and lines[count - 1].startswith(f"{indent}#"):
+        count -= 1
+    return "\n".join(lines[:count]), "\n".join(lines[count:]), count
