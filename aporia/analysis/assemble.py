@@ -82,7 +82,7 @@ def assemble(
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     rules = _rules(observer, is_proved, set() if doubts and not is_proved else claims.proved, finding_of)
     verdict: Verdict
-    if shown:
+    if shown or loaded.mistakes:
         verdict, reason = "findings", ""
     else:
         unjudged = confirmer.unjudged if confirmer else ""
@@ -137,6 +137,7 @@ def assemble(
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
         unproved=(*unproved, *claims.unproved),
+        mistakes=loaded.mistakes,
         source=loaded.text,
         other_sources=loaded.sources.others,
     )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from aporia.findings.finding import Box, Finding, Point
 from aporia.ir.model import Target
 from aporia.proofs.unproved import Unproved
+from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -196,6 +197,7 @@ class Report:
     python: PythonFunction | None = None
     preconditions: tuple[Precondition, ...] = ()
     caveats: tuple[str, ...] = ()  # what was not judged of a Python function, and why
+    mistakes: tuple[Diagnostic, ...] = ()  # in the units of a function's text. They fail a run as findings do
     # The texts are for rendering, and are not part of the JSON.
     source: str = field(default="", repr=False)
     other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)

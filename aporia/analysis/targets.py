@@ -1,7 +1,7 @@
 """What a command can be pointed at: models, Python files with contracts, folders of both, and single functions."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,7 +70,7 @@ def load_target(target: Target, options: "PythonOptions | None" = None) -> Loade
 
 def check_targets(targets: Iterable[Target]) -> Iterator[LoadedModel | Checked | ModelError]:
     """This imports nothing."""
-    for source, name in _sources(targets):
+    for source, name in _sources(targets, _has_contracts_or_units):
         if isinstance(source, ModelError):
             yield source
         elif name or _is_python(source):
@@ -122,11 +122,21 @@ def has_contracts(file: Path) -> bool:
     return bool(found.contracts or found.strays)
 
 
-def _sources(targets: Iterable[Target]) -> Iterator[tuple[str | ModelError, str]]:
+def _has_contracts_or_units(file: Path) -> bool:
+    if not _is_python(file.name):
+        return False
+    from aporia.frontends.python.checking import declares_units
+
+    return has_contracts(file) or declares_units(file)
+
+
+def _sources(
+    targets: Iterable[Target], is_wanted: Callable[[Path], bool] = has_contracts
+) -> Iterator[tuple[str | ModelError, str]]:
     seen: set[tuple[str, str]] = set()
     for source, name in map(split_target, targets):
         try:
-            files = [source] if name else list(map(str, find_target_files(source)))
+            files = [source] if name else list(map(str, find_target_files(source, is_wanted)))
         except ModelError as failure:
             yield failure, ""
             continue
@@ -134,10 +144,10 @@ def _sources(targets: Iterable[Target]) -> Iterator[tuple[str | ModelError, str]
         seen.update((file, name) for file in files)
 
 
-def find_target_files(path: str) -> list[Path]:
+def find_target_files(path: str, is_wanted: Callable[[Path], bool] = has_contracts) -> list[Path]:
     """The file itself, or the models and the Python files with contracts under a folder. Raises `ModelError`."""
     try:
-        python = find_files([path], has_contracts) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
+        python = find_files([path], is_wanted) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
     except ModelError:
         python = []
     try:
@@ -160,20 +170,12 @@ def _model(file: str) -> LoadedModel | ModelError:
 
 
 def _checked(file: str, name: str) -> Checked | ModelError:
-    from aporia.frontends.python.contracts import read_contracts
+    from aporia.frontends.python.checking import check_python
     from aporia.frontends.python.reading import read_python
 
     if name and not os.path.isfile(file):  # noqa: PTH113 (never raises)
         return ModelError([error("unreadable", "no such file, and `check` imports nothing", NOWHERE)], "", file)
     try:
-        text = read_python(file)
+        return Checked(*check_python(read_python(file), file, name))
     except ModelError as failure:
         return failure
-    found = read_contracts(text)
-    named = [contract for contract in found.contracts if contract.definition.name == name]
-    if name and not named:
-        return ModelError([error("contract", f"it has no contract for `{name}`", NOWHERE)], "", file)
-    diagnostics = named[-1].diagnostics() if name else found.diagnostics()
-    if any(each.severity == "error" for each in diagnostics):
-        return ModelError(diagnostics, text, file)
-    return Checked(Sources(text, file), tuple(diagnostics))

@@ -62,7 +62,9 @@ def check_report(report: Report, model: Model) -> None:
         check_finding(finding)
     named = {index for cell in report.cells for index in cell.findings} | {rule.finding for rule in report.rules}
     _need(named <= {None, *range(len(report.findings))}, "it refers to a finding that it does not hold")
-    _need(bool(report.findings) == (report.verdict == "findings"), "its verdict contradicts its findings")
+    check_spans(span for each in report.mistakes for span in (each.span, *(label.span for label in each.labels)))
+    has_failed = bool(report.findings or report.mistakes)
+    _need(has_failed == (report.verdict == "findings"), "its verdict contradicts its findings")
 
 
 def _check_shares(shares: Iterable[float]) -> None:

@@ -50,6 +50,7 @@ class LoadedModel:
     front_end: FrontEnd
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and hints
     doubts: tuple[Doubt, ...] = ()
+    mistakes: tuple[Diagnostic, ...] = ()  # errors in the text that do not keep it from running, as in Python's units
 
     @property
     def text(self) -> str:

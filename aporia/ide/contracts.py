@@ -1,10 +1,12 @@
-"""What an editor asks about the contracts in a Python text. Nothing here imports or parses that text."""
+"""What an editor asks about the contracts in a Python text. Nothing here imports that text."""
 
 import ast
 from collections.abc import Collection, Iterable, Iterator
 
+from aporia.frontends.ap.semantics.units import display, phrase
 from aporia.frontends.python.comments import Definition, PythonText
 from aporia.frontends.python.contracts import RESULT, Contract
+from aporia.frontends.python.units.checking import FileUnits
 from aporia.ide import outline
 from aporia.ide.completion import Completion, complete
 from aporia.ide.cursor import tokens_before
@@ -68,6 +70,21 @@ def python_hints(lines: list[str], wanted: range, kinds: Collection[str], result
         if (line := remark.span.line) in wanted:
             hints.setdefault(line, Hint(line, len(lines[line - 1].rstrip()) + 1, remark.label, remark.tooltip))
     return [hints[line] for line in sorted(hints)]
+
+
+def unit_hints(inferred: FileUnits, wanted: range) -> list[Hint]:
+    """After each name that is assigned a value with a unit."""
+    shown = ((each.span, display(each.unit)) for each in inferred.inferred(wanted) if each.is_assigned)
+    return [Hint(*span.end, f": {unit}", is_unit=True) for span, unit in shown if unit]
+
+
+def hover_unit(inferred: FileUnits, place: Span) -> str:
+    """Of the name at this place, or of the operation whose sign or function is there."""
+    found = inferred.at(place)
+    if found is None:
+        return ""
+    subject = f"`{found.name}` is" if found.name else "This gives"
+    return f"{subject} {phrase(found.unit)}.".replace("*", r"\*")
 
 
 def starting_contract(source: PythonText, line: int, contracts: Iterable[Contract]) -> Fix | None:

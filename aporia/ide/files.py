@@ -27,6 +27,7 @@ class Files:
 
     def __init__(self) -> None:
         self.buffers: dict[str, HasText] = {}
+        self._keys: dict[str, str] = {}  # by path
         self._stamps: dict[str, Stamp] = {}
         self._texts: dict[str, tuple[Stamp, str | None]] = {}
         self._projects: dict[str, Settings | None] = {}
@@ -39,6 +40,11 @@ class Files:
         if key not in self._texts or self._texts[key][0] != stamp:
             self._texts[key] = stamp, read_text(key)
         return self._texts[key][1]
+
+    def text_at(self, path: str) -> str | None:
+        if path not in self._keys:
+            self._keys[path] = key_of(path)
+        return self.text(self._keys[path])
 
     def stamp(self, key: str) -> Stamp:
         if key not in self._stamps:
@@ -55,6 +61,7 @@ class Files:
         return self._projects[path]
 
     def look_again(self) -> None:
+        self._keys.clear()
         self._stamps.clear()
         self._projects.clear()
 

@@ -20,7 +20,8 @@ class Hint:
     column: int
     label: str
     tooltip: str = ""  # Markdown
-    is_unit: bool = False  # the label can be written into the model as it stands
+    is_unit: bool = False
+    written: str = ""  # what to insert at its place to make it part of the text
 
 
 def find_hints(
@@ -34,7 +35,7 @@ def find_hints(
         if symbol.statement.end_line < lines.start or symbol.span.line >= lines.stop:
             continue
         if "units" in kinds and symbol.unit and not _states_its_unit(snapshot, symbol):
-            hints.append(Hint(*symbol.span.end, f": {symbol.unit}", is_unit=True))
+            hints.append(Hint(*symbol.span.end, f": {symbol.unit}", is_unit=True, written=f" : {symbol.unit}"))
         found = ranges.get(symbol.name)
         is_constant = symbol.kind == "let" and symbol.constant is not None
         size = f"{' × '.join(map(str, symbol.shape))} elements" * bool(symbol.shape)

@@ -47,6 +47,11 @@ def source(report: Report) -> Html:
 
 def findings(report: Report) -> Html:
     sections = []
+    if report.mistakes:
+        items = [
+            tag("li", f"{report.sources.place(each.span)}: {each.code}: {each.message}") for each in report.mistakes
+        ]
+        sections.append(tag("section", tag("h2", "Unit mistakes"), tag("ul", *items)))
     if report.findings:
         cards = [_finding(report, finding, index) for index, finding in enumerate(report.findings)]
         sections.append(tag("section", tag("h2", "Findings, loudest first"), *cards))

@@ -50,8 +50,9 @@ def axis_title(spec: InputRange) -> str:
 
 
 def verdict(report: Report) -> str:
-    if report.findings:
-        text = counted(len(report.findings), "finding")
+    if report.findings or report.mistakes:
+        counts = {"unit mistake": len(report.mistakes), "finding": len(report.findings)}
+        text = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     elif report.verdict == "inconclusive":
         text = f"inconclusive: {report.verdict_reason}" if report.verdict_reason else "inconclusive"
     else:

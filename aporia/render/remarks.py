@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aporia.analysis.report import Report
@@ -41,6 +41,7 @@ class FileRemarks:
 def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | None = None) -> FileRemarks:
     remarks = [_of_diagnostic(diagnostic) for diagnostic in diagnostics]
     if report:
+        remarks += [replace(_of_diagnostic(mistake), is_finding=True) for mistake in report.mistakes]
         remarks += [_of_finding(report, finding, is_accepted=False) for finding in report.findings]
         remarks += [_of_finding(report, finding, is_accepted=True) for finding in report.accepted]
         remarks += [

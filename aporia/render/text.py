@@ -5,7 +5,7 @@ from rich.text import Text
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
-from aporia.render.diagnostics import excerpt, heading, printable
+from aporia.render.diagnostics import excerpt, heading, printable, render_diagnostic
 from aporia.render.picture import caption, draw
 from aporia.render.projection import Projection
 from aporia.source.diagnostics import Label
@@ -28,6 +28,7 @@ def render_report(report: Report, width: int = 80, limit: int | None = 3) -> Tex
         return Text(printable(f"{report.path}: {phrases.incomplete(report)}"), f"bold {ALARM}")
     shown = report.findings[:limit]
     blocks = [_summary(report), _picture(report, width)]
+    blocks += [render_diagnostic(mistake, report.sources) for mistake in report.mistakes]
     blocks += [render_finding(report, finding, place) for place, finding in enumerate(shown, 1)]
     if more := len(report.findings) - len(shown):
         blocks.append(Text(f"and {phrases.counted(more, 'quieter finding')}; --json and --html give them all", "dim"))

@@ -75,7 +75,7 @@ def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Repor
     findings, volume = tuple(report.findings[old] for old in places), report.volume
     bands = tuple(band for band in report.bands if any(band.code == each.code for each in findings))
     report = replace(report, findings=findings, cells=cells, rules=rules, bands=bands)
-    if findings:
+    if findings or report.mistakes:
         return report
     limit, judged = report.config.policy["max_unknown"], volume.trusted + volume.unknown
     if not otherwise and not volume.unknown <= limit * judged > 0:

@@ -22,6 +22,8 @@ from aporia_server.subject import Subject
 
 Kind = types.CodeActionKind
 
+# The mistakes in a Python text that a comment can accept.
+_UNIT_CODES = ("unit-mismatch", "unit-not-pure", "unit-ambiguous", "offset-temperature")
 # Verifying a repair takes a campaign. A menu waits this long for it, and then opens without.
 _REPAIR_PATIENCE_SECONDS = 10
 
@@ -101,6 +103,13 @@ def _fixes(
     for problem in map(convert.brought_here, document.problems()):
         if share_a_line(problem.span, place):
             yield from (quick_fix(fix, problem, len(problem.fixes) == 1) for fix in problem.fixes)
+    for mistake in map(convert.brought_here, document.units.mistakes if document.is_python else ()):
+        if (
+            share_a_line(mistake.span, place)
+            and mistake.code in _UNIT_CODES
+            and (fix := _acceptance(document, mistake))
+        ):
+            yield quick_fix(fix, mistake)
     for subject, found in repairs.items():
         results = subject.seen_from(document.key)
         for placed in results.at(place) if results else ():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from aporia.frontends.python.contracts import Contracts, read_contracts
+from aporia.frontends.python.units.checking import FileUnits
 from aporia.ide.bounds import Bounds, Range
 from aporia.ide.files import Files, key_of
 from aporia.ide.hints import Hint
@@ -32,6 +33,7 @@ class Document:
     _snapshot: Snapshot | None = None
     _libraries: dict[str, str | None] = field(default_factory=dict)  # by key, as the snapshot read them
     _contracts: tuple[str, Contracts] | None = None
+    _units: FileUnits | None = None
 
     @property
     def text(self) -> str:
@@ -63,6 +65,13 @@ class Document:
         return self._contracts[1]
 
     @property
+    def units(self) -> FileUnits:
+        """Of a Python file."""
+        if self._units is None or not self._units.is_current(self.text):
+            self._units = FileUnits(self.text, self.path, self.files.text_at, self._units)
+        return self._units
+
+    @property
     def headers(self) -> dict[str, Span]:
         """What can be run: each function with a contract, or the model, whose name here is empty."""
         if self.is_python:
@@ -85,7 +94,7 @@ class Document:
     def problems(self) -> list[Diagnostic]:
         """What is wrong with the text itself."""
         if self.is_python:
-            return self.contracts.diagnostics()
+            return [*self.contracts.diagnostics(), *self.units.mistakes]
         return [*self.snapshot.compilation.diagnostics, *(self.bounds.errors if self.bounds else ())]
 
     def errors_of(self, function: str) -> list[Diagnostic]:

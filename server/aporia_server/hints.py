@@ -4,7 +4,7 @@ import asyncio
 
 from lsprotocol import types
 
-from aporia.ide.contracts import python_hints
+from aporia.ide.contracts import python_hints, unit_hints
 from aporia.ide.hints import Hint, find_hints
 from aporia.source.spans import split_lines
 from aporia_server.convert import markdown
@@ -25,7 +25,9 @@ def register(server: Server, views: Views, settling: Settling) -> None:
             return None
         lines, kinds = range(params.range.start.line + 1, params.range.end.line + 2), server.options.hints
         if model.is_python:
-            hints = python_hints(split_lines(model.text), lines, kinds, model.all_results) if model.all_results else []
+            hints = unit_hints(model.units, lines) if "units" in kinds else []
+            if model.all_results:
+                hints += python_hints(split_lines(model.text), lines, kinds, model.all_results)
         else:
             hints = find_hints(model.snapshot, lines, kinds, model.ranges, model.results)
         if server.client_name == "Neovim":
@@ -46,7 +48,7 @@ def _redraw_if_changed(views: Views, model: Document, lines: range, hints: list[
 def _inlay_hint(model: Document, hint: Hint) -> types.InlayHint:
     position = model.buffer.position(hint.line, hint.column)
     if hint.is_unit:
-        annotate = types.TextEdit(types.Range(position, position), f" {hint.label}")
-        return types.InlayHint(position, hint.label, types.InlayHintKind.Type, [annotate], padding_left=True)
+        edits = [types.TextEdit(types.Range(position, position), hint.written)] if hint.written else None
+        return types.InlayHint(position, hint.label, types.InlayHintKind.Type, edits, padding_left=True)
     # The padding alone is too thin to set a remark off from the code.
     return types.InlayHint(position, f" {hint.label}", tooltip=markdown(hint.tooltip), padding_left=True)

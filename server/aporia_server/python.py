@@ -1,4 +1,4 @@
-"""Questions about a Python text. Outside its contracts and findings, they are left to the user's own server."""
+"""Questions about a Python text. Outside its contracts, units and findings, they are left to the user's own server."""
 
 from lsprotocol import types
 
@@ -30,7 +30,7 @@ def register(server: Server) -> None:
 def _hover(document: Document, params: types.HoverParams) -> types.Hover | None:
     place = document.buffer.place(params.position)
     contract = contracts.contract_at(document.contracts.contracts, place)
-    parts = [contracts.hover_contract(contract, place)] if contract else []
+    parts = [contracts.hover_contract(contract, place)] if contract else [contracts.hover_unit(document.units, place)]
     for results in document.all_results:
         parts += (each.tooltip for each in results.remarks() if each.kind == "inputs" and each.span.covers(place))
         parts += at_findings(results, place)

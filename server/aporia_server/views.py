@@ -90,7 +90,9 @@ class Views:
         wanted = (each for each in subjects if self._is_shown(each))
         try:
             document.all_results = list(filter(None, (each.seen_from(document.key) for each in wanted)))
-            read = document.buffer.text if document.is_python or document.version < 0 else document.snapshot
+            read: object = document.buffer.text
+            if document.version >= 0:
+                read = document.units if document.is_python else document.snapshot
             made_from = document.version, read, document.bounds, *document.all_results
             if made_from == self._published.get(document.uri):
                 return False

@@ -17,6 +17,7 @@ from aporia.execute.external.answers import ProgramFailed
 from aporia.frontends.python.comments import Definition, PythonText
 from aporia.frontends.python.contracts import Contract, read_contracts
 from aporia.frontends.python.front_end import PythonLanguage
+from aporia.frontends.python.units.models import with_units
 from aporia.frontends.seam import LoadedModel
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import error
@@ -32,6 +33,8 @@ class FunctionLoader(PythonLanguage):
     options: PythonOptions
     # Ranges that a scan guessed: how each array arrives. Its elements have their own ranges among the options.
     containers: Mapping[str, str] | None = None
+    # As first inferred. An edited text keeps them, though a repair's constants may hide them from the inference.
+    result_units: Mapping[str, str] | None = None
 
     def load(self, sources: Sources) -> LoadedModel:
         if not isinstance(self.host, Interpreter):
@@ -82,7 +85,10 @@ class FunctionLoader(PythonLanguage):
 
     def finished(self, loaded: LoadedFunction) -> LoadedFunction:
         allowed = _allowed_throughout(loaded.text, loaded.description["line"])
-        return replace(loaded, allowed_throughout=allowed)
+        name, arguments = _contract_of(loaded.description, loaded.text).definition.name, loaded.python.arguments
+        loaded = with_units(replace(loaded, allowed_throughout=allowed), name, arguments, self.result_units)
+        result_units = {each.name: loaded.model.units[each.register] for each in loaded.model.results}
+        return replace(loaded, front_end=replace(self, result_units=result_units))
 
     @contextmanager
     def clear_errors(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from aporia.analysis.outside.hosts import Interpreter, Refused
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.python.options import PythonOptions
+from aporia.frontends.python.checking import check_python
 from aporia.frontends.python.contracts import read_contracts
 from aporia.frontends.python.reading import read_python
 from aporia.source.diagnostics import error
@@ -71,5 +72,6 @@ def _with_contracts(file: str, host: Interpreter, options: PythonOptions) -> tup
             "it has no contract: write `# aporia: input x in [0, 1]` above a `def`, "
             f"or name a function as in `{file}:f --range x=0,1`, or try `aporia scan {file}`"
         )
+        check_python(text, file)  # units that are only annotated give nothing to run, but may be wrong
         raise ModelError([error("contract", message, NOWHERE)], "", file)
     return list(dict.fromkeys(names)), problems

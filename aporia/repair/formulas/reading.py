@@ -176,10 +176,9 @@ class _Reader:
         """A bare number has its unit from the term beside it, which a rewrite may take away."""
         if not (unit and part.term.op == "number" and part.term.value):
             return part
-        return Placed(
-            Term("sealed", (part.term,), self._editor.with_unit(self._editor.sources.text_at(part.span), unit)),
-            part.span,
-        )
+        bare = self._editor.sources.text_at(part.span)
+        written = self._editor.with_unit(bare, unit)
+        return part if written == bare else Placed(Term("sealed", (part.term,), written), part.span)
 
     def _compound(self, span: Span, register: Register, op: str, depth: int) -> Placed:
         """A call, a conversion or the like: the operations behind it, down to what is written inside it."""

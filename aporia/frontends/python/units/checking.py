@@ -18,6 +18,7 @@ from aporia.frontends.python.reading import read_python
 from aporia.frontends.python.units.arithmetic import element_of
 from aporia.frontends.python.units.calls import Inference
 from aporia.frontends.python.units.declarations import Stated, comment_problems
+from aporia.frontends.python.units.expressions import dotted_name
 from aporia.frontends.python.units.frames import Frame
 from aporia.frontends.python.units.literals import likely_unit
 from aporia.frontends.python.units.names import Lookup, look_up
@@ -25,7 +26,7 @@ from aporia.frontends.python.units.project import Block, Place, Project, Reader,
 from aporia.frontends.python.units.values import Constant, Items, Quantity, Value
 from aporia.source.diagnostics import Diagnostic, Fix, Label
 from aporia.source.edits import Edit
-from aporia.source.sources import ModelError, Sources
+from aporia.source.sources import ModelError, Sources, path_beside
 from aporia.source.spans import Span, shifted
 
 # An annotation that is more than a built-in type, or a method's object: either may bring a declared unit.
@@ -52,7 +53,7 @@ class _Outcome:
     def inferred(self) -> list[tuple[Span, Inferred | None]]:
         """None where a value is no constant, and its unit is not known."""
         return [
-            (frame.place.span(node), _inferred(frame, node, value))
+            (_span_of(frame, node), _inferred(frame, node, value))
             for frame in self.frames
             for node, value in frame.seen.items()
             if hasattr(node, "lineno") and not isinstance(value, Constant)
@@ -64,8 +65,8 @@ class FileUnits:
         self, text: str, path: str = "", read: Reader | None = None, earlier: "FileUnits | None" = None
     ) -> None:
         """`read` gives the text of another file, which is else read from the disk. With no path, none is read."""
-        self._path = path
-        self._project = Project(text, path, read or _from_disk)
+        self._path, self._read = path, read or read_from_disk
+        self._project = Project(text, path, self._read)
         self._earlier = earlier._kept if earlier else {}
         self._kept: dict[tuple[tuple[str, ...], str], _Outcome] = {}
 
@@ -74,11 +75,21 @@ class FileUnits:
         """By file, each text that the answers so far depend on. None for a file that was looked for in vain."""
         return self._project.texts
 
+    def is_current(self, text: str) -> bool:
+        """Whether this is the text, and each other file that was read still reads the same."""
+        others = (self._read(path_beside(self._path, file)) == old for file, old in self.texts.items() if file)
+        return text == self.texts[""] and (not self._path or all(others))
+
     @cached_property
     def mistakes(self) -> list[Diagnostic]:
         """Those of the whole file, in order."""
         found = (each for place, outcome in self._outcomes for each in self._moved_mistakes(place, outcome))
         return _distinct(found)
+
+    def declares_any(self) -> bool:
+        """Whether any value that was checked has a declared unit."""
+        frames = (frame for _, outcome in self._outcomes for frame in outcome.frames)
+        return any(isinstance(value, Quantity) and value.origins for frame in frames for value in frame.seen.values())
 
     def sources(self, mistakes: Sequence[Diagnostic]) -> Sources:
         """With each file that these mistakes point into."""
@@ -87,6 +98,15 @@ class FileUnits:
 
     def inferred(self, lines: range) -> list[Inferred]:
         """In these lines of the file itself. A helper has a unit only where all calls of it agree."""
+        return [each for each in _agreed(self._seen(lines)) if each.span.line in lines]
+
+    def at(self, place: Span) -> Inferred | None:
+        """Of the smallest name or expression that is at a place."""
+        seen = [(span, each) for span, each in self._seen(range(place.line, place.line + 1)) if span.covers(place)]
+        smallest = min((span for span, _ in seen), key=lambda span: (-span.line, -span.column, span.end), default=None)
+        return next(iter(_agreed([(span, each) for span, each in seen if span == smallest])), None)
+
+    def _seen(self, lines: range) -> list[tuple[Span, Inferred | None]]:
         found: list[tuple[Span, Inferred | None]] = []
         for place, outcome in self._outcomes:
             blocks = [place.block, *(block for _, block in self._moves(place, outcome, ""))]
@@ -95,7 +115,7 @@ class FileUnits:
             ):
                 move = self._mover(place, outcome)
                 found += ((move(span), each) for span, each in outcome.inferred if not span.file)
-        return [each for each in _agreed(found) if each.span.line in lines]
+        return found
 
     def of_function(self, name: str, given: Stated | None = None) -> tuple[list[Diagnostic], list[Inferred]] | None:
         """The mistakes and the units of one function and of all that it calls. None if it is not in the text."""
@@ -133,7 +153,7 @@ class FileUnits:
         inference = Inference(self._project)
         try:
             inference.check(place, given)
-        except RecursionError:  # an expression of thousands of terms
+        except (RecursionError, ArithmeticError):  # an expression of thousands of terms, or a scale past any float
             inference.finished.clear()
         mistakes = (*comment_problems(place), *inference.mistakes.found.values())
         return _Outcome(place, mistakes, inference.lookups, inference.finished)
@@ -183,16 +203,22 @@ def _summary(text: str) -> tuple[str, str, bool]:
     return kind, name, "aporia:" in text or "Annotated[" in text or bool(_MAY_DECLARE.search(header))
 
 
+def _span_of(frame: Frame, node: ast.AST) -> Span:
+    """A parameter's is without its annotation."""
+    span = frame.place.span(node)
+    return (
+        span._replace(end_line=span.line, end_column=span.column + len(node.arg)) if isinstance(node, ast.arg) else span
+    )
+
+
 def _inferred(frame: Frame, node: ast.AST, value: Value) -> Inferred | None:
     while isinstance(value, Items):
         value = element_of(value)
     unit = likely_unit(value) if isinstance(value, Quantity) else None
     if unit is None or not isinstance(value, Quantity):
         return None
-    span = frame.place.span(node)
-    name = node.arg if isinstance(node, ast.arg) else node.id if isinstance(node, ast.Name) else ""
-    if isinstance(node, ast.arg):
-        span = span._replace(end_line=span.line, end_column=span.column + len(name))
+    span = _span_of(frame, node)
+    name = node.arg if isinstance(node, ast.arg) else dotted_name(node)
     is_declared = any(origin.span.line == span.line and origin.span.file == span.file for origin in value.origins)
     is_assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node not in frame.annotated
     return Inferred(span, unit, name, is_assigned and not is_declared)
@@ -204,11 +230,7 @@ def _agreed(found: Sequence[tuple[Span, Inferred | None]]) -> list[Inferred]:
         first = agreed.setdefault(span, each)
         if not (first and each and units.matches(first.unit, each.unit)):
             agreed[span] = None
-    return [
-        each._replace(span=shifted(each.span, span.line - each.span.line))
-        for span, each in sorted(agreed.items())
-        if each
-    ]
+    return [each._replace(span=span) for span, each in sorted(agreed.items()) if each]
 
 
 def _distinct(mistakes: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -217,7 +239,7 @@ def _distinct(mistakes: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(first.values(), key=lambda each: (each.span.file, each.span))
 
 
-def _from_disk(path: str) -> str | None:
+def read_from_disk(path: str) -> str | None:
     try:
         return read_python(path) if os.path.isfile(path) else None  # noqa: PTH113 (never raises)
     except ModelError:

@@ -38,7 +38,7 @@ from aporia.frontends.python.units.values import (
 _FUEL = 30_000
 # A longer display is a table, and only what its elements have in common is kept.
 _LONGEST_DISPLAY = 32
-_OPERATORS = {
+_OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.FloorDiv: "div", ast.Mod: "mod"},
     **{ast.Pow: "pow", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
 }
@@ -259,7 +259,7 @@ class Expressions(Names):
         return truth if are_truths else UNKNOWN
 
     def _truth_of_logic(self, node: ast.BoolOp) -> Value:
-        deciding, undecided = isinstance(node.op, ast.Or), []
+        deciding, undecided = isinstance(node.op, ast.Or), list[Value]()
         for operand in node.values:
             truth = self.truth(operand)
             if truth == Literal(deciding):
@@ -367,7 +367,7 @@ class Expressions(Names):
             if value in (Library(f"math.{name}"), Library(f"numpy.{name}")):
                 return own
         return next(
-            (f"{own}.{name}" for own, value in modules.items() if value in map(Library, ("numpy", "math"))), None
+            (f"{own}.{name}" for own, value in modules.items() if value in (Library("numpy"), Library("math"))), None
         )
 
 

@@ -147,12 +147,10 @@ def agreement(first: Quantity, second: Quantity) -> Agreement:
         needs_pure = not (first.unit.dimension and second.unit.dimension)
         is_excused = any(needs_pure or each.role is not Role.SCALE for each in others)
         return Agreement.EXCUSED if is_excused or _is_near(first.unit, second.unit) else Agreement.DIFFERS
-    ratio = second.unit.scale / first.unit.scale
-    if not 1e-300 < ratio < 1e300:
-        return Agreement.EXCUSED
-    needed = [float(ratio)]
+    ratio = float(second.unit.scale / first.unit.scale)
+    needed = [ratio]
     if units.counts_turns(first.unit) or units.counts_turns(second.unit):  # a turn is 1 as often as it is 2 pi
-        needed += [float(ratio) * math.tau**power for power in (-2, -1, 1, 2)]
+        needed += [ratio * math.tau**power for power in (-2, -1, 1, 2)]
     if close(needed[0], 1) or any(close(each, size) for each in _subset_products(factors) for size in needed):
         return Agreement.AGREES
     if converts_by(factors, 1 / needed[0]):

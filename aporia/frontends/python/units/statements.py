@@ -312,7 +312,7 @@ def _merged(paths: Sequence[Path]) -> Path:
 
 def _changed_names(statements: Iterable[ast.stmt]) -> set[str]:
     """Those that are assigned, or that have an element or an attribute assigned."""
-    names = set()
+    names: set[str] = set()
     for statement in statements:
         names.update(bound_names(statement))
         for node in ast.walk(statement):
