@@ -160,7 +160,8 @@ def agreement(first: Quantity, second: Quantity) -> Agreement:
 
 def _is_near(first: Unit, second: Unit) -> bool:
     powers, others = dict(first.dimension), dict(second.dimension)
-    return all(abs(powers.get(base, 0) - others.get(base, 0)) < _POWER_TOLERANCE for base in powers | others)
+    gaps = (float(powers.get(base, 0)) - float(others.get(base, 0)) for base in powers | others)
+    return all(abs(gap) < _POWER_TOLERANCE for gap in gaps)
 
 
 def _not_pure(factors: Iterable[Factor]) -> list[Factor]:
