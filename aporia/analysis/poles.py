@@ -7,9 +7,9 @@ from aporia.ir import model as ir
 from aporia.ir.builder import without_guards
 from aporia.ir.formats import FORMATS
 
-# Each input is moved by a short and a long step, which change these shares of its bits: 1e-12 and 1e-6 of an f64.
+# Each input is moved by a short and a long step, which change these shares of its bits: 1e-10 and 1e-5 of an f64.
 # The short one is to cross a pole that lies within the rounding error of the operations before it.
-_SHORT_STEP, _LONG_STEP = 0.25, 0.6
+_SHORT_STEP, _LONG_STEP = 0.35, 0.7
 # A result is continuous if the short step moves it by under this share of its own size,
 _SHARE_OF_VALUE = 1e-3
 # or, as at a zero, by under this share of what the long step does. At a pole or a jump, both move it alike.

@@ -130,6 +130,7 @@ SORTED = {
     "complex_power": (2.0, "return math.sqrt((x - 1) ** 0.5)", False),
     "softplus": (100.0, "return math.log(1 + math.exp(x))", True),
     "scaled": (100.0, "return math.exp(x) / 1e60", True),
+    "logistic": (-100.0, "return 1 / (1 + math.exp(-x))", True),
     "growth": (100.0, "return math.exp(x) / 2", False),
     "magnus": (298.0, "t = x - 273.15\n    return math.exp(-abs(t) / (237.7 + t))", False),
 }
@@ -141,3 +142,4 @@ def test_a_failure_is_sorted(tmp_path, name):
     file = module(tmp_path, f'import math\ndef {name}(x):\n    """\n    >>> {name}({example})\n    """\n    {body}\n')
     _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
     assert (bool(report["findings"]), bool(report["preconditions"])) == (is_finding, not is_finding)
+    assert not any("result" in each["where"] for each in report["findings"])

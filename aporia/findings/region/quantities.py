@@ -79,6 +79,9 @@ class Quantities:
         at_origin = known[origin].args if origin in known and known[origin].op not in ("add", "sub") else ()
         at_origin = at_origin[0].args if at_origin and at_origin[0].is_truth else at_origin
         named = [each for each in (*names.local, *names.lasting) if not array_of(names.lasting.get(each, ""))]
+        if cause.kind == "raised":  # a run that raises has no results to speak of
+            returned = {known.get(result.register) for result in self._observer.model.results} - set(feeding)
+            named = [each for each in named if each not in returned]
         named.sort(key=set(feeding).__contains__, reverse=True)
         compared = [apply("sub", *each.args[:2]) for each in feeding if self._compares(each)][:MOST_TERMS]
         wanted, total = set(inputs), set[Term]()
