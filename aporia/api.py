@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from aporia.analysis import report
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError, load, load_text
-from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.analysis.python.options import GivenRange, PythonOptions, model_ranges
 from aporia.analysis.run import analyse
 from aporia.analysis.tabulate import tabulate
@@ -20,6 +19,7 @@ from aporia.analysis.targets import load_target, project_of
 from aporia.errors import SettingsError
 from aporia.execute.executor import Floats
 from aporia.frontends.python.guest.arguments import in_hand, packed
+from aporia.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.workers.opening import open_workers
 
 __all__ = ["ModelError", "Report", "SettingsError", "evaluate", "load", "run"]

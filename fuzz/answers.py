@@ -8,7 +8,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["aporia.execute.external"]):
-    from aporia.execute.external.answers import STEPS_LIMIT, ProgramFailed, read_answer, write_answer
+    from aporia.outside.answers import STEPS_LIMIT, ProgramFailed, read_answer, write_answer
 
 OUTPUTS = ("a", "b")
 # Random bytes are rarely JSON, so half of the inputs are decoded as an object of these.

@@ -10,7 +10,6 @@ from typing import Any
 from aporia.analysis.assemble import Analysis as Analysis
 from aporia.analysis.assemble import Stop, assemble
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.outside.code import OutsideCode, Program
 from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.ranges import narrowed
@@ -21,9 +20,10 @@ from aporia.evidence.equip import Outside, equip
 from aporia.evidence.observations import Point
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
-from aporia.execute.external.answers import ProgramFailed
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
+from aporia.outside.answers import ProgramFailed
+from aporia.outside.code import OutsideCode, Program
 from aporia.search.campaign import Campaign, rounds_for
 from aporia.workers.pool import Workers
 

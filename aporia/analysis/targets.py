@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aporia.analysis.load import LoadedModel, ModelError, find_models, load
-from aporia.analysis.outside.code import is_target
 from aporia.frontends.ap.front_end import IsLibrary
+from aporia.outside.code import is_target
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.files import find_files
 from aporia.source.sources import Sources

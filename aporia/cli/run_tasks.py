@@ -9,7 +9,6 @@ from pathlib import Path
 from rich.text import Text
 
 from aporia.analysis.load import ModelError
-from aporia.analysis.outside.code import OutsideCode
 from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.analysis.run import OnProgress, analyse
@@ -20,6 +19,7 @@ from aporia.cli.run_plan import Task
 from aporia.cli.status import VERDICTS, ExitStatus, complain, own_fault, worst
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
+from aporia.outside.code import OutsideCode
 from aporia.source.diagnostics import error
 from aporia.source.spans import NOWHERE
 from aporia.workers.children import worker_checkpoint

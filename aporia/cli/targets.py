@@ -70,9 +70,9 @@ def one_target(target: str, options: "PythonOptions", python: str | None = None)
     """With its inputs as the flags leave them. `python` supplies a model's outputs. Call it within `clear_errors`."""
     from dataclasses import replace
 
-    from aporia.analysis.outside.code import NamedFunction
     from aporia.analysis.python.options import model_ranges
     from aporia.analysis.targets import load_target
+    from aporia.outside.code import NamedFunction
 
     loaded = load_target(target, options)
     ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]

@@ -13,11 +13,11 @@ from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.enclosure.vetting import why_unprovable
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
-from aporia.execute.external.answers import Simulator
 from aporia.execute.external.twin import Twinned
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.ir.model import Model
+from aporia.outside.answers import Simulator
 
 # Makes the executor of a model with `output`s from the one that runs its `let`s and rules.
 Outside = Callable[[Executor], Executor]

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aporia.analysis.outside.code import OutsideCode, Program
 from aporia.analysis.settings import Settings
 from aporia.ide.files import Files, Stamp, key_of, read_text, stamp_of
+from aporia.outside.code import OutsideCode, Program
 from aporia.source.sources import Sources
 from aporia.source.spans import split_lines
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from aporia.analysis.outside.code import Program
 from aporia.analysis.outside.hosts import Interpreter, Refused
 from aporia.analysis.targets import split_target
 from aporia.errors import SettingsError
-from aporia.execute.external.answers import Checkpoint
 from aporia.frontends.python.guest import recording
+from aporia.outside.answers import Checkpoint
+from aporia.outside.code import Program
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError
 from aporia.source.spans import NOWHERE

@@ -20,8 +20,8 @@ from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
-from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.scalar import ScalarExecutor
+from aporia.outside.answers import ProgramFailed
 from aporia.scan.preconditions import sifted
 from aporia.scan.writing import GuessedContract, guessed_contract
 from aporia.source.sources import ModelError

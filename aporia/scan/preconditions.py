@@ -15,7 +15,6 @@ from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.report import Precondition, Report
 from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint
-from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.terms import TermGraph
 from aporia.findings.finding import Finding
@@ -23,6 +22,7 @@ from aporia.findings.model_text import point_text
 from aporia.frontends.ap.printing import spell
 from aporia.ir import model as ir
 from aporia.ir.terms import Term, chained, opposite
+from aporia.outside.answers import ProgramFailed
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.

@@ -136,23 +136,24 @@ class Worker:
 
     async def _run(self, job: Job[Any]) -> None:
         if self._child is None or not self._child.is_alive:
-            self._child = WorkerProcess(keep_log=True)
+            self._kill()
+            self._child = WorkerProcess(is_quiet=True)
         child, loop = self._child, asyncio.get_running_loop()
         deadlines: list[asyncio.TimerHandle] = []
 
         def interrupt() -> None:
-            child.send(None)
+            child.submit(None)
             deadlines.append(loop.call_later(KILL_GRACE_SECONDS, self._kill))
 
-        child.send(pickle.dumps(partial(_perform, job._work)))
+        child.submit(pickle.dumps(partial(_perform, job._work)))
         job._interrupt = interrupt
         try:
-            result = await asyncio.to_thread(child.receive, lambda sent: loop.call_soon_threadsafe(job._show, sent))
+            result = await asyncio.to_thread(child.result, lambda sent: loop.call_soon_threadsafe(job._show, sent))
             if not job.is_over:
                 job._outcome.set_result(result)
         except WorkerDied as death:
             if self._child is child:  # it was not killed from here
-                job._fail(WorkerCrashed(f"the worker process ended {death}"))
+                job._fail(WorkerCrashed(f"the worker process ended: it {death}"))
             self._child = None
             if self._warm_up and job._work is not self._warm_up:
                 self.submit(self._warm_up)

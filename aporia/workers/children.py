@@ -1,5 +1,6 @@
 """A worker's end of `process`. Many start at once, often only to tend a program, so this imports none of the engine."""
 
+import base64
 import contextlib
 import os
 import pickle
@@ -44,18 +45,22 @@ def serve() -> None:
     inbox: queue.SimpleQueue[tuple[bytes, threading.Event]] = queue.SimpleQueue()
 
     def listen() -> None:
-        """Work arrives as bytes, and `None` cancels the last. The process ends with its input, so with its parent."""
+        """An empty line cancels the last work. The process ends with its input, so with its parent."""
         cancelled = threading.Event()
-        with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
-            while True:
-                if (work := pickle.load(requests)) is None:
-                    cancelled.set()
+        with contextlib.suppress(OSError, ValueError):
+            for work in map(base64.b64decode, requests):
+                if work:
+                    cancelled = threading.Event()
+                    inbox.put((work, cancelled))
                 else:
-                    inbox.put((work, cancelled := threading.Event()))
-        kill_family(os.getpid())
+                    cancelled.set()
+        from aporia.outside.child import descendants_of, kill_each
+
+        kill_each(descendants_of(os.getpid()))
+        os._exit(0)
 
     def send(kind: str, value: Any) -> None:
-        message = pickle.dumps((kind, value))
+        message = as_line(pickle.dumps((kind, value)))
         with contextlib.suppress(OSError):  # the parent has gone, which the listener sees to
             answers.write(message)
             answers.flush()
@@ -81,12 +86,5 @@ def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     return streams
 
 
-def kill_family(pid: int) -> None:
-    """End a worker, and first any outside program that it runs."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        worker = psutil.Process(pid)
-        for process in [*worker.children(recursive=True), worker]:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+def as_line(message: bytes) -> bytes:
+    return base64.b64encode(message) + b"\n"

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import cloudpickle  # type: ignore[import-untyped]
 
 from aporia.execute.executor import Cancelled
+from aporia.outside.answers import ProgramFailed
 from aporia.workers.pool import RemoteWorkers, WorkersFailed
 from aporia.workers.process import WorkerDied, WorkerProcess
 
@@ -33,7 +34,7 @@ class LocalWorkers(RemoteWorkers):
         self._in_hand: dict[futures.Future[Any], threading.Event] = {}  # likewise
         self._is_closed = False
         # Started now, they are up by the time there is work. If one cannot be, the first work reports it.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(ProgramFailed):
             self._idle.extend(WorkerProcess() for _ in range(count))
 
     @property
@@ -46,11 +47,11 @@ class LocalWorkers(RemoteWorkers):
             idle = list(self._idle)
         work = cloudpickle.dumps(function)
         for process in idle:
-            process.send(work)
+            process.submit(work)
         results = []
         for process in idle:
             with contextlib.suppress(Exception):
-                results.append(process.receive())
+                results.append(process.result())
         return results
 
     def close(self) -> None:
@@ -59,8 +60,6 @@ class LocalWorkers(RemoteWorkers):
             for process in (*self._idle, *self._busy):
                 process.kill()
         self._threads.shutdown(cancel_futures=True)
-        for process in self._idle:
-            process.reap()
 
     def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
         try:
@@ -80,7 +79,7 @@ class LocalWorkers(RemoteWorkers):
                 abandoned.set()
             for process, abandoned in self._busy.items():
                 if abandoned.is_set():
-                    process.send(None)
+                    process.submit(None)
 
     def _tend(self, work: bytes, abandoned: threading.Event) -> Any:
         for attempt in range(ATTEMPTS):
@@ -90,9 +89,9 @@ class LocalWorkers(RemoteWorkers):
                 # Whatever killed one worker may have killed the idle ones, so a second attempt gets a new one.
                 process = self._idle.pop() if self._idle and not attempt else _start()
                 self._busy[process] = abandoned
-                process.send(work)
+                process.submit(work)
             try:
-                return process.receive()
+                return process.result()
             except WorkerDied as death:
                 how = death.args[0]
             finally:
@@ -106,5 +105,5 @@ class LocalWorkers(RemoteWorkers):
 def _start() -> WorkerProcess:
     try:
         return WorkerProcess()
-    except OSError as error:
-        raise WorkersFailed(f"cannot start a worker: {error.strerror}") from None
+    except ProgramFailed as error:
+        raise WorkersFailed(f"a worker {error}") from None

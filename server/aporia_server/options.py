@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, NamedFunction, OutsideCode, Program
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.ide.files import key_of
+from aporia.outside.code import DEFAULT_TIMEOUT_MS, NamedFunction, OutsideCode, Program
 
 HINT_KINDS = frozenset({"units", "ranges", "inputs", "rules", "findings"})
 

@@ -53,6 +53,6 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, cause):
 
 
 def test_front_ends_can_read_settings_and_name_outside_code_without_numpy():
-    code = "import sys, aporia.analysis.config, aporia.analysis.outside.code; sys.exit('numpy' in sys.modules)"
+    code = "import sys, aporia.analysis.config, aporia.outside.code; sys.exit('numpy' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

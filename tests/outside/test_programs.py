@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from aporia.execute.external.answers import Answer, ProgramFailed, read_answer
+from aporia.outside.answers import Answer, ProgramFailed, read_answer
 from tests.outside.helpers import OUTSIDE, aporia, assert_all_end, noted, program, strict_json, write
 
 

@@ -1,6 +1,6 @@
 """Asking the user which outside code to run."""
 
-from aporia.analysis.outside.code import NamedFunction, OutsideCode, Program
+from aporia.outside.code import NamedFunction, OutsideCode, Program
 
 QUESTION = "Type the program that supplies the outputs, or --python FILE.py:FUNCTION.\nIt will run on this machine."
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
-from aporia.analysis.outside.code import NamedFunction, OutsideCode
 from aporia.analysis.report import Report
 from aporia.analysis.settings import BUDGET_LIMIT, Settings
 from aporia.analysis.targets import Checked, check_targets
@@ -18,6 +17,7 @@ from aporia.errors import SettingsError
 from aporia.ide.files import Files, key_of, stamp_of
 from aporia.ide.jobs import Campaign, Progress
 from aporia.ide.provenance import Choices, RunStart
+from aporia.outside.code import NamedFunction, OutsideCode
 from aporia.source.sources import Sources
 from aporia.workers.background import JobCancelled, JobError, Worker
 from aporia_tui.entries import Entry

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from aporia.errors import SettingsError
-from aporia.execute.external.answers import Checkpoint, ProgramFailed, json_line
-from aporia.execute.external.child import LOG_LIMIT, Child
+from aporia.outside.answers import Checkpoint, ProgramFailed, json_line
+from aporia.outside.child import LOG_LIMIT, Child
 
 # Importing a large library from a cold disk takes many seconds, which is no fault of the function's.
 IMPORT_SECONDS = 120

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from aporia.analysis.outside.code import Program
 from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
 from aporia.execute.executor import Checkpoint, Executor
-from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row
 from aporia.execute.external.executor import ExternalExecutor
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Assume, Instruction, Model
+from aporia.outside.answers import Answer, Names, ProgramFailed, Row
+from aporia.outside.code import Program
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 # Points differ in cost, so each worker gets several small shares rather than one large one.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
-from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS
 from aporia.analysis.outside.hosts import IMPORT_SECONDS, Host, Refused
 from aporia.analysis.outside.hosts import Answer as Reply
-from aporia.execute.external.answers import Answer, Checkpoint, ProgramFailed, Row, is_whole, place_of, shortened
 from aporia.ir.elements import split_element
 from aporia.ir.model import Input
+from aporia.outside.answers import Answer, Checkpoint, ProgramFailed, Row, is_whole, place_of, shortened
+from aporia.outside.code import DEFAULT_TIMEOUT_MS
 
 Outcome = dict[str, Any]  # see `guest.calling`
 Argument = Mapping[str, Any]  # see `guest.arguments`

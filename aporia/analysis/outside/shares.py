@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Sequence
 
-from aporia.analysis.outside.code import Program
 from aporia.analysis.outside.real import RealFunction
-from aporia.execute.external.answers import Answer, Names, ProgramFailed, Row, Simulator
-from aporia.execute.external.program import ProgramSimulator
+from aporia.outside.answers import Answer, Names, ProgramFailed, Row, Simulator
+from aporia.outside.code import Program
+from aporia.outside.program import ProgramSimulator
 from aporia.workers.children import worker_checkpoint
 
 # By campaign. A Dask worker has several threads, and each needs a simulator to itself.

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aporia.analysis.outside.code import Function, NamedFunction
 from aporia.analysis.outside.hosts import InProcess, Interpreter, find_interpreter
 from aporia.analysis.outside.real import RealFunction, call_of
 from aporia.analysis.python.binding import Binding
 from aporia.analysis.python.loaded import Description, Files, LoadedFunction
 from aporia.analysis.python.options import PythonOptions
 from aporia.execute.executor import Checkpoint, keep_going
-from aporia.execute.external.answers import ProgramFailed
 from aporia.frontends.python.front_end import PythonLanguage
 from aporia.frontends.seam import FrontEnd, LoadedModel
+from aporia.outside.answers import ProgramFailed
+from aporia.outside.code import Function, NamedFunction
 from aporia.source.sources import Sources
 
 Ranges = Mapping[str, tuple[float, float]]

@@ -16,7 +16,6 @@ from aporia.analysis.real.arms import ArmSearch
 from aporia.analysis.real.library_bounds import LibraryFunction, library_doubts
 from aporia.analysis.report import InterpreterVersions, PythonFunction
 from aporia.execute.executor import Checkpoint, Floats
-from aporia.execute.external.answers import ProgramFailed
 from aporia.frontends.python.guest.failure import Failure
 from aporia.frontends.python.guest.lifting import NotLifted
 from aporia.frontends.python.guest.results import for_outputs
@@ -25,6 +24,7 @@ from aporia.frontends.python.lowering import lower
 from aporia.frontends.seam import Doubt, FrontEnd
 from aporia.ir.model import Input, Model, Precision, Variable
 from aporia.ir.operators import LIBRARY, OPERATORS
+from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import NOWHERE
 

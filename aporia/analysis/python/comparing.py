@@ -9,7 +9,6 @@ import numpy as np
 from aporia.analysis.outside.real import Outcome, RealFunction
 from aporia.analysis.real.arms import NOT_LIFTED, ArmSearch
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
-from aporia.execute.external.answers import ProgramFailed
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
 from aporia.frontends.seam import Corner, Doubt
@@ -17,6 +16,7 @@ from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
+from aporia.outside.answers import ProgramFailed
 from aporia.proofs.cutting import Boxes
 from aporia.source.spans import NOWHERE, Span
 

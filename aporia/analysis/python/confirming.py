@@ -17,12 +17,12 @@ from aporia.evidence.observer import Observer
 from aporia.execute.backends import build_executor
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Flag, Floats, Runs, keep_going
-from aporia.execute.external.answers import ProgramFailed
 from aporia.findings.finding import Finding, Point
 from aporia.findings.model_text import point_text, right_digits, short
 from aporia.findings.number_text import apart, number
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import FORMATS
+from aporia.outside.answers import ProgramFailed
 from aporia.source.allowing import is_allowed
 
 # A run that met the step limit is confirmed if the real function is still going after this long.

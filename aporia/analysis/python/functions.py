@@ -13,12 +13,12 @@ from aporia.analysis.python.loaded import Description, Files, LoadedFunction, as
 from aporia.analysis.python.options import PythonOptions
 from aporia.analysis.python.terms import Terms
 from aporia.execute.executor import Checkpoint, keep_going
-from aporia.execute.external.answers import ProgramFailed
 from aporia.frontends.python.comments import Definition, PythonText
 from aporia.frontends.python.contracts import Contract, read_contracts
 from aporia.frontends.python.front_end import PythonLanguage
 from aporia.frontends.python.units.models import with_units
 from aporia.frontends.seam import LoadedModel
+from aporia.outside.answers import ProgramFailed
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import error
 from aporia.source.files import read_source

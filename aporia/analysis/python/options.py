@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS, check_target, check_timeout
 from aporia.analysis.outside.hosts import Interpreter, find_interpreter
 from aporia.analysis.outside.real import Argument
 from aporia.analysis.python.loaded import LoadedFunction
@@ -13,6 +12,7 @@ from aporia.errors import SettingsError
 from aporia.frontends.python.guest.arguments import packed
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.elements import split_element
+from aporia.outside.code import DEFAULT_TIMEOUT_MS, check_target, check_timeout
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from aporia.cli.status import fail
 from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
 
 if TYPE_CHECKING:
-    from aporia.analysis.outside.code import OutsideCode
     from aporia.analysis.python.options import PythonOptions
+    from aporia.outside.code import OutsideCode
 
 app = typer.Typer()
 
@@ -72,12 +72,12 @@ def run(
     Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
     """
     from aporia.analysis.config import settings_for
-    from aporia.analysis.outside.code import DEFAULT_TIMEOUT_MS
     from aporia.analysis.targets import has_contracts, load_targets
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan
     from aporia.errors import SettingsError
+    from aporia.outside.code import DEFAULT_TIMEOUT_MS
     from aporia.workers.opening import open_workers
 
     flags = {
@@ -123,7 +123,7 @@ def run(
 def _outside_code(
     program: str | None, python: str | None, vectorised: bool, options: "PythonOptions"
 ) -> "OutsideCode | None":
-    from aporia.analysis.outside.code import NamedFunction, Program
+    from aporia.outside.code import NamedFunction, Program
 
     if program is not None and python is not None:
         fail("choose --program or --python, not both")

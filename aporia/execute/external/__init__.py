@@ -1,1 +1,1 @@
-"""Runs code that a model takes its `output`s from: a program, or a Python function."""
+"""The executors of a model that takes its `output`s from outside code."""

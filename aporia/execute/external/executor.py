@@ -6,9 +6,9 @@ import numpy as np
 
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs
-from aporia.execute.external.answers import Answer, Row, Simulator, is_whole
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
+from aporia.outside.answers import Answer, Row, Simulator, is_whole
 
 
 class ExternalExecutor:

@@ -6,9 +6,9 @@ import numpy as np
 
 from aporia.execute.exact.reference import ExactRuns
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs
-from aporia.execute.external.answers import Simulator
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
+from aporia.outside.answers import Simulator
 
 
 class Twinned:

@@ -1,4 +1,7 @@
-"""A child process that is spoken to in lines. No behaviour of the child can block the caller or fill its memory."""
+"""A child process that is spoken to in lines: the user's program or interpreter, or one of Aporia's own workers.
+
+No behaviour of the child can block the caller or fill its memory, and it cannot outlive the caller.
+"""
 
 import contextlib
 import os
@@ -13,7 +16,7 @@ from typing import IO
 
 import psutil
 
-from aporia.execute.external.answers import Checkpoint, ProgramFailed, shortened
+from aporia.outside.answers import Checkpoint, ProgramFailed, shortened
 
 # An answer takes some 25 bytes for each output.
 LINE_LIMIT = 1 << 20
@@ -41,7 +44,8 @@ class Child:
             )
         except OSError as error:
             raise ProgramFailed(f"could not be started: {error.strerror}: {error.filename or command}") from None
-        self._undertaker = _undertaker(self._process.pid)
+        self.pid = self._process.pid
+        self._undertaker = _undertaker(self.pid)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._lines: queue.Queue[bytes] = queue.Queue(_UNREAD_LINES)  # an empty one marks the end
         self._last_words = ""
@@ -49,6 +53,10 @@ class Child:
         _start(self._write, self._process.stdin)
         _start(self._read, self._process.stdout)
         self._logger = _start(self._pass_on_log, self._process.stderr)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def send(self, line: bytes) -> None:
         self._requests.put(line)
@@ -64,7 +72,7 @@ class Child:
                 # A descendant may hold the pipe open after the child has gone.
                 if has_exited:
                     raise ProgramFailed(self._ending()) from None
-                has_exited = self._process.poll() is not None
+                has_exited = not self.is_alive
                 if time.monotonic() > deadline and not has_exited:
                     raise TimeoutError from None
                 continue
@@ -90,7 +98,7 @@ class Child:
                 while len(lines) < _UNREAD_LINES and (line := self._lines.get(timeout=_until(deadline))):
                     lines.append(line)
                 self._process.wait(_until(deadline))
-            _kill_each(descendants)
+            kill_each(descendants)
         finally:
             self.kill()
         return lines
@@ -103,9 +111,9 @@ class Child:
         descendants = self._descendants()
         if sys.platform != "win32":
             with contextlib.suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+                os.killpg(self.pid, signal.SIGKILL)
         self._process.kill()
-        _kill_each(descendants)
+        kill_each(descendants)
         if self._undertaker:
             with self._undertaker:
                 self._undertaker.kill()
@@ -114,10 +122,7 @@ class Child:
         self._logger.join(_POLL_SECONDS)
 
     def _descendants(self) -> list[psutil.Process]:
-        with contextlib.suppress(psutil.Error):
-            if self._process.poll() is None:
-                return psutil.Process(self._process.pid).children(recursive=True)
-        return []
+        return descendants_of(self.pid) if self.is_alive else []
 
     def _ending(self) -> str:
         try:
@@ -180,7 +185,13 @@ def _until(deadline: float) -> float:
     return max(deadline - time.monotonic(), 0)
 
 
-def _kill_each(processes: list[psutil.Process]) -> None:
+def descendants_of(pid: int) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).children(recursive=True)
+    return []
+
+
+def kill_each(processes: list[psutil.Process]) -> None:
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()

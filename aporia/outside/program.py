@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
-from aporia.execute.external.answers import (
+from aporia.outside.answers import (
     Answer,
     Checkpoint,
     Names,
@@ -14,7 +14,7 @@ from aporia.execute.external.answers import (
     read_answer,
     shortened,
 )
-from aporia.execute.external.child import Child
+from aporia.outside.child import Child
 
 
 class ProgramSimulator:
