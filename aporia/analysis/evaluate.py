@@ -191,7 +191,7 @@ def _from_recording(evaluation: Evaluation, recording: Recording, written: int) 
                     spelled(step),
                     tuple(step.arguments),
                     step.value,
-                    step.exact,
+                    recording.exact_of(operation.target, step),
                     round(lost, 1),
                     step.non_finite_origin is step,
                     step.pass_number,

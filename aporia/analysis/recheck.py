@@ -1,7 +1,6 @@
 """Whether the witnesses of earlier findings still fail, on a model that has been edited since."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -10,7 +9,6 @@ import numpy as np
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.settings import DEFAULT_BUDGET
 from aporia.evidence.equip import equip
-from aporia.evidence.ledger import Ledger
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
@@ -22,10 +20,6 @@ from aporia.search.campaign import rounds_for
 
 Standing = Literal["fails", "fixed", "gone", "unknown"]  # gone: its rule was deleted
 
-# The accuracy judgement spares errors that are negligible beside a result's median size. Each campaign estimates
-# that size anew, so it is taken low here: a witness at the edge of what a campaign spared must not pass as fixed.
-SIZING_POINTS = 64
-SIZE_MARGIN = 8
 # Where in its range an input that the witness does not have is tried.
 _NEW_INPUT_POSITIONS = (0.5, 0.0, 1.0, 0.25, 0.75)
 
@@ -83,13 +77,6 @@ def point_judge(model: Model, backend: str, checkpoint: Checkpoint = keep_going,
     observer = equip(
         model, DEFAULT_BUDGET, backend=backend, device=device, rounds=rounds_for(DEFAULT_BUDGET), checkpoint=checkpoint
     )
-    tools = observer.ledger.instruments
-    sizer = observer.fork(Ledger(replace(tools, reference=None), DEFAULT_BUDGET))
-    if not model.outputs:
-        strata = np.outer(np.arange(SIZING_POINTS) + 0.5, np.ones(len(model.inputs))) / SIZING_POINTS
-        positions = np.random.default_rng(0).permuted(strata, axis=0)
-        sizer.observe(list(map(tuple, observer.space.points_at(positions).tolist())))
-    observer.judges.sizes /= SIZE_MARGIN
     # An exact run of one point is cheap, and "the check holds here" should rest on no estimate.
     observer.judges.accuracy.trusts_estimate &= ~observer.judges.accuracy.declared
     return observer

@@ -63,7 +63,11 @@ def _batches(observer: Observer) -> Iterator[tuple[Series, Arrays]]:
         shifts = np.zeros(exact.points.shape) if exact.shifts is None else exact.shifts
         arrays = {name: getattr(exact.runs, name) for name in layout.EXACT_ARRAYS}
         series = Series(
-            "exact", cast(Any, "outside" if model.outputs else tools.executor.name), model.precision, exact=True
+            "exact",
+            cast(Any, "outside" if model.outputs else tools.executor.name),
+            model.precision,
+            exact=True,
+            follows_run=False,
         )
         yield series, {"points": exact.points, "shifts": shifts, **arrays}
 

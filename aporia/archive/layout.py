@@ -45,6 +45,7 @@ class Series:
     backend: Literal["scalar", "batch", "native", "opencl", "outside"]
     precision: Precision
     exact: bool = False
+    follows_run: bool = True  # its exact values took every branch and whole number from the floating-point run
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,8 @@ def _execute(model: Model, series: Series, stored: Arrays, checkpoint: Checkpoin
         executor = build_executor(model, series.backend, checkpoint, device=device)
         runs = executor.execute(stored["points"], stored["traces"].shape[2])
         return {name: getattr(runs, name) for name in layout.RUN_ARRAYS}
-    exact = ExactReference(model, series.backend, checkpoint).evaluate(stored["points"], stored["shifts"])
+    reference = ExactReference(model, series.backend, checkpoint, series.follows_run)
+    exact = reference.evaluate(stored["points"], stored["shifts"])
     # A later release may decide a value that this one gave up on, which contradicts nothing.
     value = np.where(stored["decided"], exact.value, np.nan)
     return {"got": exact.got, "value": value, "decided": exact.decided & stored["decided"], "steps": exact.steps}

@@ -1,19 +1,23 @@
 """The differential channel's absolute fact: a result that is further from its exact value than it may be."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aporia.evidence.ledger import Ledger
+from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observations import Judged
-from aporia.evidence.policy import Policy, coarsest_precision
+from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
+from aporia.evidence.survey import Survey
 from aporia.execute.arrays import spacings
-from aporia.execute.exact.reference import ExactRuns
+from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.decisions import Decisions, coarsest_precision
 from aporia.ir.formats import FORMATS
-from aporia.ir.model import Model
+from aporia.ir.model import Constant, Instruction, Model
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
 # Shares of the domain on which a residual may lose its digits: where it crosses zero, or where a fit is at its best.
@@ -21,6 +25,8 @@ _CROSSING_SHARE, _FITTED_SHARE = 0.05, 0.5
 # With more inputs than this, their effects are measured in this many groups, so that an array costs few exact runs.
 _MOST_MOVED = 32
 _FEWEST_COMPARED = 16  # exact runs, before they may vouch for points that cannot be paid for
+# Of the survey's doubtful points, the worst few are run exactly, and then some that stand for the others.
+_WORST_TRIED, _OTHERS_TRIED, _SURVEY_EXACT_RUNS = 8, 40, 400
 
 
 def median_size(values: Floats) -> float:
@@ -42,7 +48,7 @@ class AccuracyVerdicts:
 
 class AccuracyJudge:
     def __init__(self, model: Model, flow: Dataflow, policy: Policy) -> None:
-        self._inputs = model.inputs
+        self._model, self._inputs = model, model.inputs
         self._policy = policy
         self._format = FORMATS[coarsest_precision(model)]
         count = len(model.results)
@@ -60,6 +66,7 @@ class AccuracyJudge:
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed
+        self.has_tail = np.zeros(count, bool)  # it loses its digits on more than a sliver, so no error is negligible
         self.trusts_estimate = np.ones(count, bool)  # to say that an exact run is not needed
         self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
         self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
@@ -80,6 +87,33 @@ class AccuracyJudge:
         lossy = (estimates > self._policy.relative_error * np.abs(values)).sum(axis=0)
         self.judged &= ~(self._held & (is_noise | (lossy <= self._lossy_share * np.isfinite(values).sum(axis=0))))
 
+    def find_tails(self, survey: Survey, tools: Instruments) -> None:
+        """Mark the results that lose their digits on more than a sliver, where the problem is well conditioned."""
+        allowed = self._policy.relative_error * np.abs(survey.results) + self._absolute
+        doubts = np.nan_to_num(self._policy.estimate_safety * survey.estimates / allowed, nan=np.inf)
+        doubts = np.where(np.isfinite(survey.results) & self.judged & ~self.declared, doubts, 0.0)
+        needed = self._policy.sliver * len(survey.points)
+        is_open = (doubts > 1).sum(axis=0) >= max(needed, 1)
+        worst = doubts[:, is_open].max(axis=1, initial=0)
+        rows = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst > 1)]
+        ledger, losses = Ledger(tools, _SURVEY_EXACT_RUNS), np.zeros(len(is_open))
+        for group, most in ((rows[:_WORST_TRIED], _WORST_TRIED), (rows[_WORST_TRIED:], _OTHERS_TRIED)):
+            if not len(group) or self.has_tail[is_open].all():
+                break
+            if count := min(len(group), most, ledger.exact_runs_left(4 * float(survey.steps[group].mean()))):
+                points = survey.points[group[np.arange(count) * len(group) // count]]
+                exact = ledger.execute_exactly(points)
+                error = np.abs(exact.got - exact.value - exact.remainder)
+                # Zero has no digits to lose, and nor has a number that is too small to store.
+                is_lost = (error > self._relative * np.abs(exact.value)) & (np.abs(exact.value) >= self._absolute)
+                unstable, _ = self.unstable(points, exact, error, is_lost & is_open & ~self.has_tail, ledger)
+                if unstable.any() and not self._model.outputs:
+                    # Nor has a zero that only the rounding of constants hides, such as 0.1 + 0.2 - 0.3.
+                    moved = ExactReference(_with_constants_moved(self._model), checkpoint=tools.checkpoint)
+                    unstable &= ~(np.abs(exact.value) < 2 * np.abs(moved.evaluate(points).value - exact.value))
+                losses += unstable.sum(axis=0) * len(group) / count
+                self.has_tail |= losses >= max(needed, 1)
+
     def sides(self, batch: Judged, result: int, sizes: Floats) -> Floats:
         """How much of its limit the error leaves, the value, and the exact value."""
         got, exact = batch.results[:, result], batch.exact[:, result]
@@ -88,7 +122,8 @@ class AccuracyJudge:
     def limit(self, values: Floats, sizes: Floats) -> Floats:
         """The error that each value may have, before conditioning is allowed for."""
         vanishing = np.where(sizes < self._stopping, self._policy.relative_error * self._stopping, 0.0)
-        floor = np.where(self.declared, 0.0, np.maximum(self._policy.negligible_error * sizes, vanishing))
+        negligible = np.where(self.has_tail, 0.0, self._policy.negligible_error * sizes)
+        floor = np.where(self.declared, 0.0, np.maximum(negligible, vanishing))
         limit: Floats = np.maximum(self._relative * np.abs(values), np.maximum(self._absolute, floor))
         return limit
 
@@ -106,17 +141,17 @@ class AccuracyJudge:
         doubtful: Bools = self.judged & ~self.proved & np.isfinite(results) & ~cleared
         return doubtful
 
-    def judge(self, batch: Judged, rows: Ints, sizes: Floats, ledger: Ledger) -> AccuracyVerdicts:
+    def judge(self, batch: Judged, estimates: Floats, rows: Ints, sizes: Floats, ledger: Ledger) -> AccuracyVerdicts:
         """Ask the exact reference about these rows, as far as it can be paid for."""
         paid = min(len(rows), ledger.exact_runs_left(float(batch.steps[rows].mean())))
         flags = np.zeros((2, len(rows), len(self.judged)), bool)
         verdicts = AccuracyVerdicts(flags[0], np.ones(len(rows), bool), flags[1], np.full(flags[0].shape, np.nan))
-        doubts = batch.estimates[rows] / self.limit(batch.results[rows], sizes)
+        doubts = estimates[rows] / self.limit(batch.results[rows], sizes)
         if paid:
             self._ask(batch.points[rows[:paid]], doubts[:paid], sizes, ledger, verdicts)
         # The rest pass for now if many have been asked about, and one of those was more doubtful still.
         if paid < len(rows):
-            is_doubtful = self.doubtful(batch.results[rows[paid:]], batch.estimates[rows[paid:]], sizes)
+            is_doubtful = self.doubtful(batch.results[rows[paid:]], estimates[rows[paid:]], sizes)
             is_vouched = (self._compared >= _FEWEST_COMPARED) & (doubts[paid:] <= self._most_doubtful)
             verdicts.unjudged[paid:] = (is_doubtful & ~is_vouched).any(axis=1)
             verdicts.provisional[paid:] = is_doubtful
@@ -173,3 +208,21 @@ class AccuracyJudge:
         spec = self._inputs[index]
         size = spacings(values + spec.zero_offset, self._format)
         return np.where(values >= spec.hi, -size, size)
+
+
+def _with_constants_moved(model: Model) -> Model:
+    """Each rounded constant moves by 8 to 24 units in its last place, so that the moves of two seldom cancel."""
+    build, decisions = Builder(model.precision, model.units), Decisions(model)
+
+    def write(instruction: Instruction) -> None:
+        if isinstance(instruction, Constant) and (
+            last_place := decisions.last_place_of_constant(float(instruction.value))
+        ):
+            units = 8 + hash(abs(instruction.value)) % 17
+            instruction = replace(
+                instruction, value=instruction.value - math.copysign(units * last_place, instruction.value)
+            )
+        build.block.append(instruction)
+
+    build.rewrite(model.body, write)
+    return build.finish(model)

@@ -16,6 +16,7 @@ from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.executor import Floats
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.decisions import Decisions
 from aporia.ir.formulas import evaluate, formula
 from aporia.ir.model import (
     Advance,
@@ -61,7 +62,8 @@ _CROSSING_ZERO = frozenset(
 
 @dataclass(frozen=True)
 class Instrumented:
-    """The gauges are the margins, then each result's rounding estimate, each trace's drift, and five for each rule.
+    """The gauges are the margins, then each result's rounding estimate, the mark of a close call, each trace's drift,
+    and five for each rule.
 
     Those five are its least slack, the two sides that gave it, 1 if the run reached the rule at all, and 1 if it has a
     `~` and broke by no more than subnormal noise.
@@ -75,8 +77,12 @@ class Instrumented:
         return slice(len(self.margins), len(self.margins) + len(self.model.results))
 
     @property
+    def close_call(self) -> int:
+        return len(self.margins) + len(self.model.results)
+
+    @property
     def drifts(self) -> slice:
-        return slice(self.estimates.stop, self.estimates.stop + len(self.model.traces))
+        return slice(self.close_call + 1, self.close_call + 1 + len(self.model.traces))
 
     def rule_gauges(self, gauges: Floats) -> Floats:
         """As [gauge, point, rule]."""
@@ -98,7 +104,7 @@ class _Rewriter:
         self.model, self.flow, self.is_draft = model, flow, groups is None
         self.causes = Causes(model, self.flow)
         self.emit = Builder(model.precision, model.units)
-        self.rounding = RoundingEstimate(self.emit, self.flow)
+        self.rounding = RoundingEstimate(self.emit, Decisions(model, flow))
         self.varying = flow.downstream(range(len(model.inputs)))
         self.candidates: list[Candidate] = []
         self.groups = groups or []
@@ -126,6 +132,7 @@ class _Rewriter:
         for output in self.model.outputs:
             self.gauge_output(output.register, output.span)
         estimates = [self.rounding.error_of(result.register) for result in self.model.results]
+        estimates.append(self.rounding.close_call())
         rules: list[Register] = []
         for rule, closest in enumerate(self.closest):
             rules += closest.at_end()

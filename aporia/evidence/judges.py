@@ -10,14 +10,16 @@ from aporia.evidence.anomaly.measured import Meter
 from aporia.evidence.causes import Causes
 from aporia.evidence.hazards import MARGINS_PER_KIND
 from aporia.evidence.instrument import Instrumented
-from aporia.evidence.ledger import Ledger
+from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.margins import Margin, MarginKind
 from aporia.evidence.observations import Judged, Shape
-from aporia.evidence.policy import POLICIES, coarsest_precision
+from aporia.evidence.policy import POLICIES
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import TINY, Space
-from aporia.execute.executor import Flag, Floats, Ints, Runs
+from aporia.evidence.survey import Survey, take_survey
+from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.decisions import coarsest_precision
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Model
 
@@ -36,7 +38,7 @@ class Judges:
         self.relations = RelationJudge(instrumented, self.space, self.policy)
         self.meter = Meter(model, self.space, self.policy, muted)
         self.sizes = np.zeros(len(model.results))  # each result's median size, once the first points have run
-        self._has_sizes = False
+        self._has_sizes = self._is_surveyed = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
         # Those that a `check accurate` names are followed, and others from all over the list.
@@ -66,13 +68,14 @@ class Judges:
         runs = ledger.execute("sample", points)
         batch = self._judge_physical(points, runs)
         if not self._has_sizes:
-            self._fit_sizes(batch)
+            self._fit_sizes(Survey.of(self._instrumented, points, runs), ledger.instruments)
         sides = np.full((3, len(points), self.shape.rules + self.shape.relations), np.nan)
         sides[:, :, : self.shape.rules] = self._instrumented.rule_gauges(runs.gauges)[:3]
         if self.model.relations:
             self._judge_relations(batch, runs, moves, ledger, sides[:, :, self.shape.rules :])
         if ledger.instruments.reference:
-            self._judge_accuracy(batch, ledger, witness_counts)
+            is_close_call = runs.gauges[:, self._instrumented.close_call] == 1
+            self._judge_accuracy(batch, is_close_call, ledger, witness_counts)
             for place, relation in enumerate(self.model.relations, self.shape.rules):
                 if relation.kind == "accurate":
                     sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
@@ -113,15 +116,22 @@ class Judges:
     def take_sizes(self, other: "Judges") -> None:
         """So that a few points of a like model are judged as a campaign judged its own."""
         self.sizes, self._has_sizes = other.sizes, True
+        self.accuracy.has_tail = other.accuracy.has_tail
 
-    def _fit_sizes(self, batch: Judged) -> None:
-        """The first points are spread evenly over the domain. Sizes then stay put, so that verdicts do too."""
-        usable = np.isfinite(batch.results) & ~batch.excluded[:, None]
+    def _fit_sizes(self, first: Survey, tools: Instruments) -> None:
+        """Sizes then stay put, so that verdicts do too. Outside code is too dear to survey: its first batch serves."""
+        survey = first
+        if not (self.model.outputs or self._is_surveyed):
+            self._is_surveyed = True
+            survey = take_survey(self._instrumented, self.space, tools.executor)
+            survey = survey if len(survey.points) else first
+        usable = np.isfinite(survey.results)
         for result in np.flatnonzero(usable.any(axis=0)):
-            self.sizes[result] = median_size(batch.results[usable[:, result], result])
+            self.sizes[result] = median_size(survey.results[usable[:, result], result])
         if usable.any():
-            self.accuracy.settle_residuals(np.where(usable, batch.results, np.nan), batch.estimates)
-        self._has_sizes = not batch.excluded.all()
+            self.accuracy.settle_residuals(np.where(usable, survey.results, np.nan), survey.estimates)
+            self.accuracy.find_tails(survey, tools)
+        self._has_sizes = len(survey.points) > 0
 
     def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move], ledger: Ledger, sides: Floats) -> None:
         if len(moves) < len(self.relations.moves(jumps=False)):
@@ -135,13 +145,16 @@ class Judges:
             batch.unjudged |= verdict.unjudged
             batch.partners[:, index], sides[:, :, index] = verdict.partner, verdict.sides
 
-    def _judge_accuracy(self, batch: Judged, ledger: Ledger, witness_counts: Ints) -> None:
-        headroom = np.log(self.accuracy.limit(batch.results, self.sizes) / batch.estimates)
+    def _judge_accuracy(self, batch: Judged, is_close_call: Bools, ledger: Ledger, witness_counts: Ints) -> None:
+        limits = self.accuracy.limit(batch.results, self.sizes)
+        headroom = np.log(limits / batch.estimates)
         headroom = np.where(self.accuracy.judged, np.clip(headroom, -700, 700), np.nan)
         batch.margins[:, self._rounding_columns] = headroom[:, self._gauged_results]
 
         columns, admitted = self.causes.columns["inaccurate"], ~batch.excluded[:, None]
-        doubtful = self.accuracy.doubtful(batch.results, batch.estimates, self.sizes) & admitted
+        # Only an exact run can tell what a close call did.
+        estimates = np.where(is_close_call[:, None], np.maximum(batch.estimates, limits), batch.estimates)
+        doubtful = self.accuracy.doubtful(batch.results, estimates, self.sizes) & admitted
         batch.held[:, columns] = np.isfinite(batch.results) & admitted & ~doubtful
         if not doubtful.any():
             return
@@ -152,7 +165,7 @@ class Judges:
         least = np.where(doubtful[rows], np.nan_to_num(headroom[rows], nan=0.0), np.inf).min(axis=1, initial=np.inf)
         rows = rows[np.lexsort((least, is_failing[rows]))]
         if len(rows := rows[: int((~is_failing[rows]).sum()) + ENOUGH_WITNESSES // 4]):
-            verdicts = self.accuracy.judge(batch, rows, self.sizes, ledger)
+            verdicts = self.accuracy.judge(batch, estimates, rows, self.sizes, ledger)
             batch.failed[rows, columns], batch.exact[rows] = verdicts.inaccurate, verdicts.exact
             batch.unjudged[rows] |= verdicts.unjudged
             batch.provisional[rows, columns] = verdicts.provisional

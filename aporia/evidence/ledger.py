@@ -94,13 +94,15 @@ class Ledger:
         return min(self.remaining, max(0, round(self._exact_steps_left / max(steps_each, 1))))
 
     def execute_exactly(self, points: Floats, shifts: Floats | None = None) -> ExactRuns:
-        assert self.instruments.reference is not None and len(points) <= self.remaining
-        runs = self.instruments.reference.evaluate(points, shifts)
+        reference = self.instruments.reference
+        assert reference is not None and len(points) <= self.remaining
+        extra_before = reference.extra_steps
+        runs = reference.evaluate(points, shifts)
         steps = int(runs.steps.sum())
         self.evaluations += len(points)
         self.exact_evaluations += len(points)
         self.instruction_steps += steps
-        self._exact_steps_left -= steps
+        self._exact_steps_left -= steps + reference.extra_steps - extra_before
         self.exact_log.append(ExactExecution(points, shifts, runs))
         return runs
 

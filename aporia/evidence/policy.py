@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from aporia.ir.formats import FORMATS
-from aporia.ir.model import Model, Operation, walk
+from aporia.ir.formats import F64, FORMATS
 
 
 @dataclass(frozen=True)
 class Policy:
     # The default accuracy judgement. An error counts when it is over all three.
     relative_error: float = 1e-6
-    conditioning_factor: float = 1000  # times the effect of moving the inputs by one unit in the last place
-    negligible_error: float = 1e-12  # times the result's median size
+    conditioning_factor: float = F64.conditioning_factor  # times the effect of the inputs' last place
+    negligible_error: float = 1e-12  # times the result's median size, and only if its losses are confined to a sliver
+    sliver: float = 1e-3  # of the domain
     # The rounding estimate is first-order and takes library functions as correctly rounded, so it is
     # multiplied by this before it may spare a point the exact reference.
     estimate_safety: float = 16
@@ -53,7 +53,7 @@ POLICIES: dict[str, Policy] = {
     "f16": replace(
         _FEW_DIGITS,
         relative_error=0.05,
-        conditioning_factor=16,
+        conditioning_factor=FORMATS["f16"].conditioning_factor,
         negligible_error=2e-3,
         nudge=2.0**-5,
         relation_slack=4e-3,
@@ -61,15 +61,9 @@ POLICIES: dict[str, Policy] = {
     "bf16": replace(
         _FEW_DIGITS,
         relative_error=0.2,
-        conditioning_factor=8,
+        conditioning_factor=FORMATS["bf16"].conditioning_factor,
         negligible_error=0.02,
         nudge=2.0**-4,
         relation_slack=0.03,
     ),
 }
-
-
-def coarsest_precision(model: Model) -> str:
-    """A model that rounds a value to a narrower format is held to that format's standard."""
-    operators = {instruction.operator for instruction in walk(model.body) if isinstance(instruction, Operation)}
-    return min(sorted({model.precision, *(operators & FORMATS.keys())}), key=lambda name: FORMATS[name].bits)

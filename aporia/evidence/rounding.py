@@ -9,23 +9,39 @@ The estimate only steers, and spares points that are plainly accurate. Only the 
 """
 
 import math
+from functools import partial, reduce
 
 from aporia.ir.builder import Builder
-from aporia.ir.dataflow import Dataflow
+from aporia.ir.decisions import COMPARISONS, Decisions
 from aporia.ir.facts import EVERYTHING
-from aporia.ir.formulas import Formula, evaluate
+from aporia.ir.formulas import Formula, evaluate, formula
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # `1 - _CHAOS * x^2` wanders over [-1, 1] with no period.
 _CHAOS = 1.99
+# A decision is a close call within this many times its operands' estimates of its jump.
+_CLOSE = 16
+# How far each decision is from its nearest jump.
+_GAPS = {
+    **dict.fromkeys(COMPARISONS, "abs(a - b)"),
+    **dict.fromkeys(("floor", "ceil", "trunc"), "abs(x - round(x))"),
+    "round": "abs(abs(x - f) - 1 / 2)",
+    "sign": "abs(x)",
+    "copysign": "abs(b)",
+    "mod": "min(f, abs(b) - f)",
+    "near": "abs(abs(a - b) - c * max(abs(a), abs(b)))",
+}
 
 
 class RoundingEstimate:
-    def __init__(self, builder: Builder, flow: Dataflow) -> None:
+    def __init__(self, builder: Builder, decisions: Decisions) -> None:
         self._emit = builder
-        self._flow = flow
+        self._decisions, self._flow = decisions, decisions.flow
+        # Registers that hold 1 once rounding may have decided something that a result depends on.
+        self._close_calls: list[Register] = []
+        self._nested_close_call: Register | None = None  # one state serves all arms and loops
         self._format = builder.format
         self.errors: dict[Register, Register] = {}  # a value that is missing here is exact
 
@@ -53,6 +69,42 @@ class RoundingEstimate:
         return self.errors[register] if register in self.errors else self._emit.constant(0.0)
 
     def follow(self, operation: Operation) -> None:
+        self._follow_error(operation)
+        site, operands = operation.target, operation.operands
+        if site in self._decisions.steering and not self._decisions.whole_numbers.issuperset(operands):
+            self._follow_decision(operation)
+
+    def _follow_decision(self, operation: Operation) -> None:
+        emit, name = self._emit, operation.operator
+        sources = {"mod": [operation.target], "copysign": operation.operands[1:]}.get(name, operation.operands)
+        if self.errors.keys().isdisjoint(operation.operands):
+            return
+        if name == "finite":
+            is_clear = operation.target
+        else:
+            error = reduce(partial(emit, "add"), [emit("abs", self.error_of(source)) for source in sources])
+            reach = emit("mul", error, emit.constant(_CLOSE * self._format.unit))
+            names = OPERATORS[name].names(operation.operands, operation.target)
+            gap = evaluate(formula(_GAPS[name]), names, emit, emit.constant)
+            is_clear = emit("or", emit("gt", gap, reach), emit("eq", error, emit.constant(0.0)))
+            if operation.target in self._decisions.stopping:
+                widest = emit.state(0.0)
+                emit.advance(widest, emit("max", widest, gap))
+                has_converged = emit("le", reach, emit("mul", widest, emit.constant(self._decisions.converged)))
+                is_clear = emit("or", is_clear, has_converged)
+        if not emit.depth:
+            self._close_calls.append(emit("select", is_clear, emit.constant(0.0), emit.constant(1.0)))
+            return
+        if (state := self._nested_close_call) is None:
+            state = self._nested_close_call = emit.state(0.0)
+            self._close_calls.append(state)
+        emit.advance(state, emit("select", is_clear, state, emit.constant(1.0)))
+
+    def close_call(self) -> Register:
+        """At the end of the run: 1 if there was one, of which the estimates say nothing."""
+        return reduce(partial(self._emit, "max"), self._close_calls, self._emit.constant(0.0))
+
+    def _follow_error(self, operation: Operation) -> None:
         facts, emit = OPERATORS[operation.operator], self._emit
         if facts.whole or facts.gives_truth:
             return

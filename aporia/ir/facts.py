@@ -63,7 +63,7 @@ class Operator:
     library: Library | None = None
     exact: bool = False  # its value needs no rounding. If neither this nor `library`, it is rounded to the nearest
     rounds_to: Format | None = None  # it only rounds its operand to this format, so its error is of that size
-    whole: bool = False  # its value is a whole number, and the exact run takes the one that the real run took
+    whole: bool = False  # its value is a whole number
     may_underflow: bool = False  # operands of ordinary size may give a value under the smallest normal number
     range: tuple[float, float] = EVERYTHING  # every back end keeps the value in here
 

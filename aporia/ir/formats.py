@@ -16,6 +16,8 @@ class Format:
     max_exponent: int  # the largest numbers are between 2^max_exponent and twice that
     digits: int  # how many decimal digits a finding calls "all"
     carrier: Literal["float64", "float32"]  # the processor's type that executors keep its numbers in
+    # A problem is ill-conditioned where moving its inputs by this many units in the last place explains an error.
+    conditioning_factor: int = 1000
 
     @cached_property
     def is_emulated(self) -> bool:
@@ -76,6 +78,6 @@ F32 = Format(24, 127, 7, "float32")
 FORMATS: dict[str, Format] = {
     "f64": F64,
     "f32": F32,
-    "f16": Format(11, 15, 3, "float64"),
-    "bf16": Format(8, 127, 2, "float64"),
+    "f16": Format(11, 15, 3, "float64", 16),
+    "bf16": Format(8, 127, 2, "float64", 8),
 }

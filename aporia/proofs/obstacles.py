@@ -22,6 +22,9 @@ class Obstacle:
 
 def find_obstacle(measures: Measures, register: Register, box: int) -> Obstacle:
     """Why a value has no error bound in this box."""
+    if (flip := measures.first_flip(register, box)) and flip.operation:
+        what = "a test" if OPERATORS[flip.name].gives_truth else flip.name
+        return Obstacle(f"rounding may decide {what} where the inputs do not", flip.operation.span)
     return _at(measures.first_lost(register, box), box)
 
 

@@ -16,7 +16,7 @@ from aporia.source.spans import Span
 _RANGE_DIGITS, _ERROR_DIGITS = 4, 3
 _SHOWN_OPERATIONS = 3
 _EXACT_MEANS = "errors are distances from exact arithmetic on the stored inputs and constants"
-_PATH_MEANS = "where rounding flips a branch, an exit or a whole number, the exact value follows the run"
+_PATH_MEANS = "where the inputs lie within rounding of a jump, the exact value follows the run"
 
 
 def render_bounds(report: BoundReport) -> Text:

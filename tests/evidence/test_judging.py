@@ -18,7 +18,7 @@ def test_an_unstable_formula_is_inaccurate_only_where_it_cancels():
 
 
 def test_an_ill_conditioned_problem_is_spared():
-    observer = observer_for("input x in [1, 2]\nlet y = x * x - 2")
+    observer = observer_for("input x in [1.414213, 1.414214]\nlet y = x * x - 2")
     assert failures(observer, math.sqrt(2)) == []
     assert observer.ledger.exact_evaluations == 2
 

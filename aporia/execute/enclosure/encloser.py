@@ -61,7 +61,8 @@ class Enclosure:
     @cached_property
     def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
         domain = ProvingDomain(self._plan, self._work_cap, self._checkpoint)
-        return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
+        domain.walker = walker = Walker(self._plan, domain, self._checkpoint, domain.registers)
+        return domain, walker
 
     @property
     def _most_boxes(self) -> int:

@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
+from aporia.execute.enclosure.flips import Flips
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.propagation import SLACK, ErrorBound, over
 from aporia.execute.enclosure.proving import ProvingDomain
@@ -50,6 +51,9 @@ class Measures:
         self._domain, self._registers = domain, walker.registers
         self._errors = domain.errors
         self._zeros = np.zeros(len(self.excluded))
+        inputs = list(zip(walker.plan.model.inputs, domain.inputs, strict=False))
+        are_equal = domain.tightener.are_equal
+        self._flips = Flips(domain.decisions, domain.made, inputs, domain.errors, are_equal, len(self.excluded))
 
     @property
     def most_boxes(self) -> int:
@@ -67,12 +71,13 @@ class Measures:
     def error(self, register: Register) -> ErrorBound:
         """By the pass forwards alone, which all registers share."""
         relative, absolute = self._errors.of(self.value(register)).error
-        return ErrorBound(relative + self._zeros, absolute + self._zeros)
+        return ErrorBound(relative + self._zeros, np.where(self._flips.upstream_of(register), np.inf, absolute))
 
     @_quietly
     def absolute(self, register: Register, backwards: bool = True) -> Floats:
         node = self.value(register)
-        return self._errors.absolute(node) if backwards else self._errors.of(node).total + self._zeros
+        along_path = self._errors.absolute(node) if backwards else self._errors.of(node).total
+        return np.where(self._flips.upstream_of(register), np.inf, along_path)
 
     @_quietly
     def relative(self, register: Register, absolute: Floats, value: Interval) -> Floats:
@@ -87,6 +92,11 @@ class Measures:
         return self._errors.terms(self.value(register))
 
     @_quietly
+    def first_flip(self, register: Register, box: int) -> Interval | None:
+        """The decision that alone keeps this value from having an error bound in this box."""
+        return None if self._is_lost(self.value(register), box) else self._flips.first(register, box)
+
+    @_quietly
     def first_lost(self, register: Register, box: int) -> Interval:
         """On the way to a value with no error bound in this box, a node that has none though its operands have."""
         node = self.value(register)
@@ -99,7 +109,7 @@ class Measures:
     def slope(self, register: Register, index: int) -> Floats:
         """Encloses the exact value's rise over the input's, between any two points that differ in that input alone."""
         root, varied = self.value(register), self._domain.inputs[index].identity
-        unknown = ~np.isfinite(self._errors.of(root).total + self._zeros)
+        unknown = ~np.isfinite(self.absolute(register, backwards=False))
         order = graph.ancestry([root], lambda node: node.operands)
         moved: set[Interval] = set()
         for node in order:

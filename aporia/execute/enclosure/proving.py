@@ -9,6 +9,7 @@ import numpy as np
 from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.acceleration import Acceleration, TrialPass, accelerate, errors_after
 from aporia.execute.enclosure.boxes import BoxDomain
+from aporia.execute.enclosure.flips import Decision
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
@@ -21,6 +22,7 @@ from aporia.execute.walk.domain import Action, FinishedPass
 from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.decisions import Decisions
 from aporia.ir.facts import EVERYTHING, UnitRule
 from aporia.ir.model import Branch, Copy, Loop, Operation, Register, walk
 from aporia.ir.operators import OPERATORS
@@ -41,6 +43,8 @@ class ProvingDomain(BoxDomain):
         self.measures = False  # the run is for values and their errors, and not for rules
         self._checkpoint = checkpoint
         self._flow = Dataflow(plan.model)
+        self.decisions = Decisions(plan.model, self._flow)
+        self.walker: WalkState | None = None  # the one that runs it, for its lanes
         self.attend_to(range(len(plan.model.rules)))
         self._looped = {register for loop in plan.loops for register in written(loop.body)}
         self._unrelated: set[int] = set()  # the identities of the values that no order says anything of
@@ -52,6 +56,7 @@ class ProvingDomain(BoxDomain):
             self.tightener.forget()
             self._unrelated.clear()
         self.trial_work = 0
+        self.made: dict[Register, list[Decision]] = {}  # in a run that measures
         inputs = super().begin(lo, hi, remembers)
         specs = zip(self._plan.model.inputs, inputs, strict=False)
         counts = frozenset(value.identity for spec, value in specs if spec.kind == "count")
@@ -68,6 +73,8 @@ class ProvingDomain(BoxDomain):
         compute, facts, site = super().operation(operation), OPERATORS[operation.operator], operation.target
         if operation.operator in ("sub", "div", "lt", "le", "gt", "ge") and site not in self._looped:
             compute = self._ordered(compute)
+        if site in self.decisions.all:
+            compute = self._noted(site, compute)
         is_test = site in self._tests
         has_hazard = facts.domain != EVERYTHING or facts.poles.at or operation.operator == "pow"
         if not (is_test or has_hazard) or self._plan.is_square(operation):
@@ -81,6 +88,17 @@ class ProvingDomain(BoxDomain):
             return value if is_finite else self.tightener.operation(site, value, facts.argument)
 
         return tightened
+
+    def _noted(self, site: Register, compute: Callable[..., Interval]) -> Callable[..., Interval]:
+        def noted(*operands: Interval) -> Interval:
+            value, walker = compute(*operands), self.walker
+            if self.measures and walker:
+                is_reached = walker.here(np.ones(len(walker.lanes), np.bool_))
+                decision = Decision(value, walker.lanes, is_reached, walker.divided[walker.lanes])
+                self.made.setdefault(site, []).append(decision)
+            return value
+
+        return noted
 
     def _ordered(self, compute: Callable[..., Interval]) -> Callable[..., Interval]:
         def ordered(*operands: Interval) -> Interval:

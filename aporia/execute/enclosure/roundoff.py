@@ -1,7 +1,7 @@
 """Proved bounds on the distance between each float of a run on boxes and its exact value.
 
-The exact value is the exact reference's: real arithmetic on the stored inputs and constants, with the same branches,
-passes and whole numbers as the floating-point run. So a branch that rounding flips adds no error.
+The exact value here is real arithmetic on the stored inputs and constants, with the same branches, passes and whole
+numbers as the floating-point run. `flips.py` says where the exact reference may take others.
 
 A pass forwards bounds each error by `relative * |float| + absolute`, which needs no narrow boxes, and so encloses the
 exact values. A pass backwards then weighs each operation's own rounding with slopes that are taken over both the floats

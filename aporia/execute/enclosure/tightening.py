@@ -102,6 +102,13 @@ class Tightener:
             node = self._tightened(node, way, _CORNER_DEPTH)
         return node
 
+    def are_equal(self, a: Interval, b: Interval) -> bool:
+        """Whether algebra shows that their exact values are."""
+        key = a.identity, b.identity
+        if key not in self._identities:
+            self._identities[key] = find_identity(a, b) if _count_nodes([a, b]) <= _MOST_NODES else None
+        return self._identities[key] == ExactDifference()
+
     def _again(self, node: Interval, *operands: Interval) -> Interval:
         return self._encloser(node.name, node.operation)(*operands)
 

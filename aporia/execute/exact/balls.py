@@ -75,7 +75,7 @@ BALL_TABLE: dict[str, Callable[..., arb]] = {
 
 
 class BallDomain(Domain[Pair]):
-    """Computes at flint's current precision. To see every value, override `operation` and wrap what it returns."""
+    """Computes at flint's current precision. The balls follow the floats through every branch and whole number."""
 
     def __init__(self, plan: Plan, backend: str) -> None:
         self._plan = plan

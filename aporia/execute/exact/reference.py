@@ -1,18 +1,20 @@
-"""The exact value: real arithmetic on the stored inputs, along the path that the floating-point run took."""
+"""The exact value: real arithmetic on the stored inputs, with its own branches and whole numbers."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from flint import arb, ctx
 
-from aporia.execute.exact.balls import BallDomain
+from aporia.execute.exact.balls import BallDomain, Pair
+from aporia.execute.exact.deciding import CheckingDomain, DecidingDomain
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, keep_going
 from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
-from aporia.ir.model import Model, Operation, walk
+from aporia.ir.decisions import Decisions
+from aporia.ir.model import Model, Operation, Register, walk
 from aporia.ir.operators import LIBRARY
 
 # A result is decided when its ball's radius is under 2^-70 of it, or too small for any float to show.
@@ -35,6 +37,10 @@ _MICROSECOND_BITS = 3500
 _COST_EXPONENT = 1.6
 _LIBRARY_COST = 70
 _MOST_MICROSECONDS = 1e6
+# On its own path, the exact value may follow so many times the run's instructions in loops, and so many more.
+_LONGEST_DETOUR, _SPARE_WORK = 4, 20_000
+# A step with the inputs moved costs about as much as this many plain ones.
+_DECIDING_COST = 5
 
 
 @dataclass(frozen=True)
@@ -44,22 +50,30 @@ class ExactRuns:
     remainder: Floats
     decided: Bools  # [point, result]: False after a domain error, at the precision cap, or if the run did not finish
     trace_drift: Floats  # [point, trace]: max |q - first| / |first|, or absolute if first is 0; NaN if undecided
-    steps: Ints
+    steps: Ints  # of the floating-point run
+
+
+class _TooLong(Exception):
+    """The exact value's own path is far longer than the run's."""
 
 
 class ExactReference:
+    """With `follows_run`, every decision is the floating-point run's, as in archives of the first release."""
+
     def __init__(
-        self,
-        model: Model,
-        backend: str = "batch",
-        checkpoint: Checkpoint = keep_going,
-        domain: Callable[[Plan, str], BallDomain] = BallDomain,
+        self, model: Model, backend: str = "batch", checkpoint: Checkpoint = keep_going, follows_run: bool = False
     ) -> None:
-        self._model = model
+        self._model, self._backend = model, backend
         self._plan = plan = Plan(model)
         self._checkpoint = checkpoint
-        self.domain = domain(plan, backend)
+        self._decisions = Decisions(model)
+        self.domain = CheckingDomain(plan, backend, self._decisions, is_checking=not follows_run)
         self.walker = Walker(plan, self.domain, checkpoint)
+        self.extra_steps = 0  # what the runs on a path of their own have cost so far
+        # Of the last point: the precision that it took; `DecidingDomain.turns`; and, if there were any, its registers.
+        self.bits = _FIRST_BITS
+        self.turns: dict[Register, int] = {}
+        self.own_registers: list[Pair | None] = []
         self._conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         looped = [instruction for loop in plan.loops for instruction in walk(loop.body)]
         calls = sum(
@@ -94,7 +108,8 @@ class ExactReference:
         bits = _FIRST_BITS_WITH_LOOPS if self._plan.loops else _FIRST_BITS
         while bits:
             self._checkpoint()
-            ctx.prec = bits
+            ctx.prec = self.bits = bits
+            self.turns, self.own_registers = {}, []
             inputs = [(number, arb(float(number))) for number in row]
             for index, shift in enumerate(shifts):
                 if shift:
@@ -104,33 +119,69 @@ class ExactReference:
             runs.steps[point] = steps = int(walker.halted_at[0]) if walker.halts else walker.most_steps
             if walker.halts:
                 return
-            pairs = [walker.registers[result.register] for result in results]
-            runs.got[point] = [number for number, _ in pairs]
+            runs.got[point] = [walker.registers[result.register][0] for result in results]
             if walker.excluded[0]:
                 return
+            runs.decided[point], runs.value[point], runs.trace_drift[point] = False, np.nan, np.nan
+            domain, registers = self.domain, walker.registers
+            if domain.disagrees:
+                if not self._run_own_path(inputs):
+                    return
+                domain, registers = self._deciding[0], self._deciding[1].registers
             wanted = []
-            for index, (_, ball) in enumerate(pairs):
-                if missing := _missing_bits(ball, _RELATIVE_BITS, _ABSOLUTE_BITS):
-                    wanted.append(missing)
-                    continue
-                runs.decided[point, index] = True
-                runs.value[point, index] = value = float(ball)
-                runs.remainder[point, index] = float(ball - value) if math.isfinite(value) else 0.0
-            for trace in range(len(self._model.traces)):
-                drift = self._drift(trace)
-                if not (missing := _missing_bits(drift, _DRIFT_RELATIVE_BITS, _DRIFT_ABSOLUTE_BITS)):
-                    runs.trace_drift[point, trace] = float(drift)
-                elif trace in self._conserved:
-                    wanted.append(missing)
-            bits = self._next_precision(bits, wanted, steps) if wanted else 0
+            if missing := _missing_bits(arb(0, domain.doubt), 0, _ABSOLUTE_BITS):
+                wanted.append(missing)
+            # A position that stays this near its jump, however many bits it is given, lies on it.
+            if domain.doubt < 2.0**-_RELATIVE_BITS:
+                wanted += self._read(runs, point, domain, registers)
+            bits = self._next_precision(bits, wanted, steps, domain.left_domain) if wanted else 0
 
-    def _drift(self, trace: int) -> arb:
-        if trace not in self.domain.firsts:
-            return arb(0)
-        first, departure = self.domain.firsts[trace], self.domain.departures[trace]
-        return departure if first.is_zero() or abs(first) < arb(2) ** -_ABSOLUTE_BITS else departure / abs(first)
+    @cached_property
+    def _deciding(self) -> tuple[DecidingDomain, Walker[Pair]]:
+        def checkpoint() -> None:
+            self._checkpoint()
+            if walker.work > _LONGEST_DETOUR * self.walker.work + _SPARE_WORK:
+                raise _TooLong
 
-    def _next_precision(self, bits: int, wanted: list[float], steps: int) -> int:
+        domain = DecidingDomain(self._plan, self._backend, self._decisions)
+        walker = Walker(self._plan, domain, checkpoint)
+        return domain, walker
+
+    def _run_own_path(self, inputs: list[Pair]) -> bool:
+        """Whether it gets to the end."""
+        domain, walker = self._deciding
+        domain.begin()
+        walker.registers[:] = [None] * len(walker.registers)
+        try:
+            walker.run(domain.inputs(inputs, self.domain.seen), 1)
+        except _TooLong:
+            return False
+        finally:
+            self.extra_steps += _DECIDING_COST * walker.most_steps
+            self.turns = domain.turns
+        self.own_registers = walker.registers if domain.turns else []
+        return not walker.halts
+
+    def _read(self, runs: ExactRuns, point: int, domain: BallDomain, registers: list[Pair]) -> list[float]:
+        """Fills in the results and drifts that are decided, and gives the bits that each of the others lacks."""
+        wanted = []
+        for index, result in enumerate(self._model.results):
+            ball = registers[result.register][1]
+            if missing := _missing_bits(ball, _RELATIVE_BITS, _ABSOLUTE_BITS):
+                wanted.append(missing)
+                continue
+            runs.decided[point, index] = True
+            runs.value[point, index] = value = float(ball)
+            runs.remainder[point, index] = float(ball - value) if math.isfinite(value) else 0.0
+        for trace in range(len(self._model.traces)):
+            drift = _drift(domain, trace)
+            if not (missing := _missing_bits(drift, _DRIFT_RELATIVE_BITS, _DRIFT_ABSOLUTE_BITS)):
+                runs.trace_drift[point, trace] = float(drift)
+            elif trace in self._conserved:
+                wanted.append(missing)
+        return wanted
+
+    def _next_precision(self, bits: int, wanted: list[float], steps: int, left_domain: bool) -> int:
         """The precision to try next, or 0 to give up."""
         passes = int(self.walker.total_passes.sum()) if self._plan.loops else 0
         affordable = _MICROSECOND_BITS * (_MOST_MICROSECONDS / (steps * self._step_cost + 1)) ** (1 / _COST_EXPONENT)
@@ -138,9 +189,16 @@ class ExactReference:
         # A radius that has run away, as it does once it is squared, says nothing of the bits that were lost.
         telling = [missing for missing in wanted if missing < 2 * cap]
         target = bits + int(max(telling)) + _SPARE_BITS if telling else 0
-        if len(telling) < len(wanted) and not self.domain.left_domain:
+        if len(telling) < len(wanted) and not left_domain:
             target = max(target, 6 * bits)
         return min(max(target, 2 * bits), cap) if target and 1.25 * bits < cap else 0
+
+
+def _drift(domain: BallDomain, trace: int) -> arb:
+    if trace not in domain.firsts:
+        return arb(0)
+    first, departure = domain.firsts[trace], domain.departures[trace]
+    return departure if first.is_zero() or abs(first) < arb(2) ** -_ABSOLUTE_BITS else departure / abs(first)
 
 
 def _missing_bits(ball: arb, relative: int, absolute: int) -> float:

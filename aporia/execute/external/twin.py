@@ -18,6 +18,7 @@ class Twinned:
     """
 
     name = "external"
+    extra_steps = 0
 
     def __init__(
         self, model: Model, outside: Executor, twin: Simulator, estimates: slice, checkpoint: Checkpoint

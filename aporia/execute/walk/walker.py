@@ -139,7 +139,7 @@ class Walker(WalkState, Generic[Value]):
         registers, domain = self.registers, cast(LaneDomain[Value], self.domain)
         changed = [*advanced((branch,)), branch.target]
         used = tuple(read((branch,))) if isinstance(domain, SetDomain) else ()
-        watchful = has_effects((branch,))
+        watchful = has_effects((branch,)) or isinstance(domain, SetDomain)
 
         def prepare(arm: Arm) -> tuple[int, list[Action]]:
             return block_steps(arm.body), self.prepare(

@@ -13,7 +13,7 @@ from aporia.ir.model import Register
 from aporia.ir.operators import OPERATORS
 
 # A step that multiplies the error by less than this has cost under a digit.
-_NOTABLE_GAIN = 10
+NOTABLE_GAIN = 10
 # One that multiplies it by this much is worth naming even where another is to blame.
 _GRAVE_GAIN = 1000
 _NOUNS = {
@@ -72,7 +72,7 @@ def blame_loss(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     base = replace(base, culprit="rounding", mechanism="loss")
     step = value.loss_origin
     total = value.relative * 10.0 ** FORMATS[precision].digits
-    is_gradual = step is None or value.loss < _NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
+    is_gradual = step is None or value.loss < NOTABLE_GAIN or (step.pass_number and value.loss**2 < total)
     # In a series the digits go a few at a time, as terms far larger than the sum cancel.
     if (step is None or value.loss**2 < total or is_gradual) and (series := _cancelling_sum(value, total)):
         blame = f"cancels: terms as large as {figure(series.peak)} add up to {figure(series.value)}"
@@ -118,7 +118,7 @@ def _cancelling_sum(value: Step, total: float) -> Step | None:
     """The sum, on the way by which the error came, whose smallness beside its terms cost half of the lost digits."""
     while value.operands:
         size = abs(value.exact or value.value)
-        is_long = value.operator in ("add", "sub") and value.peak > _NOTABLE_GAIN * max(map(abs, value.arguments))
+        is_long = value.operator in ("add", "sub") and value.peak > NOTABLE_GAIN * max(map(abs, value.arguments))
         if is_long and value.peak > size * max(math.sqrt(total), _GRAVE_GAIN):
             return value
         value = value.dominant()

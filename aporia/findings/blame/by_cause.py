@@ -14,7 +14,7 @@ from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
-from aporia.findings.blame.close_calls import blame_close_call, blame_lenient_assume
+from aporia.findings.blame.close_calls import blame_close_call, blame_lenient_assume, blame_turn
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.guards import blame_guard
 from aporia.findings.blame.loops import blame_loop
@@ -241,7 +241,8 @@ class Diagnoser:
         base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
         run, value = self._record(witness), witness.results[result]
         exact = float(witness.observer.observations.table.exact[witness.id, result])
-        if run and (recorded := run.result(result).exact) is not None:
+        register = self.model.results[result].register
+        if run and (recorded := run.exact_of(register, run.result(result))) is not None:
             exact = recorded
         if math.isnan(exact):
             return replace(base, outcome=f"got {number(short(value, precision))}")
@@ -252,6 +253,10 @@ class Diagnoser:
         base = replace(base, headline=headline, outcome=outcome, digits=kept)
         if not run:
             return base
+        feeding = self.flow.upstream([register]) if run.turns else set()
+        turn = next((step for site, step in run.turns.items() if site in feeding), None)
+        if turn and not run.result(result).error > abs(value - exact) / 2:
+            return blame_turn(base, turn, precision)
         return self._past_harmless_subtraction(
             witness, lambda run: run.result(result), lambda run: blame_loss(base, run.result(result), precision)
         )

@@ -14,14 +14,14 @@ from flint import arb, ctx
 
 from aporia.evidence.causes import Cause
 from aporia.execute.arrays import stored
-from aporia.execute.exact.balls import BallDomain
+from aporia.execute.exact.balls import BallDomain, Pair
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
 from aporia.execute.plan import Plan, advanced, pass_count
 from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
-from aporia.findings.blame.step import TO_WHOLE, Step
+from aporia.findings.blame.step import TO_WHOLE, Step, decided_value
 from aporia.findings.finding import TraceValues, Value
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
@@ -76,6 +76,18 @@ class Recording:
     close_calls: dict[Register, Step] = field(default_factory=dict)
     # By pass, the registers at the moment that a rule first broke, or that a loop first made a NaN or an infinity.
     moments: dict[int, list[Step | None]] = field(default_factory=dict)
+    # The steps at which the exact value went its own way, by register; and, if it did, its registers at the end.
+    turns: dict[Register, Step] = field(default_factory=dict)
+    own_registers: list[Pair | None] = field(default_factory=list)
+
+    def exact_of(self, register: Register, step: Step) -> float | None:
+        """A step's own exact value follows the run. This one takes its own branches, as the exact reference does."""
+        if not self.own_registers or step.is_truth:
+            return step.exact
+        own = self.own_registers[register]
+        if own is None or step is not self.registers[register]:
+            return None
+        return decided_value(own[1], step.value)
 
     def step_of(self, operation: Operation) -> Step | None:
         return self.worst.get(operation.target) or self.registers[operation.target]
@@ -97,7 +109,14 @@ class Recording:
         """Every named number, as the run left it or as it was in that pass. Of functions, only those of `calls`."""
         registers, units = self.moments.get(pass_number, self.registers), self.model.units
         return tuple(
-            Value(variable.name, units[variable.register], variable.span, step.value, step.exact, step.pass_number)
+            Value(
+                variable.name,
+                units[variable.register],
+                variable.span,
+                step.value,
+                self.exact_of(variable.register, step),
+                step.pass_number,
+            )
             for variable in (*self.model.outputs, *self.model.variables)
             if (step := registers[variable.register]) and not step.is_truth
             if tuple(call.span for call in variable.calls) == calls[: len(variable.calls)]
@@ -125,7 +144,7 @@ class Recorder:
         self._build = Builder(model.precision, model.units)
         body = self._mark(model.body, None)
         self._plan = Plan(replace(model, body=body, units=tuple(self._build.units)))
-        self._reference = ExactReference(model, backend, checkpoint, _PrecisionNoter)
+        self._reference = ExactReference(model, backend, checkpoint)
         self._domain = _StepDomain(self._plan, backend, self.flow, self._branches, self._loop_of, self._guards)
         self._walker = Walker(self._plan, self._domain, checkpoint)
         self._domain.passes, self._domain.registers = self._walker.current_pass, self._walker.registers
@@ -138,12 +157,12 @@ class Recorder:
         """
         row = stored(np.array([point], float).reshape(1, len(point)), self._plan.format)
         self._reference.evaluate(row)
-        assert isinstance(self._reference.domain, _PrecisionNoter)
         # A sum that an `assume` tests may need as many bits as lie between its terms.
         spread = int(np.ptp(np.frexp(np.append(row, 1))[1])) * bool(self.flow.assumptions)
-        precision, ctx.prec = ctx.prec, self._reference.domain.bits + _SPARE_BITS + spread
+        precision, ctx.prec = ctx.prec, self._reference.bits + _SPARE_BITS + spread
         try:
-            recording = self._domain.begin(self.model, given, true_way)
+            recording = self._domain.begin(self.model, given, true_way, self._reference.turns)
+            recording.own_registers = list(self._reference.own_registers)
             self._walker.registers[:] = [None] * len(self._walker.registers)
             with np.errstate(all="ignore"):
                 self._walker.run([Step((x, arb(float(x)))) for x in row[0].astype(self._plan.float_type)], 1)
@@ -184,12 +203,6 @@ class Recorder:
         return tuple(instructions)
 
 
-class _PrecisionNoter(BallDomain):
-    def begin(self) -> None:
-        super().begin()
-        self.bits: int = ctx.prec
-
-
 class _StepDomain(Domain[Step]):
     def __init__(
         self,
@@ -209,7 +222,8 @@ class _StepDomain(Domain[Step]):
         self._guards = guards
         self._unit = plan.format.unit
 
-    def begin(self, model: Model, given: Collection[Register], true_way: bool) -> Recording:
+    def begin(self, model: Model, given: Collection[Register], true_way: bool, turns: dict[Register, int]) -> Recording:
+        self._until_turn = dict(turns)
         self._given, self._true_way, self._is_finite = given, true_way, True
         self._recording = Recording(model, watched=[[] for _ in model.traces])
         self._recent: deque[Step] = deque()
@@ -246,6 +260,11 @@ class _StepDomain(Domain[Step]):
                 self._recent.append(step)
                 if len(self._recent) > REMEMBERED_STEPS:
                     self._recent.popleft().operands = ()
+            if target in self._until_turn:
+                self._until_turn[target] -= 1
+                if not self._until_turn[target]:
+                    self._recording.turns[target] = step
+                    self._recent.clear()  # what led here is never forgotten
             return step
 
         return record

@@ -67,7 +67,7 @@ class Step:
     @property
     def exact(self) -> float | None:
         """None after a domain error, or where the precision did not suffice."""
-        return None if self.is_truth else _decided(self.pair[1], self.value)
+        return None if self.is_truth else decided_value(self.pair[1], self.value)
 
     def follow(self, unit: float) -> None:
         """Work out the error, and inherit or take the blame for it. `unit` is the precision's rounding error."""
@@ -177,7 +177,7 @@ def _compare_exactly(name: str, operands: tuple[Step, ...]) -> bool | None:
     if first.is_truth or second.is_truth:
         return None
     with ctx.workprec(2 * _SHARP_BITS):
-        gap = _decided(first.pair[1] - second.pair[1], max(abs(first.value), abs(second.value)))
+        gap = decided_value(first.pair[1] - second.pair[1], max(abs(first.value), abs(second.value)))
     if gap is None:
         return None
     if name == "near":
@@ -185,7 +185,7 @@ def _compare_exactly(name: str, operands: tuple[Step, ...]) -> bool | None:
     return {"lt": gap < 0, "le": gap <= 0, "gt": gap > 0, "ge": gap >= 0, "eq": gap == 0, "ne": gap != 0}[name]
 
 
-def _decided(ball: arb, got: float) -> float | None:
+def decided_value(ball: arb, got: float) -> float | None:
     if not ball.is_finite():
         return float(ball) if ball.is_exact() and not ball.is_nan() else None
     if ball.is_exact() or ball.rel_accuracy_bits() >= _SHARP_BITS:

@@ -108,6 +108,9 @@ def passes(emitter: Emitter, statement: tree.Loop) -> Value:
         raise Refusal(
             error("limit", f"this cap can never be reached: {limit}", span, replacement(span, "10_000"), note=note)
         )
+    if count.type.kind == "number" and count.type.constant is None and not count.type.whole:
+        # Written out, so that the exact value can round it for itself.
+        return count._replace(slots=(emitter.at(statement.count)("floor", count.slot),))
     return count
 
 
