@@ -1,4 +1,7 @@
-"""What users stored with release 0.1.0 still opens. That release wrote the fixtures, so never write them again."""
+"""What users stored with an earlier release still opens. Those releases wrote the fixtures, so never write them again.
+
+The archives `arrays` and `lifted` are from 3e1d81f. The rest is from the release before it, which could not lift.
+"""
 
 import json
 from pathlib import Path
@@ -19,6 +22,9 @@ ARCHIVES = {
     "loop": {"non-finite", "rule-violated"},
     "f32": {"inaccurate", "rule-violated"},
     "outside": {"raised", "rule-violated"},
+    "first-release": {"inaccurate"},
+    "arrays": {"inaccurate"},
+    "lifted": {"raised", "rule-violated"},
 }
 TIMINGS = [FIXTURES / "engines-serial.json", FIXTURES / "engines-parallel.json"]
 
@@ -45,7 +51,7 @@ def test_an_archive_gives_back_its_whole_report_in_every_form(name, tmp_path):
     assert aporia("compare", folder, folder)[0] == 0
 
 
-@pytest.mark.parametrize("name", ["loop", "f32"])
+@pytest.mark.parametrize("name", ["loop", "f32", "arrays", "lifted", "first-release"])
 def test_an_archive_replays(name):
     outcome = replay(FIXTURES / "archives" / name)
     assert outcome.agrees and outcome.executions > 40
