@@ -24,6 +24,7 @@ ROD = """model rod {
 }"""
 EDITS = 200
 STARTS = 5
+PYTHON_FUNCTIONS = 500
 # The line of the first `let`, from 0.
 FIRST_LET = 4
 
@@ -36,6 +37,17 @@ def model(lines: int) -> str:
     shapes = ["d{0} + v * t / {1}", "hypot(d{0}, v * t / {1})", "d{0} * exp(-t / 900 [s]) + d0 / {1}"]
     body = [f"  let d{n + 1} = {shapes[n % 3].format(n, n + 2)}" for n in range(lines - len(head) - 2)]
     return "\n".join([*head, *body, f"  require d{len(body)} < 30", "}"])
+
+
+def python_text(contracts: int) -> str:
+    """5,000 lines, in which the first functions have contracts with units, and all call one helper."""
+    functions = []
+    for n in range(PYTHON_FUNCTIONS):
+        lines = [f"input v : km/h in [1, {n + 2}]", "input t : s in [1, 2]", "output result : m"]
+        contract = [f"# {'aporia:' if n < contracts else 'note:'} {line}" for line in lines]
+        body = ["speed = v / 3.6", "d = speed * t", f"side = drift(d, {n})", "return math.hypot(d, side)"]
+        functions += [*contract, f"def f{n}(v, t):", *(f"    {line}" for line in body), "", ""]
+    return "\n".join(["import math", "", "def drift(d, n):", "    return d * math.sin(n) / 2", "", *functions])
 
 
 class Client:
@@ -172,13 +184,15 @@ def other_texts() -> None:
     plain = _p95(client.edits(EDITS))
     client.open(ROD)
     rod = _p95(client.edits(EDITS, range(3, 6)))
-    functions = [f"# aporia: input x in [0, {n + 1}]\ndef f{n}(x):\n    return x * {n}\n\n" for n in range(1000)]
     client.uri = (Path(tempfile.gettempdir()) / "bench.py").as_uri()
-    client.open("\n".join(functions[:20] + [each.partition("\n")[2] + "\n" for each in functions[20:]]))
-    python = _p95(client.edits(EDITS, range(len(client.lines))))
+    python = []
+    for contracts in (20, PYTHON_FUNCTIONS):
+        client.open(python_text(contracts))
+        python.append(_p95(client.edits(EDITS, range(len(client.lines)))) / plain)
     client.close()
     print(f"an edit at p95, over that in 200 lines ({plain * 1e3:.1f} ms; target 1):", end=" ")
-    print(f"100 cells for 1,000 passes {rod / plain:.2f}, 5,000 lines of Python {python / plain:.2f}")
+    print(f"100 cells for 1,000 passes {rod / plain:.2f}, 5,000 lines of Python", end=" ")
+    print(f"{python[0]:.2f} with 20 contracts and {python[1]:.2f} with {PYTHON_FUNCTIONS}")
 
 
 def memory(edits: int) -> None:

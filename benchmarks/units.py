@@ -76,7 +76,9 @@ def subjects(package: Path) -> Iterator[Subject]:
                 parameters = {each.arg for each in node.args.args}
                 if inputs and outputs and all([*inputs.values(), *outputs.values()]) and inputs.keys() <= parameters:
                     outputs = {"result": next(iter(outputs.values()))} if len(outputs) == 1 else outputs
-                    yield Subject(path, node, *({name: unit or "" for name, unit in each.items()} for each in (inputs, outputs)))
+                    yield Subject(
+                        path, node, *({name: unit or "" for name, unit in each.items()} for each in (inputs, outputs))
+                    )
 
 
 def is_result_inferred(subject: Subject, inferred: list[Inferred]) -> bool:
@@ -98,7 +100,10 @@ def planted(subject: Subject) -> Iterator[tuple[str, Subject, list[Edit]]]:
         if unit in OTHER_UNITS and name in names:
             yield "changed input unit", replace(subject, inputs=subject.inputs | {name: OTHER_UNITS[unit]}), []
     for node in ast.walk(subject.node):
-        for kind, kept in (("dropped square", without_square(node, subject)), ("missing conversion", unconverted(node))):
+        for kind, kept in (
+            ("dropped square", without_square(node, subject)),
+            ("missing conversion", unconverted(node)),
+        ):
             if kept and isinstance(node, ast.expr):
                 yield kind, subject, [Edit(span_of(node), f"({ast.unparse(kept)})")]
 

@@ -135,12 +135,9 @@ class Arithmetic:
     def _on_elements(self, name: str, node: ast.AST, operands: Sequence[Operand]) -> Value:
         arrays = [each.value for each in operands if isinstance(each.value, Items)]
         size = len(arrays[0].elements)
-        if any(len(each.elements) != size or each.repeats for each in arrays) or len(arrays) < len(operands):
+        if any(len(each.elements) != size or each.repeats for each in arrays):
             # It is not known how the shapes line up, which does not matter if all elements have one unit.
-            merged = [Operand(element_of(each.value), each.node) for each in operands]
-            has_arrays = any(isinstance(each.value, Items) for each in merged)
-            if len(arrays) > 1 or arrays[0].repeats or (not has_arrays and UNKNOWN not in (m.value for m in merged)):
-                return UNKNOWN if has_arrays else self.apply(name, node, *merged)
+            return self.apply(name, node, *(Operand(element_of(each.value), each.node) for each in operands))
         columns = (operands_of(each) if isinstance(each.value, Items) else [each] * size for each in operands)
         return Items(tuple(self.apply(name, node, *row) for row in zip(*columns, strict=True)), is_array=True)
 
@@ -203,7 +200,8 @@ class Arithmetic:
             message = f"{action} {abs(offset):g} converts to {temperature.unit.text}, but this already is in that unit"
             label = Label(self._mistakes.span(own.node), units.phrase(temperature.unit))
             found = error("offset-temperature", message, self._mistakes.span(node), labels=[label])
-            self._mistakes.report(self._mistakes.described(found, (temperature,)))
+            if not self._mistakes.is_tested(own.node):
+                self._mistakes.report(self._mistakes.described(found, (temperature,)))
             return UNKNOWN
         return None
 
@@ -275,7 +273,8 @@ class Arithmetic:
             found = error("unit-mismatch", message, self._mistakes.span(node))
             if isinstance(own.node, ast.Name):
                 found = replace(found, labels=(Label(self._mistakes.span(own.node), units.phrase(unit)),))
-            self._mistakes.report(self._mistakes.described(found, (product,)))
+            if not self._mistakes.is_tested(own.node):
+                self._mistakes.report(self._mistakes.described(found, (product,)))
             return UNKNOWN
         return literals.settled(product)
 
@@ -375,7 +374,9 @@ def as_difference(value: Quantity, level: Level) -> Quantity:
 def element_of(value: Value) -> Value:
     """Any one element. A quantity stands for an array of its like."""
     if isinstance(value, Items):
-        return reduce(joined, value.elements) if value.elements else _ZERO
+        # In `[position, 0]`, the 0 may be a speed.
+        is_mixed = {Constant, Quantity} <= set(map(type, value.elements))
+        return SOME_NUMBER if is_mixed else reduce(joined, value.elements) if value.elements else _ZERO
     return value if isinstance(value, Quantity | Constant | Comparison) else UNKNOWN
 
 

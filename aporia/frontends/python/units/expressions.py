@@ -125,7 +125,7 @@ class Expressions(Names):
                 return Literal(bool(value.value))
             case Comparison():
                 return COMPARISON
-            case Quantity() if not value.unit.is_plain:  # a pure number may be a flag
+            case Quantity() if _is_measured(value):
                 return COMPARISON
         return UNKNOWN
 
@@ -244,12 +244,9 @@ class Expressions(Names):
         self.arithmetic.apply(name, node, left, right)
         if name not in ("eq", "ne"):
             return COMPARISON
-        # `mode == 2` chooses a formula, which may be for other units. `x == 0` and `hot == cold` guard one.
-        has_unit = any(isinstance(each, Quantity) and not each.unit.is_plain for each in (first, second))
-        is_guard = literals.literal(0.0) in (first, second) or (
-            isinstance(first, Quantity) and isinstance(second, Quantity)
-        )
-        return COMPARISON if has_unit or is_guard else UNKNOWN
+        # `mode == 2` chooses a formula, which may be for other units. `x == 0` and `hot / cold == 1` guard one.
+        is_guard = literals.literal(0.0) in (first, second) or any(map(_is_measured, (first, second)))
+        return COMPARISON if is_guard else UNKNOWN
 
     def _logic(self, node: ast.BoolOp) -> Value:
         """As a value, which is one of the operands. `truth` knows more of it."""
@@ -409,6 +406,11 @@ def decorator_names(function: ast.FunctionDef) -> set[str]:
             decorator = decorator.args[0] if is_partial else decorator.func
         names.add(dotted_name(decorator).rpartition(".")[2])
     return names
+
+
+def _is_measured(value: Value) -> bool:
+    """Whether it is a quantity that cannot be a flag, or the number of a method."""
+    return isinstance(value, Quantity) and (not value.unit.is_plain or len(value.origins) > 1)
 
 
 def _constant(value: object) -> Value:

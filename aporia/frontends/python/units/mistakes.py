@@ -70,6 +70,12 @@ class Mistakes:
         if mistake:
             self.found.setdefault((mistake.span, mistake.code), mistake)
 
+    def is_tested(self, node: ast.AST) -> bool:
+        """Whether a branch around it looks at one of its names, as `if T < 150: T += 273.15` does to guess a unit."""
+        path = self._frames[-1].path
+        tests = (each.test for each in (path.conditions if path else ()) if isinstance(each, ast.If | ast.IfExp))
+        return any(_names_in(test) & _names_in(node) for test in tests)
+
     def conversion(self, node: ast.AST, source: Unit, target: Unit) -> Fix | None:
         """An edit that takes an expression from one unit to the other."""
         if source.dimension != target.dimension or units.counts_turns(source) or units.counts_turns(target):
@@ -147,6 +153,10 @@ def _multiplied(node: ast.AST) -> Iterator[ast.expr]:
             yield from _multiplied(node.right)
     elif isinstance(node, ast.expr):
         yield node
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _times(factor: float) -> str:
