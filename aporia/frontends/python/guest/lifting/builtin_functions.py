@@ -9,7 +9,9 @@ from typing import Any
 
 from . import arithmetic, operators
 from .arrays import as_array
-from .containers import entries, get_item, items, remaining
+from .containers import get_item
+from .iterators import any_of, backwards, entries, enumerated, fold_until, items, iterator_of, transformed, zipped
+from .iterators import fold as _fold
 from .machine import Machine
 from .math_functions import MATH
 from .numpy_functions import bisected, make_array, round_array
@@ -22,6 +24,7 @@ from .values import (
     UNBOUND,
     Array,
     Filtered,
+    Lazy,
     NotLifted,
     Number,
     OnRealAxis,
@@ -91,13 +94,6 @@ def _len(m: Machine, value: Any) -> Any:
     return asked(m, len, value) if isinstance(value, Symbolic) else m.really(len, value)
 
 
-def _fold(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], value: Any) -> Any:
-    found = entries(m, iterable)
-    for item in found.items if isinstance(found, Filtered) else found:
-        value = m.each(lambda item, so_far=value: so_far if item is UNBOUND else step(so_far, item), item)
-    return value
-
-
 def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
     terms = entries(m, iterable)
     if arithmetic.SUM_IS_COMPENSATED and _may_be_compensated(terms):
@@ -138,11 +134,11 @@ def _extreme(comparison: str, m: Machine, *values: Any, key: Any = None, default
 
 
 def _any(m: Machine, iterable: Any) -> Any:
-    return _fold(m, iterable, lambda so_far, item: m.either(so_far, truth(m, item)), False)
+    return any_of(m, iterable, partial(truth, m))
 
 
 def _all(m: Machine, iterable: Any) -> Any:
-    return _fold(m, iterable, lambda so_far, item: m.both(so_far, truth(m, item)), True)
+    return fold_until(m, iterable, lambda so_far, item: m.both(so_far, truth(m, item)), True)
 
 
 def sorted_list(m: Machine, iterable: Any, *, key: Any = None, reverse: bool = False) -> list[Any]:
@@ -164,30 +160,41 @@ def _next(m: Machine, iterator: Any, default: Any = UNBOUND) -> Any:
     def exhausted() -> Any:
         return m.throw(StopIteration()) if default is UNBOUND else default
 
-    if isinstance(iterator, Filtered):
-        first = _fold(
-            m, iterator, lambda first, item: m.each(lambda first: item if first is UNBOUND else first, first), UNBOUND
-        )
-        return m.each(lambda first: exhausted() if first is UNBOUND else first, first)
-    if not isinstance(iterator, Iterator):
-        raise NotLifted("it calls next on something that is no iterator")
-    m.change(left := remaining(m, iterator))
-    return left.pop(0) if left else exhausted()
+    def earlier(first: Any, item: Any) -> Any:
+        return m.each(lambda first: item if first is UNBOUND else first, first)
+
+    if not isinstance(iterator, Lazy | Iterator):
+        m.really(next, stand_ins(iterator)[0])
+    first = fold_until(m, iterator, earlier, UNBOUND)
+    return if_absent(m, first, exhausted)
 
 
-def _filter(m: Machine, function: Any, iterable: Any) -> Any:
-    tests = [(item, truth(m, item if function is None else m.call(function, item))) for item in items(m, iterable)]
-    if all(isinstance(test, bool) for _, test in tests):
-        return iter([item for item, test in tests if test])
-    return Filtered([m.fork(test, lambda item=item: item, lambda: UNBOUND) for item, test in tests])  # type: ignore[misc]
+def if_absent(m: Machine, value: Any, instead: Callable[[], Any]) -> Any:
+    return m.each(lambda option: instead() if option is UNBOUND else option, value)
 
 
-def _zip(m: Machine, *iterables: Any, strict: bool = False) -> Any:
-    return iter(m.really(list, zip(*[items(m, each) for each in iterables], strict=strict)))
+def _filter(m: Machine, function: Any, iterable: Any) -> Lazy:
+    def kept(item: Any) -> Any:
+        return m.fork(truth(m, item if function is None else m.call(function, item)), lambda: item, lambda: UNBOUND)
+
+    return transformed(m, filter(None, ()), iterable, kept, function)
+
+
+def _map(m: Machine, function: Any, first: Any, *others: Any) -> Lazy:
+    if others:
+        return transformed(m, map(abs, ()), zipped(m, first, *others), lambda row: m.call(function, *row), function)
+    return transformed(m, map(abs, ()), first, partial(m.call, function), function)
 
 
 def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
-    return reduce(partial(m.call, function), [*initial, *items(m, iterable)])
+    terms = [*initial, *items(m, iterable)]
+    return reduce(partial(m.call, function), terms) if terms else m.really(reduce, max, terms)
+
+
+def _partial(m: Machine, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if isinstance(function, Symbolic):
+        return partial(m.call, function, *arguments, **keywords)
+    return m.really(partial, function, *arguments, **keywords)
 
 
 def _dict(m: Machine, source: Any = (), /, **more: Any) -> Any:
@@ -223,6 +230,8 @@ def _isinstance(m: Machine, value: Any, kinds: Any) -> Any:
 
 
 def _copy(m: Machine, x: Any) -> Any:
+    if isinstance(x, Lazy | Iterator):
+        raise NotLifted("it copies an iterator")
     if isinstance(x, Symbolic):
         return make_array(m, x) if isinstance(x, Array) else x
     duplicate = m.really(copy.copy, x)
@@ -273,16 +282,16 @@ _OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
 
 # These go through an iterator or call a function, so they are used even on fixed values.
 ITERATING: dict[str, Callable[..., Any]] = {
-    "builtins.list": lambda m, iterable=(): iterable if isinstance(iterable, Filtered) else items(m, iterable),
+    "builtins.list": lambda m, iterable=(): entries(m, iterable),
     "builtins.tuple": lambda m, iterable=(): tuple(items(m, iterable)),
     "builtins.tuple.__new__": lambda m, kind, iterable=(): tuple.__new__(kind, items(m, iterable)),
     "builtins.dict": _dict,
-    "builtins.iter": lambda m, iterable: iterable if isinstance(iterable, Iterator) else iter(items(m, iterable)),
+    "builtins.iter": iterator_of,
     "builtins.next": _next,
-    "builtins.zip": _zip,
-    "builtins.enumerate": lambda m, iterable, start=0: enumerate(items(m, iterable), start),
-    "builtins.reversed": lambda m, sequence: reversed(items(m, sequence)),
-    "builtins.map": lambda m, function, *iterables: iter([m.call(function, *row) for row in _zip(m, *iterables)]),
+    "builtins.zip": zipped,
+    "builtins.enumerate": enumerated,
+    "builtins.reversed": backwards,
+    "builtins.map": _map,
     "builtins.filter": _filter,
     "builtins.any": _any,
     "builtins.all": _all,
@@ -292,9 +301,7 @@ ITERATING: dict[str, Callable[..., Any]] = {
     "builtins.isinstance": _isinstance,
     "builtins.len": _len,
     "functools.reduce": _reduce,
-    "functools.partial": lambda m, function, /, *arguments, **keywords: partial(
-        m.call, function, *arguments, **keywords
-    ),
+    "functools.partial": _partial,
 }
 
 BUILTINS: dict[str, Callable[..., Any]] = {
@@ -320,7 +327,9 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     "builtins.callable": lambda m, value: asked(m, callable, value),
     "math.fsum": _fsum,
     "math.prod": lambda m, iterable, *, start=1: _fold(m, iterable, partial(binary, m, "mul"), start),
-    "math.dist": lambda m, p, q: MATH["hypot"](m, *[binary(m, "sub", a, b) for a, b in _zip(m, p, q, strict=True)]),
+    "math.dist": lambda m, p, q: MATH["hypot"](
+        m, *[binary(m, "sub", a, b) for a, b in items(m, zipped(m, p, q, strict=True))]
+    ),
     "bisect.bisect_left": partial(_bisect, True),
     "bisect.bisect_right": partial(_bisect, False),
     "copy.copy": _copy,

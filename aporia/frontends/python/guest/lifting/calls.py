@@ -1,9 +1,11 @@
 """What a call does: it is given a meaning, or run for real, or followed through its source."""
 
 import ast
+import dataclasses
 import functools
 import inspect
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
@@ -11,14 +13,28 @@ from typing import Any
 
 from . import methods, twins
 from .arrays import as_array, mapped
-from .containers import items
+from .iterators import ahead, entries, generator, items, yielded
 from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
 from .machine import Frame, Machine
 from .objects import instantiate, python_method, store_attribute
 from .reductions import accumulated, reduced
 from .sources import Definition, names_in, source_of
 from .ufuncs import NUMPY
-from .values import UNBOUND, Array, Closure, Method, NotLifted, Scope, Symbolic, Text, has_numpy, is_array, name_of, np
+from .values import (
+    UNBOUND,
+    Array,
+    Closure,
+    Lazy,
+    Method,
+    NotLifted,
+    Scope,
+    Symbolic,
+    Text,
+    has_numpy,
+    is_array,
+    name_of,
+    np,
+)
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
@@ -27,6 +43,9 @@ _MOST_COUNTED_RECURSION = 24
 _MOST_FRAMES = 100
 # What a generator has yielded is kept with its variables, under a name that no variable can have.
 YIELDED = "(yielded)"
+_READING_ALL = re.compile(
+    r"sum|min|max|sorted|set|frozenset|str\.join|math\.(fsum|prod|dist)|(collections|statistics)\..*"
+)
 _FOLDS = {"reduce": reduced, "accumulate": accumulated}
 
 
@@ -57,7 +76,8 @@ def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
 
 
 def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if m.frames and not m.is_conditional and _can_be_given(m, arguments, keywords):
+    is_plain_call = m.frames and not m.is_conditional and not inspect.isgeneratorfunction(function)
+    if is_plain_call and _can_be_given(m, arguments, keywords):
         # The real function makes this very call on every input, so whatever it does is no news.
         return _run(m, function, arguments, keywords)
     return follow(m, function, arguments, keywords)
@@ -80,12 +100,11 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
         return methods.of_container(m, owner, function.__name__, arguments, keywords)
     if owner is not None and function.__name__ in ("__setattr__", "__init__"):
         return store_attribute(m, owner, *arguments) if function.__name__ == "__setattr__" else None
-    # An iterator may hold anything, and is read by each path for itself.
-    arguments = tuple(_read(m, argument) for argument in arguments)
+    arguments = tuple(_read(m, function, argument) for argument in arguments)
     is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
     if not is_shared and m.heap.is_fixed([function, arguments, keywords]):
         takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
-        if m.frames and not m.is_conditional:
+        if m.frames and not m.is_conditional and (not takes_code or m.heap.is_fixed(m.heap.outside)):
             return _run(m, function, arguments, keywords)
         if is_harmless(function) and not takes_code:
             return m.compute(function, *arguments, **keywords)
@@ -138,11 +157,18 @@ def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
     return as_array(m, mapped(m, of_elements, np.float64, *arguments))
 
 
-def _read(m: Machine, argument: Any) -> Any:
-    is_own = (
-        isinstance(argument, Iterator) and type(argument).__module__ == "builtins" and not hasattr(argument, "send")
-    )
-    return items(m, argument) if is_own else argument
+def _read(m: Machine, function: Any, argument: Any) -> Any:
+    """The items in place of an iterator, for a function that only goes through it."""
+    argument = m.iterators.get(id(argument), argument)
+    if not isinstance(argument, Lazy):
+        return argument
+    if _READING_ALL.fullmatch(name_of(function)):
+        return entries(m, argument)
+    if name_of(function).startswith("itertools.") or name_of(function) == "numpy.fromiter":
+        with ahead(m, [argument]):
+            found = items(m, argument)
+        return found
+    return argument
 
 
 def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
@@ -193,17 +219,41 @@ def follow(
     keywords: dict[str, Any],
     on_yield: Any = None,
 ) -> Any:
-    """A generator is run to its end at once, and gives what it yielded, unless `on_yield` takes that."""
+    """A generator function gives an iterator, unless `on_yield` is to take what it yields."""
     frame = _frame_for(m, function)
     frame.on_yield = on_yield
     node = frame.function
-    frame.fixed = [value for value in (*arguments, *keywords.values()) if type(value) is int]
+    given = _bound(m, function, node, arguments, keywords)
+    if on_yield or not names_in(node).is_generator:
+        return _run_body(m, function, frame, given, [*arguments, *keywords.values()])
+
+    def produce() -> list[Any]:
+        own = dataclasses.replace(frame, scope=Scope({}, frame.scope.parent), handling=[], depth=m.block.depth)
+        return yielded(m, _run_body(m, function, own, given, [*arguments, *keywords.values()]))
+
+    return generator(m, produce, lambda: [*arguments, *given.values(), *mentioned(node, frame.scope.parent)])
+
+
+def mentioned(node: ast.AST, scope: Scope | None) -> list[Any]:
+    """The values of the variables around it whose names it uses."""
+    targets = {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    shared = {name for each in ast.walk(node) if isinstance(each, ast.Nonlocal) for name in each.names}
+    names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - (targets - shared)
+    values = []
+    while scope:
+        values += [value for name, value in scope.names.items() if name in names]
+        scope = scope.parent
+    return values
+
+
+def _run_body(m: Machine, function: Any, frame: Frame, given: dict[str, Any], arguments: list[Any]) -> Any:
+    node = frame.function
+    frame.fixed = [value for value in arguments if type(value) is int]
     earlier = [each for each in m.frames if each.function is node and each.depth != frame.depth]
     repeats = sum(each.fixed == frame.fixed for each in earlier)
     if repeats > _MOST_RECURSION or len(earlier) > _MOST_COUNTED_RECURSION or len(m.frames) > _MOST_FRAMES:
         depth = "a depth that depends on the inputs" if earlier else f"a depth of over {_MOST_FRAMES}"
         raise NotLifted(f"the recursion of {getattr(node, 'name', 'a lambda')} goes to {depth}")
-    given = _bound(m, function, node, arguments, keywords)
     names = names_in(node)
     frame.scope.names = {**dict.fromkeys(names.locals, UNBOUND), **given}
     if names.is_generator:
@@ -229,7 +279,7 @@ def follow(
         frame.node = node
         ends = m.attempt(lambda: m.evaluate(node.body) if isinstance(node, ast.Lambda) else m.execute(node.body))
         value = m.join(ends + m.take("return", since))
-        return m.each(iter, frame.scope.names[YIELDED]) if names.is_generator else value
+        return frame.scope.names[YIELDED] if names.is_generator else value
     finally:
         m.frames.pop()
         m.scopes.pop()

@@ -2,15 +2,17 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from . import operators
-from .calls import YIELDED
-from .containers import entries, get_item, items
+from .calls import YIELDED, mentioned
+from .containers import get_item
+from .iterators import GENERATOR, gathered, generator, if_present, items, iterator_of, stream, transformed
 from .machine import Machine
 from .objects import described, get_attribute
 from .operators import truth
-from .values import UNBOUND, Closure, Filtered, NotLifted, Number, Scope, Text
+from .values import UNBOUND, Closure, Filtered, Lazy, NotLifted, Number, Scope, Text, may_be_absent
 from .variables import assign, load, mangled, store
 
 BINARY: dict[type, str] = {
@@ -81,14 +83,17 @@ def _mapping(m: Machine, node: ast.expr) -> dict[Any, Any]:
 def _dict(m: Machine, node: ast.Dict) -> dict[Any, Any]:
     made: dict[Any, Any] = {}
     for key, value in zip(node.keys, node.values, strict=True):
-        made |= _mapping(m, value) if key is None else {m.evaluate(key): m.evaluate(value)}
+        made |= _mapping(m, value) if key is None else m.really(dict, [(m.evaluate(key), m.evaluate(value))])
     return made
 
 
 def arguments_of(m: Machine, node: ast.Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
     arguments, keywords = tuple(_spread(m, node.args)), dict[str, Any]()
     for keyword in node.keywords:
-        keywords |= _mapping(m, keyword.value) if keyword.arg is None else {keyword.arg: m.evaluate(keyword.value)}
+        more = _mapping(m, keyword.value) if keyword.arg is None else {keyword.arg: m.evaluate(keyword.value)}
+        if more.keys() & keywords.keys() or not all(isinstance(name, str) for name in more):
+            m.throw(TypeError("a keyword argument is given twice, or its name is no string"))
+        keywords |= more
     return arguments, keywords
 
 
@@ -103,9 +108,7 @@ def _call(m: Machine, node: ast.Call) -> Any:
 
 
 def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:
-    scope: Scope | None = m.frame.scope
-    while scope:
-        scope.is_captured, scope = True, scope.parent
+    _capture(m.frame.scope)
     keywords = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
     m.frame.source.classes[node] = m.frame.source.classes[m.frame.function]
     defaults = tuple(map(m.evaluate, node.args.defaults))
@@ -114,47 +117,78 @@ def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:
     )
 
 
-def _comprehension(m: Machine, node: Any, element: Callable[[], Any]) -> list[Any] | Filtered:
-    """A generator expression too is worked out at once."""
-    frame, is_filtered = m.frame, False
+def _capture(scope: Scope | None) -> None:
+    while scope:
+        scope.is_captured, scope = True, scope.parent
 
-    def clause(at: int, iterable: Any) -> list[Any]:
-        nonlocal is_filtered
-        generator, found = node.generators[at], []
-        source = m.each(lambda each: entries(m, each), iterable)
-        for item in items(m, source):
-            assign(m, generator.target, item)
-            holds = _short_circuit(m, generator.ifs, True, lambda test: condition(m, test)) if generator.ifs else True
-            if (outcome := m.decided(holds)) is None and generator is node.generators[-1]:
-                is_filtered = True
-                found.append(m.fork(holds, element, lambda: UNBOUND))
-            elif outcome is None:
+
+class _Comprehension:
+    """Its first iterable is evaluated where it stands. The rest may run later, from anywhere."""
+
+    def __init__(self, m: Machine, node: Any, element: Callable[[], Any]) -> None:
+        self._m, self._frame, self._node, self._element = m, m.frame, node, element
+        self.first = m.evaluate(node.generators[0].iter)
+        targets = [each for clause in node.generators for each in ast.walk(clause.target)]
+        names = [each.id for each in targets if isinstance(each, ast.Name)]
+        self.scope = Scope(dict.fromkeys(names, UNBOUND), m.frame.scope)
+
+    def inside(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        m, frame = self._m, self._frame
+        is_elsewhere = m.frame is not frame
+        if is_elsewhere:
+            m.frames.append(frame)
+        outer, frame.scope = frame.scope, self.scope
+        m.scopes.append(self.scope)
+        try:
+            with m.at(self._node):
+                return run(*arguments)
+        finally:
+            if not m.scopes.pop().is_captured:
+                m.heap.forget(self.scope)
+            frame.scope = outer
+            if is_elsewhere:
+                m.frames.pop()
+
+    def clause(self, at: int, iterable: Any) -> list[Any]:
+        m, clauses, found = self._m, self._node.generators, []
+        for item in stream(m, iterable):
+            if at == len(clauses) - 1:
+                found.append(if_present(m, item, self.element_of))
+                continue
+            outcome = None if may_be_absent(item) else m.decided(self._admits(clauses[at], item))
+            if outcome is None:
                 raise NotLifted("it builds a list whose length depends on the inputs")
-            elif outcome:
-                is_last = generator is node.generators[-1]
-                found += [element()] if is_last else clause(at + 1, m.evaluate(node.generators[at + 1].iter))
+            if outcome:
+                found += self.clause(at + 1, m.evaluate(clauses[at + 1].iter))
         return found
 
-    first = m.evaluate(node.generators[0].iter)
-    names = [
-        each.id for generator in node.generators for each in ast.walk(generator.target) if isinstance(each, ast.Name)
-    ]
-    outer, frame.scope = frame.scope, Scope(dict.fromkeys(names, UNBOUND), frame.scope)
-    m.scopes.append(frame.scope)
-    try:
-        found = clause(0, first)
-    finally:
-        if not m.scopes.pop().is_captured:
-            m.heap.forget(frame.scope)
-        frame.scope = outer
-    return Filtered(found) if is_filtered else found
+    def element_of(self, item: Any) -> Any:
+        """For an item of the last clause. It is `UNBOUND` where the `if` leaves it out."""
+        return self._m.fork(self._admits(self._node.generators[-1], item), self._element, lambda: UNBOUND)
+
+    def _admits(self, clause: ast.comprehension, item: Any) -> Any:
+        m = self._m
+        assign(m, clause.target, item)
+        return _short_circuit(m, clause.ifs, True, lambda test: condition(m, test)) if clause.ifs else True
 
 
-def _listed(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp) -> Any:
+def _comprehension(m: Machine, node: Any, element: Callable[[], Any]) -> list[Any] | Filtered:
+    loop = _Comprehension(m, node, element)
+    return gathered(loop.inside(loop.clause, 0, loop.first))
+
+
+def _listed(m: Machine, node: ast.ListComp | ast.SetComp) -> Any:
     found = _comprehension(m, node, lambda: m.evaluate(node.elt))
-    if isinstance(node, ast.SetComp):
-        return set(items(m, found))
-    return iter(found) if isinstance(node, ast.GeneratorExp) and isinstance(found, list) else found
+    return m.really(set, items(m, found)) if isinstance(node, ast.SetComp) else found
+
+
+def _generator(m: Machine, node: ast.GeneratorExp) -> Lazy:
+    loop, outer = _Comprehension(m, node, lambda: m.evaluate(node.elt)), m.frame.scope
+    _capture(outer)
+    source = iterator_of(m, loop.first)
+    if len(node.generators) == 1:
+        return transformed(m, GENERATOR, source, partial(loop.inside, loop.element_of), outer)
+    return generator(m, partial(loop.inside, loop.clause, 0, source), lambda: [source, *mentioned(node, outer)])
 
 
 def _text(m: Machine, node: ast.JoinedStr) -> Any:
@@ -184,6 +218,8 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> None:
         m.frame.on_yield(value)
         return
     more = tuple(items(m, value)) if isinstance(node, ast.YieldFrom) else (value,)
+    if m.is_ahead:
+        m.heap.freeze(more, "it changes what a generator has yielded, which is not followed item by item")
     store(m, YIELDED, m.each(lambda so_far: so_far + more, load(m, YIELDED)))
 
 
@@ -213,9 +249,10 @@ EXPRESSIONS: dict[type, Callable[[Machine, Any], Any]] = {
     ast.Slice: _slice,
     ast.Tuple: lambda m, node: tuple(_spread(m, node.elts)),
     ast.List: lambda m, node: _spread(m, node.elts),
-    ast.Set: lambda m, node: set(_spread(m, node.elts)),
+    ast.Set: lambda m, node: m.really(set, _spread(m, node.elts)),
     ast.Dict: _dict,
-    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.SetComp), _listed),
+    **dict.fromkeys((ast.ListComp, ast.SetComp), _listed),
+    ast.GeneratorExp: _generator,
     ast.DictComp: lambda m, node: dict(
         items(m, _comprehension(m, node, lambda: (m.evaluate(node.key), m.evaluate(node.value))))
     ),

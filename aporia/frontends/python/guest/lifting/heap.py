@@ -4,15 +4,19 @@ The objects are the real ones. Whoever changes one calls `touch` first; a snapsh
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from .values import (
+    ITEMS,
     MOST_ELEMENTS,
+    VALUES,
     Array,
     Choice,
     Closure,
     Filtered,
+    Lazy,
     Method,
     NotLifted,
     Scope,
@@ -20,6 +24,7 @@ from .values import (
     is_array,
     name_of,
     np,
+    viewed_dict,
 )
 
 # A list's items by position, a dict's by key, or a scope's or an object's by name.
@@ -38,6 +43,7 @@ class Heap:
         self.made: dict[int, Any] = {}  # the instances that the lifted code made, which may hold any value
         self.outside: dict[int, Any] = {}  # the mutable objects that it found in globals, which every path can reach
         self.modules: set[int] = set()  # the globals that it assigns to
+        self.frozen: dict[int, tuple[Any, str]] = {}  # what must not be changed: its owner, and the reason
         self._shadows: dict[int, tuple[Any, list[Any]]] = {}  # the real arrays that it writes to, and their cells
         self._originals: Snapshot = {}
         self._current: Snapshot = {}
@@ -93,13 +99,27 @@ class Heap:
         return read(thing)
 
     def check(self, thing: Any) -> None:
-        if self._current.get(id(thing.cells if isinstance(thing, Array) else thing)) is TORN:
+        if self._current.get(id(thing.cells if isinstance(thing, Array) else viewed_dict(thing))) is TORN:
             kind = name_of(thing)
             raise NotLifted(f"it uses a {kind} whose length or contents depend on the inputs in ways it cannot follow")
 
+    def changed_since(self, before: Snapshot) -> set[int]:
+        changed = set()
+        for key, contents in self.save().items():
+            old = before.get(key, self._originals[key])
+            if contents is not old and (contents is TORN or not _is_same(contents, old)):
+                changed.add(key)
+        return changed
+
+    def freeze(self, value: Any, reason: str) -> None:
+        """Refuses any later change to it, or to a part of it."""
+        self.frozen.update(dict.fromkeys(self._within([value], self.save()), (value, reason)))
+
     def reachable(self, roots: Iterable[Any], snapshot: Snapshot) -> set[int]:
+        return self._within([*roots, *self.outside.values()], snapshot)
+
+    def _within(self, pending: list[Any], snapshot: Snapshot) -> set[int]:
         seen: set[int] = set()
-        pending = [*roots, *self.outside.values()]
         while pending:
             if type(thing := pending.pop()) not in _PLAIN and id(thing) not in seen:
                 seen.add(id(thing))
@@ -121,6 +141,12 @@ class Heap:
                 return False
             elif isinstance(thing, tuple | list | dict):
                 pending += thing.values() if isinstance(thing, dict) else thing
+            elif isinstance(thing, (VALUES, ITEMS)):
+                pending.append(viewed_dict(thing))
+            elif isinstance(thing, slice):
+                pending += (thing.start, thing.stop, thing.step)
+            elif isinstance(thing, partial):
+                pending += (thing.func, thing.args, thing.keywords)
             elif isinstance(thing, MethodType):
                 pending += (thing.__self__, thing.__func__)
             elif self._is_instance(thing):
@@ -136,6 +162,12 @@ class Heap:
     def _parts(self, thing: Any, snapshot: Snapshot) -> Iterable[Any]:
         if isinstance(thing, tuple | Filtered):
             return thing.items if isinstance(thing, Filtered) else thing
+        if isinstance(thing, Lazy):
+            return [thing.cursor, *thing.holds]
+        if isinstance(thing, (VALUES, ITEMS)):
+            return [viewed_dict(thing)]
+        if isinstance(thing, partial):
+            return [thing.func, *thing.args, *thing.keywords.values()]
         if isinstance(thing, Choice):
             return [value for _, value in thing.options]
         if isinstance(thing, Array | Closure | Method | MethodType):
@@ -145,6 +177,10 @@ class Heap:
         if isinstance(thing, list | dict) or self._is_instance(thing):
             return self.contents(thing, snapshot).values()
         return ()
+
+
+def _is_same(a: Contents, b: Contents) -> bool:
+    return list(a) == list(b) and all(a[key] is b[key] for key in a)
 
 
 def read(thing: Any) -> Contents:
@@ -172,6 +208,8 @@ def write(thing: Any, contents: Contents) -> None:
         for key in names.keys() - contents.keys():
             del names[key]
         names.update(contents)
+        for key in contents if list(names) != list(contents) else ():
+            names[key] = names.pop(key)
     else:
         for name in read(thing).keys() - contents.keys():
             object.__delattr__(thing, name)

@@ -13,14 +13,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from .builtin_functions import Range
-from .containers import entries
 from .expressions import condition
 from .heap import Snapshot
+from .iterators import if_present, stream
 from .machine import Machine
 from .merging import Merger
 from .paths import Ended, Path
 from .program import SIZE_LIMIT, Block
-from .values import BOOL, INT, UNBOUND, Filtered, NotLifted, Number, TooLarge
+from .values import BOOL, INT, NotLifted, Number, TooLarge
 from .variables import assign
 
 # No more passes than this are unrolled unless they must be.
@@ -40,7 +40,7 @@ def run_for(m: Machine, node: ast.For) -> None:
         m.execute(node.body)
 
     def passes(iterable: Any) -> None:
-        if isinstance(iterable, itertools.count):
+        if isinstance(iterable, itertools.count) and m.unread.pop(id(iterable), None):
             if not (numbers := re.fullmatch(r"count\((-?\d+)(?:, (-?\d+))?\)", repr(iterable))):
                 raise NotLifted("it counts without end in something other than integers")
             _Loop(m, step, int(numbers[1]), int(numbers[2] or 1), math.inf, True).run()
@@ -52,16 +52,9 @@ def run_for(m: Machine, node: ast.For) -> None:
                 length = iterable.stop if from_zero else m.op("sub", iterable.stop, iterable.start)
                 count = length if iterable.step == 1 else m.op("ceil", m.op("div", length, iterable.step))
             _Loop(m, step, iterable.start, iterable.step, m.number(count)).run()
-        elif type(iterable) is list:
-            for item in iterable:  # the body may change it
-                _follow(m, step, item)
-                m.heap.check(iterable)
-        elif isinstance(found := entries(m, iterable), Filtered):
-            for item in found.items:
-                _follow(m, lambda item: m.each(lambda item: None if item is UNBOUND else step(item), item), item)
         else:
-            for item in found:
-                _follow(m, step, item)
+            for item in stream(m, iterable):
+                _follow(m, lambda item: if_present(m, item, step), item)
 
     _with_exits(m, node, lambda: m.each(passes, m.evaluate(node.iter)))
 

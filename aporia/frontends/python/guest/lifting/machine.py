@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .paths import Ended, Paths
 from .program import Origin
 from .sources import Source
-from .values import MOST_ELEMENTS, Array, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
+from .values import MOST_ELEMENTS, Array, Lazy, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
 
 
 @dataclass(eq=False)
@@ -48,7 +48,9 @@ class Machine(Paths):
         self.sources: dict[str, Source] = {}
         self.catching: list[tuple[type, ...]] = []  # by each `try` that is open
         self.written: dict[int, tuple[Any, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number
-        self.iterators: dict[int, tuple[Any, list[Any]]] = {}  # what is left of each iterator that was read
+        self.unread: dict[int, Any] = {}  # the iterators that real code has made, and that nobody has used yet
+        self.iterators: dict[int, Lazy] = {}  # what stands for each real iterator that the lifter has begun to read
+        self.iterating: list[int] = []  # for each iterator that is working out an item, the `try`s open around it
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Any = None  # the code of the function that is lifted, inside its decorators
@@ -137,6 +139,10 @@ class Machine(Paths):
         self.rethrow(Raised(exception, self.origin()))
 
     def rethrow(self, raised: Raised) -> NoReturn:
+        if isinstance(raised.exception, StopIteration) and self.iterating:
+            inside = self.catching[self.iterating[-1] :]
+            if not isinstance(raised.exception, tuple(inside)):
+                raise NotLifted("StopIteration escapes from the code of an iterator")
         if self.is_caught(raised.exception):
             self.leave("raise", raised)
         with self.moved(raised.origin):
@@ -196,9 +202,15 @@ class Machine(Paths):
                 if self.is_conditional:
                     (value := value.view()).flags.writeable = False
                 return value
+            if isinstance(value, Iterator):
+                is_unread = self.unread.pop(id(value), None) is not None
+                if id(value) in self.iterators or (self.is_conditional and not is_unread):
+                    raise NotLifted("it shares an iterator with code that is not followed")
             return _mapped(value, real)
 
         def own(value: Any) -> Any:
+            if isinstance(value, Iterator):
+                self.unread[id(value)] = value
             if isinstance(value, Array) or not is_array(value):
                 return _mapped(value, own)
             same = next((array for array, given, _ in lent.values() if given is value), None)

@@ -7,11 +7,13 @@ from typing import Any
 
 from .arrays import as_array, set_part, unpacked
 from .builtin_functions import sorted_list
-from .containers import by_key, items
+from .containers import by_key
+from .iterators import items
 from .machine import Machine
 from .numpy_functions import make_array, view
 from .objects import described
-from .values import Array, NotLifted, Number, Text, is_truth_type, is_whole_type, name_of, np
+from .operators import extend
+from .values import Array, Lazy, NotLifted, Number, Text, is_truth_type, is_whole_type, name_of, np
 
 # These only move their arguments about, whatever they are.
 _MOVING = frozenset({"append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault", "popitem", "update"})
@@ -29,16 +31,22 @@ def of_container(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], 
     """Of a list, a dict or a set."""
     if name == "get" and arguments and isinstance(arguments[0], Number):
         return by_key(m, owner, arguments[0], lambda: (*arguments, None)[1])
-    if name == "extend" or (name == "update" and arguments and isinstance(arguments[0], Iterator)):
-        arguments = (items(m, *arguments),)
+    if name == "extend" and len(arguments) == 1:
+        return extend(m, owner, arguments[0])
+    if name == "update" or name in _READING - {"count", "index"}:
+        arguments = tuple(items(m, each) if isinstance(each, Lazy | Iterator) else each for each in arguments)
+    if name == "update" and isinstance(owner, dict) and arguments and isinstance(arguments[0], list | tuple):
+        arguments = ([tuple(items(m, pair)) for pair in arguments[0]], *arguments[1:])
+    elif name == "update" and not (isinstance(owner, dict) and all(isinstance(each, dict) for each in arguments)):
+        if not m.heap.is_fixed(arguments):
+            raise NotLifted(f"it calls {name_of(owner)}.{name}")
     elif name == "sort":
         name, arguments, keywords = "__setitem__", (slice(None), sorted_list(m, owner, **keywords)), {}
     elif name not in _MOVING | _VIEWING and not (name in _CHANGING | _READING and m.heap.is_fixed([owner, arguments])):
         raise NotLifted(f"it calls {name_of(owner)}.{name}")
     if name not in _READING | _VIEWING | {"copy", "get"}:
         m.change(owner)
-    value = m.really(getattr(owner, name), *arguments, **keywords)
-    return list(value) if name in ("items", "values") else value
+    return m.really(getattr(owner, name), *arguments, **keywords)
 
 
 def of_text(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...]) -> Text:

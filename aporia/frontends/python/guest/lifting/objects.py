@@ -16,6 +16,7 @@ from .values import (
     Array,
     Closure,
     Filtered,
+    Lazy,
     Method,
     NotLifted,
     Number,
@@ -36,6 +37,8 @@ def stand_ins(value: Any) -> list[Any]:
         return [np.ones(value.shape, value.kind)]
     if isinstance(value, Text | Closure):
         return ["" if isinstance(value, Text) else stand_ins]
+    if isinstance(value, Lazy):
+        return [value.sample]
     if isinstance(value, Symbolic):
         raise NotLifted("it asks about a list or an array whose length depends on the inputs")
     if type(value) in (list, tuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import arithmetic
 from .arrays import as_array, set_part
-from .containers import items
+from .iterators import any_of, items, stream
 from .machine import Machine
 from .objects import described, python_method
 from .reductions import product
@@ -15,7 +15,8 @@ from .values import (
     BOOL,
     Array,
     Closure,
-    Filtered,
+    Lazy,
+    Method,
     NotLifted,
     Number,
     Symbolic,
@@ -51,7 +52,7 @@ def _truth(m: Machine, value: Any) -> Any:
         value = value.elements()[0] if value.index.size else False
     if isinstance(value, Number):
         return arithmetic.nonzero(m, value).typed(bool)
-    if isinstance(value, Text | Filtered):
+    if isinstance(value, Symbolic) and not isinstance(value, Closure | Method | Lazy):
         raise NotLifted("it tests whether something is empty whose length depends on the inputs")
     if method := python_method(value, "__bool__") or python_method(value, "__len__"):
         return truth(m, m.call(method, value))
@@ -120,7 +121,8 @@ def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
         return m.really(getattr(operator, name), a, b)
     if name in ("eq", "ne") and any(sequences):
         is_alike = all(sequences) and isinstance(a, list) == isinstance(b, list) and len(a) == len(b)
-        equal = is_alike and m.both(*[_is_equal(m, x, y) for x, y in zip(a, b, strict=True)])
+        pairs = list(zip(a, b, strict=True)) if is_alike else []
+        equal = is_alike and m.negated(any_of(m, pairs, lambda pair: m.negated(_is_equal(m, *pair))))
         return equal if name == "eq" else m.negated(equal)
     if isinstance(a, dict) and isinstance(b, dict) and name == "or_":
         return a | b
@@ -131,10 +133,13 @@ def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
 
 def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
     """`a += b` and its like."""
-    if isinstance(a, list) and name in ("add", "mul") and not is_array(b):
-        value = [*a, *items(m, b)] if name == "add" else binary(m, name, a, b)
-        m.change(a)
-        a[:] = value
+    if isinstance(a, list) and name in ("add", "mul") and not (is_array(b) or (is_number(b) and _is_numpy(b))):
+        if name == "add":
+            extend(m, a, b)
+        else:
+            value = binary(m, name, a, b)
+            m.change(a)
+            a[:] = value
         return a
     if method := python_method(a, f"__i{name.rstrip('_')}__"):
         return m.call(method, a, b)
@@ -152,6 +157,14 @@ def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
     return a
 
 
+def extend(m: Machine, row: list[Any], iterable: Any) -> None:
+    """An iterator may read the list as it grows."""
+    for part in ([item] for item in stream(m, iterable)) if isinstance(iterable, Lazy) else [items(m, iterable)]:
+        part = items(m, part)
+        m.change(row)
+        row += part
+
+
 def identical(m: Machine, a: Any, b: Any) -> Any:
     if a is b or not (is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number))):
         return a is b
@@ -165,19 +178,34 @@ def identical(m: Machine, a: Any, b: Any) -> Any:
 def contains(m: Machine, container: Any, item: Any) -> Any:
     if method := python_method(container, "__contains__"):
         return truth(m, m.call(method, container, item))
+    if id(container) in m.iterators:
+        container = m.iterators[id(container)]
     if m.heap.is_fixed(item) and (isinstance(container, dict) or m.heap.is_fixed(container)):
         return (
             m.really(operator.contains, container, item)
             if isinstance(container, dict)
             else m.compute(operator.contains, container, item)
         )
-    members = as_array(m, container).elements() if is_array(container) else items(m, container)
-    return m.either(*[_is_equal(m, member, item) for member in members])
+    if is_array(container):
+        return truth(m, m.call(np.any, binary(m, "eq", container, item)))
+    if isinstance(container, str | bytes | dict | set | frozenset) and not isinstance(item, Number):
+        raise NotLifted(f"it looks for a {name_of(item)} that depends on the inputs in a {name_of(container)}")
+    if isinstance(container, str | bytes):
+        m.really(operator.contains, "", 1.0)
+    return any_of(m, container, lambda member: _is_equal(m, member, item))
 
 
 def _is_equal(m: Machine, a: Any, b: Any) -> Any:
-    """As containers compare their items."""
+    """As containers compare their items: an object equals itself, even if it is NaN."""
+    if is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number)):
+        m.stop_if(lambda: _are_nan(m, a, b), "NotLifted", "it looks for a NaN in a container")
     return a is b or truth(m, binary(m, "eq", a, b))
+
+
+def _are_nan(m: Machine, *numbers: Any) -> Any:
+    if any(not isinstance(x, Number) and x == x for x in numbers):
+        return False
+    return m.both(*map(m.is_nan, numbers))
 
 
 def _is_numpy(number: Any) -> bool:

@@ -49,6 +49,7 @@ class Paths(Program):
         self.floors = [self.root]  # no path is moved out of the last of these, as what it holds may be taken back
         self.refusals: list[NotLifted] = []
         self.is_conditional = False  # some inputs do not get here
+        self.is_ahead = False  # of Python, which may never run the code in hand
         self._twins: dict[int, list[Any]] = {}
 
     def suspend(self, value: Any = None) -> Path:
@@ -94,6 +95,9 @@ class Paths(Program):
         self.guard(False, "NotLifted", refusal.reason)
 
     def guard(self, holds: Any, exception: str, message: str, value: Any = None, deliberate: bool = False) -> None:
+        if self.is_ahead and exception != "NotLifted":
+            message = f"an iterator may raise {exception} at an item that Python may never ask for"
+            exception, deliberate = "NotLifted", False
         origin = self.numbered(self.origin())
         error = self.errors.setdefault((exception, message, origin, deliberate), len(self.errors))
         with self.implicit():
@@ -197,6 +201,8 @@ class Paths(Program):
     def change(self, thing: Any) -> None:
         """To be called before a mutable object is changed."""
         self.heap.check(thing)
+        if id(thing) in self.heap.frozen:
+            raise NotLifted(self.heap.frozen[id(thing)][1])
         twins = {id(twin) for twin in self._twins.get(id(thing), ()) if twin is not thing}
         if twins and twins & self.heap.reachable(self.scopes, self.heap.save()):
             raise NotLifted("it changes an object that has a second name on some paths only")

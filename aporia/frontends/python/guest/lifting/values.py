@@ -1,8 +1,10 @@
 """The values that depend on the inputs. All others are Python's own objects, and containers may hold both."""
 
 import ast
+import gc
 import importlib
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -92,6 +94,17 @@ class Filtered(Symbolic):
 
 
 @dataclass(eq=False, repr=False)
+class Lazy(Symbolic):
+    """An iterator. Like Python's, it works out each item only when that is asked for."""
+
+    sample: Any  # a real iterator of the same type
+    advance: Callable[[int], Any]  # the item of this step, or `END`
+    holds: list[Any]  # what it reads
+    whole: Callable[[], Any] | None = None  # a generator's way to give all its items at once
+    cursor: list[Any] = field(default_factory=lambda: [0])  # the next step, which each path has for itself
+
+
+@dataclass(eq=False, repr=False)
 class Array(Symbolic):
     """A NumPy array. Views of it share the cells, so NumPy itself works out slices and shapes on `index`."""
 
@@ -142,6 +155,9 @@ class Method(Symbolic):
 
 
 UNBOUND = object()
+END = object()
+
+KEYS, VALUES, ITEMS = type({}.keys()), type({}.values()), type({}.items())
 
 FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
 
@@ -177,6 +193,16 @@ def is_array(value: Any) -> bool:
     return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and value.dtype.kind in "fiub")
 
 
+def viewed_dict(value: Any) -> Any:
+    """The dict behind `keys()`, `values()` or `items()`. Any other value is given back."""
+    return gc.get_referents(value)[0] if isinstance(value, (KEYS, VALUES, ITEMS)) else value
+
+
+def may_be_absent(item: Any) -> bool:
+    """Whether an undecided filter may have left it out."""
+    return isinstance(item, Choice) and any(option is UNBOUND for _, option in item.options)
+
+
 def types_of(number: Any) -> frozenset[type]:
     if isinstance(number, Number):
         return number.types
@@ -197,6 +223,8 @@ def name_of(thing: Any) -> str:
     """For messages: a function's or a class's full name, or else that of the value's class."""
     if isinstance(thing, Number):
         return min(kind.__name__ for kind in thing.types)
+    if isinstance(thing, Lazy):
+        return name_of(thing.sample)
     if isinstance(thing, Symbolic):
         return {Array: "numpy.ndarray", Text: "str", Filtered: "list", OnRealAxis: "complex"}.get(
             type(thing), "function"

@@ -6,7 +6,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .containers import items, set_item
+from .containers import set_item
+from .iterators import items
 from .machine import Machine
 from .objects import set_attribute
 from .sources import names_in
