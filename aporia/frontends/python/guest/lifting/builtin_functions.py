@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
 
-from . import arithmetic, operators
+from . import arithmetic, operators, texts
 from .arrays import as_array
 from .containers import get_item
 from .iterators import any_of, backwards, entries, enumerated, fold_until, items, iterator_of, transformed, zipped
@@ -15,7 +15,7 @@ from .iterators import fold as _fold
 from .machine import Machine
 from .math_functions import MATH
 from .numpy_functions import bisected, make_array, round_array
-from .objects import asked, described, get_attribute, python_method, set_attribute, stand_ins
+from .objects import asked, get_attribute, python_method, set_attribute, stand_ins
 from .operators import binary, truth
 from .reductions import count
 from .values import (
@@ -262,10 +262,6 @@ def _bisect(is_left: bool, m: Machine, a: Any, x: Any) -> Any:
     return bisected(m, items(m, a), goes_left, int)
 
 
-def _text(m: Machine, value: Any, *_: Any) -> Text:
-    return Text(str(described(m, value)))
-
-
 def _binary(name: str) -> Callable[..., Any]:
     return lambda m, a, b: binary(m, name, a, b)
 
@@ -307,7 +303,9 @@ ITERATING: dict[str, Callable[..., Any]] = {
 BUILTINS: dict[str, Callable[..., Any]] = {
     **{f"operator.{name}": _binary(name) for name in _OPERATORS},
     **{f"operator.{name}": _unary(name) for name in ("neg", "pos", "abs")},
-    **{f"builtins.{name}": _text for name in ("str", "repr", "format")},
+    "builtins.str": partial(texts.converted, "__str__"),
+    "builtins.repr": partial(texts.converted, "__repr__"),
+    "builtins.format": texts.formatted,
     **{f"operator.i{name}": _in_place(name) for name in ("add", "sub", "mul", "truediv", "pow")},
     "operator.getitem": get_item,
     "builtins.abs": _unary("abs"),

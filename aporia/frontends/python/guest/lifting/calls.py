@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
-from . import methods, twins
+from . import methods, texts, twins
 from .arrays import as_array, mapped
 from .iterators import ahead, entries, generator, items, yielded
 from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
@@ -86,7 +86,7 @@ def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], key
 def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Method):
         if isinstance(function.owner, Text):
-            return methods.of_text(m, function.owner, function.name, arguments)
+            return texts.call_method(m, function.owner, function.name, arguments, keywords)
         return _of_numbers(m, function.owner, function.name, arguments, keywords)
     if isinstance(function, Symbolic) or not callable(function):
         m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
@@ -116,7 +116,7 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
 def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Whatever Python stands behind a callable."""
     if isinstance(owner, str):
-        return methods.of_text(m, owner, function.__name__, arguments)
+        return texts.call_method(m, owner, function.__name__, arguments, keywords)
     if has_numpy():
         if isinstance(owner, np.ndarray | np.generic):
             return _of_numbers(m, owner, function.__name__, arguments, keywords)

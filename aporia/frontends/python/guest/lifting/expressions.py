@@ -10,7 +10,7 @@ from .calls import YIELDED, mentioned
 from .containers import get_item
 from .iterators import GENERATOR, gathered, generator, if_present, items, iterator_of, stream, transformed
 from .machine import Machine
-from .objects import described, get_attribute
+from .objects import get_attribute
 from .operators import truth
 from .values import UNBOUND, Closure, Filtered, Lazy, NotLifted, Number, Scope, Text, may_be_absent
 from .variables import assign, load, mangled, store
@@ -21,6 +21,7 @@ BINARY: dict[type, str] = {
     **{ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
 }
+_CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
 
 
@@ -198,12 +199,12 @@ def _text(m: Machine, node: ast.JoinedStr) -> Any:
             parts.append(m.evaluate(part))
             continue
         value, spec = m.evaluate(part.value), m.evaluate(part.format_spec) if part.format_spec else ""
-        if m.heap.is_fixed([value, spec]):
-            convert: Any = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[part.conversion]
-            parts.append(m.really(format, convert(described(m, value)), spec))
-        else:
+        shown = value if part.conversion < 0 else m.call(_CONVERSIONS[chr(part.conversion)], value)
+        text = m.call(format, shown, spec)
+        if not isinstance(text, str):
             is_fixed = False
-            parts.append(value.pattern if isinstance(value, Text) else f"{{{ast.unparse(part.value)}}}")
+            text = value.pattern if isinstance(value, Text) else f"{{{ast.unparse(part.value)}}}"
+        parts.append(text)
     return "".join(parts) if is_fixed else Text("".join(parts))
 
 

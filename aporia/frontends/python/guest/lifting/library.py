@@ -51,7 +51,7 @@ _UNREPEATABLE = re.compile(
     r"|datetime\.(now|utcnow|today)|scipy\.stats\..*\.rvs"
 )
 _HARMLESS_BUILTINS = re.compile(
-    "abs|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass|max|min|object|ord|pow"
+    "abs|ascii|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass|max|min|object|ord|pow"
     "|range|repr|round|set|slice|sorted|str|sum|type"
 )
 

@@ -11,9 +11,8 @@ from .containers import by_key
 from .iterators import items
 from .machine import Machine
 from .numpy_functions import make_array, view
-from .objects import described
 from .operators import extend
-from .values import Array, Lazy, NotLifted, Number, Text, is_truth_type, is_whole_type, name_of, np
+from .values import Array, Lazy, NotLifted, Number, is_truth_type, is_whole_type, name_of, np
 
 # These only move their arguments about, whatever they are.
 _MOVING = frozenset({"append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault", "popitem", "update"})
@@ -47,14 +46,6 @@ def of_container(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], 
     if name not in _READING | _VIEWING | {"copy", "get"}:
         m.change(owner)
     return m.really(getattr(owner, name), *arguments, **keywords)
-
-
-def of_text(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...]) -> Text:
-    if name == "join":
-        return Text(described(m, owner).join(str(described(m, item)) for item in items(m, *arguments)))
-    if name not in ("format", "strip", "lower", "upper", "replace"):
-        raise NotLifted(f"it calls str.{name} on a text that depends on the inputs")
-    return Text(described(m, owner))
 
 
 def of_numbers(owner: Any, name: str) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ import operator
 from functools import partial
 from typing import Any
 
-from . import arithmetic
+from . import arithmetic, texts
 from .arrays import as_array, set_part
 from .iterators import any_of, items, stream
 from .machine import Machine
@@ -101,7 +101,9 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     if name in ("eq", "ne") and any(x is None or isinstance(x, str | type) for x in (a, b)):
         if not any(isinstance(x, Text) or is_array(x) for x in (a, b)):
             return name == "ne"
-    elif any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in (a, b)) and not isinstance(a, str):
+    elif any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in (a, b)) and not any(
+        isinstance(x, str | Text) for x in (a, b)
+    ):
         if name == "matmul":
             return product(name, m, a, b)
         if name in _UFUNCS and a is not None and b is not None:
@@ -112,9 +114,11 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
 def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
     sequences = [isinstance(x, list | tuple) for x in (a, b)]
     if isinstance(a, str | Text) and name == "mod":
-        return Text(described(m, a))
+        return texts.interpolated(m, a, b)
     if isinstance(a, str | Text) and isinstance(b, str | Text) and name == "add":
         return Text(described(m, a) + described(m, b))
+    if any(isinstance(x, str | Text) for x in (a, b)) and any(isinstance(x, Number) for x in (a, b)) and name == "add":
+        m.throw(TypeError("a string and a number cannot be added"))
     if (all(sequences) and name == "add") or (
         any(sequences) and name == "mul" and not any(isinstance(x, Symbolic) for x in (a, b))
     ):
