@@ -104,8 +104,7 @@ def _undisturbed(m: Evaluator) -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
-        with warnings.catch_warnings(), np.errstate() if has_numpy() else contextlib.nullcontext():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(record=True), np.errstate() if has_numpy() else contextlib.nullcontext():
             yield
     finally:
         m.heap.load({})

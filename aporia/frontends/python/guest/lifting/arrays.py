@@ -5,6 +5,7 @@ from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
 from .machine import Machine
+from .traps import numpy_traps, refuse_traps
 from .values import (
     MOST_ELEMENTS,
     Array,
@@ -39,7 +40,16 @@ def cast(m: Machine, x: Any, kind: type) -> Any:
         x = stay_exact(m, unsigned_zero(m, m.op("trunc", x)), kind)
     elif is_whole_type(kind) and x.types != {kind} and np.dtype(kind) != np.int64 and not x.is_truth:
         x = stay_exact(m, x, kind)
-    return x if x.types == {kind} else typed(m, x, [kind])
+    if x.types == {kind}:
+        return x
+    value = typed(m, x, [kind])
+    if kind in (np.float32, np.float16) and (traps := numpy_traps()):
+        if "under" in traps:
+            refuse_traps("a cast")
+        if "over" in traps:
+            overflow = traps["over"]("overflow encountered in cast")
+            m.throw_if(lambda: m.both(m.is_infinite(value), m.finite(x)), overflow, value)
+    return value
 
 
 def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:

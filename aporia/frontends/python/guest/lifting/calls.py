@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import functools
 import inspect
-import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -55,8 +54,6 @@ def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
     if is_unrepeatable(function):
         raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
     if isinstance(function, MethodType):
-        if isinstance(function.__self__, logging.Logger):
-            return None
         if isinstance(function.__self__, Machine):
             return function(*arguments, **keywords)
         if not (is_harmless(function) and m.heap.is_fixed([function, arguments, keywords])):
@@ -166,8 +163,7 @@ def _read(m: Machine, function: Any, argument: Any) -> Any:
         return entries(m, argument)
     if name_of(function).startswith("itertools.") or name_of(function) == "numpy.fromiter":
         with ahead(m, [argument]):
-            found = items(m, argument)
-        return found
+            return items(m, argument)
     return argument
 
 

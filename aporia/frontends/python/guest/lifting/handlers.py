@@ -97,8 +97,16 @@ def run_with(m: Machine, node: ast.With, at: int = 0) -> None:
         run_with(m, node, at + 1)
 
     function = m.evaluate(item.context_expr.func) if isinstance(item.context_expr, ast.Call) else None
-    if function is warnings.catch_warnings and not item.optional_vars:
-        body()
+    if function is warnings.catch_warnings and isinstance(item.context_expr, ast.Call):
+        if item.optional_vars:
+            raise NotLifted("it records warnings")
+        arguments, keywords = arguments_of(m, item.context_expr)
+        with m.really(warnings.catch_warnings, *arguments, **keywords):
+            m.filtering.append(m.block)
+            try:
+                body()
+            finally:
+                m.filtering.pop()
         return
     is_made = inspect.isfunction(function) and function.__globals__ is vars(contextlib)
     if is_made and isinstance(item.context_expr, ast.Call):

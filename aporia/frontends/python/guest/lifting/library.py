@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from . import twins, ufuncs
 from .builtin_functions import BUILTINS, ITERATING, one_number
+from .effects import EFFECTS
 from .machine import Machine
 from .math_functions import MATH
 from .numpy_functions import FUNCTIONS, SHARING, scalar_of
 from .objects import asked, store_attribute
 from .reductions import REDUCTIONS
+from .traps import refuse_traps
 from .values import NotLifted, Number, Symbolic, name_of
 
 
@@ -27,15 +29,6 @@ _STANDARD = ("builtins", "math", "operator", "functools", "bisect", "copy", "dat
 _MODULES = (*_STANDARD, "time", "numpy", "scipy.special", "scipy.interpolate", "scipy.stats")
 _SCALAR_TYPES = ("float64", "float32", "float16", "int64", "int32", "bool_")
 _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
-# What these do is no part of the result.
-_IGNORED = (
-    "builtins.print",
-    "time.sleep",
-    "warnings.warn",
-    "warnings.simplefilter",
-    "warnings.filterwarnings",
-    *[f"logging.{level}" for level in ("debug", "info", "warning", "error")],
-)
 
 # Packages whose functions only compute, and the parts of them that do more.
 _HARMLESS = re.compile(
@@ -113,7 +106,7 @@ def _meanings(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Meaning]]:
 def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
     yield from ((path, Meaning(run)) for path, run in BUILTINS.items())
     yield from ((path, Meaning(run, "always")) for path, run in ITERATING.items())
-    yield from ((path, Meaning(lambda *_, **__: None, "always")) for path in _IGNORED)
+    yield from ((path, Meaning(run, "always")) for path, run in EFFECTS.items())
     yield from ((f"math.{name}", Meaning(partial(_of_numbers, name))) for name in MATH)
     yield from ((path, Meaning(_twin(twin))) for path, twin in twins.TWINS.items())
     yield "scipy.special.lambertw", Meaning(ufuncs.lambertw)
@@ -131,6 +124,7 @@ def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
 
 def _twin(twin: Callable[..., Any]) -> Callable[..., Any]:
     def run(m: Machine, *arguments: Any, **keywords: Any) -> Any:
+        refuse_traps(twin.__name__)
         return m.call(twin, *arguments, **keywords)
 
     own = inspect.signature(twin)

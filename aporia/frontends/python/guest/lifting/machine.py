@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from .paths import Ended, Paths
-from .program import Origin
+from .program import Block, Origin
 from .sources import Source
 from .values import MOST_ELEMENTS, Array, Lazy, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
 
@@ -51,6 +51,7 @@ class Machine(Paths):
         self.unread: dict[int, Any] = {}  # the iterators that real code has made, and that nobody has used yet
         self.iterators: dict[int, Lazy] = {}  # what stands for each real iterator that the lifter has begun to read
         self.iterating: list[int] = []  # for each iterator that is working out an item, the `try`s open around it
+        self.filtering: list[Block] = []  # where each open `warnings.catch_warnings` was entered
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Any = None  # the code of the function that is lifted, inside its decorators

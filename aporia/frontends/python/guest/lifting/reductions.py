@@ -8,6 +8,7 @@ from typing import Any
 from .arithmetic import nonzero
 from .arrays import as_array, cast, mapped, picked, spread, unpacked
 from .machine import Machine
+from .traps import is_error, refuse_traps
 from .ufuncs import numpy
 from .values import Array, NotLifted, is_whole_type, new_array, np
 
@@ -142,6 +143,8 @@ def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: 
     array = as_array(m, a, masked=True)
     total = reduced("add", m, array, axis, dtype or (float if is_whole_type(array.kind) else None), keepdims=keepdims)
     terms = count(m, array) if axis is None else array.index.size // max(as_array(m, total).index.size, 1)
+    if is_error(RuntimeWarning):
+        m.throw_if(lambda: m.test("eq", terms, 0), RuntimeWarning("Mean of empty slice"))
     return numpy(m, "true_divide", total, terms)
 
 
@@ -149,7 +152,18 @@ def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: 
     array = as_array(m, a)
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
     total = reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
-    return numpy(m, "true_divide", total, max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0))
+    freedom = max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0)
+    if not freedom and is_error(RuntimeWarning):
+        m.throw(RuntimeWarning("Degrees of freedom <= 0 for slice"))
+    return numpy(m, "true_divide", total, freedom)
+
+
+def _extreme_without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    value = reduced(name, m, a, axis, keepdims=keepdims)
+    if is_error(RuntimeWarning):
+        elements = as_array(m, value).elements()
+        m.throw_if(lambda: m.either(*map(m.is_nan, elements)), RuntimeWarning("All-NaN slice encountered"))
+    return value
 
 
 def _without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -186,6 +200,8 @@ def product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
     """`dot`, `matmul`, `einsum` and their like."""
     if options.keys() - {"axes", "optimize"}:
         raise NotLifted(f"it calls numpy.{name} with `{min(options)}`")
+    if name != "outer":
+        refuse_traps(f"numpy.{name}")
     given, kinds = list(arguments), []
     for at in range(1, len(given)) if name == "einsum" else range(2):
         array = as_array(m, given[at])
@@ -217,8 +233,8 @@ REDUCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(product, name) for name in ("dot", "matmul", "inner", "outer", "tensordot", "einsum")},
     "all": partial(reduced, "logical_and"),
     "any": partial(reduced, "logical_or"),
-    "nanmax": partial(reduced, "fmax"),
-    "nanmin": partial(reduced, "fmin"),
+    "nanmax": partial(_extreme_without_nan, "fmax"),
+    "nanmin": partial(_extreme_without_nan, "fmin"),
     "nansum": partial(_without_nan, "add"),
     "nanprod": partial(_without_nan, "multiply"),
     "cumsum": partial(accumulated, "add"),

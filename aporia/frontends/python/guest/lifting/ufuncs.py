@@ -11,7 +11,8 @@ from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
 from .arrays import as_array, cast, mapped, sample_type, set_part
 from .machine import Machine
 from .math_functions import truncated_remainder
-from .values import NotLifted, Number, OnRealAxis, is_number, is_truth, is_whole_type, name_of, np
+from .traps import numpy_traps, refuse_traps, special_traps
+from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_truth, is_whole_type, name_of, np
 
 Kernel = Callable[..., Any]
 
@@ -153,10 +154,23 @@ def apply(
         kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
-    value = mapped(m, partial(_of_elements, m, ufunc, kernel, kind), kind, *operands)
+    if getattr(np, ufunc.__name__, None) is not ufunc and special_traps():
+        raise NotLifted(f"it calls {name_of(ufunc)} while scipy.special reports errors")
+    if where is not True and out is None:
+        raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
+    compute = partial(_of_elements, m, ufunc, kernel, kind)
+    mask = next((x.mask for x in operands if isinstance(x, Array) and x.mask is not None), None)
+    chosen = where if mask is None else Array(mask.cells, mask.index, mask.kind, mask)
+    if chosen is not True and numpy_traps():
+        # The elements that are left out raise nothing.
+
+        def if_chosen(is_chosen: Any, *row: Any) -> Any:
+            return m.fork(nonzero(m, is_chosen), lambda: compute(*row), lambda: kind(0))
+
+        value = mapped(m, if_chosen, kind, chosen, *operands)
+    else:
+        value = mapped(m, compute, kind, *operands)
     if where is not True:
-        if out is None:
-            raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
         value = mapped(m, lambda chosen, new, old: m.pick(nonzero(m, chosen), new, old), kind, where, value, out)
     if out is None or out is ...:
         return value if out is None else as_array(m, value, masked=True)
@@ -192,22 +206,25 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
         value = stay_exact(m, arithmetic.unsigned_zero(m, value), kind)
     value = typed(m, value, [kind])
     name = ufunc.__name__
+    if name in ("floor_divide", "remainder", "fmod") and not is_whole_type(kind) and numpy_traps():
+        m.stop_if(lambda: m.negated(m.finite(value)), "NotLifted", f"the flags that numpy.{name} sets are not known")
     if not is_whole_type(kind) and name not in _QUIET and getattr(np, name, None) is ufunc:
         _raise_as_asked(m, name, operands, value)
     return value
 
 
 def _raise_as_asked(m: Machine, name: str, operands: tuple[Any, ...], value: Any) -> None:
-    """What `np.errstate` and `np.seterr` ask for."""
-    modes = np.geterr()
-    if "raise" not in modes.values():
+    """What `np.errstate`, `np.seterr` and the filters of warnings ask for."""
+    if not (traps := numpy_traps()):
         return
+    if name == "logaddexp":
+        refuse_traps(name)
 
     def is_invalid() -> Any:
         return m.both(m.is_nan(value), *[m.test("eq", x, x) for x in operands])
 
     def is_infinite(at_pole: bool) -> Any:
-        if name in ("power", "float_power", "divide", "true_divide"):
+        if name in ("power", "float_power", "divide", "true_divide", "floor_divide"):
             is_pole = m.test("eq", operands[name.endswith("divide")], 0)
         else:
             is_pole = name in _WITH_POLES
@@ -218,9 +235,9 @@ def _raise_as_asked(m: Machine, name: str, operands: tuple[Any, ...], value: Any
         ("divide", "divide by zero", partial(is_infinite, True)),
         ("over", "overflow", partial(is_infinite, False)),
     ):
-        if modes[mode] == "raise":
-            m.throw_if(condition, FloatingPointError(f"{words} encountered in {name}"), value)
-    if modes["under"] == "raise" and name not in ("add", "subtract", "negative", "absolute", "sqrt", "log"):
+        if mode in traps:
+            m.throw_if(condition, traps[mode](f"{words} encountered in {name}"), value)
+    if "under" in traps and name not in ("add", "subtract", "negative", "absolute", "sqrt", "log"):
         # Only a result that is tiny and also inexact counts, and A-IR cannot tell the second.
         tiny = float(np.finfo(np.float64 if m.precision == "f64" else np.float32).tiny)
         is_tiny = lambda: m.both(m.op("lt", m.op("abs", value), tiny), *[nonzero(m, x) for x in operands])  # noqa: E731
