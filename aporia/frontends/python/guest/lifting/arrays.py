@@ -1,6 +1,7 @@
 """Making arrays, going over their elements, and indexing them."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
@@ -82,7 +83,15 @@ def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = Fa
         raise NotLifted(f"it makes an array of a {name_of(value)}")
     if kind is None or kind is array.kind:
         return array
-    return new_array([cast(m, element, kind) for element in array.elements()], array.shape, kind, array.mask)
+    return new_array(
+        [cast(m, element, kind) for element in array.elements()], array.shape, kind, array.mask, array.index
+    )
+
+
+def check_cast(m: Machine, source: type, target: type) -> None:
+    """As NumPy does before it writes a result into an array."""
+    if not np.can_cast(source, target, "same_kind"):
+        m.throw(TypeError(f"Cannot cast ufunc output from {np.dtype(source)} to {np.dtype(target)}"))
 
 
 def unpacked(array: Array) -> Any:
@@ -104,7 +113,8 @@ def mapped(m: Machine, function: Callable[..., Any], kind: type, *operands: Any)
         raise NotLifted("it combines arrays whose lengths depend on the inputs in different ways")
     shape = m.really(np.broadcast_shapes, *[array.shape for array in arrays])
     columns = [spread(m, array, shape) for array in arrays]
-    return unpacked(new_array([function(*row) for row in zip(*columns, strict=True)], shape, kind, mask))
+    like = reduce(np.add, [array.index for array in arrays]) if len(shape) > 1 else None
+    return unpacked(new_array([function(*row) for row in zip(*columns, strict=True)], shape, kind, mask, like))
 
 
 def picked(m: Machine, condition: Any, then: Any, otherwise: Any, kind: type) -> Any:
@@ -172,13 +182,19 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
     if not is_array(array):
         raise NotLifted(f"it writes to a {name_of(array)}")
     if not isinstance(array, Array):
+        if not array.flags.writeable and array.base is not None and array.base.flags.writeable:
+            raise NotLifted("it writes to a view of an array that outlives the call")
         # Real code would see the array without what is written here, so no more of it is run.
         array, m.is_conditional = m.heap.own(array, to_write=True), True
+    if not array.index.flags.writeable:
+        m.throw(ValueError("assignment destination is read-only"))
     keys = list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     given, mask = as_array(m, value, masked=True), None
     if (both := _mask_within(m, array, key)) is not None:
         part, mask = array, both
+    elif key is ... and array.mask is not None:
+        part, mask = array, array.mask
     elif at is None:
         part = Array(as_array(m, array).cells, np.asarray(m.really(array.index.__getitem__, as_real(key))), array.kind)
     elif (mask := _as_mask(m, keys[at])) is not None:
@@ -194,6 +210,9 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
         raise NotLifted("it writes at positions that depend on the inputs")
     if not (given.mask is None if mask is None else _fits_under(given, mask)):
         raise NotLifted("it assigns between arrays whose lengths depend on the inputs in different ways")
+    if at is None and mask is None and given.index.ndim > part.index.ndim:
+        ones = np.ones(given.shape)
+        m.really(np.ones(array.shape).__setitem__, as_real(key), ones if is_array(value) else ones.tolist())
     while given.index.ndim > part.index.ndim and given.shape[0] == 1:
         given = Array(given.cells, given.index[0, ...], given.kind)
     chosen = [True] * part.index.size if mask is None else spread(m, mask, part.shape)
@@ -209,7 +228,9 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
 def rearranged(array: Array, index: Any) -> Array:
     """The array that NumPy would make as it made `index`: a view if that is one."""
     view = Array(array.cells, index, array.kind)
-    return view if np.may_share_memory(index, array.index) else new_array(view.elements(), view.shape, view.kind)
+    if np.may_share_memory(index, array.index):
+        return view
+    return new_array(view.elements(), view.shape, view.kind, like=index)
 
 
 def _fits_under(array: Array, mask: Array) -> bool:

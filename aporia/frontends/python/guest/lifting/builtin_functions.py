@@ -30,6 +30,7 @@ from .values import (
     OnRealAxis,
     Symbolic,
     Text,
+    is_array,
     is_number,
     types_of,
 )
@@ -234,6 +235,8 @@ def _copy(m: Machine, x: Any) -> Any:
         raise NotLifted("it copies an iterator")
     if isinstance(x, Symbolic):
         return make_array(m, x) if isinstance(x, Array) else x
+    if method := python_method(x, "__copy__"):
+        return m.call(method, x)
     duplicate = m.really(copy.copy, x)
     if id(x) in m.heap.made or id(x) in m.heap.objects:
         m.heap.made[id(duplicate)] = duplicate
@@ -241,13 +244,29 @@ def _copy(m: Machine, x: Any) -> Any:
 
 
 def _deepcopy(m: Machine, x: Any) -> Any:
-    if type(x) in (list, tuple):
-        return type(x)(m.call(copy.deepcopy, item) for item in x)
-    if type(x) is dict:
-        return {key: m.call(copy.deepcopy, item) for key, item in x.items()}
-    if not isinstance(x, Number | Array):
-        raise NotLifted("it makes a deep copy of an object that depends on the inputs")
-    return _copy(m, x)
+    copies: dict[int, Any] = {}  # an object that stands in two places has one copy
+
+    def copied(x: Any) -> Any:
+        m.heap.check(x)
+        if id(x) in copies:
+            return copies[id(x)]
+        if type(x) is tuple:
+            return tuple(map(copied, x))
+        if type(x) is list:
+            copies[id(x)] = []
+            copies[id(x)].extend(map(copied, x))
+        elif type(x) is dict:
+            copies[id(x)] = {}
+            copies[id(x)].update({key: copied(item) for key, item in x.items()})
+        elif is_array(x):
+            copies[id(x)] = make_array(m, x)
+        elif is_number(x) or x is None or type(x) is str:
+            return x
+        else:
+            raise NotLifted("it makes a deep copy of an object that depends on the inputs")
+        return copies[id(x)]
+
+    return copied(x)
 
 
 def _replace(m: Machine, instance: Any, /, **changes: Any) -> Any:

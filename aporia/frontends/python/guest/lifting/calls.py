@@ -15,7 +15,7 @@ from .arrays import as_array, mapped
 from .iterators import ahead, entries, generator, items, yielded
 from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
 from .machine import Frame, Machine
-from .objects import instantiate, python_method, store_attribute
+from .objects import instantiate, python_method, stand_ins, store_attribute
 from .reductions import accumulated, reduced
 from .sources import Definition, names_in, source_of
 from .ufuncs import NUMPY
@@ -45,6 +45,9 @@ YIELDED = "(yielded)"
 _READING_ALL = re.compile(
     r"sum|min|max|sorted|set|frozenset|str\.join|math\.(fsum|prod|dist)|(collections|statistics)\..*"
 )
+_CACHED = type(functools.lru_cache(abs))
+# By the package of a wrapper's class, the attribute that holds its function.
+_WRAPPERS = {"numba": "py_func", "numpy": "__wrapped__", "builtins": "__wrapped__"}
 _FOLDS = {"reduce": reduced, "accumulate": accumulated}
 
 
@@ -128,15 +131,26 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
         return follow(m, function, arguments, keywords)
     if isinstance(function, MethodType):
         return _unwrapped(m, function.__func__, None, (function.__self__, *arguments), keywords)
-    # Numba, `lru_cache` and NumPy's dispatch compute what the function inside them does.
-    for name in ("py_func", "__wrapped__") if not python_method(function, "__call__") else ():
-        if isinstance(inner := getattr(function, name, None), FunctionType):
-            return follow(m, inner, arguments, keywords)
+    if isinstance(function, _CACHED):
+        return _cached(m, function.__wrapped__, arguments, keywords)
+    # Numba and NumPy's dispatch compute what the function inside them does.
+    inner = getattr(function, _WRAPPERS.get(type(function).__module__.partition(".")[0], ""), None)
+    if isinstance(inner, FunctionType):
+        return follow(m, inner, arguments, keywords)
     if method := python_method(function, "__call__"):
         return m.call(method, function, *arguments, **keywords)
     if m.heap.is_fixed([arguments, keywords]):
         raise NotLifted(f"it calls {name_of(function)} on some inputs only, and that may have side effects")
     raise NotLifted(f"it calls {m.library_call() or name_of(function)}, which is compiled")
+
+
+def _cached(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """`functools.lru_cache`."""
+    for value in (*arguments, *keywords.values()):
+        m.really(hash, stand_ins(value)[0])
+    value = m.call(function, *arguments, **keywords)
+    m.heap.freeze(value, "it changes what a cache has given, which later calls share")
+    return value
 
 
 def _of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -178,6 +192,8 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
     if before and before != random_state()[: len(before)]:
         raise NotLifted(f"it calls {name_of(function)}, which draws random numbers")
     m.heap.touch_again()
+    if isinstance(function, _CACHED):
+        m.heap.freeze(value, "it changes what a cache has given, which later calls share")
     return value
 
 

@@ -17,6 +17,8 @@ def get_item(m: Machine, container: Any, key: Any) -> Any:
         return get_part(m, container, key)
     if isinstance(container, Array) or (is_array(container) and not m.heap.is_fixed(key)):
         return get_part(m, container, key)
+    if _is_flat(container) and is_number(key):
+        return get_part(m, container.holds[0], key)
     if isinstance(container, Lazy):
         m.really(lambda: container.sample[0])
     if isinstance(container, Symbolic):
@@ -48,6 +50,8 @@ def by_key(m: Machine, table: dict[Any, Any], key: Number, missing: Any) -> Any:
 def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
     if is_array(container):
         m.each(lambda value: set_part(m, container, key, value), value)
+    elif _is_flat(container) and is_number(value):
+        set_part(m, container.holds[0], key, value)
     elif method := python_method(container, "__setitem__"):
         m.call(method, container, key, value)
     elif isinstance(container, list) and isinstance(key, Number):
@@ -68,3 +72,8 @@ def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
         m.throw(TypeError(f"'{name_of(container)}' object does not support item assignment"))
     else:
         raise NotLifted(f"it stores in a {name_of(container)} in a way that depends on the inputs")
+
+
+def _is_flat(value: Any) -> bool:
+    """Whether it is an array's `flat`."""
+    return isinstance(value, Lazy) and name_of(value) == "numpy.flatiter"

@@ -24,6 +24,7 @@ from .values import (
     is_array,
     name_of,
     np,
+    view_like,
     viewed_dict,
 )
 
@@ -67,11 +68,7 @@ class Heap:
                 raise NotLifted("it writes to an array that is too large, or whose memory is another object's")
             self._shadows[id(root)] = root, (cells := list(root.ravel("K")))
             self.outside[id(cells)] = cells
-        positions = np.arange(root.size)
-        start = (value.ctypes.data - root.ctypes.data) // root.itemsize * positions.itemsize
-        strides = [stride // root.itemsize * positions.itemsize for stride in value.strides]
-        index = np.ndarray(value.shape, positions.dtype, positions, start, strides)
-        return Array(self._shadows[id(root)][1], index, value.dtype.type)
+        return view_like(value, root, self._shadows[id(root)][1], np.arange(root.size))
 
     def touch_again(self) -> None:
         """After real code has run, which may have changed anything."""

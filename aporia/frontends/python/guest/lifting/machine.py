@@ -9,7 +9,20 @@ from typing import Any, NoReturn
 from .paths import Ended, Paths
 from .program import Block, Origin
 from .sources import Source
-from .values import MOST_ELEMENTS, Array, Lazy, NotLifted, Place, Scope, Symbolic, from_ndarray, is_array, np
+from .values import (
+    MOST_ELEMENTS,
+    Array,
+    Lazy,
+    NotLifted,
+    Place,
+    Scope,
+    Symbolic,
+    from_ndarray,
+    is_array,
+    laid_out,
+    np,
+    view_like,
+)
 
 
 @dataclass(eq=False)
@@ -191,17 +204,20 @@ class Machine(Paths):
         """Calls real code on fixed values, with real arrays in place of the lifter's."""
         lent: dict[int, tuple[Array, Any, bytes]] = {}
         others = [getattr(function, "__self__", None)]  # a view of a real array must stay one
+        locked: list[Any] = []  # the real arrays, which a call on some paths only must not write to
 
         def real(value: Any) -> Any:
             if isinstance(value, Array):
                 if id(value) not in lent:
-                    array = np.array(value.elements(), value.kind).reshape(value.shape)
+                    array = laid_out(np.array(value.elements(), value.kind).reshape(value.shape), value.index)
+                    array.flags.writeable = value.index.flags.writeable
                     lent[id(value)] = value, array, array.tobytes()
                 return lent[id(value)][1]
             if is_array(value):
                 others.append(value)
-                if self.is_conditional:
-                    (value := value.view()).flags.writeable = False
+                if self.is_conditional and value.flags.writeable:
+                    value.flags.writeable = False
+                    locked.append(value)
                 return value
             if isinstance(value, Iterator):
                 is_unread = self.unread.pop(id(value), None) is not None
@@ -214,14 +230,27 @@ class Machine(Paths):
                 self.unread[id(value)] = value
             if isinstance(value, Array) or not is_array(value):
                 return _mapped(value, own)
-            same = next((array for array, given, _ in lent.values() if given is value), None)
-            if same is not None:
-                return same
+            for array, given, _ in lent.values():
+                if given is value:
+                    return array
+                if np.may_share_memory(value, given):
+                    return view_like(value, given, array.cells, laid_out(array.index, given).ravel("K"))
             if not any(is_array(other) and np.may_share_memory(value, other) for other in others):
                 return from_ndarray(value) if value.size <= MOST_ELEMENTS else value
             return value
 
-        value = self.really(function, *real(arguments), **real(keywords))
+        def run() -> Any:
+            try:
+                return function(*real(arguments), **real(keywords))
+            except ValueError as error:
+                if self.is_conditional and "read-only" in str(error) and locked:
+                    raise NotLifted("it has NumPy write to an array that outlives the call") from None
+                raise
+            finally:
+                for array in sorted(locked, key=lambda array: array.base is not None):
+                    array.flags.writeable = True
+
+        value = self.really(run)
         for array, given, before in lent.values():
             if given.tobytes() != before:
                 self.change(array.cells)

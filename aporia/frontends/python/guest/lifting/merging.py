@@ -110,7 +110,8 @@ class Merger:
         if isinstance(value, tuple):
             return "tuple", type(value), len(value)
         if is_array(value) and getattr(value, "mask", None) is None:
-            return "array", value.shape, value.kind if isinstance(value, Array) else value.dtype.type
+            kind, memory = (value.kind, value.index) if isinstance(value, Array) else (value.dtype.type, value)
+            return "array", value.shape, kind, memory.flags.writeable, memory.flags.fnc
         is_record = dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic)
         if type(value) in (list, dict, OrderedDict) or is_record or id(value) in self._heap.made:
             contents = self._heap.contents(value, self._snapshots[side])
@@ -153,7 +154,8 @@ class Merger:
             columns[side] = [cells[at] for at in array.index.ravel().tolist()]
         elements = [self.value(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
         first = next(iter(arrays.values()))
-        merged = new_array(elements, first.shape, first.kind)
+        merged = new_array(elements, first.shape, first.kind, like=first.index)
+        merged.index.flags.writeable = first.index.flags.writeable
         self._done[identity] = len(self._done), merged
         self.copies.append((elements, {side: array.cells for side, array in arrays.items()}))
         return merged

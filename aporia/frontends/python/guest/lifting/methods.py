@@ -77,8 +77,9 @@ def _item(m: Machine, owner: Any, *position: int) -> Any:
     return _plain(m, array.cells[m.really(array.index.item, *position)], array.kind)
 
 
-def _astype(m: Machine, owner: Any, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
-    converted = make_array(m, owner, dtype, copy=copy)
+def _astype(m: Machine, owner: Any, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True) -> Any:
+    m.really(np.ones(1, as_array(m, owner, masked=True).kind).astype, dtype, casting=casting)
+    converted = make_array(m, owner, dtype, order=order) if copy else m.call(np.asarray, owner, dtype, order)
     return converted if isinstance(owner, Array) else unpacked(converted)
 
 
@@ -86,7 +87,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "astype": _astype,
     "item": _item,
     "tolist": _tolist,
-    "copy": lambda m, owner, order="C": make_array(m, owner) if isinstance(owner, Array) else owner,
+    "copy": lambda m, owner, order="C": make_array(m, owner, order=order) if isinstance(owner, Array) else owner,
     "fill": lambda m, owner, value: set_part(m, owner, ..., value),
     "sort": lambda m, owner, axis=-1: set_part(m, owner, ..., m.call(np.sort, owner, axis)),
     "conj": lambda m, owner: owner,

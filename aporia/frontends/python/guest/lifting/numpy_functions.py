@@ -6,10 +6,22 @@ from types import SimpleNamespace
 from typing import Any
 
 from .arithmetic import nonzero
-from .arrays import as_array, as_real, cast, mapped, picked, rearranged, sample_type, set_part, spread, unpacked
+from .arrays import (
+    as_array,
+    as_real,
+    cast,
+    check_cast,
+    mapped,
+    picked,
+    rearranged,
+    sample_type,
+    set_part,
+    spread,
+    unpacked,
+)
 from .machine import Machine
 from .ufuncs import numpy
-from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_whole_type, new_array, np
+from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_whole_type, laid_out, new_array, np
 
 
 def _kind(m: Machine, dtype: Any) -> type | None:
@@ -22,23 +34,31 @@ def _common_kind(m: Machine, *values: Any) -> type:
     return kind
 
 
-def _asarray(m: Machine, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
-    return make_array(m, a, dtype, copy=copy)
+def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any, **options: Any) -> Array:
+    """`array`, `asarray` and their like. NumPy itself says whether it copies, and into which order."""
+    if not m.heap.is_fixed([arguments, options]):
+        raise NotLifted(f"it calls numpy.{name} with options that depend on the inputs")
+    array = as_array(m, a, _kind(m, dtype), masked=not options.get("ndmin"))
+    if array is not a and options.get("copy") is False:
+        m.really(getattr(np, name), [1.0], copy=False)
+    index = m.really(getattr(np, name), array.index, None, *arguments, **options)
+    if index is array.index:
+        return array
+    converted = rearranged(array, index)
+    converted.mask = array.mask
+    return converted
 
 
-def make_array(m: Machine, object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **_: Any) -> Array:
-    array = as_array(m, object, _kind(m, dtype), masked=not ndmin)
-    if copy is True or getattr(copy, "name", "") == "ALWAYS":
-        array = new_array(array.elements(), array.shape, array.kind, array.mask)
-    if ndmin > len(array.shape):
-        return rearranged(array, array.index.reshape((1,) * (ndmin - len(array.shape)) + array.shape))
-    return array
+def make_array(m: Machine, object: Any, dtype: Any = None, **options: Any) -> Array:
+    return _converted("array", m, object, dtype, **options)
 
 
 def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **options: Any) -> Any:
     """A function that only moves the elements of one array."""
     if not m.heap.is_fixed([arguments, options]):
         raise NotLifted("the shape of an array depends on the inputs")
+    if options.get("out") is not None:
+        raise NotLifted("it gives `out` to a function that moves elements")
     array = as_array(m, a)
     options = {name: as_real(value) for name, value in options.items()}
     index = m.really(function, array.index, *map(as_real, arguments), **options)
@@ -53,19 +73,23 @@ def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], 
     kind = _kind(m, dtype) or m.really(np.result_type, *[array.kind for array in arrays]).type
     pool, indices = [kind(0)], []
     for array in arrays:
-        indices.append(len(pool) + np.arange(array.index.size).reshape(array.shape))
+        indices.append(laid_out(len(pool) + np.arange(array.index.size).reshape(array.shape), array.index))
         pool += [cast(m, element, kind) for element in array.elements()]
     index = m.really(arrange, indices)
-    return new_array([pool[at] for at in index.ravel().tolist()], index.shape, kind)
+    return new_array([pool[at] for at in index.ravel().tolist()], index.shape, kind, like=index)
 
 
 def _joined(name: str, m: Machine, parts: Any, *arguments: Any, dtype: Any = None, **options: Any) -> Any:
+    if len(arguments) > 1 or options.keys() - {"axis"} or not isinstance(parts, Array | list | tuple):
+        raise NotLifted(f"it calls numpy.{name} with arguments that are not lifted")
     if isinstance(parts, Array):
         parts = [rearranged(parts, parts.index[at, ...]) for at in range(len(as_array(m, parts).index))]
     return _assembled(m, parts, lambda indices: getattr(np, name)(indices, *arguments, **options), dtype)
 
 
 def _with_zeros(name: str, m: Machine, a: Any, k: int = 0) -> Any:
+    if name == "diag" and len(as_array(m, a).shape) == 2:
+        return view(np.diag, m, a, k)
     return _assembled(m, [a], lambda indices: getattr(np, name)(indices[0], k))
 
 
@@ -87,7 +111,7 @@ def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
 def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     array = as_array(m, a, masked=True)
     full = _full(m, array.shape, fill_value, dtype or array.kind)
-    return Array(full.cells, full.index, full.kind, array.mask)
+    return new_array(full.cells, full.shape, full.kind, array.mask, array.index)
 
 
 def _where(m: Machine, condition: Any, *choices: Any) -> Any:
@@ -112,14 +136,20 @@ def _clip(
 ) -> Any:
     for name, limit in (("maximum", min if a_min is None else a_min), ("minimum", max if a_max is None else a_max)):
         a = a if limit is None else numpy(m, name, a, limit)
+    if a_min is None and a_max is None and min is None and max is None:
+        raise NotLifted("it calls numpy.clip with no limit")
     if out is not None:
+        check_cast(m, as_array(m, a, masked=True).kind, as_array(m, out).kind)
         set_part(m, out, ..., a)
     return a if out is None else out
 
 
 def round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
-    if decimals >= 0 and is_whole_type(as_array(m, a, masked=True).kind):
-        return a
+    if is_whole_type(kind := as_array(m, a, masked=True).kind):
+        sample = np.ones(1, kind)
+        if decimals < 0 or m.really(np.round, sample, decimals).dtype.type is not kind:
+            raise NotLifted("it rounds NumPy's integers or truth values")
+        return a if is_number(a) or np.round(sample, decimals) is sample else make_array(m, a)
     if not decimals:
         return numpy(m, "rint", a)
     first, second = ("multiply", "true_divide")[:: 1 if decimals > 0 else -1]
@@ -130,7 +160,7 @@ def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: A
     if not copy:
         raise NotLifted("it calls numpy.nan_to_num in place")
     if is_whole_type(kind := as_array(m, x, masked=True).kind):
-        return x
+        return x if is_number(x) else make_array(m, x)
     largest = np.finfo(kind).max
 
     def replaced(value: Any) -> Any:
@@ -215,7 +245,9 @@ def _vectorize(m: Machine, pyfunc: Any, otypes: Any = None) -> Any:
     return vectorized
 
 
-def _copyto(m: Machine, dst: Any, src: Any, casting: str = "", where: Any = True) -> None:
+def _copyto(m: Machine, dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    source = sample_type(src)(1) if is_number(src) else np.ones(1, as_array(m, src).kind)
+    m.really(np.copyto, np.ones(1, as_array(m, dst).kind), source, casting)
     set_part(m, dst, ..., src if where is True else _where(m, where, src, dst))
 
 
@@ -238,7 +270,7 @@ _CONVERSIONS = ("asarray", "asanyarray", "ascontiguousarray")
 SHARING: dict[str, Callable[..., Any]] = {
     **{name: _viewing(name) for name in f"{_VIEWS} {_MORE_VIEWS}".split()},
     **{name: partial(_each_viewed, name) for name in ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays")},
-    **dict.fromkeys(_CONVERSIONS, _asarray),
+    **{name: partial(_converted, name) for name in _CONVERSIONS},
     "array": make_array,
 }
 
@@ -248,7 +280,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("round", "around"), round_array),
     "meshgrid": partial(_each_viewed, "meshgrid"),
     "append": lambda m, arr, values, axis=None: _assembled(m, [arr, values], lambda both: np.append(*both, axis)),
-    "copy": lambda m, a, order="K", subok=False: make_array(m, a),
+    "copy": lambda m, a, order="K", subok=False: make_array(m, a, order=order),
     "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
     "full": _full,
     "full_like": _full_like,

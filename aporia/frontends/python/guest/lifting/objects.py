@@ -7,11 +7,12 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array
+from .arrays import as_array, get_part
 from .machine import Machine
 from .numpy_functions import view
 from .reductions import count
 from .values import (
+    END,
     UNBOUND,
     Array,
     Closure,
@@ -106,8 +107,13 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
         return owner
     if name == "imag":
         return m.call(np.zeros_like, owner) if isinstance(owner, Array) else samples[0].imag
-    if name in ("T", "flat"):
-        return view(np.transpose if name == "T" else np.ravel, m, owner)
+    if name == "T":
+        return view(np.transpose, m, owner)
+    if name == "flat":
+        array = as_array(m, owner)
+        flat = Array(array.cells, array.index.flatten(), array.kind)
+        flat.index.flags.writeable = array.index.flags.writeable
+        return Lazy(np.ones(1).flat, lambda step: get_part(m, flat, step) if step < flat.index.size else END, [flat])
     if not callable(getattr(samples[0], name)):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     return Method(owner, name)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from . import arithmetic, texts
-from .arrays import as_array, set_part
+from .arrays import as_array, check_cast, set_part
 from .iterators import any_of, items, stream
 from .machine import Machine
 from .objects import described, python_method
@@ -150,11 +150,10 @@ def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
     if isinstance(a, dict | set):
         raise NotLifted(f"it changes a {name_of(a)} with an operator")
     value = binary(m, name, a, b)
-    if not is_array(a) or getattr(a, "mask", None) is not None:
+    if not is_array(a):
         return value
-    own, result = as_array(m, a), as_array(m, value)
-    if not np.can_cast(result.kind, own.kind, "same_kind"):
-        m.throw(TypeError(f"Cannot cast ufunc output from {np.dtype(result.kind)} to {np.dtype(own.kind)}"))
+    own, result = as_array(m, a, masked=True), as_array(m, value, masked=True)
+    check_cast(m, result.kind, own.kind)
     if result.shape != own.shape:
         m.throw(ValueError("non-broadcastable output operand"))
     set_part(m, a, ..., value)
@@ -170,6 +169,8 @@ def extend(m: Machine, row: list[Any], iterable: Any) -> None:
 
 
 def identical(m: Machine, a: Any, b: Any) -> Any:
+    if m.may_be_same(a, b):
+        raise NotLifted("it compares with `is` two objects that are one on some paths only")
     if a is b or not (is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number))):
         return a is b
     if is_truth(a) and is_truth(b) and len(types_of(a)) == len(types_of(b)) == 1:

@@ -208,6 +208,11 @@ class Paths(Program):
             raise NotLifted("it changes an object that has a second name on some paths only")
         self.heap.touch(thing)
 
+    def may_be_same(self, a: Any, b: Any) -> bool:
+        """Whether two objects are one on some of the paths that have been joined."""
+        a, b = (each.cells if isinstance(each, Array) else each for each in (a, b))
+        return a is not b and any(twin is b for twin in self._twins.get(id(a), ()))
+
     def each(self, run: Callable[..., Any], *values: Any) -> Any:
         """`run(*values)`, for each option of those that are a `Choice`."""
         for position, value in enumerate(values):

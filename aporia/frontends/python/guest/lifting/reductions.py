@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from .arithmetic import nonzero
-from .arrays import as_array, cast, mapped, picked, spread, unpacked
+from .arrays import as_array, cast, mapped, picked, rearranged, spread, unpacked
 from .machine import Machine
 from .traps import is_error, refuse_traps
 from .ufuncs import numpy
@@ -73,11 +73,12 @@ def _filled(m: Machine, array: Array, name: str) -> Array:
 
 
 def _along(m: Machine, array: Array, axis: Any, keepdims: bool, kind: type, combine: Callable[[list[Any]], Any]) -> Any:
-    shape = np.shape(m.really(np.sum, array.index, axis, keepdims=keepdims))
+    like = np.asarray(m.really(np.sum, array.index, axis, keepdims=keepdims))
+    shape = like.shape
     axes = range(array.index.ndim) if axis is None or not array.shape else np.atleast_1d(axis).tolist()
     index = np.moveaxis(array.index, list(axes), list(range(-len(axes), 0)))
     rows = index.reshape(math.prod(shape), math.prod(array.shape[each] for each in axes)).tolist()
-    return unpacked(new_array([combine([array.cells[at] for at in row]) for row in rows], shape, kind))
+    return unpacked(new_array([combine([array.cells[at] for at in row]) for row in rows], shape, kind, like=like))
 
 
 def _by_rows(
@@ -90,7 +91,8 @@ def _by_rows(
     changed = new_array(
         [x for row in rows for x in change([array.cells[at] for at in row])], index.shape, kind or array.kind
     )
-    return Array(changed.cells, np.moveaxis(changed.index, -1, axis or 0), changed.kind)
+    moved = Array(changed.cells, np.moveaxis(changed.index, -1, axis or 0), changed.kind)
+    return moved if axis is None else new_array(moved.elements(), moved.shape, moved.kind, like=array.index)
 
 
 def accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: Any = None) -> Array:
@@ -202,6 +204,12 @@ def product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
         raise NotLifted(f"it calls numpy.{name} with `{min(options)}`")
     if name != "outer":
         refuse_traps(f"numpy.{name}")
+    if name == "einsum" and len(arguments) == 2:
+        index = as_array(m, arguments[1]).index
+        if np.may_share_memory(m.really(np.einsum, arguments[0], index), index):
+            return rearranged(as_array(m, arguments[1]), np.einsum(arguments[0], index))
+    if len(arguments) != 2 and name not in ("einsum", "tensordot"):
+        raise NotLifted(f"it calls numpy.{name} with `out`")
     given, kinds = list(arguments), []
     for at in range(1, len(given)) if name == "einsum" else range(2):
         array = as_array(m, given[at])

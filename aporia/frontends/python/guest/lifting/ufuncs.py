@@ -8,11 +8,11 @@ from typing import Any
 
 from . import arithmetic
 from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
-from .arrays import as_array, cast, mapped, sample_type, set_part
+from .arrays import as_array, cast, check_cast, mapped, sample_type, set_part
 from .machine import Machine
 from .math_functions import truncated_remainder
 from .traps import numpy_traps, refuse_traps, special_traps
-from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_truth, is_whole_type, name_of, np
+from .values import Array, NotLifted, Number, OnRealAxis, is_array, is_number, is_truth, is_whole_type, name_of, np
 
 Kernel = Callable[..., Any]
 
@@ -174,6 +174,9 @@ def apply(
         value = mapped(m, lambda chosen, new, old: m.pick(nonzero(m, chosen), new, old), kind, where, value, out)
     if out is None or out is ...:
         return value if out is None else as_array(m, value, masked=True)
+    if not is_array(out):
+        m.throw(TypeError("return arrays must be of ArrayType"))
+    check_cast(m, kind, out.kind if isinstance(out, Array) else out.dtype.type)
     set_part(m, out, ..., value)
     return out
 

@@ -211,12 +211,36 @@ def types_of(number: Any) -> frozenset[type]:
     return INT if isinstance(number, int) else FLOAT
 
 
-def new_array(elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None) -> Array:
-    return Array(elements, np.arange(len(elements)).reshape(shape), kind, mask)
+def new_array(
+    elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None, like: Any = None
+) -> Array:
+    """`like` is an ndarray whose order in memory it takes. That order decides whether `ravel` gives a view."""
+    index = np.arange(len(elements)).reshape(shape)
+    return Array(elements, index if like is None else laid_out(index, like), kind, mask)
+
+
+def laid_out(values: Any, like: Any) -> Any:
+    """A copy of an ndarray, with the other's order in memory."""
+    copy = np.empty_like(like, values.dtype)
+    copy[...] = values
+    return copy
 
 
 def from_ndarray(array: Any) -> Array:
-    return new_array(list(array.ravel()), array.shape, array.dtype.type)
+    own = new_array(list(array.ravel()), array.shape, array.dtype.type, like=array)
+    own.index.flags.writeable = array.flags.writeable
+    return own
+
+
+def view_like(view: Any, root: Any, cells: list[Any], positions: Any) -> Array:
+    """What stands for a real view of `root`, whose elements are at these positions in the order of its memory."""
+    if view.dtype != root.dtype:
+        raise NotLifted("it views an array as another type")
+    scale = positions.itemsize / root.itemsize
+    start = int((view.ctypes.data - root.ctypes.data) * scale) if view.size else 0
+    index = np.ndarray(view.shape, positions.dtype, positions, start, [int(each * scale) for each in view.strides])
+    index.flags.writeable = view.flags.writeable
+    return Array(cells, index, view.dtype.type)
 
 
 def name_of(thing: Any) -> str:
