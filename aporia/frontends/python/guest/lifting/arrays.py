@@ -1,7 +1,7 @@
 """Making arrays, going over their elements, and indexing them."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
@@ -9,6 +9,7 @@ from .machine import Machine
 from .traps import numpy_traps, refuse_traps
 from .values import (
     MOST_ELEMENTS,
+    UNSET,
     Array,
     Choice,
     NotLifted,
@@ -54,7 +55,57 @@ def cast(m: Machine, x: Any, kind: type) -> Any:
 
 
 def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:
-    """As `np.asarray`. An array whose length is not fixed is refused, unless the caller can deal with its mask."""
+    """As `np.asarray`, for reading the elements."""
+    array = unread_array(m, value, kind, masked)
+    _check_written(m, array)
+    return array
+
+
+def _check_written(m: Machine, array: Array) -> None:
+    """Ends the runs that would read an element that was never written. In the others it is a plain number."""
+    if not m.has_unset:
+        return
+    chosen = [True] * array.index.size if array.mask is None else spread(m, array.mask, array.shape)
+    for at, is_chosen in zip(array.index.ravel().tolist(), chosen, strict=True):
+        is_unset, number = _parts_of(array.cells[at], array.kind)
+        if is_unset is not False:
+            if not _excludes(is_chosen, is_unset):
+                m.stop_if(
+                    partial(m.both, is_chosen, is_unset), "NotLifted", "it reads an element that was never written"
+                )
+            m.heap.touch(array.cells)
+            array.cells[at] = number
+
+
+def _parts_of(element: Any, kind: type) -> tuple[Any, Any]:
+    """Whether it has never been written, and its value if it has."""
+    if not isinstance(element, Choice):
+        return (True, kind(0)) if element is UNSET else (False, element)
+    (is_unset, _), (_, number) = sorted(element.options, key=lambda option: option[1] is not UNSET)
+    return is_unset, number
+
+
+def _excludes(a: Any, b: Any) -> bool:
+    """Whether one truth value is plainly the other's negation."""
+    pairs = [(a, b), (b, a)] if isinstance(a, Number) and isinstance(b, Number) else []
+    return any(x.logic and x.logic[0] == "not" and x.logic[1][0].key == y.key for x, y in pairs)
+
+
+def _written(m: Machine, condition: Any, new: Any, old: Any, kind: type) -> Any:
+    """An element after a write that is made if the condition holds."""
+    was_unset, number = _parts_of(old, kind)
+    if was_unset is False:
+        return picked(m, condition, new, old, kind)
+    value = cast(m, new, kind) if was_unset is True else picked(m, condition, new, number, kind)
+    with m.implicit():
+        is_unset = _identity(condition) != _identity(was_unset) and m.both(was_unset, m.negated(condition))
+        if (outcome := m.decided(is_unset)) is not None:
+            return UNSET if outcome else value
+        return Choice([(is_unset, UNSET), (m.negated(is_unset), value)])
+
+
+def unread_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:
+    """An array whose length is not fixed is refused, unless the caller can deal with its mask."""
     if isinstance(value, Choice):
         value = m.each(lambda option: as_array(m, option, kind), value)
     if isinstance(value := m.heap.own(value), Array):
@@ -154,12 +205,12 @@ def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
 def get_part(m: Machine, value: Any, key: Any) -> Any:
     if (both := _mask_within(m, value, key)) is not None:
         return new_array(value.elements(), value.shape, value.kind, both)
-    array, keys = as_array(m, value), list(key) if type(key) is tuple else [key]
+    array, keys = unread_array(m, value), list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     if at is None:
         index = m.really(array.index.__getitem__, as_real(key))
         if not isinstance(index, np.ndarray):
-            return array.cells[index]
+            return element_at(m, array, index)
         return rearranged(array, index)
     if (mask := _as_mask(m, keys[at])) is not None:
         part, mask = _under_mask(m, array, keys, at, mask)
@@ -176,6 +227,11 @@ def get_part(m: Machine, value: Any, key: Any) -> Any:
     rows = [as_array(m, at_position(position)) for position in positions.elements()]
     elements = [element for row in rows for element in row.elements()]
     return unpacked(new_array(elements, positions.shape + rows[0].shape, array.kind))
+
+
+def element_at(m: Machine, array: Array, position: int) -> Any:
+    _check_written(m, Array(array.cells, np.asarray(position), array.kind))
+    return array.cells[position]
 
 
 def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True) -> None:
@@ -196,9 +252,11 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
     elif key is ... and array.mask is not None:
         part, mask = array, array.mask
     elif at is None:
-        part = Array(as_array(m, array).cells, np.asarray(m.really(array.index.__getitem__, as_real(key))), array.kind)
+        part = Array(
+            unread_array(m, array).cells, np.asarray(m.really(array.index.__getitem__, as_real(key))), array.kind
+        )
     elif (mask := _as_mask(m, keys[at])) is not None:
-        part, mask = _under_mask(m, as_array(m, array), keys, at, mask)
+        part, mask = _under_mask(m, unread_array(m, array), keys, at, mask)
     elif isinstance(keys[at], Number):
         position = position_of(m, keys[at], count := array.shape[_axis_of(array, keys, at)], "array")
         for each in range(count):
@@ -216,9 +274,11 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
     while given.index.ndim > part.index.ndim and given.shape[0] == 1:
         given = Array(given.cells, given.index[0, ...], given.kind)
     chosen = [True] * part.index.size if mask is None else spread(m, mask, part.shape)
+    conditions = spread(m, as_array(m, condition), part.shape) if is_array(condition) else [condition] * len(chosen)
+    columns = conditions, chosen, spread(m, given, part.shape), part.elements()
     values = [
-        picked(m, m.both(condition, is_chosen), new, old, array.kind)
-        for is_chosen, new, old in zip(chosen, spread(m, given, part.shape), part.elements(), strict=True)
+        _written(m, m.both(holds, is_chosen), new, old, array.kind)
+        for holds, is_chosen, new, old in zip(*columns, strict=True)
     ]
     m.change(array.cells)
     for position, element in zip(part.index.ravel().tolist(), values, strict=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import calls
+from .arrays import as_array
 from .expressions import EXPRESSIONS
 from .machine import Machine
 from .statements import STATEMENTS
@@ -50,7 +51,7 @@ class Evaluator(Machine):
         elif isinstance(value, complex | OnRealAxis):
             raise NotLifted("its result is complex")
         elif is_array(value):
-            array = value if isinstance(value, Array) else from_ndarray(value)
+            array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
             for position, element in zip(array.positions(), array.elements(), strict=True):
                 yield _indexed(name, position) if position else name, element
         elif isinstance(value, tuple | list):

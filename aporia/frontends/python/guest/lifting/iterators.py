@@ -7,7 +7,7 @@ from functools import partial
 from types import GeneratorType
 from typing import Any
 
-from .arrays import as_array, get_part
+from .arrays import get_part, unread_array
 from .machine import Machine
 from .objects import python_method, stand_ins
 from .program import SIZE_LIMIT
@@ -201,7 +201,7 @@ def _advance_of(m: Machine, iterable: Any) -> Callable[[int], Any]:
         iterator = iterator_of(m, iterable)
         return lambda _: pull(m, iterator)
     if is_array(iterable):
-        m.really(iter, as_array(m, iterable).index if isinstance(iterable, Array) else iterable)
+        m.really(iter, unread_array(m, iterable).index if isinstance(iterable, Array) else iterable)
         return lambda step: row_of(m, iterable, step) if step < iterable.shape[0] else END
     if isinstance(iterable, Filtered):
         iterable = iterable.items

@@ -13,7 +13,7 @@ from .builtin_functions import BUILTINS, ITERATING, one_number
 from .effects import EFFECTS
 from .machine import Machine
 from .math_functions import MATH
-from .numpy_functions import FUNCTIONS, SHARING, scalar_of
+from .numpy_functions import FUNCTIONS, SHARING, empty, empty_like, scalar_of
 from .objects import asked, store_attribute
 from .reductions import REDUCTIONS
 from .traps import refuse_traps
@@ -37,7 +37,7 @@ _HARMLESS = re.compile(
 )
 _HARMFUL = re.compile(
     r"save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem|operator\.i(?!s_|nv|ndex|temg)"
-    r"|ndarray\.(fill|put|sort|resize|partition)|deque\."
+    r"|ndarray\.(fill|put|sort|resize|partition)|deque\.|numpy\.ndarray$"
 )
 _UNREPEATABLE = re.compile(
     r"(_?random|numpy\.random|secrets|uuid)\..*|time\..*(time|counter|monotonic)(_ns)?|(posix|nt)\.urandom"
@@ -113,6 +113,8 @@ def _all_meanings(loaded: tuple[str, ...]) -> Iterator[tuple[str, Meaning]]:
     yield "functools.update_wrapper", Meaning(lambda m, wrapper, *_, **__: wrapper)
     if "numpy" in loaded:
         numpy = sys.modules["numpy"]
+        yield "numpy.empty", Meaning(empty, "always")
+        yield "numpy.empty_like", Meaning(empty_like, "always")
         yield from ((f"numpy.{name}", Meaning(run)) for name, run in (FUNCTIONS | REDUCTIONS).items())
         yield from ((f"numpy.{name}", Meaning(run, "array")) for name, run in SHARING.items())
         yield from ((f"numpy.{name}", Meaning(partial(scalar_of, getattr(numpy, name)))) for name in _SCALAR_TYPES)

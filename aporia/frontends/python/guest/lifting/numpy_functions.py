@@ -11,6 +11,7 @@ from .arrays import (
     as_real,
     cast,
     check_cast,
+    element_at,
     mapped,
     picked,
     rearranged,
@@ -18,10 +19,24 @@ from .arrays import (
     set_part,
     spread,
     unpacked,
+    unread_array,
 )
 from .machine import Machine
 from .ufuncs import numpy
-from .values import Array, NotLifted, Number, OnRealAxis, is_number, is_whole_type, laid_out, new_array, np
+from .values import (
+    MOST_ELEMENTS,
+    UNSET,
+    Array,
+    NotLifted,
+    Number,
+    OnRealAxis,
+    is_array,
+    is_number,
+    is_whole_type,
+    laid_out,
+    new_array,
+    np,
+)
 
 
 def _kind(m: Machine, dtype: Any) -> type | None:
@@ -38,7 +53,7 @@ def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any
     """`array`, `asarray` and their like. NumPy itself says whether it copies, and into which order."""
     if not m.heap.is_fixed([arguments, options]):
         raise NotLifted(f"it calls numpy.{name} with options that depend on the inputs")
-    array = as_array(m, a, _kind(m, dtype), masked=not options.get("ndmin"))
+    array = unread_array(m, a, _kind(m, dtype), masked=not options.get("ndmin"))
     if array is not a and options.get("copy") is False:
         m.really(getattr(np, name), [1.0], copy=False)
     index = m.really(getattr(np, name), array.index, None, *arguments, **options)
@@ -59,12 +74,12 @@ def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **op
         raise NotLifted("the shape of an array depends on the inputs")
     if options.get("out") is not None:
         raise NotLifted("it gives `out` to a function that moves elements")
-    array = as_array(m, a)
+    array = unread_array(m, a)
     options = {name: as_real(value) for name, value in options.items()}
     index = m.really(function, array.index, *map(as_real, arguments), **options)
     if isinstance(index, list | tuple):
         return type(index)(rearranged(array, part) for part in index)
-    return rearranged(array, index) if isinstance(index, np.ndarray) else array.cells[index]
+    return rearranged(array, index) if isinstance(index, np.ndarray) else element_at(m, array, index)
 
 
 def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], Any], dtype: Any = None) -> Any:
@@ -109,9 +124,29 @@ def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
 
 
 def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
-    array = as_array(m, a, masked=True)
+    array = unread_array(m, a, masked=True)
     full = _full(m, array.shape, fill_value, dtype or array.kind)
     return new_array(full.cells, full.shape, full.kind, array.mask, array.index)
+
+
+def empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
+    if not m.heap.is_fixed(shape):
+        raise NotLifted("the shape of an array depends on the inputs")
+    real = m.really(np.empty, as_real(shape), dtype, order)
+    if real.dtype == object:
+        return real
+    if not is_array(real) or real.size > MOST_ELEMENTS:
+        raise NotLifted(f"it makes an empty array of {real.size:,} elements of {real.dtype}")
+    m.has_unset = True
+    return new_array([UNSET] * real.size, real.shape, real.dtype.type, like=real)
+
+
+def empty_like(m: Machine, prototype: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    array = unread_array(m, prototype, masked=shape is None)
+    if shape is not None:
+        return empty(m, shape, dtype or array.kind)
+    made = empty(m, array.shape, dtype or array.kind)
+    return new_array(made.cells, made.shape, made.kind, array.mask, array.index) if isinstance(made, Array) else made
 
 
 def _where(m: Machine, condition: Any, *choices: Any) -> Any:
@@ -139,7 +174,7 @@ def _clip(
     if a_min is None and a_max is None and min is None and max is None:
         raise NotLifted("it calls numpy.clip with no limit")
     if out is not None:
-        check_cast(m, as_array(m, a, masked=True).kind, as_array(m, out).kind)
+        check_cast(m, as_array(m, a, masked=True).kind, unread_array(m, out).kind)
         set_part(m, out, ..., a)
     return a if out is None else out
 
@@ -247,8 +282,8 @@ def _vectorize(m: Machine, pyfunc: Any, otypes: Any = None) -> Any:
 
 def _copyto(m: Machine, dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     source = sample_type(src)(1) if is_number(src) else np.ones(1, as_array(m, src).kind)
-    m.really(np.copyto, np.ones(1, as_array(m, dst).kind), source, casting)
-    set_part(m, dst, ..., src if where is True else _where(m, where, src, dst))
+    m.really(np.copyto, np.ones(1, unread_array(m, dst).kind), source, casting)
+    set_part(m, dst, ..., src, where is True or as_array(m, where, np.bool_))
 
 
 def scalar_of(kind: type, m: Machine, x: Any) -> Any:
@@ -285,7 +320,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "full": _full,
     "full_like": _full_like,
     "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
-    "empty_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
     "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
     "where": _where,
     "nonzero": _where,

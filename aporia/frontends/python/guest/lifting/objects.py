@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array, get_part
+from .arrays import as_array, get_part, unread_array
 from .machine import Machine
 from .numpy_functions import view
 from .reductions import count
@@ -110,7 +110,7 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
     if name == "T":
         return view(np.transpose, m, owner)
     if name == "flat":
-        array = as_array(m, owner)
+        array = unread_array(m, owner)
         flat = Array(array.cells, array.index.flatten(), array.kind)
         flat.index.flags.writeable = array.index.flags.writeable
         return Lazy(np.ones(1).flat, lambda step: get_part(m, flat, step) if step < flat.index.size else END, [flat])

@@ -53,6 +53,7 @@ class Program:
         self.errors: dict[tuple[str, str, int | None, bool], int] = {}
         self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
         self.truths: list[int] = []  # the variables that hold truth values
+        self.has_unset = False  # some array may have elements that were never written
         self.is_reordered = False  # the real code may round a sum in another order
         # Who computes each operator: the operator, a function with its number of arguments, or None for `math`.
         self.providers: set[tuple[str, tuple[str, int] | None]] = set()

@@ -170,14 +170,14 @@ def apply(
         value = mapped(m, if_chosen, kind, chosen, *operands)
     else:
         value = mapped(m, compute, kind, *operands)
-    if where is not True:
-        value = mapped(m, lambda chosen, new, old: m.pick(nonzero(m, chosen), new, old), kind, where, value, out)
+    if where is not True and not is_truth_type(as_array(m, where).kind):
+        raise NotLifted(f"it calls {name_of(ufunc)} with a `where` of numbers")
     if out is None or out is ...:
         return value if out is None else as_array(m, value, masked=True)
     if not is_array(out):
         m.throw(TypeError("return arrays must be of ArrayType"))
     check_cast(m, kind, out.kind if isinstance(out, Array) else out.dtype.type)
-    set_part(m, out, ..., value)
+    set_part(m, out, ..., value, where is True or as_array(m, where))
     return out
 
 

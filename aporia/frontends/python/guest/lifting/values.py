@@ -156,6 +156,8 @@ class Method(Symbolic):
 
 UNBOUND = object()
 END = object()
+# An element of `np.empty` that has not been written.
+UNSET = Symbolic()
 
 KEYS, VALUES, ITEMS = type({}.keys()), type({}.values()), type({}.items())
 
