@@ -9,6 +9,7 @@ from typing import Any
 
 from .machine import Machine
 from .values import (
+    MODEST_LIMIT,
     WHOLE_LIMIT,
     NotLifted,
     Number,
@@ -21,7 +22,7 @@ from .values import (
 )
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-# No loop has the passes to count past `WHOLE_LIMIT` in steps of this size.
+# No loop has the passes to count from `MODEST_LIMIT` to `WHOLE_LIMIT` in steps of this size.
 _SMALL_STEP = 2**20
 # Up to here a power of ten is a float.
 _MOST_PLACES = 22
@@ -91,7 +92,8 @@ def width_of(kind: type) -> str:
 
 def stay_exact(m: Machine, value: Number, kind: type = int) -> Number:
     """Integers are held in floats, which is right only up to a limit."""
-    lo, hi = -(most := WHOLE_LIMIT - 1 if m.precision == "f64" else 2**24 - 1), most
+    hi = {"f64": MODEST_LIMIT, "f32": 2**24 - 1, "f16": 2**11 - 1}[m.precision]
+    lo = -hi
     if is_numpy_type(kind):
         lo, hi = max(lo, int(np.iinfo(kind).min)), min(hi, int(np.iinfo(kind).max))
     reason = f"an integer is outside [{lo}, {hi}]"
@@ -103,7 +105,7 @@ def to_whole(m: Machine, x: Number, rounding: Callable[[Machine, Any], Any]) -> 
     """`int`, `round`, `math.floor` and their like."""
     if all(map(is_whole_type, x.types)):
         return m.number(x).typed(int)
-    value = unsigned_zero(m, rounding(m, x))
+    value, m.has_large_integers = unsigned_zero(m, rounding(m, x)), True
     m.throw_if(lambda: m.is_nan(x), ValueError("cannot convert float NaN to integer"), value)
     m.throw_if(lambda: m.negated(m.finite(x)), OverflowError("cannot convert float infinity to integer"), value)
     return value.typed(int)
@@ -139,6 +141,8 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         return typed(m, exclusive(m, a, b) if name == "xor" else (m.both if name == "and_" else m.either)(a, b), types)
     if name == "pow":
         return _power(m, a, b, types, is_whole)
+    if name == "lshift" and not _are_plain(a, b):
+        raise NotLifted("it shifts one of NumPy's integers")
     if name in ("lshift", "rshift") and not isinstance(b, Number) and 0 <= b < 53:
         return binary(m, "mul" if name == "lshift" else "floordiv", a, 2**b)
     if name == "and_" and not isinstance(b, Number) and b > 0 and not b & (b + 1):
@@ -147,9 +151,16 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
     if name in _PLAIN:
         value = m.op(name, a, b)
-        if is_whole and (name == "mul" or all(isinstance(x, Number) or abs(x) > _SMALL_STEP for x in (a, b))):
-            value = stay_exact(m, unsigned_zero(m, value) if name == "mul" else value)
+        if is_whole and name == "mul":
+            value = unsigned_zero(m, value)
+        is_step = name != "mul" and any(not isinstance(x, Number) and abs(x) <= _SMALL_STEP for x in (a, b))
+        is_safe = is_step and m.precision == "f64" and _are_plain(a, b) and not m.has_large_integers
+        if (is_whole and not is_safe) or (m.has_large_integers and any(map(is_whole_type, types))):
+            stay_exact(m, value, _narrowest(types))
     else:
+        if m.has_large_integers and any(map(is_whole_type, types)):
+            for operand in (a, b):
+                stay_exact(m, m.number(operand))
         # A quotient of integers that floats hold cannot round up to a whole number.
         is_plain = is_whole and name == "floordiv"
         value = unsigned_zero(m, m.op("floor", m.op("div", a, b))) if is_plain else _DIVISIONS[name](m, a, b)
@@ -168,7 +179,7 @@ def unary(m: Machine, name: str, x: Number) -> Any:
     if name == "pos":
         return m.number(x).typed(*types)
     if name == "invert":
-        return typed(m, m.op("sub", -1, x), types)
+        return typed(m, stay_exact(m, m.op("sub", -1, x), _narrowest(types)), types)
     is_whole = all(map(is_whole_type, types))
     return (m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)).typed(*types)
 
@@ -220,6 +231,12 @@ def failure_of(function: Callable[..., Any], *arguments: Any) -> BaseException:
     except (ArithmeticError, ValueError) as exception:
         return type(exception)(str(exception.args[-1]).partition(", got")[0])
     raise AssertionError(function)
+
+
+def _narrowest(types: Sequence[type]) -> type:
+    """Of the integer types among these."""
+    own = [kind for kind in types if is_whole_type(kind) and is_numpy_type(kind) and not is_truth_type(kind)]
+    return min(own, key=lambda kind: np.iinfo(kind).max, default=int)
 
 
 def _are_plain(a: Any, b: Any) -> bool:

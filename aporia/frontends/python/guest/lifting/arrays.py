@@ -31,6 +31,21 @@ def sample_type(number: Any) -> type:
     return max(types_of(number), key=lambda kind: (not is_whole_type(kind), not is_truth_type(kind), kind.__name__))
 
 
+def may_be_whole(value: Any) -> bool:
+    """Whether NumPy makes integers of this number, or of these nested lists, on some inputs."""
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(may_be_whole, value))
+    if is_number(value):
+        return any(map(is_whole_type, types_of(value)))
+    return is_array(value) and is_whole_type(value.kind if isinstance(value, Array) else value.dtype.type)
+
+
+def check_dtype_is_known(m: Machine) -> None:
+    """Before what would truncate or raise if an array held integers."""
+    if m.has_guessed_dtype:
+        raise NotLifted("it relies on the dtype of an array that holds integers on some inputs only")
+
+
 def cast(m: Machine, x: Any, kind: type) -> Any:
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"it makes an array of {np.dtype(kind)}")
@@ -40,8 +55,9 @@ def cast(m: Machine, x: Any, kind: type) -> Any:
         return nonzero(m, x).typed(kind)
     if is_whole_type(kind) and not all(map(is_whole_type, x.types)):
         x = stay_exact(m, unsigned_zero(m, m.op("trunc", x)), kind)
-    elif is_whole_type(kind) and x.types != {kind} and np.dtype(kind) != np.int64 and not x.is_truth:
-        x = stay_exact(m, x, kind)
+    elif is_whole_type(kind) and x.types != {kind} and not x.is_truth:
+        if np.dtype(kind) != np.int64 or m.has_large_integers:
+            x = stay_exact(m, x, kind)
     if x.types == {kind}:
         return x
     value = typed(m, x, [kind])
@@ -126,6 +142,7 @@ def unread_array(m: Machine, value: Any, kind: type | None = None, masked: bool 
         if len({row.shape for row in rows}) > 1:
             m.throw(ValueError("setting an array element with a sequence"))
         own = kind or (np.result_type(*{row.kind for row in rows}).type if rows else np.float64)
+        m.has_guessed_dtype |= not kind and not is_whole_type(own) and may_be_whole(value)
         elements = [cast(m, element, own) for row in rows for element in row.elements()]
         return new_array(elements, (len(rows), *(rows[0].shape if rows else ())), own)
     elif value is None and kind is not None and not is_whole_type(kind):
@@ -237,6 +254,7 @@ def element_at(m: Machine, array: Array, position: int) -> Any:
 def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True) -> None:
     if not is_array(array):
         raise NotLifted(f"it writes to a {name_of(array)}")
+    check_dtype_is_known(m)
     if not isinstance(array, Array):
         if not array.flags.writeable and array.base is not None and array.base.flags.writeable:
             raise NotLifted("it writes to a view of an array that outlives the call")

@@ -11,7 +11,7 @@ from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
 from . import methods, texts, twins
-from .arrays import as_array, mapped
+from .arrays import as_array, cast, mapped, may_be_whole
 from .iterators import ahead, entries, generator, items, yielded
 from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
 from .machine import Frame, Machine
@@ -124,7 +124,7 @@ def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...]
             fold = functools.partial(_FOLDS[function.__name__], owner.__name__)
             return _mean(m, Meaning(fold), function, arguments, keywords if arguments[1:] else {"axis": 0} | keywords)
         if isinstance(function, np.vectorize) and not (keywords or function.signature or function.excluded):
-            return _vectorized(m, function.pyfunc, arguments)
+            return _vectorized(m, function, arguments)
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
     if isinstance(function, FunctionType):
@@ -161,11 +161,32 @@ def _of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], k
 
 
 def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
-    def of_elements(*row: Any) -> Any:
-        value = m.call(function, *[methods.of_numbers(x, "item")(m, x) for x in row])
-        return as_array(m, value, np.float64).elements()[0]
+    """Unless `otypes` says otherwise, the type of the first result is the type of all."""
+    arrays = [as_array(m, each) for each in arguments]
+    kinds = [np.dtype(code).type for code in function.otypes or ()]
+    is_plain = all(array.index.size and np.dtype(array.kind).itemsize == 8 for array in arrays)
+    if len(kinds) > 1 or not (arrays and is_plain):
+        raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
 
-    return as_array(m, mapped(m, of_elements, np.float64, *arguments))
+    def of_elements(*row: Any) -> Any:
+        value = m.call(function.pyfunc, *[methods.of_numbers(x, "item")(m, x) for x in row])
+        if not is_number(value):
+            value = as_array(m, value)
+            if value.shape:
+                raise NotLifted("it calls numpy.vectorize for several results")
+            value = value.elements()[0]
+        if not kinds:
+            kinds.append(as_array(m, value).kind)
+            if may_be_whole(value) and not is_whole_type(kinds[0]):
+                if any(array.index.size > 1 for array in arrays):
+                    raise NotLifted("numpy.vectorize takes its dtype from a first result that may be an integer")
+                m.has_guessed_dtype = True
+        return cast(m, value, kinds[0])
+
+    values = as_array(m, mapped(m, of_elements, np.float64, *arrays))
+    if not values.shape:
+        return values
+    return Array(values.cells, values.index, kinds[0])
 
 
 def _read(m: Machine, function: Any, argument: Any) -> Any:

@@ -1,5 +1,6 @@
 """NumPy's other compiled functions. Those that it writes in Python are followed through their source."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -11,8 +12,10 @@ from .arrays import (
     as_real,
     cast,
     check_cast,
+    check_dtype_is_known,
     element_at,
     mapped,
+    may_be_whole,
     picked,
     rearranged,
     sample_type,
@@ -22,6 +25,7 @@ from .arrays import (
     unread_array,
 )
 from .machine import Machine
+from .traps import refuse_traps
 from .ufuncs import numpy
 from .values import (
     MOST_ELEMENTS,
@@ -54,6 +58,7 @@ def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any
     if not m.heap.is_fixed([arguments, options]):
         raise NotLifted(f"it calls numpy.{name} with options that depend on the inputs")
     array = unread_array(m, a, _kind(m, dtype), masked=not options.get("ndmin"))
+    m.has_guessed_dtype |= dtype is None and may_be_whole(a) and not is_whole_type(array.kind)
     if array is not a and options.get("copy") is False:
         m.really(getattr(np, name), [1.0], copy=False)
     index = m.really(getattr(np, name), array.index, None, *arguments, **options)
@@ -120,11 +125,15 @@ def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     if not m.heap.is_fixed(shape):
         raise NotLifted("the shape of an array depends on the inputs")
     filling, shape = as_array(m, fill_value, _kind(m, dtype)), m.really(np.empty, as_real(shape)).shape
+    m.has_guessed_dtype |= dtype is None and may_be_whole(fill_value) and not is_whole_type(filling.kind)
     return new_array(spread(m, filling, shape), shape, filling.kind)
 
 
 def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     array = unread_array(m, a, masked=True)
+    m.has_guessed_dtype |= dtype is None and may_be_whole(a) and not is_whole_type(array.kind)
+    if dtype is None and not may_be_whole(fill_value):
+        check_dtype_is_known(m)
     full = _full(m, array.shape, fill_value, dtype or array.kind)
     return new_array(full.cells, full.shape, full.kind, array.mask, array.index)
 
@@ -156,11 +165,16 @@ def _where(m: Machine, condition: Any, *choices: Any) -> Any:
             raise NotLifted("it asks where a condition holds in an array of several axes")
         return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, make_array(m, mask)),)
     kind = _common_kind(m, *choices)
+    m.has_guessed_dtype |= may_be_whole(choices) and not is_whole_type(kind)
     value = mapped(m, lambda truth, a, b: picked(m, nonzero(m, truth), a, b, kind), kind, condition, *choices)
     return as_array(m, value, masked=True)
 
 
 def _select(m: Machine, condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    if not condlist or len(condlist) != len(choicelist):
+        m.throw(ValueError("select needs as many choices as conditions, and at least one"))
+    if any(as_array(m, each, masked=True).kind is not np.bool_ for each in condlist):
+        m.throw(TypeError("invalid entry in condlist: should be boolean ndarray"))
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = _where(m, condition, choice, default)
     return default
@@ -207,12 +221,16 @@ def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: A
 
 
 def _isclose(m: Machine, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    def is_close(x: Any, y: Any) -> Any:
-        near = m.op("le", m.op("abs", m.op("sub", x, y)), m.op("add", atol, m.op("mul", rtol, m.op("abs", y))))
-        both_nan = equal_nan and m.both(m.is_nan(x), m.is_nan(y))
-        return cast(m, m.either(m.both(near, m.finite(y)), m.test("eq", x, y), both_nan), np.bool_)
-
-    return mapped(m, is_close, np.bool_, a, b)
+    a, b = (x if is_number(x) else as_array(m, x, masked=True) for x in (a, b))
+    refuse_traps("numpy.isclose")
+    gap = numpy(m, "absolute", numpy(m, "subtract", a, numpy(m, "multiply", b, 1.0) if may_be_whole(b) else b))
+    # On Python's own numbers these give Python's, which take the other operand's type.
+    allowed = m.call(operator.add, atol, m.call(operator.mul, rtol, m.call(abs, b)))
+    is_near = numpy(m, "logical_and", numpy(m, "less_equal", gap, allowed), numpy(m, "isfinite", b))
+    is_close = numpy(m, "logical_or", is_near, numpy(m, "equal", a, b))
+    if not equal_nan:
+        return is_close
+    return numpy(m, "logical_or", is_close, numpy(m, "logical_and", numpy(m, "isnan", a), numpy(m, "isnan", b)))
 
 
 def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], item: Callable[[int], Any]) -> Any:
@@ -261,7 +279,13 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
 def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
     if isinstance(num, Number) or not (is_number(start) and is_number(stop)) or num < 2:
         raise NotLifted("it calls numpy.linspace with arrays, or a count that is not fixed")
-    step = numpy(m, "true_divide", numpy(m, "subtract", stop, start), num - bool(endpoint))
+    if _common_kind(m, start, stop, 1.0) is not np.float64:
+        raise NotLifted("it calls numpy.linspace on narrow numbers")
+    width = numpy(m, "subtract", cast(m, stop, np.float64), cast(m, start, np.float64))
+    step = numpy(m, "true_divide", width, m.really(operator.index, num) - bool(endpoint))
+    m.stop_if(
+        lambda: m.both(m.test("eq", step, 0), nonzero(m, width)), "NotLifted", "the step of a linspace underflows"
+    )
     values = numpy(m, "add", numpy(m, "multiply", np.arange(float(num)), step), start)
     if endpoint:
         set_part(m, values, -1, stop)
@@ -275,7 +299,7 @@ def _broadcast(m: Machine, *parts: Any) -> SimpleNamespace:
 
 
 def _vectorize(m: Machine, pyfunc: Any, otypes: Any = None) -> Any:
-    vectorized = np.vectorize(float, otypes)
+    vectorized = m.really(np.vectorize, float, otypes)
     vectorized.pyfunc = pyfunc
     return vectorized
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array, get_part, unread_array
+from .arrays import as_array, check_dtype_is_known, get_part, unread_array
 from .machine import Machine
 from .numpy_functions import view
 from .reductions import count
@@ -94,6 +94,8 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
 
 
 def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
+    if name == "dtype":
+        check_dtype_is_known(m)
     if isinstance(owner, Array) and name in ("size", "dtype"):
         return count(m, owner) if name == "size" else np.dtype(owner.kind)
     samples = [np.ones(1, owner.kind)] if isinstance(owner, Array) else stand_ins(owner)

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .values import BOOL, FLOAT, WHOLE_LIMIT, NotLifted, Number, Place, TooLarge, is_truth
+from .values import BOOL, FLOAT, MODEST_LIMIT, WHOLE_LIMIT, NotLifted, Number, Place, TooLarge, is_truth, is_whole_type
 
 # A place, and the calls that lead there: a function's name and the place of its call.
 Origin = tuple[Place, tuple[tuple[str, Place], ...]]
@@ -54,6 +54,8 @@ class Program:
         self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
         self.truths: list[int] = []  # the variables that hold truth values
         self.has_unset = False  # some array may have elements that were never written
+        self.has_large_integers = False  # some integer may be so large that even adding 1 to it is not exact
+        self.has_guessed_dtype = False  # some array of floats is one of integers on other inputs
         self.is_reordered = False  # the real code may round a sum in another order
         # Who computes each operator: the operator, a function with its number of arguments, or None for `math`.
         self.providers: set[tuple[str, tuple[str, int] | None]] = set()
@@ -122,6 +124,7 @@ class Program:
             return self.pick(value, 1.0, 0.0) if value.is_truth else value
         if not isinstance(value, float) and abs(value) > WHOLE_LIMIT and not _is_float(value):
             raise NotLifted("it computes with an integer that no float holds")
+        self.has_large_integers |= is_whole_type(type(value)) and abs(value) > MODEST_LIMIT
         return self._constant(float(value), value)
 
     def truth(self, value: Any) -> Number:

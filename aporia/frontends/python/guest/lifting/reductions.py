@@ -66,6 +66,8 @@ def _filled(m: Machine, array: Array, name: str) -> Array:
     chosen = spread(m, array.mask, array.shape)
     if (neutral := getattr(np, name).identity) is None:
         m.throw_if(lambda: m.negated(m.either(*chosen)), ValueError("zero-size array to reduction operation"))
+        if is_whole_type(array.kind):
+            raise NotLifted("it takes an extreme of integers that a mask has chosen")
         neutral = math.inf if name.endswith(("min", "minimum")) else -math.inf
     m.is_reordered |= name == "add" and len(chosen) >= _LANES
     elements = [picked(m, *pair, neutral, array.kind) for pair in zip(chosen, array.elements(), strict=True)]
@@ -123,6 +125,7 @@ def sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
 
 def _position_of_extreme(comparison: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     array = as_array(m, a)
+    m.really(np.argmax, array.index, axis)
 
     def combine(row: list[Any]) -> Any:
         position, best = np.intp(0), row[0]
@@ -147,7 +150,8 @@ def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: 
     terms = count(m, array) if axis is None else array.index.size // max(as_array(m, total).index.size, 1)
     if is_error(RuntimeWarning):
         m.throw_if(lambda: m.test("eq", terms, 0), RuntimeWarning("Mean of empty slice"))
-    return numpy(m, "true_divide", total, terms)
+    mean = numpy(m, "true_divide", total, terms)
+    return mean if array.mask is None else cast(m, mean, as_array(m, total).kind)
 
 
 def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:

@@ -1,14 +1,13 @@
 """The element-by-element functions of NumPy and `scipy.special`. They give NaN or infinity where `math` raises."""
 
 import math
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from . import arithmetic
 from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
-from .arrays import as_array, cast, check_cast, mapped, sample_type, set_part
+from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type, set_part
 from .machine import Machine
 from .math_functions import truncated_remainder
 from .traps import numpy_traps, refuse_traps, special_traps
@@ -131,7 +130,13 @@ SPECIAL: dict[str, Kernel] = {
     "xlog1py": _times("log1p"),
 }
 
-_APPROXIMATED = re.compile("exp|^log(?!ical)|sin|cos|tan|power|hypot|cbrt")
+_COMPARING = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
+# In a narrow type these give the exact value, rounded once. NumPy's others are less accurate than that.
+_CORRECTLY_ROUNDED = frozenset(
+    {"add", "subtract", "multiply", "divide", "sqrt", "square", "reciprocal", "negative", "positive", "conjugate"}
+    | {"absolute", "fabs", "sign", "copysign", "floor", "ceil", "trunc", "rint", "fmod", "remainder", "heaviside"}
+    | {"minimum", "maximum", "fmin", "fmax"}
+)
 # These never set a floating-point flag.
 _QUIET = frozenset({"minimum", "maximum", "fmin", "fmax"})
 _WITH_POLES = frozenset(
@@ -149,9 +154,20 @@ def apply(
 ) -> Any:
     out = operands[ufunc.nin] if operands[ufunc.nin :] else out[0] if type(out) is tuple else out
     operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands[: ufunc.nin])
-    samples = [sample_type(x)(1) if is_number(x) else np.ones(x.shape and 1, x.kind) for x in operands]
+    samples = [_sample(x) for x in operands]
     with np.errstate(all="ignore"):
         kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
+    if kind is np.bool_ and ufunc.nin == 2 and ufunc.__name__ in _COMPARING:
+        operands = _in_common_type(m, operands, np.result_type(*samples).type)
+    is_guess = not is_whole_type(kind) and all(map(may_be_whole, operands))
+    if is_guess:
+        with np.errstate(all="ignore"):
+            is_guess = is_whole_type(ufunc(*[1] * ufunc.nin, dtype=dtype).dtype.type)
+        m.has_guessed_dtype |= is_guess and not all(map(is_number, operands))
+    if (is_guess or m.has_guessed_dtype) and _differs_for_integers(ufunc, operands):
+        raise NotLifted(f"it calls {name_of(ufunc)} on what is an integer on some inputs only")
+    if ufunc is np.reciprocal and is_whole_type(kind):
+        raise NotLifted("it takes the reciprocal of an integer")
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
     if getattr(np, ufunc.__name__, None) is not ufunc and special_traps():
@@ -170,6 +186,8 @@ def apply(
         value = mapped(m, if_chosen, kind, chosen, *operands)
     else:
         value = mapped(m, compute, kind, *operands)
+    if is_guess and isinstance(value, Number):
+        value = value.typed(kind, np.int64)
     if where is not True and not is_truth_type(as_array(m, where).kind):
         raise NotLifted(f"it calls {name_of(ufunc)} with a `where` of numbers")
     if out is None or out is ...:
@@ -179,6 +197,33 @@ def apply(
     check_cast(m, kind, out.kind if isinstance(out, Array) else out.dtype.type)
     set_part(m, out, ..., value, where is True or as_array(m, where))
     return out
+
+
+def _sample(operand: Any) -> Any:
+    """What decides the type of the result. A fixed number's value may, and may not fit that type."""
+    if isinstance(operand, Array):
+        return np.ones(operand.shape and 1, operand.kind)
+    return sample_type(operand)(1) if isinstance(operand, Number) else operand
+
+
+def _in_common_type(m: Machine, operands: tuple[Any, ...], kind: type) -> tuple[Any, ...]:
+    """NumPy rounds both sides of a comparison to one type first."""
+    if kind in (np.float32, np.float16):
+        return tuple(cast(m, x, kind) if is_number(x) else as_array(m, x, kind, masked=True) for x in operands)
+    if m.precision != "f64" and kind is np.float64:
+        narrow = np.dtype(f"float{m.precision[1:]}").type
+        fixed = [x for each in operands for x in as_array(m, each, masked=True).elements() if not isinstance(x, Number)]
+        if any(float(narrow(x)) != float(x) for x in fixed):
+            raise NotLifted(f"it compares in f64 as well as in {m.precision}")
+    return operands
+
+
+def _differs_for_integers(ufunc: Any, operands: tuple[Any, ...]) -> bool:
+    """Whether it may give another value for integers than for the same numbers as floats."""
+    last = operands[-1]
+    is_by_positive = is_number(last) and not isinstance(last, Number) and last > 0
+    is_division = ufunc in (np.power, np.floor_divide, np.remainder, np.fmod)
+    return ufunc is np.reciprocal or (is_division and not is_by_positive and (is_array(last) or may_be_whole(last)))
 
 
 def lambertw(m: Machine, z: Any, k: Any = 0, tol: Any = None) -> OnRealAxis:
@@ -198,8 +243,9 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
         return kind(m.really(ufunc, *operands))
     if kind in (np.float32, np.float16):
         operands = tuple(cast(m, x, kind) for x in operands)
-        # A-IR rounds a function's value in f64 once, and NumPy's narrow functions are less accurate than that.
-        m.is_reordered |= bool(_APPROXIMATED.search(ufunc.__name__))
+        m.is_reordered |= ufunc.__name__ not in _CORRECTLY_ROUNDED
+    elif is_whole_type(kind) and kind is not np.bool_:
+        operands = tuple(cast(m, x, kind) if isinstance(x, Number) else x for x in operands)
     module = "numpy" if getattr(np, ufunc.__name__, None) is ufunc else "scipy.special"
     with m.provided_by(f"{module}.{ufunc.__name__}", ufunc.nin):
         value = kernel(m, *operands)

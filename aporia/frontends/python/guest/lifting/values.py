@@ -13,6 +13,8 @@ Place = tuple[str, int, int, int, int]
 
 # Up to here a float holds every whole number.
 WHOLE_LIMIT = 2**53
+# From here no loop has the passes to count up to that in small steps.
+MODEST_LIMIT = 2**52
 # A larger array is never taken apart into its elements.
 MOST_ELEMENTS = 10_000
 
