@@ -47,6 +47,7 @@ class _Lowering:
         self.files = {file: file_of(file) for file in lifted["sources"]}
         self.build = Builder(precision, [spec.unit for spec in inputs])
         self.registers = {register: register for register in range(len(inputs))}  # A-IR's, by the lifter's
+        self.library_squares = set(lifted["library_squares"])
         self.errors: dict[int, int] = {}
         self.copies: set[ir.Register] = set()
         self.outermost: set[ir.Register] = set()
@@ -140,6 +141,10 @@ class _Lowering:
                 if node.detail not in OPERATORS:
                     place = None if node.origin is None else self.lifted["origins"][node.origin][0]
                     raise NotLifted(f"A-IR has no operation `{node.detail}`", place)
+                if node.target in self.library_squares:
+                    # A-IR takes a constant power of 2 for `x * x`, and would prove the two equal.
+                    with build.at(NOWHERE, ()):
+                        reads[1] = build("abs", reads[1])
                 self.define(node.target, build(node.detail, *reads))
             case "set" if node.target in self.registers:
                 build.advance(self.registers[node.target], reads[0])

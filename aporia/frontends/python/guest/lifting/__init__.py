@@ -62,6 +62,7 @@ def lift(
         "errors": list(m.errors),
         "origins": list(m.origins),
         "sources": {file: source.text for file, source in m.sources.items()},
+        "library_squares": m.library_squares if m.has_product_square else [],
         "reordered": m.is_reordered,
         "providers": list(m.providers),
     }

@@ -61,6 +61,7 @@ def floor_quotient(m: Machine, a: Any, b: Any) -> Any:
     left = remainder(m, a, b)
     quotient = unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, left), b)))
     with m.implicit():
+        quotient = m.pick(m.test("eq", a, 0), m.op("div", a, b), quotient)  # a zero keeps its sign
         return m.pick(m.is_infinite(b) is not False and m.is_infinite(left), -1.0, quotient)
 
 
@@ -169,6 +170,14 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     return typed(m, value, types)
 
 
+def copysign(m: Machine, size: Any, sign: Any) -> Number:
+    value = m.op("copysign", size, sign)
+    m.stop_if(
+        lambda: m.both(m.is_nan(sign), m.test("eq", size, size)), "NotLifted", "it reads the sign of a NaN", value
+    )
+    return value
+
+
 def exclusive(m: Machine, a: Any, b: Any) -> Any:
     return m.either(m.both(a, m.negated(b)), m.both(m.negated(a), b))
 
@@ -211,6 +220,8 @@ def total(m: Machine, terms: Sequence[Any]) -> Any:
     value, lost = terms[0], 0.0
     for term in terms[1:]:
         before, value = value, m.op("add", value, term)
+        if is_whole_type(min(types_of(term), key=str)) and sys.version_info < (3, 14):
+            continue
         with m.implicit():
             taken = m.op("sub", value, before)
             error = m.op("add", m.op("sub", before, m.op("sub", value, taken)), m.op("sub", term, taken))
@@ -244,7 +255,7 @@ def _are_plain(a: Any, b: Any) -> bool:
 
 
 def _power(m: Machine, a: Any, b: Any, types: list[type], is_whole: bool) -> Any:
-    value = m.op("pow", a, b)
+    value = m.power(a, b)
     check_power(m, a, b, value, (failure_of(pow, 0.0, -1.0), None, failure_of(pow, 1e300, 2.0)))
     if is_whole and int in types:
         stay_exact(m, value)

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import itertools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -23,6 +25,7 @@ from .values import (
     INT,
     UNBOUND,
     Array,
+    Choice,
     Filtered,
     Lazy,
     NotLifted,
@@ -34,6 +37,8 @@ from .values import (
     is_number,
     types_of,
 )
+
+_INFINITIES = (math.inf, -math.inf)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -67,6 +72,10 @@ def _float(m: Machine, x: Any) -> Any:
 
 
 def _int(m: Machine, x: Any) -> Any:
+    if method := python_method(x, "__int__"):
+        return m.call(method, x)
+    if not isinstance(x, Symbolic):
+        m.really(int, stand_ins(x)[0])
     x = one_number(m, x)
     return MATH["trunc"](m, x) if isinstance(x, Number) else int(x)
 
@@ -96,42 +105,70 @@ def _len(m: Machine, value: Any) -> Any:
 
 
 def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
-    terms = entries(m, iterable)
-    if arithmetic.SUM_IS_COMPENSATED and _may_be_compensated(terms):
+    """From 3.12, Python adds back the rounding errors of the stretch in which the total is one of its own floats."""
+    terms, add = entries(m, iterable), partial(binary, m, "add")
+    every = terms.items if isinstance(terms, Filtered) else terms
+    may_be_float = [term for term in every if isinstance(term, Choice) or (is_number(term) and float in types_of(term))]
+    if not arithmetic.SUM_IS_COMPENSATED or not is_number(start) or not (may_be_float or float in types_of(start)):
+        return _fold(m, terms, add, start)
+    if isinstance(terms, Filtered):
         # A zero in place of a term that is left out changes neither the sum nor its compensation.
-        every = terms.items if isinstance(terms, Filtered) else terms
-        every = [m.each(lambda term: 0.0 if term is UNBOUND else term, term) for term in every]
-        if every and all(is_number(term) and types_of(term) == FLOAT for term in every):
-            is_from_zero = is_number(start) and not isinstance(start, Number) and not start
-            total = arithmetic.total(m, every if is_from_zero else [start, *every])
-            return _fold(m, terms, lambda *_: total, start)
-        m.is_reordered = True
-    return _fold(m, terms, partial(binary, m, "add"), start)
+        every = [if_absent(m, term, float) for term in every]
+        is_from_zero = type(start) is int and not start
+        if not (all(_has_type(term, float) for term in every) and (is_from_zero or _has_type(start, float))):
+            m.is_reordered = True
+            return _fold(m, terms, add, start)
+        total = arithmetic.total(m, every if is_from_zero else [start, *every])
+        return _fold(m, terms, lambda *_: total, start)
+    if any(isinstance(term, Choice) or (is_number(term) and len(types_of(term)) > 1) for term in (start, *every)):
+        m.is_reordered |= len(every) > 1
+        return _fold(m, terms, add, start)
+    value, rest = start, list(every)
+    while rest and _has_type(value, int):
+        value = add(value, rest.pop(0))
+    stretch = list(itertools.takewhile(lambda term: _has_type(term, float, int, bool), rest))
+    if _has_type(value, float) and len(stretch) > 1:
+        value, rest = arithmetic.total(m, [value, *stretch]), rest[len(stretch) :]
+    return _fold(m, rest, add, value)
 
 
-def _may_be_compensated(terms: list[Any] | Filtered) -> bool:
-    return isinstance(terms, Filtered) or sum(is_number(term) and float in types_of(term) for term in terms) > 1
+def _has_type(value: Any, *kinds: type) -> bool:
+    return is_number(value) and types_of(value) <= set(kinds)
 
 
 def _fsum(m: Machine, iterable: Any) -> Any:
     m.is_reordered = True  # one compensation is nearly always as good as the exact sum, but not always
-    return arithmetic.total(m, [one_number(m, term) for term in items(m, iterable)] or [0.0])
+    terms = [_float(m, term) for term in items(m, iterable)]
+    value = arithmetic.total(m, terms or [0.0])
+    overflow = arithmetic.failure_of(math.fsum, (1e308, 1e308))
+    m.throw_if(lambda: m.both(m.negated(m.finite(value)), *map(m.finite, terms)), overflow, value)
+    opposed = arithmetic.failure_of(math.fsum, (math.inf, -math.inf))
+    m.throw_if(
+        lambda: m.both(*[m.either(*[m.test("eq", x, end) for x in terms]) for end in _INFINITIES]), opposed, value
+    )
+    return value
 
 
 def _extreme(comparison: str, m: Machine, *values: Any, key: Any = None, default: Any = UNBOUND) -> Any:
-    def better(best: Any, item: Any) -> Any:
+    def score(entry: Any) -> Any:
+        return entry if key is None else entry[0]
+
+    def better(best: Any, entry: Any) -> Any:
         if best is UNBOUND:
-            return item
-        scores = (item, best) if key is None else (m.call(key, item), m.call(key, best))
-        return m.fork(truth(m, binary(m, comparison, *scores)), lambda: item, lambda: best)
+            return entry
+        return m.fork(truth(m, binary(m, comparison, score(entry), score(best))), lambda: entry, lambda: best)
+
+    def with_item(best: Any, item: Any) -> Any:
+        return m.each(better, best, item if key is None else (m.call(key, item), item))
 
     def finished(best: Any) -> Any:
         if best is UNBOUND and default is UNBOUND:
             m.throw(ValueError("arg is an empty sequence"))
-        return default if best is UNBOUND else best
+        return default if best is UNBOUND else best if key is None else best[1]
 
-    best = _fold(m, values if len(values) > 1 else values[0], lambda best, item: m.each(better, best, item), UNBOUND)
-    return m.each(finished, best)
+    if not values or (len(values) > 1 and default is not UNBOUND):
+        m.throw(TypeError("it needs one iterable, or several values and no default"))
+    return m.each(finished, _fold(m, values if len(values) > 1 else values[0], with_item, UNBOUND))
 
 
 def _any(m: Machine, iterable: Any) -> Any:

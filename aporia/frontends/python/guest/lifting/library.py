@@ -1,6 +1,7 @@
 """Which functions the lifter has its own meaning for, and which may be run without harm."""
 
 import inspect
+import math
 import random
 import re
 import sys
@@ -14,7 +15,7 @@ from .effects import EFFECTS
 from .machine import Machine
 from .math_functions import MATH
 from .numpy_functions import FUNCTIONS, SHARING, empty, empty_like, scalar_of
-from .objects import asked, store_attribute
+from .objects import asked, python_method, stand_ins, store_attribute
 from .reductions import REDUCTIONS
 from .traps import refuse_traps
 from .values import NotLifted, Number, Symbolic, name_of
@@ -140,6 +141,14 @@ def _refuse(m: Machine, reason: str) -> None:
 
 
 def _of_numbers(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:
+    for argument in arguments:
+        if isinstance(argument, str | bytes):
+            m.really(math.fabs, argument)
+    if name in ("floor", "ceil", "trunc") and arguments:
+        if method := python_method(arguments[0], f"__{name}__"):
+            return m.call(method, *arguments)
+        for sample in stand_ins(arguments[0]) if isinstance(arguments[0], Symbolic) else ():
+            m.really(getattr(math, name), sample)
     numbers = [one_number(m, argument) for argument in arguments]
     if any(isinstance(number, Number) for number in (*numbers, *keywords.values())):
         return MATH[name](m, *numbers, **keywords)

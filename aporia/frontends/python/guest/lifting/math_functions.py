@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .arithmetic import check_power, failure_of, to_whole, typed
+from .arithmetic import check_power, copysign, failure_of, to_whole, typed
 from .machine import Machine
 from .values import NotLifted, Number
 
@@ -71,7 +71,7 @@ def _log(m: Machine, x: Any, base: Any = None) -> Any:
 
 
 def _pow(m: Machine, a: Any, b: Any) -> Any:
-    value = m.op("pow", a, b)
+    value = m.power(a, b)
     errors = [failure_of(math.pow, *operands) for operands in ((0.0, -1.0), (-1.0, 0.5), (1e300, 2.0))]
     check_power(m, a, b, value, errors)
     return value
@@ -98,6 +98,9 @@ def _hypot(m: Machine, first: Any, *others: Any) -> Any:
 
 
 def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    is_negative = partial(m.either, m.test("lt", rel_tol, 0), m.test("lt", abs_tol, 0))
+    m.throw_if(is_negative, ValueError("tolerances must be non-negative"))
+    m.stop_if(lambda: m.either(m.is_nan(rel_tol), m.is_nan(abs_tol)), "NotLifted", "a tolerance is NaN")
     gap = m.op("abs", m.op("sub", a, b))
     allowed = m.op("max", m.op("mul", rel_tol, m.op("max", m.op("abs", a), m.op("abs", b))), abs_tol)
     return m.either(m.test("eq", a, b), m.both(m.finite(a), m.finite(b), m.op("le", gap, allowed)))
@@ -145,7 +148,7 @@ MATH: dict[str, Callable[..., Any]] = {
     "hypot": _floating(_hypot),
     "ldexp": _floating(_ldexp),
     "fabs": lambda m, x: m.op("abs", x),
-    "copysign": lambda m, x, y: m.op("copysign", x, y),
+    "copysign": copysign,
     "atan2": _floating(lambda m, y, x: m.op("atan2", y, x)),
     "radians": _floating(lambda m, x: m.op("mul", x, math.pi / 180)),
     "degrees": _floating(lambda m, x: m.op("mul", x, 180 / math.pi)),

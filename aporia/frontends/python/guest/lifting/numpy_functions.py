@@ -245,14 +245,26 @@ def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], 
     return between(0, len(table))
 
 
+def _sorted_table(m: Machine, a: Any, kind: type | None = None) -> list[Any]:
+    """In any other, where NumPy's search ends depends on its version and on the searches before."""
+    array = as_array(m, a, kind)
+    if len(array.shape) != 1:
+        raise NotLifted("it searches a table that is no row")
+    table = array.elements()
+    pairs = list(zip(table, table[1:] or table, strict=False))
+    m.stop_if(lambda: m.negated(m.both(*[m.test("le", *pair) for pair in pairs])), "NotLifted", "a table is not sorted")
+    return table
+
+
 def _searchsorted(m: Machine, a: Any, v: Any, side: str = "left") -> Any:
-    table, comparison = as_array(m, a).elements(), "le" if side == "left" else "lt"
+    m.really(np.searchsorted, [0], 0, side)
+    table, comparison = _sorted_table(m, a), "le" if side == "left" else "lt"
     return mapped(m, lambda x: bisected(m, table, partial(m.test, comparison, x), np.intp), np.intp, v)
 
 
 def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    xs, ys = (as_array(m, each, np.float64).elements() for each in (xp, fp))
-    if len(xs) != len(ys) or len(xs) < 2:
+    xs, ys = _sorted_table(m, xp, np.float64), as_array(m, fp, np.float64).elements()
+    if as_array(m, fp).shape != (len(xs),) or len(xs) < 2:
         raise NotLifted("it calls numpy.interp with tables that make no line")
 
     def line(at: int) -> tuple[Any, ...]:
@@ -261,7 +273,11 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
 
     def inside(x: Any) -> Any:
         slope, start, height = bisected(m, xs[1:-1], partial(m.test, "lt", x), line)
-        return numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
+        found = numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
+        if not is_tame:
+            # NumPy then tries other formulas.
+            m.stop_if(lambda: m.both(m.is_nan(found), m.test("eq", x, x)), "NotLifted", "a table has an infinite slope")
+        return found
 
     def value(x: Any) -> Any:
         def from_the_end() -> Any:
@@ -273,7 +289,9 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
         found = m.fork(m.test("lt", x, xs[0]), lambda: ys[0] if left is None else left, from_the_start)
         return cast(m, found, np.float64)
 
-    return mapped(m, value, np.float64, x)
+    with np.errstate(all="ignore"):
+        is_tame = m.heap.is_fixed([xs, ys]) and np.isfinite([xs[1:], np.diff(ys) / np.diff(xs), xs[:-1]]).all()
+        return mapped(m, value, np.float64, as_array(m, x, np.float64, masked=True))
 
 
 def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:

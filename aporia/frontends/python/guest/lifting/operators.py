@@ -10,7 +10,7 @@ from .iterators import any_of, items, stream
 from .machine import Machine
 from .objects import described, python_method
 from .reductions import product
-from .ufuncs import numpy
+from .ufuncs import apply, numpy
 from .values import (
     BOOL,
     Array,
@@ -84,12 +84,18 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     if is_number(a) and is_number(b):
         if not (isinstance(a, Number) or isinstance(b, Number)):
             return m.really(getattr(operator, name), a, b)
+        if name == "pow" and (_is_numpy(a) or _is_numpy(b)):
+            return apply(np.power, Machine.power, m, a, b)
         if name in _UFUNCS and (_is_numpy(a) or _is_numpy(b)):
             return numpy(m, _UFUNCS[name], a, b)
         return arithmetic.binary(m, name, a, b)
     if not (m.heap.is_fixed([a, b]) and not m.is_conditional):
         stem = name.rstrip("_")
-        for left, right, special in ((a, b, f"__{stem}__"), (b, a, f"__{_REFLECTED.get(name, 'r' + stem)}__")):
+        tries = [(a, b, f"__{stem}__"), (b, a, reflected := f"__{_REFLECTED.get(name, 'r' + stem)}__")]
+        is_overridden = name in _REFLECTED or python_method(b, reflected) is not python_method(a, reflected)
+        if type(b) is not type(a) and isinstance(b, type(a)) and is_overridden:
+            tries.reverse()
+        for left, right, special in tries:
             if (method := python_method(left, special)) and (
                 value := m.call(method, left, right)
             ) is not NotImplemented:
@@ -104,6 +110,8 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     elif any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in (a, b)) and not any(
         isinstance(x, str | Text) for x in (a, b)
     ):
+        if name == "mul" and any(isinstance(x, list | tuple) for x in (a, b)) and any(map(is_number, (a, b))):
+            raise NotLifted("it multiplies a sequence by one of NumPy's numbers")
         if name == "matmul":
             return product(name, m, a, b)
         if name in _UFUNCS and a is not None and b is not None:
@@ -130,7 +138,8 @@ def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
         return equal if name == "eq" else m.negated(equal)
     if isinstance(a, dict) and isinstance(b, dict) and name == "or_":
         return a | b
-    if a is None or b is None or (any(sequences) and name != "mul" and any(map(is_number, (a, b)))):
+    has_none = (a is None or b is None) and name not in ("eq", "ne")
+    if has_none or (any(sequences) and name != "mul" and any(map(is_number, (a, b)))):
         m.throw(TypeError(f"unsupported operand types: '{name_of(a)}' and '{name_of(b)}'"))
     raise NotLifted(f"it combines a {name_of(a)} and a {name_of(b)}")
 

@@ -56,6 +56,8 @@ class Program:
         self.has_unset = False  # some array may have elements that were never written
         self.has_large_integers = False  # some integer may be so large that even adding 1 to it is not exact
         self.has_guessed_dtype = False  # some array of floats is one of integers on other inputs
+        self.library_squares: list[int] = []  # the registers of `x ** 2` that C's `pow` computes
+        self.has_product_square = False  # and whether some other square is `x * x`, which may differ from that
         self.is_reordered = False  # the real code may round a sum in another order
         # Who computes each operator: the operator, a function with its number of arguments, or None for `math`.
         self.providers: set[tuple[str, tuple[str, int] | None]] = set()
@@ -136,11 +138,19 @@ class Program:
         values = tuple(map(self.truth if is_logic else self.number, operands))
         gives_truth = is_logic or operator in _COMPARISONS
         self.write("operation", target := next(self._registers), operator, [x.register for x in values], self.here())
+        self.has_product_square |= operator == "mul" and values[0].key == values[1].key
         self.providers.add((operator, self._provider))
         key = self._key((operator, *[value.key for value in values]))
         return Number(
             target, BOOL if gives_truth else FLOAT, key, gives_truth, (operator, values) if is_logic else None
         )
+
+    def power(self, base: Any, exponent: Any) -> Number:
+        """By C's `pow`."""
+        value = self.op("pow", base, exponent)
+        if not isinstance(exponent, Number) and exponent == 2:
+            self.library_squares.append(value.register)
+        return value
 
     def pick(self, condition: Any, then: Any, otherwise: Any) -> Any:
         """One of two numbers or truth values that are both computed already."""

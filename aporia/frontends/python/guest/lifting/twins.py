@@ -19,7 +19,7 @@ def reordered() -> None:
 
 def list_index(items: Any, wanted: Any) -> int:
     for position, item in enumerate(items):
-        if item == wanted:
+        if wanted in (item,):
             return position
     raise ValueError("the value is not in the list")
 
@@ -36,6 +36,8 @@ def argsort(a: Any) -> Any:
     if np.ndim(a) > 1:
         refuse("it sorts the positions of an array with several axes")
     values = np.atleast_1d(a)
+    if np.any(np.diff(np.sort(values)) == 0):
+        refuse("it sorts the positions of equal numbers, whose order NumPy leaves open")
     return np.array(sorted(range(len(values)), key=lambda position: values[position]))
 
 

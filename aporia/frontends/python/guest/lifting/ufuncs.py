@@ -45,6 +45,16 @@ def _ignoring_nan(name: str) -> Kernel:
     return lambda m, a, b: m.pick(m.is_nan(a), b, m.pick(m.is_nan(b), a, m.op(name, a, b)))
 
 
+def _power(m: Machine, a: Any, b: Any) -> Any:
+    """NumPy takes short cuts for some fixed exponents."""
+    value = m.op("pow", a, b)
+    if not isinstance(b, Number):
+        m.has_product_square |= bool(b == 2)
+        if b == 0.5:
+            m.stop_if(lambda: m.test("eq", a, -math.inf), "NotLifted", "the root of -inf is inf or NaN", value)
+    return value
+
+
 def _logaddexp(m: Machine, a: Any, b: Any) -> Any:
     gap = m.op("neg", m.op("abs", m.op("sub", a, b)))
     general = m.op("add", m.op("max", a, b), m.op("log1p", m.op("exp", gap)))
@@ -63,6 +73,8 @@ def _times(logarithm: str) -> Kernel:
 
 
 def _logit(m: Machine, p: Any) -> Any:
+    if tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2])) < (1, 15):
+        return m.op("ln", m.op("div", p, m.op("sub", 1.0, p)))
     twice = m.op("mul", 2.0, m.op("sub", p, 0.5))
     central = m.op("sub", m.op("log1p", twice), m.op("log1p", m.op("neg", twice)))
     is_outer = m.either(m.op("lt", p, 0.3), m.op("gt", p, 0.65))
@@ -78,10 +90,10 @@ def _renamed(**operators: str) -> dict[str, Kernel]:
 
 
 NUMPY: dict[str, Kernel] = {
-    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot", "copysign"),
+    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot"),
     **_same("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "sign"),
     **{f"arc{name}": _operator(f"a{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
-    **_renamed(subtract="sub", multiply="mul", true_divide="div", negative="neg", power="pow", float_power="pow"),
+    **_renamed(subtract="sub", multiply="mul", true_divide="div", negative="neg"),
     **_renamed(absolute="abs", fabs="abs", log="ln", minimum="min", maximum="max", isfinite="finite"),
     **{name: _scaled(math.pi / 180) for name in ("radians", "deg2rad")},
     **{name: _scaled(180 / math.pi) for name in ("degrees", "rad2deg")},
@@ -100,6 +112,9 @@ NUMPY: dict[str, Kernel] = {
     "bitwise_or": _bitwise(Machine.either),
     "bitwise_xor": _bitwise(exclusive),
     "invert": _bitwise(Machine.negated),
+    "power": _power,
+    "float_power": Machine.power,
+    "copysign": arithmetic.copysign,
     "square": lambda m, x: m.op("mul", x, x),
     "reciprocal": _operator("div", 1.0),
     "remainder": arithmetic.remainder,
@@ -108,7 +123,7 @@ NUMPY: dict[str, Kernel] = {
     "rint": arithmetic.half_to_even,
     "isnan": Machine.is_nan,
     "isinf": Machine.is_infinite,
-    "signbit": lambda m, x: m.op("lt", m.op("copysign", 1.0, x), 0.0),
+    "signbit": lambda m, x: m.op("lt", arithmetic.copysign(m, 1.0, x), 0.0),
     "fmin": _ignoring_nan("min"),
     "fmax": _ignoring_nan("max"),
     "logaddexp": _logaddexp,
