@@ -250,15 +250,19 @@ def _range(m: Machine, *bounds: Any) -> Range:
 
 
 def _getattr(m: Machine, owner: Any, name: str, *default: Any) -> Any:
-    if default and not _hasattr(m, owner, name):
-        return default[0]
-    return get_attribute(m, owner, name)
+    if not m.heap.is_fixed(name):
+        raise NotLifted("it reads an attribute whose name depends on the inputs")
+    if not default:
+        return get_attribute(m, owner, name)
+    if isinstance(owner, Symbolic):
+        return get_attribute(m, owner, name) if _hasattr(m, owner, name) else default[0]
+    return m.catch(lambda: get_attribute(m, owner, name), AttributeError, lambda: default[0])
 
 
 def _hasattr(m: Machine, owner: Any, name: str) -> Any:
     if isinstance(owner, Symbolic):
         return asked(m, hasattr, owner, name)
-    return hasattr(type(owner), name) or m.really(hasattr, owner, name)
+    return m.catch(lambda: (get_attribute(m, owner, name), True)[1], AttributeError, lambda: False)
 
 
 def _isinstance(m: Machine, value: Any, kinds: Any) -> Any:

@@ -7,7 +7,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
 
 from . import methods, texts, twins
@@ -15,7 +15,7 @@ from .arrays import as_array, cast, mapped, may_be_whole
 from .iterators import ahead, entries, generator, items, yielded
 from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
 from .machine import Frame, Machine
-from .objects import instantiate, python_method, stand_ins, store_attribute
+from .objects import initialise, instantiate, python_method, stand_ins, store_attribute
 from .reductions import accumulated, reduced
 from .sources import Definition, names_in, source_of
 from .ufuncs import NUMPY
@@ -99,7 +99,10 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
     if isinstance(owner, list | dict | set):
         return methods.of_container(m, owner, function.__name__, arguments, keywords)
     if owner is not None and function.__name__ in ("__setattr__", "__init__"):
-        return store_attribute(m, owner, *arguments) if function.__name__ == "__setattr__" else None
+        run = store_attribute if function.__name__ == "__setattr__" else initialise
+        return run(m, owner, *arguments, **keywords)
+    if isinstance(function, WrapperDescriptorType) and function.__name__ == "__init__":
+        return initialise(m, *arguments, **keywords)
     arguments = tuple(_read(m, function, argument) for argument in arguments)
     is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
     if not is_shared and m.heap.is_fixed([function, arguments, keywords]):

@@ -10,9 +10,10 @@ from typing import Any
 
 from .calls import follow
 from .expressions import arguments_of
-from .machine import Machine
+from .machine import Machine, Raised
 from .objects import python_method
-from .values import Choice, NotLifted, has_numpy, name_of, np
+from .operators import truth
+from .values import UNBOUND, Choice, NotLifted, Symbolic, has_numpy, name_of, np
 from .variables import assign, store
 
 
@@ -39,26 +40,27 @@ def _catching(
     m.join(ends)
 
 
-def _finishing(m: Machine, body: Callable[[], None], final: Callable[[], Any], catching: tuple[type, ...]) -> None:
-    """`final` is followed on each way out of the body, but for an exception only if some block catches it."""
+def _finishing(m: Machine, body: Callable[[], None], final: Callable[[Raised | None], Any]) -> None:
+    """`final` is followed on each way out of the body. Given an exception, it says whether to swallow that."""
 
     def go_on(how: str, value: Any) -> None:
-        final()
         if how == "raise":
-            m.rethrow(value)
-        m.leave(how, value)
+            m.fork(final(value), lambda: None, lambda: m.rethrow(value))
+        else:
+            final(None)
+            m.leave(how, value)
 
     since = len(m.waiting)
-    m.catching.append(catching)
+    m.catching.append((BaseException,))
     try:
         ends = m.attempt(body)
     finally:
         m.catching.pop()
     ways = [(how, m.take(how, since)) for how in ("return", "break", "continue")]
+    swallowed = []
     for how, paths in [*ways, *[("raise", [path]) for path in m.take("raise", since)]]:
-        m.continued(paths, partial(go_on, how))
-    m.join(ends)
-    final()
+        swallowed += m.continued(paths, partial(go_on, how))
+    m.join(m.continued(ends, lambda _: final(None)) + swallowed)
 
 
 def run_try(m: Machine, node: ast.Try) -> None:
@@ -70,7 +72,11 @@ def run_try(m: Machine, node: ast.Try) -> None:
                 store(m, clause.name, Choice(exceptions) if len(options) > 1 else raised.exception)
             m.frame.handling.append(raised)
             try:
-                m.execute(clause.body)
+                if clause.name:
+                    # Python deletes the name on each way out.
+                    _finishing(m, lambda: m.execute(clause.body), lambda _: store(m, clause.name or "", UNBOUND))
+                else:
+                    m.execute(clause.body)
             finally:
                 m.frame.handling.pop()
 
@@ -80,7 +86,7 @@ def run_try(m: Machine, node: ast.Try) -> None:
         _catching(m, lambda: m.execute(node.body), list(map(handler, node.handlers)), lambda: m.execute(node.orelse))
 
     if node.finalbody:
-        _finishing(m, body, lambda: m.execute(node.finalbody), (BaseException,))
+        _finishing(m, body, lambda _: m.execute(node.finalbody))
     else:
         body()
 
@@ -112,7 +118,12 @@ def run_with(m: Machine, node: ast.With, at: int = 0) -> None:
     if is_made and isinstance(item.context_expr, ast.Call):
         _through_generator(m, getattr(function, "__wrapped__", None), item.context_expr, body)
         return
-    manager = m.evaluate(item.context_expr)
+    if isinstance(item.context_expr, ast.Call):
+        with m.at(item.context_expr):
+            arguments, keywords = arguments_of(m, item.context_expr)
+            manager = m.call(function, *arguments, **keywords)
+    else:
+        manager = m.evaluate(item.context_expr)
     if has_numpy() and isinstance(manager, np.errstate):
         with manager:
             body()
@@ -122,15 +133,16 @@ def run_with(m: Machine, node: ast.With, at: int = 0) -> None:
         _catching(m, body, [(manager._exceptions, lambda _: None)], lambda: None)  # type: ignore[attr-defined]
     elif (enter := python_method(manager, "__enter__")) and type(manager).__name__ != "_GeneratorContextManager":
         entered = m.call(enter, manager)
-        _finishing(m, lambda: body(entered), partial(_exit, m, manager), ())
+        _finishing(m, lambda: body(entered), partial(_exit, m, manager))
     else:
         raise NotLifted(f"it uses {name_of(function or manager)} in a `with`")
 
 
-def _exit(m: Machine, manager: Any) -> None:
-    swallows = m.call(type(manager).__exit__, manager, None, None, None)
-    if swallows is not None and swallows is not False:
-        raise NotLifted(f"{name_of(manager)} may swallow exceptions")
+def _exit(m: Machine, manager: Any, raised: Raised | None) -> Any:
+    if raised is None:
+        return m.call(type(manager).__exit__, manager, None, None, None)
+    traceback = Symbolic()
+    return truth(m, m.call(type(manager).__exit__, manager, type(raised.exception), raised.exception, traceback))
 
 
 def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable[[Any], None]) -> None:
@@ -142,6 +154,9 @@ def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable
         frame.scope.names[pending] = way
 
     def inside(entered: Any) -> None:
+        if frame.scope.names[pending] is not UNBOUND:
+            raise NotLifted("the generator of a context manager may yield twice")
+        note(None)
         since = len(m.waiting)
         m.frames.append(frame)
         try:
@@ -154,9 +169,11 @@ def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable
             m.frames.pop()
 
     def go_on(way: Any) -> None:
+        if way is UNBOUND:
+            m.throw(RuntimeError("generator didn't yield"))
         if way is not None:
             m.leave(*(("return", *way) if isinstance(way, tuple) else (way,)))
 
-    note(None)
+    note(UNBOUND)
     follow(m, function, *arguments_of(m, call), on_yield=inside)
     m.each(go_on, frame.scope.names[pending])

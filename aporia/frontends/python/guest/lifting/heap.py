@@ -124,7 +124,10 @@ class Heap:
         return seen
 
     def is_fixed(self, value: Any) -> bool:
-        """Whether nothing in it depends on the inputs, so that real code may have it."""
+        """Whether nothing in it depends on the inputs, so that real code may have it.
+
+        The words of an exception may, as the lifter only paraphrases them.
+        """
         seen: set[int] = set()
         pending = [value]
         while pending:
@@ -134,7 +137,7 @@ class Heap:
             self.check(thing)
             if isinstance(thing, Array) and thing.mask is None:
                 pending += thing.elements()
-            elif isinstance(thing, Symbolic) or self.own(thing) is not thing:
+            elif isinstance(thing, Symbolic | BaseException) or self.own(thing) is not thing:
                 return False
             elif isinstance(thing, tuple | list | dict):
                 pending += thing.values() if isinstance(thing, dict) else thing

@@ -149,6 +149,18 @@ class Machine(Paths):
     def is_caught(self, exception: BaseException) -> bool:
         return any(isinstance(exception, kinds) for kinds in self.catching)
 
+    def catch(self, run: Callable[[], Any], kind: type[BaseException], instead: Callable[[], Any]) -> Any:
+        since = len(self.waiting)
+        self.catching.append((kind,))
+        try:
+            ends = self.attempt(run)
+        finally:
+            self.catching.pop()
+        raising = self.take("raise", since)
+        caught = [path for path in raising if isinstance(path.value.exception, kind)]
+        self.waiting += [("raise", path) for path in raising if path not in caught]
+        return self.join(ends + self.continued(caught, lambda _: instead()))
+
     def throw(self, exception: BaseException) -> NoReturn:
         self.rethrow(Raised(exception, self.origin()))
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from .arrays import as_array, check_dtype_is_known, get_part, unread_array
@@ -28,6 +28,8 @@ from .values import (
     name_of,
     np,
 )
+
+_COMPILED_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 
 
 def stand_ins(value: Any) -> list[Any]:
@@ -79,6 +81,11 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
             return m.call(member.fget, owner.__self__)  # type: ignore[attr-defined]
         return m.really(getattr, owner, name)
     member = inspect.getattr_static(owner, name, UNBOUND)
+    is_own = name in getattr(owner, "__dict__", ())
+    if isinstance(owner, BaseException) and isinstance(member, _COMPILED_FIELDS) and name != "__class__":
+        raise NotLifted(f"it reads `{name}` of an exception")
+    if python_method(owner, "__getattribute__") and not m.heap.is_fixed(owner):
+        raise NotLifted(f"a {name_of(owner)} has its own `__getattribute__`")
     if isinstance(member, property) and not isinstance(owner, type):
         return m.call(member.fget, owner)
     if isinstance(member, functools.cached_property) and not isinstance(owner, type):
@@ -86,9 +93,11 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
         m.change(owner)
         vars(owner)[name] = value
         return value
+    if (getter := python_method(member, "__get__")) and not is_own and not isinstance(owner, type):
+        return m.call(getter, member, owner, type(owner))
     if member is UNBOUND and (fallback := python_method(owner, "__getattr__")):
         return m.call(fallback, owner, name)
-    if isinstance(member, Closure) and name not in getattr(owner, "__dict__", ()):
+    if isinstance(member, Closure) and not is_own:
         raise NotLifted("it defines a method as it runs")
     return m.really(getattr, owner, name)
 
@@ -151,8 +160,12 @@ def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
 def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if issubclass(kind, BaseException):
         words = [described(m, argument) for argument in arguments]
+        if isinstance(kind.__new__, FunctionType):
+            raise NotLifted(f"it makes a {name_of(kind)}, which is not a plain class")
         if isinstance(kind.__init__, FunctionType):
-            return kind.__new__(kind, *words)
+            exception = kind.__new__(kind, *words)
+            m.call(kind.__init__, exception, *arguments, **keywords)
+            return exception
         return m.really(kind, *words, **keywords)
     if issubclass(kind, tuple) and hasattr(kind, "_fields") and kind.__new__.__module__.startswith("namedtuple_"):
         return m.really(kind, *arguments, **keywords)
@@ -164,17 +177,28 @@ def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dic
         _fill_fields(m, instance, m.really(inspect.signature(kind).bind, *arguments, **keywords).arguments)
     elif kind.__init__ is not object.__init__:
         m.call(MethodType(kind.__init__, instance), *arguments, **keywords)
+    elif arguments or keywords:
+        m.throw(TypeError(f"{kind.__name__}() takes no arguments"))
     return instance
+
+
+def initialise(m: Machine, instance: Any, /, *arguments: Any, **keywords: Any) -> None:
+    """The `__init__` of `object` or of an exception."""
+    if isinstance(instance, BaseException) and not keywords:
+        instance.args = tuple(described(m, argument) for argument in arguments)
+    elif arguments or keywords:
+        raise NotLifted(f"it passes arguments to the compiled `__init__` of a {name_of(instance)}")
 
 
 def _fill_fields(m: Machine, instance: Any, given: dict[str, Any]) -> None:
     """What a dataclass's `__init__` does, which has no source."""
     fields = dataclasses.fields(instance)
+    store = store_attribute if instance.__dataclass_params__.frozen else set_attribute
     for field in fields:
         if field.name in given or field.default is not dataclasses.MISSING:
-            store_attribute(m, instance, field.name, given.get(field.name, field.default))
+            store(m, instance, field.name, given.get(field.name, field.default))
         elif field.default_factory is not dataclasses.MISSING:
-            store_attribute(m, instance, field.name, m.call(field.default_factory))
+            store(m, instance, field.name, m.call(field.default_factory))
     if finish := python_method(instance, "__post_init__"):
         extra = [
             each
@@ -188,6 +212,8 @@ def described(m: Machine, value: Any) -> Any:
     """For a message."""
     if isinstance(value, Text):
         return value.pattern
+    if isinstance(value, BaseException):
+        return BaseException.__str__(value)
     if isinstance(value, Array) and m.heap.is_fixed(value):
         return np.array(as_array(m, value).elements()).reshape(value.shape)
     return value if m.heap.is_fixed(value) else "..."

@@ -14,8 +14,8 @@ from .handlers import run_try, run_with
 from .loops import run_for, run_while
 from .machine import Machine, Raised
 from .objects import described, get_attribute, set_attribute
-from .values import UNBOUND, NotLifted
-from .variables import assign, mangled, store
+from .values import UNBOUND, Choice, NotLifted
+from .variables import assign, load, mangled, store
 
 
 def _assign(m: Machine, node: ast.Assign) -> None:
@@ -45,6 +45,7 @@ def _augment(m: Machine, node: ast.AugAssign) -> None:
 def _delete(m: Machine, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
+            load(m, target.id)
             store(m, target.id, UNBOUND)
         elif isinstance(target, ast.Subscript) and isinstance(owner := m.evaluate(target.value), list | dict):
             key = m.evaluate(target.slice)
@@ -68,7 +69,11 @@ def _raise(m: Machine, node: ast.Raise) -> None:
         m.rethrow(Raised(exception, m.origin(), deliberate=not m.frame.shown_at))
 
     if node.exc:
-        m.each(throw, m.evaluate(node.exc))
+        exception = m.evaluate(node.exc)
+        cause = node.cause and m.evaluate(node.cause)
+        if not (cause is None or isinstance(cause, BaseException | Choice | type)):
+            m.throw(TypeError("exception causes must derive from BaseException"))
+        m.each(throw, exception)
     elif m.frame.handling:
         m.each(m.rethrow, m.frame.handling[-1])
     raise NotLifted("it has a bare `raise` outside an `except`")
@@ -111,7 +116,10 @@ def _import_from(m: Machine, node: ast.ImportFrom) -> None:
     )
     module = _module(m, name)
     for alias in node.names:
-        value = getattr(module, alias.name) if hasattr(module, alias.name) else _module(m, f"{name}.{alias.name}")
+        inner = f"{name}.{alias.name}"
+        if not hasattr(module, alias.name) and not (hasattr(module, "__path__") and importlib.util.find_spec(inner)):
+            m.throw(ImportError(f"cannot import name '{alias.name}' from '{name}'"))
+        value = getattr(module, alias.name) if hasattr(module, alias.name) else _module(m, inner)
         store(m, alias.asname or alias.name, value)
 
 
