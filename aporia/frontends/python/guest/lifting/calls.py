@@ -13,10 +13,11 @@ from typing import Any
 from . import methods, texts, twins
 from .arrays import as_array, cast, mapped, may_be_whole
 from .iterators import ahead, entries, generator, items, yielded
-from .library import Meaning, is_harmless, is_unrepeatable, meaning_of, random_state
+from .library import Meaning, is_harmless, meaning_of
 from .machine import Frame, Machine
 from .objects import initialise, instantiate, python_method, stand_ins, store_attribute
 from .reductions import accumulated, reduced
+from .repeatable import is_unrepeatable
 from .sources import Definition, names_in, source_of
 from .ufuncs import NUMPY
 from .values import (
@@ -211,10 +212,14 @@ def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, An
 
 
 def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    before = None if is_harmless(function) else random_state()
-    value = m.compute(function, *arguments, **keywords)
-    if before and before != random_state()[: len(before)]:
-        raise NotLifted(f"it calls {name_of(function)}, which draws random numbers")
+    takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
+
+    def watched(*real_arguments: Any, **real_keywords: Any) -> Any:
+        with m.watcher.watching(function):
+            return function(*real_arguments, **real_keywords)
+
+    watched.__self__ = getattr(function, "__self__", None)  # type: ignore[attr-defined]
+    value = m.compute(function if is_harmless(function) and not takes_code else watched, *arguments, **keywords)
     m.heap.touch_again()
     if isinstance(function, _CACHED):
         m.heap.freeze(value, "it changes what a cache has given, which later calls share")

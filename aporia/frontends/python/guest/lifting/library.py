@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import random
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ from .numpy_functions import FUNCTIONS, SHARING, empty, empty_like, scalar_of
 from .objects import asked, python_method, stand_ins, store_attribute
 from .reductions import REDUCTIONS
 from .traps import refuse_traps
-from .values import NotLifted, Number, Symbolic, name_of
+from .values import NotLifted, Number, Symbolic, module_of, name_of
 
 
 class Meaning(NamedTuple):
@@ -40,10 +39,6 @@ _HARMFUL = re.compile(
     r"save|load|file|dump|memmap|genfromtxt|datasets|\.io\b|insort|\.set(?!diff|xor)|delitem|operator\.i(?!s_|nv|ndex|temg)"
     r"|ndarray\.(fill|put|sort|resize|partition)|deque\.|numpy\.ndarray$"
 )
-_UNREPEATABLE = re.compile(
-    r"(_?random|numpy\.random|secrets|uuid)\..*|time\..*(time|counter|monotonic)(_ns)?|(posix|nt)\.urandom"
-    r"|datetime\.(now|utcnow|today)|scipy\.stats\..*\.rvs"
-)
 _HARMLESS_BUILTINS = re.compile(
     "abs|ascii|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass|max|min|object|ord|pow"
     "|range|repr|round|set|slice|sorted|str|sum|type"
@@ -61,30 +56,11 @@ def is_harmless(function: Any) -> bool:
         return True
     if type(function).__name__ == "ufunc":
         return True
-    module = _module_of(function)
+    module = module_of(function)
     package, name = module.lstrip("_").partition(".")[0], name_of(function)
     if package == "builtins":
         return bool(_HARMLESS_BUILTINS.fullmatch(name))
     return bool(_HARMLESS.fullmatch(package)) and not _HARMFUL.search(f"{module}.{name}")
-
-
-def is_unrepeatable(function: Any) -> bool:
-    name = getattr(function, "__name__", "") if not isinstance(function, Symbolic) else ""
-    return bool(name and _UNREPEATABLE.fullmatch(f"{_module_of(function)}.{name}"))
-
-
-def random_state() -> list[Any]:
-    """Of the generators that any code may draw from."""
-    states = [random.getstate()]
-    if "numpy.random" in sys.modules:
-        _, key, *position = sys.modules["numpy.random"].get_state()
-        states.append((key.tobytes(), position))
-    return states
-
-
-def _module_of(function: Any) -> str:
-    owner = getattr(function, "__self__", function)
-    return str(getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__)
 
 
 @lru_cache(maxsize=1)

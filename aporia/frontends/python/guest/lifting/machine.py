@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .paths import Ended, Paths
 from .program import Block, Origin
+from .repeatable import Watcher
 from .sources import Source
 from .values import (
     MOST_ELEMENTS,
@@ -65,6 +66,7 @@ class Machine(Paths):
         self.iterators: dict[int, Lazy] = {}  # what stands for each real iterator that the lifter has begun to read
         self.iterating: list[int] = []  # for each iterator that is working out an item, the `try`s open around it
         self.filtering: list[Block] = []  # where each open `warnings.catch_warnings` was entered
+        self.watcher = Watcher()
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Any = None  # the code of the function that is lifted, inside its decorators

@@ -261,3 +261,8 @@ def name_of(thing: Any) -> str:
     parts = (getattr(named, "__module__", None) or "").split(".")
     public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]
     return ".".join([*public, getattr(named, "__qualname__", named.__name__)])
+
+
+def module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", function)
+    return str(getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__)
