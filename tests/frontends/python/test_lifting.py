@@ -16,7 +16,7 @@ from tests.execute.helpers import run
 from tests.frontends.python.wild_functions import INPUTS, lifted_and_real
 
 PRELUDE = """\
-import bisect, collections, contextlib, dataclasses, functools, itertools, math, operator, warnings
+import bisect, collections, contextlib, dataclasses, functools, itertools, math, operator, random, time, warnings
 import numpy as np
 from scipy import interpolate, special, stats
 Pair = collections.namedtuple("Pair", "low high")
@@ -45,6 +45,16 @@ def quietly():
     with np.errstate(all="raise"):
         yield 3.0
 def noise(): return np.random.rand() > 2
+RNG, DICE, TICKS = np.random.default_rng(1), random.Random(1), itertools.count()
+def drawn(): return RNG.random() > 2
+def rolled(): return DICE.random() > 2
+def unseeded(): return np.random.default_rng().random() > 2
+def seeded(): return np.random.default_rng(0).random() + random.Random(0).random()
+def late(): return time.time() < 0
+def counted():
+    global COUNT
+    COUNT += 1
+    return COUNT < 0
 COUNT = 0
 def halves(x):
     for _ in range(3):
@@ -83,6 +93,7 @@ def lifted_model(body):
         "return cached(x), cached(y, scale=n), functools.partial(cached, scale=y)(x), list(halves(x))",
         "total = 0\ndef add(z):\n    nonlocal total\n    total += z\nadd(x)\nif y > 0: add(y)\nreturn total",
         "regime = 'low' if x < 0 else 'mid' if x < 1 else None\nreturn {'low': 1, 'mid': y}.get(regime, x)",
+        "return seeded() * x",
         "step = math.sin if x > 0 else (lambda z: -z)\nreturn step(y)",
         "last = None\nfor k in range(20):\n    if last is not None and last < x: break\n    last = 3 - k / 4\nreturn last",
         "for k in itertools.count(1):\n    if k * k > 10 * x: return k",
@@ -104,7 +115,7 @@ def lifted_model(body):
         V
         + "return np.polyval(v, x), np.diff(v), np.trapezoid(v, GRID[:4]), np.average(v, weights=GRID[1:]), np.sinc(v)",
         V
-        + "return np.cross(v[:3], v[1:]), np.linalg.norm(v), np.outer(v, v[:2]), np.roll(v, 1), np.argsort(v + GRID[1:])",
+        + "return np.cross(v[:3], v[1:]), np.linalg.norm(v), np.outer(v, v[:2]), np.roll(v, 1), np.argsort(v + GRID[1:] / 7)",
         V
         + "return v[v > 0].sum(), len(v[v > 0]), np.count_nonzero(v), np.nansum(np.sqrt(v)), np.nan_to_num(np.log(v))",
         V + "out = np.full_like(v, -1)\nout[~(v < 0)] = v[~(v < 0)] ** 2\nout[np.where(v > 2)] = 0\nreturn out",
@@ -148,6 +159,12 @@ def test_agrees_with_python(body):
         ("import random\nreturn x if random.random() < 0.99 else y", "another value each time"),
         ("import time\nreturn x + time.time()", "another value each time"),
         ("return x + noise()", "draws random numbers"),
+        ("return x + drawn()", "draws random numbers"),
+        ("return x + rolled()", "draws random numbers"),
+        ("return x + unseeded()", "draws random numbers"),
+        ("return x + late()", "reads a clock"),
+        ("return x + counted()", "changes a global number"),
+        ("return x + next(TICKS)", "that other code may read too"),
         ("global COUNT\nCOUNT += 1\nreturn x * COUNT", "it assigns to `COUNT`, which outlives the call"),
         ("return [k * x for k in range(10**6)]", "too many to unroll"),
         ("row = ()\nfor k in range(90_000): row += (x * k + y,)\nreturn row", "too large"),
@@ -166,6 +183,15 @@ def test_a_path_that_cannot_be_lifted_ends_only_its_own_runs():
     model = lifted_model("if x > 1: return complex(x, y).real\nif x > 0: return (-x) ** 0.5\nif y > 0: return x")
     runs = run(model, "scalar", [[2, 0, 0], [0.5, 0, 0], [-1, 0, 0], [-1, 1, 0]])
     assert [error.partition(":")[0] for error in runs.errors] == ["NotLifted", "ComplexResult", "NoResult", ""]
+
+
+@pytest.mark.parametrize("empty", ["np.empty(2)", "np.empty_like(GRID[:2])"])
+def test_a_run_that_reads_an_unwritten_element_is_not_lifted(empty):
+    model = lifted_model(f"out = {empty}\nout[np.array([x, y]) > 0] = 1\nreturn out[0]")
+    assert [error.partition(":")[0] for error in run(model, "scalar", [[1, 0, 0], [0, 1, 0]]).errors] == [
+        "",
+        "NotLifted",
+    ]
 
 
 calls_made = []

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,8 +63,21 @@ def test_lifted_functions_agree_with_python():
     assert_agreement([json.loads(json.dumps(wild_functions.trial(seed, lift))) for seed in range(30)])
 
 
+def assert_thin_agreement(trials):
+    for trial in trials:
+        counts = compared(trial)
+        if trial["modelled"]:
+            assert not counts["beyond"] and not counts["refused"], trial["source"]
+
+
+def test_thin_branches_agree_with_python():
+    assert_thin_agreement(json.loads(json.dumps(list(wild_functions.thin_trials(0, lift)))))
+
+
 @pytest.mark.e2e
 @pytest.mark.parametrize("python", OTHER_PYTHONS)
 def test_lifted_functions_agree_with_other_pythons(python):
-    printed = subprocess.run([python, wild_functions.__file__, "0", "300"], capture_output=True, text=True, check=True)
-    assert_agreement(json.loads(printed.stdout))
+    words = [python, "-m", wild_functions.__name__, "0", "300"]
+    trials = json.loads(subprocess.run(words, capture_output=True, check=True, cwd=Path(__file__).parents[3]).stdout)
+    assert_agreement(trials["wild"])
+    assert_thin_agreement(trials["thin"])

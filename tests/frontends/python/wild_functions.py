@@ -1,18 +1,22 @@
 """Seeded Python functions, each lifted and also run for real.
 
-As a script it prints these trials as JSON, so that another Python can make them: `wild_functions.py FIRST LAST`.
+As a script it prints these trials as JSON, so that another Python can make them: `python -m` with FIRST and LAST seed.
 """
 
+import contextlib
 import importlib
 import json
 import linecache
 import math
 import random
 import sys
+import textwrap
 import warnings
 from pathlib import Path
 
 import numpy as np
+
+from tests.frontends.python import thin_branches
 
 HEADER = """import math
 import numpy as np
@@ -30,6 +34,7 @@ INPUTS = [{"name": "x", "shape": []}, {"name": "y", "shape": []}, {"name": "n", 
 _CONSTANTS = ("0", "1", "2", "3", "0.0", "0.5", "1.0", "(-1.5)", "0.1", "7.0", "1e200")
 _MATH = ("sqrt", "log", "exp", "acos", "sin", "tanh", "log1p", "cosh", "fabs", "floor", "ceil", "atanh")
 _NUMPY = ("sqrt", "abs", "floor", "rint", "square", "float64")
+_PLAIN_NUMBERS = ("{}", "{} * 1.5", "0.25 - {}", "math.sqrt(abs({})) * 3 - 2")
 _EXCEPTIONS = ("ValueError", "ZeroDivisionError", "ArithmeticError", "IndexError", "Exception", "(KeyError, NameError)")
 
 
@@ -39,7 +44,9 @@ def lifted_and_real(source, points, lift, inputs=INPUTS):
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     exec(compile(source, file, "exec"), names)
     try:
-        lifted = lift(names["f"], inputs, {}, "f64")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            lifted = lift(names["f"], inputs, {}, "f64")
     except Exception as refusal:
         if type(refusal).__name__ not in ("NotLifted", "TooLarge"):
             raise
@@ -75,6 +82,21 @@ def trial(seed, lift):
     points = [[number(), number(), rng.randint(-1, 5)] for _ in range(24)]
     lifted, outcomes = lifted_and_real(source, points, lift)
     return {"source": source, "points": points, "lifted": lifted, "outcomes": outcomes}
+
+
+def thin_trials(seed, lift):
+    """One for each snippet of `thin_branches`, on generated numbers, in a branch that only the first points take."""
+    rng = random.Random(seed)
+    for is_modelled, table in ((True, thin_branches.MODELLED), (False, thin_branches.DOUBTFUL)):
+        for snippet in (snippet for snippets in table.values() for snippet in snippets):
+            a, b = (rng.choice(_PLAIN_NUMBERS).format(name) for name in ("x", "y"))
+            edge = rng.uniform(-2, 2)
+            test = f"if {edge!r} < x - y < {edge + 1e-6!r}:"
+            lines = f"a, b = {a}, {b}\n{test}\n{textwrap.indent(snippet, '    ')}\nreturn b"
+            source = f"{thin_branches.PRELUDE}def f(x, y, n):\n{textwrap.indent(lines, '    ')}\n"
+            points = [[x, x - edge - 5e-7, 0] for x in (rng.uniform(-3, 4) for _ in range(12))] + [[9.0, 0.0, 0]]
+            lifted, outcomes = lifted_and_real(source, points, lift)
+            yield {"source": lines, "points": points, "lifted": lifted, "outcomes": outcomes, "modelled": is_modelled}
 
 
 class _Function:
@@ -204,4 +226,7 @@ class _Function:
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[3] / "aporia/frontends/python/guest"))
     lift = importlib.import_module("lifting").lift
-    print(json.dumps([trial(seed, lift) for seed in range(*map(int, sys.argv[1:]))]))
+    seeds = range(*map(int, sys.argv[1:]))
+    with contextlib.redirect_stdout(sys.stderr):
+        thin = [each for seed in seeds[::30] for each in thin_trials(seed, lift)]
+    print(json.dumps({"wild": [trial(seed, lift) for seed in seeds], "thin": thin}))

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from .failure import Failure, describe, frames
+from .lifting import signature_of
 from .results import for_outputs, leaves
 
 Row = Sequence[float]
@@ -36,7 +37,7 @@ class Caller:
         # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
         if type(function).__name__ != "ufunc":
             with contextlib.suppress(TypeError, ValueError):
-                self._parameters = list(inspect.signature(function).parameters.values())
+                self._parameters = list(signature_of(function).parameters.values())
 
     def outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
         # A NaN is a finding, and not a warning for each point. What the user's own filters make an error does raise.

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from .lifting import signature_of
+
 
 def describe_function(function: Callable[..., Any]) -> dict[str, Any]:
     inner = innermost(function)
     code = getattr(inner, "__code__", None)
     try:
-        parameters = [_parameter(each, inner) for each in inspect.signature(function).parameters.values()]
+        parameters = [_parameter(each, inner) for each in signature_of(function).parameters.values()]
     except (TypeError, ValueError):
         parameters = None  # such as a ufunc, which takes its arguments in order
     file = code.co_filename if code else ""

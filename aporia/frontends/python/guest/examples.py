@@ -12,6 +12,7 @@ from typing import Any
 
 from .arguments import packed
 from .describing import innermost
+from .lifting import signature_of
 from .recording import recorded_calls
 
 # A vector or a small matrix is varied element by element. A longer array is data, or many points at once.
@@ -39,7 +40,7 @@ def examples_of(function: Callable[..., Any], calls: str | None) -> list[dict[st
 def _candidates(function: Callable[..., Any], calls: str | None) -> Iterator[Arguments]:
     yield from _documented(function)
     if calls:
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
         for call in recorded_calls(calls, innermost(function).__code__):
             yield {name: value for name, value in call.items() if not _is_default(value, parameters.get(name))}
 
@@ -96,7 +97,7 @@ def _arguments_of(call: ast.Call, function: Any, earlier: list[ast.stmt], scope:
             needed.append(statement)
             wanted |= _names(statement, ast.Load)
     exec(compile(ast.Module(needed[::-1], []), "<example>", "exec"), scope)
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     code = compile(ast.fix_missing_locations(ast.Expression(binding)), "<example>", "eval")
     arguments: Arguments = {}
     for name, value in eval(code, {**scope, "__bind__": signature.bind}).arguments.items():
@@ -112,7 +113,7 @@ def _names(node: ast.AST, use: type) -> set[str]:
 
 
 def _example(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any] | None:
-    parameters, inputs, others = inspect.signature(function).parameters, [], {}
+    parameters, inputs, others = signature_of(function).parameters, [], {}
     for name, value in arguments.items():
         if type(value) is int and name in parameters and parameters[name].annotation in (float, "float"):
             value = float(value)

@@ -15,9 +15,10 @@ from typing import Any
 
 from .evaluator import Evaluator
 from .paths import Ended
+from .sources import signature_of
 from .values import NotLifted, has_numpy, new_array, np
 
-__all__ = ["NotLifted", "lift"]
+__all__ = ["NotLifted", "lift", "signature_of"]
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
@@ -91,7 +92,7 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Any:
 def _arranged(function: Any, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """All are given by name, even those that must be passed by position."""
     try:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = list(signature_of(function).parameters.values())
     except (TypeError, ValueError):
         return list(given.values()), {}
     keywords = dict(given)

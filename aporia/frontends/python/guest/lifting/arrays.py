@@ -15,6 +15,7 @@ from .values import (
     NotLifted,
     Number,
     from_ndarray,
+    has_numpy,
     is_array,
     is_number,
     is_truth_type,
@@ -56,8 +57,7 @@ def cast(m: Machine, x: Any, kind: type) -> Any:
     if is_whole_type(kind) and not all(map(is_whole_type, x.types)):
         x = stay_exact(m, unsigned_zero(m, m.op("trunc", x)), kind)
     elif is_whole_type(kind) and x.types != {kind} and not x.is_truth:
-        if np.dtype(kind) != np.int64 or m.has_large_integers:
-            x = stay_exact(m, x, kind)
+        x = stay_exact(m, x, kind) if np.dtype(kind) != np.int64 or m.has_large_integers else x
     if x.types == {kind}:
         return x
     value = typed(m, x, [kind])
@@ -151,6 +151,7 @@ def unread_array(m: Machine, value: Any, kind: type | None = None, masked: bool 
         raise NotLifted(f"it makes an array of a {name_of(value)}")
     if kind is None or kind is array.kind:
         return array
+    _check_written(m, array)
     return new_array(
         [cast(m, element, kind) for element in array.elements()], array.shape, kind, array.mask, array.index
     )
@@ -158,8 +159,7 @@ def unread_array(m: Machine, value: Any, kind: type | None = None, masked: bool 
 
 def check_cast(m: Machine, source: type, target: type) -> None:
     """As NumPy does before it writes a result into an array."""
-    if not np.can_cast(source, target, "same_kind"):
-        m.throw(TypeError(f"Cannot cast ufunc output from {np.dtype(source)} to {np.dtype(target)}"))
+    m.really(np.maximum, np.ones(1, source), np.ones(1, source), out=np.ones(1, target))
 
 
 def unpacked(array: Array) -> Any:
@@ -212,6 +212,8 @@ def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
         if any(map(is_whole_type, index.types)):
             raise NotLifted("it indexes with a number that is an integer on some paths only")
         m.throw((IndexError if what == "array" else TypeError)(f"{what} indices must be integers"))
+    if what != "array" and has_numpy() and np.bool_ in index.types:
+        raise NotLifted("it indexes with one of NumPy's truth values")
     m.lookups += 1
     outside = IndexError(f"{what} index out of range")
     m.throw_if(lambda: not count or m.negated(m.both(m.op("ge", index, -count), m.op("lt", index, count))), outside)

@@ -71,7 +71,7 @@ def _float(m: Machine, x: Any) -> Any:
     return m.number(x).typed(float) if isinstance(x, Number) else float(x)
 
 
-def _int(m: Machine, x: Any) -> Any:
+def _int(m: Machine, x: Any, /) -> Any:
     if method := python_method(x, "__int__"):
         return m.call(method, x)
     if not isinstance(x, Symbolic):
@@ -83,6 +83,7 @@ def _int(m: Machine, x: Any) -> Any:
 def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
     if isinstance(ndigits, Number) or not isinstance(number, Number):
         raise NotLifted("it rounds an array, or to places that depend on the inputs")
+    m.really(round, 1.0, ndigits)
     if ndigits is None:
         return arithmetic.to_whole(m, number, arithmetic.half_to_even)
     if number.types == INT and ndigits >= 0:

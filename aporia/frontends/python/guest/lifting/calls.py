@@ -1,6 +1,7 @@
 """What a call does: it is given a meaning, or run for real, or followed through its source."""
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -18,7 +19,7 @@ from .machine import Frame, Machine
 from .objects import initialise, instantiate, python_method, stand_ins, store_attribute
 from .reductions import accumulated, reduced
 from .repeatable import is_unrepeatable
-from .sources import Definition, names_in, source_of
+from .sources import Definition, names_in, signature_of, source_of
 from .ufuncs import NUMPY
 from .values import (
     UNBOUND,
@@ -32,6 +33,9 @@ from .values import (
     Text,
     has_numpy,
     is_array,
+    is_number,
+    is_whole_type,
+    module_of,
     name_of,
     np,
 )
@@ -229,6 +233,9 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
 def _mean(m: Machine, meaning: Meaning, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if has_numpy():
         keywords = {name: value for name, value in keywords.items() if value is not np._NoValue}
+    if keywords and getattr(function, "__text_signature__", None) and module_of(function) in ("builtins", "math"):
+        with contextlib.suppress(ValueError):  # a signature that Python cannot read
+            m.really(signature_of(function).bind, *arguments, **keywords)
     try:
         _signature(meaning.run).bind(m, *arguments, **keywords)
     except TypeError:

@@ -125,7 +125,10 @@ def run_with(m: Machine, node: ast.With, at: int = 0) -> None:
     else:
         manager = m.evaluate(item.context_expr)
     if has_numpy() and isinstance(manager, np.errstate):
-        with manager:
+        with contextlib.ExitStack() as stack:
+            if not m.heap.is_fixed(manager):
+                raise NotLifted("it has NumPy call a function on floating-point errors")
+            m.really(stack.enter_context, manager)
             body()
     elif type(manager).__module__ == "_thread":  # a lock
         body()

@@ -282,7 +282,7 @@ def zipped(m: Machine, *iterables: Any, strict: bool = False) -> Lazy:
     sources = [iterator_of(m, each) for each in iterables]
 
     def advance(_: int) -> Any:
-        row = []
+        row: list[Any] = []
         for source in sources:
             if (item := pull_present(m, source)) is END:
                 if strict and (row or any(pull_present(m, other) is not END for other in sources[1:])):

@@ -114,6 +114,7 @@ def _modf(m: Machine, x: Any) -> Any:
 def _ldexp(m: Machine, x: Any, exponent: Any) -> Any:
     if isinstance(exponent, Number) or abs(exponent) > 1000:
         raise NotLifted("it calls math.ldexp with an exponent that is not a small fixed one")
+    m.really(math.ldexp, 0.0, exponent)
     value = m.op("mul", x, 2.0**exponent)
     m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(x)), failure_of(math.exp, 1e3), value)
     return value

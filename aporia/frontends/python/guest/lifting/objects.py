@@ -11,6 +11,7 @@ from .arrays import as_array, check_dtype_is_known, get_part, unread_array
 from .machine import Machine
 from .numpy_functions import view
 from .reductions import count
+from .sources import signature_of
 from .values import (
     END,
     UNBOUND,
@@ -24,6 +25,7 @@ from .values import (
     OnRealAxis,
     Symbolic,
     Text,
+    from_ndarray,
     is_array,
     name_of,
     np,
@@ -117,7 +119,11 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
     if name == "real" or (name == "T" and isinstance(owner, Number)):
         return owner
     if name == "imag":
-        return m.call(np.zeros_like, owner) if isinstance(owner, Array) else samples[0].imag
+        return (
+            from_ndarray(np.ones(unread_array(m, owner).shape, owner.kind).imag)
+            if isinstance(owner, Array)
+            else samples[0].imag
+        )
     if name == "T":
         return view(np.transpose, m, owner)
     if name == "flat":
@@ -174,7 +180,7 @@ def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dic
     instance = m.really(object.__new__, kind)
     m.heap.made[id(instance)] = instance
     if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):
-        _fill_fields(m, instance, m.really(inspect.signature(kind).bind, *arguments, **keywords).arguments)
+        _fill_fields(m, instance, m.really(signature_of(kind).bind, *arguments, **keywords).arguments)
     elif kind.__init__ is not object.__init__:
         m.call(MethodType(kind.__init__, instance), *arguments, **keywords)
     elif arguments or keywords:
@@ -202,7 +208,7 @@ def _fill_fields(m: Machine, instance: Any, given: dict[str, Any]) -> None:
     if finish := python_method(instance, "__post_init__"):
         extra = [
             each
-            for name, each in inspect.signature(type(instance)).parameters.items()
+            for name, each in signature_of(type(instance)).parameters.items()
             if name not in {field.name for field in fields}
         ]
         m.call(finish, instance, *[given.get(each.name, each.default) for each in extra])

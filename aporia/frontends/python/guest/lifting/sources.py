@@ -1,9 +1,12 @@
 """Finds a function's syntax tree, and the places of its nodes."""
 
 import ast
+import importlib
+import inspect
 import linecache
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
@@ -79,6 +82,13 @@ class Source:
                     yield node
                 owner = node.name if isinstance(node, ast.ClassDef) else owner
                 pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """From 3.14 this evaluates annotations, which may use a name that only a type checker imports."""
+    if sys.version_info < (3, 14):
+        return inspect.signature(function)
+    return inspect.signature(function, annotation_format=importlib.import_module("annotationlib").Format.FORWARDREF)
 
 
 def source_of(function: FunctionType) -> Source | None:

@@ -99,9 +99,7 @@ def _written_method(value: Any, name: str) -> Any:
 
 def converted(name: str, m: Machine, value: Any) -> Any:
     """`str(value)` or `repr(value)`, by the name of the special method."""
-    if method := _written_method(value, name) or (
-        type(value).__str__ is object.__str__ and _written_method(value, "__repr__")
-    ):
+    if method := _written_method(value, name if python_method(value, name) else "__repr__"):
         text = m.call(method, value)
         if not isinstance(text, str | Text):
             raise NotLifted(f"{name} of a {name_of(value)} may give no string")

@@ -1,6 +1,7 @@
 """The element-by-element functions of NumPy and `scipy.special`. They give NaN or infinity where `math` raises."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +12,19 @@ from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_typ
 from .machine import Machine
 from .math_functions import truncated_remainder
 from .traps import numpy_traps, refuse_traps, special_traps
-from .values import Array, NotLifted, Number, OnRealAxis, is_array, is_number, is_truth, is_whole_type, name_of, np
+from .values import (
+    Array,
+    NotLifted,
+    Number,
+    OnRealAxis,
+    is_array,
+    is_number,
+    is_truth,
+    is_truth_type,
+    is_whole_type,
+    name_of,
+    np,
+)
 
 Kernel = Callable[..., Any]
 
@@ -134,12 +147,13 @@ SPECIAL: dict[str, Kernel] = {
     **_same(
         "erf", "erfc", "erfcx", "erfinv", "gamma", "gammainc", "ellipk", "ellipe", "cbrt", "exp2", "expm1", "log1p"
     ),
-    **_renamed(gammaln="lgamma", ndtr="normcdf", psi="digamma"),
+    **_renamed(ndtr="normcdf", psi="digamma"),
     **_renamed(jv="besselj", yv="bessely", iv="besseli", kv="besselk", ive="besselie", kve="besselke"),
     **{f"{kind}{order}": _operator(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
     **{f"{kind}{order}e": _operator(f"bessel{kind}e", order) for kind in "ik" for order in (0, 1)},
     "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
     "logit": _logit,
+    "gammaln": lambda m, x: m.pick(m.test("eq", x, -math.inf), x, m.op("lgamma", x)),
     "exp10": _operator("pow", 10.0),
     "xlogy": _times("ln"),
     "xlog1py": _times("log1p"),

@@ -161,7 +161,7 @@ END = object()
 # An element of `np.empty` that has not been written.
 UNSET = Symbolic()
 
-KEYS, VALUES, ITEMS = type({}.keys()), type({}.values()), type({}.items())
+KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().values(), globals().items()))
 
 FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
 
