@@ -252,7 +252,6 @@ DOUBTFUL = {
         "try: return (a, b)[int(a * 9)]\nexcept IndexError as error: return 'tuple' in str(error)",
     ],
     "functions": [
-        "return math.copysign(1, a * inf - a * inf)",
         "return np.interp(a, [0, 1, 2], [inf, inf, 1])",
         "return np.interp(a, [2, 1, 0], [1, 2, 3])",
         "return np.searchsorted([0, 1, nan], a)",

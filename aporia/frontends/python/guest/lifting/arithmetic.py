@@ -170,14 +170,6 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     return typed(m, value, types)
 
 
-def copysign(m: Machine, size: Any, sign: Any) -> Number:
-    value = m.op("copysign", size, sign)
-    m.stop_if(
-        lambda: m.both(m.is_nan(sign), m.test("eq", size, size)), "NotLifted", "it reads the sign of a NaN", value
-    )
-    return value
-
-
 def exclusive(m: Machine, a: Any, b: Any) -> Any:
     return m.either(m.both(a, m.negated(b)), m.both(m.negated(a), b))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .arithmetic import check_power, copysign, failure_of, to_whole, typed
+from .arithmetic import check_power, failure_of, to_whole, typed
 from .machine import Machine
 from .values import NotLifted, Number
 
@@ -149,7 +149,7 @@ MATH: dict[str, Callable[..., Any]] = {
     "hypot": _floating(_hypot),
     "ldexp": _floating(_ldexp),
     "fabs": lambda m, x: m.op("abs", x),
-    "copysign": copysign,
+    "copysign": lambda m, x, y: m.op("copysign", x, y),
     "atan2": _floating(lambda m, y, x: m.op("atan2", y, x)),
     "radians": _floating(lambda m, x: m.op("mul", x, math.pi / 180)),
     "degrees": _floating(lambda m, x: m.op("mul", x, 180 / math.pi)),

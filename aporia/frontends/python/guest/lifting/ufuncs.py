@@ -103,7 +103,7 @@ def _renamed(**operators: str) -> dict[str, Kernel]:
 
 
 NUMPY: dict[str, Kernel] = {
-    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot"),
+    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot", "copysign"),
     **_same("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "sign"),
     **{f"arc{name}": _operator(f"a{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **_renamed(subtract="sub", multiply="mul", true_divide="div", negative="neg"),
@@ -127,7 +127,6 @@ NUMPY: dict[str, Kernel] = {
     "invert": _bitwise(Machine.negated),
     "power": _power,
     "float_power": Machine.power,
-    "copysign": arithmetic.copysign,
     "square": lambda m, x: m.op("mul", x, x),
     "reciprocal": _operator("div", 1.0),
     "remainder": arithmetic.remainder,
@@ -136,7 +135,7 @@ NUMPY: dict[str, Kernel] = {
     "rint": arithmetic.half_to_even,
     "isnan": Machine.is_nan,
     "isinf": Machine.is_infinite,
-    "signbit": lambda m, x: m.op("lt", arithmetic.copysign(m, 1.0, x), 0.0),
+    "signbit": lambda m, x: m.op("lt", m.op("copysign", 1.0, x), 0.0),
     "fmin": _ignoring_nan("min"),
     "fmax": _ignoring_nan("max"),
     "logaddexp": _logaddexp,
