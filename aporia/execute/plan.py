@@ -20,9 +20,8 @@ from aporia.ir.model import (
     Model,
     Operation,
     Register,
-    Require,
     Statement,
-    Watch,
+    operands_of,
     walk,
 )
 from aporia.ir.operators import OPERATORS
@@ -100,20 +99,7 @@ def written(block: Block) -> set[Register]:
 
 
 def read(block: Block) -> set[Register]:
-    registers: set[Register] = set()
-    for instruction in walk(block):
-        match instruction:
-            case Operation():
-                registers.update(instruction.operands)
-            case Copy() | Advance() | Watch():
-                registers.add(instruction.source)
-            case Require() | Guard() | Assume():
-                registers.add(instruction.condition)
-            case Branch():
-                registers.update((instruction.condition, instruction.then.value, instruction.otherwise.value))
-            case Loop(_, count):
-                registers.update((count,) if instruction.test is None else (count, instruction.test))
-    return registers
+    return {register for instruction in walk(block) for register in operands_of(instruction)}
 
 
 def _assume_first(body: Block) -> Block:

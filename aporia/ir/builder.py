@@ -38,7 +38,8 @@ class Builder:
         return len(self.units) - 1
 
     def __call__(self, operator: str, *operands: Register, unit: str = "") -> Register:
-        self.block.append(ir.Operation(target := self.register(unit), operator, operands, self.span, self.calls))
+        target = self.register(unit)
+        self.block.append(ir.Operation.spelled(target, operator, operands, self.span, self.calls))
         return target
 
     def literal(self, value: float | bool, unit: str = "") -> Register:
@@ -184,7 +185,7 @@ def relocated(
         # Nearly all are of the first two kinds, and a keystroke may move a whole model.
         if isinstance(each, ir.Operation):
             operands = tuple(map(register, each.operands))
-            moved.append(ir.Operation(register(each.target), each.operator, operands, span, calls))
+            moved.append(ir.Operation(register(each.target), each.operator, operands, span, calls, each.any_order))
         elif isinstance(each, ir.Constant):
             moved.append(ir.Constant(register(each.target), each.value, span, calls))
         else:

@@ -17,7 +17,7 @@ def fingerprint(model: ir.Model) -> str:
 
 def _meaning(value: object) -> object:
     if isinstance(value, ir.Operation):  # most of any model
-        return value.target, value.operator, value.operands
+        return value.target, value.spelling, value.operands
     if isinstance(value, ir.Trace):  # an unnamed one is called by its expression
         return value.name.replace(" ", ""), value.unit
     if isinstance(value, tuple):

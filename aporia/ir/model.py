@@ -14,6 +14,7 @@ from aporia.source.spans import Span
 
 Register = int
 Target = Literal["strict", "fma", "fast"]
+ADD_ANY_ORDER = "add_any_order"  # how front ends and the text form ask for `Operation.any_order`
 
 
 class Call(NamedTuple):
@@ -41,6 +42,19 @@ class Operation:
     operands: tuple[Register, ...]
     span: Span
     calls: Calls = ()
+    any_order: bool = False  # of an `add`: a tree of such may really be added in any order, as `sums.py` explains
+
+    @property
+    def spelling(self) -> str:
+        return ADD_ANY_ORDER if self.any_order else self.operator
+
+    @classmethod
+    def spelled(
+        cls, target: Register, name: str, operands: tuple[Register, ...], span: Span, calls: Calls
+    ) -> "Operation":
+        if name == ADD_ANY_ORDER:
+            return cls(target, "add", operands, span, calls, any_order=True)
+        return cls(target, name, operands, span, calls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -250,3 +264,19 @@ def walk(block: Block) -> Iterator[Instruction]:
         yield instruction
         if isinstance(instruction, Loop):
             yield from walk(instruction.body)
+
+
+def operands_of(instruction: Instruction) -> tuple[Register, ...]:
+    """The registers that it reads itself, apart from the instructions inside it."""
+    match instruction:
+        case Operation():
+            return instruction.operands
+        case Copy() | Advance() | Watch():
+            return (instruction.source,)
+        case Require() | Guard() | Assume():
+            return (instruction.condition,)
+        case Branch():
+            return instruction.condition, instruction.then.value, instruction.otherwise.value
+        case Loop(_, count):
+            return (count,) if instruction.test is None else (count, instruction.test)
+    return ()

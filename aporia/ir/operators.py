@@ -186,13 +186,15 @@ OPERATORS: dict[str, Operator] = {
     "not": _truth(X, UnitRule.LOGIC, "It does not hold.", "not"),
     "select": Operator(ABC, OWN, "The second number if the truth value holds, else the third.",
                        internal=True, exact=True, slopes=("", "select(a, 1, 0)", "select(a, 0, 1)")),
-    # Those of `targets.py`.
+    # Those of `targets.py` and `sums.py`.
     "fused": Operator(ABC, OWN, "a * b + c. A run rounds it once; a compiler may round the product too.",
                       internal=True, slopes=("b", "a", "1"), may_underflow=True),
     "fusable": Operator(AB, OWN, "a * b. A run rounds it; a compiler may not.",
                         internal=True, slopes=("b", "a"), may_underflow=True),
     "unrounded": Operator(X, SAME, "x, which may be a product that a compiler has not rounded.",
                           internal=True, slopes=("1",), may_underflow=True),
+    "inexact": Operator(AB, OWN, "a. For a proof, any number within the share b of a; its exact value is a.",
+                        internal=True),
     "flush": Operator(X, SAME, "x, or zero if the processor holds x as a subnormal number.",
                       internal=True, exact=True, slopes=("1",), trend=1),
 }

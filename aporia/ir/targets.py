@@ -20,6 +20,7 @@ from aporia.ir.dataflow import reached
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Block, Model, Operation, Register, walk
 from aporia.ir.operators import OPERATORS
+from aporia.ir.sums import in_every_order
 
 _SUMS = ("add", "sub")
 # A longer sum is regrouped in parts, which keeps the work in step with the model's length.
@@ -52,7 +53,8 @@ def is_provable(model: Model) -> bool:
 
 
 def covering(model: Model) -> Model:
-    """For proofs: each `fused` as the sum of a product that may or may not be rounded."""
+    """For proofs: each `fused` as the sum of a product that may or may not be rounded, and each sum in every order."""
+    model = in_every_order(model)
     if model.target == "strict":
         return model
     build = Builder(model.precision, model.units)
@@ -132,6 +134,8 @@ class _Rewrite:
     def _rewritten(self, operation: Operation) -> Operation:
         if self.constants.issuperset(operation.operands):  # a compiler computes it as written
             self.constants.add(operation.target)
+            return operation
+        if operation.any_order:  # a library adds it, and no compiler's choice changes what it may give
             return operation
         origin, first = self._origins[operation.target], len(self.build.units)
         if self._only is None or origin in self._only:

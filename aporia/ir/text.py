@@ -78,8 +78,8 @@ def _write_head(instruction: ir.Instruction) -> str:
     match instruction:
         case ir.Constant(target, value):
             return f"r{target} = const {_write_constant(value)}"
-        case ir.Operation(target, operator, operands):
-            return f"r{target} = {operator}" + "".join(f" r{operand}" for operand in operands)
+        case ir.Operation(target, _, operands):
+            return f"r{target} = {instruction.spelling}" + "".join(f" r{operand}" for operand in operands)
         case ir.Copy(target, source):
             return f"r{target} = copy r{source}"
         case ir.Advance(target, source):
@@ -191,7 +191,7 @@ class _Reader:
                 then, otherwise = self._arm("then", depth), self._arm("else", depth)
                 return ir.Branch(register(target), register(condition), then, otherwise, span, calls)
             case [target, "=", operator, *operands]:
-                return ir.Operation(register(target), operator, tuple(map(register, operands)), span, calls)
+                return ir.Operation.spelled(register(target), operator, tuple(map(register, operands)), span, calls)
             case ["advance", target, source]:
                 return ir.Advance(register(target), register(source), span, calls)
             case ["require", rule, condition]:

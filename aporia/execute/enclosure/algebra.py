@@ -213,6 +213,7 @@ _RULES: dict[str, Callable[..., Ratio]] = {
     "mul": Algebra.mul,
     "fusable": Algebra.mul,
     "unrounded": lambda algebra, x: x,
+    "inexact": lambda algebra, x, share: x,
     "div": Algebra.div,
     **{name: lambda algebra, x: x for name, facts in OPERATORS.items() if facts.rounds_to},
     "neg": lambda algebra, x: Ratio(-x.top, x.bottom),

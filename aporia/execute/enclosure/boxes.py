@@ -108,6 +108,8 @@ class BoxDomain(SetDomain[Interval]):
                 operands = (operands[0], operands[0])
             value = enclose(*operands)
             value.identity = identify(kind, [operand.identity for operand in operands])
+            if name == "inexact":  # it is another number in each pass of a loop
+                value.identity = self.numbering.fresh()
             value.recipe, value.operation = (name, operands), operation
             fact = registers[_FACTS].get(value.identity)
             return value if fact is None else intersect(value, fact.lo, fact.hi, fact.nan)

@@ -31,6 +31,13 @@ def _unrounded(x: Interval) -> Interval:
     return Interval(np.where(x.ends == 0, x.ends, np.nextafter(x.ends, outward)), x.nan)
 
 
+def _inexact(x: Interval, share: Interval) -> Interval:
+    """Past a share of 1/16, the bound of `ir/sums.py` is no longer a third of it."""
+    reach = np.abs(x.ends) * share.hi
+    ends = np.array((x.lo - reach[0], x.hi + reach[1]))
+    return Interval(hull(ends, x.ends), x.nan | ~(share.hi <= 1 / 16) | x.unbounded)
+
+
 def _flush(x: Interval) -> Interval:
     kind: Any = x.ends.dtype.type
     return Interval(lane_table(kind)["flush"](x.ends), x.nan)
@@ -40,5 +47,6 @@ TARGET_TABLE: dict[str, Callable[..., Interval]] = {
     "fused": lambda a, b, c: ARITHMETIC_TABLE["add"](_fusable(a, b), c),
     "fusable": _fusable,
     "unrounded": _unrounded,
+    "inexact": _inexact,
     "flush": _flush,
 }

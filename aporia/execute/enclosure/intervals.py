@@ -15,7 +15,7 @@ from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS
 
 # The operations whose values need not be floats.
-UNROUNDED = frozenset({"fusable", "unrounded"})
+UNROUNDED = frozenset({"fusable", "unrounded", "inexact"})
 # Larger quotients cannot be recovered from a remainder in f32.
 _LARGEST_QUOTIENT = 2**20
 

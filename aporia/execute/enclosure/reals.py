@@ -179,6 +179,7 @@ _ARITHMETIC: dict[str, Callable[..., Floats]] = {
     "mul": mul,
     "fusable": mul,
     "unrounded": lambda x: x,
+    "inexact": lambda x, share: x,
     "div": div,
     "neg": neg,
     "abs": absolute,

@@ -90,6 +90,9 @@ def own_rounding(name: str, value: Values, operands: Sequence[Values], format: F
         is_within = narrow.bits <= format.bits and narrow.max_exponent <= format.max_exponent
         first, second = _nearest(value, narrow), EXACT if is_within else _nearest(value, format)
         return Rounding(*((one + other) * (1 if is_within else 2) for one, other in zip(first, second, strict=True)))
+    if name == "inexact":  # `ir/sums.py` gives three times the share that the value can really be off by
+        share = operands[1].size / 2
+        return Rounding(value.size * share, share, 0.0)
     if name not in _NEAREST:
         return UNKNOWN
     if format.is_emulated and name in ("fma", "mod"):

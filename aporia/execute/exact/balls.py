@@ -59,6 +59,7 @@ BALL_TABLE: dict[str, Callable[..., arb]] = {
     **dict.fromkeys(("fma", "fused"), lambda a, b, c: a * b + c),
     **dict.fromkeys(("unrounded", "flush"), lambda x: x),
     "fusable": operator.mul,
+    "inexact": lambda x, share: x,
     "abs": abs,
     "min": _min,
     "max": _max,

@@ -67,6 +67,7 @@ def lane_table(kind: type[np.floating[Any]]) -> dict[str, Callable[..., Lanes]]:
         "not": np.logical_not,
         "select": np.where,
         "unrounded": lambda x: x,
+        "inexact": lambda x, share: x,
         "flush": lambda x: np.where(np.abs(x) < tiny, x * zero, x),
     }
     return table | {"fused": table["fma"], "fusable": table["mul"]}

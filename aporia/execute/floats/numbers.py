@@ -63,6 +63,7 @@ def number_table(kind: type[np.floating[Any]], library: Callable[[str], Callable
         "not": operator.not_,
         "select": lambda condition, a, b: a if condition else b,
         "unrounded": lambda x: x,
+        "inexact": lambda x, share: x,
         "flush": lambda x: x * zero if abs(x) < tiny else x,
     }
     return table | {"fused": table["fma"], "fusable": table["mul"]}

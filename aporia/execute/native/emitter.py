@@ -237,5 +237,6 @@ VECTOR_TABLE: dict[str, Callable[..., Vector]] = {
     "fused": _by(Emitter.intrinsic, "fma"),
     "fusable": _by(Emitter.binary, "fmul"),
     "unrounded": lambda emit, x: x,
+    "inexact": lambda emit, x, share: x,
     "flush": _flush,
 }

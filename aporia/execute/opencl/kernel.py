@@ -66,6 +66,7 @@ C_TABLE: dict[str, str] = {
     "fused": "{} * {} + {}",
     "fusable": "{} * {}",
     "unrounded": "{}",
+    "inexact": "{0}",
     "flush": "fabs({0}) < TINY ? copysign((real)0, {0}) : {0}",
 }
 
