@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 _TOP_OF_A_PAGE = 30_000
 
 
-def overwrite(file: Path, text: str, status: ExitStatus = ExitStatus.UNUSABLE_MODEL) -> None:
+def overwrite(file: Path, text: str | bytes, status: ExitStatus = ExitStatus.UNUSABLE_MODEL) -> None:
     """Ends the command with `status` if it cannot."""
     if not write_file(file, text):
         raise typer.Exit(status)
 
 
-def overwrite_if_permitted(file: Path, text: str) -> None:
+def overwrite_if_permitted(file: Path, text: str | bytes) -> None:
     """As `overwrite`; but a user whom the system lets write a read-only file, such as root, only gets a warning."""
     from aporia.render.diagnostics import printable
 
@@ -74,7 +74,7 @@ def _top_of(page: Path) -> str:
     return ""
 
 
-def write_file(file: Path, text: str) -> bool:
+def write_file(file: Path, text: str | bytes) -> bool:
     if _is_read_only(file):  # replacing it would get round that
         complain(f"cannot write {file}: it is read-only")
         return False
@@ -87,8 +87,8 @@ def _is_read_only(file: Path) -> bool:
     return False
 
 
-def _write(file: Path, text: str) -> bool:
-    data = text.encode("utf-8", "replace")
+def _write(file: Path, text: str | bytes) -> bool:
+    data = text if isinstance(text, bytes) else text.encode("utf-8", "replace")
     try:
         if file.exists() and not file.is_file():
             file.write_bytes(data)  # a pipe or a device, such as /dev/stdout, must stay one

@@ -40,6 +40,14 @@ class Replacement(NamedTuple):
         return term
 
 
+class Spelling(NamedTuple):
+    """How to write new terms in a language whose functions take many kinds of number. The first is the plainest."""
+
+    in_other_library: bool = False  # in NumPy where the code has `math`, or the reverse
+    for_floats_only: bool = False  # any other kind of number keeps the old form
+    is_quiet: bool = False  # an arm that is computed but not chosen gives no warning
+
+
 class Editor(Protocol):
     """For one state of the sources. A change gives new sources, which need not load."""
 
@@ -53,6 +61,20 @@ class Editor(Protocol):
     def shape(self, span: Span) -> Shape | None:
         """None unless an expression stands there, in a file that is the user's to change."""
 
+    def is_shared(self, span: Span) -> bool:
+        """Whether code other than the model may call what stands there, with any arguments."""
+
+    def is_sole_source(self, name: str, value: Span, use: Span) -> bool:
+        """Whether the expression at `value` could stand for the name at `use`, for every caller."""
+
+    def can_write_out(self, span: Span) -> bool:
+        """Whether the operations behind an expression are all that it does, for every caller."""
+
+    def raises_on_overflow(self, span: Span) -> bool:
+        """Whether a library function that is written there raises an exception rather than give an infinity."""
+
+    def encoding(self, file: str) -> str: ...
+
     def whole(self, span: Span, within: Span | None = None) -> Span | None:
         """The expression with whatever is written around it and computes nothing, such as a unit."""
 
@@ -61,8 +83,11 @@ class Editor(Protocol):
 
     def with_unit(self, number: str, unit: str) -> str: ...
 
-    def replace(self, replacements: Sequence[Replacement]) -> Sources:
-        """Adds the brackets and imports that the new terms need, and removes names that only the old ones read."""
+    def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
+        """Adds the brackets and imports that the new terms need, and removes names that only the old ones read.
+
+        None if they cannot be spelled so.
+        """
 
     def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
         """The parameters of the function around the span that are arrays, or the model's inputs that are."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from aporia.frontends.callers import Callers
 from aporia.frontends.editing import Editor
 from aporia.ir.model import Model
 from aporia.ir.terms import Term as Term
@@ -24,6 +25,9 @@ class FrontEnd(Protocol):
     def spell(self, term: Term) -> str: ...
 
     def editor(self, sources: Sources) -> Editor: ...
+
+    def callers(self, loaded: "LoadedModel") -> Callers | None:
+        """None unless the model stands for a function that can really be called. Close it after use."""
 
     def comments(self, text: str) -> Iterable[tuple[int, str]]:
         """Each comment's line and text."""

@@ -16,7 +16,7 @@ from aporia.execute.exact.balls import BALL_TABLE
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.findings.finding import Finding
-from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift
+from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift, Spelling
 from aporia.ir.builder import without_guards
 from aporia.ir.elements import arrays_among
 from aporia.ir.model import Calls, Operation, Register
@@ -78,7 +78,7 @@ def array_changes(
         scope: found for scope in {site.scope for site in sites} if (found := _exponents(scope, layout, editor))
     }
     for found in exponents.values():
-        yield "take the largest exponent out", editor.replace([_lowered(span, editor) for span in found])
+        yield "take the largest exponent out", editor.replace([_lowered(span, editor) for span in found], Spelling())
     for site in {site.scope: site for site in sites[::-1]}.values():
         has_exponentials = bool(layout.operations_behind(site.register, "exp"))
         names = editor.arrays_of(site.span, arrays_among(each.name for each in _named(site.scope, layout)))
@@ -181,7 +181,8 @@ def _recognised(sites: list[_Site], layout: Layout, editor: Editor, values: list
                                 _replacement(
                                     site.span, lets, scale.times(Product.of(parse(text))).term(), sources, editor
                                 )
-                            ]
+                            ],
+                            Spelling(),
                         ),
                     )
 

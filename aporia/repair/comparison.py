@@ -34,6 +34,10 @@ class Comparison:
         """Whether the exact values are the same, and some result is nearer them by a digit."""
         return not self.differs.any() and bool((self.after < self.before / 10 - 1e-13).any())
 
+    def is_worse(self, limit: float) -> Bools:
+        """By point, whether a result that was well within this relative error is now past it."""
+        return np.asarray(((self.before < limit / 1000) & (self.after > limit)).any(axis=1))
+
 
 class Comparer:
     def __init__(self, original: Model, checkpoint: Checkpoint) -> None:

@@ -1,25 +1,29 @@
 """Changed models that might be repairs. None is trusted: each still goes on trial."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.execute.terms import Arithmetic
+from aporia.frontends.callers import Breakage, CallReport
 from aporia.frontends.editing import Editor
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
 from aporia.ir.terms import Term, apply, number
 from aporia.repair.arrays import array_changes
+from aporia.repair.callers import CallerCheck
 from aporia.repair.formulas.layout import Layout
+from aporia.repair.formulas.outside import Outside, disagreeing
 from aporia.repair.formulas.reading import Formula, formulas_behind
 from aporia.repair.formulas.rows import Points, rows_at
 from aporia.repair.formulas.writing import replacements
 from aporia.repair.search.programs import Program, Reason
-from aporia.repair.search.sample import Sample, Tolerance
+from aporia.repair.search.sample import Rows, Sample, Tolerance
 from aporia.repair.search.search import Search
 from aporia.repair.trial import Symptom, Trial
 from aporia.source.spans import Span
@@ -35,6 +39,12 @@ _FEW_POINTS = 8
 _FREE_BITS, _FREE_SHARE = 2.0, 1 / 8
 # An error within this many bits of the limit passed by luck.
 _MARGIN_BITS = 6
+# Outside the ranges: the rows that a search starts with, those that its best version is then tried on, and how many
+# of these get an exact value. Some that it fails at join the sample, and the search goes on, up to so many times.
+_OUTSIDE_ROWS, _FRESH_ROWS, _MOST_JUDGED, _MOST_LEARNT, _OUTSIDE_ROUNDS = 150, 6000, 500, 30, 4
+# How many versions that break a caller are passed over before the best of them is given as a suggestion.
+_MOST_BROKEN = 3
+_OVERFLOWING = frozenset({"exp", "exp2", "expm1", "sinh", "cosh", "pow", "gamma"})
 
 
 class OutOfTime(Exception):
@@ -47,12 +57,28 @@ class Draft:
     programs: tuple[tuple[Program, Program], ...] = ()  # the formulas that it changes, before and after
     formulas: frozenset[Hashable] = frozenset()  # which they are
     titles: tuple[str, ...] = ()  # of its changes to whole arrays
+    calls: CallReport = field(default_factory=CallReport)  # how it fared with the other callers of the code
+    spares: str = ""  # a call for whose sake the old form is kept
+    tried_outside: int = 0  # at how many values outside the ranges its formulas were compared with the old ones
+
+    @property
+    def breaks_nothing(self) -> bool:
+        return not self.calls.breakages
 
 
 class Drafter:
     """For one finding; or, with none, for the results whose loss of digits was spared."""
 
-    def __init__(self, trial: Trial, symptom: Symptom | None, improves_all: bool, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        callers: CallerCheck,
+        symptom: Symptom | None,
+        improves_all: bool,
+        most_offers: int,
+        checkpoint: Checkpoint,
+    ) -> None:
+        self._callers, self._most_offers = callers, most_offers
         self._trial, self._symptom, self._improves_all, self._checkpoint = trial, symptom, improves_all, checkpoint
         self._is_for_a_rule = bool(symptom and symptom.cause[0] == "rule")
         self._none = trial.spread[0][:0]
@@ -70,36 +96,46 @@ class Drafter:
 
     def drafts(self, skipped: set[Hashable]) -> list[Draft]:
         """The repair first, then any other offers. One formula after another is changed, until the witnesses pass."""
-        draft, others, done = Draft(self._trial.loaded), [], set(skipped)
-        if self._symptom and self._symptom.finding.culprit != "model":
-            draft = self._with_arrays_changed(draft, self._symptom)
+        unchanged, done = Draft(self._trial.loaded), set(skipped)
+        is_for_rounding = self._symptom is not None and self._symptom.finding.culprit != "model"
+        arrays = self._with_arrays_changed(unchanged) if is_for_rounding else unchanged
+        draft, others = arrays if arrays.breaks_nothing else unchanged, list[Draft]()
         for count in range(_MOST_CHANGED if self._symptom else 1):
-            if draft.formulas and self._is_cured(draft):
+            if draft.formulas and (self._is_cured(draft) or not draft.breaks_nothing):
                 break
-            if not (offers := next(filter(None, self._offers(draft, done)), None)):
+            offers = _first_harmless(self._offers(draft, done))
+            if not offers or (draft.formulas and not offers[0].breaks_nothing):
                 break
             draft, others = offers[0], offers[1:] if not count else []
         self.searched |= done
-        if self._symptom and self._is_for_a_rule and not self._is_cured(draft):
-            return [self._held_to_its_rule(draft)] if self._symptom.finding.culprit != "model" else []
+        draft = draft if draft.formulas else arrays
+        if self._is_for_a_rule and not self._is_cured(draft):
+            return [self._held_to_its_rule(draft)] if is_for_rounding else []
         return [draft, *others] if draft.formulas else []
 
-    def _with_arrays_changed(self, draft: Draft, symptom: Symptom) -> Draft:
-        """By the first change that cures the witnesses, or else the first that gets nearer the exact values."""
+    def _with_arrays_changed(self, unchanged: Draft) -> Draft:
+        """By the first change that breaks nothing and cures the witnesses; or else by the one that comes nearest."""
         if self._array_draft is None:
-            trial, (layout, editor) = self._trial, self._read(draft.loaded)
-            points = np.concatenate([trial.spread[0][:_FEW_POINTS], self._witnesses[:_FEW_POINTS]])
-            self._array_draft = draft
+            best, best_merit = unchanged, (False, False, False)
             with suppress(OutOfTime):
-                for title, sources in array_changes(symptom.finding, layout, editor, points, self._checkpoint):
-                    self._checkpoint()
-                    if (loaded := trial.load(sources)) and trial.compare(loaded, points).is_a_gain:
-                        changed = Draft(loaded, formulas=frozenset({title}), titles=(title,))
-                        if (is_cured := self._is_cured(changed)) or self._array_draft is draft:
-                            self._array_draft = changed
-                        if is_cured:
-                            break
+                for draft in self._array_drafts():
+                    if (merit := (True, draft.breaks_nothing, self._is_cured(draft))) > best_merit:
+                        best, best_merit = draft, merit
+                    if all(merit):
+                        break
+            self._array_draft = best
         return self._array_draft
+
+    def _array_drafts(self) -> Iterator[Draft]:
+        """Those that keep the exact values at a few points, and get nearer them."""
+        assert self._symptom
+        trial, (layout, editor) = self._trial, self._read(self._trial.loaded)
+        points = np.concatenate([trial.spread[0][:_FEW_POINTS], self._witnesses[:_FEW_POINTS]])
+        for title, sources in array_changes(self._symptom.finding, layout, editor, points, self._checkpoint):
+            self._checkpoint()
+            if (loaded := trial.load(sources)) and trial.compare(loaded, points).is_a_gain:
+                calls = self._callers.report_on(loaded.sources)
+                yield Draft(loaded, formulas=frozenset({title}), titles=(title,), calls=calls)
 
     def _is_cured(self, draft: Draft) -> bool:
         return bool(self._symptom and not self._trial.fails(draft.loaded, self._symptom.cause, self._witnesses).any())
@@ -143,7 +179,7 @@ class Drafter:
             if self._symptom
             else Points(np.concatenate(self._trial.spread[:2]), 1, has_exact_inputs=True)
         )
-        sample = self._sample(formula, layout, editor, [points])
+        sample = self._sample(formula, layout, editor, self._rows(formula, layout, [points]))
         return bool(sample.bits(formula.program).max(initial=0) > _AT_FAULT)
 
     def _searched(self, draft: Draft, formula: Formula, layout: Layout, editor: Editor) -> list[Draft]:
@@ -153,35 +189,84 @@ class Drafter:
             Points(self._witnesses, _WITNESS_WEIGHT, self._is_for_a_rule),
             Points(self._must_hold, _WITNESS_WEIGHT),
         ]
-        sample = self._sample(formula, layout, editor, kinds)
-        search = Search(sample, self._checkpoint, self._trial.settings.seed, self._earlier.get(formula.program))
-        self._earlier[formula.program] = search
-        with suppress(OutOfTime):
-            search.run()
-        drafts: list[Draft] = []
+        rows = self._rows(formula, layout, kinds)
+        trial = self._trial
+        outside = Outside(formula, layout, draft.loaded.model, rows, trial.settings.seed, trial.checkpoint)
+        rows += outside.rows(_OUTSIDE_ROWS)
+        for _ in range(_OUTSIDE_ROUNDS):
+            sample = self._sample(formula, layout, editor, rows)
+            search = Search(sample, self._checkpoint, trial.settings.seed, self._earlier.get(formula.program))
+            self._earlier[formula.program] = search
+            with suppress(OutOfTime):
+                search.run()
+            fresh = outside.rows(_FRESH_ROWS)
+            broken = [self._broken(fresh, formula, layout, editor, each.program) for each in search.offers()[:1]]
+            if not broken or not len(broken[0]):
+                break
+            rows += replace(learnt := broken[0][:_MOST_LEARNT], weights=np.zeros(len(learnt)))
+        return self._drafts_of(
+            search, draft, formula, layout, editor, outside.rows(_FRESH_ROWS) + rows[rows.is_outside]
+        )
+
+    def _drafts_of(
+        self, search: Search, draft: Draft, formula: Formula, layout: Layout, editor: Editor, outside: Rows
+    ) -> list[Draft]:
+        """The best version that can be written and breaks nothing, and the other offers. Or else the best of all."""
+
+        def written(program: Program) -> Draft | None:
+            if not (changed := self._written(draft, formula, program, editor)):
+                return None
+            changed = replace(changed, tried_outside=draft.tried_outside + len(outside))
+            if not changed.breaks_nothing or not len(broken := self._broken(outside, formula, layout, editor, program)):
+                return changed
+            where = ", ".join(f"{own.text} = {values[0]:.3g}" for own, values in broken.columns.items())
+            breakage = Breakage("value", f"the old form is right at {where}, and the new one is not")
+            return replace(changed, calls=changed.calls._replace(breakages=(breakage,)))
+
+        harmful: list[Draft] = []
         for _ in range(_MOST_REFUSED):
             programs = [version.program for version in search.offers()]
-            written = [self._written(draft, formula, program, editor) for program in programs]
-            if ((drafts := [each for each in written if each]) and written[0]) or not programs:
+            if not programs or len(harmful) == _MOST_BROKEN:
                 break
+            first = written(programs[0])
+            if first and first.breaks_nothing:
+                others = map(written, programs[1 : self._most_offers])
+                return [first, *(each for each in others if each and each.breaks_nothing)]
+            harmful += [first] if first else []
             search.refuse(programs[0])
-        return drafts
+        return harmful[:1]
+
+    def _broken(self, rows: Rows, formula: Formula, layout: Layout, editor: Editor, program: Program) -> Rows:
+        """Those of the rows outside the ranges at which the formula is right and this version of it is not."""
+        if len(rows):
+            rows = disagreeing(rows, formula.program, program, self._arithmetic(formula, layout, editor))[:_MOST_JUDGED]
+        if not len(rows):
+            return rows
+        sample = self._sample(formula, layout, editor, rows)
+        return rows[sample.bits(program) > sample.failing_bits]
 
     def _written(self, draft: Draft, formula: Formula, program: Program, editor: Editor) -> Draft | None:
-        if not (loaded := self._trial.load(editor.replace(replacements(formula, program, editor)))):
+        spelled = self._callers.spelled(partial(editor.replace, replacements(formula, program, editor)))
+        if not spelled or not (loaded := self._trial.load(spelled.sources)):
             return None
-        return replace(draft, loaded=loaded, programs=(*draft.programs, (formula.program, program)))
-
-    def _sample(self, formula: Formula, layout: Layout, editor: Editor, kinds: list[Points]) -> Sample:
-        trial = self._trial
-        rows = rows_at(formula, layout, kinds, np.random.default_rng(trial.settings.seed), trial.checkpoint)
-        arithmetic = Arithmetic(
-            FORMATS[layout.model.precision],
-            frozenset(layout.raising),
-            editor.lacking,
-            trial.settings.target != "strict",
+        programs = (*draft.programs, (formula.program, program))
+        return replace(
+            draft, loaded=loaded, programs=programs, calls=spelled.report, spares=draft.spares or spelled.spares
         )
-        return Sample(formula.program, rows, arithmetic, self._tolerance(formula, layout), trial.checkpoint)
+
+    def _rows(self, formula: Formula, layout: Layout, kinds: list[Points]) -> Rows:
+        return rows_at(formula, layout, kinds, np.random.default_rng(self._trial.settings.seed), self._trial.checkpoint)
+
+    def _sample(self, formula: Formula, layout: Layout, editor: Editor, rows: Rows) -> Sample:
+        arithmetic, tolerance = self._arithmetic(formula, layout, editor), self._tolerance(formula, layout)
+        return Sample(formula.program, rows, arithmetic, tolerance, self._trial.checkpoint)
+
+    def _arithmetic(self, formula: Formula, layout: Layout, editor: Editor) -> Arithmetic:
+        raising = frozenset(layout.raising)
+        if editor.raises_on_overflow(formula.placed[-1].span):
+            raising |= _OVERFLOWING
+        fuses = self._trial.settings.target != "strict"
+        return Arithmetic(FORMATS[layout.model.precision], raising, editor.lacking, fuses)
 
     def _tolerance(self, formula: Formula, layout: Layout) -> Tolerance:
         """As a campaign would judge it, if it is a result."""
@@ -224,6 +309,16 @@ class Drafter:
 
     def _read(self, loaded: LoadedModel) -> tuple[Layout, Editor]:
         return Layout(self._trial.as_written(loaded)), loaded.front_end.editor(loaded.sources)
+
+
+def _first_harmless(offers: Iterable[list[Draft]]) -> list[Draft]:
+    """The first offers whose repair breaks no caller; or else the first of all."""
+    harmful: list[Draft] = []
+    for drafts in filter(None, offers):
+        if drafts[0].breaks_nothing:
+            return drafts
+        harmful = harmful or drafts
+    return harmful
 
 
 def _bound(register: Register, test: Span, operator: str, layout: Layout, editor: Editor) -> Term | None:

@@ -18,7 +18,7 @@ from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.builder import without_guards
-from aporia.ir.model import Model
+from aporia.ir.model import Guard, Model, Require, walk
 from aporia.ir.targets import retarget
 from aporia.repair.comparison import Comparer, Comparison
 from aporia.repair.formulas.rows import spread_points
@@ -75,16 +75,14 @@ class Trial:
         return self.campaign(self.loaded).campaign.observer
 
     def load(self, sources: Sources | None) -> LoadedModel | None:
-        """None unless it compiles, to the same results in the same units."""
+        """None unless it compiles, to the same results in the same units, with all its rules and `raise`s."""
         try:
             changed = self.loaded.front_end.load(sources) if sources else None
         except ModelError:
             return None
-        return (
-            changed
-            if changed and not changed.model.outputs and _results(changed.model) == _results(self.loaded.model)
-            else None
-        )
+        if not changed or changed.model.outputs or _results(changed.model) != _results(self.loaded.model):
+            return None
+        return changed if _checks(changed.model) >= _checks(self.loaded.model) else None
 
     def campaign(self, loaded: LoadedModel) -> Analysis:
         if (key := _texts(loaded)) not in self.campaigns:
@@ -145,6 +143,10 @@ class Trial:
             elif any(_are_akin(cause, own) for cause in causes for own in (each.cause, *each.effects)):
                 left.append(each)
         return left
+
+    def cured_by(self, changed: LoadedModel) -> list[int]:
+        """The indices of the findings that a fresh campaign shows nothing of."""
+        return [index for index, each in enumerate(self.symptoms(self.loaded)) if not self.left_of(each, changed)]
 
     def new_symptoms(self, changed: LoadedModel) -> list[Symptom]:
         """A finding is an old one if the original fails there in the same way, whether or not its campaign saw it."""
@@ -242,3 +244,12 @@ def _texts(loaded: LoadedModel) -> tuple[str, ...]:
 
 def _results(model: Model) -> list[tuple[str, str]]:
     return [(result.name, model.units[result.register]) for result in model.results]
+
+
+def _checks(model: Model) -> int:
+    """How many places test a rule or raise an error of the author's. To write a call out would lose its own."""
+    places = set()
+    for each in walk(model.body):
+        if isinstance(each, Require) or (isinstance(each, Guard) and model.errors[each.error].deliberate):
+            places.add((each.span, each.calls))
+    return len(places)

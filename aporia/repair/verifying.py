@@ -26,7 +26,7 @@ class Rewrite:
     draft: Draft
     compared: int  # at how many points the exact values are the same
     digits: tuple[int, int] | None  # the fewest that are right at the witnesses, before and after
-    worse: int  # at how many of the points a result that was accurate no longer is
+    worse: Floats  # the points at which a result that was accurate no longer is
     left: tuple[Finding, ...]
     results: tuple[int, ...]  # those whose values it changes
 
@@ -34,11 +34,15 @@ class Rewrite:
     def loaded(self) -> LoadedModel:
         return self.draft.loaded
 
+    @property
+    def breaks_nothing(self) -> bool:
+        return self.draft.breaks_nothing and not len(self.worse)
+
 
 def verified_rewrites(
-    trial: Trial, drafter: Drafter, symptom: Symptom | None, skipped: set[Hashable], most: int, improves_all: bool
+    trial: Trial, drafter: Drafter, symptom: Symptom | None, skipped: set[Hashable], improves_all: bool
 ) -> list[Rewrite]:
-    """The repair, then other offers, up to `most` in all."""
+    """The repair, then other offers."""
     best: Rewrite | None = None
     others: list[Draft] = []
     previous = None
@@ -55,15 +59,15 @@ def verified_rewrites(
         drafter.learn(hearing.witnesses, hearing.counterexamples)
     if not best:
         return []
-    heard = (_Hearing(trial, draft, symptom, improves_all, True).rewrite for draft in others[: most - 1])
+    heard = (_Hearing(trial, draft, symptom, improves_all, True).rewrite for draft in others)
     return [
         best,
-        *(each for each in heard if each and _merit(each)[:2] >= _merit(best)[:2] and each.digits != best.digits),
+        *(each for each in heard if each and _merit(each) >= _merit(best) and each.digits != best.digits),
     ]
 
 
-def _merit(rewrite: Rewrite) -> tuple[int, int]:
-    return -len(rewrite.left), -rewrite.worse
+def _merit(rewrite: Rewrite) -> tuple[bool, int, int]:
+    return rewrite.breaks_nothing, -len(rewrite.left), -len(rewrite.worse)
 
 
 class _Hearing:
@@ -111,7 +115,7 @@ class _Hearing:
                     draft,
                     compared,
                     digits,
-                    len(np.unique(worse, axis=0)),
+                    np.unique(worse, axis=0),
                     tuple(each.finding for each in left),
                     results,
                 )
@@ -125,10 +129,7 @@ class _Hearing:
         return bool(len(wrong))
 
     def _worse(self, comparison: Comparison) -> Floats:
-        limit = self._trial.original.policy.relative_error
-        points: Floats = comparison.points[
-            ((comparison.before < limit / 1000) & (comparison.after > limit)).any(axis=1)
-        ]
+        points: Floats = comparison.points[comparison.is_worse(self._trial.original.policy.relative_error)]
         return points
 
     def _gain(self, comparison: Comparison) -> float:

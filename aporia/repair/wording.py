@@ -1,15 +1,18 @@
 """What is said of a rewrite. Each part of it was measured or proved."""
 
+from collections.abc import Iterator
+
 from aporia.findings.model_text import listed, with_unit
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Operation, walk
 from aporia.proofs.bounds import Effort, find_bounds
+from aporia.repair.drafts import Draft
 from aporia.repair.equality import are_proved_equal
 from aporia.repair.search.search import LIMIT, SERIES
 from aporia.repair.trial import Trial
 from aporia.repair.verifying import Rewrite
-from aporia.source.numerals import rounded_up
+from aporia.source.numerals import number, rounded_up
 from aporia.source.spans import NOWHERE
 
 # A repair that brings in one of these functions is named after it.
@@ -51,8 +54,8 @@ def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[
         )
     parts.append(f"cost: {after} operation{'s' * (after != 1)} in place of {before}")
     parts += _proved_bound(rewrite, trial)
-    if rewrite.worse:
-        parts.append(f"it loses digits at {rewrite.worse} of the points tried where the original keeps them")
+    if rewrite.draft.spares:
+        parts.append(f"only floats take the new form, as otherwise {rewrite.draft.spares}")
     return tuple(parts)
 
 
@@ -75,10 +78,42 @@ def _proved_bound(rewrite: Rewrite, trial: Trial) -> list[str]:
 
 def verification_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> str:
     shown = "the finding gone and no new one" if is_for_a_finding and not rewrite.left else "no new finding"
-    same = f"the exact values are the same at {rewrite.compared} point{'s' * (rewrite.compared > 1)}"
+    same = f"the exact values are the same at {_counted(rewrite.compared, 'point')}"
     if are_proved_equal(trial.loaded.model, rewrite.loaded.model):
         same = "the two forms are proved equal in exact arithmetic, wherever both have a value"
-    return f"{campaign_of(trial, rewrite.loaded)} shows {shown}, and {same}"
+    return "; ".join([f"{campaign_of(trial, rewrite.loaded)} shows {shown}, and {same}", *_also_tried(rewrite.draft)])
+
+
+def _also_tried(draft: Draft) -> Iterator[str]:
+    calls = draft.calls
+    if calls.calls:
+        ways = [f"with other values of {', '.join(calls.varied)}"] if calls.varied else []
+        if calls.kinds:
+            ways.append(f"with arguments as {', '.join(sorted(calls.kinds, key=str.lower))}")
+        if calls.contracts:
+            ways.append(f"under {_counted(calls.contracts, 'other contract')}")
+        yield f"in {calls.calls:,} real calls it is right wherever the old code is: {'; '.join(ways)}"
+        yield from (f"not tried with other values of {each}" for each in calls.skipped)
+        return
+    if draft.tried_outside:
+        yield f"at {draft.tried_outside:,} points outside the ranges it is right wherever the old form is"
+    if calls.contracts:
+        yield f"it holds for {_counted(calls.contracts, 'other model')} using the library"
+
+
+def breakages_of(rewrite: Rewrite, trial: Trial) -> tuple[str, ...]:
+    texts = [each.text for each in sorted(rewrite.draft.calls.breakages)]
+    if len(rewrite.worse):
+        pairs = zip(trial.loaded.model.inputs, rewrite.worse[0].tolist(), strict=True)
+        where = ", ".join(f"{spec.name} = {number(value)}" for spec, value in pairs)
+        texts.append(
+            f"it loses digits that the original keeps at {len(rewrite.worse)} of the points tried, as at {where}"
+        )
+    return tuple(texts)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def campaign_of(trial: Trial, changed: LoadedModel) -> str:

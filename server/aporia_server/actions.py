@@ -112,9 +112,12 @@ def _fixes(
             yield quick_fix(fix, mistake)
     for subject, found in repairs.items():
         results = subject.seen_from(document.key)
+        offered: set[Fix] = set()  # one repair may cure several findings of this line
         for placed in results.at(place) if results else ():
             if results and (diagnostic := results.diagnostic(placed)):
-                own = (results.moved(fix) for index, fix in found if index == placed.index)
+                new = [fix for index, fix in found if index == placed.index and fix not in offered]
+                offered.update(new)
+                own = map(results.moved, new)
                 here = convert.brought_here(diagnostic)
                 yield from (quick_fix(fix, here) for fix in (*own, _acceptance(document, here)) if fix)
 

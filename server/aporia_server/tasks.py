@@ -132,11 +132,11 @@ def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     as_run = {key: text for key, text in outcome.provenance.texts.items() if text is not None and is_python(key)}
     loaded = replace(request, buffers=as_run).load()
     found = repairs.find_repairs(loaded, outcome.report, request.choices.settings, context.checkpoint)
-    return [
-        (each.finding, replace(each.fix, title=f"{each.fix.title} (verified{', but partial' * bool(each.left)})"))
-        for each in found
-        if each.finding is not None
-    ]
+    fixes = []
+    for each in found:
+        fix = replace(each.fix, title=f"{each.fix.title} ({'verified, but partial' if each.left else 'verified'})")
+        fixes += [(index, fix) for index in each.findings]
+    return fixes
 
 
 def draw_atlas(outcome: Outcome, notice: str, context: Context) -> str:

@@ -90,6 +90,10 @@ class Interpreter:
         texts = {**self._texts, **texts}
         return Interpreter(self.path, self.folder, texts, self._search, self._is_quiet, self._scratch)
 
+    def guarded(self, scratch: str) -> "Interpreter":
+        """Another like it, which is quiet and may change nothing outside this folder."""
+        return Interpreter(self.path, self.folder, self._texts, self._search, True, scratch)
+
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
     ) -> Answer:

@@ -7,9 +7,12 @@ from pathlib import Path
 from aporia.analysis.outside.hosts import InProcess, Interpreter, find_interpreter
 from aporia.analysis.outside.real import RealFunction, call_of
 from aporia.analysis.python.binding import Binding
+from aporia.analysis.python.callers import PythonCallers
+from aporia.analysis.python.functions import contract_binding
 from aporia.analysis.python.loaded import Description, Files, LoadedFunction
 from aporia.analysis.python.options import PythonOptions
 from aporia.execute.executor import Checkpoint, keep_going
+from aporia.frontends.callers import Callers
 from aporia.frontends.python.front_end import PythonLanguage
 from aporia.frontends.seam import FrontEnd, LoadedModel
 from aporia.outside.answers import ProgramFailed
@@ -85,3 +88,6 @@ class _Attached(PythonLanguage):
     def load(self, sources: Sources) -> LoadedModel:
         texts = {str(Path(sources.path_of(file)).absolute()): text for file, text in sources.others.items()}
         return attach(self.language.load(sources), self.code, self.ranges, texts=texts)
+
+    def callers(self, loaded: LoadedModel) -> Callers:
+        return PythonCallers(loaded, contract_binding)

@@ -9,10 +9,12 @@ from pathlib import Path
 from aporia.analysis.outside.hosts import Host, Interpreter, Refused
 from aporia.analysis.outside.real import RealFunction, call_of
 from aporia.analysis.python.binding import Binding
+from aporia.analysis.python.callers import PythonCallers
 from aporia.analysis.python.loaded import Description, Files, LoadedFunction, as_saved, shown_path
 from aporia.analysis.python.options import PythonOptions
 from aporia.analysis.python.terms import Terms
 from aporia.execute.executor import Checkpoint, keep_going
+from aporia.frontends.callers import Callers
 from aporia.frontends.python.comments import Definition, PythonText
 from aporia.frontends.python.contracts import Contract, read_contracts
 from aporia.frontends.python.front_end import PythonLanguage
@@ -42,6 +44,9 @@ class FunctionLoader(PythonLanguage):
         texts = {str(Path(sources.path_of(file)).absolute()): text for file, text in sources.texts.items()}
         options = replace(self.options, texts={**self.options.texts, **texts})
         return replace(self, host=self.host.with_texts(texts), options=options).function()
+
+    def callers(self, loaded: LoadedModel) -> Callers:
+        return PythonCallers(loaded, contract_binding)
 
     def function(self, checkpoint: Checkpoint = keep_going) -> LoadedFunction:
         """Raises `ModelError`, or `SettingsError`."""
@@ -105,6 +110,11 @@ class FunctionLoader(PythonLanguage):
         text = given.get(os.path.realpath(file)) or as_saved(file, description["text"])
         is_as_typed = os.path.realpath(source) == os.path.realpath(file)
         return Sources(text.removeprefix("\ufeff"), source if is_as_typed else shown_path(file))
+
+
+def contract_binding(host: Host, target: str, texts: Mapping[str, str], checkpoint: Checkpoint) -> Binding:
+    """Of a function with its own contract alone."""
+    return FunctionLoader(host, target, PythonOptions(texts=texts)).binding(checkpoint)
 
 
 def import_error(failure: ProgramFailed, target: str) -> ModelError:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aporia.frontends.ap.printing import BINDING, spell
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import parse
-from aporia.frontends.editing import Replacement, Shape, Shift
+from aporia.frontends.editing import Replacement, Shape, Shift, Spelling
 from aporia.frontends.printing import Strength
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
@@ -52,6 +52,25 @@ class ModelEditor:
                 return Shape(name if name in OPERATORS and name not in file.functions else "call", operands)
         return Shape("")
 
+    def is_shared(self, span: Span) -> bool:
+        return bool(span.file)
+
+    def is_sole_source(self, name: str, value: Span, use: Span) -> bool:
+        """A `let` has one value, but which arm of an `if` gives it may depend on the caller."""
+        own = self._file(value.file).expressions[value].parent
+        while own and not isinstance(own.node, tree.If | tree.Index):
+            own = own.parent
+        return not (own and self.is_shared(value))
+
+    def can_write_out(self, span: Span) -> bool:
+        return True  # but for a function's rules, which a repair is checked to keep
+
+    def raises_on_overflow(self, span: Span) -> bool:
+        return False
+
+    def encoding(self, file: str) -> str:
+        return "utf-8"
+
     def whole(self, span: Span, within: Span | None = None) -> Span | None:
         if (found := self._file(span.file).expressions.get(span)) is None:
             return None
@@ -66,7 +85,9 @@ class ModelEditor:
     def with_unit(self, number: str, unit: str) -> str:
         return f"{number} [{unit}]"
 
-    def replace(self, replacements: Sequence[Replacement]) -> Sources:
+    def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
+        if spelling != Spelling():
+            return None
         edits = [edit for each in replacements for edit in self._file(each.span.file).replacing(each)]
         sources = self.sources.edited(edits)
         # Left in place, a `let` that nothing reads any more would become a result of the model.

@@ -41,6 +41,9 @@ class ModelLanguage:
 
         return ModelEditor(sources)
 
+    def callers(self, loaded: LoadedModel) -> None:
+        return None
+
     def comments(self, text: str) -> list[tuple[int, str]]:
         from aporia.frontends.ap.syntax.parser import parse
 

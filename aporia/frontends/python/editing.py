@@ -1,20 +1,24 @@
 """Changes an expression in a Python file, or a range in its contract, and nothing else."""
 
 import ast
+import io
 import re
+import tokenize
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from aporia.frontends.ap.editing import ModelEditor
-from aporia.frontends.editing import Replacement, Shape, Shift
+from aporia.frontends.editing import Replacement, Shape, Shift, Spelling
 from aporia.frontends.printing import Strength
-from aporia.frontends.python.comments import PythonText
-from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports
-from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, binding_of
+from aporia.frontends.python.flow import FUNCTION, Flow
+from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports, in_namespace
+from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, as_float, binding_of
 from aporia.frontends.python.sequences import is_preamble, kahan_lines, sequences_of, shifting_lines
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
-from aporia.ir.terms import Term
+from aporia.ir.operators import LIBRARY
+from aporia.ir.terms import Term, name
 from aporia.source.edits import Edit
 from aporia.source.numerals import number
 from aporia.source.sources import Sources
@@ -23,9 +27,12 @@ from aporia.source.spans import LINE_BREAK, Span, end_of, start_of
 _LONGEST_LINE = 100
 _DOMAIN = re.compile(r"\bin\s*(?:\[\s*([^,\]]*?)\s*,\s*([^\]]*?)\s*\]|(\{[^}]*\}))")
 _SIMPLE = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return
-_FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 # What stands in one of these may not be computed at all, or reads names of its own.
 _OWN_RULES = ast.IfExp | ast.BoolOp | ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.DictComp | ast.SetComp
+
+
+class _Unwritable(Exception):
+    """The change cannot be spelled in the way that was asked for."""
 
 
 class PythonEditor:
@@ -41,8 +48,33 @@ class PythonEditor:
 
     def shape(self, span: Span) -> Shape | None:
         file = self._file(span.file)
-        op, operands = _shape(node) if (node := file.expressions.get(span)) else (None, [])
+        op, operands = file.shape(node) if (node := file.expressions.get(span)) else (None, [])
         return None if op is None else Shape(op, tuple(map(file.span, operands)))
+
+    def is_shared(self, span: Span) -> bool:
+        return True
+
+    def is_sole_source(self, name: str, value: Span, use: Span) -> bool:
+        file = self._file(value.file)
+        nodes = file.expressions.get(value), file.expressions.get(use)
+        return bool(nodes[0] and nodes[1] and file.flow.is_sole_source(name, nodes[0], nodes[1]))
+
+    def can_write_out(self, span: Span) -> bool:
+        file = self._file(span.file)
+        node = file.expressions[span]
+        if isinstance(node, ast.Call):
+            return not node.keywords and file.flow.is_pure(node)
+        return bool(file.shape(node)[0])
+
+    def raises_on_overflow(self, span: Span) -> bool:
+        file = self._file(span.file)
+        return not file.printer(file.expressions[span], Spelling()).is_for_arrays
+
+    def encoding(self, file: str) -> str:
+        if not self._is_python(file):
+            return "utf-8"
+        top = "\n".join(self.sources.lines(file)[:2]).encode("ascii", "replace")
+        return tokenize.detect_encoding(io.BytesIO(top).readline)[0]
 
     def whole(self, span: Span, within: Span | None = None) -> Span | None:
         return span if span in self._file(span.file).expressions else None
@@ -54,14 +86,19 @@ class PythonEditor:
     def with_unit(self, number: str, unit: str) -> str:
         return number
 
-    def replace(self, replacements: Sequence[Replacement]) -> Sources:
+    def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
         files = {each.span.file: _File(self.sources, each.span.file) for each in replacements}
-        edits = [edit for each in replacements for edit in files[each.span.file].replacing(each)]
+        try:
+            edits = [edit for each in replacements for edit in files[each.span.file].replacing(each, spelling)]
+        except _Unwritable:
+            return None
         sources = self.sources.edited([*edits, *(edit for file in files.values() for edit in file.imports.edits)])
         # Left in place, an assignment that nothing reads any more might still overflow, and raise.
-        for name, file in files.items():
-            while edits := list(_File(sources, name).removing(file.names_read)):
+        for path, file in files.items():
+            while edits := list(_File(sources, path).removing(file.names_read)):
                 sources = sources.edited(edits)
+            if Counter(file.comments.values()) - Counter(_File(sources, path).comments.values()):
+                return None
         return sources
 
     def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
@@ -129,15 +166,21 @@ class _File:
             self._module = ast.parse(self._text)
         except SyntaxError:  # of a newer Python than this one
             self._module = ast.Module([], [])
-        self._parents = {child: node for node in ast.walk(self._module) for child in ast.iter_child_nodes(node)}
+        self.imports = Imports(self._module, self._lines, self.span, self.line_ending)
+        self.flow = Flow(self._module, self.imports)
+        self._new_names: set[str] = set()
 
     @cached_property
-    def imports(self) -> Imports:
-        return Imports(self._module, self.span, self.line_ending)
+    def comments(self) -> dict[int, str]:
+        """By line."""
+        if not self._module.body:
+            return {}
+        tokens = tokenize.generate_tokens(io.StringIO("\n".join(self._lines)).readline)
+        return {each.start[0]: each.string for each in tokens if each.type == tokenize.COMMENT}
 
     @cached_property
     def expressions(self) -> dict[Span, ast.AST]:
-        return {self.span(node): node for node in self._parents if isinstance(node, ast.expr | ast.AugAssign)}
+        return {self.span(node): node for node in self.flow.parents if isinstance(node, ast.expr | ast.AugAssign)}
 
     @cached_property
     def names_read(self) -> set[tuple[int, str]]:
@@ -151,7 +194,7 @@ class _File:
 
     @cached_property
     def _functions(self) -> list[ast.AST]:
-        return [node for node in ast.walk(self._module) if isinstance(node, _FUNCTION)]
+        return [node for node in ast.walk(self._module) if isinstance(node, FUNCTION)]
 
     def span(self, node: ast.AST) -> Span:
         """`ast` counts bytes, and spans count characters."""
@@ -164,63 +207,185 @@ class _File:
         )
         return Span(line, column, end_line, end_column, self._name)
 
-    def replacing(self, replacement: Replacement) -> Iterator[Edit]:
+    def shape(self, node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
+        if self.imports.is_constant(node) and not self.flow.is_local(ast.unparse(node), node):
+            return "number", []
+        if not isinstance(node, ast.Call):
+            return _shape(node)
+        if node.keywords or self.flow.is_local(ast.unparse(node.func), node):
+            return "call", node.args  # perhaps a callback, whatever its name
+        function = (self.imports.full_name(node.func) or ast.unparse(node.func)).rpartition(".")[2]
+        return "if" if function == "where" else OPERATIONS.get(function, "call"), node.args
+
+    def replacing(self, replacement: Replacement, spelling: Spelling) -> Iterator[Edit]:
+        """Raises `_Unwritable`."""
         node = self.expressions[replacement.span]
-        around = list(self._around(node))
-        statement = next(each for each in (node, *around) if isinstance(each, ast.stmt))
-        start, printer = start_of(self.span(statement)), self._printer(around)
+        statement, printer = self.flow.statement_of(node), self.printer(node, spelling)
+        start = start_of(self.span(statement))
         indent = self._lines[start.line - 1][: start.column - 1]
-        can_have_lets = isinstance(statement, _SIMPLE) and not any(isinstance(each, _OWN_RULES) for each in around)
-        lets = replacement.lets if can_have_lets and not indent.strip() else ()
-        term = replacement.term if lets else replacement.without_lets()
-        comments = [
-            each.text
-            for each in PythonText(self._text).comments()
-            if replacement.span.line <= each.line < replacement.span.end_line
-        ]
-        above = [*comments, *(f"{name} = {self._in_lines(value, printer, indent, len(name))}" for name, value in lets)]
+        may_be_skipped = any(isinstance(each, _OWN_RULES) for each in self.flow.around(node))
+        has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and not indent.strip()
+        old = Term("source", text=self._one_line(node))
+        if not has_room_above:
+            replacement = Replacement(replacement.span, replacement.without_lets())
+        replacement, old, calls = self._with_effects_named(replacement, old, node, spelling)
+        is_a_block = spelling.is_quiet or (spelling.for_floats_only and has_room_above)
+        if (calls or is_a_block) and not has_room_above:
+            raise _Unwritable
+        term, lets = replacement.term, replacement.lets
+        above = [*self._comments_in(replacement.span), *(f"{own} = {text}" for own, text in calls)]
+        if is_a_block:
+            head = self._head_of(statement, node)
+            own = "" if head else self._new_name("value")
+            above += self._block(head or f"{own} = ", replacement, old, node, spelling, indent)
+            if head:
+                yield Edit(self.span(statement), (self.line_ending + indent).join(above))
+                return
+            term = name(own)
+        else:
+            above += [self._assignment(f"{own} = ", value, printer, indent) for own, value in lets]
+            term = self._as_scalar(term, node, printer)
+        if spelling.for_floats_only and not is_a_block:
+            test = self._test_for_floats(node, printer)
+            term = Term("source", text=f"{printer.spell(term, Strength.OR)} if {test} else {old.text}")
         yield Edit(start, "".join(each + self.line_ending + indent for each in above))
-        span, is_bracketed = self._with_brackets(replacement.span, around[0], node)
+        parent = self.flow.parents[node]
+        span, is_bracketed = self._with_brackets(replacement.span, parent, node)
         if isinstance(node, ast.AugAssign):
-            target = ast.unparse(node.target)
-            yield Edit(span, f"{target} = {self._in_lines(term, printer, indent, len(target))}")
-        elif around[0] is statement and not is_bracketed:
+            yield Edit(span, self._assignment(f"{ast.unparse(node.target)} = ", term, printer, indent))
+        elif parent is statement and not is_bracketed:
             yield Edit(span, self._in_lines(term, printer, indent, span.column - start.column))
         else:
-            yield Edit(span, printer.spell(term, _needed_by(around[0], node)))
+            yield Edit(span, printer.spell(term, _needed_by(parent, node)))
+
+    def _with_effects_named(
+        self, replacement: Replacement, old: Term, node: ast.AST, spelling: Spelling
+    ) -> tuple[Replacement, Term, list[tuple[str, str]]]:
+        """A call that may have effects must still be made once. Unless it plainly is, it gets a name beforehand."""
+        calls = []
+        texts = [self._sources.text_at(self.span(each)) for each in self.flow.effects_in(node)]
+        if len(set(texts)) < len(texts):
+            raise _Unwritable  # two calls may give two values
+        for text in texts:
+            wholes = [replacement.term, *(value for _, value in replacement.lets)]
+            written = " ".join(PythonPrinter().spell(each) for each in wholes)
+            has_arms = spelling.for_floats_only or any(part.op == "if" for each in wholes for part in each.parts())
+            if written.count(text) == 1 and not has_arms:
+                continue
+            calls.append((own := self._new_name("value"), text))
+            renamed = partial(_with_text_replaced, old=text, new=own)
+            lets = tuple((each, renamed(value)) for each, value in replacement.lets)
+            replacement, old = Replacement(replacement.span, renamed(replacement.term), lets), renamed(old)
+        return replacement, old, calls
+
+    def _block(
+        self, head: str, replacement: Replacement, old: Term, node: ast.AST, spelling: Spelling, indent: str
+    ) -> list[str]:
+        """The lines that give the new value under a test of its type, or with warnings off, or both."""
+        printer, step = self.printer(node, spelling), _step_of(indent)
+        openers = []
+        if spelling.for_floats_only:
+            openers.append(f"if {self._test_for_floats(node, printer)}:")
+        if spelling.is_quiet:
+            if not printer.is_for_arrays:
+                raise _Unwritable
+            openers.append(f'with {printer.function("errstate")}(all="ignore"):')
+        lines, inner = [step * depth + each for depth, each in enumerate(openers)], step * len(openers)
+        assignments = [(f"{own} = ", value) for own, value in replacement.lets]
+        assignments.append((head, self._as_scalar(replacement.term, node, printer)))
+        lines += [inner + self._assignment(start, value, printer, indent + inner) for start, value in assignments]
+        if not spelling.for_floats_only:
+            return lines
+        return [*lines, head + old.text] if head == "return " else [*lines, "else:", step + head + old.text]
+
+    def _head_of(self, statement: ast.stmt, node: ast.AST) -> str:
+        """Such as `return `, if the node is all the rest of the statement."""
+        if self._comments_in(self.span(statement)) != self._comments_in(self.span(node)):
+            return ""
+        match statement:
+            case ast.Return(value=value) if value is node:
+                return "return "
+            case ast.Assign(targets=[ast.Name(id=target)], value=value) if value is node:
+                return f"{target} = "
+            case ast.AugAssign(target=target) if statement is node:
+                return f"{ast.unparse(target)} = "
+        return ""
+
+    def _test_for_floats(self, node: ast.AST, printer: PythonPrinter) -> str:
+        """A sum has the widest type of its terms, so one test covers all that the expression reads."""
+        operands = " + ".join(dict.fromkeys(map(self._one_line, self._operands_of(node))))
+        if not operands:
+            raise _Unwritable
+        if printer.is_for_arrays:
+            return f"{printer.function('asarray')}({operands}).dtype == float"
+        return f"isinstance({operands}, float)"
+
+    def _operands_of(self, node: ast.AST) -> Iterator[ast.AST]:
+        op, operands = self.shape(node)
+        if op == "name":
+            yield node
+        elif op != "call":
+            yield from (each for operand in operands for each in self._operands_of(operand))
+
+    def _as_scalar(self, term: Term, node: ast.AST, printer: PythonPrinter) -> Term:
+        """`where` makes an array of no dimensions from numbers. Arithmetic undoes that, and so does `[()]`."""
+        parent = self.flow.parents[node]
+        is_an_operand = isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Compare) or (
+            isinstance(parent, ast.Call) and self.shape(parent)[0] != "call"
+        )
+        if term.op == "if" and printer.is_for_arrays and not is_an_operand:
+            return Term("scalar", (term,))
+        return as_float(term)
+
+    def _assignment(self, head: str, value: Term, printer: PythonPrinter, indent: str) -> str:
+        return head + self._in_lines(value, printer, indent, len(head))
+
+    def _one_line(self, node: ast.AST) -> str:
+        if isinstance(node, ast.AugAssign):
+            return ast.unparse(ast.BinOp(node.target, node.op, node.value))
+        span = self.span(node)
+        return self._sources.text_at(span) if span.line == span.end_line else ast.unparse(node)
+
+    def _comments_in(self, span: Span) -> list[str]:
+        return [text for line, text in self.comments.items() if span.line <= line < span.end_line]
+
+    def _new_name(self, stem: str) -> str:
+        taken = self._new_names.union(re.findall(r"\w+", self._text))
+        own = next(each for each in (stem, *(f"{stem}{n}" for n in range(2, len(taken) + 3))) if each not in taken)
+        self._new_names.add(own)
+        return own
 
     def removing(self, once_read: set[tuple[int, str]]) -> Iterator[Edit]:
         """Each assignment to one of these names that is not read, and each `for` that holds nothing else."""
         unread = once_read - self.names_read
         for index in sorted({index for index, _ in unread}):
-            names = {name for own, name in unread if own == index}
-            for node in ast.walk(self._functions[index]):
-                parent = self._parents[node]
-                if not _only_assigns(node, names) or _only_assigns(parent, names):
+            function = self._functions[index]
+            names = {own for number, own in unread if number == index} - _names_seen_outside(function)
+            for node in ast.walk(function):
+                parent = self.flow.parents[node]
+                if not self._is_dead(node, names) or self._is_dead(parent, names):
                     continue
-                span, block = (
-                    self.span(node),
-                    next(each for _, each in ast.iter_fields(parent) if isinstance(each, list) and node in each),
-                )
-                before, after = (
-                    self._lines[span.line - 1][: span.column - 1],
-                    self._lines[span.end_line - 1][span.end_column - 1 :],
-                )
-                if not (
-                    all(_only_assigns(each, names) for each in block) or before.strip() or after.strip().startswith(";")
-                ):
-                    gap = len(after) - len(after.lstrip())
-                    whole = Span(span.line, 1, span.end_line + 1, 1, self._name)
-                    yield Edit(span._replace(end_column=span.end_column + gap) if after.strip() else whole, "")
+                block = next(each for _, each in ast.iter_fields(parent) if isinstance(each, list) and node in each)
+                span = self.span(node)
+                before = self._lines[span.line - 1][: span.column - 1]
+                after = self._lines[span.end_line - 1][span.end_column - 1 :]
+                if all(self._is_dead(each, names) for each in block) or before.strip() or after.strip().startswith(";"):
+                    continue
+                comments = [*self._comments_in(span), *([after.strip()] if after.strip() else [])]
+                whole_lines = Span(span.line, 1, span.end_line + 1, 1, self._name)
+                yield Edit(whole_lines, "".join(before + each + self.line_ending for each in comments))
+
+    def _is_dead(self, node: ast.AST, names: set[str]) -> bool:
+        return _only_assigns(node, names) and not self.flow.effects_in(node)
 
     def function_at(self, span: Span) -> ast.FunctionDef | None:
-        around = self._around(self.expressions[span]) if span in self.expressions else ()
+        around = self.flow.around(self.expressions[span]) if span in self.expressions else ()
         return next((each for each in around if isinstance(each, ast.FunctionDef)), None)
 
     def shifting(self, span: Span, shift: Shift) -> Iterator[Edit]:
         if not (function := self.function_at(span)):
             return
-        printer = self._printer([function])
+        printer = self.printer(function.body[-1], Spelling())
         numpy = printer if printer.is_for_arrays else printer.with_numpy
         lines, origins = shifting_lines(function, shift, numpy.function if numpy else None)
         first = next(each for each in function.body if not is_preamble(each, function, shift.names))
@@ -238,7 +403,7 @@ class _File:
 
     def compensating(self, span: Span) -> Iterator[Edit]:
         node = self.expressions[span]
-        around = list(self._around(node))
+        around = self.flow.around(node)
         match node:
             case ast.Call(func=ast.Name(id="sum") | ast.Attribute(attr="sum") as function, args=[_], keywords=[]):
                 yield Edit(self.span(function), self.imports.name("fsum", False))
@@ -251,15 +416,11 @@ class _File:
                     indent, inner = (
                         self.line_ending + self._lines[each.line - 1][: each.column - 1] for each in (start, span)
                     )
-                    step = self._printer(around).spell(
+                    step = PythonPrinter().spell(
                         Term("source", text=self._sources.text_at(self.span(term))), Strength.SUM
                     )
                     yield Edit(start, f"{total}_lost = 0.0{indent}")
                     yield Edit(span, inner.join(kahan_lines(total, step)))
-
-    def _around(self, node: ast.AST) -> Iterator[ast.AST]:
-        while (node := self._parents.get(node, self._module)) is not self._module:
-            yield node
 
     def _with_brackets(self, span: Span, parent: ast.AST, node: ast.AST) -> tuple[Span, bool]:
         """With those that only group it, if they stand right beside it."""
@@ -271,34 +432,61 @@ class _File:
             return span._replace(column=span.column - 1, end_column=span.end_column + 1), False
         return span, not before.strip()
 
-    def _printer(self, around: list[ast.AST]) -> PythonPrinter:
-        """In the function's own style. One that uses NumPy and no `math` may be given arrays."""
-        function = next((each for each in around if isinstance(each, _FUNCTION)), self._module)
-        modules = self.imports.modules_in(function) & {MATH, NUMPY, "scipy"} or self.imports.modules_in(self._module)
-        is_for_arrays = MATH not in modules and bool(modules & {NUMPY, "scipy"})
-        whole = [
-            each.value for each in ast.walk(function) if isinstance(each, ast.Constant) and each.value in range(1, 10)
-        ]
+    def printer(self, node: ast.AST, spelling: Spelling) -> PythonPrinter:
+        """In the style and the library of the code around the node. Raises `_Unwritable`."""
+        function = self.flow.function_of(node) or self._module
+        literals = [each.value for each in ast.walk(function) if isinstance(each, ast.Constant)]
+        whole = [each for each in literals if each in range(1, 10)]
         has_points = 2 * sum(isinstance(each, float) for each in whole) > len(whole)
+        libraries = self._libraries_called(node) or self._libraries_called(function)
+        if namespaces := sorted(libraries - {MATH, NUMPY}):
+            if spelling.in_other_library:
+                raise _Unwritable
+            return PythonPrinter(partial(in_namespace, namespaces[0]), True, has_points)
+        is_for_arrays = (NUMPY in libraries) != spelling.in_other_library
+        if is_for_arrays and not (self.imports.has_numpy or NUMPY in libraries):
+            raise _Unwritable  # a repair brings in no new package
         for_arrays = PythonPrinter(partial(self.imports.name, is_for_arrays=True), True, has_points)
-        for_numbers = partial(self.imports.name, is_for_arrays=False)
-        return (
-            for_arrays
-            if is_for_arrays
-            else PythonPrinter(for_numbers, False, has_points, for_arrays if NUMPY in modules else None)
-        )
+        if is_for_arrays:
+            return for_arrays
+        with_numpy = for_arrays if NUMPY in self._libraries_called(function) else None
+        return PythonPrinter(partial(self.imports.name, is_for_arrays=False), False, has_points, with_numpy)
+
+    def _libraries_called(self, node: ast.AST) -> set[str]:
+        """`math`, `numpy` (which stands for SciPy too), or the name of another that has NumPy's functions."""
+        libraries = set()
+        for call in (each for each in ast.walk(node) if isinstance(each, ast.Call)):
+            package = self.imports.full_name(call.func).partition(".")[0]
+            owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+            is_elementary = self.shape(call)[0] in LIBRARY and bool(call.args)
+            if package in (MATH, NUMPY, "scipy"):
+                libraries.add(MATH if package == MATH else NUMPY)
+            elif is_elementary and isinstance(owner, ast.Name) and owner.id != "self":
+                libraries.add(owner.id)
+        return libraries
 
     def _in_lines(self, term: Term, printer: PythonPrinter, indent: str, used: int) -> str:
-        if len(text := printer.spell(term)) + len(indent) + used + 3 <= _LONGEST_LINE:
+        """`used` is the length of what stands before it in its statement."""
+        text = printer.spell(term)
+        if len(indent) + used + len(text) <= _LONGEST_LINE:
             return text
+        more, end = self.line_ending + indent + _step_of(indent), self.line_ending + indent
+        if term.op == "scalar":
+            return self._in_lines(term.args[0], printer, indent, used + 4) + "[()]"
+        if term.op == "if" and printer.is_for_arrays:
+            arguments = (self._in_lines(each, printer, indent + _step_of(indent), 1) for each in term.args)
+            return f"{printer.function('where')}({more}{f',{more}'.join(arguments)},{end})"
         lines = list(_pieces(term, printer))
-        more = self.line_ending + indent + ("\t" if "\t" in indent else "    ")
-        return f"({more}{more.join(lines)}{self.line_ending}{indent})" if lines[1:] else text
+        return f"({more}{more.join(lines)}{end})" if lines[1:] else text
+
+
+def _step_of(indent: str) -> str:
+    return "\t" if "\t" in indent else "    "
 
 
 def _pieces(term: Term, printer: PythonPrinter) -> Iterator[str]:
     if term.op == "if" and not printer.is_for_arrays:
-        condition, then, otherwise = term.args
+        condition, then, otherwise = term.args[0], *map(as_float, term.args[1:])
         first, *rest = _pieces(otherwise, printer) if otherwise.op == "if" else [printer.spell(otherwise)]
         yield from (
             printer.spell(then, Strength.OR),
@@ -314,10 +502,28 @@ def _pieces(term: Term, printer: PythonPrinter) -> Iterator[str]:
         yield printer.spell(term)
 
 
+def _with_text_replaced(term: Term, old: str, new: str) -> Term:
+    pattern = re.compile(rf"(?<![\w.]){re.escape(old)}")
+    return term.mapped(
+        lambda _, part: Term("source", text=pattern.sub(new, part.text)) if part.op == "source" else part
+    )
+
+
+def _names_seen_outside(function: ast.AST) -> set[str]:
+    """Those whose assignment may matter although the function does not read them."""
+    nodes = list(ast.walk(function))
+    names = {each.id for each in nodes if isinstance(each, ast.Name)}
+    if not names.isdisjoint(("locals", "vars", "eval")):
+        return names
+    declared = {own for each in nodes if isinstance(each, ast.Global | ast.Nonlocal) for own in each.names}
+    changed = {ast.unparse(each.target) for each in nodes if isinstance(each, ast.AugAssign)}
+    return declared | changed.intersection(each.arg for each in nodes if isinstance(each, ast.arg))
+
+
 def _only_assigns(node: ast.AST, names: set[str]) -> bool:
     match node:
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
-            return name in names
+        case ast.Assign(targets=[ast.Name(id=own)]) | ast.AugAssign(target=ast.Name(id=own)):
+            return own in names
         case ast.For(body=body, orelse=[]):
             return all(_only_assigns(each, names) for each in body)
     return False
@@ -340,8 +546,6 @@ def _shape(node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
             return SYMBOLS.get(type(symbol), ""), [left, right]
         case ast.IfExp(test=test, body=then, orelse=otherwise):
             return "if", [test, then, otherwise]
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
-            return "if" if name == "where" else OPERATIONS.get(name, "call"), arguments
     return "", []
 
 

@@ -39,6 +39,13 @@ class PythonPrinter(TermPrinter):
                 return self.operation(op, [self.printed(args[0]), Printed(PythonPrinter().spell(args[1]))])
             case "min" if self.is_for_arrays and args[0].op == "max":
                 term = Term("call", (*args[0].args, args[1]), "clip")
+            case "if" | "min" | "max" if not self.is_for_arrays:
+                term = term.with_args(*map(as_float, args))
+            case "and" | "or" if self.is_for_arrays:
+                left, right = (self.spell(arg, Strength.SUM) for arg in args)
+                return Printed(f"{left} {'&' if op == 'and' else '|'} {right}", Strength.COMPARISON)
+            case "scalar":  # the number in an array of no dimensions, and any other array as it is
+                return Printed(f"{self.spell(args[0], Strength.ATOM)}[()]")
             case "besseli" | "besselk" | "besselie" | "besselke" if args[0].op == "number" and args[0].value in (0, 1):
                 term = Term("call", args[1:], f"{op[6]}{args[0].value:.0f}{op[7:]}")
         return super().printed(term)
@@ -78,6 +85,13 @@ class PythonPrinter(TermPrinter):
         source = arrays[0].text if len(arrays) == 1 else f"zip({', '.join(each.text for each in arrays)})"
         generator = f"{self.spell(element.replaced(names))} for {', '.join(map(repr, names.values()))} in {source}"
         return Printed(f"{'max' if function == 'largest' else function}({source if element in names else generator})")
+
+
+def as_float(term: Term) -> Term:
+    """A whole number that may become a result is written as `1.0`, or the result would be an `int`."""
+    if term.op in ("number", "source") and (text := term.text or number(term.value)).lstrip("-").isdigit():
+        return Term("number", text=f"{text}.0", value=float(text))
+    return term
 
 
 def binding_of(node: ast.AST) -> int:

@@ -1,19 +1,20 @@
 """Reads a formula off A-IR, in step with the text that it was written as."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from aporia.frontends.editing import Editor
+from aporia.frontends.editing import Editor, Shape
 from aporia.ir.elements import split_element
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Calls, Constant, Copy, Operation, Register
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name, number
 from aporia.repair.formulas.layout import Layout, place_in, sources
-from aporia.repair.search.programs import Program
+from aporia.repair.search.programs import Program, names_in
 from aporia.source.spans import NOWHERE, Span
 
 # In operations, names and numbers. What lies beyond counts as a free name, and may be a formula of its own.
@@ -50,6 +51,7 @@ class Formula:
     placed: tuple[Placed, ...]  # one for each of its expressions
     instances: tuple[Instance, ...]
     scope: Calls
+    is_shared: bool  # other code may call it, with any values of its free names
 
     def holds(self, span: Span) -> bool:
         return any(each.span.covers(span) for each in self.placed)
@@ -67,7 +69,8 @@ def formulas_behind(registers: list[Register], layout: Layout, editor: Editor) -
         reader = _Reader(layout, editor, register, scope)
         if span not in sites and len(formulas) < _MOST_FORMULAS and (program := reader.read()):
             sites.add(span)
-            formulas.append(Formula(program, reader.placed, _instances(reader, program, layout, editor), scope))
+            instances = _instances(reader, program, layout, editor)
+            formulas.append(Formula(program, reader.placed, instances, scope, editor.is_shared(span)))
             further = reader.further
         elif span in sites and len(pending) > MOST_PARTS:
             continue
@@ -115,8 +118,9 @@ class _Reader:
         while waiting := [each for each in self._registers if each not in defined and each not in self.free]:
             own = max(waiting, key=lambda each: self._layout.positions.get(self._registers[each], 0))
             register = self._registers[own]
-            placed = self._definition(register) if register in self._layout.varying else None
-            if placed and placed.term.args and all(placed.span != each.span for each in (root, *defined.values())):
+            placed = self._definition(register, (own.text, root.span)) if register in self._layout.varying else None
+            is_new = placed and all(placed.span != each.span for each in (root, *defined.values()))
+            if placed and placed.term.args and is_new:
                 defined[own] = placed
             elif self._can_be_watched(register):
                 self.free[own] = register
@@ -126,10 +130,13 @@ class _Reader:
         self.placed = (*reversed(defined.values()), root)
         return Program(tuple(reversed(defined)), tuple(each.term for each in self.placed))
 
-    def _definition(self, register: Register) -> Placed | None:
+    def _definition(self, register: Register, use: tuple[str, Span] | None = None) -> Placed | None:
+        """`use` is the name that stands for the value, and where the formula ends."""
         definition = self._layout.definitions.get(register)
         span = place_in(self.scope, definition)
         if span is None or isinstance(definition, Copy) or not (span := self._editor.whole(span)):
+            return None
+        if use and not self._editor.is_sole_source(use[0], span, use[1]):
             return None
         before = dict(self._registers), dict(self.free), self._size
         self._position = self._layout.positions[register]
@@ -154,23 +161,53 @@ class _Reader:
         try:
             if self._size > MOST_PARTS or depth > _DEEPEST:
                 raise _Unreadable
+            is_shared = self._editor.is_shared(span)
+            if is_shared and shape.op == "if":
+                raise _Unreadable  # the author's guard stays as it is, and each arm is a formula of its own
             op, operands = _operation(definition)
-            if op == shape.op and len(operands) == len(shape.operands) and place_in(self.scope, definition) == span:
+            is_written_here = definition and (definition.span, definition.calls) == (span, self.scope)
+            if op == shape.op and len(operands) == len(shape.operands) and is_written_here:
                 parts = [self._placed(*each, depth + 1) for each in zip(shape.operands, operands, strict=True)]
-                if op == "pow" and self._layout.flow.constant(operands[0]) == self._e:
+                is_fixed_base = op == "pow" and (not is_shared or parts[0].term.op == "number")
+                if is_fixed_base and self._layout.flow.constant(operands[0]) == self._e:
                     body, text = apply("exp", parts[1].term), self._editor.sources.text_at(span)
                     return Placed(Term("inlined", (body, parts[0].term, parts[1].term), text), span, tuple(parts))
                 if op in _TAKING_A_UNIT:
                     parts = [self._with_unit(each, self._layout.model.units[register]) for each in parts]
                 return Placed(apply(op, *(each.term for each in parts)), span, tuple(parts))
-            return self._compound(span, register, "inlined" if shape.op else "sealed", depth)
+            placed = self._compound(span, register, "inlined" if shape.op else "sealed", depth)
+            if is_shared and not self._holds_for_every_caller(placed, shape):
+                raise _Unreadable
+            return placed
         except _Unreadable:
             self._registers, self.free = before
             if not self._can_be_watched(register):
                 raise
             self.free[own := self._name(self._editor.sources.text_at(span), register)] = register
-            self.further += [(register, self.scope)] * (register != self.root)
+            if register != self.root:
+                self.further.append((register, self.scope))
             return Placed(own, span)
+
+    def _holds_for_every_caller(self, compound: Placed, shape: Shape) -> bool:
+        """The model has a default, a flag or a global only as its present value, which must not be written out."""
+        if not self._editor.can_write_out(compound.span):
+            return False
+        operands = [span for span in shape.operands if not self._is_literal(span)]
+        texts = {self._editor.sources.text_at(span) for span in operands}
+        holes = {part.term for part in compound.parts if self._varies(part.term)}
+        body = compound.term.args[0].replaced(dict.fromkeys(holes, number(0)))
+        names = {part.text for part in names_in(body) if self._varies(part)}
+        in_holes = {self._editor.sources.text_at(part.span) for part in compound.parts if part.term in holes}
+        return len(names) == len(names_in(body)) and names | in_holes == texts
+
+    def _varies(self, term: Term) -> bool:
+        return any(self._registers.get(each) in self._layout.varying for each in names_in(term))
+
+    def _is_literal(self, span: Span) -> bool:
+        shape = self._editor.shape(span)
+        if shape is None or shape.op in ("name", "call", ""):
+            return False
+        return all(map(self._is_literal, shape.operands))
 
     def _with_unit(self, part: Placed, unit: str) -> Placed:
         """A bare number has its unit from the term beside it, which a rewrite may take away."""
@@ -201,10 +238,10 @@ class _Reader:
                     raise _Unreadable  # another element of an array
                 holes[value] = self._placed(self._editor.whole(place, span) or place, value, depth + 1)
                 return holes[value].term
-            if isinstance(definition, Constant) and (place == span or not self._text_of(value)):
+            if isinstance(definition, Constant) and (place == span or not self._text_of(value, span)):
                 return number(definition.value)
             if place != span:
-                return self._name(self._text_of(value), value)
+                return self._name(self._text_of(value, span), value)
             if isinstance(definition, Copy) and value not in self._layout.advances:
                 return behind(definition.source)
             operator, operands = _operation(definition)
@@ -218,11 +255,15 @@ class _Reader:
         parts = tuple(holes.values())
         return Placed(Term(op, (body, *(each.term for each in parts)), self._editor.sources.text_at(span)), span, parts)
 
-    def _text_of(self, register: Register) -> str:
+    def _text_of(self, register: Register, within: Span) -> str:
+        """One of its names; of several, one that is written within the span."""
         model = self._layout.model
-        named = (each.name for each in model.variables if each.register == register and each.calls in (self.scope, ()))
-        read = (each.text for each, own in self._registers.items() if own == register)
-        text = next(read, "") or next(named, model.inputs[register].name if register < len(model.inputs) else "")
+        texts = [each.text for each, own in self._registers.items() if own == register]
+        texts += [each.name for each in model.variables if each.register == register and each.calls in (self.scope, ())]
+        if register < len(model.inputs):
+            texts.append(model.inputs[register].name)
+        words = re.findall(r"\w+", self._editor.sources.text_at(within))
+        text = max(texts, key=words.__contains__, default="")
         return "" if split_element(text)[1] else text  # a sum over an array is not to be written out by elements
 
     def _name(self, text: str, register: Register) -> Term:

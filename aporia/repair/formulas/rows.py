@@ -95,9 +95,8 @@ def rows_at(
                 columns[own][instances == index] = constant.value
     kind_of = kind_of[points]
     shares = np.array([each.weight for each in kinds]) / np.maximum(np.bincount(kind_of, minlength=len(kinds)), 16)
-    return Rows(
-        columns, shares[kind_of], *np.array([(each.break_a_rule, each.has_exact_inputs) for each in kinds])[kind_of].T
-    )
+    marks = np.array([(each.break_a_rule, each.has_exact_inputs, False) for each in kinds])
+    return Rows(columns, shares[kind_of], *marks[kind_of].T)
 
 
 def _watching(block: Block, watches: dict[Register, list[Watch]]) -> Block:

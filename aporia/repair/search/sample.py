@@ -24,6 +24,9 @@ _APPROACHES = (110, 150)
 _CONDITIONING_FACTOR = 64
 # The values that are kept for the next version to share.
 _MOST_KEPT = 6000
+# Outside the ranges, the original is right if it keeps half of its bits. Another version may then lose this many bits
+# more than it does, or this share of all the bits.
+_FURTHER_BITS, _HARMLESS_SHARE = 3.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,22 @@ class Rows:
     weights: Floats
     breaks_a_rule: Bools  # there, however small a value is, its error matters
     has_exact_inputs: Bools  # there, an error is a loss even if the last digits of the free names would explain it
+    is_outside: Bools  # of the ranges: there a version need only be right if the original is
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, chosen: Any) -> "Rows":
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return Rows(columns, *(each[chosen] for each in self._marks))
+
+    def __add__(self, other: "Rows") -> "Rows":
+        columns = {name: np.concatenate([values, other.columns[name]]) for name, values in self.columns.items()}
+        return Rows(columns, *map(np.concatenate, zip(self._marks, other._marks, strict=True)))
+
+    @property
+    def _marks(self) -> tuple[Any, ...]:
+        return self.weights, self.breaks_a_rule, self.has_exact_inputs, self.is_outside
 
 
 @dataclass(frozen=True)
@@ -64,18 +83,23 @@ class Sample:
             checkpoint()
             if all(math.isfinite(values[row]) for values in self._columns.values()):
                 self._settle(row)
-            if tolerance.conditioning_passes and math.isfinite(self.exact[row]):
+            if (tolerance.conditioning_passes or rows.is_outside[row]) and math.isfinite(self.exact[row]):
                 effects[row] = self._effect_of_last_digits(row)
         self.is_judged: Bools = self._precisions > 0
         self.weights: Floats = rows.weights * self.is_judged / max(rows.weights[self.is_judged].sum(), 1e-9)
         self.exact[np.abs(self.exact) > arithmetic.format.largest] = np.nan
-        sizes = np.maximum(np.abs(self.exact), np.where(rows.breaks_a_rule, 0.0, tolerance.floor))
+        sizes = np.maximum(np.abs(self.exact), np.where(rows.breaks_a_rule | rows.is_outside, 0.0, tolerance.floor))
         self._units = np.maximum(sizes, arithmetic.format.smallest_normal) * 2 * arithmetic.format.unit
         self._units = np.fmax(self._units, effects * ~rows.has_exact_inputs)
         explained = np.log2(1 + _CONDITIONING_FACTOR * effects / self._units)
         self.failing_bits: Floats = (
             np.minimum(np.fmax(explained, tolerance.failing_bits), NO_VALUE) - tolerance.free_bits
         )
+        self.is_outside = rows.is_outside
+        old, every = self.bits(original), arithmetic.format.bits
+        allowed = np.fmin(np.fmax(explained, _HARMLESS_SHARE * every), every / 2) - tolerance.free_bits
+        allowed = np.where(old + tolerance.free_bits < every / 2, np.fmax(allowed, old + _FURTHER_BITS), np.inf)
+        self.failing_bits = np.where(rows.is_outside, allowed, self.failing_bits)
 
     def bits(self, program: Program) -> Floats:
         """How many bits are wrong at each point. Where the formula has no value, it is wrong to give one."""

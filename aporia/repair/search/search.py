@@ -23,6 +23,8 @@ _MOST_PROBES, _PATIENCE, _MOST_WORK = 16, 4, 8000
 _WORTH_PROBING = 3.0
 # What it costs, in bits of mean error, to fail at one point: where the original passes, or where no point need fail.
 _COST_OF_FAILING = 4.0
+# And outside the ranges, where that would break another caller.
+_COST_OF_BREAKING = 12.0
 _MOST_JOINED = 24
 SERIES, LIMIT = "use a series", "take the limit"
 
@@ -55,7 +57,7 @@ class Search:
         return version.bits > self._sample.failing_bits
 
     def run(self) -> None:
-        tried = np.isnan(self._sample.exact)
+        tried = np.isnan(self._sample.exact) | self._sample.is_outside
         best, fruitless = self._chosen(PRICES[0]), 0
         for _ in range(_MOST_PROBES):
             if (row := self._bad_row(best, tried)) is None or fruitless == _PATIENCE or self._work > _MOST_WORK:
@@ -73,7 +75,8 @@ class Search:
         offers = [first]
         if shorter.growth < first.growth - 4:
             offers.append(shorter)
-        if longer.bits.max() < first.bits.max() - 6:
+        inside = ~self._sample.is_outside
+        if longer.bits[inside].max(initial=0) < first.bits[inside].max(initial=0) - 6:
             offers.append(longer)
         return [self._with_its_series(each) for each in offers if any(each.program.changes(self.original.program))]
 
@@ -185,7 +188,8 @@ class Search:
         return min([self.original, *finalists], key=lambda each: self._total(each, price, must_pass))
 
     def _losses(self, version: Version, must_pass: Bools) -> Floats:
-        losses: Floats = version.bits * self._sample.weights + _COST_OF_FAILING * (self.fails(version) & must_pass)
+        costs = np.where(self._sample.is_outside, _COST_OF_BREAKING, _COST_OF_FAILING)
+        losses: Floats = version.bits * self._sample.weights + costs * (self.fails(version) & must_pass)
         return losses
 
     def _total(self, version: Version, price: float, must_pass: Bools) -> float:

@@ -59,6 +59,12 @@ class Session:
     def versions(self, request: Request) -> dict[str, Any]:
         return versions_of(request["packages"])
 
+    def try_change(self, request: Request) -> dict[str, Any]:
+        from .trying import try_change
+
+        function = self._target(request)
+        return try_change(function, Caller(function, self._arguments(request), request["call"]).outcomes, request)
+
     def imported(self, request: Request) -> dict[str, Any]:
         return {"files": importing.users_files()}
 

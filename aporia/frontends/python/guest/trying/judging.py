@@ -1,0 +1,143 @@
+"""Whether the new version's outcome of a call is one that a caller of the old version could accept."""
+
+import cmath
+import math
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from .noise import NOISE
+from .outcomes import Outcome
+from .variants import Call
+
+# The new value may be this many times further from the old than the furthest of so many noisy runs.
+_NOISY_RUNS, _MARGIN = 8, 16
+# Smaller numbers are subnormal or nearly so, and have few digits. By tolerance, as that stands for the type.
+_NEGLIGIBLE = {1e-9: sys.float_info.min * 1e3, 1e-4: 1e-35, 1e-2: 1e-4}
+
+
+class Judge:
+    """`run_noisy` makes the call with the old version under `NOISE`. It is used only where the versions disagree."""
+
+    def __init__(self, call: Call, old: Outcome, run_noisy: Callable[[], Outcome]) -> None:
+        self._call, self._old, self._run_noisy = call, old, run_noisy
+        self._has_left_the_range = False
+
+    def objection(self, new: Outcome) -> str:
+        """Empty if there is none. Otherwise it says what the old version does and what the new one would."""
+        old = self._old
+        if not (self._keeps_the_error(new) if old.error else self._keeps_the_result(new)):
+            if old.shown == new.shown:
+                return "would leave its arguments otherwise, or give another type"
+            return f"{old.shown}; after the change it {new.shown}"
+        if not (old.error or new.error) and old.messages != new.messages and self._is_old_reliable():
+            return f"prints or warns {old.messages or 'nothing'}; after the change, {new.messages or 'nothing'}"
+        return ""
+
+    def new_warning(self, new: Outcome) -> str:
+        """Many test suites turn warnings into errors."""
+        old = self._old
+        if old.error or old.arithmetic_warning or not new.arithmetic_warning:
+            return ""
+        return f"is silent; after the change it warns: {new.arithmetic_warning}"
+
+    def _keeps_the_error(self, new: Outcome) -> bool:
+        """An error that the author raises must stay, and so must a function's refusal of an argument."""
+        old = self._old
+        if old.is_deliberate:
+            return type(new.error) is type(old.error) or not self._is_old_reliable()
+        is_domain_error = type(old.error) is ValueError and not self._call.kind
+        return not is_domain_error or new.error is not None or not self._is_old_reliable()
+
+    def _keeps_the_result(self, new: Outcome) -> bool:
+        old = self._old
+        if new.error or new.is_endless or new.structure != old.structure:
+            # The old version had no answer either, or rounding decided which way it went.
+            has_no_answer = any(map(_is_nan, old.values)) and not self._has_nan_argument()
+            is_overflow = not all(map(_is_finite, old.values)) and self._overflowed()
+            if new.error and (has_no_answer or is_overflow) and isinstance(new.error, (ArithmeticError, ValueError)):
+                return True
+            if new.error and not new.is_deliberate:
+                return False
+            return any(
+                (type(run.error), run.structure) == (type(new.error), new.structure) and not new.is_endless
+                for run in self._noisy_runs
+            )
+        return all(self._keeps_the_value(place, value) for place, value in enumerate(new.values))
+
+    def _keeps_the_value(self, place: int, new: Any) -> bool:
+        old, tolerance = self._old.values[place], self._old.tolerances[place]
+        if _is_nan(old):
+            return _is_nan(new) or not self._has_nan_argument()
+        if not _is_nan(new) and old == new:
+            return True
+        if _is_finite(old) and not _is_finite(new):
+            return False
+        if _is_finite(old) and _distance(old, new) <= tolerance * _size(old) + _NEGLIGIBLE.get(tolerance, 0.0):
+            return True
+        if self._overflowed():
+            return True
+        noisy = [run.values[place] for run in self._noisy_runs if len(run.values) == len(self._old.values)]
+        if not _is_finite(old):
+            return any(_is_nan(each) or each != old for each in noisy)
+        spread = max((_distance(each, old) for each in noisy if _is_finite(each)), default=0.0)
+        has_no_digits = old != 0 and spread >= _size(old) / 2
+        return has_no_digits or _distance(old, new) <= _MARGIN * spread
+
+    def _is_old_reliable(self) -> bool:
+        """Whether it takes the same course however it is rounded."""
+        old = self._old
+        is_steady = all((type(run.error), run.messages) == (type(old.error), old.messages) for run in self._noisy_runs)
+        return is_steady and not self._overflowed()
+
+    def _overflowed(self) -> bool:
+        """Or underflowed. The old result may then be anything, and noise does not show that."""
+        return bool(self._noisy_runs) and self._has_left_the_range
+
+    def _has_nan_argument(self) -> bool:
+        return any(map(_holds_nan, (*self._call.arguments.values(), *self._call.globals.values())))
+
+    @cached_property
+    def _noisy_runs(self) -> list[Outcome]:
+        runs = []
+        for seed in range(_NOISY_RUNS):
+            NOISE.start(seed)
+            runs.append(self._run_noisy())
+            self._has_left_the_range |= NOISE.has_left_the_range
+        return runs
+
+
+def _as_complex(value: Any) -> complex:
+    try:
+        return complex(value)
+    except OverflowError:  # a huge integer or fraction
+        return complex(sys.float_info.max)
+
+
+def _is_nan(value: Any) -> bool:
+    return cmath.isnan(_as_complex(value))
+
+
+def _is_finite(value: Any) -> bool:
+    return cmath.isfinite(_as_complex(value))
+
+
+def _size(value: Any) -> float:
+    number = _as_complex(value)
+    return max(abs(number.real), abs(number.imag))
+
+
+def _distance(first: Any, second: Any) -> float:
+    try:
+        return _size(first - second)
+    except (TypeError, OverflowError):
+        return _size(_as_complex(first) - _as_complex(second))
+
+
+def _holds_nan(value: Any) -> bool:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, (list, tuple)):
+        return any(map(_holds_nan, value))
+    return isinstance(value, float) and math.isnan(value)
