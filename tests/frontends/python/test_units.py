@@ -142,6 +142,17 @@ CORRECT = [
     ("a: deg", "a.deg2rad_();;return a.sin()"),
     ("x: m, t: s -> m/s", "return np.gradient(x, t) + np.diff(x) / np.diff(t) + np.trapezoid(x, t) / t**2"),
     ("x: m", "_, at = torch.max(x, 0);;return torch.sin(at)"),
+    (
+        "x: m, t: s",
+        "return min(x, t) <= 0 or x == t == 0 or np.isnan(x + t) or max(abs(x), abs(t)) < TOL",
+        "TOL = 1e-9",
+    ),
+    ("a: m, b: m -> m", "return math.exp((math.log(a) + math.log(b)) / 2)"),
+    ("A: m^2 -> m", "x = A / 2;;for _ in range(9): x = 0.5 * (x + A / x);;return x"),
+    ("t: degC, m: kg, c: J/(kg*K) -> J", "return m * c * t"),
+    ("t: degC", "return 0.3 * t"),
+    ("rain: mm, rate: mm/h", "return rain + rate * 1"),
+    ("q: m^3/s, h: m -> kW", "return 9.81 * q * h"),
     # What is not understood.
     ("a: deg", "return sin(a)", "from elsewhere import sin"),
     ("a: deg", "return sin(a)", "def sin(x): return math.sin(math.radians(x))"),
@@ -184,6 +195,13 @@ WRONG = [
     ("a: degC, b: degC, k: W/K^4", "return k * («a**4» - b**4)", "offset-temperature"),
     ("cold: degC, hot: degC", "return 1 - «cold / hot»", "offset-temperature"),
     ("t: degC, n: mol, V: m^3", "return «n * constants.R * t» / V", "offset-temperature"),
+    ("t: degC, rho: kg/m^3, R: J/(kg*K)", "return «rho * R * t»", "offset-temperature"),
+    ("t: degC, T: K", "return 1 - «t / T»", "offset-temperature"),
+    ("t: degC, r: 1", "return «t * r**0.286»", "offset-temperature"),
+    ("t: day, half: s", "return 0.5 ** («t / half»)", "unit-not-pure"),
+    ("E: kJ/mol, T: K", "return math.exp(«-E / (8.314 * T)»)", "unit-not-pure"),
+    ("x: cm -> s", "return «2 * math.pi * math.sqrt(x / 9.81)»", "unit-mismatch"),
+    ("µ: km, y: m", "return f'{«µ + y»}'", "unit-mismatch"),
     ("t: degC", "return «t - 273.15»", "offset-temperature"),
     ("T: K", "return «T + 273.15»", "offset-temperature"),
     ("t: degC, T: K", "return «T - t»", "offset-temperature"),
@@ -242,7 +260,19 @@ def test_a_mistake_is_reported_at_its_operation(case):
         ("x: km, y: m", "return x + y", "return x * 1000 + y"),
         ("t: degC, p: Pa", "return p / t", "return p / (t + 273.15)"),
         ("t: degC, T: K", "return T - t", "return T - (t + 273.15)"),
-        ("t: degF -> degC", "return t", "return t / 1.8 - 17.7777777778"),
+        ("t: degF -> degC", "return t", "return (t - 32) / 1.8"),
+        ("t: degC -> degF", "return t", "return t * 1.8 + 32"),
+        ("a: degC, b: degC", "return 1 - a / b", "return 1 - (a + 273.15) / (b + 273.15)"),
+        ("a: degC, b: degC", "return 5.67e-8 * (a**4 - b**4)", "return 5.67e-8 * ((a + 273.15)**4 - (b + 273.15)**4)"),
+        ("a: deg", "return math.cos(math.pi / 2 - a)", "return math.cos(math.pi / 2 - math.radians(a))"),
+        ("a: deg", "return math.cos(a + 23.5)", "return math.cos(math.radians(a + 23.5))"),
+        ("x: km, y: m", "x += y", "x += y / 1000"),
+        ("t: s, dt: ms -> 1", "return int(t / dt)", "return int(t / (dt / 1000))"),
+        ("x: km, y: m -> 1", "return x // y", "return x * 1000 // y"),
+        ("x: mm -> m^2", "return x**2", "return (x / 1000)**2"),
+        ("x: nm -> m", "return x", "return x / 1e9"),
+        ("m: g, h: m -> J", "return m * 9.81 * h", "return m / 1000 * 9.81 * h"),
+        ("v: km/s", "return (1 - (v / constants.c)**2) ** -0.5", "return (1 - (v * 1000 / constants.c)**2) ** -0.5"),
         ("p: percent", "return 1 - p", "return 1 - p / 100"),
     ],
 )
@@ -303,6 +333,45 @@ def test_annotations_are_enough_in_functions_and_classes():
             return x + t
         """)
     assert [text for _, text in mistakes(text)] == ["d + v", "self.speed - self.delay", "pipe.length**2"]
+
+
+def test_an_annotation_that_is_nearly_a_unit_gets_a_warning():
+    text = HEAD + 'def f(a: Annotated[float, "kmh"], b: Annotated[float, "m s-1"], c: Annotated[float, "m"]): b + c\n'
+    assert mistakes(text) == [("unknown-unit", '"kmh"'), ("unit-mismatch", "b + c")]
+    assert FileUnits(text).mistakes[0].severity == "warning"
+
+
+def test_a_constructor_may_declare_or_convert_an_attribute():
+    text = HEAD + textwrap.dedent("""
+        @dataclass
+        class Converted:
+            angle: Annotated[float, "deg"]
+
+            def __post_init__(self):
+                self.angle = math.radians(self.angle)
+
+            def rise(self):
+                return math.sin(self.angle)
+
+        class Kept:
+            def __init__(self, given: Annotated[float, "deg"]):
+                self.slope = given
+
+            def rise(self):
+                return math.sin(self.slope)
+        """)
+    assert mistakes(text) == [("unit-not-pure", "self.slope")]
+
+
+def test_a_script_is_checked_where_it_calls_a_function_with_units():
+    script = 'FAR = 3.0  # aporia: is km\n\nif __name__ == "__main__":\n    print(f(FAR))\n'
+    assert mistakes(source("x: m", "return x") + script) == [("unit-mismatch", "FAR")]
+
+
+@pytest.mark.parametrize("body", ["both = [x, y];;return sum(both)", "n = x // y;;return math.exp(n)"])
+def test_no_fix_is_offered_that_would_change_the_value(body):
+    (mistake,) = FileUnits(source("x: km, y: m", body)).mistakes
+    assert not mistake.fixes
 
 
 def test_a_comment_above_the_def_allows_throughout_and_at_a_call_for_its_helper():

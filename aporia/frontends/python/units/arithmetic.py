@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -36,15 +37,15 @@ from aporia.source.diagnostics import Diagnostic, Fix, Label, error
 
 # More declarations than this beside one operand would bury the mistake.
 _ORIGINS = 4
-# The constants that multiply only an absolute temperature: R in J/(mol K), in L atm/(mol K) and for dry air;
-# Boltzmann's in J/K and in eV/K; and Stefan and Boltzmann's.
-_THERMAL_CONSTANTS = (8.314, 0.08206, 287.05, 1.3806e-23, 8.617e-5, 5.67e-8)
+# What a gas constant, Boltzmann's or Stefan's is called where it is an input. Its unit is that of a heat capacity too.
+_THERMAL_NAME = re.compile(r"R(_?(s|d|u|gas|air|spec\w*))?|k_?[bB]|gas_constant|boltzmann")
 # A constant under this is added to keep a divisor from zero, and makes no formula a fit.
 _SMALLEST_INTERCEPT = 1e-3
 _ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
+_LOGARITHMS = ("ln", "log2", "log10")
 _TRIGONOMETRIC = ("sin", "cos", "tan")
 _INVERSE_TRIGONOMETRIC = ("asin", "acos", "atan", "atan2")
-_ZERO = literals.literal(0.0)
+_ZERO, _ONE = literals.literal(0.0), literals.literal(1.0)
 
 
 class Arithmetic:
@@ -84,6 +85,7 @@ class Arithmetic:
         one, other = _shown_units(first, second)
         # The side to convert is the one that is not in SI, or else the second.
         is_first_odd = other.scale == units.coherent(other).scale and (one.scale != other.scale or one.is_point)
+        is_first_odd = is_first_odd and not isinstance(node, ast.AugAssign)
         note, fix = self._advice(left, one, second, other) if is_first_odd else self._advice(right, other, first, one)
         span, operand = self._mistakes.span(node), self._mistakes.operand
         return self._mistakes.refused(
@@ -92,6 +94,9 @@ class Arithmetic:
             note,
             fix,
         )
+
+    def withdraw(self, node: ast.AST) -> None:
+        self._mistakes.withdraw(node)
 
     def require(self, operand: Operand, declaration: Declaration, subject: str) -> None:
         """For a result, an argument or a variable whose unit is declared."""
@@ -150,6 +155,10 @@ class Arithmetic:
             is_sure = isinstance(other, Constant) or (isinstance(known, Quantity) and is_exact(known))
             return known if isinstance(known, Quantity) and is_sure else UNKNOWN
         if not _may_agree(first, second):
+            # An iteration for the root of `area` may well start from `area / 2`.
+            is_first_guess = self._mistakes.is_in_loop and len(_origins(first, second)) == 1
+            if is_first_guess and first.unit.dimension != second.unit.dimension:
+                self._mistakes.give_up()
             self._mistakes.report(self.disagreement(what, node, left, right))
             return UNKNOWN
         return _shared(first, second)
@@ -163,18 +172,22 @@ class Arithmetic:
             return shifted
         if any(isinstance(each, Quantity) and each.unit.is_point for each in (first, second)):
             return self._sum_with_point(name, node, left, right)
-        self._check_whole(node, left, right)
+        if self._mistakes_the_whole(node, left, right):
+            return UNKNOWN
         what = "add {} and {}" if name == "add" else "subtract {1} from {0}"
         total = self._common(what, node, left, right)
         if not isinstance(total, Quantity):
             return total
         terms = [each for each in (first, second) if isinstance(each, Quantity)]
         factors = tuple(each for each in total.factors if each.role is not Role.PURE)
-        if any(_is_intercept(each) for each in (first, second)) and FIT not in factors:
+        doubts = [each.doubt for each in terms if each.doubt]
+        logarithms = sum(each.power == 0 for each in doubts)
+        keeps_logarithm = logarithms and not (logarithms == 2 and name == "sub")
+        if (keeps_logarithm or _is_intercept(first) or _is_intercept(second)) and FIT not in factors:
             factors = (*factors, FIT)
         # A difference of fourth powers is radiation. Any other sum may be a mean, or a polynomial in Celsius.
-        powers = [each.doubt.power for each in terms if each.doubt]
-        doubt = terms[0].doubt if powers == [4, 4] else None
+        is_radiation = len(terms) == 2 and all(map(is_exact, terms)) and {each.power for each in doubts} == {4}
+        doubt = doubts[0] if is_radiation else None
         return Quantity(total.unit, factors, total.origins, _level_of_sum(name, first, second), doubt)
 
     def _moved_zero(self, name: str, node: ast.AST, left: Operand, right: Operand) -> Value | None:
@@ -219,7 +232,8 @@ class Arithmetic:
             span, operand = self._mistakes.span(node), self._mistakes.operand
             operands = operand(left.node, first.unit), operand(right.node, second.unit)
             is_temperature = is_offset or term.unit.is_point
-            fix = self._mistakes.conversion(own.node, point.unit, term.unit) if is_temperature else None
+            converted = (other, term.unit, point.unit) if term.unit.scale != 1 else (own, point.unit, term.unit)
+            fix = self._mistakes.fixes.conversion(*converted) if is_temperature else None
             refused = self._mistakes.refused(lambda: unit_rules.summed(name, span, *operands), (first, second), "", fix)
             self._mistakes.report(refused)
             return UNKNOWN
@@ -231,25 +245,33 @@ class Arithmetic:
         is_moved = term.level is not Level.SHIFTED and (name == "add" or is_first) and is_exact(term)
         return replace(point, value=None) if is_moved else step
 
-    def _check_whole(self, node: ast.AST, left: Operand, right: Operand) -> None:
+    def _mistakes_the_whole(self, node: ast.AST, left: Operand, right: Operand) -> bool:
         """In `1 - share`, the 1 is the whole, so the share must not be in percent."""
         share = right.value
-        if left.value != literals.literal(1.0) or not isinstance(share, Quantity):
-            return
-        if share.unit.is_share and is_exact(share) and not _may_agree(PURE_NUMBER, share):
-            one = self._mistakes.operand(left.node, PURE)
-            one = one._replace(type=one.type._replace(bare=True, constant=1.0))
-            operands = one, self._mistakes.operand(right.node, share.unit)
-            rule = lambda: unit_rules.summed("add", self._mistakes.span(node), *operands)  # noqa: E731
-            note = f"it would be 1 {share.unit.text}, and not the whole"
-            fix = self._mistakes.conversion(right.node, share.unit, PURE)
-            self._mistakes.report(self._mistakes.refused(rule, (share,), note, fix))
+        if left.value != _ONE or not isinstance(share, Quantity):
+            return False
+        if not (share.unit.is_share and is_exact(share)) or _may_agree(PURE_NUMBER, share):
+            return False
+        one = self._mistakes.operand(left.node, PURE)
+        one = one._replace(type=one.type._replace(bare=True, constant=1.0))
+        span, other = self._mistakes.span(node), self._mistakes.operand(right.node, share.unit)
+        note = f"it would be 1 {share.unit.text}, and not the whole"
+        fix = self._mistakes.fixes.conversion(right, share.unit, PURE)
+        mistake = self._mistakes.refused(lambda: unit_rules.summed("add", span, one, other), (share,), note, fix)
+        self._mistakes.report(mistake)
+        return True
 
     def _product(self, node: ast.AST, left: Operand, right: Operand, power: int) -> Value:
         if left.value == _ZERO or right.value == _ZERO:
             return _ZERO
+        if power > 0 and _ONE in (left.value, right.value):  # written for its unit, as in `rate * 1.0` for one hour
+            return SOME_NUMBER
         first, second = self._factor(node, left), self._factor(node, right)
-        if second and second.doubt and second.doubt.power > 0 and power < 0:  # a pole at 0 degC is no fit
+        # A pole at 0 degC is no fit, unless a reference temperature in the same unit stands above it.
+        is_reference = isinstance(left.value, Constant) and 1 < left.value.value < 100
+        if second and second.doubt and second.doubt.power > 0 and power < 0:
+            if is_reference:
+                return UNKNOWN
             self._mistakes.report(second.doubt.mistake)
             return UNKNOWN
         if first is None or second is None:
@@ -259,7 +281,12 @@ class Arithmetic:
         if first.doubt and second.doubt:  # a ratio of logarithms has the unit in both
             total = first.doubt.power + second.doubt.power
             doubt = first.doubt._replace(power=total) if total else None
-        if doubt and doubt.power and any(_is_thermal(each) for each in (first, second)):
+        is_ratio = power < 0 and second.level is Level.ABSOLUTE and second.value is None
+        if (
+            doubt
+            and doubt.power
+            and (self._is_thermal(first, left.node) or self._is_thermal(second, right.node) or is_ratio)
+        ):
             self._mistakes.report(doubt.mistake)
             return UNKNOWN
         level = Level.SHIFTED if Level.SHIFTED in (first.level, second.level) else Level.UNSTATED
@@ -278,6 +305,15 @@ class Arithmetic:
             return UNKNOWN
         return literals.settled(product)
 
+    def _is_thermal(self, quantity: Quantity, node: ast.AST) -> bool:
+        """Whether it holds a constant that multiplies only absolute temperatures."""
+        sizes = [factor.value for factor in quantity.factors]
+        if dict(quantity.unit.dimension).get("temperature", 0) < 0:
+            if any(_THERMAL_NAME.fullmatch(getattr(each, "id", "")) for each in ast.walk(node)):
+                return True
+            sizes += (_number_in(each) or 0 for each in self._mistakes.values_in(node))
+        return any(literals.close(size, constant) for size in sizes for constant in literals.THERMAL_CONSTANTS)
+
     def _factor(self, node: ast.AST, operand: Operand) -> Quantity | None:
         """An operand of a product or of a power."""
         value = operand.value
@@ -288,9 +324,8 @@ class Arithmetic:
         if not value.unit.is_point:
             return value
         span, own = self._mistakes.span(node), self._mistakes.operand(operand.node, value.unit)
-        absolute = units.parsed("K" if value.unit.scale == 1 else "degR")
         note = "a product, a ratio or a power needs an absolute temperature, or a difference of two"
-        fix = self._mistakes.conversion(operand.node, value.unit, absolute)
+        fix = self._mistakes.fixes.absolute_temperatures(node)
         mistake = self._mistakes.refused(lambda: unit_rules.refuse_points(span, own), (value,), note, fix)
         doubt = Doubt(mistake, 1) if mistake and value.level is Level.ABSOLUTE else None
         return replace(as_difference(value, Level.SHIFTED), doubt=doubt)
@@ -301,7 +336,11 @@ class Arithmetic:
         value, power = self._factor(node, base), _number_in(exponent.value)
         if value is None:
             return UNKNOWN
-        if power is None:  # `volume ** gamma` and `(1 + rate) ** years` are as they should be
+        if power is None:
+            # `volume ** gamma` and `(1 + rate) ** years` are as they should be; `0.5 ** years` is not.
+            is_ratio = isinstance(exponent.value, Quantity) and not exponent.value.unit.dimension
+            if is_ratio or (isinstance(base.value, Constant) and is_exact(base.value)):
+                self._mistakes.report(self._impurity("an exponent", exponent))
             return PURE_NUMBER if value.unit.is_plain and is_exact(value) else SOME_NUMBER
         doubt = value.doubt._replace(power=value.doubt.power * power) if value.doubt else None
         level = Level.SHIFTED if value.level is Level.SHIFTED else Level.UNSTATED
@@ -313,19 +352,20 @@ class Arithmetic:
         result = Quantity(units.parsed("rad")) if name in _INVERSE_TRIGONOMETRIC else PURE_NUMBER
         for operand in operands:
             value = operand.value
-            mistake = self._impurity(name, operand)
-            if name == "ln" and mistake:
-                return replace(result, doubt=Doubt(mistake, 0))
-            # pH, decibels and magnitudes are decimal logarithms of a value in an agreed unit.
-            if name not in ("log10", "log2"):
-                self._mistakes.report(mistake)
+            mistake = self._impurity(f"the argument of `{'log' if name == 'ln' else name}`", operand)
+            if name in _LOGARITHMS and isinstance(value, Quantity) and not value.unit.is_plain:
+                # pH, decibels and magnitudes are decimal logarithms of a value in an agreed unit.
+                if name == "ln" and mistake:
+                    return replace(result, doubt=Doubt(mistake, 0))
+                return replace(result, factors=(FIT,)) if is_exact(value) else result
+            self._mistakes.report(mistake)
             # `exp(20.4 - 5132 / T)` is a pressure: the constant term carries the unit.
-            is_plain = isinstance(value, Quantity) and is_exact(value) and not value.doubt
+            is_plain = isinstance(value, Quantity) and is_exact(value) and not value.doubt and not mistake
             if name in ("exp", "exp2", "expm1") and not is_plain:
                 return SOME_NUMBER
         return result
 
-    def _impurity(self, name: str, operand: Operand) -> Diagnostic | None:
+    def _impurity(self, needer: str, operand: Operand) -> Diagnostic | None:
         value = operand.value
         if not isinstance(value, Quantity) or _may_agree(PURE_NUMBER, value):
             return None
@@ -333,21 +373,32 @@ class Arithmetic:
         note, fix = self._advice(operand, unit, PURE_NUMBER, PURE)
         if unit.dimension:
             note = "divide it by a reference value; in an empirical fit, write `# aporia: allow unit-not-pure`"
-        own, needer = self._mistakes.operand(operand.node, unit), f"the argument of `{'log' if name == 'ln' else name}`"
+        own = self._mistakes.operand(operand.node, unit)
         return self._mistakes.refused(lambda: unit_rules.require_plain(own, needer), (value,), note, fix)
 
     def _advice(self, operand: Operand, unit: Unit, other: Quantity, target: Unit) -> tuple[str, Fix | None]:
         """A note and a fix, for an operand in this unit that should be in the target."""
         value = operand.value
         assert isinstance(value, Quantity)
+        other, value = literals.with_known_constants(other, value)
         if is_exact(value) and is_exact(other):
-            return "", self._mistakes.conversion(operand.node, unit, target)
+            return "", self._mistakes.fixes.conversion(operand, unit, target)
         size = literals.conversion_size(value)
         if agreement(other, value) is Agreement.INVERTED:
-            return "the conversion goes the wrong way", self._mistakes.inversion(operand.node, size)
+            return "the conversion goes the wrong way", self._mistakes.fixes.inversion(operand.node, size)
         if likely_unit(value) and likely_unit(other):
-            return "", self._mistakes.conversion(operand.node, unit, target)
+            return "", self._mistakes.fixes.conversion(operand, unit, target)
         return "the constants here do not make that conversion" if unit.dimension == target.dimension else "", None
+
+
+def standing_doubt(value: Value) -> Diagnostic | None:
+    """Of a value that is returned. A constant may make it a fit, and `heat_capacity * celsius` counts from 0 degC."""
+    if not (isinstance(value, Quantity) and value.doubt and is_exact(value)):
+        return None
+    if value.doubt.power != 1:
+        return value.doubt.mistake
+    # It is not known whether a temperature that was scaled is meant in kelvin.
+    return replace(value.doubt.mistake, fixes=()) if value.unit.dimension == units.parsed("K").dimension else None
 
 
 def quantity_of(declaration: Declaration, value: float | None = None) -> Quantity:
@@ -427,10 +478,11 @@ def _may_agree(first: Quantity, second: Quantity) -> bool:
         )
         if is_sure and first.unit.zero != second.unit.zero:
             return False
-    return agreement(first, second) in (Agreement.AGREES, Agreement.EXCUSED)
+    return agreement(*literals.with_known_constants(first, second)) in (Agreement.AGREES, Agreement.EXCUSED)
 
 
 def _shown_units(first: Quantity, second: Quantity) -> tuple[Unit, Unit]:
+    first, second = literals.with_known_constants(first, second)
     one, other = likely_unit(first) or first.unit, likely_unit(second) or second.unit
     return (first.unit, second.unit) if units.matches(one, other) else (one, other)
 
@@ -478,11 +530,6 @@ def _is_intercept(value: Value) -> bool:
     if not isinstance(value, Constant) or any(factor.is_named for factor in value.factors):
         return False
     return abs(value.value) >= _SMALLEST_INTERCEPT and abs(value.value) != 1
-
-
-def _is_thermal(quantity: Quantity) -> bool:
-    sizes = [quantity.value or 0.0, *(factor.value for factor in quantity.factors)]
-    return any(literals.close(size, constant) for size in sizes for constant in _THERMAL_CONSTANTS)
 
 
 def _folded(name: str, constants: Sequence[Constant]) -> Constant:

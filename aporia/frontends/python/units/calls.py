@@ -61,7 +61,9 @@ class Inference(Statements):
             if isinstance(statement, ast.FunctionDef):
                 self._check_function(Function(statement, place), given)
             else:
-                self.frames.append(Frame(place, Path({})))
+                for inner in _functions_in(statement):
+                    self._check_function(Function(inner, place), None)
+                self.frames.append(Frame(place, Path({"__name__": Literal("__main__")})))
                 self.execute([statement])
                 self.finished.append(self.frames.pop())
 
@@ -150,16 +152,12 @@ class Inference(Statements):
         frame.outputs = self._outputs(function, stated)
         annotations = self._annotations(function, stated, reports=True)
         values = {name: self.typed(annotation) for name, annotation in annotations.items()}
-        has_units = any(map(_declares_unit, (*annotations.values(), *frame.outputs.values())))
-        has_typed_objects = any(isinstance(each, Record) for each in values.values()) or function.place.classes
-        if not (has_units or has_typed_objects or given or function.place.syntax.comments):
-            return
         if self._takes_quantities(function):
             return
         for name, default in _defaults(function.node.args):
             # Under a contract, a parameter with no range keeps its default. Without one, any caller may set it.
             if stated.inputs and name not in stated.inputs and not _declares_unit(annotations[name]):
-                values[name] = self._outside(function, default)
+                values[name] = self.outside(function, default)
         for name, code in stated.arguments.items():
             if not _declares_unit(annotations.get(name, UNKNOWN)):
                 values[name] = _literal(code)
@@ -178,7 +176,7 @@ class Inference(Statements):
         assert frame.path
         for parameter in _parameters(node.args):
             name = parameter.arg
-            value = values.get(name) or (self._outside(function, defaults[name]) if name in defaults else UNKNOWN)
+            value = values.get(name) or (self.outside(function, defaults[name]) if name in defaults else UNKNOWN)
             frame.path.names[name] = frame.seen[parameter] = as_variable(value, name)
         self.frames.append(frame)
         try:
@@ -190,20 +188,12 @@ class Inference(Statements):
             self.finished.append(self.frames.pop())
         return reduce(joined, (each.value for each in frame.returned)) if frame.returned else UNKNOWN
 
-    def _outside(self, function: Function, node: ast.expr | None, is_annotation: bool = False) -> Value:
-        """A default or an annotation, which is evaluated around the function and not in it."""
-        self.frames.append(Frame(function.place, Path({}), closure=function.closure, is_silent=True))
-        try:
-            return self.annotation(node) if is_annotation or node is None else self.evaluate(node)
-        finally:
-            self.frames.pop()
-
     def _annotations(self, function: Function, stated: Stated, reports: bool = False) -> dict[str, Value]:
         """What is declared of each parameter. A contract goes before a comment, and that before an annotation."""
         found: dict[str, Value] = {}
         for parameter in _parameters(function.node.args):
             name, place = parameter.arg, function.place
-            annotation = self._outside(function, parameter.annotation, is_annotation=True)
+            annotation = self.outside(function, parameter.annotation, is_annotation=True)
             if place.syntax.comments and stands_alone(parameter, place):
                 annotation = commented(parameter, name, place) or annotation
             if isinstance(annotation, Declaration):
@@ -220,7 +210,7 @@ class Inference(Statements):
         if any(stated.outputs.values()):
             return {name: declaration or UNKNOWN for name, declaration in stated.outputs.items()}
         returns = function.node.returns if isinstance(function.node, ast.FunctionDef) else None
-        annotation = self._outside(function, returns, is_annotation=True)
+        annotation = self.outside(function, returns, is_annotation=True)
         return {RESULT: annotation if _declares_unit(annotation) else UNKNOWN}
 
     def _is_followed(self, function: Function) -> bool:
@@ -274,6 +264,15 @@ class Inference(Statements):
 
     def _is_statement(self, node: ast.Call) -> bool:
         return self.frame.dropped is node
+
+
+def _functions_in(statement: ast.AST) -> Iterator[ast.FunctionDef]:
+    """Those under an `if` or a `try`."""
+    for each in ast.iter_child_nodes(statement):
+        if isinstance(each, ast.FunctionDef):
+            yield each
+        elif isinstance(each, ast.If | ast.Try | ast.ExceptHandler):
+            yield from _functions_in(each)
 
 
 def _frame_of(function: Function, call: ast.AST | None) -> Frame:

@@ -17,7 +17,7 @@ from aporia.frontends.ap.semantics.units import Unit
 from aporia.frontends.python.reading import read_python
 from aporia.frontends.python.units.arithmetic import element_of
 from aporia.frontends.python.units.calls import Inference
-from aporia.frontends.python.units.declarations import Stated, comment_problems
+from aporia.frontends.python.units.declarations import Stated, annotation_problems, comment_problems
 from aporia.frontends.python.units.expressions import dotted_name
 from aporia.frontends.python.units.frames import Frame
 from aporia.frontends.python.units.literals import likely_unit
@@ -141,12 +141,16 @@ class FileUnits:
 
     def _places(self, classes: tuple[str, ...]) -> Iterator[Place]:
         body = self._project.body("", classes)
-        for block in body.blocks if body else ():
-            kind, name, may_declare = _summary(block.text)
+        summaries = [(block, *_summary(block.text)) for block in (body.blocks if body else ())]
+        # A script that calls a function with units is checked too.
+        declaring = {
+            name for block, _, _, may_declare in summaries if may_declare for name in syntax_of(block.text).bound
+        }
+        for block, kind, name, may_declare in summaries:
             if kind == "class":
                 if body and body.bindings[name][-1] is block:
                     yield from self._places((*classes, name))
-            elif may_declare:
+            elif may_declare or not declaring.isdisjoint(syntax_of(block.text).words):
                 yield Place("", classes, block)
 
     def _checked(self, place: Place, given: Stated | None = None) -> _Outcome:
@@ -155,7 +159,7 @@ class FileUnits:
             inference.check(place, given)
         except (RecursionError, ArithmeticError):  # an expression of thousands of terms, or a scale past any float
             inference.finished.clear()
-        mistakes = (*comment_problems(place), *inference.mistakes.found.values())
+        mistakes = (*comment_problems(place), *annotation_problems(place), *inference.mistakes.found.values())
         return _Outcome(place, mistakes, inference.lookups, inference.finished)
 
     def _still_holds(self, outcome: _Outcome) -> bool:

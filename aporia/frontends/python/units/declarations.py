@@ -2,11 +2,13 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from aporia.frontends.ap.semantics import units
+from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS, SHORT_FORMS
 from aporia.frontends.python.contracts import read_contracts
 from aporia.frontends.python.units.project import Place
 from aporia.frontends.python.units.values import Declaration
@@ -19,6 +21,8 @@ _DECLARED = re.compile(
     r"(?::\s*(?P<unit>[^;#\"]*?)\s*(?=\bin\s*[\[{]|[;#\"]|//|$))?(?:in\s*\[[^,\]]*,\s*(?P<top>[\d.]+)\s*\])?"
 )
 _IS = re.compile(r"aporia:\s*is\b\s*([^#]*?)\s*(?:#|$)")
+_SPACED_FACTOR = re.compile(r"([^\W\d]+)(?:(?:\^|\*\*)?(-?\d))?")
+_LIKE_A_UNIT = re.compile(r"\w{1,4}(?:[/^*]+[\w()-]{1,6})+|[mk]?Nm|Pas")
 # A range that ends under this many kelvin is taken for that of a difference.
 _COLDEST = 150
 _ASSIGNMENTS = ast.Assign | ast.AnnAssign | ast.AugAssign
@@ -50,7 +54,8 @@ def stated_for(function: ast.AST, place: Place) -> Stated:
                 declaration = declared(match["name"], match["unit"] or "", span)
                 if declaration and match["top"] and float(match["top"].strip(".") or 0) < _COLDEST:
                     declaration = replace(declaration, is_difference=True)
-                (stated.inputs if match["keyword"] == "input" else stated.outputs)[match["name"]] = declaration
+                name = unicodedata.normalize("NFKC", match["name"])  # as Python reads it
+                (stated.inputs if match["keyword"] == "input" else stated.outputs)[name] = declaration
     return stated
 
 
@@ -61,6 +66,39 @@ def declared(name: str, text: str, span: Span) -> Declaration | None:
     except Refusal:
         return None
     return Declaration(unit, Label(span, f"`{name}` is declared here" if name else "declared here"))
+
+
+def annotated(node: ast.expr, place: Place) -> Declaration | None:
+    """By a string in `Annotated[...]`, which may as well be a description."""
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        return None
+    return declared("", _with_products(node.value.strip()), place.span(node))
+
+
+def annotation_problems(place: Place) -> Iterator[Diagnostic]:
+    """A warning for each `Annotated[...]` that has no unit, but a string that was surely meant as one."""
+    for node in place.syntax.parents if "Annotated[" in place.block.text else ():
+        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple):
+            metadata = node.slice.elts[1:] if ast.unparse(node.value).endswith("Annotated") else []
+            if any(annotated(each, place) for each in metadata):
+                continue
+            for each in metadata:
+                text = each.value if isinstance(each, ast.Constant) and isinstance(each.value, str) else ""
+                try:
+                    if text in SHORT_FORMS or _LIKE_A_UNIT.fullmatch(text):
+                        units.parsed(text)
+                except Refusal as refusal:
+                    found, note = refusal.diagnostic, "so this value's unit is not checked"
+                    yield Diagnostic(found.code, "warning", found.message, place.span(each), notes=(note,))
+
+
+def _with_products(text: str) -> str:
+    """`kg m-2 s-1` as `kg*m^-2*s^-1`."""
+    parts = [_SPACED_FACTOR.fullmatch(word) for word in text.split()]
+    factors = [part for part in parts if part]
+    if len(factors) != len(parts) or not (any(part[2] for part in factors) or set(text.split()) <= set(COMMON_UNITS)):
+        return text
+    return "*".join(f"{part[1]}^{part[2]}" if part[2] else part[1] for part in factors)
 
 
 def commented(node: ast.AST, name: str, place: Place) -> Declaration | None:

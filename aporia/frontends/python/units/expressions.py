@@ -1,6 +1,7 @@
 """The abstract value of each kind of expression."""
 
 import ast
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +9,11 @@ from functools import reduce
 
 from aporia.frontends.python.units import literals
 from aporia.frontends.python.units.arithmetic import Arithmetic, element_of, joined, quantity_of
-from aporia.frontends.python.units.declarations import commented, declared
+from aporia.frontends.python.units.declarations import annotated, commented
 from aporia.frontends.python.units.frames import Frame, Path
 from aporia.frontends.python.units.mistakes import Mistakes
 from aporia.frontends.python.units.names import Names
-from aporia.frontends.python.units.project import Project
+from aporia.frontends.python.units.project import Place, Project, bound_names
 from aporia.frontends.python.units.values import (
     COMPARISON,
     NONE,
@@ -199,6 +200,10 @@ class Expressions(Names):
                 return self._comprehension(node)
             case ast.Lambda():
                 return self.local_function(node)
+            case ast.JoinedStr():
+                for part in node.values:
+                    if isinstance(part, ast.FormattedValue) and node.lineno == node.end_lineno:
+                        self.evaluate(part.value)
             case ast.NamedExpr():
                 self.assign(node.target, self.operand(node.value))
                 return self.read(node.target.id)
@@ -225,6 +230,16 @@ class Expressions(Names):
     def _comparison(self, node: ast.Compare) -> Value:
         operands = [self.operand(each) for each in (node.left, *node.comparators)]
         truths = [self._compared(*step, node) for step in zip(node.ops, operands, operands[1:], strict=False)]
+        # `min(x, t) <= 0`, `max(abs(dx), abs(dv)) < tolerance` and `x == t == 0` ask the same of each.
+        if any(
+            not (isinstance(each.value, Quantity) and literals.is_exact(each.value))
+            for each in operands
+            if not isinstance(each.node, ast.Call)
+        ):
+            calls = (each.node for each in operands if isinstance(each.node, ast.Call))
+            is_chain = len(operands) > 2 and all(isinstance(each, ast.Eq) for each in node.ops)
+            for each in (node,) if is_chain else calls:
+                self.mistakes.withdraw(each)
         return reduce(joined, truths)
 
     def _compared(self, operator: ast.cmpop, left: Operand, right: Operand, node: ast.Compare) -> Value:
@@ -279,7 +294,7 @@ class Expressions(Names):
     def _display(self, nodes: Sequence[ast.expr]) -> Value:
         if len(nodes) > _LONGEST_DISPLAY and all(isinstance(each, ast.Constant | ast.UnaryOp) for each in nodes):
             return Items((UNKNOWN,), repeats=True)
-        elements = tuple(map(self.evaluate, nodes))
+        elements = tuple(UNKNOWN if _is_matrix(each) else each for each in map(self.evaluate, nodes))
         if len(nodes) > _LONGEST_DISPLAY or any(isinstance(each, ast.Starred) for each in nodes):
             return Items((reduce(joined, elements),), repeats=True)
         return Items(elements)
@@ -320,8 +335,7 @@ class Expressions(Names):
     def _generic_type(self, name: str, index: ast.expr) -> Value:
         parts = index.elts if isinstance(index, ast.Tuple) else [index]
         if name == "Annotated":
-            texts = [each for each in parts[1:] if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-            found = (declared("", str(each.value).strip(), self.frame.place.span(each)) for each in texts)
+            found = (annotated(each, self.frame.place) for each in parts[1:])
             is_quantity = "Quantity" in ast.unparse(parts[0])  # which converts itself
             return UNKNOWN if is_quantity else next(filter(None, found), None) or self.annotation(parts[0])
         if name in ("Optional", "Final", "ClassVar", "NDArray"):
@@ -339,16 +353,36 @@ class Expressions(Names):
                 return value
             method = replace(value, receiver=owner.value)
             return self.run(method, node, []) if {"property", "cached_property"} & decorators else method
-        if isinstance(value, Quantity | Record):
-            return value
+        # A constructor may convert a field, or declare one.
+        for place in (*self.places(cls, "__post_init__"), *self.places(cls, "__init__")):
+            for method in place.syntax.statements:
+                assignments = [each for each in ast.walk(method) if f"self.{name}" in _targets(each)]
+                if assignments:
+                    return self._constructed(method, assignments, name, place)
         # Any object may have a value of its own, so only a declared unit counts.
-        for place in self.places(cls, "__init__"):
-            for statement in (each for root in place.syntax.statements for each in ast.walk(root)):
-                if isinstance(statement, ast.Assign | ast.AnnAssign):
-                    target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-                    if dotted_name(target) == f"self.{name}" and (found := commented(statement, name, place)):
-                        return quantity_of(found)
-        return UNKNOWN
+        return value if isinstance(value, Quantity | Record) else UNKNOWN
+
+    def _constructed(self, method: ast.stmt, assignments: Sequence[ast.AST], name: str, place: Place) -> Value:
+        """An attribute that a constructor assigns: with a declared unit, or straight from an annotated parameter."""
+        assignment = assignments[0]
+        if len(assignments) > 1 or not isinstance(method, ast.FunctionDef):
+            return UNKNOWN
+        if found := commented(assignment, name, place):
+            return quantity_of(found)
+        annotation = assignment.annotation if isinstance(assignment, ast.AnnAssign) else None
+        if isinstance(assignment, ast.Assign):
+            given = dotted_name(assignment.value)
+            if not any(given in bound_names(each) for each in method.body):
+                annotation = next((each.annotation for each in method.args.args if each.arg == given), None)
+        return self.typed(self.outside(Function(method, place), annotation, is_annotation=True))
+
+    def outside(self, function: Function, node: ast.expr | None, is_annotation: bool = False) -> Value:
+        """A default or an annotation, which is evaluated around the function and not in it."""
+        self.frames.append(Frame(function.place, Path({}), closure=function.closure, is_silent=True))
+        try:
+            return self.annotation(node) if is_annotation or node is None else self.evaluate(node)
+        finally:
+            self.frames.pop()
 
     def _angle_function(self, name: str) -> str | None:
         """In the library that the function itself uses, since `math` takes no arrays."""
@@ -408,6 +442,16 @@ def decorator_names(function: ast.FunctionDef) -> set[str]:
     return names
 
 
+def _targets(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Assign):
+        return [dotted_name(each) for target in node.targets for each in ast.walk(target)]
+    return [dotted_name(node.target)] if isinstance(node, ast.AnnAssign | ast.AugAssign) else []
+
+
+def _is_matrix(value: Value) -> bool:
+    return isinstance(value, Items) and any(isinstance(each, Items) for each in value.elements)
+
+
 def _is_measured(value: Value) -> bool:
     """Whether it is a quantity that cannot be a flag, or the number of a method."""
     return isinstance(value, Quantity) and (not value.unit.is_plain or len(value.origins) > 1)
@@ -416,8 +460,10 @@ def _is_measured(value: Value) -> bool:
 def _constant(value: object) -> Value:
     if isinstance(value, str | bool) or value is None:
         return Literal(value)
-    if isinstance(value, int | float | complex) and abs(value) < 1e300:
-        return literals.literal(float(abs(value)))
+    if isinstance(value, complex):
+        return Constant(math.nan, literals.literal(abs(value)).factors)
+    if isinstance(value, int | float) and abs(value) < 1e300:
+        return literals.literal(float(value))
     return UNKNOWN
 
 

@@ -328,6 +328,11 @@ def _reordered(call: Call) -> Value:
     return Items((call.element.value,), repeats=True)
 
 
+def _finiteness(call: Call) -> Value:
+    call.arithmetic.withdraw(call.first.node)  # `isfinite(x + t)` tests both at once
+    return COMPARISON
+
+
 def _truth(call: Call) -> Value:
     return COMPARISON if isinstance(call.element.value, Comparison | Quantity) else UNKNOWN
 
@@ -351,7 +356,10 @@ def _copied(value: Value) -> Value:
 
 def _without_level(value: Value, level: Level) -> Value:
     """For a sum or a difference, which is no temperature, and which settles any doubt."""
-    return replace(as_difference(value, level), doubt=None) if isinstance(value, Quantity) else value
+    if not isinstance(value, Quantity):
+        return value
+    is_logarithm = value.doubt and value.doubt.power == 0
+    return SOME_NUMBER if is_logarithm else replace(as_difference(value, level), doubt=None)
 
 
 _OTHER_NAMES = {
@@ -405,7 +413,8 @@ _GROUPS: dict[str, Rule] = {
     "full full_like": _filled,
     "len size numel count_nonzero": _always(PURE_NUMBER),
     "range arange argmin argmax": _always(SOME_NUMBER),  # an index may count seconds, or degrees
-    "isnan isinf isfinite isscalar isinstance ndim": _always(COMPARISON),
+    "isnan isinf isfinite": _finiteness,
+    "isscalar isinstance ndim": _always(COMPARISON),
     "any all bool logical_not logical_and logical_or": _truth,
     "list tuple tolist": _sequence,
     "sorted reversed": _reordered,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from fractions import Fraction
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.units import Unit
@@ -18,6 +19,12 @@ _TOLERANCE = 1e-3
 _FACTOR_LIMIT = 8
 # `volume ** 0.333` is a length.
 _POWER_TOLERANCE = 0.05
+# The gas constant in J and in L atm, and for dry air; Boltzmann's in J and in eV; and Stefan's.
+THERMAL_CONSTANTS = {
+    **{8.314: "J/(mol*K)", 0.08206: "L*atm/(mol*K)", 287.05: "J/(kg*K)"},
+    **{1.3806e-23: "J/K", 8.617e-5: "eV/K", 5.67e-8: "W/(m^2*K^4)"},
+}
+_KNOWN_CONSTANTS = THERMAL_CONSTANTS | {9.805: "m/s^2", 2.998e8: "m/s", 6.674e-11: "m^3/(kg*s^2)", 6.626e-34: "J*s"}
 _ANY_FACTOR = Factor(math.nan, Role.FREE)
 SOME_CONSTANT = Constant(math.nan, (_ANY_FACTOR,))
 SOME_PURE_CONSTANT = Constant(math.nan, (Factor(math.nan, Role.PURE),))
@@ -156,6 +163,30 @@ def agreement(first: Quantity, second: Quantity) -> Agreement:
     if converts_by(factors, 1 / needed[0]):
         return Agreement.INVERTED
     return Agreement.EXCUSED if any(each.role is Role.FREE for each in others) else Agreement.DIFFERS
+
+
+def with_known_constants(first: Quantity, second: Quantity) -> tuple[Quantity, Quantity]:
+    """With 9.81 read as m/s^2, and so on, if that is what makes their dimensions agree. Else as they are."""
+    if first.unit.dimension == second.unit.dimension:
+        return first, second
+    one, other = _known(first), _known(second)
+    return (one, other) if one.unit.dimension == other.unit.dimension else (first, second)
+
+
+def _known(quantity: Quantity) -> Quantity:
+    unit, factors = quantity.unit, []
+    for factor in quantity.factors:
+        readings = (
+            units.raised(units.parsed(text), Fraction(power))
+            for size, text in (_KNOWN_CONSTANTS.items() if factor.role is Role.FREE else ())
+            for power in (1, -1, 0.5, -0.5)
+            if close(factor.value, size**power)
+        )
+        if reading := next(readings, None):
+            unit = units.product(unit, reading)
+        else:
+            factors.append(factor)
+    return replace(quantity, unit=unit, factors=tuple(factors))
 
 
 def _is_near(first: Unit, second: Unit) -> bool:

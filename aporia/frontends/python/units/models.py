@@ -38,7 +38,8 @@ def with_units(
         loaded,
         model=_with_shown_units(loaded.model, shown, result_units or {}),
         sources=Sources(sources.text, sources.path, others),
-        mistakes=tuple(mistakes),
+        mistakes=tuple(each for each in mistakes if each.severity == "error"),
+        diagnostics=(*loaded.diagnostics, *(each for each in mistakes if each.severity != "error")),
     )
 
 

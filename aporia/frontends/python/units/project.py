@@ -73,6 +73,15 @@ class Syntax:
         """By line, those that speak to Aporia."""
         return {each.line: each for each in PythonText(self.text).comments()} if "aporia:" in self.text else {}
 
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        nodes = (node for statement in self.statements for node in ast.walk(statement))
+        return {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
+
     def span(self, node: ast.AST) -> Span:
         """`ast` counts bytes, and spans count characters."""
         line, column, end_line, end_column = (

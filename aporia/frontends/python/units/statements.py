@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from aporia.frontends.python.units import literals
-from aporia.frontends.python.units.arithmetic import element_of, joined, operands_of, quantity_of
+from aporia.frontends.python.units.arithmetic import element_of, joined, operands_of, quantity_of, standing_doubt
 from aporia.frontends.python.units.declarations import commented
 from aporia.frontends.python.units.expressions import Expressions, as_variable, dotted_name
 from aporia.frontends.python.units.frames import Frame, Loop, Path
@@ -199,8 +199,8 @@ class Statements(Expressions):
         elif isinstance(value, Items) and len(value.elements) == len(frame.outputs) and not is_whole:
             parts = dict(zip(frame.outputs, operands_of(operand), strict=True))
         for name, part in parts.items():
-            if isinstance(part.value, Quantity) and part.value.doubt and not self.path.is_doubtful:
-                self.mistakes.report(part.value.doubt.mistake)
+            if (mistake := standing_doubt(part.value)) and not self.path.is_doubtful:
+                self.mistakes.report(mistake)
                 continue
             name = next(iter(frame.outputs)) if is_whole and not isinstance(value, Record) else name
             self.require(part, frame.outputs.get(name, UNKNOWN), "the result" if name == "result" else f"`{name}`")
