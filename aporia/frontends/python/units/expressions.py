@@ -355,10 +355,10 @@ class Expressions(Names):
             return self.run(method, node, []) if {"property", "cached_property"} & decorators else method
         # A constructor may convert a field, or declare one.
         for place in (*self.places(cls, "__post_init__"), *self.places(cls, "__init__")):
-            for method in place.syntax.statements:
-                assignments = [each for each in ast.walk(method) if f"self.{name}" in _targets(each)]
+            for constructor in place.syntax.statements:
+                assignments = [each for each in ast.walk(constructor) if f"self.{name}" in _targets(each)]
                 if assignments:
-                    return self._constructed(method, assignments, name, place)
+                    return self._constructed(constructor, assignments, name, place)
         # Any object may have a value of its own, so only a declared unit counts.
         return value if isinstance(value, Quantity | Record) else UNKNOWN
 
