@@ -196,6 +196,8 @@ MODELLED = {
         "return math.atan2(-abs(a) * 0 // 1, -1)",
         "return math.fsum([a * 1e307, 1.7e308, 1.7e308])",
         "return math.hypot(a, '3')",
+        "return math.pow(a)",
+        "return math.sqrt(a, b)",
         "return np.select([a, b], [1.0, 2.0])",
     ],
 }

@@ -65,7 +65,7 @@ def lift(
         "sources": {file: source.text for file, source in m.sources.items()},
         "library_squares": m.library_squares if m.has_product_square else [],
         "reordered": m.is_reordered,
-        "providers": list(m.providers),
+        "providers": sorted(m.providers, key=str),
     }
 
 

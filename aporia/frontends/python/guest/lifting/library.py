@@ -127,6 +127,11 @@ def _of_numbers(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:
             m.really(getattr(math, name), sample)
     numbers = [one_number(m, argument) for argument in arguments]
     if any(isinstance(number, Number) for number in (*numbers, *keywords.values())):
+        try:
+            inspect.signature(MATH[name]).bind(m, *numbers, **keywords)
+        except TypeError:
+            m.really(getattr(math, name), *[1] * len(numbers), **dict.fromkeys(keywords, 1))
+            raise NotLifted(f"it calls math.{name} with arguments that are not lifted") from None
         return MATH[name](m, *numbers, **keywords)
     return m.really(getattr(sys.modules["math"], name), *numbers, **keywords)
 

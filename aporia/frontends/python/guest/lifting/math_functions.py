@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from .arithmetic import check_power, failure_of, to_whole, typed
@@ -132,7 +132,7 @@ def _factorial(m: Machine, n: Number) -> Any:
 
 
 def _floating(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda m, *operands: typed(m, function(m, *operands), [float])
+    return wraps(function)(lambda m, *operands: typed(m, function(m, *operands), [float]))
 
 
 def _rounding(operator: str) -> Callable[..., Any]:

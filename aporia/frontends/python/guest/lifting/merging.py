@@ -51,7 +51,8 @@ class Merger:
         alive = {id(scope) for scope in scopes} | heap.modules
         reachable: list[set[int]] = []
         keys = {key for snapshot in snapshots for key in snapshot}
-        for key in sorted(keys):
+        # In the order in which they were first changed, which unlike their addresses is the same in each run.
+        for key in [key for key in heap.objects if key in keys]:
             thing = heap.objects[key]
             if isinstance(thing, Scope) and key not in alive and not thing.is_captured:
                 continue
