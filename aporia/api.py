@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from aporia.analysis import report
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError, load, load_text
-from aporia.analysis.python.options import GivenRange, PythonOptions, model_ranges
+from aporia.analysis.real.flags import model_ranges
 from aporia.analysis.run import analyse
 from aporia.analysis.tabulate import tabulate
 from aporia.analysis.targets import load_target, project_of
 from aporia.errors import SettingsError
 from aporia.execute.executor import Floats
+from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.languages import MODULES
 from aporia.frontends.python.guest.arguments import in_hand, packed
 from aporia.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.workers.opening import open_workers
@@ -70,7 +72,7 @@ def run(
     a function but not varied. `function` or `program` supplies a model's `output`s; `timeout` is the milliseconds
     that a child process has for each answer.
     """
-    options = PythonOptions(
+    options = FunctionOptions(
         interpreter=os.fspath(interpreter or sys.executable),
         lift=lift,
         timeout_ms=timeout,
@@ -78,6 +80,7 @@ def run(
         arguments={name: (in_hand if callable(model) else packed)(value) for name, value in (arguments or {}).items()},
         search=() if interpreter else tuple(sys.path),
     )
+    MODULES.check_options(options)
     loaded = _loaded(model, options)
     settings = settings_for(
         project_of(loaded),
@@ -113,14 +116,13 @@ def evaluate(model: str | os.PathLike[str] | LoadedModel, inputs: Mapping[str, A
     return tabulate((model if isinstance(model, LoadedModel) else load(model)).model, inputs)
 
 
-def _loaded(model: Subject, options: PythonOptions) -> LoadedModel:
+def _loaded(model: Subject, options: FunctionOptions) -> LoadedModel:
     if isinstance(model, LoadedModel):
         return model
     if callable(model):
-        from aporia.analysis.outside.hosts import InProcess
-        from aporia.analysis.python.functions import FunctionLoader
+        from aporia.analysis.real.loading import FunctionLoader
 
-        return FunctionLoader(InProcess(model), "", options).function()
+        return FunctionLoader(MODULES, MODULES.in_hand(model), options).function()
     if isinstance(model, str) and _MODEL_TEXT.search(model) and not os.path.exists(model):  # noqa: PTH110
         return load_text(model)
     return load_target(model, options)

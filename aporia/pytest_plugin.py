@@ -19,25 +19,26 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if not parent.config.getoption("aporia"):
         return None
-    from aporia.analysis.targets import has_contracts, is_model
+    from aporia.analysis.targets import is_target
 
-    if is_model(file_path) or has_contracts(file_path):
+    if is_target(file_path):
         return AporiaFile.from_parent(parent, path=file_path)
     return None
 
 
 class AporiaFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from aporia.analysis.python.loaded import shown_path
-        from aporia.frontends.python.contracts import read_contracts
-        from aporia.frontends.python.reading import read_python
+        from aporia.frontends.languages import function_language_of
+        from aporia.source.files import shown_path
         from aporia.source.sources import ModelError
 
         path = shown_path(str(self.path))
-        if self.path.suffix.lower() == ".ap":
+        language = function_language_of(path)
+        if language is None:
             yield AporiaItem.from_parent(self, name=self.path.stem, target=path, line=1)
             return
-        found = read_contracts(text := read_python(self.path))
+        text = language.read(path)
+        found = language.contracts(text)
         for definition in {each.definition.name: each.definition for each in found.contracts}.values():
             target, line = f"{path}:{definition.name}", definition.span.line
             yield AporiaItem.from_parent(self, name=definition.name, target=target, line=line)
@@ -56,13 +57,14 @@ class AporiaItem(pytest.Item):
     def runtest(self) -> None:
         from aporia.analysis.load import ModelError, load
         from aporia.errors import SettingsError
+        from aporia.frontends.languages import function_language_of
         from aporia.render.diagnostics import render_diagnostic
         from aporia.testing import assert_trusted
 
         try:
             if isinstance(self._target, Exception):
                 raise self._target
-            if self.path.suffix.lower() == ".ap" and load(self._target).model.outputs:
+            if not function_language_of(self.path.name) and load(self._target).model.outputs:
                 pytest.skip("its outputs come from outside code, which a test must name: see assert_trusted")
             assert_trusted(self._target)
             return

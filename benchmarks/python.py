@@ -47,7 +47,7 @@ def command_line() -> None:
 
 
 def scan(package: str, count: int) -> None:
-    from aporia.analysis.outside.hosts import Interpreter
+    from aporia.frontends.python.hosts import Interpreter
     from aporia.scan.discovery import find_modules, list_functions
     from aporia.scan.examining import Scanner
 

@@ -5,8 +5,8 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["aporia"]):
+    from aporia.frontends.languages import MODULES
     from aporia.frontends.python.comments import PythonText
-    from aporia.frontends.python.contracts import read_contracts
     from aporia.ide.contracts import complete_contract, contract_words, hover_contract, starting_contract
     from aporia.render.diagnostics import render_diagnostic
     from aporia.source.edits import apply_edits
@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["aporia"]):
 
 def check(data: bytes) -> None:
     text = data.decode("utf-8", errors="replace")
-    found, lines = read_contracts(text), split_lines(text)
+    found, lines = MODULES.contracts(text), split_lines(text)
     for diagnostic in found.diagnostics()[:5]:
         assert 0 < diagnostic.span.line <= len(lines)
         assert "\x1b" not in render_diagnostic(diagnostic, Sources(text)).plain

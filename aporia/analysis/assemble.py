@@ -32,7 +32,7 @@ from aporia.source.allowing import is_allowed
 from aporia.source.spans import Span
 
 if TYPE_CHECKING:
-    from aporia.analysis.python.confirming import Confirmer
+    from aporia.analysis.real.confirming import Confirmer
 
 Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-failed"]
 Verdict = Literal["clean", "findings", "inconclusive"]
@@ -140,8 +140,9 @@ def assemble(
         mistakes=loaded.mistakes,
         source=loaded.text,
         other_sources=loaded.sources.others,
+        imported=loaded.imported,
     )
-    return Analysis(report, campaign, explanation)
+    return Analysis(confirmer.amended(report) if confirmer else report, campaign, explanation)
 
 
 def _confirmed(explanation: Explanation, observer: Observer, confirmer: "Confirmer | None") -> dict[int, Finding]:

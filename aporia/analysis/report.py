@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding, Point
+from aporia.frontends.real import Versions
 from aporia.ir.model import Target
 from aporia.proofs.unproved import Unproved
 from aporia.source.diagnostics import Diagnostic
@@ -147,18 +148,12 @@ class RuleOutcome:
 
 
 @dataclass(frozen=True)
-class InterpreterVersions:
-    version: str
-    libraries: dict[str, str]  # the C library, and the packages whose arithmetic a lifted function uses
-
-
-@dataclass(frozen=True)
-class PythonFunction:
+class FunctionSummary:
     function: str  # `module:name`
     lifted: bool
     reason: str | None  # why it is not
     arguments: dict[str, Any]  # the parameters that were passed but not varied
-    interpreter: InterpreterVersions | None = None
+    interpreter: Versions | None = None
 
 
 @dataclass(frozen=True)
@@ -194,14 +189,19 @@ class Report:
     silent_channels: tuple[str, ...]
     spared: tuple[Spared, ...] = ()
     unproved: tuple[Unproved, ...] = ()  # what stopped each proof, if there is no finding
-    python: PythonFunction | None = None
+    python: FunctionSummary | None = None
     preconditions: tuple[Precondition, ...] = ()
-    caveats: tuple[str, ...] = ()  # what was not judged of a Python function, and why
+    caveats: tuple[str, ...] = ()  # what was not judged of a real function, and why
     mistakes: tuple[Diagnostic, ...] = ()  # in the units of a function's text. They fail a run as findings do
     # The texts are for rendering, and are not part of the JSON.
     source: str = field(default="", repr=False)
     other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)
-    imported: tuple[str, ...] = field(default=(), repr=False)  # the absolute paths of the Python files behind it
+    imported: tuple[str, ...] = field(default=(), repr=False)  # the absolute paths of the user's files behind it
+
+    @property
+    def function(self) -> FunctionSummary | None:
+        """The real function that the model stands for. Its field has the name of its language."""
+        return self.python
 
     @property
     def sources(self) -> Sources:

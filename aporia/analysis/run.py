@@ -10,9 +10,8 @@ from typing import Any
 from aporia.analysis.assemble import Analysis as Analysis
 from aporia.analysis.assemble import Stop, assemble
 from aporia.analysis.load import LoadedModel
-from aporia.analysis.outside.real import RealFunction
-from aporia.analysis.python.loaded import LoadedFunction
 from aporia.analysis.ranges import narrowed
+from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings
 from aporia.errors import SettingsError
@@ -20,6 +19,7 @@ from aporia.evidence.equip import Outside, equip
 from aporia.evidence.observations import Point
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
+from aporia.frontends.real import RealFunction
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
@@ -56,12 +56,12 @@ def analyse(
         if isinstance(outside, Program):
             code = outside
         elif outside:
-            from aporia.analysis.python.attaching import attach
+            from aporia.analysis.real.attaching import attach
 
             loaded = attach(loaded, outside, settings.ranges, checkpoint)
             held.callback(loaded.real.close)
         if isinstance(loaded, LoadedFunction):
-            code = None if loaded.python.lifted else loaded.real
+            code = None if loaded.summary.lifted else loaded.real
         if any(doubt.boxes is None for doubt in loaded.doubts):
             settings = replace(settings, prove=False)
         if code is None:
@@ -91,18 +91,15 @@ def _analyse(
             from aporia.analysis.contrast import Contrast
 
             contrast = Contrast(written, campaign.observer, checkpoint)
+        confirmer = None
         if isinstance(loaded, LoadedFunction):
-            from aporia.analysis.python.confirming import Confirmer
-            from aporia.analysis.python.reporting import with_function
+            from aporia.analysis.real.confirming import Confirmer
 
             is_exempt = contrast.is_absent_from_strict if contrast else lambda _: False
             confirmer = Confirmer(loaded, campaign.observer, is_exempt)
             if stop in ("budget", "exhausted", "time"):
                 confirmer.run_remaining_arms(checkpoint)
-            analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
-            analysis = replace(analysis, report=with_function(analysis.report, loaded, confirmer))
-        else:
-            analysis = assemble(loaded, settings, campaign, stop, **how)
+        analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
         return contrast.amended(analysis) if contrast else analysis
 
     is_plain = settings.target == "strict" and settings.backend != "opencl"
@@ -112,8 +109,8 @@ def _analyse(
     written, outside_code = narrowed(loaded.model, settings.ranges), ExitStack()
     model = retarget(written, settings.target)
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
-    campaign = _prepare(model, settings, join, getattr(loaded, "twin", None), timed_checkpoint)
-    suspects = loaded.suspects if isinstance(loaded, LoadedFunction) else ()
+    twin, suspects = (loaded.twin, loaded.suspects) if isinstance(loaded, LoadedFunction) else (None, ())
+    campaign = _prepare(model, settings, join, twin, timed_checkpoint)
     try:
         with outside_code:
             is_searching = True

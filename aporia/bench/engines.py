@@ -15,6 +15,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from aporia.analysis.load import load_text
 from aporia.bench.generated import Shape, tame_source
 from aporia.bench.selector.timings import EngineTiming, Profile, Row, Status, Timings, error_flags
 from aporia.evidence.instrument import instrument
@@ -23,7 +24,6 @@ from aporia.execute.executor import Executor, Floats, Runs
 from aporia.execute.machine import core_count
 from aporia.execute.selector.prediction import ENGINES
 from aporia.execute.selector.workload import ModelProfile
-from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir.model import Model
 
 # Campaigns run instrumented models; replays and grids run plain ones.
@@ -133,10 +133,8 @@ def _time_subject(subject: Subject, build: Build) -> Iterator[Row]:
 
 
 def _prepare_model(source: str, instrumented: bool) -> Model:
-    compiled = compile_source(source)
-    if compiled.model is None:
-        raise ValueError(compiled.diagnostics[0].message)
-    return instrument(compiled.model).model if instrumented else compiled.model
+    model = load_text(source).model
+    return instrument(model).model if instrumented else model
 
 
 def _prepare_engine(build: Build, model: Model, engine: str) -> _Prepared:

@@ -4,9 +4,9 @@ from rich.text import Text
 
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
-from aporia.analysis.targets import Checked
 from aporia.cli.formats import Format
 from aporia.cli.output import say, say_json, show, terminal_width
+from aporia.frontends.seam import Checked
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic
 from aporia.source.sources import check_result
 

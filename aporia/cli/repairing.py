@@ -23,7 +23,7 @@ class EditedFiles:
 
     def __init__(self, loaded: LoadedModel) -> None:
         self._old = loaded.sources
-        self._editor = loaded.front_end.editor(loaded.sources)
+        self._editor = loaded.language.editor(loaded.sources)
 
     def write(self, new: Sources) -> None:
         for path, (_, data) in self._contents(new).items():

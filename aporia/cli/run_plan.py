@@ -8,11 +8,12 @@ from typing import Any
 
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
-from aporia.analysis.python.options import PythonOptions, model_ranges
+from aporia.analysis.real.flags import model_ranges
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
 from aporia.cli.files import check_page_name
 from aporia.cli.status import ExitStatus, fail
+from aporia.frontends.functions import FunctionOptions
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Task:
 def plan(
     models: list[LoadedModel | ModelError],
     flags: Mapping[str, Any],
-    options: PythonOptions,
+    options: FunctionOptions,
     archive: Path | None,
     html: Path | None,
 ) -> list[Task | ModelError]:

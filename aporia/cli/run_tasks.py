@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.text import Text
 
 from aporia.analysis.load import ModelError
-from aporia.analysis.python.loaded import LoadedFunction
+from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.analysis.run import OnProgress, analyse
 from aporia.cli.files import withdraw_pages, write_page

@@ -12,8 +12,7 @@ from typing import Any
 
 import typer
 
-from aporia.analysis.outside.hosts import Interpreter
-from aporia.analysis.targets import Checked, is_installed
+from aporia.analysis.targets import is_installed
 from aporia.cli.files import write_file, write_page
 from aporia.cli.formats import Format
 from aporia.cli.output import say_json, show
@@ -22,6 +21,8 @@ from aporia.cli.progress import Bar
 from aporia.cli.run_plan import fresh_name
 from aporia.cli.status import ExitStatus, complain, worst
 from aporia.execute.executor import Cancelled, Checkpoint
+from aporia.frontends.python.hosts import Interpreter
+from aporia.frontends.seam import Checked
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
@@ -109,8 +110,8 @@ def _write_pages(scan: ScanOutcome, page: Path, title: str) -> bool:
     """Beside the summary, one for each function that has a finding."""
     taken, pages, is_written = set[str](), {}, True
     for report in (each.report for each in scan.functions if each.report.findings):
-        assert report.python
-        pages[report.python.function] = name = f"{page.stem}-{fresh_name(report.model, taken)}{page.suffix}"
+        assert report.function
+        pages[report.function.function] = name = f"{page.stem}-{fresh_name(report.model, taken)}{page.suffix}"
         is_written &= write_page(page.with_name(name), report)
     return write_file(page, scan_page(scan, title, pages)) and is_written
 

@@ -1,4 +1,4 @@
-"""The flags that every command has for a Python function, and loading the one target of a command."""
+"""The flags that every command has for a function, and loading the one target of a command."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from aporia.errors import SettingsError
 
 if TYPE_CHECKING:
     from aporia.analysis.load import LoadedModel
-    from aporia.analysis.python.options import PythonOptions
+    from aporia.frontends.functions import FunctionOptions
 
 OneTarget = Annotated[
     str, typer.Argument(metavar="TARGET", help="A model, a Python file, FILE.py:FUNCTION or MODULE:FUNCTION.")
@@ -41,9 +41,10 @@ PythonOption = Annotated[
 ]
 
 
-def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any) -> "PythonOptions":
+def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any) -> "FunctionOptions":
     """From the texts of `--set` and `--range`. Raises `SettingsError`."""
-    from aporia.analysis.python.options import GivenRange, PythonOptions, literal
+    from aporia.frontends.functions import FunctionOptions, GivenRange
+    from aporia.frontends.languages import MODULES, check_options
 
     intervals: dict[str, GivenRange] = {}
     arguments = {}
@@ -59,25 +60,27 @@ def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any
                 intervals[name] = GivenRange(bounds[0], bounds[-1], scale)
             is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[0] in "[({'\"")
             if is_argument:
-                arguments[name] = literal(written)
+                arguments[name] = MODULES.argument(written)
             if not name or not (is_argument or name in intervals):
                 form = "--set NAME=VALUE" if is_pin else "--range NAME=LO,HI"
                 raise SettingsError(f"write {form}, in the input's own unit and with a decimal point, not {text!r}")
-    return PythonOptions(ranges=intervals, arguments=arguments, **others)
+    options = FunctionOptions(ranges=intervals, arguments=arguments, **others)
+    check_options(options)
+    return options
 
 
-def one_target(target: str, options: "PythonOptions", python: str | None = None) -> "LoadedModel":
+def one_target(target: str, options: "FunctionOptions", python: str | None = None) -> "LoadedModel":
     """With its inputs as the flags leave them. `python` supplies a model's outputs. Call it within `clear_errors`."""
     from dataclasses import replace
 
-    from aporia.analysis.python.options import model_ranges
+    from aporia.analysis.real.flags import model_ranges
     from aporia.analysis.targets import load_target
     from aporia.outside.code import NamedFunction
 
     loaded = load_target(target, options)
     ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]
     if python is not None:
-        from aporia.analysis.python.attaching import attach
+        from aporia.analysis.real.attaching import attach
 
         loaded = function = attach(loaded, NamedFunction(python, interpreter=options.interpreter), ranges)
         if function.real.failure:
@@ -91,8 +94,11 @@ def one_target(target: str, options: "PythonOptions", python: str | None = None)
 
 def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:
     """Ends a command that needs the arithmetic, if all it has is a black box. `otherwise` says what cannot be done."""
-    if (python := getattr(loaded, "python", None)) and not python.lifted:
-        fail(f"{python.function} was not lifted, so {otherwise}: {python.reason}", ExitStatus.UNUSABLE_MODEL)
+    from aporia.analysis.real.loaded import LoadedFunction
+
+    if isinstance(loaded, LoadedFunction) and not loaded.summary.lifted:
+        message = f"{loaded.summary.function} was not lifted, so {otherwise}: {loaded.summary.reason}"
+        fail(message, ExitStatus.UNUSABLE_MODEL)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from aporia.findings.region.cells import Drawn, draw_regions
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.trials import FEWEST_FRESH, Seen
 from aporia.findings.witnesses import Witness, slacks, worst
-from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.terms import opposite
 from aporia.search.campaign import Campaign
@@ -120,7 +120,7 @@ class _Explainer:
         region = self._region(fault, is_detailed and self._execute)
         witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
         diagnosis = self._diagnose(fault, witness)
-        evidence, spell = self._evidence(fault), ModelLanguage().spell
+        evidence, spell = self._evidence(fault), MODELS.spell
         finding = Finding(
             code=fault.cause.code,
             message=message(fault, diagnosis, region, self._sources),

@@ -1,39 +1,73 @@
-"""All that the engine asks of a language. Past this module, nothing knows which one a model was written in."""
+"""All that the engine asks of a language. Past `languages`, which lists them, nothing knows which one it is."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from pathlib import Path
+from typing import ClassVar
 
-from aporia.frontends.callers import Callers
 from aporia.frontends.editing import Editor
 from aporia.ir.model import Model
 from aporia.ir.terms import Term as Term
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.edits import Edit
-from aporia.source.sources import Sources
+from aporia.source.files import read_source
+from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import NOWHERE, Span
 
+Corner = tuple[float, ...]
 
-class FrontEnd(Protocol):
-    """Goes to workers with its model, so it must pickle, and should import its parser only when it is used."""
+
+@dataclass(frozen=True)
+class Language:
+    """Has no state, and goes to workers with its models. A method imports its parser only when it is called."""
+
+    name: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]  # of its files, in lower case
+    # Matches a comment that means nothing, or else captures a word or a sign. An editor follows edits by these.
+    words: ClassVar[re.Pattern[str]] = re.compile(r'(?:#|//).*|("(?:[^"\\]|\\.)*+"|\w+|\S)')
+
+    def read(self, path: str) -> str:
+        """Raises `ModelError`."""
+        return read_source(path)
+
+    def is_target(self, file: Path) -> bool:
+        """Whether a folder that holds the file has it run."""
+        return False
+
+    def has_checks(self, file: Path) -> bool:
+        """Whether a folder that holds the file has it checked."""
+        return self.is_target(file)
 
     def load(self, sources: Sources) -> "LoadedModel":
-        """Raises `ModelError`. A file that is needed and is not among `sources` is read from the disk."""
+        """A text that is one model. A file that it needs and that is not among `sources` is read from the disk.
 
-    def spell(self, term: Term) -> str: ...
+        Raises `ModelError`.
+        """
+        raise NotImplementedError
 
-    def editor(self, sources: Sources) -> Editor: ...
-
-    def callers(self, loaded: "LoadedModel") -> Callers | None:
-        """None unless the model stands for a function that can really be called. Close it after use."""
+    def check(self, source: str, name: str) -> "LoadedModel | Checked":
+        """A file, or one function in it, from its text alone. Raises `ModelError`."""
+        try:
+            return self.load(Sources(self.read(source), source))
+        except IsLibrary as library:
+            return Checked(library.sources, library.diagnostics[1:])
 
     def comments(self, text: str) -> Iterable[tuple[int, str]]:
-        """Each comment's line and text."""
+        """The line and text of each comment that may speak to Aporia."""
+        return ()
+
+    def spell(self, term: Term) -> str:
+        raise NotImplementedError
+
+    def editor(self, sources: Sources) -> Editor:
+        raise NotImplementedError
 
 
-Corner = tuple[float, ...]
+class IsLibrary(ModelError):
+    """The file is sound, but there is nothing in it to run. Its first diagnostic says so."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +82,30 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class Checked:
+    """A text with no error, and with no model: a library, or a file of functions with contracts."""
+
+    sources: Sources
+    diagnostics: tuple[Diagnostic, ...]  # warnings and hints
+
+    @property
+    def text(self) -> str:
+        return self.sources.text
+
+    @property
+    def path(self) -> str:
+        return self.sources.path
+
+
+@dataclass(frozen=True)
 class LoadedModel:
     model: Model
     sources: Sources  # every file that a span of the model names
-    front_end: FrontEnd
+    language: Language
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and hints
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # what the model may not be trusted for
     mistakes: tuple[Diagnostic, ...] = ()  # errors in the text that do not keep it from running, as in Python's units
+    imported: tuple[str, ...] = ()  # the absolute paths of all the user's files behind a real function
 
     @property
     def text(self) -> str:
@@ -67,8 +118,11 @@ class LoadedModel:
     @cached_property
     def allowed(self) -> Allowed:
         marked = ((file, text) for file, text in self.sources.texts.items() if "aporia:" in text)
-        return frozenset().union(*(allowed_by(self.front_end.comments(text), file) for file, text in marked))
+        return frozenset().union(*(allowed_by(self.language.comments(text), file) for file, text in marked))
+
+    def reloaded(self, sources: Sources) -> "LoadedModel":
+        """Loaded in the same way from other texts, in memory. Raises `ModelError`."""
+        return self.language.load(sources)
 
     def edited(self, edits: Iterable[Edit]) -> "LoadedModel":
-        """Loaded again with the edits made, in memory. Raises `ModelError`."""
-        return self.front_end.load(self.sources.edited(edits))
+        return self.reloaded(self.sources.edited(edits))

@@ -1,5 +1,6 @@
 """The edit that accepts a known finding."""
 
+from aporia.frontends.outline import Outline
 from aporia.ide.snapshot import Snapshot
 from aporia.source.diagnostics import Diagnostic, Fix
 from aporia.source.edits import Edit
@@ -12,10 +13,12 @@ def accept(snapshot: Snapshot, finding: Diagnostic) -> Fix:
     return _allowing(finding, line, snapshot.lines[line - 1], "" if is_in_comment else "  #")
 
 
-def accept_in_python(lines: list[str], finding: Diagnostic) -> Fix | None:
+def accept_in_function(source: Outline, finding: Diagnostic) -> Fix | None:
     """None if each of its lines ends in a backslash, which no comment may follow."""
-    free = (line for line in range(finding.span.line, finding.span.end_line + 1) if not lines[line - 1].endswith("\\"))
-    return _allowing(finding, line, lines[line - 1], "  #") if (line := next(free, 0)) else None
+    for line in range(finding.span.line, finding.span.end_line + 1):
+        if not source.lines[line - 1].endswith("\\"):
+            return _allowing(finding, line, source.lines[line - 1], f"  {source.opener}")
+    return None
 
 
 def _allowing(finding: Diagnostic, line: int, text: str, opener: str) -> Fix:

@@ -1,12 +1,11 @@
-"""What an editor asks about the contracts in a Python text. Nothing here imports that text."""
+"""What an editor asks about the contracts in a text of functions. Nothing here imports that text."""
 
-import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from aporia.frontends.ap.semantics.units import display, phrase
-from aporia.frontends.python.comments import Definition, PythonText
-from aporia.frontends.python.contracts import RESULT, Contract
-from aporia.frontends.python.units.checking import FileUnits
+from aporia.frontends.contracts import RESULT, Contract
+from aporia.frontends.functions import TextUnits
+from aporia.frontends.outline import Definition, Outline
 from aporia.ide import outline
 from aporia.ide.completion import Completion, complete
 from aporia.ide.cursor import tokens_before
@@ -44,8 +43,9 @@ def complete_contract(contract: Contract, place: Span) -> list[Completion]:
     if not before:
         return [*(each for each in found if each.label in _STATEMENTS), *_OWN_WORDS]
     takes_names = any(each.kind in ("variable", "function") for each in found) or before[-1:] == ["("]
-    is_missing = takes_names and before[0] != "input" and all(each.label != RESULT for each in found)
-    return [Completion(RESULT, "variable", help="What the function returns.")] * is_missing + found
+    if takes_names and before[0] != "input" and all(each.label != RESULT for each in found):
+        return [Completion(RESULT, "variable", help="What the function returns."), *found]
+    return found
 
 
 def hover_contract(contract: Contract, place: Span) -> str:
@@ -64,7 +64,7 @@ def contract_words(contracts: Iterable[Contract]) -> Iterator[outline.Word]:
                 yield word._replace(span=shifted(span, contract.offset))
 
 
-def python_hints(lines: list[str], wanted: range, kinds: Collection[str], results: Iterable[Results]) -> list[Hint]:
+def result_hints(lines: list[str], wanted: range, kinds: Collection[str], results: Iterable[Results]) -> list[Hint]:
     hints: dict[int, Hint] = {}
     for remark in (remark for each in results for remark in each.remarks() if remark.kind in kinds):
         if (line := remark.span.line) in wanted:
@@ -72,13 +72,13 @@ def python_hints(lines: list[str], wanted: range, kinds: Collection[str], result
     return [hints[line] for line in sorted(hints)]
 
 
-def unit_hints(inferred: FileUnits, wanted: range) -> list[Hint]:
+def unit_hints(inferred: TextUnits, wanted: range) -> list[Hint]:
     """After each name that is assigned a value with a unit."""
     shown = ((each.span, display(each.unit)) for each in inferred.inferred(wanted) if each.is_assigned)
     return [Hint(*span.end, f": {unit}", is_unit=True) for span, unit in shown if unit]
 
 
-def hover_unit(inferred: FileUnits, place: Span) -> str:
+def hover_unit(inferred: TextUnits, place: Span) -> str:
     """Of the name at this place, or of the operation whose sign or function is there."""
     found = inferred.at(place)
     if found is None:
@@ -87,8 +87,8 @@ def hover_unit(inferred: FileUnits, place: Span) -> str:
     return f"{subject} {phrase(found.unit)}.".replace("*", r"\*")
 
 
-def starting_contract(source: PythonText, line: int, contracts: Iterable[Contract]) -> Fix | None:
-    """For the `def` on this line, if it has none yet. The ranges are there to be edited."""
+def starting_contract(source: Outline, line: int, contracts: Iterable[Contract]) -> Fix | None:
+    """For the definition on this line, if it has none yet. The ranges are there to be edited."""
     definition = source.definition_below(line)
     if definition is None or definition.span.line != line or definition.is_nested:
         return None
@@ -98,26 +98,12 @@ def starting_contract(source: PythonText, line: int, contracts: Iterable[Contrac
     text = source.lines[line - 1]
     indent = text[: len(text) - len(text.lstrip())]
     names = [each.name for each in definition.parameters if not each.has_default and each.name not in ("self", "cls")]
-    statements = [f"input {name} in [1, 10]" for name in names] + [f"require finite({RESULT})"] * (not names)
-    comments = "".join(f"{indent}# aporia: {statement}\n" for statement in statements)
+    statements = [f"input {name} in [1, 10]" for name in names] or [f"require finite({RESULT})"]
+    comments = "".join(f"{indent}{source.opener} aporia: {statement}\n" for statement in statements)
     return Fix(f"write a starting contract for `{definition.name}`", (Edit(Span(top, 1, top, 1), comments),))
 
 
-def python_meaning(text: str) -> object:
-    """Equal for two texts that differ only in layout, and in comments that say nothing to Aporia. None if unsound."""
-    try:
-        tree = ast.dump(ast.parse(text))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    source = PythonText(text)
-    said = []
-    for comment in source.comments():
-        below = source.definition_below(comment.line)
-        said.append((source.lines[comment.line - 1].split(), below and below.name))
-    return tree, said
-
-
-def _first_decorator(source: PythonText, definition: Definition) -> int:
+def _first_decorator(source: Outline, definition: Definition) -> int:
     top = definition.span.line
     for line in range(top - 1, 0, -1):
         if not (text := source.lines[line - 1].strip()):
@@ -128,4 +114,4 @@ def _first_decorator(source: PythonText, definition: Definition) -> int:
 
 
 def _snapshot(contract: Contract) -> Snapshot:
-    return Snapshot(contract.model_text([f"output {RESULT}"] * (not contract.declared("output"))))
+    return Snapshot(contract.model_text([] if contract.declared("output") else [f"output {RESULT}"]))

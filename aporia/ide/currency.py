@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from aporia.frontends.ap.front_end import ModelLanguage
-from aporia.frontends.python.front_end import PythonLanguage
-from aporia.ide.files import Files, is_python
+from aporia.frontends.languages import language_of
+from aporia.ide.files import Files
 from aporia.ide.provenance import Choices, Provenance
 from aporia.ide.relocation import Relocation
 from aporia.ide.snapshot import Snapshot
@@ -26,7 +25,7 @@ class Recheck:
 
 
 class Currency:
-    """`snapshot` is of the model's own text, if that is open and not Python; `wording` is that of the text that ran."""
+    """`snapshot` is of the model's own text, if that is open and is a model; `wording` is that of the text that ran."""
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Currency:
         self.needs_recheck = bool(self.edits) and self.recheck is None and (snapshot is None or snapshot.is_sound)
         self.has_other_choices = provenance.choices not in (None, choices)
         self.relocations = {
-            file: Relocation(provenance.texts[key] or "", self.texts[key] or "", is_python(key))
+            file: Relocation(provenance.texts[key] or "", self.texts[key] or "", language_of(key))
             for file, key in provenance.keys.items()
         }
 
@@ -68,7 +67,7 @@ class Currency:
             if self.snapshot and not file:
                 allowed |= {(key, line, code) for _, line, code in self.snapshot.allowed}
             else:
-                allowed |= allowed_by((PythonLanguage() if is_python(key) else ModelLanguage()).comments(text), key)
+                allowed |= allowed_by(language_of(key).comments(text), key)
         return allowed
 
 

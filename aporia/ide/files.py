@@ -1,14 +1,12 @@
 """Files as they stand now: an editor's buffer if there is one, and else the disk."""
 
 import os
-from collections.abc import Callable
 from typing import Protocol
 
 from aporia.analysis.config import settings_for
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
-from aporia.frontends.python.reading import read_python
-from aporia.source.files import read_source
+from aporia.frontends.languages import language_of
 from aporia.source.sources import ModelError
 
 Stamp = tuple[int, int, int] | None  # changes whenever a file is written; None if it is missing
@@ -70,14 +68,9 @@ def key_of(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(path)
 
 
-def is_python(key: str) -> bool:
-    return key.lower().endswith(".py")
-
-
 def read_text(path: str) -> str | None:
-    read: Callable[[str], str] = read_python if is_python(path) else read_source
     try:
-        return read(path).removeprefix("\ufeff")
+        return language_of(path).read(path).removeprefix("\ufeff")
     except (ModelError, ValueError):
         return None
 

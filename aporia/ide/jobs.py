@@ -8,7 +8,8 @@ from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
-from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.functions import FunctionOptions
+from aporia.frontends.languages import MODELS, function_language_of
 from aporia.ide.provenance import Choices
 from aporia.source.sources import Sources
 from aporia.workers.background import JobError
@@ -33,9 +34,9 @@ class Campaign:
 
     sources: Sources
     choices: Choices
-    function: str = ""  # in a Python file
-    buffers: Mapping[str, str] = field(default_factory=dict)  # Python to import in place of these files
-    folder: str | None = None  # where Python is imported from and runs
+    function: str = ""  # in a file of functions
+    buffers: Mapping[str, str] = field(default_factory=dict)  # texts to use in place of these files
+    folder: str | None = None  # where code is imported from and runs
 
     def __call__(self, context: Context) -> Report:
         from aporia.analysis.run import analyse
@@ -53,14 +54,14 @@ class Campaign:
 
     def load(self) -> LoadedModel:
         """This imports a function's module."""
-        if not self.function:
+        language = function_language_of(self.sources.path, self.function)
+        if not (language and self.function):
             return load(self.sources)
-        from aporia.analysis.python.modules import only_function
-        from aporia.analysis.python.options import PythonOptions
+        from aporia.analysis.real.loading import only_function
 
-        options = PythonOptions(self.choices.interpreter, folder=self.folder, texts=self.buffers)
+        options = FunctionOptions(self.choices.interpreter, folder=self.folder, texts=self.buffers)
         try:
-            return only_function(self.sources.path, self.function, options)
+            return only_function(language, self.sources.path, self.function, options)
         except (ModelError, SettingsError) as error:
             raise JobError(str(error)) from None
 
@@ -73,7 +74,7 @@ def warm_up(context: Context) -> None:
 
 def load(sources: Sources) -> LoadedModel:
     try:
-        return ModelLanguage().load(sources)
+        return MODELS.load(sources)
     except ModelError as error:
         raise JobError(str(error)) from None
 

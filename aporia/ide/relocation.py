@@ -3,7 +3,6 @@
 The two texts are compared, rather than the edits followed, so that undo, formatting and cut and paste all work.
 """
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -11,13 +10,11 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+from aporia.frontends.languages import MODELS
+from aporia.frontends.seam import Language
 from aporia.ir.limits import FILE_LIMIT
 from aporia.source.spans import Span, end_of, split_lines, start_of
 
-# A line comment, which is skipped, or a word, or a sign.
-_WORD = re.compile(r'(?:#|//).*|("(?:[^"\\]|\\.)*+"|\w+|\S)')
-# Likewise, but a contract's comments are statements.
-_PYTHON_WORD = re.compile(r"""#(?!\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
 # Matching is quadratic at worst. Between changes further apart than this many items, nothing is matched.
 _MATCH_LIMIT = 3000
 
@@ -28,8 +25,8 @@ class _Word(NamedTuple):
 
 
 class Relocation:
-    def __init__(self, old: str, new: str, is_python: bool = False) -> None:
-        self._pattern = _PYTHON_WORD if is_python else _WORD
+    def __init__(self, old: str, new: str, language: Language = MODELS) -> None:
+        self._pattern = language.words
         self._same = old == new
         self._texts = old, new if len(new) <= FILE_LIMIT else ""
         self._known: dict[Span, Span | None] = {}

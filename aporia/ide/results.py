@@ -8,9 +8,9 @@ judged again.
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from aporia.frontends.languages import function_language_of
 from aporia.ide.currency import Currency, Standing, out_of_date
 from aporia.ide.digest import Case, Digest, Remark
-from aporia.ide.files import is_python
 from aporia.ide.snapshot import share_a_line
 from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
@@ -155,7 +155,8 @@ class Results:
         places = filter(None, [origin, span, *(self._now(label.span) for label in case.related)])
         keyed = (place._replace(file=place.file or self.here) for place in places)
         # An allow comment in a contract covers its whole function. Changing one makes the result stale.
-        is_covered = case.was_accepted and is_python(currency.provenance.keys[""]) and not self.stale
+        is_function = function_language_of(currency.provenance.keys[""]) is not None
+        is_covered = case.was_accepted and is_function and not self.stale
         if self.here != currency.provenance.keys[""]:
             case = replace(case, values={})  # they go by the names of the model's own file
         return Placed(index, case, standing, origin, span, is_covered or is_allowed(case.code, keyed, currency.allowed))

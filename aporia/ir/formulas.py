@@ -11,7 +11,12 @@ Formula = str | int | float | tuple[Any, ...]
 Value = TypeVar("Value")
 
 _CONSTANTS = {"pi": math.pi, "ln2": math.log(2), "ln10": math.log(10), "two_over_root_pi": 1.1283791670955126}
-_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.USub: "neg", ast.LtE: "le"}
+# Formulas and identities are written in Python's notation.
+OPERATOR_OF: dict[type[ast.AST], str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Mod: "mod", ast.Pow: "pow"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Eq: "eq", ast.Gt: "gt", ast.GtE: "ge", ast.NotEq: "ne"},
+    **{ast.And: "and", ast.Or: "or", ast.USub: "neg"},
+}
 
 
 @cache
@@ -41,9 +46,9 @@ def _read(node: ast.expr) -> Formula:
         case ast.Name(name):
             return _CONSTANTS.get(name, name)
         case ast.UnaryOp(operator, operand):
-            return _OPERATORS[type(operator)], _read(operand)
+            return OPERATOR_OF[type(operator)], _read(operand)
         case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-            return _OPERATORS[type(operator)], _read(left), _read(right)
+            return OPERATOR_OF[type(operator)], _read(left), _read(right)
         case ast.Call(ast.Name(name), operands):
             return name, *map(_read, operands)
     raise ValueError(f"not a formula: {ast.unparse(node)}")

@@ -23,7 +23,7 @@ def render_junit(files: Iterable[FileRemarks]) -> str:
 def _suite(file: FileRemarks) -> Element:
     """All text passes through `printable`, as XML has no way to write most control characters."""
     path = printable(file.path)
-    function = printable(file.report.model) if file.report and file.report.python else ""
+    function = printable(file.report.model) if file.report and file.report.function else ""
     suite = Element("testsuite", name=path + f":{function}" * bool(function))  # a Python file may have many contracts
 
     def case(name: str) -> Element:

@@ -67,10 +67,10 @@ def verdict(report: Report) -> str:
 
 def subject(report: Report) -> str:
     """What follows the model's name: its title, or how a Python function was called."""
-    if not report.python:
+    if not report.function:
         return report.title
-    passed = ", ".join(f"{name}={value!r}" for name, value in report.python.arguments.items())
-    how = f"{report.python.function}{f' with {passed}' * bool(passed)}{', lifted' * report.python.lifted}"
+    passed = ", ".join(f"{name}={value!r}" for name, value in report.function.arguments.items())
+    how = f"{report.function.function}{f' with {passed}' * bool(passed)}{', lifted' * report.function.lifted}"
     return "; ".join(filter(None, [report.title, how]))
 
 
@@ -264,7 +264,7 @@ def _right_digits(value: Value) -> str:
 
 def rerun(report: Report, finding: Finding) -> str:
     """A command, or a line of Python, that is safe to paste, in round numbers where those fail too."""
-    if report.python:
+    if report.function:
         return finding.reproduce
     if finding.code == "raised" and not finding.subject:
         return ""  # `aporia eval` starts no outside code, so it cannot raise the exception again

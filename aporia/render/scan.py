@@ -65,7 +65,7 @@ def stopped(scan: ScanOutcome) -> list[str]:
 
 def _reasons(scan: ScanOutcome, *standings: str) -> list[str]:
     reports = [each.report for each in scan.functions if each.standing in standings]
-    return [f"{_name(report)}: {report.python.reason}" for report in reports if report.python]
+    return [f"{_name(report)}: {report.function.reason}" for report in reports if report.function]
 
 
 def _lists(scan: ScanOutcome, is_whole: bool = False) -> dict[str, list[str]]:
@@ -96,4 +96,4 @@ def _called(report: Report) -> str:
 
 
 def _name(report: Report) -> str:
-    return report.python.function if report.python else report.model
+    return report.function.function if report.function else report.model

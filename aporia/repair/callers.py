@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aporia.analysis.load import find_models, load
+from aporia.analysis.real.loading import callers_of
 from aporia.findings.number_text import number
 from aporia.frontends.callers import Breakage, Callers, CallReport
 from aporia.frontends.editing import Spelling
@@ -32,7 +33,7 @@ class Spelled(NamedTuple):
 class CallerCheck:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._callers: Callers | None = trial.loaded.front_end.callers(trial.loaded)
+        self._callers: Callers | None = callers_of(trial.loaded)
         self._reports: dict[tuple[str, ...], CallReport] = {}
 
     def close(self) -> None:
@@ -127,6 +128,6 @@ def _with_texts_of(model: LoadedModel, sources: Sources) -> LoadedModel | None:
     own = model.sources
     others = {file: texts.get(Path(own.path_of(file)).resolve(), text) for file, text in own.others.items()}
     try:
-        return model.front_end.load(Sources(own.text, own.path, others))
+        return model.reloaded(Sources(own.text, own.path, others))
     except ModelError:
         return None

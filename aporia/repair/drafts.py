@@ -308,7 +308,7 @@ class Drafter:
         return draft
 
     def _read(self, loaded: LoadedModel) -> tuple[Layout, Editor]:
-        return Layout(self._trial.as_written(loaded)), loaded.front_end.editor(loaded.sources)
+        return Layout(self._trial.as_written(loaded)), loaded.language.editor(loaded.sources)
 
 
 def _first_harmless(offers: Iterable[list[Draft]]) -> list[Draft]:

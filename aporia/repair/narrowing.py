@@ -48,7 +48,7 @@ def verified_narrowing(trial: Trial, symptom: Symptom) -> Narrowing | None:
     """Rounding strikes among the ordinary cases, such as two equal temperatures, so no narrowing repairs it."""
     if symptom.finding.culprit != "model":
         return None
-    editor = trial.loaded.front_end.editor(trial.loaded.sources)
+    editor = trial.loaded.language.editor(trial.loaded.sources)
     return next(_assumptions(trial, symptom, editor), None) or next(_ranges(trial, symptom, editor), None)
 
 

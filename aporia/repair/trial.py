@@ -77,7 +77,7 @@ class Trial:
     def load(self, sources: Sources | None) -> LoadedModel | None:
         """None unless it compiles, to the same results in the same units, with all its rules and `raise`s."""
         try:
-            changed = self.loaded.front_end.load(sources) if sources else None
+            changed = self.loaded.reloaded(sources) if sources else None
         except ModelError:
             return None
         if not changed or changed.model.outputs or _results(changed.model) != _results(self.loaded.model):

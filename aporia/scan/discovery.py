@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from aporia.analysis.outside.hosts import Interpreter, Refused
-from aporia.analysis.targets import split_target
 from aporia.errors import SettingsError
+from aporia.frontends.languages import split_target
 from aporia.frontends.python.guest import recording
+from aporia.frontends.python.hosts import Interpreter
+from aporia.frontends.real import Refused
 from aporia.outside.answers import Checkpoint
 from aporia.outside.code import Program
 from aporia.source.diagnostics import error

@@ -9,21 +9,24 @@ from typing import Any, Literal
 import numpy as np
 
 from aporia.analysis.config import settings_for
-from aporia.analysis.outside.hosts import HasEffects, Interpreter
-from aporia.analysis.python.comparing import Obstacle
-from aporia.analysis.python.functions import FunctionLoader
-from aporia.analysis.python.loaded import Description, LoadedFunction, shown_path
-from aporia.analysis.python.options import GivenRange, PythonOptions
-from aporia.analysis.report import Config, Cost, PythonFunction, Report, Volume
+from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.real.loading import FunctionLoader
+from aporia.analysis.report import Config, Cost, FunctionSummary, Report, Volume
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.execute.floats.scalar import ScalarExecutor
+from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.languages import MODULES
+from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.python.hosts import HasEffects, Interpreter
+from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.preconditions import sifted
 from aporia.scan.writing import GuessedContract, guessed_contract
+from aporia.source.files import shown_path
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint
 
@@ -53,13 +56,14 @@ class Scanner:
     def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned:
         with _lock:
             host = _hosts.setdefault(self.key, self.host)
-        about: Description = dict(zip(("module", "name"), target.rsplit(":", 1), strict=True))
+        module, _, name = target.rpartition(":")
+        about, real = Description(module, name), PythonFunction(host=host, target=target)
         try:
-            loader = FunctionLoader(host, target, PythonOptions())
+            loader = FunctionLoader(MODULES, real, FunctionOptions())
             about = loader.description(checkpoint)
             if loader.has_contract(about):
                 return Scanned(self._report(loader.function(checkpoint), checkpoint))
-            return self._guessed(loader, about, checkpoint)
+            return self._guessed(real, about, checkpoint)
         except HasEffects as effect:
             return _unjudged(about, "with effects", str(effect))
         except (ModelError, SettingsError, ProgramFailed, TimeoutError) as failure:
@@ -74,14 +78,14 @@ class Scanner:
         if host := _hosts.pop(self.key, None):
             host.close()
 
-    def _guessed(self, loader: FunctionLoader, about: Description, checkpoint: Checkpoint) -> Scanned:
-        request = {"do": "examples", "target": loader.target, "calls": self.calls}
+    def _guessed(self, real: PythonFunction, about: Description, checkpoint: Checkpoint) -> Scanned:
+        request = {"do": "examples", "target": real.target, "calls": self.calls}
         reasons = []
-        for example in loader.host.ask(request, checkpoint=checkpoint)["examples"]:
+        for example in real.host.ask(request, checkpoint=checkpoint)["examples"]:
             ranges, point = _ranges_about(example["inputs"])
-            options = PythonOptions(ranges=ranges, arguments=example["arguments"])
+            options = FunctionOptions(ranges=ranges, arguments=example["arguments"])
             containers = {spec["name"]: spec["container"] for spec in example["inputs"]}
-            guesser = replace(loader, options=options, containers=containers)
+            guesser = FunctionLoader(MODULES, replace(real, containers=containers), options)
             binding = guesser.binding(checkpoint)
             try:
                 loaded = guesser.finished(binding.lifted(may_have_gaps=True))
@@ -97,7 +101,7 @@ class Scanner:
 
     def _report(self, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
         settings = settings_for(project_of(loaded), **self.flags)
-        if loaded.python.lifted and not settings.budget:
+        if loaded.summary.lifted and not settings.budget:
             settings = replace(settings, budget=SCAN_BUDGET)
         report = analyse(loaded, settings, checkpoint=checkpoint).report
         checkpoint()  # half a campaign says too little to be counted
@@ -129,16 +133,16 @@ def _check_example(loaded: LoadedFunction, point: Mapping[str, float]) -> None:
     (index,) = ScalarExecutor(model).execute(np.array([[point[spec.name] for spec in model.inputs]])).raised
     if index >= 0:
         error = model.errors[index]
-        reason = error.message if error.exception == "NotLifted" else f"its example raises {error.text}"
+        reason = error.message if error.exception == NOT_LIFTED else f"its example raises {error.text}"
         raise Obstacle(reason, error.span)
 
 
 def _unjudged(about: Description, standing: Standing, reason: str) -> Scanned:
     defaults = Settings()
     report = Report(
-        model=about["name"],
+        model=about.name,
         title="",
-        path=shown_path(about.get("file") or about["module"]),
+        path=shown_path(about.file or about.module),
         verdict="inconclusive",
         verdict_reason=f"not scanned: {reason}",
         complete=True,
@@ -154,6 +158,6 @@ def _unjudged(about: Description, standing: Standing, reason: str) -> Scanned:
         accepted=(),
         rules=(),
         silent_channels=(),
-        python=PythonFunction(f"{about['module']}:{about['name']}", False, reason, {}),
+        python=FunctionSummary(f"{about.module}:{about.name}", False, reason, {}),
     )
     return Scanned(report, standing)

@@ -85,7 +85,7 @@ def _noting_callers(report: Report, place: int, callers: list[str]) -> Report:
 
 
 def _name(report: Report) -> str:
-    return report.python.function if report.python else report.model
+    return report.function.function if report.function else report.model
 
 
 def _error(finding: Finding) -> float:

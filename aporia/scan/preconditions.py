@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from aporia.analysis.poles import is_steady
-from aporia.analysis.python.loaded import LoadedFunction
+from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Precondition, Report
 from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint
@@ -19,7 +19,7 @@ from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.terms import TermGraph
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import point_text
-from aporia.frontends.ap.printing import spell
+from aporia.frontends.languages import MODELS
 from aporia.ir import model as ir
 from aporia.ir.terms import Term, chained, opposite
 from aporia.outside.answers import ProgramFailed
@@ -134,12 +134,12 @@ def _is_programming_error(loaded: LoadedFunction, point: list[float], checkpoint
         (outcome,) = loaded.real.outcomes([point], checkpoint)
     except ProgramFailed:
         return True  # no range excuses a crash of the interpreter
-    if outcome.get("exception") not in _PROGRAMMING_ERRORS:
+    if outcome.exception not in _PROGRAMMING_ERRORS:
         return False
-    if not outcome["frames"]:
+    if not outcome.frames:
         return True
-    file, line, column, *_ = outcome["frames"][-1]["place"]
-    lines = split_lines(loaded.real.ask("texts", checkpoint, files=[file])["texts"][file])
+    file, line, column, *_ = outcome.frames[-1]
+    lines = split_lines(loaded.real.texts([file], checkpoint)[file])
     statement = lines[line - 1][column - 1 :] if line <= len(lines) else ""
     return not re.match(r"raise\b", statement)
 
@@ -161,7 +161,7 @@ def _own_test(finding: Finding, model: ir.Model) -> str:
     if not 0 < sum(test.size for test, _ in tests) <= _LARGEST_TEST:
         return ""
     plain = [(test.mapped(_without_not), wanted) for test, wanted in tests]
-    return spell(chained("or", (test if wanted else opposite(test) for test, wanted in plain)))
+    return MODELS.spell(chained("or", (test if wanted else opposite(test) for test, wanted in plain)))
 
 
 def _without_not(_: Term, test: Term) -> Term:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
-from aporia.analysis.python.loaded import LoadedFunction
+from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
-from aporia.frontends.python.contracts import is_literal, read_contracts
+from aporia.frontends.contracts import is_literal
+from aporia.frontends.languages import MODULES
+from aporia.frontends.python.function import PythonFunction
 from aporia.ir.elements import split_element
 from aporia.source.edits import Edit, apply_edits
 from aporia.source.numerals import number
@@ -22,6 +24,7 @@ class GuessedContract:
 def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract | None:
     """None if a contract cannot say how the function was called."""
     real, statements = loaded.real, []
+    assert isinstance(real, PythonFunction)
     by_parameter = groupby(loaded.model.inputs, lambda spec: split_element(spec.name)[0])
     for spec, (name, elements) in zip(real.call["inputs"], by_parameter, strict=True):
         if spec["container"] != "array" or spec["lo"] == spec["hi"]:
@@ -37,7 +40,7 @@ def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract 
     # One that names a value inside the function cannot be said in its contract.
     assumptions = dict.fromkeys(f"assume {each.assume}" for each in report.preconditions if each.assume)
     statements += [each for each in assumptions if _compiles([*statements, each], header)]
-    return GuessedContract(loaded.description["line"], tuple(statements))
+    return GuessedContract(loaded.description.line, tuple(statements))
 
 
 def with_contracts(text: str, contracts: Iterable[GuessedContract]) -> str:
@@ -54,4 +57,4 @@ def with_contracts(text: str, contracts: Iterable[GuessedContract]) -> str:
 
 def _compiles(statements: list[str], header: str) -> bool:
     text = "\n".join([*(f"# aporia: {statement}" for statement in statements), header])
-    return not any(each.severity == "error" for each in read_contracts(text).diagnostics())
+    return not any(each.severity == "error" for each in MODULES.contracts(text).diagnostics())

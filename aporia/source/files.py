@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from aporia.source.diagnostics import error
@@ -37,6 +38,31 @@ def read_other(sources: Sources, file: str, read: Callable[[str], str] = read_so
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (a pipe could keep us waiting for ever)
         raise _unusable(path, "this is not a plain file")
     return read(path)
+
+
+def as_saved(file: str, text: str) -> str:
+    """A text that was read from the file, with the line endings that the file has, so that an edit keeps them."""
+    try:
+        saved = read_source(file).removeprefix("\ufeff")
+    except (ModelError, ValueError):
+        return text
+    return saved if split_lines(saved.rstrip()) == split_lines(text.rstrip()) else text
+
+
+def shown_path(file: str) -> str:
+    """Relative if it is under the current folder."""
+    path = Path(file)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
+
+
+def cache_folder() -> Path:
+    """For what outlives the process. It may be missing or unwritable; callers then do without."""
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("aporia", appauthor=False)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def find_files(paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Path], bool]) -> list[Path]:

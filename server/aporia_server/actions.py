@@ -6,12 +6,11 @@ from contextlib import nullcontext
 
 from lsprotocol import types
 
-from aporia.frontends.python.comments import PythonText
-from aporia.ide.accepting import accept, accept_in_python
+from aporia.ide.accepting import accept, accept_in_function
 from aporia.ide.contracts import starting_contract
 from aporia.ide.snapshot import share_a_line
 from aporia.source.diagnostics import Diagnostic, Fix
-from aporia.source.spans import Span, split_lines
+from aporia.source.spans import Span
 from aporia.workers.background import JobCancelled, JobError
 from aporia_server import convert
 from aporia_server.capabilities import fitted_actions, fitted_diagnostic
@@ -22,7 +21,7 @@ from aporia_server.subject import Subject
 
 Kind = types.CodeActionKind
 
-# The mistakes in a Python text that a comment can accept.
+# The mistakes in a text of functions that a comment can accept.
 _UNIT_CODES = ("unit-mismatch", "unit-not-pure", "unit-ambiguous", "offset-temperature")
 # Verifying a repair takes a campaign. A menu waits this long for it, and then opens without.
 _REPAIR_PATIENCE_SECONDS = 10
@@ -51,8 +50,8 @@ def register(server: Server) -> None:
             actions += _fixes(server, document, place, repairs)
         # Unasked, it would put a light bulb on every function.
         is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
-        if document.is_python and not is_automatic and (not only or Kind.Refactor in only):
-            fix = starting_contract(PythonText(document.text), place.line, document.contracts.contracts)
+        if document.language and not is_automatic and (not only or Kind.Refactor in only):
+            fix = starting_contract(document.language.outline(document.text), place.line, document.contracts.contracts)
             actions += [_action(document, fix, Kind.Refactor)] if fix else []
         # For editors that show no code lens.
         function = document.function_at(place.line)
@@ -103,7 +102,7 @@ def _fixes(
     for problem in map(convert.brought_here, document.problems()):
         if share_a_line(problem.span, place):
             yield from (quick_fix(fix, problem, len(problem.fixes) == 1) for fix in problem.fixes)
-    for mistake in map(convert.brought_here, document.units.mistakes if document.is_python else ()):
+    for mistake in map(convert.brought_here, document.units.mistakes if document.holds_functions else ()):
         if (
             share_a_line(mistake.span, place)
             and mistake.code in _UNIT_CODES
@@ -123,8 +122,8 @@ def _fixes(
 
 
 def _acceptance(document: Document, finding: Diagnostic) -> Fix | None:
-    if document.is_python:
-        return accept_in_python(split_lines(document.text), finding)
+    if document.language:
+        return accept_in_function(document.language.outline(document.text), finding)
     return accept(document.snapshot, finding)
 
 

@@ -29,7 +29,9 @@ class Campaigns:
         """Raises `SettingsError`."""
         server, subject = self._server, self._server.subject(document, function)
         choices = server.choices(subject, not function and document.snapshot.has_outputs)
-        buffers = {each.key: each.buffer.text for each in server.documents.values() if each.is_python and function}
+        buffers = {
+            each.key: each.buffer.text for each in server.documents.values() if each.holds_functions and function
+        }
         return Campaign(document.sources, choices, function, buffers, server.root)
 
     async def run(self, document: Document, function: str) -> Outcome | None:
@@ -136,6 +138,6 @@ class Campaigns:
 
 
 def _runs_by_itself(document: Document) -> bool:
-    if document.is_python:
+    if document.holds_functions:
         return False
     return document.snapshot.is_sound and bool(document.headers) and not document.snapshot.has_outputs

@@ -22,16 +22,16 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
     def chosen(uri: Any, place: Any) -> tuple[Document, str] | None:
         """Some editors cannot give a command an argument. It is then about the file that was edited last."""
         settling.changed()
-        runnable = (each for each in reversed(server.documents.values()) if each.headers or not each.is_python)
+        runnable = (each for each in reversed(server.documents.values()) if each.headers or not each.holds_functions)
         document = next(runnable, None) if uri is None else server.documents.get(str(uri))
         if document is None:
             server.tell("open a .ap model, or a Python file with a contract, first.", types.MessageType.Warning)
             return None
         function = place if isinstance(place, str) else document.function_at(place + 1 if type(place) is int else 0)
-        if document.is_python and function not in document.headers:
+        if document.holds_functions and function not in document.headers:
             server.tell("write a contract above the function first.", types.MessageType.Warning)
             return None
-        return document, function * document.is_python
+        return document, function if document.holds_functions else ""
 
     def known(uri: Any, function: Any) -> Subject | None:
         """Even if its file has been closed."""

@@ -9,7 +9,8 @@ from lsprotocol import types
 from pygls.uris import from_fs_path
 
 from aporia.frontends.ap.semantics.libraries import STANDARD_PATH
-from aporia.ide.files import Files, is_python, key_of
+from aporia.frontends.languages import function_language_of
+from aporia.ide.files import Files, key_of
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.edits import Edit
 from aporia.source.sources import STANDARD_FILE, path_beside
@@ -36,7 +37,13 @@ def beside(document: Document, file: str) -> Document:
 
 def closed(files: Files, key: str, encoding: str | None) -> Document:
     return Document(
-        from_fs_path(key) or key, key, key, -1, Buffer(files.text(key) or "", encoding), is_python(key), files
+        from_fs_path(key) or key,
+        key,
+        key,
+        -1,
+        Buffer(files.text(key) or "", encoding),
+        function_language_of(key),
+        files,
     )
 
 

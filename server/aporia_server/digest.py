@@ -33,7 +33,7 @@ def digest(report: Report) -> Digest:
     return Digest(
         cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
         remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
-        shares="run as a black box · " * bool(report.python and not report.python.lifted) + _shares(report),
+        shares="run as a black box · " * bool(report.function and not report.function.lifted) + _shares(report),
         doubt="inconclusive" if _is_inconclusive(report) else "",
         ending=phrases.incomplete(report).removeprefix("incomplete: "),
         all_proved=report.volume.proved + report.volume.excluded >= 1,

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from aporia.frontends.python.contracts import Contracts, read_contracts
-from aporia.frontends.python.units.checking import FileUnits
+from aporia.frontends.contracts import Contracts
+from aporia.frontends.functions import FunctionLanguage, TextUnits
 from aporia.ide.bounds import Bounds, Range
 from aporia.ide.files import Files, key_of
 from aporia.ide.hints import Hint
@@ -23,7 +23,7 @@ class Document:
     key: str  # see `Files`
     version: int  # -1 for a file that is not open, but has findings
     buffer: Buffer
-    is_python: bool
+    language: FunctionLanguage | None  # None for a model
     files: Files
     # These outlast a keystroke until the next pause, so that the hints do not blink.
     ranges: dict[str, Range] = field(default_factory=dict)
@@ -33,15 +33,19 @@ class Document:
     _snapshot: Snapshot | None = None
     _libraries: dict[str, str | None] = field(default_factory=dict)  # by key, as the snapshot read them
     _contracts: tuple[str, Contracts] | None = None
-    _units: FileUnits | None = None
+    _units: TextUnits | None = None
 
     @property
     def text(self) -> str:
         return self.buffer.text
 
     @property
+    def holds_functions(self) -> bool:
+        return self.language is not None
+
+    @property
     def snapshot(self) -> Snapshot:
-        """Not of a Python file."""
+        """Of a model."""
         last, text = self._snapshot, self.files.text
         if last is None or last.text != self.text or any(text(key) != old for key, old in self._libraries.items()):
             self._snapshot = last = Snapshot(self.text, self.path, self._read)
@@ -55,26 +59,28 @@ class Document:
 
     @property
     def sources(self) -> Sources:
-        return Sources(self.buffer.text, self.path) if self.is_python else self.snapshot.sources
+        return Sources(self.buffer.text, self.path) if self.holds_functions else self.snapshot.sources
 
     @property
     def contracts(self) -> Contracts:
-        """Of a Python file."""
+        """Of a file of functions."""
+        assert self.language
         if self._contracts is None or self._contracts[0] != self.buffer.text:
-            self._contracts = self.buffer.text, read_contracts(self.buffer.text)
+            self._contracts = self.buffer.text, self.language.contracts(self.buffer.text)
         return self._contracts[1]
 
     @property
-    def units(self) -> FileUnits:
-        """Of a Python file."""
+    def units(self) -> TextUnits:
+        """Of a file of functions."""
+        assert self.language
         if self._units is None or not self._units.is_current(self.text):
-            self._units = FileUnits(self.text, self.path, self.files.text_at, self._units)
+            self._units = self.language.units(self.text, self.path, self.files.text_at, self._units)
         return self._units
 
     @property
     def headers(self) -> dict[str, Span]:
         """What can be run: each function with a contract, or the model, whose name here is empty."""
-        if self.is_python:
+        if self.holds_functions:
             definitions = (contract.definition for contract in self.contracts.contracts)
             return {each.name: each.span for each in definitions if not each.is_nested}
         return {"": header} if (header := self.snapshot.header) else {}
@@ -93,19 +99,19 @@ class Document:
 
     def problems(self) -> list[Diagnostic]:
         """What is wrong with the text itself."""
-        if self.is_python:
+        if self.holds_functions:
             return [*self.contracts.diagnostics(), *self.units.mistakes]
         return [*self.snapshot.compilation.diagnostics, *(self.bounds.errors if self.bounds else ())]
 
     def errors_of(self, function: str) -> list[Diagnostic]:
         """The problems of the model, or of that function's contract, if any of them keeps it from running."""
-        contracts = self.contracts.contracts if self.is_python else ()
+        contracts = self.contracts.contracts if self.holds_functions else ()
         own = [contract for contract in contracts if contract.definition.name == function]
         problems = own[-1].diagnostics() if own else self.problems()
         return problems if any(each.severity == "error" for each in problems) else []
 
     def function_at(self, line: int) -> str:
         """The last with a contract that starts at or before this line, or else the first."""
-        contracts = self.contracts.contracts if self.is_python else ()
+        contracts = self.contracts.contracts if self.holds_functions else ()
         before = [contract for contract in contracts if contract.top <= line] or contracts[:1]
         return before[-1].definition.name if before else ""

@@ -4,7 +4,7 @@ import asyncio
 
 from lsprotocol import types
 
-from aporia.ide.contracts import python_hints, unit_hints
+from aporia.ide.contracts import result_hints, unit_hints
 from aporia.ide.hints import Hint, find_hints
 from aporia.source.spans import split_lines
 from aporia_server.convert import markdown
@@ -24,10 +24,10 @@ def register(server: Server, views: Views, settling: Settling) -> None:
         if (model := server.documents.get(params.text_document.uri)) is None:
             return None
         lines, kinds = range(params.range.start.line + 1, params.range.end.line + 2), server.options.hints
-        if model.is_python:
+        if model.holds_functions:
             hints = unit_hints(model.units, lines) if "units" in kinds else []
             if model.all_results:
-                hints += python_hints(split_lines(model.text), lines, kinds, model.all_results)
+                hints += result_hints(split_lines(model.text), lines, kinds, model.all_results)
         else:
             hints = find_hints(model.snapshot, lines, kinds, model.ranges, model.results)
         if server.client_name == "Neovim":

@@ -116,7 +116,7 @@ def _references(server: Server, model: Document, params: types.ReferenceParams) 
 def _places(server: Server, model: Document) -> list[str]:
     """Where the users of a library are looked for."""
     folder = server.workspace.root_path or (model.path and str(Path(model.path).parent))
-    return list(filter(None, [folder, *(each.path for each in server.documents.values() if not each.is_python)]))
+    return list(filter(None, [folder, *(each.path for each in server.documents.values() if not each.holds_functions)]))
 
 
 def _highlights(model: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight]:

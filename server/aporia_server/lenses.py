@@ -19,7 +19,7 @@ def register(server: Server) -> None:
         ]
 
     server.question(types.TEXT_DOCUMENT_CODE_LENS)(lenses)
-    server.python_answers[types.TEXT_DOCUMENT_CODE_LENS] = lenses
+    server.function_answers[types.TEXT_DOCUMENT_CODE_LENS] = lenses
 
 
 def _titles(server: Server, subject: Subject | None) -> dict[str, str]:

@@ -3,7 +3,9 @@
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from aporia.ide.files import is_python, key_of
+from aporia.frontends.functions import FunctionLanguage
+from aporia.frontends.languages import LANGUAGES, function_language_of
+from aporia.ide.files import key_of
 from aporia_server.buffer import Buffer
 from aporia_server.document import Document
 from aporia_server.options import read_options
@@ -42,22 +44,24 @@ def register(server: Server, views: Views, settling: Settling) -> None:
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         path = to_fs_path(item.uri) or ""
-        key, in_python = key_of(path) if path else item.uri, item.language_id == "python" or is_python(path)
-        if in_python and not is_python(path):
-            return  # it cannot be imported
+        key, language = key_of(path) if path else item.uri, function_language_of(path)
+        if not language and any(
+            each.name == item.language_id for each in LANGUAGES if isinstance(each, FunctionLanguage)
+        ):
+            return  # it is no file that can be imported or built
         buffer = Buffer(item.text, server.workspace.position_encoding)
         server.documents.pop(item.uri, None)
         server.documents[item.uri] = document = Document(
-            item.uri, path, key, item.version, buffer, in_python, server.files
+            item.uri, path, key, item.version, buffer, language, server.files
         )
         server.files.buffers[key] = document
         for subject in server.subjects.values():
             subject.uri = item.uri if subject.key == key else subject.uri
         views.forget(item.uri)
         settling.changed()
-        if not in_python or "aporia:" in buffer.text:
+        if not language or "aporia:" in buffer.text:
             server.slow_worker.warm()
-        if not document.is_python:
+        if not document.holds_functions:
             server.quick_worker.warm()
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)

@@ -4,7 +4,7 @@ import logging
 
 from aporia.ide.garbage import collect_rarely
 from aporia.workers.children import claim_standard_streams
-from aporia_server import actions, commands, hints, language, lenses, lifecycle, python
+from aporia_server import actions, commands, functions, hints, language, lenses, lifecycle
 from aporia_server.campaigns import Campaigns
 from aporia_server.server import Server
 from aporia_server.settling import Settling
@@ -19,7 +19,7 @@ def create_server() -> Server:
     lifecycle.register(server, views, settling)
     hints.register(server, views, settling)
     commands.register(server, views, settling, campaigns)
-    for module in (language, python, lenses, actions):
+    for module in (language, functions, lenses, actions):
         module.register(server)
     return server
 

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from aporia.frontends.ap.caches import cache_folder
 from aporia.render.codes import DIAGNOSTICS, FINDINGS
+from aporia.source.files import cache_folder
 
 
 @cache

@@ -43,21 +43,21 @@ class Server(LanguageServer):
         self.was_shut_down = False
         # Two, so that ranges and rechecks do not wait for a campaign.
         self.slow_worker, self.quick_worker = Worker(jobs.warm_up), Worker(jobs.warm_up)
-        self.python_answers: dict[str, Answer] = {}  # by method
+        self.function_answers: dict[str, Answer] = {}  # by method
         self.catch_up: Callable[[], None] = lambda: None  # with edits that have not been checked yet
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def question(self, method: str, options: Any = None) -> Callable[[Answer], Any]:
         """Registers a request about a model. The answer is null for a file that is not open.
 
-        So it is for a Python file, unless `python_answers` has one.
+        So it is for a file of functions, unless `function_answers` has one.
         """
 
         def register(answer: Answer) -> Any:
             def handle(params: Any) -> Any:
                 self.catch_up()
                 document = self.documents.get(params.text_document.uri)
-                chosen = document and (self.python_answers.get(method) if document.is_python else answer)
+                chosen = document and (self.function_answers.get(method) if document.holds_functions else answer)
                 found = chosen(document, params) if document and chosen else None
                 return capabilities.fitted(method, found, params.text_document.uri, self.supports)
 

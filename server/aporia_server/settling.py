@@ -81,7 +81,7 @@ class Settling:
         finally:
             timer.cancel()
         server = self._server
-        models = [document for document in reversed(server.documents.values()) if not document.is_python]
+        models = [document for document in reversed(server.documents.values()) if not document.holds_functions]
         for subject in [*reversed(server.subjects.values())]:
             await self._recheck(subject)
         for document in models if server.options.run_on_pause else ():

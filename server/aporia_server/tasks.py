@@ -8,12 +8,11 @@ from pathlib import Path
 
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
-from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.languages import MODELS, function_language_of
 from aporia.ide import jobs
 from aporia.ide.bounds import Bounds, find_bounds, with_errors
 from aporia.ide.currency import Recheck, Standing
 from aporia.ide.digest import Digest
-from aporia.ide.files import is_python
 from aporia.ide.jobs import Campaign, Progress
 from aporia.ide.provenance import Choices, Provenance, RunStart
 from aporia.ide.snapshot import Snapshot
@@ -85,12 +84,12 @@ def list_instructions(request: Campaign, key: str, context: Context) -> tuple[st
     start = RunStart(key, None, request.buffers)
     loaded = request.load()
     sources = replace(loaded.sources, path=request.sources.path)
-    return to_text(loaded.model), start.provenance(sources, getattr(loaded, "imported", ()))
+    return to_text(loaded.model), start.provenance(sources, loaded.imported)
 
 
 def survey(sources: Sources, context: Context) -> Bounds:
     try:
-        model = ModelLanguage().load(sources).model
+        model = MODELS.load(sources).model
     except ModelError as failure:
         return Bounds(errors=tuple(each for each in failure.diagnostics if each.severity == "error"))
     return with_errors(model, find_bounds(model, context.checkpoint), context.checkpoint)
@@ -99,14 +98,17 @@ def survey(sources: Sources, context: Context) -> Bounds:
 def recheck_edits(
     outcome: Outcome, texts: Mapping[str, str | None], edits: Mapping[str, str | None], context: Context
 ) -> Recheck:
-    """This imports none of the user's code, so the witnesses of a Python function are not run again."""
+    """This imports none of the user's code, so the witnesses of a function are not run again."""
     from aporia.analysis.recheck import recheck
-    from aporia.ide.contracts import python_meaning
 
     provenance, request = outcome.provenance, outcome.request
-    meanings = {key: python_meaning(edits[key] or "(") for key in edits if is_python(key)}
-    harmless = [key for key, new in meanings.items() if new and new == python_meaning(provenance.texts[key] or "(")]
-    if request.function or len(meanings) == len(edits):
+    languages = {key: language for key in edits if (language := function_language_of(key))}
+    harmless = []
+    for key, language in languages.items():
+        meanings = [language.meaning(text) if text else None for text in (edits[key], provenance.texts[key])]
+        if meanings[0] is not None and meanings[0] == meanings[1]:
+            harmless.append(key)
+    if request.function or len(languages) == len(edits):
         return Recheck(edits, tuple(harmless), {})
     now = {file: text for file, key in provenance.keys.items() if (text := texts[key]) is not None}
     try:
@@ -114,7 +116,7 @@ def recheck_edits(
     except JobError:
         return Recheck(edits, tuple(harmless), {})
     if fingerprint(loaded.model) == fingerprint(earlier.model):
-        return Recheck(edits, (*harmless, *edits.keys() - meanings.keys()), {})
+        return Recheck(edits, (*harmless, *edits.keys() - languages.keys()), {})
     report = outcome.report
     findings = (*report.findings, *report.accepted)
     loaded = replace(loaded, model=retarget(loaded.model, report.config.target))
@@ -129,7 +131,9 @@ def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     from aporia.repair import repairs
 
     request = outcome.request
-    as_run = {key: text for key, text in outcome.provenance.texts.items() if text is not None and is_python(key)}
+    as_run = {
+        key: text for key, text in outcome.provenance.texts.items() if text is not None and function_language_of(key)
+    }
     loaded = replace(request, buffers=as_run).load()
     found = repairs.find_repairs(loaded, outcome.report, request.choices.settings, context.checkpoint)
     fixes = []

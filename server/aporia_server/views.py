@@ -72,7 +72,7 @@ class Views:
             return
         files, provenance, choices = self._server.files, outcome.provenance, self._choices(subject)
         document = self._server.document_of(subject.key)
-        snapshot = document.snapshot if document and not document.is_python else None
+        snapshot = document.snapshot if document and not document.holds_functions else None
         texts, stamps = list(map(files.text, provenance.texts)), list(map(files.stamp, provenance.stamps))
         judged_on = texts, stamps, choices, snapshot, subject.recheck
         if subject.currency is None or judged_on != subject.judged_on:
@@ -92,7 +92,7 @@ class Views:
             document.all_results = list(filter(None, (each.seen_from(document.key) for each in wanted)))
             read: object = document.buffer.text
             if document.version >= 0:
-                read = document.units if document.is_python else document.snapshot
+                read = document.units if document.holds_functions else document.snapshot
             made_from = document.version, read, document.bounds, *document.all_results
             if made_from == self._published.get(document.uri):
                 return False
@@ -113,7 +113,7 @@ class Views:
     def _is_shown(self, subject: Subject) -> bool:
         """A function that has lost its contract has been taken out of Aporia's hands."""
         own = self._server.document_of(subject.key)
-        return not (own and own.is_python) or subject.function in own.headers
+        return not (own and own.holds_functions) or subject.function in own.headers
 
     def _announce(self) -> None:
         """Sends each file's status, and has the lenses drawn again, if they have changed."""
@@ -123,7 +123,7 @@ class Views:
             subjects.setdefault(subject.uri, {})[subject.function] = subject
         runnable = {}
         for uri, document in server.documents.items():
-            runnable[uri] = list(document.headers) if document.is_python else [""]
+            runnable[uri] = list(document.headers) if document.holds_functions else [""]
             if runnable[uri] or uri in self._announced:
                 subjects[uri] = dict.fromkeys(runnable[uri]) | subjects.get(uri, {})
         needs_lenses = False

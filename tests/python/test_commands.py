@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from aporia.analysis.outside.hosts import find_interpreter
+from aporia.frontends.python.hosts import find_interpreter
 from tests.helpers import OTHER_PYTHONS
 from tests.outside.helpers import APORIA, CLEAN, aporia, assert_all_end, strict_json, wait_until, write
 from tests.python.helpers import ROOT_OF, command, module, reports, rerun
@@ -88,7 +88,7 @@ def test_check_imports_nothing_and_a_folder_passes_over_files_with_no_contract(t
 
 
 def test_each_function_that_cannot_be_used_gets_a_cause_and_the_others_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("aporia.analysis.outside.hosts.IMPORT_SECONDS", 3)
+    monkeypatch.setattr("aporia.frontends.python.hosts.IMPORT_SECONDS", 3)
     contract = "# aporia: input x in [1, 2]\n"
     module(tmp_path, f"{contract}def f(x):\n    return x +\n", "a_syntax.py")
     module(tmp_path, f"import absent\n{contract}def f(x): ...", "b_missing.py")

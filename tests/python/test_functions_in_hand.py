@@ -12,7 +12,8 @@ from annotated_types import Interval
 from pydantic import Field
 
 import aporia
-from aporia.analysis.outside.real import RealFunction
+from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.real import Outcome
 from aporia.render.text import render_report
 from aporia.testing import assert_trusted
 from tests.python.helpers import underlined
@@ -102,10 +103,12 @@ def test_a_witness_that_the_real_function_survives_is_no_finding_and_no_trust(mo
         return 1 / (x * x - 0.25)
 
     assert [each.code for each in run(f, ranges={"x": (0, 0.9)}).findings] == ["raised"]
-    outcomes = RealFunction.outcomes
-    survived = [{"names": ["result"], "values": [1.0]}]
+    outcomes = PythonFunction.outcomes
+    survived = [Outcome(("result",), (1.0,))]
     monkeypatch.setattr(
-        RealFunction, "outcomes", lambda self, rows, stop: survived if rows == [[0.5]] else outcomes(self, rows, stop)
+        PythonFunction,
+        "outcomes",
+        lambda self, rows, *more: survived if rows == [[0.5]] else outcomes(self, rows, *more),
     )
     report = run(f, ranges={"x": (0, 0.9)})
     assert report.python.lifted and not report.findings

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from aporia.analysis.outside.hosts import HasEffects, Interpreter, Refused
+from aporia.frontends.python.hosts import HasEffects, Interpreter
+from aporia.frontends.real import Refused
 from tests.python.helpers import command, module
 
 IMPORTS = "import multiprocessing, os, pathlib, shutil, socket, sqlite3, subprocess, sys, tempfile, threading\n"

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from aporia.analysis.load import load_text
-from aporia.analysis.python.options import PythonOptions
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import load_target
 from aporia.execute.floats.batch import BatchExecutor
+from aporia.frontends.functions import FunctionOptions
 from aporia.repair.repairs import Repairer
 from aporia.source.edits import apply_edits, edits_between
 
@@ -116,7 +116,7 @@ def both(ρ):
 
 def test_python_changes_only_in_its_expressions_and_imports(tmp_path):
     (tmp_path / "f.py").write_text(PYTHON, encoding="utf-8")
-    steps = rewrites(load_target(str(tmp_path / "f.py"), PythonOptions()))
+    steps = rewrites(load_target(str(tmp_path / "f.py"), FunctionOptions()))
     expected = PYTHON.replace("exp, log", "exp, expm1, log, log1p").replace("log(1.0 + ρ)", "log1p(ρ)")
     assert steps[-1].after.source == expected.replace(
         "factor = exp(rate)\n    return factor - 1.0", "return expm1(rate)"

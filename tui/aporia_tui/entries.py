@@ -8,17 +8,15 @@ from pathlib import Path
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
-from aporia.analysis.targets import find_target_files, split_target
+from aporia.analysis.targets import is_target
 from aporia.archive.layout import MANIFEST
 from aporia.archive.read import is_archive, open_archive
 from aporia.frontends.ap.semantics.libraries import parsed
-from aporia.frontends.python.contracts import read_contracts
-from aporia.frontends.python.reading import read_python
-from aporia.ide.files import is_python
+from aporia.frontends.languages import function_language_of, split_target
 from aporia.ide.jobs import Progress
 from aporia.ide.provenance import Provenance
 from aporia.source.diagnostics import error
-from aporia.source.files import read_source
+from aporia.source.files import find_files, read_source
 from aporia.source.sources import Sources
 from aporia.source.spans import NOWHERE
 from aporia.workers.background import Job
@@ -39,7 +37,7 @@ class Entry:
     job: Job[Report] | None = None
     progress: Progress | None = None  # None while the job waits its turn
     stamps: object = field(default_factory=object)  # of its files as they were last read
-    function: str = ""  # in a Python file, which is imported only when it is run
+    function: str = ""  # in a file of functions, which is imported only when it is run
     sources: Sources | None = None  # as they were last read
     provenance: Provenance | None = None  # of the report
     is_extended: bool = False  # its report has a larger budget than the settings give
@@ -62,7 +60,7 @@ def find_entries(path: Path) -> list[Entry]:
     path = Path(source)
     archives = [Entry(folder, _short_name(folder, path), archived=True) for folder in _archives_under(path)]
     try:
-        files = find_target_files(source)
+        files = find_files([source], is_target)
     except ModelError:
         if not archives:
             raise
@@ -74,14 +72,15 @@ def find_entries(path: Path) -> list[Entry]:
 
 def _is_library(file: Path) -> bool:
     with suppress(ModelError):
-        return not is_python(file.name) and parsed(read_source(str(file))).is_library
+        return not function_language_of(file.name) and parsed(read_source(str(file))).is_library
     return False
 
 
 def _entries_of(file: Path, name: str, function: str) -> list[Entry]:
-    if not is_python(file.name):
+    language = function_language_of(file.name)
+    if language is None:
         return [Entry(file, name)]
-    names = [contract.definition.name for contract in read_contracts(read_python(file)).contracts]
+    names = [contract.definition.name for contract in language.contracts(language.read(str(file))).contracts]
     if not (names := [each for each in dict.fromkeys(names) if function in ("", each)]):
         message = f"it has no contract for `{function}`" if function else "it has no contract"
         raise ModelError([error("contract", message, NOWHERE)], "", str(file))

@@ -10,10 +10,11 @@ from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import BUDGET_LIMIT, Settings
-from aporia.analysis.targets import Checked, check_targets
+from aporia.analysis.targets import check_targets
 from aporia.archive.errors import ArchiveDamaged
 from aporia.archive.read import open_archive
 from aporia.errors import SettingsError
+from aporia.frontends.seam import Checked
 from aporia.ide.files import Files, key_of, stamp_of
 from aporia.ide.jobs import Campaign, Progress
 from aporia.ide.provenance import Choices, RunStart

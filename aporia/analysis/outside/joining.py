@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from aporia.analysis.outside.real import RealFunction
 from aporia.analysis.outside.shares import evaluate_share, local_simulator, release
 from aporia.evidence.equip import Outside
 from aporia.execute.backends import build_executor
 from aporia.execute.executor import Checkpoint, Executor
 from aporia.execute.external.executor import ExternalExecutor
+from aporia.frontends.real import RealFunction
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Assume, Instruction, Model
 from aporia.outside.answers import Answer, Names, ProgramFailed, Row

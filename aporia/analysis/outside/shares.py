@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from aporia.analysis.outside.real import RealFunction
+from aporia.frontends.real import RealFunction
 from aporia.outside.answers import Answer, Names, ProgramFailed, Row, Simulator
 from aporia.outside.code import Program
 from aporia.outside.program import ProgramSimulator

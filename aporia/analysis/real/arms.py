@@ -18,6 +18,7 @@ from aporia.execute.arrays import stored
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
+from aporia.frontends.real import NOT_LIFTED
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
@@ -25,9 +26,6 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
 from aporia.proofs.cutting import Boxes, Cutter
 from aporia.source.spans import NOWHERE, Span
-
-# What a guard raises where the real function goes on with something that was not lifted.
-NOT_LIFTED = "NotLifted"
 
 # Points are chosen from a pool, as the lifted function is cheap and the real one may not be.
 _POOL, _POOL_IF_THIN, _SPREAD, _CORNERS = 256, 8192, 24, 8

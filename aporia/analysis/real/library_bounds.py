@@ -9,21 +9,20 @@ catches a careless implementation, and could miss a rare slip. The outcome is ke
 import hashlib
 import json
 import platform
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
-from aporia.analysis.outside.real import Outcome
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Floats
-from aporia.frontends.ap.caches import cache_folder
+from aporia.frontends.real import LibraryFunction, Obstacle, Outcome, RealFunction
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import F64
 from aporia.ir.model import Input, Model, Operation, walk
 from aporia.ir.operators import LIBRARY, OPERATORS
+from aporia.source.files import cache_folder
 from aporia.source.spans import NOWHERE
 
 _POINTS = 2000
@@ -32,19 +31,8 @@ _MARGIN = 4.0
 _EVERYWHERE = [[-np.inf, np.inf]]
 
 
-class LibraryFunction(NamedTuple):
-    name: str  # such as `scipy.special.erfc`
-    arity: int
-    operators: frozenset[str]  # those of `LIBRARY` that it was lifted to
-    version: str  # of all that its values depend on
-
-
-# Lifts a library function alone over these inputs, and calls it at these points. None if it cannot be lifted.
-Probe = Callable[[LibraryFunction, tuple[Input, ...], Floats], tuple[Model, list[Outcome]] | None]
-
-
 def library_doubts(
-    model: Model, functions: Iterable[LibraryFunction], probe: Probe, checkpoint: Checkpoint
+    model: Model, functions: Iterable[LibraryFunction], real: RealFunction, checkpoint: Checkpoint
 ) -> Iterator[Doubt]:
     """One for each function that breaks its bound at arguments that the model may give it."""
     for function in functions:
@@ -53,7 +41,7 @@ def library_doubts(
         ]
         # No proof rests on a function that has no bound.
         uses = [each for each in uses if LIBRARY[each.operator].ulps < np.inf]
-        if uses and (broken := _remembered(function, probe, checkpoint)):
+        if uses and (broken := _remembered(function, real, checkpoint)):
             ranges = Enclosure(model, checkpoint).ranges()
             for use in uses:
                 argument = use.operands[OPERATORS[use.operator].argument]
@@ -62,27 +50,28 @@ def library_doubts(
                     break
 
 
-def _remembered(function: LibraryFunction, probe: Probe, checkpoint: Checkpoint) -> list[list[float]]:
+def _remembered(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
     # NumPy chooses its code by the processor, and a home folder may be shared by many machines.
     key = repr((function.name, function.version, platform.node(), LIBRARY, _POINTS))
     path = cache_folder() / f"bounds-{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return list(json.loads(path.read_text(encoding="utf-8")))
-    broken = broken_ranges(function, probe, checkpoint)
+    broken = broken_ranges(function, real, checkpoint)
     with suppress(OSError):
         path.write_text(json.dumps(broken), encoding="utf-8")
     return broken
 
 
-def broken_ranges(function: LibraryFunction, probe: Probe, checkpoint: Checkpoint) -> list[list[float]]:
+def broken_ranges(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
     """The ranges of its operator's argument in which a function is not to be trusted. None, if it keeps its bound."""
     inputs = tuple(
         Input(f"x[{index}]", "", "real", -F64.largest, F64.largest, NOWHERE) for index in range(function.arity)
     )
     points = _arguments(function.arity)
-    if not (probed := probe(function, inputs, points)):
+    try:
+        model, outcomes = real.probe(function, inputs, points.tolist(), checkpoint)
+    except Obstacle:
         return _EVERYWHERE
-    model, outcomes = probed
     failing = points[_breaks_bound(model, points, outcomes, checkpoint), 0]
     if not len(failing):
         return []
@@ -96,8 +85,8 @@ def broken_ranges(function: LibraryFunction, probe: Probe, checkpoint: Checkpoin
 
 
 def _breaks_bound(model: Model, points: Floats, outcomes: list[Outcome], checkpoint: Checkpoint) -> Bools:
-    real = np.array([outcome.get("values", [np.nan])[0] for outcome in outcomes])
-    has_raised = np.array(["raised" in outcome for outcome in outcomes])
+    real = np.array([outcome.values[0] if outcome.values else np.nan for outcome in outcomes])
+    has_raised = np.array([bool(outcome.raised) for outcome in outcomes])
     exact = ExactReference(model, checkpoint=checkpoint).evaluate(points)
     measures, register = Enclosure(model, checkpoint).measure(points, points), model.results[0].register
     value, bound = measures.value(register), measures.absolute(register, backwards=False)

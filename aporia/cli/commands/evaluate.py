@@ -38,15 +38,18 @@ def evaluate(
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
     from aporia.analysis.config import settings_for
-    from aporia.analysis.targets import names_python, project_of
+    from aporia.analysis.real.loaded import LoadedFunction
+    from aporia.analysis.targets import project_of
+    from aporia.frontends.languages import function_language_of, split_target
     from aporia.render.evaluation import render_evaluation
 
     with clear_errors(Format.JSON if as_json else Format.TEXT):
         # A function also takes arguments that are no numbers.
-        options = read_options(values if names_python(target) else [], [], interpreter=interpreter, is_one_point=True)
+        is_function = function_language_of(*split_target(target)) is not None
+        options = read_options(values if is_function else [], [], interpreter=interpreter, is_one_point=True)
         loaded = one_target(target, options, python)
         must_be_lifted(loaded, "its values cannot be shown")
-        passed = loaded.python.arguments if hasattr(loaded, "python") else {}
+        passed = loaded.summary.arguments if isinstance(loaded, LoadedFunction) else {}
         given = engine.read_assignments([text for text in values or [] if text.partition("=")[0] not in passed])
         settings = settings_for(project_of(loaded), backend=backend or "auto", device=device, target=arithmetic)
         evaluation = engine.evaluate(

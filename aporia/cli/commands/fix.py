@@ -55,7 +55,7 @@ def fix(
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
     from aporia.analysis.config import settings_for
-    from aporia.analysis.python.options import model_ranges
+    from aporia.analysis.real.flags import model_ranges
     from aporia.analysis.targets import project_of
     from aporia.cli.progress import Bar
     from aporia.cli.repairing import EditedFiles, UsersCommand

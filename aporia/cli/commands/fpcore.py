@@ -4,16 +4,12 @@ import math
 import re
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, fail
-
-if TYPE_CHECKING:
-    from aporia.frontends.fpcore.model import Translation
-    from aporia.frontends.fpcore.reader import Benchmark
 
 app = typer.Typer()
 
@@ -34,25 +30,29 @@ def import_(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is already there.")] = False,
 ) -> None:
     """Write one model for each benchmark in an FPCore file (FPBench, Herbie)."""
-    from aporia.frontends.fpcore.model import GivenRanges, argument_names, translate
-    from aporia.frontends.fpcore.ranges import UNBOUNDED
+    from aporia.errors import SettingsError
+    from aporia.frontends.languages import BENCHMARKS
+    from aporia.source.sources import ModelError
 
-    ranges = GivenRanges(
-        {name.strip(): _interval(text, "--range NAME=") for name, _, text in (n.rpartition("=") for n in named or ())},
-        UNBOUNDED if default_range is None else _interval(default_range, "--default-range "),
-    )
-    contents = [_read(file) for file in files]
-    arguments = {name for benchmarks in contents for benchmark in benchmarks for name in argument_names(benchmark)}
-    for name in ranges.named.keys() - arguments:
-        fail(f"no benchmark has an input {name!r}" if name else "write --range NAME=LO,HI")
+    parts = (each.rpartition("=") for each in named or ())
+    ranges = {name.strip(): _interval(text, "--range NAME=") for name, _, text in parts}
+    default = None if default_range is None else _interval(default_range, "--default-range ")
+    try:
+        translations = BENCHMARKS.translations(files, ranges, default)
+    except ModelError as error:
+        fail(error.diagnostics[0].message, ExitStatus.UNUSABLE_MODEL)
+    except SettingsError as error:
+        fail(str(error))
 
     written: set[Path] = set()
-    for translation in (each for benchmarks in contents for each in translate(benchmarks, ranges)):
+    skipped = 0
+    for translation in translations:
         if reason := translation.skipped or _refusal(translation.source):
             say(f"skipped {translation.name}: {reason}")
+            skipped += 1
         else:
-            written.add(_write(translation, out, written, force))
-    say(f"imported {len(written)} of {sum(map(len, contents))} benchmarks")
+            written.add(_write(translation.model_name, translation.source, out, written, force))
+    say(f"imported {len(written)} of {len(written) + skipped} benchmarks")
     raise typer.Exit(ExitStatus.CLEAN if written else ExitStatus.UNUSABLE_MODEL)
 
 
@@ -66,21 +66,6 @@ def _interval(text: str, option: str) -> tuple[float, float]:
     return lo, hi
 
 
-def _read(file: Path) -> "list[Benchmark]":
-    from aporia.frontends.fpcore import reader
-
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            benchmarks = reader.read(stream.read(reader.SIZE_LIMIT + 1))
-    except OSError as error:
-        fail(f"cannot read {file}: {error.strerror}", ExitStatus.UNUSABLE_MODEL)
-    except UnicodeDecodeError:
-        fail(f"{file} is not UTF-8; save it as UTF-8", ExitStatus.UNUSABLE_MODEL)
-    except reader.FPCoreError as error:
-        fail(f"{file}: {error}", ExitStatus.UNUSABLE_MODEL)
-    return benchmarks or fail(f"{file} holds no FPCore benchmark", ExitStatus.UNUSABLE_MODEL)
-
-
 def _refusal(source: str) -> str:
     """Why the compiler would refuse the model, as it does one that is past a limit of the language."""
     from aporia.analysis.load import ModelError, load_text
@@ -92,11 +77,11 @@ def _refusal(source: str) -> str:
     return ""
 
 
-def _write(translation: "Translation", out: Path, written: set[Path], force: bool) -> Path:
+def _write(name: str, source: str, out: Path, written: set[Path], force: bool) -> Path:
     """Uses the first of NAME.ap, NAME_2.ap and so on that is free or already holds this very model."""
-    stem = translation.model_name + "_" * bool(_DEVICE.fullmatch(translation.model_name))
-    paths = (out / f"{stem}{f'_{number}' * (number > 1)}.ap" for number in count(1))
-    data, note = translation.source.encode(), ""
+    stem = f"{name}_" if _DEVICE.fullmatch(name) else name
+    paths = (out / (f"{stem}_{number}.ap" if number > 1 else f"{stem}.ap") for number in count(1))
+    data, note = source.encode(), ""
     try:
         out.mkdir(parents=True, exist_ok=True)
         for path in (path for path in paths if path not in written):

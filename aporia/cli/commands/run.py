@@ -13,7 +13,7 @@ from aporia.cli.status import fail
 from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
 
 if TYPE_CHECKING:
-    from aporia.analysis.python.options import PythonOptions
+    from aporia.frontends.functions import FunctionOptions
     from aporia.outside.code import OutsideCode
 
 app = typer.Typer()
@@ -72,11 +72,13 @@ def run(
     Defaults may be set in aporia.toml, or under [tool.aporia] in pyproject.toml.
     """
     from aporia.analysis.config import settings_for
-    from aporia.analysis.targets import has_contracts, load_targets
+    from aporia.analysis.real.loaded import LoadedFunction
+    from aporia.analysis.targets import is_target, load_targets
     from aporia.cli.interrupts import interruptible
     from aporia.cli.printer import Printer
     from aporia.cli.run_plan import plan
     from aporia.errors import SettingsError
+    from aporia.frontends.languages import function_language_of
     from aporia.outside.code import DEFAULT_TIMEOUT_MS
     from aporia.workers.opening import open_workers
 
@@ -94,7 +96,7 @@ def run(
         "target": arithmetic,
     }
     if only_contracts:
-        targets = [each for each in targets if not each.lower().endswith(".py") or has_contracts(Path(each))]
+        targets = [each for each in targets if not function_language_of(each) or is_target(Path(each))]
     printer = Printer(chosen_format(output, as_json))
     try:
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable
@@ -110,7 +112,7 @@ def run(
             if html:
                 check_page_name(html)
             models = list(load_targets(targets, options))
-            if not python and not any(hasattr(each, "python") or isinstance(each, Exception) for each in models):
+            if not python and not any(isinstance(each, LoadedFunction | Exception) for each in models):
                 _refuse_idle_flags(timeout is not None and not program, reference)
             tasks = plan(models, flags, options, archive, html)
             with interruptible() as interruption:
@@ -121,7 +123,7 @@ def run(
 
 
 def _outside_code(
-    program: str | None, python: str | None, vectorised: bool, options: "PythonOptions"
+    program: str | None, python: str | None, vectorised: bool, options: "FunctionOptions"
 ) -> "OutsideCode | None":
     from aporia.outside.code import NamedFunction, Program
 

@@ -38,10 +38,10 @@ def scan(
     Each takes its arguments from an example, and each float ranges a decade either way. Exits 1 on findings.
     """
     from aporia.analysis.config import settings_for
-    from aporia.analysis.outside.hosts import find_interpreter
     from aporia.cli.files import check_page_name
     from aporia.cli.interrupts import interruptible
     from aporia.execute.machine import core_count
+    from aporia.frontends.python.hosts import find_interpreter
     from aporia.workers.opening import JOBS_LIMIT, open_workers
 
     flags, output = {"budget": budget, "seed": seed}, chosen_format(output, as_json)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from aporia.execute.plan import read
 from aporia.execute.terms import TermGraph
-from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Model, Operation, Register, walk
@@ -18,9 +18,9 @@ LARGEST = 80
 
 class TermNames:
     def __init__(self, model: Model, graph: TermGraph, loaded: LoadedModel) -> None:
-        self.spell, self._sources = loaded.front_end.spell, loaded.sources
+        self.spell, self._sources = loaded.language.spell, loaded.sources
         # A condition is in the model language, as rules are. Those on a Python function see only its inputs.
-        self._is_quotable = isinstance(loaded.front_end, ModelLanguage)
+        self._is_quotable = loaded.language == MODELS
         self.summaries: dict[Term, Term] = {}  # of arrays, such as `norm(a - b)`
         self.lasting = {formula: spec.name for formula, spec in zip(graph.inputs, model.inputs, strict=True)}
         inputs = dict(self.lasting)

@@ -1,8 +1,6 @@
-"""Memory of pure functions across compilations, and the folder for what outlives the process."""
+"""Memory of pure functions across compilations."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Generic, TypeVar, TypeVarTuple
 
 Arguments = TypeVarTuple("Arguments")
@@ -55,13 +53,3 @@ def age_memos() -> None:
 def clear_memos() -> None:
     for _, clear in _upkeep:
         clear()
-
-
-def cache_folder() -> Path:
-    """May be missing or unwritable; callers then do without."""
-    from platformdirs import user_cache_path
-
-    folder = user_cache_path("aporia", appauthor=False)
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder

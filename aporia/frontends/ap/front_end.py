@@ -1,10 +1,10 @@
-"""The model language, as the engine sees it. A worker that only unpickles a model imports nothing more."""
+"""The model language, as the rest of Aporia sees it. A worker that only unpickles a model imports nothing more."""
 
-from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from aporia.frontends.editing import Editor
-from aporia.frontends.seam import LoadedModel, Term
+from aporia.frontends.seam import IsLibrary, Language, LoadedModel, Term
 from aporia.source.diagnostics import error
 from aporia.source.files import read_other
 from aporia.source.limits import FILE_LIMIT
@@ -12,12 +12,13 @@ from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span
 
 
-class IsLibrary(ModelError):
-    """The file is sound, but there is nothing in it to run. Its first diagnostic says so."""
+class ModelLanguage(Language):
+    name = "ap"
+    suffixes = (".ap",)
 
+    def is_target(self, file: Path) -> bool:
+        return file.suffix.lower() in self.suffixes
 
-@dataclass(frozen=True)
-class ModelLanguage:
     def load(self, sources: Sources) -> LoadedModel:
         from aporia.frontends.ap.semantics.compile import compile_source
 
@@ -40,9 +41,6 @@ class ModelLanguage:
         from aporia.frontends.ap.editing import ModelEditor
 
         return ModelEditor(sources)
-
-    def callers(self, loaded: LoadedModel) -> None:
-        return None
 
     def comments(self, text: str) -> list[tuple[int, str]]:
         from aporia.frontends.ap.syntax.parser import parse

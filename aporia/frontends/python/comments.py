@@ -6,9 +6,9 @@ parses nor tokenizes the file: it skips strings and reads comments and the heade
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar
 
+from aporia.frontends.outline import Comment, Definition, WrittenParameter
 from aporia.source.spans import Span, split_lines
 
 STRING = (
@@ -16,7 +16,6 @@ STRING = (
     + r"""|'''(?:[^'\\]++|\\.|'(?!''))*+(?:'''|\Z)|'(?:[^'\\\n]++|\\.)*+'?"""
 )
 _NEXT_COMMENT = re.compile(rf"""(?:[^#"']++|{STRING}|\#(?![^\n]*aporia:)[^\n]*+)*+(\#[^\n]*)""", re.DOTALL)
-_MARK = re.compile(r"#\s*aporia:\s*", re.DOTALL)
 _TOKEN = re.compile(rf"\s*+(?:\#[^\n]*+\s*+)*+({STRING}|\w+|.)", re.DOTALL)
 _DEF = re.compile(r"(\s*(?:async\s+)?def\s+)(\w+)")
 _HEAD = re.compile(r"\s*(class|(?:async\s+)?def)\s+(\w+)")
@@ -24,30 +23,10 @@ _HEAD = re.compile(r"\s*(class|(?:async\s+)?def)\s+(\w+)")
 _HEADER_LINES = 300
 
 
-class Comment(NamedTuple):
-    line: int
-    column: int  # of the `#`
-    text: str
-
-
-class Parameter(NamedTuple):
-    name: str
-    span: Span
-    has_default: bool
-    is_annotated: bool
-
-
-@dataclass(frozen=True)
-class Definition:
-    name: str  # with the classes around it: `Pipe.drop`
-    span: Span  # of the name
-    first_line: int  # of its first decorator, if it has one
-    parameters: tuple[Parameter, ...]
-    takes_any_name: bool  # it has `**options`
-    is_nested: bool  # in another function, where no import can reach it
-
-
 class PythonText:
+    opener: ClassVar[str] = "#"
+    header: ClassVar[str] = "`def`"
+
     def __init__(self, text: str) -> None:
         self._text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.lines = split_lines(self._text)
@@ -109,7 +88,7 @@ class PythonText:
                 break
         return blocks[::-1]
 
-    def _parameters(self, line: int) -> tuple[tuple[Parameter, ...], bool]:
+    def _parameters(self, line: int) -> tuple[tuple[WrittenParameter, ...], bool]:
         parts: list[list[tuple[str, Span]]] = []
         for token, span, depth in self._tokens(line):
             if (token, depth) in (("(", 0), (",", 1)) and (parts or token == "("):
@@ -120,7 +99,7 @@ class PythonText:
                 parts[-1].append((token, span))
         words = [[token for token, _ in part] for part in parts]
         parameters = (
-            Parameter(*part[0], "=" in own, own[1:2] == [":"])
+            WrittenParameter(*part[0], "=" in own, own[1:2] == [":"])
             for part, own in zip(parts, words, strict=True)
             if own and own[0].isidentifier()
         )
@@ -143,12 +122,6 @@ class PythonText:
             depth -= token in ")]}"
             yield token, Span(line, column, line + token.count("\n"), column + len(token)), depth
             depth += token in "([{"
-
-
-def statement_start(comment: Comment) -> int | None:
-    """Where in a comment's text the words after `# aporia:` begin, if it begins so."""
-    match = _MARK.match(comment.text)
-    return match.end() if match else None
 
 
 def _indent(line: str) -> int:

@@ -1,15 +1,124 @@
-"""Python, as the engine sees it. Loading a function takes an interpreter, so `analysis.python` adds that."""
+"""Python, as the rest of Aporia sees it."""
 
-from dataclasses import dataclass
+import ast
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
+from aporia.frontends.callers import Callers
 from aporia.frontends.editing import Editor
-from aporia.frontends.python.comments import PythonText
-from aporia.frontends.seam import Term
-from aporia.source.sources import Sources
+from aporia.frontends.functions import FunctionLanguage, FunctionOptions, Loaded, TextUnits
+from aporia.frontends.outline import Outline
+from aporia.frontends.python.reading import read_python
+from aporia.frontends.real import Argument, Host, RealFunction, Sample
+from aporia.frontends.seam import Checked, Term
+from aporia.source.diagnostics import error
+from aporia.source.sources import ModelError, Sources
+from aporia.source.spans import NOWHERE
 
 
-@dataclass(frozen=True)
-class PythonLanguage:
+class PythonLanguage(FunctionLanguage):
+    name = "python"
+    suffixes = (".py",)
+    # A contract's comments are statements.
+    words = re.compile(r"""#(?!\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
+
+    def read(self, path: str) -> str:
+        return read_python(path)
+
+    def outline(self, text: str) -> Outline:
+        from aporia.frontends.python.comments import PythonText
+
+        return PythonText(text)
+
+    def has_checks(self, file: Path) -> bool:
+        from aporia.frontends.python.checking import declares_units
+
+        return self.is_target(file) or declares_units(file)
+
+    def check(self, source: str, name: str) -> Checked:
+        from aporia.frontends.python.checking import check_python
+
+        file = source if source.lower().endswith(self.suffixes) else source.replace(".", os.sep) + ".py"
+        if name and not os.path.isfile(file):  # noqa: PTH113 (never raises)
+            raise ModelError([error("unreadable", "no such file, and `check` imports nothing", NOWHERE)], "", file)
+        return Checked(*check_python(read_python(file), file, name))
+
+    def check_options(self, options: FunctionOptions) -> None:
+        if options.interpreter is not None:
+            self.host("", options)
+
+    def host(self, source: str, options: FunctionOptions) -> Host:
+        from aporia.frontends.python.hosts import Interpreter, find_interpreter
+
+        near = source if source.lower().endswith(self.suffixes) else options.folder or "."
+        return Interpreter(find_interpreter(options.interpreter, near), options.folder, options.texts, options.search)
+
+    def function(self, host: Host, target: str, options: FunctionOptions) -> RealFunction:
+        from aporia.frontends.python.function import PythonFunction
+        from aporia.frontends.python.hosts import Interpreter
+
+        assert isinstance(host, Interpreter)
+        return PythonFunction(host=host, target=target, timeout_ms=options.timeout_ms)
+
+    def in_hand(self, function: Callable[..., Any]) -> RealFunction:
+        """One that is called in this process."""
+        from aporia.frontends.python.function import PythonFunction
+        from aporia.frontends.python.hosts import InProcess
+
+        return PythonFunction(host=InProcess(function))
+
+    def prepare(self, host: Host, file: str, text: str) -> list[str]:
+        from aporia.frontends.python.hosts import Interpreter
+
+        assert isinstance(host, Interpreter)
+        host.load(file)
+        if "Annotated" not in text and "Field(" not in text:
+            return []
+        return list(host.ask({"do": "annotated", "source": file})["functions"])
+
+    def argument(self, code: str) -> Argument:
+        """A word that is no literal is a string."""
+        from aporia.frontends.python.guest.arguments import packed
+
+        try:
+            return packed(ast.literal_eval(code))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return packed(float(code) if code.lower().lstrip("+-") in ("inf", "nan") else code)
+
+    def callers(self, real: RealFunction, sources: Sources, sample: Sample) -> Callers:
+        from aporia.frontends.python.callers import PythonCallers
+        from aporia.frontends.python.function import PythonFunction
+        from aporia.frontends.python.hosts import Interpreter
+
+        assert isinstance(real, PythonFunction) and isinstance(real.host, Interpreter)
+        return PythonCallers(real, real.host, sources, sample)
+
+    def units(self, text: str, path: str, read: Callable[[str], str | None], earlier: TextUnits | None) -> TextUnits:
+        from aporia.frontends.python.units.checking import FileUnits
+
+        return FileUnits(text, path, read, earlier if isinstance(earlier, FileUnits) else None)
+
+    def with_units(
+        self, loaded: Loaded, name: str, arguments: Mapping[str, object], result_units: Mapping[str, str] | None
+    ) -> Loaded:
+        from aporia.frontends.python.units.models import with_units
+
+        return with_units(loaded, name, arguments, result_units)
+
+    def meaning(self, text: str) -> object:
+        try:
+            tree = ast.dump(ast.parse(text))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+        outline, said = self.outline(text), []
+        for comment in outline.comments():
+            below = outline.definition_below(comment.line)
+            said.append((outline.lines[comment.line - 1].split(), below and below.name))
+        return tree, said
+
     def spell(self, term: Term) -> str:
         from aporia.frontends.python.printing import PythonPrinter
 
@@ -19,6 +128,3 @@ class PythonLanguage:
         from aporia.frontends.python.editing import PythonEditor
 
         return PythonEditor(sources)
-
-    def comments(self, text: str) -> list[tuple[int, str]]:
-        return [(comment.line, comment.text) for comment in PythonText(text).comments()]

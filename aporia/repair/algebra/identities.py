@@ -7,7 +7,7 @@ order, and `a - b` matches `b - a` with the sign turned.
 import ast
 from dataclasses import dataclass
 
-from aporia.frontends.python.printing import SYMBOLS
+from aporia.ir.formulas import OPERATOR_OF
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name, number
 
@@ -266,7 +266,7 @@ def _term(node: ast.expr) -> Term:
         case ast.UnaryOp(operand=operand):
             return apply("neg", _term(operand))
         case ast.BinOp(left=left, op=symbol, right=right) | ast.Compare(left=left, ops=[symbol], comparators=[right]):
-            return apply(SYMBOLS[type(symbol)], _term(left), _term(right))
+            return apply(OPERATOR_OF[type(symbol)], _term(left), _term(right))
         case ast.IfExp(test=test, body=then, orelse=otherwise):
             return apply("if", _term(test), _term(then), _term(otherwise))
         case ast.Call(func=ast.Name(id=function), args=arguments):

@@ -4,15 +4,15 @@ import textwrap
 
 import pytest
 
+from aporia.frontends.languages import MODULES
 from aporia.frontends.python.comments import PythonText
-from aporia.frontends.python.contracts import read_contracts
 from aporia.source.sources import Sources
 
 
 def problems(text):
     """Each as its code, and the text that it underlines."""
     text = textwrap.dedent(text)
-    return [(each.code, Sources(text).text_at(each.span)) for each in read_contracts(text).diagnostics()]
+    return [(each.code, Sources(text).text_at(each.span)) for each in MODULES.contracts(text).diagnostics()]
 
 
 def test_contracts_are_found_above_decorators_and_methods_but_not_in_strings():
@@ -39,7 +39,7 @@ def test_contracts_are_found_above_decorators_and_methods_but_not_in_strings():
                     angle,  # in degrees, of course
                 ): ...
     ''')
-    first, loss = read_contracts(text).contracts
+    first, loss = MODULES.contracts(text).contracts
     assert (first.definition.name, loss.definition.name) == ("first", "Pipe.Bend.loss")
     assert [line.strip() for line in first.lines if line] == [
         "input x in [0, 1]",
@@ -95,4 +95,4 @@ def test_any_text_can_be_read_while_it_is_typed():
     for end in range(len(text) + 1):
         for damaged in (text[:end], text[end:], text[:end] + text[end + 1 :]):
             lines = len(PythonText(damaged).lines)
-            assert all(1 <= each.span.line <= lines for each in read_contracts(damaged).diagnostics()), damaged
+            assert all(1 <= each.span.line <= lines for each in MODULES.contracts(damaged).diagnostics()), damaged

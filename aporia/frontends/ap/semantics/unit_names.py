@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aporia.frontends.ap.caches import cache_folder
+from aporia.source.files import cache_folder
 
 
 class NamedUnit(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, cast
 import lark
 from lark.lexer import Lexer
 
-from aporia.frontends.ap.caches import cache_folder
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.nodes import Nodes
 from aporia.frontends.ap.syntax.tokens import LEADING_WORDS, RESERVED, TRAILING_WORDS, Token
 from aporia.source.diagnostics import Refusal
+from aporia.source.files import cache_folder
 
 # The terminal for each kind of token. One that starts with `_` is left out of the tree.
 TERMINALS = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 
 from aporia.frontends.ap.semantics import units
-from aporia.frontends.python.contracts import RESULT
+from aporia.frontends.contracts import RESULT
 from aporia.frontends.python.units import library
 from aporia.frontends.python.units.arithmetic import element_of, joined, quantity_of
 from aporia.frontends.python.units.declarations import Stated, commented, stands_alone, stated_for

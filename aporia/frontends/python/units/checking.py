@@ -10,10 +10,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from aporia.frontends.ap.semantics import units
-from aporia.frontends.ap.semantics.units import Unit
+from aporia.frontends.functions import Inferred, TextUnits
 from aporia.frontends.python.reading import read_python
 from aporia.frontends.python.units.arithmetic import element_of
 from aporia.frontends.python.units.calls import Inference
@@ -31,13 +30,6 @@ from aporia.source.spans import Span, shifted
 
 # An annotation that is more than a built-in type, or a method's object: either may bring a declared unit.
 _MAY_DECLARE = re.compile(r"(?:\w:|->)\s*+(?!(?:float|int|bool|str|None)\b)[A-Za-z_\"']|\(\s*self\b")
-
-
-class Inferred(NamedTuple):
-    span: Span
-    unit: Unit
-    name: str  # if it is a name or a parameter
-    is_assigned: bool  # a name that gets a value here, with no declaration of its own
 
 
 @dataclass(frozen=True)
@@ -60,11 +52,12 @@ class _Outcome:
         ]
 
 
-class FileUnits:
+class FileUnits(TextUnits):
     def __init__(
         self, text: str, path: str = "", read: Reader | None = None, earlier: "FileUnits | None" = None
     ) -> None:
         """`read` gives the text of another file, which is else read from the disk. With no path, none is read."""
+        super().__init__(text)
         self._path, self._read = path, read or read_from_disk
         self._project = Project(text, path, self._read)
         self._earlier = earlier._kept if earlier else {}

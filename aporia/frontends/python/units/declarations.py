@@ -9,7 +9,8 @@ from functools import lru_cache
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS, SHORT_FORMS
-from aporia.frontends.python.contracts import read_contracts
+from aporia.frontends.contracts import Contracts, contracts_in
+from aporia.frontends.python.comments import PythonText
 from aporia.frontends.python.units.project import Place
 from aporia.frontends.python.units.values import Declaration
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error
@@ -27,7 +28,10 @@ _LIKE_A_UNIT = re.compile(r"\w{1,4}(?:[/^*]+[\w()-]{1,6})+|[mk]?Nm|Pas")
 _COLDEST = 150
 _ASSIGNMENTS = ast.Assign | ast.AnnAssign | ast.AugAssign
 
-_read_contracts = lru_cache(1024)(read_contracts)
+
+@lru_cache(1024)
+def _read_contracts(text: str) -> Contracts:
+    return contracts_in(PythonText(text))
 
 
 @dataclass

@@ -4,18 +4,15 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 from aporia.frontends.ap.semantics import units
+from aporia.frontends.functions import Loaded
 from aporia.frontends.python.units.checking import FileUnits, read_from_disk
 from aporia.frontends.python.units.declarations import Stated
-from aporia.frontends.seam import LoadedModel
 from aporia.ir.elements import split_element
 from aporia.ir.model import Branch, Model, Operation, walk
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
-
-Loaded = TypeVar("Loaded", bound=LoadedModel)
 
 
 def with_units(

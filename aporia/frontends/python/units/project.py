@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from aporia.frontends.python.comments import STRING, Comment, PythonText
+from aporia.frontends.outline import Comment
+from aporia.frontends.python.comments import STRING, PythonText
 from aporia.source.sources import path_beside
 from aporia.source.spans import Span
 

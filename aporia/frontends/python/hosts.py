@@ -10,9 +10,10 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from aporia.errors import SettingsError
+from aporia.frontends.real import Refused
 from aporia.outside.answers import Checkpoint, ProgramFailed, json_line
 from aporia.outside.child import LOG_LIMIT, Child
 
@@ -20,33 +21,14 @@ from aporia.outside.child import LOG_LIMIT, Child
 IMPORT_SECONDS = 120
 # A lifted function comes with the text of each file that it reaches.
 _LINE_LIMIT = 1 << 27
-_START = Path(__file__).parents[2] / "frontends" / "python" / "guest" / "start.py"
+_START = Path(__file__).parent / "guest" / "start.py"
 _PYTHON_IN_ENVIRONMENT = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
-Answer = dict[str, Any]
-
-
-class Refused(ProgramFailed):
-    """The user's code cannot do what was asked."""
-
-    def __init__(self, message: str, place: Sequence[Any] | None = None) -> None:
-        super().__init__(message)
-        self.place = place  # file, line, column, end line, end column
+Reply = dict[str, Any]
 
 
 class HasEffects(Exception):
     """A function was stopped before it wrote, deleted, started a program or used the network."""
-
-
-class Host(Protocol):
-    @property
-    def folder(self) -> str: ...
-
-    def ask(self, request: Mapping[str, Any], seconds: float = ..., checkpoint: Checkpoint = ...) -> Answer:
-        """See `guest.session`. Raises `ProgramFailed`, or `TimeoutError`."""
-
-    def close(self) -> None:
-        """Leave nothing running. It can still be asked afterwards."""
 
 
 class Interpreter:
@@ -96,7 +78,8 @@ class Interpreter:
 
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
-    ) -> Answer:
+    ) -> Reply:
+        """See `guest.session`. Raises `ProgramFailed`, or `TimeoutError`."""
         with self._lock:
             try:
                 child = self._child or self._start(checkpoint)
@@ -157,7 +140,7 @@ class InProcess:
         # The engine has NumPy ignore all errors, which must not change what the function does.
         self._callers_errstate = partial(np.errstate, **np.geterr())
 
-    def ask(self, request: Mapping[str, Any], seconds: float = 0, checkpoint: Checkpoint = lambda: None) -> Answer:
+    def ask(self, request: Mapping[str, Any], seconds: float = 0, checkpoint: Checkpoint = lambda: None) -> Reply:
         from aporia.frontends.python.guest.session import Session
 
         checkpoint()
@@ -194,7 +177,7 @@ def _python_in(environment: Path) -> str | None:
     return shutil.which(str(environment / _PYTHON_IN_ENVIRONMENT))
 
 
-def _accepted(answer: Answer) -> Answer:
+def _accepted(answer: Reply) -> Reply:
     if "effect" in answer:
         raise HasEffects(answer["effect"])
     if "failed" in answer:

@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aporia.analysis.outside.real import Died, Outcome
-from aporia.analysis.python.comparing import Obstacle, check_agreement, difference_at, disagreement, is_same_failure
-from aporia.analysis.python.loaded import Files, LoadedFunction
-from aporia.analysis.python.reproducing import reproduction
-from aporia.analysis.real.arms import NOT_LIFTED, ArmSearch
-from aporia.analysis.report import Spared
+from aporia.analysis.real.arms import ArmSearch
+from aporia.analysis.real.comparing import check_agreement, difference_at, disagreement, is_same_failure
+from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.report import Report, Spared
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import build_executor
 from aporia.execute.exact.reference import ExactReference
@@ -20,6 +18,7 @@ from aporia.execute.executor import Checkpoint, Flag, Floats, Runs, keep_going
 from aporia.findings.finding import Finding, Point
 from aporia.findings.model_text import point_text, right_digits, short
 from aporia.findings.number_text import apart, number
+from aporia.frontends.real import NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import FORMATS
 from aporia.outside.answers import ProgramFailed
@@ -33,6 +32,7 @@ _LUCK = 4
 _RETRIED = 24
 # These findings are about one point, so any failing point can be their witness.
 _POINTWISE = ("raised", "non-finite", "rule-violated", "inaccurate")
+_NO_ANSWER = Outcome()
 _DIGITS = re.compile(r"\d+(?= of \d+ digits)")
 
 Told = TypeVar("Told", Finding, Spared)
@@ -52,10 +52,10 @@ class Confirmer:
         # The scalar interpreter has the native back end's bits, and needs no compiling.
         self._backend = "batch" if observer.ledger.instruments.executor.name in ("batch", "external") else "scalar"
         self._format = FORMATS[loaded.model.precision]
-        self.files = Files(loaded.sources, loaded.own_file)
+        self.files = SourceFiles(loaded.sources, loaded.own_file)
         self.doubts = list(loaded.doubts)
         self.unjudged = ""
-        if not (loaded.python.lifted or loaded.was_asked_as_black_box):
+        if not (loaded.summary.lifted or loaded.was_asked_as_black_box):
             self._note_unlifted("it was not lifted, so its accuracy was not judged")
 
     def run_remaining_arms(self, checkpoint: Checkpoint) -> None:
@@ -83,15 +83,35 @@ class Confirmer:
         if self._is_exempt(finding):
             return finding
         witness = self._row(finding.witness)
-        if self._loaded.python.lifted:
+        if self._loaded.summary.lifted:
             found = self._on_real_function(finding, witness, failing)
         else:
             found = self._located(finding, self._outcome(finding, witness)) if finding.code == "raised" else finding
-        return found and replace(found, reproduce=reproduction(self._loaded, _simplest(found)))
+        if found is None:
+            return None
+        simplest = self._row(_simplest(found))[0].tolist()
+        return replace(found, reproduce=self._loaded.real.reproduction(self._loaded.description, simplest))
 
-    def with_real_value(self, spared: Spared) -> Spared:
+    def amended(self, report: Report) -> Report:
+        """With what a report says of a real function, beyond what it says of any model."""
+        loaded = self._loaded
+        summary: dict[str, Any] = {loaded.language.name: loaded.summary}
+        spared = tuple(map(self._with_real_value, report.spared))
+        others = self.files.sources.others
+        return replace(report, caveats=self._caveats(), spared=spared, other_sources=others, **summary)
+
+    def _caveats(self) -> tuple[str, ...]:
+        loaded = self._loaded
+        if loaded.real.failure:
+            return ()
+        if loaded.summary.lifted:
+            return tuple(f"nothing is proved, as {doubt.reason}" for doubt in self.doubts if doubt.boxes is None)
+        accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
+        return f"not lifted: {loaded.summary.reason}", f"as a black box, its {accuracy} and nothing is proved"
+
+    def _with_real_value(self, spared: Spared) -> Spared:
         point = self._row(spared.point)
-        if not self._loaded.python.lifted or (runs := self._contract_on(point, self._outcome(None, point))) is None:
+        if not self._loaded.summary.lifted or (runs := self._contract_on(point, self._outcome(None, point))) is None:
             return spared
         got = float(runs.results[0, self._column(spared.result)])
         digits = right_digits(got, spared.exact, self._loaded.model.precision)
@@ -110,7 +130,11 @@ class Confirmer:
         if failure := self._other_failure(finding, witness, first):
             return failure
         # One that gave no answer, or that may never end, is not waited for again.
-        for point in failing[:: len(failing) // _RETRIED + 1, None] if first and finding.code != "step-limit" else ():
+        for point in (
+            failing[:: len(failing) // _RETRIED + 1, None]
+            if first != _NO_ANSWER and finding.code != "step-limit"
+            else ()
+        ):
             outcome, moved = self._outcome(finding, point), self._moved(finding, point)
             if finding.code in _POINTWISE and self._reproduces(finding, point, outcome):
                 return self._with_real_values(moved, point, outcome)
@@ -123,7 +147,7 @@ class Confirmer:
         loaded = self._loaded
         if gap := self._gap(witness):
             self._note_unlifted(f"a path was not lifted, as {gap}, so its accuracy was not judged there")
-        elif not outcome:
+        elif outcome == _NO_ANSWER:
             self.unjudged = f"the real function gave no answer at {point_text(loaded.model, witness[0].tolist())}"
         elif finding.code != "step-limit" and (difference := self._difference(witness, outcome)):
             self._distrust(disagreement(loaded.model, witness[0].tolist(), difference))
@@ -141,19 +165,18 @@ class Confirmer:
         self.doubts.append(Doubt(reason))
 
     def _outcome(self, finding: Finding | None, point: Floats) -> Outcome:
-        """Empty if the real function gave no answer."""
         seconds = _ENDLESS_SECONDS if finding and finding.code == "step-limit" else None
         try:
-            return self._loaded.real.calling(seconds=seconds).outcomes(point.tolist(), keep_going)[0]
+            return self._loaded.real.outcomes(point.tolist(), keep_going, seconds)[0]
         except Died as death:
-            return {"raised": f"its process {death.how}", "exception": "", "frames": []}
+            return Outcome(raised=f"its process {death.how}")
         except ProgramFailed:
-            return {}
+            return _NO_ANSWER
 
     def _contract_on(self, point: Floats, outcome: Outcome) -> Runs | None:
         """The contract, run on what the real function returned. None if that is not a number for each output."""
-        values = dict(zip(outcome.get("names", ()), outcome.get("values", ()), strict=True))
-        if "names" not in outcome or not values.keys() >= set(self._loaded.supplied):
+        values = dict(zip(outcome.names or (), outcome.values, strict=True))
+        if outcome.names is None or not values.keys() >= set(self._loaded.supplied):
             return None
         given = [self._format.round(values[name]) for name in self._loaded.supplied]
         return build_executor(self._loaded.contract, "scalar").execute(np.hstack([point, [given]]))
@@ -169,8 +192,8 @@ class Confirmer:
 
     def _reproduces(self, finding: Finding, point: Floats, outcome: Outcome) -> bool:
         loaded = self._loaded
-        if finding.code == "step-limit" or not outcome:
-            return "endless" in outcome
+        if finding.code == "step-limit" or outcome == _NO_ANSWER:
+            return outcome.is_endless
         lifted, real = self._lifted(point), self._contract_on(point, outcome)
         if finding.code == "raised" or real is None:
             # Where the call fails, only a rule that fails before it is still to be believed.
@@ -218,14 +241,14 @@ class Confirmer:
 
     def _other_failure(self, finding: Finding, point: Floats, outcome: Outcome) -> Finding | None:
         """How the real function fails where the model fails in another way, or was not lifted."""
-        if not outcome or "endless" in outcome:
+        if outcome == _NO_ANSWER or outcome.is_endless:
             return None
         model, real = self._loaded.model, self._contract_on(point, outcome)
         place = f" at {point_text(model, point[0].tolist())}" if model.inputs else ""
         changes: dict[str, Any]
         if real is None:
-            how = outcome.get("raised", "it returns no number for a result")
-            changes = {"code": "raised", "subject": outcome.get("exception", "")}
+            how = outcome.raised or "it returns no number for a result"
+            changes = {"code": "raised", "subject": outcome.exception}
             changes["message"] = f"{model.name} {'raises' if changes['subject'] else 'fails'}{place}: {how}"
         elif real.flags[0] & Flag.EXCLUDED:
             return None
@@ -247,16 +270,15 @@ class Confirmer:
 
     def _located(self, finding: Finding, outcome: Outcome) -> Finding:
         """An exception of the real function, at the line that raised it."""
-        places = [frame["place"] for frame in outcome.get("frames", ())]
         try:
-            texts = self._loaded.real.ask("texts", keep_going, files=[place[0] for place in places])["texts"]
+            texts = self._loaded.real.texts([place[0] for place in outcome.frames], keep_going)
         except (ProgramFailed, TimeoutError):
             return finding
         self.files.add(texts)
-        spans = [self.files.span(place) for place in places if texts[place[0]]]
+        spans = [self.files.span(place) for place in outcome.frames if texts[place[0]]]
         if not spans:
             return finding
-        return replace(finding, origin=spans[-1], calls=tuple(spans[:-1]), blame=f"raises {outcome['exception']}")
+        return replace(finding, origin=spans[-1], calls=tuple(spans[:-1]), blame=f"raises {outcome.exception}")
 
     def _moved(self, finding: Finding, point: Floats) -> Finding:
         """With another witness, and without what was said of the old one."""

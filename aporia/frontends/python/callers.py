@@ -2,33 +2,25 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from aporia.analysis.outside.hosts import HasEffects, Host, Interpreter
-from aporia.analysis.outside.real import RealFunction
-from aporia.analysis.python.binding import Binding
-from aporia.analysis.python.loaded import LoadedFunction
 from aporia.errors import SettingsError
-from aporia.evidence.space import Space
-from aporia.execute.executor import Checkpoint
 from aporia.frontends.callers import Breakage, CallReport
-from aporia.frontends.python.contracts import read_contracts
+from aporia.frontends.contracts import contracts_in
+from aporia.frontends.python.comments import PythonText
+from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.python.hosts import HasEffects, Interpreter
 from aporia.frontends.python.reading import read_python
-from aporia.frontends.seam import LoadedModel
-from aporia.outside.answers import ProgramFailed, Row
+from aporia.frontends.real import Sample
+from aporia.outside.answers import Checkpoint, ProgramFailed, Row
 from aporia.source.sources import ModelError, Sources
 
 _SECONDS_OF_A_GROUP = 90
-_MOST_OTHER_CONTRACTS, _POINTS_OF_A_CONTRACT = 20, 64
-
-# Binds a target to its own contract, given the texts that stand for files.
-Bind = Callable[[Host, str, Mapping[str, str], Checkpoint], Binding]
+_MOST_OTHER_CONTRACTS = 20
 
 
 class _Untried(Exception):
@@ -38,13 +30,11 @@ class _Untried(Exception):
 class PythonCallers:
     """The calls are made in an interpreter of their own, which may not write files or start programs."""
 
-    def __init__(self, loaded: LoadedModel, bind: Bind) -> None:
-        assert isinstance(loaded, LoadedFunction) and isinstance(loaded.real.host, Interpreter)
-        real, sources, self._bind = loaded.real, loaded.sources, bind
+    def __init__(self, real: PythonFunction, host: Interpreter, sources: Sources, sample: Sample) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="aporia-")
-        self._host = loaded.real.host.guarded(self._scratch.name)
-        self._real, self._sources = replace(real, host=self._host), sources
-        self._other_contracts: dict[tuple[str, ...], list[tuple[RealFunction, list[Row]]]] = {}
+        self._host = host.guarded(self._scratch.name)
+        self._real, self._sources, self._sample = replace(real, host=self._host), sources, sample
+        self._other_contracts: dict[tuple[str, ...], list[tuple[PythonFunction, list[Row]]]] = {}
 
     def try_change(self, changed: Sources, points: Sequence[Row], checkpoint: Checkpoint) -> CallReport:
         old = self._sources.texts
@@ -93,17 +83,15 @@ class PythonCallers:
         self._host.close()
         self._scratch.cleanup()
 
-    def _others(self, edited: tuple[str, ...], checkpoint: Checkpoint) -> list[tuple[RealFunction, list[Row]]]:
+    def _others(self, edited: tuple[str, ...], checkpoint: Checkpoint) -> list[tuple[PythonFunction, list[Row]]]:
         """The other functions with a contract that may reach the edited files, each with some of its points."""
         if edited not in self._other_contracts:
-            found = []
+            found: list[tuple[Any, list[Row]]] = []
             for target in list(self._targets_near(edited))[:_MOST_OTHER_CONTRACTS]:
                 with suppress(ModelError, SettingsError, ProgramFailed, HasEffects, TimeoutError):
-                    binding = self._bind(self._host, target, self._texts(), checkpoint)
-                    inputs, precision = binding.draft.inputs, binding.draft.precision
-                    shares = np.random.default_rng(0).random((_POINTS_OF_A_CONTRACT, len(inputs)))
-                    shares[0], shares[1] = 0.0, 1.0
-                    found.append((binding.real, Space(inputs, precision).points_at(shares).tolist()))
+                    found.append(
+                        self._sample(PythonFunction(host=self._host, target=target), self._texts(), checkpoint)
+                    )
             self._other_contracts[edited] = found
         return self._other_contracts[edited]
 
@@ -120,7 +108,9 @@ class PythonCallers:
                         texts.setdefault(str(file), text)
         own = self._path_of(""), self._real.target.rpartition(":")[2]
         for path, text in texts.items():
-            definitions = [each.definition for each in read_contracts(text).contracts] if "aporia:" in text else []
+            definitions = (
+                [each.definition for each in contracts_in(PythonText(text)).contracts] if "aporia:" in text else []
+            )
             yield from (
                 f"{path}:{each.name}" for each in definitions if not each.is_nested and (path, each.name) != own
             )
@@ -133,7 +123,7 @@ class PythonCallers:
         return str(Path(self._sources.path_of(file)).absolute())
 
 
-def _asked(real: RealFunction, checkpoint: Checkpoint, **request: Any) -> Mapping[str, Any]:
+def _asked(real: PythonFunction, checkpoint: Checkpoint, **request: Any) -> Mapping[str, Any]:
     try:
         return real.ask("try_change", checkpoint, _SECONDS_OF_A_GROUP, **request)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""Questions about a Python text. Outside its contracts, units and findings, they are left to the user's own server."""
+"""Questions about a text of functions. Beyond contracts, units and findings, the user's own server answers."""
 
 from lsprotocol import types
 
@@ -22,9 +22,9 @@ def register(server: Server) -> None:
         snippets = server.supports("text_document.completion.completion_item.snippet_support")
         return [completion_item(completion, rank, snippets) for rank, completion in enumerate(found)]
 
-    server.python_answers[types.TEXT_DOCUMENT_COMPLETION] = completions
-    server.python_answers[types.TEXT_DOCUMENT_HOVER] = _hover
-    server.python_answers[types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL] = _semantic_tokens
+    server.function_answers[types.TEXT_DOCUMENT_COMPLETION] = completions
+    server.function_answers[types.TEXT_DOCUMENT_HOVER] = _hover
+    server.function_answers[types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL] = _semantic_tokens
 
 
 def _hover(document: Document, params: types.HoverParams) -> types.Hover | None:

@@ -1,4 +1,4 @@
-"""A function's contract: the statements in `# aporia:` comments above its `def`. Nothing here imports the user's code.
+"""A function's contract: the statements in `aporia:` comments above it. Nothing here runs the user's code.
 
 A contract is compiled as a model. Its statements keep their lines and columns, and whatever comes from elsewhere
 (flags, annotations, the shape of the result) is written on the model's first line.
@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
-from aporia.frontends.python.comments import Comment, Definition, PythonText, statement_start
+from aporia.frontends.outline import Comment, Definition, Outline
+from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic, closest, error, misspelt
-from aporia.source.spans import Span, shifted
+from aporia.source.spans import NOWHERE, Span, shifted
 
 RESULT = "result"
 
@@ -27,20 +28,22 @@ _WORD = re.compile(r"\w+")
 @dataclass(frozen=True)
 class Contract:
     definition: Definition
+    opener: str  # of a comment, and what a definition is called, in the language of its file
+    header: str
     top: int  # the line of the first statement
     lines: tuple[str, ...] = ()  # from there on, with blanks for all but the statements
-    arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, Python for its value, its place
+    arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, code for its value, its place
 
     def model_text(self, prelude: Iterable[str] = ()) -> str:
         return "\n".join([f"model contract {{ {'; '.join(prelude)}", *self.lines, "}"])
 
     @property
     def offset(self) -> int:
-        """Add it to a line of `model_text` to have the line in the Python file."""
+        """Add it to a line of `model_text` to have the line in the function's file."""
         return self.top - 2
 
     def place(self, span: Span) -> Span:
-        """In the Python file. What nobody wrote there stands at the function's name."""
+        """In the function's file. What nobody wrote there stands at the function's name."""
         if span.file or not span.line:
             return span
         return shifted(span, self.offset) if 1 < span.line <= len(self.lines) + 1 else self.definition.span
@@ -68,17 +71,22 @@ class Contract:
         """Only the statements that can be compiled before it is known what the function returns."""
         tainted, lines = {RESULT, *self.declared("output")}, []
         for line in self.lines:
-            if is_tainted := bool(tainted.intersection(_WORD.findall(line.partition('"')[0].partition("#")[0]))):
+            code = line.partition('"')[0].partition("#")[0]
+            is_tainted = not tainted.isdisjoint(_WORD.findall(code))
+            if is_tainted:
                 tainted.update(name for _, name in _DECLARED.findall(line))
             lines.append("" if is_tainted else line)
         return replace(self, lines=tuple(lines))
+
+    def compiled_with(self, prelude: Iterable[str]) -> Compilation:
+        return compile_source(self.model_text(prelude))
 
     def compiled(self) -> Compilation:
         """As far as the text alone allows: the result, and each parameter with no range, may be anything."""
         return _compiled(self.model_text(f"let {name} =" for name in self._undeclared()))
 
     def diagnostics(self) -> list[Diagnostic]:
-        """With spans in the Python file."""
+        """With spans in the function's file."""
         definition, found = self.definition, self.written_problems(self.compiled().diagnostics)
         if self.mentions(RESULT) and not self.declared("output"):
             # Its shape is not known, but its unit is: it has none.
@@ -129,36 +137,40 @@ class Contract:
 
     def _undeclared(self) -> list[str]:
         declared = self.declared("input", "output", "let", "state")
-        names = [RESULT] * (not self.declared("output")) + [each.name for each in self.definition.parameters]
+        names = [each.name for each in self.definition.parameters]
+        if not self.declared("output"):
+            names.insert(0, RESULT)
         return [name for name in names if name not in declared and self.mentions(name)]
 
     def _advised(self, diagnostic: Diagnostic) -> Diagnostic:
         index = diagnostic.span.line - self.top
         is_about_result = 0 <= index < len(self.lines) and RESULT in _WORD.findall(self.lines[index])
         if diagnostic.code == "unit-mismatch" and is_about_result and not self.declared("output"):
-            note = "`result` is a pure number until it is given a unit, as by `# aporia: output result : m/s`"
+            note = (
+                f"`result` is a pure number until it is given a unit, as by `{self.opener} aporia: output result : m/s`"
+            )
             return replace(diagnostic, notes=(*diagnostic.notes, note))
         return diagnostic
 
 
 @dataclass(frozen=True)
 class Contracts:
-    """All that a Python text says to Aporia."""
+    """All that a text of functions says to Aporia."""
 
     contracts: tuple[Contract, ...]
-    strays: tuple[Diagnostic, ...]  # for each statement that stands above no `def`
+    strays: tuple[Diagnostic, ...]  # for each statement that stands above no definition
 
     def diagnostics(self) -> list[Diagnostic]:
         found = [*self.strays, *(each for contract in self.contracts for each in contract.diagnostics())]
         return sorted(found, key=lambda each: each.span)
 
 
-def read_contracts(text: str) -> Contracts:
-    source = PythonText(text)
+def contracts_in(source: Outline) -> Contracts:
     blocks: dict[Definition, list[Comment]] = {}
     strays, definition = [], None
     for comment in source.comments():
-        if (start := statement_start(comment)) is None or _BESIDE_CODE.match(comment.text, start):
+        start = comment.statement_start
+        if start is None or _BESIDE_CODE.match(comment.text, start):
             continue
         is_alone = not source.lines[comment.line - 1][: comment.column - 1].strip()
         if not (definition and comment.line < definition.span.line):
@@ -167,9 +179,32 @@ def read_contracts(text: str) -> Contracts:
             blocks.setdefault(definition, []).append(comment)
         else:
             span = Span(comment.line, comment.column, comment.line, comment.column + len(comment.text))
-            message = "a contract stands on lines of its own directly above a `def`, with no blank line between"
+            message = (
+                f"a contract stands on lines of its own directly above a {source.header}, with no blank line between"
+            )
             strays.append(error("contract", message, span))
-    return Contracts(tuple(_contract(*block) for block in blocks.items()), tuple(strays))
+    return Contracts(tuple(_contract(source, *block) for block in blocks.items()), tuple(strays))
+
+
+def contract_at(source: Outline, line: int, name: str) -> Contract:
+    """Of the function whose definition starts on this line. It has no statements if none are written."""
+    for contract in contracts_in(source).contracts:
+        if contract.definition.first_line == line:
+            return contract
+    definition = source.definition_below(line) if line else None
+    span = Span(line, 1, line, 1) if any(source.lines) else NOWHERE  # of a lambda, or of compiled code
+    return Contract(definition or Definition(name, span, line, ()), source.opener, source.header, top=2)
+
+
+def allowed_throughout(source: Outline, line: int) -> Allowed:
+    """A comment among those above a definition accepts a finding on any line of the function."""
+    above = []
+    for comment in source.comments():
+        below = source.definition_below(comment.line)
+        if below and below.first_line == line != comment.line and comment.line < below.span.line:
+            above.append((0, comment.text))
+    lines = source.lines_of(line) if above else range(0)
+    return frozenset(("", number, code) for _, _, code in allowed_by(above) for number in lines)
 
 
 def is_literal(code: str) -> bool:
@@ -180,17 +215,17 @@ def is_literal(code: str) -> bool:
     return True
 
 
-def _contract(definition: Definition, comments: list[Comment]) -> Contract:
+def _contract(source: Outline, definition: Definition, comments: list[Comment]) -> Contract:
     top = comments[0].line
     lines, arguments = [""] * (comments[-1].line - top + 1), []
     for comment in comments:
-        start = statement_start(comment) or 0
+        start = comment.statement_start or 0
         if setting := _SET.match(comment.text, start):
             span = Span(comment.line, comment.column + setting.start(1), comment.line, comment.column + setting.end(1))
             arguments.append((setting[1], setting[2], span))
         else:
             lines[comment.line - top] = " " * (comment.column - 1 + start) + comment.text[start:]
-    return Contract(definition, top, tuple(lines), tuple(arguments))
+    return Contract(definition, source.opener, source.header, top, tuple(lines), tuple(arguments))
 
 
 # A keystroke changes one contract of a file at most.

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from aporia.analysis.outside.real import Outcome, RealFunction
-from aporia.analysis.real.arms import NOT_LIFTED, ArmSearch
+from aporia.analysis.real.arms import ArmSearch
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
+from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, Obstacle, Outcome, RealFunction
 from aporia.frontends.seam import Corner, Doubt
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
@@ -18,23 +18,10 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
 from aporia.outside.answers import ProgramFailed
 from aporia.proofs.cutting import Boxes
-from aporia.source.spans import NOWHERE, Span
-
-# What a guard raises where the real function goes on with something that A-IR cannot hold.
-COMPLEX, NO_RESULT = "ComplexResult", "NoResult"
 
 # Libraries differ by a few units in the last place. So the lifted function is run again with each library call moved
 # by up to this many, and the real value may be a few times further off than the furthest of those runs.
 _NUDGE_ULPS, _NUDGED_RUNS, _MARGIN = 8, 8, 4
-
-
-class Obstacle(Exception):
-    """Why a function cannot be lifted, or why what was lifted cannot be believed. `points` show it."""
-
-    def __init__(self, reason: str, span: Span = NOWHERE, points: Sequence[Corner] = ()) -> None:
-        super().__init__(reason)
-        self.span = span
-        self.points = tuple(points)
 
 
 @dataclass(frozen=True)
@@ -82,7 +69,7 @@ def check_agreement(
     """Raises `Obstacle` at the first point where the two differ by more than rounding explains."""
     if not len(points):
         return
-    lifted, real = _Lifted(model, points, is_reordered, checkpoint), real.calling(outputs=None)
+    lifted, real = _Lifted(model, points, is_reordered, checkpoint), replace(real, outputs=None)
     for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
         if lifted.is_in_gap(row):
             continue
@@ -123,10 +110,10 @@ def _corners(boxes: Boxes) -> tuple[tuple[Corner, Corner], ...]:
 def is_same_failure(exception: str, outcome: Outcome, names: Sequence[str]) -> bool:
     """Whether the real function did what a guard with this exception stands for."""
     if exception == COMPLEX:
-        return "raised" in outcome  # it returns a complex number, or fails on one
+        return bool(outcome.raised)  # it returns a complex number, or fails on one
     if exception == NO_RESULT:
-        return "raised" not in outcome and not set(names) <= set(outcome.get("names", ()))
-    return outcome.get("exception") == exception
+        return not outcome.raised and not set(names) <= set(outcome.names or ())
+    return outcome.exception == exception
 
 
 class _Lifted:
@@ -147,16 +134,16 @@ class _Lifted:
         """Empty if rounding explains it."""
         if self._fails_alike(self.runs, row, outcome):
             return ""
-        if outcome.get("names") is None or self.runs.raised[row] >= 0:
+        if outcome.names is None or self.runs.raised[row] >= 0:
             if any(self._fails_alike(runs, row, outcome) for runs in self._nudged):
                 return ""
-            if "raised" in outcome or all(runs.raised[row] >= 0 for runs in self._nudged):
+            if outcome.raised or all(runs.raised[row] >= 0 for runs in self._nudged):
                 lifted = f"raises {self.runs.errors[row]}" if self.runs.raised[row] >= 0 else "raises nothing"
-                return f"it {lifted}, and the real one raises {outcome.get('raised', 'nothing')}"
+                return f"it {lifted}, and the real one raises {outcome.raised or 'nothing'}"
             return ""
-        if outcome["names"] != self._names:
-            return f"it returns {', '.join(self._names) or 'no number'}, not {', '.join(outcome['names']) or 'none'}"
-        for column, value in enumerate(map(self._format.round, outcome["values"])):
+        if list(outcome.names) != self._names:
+            return f"it returns {', '.join(self._names) or 'no number'}, not {', '.join(outcome.names) or 'none'}"
+        for column, value in enumerate(map(self._format.round, outcome.values)):
             if not self._is_near(row, column, value):
                 got = number(self.runs.results[row, column])
                 return f"its {self._names[column]} is {got}, and the real one's is {number(value)}"
@@ -184,7 +171,7 @@ class _Lifted:
 
     def _nudged_model(self, random: np.random.Generator) -> ir.Model:
         build = Builder(self._model.precision, self._model.units)
-        moved = {*LIBRARY, *["add"] * self._is_reordered}
+        moved = {*LIBRARY, "add"} if self._is_reordered else set(LIBRARY)
 
         def write(each: ir.Instruction) -> None:
             if isinstance(each, ir.Operation) and each.operator in moved:

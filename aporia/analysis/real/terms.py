@@ -2,19 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from aporia.analysis.outside.real import Argument
-from aporia.analysis.python.loaded import Description
-from aporia.analysis.python.options import GivenRange, PythonOptions, literal
 from aporia.errors import SettingsError
-from aporia.frontends.ap.semantics.compile import compile_source
-from aporia.frontends.python.contracts import RESULT, Contract
-from aporia.frontends.python.joining import with_spans
+from aporia.frontends.contracts import RESULT, Contract
+from aporia.frontends.functions import FunctionLanguage, FunctionOptions, GivenRange
+from aporia.frontends.real import Argument, Description, Parameter
 from aporia.ir.elements import element_names, split_element
 from aporia.ir.formats import FORMATS, Precision
+from aporia.ir.joining import with_spans
 from aporia.ir.model import Input, Model
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.numerals import number
@@ -22,13 +20,20 @@ from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span
 
 
-class Terms:
+class FunctionTerms:
     """A flag narrows a range that a comment or an annotation declares, and gives one to any other parameter.
 
     Raises `ModelError`, or `SettingsError` for a range that makes no sense.
     """
 
-    def __init__(self, contract: Contract, description: Description, options: PythonOptions, sources: Sources) -> None:
+    def __init__(
+        self,
+        language: FunctionLanguage,
+        contract: Contract,
+        description: Description,
+        options: FunctionOptions,
+        sources: Sources,
+    ) -> None:
         self._contract = contract
         self._description = description
         self._options = options
@@ -36,21 +41,19 @@ class Terms:
         self.remarks: list[Diagnostic] = []  # the warnings and hints of the last compilation
         self._declared = contract.declared("input")
         self.declares_outputs = bool(contract.declared("output").keys() - {RESULT})
-        parameters = description["parameters"]
-        if parameters is None or any(each["kind"] == "var_keyword" for each in parameters):
-            named = {each["name"]: each for each in parameters or () if not each["kind"].startswith("var_")}
+        parameters = description.parameters
+        if parameters is None or any(each.kind == "var_keyword" for each in parameters):
+            named = {each.name: each for each in parameters or () if not each.kind.startswith("var_")}
             flagged = [*contract.given(), *map(_parameter_of, options.ranges), *options.arguments]
-            self._parameters = named | {name: {"name": name} for name in flagged if name not in named}
+            self._parameters = named | {name: Parameter(name) for name in flagged if name not in named}
         else:
-            self._parameters = {each["name"]: each for each in parameters if each["kind"] != "var_positional"}
+            self._parameters = {each.name: each for each in parameters if each.kind != "var_positional"}
         self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_literals())
-        self.arguments: dict[str, Argument] = {name: literal(code) for name, code, _ in contract.arguments}
+        self.arguments: dict[str, Argument] = {name: language.argument(code) for name, code, _ in contract.arguments}
         self.narrowing: dict[str, tuple[float, float]] = {}  # what flags leave of the declared ranges
         self._ranges: dict[str, GivenRange] = {}  # by input, of those that the contract does not declare
         self._refuse([problem for name, about in self._parameters.items() for problem in self._settle(name, about)])
-
-    def draft(self) -> Model:
-        return self._compiled(self._contract.without_outputs(), [])
+        self.draft = self._compiled(contract.without_outputs(), [])
 
     def whole(self, returned: Sequence[str]) -> Model:
         """`returned` names the numbers that the function returns."""
@@ -60,10 +63,10 @@ class Terms:
         lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
         return self._compiled(replace(contract, lines=tuple(lines)), [])
 
-    def _settle(self, name: str, about: Mapping[str, Any]) -> Iterator[Diagnostic]:
+    def _settle(self, name: str, about: Parameter) -> Iterator[Diagnostic]:
         options = self._options
         flagged = {each: bounds for each, bounds in options.ranges.items() if _parameter_of(each) == name}
-        lo, hi = about.get("lo", -math.inf), about.get("hi", math.inf)
+        lo, hi = about.lo, about.hi
         is_annotated = math.isfinite(lo) and math.isfinite(hi)
         if is_annotated and name in flagged and not (flagged[name].scale or options.is_one_point):
             flagged, self.narrowing[name] = {}, (flagged[name].lo, flagged[name].hi)
@@ -77,21 +80,22 @@ class Terms:
             self.arguments.pop(name, None)
             if list(flagged) != element_names(name, tuple(index + 1 for index in split_element([*flagged][-1])[1])):
                 raise SettingsError(f"give each element of {name} a range, in order, or declare it in a comment")
-            is_count = about.get("whole") or (options.is_one_point and about.get("has_whole_default"))
+            is_count = about.whole or (options.is_one_point and about.has_whole_default)
             for each, bounds in flagged.items():
-                is_whole = is_count and (about.get("whole") or bounds.lo % 1 == 0)
+                is_whole = is_count and (about.whole or bounds.lo % 1 == 0)
                 self._ranges[each] = replace(bounds, scale="count") if is_whole else bounds
         elif name in self.arguments and name not in self.narrowing:
             pass
         elif is_annotated:
             self.arguments.pop(name, None)
-            self._ranges[name] = GivenRange(lo, hi, "count" if about["whole"] else "")
-        elif about.get("required"):
+            self._ranges[name] = GivenRange(lo, hi, "count" if about.whole else "")
+        elif about.required:
             has = "a bound on one side only" if math.isfinite(lo) or math.isfinite(hi) else "no range and no default"
-            ways = f"write `# aporia: input {name} in [LO, HI]` above the `def`, or pass --range {name}=LO,HI or --set"
+            comment = f"`{self._contract.opener} aporia: input {name} in [LO, HI]`"
+            ways = f"write {comment} above the {self._contract.header}, or pass --range {name}=LO,HI or --set"
             if name == "self":
                 ways = "a method needs its object: name one that the module has, as in `module:object.method`"
-            message = f"the parameter `{name}` of `{self._description['name']}` has {has}"
+            message = f"the parameter `{name}` of `{self._description.name}` has {has}"
             yield error("contract", message, self._span_of(name), note=ways)
 
     def _compiled(self, contract: Contract, prelude: list[str]) -> Model:
@@ -102,7 +106,7 @@ class Terms:
             alias = name if contract.mentions(name) else f"parameter_{index}"  # its own may be a keyword here
             prelude = [*prelude, f"input {alias}{_shape_of([last], is_last=True)}{unit} in [0, 1]"]
         prelude += [f"let {name} = {number(value)}" for name, value in self._constants() if contract.mentions(name)]
-        compilation = compile_source(contract.model_text(prelude))
+        compilation = contract.compiled_with(prelude)
         self.remarks[:] = contract.written_problems(compilation.diagnostics)
         self._refuse(self.remarks)
         if compilation.model is None:
@@ -110,14 +114,14 @@ class Terms:
         assert compilation.model
         model = with_spans(compilation.model, contract.place)
         own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
-        name = self._description["name"].rpartition("<locals>.")[2]
+        name = self._description.name.rpartition("<locals>.")[2]
         return replace(model, name=name, inputs=(*own, *model.inputs[len(own) :]))
 
     def _constants(self) -> Iterator[tuple[str, float]]:
         """The numbers that are passed but not varied, which a rule may name."""
         taken = {*self._contract.declared("input", "let", "output"), *map(_parameter_of, self._ranges), RESULT}
         for name, about in self._parameters.items():
-            value: Any = self.arguments[name]["shown"] if name in self.arguments else about.get("default")
+            value: Any = self.arguments[name]["shown"] if name in self.arguments else about.default
             if name not in taken and type(value) in (int, float) and abs(value) < math.inf:
                 yield name, float(value)
 

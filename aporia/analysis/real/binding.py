@@ -1,0 +1,163 @@
+"""Binds a function to its contract: lifted into it if that can be done truly, and as a black box if not."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from aporia.analysis.ranges import narrowed
+from aporia.analysis.real.arms import ArmSearch
+from aporia.analysis.real.comparing import compare
+from aporia.analysis.real.library_bounds import library_doubts
+from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.report import FunctionSummary
+from aporia.execute.executor import Checkpoint
+from aporia.frontends.functions import FunctionLanguage, FunctionOptions
+from aporia.frontends.real import Description, Obstacle, RealFunction, SourceFiles, Versions
+from aporia.frontends.seam import Doubt, LoadedModel
+from aporia.ir.joining import joined
+from aporia.ir.model import Model
+from aporia.outside.answers import ProgramFailed
+from aporia.source.diagnostics import Diagnostic
+from aporia.source.sources import Sources
+
+# How many calls may raise before it is given up to learn what a black box returns.
+_PROBES = 16
+
+
+class Terms(Protocol):
+    """A contract, which may wait to hear what the function returns."""
+
+    @property
+    def draft(self) -> Model:
+        """Has its inputs and assumptions."""
+
+    @property
+    def narrowing(self) -> Mapping[str, tuple[float, float]]:
+        """The real function is called only within these."""
+
+    @property
+    def declares_outputs(self) -> bool:
+        """If not, the outputs take the names of what is returned."""
+
+    @property
+    def remarks(self) -> Sequence[Diagnostic]:
+        """Its warnings and hints."""
+
+    def whole(self, returned: Sequence[str]) -> Model:
+        """`returned` names the numbers that the function returns. May raise `ModelError`."""
+
+
+@dataclass(frozen=True)
+class Binding:
+    language: FunctionLanguage
+    real: RealFunction
+    description: Description
+    terms: Terms
+    files: SourceFiles
+    options: FunctionOptions
+    reload: Callable[[Sources], LoadedModel]
+    checkpoint: Checkpoint
+
+    def loaded(self) -> LoadedFunction:
+        """Raises `ProgramFailed`."""
+        if flag := self._flag_for_black_box():
+            return replace(self.black_box(f"{flag} asks for a black box"), was_asked_as_black_box=True)
+        try:
+            return self.lifted()
+        except Obstacle as obstacle:
+            return replace(self.black_box(self.explained(obstacle)), suspects=obstacle.points)
+
+    def lifted(self, may_have_gaps: bool = False) -> LoadedFunction:
+        """Raises `Obstacle`. With gaps, the points that take a path that was not lifted are UNKNOWN."""
+        lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
+        returned = [result.name for result in lifted.model.results]
+        contract = self.terms.whole(returned)
+        supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
+        model = self._joined(contract, lifted.model, supplied)
+        compared = narrowed(self._joined(contract, lifted.with_arms, supplied), narrowing)
+        compared = replace(compared, results=lifted.with_arms.results, relations=())
+        comparison = compare(compared, self.real, lifted.is_reordered, may_have_gaps, self.checkpoint)
+        doubts = [*lifted.doubts, *comparison.gaps, *comparison.unrun.values()]
+        if lifted.is_reordered:
+            doubts.append(Doubt("the real code may round a sum or a function in another way"))
+        else:
+            doubts += library_doubts(narrowed(model, narrowing), lifted.libraries, self.real, self.checkpoint)
+        return replace(
+            self._loaded(model, contract, self.real, None, lifted.versions),
+            doubts=tuple(doubts),
+            compared=compared,
+            supplied=tuple(supplied),
+            unrun=comparison.unrun,
+            suspects=comparison.in_gaps,
+            is_reordered=lifted.is_reordered,
+        )
+
+    def black_box(self, reason: str) -> LoadedFunction:
+        names = [] if self.terms.declares_outputs else self._returned()
+        contract = self.terms.whole(names)
+        if names:
+            renamed = {old: replace(old, name=name) for old, name in zip(contract.outputs, names, strict=True)}
+            results = tuple(renamed.get(result, result) for result in contract.results)
+            contract = replace(contract, outputs=tuple(renamed.values()), results=results)
+        real = replace(self.real, outputs={each.name: contract.units[each.register] for each in contract.outputs})
+        twin = replace(real, target=self.options.reference, is_exact=True) if self.options.reference else None
+        versions = None if real.failure else real.versions(self.checkpoint)
+        return replace(self._loaded(contract, contract, real, reason, versions), twin=twin)
+
+    def explained(self, obstacle: Obstacle) -> str:
+        span = obstacle.span
+        return f"{self.files.sources.path_of(span.file)}:{span.line}: {obstacle}" if span.line else str(obstacle)
+
+    def _flag_for_black_box(self) -> str:
+        if not self.options.lift:
+            return "--no-lift"
+        if self.options.reference:
+            return "--reference"
+        return "--vectorised" if self.real.vectorised else ""
+
+    def _joined(self, contract: Model, function: Model, supplied: Sequence[str]) -> Model:
+        by_name = {result.name: result for result in function.results}
+        results = [by_name[name] for name in supplied]
+        if self.terms.declares_outputs:
+            pairs = zip(results, contract.outputs, strict=True)
+            results = [replace(result, name=output.name, span=output.span) for result, output in pairs]
+        return joined(contract, function, results)
+
+    def _returned(self) -> Sequence[str]:
+        """The names of the numbers that the real function returns."""
+        points = ArmSearch(narrowed(self.terms.draft, self.terms.narrowing), self.checkpoint).in_pool()
+        has_returned = False
+        for row in points[:_PROBES].tolist():
+            (outcome,) = self.real.outcomes([row], self.checkpoint)
+            if outcome.names:
+                return outcome.names
+            has_returned |= outcome.names is not None
+        if has_returned:
+            raise ProgramFailed("the function returned no number")
+        return ["result"]
+
+    def _loaded(
+        self, model: Model, contract: Model, real: RealFunction, reason: str | None, versions: Versions | None
+    ) -> LoadedFunction:
+        sources, about = self.files.sources, self.description
+        shown = {name: argument["shown"] for name, argument in real.arguments.items()}
+        imported = [] if real.failure else real.users_files(self.checkpoint)
+        reached = [path for path in absolute_texts(sources) if not Path(path).name.startswith("<")]
+        return LoadedFunction(
+            model,
+            sources,
+            self.language,
+            tuple(self.terms.remarks),
+            imported=tuple(sorted({*imported, *reached})),
+            summary=FunctionSummary(f"{about.module}:{about.name}", reason is None, reason, shown, versions),
+            real=real,
+            description=replace(about, text=""),
+            contract=contract,
+            reload=self.reload,
+            own_file=self.files.own,
+        )
+
+
+def absolute_texts(sources: Sources) -> dict[str, str]:
+    return {str(Path(sources.path_of(file)).absolute()): text for file, text in sources.texts.items()}

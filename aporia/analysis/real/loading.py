@@ -1,0 +1,169 @@
+"""A function as a model. Its contract is gathered from its comments, its parameters' types and the flags."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from aporia.analysis.real.binding import Binding, absolute_texts
+from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.real.terms import FunctionTerms
+from aporia.evidence.space import Space
+from aporia.execute.executor import Checkpoint, keep_going
+from aporia.frontends.callers import Callers
+from aporia.frontends.contracts import allowed_throughout, contract_at
+from aporia.frontends.functions import FunctionLanguage, FunctionOptions
+from aporia.frontends.real import Description, Host, RealFunction, Refused, SourceFiles
+from aporia.frontends.seam import LoadedModel
+from aporia.outside.answers import ProgramFailed, Row
+from aporia.source.diagnostics import error
+from aporia.source.files import as_saved, read_source, shown_path
+from aporia.source.sources import ModelError, Sources
+from aporia.source.spans import NOWHERE, Span
+
+# A repair is tried at this many points of each other contract that reaches it.
+_POINTS_OF_A_CONTRACT = 64
+
+
+def load_functions(
+    language: FunctionLanguage, host: Host, source: str, name: str, options: FunctionOptions
+) -> Iterator[LoadedFunction | ModelError]:
+    """The named one, or each that has a contract. One that cannot be used does not stop the others."""
+    try:
+        names, problems = ([name], []) if name else _with_contracts(language, host, source, options)
+    except ModelError as failure:
+        names, problems = [], [failure]
+    yield from problems
+    for each in names:
+        try:
+            yield FunctionLoader(language, language.function(host, f"{source}:{each}", options), options).function()
+        except ModelError as failure:
+            yield failure
+
+
+def only_function(language: FunctionLanguage, source: str, name: str, options: FunctionOptions) -> LoadedFunction:
+    """Raises `ModelError` unless it is named, or the file has one contract."""
+    host = language.host(source, options)
+    names, problems = ([name], []) if name else _with_contracts(language, host, source, options)
+    if len(names) > 1:
+        message = f"it has contracts for {', '.join(names)}; name one, as in {source}:{names[0]}"
+        raise ModelError([error("contract", message, NOWHERE)], "", source)
+    if problems:
+        raise problems[0]
+    return FunctionLoader(language, language.function(host, f"{source}:{names[0]}", options), options).function()
+
+
+def callers_of(loaded: LoadedModel) -> Callers | None:
+    """None unless the model stands for a function that can really be called. Close it after use."""
+    if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
+        return loaded.language.callers(loaded.real, loaded.sources, partial(_sampled, loaded.language))
+    return None
+
+
+@dataclass(frozen=True)
+class FunctionLoader:
+    language: FunctionLanguage
+    real: RealFunction
+    options: FunctionOptions
+    # As first inferred. An edited text keeps them, though a repair's constants may hide them from the inference.
+    result_units: Mapping[str, str] | None = None
+
+    def function(self, checkpoint: Checkpoint = keep_going) -> LoadedFunction:
+        """Raises `ModelError`, or `SettingsError`."""
+        try:
+            return self.finished(self.binding(checkpoint).loaded())
+        except ProgramFailed as failure:
+            raise _import_error(failure, self.real.target) from None
+
+    def description(self, checkpoint: Checkpoint) -> Description:
+        """Under the name that it was asked for by, if that is where it is defined. Raises `ProgramFailed`."""
+        description = self.real.describe(checkpoint)
+        source, _, name = self.real.target.rpartition(":")
+        is_at_home = source == description.module or os.path.realpath(source) == description.file
+        return replace(description, name=name) if is_at_home else description
+
+    def has_contract(self, description: Description) -> bool:
+        contract = contract_at(self.language.outline(description.text), description.line, description.name)
+        return bool(contract.lines or description.has_ranges)
+
+    def binding(self, checkpoint: Checkpoint) -> Binding:
+        description = self.description(checkpoint)
+        sources = self._sources(description)
+        contract = contract_at(self.language.outline(sources.text), description.line, description.name)
+        terms = FunctionTerms(self.language, contract, description, self.options, sources)
+        real = replace(self.real, inputs=terms.draft.inputs, precision=terms.draft.precision, arguments=terms.arguments)
+        files = SourceFiles(sources, description.file)
+        return Binding(self.language, real, description, terms, files, self.options, self._reloaded, checkpoint)
+
+    def finished(self, loaded: LoadedFunction) -> LoadedFunction:
+        """With what only its text says: the findings that it accepts throughout, and its units."""
+        outline, about = self.language.outline(loaded.text), loaded.description
+        name = contract_at(outline, about.line, about.name).definition.name
+        loaded = replace(loaded, allowed_throughout=allowed_throughout(outline, about.line))
+        loaded = self.language.with_units(loaded, name, loaded.summary.arguments, self.result_units)
+        result_units = {each.name: loaded.model.units[each.register] for each in loaded.model.results}
+        return replace(loaded, reload=replace(self, result_units=result_units)._reloaded)
+
+    def _reloaded(self, sources: Sources) -> LoadedModel:
+        texts = absolute_texts(sources)
+        try:
+            real = self.real.with_texts(texts)
+        except Refused as refusal:
+            raise _import_error(refusal, self.real.target) from None
+        return replace(self, real=real, options=replace(self.options, texts={**self.options.texts, **texts})).function()
+
+    def _sources(self, description: Description) -> Sources:
+        file, source = description.file, self.real.target.rpartition(":")[0]
+        if not file:
+            return Sources("", self.real.target or description.name)
+        given = {os.path.realpath(name): text for name, text in self.options.texts.items()}
+        text = given.get(os.path.realpath(file)) or as_saved(file, description.text)
+        is_as_typed = os.path.realpath(source) == os.path.realpath(file)
+        return Sources(text.removeprefix("\ufeff"), source if is_as_typed else shown_path(file))
+
+
+def _sampled(
+    language: FunctionLanguage, real: RealFunction, texts: Mapping[str, str], checkpoint: Checkpoint
+) -> tuple[RealFunction, list[Row]]:
+    real = FunctionLoader(language, real, FunctionOptions(texts=texts)).binding(checkpoint).real
+    shares = np.random.default_rng(0).random((_POINTS_OF_A_CONTRACT, len(real.inputs)))
+    shares[0], shares[1] = 0.0, 1.0
+    return real, Space(real.inputs, real.precision).points_at(shares).tolist()
+
+
+def _with_contracts(
+    language: FunctionLanguage, host: Host, file: str, options: FunctionOptions
+) -> tuple[list[str], list[ModelError]]:
+    """Raises `ModelError` if there is none, or if the file cannot be imported."""
+    text = options.texts.get(os.path.abspath(file)) or language.read(file)  # noqa: PTH100
+    found = language.contracts(text)
+    problems = [ModelError(found.strays, text, file)] if found.strays else []
+    problems += [ModelError(each.diagnostics(), text, file) for each in found.contracts if each.definition.is_nested]
+    names = [each.definition.name for each in found.contracts if not each.definition.is_nested]
+    try:
+        names += language.prepare(host, file, text)
+    except ProgramFailed as failure:
+        raise _import_error(failure, file) from None
+    if not (names or problems):
+        language.check(file, "")  # units that are only annotated give nothing to run, but may be wrong
+        outline = language.outline(text)
+        message = (
+            f"it has no contract: write `{outline.opener} aporia: input x in [0, 1]` above a {outline.header}, "
+            f"or name a function as in `{file}:f --range x=0,1`, or try `aporia scan {file}`"
+        )
+        raise ModelError([error("contract", message, NOWHERE)], "", file)
+    return list(dict.fromkeys(names)), problems
+
+
+def _import_error(failure: ProgramFailed, target: str) -> ModelError:
+    """At the line that failed, if there is one to show."""
+    if isinstance(failure, Refused) and failure.place and failure.place[0]:
+        file, *numbers = failure.place
+        try:
+            text = read_source(file).removeprefix("\ufeff")
+            return ModelError([error("import", str(failure), Span(*numbers))], text, shown_path(file))
+        except ModelError:
+            pass
+    return ModelError([error("import", str(failure), NOWHERE)], "", target or "the function")

@@ -1,0 +1,54 @@
+"""What contracts need to know of a text of functions: its comments for Aporia, and the definitions below them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol
+
+from aporia.source.spans import Span
+
+_MARK = re.compile(r"(?:#|//)\s*aporia:\s*", re.DOTALL)
+
+
+class Comment(NamedTuple):
+    line: int
+    column: int  # of the sign that opens it
+    text: str  # from that sign on
+
+    @property
+    def statement_start(self) -> int | None:
+        """Where in its text the words after `aporia:` begin, if it begins so."""
+        match = _MARK.match(self.text)
+        return match.end() if match else None
+
+
+class WrittenParameter(NamedTuple):
+    name: str
+    span: Span
+    has_default: bool = False
+    is_annotated: bool = False  # with what may give it a range
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str  # with the classes around it: `Pipe.drop`
+    span: Span  # of the name
+    first_line: int  # of its first decorator, if it has one
+    parameters: tuple[WrittenParameter, ...]
+    takes_any_name: bool = False  # it has `**options`
+    is_nested: bool = False  # in another function, where no import can reach it
+
+
+class Outline(Protocol):
+    opener: ClassVar[str]  # what starts a comment
+    header: ClassVar[str]  # what messages call a definition, as in "above the `def`"
+    lines: list[str]
+
+    def comments(self) -> Iterator[Comment]:
+        """Each that speaks of `aporia:`."""
+
+    def definition_below(self, line: int) -> Definition | None:
+        """The one at this line, or after the comments and decorators that start there."""
+
+    def lines_of(self, first_line: int) -> range:
+        """Of the function that starts there."""

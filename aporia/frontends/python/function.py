@@ -1,0 +1,175 @@
+"""A Python function, which the guest describes, lifts and calls. Calling it loads no NumPy here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Self
+
+from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter, Reply
+from aporia.frontends.python.reproducing import reproduction
+from aporia.frontends.real import (
+    Description,
+    Died,
+    LibraryFunction,
+    Lifted,
+    Obstacle,
+    Outcome,
+    Parameter,
+    RealFunction,
+    Refused,
+    SourceFiles,
+    Versions,
+)
+from aporia.ir.elements import split_element
+from aporia.ir.model import Input, Model
+from aporia.ir.operators import LIBRARY, OPERATORS
+from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
+from aporia.source.sources import Sources
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonFunction(RealFunction):
+    host: Interpreter | InProcess
+    containers: Mapping[str, str] = field(default_factory=dict)  # "list" or "tuple", for an input that is no array
+    library: str = ""  # a library function that stands in for the target: see `guest.probing`
+
+    @cached_property
+    def call(self) -> dict[str, Any]:
+        """As `guest.calling.Caller` takes it. The elements `v[0]`, `v[1]` and so on make one parameter."""
+        parameters = []
+        for index, (name, group) in enumerate(groupby(self.inputs, lambda spec: split_element(spec.name)[0])):
+            elements = list(group)
+            parameters.append(
+                {
+                    "name": self.passed_as[index] if self.passed_as else name,
+                    "shape": [last + 1 for last in split_element(elements[-1].name)[1]],
+                    "whole": all(map(is_whole, elements)),
+                    "container": self.containers.get(name, "array"),
+                    "lo": min(spec.lo for spec in elements),
+                    "hi": max(spec.hi for spec in elements),
+                }
+            )
+        how = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
+        return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
+
+    def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
+        request = {"do": do, "target": self.target, "arguments": self.arguments, "call": self.call, **more}
+        return self.host.ask(request, seconds, checkpoint)
+
+    def describe(self, checkpoint: Checkpoint) -> Description:
+        about = self.ask("describe", checkpoint)
+        if about["parameters"] is not None:
+            about["parameters"] = tuple(Parameter(**each) for each in about["parameters"])
+        return Description(**about)
+
+    def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
+        lifted = self._instructions(files, checkpoint)
+        files.add(lifted["sources"])
+        model, with_arms = (self._lowered(lifted, files, keeps_arms) for keeps_arms in (False, True))
+        operators: dict[tuple[str, int], set[str]] = {}
+        for operator, provider in lifted["providers"]:
+            if provider or operator in LIBRARY:
+                name, arity = provider or _default_provider(operator)
+                operators.setdefault((name, arity), set()).add(operator)
+        versions = self._versions({name.partition(".")[0] for name, _ in operators}, checkpoint)
+        libraries = []
+        for (name, arity), lifted_to in sorted(operators.items()):
+            own = [versions.libraries.get(each) for each in ("libc", name.partition(".")[0])]
+            approximated = frozenset(lifted_to & LIBRARY.keys())
+            libraries.append(LibraryFunction(name, arity, approximated, f"{versions.version} {own}"))
+        return Lifted(model, with_arms, versions, tuple(libraries), lifted["reordered"])
+
+    def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
+        if self.failure:
+            raise ProgramFailed(self.failure)
+        answers, call = [], self.call | {"seconds": seconds}
+        for batch in [rows] if self.vectorised else [[row] for row in rows]:
+            try:
+                answers += self.ask("call", checkpoint, self.timeout_ms / 1000, rows=batch, call=call)["outcomes"]
+            except TimeoutError:
+                how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
+                raise ProgramFailed(f"{self._at(batch)}the function {how}") from None
+            except Refused as error:
+                if not str(error).startswith(("returned", "needs")):
+                    raise
+                raise ProgramFailed(f"{self._at(batch)}the function {error}") from None
+            except ProgramFailed as error:
+                raise Died(f"{self._at(batch)}the function {error}", str(error)) from None
+        return list(map(_outcome, answers))
+
+    def probe(
+        self, function: LibraryFunction, inputs: tuple[Input, ...], rows: Sequence[Row], checkpoint: Checkpoint
+    ) -> tuple[Model, list[Outcome]]:
+        alone = PythonFunction(host=self.host, inputs=inputs, containers={"x": "list"}, library=function.name)
+        files = SourceFiles(Sources(""))
+        model = alone._lowered(alone._instructions(files, checkpoint), files, keeps_arms=False)
+        return model, list(map(_outcome, alone.ask("call", checkpoint, rows=rows)["outcomes"]))
+
+    def reproduction(self, description: Description, row: Row) -> str:
+        return reproduction(self, self.call["inputs"], self.host.folder, description, row)
+
+    def with_texts(self, texts: Mapping[str, str]) -> Self:
+        if isinstance(self.host, InProcess):
+            raise Refused("a function in hand cannot be imported again")
+        return replace(self, host=self.host.with_texts(texts))
+
+    def versions(self, checkpoint: Checkpoint) -> Versions:
+        return self._versions((), checkpoint)
+
+    def users_files(self, checkpoint: Checkpoint) -> list[str]:
+        return list(self.ask("imported", checkpoint)["files"])
+
+    def texts(self, files: Sequence[str], checkpoint: Checkpoint) -> dict[str, str]:
+        return dict(self.ask("texts", checkpoint, files=files)["texts"])
+
+    def results_for(self, returned: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        from aporia.frontends.python.guest.failure import Failure
+        from aporia.frontends.python.guest.results import for_outputs
+
+        try:
+            return for_outputs({name: name for name in returned}, outputs)
+        except Failure as misfit:
+            raise Obstacle(f"it {misfit}") from None
+
+    def _instructions(self, files: SourceFiles, checkpoint: Checkpoint) -> Mapping[str, Any]:
+        try:
+            answer = self.ask("lift", checkpoint)
+        except TimeoutError:
+            raise Obstacle(f"lifting it took more than {IMPORT_SECONDS} s") from None
+        except ProgramFailed as failure:
+            raise Obstacle(f"while it was being lifted, Python {failure}") from None
+        if "lifted" not in answer:
+            raise Obstacle(answer["reason"], files.span(answer["place"]))
+        return dict(answer["lifted"])
+
+    def _lowered(self, lifted: Mapping[str, Any], files: SourceFiles, keeps_arms: bool) -> Model:
+        from aporia.frontends.python.guest.lifting import NotLifted
+        from aporia.frontends.python.lowering import lower
+
+        try:
+            return lower(lifted, self.inputs, self.precision, files.file_of, keeps_arms)
+        except NotLifted as refusal:
+            raise Obstacle(refusal.reason, files.span(refusal.place)) from None
+
+    def _versions(self, packages: Iterable[str], checkpoint: Checkpoint) -> Versions:
+        return Versions(**self.ask("versions", checkpoint, packages=sorted(packages)))
+
+    def _at(self, rows: Sequence[Row]) -> str:
+        return place_of([spec.name for spec in self.inputs], rows[0]) if len(rows) == 1 else ""
+
+
+def _outcome(answer: Mapping[str, Any]) -> Outcome:
+    if "names" in answer:
+        return Outcome(tuple(answer["names"]), tuple(answer["values"]))
+    if "endless" in answer:
+        return Outcome(is_endless=True)
+    frames = tuple(frame["place"] for frame in answer["frames"])
+    return Outcome(raised=answer["raised"], exception=answer["exception"], frames=frames)
+
+
+def _default_provider(operator: str) -> tuple[str, int]:
+    """Who computes an operator that no ufunc stands behind. Python's `**` calls the same C function as `math.pow`."""
+    scipy = LIBRARY[operator].scipy
+    name = f"scipy.special.{scipy}" if scipy else "math.log" if operator == "ln" else f"math.{operator}"
+    return name, OPERATORS[operator].arity
