@@ -55,6 +55,16 @@ def decayed(t):
     return 1 - math.exp(-t)
 """
 
+# No contract: the annotations are all that it says.
+TRAVEL = """\
+from typing import Annotated
+
+
+def travel(start: Annotated[float, "m"], speed: Annotated[float, "km/h"], t: Annotated[float, "s"]):
+    area = start * start
+    return start, area
+"""
+
 
 def tool(name):
     found = shutil.which(name, path=os.pathsep.join([str(TOOLS / name / "bin"), os.environ["PATH"]]))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import aporia
-from tests.editors.helpers import DECAY, ROOT, WHEEL, environment, tool
+from tests.editors.helpers import DECAY, ROOT, TRAVEL, WHEEL, environment, tool
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
@@ -31,3 +31,10 @@ def test_from_a_python_contract_to_an_applied_repair(tmp_path):
     source.write_text(DECAY)
     follow("python.lua", source)
     assert source.read_text() == DECAY.replace("1 - math.exp(-t)", "-math.expm1(-t)")
+
+
+def test_units_in_python_are_hinted_underlined_and_converted(tmp_path):
+    source = tmp_path / "travel.py"
+    source.write_text(TRAVEL)
+    follow("units.lua", source)
+    assert source.read_text() == TRAVEL.replace("return start", "return start + speed / 3.6 * t")

@@ -4,7 +4,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.editors.helpers import DECAY, PATIENCE, TWO_RULES, WHEEL, vscode
+from tests.editors.helpers import DECAY, PATIENCE, TRAVEL, TWO_RULES, WHEEL, vscode
 from tests.server.helpers import SLOW
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
@@ -224,3 +224,23 @@ def test_from_a_python_contract_to_an_applied_repair(tmp_path):
         expect(text).to_contain_text("return -math.expm1(-t)")
         lens.get_by_text("Run again").click()
         expect(status).to_contain_text("Aporia: no findings")
+
+
+def test_units_in_python_are_hinted_underlined_and_converted(tmp_path):
+    source = project(tmp_path, {"travel.py": TRAVEL})
+    with vscode(tmp_path / "home", source) as page:
+        (text, *_), errors = parts(page), page.locator(".squiggly-error")
+        expect(text).to_contain_text("area : m^2 =")
+
+        go_to(page, 6, 20)
+        page.keyboard.press("Control+k")
+        page.keyboard.press("Control+i")
+        expect(page.locator(".monaco-hover:visible")).to_contain_text("area is an area in m^2")
+        page.keyboard.press("Escape")
+
+        go_to(page, 6, 17)
+        page.keyboard.insert_text(" + speed * t")
+        expect(errors).not_to_have_count(0)
+        choose_quick_fix(page, "speed / 3.6")
+        expect(text).to_contain_text("return start + speed / 3.6 * t")
+        expect(errors).to_have_count(0)

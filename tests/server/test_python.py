@@ -113,3 +113,19 @@ async def test_restricted_mode_imports_nothing(project):
             assert await file.command(command, "left") is None
         assert "trusted workspace" in client.messages[0].message
     assert not (project / "imported").exists()
+
+
+async def test_units_follow_each_keystroke_in_the_file_and_in_its_helpers(open_file):
+    helper = open_file("def doubled(x):\n    return 2 * x\n", "scaling.py")
+    contract = "".join(f"# aporia: input {each} in [1, 2]\n" for each in ("d : m", "v : km/h", "t : s"))
+    body = "def f(d, v, t):\n    far = doubled(d)\n    return far + v * t\n"
+    file = open_file(f"from scaling import doubled\n\n{contract}{body}", "trip.py")
+    assert await file.marks() == [("unit-mismatch", "far + v * t")]
+    assert "far⟨: m⟩ = " in await file.hinted()
+    assert (await file.ask(types.TEXT_DOCUMENT_HOVER, "+ ‸v")).contents.value == "`v` is a speed in km/h."
+    actions = await file.actions("far + v")
+    assert "Accept this finding: unit-mismatch" in actions
+    file.apply(actions["Convert with v / 3.6"].edit.changes[file.uri])
+    assert await file.marks() == []
+    helper.replace("2 * x", "x * x")
+    await file.shows("cannot add an area in m^2")

@@ -6,6 +6,9 @@ return {
   init_options = { plugin = true },
   -- That of Python's servers. Neovim warns when the servers of one buffer count differently.
   capabilities = { general = { positionEncodings = { "utf-16" } } },
+  on_attach = function(client, buffer)
+    require("aporia").on_attach(client, buffer)
+  end,
   commands = {
     ["aporia.showAtlas"] = function(command, context)
       require("aporia").show_atlas(context.bufnr, command.arguments[2])

@@ -112,6 +112,28 @@ local function take_up(buffer)
   end
 end
 
+-- A Python file whose units are only annotated has nothing to run, and so gets no status. It may still have hints.
+function M.on_attach(client, buffer)
+  local function look()
+    if vim.b[buffer].aporia_status ~= nil or vim.b[buffer].aporia_has_hints then
+      return
+    end
+    local last = { line = vim.api.nvim_buf_line_count(buffer), character = 0 }
+    local range = { start = { line = 0, character = 0 }, ["end"] = last }
+    local params = { textDocument = vim.lsp.util.make_text_document_params(buffer), range = range }
+    client:request("textDocument/inlayHint", params, function(_, hints)
+      if hints and #hints > 0 and vim.api.nvim_buf_is_loaded(buffer) then
+        vim.b[buffer].aporia_has_hints = true
+        vim.lsp.inlay_hint.enable(true, { bufnr = buffer })
+      end
+    end, buffer)
+  end
+  if vim.bo[buffer].filetype == "python" then
+    vim.schedule(look)
+    vim.api.nvim_create_autocmd({ "InsertLeave", "BufWritePost" }, { buffer = buffer, callback = look })
+  end
+end
+
 -- Keeps b:aporia_status, for a status line.
 function M.on_status(status)
   for _, result in ipairs(status.results) do
