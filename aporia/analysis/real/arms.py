@@ -244,7 +244,7 @@ def _is_admitted(runs: Runs) -> Bools:
 
 def _is_rounded_correctly(comparison: ir.Operation, flow: Dataflow) -> bool:
     feeding = filter(None, map(flow.operation, flow.upstream(comparison.operands)))
-    return not any(each.operator in LIBRARY for each in feeding)
+    return not any(each.operator in LIBRARY or each.any_order for each in feeding)
 
 
 def _pool(model: ir.Model, size: int) -> Floats:

@@ -174,9 +174,11 @@ class _Lifted:
         moved = {*LIBRARY, "add"} if self._is_reordered else set(LIBRARY)
 
         def write(each: ir.Instruction) -> None:
-            if isinstance(each, ir.Operation) and each.operator in moved:
+            if isinstance(each, ir.Operation) and (each.operator in moved or each.any_order):
                 factor = build.constant(1 + 2 * self._format.unit * random.integers(-_NUDGE_ULPS, _NUDGE_ULPS + 1))
-                each = replace(each, operator="mul", operands=(build(each.operator, *each.operands), factor))
+                each = replace(
+                    each, operator="mul", operands=(build(each.operator, *each.operands), factor), any_order=False
+                )
             build.block.append(each)
 
         build.rewrite(self._model.body, write)
