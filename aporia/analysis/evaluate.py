@@ -18,7 +18,7 @@ from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
 from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
-from aporia.findings.blame.step_text import spelled
+from aporia.findings.blame.step import spelled
 from aporia.findings.finding import Point, TraceValues, Value
 from aporia.findings.model_text import excerpt, short
 from aporia.findings.witnesses import Witness

@@ -1,7 +1,7 @@
 """What a cell's evidence entitles it to be called."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from aporia.atlas.tree import Atlas, Cell, Proof
 from aporia.evidence.observations import Status
@@ -58,3 +58,47 @@ def _count(atlas: Atlas, cell: Cell) -> tuple[int, int]:
 
 def _samples(count: int) -> str:
     return "1 sample" if count == 1 else f"{count} samples"
+
+
+class _Subtree(NamedTuple):
+    """Of all the cells under one cut, apart from those that are proved to be ruled out."""
+
+    volume: float
+    quiet: int
+    unjudged: int
+    excluded: int
+    failed: int
+    unproved: int
+
+
+def pool_sparse_cells(atlas: Atlas, policy: Policy) -> None:
+    """Give each sparse cell the quiet samples of the smallest part of the tree around it that has enough.
+
+    A cell is sparse if `assume` leaves only a sliver of it, as along a thin shell: few samples fall in any one of them.
+    """
+    status, tallies = atlas.observations.status, dict[Cell, _Subtree]()
+    if Status.EXCLUDED not in status:
+        return
+    for cell in reversed(atlas.history):
+        if cell.left and cell.right:
+            tallies[cell] = _Subtree._make(map(sum, zip(tallies[cell.left], tallies[cell.right], strict=True)))
+        elif cell.proof is Proof.EXCLUDED:
+            tallies[cell] = _Subtree(0.0, 0, 0, 0, 0, 0)
+        else:
+            count = [status[sample] for sample in cell.samples].count
+            counts = count(Status.QUIET), count(Status.UNJUDGED), count(Status.EXCLUDED), len(cell.witnesses)
+            tallies[cell] = _Subtree(cell.volume, *counts, cell.proof is not Proof.HOLDS)
+    whole, pending = tallies[atlas.root].volume or 1.0, [(atlas.root, 0, False)]
+    while pending:
+        cell, nearby, is_sparse = pending.pop()
+        tally = tallies[cell]
+        density = policy.sampled_density if tally.unproved else policy.proved_density
+        is_enough = tally.quiet >= max(1, density * tally.volume / whole)
+        if tally.failed or tally.unjudged > policy.unjudged_share * (tally.quiet + tally.unjudged):
+            nearby = 0
+        elif is_enough:
+            nearby = tally.quiet
+        if tally.quiet + tally.excluded >= policy.excluded_minimum:
+            is_sparse = tally.excluded > tally.quiet
+        cell.quiet_nearby = nearby * is_sparse
+        pending += [(part, nearby, is_sparse) for part in (cell.left, cell.right) if part]

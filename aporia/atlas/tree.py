@@ -5,6 +5,7 @@ discrete axis they hold different values.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from aporia.evidence.observations import Observations, Point, Status
@@ -26,41 +27,33 @@ class Proof(Enum):
     EXCLUDED = auto()
 
 
+@dataclass(eq=False, slots=True)
 class Cell:
-    __slots__ = (
-        "_threatened", "axis", "cornered", "cut", "hi", "is_in_reach", "is_mixed", "left", "lo", "proof",
-        "quiet_nearby", "right", "samples", "scattered", "volume", "witnesses",
-    )  # fmt: skip
-
-    def __init__(self, lo: Sequence[float], hi: Sequence[float], volume: float) -> None:
-        self.lo, self.hi, self.volume = list(lo), list(hi), volume
-        self.samples: list[int] = []  # observation ids
-        self.witnesses: list[int] = []
-        self.is_mixed = False  # holds a sample that does not fail, away from its rim
-        self.proof = Proof.UNTRIED
-        self.cornered = 0  # how many cuts in a row have proved only its sibling
-        self._threatened = False
-        self.is_in_reach = False  # a failure that was found elsewhere may run through it
-        self.scattered = False  # the failures nearby come and go from one float to the next
-        self.quiet_nearby = 0  # samples that vouch for it, where `assume` leaves too little of it to sample
-        self.axis, self.cut = -1, 0.0
-        self.left: Cell | None = None
-        self.right: Cell | None = None
+    lo: list[float]
+    hi: list[float]
+    volume: float
+    samples: list[int] = field(default_factory=list)  # observation ids
+    witnesses: list[int] = field(default_factory=list)
+    is_mixed: bool = False  # holds a sample that does not fail, away from its rim
+    proof: Proof = Proof.UNTRIED
+    cornered: int = 0  # how many cuts in a row have proved only its sibling
+    threatened: bool = False  # it was cut from a failing cell, or borders one, and is not yet cleared
+    is_in_reach: bool = False  # a failure that was found elsewhere may run through it
+    scattered: bool = False  # the failures nearby come and go from one float to the next
+    quiet_nearby: int = 0  # samples that vouch for it, where `assume` leaves too little of it to sample
+    axis: int = -1
+    cut: float = 0.0
+    left: "Cell | None" = None
+    right: "Cell | None" = None
 
     @property
     def is_leaf(self) -> bool:
         return self.left is None
 
-    @property
-    def threatened(self) -> bool:
-        """A failure nearby points into it: it was cut from a failing cell, or borders one, and is not yet cleared."""
-        return self._threatened
-
-    def threaten(self) -> None:
-        self._threatened = True
-
-    def clear(self) -> None:
-        self._threatened = False
+    def may_hide(self, is_provable: bool) -> bool:
+        """Whether it is quiet, and no proof rules out a failure of this sort in it."""
+        is_ruled_out = self.proof is Proof.EXCLUDED or (is_provable and self.proof is Proof.HOLDS)
+        return not (self.witnesses or is_ruled_out)
 
     def holds(self, point: Point) -> bool:
         return all(lo <= value <= hi for lo, value, hi in zip(self.lo, point, self.hi, strict=True))
@@ -73,7 +66,7 @@ class Atlas:
     def __init__(self, space: Space, observations: Observations) -> None:
         self.space = space
         self.observations = observations
-        self.root = Cell(space.lo, space.hi, 1.0)
+        self.root = Cell(list(space.lo), list(space.hi), 1.0)
         self.history = [self.root]  # every cell that there has been, oldest first
         self._placed = self._placed_late = 0
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
@@ -135,12 +128,17 @@ class Atlas:
             value >= cell.lo[axis] if self.space.axes[axis].discrete else value > cell.lo[axis]
         )
 
-    def slab_cut(self, cell: Cell, axis: int, side: int, start: float) -> float | None:
-        """The cut that parts from the cell its slab from `start` upwards (1) or downwards (-1), if there is one."""
+    def slab(self, cell: Cell, axis: int, side: int, start: float, for_good: bool) -> tuple[Cell, Cell] | None:
+        """The part before `start`, and the slab from it upwards (1) or downwards (-1), if the cell can be cut there."""
         scale = self.space.axes[axis]
         if scale.discrete and side > 0:
-            return scale.step(start, -1) if cell.lo[axis] < start <= cell.hi[axis] else None
-        return start if self.can_cut(cell, axis, start) else None
+            if not cell.lo[axis] < start <= cell.hi[axis]:
+                return None
+            start = scale.step(start, -1)
+        elif not self.can_cut(cell, axis, start):
+            return None
+        left, right = self.split(cell, axis, start) if for_good else self.parts(cell, axis, start)
+        return (left, right) if side > 0 else (right, left)
 
     def middle(self, cell: Cell, axis: int) -> float | None:
         """Where to halve the cell, if it can be."""
@@ -162,11 +160,11 @@ class Atlas:
         scale, points = self.space.axes[axis], self.observations.points
         parts = []
         for lo, hi in ((cell.lo[axis], value), (scale.step(value, 1) if scale.discrete else value, cell.hi[axis])):
-            part = Cell(cell.lo, cell.hi, 0.0)
+            part = Cell(list(cell.lo), list(cell.hi), 0.0)
             part.lo[axis], part.hi[axis] = lo, hi
             part.volume = self.space.volume(part.lo, part.hi)
             part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
-            part._threatened = cell.threatened or bool(cell.witnesses)
+            part.threatened = cell.threatened or bool(cell.witnesses)
             part.scattered = cell.scattered
             part.samples = [sample for sample in cell.samples if lo <= points[sample][axis] <= hi]
             part.witnesses = [witness for witness in cell.witnesses if lo <= points[witness][axis] <= hi]

@@ -64,24 +64,16 @@ def _peel(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Ce
     if best is None:
         return []
     _, index, side, beyond = best
-    if not (parts := _parts(atlas, cell, index, side, float(beyond[0]))):
+    if not (parts := atlas.slab(cell, index, side, float(beyond[0]), for_good=False)):
         return []
     kept, slab = parts
     # The fewer the witnesses, the further the region may reach past them: by about this many samples.
     reach = SLAB_SAMPLES + 2 * len(passing) ** (1 - 1 / len(atlas.space.free)) / len(failing) ** 0.5
     has_room = not cell.threatened and reach < len(beyond)
-    if has_room and (rest := _parts(atlas, slab, index, side, float(beyond[int(reach)]))):
-        rest[1].clear()
+    if has_room and (rest := atlas.slab(slab, index, side, float(beyond[int(reach)]), for_good=False)):
+        rest[1].threatened = False
         return [kept, *rest]
     return [kept, slab]
-
-
-def _parts(atlas: Atlas, cell: Cell, index: int, side: int, start: float) -> tuple[Cell, Cell] | None:
-    """The part before `start`, and the part from it outwards."""
-    if (value := atlas.slab_cut(cell, index, side, start)) is None:
-        return None
-    left, right = atlas.parts(cell, index, value)
-    return (left, right) if side > 0 else (right, left)
 
 
 def _halve(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Cell]:

@@ -20,8 +20,7 @@ from aporia.bench.generated import Shape, tame_source
 from aporia.bench.selector.timings import EngineTiming, Profile, Row, Status, Timings, error_flags
 from aporia.evidence.instrument import instrument
 from aporia.execute.backends import build_executor
-from aporia.execute.executor import Executor, Floats, Runs
-from aporia.execute.machine import core_count
+from aporia.execute.executor import Executor, Floats, Runs, core_count
 from aporia.execute.selector.prediction import ENGINES
 from aporia.execute.selector.workload import ModelProfile
 from aporia.ir.model import Model
@@ -144,8 +143,8 @@ def _prepare_engine(build: Build, model: Model, engine: str) -> _Prepared:
 
 
 def _build_cold(model: Model, engine: str, threads: int) -> Executor:
-    if jit := sys.modules.get("aporia.execute.native.jit"):
-        jit.compile_kernel.cache_clear()
+    if native := sys.modules.get("aporia.execute.native.executor"):
+        native.compile_kernel.cache_clear()
     return build_executor(model, engine, threads=threads)
 
 

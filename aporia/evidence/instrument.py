@@ -8,33 +8,17 @@ import math
 from dataclasses import dataclass, replace
 
 from aporia.evidence.causes import Causes
-from aporia.evidence.hazards import Candidate, choose
-from aporia.evidence.margins import Margin, MarginKind
+from aporia.evidence.margins import Candidate, Margin, MarginKind, choose
 from aporia.evidence.rounding import RoundingEstimate
 from aporia.evidence.slacks import Least, Slacks
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.executor import Floats
+from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import Decisions
 from aporia.ir.formulas import evaluate, formula
-from aporia.ir.model import (
-    Advance,
-    Arm,
-    Assume,
-    Block,
-    Branch,
-    Calls,
-    Constant,
-    Copy,
-    Guard,
-    Loop,
-    Model,
-    Operation,
-    Register,
-    Require,
-    Watch,
-)
+from aporia.ir.model import Block, Model, Operation, Register
 from aporia.ir.operators import OPERATORS, order_hazards
 from aporia.source.spans import Span
 
@@ -123,7 +107,7 @@ class _Rewriter:
         self.drifts = [self.emit.state(0.0) for _ in model.traces]
         self.conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         self.truths: set[Register] = set()
-        self.calls: Calls = ()  # of the instruction in hand
+        self.calls: ir.Calls = ()  # of the instruction in hand
 
     def run(self) -> Instrumented:
         if self.model.loops:
@@ -150,50 +134,50 @@ class _Rewriter:
         emit, rounding = self.emit, self.rounding
         for instruction in block:
             self.calls = instruction.calls
-            if not isinstance(instruction, Branch | Loop):
+            if not isinstance(instruction, ir.Branch | ir.Loop):
                 emit.block.append(instruction)
             match instruction:
-                case Constant(target, value) if isinstance(value, bool):
+                case ir.Constant(target, value) if isinstance(value, bool):
                     self.truths.add(target)
                 case Operation():
                     if not self.is_draft:
                         rounding.follow(instruction)
                     self.gauge_operation(instruction)
-                case Copy(target, source) if source in self.truths:
+                case ir.Copy(target, source) if source in self.truths:
                     self.truths.add(target)
                     self.slacks[target] = emit.copy(self.slacks.of(source))
-                case Copy(target, source):
+                case ir.Copy(target, source):
                     rounding.errors[target] = emit.copy(rounding.error_of(source))
-                case Advance(target, source) if target in self.truths:
+                case ir.Advance(target, source) if target in self.truths:
                     emit.advance(self.slacks[target], self.slacks.of(source))
-                case Advance(target, source):
+                case ir.Advance(target, source):
                     emit.advance(rounding.errors[target], rounding.carried_on(source))
-                case Branch():
+                case ir.Branch():
                     self.rewrite_branch(instruction)
-                case Loop():
+                case ir.Loop():
                     with emit.nested(is_loop=True) as body:
                         rounding.advance_noise()
                         self.rewrite(instruction.body)
                         if (test := instruction.test) is not None and test in self.slacks:
                             self.gauge(MarginKind.SEAM, self.slacks[test], test, instruction.span)
                     emit.block.append(replace(instruction, body=tuple(body)))
-                case Require() | Guard():
+                case ir.Require() | ir.Guard():
                     self.gauge_test(instruction, instruction.condition, True)
-                    if isinstance(instruction, Require) and not self.is_draft:
+                    if isinstance(instruction, ir.Require) and not self.is_draft:
                         self.follow_rule(instruction)
-                case Assume(condition, span):
+                case ir.Assume(condition, span):
                     self.gauge_condition(MarginKind.ASSUMPTION, condition, True, span)
-                case Watch(trace, source) if trace in self.conserved:
+                case ir.Watch(trace, source) if trace in self.conserved:
                     self.follow_drift(self.drifts[trace], source)
 
-    def rewrite_branch(self, branch: Branch) -> None:
+    def rewrite_branch(self, branch: ir.Branch) -> None:
         emit = self.emit
         if branch.condition in self.slacks:
             self.gauge(MarginKind.SEAM, self.slacks[branch.condition], branch.condition, branch.span)
         # A test that always fails, as a `raise` does, is as near as the arm that it stands in.
         for arm, outcome in ((branch.then, False), (branch.otherwise, True)):
             for test in arm.body:
-                if isinstance(test, Require | Guard) and self.flow.constant(test.condition) == 0:
+                if isinstance(test, ir.Require | ir.Guard) and self.flow.constant(test.condition) == 0:
                     self.gauge_test(test, branch.condition, outcome)
         # One register carries out of the arms the slack of a truth value, or the error of a number.
         carried = emit.state(0.0)
@@ -203,7 +187,7 @@ class _Rewriter:
                 self.rewrite(arm.body)
                 is_truth = arm.value in self.truths
                 emit.advance(carried, self.slacks.of(arm.value) if is_truth else self.rounding.error_of(arm.value))
-            arms.append(Arm(tuple(body), arm.value))
+            arms.append(ir.Arm(tuple(body), arm.value))
         emit.block.append(replace(branch, then=arms[0], otherwise=arms[1]))
         if is_truth:
             self.truths.add(branch.target)
@@ -222,7 +206,7 @@ class _Rewriter:
         emit.advance(started, one)
         emit.advance(drift, emit("max", drift, emit("abs", emit("div", emit("sub", value, first), size))))
 
-    def follow_rule(self, test: Require) -> None:
+    def follow_rule(self, test: ir.Require) -> None:
         emit = self.emit
         sides = self.slacks.sides(test.condition) or tuple(map(emit.constant, (math.inf, math.nan, math.nan)))
         kept = [emit.copy(side) if side in self.flow.advances else side for side in sides]
@@ -231,9 +215,9 @@ class _Rewriter:
             holds = self.slacks.lenient(test.condition)
             self.excuses[test.rule].take((emit("select", holds, emit.constant(1.0), emit.constant(0.0)),))
 
-    def gauge_test(self, test: Require | Guard, condition: Register, outcome: bool) -> None:
+    def gauge_test(self, test: ir.Require | ir.Guard, condition: Register, outcome: bool) -> None:
         """The test fails unless the condition has this outcome."""
-        if isinstance(test, Require):
+        if isinstance(test, ir.Require):
             cause = self.causes.column("rule", test.rule)
         elif test.value is not None and (failing := self.flow.operation(test.value)) and failing.operator != "select":
             return  # the operation's own margins lead there
@@ -281,10 +265,10 @@ class _Rewriter:
         if facts.growth:
             ceiling = emit.constant(math.log(emit.format.largest))
             self.gauge(MarginKind.DOMAIN, emit("sub", ceiling, computed(facts.growth)), argument, span)
-        if name in ("mod", "fmod") or (facts.whole and facts.jumps and not facts.flattens):
+        if name == "mod" or (facts.whole and facts.jumps and not facts.flattens):
             steps = argument if facts.whole else emit("div", *operation.operands)
             # Negated, so that of a loop's passes it is the furthest along that counts.
-            offset = emit.constant(0.5 if name in ("round", "rint") else 0.0)
+            offset = emit.constant(0.5 if name == "round" else 0.0)
             self.gauge(MarginKind.STEP, emit("sub", offset, steps), operation.target, span)
         if not emit.loop_depth:
             self.gauge_features(operation)

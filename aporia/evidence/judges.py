@@ -8,10 +8,9 @@ import numpy as np
 from aporia.evidence.accuracy import AccuracyJudge, median_size
 from aporia.evidence.anomaly.measured import Meter
 from aporia.evidence.causes import Causes
-from aporia.evidence.hazards import MARGINS_PER_KIND
 from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Instruments, Ledger
-from aporia.evidence.margins import Margin, MarginKind
+from aporia.evidence.margins import MARGINS_PER_KIND, Margin, MarginKind
 from aporia.evidence.observations import Judged, Shape
 from aporia.evidence.policy import POLICIES
 from aporia.evidence.relations import Move, RelationJudge

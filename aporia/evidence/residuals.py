@@ -1,10 +1,10 @@
 """Results that are meant to be zero, which the default accuracy judgement spares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
-from aporia.ir.dataflow import Dataflow
+from aporia.ir.dataflow import Dataflow, reached
 from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Require, walk
 
 # `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.
@@ -151,34 +151,30 @@ def _tolerance(bound: Register, flow: Dataflow) -> float | None:
 
 
 def _passed_on(start: Register, flow: Dataflow) -> set[Register]:
-    seen: set[Register] = set()
-    pending = [start]
-    while pending:
-        if (register := pending.pop()) in seen:
-            continue
-        seen.add(register)
+    def sources(register: Register) -> Sequence[Register]:
         match flow.definitions.get(register):
             case Operation(_, operator, operands):
-                pending += operands[: _PASSES_ON.get(operator, 0)]
+                return operands[: _PASSES_ON.get(operator, 0)]
             case Copy(_, source):
-                pending += flow.advances.get(register, [source])
-    return seen
+                return flow.advances.get(register, [source])
+        return ()
+
+    return reached([start], sources)
 
 
 def _feeding_states(model: Model, flow: Dataflow) -> set[int]:
     """The states that feed another state, and that no rule or check reads."""
     states = {index: result.register for index, result in enumerate(model.results) if result.kind == "state"}
     read = {relation.subject for relation in model.relations if relation.kind != "conserved"}
-    read_registers: set[Register] = set()
-    pending = [instruction.condition for instruction in walk(model.body) if isinstance(instruction, Require)]
-    pending += [result.register for result in model.results if result.kind == "let"]
-    while pending:
-        if (register := pending.pop()) not in read_registers:
-            read_registers.add(register)
-            match flow.definitions.get(register):
-                case Operation(_, _, operands):
-                    pending += operands
-                case Copy(_, source) if register not in flow.advances:
-                    pending.append(source)
+    readers = [instruction.condition for instruction in walk(model.body) if isinstance(instruction, Require)]
+    readers += [result.register for result in model.results if result.kind == "let"]
+
+    def sources(register: Register) -> Sequence[Register]:
+        definition = flow.definitions.get(register)
+        if isinstance(definition, Copy) and register not in flow.advances:
+            return [definition.source]
+        return definition.operands if isinstance(definition, Operation) else ()
+
+    read_registers = reached(readers, sources)
     fed = flow.feeding_another(states.values())
     return {index for index, register in states.items() if register in fed - read_registers and index not in read}

@@ -5,10 +5,9 @@ from functools import cache
 from typing import Literal
 
 from aporia.execute.executor import BackendUnavailable as BackendUnavailable
-from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.executor import Checkpoint, Executor, core_count, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
-from aporia.execute.machine import core_count
 from aporia.execute.selector.prediction import DamagedArtifact, installed_selector
 from aporia.execute.selector.workload import ModelProfile
 from aporia.ir.model import Model

@@ -1,5 +1,6 @@
 """The seam between a campaign and whatever runs the model."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntFlag
@@ -64,3 +65,8 @@ class Executor(Protocol):
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         """Run each row: the inputs in declared order, then the outputs unless the executor supplies them."""
         ...
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

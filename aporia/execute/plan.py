@@ -6,24 +6,10 @@ a test whose passes are sure to.
 """
 
 from aporia.execute.arrays import float_type
+from aporia.ir import model as ir
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT
-from aporia.ir.model import (
-    Advance,
-    Assume,
-    Block,
-    Branch,
-    Constant,
-    Copy,
-    Guard,
-    Loop,
-    Model,
-    Operation,
-    Register,
-    Statement,
-    operands_of,
-    walk,
-)
+from aporia.ir.model import Block, Model, Operation, Register, operands_of, walk
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import NOWHERE
 
@@ -36,7 +22,7 @@ class Plan:
         self.columns = len(model.inputs) + len(model.outputs)
         self.loops = model.loops
         self.body = _assume_first(model.body)
-        constants = [instruction for instruction in walk(model.body) if isinstance(instruction, Constant)]
+        constants = [instruction for instruction in walk(model.body) if isinstance(instruction, ir.Constant)]
         self.truths = {constant.target: constant.value for constant in constants if isinstance(constant.value, bool)}
         self.numbers = {
             constant.target: self.format.round(constant.value)
@@ -56,11 +42,11 @@ class Plan:
         facts = OPERATORS[operation.operator]
         return self.format.is_emulated and operation.span != NOWHERE and not (facts.exact or facts.gives_truth)
 
-    def least_pass_steps(self, loop: Loop) -> int:
+    def least_pass_steps(self, loop: ir.Loop) -> int:
         """A lower bound on the cost of one pass, with the inner loops whose counts are known."""
         steps = pass_steps(loop)
         for inner in loop.body:
-            if isinstance(inner, Loop) and inner.test is None:
+            if isinstance(inner, ir.Loop) and inner.test is None:
                 steps += pass_count(self.numbers.get(inner.count, 0.0)) * self.least_pass_steps(inner)
         return min(steps, STEP_LIMIT + 1)
 
@@ -69,7 +55,7 @@ def block_steps(block: Block) -> int:
     return sum(instruction.span != NOWHERE for instruction in block)
 
 
-def pass_steps(loop: Loop) -> int:
+def pass_steps(loop: ir.Loop) -> int:
     return block_steps(loop.body) + 1
 
 
@@ -80,21 +66,21 @@ def pass_count(count: float) -> int:
 
 def has_effects(block: Block) -> bool:
     """Whether running it leaves a mark, even if its values are thrown away."""
-    return any(isinstance(instruction, Loop | Statement) for instruction in walk(block))
+    return any(isinstance(instruction, ir.Loop | ir.Statement) for instruction in walk(block))
 
 
 def advanced(block: Block) -> list[Register]:
     """The registers from outside the block that it overwrites."""
     inside = list(walk(block))
-    own = {instruction.target for instruction in inside if isinstance(instruction, Copy)}
-    return sorted({instruction.target for instruction in inside if isinstance(instruction, Advance)} - own)
+    own = {instruction.target for instruction in inside if isinstance(instruction, ir.Copy)}
+    return sorted({instruction.target for instruction in inside if isinstance(instruction, ir.Advance)} - own)
 
 
 def written(block: Block) -> set[Register]:
     return {
         instruction.target
         for instruction in walk(block)
-        if isinstance(instruction, Constant | Operation | Copy | Advance | Branch)
+        if isinstance(instruction, ir.Constant | Operation | ir.Copy | ir.Advance | ir.Branch)
     }
 
 
@@ -107,11 +93,11 @@ def _assume_first(body: Block) -> Block:
 
     An excluded point then skips the loops and guards, and the enclosure knows from the start what is assumed.
     """
-    if not any(isinstance(instruction, Assume) for instruction in body):
+    if not any(isinstance(instruction, ir.Assume) for instruction in body):
         return body
     sources = _movable(body)
     order: dict[int, None] = {}
-    for index in (index for index in sources if isinstance(body[index], Assume)):
+    for index in (index for index in sources if isinstance(body[index], ir.Assume)):
         needed, pending = set(), [index]
         while pending:
             if (earlier := pending.pop()) not in needed and earlier not in order:
@@ -123,18 +109,18 @@ def _assume_first(body: Block) -> Block:
 
 def _movable(body: Block) -> dict[int, list[int]]:
     """By position, the instructions that may run before every loop, and those that each must follow."""
-    late = written(tuple(instruction for instruction in walk(body) if isinstance(instruction, Loop)))
-    late |= {each.value for each in walk(body) if isinstance(each, Guard) and each.value is not None}
+    late = written(tuple(instruction for instruction in walk(body) if isinstance(instruction, ir.Loop)))
+    late |= {each.value for each in walk(body) if isinstance(each, ir.Guard) and each.value is not None}
     already_read: set[Register] = set()
     last_writer: dict[Register, int] = {}
     sources = {}
     for index, instruction in enumerate(body):
-        if any(isinstance(each, Guard) and each.value is None for each in walk((instruction,))):
+        if any(isinstance(each, ir.Guard) and each.value is None for each in walk((instruction,))):
             break  # there is no telling what it guards
         reads, writes = read((instruction,)), written((instruction,))
         # An arm that advances a register needs the `Copy` that starts it, and must not overtake a reader of it.
         touched = reads | writes
-        stays = isinstance(instruction, Loop | Branch) and has_effects((instruction,))
+        stays = isinstance(instruction, ir.Loop | ir.Branch) and has_effects((instruction,))
         if stays or touched & late or writes & already_read:
             late |= writes
         else:

@@ -54,19 +54,8 @@ class Tally:
         errors: tuple[str, ...] = ()
         if self._errors and self.raised.max(initial=-1) >= 0:
             errors = tuple(self._errors[error].text if error >= 0 else "" for error in self.raised.tolist())
-        return Runs(
-            results,
-            gauges,
-            flags,
-            self.steps,
-            self.broken_at,
-            self.unconverged,
-            self.passes,
-            self.traces,
-            self.trace_lengths,
-            self.raised,
-            errors,
-        )
+        counts = self.steps, self.broken_at, self.unconverged, self.passes
+        return Runs(results, gauges, flags, *counts, self.traces, self.trace_lengths, self.raised, errors)
 
 
 def tally_rows(plan: Plan) -> list[Counter]:

@@ -14,8 +14,7 @@ import numpy as np
 from aporia.execute.arrays import float_type
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.floats.lanes import lane_table
-from aporia.execute.floats.library import numpy_scalar_function
-from aporia.execute.floats.numbers import number_table
+from aporia.execute.floats.numbers import number_table, numpy_scalar_function
 from aporia.execute.plan import advanced
 from aporia.ir import model as ir
 from aporia.ir.formats import F64, FORMATS, Format

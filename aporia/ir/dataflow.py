@@ -1,25 +1,13 @@
 """Which values feed which."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from aporia.ir.model import (
-    Advance,
-    Assume,
-    Block,
-    Branch,
-    Constant,
-    Copy,
-    Guard,
-    Loop,
-    Model,
-    Operation,
-    Register,
-    Require,
-)
+from aporia.ir import model as ir
+from aporia.ir.model import Block, Model, Operation, Register
 
-Definition = Constant | Operation | Copy | Branch
+Definition = ir.Constant | Operation | ir.Copy | ir.Branch
 
 
 class Dataflow:
@@ -41,28 +29,28 @@ class Dataflow:
             match instruction:
                 case Operation(target, _, operands):
                     self._sources[target] += operands
-                case Copy(target, source):
+                case ir.Copy(target, source):
                     self._sources[target].append(source)
-                case Advance(target, source):
+                case ir.Advance(target, source):
                     self._sources[target] += (source, *controls)
                     self.advances[target].append(source)
-                case Branch(target, condition, then, otherwise):
+                case ir.Branch(target, condition, then, otherwise):
                     self._sources[target] += (condition, then.value, otherwise.value)
                     self._read(then.body + otherwise.body, (*controls, condition))
-                case Require(rule, condition):
+                case ir.Require(rule, condition):
                     self.conditions[rule] += (condition, *controls)
-                case Guard(error, condition):
+                case ir.Guard(error, condition):
                     self.guards[error] += (condition, *controls)
-                case Assume(condition):
+                case ir.Assume(condition):
                     self.assumptions.append(condition)
-                case Loop(_, count, body, test=test):
+                case ir.Loop(_, count, body, test=test):
                     self._read(body, (*controls, count) if test is None else (*controls, count, test))
             if isinstance(instruction, Definition):
                 self.definitions[instruction.target] = instruction
 
     def upstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that they depend on."""
-        return reached(registers, self._sources)
+        return reached(registers, self._sources.__getitem__)
 
     def feeding_another(self, registers: Iterable[Register]) -> set[Register]:
         """Those of these registers on which another of them depends."""
@@ -79,7 +67,7 @@ class Dataflow:
 
     def downstream(self, registers: Iterable[Register]) -> set[Register]:
         """These registers and all that depend on them."""
-        return reached(registers, self._readers)
+        return reached(registers, self._readers.__getitem__)
 
     @cached_property
     def _readers(self) -> dict[Register, list[Register]]:
@@ -104,9 +92,9 @@ class Dataflow:
     def constant(self, register: Register) -> float | None:
         """The register's value, if it is a literal or the negative of one."""
         match self.definitions.get(register):
-            case Constant(_, value):
+            case ir.Constant(_, value):
                 return float(value)
-            case Operation(_, "neg", (operand,)) if isinstance(inner := self.definitions.get(operand), Constant):
+            case Operation(_, "neg", (operand,)) if isinstance(inner := self.definitions.get(operand), ir.Constant):
                 return -float(inner.value)
         return None
 
@@ -131,11 +119,12 @@ class Dataflow:
         return leaves
 
 
-def reached(registers: Iterable[Register], links: dict[Register, list[Register]]) -> set[Register]:
-    seen = set(registers)
+def reached(starts: Iterable[Register], onward: Callable[[Register], Iterable[Register]]) -> set[Register]:
+    """The starts, and all that `onward` leads to from them."""
+    seen = set(starts)
     pending = list(seen)
     while pending:
-        fresh = set(links.get(pending.pop(), ())) - seen
+        fresh = set(onward(pending.pop())) - seen
         seen |= fresh
         pending += fresh
     return seen

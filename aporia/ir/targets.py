@@ -362,4 +362,4 @@ def _reached_by(
             case ir.Branch(target, _, then, otherwise):
                 onward[then.value].append(target)
                 onward[otherwise.value].append(target)
-    return reached(sources, onward)
+    return reached(sources, onward.__getitem__)

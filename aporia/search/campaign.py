@@ -6,19 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aporia.atlas.sparse import pool_sparse_cells
+from aporia.atlas.labels import pool_sparse_cells
 from aporia.atlas.tree import Cell
 from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.search import tuning
 from aporia.search.bandit import Bandit
-from aporia.search.boundary.clearance import within_reach
 from aporia.search.boundary.family import Boundary
+from aporia.search.boundary.patches import within_reach
 from aporia.search.claims import Claims
-from aporia.search.contradiction.continuation import threats
+from aporia.search.contradiction.continuation import repeats, threats
 from aporia.search.contradiction.family import Contradiction
-from aporia.search.contradiction.repeats import repeats
 from aporia.search.contradiction.scatter import mark_scattered
 from aporia.search.coverage import Coverage, stratified, uniform
 from aporia.search.sensitivity.family import Sensitivity

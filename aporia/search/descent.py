@@ -103,6 +103,12 @@ class Descent:
         axes = self._search.space.axes
         return np.array([axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes])
 
+    def _placed(self, origin: Point, fractions: list[tuple[int, float]]) -> Point:
+        point, axes = list(origin), self._search.space.axes
+        for index, fraction in fractions:
+            point[index] = axes[index].between(self._lo[index], self._hi[index], min(max(fraction, 0), 1))
+        return tuple(point)
+
     def _may_sweep(self) -> bool:
         """Only the lowest point of all is worth it, and only until the margin has led to a failure."""
         search = self._search
@@ -150,11 +156,8 @@ class Descent:
             return []
 
         def point_at(offsets: Floats) -> Point:
-            point = list(origin)
-            for (index, place), offset in zip(free, offsets.tolist(), strict=True):
-                if offset:
-                    point[index] = axes[index].between(self._lo[index], self._hi[index], min(max(place + offset, 0), 1))
-            return tuple(point)
+            moves = zip(free, offsets.tolist(), strict=True)
+            return self._placed(origin, [(index, place + offset) for (index, place), offset in moves if offset])
 
         steps, (rows, columns) = reach * np.eye(count), np.triu_indices(count, 1)
         probes = np.concatenate([steps, -steps, steps[rows] + steps[columns]])
@@ -189,15 +192,9 @@ class Descent:
 
     def _line_search(self, origin: Point, place: Floats, direction: Floats, height: float, fall: float) -> Steps[None]:
         moves = [move for move in zip(self._axes, place.tolist(), direction.tolist(), strict=True) if move[2]]
-        axes = self._search.space.axes
 
         def point_at(length: float) -> Point:
-            point = list(origin)
-            for index, fraction, pace in moves:
-                point[index] = axes[index].between(
-                    self._lo[index], self._hi[index], min(max(fraction + length * pace, 0), 1)
-                )
-            return tuple(point)
+            return self._placed(origin, [(index, fraction + length * pace) for index, fraction, pace in moves])
 
         longest = max((1 - fraction if pace > 0 else fraction) / abs(pace) for _, fraction, pace in moves)
         newton = height / fall if fall > 0 else math.inf

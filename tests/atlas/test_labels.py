@@ -41,7 +41,7 @@ def test_the_quiet_side_of_a_cut_is_unknown_until_someone_has_looked():
     atlas, label_of = atlas_of("input x in [0, 1]\nrequire x < 0.9", spread(200))
     quiet, failing = atlas.split(atlas.root, 0, 0.5)
     assert (label_of(quiet), label_of(failing)) == ("UNKNOWN", "SUSPICIOUS")
-    quiet.clear()
+    quiet.threatened = False
     assert label_of(quiet) == "TRUSTED"
 
 

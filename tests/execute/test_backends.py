@@ -6,8 +6,7 @@ import pytest
 
 from aporia.execute import backends
 from aporia.execute.backends import BackendUnavailable, choose_executor
-from aporia.execute.native.executor import NativeExecutor
-from aporia.execute.native.jit import compile_kernel
+from aporia.execute.native.executor import NativeExecutor, compile_kernel
 from aporia.execute.selector.prediction import ARTIFACT_FORMAT, ARTIFACT_VARIABLE, PROFILES
 from tests.execute.helpers import model_of
 

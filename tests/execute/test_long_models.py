@@ -39,7 +39,7 @@ def test_batch_holds_only_the_values_that_are_still_needed(lines):
 def test_dropping_values_and_lanes_changes_no_run(seed, monkeypatch):
     monkeypatch.setattr("aporia.execute.floats.batch._FEW_REGISTERS", 0)
     monkeypatch.setattr("aporia.execute.floats.batch._MOST_BYTES", 4000)
-    monkeypatch.setattr("aporia.execute.walk.lifetimes._STRETCH", 1 + seed % 3)
+    monkeypatch.setattr("aporia.execute.walk.walker._STRETCH", 1 + seed % 3)
     source = wild_source(seed, ARITHMETIC)
     model = instrument(compiled(source)).model
     points = awkward_points(model, np.random.default_rng(seed), 21)

@@ -136,7 +136,7 @@ def by_gcc(tmp_path):
 def by_opencl(_):
     import pyopencl as cl
 
-    from aporia.execute.opencl.device import context_of, find_device
+    from aporia.execute.opencl.executor import context_of, find_device
 
     cases = "".join(f"case {at}: *out = {text}; break;\n" for at, text in enumerate(FORMULAS))
     source = f"""#pragma OPENCL FP_CONTRACT ON

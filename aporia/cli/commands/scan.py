@@ -40,7 +40,7 @@ def scan(
     from aporia.analysis.config import settings_for
     from aporia.cli.files import check_page_name
     from aporia.cli.interrupts import interruptible
-    from aporia.execute.machine import core_count
+    from aporia.execute.executor import core_count
     from aporia.frontends.python.hosts import find_interpreter
     from aporia.workers.opening import JOBS_LIMIT, open_workers
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval, absolute, corners, everything_where, hull, span_of
 from aporia.execute.executor import Bools, Floats
-from aporia.execute.floats.library import numpy_function
+from aporia.execute.floats.numbers import numpy_function
 from aporia.ir.facts import EVERYTHING
 from aporia.ir.operators import LIBRARY, OPERATORS
 

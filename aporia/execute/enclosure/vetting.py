@@ -12,7 +12,7 @@ from flint import arb, ctx
 
 from aporia.execute.exact.balls import BALL_TABLE
 from aporia.execute.executor import Floats
-from aporia.execute.floats.library import c_function, numpy_function
+from aporia.execute.floats.numbers import c_function, numpy_function
 from aporia.ir.model import Model, Operation, walk
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.ir.targets import is_provable

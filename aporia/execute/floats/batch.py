@@ -10,9 +10,8 @@ from aporia.execute.floats.numbers import followed_by
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, returned_registers
 from aporia.execute.walk.domain import Action, LaneDomain
-from aporia.execute.walk.lifetimes import Lifetimes
 from aporia.execute.walk.state import WalkState
-from aporia.execute.walk.walker import Walker
+from aporia.execute.walk.walker import Lifetimes, Walker
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.execute.arrays import stored
-from aporia.execute.floats.library import c_function, lane_by_lane, numpy_function
+from aporia.execute.floats.numbers import c_function, lane_by_lane, numpy_function
 from aporia.ir.operators import LIBRARY, OPERATORS
 
 Lanes = NDArray[Any]

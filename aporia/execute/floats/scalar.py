@@ -9,22 +9,9 @@ from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.floats.numbers import followed_by, number_table
 from aporia.execute.plan import Plan, block_steps, pass_count, pass_steps
 from aporia.execute.tally import Tally, checked_points, returned_registers
+from aporia.ir import model as ir
 from aporia.ir.limits import STEP_LIMIT
-from aporia.ir.model import (
-    Advance,
-    Assume,
-    Block,
-    Branch,
-    Constant,
-    Copy,
-    Guard,
-    Instruction,
-    Loop,
-    Model,
-    Operation,
-    Require,
-    Watch,
-)
+from aporia.ir.model import Block, Model, Operation
 
 # A millisecond or so of work.
 _STEPS_PER_CHECKPOINT = 2000
@@ -84,7 +71,7 @@ class ScalarExecutor:
 
     def _block(self, block: Block) -> _Action:
         cost = block_steps(block)
-        actions = [self._action(instruction) for instruction in block if not isinstance(instruction, Constant)]
+        actions = [self._action(instruction) for instruction in block if not isinstance(instruction, ir.Constant)]
 
         def perform(registers: list[Any], run: _Run) -> None:
             run.steps += cost
@@ -93,40 +80,40 @@ class ScalarExecutor:
 
         return perform
 
-    def _action(self, instruction: Instruction) -> _Action:
+    def _action(self, instruction: ir.Instruction) -> _Action:
         match instruction:
             case Operation():
                 return self._operation(instruction)
-            case Branch():
+            case ir.Branch():
                 return self._branch(instruction)
-            case Loop():
+            case ir.Loop():
                 return self._loop(instruction)
-            case Copy(target, source) | Advance(target, source):
+            case ir.Copy(target, source) | ir.Advance(target, source):
 
                 def perform(registers: list[Any], run: _Run) -> None:
                     registers[target] = registers[source]
 
-            case Require(rule, condition):
+            case ir.Require(rule, condition):
 
                 def perform(registers: list[Any], run: _Run) -> None:
                     run.tests[rule] += 1
                     if not registers[condition] and not run.tally.broken_at[run.point, rule]:
                         run.tally.broken_at[run.point, rule] = run.tests[rule]
 
-            case Guard(error, condition):
+            case ir.Guard(error, condition):
 
                 def perform(registers: list[Any], run: _Run) -> None:
                     if not registers[condition] and not run.tally.excluded[run.point]:
                         run.tally.raised[run.point] = error
                         raise _CutShort
 
-            case Assume(condition):
+            case ir.Assume(condition):
 
                 def perform(registers: list[Any], run: _Run) -> None:
                     if not registers[condition]:
                         run.tally.excluded[run.point] = True
 
-            case Watch(trace, source):
+            case ir.Watch(trace, source):
 
                 def perform(registers: list[Any], run: _Run) -> None:
                     if run.watched[trace] < run.tally.traces.shape[2]:
@@ -151,7 +138,7 @@ class ScalarExecutor:
 
         return binary if len(operands) == 2 else general
 
-    def _branch(self, branch: Branch) -> _Action:
+    def _branch(self, branch: ir.Branch) -> _Action:
         then = self._block(branch.then.body), branch.then.value
         otherwise = self._block(branch.otherwise.body), branch.otherwise.value
 
@@ -162,7 +149,7 @@ class ScalarExecutor:
 
         return perform
 
-    def _loop(self, loop: Loop) -> _Action:
+    def _loop(self, loop: ir.Loop) -> _Action:
         body, cost, least = self._block(loop.body), pass_steps(loop), self._plan.least_pass_steps(loop)
 
         def perform(registers: list[Any], run: _Run) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aporia.execute.floats.library import c_function, numpy_function
+from aporia.execute.floats.numbers import c_function, numpy_function
 from aporia.ir.formats import F32, F64, Format
 from aporia.ir.operators import LIBRARY, OPERATORS
 

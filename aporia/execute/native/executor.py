@@ -3,20 +3,24 @@
 import ctypes
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import Any
 
+import llvmlite.binding as llvm
 import numpy as np
 
-from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
-from aporia.execute.machine import core_count
+from aporia.execute.executor import Checkpoint, Floats, Runs, core_count, keep_going
 from aporia.execute.native.emitter import WIDTH, calls_python
-from aporia.execute.native.jit import compile_kernel
 from aporia.execute.native.kernel import kernel_source
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, tally_rows
 from aporia.ir.model import Model, walk
 
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 5)
+# A kernel holds about a megabyte, and an editor makes a new one with each change of the model.
+_KERNELS_KEPT = 64
 # Waking a thread takes as long as many thousands of steps, so this many are first tried without one.
 _STEPS_WITHOUT_THREADS = 100_000
 _POINTS_WITHOUT_THREADS = 4096
@@ -26,6 +30,27 @@ _SECONDS_PER_CHECKPOINT = 0.02
 # Compiling cannot be cancelled, and LLVM aborts the process if memory runs out. A plain formula of 40,000 takes 3 s
 # and 150 MB, but a loop of 47,000 over a thousand cells takes 1 GB.
 _MOST_REGISTERS = 60_000
+
+
+@dataclass(frozen=True)
+class Kernel:
+    call: Any  # releases the GIL
+    engine: Any  # owns the machine code
+
+
+@lru_cache(_KERNELS_KEPT)
+def compile_kernel(source: str) -> Kernel:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    # The IR is already in SSA form on vectors, so only the code generator runs.
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=1, jit=True
+    )
+    module = llvm.parse_assembly(source)
+    module.verify()
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return Kernel(_SIGNATURE(engine.get_function_address("kernel")), engine)
 
 
 class NativeExecutor:

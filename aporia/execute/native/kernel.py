@@ -22,21 +22,9 @@ from aporia.execute.native.emitter import (
 )
 from aporia.execute.plan import Plan, advanced, block_steps, has_effects, pass_steps
 from aporia.execute.tally import Counter, returned_registers, tally_rows
+from aporia.ir import model as ir
 from aporia.ir.limits import STEP_LIMIT
-from aporia.ir.model import (
-    Advance,
-    Assume,
-    Block,
-    Branch,
-    Copy,
-    Guard,
-    Loop,
-    Operation,
-    Register,
-    Require,
-    Watch,
-    walk,
-)
+from aporia.ir.model import Block, Operation, Register, walk
 
 _STEPS, _EXCLUDED, _HALTED, _RAISED = ("steps", 0), ("excluded", 0), ("halted", 0), ("raised", 0)
 
@@ -137,30 +125,30 @@ ret i64 %point
                     values[target] = VECTOR_TABLE[operator](emit, *(values[operand] for operand in operands))
                     if self.plan.needs_rounding(instruction):
                         values[target] = VECTOR_TABLE[self.plan.model.precision](emit, values[target])
-                case Copy(target, source):
+                case ir.Copy(target, source):
                     values[target] = values[source]
-                case Advance(target, source):
+                case ir.Advance(target, source):
                     self.update(target, values[source])
-                case Branch():
+                case ir.Branch():
                     self.branch(instruction)
-                case Loop():
+                case ir.Loop():
                     self.loop(instruction)
-                case Require(rule, condition):
+                case ir.Require(rule, condition):
                     self.add(("tests", rule), 1)
                     broken_at = values["broken_at", rule]
                     fresh = emit.unless(emit.binary("icmp eq", broken_at, splat(WHOLE, 0)), values[condition])
                     self.update(("broken_at", rule), emit.select(fresh, values["tests", rule], broken_at))
-                case Guard(error, condition):
+                case ir.Guard(error, condition):
                     failing = emit.unless(emit.mask, emit.either(values[condition], values[_EXCLUDED]))
                     values[_RAISED] = emit.select(failing, splat(WHOLE, error), values[_RAISED])
                     self.mark(_HALTED, failing)
                     emit.mask = emit.unless(emit.mask, failing)
-                case Assume(condition):
+                case ir.Assume(condition):
                     self.mark(_EXCLUDED, emit.unless(emit.mask, values[condition]))
-                case Watch():
+                case ir.Watch():
                     self.watch(instruction)
 
-    def branch(self, branch: Branch) -> None:
+    def branch(self, branch: ir.Branch) -> None:
         emit, outer, condition = self.emit, self.emit.mask, self.values[branch.condition]
         chosen = []
         for arm, taken in ((branch.then, condition), (branch.otherwise, emit.opposite(condition))):
@@ -170,7 +158,7 @@ ret i64 %point
         emit.mask = emit.unless(outer, self.values[_HALTED]) if has_effects((branch,)) else outer
         self.values[branch.target] = emit.select(condition, *chosen)
 
-    def watch(self, watch: Watch) -> None:
+    def watch(self, watch: ir.Watch) -> None:
         emit, counter = self.emit, ("trace_lengths", watch.trace)
         emit.declarations[_KEEP] = None
         kept = emit.both(emit.mask, emit.binary("icmp slt", self.values[counter], self.trace_length))
@@ -190,7 +178,7 @@ ret i64 %point
         emit.start(after)
         self.add(counter, 1)
 
-    def loop(self, loop: Loop) -> None:
+    def loop(self, loop: ir.Loop) -> None:
         emit, values, outer, cost = self.emit, self.values, self.emit.mask, pass_steps(loop)
         going, done = ("going", loop.index), ("done", loop.index)
         count = self.pass_count(loop)
@@ -214,7 +202,7 @@ ret i64 %point
         if loop.until is not None:
             self.mark(("unconverged", loop.index), emit.unless(values[going], wanted))
         # Where every pass costs the same, the test on entry has already ruled the step limit out.
-        if loop.test is not None or any(isinstance(instruction, Loop | Branch) for instruction in loop.body):
+        if loop.test is not None or any(isinstance(instruction, ir.Loop | ir.Branch) for instruction in loop.body):
             over = emit.both(wanted, emit.binary("icmp sgt", values[_STEPS], splat(WHOLE, STEP_LIMIT - cost)))
             self.mark(_HALTED, over)
             wanted = emit.unless(wanted, over)
@@ -244,22 +232,22 @@ ret i64 %point
         values.update(on_exit)
         emit.mask = emit.unless(outer, values[_HALTED])
 
-    def pass_count(self, loop: Loop) -> Vector:
+    def pass_count(self, loop: ir.Loop) -> Vector:
         emit, zero, cap = self.emit, splat(DOUBLE, 0), splat(DOUBLE, STEP_LIMIT + 1)
         count = emit.cast("fpext", self.values[loop.count], DOUBLE)
         count = emit.select(emit.binary("fcmp ogt", count, zero), count, zero)
         return emit.cast("fptosi", emit.select(emit.binary("fcmp olt", count, cap), count, cap), WHOLE)
 
-    def changed_by(self, loop: Loop) -> list[Register | Counter]:
+    def changed_by(self, loop: ir.Loop) -> list[Register | Counter]:
         changed: list[Register | Counter] = [*advanced(loop.body), _STEPS, _HALTED]
         for instruction in walk((loop,)):
             match instruction:
-                case Loop(index):
+                case ir.Loop(index):
                     changed += [("passes", index), ("unconverged", index)]
-                case Require(rule):
+                case ir.Require(rule):
                     changed += [("tests", rule), ("broken_at", rule)]
-                case Guard():
+                case ir.Guard():
                     changed.append(_RAISED)
-                case Watch(trace):
+                case ir.Watch(trace):
                     changed.append(("trace_lengths", trace))
         return changed

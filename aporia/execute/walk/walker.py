@@ -4,22 +4,53 @@ The model is turned into closures once. Where lanes disagree at a branch, both a
 merged; only loops and statements ask which lanes are present.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any, Generic, cast
 
 import numpy as np
 
 from aporia.execute.executor import Checkpoint, Ints
-from aporia.execute.plan import Plan, advanced, block_steps, has_effects, read
+from aporia.execute.plan import Plan, advanced, block_steps, has_effects, read, written
 from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Value
-from aporia.execute.walk.lifetimes import Lifetimes
 from aporia.execute.walk.loops import LoopWalker
 from aporia.execute.walk.state import WalkState
 from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, Loop, Operation, Register
 
+# Values are dropped after this many instructions at a time, which costs next to nothing.
+_STRETCH = 256
 # A target, the function that computes it, and its one to three operands.
 _Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None]
+
+
+class Lifetimes:
+    """When a register's value is no longer needed, so that a long model holds only a few values at a time."""
+
+    def __init__(self, returned: Collection[Register]) -> None:
+        self.most_alive = 0  # of the blocks seen so far, constants and inputs apart
+        self._alive = 0
+        self._returned = frozenset(returned)
+
+    def stretches(self, block: Block, read_after: Register | None) -> Iterator[tuple[Block, list[Register]]]:
+        """The block in parts, each with those of the block's own registers that nothing touches afterwards.
+
+        Blocks inside a part must be asked about before the next part is taken.
+        """
+        parts = [block[start : start + _STRETCH] for start in range(0, len(block), _STRETCH)]
+        unfinished = _defined(block) - self._returned - {read_after}
+        endings = []
+        for part in reversed(parts):
+            endings.append(ending := [register for register in read(part) | written(part) if register in unfinished])
+            unfinished.difference_update(ending)
+        for part, ending in zip(parts, reversed(endings), strict=True):
+            self._alive += len(_defined(part))
+            self.most_alive = max(self.most_alive, self._alive)
+            yield part, ending
+            self._alive -= len(ending)
+
+
+def _defined(block: Block) -> set[Register]:
+    return {instruction.target for instruction in block if isinstance(instruction, Operation | Copy | Branch)}
 
 
 class _Raised(Exception):

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
-from aporia.findings.blame.step import Step
-from aporia.findings.blame.step_text import figure, spelled
+from aporia.findings.blame.step import Step, figure, spelled
 from aporia.findings.number_text import apart, number
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register

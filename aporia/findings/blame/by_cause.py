@@ -14,15 +14,18 @@ from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
-from aporia.findings.blame.close_calls import blame_close_call, blame_lenient_assume, blame_turn
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
-from aporia.findings.blame.guards import blame_guard
-from aporia.findings.blame.loops import blame_loop
+from aporia.findings.blame.endings import blame_guard, blame_loop
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.relations import blame_relation
-from aporia.findings.blame.rules import blame_rule, deciding_comparison
-from aporia.findings.blame.step import Step
-from aporia.findings.blame.step_text import spelled
+from aporia.findings.blame.rules import (
+    blame_close_call,
+    blame_lenient_assume,
+    blame_rule,
+    blame_turn,
+    deciding_comparison,
+)
+from aporia.findings.blame.step import Step, spelled
 from aporia.findings.blame.values import element_named, shortfall, summarised, values_read
 from aporia.findings.finding import TraceValues, Value
 from aporia.findings.model_text import array_of, point_text, right_digits, short, with_unit

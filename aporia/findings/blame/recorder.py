@@ -23,24 +23,10 @@ from aporia.execute.walk.state import WalkState
 from aporia.execute.walk.walker import Walker
 from aporia.findings.blame.step import TO_WHOLE, Step, decided_value
 from aporia.findings.finding import TraceValues, Value
+from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
-from aporia.ir.model import (
-    Arm,
-    Assume,
-    Block,
-    Branch,
-    Constant,
-    Copy,
-    Guard,
-    Instruction,
-    Loop,
-    Model,
-    Operation,
-    Register,
-    Require,
-    Watch,
-)
+from aporia.ir.model import Block, Model, Operation, Register
 from aporia.source.spans import NOWHERE, Span
 
 # How many steps of a loop keep their operands: some hundred passes of an ordinary one.
@@ -68,7 +54,7 @@ class Recording:
     registers: list[Step | None] = field(default_factory=list)  # as the run left them; None if never reached
     broken: dict[int, tuple[Step, int]] = field(default_factory=dict)  # by rule: its first false test, and the pass
     unconverged: dict[int, Passes] = field(default_factory=dict)  # by loop: the first entry that reached the cap
-    raised: tuple[Guard, Step, int] | None = None  # the guard that ended the run, the test that led there, the pass
+    raised: tuple[ir.Guard, Step, int] | None = None  # the guard that ended the run, the test that led there, the pass
     watched: list[list[float]] = field(default_factory=list)
     worst: dict[Register, Step] = field(default_factory=dict)  # of the operations in loops that did any harm
     lenient_assume: Span | None = None  # one that would rule the point out in exact arithmetic
@@ -138,9 +124,9 @@ class Recorder:
         self.model = model
         self.flow = Dataflow(model)
         self.constants: set[Register] = set()  # the registers that no input or state reaches
-        self._branches: dict[Register, Branch] = {}
+        self._branches: dict[Register, ir.Branch] = {}
         self._loop_of: dict[Register, int] = {}
-        self._guards: list[Guard] = []
+        self._guards: list[ir.Guard] = []
         self._build = Builder(model.precision, model.units)
         body = self._mark(model.body, None)
         self._plan = Plan(replace(model, body=body, units=tuple(self._build.units)))
@@ -173,31 +159,31 @@ class Recorder:
 
     def _mark(self, block: Block, loop: int | None, arm_test: Register | None = None) -> Block:
         """Adds what the walker would not show: a step for each branch, and calls at guards and at the end of a pass."""
-        instructions: list[Instruction] = []
+        instructions: list[ir.Instruction] = []
         for instruction in block:
-            if isinstance(instruction, Operation | Branch) and loop is not None:
+            if isinstance(instruction, Operation | ir.Branch) and loop is not None:
                 self._loop_of[instruction.target] = loop
             match instruction:
-                case Constant(target):
+                case ir.Constant(target):
                     self.constants.add(target)
                 case Operation(target, _, operands) if self.constants.issuperset(operands):
                     self.constants.add(target)
-                case Branch(target, condition, then, otherwise):
+                case ir.Branch(target, condition, then, otherwise):
                     taken = self._build.register()
                     self._branches[target] = instruction
                     then, otherwise = (
-                        Arm(self._mark(arm.body, loop, condition), arm.value) for arm in (then, otherwise)
+                        ir.Arm(self._mark(arm.body, loop, condition), arm.value) for arm in (then, otherwise)
                     )
                     instructions.append(replace(instruction, target=taken, then=then, otherwise=otherwise))
                     instruction = Operation(target, "select", (condition, taken), NOWHERE)
-                case Guard(_, condition):
+                case ir.Guard(_, condition):
                     test = arm_test if condition in self.constants and arm_test is not None else condition
-                    instructions.append(Watch(_BEFORE_GUARD - len(self._guards), test, NOWHERE))
+                    instructions.append(ir.Watch(_BEFORE_GUARD - len(self._guards), test, NOWHERE))
                     self._guards.append(instruction)
-                case Loop(index, count, body, until):
+                case ir.Loop(index, count, body, until):
                     # The count may be a state that the loop itself advances.
-                    instructions.append(Copy(on_entry := self._build.register(), count, NOWHERE))
-                    end = () if until is None else (Watch(_END_OF_PASS, until, NOWHERE),)
+                    instructions.append(ir.Copy(on_entry := self._build.register(), count, NOWHERE))
+                    end = () if until is None else (ir.Watch(_END_OF_PASS, until, NOWHERE),)
                     instruction = replace(instruction, count=on_entry, body=self._mark(body, index) + end)
             instructions.append(instruction)
         return tuple(instructions)
@@ -209,9 +195,9 @@ class _StepDomain(Domain[Step]):
         plan: Plan,
         backend: str,
         flow: Dataflow,
-        branches: dict[Register, Branch],
+        branches: dict[Register, ir.Branch],
         loop_of: dict[Register, int],
-        guards: list[Guard],
+        guards: list[ir.Guard],
     ) -> None:
         self.passes: list[int] = []  # the walker's, by loop
         self.registers: list[Step | None] = []  # likewise
@@ -282,10 +268,12 @@ class _StepDomain(Domain[Step]):
             self._is_finite = False
             self._recording.moments.setdefault(step.pass_number, list(self.registers))
 
-    def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action:
+    def statement(
+        self, statement: ir.Require | ir.Assume | ir.Watch, loop: ir.Loop | None, walker: WalkState
+    ) -> Action:
         registers = walker.registers
         match statement:
-            case Require(rule, condition):
+            case ir.Require(rule, condition):
 
                 def perform() -> None:
                     if not registers[condition].value and rule not in self._recording.broken:
@@ -294,30 +282,30 @@ class _StepDomain(Domain[Step]):
                             self._recording.moments[self.passes[loop.index]] = list(registers)
                         self._recent.clear()  # what led here is never forgotten
 
-            case Assume(condition):
+            case ir.Assume(condition):
 
                 def perform() -> None:
                     walker.excluded[0] |= not registers[condition].value
                     if registers[condition].holds_exactly() is False:
                         self._recording.lenient_assume = statement.span
 
-            case Watch(trace) if trace == _END_OF_PASS and loop:
+            case ir.Watch(trace) if trace == _END_OF_PASS and loop:
                 return self._end_of_pass(loop, statement.source, walker)
-            case Watch(trace, source) if trace <= _BEFORE_GUARD:
+            case ir.Watch(trace, source) if trace <= _BEFORE_GUARD:
                 guard = self._guards[_BEFORE_GUARD - trace]
 
                 def perform() -> None:
                     if not registers[guard.condition].value:
                         self._recording.raised = guard, registers[source], self.passes[loop.index] if loop else 0
 
-            case Watch(trace, source):
+            case ir.Watch(trace, source):
 
                 def perform() -> None:
                     self._recording.watched[trace].append(registers[source].value)
 
         return perform
 
-    def _end_of_pass(self, loop: Loop, until: Register, walker: WalkState) -> Action:
+    def _end_of_pass(self, loop: ir.Loop, until: Register, walker: WalkState) -> Action:
         registers = walker.registers
         states = sorted(self._flow.upstream([until]).intersection(advanced(loop.body)))
         entry = Passes()

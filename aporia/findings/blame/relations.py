@@ -9,11 +9,11 @@ import numpy as np
 from aporia.execute.floats.numbers import number_table
 from aporia.findings.blame.arithmetic import through_branches
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.blame.step import Step
+from aporia.findings.blame.step import TO_WHOLE, Step
 from aporia.findings.number_text import apart
 from aporia.ir.model import RelationKind
 
-_STEPWISE = frozenset({"floor", "ceil", "round", "trunc", "sign"})
+_STEPWISE = TO_WHOLE | {"sign"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,9 @@ class _Link:
 def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step) -> Diagnosis:
     path = _path(here, there)
     last = path[-1]
-    if last.here.operator == "if" and _parts_ways(last):
-        return base.at(last.here, "jumps from {} to {}".format(*_ends(last)), "an `if` changes branch")
-    if last.here.operator == "select" and _parts_ways(last):
-        return base.at(last.here, "jumps from {} to {}".format(*_ends(last)), "another value is chosen")
+    if last.here.operator in ("if", "select") and _parts_ways(last):
+        reason = "an `if` changes branch" if last.here.operator == "if" else "another value is chosen"
+        return base.at(last.here, "jumps from {} to {}".format(*_ends(last)), reason)
     if stepping := next((link for link in path if link.here.operator in _STEPWISE and link.change), None):
         blame = "steps from {} to {}".format(*_ends(stepping))
         return base.at(stepping.here, blame, f"{stepping.here.operator} takes a step")

@@ -1,4 +1,4 @@
-"""One executed instruction, with its float, its exact value, and where its troubles came from."""
+"""One executed instruction: its float, its exact value, where its troubles came from, and how a label spells it."""
 
 import math
 from collections.abc import Callable
@@ -7,6 +7,7 @@ import numpy as np
 from flint import arb, ctx
 
 from aporia.execute.exact.balls import Pair
+from aporia.findings.number_text import apart, number
 from aporia.ir.model import Branch, Operation
 from aporia.ir.operators import OPERATORS
 
@@ -20,7 +21,6 @@ _WHOLE: dict[str, Callable[[float], int]] = {
     "ceil": math.ceil,
     "trunc": math.trunc,
     "round": lambda x: math.trunc(x + math.copysign(0.5, x)),
-    "rint": round,
 }
 TO_WHOLE = frozenset(_WHOLE)
 
@@ -192,3 +192,42 @@ def decided_value(ball: arb, got: float) -> float | None:
         return float(ball)
     scale = abs(got) if 0 < abs(got) < math.inf else _VANISHING
     return 0.0 if ball.contains(0) and ball.rad() < arb(scale) * _VANISHING else None
+
+
+def spelled(step: Step) -> str:
+    """The operation with its operands' values: `-1e9 + 1e9`, `sqrt(-1)`."""
+    name, values = step.operator, step.arguments
+    if name == "flush" and step.operands and step.operands[0].instruction and step.value == values[0]:
+        return spelled(step.operands[0])
+    if name == "fused":
+        return "{} * {} + {}".format(*apart(*values, digits=4)).replace("+ -", "- ")
+    name = "mul" if name == "fusable" else name
+    if name == "if":
+        return figure(step.value)
+    # What goes wrong is often a tiny gap between two operands, or between one and 1 or a whole number.
+    is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
+    if is_close:
+        sizes = apart(*map(abs, values), digits=4)
+    else:
+        marks = [float(np.rint(abs(x))) if OPERATORS[name].jumps else 1.0 for x in values]
+        sizes = [apart(abs(x), mark, digits=4)[0] for x, mark in zip(values, marks, strict=True)]
+    texts = [
+        figure(value) if _is_whole(value) else "-" * (value < 0) + size
+        for value, size in zip(values, sizes, strict=True)
+    ]
+    symbol = "^" if name == "pow" else OPERATORS[name].symbol
+    if not symbol or len(values) == 1:
+        return f"{symbol or name}({', '.join(texts)})"
+    if OPERATORS[name].gives_truth:
+        return f"{texts[0]} {symbol} {texts[1]}"
+    left, right = (f"({text})" if text.startswith("-") else text for text in texts[:2])
+    return f"{left}^{right}" if name == "pow" else f"{texts[0]} {symbol} {right}"
+
+
+def figure(value: float) -> str:
+    """To four digits, but a count in full."""
+    return number(value + 0.0, None if _is_whole(value) else 4)
+
+
+def _is_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < 1e6

@@ -7,7 +7,7 @@ import numpy as np
 
 from aporia.findings.blame.recorder import Recording
 from aporia.findings.blame.rules import deciding_comparison
-from aporia.findings.blame.step_text import figure
+from aporia.findings.blame.step import figure
 from aporia.findings.finding import Value
 from aporia.findings.model_text import SHORT_ARRAY, array_of, listed, short, with_unit
 from aporia.findings.number_text import number

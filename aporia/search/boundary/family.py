@@ -17,9 +17,8 @@ from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
 from aporia.search import tuning
-from aporia.search.boundary.carving import cut_at_faces, halve, is_crossed
+from aporia.search.boundary.carving import Slope, cut_at_faces, fit_slope, halve, is_crossed
 from aporia.search.boundary.patches import Patch, Patches, guide_for
-from aporia.search.boundary.slope import Slope, fit_slope
 from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
 from aporia.search.lines import by_margin, narrow
@@ -181,7 +180,7 @@ class Boundary:
                     self.patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
                 )
                 if not is_doubtful or self._is_proved_safe(cell, lead):
-                    cell.clear()
+                    cell.threatened = False
 
     def _safest(self, cell: Cell, lead: _Lead) -> list[Point]:
         if cell.is_mixed or lead.is_crossed:
@@ -217,7 +216,7 @@ class Boundary:
             # Where a divisor passes through zero, some float may well hit it though these did not.
             lead.is_closed = search.judges.margins[guide].kind is MarginKind.POLE and descent.reached_zero
         if not cell.witnesses and not lead.is_closed:
-            cell.clear()
+            cell.threatened = False
 
     def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
         return cell.proof is Proof.HOLDS and self._search.judges.causes.all[lead.patch.cause].provable
@@ -252,7 +251,7 @@ class Boundary:
             is_too_late = self._search.is_closing and other in self._leads and other.volume > patch.volume
             if apart <= 1 and self._warnings[other, patch] < tuning.WARNINGS and not is_too_late:
                 self._warnings[other, patch] += 1
-                other.threaten()
+                other.threatened = True
                 self._leads[other] = _Lead(patch, lead.witness)
                 warned.append(other)
         self.notice(warned)

@@ -6,18 +6,18 @@ it reaches zero in that cell. And where witnesses line up, with or without a mar
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from aporia.atlas.ridge import find_ridge
-from aporia.atlas.tree import RIM, Cell, Proof
+from aporia.atlas.combinations import find_ridge
+from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
-from aporia.search.planes import fit_planes
+from aporia.search.boundary.carving import fit_planes
 from aporia.search.state import Search
 from aporia.search.tasks import Task
 
@@ -61,11 +61,10 @@ class Continuation:
 def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
     """Those of the quiet cells that a known failure may reach, largest first."""
     causes = np.flatnonzero(search.observations.witness_counts).tolist()[: tuning.MOST_CONTINUED]
-    quiet = [cell for cell in cells if not cell.witnesses and cell.proof is not Proof.EXCLUDED]
     found: dict[Cell, Threat] = {}
 
     def exposed(is_provable: bool) -> list[Cell]:
-        return [cell for cell in quiet if not (is_provable and cell.proof is Proof.HOLDS) and cell not in found]
+        return [cell for cell in cells if cell.may_hide(is_provable) and cell not in found]
 
     for cause in causes:
         on_ridge = _on_ridge(search, exposed(search.judges.causes.all[cause].provable), cause)
@@ -177,3 +176,54 @@ def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Fl
 
 def _any_in(rows: Ints, chosen: Bools, count: int) -> Bools:
     return np.bincount(rows[chosen], minlength=count) > 0
+
+
+def repeats(search: Search, cells: Sequence[Cell]) -> Iterator[Cell]:
+    """The quiet cells in which a fault may occur again, which no number of samples rules out.
+
+    One at a step of a `floor`, or where a loop gains a pass, may be at any other. A rule that rounding breaks may break
+    wherever it holds as narrowly.
+    """
+    judges, seen = search.judges, search.observations
+    on_zero = tuning.ON_ZERO * search.usual_sizes()
+    for cause in np.flatnonzero(seen.witness_counts).tolist()[: tuning.MOST_CONTINUED]:
+        feeding = judges.flow.upstream(judges.causes.all[cause].registers)
+        quiet = [cell for cell in cells if cell.may_hide(judges.causes.all[cause].provable)]
+        exposed = [cell for cell in quiet if len(cell.samples) < search.space.size(cell.lo, cell.hi)]
+        for column, margin in enumerate(judges.margins):
+            values = seen.table.margins[:, column]
+            if margin.kind is MarginKind.STEP and feeding.intersection(margin.about):
+                if _keeps_to_steps(_finite(values[seen.witnesses(cause)])):
+                    yield from (cell for cell in exposed if _may_cross(search, cell, column, np.floor, tuning.ON_STEP))
+            elif margin.kind is MarginKind.SEAM and margin.in_loop and feeding.intersection(margin.about):
+                if (np.abs(values[seen.witnesses(cause)]) < on_zero[column]).mean() >= tuning.MOSTLY:
+                    yield from (cell for cell in exposed if _may_cross(search, cell, column, np.sign, on_zero[column]))
+            elif margin.kind is MarginKind.RULE and margin.cause == cause and cause in search.scattered:
+                depth = -_finite(values[seen.witnesses(cause)]).min(initial=math.inf)
+                yield from (cell for cell in exposed if (values[cell.samples] <= depth).any())
+
+
+def _keeps_to_steps(values: Floats) -> bool:
+    """Whether the witnesses lie on the steps, or at the same place within several of them."""
+    if not len(values):
+        return False
+    nearest = np.round(values)
+    if (np.abs(values - nearest) < tuning.ON_STEP).mean() >= tuning.MOSTLY:
+        return True
+    is_alike = abs(np.exp(2j * np.pi * (values - nearest)).mean()) > tuning.ALIKE_IN_STEP
+    return bool(is_alike) and len(np.unique(nearest)) >= tuning.FEWEST_STEPS
+
+
+def _may_cross(search: Search, cell: Cell, column: int, side: Callable[[float], float], blur: float) -> bool:
+    """Whether a seam of the margin may lie in the cell. None can if its samples never reached the operation."""
+    table, axes = search.observations.table, list(search.judges.margins[column].inputs)
+    if len(known := _finite(table.margins[cell.samples, column])) < 2:
+        return bool(len(known)) or not cell.samples
+    # The samples may be few, or huddle in one part of the cell.
+    stretch = np.fmax.reduce(np.subtract(cell.hi, cell.lo)[axes] / np.ptp(table.points[cell.samples][:, axes], axis=0))
+    reach = blur + np.ptp(known) * np.fmax(tuning.STEP_REACH / len(known), stretch - 1)
+    return bool(side(known.min() - reach) != side(known.max() + reach))
+
+
+def _finite(values: Floats) -> Floats:
+    return values[np.isfinite(values)]

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from aporia.atlas.tree import Proof
 from aporia.evidence.observations import Point, Status
 from aporia.search import tuning
 from aporia.search.state import Search
@@ -55,12 +54,8 @@ class ScatterTests:
         mark_scattered(search)
         causes = set(np.flatnonzero(search.observations.witness_counts).tolist()) - search.scattered
         is_provable = all(search.judges.causes.all[cause].provable for cause in causes)
-        settled = (Proof.EXCLUDED, Proof.HOLDS) if is_provable else (Proof.EXCLUDED,)
-        cells = [
-            cell
-            for cell in search.atlas.cells()
-            if cell.volume and not (cell.witnesses or cell.threatened or cell.proof in settled)
-        ]
+        cells = [cell for cell in search.atlas.cells() if cell.may_hide(is_provable)]
+        cells = [cell for cell in cells if cell.volume and not cell.threatened]
         if not causes or not cells:
             return None
         # The small cells are those beside the failures.

@@ -8,6 +8,7 @@ which gets across the plateaus and noise that stop a descent.
 import heapq
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -16,10 +17,9 @@ from aporia.evidence.margins import MarginKind
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
 from aporia.search.descent import Descent
-from aporia.search.lines import find_zero
+from aporia.search.lines import close_seam, find_zero, seam_between, staircase
 from aporia.search.sensitivity.perturbation import Perturbation
 from aporia.search.sensitivity.roots import RootVisits
-from aporia.search.sensitivity.steps import StepVisits
 from aporia.search.state import Search
 from aporia.search.tasks import Task, moved
 
@@ -182,3 +182,44 @@ def _nearest(positions: Floats) -> Ints:
     np.fill_diagonal(distances, np.inf)
     count = min(2 * positions.shape[1] + 1, tuning.MOST_NEIGHBOURS, len(positions) - 1)
     return np.sort(np.argpartition(distances, count, axis=1)[:, :count], axis=1)
+
+
+class StepVisits:
+    """Tries the floats beside many steps of each `floor`, `round` and `%`: an index is off by one at only a few."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, margins = search, search.judges.margins
+        steps = [column for column, margin in enumerate(margins) if margin.kind is MarginKind.STEP]
+        affordable = int(tuning.STEP_SHARE * search.ledger.budget / (tuning.STEP_COST + len(search.space.free)))
+        self._left = Counter(dict.fromkeys(steps, -(-affordable // max(len(steps), 1))))
+        self._visited: set[tuple[int, float]] = set()
+        self._round, self._started = -1, 0
+
+    def next_task(self, lanes: int) -> Task | None:
+        search = self._search
+        if self._round != search.round:
+            self._round, self._started = search.round, 0
+        if self._started > tuning.STEP_SHARE * lanes or search.round > tuning.LATE * search.rounds:
+            return None
+        self._started += 1
+        for column in search.random.sample(list(+self._left), len(+self._left)):
+            self._left[column] -= 1
+            is_line = len(search.judges.margins[column].inputs) == 1
+            for _ in range(tuning.REDRAWS):
+                # Landmarks and descents reach steps that even samples miss, such as the first few.
+                first, second = search.random.choice(search.spread), search.random.randrange(len(search.observations))
+                level = seam_between(search, first, second, column)
+                if level is not None and not (is_line and (column, level) in self._visited):
+                    self._visited.add((column, level))
+                    return self._visit(column, first, second, level)
+        return None
+
+    def _visit(self, column: int, first: int, second: int, level: float) -> Task:
+        search, inputs = self._search, self._search.judges.margins[column].inputs
+        side, axes = search.margin(first, column) > level, search.random.sample(inputs, len(inputs))
+        bracket = yield from staircase(
+            search, first, second, axes, lambda at: (search.margin(at, column) > level) == side
+        )
+        if bracket:
+            yield (yield from close_seam(search, bracket, column, level))
+        return tuning.STEP_GAIN

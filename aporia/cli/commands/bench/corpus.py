@@ -76,7 +76,7 @@ def run(
     from aporia.bench.stored import read_json
     from aporia.bench.sweep import trials
     from aporia.bench.tables import results_text
-    from aporia.execute.machine import core_count
+    from aporia.execute.executor import core_count
     from aporia.workers.opening import JOBS_LIMIT, open_workers
 
     entries = _entries(corpus, names)
