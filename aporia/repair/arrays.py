@@ -16,7 +16,7 @@ from aporia.execute.exact.balls import BALL_TABLE
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.findings.finding import Finding
-from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift, Spelling
+from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift, Spelling, free_name
 from aporia.ir.builder import without_guards
 from aporia.ir.elements import arrays_among
 from aporia.ir.model import Calls, Operation, Register
@@ -24,7 +24,6 @@ from aporia.ir.terms import Term, apply, name
 from aporia.repair.algebra.flat import Product, factors
 from aporia.repair.algebra.identities import parse
 from aporia.repair.formulas.layout import Layout, place_in
-from aporia.repair.formulas.writing import free_name
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -228,7 +227,8 @@ def _replacement(
     span: Span, lets: Mapping[str, str], term: Term, arrays: Mapping[Term, Term], editor: Editor
 ) -> Replacement:
     taken: set[str] = set()
-    names = {name(own): name(free_name(_stem(value, arrays, own), span, editor, taken)) for own, value in lets.items()}
+    text = editor.sources.texts[span.file]
+    names = {name(own): name(free_name(_stem(value, arrays, own), text, taken)) for own, value in lets.items()}
 
     if term.op == "div" and term.args[0].op == "sum" and term.args[1] is parse("len(a)"):
         term = apply("mean", *term.args[0].args)

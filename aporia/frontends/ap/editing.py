@@ -1,13 +1,13 @@
 """Changes an expression or a range in a model's text, and nothing else."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property, partial
+from typing import NamedTuple, Self
 
 from aporia.frontends.ap.printing import BINDING, spell
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import parse
-from aporia.frontends.editing import Replacement, Shape, Shift, Spelling
+from aporia.frontends.editing import LONGEST_LINE, EditedFile, Editor, Replacement, Shape, Shift, Spelling
 from aporia.frontends.printing import Strength
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
@@ -20,16 +20,14 @@ from aporia.source.spans import LINE_BREAK, Span, end_of, shifted, start_of
 
 _BINARY = {facts.symbol: name for name, facts in OPERATORS.items() if facts.arity == 2 and facts.symbol} | {"^": "pow"}
 _COMPUTING = tree.Definition | tree.Advance | tree.Return
-# A longer line is broken before `then`, `else` and the signs of a sum.
-_LONGEST_LINE = 100
 
 
-class ModelEditor:
-    lacking: frozenset[str] = frozenset()
+class ModelEditor(Editor):
+    """Any call can be written out, but for a function's rules, which a repair is checked to keep."""
 
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
-        self._files: dict[str, _File] = {}
+        super().__init__(sources)
+        self._file = cache(partial(_ModelFile, sources))
 
     def shape(self, span: Span) -> Shape | None:
         file = self._file(span.file)
@@ -62,15 +60,6 @@ class ModelEditor:
             own = own.parent
         return not (own and self.is_shared(value))
 
-    def can_write_out(self, span: Span) -> bool:
-        return True  # but for a function's rules, which a repair is checked to keep
-
-    def raises_on_overflow(self, span: Span) -> bool:
-        return False
-
-    def encoding(self, file: str) -> str:
-        return "utf-8"
-
     def whole(self, span: Span, within: Span | None = None) -> Span | None:
         if (found := self._file(span.file).expressions.get(span)) is None:
             return None
@@ -78,9 +67,6 @@ class ModelEditor:
             found = found.parent
             span = span if isinstance(found.node, tree.Group) else found.span
         return span
-
-    def copy(self, span: Span) -> str:
-        return self.sources.text_at(span) if span.line == span.end_line else ""
 
     def with_unit(self, number: str, unit: str) -> str:
         return f"{number} [{unit}]"
@@ -92,9 +78,7 @@ class ModelEditor:
         sources = self.sources.edited(edits)
         # Left in place, a `let` that nothing reads any more would become a result of the model.
         for name in {each.span.file for each in replacements}:
-            read = self._file(name).names_read
-            while edits := list(_File(sources, name).removing(read)):
-                sources = sources.edited(edits)
+            sources = self._file(name).without_unread(sources)
         return sources
 
     def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
@@ -113,9 +97,7 @@ class ModelEditor:
             if each.placed in scope and isinstance(each.placed.statement, _COMPUTING)
         ]
         for name in shift.names:
-            centre = (
-                f"{name}[0]" if shift.centre == "first" else f"{'max' if shift.centre == 'largest' else 'min'}({name})"
-            )
+            centre = {"first": f"{name}[0]", "largest": f"max({name})", "smallest": f"min({name})"}[shift.centre]
             reads = sorted(
                 (each for each in own if isinstance(each.node, tree.Name) and each.node.text == name),
                 key=lambda each: each.span,
@@ -127,12 +109,8 @@ class ModelEditor:
                 for each in scope
                 if each.line + each.statement.span.line >= reads[0].placed.line or _holds(each, reads[0].placed)
             )
-            edits.append(
-                Edit(
-                    start_of(file.span(first.statement, first)),
-                    f"let shifted_{name} = {name} - {centre}{file.separator(first)}",
-                )
-            )
+            definition = f"let shifted_{name} = {name} - {centre}{file.separator(first)}"
+            edits.append(Edit(start_of(file.span(first.statement, first)), definition))
             edits += (Edit(each.span, f"shifted_{name}") for each in reads)
             if shift.is_restored:
                 last = max((each for each in own if each.parent and not each.parent.parent), key=lambda each: each.span)
@@ -161,16 +139,11 @@ class ModelEditor:
         file = self._file(after.file)
         placed = file.statement_at(after)
         end = file.span(placed.statement, placed)
-        rest = file.lines[end.end_line - 1][end.end_column - 1 :]
+        rest = file.after(end)
         if rest.strip() and not rest.lstrip().startswith(("#", "//")):
             return self.sources.edited([Edit(end_of(end), f"; assume {condition}")])
         line_end = end_of(end._replace(end_column=end.end_column + len(rest)))
         return self.sources.edited([Edit(line_end, f"{file.separator(placed)}assume {condition}")])
-
-    def _file(self, name: str) -> "_File":
-        if name not in self._files:
-            self._files[name] = _File(self.sources, name)
-        return self._files[name]
 
 
 class _Located(NamedTuple):
@@ -180,11 +153,10 @@ class _Located(NamedTuple):
     parent: "_Located | None"
 
 
-class _File:
+class _ModelFile(EditedFile):
     def __init__(self, sources: Sources, name: str) -> None:
-        text = "" if name.startswith("<") else sources.texts.get(name, "")  # the standard library is not the user's
-        self.name, self.lines, self._document = name, sources.lines(name), parse(text)
-        self._line_ending = (LINE_BREAK.findall(text) or ["\n"])[0]
+        super().__init__(sources, name)
+        self._document = parse("" if name.startswith("<") else self.text)  # the standard library is not the user's
         statements = (placed.statement for placed in self._document.statements)
         self.functions = {each.name.text for each in statements if isinstance(each, tree.Function | tree.BlockFunction)}
 
@@ -231,7 +203,7 @@ class _File:
     def separator(self, placed: tree.Placed) -> str:
         """What starts a new line under the statement."""
         line = self.lines[placed.line - 1]
-        return f"{self._line_ending}{line[: len(line) - len(line.lstrip())]}"
+        return f"{self.line_ending}{line[: len(line) - len(line.lstrip())]}"
 
     def replacing(self, replacement: Replacement) -> Iterator[Edit]:
         own = self.expressions[replacement.span]
@@ -239,7 +211,7 @@ class _File:
             own = own.parent
         assert own.parent
         start = start_of(self.span(own.placed.statement, own.placed))
-        is_first_on_line = not self.lines[start.line - 1][: start.column - 1].strip()
+        is_first_on_line = not self.before(start).strip()
         separator = self.separator(own.placed) if is_first_on_line else "; "
         lets = replacement.lets if _can_have_lets(own) else ()
         term = (replacement.term if lets else replacement.without_lets()).mapped(_in_own_words)
@@ -253,9 +225,8 @@ class _File:
         yield Edit(start, comments + "".join(new_lets))
         yield Edit(own.span, text)
 
-    def removing(self, once_read: set[str]) -> Iterator[Edit]:
-        """Each `let` of one of these names that is not read."""
-        unread = once_read - self.names_read
+    def removing(self, earlier: Self) -> Iterator[Edit]:
+        unread = earlier.names_read - self.names_read
         for placed in self._document.statements:
             statement = placed.statement
             if (
@@ -264,13 +235,12 @@ class _File:
                 and {name.text for name in statement.names} <= unread
             ):
                 span = self.span(statement, placed)
-                before = self.lines[span.line - 1][: span.column - 1]
-                after = self.lines[span.end_line - 1][span.end_column - 1 :]
+                before, after = self.before(span), self.after(span)
                 gap = len(after) - len(after.lstrip(" \t;"))
                 if (comments := self._comments_within(span, placed)) or before.strip() or after[gap:]:
                     yield Edit(span._replace(end_column=span.end_column + gap), comments)
                 else:
-                    yield Edit(Span(span.line, 1, span.end_line + 1, 1, self.name), "")
+                    yield Edit(self.whole_lines(span), "")
 
     def _comments_within(self, span: Span, placed: tree.Placed) -> str:
         """To go in front of the statement, each on a line of its own."""
@@ -303,11 +273,11 @@ def _needed_by(parent: tree.Node, child: tree.Node) -> int:
         case tree.Binary(operator="^"):
             return Strength.ATOM if child is parent.left else Strength.POWER
         case tree.Binary():
-            return BINDING[parent.operator] + (child is parent.right)
+            return BINDING[parent.operator] + 1 if child is parent.right else BINDING[parent.operator]
         case tree.Unary():
             return Strength.POWER
         case tree.If():
-            return Strength.LOOSEST + (child is not parent.otherwise)
+            return Strength.LOOSEST if child is parent.otherwise else Strength.OR
         case tree.Convert() | tree.Between():
             return Strength.SUM
         case tree.WithUnit() | tree.Index() if child is parent.operand:
@@ -326,19 +296,17 @@ def _in_own_words(_: Term, term: Term) -> Term:
 
 def _in_lines(term: Term, column: int, separator: str, needed: int = Strength.LOOSEST) -> str:
     """`column` is where it starts, and `separator` what starts each further line."""
-    if column + len(text := spell(term, needed)) <= _LONGEST_LINE or separator == " ":
+    if column + len(text := spell(term, needed)) <= LONGEST_LINE or separator == " ":
         return text
     if term.op == "if" and not needed:
         condition, then, otherwise = term.args
-        start, is_short = (
-            f"if {spell(condition, 1)}",
-            column + len(spell(term.with_args(condition, then, condition))) < _LONGEST_LINE,
-        )
+        start = f"if {spell(condition, 1)}"
+        is_short = column + len(spell(term.with_args(condition, then, condition))) < LONGEST_LINE
         first = (" " if is_short else separator) + "then " + _in_lines(then, len(separator) + 5, separator + "  ", 1)
-        rest = _in_lines(otherwise, len(separator) + 5, separator + "  " * (otherwise.op != "if"))
+        rest = _in_lines(otherwise, len(separator) + 5, separator if otherwise.op == "if" else separator + "  ")
         return f"{start}{first}{separator}else {rest}"
     if term.op in ("add", "sub") and needed <= Strength.SUM:
         left, right = _in_lines(term.args[0], column, separator, Strength.SUM), spell(term.args[1], Strength.SUM + 1)
-        fits = len(LINE_BREAK.split(" " * column + left)[-1]) + len(right) + 3 <= _LONGEST_LINE
+        fits = len(LINE_BREAK.split(" " * column + left)[-1]) + len(right) + 3 <= LONGEST_LINE
         return f"{left}{' ' if fits else separator}{OPERATORS[term.op].symbol} {right}"
     return text

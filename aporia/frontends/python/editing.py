@@ -6,10 +6,11 @@ import re
 import tokenize
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from typing import Self
 
 from aporia.frontends.ap.editing import ModelEditor
-from aporia.frontends.editing import Replacement, Shape, Shift, Spelling
+from aporia.frontends.editing import LONGEST_LINE, EditedFile, Editor, Replacement, Shape, Shift, Spelling, free_name
 from aporia.frontends.printing import Strength
 from aporia.frontends.python.flow import FUNCTION, Flow
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports, in_namespace
@@ -22,9 +23,8 @@ from aporia.ir.terms import Term, name
 from aporia.source.edits import Edit
 from aporia.source.numerals import number
 from aporia.source.sources import Sources
-from aporia.source.spans import LINE_BREAK, Span, end_of, start_of
+from aporia.source.spans import Span, end_of, start_of
 
-_LONGEST_LINE = 100
 _DOMAIN = re.compile(r"\bin\s*(?:\[\s*([^,\]]*?)\s*,\s*([^\]]*?)\s*\]|(\{[^}]*\}))")
 _SIMPLE = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return
 # What stands in one of these may not be computed at all, or reads names of its own.
@@ -35,16 +35,13 @@ class _Unwritable(Exception):
     """The change cannot be spelled in the way that was asked for."""
 
 
-class PythonEditor:
+class PythonEditor(Editor):
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
-        self._files: dict[str, _File] = {}
-
-    @property
-    def lacking(self) -> frozenset[str]:
-        """`math.fma` is only in the newest Pythons, and a repair should bring in no new package."""
-        has_scipy = any("scipy" in text for text in self.sources.texts.values())
-        return frozenset({"fma"}) | (frozenset() if has_scipy else ONLY_IN_SCIPY)
+        super().__init__(sources)
+        self._file = cache(self._read)
+        # `math.fma` is only in the newest Pythons, and a repair should bring in no new package.
+        has_scipy = any("scipy" in text for text in sources.texts.values())
+        self.lacking = frozenset({"fma"} if has_scipy else {"fma", *ONLY_IN_SCIPY})
 
     def shape(self, span: Span) -> Shape | None:
         file = self._file(span.file)
@@ -81,13 +78,10 @@ class PythonEditor:
 
     def copy(self, span: Span) -> str:
         is_statement = isinstance(self._file(span.file).expressions.get(span), ast.AugAssign)
-        return "" if is_statement or span.line != span.end_line else self.sources.text_at(span)
-
-    def with_unit(self, number: str, unit: str) -> str:
-        return number
+        return "" if is_statement else super().copy(span)
 
     def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
-        files = {each.span.file: _File(self.sources, each.span.file) for each in replacements}
+        files = {each.span.file: _PythonFile(self.sources, each.span.file) for each in replacements}
         try:
             edits = [edit for each in replacements for edit in files[each.span.file].replacing(each, spelling)]
         except _Unwritable:
@@ -95,9 +89,8 @@ class PythonEditor:
         sources = self.sources.edited([*edits, *(edit for file in files.values() for edit in file.imports.edits)])
         # Left in place, an assignment that nothing reads any more might still overflow, and raise.
         for path, file in files.items():
-            while edits := list(_File(sources, path).removing(file.names_read)):
-                sources = sources.edited(edits)
-            if Counter(file.comments.values()) - Counter(_File(sources, path).comments.values()):
+            sources = file.without_unread(sources)
+            if Counter(file.comments.values()) - Counter(_PythonFile(sources, path).comments.values()):
                 return None
         return sources
 
@@ -106,18 +99,15 @@ class PythonEditor:
         return sequences_of(function, known) if function else []
 
     def shift(self, span: Span, shift: Shift) -> Sources | None:
-        file = _File(self.sources, span.file)
+        file = _PythonFile(self.sources, span.file)
         edits = list(file.shifting(span, shift))
         return self.sources.edited([*edits, *file.imports.edits]) if edits else None
 
     def compensate(self, spans: Sequence[Span]) -> Sources | None:
-        files = {span.file: _File(self.sources, span.file) for span in spans if self.shape(span)}
+        files = {span.file: _PythonFile(self.sources, span.file) for span in spans if self.shape(span)}
         edits = [edit for span in spans if self.shape(span) for edit in files[span.file].compensating(span)]
-        return (
-            self.sources.edited([*edits, *(each for file in files.values() for each in file.imports.edits)])
-            if edits
-            else None
-        )
+        imports = [each for file in files.values() for each in file.imports.edits]
+        return self.sources.edited([*edits, *imports]) if edits else None
 
     def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
         if not self._is_python(spec.span.file):
@@ -149,24 +139,20 @@ class PythonEditor:
     def _is_python(self, file: str) -> bool:
         return not self.sources.path_of(file).lower().endswith((".ap", "<text>"))
 
-    def _file(self, name: str) -> "_File":
-        if name not in self._files:
-            is_installed = name and "site-packages" in name.split("/")
-            is_own = self._is_python(name) and not name.startswith("<") and not is_installed
-            self._files[name] = _File(self.sources if is_own else Sources(""), name)
-        return self._files[name]
+    def _read(self, name: str) -> "_PythonFile":
+        """A file that is not the user's to change counts as empty."""
+        is_own = self._is_python(name) and not name.startswith("<") and "site-packages" not in name.split("/")
+        return _PythonFile(self.sources if is_own else Sources(""), name)
 
 
-class _File:
+class _PythonFile(EditedFile):
     def __init__(self, sources: Sources, name: str) -> None:
-        self._name, self._text, self._lines = name, sources.texts.get(name, ""), sources.lines(name)
-        self._sources = sources
-        self.line_ending = (LINE_BREAK.findall(self._text) or ["\n"])[0]
+        super().__init__(sources, name)
         try:
-            self._module = ast.parse(self._text)
+            self._module = ast.parse(self.text)
         except SyntaxError:  # of a newer Python than this one
             self._module = ast.Module([], [])
-        self.imports = Imports(self._module, self._lines, self.span, self.line_ending)
+        self.imports = Imports(self._module, self.lines, self.span, self.line_ending)
         self.flow = Flow(self._module, self.imports)
         self._new_names: set[str] = set()
 
@@ -175,7 +161,7 @@ class _File:
         """By line."""
         if not self._module.body:
             return {}
-        tokens = tokenize.generate_tokens(io.StringIO("\n".join(self._lines)).readline)
+        tokens = tokenize.generate_tokens(io.StringIO("\n".join(self.lines)).readline)
         return {each.start[0]: each.string for each in tokens if each.type == tokenize.COMMENT}
 
     @cached_property
@@ -202,10 +188,10 @@ class _File:
             getattr(node, each) for each in ("lineno", "col_offset", "end_lineno", "end_col_offset")
         )
         column, end_column = (
-            len(self._lines[at - 1].encode()[:count].decode()) + 1
+            len(self.lines[at - 1].encode()[:count].decode()) + 1
             for at, count in ((line, offset), (end_line, end_offset))
         )
-        return Span(line, column, end_line, end_column, self._name)
+        return Span(line, column, end_line, end_column, self.name)
 
     def shape(self, node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
         if self.imports.is_constant(node) and not self.flow.is_local(ast.unparse(node), node):
@@ -222,7 +208,7 @@ class _File:
         node = self.expressions[replacement.span]
         statement, printer = self.flow.statement_of(node), self.printer(node, spelling)
         start = start_of(self.span(statement))
-        indent = self._lines[start.line - 1][: start.column - 1]
+        indent = self.before(start)
         may_be_skipped = any(isinstance(each, _OWN_RULES) for each in self.flow.around(node))
         has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and not indent.strip()
         old = Term("source", text=self._one_line(node))
@@ -236,7 +222,7 @@ class _File:
         above = [*self._comments_in(replacement.span), *(f"{own} = {text}" for own, text in calls)]
         if is_a_block:
             head = self._head_of(statement, node)
-            own = "" if head else self._new_name("value")
+            own = "" if head else free_name("value", self.text, self._new_names)
             above += self._block(head or f"{own} = ", replacement, old, node, spelling, indent)
             if head:
                 yield Edit(self.span(statement), (self.line_ending + indent).join(above))
@@ -263,7 +249,7 @@ class _File:
     ) -> tuple[Replacement, Term, list[tuple[str, str]]]:
         """A call that may have effects must still be made once. Unless it plainly is, it gets a name beforehand."""
         calls = []
-        texts = [self._sources.text_at(self.span(each)) for each in self.flow.effects_in(node)]
+        texts = [self.sources.text_at(self.span(each)) for each in self.flow.effects_in(node)]
         if len(set(texts)) < len(texts):
             raise _Unwritable  # two calls may give two values
         for text in texts:
@@ -272,7 +258,7 @@ class _File:
             has_arms = spelling.for_floats_only or any(part.op == "if" for each in wholes for part in each.parts())
             if written.count(text) == 1 and not has_arms:
                 continue
-            calls.append((own := self._new_name("value"), text))
+            calls.append((own := free_name("value", self.text, self._new_names), text))
             renamed = partial(_with_text_replaced, old=text, new=own)
             lets = tuple((each, renamed(value)) for each, value in replacement.lets)
             replacement, old = Replacement(replacement.span, renamed(replacement.term), lets), renamed(old)
@@ -344,20 +330,14 @@ class _File:
         if isinstance(node, ast.AugAssign):
             return ast.unparse(ast.BinOp(node.target, node.op, node.value))
         span = self.span(node)
-        return self._sources.text_at(span) if span.line == span.end_line else ast.unparse(node)
+        return self.sources.text_at(span) if span.line == span.end_line else ast.unparse(node)
 
     def _comments_in(self, span: Span) -> list[str]:
         return [text for line, text in self.comments.items() if span.line <= line < span.end_line]
 
-    def _new_name(self, stem: str) -> str:
-        taken = self._new_names.union(re.findall(r"\w+", self._text))
-        own = next(each for each in (stem, *(f"{stem}{n}" for n in range(2, len(taken) + 3))) if each not in taken)
-        self._new_names.add(own)
-        return own
-
-    def removing(self, once_read: set[tuple[int, str]]) -> Iterator[Edit]:
-        """Each assignment to one of these names that is not read, and each `for` that holds nothing else."""
-        unread = once_read - self.names_read
+    def removing(self, earlier: Self) -> Iterator[Edit]:
+        """Each assignment to a name that is no longer read, and each `for` that holds nothing else."""
+        unread = earlier.names_read - self.names_read
         for index in sorted({index for index, _ in unread}):
             function = self._functions[index]
             names = {own for number, own in unread if number == index} - _names_seen_outside(function)
@@ -367,13 +347,11 @@ class _File:
                     continue
                 block = next(each for _, each in ast.iter_fields(parent) if isinstance(each, list) and node in each)
                 span = self.span(node)
-                before = self._lines[span.line - 1][: span.column - 1]
-                after = self._lines[span.end_line - 1][span.end_column - 1 :]
+                before, after = self.before(span), self.after(span)
                 if all(self._is_dead(each, names) for each in block) or before.strip() or after.strip().startswith(";"):
                     continue
                 comments = [*self._comments_in(span), *([after.strip()] if after.strip() else [])]
-                whole_lines = Span(span.line, 1, span.end_line + 1, 1, self._name)
-                yield Edit(whole_lines, "".join(before + each + self.line_ending for each in comments))
+                yield Edit(self.whole_lines(span), "".join(before + each + self.line_ending for each in comments))
 
     def _is_dead(self, node: ast.AST, names: set[str]) -> bool:
         return _only_assigns(node, names) and not self.flow.effects_in(node)
@@ -390,15 +368,13 @@ class _File:
         lines, origins = shifting_lines(function, shift, numpy.function if numpy else None)
         first = next(each for each in function.body if not is_preamble(each, function, shift.names))
         start = start_of(self.span(first))
-        yield Edit(
-            start, "".join(line + self.line_ending + self._lines[start.line - 1][: start.column - 1] for line in lines)
-        )
+        yield Edit(start, "".join(line + self.line_ending + self.before(start) for line in lines))
         returned = (each.value for each in ast.walk(function) if isinstance(each, ast.Return) and each.value)
         for value in returned if shift.is_restored else ():
             parts = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
             for place, part in enumerate(parts):
-                origin = origins[place] if len(origins) == len(parts) else origins[0] + f"[{place}]" * (len(parts) > 1)
-                own = Term("source", text=self._sources.text_at(self.span(part)))
+                origin = origins[place] if len(parts) in (1, len(origins)) else f"{origins[0]}[{place}]"
+                own = Term("source", text=self.sources.text_at(self.span(part)))
                 yield Edit(self.span(part), printer.spell(Term("add", (own, Term("name", text=origin)))))
 
     def compensating(self, span: Span) -> Iterator[Edit]:
@@ -408,26 +384,21 @@ class _File:
             case ast.Call(func=ast.Name(id="sum") | ast.Attribute(attr="sum") as function, args=[_], keywords=[]):
                 yield Edit(self.span(function), self.imports.name("fsum", False))
             case ast.Call(func=ast.Attribute(attr="sum", value=terms), args=[], keywords=[]):
-                yield Edit(span, f"{self.imports.name('fsum', False)}({self._sources.text_at(self.span(terms))})")
+                yield Edit(span, f"{self.imports.name('fsum', False)}({self.sources.text_at(self.span(terms))})")
             case ast.AugAssign(target=ast.Name(id=total), op=ast.Add(), value=term):
                 loops = [each for each in around if isinstance(each, ast.For | ast.While)]
                 for outer in loops[-1:]:
                     start = start_of(self.span(outer))
-                    indent, inner = (
-                        self.line_ending + self._lines[each.line - 1][: each.column - 1] for each in (start, span)
-                    )
+                    indent, inner = (self.line_ending + self.before(each) for each in (start, span))
                     step = PythonPrinter().spell(
-                        Term("source", text=self._sources.text_at(self.span(term))), Strength.SUM
+                        Term("source", text=self.sources.text_at(self.span(term))), Strength.SUM
                     )
                     yield Edit(start, f"{total}_lost = 0.0{indent}")
                     yield Edit(span, inner.join(kahan_lines(total, step)))
 
     def _with_brackets(self, span: Span, parent: ast.AST, node: ast.AST) -> tuple[Span, bool]:
         """With those that only group it, if they stand right beside it."""
-        before, after = (
-            self._lines[span.line - 1][: span.column - 1],
-            self._lines[span.end_line - 1][span.end_column - 1 :],
-        )
+        before, after = self.before(span), self.after(span)
         if before.endswith("(") and after.startswith(")") and not isinstance(parent, ast.Call | ast.Tuple):
             return span._replace(column=span.column - 1, end_column=span.end_column + 1), False
         return span, not before.strip()
@@ -468,7 +439,7 @@ class _File:
     def _in_lines(self, term: Term, printer: PythonPrinter, indent: str, used: int) -> str:
         """`used` is the length of what stands before it in its statement."""
         text = printer.spell(term)
-        if len(indent) + used + len(text) <= _LONGEST_LINE:
+        if len(indent) + used + len(text) <= LONGEST_LINE:
             return text
         more, end = self.line_ending + indent + _step_of(indent), self.line_ending + indent
         if term.op == "scalar":
@@ -555,7 +526,7 @@ def _needed_by(parent: ast.AST, child: ast.AST) -> int:
         case ast.BinOp(op=ast.Pow(), left=left):
             return Strength.ATOM if child is left else Strength.POWER
         case ast.BinOp(left=left):
-            return binding_of(parent) + (child is not left)
+            return binding_of(parent) if child is left else binding_of(parent) + 1
         case ast.UnaryOp():
             return Strength.POWER
         case ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.comprehension():

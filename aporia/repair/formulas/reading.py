@@ -29,12 +29,12 @@ _TAKING_A_UNIT = ("add", "sub", "min", "max", "hypot")
 Start = tuple[Register, Calls]  # a value, and the scope in whose names it is to be read
 
 
-class Placed(NamedTuple):
+class WrittenTerm(NamedTuple):
     term: Term
     span: Span
-    parts: tuple["Placed", ...] = ()  # one for each of `term.written`
+    parts: tuple["WrittenTerm", ...] = ()  # one for each of `term.written`
 
-    def walk(self) -> Iterator["Placed"]:
+    def walk(self) -> Iterator["WrittenTerm"]:
         yield self
         for part in self.parts:
             yield from part.walk()
@@ -48,7 +48,7 @@ class Instance(NamedTuple):
 @dataclass(frozen=True)
 class Formula:
     program: Program
-    placed: tuple[Placed, ...]  # one for each of its expressions
+    placed: tuple[WrittenTerm, ...]  # one for each of its expressions
     instances: tuple[Instance, ...]
     scope: Calls
     is_shared: bool  # other code may call it, with any values of its free names
@@ -66,7 +66,7 @@ def formulas_behind(registers: list[Register], layout: Layout, editor: Editor) -
             continue
         while (span := place_in(scope, definition)) is None:
             scope = scope[:-1]
-        reader = _Reader(layout, editor, register, scope)
+        reader = _FormulaReader(layout, editor, register, scope)
         if span not in sites and len(formulas) < _MOST_FORMULAS and (program := reader.read()):
             sites.add(span)
             instances = _instances(reader, program, layout, editor)
@@ -84,9 +84,9 @@ def formulas_behind(registers: list[Register], layout: Layout, editor: Editor) -
     return formulas
 
 
-def _instances(first: "_Reader", program: Program, layout: Layout, editor: Editor) -> tuple[Instance, ...]:
+def _instances(first: "_FormulaReader", program: Program, layout: Layout, editor: Editor) -> tuple[Instance, ...]:
     others = [each for each in layout.instances(first.root, first.scope) if each[0] != first.root]
-    readers = [_Reader(layout, editor, *each) for each in others[:: -(-len(others) // _MOST_INSTANCES) or 1]]
+    readers = [_FormulaReader(layout, editor, *each) for each in others[:: -(-len(others) // _MOST_INSTANCES) or 1]]
     alike = [each for each in readers if each.read() == program]
     return tuple(Instance(each.root, each.free) for each in (first, *alike))
 
@@ -95,12 +95,12 @@ class _Unreadable(Exception):
     pass
 
 
-class _Reader:
+class _FormulaReader:
     def __init__(self, layout: Layout, editor: Editor, root: Register, scope: Calls) -> None:
         self.root, self.scope = root, scope
         self.further: list[Start] = []
         self.free: dict[Term, Register] = {}
-        self.placed: tuple[Placed, ...] = ()
+        self.placed: tuple[WrittenTerm, ...] = ()
         self._layout, self._editor = layout, editor
         self._registers: dict[Term, Register] = {}  # of each name
         self._position = self._root_position = layout.positions[root]
@@ -113,7 +113,7 @@ class _Reader:
         root = None if operation and OPERATORS[operation.operator].gives_truth else self._definition(self.root)
         if root is None or not root.term.args:
             return None
-        defined: dict[Term, Placed] = {}
+        defined: dict[Term, WrittenTerm] = {}
         # The latest first, so that a name which is given twice means its later value.
         while waiting := [each for each in self._registers if each not in defined and each not in self.free]:
             own = max(waiting, key=lambda each: self._layout.positions.get(self._registers[each], 0))
@@ -130,7 +130,7 @@ class _Reader:
         self.placed = (*reversed(defined.values()), root)
         return Program(tuple(reversed(defined)), tuple(each.term for each in self.placed))
 
-    def _definition(self, register: Register, use: tuple[str, Span] | None = None) -> Placed | None:
+    def _definition(self, register: Register, use: tuple[str, Span] | None = None) -> WrittenTerm | None:
         """`use` is the name that stands for the value, and where the formula ends."""
         definition = self._layout.definitions.get(register)
         span = place_in(self.scope, definition)
@@ -148,15 +148,15 @@ class _Reader:
             self._registers, self.free, self._size = before
         return placed
 
-    def _placed(self, span: Span, register: Register, depth: int) -> Placed:
+    def _placed(self, span: Span, register: Register, depth: int) -> WrittenTerm:
         shape, definition = self._editor.shape(span), self._layout.definitions.get(register)
         self._size += 1
         if shape is None:
             raise _Unreadable
         if shape.op == "name":
-            return Placed(self._name(self._editor.sources.text_at(span), register), span)
+            return WrittenTerm(self._name(self._editor.sources.text_at(span), register), span)
         if shape.op == "number" and isinstance(definition, Constant):
-            return Placed(number(definition.value), span)
+            return WrittenTerm(number(definition.value), span)
         before = dict(self._registers), dict(self.free)
         try:
             if self._size > MOST_PARTS or depth > _DEEPEST:
@@ -171,10 +171,10 @@ class _Reader:
                 is_fixed_base = op == "pow" and (not is_shared or parts[0].term.op == "number")
                 if is_fixed_base and self._layout.flow.constant(operands[0]) == self._e:
                     body, text = apply("exp", parts[1].term), self._editor.sources.text_at(span)
-                    return Placed(Term("inlined", (body, parts[0].term, parts[1].term), text), span, tuple(parts))
+                    return WrittenTerm(Term("inlined", (body, parts[0].term, parts[1].term), text), span, tuple(parts))
                 if op in _TAKING_A_UNIT:
                     parts = [self._with_unit(each, self._layout.model.units[register]) for each in parts]
-                return Placed(apply(op, *(each.term for each in parts)), span, tuple(parts))
+                return WrittenTerm(apply(op, *(each.term for each in parts)), span, tuple(parts))
             placed = self._compound(span, register, "inlined" if shape.op else "sealed", depth)
             if is_shared and not self._holds_for_every_caller(placed, shape):
                 raise _Unreadable
@@ -186,9 +186,9 @@ class _Reader:
             self.free[own := self._name(self._editor.sources.text_at(span), register)] = register
             if register != self.root:
                 self.further.append((register, self.scope))
-            return Placed(own, span)
+            return WrittenTerm(own, span)
 
-    def _holds_for_every_caller(self, compound: Placed, shape: Shape) -> bool:
+    def _holds_for_every_caller(self, compound: WrittenTerm, shape: Shape) -> bool:
         """The model has a default, a flag or a global only as its present value, which must not be written out."""
         if not self._editor.can_write_out(compound.span):
             return False
@@ -209,17 +209,17 @@ class _Reader:
             return False
         return all(map(self._is_literal, shape.operands))
 
-    def _with_unit(self, part: Placed, unit: str) -> Placed:
+    def _with_unit(self, part: WrittenTerm, unit: str) -> WrittenTerm:
         """A bare number has its unit from the term beside it, which a rewrite may take away."""
         if not (unit and part.term.op == "number" and part.term.value):
             return part
         bare = self._editor.sources.text_at(part.span)
         written = self._editor.with_unit(bare, unit)
-        return part if written == bare else Placed(Term("sealed", (part.term,), written), part.span)
+        return part if written == bare else WrittenTerm(Term("sealed", (part.term,), written), part.span)
 
-    def _compound(self, span: Span, register: Register, op: str, depth: int) -> Placed:
+    def _compound(self, span: Span, register: Register, op: str, depth: int) -> WrittenTerm:
         """A call, a conversion or the like: the operations behind it, down to what is written inside it."""
-        holes: dict[Register, Placed] = {}
+        holes: dict[Register, WrittenTerm] = {}
         known: dict[Register, Term] = {}
         counted = count()
 
@@ -253,7 +253,9 @@ class _Reader:
         if definition and place_in(self.scope, definition) == span and definition.calls != self.scope:
             self.further.append((register, definition.calls[: len(self.scope) + 1]))
         parts = tuple(holes.values())
-        return Placed(Term(op, (body, *(each.term for each in parts)), self._editor.sources.text_at(span)), span, parts)
+        return WrittenTerm(
+            Term(op, (body, *(each.term for each in parts)), self._editor.sources.text_at(span)), span, parts
+        )
 
     def _text_of(self, register: Register, within: Span) -> str:
         """One of its names; of several, one that is written within the span."""

@@ -82,7 +82,7 @@ def rows_at(
     )
     points = np.repeat(np.arange(len(kind_of)), np.take(repeats, kind_of))
     lengths = np.minimum(runs.trace_lengths[points, :: len(names)], runs.traces.shape[2])
-    instances = (random.random(lengths.shape) * (lengths > 0)).argmax(axis=1)
+    instances = np.where(lengths > 0, random.random(lengths.shape), 0).argmax(axis=1)
     lengths = lengths[np.arange(len(points)), instances]
     passes = (random.random(len(points)) * lengths).astype(int)
     is_kept = (lengths > 0) & (runs.flags[points] & Flag.EXCLUDED == 0)

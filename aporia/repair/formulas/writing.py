@@ -1,18 +1,15 @@
 """From a better version of a formula to the edits that write it."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
 
-from aporia.frontends.editing import Editor, Replacement
+from aporia.frontends.editing import Editor, Replacement, free_name
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name
 from aporia.repair.algebra.flat import negated
-from aporia.repair.formulas.reading import Formula, Placed
+from aporia.repair.formulas.reading import Formula, WrittenTerm
 from aporia.repair.search.programs import Program
-from aporia.source.spans import Span
 
 # A repeated part gets a name if that saves this many operations, names and numbers.
 _WORTH_A_NAME = 5
@@ -29,7 +26,7 @@ def replacements(formula: Formula, program: Program, editor: Editor) -> list[Rep
     parts = [part for placed in formula.placed for part in placed.walk()]
     spelling = {part.term: text for part in parts[::-1] if (text := editor.copy(part.span))}
     spelling |= {part.term: part.term.text for part in parts if part.term.text}
-    new_name = partial(free_name, span=formula.placed[-1].span, editor=editor, taken=set())
+    new_name = partial(free_name, text=editor.sources.texts[formula.placed[-1].span.file], taken=set())
     result = []
     for place, _, new in program.changes(formula.program):
         for placed, changed in _differences(formula.placed[place], new):
@@ -39,14 +36,7 @@ def replacements(formula: Formula, program: Program, editor: Editor) -> list[Rep
     return result
 
 
-def free_name(stem: str, span: Span, editor: Editor, taken: set[str]) -> str:
-    """One that is no word of the span's file, nor among `taken`, to which it is added."""
-    words = taken.union(re.findall(r"\w+", editor.sources.texts[span.file]))
-    taken.add(text := next(each for each in (f"{stem}{n if n > 1 else ''}" for n in count(1)) if each not in words))
-    return text
-
-
-def _differences(old: Placed, new: Term) -> Iterator[tuple[Placed, Term]]:
+def _differences(old: WrittenTerm, new: Term) -> Iterator[tuple[WrittenTerm, Term]]:
     if old.term is new:
         return
     pairs = list(zip(old.parts, new.written, strict=False))
@@ -73,7 +63,7 @@ def _with_names(term: Term, new_name: Callable[[str], str], is_inside: bool) -> 
         sure = _always_computed(term).union(*(_always_computed(value) for _, value in lets))
         savings = {part: (count - 1) * (part.size - 1) for part, count in uses.items() if part in sure}
         savings |= {part: 0 for part in savings if part.size == 3 and any(arg.op == "number" for arg in part.args)}
-        alone = [value for _, value in lets] + [term] * (not is_inside)
+        alone = [value for _, value in lets] + ([] if is_inside else [term])
         # A long `if` in the midst of a formula reads better on its own lines.
         savings |= {
             part: part.size for part in savings if part.op == "if" and part.size > _LONG_IF and part not in alone

@@ -86,11 +86,12 @@ class Sample:
             if (tolerance.conditioning_passes or rows.is_outside[row]) and math.isfinite(self.exact[row]):
                 effects[row] = self._effect_of_last_digits(row)
         self.is_judged: Bools = self._precisions > 0
-        self.weights: Floats = rows.weights * self.is_judged / max(rows.weights[self.is_judged].sum(), 1e-9)
+        total = max(rows.weights[self.is_judged].sum(), 1e-9)
+        self.weights: Floats = np.where(self.is_judged, rows.weights, 0) / total
         self.exact[np.abs(self.exact) > arithmetic.format.largest] = np.nan
         sizes = np.maximum(np.abs(self.exact), np.where(rows.breaks_a_rule | rows.is_outside, 0.0, tolerance.floor))
         self._units = np.maximum(sizes, arithmetic.format.smallest_normal) * 2 * arithmetic.format.unit
-        self._units = np.fmax(self._units, effects * ~rows.has_exact_inputs)
+        self._units = np.fmax(self._units, np.where(rows.has_exact_inputs, 0, effects))
         explained = np.log2(1 + _CONDITIONING_FACTOR * effects / self._units)
         self.failing_bits: Floats = (
             np.minimum(np.fmax(explained, tolerance.failing_bits), NO_VALUE) - tolerance.free_bits
@@ -109,7 +110,7 @@ class Sample:
         bits: Floats = np.where(
             is_finite == has_value, np.where(has_value, wrong - self.tolerance.free_bits, 0), NO_VALUE
         )
-        return np.maximum(bits, 0) * self.is_judged
+        return np.where(self.is_judged, np.maximum(bits, 0), 0)
 
     def values(self, term: Term, program: Program) -> Any:
         if len(self._kept) > _MOST_KEPT:
@@ -119,13 +120,13 @@ class Sample:
     def spread(self, row: int) -> float:
         """How far the point's values are from 1, in binades. The algebra is surest at a moderate point."""
         sizes = [abs(math.log2(abs(values[row]))) if values[row] else 40 for values in self._columns.values()]
-        return max(sizes, default=0.0) + 20 * bool(self._is_limit[row])
+        return max(sizes, default=0.0) + (20 if self._is_limit[row] else 0)
 
     @contextmanager
     def probe(self, row: int, program: Program, closed: Mapping[Term, Any] | None = None) -> Iterator[Probe]:
         """`closed` gives floats for names that are to count as free."""
         with _precision(min(2 * int(self._precisions[row]), _PRECISIONS[-1])):
-            yield self._probe(row, program, _APPROACHES[0] * bool(self._is_limit[row] or closed), closed)
+            yield self._probe(row, program, _APPROACHES[0] if self._is_limit[row] or closed else 0, closed)
 
     def _probe(self, row: int, program: Program, approach: int = 0, closed: Mapping[Term, Any] | None = None) -> Probe:
         floats = {name: values[row] for name, values in self._columns.items()} | dict(closed or {})
@@ -151,7 +152,7 @@ class Sample:
 
     def _value(self, row: int, approach: int = 0) -> arb | None:
         """None if it cannot be settled; not finite if there is none."""
-        for bits in _PRECISIONS[bool(approach) :]:
+        for bits in _PRECISIONS[1:] if approach else _PRECISIONS:
             with _precision(bits):
                 probe = self._probe(row, self.original, approach)
                 ball = probe.exact(self.original.root)

@@ -146,7 +146,7 @@ class Search:
             read = [each for each in sorted(names_in(expression), key=repr) if each in program.definitions]
             closed = {each: probe.rounded(each) for each in read if probe.bits(each) <= 2 * HARMLESS_BITS}
             changes: list[Change] = []
-            for free in [closed] * bool(closed) + [{}]:
+            for free in [closed, {}] if closed else [{}]:
                 with self._sample.probe(row, program, free) as own:
                     rewriter = Rewriter(expression, own, self._checkpoint)
                     changes += [*rewriter.identities(), *rewriter.series(), *rewriter.clamps()]
