@@ -7,8 +7,8 @@ A contract is compiled as a model. Its statements keep their lines and columns, 
 import ast
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
 from aporia.frontends.outline import Comment, Definition, Outline
@@ -41,6 +41,12 @@ class Contract:
     def offset(self) -> int:
         """Add it to a line of `model_text` to have the line in the function's file."""
         return self.top - 2
+
+    def shifted(self, lines: int) -> "Contract":
+        arguments = tuple([(name, code, shifted(span, lines)) for name, code, span in self.arguments])
+        return Contract(
+            self.definition.shifted(lines), self.opener, self.header, self.top + lines, self.lines, arguments
+        )
 
     def place(self, span: Span) -> Span:
         """In the function's file. What nobody wrote there stands at the function's name."""
@@ -159,8 +165,23 @@ class Contracts:
 
     contracts: tuple[Contract, ...]
     strays: tuple[Diagnostic, ...]  # for each statement that stands above no definition
+    # Of the pieces that it was joined from, with the lines before each. They keep their diagnostics across edits.
+    parts: "Sequence[tuple[Contracts, int]]" = field(default=(), compare=False, repr=False)
+
+    @staticmethod
+    def joined(parts: "Sequence[tuple[Contracts, int]]") -> "Contracts":
+        contracts = (contract.shifted(lines) for part, lines in parts for contract in part.contracts)
+        strays = (stray.shifted(lines) for part, lines in parts for stray in part.strays)
+        return Contracts(tuple(contracts), tuple(strays), parts)
 
     def diagnostics(self) -> list[Diagnostic]:
+        if not self.parts:
+            return list(self._diagnostics)
+        found = ((each, lines) for part, lines in self.parts for each in part._diagnostics)
+        return [each if each.span.file else each.shifted(lines) for each, lines in found]
+
+    @cached_property
+    def _diagnostics(self) -> list[Diagnostic]:
         found = [*self.strays, *(each for contract in self.contracts for each in contract.diagnostics())]
         return sorted(found, key=lambda each: each.span)
 

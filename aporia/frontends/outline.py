@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
-from aporia.source.spans import Span
+from aporia.source.spans import Span, shifted
 
 _MARK = re.compile(r"(?:#|//)\s*aporia:\s*", re.DOTALL)
 
@@ -37,6 +37,16 @@ class Definition:
     parameters: tuple[WrittenParameter, ...]
     takes_any_name: bool = False  # it has `**options`
     is_nested: bool = False  # in another function, where no import can reach it
+
+    def shifted(self, lines: int) -> "Definition":
+        parameters = tuple(
+            [
+                WrittenParameter(name, shifted(span, lines), has_default, is_annotated)
+                for name, span, has_default, is_annotated in self.parameters
+            ]
+        )
+        span, first_line = shifted(self.span, lines), self.first_line + lines
+        return Definition(self.name, span, first_line, parameters, self.takes_any_name, self.is_nested)
 
 
 class Outline(Protocol):

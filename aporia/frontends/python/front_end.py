@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aporia.frontends.callers import Callers
 from aporia.frontends.editing import Editor
@@ -17,6 +17,9 @@ from aporia.frontends.seam import Checked, Term
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import NOWHERE
+
+if TYPE_CHECKING:
+    from aporia.frontends.contracts import Contracts
 
 
 class PythonLanguage(FunctionLanguage):
@@ -32,6 +35,11 @@ class PythonLanguage(FunctionLanguage):
         from aporia.frontends.python.comments import PythonText
 
         return PythonText(text)
+
+    def contracts(self, text: str) -> "Contracts":
+        from aporia.frontends.python.blocks import module_contracts
+
+        return module_contracts(text)
 
     def has_checks(self, file: Path) -> bool:
         from aporia.frontends.python.checking import declares_units

@@ -374,6 +374,11 @@ def test_no_fix_is_offered_that_would_change_the_value(body):
     assert not mistake.fixes
 
 
+def test_a_file_that_declares_no_unit_gets_no_word():
+    text = HEAD + "def f(x: np.ndarray):\n    ratio = constants.h / constants.k\n    return np.exp(ratio)\n"
+    assert (mistakes(text), hints(text)) == ([], {})
+
+
 def test_a_comment_above_the_def_allows_throughout_and_at_a_call_for_its_helper():
     text = source("x: m, t: s", "return x + t")
     assert mistakes(text.replace("def f", "# aporia: allow unit-mismatch\ndef f")) == []

@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.functions import Inferred, TextUnits
+from aporia.frontends.python.blocks import Block
 from aporia.frontends.python.reading import read_python
 from aporia.frontends.python.units.arithmetic import element_of
 from aporia.frontends.python.units.calls import Inference
@@ -21,12 +22,12 @@ from aporia.frontends.python.units.expressions import dotted_name
 from aporia.frontends.python.units.frames import Frame
 from aporia.frontends.python.units.literals import likely_unit
 from aporia.frontends.python.units.names import Lookup, look_up
-from aporia.frontends.python.units.project import Block, Place, Project, Reader, syntax_of
-from aporia.frontends.python.units.values import Constant, Items, Quantity, Value
+from aporia.frontends.python.units.project import Place, Project, Reader, syntax_of
+from aporia.frontends.python.units.values import UNKNOWN, Constant, Items, Quantity, Value
 from aporia.source.diagnostics import Diagnostic, Fix, Label
 from aporia.source.edits import Edit
 from aporia.source.sources import ModelError, Sources, path_beside
-from aporia.source.spans import Span, shifted
+from aporia.source.spans import NOWHERE, Span, shifted
 
 # An annotation that is more than a built-in type, or a method's object: either may bring a declared unit.
 _MAY_DECLARE = re.compile(r"(?:\w:|->)\s*+(?!(?:float|int|bool|str|None)\b)[A-Za-z_\"']|\(\s*self\b")
@@ -76,13 +77,12 @@ class FileUnits(TextUnits):
     @cached_property
     def mistakes(self) -> list[Diagnostic]:
         """Those of the whole file, in order."""
-        found = (each for place, outcome in self._outcomes for each in self._moved_mistakes(place, outcome))
-        return _distinct(found)
+        faulty = ((place, outcome) for place, outcome in self._outcomes if outcome.mistakes)
+        return _distinct(each for place, outcome in faulty for each in self._moved_mistakes(place, outcome))
 
     def declares_any(self) -> bool:
         """Whether any value that was checked has a declared unit."""
-        frames = (frame for _, outcome in self._outcomes for frame in outcome.frames)
-        return any(isinstance(value, Quantity) and value.origins for frame in frames for value in frame.seen.values())
+        return any(outcome.frames for _, outcome in self._outcomes)
 
     def sources(self, mistakes: Sequence[Diagnostic]) -> Sources:
         """With each file that these mistakes point into."""
@@ -102,6 +102,8 @@ class FileUnits(TextUnits):
     def _seen(self, lines: range) -> list[tuple[Span, Inferred | None]]:
         found: list[tuple[Span, Inferred | None]] = []
         for place, outcome in self._outcomes:
+            if not outcome.frames:
+                continue
             blocks = [place.block, *(block for _, block in self._moves(place, outcome, ""))]
             if any(
                 each.offset < lines.stop and each.offset + each.text.count("\n") >= lines.start - 1 for each in blocks
@@ -121,11 +123,11 @@ class FileUnits(TextUnits):
 
     @cached_property
     def _outcomes(self) -> list[tuple[Place, _Outcome]]:
-        found = []
+        found, changed = [], self._changed_lookups()
         for place in self._places(()):
             key = place.classes, place.block.text
             outcome = self._earlier.get(key)
-            if outcome is None or not self._still_holds(outcome):
+            if outcome is None or not changed.isdisjoint(outcome.lookups):
                 outcome = self._checked(place)
             self._kept[key] = outcome
             found.append((place, outcome))
@@ -152,17 +154,17 @@ class FileUnits(TextUnits):
             inference.check(place, given)
         except (RecursionError, ArithmeticError):  # an expression of thousands of terms, or a scale past any float
             inference.finished.clear()
+        if not (place.syntax.comments or any(map(_declares_a_unit, inference.finished))):
+            return _Outcome(place, tuple(annotation_problems(place)), inference.lookups, ())
         mistakes = (*comment_problems(place), *annotation_problems(place), *inference.mistakes.found.values())
         return _Outcome(place, mistakes, inference.lookups, inference.finished)
 
-    def _still_holds(self, outcome: _Outcome) -> bool:
-        for lookup, old in outcome.lookups.items():
-            new = look_up(self._project, lookup)
-            if new != old and (
-                new is None or old is None or [each.text for each in new] != [each.text for each in old]
-            ):
-                return False
-        return True
+    def _changed_lookups(self) -> set[Lookup]:
+        """Those that the earlier outcomes made, and that now find another text."""
+        earlier: dict[Lookup, tuple[Block, ...] | None] = {}
+        for outcome in self._earlier.values():
+            earlier |= outcome.lookups
+        return {lookup for lookup, old in earlier.items() if _texts(old) != _texts(look_up(self._project, lookup))}
 
     def _moves(self, place: Place, outcome: _Outcome, file: str) -> Iterator[tuple[Block, Block]]:
         """Each block of that file which the outcome rests on, as it was and as it is."""
@@ -198,6 +200,17 @@ def _summary(text: str) -> tuple[str, str, bool]:
     kind, name = syntax_of(text).head
     header = re.split(r":[ \t]*(?:#.*)?\n", text[text.find("def ") :], maxsplit=1)[0] if kind == "def" else ""
     return kind, name, "aporia:" in text or "Annotated[" in text or bool(_MAY_DECLARE.search(header))
+
+
+def _texts(blocks: Sequence[Block] | None) -> list[str] | None:
+    return None if blocks is None else [each.text for each in blocks]
+
+
+def _declares_a_unit(frame: Frame) -> bool:
+    """SciPy's constants do not count: who uses them has not asked for a check."""
+    quantities = (value for value in frame.seen.values() if isinstance(value, Quantity))
+    has_origin = any(origin.span != NOWHERE for each in quantities for origin in each.origins)
+    return has_origin or any(each != UNKNOWN for each in frame.outputs.values())
 
 
 def _span_of(frame: Frame, node: ast.AST) -> Span:

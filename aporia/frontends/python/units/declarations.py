@@ -5,12 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS, SHORT_FORMS
-from aporia.frontends.contracts import Contracts, contracts_in
-from aporia.frontends.python.comments import PythonText
+from aporia.frontends.python.blocks import block_contracts
 from aporia.frontends.python.units.project import Place
 from aporia.frontends.python.units.values import Declaration
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error
@@ -29,11 +27,6 @@ _COLDEST = 150
 _ASSIGNMENTS = ast.Assign | ast.AnnAssign | ast.AugAssign
 
 
-@lru_cache(1024)
-def _read_contracts(text: str) -> Contracts:
-    return contracts_in(PythonText(text))
-
-
 @dataclass
 class Stated:
     """What a contract says of a function. A name that has no unit there is mapped to None."""
@@ -48,7 +41,7 @@ def stated_for(function: ast.AST, place: Place) -> Stated:
     if not place.syntax.comments:
         return stated
     line = place.syntax.span(function).line
-    for contract in _read_contracts(place.block.text).contracts:
+    for contract in block_contracts(place.block.text).contracts:
         if contract.definition.span.line != line:
             continue
         stated.arguments = {name: code for name, code, _ in contract.arguments}

@@ -7,8 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from aporia.frontends.ap.semantics import units
+from aporia.frontends.python.blocks import Block
 from aporia.frontends.python.units import library
-from aporia.frontends.python.units.project import Block, Place, Project, bound_names
+from aporia.frontends.python.units.project import Place, Project, bound_names
 from aporia.frontends.python.units.values import (
     UNKNOWN,
     Constant,

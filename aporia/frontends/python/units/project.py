@@ -1,9 +1,4 @@
-"""Python files as blocks of text, of which only those that are needed get parsed.
-
-A block is one statement of a module or of a class, with the comments and decorators above it. All that is worked out
-about a block is remembered under its text, so a keystroke costs little more than the block that it changes, and a
-syntax error hides only that block.
-"""
+"""A Python file and those beside it, of which only the blocks that are needed get parsed."""
 
 import ast
 import os
@@ -15,24 +10,15 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from aporia.frontends.outline import Comment
-from aporia.frontends.python.comments import STRING, PythonText
+from aporia.frontends.python.blocks import REMEMBERED, Block, module_blocks, split
+from aporia.frontends.python.comments import PythonText
 from aporia.source.sources import path_beside
 from aporia.source.spans import Span
 
 Reader = Callable[[str], str | None]  # the text at a path, if it can be read
 
-# More than the blocks of a long file and of those that it imports.
-_REMEMBERED = 8192
-_STRING_OR_COMMENT = re.compile(rf"{STRING}|\#[^\n]*", re.DOTALL)
 _HEAD = re.compile(r"^[ \t]*(?:async[ \t]+)?(def|class)[ \t]+(\w+)", re.MULTILINE)
 _CLASS_INDENT = re.compile(r":[ \t]*(?:\#[^\n]*)?\n(?:[ \t]*(?:\#[^\n]*)?\n)*+([ \t]+)")
-_CLAUSE = re.compile(r"[ \t]*(?:else|elif|except|finally)\b")
-_NEW_STATEMENT = re.compile(r"[ \t]*(?:def |class |async def |import |@)")
-
-
-class Block(NamedTuple):
-    text: str
-    offset: int  # how many lines of the file come before it
 
 
 class Syntax:
@@ -95,7 +81,7 @@ class Syntax:
         return Span(line, column + 1, end_line, end_column + 1)
 
 
-syntax_of = lru_cache(_REMEMBERED)(Syntax)
+syntax_of = lru_cache(REMEMBERED)(Syntax)
 
 
 class Place(NamedTuple):
@@ -186,7 +172,7 @@ def bound_names(node: ast.AST) -> Iterator[str]:
 
 @lru_cache(64)
 def _module(text: str) -> Body:
-    return Body(_split(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), 0, ""))
+    return Body(module_blocks(text))
 
 
 @lru_cache(64)
@@ -196,47 +182,4 @@ def _class(block: Block) -> Body | None:
     if indent is None:
         return None
     start = block.text.index("\n", indent.start()) + 1
-    return Body(_split(block.text[start:], block.offset + block.text.count("\n", 0, start), indent[1]))
-
-
-def _split(text: str, offset: int, indent: str) -> list[Block]:
-    """Cuts before each line of code at this indentation, and joins what belongs together again."""
-    blocks: list[Block] = []
-    pending, quote, depth, is_decorated = "", "", 0, False
-    offset -= 1
-    # The line in front makes a block of its own, so that the file's first comments go to what is under them.
-    for piece in re.split(rf"\n(?={indent}[^\s#)\]}}])", f"pass\n{text}"):
-        if pending:
-            if depth > 0 and not quote and _NEW_STATEMENT.match(piece):  # the bracket is yet to be closed
-                depth = 0
-            if not (quote or depth > 0 or is_decorated or pending.endswith("\\") or _CLAUSE.match(piece)):
-                code, comments, line_count = _without_last_comments(pending, indent)
-                blocks.append(Block(code, offset))
-                offset += line_count
-                pending = comments
-        if not quote and depth <= 0:
-            depth, is_decorated = 0, piece.startswith("@", len(indent))
-        pending = f"{pending}\n{piece}" if pending else piece
-        quote, opened = _left_open(quote, piece)
-        depth += opened
-    return [*blocks, Block(pending, offset)]
-
-
-@lru_cache(_REMEMBERED)
-def _left_open(quote: str, piece: str) -> tuple[str, int]:
-    """The triple quote that is open after the piece, given the one before it; and how many more brackets are."""
-    # A string that is not closed runs to the end, so it swallows the mark.
-    text = f"{quote}{piece}\n\n\0"
-    code = _STRING_OR_COMMENT.sub("", text)
-    opened = sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
-    return "" if code.endswith("\0") else _STRING_OR_COMMENT.findall(text)[-1][:3], opened
-
-
-@lru_cache(_REMEMBERED)
-def _without_last_comments(text: str, indent: str) -> tuple[str, str, int]:
-    """The code; the comments at its end, which stand above what follows; and the number of lines of the code."""
-    lines = text.split("\n")
-    count = len(lines)
-    while count > 1 and lines[count - 1].startswith(f"{indent}#"):
-        count -= 1
-    return "\n".join(lines[:count]), "\n".join(lines[count:]), count
+    return Body(split(block.text[start:], block.offset + block.text.count("\n", 0, start), indent[1]))
