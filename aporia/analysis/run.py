@@ -98,7 +98,7 @@ def _analyse(
             is_exempt = contrast.is_absent_from_strict if contrast else lambda _: False
             confirmer = Confirmer(loaded, campaign.observer, is_exempt)
             if stop in ("budget", "exhausted", "time"):
-                confirmer.run_remaining_arms(checkpoint)
+                confirmer.look_further(checkpoint)
         analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
         return contrast.amended(analysis) if contrast else analysis
 

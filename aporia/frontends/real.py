@@ -85,6 +85,7 @@ class Outcome:
     exception: str = ""  # its type, as the lifted function's guard names it
     frames: tuple[Place, ...] = ()  # the calls that led there, outermost first
     is_endless: bool = False
+    unopened: tuple[str, ...] = ()  # the parts of what it returned that may hold further numbers
 
 
 @dataclass(frozen=True)

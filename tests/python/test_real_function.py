@@ -5,7 +5,9 @@ import linecache
 import math
 import textwrap
 import warnings
+from types import SimpleNamespace
 
+import mpmath
 import numpy as np
 import pytest
 import scipy
@@ -176,3 +178,23 @@ def test_nothing_is_proved_that_rests_on_a_library_function_past_its_bound(tmp_p
     # What was measured is kept, and the function is trusted far from where it failed.
     monkeypatch.delattr(library_bounds, "broken_ranges")
     assert run(tail, ranges={"x": (-3, 0)}).volume.proved == 1
+
+
+# aporia: input x in [-30, -5]
+# aporia: check accurate(result, 1e-14)
+def lower_tail(x):
+    return special.ndtr(x)
+
+
+def test_a_tight_accuracy_check_is_tested_on_the_users_own_library():
+    (finding,) = run(lower_tail).findings
+    with mpmath.workdps(40):
+        assert abs(lower_tail(**finding.witness) / mpmath.ncdf(finding.witness["x"]) - 1) > 1e-14
+
+
+@pytest.mark.parametrize(
+    ("part", "verdict"), [(lambda y: SimpleNamespace(y=y), "inconclusive"), (lambda y: ("text", None), "clean")]
+)
+def test_numbers_that_are_returned_but_not_judged_make_a_run_inconclusive(part, verdict):
+    report = run(lambda x: (x, part(2.0)), ranges={"x": (0, 1)})
+    assert report.python.lifted and (report.verdict, bool(report.caveats)) == (verdict, verdict != "clean")

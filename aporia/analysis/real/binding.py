@@ -88,6 +88,7 @@ class Binding:
             doubts=tuple(doubts),
             compared=compared,
             supplied=tuple(supplied),
+            unopened=comparison.unopened,
             unrun=comparison.unrun,
             suspects=comparison.in_gaps,
             is_reordered=lifted.is_reordered,

@@ -10,7 +10,7 @@ from aporia.analysis.real.arms import ArmSearch
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
-from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, Obstacle, Outcome, RealFunction
+from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, Died, Obstacle, Outcome, RealFunction
 from aporia.frontends.seam import Corner, Doubt
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
@@ -31,6 +31,7 @@ class Comparison:
     unrun: dict[int, Doubt]  # by index into `ArmSearch.arms`: neither run nor shown unreachable
     gaps: tuple[Doubt, ...]  # the paths that were not lifted, and may be taken
     in_gaps: tuple[Corner, ...]  # points that do take them
+    unopened: tuple[str, ...]  # as in `Outcome`
 
 
 def compare(
@@ -48,7 +49,7 @@ def compare(
     at_edges = search.at_edges(is_reordered)
     in_boxes, unreached = search.in_boxes()
     points = np.vstack([pool, at_edges, in_boxes])
-    check_agreement(model, points, real, is_reordered, checkpoint)
+    outcomes = check_agreement(model, points, real, is_reordered, checkpoint)
     unrun = {
         index: Doubt("the real function was never run through the arm", search.arms[index].span, _corners(boxes))
         for index, boxes in unreached.items()
@@ -60,15 +61,17 @@ def compare(
         if arm.gap and (search.has_point[index] or index in unreached)
     )
     in_gaps = {error: point for point, error in _gaps_taken(model, points, checkpoint).items()}
-    return Comparison(unrun, tuple(open_gaps), tuple(in_gaps.values()))
+    unopened = dict.fromkeys(name for outcome in outcomes for name in outcome.unopened)
+    return Comparison(unrun, tuple(open_gaps), tuple(in_gaps.values()), tuple(unopened))
 
 
 def check_agreement(
     model: ir.Model, points: Floats, real: RealFunction, is_reordered: bool, checkpoint: Checkpoint
-) -> None:
+) -> list[Outcome]:
     """Raises `Obstacle` at the first point where the two differ by more than rounding explains."""
+    outcomes: list[Outcome] = []
     if not len(points):
-        return
+        return outcomes
     lifted, real = _Lifted(model, points, is_reordered, checkpoint), replace(real, outputs=None)
     for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
         if lifted.is_in_gap(row):
@@ -76,10 +79,14 @@ def check_agreement(
         try:
             (outcome,) = real.outcomes([point], checkpoint)
         except ProgramFailed as failure:
+            if isinstance(failure, Died) and lifted.runs.raised[row] >= 0:
+                continue  # both fail, and confirming the finding will say how
             reason = f"it could not be compared with the real function: {failure}"
             raise Obstacle(reason, points=[point]) from None
         if difference := lifted.difference(row, outcome):
             raise Obstacle(disagreement(model, point, difference), points=[point])
+        outcomes.append(outcome)
+    return outcomes
 
 
 def difference_at(model: ir.Model, point: Floats, outcome: Outcome, is_reordered: bool) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,13 +15,15 @@ from aporia.analysis.report import Report, Spared
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import build_executor
 from aporia.execute.exact.reference import ExactReference
-from aporia.execute.executor import Checkpoint, Flag, Floats, Runs, keep_going
+from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs, keep_going
 from aporia.findings.finding import Finding, Point
 from aporia.findings.model_text import point_text, right_digits, short
 from aporia.findings.number_text import apart, number
 from aporia.frontends.real import NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import FORMATS
+from aporia.ir.model import Relation
+from aporia.ir.operators import LIBRARY
 from aporia.outside.answers import ProgramFailed
 from aporia.source.allowing import is_allowed
 
@@ -32,6 +35,9 @@ _LUCK = 4
 _RETRIED = 24
 # These findings are about one point, so any failing point can be their witness.
 _POINTWISE = ("raised", "non-finite", "rule-violated", "inaccurate")
+# A rounding estimate takes each library call to be off by one unit, and the worst are off by thousands. Where that
+# could break a `check accurate`, it is tested by at most so many real calls, and so many exact steps.
+_WORST_LIBRARY, _ACCURACY_CALLS, _EXACT_STEPS = 8192, 1000, 100_000
 _NO_ANSWER = Outcome()
 _DIGITS = re.compile(r"\d+(?= of \d+ digits)")
 
@@ -55,10 +61,46 @@ class Confirmer:
         self.files = SourceFiles(loaded.sources, loaded.own_file)
         self.doubts = list(loaded.doubts)
         self.unjudged = ""
+        self._failed_by_library: set[str] = set()  # the results that only real calls showed to be inaccurate
         if not (loaded.summary.lifted or loaded.was_asked_as_black_box):
             self._note_unlifted("it was not lifted, so its accuracy was not judged")
+        if loaded.unopened:
+            self._note_unlifted(self._caveats()[0])
 
-    def run_remaining_arms(self, checkpoint: Checkpoint) -> None:
+    def look_further(self, checkpoint: Checkpoint) -> None:
+        """Once the campaign has ended, calls the real function where the model cannot speak for it."""
+        self._run_remaining_arms(checkpoint)
+        if self._loaded.summary.lifted and self._observer.model.target == "strict":
+            for relation in self._loaded.model.relations:
+                if relation.kind == "accurate":
+                    self._test_accuracy(relation, checkpoint)
+
+    def _test_accuracy(self, check: Relation, checkpoint: Checkpoint) -> None:
+        """The user's library may be less accurate than the one that ran the model, which a tight limit can tell."""
+        observer, model, seen = self._observer, self._loaded.model, self._observer.observations
+        column, cause = check.subject, observer.causes.column("inaccurate", check.subject)
+        feeding = filter(None, map(observer.flow.operation, observer.flow.upstream([model.results[column].register])))
+        is_proved = observer.judges.accuracy.proved[column] and not self.doubts
+        if is_proved or seen.witness_counts[cause] or not any(each.operator in LIBRARY for each in feeding):
+            return
+        ids = np.flatnonzero(seen.passing())
+        relative, absolute = check.parameters
+        limits = np.maximum(relative * np.abs(seen.table.results[ids, column]), absolute)
+        ids = ids[_WORST_LIBRARY * seen.table.estimates[ids, column] > limits]
+        affordable = min(_ACCURACY_CALLS, _EXACT_STEPS // (seen.table.steps[ids].max(initial=0) + 1)) + 1
+        ids = ids[:: len(ids) // affordable + 1]
+        exact = ExactReference(model, self._backend, checkpoint).evaluate(seen.table.points[ids])
+        for observation, value, remainder in zip(ids, exact.value[:, column], exact.remainder[:, column], strict=True):
+            checkpoint()
+            point = seen.table.points[observation, None]
+            real = self._contract_on(point, self._outcome(None, point))
+            if real and abs(real.results[0, column] - value - remainder) > max(relative * abs(value), absolute):
+                seen.record_failure(int(observation), cause)
+                self._failed_by_library.add(model.results[column].name)
+                if seen.witness_counts[cause] == _RETRIED:
+                    return
+
+    def _run_remaining_arms(self, checkpoint: Checkpoint) -> None:
         """Hands the campaign's points in the arms that were never run to the comparison."""
         loaded, seen = self._loaded, self._observer.observations
         if not (loaded.unrun and loaded.compared):
@@ -83,6 +125,11 @@ class Confirmer:
         if self._is_exempt(finding):
             return finding
         witness = self._row(finding.witness)
+        if finding.code == "inaccurate" and finding.subject in self._failed_by_library:
+            # What was said of its cause and its region is about the model.
+            headline = f"{finding.subject} keeps as few as 0 of {self._format.digits} digits"
+            message = f"{headline}: a library function that it calls is not accurate enough"
+            finding = replace(self._moved(finding, witness), message=message, where="", condition=None)
         if self._loaded.summary.lifted:
             found = self._on_real_function(finding, witness, failing)
         else:
@@ -105,7 +152,8 @@ class Confirmer:
         if loaded.real.failure:
             return ()
         if loaded.summary.lifted:
-            return tuple(f"nothing is proved, as {doubt.reason}" for doubt in self.doubts if doubt.boxes is None)
+            unopened = [f"the numbers in {name} are not judged" for name in loaded.unopened]
+            return *unopened, *(f"nothing is proved, as {each.reason}" for each in self.doubts if each.boxes is None)
         accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
         return f"not lifted: {loaded.summary.reason}", f"as a black box, its {accuracy} and nothing is proved"
 
@@ -179,7 +227,11 @@ class Confirmer:
         if outcome.names is None or not values.keys() >= set(self._loaded.supplied):
             return None
         given = [self._format.round(values[name]) for name in self._loaded.supplied]
-        return build_executor(self._loaded.contract, "scalar").execute(np.hstack([point, [given]]))
+        return self._contract.execute(np.hstack([point, [given]]))
+
+    @cached_property
+    def _contract(self) -> Executor:
+        return build_executor(self._loaded.contract, "scalar")
 
     def _lifted(self, point: Floats) -> Runs:
         return build_executor(self._loaded.model, self._backend).execute(point)

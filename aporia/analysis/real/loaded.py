@@ -31,6 +31,7 @@ class LoadedFunction(LoadedModel):
     # Of a lifted function. `compared` has every arm of its source, and all that it returns as its results.
     compared: Model | None = field(default=None, repr=False)
     supplied: tuple[str, ...] = ()  # which of those results each output is
+    unopened: tuple[str, ...] = ()  # the parts of what it returns whose numbers are not judged
     unrun: Mapping[int, Doubt] = field(default_factory=dict)  # the doubts that a run through an arm would remove
     is_reordered: bool = False  # the real code may add up in another order
 

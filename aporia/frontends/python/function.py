@@ -161,7 +161,7 @@ class PythonFunction(RealFunction):
 
 def _outcome(answer: Mapping[str, Any]) -> Outcome:
     if "names" in answer:
-        return Outcome(tuple(answer["names"]), tuple(answer["values"]))
+        return Outcome(tuple(answer["names"]), tuple(answer["values"]), unopened=tuple(answer["unopened"]))
     if "endless" in answer:
         return Outcome(is_endless=True)
     frames = tuple(frame["place"] for frame in answer["frames"])

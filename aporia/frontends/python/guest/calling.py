@@ -8,8 +8,9 @@ import reprlib
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -108,9 +109,9 @@ class Caller:
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
     def _outcome(self, found: dict[str, Any]) -> Outcome:
-        values, found, units = [], self._chosen(found), self._call["outputs"] or self._call.get("units", {})
-        for name, leaf in found.items():
-            number = _in_unit(leaf, units.get(name, units.get("", "")), name)
+        values, chosen, units = [], self._chosen(found), self._call["outputs"] or {}
+        for name, leaf in chosen.items():
+            number = _in_unit(leaf, units.get(name, ""), name)
             if not _is_number(number):
                 raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
             if getattr(number, "imag", 0) != 0 and number == number:
@@ -119,7 +120,17 @@ class Caller:
             values.append(rounded := _to_float(real))
             if self._call.get("exact"):
                 values.append(_remainder(real, rounded))
-        return {"names": list(found), "values": values}
+        unopened = [name for name, leaf in found.items() if name not in chosen and _may_hold_floats(leaf)]
+        return {"names": list(chosen), "values": values, "unopened": unopened}
+
+
+def _may_hold_floats(leaf: Any) -> bool:
+    """Of what is neither a number nor a container that `leaves` opens, such as a set, a generator or an object."""
+    if isinstance(leaf, (str, bytes, Enum)) or callable(leaf) or _is_number(leaf):
+        return False
+    fields = [*getattr(leaf, "__dict__", ()), *getattr(leaf, "__slots__", ())]
+    parts = (getattr(leaf, name, None) for name in fields)
+    return isinstance(leaf, Iterable) or any(isinstance(part, float) or hasattr(part, "dtype") for part in parts)
 
 
 def _raised(error: Exception) -> Outcome:
