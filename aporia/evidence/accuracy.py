@@ -7,9 +7,9 @@ import numpy as np
 
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.observations import Judged
+from aporia.evidence.pilot import PilotSample
 from aporia.evidence.policy import Policy
 from aporia.evidence.residuals import find_residuals
-from aporia.evidence.survey import Survey
 from aporia.execute.arrays import spacings
 from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Bools, Floats, Ints
@@ -25,8 +25,8 @@ _CROSSING_SHARE, _FITTED_SHARE = 0.05, 0.5
 # With more inputs than this, their effects are measured in this many groups, so that an array costs few exact runs.
 _MOST_MOVED = 32
 _FEWEST_COMPARED = 16  # exact runs, before they may vouch for points that cannot be paid for
-# Of the survey's doubtful points, the worst few are run exactly, and then some that stand for the others.
-_WORST_TRIED, _OTHERS_TRIED, _SURVEY_EXACT_RUNS = 8, 40, 400
+# Of the pilot's doubtful points, the worst few are run exactly, and then some that stand for the others.
+_WORST_TRIED, _OTHERS_TRIED, _PILOT_EXACT_RUNS = 8, 40, 400
 
 
 def median_size(values: Floats) -> float:
@@ -87,21 +87,21 @@ class AccuracyJudge:
         lossy = (estimates > self._policy.relative_error * np.abs(values)).sum(axis=0)
         self.judged &= ~(self._held & (is_noise | (lossy <= self._lossy_share * np.isfinite(values).sum(axis=0))))
 
-    def find_tails(self, survey: Survey, tools: Instruments) -> None:
+    def find_tails(self, pilot: PilotSample, tools: Instruments) -> None:
         """Mark the results that lose their digits on more than a sliver, where the problem is well conditioned."""
-        allowed = self._policy.relative_error * np.abs(survey.results) + self._absolute
-        doubts = np.nan_to_num(self._policy.estimate_safety * survey.estimates / allowed, nan=np.inf)
-        doubts = np.where(np.isfinite(survey.results) & self.judged & ~self.declared, doubts, 0.0)
-        needed = self._policy.sliver * len(survey.points)
+        allowed = self._policy.relative_error * np.abs(pilot.results) + self._absolute
+        doubts = np.nan_to_num(self._policy.estimate_safety * pilot.estimates / allowed, nan=np.inf)
+        doubts = np.where(np.isfinite(pilot.results) & self.judged & ~self.declared, doubts, 0.0)
+        needed = self._policy.sliver * len(pilot.points)
         is_open = (doubts > 1).sum(axis=0) >= max(needed, 1)
         worst = doubts[:, is_open].max(axis=1, initial=0)
         rows = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst > 1)]
-        ledger, losses = Ledger(tools, _SURVEY_EXACT_RUNS), np.zeros(len(is_open))
+        ledger, losses = Ledger(tools, _PILOT_EXACT_RUNS), np.zeros(len(is_open))
         for group, most in ((rows[:_WORST_TRIED], _WORST_TRIED), (rows[_WORST_TRIED:], _OTHERS_TRIED)):
             if not len(group) or self.has_tail[is_open].all():
                 break
-            if count := min(len(group), most, ledger.exact_runs_left(4 * float(survey.steps[group].mean()))):
-                points = survey.points[group[np.arange(count) * len(group) // count]]
+            if count := min(len(group), most, ledger.exact_runs_left(4 * float(pilot.steps[group].mean()))):
+                points = pilot.points[group[np.arange(count) * len(group) // count]]
                 exact = ledger.execute_exactly(points)
                 error = np.abs(exact.got - exact.value - exact.remainder)
                 # Zero has no digits to lose, and nor has a number that is too small to store.

@@ -12,10 +12,10 @@ from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.margins import MARGINS_PER_KIND, Margin, MarginKind
 from aporia.evidence.observations import Judged, Shape
+from aporia.evidence.pilot import PilotSample, take_pilot
 from aporia.evidence.policy import POLICIES
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import TINY, Space
-from aporia.evidence.survey import Survey, take_survey
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import coarsest_precision
@@ -37,7 +37,7 @@ class Judges:
         self.relations = RelationJudge(instrumented, self.space, self.policy)
         self.meter = Meter(model, self.space, self.policy, muted)
         self.sizes = np.zeros(len(model.results))  # each result's median size, once the first points have run
-        self._has_sizes = self._is_surveyed = False
+        self._has_sizes = self._has_pilot = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
         # Those that a `check accurate` names are followed, and others from all over the list.
@@ -67,7 +67,7 @@ class Judges:
         runs = ledger.execute("sample", points)
         batch = self._judge_physical(points, runs)
         if not self._has_sizes:
-            self._fit_sizes(Survey.of(self._instrumented, points, runs), ledger.instruments)
+            self._fit_sizes(PilotSample.of(self._instrumented, points, runs), ledger.instruments)
         sides = np.full((3, len(points), self.shape.rules + self.shape.relations), np.nan)
         sides[:, :, : self.shape.rules] = self._instrumented.rule_gauges(runs.gauges)[:3]
         if self.model.relations:
@@ -117,20 +117,20 @@ class Judges:
         self.sizes, self._has_sizes = other.sizes, True
         self.accuracy.has_tail = other.accuracy.has_tail
 
-    def _fit_sizes(self, first: Survey, tools: Instruments) -> None:
-        """Sizes then stay put, so that verdicts do too. Outside code is too dear to survey: its first batch serves."""
-        survey = first
-        if not (self.model.outputs or self._is_surveyed):
-            self._is_surveyed = True
-            survey = take_survey(self._instrumented, self.space, tools.executor)
-            survey = survey if len(survey.points) else first
-        usable = np.isfinite(survey.results)
+    def _fit_sizes(self, first: PilotSample, tools: Instruments) -> None:
+        """Sizes then stay put, so that verdicts do too. For outside code, the first batch is the pilot."""
+        pilot = first
+        if not (self.model.outputs or self._has_pilot):
+            self._has_pilot = True
+            pilot = take_pilot(self._instrumented, self.space, tools.executor)
+            pilot = pilot if len(pilot.points) else first
+        usable = np.isfinite(pilot.results)
         for result in np.flatnonzero(usable.any(axis=0)):
-            self.sizes[result] = median_size(survey.results[usable[:, result], result])
+            self.sizes[result] = median_size(pilot.results[usable[:, result], result])
         if usable.any():
-            self.accuracy.settle_residuals(np.where(usable, survey.results, np.nan), survey.estimates)
-            self.accuracy.find_tails(survey, tools)
-        self._has_sizes = len(survey.points) > 0
+            self.accuracy.settle_residuals(np.where(usable, pilot.results, np.nan), pilot.estimates)
+            self.accuracy.find_tails(pilot, tools)
+        self._has_sizes = len(pilot.points) > 0
 
     def _judge_relations(self, batch: Judged, runs: Runs, moves: list[Move], ledger: Ledger, sides: Floats) -> None:
         if len(moves) < len(self.relations.moves(jumps=False)):

@@ -12,7 +12,7 @@ class Policy:
     conditioning_factor: float = F64.conditioning_factor  # times the effect of the inputs' last place
     negligible_error: float = 1e-12  # times the result's median size, and only if its losses are confined to a sliver
     sliver: float = 1e-3  # of the domain
-    # The rounding estimate is first-order and takes library functions as correctly rounded, so it is
+    # The rounding estimate is first-order and takes most library functions as correctly rounded, so it is
     # multiplied by this before it may spare a point the exact reference.
     estimate_safety: float = 16
     # An error this close under the limit passed by luck; its neighbours will not.

@@ -14,6 +14,7 @@ from functools import partial, reduce
 from aporia.ir.builder import Builder
 from aporia.ir.decisions import COMPARISONS, Decisions
 from aporia.ir.facts import EVERYTHING
+from aporia.ir.formats import F64
 from aporia.ir.formulas import Formula, evaluate, formula
 from aporia.ir.model import Operation, Register
 from aporia.ir.operators import OPERATORS
@@ -21,6 +22,9 @@ from aporia.ir.operators import OPERATORS
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # `1 - _CHAOS * x^2` wanders over [-1, 1] with no period.
 _CHAOS = 1.99
+# The safety factor on an estimate allows for a library function that is this many units in the last place off.
+# One that may be worse counts as so much more, and one with no known bound as the most.
+_USUAL_ULPS, _MOST_ULPS = 8, 2**16
 # A decision is a close call within this many times its operands' estimates of its jump.
 _CLOSE = 16
 # How far each decision is from its nearest jump.
@@ -129,7 +133,10 @@ class RoundingEstimate:
             self.errors[operation.target] = total
 
     def _own_rounding(self, operation: Operation) -> Register:
-        coarseness = (OPERATORS[operation.operator].rounds_to or self._format).unit / self._format.unit
+        facts = OPERATORS[operation.operator]
+        coarseness = (facts.rounds_to or self._format).unit / self._format.unit
+        if facts.library:
+            coarseness = min(facts.library.ulps, _MOST_ULPS) / _USUAL_ULPS * F64.unit / self._format.unit
         if not self._emit.loop_depth and coarseness <= 1:
             return operation.target
         # Unlike weights keep the errors of two like terms from cancelling.

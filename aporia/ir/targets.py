@@ -206,7 +206,7 @@ class _Fusing(_Rewrite):
             return first, True
         if name == "abs" and (product := self._product(first)) and self._is_same(product.a, product.b):
             return first, product.is_negated
-        if name == "sub" and self.numbers.get(last) == 0:
+        if (name == "sub" and self.numbers.get(last) == 0) or (name in ("min", "max") and self._is_same(first, last)):
             return first, False
         if name in ("mul", "div") and self.numbers.get(last) in (1, -1):
             return first, self.numbers[last] < 0

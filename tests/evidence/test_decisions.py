@@ -29,6 +29,8 @@ TINY = "input x in [1e-20, 1] log"
         ("sign(1 - cos(x))", 1e-9, 1),
         ("copysign(2, cos(x) - 1)", 1e-9, -2),
         ("(3 - x) % 3", 1e-18, 3),
+        ("if floor(3 * (1 - cos(x)) / x^2) < 1 then 5 else 7", 1e-10, 7),
+        ("if floor(3 * (1 - cos(x)) / x^2) / 4 < 0.25 then 5 else 7", 1e-10, 7),
     ],
 )
 def test_the_exact_value_decides_for_itself(formula, x, exact):

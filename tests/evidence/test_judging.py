@@ -165,3 +165,8 @@ def test_a_doubt_that_cannot_be_paid_for_is_neither_quiet_nor_a_failure():
     assert observer.observe([(3e7,)]) == [0]
     assert observer.observations.status == [Status.UNJUDGED]
     assert observer.observe([(5.0,)]) == [-1]
+
+
+def test_the_estimate_allows_for_a_library_function_that_is_far_from_correctly_rounded():
+    observer = observer_for("input x in [-30, -5]\nlet y = normcdf(x)\ncheck accurate(y, 1e-14)")
+    assert failures(observer, -29.1087) == ["inaccurate"]

@@ -157,7 +157,8 @@ class DecidingDomain(CheckingDomain):
         def decide(*operands: Any) -> Any:
             if self._executions[site] < len(self.seen[site]):
                 floats = self.seen[site][self._executions[site]]
-                operands = tuple((number, *operand[1:]) for number, operand in zip(floats, operands, strict=True))
+                as_run = tuple((number, *operand[1:]) for number, operand in zip(floats, operands, strict=True))
+                operands = operands if self._are_of_another_path(operation, as_run) else as_run
             value = follow(*operands)
             self._executions[site] += 1
             positions = [self._position(name, [operand[column] for operand in operands]) for column in columns]
@@ -170,6 +171,14 @@ class DecidingDomain(CheckingDomain):
             return self._own_value(name, value, operands, positions[0])
 
         return decide if site in self._decisions.all else follow_exactly
+
+    def _are_of_another_path(self, operation: Operation, operands: Sequence[Any]) -> bool:
+        """Whether the run's floats differ from the exact operands through an earlier turn, and not through rounding."""
+        decisions = self._decisions
+        if decisions.upstream_of(operation.target).isdisjoint(self.turns):
+            return False
+        share = 0.0 if decisions.whole_numbers.issuperset(operation.operands) else decisions.converged
+        return any(abs(ball - float(number)) > abs(ball) * share for number, ball, *_ in operands)
 
     def _stored(self, ball: arb) -> Any:
         return self._plan.float_type(self._plan.format.round(float(ball)))
