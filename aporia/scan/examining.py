@@ -128,13 +128,13 @@ def _ranges_about(inputs: list[dict[str, Any]]) -> tuple[dict[str, GivenRange], 
 
 def _check_example(loaded: LoadedFunction, point: Mapping[str, float]) -> None:
     model = loaded.model
-    if not model.results:
-        raise Obstacle("it returns no number")
     (index,) = ScalarExecutor(model).execute(np.array([[point[spec.name] for spec in model.inputs]])).raised
     if index >= 0:
         error = model.errors[index]
         reason = error.message if error.exception == NOT_LIFTED else f"its example raises {error.text}"
         raise Obstacle(reason, error.span)
+    if not model.results:
+        raise Obstacle("it returns no number")
 
 
 def _unjudged(about: Description, standing: Standing, reason: str) -> Scanned:

@@ -26,15 +26,14 @@ from aporia.outside.answers import ProgramFailed
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
-_PROGRAMMING_ERRORS = {
-    "AttributeError",
-    "ImportError",
-    "KeyError",
-    "ModuleNotFoundError",
-    "NameError",
-    "TypeError",
-    "UnboundLocalError",
-}
+_PROGRAMMING_ERROR = re.compile(
+    r"""(AttributeError|ImportError|ModuleNotFoundError|NameError|TypeError|UnboundLocalError)\b
+    | KeyError:\ ['"]  # a misspelt name; a number may just be missing from a table
+    | ValueError:.*(values\ to\ unpack|format\ (code|specifier)|could\ not\ be\ broadcast)""",
+    re.VERBOSE,
+)
+# An index that is written out does not depend on the ranges. But they may leave a list with no first or last element.
+_LITERAL_INDEX = re.compile(r"\[(?!0\]|-1\])-?\d+\]$")
 # An overflow is tried at up to this many points, chosen among so many spread ones.
 _OVERFLOWS_TRIED, _SPREAD = 16, 1024
 
@@ -101,7 +100,7 @@ def _as_fault(finding: Finding, loaded: LoadedFunction, checkpoint: Checkpoint) 
         return _overflow_on_the_way(finding, model, errors, checkpoint)
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
     if finding.code == "raised" and finding.subject != "ComplexResult":
-        return finding if _is_programming_error(loaded, witness, checkpoint) else None
+        return finding if _is_programming_error(finding, loaded, witness, checkpoint) else None
     return None
 
 
@@ -128,13 +127,15 @@ def _overflow_on_the_way(
     return replace(finding, culprit="rounding", notes=(*finding.notes[:1], note, *others))
 
 
-def _is_programming_error(loaded: LoadedFunction, point: list[float], checkpoint: Checkpoint) -> bool:
+def _is_programming_error(finding: Finding, loaded: LoadedFunction, point: list[float], checkpoint: Checkpoint) -> bool:
     """Asks the real function, as the path that fails may not have been lifted."""
     try:
         (outcome,) = loaded.real.outcomes([point], checkpoint)
     except ProgramFailed:
         return True  # no range excuses a crash of the interpreter
-    if outcome.exception not in _PROGRAMMING_ERRORS:
+    if outcome.exception == "IndexError":
+        return bool(_LITERAL_INDEX.search(loaded.sources.text_at(finding.origin)))
+    if not _PROGRAMMING_ERROR.match(outcome.raised):
         return False
     if not outcome.frames:
         return True

@@ -19,7 +19,7 @@ EFFECTS = {
     "os.unlink('keep.txt', dir_fd=os.open('data', os.O_RDONLY))": "delete keep.txt",
     "os.rename('data/keep.txt', tempfile.mktemp())": "rename data/keep.txt",
     "os.symlink(os.path.abspath('data/keep.txt'), link := tempfile.mktemp()); open(link, 'w')": "write ",
-    "sqlite3.connect('data/new.db')": "open the database data/new.db",
+    "sqlite3.connect(':memory:').execute('attach \"data/new.db\" as new')": "open a database",
     f"subprocess.run({REMOVING})": "start a program",
     "multiprocessing.get_context('spawn').Process(target=os.getpid).start()": "start a process",
     "socket.socket(socket.AF_UNIX).bind('data/socket')": "open a socket",
@@ -30,7 +30,6 @@ HARMLESS = """
 def f():
     print(open('data/keep.txt').read(), file=open(os.devnull, 'w'))
     os.makedirs('data', exist_ok=True)
-    sqlite3.connect(':memory:')
     tempfile.TemporaryFile().close()
     with tempfile.TemporaryDirectory() as folder:
         os.mkdir(f'{folder}/inner')

@@ -31,7 +31,6 @@ _FILE_EVENTS: dict[str, tuple[str, list[tuple[int, int | None]]]] = {
     "open": ("write", [(0, None)]),
     "os.truncate": ("write", [(0, None)]),
     "shutil.copyfile": ("write", [(1, None)]),
-    "sqlite3.connect": ("open the database", [(0, None)]),
     "_dbm.open": ("open the database", [(0, None)]),
     "_gdbm.open": ("open the database", [(0, None)]),
     "os.remove": ("delete", [(0, 1)]),
@@ -58,6 +57,7 @@ _OTHER_EVENTS = {
         "signal a process": "os.kill os.killpg",
         "open a socket": "socket.bind socket.connect socket.sendto socket.sendmsg",
         "look up a host": "socket.getaddrinfo socket.gethostbyname socket.gethostbyaddr socket.getnameinfo",
+        "open a database": "sqlite3.connect",  # even one in memory can attach a file, unseen
         "change the registry": "winreg.CreateKey winreg.DeleteKey winreg.DeleteValue winreg.SetValue",
     }.items()
     for event in events.split()
@@ -160,9 +160,6 @@ def _changes_nothing(event: str, path: str) -> bool:
         return path in (os.devnull, "/dev/stdout", "/dev/stderr")
     if event == "os.mkdir":  # as in `makedirs(folder, exist_ok=True)`
         return os.path.isdir(path)
-    if event == "sqlite3.connect":
-        options = path.partition("?")[2].split("&") if path.startswith("file:") else []
-        return path in ("", ":memory:") or "mode=ro" in options or "mode=memory" in options
     return False
 
 
