@@ -57,7 +57,7 @@ class RuleValue:
 
 
 @dataclass(frozen=True)
-class Failure:
+class PointFailure:
     code: str
     message: str
     origin: Span
@@ -77,7 +77,7 @@ class Evaluation:
     values: tuple[Value, ...]
     operations: tuple[OperationValue, ...] = ()
     rules: tuple[RuleValue, ...] = ()
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[PointFailure, ...] = ()
     traces: tuple[TraceValues, ...] = ()
     notes: tuple[str, ...] = ()
     sources: Sources = field(default=Sources(""), repr=False)  # for rendering; not part of the JSON
@@ -224,12 +224,12 @@ def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
     return checks
 
 
-def _failures(diagnoser: Diagnoser, witness: Witness) -> tuple[Failure, ...]:
+def _failures(diagnoser: Diagnoser, witness: Witness) -> tuple[PointFailure, ...]:
     """One for each origin."""
-    observer, failures = witness.observer, dict[Span, Failure]()
+    observer, failures = witness.observer, dict[Span, PointFailure]()
     for column in np.flatnonzero(observer.observations.table.failed[witness.id]).tolist():
         found = diagnoser.diagnose(cause := observer.causes.all[column], witness)
         message = ": ".join(filter(None, [found.headline.replace(" as few as", ""), found.reason]))
         notes = tuple(filter(None, [found.outcome, *found.notes]))
-        failures.setdefault(found.origin, Failure(cause.code, message, found.origin, found.blame, notes))
+        failures.setdefault(found.origin, PointFailure(cause.code, message, found.origin, found.blame, notes))
     return tuple(failures.values())

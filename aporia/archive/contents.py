@@ -14,9 +14,8 @@ from aporia.analysis.report import plain
 from aporia.analysis.run import Analysis
 from aporia.analysis.settings import Settings
 from aporia.archive import layout
-from aporia.archive.environment import this_environment
 from aporia.archive.errors import ArchiveNotWritten
-from aporia.archive.layout import Arrays, RunRecord, Series
+from aporia.archive.layout import Arrays, RunRecord, Series, this_environment
 from aporia.evidence.observer import Observer
 from aporia.ir.text import to_text
 from aporia.search.campaign import Campaign

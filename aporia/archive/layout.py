@@ -3,9 +3,13 @@
 A later release may add files, arrays, and fields that have defaults. Any other change needs a new `VERSION`.
 """
 
+import platform
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from aporia.ir.model import Precision
@@ -35,6 +39,13 @@ MANIFEST_LIMIT = 100_000
 # The model's own numbers. Gauges belong to the engine, and an exact value's remainder to its working precision.
 RUN_ARRAYS = ("results", "flags", "steps", "broken_at", "unconverged", "passes", "traces", "trace_lengths")
 EXACT_ARRAYS = ("got", "value", "decided", "steps")
+_PACKAGES = {
+    "aporia": "aporia-dsl",
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "python-flint": "python-flint",
+    "llvmlite": "llvmlite",
+}
 
 
 @dataclass(frozen=True)
@@ -53,3 +64,23 @@ class RunRecord:
     options: dict[str, Any]
     series: tuple[Series, ...]
     environment: dict[str, str] = field(default_factory=dict)
+
+
+@cache
+def this_environment() -> dict[str, str]:
+    # NumPy and the C library choose their code for `exp` and the like by the processor's extensions.
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    return {
+        **{name: _version(package) for name, package in _PACKAGES.items()},
+        "python": platform.python_version(),
+        "system": platform.system(),
+        "C library": " ".join(platform.libc_ver()).strip() or platform.release(),
+        "processor": " ".join([platform.machine(), *extensions.get("baseline", ()), *extensions.get("found", ())]),
+    }
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

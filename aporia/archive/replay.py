@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.archive import layout
-from aporia.archive.environment import this_environment
-from aporia.archive.layout import Arrays, Series
+from aporia.archive.layout import Arrays, Series, this_environment
 from aporia.archive.read import Archive, blaming, open_archive
 from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.exact.reference import ExactReference

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from aporia.bench.results import Results, Row, group_by, summarise
 from aporia.bench.stored import BenchError
-from aporia.bench.sweep import Trial
+from aporia.bench.sweep import BenchRun
 
 # A summary field: 1 if more is better and -1 if less is, and how much worse it may get. Means get some room, as
 # another processor's library functions send a search another way; a count may not get worse at all.
@@ -21,7 +21,7 @@ _WATCHED = {
 }
 
 
-def shared_rows(baseline: Results, planned: Iterable[Trial]) -> list[Row]:
+def shared_rows(baseline: Results, planned: Iterable[BenchRun]) -> list[Row]:
     keys = {
         (trial.entry.name, trial.settings.strategy, trial.settings.seed, trial.settings.budget) for trial in planned
     }

@@ -21,7 +21,7 @@ from aporia.workers.pool import Workers
 
 
 @dataclass(frozen=True)
-class Trial:
+class BenchRun:
     """One campaign on one entry. It holds all that a worker needs, so workers need not share a disk."""
 
     entry: Entry
@@ -33,13 +33,13 @@ class Trial:
         return self.settings.minimise
 
 
-def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
+def trials(entries: Sequence[Entry], plan: Plan) -> list[BenchRun]:
     if all(entry.truth.static for entry in entries):
         raise BenchError("there is nothing to measure: static entries are refused before they run")
     top = max(plan.budgets)
     shared = Settings(prove=plan.prove, ablate=plan.ablate)
     return [
-        Trial(
+        BenchRun(
             entry,
             replace(
                 shared, budget=budget, seed=seed, strategy=strategy, minimise=budget == top, target=entry.truth.target
@@ -53,7 +53,7 @@ def trials(entries: Sequence[Entry], plan: Plan) -> list[Trial]:
     ]
 
 
-def run_trials(planned: Sequence[Trial], workers: Workers, archives: Path) -> Iterator[Row]:
+def run_trials(planned: Sequence[BenchRun], workers: Workers, archives: Path) -> Iterator[Row]:
     """Each trial's row, in order. Archives go to `archives/FAMILY/NAME/STRATEGY-SEED`."""
     for row, files in workers.map(_run_trial, planned):
         if files:
@@ -61,7 +61,7 @@ def run_trials(planned: Sequence[Trial], workers: Workers, archives: Path) -> It
         yield row
 
 
-def _run_trial(trial: Trial) -> tuple[Row, dict[str, bytes]]:
+def _run_trial(trial: BenchRun) -> tuple[Row, dict[str, bytes]]:
     loaded = _load(trial.entry.source, trial.entry.name)
     start = time.perf_counter()
     analysis = analyse(loaded, trial.settings)

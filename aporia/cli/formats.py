@@ -8,7 +8,7 @@ import typer
 from aporia.cli.status import fail
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     SARIF = "sarif"
@@ -16,11 +16,13 @@ class Format(StrEnum):
     JUNIT = "junit"
 
 
-FormatOption = Annotated[Format | None, typer.Option("--format", help="How to print the result.  [default: text]")]
+FormatOption = Annotated[
+    OutputFormat | None, typer.Option("--format", help="How to print the result.  [default: text]")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Short for --format json.")]
 
 
-def chosen_format(output: Format | None, as_json: bool) -> Format:
-    if as_json and output not in (None, Format.JSON):
+def chosen_format(output: OutputFormat | None, as_json: bool) -> OutputFormat:
+    if as_json and output not in (None, OutputFormat.JSON):
         fail(f"--json and --format {output} ask for different things; choose one")
-    return Format.JSON if as_json else output or Format.TEXT
+    return OutputFormat.JSON if as_json else output or OutputFormat.TEXT

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
-from aporia.cli.formats import Format
+from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say, say_json, show, terminal_width
 from aporia.frontends.seam import Checked
 from aporia.render.diagnostics import STYLES, printable, render_diagnostic
@@ -17,42 +17,42 @@ SHOWN = 50
 class Printer:
     """Call `finish` after the last model: the formats for CI are printed whole."""
 
-    def __init__(self, output: Format) -> None:
+    def __init__(self, output: OutputFormat) -> None:
         self._output = output
         self._judged: list[tuple[LoadedModel | Checked | ModelError, Report | None]] = []
         self._has_printed = False
 
     def diagnostics(self, outcome: LoadedModel | Checked | ModelError, to_stderr: bool = False) -> None:
-        if self._output is Format.TEXT:
+        if self._output is OutputFormat.TEXT:
             is_unreadable = (
                 isinstance(outcome, ModelError) and not outcome.text and outcome.diagnostics[0].code != "syntax"
             )
             show(_diagnostics_text(outcome), to_stderr or is_unreadable)
-        elif self._output is Format.JSON:
+        elif self._output is OutputFormat.JSON:
             say_json(check_result(outcome.diagnostics, outcome.path))
         else:
             self._judged.append((outcome, None))
 
     def report(self, loaded: LoadedModel | Checked, report: Report) -> None:
-        if self._output is Format.TEXT:
+        if self._output is OutputFormat.TEXT:
             from aporia.render.text import render_report
 
             if loaded.diagnostics:
                 self.diagnostics(loaded, to_stderr=True)
             self.paragraph(render_report(report, terminal_width()))
-        elif self._output is Format.JSON:
+        elif self._output is OutputFormat.JSON:
             say_json(report.to_dict())
         else:
             self._judged.append((loaded, report))
 
     def paragraph(self, text: Text) -> None:
         """Only the text format has room for one."""
-        if self._output is Format.TEXT:
+        if self._output is OutputFormat.TEXT:
             show(Text("\n" * self._has_printed) + text)
             self._has_printed = True
 
     def finish(self) -> None:
-        if self._output in (Format.TEXT, Format.JSON):
+        if self._output in (OutputFormat.TEXT, OutputFormat.JSON):
             return
         # These load NumPy, which a plain `aporia check` should not wait for.
         from aporia.render import github, junit, remarks, sarif

@@ -14,7 +14,7 @@ import typer
 
 from aporia.analysis.targets import is_installed
 from aporia.cli.files import write_file, write_page
-from aporia.cli.formats import Format
+from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
@@ -75,7 +75,7 @@ def scanned(
 
 
 def hand_out(
-    scan: ScanOutcome, is_whole: bool, output: Format, html: Path | None, title: str, write: bool
+    scan: ScanOutcome, is_whole: bool, output: OutputFormat, html: Path | None, title: str, write: bool
 ) -> ExitStatus:
     _print(scan, output)
     mishaps = {
@@ -91,13 +91,13 @@ def hand_out(
     return worst(status for status, has_happened in mishaps.items() if has_happened)
 
 
-def _print(scan: ScanOutcome, output: Format) -> None:
-    if output is Format.TEXT:
+def _print(scan: ScanOutcome, output: OutputFormat) -> None:
+    if output is OutputFormat.TEXT:
         show(render_scan(scan))
         return
     printer = Printer(output)
     for report in (each.report for each in scan.functions):
-        if output is Format.JSON:
+        if output is OutputFormat.JSON:
             say_json(report.to_dict())
         elif report.verdict != "inconclusive":  # on guessed ranges, that is no reason to fail a build
             printer.report(Checked(report.sources, ()), report)

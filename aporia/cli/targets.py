@@ -1,4 +1,4 @@
-"""The flags that every command has for a function, and loading the one target of a command."""
+"""The flags that commands share, and loading the one target of a command."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from aporia.cli.formats import Format
+from aporia.cli.formats import OutputFormat
 from aporia.cli.status import ExitStatus, fail
 from aporia.errors import SettingsError
 
@@ -38,6 +38,16 @@ RangesOption = Annotated[
 ]
 PythonOption = Annotated[
     str | None, Option(metavar="MODULE:FUNCTION", help="A function that supplies the outputs; or FILE.py:FUNCTION.")
+]
+TargetOption = Annotated[
+    str | None,
+    Option("--target", metavar="NAME", help="What a compiler may do: strict, fma or fast.  [default: strict]"),
+]
+BackendOption = Annotated[
+    str | None, Option(metavar="NAME", help="auto, scalar, batch, native or opencl.  [default: auto]")
+]
+DeviceOption = Annotated[
+    str | None, Option(metavar="NAME", help="Part of the name of the OpenCL device.  [default: the first GPU]")
 ]
 
 
@@ -102,7 +112,7 @@ def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:
 
 
 @contextmanager
-def clear_errors(output: Format = Format.TEXT) -> Iterator[None]:
+def clear_errors(output: OutputFormat = OutputFormat.TEXT) -> Iterator[None]:
     from aporia.source.sources import ModelError
 
     try:

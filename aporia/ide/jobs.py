@@ -29,7 +29,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Campaign:
+class CampaignJob:
     """If cancelled, it gives a report marked incomplete, unless that takes too long."""
 
     sources: Sources
@@ -69,7 +69,7 @@ class Campaign:
 def warm_up(context: Context) -> None:
     """Run a tiny campaign, which loads all that a real one needs."""
     sources = Sources("model warm {\n input x : m in [1, 2]\n let y = sqrt(x)\n}")
-    Campaign(sources, Choices(Settings(budget=40)))(context)
+    CampaignJob(sources, Choices(Settings(budget=40)))(context)
 
 
 def load(sources: Sources) -> LoadedModel:

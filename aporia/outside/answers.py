@@ -32,7 +32,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Names:
+class Signature:
     """What a model gives outside code, and what it expects back."""
 
     inputs: tuple[str, ...]

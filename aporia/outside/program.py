@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from aporia.outside.answers import (
     Answer,
     Checkpoint,
-    Names,
     ProgramFailed,
     Row,
+    Signature,
     json_line,
     place_of,
     read_answer,
@@ -20,7 +20,7 @@ from aporia.outside.child import Child
 class ProgramSimulator:
     """Starts the program when it is first needed, and again after a request was abandoned."""
 
-    def __init__(self, command: str | list[str], folder: str | None, names: Names, timeout_ms: float) -> None:
+    def __init__(self, command: str | list[str], folder: str | None, names: Signature, timeout_ms: float) -> None:
         self._command = command
         self._folder = folder
         self._names = names

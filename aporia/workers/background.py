@@ -2,7 +2,7 @@
 
     worker = Worker(jobs.warm_up)
     worker.warm()
-    job = worker.submit(jobs.Campaign(sources, choices), on_progress=show)
+    job = worker.submit(jobs.CampaignJob(sources, choices), on_progress=show)
     report = await job.result()  # job.cancel() ends the wait within 200 ms
     worker.close()
 

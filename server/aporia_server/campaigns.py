@@ -8,33 +8,33 @@ from functools import partial
 from lsprotocol import types
 
 from aporia.errors import SettingsError
-from aporia.ide.jobs import Campaign
+from aporia.ide.jobs import CampaignJob
 from aporia.workers.background import Job, JobCancelled, JobError, WorkerCrashed
 from aporia_server import tasks
 from aporia_server.document import Document
 from aporia_server.progress import progress_bar
 from aporia_server.server import Server
 from aporia_server.subject import Subject
-from aporia_server.tasks import Outcome, Update
+from aporia_server.tasks import CampaignOutcome, Update
 from aporia_server.views import Views
 
 
 class Campaigns:
     def __init__(self, server: Server, views: Views) -> None:
         self._server, self._views = server, views
-        self._running: dict[Subject, asyncio.Task[Outcome | None]] = {}
+        self._running: dict[Subject, asyncio.Task[CampaignOutcome | None]] = {}
         self.on_end: Callable[[], None] = lambda: None
 
-    def request(self, document: Document, function: str) -> Campaign:
+    def request(self, document: Document, function: str) -> CampaignJob:
         """Raises `SettingsError`."""
         server, subject = self._server, self._server.subject(document, function)
         choices = server.choices(subject, not function and document.snapshot.has_outputs)
         buffers = {
             each.key: each.buffer.text for each in server.documents.values() if each.holds_functions and function
         }
-        return Campaign(document.sources, choices, function, buffers, server.root)
+        return CampaignJob(document.sources, choices, function, buffers, server.root)
 
-    async def run(self, document: Document, function: str) -> Outcome | None:
+    async def run(self, document: Document, function: str) -> CampaignOutcome | None:
         """None if it failed, or was cancelled before it had anything to show. Cancelling this cancels the campaign."""
         try:
             subject = self._start(document, function, is_asked=True)
@@ -88,7 +88,7 @@ class Campaigns:
         self._views.update()
         return subject
 
-    async def _follow(self, subject: Subject, job: Job[Outcome], is_asked: bool) -> Outcome | None:
+    async def _follow(self, subject: Subject, job: Job[CampaignOutcome], is_asked: bool) -> CampaignOutcome | None:
         server, outcome = self._server, None
 
         def on_update(update: Update) -> None:
@@ -118,7 +118,7 @@ class Campaigns:
         self._finish(subject, job, outcome)
         return outcome
 
-    def _finish(self, subject: Subject, job: Job[Outcome], outcome: Outcome | None) -> None:
+    def _finish(self, subject: Subject, job: Job[CampaignOutcome], outcome: CampaignOutcome | None) -> None:
         server = self._server
         if subject.campaign is not job:
             return

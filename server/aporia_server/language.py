@@ -9,9 +9,8 @@ from pygls.exceptions import JsonRpcException
 
 from aporia.frontends.ap.syntax.formatter import format_source
 from aporia.ide import navigation, outline
-from aporia.ide.completion import Completion, complete
+from aporia.ide.completion import Completion, complete, signature
 from aporia.ide.hover import hover
-from aporia.ide.signatures import signature
 from aporia.source.spans import Span
 from aporia_server import convert
 from aporia_server.document import Document

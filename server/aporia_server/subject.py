@@ -8,7 +8,7 @@ from aporia.ide.provenance import Provenance
 from aporia.ide.results import Results
 from aporia.source.diagnostics import Fix
 from aporia.workers.background import Job, Worker
-from aporia_server.tasks import Outcome, find_repairs
+from aporia_server.tasks import CampaignOutcome, find_repairs
 
 
 @dataclass(eq=False)
@@ -17,9 +17,9 @@ class Subject:
     path: str
     key: str
     function: str  # empty for a model
-    campaign: Job[Outcome] | None = None  # while it runs
+    campaign: Job[CampaignOutcome] | None = None  # while it runs
     progress: str = ""
-    outcome: Outcome | None = None
+    outcome: CampaignOutcome | None = None
     outcome_number: int = 0
     recheck: Recheck | None = None
     currency: Currency | None = None  # of the outcome, kept up by `views`
@@ -40,7 +40,7 @@ class Subject:
             self._results[key] = Results(self.outcome.digest, self.currency, key)
         return self._results[key]
 
-    def keep(self, outcome: Outcome, number: int) -> None:
+    def keep(self, outcome: CampaignOutcome, number: int) -> None:
         self.outcome, self.outcome_number, self.recheck, self.currency = outcome, number, None, None
         self.drop_repairs()
 

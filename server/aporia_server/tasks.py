@@ -13,7 +13,7 @@ from aporia.ide import jobs
 from aporia.ide.bounds import Bounds, find_bounds, with_errors
 from aporia.ide.currency import Recheck, Standing
 from aporia.ide.digest import Digest
-from aporia.ide.jobs import Campaign, Progress
+from aporia.ide.jobs import CampaignJob, Progress
 from aporia.ide.provenance import Choices, Provenance, RunStart
 from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
@@ -28,8 +28,8 @@ _STANDINGS: dict[str, Standing] = {"fails": "fails", "fixed": "passes", "gone": 
 
 
 @dataclass(frozen=True)
-class Outcome:
-    request: Campaign
+class CampaignOutcome:
+    request: CampaignJob
     provenance: Provenance
     wording: str  # of a model's text; see `Snapshot`
     digest: Digest
@@ -49,25 +49,27 @@ class Update:
     spent: int
     budget: int
     # Now and then, how it stands.
-    so_far: Outcome | None = None
-    if_cancelled: Outcome | None = None
+    so_far: CampaignOutcome | None = None
+    if_cancelled: CampaignOutcome | None = None
 
 
-def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
+def run_campaign(request: CampaignJob, key: str, context: Context) -> CampaignOutcome:
     from aporia_server.digest import digest
 
     start = RunStart(key, request.choices, request.buffers)
     wording = "" if request.function else Snapshot.of(request.sources).wording
     path, root = Path(request.sources.path), request.folder or ""
 
-    def outcome(report: Report) -> Outcome:
+    def outcome(report: Report) -> CampaignOutcome:
         provenance = start.provenance(replace(report.sources, path=request.sources.path), report.imported)
         # As it would be typed in the editor's terminal.
         report = replace(
             report, path=str(path.relative_to(root)) if path.is_relative_to(root) else request.sources.path
         )
         answer, packed = json.dumps(report.to_dict()), pickle.dumps(report)
-        return Outcome(request, provenance, wording, digest(report), report.complete, report.error, answer, packed)
+        return CampaignOutcome(
+            request, provenance, wording, digest(report), report.complete, report.error, answer, packed
+        )
 
     def send(progress: Progress) -> None:
         reports = [progress.report, replace(progress.report, stop="cancelled")] if progress.report else []
@@ -76,11 +78,11 @@ def run_campaign(request: Campaign, key: str, context: Context) -> Outcome:
     return outcome(request(replace(context, send=send)))
 
 
-def plain_request(sources: Sources) -> Campaign:
-    return Campaign(sources, Choices(Settings()))
+def plain_request(sources: Sources) -> CampaignJob:
+    return CampaignJob(sources, Choices(Settings()))
 
 
-def list_instructions(request: Campaign, key: str, context: Context) -> tuple[str, Provenance]:
+def list_instructions(request: CampaignJob, key: str, context: Context) -> tuple[str, Provenance]:
     start = RunStart(key, None, request.buffers)
     loaded = request.load()
     sources = replace(loaded.sources, path=request.sources.path)
@@ -96,7 +98,7 @@ def survey(sources: Sources, context: Context) -> Bounds:
 
 
 def recheck_edits(
-    outcome: Outcome, texts: Mapping[str, str | None], edits: Mapping[str, str | None], context: Context
+    outcome: CampaignOutcome, texts: Mapping[str, str | None], edits: Mapping[str, str | None], context: Context
 ) -> Recheck:
     """This imports none of the user's code, so the witnesses of a function are not run again."""
     from aporia.analysis.recheck import recheck
@@ -126,7 +128,7 @@ def recheck_edits(
     )
 
 
-def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
+def find_repairs(outcome: CampaignOutcome, context: Context) -> list[tuple[int, Fix]]:
     """Each after the index of its finding."""
     from aporia.repair import repairs
 
@@ -143,7 +145,7 @@ def find_repairs(outcome: Outcome, context: Context) -> list[tuple[int, Fix]]:
     return fixes
 
 
-def draw_atlas(outcome: Outcome, notice: str, context: Context) -> str:
+def draw_atlas(outcome: CampaignOutcome, notice: str, context: Context) -> str:
     from aporia.render.html import render_html
 
     return render_html(outcome.report, notice)

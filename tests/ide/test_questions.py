@@ -2,12 +2,11 @@ import pytest
 
 from aporia.execute.executor import keep_going
 from aporia.ide.bounds import Range, find_bounds
-from aporia.ide.completion import complete
+from aporia.ide.completion import complete, signature
 from aporia.ide.hover import hover
 from aporia.ide.navigation import RenameError, rename, symbol_at
 from aporia.ide.outline import folds, outline, words
 from aporia.ide.relocation import Relocation
-from aporia.ide.signatures import signature
 from aporia.ide.snapshot import Snapshot
 from aporia.source.edits import apply_edits
 from tests.ide.helpers import cursor, model, selection, under

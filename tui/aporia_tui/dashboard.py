@@ -24,7 +24,7 @@ from aporia_tui import contents, listing, outside
 from aporia_tui.atlas import AtlasPane
 from aporia_tui.bench import newest_results, read_bench
 from aporia_tui.commands import COMMANDS, footer
-from aporia_tui.dialogs import Help, Question, Refused
+from aporia_tui.dialogs import BadEntry, Help, Question
 from aporia_tui.entries import Entry, find_entries
 from aporia_tui.panes import BudgetPane, FindingList, ModelList, TextPane
 from aporia_tui.workspace import Workspace
@@ -135,7 +135,7 @@ class Dashboard(Screen[None]):
             try:
                 self.workspace.run(entry, outside.read_answer(answer), extend)
             except SettingsError as error:
-                raise Refused(error) from None
+                raise BadEntry(error) from None
             entry.outside = answer
 
         if entry.archived:
@@ -160,9 +160,9 @@ class Dashboard(Screen[None]):
             try:
                 self.workspace.choose(**{setting: int(answer)})
             except SettingsError as error:
-                raise Refused(error) from None
+                raise BadEntry(error) from None
             except ValueError:
-                raise Refused(f"the {setting} must be a whole number, in digits alone") from None
+                raise BadEntry(f"the {setting} must be a whole number, in digits alone") from None
             self._settings_changed()
 
         now = getattr(self.workspace.settings(self.entry), setting)
@@ -183,7 +183,7 @@ class Dashboard(Screen[None]):
             try:
                 self.app.call_later(self.app.push_screen, read_bench(_typed_path(answer)))
             except BenchError as error:
-                raise Refused(error) from None
+                raise BadEntry(error) from None
 
         self.app.push_screen(Question("The results file that `aporia bench run` wrote", newest_results(), show))
 
@@ -241,7 +241,7 @@ class Dashboard(Screen[None]):
         try:
             found = find_entries(_typed_path(answer))
         except (ModelError, ArchiveDamaged) as error:
-            raise Refused(error) from None
+            raise BadEntry(error) from None
         known = [entry.identity for entry in entries]
         entries += [entry for entry in found if entry.identity not in known]
         models = self.query_one(ModelList)

@@ -15,7 +15,7 @@ from aporia.render.text import CALM
 from aporia_tui.commands import COMMANDS, GESTURES
 
 
-class Refused(Exception):
+class BadEntry(Exception):
     """An answer cannot be used. The message is for the user."""
 
 
@@ -37,7 +37,7 @@ class Question(ModalScreen[None]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:
             self._act(event.value.strip())
-        except Refused as refusal:
+        except BadEntry as refusal:
             self.query_one("#reply", Static).add_class("refused").update(Text(printable(str(refusal))))
         else:
             self.dismiss()

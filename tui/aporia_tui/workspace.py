@@ -16,7 +16,7 @@ from aporia.archive.read import open_archive
 from aporia.errors import SettingsError
 from aporia.frontends.seam import Checked
 from aporia.ide.files import Files, key_of, stamp_of
-from aporia.ide.jobs import Campaign, Progress
+from aporia.ide.jobs import CampaignJob, Progress
 from aporia.ide.provenance import Choices, RunStart
 from aporia.outside.code import NamedFunction, OutsideCode
 from aporia.source.sources import Sources
@@ -69,7 +69,7 @@ class Workspace:
         if isinstance(outside, NamedFunction):
             outside = replace(outside, interpreter=self._interpreter)
         self._start(
-            entry, Campaign(entry.sources, Choices(settings, outside, self._interpreter), entry.function), behind
+            entry, CampaignJob(entry.sources, Choices(settings, outside, self._interpreter), entry.function), behind
         )
 
     def cancel(self, entry: Entry) -> None:
@@ -139,7 +139,7 @@ class Workspace:
         self._judge(entry)
         self.on_change(entry)
 
-    def _start(self, entry: Entry, campaign: Campaign, behind: int) -> None:
+    def _start(self, entry: Entry, campaign: CampaignJob, behind: int) -> None:
         if entry.job:
             entry.job.cancel()
 

@@ -14,7 +14,7 @@ from aporia.execute.external.executor import ExternalExecutor
 from aporia.frontends.real import RealFunction
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Assume, Instruction, Model
-from aporia.outside.answers import Answer, Names, ProgramFailed, Row
+from aporia.outside.answers import Answer, ProgramFailed, Row, Signature
 from aporia.outside.code import Program
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
@@ -27,7 +27,7 @@ def joined(
     model: Model, code: Program | RealFunction, workers: Workers | None, checkpoint: Checkpoint
 ) -> Iterator[Outside]:
     """The code starts when it is first asked, and ends with the block. Leaving it may raise `ProgramFailed`."""
-    names = Names(tuple(spec.name for spec in model.inputs), tuple(output.name for output in model.outputs))
+    names = Signature(tuple(spec.name for spec in model.inputs), tuple(output.name for output in model.outputs))
     simulator = _Spread(code, names, workers) if isinstance(workers, RemoteWorkers) else local_simulator(code, names)
 
     def join(inner: Executor) -> Executor:
@@ -64,7 +64,7 @@ def _input_assumptions(model: Model) -> Model:
 class _Spread:
     """Shares each batch among the workers. Each keeps its own simulator running between batches."""
 
-    def __init__(self, code: Program | RealFunction, names: Names, workers: Workers) -> None:
+    def __init__(self, code: Program | RealFunction, names: Signature, workers: Workers) -> None:
         self._key = uuid.uuid4().hex
         self._work = partial(evaluate_share, self._key, code, names)
         self._workers = workers

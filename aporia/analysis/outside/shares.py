@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from aporia.frontends.real import RealFunction
-from aporia.outside.answers import Answer, Names, ProgramFailed, Row, Simulator
+from aporia.outside.answers import Answer, ProgramFailed, Row, Signature, Simulator
 from aporia.outside.code import Program
 from aporia.outside.program import ProgramSimulator
 from aporia.workers.children import worker_checkpoint
@@ -15,11 +15,11 @@ _released: set[str] = set()
 _lock = threading.Lock()
 
 
-def local_simulator(code: Program | RealFunction, names: Names) -> Simulator:
+def local_simulator(code: Program | RealFunction, names: Signature) -> Simulator:
     return ProgramSimulator(code.arguments, code.folder, names, code.timeout_ms) if isinstance(code, Program) else code
 
 
-def evaluate_share(key: str, code: Program | RealFunction, names: Names, rows: Sequence[Row]) -> list[Answer]:
+def evaluate_share(key: str, code: Program | RealFunction, names: Signature, rows: Sequence[Row]) -> list[Answer]:
     def checkpoint() -> None:
         worker_checkpoint()
         if key in _released:

@@ -41,7 +41,7 @@ _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
 @dataclass(frozen=True)
-class Arm:
+class SourceArm:
     """A side of a branch or the body of a loop, as it stands in the source; or a gap, which was not lifted."""
 
     span: Span
@@ -183,7 +183,7 @@ class _Marker:
     """
 
     def __init__(self, model: ir.Model) -> None:
-        self.arms: list[Arm] = []
+        self.arms: list[SourceArm] = []
         self.comparisons: list[ir.Operation] = []
         self._source = model
         self._build = Builder(model.precision, model.units)
@@ -206,7 +206,7 @@ class _Marker:
                     marked.append(replace(each, body=self._entered(each, "body", body)))
                 case ir.Guard(error, condition) if self._source.errors[error].exception == NOT_LIFTED:
                     gap = self._source.errors[error]
-                    marked += [self._rule(error, Arm(gap.span, gap.message), condition), each]
+                    marked += [self._rule(error, SourceArm(gap.span, gap.message), condition), each]
                 case ir.Operation(_, operator) if operator in _COMPARISONS and each.span.line:
                     marked += [each, *self._gauged(each)]
                 case _:
@@ -217,12 +217,12 @@ class _Marker:
         never, key, marks = self._build.constant(False), (owner.span, owner.calls, side), []
         if (key in self._indices or not owner.span.line) and self._copies < _MOST_COPIES:
             self._copies += 1
-            marks.append(self._rule(("copy", self._copies), Arm(owner.span, is_copy=True), never))
+            marks.append(self._rule(("copy", self._copies), SourceArm(owner.span, is_copy=True), never))
         if owner.span.line:
-            marks.append(self._rule(key, Arm(owner.span), never))
+            marks.append(self._rule(key, SourceArm(owner.span), never))
         return (*marks, *self._marked(body))
 
-    def _rule(self, key: Hashable, arm: Arm, is_avoided: ir.Register) -> ir.Require:
+    def _rule(self, key: Hashable, arm: SourceArm, is_avoided: ir.Register) -> ir.Require:
         if key not in self._indices:
             self._indices[key] = len(self.arms)
             self.arms.append(arm)

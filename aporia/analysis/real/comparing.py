@@ -25,7 +25,7 @@ _NUDGE_ULPS, _NUDGED_RUNS, _MARGIN = 8, 8, 4
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OpenQuestions:
     """What is left open when the real function has agreed wherever it was compared."""
 
     unrun: dict[int, Doubt]  # by index into `ArmSearch.arms`: neither run nor shown unreachable
@@ -36,7 +36,7 @@ class Comparison:
 
 def compare(
     model: ir.Model, real: RealFunction, is_reordered: bool, may_have_gaps: bool, checkpoint: Checkpoint
-) -> Comparison:
+) -> OpenQuestions:
     """The model's results are all that the function returns. Raises `Obstacle`.
 
     Unless it `may_have_gaps`, a path that was not lifted must be too thin for the pool to meet.
@@ -62,7 +62,7 @@ def compare(
     )
     in_gaps = {error: point for point, error in _gaps_taken(model, points, checkpoint).items()}
     unopened = dict.fromkeys(name for outcome in outcomes for name in outcome.unopened)
-    return Comparison(unrun, tuple(open_gaps), tuple(in_gaps.values()), tuple(unopened))
+    return OpenQuestions(unrun, tuple(open_gaps), tuple(in_gaps.values()), tuple(unopened))
 
 
 def check_agreement(

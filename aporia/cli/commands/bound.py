@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.arithmetic import TargetOption
-from aporia.cli.formats import Format
+from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
 from aporia.cli.targets import (
     InterpreterOption,
@@ -13,6 +12,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    TargetOption,
     clear_errors,
     must_be_lifted,
     one_target,
@@ -38,7 +38,7 @@ def bound(
     from aporia.analysis.config import settings_for
     from aporia.analysis.targets import project_of
 
-    with clear_errors(Format.JSON if as_json else Format.TEXT):
+    with clear_errors(OutputFormat.JSON if as_json else OutputFormat.TEXT):
         loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
         must_be_lifted(loaded, "no bound can be proved")
         report = engine.bound(loaded, time, target=settings_for(project_of(loaded), target=arithmetic).target)

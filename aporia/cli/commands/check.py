@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from aporia.cli.formats import Format, FormatOption, JsonOption, chosen_format
+from aporia.cli.formats import FormatOption, JsonOption, OutputFormat, chosen_format
 from aporia.cli.status import ExitStatus
 from aporia.cli.targets import Targets
 
@@ -36,4 +36,4 @@ def check(
 def show_diagnostics(outcome: "LoadedModel | ModelError", to_stderr: bool = False) -> None:
     from aporia.cli.printer import Printer
 
-    Printer(Format.TEXT).diagnostics(outcome, to_stderr)
+    Printer(OutputFormat.TEXT).diagnostics(outcome, to_stderr)

@@ -4,13 +4,15 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.arithmetic import BackendOption, DeviceOption, TargetOption
-from aporia.cli.formats import Format
+from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show, terminal_width
 from aporia.cli.targets import (
+    BackendOption,
+    DeviceOption,
     InterpreterOption,
     OneTarget,
     PythonOption,
+    TargetOption,
     clear_errors,
     must_be_lifted,
     one_target,
@@ -43,7 +45,7 @@ def evaluate(
     from aporia.frontends.languages import function_language_of, split_target
     from aporia.render.evaluation import render_evaluation
 
-    with clear_errors(Format.JSON if as_json else Format.TEXT):
+    with clear_errors(OutputFormat.JSON if as_json else OutputFormat.TEXT):
         # A function also takes arguments that are no numbers.
         is_function = function_language_of(*split_target(target)) is not None
         options = read_options(values if is_function else [], [], interpreter=interpreter, is_one_point=True)

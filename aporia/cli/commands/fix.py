@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.arithmetic import TargetOption
 from aporia.cli.output import say, show
 from aporia.cli.status import VERDICTS, fail
 from aporia.cli.targets import (
@@ -14,6 +13,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    TargetOption,
     clear_errors,
     must_be_lifted,
     one_target,

@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from aporia.cli.arithmetic import BackendOption, DeviceOption, TargetOption
 from aporia.cli.files import check_page_name
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
 from aporia.cli.status import fail
-from aporia.cli.targets import InterpreterOption, PinsOption, PythonOption, RangesOption, Targets, read_options
+from aporia.cli.targets import (
+    BackendOption,
+    DeviceOption,
+    InterpreterOption,
+    PinsOption,
+    PythonOption,
+    RangesOption,
+    TargetOption,
+    Targets,
+    read_options,
+)
 
 if TYPE_CHECKING:
     from aporia.frontends.functions import FunctionOptions
