@@ -7,30 +7,29 @@ from dataclasses import replace
 
 from aporia.errors import SettingsError
 from aporia.findings.number_text import number
-from aporia.ir.elements import element_name, split_element
+from aporia.ir.elements import read_element
 from aporia.ir.formats import FORMATS, Format
 from aporia.ir.model import Input, Model
 
 
 def narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> Model:
     """A range for an array is that of all its elements, except those that have one of their own."""
-    names = list(dict.fromkeys(split_element(spec.name)[0] for spec in model.inputs))
+    names = list(dict.fromkeys(spec.whole_name for spec in model.inputs))
     known = {*names, *(spec.name for spec in model.inputs)}
     wanted = {}
     for name, bounds in ranges.items():
-        array, index = split_element(name)
-        if (spelt := element_name(array, index) if index else name) not in known:
+        element = read_element(name)
+        array, spelt = (element.whole, element.name) if element else (name, name)
+        if spelt not in known:
             close = difflib.get_close_matches(array, names, 1)
             advice = f"did you mean {close[0]}?" if close else f"its inputs are: {', '.join(names) or 'none'}"
             if array in names:
-                advice = (
-                    f"the last is {[each.name for each in model.inputs if split_element(each.name)[0] == array][-1]}"
-                )
+                advice = f"the last is {[each.name for each in model.inputs if each.whole_name == array][-1]}"
             raise SettingsError(f"{model.name} has no input {name!r}; {advice}")
         wanted[spelt] = bounds
     inputs = [
         _narrow(spec, *own, FORMATS[model.precision])
-        if (own := wanted.get(spec.name) or wanted.get(split_element(spec.name)[0]))
+        if (own := wanted.get(spec.name) or wanted.get(spec.whole_name))
         else spec
         for spec in model.inputs
     ]

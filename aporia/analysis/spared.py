@@ -9,7 +9,6 @@ from aporia.evidence.ledger import Ledger
 from aporia.evidence.observer import Observer
 from aporia.findings.model_text import point_text, right_digits
 from aporia.findings.number_text import number
-from aporia.ir.elements import split_element
 from aporia.ir.formats import FORMATS
 
 MOST_RESULTS = 8
@@ -38,7 +37,7 @@ def _suspects(observer: Observer) -> Iterator[tuple[str, int, list[int]]]:
     ids = np.flatnonzero(seen.passing())
     losses = np.nan_to_num(seen.table.estimates[ids] / np.abs(seen.table.results[ids]))
     is_spoken_of = observer.judges.accuracy.declared | (seen.witness_counts[causes.columns["inaccurate"]] > 0)
-    names = [split_element(result.name)[0] for result in observer.model.results]
+    names = [result.whole_name for result in observer.model.results]
     done = {name for name, spoken in zip(names, is_spoken_of.tolist(), strict=True) if spoken}
     for result in np.argsort(-losses.max(axis=0, initial=0), kind="stable").tolist():
         rows = np.flatnonzero(losses[:, result] > observer.policy.relative_error)
@@ -86,5 +85,5 @@ def _worst(observer: Observer, ledger: Ledger, result: int, ids: list[int]) -> S
         digits[row],
         reason,
         f"{spec.name} keeps {digits[row]} of {format.digits} digits{place}; spared, as {_WHY[reason]}",
-        f"check accurate({split_element(spec.name)[0]}, {number(observer.policy.relative_error)})",
+        f"check accurate({spec.whole_name}, {number(observer.policy.relative_error)})",
     )

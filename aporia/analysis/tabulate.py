@@ -10,7 +10,7 @@ from aporia.errors import SettingsError
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats
 from aporia.execute.floats.batch import BatchExecutor
-from aporia.ir.elements import arrays_among, element_name, split_element
+from aporia.ir.elements import arrays_among, read_element
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Assume, Model
 
@@ -20,14 +20,14 @@ def tabulate(model: Model, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     points = stored(_points(model, given), FORMATS[model.precision])
     everywhere = replace(model, body=tuple(each for each in model.body if not isinstance(each, Assume)))
     values = BatchExecutor(everywhere).execute(points).results
-    names = [result.name for result in model.results]
-    arrays = {name: values[:, places].reshape(-1, *shape) for name, (shape, places) in arrays_among(names).items()}
+    names, layouts = [result.name for result in model.results], arrays_among(model.results)
+    arrays = {name: values[:, places].reshape(-1, *shape) for name, (shape, places) in layouts.items()}
     return dict(zip(names, values.T.copy(), strict=True)) | arrays
 
 
 def _points(model: Model, given: Mapping[str, ArrayLike]) -> Floats:
     names = [spec.name for spec in model.inputs] + [output.name for output in model.outputs]
-    arrays, columns = arrays_among(names), dict[str, Floats]()
+    arrays, columns = arrays_among((*model.inputs, *model.outputs)), dict[str, Floats]()
     for name, value in given.items():
         try:
             numbers = np.asarray(value, float)
@@ -40,12 +40,13 @@ def _points(model: Model, given: Mapping[str, ArrayLike]) -> Floats:
             rows = numbers.reshape(-1, len(places)) if numbers.ndim else np.full((1, len(places)), numbers)
             columns |= {names[place]: column for place, column in zip(places, rows.T, strict=True)}
             continue
-        array, index = split_element(name)
-        if (element := element_name(array, index) if index else name) not in names:
+        element = read_element(name)
+        spelt = element.name if element else name
+        if spelt not in names:
             raise SettingsError(f"{model.name} has no input {name!r}")
         if numbers.ndim > 1:
             raise SettingsError(f"{name} is a single number, and its value has the shape {list(numbers.shape)}")
-        columns[element] = numbers.reshape(-1)
+        columns[spelt] = numbers.reshape(-1)
     if missing := [name for name in names if name not in columns]:
         raise SettingsError(f"no value is given for {missing[0]}")
     if len(lengths := {len(column) for column in columns.values()} - {1}) > 1:

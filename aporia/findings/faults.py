@@ -12,9 +12,8 @@ from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Judged
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
-from aporia.findings.blame.by_cause import Diagnoser, subject_name
+from aporia.findings.blame.by_cause import Diagnoser, subject_array, subject_name
 from aporia.findings.blame.diagnosis import Diagnosis
-from aporia.findings.model_text import array_of
 from aporia.findings.witnesses import Witness, deepest, most_central, worst
 from aporia.ir.model import Register
 from aporia.source.spans import Span
@@ -152,7 +151,7 @@ class _Sorter:
         groups = defaultdict[Hashable, list[int]](list)
         for column in np.flatnonzero(self._observer.observations.witness_counts).tolist():
             cause = self._observer.causes.all[column]
-            array = array_of(subject_name(self._observer.model, cause))
+            array = subject_array(self._observer.model, cause)
             check = cause.span if cause.kind == "relation" else None
             groups[(cause.kind, array, check) if array else column].append(column)
         return list(groups.values())
@@ -325,13 +324,13 @@ class _Sorter:
     def _settle(self, fault: Fault) -> None:
         """A message speaks of several results where the fault spoils now one and now another."""
         causes = self._observer.causes.all
-        own = array_of(subject_name(self._observer.model, fault.cause))
+        own = subject_array(self._observer.model, fault.cause)
         for column, shown in fault.folded.items():
             cause = causes[column]
             name = subject_name(self._observer.model, cause)
             if cause.kind != fault.cause.kind or not name:
                 continue
-            is_element = bool(own) and own == array_of(name)
+            is_element = bool(own) and own == subject_array(self._observer.model, cause)
             if is_element or (cause.kind != "relation" and self._share(shown, fault.members) < SAME_PLACE):
                 fault.columns, fault.failing = sorted([*fault.columns, column]), fault.failing | shown
         if (self._failed[:, fault.columns].any(axis=1) & ~fault.failing).any():

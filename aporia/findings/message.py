@@ -5,9 +5,11 @@ import numpy as np
 from aporia.findings.blame.by_cause import subject_name, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.faults import Fault
-from aporia.findings.model_text import array_of, listed, point_text, range_text
+from aporia.findings.model_text import listed, point_text, range_text
 from aporia.findings.region.describe import Region
 from aporia.findings.witnesses import Witness
+from aporia.ir.elements import arrays_by_element
+from aporia.ir.model import Model
 from aporia.source.sources import Sources
 
 _EFFECTS = {"non-finite": "NaN or infinite", "inaccurate": "inaccurate", "anomaly": "erratic"}
@@ -45,7 +47,7 @@ def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) 
             effects.setdefault("it also keeps {} from converging", []).append(f"the loop on line {cause.span.line}")
         else:
             effects.setdefault(f"it also makes {{}} {_EFFECTS[cause.kind]}", []).append(model.results[cause.index].name)
-    found += [form.format(listed(_by_array(names))) for form, names in effects.items()]
+    found += [form.format(listed(_by_array(model, names))) for form, names in effects.items()]
     return tuple(filter(None, found))
 
 
@@ -54,7 +56,7 @@ def _headline(fault: Fault, diagnosis: Diagnosis, sources: Sources) -> str:
     if fault.is_one_part and diagnosis.part:
         return f"{' '.join(sources.text_at(diagnosis.part).split())} fails"
     causes = [observer.causes.all[column] for column in fault.columns]
-    subject = listed(_by_array([subject_name(observer.model, cause) for cause in causes]), "or")
+    subject = listed(_by_array(observer.model, [subject_name(observer.model, cause) for cause in causes]), "or")
     if fault.cause.kind == "non-finite":
         failing = observer.observations.table.results[: len(fault.failing)][fault.failing]
         values = failing[:, [cause.index for cause in causes]]
@@ -63,9 +65,10 @@ def _headline(fault: Fault, diagnosis: Diagnosis, sources: Sources) -> str:
     return diagnosis.headline.replace(diagnosis.subject, subject, 1)
 
 
-def _by_array(names: list[str]) -> list[str]:
+def _by_array(model: Model, names: list[str]) -> list[str]:
     """Several elements of an array go by its name."""
-    arrays = [array_of(name) for name in names]
+    by_element = arrays_by_element(model)
+    arrays = [by_element.get(name) for name in names]
     return list(
         dict.fromkeys(
             array if array and arrays.count(array) > 1 else name for name, array in zip(names, arrays, strict=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from aporia.evidence.observations import Point
 from aporia.findings.finding import Minimised
-from aporia.findings.model_text import array_of, listed, range_text, rounded, roundest, short
+from aporia.findings.model_text import listed, range_text, rounded, roundest, short
 from aporia.findings.number_text import number
 from aporia.findings.oracle import Oracle
 from aporia.findings.region.probes import between
@@ -278,7 +278,7 @@ class Minimiser:
         specs, precision = self._model.inputs, self._model.precision
         groups: dict[str, list[int]] = {}
         for index in self._space.free:
-            groups.setdefault(array_of(specs[index].name) or specs[index].name, []).append(index)
+            groups.setdefault(specs[index].whole_name, []).append(index)
         parts, free = [], []
         for name, members in groups.items():
             held = [index for index in members if index in box]

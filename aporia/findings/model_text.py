@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from aporia.findings.number_text import apart, number
-from aporia.ir.elements import split_element
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Input, Model
 from aporia.source.spans import Span
@@ -31,17 +30,11 @@ def with_unit(text: str, unit: str) -> str:
     return text if unit in ("", "1", "count") else f"{text} {unit}"
 
 
-def array_of(name: str) -> str:
-    """`u` for the element `u[3]`, and nothing for any other name."""
-    array, index = split_element(name)
-    return array if index else ""
-
-
 def point_text(model: Model, point: Sequence[float]) -> str:
     """An array is given as one, and a long one in brief."""
     groups: dict[str, tuple[Input, list[float]]] = {}
     for spec, value in zip(model.inputs, point, strict=True):
-        groups.setdefault(array_of(spec.name) or spec.name, (spec, []))[1].append(short(value, model.precision))
+        groups.setdefault(spec.whole_name, (spec, []))[1].append(short(value, model.precision))
     return ", ".join(
         f"{name} = {with_unit(_array_text(values), spec.unit)}"
         if len(values) > 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from aporia.findings.number_text import number
-from aporia.ir.elements import split_element
 from aporia.ir.formats import F64
 from aporia.ir.model import Model, Operation, Variable
 from aporia.source.diagnostics import Diagnostic, Label
@@ -69,7 +68,7 @@ def find_bounds(model: Model, checkpoint: "Checkpoint") -> Bounds:
     registers: dict[str, list[int]] = {}
     for each in model.variables:
         if not (each.calls or each.span.file):
-            registers.setdefault(split_element(each.name)[0], []).append(each.register)
+            registers.setdefault(each.whole_name, []).append(each.register)
     # A function's body is expanded at each call, but is one place in the text.
     hazards = {_place(hazard.operation): hazard for hazard in reversed(found.hazards) if hazard.operation.span.line}
     ranges = {name: _range(found, *each) for name, each in registers.items()}
@@ -83,7 +82,7 @@ def with_errors(model: Model, bounds: Bounds, checkpoint: "Checkpoint") -> Bound
     lasting: dict[str, list[Variable]] = {}
     for each in model.variables:
         if not (each.calls or each.span.file):
-            lasting.setdefault(split_element(each.name)[0], []).append(each)
+            lasting.setdefault(each.whole_name, []).append(each)
     lasting = {name: parts for name, parts in lasting.items() if not any(part.local for part in parts)}
     registers = sorted({part.register for parts in lasting.values() for part in parts})
     if model.outputs or not bounds.ranges or len(registers) > _MOST_BOUNDED:

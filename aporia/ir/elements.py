@@ -1,48 +1,90 @@
-"""A-IR has no arrays. An element is an input, a variable or a trace with a name such as `v[0]` or `a[0, 1]`."""
+"""Arrays in a model. Instructions hold single numbers, so each element is an input, a variable or a trace of its own,
+whose `element` says where it belongs.
+"""
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from aporia.ir.model import Element, Input, Model, Named, Trace, Variable
 
 Shape = tuple[int, ...]
+Record = TypeVar("Record", Input, Variable, Trace)
 
-_ELEMENT = re.compile(r"(.+)\[\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\]")
+_SPELLING = re.compile(r"(.+)\[\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\]")
 
 
 class Array(NamedTuple):
     shape: Shape
-    places: list[int]  # where its elements stand among the names, row by row
+    places: list[int]  # where its elements stand among the records, row by row
 
 
-def element_name(array: str, index: Iterable[int]) -> str:
-    return f"{array}[{', '.join(map(str, index))}]"
+@lru_cache(maxsize=256)  # a keystroke links the whole model again
+def elements_of(name: str, shape: Shape) -> tuple[tuple[str, Element | None], ...]:
+    """The name and the place of each, row by row; with no shape, the name alone. An expression is put in brackets."""
+    if not shape:
+        return ((name, None),)
+    whole = name if name.isidentifier() else f"({name})"
+    elements = (Element(whole, index) for index in product(*map(range, shape)))
+    return tuple((element.name, element) for element in elements)
 
 
-def element_names(array: str, shape: Shape) -> list[str]:
-    """Row by row. With no shape, the name itself. An expression is put in brackets."""
-    if shape and not array.isidentifier():
-        array = f"({array})"
-    return [element_name(array, index) for index in product(*map(range, shape))] if shape else [array]
+def element_names(name: str, shape: Shape) -> list[str]:
+    return [own for own, _ in elements_of(name, shape)]
 
 
-def split_element(name: str) -> tuple[str, Shape]:
-    """The array and the index; for any other name, itself and no index."""
-    match = _ELEMENT.fullmatch(name)
-    return (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
-
-
-def arrays_among(names: Iterable[str]) -> dict[str, Array]:
-    """Those whose elements are all there."""
+def arrays_among(records: Iterable[Named]) -> dict[str, Array]:
+    """The real arrays whose elements are all there."""
     found: dict[str, dict[Shape, int]] = {}
-    for place, name in enumerate(names):
-        array, index = split_element(name)
-        if index:
-            found.setdefault(array, {})[index] = place
+    for place, record in enumerate(records):
+        if record.element and not record.element.part:
+            found.setdefault(record.element.whole, {})[record.element.index] = place
     arrays = {}
     for array, places in found.items():
         shape = tuple(last + 1 for last in max(places))
         if prod(shape) == len(places):
             arrays[array] = Array(shape, [places[index] for index in sorted(places)])
     return arrays
+
+
+def arrays_by_element(model: Model) -> dict[str, str]:
+    """For the name of each element in the model, that of its array."""
+    records = (*model.inputs, *model.outputs, *model.variables, *model.results, *model.traces)
+    return {record.name: record.array for record in records if record.array}
+
+
+def read_element(text: str) -> Element | None:
+    """Only for a name that comes from outside with no model: as a user typed it, or as a report or a guest gave it."""
+    match = _SPELLING.fullmatch(text)
+    return Element(match[1], tuple(map(int, match[2].split(",")))) if match else None
+
+
+def read_whole(text: str) -> str:
+    """Likewise: `v` for `v[0]`, and any other name itself."""
+    element = read_element(text)
+    return element.whole if element else text
+
+
+def with_elements_read(model: Model) -> Model:
+    """For a model that came with names alone, as the first two versions of the text form do."""
+
+    def read(records: tuple[Record, ...]) -> tuple[Record, ...]:
+        return tuple(replace(record, element=record.element or read_element(record.name)) for record in records)
+
+    return replace(
+        model,
+        inputs=read(model.inputs),
+        outputs=read(model.outputs),
+        variables=read(model.variables),
+        results=read(model.results),
+        traces=read(model.traces),
+    )
+
+
+def split_element(name: str) -> tuple[str, Shape]:
+    element = read_element(name)
+    return (element.whole, element.index) if element else (name, ())

@@ -157,7 +157,39 @@ Block = tuple[Instruction, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Input:
+class Element:
+    """Where a number stands in the array, or the complex value, that the author named."""
+
+    whole: str  # the name of that
+    index: tuple[int, ...] = ()
+    part: Literal["", "real", "imag"] = ""
+
+    @property
+    def name(self) -> str:
+        indexed = f"{self.whole}[{', '.join(map(str, self.index))}]" if self.index else self.whole
+        return f"{indexed}.{self.part}" if self.part else indexed
+
+
+class Named:
+    """What inputs, variables and traces share."""
+
+    __slots__ = ()
+    name: str
+    element: Element | None
+
+    @property
+    def array(self) -> str:
+        """The name of the array that it is an element of; empty if there is none."""
+        return self.element.whole if self.element and self.element.index else ""
+
+    @property
+    def whole_name(self) -> str:
+        """The name that the author declared."""
+        return self.element.whole if self.element else self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Input(Named):
     name: str
     unit: str  # as the author wrote it; empty for a pure number with no annotation
     kind: Literal["real", "count", "choice"]
@@ -168,10 +200,11 @@ class Input:
     values: tuple[float, ...] = ()  # of a choice, ascending
     zero_offset: float = 0.0  # 273.15 for degC, 459.67 for degF
     note: str = ""
+    element: Element | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Named):
     name: str
     kind: Literal["let", "state", "output"]
     register: Register  # two `let`s may share one
@@ -180,6 +213,7 @@ class Variable:
     # and the register may be out of scope when the model ends.
     local: bool = False
     calls: Calls = ()  # its scope
+    element: Element | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,10 +255,11 @@ class Relation:
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class Trace(Named):
     name: str
     unit: str
     span: Span
+    element: Element | None = None
 
 
 @dataclass(frozen=True, slots=True)

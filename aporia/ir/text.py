@@ -16,13 +16,15 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from aporia.ir import model as ir
+from aporia.ir.elements import with_elements_read
 from aporia.ir.limits import BLOCK_LIMIT
 from aporia.ir.verify import InvalidModel, verify
 from aporia.source.spans import Span
 
-VERSION = "aporia.ir/2"
-# It has no guards and no `while`, its calls have no names, and its variables say `in_loop` for `local`.
-_FIRST_VERSION = "aporia.ir/1"
+VERSION = "aporia.ir/3"
+# In both, an element has only its name, and no sum is in any order. The first also has no guards and no `while`, its
+# calls have no names, and its variables say `in_loop` for `local`.
+_EARLIER_VERSIONS = ("aporia.ir/1", "aporia.ir/2")
 _RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error")
 _SINGLES = ("name", "title", "precision", "span", "units", "gauges", "target")
 _SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
@@ -39,8 +41,9 @@ def to_text(model: ir.Model) -> str:
 def from_text(text: str) -> ir.Model:
     """A verified model, or `InvalidModel`."""
     reader = _Reader(text)
-    if reader.next_line() not in (VERSION, _FIRST_VERSION):
-        raise InvalidModel(f"this is not A-IR of the version {_FIRST_VERSION} or {VERSION}")
+    version = reader.next_line()
+    if version != VERSION and version not in _EARLIER_VERSIONS:
+        raise InvalidModel(f"this is not A-IR of the version {', '.join(_EARLIER_VERSIONS)} or {VERSION}")
     try:
         fields: dict[str, Any] = {f"{name}s": [] for name in _RECORDS}
         while (line := reader.next_line()) != "body":
@@ -57,6 +60,8 @@ def from_text(text: str) -> ir.Model:
     except (ValueError, RecursionError, struct.error) as failure:
         raise InvalidModel(f"line {reader.number}: {failure}") from None
     model = _model(fields, body)
+    if version in _EARLIER_VERSIONS:
+        model = with_elements_read(model)
     verify(model)
     return model
 
@@ -102,7 +107,9 @@ def _json(value: Any) -> str:
     def brief(item: Any) -> Any:
         return list(item.to_dict().values()) if isinstance(item, Span) else item
 
-    return json.dumps({key: brief(item) for key, item in value.items()} if isinstance(value, dict) else brief(value))
+    if not isinstance(value, dict):
+        return json.dumps(brief(value))
+    return json.dumps({key: brief(item) for key, item in value.items() if item is not None})
 
 
 def _write_span(span: Span) -> str:

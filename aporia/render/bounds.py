@@ -7,7 +7,6 @@ from rich.text import Text
 from aporia.analysis.bound import BoundReport, ResultBound
 from aporia.findings.model_text import point_text, with_unit
 from aporia.findings.number_text import number, percent
-from aporia.ir.elements import split_element
 from aporia.render.diagnostics import printable
 from aporia.render.tables import aligned
 from aporia.source.numerals import rounded_down, rounded_up
@@ -24,8 +23,8 @@ def render_bounds(report: BoundReport) -> Text:
     fused = ", with any choice of fused products" if model.target == "fma" else ""
     title = Text.assemble((printable(model.name), "bold"), f" in {model.precision}{fused}")
     arrays: dict[str, list[ResultBound]] = {}
-    for result in report.results:
-        arrays.setdefault(split_element(result.name)[0], []).append(result)
+    for declared, result in zip(model.results, report.results, strict=True):
+        arrays.setdefault(declared.whole_name, []).append(result)
     blocks = [_block(report, name, results) for name, results in arrays.items()] or [Text("it has no result to bound")]
     if arrays:
         blocks.append(Text(f"{_EXACT_MEANS}\n{_PATH_MEANS}" if report.may_flip else _EXACT_MEANS, "dim"))

@@ -9,7 +9,7 @@ from aporia.analysis.report import InputRange, Report, RuleOutcome, Spared
 from aporia.findings.finding import Finding, Point, Value
 from aporia.findings.model_text import right_digits
 from aporia.findings.number_text import apart, number, percent
-from aporia.ir.elements import split_element
+from aporia.ir.elements import read_whole
 from aporia.render.projection import Shade
 from aporia.source.spans import Span
 
@@ -79,10 +79,10 @@ def narrowing(report: Report) -> str:
     units, ranges = {spec.name: spec.unit for spec in report.inputs}, report.config.ranges
     by_array: dict[str, set[tuple[float, float] | None]] = {}
     for name in units:
-        by_array.setdefault(split_element(name)[0], set()).add(ranges.get(name))
+        by_array.setdefault(read_whole(name), set()).add(ranges.get(name))
     parts = []
     for name, (lo, hi) in ranges.items():
-        shown = array if len(by_array[array := split_element(name)[0]]) == 1 else name
+        shown = array if len(by_array[array := read_whole(name)]) == 1 else name
         bounds = f"= {number(lo)}" if lo == hi else f"in [{number(lo)}, {number(hi)}]"
         parts.append(f"{shown} {bounds} {unit_text(units[name])}".rstrip())
     return ", ".join(dict.fromkeys(parts))

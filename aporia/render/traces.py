@@ -8,7 +8,7 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.finding import TraceValues
 from aporia.findings.number_text import apart, number
-from aporia.ir.elements import split_element
+from aporia.ir.elements import read_whole
 from aporia.render.phrases import counted, with_unit
 
 # The dots of a Braille character, by column and by row from the top.
@@ -37,7 +37,7 @@ def by_array(traces: Iterable[TraceValues]) -> list[list[TraceValues]]:
     groups: dict[tuple[str, int], list[TraceValues]] = {}
     for trace in traces:
         if trace.values:
-            groups.setdefault((split_element(trace.name)[0], len(trace.values)), []).append(trace)
+            groups.setdefault((read_whole(trace.name), len(trace.values)), []).append(trace)
     return list(groups.values())
 
 
@@ -93,7 +93,7 @@ def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass
 def _title(elements: Sequence[TraceValues], values: Floats) -> str:
     first, is_array = elements[0], len(elements) > 1
     about, count = "about " * (first.stride > 1), values.shape[1] * first.stride
-    name = with_unit(split_element(first.name)[0] if is_array else first.name, first.unit)
+    name = with_unit(read_whole(first.name) if is_array else first.name, first.unit)
     title = name + f", from the lowest to the highest of {len(elements):,} elements," * is_array
     title += f" over {about}{count:,} {'pass' if count == 1 else 'passes'}"
     if (spoilt := ~np.isfinite(values)).any():

@@ -19,7 +19,7 @@ from aporia.findings.finding import Finding
 from aporia.frontends.editing import ARRAY, Editor, Replacement, Shift, Spelling, free_name
 from aporia.ir.builder import without_guards
 from aporia.ir.elements import arrays_among
-from aporia.ir.model import Calls, Operation, Register
+from aporia.ir.model import Calls, Operation, Register, Variable
 from aporia.ir.terms import Term, apply, name
 from aporia.repair.algebra.flat import Product, factors
 from aporia.repair.algebra.identities import parse
@@ -80,7 +80,7 @@ def array_changes(
         yield "take the largest exponent out", editor.replace([_lowered(span, editor) for span in found], Spelling())
     for site in {site.scope: site for site in sites[::-1]}.values():
         has_exponentials = bool(layout.operations_behind(site.register, "exp"))
-        names = editor.arrays_of(site.span, arrays_among(each.name for each in _named(site.scope, layout)))
+        names = editor.arrays_of(site.span, arrays_among(_named(site.scope, layout)))
         for centre in ("largest", "smallest") if has_exponentials else ("first",):
             for chosen in dict.fromkeys([tuple(names), *((each,) for each in names)] if names else ()):
                 for is_restored in (False, True)[: 1 + (len(chosen) == 1)]:
@@ -103,27 +103,24 @@ def _downstream(blamed: Operation, layout: Layout, editor: Editor) -> Iterator[_
     yield from list(sites.values())[:_MOST_SITES]
 
 
-def _named(scope: Calls, layout: Layout) -> list[Any]:
-    inputs = [_Input(spec.name, index) for index, spec in enumerate(layout.model.inputs) if not scope]
+def _named(scope: Calls, layout: Layout) -> list[Variable]:
+    """The inputs count as variables of the outermost scope."""
+    specs = enumerate(() if scope else layout.model.inputs)
+    inputs = [Variable(spec.name, "let", index, spec.span, element=spec.element) for index, spec in specs]
     return [*inputs, *(each for each in layout.model.variables if each.calls == scope)]
-
-
-class _Input(NamedTuple):
-    name: str
-    register: Register
 
 
 def _arrays_at(site: _Site, layout: Layout, editor: Editor) -> dict[str, list[Register]]:
     """The vectors that the site depends on, by their text, the latest first."""
     named = {
-        each.name: each.register
+        each.name: each
         for each in _named(site.scope, layout)
         if layout.positions.get(each.register, 0) <= layout.positions[site.register]
     }
-    registers, behind = list(named.values()), layout.flow.upstream([site.register])
+    registers, behind = [each.register for each in named.values()], layout.flow.upstream([site.register])
     arrays = {
         text: [registers[place] for place in places]
-        for text, (shape, places) in arrays_among(named).items()
+        for text, (shape, places) in arrays_among(named.values()).items()
         if len(shape) == 1
     }
     arrays |= {

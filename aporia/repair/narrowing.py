@@ -56,7 +56,7 @@ def _assumptions(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Nar
     model, condition = trial.loaded.model, symptom.finding.condition or ""
     words = set(re.findall(r"\w+", condition))
     named: list[Input | Variable] = [*model.inputs, *(each for each in model.variables if not each.local)]
-    read = [each for each in named if each.name.partition("[")[0] in words]
+    read = [each for each in named if each.whole_name in words]
     # A bound on one input reads better as its range. To assume what a result must be says nothing.
     is_a_bound = len(read) == 1 and isinstance(read[0], Input) and _is_about_an_end(read[0], condition)
     if not read or is_a_bound or any(each.name == symptom.finding.subject for each in read):

@@ -9,7 +9,6 @@ from aporia.analysis.report import Report
 from aporia.frontends.contracts import is_literal
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.function import PythonFunction
-from aporia.ir.elements import split_element
 from aporia.source.edits import Edit, apply_edits
 from aporia.source.numerals import number
 from aporia.source.spans import LINE_BREAK, Span, split_lines
@@ -25,7 +24,7 @@ def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract 
     """None if a contract cannot say how the function was called."""
     real, statements = loaded.real, []
     assert isinstance(real, PythonFunction)
-    by_parameter = groupby(loaded.model.inputs, lambda spec: split_element(spec.name)[0])
+    by_parameter = groupby(loaded.model.inputs, lambda spec: spec.whole_name)
     for spec, (name, elements) in zip(real.call["inputs"], by_parameter, strict=True):
         if spec["container"] != "array" or spec["lo"] == spec["hi"]:
             return None

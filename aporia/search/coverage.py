@@ -174,7 +174,7 @@ class Vectors:
 
     def __init__(self, search: Search, special_value: Callable[[Axis], float]) -> None:
         self._search, self._special_value = search, special_value
-        arrays = arrays_among(spec.name for spec in search.observer.model.inputs).values()
+        arrays = arrays_among(search.observer.model.inputs).values()
         self.arrays = [np.array(array.places) for array in arrays]
         self._matrices = [np.reshape(array.places, array.shape) for array in arrays if len(array.shape) == 2]
         self._lo, self._hi = np.array(search.space.lo), np.array(search.space.hi)

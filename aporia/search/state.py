@@ -11,7 +11,6 @@ from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
 from aporia.execute.executor import Floats
-from aporia.ir.elements import split_element
 from aporia.search import tuning
 
 
@@ -28,8 +27,7 @@ class Search:
         self.scattered: set[int] = set()  # the causes whose failures come and go from one float to the next
         # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.
         self.width = max(1, min(self.ledger.budget // tuning.WIDTH_BUDGET, tuning.WIDEST))
-        names = [spec.name for spec in observer.model.inputs]
-        self.scalars = [index for index in self.space.free if not split_element(names[index])[1]]
+        self.scalars = [index for index in self.space.free if not observer.model.inputs[index].array]
         self.digits = -math.log10(self.judges.unit)
 
     @property

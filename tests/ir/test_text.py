@@ -1,14 +1,17 @@
 import random
+import re
 import struct
 from dataclasses import replace
 
 import pytest
 
 from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.ir import model as ir
 from aporia.ir.fingerprint import fingerprint
 from aporia.ir.text import from_text, to_text
 from aporia.ir.verify import InvalidModel
 from tests.frontends.syntax.helpers import EVERYTHING, model_of
+from tests.helpers import loaded
 
 
 def expression(rng, depth):
@@ -59,3 +62,19 @@ def test_fingerprint_sees_meaning_only():
     assert of("# moved\n\nlet y = (x - 0.0)\nloop 2 {\nwatch y + 1 }\nrequire y > 0") == original
     assert of("let y = x - -0\nloop 2 { watch y+1 }\nrequire y>0") != original
     assert of("let y = x - 0\nloop 2 { watch y+1 }\nrequire y>=0") != original
+
+
+def test_elements_are_stored_and_are_read_from_the_names_of_earlier_versions():
+    model = loaded("input a[2, 2] in [0, 1]\ninput s in [0, 1]\nlet b = a * s").model
+    assert (model.inputs[2].element, model.inputs[4].element) == (ir.Element("a", (1, 0)), None)
+    assert [result.whole_name for result in model.results] == ["b"] * 4
+    text = to_text(model)
+    earlier = re.sub(r', "element": \{[^}]*\}', "", text).replace("aporia.ir/3", "aporia.ir/2")
+    assert "element" not in earlier and from_text(text) == from_text(earlier) == model
+
+
+def test_a_part_of_a_complex_value_is_stored():
+    model = loaded("input x in [0, 1]\nlet y = x").model
+    part = ir.Element("z", (3,), "imag")
+    model = replace(model, inputs=(replace(model.inputs[0], name=part.name, element=part),))
+    assert from_text(to_text(model)).inputs[0].element == part and part.name == "z[3].imag"

@@ -11,7 +11,6 @@ from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.languages import MODULES, function_language_of
 from aporia.frontends.real import Description, RealFunction, SourceFiles
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.elements import split_element
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed
 from aporia.outside.code import Function, NamedFunction
@@ -71,7 +70,7 @@ def _fitted(real: RealFunction, description: Description) -> RealFunction:
     parameters = description.parameters
     if parameters is None:
         return real
-    given = list(dict.fromkeys(split_element(spec.name)[0] for spec in real.inputs))
+    given = list(dict.fromkeys(spec.whole_name for spec in real.inputs))
     names = [each.name for each in parameters if not each.kind.startswith("var_")]
     is_in_order = any(each.kind == "positional_only" for each in parameters) and len(given) <= len(names)
     passed = names[: len(given)] if is_in_order else given

@@ -15,6 +15,7 @@ from aporia.execute.executor import Checkpoint
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Description, Obstacle, RealFunction, SourceFiles, Versions
 from aporia.frontends.seam import Doubt, LoadedModel
+from aporia.ir.elements import read_element, with_elements_read
 from aporia.ir.joining import joined
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed
@@ -71,6 +72,7 @@ class Binding:
     def lifted(self, may_have_gaps: bool = False) -> LoadedFunction:
         """Raises `Obstacle`. With gaps, the points that take a path that was not lifted are UNKNOWN."""
         lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
+        lifted = replace(lifted, model=with_elements_read(lifted.model), with_arms=with_elements_read(lifted.with_arms))
         returned = [result.name for result in lifted.model.results]
         contract = self.terms.whole(returned)
         supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
@@ -98,7 +100,10 @@ class Binding:
         names = [] if self.terms.declares_outputs else self._returned()
         contract = self.terms.whole(names)
         if names:
-            renamed = {old: replace(old, name=name) for old, name in zip(contract.outputs, names, strict=True)}
+            renamed = {
+                old: replace(old, name=name, element=read_element(name))
+                for old, name in zip(contract.outputs, names, strict=True)
+            }
             results = tuple(renamed.get(result, result) for result in contract.results)
             contract = replace(contract, outputs=tuple(renamed.values()), results=results)
         real = replace(self.real, outputs={each.name: contract.units[each.register] for each in contract.outputs})
@@ -122,7 +127,9 @@ class Binding:
         results = [by_name[name] for name in supplied]
         if self.terms.declares_outputs:
             pairs = zip(results, contract.outputs, strict=True)
-            results = [replace(result, name=output.name, span=output.span) for result, output in pairs]
+            results = [
+                replace(result, name=output.name, span=output.span, element=output.element) for result, output in pairs
+            ]
         return joined(contract, function, results)
 
     def _returned(self) -> Sequence[str]:

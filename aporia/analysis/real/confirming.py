@@ -282,7 +282,7 @@ class Confirmer:
             got, column = results[finding.subject], self._column(finding.subject)
             exact = float(ExactReference(model, self._backend).evaluate(point).value[0, column])
             shown = apart(got, exact, digits=min(10, self._format.digits))
-            whose = f" for {finding.subject}" if "[" in finding.subject else ""
+            whose = f" for {finding.subject}" if model.results[column].array else ""
             notes = (f"{place}: got {shown[0]}{whose}, exact {shown[1]}", *notes[1:])
             finding = _keeping(finding, right_digits(got, exact, model.precision))
         elif finding.code in _POINTWISE:

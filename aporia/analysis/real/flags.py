@@ -6,7 +6,6 @@ from aporia.analysis.real.loaded import LoadedFunction
 from aporia.errors import SettingsError
 from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.elements import split_element
 
 
 def model_ranges(models: Sequence[LoadedModel], options: FunctionOptions) -> list[dict[str, tuple[float, float]]]:
@@ -14,9 +13,7 @@ def model_ranges(models: Sequence[LoadedModel], options: FunctionOptions) -> lis
 
     A name that none has is left to all, for each to say so. Raises `SettingsError`.
     """
-    owned = [
-        {name for spec in each.model.inputs for name in (spec.name, split_element(spec.name)[0])} for each in models
-    ]
+    owned = [{name for spec in each.model.inputs for name in (spec.name, spec.whole_name)} for each in models]
     passed = [each.real.arguments for each in models if isinstance(each, LoadedFunction)]
     known = {name for names in (*owned, *passed) for name in names}
     for name in options.arguments.keys() - options.ranges.keys() if models else ():

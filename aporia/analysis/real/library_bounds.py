@@ -19,6 +19,7 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.frontends.real import LibraryFunction, Obstacle, Outcome, RealFunction
 from aporia.frontends.seam import Doubt
+from aporia.ir.elements import elements_of
 from aporia.ir.formats import F64
 from aporia.ir.model import Input, Model, Operation, walk
 from aporia.ir.operators import LIBRARY, OPERATORS
@@ -65,7 +66,8 @@ def _remembered(function: LibraryFunction, real: RealFunction, checkpoint: Check
 def broken_ranges(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
     """The ranges of its operator's argument in which a function is not to be trusted. None, if it keeps its bound."""
     inputs = tuple(
-        Input(f"x[{index}]", "", "real", -F64.largest, F64.largest, NOWHERE) for index in range(function.arity)
+        Input(name, "", "real", -F64.largest, F64.largest, NOWHERE, element=element)
+        for name, element in elements_of("x", (function.arity,))
     )
     points = _arguments(function.arity)
     try:

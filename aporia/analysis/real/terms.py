@@ -10,7 +10,7 @@ from aporia.errors import SettingsError
 from aporia.frontends.contracts import RESULT, Contract
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions, GivenRange
 from aporia.frontends.real import Argument, Description, Parameter
-from aporia.ir.elements import element_names, split_element
+from aporia.ir.elements import element_names, read_element, read_whole
 from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.joining import with_spans
 from aporia.ir.model import Input, Model
@@ -44,7 +44,7 @@ class FunctionTerms:
         parameters = description.parameters
         if parameters is None or any(each.kind == "var_keyword" for each in parameters):
             named = {each.name: each for each in parameters or () if not each.kind.startswith("var_")}
-            flagged = [*contract.given(), *map(_parameter_of, options.ranges), *options.arguments]
+            flagged = [*contract.given(), *map(read_whole, options.ranges), *options.arguments]
             self._parameters = named | {name: Parameter(name) for name in flagged if name not in named}
         else:
             self._parameters = {each.name: each for each in parameters if each.kind != "var_positional"}
@@ -65,7 +65,7 @@ class FunctionTerms:
 
     def _settle(self, name: str, about: Parameter) -> Iterator[Diagnostic]:
         options = self._options
-        flagged = {each: bounds for each, bounds in options.ranges.items() if _parameter_of(each) == name}
+        flagged = {each: bounds for each, bounds in options.ranges.items() if read_whole(each) == name}
         lo, hi = about.lo, about.hi
         is_annotated = math.isfinite(lo) and math.isfinite(hi)
         if is_annotated and name in flagged and not (flagged[name].scale or options.is_one_point):
@@ -78,7 +78,8 @@ class FunctionTerms:
             self.arguments[name] = options.arguments[name]
         elif flagged:
             self.arguments.pop(name, None)
-            if list(flagged) != element_names(name, tuple(index + 1 for index in split_element([*flagged][-1])[1])):
+            last = read_element([*flagged][-1])
+            if list(flagged) != element_names(name, tuple(index + 1 for index in last.index) if last else ()):
                 raise SettingsError(f"give each element of {name} a range, in order, or declare it in a comment")
             is_count = about.whole or (options.is_one_point and about.has_whole_default)
             for each, bounds in flagged.items():
@@ -100,7 +101,7 @@ class FunctionTerms:
 
     def _compiled(self, contract: Contract, prelude: list[str]) -> Model:
         """An input from elsewhere is declared with a range that stands in for its own, which no text need carry."""
-        elsewhere = {_parameter_of(each): each for each in self._ranges}  # with the last element of each
+        elsewhere = {read_whole(each): each for each in self._ranges}  # with the last element of each
         for index, (name, last) in enumerate(elsewhere.items()):
             unit = " : count" if self._ranges[last].scale == "count" else ""
             alias = name if contract.mentions(name) else f"parameter_{index}"  # its own may be a keyword here
@@ -119,7 +120,7 @@ class FunctionTerms:
 
     def _constants(self) -> Iterator[tuple[str, float]]:
         """The numbers that are passed but not varied, which a rule may name."""
-        taken = {*self._contract.declared("input", "let", "output"), *map(_parameter_of, self._ranges), RESULT}
+        taken = {*self._contract.declared("input", "let", "output"), *map(read_whole, self._ranges), RESULT}
         for name, about in self._parameters.items():
             value: Any = self.arguments[name]["shown"] if name in self.arguments else about.default
             if name not in taken and type(value) in (int, float) and abs(value) < math.inf:
@@ -137,9 +138,11 @@ class FunctionTerms:
             raise SettingsError(f"{asked} holds no whole number, and {name} is a count")
         if bounds.scale == "log" and lo <= 0:
             raise SettingsError(f"{asked}: a `log` range must start above 0")
-        span = self._span_of(_parameter_of(name))
+        span = self._span_of(read_whole(name))
         unit = "count" if is_count else ""
-        return Input(name, unit, "count" if is_count else "real", lo, hi, span, bounds.scale == "log")
+        return Input(
+            name, unit, "count" if is_count else "real", lo, hi, span, bounds.scale == "log", element=read_element(name)
+        )
 
     def _span_of(self, name: str) -> Span:
         definition = self._contract.definition
@@ -148,10 +151,6 @@ class FunctionTerms:
     def _refuse(self, problems: Sequence[Diagnostic]) -> None:
         if any(each.severity == "error" for each in problems):
             raise ModelError(problems, self._sources.text, self._sources.path)
-
-
-def _parameter_of(name: str) -> str:
-    return split_element(name)[0]
 
 
 def _shape_of(names: Sequence[str], is_last: bool = False) -> str:

@@ -28,12 +28,12 @@ from aporia.findings.blame.rules import (
 from aporia.findings.blame.step import Step, spelled
 from aporia.findings.blame.values import element_named, shortfall, summarised, values_read
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.model_text import array_of, point_text, right_digits, short, with_unit
+from aporia.findings.model_text import point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
 from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
-from aporia.ir.model import Advance, Model, Relation, Watch, walk
+from aporia.ir.model import Advance, Model, Named, Relation, Watch, walk
 
 # Recording takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
 RECORDED_STEPS = 400_000
@@ -55,11 +55,21 @@ def subject_of(model: Model, cause: Cause) -> str:
 
 
 def subject_name(model: Model, cause: Cause) -> str:
+    subject = _subject(model, cause)
+    return subject.name if subject else ""
+
+
+def subject_array(model: Model, cause: Cause) -> str:
+    subject = _subject(model, cause)
+    return subject.array if subject else ""
+
+
+def _subject(model: Model, cause: Cause) -> Named | None:
     """The result or the trace that a cause is about, if it is about one."""
     if cause.kind == "relation":
         relation = model.relations[cause.index]
-        return (model.traces if relation.kind == "conserved" else model.results)[relation.subject].name
-    return model.results[cause.index].name if cause.kind in ("non-finite", "inaccurate", "anomaly") else ""
+        return (model.traces if relation.kind == "conserved" else model.results)[relation.subject]
+    return model.results[cause.index] if cause.kind in ("non-finite", "inaccurate", "anomaly") else None
 
 
 class Diagnoser:
@@ -126,14 +136,13 @@ class Diagnoser:
 
     def values(self, witness: Witness, diagnosis: Diagnosis) -> tuple[Value, ...]:
         if run := self.recordings.get(witness.point):
-            return summarised(run.values(diagnosis.pass_number, diagnosis.calls))
+            return summarised(self.model, run.values(diagnosis.pass_number, diagnosis.calls))
         exacts = witness.observer.observations.table.exact[witness.id].tolist()
-        return summarised(
-            Value(
-                result.name, self.model.units[result.register], result.span, value, None if math.isnan(exact) else exact
-            )
-            for result, value, exact in zip(self.model.results, witness.results, exacts, strict=True)
-        )
+        values = [
+            Value(each.name, self.model.units[each.register], each.span, value, None if math.isnan(exact) else exact)
+            for each, value, exact in zip(self.model.results, witness.results, exacts, strict=True)
+        ]
+        return summarised(self.model, values)
 
     def traces(self, witness: Witness) -> tuple[TraceValues, ...]:
         return thinned_traces(self.model, watched) if (watched := self._watched(witness)) else ()
@@ -252,7 +261,8 @@ class Diagnoser:
         kept = right_digits(value, exact, precision)
         got, wanted = apart(value, exact, digits=min(10, FORMATS[precision].digits))
         headline = f"{name} keeps as few as {kept} of {FORMATS[precision].digits} digits"
-        outcome = f"got {got}" + f" for {name}" * bool(array_of(name)) + f", exact {wanted}"
+        whose = f" for {name}" if self.model.results[result].array else ""
+        outcome = f"got {got}{whose}, exact {wanted}"
         base = replace(base, headline=headline, outcome=outcome, digits=kept)
         if not run:
             return base

@@ -9,16 +9,20 @@ from aporia.findings.blame.recorder import Recording
 from aporia.findings.blame.rules import deciding_comparison
 from aporia.findings.blame.step import figure
 from aporia.findings.finding import Value
-from aporia.findings.model_text import SHORT_ARRAY, array_of, listed, short, with_unit
+from aporia.findings.model_text import SHORT_ARRAY, listed, short, with_unit
 from aporia.findings.number_text import number
 from aporia.findings.witnesses import Witness, slacks
+from aporia.ir.elements import arrays_by_element
+from aporia.ir.model import Model
 
 
-def summarised(values: Iterable[Value]) -> tuple[Value, ...]:
+def summarised(model: Model, values: Iterable[Value]) -> tuple[Value, ...]:
     """Of a long array, only its least element, its greatest, and the one that is furthest off."""
     groups: dict[object, list[Value]] = {}
+    arrays = arrays_by_element(model)
     for value in values:
-        groups.setdefault((array_of(value.name), value.span) if array_of(value.name) else len(groups), []).append(value)
+        key = (arrays[value.name], value.span) if value.name in arrays else len(groups)
+        groups.setdefault(key, []).append(value)
     kept = []
     for group in groups.values():
         finite = [value for value in group if math.isfinite(value.value)] or group
@@ -33,12 +37,8 @@ def element_named(run: Recording, rule: int) -> str:
     sides = deciding_comparison(test).operands
     near = [*sides, *(operand for side in sides for operand in side.operands)]
     registers = run.moments.get(pass_number, run.registers) if pass_number else run.registers
-    specs = [*((spec.name, index) for index, spec in enumerate(run.model.inputs))]
-    names = {
-        registers[at]: name
-        for name, at in [*specs, *((each.name, each.register) for each in run.model.variables)]
-        if array_of(name)
-    }
+    names = {registers[index]: spec.name for index, spec in enumerate(run.model.inputs) if spec.array}
+    names |= {registers[each.register]: each.name for each in run.model.variables if each.array}
     step = next((step for step in near if step in names), None)
     return f", with {names[step]} = {figure(step.value)}" if step else ""
 
@@ -52,8 +52,8 @@ def values_read(witness: Witness, rule: int) -> str:
         for result, value in zip(model.results, witness.results, strict=True)
         if result.register in read
     ]
-    # The last are the nearest to the rule.
-    return listed([f"{each.name} = {with_unit(number(each.value), each.unit)}" for each in summarised(values)[::-1]])
+    shown = summarised(model, values)  # the last are the nearest to the rule
+    return listed([f"{each.name} = {with_unit(number(each.value), each.unit)}" for each in shown[::-1]])
 
 
 def shortfall(witness: Witness, rule: int) -> str:

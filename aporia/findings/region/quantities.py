@@ -12,9 +12,9 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats
 from aporia.execute.terms import TermGraph
-from aporia.findings.model_text import array_of
 from aporia.findings.region.naming import TermNames
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.elements import arrays_by_element
 from aporia.ir.model import Register
 from aporia.ir.terms import Term, apply, chained, parts_of
 
@@ -62,6 +62,7 @@ class Quantities:
         self.names = TermNames(observer.model, self.graph, loaded)
         self._observer = observer
         self._everywhere = everywhere
+        self._arrays = arrays_by_element(observer.model)
 
     def input(self, index: int) -> Quantity:
         return self._quantity(self.graph.inputs[index])
@@ -73,12 +74,12 @@ class Quantities:
         known, names, specs = self.graph.of, self.names, self._observer.model.inputs
         bad, good = (points[:: len(points) // _SAMPLE + 1] for points in (failing, passing))
         ranked = sorted(inputs, key=lambda index: -_contrast(bad[:, index], good[:, index]))
-        single = [index for index in ranked if not array_of(specs[index].name)]
+        single = [index for index in ranked if not specs[index].array]
         found = [self.input(index) for index in sorted(ranked[:MOST_INPUTS])]
         feeding, restated = self._feeding(cause, origin), self._restated(cause)
         at_origin = known[origin].args if origin in known and known[origin].op not in ("add", "sub") else ()
         at_origin = at_origin[0].args if at_origin and at_origin[0].is_truth else at_origin
-        named = [each for each in (*names.local, *names.lasting) if not array_of(names.lasting.get(each, ""))]
+        named = [each for each in (*names.local, *names.lasting) if names.lasting.get(each) not in self._arrays]
         if cause.kind == "raised":  # a run that raises has no results to speak of
             returned = {known.get(result.register) for result in self._observer.model.results} - set(feeding)
             named = [each for each in named if each not in returned]
@@ -106,11 +107,11 @@ class Quantities:
     def _quantity(self, formula: Term) -> Quantity:
         names, text = self.names, self.names.text(formula)
         if formula.op == "input":
-            return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT if array_of(text) else INPUT)
+            return Quantity(formula, text, names.units[formula], INPUT + ROUNDABOUT if text in self._arrays else INPUT)
         is_named = formula in names.lasting or formula in names.local
         cost = NAME if is_named else EXPRESSION + PER_CHARACTER * len(text)
         specs = self._observer.model.inputs
-        is_element = "[" in text and any(array_of(specs[index].name) for index in formula.inputs)
+        is_element = "[" in text and any(specs[index].array for index in formula.inputs)
         is_roundabout = len(formula.inputs.intersection(self._observer.space.free)) == 1
         if is_element or is_roundabout:
             cost += ROUNDABOUT / 3 if is_named else ROUNDABOUT
@@ -195,8 +196,8 @@ class Quantities:
         """Of each array: its length, extremes and spread. Of two alike: how nearly equal or opposite they are."""
         specs, arrays = self._observer.model.inputs, defaultdict[str, list[Term]](list)
         for formula, spec in zip(self.graph.inputs, specs, strict=True):
-            arrays[array_of(spec.name)].append(formula)
-        chosen = list(dict.fromkeys(filter(None, (array_of(specs[index].name) for index in inputs))))[:MOST_FACTORS]
+            arrays[spec.array].append(formula)
+        chosen = list(dict.fromkeys(filter(None, (specs[index].array for index in inputs))))[:MOST_FACTORS]
         units = {name: self.names.units[arrays[name][0]] for name in chosen}
 
         def norm(parts: Sequence[Term]) -> Term:

@@ -11,7 +11,7 @@ from aporia.frontends.ap.semantics.names import Binding
 from aporia.frontends.ap.semantics.values import Fragment
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
-from aporia.ir.elements import element_names
+from aporia.ir.elements import element_names, elements_of
 from aporia.ir.limits import INPUT_LIMIT
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt
 from aporia.source.spans import shifted
@@ -47,9 +47,9 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
             linker.declare(binding)
     linker.link(builder.block)
     inputs = [
-        replace(spec, name=name)
+        replace(spec, name=name, element=element)
         for spec in builder.inputs.values()
-        for name in element_names(spec.name, declared[spec.name].type.shape)
+        for name, element in elements_of(spec.name, declared[spec.name].type.shape)
     ]
     judged = sorted(
         (each for key, each in declared.items() if _is_result(builder, key, each)), key=lambda each: each.span

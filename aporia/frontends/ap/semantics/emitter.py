@@ -29,7 +29,7 @@ from aporia.frontends.ap.semantics.values import (
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
-from aporia.ir.elements import element_names
+from aporia.ir.elements import elements_of
 from aporia.ir.limits import SIZE_LIMIT
 from aporia.ir.operators import OPERATORS
 from aporia.source.diagnostics import Diagnostic, Refusal
@@ -199,8 +199,8 @@ class Emitter(ABC):
         self.frame.names[name.text] = value
         if value.type.kind in ("number", "truth") and len(value.slots) <= _MOST_NAMED and not self.sketch:
             span, calls = self.at(name).span, self.build.calls
-            for element, slot in zip(element_names(name.text, value.type.shape), value.slots, strict=True):
-                self.fragment.variables.append(ir.Variable(element, kind, slot, span, True, calls))
+            for (own, element), slot in zip(elements_of(name.text, value.type.shape), value.slots, strict=True):
+                self.fragment.variables.append(ir.Variable(own, kind, slot, span, True, calls, element))
         self.fragment.abridged |= self.sketch
 
     def is_visible(self, name: str) -> bool:

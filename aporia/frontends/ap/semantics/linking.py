@@ -10,7 +10,7 @@ from aporia.frontends.ap.semantics.names import Binding
 from aporia.frontends.ap.semantics.values import Fragment, read_at
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder, relocated
-from aporia.ir.elements import element_names
+from aporia.ir.elements import elements_of
 from aporia.source.spans import Span
 
 Key = TypeVar("Key")
@@ -96,15 +96,18 @@ class Linker:
         return linked.values
 
     def _bind(self, binding: Binding, registers: tuple[int, ...]) -> None:
-        named, unit = zip(element_names(binding.name, binding.type.shape), registers, strict=True), binding.type
+        named, unit = zip(elements_of(binding.name, binding.type.shape), registers, strict=True), binding.type
         if binding.kind == "trace":
             self.build.span = binding.value_span
-            for name, register in named:
+            for (name, element), register in named:
                 self.build.watch(len(self.traces), register)
-                self.traces.append(ir.Trace(name, unit_text(unit), binding.span))
+                self.traces.append(ir.Trace(name, unit_text(unit), binding.span, element))
             return
         kind, local = _KINDS.get(binding.kind, "let"), binding.loop is not None
-        self.elements[binding] = [ir.Variable(name, kind, register, binding.span, local) for name, register in named]
+        self.elements[binding] = [
+            ir.Variable(name, kind, register, binding.span, local, element=element)
+            for (name, element), register in named
+        ]
         if binding.kind != "subject":
             self._registers[binding.name] = registers
         if binding.kind in ("let", "state", "counter"):

@@ -9,7 +9,6 @@ from aporia.frontends.ap.semantics import units
 from aporia.frontends.functions import Loaded
 from aporia.frontends.python.units.checking import FileUnits, read_from_disk
 from aporia.frontends.python.units.declarations import Stated
-from aporia.ir.elements import split_element
 from aporia.ir.model import Branch, Model, Operation, walk
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
@@ -24,7 +23,7 @@ def with_units(
     inferred = FileUnits(
         sources.text, sources.path, lambda path: texts.get(os.path.realpath(path)) or read_from_disk(path)
     )
-    inputs = dict.fromkeys(split_element(spec.name)[0] for spec in loaded.model.inputs)
+    inputs = dict.fromkeys(spec.whole_name for spec in loaded.model.inputs)
     found = inferred.of_function(name, Stated(inputs, {}, {own: repr(value) for own, value in arguments.items()}))
     if found is None:
         return loaded
