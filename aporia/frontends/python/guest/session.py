@@ -46,7 +46,8 @@ class Session:
     def lift(self, request: Request) -> dict[str, Any]:
         function, call = self._target(request), request["call"]
         try:
-            return {"lifted": lifting.lift(function, call["inputs"], self._arguments(request), call["precision"])}
+            listing = lifting.lift(function, call["inputs"], self._arguments(request), call["precision"])
+            return {"lifted": listing.to_json()}
         except lifting.NotLifted as refusal:
             return {"reason": refusal.reason, "place": refusal.place}
         except Exception as fault:  # a black box is still better than nothing

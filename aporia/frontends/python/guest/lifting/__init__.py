@@ -5,7 +5,9 @@ What does not depend on an input is computed by Python itself, from the module's
 This runs in the user's interpreter, so it needs only the standard library, and hands back plain data.
 """
 
+import ast
 import contextlib
+import dataclasses
 import inspect
 import math
 import sys
@@ -13,12 +15,18 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .evaluator import Evaluator
+from . import calls
+from .arrays import as_array
+from .expressions import EXPRESSIONS
+from .instructions import Listing, Named, NotLifted
+from .kinds import has_numpy, is_array, is_number
+from .machine import Machine
 from .paths import Ended
 from .sources import signature_of
-from .values import NotLifted, has_numpy, new_array, np
+from .statements import STATEMENTS
+from .values import Array, Choice, Filtered, OnRealAxis, Symbolic, from_ndarray, new_array, np
 
-__all__ = ["NotLifted", "lift", "signature_of"]
+__all__ = ["Listing", "NotLifted", "lift", "signature_of"]
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
@@ -26,8 +34,8 @@ _RECURSION_LIMIT = 6000
 
 def lift(
     function: Any, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str = "f64"
-) -> dict[str, Any]:
-    """What `frontends/python/lowering` makes a model of, or `NotLifted`.
+) -> Listing:
+    """What `frontends/python/lowering.py` makes a model of, or `NotLifted`.
 
     An input has the `name` of a parameter, a `shape`, whether it is `whole`, and for several numbers their `container`:
     "array", "list" or "tuple". Their elements are the first registers. `arguments` are passed as they are.
@@ -51,22 +59,99 @@ def lift(
                 raise m.refusals[0] from None
         except RecursionError:
             raise NotLifted("its calls or conditions nest too deeply") from None
-    if not m.sources:
+    if not m.sources or (place := m.subject_place()) is None:
         raise NotLifted("it is compiled")
-    return {
-        "name": getattr(function, "__name__", "function"),
-        "place": m.subject_place(),
-        "body": m.root.code,
-        "results": [(name, register, m.numbered(m.return_origin(_position(name)))) for name, register in results],
-        "named": m.named,
-        "truths": m.truths,
-        "errors": list(m.errors),
-        "origins": list(m.origins),
-        "sources": {file: source.text for file, source in m.sources.items()},
-        "library_squares": m.library_squares if m.has_product_square else [],
-        "reordered": m.is_reordered,
-        "providers": sorted(m.providers, key=str),
-    }
+    for square in m.library_squares:
+        square.is_library_square = m.has_product_square
+    outputs = [Named(name, register, m.numbered(m.return_origin(_position(name)))) for name, register in results]
+    return Listing(
+        *(getattr(function, "__name__", "function"), place, m.root.code, outputs, m.named, m.truths),
+        *(list(m.errors), list(m.origins), {file: source.text for file, source in m.sources.items()}),
+        reordered=m.is_reordered,
+        providers=sorted(m.providers, key=str),
+    )
+
+
+class Evaluator(Machine):
+    """The machine, complete: it sends each node to its meaning, and turns a returned value into results."""
+
+    def evaluate(self, node: ast.expr) -> Any:
+        value = self._run(EXPRESSIONS, node)
+        if isinstance(value, float | int):
+            self.written[id(value)] = value, self.frame, node
+        return self.heap.own(value)
+
+    def execute(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            self._run(STATEMENTS, statement)
+
+    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(function, Choice):
+            return self.each(lambda option: self.call(option, *arguments, **keywords), function)
+        return calls.call(self, function, arguments, keywords)
+
+    def results(self, value: Any, name: str = "result") -> Iterator[tuple[str, Any]]:
+        """Each number in a returned value, named by its path."""
+        self.heap.check(value := self.heap.own(value))
+        if isinstance(value, Choice):
+            value = self._one_shape(value)
+        if isinstance(value, Filtered) or (isinstance(value, Array) and value.mask is not None):
+            raise NotLifted("the length of its result depends on the inputs")
+        if is_number(value):
+            yield name, value
+        elif isinstance(value, complex | OnRealAxis):
+            raise NotLifted("its result is complex")
+        elif is_array(value):
+            array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
+            for position, element in zip(array.positions(), array.elements(), strict=True):
+                yield _indexed(name, position) if position else name, element
+        elif isinstance(value, tuple | list):
+            for at, item in enumerate(value):
+                yield from self.results(item, _indexed(name, str(at)))
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.results(item, f"{name}[{key!r}]")
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic):
+            for field in dataclasses.fields(value):
+                yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
+
+    def _one_shape(self, choice: Choice) -> Any:
+        """The option that is judged. A run that returns another ends there."""
+        numeric = [option for _, option in choice.options if _holds_numbers(option)]
+        for flag, option in choice.options if numeric else ():
+            if option is not numeric[0]:
+                is_other = _holds_numbers(option)
+                reason = "the shape of its result depends on the inputs" if is_other else "it returns no number"
+                self.stop_if(lambda: flag, "NotLifted" if is_other else "NoResult", reason)  # noqa: B023
+        return numeric[0] if numeric else None
+
+    def _run(self, meanings: dict[type, Any], node: ast.AST) -> Any:
+        frame = self.frames[-1]
+        outer, frame.node = frame.node, node
+        try:
+            self.spend(1)
+            if type(node) not in meanings:
+                raise NotLifted(f"it has a kind of statement or expression that is not lifted ({type(node).__name__})")
+            return meanings[type(node)](self, node)
+        except NotLifted as refusal:
+            if not refusal.place and frame.called and frame.called not in refusal.reason:
+                refusal.reason = f"it calls {frame.called}, where {refusal.reason}"
+                refusal.args = (refusal.reason,)
+            refusal.place = refusal.place or (origin.place if (origin := self.origin()) else None)
+            raise
+        finally:
+            frame.node = outer
+
+
+def _holds_numbers(value: Any) -> bool:
+    return (
+        is_number(value) or is_array(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
+    )
+
+
+def _indexed(name: str, position: str) -> str:
+    is_numbered = name.endswith("]") and name[-2].isdigit()
+    return f"{name[:-1]}, {position}]" if is_numbered else f"{name}[{position}]"
 
 
 def _position(name: str) -> int | None:

@@ -7,19 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+from .instructions import NotLifted
+from .kinds import is_numpy_type, is_truth, is_truth_type, is_whole_type, types_of
 from .machine import Machine
-from .values import (
-    MODEST_LIMIT,
-    WHOLE_LIMIT,
-    NotLifted,
-    Number,
-    is_numpy_type,
-    is_truth,
-    is_truth_type,
-    is_whole_type,
-    np,
-    types_of,
-)
+from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, np
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 # No loop has the passes to count from `MODEST_LIMIT` to `WHOLE_LIMIT` in steps of this size.
@@ -98,7 +89,7 @@ def stay_exact(m: Machine, value: Number, kind: type = int) -> Number:
     if is_numpy_type(kind):
         lo, hi = max(lo, int(np.iinfo(kind).min)), min(hi, int(np.iinfo(kind).max))
     reason = f"an integer is outside [{lo}, {hi}]"
-    m.stop_if(lambda: m.negated(m.both(m.op("ge", value, lo), m.op("le", value, hi))), "NotLifted", reason, value)
+    m.refuse_if(lambda: m.negated(m.both(m.op("ge", value, lo), m.op("le", value, hi))), reason, value)
     return value
 
 
@@ -128,7 +119,7 @@ def round_to_places(m: Machine, x: Number, places: int) -> Any:
     return typed(m, m.pick(is_coarse, x, m.op("div", nearest, scale)), [float])
 
 
-def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+def of_two_numbers(m: Machine, name: str, a: Any, b: Any) -> Any:
     """`name` is that of a function in `operator`. Where a number may be Python's or NumPy's, Python's tests apply."""
     exponent = b if name == "pow" and not isinstance(b, Number) and b < 0 else None
     pairs = [(first, second) for first in types_of(a) for second in types_of(b)]
@@ -145,9 +136,9 @@ def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     if name == "lshift" and not _are_plain(a, b):
         raise NotLifted("it shifts one of NumPy's integers")
     if name in ("lshift", "rshift") and not isinstance(b, Number) and 0 <= b < 53:
-        return binary(m, "mul" if name == "lshift" else "floordiv", a, 2**b)
+        return of_two_numbers(m, "mul" if name == "lshift" else "floordiv", a, 2**b)
     if name == "and_" and not isinstance(b, Number) and b > 0 and not b & (b + 1):
-        return binary(m, "mod", a, b + 1)
+        return of_two_numbers(m, "mod", a, b + 1)
     if name not in _PLAIN and name not in _DIVISIONS:
         raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
     if name in _PLAIN:
@@ -174,7 +165,7 @@ def exclusive(m: Machine, a: Any, b: Any) -> Any:
     return m.either(m.both(a, m.negated(b)), m.both(m.negated(a), b))
 
 
-def unary(m: Machine, name: str, x: Number) -> Any:
+def of_one_number(m: Machine, name: str, x: Number) -> Any:
     """`neg`, `pos`, `abs` or `invert`."""
     types = list({type(m.really(getattr(operator, name), kind(1))) for kind in x.types})
     if name == "pos":
@@ -207,7 +198,7 @@ def check_power(m: Machine, a: Any, b: Any, value: Number, errors: Sequence[Base
         m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value, is_sure)
 
 
-def total(m: Machine, terms: Sequence[Any]) -> Any:
+def compensated_sum(m: Machine, terms: Sequence[Any]) -> Any:
     """A sum of Python floats with the rounding errors added back, as `sum` has had since 3.12."""
     value, lost = terms[0], 0.0
     for term in terms[1:]:
@@ -266,3 +257,8 @@ _DIVISIONS: dict[str, Callable[[Machine, Any, Any], Any]] = {
     "floordiv": floor_quotient,
     "mod": remainder,
 }
+
+
+def truncated_remainder(m: Machine, a: Any, b: Any) -> Any:
+    """With the sign of the dividend."""
+    return m.op("copysign", m.op("mod", m.op("abs", a), b), a)

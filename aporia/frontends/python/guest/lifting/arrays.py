@@ -5,26 +5,11 @@ from functools import partial, reduce
 from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
+from .instructions import NotLifted
+from .kinds import has_numpy, is_array, is_number, is_truth_type, is_whole_type, name_of, types_of
 from .machine import Machine
 from .traps import numpy_traps, refuse_traps
-from .values import (
-    MOST_ELEMENTS,
-    UNSET,
-    Array,
-    Choice,
-    NotLifted,
-    Number,
-    from_ndarray,
-    has_numpy,
-    is_array,
-    is_number,
-    is_truth_type,
-    is_whole_type,
-    name_of,
-    new_array,
-    np,
-    types_of,
-)
+from .values import MOST_ELEMENTS, UNSET, Array, Choice, Number, from_ndarray, new_array, np
 
 
 def sample_type(number: Any) -> type:
@@ -86,9 +71,7 @@ def _check_written(m: Machine, array: Array) -> None:
         is_unset, number = _parts_of(array.cells[at], array.kind)
         if is_unset is not False:
             if not _excludes(is_chosen, is_unset):
-                m.stop_if(
-                    partial(m.both, is_chosen, is_unset), "NotLifted", "it reads an element that was never written"
-                )
+                m.refuse_if(partial(m.both, is_chosen, is_unset), "it reads an element that was never written")
             m.heap.touch(array.cells)
             array.cells[at] = number
 
@@ -372,3 +355,29 @@ def _under_mask(m: Machine, array: Array, keys: Sequence[Any], at: int, mask: Ar
     index = np.asarray(m.really(array.index.__getitem__, rest))
     shape = mask.shape + (1,) * (index.ndim - len(mask.shape))
     return Array(array.cells, index, array.kind), Array(mask.cells, mask.index.reshape(shape), mask.kind)
+
+
+def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **options: Any) -> Any:
+    """A function that only moves the elements of one array."""
+    if not m.heap.is_fixed([arguments, options]):
+        raise NotLifted("the shape of an array depends on the inputs")
+    if options.get("out") is not None:
+        raise NotLifted("it gives `out` to a function that moves elements")
+    array = unread_array(m, a)
+    options = {name: as_real(value) for name, value in options.items()}
+    index = m.really(function, array.index, *map(as_real, arguments), **options)
+    if isinstance(index, list | tuple):
+        return type(index)(rearranged(array, part) for part in index)
+    return rearranged(array, index) if isinstance(index, np.ndarray) else element_at(m, array, index)
+
+
+def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], item: Callable[[int], Any]) -> Any:
+    """`item` of the position at which a binary search of the table ends."""
+
+    def between(lo: int, hi: int) -> Any:
+        if lo >= hi:
+            return item(lo)
+        middle = (lo + hi) // 2
+        return m.fork(goes_left(table[middle]), lambda: between(lo, middle), lambda: between(middle + 1, hi))
+
+    return between(0, len(table))

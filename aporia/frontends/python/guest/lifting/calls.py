@@ -6,39 +6,20 @@ import dataclasses
 import functools
 import inspect
 import re
-import sys
 from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
 
-from . import methods, texts, twins
-from .arrays import as_array, cast, mapped, may_be_whole
+from .instructions import NotLifted
 from .iterators import ahead, entries, generator, items, yielded
-from .library import Meaning, is_harmless, meaning_of
+from .kinds import has_numpy, name_of
 from .machine import Frame, Machine
-from .objects import initialise, instantiate, python_method, stand_ins, store_attribute
-from .reductions import accumulated, reduced
+from .objects import instantiate, python_method, stand_ins
+from .registry import Meaning, is_harmless, is_library, is_twin, meaning_of, method_meaning
 from .repeatable import is_unrepeatable
 from .sources import Definition, names_in, signature_of, source_of
-from .ufuncs import NUMPY
-from .values import (
-    UNBOUND,
-    Array,
-    Closure,
-    Lazy,
-    Method,
-    NotLifted,
-    Scope,
-    Symbolic,
-    Text,
-    has_numpy,
-    is_array,
-    is_number,
-    is_whole_type,
-    module_of,
-    name_of,
-    np,
-)
+from .traps import refuse_traps
+from .values import UNBOUND, Array, Closure, Lazy, Method, Scope, Symbolic, np
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
@@ -53,7 +34,6 @@ _READING_ALL = re.compile(
 _CACHED = type(functools.lru_cache(abs))
 # By the package of a wrapper's class, the attribute that holds its function.
 _WRAPPERS = {"numba": "py_func", "numpy": "__wrapped__", "builtins": "__wrapped__"}
-_FOLDS = {"reduce": reduced, "accumulate": accumulated}
 
 
 def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -68,7 +48,7 @@ def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
             return m.call(function.__func__, function.__self__, *arguments, **keywords)
     if isinstance(function, functools.partial):
         return m.call(function.func, *function.args, *arguments, **(function.keywords | keywords))
-    if isinstance(function, FunctionType) and not meaning_of(function) and not _is_library(function.__globals__):
+    if isinstance(function, FunctionType) and not meaning_of(function) and not is_library(function.__globals__):
         # An argument that is a `Choice` is passed on as it is, so that the body is followed once.
         return _of_user(m, function, arguments, keywords)
 
@@ -90,24 +70,20 @@ def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], key
 
 def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Method):
-        if isinstance(function.owner, Text):
-            return texts.call_method(m, function.owner, function.name, arguments, keywords)
-        return _of_numbers(m, function.owner, function.name, arguments, keywords)
+        if not (meaning := method_meaning(function.owner, function.name)):
+            raise NotLifted(f"it calls {name_of(function.owner)}.{function.name}")
+        return _mean(m, meaning, function, (function.owner, *arguments), keywords)
     if isinstance(function, Symbolic) or not callable(function):
         m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
-    meaning = meaning_of(function)
+    meaning, owners = meaning_of(function), ()
+    if not meaning and isinstance(function, BuiltinMethodType | MethodWrapperType):
+        meaning, owners = method_meaning(function.__self__, function.__name__), (function.__self__,)
+        if not meaning and isinstance(function.__self__, list | dict | set):
+            raise NotLifted(f"it calls {name_of(function.__self__)}.{function.__name__}")
+    elif not meaning and isinstance(function, WrapperDescriptorType) and function.__name__ == "__init__":
+        meaning = meaning_of(object.__init__)
     if meaning and meaning.when == "always":
-        return _mean(m, meaning, function, arguments, keywords)
-    owner = function.__self__ if isinstance(function, BuiltinMethodType | MethodWrapperType) else None
-    if isinstance(owner, list | tuple) and function.__name__ == "index" and not m.heap.is_fixed([owner, arguments]):
-        return m.call(twins.list_index, owner, *arguments)
-    if isinstance(owner, list | dict | set):
-        return methods.of_container(m, owner, function.__name__, arguments, keywords)
-    if owner is not None and function.__name__ in ("__setattr__", "__init__"):
-        run = store_attribute if function.__name__ == "__setattr__" else initialise
-        return run(m, owner, *arguments, **keywords)
-    if isinstance(function, WrapperDescriptorType) and function.__name__ == "__init__":
-        return initialise(m, *arguments, **keywords)
+        return _mean(m, meaning, function, (*owners, *arguments), keywords)
     arguments = tuple(_read(m, function, argument) for argument in arguments)
     is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
     if not is_shared and m.heap.is_fixed([function, arguments, keywords]):
@@ -117,28 +93,18 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
         if is_harmless(function) and not takes_code:
             return m.compute(function, *arguments, **keywords)
     if meaning:
-        return _mean(m, meaning, function, arguments, keywords)
-    return _unwrapped(m, function, owner, arguments, keywords)
+        return _mean(m, meaning, function, (*owners, *arguments), keywords)
+    return _unwrapped(m, function, arguments, keywords)
 
 
-def _unwrapped(m: Machine, function: Any, owner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _unwrapped(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Whatever Python stands behind a callable."""
-    if isinstance(owner, str):
-        return texts.call_method(m, owner, function.__name__, arguments, keywords)
-    if has_numpy():
-        if isinstance(owner, np.ndarray | np.generic):
-            return _of_numbers(m, owner, function.__name__, arguments, keywords)
-        if isinstance(owner, np.ufunc) and owner.__name__ in NUMPY and function.__name__ in _FOLDS:
-            fold = functools.partial(_FOLDS[function.__name__], owner.__name__)
-            return _mean(m, Meaning(fold), function, arguments, keywords if arguments[1:] else {"axis": 0} | keywords)
-        if isinstance(function, np.vectorize) and not (keywords or function.signature or function.excluded):
-            return _vectorized(m, function, arguments)
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
     if isinstance(function, FunctionType):
         return follow(m, function, arguments, keywords)
     if isinstance(function, MethodType):
-        return _unwrapped(m, function.__func__, None, (function.__self__, *arguments), keywords)
+        return _unwrapped(m, function.__func__, (function.__self__, *arguments), keywords)
     if isinstance(function, _CACHED):
         return _cached(m, function.__wrapped__, arguments, keywords)
     # Numba and NumPy's dispatch compute what the function inside them does.
@@ -159,42 +125,6 @@ def _cached(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dic
     value = m.call(function, *arguments, **keywords)
     m.heap.freeze(value, "it changes what a cache has given, which later calls share")
     return value
-
-
-def _of_numbers(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    meaning = Meaning(methods.of_numbers(owner, name))
-    return _mean(
-        m, meaning, getattr(np.ndarray if is_array(owner) else float, name, name), (owner, *arguments), keywords
-    )
-
-
-def _vectorized(m: Machine, function: Any, arguments: tuple[Any, ...]) -> Array:
-    """Unless `otypes` says otherwise, the type of the first result is the type of all."""
-    arrays = [as_array(m, each) for each in arguments]
-    kinds = [np.dtype(code).type for code in function.otypes or ()]
-    is_plain = all(array.index.size and np.dtype(array.kind).itemsize == 8 for array in arrays)
-    if len(kinds) > 1 or not (arrays and is_plain):
-        raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
-
-    def of_elements(*row: Any) -> Any:
-        value = m.call(function.pyfunc, *[methods.of_numbers(x, "item")(m, x) for x in row])
-        if not is_number(value):
-            value = as_array(m, value)
-            if value.shape:
-                raise NotLifted("it calls numpy.vectorize for several results")
-            value = value.elements()[0]
-        if not kinds:
-            kinds.append(as_array(m, value).kind)
-            if may_be_whole(value) and not is_whole_type(kinds[0]):
-                if any(array.index.size > 1 for array in arrays):
-                    raise NotLifted("numpy.vectorize takes its dtype from a first result that may be an integer")
-                m.has_guessed_dtype = True
-        return cast(m, value, kinds[0])
-
-    values = as_array(m, mapped(m, of_elements, np.float64, *arrays))
-    if not values.shape:
-        return values
-    return Array(values.cells, values.index, kinds[0])
 
 
 def _read(m: Machine, function: Any, argument: Any) -> Any:
@@ -233,31 +163,28 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
 def _mean(m: Machine, meaning: Meaning, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if has_numpy():
         keywords = {name: value for name, value in keywords.items() if value is not np._NoValue}
-    if keywords and getattr(function, "__text_signature__", None) and module_of(function) in ("builtins", "math"):
+    own = arguments if meaning.is_twin else (m, *arguments)
+    try:
+        fits = _signature(meaning.run).bind(*own, **keywords)
+    except TypeError:
+        fits = None
+    if (
+        (keywords or not fits)
+        and isinstance(function, BuiltinMethodType)
+        and function.__module__ in ("builtins", "math")
+    ):
         with contextlib.suppress(ValueError):  # a signature that Python cannot read
             m.really(signature_of(function).bind, *arguments, **keywords)
-    try:
-        _signature(meaning.run).bind(m, *arguments, **keywords)
-    except TypeError:
-        raise NotLifted(f"it calls {name_of(function)} with arguments that are not lifted") from None
+    if not fits:
+        name = f"{name_of(function.owner)}.{function.name}" if isinstance(function, Method) else name_of(function)
+        raise NotLifted(f"it calls {name} with arguments that are not lifted")
+    if meaning.is_twin:
+        refuse_traps(meaning.run.__name__)
+        return m.call(meaning.run, *arguments, **keywords)
     return meaning.run(m, *arguments, **keywords)
 
 
 _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
-
-
-def _is_library(names: dict[str, Any]) -> bool:
-    """Whether these are the globals of code that is not the user's to mend."""
-    package = str(names.get("__name__")).partition(".")[0]
-    return (
-        names is vars(twins)
-        or package in ("numpy", "scipy")
-        or (package in sys.stdlib_module_names and _is_standard(names))
-    )
-
-
-def _is_standard(names: dict[str, Any]) -> bool:
-    return str(names.get("__file__")).startswith(inspect.__file__.removesuffix("inspect.py"))
 
 
 def follow(
@@ -351,9 +278,9 @@ def _frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     calls, shown_at = (), None
     if origin := m.origin():
-        shown_at = origin if _is_library(names) else None
-        calls = (*origin[1], (getattr(node, "name", "lambda"), origin[0]))  # type: ignore[assignment]
-    called = m.library_call() or name_of(function) if shown_at and names is not vars(twins) else ""
+        shown_at = origin if is_library(names) else None
+        calls = (*origin.calls, (getattr(node, "name", "lambda"), origin.place))  # type: ignore[assignment]
+    called = m.library_call() or name_of(function) if shown_at and not is_twin(names) else ""
     return Frame(called, node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)
 
 

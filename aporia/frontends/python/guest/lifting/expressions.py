@@ -1,19 +1,22 @@
-"""The value of each kind of expression."""
+"""The value of each kind of expression, and how names are read and assigned."""
 
 import ast
+import builtins
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any
 
-from . import operators
 from .calls import YIELDED, mentioned
-from .containers import get_item
+from .instructions import NotLifted
 from .iterators import GENERATOR, gathered, generator, if_present, items, iterator_of, stream, transformed
+from .kinds import may_be_absent
 from .machine import Machine
-from .objects import get_attribute
-from .operators import truth
-from .values import UNBOUND, Closure, Filtered, Lazy, NotLifted, Number, Scope, Text, may_be_absent
-from .variables import assign, load, mangled, store
+from .objects import get_attribute, set_attribute
+from .operators import binary, contains, get_item, identical, set_item, truth, unary
+from .sources import names_in
+from .values import UNBOUND, Choice, Closure, Filtered, Lazy, Number, Scope, Text
 
 BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
@@ -23,6 +26,91 @@ BINARY: dict[type, str] = {
 }
 _CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+
+
+def load(m: Machine, name: str) -> Any:
+    frame = m.frame
+    if scope := _scope_of(m, name):
+        value = scope.names[name]
+        if value is UNBOUND or (isinstance(value, Choice) and any(each is UNBOUND for _, each in value.options)):
+            return _without_unbound(m, name, value)
+        return value
+    if name in frame.cells:
+        return _outside(m, m.really(lambda: frame.cells[name].cell_contents))
+    for names in (frame.globals, vars(builtins)):
+        if name in names:
+            return _outside(m, names[name])
+    return m.throw(NameError(f"name '{name}' is not defined"))
+
+
+def _outside(m: Machine, value: Any) -> Any:
+    if isinstance(value, list | dict | set) or not (
+        callable(value) or isinstance(value, float | int | str | ModuleType)
+    ):
+        m.heap.outside[id(value)] = value
+    return value
+
+
+def _without_unbound(m: Machine, name: str, value: Any) -> Any:
+    options = value.options if isinstance(value, Choice) else [(True, value)]
+    missing = next(flag for flag, option in options if option is UNBOUND)
+    kind = UnboundLocalError if name in m.frame.scope.names else NameError
+    m.throw_if(lambda: missing, kind(f"the variable '{name}' has no value"))
+    others = [(flag, option) for flag, option in options if option is not UNBOUND]
+    return others[0][1] if len(others) == 1 else Choice(others)
+
+
+def store(m: Machine, name: str, value: Any) -> None:
+    if scope := _scope_of(m, name):
+        m.heap.touch(scope)
+        scope.names[name] = value
+        if not m.frame.shown_at:
+            scope.assigned_at[name] = m.origin()
+            m.name(name, value, m.origin())
+        return
+    module = sys.modules.get(m.frame.globals.get("__name__", ""))
+    if name not in names_in(m.frame.function).globals or getattr(module, "__dict__", None) is not m.frame.globals:
+        raise NotLifted(f"it assigns to `{name}`, which outlives the call")
+    m.set_global(m.frame.globals, name, value)
+
+
+def assign(m: Machine, target: ast.expr, value: Any) -> None:
+    with m.at(target):
+        if isinstance(target, ast.Name):
+            store(m, target.id, value)
+        elif isinstance(target, ast.Attribute):
+            m.each(lambda owner: set_attribute(m, owner, mangled(m, target.attr), value), m.evaluate(target.value))
+        elif isinstance(target, ast.Subscript):
+            m.each(
+                lambda owner, key: set_item(m, owner, key, value), m.evaluate(target.value), m.evaluate(target.slice)
+            )
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            for part, item in zip(target.elts, m.each(lambda value: _unpacked(m, target, value), value), strict=True):
+                assign(m, part.value if isinstance(part, ast.Starred) else part, item)
+
+
+def _unpacked(m: Machine, target: ast.Tuple | ast.List, value: Any) -> tuple[Any, ...]:
+    values, count = items(m, value), len(target.elts)
+    star = next((at for at, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
+    if star is not None and len(values) >= count - 1:
+        end = len(values) - (count - 1 - star)
+        values[star:end] = [values[star:end]]
+    if len(values) != count:
+        m.throw(ValueError(f"{'too many' if len(values) > count else 'not enough'} values to unpack"))
+    return tuple(values)
+
+
+def mangled(m: Machine, name: str) -> str:
+    owner = m.frame.source.classes[m.frame.function].lstrip("_")
+    return f"_{owner}{name}" if owner and name.startswith("__") and not name.endswith("__") else name
+
+
+def _scope_of(m: Machine, name: str) -> Scope | None:
+    scope: Scope | None = m.frame.scope
+    while scope and name not in scope.names:
+        scope = scope.parent
+    return None if scope and scope is not m.frame.scope and name in names_in(m.frame.function).globals else scope
 
 
 def condition(m: Machine, node: ast.expr) -> Any:
@@ -51,11 +139,11 @@ def _compare(m: Machine, node: ast.Compare) -> Any:
         values.append(m.evaluate(node.comparators[at]))
         operator, (a, b) = node.ops[at], values[at : at + 2]
         if type(operator) in BINARY:
-            return operators.binary(m, BINARY[type(operator)], a, b)
+            return binary(m, BINARY[type(operator)], a, b)
         if isinstance(operator, ast.Is | ast.IsNot):
-            holds = m.each(lambda a, b: operators.identical(m, a, b), a, b)
+            holds = m.each(lambda a, b: identical(m, a, b), a, b)
         else:
-            holds = m.each(lambda a, b: operators.contains(m, b, a), a, b)
+            holds = m.each(lambda a, b: contains(m, b, a), a, b)
         return m.negated(holds) if isinstance(operator, ast.IsNot | ast.NotIn) else holds
 
     return _short_circuit(m, range(len(node.ops)), True, link)
@@ -64,7 +152,7 @@ def _compare(m: Machine, node: ast.Compare) -> Any:
 def _unary(m: Machine, node: ast.UnaryOp) -> Any:
     if isinstance(node.op, ast.Not):
         return m.negated(condition(m, node.operand))
-    return operators.unary(m, _UNARY[type(node.op)], m.evaluate(node.operand))
+    return unary(m, _UNARY[type(node.op)], m.evaluate(node.operand))
 
 
 def _spread(m: Machine, nodes: Sequence[ast.expr]) -> list[Any]:
@@ -231,9 +319,7 @@ def _slice(m: Machine, node: ast.Slice) -> slice:
 EXPRESSIONS: dict[type, Callable[[Machine, Any], Any]] = {
     ast.Constant: lambda m, node: node.value,
     ast.Name: lambda m, node: load(m, node.id),
-    ast.BinOp: lambda m, node: operators.binary(
-        m, BINARY[type(node.op)], m.evaluate(node.left), m.evaluate(node.right)
-    ),
+    ast.BinOp: lambda m, node: binary(m, BINARY[type(node.op)], m.evaluate(node.left), m.evaluate(node.right)),
     ast.UnaryOp: _unary,
     ast.BoolOp: lambda m, node: _short_circuit(m, node.values, isinstance(node.op, ast.And), m.evaluate),
     ast.Compare: _compare,

@@ -8,25 +8,9 @@ from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .values import (
-    ITEMS,
-    MOST_ELEMENTS,
-    VALUES,
-    Array,
-    Choice,
-    Closure,
-    Filtered,
-    Lazy,
-    Method,
-    NotLifted,
-    Scope,
-    Symbolic,
-    is_array,
-    name_of,
-    np,
-    view_like,
-    viewed_dict,
-)
+from .instructions import NotLifted
+from .kinds import ITEMS, VALUES, is_array, name_of, viewed_dict
+from .values import MOST_ELEMENTS, Array, Choice, Closure, Filtered, Lazy, Method, Scope, Symbolic, np, view_like
 
 # A list's items by position, a dict's by key, or a scope's or an object's by name.
 Contents = dict[Any, Any]

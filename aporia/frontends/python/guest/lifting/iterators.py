@@ -8,26 +8,12 @@ from types import GeneratorType
 from typing import Any
 
 from .arrays import get_part, unread_array
+from .instructions import NotLifted
+from .kinds import ITEMS, VALUES, is_array, may_be_absent, name_of, viewed_dict
 from .machine import Machine
 from .objects import python_method, stand_ins
 from .program import SIZE_LIMIT
-from .values import (
-    END,
-    ITEMS,
-    UNBOUND,
-    VALUES,
-    Array,
-    Choice,
-    Filtered,
-    Lazy,
-    NotLifted,
-    Symbolic,
-    TooLarge,
-    is_array,
-    may_be_absent,
-    name_of,
-    viewed_dict,
-)
+from .values import END, UNBOUND, Array, Choice, Filtered, Lazy, Symbolic, TooLarge
 
 _TOO_MANY = f"it goes through over {SIZE_LIMIT:,} items, which are too many to unroll"
 _UNKNOWN_LENGTH = "it goes through a sequence whose length depends on the inputs"
@@ -339,3 +325,7 @@ def fold_until(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], start
 
 def any_of(m: Machine, iterable: Any, test: Callable[[Any], Any]) -> Any:
     return fold_until(m, iterable, lambda so_far, item: m.either(so_far, test(item)), False)
+
+
+def if_absent(m: Machine, value: Any, instead: Callable[[], Any]) -> Any:
+    return m.each(lambda option: instead() if option is UNBOUND else option, value)

@@ -12,16 +12,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .builtin_functions import Range
-from .expressions import condition
+from .expressions import assign, condition
 from .heap import Snapshot
+from .instructions import If, NotLifted, Repeat
 from .iterators import if_present, stream
+from .kinds import BOOL, INT
 from .machine import Machine
 from .merging import Merger
 from .paths import Ended, Path
 from .program import SIZE_LIMIT, Block
-from .values import BOOL, INT, NotLifted, Number, TooLarge
-from .variables import assign
+from .values import Number, Range, TooLarge
 
 # No more passes than this are unrolled unless they must be.
 _FEW_PASSES = 12
@@ -200,10 +200,9 @@ class _Loop:
                     m.set(counter, self._counter)
                 count = m.number(self._count)
             body = Block(outside)
-            m.write("loop", count.register, None, body.code, m.here())
-            loop = outside.code[-1]
+            m.write(loop := Repeat(count.register, body.code, m.here()))
             m.resume(Path(body, snapshot, mark.path.facts))
-            m.adopt(head, "state")
+            m.adopt(head, is_state=True)
             m.lookups += "torn" in head.outline
             m.is_conditional = True
             with _inside(m, body):
@@ -218,15 +217,15 @@ class _Loop:
                 m.resume(ends[0])
                 self._advance(head, again, len(samples), counter)
             for _, path in m.waiting[since:]:
-                m.block, path.floor, loop[2] = path.block, outside, going.register
+                m.block, path.floor, loop.going = path.block, outside, going.register
                 with m.implicit():
                     m.set(going, False)
             if not isinstance(self._count, Number) and self._count == math.inf:
                 return []
             m.block = after = outside
-            if loop[2] is not None:
+            if loop.going is not None:
                 after = Block(outside)
-                m.write("branch", going.register, after.code, [], None)
+                m.write(If(going.register, after.code, [], None))
             m.resume(Path(after, snapshot, mark.path.facts))
             return [m.suspend()]
         return None

@@ -6,24 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from .paths import Ended, Paths
-from .program import Block, Origin
+from .instructions import NotLifted, Origin, Place
+from .kinds import is_array
+from .paths import Ended, Path, Paths
+from .program import Block
 from .repeatable import Watcher
 from .sources import Source
-from .values import (
-    MOST_ELEMENTS,
-    Array,
-    Lazy,
-    NotLifted,
-    Place,
-    Scope,
-    Symbolic,
-    from_ndarray,
-    is_array,
-    laid_out,
-    np,
-    view_like,
-)
+from .values import MOST_ELEMENTS, Array, Lazy, Scope, Symbolic, from_ndarray, laid_out, np, view_like
 
 
 @dataclass(eq=False)
@@ -97,7 +86,7 @@ class Machine(Paths):
         here = self.origin()
         if here and (found := self.written.get(id(value))) and self.frames and found[1] is self.frame:
             own = _origin(*found[1:])
-            if here[0][1:3] <= own[0][1:3] and own[0][3:] <= here[0][3:]:
+            if here.place[1:3] <= own.place[1:3] and own.place[3:] <= here.place[3:]:
                 return own
         return None
 
@@ -108,7 +97,7 @@ class Machine(Paths):
         try:
             yield
         except NotLifted as refusal:
-            refusal.place = refusal.place or _origin(frame, node)[0]
+            refusal.place = refusal.place or _origin(frame, node).place
             raise
         finally:
             frame.node = outer
@@ -151,17 +140,30 @@ class Machine(Paths):
     def is_caught(self, exception: BaseException) -> bool:
         return any(isinstance(exception, kinds) for kinds in self.catching)
 
-    def catch(self, run: Callable[[], Any], kind: type[BaseException], instead: Callable[[], Any]) -> Any:
+    def catch(
+        self,
+        run: Callable[[], Any],
+        handlers: Sequence[tuple[Any, Callable[[Any], Any]]],
+        otherwise: Callable[[Any], Any] = lambda value: value,
+    ) -> Any:
+        """Each handler is the classes that it catches, and what it then does with the `Raised`."""
         since = len(self.waiting)
-        self.catching.append((kind,))
+        finished = self.attempt_catching(run, tuple(kinds for kinds, _ in handlers))
+        raising = self.take("raise", since)
+        ends = self.continued(finished, otherwise)
+        for kinds, handle in handlers:
+            caught = [path for path in raising if isinstance(path.value.exception, kinds)]
+            raising = [path for path in raising if path not in caught]
+            ends += self.continued(caught, handle)
+        self.waiting += [("raise", path) for path in raising]
+        return self.join(ends)
+
+    def attempt_catching(self, run: Callable[[], Any], kinds: tuple[type, ...]) -> list[Path]:
+        self.catching.append(kinds)
         try:
-            ends = self.attempt(run)
+            return self.attempt(run)
         finally:
             self.catching.pop()
-        raising = self.take("raise", since)
-        caught = [path for path in raising if isinstance(path.value.exception, kind)]
-        self.waiting += [("raise", path) for path in raising if path not in caught]
-        return self.join(ends + self.continued(caught, lambda _: instead()))
 
     def throw(self, exception: BaseException) -> NoReturn:
         self.rethrow(Raised(exception, self.origin()))
@@ -184,9 +186,7 @@ class Machine(Paths):
     ) -> None:
         """A test that Python makes of an operation, whose result is `value`. A NumPy number may escape it."""
         if not is_sure and self.is_caught(exception):
-            self.stop_if(
-                condition, "NotLifted", "whether it raises depends on a number's type, and so on the inputs", value
-            )
+            self.refuse_if(condition, "whether it raises depends on a number's type, and so on the inputs", value)
             return
         with self.implicit():
             holds = self.negated(condition())
@@ -197,6 +197,9 @@ class Machine(Paths):
             self.fork(holds, lambda: None, lambda: self.rethrow(raised))
         else:
             self.guard(holds, type(exception).__name__, _message(exception), value)
+
+    def refuse_if(self, condition: Callable[[], Any], reason: str, value: Any = None) -> None:
+        self.stop_if(condition, "NotLifted", reason, value)
 
     def stop_if(self, condition: Callable[[], Any], what: str, reason: str, value: Any = None) -> None:
         """Where Python goes on with something that A-IR cannot hold."""
@@ -285,7 +288,7 @@ def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 def _origin(frame: Frame, node: ast.AST) -> Origin:
-    return frame.shown_at or (frame.source.place(node), frame.calls)
+    return frame.shown_at or Origin(frame.source.place(node), frame.calls)
 
 
 def _message(exception: BaseException) -> str:

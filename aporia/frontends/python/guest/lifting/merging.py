@@ -8,24 +8,9 @@ from types import MethodType
 from typing import Any
 
 from .heap import TORN, Contents, Heap, Snapshot, write
+from .kinds import is_array, is_number, is_truth, types_of
 from .program import Program
-from .values import (
-    UNBOUND,
-    WHOLE_LIMIT,
-    Array,
-    Choice,
-    Closure,
-    Number,
-    Scope,
-    Symbolic,
-    Text,
-    from_ndarray,
-    is_array,
-    is_number,
-    is_truth,
-    new_array,
-    types_of,
-)
+from .values import UNBOUND, WHOLE_LIMIT, Array, Choice, Closure, Number, Scope, Symbolic, Text, from_ndarray, new_array
 
 # What each path has in one place, by the path's position. A path that has nothing there is left out.
 Sides = dict[int, Any]

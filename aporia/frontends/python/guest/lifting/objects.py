@@ -3,14 +3,16 @@
 import dataclasses
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array, check_dtype_is_known, get_part, unread_array
+from .arrays import as_array, check_dtype_is_known, get_part, spread, unread_array, view
+from .instructions import NotLifted
+from .kinds import is_array, is_number, name_of
 from .machine import Machine
-from .numpy_functions import view
-from .reductions import count
+from .registry import mean
 from .sources import signature_of
 from .values import (
     END,
@@ -20,14 +22,12 @@ from .values import (
     Filtered,
     Lazy,
     Method,
-    NotLifted,
     Number,
     OnRealAxis,
     Symbolic,
     Text,
     from_ndarray,
-    is_array,
-    name_of,
+    new_array,
     np,
 )
 
@@ -73,7 +73,7 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
         return owner.real if name == "real" else m.call(np.multiply, 0.0, m.call(np.ones_like, owner.real))
     if isinstance(owner, Symbolic):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
-    if isinstance(owner, ModuleType) or owner is np:
+    if isinstance(owner, ModuleType):
         return m.really(getattr, owner, name)
     if isinstance(owner, super):
         classes = owner.__self_class__.__mro__  # type: ignore[attr-defined]
@@ -223,3 +223,26 @@ def described(m: Machine, value: Any) -> Any:
     if isinstance(value, Array) and m.heap.is_fixed(value):
         return np.array(as_array(m, value).elements()).reshape(value.shape)
     return value if m.heap.is_fixed(value) else "..."
+
+
+def one_number(m: Machine, value: Any) -> Any:
+    """The number that `float`, `int` and the functions of `math` take it for."""
+    if method := python_method(value, "__float__"):
+        return m.call(method, value)
+    if isinstance(value, OnRealAxis):
+        return one_number(m, value.real)
+    if isinstance(value, Array):
+        m.really(float, as_array(m, value).index)
+        return value.elements()[0]
+    if not is_number(value):
+        if isinstance(value, Symbolic):
+            raise NotLifted("it makes a number of something that depends on the inputs")
+        return m.really(operator.mul, stand_ins(value)[0], 1.0) if value is None else m.really(float, value)
+    return value
+
+
+def count(m: Machine, array: Array) -> Any:
+    """Of its elements."""
+    if array.mask is None:
+        return array.index.size
+    return mean(m, np.sum, new_array(spread(m, array.mask, array.shape), array.shape, np.bool_))

@@ -1,35 +1,21 @@
-"""Python's operators on any values: which meaning applies is decided here."""
+"""Python's operators on any values: arithmetic, truth, `is`, `in` and indexing. It decides which meaning applies."""
 
 import operator
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from . import arithmetic, texts
-from .arrays import as_array, check_cast, set_part
+from .arithmetic import exclusive, nonzero, of_one_number, of_two_numbers
+from .arrays import as_array, as_real, check_cast, get_part, looked_up, position_of, set_part
+from .instructions import NotLifted
 from .iterators import any_of, items, stream
+from .kinds import BOOL, has_numpy, is_array, is_number, is_numpy_type, is_truth, name_of, types_of
 from .machine import Machine
-from .objects import described, python_method
-from .reductions import product
+from .objects import described, python_method, stand_ins
+from .registry import mean
+from .texts import interpolated
 from .ufuncs import apply, numpy
-from .values import (
-    BOOL,
-    Array,
-    Closure,
-    Lazy,
-    Method,
-    NotLifted,
-    Number,
-    Symbolic,
-    Text,
-    has_numpy,
-    is_array,
-    is_number,
-    is_numpy_type,
-    is_truth,
-    name_of,
-    np,
-    types_of,
-)
+from .values import Array, Closure, Lazy, Method, Number, Symbolic, Text, np
 
 # By the names in `operator`.
 _UFUNCS = {
@@ -51,7 +37,7 @@ def _truth(m: Machine, value: Any) -> Any:
         m.really(bool, as_array(m, value).index)
         value = value.elements()[0] if value.index.size else False
     if isinstance(value, Number):
-        return arithmetic.nonzero(m, value).typed(bool)
+        return nonzero(m, value).typed(bool)
     if isinstance(value, Symbolic) and not isinstance(value, Closure | Method | Lazy):
         raise NotLifted("it tests whether something is empty whose length depends on the inputs")
     if method := python_method(value, "__bool__") or python_method(value, "__len__"):
@@ -71,7 +57,7 @@ def _unary(m: Machine, name: str, value: Any) -> Any:
     if isinstance(value, Number) and not _is_numpy(value):
         if name == "invert" and value.is_truth and value.types != BOOL:
             raise NotLifted("it inverts a truth value that is NumPy's on some paths only")
-        return arithmetic.unary(m, name, value)
+        return of_one_number(m, name, value)
     return numpy(m, _UFUNCS[name], value)
 
 
@@ -88,7 +74,7 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
             return apply(np.power, Machine.power, m, a, b)
         if name in _UFUNCS and (_is_numpy(a) or _is_numpy(b)):
             return numpy(m, _UFUNCS[name], a, b)
-        return arithmetic.binary(m, name, a, b)
+        return of_two_numbers(m, name, a, b)
     if not (m.heap.is_fixed([a, b]) and not m.is_conditional):
         stem = name.rstrip("_")
         tries = [(a, b, f"__{stem}__"), (b, a, reflected := f"__{_REFLECTED.get(name, 'r' + stem)}__")]
@@ -113,7 +99,7 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
         if name == "mul" and any(isinstance(x, list | tuple) for x in (a, b)) and any(map(is_number, (a, b))):
             raise NotLifted("it multiplies a sequence by one of NumPy's numbers")
         if name == "matmul":
-            return product(name, m, a, b)
+            return mean(m, np.matmul, a, b)
         if name in _UFUNCS and a is not None and b is not None:
             return numpy(m, _UFUNCS[name], a, b)
     return _of_containers(m, name, a, b)
@@ -122,7 +108,7 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
 def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
     sequences = [isinstance(x, list | tuple) for x in (a, b)]
     if isinstance(a, str | Text) and name == "mod":
-        return texts.interpolated(m, a, b)
+        return interpolated(m, a, b)
     if isinstance(a, str | Text) and isinstance(b, str | Text) and name == "add":
         return Text(described(m, a) + described(m, b))
     if any(isinstance(x, str | Text) for x in (a, b)) and any(isinstance(x, Number) for x in (a, b)) and name == "add":
@@ -183,7 +169,7 @@ def identical(m: Machine, a: Any, b: Any) -> Any:
     if a is b or not (is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number))):
         return a is b
     if is_truth(a) and is_truth(b) and len(types_of(a)) == len(types_of(b)) == 1:
-        return types_of(a) == types_of(b) and m.negated(arithmetic.exclusive(m, a, b))
+        return types_of(a) == types_of(b) and m.negated(exclusive(m, a, b))
     if types_of(a).isdisjoint(types_of(b)):
         return False
     raise NotLifted("it compares two numbers with `is`")
@@ -212,7 +198,7 @@ def contains(m: Machine, container: Any, item: Any) -> Any:
 def _is_equal(m: Machine, a: Any, b: Any) -> Any:
     """As containers compare their items: an object equals itself, even if it is NaN."""
     if is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number)):
-        m.stop_if(lambda: _are_nan(m, a, b), "NotLifted", "it looks for a NaN in a container")
+        m.refuse_if(lambda: _are_nan(m, a, b), "it looks for a NaN in a container")
     return a is b or truth(m, binary(m, "eq", a, b))
 
 
@@ -224,3 +210,71 @@ def _are_nan(m: Machine, *numbers: Any) -> Any:
 
 def _is_numpy(number: Any) -> bool:
     return has_numpy() and all(map(is_numpy_type, types_of(number)))
+
+
+def get_item(m: Machine, container: Any, key: Any) -> Any:
+    if isinstance(container, Number):
+        m.really(lambda: [sample[()] for sample in stand_ins(container)])
+        return get_part(m, container, key)
+    if isinstance(container, Array) or (is_array(container) and not m.heap.is_fixed(key)):
+        return get_part(m, container, key)
+    if _is_flat(container) and is_number(key):
+        return get_part(m, container.holds[0], key)
+    if isinstance(container, Lazy):
+        m.really(lambda: container.sample[0])
+    if isinstance(container, Symbolic):
+        raise NotLifted("it indexes something whose length depends on the inputs")
+    if method := python_method(container, "__getitem__"):
+        return m.call(method, container, key)
+    if isinstance(key, Array) and not key.shape:
+        key = as_array(m, key).elements()[0]
+    if m.heap.is_fixed(key):
+        if isinstance(container, defaultdict):
+            m.change(container)
+        if is_array(container):
+            # A view of a real array stays real, so that a write to it is refused and not lost.
+            return m.really(container.__getitem__, as_real(key))
+        return m.really(lambda: container[key])
+    if isinstance(container, list | tuple | str | range) and isinstance(key, Number):
+        return looked_up(m, key, len(container), container.__getitem__, type(container).__name__)
+    if type(container) is dict and isinstance(key, Number):
+        return by_key(m, container, key, lambda: m.throw(KeyError("...")))
+    raise NotLifted(f"it indexes a {name_of(container)} with something that depends on the inputs")
+
+
+def by_key(m: Machine, table: dict[Any, Any], key: Number, missing: Any) -> Any:
+    m.lookups += 1
+    options = [(m.op("eq", key, each), partial(table.__getitem__, each)) for each in table if is_number(each)]
+    return m.among([*options, (True, missing)], lambda found: found())
+
+
+def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
+    if is_array(container):
+        m.each(lambda value: set_part(m, container, key, value), value)
+    elif _is_flat(container) and is_number(value):
+        set_part(m, container.holds[0], key, value)
+    elif method := python_method(container, "__setitem__"):
+        m.call(method, container, key, value)
+    elif isinstance(container, list) and isinstance(key, Number):
+        position = position_of(m, key, len(container), "list assignment")
+        with m.implicit():
+            tests = [m.op("eq", position, at) for at in range(len(container))]
+        changed = [
+            m.among([(test, value), (True, old)], lambda each: each)
+            for test, old in zip(tests, container[:], strict=True)
+        ]
+        m.change(container)
+        container[:] = changed
+    elif isinstance(container, list | dict) and m.heap.is_fixed(key):
+        value = items(m, value) if isinstance(key, slice) else value
+        m.change(container)
+        m.really(container.__setitem__, key, value)
+    elif isinstance(container, Number | tuple) or is_number(container):
+        m.throw(TypeError(f"'{name_of(container)}' object does not support item assignment"))
+    else:
+        raise NotLifted(f"it stores in a {name_of(container)} in a way that depends on the inputs")
+
+
+def _is_flat(value: Any) -> bool:
+    """Whether it is an array's `flat`."""
+    return isinstance(value, Lazy) and name_of(value) == "numpy.flatiter"

@@ -13,14 +13,17 @@ from operator import and_
 from typing import Any, NoReturn
 
 from .heap import Heap, Snapshot
+from .instructions import Check, Compute, ExceptionSite, If, LoadConstant, Named, NotLifted, Origin, Select
+from .kinds import BOOL, is_number, is_truth, types_of
 from .merging import Merger
 from .program import Block, Program
-from .values import BOOL, Array, Choice, NotLifted, Number, Scope, TooLarge, is_number, is_truth, types_of
+from .values import Array, Choice, Number, Scope, TooLarge
 
 # Under A-IR's limit on nesting, with room for the flags that joins add.
 _MOST_DEPTH = 48
 # A larger array's elements get no names.
 _MOST_NAMED_ELEMENTS = 16
+_PURE = (LoadConstant, Compute, Select)
 
 
 class Ended(Exception):
@@ -90,7 +93,7 @@ class Paths(Program):
     def give_up(self, refusal: NotLifted) -> None:
         """Other paths may still be lifted."""
         if refusal.place is None and (origin := self.origin()):
-            refusal.place = origin[0]
+            refusal.place = origin.place
         self.refusals.append(refusal)
         self.guard(False, "NotLifted", refusal.reason)
 
@@ -99,10 +102,10 @@ class Paths(Program):
             message = f"an iterator may raise {exception} at an item that Python may never ask for"
             exception, deliberate = "NotLifted", False
         origin = self.numbered(self.origin())
-        error = self.errors.setdefault((exception, message, origin, deliberate), len(self.errors))
+        error = self.errors.setdefault(ExceptionSite(exception, message, origin, deliberate), len(self.errors))
         with self.implicit():
             condition = self.truth(holds)
-        self.write("guard", error, condition.register, None if value is None else value.register, origin)
+        self.write(Check(error, condition.register, None if value is None else value.register, origin))
         self.facts = _learned(self.facts, condition, True) if holds is condition else self.facts
         self.is_conditional = True
 
@@ -128,7 +131,7 @@ class Paths(Program):
         start, ends = self.suspend(), []
         self.open.remove(start)
         arms = [Path(Block(start.block), start.snapshot, _learned(start.facts, truth, each)) for each in (True, False)]
-        self.write("branch", truth.register, arms[0].block.code, arms[1].block.code, self.here())
+        self.write(If(truth.register, arms[0].block.code, arms[1].block.code, self.here()))
         self.open.update(arms)
         self.is_conditional = True
         for arm, run in zip(arms, (then, otherwise), strict=True):
@@ -171,16 +174,16 @@ class Paths(Program):
                 inner.is_leaky = True
         if is_shared:
             self.block, block = block, Block(block)
-            self.write("branch", flag.register, block.code, [], None)
+            self.write(If(flag.register, block.code, [], None))
         facts = dict(reduce(and_, [path.facts.items() for path in paths]))
         self.resume(Path(block, snapshot, facts))
-        self.adopt(merger, "let")
+        self.adopt(merger)
         return value
 
-    def adopt(self, merger: Merger, kind: str) -> None:
+    def adopt(self, merger: Merger, is_state: bool = False) -> None:
         """Records the names and the aliases of a merge that is kept."""
         for scope, name, value in merger.named:
-            self.name(name, value, scope.assigned_at.get(name), kind)
+            self.name(name, value, scope.assigned_at.get(name), is_state)
         standing: dict[tuple[int, int], list[Any]] = {}
         for merged, sides in merger.copies:
             for side, original in sides.items():
@@ -189,14 +192,14 @@ class Paths(Program):
             for member in group:
                 self._twins.setdefault(id(member), [member]).extend(group)
 
-    def name(self, name: str, value: Any, origin: Any, kind: str = "let") -> None:
+    def name(self, name: str, value: Any, origin: Origin | None, is_state: bool = False) -> None:
         if isinstance(value, Choice):
             value = next((option for _, option in value.options if isinstance(option, Number)), None)
         if isinstance(value, Number) and origin:
-            self.named.append((name, kind, value.register, self.numbered(origin)))
+            self.named.append(Named(name, value.register, self.numbered(origin), is_state))
         elif isinstance(value, Array) and value.index.size <= _MOST_NAMED_ELEMENTS:
             for position, element in zip(value.positions(), value.elements(), strict=True):
-                self.name(f"{name}[{position}]" if position else name, element, origin, kind)
+                self.name(f"{name}[{position}]" if position else name, element, origin, is_state)
 
     def change(self, thing: Any) -> None:
         """To be called before a mutable object is changed."""
@@ -245,8 +248,7 @@ def _learned(facts: dict[int, bool], truth: Number, outcome: bool) -> dict[int, 
 def _only_computes(arm: Path, end: Path) -> bool:
     is_unchanged = end.snapshot.keys() == arm.snapshot.keys()
     is_unchanged = is_unchanged and all(end.snapshot[key] is contents for key, contents in arm.snapshot.items())
-    kinds = ("constant", "operation", "select")
-    return is_unchanged and end.block is arm.block and all(each[0] in kinds for each in end.block.code)
+    return is_unchanged and end.block is arm.block and all(isinstance(each, _PURE) for each in end.block.code)
 
 
 def _can_be_picked(ends: Sequence[Path]) -> bool:

@@ -1,16 +1,4 @@
-"""The instructions that lifting writes, as plain data for `frontends/python/lowering`.
-
-    ["constant", target, value, origin]
-    ["operation", target, operator, operands, origin]
-    ["select", target, condition, then, otherwise, origin]
-    ["set", variable, source, origin]
-    ["branch", condition, then_block, otherwise_block, origin]
-    ["loop", count, while_variable or None, block, origin]
-    ["guard", error, condition, value or None, origin]
-
-A register may be read wherever it has been written, even outside its block: lowering sees to scopes. A variable is a
-register that only `set` writes, and that starts as 0 or false. An origin is an index into a table, or None.
-"""
+"""Writes the instructions, and gives each value that they compute as a `Number`."""
 
 import itertools
 import math
@@ -18,10 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .values import BOOL, FLOAT, MODEST_LIMIT, WHOLE_LIMIT, NotLifted, Number, Place, TooLarge, is_truth, is_whole_type
-
-# A place, and the calls that lead there: a function's name and the place of its call.
-Origin = tuple[Place, tuple[tuple[str, Place], ...]]
+from .instructions import (
+    Assign,
+    Compute,
+    ExceptionSite,
+    Instruction,
+    LoadConstant,
+    Named,
+    NotLifted,
+    Origin,
+    Provider,
+    Select,
+)
+from .kinds import BOOL, FLOAT, is_truth, is_whole_type
+from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, TooLarge
 
 # As A-IR's limit on the size of a model.
 SIZE_LIMIT = 100_000
@@ -37,7 +35,7 @@ class Block:
     def __init__(self, parent: "Block | None") -> None:
         self.chain: tuple[Block, ...] = (self, *(parent.chain if parent else ()))  # itself, and those around it
         self.depth = len(self.chain) - 1
-        self.code: list[list[Any]] = []
+        self.code: list[Instruction] = []
         self.is_leaky = False  # some path runs off its end on the way to a join further out
 
     def holds(self, other: "Block") -> bool:
@@ -50,17 +48,16 @@ class Program:
         self.root = self.block = Block(None)
         self.size = self._work = 0
         self.origins: dict[Origin, int] = {}
-        self.errors: dict[tuple[str, str, int | None, bool], int] = {}
-        self.named: list[tuple[str, str, int, int | None]] = []  # a name, "let" or "state", a register, an origin
+        self.errors: dict[ExceptionSite, int] = {}
+        self.named: list[Named] = []
         self.truths: list[int] = []  # the variables that hold truth values
         self.has_unset = False  # some array may have elements that were never written
         self.has_large_integers = False  # some integer may be so large that even adding 1 to it is not exact
         self.has_guessed_dtype = False  # some array of floats is one of integers on other inputs
-        self.library_squares: list[int] = []  # the registers of `x ** 2` that C's `pow` computes
+        self.library_squares: list[Compute] = []  # each `x ** 2` that C's `pow` computes
         self.has_product_square = False  # and whether some other square is `x * x`, which may differ from that
         self.is_reordered = False  # the real code may round a sum in another order
-        # Who computes each operator: the operator, a function with its number of arguments, or None for `math`.
-        self.providers: set[tuple[str, tuple[str, int] | None]] = set()
+        self.providers: set[Provider] = set()
         self._provider: tuple[str, int] | None = None
         self._registers = itertools.count()
         self._keys: dict[Any, int] = {}
@@ -103,12 +100,12 @@ class Program:
         if self._work > _MOST_WORK:
             raise TooLarge("it is too large to follow, with its loops and arrays unrolled")
 
-    def write(self, *instruction: Any) -> None:
+    def write(self, instruction: Instruction) -> None:
         self.size += 1
         self.spend(1)
         if self.size > SIZE_LIMIT:
             raise TooLarge(f"with its loops and arrays unrolled it has over {SIZE_LIMIT:,} operations")
-        self.block.code.append(list(instruction))
+        self.block.code.append(instruction)
 
     def variable(self, types: frozenset[type], holds_truth: bool = False) -> Number:
         register = next(self._registers)
@@ -118,7 +115,7 @@ class Program:
 
     def set(self, variable: Number, value: Any) -> None:
         source = self.truth(value) if variable.is_truth else self.number(value)
-        self.write("set", variable.register, source.register, self.here())
+        self.write(Assign(variable.register, source.register, self.here()))
 
     def number(self, value: Any) -> Number:
         """In a register that holds a number, so a truth value becomes 0 or 1."""
@@ -137,7 +134,8 @@ class Program:
         is_logic = operator in _LOGIC
         values = tuple(map(self.truth if is_logic else self.number, operands))
         gives_truth = is_logic or operator in _COMPARISONS
-        self.write("operation", target := next(self._registers), operator, [x.register for x in values], self.here())
+        target = next(self._registers)
+        self.write(Compute(target, operator, [x.register for x in values], self.here()))
         self.has_product_square |= operator == "mul" and values[0].key == values[1].key
         self.providers.add((operator, self._provider))
         key = self._key((operator, *[value.key for value in values]))
@@ -148,8 +146,8 @@ class Program:
     def power(self, base: Any, exponent: Any) -> Number:
         """By C's `pow`."""
         value = self.op("pow", base, exponent)
-        if not isinstance(exponent, Number) and exponent == 2:
-            self.library_squares.append(value.register)
+        if not isinstance(exponent, Number) and exponent == 2 and isinstance(last := self.block.code[-1], Compute):
+            self.library_squares.append(last)
         return value
 
     def pick(self, condition: Any, then: Any, otherwise: Any) -> Any:
@@ -165,7 +163,7 @@ class Program:
                 return self.both(condition, then)
             return self.either(self.both(condition, then), self.both(self.negated(condition), otherwise))
         a, b = self.number(then), self.number(otherwise)
-        self.write("select", target := next(self._registers), condition.register, a.register, b.register, self.here())
+        self.write(Select(target := next(self._registers), condition.register, a.register, b.register, self.here()))
         return Number(target, FLOAT, self._key(("select", condition.key, a.key, b.key)))
 
     def negated(self, truth: Any) -> Any:
@@ -205,7 +203,7 @@ class Program:
 
     def _constant(self, value: float | bool, written: Any) -> Number:
         origin = None if self._is_implicit else self.numbered(self.origin_of_constant(written))
-        self.write("constant", target := next(self._registers), value, origin)
+        self.write(LoadConstant(target := next(self._registers), value, origin))
         holds_truth = isinstance(value, bool)
         return Number(target, BOOL if holds_truth else FLOAT, self._key(repr(value)), holds_truth)
 

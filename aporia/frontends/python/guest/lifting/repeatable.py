@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from .values import NotLifted, Symbolic, module_of, name_of
+from .instructions import NotLifted
+from .kinds import module_of, name_of
+from .values import Symbolic
 
 _CLOCKS = r"time\..*(time|counter|monotonic)(_ns)?|datetime\.(now|utcnow|today)"
 _ENTROPY = r"(posix|nt)\.(urandom|getrandom)"

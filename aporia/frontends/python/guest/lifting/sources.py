@@ -11,7 +11,8 @@ from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
-from .values import NotLifted, Place, name_of
+from .instructions import NotLifted, Place
+from .kinds import name_of
 
 Definition = ast.FunctionDef | ast.Lambda
 

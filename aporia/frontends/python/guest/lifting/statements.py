@@ -1,21 +1,24 @@
 """What each kind of statement does."""
 
 import ast
-import importlib
+import contextlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from . import operators
-from .containers import get_item, set_item
-from .expressions import BINARY, closure, condition
-from .handlers import run_try, run_with
+from .calls import follow
+from .expressions import BINARY, arguments_of, assign, closure, condition, load, mangled, store
+from .instructions import NotLifted
+from .kinds import name_of
 from .loops import run_for, run_while
 from .machine import Machine, Raised
-from .objects import described, get_attribute, set_attribute
-from .values import UNBOUND, Choice, NotLifted
-from .variables import assign, load, mangled, store
+from .objects import described, get_attribute, python_method, set_attribute
+from .operators import binary, get_item, identical, in_place, set_item, truth
+from .registry import LIBRARY_NAMES, method_meaning
+from .values import UNBOUND, Choice, Symbolic
 
 
 def _assign(m: Machine, node: ast.Assign) -> None:
@@ -26,7 +29,7 @@ def _assign(m: Machine, node: ast.Assign) -> None:
 
 def _augment(m: Machine, node: ast.AugAssign) -> None:
     def changed(old: Any) -> Any:
-        return m.each(lambda a, b: operators.in_place(m, BINARY[type(node.op)], a, b), old, m.evaluate(node.value))
+        return m.each(lambda a, b: in_place(m, BINARY[type(node.op)], a, b), old, m.evaluate(node.value))
 
     target = node.target
     if isinstance(target, ast.Name):
@@ -98,7 +101,7 @@ def _define(m: Machine, node: ast.FunctionDef) -> None:
 
 def _module(m: Machine, name: str) -> Any:
     package = name.partition(".")[0]
-    is_safe = name in sys.modules or package in ("numpy", "scipy", *sys.stdlib_module_names)
+    is_safe = name in sys.modules or package in (*LIBRARY_NAMES, *sys.stdlib_module_names)
     if m.is_conditional and not is_safe:
         raise NotLifted(f"it imports {name} on some inputs only")
     return m.really(importlib.import_module, name)
@@ -125,9 +128,9 @@ def _import_from(m: Machine, node: ast.ImportFrom) -> None:
 
 def _matches(m: Machine, pattern: ast.pattern, subject: Any) -> Any:
     if isinstance(pattern, ast.MatchValue):
-        return operators.truth(m, operators.binary(m, "eq", subject, m.evaluate(pattern.value)))
+        return truth(m, binary(m, "eq", subject, m.evaluate(pattern.value)))
     if isinstance(pattern, ast.MatchSingleton):
-        return m.each(lambda subject: operators.identical(m, subject, pattern.value), subject)
+        return m.each(lambda subject: identical(m, subject, pattern.value), subject)
     if isinstance(pattern, ast.MatchOr):
         return m.either(*[_matches(m, each, subject) for each in pattern.patterns])
     if isinstance(pattern, ast.MatchAs) and pattern.pattern is None:
@@ -148,6 +151,124 @@ def _match(m: Machine, node: ast.Match) -> None:
     cases(0)
 
 
+def _finishing(m: Machine, body: Callable[[], None], final: Callable[[Raised | None], Any]) -> None:
+    """`final` is followed on each way out of the body. Given an exception, it says whether to swallow that."""
+
+    def go_on(how: str, value: Any) -> None:
+        if how == "raise":
+            m.fork(final(value), lambda: None, lambda: m.rethrow(value))
+        else:
+            final(None)
+            m.leave(how, value)
+
+    since = len(m.waiting)
+    ends = m.attempt_catching(body, (BaseException,))
+    ways = [(how, m.take(how, since)) for how in ("return", "break", "continue")]
+    swallowed = []
+    for how, paths in [*ways, *[("raise", [path]) for path in m.take("raise", since)]]:
+        swallowed += m.continued(paths, partial(go_on, how))
+    m.join(m.continued(ends, lambda _: final(None)) + swallowed)
+
+
+def _try(m: Machine, node: ast.Try) -> None:
+    def handler(clause: ast.ExceptHandler) -> tuple[Any, Callable[[Any], None]]:
+        def handle(raised: Any) -> None:
+            if clause.name:
+                options = raised.options if isinstance(raised, Choice) else [(True, raised)]
+                exceptions = [(flag, each.exception) for flag, each in options]
+                store(m, clause.name, Choice(exceptions) if len(options) > 1 else raised.exception)
+            m.frame.handling.append(raised)
+            try:
+                if clause.name:
+                    # Python deletes the name on each way out.
+                    _finishing(m, lambda: m.execute(clause.body), lambda _: store(m, clause.name or "", UNBOUND))
+                else:
+                    m.execute(clause.body)
+            finally:
+                m.frame.handling.pop()
+
+        return m.evaluate(clause.type) if clause.type else BaseException, handle
+
+    def body() -> None:
+        m.catch(lambda: m.execute(node.body), list(map(handler, node.handlers)), lambda _: m.execute(node.orelse))
+
+    if node.finalbody:
+        _finishing(m, body, lambda _: m.execute(node.finalbody))
+    else:
+        body()
+
+
+def _with(m: Machine, node: ast.With, at: int = 0) -> None:
+    if at == len(node.items):
+        m.execute(node.body)
+        return
+    item = node.items[at]
+
+    def body(entered: Any = None) -> None:
+        if item.optional_vars:
+            assign(m, item.optional_vars, entered)
+        _with(m, node, at + 1)
+
+    if isinstance(call := item.context_expr, ast.Call):
+        function = m.evaluate(call.func)
+        if inspect.isfunction(function) and function.__globals__ is vars(contextlib):
+            _through_generator(m, getattr(function, "__wrapped__", None), call, body)
+            return
+        with m.at(call):
+            arguments, keywords = arguments_of(m, call)
+            manager = m.call(function, *arguments, **keywords)
+    else:
+        function, manager = None, m.evaluate(call)
+    if meaning := method_meaning(manager, "__enter__"):
+        meaning.run(m, manager, body)
+    elif (enter := python_method(manager, "__enter__")) and type(manager).__name__ != "_GeneratorContextManager":
+        entered = m.call(enter, manager)
+        _finishing(m, lambda: body(entered), partial(_exit, m, manager))
+    else:
+        raise NotLifted(f"it uses {name_of(function or manager)} in a `with`")
+
+
+def _exit(m: Machine, manager: Any, raised: Raised | None) -> Any:
+    if raised is None:
+        return m.call(type(manager).__exit__, manager, None, None, None)
+    traceback = Symbolic()
+    return truth(m, m.call(type(manager).__exit__, manager, type(raised.exception), raised.exception, traceback))
+
+
+def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable[[Any], None]) -> None:
+    """A `contextlib.contextmanager`: the body stands at its `yield`, and leaves only after the rest of it."""
+    frame, pending = m.frame, f"(the way out of line {call.lineno}, column {call.col_offset})"
+
+    def note(way: Any) -> None:
+        m.heap.touch(frame.scope)
+        frame.scope.names[pending] = way
+
+    def inside(entered: Any) -> None:
+        if frame.scope.names[pending] is not UNBOUND:
+            raise NotLifted("the generator of a context manager may yield twice")
+        note(None)
+        since = len(m.waiting)
+        m.frames.append(frame)
+        try:
+            ends = m.attempt(lambda: body(entered))
+            ends += m.continued(m.take("return", since), lambda value: note((value,)))
+            for how in ("break", "continue"):
+                ends += m.continued(m.take(how, since), partial(lambda how, _: note(how), how))
+            m.join(ends)
+        finally:
+            m.frames.pop()
+
+    def go_on(way: Any) -> None:
+        if way is UNBOUND:
+            m.throw(RuntimeError("generator didn't yield"))
+        if way is not None:
+            m.leave(*(("return", *way) if isinstance(way, tuple) else (way,)))
+
+    note(UNBOUND)
+    follow(m, function, *arguments_of(m, call), on_yield=inside)
+    m.each(go_on, frame.scope.names[pending])
+
+
 STATEMENTS: dict[type, Callable[[Machine, Any], Any]] = {
     **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal), lambda m, node: None),
     ast.Expr: lambda m, node: m.evaluate(node.value),
@@ -165,8 +286,8 @@ STATEMENTS: dict[type, Callable[[Machine, Any], Any]] = {
     ast.Continue: lambda m, node: m.leave("continue"),
     ast.Raise: _raise,
     ast.Assert: _assert,
-    ast.Try: run_try,
-    ast.With: run_with,
+    ast.Try: _try,
+    ast.With: _with,
     ast.FunctionDef: _define,
     ast.Import: _import,
     ast.ImportFrom: _import_from,

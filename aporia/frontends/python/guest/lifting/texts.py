@@ -9,24 +9,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .instructions import NotLifted
 from .iterators import items
+from .kinds import ITEMS, VALUES, is_whole_type, name_of, viewed_dict
 from .machine import Machine
 from .objects import described, python_method, stand_ins
 from .sources import source_of
-from .values import (
-    ITEMS,
-    VALUES,
-    Array,
-    Choice,
-    Filtered,
-    NotLifted,
-    Number,
-    Text,
-    is_whole_type,
-    name_of,
-    np,
-    viewed_dict,
-)
+from .values import Array, Choice, Filtered, Number, Text, np
 
 _SHOWING = ("__format__", "__str__", "__repr__")
 
@@ -133,14 +122,13 @@ def interpolated(m: Machine, pattern: Any, values: Any) -> Text:
     return Text(pattern)
 
 
-def call_method(m: Machine, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Text:
+def text_method(name: str, m: Machine, owner: Any, /, *arguments: Any, **keywords: Any) -> Text:
     """A method of a string."""
     if name == "join" and len(arguments) == 1 and not keywords:
         parts = items(m, arguments[0])
         rehearse(m, lambda *samples: samples[0].join(samples[1:]), owner, *parts)
         return Text(described(m, owner).join(str(described(m, part)) for part in parts))
-    has_fixed_fields = isinstance(owner, str) and not re.search(r":[^}]*\{", owner)
-    if name not in ("strip", "lower", "upper", "replace") and not (name == "format" and has_fixed_fields):
+    if name == "join" or (name == "format" and (isinstance(owner, Text) or re.search(r":[^}]*\{", owner))):
         raise NotLifted(f"it calls str.{name} on a text that depends on the inputs")
 
     def method(text: str, *samples: Any) -> Any:

@@ -1,9 +1,10 @@
 """Whether a warning or one of NumPy's floating-point flags is an exception, by the settings in force."""
 
-import sys
 import warnings
 
-from .values import NotLifted, has_numpy, np
+from .instructions import NotLifted
+from .kinds import has_numpy
+from .values import np
 
 
 def has_error_filter() -> bool:
@@ -38,12 +39,6 @@ def numpy_traps() -> dict[str, type[Exception]]:
         elif mode == "warn" and is_error(RuntimeWarning):
             traps[flag] = RuntimeWarning
     return traps
-
-
-def special_traps() -> bool:
-    """Whether `scipy.special` may raise on a numerical error."""
-    modes = {mode for kind, mode in sys.modules["scipy.special"].geterr().items() if kind != "memory"}
-    return "raise" in modes or ("warn" in modes and has_error_filter())
 
 
 def refuse_traps(function: str) -> None:

@@ -1,162 +1,34 @@
-"""The element-by-element functions of NumPy and `scipy.special`. They give NaN or infinity where `math` raises."""
+"""Applies a kernel to each element, as a ufunc does: with broadcasting, promotion, `out`, `where` and flags."""
 
-import math
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import arithmetic
-from .arithmetic import compared, exclusive, nonzero, stay_exact, typed
+from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
 from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type, set_part
+from .instructions import NotLifted
+from .iterators import items
+from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
-from .math_functions import truncated_remainder
-from .traps import numpy_traps, refuse_traps, special_traps
-from .values import (
-    Array,
-    NotLifted,
-    Number,
-    OnRealAxis,
-    is_array,
-    is_number,
-    is_truth,
-    is_truth_type,
-    is_whole_type,
-    name_of,
-    np,
-)
+from .registry import mean
+from .traps import numpy_traps, refuse_traps
+from .values import Array, Number, np
 
+# Takes the machine and single numbers, of which at least one depends on the inputs.
 Kernel = Callable[..., Any]
 
 
-def _operator(name: str, *first: float) -> Kernel:
+def operation(name: str, *first: float) -> Kernel:
     return lambda m, *operands: m.op(name, *first, *operands)
 
 
-def _scaled(factor: float) -> Kernel:
-    return lambda m, x: m.op("mul", x, factor)
+def same(*names: str) -> dict[str, Kernel]:
+    return {name: operation(name) for name in names}
 
 
-def _comparison(name: str) -> Kernel:
-    return lambda m, a, b: compared(m, name, a, b)
+def renamed(**operators: str) -> dict[str, Kernel]:
+    return {name: operation(operator) for name, operator in items()}
 
-
-def _logical(function: Kernel) -> Kernel:
-    return lambda m, *operands: function(m, *[nonzero(m, x) for x in operands])
-
-
-def _bitwise(function: Kernel) -> Kernel:
-    def kernel(m: Machine, *operands: Any) -> Any:
-        if not all(map(is_truth, operands)):
-            raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
-        return function(m, *operands)
-
-    return kernel
-
-
-def _ignoring_nan(name: str) -> Kernel:
-    return lambda m, a, b: m.pick(m.is_nan(a), b, m.pick(m.is_nan(b), a, m.op(name, a, b)))
-
-
-def _power(m: Machine, a: Any, b: Any) -> Any:
-    """NumPy takes short cuts for some fixed exponents."""
-    value = m.op("pow", a, b)
-    if not isinstance(b, Number):
-        m.has_product_square |= bool(b == 2)
-        if b == 0.5:
-            m.stop_if(lambda: m.test("eq", a, -math.inf), "NotLifted", "the root of -inf is inf or NaN", value)
-    return value
-
-
-def _logaddexp(m: Machine, a: Any, b: Any) -> Any:
-    gap = m.op("neg", m.op("abs", m.op("sub", a, b)))
-    general = m.op("add", m.op("max", a, b), m.op("log1p", m.op("exp", gap)))
-    return m.pick(m.test("eq", a, b), m.op("add", a, math.log(2)), general)
-
-
-def _heaviside(m: Machine, x: Any, at_zero: Any) -> Any:
-    return m.pick(m.test("eq", x, 0), at_zero, m.op("max", m.op("sign", x), 0.0))
-
-
-def _times(logarithm: str) -> Kernel:
-    def kernel(m: Machine, x: Any, y: Any) -> Any:
-        return m.pick(m.both(m.test("eq", x, 0), m.test("eq", y, y)), 0.0, m.op("mul", x, m.op(logarithm, y)))
-
-    return kernel
-
-
-def _logit(m: Machine, p: Any) -> Any:
-    if tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2])) < (1, 15):
-        return m.op("ln", m.op("div", p, m.op("sub", 1.0, p)))
-    twice = m.op("mul", 2.0, m.op("sub", p, 0.5))
-    central = m.op("sub", m.op("log1p", twice), m.op("log1p", m.op("neg", twice)))
-    is_outer = m.either(m.op("lt", p, 0.3), m.op("gt", p, 0.65))
-    return m.pick(is_outer, m.op("ln", m.op("div", p, m.op("sub", 1.0, p))), central)
-
-
-def _same(*names: str) -> dict[str, Kernel]:
-    return {name: _operator(name) for name in names}
-
-
-def _renamed(**operators: str) -> dict[str, Kernel]:
-    return {name: _operator(operator) for name, operator in operators.items()}
-
-
-NUMPY: dict[str, Kernel] = {
-    **_same("add", "sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "hypot", "copysign"),
-    **_same("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "sign"),
-    **{f"arc{name}": _operator(f"a{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
-    **_renamed(subtract="sub", multiply="mul", true_divide="div", negative="neg"),
-    **_renamed(absolute="abs", fabs="abs", log="ln", minimum="min", maximum="max", isfinite="finite"),
-    **{name: _scaled(math.pi / 180) for name in ("radians", "deg2rad")},
-    **{name: _scaled(180 / math.pi) for name in ("degrees", "rad2deg")},
-    **{name: lambda m, x: x for name in ("positive", "conjugate")},
-    "less": _comparison("lt"),
-    "less_equal": _comparison("le"),
-    "greater": _comparison("gt"),
-    "greater_equal": _comparison("ge"),
-    "equal": _comparison("eq"),
-    "not_equal": _comparison("ne"),
-    "logical_and": _logical(Machine.both),
-    "logical_or": _logical(Machine.either),
-    "logical_xor": _logical(exclusive),
-    "logical_not": _logical(Machine.negated),
-    "bitwise_and": _bitwise(Machine.both),
-    "bitwise_or": _bitwise(Machine.either),
-    "bitwise_xor": _bitwise(exclusive),
-    "invert": _bitwise(Machine.negated),
-    "power": _power,
-    "float_power": Machine.power,
-    "square": lambda m, x: m.op("mul", x, x),
-    "reciprocal": _operator("div", 1.0),
-    "remainder": arithmetic.remainder,
-    "floor_divide": lambda m, a, b: m.pick(m.test("eq", b, 0), m.op("div", a, b), arithmetic.floor_quotient(m, a, b)),
-    "fmod": truncated_remainder,
-    "rint": arithmetic.half_to_even,
-    "isnan": Machine.is_nan,
-    "isinf": Machine.is_infinite,
-    "signbit": lambda m, x: m.op("lt", m.op("copysign", 1.0, x), 0.0),
-    "fmin": _ignoring_nan("min"),
-    "fmax": _ignoring_nan("max"),
-    "logaddexp": _logaddexp,
-    "heaviside": _heaviside,
-}
-
-SPECIAL: dict[str, Kernel] = {
-    **_same(
-        "erf", "erfc", "erfcx", "erfinv", "gamma", "gammainc", "ellipk", "ellipe", "cbrt", "exp2", "expm1", "log1p"
-    ),
-    **_renamed(ndtr="normcdf", psi="digamma"),
-    **_renamed(jv="besselj", yv="bessely", iv="besseli", kv="besselk", ive="besselie", kve="besselke"),
-    **{f"{kind}{order}": _operator(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
-    **{f"{kind}{order}e": _operator(f"bessel{kind}e", order) for kind in "ik" for order in (0, 1)},
-    "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
-    "logit": _logit,
-    "gammaln": lambda m, x: m.pick(m.test("eq", x, -math.inf), x, m.op("lgamma", x)),
-    "exp10": _operator("pow", 10.0),
-    "xlogy": _times("ln"),
-    "xlog1py": _times("log1p"),
-}
 
 _COMPARING = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
 # In a narrow type these give the exact value, rounded once. NumPy's others are less accurate than that.
@@ -174,7 +46,7 @@ _WITH_POLES = frozenset(
 
 def numpy(m: Machine, name: str, *operands: Any) -> Any:
     """`np.name(*operands)`."""
-    return apply(getattr(np, name), NUMPY[name], m, *operands)
+    return mean(m, getattr(np, name), *operands)
 
 
 def apply(
@@ -198,8 +70,6 @@ def apply(
         raise NotLifted("it takes the reciprocal of an integer")
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
-    if getattr(np, ufunc.__name__, None) is not ufunc and special_traps():
-        raise NotLifted(f"it calls {name_of(ufunc)} while scipy.special reports errors")
     if where is not True and out is None:
         raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
     compute = partial(_of_elements, m, ufunc, kernel, kind)
@@ -254,18 +124,6 @@ def _differs_for_integers(ufunc: Any, operands: tuple[Any, ...]) -> bool:
     return ufunc is np.reciprocal or (is_division and not is_by_positive and (is_array(last) or may_be_whole(last)))
 
 
-def lambertw(m: Machine, z: Any, k: Any = 0, tol: Any = None) -> OnRealAxis:
-    if k != 0:
-        raise NotLifted("it takes a branch of lambertw other than the principal one")
-
-    def principal(x: Any) -> Any:
-        value = m.op("lambertw", x)
-        m.stop_if(lambda: m.test("lt", x, -math.exp(-1)), "NotLifted", "lambertw is complex below -1/e", value)
-        return typed(m, value, [np.float64])
-
-    return OnRealAxis(mapped(m, principal, np.float64, z))
-
-
 def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: Any) -> Any:
     if not any(isinstance(x, Number) for x in operands):
         return kind(m.really(ufunc, *operands))
@@ -280,11 +138,11 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
     if is_whole_type(kind) and isinstance(value, Number) and kind is not np.bool_:
         if ufunc is np.power:
             m.throw_if(lambda: m.test("lt", operands[1], 0), ValueError("Integers to negative integer powers"), value)
-        value = stay_exact(m, arithmetic.unsigned_zero(m, value), kind)
+        value = stay_exact(m, unsigned_zero(m, value), kind)
     value = typed(m, value, [kind])
     name = ufunc.__name__
     if name in ("floor_divide", "remainder", "fmod") and not is_whole_type(kind) and numpy_traps():
-        m.stop_if(lambda: m.negated(m.finite(value)), "NotLifted", f"the flags that numpy.{name} sets are not known")
+        m.refuse_if(lambda: m.negated(m.finite(value)), f"the flags that numpy.{name} sets are not known")
     if not is_whole_type(kind) and name not in _QUIET and getattr(np, name, None) is ufunc:
         _raise_as_asked(m, name, operands, value)
     return value
@@ -318,4 +176,4 @@ def _raise_as_asked(m: Machine, name: str, operands: tuple[Any, ...], value: Any
         # Only a result that is tiny and also inexact counts, and A-IR cannot tell the second.
         tiny = float(np.finfo(np.float64 if m.precision == "f64" else np.float32).tiny)
         is_tiny = lambda: m.both(m.op("lt", m.op("abs", value), tiny), *[nonzero(m, x) for x in operands])  # noqa: E731
-        m.stop_if(is_tiny, "NotLifted", "it asks NumPy to raise on underflow", value)
+        m.refuse_if(is_tiny, "it asks NumPy to raise on underflow", value)

@@ -1,15 +1,12 @@
 """The values that depend on the inputs. All others are Python's own objects, and containers may hold both."""
 
 import ast
-import gc
 import importlib
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-# A file, then line, column, end line and end column.
-Place = tuple[str, int, int, int, int]
+from .instructions import NotLifted
 
 # Up to here a float holds every whole number.
 WHOLE_LIMIT = 2**53
@@ -17,15 +14,6 @@ WHOLE_LIMIT = 2**53
 MODEST_LIMIT = 2**52
 # A larger array is never taken apart into its elements.
 MOST_ELEMENTS = 10_000
-
-
-class NotLifted(Exception):
-    """`reason` is a phrase such as "it calls scipy.optimize.brentq, which is compiled"."""
-
-    def __init__(self, reason: str, place: Place | None = None) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.place = place
 
 
 class TooLarge(NotLifted):
@@ -96,6 +84,15 @@ class Filtered(Symbolic):
 
 
 @dataclass(eq=False, repr=False)
+class Range(Symbolic):
+    """One whose bounds depend on the inputs. Only a `for` can use it."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+@dataclass(eq=False, repr=False)
 class Lazy(Symbolic):
     """An iterator. Like Python's, it works out each item only when that is asked for."""
 
@@ -161,59 +158,6 @@ END = object()
 # An element of `np.empty` that has not been written.
 UNSET = Symbolic()
 
-KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().values(), globals().items()))
-
-FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
-
-
-def has_numpy() -> bool:
-    return "numpy" in sys.modules
-
-
-def is_numpy_type(kind: type) -> bool:
-    return kind not in (float, int, bool) and has_numpy() and issubclass(kind, np.generic)
-
-
-def is_truth_type(kind: type) -> bool:
-    return kind is bool or (is_numpy_type(kind) and kind is np.bool_)
-
-
-def is_whole_type(kind: type) -> bool:
-    return issubclass(kind, int) or (is_numpy_type(kind) and issubclass(kind, np.integer | np.bool_))
-
-
-def is_number(value: Any) -> bool:
-    """A real number or a truth value, fixed or not."""
-    if isinstance(value, Number | float | int):
-        return True
-    return has_numpy() and isinstance(value, np.floating | np.integer | np.bool_)
-
-
-def is_truth(value: Any) -> bool:
-    return value.is_truth if isinstance(value, Number) else is_truth_type(type(value))
-
-
-def is_array(value: Any) -> bool:
-    return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and value.dtype.kind in "fiub")
-
-
-def viewed_dict(value: Any) -> Any:
-    """The dict behind `keys()`, `values()` or `items()`. Any other value is given back."""
-    return gc.get_referents(value)[0] if isinstance(value, (KEYS, VALUES, ITEMS)) else value
-
-
-def may_be_absent(item: Any) -> bool:
-    """Whether an undecided filter may have left it out."""
-    return isinstance(item, Choice) and any(option is UNBOUND for _, option in item.options)
-
-
-def types_of(number: Any) -> frozenset[type]:
-    if isinstance(number, Number):
-        return number.types
-    if is_numpy_type(kind := type(number)) or kind is bool:
-        return frozenset([kind])
-    return INT if isinstance(number, int) else FLOAT
-
 
 def new_array(
     elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None, like: Any = None
@@ -245,24 +189,3 @@ def view_like(view: Any, root: Any, cells: list[Any], positions: Any) -> Array:
     index = np.ndarray(view.shape, positions.dtype, positions, start, [int(each * scale) for each in view.strides])
     index.flags.writeable = view.flags.writeable
     return Array(cells, index, view.dtype.type)
-
-
-def name_of(thing: Any) -> str:
-    """For messages: a function's or a class's full name, or else that of the value's class."""
-    if isinstance(thing, Number):
-        return min(kind.__name__ for kind in thing.types)
-    if isinstance(thing, Lazy):
-        return name_of(thing.sample)
-    if isinstance(thing, Symbolic):
-        return {Array: "numpy.ndarray", Text: "str", Filtered: "list", OnRealAxis: "complex"}.get(
-            type(thing), "function"
-        )
-    named = thing if hasattr(thing, "__name__") and callable(thing) else type(thing)
-    parts = (getattr(named, "__module__", None) or "").split(".")
-    public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]
-    return ".".join([*public, getattr(named, "__qualname__", named.__name__)])
-
-
-def module_of(function: Any) -> str:
-    owner = getattr(function, "__self__", function)
-    return str(getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__)

@@ -5,9 +5,14 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from .arithmetic import check_power, failure_of, to_whole, typed
-from .machine import Machine
-from .values import NotLifted, Number
+from ..arithmetic import check_power, compensated_sum, failure_of, to_whole, truncated_remainder, typed
+from ..instructions import NotLifted
+from ..iterators import fold, items, zipped
+from ..machine import Machine
+from ..objects import one_number, python_method, stand_ins
+from ..operators import binary
+from ..registry import Library, Run, Table, mean
+from ..values import Number, Symbolic
 
 _Test = Callable[[Machine, Any], Any]
 
@@ -77,11 +82,6 @@ def _pow(m: Machine, a: Any, b: Any) -> Any:
     return value
 
 
-def truncated_remainder(m: Machine, a: Any, b: Any) -> Any:
-    """With the sign of the dividend."""
-    return m.op("copysign", m.op("mod", m.op("abs", a), b), a)
-
-
 def _fmod(m: Machine, a: Any, b: Any) -> Any:
     value = truncated_remainder(m, a, b)
     m.throw_if(
@@ -100,7 +100,7 @@ def _hypot(m: Machine, first: Any, *others: Any) -> Any:
 def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     is_negative = partial(m.either, m.test("lt", rel_tol, 0), m.test("lt", abs_tol, 0))
     m.throw_if(is_negative, ValueError("tolerances must be non-negative"))
-    m.stop_if(lambda: m.either(m.is_nan(rel_tol), m.is_nan(abs_tol)), "NotLifted", "a tolerance is NaN")
+    m.refuse_if(lambda: m.either(m.is_nan(rel_tol), m.is_nan(abs_tol)), "a tolerance is NaN")
     gap = m.op("abs", m.op("sub", a, b))
     allowed = m.op("max", m.op("mul", rel_tol, m.op("max", m.op("abs", a), m.op("abs", b))), abs_tol)
     return m.either(m.test("eq", a, b), m.both(m.finite(a), m.finite(b), m.op("le", gap, allowed)))
@@ -124,7 +124,7 @@ def _factorial(m: Machine, n: Number) -> Any:
     if n.types != {int}:
         raise NotLifted("it calls math.factorial with what may be no integer")
     m.throw_if(lambda: m.op("lt", n, 0), failure_of(math.factorial, -1))
-    m.stop_if(lambda: m.op("gt", n, 18), "NotLifted", "a factorial is too large for a float to hold exactly")
+    m.refuse_if(lambda: m.op("gt", n, 18), "a factorial is too large for a float to hold exactly")
     value: Any = 1
     for factor in range(2, 19):
         value = m.pick(m.op("ge", n, factor), math.factorial(factor), value)
@@ -139,8 +139,46 @@ def _rounding(operator: str) -> Callable[..., Any]:
     return lambda m, x: to_whole(m, x, lambda m, x: m.op(operator, x))
 
 
-# Each takes the machine and numbers, of which at least one depends on the inputs.
-MATH: dict[str, Callable[..., Any]] = {
+def _fsum(m: Machine, iterable: Any) -> Any:
+    def has(number: float) -> Any:
+        return m.either(*[m.test("eq", term, number) for term in terms])
+
+    m.is_reordered = True  # one compensation is nearly always as good as the exact sum, but not always
+    terms = [mean(m, float, term) for term in items(m, iterable)]
+    value = compensated_sum(m, terms or [0.0])
+    overflow = failure_of(math.fsum, (1e308, 1e308))
+    m.throw_if(lambda: m.both(m.negated(m.finite(value)), *map(m.finite, terms)), overflow, value)
+    opposed = failure_of(math.fsum, (math.inf, -math.inf))
+    m.throw_if(lambda: m.both(has(math.inf), has(-math.inf)), opposed, value)
+    return value
+
+
+def _dist(m: Machine, p: Any, q: Any) -> Any:
+    return _floating(_hypot)(m, *[binary(m, "sub", a, b) for a, b in items(m, zipped(m, p, q, strict=True))])
+
+
+def _of_numbers(name: str, kernel: Run) -> Run:
+    """The kernel is given numbers, of which at least one depends on the inputs."""
+
+    @wraps(kernel)
+    def run(m: Machine, *arguments: Any, **keywords: Any) -> Any:
+        for argument in arguments:
+            if isinstance(argument, str | bytes):
+                m.really(math.fabs, argument)
+        if name in ("floor", "ceil", "trunc"):
+            if method := python_method(arguments[0], f"__{name}__"):
+                return m.call(method, *arguments)
+            for sample in stand_ins(arguments[0]) if isinstance(arguments[0], Symbolic) else ():
+                m.really(getattr(math, name), sample)
+        numbers = [one_number(m, argument) for argument in arguments]
+        if any(isinstance(number, Number) for number in (*numbers, *keywords.values())):
+            return kernel(m, *numbers, **keywords)
+        return m.really(getattr(math, name), *numbers, **keywords)
+
+    return run
+
+
+_KERNELS: dict[str, Run] = {
     **{name: partial(_of_one, name) for name in (*_DOMAINS, *_OVERFLOWING, *_HARMLESS)},
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
     "log": _floating(_log),
@@ -160,3 +198,13 @@ MATH: dict[str, Callable[..., Any]] = {
     "modf": _modf,
     "factorial": _factorial,
 }
+_OF_SEQUENCES: Table = {
+    "dist": _dist,
+    "fsum": _fsum,
+    "prod": lambda m, iterable, *, start=1: fold(m, iterable, partial(binary, m, "mul"), start),
+}
+
+LIBRARY = Library(
+    {"math": {**{name: _of_numbers(name, kernel) for name, kernel in _KERNELS.items()}, **_OF_SEQUENCES}},
+    pure=r"math\..*",
+)

@@ -5,18 +5,25 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
-from .arithmetic import nonzero
-from .arrays import as_array, cast, mapped, picked, rearranged, spread, unpacked
-from .machine import Machine
-from .traps import is_error, refuse_traps
-from .ufuncs import numpy
-from .values import Array, NotLifted, is_whole_type, new_array, np
+import numpy as np
+
+from ...arithmetic import nonzero
+from ...arrays import as_array, cast, mapped, picked, rearranged, spread, unpacked
+from ...instructions import NotLifted
+from ...kinds import is_whole_type, name_of
+from ...machine import Machine
+from ...objects import count
+from ...registry import Meaning, Run, Table
+from ...traps import is_error, refuse_traps
+from ...ufuncs import numpy
+from ...values import Array, new_array
+from .elementwise import KERNELS
 
 # NumPy adds up to this many contiguous numbers in `_LANES` running sums, and halves any longer stretch.
 _BLOCK, _LANES = 128, 8
 
 
-def reduced(
+def _reduced(
     name: str, m: Machine, a: Any, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
 ) -> Any:
     """`name` is the ufunc that combines two elements."""
@@ -97,7 +104,7 @@ def _by_rows(
     return moved if axis is None else new_array(moved.elements(), moved.shape, moved.kind, like=array.index)
 
 
-def accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: Any = None) -> Array:
+def _accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     kind = getattr(np, name).accumulate(np.ones(1, as_array(m, a).kind), dtype=dtype).dtype.type
 
     def running(row: list[Any]) -> list[Any]:
@@ -109,7 +116,7 @@ def accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: A
     return _by_rows(m, a, axis, kind, running)
 
 
-def sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
+def _sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
     kind = as_array(m, a).kind
 
     def ordered(row: list[Any]) -> list[Any]:
@@ -137,16 +144,9 @@ def _position_of_extreme(comparison: str, m: Machine, a: Any, axis: Any = None, 
     return _along(m, array, axis, keepdims, np.intp, combine)
 
 
-def count(m: Machine, array: Array) -> Any:
-    """Of its elements."""
-    if array.mask is None:
-        return array.index.size
-    return reduced("add", m, new_array(spread(m, array.mask, array.shape), array.shape, np.bool_))
-
-
 def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     array = as_array(m, a, masked=True)
-    total = reduced("add", m, array, axis, dtype or (float if is_whole_type(array.kind) else None), keepdims=keepdims)
+    total = _reduced("add", m, array, axis, dtype or (float if is_whole_type(array.kind) else None), keepdims=keepdims)
     terms = count(m, array) if axis is None else array.index.size // max(as_array(m, total).index.size, 1)
     if is_error(RuntimeWarning):
         m.throw_if(lambda: m.test("eq", terms, 0), RuntimeWarning("Mean of empty slice"))
@@ -157,7 +157,7 @@ def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: 
 def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
     array = as_array(m, a)
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
-    total = reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
+    total = _reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
     freedom = max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0)
     if not freedom and is_error(RuntimeWarning):
         m.throw(RuntimeWarning("Degrees of freedom <= 0 for slice"))
@@ -165,7 +165,7 @@ def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: 
 
 
 def _extreme_without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    value = reduced(name, m, a, axis, keepdims=keepdims)
+    value = _reduced(name, m, a, axis, keepdims=keepdims)
     if is_error(RuntimeWarning):
         elements = as_array(m, value).elements()
         m.throw_if(lambda: m.either(*map(m.is_nan, elements)), RuntimeWarning("All-NaN slice encountered"))
@@ -174,13 +174,13 @@ def _extreme_without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, kee
 
 def _without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     kind, neutral = as_array(m, a).kind, getattr(np, name).identity
-    return reduced(
+    return _reduced(
         name, m, mapped(m, lambda x: picked(m, m.is_nan(x), neutral, x, kind), kind, a), axis, keepdims=keepdims
     )
 
 
 def _count_nonzero(m: Machine, a: Any, axis: Any = None) -> Any:
-    return reduced("add", m, mapped(m, lambda x: cast(m, nonzero(m, x), np.bool_), np.bool_, a), axis)
+    return _reduced("add", m, mapped(m, lambda x: cast(m, nonzero(m, x), np.bool_), np.bool_, a), axis)
 
 
 class _Term:
@@ -202,7 +202,7 @@ class _Term:
     __radd__ = __add__
 
 
-def product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
+def _product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
     """`dot`, `matmul`, `einsum` and their like."""
     if options.keys() - {"axes", "optimize"}:
         raise NotLifted(f"it calls numpy.{name} with `{min(options)}`")
@@ -231,26 +231,35 @@ def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool 
     is_vector = isinstance(axis, int) or len(array.shape) == 1
     if ord is None or ord == (2 if is_vector else "fro"):
         m.is_reordered |= axis is None and array.index.size > 1  # by `dot`
-        return numpy(m, "sqrt", reduced("add", m, numpy(m, "multiply", array, array), axis, keepdims=keepdims))
+        return numpy(m, "sqrt", _reduced("add", m, numpy(m, "multiply", array, array), axis, keepdims=keepdims))
     if not is_vector or ord not in (1, math.inf, -math.inf):
         raise NotLifted(f"it takes the norm of order {ord}")
     name = "add" if ord == 1 else "maximum" if ord > 0 else "minimum"
-    return reduced(name, m, numpy(m, "absolute", array), axis, keepdims=keepdims)
+    return _reduced(name, m, numpy(m, "absolute", array), axis, keepdims=keepdims)
 
 
-REDUCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: partial(reduced, ufunc) for name, ufunc in (("sum", "add"), ("prod", "multiply"))},
-    **{name: partial(reduced, "maximum") for name in ("max", "amax")},
-    **{name: partial(reduced, "minimum") for name in ("min", "amin")},
-    **{name: partial(product, name) for name in ("dot", "matmul", "inner", "outer", "tensordot", "einsum")},
-    "all": partial(reduced, "logical_and"),
-    "any": partial(reduced, "logical_or"),
+def _by_ufunc(fold: Run, m: Machine, ufunc: np.ufunc, array: Any, axis: Any = 0, **options: Any) -> Any:
+    if ufunc.__name__ not in KERNELS or options.keys() - {"dtype", "keepdims"}:
+        raise NotLifted(f"it folds an array with {name_of(ufunc)}, or with options that are not lifted")
+    return fold(ufunc.__name__, m, array, axis, **options)
+
+
+REDUCTIONS: Table = {
+    "ufunc.reduce": Meaning(partial(_by_ufunc, _reduced), "np.add, a"),
+    "ufunc.accumulate": Meaning(partial(_by_ufunc, _accumulated), "np.maximum, a"),
+    **{name: partial(_reduced, ufunc) for name, ufunc in (("sum", "add"), ("prod", "multiply"))},
+    **{name: partial(_reduced, "maximum") for name in ("max", "amax")},
+    **{name: partial(_reduced, "minimum") for name in ("min", "amin")},
+    **{name: partial(_product, name) for name in ("dot", "matmul", "inner", "outer", "tensordot")},
+    "einsum": Meaning(partial(_product, "einsum"), "'ij,j', a, v"),
+    "all": partial(_reduced, "logical_and"),
+    "any": partial(_reduced, "logical_or"),
     "nanmax": partial(_extreme_without_nan, "fmax"),
     "nanmin": partial(_extreme_without_nan, "fmin"),
     "nansum": partial(_without_nan, "add"),
     "nanprod": partial(_without_nan, "multiply"),
-    "cumsum": partial(accumulated, "add"),
-    "cumprod": partial(accumulated, "multiply"),
+    "cumsum": partial(_accumulated, "add"),
+    "cumprod": partial(_accumulated, "multiply"),
     "argmax": partial(_position_of_extreme, "gt"),
     "argmin": partial(_position_of_extreme, "lt"),
     "count_nonzero": _count_nonzero,
@@ -259,6 +268,6 @@ REDUCTIONS: dict[str, Callable[..., Any]] = {
     "std": lambda m, a, axis=None, *, ddof=0, keepdims=False: numpy(
         m, "sqrt", _variance(m, a, axis, ddof=ddof, keepdims=keepdims)
     ),
-    "sort": sort,
+    "sort": _sort,
     "linalg.norm": _norm,
 }

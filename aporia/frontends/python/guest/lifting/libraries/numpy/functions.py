@@ -1,19 +1,22 @@
-"""NumPy's other compiled functions. Those that it writes in Python are followed through their source."""
+"""NumPy's functions that make, move and choose elements, and the methods of its arrays."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from .arithmetic import nonzero
-from .arrays import (
+import numpy as np
+
+from ...arithmetic import nonzero
+from ...arrays import (
     as_array,
     as_real,
+    bisected,
     cast,
     check_cast,
     check_dtype_is_known,
-    element_at,
     mapped,
     may_be_whole,
     picked,
@@ -23,24 +26,17 @@ from .arrays import (
     spread,
     unpacked,
     unread_array,
+    view,
 )
-from .machine import Machine
-from .traps import refuse_traps
-from .ufuncs import numpy
-from .values import (
-    MOST_ELEMENTS,
-    UNSET,
-    Array,
-    NotLifted,
-    Number,
-    OnRealAxis,
-    is_array,
-    is_number,
-    is_whole_type,
-    laid_out,
-    new_array,
-    np,
-)
+from ...instructions import NotLifted
+from ...iterators import items
+from ...kinds import is_array, is_number, is_truth_type, is_whole_type
+from ...machine import Machine
+from ...objects import asked
+from ...registry import Meaning, Run, Table, always
+from ...traps import refuse_traps
+from ...ufuncs import numpy
+from ...values import MOST_ELEMENTS, UNSET, Array, Number, OnRealAxis, laid_out, new_array
 
 
 def _kind(m: Machine, dtype: Any) -> type | None:
@@ -69,22 +65,8 @@ def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any
     return converted
 
 
-def make_array(m: Machine, object: Any, dtype: Any = None, **options: Any) -> Array:
+def _make_array(m: Machine, object: Any, dtype: Any = None, **options: Any) -> Array:
     return _converted("array", m, object, dtype, **options)
-
-
-def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **options: Any) -> Any:
-    """A function that only moves the elements of one array."""
-    if not m.heap.is_fixed([arguments, options]):
-        raise NotLifted("the shape of an array depends on the inputs")
-    if options.get("out") is not None:
-        raise NotLifted("it gives `out` to a function that moves elements")
-    array = unread_array(m, a)
-    options = {name: as_real(value) for name, value in options.items()}
-    index = m.really(function, array.index, *map(as_real, arguments), **options)
-    if isinstance(index, list | tuple):
-        return type(index)(rearranged(array, part) for part in index)
-    return rearranged(array, index) if isinstance(index, np.ndarray) else element_at(m, array, index)
 
 
 def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], Any], dtype: Any = None) -> Any:
@@ -138,7 +120,7 @@ def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     return new_array(full.cells, full.shape, full.kind, array.mask, array.index)
 
 
-def empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
+def _empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
     if not m.heap.is_fixed(shape):
         raise NotLifted("the shape of an array depends on the inputs")
     real = m.really(np.empty, as_real(shape), dtype, order)
@@ -150,11 +132,11 @@ def empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
     return new_array([UNSET] * real.size, real.shape, real.dtype.type, like=real)
 
 
-def empty_like(m: Machine, prototype: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def _empty_like(m: Machine, prototype: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     array = unread_array(m, prototype, masked=shape is None)
     if shape is not None:
-        return empty(m, shape, dtype or array.kind)
-    made = empty(m, array.shape, dtype or array.kind)
+        return _empty(m, shape, dtype or array.kind)
+    made = _empty(m, array.shape, dtype or array.kind)
     return new_array(made.cells, made.shape, made.kind, array.mask, array.index) if isinstance(made, Array) else made
 
 
@@ -163,7 +145,7 @@ def _where(m: Machine, condition: Any, *choices: Any) -> Any:
         mask = as_array(m, condition, np.bool_)
         if len(mask.shape) != 1:
             raise NotLifted("it asks where a condition holds in an array of several axes")
-        return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, make_array(m, mask)),)
+        return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, _make_array(m, mask)),)
     kind = _common_kind(m, *choices)
     m.has_guessed_dtype |= may_be_whole(choices) and not is_whole_type(kind)
     value = mapped(m, lambda truth, a, b: picked(m, nonzero(m, truth), a, b, kind), kind, condition, *choices)
@@ -193,12 +175,12 @@ def _clip(
     return a if out is None else out
 
 
-def round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
+def _round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
     if is_whole_type(kind := as_array(m, a, masked=True).kind):
         sample = np.ones(1, kind)
         if decimals < 0 or m.really(np.round, sample, decimals).dtype.type is not kind:
             raise NotLifted("it rounds NumPy's integers or truth values")
-        return a if is_number(a) or np.round(sample, decimals) is sample else make_array(m, a)
+        return a if is_number(a) or np.round(sample, decimals) is sample else _make_array(m, a)
     if not decimals:
         return numpy(m, "rint", a)
     first, second = ("multiply", "true_divide")[:: 1 if decimals > 0 else -1]
@@ -209,7 +191,7 @@ def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: A
     if not copy:
         raise NotLifted("it calls numpy.nan_to_num in place")
     if is_whole_type(kind := as_array(m, x, masked=True).kind):
-        return x if is_number(x) else make_array(m, x)
+        return x if is_number(x) else _make_array(m, x)
     largest = np.finfo(kind).max
 
     def replaced(value: Any) -> Any:
@@ -233,18 +215,6 @@ def _isclose(m: Machine, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equ
     return numpy(m, "logical_or", is_close, numpy(m, "logical_and", numpy(m, "isnan", a), numpy(m, "isnan", b)))
 
 
-def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], item: Callable[[int], Any]) -> Any:
-    """`item` of the position at which a binary search of the table ends."""
-
-    def between(lo: int, hi: int) -> Any:
-        if lo >= hi:
-            return item(lo)
-        middle = (lo + hi) // 2
-        return m.fork(goes_left(table[middle]), lambda: between(lo, middle), lambda: between(middle + 1, hi))
-
-    return between(0, len(table))
-
-
 def _sorted_table(m: Machine, a: Any, kind: type | None = None) -> list[Any]:
     """In any other, where NumPy's search ends depends on its version and on the searches before."""
     array = as_array(m, a, kind)
@@ -252,7 +222,7 @@ def _sorted_table(m: Machine, a: Any, kind: type | None = None) -> list[Any]:
         raise NotLifted("it searches a table that is no row")
     table = array.elements()
     pairs = list(zip(table, table[1:] or table, strict=False))
-    m.stop_if(lambda: m.negated(m.both(*[m.test("le", *pair) for pair in pairs])), "NotLifted", "a table is not sorted")
+    m.refuse_if(lambda: m.negated(m.both(*[m.test("le", *pair) for pair in pairs])), "a table is not sorted")
     return table
 
 
@@ -276,7 +246,7 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
         found = numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
         if not is_tame:
             # NumPy then tries other formulas.
-            m.stop_if(lambda: m.both(m.is_nan(found), m.test("eq", x, x)), "NotLifted", "a table has an infinite slope")
+            m.refuse_if(lambda: m.both(m.is_nan(found), m.test("eq", x, x)), "a table has an infinite slope")
         return found
 
     def value(x: Any) -> Any:
@@ -301,9 +271,7 @@ def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool =
         raise NotLifted("it calls numpy.linspace on narrow numbers")
     width = numpy(m, "subtract", cast(m, stop, np.float64), cast(m, start, np.float64))
     step = numpy(m, "true_divide", width, m.really(operator.index, num) - bool(endpoint))
-    m.stop_if(
-        lambda: m.both(m.test("eq", step, 0), nonzero(m, width)), "NotLifted", "the step of a linspace underflows"
-    )
+    m.refuse_if(lambda: m.both(m.test("eq", step, 0), nonzero(m, width)), "the step of a linspace underflows")
     values = numpy(m, "add", numpy(m, "multiply", np.arange(float(num)), step), start)
     if endpoint:
         set_part(m, values, -1, stop)
@@ -328,52 +296,142 @@ def _copyto(m: Machine, dst: Any, src: Any, casting: str = "same_kind", where: A
     set_part(m, dst, ..., src, where is True or as_array(m, where, np.bool_))
 
 
-def scalar_of(kind: type, m: Machine, x: Any) -> Any:
+def _scalar_of(kind: type, m: Machine, x: Any) -> Any:
     """`np.float64(x)` and its like."""
     return unpacked(as_array(m, x, kind, masked=True))
 
 
-def _viewing(name: str) -> Callable[..., Any]:
-    return lambda m, a, *arguments, **options: view(getattr(np, name), m, a, *arguments, **options)
+def _vectorized(m: Machine, function: Any, *arguments: Any) -> Array:
+    """Unless `otypes` says otherwise, the type of the first result is the type of all."""
+    arrays = [as_array(m, each) for each in arguments]
+    kinds = [np.dtype(code).type for code in function.otypes or ()]
+    is_plain = all(array.index.size and np.dtype(array.kind).itemsize == 8 for array in arrays)
+    if len(kinds) > 1 or function.signature or function.excluded or not (arrays and is_plain):
+        raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
+
+    def of_elements(*row: Any) -> Any:
+        value = m.call(function.pyfunc, *[_item(m, x) for x in row])
+        if not is_number(value):
+            value = as_array(m, value)
+            if value.shape:
+                raise NotLifted("it calls numpy.vectorize for several results")
+            value = value.elements()[0]
+        if not kinds:
+            kinds.append(as_array(m, value).kind)
+            if may_be_whole(value) and not is_whole_type(kinds[0]):
+                if any(array.index.size > 1 for array in arrays):
+                    raise NotLifted("numpy.vectorize takes its dtype from a first result that may be an integer")
+                m.has_guessed_dtype = True
+        return cast(m, value, kinds[0])
+
+    values = as_array(m, mapped(m, of_elements, np.float64, *arrays))
+    if not values.shape:
+        return values
+    return Array(values.cells, values.index, kinds[0])
+
+
+def _plain(m: Machine, x: Any, kind: type) -> Any:
+    if not isinstance(x, Number):
+        return x.item()
+    return x.typed(bool if is_truth_type(kind) else int if is_whole_type(kind) else float)
+
+
+def _tolist(m: Machine, owner: Any) -> Any:
+    array = as_array(m, owner)
+    if not array.shape:
+        return _plain(m, array.elements()[0], array.kind)
+    return [_tolist(m, row) for row in items(m, array)]
+
+
+def _item(m: Machine, owner: Any, *position: int) -> Any:
+    array = as_array(m, owner)
+    return _plain(m, array.cells[m.really(array.index.item, *position)], array.kind)
+
+
+def _astype(m: Machine, owner: Any, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True) -> Any:
+    m.really(np.ones(1, as_array(m, owner, masked=True).kind).astype, dtype, casting=casting)
+    converted = _make_array(m, owner, dtype, order=order) if copy else m.call(np.asarray, owner, dtype, order)
+    return converted if isinstance(owner, Array) else unpacked(converted)
+
+
+def _about_types(function: Callable[..., Any], m: Machine, value: Any, *arguments: Any) -> Any:
+    return asked(m, function, value, *[asked(m, lambda sample: sample, each) for each in arguments])
+
+
+def _errstate(m: Machine, manager: np.errstate, body: Callable[[], None]) -> None:
+    if not m.heap.is_fixed(manager):
+        raise NotLifted("it has NumPy call a function on floating-point errors")
+    with contextlib.ExitStack() as stack:
+        m.really(stack.enter_context, manager)
+        body()
+
+
+def _like_function(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:
+    return m.call(getattr(np, name), *arguments, **keywords)
+
+
+def _sharing(run: Run, example: str = "") -> Meaning:
+    """It may give a view or the array itself, so Python must not be given a copy even of fixed elements."""
+    return Meaning(run, example, "array")
 
 
 _VIEWS = (
-    "reshape ravel transpose squeeze expand_dims swapaxes moveaxis rollaxis flip fliplr flipud roll tile repeat take"
+    *("reshape", "ravel", "transpose", "squeeze", "expand_dims", "swapaxes", "moveaxis", "rollaxis", "flip", "fliplr"),
+    *("flipud", "roll", "tile", "repeat", "take", "broadcast_to", "diagonal", "resize", "delete", "split"),
+    *("array_split", "hsplit", "vsplit"),
 )
-_MORE_VIEWS = "broadcast_to diagonal resize delete split array_split hsplit vsplit"
-_CONVERSIONS = ("asarray", "asanyarray", "ascontiguousarray")
+_SCALARS = ("float64", "float32", "float16", "int64", "int32", "bool_")
+_ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
+# An array's method of this name is NumPy's function, with the array first.
+_LIKE_FUNCTIONS = (
+    *("all", "any", "argmax", "argmin", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "max"),
+    *("mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum"),
+    *("swapaxes", "take", "trace", "var"),
+)
 
-# These may give a view or the array itself, so they are used even if all its elements are fixed.
-SHARING: dict[str, Callable[..., Any]] = {
-    **{name: _viewing(name) for name in f"{_VIEWS} {_MORE_VIEWS}".split()},
-    **{name: partial(_each_viewed, name) for name in ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays")},
-    **{name: partial(_converted, name) for name in _CONVERSIONS},
-    "array": make_array,
-}
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: Table = {
+    **{name: _sharing(partial(view, getattr(np, name))) for name in _VIEWS},
+    **{f"atleast_{axes}d": _sharing(partial(_each_viewed, f"atleast_{axes}d")) for axes in (1, 2, 3)},
+    **{name: _sharing(partial(_converted, name)) for name in ("asarray", "asanyarray", "ascontiguousarray")},
     **{name: partial(_joined, name) for name in ("concatenate", "stack", "hstack", "vstack", "dstack", "column_stack")},
     **{name: partial(_with_zeros, name) for name in ("diag", "triu", "tril")},
-    **dict.fromkeys(("round", "around"), round_array),
-    "meshgrid": partial(_each_viewed, "meshgrid"),
+    **{name: partial(_scalar_of, getattr(np, name)) for name in _SCALARS},
+    **{name: partial(_about_types, getattr(np, name)) for name in _ABOUT_TYPES},
+    **dict.fromkeys(("round", "around"), _round_array),
     "append": lambda m, arr, values, axis=None: _assembled(m, [arr, values], lambda both: np.append(*both, axis)),
-    "copy": lambda m, a, order="K", subok=False: make_array(m, a, order=order),
-    "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
+    "array": _sharing(_make_array),
+    "broadcast": Meaning(_broadcast, "return np.broadcast(a, v).shape"),
+    "broadcast_arrays": _sharing(partial(_each_viewed, "broadcast_arrays")),
+    "clip": _clip,
+    "copy": lambda m, a, order="K", subok=False: _make_array(m, a, order=order),
+    "copyto": _copyto,
+    "empty": always(_empty, "out = np.empty(2)\nout[:] = x\nreturn out"),
+    "empty_like": always(_empty_like, "out = np.empty_like(v)\nout[:] = x\nreturn out"),
+    "errstate.__enter__": always(_errstate, "with np.errstate(all='raise'): return np.log(x)"),
+    "fix": lambda m, x: numpy(m, "trunc", x),
     "full": _full,
     "full_like": _full_like,
-    "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
-    "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
-    "where": _where,
-    "nonzero": _where,
-    "select": _select,
-    "clip": _clip,
-    "fix": lambda m, x: numpy(m, "trunc", x),
-    "nan_to_num": _nan_to_num,
+    "interp": Meaning(_interp, "v, [-1, 0.5, 2], row"),
     "isclose": _isclose,
+    "linspace": Meaning(_linspace, "x, y, 4"),
+    "meshgrid": partial(_each_viewed, "meshgrid"),
+    "nan_to_num": _nan_to_num,
+    "nonzero": Meaning(_where, "return v[np.nonzero(v)].sum()"),
+    "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
+    "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
     "searchsorted": _searchsorted,
-    "interp": _interp,
-    "linspace": _linspace,
-    "broadcast": _broadcast,
-    "vectorize": _vectorize,
-    "copyto": _copyto,
+    "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),
+    "vectorize": Meaning(_vectorize, "return np.vectorize(lambda z: z * y)(v)"),
+    "vectorize.__call__": always(_vectorized, "return np.vectorize(lambda z: z * y)(v)"),
+    "where": _where,
+    "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
+    **{f"ndarray.{name}": partial(_like_function, name) for name in _LIKE_FUNCTIONS},
+    **{f"ndarray.{name}": partial(view, getattr(np.ndarray, name)) for name in ("reshape", "transpose", "flatten")},
+    **dict.fromkeys(("ndarray.conj", "ndarray.conjugate"), lambda m, a: a),
+    "ndarray.astype": Meaning(_astype, "v, int"),
+    "ndarray.copy": lambda m, a, order="C": _make_array(m, a, order=order) if isinstance(a, Array) else a,
+    "ndarray.fill": lambda m, a, value: set_part(m, a, ..., value),
+    "ndarray.item": _item,
+    "ndarray.sort": lambda m, a, axis=-1: set_part(m, a, ..., m.call(np.sort, a, axis)),
+    "ndarray.tolist": _tolist,
 }

@@ -1,0 +1,143 @@
+"""What a lifter hands back, and `frontends/python/lowering.py` makes a model of. Nothing here is Python's own.
+
+It is looser than A-IR, so that a lifter can write as it goes. A register may be read wherever it has been written, even
+outside its block. A variable is a register that only `Assign` writes, and that starts as 0 or false. The inputs are the
+first registers. An `origin` is an index into the listing's origins, or None for what stands nowhere in the source.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+# A file, then line, column, end line and end column.
+Place = tuple[str, int, int, int, int]
+
+
+class NotLifted(Exception):
+    """`reason` is a phrase such as "it calls scipy.optimize.brentq, which is compiled"."""
+
+    def __init__(self, reason: str, place: Place | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.place = place
+
+
+class Origin(NamedTuple):
+    place: Place
+    calls: tuple[tuple[str, Place], ...]  # that lead there: a function's name, and the place of its call
+
+
+class ExceptionSite(NamedTuple):
+    exception: str  # the name of its class, or "NotLifted" where the real code goes on in a way that was not followed
+    message: str
+    origin: int | None
+    deliberate: bool  # the author wrote a `raise` or an `assert`
+
+
+class Named(NamedTuple):
+    name: str
+    register: int
+    origin: int | None
+    is_state: bool = False  # of a loop
+
+
+@dataclass(eq=False)
+class LoadConstant:
+    target: int
+    value: float | bool
+    origin: int | None
+
+
+@dataclass(eq=False)
+class Compute:
+    target: int
+    operator: str  # of A-IR, with A-IR's meaning
+    operands: list[int]
+    origin: int | None
+    is_library_square: bool = False  # a power of 2 that must not be taken for a product
+
+
+@dataclass(eq=False)
+class Select:
+    """One of two values that are both computed already."""
+
+    target: int
+    condition: int
+    then: int
+    otherwise: int
+    origin: int | None
+
+
+@dataclass(eq=False)
+class Assign:
+    variable: int
+    source: int
+    origin: int | None
+
+
+@dataclass(eq=False)
+class If:
+    condition: int
+    then: list["Instruction"]
+    otherwise: list["Instruction"]
+    origin: int | None
+
+
+@dataclass(eq=False)
+class Repeat:
+    count: int
+    body: list["Instruction"]
+    origin: int | None
+    going: int | None = None  # a variable that the body makes false to end the loop
+
+
+@dataclass(eq=False)
+class Check:
+    """Unless the condition holds, the run ends with an exception."""
+
+    error: int  # an index into the listing's errors
+    condition: int
+    value: int | None  # of the operation that raises, if it has one
+    origin: int | None
+
+
+Instruction = LoadConstant | Compute | Select | Assign | If | Repeat | Check
+# An operator, and the library function that computes it with its number of arguments, or None for the C library's.
+Provider = tuple[str, tuple[str, int] | None]
+
+
+@dataclass(eq=False)
+class Listing:
+    name: str
+    place: Place  # of that name
+    body: list[Instruction]
+    results: list[Named]
+    named: list[Named]  # the variables of the source, in the order in which they were assigned
+    truths: list[int]  # the variables that hold truth values
+    errors: list[ExceptionSite]
+    origins: list[Origin]
+    sources: dict[str, str]  # the text of each file
+    reordered: bool = False  # the real code may round in a way that these instructions do not cover
+    providers: list[Provider] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: _encoded(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Listing":
+        return cls(**{name: value if name == "sources" else _decoded(value) for name, value in data.items()})
+
+
+_RECORDS = {kind.__name__: kind for kind in (*Instruction.__args__, Origin, ExceptionSite, Named)}
+
+
+def _encoded(value: Any) -> Any:
+    if type(value).__name__ in _RECORDS:
+        return {"kind": type(value).__name__, **{name: _encoded(getattr(value, name)) for name in value.__match_args__}}
+    return list(map(_encoded, value)) if isinstance(value, list | tuple) else value
+
+
+def _decoded(data: Any) -> Any:
+    if isinstance(data, dict):
+        return _RECORDS[data["kind"]](**{name: _decoded(value) for name, value in data.items() if name != "kind"})
+    return list(map(_decoded, data)) if isinstance(data, list) else data

@@ -1,0 +1,1 @@
+"""One module for each library. `registry.py` finds them by their names."""

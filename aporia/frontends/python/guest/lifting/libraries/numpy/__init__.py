@@ -1,0 +1,13 @@
+"""NumPy. The functions that it writes in Python need no entry: they are followed through their source."""
+
+from ...registry import Library
+from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
+from .reductions import REDUCTIONS
+from .twins import TWINS
+
+LIBRARY = Library(
+    {"numpy": {**ELEMENTWISE, **FUNCTIONS, **REDUCTIONS, **TWINS}},
+    pure=r"numpy\..*",
+    impure=r"save|load|file|dump|memmap|genfromtxt|\.set(?!diff|xor)|delitem|ndarray(\.(fill|put|sort|resize|partition)|$)",
+)

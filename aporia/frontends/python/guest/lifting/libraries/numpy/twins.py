@@ -1,0 +1,79 @@
+"""Compiled functions of NumPy, written again in plain Python. These are never run, but followed."""
+
+from typing import Any
+
+import numpy as np
+
+from ...registry import Table, refuse, reordered, twin
+
+
+def choose(a: Any, choices: Any, mode: str = "raise") -> Any:
+    last = len(choices) - 1
+    if mode == "raise" and np.any((a < 0) | (a > last)):
+        raise ValueError("invalid entry in choice array")
+    a = a % len(choices) if mode == "wrap" else np.clip(a, 0, last)
+    return np.select([a == position for position in range(last)], choices[:last], choices[last])[()]
+
+
+def argsort(a: Any) -> Any:
+    if np.ndim(a) > 1:
+        refuse("it sorts the positions of an array with several axes")
+    values = np.atleast_1d(a)
+    if np.any(np.diff(np.sort(values)) == 0):
+        refuse("it sorts the positions of equal numbers, whose order NumPy leaves open")
+    return np.array(sorted(range(len(values)), key=lambda position: values[position]))
+
+
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    return np.sum(np.diagonal(a, offset, axis1, axis2), -1)
+
+
+def median(a: Any) -> Any:
+    ordered = np.sort(np.ravel(a))
+    middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+    return ordered[-1] if np.isnan(ordered[-1]) else middle
+
+
+def _eliminated(a: Any, b: Any) -> tuple[list[Any], Any]:
+    """The rows of `a`, made triangular with partial pivoting, with those of `b` beside them; and the swaps' sign."""
+    if np.ndim(a) != 2 or len(a) != len(a[0]):
+        refuse("it solves with something other than one square matrix")
+    reordered()
+    rows, sign = [tuple(row) for row in np.column_stack([a, b]) * 1.0], 1.0
+    for column in range(len(rows)):
+        for below in range(column + 1, len(rows)):
+            if abs(rows[below][column]) > abs(rows[column][column]):
+                rows[column], rows[below], sign = rows[below], rows[column], -sign
+        for below in range(column + 1, len(rows)):
+            factor = rows[below][column] * (1 / rows[column][column]) if rows[column][column] else np.float64(0)
+            rows[below] = tuple([x - factor * pivot for x, pivot in zip(rows[below], rows[column], strict=True)])
+    return rows, sign
+
+
+def solve(a: Any, b: Any) -> Any:
+    rows, count = _eliminated(a, b)[0], len(a)
+    if any(rows[at][at] == 0 for at in range(count)):
+        raise np.linalg.LinAlgError("Singular matrix")
+    solution = np.array([row[count:] for row in rows])
+    for at in reversed(range(count)):
+        solution[at] /= rows[at][at]
+        for above in range(at):
+            solution[above] -= rows[above][at] * solution[at]
+    return solution.reshape(np.shape(b))
+
+
+def inv(a: Any) -> Any:
+    return solve(a, np.eye(len(a)))
+
+
+def det(a: Any) -> Any:
+    rows, sign = _eliminated(a, np.zeros((len(a), 0)))
+    diagonal = np.array([rows[at][at] for at in range(len(rows))])
+    return sign * np.prod(np.sign(diagonal)) * np.exp(np.sum(np.log(np.abs(diagonal))))
+
+
+TWINS: Table = {
+    "choose": twin(choose, "n % 2, [x, y]"),
+    **{function.__name__: twin(function) for function in (argsort, trace, median)},
+    **{f"linalg.{function.__name__}": twin(function) for function in (solve, inv, det)},
+}

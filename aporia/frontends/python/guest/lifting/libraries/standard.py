@@ -1,0 +1,214 @@
+"""The rest of Python's standard library. What it writes in Python is followed through its source."""
+
+import contextlib
+import copy
+import dataclasses
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+from ..arithmetic import COMPARISONS
+from ..arrays import bisected
+from ..instructions import NotLifted
+from ..iterators import items
+from ..kinds import is_array, is_number, name_of
+from ..machine import Machine
+from ..objects import described, python_method
+from ..operators import binary, get_item, in_place, truth, unary
+from ..registry import Library, Meaning, Run, always, mean
+from ..traps import has_error_filter, is_error
+from ..values import Array, Lazy, Number, Symbolic, Text, np
+
+_LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "exception": 40, "critical": 50}
+
+
+def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
+    terms = [*initial, *items(m, iterable)]
+    return reduce(partial(m.call, function), terms) if terms else m.really(reduce, max, terms)
+
+
+def _partial(m: Machine, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if isinstance(function, Symbolic):
+        return partial(m.call, function, *arguments, **keywords)
+    return m.really(partial, function, *arguments, **keywords)
+
+
+def _copy(m: Machine, x: Any) -> Any:
+    if isinstance(x, Lazy | Iterator):
+        raise NotLifted("it copies an iterator")
+    if isinstance(x, Symbolic):
+        return mean(m, np.array, x) if isinstance(x, Array) else x
+    if method := python_method(x, "__copy__"):
+        return m.call(method, x)
+    duplicate = m.really(copy.copy, x)
+    if id(x) in m.heap.made or id(x) in m.heap.objects:
+        m.heap.made[id(duplicate)] = duplicate
+    return duplicate
+
+
+def _deepcopy(m: Machine, x: Any) -> Any:
+    copies: dict[int, Any] = {}  # an object that stands in two places has one copy
+
+    def copied(x: Any) -> Any:
+        m.heap.check(x)
+        if id(x) in copies:
+            return copies[id(x)]
+        if type(x) is tuple:
+            return tuple(map(copied, x))
+        if type(x) is list:
+            copies[id(x)] = []
+            copies[id(x)].extend(map(copied, x))
+        elif type(x) is dict:
+            copies[id(x)] = {}
+            copies[id(x)].update({key: copied(item) for key, item in x.items()})
+        elif is_array(x):
+            copies[id(x)] = mean(m, np.array, x)
+        elif is_number(x) or x is None or type(x) is str:
+            return x
+        else:
+            raise NotLifted("it makes a deep copy of an object that depends on the inputs")
+        return copies[id(x)]
+
+    return copied(x)
+
+
+def _replace(m: Machine, instance: Any, /, **changes: Any) -> Any:
+    kept = {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init}
+    return m.call(type(instance), **(kept | changes))
+
+
+def _bisect(is_left: bool, m: Machine, a: Any, x: Any) -> Any:
+    def goes_left(entry: Any) -> Any:
+        return m.negated(truth(m, binary(m, "lt", entry, x))) if is_left else truth(m, binary(m, "lt", x, entry))
+
+    return bisected(m, items(m, a), goes_left, int)
+
+
+def _log(m: Machine, logger: logging.Logger, level: Any, msg: Any, *arguments: Any, **options: Any) -> None:
+    """Python's own handlers report a record that cannot be formatted. What others do is not known."""
+    if not m.really(logger.isEnabledFor, level) and type(level) is int:
+        return
+    extra = options.pop("extra", None)
+    m.really(logger.makeRecord, "", level, "", 0, "", (), None, extra=extra and dict.fromkeys(extra))
+    if type(level) is not int or options.keys() - {"exc_info", "stack_info", "stacklevel"}:
+        m.throw(TypeError("a logger got the wrong arguments"))
+    loggers = [logger]
+    while loggers[-1].parent and loggers[-1].propagate:
+        loggers.append(loggers[-1].parent)
+    handlers = [handler for each in loggers for handler in each.handlers]
+    for each in (logger, *handlers):
+        is_plain = isinstance(each, logging.Logger | logging.StreamHandler | logging.NullHandler)
+        if each.filters or not is_plain:
+            raise NotLifted(f"it logs through a filter or a {name_of(each)}")
+
+
+def _warn(m: Machine, message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
+    if isinstance(category, Number):
+        category = 1.0
+    if not m.heap.is_fixed([category, stacklevel, options]):
+        raise NotLifted("it warns in a way that depends on the inputs")
+    category = type(message) if isinstance(message, Warning) else category or UserWarning
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        m.really(warnings.warn, "", category, stacklevel, **options)
+    if not isinstance(message, str | Text | Warning):
+        raise NotLifted(f"it warns with a {name_of(message)}")
+    if is_error(category, message if isinstance(message, str) else None):
+        m.throw(message if isinstance(message, Warning) else category(described(m, message)))
+
+
+def _set_filter(function: Callable[..., None], m: Machine, action: Any, *arguments: Any, **options: Any) -> None:
+    """The real filters hold the state, so a change must be one that all paths make before they next differ."""
+    if not m.heap.is_fixed([action, arguments, options]):
+        raise NotLifted("it filters warnings in a way that depends on the inputs")
+    # Outside `catch_warnings`, a filter is in force from the start of the next call.
+    is_sure = m.block is m.filtering[-1] if m.filtering else not m.size
+    if not is_sure and (action == "error" or has_error_filter()):
+        raise NotLifted("it changes which warnings are errors, on some inputs only or for later calls")
+    with contextlib.nullcontext() if is_sure else warnings.catch_warnings():
+        m.really(function, action, *arguments, **options)
+
+
+def _sleep(m: Machine, seconds: Any) -> None:
+    if not (m.heap.is_fixed(seconds) and isinstance(seconds, int | float) and 0 <= seconds < 1e9):
+        raise NotLifted("it sleeps for a time that may be invalid")
+
+
+def _log_at(level: int, m: Machine, logger: logging.Logger, msg: Any, *arguments: Any, **options: Any) -> None:
+    _log(m, logger, level, msg, *arguments, **options)
+
+
+def _log_at_root(level: int, m: Machine, msg: Any, *arguments: Any, **options: Any) -> None:
+    _log(m, logging.getLogger(), level, msg, *arguments, **options)
+
+
+def _catch_warnings(m: Machine, manager: warnings.catch_warnings, body: Callable[[Any], None]) -> None:
+    with manager as record:
+        m.filtering.append(m.block)
+        try:
+            body(None if record is None else Symbolic())
+        finally:
+            m.filtering.pop()
+
+
+def _suppress(m: Machine, manager: Any, body: Callable[[], None]) -> None:
+    m.catch(body, [(manager._exceptions, lambda _: None)])
+
+
+def _operator(run: Run, name: str) -> Run:
+    return lambda m, a, b: run(m, name, a, b)
+
+
+def _really(function: Run, example: str) -> Meaning:
+    return always(lambda m, *arguments, **options: m.really(function, *arguments, **options), example)
+
+
+_IN_PLACE = ("add", "sub", "mul", "truediv", "pow")
+_FILTERED = "with warnings.catch_warnings():\n    warnings.{}('error')\n    return np.log(x)"
+
+LIBRARY = Library(
+    {
+        "bisect": {"bisect_left": partial(_bisect, True), "bisect_right": partial(_bisect, False)},
+        "contextlib": {
+            "suppress.__enter__": always(_suppress, "with contextlib.suppress(ArithmeticError): x /= y\nreturn x")
+        },
+        "copy": {"copy": _copy, "deepcopy": _deepcopy},
+        "dataclasses": {"replace": Meaning(_replace, "box, size=y")},
+        "functools": {
+            "partial": always(_partial, "return functools.partial(max, x)(y)"),
+            "reduce": always(_reduce, "max, row"),
+            "update_wrapper": Meaning(lambda m, wrapper, *_, **__: wrapper, "return functools.wraps(abs)(lambda: x)()"),
+        },
+        "logging": {
+            **{name: always(partial(_log_at_root, level)) for name, level in _LEVELS.items()},
+            **{f"Logger.{name}": always(partial(_log_at, level), "log, x") for name, level in _LEVELS.items()},
+            "Logger.log": always(_log, "log, 40, x"),
+            "Logger.isEnabledFor": _really(logging.Logger.isEnabledFor, "log, 40"),
+            "Logger.getEffectiveLevel": _really(logging.Logger.getEffectiveLevel, "log"),
+            "getLogger": _really(logging.getLogger, "return logging.getLogger().level"),
+        },
+        "operator": {
+            **{name: _operator(binary, name) for name in (*_IN_PLACE, "floordiv", "mod", "matmul", *COMPARISONS)},
+            **{f"i{name}": _operator(in_place, name) for name in _IN_PLACE},
+            **{name: partial(lambda name, m, x: unary(m, name, x), name) for name in ("neg", "pos", "abs")},
+            "getitem": get_item,
+        },
+        "time": {"sleep": always(_sleep, "0")},
+        "warnings": {
+            "catch_warnings": _really(warnings.catch_warnings, _FILTERED.format("simplefilter")),
+            "catch_warnings.__enter__": always(_catch_warnings, _FILTERED.format("simplefilter")),
+            "filterwarnings": always(partial(_set_filter, warnings.filterwarnings), _FILTERED.format("filterwarnings")),
+            "simplefilter": always(partial(_set_filter, warnings.simplefilter), _FILTERED.format("simplefilter")),
+            "warn": always(_warn, "str(x)"),
+        },
+        "_thread": {
+            f"{kind}.__enter__": always(lambda m, lock, body: body(), f"with _thread.{maker}(): return x")
+            for kind, maker in (("LockType", "allocate_lock"), ("RLock", "RLock"))
+        },
+    },
+    pure=r"(cmath|operator|itertools|bisect|fractions|decimal|statistics|re|string|numbers|typing|collections|copy|enum"
+    r"|textwrap|datetime)\..*",
+    impure=r"insort|\.set|delitem|operator\.i(?!s_|nv|ndex|temg)|deque\.",
+)

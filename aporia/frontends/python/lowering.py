@@ -1,0 +1,434 @@
+"""Makes a model of a lifter's listing: tidies it as a tree, and fits its registers to the scopes of A-IR."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from aporia.frontends.python.guest.lifting.instructions import (
+    Assign,
+    Check,
+    Compute,
+    If,
+    Instruction,
+    Listing,
+    LoadConstant,
+    NotLifted,
+    Place,
+    Repeat,
+    Select,
+)
+from aporia.ir import model as ir
+from aporia.ir.builder import Builder
+from aporia.ir.operators import OPERATORS
+from aporia.ir.verify import InvalidModel, verify
+from aporia.source.spans import NOWHERE, Span
+
+
+def lower(
+    listing: Listing,
+    inputs: tuple[ir.Input, ...],
+    precision: ir.Precision,
+    file_of: Callable[[str], str],
+    keeps_arms: bool = False,
+) -> ir.Model:
+    """A verified model with no rules, or `NotLifted`. `file_of` gives the `Span.file` of a source's file name.
+
+    With `keeps_arms` it is a model for finding the arms that the real function must be run through: every branch
+    of the source stays, even one that changes no result, and a branch that holds none of the user's code has no span.
+    """
+    model = _Lowering(listing, inputs, precision, file_of, keeps_arms).model()
+    try:
+        verify(model)
+    except InvalidModel as failure:
+        raise NotLifted(f"it is past a limit of A-IR: {failure}") from None
+    return model
+
+
+class _Lowering:
+    def __init__(
+        self,
+        listing: Listing,
+        inputs: tuple[ir.Input, ...],
+        precision: ir.Precision,
+        file_of: Callable[[str], str],
+        keeps_arms: bool,
+    ) -> None:
+        self.listing, self.inputs, self.precision = listing, inputs, precision
+        self.files = {file: file_of(file) for file in listing.sources}
+        self.build = Builder(precision, [spec.unit for spec in inputs])
+        self.registers = {register: register for register in range(len(inputs))}  # A-IR's, by the lifter's
+        self.errors: dict[int, int] = {}
+        self.copies: set[ir.Register] = set()
+        self.outermost: set[ir.Register] = set()
+        self.origins: dict[int | None, tuple[Span, ir.Calls]] = {None: (NOWHERE, ())}
+        results = [result.register for result in listing.results]
+        self.root = _tidied(listing.body, results, keeps_arms)
+        truths = {
+            *listing.truths,
+            *(node.target for node in self.root.walk() if node.target is not None and _gives_truth(node)),
+        }
+        self.scopes = _Scopes(self.root, truths, results)
+
+    def model(self) -> ir.Model:
+        listing = self.listing
+        self.block(self.root)
+        results = tuple(
+            ir.Variable(result.name, "let", self.read(register), self.origin(result.origin)[0])
+            for result, register in zip(listing.results, self.root.nodes[-1].reads, strict=True)
+        )
+        errors = []
+        for error in self.errors:
+            exception, message, origin, deliberate = listing.errors[error]
+            errors.append(ir.Error(exception, message, *self.origin(origin), deliberate))
+        variables = (*self.variables({result.name for result in results}), *results)
+        return ir.Model(
+            *(listing.name, "", self.precision, self.inputs, (), variables, results, (), (), ()),
+            *(self.build.body(), tuple(self.build.units), self.span(listing.place)),
+            errors=tuple(errors),
+        )
+
+    def variables(self, taken: set[str]) -> list[ir.Variable]:
+        """A name is the model's own if the function itself gives it, for the last time, outside any arm or loop."""
+        taken = taken | {spec.name for spec in self.inputs} | {"result"}
+        named = [(each, *self.origin(each.origin)) for each in self.listing.named]
+        left = Counter(each.name for each, _, calls in named if not calls)
+        variables = {}
+        for (name, own, _, is_state), span, calls in named:
+            left[name] -= not calls
+            if (register := self.registers.get(own)) is not None:
+                is_local = bool(calls or left[name]) or name in taken or register not in self.outermost
+                is_state = is_state and register in self.copies
+                variable = ir.Variable(name, "state" if is_state else "let", register, span, is_local, calls)
+                variables[name, register, calls] = variable
+        return list(variables.values())
+
+    def span(self, place: Place) -> Span:
+        return Span(*place[1:], self.files[place[0]])
+
+    def origin(self, index: int | None) -> tuple[Span, ir.Calls]:
+        if index is not None and index not in self.origins:
+            place, calls = self.listing.origins[index]
+            self.origins[index] = self.span(place), tuple(ir.Call(name, self.span(site)) for name, site in calls)
+        return self.origins[index]
+
+    def read(self, register: int) -> ir.Register:
+        """A variable that nothing has set is read only on paths that no run takes."""
+        if register in self.registers:
+            return self.registers[register]
+        return self.build.constant(False if register in self.scopes.truths else 0.0)
+
+    def define(self, own: int, register: ir.Register) -> None:
+        self.registers[own] = register
+        if not self.build.depth:
+            self.outermost.add(register)
+
+    def block(self, block: _Block, giving: int | None = None) -> ir.Register | None:
+        """Returns the value that it gives, for an arm."""
+        build, value = self.build, None
+        for node in block.nodes:
+            for variable in self.scopes.declared_before.get(node, ()):
+                with build.at(NOWHERE, ()):
+                    self.start(variable, self.read(variable))
+            with build.at(*self.origin(node.origin)):
+                if node.kind is _Give or (node.kind is Assign and node.target == giving):
+                    value = self.read(node.reads[0])
+                elif giving is not None and self.scopes.given_by.get(node) == giving:
+                    value = self.branch(node, giving)
+                else:
+                    self.node(node)
+        return value
+
+    def start(self, variable: int, source: ir.Register) -> None:
+        self.define(variable, self.build.copy(source))
+        self.copies.add(self.registers[variable])
+
+    def node(self, node: _Node) -> None:
+        build, reads = self.build, [self.read(register) for register in node.reads]
+        match node.instruction:
+            case LoadConstant(target, value):
+                self.define(target, build.literal(value))
+            case Compute(target, operator, is_library_square=is_library_square):
+                if operator not in OPERATORS:
+                    place = None if node.origin is None else self.listing.origins[node.origin].place
+                    raise NotLifted(f"A-IR has no operation `{operator}`", place)
+                if is_library_square:
+                    # A-IR takes a constant power of 2 for `x * x`, and would prove the two equal.
+                    with build.at(NOWHERE, ()):
+                        reads[1] = build("abs", reads[1])
+                self.define(target, build(operator, *reads))
+            case Assign(variable) if variable in self.registers:
+                build.advance(self.registers[variable], reads[0])
+            case Assign(variable):
+                self.start(variable, reads[0])
+            case Check(error):
+                condition = build("not", reads[0]) if node.is_negated else reads[0]
+                build.guard(self.errors.setdefault(error, len(self.errors)), condition, *reads[1:])
+            case Repeat():
+                with build.nested(is_loop=True) as body:
+                    self.block(node.blocks[0])
+                build.loop(reads[0], body, while_=reads[1] if reads[1:] else None)
+            case Select() | If():
+                given = self.scopes.given_by.get(node)
+                register = self.branch(node, given)
+                if (own := node.target if given is None else given) is not None:
+                    self.define(own, register)
+
+    def branch(self, node: _Node, giving: int | None) -> ir.Register:
+        condition = self.read(node.reads[0])
+
+        def arm(block: _Block) -> ir.Register:
+            value = self.block(block, giving)
+            return value if value is not None else condition if giving is None else self.read(giving)
+
+        then, otherwise = (self.build.arm(lambda block=block: arm(block)) for block in node.blocks)  # type: ignore[misc]
+        return self.build.branch(condition, then, otherwise)
+
+
+def _gives_truth(node: _Node) -> bool:
+    if isinstance(instruction := node.instruction, Compute):
+        return instruction.operator in OPERATORS and OPERATORS[instruction.operator].gives_truth
+    return isinstance(instruction, LoadConstant) and isinstance(instruction.value, bool)
+
+
+class _Give:
+    """Ends an arm of a selection, and reads its value."""
+
+
+class _End:
+    """Ends the tree, and reads the results."""
+
+
+@dataclass(eq=False)
+class _Node:
+    """An instruction in the tree. Its `reads` and `origin` count, not the instruction's own, as tidying changes them."""
+
+    instruction: Instruction | _Give | _End
+    origin: int | None = None
+    target: int | None = None
+    reads: list[int] = field(default_factory=list)
+    is_negated: bool = False  # a check that fails if its condition holds
+    blocks: list[_Block] = field(default_factory=list)
+    block: _Block = field(init=False)  # that it stands in
+
+    @property
+    def kind(self) -> type:
+        return type(self.instruction)
+
+    @property
+    def is_pure(self) -> bool:
+        return self.kind in (LoadConstant, Compute, Select)
+
+
+class _Block:
+    def __init__(self, nodes: list[_Node], owner: _Node | None = None) -> None:
+        self.nodes = nodes
+        self.owner = owner
+        for node in nodes:
+            node.block = self
+
+    def chain(self) -> list[_Block]:
+        """From the outermost block to this one."""
+        return [*self.owner.block.chain(), self] if self.owner else [self]
+
+    def holder(self) -> _Node:
+        assert self.owner
+        return self.owner
+
+    def walk(self) -> Iterator[_Node]:
+        for node in self.nodes:
+            yield node
+            for block in node.blocks:
+                yield from block.walk()
+
+
+def _around(blocks: Iterable[_Block]) -> _Block:
+    """The innermost block that holds them all."""
+    chains = [block.chain() for block in set(blocks)]
+    shared: list[_Block] = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
+    return shared[-1]
+
+
+def _readers_in(root: _Block) -> dict[int, list[_Node]]:
+    readers: dict[int, list[_Node]] = defaultdict(list)
+    for node in root.walk():
+        for register in node.reads:
+            readers[register].append(node)
+    return readers
+
+
+def _tidied(code: Sequence[Instruction], results: Sequence[int], keeps_arms: bool) -> _Block:
+    root = _Block([*_read(code), _Node(_End(), reads=list(results))])
+    _drop_unneeded(root, keeps_arms)
+    _sink(root, _readers_in(root))
+    if keeps_arms:
+        for node in [node for node in root.walk() if node.kind is Select and not _selects_code(node)]:
+            node.origin = None
+    return root
+
+
+def _selects_code(select: _Node) -> bool:
+    """Whether an arm computes something that is written elsewhere, as in `np.where(x > 0, np.log(x), 0)`."""
+    inside = (node for block in select.blocks for node in block.walk())
+    return any(node.kind is Compute and node.origin not in (None, select.origin) for node in inside)
+
+
+def _read(code: Sequence[Instruction]) -> list[_Node]:
+    nodes = []
+    for instruction in code:
+        node = _Node(instruction, instruction.origin)
+        arms: list[list[_Node]] = []
+        match instruction:
+            case LoadConstant(target):
+                node.target = target
+            case Compute(target, _, operands):
+                node.target, node.reads = target, list(operands)
+            case Assign(variable, source):
+                node.target, node.reads = variable, [source]
+            case Check(_, condition, value):
+                node.reads = [condition] if value is None else [condition, value]
+            case Select(target, condition, then, otherwise):
+                node.target, node.reads = target, [condition]
+                arms = [[_Node(_Give(), reads=[given])] for given in (then, otherwise)]
+            case Repeat(count, body, _, going):
+                node.reads, arms = [count] if going is None else [count, going], [_read(body)]
+            case If(condition):
+                node.reads, arms = [condition], [_read(instruction.then), _read(instruction.otherwise)]
+                if guarded := _as_guard(condition, *arms):
+                    nodes += guarded
+                    continue
+        node.blocks = [_Block(arm, node) for arm in arms]
+        nodes.append(node)
+    return nodes
+
+
+def _as_guard(condition: int, then: list[_Node], otherwise: list[_Node]) -> list[_Node]:
+    """`if c: raise` is a check of the condition itself, and what follows need stand in no arm."""
+    for raising, other in ((otherwise, then), (then, otherwise)):
+        if len(raising) < 2 or not all(node.is_pure for node in raising[:-1]):
+            continue
+        failing, check = raising[-2].instruction, raising[-1]
+        is_false = isinstance(failing, LoadConstant) and failing.value is False
+        if check.kind is Check and is_false and raising[-2].target == check.reads[0]:
+            check.reads[0], check.is_negated = condition, raising is then
+            return [check, *other]
+    return []
+
+
+def _drop_unneeded(root: _Block, keeps_arms: bool) -> None:
+    writers: dict[int | None, list[_Node]] = defaultdict(list)
+    for node in root.walk():
+        writers[node.target].append(node)
+    # A loop may never end, so it is needed even if its values are not.
+    pending = [node for node in writers[None] if node.kind in (Check, Repeat, _End)]
+    if keeps_arms:
+        pending += [node for node in writers[None] if node.kind is If]
+    needed: set[_Node] = set()
+    while pending:
+        if (node := pending.pop()) not in needed:
+            needed.add(node)
+            pending += [writer for register in node.reads for writer in writers.pop(register, ())]
+            pending += [node.block.owner] if node.block.owner else []
+            pending += [block.nodes[-1] for block in node.blocks] if node.kind is Select else []
+    for block in [root, *(block for node in needed for block in node.blocks)]:
+        block.nodes = [node for node in block.nodes if node in needed]
+
+
+def _sink(block: _Block, readers: dict[int, list[_Node]]) -> None:
+    """Moves into an arm of a selection what only that arm reads.
+
+    In `np.where(x > 0, np.log(x), 0)` the logarithm then stands where it is known that x > 0.
+    """
+    staying = []
+    for node in reversed(block.nodes):
+        home = block
+        if node.is_pure and node.target is not None:
+            for inner in _around(reader.block for reader in readers[node.target]).chain():
+                if inner.owner and inner.owner.block is home and inner.owner.kind is Select:
+                    home = inner
+        elif node.kind in (If, Repeat):
+            for inner in node.blocks:
+                _sink(inner, readers)
+        if home is block:
+            staying.append(node)
+        else:
+            home.nodes.insert(0, node)
+            node.block = home
+    block.nodes = staying[::-1]
+
+
+class _Scopes:
+    """In A-IR nothing is read outside the block that defines it.
+
+    This decides for each variable whether it is the value of a branch, or else where the copy that holds it stands.
+    """
+
+    def __init__(self, root: _Block, truths: set[int], preferred: Sequence[int]) -> None:
+        """`truths` are the registers that hold truth values. `preferred` variables get a branch's one value first."""
+        self.truths = truths
+        self.given_by: dict[_Node, int] = {}  # the variable that each of these branches gives
+        self.declared_before: dict[_Node, list[int]] = defaultdict(list)
+        self.exports = self._export(root)
+        readers = _readers_in(root)
+        setters: dict[int, list[_Node]] = defaultdict(list)
+        for node in root.walk():
+            if node.kind is Assign and node.target is not None:
+                setters[node.target].append(node)
+        first = {self.exports.get(register, register) for register in preferred}
+        for variable in sorted(setters, key=lambda variable: (variable not in first, variable in truths)):
+            self._place(variable, setters[variable], readers[variable])
+
+    def _export(self, root: _Block) -> dict[int, int]:
+        """Gives a variable to each register that is read outside its block."""
+        readers = _readers_in(root)
+        exports: dict[int, int] = {}
+        for node in list(root.walk()):
+            if not node.is_pure or node.target is None:
+                continue
+            outside = [
+                reader
+                for reader in readers[node.target]
+                if reader.block is not node.block and node.block not in reader.block.chain()
+            ]
+            if not outside:
+                continue
+            # The lifter's registers count up from 0.
+            exports[node.target] = variable = -1 - len(exports)
+            if node.target in self.truths:
+                self.truths.add(variable)
+            setter = _Node(Assign(variable, node.target, None), None, variable, [node.target])
+            setter.block = node.block
+            node.block.nodes.insert(node.block.nodes.index(node) + 1, setter)
+            for reader in outside:
+                reader.reads = [variable if register == node.target else register for register in reader.reads]
+        return exports
+
+    def _place(self, variable: int, setters: list[_Node], readers: list[_Node]) -> None:
+        home = _around(node.block for node in (*setters, *readers))
+        holders = {_within(home, setter) for setter in setters}
+        first = _within(home, setters[0])
+        branches = self._branches(home, setters) if len(holders) == 1 else None
+        if branches and all(_within(home, reader) is not first for reader in readers):
+            self.given_by.update(dict.fromkeys(branches, variable))
+        elif first.kind is not Assign:
+            self.declared_before[first].append(variable)
+
+    def _branches(self, home: _Block, setters: list[_Node]) -> set[_Node] | None:
+        """Those between the setters and their home, if each is free to give one value from each arm."""
+        holder_in: dict[_Block, _Node] = {}
+        for node in setters:
+            while node.block is not home:
+                if holder_in.setdefault(node.block, node) is not node:
+                    return None
+                node = node.block.holder()
+                if node.kind is not If or node in self.given_by:
+                    return None
+        return {block.owner for block in holder_in if block.owner}
+
+
+def _within(block: _Block, node: _Node) -> _Node:
+    """The node of this block that holds the given one."""
+    while node.block is not block:
+        node = node.block.holder()
+    return node
