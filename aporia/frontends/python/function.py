@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter, Reply
 from aporia.frontends.python.reproducing import reproduction
@@ -26,6 +26,9 @@ from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
 from aporia.source.sources import Sources
+
+if TYPE_CHECKING:
+    from aporia.frontends.python.guest.lifting import Listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +67,11 @@ class PythonFunction(RealFunction):
         return Description(**about)
 
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
-        lifted = self._instructions(files, checkpoint)
-        files.add(lifted["sources"])
-        model, with_arms = (self._lowered(lifted, files, keeps_arms) for keeps_arms in (False, True))
+        listing = self._listing(files, checkpoint)
+        files.add(listing.sources)
+        model, with_arms = (self._lowered(listing, files, keeps_arms) for keeps_arms in (False, True))
         operators: dict[tuple[str, int], set[str]] = {}
-        for operator, provider in lifted["providers"]:
+        for operator, provider in listing.providers:
             if provider or operator in LIBRARY:
                 name, arity = provider or _default_provider(operator)
                 operators.setdefault((name, arity), set()).add(operator)
@@ -78,7 +81,7 @@ class PythonFunction(RealFunction):
             own = [versions.libraries.get(each) for each in ("libc", name.partition(".")[0])]
             approximated = frozenset(lifted_to & LIBRARY.keys())
             libraries.append(LibraryFunction(name, arity, approximated, f"{versions.version} {own}"))
-        return Lifted(model, with_arms, versions, tuple(libraries), lifted["reordered"])
+        return Lifted(model, with_arms, versions, tuple(libraries), listing.reordered)
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
         if self.failure:
@@ -103,7 +106,7 @@ class PythonFunction(RealFunction):
     ) -> tuple[Model, list[Outcome]]:
         alone = PythonFunction(host=self.host, inputs=inputs, containers={"x": "list"}, library=function.name)
         files = SourceFiles(Sources(""))
-        model = alone._lowered(alone._instructions(files, checkpoint), files, keeps_arms=False)
+        model = alone._lowered(alone._listing(files, checkpoint), files, keeps_arms=False)
         return model, list(map(_outcome, alone.ask("call", checkpoint, rows=rows)["outcomes"]))
 
     def reproduction(self, description: Description, row: Row) -> str:
@@ -132,7 +135,9 @@ class PythonFunction(RealFunction):
         except Failure as misfit:
             raise Obstacle(f"it {misfit}") from None
 
-    def _instructions(self, files: SourceFiles, checkpoint: Checkpoint) -> Mapping[str, Any]:
+    def _listing(self, files: SourceFiles, checkpoint: Checkpoint) -> "Listing":
+        from aporia.frontends.python.guest.lifting import Listing
+
         try:
             answer = self.ask("lift", checkpoint)
         except TimeoutError:
@@ -141,14 +146,14 @@ class PythonFunction(RealFunction):
             raise Obstacle(f"while it was being lifted, Python {failure}") from None
         if "lifted" not in answer:
             raise Obstacle(answer["reason"], files.span(answer["place"]))
-        return dict(answer["lifted"])
+        return Listing.from_json(answer["lifted"])
 
-    def _lowered(self, lifted: Mapping[str, Any], files: SourceFiles, keeps_arms: bool) -> Model:
+    def _lowered(self, listing: "Listing", files: SourceFiles, keeps_arms: bool) -> Model:
         from aporia.frontends.python.guest.lifting import NotLifted
         from aporia.frontends.python.lowering import lower
 
         try:
-            return lower(lifted, self.inputs, self.precision, files.file_of, keeps_arms)
+            return lower(listing, self.inputs, self.precision, files.file_of, keeps_arms)
         except NotLifted as refusal:
             raise Obstacle(refusal.reason, files.span(refusal.place)) from None
 

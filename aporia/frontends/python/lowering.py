@@ -202,7 +202,7 @@ class _End:
 
 @dataclass(eq=False)
 class _Node:
-    """An instruction in the tree. Its `reads` and `origin` count, not the instruction's own, as tidying changes them."""
+    """An instruction in the tree. Tidying changes its `reads` and `origin`, so the instruction's own do not count."""
 
     instruction: Instruction | _Give | _End
     origin: int | None = None

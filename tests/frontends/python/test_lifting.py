@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from aporia.frontends.python.guest.lifting import NotLifted, lift
+from aporia.frontends.python.guest.lifting import Listing, NotLifted, lift
 from aporia.frontends.python.lowering import lower
 from aporia.ir.model import Branch, Input, Loop, Operation, walk
 from aporia.source.spans import NOWHERE
@@ -76,7 +76,10 @@ def model_of(lifted):
     if isinstance(lifted, str):
         raise NotLifted(lifted)
     return lower(
-        json.loads(json.dumps(lifted)), tuple(Input(name, "", "real", 0, 1, NOWHERE) for name in "xyn"), "f64", str
+        Listing.from_json(json.loads(json.dumps(lifted))),
+        tuple(Input(name, "", "real", 0, 1, NOWHERE) for name in "xyn"),
+        "f64",
+        str,
     )
 
 
@@ -222,7 +225,10 @@ def spread(x, y, n):
 
 
 def test_operations_and_names_keep_their_places_and_calls():
-    model, lines = model_of(lift(spread, INPUTS, {})), inspect.getsource(inspect.getmodule(spread)).split("\n")
+    model, lines = (
+        model_of(lift(spread, INPUTS, {}).to_json()),
+        inspect.getsource(inspect.getmodule(spread)).split("\n"),
+    )
 
     def text(span):
         return lines[span.line - 1][span.column - 1 : span.end_column - 1]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from aporia.execute.enclosure.encloser import Enclosure
-from aporia.frontends.python.guest.lifting import lift
+from aporia.frontends.python.guest.lifting import Listing, lift
 from aporia.frontends.python.lowering import lower
 from aporia.ir.model import Input
 from aporia.source.spans import NOWHERE
@@ -24,7 +24,7 @@ def compared(trial):
     """How many points gave numbers, raised, or went where A-IR cannot follow; and how many were proved."""
     if isinstance(trial["lifted"], str):
         return Counter(refused=1)
-    model, points = lower(trial["lifted"], INPUTS, "f64", str), np.array(trial["points"], float)
+    model, points = lower(Listing.from_json(trial["lifted"]), INPUTS, "f64", str), np.array(trial["points"], float)
     runs, counts = run(model, "scalar", points), Counter()
     is_finite = np.isfinite(points).all(axis=1)
     boxes = np.where(is_finite[:, None], points, 0)

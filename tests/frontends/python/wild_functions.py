@@ -4,6 +4,7 @@ As a script it prints these trials as JSON, so that another Python can make them
 """
 
 import contextlib
+import dataclasses
 import importlib
 import json
 import linecache
@@ -46,7 +47,7 @@ def lifted_and_real(source, points, lift, inputs=INPUTS):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            lifted = lift(names["f"], inputs, {}, "f64")
+            lifted = lift(names["f"], inputs, {}, "f64").to_json()
     except Exception as refusal:
         if type(refusal).__name__ not in ("NotLifted", "TooLarge"):
             raise
@@ -66,6 +67,10 @@ def _outcome(function, point):
 def _flat(value):
     if isinstance(value, dict):
         value = list(value.values())
+    if dataclasses.is_dataclass(value):
+        value = dataclasses.astuple(value)
+    if value is None or isinstance(value, str | type | slice | np.dtype):
+        return []
     if isinstance(value, tuple | list) or np.ndim(value):
         return [number for item in value for number in _flat(item)]
     return [value]

@@ -75,7 +75,8 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
         return _mean(m, meaning, function, (function.owner, *arguments), keywords)
     if isinstance(function, Symbolic) or not callable(function):
         m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
-    meaning, owners = meaning_of(function), ()
+    meaning = meaning_of(function)
+    owners: tuple[object, ...] = ()
     if not meaning and isinstance(function, BuiltinMethodType | MethodWrapperType):
         meaning, owners = method_meaning(function.__self__, function.__name__), (function.__self__,)
         if not meaning and isinstance(function.__self__, list | dict | set):

@@ -67,7 +67,9 @@ def meaning_of(function: object) -> Meaning | None:
 
 def method_meaning(owner: object, name: str) -> Meaning | None:
     """Of a compiled method. It takes the owner as its first argument."""
-    kinds = {Number: [float], Text: [str]}.get(type(owner), list(type(owner).__mro__))
+    kinds = (
+        [float] if isinstance(owner, Number) else [str] if isinstance(owner, Text) else list[type](type(owner).__mro__)
+    )
     if has_numpy() and (isinstance(owner, Array) or is_number(owner)):
         kinds.append(np.ndarray)
     return next(filter(None, (meaning_of(vars(kind).get(name)) for kind in kinds)), None)

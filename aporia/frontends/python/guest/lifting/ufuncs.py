@@ -7,7 +7,6 @@ from typing import Any
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
 from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type, set_part
 from .instructions import NotLifted
-from .iterators import items
 from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
 from .registry import mean
@@ -27,7 +26,7 @@ def same(*names: str) -> dict[str, Kernel]:
 
 
 def renamed(**operators: str) -> dict[str, Kernel]:
-    return {name: operation(operator) for name, operator in items()}
+    return {name: operation(operator) for name, operator in operators.items()}
 
 
 _COMPARING = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})

@@ -300,7 +300,7 @@ _FUNCTIONS: Table = {
     "any": always(_any),
     "dict": always(_dict),
     "enumerate": always(enumerated),
-    "filter": always(_filter, "None, row"),
+    "filter": always(_filter, "return sum(filter(None, row))"),
     "getattr": always(_getattr, "x, 'real'"),
     "hasattr": always(_hasattr, "x, 'real'"),
     "isinstance": always(_isinstance, "n, int"),

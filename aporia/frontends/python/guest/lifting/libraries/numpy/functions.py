@@ -177,7 +177,7 @@ def _clip(
 
 def _round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
     if is_whole_type(kind := as_array(m, a, masked=True).kind):
-        sample = np.ones(1, kind)
+        sample: Any = np.ones(1, kind)
         if decimals < 0 or m.really(np.round, sample, decimals).dtype.type is not kind:
             raise NotLifted("it rounds NumPy's integers or truth values")
         return a if is_number(a) or np.round(sample, decimals) is sample else _make_array(m, a)
@@ -260,7 +260,7 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
         return cast(m, found, np.float64)
 
     with np.errstate(all="ignore"):
-        is_tame = m.heap.is_fixed([xs, ys]) and np.isfinite([xs[1:], np.diff(ys) / np.diff(xs), xs[:-1]]).all()
+        is_tame = m.heap.is_fixed([xs, ys]) and np.isfinite([*xs, *np.diff(ys) / np.diff(xs)]).all()
         return mapped(m, value, np.float64, as_array(m, x, np.float64, masked=True))
 
 
@@ -385,7 +385,7 @@ _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj",
 # An array's method of this name is NumPy's function, with the array first.
 _LIKE_FUNCTIONS = (
     *("all", "any", "argmax", "argmin", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "max"),
-    *("mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum"),
+    *("mean", "min", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum"),
     *("swapaxes", "take", "trace", "var"),
 )
 
@@ -397,8 +397,10 @@ FUNCTIONS: Table = {
     **{name: partial(_with_zeros, name) for name in ("diag", "triu", "tril")},
     **{name: partial(_scalar_of, getattr(np, name)) for name in _SCALARS},
     **{name: partial(_about_types, getattr(np, name)) for name in _ABOUT_TYPES},
-    **dict.fromkeys(("round", "around"), _round_array),
-    "append": lambda m, arr, values, axis=None: _assembled(m, [arr, values], lambda both: np.append(*both, axis)),
+    "append": lambda m, arr, values, axis=None: _assembled(
+        m, [arr, values], lambda both: np.append(both[0], both[1], axis)
+    ),
+    "around": _round_array,
     "array": _sharing(_make_array),
     "broadcast": Meaning(_broadcast, "return np.broadcast(a, v).shape"),
     "broadcast_arrays": _sharing(partial(_each_viewed, "broadcast_arrays")),
@@ -419,6 +421,7 @@ FUNCTIONS: Table = {
     "nonzero": Meaning(_where, "return v[np.nonzero(v)].sum()"),
     "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
     "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
+    "round": _round_array,
     "searchsorted": _searchsorted,
     "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),
     "vectorize": Meaning(_vectorize, "return np.vectorize(lambda z: z * y)(v)"),
@@ -432,6 +435,7 @@ FUNCTIONS: Table = {
     "ndarray.copy": lambda m, a, order="C": _make_array(m, a, order=order) if isinstance(a, Array) else a,
     "ndarray.fill": lambda m, a, value: set_part(m, a, ..., value),
     "ndarray.item": _item,
+    "ndarray.nonzero": Meaning(_where, "return v[v.nonzero()].sum()"),
     "ndarray.sort": lambda m, a, axis=-1: set_part(m, a, ..., m.call(np.sort, a, axis)),
     "ndarray.tolist": _tolist,
 }

@@ -238,10 +238,11 @@ def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool 
     return _reduced(name, m, numpy(m, "absolute", array), axis, keepdims=keepdims)
 
 
-def _by_ufunc(fold: Run, m: Machine, ufunc: np.ufunc, array: Any, axis: Any = 0, **options: Any) -> Any:
-    if ufunc.__name__ not in KERNELS or options.keys() - {"dtype", "keepdims"}:
+def _by_ufunc(fold: Run, m: Machine, ufunc: np.ufunc, array: Any, axis: Any = 0, *rest: Any, **options: Any) -> Any:
+    known = ("dtype", "out", "keepdims") if fold is _reduced else ("dtype",)
+    if ufunc.__name__ not in KERNELS or len(rest) > len(known) or options.keys() - known:
         raise NotLifted(f"it folds an array with {name_of(ufunc)}, or with options that are not lifted")
-    return fold(ufunc.__name__, m, array, axis, **options)
+    return fold(ufunc.__name__, m, array, axis, *rest, **options)
 
 
 REDUCTIONS: Table = {
