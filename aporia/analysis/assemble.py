@@ -43,6 +43,7 @@ class Analysis:
     report: Report
     campaign: Campaign
     explanation: Explanation
+    unjudged: str = ""  # why the run could not be clean, even without its findings
 
 
 def assemble(
@@ -142,7 +143,9 @@ def assemble(
         other_sources=loaded.sources.others,
         imported=loaded.imported,
     )
-    return Analysis(confirmer.amended(report) if confirmer else report, campaign, explanation)
+    if confirmer:
+        return Analysis(confirmer.amended(report), campaign, explanation, confirmer.unjudged)
+    return Analysis(report, campaign, explanation)
 
 
 def _confirmed(explanation: Explanation, observer: Observer, confirmer: "Confirmer | None") -> dict[int, Finding]:

@@ -12,7 +12,7 @@ from aporia.analysis.config import settings_for
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.real.loading import FunctionLoader
 from aporia.analysis.report import Config, Cost, FunctionSummary, Report, Volume
-from aporia.analysis.run import analyse
+from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
 from aporia.errors import SettingsError
@@ -62,7 +62,7 @@ class Scanner:
             loader = FunctionLoader(MODULES, real, FunctionOptions())
             about = loader.description(checkpoint)
             if loader.has_contract(about):
-                return Scanned(self._report(loader.function(checkpoint), checkpoint))
+                return Scanned(self._analysed(loader.function(checkpoint), checkpoint).report)
             return self._guessed(real, about, checkpoint)
         except HasEffects as effect:
             return _unjudged(about, "with effects", str(effect))
@@ -93,19 +93,19 @@ class Scanner:
             except Obstacle as obstacle:
                 reasons.append(binding.explained(obstacle))
                 continue
-            report = sifted(self._report(loaded, checkpoint), loaded, checkpoint)
+            report = sifted(self._analysed(loaded, checkpoint), loaded, checkpoint)
             return Scanned(report, "run", True, guessed_contract(loaded, report))
         if reasons:
             return _unjudged(about, "not lifted", reasons[0])
         return _unjudged(about, "no example", "no example calls it with a float")
 
-    def _report(self, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
+    def _analysed(self, loaded: LoadedFunction, checkpoint: Checkpoint) -> Analysis:
         settings = settings_for(project_of(loaded), **self.flags)
         if loaded.summary.lifted and not settings.budget:
             settings = replace(settings, budget=SCAN_BUDGET)
-        report = analyse(loaded, settings, checkpoint=checkpoint).report
+        analysis = analyse(loaded, settings, checkpoint=checkpoint)
         checkpoint()  # half a campaign says too little to be counted
-        return report
+        return analysis
 
 
 _hosts: dict[str, Interpreter] = {}

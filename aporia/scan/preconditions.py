@@ -13,6 +13,7 @@ import numpy as np
 from aporia.analysis.poles import is_steady
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Precondition, Report
+from aporia.analysis.run import Analysis
 from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint
 from aporia.execute.floats.batch import BatchExecutor
@@ -43,7 +44,8 @@ _LARGEST_TEST = 40
 Test = tuple[ir.Register, bool]  # a truth value, and what it has to be
 
 
-def sifted(report: Report, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
+def sifted(analysis: Analysis, loaded: LoadedFunction, checkpoint: Checkpoint) -> Report:
+    report = analysis.report
     findings, kept, preconditions = list(report.findings), [], []
     for place, finding in enumerate(report.findings):
         if fault := _as_fault(finding, loaded, checkpoint):
@@ -54,7 +56,8 @@ def sifted(report: Report, loaded: LoadedFunction, checkpoint: Checkpoint) -> Re
             preconditions.append(
                 Precondition(assumption, finding.code, finding.message, finding.origin, finding.witness)
             )
-    return replace(keeping(replace(report, findings=tuple(findings)), kept), preconditions=tuple(preconditions))
+    report = replace(report, findings=tuple(findings), preconditions=tuple(preconditions))
+    return keeping(report, kept, analysis.unjudged)
 
 
 def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Report:

@@ -147,3 +147,11 @@ def test_a_failure_is_sorted(tmp_path, name):
     _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
     assert (bool(report["findings"]), bool(report["preconditions"])) == (is_finding, not is_finding)
     assert not any("result" in each["where"] for each in report["findings"])
+
+
+def test_a_precondition_does_not_hide_a_path_that_was_not_judged(tmp_path):
+    body = "if x > 4:\n        raise ValueError\n    return float.fromhex(x.hex()) if 1 < x < 1.001 else x"
+    file = module(tmp_path, f'def f(x):\n    """\n    >>> f(0.5)\n    """\n    {body}\n')
+    _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
+    assert (report["verdict"], len(report["preconditions"])) == ("inconclusive", 1)
+    assert "not lifted" in report["verdict_reason"]
