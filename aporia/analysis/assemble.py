@@ -137,7 +137,7 @@ def assemble(
         rules=_one_for_each_array(rules, observer.observations.closest.slack.tolist()),
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
-        unproved=(*unproved, *claims.unproved),
+        unproved=(*dict.fromkeys(unproved), *claims.unproved),
         mistakes=loaded.mistakes,
         source=loaded.text,
         other_sources=loaded.sources.others,

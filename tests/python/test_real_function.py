@@ -16,7 +16,10 @@ from scipy import special
 import aporia
 from aporia.analysis.bound import bound
 from aporia.analysis.real import arms, library_bounds
+from aporia.analysis.real.loading import FunctionLoader
 from aporia.analysis.targets import load_target
+from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.languages import MODULES
 from tests.python.helpers import module, reports
 
 run = functools.partial(aporia.run, budget=200)
@@ -198,3 +201,14 @@ def test_a_tight_accuracy_check_is_tested_on_the_users_own_library():
 def test_numbers_that_are_returned_but_not_judged_make_a_run_inconclusive(part, verdict):
     report = run(lambda x: (x, part(2.0)), ranges={"x": (0, 1)})
     assert report.python.lifted and (report.verdict, bool(report.caveats)) == (verdict, verdict != "clean")
+
+
+def test_a_thin_arm_that_never_ends_does_not_hold_up_the_search_for_arms():
+    def f(x):
+        while 0.3 < x * x < 0.30001:
+            x = x + 0.0
+        return x
+
+    options = FunctionOptions(ranges={"x": GivenRange(0, 1)})
+    loaded = FunctionLoader(MODULES, MODULES.in_hand(f), options).function()
+    assert loaded.summary.lifted and "never run through" in loaded.doubts[0].reason

@@ -37,6 +37,9 @@ _MOST_EDGES, _EDGE_PARTS, _EDGE_ROUNDS = 24, 32, 12
 _EDGE_STEPS = 3000
 # Boxes enclosed in a round, rounds, and the instructions that they may follow in all: some 0.3 s.
 _BOXES, _BOX_ROUNDS, _BOX_WORK = 256, 16, 4000
+# A thin arm may hold a loop that never ends. So outside the pool, a run is given up once a loop has made this many
+# passes more than twice the most that are usual.
+_SPARE_PASSES = 1000
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
@@ -62,6 +65,7 @@ class ArmSearch:
         self._is_gap = np.array([bool(arm.gap) for arm in self.arms], np.bool_)
         self._is_required = np.array([not arm.is_copy for arm in self.arms], np.bool_)
         self._cutter = Cutter(model, by_size=True)
+        self._most_passes = np.inf
         self._pool: tuple[Floats, Runs] | None = None
 
     def in_pool(self) -> Floats:
@@ -72,7 +76,8 @@ class ArmSearch:
             if (runs.flags & Flag.EXCLUDED == 0).sum() >= _CORNERS:
                 break
         self._pool = pool, runs
-        admitted = np.flatnonzero(_is_admitted(runs))
+        admitted = np.flatnonzero(self._is_admitted(runs))
+        self.limit_passes(int(runs.passes[admitted].max(initial=0)))
         spread, corners = admitted[admitted < size][:_SPREAD], admitted[admitted >= size][:_CORNERS]
         _, first_of_each_error = np.unique(runs.raised[admitted], return_index=True)
         rows = [*spread, *corners, *self._taking_new_arms(runs), *admitted[first_of_each_error][:_MOST_COPIES]]
@@ -86,9 +91,9 @@ class ArmSearch:
         """
         assert self._pool
         pool, runs = self._pool
-        sides = np.where(_is_admitted(runs)[:, None], runs.gauges, np.nan)
+        sides = np.where(self._is_admitted(runs)[:, None], runs.gauges, np.nan)
         columns = np.flatnonzero((sides < 0).any(axis=0) & (sides > 0).any(axis=0))
-        if not len(columns) or runs.steps.max() > _EDGE_STEPS:
+        if not len(columns) or runs.steps[self._is_admitted(runs)].max() > _EDGE_STEPS:
             return pool[:0]
         below, above = (pool[test[:, columns].argmax(axis=0)] for test in (sides < 0, sides > 0))
         found = []
@@ -98,7 +103,7 @@ class ArmSearch:
         flow = Dataflow(self._model)
         is_sharp = [not is_reordered and _is_rounded_correctly(self._comparisons[each], flow) for each in columns]
         ends = np.vstack([below[is_sharp], above[is_sharp]])
-        return np.vstack([*found, ends[_is_admitted(self._run(ends))] if len(ends) else ends])
+        return np.vstack([*found, ends[self._is_admitted(self._run(ends))] if len(ends) else ends])
 
     def in_boxes(self) -> tuple[Floats, dict[int, Boxes]]:
         """Points for more arms; and for each arm that still has none, the boxes in which it may be reached."""
@@ -136,6 +141,15 @@ class ArmSearch:
         """One of these points for each arm that had none."""
         return points[self._taking_new_arms(self._run(points))] if len(points) else points
 
+    def limit_passes(self, usual: int) -> None:
+        if self._model.loops:
+            self._most_passes = most = 2 * usual + _SPARE_PASSES
+            self._executor = BatchExecutor(_with_pass_limit(self._marked, most), self._checkpoint)
+
+    def _is_admitted(self, runs: Runs) -> Bools:
+        has_ended = runs.passes.max(axis=1, initial=0) < self._most_passes
+        return np.asarray(has_ended & (runs.flags & (Flag.EXCLUDED | Flag.STEP_LIMIT) == 0))
+
     @property
     def _wanted(self) -> Bools:
         return self._is_required & ~self.has_point
@@ -144,7 +158,7 @@ class ArmSearch:
         return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self._model.outputs)))]))
 
     def _taking_new_arms(self, runs: Runs) -> list[int]:
-        takes = (runs.broken_at[:, len(self._model.rules) :] > 0) & _is_admitted(runs)[:, None]
+        takes = (runs.broken_at[:, len(self._model.rules) :] > 0) & self._is_admitted(runs)[:, None]
         # A run that ends in a gap cannot be compared, so it does not count for the arms on its way.
         takes[takes[:, self._is_gap].any(axis=1)] &= self._is_gap
         new = np.flatnonzero(takes.any(axis=0) & ~self.has_point)
@@ -238,8 +252,24 @@ class _Marker:
         return instructions
 
 
-def _is_admitted(runs: Runs) -> Bools:
-    return np.asarray(runs.flags & (Flag.EXCLUDED | Flag.STEP_LIMIT) == 0)
+def _with_pass_limit(model: ir.Model, most: int) -> ir.Model:
+    build = Builder(model.precision, model.units)
+
+    def limited(block: ir.Block) -> ir.Block:
+        with build.nested() as written:
+            for each in block:
+                if isinstance(each, ir.Loop):
+                    each = replace(
+                        each, count=build("min", each.count, build.constant(float(most))), body=limited(each.body)
+                    )
+                elif isinstance(each, ir.Branch):
+                    then, otherwise = (ir.Arm(limited(arm.body), arm.value) for arm in (each.then, each.otherwise))
+                    each = replace(each, then=then, otherwise=otherwise)
+                build.block.append(each)
+        return tuple(written)
+
+    build.block += limited(model.body)
+    return build.finish(model)
 
 
 def _is_rounded_correctly(comparison: ir.Operation, flow: Dataflow) -> bool:

@@ -107,7 +107,9 @@ class Confirmer:
             return
         search = ArmSearch(loaded.compared, checkpoint)
         search.has_point[:] = [index not in loaded.unrun for index in range(len(search.arms))]
-        points = search.among(seen.table.points[: len(seen)])
+        has_ended = ~seen.table.failed[: len(seen), self._observer.causes.column("step-limit")]
+        search.limit_passes(int(seen.table.steps[: len(seen)][has_ended].max(initial=0)))
+        points = search.among(seen.table.points[: len(seen)][has_ended])
         try:
             check_agreement(loaded.compared, points, loaded.real, loaded.is_reordered, checkpoint)
         except Obstacle as obstacle:
