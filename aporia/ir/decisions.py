@@ -88,13 +88,16 @@ class Decisions:
         return set(range(model.register_count)) - fractional
 
     def last_place_of_input(self, spec: Input, value: float) -> float:
-        """An input that passes evenly through zero is known no more finely there than at the ends of its range."""
+        """Its unit in the last place, made coarser where a flip would otherwise count in a mere sliver of its range."""
         if spec.kind != "real":
             return 0.0
         size = abs(value + spec.zero_offset)
+        # So that the reach covers half of its digits, as at the threshold of a value that has lost a few.
+        sliver = self.converged / self.reach * min(size, spec.hi - spec.lo)
+        # An input that passes evenly through zero is known no more finely there than at the ends of its range.
         if not spec.log and spec.lo <= 0 <= spec.hi:
             size = max(size, min(max(-spec.lo, spec.hi), _WIDEST_TELLING_RANGE))
-        return self.format.spacing(size)
+        return max(self.format.spacing(size), sliver)
 
     def last_place_of_constant(self, value: float) -> float:
         """Zero for a constant that is stored as it was written, such as 1 or 0.25."""

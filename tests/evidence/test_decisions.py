@@ -103,8 +103,9 @@ def test_an_ordinary_jump_is_proved_accurate(body):
         f"{TINY}\nlet y = if 1 + x == 1 then x else ln(1 + x) * x / ((1 + x) - 1)",
         "input x in [0.1, 2]\nstate s = 1\nstate t = 1\nstate n = 0\n"
         "loop 99 until s + t == s {\nadvance n = n + 1\nadvance t = t * x / n\nadvance s = s + t\n}\nlet terms = 2 * n",
+        "input x in [0, 6]\nlet y = if 1 - erf(x) > 1e-6 then 1 - erf(x) else 0",
     ],
-    ids=["log1p", "series"],
+    ids=["log1p", "series", "cutoff"],
 )
 def test_a_test_of_the_rounding_itself_is_no_fault(body):
     assert run(body, 1000).verdict == "clean"

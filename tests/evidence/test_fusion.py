@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from aporia.evidence.anomaly.fusion import EvidenceModel, Signal
@@ -52,3 +53,9 @@ def test_a_slope_against_the_trend_is_a_behavioral_signal():
     usual, dip = meter.slopes(table.points[ids[9:]], table.results[ids[9:]], observer.judges.sizes, observer.ledger)
     assert meter.evidence_model.strengths(usual)["behavioral"] == 0
     assert meter.evidence_model.strengths(dip)["behavioral"] > 0.5
+
+
+def test_a_run_in_f32_that_would_never_meet_its_tolerance_is_not_made():
+    body = "input a in [1, 9]\nstate x = a\nloop 1e6 until abs(x * x - a) < 1e-12 { advance x = (x + a / x) / 2 }"
+    in_f32 = observer_for(body).ledger.instruments.lower_precision
+    assert in_f32.ending(np.array([[2.0], [4.0]]), 80).tolist() == [False, True]

@@ -10,6 +10,7 @@ from collections.abc import Collection
 import numpy as np
 
 from aporia.evidence.anomaly.fusion import CALIBRATION_SAMPLES, Claim, EvidenceModel, Signal
+from aporia.evidence.anomaly.narrow import LowerPrecision
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
@@ -54,7 +55,7 @@ class Meter:
     ) -> list[list[Signal]]:
         """Every channel, for each point."""
         parts = (
-            self.lower_precision(points, results, sizes, ledger),
+            self.lower_precision(points, results, sizes, steps, ledger),
             self.other_paths(points, results, sizes, steps, ledger),
             self.slopes(points, results, sizes, ledger),
         )
@@ -65,16 +66,21 @@ class Meter:
     ) -> list[list[Signal]]:
         """The cheapest view of how much rounding matters."""
         if ledger.instruments.lower_precision:
-            return self.lower_precision(points, results, sizes, ledger)
+            return self.lower_precision(points, results, sizes, steps, ledger)
         return self.other_paths(points, results, sizes, steps, ledger)
 
-    def lower_precision(self, points: Floats, results: Floats, sizes: Floats, ledger: Ledger) -> list[list[Signal]]:
-        gaps = np.full(results.shape, np.nan)
-        if ledger.instruments.lower_precision and (paid := min(len(points), ledger.remaining)):
-            runs = ledger.execute("lower-precision", points[:paid])
+    def lower_precision(
+        self, points: Floats, results: Floats, sizes: Floats, steps: float, ledger: Ledger
+    ) -> list[list[Signal]]:
+        gaps, in_f32 = np.full(results.shape, np.nan), ledger.instruments.lower_precision
+        paid = np.empty(0, np.int64)
+        if isinstance(in_f32, LowerPrecision):
+            paid = np.flatnonzero(in_f32.ending(points[: ledger.remaining], steps))
+        if len(paid):
+            runs = ledger.execute("lower-precision", points[paid])
             # Leaving the narrower range of f32 says nothing about the model.
             in_range = (runs.results != 0) & (runs.flags == 0)[:, None] & (runs.gauges == 0)
-            gaps[:paid] = np.where(in_range, np.abs(runs.results - results[:paid]), np.nan)
+            gaps[paid] = np.where(in_range, np.abs(runs.results - results[paid]), np.nan)
         return self._signals("numerical", -1, gaps / np.maximum(np.abs(results), sizes))
 
     def other_paths(
