@@ -179,20 +179,29 @@ def keystrokes(lines: int, target_ms: int) -> None:
 def other_texts() -> None:
     """Each against a 200-line model in the same server."""
     client = Client(APORIA)
-    client.open(model(200))
-    client.settle()
-    plain = _p95(client.edits(EDITS))
-    client.open(ROD)
-    rod = _p95(client.edits(EDITS, range(3, 6)))
-    client.uri = (Path(tempfile.gettempdir()) / "bench.py").as_uri()
-    python = []
-    for contracts in (20, PYTHON_FUNCTIONS):
-        client.open(python_text(contracts))
-        python.append(_p95(client.edits(EDITS, range(len(client.lines)))) / plain)
+    python = (Path(tempfile.gettempdir()) / "bench.py").as_uri()
+    texts = {
+        "200 lines": (client.uri, model(200), None),
+        "100 cells for 1,000 passes": (client.uri, ROD, range(3, 6)),
+        **{
+            f"5,000 lines of Python, {n} contracts": (python, python_text(n), None) for n in (20, 100, PYTHON_FUNCTIONS)
+        },
+    }
+    costs = {}
+    for name, (uri, text, lines) in texts.items():
+        client.uri = uri
+        client.open(text)
+        client.settle()
+        before = sum(client.process.cpu_times()[:2])
+        delay = _p95(client.edits(EDITS, lines))
+        costs[name] = delay, (sum(client.process.cpu_times()[:2]) - before) / EDITS
     client.close()
-    print(f"an edit at p95, over that in 200 lines ({plain * 1e3:.1f} ms; target 1):", end=" ")
-    print(f"100 cells for 1,000 passes {rod / plain:.2f}, 5,000 lines of Python", end=" ")
-    print(f"{python[0]:.2f} with 20 contracts and {python[1]:.2f} with {PYTHON_FUNCTIONS}")
+    plain_delay, plain_time = costs["200 lines"]
+    print(
+        f"an edit, over one in 200 lines ({plain_delay * 1e3:.1f} ms at p95, {plain_time * 1e3:.1f} ms of CPU; target 1):"
+    )
+    for name, (delay, seconds) in list(costs.items())[1:]:
+        print(f"  {name}: {delay / plain_delay:.2f} at p95, {seconds / plain_time:.2f} in CPU time")
 
 
 def memory(edits: int) -> None:

@@ -7,7 +7,7 @@ A contract is compiled as a model. Its statements keep their lines and columns, 
 import ast
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
@@ -160,33 +160,42 @@ class Contract:
 
 
 @dataclass(frozen=True)
-class Contracts:
-    """All that a text of functions says to Aporia."""
+class Passage:
+    """The contracts of a piece of text, whose lines count from its first. It serves wherever an edit moves it."""
 
     contracts: tuple[Contract, ...]
     strays: tuple[Diagnostic, ...]  # for each statement that stands above no definition
-    # Of the pieces that it was joined from, with the lines before each. They keep their diagnostics across edits.
-    parts: "Sequence[tuple[Contracts, int]]" = field(default=(), compare=False, repr=False)
-
-    @staticmethod
-    def joined(parts: "Sequence[tuple[Contracts, int]]") -> "Contracts":
-        contracts = (contract.shifted(lines) for part, lines in parts for contract in part.contracts)
-        strays = (stray.shifted(lines) for part, lines in parts for stray in part.strays)
-        return Contracts(tuple(contracts), tuple(strays), parts)
-
-    def diagnostics(self) -> list[Diagnostic]:
-        if not self.parts:
-            return list(self._diagnostics)
-        found = ((each, lines) for part, lines in self.parts for each in part._diagnostics)
-        return [each if each.span.file else each.shifted(lines) for each, lines in found]
 
     @cached_property
-    def _diagnostics(self) -> list[Diagnostic]:
+    def diagnostics(self) -> list[Diagnostic]:
         found = [*self.strays, *(each for contract in self.contracts for each in contract.diagnostics())]
         return sorted(found, key=lambda each: each.span)
 
 
-def contracts_in(source: Outline) -> Contracts:
+@dataclass(frozen=True)
+class Contracts:
+    """All that a text of functions says to Aporia."""
+
+    passages: Sequence[tuple[Passage, int]]  # each with the number of lines before it
+
+    @cached_property
+    def contracts(self) -> tuple[Contract, ...]:
+        return tuple(each.shifted(lines) for passage, lines in self.passages for each in passage.contracts)
+
+    @property
+    def strays(self) -> tuple[Diagnostic, ...]:
+        return tuple(each.shifted(lines) for passage, lines in self.passages for each in passage.strays)
+
+    def runnable_names(self) -> list[str]:
+        definitions = (each.definition for passage, _ in self.passages for each in passage.contracts)
+        return list({each.name: None for each in definitions if not each.is_nested})
+
+    def diagnostics(self) -> list[Diagnostic]:
+        found = ((each, lines) for passage, lines in self.passages for each in passage.diagnostics)
+        return [each if each.span.file else each.shifted(lines) for each, lines in found]
+
+
+def contracts_in(source: Outline) -> Passage:
     blocks: dict[Definition, list[Comment]] = {}
     strays, definition = [], None
     for comment in source.comments():
@@ -204,7 +213,7 @@ def contracts_in(source: Outline) -> Contracts:
                 f"a contract stands on lines of its own directly above a {source.header}, with no blank line between"
             )
             strays.append(error("contract", message, span))
-    return Contracts(tuple(_contract(source, *block) for block in blocks.items()), tuple(strays))
+    return Passage(tuple(_contract(source, *block) for block in blocks.items()), tuple(strays))
 
 
 def contract_at(source: Outline, line: int, name: str) -> Contract:

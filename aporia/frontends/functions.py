@@ -114,9 +114,9 @@ class FunctionLanguage(Language, ABC):
         """Raises `SettingsError` for an option of its own that makes no sense, before anything is loaded."""
 
     def contracts(self, text: str) -> "Contracts":
-        from aporia.frontends.contracts import contracts_in
+        from aporia.frontends.contracts import Contracts, contracts_in
 
-        return contracts_in(self.outline(text))
+        return Contracts([(contracts_in(self.outline(text)), 0)])
 
     def comments(self, text: str) -> Iterator[tuple[int, str]]:
         return ((comment.line, comment.text) for comment in self.outline(text).comments())

@@ -113,7 +113,7 @@ class Views:
     def _is_shown(self, subject: Subject) -> bool:
         """A function that has lost its contract has been taken out of Aporia's hands."""
         own = self._server.document_of(subject.key)
-        return not (own and own.holds_functions) or subject.function in own.headers
+        return not (own and own.holds_functions) or subject.function in own.contracts.runnable_names()
 
     def _announce(self) -> None:
         """Sends each file's status, and has the lenses drawn again, if they have changed."""
@@ -123,7 +123,7 @@ class Views:
             subjects.setdefault(subject.uri, {})[subject.function] = subject
         runnable = {}
         for uri, document in server.documents.items():
-            runnable[uri] = list(document.headers) if document.holds_functions else [""]
+            runnable[uri] = document.contracts.runnable_names() if document.holds_functions else [""]
             if runnable[uri] or uri in self._announced:
                 subjects[uri] = dict.fromkeys(runnable[uri]) | subjects.get(uri, {})
         needs_lenses = False

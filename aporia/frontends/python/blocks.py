@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from aporia.frontends.contracts import Contracts, contracts_in
+from aporia.frontends.contracts import Contracts, Passage, contracts_in
 from aporia.frontends.python.comments import STRING, PythonText
 
 # More than the blocks of a long file and of those that it imports.
@@ -31,11 +31,11 @@ def module_blocks(text: str) -> list[Block]:
 
 def module_contracts(text: str) -> Contracts:
     blocks = module_blocks(text) if "aporia:" in text else ()
-    return Contracts.joined([(block_contracts(each.text), each.offset) for each in blocks if "aporia:" in each.text])
+    return Contracts([(block_contracts(each.text), each.offset) for each in blocks if "aporia:" in each.text])
 
 
 @lru_cache(REMEMBERED)
-def block_contracts(text: str) -> Contracts:
+def block_contracts(text: str) -> Passage:
     return contracts_in(PythonText(text))
 
 

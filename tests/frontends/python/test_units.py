@@ -167,6 +167,7 @@ WRONG = [
     (MOTION, "return «d + v / 3.6»", "unit-mismatch"),
     (MOTION, "return «d + v * 1000 * t»", "unit-mismatch"),
     ("d: m, v: m/s, t: s", "return d + «v / 3.6» * t", "unit-mismatch"),
+    ("x: m, t: s -> kg", "return «x + t» + x**2 + t**2", "unit-mismatch"),
     ("x: mm -> m", "return «x * 1000»", "unit-mismatch"),
     ("x: mm -> m", "return «x / 100»", "unit-mismatch"),
     ("x: mm -> m^2", "return «x**2 / 1000»", "unit-mismatch"),

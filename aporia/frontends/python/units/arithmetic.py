@@ -16,6 +16,7 @@ from aporia.frontends.python.units.literals import FIT, Agreement, agreement, is
 from aporia.frontends.python.units.mistakes import Mistakes
 from aporia.frontends.python.units.values import (
     COMPARISON,
+    MISTAKEN,
     PURE_NUMBER,
     SOME_NUMBER,
     UNKNOWN,
@@ -148,6 +149,8 @@ class Arithmetic:
 
     def _common(self, what: str, node: ast.AST, left: Operand, right: Operand) -> Value:
         first, second = left.value, right.value
+        if first is MISTAKEN or second is MISTAKEN:
+            return MISTAKEN
         if isinstance(first, Constant) and isinstance(second, Constant):
             return joined(first, second)
         if not (isinstance(first, Quantity) and isinstance(second, Quantity)):
@@ -160,7 +163,7 @@ class Arithmetic:
             if is_first_guess and first.unit.dimension != second.unit.dimension:
                 self._mistakes.give_up()
             self._mistakes.report(self.disagreement(what, node, left, right))
-            return UNKNOWN
+            return MISTAKEN
         return _shared(first, second)
 
     def _sum(self, name: str, node: ast.AST, left: Operand, right: Operand) -> Value:

@@ -140,6 +140,8 @@ Value = (
 )  # fmt: skip
 
 UNKNOWN = Unknown()
+# Equals `UNKNOWN`. It follows a mistake, and keeps the rest of a long sum from being reported as well.
+MISTAKEN = Unknown()
 COMPARISON = Comparison()
 NONE = Literal(None)
 PURE_NUMBER = Quantity(PURE)
