@@ -198,7 +198,7 @@ def other_texts() -> None:
     client.close()
     plain_delay, plain_time = costs["200 lines"]
     print(
-        f"an edit, over one in 200 lines ({plain_delay * 1e3:.1f} ms at p95, {plain_time * 1e3:.1f} ms of CPU; target 1):"
+        f"an edit over one in 200 lines ({plain_delay * 1e3:.1f} ms at p95, {plain_time * 1e3:.1f} ms CPU; target 1):"
     )
     for name, (delay, seconds) in list(costs.items())[1:]:
         print(f"  {name}: {delay / plain_delay:.2f} at p95, {seconds / plain_time:.2f} in CPU time")
