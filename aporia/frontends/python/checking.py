@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from aporia.frontends.contracts import contracts_in
-from aporia.frontends.python.comments import PythonText
+from aporia.frontends.python.blocks import module_contracts
 from aporia.frontends.python.units.checking import FileUnits, read_from_disk
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.sources import ModelError, Sources
@@ -12,7 +11,7 @@ from aporia.source.spans import NOWHERE
 
 def check_python(text: str, path: str, name: str = "") -> tuple[Sources, tuple[Diagnostic, ...]]:
     """The warnings and hints of a file, or of one function in it. Raises `ModelError` if there is an error."""
-    contracts, units = contracts_in(PythonText(text)), FileUnits(text, path)
+    contracts, units = module_contracts(text), FileUnits(text, path)
     if name:
         named = [contract for contract in contracts.contracts if contract.definition.name == name]
         mistakes, inferred = units.of_function(name) or ([], [])
