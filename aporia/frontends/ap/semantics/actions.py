@@ -127,7 +127,8 @@ def _unpacked(emitter: Emitter, node: tree.Node, count: int) -> list[Value]:
         return [unknown(node)] * count
     values = list(value.parts) or (rows_of(value) if value.type.shape and count > 1 else [value])
     if len(values) != count:
-        message = f"this gives {len(values)} value{'s' * (len(values) != 1)}, for {count} name{'s' * (count > 1)}"
+        given = "1 value" if len(values) == 1 else f"{len(values)} values"
+        message = f"this gives {given}, for {count} {'names' if count > 1 else 'name'}"
         raise Refusal(error("shape", message, node.span))
     for each in values:
         require_kind(each, "truth" if each.type.kind == "truth" else "number")

@@ -116,7 +116,8 @@ def _extended(
             raise Refusal(
                 error("not-constant", "this fixes a shape, so it must be constant", test.node.span, note=note)
             )
-        kept += [row] * bool(test.type.constant)
+        if test.type.constant:
+            kept.append(row)
     return kept
 
 

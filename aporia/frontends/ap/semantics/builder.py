@@ -159,7 +159,8 @@ class Builder(Scope):
         self.block, self.loop, self.locals, self.loop_depth = [], placed, [], self.loop_depth + 1
         self._run(placed.body or [])
         for watch in self._watches.get(placed, ()):
-            self._run([watch] * self._is_unwatched(watch.statement))
+            if self._is_unwatched(watch.statement):
+                self._run([watch])
         done = Part(self._check(placed, until), placed.line) if until else None
         for name in self.locals:
             self.scope.pop(name, None)

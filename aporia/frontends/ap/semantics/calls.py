@@ -77,7 +77,9 @@ def library_value(emitter: Emitter, node: tree.Name, meaning: LibraryValue) -> V
 def _function(emitter: Emitter, name: str) -> Callee | str:
     """Empty if there is none, or if its definition has an error."""
     meaning = emitter.frame.scope.get(tree.function_key(name))
-    return meaning if isinstance(meaning, Callee) else name * (meaning is None and name in FUNCTIONS)
+    if isinstance(meaning, Callee):
+        return meaning
+    return name if meaning is None and name in FUNCTIONS else ""
 
 
 def _passed_function(emitter: Emitter, node: tree.Node) -> Value | None:
@@ -117,9 +119,8 @@ def _built_in(emitter: Emitter, name: str, values: list[Value], node: tree.Call)
 def _require_arguments(node: tree.Call, parameters: list[str]) -> None:
     if len(node.arguments) != len(parameters):
         name, count = node.function.text, len(parameters)
-        message = (
-            f"`{name}({', '.join(parameters)})` takes {count} argument{'s' * (count != 1)}, not {len(node.arguments)}"
-        )
+        noun = "argument" if count == 1 else "arguments"
+        message = f"`{name}({', '.join(parameters)})` takes {count} {noun}, not {len(node.arguments)}"
         commas = [
             Span(*left.span.end, *right.span.start)
             for left, right in zip(node.arguments, node.arguments[1:], strict=False)
@@ -129,7 +130,6 @@ def _require_arguments(node: tree.Call, parameters: list[str]) -> None:
         if commas and len(node.arguments) - len(commas) == count:
             message += "; a decimal comma is written as a point"
             raise Refusal(error("decimal-comma", message, node.span, replacement(commas[0], ".")))
-        note = f"for more values, pass an array: `{name}([a, b, c])`" * (
-            name in arrays.FOLDS and len(node.arguments) > 1
-        )
+        wants_array = name in arrays.FOLDS and len(node.arguments) > 1
+        note = f"for more values, pass an array: `{name}([a, b, c])`" if wants_array else ""
         raise Refusal(error("arguments", message, node.span, note=note))

@@ -73,7 +73,7 @@ def require_kind(value: Value, kind: str) -> None:
 
 def require_single(value: Value, what: str) -> None:
     if value.type.shape:
-        note = "`all` or `any` makes one condition of many" * (value.type.kind == "truth")
+        note = "`all` or `any` makes one condition of many" if value.type.kind == "truth" else ""
         message = f"{what} must be a single value, not {shape_text(value.type.shape)}"
         raise Refusal(error("shape", message, value.node.span, note=note))
 

@@ -139,9 +139,9 @@ class Scope:
             self.declare(statement.name, kind, own, placed)
             scope[statement.name.text] = own
             if counts[kind] <= INPUT_LIMIT < counts[kind] + own.size:
-                message = f"a model may have at most {INPUT_LIMIT:,} {kind}s" + ", each element counted" * bool(
-                    own.shape
-                )
+                message = f"a model may have at most {INPUT_LIMIT:,} {kind}s"
+                if own.shape:
+                    message += ", each element counted"
                 self.error(placed, "limit", message, statement.span)
             counts[kind] += own.size
 

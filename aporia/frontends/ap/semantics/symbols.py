@@ -86,7 +86,8 @@ def symbol_table(builder: Builder) -> SymbolTable:
                 (table.units if space == "unit" or builtins is None else builtins).append((text, span))
                 continue
             for symbol in found or [own[key] for key in keys if key in own][:1]:
-                symbol.references += [span] * (span != symbol.span)
+                if span != symbol.span:
+                    symbol.references.append(span)
         if isinstance(statement := placed.statement, tree.Check):
             table.relations.append((statement.relation.text, shifted(statement.relation.span, placed.line)))
     for symbol in table.definitions:

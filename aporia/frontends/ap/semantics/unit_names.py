@@ -103,7 +103,7 @@ def misreading(name: str) -> tuple[str, str | None] | None:
         return f"`{name}` would be read as {reading}", meant
     # Some versions of pint have a yarn count of this name.
     if torque := re.fullmatch("([mkM]?N)m(s?)", name):
-        return f"`{name}` is not read as a product", f"{torque[1]}*m" + "*s" * bool(torque[2])
+        return f"`{name}` is not read as a product", f"{torque[1]}*m*s" if torque[2] else f"{torque[1]}*m"
     named = named_unit(name)
     if named is None:
         return None

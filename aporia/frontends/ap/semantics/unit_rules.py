@@ -43,7 +43,9 @@ def summed(operator: str, span: Span, left: Value, right: Value) -> Type:
         unit = other.type.unit
         if own.type.bare and own.type.constant != 0 and unit is not PURE and (unit.is_point or unit.is_share):
             meant = units.difference(unit).text
-            fixes = [attach_unit(own.node, meant)] + [_to(other, "1")] * unit.is_share
+            fixes = [attach_unit(own.node, meant)]
+            if unit.is_share:
+                fixes.append(_to(other, "1"))
             if own.type.constant == 1:  # in `1 - share`, the whole
                 fixes.reverse()
             if unit.is_point and operator == "sub":  # `t - 20` is mostly the distance from a point

@@ -250,7 +250,8 @@ def describe_unit(name: str) -> str | None:
     parts = [familiar_name(unit)]
     base = _familiar().get(unit.dimension, (unit, ""))[0] if unit.dimension else PURE
     if not matches(unit, base):
-        size = f"{float(unit.scale / base.scale):.10g} {display(base) or 'rad' * named.angular}".strip()
+        base_text = display(base) or ("rad" if named.angular else "")
+        size = f"{float(unit.scale / base.scale):.10g} {base_text}".strip()
         parts.append(f"steps of {size} from {float(unit.zero):.6g} K" if unit.is_point else size)
     return ": ".join(filter(None, (named.canonical.replace("_", " "), ", ".join(filter(None, parts)))))
 
@@ -318,7 +319,6 @@ def _spelled(factors: list[tuple[str, Fraction]]) -> str:
 def _familiar() -> dict[Powers, tuple[Unit, str]]:
     table = {}
     for text, name in _FAMILIAR.items():
-        terms = (term.partition("^") for term in text.replace("/", "*/").split("*"))
-        unit = _compound((base.lstrip("/"), Fraction(power or 1) * (-1) ** ("/" in base)) for base, _, power in terms)
+        unit = parsed(text)
         table[unit.dimension] = unit, name
     return table

@@ -41,7 +41,8 @@ def format_source(text: str) -> str:
             lines.append("")
         in_comment = bool(line.after.open_comments)
     ending = match[0] if (match := LINE_BREAK.search(text)) else "\n"
-    return "\ufeff" * text.startswith("\ufeff") + ending.join(lines).rstrip("\r\n") + ending
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    return mark + ending.join(lines).rstrip("\r\n") + ending
 
 
 def _row(row: list[_Word], source: str, ends_in_comment: bool) -> str:

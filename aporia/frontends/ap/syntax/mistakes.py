@@ -120,7 +120,9 @@ def _keyword(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | Non
         return misspelt("syntax", f"`{first.text}` does not start a statement", first.span, meant)
     note = "a statement starts with a word such as `input`, `let`, `require` or `check`"
     if first.text in ("for", "while", "do", "repeat", "until"):
-        note = _FORMS["loop"] + "; `loop 100 as k` counts the passes" * (first.text == "for")
+        note = _FORMS["loop"]
+        if first.text == "for":
+            note += "; `loop 100 as k` counts the passes"
     elif first.kind == "if":
         note = _IF_FORM
     elif first.text == "print":

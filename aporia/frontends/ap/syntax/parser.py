@@ -226,7 +226,8 @@ def _nest(document: Document, end: Span) -> None:
             if stray := [other for other in document.body if not isinstance(other.statement, _ABOVE_MODEL)]:
                 span = shifted(stray[0].statement.span, stray[0].line)
                 problems.append(error("syntax", "this must stand inside the model's braces", span))
-            blocks += [placed] * opens
+            if opens:
+                blocks.append(placed)
             continue
         body = blocks[-1].body if blocks else document.body
         assert body is not None

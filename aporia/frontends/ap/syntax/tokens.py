@@ -182,7 +182,10 @@ def _foreign(kind: str, text: str, span: Span, line: str) -> tuple[list[Token], 
     tokens = [Token(token.kind, token.text, span) for token in scan(meant).tokens]
     if meant.isalpha():  # `a&&b` must not become one name
         before, after = line[span.column - 2 : span.column - 1], line[span.end_column - 1 : span.end_column]
-        meant = " " * (before.isalnum() or before == ")") + meant + " " * (after.isalnum() or after == "(")
+        if before.isalnum() or before == ")":
+            meant = f" {meant}"
+        if after.isalnum() or after == "(":
+            meant = f"{meant} "
     return tokens, _respell(text, meant, span)
 
 
