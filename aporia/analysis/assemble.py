@@ -256,7 +256,8 @@ def _one_for_each_array(outcomes: list[RuleOutcome], slacks: list[float]) -> tup
 def _untested(observer: Observer, outcomes: list[RuleOutcome]) -> str:
     """Why a model with no finding is not clean, if some rule of it was never tested."""
     model = observer.model
-    for outcome, relation in zip(outcomes, [*[None] * len(model.rules), *model.relations], strict=True):
+    for outcome, rule in zip(outcomes, (*model.rules, *model.relations), strict=True):
+        relation = rule if isinstance(rule, Relation) else None
         # A relation along an input that has one value has nothing to compare.
         if outcome.status != "untested" or (relation and not set(relation.inputs) <= set(observer.space.free)):
             continue

@@ -19,7 +19,8 @@ def doubted_cells(cells: list[Cell], doubts: Sequence[Doubt]) -> set[Cell]:
     admitted = [cell for cell in cells if cell.proof is not Proof.EXCLUDED]
     if any(doubt.boxes is None for doubt in doubts):
         return set(admitted)
-    if not (boxes := [box for doubt in doubts for box in doubt.boxes or ()]):
+    boxes = [box for doubt in doubts for box in doubt.boxes or ()]
+    if not boxes:
         return set()
     lo, hi = np.array(boxes).swapaxes(0, 1)
     return {cell for cell in admitted if ((lo <= cell.hi) & (hi >= cell.lo)).all(axis=1).any()}
@@ -78,7 +79,7 @@ def _rest(campaign: Campaign, cell: Cell, own: tuple[Label, str], drawn: Drawn) 
 def _label(campaign: Campaign, tile: Tile, own: tuple[Label, str], rest: tuple[Label, str]) -> tuple[Label, str]:
     status = campaign.observer.observations.status
     if failed := sum(status[sample] is Status.FAILED for sample in tile.samples):
-        return "SUSPICIOUS", f"{failed} of {len(tile.samples)} sample{'s' * (len(tile.samples) != 1)} failed"
+        return "SUSPICIOUS", f"{failed} of {len(tile.samples)} sample{'s' if len(tile.samples) != 1 else ''} failed"
     if tile.findings and rest[0] != "SUSPICIOUS":
         return "SUSPICIOUS", "a finding's region reaches into it"
     if tile.is_near and rest[0] == "TRUSTED":

@@ -108,8 +108,8 @@ class Contrast:
             steps = [run.registers[culprit.target] for run in runs]
             if steps[0] and steps[1] and steps[0].pass_number == steps[1].pass_number:
                 blame = _change(culprit, self._target, steps[0].value, steps[1].value, steps[0].pass_number)
-        then = [f"then {finding.blame}"] * bool(finding.blame)
-        notes = (*finding.notes[:1], *then[: finding.origin != culprit.span], *finding.notes[1:])
+        then = [f"then {finding.blame}"] if finding.blame and finding.origin != culprit.span else []
+        notes = (*finding.notes[:1], *then, *finding.notes[1:])
         calls = tuple(call.span for call in culprit.calls)
         return replace(finding, origin=culprit.span, calls=calls, blame=blame, notes=notes)
 
@@ -135,4 +135,4 @@ def _change(operation: Operation, target: str, rewritten: float, written: float,
     got, wanted = apart(rewritten, written, digits=4)
     if got == wanted:  # it differed only in an earlier pass
         return f"computed {how}"
-    return f"{how}, it is {got}{f' in pass {pass_number:,}' * bool(pass_number)}; as written, {wanted}"
+    return f"{how}, it is {got}{f' in pass {pass_number:,}' if pass_number else ''}; as written, {wanted}"

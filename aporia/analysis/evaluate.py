@@ -228,7 +228,8 @@ def _failures(diagnoser: Diagnoser, witness: Witness) -> tuple[PointFailure, ...
     """One for each origin."""
     observer, failures = witness.observer, dict[Span, PointFailure]()
     for column in np.flatnonzero(observer.observations.table.failed[witness.id]).tolist():
-        found = diagnoser.diagnose(cause := observer.causes.all[column], witness)
+        cause = observer.causes.all[column]
+        found = diagnoser.diagnose(cause, witness)
         message = ": ".join(filter(None, [found.headline.replace(" as few as", ""), found.reason]))
         notes = tuple(filter(None, [found.outcome, *found.notes]))
         failures.setdefault(found.origin, PointFailure(cause.code, message, found.origin, found.blame, notes))

@@ -119,7 +119,9 @@ class _Trial:
         failed = np.asarray(table.failed[ids].any(axis=0))
         if failed[own].any():
             return "fails"
-        hiding = ["step-limit", "raised", *["non-finite"] * (finding.code != "rule-violated")]
+        hiding = {"step-limit", "raised"}
+        if finding.code != "rule-violated":
+            hiding.add("non-finite")
         is_hidden = any(causes[column].code in hiding for column in np.flatnonzero(failed))
         is_open = finding.code in ("inaccurate", "relation-broken") and table.unjudged[ids].any()
         return "fixed" if self._can_clear and not (is_hidden or is_open or table.excluded[ids].any()) else "unknown"

@@ -75,7 +75,7 @@ def _worst(observer: Observer, ledger: Ledger, result: int, ids: list[int]) -> S
         "residual" if not is_judged else "negligible" if (unstable | unsettled)[row, result] else "ill-conditioned"
     )
     spec, point = model.results[result], points[row].tolist()
-    place = f" at {point_text(model, point)}" if 0 < len(point) <= 4 else " at one point" * bool(point)
+    place = f" at {point_text(model, point)}" if 0 < len(point) <= 4 else (" at one point" if point else "")
     return Spared(
         spec.name,
         spec.span,

@@ -49,7 +49,8 @@ def _points(model: Model, given: Mapping[str, ArrayLike]) -> Floats:
         columns[spelt] = numbers.reshape(-1)
     if missing := [name for name in names if name not in columns]:
         raise SettingsError(f"no value is given for {missing[0]}")
-    if len(lengths := {len(column) for column in columns.values()} - {1}) > 1:
+    lengths = {len(column) for column in columns.values()} - {1}
+    if len(lengths) > 1:
         raise SettingsError(f"the sequences differ in length: {' and '.join(map(str, sorted(lengths)))}")
     count = lengths.pop() if lengths else 1
     return np.array([np.broadcast_to(columns[name], count) for name in names]).reshape(len(names), count).T

@@ -39,7 +39,7 @@ def compare(before: Archive, after: Archive) -> Comparison:
 def _source_changes(before: Archive, after: Archive) -> Iterator[str]:
     old, new = before.report.sources.texts, after.report.sources.texts
     for file in old | new:
-        names = (str(archive.folder) + f": {file}" * bool(file) for archive in (before, after))
+        names = (str(archive.folder) + (f": {file}" if file else "") for archive in (before, after))
         yield from source_diff(old.get(file, ""), new.get(file, ""), *names)
 
 
@@ -56,7 +56,7 @@ def _options(archive: Archive) -> dict[str, str]:
 def _range(spec: InputRange) -> str:
     if spec.values:
         return f"{{{', '.join(map(number, spec.values))}}}"
-    return f"[{number(spec.lo)}, {number(spec.hi)}]" + " log" * spec.log
+    return f"[{number(spec.lo)}, {number(spec.hi)}]" + (" log" if spec.log else "")
 
 
 def _changes(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[Change, ...]:

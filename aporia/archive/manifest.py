@@ -30,7 +30,7 @@ def read_verified(folder: Path) -> dict[str, bytes]:
         room -= len(data)
         if _digest(data) != digest:
             is_converted = _digest(data.replace(b"\r\n", b"\n")) == digest
-            cause = ": its line endings were changed, as Git does to files not marked -text" * is_converted
+            cause = ": its line endings were changed, as Git does to files not marked -text" if is_converted else ""
             raise damaged(folder, f"{name} does not match its digest{cause}")
     return files
 

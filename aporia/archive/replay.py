@@ -134,8 +134,10 @@ def _quantity(model: Model, array: str, column: int) -> str:
     match array:
         case "results" | "got":
             return model.results[column].name
-        case "value" | "decided":
-            return f"the exact value of {model.results[column].name}" + " (whether it has one)" * (array == "decided")
+        case "value":
+            return f"the exact value of {model.results[column].name}"
+        case "decided":
+            return f"the exact value of {model.results[column].name} (whether it has one)"
         case "traces" | "trace_lengths":
             return f"the {'trace' if array == 'traces' else 'length of the trace'} {model.traces[column].name}"
         case "broken_at":

@@ -25,7 +25,7 @@ class Plan(Stored):
     @property
     def name(self) -> str:
         budgets, seeds = (_abridged(numbers) for numbers in (self.budgets, self.seeds))
-        changes = [f"no-{what}" for what in (*self.ablate, *["prove"] * (not self.prove))]
+        changes = [f"no-{what}" for what in (*self.ablate, *(["prove"] if not self.prove else []))]
         return "_".join([self.corpus, "-".join(self.strategies), f"b{budgets}", f"s{seeds}", *changes])
 
 
@@ -127,7 +127,7 @@ def claim_name(out: Path, plan: Plan) -> Path:
     """A new folder for the run's archives. Its results go beside it, under the same name with `.json`."""
     out.mkdir(parents=True, exist_ok=True)
     for number in count(1):
-        folder = out / f"{plan.name}{f'_{number}' * (number > 1)}"
+        folder = out / f"{plan.name}{f'_{number}' if number > 1 else ''}"
         try:
             if not folder.with_suffix(".json").exists():
                 folder.mkdir()

@@ -71,7 +71,7 @@ def results_text(results: Results) -> str:
 def _outcome(summary: Summary) -> str:
     if summary.controls:
         return f"{_of(summary.controls_clean, summary.controls)} clean"
-    alarm = " FALSE PROOF" * bool(summary.false_proofs)
+    alarm = " FALSE PROOF" if summary.false_proofs else ""
     return f"{summary.detected}/{summary.localised}/{summary.sweeps}  {_share(summary.overlap)}{alarm}"
 
 
@@ -79,7 +79,7 @@ def _declares(entry: Entry) -> str:
     truth = entry.truth
     flags = [flag for flag in ("control", "static", "curved", "degenerate") if getattr(truth, flag)]
     codes = dict.fromkeys(region.code for region in truth.regions if region.code)
-    regions = [f"{len(truth.regions)} region{'s' * (len(truth.regions) > 1)}"] if truth.regions else []
+    regions = [f"{len(truth.regions)} region{'s' if len(truth.regions) > 1 else ''}"] if truth.regions else []
     return ", ".join([*regions, *codes, *flags])
 
 

@@ -48,7 +48,7 @@ class Printer:
     def paragraph(self, text: Text) -> None:
         """Only the text format has room for one."""
         if self._output is OutputFormat.TEXT:
-            show(Text("\n" * self._has_printed) + text)
+            show(Text("\n" if self._has_printed else "") + text)
             self._has_printed = True
 
     def finish(self) -> None:
@@ -68,7 +68,7 @@ def _diagnostics_text(outcome: LoadedModel | Checked | ModelError) -> Text:
     if blocks and not outcome.text:
         return Text("\n").join(blocks)
     severities: list[str] = [diagnostic.severity for diagnostic in outcome.diagnostics]
-    counts = [f"{count} {name}{'s' * (count > 1)}" for name in STYLES if (count := severities.count(name))]
+    counts = [f"{count} {name}{'s' if count > 1 else ''}" for name in STYLES if (count := severities.count(name))]
     verdict = ([] if "error" in severities else ["ok"]) + counts
-    cut = f" (the first {SHOWN} are shown)" * (len(severities) > SHOWN)
+    cut = f" (the first {SHOWN} are shown)" if len(severities) > SHOWN else ""
     return Text("\n\n").join([*blocks, Text(f"{printable(outcome.path)}: {', '.join(verdict)}{cut}")])

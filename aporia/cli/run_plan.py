@@ -51,7 +51,7 @@ def plan(
 
 def fresh_name(name: str, taken: set[str]) -> str:
     """Names that differ only in case are one name on some disks."""
-    candidates = (name + f"-{number}" * (number > 1) for number in count(1))
+    candidates = (name + (f"-{number}" if number > 1 else "") for number in count(1))
     fresh = next(candidate for candidate in candidates if candidate.casefold() not in taken)
     taken.add(fresh.casefold())
     return fresh

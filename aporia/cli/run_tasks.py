@@ -106,7 +106,7 @@ def _results(
     for number, task in enumerate(tasks, 1):
         if number > 1:
             checkpoint()
-        label = task.loaded.model.name + f" ({number} of {len(tasks)})" * (len(tasks) > 1)
+        label = task.loaded.model.name + (f" ({number} of {len(tasks)})" if len(tasks) > 1 else "")
         bar.update(label, 0, task.settings.budget)
         yield _perform(Path(), task, outside, workers, checkpoint, partial(_show_progress, bar, label))
         host, *later = (

@@ -66,7 +66,7 @@ def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any
             parts = [part.strip(" []") for part in written.split(",")]
             scale: Any = parts.pop() if not is_pin and parts[-1] in ("log", "count") else ""
             bounds = _numbers(parts)
-            if len(bounds) == 2 - is_pin:
+            if len(bounds) == (1 if is_pin else 2):
                 intervals[name] = GivenRange(bounds[0], bounds[-1], scale)
             is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[0] in "[({'\"")
             if is_argument:

@@ -47,7 +47,7 @@ class Range:
         else:
             text = f"∈ [{rounded_down(self.lo, _DIGITS)}, {rounded_up(self.hi, _DIGITS)}]"
         error = f", error ≤ {rounded_up(self.error, 1)}" if self.shows_error else ""
-        return text + ", may be NaN" * self.may_be_nan + error
+        return text + (", may be NaN" if self.may_be_nan else "") + error
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def _warning(hazard: "Hazard", found: "Ranges") -> Diagnostic:
         message = f"{operation.operator} may {fault}: its argument {_operand(found, operation, 0)}"
     *sites, place = outside_standard([*(call.span for call in operation.calls), operation.span])
     calls = tuple(Label(site, "called here") for site in sites)
-    message += f", inside `{operation.calls[len(sites)].name}`" if place != operation.span else ""
+    if place != operation.span:
+        message += f", inside `{operation.calls[len(sites)].name}`"
     return Diagnostic("domain-hazard", "hint", message, place, calls, (_NOT_CERTAIN,))
 
 

@@ -141,7 +141,8 @@ def _following(kinds: list[str]) -> list[str]:
     last_for = len(kinds) - 1 - kinds[::-1].index("for") if "for" in kinds else 0
     if last_for and "in" not in kinds[last_for:]:
         return ["in"]
-    branches += ["for"] * (kinds.count("[") + kinds.count("(") > kinds.count("]") + kinds.count(")"))
+    if kinds.count("[") + kinds.count("(") > kinds.count("]") + kinds.count(")"):
+        branches.append("for")
     return [*branches, "to", "and", "or", *(word for word in _AFTER_OPERAND.get(kinds[0], ()) if word not in kinds)]
 
 

@@ -38,7 +38,7 @@ def find_hints(
             hints.append(Hint(*symbol.span.end, f": {symbol.unit}", is_unit=True, written=f" : {symbol.unit}"))
         found = ranges.get(symbol.name)
         is_constant = symbol.kind == "let" and symbol.constant is not None
-        size = f"{' × '.join(map(str, symbol.shape))} elements" * bool(symbol.shape)
+        size = f"{' × '.join(map(str, symbol.shape))} elements" if symbol.shape else ""
         size = f"{symbol.name}: {size}".rstrip() if _is_one_of_several(snapshot, symbol) else size
         if "ranges" in kinds and found and found.says_anything and not is_constant:
             means = _RANGE_MEANS + _ERROR_MEANS * found.shows_error

@@ -41,7 +41,8 @@ def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Resul
         parts += (each.tooltip for each in remarks if each.kind == "inputs" and each.span.covers(symbol.span))
     elif token and (text := _builtin(snapshot, token)):
         parts = [text]
-    parts += at_findings(results, place) if results else []
+    if results:
+        parts += at_findings(results, place)
     return (token.span if token else place, "\n\n---\n\n".join(parts)) if parts else None
 
 
@@ -77,10 +78,10 @@ def _symbol(snapshot: Snapshot, symbol: Symbol, bounds: Bounds | None) -> list[s
     facts = [symbol.familiar[:1].upper() + symbol.familiar[1:]] if symbol.familiar else []
     if symbol.kind in ("let", "state") and symbol.type == "number":
         if found := bounds and placed and bounds.ranges.get(symbol.name):
-            facts.append(f"over all inputs{' and elements' * bool(symbol.shape)} `{found}`")
+            facts.append(f"over all inputs{' and elements' if symbol.shape else ''} `{found}`")
         elif symbol.constant is not None and symbol.kind == "let":
             facts.append(f"`= {number(symbol.constant)}`")
-    return parts + [", ".join(facts)] * bool(facts)
+    return parts + ([", ".join(facts)] if facts else [])
 
 
 def _builtin(snapshot: Snapshot, token: Token) -> str:

@@ -55,9 +55,9 @@ def declaration(symbol: Symbol) -> str:
     if symbol.kind == "fn":
         return f"fn {symbol.name}({', '.join(symbol.parameters)})"
     keyword = {"trace": "watch ", "parameter": "", "counter": ""}.get(symbol.kind, f"{symbol.kind} ")
-    return (
-        keyword + symbol.name + f"{list(symbol.shape)}" * bool(symbol.shape) + f" : {symbol.unit}" * bool(symbol.unit)
-    )
+    shape = str(list(symbol.shape)) if symbol.shape else ""
+    unit = f" : {symbol.unit}" if symbol.unit else ""
+    return f"{keyword}{symbol.name}{shape}{unit}"
 
 
 def rename(snapshot: Snapshot, symbol: Symbol, name: str, places: Iterable[str] = ()) -> list[Edit]:

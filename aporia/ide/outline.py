@@ -74,7 +74,8 @@ def folds(snapshot: Snapshot) -> list[Fold]:
     lines = enumerate(snapshot.document.lines, 1)
     for is_comment, run in groupby(lines, lambda each: bool(each[1].comments) and not each[1].pieces):
         numbers = [number for number, _ in run]
-        found += [Fold(numbers[0], numbers[-1], True)] * is_comment
+        if is_comment:
+            found.append(Fold(numbers[0], numbers[-1], True))
     return sorted(fold for fold in found if fold.end_line > fold.line)
 
 

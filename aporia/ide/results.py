@@ -52,7 +52,7 @@ class Results:
     def notice(self) -> str:
         """For whatever was drawn from the report, and so cannot follow a comment as these results do."""
         is_reaccepted = any(placed.accepted != placed.case.was_accepted for placed in self.cases)
-        return out_of_date(self.currency.objection or "an allow comment has changed" * is_reaccepted)
+        return out_of_date(self.currency.objection or ("an allow comment has changed" if is_reaccepted else ""))
 
     @property
     def state(self) -> State:
@@ -66,11 +66,13 @@ class Results:
         if self.stale:
             standings = [placed.standing for placed in self.cases if not placed.accepted]
             counts = {"still failing": standings.count("fails"), "now passing": standings.count("passes")}
-            parts = [f"{n} witness{'es' * (n > 1)} {words}" for words, n in counts.items() if n]
+            parts = [f"{n} witness{'es' if n > 1 else ''} {words}" for words, n in counts.items() if n]
             return ", ".join(["out of date", *(parts or [self.currency.objection])])
-        text = f"{count} finding{'s' * (count > 1)}" if count else self.digest.doubt or "no findings"
+        text = f"{count} finding{'s' if count > 1 else ''}" if count else self.digest.doubt or "no findings"
         accepted = len(self.cases) - count
-        return text + f", {accepted} accepted" * bool(accepted) + f" ({self.digest.ending})" * bool(self.digest.ending)
+        if accepted:
+            text += f", {accepted} accepted"
+        return f"{text} ({self.digest.ending})" if self.digest.ending else text
 
     @property
     def summary(self) -> str:

@@ -87,11 +87,11 @@ def json_line(fields: dict[str, Any]) -> bytes:
 def place_of(inputs: Sequence[str], row: Row) -> str:
     """What a failure's message starts with."""
     values = ", ".join(f"{name} = {value!r}" for name, value in zip(inputs, row, strict=True))
-    return f"at {values} " * bool(values)
+    return f"at {values} " if values else ""
 
 
 def miscount(count: int, outputs: Sequence[str]) -> str:
-    return f"{count} value{'s' * (count != 1)}, but the model declares {len(outputs)}: {', '.join(outputs)}"
+    return f"{count} value{'s' if count != 1 else ''}, but the model declares {len(outputs)}: {', '.join(outputs)}"
 
 
 def shortened(text: str) -> str:

@@ -170,7 +170,8 @@ def reference_page() -> str:
         parts += [f"## {title}", introduction]
         for name, code in codes.items():
             parts += [f"### {name}", f"{code.summary} {code.advice}"]
-            parts += [f"```\n{code.example}\n```"] * bool(code.example)
+            if code.example:
+                parts.append(f"```\n{code.example}\n```")
     return "\n\n".join(parts)
 
 

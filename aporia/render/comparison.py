@@ -84,7 +84,10 @@ def render_comparison(comparison: Comparison) -> Text:
     verdict = "the runs differ" if comparison.differs else "the runs are the same"
     sections = {
         "findings": [line for pair in comparison.findings for line in _pair(comparison, pair)],
-        "outcome": [*_changes(comparison.outcome), *[Text("the atlas has other cells")] * (not comparison.same_atlas)],
+        "outcome": [
+            *_changes(comparison.outcome),
+            *([Text("the atlas has other cells")] if not comparison.same_atlas else []),
+        ],
         "options": _changes(comparison.options),
         "source": diff_lines(comparison.source),
         "environment": _changes(comparison.environment),
@@ -113,7 +116,7 @@ def _changes(changes: Iterable[Change]) -> list[Text]:
 def _pair(comparison: Comparison, pair: Pair) -> list[Text]:
     finding = pair.after or pair.before
     assert finding is not None
-    accepted = " (accepted)" * (finding in (comparison.after if pair.after else comparison.before).accepted)
+    accepted = " (accepted)" if finding in (comparison.after if pair.after else comparison.before).accepted else ""
     title = printable(f"{finding.code}, line {phrases.blamed(finding).line}: {finding.message}{accepted}")
     lines = [Text.assemble((f"{pair.fate:8}", _FATE_STYLES[pair.fate]), title)]
     if pair.before and pair.after:

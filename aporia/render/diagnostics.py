@@ -18,7 +18,8 @@ _BLANKS = {"\t": "    ", "\xa0": " ", "\u2009": " ", "\u202f": " "}
 
 def render_diagnostic(diagnostic: Diagnostic, sources: Sources) -> Text:
     """With no text, as for a file that could not be read, this is one line."""
-    head = heading(diagnostic.severity, diagnostic.code, f"{sources.path}: " * (not sources.text) + diagnostic.message)
+    message = diagnostic.message if sources.text else f"{sources.path}: {diagnostic.message}"
+    head = heading(diagnostic.severity, diagnostic.code, message)
     if not sources.text:
         return head
     span, labels = diagnostic.span, diagnostic.labels
@@ -49,7 +50,8 @@ def excerpt(
     for file in dict.fromkeys([at.file, *(label.span.file for label in shown)]):
         own = [label for label in shown if label.span.file == file]
         arrow, place = ("-->", at) if file == at.file else (":::", own[0].span)
-        rows += [bar] * bool(rows)
+        if rows:
+            rows.append(bar)
         rows += [Text.assemble((f"{margin}{arrow} ", FRAME), printable(sources.place(place))), bar]
         primary = [label for label in own if label is labels[0] or at.covers(label.span)]
         rows += _labelled_lines(sources.lines(file), own, primary, bar, style)
@@ -65,8 +67,8 @@ def _labelled_lines(lines: list[str], labels: list[Label], primary: list[Label],
         source = lines[number - 1]
         here = [label for label in labels if label.span.line == number]
         start = max(0, here[0].span.column - _WIDTH // 2) if len(source) > _WIDTH else 0
-        lead, window = "..." * bool(start), source[start : start + _WIDTH]
-        rest = "..." * (len(source) > start + _WIDTH)
+        lead, window = ("..." if start else ""), source[start : start + _WIDTH]
+        rest = "..." if len(source) > start + _WIDTH else ""
         rows.append(Text.assemble((f"{number:>{len(bar) - 2}} | ", FRAME), (lead + printable(window) + rest).rstrip()))
         for label in sorted(here, key=lambda label: label.span):
             span = label.span

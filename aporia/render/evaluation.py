@@ -27,7 +27,7 @@ def render_evaluation(evaluation: Evaluation, width: int = 80, everything: bool 
     place = ", ".join(
         f"{name} = {phrases.quantity(value, evaluation.units[name])}" for name, value in evaluation.point.items()
     )
-    title = Text.assemble((printable(evaluation.model), "bold"), printable(f" at {place}" * bool(place)))
+    title = Text.assemble((printable(evaluation.model), "bold"), printable(f" at {place}" if place else ""))
     rules = [(rule.status, rule.text) for rule in evaluation.rules]
     blocks = [
         Text("\n").join([title, *(Text(f"  {note}") for note in evaluation.notes)]),
@@ -61,7 +61,7 @@ def _operations(evaluation: Evaluation, everything: bool) -> Text:
         (
             f"{each.span.line}:{each.span.column}",
             each.text,
-            each.computed + f" (pass {each.pass_number:,})" * bool(each.pass_number),
+            each.computed + (f" (pass {each.pass_number:,})" if each.pass_number else ""),
             *_figures(each.value, each.exact, evaluation.precision, digits=6),
             "all" if each.spoils else number(each.lost_digits),
         )

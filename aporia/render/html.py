@@ -79,7 +79,7 @@ def _map_data(report: Report) -> dict[str, Any]:
     view = projection.first_view()
     shades = [shade_of(cell) for cell in report.cells]
     reasons: dict[tuple[str, str, tuple[int, ...]], int] = {}
-    keys = [(cell.label + ", proved" * cell.proved, cell.reason, cell.findings) for cell in report.cells]
+    keys = [(cell.label + (", proved" if cell.proved else ""), cell.reason, cell.findings) for cell in report.cells]
     return {
         "inputs": [
             {name: getattr(spec, name) for name in ("name", "kind", "log", "lo", "hi", "values")}

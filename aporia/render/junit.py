@@ -24,7 +24,8 @@ def _suite(file: FileRemarks) -> Element:
     """All text passes through `printable`, as XML has no way to write most control characters."""
     path = printable(file.path)
     function = printable(file.report.model) if file.report and file.report.function else ""
-    suite = Element("testsuite", name=path + f":{function}" * bool(function))  # a Python file may have many contracts
+    # A file of functions may have many contracts.
+    suite = Element("testsuite", name=f"{path}:{function}" if function else path)
 
     def case(name: str) -> Element:
         return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), file=path)

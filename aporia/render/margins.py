@@ -33,7 +33,7 @@ def report_margin(report: Report) -> Margin:
 def finding_margin(report: Report, finding: Finding) -> Margin:
     """It has an entry for each line that the finding is about, even with nothing to say there."""
     margin: Margin = defaultdict(list)
-    margin[_line(phrases.blamed(finding))] += [Note(finding.blame, "blame")] * bool(finding.blame)
+    margin[_line(phrases.blamed(finding))] = [Note(finding.blame, "blame")] if finding.blame else []
     for span, words in phrases.related(report, finding):
         margin[_line(span)].append(Note(words, "aside"))
     return margin

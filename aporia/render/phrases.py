@@ -30,7 +30,7 @@ _SHOWN_INPUTS = 6
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' if count != 1 else ''}"
 
 
 def unit_text(unit: str) -> str:
@@ -46,7 +46,7 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def axis_title(spec: InputRange) -> str:
-    return with_unit(spec.name, spec.unit) + ", log scale" * spec.log
+    return with_unit(spec.name, spec.unit) + (", log scale" if spec.log else "")
 
 
 def verdict(report: Report) -> str:
@@ -57,11 +57,13 @@ def verdict(report: Report) -> str:
         text = f"inconclusive: {report.verdict_reason}" if report.verdict_reason else "inconclusive"
     else:
         text = "clean: no findings"
-    text += f", {len(report.accepted):,} accepted" if report.accepted else ""
-    text += f"{',' * (report.verdict == 'inconclusive')} under the target {report.config.target}" * (
-        report.config.target != "strict"
-    )
-    text += f" on {report.config.device}" * bool(report.config.device)
+    if report.accepted:
+        text += f", {len(report.accepted):,} accepted"
+    if report.config.target != "strict":
+        comma = "," if report.verdict == "inconclusive" else ""
+        text += f"{comma} under the target {report.config.target}"
+    if report.config.device:
+        text += f" on {report.config.device}"
     return text + (f"; judged only for {narrowing(report)}" if report.config.ranges else "")
 
 
@@ -70,7 +72,9 @@ def subject(report: Report) -> str:
     if not report.function:
         return report.title
     passed = ", ".join(f"{name}={value!r}" for name, value in report.function.arguments.items())
-    how = f"{report.function.function}{f' with {passed}' * bool(passed)}{', lifted' * report.function.lifted}"
+    how = f"{report.function.function} with {passed}" if passed else report.function.function
+    if report.function.lifted:
+        how += ", lifted"
     return "; ".join(filter(None, [report.title, how]))
 
 
@@ -128,7 +132,7 @@ def incomplete(report: Report) -> str:
 
 
 def shares(report: Report) -> str:
-    names = ["suspicious", "unknown", "trusted", *["excluded"] * bool(report.volume.excluded)]
+    names = ["suspicious", "unknown", "trusted", *(["excluded"] if report.volume.excluded else [])]
     parts = []
     for name in names:
         share = _share(getattr(report.volume, name), [cell.label.lower() == name for cell in report.cells])
@@ -141,16 +145,17 @@ def proofs(report: Report) -> str:
     volume, parts = report.volume, []
     if volume.proved:
         share = _share(volume.proved, [cell.proved for cell in report.cells])
-        parts.append((share, f"results are finite{' and no `require` breaks' * bool(report.rules)}"))
+        parts.append((share, f"results are finite{' and no `require` breaks' if report.rules else ''}"))
     if volume.proved_accurate:
         parts.append(
             (_share(volume.proved_accurate, [volume.proved_accurate == 1]), "results are within the accuracy limits")
         )
     if len(parts) == 2 and parts[0][0] == parts[1][0]:
         parts = [(parts[0][0], parts[0][1].replace("finite", "finite and within the accuracy limits,").rstrip(","))]
-    return "; ".join(
-        f"{'proved ' * (not at)}for {share}{' of it' * (not at)}: {what}" for at, (share, what) in enumerate(parts)
-    )
+    if not parts:
+        return ""
+    (share, what), *others = parts
+    return "; ".join([f"proved for {share} of it: {what}", *(f"for {share}: {what}" for share, what in others)])
 
 
 def unproved(report: Report) -> list[str]:
@@ -167,7 +172,7 @@ def _share(value: float, having: list[bool]) -> str:
     """Only what is true of every cell reads as 100%. What is true of some, with no volume, has no share."""
     if not value and any(having):
         return ""
-    return f"{'nearly ' * (percent(value) == '100%' and not all(having))}{percent(value)}"
+    return f"{'nearly ' if percent(value) == '100%' and not all(having) else ''}{percent(value)}"
 
 
 def spending(report: Report) -> str:
@@ -182,7 +187,7 @@ def spending(report: Report) -> str:
 
 def blind_spots(report: Report) -> str:
     """What the campaign could not look at. Empty if there is nothing."""
-    parts = [f"silent channels: {', '.join(report.silent_channels)}"] * bool(report.silent_channels)
+    parts = [f"silent channels: {', '.join(report.silent_channels)}"] if report.silent_channels else []
     if parts and not report.cost.enclosures:
         parts.append("no proof was attempted")
     parts = list(report.caveats) or parts
@@ -249,7 +254,7 @@ def value_rows(finding: Finding) -> list[tuple[str, ...]]:
     for value in finding.values:
         got, exact = (number(each, _SHOWN_DIGITS) if each is not None else "" for each in (value.value, value.exact))
         exact = "" if exact == got else exact
-        name = with_unit(value.name, value.unit) + f", pass {value.pass_number:,}" * bool(value.pass_number)
+        name = with_unit(value.name, value.unit) + (f", pass {value.pass_number:,}" if value.pass_number else "")
         rows.append((name, got, exact, _right_digits(value) if exact else ""))
     if any(exact for _, _, exact, _ in rows):
         return [("name", "got", "exact, if it differs", ""), *rows]
@@ -273,6 +278,8 @@ def rerun(report: Report, finding: Finding) -> str:
     values = finding.witness | finding.outputs if finding.outputs else values
     path = f".{os.sep}{report.path}" if report.path.startswith("-") else report.path
     words = ["aporia", "eval", path, *(f"{name}={number(value)}" for name, value in values.items())]
-    words += ["--target", report.config.target] * (report.config.target != "strict")
-    words += ["--backend", "opencl", "--device", report.config.device] * bool(report.config.device)
+    if report.config.target != "strict":
+        words += ["--target", report.config.target]
+    if report.config.device:
+        words += ["--backend", "opencl", "--device", report.config.device]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

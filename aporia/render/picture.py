@@ -59,10 +59,10 @@ def draw(projection: Projection, view: View, width: int, rows: int, chosen: int 
     lines = [] if view.y is None else [_title(projection, view, view.y, "↑ ")]
     top = len(lines)
     for row, shades in enumerate(picture.tolist()):
-        edge = f"{labels[row]} ┤" if row in labels else "│" * bool(gutter)
+        edge = f"{labels[row]} ┤" if row in labels else ("│" if gutter else "")
         lines.append(Text.assemble((edge.rjust(gutter), "dim"), *_runs(shades, markers.get(row, {}))))
     ruler, figures = _ruler(projection.axis(view, view.x), columns)
-    lines.append(Text(("└" * bool(gutter)).rjust(gutter) + ruler, "dim"))
+    lines.append(Text(("└" if gutter else "").rjust(gutter) + ruler, "dim"))
     lines.append(Text((" " * gutter + figures).rstrip(), "dim"))
     lines.append(Text(" " * gutter) + _title(projection, view, view.x, "→ "))
     return Drawing(lines, gutter, top, columns, rows)

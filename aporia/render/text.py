@@ -64,7 +64,7 @@ def _summary(report: Report) -> Text:
     )
     rest = [Text(_INDENT + printable(text), style) for text, style in lines if text]
     subject = phrases.subject(report)
-    name = Text.assemble(_INDENT, (printable(report.model), "bold"), f": {printable(subject)}" * bool(subject))
+    name = Text.assemble(_INDENT, (printable(report.model), "bold"), (f": {printable(subject)}" if subject else ""))
     return Text("\n").join([verdict, name, *rest])
 
 

@@ -64,7 +64,7 @@ def plot(elements: Sequence[TraceValues], columns: int) -> Plot:
         covered.append((float(inside.min()), float(inside.max())) if len(inside) else None)
     zero_height = float((zero - bottom) / (top - bottom)) if lo < 0 < hi and top > bottom else None
     lowest, highest = apart(float(lo), float(hi))
-    return Plot(title + "; log scale" * is_log, passes, lowest, highest, covered, zero_height)
+    return Plot(title + ("; log scale" if is_log else ""), passes, lowest, highest, covered, zero_height)
 
 
 def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass: int = 0) -> list[str]:
@@ -92,9 +92,9 @@ def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass
 
 def _title(elements: Sequence[TraceValues], values: Floats) -> str:
     first, is_array = elements[0], len(elements) > 1
-    about, count = "about " * (first.stride > 1), values.shape[1] * first.stride
+    about, count = ("about " if first.stride > 1 else ""), values.shape[1] * first.stride
     name = with_unit(read_whole(first.name) if is_array else first.name, first.unit)
-    title = name + f", from the lowest to the highest of {len(elements):,} elements," * is_array
+    title = name + (f", from the lowest to the highest of {len(elements):,} elements," if is_array else "")
     title += f" over {about}{count:,} {'pass' if count == 1 else 'passes'}"
     if (spoilt := ~np.isfinite(values)).any():
         index = int(spoilt.any(axis=0).argmax())

@@ -16,7 +16,7 @@ def number(value: float, digits: int | None = None) -> str:
     sign, figures, _ = decimal.as_tuple()
     shown = "".join(map(str, figures)).rstrip("0")
     exponent = decimal.adjusted()
-    scientific = f"{'-' * sign}{shown[0]}{'.' * (len(shown) > 1)}{shown[1:]}e{exponent}"
+    scientific = f"{'-' if sign else ''}{shown[0]}{'.' if len(shown) > 1 else ''}{shown[1:]}e{exponent}"
     plain = f"{Decimal(scientific):f}"
     return plain if -4 <= exponent < 6 or (0 < exponent < 16 and len(plain) <= len(scientific)) else scientific
 

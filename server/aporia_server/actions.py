@@ -52,13 +52,14 @@ def register(server: Server) -> None:
         is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
         if document.language and not is_automatic and (not only or Kind.Refactor in only):
             fix = starting_contract(document.language.outline(document.text), place.line, document.contracts.contracts)
-            actions += [_action(document, fix, Kind.Refactor)] if fix else []
+            if fix:
+                actions.append(_action(document, fix, Kind.Refactor))
         # For editors that show no code lens.
         function = document.function_at(place.line)
         is_runnable = function in document.headers and not server.has_plugin and (not only or Kind.Source in only)
         if is_runnable and not document.errors_of(function):
             title = f"Run campaign on {function}" if function else "Run campaign"
-            command = types.Command(title, "aporia.run", arguments=[document.uri, *[function] * bool(function)])
+            command = types.Command(title, "aporia.run", arguments=[document.uri, *([function] if function else [])])
             actions.append(types.CodeAction(title, Kind.Source, command=command))
         return fitted_actions(actions, server.supports)
 

@@ -33,7 +33,7 @@ def digest(report: Report) -> Digest:
     return Digest(
         cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
         remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
-        shares="run as a black box · " * bool(report.function and not report.function.lifted) + _shares(report),
+        shares=("run as a black box · " if report.function and not report.function.lifted else "") + _shares(report),
         doubt="inconclusive" if _is_inconclusive(report) else "",
         ending=phrases.incomplete(report).removeprefix("incomplete: "),
         all_proved=report.volume.proved + report.volume.excluded >= 1,
@@ -64,7 +64,7 @@ def _case(report: Report, finding: Finding) -> Case:
     values = {name: phrases.quantity(value, units[name]) for name, value in finding.witness.items()}
     for value, row in zip(finding.values, phrases.value_rows(finding)[1:], strict=True):
         exact, digits = row[2:] or ("", "")
-        difference = f", exact {exact}{f' ({digits})' * bool(digits)}" * bool(exact)
+        difference = f", exact {exact}{f' ({digits})' if digits else ''}" if exact else ""
         values.setdefault(value.name, phrases.quantity(value.value, value.unit, 10) + difference)
     notes = phrases.notes(report, finding)
     origin, related = places_in_project(report, finding)
@@ -75,7 +75,7 @@ def _case(report: Report, finding: Finding) -> Case:
         origin=origin,
         related=tuple(Label(span, message) for span, message in related),
         notes=tuple(filter(None, [finding.blame, *notes[:1]])),
-        brief=_shortened(finding.code + f" where {finding.where}" * bool(finding.where)),
+        brief=_shortened(finding.code + (f" where {finding.where}" if finding.where else "")),
         details=_details(report, finding, notes),
         values=values,
         was_accepted=any(finding is each for each in report.accepted),
@@ -118,7 +118,7 @@ def _strip(projection: Projection, spec: InputRange) -> Remark:
         f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch)}"
         for stretch in stretches[:_TOOLTIP_ROWS]
     ]
-    over_others = ", by the worst case over the other inputs" * bool(projection.flattened(view))
+    over_others = ", by the worst case over the other inputs" if projection.flattened(view) else ""
     tooltip = [f"`{phrases.axis_title(spec)}`{over_others}:", "\n".join(rows)]
     if len(stretches) > _TOOLTIP_ROWS:
         tooltip.append(f"The atlas shows the rest, up to {number(spec.hi, 3)}.")

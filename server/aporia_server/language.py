@@ -177,7 +177,7 @@ def tokens_of(model: Document, words: Iterable[outline.Word]) -> object:
         token_type, modifiers = _TOKENS[kind]
         data += (
             line - last_line,
-            start - last_start * (line == last_line),
+            start - (last_start if line == last_line else 0),
             end - start,
             token_type,
             modifiers | declares,

@@ -12,7 +12,7 @@ def register(server: Server) -> None:
         return [
             types.CodeLens(
                 document.buffer.range(header),
-                types.Command(title, command, arguments=[document.uri, *[function] * bool(function)]),
+                types.Command(title, command, arguments=[document.uri, *([function] if function else [])]),
             )
             for function, header in document.headers.items()
             for command, title in _titles(server, server.subjects.get((document.key, function))).items()

@@ -86,8 +86,9 @@ def _outcome(summary: Summary) -> str:
 
 
 def _totals(strategy: str, summary: Summary) -> Text:
-    parts = [f"{summary.localised} of {summary.sweeps} sweeps localised"] * bool(summary.sweeps)
-    parts += [f"{summary.controls_clean} of {summary.controls} controls clean"] * bool(summary.controls)
+    parts = [f"{summary.localised} of {summary.sweeps} sweeps localised"] if summary.sweeps else []
+    if summary.controls:
+        parts.append(f"{summary.controls_clean} of {summary.controls} controls clean")
     if summary.false_trust:
         parts.append(f"{percent(summary.false_trust)} of faulty volume trusted")
     return Text.assemble((printable(strategy).ljust(11), "bold"), ", ".join(parts))

@@ -51,8 +51,10 @@ def summary(entry: Entry) -> Text:
     warnings = [entry.failure]
     lines = []
     if (report := entry.report) and not entry.error:
-        warnings += [f"out of date: {entry.objection}"] * bool(entry.objection)
-        warnings += [phrases.incomplete(report)] * (not entry.job)
+        if entry.objection:
+            warnings.append(f"out of date: {entry.objection}")
+        if not entry.job:
+            warnings.append(phrases.incomplete(report))
         told = bool(report.accepted or report.config.ranges) or (report.verdict == "inconclusive" and report.complete)
         lines = [
             (phrases.verdict(report) * told, "bold"),

@@ -213,11 +213,12 @@ class Dashboard(Screen[None]):
         self._turn_to(pages[(pages.index(self._page) + step) % len(pages)])
 
     def _pages(self) -> list[str]:
-        models = ["models"] * (len(self.workspace.entries) > 1)
+        models = ["models"] if len(self.workspace.entries) > 1 else []
         if self.entry.error:
             return [*models, "problems"]
-        findings = ["findings"] * bool(self.report and self.report.findings and not self._is_paged)
-        return [*models, "atlas", *findings, "details", "source", *["budget"] * bool(self.report and self._is_paged)]
+        findings = ["findings"] if self.report and self.report.findings and not self._is_paged else []
+        budget = ["budget"] if self.report and self._is_paged else []
+        return [*models, "atlas", *findings, "details", "source", *budget]
 
     def _turn_to(self, page: str) -> None:
         pages = self._pages()

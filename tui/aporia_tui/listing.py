@@ -33,7 +33,8 @@ def excerpt(report: Report, finding: Finding, width: int) -> list[Text]:
     margin, rows = finding_margin(report, finding), []
     files = by_file(report, margin)
     for file, places in files.items():
-        rows += [Text(printable(report.sources.path_of(file)), "dim")] * any(files)
+        if any(files):
+            rows.append(Text(printable(report.sources.path_of(file)), "dim"))
         rows += _listing(file, report.sources.lines(file), places, phrases.blamed(finding), margin, width)
     return [Text(), *rows, Text()] if rows else []
 

@@ -164,7 +164,7 @@ class ArmSearch:
         new = np.flatnonzero(takes.any(axis=0) & ~self.has_point)
         self.has_point[new] = True
         # A run that gives values shows more than one that raises.
-        merit = takes[:, new] * np.where(runs.raised < 0, 2, 1)[:, None]
+        merit = np.where(takes[:, new], np.where(runs.raised < 0, 2, 1)[:, None], 0)
         return list(dict.fromkeys(merit.argmax(axis=0).tolist()))
 
     def _narrowed(self, below: Floats, above: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:

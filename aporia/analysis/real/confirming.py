@@ -161,7 +161,8 @@ class Confirmer:
 
     def _with_real_value(self, spared: Spared) -> Spared:
         point = self._row(spared.point)
-        if not self._loaded.summary.lifted or (runs := self._contract_on(point, self._outcome(None, point))) is None:
+        runs = self._contract_on(point, self._outcome(None, point)) if self._loaded.summary.lifted else None
+        if runs is None:
             return spared
         got = float(runs.results[0, self._column(spared.result)])
         digits = right_digits(got, spared.exact, self._loaded.model.precision)
@@ -180,11 +181,9 @@ class Confirmer:
         if failure := self._other_failure(finding, witness, first):
             return failure
         # One that gave no answer, or that may never end, is not waited for again.
-        for point in (
-            failing[:: len(failing) // _RETRIED + 1, None]
-            if first != _NO_ANSWER and finding.code != "step-limit"
-            else ()
-        ):
+        if first == _NO_ANSWER or finding.code == "step-limit":
+            failing = failing[:0]
+        for point in failing[:: len(failing) // _RETRIED + 1, None]:
             outcome, moved = self._outcome(finding, point), self._moved(finding, point)
             if finding.code in _POINTWISE and self._reproduces(finding, point, outcome):
                 return self._with_real_values(moved, point, outcome)
