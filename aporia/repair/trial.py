@@ -146,7 +146,9 @@ class Trial:
 
     def cured_by(self, changed: LoadedModel) -> list[int]:
         """The indices of the findings that a fresh campaign shows nothing of."""
-        return [index for index, each in enumerate(self.symptoms(self.loaded)) if not self.left_of(each, changed)]
+        left = [cause for each in self.symptoms(changed) for cause in (each.cause, *each.effects)]
+        before = enumerate(self.symptoms(self.loaded))
+        return [index for index, each in before if not any(_are_akin(each.cause, cause) for cause in left)]
 
     def new_symptoms(self, changed: LoadedModel) -> list[Symptom]:
         """A finding is an old one if the original fails there in the same way, whether or not its campaign saw it."""
