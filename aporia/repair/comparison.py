@@ -15,8 +15,9 @@ from aporia.ir.model import Model
 _SAME_WITHIN_UNITS, _SAME_WITHIN_SHARE = 900, 1e-6
 # Where the original is wrong by so many times more, a series may leave out up to this share.
 _LOST_OVER_LEFT_OUT, _MOST_LEFT_OUT = 1e4, 1e-11
-# A point with no value is approached to within this share of its inputs, and its limit must be as near as its root.
-_APPROACH = 2.0**-80
+# A point with no value is approached to within the first share of its inputs, and its limit must be within the
+# second share of the value there.
+_APPROACH, _NEAR_THE_LIMIT = 2.0**-80, 1e-7
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Comparer:
             for row in np.flatnonzero(appears.any(axis=1)):
                 limits = self._limits(points[row])
                 size = np.abs(limits) + (runs.value[row] == 0)
-                is_limit = np.abs(limits - runs.value[row]) <= size * max(_APPROACH**0.5, tolerance)
+                is_limit = np.abs(limits - runs.value[row]) <= size * max(_NEAR_THE_LIMIT, tolerance)
                 # Beside a subnormal input, no step is small enough to approach the point with.
                 is_too_small = np.abs(points[row][points[row] != 0]).min(initial=1) * _APPROACH < F64.smallest_normal
                 differs[row] |= appears[row] & ~is_limit & ~is_too_small

@@ -14,6 +14,7 @@ from aporia.frontends.editing import Editor
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
+from aporia.ir.operators import LIBRARY
 from aporia.ir.terms import Term, apply, number
 from aporia.repair.arrays import array_changes
 from aporia.repair.callers import CallerCheck
@@ -44,7 +45,6 @@ _MARGIN_BITS = 6
 _OUTSIDE_ROWS, _FRESH_ROWS, _MOST_JUDGED, _MOST_LEARNT, _OUTSIDE_ROUNDS = 150, 6000, 500, 30, 4
 # How many versions that break a caller are passed over before the best of them is given as a suggestion.
 _MOST_BROKEN = 3
-_OVERFLOWING = frozenset({"exp", "exp2", "expm1", "sinh", "cosh", "pow", "gamma"})
 
 
 class OutOfTime(Exception):
@@ -264,7 +264,7 @@ class Drafter:
     def _arithmetic(self, formula: Formula, layout: Layout, editor: Editor) -> Arithmetic:
         raising = frozenset(layout.raising)
         if editor.raises_on_overflow(formula.placed[-1].span):
-            raising |= _OVERFLOWING
+            raising |= {*LIBRARY, "pow"}
         fuses = self._trial.settings.target != "strict"
         return Arithmetic(FORMATS[layout.model.precision], raising, editor.lacking, fuses)
 
