@@ -3,8 +3,7 @@
 import cmath
 import math
 import sys
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .noise import NOISE
@@ -12,7 +11,7 @@ from .outcomes import Outcome
 from .variants import Call
 
 # The new value may be this many times further from the old than the furthest of so many noisy runs.
-_NOISY_RUNS, _MARGIN = 8, 16
+_NOISY_RUNS, _MARGIN = 16, 16
 # Smaller numbers are subnormal or nearly so, and have few digits. By tolerance, as that stands for the type.
 _NEGLIGIBLE = {1e-9: sys.float_info.min * 1e3, 1e-4: 1e-35, 1e-2: 1e-4}
 
@@ -22,6 +21,7 @@ class Judge:
 
     def __init__(self, call: Call, old: Outcome, run_noisy: Callable[[], Outcome]) -> None:
         self._call, self._old, self._run_noisy = call, old, run_noisy
+        self._runs: list[Outcome] = []
         self._has_left_the_range = False
 
     def objection(self, new: Outcome) -> str:
@@ -62,8 +62,10 @@ class Judge:
                 return False
             return any(
                 (type(run.error), run.structure) == (type(new.error), new.structure) and not new.is_endless
-                for run in self._noisy_runs
+                for run in self._noisy_runs()
             )
+        if any(map(_is_nan, old.values)) and self._has_infinite_argument():
+            return True  # it had no answer for that infinity
         return all(self._keeps_the_value(place, value) for place, value in enumerate(new.values))
 
     def _keeps_the_value(self, place: int, new: Any) -> bool:
@@ -78,34 +80,38 @@ class Judge:
             return True
         if self._overflowed():
             return True
-        noisy = [run.values[place] for run in self._noisy_runs if len(run.values) == len(self._old.values)]
+        noisy = (run.values[place] for run in self._noisy_runs() if len(run.values) == len(self._old.values))
         if not _is_finite(old):
             return any(_is_nan(each) or each != old for each in noisy)
-        spread = max((_distance(each, old) for each in noisy if _is_finite(each)), default=0.0)
-        has_no_digits = old != 0 and spread >= _size(old) / 2
-        return has_no_digits or _distance(old, new) <= _MARGIN * spread
+        # A run that moves the old value by half of itself shows that it has no digits at all.
+        needed = min(_distance(old, new) / _MARGIN, _size(old) / 2 or math.inf)
+        return any(_is_finite(each) and _distance(each, old) >= needed for each in noisy)
 
     def _is_old_reliable(self) -> bool:
         """Whether it takes the same course however it is rounded."""
         old = self._old
-        is_steady = all((type(run.error), run.messages) == (type(old.error), old.messages) for run in self._noisy_runs)
+        is_steady = all((type(run.error), run.messages) == (type(old.error), old.messages) for run in self._noisy_runs())
         return is_steady and not self._overflowed()
 
     def _overflowed(self) -> bool:
         """Or underflowed. The old result may then be anything, and noise does not show that."""
-        return bool(self._noisy_runs) and self._has_left_the_range
+        next(self._noisy_runs())
+        return self._has_left_the_range
 
     def _has_nan_argument(self) -> bool:
-        return any(map(_holds_nan, (*self._call.arguments.values(), *self._call.globals.values())))
+        return any(map(math.isnan, _floats_in([*self._call.arguments.values(), *self._call.globals.values()])))
 
-    @cached_property
-    def _noisy_runs(self) -> list[Outcome]:
-        runs = []
+    def _has_infinite_argument(self) -> bool:
+        return any(map(math.isinf, _floats_in([*self._call.arguments.values(), *self._call.globals.values()])))
+
+    def _noisy_runs(self) -> Iterator[Outcome]:
+        """Each is made when it is first needed."""
         for seed in range(_NOISY_RUNS):
-            NOISE.start(seed)
-            runs.append(self._run_noisy())
-            self._has_left_the_range |= NOISE.has_left_the_range
-        return runs
+            if seed == len(self._runs):
+                NOISE.start(seed)
+                self._runs.append(self._run_noisy())
+                self._has_left_the_range |= NOISE.has_left_the_range
+            yield self._runs[seed]
 
 
 def _as_complex(value: Any) -> complex:
@@ -135,9 +141,10 @@ def _distance(first: Any, second: Any) -> float:
         return _size(_as_complex(first) - _as_complex(second))
 
 
-def _holds_nan(value: Any) -> bool:
+def _floats_in(value: Any) -> Iterator[float]:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, (list, tuple)):
-        return any(map(_holds_nan, value))
-    return isinstance(value, float) and math.isnan(value)
+        yield from (number for each in value for number in _floats_in(each))
+    elif isinstance(value, float):
+        yield value

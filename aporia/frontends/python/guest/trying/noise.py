@@ -33,6 +33,7 @@ _SUMS = frozenset(["sum", "nansum", "mean", "nanmean", "average", "dot", "vdot",
 _NEVER_ZERO = frozenset(["Mult", "Div", "Pow", "exp", "exp2", "erfc", "pow", "power", "square", "ndtr", "expit"])
 # These must be called by the user's own frame.
 _READING_THE_FRAME = frozenset(["super", "locals", "globals", "vars", "dir", "eval", "exec"])
+_UNITS = (-2, -1, 1, 2)  # in the last place
 _WHOLE_LIMIT = 2**26  # sums and products of smaller whole numbers are exact
 
 
@@ -78,12 +79,12 @@ class Noise:
             return type(value)(map(self.perturbed, value))
         if isinstance(value, Decimal):
             return value * (1 + Decimal(self._units()).scaleb(1 - getcontext().prec))
-        if type(value) in (float, complex):
+        if isinstance(value, (float, complex)):
             return value * (1 + self._units() * sys.float_info.epsilon)
         if getattr(getattr(value, "dtype", None), "kind", "") not in ("f", "c"):
             return value
         numpy = sys.modules["numpy"]
-        units = numpy.random.default_rng(self._random.getrandbits(32)).choice([-2, -1, 1, 2], numpy.shape(value))
+        units = numpy.array(self._random.choices(_UNITS, k=numpy.size(value))).reshape(numpy.shape(value))
         return value * numpy.asarray(1 + units * float(numpy.finfo(value.dtype).eps)).astype(value.dtype)
 
     def _noisy_sum(self, function: Any, name: str) -> Callable[..., Any]:
@@ -93,9 +94,11 @@ class Noise:
         return lambda *arguments, **keywords: self.perturbed(function(*self.perturbed(arguments), **keywords))
 
     def _units(self) -> int:
-        return self._random.choice([-2, -1, 1, 2])
+        return self._random.choice(_UNITS)
 
     def _watch_the_range(self, name: str, result: Any, operands: tuple[Any, ...]) -> None:
+        if isinstance(result, float) and sys.float_info.min <= abs(result) < math.inf:
+            return
         if hasattr(result, "dtype") and getattr(result.dtype, "kind", "") in ("f", "c"):
             numpy = sys.modules["numpy"]
             size = numpy.abs(numpy.asarray(result))

@@ -33,7 +33,7 @@ _REPR.maxlist = _REPR.maxtuple = 8
 
 @dataclass
 class Outcome:
-    shown: str = ""  # what it gave or raised, for a message
+    result: Any = None
     error: BaseException | None = None
     is_deliberate: bool = False  # the error came from a `raise` or an `assert`
     is_endless: bool = False
@@ -44,13 +44,35 @@ class Outcome:
     messages: list[str] = field(default_factory=list)  # what it printed and warned of, without the numerals
     arithmetic_warning: str = ""  # the first of NumPy's
 
+    @property
+    def shown(self) -> str:
+        if self.error:
+            return f"raises {type(self.error).__name__}: {self.error}".removesuffix(": ").partition("\n")[0][:120]
+        return "does not end" if self.is_endless else f"gives {shown_value(self.result)}"
+
 
 class _Endless(BaseException):
     pass
 
 
-def outcome_of(call: Call, modules: Sequence[dict[str, Any]], seconds: float) -> Outcome:
-    """What the call leaves in the tables and caches of `modules` is undone, so that the next starts alike."""
+class Caches:
+    """Those of some modules. Left as they are, they would hand the old version's value to the new one."""
+
+    def __init__(self, modules: Sequence[dict[str, Any]]) -> None:
+        held = [value for names in modules for name, value in names.items() if not name.startswith("__")]
+        self._memoised = [each for each in held if type(each).__name__ == "_lru_cache_wrapper"]
+        self._tables = [(each, each.copy()) for each in held if type(each) is dict]
+
+    def reset(self) -> None:
+        for function in self._memoised:
+            function.cache_clear()
+        for table, before in self._tables:
+            if len(table) != len(before):
+                table.clear()
+                table.update(before)
+
+
+def outcome_of(call: Call, seconds: float) -> Outcome:
     arguments = {name: copied(value) for name, value in call.arguments.items()}
     outcome, printed = Outcome(), io.StringIO()
     with contextlib.ExitStack() as stack:
@@ -58,7 +80,6 @@ def outcome_of(call: Call, modules: Sequence[dict[str, Any]], seconds: float) ->
         warnings.simplefilter("always")
         stack.enter_context(contextlib.redirect_stdout(printed))
         stack.enter_context(contextlib.redirect_stderr(printed))
-        stack.enter_context(_restoring(modules))
         stack.enter_context(_setting(call.function.__globals__, call.globals))
         try:
             with _limited_to(seconds):
@@ -66,11 +87,10 @@ def outcome_of(call: Call, modules: Sequence[dict[str, Any]], seconds: float) ->
                 if inspect.isgenerator(result):
                     result = list(itertools.islice(result, _MOST_ITEMS))
         except _Endless:
-            return Outcome("does not end", is_endless=True)
+            return Outcome(is_endless=True)
         except (Exception, SystemExit) as error:
-            shown = f"raises {type(error).__name__}: {error}".removesuffix(": ").partition("\n")[0][:120]
-            return Outcome(shown, error, _is_deliberate(error))
-    outcome.shown = f"gives {shown_value(result)}"
+            return Outcome(error=error, is_deliberate=_is_deliberate(error))
+    outcome.result = result
     _record(result, outcome, _DEEPEST)
     for value in arguments.values():
         _record(value, outcome, _DEEPEST)
@@ -92,12 +112,6 @@ def shown_value(value: Any) -> str:
     return " ".join(_REPR.repr(value).split())
 
 
-def clear_caches(names: Mapping[str, Any]) -> None:
-    for each in names.values():
-        if type(each).__name__ == "_lru_cache_wrapper":
-            each.cache_clear()
-
-
 def _invoke(call: Call, arguments: dict[str, Any]) -> Any:
     names = inspect.getargs(call.function.__code__)
     count = call.function.__code__.co_argcount
@@ -108,7 +122,7 @@ def _invoke(call: Call, arguments: dict[str, Any]) -> Any:
 
 def copied(value: Any) -> Any:
     """A function may change what it is given. A bare `object` is a marker, which is known by its identity."""
-    if type(value) is object or callable(value) or inspect.ismodule(value):
+    if type(value) in (object, float, int) or callable(value) or inspect.ismodule(value):
         return value
     try:
         return copy.deepcopy(value)
@@ -173,22 +187,6 @@ def _setting(names: dict[str, Any], values: Mapping[str, Any]) -> Iterator[None]
         yield
     finally:
         names.update(before)
-
-
-@contextlib.contextmanager
-def _restoring(modules: Sequence[dict[str, Any]]) -> Iterator[None]:
-    """A cache would hand the old version's value to the new one."""
-    held = [value for names in modules for name, value in names.items() if not name.startswith("__")]
-    tables = [(each, each.copy()) for each in held if type(each) is dict and len(each) < _MOST_ITEMS]
-    for names in modules:
-        clear_caches(names)
-    try:
-        yield
-    finally:
-        for table, before in tables:
-            if len(table) != len(before):
-                table.clear()
-                table.update(before)
 
 
 @contextlib.contextmanager

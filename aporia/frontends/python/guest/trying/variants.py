@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ class Variants:
         self._random = random.Random(1)
         self._words = {name for code in codes for name in _names_in(code)}
         self._literals = [literal for code in codes for literal in _literals_in(code, seen[0].function.__globals__)]
-        self._module_words = {word for tree in trees for word in _words_in(tree)}
+        self._module_words = set().union(*map(_words_of, trees))
         slots = list(self._slots(seen[0]))
         self._numbers = [slot for slot in slots if _is_float(seen[0].value_of(slot))]
         self._sequences = [slot for slot in slots if _is_sequence_of_floats(seen[0].value_of(slot))]
@@ -338,6 +339,11 @@ def _literals_in(code: CodeType, names: Mapping[str, Any]) -> Iterator[Any]:
         for part in parts[: _MOST_LITERALS * 2]:
             if type(part) in (int, float) or (type(part) is str and " " not in part):
                 yield part
+
+
+@cache
+def _words_of(tree: ast.Module) -> set[str]:
+    return set(_words_in(tree))
 
 
 def _words_in(tree: ast.Module) -> Iterator[str]:
