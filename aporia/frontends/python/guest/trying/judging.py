@@ -90,7 +90,9 @@ class Judge:
     def _is_old_reliable(self) -> bool:
         """Whether it takes the same course however it is rounded."""
         old = self._old
-        is_steady = all((type(run.error), run.messages) == (type(old.error), old.messages) for run in self._noisy_runs())
+        is_steady = all(
+            (type(run.error), run.messages) == (type(old.error), old.messages) for run in self._noisy_runs()
+        )
         return is_steady and not self._overflowed()
 
     def _overflowed(self) -> bool:
