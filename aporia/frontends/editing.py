@@ -14,17 +14,17 @@ from aporia.source.sources import Sources
 from aporia.source.spans import LINE_BREAK, Span
 
 # The `unit` of a term that stands for a whole array. A `call` of one of these takes an array, and gives a number.
-ARRAY, REDUCTIONS = "[]", ("sum", "mean", "norm", "largest", "len")
+ARRAY, REDUCTIONS = "[]", ("sum", "mean", "norm", "largest", "smallest", "len")
 # A longer line is broken at the parts of an `if` and the signs of a sum.
 LONGEST_LINE = 100
 
 
 class Shift(NamedTuple):
-    """Takes one of its own elements from each of some arrays."""
+    """Takes a centre from each of some arrays, or divides each by its size."""
 
     names: tuple[str, ...]
-    centre: str  # `first`, `largest` or `smallest`
-    is_restored: bool  # it is added to what the function returns
+    centre: str  # its `first`, `largest` or `smallest` element, its `mean`; or `size`, the largest magnitude
+    is_restored: bool  # it is put back into what the function returns
 
 
 class Shape(NamedTuple):
@@ -52,6 +52,8 @@ class Spelling(NamedTuple):
     in_other_library: bool = False  # in NumPy where the code has `math`, or the reverse
     for_floats_only: bool = False  # any other kind of number keeps the old form
     is_quiet: bool = False  # an arm that is computed but not chosen gives no warning
+    allows_empty: bool = False  # the largest element of an empty array counts as 0
+    allows_infinity: bool = False  # and so does one that is infinite
 
 
 class EditedFile(ABC):
@@ -138,7 +140,7 @@ class Editor(ABC):
         """The parameters of the function around the span that are arrays, or the model's inputs that are."""
 
     @abstractmethod
-    def shift(self, span: Span, shift: Shift) -> Sources | None:
+    def shift(self, span: Span, shift: Shift, spelling: Spelling) -> Sources | None:
         """At the start of the function around the span."""
 
     @abstractmethod

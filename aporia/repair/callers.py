@@ -22,6 +22,15 @@ from aporia.source.sources import ModelError, Sources
 
 _POINTS_OF_A_CALL = 4
 _POINTS_OF_A_MODEL = 32
+# The plainest first. Each is also tried with warnings off, if they are all that it breaks.
+_SPELLINGS = (
+    Spelling(),
+    Spelling(allows_empty=True),
+    Spelling(allows_empty=True, allows_infinity=True),
+    Spelling(in_other_library=True),
+    Spelling(for_floats_only=True),
+    Spelling(in_other_library=True, for_floats_only=True),
+)
 
 
 class Spelled(NamedTuple):
@@ -36,28 +45,35 @@ class CallerCheck:
         self._callers: Callers | None = callers_of(trial.loaded)
         self._reports: dict[tuple[str, ...], CallReport] = {}
 
+    @property
+    def makes_real_calls(self) -> bool:
+        return self._callers is not None
+
     def close(self) -> None:
         if self._callers:
             self._callers.close()
 
     def spelled(self, write: Callable[[Spelling], Sources | None]) -> Spelled | None:
         """The plainest spelling that breaks nothing, or else the plainest of all. None if there is none."""
-        tried: list[Spelled] = []
-        for for_floats_only in (False, True):
-            by_kind = [each.report.breakages for each in tried if _kinds_of(each.report) - {"warning"} == {"kind"}]
-            if for_floats_only and not by_kind:
+        tried: dict[Sources, Spelled] = {}
+        spares = ""
+        for spelling in _SPELLINGS:
+            if spelling.for_floats_only and not spares:
                 break
-            spares = next((each.text for found in by_kind for each in found if each.kind == "kind"), "")
-            for in_other_library in (False, True):
-                for is_quiet in (False, True):
-                    if not (sources := write(Spelling(in_other_library, for_floats_only, is_quiet))):
-                        break
-                    tried.append(Spelled(sources, self.report_on(sources), spares))
-                    if _kinds_of(tried[-1].report) <= {"untried"}:
-                        return tried[-1]
-                    if _kinds_of(tried[-1].report) != {"warning"}:
-                        break
-        return tried[0] if tried else None
+            for is_quiet in (False, True):
+                sources = write(spelling._replace(is_quiet=is_quiet))
+                if not sources or sources in tried:
+                    break
+                report = self.report_on(sources)
+                tried[sources] = Spelled(sources, report, spares if spelling.for_floats_only else "")
+                breakages = dict(report.breakages)
+                if breakages.keys() <= {"untried"}:
+                    return tried[sources]
+                if "value" not in breakages:
+                    spares = spares or breakages.get("kind", "")
+                if breakages.keys() != {"warning"}:
+                    break
+        return next(iter(tried.values()), None)
 
     def report_on(self, changed: Sources) -> CallReport:
         key = tuple(changed.texts.values())
@@ -103,10 +119,6 @@ class CallerCheck:
             return ""
         pairs = zip(before.model.inputs, points[is_wrong][0].tolist(), strict=True)
         return ", ".join(f"{spec.name} = {number(value)}" for spec, value in pairs)
-
-
-def _kinds_of(report: CallReport) -> set[str]:
-    return {each.kind for each in report.breakages}
 
 
 def _models_using(libraries: list[str], own: str) -> Iterator[LoadedModel]:

@@ -10,13 +10,13 @@ import numpy as np
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.execute.terms import Arithmetic
 from aporia.frontends.callers import Breakage, CallReport
-from aporia.frontends.editing import Editor
+from aporia.frontends.editing import Editor, Spelling
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
 from aporia.ir.operators import LIBRARY
 from aporia.ir.terms import Term, apply, number
-from aporia.repair.arrays import array_changes
+from aporia.repair.arrays import ArrayChanges
 from aporia.repair.callers import CallerCheck
 from aporia.repair.formulas.layout import Layout
 from aporia.repair.formulas.outside import Outside, disagreeing
@@ -131,11 +131,15 @@ class Drafter:
         assert self._symptom
         trial, (layout, editor) = self._trial, self._read(self._trial.loaded)
         points = np.concatenate([trial.spread[0][:_FEW_POINTS], self._witnesses[:_FEW_POINTS]])
-        for title, sources in array_changes(self._symptom.finding, layout, editor, points, self._checkpoint):
+        changes = ArrayChanges(layout, editor, points, self._callers.makes_real_calls, self._checkpoint)
+        for title, write in changes.for_finding(self._symptom.finding):
             self._checkpoint()
-            if (loaded := trial.load(sources)) and trial.compare(loaded, points).is_a_gain:
-                calls = self._callers.report_on(loaded.sources)
-                yield Draft(loaded, formulas=frozenset({title}), titles=(title,), calls=calls)
+            plain = trial.load(write(Spelling()))
+            if not (plain and trial.compare(plain, points).is_a_gain and (spelled := self._callers.spelled(write))):
+                continue
+            loaded = plain if spelled.sources.texts == plain.sources.texts else trial.load(spelled.sources)
+            if loaded:
+                yield Draft(loaded, (), frozenset({title}), (title,), spelled.report, spelled.spares)
 
     def _is_cured(self, draft: Draft) -> bool:
         return bool(self._symptom and not self._trial.fails(draft.loaded, self._symptom.cause, self._witnesses).any())
@@ -259,7 +263,7 @@ class Drafter:
 
     def _sample(self, formula: Formula, layout: Layout, editor: Editor, rows: Rows) -> Sample:
         arithmetic, tolerance = self._arithmetic(formula, layout, editor), self._tolerance(formula, layout)
-        return Sample(formula.program, rows, arithmetic, tolerance, self._trial.checkpoint)
+        return Sample(formula.program, rows, arithmetic, tolerance, self._trial.checkpoint, formula.read_elsewhere)
 
     def _arithmetic(self, formula: Formula, layout: Layout, editor: Editor) -> Arithmetic:
         raising = frozenset(layout.raising)

@@ -27,7 +27,7 @@ MOST_OFFERS = 3
 # Each step changes a formula that no earlier one has, or takes a finding away. Few models have more of either.
 _MOST_STEPS = 100
 # Seconds after which the search stops, unless the user gives a time. Few searches take a tenth of it.
-DEFAULT_SECONDS = 45.0
+DEFAULT_SECONDS = 60.0
 
 # Is told what is being repaired, how many of the steps that are known are done, and how many there are.
 OnProgress = Callable[[str, int, int], None]

@@ -40,7 +40,7 @@ SMALL = "input x in [1e-18, 1] log; "
         (
             "input s[3] in [-900, 900]; ",
             "let p = exp(s) / sum(exp(s))",
-            "let p = exp(s - max(s)) / sum(exp(s - max(s)))",
+            "let top = max(s); let p = exp(s - top) / sum(exp(s - top))",
         ),
         (
             "input x[3] in [1e8, 1.0000001e8]; ",

@@ -40,7 +40,7 @@ def fix(
     time: Annotated[
         float | None,
         typer.Option(
-            metavar="SECONDS", help="Stop searching after this long, and verify what was found.  [default: 45]"
+            metavar="SECONDS", help="Stop searching after this long, and verify what was found.  [default: 60]"
         ),
     ] = None,
     budget: Annotated[

@@ -88,7 +88,9 @@ class ModelEditor(Editor):
         given += tuple(each.name for each in statements if isinstance(each, tree.Input))
         return [each.text for each in given if each.text in known and len(known[each.text].shape) == 1]
 
-    def shift(self, span: Span, shift: Shift) -> Sources | None:
+    def shift(self, span: Span, shift: Shift, spelling: Spelling) -> Sources | None:
+        if spelling != Spelling() or shift.centre not in ("first", "largest", "smallest"):
+            return None
         file = self._file(span.file)
         scope, edits = file.scope_of(span), []
         own = [

@@ -15,11 +15,18 @@ from aporia.frontends.printing import Strength
 from aporia.frontends.python.flow import FUNCTION, Flow
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports, in_namespace
 from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, as_float, binding_of
-from aporia.frontends.python.sequences import is_preamble, kahan_lines, sequences_of, shifting_lines
+from aporia.frontends.python.sequences import (
+    REDUCING_METHODS,
+    Axis,
+    is_preamble,
+    kahan_lines,
+    sequences_of,
+    shifting_lines,
+)
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.operators import LIBRARY
-from aporia.ir.terms import Term, name
+from aporia.ir.terms import Term, name, parts_of
 from aporia.source.edits import Edit
 from aporia.source.numerals import number
 from aporia.source.sources import Sources
@@ -81,6 +88,9 @@ class PythonEditor(Editor):
         return "" if is_statement else super().copy(span)
 
     def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
+        wholes = [term for each in replacements for term in (each.term, *(value for _, value in each.lets))]
+        if spelling.allows_empty and not any(part.text == "largest" for part in parts_of(wholes)):
+            return None
         files = {each.span.file: _PythonFile(self.sources, each.span.file) for each in replacements}
         try:
             edits = [edit for each in replacements for edit in files[each.span.file].replacing(each, spelling)]
@@ -98,10 +108,13 @@ class PythonEditor(Editor):
         function = self._file(span.file).function_at(span)
         return sequences_of(function, known) if function else []
 
-    def shift(self, span: Span, shift: Shift) -> Sources | None:
+    def shift(self, span: Span, shift: Shift, spelling: Spelling) -> Sources | None:
         file = _PythonFile(self.sources, span.file)
-        edits = list(file.shifting(span, shift))
-        return self.sources.edited([*edits, *file.imports.edits]) if edits else None
+        try:
+            edits = list(file.shifting(span, shift, spelling))
+        except _Unwritable:
+            return None
+        return self.sources.edited([*edits, *file.imports.edits])
 
     def compensate(self, spans: Sequence[Span]) -> Sources | None:
         files = {span.file: _PythonFile(self.sources, span.file) for span in spans if self.shape(span)}
@@ -212,6 +225,8 @@ class _PythonFile(EditedFile):
         may_be_skipped = any(isinstance(each, _OWN_RULES) for each in self.flow.around(node))
         has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and not indent.strip()
         old = Term("source", text=self._one_line(node))
+        if printer.is_for_arrays or printer.with_numpy:
+            replacement = Axis.of(self.flow.function_of(node) or statement).applied_to(replacement)
         if not has_room_above:
             replacement = Replacement(replacement.span, replacement.without_lets())
         replacement, old, calls = self._with_effects_named(replacement, old, node, spelling)
@@ -360,22 +375,34 @@ class _PythonFile(EditedFile):
         around = self.flow.around(self.expressions[span]) if span in self.expressions else ()
         return next((each for each in around if isinstance(each, ast.FunctionDef)), None)
 
-    def shifting(self, span: Span, shift: Shift) -> Iterator[Edit]:
-        if not (function := self.function_at(span)):
-            return
-        printer = self.printer(function.body[-1], Spelling())
-        numpy = printer if printer.is_for_arrays else printer.with_numpy
-        lines, origins = shifting_lines(function, shift, numpy.function if numpy else None)
+    def shifting(self, span: Span, shift: Shift, spelling: Spelling) -> Iterator[Edit]:
+        """Raises `_Unwritable`."""
+        function = self.function_at(span)
+        if not function or spelling.for_floats_only or spelling.is_quiet:
+            raise _Unwritable
+        printer = self.printer(function.body[-1], spelling)
+        taken = "\n".join(self.lines[function.lineno - 1 : function.end_lineno])
+        stem = free_name("scale" if shift.centre == "size" else "origin", taken, set())
+        lines, origins = shifting_lines(function, shift, printer.with_numpy or printer, stem)
         first = next(each for each in function.body if not is_preamble(each, function, shift.names))
-        start = start_of(self.span(first))
-        yield Edit(start, "".join(line + self.line_ending + self.before(start) for line in lines))
-        returned = (each.value for each in ast.walk(function) if isinstance(each, ast.Return) and each.value)
-        for value in returned if shift.is_restored else ():
+        line = first.lineno
+        while line - 1 in self.comments and self.lines[line - 2].lstrip().startswith("#"):
+            line -= 1  # a comment stays with the statement below it
+        indent = self.before(self.span(first))
+        yield Edit(Span(line, 1, line, 1, self.name), "".join(indent + each + self.line_ending for each in lines))
+        returns = [each for each in ast.walk(function) if isinstance(each, ast.Return) and each.lineno >= first.lineno]
+        own = [each.value for each in returns if each.value and self.flow.function_of(each) is function]
+        for value in own if shift.is_restored else ():
             parts = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
             for place, part in enumerate(parts):
-                origin = origins[place] if len(parts) in (1, len(origins)) else f"{origins[0]}[{place}]"
-                own = Term("source", text=self.sources.text_at(self.span(part)))
-                yield Edit(self.span(part), printer.spell(Term("add", (own, Term("name", text=origin)))))
+                if len(origins) == len(parts):
+                    origin = origins[place]
+                elif len(parts) == 1 or shift.centre == "size":
+                    origin = origins[0]
+                else:
+                    origin = name(f"{printer.spell(origins[0])}[{place}]")
+                operands = Term("source", text=self._one_line(part)), origin
+                yield Edit(self.span(part), printer.spell(Term("mul" if shift.centre == "size" else "add", operands)))
 
     def compensating(self, span: Span) -> Iterator[Edit]:
         node = self.expressions[span]
@@ -413,15 +440,15 @@ class _PythonFile(EditedFile):
         if namespaces := sorted(libraries - {MATH, NUMPY}):
             if spelling.in_other_library:
                 raise _Unwritable
-            return PythonPrinter(partial(in_namespace, namespaces[0]), True, has_points)
+            return PythonPrinter(partial(in_namespace, namespaces[0]), True, has_points, None, spelling)
         is_for_arrays = (NUMPY in libraries) != spelling.in_other_library
         if is_for_arrays and not (self.imports.has_numpy or NUMPY in libraries):
             raise _Unwritable  # a repair brings in no new package
-        for_arrays = PythonPrinter(partial(self.imports.name, is_for_arrays=True), True, has_points)
+        for_arrays = PythonPrinter(partial(self.imports.name, is_for_arrays=True), True, has_points, None, spelling)
         if is_for_arrays:
             return for_arrays
         with_numpy = for_arrays if NUMPY in self._libraries_called(function) else None
-        return PythonPrinter(partial(self.imports.name, is_for_arrays=False), False, has_points, with_numpy)
+        return PythonPrinter(partial(self.imports.name, is_for_arrays=False), False, has_points, with_numpy, spelling)
 
     def _libraries_called(self, node: ast.AST) -> set[str]:
         """`math`, `numpy` (which stands for SciPy too), or the name of another that has NumPy's functions."""
@@ -434,6 +461,8 @@ class _PythonFile(EditedFile):
                 libraries.add(MATH if package == MATH else NUMPY)
             elif is_elementary and isinstance(owner, ast.Name) and owner.id != "self":
                 libraries.add(owner.id)
+            elif isinstance(call.func, ast.Attribute) and call.func.attr in REDUCING_METHODS and self.imports.has_numpy:
+                libraries.add(NUMPY)
         return libraries
 
     def _in_lines(self, term: Term, printer: PythonPrinter, indent: str, used: int) -> str:

@@ -17,12 +17,12 @@ _NEW_IMPORTS = {
 }
 _BUILT_IN = ("abs", "min", "max", "sum", "len")
 _IN_MATH = {
-    **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "fma", "fsum")},
+    **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "fma", "fsum", "isfinite")},
     **{name: name for name, library in LIBRARY.items() if library.c} | {"ln": "log"},
 }
 _IN_NUMPY = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "sign", "abs", "where", "clip")},
-    **{name: name for name in ("sum", "mean", "dot", "cross", "asarray", "errstate", "nan_to_num")},
+    **{name: name for name in ("sum", "mean", "dot", "cross", "asarray", "errstate", "nan_to_num", "size", "squeeze")},
     **{name: library.numpy for name, library in LIBRARY.items() if library.numpy},
     **{"min": "minimum", "max": "maximum", "largest": "max", "smallest": "min", "norm": "linalg.norm"},
 }

@@ -3,9 +3,9 @@
 import ast
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from aporia.frontends.editing import ARRAY, REDUCTIONS
+from aporia.frontends.editing import ARRAY, REDUCTIONS, Spelling
 from aporia.frontends.printing import INFIX, Printed, Strength, TermPrinter
 from aporia.ir.terms import Term, apply, name
 from aporia.source.numerals import number
@@ -27,6 +27,7 @@ class PythonPrinter(TermPrinter):
     is_for_arrays: bool = False
     has_points: bool = False  # whole numbers are written as `2.0`
     with_numpy: "PythonPrinter | None" = None  # for whole arrays, if the function has NumPy
+    spelling: Spelling = field(default_factory=Spelling)
 
     power = " ** "
 
@@ -35,6 +36,8 @@ class PythonPrinter(TermPrinter):
         match op:
             case "call" if term.text in REDUCTIONS and term.text != "len" and not self.is_for_arrays:
                 return self.with_numpy.printed(term) if self.with_numpy else self._by_elements(term)
+            case "call" if term.text in ("largest", "smallest"):
+                return self._extreme(term)
             case "pow" if args[1].op == "number":  # with no point, and no brackets for its sign
                 return self.operation(op, [self.printed(args[0]), Printed(PythonPrinter().spell(args[1]))])
             case "min" if self.is_for_arrays and args[0].op == "max":
@@ -70,9 +73,19 @@ class PythonPrinter(TermPrinter):
         except SyntaxError:
             return Strength.LOOSEST
 
+    def _extreme(self, term: Term) -> Printed:
+        """Of a NumPy array."""
+        printed = super().printed(term)
+        if self.spelling.allows_infinity:
+            printed = Printed(f"{self.function('nan_to_num')}({printed.text}, posinf=0, neginf=0)")
+        if self.spelling.allows_empty:
+            array = next(each for each in term.parts() if each.unit == ARRAY)
+            return Printed(f"{printed.text} if {self.function('size')}({array.text}) else 0", Strength.LOOSEST)
+        return printed
+
     def _by_elements(self, reduction: Term) -> Printed:
         """For lists, as a generator."""
-        function, (element,) = reduction.text, reduction.args
+        function, element = reduction.text, reduction.args[0]
         arrays = [each for each in element.parts() if each.unit == ARRAY]
         if function == "norm":
             return self.printed(apply("sqrt", Term("call", (apply("pow", element, Term("number", value=2)),), "sum")))
@@ -84,7 +97,15 @@ class PythonPrinter(TermPrinter):
         }
         source = arrays[0].text if len(arrays) == 1 else f"zip({', '.join(each.text for each in arrays)})"
         generator = f"{self.spell(element.replaced(names))} for {', '.join(map(repr, names.values()))} in {source}"
-        return Printed(f"{'max' if function == 'largest' else function}({source if element in names else generator})")
+        values = source if element in names else generator
+        if function == "sum":
+            return Printed(f"sum({values})")
+        if (self.spelling.allows_empty or self.spelling.allows_infinity) and element not in names:
+            values = f"({values})"
+        if self.spelling.allows_infinity:
+            values = f"filter({self.function('isfinite')}, {values})"
+        default = ", default=0" if self.spelling.allows_empty else ""
+        return Printed(f"{'max' if function == 'largest' else 'min'}({values}{default})")
 
 
 def as_float(term: Term) -> Term:

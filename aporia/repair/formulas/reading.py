@@ -52,6 +52,7 @@ class Formula:
     instances: tuple[Instance, ...]
     scope: Calls
     is_shared: bool  # other code may call it, with any values of its free names
+    read_elsewhere: tuple[Term, ...]  # those of its defined names that code outside it reads too
 
     def holds(self, span: Span) -> bool:
         return any(each.span.covers(span) for each in self.placed)
@@ -70,7 +71,8 @@ def formulas_behind(registers: list[Register], layout: Layout, editor: Editor) -
         if span not in sites and len(formulas) < _MOST_FORMULAS and (program := reader.read()):
             sites.add(span)
             instances = _instances(reader, program, layout, editor)
-            formulas.append(Formula(program, reader.placed, instances, scope, editor.is_shared(span)))
+            elsewhere = reader.read_elsewhere(program)
+            formulas.append(Formula(program, reader.placed, instances, scope, editor.is_shared(span), elsewhere))
             further = reader.further
         elif span in sites and len(pending) > MOST_PARTS:
             continue
@@ -129,6 +131,15 @@ class _FormulaReader:
                 return None
         self.placed = (*reversed(defined.values()), root)
         return Program(tuple(reversed(defined)), tuple(each.term for each in self.placed))
+
+    def read_elsewhere(self, program: Program) -> tuple[Term, ...]:
+        layout = self._layout
+        read = {result.register for result in layout.model.results}
+        for register, definition in layout.definitions.items():
+            place = place_in(self.scope, definition)
+            if place and place != NOWHERE and not any(each.span.covers(place) for each in self.placed):
+                read.update(layout.read_by(register))
+        return tuple(each for each in program.names if self._registers[each] in read)
 
     def _definition(self, register: Register, use: tuple[str, Span] | None = None) -> WrittenTerm | None:
         """`use` is the name that stands for the value, and where the formula ends."""

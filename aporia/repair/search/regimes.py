@@ -32,6 +32,7 @@ class _Split(NamedTuple):
     test: Test
     rows: Ints  # in the test's order
     below: int  # how many of them are on the lower side
+    leeway: tuple[float, float]  # any threshold above the first and up to the second does about as well
 
 
 def tests_for(sample: Sample) -> list[Test]:
@@ -44,6 +45,18 @@ def tests_for(sample: Sample) -> list[Test]:
             terms += [part, *part.args, *(term for _, term in parts)]
         elif len(part.args) == 1 or part.op == "pow":
             terms += part.args
+    return _tests_of(terms, sample, program)[:_MOST_TESTS]
+
+
+def tests_of_new_forms(sample: Sample, versions: Sequence[Program]) -> list[Test]:
+    """The size of each new `expm1`'s argument: small just where that is needed, and NaN where it has no value."""
+    parts = (part for version in versions for place in version.live for part in version.expressions[place].parts())
+    arguments = [part.args[0] for part in parts if part.op == "expm1" and part not in sample.original.parts]
+    safe = [each for each in arguments if not any(part.op in sample.arithmetic.raising for part in each.parts())]
+    return [test for test in _tests_of(safe, sample, sample.original) if test.term.op == "abs"][:_TRIED]
+
+
+def _tests_of(terms: Sequence[Term], sample: Sample, program: Program) -> list[Test]:
     tests, seen = [], set()
     for term in sorted(dict.fromkeys(terms), key=lambda each: each.size):
         product = factors(term, {})
@@ -51,13 +64,13 @@ def tests_for(sample: Sample) -> list[Test]:
         values = sample.values(term, program)
         if term.size > _LONGEST_TEST or values.dtype == bool:
             continue
-        for each, own in ((term, values), (apply("abs", term), np.abs(values))):
-            own = np.nan_to_num(own.astype(float), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+        for each, own, nan in ((term, values, -np.inf), (apply("abs", term), np.abs(values), np.inf)):
+            own = np.nan_to_num(own.astype(float), nan=nan, posinf=np.inf, neginf=-np.inf)
             order = np.argsort(own, kind="stable")
             if (key := (order.tobytes(), int((own > 0).sum()))) not in seen and own.min() < own.max():
                 seen.add(key)
                 tests.append(Test(each, own, order))
-    return tests[:_MOST_TESTS]
+    return tests
 
 
 class Regimes:
@@ -103,7 +116,10 @@ class Regimes:
         first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(totals))
         level = first + np.flatnonzero(np.isfinite(totals[first:last]))
         middle = best if is_sign[best] else int(level[len(level) // 2])
-        yield _Split(float(totals[middle]), test, order, middle + 1)
+        near = [middle] if is_sign[best] else level[len(level) // 4 : len(level) - len(level) // 4]
+        yield _Split(
+            float(totals[middle]), test, order, middle + 1, (float(values[near[0]]), float(values[near[-1] + 1]))
+        )
 
     def _condition(self, split: _Split) -> Term:
         """True on the lower side."""
@@ -113,6 +129,8 @@ class Regimes:
             return apply("eq", *term.args, ZERO) if term.op == "abs" else apply("le", term, ZERO)
         lo, hi = max(lo, -1e300), min(hi, 1e300)
         middle = math.copysign(math.sqrt(abs(lo)) * math.sqrt(abs(hi)), hi)
+        if lo * hi > 0 and split.leeway[0] * split.leeway[1] > 0:
+            lo, hi = max(split.leeway[0], -1e300), min(split.leeway[1], 1e300)
         threshold = roundest(math.nextafter(lo, hi), hi, middle)
         decade = math.copysign(10.0 ** round(math.log10(abs(middle))), hi) if middle else 0.0
         return apply("lt", term, number(float(f"{decade:g}") if threshold and lo < decade <= hi else threshold))

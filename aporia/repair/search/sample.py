@@ -1,7 +1,7 @@
 """Points with the formula's exact value at each, and how far any version of it is from them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +27,8 @@ _MOST_KEPT = 6000
 # Outside the ranges, the original is right if it keeps half of its bits. Another version may then lose this many bits
 # more than it does, or this share of all the bits.
 _FURTHER_BITS, _HARMLESS_SHARE = 3.0, 0.25
+# An error of this share of the bits can be seen. It comes from a name if it is within so many bits of the name's own.
+_VISIBLE_SHARE, _INHERITED_BITS = 0.38, 3.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,13 @@ class Tolerance:
 
 class Sample:
     def __init__(
-        self, original: Program, rows: Rows, arithmetic: Arithmetic, tolerance: Tolerance, checkpoint: Checkpoint
+        self,
+        original: Program,
+        rows: Rows,
+        arithmetic: Arithmetic,
+        tolerance: Tolerance,
+        checkpoint: Checkpoint,
+        read_elsewhere: Sequence[Term] = (),
     ) -> None:
         self.original, self.arithmetic, self.tolerance = original, arithmetic, tolerance
         self._columns = {name: values.astype(arithmetic.kind) for name, values in rows.columns.items()}
@@ -101,6 +109,23 @@ class Sample:
         allowed = np.fmin(np.fmax(explained, _HARMLESS_SHARE * every), every / 2) - tolerance.free_bits
         allowed = np.where(old + tolerance.free_bits < every / 2, np.fmax(allowed, old + _FURTHER_BITS), np.inf)
         self.failing_bits = np.where(rows.is_outside, allowed, self.failing_bits)
+        if read_elsewhere:
+            self._keep_inherited_errors(old + tolerance.free_bits, read_elsewhere)
+
+    def _keep_inherited_errors(self, old_bits: Floats, read_elsewhere: Sequence[Term]) -> None:
+        """Outside the ranges, a version must give the original's very value where that is off because a name is.
+
+        Other code reads the same name, so the two errors may cancel, as in `x / (x - 1)` for a large `x`.
+        """
+        visible = _VISIBLE_SHARE * self.arithmetic.format.bits
+        old = self.values(self.original.root, self.original)
+        for row in np.flatnonzero(
+            self.is_outside & (old_bits > visible) & (old_bits < NO_VALUE) & ~np.isnan(self.exact)
+        ):
+            with self.probe(int(row), self.original) as probe:
+                inherited = max(map(probe.bits, read_elsewhere))
+            if old_bits[row] - _INHERITED_BITS < inherited < ALL_WRONG:
+                self.exact[row], self.failing_bits[row] = old[row], visible - self.tolerance.free_bits
 
     def bits(self, program: Program) -> Floats:
         """How many bits are wrong at each point. Where the formula has no value, it is wrong to give one."""

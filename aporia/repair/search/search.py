@@ -11,7 +11,7 @@ from aporia.ir.terms import Term
 from aporia.repair.algebra.probe import HARMLESS_BITS, NO_VALUE, Probe
 from aporia.repair.algebra.rewriting import Change, Rewriter, faulty_parts
 from aporia.repair.search.programs import Program, Reason, names_in
-from aporia.repair.search.regimes import Regimes, tests_for
+from aporia.repair.search.regimes import Regimes, tests_for, tests_of_new_forms
 from aporia.repair.search.sample import Sample
 
 # How many bits of mean error one more operation must save: in the repair, and in a shorter and a longer one.
@@ -180,7 +180,9 @@ class Search:
         growths = np.array([each.growth for each in usable])
         totals = losses.sum(axis=1) + price * growths
         kept = _covering(losses, totals, price * growths)
-        regimes = Regimes([usable[index].program for index in kept], losses[kept], growths[kept], self._tests, price)
+        programs = [usable[index].program for index in kept]
+        further = tests_of_new_forms(self._sample, programs) if self._sample.is_outside.any() else []
+        regimes = Regimes(programs, losses[kept], growths[kept], [*self._tests, *further], price)
         joins = [program for _, program in regimes.joined(self._sample.is_judged, 2)]
         allowed = MOST_IFS + self.original.program.ifs()
         finalists = [self._scored(each) for each in joins if each not in self._refused and each.ifs() <= allowed]

@@ -40,6 +40,8 @@ class Judge:
         old = self._old
         if old.error or old.arithmetic_warning or not new.arithmetic_warning:
             return ""
+        if not all(map(_is_finite, (*old.values, *new.values))):
+            return ""  # a NaN or an infinity deserves one
         return f"is silent; after the change it warns: {new.arithmetic_warning}"
 
     def _keeps_the_error(self, new: Outcome) -> bool:
@@ -58,7 +60,7 @@ class Judge:
             is_overflow = not all(map(_is_finite, old.values)) and self._overflowed()
             if new.error and (has_no_answer or is_overflow) and isinstance(new.error, (ArithmeticError, ValueError)):
                 return True
-            if new.error and not new.is_deliberate:
+            if new.error and not (new.is_deliberate or isinstance(new.error, ValueError)):
                 return False
             return any(
                 (type(run.error), run.structure) == (type(new.error), new.structure) and not new.is_endless
@@ -74,13 +76,13 @@ class Judge:
             return _is_nan(new) or not self._has_nan_argument()
         if not _is_nan(new) and old == new:
             return True
+        noisy = (run.values[place] for run in self._noisy_runs() if len(run.values) == len(self._old.values))
         if _is_finite(old) and not _is_finite(new):
-            return False
+            return _is_nan(new) and any(map(_is_nan, noisy))  # if so, it was luck that the old version had a value
         if _is_finite(old) and _distance(old, new) <= tolerance * _size(old) + _NEGLIGIBLE.get(tolerance, 0.0):
             return True
         if self._overflowed():
             return True
-        noisy = (run.values[place] for run in self._noisy_runs() if len(run.values) == len(self._old.values))
         if not _is_finite(old):
             return any(_is_nan(each) or each != old for each in noisy)
         # A run that moves the old value by half of itself shows that it has no digits at all.

@@ -12,6 +12,7 @@ import random
 import sys
 from collections.abc import Callable
 from decimal import Decimal, getcontext
+from fractions import Fraction
 from typing import Any
 
 _BUILTIN_NAME = "_aporia_noise"
@@ -67,6 +68,10 @@ class Noise:
             return function
 
         def noisy(*arguments: Any, **keywords: Any) -> Any:
+            if type(function).__name__ != "ufunc" and name != "pow":  # `math` first rounds these to floats
+                arguments = tuple(
+                    self.perturbed(float(x)) if isinstance(x, (Decimal, Fraction)) else x for x in arguments
+                )
             result = function(*arguments, **keywords)
             self._watch_the_range(name, result, arguments)
             return self.perturbed(result)

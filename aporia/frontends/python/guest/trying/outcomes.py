@@ -16,9 +16,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from .variants import Call
+from .variants import Call, Slot
 
 _DEEPEST = 4
 _MOST_ITEMS = 1000
@@ -80,8 +81,9 @@ def outcome_of(call: Call, seconds: float) -> Outcome:
         warnings.simplefilter("always")
         stack.enter_context(contextlib.redirect_stdout(printed))
         stack.enter_context(contextlib.redirect_stderr(printed))
-        stack.enter_context(_setting(call.function.__globals__, call.globals))
         try:
+            for slot, value in call.globals.items():
+                stack.enter_context(_setting(call.function.__globals__, slot, value))
             with _limited_to(seconds):
                 result = _invoke(call, arguments)
                 if inspect.isgenerator(result):
@@ -180,13 +182,20 @@ def _elements(nested: Any) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _setting(names: dict[str, Any], values: Mapping[str, Any]) -> Iterator[None]:
-    before = {name: names[name] for name in values}
-    names.update(values)
+def _setting(names: dict[str, Any], slot: Slot, value: Any) -> Iterator[None]:
+    holder, key = (names[slot.name], slot.member) if slot.member else (names, slot.name)
+    if isinstance(holder, dict):
+        before, assign = holder[key], holder.__setitem__
+    else:  # a dataclass may be frozen
+        before, assign = (
+            getattr(holder, key),
+            partial(setattr if isinstance(holder, type) else object.__setattr__, holder),
+        )
+    assign(key, value)
     try:
         yield
     finally:
-        names.update(before)
+        assign(key, before)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ from functools import cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from ..failure import is_users_own
+
 # Nothing lies between 1e6 and 1e12: as the length of an array it would fill the memory, and a larger one is refused.
 _SIZES = (1.0, 0.5, 2.0, 0.01, 3.0, 30.0, 500.0, 1e4, 1e6, 1e12, 1e17, 1e-5, 1e-10, 1e-20, 1e100, 1e-100, 1e200, 1e-200)
 FINITE_EDGES = (0.0, *(sign * size for size in _SIZES for sign in (1, -1)))
@@ -25,7 +27,7 @@ _MOST_LITERALS = 8
 
 
 class Slot(NamedTuple):
-    """Something that a caller can set: a parameter or a global, or one attribute or key of a parameter."""
+    """Something that a caller can set: a parameter or a global, or one attribute or key of either."""
 
     name: str
     member: str = ""
@@ -39,13 +41,13 @@ class Slot(NamedTuple):
 class Call:
     function: FunctionType
     arguments: Mapping[str, Any]  # by parameter, with the defaults filled in
-    globals: Mapping[str, Any] = field(default_factory=dict)  # to set while it runs
+    globals: Mapping[Slot, Any] = field(default_factory=dict)  # to set while it runs
     kind: str = ""  # of the arguments, if that is not the one that was seen
 
     def value_of(self, slot: Slot) -> Any:
-        if slot.is_global:
-            return self.globals.get(slot.name, self.function.__globals__[slot.name])
-        whole = self.arguments[slot.name]
+        if slot in self.globals:
+            return self.globals[slot]
+        whole = (self.function.__globals__ if slot.is_global else self.arguments)[slot.name]
         if not slot.member:
             return whole
         return whole[slot.member] if isinstance(whole, dict) else getattr(whole, slot.member)
@@ -54,7 +56,7 @@ class Call:
         arguments, names = dict(self.arguments), dict(self.globals)
         for slot, value in values.items():
             if slot.is_global:
-                names[slot.name] = value
+                names[slot] = value
             elif slot.member:
                 arguments[slot.name] = _with_member(arguments[slot.name], slot.member, value)
             else:
@@ -116,17 +118,33 @@ class Variants:
     def _slots(self, call: Call) -> Iterator[Slot]:
         for name, value in call.arguments.items():
             yield Slot(name)
-            if isinstance(value, dict):
-                yield from (Slot(name, key) for key in value if isinstance(key, str) and key)
-            elif type(value).__module__.partition(".")[0] not in ("builtins", "numpy"):
-                for member in sorted(self._words):
-                    held = inspect.getattr_static(value, member, inspect)
-                    is_field = member in getattr(value, "_fields", getattr(value, "__slots__", ()))
-                    if (is_field and hasattr(value, member)) or _is_plain(held) or _is_sequence_of_floats(held):
-                        yield Slot(name, member)
-        for name in sorted(self._words):
-            if type(call.function.__globals__.get(name)) in (bool, int, float, str) and not _is_of_math(call, name):
+            if not (inspect.ismodule(value) or isinstance(value, type)):
+                yield from (Slot(name, member) for member in self._members_of(value))
+        names = call.function.__globals__
+        for name in sorted(self._words.intersection(names)):
+            value = names[name]
+            if type(value) in (bool, int, float, str) and getattr(math, name, None) != value:
                 yield Slot(name, is_global=True)
+            elif not inspect.ismodule(value) or is_users_own(getattr(value, "__file__", None) or "<built in>"):
+                members = (each for each in self._members_of(value) if each in (*self._words, *self._literals))
+                is_fixed = isinstance(value, tuple) or hasattr(value, "__members__")
+                yield from (Slot(name, member, is_global=True) for member in members if not is_fixed)
+
+    def _members_of(self, value: Any) -> Iterator[str]:
+        """Its keys; or those of its attributes that hold plain values, and that the code names."""
+        if isinstance(value, dict):
+            yield from (key for key in value if isinstance(key, str) and key)
+        elif (
+            inspect.ismodule(value)
+            or type(value).__module__.partition(".")[0] not in ("builtins", "numpy")
+            or isinstance(value, type)
+        ):
+            fields = getattr(type(value), "_fields", getattr(type(value), "__slots__", ()))
+            for member in sorted(self._words):
+                held = inspect.getattr_static(value, member, inspect)
+                is_settable = _is_plain(held) or _is_sequence_of_floats(held)
+                if not member.startswith("__") and (is_settable or (member in fields and hasattr(value, member))):
+                    yield member
 
     def _ordinary_call(self, lo: float, hi: float) -> Call:
         first = self._seen[0]
@@ -173,7 +191,8 @@ class Variants:
         """Each kind is given to all the arguments at once, and to each on its own."""
         numbers = [slot for slot in self._numbers if not slot.is_global]
         counts = [slot for slot in self.options if not slot.is_global and type(base.value_of(slot)) is int]
-        for slots, kinds in ((numbers, self._kinds_of_number()), (self._sequences, self._kinds_of_sequence())):
+        sequences = [slot for slot in self._sequences if not slot.is_global]
+        for slots, kinds in ((numbers, self._kinds_of_number()), (sequences, self._kinds_of_sequence())):
             for kind, convert in kinds:
                 singles = [[slot] for slot in slots] if len(slots) > 1 else []
                 if slots is numbers and kind == "int array":
@@ -272,11 +291,6 @@ def _stacked(values: Any, offsets: Sequence[float], axis: int) -> Any:
 
 def _is_plain(value: Any) -> bool:
     return value is None or isinstance(value, (bool, int, float, str))
-
-
-def _is_of_math(call: Call, name: str) -> bool:
-    """As after `from math import pi`."""
-    return bool(getattr(math, name, None) == call.function.__globals__[name])
 
 
 def _is_float(value: Any) -> bool:
