@@ -43,7 +43,7 @@ class CallerCheck:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self._callers: Callers | None = callers_of(trial.loaded)
-        self._reports: dict[tuple[str, ...], CallReport] = {}
+        self._reports = trial.call_reports
 
     @property
     def makes_real_calls(self) -> bool:

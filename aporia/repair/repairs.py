@@ -98,13 +98,17 @@ class Repairer:
         self.seconds = settings.time or DEFAULT_SECONDS
         self._deadline = time.monotonic() + self.seconds
         self._searched: set[Hashable] = set()
-        self.suggestions: list[Suggestion] = []
+        self._suggestions: dict[Hashable, Suggestion] = {}
         self.ran_out_of_time = False
 
     @property
     def report(self) -> Report:
         """Of the model as it was given, under the settings that repairs are verified with."""
         return self._first.campaign(self._first.loaded).report
+
+    @property
+    def suggestions(self) -> list[Suggestion]:
+        return list(self._suggestions.values())
 
     def each_alone(self, report: Report) -> list[Repair]:
         """A repair of several findings is listed once."""
@@ -184,13 +188,17 @@ class Repairer:
         tested = [offer if offer.repair.breaks else self._tested(offer) for offer in offers]
         harmless = [offer for offer in tested if not offer.repair.breaks]
         if tested and not harmless:
-            repair = replace(tested[0].repair, kind="suggestion", verified="")
-            if all(
-                repair.fix.title != each.repair.fix.title or repair.breaks != each.repair.breaks
-                for each in self.suggestions
-            ):
-                self.suggestions.append(Suggestion(repair, self._trial.campaign(self._trial.loaded).report))
+            self._suggest(replace(tested[0].repair, kind="suggestion", verified=""))
         return harmless
+
+    def _suggest(self, repair: Repair) -> None:
+        """One that was made before, for another finding or on an earlier text, is listed once."""
+        before = self._trial.campaign(self._trial.loaded).report
+        key = tuple(edit.text for edit in repair.fix.edits)
+        earlier = self._suggestions.get(key)
+        if earlier and earlier.before is before:
+            repair = replace(repair, findings=tuple(dict.fromkeys((*earlier.repair.findings, *repair.findings))))
+        self._suggestions[key] = Suggestion(repair, before)
 
     def _tested(self, offer: _Offer) -> _Offer:
         start = time.monotonic()

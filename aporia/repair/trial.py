@@ -16,6 +16,7 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
+from aporia.frontends.callers import CallReport
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.builder import without_guards
 from aporia.ir.model import Guard, Model, Require, walk
@@ -57,6 +58,7 @@ class Trial:
             settings, budget=budget, strategy="adaptive", prove=True, minimise=False, time=None, ablate=()
         )
         self.campaigns: dict[tuple[str, ...], Analysis] = {}
+        self.call_reports: dict[tuple[str, ...], CallReport] = {}  # both by the changed texts
 
     def after(self, changed: LoadedModel) -> "Trial":
         trial = Trial(changed, self.settings, self.checkpoint)

@@ -66,8 +66,9 @@ class Judge:
                 (type(run.error), run.structure) == (type(new.error), new.structure) and not new.is_endless
                 for run in self._noisy_runs()
             )
-        if any(map(_is_nan, old.values)) and self._has_infinite_argument():
-            return True  # it had no answer for that infinity
+        is_one_vector = old.structure[0] in ("ndarray", "list") and not self._call.kind
+        if is_one_vector and any(map(_is_nan, old.values)) and not self._has_nan_argument():
+            return True  # a vector with a NaN in it is no answer
         return all(self._keeps_the_value(place, value) for place, value in enumerate(new.values))
 
     def _keeps_the_value(self, place: int, new: Any) -> bool:
@@ -104,9 +105,6 @@ class Judge:
 
     def _has_nan_argument(self) -> bool:
         return any(map(math.isnan, _floats_in([*self._call.arguments.values(), *self._call.globals.values()])))
-
-    def _has_infinite_argument(self) -> bool:
-        return any(map(math.isinf, _floats_in([*self._call.arguments.values(), *self._call.globals.values()])))
 
     def _noisy_runs(self) -> Iterator[Outcome]:
         """Each is made when it is first needed."""

@@ -27,6 +27,7 @@ _MOST_ITEMS = 1000
 _TOLERANCES = {"float32": 1e-4, "complex64": 1e-4, "float16": 1e-2, "Decimal": 1e-20, "Fraction": 0.0}
 _TOLERANCE = 1e-9
 _NUMERALS = re.compile(r"[-+]?(\d[\d.]*(e[-+]?\d+)?|\bnan\b|\binf\b)")
+_OF_ARITHMETIC = re.compile("encountered in|Mean of empty slice|Degrees of freedom")  # NumPy's own warnings
 _REPR = reprlib.Repr()
 _REPR.maxother = _REPR.maxstring = 70
 _REPR.maxlist = _REPR.maxtuple = 8
@@ -98,9 +99,11 @@ def outcome_of(call: Call, seconds: float) -> Outcome:
         _record(value, outcome, _DEEPEST)
     if call.kind == "float64":  # a subclass of `float`, for which `math` gives a plain one
         outcome.structure = ["float" if each == "float64" else each for each in outcome.structure]
+    if "float32" in call.kind:  # the result can be no better, whatever its type
+        outcome.tolerances = [max(each, _TOLERANCES["float32"]) for each in outcome.tolerances]
     outcome.messages = _NUMERALS.sub("#", printed.getvalue()).splitlines()
     for warning in warned:
-        if warning.category is RuntimeWarning and "encountered in" in str(warning.message):
+        if warning.category is RuntimeWarning and _OF_ARITHMETIC.search(str(warning.message)):
             outcome.arithmetic_warning = outcome.arithmetic_warning or str(warning.message)
         elif warning.category.__name__ != "ComplexWarning":
             outcome.messages.append(_NUMERALS.sub("#", f"{warning.category.__name__}: {warning.message}"))
@@ -111,6 +114,8 @@ def outcome_of(call: Call, seconds: float) -> Outcome:
 def shown_value(value: Any) -> str:
     if type(value).__name__ == "ndarray":
         return f"array({_REPR.repr(value.tolist())}{'' if value.dtype == float else f', {value.dtype}'})"
+    if isinstance(value, Iterator):
+        return "<an iterator>"
     return " ".join(_REPR.repr(value).split())
 
 
