@@ -154,7 +154,8 @@ def _fsum(m: Machine, iterable: Any) -> Any:
 
 
 def _dist(m: Machine, p: Any, q: Any) -> Any:
-    return _floating(_hypot)(m, *[binary(m, "sub", a, b) for a, b in items(m, zipped(m, p, q, strict=True))])
+    pairs = [[mean(m, float, x) for x in pair] for pair in items(m, zipped(m, p, q, strict=True))]
+    return _floating(_hypot)(m, *[binary(m, "sub", a, b) for a, b in pairs])
 
 
 def _of_numbers(name: str, kernel: Run) -> Run:

@@ -25,6 +25,17 @@ def _times(logarithm: str) -> Kernel:
     return kernel
 
 
+def _at_finite(kernel: Kernel) -> Kernel:
+    """For a function that differs from A-IR's at infinity."""
+
+    def checked(m: Machine, x: Any) -> Any:
+        value = kernel(m, x)
+        m.refuse_if(lambda: m.is_infinite(x), "SciPy's value at infinity is not followed", value)
+        return value
+
+    return checked
+
+
 def _logit(m: Machine, p: Any) -> Any:
     if tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2])) < (1, 15):
         return m.op("ln", m.op("div", p, m.op("sub", 1.0, p)))
@@ -51,10 +62,10 @@ _KERNELS: dict[str, Kernel] = {
     **renamed(ndtr="normcdf", psi="digamma"),
     **renamed(jv="besselj", yv="bessely", iv="besseli", kv="besselk", ive="besselie", kve="besselke"),
     **{f"{kind}{order}": operation(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
-    **{f"{kind}{order}e": operation(f"bessel{kind}e", order) for kind in "ik" for order in (0, 1)},
+    **{f"{kind}{order}e": _at_finite(operation(f"bessel{kind}e", order)) for kind in "ik" for order in (0, 1)},
     "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
     "logit": _logit,
-    "gammaln": lambda m, x: m.pick(m.test("eq", x, -math.inf), x, m.op("lgamma", x)),
+    "gammaln": _at_finite(operation("lgamma")),
     "exp10": operation("pow", 10.0),
     "xlogy": _times("ln"),
     "xlog1py": _times("log1p"),

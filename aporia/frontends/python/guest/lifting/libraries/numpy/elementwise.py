@@ -43,10 +43,11 @@ def _ignoring_nan(name: str) -> Kernel:
 def _power(m: Machine, a: Any, b: Any) -> Any:
     """NumPy takes short cuts for some fixed exponents."""
     value = m.op("pow", a, b)
-    if not isinstance(b, Number):
-        m.has_product_square |= bool(b == 2)
-        if b == 0.5:
-            m.refuse_if(lambda: m.test("eq", a, -math.inf), "the root of -inf is inf or NaN", value)
+    m.has_product_square |= not isinstance(b, Number) and bool(b == 2)
+    if isinstance(b, Number) or b == 0.5:
+        m.refuse_if(
+            lambda: m.both(m.test("eq", b, 0.5), m.test("eq", a, -math.inf)), "the root of -inf is inf or NaN", value
+        )
     return value
 
 

@@ -153,6 +153,7 @@ def _where(m: Machine, condition: Any, *choices: Any) -> Any:
 
 
 def _select(m: Machine, condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    condlist, choicelist = items(m, condlist), items(m, choicelist)
     if not condlist or len(condlist) != len(choicelist):
         m.throw(ValueError("select needs as many choices as conditions, and at least one"))
     if any(as_array(m, each, masked=True).kind is not np.bool_ for each in condlist):
