@@ -81,7 +81,8 @@ class PythonFunction(RealFunction):
             own = [versions.libraries.get(each) for each in ("libc", name.partition(".")[0])]
             approximated = frozenset(lifted_to & LIBRARY.keys())
             libraries.append(LibraryFunction(name, arity, approximated, f"{versions.version} {own}"))
-        return Lifted(model, with_arms, versions, tuple(libraries), listing.reordered)
+        is_reordered = listing.reordered or not LIBRARY.keys().isdisjoint(listing.contested)
+        return Lifted(model, with_arms, versions, tuple(libraries), is_reordered)
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
         if self.failure:

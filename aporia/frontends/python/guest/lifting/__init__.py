@@ -69,6 +69,7 @@ def lift(
         *(list(m.errors), list(m.origins), {file: source.text for file, source in m.sources.items()}),
         reordered=m.is_reordered,
         providers=sorted(m.providers, key=str),
+        contested=sorted(m.contested),
     )
 
 

@@ -119,6 +119,8 @@ class Listing:
     sources: dict[str, str]  # the text of each file
     reordered: bool = False  # the real code may round in a way that these instructions do not cover
     providers: list[Provider] = field(default_factory=list)
+    # The operators that two providers compute of the same operands. A-IR takes the two values to be equal.
+    contested: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return {name: _encoded(value) for name, value in vars(self).items()}

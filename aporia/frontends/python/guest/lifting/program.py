@@ -58,6 +58,8 @@ class Program:
         self.has_product_square = False  # and whether some other square is `x * x`, which may differ from that
         self.is_reordered = False  # the real code may round a sum in another order
         self.providers: set[Provider] = set()
+        self.contested: set[str] = set()
+        self._first_providers: dict[object, tuple[str, int] | None] = {}
         self._provider: tuple[str, int] | None = None
         self._registers = itertools.count()
         self._keys: dict[Any, int] = {}
@@ -86,9 +88,9 @@ class Program:
             self._is_implicit = before
 
     @contextmanager
-    def provided_by(self, function: str, arity: int) -> Iterator[None]:
+    def provided_by(self, provider: tuple[str, int] | None) -> Iterator[None]:
         """For the operations that stand for a library's function, whose accuracy is measured before a proof."""
-        before, self._provider = self._provider, (function, arity)
+        before, self._provider = self._provider, provider
         try:
             yield
         finally:
@@ -139,13 +141,18 @@ class Program:
         self.has_product_square |= operator == "mul" and values[0].key == values[1].key
         self.providers.add((operator, self._provider))
         key = self._key((operator, *[value.key for value in values]))
+        is_square = operator == "pow" and not isinstance(operands[1], Number) and operands[1] == 2
+        recipe = operator, frozenset(value.key for value in values)
+        if not is_square and self._first_providers.setdefault(recipe, self._provider) != self._provider:
+            self.contested.add(operator)
         return Number(
             target, BOOL if gives_truth else FLOAT, key, gives_truth, (operator, values) if is_logic else None
         )
 
     def power(self, base: Any, exponent: Any) -> Number:
         """By C's `pow`."""
-        value = self.op("pow", base, exponent)
+        with self.provided_by(None):
+            value = self.op("pow", base, exponent)
         if not isinstance(exponent, Number) and exponent == 2 and isinstance(last := self.block.code[-1], Compute):
             self.library_squares.append(last)
         return value

@@ -132,7 +132,7 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
     elif is_whole_type(kind) and kind is not np.bool_:
         operands = tuple(cast(m, x, kind) if isinstance(x, Number) else x for x in operands)
     module = "numpy" if getattr(np, ufunc.__name__, None) is ufunc else "scipy.special"
-    with m.provided_by(f"{module}.{ufunc.__name__}", ufunc.nin):
+    with m.provided_by((f"{module}.{ufunc.__name__}", ufunc.nin)):
         value = kernel(m, *operands)
     if is_whole_type(kind) and isinstance(value, Number) and kind is not np.bool_:
         if ufunc is np.power:
