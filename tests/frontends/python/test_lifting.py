@@ -51,6 +51,21 @@ def rolled(): return DICE.random() > 2
 def unseeded(): return np.random.default_rng().random() > 2
 def seeded(): return np.random.default_rng(0).random() + random.Random(0).random()
 def late(): return time.time() < 0
+STATE, TANK = {'n': 0, 'last': None}, Tank(1e9)
+def ticked(): return next(TICKS) < 0
+def stepper(count=0):
+    def step():
+        nonlocal count
+        count += 1
+        return count < 0
+    return step
+stepped = stepper()
+def remembered(value, seen=[]):
+    seen.append(value)
+    return len(seen) < 0
+def tabled(key):
+    if key not in STATE: STATE[key] = key / 7
+    return STATE[key]
 def counted():
     global COUNT
     COUNT += 1
@@ -97,6 +112,7 @@ def lifted_model(body):
         "total = 0\ndef add(z):\n    nonlocal total\n    total += z\nadd(x)\nif y > 0: add(y)\nreturn total",
         "regime = 'low' if x < 0 else 'mid' if x < 1 else None\nreturn {'low': 1, 'mid': y}.get(regime, x)",
         "return seeded() * x",
+        "SEEN.append(x)\nSTATE['last'] = y\nreturn tabled(3) * STATE['last'] + (tabled(4) if x > 0 else 0)",
         "step = math.sin if x > 0 else (lambda z: -z)\nreturn step(y)",
         "last = None\nfor k in range(20):\n    if last is not None and last < x: break\n    last = 3 - k / 4\nreturn last",
         "for k in itertools.count(1):\n    if k * k > 10 * x: return k",
@@ -166,8 +182,16 @@ def test_agrees_with_python(body):
         ("return x + rolled()", "draws random numbers"),
         ("return x + unseeded()", "draws random numbers"),
         ("return x + late()", "reads a clock"),
-        ("return x + counted()", "changes a global number"),
+        ("return x + counted()", "keeps state"),
         ("return x + next(TICKS)", "that other code may read too"),
+        ("return x + stepped()", "keeps state"),
+        ("return x + ticked()", "keeps state"),
+        ("return x + remembered(1.0)", "keeps state"),
+        ("return x + TANK.drain(1e-9)", "keeps state"),
+        ("return remembered(x)", "an earlier call may have changed"),
+        ("return TANK.drain(x)", "an earlier call may have changed"),
+        ("STATE['n'] += 1\nreturn x * (STATE['n'] < 3000)", "an earlier call may have changed"),
+        ("last, STATE['last'] = STATE['last'], x\nreturn x if last is None else y", "an earlier call may have changed"),
         ("global COUNT\nCOUNT += 1\nreturn x * COUNT", "it assigns to `COUNT`, which outlives the call"),
         ("return [k * x for k in range(10**6)]", "too many to unroll"),
         ("row = ()\nfor k in range(90_000): row += (x * k + y,)\nreturn row", "too large"),
@@ -195,6 +219,22 @@ def test_a_run_that_reads_an_unwritten_element_is_not_lifted(empty):
         "",
         "NotLifted",
     ]
+
+
+def test_a_run_that_reads_what_an_earlier_call_wrote_to_an_array_is_not_lifted():
+    model = lifted_model("if y > 0: SCRATCH[0] = x\nreturn SCRATCH[0]")
+    assert [error.partition(":")[0] for error in run(model, "scalar", [[1, 1, 0], [1, 0, 0]]).errors] == [
+        "",
+        "NotLifted",
+    ]
+
+
+def test_it_notes_a_function_that_two_libraries_compute_of_one_number():
+    def contested(body):
+        return lifted_and_real(source_of(body), [], lift)[0]["contested"]
+
+    assert contested("return math.erf(x) - special.erf(x)") == ["erf"]
+    assert contested("return math.erf(x) - special.erf(y)") == []
 
 
 calls_made = []

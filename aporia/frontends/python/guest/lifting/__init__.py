@@ -18,13 +18,14 @@ from typing import Any
 from . import calls
 from .arrays import as_array
 from .expressions import EXPRESSIONS
+from .heap import Heap, read
 from .instructions import Listing, Named, NotLifted
 from .kinds import has_numpy, is_array, is_number
 from .machine import Machine
 from .paths import Ended
 from .sources import signature_of
 from .statements import STATEMENTS
-from .values import Array, Choice, Filtered, OnRealAxis, Symbolic, from_ndarray, new_array, np
+from .values import STALE, Array, Choice, Filtered, OnRealAxis, Symbolic, from_ndarray, new_array, np
 
 __all__ = ["Listing", "NotLifted", "lift", "signature_of"]
 
@@ -42,11 +43,27 @@ def lift(
     """
     if precision not in ("f64", "f32", "f16"):
         raise NotLifted(f"NumPy has no {precision}")
+    listing, heap = _lift_once(function, inputs, arguments, precision, Heap())
+    # What one call leaves for the next is known only now.
+    return _lift_once(function, inputs, arguments, precision, heap)[0] if heap.carried else listing
+
+
+def _lift_once(
+    function: Any, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str, earlier: Heap
+) -> tuple[Listing, Heap]:
     m = Evaluator(precision)
+    m.heap.find(function)
+    for argument in arguments.values():
+        # Each call gets its own copy of a list, a dict or an array, but not of what they hold.
+        for part in read(argument).values() if isinstance(argument, list | dict) else [argument]:
+            if not is_array(argument):
+                m.heap.find(part)
     m.subject = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
     given = {**{spec["name"]: _input(m, spec) for spec in inputs}, **arguments}
     results: list[tuple[str, int]] = []
     with _undisturbed(m):
+        m.heap.forget_carried(earlier)
+        m.has_unset = bool(earlier.carried)
         try:
             positional, keywords = _arranged(function, given)
             value = m.call(function, *positional, **keywords)
@@ -64,13 +81,14 @@ def lift(
     for square in m.library_squares:
         square.is_library_square = m.has_product_square
     outputs = [Named(name, register, m.numbered(m.return_origin(_position(name)))) for name, register in results]
-    return Listing(
+    listing = Listing(
         *(getattr(function, "__name__", "function"), place, m.root.code, outputs, m.named, m.truths),
         *(list(m.errors), list(m.origins), {file: source.text for file, source in m.sources.items()}),
         reordered=m.is_reordered,
         providers=sorted(m.providers, key=str),
         contested=sorted(m.contested),
     )
+    return listing, m.heap
 
 
 class Evaluator(Machine):
@@ -78,6 +96,9 @@ class Evaluator(Machine):
 
     def evaluate(self, node: ast.expr) -> Any:
         value = self._run(EXPRESSIONS, node)
+        if value is STALE:
+            with self.at(node):
+                self.heap.check(value)
         if isinstance(value, float | int):
             self.written[id(value)] = value, self.frame, node
         return self.heap.own(value)

@@ -71,7 +71,7 @@ def _check_written(m: Machine, array: Array) -> None:
         is_unset, number = _parts_of(array.cells[at], array.kind)
         if is_unset is not False:
             if not _excludes(is_chosen, is_unset):
-                m.refuse_if(partial(m.both, is_chosen, is_unset), "it reads an element that was never written")
+                m.refuse_if(partial(m.both, is_chosen, is_unset), "it reads an element that this call has not written")
             m.heap.touch(array.cells)
             array.cells[at] = number
 

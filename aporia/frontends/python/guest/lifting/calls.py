@@ -16,7 +16,7 @@ from .kinds import has_numpy, name_of
 from .machine import Frame, Machine
 from .objects import instantiate, python_method, stand_ins
 from .registry import Meaning, is_harmless, is_library, is_twin, meaning_of, method_meaning
-from .repeatable import is_unrepeatable
+from .repeatable import is_unrepeatable, watching
 from .sources import Definition, names_in, signature_of, source_of
 from .traps import refuse_traps
 from .values import UNBOUND, Array, Closure, Lazy, Method, Scope, Symbolic, np
@@ -150,11 +150,18 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
     takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
 
     def watched(*real_arguments: Any, **real_keywords: Any) -> Any:
-        with m.watcher.watching(function):
+        with watching(
+            function, [each for each in (*arguments, *keywords.values()) if id(each) in m.heap.old or callable(each)]
+        ):
             return function(*real_arguments, **real_keywords)
 
     watched.__self__ = getattr(function, "__self__", None)  # type: ignore[attr-defined]
-    value = m.compute(function if is_harmless(function) and not takes_code else watched, *arguments, **keywords)
+    if is_harmless(function) and not takes_code:
+        value = m.compute(function, *arguments, **keywords)
+    else:
+        value = m.compute(watched, *arguments, **keywords)
+        if not isinstance(value, Array):
+            m.heap.find(value)
     m.heap.touch_again()
     if isinstance(function, _CACHED):
         m.heap.freeze(value, "it changes what a cache has given, which later calls share")
@@ -295,6 +302,9 @@ def _bound(
     """Each parameter's value."""
     is_real = isinstance(function, FunctionType)
     defaults = (function.__defaults__ or ()) if is_real else function.defaults
+    if is_real:
+        m.heap.find(function.__defaults__)
+        m.heap.find(function.__kwdefaults__)
     spec, positional = node.args, [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
     given = dict(zip(positional, arguments, strict=False))
     by_name = {each.arg for each in (*spec.args, *spec.kwonlyargs)}

@@ -47,7 +47,7 @@ def _outside(m: Machine, value: Any) -> Any:
     if isinstance(value, list | dict | set) or not (
         callable(value) or isinstance(value, float | int | str | ModuleType)
     ):
-        m.heap.outside[id(value)] = value
+        m.heap.outside[id(value)] = m.heap.find(value)
     return value
 
 
@@ -312,6 +312,13 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> None:
     store(m, YIELDED, m.each(lambda so_far: so_far + more, load(m, YIELDED)))
 
 
+def _attribute(m: Machine, node: ast.Attribute) -> Any:
+    owner = m.evaluate(node.value)
+    if id(owner) in m.heap.stale and node.attr in ("append", "extend"):
+        owner = []  # a record that calls only add to changes no answer
+    return m.each(lambda owner: get_attribute(m, owner, mangled(m, node.attr)), owner)
+
+
 def _slice(m: Machine, node: ast.Slice) -> slice:
     return slice(*[part and m.evaluate(part) for part in (node.lower, node.upper, node.step)])
 
@@ -327,9 +334,7 @@ EXPRESSIONS: dict[type, Callable[[Machine, Any], Any]] = {
         condition(m, node.test), lambda: m.evaluate(node.body), lambda: m.evaluate(node.orelse)
     ),
     ast.Call: _call,
-    ast.Attribute: lambda m, node: m.each(
-        lambda owner: get_attribute(m, owner, mangled(m, node.attr)), m.evaluate(node.value)
-    ),
+    ast.Attribute: _attribute,
     ast.Subscript: lambda m, node: m.each(
         lambda owner, key: get_item(m, owner, key), m.evaluate(node.value), m.evaluate(node.slice)
     ),

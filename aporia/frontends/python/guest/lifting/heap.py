@@ -3,14 +3,29 @@
 The objects are the real ones. Whoever changes one calls `touch` first; a snapshot holds the contents of all that were.
 """
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from .instructions import NotLifted
 from .kinds import ITEMS, VALUES, is_array, name_of, viewed_dict
-from .values import MOST_ELEMENTS, Array, Choice, Closure, Filtered, Lazy, Method, Scope, Symbolic, np, view_like
+from .values import (
+    MOST_ELEMENTS,
+    STALE,
+    UNSET,
+    Array,
+    Choice,
+    Closure,
+    Filtered,
+    Lazy,
+    Method,
+    Scope,
+    Symbolic,
+    np,
+    view_like,
+)
 
 # A list's items by position, a dict's by key, or a scope's or an object's by name.
 Contents = dict[Any, Any]
@@ -18,6 +33,9 @@ Snapshot = dict[int, Contents]
 
 # Stands for the contents of an object that paths left in ways that cannot be merged.
 TORN: Contents = {}
+
+# Among the keys that have changed: the length of a list has.
+LENGTH = object()
 
 _PLAIN = frozenset({float, int, bool, str, type(None)})
 
@@ -29,10 +47,38 @@ class Heap:
         self.outside: dict[int, Any] = {}  # the mutable objects that it found in globals, which every path can reach
         self.modules: set[int] = set()  # the globals that it assigns to
         self.frozen: dict[int, tuple[Any, str]] = {}  # what must not be changed: its owner, and the reason
+        self.old: set[int] = set()  # the objects that are older than the call, and so outlive it
+        self.carried: dict[int, set[Any]] = {}  # by object, what the call changes in those: keys, or `LENGTH`
+        self.stale: set[int] = set()  # the lists whose length an earlier call may have changed
+        self._found: dict[int, Any] = {}
         self._shadows: dict[int, tuple[Any, list[Any]]] = {}  # the real arrays that it writes to, and their cells
         self._originals: Snapshot = {}
         self._current: Snapshot = {}
         self._dirty: set[int] = set()
+
+    def find(self, value: Any) -> Any:
+        """Notes that it is older than the call, as its parts are."""
+        if type(value) not in _PLAIN and id(value) not in self._found:
+            self._found[id(value)] = value
+            self.old |= self._within([value], self._current)
+        return value
+
+    def forget_carried(self, earlier: "Heap") -> None:
+        """Makes unknown all that another lift of the same call has changed for the next."""
+        roots = {id(cells): root for root, cells in earlier._shadows.values()}
+        for key, changed in earlier.carried.items():
+            thing = self.own(roots[key], to_write=True).cells if key in roots else earlier.objects[key]
+            if LENGTH in changed:
+                self.stale.add(key)
+            else:
+                self.touch(thing)
+                write(thing, read(thing) | dict.fromkeys(changed, UNSET if key in roots else STALE))
+
+    def _note_carried(self) -> None:
+        for key in self._dirty & self.old:
+            thing = self.objects[key]
+            if changed := carried_over(self._originals[key], read(thing), isinstance(thing, list), self.is_fixed):
+                self.carried.setdefault(key, set()).update(changed)
 
     def touch(self, thing: Any) -> None:
         if id(thing) not in self.objects:
@@ -52,6 +98,8 @@ class Heap:
                 raise NotLifted("it writes to an array that is too large, or whose memory is another object's")
             self._shadows[id(root)] = root, (cells := list(root.ravel("K")))
             self.outside[id(cells)] = cells
+            if id(root) in self.old or id(value) in self.old:
+                self.old.add(id(cells))
         return view_like(value, root, self._shadows[id(root)][1], np.arange(root.size))
 
     def touch_again(self) -> None:
@@ -63,11 +111,13 @@ class Heap:
         self._current.pop(id(scope), None)
 
     def save(self) -> Snapshot:
+        self._note_carried()
         self._current.update({key: read(self.objects[key]) for key in self._dirty})
         self._dirty.clear()
         return dict(self._current)
 
     def load(self, snapshot: Snapshot) -> None:
+        self._note_carried()
         for key in self._current.keys() | snapshot.keys() | self._dirty:
             wanted = snapshot.get(key, self._originals[key])
             if wanted is not TORN and (key in self._dirty or self._current.get(key) is not wanted):
@@ -80,6 +130,8 @@ class Heap:
         return read(thing)
 
     def check(self, thing: Any) -> None:
+        if thing is STALE or id(thing) in self.stale:
+            raise NotLifted("it reads what an earlier call may have changed, so one call may differ from the next")
         if self._current.get(id(thing.cells if isinstance(thing, Array) else viewed_dict(thing))) is TORN:
             kind = name_of(thing)
             raise NotLifted(f"it uses a {kind} whose length or contents depend on the inputs in ways it cannot follow")
@@ -118,6 +170,8 @@ class Heap:
             if type(thing := pending.pop()) in _PLAIN or id(thing) in seen:
                 continue
             seen.add(id(thing))
+            if thing is STALE or id(thing) in self.stale:
+                return False
             self.check(thing)
             if isinstance(thing, Array) and thing.mask is None:
                 pending += thing.elements()
@@ -161,6 +215,28 @@ class Heap:
         if isinstance(thing, list | dict) or self._is_instance(thing):
             return self.contents(thing, snapshot).values()
         return ()
+
+
+def carried_over(before: Contents, after: Contents, is_list: bool, is_fixed: Callable[[Any], bool]) -> set[Any]:
+    """The keys at which a change may make the next call differ.
+
+    A fixed value for what was absent, None or false is taken for a cache or a late set-up, which change no answer.
+    """
+    if is_list and len(before) != len(after):
+        return {LENGTH}
+    changed = before.keys() - after.keys()
+    for key, value in after.items():
+        old = before.get(key)
+        is_equal = old is value or (type(old) is type(value) and isinstance(old, int | float | str) and old == value)
+        if not is_equal and not ((old is None or old is False) and _is_surely(is_fixed, value)):
+            changed.add(key)
+    return changed
+
+
+def _is_surely(is_fixed: Callable[[Any], bool], value: Any) -> bool:
+    with contextlib.suppress(NotLifted):
+        return is_fixed(value)
+    return False
 
 
 def _is_same(a: Contents, b: Contents) -> bool:

@@ -10,7 +10,6 @@ from .instructions import NotLifted, Origin, Place
 from .kinds import is_array
 from .paths import Ended, Path, Paths
 from .program import Block
-from .repeatable import Watcher
 from .sources import Source
 from .values import MOST_ELEMENTS, Array, Lazy, Scope, Symbolic, from_ndarray, laid_out, np, view_like
 
@@ -55,7 +54,6 @@ class Machine(Paths):
         self.iterators: dict[int, Lazy] = {}  # what stands for each real iterator that the lifter has begun to read
         self.iterating: list[int] = []  # for each iterator that is working out an item, the `try`s open around it
         self.filtering: list[Block] = []  # where each open `warnings.catch_warnings` was entered
-        self.watcher = Watcher()
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Any = None  # the code of the function that is lifted, inside its decorators
@@ -131,10 +129,9 @@ class Machine(Paths):
     def set_global(self, names: dict[str, Any], name: str, value: Any) -> None:
         if not self.heap.is_fixed(value):
             raise NotLifted(f"it keeps what depends on the inputs in the global `{name}`")
-        if type(old := names.get(name)) in (int, float) and type(value) in (int, float) and value != old:
-            raise NotLifted(f"it changes the global number `{name}`, so one call may differ from the next")
         self.change(names)
         self.heap.modules.add(id(names))
+        self.heap.old.add(id(names))
         names[name] = value
 
     def is_caught(self, exception: BaseException) -> bool:

@@ -74,7 +74,7 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
     if isinstance(owner, Symbolic):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     if isinstance(owner, ModuleType):
-        return m.really(getattr, owner, name)
+        return m.heap.find(m.really(getattr, owner, name))
     if isinstance(owner, super):
         classes = owner.__self_class__.__mro__  # type: ignore[attr-defined]
         later = classes[classes.index(owner.__thisclass__) + 1 :]  # type: ignore[attr-defined]
@@ -101,7 +101,9 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
         return m.call(fallback, owner, name)
     if isinstance(member, Closure) and not is_own:
         raise NotLifted("it defines a method as it runs")
-    return m.really(getattr, owner, name)
+    value = m.really(getattr, owner, name)
+    is_shared = value is member and (not is_own or isinstance(owner, type | FunctionType))
+    return m.heap.find(value) if is_shared else value
 
 
 def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
@@ -160,6 +162,8 @@ def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
         m.call(setter, member, owner, value)
     else:
         m.change(owner)
+        if isinstance(owner, ModuleType | FunctionType):
+            m.heap.find(owner)
         m.really(object.__setattr__, owner, name, value)
 
 

@@ -1,4 +1,4 @@
-"""Whether a call gives the same value each time: it must read no clock, and draw no random number."""
+"""Whether a call gives the same value each time: it must read no clock, draw no random number, and keep no count."""
 
 import contextlib
 import gc
@@ -6,14 +6,28 @@ import pickle
 import random
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
-from types import FrameType
+from functools import partial
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
+from .heap import Contents, carried_over, read
 from .instructions import NotLifted
-from .kinds import module_of, name_of
+from .kinds import is_array, module_of, name_of
+from .registry import LIBRARY_NAMES, is_library
 from .values import Symbolic
 
+_PLAIN = (float, int, bool, str, type(None))
 _CLOCKS = r"time\..*(time|counter|monotonic)(_ns)?|datetime\.(now|utcnow|today)"
 _ENTROPY = r"(posix|nt)\.(urandom|getrandom)"
 _UNREPEATABLE = re.compile(rf"(_?random|numpy\.random|secrets|uuid)\..*|scipy\.stats\..*\.rvs|{_CLOCKS}|{_ENTROPY}")
@@ -23,37 +37,92 @@ def is_unrepeatable(function: Any) -> bool:
     return not isinstance(function, Symbolic) and bool(_UNREPEATABLE.fullmatch(_path_of(function)))
 
 
-class Watcher:
-    """For code that is run for real, and not followed."""
+@contextlib.contextmanager
+def watching(function: Any, older_arguments: list[Any]) -> Iterator[None]:
+    """For code that is run for real, and not followed. A generator that it makes and seeds itself is repeatable."""
+    shared = [getattr(random, "_inst", None), getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)]
+    things = list(_within_reach([function, *older_arguments, *shared]))
+    states, causes = list(map(_state_of, things)), []
 
-    def __init__(self) -> None:
-        self._generators: list[Any] = []
-        self._modules = 0  # how many there were when the generators were looked for
+    def watch(frame: FrameType, event: str, called: Any) -> None:
+        if event == "c_call" and _varies(called, frame) and not _is_importing(frame):
+            causes.append("draws random numbers or reads a clock")
 
-    @contextlib.contextmanager
-    def watching(self, function: Any) -> Iterator[None]:
-        """A generator that the call makes and seeds for itself is repeatable."""
-        if self._modules != len(sys.modules):
-            self._generators, self._modules = _generators(), len(sys.modules)
-        names, causes = getattr(function, "__globals__", {}), []
-        states, numbers = list(map(_state_of, self._generators)), _numbers_in(names)
+    outer = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield
+    finally:
+        sys.setprofile(outer if callable(outer) else None)
+        for thing, before in zip(things, states, strict=True):
+            is_iterator = isinstance(thing, Iterator) and not hasattr(thing, "read")
+            if is_iterator or carried_over(before, _state_of(thing), isinstance(thing, list | deque), lambda _: True):
+                is_random = _is_generator(thing)
+                causes.append(
+                    "draws random numbers" if is_random else "keeps state, so one call may differ from the next"
+                )
+        if causes:
+            raise NotLifted(f"it calls {name_of(function)}, which {causes[0]}")
 
-        def watch(frame: FrameType, event: str, called: Any) -> None:
-            if event == "c_call" and _varies(called, frame) and not _is_importing(frame):
-                causes.append("draws random numbers or reads a clock")
 
-        outer = sys.getprofile()
-        sys.setprofile(watch)
-        try:
-            yield
-        finally:
-            sys.setprofile(outer if callable(outer) else None)
-            if states != list(map(_state_of, self._generators)):
-                causes.append("draws random numbers")
-            if any(numbers.get(name, value) != value for name, value in _numbers_in(names).items()):
-                causes.append("changes a global number, so one call may differ from the next")
-            if causes:
-                raise NotLifted(f"it calls {name_of(function)}, which {causes[0]}")
+def _within_reach(pending: list[Any]) -> Iterator[Any]:
+    """The mutable objects that code can get at from these. Of a module it gets only what some code names."""
+    seen: set[int] = set()
+    names: set[str] = set()
+    while pending:
+        if type(thing := pending.pop()) in _PLAIN or id(thing) in seen or isinstance(thing, Symbolic):
+            continue
+        seen.add(id(thing))
+        if isinstance(thing, FunctionType):
+            if not is_library(thing.__globals__):
+                names.update(own := list(_names_in(thing.__code__)))
+                pending += [thing.__globals__.get(name) for name in own]
+                pending += [thing.__defaults__, thing.__kwdefaults__, vars(thing), *(thing.__closure__ or ())]
+                if id(thing.__globals__) not in seen:
+                    seen.add(id(thing.__globals__))
+                    yield thing.__globals__
+        elif isinstance(thing, ModuleType):
+            if hasattr(thing, "__file__") and not is_library(vars(thing)):
+                pending += [value for name, value in vars(thing).items() if name in names]
+                yield vars(thing)
+        elif isinstance(
+            thing, tuple | MethodType | BuiltinMethodType | partial | property | staticmethod | classmethod
+        ):
+            pending += gc.get_referents(thing)
+        elif _is_generator(thing) or is_array(thing) or isinstance(thing, Iterator):
+            yield thing
+        elif isinstance(thing, list | dict | set | deque | CellType | SimpleNamespace) or _is_users(thing):
+            pending += [type(thing), *getattr(thing, "__bases__", ()), *_state_of(thing).values()]
+            yield thing
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _is_users(thing: Any) -> bool:
+    """Whether it is a class that no library defines, or an instance of one."""
+    name = (thing if isinstance(thing, type) else type(thing)).__module__
+    return str(name).partition(".")[0] not in (*sys.stdlib_module_names, *LIBRARY_NAMES)
+
+
+def _is_generator(thing: Any) -> bool:
+    numpy = sys.modules.get("numpy.random")
+    is_numpys = bool(numpy and isinstance(thing, numpy.Generator | numpy.RandomState))
+    return is_numpys or (isinstance(thing, random.Random) and not isinstance(thing, random.SystemRandom))
+
+
+def _state_of(thing: Any) -> Contents:
+    if _is_generator(thing):
+        return {0: pickle.dumps(thing).hex()}
+    if is_array(thing):
+        return {0: hash(thing.tobytes())}
+    if isinstance(thing, CellType | deque):
+        return dict(enumerate(gc.get_referents(thing)))
+    return dict(vars(thing)) if isinstance(thing, type) else read(thing)
 
 
 def _path_of(function: Any) -> str:
@@ -78,22 +147,3 @@ def _is_importing(frame: FrameType | None) -> bool:
             return True
         frame = frame.f_back
     return False
-
-
-def _generators() -> list[Any]:
-    bases = [random.Random]
-    if "numpy.random" in sys.modules:
-        bases += [sys.modules["numpy.random"].BitGenerator, sys.modules["numpy.random"].RandomState]
-    objects = gc.get_objects()
-    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, tuple(bases))} - {random.SystemRandom}
-    return [each for each in objects if type(each) in kinds]
-
-
-def _state_of(generator: Any) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    return pickle.dumps(generator.state if hasattr(generator, "state") else generator.get_state(legacy=False))
-
-
-def _numbers_in(names: dict[str, Any]) -> dict[str, Any]:
-    return {name: repr(value) for name, value in names.items() if type(value) in (int, float)}

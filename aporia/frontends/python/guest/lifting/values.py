@@ -157,6 +157,8 @@ UNBOUND = object()
 END = object()
 # An element of `np.empty` that has not been written.
 UNSET = Symbolic()
+# In place of a value that an earlier call may have changed.
+STALE = Symbolic()
 
 
 def new_array(

@@ -7,7 +7,7 @@ import numpy as np
 from ...registry import Table, refuse, reordered, twin
 
 
-def choose(a: Any, choices: Any, mode: str = "raise") -> Any:
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     last = len(choices) - 1
     if mode == "raise" and np.any((a < 0) | (a > last)):
         raise ValueError("invalid entry in choice array")
