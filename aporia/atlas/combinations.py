@@ -44,10 +44,12 @@ class Combination:
 
     def text(self, specs: Sequence[Input]) -> str:
         parts = sorted(zip(self.inputs, self.weights, strict=True), key=lambda part: part[1] < 0)
-        signs = "*/" if self.is_product else "+-"
-        return " ".join(
-            f"{signs[weight < 0]} {specs[index].name}{'^2' * (abs(weight) == 2)}" for index, weight in parts
-        )[2:]
+        rising, falling = ("*", "/") if self.is_product else ("+", "-")
+        words = []
+        for index, weight in parts:
+            name = specs[index].name
+            words += [falling if weight < 0 else rising, f"{name}^2" if abs(weight) == 2 else name]
+        return " ".join(words[1:])
 
 
 def sums(specs: Sequence[Input], inputs: Sequence[int]) -> list[Combination]:

@@ -100,5 +100,5 @@ def pool_sparse_cells(atlas: Atlas, policy: Policy) -> None:
             nearby = tally.quiet
         if tally.quiet + tally.excluded >= policy.excluded_minimum:
             is_sparse = tally.excluded > tally.quiet
-        cell.quiet_nearby = nearby * is_sparse
+        cell.quiet_nearby = nearby if is_sparse else 0
         pending += [(part, nearby, is_sparse) for part in (cell.left, cell.right) if part]

@@ -10,7 +10,7 @@ from aporia.bench.truth import Truth
 from aporia.evidence.anomaly.fusion import EvidenceModel
 from aporia.findings.number_text import number, percent
 from aporia.ir.model import Model
-from aporia.search.campaign import Decision
+from aporia.search.campaign import Allocation
 
 
 def explanation(analysis: Analysis, truth: Truth) -> str:
@@ -31,7 +31,7 @@ def explanation(analysis: Analysis, truth: Truth) -> str:
     return "\n\n".join(f"{title}\n{_indented(body or 'none')}" for title, body in sections.items())
 
 
-def _families(decisions: Sequence[Decision]) -> Iterator[Sequence[str]]:
+def _families(decisions: Sequence[Allocation]) -> Iterator[Sequence[str]]:
     yield "family", "spent", "rounds", "witnesses", "new causes", "first witness"
     for family in dict.fromkeys(decision.family for decision in decisions):
         own = [decision for decision in decisions if decision.family == family]

@@ -75,13 +75,13 @@ class Instrumented:
 
 def instrument(model: Model) -> Instrumented:
     flow = Dataflow(model)
-    draft = _Rewriter(model, flow, None)
+    draft = _Instrumenter(model, flow, None)
     drafted = draft.run().model
     groups = choose(draft.candidates, lambda: Enclosure(drafted).ranges())
-    return replace(_Rewriter(model, flow, groups).run(), margins=tuple(draft.margin(group) for group in groups))
+    return replace(_Instrumenter(model, flow, groups).run(), margins=tuple(draft.margin(group) for group in groups))
 
 
-class _Rewriter:
+class _Instrumenter:
     """Without `groups` it only drafts the candidates for margins. With them, it gauges the worst of each group."""
 
     def __init__(self, model: Model, flow: Dataflow, groups: list[list[int]] | None) -> None:

@@ -11,7 +11,7 @@ from aporia.evidence.causes import Causes
 from aporia.evidence.instrument import Instrumented
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.margins import MARGINS_PER_KIND, Margin, MarginKind
-from aporia.evidence.observations import Judged, Shape
+from aporia.evidence.observations import ColumnCounts, Judged
 from aporia.evidence.pilot import PilotSample, take_pilot
 from aporia.evidence.policy import POLICIES
 from aporia.evidence.relations import Move, RelationJudge
@@ -46,7 +46,9 @@ class Judges:
             {*np.flatnonzero(self.accuracy.declared)[:MARGINS_PER_KIND].tolist(), *spread.tolist()}
         )
         self.margins = [*instrumented.margins, *self._derived_margins()]
-        self.shape = Shape(*map(len, (model.results, model.rules, model.relations, self.margins, self.causes.all)))
+        self.shape = ColumnCounts(
+            *map(len, (model.results, model.rules, model.relations, self.margins, self.causes.all))
+        )
         self.causes_behind = [self._causes_behind(margin) for margin in self.margins]
 
     def cause_results(self, column: int) -> list[int]:
@@ -79,14 +81,20 @@ class Judges:
                 if relation.kind == "accurate":
                     sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
         batch.failed &= self._heard
-        relations = self.causes.of_relations
-        stated = self.causes.of_rules + relations
-        # A relation that is over its limit by rounding alone is excused there, and so did not come near.
-        sides[0, :, self.shape.rules :][(sides[0] < 0)[:, self.shape.rules :] & batch.held[:, relations]] = np.nan
-        # Rounding may give a slack the wrong sign, and a breach by NaN has none.
-        slack = np.where(batch.held[:, stated] & ~np.isnan(sides[0]), np.maximum(sides[0], 0), np.inf)
-        sides[0] = np.where(batch.failed[:, stated], np.fmin(sides[0], -TINY), slack)
+        sides[0] = self._slacks(batch, sides[0])
         return batch, sides
+
+    def _slacks(self, batch: Judged, measured: Floats) -> Floats:
+        """[point, rule or relation]: negative where it failed, and infinite where it was not tested."""
+        stated = self.causes.of_rules + self.causes.of_relations
+        is_relation = np.arange(len(stated)) >= self.shape.rules
+        held, failed = batch.held[:, stated], batch.failed[:, stated]
+        # A relation that is over its limit by rounding alone is excused there, and so did not come near.
+        is_excused = is_relation & held & (measured < 0)
+        measured = np.where(is_excused, np.nan, measured)
+        # Rounding may give a slack the wrong sign, and a breach by NaN has none.
+        where_held = np.where(held & ~np.isnan(measured), np.maximum(measured, 0), np.inf)
+        return np.where(failed, np.fmin(measured, -TINY), where_held)
 
     def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
         columns, flags = self.causes.columns, runs.flags

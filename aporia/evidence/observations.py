@@ -39,7 +39,7 @@ class Judged:
     leads: list[Point] = field(default_factory=list)  # companions that failed where their points did not
 
     @classmethod
-    def blank(cls, points: Floats, shape: "Shape") -> "Judged":
+    def blank(cls, points: Floats, shape: "ColumnCounts") -> "Judged":
         count, results = len(points), shape.results
         values, estimates, exact, partners, margins = (
             np.full((count, width), np.nan) for width in (results, results, results, shape.relations, shape.margins)
@@ -48,7 +48,7 @@ class Judged:
         return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
 
 
-class Shape(NamedTuple):
+class ColumnCounts(NamedTuple):
     """How many of each there are."""
 
     results: int
@@ -77,7 +77,7 @@ class Closest:
 class Observations:
     """The rows of all batches. `table` has spare room at its end, so index it by id."""
 
-    def __init__(self, space: Space, shape: Shape) -> None:
+    def __init__(self, space: Space, shape: ColumnCounts) -> None:
         self.table = Judged.blank(np.empty((0, len(space.axes))), shape)
         self.closest = Closest(shape.rules + shape.relations)
         self._space, self._positions, self._positioned = space, self.table.points, 0
@@ -114,8 +114,10 @@ class Observations:
                 self.doubt(since + row)
 
     def record_failure(self, observation: int, cause: int) -> None:
-        self.late_witnesses += [observation] * (self.status[observation] is not Status.FAILED)
-        self.witness_counts[cause] += not self.table.failed[observation, cause]
+        if self.status[observation] is not Status.FAILED:
+            self.late_witnesses.append(observation)
+        if not self.table.failed[observation, cause]:
+            self.witness_counts[cause] += 1
         self.table.failed[observation, cause] = True
         self.status[observation] = Status.FAILED
 

@@ -131,9 +131,11 @@ class RelationJudge:
         if index in self.proved:
             return []
         relation = self._relations[index]
-        moves = [move] if (move := move_for(relation)) and move[0] != "next" else []
-        if relation.kind in _BROKEN_BY_JUMPS and (jumps or self._confirmed[index, True]):
-            moves += [("next", relation.inputs)] * (not self._space.axes[relation.inputs[0]].discrete)
+        move = move_for(relation)
+        moves = [move] if move and move[0] != "next" else []
+        tests_jumps = relation.kind in _BROKEN_BY_JUMPS and (jumps or self._confirmed[index, True])
+        if tests_jumps and not self._space.axes[relation.inputs[0]].discrete:
+            moves.append(("next", relation.inputs))
         return moves
 
     def _run(self, batch: Judged, rows: Ints, others: Floats, ledger: Ledger) -> _Pairs:

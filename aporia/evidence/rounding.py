@@ -181,7 +181,7 @@ class RoundingEstimate:
                 return emit("mul", error, emit("add", first, first))
             case "pow", _:
                 operands = (self._off_zero(first), last)
-            # A value that has saturated shows no slope, though its operand may be wrong enough to reach one.
+            # A value that has saturated shows no derivative, though its operand may be wrong enough to reach one.
             case _ if emit.loop_depth or facts.domain != EVERYTHING or not facts.trend or facts.even:
                 pass
             case _ if all(map(math.isfinite, facts.range)):
@@ -189,13 +189,13 @@ class RoundingEstimate:
                 value = emit(name, *operands)
             case _ if facts.growth and math.isfinite(facts.range[0]):
                 operands = (emit("add", first, emit("mul", emit("abs", error), self._unit())),)
-                value = emit(name, *operands) if "f" in facts.slopes[0] else value
+                value = emit(name, *operands) if "f" in facts.derivatives[0] else value
         return self._times(error, facts.rough_derivative(position), facts.names(operands, value))
 
-    def _times(self, error: Register, slope: Formula, names: dict[str, Register]) -> Register:
-        """Takes the slope's factors one by one, as the slope alone may overflow where the product does not."""
+    def _times(self, error: Register, derivative: Formula, names: dict[str, Register]) -> Register:
+        """Takes the derivative's factors one by one, as it alone may overflow where the product does not."""
         emit = self._emit
-        match slope:
+        match derivative:
             case 1:
                 return error
             case "neg", operand:
@@ -204,7 +204,7 @@ class RoundingEstimate:
                 factor = evaluate(second, names, emit, emit.constant)
                 factor = self._off_zero(factor) if operator == "div" else factor
                 return emit(operator, self._times(error, first, names), factor)
-        return emit("mul", error, evaluate(slope, names, emit, emit.constant))
+        return emit("mul", error, evaluate(derivative, names, emit, emit.constant))
 
     def _towards_zero(self, operand: Register, error: Register) -> Register:
         """The smallest size that the exact operand may have. In a loop, where signs matter, the operand itself."""

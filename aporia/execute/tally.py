@@ -7,7 +7,7 @@ from aporia.execute.executor import Flag, Floats, Runs
 from aporia.execute.plan import Plan
 
 # A field of `Tally` and a column of it.
-Counter = tuple[str, int]
+TallyRow = tuple[str, int]
 
 
 class Tally:
@@ -28,7 +28,7 @@ class Tally:
         self.traces = np.full((count, len(model.traces), trace_length), np.nan)
         self.trace_lengths = np.zeros((count, len(model.traces)), np.int64)
 
-    def fill(self, points: slice, values: np.ndarray, counters: list[Counter], counts: np.ndarray) -> None:
+    def fill(self, points: slice, values: np.ndarray, counters: list[TallyRow], counts: np.ndarray) -> None:
         """From what a kernel wrote: `values` and `counts` are [row, point]."""
         self.values[points] = values.T
         for (field, column), row in zip(counters, counts, strict=True):
@@ -58,7 +58,7 @@ class Tally:
         return Runs(results, gauges, flags, *counts, self.traces, self.trace_lengths, self.raised, errors)
 
 
-def tally_rows(plan: Plan) -> list[Counter]:
+def tally_rows(plan: Plan) -> list[TallyRow]:
     """What a kernel counts for each point."""
     columns = {
         **dict.fromkeys(("steps", "excluded", "halted", "raised"), 1),

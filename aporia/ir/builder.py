@@ -111,7 +111,9 @@ class Builder:
     def nested(self, is_loop: bool = False) -> Iterator[list[Instruction]]:
         """Collects the instructions of an arm or a loop."""
         outer = self.block, self.depth, self.loop_depth
-        self.block, self.depth, self.loop_depth = [], self.depth + 1, self.loop_depth + is_loop
+        self.block, self.depth = [], self.depth + 1
+        if is_loop:
+            self.loop_depth += 1
         try:
             yield self.block
         finally:

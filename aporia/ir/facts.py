@@ -67,9 +67,9 @@ class Operator:
     may_underflow: bool = False  # operands of ordinary size may give a value under the smallest normal number
     range: tuple[float, float] = EVERYTHING  # every back end keeps the value in here
 
-    slopes: tuple[str, ...] = ()  # the partial derivative by each operand; empty where there is no closed form
-    rough_slopes: tuple[str, ...] = ()  # right in size only: for estimates, where `slopes` is missing or dear
-    jumps: bool = False  # the slopes hold only between its steps, or away from its cut
+    derivatives: tuple[str, ...] = ()  # the partial derivative by each operand; empty where there is no closed form
+    rough_derivatives: tuple[str, ...] = ()  # right in size only: for estimates, where `derivatives` is missing or dear
+    jumps: bool = False  # the derivatives hold only between its steps, or away from its cut
 
     argument: int = 0  # the operand that the rest is about
     domain: tuple[float, float] = EVERYTHING  # outside this closed range, the value is NaN
@@ -90,10 +90,10 @@ class Operator:
         return self.trend > 0 and self.anchor == (0, 0) and not self.even
 
     def derivative(self, position: int) -> Formula | None:
-        return formula(self.slopes[position]) if self.slopes and self.slopes[position] else None
+        return formula(self.derivatives[position]) if self.derivatives and self.derivatives[position] else None
 
     def rough_derivative(self, position: int) -> Formula:
-        return formula((self.rough_slopes and self.rough_slopes[position]) or self.slopes[position])
+        return formula((self.rough_derivatives and self.rough_derivatives[position]) or self.derivatives[position])
 
     def names(self, operands: Any, value: Any = None) -> dict[str, Any]:
         """What `formulas.evaluate` needs for one of this operator's formulas."""

@@ -1,7 +1,7 @@
 """Every operation, with all that is known of it. The number domains hold only how they compute it.
 
 To add a function: give it an entry here; add it to `execute/exact/balls.py` unless Arb has it by the same name, and
-to `execute/enclosure/interval_library.py` unless it has a `trend`; and give the tests its mpmath twin.
+to `execute/enclosure/interval_library.py` unless it has a `trend`; and give the tests its mpmath reference.
 """
 
 from math import inf, pi
@@ -25,67 +25,70 @@ _GAMMA_POLES = Poles((0,), "x - min(round(x), 0)", repeat=True)
 _ROUGH_DIGAMMA = f"(log1p(abs(x)) - 1 / ({_GAMMA_POLES.gap}))"
 
 
-def _function(library: Library, help: str, slope: str, unit_rule: UnitRule = UnitRule.PURE, **facts: Any) -> Operator:
-    return Operator(X, unit_rule, help, library=library, slopes=(slope,), **facts)
+def _function(
+    library: Library, help: str, derivative: str, unit_rule: UnitRule = UnitRule.PURE, **facts: Any
+) -> Operator:
+    return Operator(X, unit_rule, help, library=library, derivatives=(derivative,), **facts)
 
 
-def _bessel(scipy: str, help: str, slope: str, **facts: Any) -> Operator:
+def _bessel(scipy: str, help: str, derivative: str, **facts: Any) -> Operator:
     return Operator(
-        ("n", "x"), UnitRule.PURE, help, library=Library(scipy=scipy, ulps=inf), slopes=("", slope),
-        rough_slopes=("f", ""), may_underflow=True, argument=1, **facts,
+        ("n", "x"), UnitRule.PURE, help, library=Library(scipy=scipy, ulps=inf), derivatives=("", derivative),
+        rough_derivatives=("f", ""), may_underflow=True, argument=1, **facts,
     )  # fmt: skip
 
 
 def _rounding(name: str) -> Operator:
     help = f"x rounded to {name}. Its exact value is that of x."
-    return Operator(X, OWN, help, slopes=("1",), rounds_to=FORMATS[name], may_underflow=True, trend=1)
+    return Operator(X, OWN, help, derivatives=("1",), rounds_to=FORMATS[name], may_underflow=True, trend=1)
 
 
 def _whole(help: str, unit_rule: UnitRule = SAME, **facts: Any) -> Operator:
-    return Operator(X, unit_rule, help, exact=True, whole=True, slopes=("0",), jumps=True, trend=1, **facts)
+    return Operator(X, unit_rule, help, exact=True, whole=True, derivatives=("0",), jumps=True, trend=1, **facts)
 
 
 def _truth(parameters: tuple[str, ...], unit_rule: UnitRule, help: str, symbol: str = "") -> Operator:
     return Operator(parameters, unit_rule, help, symbol, gives_truth=True)
 
 
-# A slope starts with the factor that an error should be multiplied by first, so that the product does not overflow.
+# A derivative starts with the factor that an error should meet first, so that the product does not overflow.
 # `value`, `lerp`, `clamp` and `to` are not here: they lower to these.
 # fmt: off
 OPERATORS: dict[str, Operator] = {
-    "add": Operator(AB, SAME, "The sum.", "+", slopes=("1", "1")),
-    "sub": Operator(AB, SAME, "The difference.", "-", slopes=("1", "-1")),
-    "mul": Operator(AB, OWN, "The product.", "*", slopes=("b", "a"), may_underflow=True),
-    "div": Operator(AB, OWN, "The quotient.", "/", slopes=("1 / b", "-(1 / b * f)"), may_underflow=True, **_DIVISOR),
+    "add": Operator(AB, SAME, "The sum.", "+", derivatives=("1", "1")),
+    "sub": Operator(AB, SAME, "The difference.", "-", derivatives=("1", "-1")),
+    "mul": Operator(AB, OWN, "The product.", "*", derivatives=("b", "a"), may_underflow=True),
+    "div": Operator(AB, OWN, "The quotient.", "/", derivatives=("1 / b", "-(1 / b * f)"),
+                    may_underflow=True, **_DIVISOR),
     "mod": Operator(AB, SAME, "The remainder of a / b, never negative.", "%",
-                    slopes=("1", "1 / b * (f - a)"), jumps=True, range=POSITIVE, **_DIVISOR),
-    "neg": Operator(X, SAME, "The negative.", "-", slopes=("-1",), exact=True, trend=-1),
+                    derivatives=("1", "1 / b * (f - a)"), jumps=True, range=POSITIVE, **_DIVISOR),
+    "neg": Operator(X, SAME, "The negative.", "-", derivatives=("-1",), exact=True, trend=-1),
     "pow": Operator(AB, OWN, "a to the power b. NaN for a negative a unless b is whole.",
                     # `numpy.power` takes short cuts that depend on the shape of its arguments.
-                    library=Library("pow", "float_power"), slopes=("pow(a, b - 1) * b", "f * ln(abs(a))"),
+                    library=Library("pow", "float_power"), derivatives=("pow(a, b - 1) * b", "f * ln(abs(a))"),
                     order=1, may_underflow=True),
-    "fma": Operator(ABC, OWN, "a * b + c, rounded once.", slopes=("b", "a", "1"), may_underflow=True),
+    "fma": Operator(ABC, OWN, "a * b + c, rounded once.", derivatives=("b", "a", "1"), may_underflow=True),
     "abs": Operator(X, SAME, "The absolute value.",
-                    slopes=("select(0 <= x, 1, -1)",), exact=True, range=POSITIVE, trend=1, even=True),
+                    derivatives=("select(0 <= x, 1, -1)",), exact=True, range=POSITIVE, trend=1, even=True),
     "sign": _whole("-1, 0 or 1.", UnitRule.RATIO, range=UNIT, flattens=True),
     "floor": _whole("The nearest whole number that is not larger."),
     "ceil": _whole("The nearest whole number that is not smaller."),
     "round": _whole("The nearest whole number; halves go away from zero."),
     "trunc": _whole("The whole part, towards zero."),
     "min": Operator(AB, SAME, "The smaller of two numbers; NaN if either is.",
-                    slopes=("select(a <= b, 1, 0)", "select(a <= b, 0, 1)"), exact=True),
+                    derivatives=("select(a <= b, 1, 0)", "select(a <= b, 0, 1)"), exact=True),
     "max": Operator(AB, SAME, "The larger of two numbers; NaN if either is.",
-                    slopes=("select(b <= a, 1, 0)", "select(b <= a, 0, 1)"), exact=True),
+                    derivatives=("select(b <= a, 1, 0)", "select(b <= a, 0, 1)"), exact=True),
     "copysign": Operator(AB, OWN, "The size of a, with the sign of b; positive if b is NaN.",
-                         slopes=("select(0 <= a, 1, -1) * copysign(1, b)", "0"), exact=True, jumps=True),
+                         derivatives=("select(0 <= a, 1, -1) * copysign(1, b)", "0"), exact=True, jumps=True),
     **{name: _rounding(name) for name in FORMATS if name != "f64"},
     "hypot": Operator(AB, SAME, "sqrt(a^2 + b^2), without overflow on the way.",
-                      library=Library("hypot", "hypot"), slopes=("1 / f * a", "1 / f * b"), range=POSITIVE),
+                      library=Library("hypot", "hypot"), derivatives=("1 / f * a", "1 / f * b"), range=POSITIVE),
     "atan2": Operator(("y", "x"), UnitRule.RATIO, "atan2(y, x): the angle of the point (x, y), from -pi to pi.",
                       library=Library("atan2", "arctan2"), jumps=True, range=(-pi, pi),
-                      slopes=("1 / hypot(y, x) * (x / hypot(y, x))", "-(1 / hypot(y, x) * (y / hypot(y, x)))")),
+                      derivatives=("1 / hypot(y, x) * (x / hypot(y, x))", "-(1 / hypot(y, x) * (y / hypot(y, x)))")),
     "sqrt": Operator(X, OWN, "The square root. NaN below 0.",
-                     slopes=("1 / (2 * f)",), domain=POSITIVE, range=POSITIVE, **_RISES_THROUGH_ZERO),
+                     derivatives=("1 / (2 * f)",), domain=POSITIVE, range=POSITIVE, **_RISES_THROUGH_ZERO),
     "cbrt": _function(Library("cbrt", "cbrt"), "The cube root, of either sign.",
                       "1 / (3 * (f * f))", OWN, **_RISES_THROUGH_ZERO),
     "exp": _function(Library("exp", "exp"), "e to the power x.",
@@ -130,36 +133,36 @@ OPERATORS: dict[str, Operator] = {
                       "-(two_over_root_pi * exp(-(x * x)))",
                       range=(0, 2), trend=-1, anchor=(0, 1), may_underflow=True, flattens=True),
     "gamma": _function(Library("tgamma", ulps=32), "The gamma function. It has poles at 0, -1, -2 and so on.",
-                       "f * digamma(x)", rough_slopes=(f"f * {_ROUGH_DIGAMMA}",), poles=_GAMMA_POLES,
+                       "f * digamma(x)", rough_derivatives=(f"f * {_ROUGH_DIGAMMA}",), poles=_GAMMA_POLES,
                        may_underflow=True),
     "lgamma": _function(Library("lgamma", ulps=32, floor=1), "ln(abs(gamma(x))), without overflow on the way.",
-                        "digamma(x)", rough_slopes=(_ROUGH_DIGAMMA,), poles=_GAMMA_POLES),
+                        "digamma(x)", rough_derivatives=(_ROUGH_DIGAMMA,), poles=_GAMMA_POLES),
     "normcdf": _function(Library(scipy="ndtr", ulps=4096, floor=1e-290), "The standard normal distribution function.",
                          "exp(-(x * x) / 2) / sqrt(2 * pi)",
                          range=(0, 1), trend=1, anchor=(0, 0.5), may_underflow=True, flattens=True),
     "erfcx": _function(Library(scipy="erfcx", ulps=1024), "exp(x^2) * erfc(x), without overflow on the way.",
-                       "2 * x * f - two_over_root_pi", rough_slopes=("f * (2 * min(x, 0) - 1 / (1 + abs(x)))",),
+                       "2 * x * f - two_over_root_pi", rough_derivatives=("f * (2 * min(x, 0) - 1 / (1 + abs(x)))",),
                        range=POSITIVE, trend=-1, anchor=(0, 1), growth="x * min(x, 0)"),
     "erfinv": _function(Library(scipy="erfinv", ulps=16), "The inverse of erf. NaN outside [-1, 1].",
                         "exp(f * f) / two_over_root_pi", domain=UNIT, poles=Poles(UNIT), **_RISES_THROUGH_ZERO),
     "digamma": _function(Library(scipy="psi", ulps=16, floor=1, trusted_from=0), "The derivative of lgamma.", "",
-                         rough_slopes=(f"1 / (1 + abs(x)) + pow({_GAMMA_POLES.gap}, -2)",),
+                         rough_derivatives=(f"1 / (1 + abs(x)) + pow({_GAMMA_POLES.gap}, -2)",),
                          poles=_GAMMA_POLES, trend=1),
     "factorial": _function(Library(scipy="factorial", ulps=1024, trusted_from=0), "gamma(x + 1), but 0 below 0.",
-                           "f * digamma(max(x, 0) + 1)", rough_slopes=("f * log1p(abs(x))",),
+                           "f * digamma(max(x, 0) + 1)", rough_derivatives=("f * log1p(abs(x))",),
                            range=POSITIVE, growth="lgamma(max(x, 0) + 1)", jumps=True),
     "gammainc": Operator(("a", "x"), UnitRule.PURE, "The regularised lower incomplete gamma function, P(a, x).",
                          library=Library(scipy="gammainc", ulps=inf), argument=1, domain=POSITIVE, may_underflow=True,
-                         slopes=("", "exp(-x - lgamma(a)) * pow(x, a - 1)"),
-                         rough_slopes=("-(f * (1 + abs(log1p(x) - ln(a))))", "1 / x * f * a")),
+                         derivatives=("", "exp(-x - lgamma(a)) * pow(x, a - 1)"),
+                         rough_derivatives=("-(f * (1 + abs(log1p(x) - ln(a))))", "1 / x * f * a")),
     "lambertw": _function(Library(scipy="lambertw", ulps=64, trusted_from=-0.36),
                           "The w of -1 or more with w * exp(w) = x. NaN below -1 / e.",
                           "exp(-f) / (1 + f)", domain=(_BRANCH_POINT, inf), range=(-1, inf), **_RISES_THROUGH_ZERO),
     "ellipk": _function(Library(scipy="ellipk"), "The complete elliptic integral K(m), with m = k^2. NaN above 1.",
-                        "(ellipe(x) / (1 - x) - f) / (2 * x)", rough_slopes=("f / (2 * (1 - x))",),
+                        "(ellipe(x) / (1 - x) - f) / (2 * x)", rough_derivatives=("f / (2 * (1 - x))",),
                         domain=(-inf, 1), poles=Poles((1,)), range=POSITIVE, trend=1),
     "ellipe": _function(Library(scipy="ellipe"), "The complete elliptic integral E(m), with m = k^2. NaN above 1.",
-                        "(f - ellipk(x)) / (2 * x)", rough_slopes=("-(2 * f / (2 - x))",),
+                        "(f - ellipk(x)) / (2 * x)", rough_derivatives=("-(2 * f / (2 - x))",),
                         domain=(-inf, 1), range=POSITIVE, trend=-1),
     "besselj": _bessel("jv", "The Bessel function J of order n. NaN for a negative x unless n is whole.",
                        "(besselj(n - 1, x) - besselj(n + 1, x)) / 2", order=0),
@@ -185,18 +188,18 @@ OPERATORS: dict[str, Operator] = {
     "or": _truth(AB, UnitRule.LOGIC, "At least one holds.", "or"),
     "not": _truth(X, UnitRule.LOGIC, "It does not hold.", "not"),
     "select": Operator(ABC, OWN, "The second number if the truth value holds, else the third.",
-                       internal=True, exact=True, slopes=("", "select(a, 1, 0)", "select(a, 0, 1)")),
+                       internal=True, exact=True, derivatives=("", "select(a, 1, 0)", "select(a, 0, 1)")),
     # Those of `targets.py` and `sums.py`.
     "fused": Operator(ABC, OWN, "a * b + c. A run rounds it once; a compiler may round the product too.",
-                      internal=True, slopes=("b", "a", "1"), may_underflow=True),
+                      internal=True, derivatives=("b", "a", "1"), may_underflow=True),
     "fusable": Operator(AB, OWN, "a * b. A run rounds it; a compiler may not.",
-                        internal=True, slopes=("b", "a"), may_underflow=True),
+                        internal=True, derivatives=("b", "a"), may_underflow=True),
     "unrounded": Operator(X, SAME, "x, which may be a product that a compiler has not rounded.",
-                          internal=True, slopes=("1",), may_underflow=True),
+                          internal=True, derivatives=("1",), may_underflow=True),
     "inexact": Operator(AB, OWN, "a. For a proof, any number within the share b of a; its exact value is a.",
                         internal=True),
     "flush": Operator(X, SAME, "x, or zero if the processor holds x as a subnormal number.",
-                      internal=True, exact=True, slopes=("1",), trend=1),
+                      internal=True, exact=True, derivatives=("1",), trend=1),
 }
 # fmt: on
 

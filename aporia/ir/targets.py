@@ -27,10 +27,10 @@ _SUMS = ("add", "sub")
 _MOST_TERMS = 8
 
 # A register, and whether it is subtracted.
-_Term = tuple[Register, bool]
+_Addend = tuple[Register, bool]
 
 
-class _Product(NamedTuple):
+class _FusionCandidate(NamedTuple):
     place: int  # of its instruction, in the order of computing
     a: Register
     b: Register
@@ -73,7 +73,7 @@ def covering(model: Model) -> Model:
     return build.finish(model)
 
 
-class _Rewrite:
+class _CompilerPass:
     """Copies a model, and knows at each place which operations of the same block could be computed again."""
 
     def __init__(self, model: Model, origins: dict[Register, Register], only: Container[Register] | None) -> None:
@@ -145,7 +145,7 @@ class _Rewrite:
         return operation
 
 
-class _Fusing(_Rewrite):
+class _Fusing(_CompilerPass):
     def run(self) -> Model:
         operations = [each for each in walk(self.model.body) if isinstance(each, Operation)]
         self._places = {each.target: place for place, each in enumerate(operations)}
@@ -199,7 +199,7 @@ class _Fusing(_Rewrite):
             return [first]
         return []
 
-    def _simplified(self, operation: Operation) -> _Term | None:
+    def _simplified(self, operation: Operation) -> _Addend | None:
         """The operand that every compiler puts in its place, and whether it is negated."""
         name, first, last = operation.operator, operation.operands[0], operation.operands[-1]
         if name == "neg":
@@ -222,7 +222,7 @@ class _Fusing(_Rewrite):
         first, second = self._written[first.target], self._written[second.target]
         return (first.operator, first.operands) == (second.operator, second.operands)
 
-    def _product(self, register: Register) -> _Product | None:
+    def _product(self, register: Register) -> _FusionCandidate | None:
         is_negated, operation = False, self.known.get(register)
         while operation and (simplified := self._simplified(operation)):
             is_negated, operation = is_negated != simplified[1], self.known.get(simplified[0])
@@ -230,11 +230,11 @@ class _Fusing(_Rewrite):
             return None
         place, first, last = self._places[operation.target], operation.operands[0], operation.operands[-1]
         if operation.operator == "mul":
-            return _Product(place, first, last, is_negated)
+            return _FusionCandidate(place, first, last, is_negated)
         if operation.operator == "pow" and self.numbers.get(last) == 2:
-            return _Product(place, first, first, is_negated)
+            return _FusionCandidate(place, first, first, is_negated)
         if operation.operator == "div" and self._has_exact_reciprocal(last):
-            return _Product(place, first, self.build.constant(1 / self.numbers[last]), is_negated)
+            return _FusionCandidate(place, first, self.build.constant(1 / self.numbers[last]), is_negated)
         return None
 
     def _has_exact_reciprocal(self, register: Register) -> bool:
@@ -248,7 +248,7 @@ class _Fusing(_Rewrite):
             return self.build("unrounded", register)
         return register
 
-    def _marked_factors(self, product: _Product) -> list[Register]:
+    def _marked_factors(self, product: _FusionCandidate) -> list[Register]:
         """Where one factor turns out to be 1, the other is what the sum uses."""
         return [
             self.build("unrounded", own) if own in self._products and self._may_be(other, 1, -1) else own
@@ -259,9 +259,9 @@ class _Fusing(_Rewrite):
         return self.build("neg", register) if negate else register
 
 
-class _Regrouping(_Rewrite):
+class _Regrouping(_CompilerPass):
     def run(self) -> Model:
-        self._terms: dict[Register, list[_Term]] = {}
+        self._terms: dict[Register, list[_Addend]] = {}
         return super().run()
 
     def operation(self, operation: Operation) -> Operation:
@@ -279,14 +279,15 @@ class _Regrouping(_Rewrite):
         # From the right, since the source is usually added from the left.
         *rest, (total, is_negative) = [(build.constant(0.0), False)] * (2 - len(terms)) + terms
         for register, subtracts in rest[:0:-1]:
-            total, is_negative = build(_SUMS[subtracts != is_negative], register, total), subtracts
+            total = build("add" if subtracts == is_negative else "sub", register, total)
+            is_negative = subtracts
         head = build("neg", rest[0][0]) if rest[0][1] else rest[0][0]
-        return replace(operation, operator=_SUMS[is_negative], operands=(head, total))
+        return replace(operation, operator="sub" if is_negative else "add", operands=(head, total))
 
     def reads(self, operation: Operation) -> Iterable[Register]:
         return [register for register, _ in self._terms.get(operation.target, ())]
 
-    def _opened(self, register: Register, subtracts: bool) -> list[_Term]:
+    def _opened(self, register: Register, subtracts: bool) -> list[_Addend]:
         operation = self.known.get(register)
         terms = self._terms.get(operation.target) if operation else None
         if terms is None:
@@ -294,7 +295,7 @@ class _Regrouping(_Rewrite):
         return [(term, is_negative != subtracts) for term, is_negative in terms]
 
 
-class _Flushing(_Rewrite):
+class _Flushing(_CompilerPass):
     def run(self) -> Model:
         self._flushed: set[Register] = set()
         return super().run()
@@ -314,7 +315,7 @@ class _Flushing(_Rewrite):
         return register if register in self._flushed or register in self.constants else self.build("flush", register)
 
 
-def _cancelled(terms: list[_Term]) -> list[_Term]:
+def _cancelled(terms: list[_Addend]) -> list[_Addend]:
     """Without the pairs of one value added and subtracted."""
     pairs = Counter(terms) & Counter((register, not subtracts) for register, subtracts in terms)
     return list((Counter(terms) - pairs).elements())

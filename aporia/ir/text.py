@@ -40,7 +40,7 @@ def to_text(model: ir.Model) -> str:
 
 def from_text(text: str) -> ir.Model:
     """A verified model, or `InvalidModel`."""
-    reader = _Reader(text)
+    reader = _TextReader(text)
     version = reader.next_line()
     if version != VERSION and version not in _EARLIER_VERSIONS:
         raise InvalidModel(f"this is not A-IR of the version {', '.join(_EARLIER_VERSIONS)} or {VERSION}")
@@ -162,7 +162,7 @@ def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return {"local" if key == "in_loop" else key: value for key, value in pairs}
 
 
-class _Reader:
+class _TextReader:
     def __init__(self, text: str) -> None:
         self.lines = enumerate(text.removeprefix("\ufeff").split("\n"), 1)
         self.number = 0

@@ -34,7 +34,7 @@ def rounds_for(budget: int) -> int:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Allocation:
     """What one family was given in one round, and what came of it."""
 
     round: int
@@ -48,7 +48,7 @@ class Decision:
 class _Running:
     family: str
     task: Task
-    wish: list[Point]
+    request: list[Point]
     cost: int = 0
     bonus: float = 0.0
 
@@ -62,7 +62,7 @@ class Campaign:
         self.atlas = self.search.atlas
         self.claims = Claims(self.search)
         self._boundary = Boundary(self.search)
-        self.decisions: list[Decision] = []
+        self.decisions: list[Allocation] = []
         self._tally: dict[str, list[int]] = {}
         self._found: set[int] = set()
 
@@ -150,7 +150,7 @@ class Campaign:
             # Nothing is waiting on an answer, so two rounds' work can share one batch.
             lanes *= 2
             search.round += 1
-        busy = sum(len(entry.wish) for entry in running)
+        busy = sum(len(entry.request) for entry in running)
         free = max(lanes - busy, int(tuning.FRESH_LANES * lanes), 1)
         if search.is_closing:
             # Long descents may be spending faster than planned, and must not leave the cells unsampled.
@@ -167,7 +167,7 @@ class Campaign:
                 continue
             spent = ledger.spent
             started += (fresh := self._advance(_Running(name, task, []), None, bandit))
-            taken = sum(len(entry.wish) for entry in fresh) + ledger.spent - spent
+            taken = sum(len(entry.request) for entry in fresh) + ledger.spent - spent
             free -= taken
             covered += taken if name == "coverage" else 0
             # While other work is under way, budget is kept back for what it will turn up.
@@ -185,26 +185,26 @@ class Campaign:
         """How many points would fill the last wave of a round of outside code. It never depends on the workers."""
         if not self.observer.model.outputs or self.ledger.budget < tuning.FEWEST_WAVES * tuning.WAVE:
             return 0
-        wished = {point for entry in running for point in entry.wish if point not in self.search.observations.ids}
-        return -len(wished) % tuning.WAVE
+        requested = {point for entry in running for point in entry.request if point not in self.search.observations.ids}
+        return -len(requested) % tuning.WAVE
 
     def _advance(self, entry: _Running, answer: list[int] | None, bandit: Bandit) -> list[_Running]:
-        """Give a task its answer and take its next wish. The list is empty once it has ended."""
+        """Give a task its answer and take its next request. The list is empty once it has ended."""
         self.ledger.instruments.checkpoint()
         spent = self.ledger.spent
         try:
-            entry.wish = next(entry.task) if answer is None else entry.task.send(answer)
+            entry.request = next(entry.task) if answer is None else entry.task.send(answer)
             # Points that have all been run before need no round. The cap makes even an endless task wait for one.
             known = self.search.observations.ids
             for _ in range(0 if entry.family == "coverage" else tuning.MOST_FREE_STEPS):
-                if isinstance(entry.wish, JumpTest) or not all(point in known for point in entry.wish):
+                if isinstance(entry.request, JumpTest) or not all(point in known for point in entry.request):
                     break
-                entry.wish = entry.task.send([known[point] for point in entry.wish])
+                entry.request = entry.task.send([known[point] for point in entry.request])
             gain = None
         except StopIteration as stop:
-            entry.wish, gain = [], stop.value
+            entry.request, gain = [], stop.value
         self._count(entry.family, self.ledger.spent - spent, 0, 0)
-        entry.cost += (cost := self.ledger.spent - spent + len(entry.wish))
+        entry.cost += (cost := self.ledger.spent - spent + len(entry.request))
         bandit.charge(entry.family, cost)
         if gain is None:
             return [entry]
@@ -214,22 +214,24 @@ class Campaign:
     def _serve(self, running: list[_Running]) -> list[list[int]]:
         answers: dict[int, list[int]] = {}
         for jumps in (True, False):
-            chosen = {order: entry for order, entry in enumerate(running) if isinstance(entry.wish, JumpTest) == jumps}
-            served = self._observe([(entry.family, entry.wish) for entry in chosen.values()], jumps)
+            chosen = {
+                order: entry for order, entry in enumerate(running) if isinstance(entry.request, JumpTest) == jumps
+            }
+            served = self._observe([(entry.family, entry.request) for entry in chosen.values()], jumps)
             for (order, entry), (ids, new_causes) in zip(chosen.items(), served, strict=True):
                 answers[order] = ids
                 entry.bonus += entry.cost if new_causes else 0
         return [answers[order] for order in range(len(running))]
 
-    def _observe(self, wishes: list[tuple[str, list[Point]]], jumps: bool) -> list[tuple[list[int], int]]:
-        """Run the wishes as one batch. For each: its ids, and how many causes it was the first to show."""
+    def _observe(self, requests: list[tuple[str, list[Point]]], jumps: bool) -> list[tuple[list[int], int]]:
+        """Run the requests as one batch. For each: its ids, and how many causes it was the first to show."""
         observations, spent = self.search.observations, self.ledger.spent
         counted = before = len(observations)
-        all_ids = iter(self.observer.observe([point for _, wish in wishes for point in wish], jumps))
+        all_ids = iter(self.observer.observe([point for _, request in requests for point in request], jumps))
         may_be_new = np.count_nonzero(observations.witness_counts) > len(self._found)
         served = []
-        for family, wish in wishes:
-            ids = [next(all_ids) for _ in wish]
+        for family, request in requests:
+            ids = [next(all_ids) for _ in request]
             fresh = range(counted, max(counted, max(ids, default=-1) + 1))
             counted = fresh.stop
             witnesses = [observation for observation in fresh if self.search.failed(observation)]
@@ -247,6 +249,6 @@ class Campaign:
             tally[:] = tally[0] + spent, tally[1] + witnesses, tally[2] + new_causes
 
     def _close_round(self) -> None:
-        self.decisions += [Decision(self.search.round, family, *tally) for family, tally in self._tally.items()]
+        self.decisions += [Allocation(self.search.round, family, *tally) for family, tally in self._tally.items()]
         self._tally = {}
         self.search.round += 1

@@ -51,7 +51,7 @@ class Claims:
         paving = self._prover.accuracy(limits)
         if limits:
             # An open box of no volume still keeps the share from being the whole.
-            self.inaccurate = max(math.fsum(paving.volumes.tolist()), 2.0**-53 * bool(paving.boxes.number))
+            self.inaccurate = max(math.fsum(paving.volumes.tolist()), 2.0**-53 if paving.boxes.number else 0.0)
         self._doubtful.append(paving)
         for claim, index in enumerate(limits):
             self._accuracy[index] = paving.of(claim)

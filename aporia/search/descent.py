@@ -1,7 +1,7 @@
 """Following one margin downhill.
 
 The search knows where it wants a margin to go: to zero. So each step is Newton's step to zero along the measured
-slope, which lands on the rim of a well with straight sides at once, and twice that step lands in the middle of
+gradient, which lands on the rim of a well with straight sides at once, and twice that step lands in the middle of
 a round one. Where neither does, the minimum on that line is sought as a parabola, a V and a pole at once.
 """
 
@@ -60,7 +60,7 @@ class Descent:
                     self._note((yield targets))
                 is_smooth = self.height(self.best) < height or step % tuning.CURVATURE_RETRY > 0
             if not self._is_over() and self.height(self.best) > tuning.GOOD_STEP * height:
-                yield from self._step_by_slope()
+                yield from self._step_by_gradient()
             gain = height - self.height(self.best)
             stalls = stalls + 1 if gain < tuning.STALLED * min(height, self.start_height - height) else 0
             if self._is_over() or not gain > 0 or stalls == 2:
@@ -121,7 +121,7 @@ class Descent:
     def _sweep(self) -> Steps[None]:
         """Move each input alone to its ends and to places between, then make the good moves together, best first.
 
-        A sum of terms has a valley in each of them, and no slope leads from one valley to the next.
+        A sum of terms has a valley in each of them, and no gradient leads from one valley to the next.
         """
         search, height = self._search, self.height(self.best)
         point, draw = search.observations.points[self.best], search.random.random
@@ -136,16 +136,16 @@ class Descent:
         if len(combined) > 1 and not self._is_over():
             self._note((yield combined[1:]))
 
-    def _step_by_slope(self) -> Steps[None]:
+    def _step_by_gradient(self) -> Steps[None]:
         origin, height = self._search.observations.points[self.best], self.height(self.best)
         place = self._place(origin)
-        slope = yield from self._slope(origin, place, height)
-        if not self._is_over() and slope.any():
-            direction = -slope / np.abs(slope).max()
-            yield from self._line_search(origin, place, direction, height, -float(direction @ slope))
+        gradient = yield from self._gradient(origin, place, height)
+        if not self._is_over() and gradient.any():
+            direction = -gradient / np.abs(gradient).max()
+            yield from self._line_search(origin, place, direction, height, -float(direction @ gradient))
 
     def _bottom_of_bowl(self, height: float) -> Steps[list[Point]]:
-        """By the measured curvature, and a point on the way. Slopes alone zigzag in a valley and miss its floor."""
+        """By the measured curvature, and a point on the way. Gradient steps zigzag, and miss its floor."""
         axes, origin = self._search.space.axes, self._search.observations.points[self.best]
         reach = 10 ** (-tuning.CURVATURE_DIGITS * self._search.digits)
         places = zip(self._axes, self._place(origin).tolist(), strict=True)
@@ -174,7 +174,7 @@ class Descent:
         jump = -reach * directions[:, is_curved] @ (along / sizes[is_curved])
         return [point_at(jump), point_at(jump / tuning.LONGER)] if jump.any() else []
 
-    def _slope(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
+    def _gradient(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
         """By finite differences, without the parts that point out of the box."""
         probes, runs = [], []
         for index, fraction in zip(self._axes, place.tolist(), strict=True):
@@ -186,9 +186,9 @@ class Descent:
             runs.append(axis.fraction(lo, hi, value) - fraction)
         heights = self._note((yield probes))
         slopes = [(there - height) / run if run else 0.0 for there, run in zip(heights, runs, strict=True)]
-        slope = np.array([value if math.isfinite(value) else 0.0 for value in slopes])
-        slope[((place <= 0) & (slope > 0)) | ((place >= 1) & (slope < 0))] = 0
-        return slope
+        gradient = np.array([value if math.isfinite(value) else 0.0 for value in slopes])
+        gradient[((place <= 0) & (gradient > 0)) | ((place >= 1) & (gradient < 0))] = 0
+        return gradient
 
     def _line_search(self, origin: Point, place: Floats, direction: Floats, height: float, fall: float) -> Steps[None]:
         moves = [move for move in zip(self._axes, place.tolist(), direction.tolist(), strict=True) if move[2]]
@@ -198,12 +198,13 @@ class Descent:
 
         longest = max((1 - fraction if pace > 0 else fraction) / abs(pace) for _, fraction, pace in moves)
         newton = height / fall if fall > 0 else math.inf
-        if 0 < newton < longest:  # it is 0 where the slope overflows
+        if 0 < newton < longest:  # it is 0 where the gradient overflows
             # The first wins a tie, so a wide well is entered well past its rim, where it is easier to measure.
             lengths = list(dict.fromkeys(min(newton * factor, longest) for factor in tuning.NEWTON_FACTORS))
         else:
             lengths = [min(longest, 1) * tuning.SHORTER[0], longest]
-        yield from self._refine(point_at, lengths, longest, height, self._patience * (1 + (len(self._axes) == 1)))
+        rounds = 2 * self._patience if len(self._axes) == 1 else self._patience
+        yield from self._refine(point_at, lengths, longest, height, rounds)
 
     def _refine(
         self, point_at: Callable[[float], Point], lengths: list[float], longest: float, height: float, rounds: int

@@ -1,7 +1,7 @@
 """How the search is written: as tasks that take turns.
 
 A task is a generator. It yields the points that it wants run and is sent their observation ids, so a bisection
-reads as a plain loop while the campaign gathers the wishes of all tasks into one batch for each round.
+reads as a plain loop while the campaign gathers the requests of all tasks into one batch for each round.
 """
 
 from collections.abc import Generator, Sequence
@@ -39,13 +39,13 @@ def together(tasks: Sequence[Steps[T]]) -> Steps[list[T]]:
     results: dict[int, T] = {}
     answers: dict[int, list[int] | None] = dict.fromkeys(range(len(tasks)))
     while True:
-        wishes = {}
+        requests = {}
         for index, answer in answers.items():
             try:
-                wishes[index] = next(tasks[index]) if answer is None else tasks[index].send(answer)
+                requests[index] = next(tasks[index]) if answer is None else tasks[index].send(answer)
             except StopIteration as stop:
                 results[index] = stop.value
-        if not wishes:
+        if not requests:
             return [results[index] for index in range(len(tasks))]
-        ids = iter((yield [point for wish in wishes.values() for point in wish]))
-        answers = {index: [next(ids) for _ in wish] for index, wish in wishes.items()}
+        ids = iter((yield [point for request in requests.values() for point in request]))
+        answers = {index: [next(ids) for _ in request] for index, request in requests.items()}

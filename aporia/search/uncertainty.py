@@ -202,7 +202,9 @@ class Uncertainty:
             if missing := samples_missing(self._atlas, cell, search.judges.policy):
                 count = 0 if cell.threatened else min(missing, lanes)
                 points += [search.draw.within(cell.lo, cell.hi) for _ in range(count)]
-                if (tries := tries + (count == missing)) < tuning.SAMPLING_TRIES:
+                if count == missing:
+                    tries += 1
+                if tries < tuning.SAMPLING_TRIES:
                     again.append((negated / (1 + tries), next(self._order), cell, tries))
         for entry in again:
             heapq.heappush(self._to_sample, entry)

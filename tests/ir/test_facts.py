@@ -35,11 +35,11 @@ def ordinary_points(name):
 @pytest.mark.parametrize("name", SMOOTH)
 def test_a_slope_is_the_derivative(name):
     for point in ordinary_points(name):
-        for position, slope in enumerate(OPERATORS[name].slopes):
-            if slope:
+        for position, derivative in enumerate(OPERATORS[name].derivatives):
+            if derivative:
                 orders = [int(index == position) for index in range(len(point))]
                 wanted = mpmath.diff(_EXACTLY[name], point, orders)
-                assert float(exactly(slope, name, point)) == pytest.approx(float(wanted), rel=1e-9)
+                assert float(exactly(derivative, name, point)) == pytest.approx(float(wanted), rel=1e-9)
 
 
 @pytest.mark.parametrize("name", [name for name in SMOOTH if OPERATORS[name].arity == 1])

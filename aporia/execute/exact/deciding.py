@@ -214,7 +214,8 @@ class DecidingDomain(CheckingDomain):
 
 def _positions_giving(name: str, outcome: Any, operands: Sequence[Pair]) -> tuple[arb, arb]:
     if name in _TEST_POSITIONS:
-        return _TEST_POSITIONS[name][bool(outcome)]
+        where_false, where_true = _TEST_POSITIONS[name]
+        return where_true if outcome else where_false
     if name == "copysign":
         return _BELOW if operands[1][0] == operands[1][0] and math.copysign(1, operands[1][0]) < 0 else _ABOVE
     if not all(math.isfinite(number) for number in (outcome, *(operand[0] for operand in operands))):

@@ -19,7 +19,7 @@ from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
 _MOST_LANES = 4096
 # A model with fewer registers than this is spared the work of dropping their values: they take 16 MB at most.
 _FEW_REGISTERS = 500
-# Fewer lanes run at once where the values that must be held together would take more than this.
+# Caps a batch's memory: lanes times the values that are alive together.
 _MOST_BYTES = 50_000_000
 
 

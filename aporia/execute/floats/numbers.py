@@ -30,7 +30,7 @@ def c_function(operator: str, single: bool = False) -> Callable[..., float]:
         return numpy_function(operator)
     name = LIBRARY[operator].c if operator in LIBRARY else "fmod" if operator == "mod" else operator
     kind = ctypes.c_float if single else ctypes.c_double
-    function = _C[name + "f" * single]
+    function = _C[f"{name}f" if single else name]
     function.restype = kind
     function.argtypes = [kind] * OPERATORS[operator].arity
     return function

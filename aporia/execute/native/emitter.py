@@ -35,7 +35,7 @@ def splat(kind: str, value: float) -> Vector:
     return Vector(kind, f"<{', '.join([f'{element} {text}'] * WIDTH)}>")
 
 
-class Emitter:
+class VectorEmitter:
     def __init__(self, number: str) -> None:
         self.number = number
         self.lines: list[str] = []
@@ -160,13 +160,13 @@ def _mapper(arity: int) -> str:
     )
 
 
-def _mod(emit: Emitter, a: Vector, b: Vector) -> Vector:
+def _mod(emit: VectorEmitter, a: Vector, b: Vector) -> Vector:
     value = emit.library("mod", a, b)
     negative = emit.binary("fcmp olt", value, emit.constant(0))
     return emit.select(negative, emit.binary("fadd", value, emit.intrinsic("fabs", b)), value)
 
 
-def _rounded(format: Format, emit: Emitter, x: Vector) -> Vector:
+def _rounded(format: Format, emit: VectorEmitter, x: Vector) -> Vector:
     """Adding a number whose last place is the format's, and taking it away again, rounds to that place."""
     whole, wide = f"<{WIDTH} x i64>", emit.cast("fpext", x, DOUBLE)
     bits = emit.cast("bitcast", wide, whole)
@@ -180,32 +180,32 @@ def _rounded(format: Format, emit: Emitter, x: Vector) -> Vector:
     return emit.intrinsic("copysign", emit.cast("fptrunc", size, emit.number), x)
 
 
-def _copysign(emit: Emitter, a: Vector, b: Vector) -> Vector:
+def _copysign(emit: VectorEmitter, a: Vector, b: Vector) -> Vector:
     return emit.intrinsic("copysign", a, emit.select(emit.binary("fcmp ord", b, b), b, emit.constant(1)))
 
 
-def _flush(emit: Emitter, x: Vector) -> Vector:
+def _flush(emit: VectorEmitter, x: Vector) -> Vector:
     tiny = emit.constant((F64 if emit.number == DOUBLE else F32).smallest_normal)
     is_subnormal = emit.binary("fcmp olt", emit.intrinsic("fabs", x), tiny)
     return emit.select(is_subnormal, emit.binary("fmul", x, emit.constant(0)), x)
 
 
-def _sign(emit: Emitter, x: Vector) -> Vector:
+def _sign(emit: VectorEmitter, x: Vector) -> Vector:
     zero = emit.constant(0)
     unit = emit.intrinsic("copysign", emit.constant(1), x)
     return emit.select(emit.binary("fcmp one", x, zero), unit, emit.binary("fadd", x, zero))
 
 
-def _extreme(comparison: str, emit: Emitter, a: Vector, b: Vector) -> Vector:
+def _extreme(comparison: str, emit: VectorEmitter, a: Vector, b: Vector) -> Vector:
     first = emit.either(emit.binary(comparison, a, b), emit.binary("fcmp uno", a, a))
     return emit.binary("fadd", emit.select(first, a, b), emit.constant(0))
 
 
-def _finite(emit: Emitter, x: Vector) -> Vector:
+def _finite(emit: VectorEmitter, x: Vector) -> Vector:
     return emit.binary("fcmp olt", emit.intrinsic("fabs", x), emit.constant(math.inf))
 
 
-def _near(emit: Emitter, a: Vector, b: Vector, tolerance: Vector) -> Vector:
+def _near(emit: VectorEmitter, a: Vector, b: Vector, tolerance: Vector) -> Vector:
     size = _extreme("fcmp ogt", emit, emit.intrinsic("fabs", a), emit.intrinsic("fabs", b))
     gap = emit.intrinsic("fabs", emit.binary("fsub", a, b))
     return emit.both(_finite(emit, size), emit.binary("fcmp ole", gap, emit.binary("fmul", tolerance, size)))
@@ -216,26 +216,26 @@ def _by(method: Callable[..., Vector], name: str) -> Callable[..., Vector]:
 
 
 VECTOR_TABLE: dict[str, Callable[..., Vector]] = {
-    **{name: _by(Emitter.library, name) for name in LIBRARY},
-    **{name: _by(Emitter.intrinsic, name) for name in ("fma", "floor", "ceil", "round", "trunc", "sqrt")},
+    **{name: _by(VectorEmitter.library, name) for name in LIBRARY},
+    **{name: _by(VectorEmitter.intrinsic, name) for name in ("fma", "floor", "ceil", "round", "trunc", "sqrt")},
     **{name: partial(_rounded, facts.rounds_to) for name, facts in OPERATORS.items() if facts.rounds_to},
     "copysign": _copysign,
-    **{name: _by(Emitter.binary, f"f{name}") for name in ("add", "sub", "mul", "div")},
-    **{name: _by(Emitter.binary, f"fcmp o{name}") for name in ("lt", "le", "gt", "ge", "eq", "ne")},
+    **{name: _by(VectorEmitter.binary, f"f{name}") for name in ("add", "sub", "mul", "div")},
+    **{name: _by(VectorEmitter.binary, f"fcmp o{name}") for name in ("lt", "le", "gt", "ge", "eq", "ne")},
     "mod": _mod,
     "neg": lambda emit, x: emit(x.kind, f"fneg {x}"),
-    "abs": _by(Emitter.intrinsic, "fabs"),
+    "abs": _by(VectorEmitter.intrinsic, "fabs"),
     "sign": _sign,
     "min": partial(_extreme, "fcmp olt"),
     "max": partial(_extreme, "fcmp ogt"),
     "finite": _finite,
     "near": _near,
-    "and": Emitter.both,
-    "or": Emitter.either,
-    "not": Emitter.opposite,
-    "select": Emitter.select,
-    "fused": _by(Emitter.intrinsic, "fma"),
-    "fusable": _by(Emitter.binary, "fmul"),
+    "and": VectorEmitter.both,
+    "or": VectorEmitter.either,
+    "not": VectorEmitter.opposite,
+    "select": VectorEmitter.select,
+    "fused": _by(VectorEmitter.intrinsic, "fma"),
+    "fusable": _by(VectorEmitter.binary, "fmul"),
     "unrounded": lambda emit, x: x,
     "inexact": lambda emit, x, share: x,
     "flush": _flush,

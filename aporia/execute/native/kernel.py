@@ -15,13 +15,13 @@ from aporia.execute.native.emitter import (
     VECTOR_TABLE,
     WHOLE,
     WIDTH,
-    Emitter,
     Vector,
+    VectorEmitter,
     for_each_lane,
     splat,
 )
 from aporia.execute.plan import Plan, advanced, block_steps, has_effects, pass_steps
-from aporia.execute.tally import Counter, returned_registers, tally_rows
+from aporia.execute.tally import TallyRow, returned_registers, tally_rows
 from aporia.ir import model as ir
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Block, Operation, Register, walk
@@ -43,14 +43,14 @@ _KEEP = for_each_lane(
 
 
 def kernel_source(plan: Plan) -> str:
-    return _Writer(plan).write()
+    return _LlvmWriter(plan).write()
 
 
-class _Writer:
+class _LlvmWriter:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.emit = emit = Emitter(SINGLE if plan.format.carrier == "float32" else DOUBLE)
-        self.values: dict[Register | Counter, Vector] = {}
+        self.emit = emit = VectorEmitter(SINGLE if plan.format.carrier == "float32" else DOUBLE)
+        self.values: dict[Register | TallyRow, Vector] = {}
         self.values.update({register: emit.constant(number) for register, number in plan.numbers.items()})
         self.values.update({register: splat(MASK, truth) for register, truth in plan.truths.items()})
         for counter in (*tally_rows(plan), *(("tests", rule) for rule in range(len(plan.model.rules)))):
@@ -104,13 +104,13 @@ ret i64 %point
         one = emit(WHOLE, f"insertelement {WHOLE} poison, {emit.cast('trunc', scalar, 'i32')}, i32 0")
         return emit(WHOLE, f"shufflevector {one}, {WHOLE} poison, {WHOLE} zeroinitializer")
 
-    def update(self, key: Register | Counter, value: Vector) -> None:
+    def update(self, key: Register | TallyRow, value: Vector) -> None:
         self.values[key] = self.emit.select(self.emit.mask, value, self.values[key])
 
-    def add(self, counter: Counter, amount: int) -> None:
+    def add(self, counter: TallyRow, amount: int) -> None:
         self.update(counter, self.emit.binary("add", self.values[counter], splat(WHOLE, amount)))
 
-    def mark(self, counter: Counter, lanes: Vector) -> None:
+    def mark(self, counter: TallyRow, lanes: Vector) -> None:
         self.values[counter] = self.emit.either(self.values[counter], lanes)
 
     def block(self, block: Block, cost: int) -> None:
@@ -238,8 +238,8 @@ ret i64 %point
         count = emit.select(emit.binary("fcmp ogt", count, zero), count, zero)
         return emit.cast("fptosi", emit.select(emit.binary("fcmp olt", count, cap), count, cap), WHOLE)
 
-    def changed_by(self, loop: ir.Loop) -> list[Register | Counter]:
-        changed: list[Register | Counter] = [*advanced(loop.body), _STEPS, _HALTED]
+    def changed_by(self, loop: ir.Loop) -> list[Register | TallyRow]:
+        changed: list[Register | TallyRow] = [*advanced(loop.body), _STEPS, _HALTED]
         for instruction in walk((loop,)):
             match instruction:
                 case ir.Loop(index):

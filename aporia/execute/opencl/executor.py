@@ -58,7 +58,8 @@ def context_of(device: Any) -> Any:
 
 @lru_cache(_PROGRAMS_KEPT)
 def build_program(device: Any, source: str, target: Target) -> Any:
-    exact = ["-cl-fp32-correctly-rounded-divide-sqrt"] * (target != "fast" and rounds_singles_correctly(device))
+    is_exact = target != "fast" and rounds_singles_correctly(device)
+    exact = ["-cl-fp32-correctly-rounded-divide-sqrt"] if is_exact else []
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             return cl.Program(context_of(device), source).build(["-w", *_OPTIONS[target], *exact])

@@ -72,10 +72,10 @@ C_TABLE: dict[str, str] = {
 
 
 def kernel_source(plan: Plan) -> str:
-    return "\n".join(_Writer(plan).lines())
+    return "\n".join(_CWriter(plan).lines())
 
 
-class _Writer:
+class _CWriter:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.is_double = plan.format.carrier == "float64"
@@ -96,7 +96,7 @@ class _Writer:
         yield from (f"const real r{register} = {self.literal(number)};" for register, number in plan.numbers.items())
         yield from (f"bool r{register} = {int(plan.truths.get(register, 0))};" for register in sorted(self.truths))
         yield from (f"real r{register} = 0;" for register in sorted(self.numbers))
-        yield from (f"int {field}{column} = {-(field == 'raised')};" for field, column in rows)
+        yield from (f"int {field}{column} = {-1 if field == 'raised' else 0};" for field, column in rows)
         yield from (f"int tests{rule} = 0;" for rule in range(len(plan.model.rules)))
         yield "int looks = 0;"
         yield from (f"r{register} = inputs[{register} * count + point];" for register in range(plan.columns))
@@ -108,7 +108,7 @@ class _Writer:
 
     def literal(self, number: float) -> str:
         if math.isfinite(number):
-            return number.hex() + "f" * (not self.is_double)
+            return number.hex() if self.is_double else f"{number.hex()}f"
         return "NAN" if math.isnan(number) else "INFINITY" if number > 0 else "-INFINITY"
 
     def block(self, block: ir.Block, cost: int) -> Iterator[str]:

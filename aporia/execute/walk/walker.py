@@ -53,7 +53,7 @@ def _defined(block: Block) -> set[Register]:
     return {instruction.target for instruction in block if isinstance(instruction, Operation | Copy | Branch)}
 
 
-class _Raised(Exception):
+class _GuardFailed(Exception):
     """Stops the walk of a single point at a guard, with the registers as they are there."""
 
 
@@ -85,7 +85,7 @@ class Walker(WalkState, Generic[Value]):
         try:
             for action in self._body:
                 action()
-        except _Raised:
+        except _GuardFailed:
             return
 
     def prepare(self, block: Block, loop: Loop | None, read_after: Register | None = None) -> list[Action]:
@@ -162,7 +162,7 @@ class Walker(WalkState, Generic[Value]):
             self.raised[self.lanes[failing]] = guard.error
             self.halt(failing, self.most_steps - self.saved)
             if self.halts and not isinstance(domain, LaneDomain):
-                raise _Raised
+                raise _GuardFailed
 
         return run
 
@@ -192,7 +192,8 @@ class Walker(WalkState, Generic[Value]):
             if used:
                 before |= self.assign(domain.narrow(truth, outcome, used))
             if watchful:
-                taking, others = domain.outcomes(truth)[:: 1 if outcome else -1]
+                holding, failing = domain.outcomes(truth)
+                taking, others = (holding, failing) if outcome else (failing, holding)
                 self.present, divided = self.here(taking), self.divided[self.lanes]
                 self.divided[self.lanes] = divided | others
             follow(outcome)

@@ -129,9 +129,8 @@ class Diagnoser:
             case "anomaly":
                 return self._anomaly(base, cause.index, witness)
         relation = self.model.relations[cause.index]
-        base = replace(
-            base, headline=f"{relation.text} fails", notes=(f"the check says: {relation.note}",) * bool(relation.note)
-        )
+        notes = (f"the check says: {relation.note}",) if relation.note else ()
+        base = replace(base, headline=f"{relation.text} fails", notes=notes)
         return (self._drift if relation.kind == "conserved" else self._relation)(base, relation, witness)
 
     def values(self, witness: Witness, diagnosis: Diagnosis) -> tuple[Value, ...]:
@@ -246,7 +245,7 @@ class Diagnoser:
             base = replace(base, outcome=f"it first fails at its test number {test:,}{shortfall(witness, index)}")
         else:
             base = replace(base, outcome=values_read(witness, index))
-        return replace(base, notes=(f"the rule says: {rule.note}",) * bool(rule.note) + base.notes)
+        return replace(base, notes=(f"the rule says: {rule.note}", *base.notes)) if rule.note else base
 
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, precision = self.model.results[result].name, self.model.precision
@@ -358,5 +357,6 @@ class Diagnoser:
             return base
         start, furthest = apart(values[0], values[int(drifts.argmax())], digits=4)
         first = int((drifts > tolerance).argmax()) + 1
-        blame = f"{name} first drifts by over {number(tolerance)}{' of itself' * bool(values[0])}{in_pass(first)}"
+        limit = f"{number(tolerance)} of itself" if values[0] else number(tolerance)
+        blame = f"{name} first drifts by over {limit}{in_pass(first)}"
         return replace(base, outcome=f"{name} goes from {start} to {furthest}", blame=blame, pass_number=first)

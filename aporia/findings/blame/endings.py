@@ -50,7 +50,7 @@ def blame_guard(base: Diagnosis, error: Error, run: Recording | None) -> Diagnos
         in_loop=pass_number > 0,
         blame=f"{verb}{why}{in_pass(pass_number)}",
         culprit="unknown" if exactly is None else "rounding" if is_rounding else "model",
-        notes=("rounding is at fault: in exact arithmetic the test comes out the other way",) * is_rounding,
+        notes=("rounding is at fault: in exact arithmetic the test comes out the other way",) if is_rounding else (),
     )
 
 

@@ -144,7 +144,7 @@ class Recorder:
         row = stored(np.array([point], float).reshape(1, len(point)), self._plan.format)
         self._reference.evaluate(row)
         # A sum that an `assume` tests may need as many bits as lie between its terms.
-        spread = int(np.ptp(np.frexp(np.append(row, 1))[1])) * bool(self.flow.assumptions)
+        spread = int(np.ptp(np.frexp(np.append(row, 1))[1])) if self.flow.assumptions else 0
         precision, ctx.prec = ctx.prec, self._reference.bits + _SPARE_BITS + spread
         try:
             recording = self._domain.begin(self.model, given, true_way, self._reference.turns)

@@ -53,7 +53,7 @@ def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step)
         turns = [link for link, source in pairs if link.change * source.change < 0]
         link = (winners or turns or path)[0]
         way = "falls" if link.change < 0 else "rises"
-        outweighs = ", and outweighs the rest" * link.opposed
+        outweighs = ", and outweighs the rest" if link.opposed else ""
         return base.at(through_branches(link.here), "{} from {} to {}{}".format(way, *_ends(link), outweighs))
     return base.at(through_branches(here), "gives {} and {}".format(*_ends(path[0])))
 

@@ -29,7 +29,7 @@ def blame_rule(
     base = replace(base, pass_number=pass_number)
     if not comparison.operands:
         return replace(base, outcome=f"it is false{in_pass(pass_number)}", culprit="model")
-    when = f", first{in_pass(pass_number)}" * bool(pass_number)
+    when = f", first{in_pass(pass_number)}" if pass_number else ""
     verdict = f"{spelled(comparison)} is {'true' if comparison.value else 'false'}"
     base = replace(base, outcome=verdict + when)
     sides = comparison.operands[:2]
@@ -38,7 +38,7 @@ def blame_rule(
     holds = test.holds_exactly()
     if holds:
         return _blame_rounding(base, max(sides, key=lambda side: side.error), precision)
-    notes = ("the model is at fault: the rule fails in exact arithmetic too",) * (holds is False)
+    notes = ("the model is at fault: the rule fails in exact arithmetic too",) if holds is False else ()
     base = replace(base, culprit="unknown" if holds is None else "model", notes=notes)
     varying = _varying(comparison, constants)
     if not (computed := [side for side in varying if side.instruction]):

@@ -90,7 +90,8 @@ class Step:
             )
             self.error, relative = (math.inf, 1.0) if ball.is_finite() else (0.0, 0.0)
         if self.operator in ("add", "sub", "if"):
-            self.peak = max(self.peak, *(operand.peak for operand in self.operands[self.operator == "if" :]))
+            terms = self.operands[1:] if self.operator == "if" else self.operands
+            self.peak = max(self.peak, *(term.peak for term in terms))
         if relative > unit:
             source = self.dominant()
             self.gain = gain = relative / max(source.relative, unit)
@@ -212,7 +213,7 @@ def spelled(step: Step) -> str:
         marks = [float(np.rint(abs(x))) if OPERATORS[name].jumps else 1.0 for x in values]
         sizes = [apart(abs(x), mark, digits=4)[0] for x, mark in zip(values, marks, strict=True)]
     texts = [
-        figure(value) if _is_whole(value) else "-" * (value < 0) + size
+        figure(value) if _is_whole(value) else (f"-{size}" if value < 0 else size)
         for value, size in zip(values, sizes, strict=True)
     ]
     symbol = "^" if name == "pow" else OPERATORS[name].symbol

@@ -15,7 +15,7 @@ from aporia.search.state import Search
 
 
 @dataclass(frozen=True)
-class Slope:
+class Plane:
     """A plane through the samples in and around a cell: which way it gets safer, and where the boundary should run.
 
     Safety is positive where points pass: `level` at the cell's centre, changing by `rise` across each axis.
@@ -44,9 +44,9 @@ class Slope:
         return level, rises
 
 
-def fit_slope(
-    search: Search, cell: Cell, axes: list[int], guide: int | None, sign: float, parent: Slope | None
-) -> Slope:
+def fit_plane(
+    search: Search, cell: Cell, axes: list[int], guide: int | None, sign: float, parent: Plane | None
+) -> Plane:
     most = tuning.PLANE_SUPPORT * (len(axes) + 1) - 1
     near = (
         cell.witnesses[-most:] + cell.samples[(1 - tuning.PLANE_SUPPORT) * most :] + (parent.support if parent else [])
@@ -68,11 +68,11 @@ def fit_slope(
         inherited = [rise * own / whole for rise, own, whole in zip(parent.rise, widths, parent.widths, strict=True)]
         steepest = max(map(abs, inherited)) or 1.0
         prior[:-1] = [rise / steepest for rise in inherited]
-    plane = fit_planes(design, target, tuning.PLANE_RIDGE, np.array(prior))
-    misses = design @ plane - target
+    fitted = fit_planes(design, target, tuning.PLANE_RIDGE, np.array(prior))
+    misses = design @ fitted - target
     error = math.sqrt(misses @ misses / max(weights @ weights - len(prior) / 2, 0.5))
     nearest = [observation for _, observation in sorted(zip(distances, support, strict=True))[:most]]
-    return Slope(axes, float(plane[-1]), plane[:-1].tolist(), error, centre, widths, nearest)
+    return Plane(axes, float(fitted[-1]), fitted[:-1].tolist(), error, centre, widths, nearest)
 
 
 def _safety(search: Search, support: list[int], guide: int | None, guide_sign: float, weights: Floats) -> Floats:
@@ -124,40 +124,40 @@ def cut_at_faces(search: Search, cell: Cell, faces: list[Face], patch: Patch) ->
     return [inner, *slabs]
 
 
-def halve(search: Search, cell: Cell, patch: Patch, slope: Slope) -> list[Cell]:
+def halve(search: Search, cell: Cell, patch: Patch, plane: Plane) -> list[Cell]:
     """Halve along the axis that matters most, then cut from each half what the plane puts wholly on one side."""
-    middles = {index: middle for index in slope.axes if (middle := search.atlas.middle(cell, index)) is not None}
+    middles = {index: middle for index in plane.axes if (middle := search.atlas.middle(cell, index)) is not None}
     if not middles:
         return [cell]
     # Width in units of the region's own breaks ties, and rules where the plane fits badly.
-    spans = [width / patch.width(index) for index, width in zip(slope.axes, slope.widths, strict=True)]
-    widest, steepest = max(spans), max(map(abs, slope.rise)) or 1.0
-    span_weight = 2.0 if widest > 2 else tuning.SPAN_WEIGHT + min(slope.error / steepest, 1.0)
+    spans = [width / patch.width(index) for index, width in zip(plane.axes, plane.widths, strict=True)]
+    widest, steepest = max(spans), max(map(abs, plane.rise)) or 1.0
+    span_weight = 2.0 if widest > 2 else tuning.SPAN_WEIGHT + min(plane.error / steepest, 1.0)
     effects = {
         index: abs(rise) / steepest + span_weight * span / widest
-        for index, rise, span in zip(slope.axes, slope.rise, spans, strict=True)
+        for index, rise, span in zip(plane.axes, plane.rise, spans, strict=True)
     }
     index = max(middles, key=effects.__getitem__)
     zoomed = _zoomed(search, cell, index, patch)
     halves = search.atlas.split(cell, index, middles[index] if zoomed is None else zoomed)
     if zoomed is not None or cell.scattered:
         return list(halves)
-    return [part for half in halves for part in _peel(search, half, slope)]
+    return [part for half in halves for part in _peel(search, half, plane)]
 
 
-def is_crossed(search: Search, cell: Cell, slope: Slope) -> bool:
+def is_crossed(search: Search, cell: Cell, plane: Plane) -> bool:
     """Whether the plane is sure that the boundary runs through the cell."""
-    level, rises = slope.over(search, cell)
-    return abs(level) + 2 * slope.error < tuning.CROSSED * sum(map(abs, rises))
+    level, rises = plane.over(search, cell)
+    return abs(level) + 2 * plane.error < tuning.CROSSED * sum(map(abs, rises))
 
 
-def _peel(search: Search, cell: Cell, slope: Slope) -> list[Cell]:
-    level, rises = slope.over(search, cell)
-    rise, index = max(zip(rises, slope.axes, strict=True), key=lambda pair: abs(pair[0]))
+def _peel(search: Search, cell: Cell, plane: Plane) -> list[Cell]:
+    level, rises = plane.over(search, cell)
+    rise, index = max(zip(rises, plane.axes, strict=True), key=lambda pair: abs(pair[0]))
     total = sum(map(abs, rises))
     if not abs(rise) > 0:
         return [cell]
-    room = (total - abs(rise)) / 2 + slope.error + tuning.ROOM_IN_RISE * total
+    room = (total - abs(rise)) / 2 + plane.error + tuning.ROOM_IN_RISE * total
     axis, lo, hi = search.space.axes[index], cell.lo[index], cell.hi[index]
     slabs = []
     for sign in (1, -1):

@@ -17,7 +17,7 @@ from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
 from aporia.search import tuning
-from aporia.search.boundary.carving import Slope, cut_at_faces, fit_slope, halve, is_crossed
+from aporia.search.boundary.carving import Plane, cut_at_faces, fit_plane, halve, is_crossed
 from aporia.search.boundary.patches import Patch, Patches, guide_for
 from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
@@ -32,8 +32,8 @@ class _Lead:
 
     patch: Patch
     witness: int  # in it, or pointing into it
-    slope: Slope | None = None  # fitted to its parent
-    is_crossed: bool = False  # by the boundary, going by that slope
+    plane: Plane | None = None  # fitted to its parent
+    is_crossed: bool = False  # by the boundary, going by that plane
     is_tested: bool = False  # at its least favourable corner
     is_closed: bool = False  # nothing more can be done for it
 
@@ -93,7 +93,7 @@ class Boundary:
             expected = lead.patch if lead and cell.threatened else None
             patch = self.patches.of(cell.witnesses[0], expected)
             kept = lead if lead and lead.patch is patch else _Lead(patch, 0)
-            lead = self._leads[cell] = _Lead(patch, cell.witnesses[0], kept.slope, kept.is_crossed)
+            lead = self._leads[cell] = _Lead(patch, cell.witnesses[0], kept.plane, kept.is_crossed)
         return lead
 
     def _work_on(self, cell: Cell, priority: float) -> Task:
@@ -146,15 +146,15 @@ class Boundary:
         search, patch = self._search, lead.patch
         if cell.scattered and len(cell.samples) < 2 * search.judges.policy.scattered_minimum:
             return []
-        slope = fit_slope(search, cell, patch.axes, patch.guide, patch.guide_sign, lead.slope) if patch.axes else None
-        if slope is None or len(parts := halve(search, cell, patch, slope)) == 1:
+        plane = fit_plane(search, cell, patch.axes, patch.guide, patch.guide_sign, lead.plane) if patch.axes else None
+        if plane is None or len(parts := halve(search, cell, patch, plane)) == 1:
             lead.is_closed = True
             return []
         self._surveys_above.update(dict.fromkeys(parts, self._surveys_above[cell]))
         for part in parts:
             witness = part.witnesses[0] if part.witnesses else self._nearest_witness(part, cell)
             is_same = not part.witnesses or patch.contains(search.observations.points[witness])
-            self._leads[part] = _Lead(patch, witness if is_same else -1, slope, is_crossed(search, part, slope))
+            self._leads[part] = _Lead(patch, witness if is_same else -1, plane, is_crossed(search, part, plane))
         return parts
 
     def _test(self, cells: list[Cell]) -> Steps[None]:
@@ -177,7 +177,7 @@ class Boundary:
                 self._warn_neighbours(cell, lead)
             elif not cell.witnesses and cell in quiet:
                 is_doubtful = lead.patch.guide is not None and (
-                    self.patches.could_slip_through(lead.patch, cell) or bool(lead.slope and lead.slope.is_poor)
+                    self.patches.could_slip_through(lead.patch, cell) or bool(lead.plane and lead.plane.is_poor)
                 )
                 if not is_doubtful or self._is_proved_safe(cell, lead):
                     cell.threatened = False
@@ -185,18 +185,18 @@ class Boundary:
     def _safest(self, cell: Cell, lead: _Lead) -> list[Point]:
         if cell.is_mixed or lead.is_crossed:
             return []
-        probes = [self._corner(cell, lead.slope, 1, 2 * RIM)]
-        return probes if lead.slope else [*probes, self._search.draw.within(cell.lo, cell.hi)]
+        probes = [self._corner(cell, lead.plane, 1, 2 * RIM)]
+        return probes if lead.plane else [*probes, self._search.draw.within(cell.lo, cell.hi)]
 
     def _least_safe(self, cell: Cell, lead: _Lead) -> list[Point]:
         search = self._search
         if self._is_proved_safe(cell, lead):
             cell.scattered = False
             return []
-        probes = [self._corner(cell, lead.slope, -1, 0.0)] if lead.patch.is_curved else []
+        probes = [self._corner(cell, lead.plane, -1, 0.0)] if lead.patch.is_curved else []
         # Where the plane is nearly level along a face, a round region may touch the face between its corners.
-        is_level = lead.slope is None or any(
-            0 < abs(rise) < tuning.LEVEL_ERRORS * lead.slope.error for rise in lead.slope.over(search, cell)[1]
+        is_level = lead.plane is None or any(
+            0 < abs(rise) < tuning.LEVEL_ERRORS * lead.plane.error for rise in lead.plane.over(search, cell)[1]
         )
         if is_level or self.patches.could_slip_through(lead.patch, cell):
             probes.append(cell.nearest(search.observations.points[lead.witness]))
@@ -221,13 +221,13 @@ class Boundary:
     def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
         return cell.proof is Proof.HOLDS and self._search.judges.causes.all[lead.patch.cause].provable
 
-    def _corner(self, cell: Cell, slope: Slope | None, towards_safety: int, inset: float) -> Point:
-        """The safest or the least safe corner; along axes with no slope, anywhere."""
+    def _corner(self, cell: Cell, plane: Plane | None, towards_safety: int, inset: float) -> Point:
+        """The safest or the least safe corner; along axes with no rise, anywhere."""
         search = self._search
-        if slope is None:
+        if plane is None:
             rises = {index: search.random.choice((-1.0, 1.0)) for index in search.space.free}
         else:
-            rises = dict(zip(slope.axes, slope.over(search, cell)[1], strict=True))
+            rises = dict(zip(plane.axes, plane.over(search, cell)[1], strict=True))
         level = tuning.LEVEL_AXIS * max(map(abs, rises.values()), default=0.0)
         point = []
         for index, axis in enumerate(search.space.axes):

@@ -49,8 +49,11 @@ def guide_for(search: Search, witness: int) -> int | None:
     for column, (margin, value) in enumerate(zip(search.judges.margins, values, strict=True)):
         if margin.cause == cause and (value <= 0 or (margin.kind is MarginKind.ROUNDING and math.isfinite(value))):
             suspects.append((0, column))
-        elif (margin.kind is MarginKind.DOMAIN and value <= 0) or (margin.kind is MarginKind.POLE and value == 0):
-            suspects += [(1 + (value == 0), column)] * (cause in search.judges.causes_behind[column])
+        elif cause in search.judges.causes_behind[column]:
+            if margin.kind is MarginKind.DOMAIN and value < 0:
+                suspects.append((1, column))
+            elif margin.kind in (MarginKind.DOMAIN, MarginKind.POLE) and value == 0:
+                suspects.append((2, column))
     return min(suspects)[1] if suspects else None
 
 
@@ -176,7 +179,9 @@ def within_reach(search: Search, patches: Iterable[Patch], cells: Sequence[Cell]
     for column, alike in guided.items():
         inputs = len(set(margins[column].inputs).intersection(search.space.free))
         # A thin strip slips between corners in two inputs as well, and where there are many patches there are more.
-        is_intricate = any(patch.is_curved and inputs + bool(patch.thickness) >= tuning.MANY_INPUTS for patch in alike)
+        curved = [patch for patch in alike if patch.is_curved]
+        many = tuning.MANY_INPUTS - 1 if any(patch.thickness for patch in curved) else tuning.MANY_INPUTS
+        is_intricate = curved and inputs >= many
         if not is_intricate and len(alike) < tuning.FEW_PATCHES:
             continue
         values = search.observations.table.margins[: len(search.observations), column].tolist()

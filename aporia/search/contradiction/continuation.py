@@ -144,7 +144,8 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
     has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
     signs = np.where(has_below, -1.0, 1.0)
     rises = np.abs(slopes * (hi - lo))
-    slopes *= signs[:, None] * (rises > tuning.LEVEL_SLOPE * rises.max(axis=1, keepdims=True))
+    is_sloping = rises > tuning.LEVEL_SLOPE * rises.max(axis=1, keepdims=True)
+    slopes *= np.where(is_sloping, signs[:, None], 0.0)
     lowest = np.where(slopes > 0, lo + rim, hi - rim)
     reach = signs[rows] * values + tuning.SLOPE_SAFETY * (slopes[rows] * (lowest[rows] - places)).sum(axis=1)
     # The slope is rough, so the sample nearest the corner, which trusts it least, may clear the cell.

@@ -131,7 +131,7 @@ def _candidates(search: Search, results: list[int]) -> list[int]:
     noise = np.nan_to_num(table.estimates[: len(usable), results] / np.maximum(values, sizes)).max(axis=1)
     height = np.nan_to_num(values / sizes).max(axis=1)
     spread = np.array([sample for sample in search.spread if usable[sample]], int)
-    most = search.width + (search.ledger.budget >= tuning.SMALL_BUDGET)
+    most = search.width + 1 if search.ledger.budget >= tuning.SMALL_BUDGET else search.width
     noisiest = spread[np.argsort(-noise[spread], kind="stable")[:most]]
     peaks = np.flatnonzero(usable & (height > tuning.PEAK_HEIGHT))
     return list(dict.fromkeys([*noisiest.tolist(), *peaks[np.argsort(-height[peaks], kind="stable")[:most]].tolist()]))

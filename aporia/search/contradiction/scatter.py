@@ -40,7 +40,7 @@ class ScatterTests:
         search, count = self._search, tuning.RETESTS * min(self._search.width, 2)
         points, share = search.observations.points, 10 ** (-tuning.RETEST_DIGITS * search.digits)
         ids = yield [search.draw.near(points[witnesses[turn % len(witnesses)]], share) for turn in range(count)]
-        passed = sum(search.observations.status[twin] is Status.QUIET for twin in ids)
+        passed = sum(search.observations.status[retest] is Status.QUIET for retest in ids)
         if passed * tuning.RETESTS >= tuning.PASSING_RETESTS * count:
             search.scattered.add(cause)
             mark_scattered(search)

@@ -117,7 +117,8 @@ class Sensitivity:
             is_valley &= (np.sign(values)[:, None] * np.sign(values[near]) >= 0).all(axis=1)
         valleys = [int(spread[row]) for row in sorted(np.flatnonzero(is_valley), key=lambda row: heights[row])]
         fresh = [start for start in valleys if start not in self._tried[column]]
-        for start in fresh[: 2 * self._search.width + (kind is MarginKind.RULE)]:
+        extra = 1 if kind is MarginKind.RULE else 0
+        for start in fresh[: 2 * self._search.width + extra]:
             self._enqueue(column, start, None)
         # A corner or an earlier descent may have come lower than any even sample.
         is_open = (

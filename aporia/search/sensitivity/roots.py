@@ -37,7 +37,7 @@ _PAIRS_PER_SIGNAL = 4  # with several inputs, the roots form a surface, and a fe
 _NEIGHBOURS = (1, 3, 20)  # spacings from a root: the floats nearest to it may be right by luck
 
 
-class Signal(NamedTuple):
+class RootFunction(NamedTuple):
     """A signed value that each observation records."""
 
     is_result: bool  # or else a margin
@@ -46,7 +46,7 @@ class Signal(NamedTuple):
 
 
 class SignChange(NamedTuple):
-    signal: Signal
+    signal: RootFunction
     first: int  # observations
     second: int
 
@@ -62,7 +62,9 @@ class RootVisits:
         self._is_compared = np.array([result.register in feeding for result in judges.model.results], bool)
         self._samples: list[int] = []
         self._queue: list[SignChange] = []
-        self._visited: dict[Signal, list[tuple[float, float]]] = defaultdict(list)  # the stretches of a single input
+        self._visited: dict[RootFunction, list[tuple[float, float]]] = defaultdict(
+            list
+        )  # the stretches of a single input
         self._scans, self._spent, self._is_scanning = 0, 0, False
 
     def next_task(self) -> Task | None:
@@ -118,7 +120,7 @@ class RootVisits:
                     planned.setdefault((change.first, change.second), change)
         self._queue = list(planned.values())
 
-    def _signals(self, results: list[int]) -> tuple[list[Signal], list[Signal]]:
+    def _signals(self, results: list[int]) -> tuple[list[RootFunction], list[RootFunction]]:
         """The results, and the margins that feed them."""
         search, judges = self._search, self._search.judges
         registers = [judges.model.results[index].register for index in results]
@@ -128,21 +130,21 @@ class RootVisits:
             return tuple(index for index in inputs if index in search.space.free)
 
         own = [
-            Signal(True, index, free(judges.flow.inputs_of(register)))
+            RootFunction(True, index, free(judges.flow.inputs_of(register)))
             for index, register in zip(results, registers, strict=True)
         ]
         margins = [
-            Signal(False, column, free(margin.inputs))
+            RootFunction(False, column, free(margin.inputs))
             for column, margin in enumerate(judges.margins)
             if margin.kind in (MarginKind.POLE, MarginKind.CANCELLATION) and not feeding.isdisjoint(margin.about)
         ]
         return own, margins[::-1]  # what is computed last is nearest to the result
 
-    def _values(self, signal: Signal) -> Floats:
+    def _values(self, signal: RootFunction) -> Floats:
         table = self._search.observations.table
         return (table.results if signal.is_result else table.margins)[:, signal.column]
 
-    def _sign_changes(self, signal: Signal, samples: Ints) -> list[SignChange]:
+    def _sign_changes(self, signal: RootFunction, samples: Ints) -> list[SignChange]:
         search, values = self._search, self._values(signal)
         if all(search.space.axes[index].discrete for index in signal.inputs):
             return []
@@ -152,7 +154,7 @@ class RootVisits:
         above, below = usable[values[usable] > 0].tolist(), usable[values[usable] < 0].tolist()
         return [SignChange(signal, *pair) for pair in zip(above[:_PAIRS_PER_SIGNAL], below, strict=False)]
 
-    def _along_line(self, signal: Signal, samples: Ints) -> list[SignChange]:
+    def _along_line(self, signal: RootFunction, samples: Ints) -> list[SignChange]:
         """Between neighbouring samples. Each decade of each sign gives one before any gives two."""
         search = self._search
         places = search.observations.table.points[:, signal.inputs[0]]
