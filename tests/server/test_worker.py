@@ -69,7 +69,7 @@ async def test_a_job_that_ignores_cancel_is_ended_with_its_children(worker, monk
 
 
 async def test_a_crash_is_reported_and_the_process_replaced(worker):
-    with pytest.raises(WorkerCrashed, match="status 7: out of luck"):
+    with pytest.raises(WorkerCrashed, match="status 7, saying: out of luck"):
         await worker.submit(worker_jobs.crash).result()
     assert await worker.submit(worker_jobs.chatter).result() == worker.pid
 
