@@ -83,8 +83,3 @@ def with_elements_read(model: Model) -> Model:
         results=read(model.results),
         traces=read(model.traces),
     )
-
-
-def split_element(name: str) -> tuple[str, Shape]:
-    element = read_element(name)
-    return (element.whole, element.index) if element else (name, ())

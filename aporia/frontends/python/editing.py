@@ -126,7 +126,7 @@ class PythonEditor(Editor):
         if not self._is_python(spec.span.file):
             return ModelEditor(self.sources).narrow(spec, values)
         line = self._contract_line(spec.span)
-        if not (domain := _DOMAIN.search(line, spec.span.end_column - 1)) or "[" in spec.name:
+        if not (domain := _DOMAIN.search(line, spec.span.end_column - 1)) or spec.element:
             return None
         bounds = zip((1, 2), (spec.lo, spec.hi), values, strict=False)
         texts = (

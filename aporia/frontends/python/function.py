@@ -21,7 +21,6 @@ from aporia.frontends.real import (
     SourceFiles,
     Versions,
 )
-from aporia.ir.elements import split_element
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
@@ -41,12 +40,13 @@ class PythonFunction(RealFunction):
     def call(self) -> dict[str, Any]:
         """As `guest.calling.Caller` takes it. The elements `v[0]`, `v[1]` and so on make one parameter."""
         parameters = []
-        for index, (name, group) in enumerate(groupby(self.inputs, lambda spec: split_element(spec.name)[0])):
+        for index, (name, group) in enumerate(groupby(self.inputs, lambda spec: spec.whole_name)):
             elements = list(group)
+            last = elements[-1].element
             parameters.append(
                 {
                     "name": self.passed_as[index] if self.passed_as else name,
-                    "shape": [last + 1 for last in split_element(elements[-1].name)[1]],
+                    "shape": [place + 1 for place in last.index] if last else [],
                     "whole": all(map(is_whole, elements)),
                     "container": self.containers.get(name, "array"),
                     "lo": min(spec.lo for spec in elements),

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
 from aporia.frontends.editing import Editor, Shape
-from aporia.ir.elements import split_element
+from aporia.ir.elements import arrays_by_element
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Calls, Constant, Copy, Operation, Register
 from aporia.ir.operators import OPERATORS
@@ -268,6 +269,10 @@ class _FormulaReader:
             Term(op, (body, *(each.term for each in parts)), self._editor.sources.text_at(span)), span, parts
         )
 
+    @cached_property
+    def _elements(self) -> dict[str, str]:
+        return arrays_by_element(self._layout.model)
+
     def _text_of(self, register: Register, within: Span) -> str:
         """One of its names; of several, one that is written within the span."""
         model = self._layout.model
@@ -277,7 +282,7 @@ class _FormulaReader:
             texts.append(model.inputs[register].name)
         words = re.findall(r"\w+", self._editor.sources.text_at(within))
         text = max(texts, key=words.__contains__, default="")
-        return "" if split_element(text)[1] else text  # a sum over an array is not to be written out by elements
+        return "" if text in self._elements else text  # a sum over an array is not to be written out by elements
 
     def _name(self, text: str, register: Register) -> Term:
         """Refused if the text would mean something else at the formula's end."""
