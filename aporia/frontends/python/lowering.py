@@ -150,7 +150,7 @@ class _Lowering:
             case LoadConstant(target, value):
                 self.define(target, build.literal(value))
             case Compute(target, operator, is_library_square=is_library_square):
-                if operator not in OPERATORS:
+                if operator not in OPERATORS and operator != ir.ADD_ANY_ORDER:
                     place = None if node.origin is None else self.listing.origins[node.origin].place
                     raise NotLifted(f"A-IR has no operation `{operator}`", place)
                 if is_library_square:

@@ -283,6 +283,13 @@ def test_operations_and_names_keep_their_places_and_calls():
     assert [each.operator for each in choice.then.body] == ["ln"]
 
 
+@pytest.mark.parametrize("body", ["v @ v", "np.dot(v, v[::-1])", "np.linalg.norm(v)", "np.outer(v, v).sum()"])
+def test_a_sum_in_the_librarys_own_order_says_so_and_is_not_barred_from_proofs(body):
+    lifted = lifted_and_real(source_of(f"{V}return {body}"), [], lift)[0]
+    adds = [each for each in walk(model_of(lifted).body) if isinstance(each, Operation) and each.operator == "add"]
+    assert adds and all(each.any_order for each in adds) and not lifted["reordered"]
+
+
 def test_a_long_loop_stays_a_loop_unless_it_indexes_with_its_counter():
     def loops(body):
         return sum(isinstance(each, Loop) for each in walk(lifted_model(body).body))

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from ...arithmetic import nonzero
+from ...arithmetic import nonzero, width_of
 from ...arrays import as_array, cast, mapped, picked, rearranged, spread, unpacked
 from ...instructions import NotLifted
 from ...kinds import is_whole_type, name_of
 from ...machine import Machine
 from ...objects import count
 from ...registry import Meaning, Run, Table
-from ...traps import is_error, refuse_traps
+from ...traps import is_error, numpy_traps, refuse_traps
 from ...ufuncs import numpy
 from ...values import Array, new_array
 from .elementwise import KERNELS
@@ -24,7 +25,15 @@ _BLOCK, _LANES = 128, 8
 
 
 def _reduced(
-    name: str, m: Machine, a: Any, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
+    name: str,
+    m: Machine,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    any_order: bool = False,
 ) -> Any:
     """`name` is the ufunc that combines two elements."""
     if out is not None:
@@ -35,10 +44,11 @@ def _reduced(
         if axis is not None or keepdims:
             raise NotLifted("it needs the shape of an array whose length depends on the inputs")
         array = _filled(m, array, name)
+        any_order = any_order or (name == "add" and array.index.size >= _LANES)
     is_pairwise = name == "add" and not is_whole_type(kind)
     if is_pairwise and array.index.size > 2 and sum(length > 1 for length in array.shape) > 1:
         # NumPy goes by the layout in memory, which is not followed here.
-        m.is_reordered = True
+        any_order = True
         is_pairwise = axis is None or axis in (-1, len(array.shape) - 1)
 
     def combine(row: list[Any]) -> Any:
@@ -48,10 +58,20 @@ def _reduced(
         if kind is np.float16 and name in ("add", "multiply") and len(row) > 2:
             # NumPy keeps the running value in single precision, but not along every axis.
             row, m.is_reordered = [cast(m, element, np.float32) for element in row], True
-        step = partial(numpy, m, name)
+        step = partial(_add_in_any_order, m, kind) if any_order else partial(numpy, m, name)
         return cast(m, _pairwise(step, row) if is_pairwise else reduce(step, row), kind)
 
     return _along(m, array, axis, keepdims, kind, combine)
+
+
+def _add_in_any_order(m: Machine, kind: type, a: Any, b: Any) -> Any:
+    """One addition of a sum whose order is the library's own. BLAS may also fuse the products."""
+    if is_whole_type(kind):
+        return numpy(m, "add", a, b)
+    if width_of(kind) == m.precision and not numpy_traps():
+        return m.op("add_any_order", a, b).typed(kind)
+    m.is_reordered = True  # A-IR cannot say this of a sum that is rounded to another format, or that may raise
+    return numpy(m, "add", a, b)
 
 
 def _pairwise(add: Callable[[Any, Any], Any], row: Sequence[Any]) -> Any:
@@ -76,7 +96,6 @@ def _filled(m: Machine, array: Array, name: str) -> Array:
         if is_whole_type(array.kind):
             raise NotLifted("it takes an extreme of integers that a mask has chosen")
         neutral = math.inf if name.endswith(("min", "minimum")) else -math.inf
-    m.is_reordered |= name == "add" and len(chosen) >= _LANES
     elements = [picked(m, *pair, neutral, array.kind) for pair in zip(chosen, array.elements(), strict=True)]
     return new_array(elements, array.shape, array.kind)
 
@@ -183,21 +202,21 @@ def _count_nonzero(m: Machine, a: Any, axis: Any = None) -> Any:
     return _reduced("add", m, mapped(m, lambda x: cast(m, nonzero(m, x), np.bool_), np.bool_, a), axis)
 
 
+@dataclass(eq=False)
 class _Term:
     """Lets NumPy's own products of object arrays say which elements to multiply and add."""
 
-    def __init__(self, m: Machine, value: Any) -> None:
-        self.m = m
-        self.value = value
+    m: Machine
+    kind: type  # of the whole product
+    value: Any
 
     def __mul__(self, other: "_Term") -> "_Term":
-        return _Term(self.m, numpy(self.m, "multiply", self.value, other.value))
+        return _Term(self.m, self.kind, numpy(self.m, "multiply", self.value, other.value))
 
-    def __add__(self, other: Any) -> "_Term":
+    def __add__(self, other: object) -> "_Term":
         if not isinstance(other, _Term):
             return self
-        self.m.is_reordered = True  # BLAS may add in any order, and may fuse the products
-        return _Term(self.m, numpy(self.m, "add", self.value, other.value))
+        return _Term(self.m, self.kind, _add_in_any_order(self.m, self.kind, self.value, other.value))
 
     __radd__ = __add__
 
@@ -214,13 +233,13 @@ def _product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
             return rearranged(as_array(m, arguments[1]), np.einsum(arguments[0], index))
     if len(arguments) != 2 and name not in ("einsum", "tensordot"):
         raise NotLifted(f"it calls numpy.{name} with `out`")
-    given, kinds = list(arguments), []
-    for at in range(1, len(given)) if name == "einsum" else range(2):
-        array = as_array(m, given[at])
-        kinds.append(array.kind)
-        given[at] = np.array([_Term(m, element) for element in array.elements()], object).reshape(array.shape)
+    given = list(arguments)
+    arrays = {at: as_array(m, given[at]) for at in (range(1, len(given)) if name == "einsum" else range(2))}
+    kind = np.result_type(*[array.kind for array in arrays.values()]).type
+    m.is_reordered |= len(arrays) > 2 or bool(options.get("optimize"))  # it may multiply in any order too
+    for at, array in arrays.items():
+        given[at] = np.array([_Term(m, kind, element) for element in array.elements()], object).reshape(array.shape)
     terms = np.asarray(m.really(getattr(np, name), *given, **options), object)
-    kind = np.result_type(*kinds).type
     elements = [cast(m, getattr(term, "value", term), kind) for term in terms.ravel()]
     return unpacked(new_array(elements, terms.shape, kind))
 
@@ -230,8 +249,9 @@ def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool 
     array = as_array(m, array, np.float64) if is_whole_type(array.kind) else array
     is_vector = isinstance(axis, int) or len(array.shape) == 1
     if ord is None or ord == (2 if is_vector else "fro"):
-        m.is_reordered |= axis is None and array.index.size > 1  # by `dot`
-        return numpy(m, "sqrt", _reduced("add", m, numpy(m, "multiply", array, array), axis, keepdims=keepdims))
+        squares = numpy(m, "multiply", array, array)
+        # With no axis, NumPy calls `dot`.
+        return numpy(m, "sqrt", _reduced("add", m, squares, axis, keepdims=keepdims, any_order=axis is None))
     if not is_vector or ord not in (1, math.inf, -math.inf):
         raise NotLifted(f"it takes the norm of order {ord}")
     name = "add" if ord == 1 else "maximum" if ord > 0 else "minimum"
