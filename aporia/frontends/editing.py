@@ -38,6 +38,7 @@ class Replacement(NamedTuple):
     span: Span
     term: Term
     lets: tuple[tuple[str, Term], ...] = ()  # new names that the term reads, each after those that it reads itself
+    stem: str = "value"  # of a name for the term itself, should it need one
 
     def without_lets(self) -> Term:
         term = self.term
@@ -113,6 +114,10 @@ class Editor(ABC):
     def raises_on_overflow(self, span: Span) -> bool:
         """Whether a library function that is written there raises an exception rather than give an infinity."""
         return False
+
+    def words_in_scope(self, span: Span) -> str:
+        """A text with every name that a new one at the span must differ from."""
+        return self.sources.texts[span.file]
 
     def encoding(self, file: str) -> str:
         return "utf-8"

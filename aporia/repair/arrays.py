@@ -198,7 +198,7 @@ class ArrayChanges:
         sources, replacements = self._editor.sources, list[Replacement]()
         for span in sorted(spans):
             exponents = Term("source", text=sources.text_at(span), unit=ARRAY)
-            top = free_name("top", sources.texts[span.file], set())
+            top = free_name("top", self._editor.words_in_scope(span), set())
             lets = () if replacements else ((top, Term("call", (exponents,), "largest")),)
             replacements.append(Replacement(span, apply("sub", exponents, name(top)), lets))
         return replacements
@@ -229,7 +229,7 @@ class ArrayChanges:
         return None
 
     def _replacement(self, span: Span, form: StableForm, term: Term, texts: Mapping[Term, str]) -> Replacement:
-        file, taken = self._editor.sources.texts[span.file], set[str]()
+        file, taken = self._editor.words_in_scope(span), set[str]()
         names = {letter: Term("source", text=text, unit=ARRAY) for letter, text in texts.items()}
         for own, value in form.lets.items():
             call = parse(value)

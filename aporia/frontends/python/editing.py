@@ -74,6 +74,10 @@ class PythonEditor(Editor):
         file = self._file(span.file)
         return not file.printer(file.expressions[span], Spelling()).is_for_arrays
 
+    def words_in_scope(self, span: Span) -> str:
+        file = self._file(span.file)
+        return file.words_in_scope(file.expressions[span])
+
     def encoding(self, file: str) -> str:
         if not self._is_python(file):
             return "utf-8"
@@ -206,6 +210,14 @@ class _PythonFile(EditedFile):
         )
         return Span(line, column, end_line, end_column, self.name)
 
+    def words_in_scope(self, node: ast.AST) -> str:
+        """The names of the outermost function around it, and the globals."""
+        outermost = [each for each in (node, *self.flow.around(node)) if isinstance(each, FUNCTION)][-1:]
+        others = [each for each in self._module.body if not isinstance(each, FUNCTION | ast.ClassDef)]
+        nodes = [*self._module.body, *(each for whole in (*outermost, *others) for each in ast.walk(whole))]
+        fields = (getattr(each, field, None) for each in nodes for field in ("id", "arg", "name", "asname"))
+        return " ".join(filter(None, fields))
+
     def shape(self, node: ast.AST) -> tuple[str, Sequence[ast.AST]]:
         if self.imports.is_constant(node) and not self.flow.is_local(ast.unparse(node), node):
             return "number", []
@@ -224,7 +236,8 @@ class _PythonFile(EditedFile):
         indent = self.before(start)
         may_be_skipped = any(isinstance(each, _OWN_RULES) for each in self.flow.around(node))
         has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and not indent.strip()
-        old = Term("source", text=self._one_line(node))
+        old, stem = Term("source", text=self._one_line(node)), replacement.stem
+        self._new_names.update(own for own, _ in replacement.lets)
         if printer.is_for_arrays or printer.with_numpy:
             replacement = Axis.of(self.flow.function_of(node) or statement).applied_to(replacement)
         if not has_room_above:
@@ -237,7 +250,7 @@ class _PythonFile(EditedFile):
         above = [*self._comments_in(replacement.span), *(f"{own} = {text}" for own, text in calls)]
         if is_a_block:
             head = self._head_of(statement, node)
-            own = "" if head else free_name("value", self.text, self._new_names)
+            own = "" if head else free_name(stem, self.words_in_scope(node), self._new_names)
             above += self._block(head or f"{own} = ", replacement, old, node, spelling, indent)
             if head:
                 yield Edit(self.span(statement), (self.line_ending + indent).join(above))
@@ -273,7 +286,7 @@ class _PythonFile(EditedFile):
             has_arms = spelling.for_floats_only or any(part.op == "if" for each in wholes for part in each.parts())
             if written.count(text) == 1 and not has_arms:
                 continue
-            calls.append((own := free_name("value", self.text, self._new_names), text))
+            calls.append((own := free_name("value", self.words_in_scope(node), self._new_names), text))
             renamed = partial(_with_text_replaced, old=text, new=own)
             lets = tuple((each, renamed(value)) for each, value in replacement.lets)
             replacement, old = Replacement(replacement.span, renamed(replacement.term), lets), renamed(old)
@@ -381,8 +394,7 @@ class _PythonFile(EditedFile):
         if not function or spelling.for_floats_only or spelling.is_quiet:
             raise _Unwritable
         printer = self.printer(function.body[-1], spelling)
-        taken = "\n".join(self.lines[function.lineno - 1 : function.end_lineno])
-        stem = free_name("scale" if shift.centre == "size" else "origin", taken, set())
+        stem = free_name("scale" if shift.centre == "size" else "origin", self.words_in_scope(function), set())
         lines, origins = shifting_lines(function, shift, printer.with_numpy or printer, stem)
         first = next(each for each in function.body if not is_preamble(each, function, shift.names))
         line = first.lineno

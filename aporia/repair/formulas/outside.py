@@ -15,7 +15,7 @@ from aporia.repair.search.programs import Program
 from aporia.repair.search.sample import Rows
 
 # Together these rows weigh little: enough to prefer the wider of two guards, and too little to pay for another.
-_WEIGHT = 0.04
+_WEIGHT = 0.1
 _ROUND_NUMBERS = (0.0, 0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0)
 # Powers of ten that values are drawn between. One value in a row may be extreme.
 _MODERATE, _WIDE, _EXTREME = (-2, 3), (-20, 20), (-200, 200)

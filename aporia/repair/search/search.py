@@ -16,6 +16,8 @@ from aporia.repair.search.sample import Sample
 
 # How many bits of mean error one more operation must save: in the repair, and in a shorter and a longer one.
 PRICES = (0.04, 0.4, 0.004)
+# Where a repair needs guards for other callers too, each further `if` is harder to review.
+_PRICES_WITH_GUARDS = (0.15, 0.6, 0.01)
 MOST_IFS = 4
 # The search ends after this many points, or this many in a row that brought nothing, or this many terms in e-graphs.
 _MOST_PROBES, _PATIENCE, _MOST_WORK = 16, 4, 8000
@@ -41,6 +43,7 @@ class Search:
     def __init__(self, sample: Sample, checkpoint: Checkpoint, seed: int, earlier: "Search | None" = None) -> None:
         self._sample, self._checkpoint = sample, checkpoint
         self._random = np.random.default_rng(seed)
+        self._prices = _PRICES_WITH_GUARDS if sample.is_outside.any() else PRICES
         self._tests = tests_for(sample)
         self._work = _MOST_WORK // 2 if earlier else 0
         self._shorter_series: dict[Term, list[Term]] = {}
@@ -58,7 +61,7 @@ class Search:
 
     def run(self) -> None:
         tried = np.isnan(self._sample.exact) | self._sample.is_outside
-        best, fruitless = self._chosen(PRICES[0]), 0
+        best, fruitless = self._chosen(self._prices[0]), 0
         for _ in range(_MOST_PROBES):
             if (row := self._bad_row(best, tried)) is None or fruitless == _PATIENCE or self._work > _MOST_WORK:
                 return
@@ -66,12 +69,12 @@ class Search:
             for start in dict.fromkeys([best.program, self._best_at(row).program, self.original.program]):
                 if self._scored(start).bits[row] > _WORTH_PROBING:
                     self._improve(start, row)
-            before, best = best, self._pruned(self._chosen(PRICES[0]), PRICES[0])
+            before, best = best, self._pruned(self._chosen(self._prices[0]), self._prices[0])
             fruitless = fruitless + 1 if best is before else 0
 
     def offers(self) -> list[Version]:
         """The repair first, then a shorter and a more accurate one, where they differ enough to be a choice."""
-        first, shorter, longer = (self._pruned(self._chosen(price), price) for price in PRICES)
+        first, shorter, longer = (self._pruned(self._chosen(price), price) for price in self._prices)
         offers = [first]
         if shorter.growth < first.growth - 4:
             offers.append(shorter)
@@ -92,7 +95,7 @@ class Search:
         """Those that a later search, on more points, should start from."""
         usable = [each for each in self.versions.values() if each.program not in self._refused]
         losses = np.array([self._losses(each, self._passes) for each in usable])
-        charges = PRICES[0] * np.array([each.growth for each in usable])
+        charges = self._prices[0] * np.array([each.growth for each in usable])
         return [usable[index].program for index in _covering(losses, losses.sum(axis=1) + charges, charges)]
 
     def refuse(self, program: Program) -> None:
