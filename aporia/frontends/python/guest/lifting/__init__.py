@@ -25,7 +25,7 @@ from .machine import Machine
 from .paths import Ended
 from .sources import signature_of
 from .statements import STATEMENTS
-from .values import STALE, Array, Choice, Filtered, OnRealAxis, Symbolic, from_ndarray, new_array, np
+from .values import STALE, Array, Choice, Filtered, OnRealAxis, Symbolic, Value, from_ndarray, new_array, np
 
 __all__ = ["Listing", "NotLifted", "lift", "signature_of"]
 
@@ -34,7 +34,7 @@ _RECURSION_LIMIT = 6000
 
 
 def lift(
-    function: Any, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str = "f64"
+    function: Value, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str = "f64"
 ) -> Listing:
     """What `frontends/python/lowering.py` makes a model of, or `NotLifted`.
 
@@ -49,7 +49,7 @@ def lift(
 
 
 def _lift_once(
-    function: Any, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str, earlier: Heap
+    function: Value, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str, earlier: Heap
 ) -> tuple[Listing, Heap]:
     m = Evaluator(precision)
     m.heap.find(function)
@@ -58,7 +58,7 @@ def _lift_once(
         for part in read(argument).values() if isinstance(argument, list | dict) else [argument]:
             if not is_array(argument):
                 m.heap.find(part)
-    m.subject = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    m.subject = getattr(inspect.unwrap(function.func if hasattr(function, "func") else function), "__code__", None)
     given = {**{spec["name"]: _input(m, spec) for spec in inputs}, **arguments}
     results: list[tuple[str, int]] = []
     with _undisturbed(m):
@@ -94,7 +94,7 @@ def _lift_once(
 class Evaluator(Machine):
     """The machine, complete: it sends each node to its meaning, and turns a returned value into results."""
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr) -> Value:
         value = self._run(EXPRESSIONS, node)
         if value is STALE:
             with self.at(node):
@@ -107,12 +107,12 @@ class Evaluator(Machine):
         for statement in statements:
             self._run(STATEMENTS, statement)
 
-    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def call(self, function: Value, /, *arguments: object, **keywords: object) -> Value:
         if isinstance(function, Choice):
             return self.each(lambda option: self.call(option, *arguments, **keywords), function)
         return calls.call(self, function, arguments, keywords)
 
-    def results(self, value: Any, name: str = "result") -> Iterator[tuple[str, Any]]:
+    def results(self, value: object, name: str = "result") -> Iterator[tuple[str, Any]]:
         """Each number in a returned value, named by its path."""
         self.heap.check(value := self.heap.own(value))
         if isinstance(value, Choice):
@@ -137,7 +137,7 @@ class Evaluator(Machine):
             for field in dataclasses.fields(value):
                 yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
 
-    def _one_shape(self, choice: Choice) -> Any:
+    def _one_shape(self, choice: Choice) -> Value:
         """The option that is judged. A run that returns another ends there."""
         numeric = [option for _, option in choice.options if _holds_numbers(option)]
         for flag, option in choice.options if numeric else ():
@@ -147,7 +147,7 @@ class Evaluator(Machine):
                 self.stop_if(lambda: flag, "NotLifted" if is_other else "NoResult", reason)  # noqa: B023
         return numeric[0] if numeric else None
 
-    def _run(self, meanings: dict[type, Any], node: ast.AST) -> Any:
+    def _run(self, meanings: dict[type, Value], node: ast.AST) -> Value:
         frame = self.frames[-1]
         outer, frame.node = frame.node, node
         try:
@@ -165,7 +165,7 @@ class Evaluator(Machine):
             frame.node = outer
 
 
-def _holds_numbers(value: Any) -> bool:
+def _holds_numbers(value: object) -> bool:
     return (
         is_number(value) or is_array(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
     )
@@ -181,13 +181,13 @@ def _position(name: str) -> int | None:
     return int(index) if index.isdigit() else None
 
 
-def _input(m: Evaluator, spec: Mapping[str, Any]) -> Any:
+def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
     shape, is_array = tuple(spec.get("shape", ())), spec.get("container", "array") == "array"
     kind: type = (
         int if spec.get("whole") else float if m.precision == "f64" else np.dtype(f"float{m.precision[1:]}").type
     )
     kind = np.dtype(kind).type if shape and is_array else kind
-    values: list[Any] = [m.variable(frozenset([kind])) for _ in range(math.prod(shape))]
+    values: list[Value] = [m.variable(frozenset([kind])) for _ in range(math.prod(shape))]
     if shape and is_array:
         return new_array(values, shape, kind)
     container = tuple if spec.get("container") == "tuple" else list
@@ -196,7 +196,7 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Any:
     return values[0]
 
 
-def _arranged(function: Any, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def _arranged(function: Value, given: dict[str, Any]) -> tuple[list[Value], dict[str, Any]]:
     """All are given by name, even those that must be passed by position."""
     try:
         parameters = list(signature_of(function).parameters.values())

@@ -5,12 +5,11 @@ import operator
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import Any
 
 from .instructions import NotLifted
 from .kinds import is_numpy_type, is_truth, is_truth_type, is_whole_type, types_of
 from .machine import Machine
-from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, np
+from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, Scalar, Truth, Value, np
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 # No loop has the passes to count from `MODEST_LIMIT` to `WHOLE_LIMIT` in steps of this size.
@@ -19,21 +18,27 @@ _SMALL_STEP = 2**20
 _MOST_PLACES = 22
 
 
-def compared(m: Machine, name: str, a: Any, b: Any) -> Any:
+def compared(m: Machine, name: str, a: Scalar, b: Scalar) -> Truth:
     """A-IR's `ne` is false for NaN, and Python's is true."""
     return m.negated(m.test("eq", a, b)) if name == "ne" else m.test(name, a, b)
 
 
-def nonzero(m: Machine, x: Any) -> Any:
+def converted_to(value: Scalar, *types: type) -> Scalar:
+    """The same number, as one of these types."""
+    converted: Scalar = value.typed(*types) if isinstance(value, Number) else types[0](value)
+    return converted
+
+
+def nonzero(m: Machine, x: Scalar) -> Truth:
     return x if is_truth(x) else compared(m, "ne", x, 0)
 
 
-def unsigned_zero(m: Machine, x: Any) -> Number:
+def unsigned_zero(m: Machine, x: Scalar) -> Number:
     with m.implicit():
         return m.op("add", x, 0.0)
 
 
-def remainder(m: Machine, a: Any, b: Any) -> Any:
+def remainder(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     """With the sign of the divisor."""
 
     def upwards() -> Number:
@@ -44,31 +49,32 @@ def remainder(m: Machine, a: Any, b: Any) -> Any:
 
     with m.implicit():
         is_negative = m.test("lt", b, 0)
-    return m.fork(is_negative, downwards, upwards)
+    value: Scalar = m.fork(is_negative, downwards, upwards)
+    return value
 
 
-def floor_quotient(m: Machine, a: Any, b: Any) -> Any:
+def floor_quotient(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     """Not `floor(a / b)`, as that quotient may round up to a whole number."""
     left = remainder(m, a, b)
-    quotient = unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, left), b)))
+    quotient: Scalar = unsigned_zero(m, m.op("round", m.op("div", m.op("sub", a, left), b)))
     with m.implicit():
         quotient = m.pick(m.test("eq", a, 0), m.op("div", a, b), quotient)  # a zero keeps its sign
         return m.pick(m.is_infinite(b) is not False and m.is_infinite(left), -1.0, quotient)
 
 
-def half_to_even(m: Machine, x: Any) -> Any:
+def half_to_even(m: Machine, x: Scalar) -> Scalar:
     away = m.op("round", x)
     with m.implicit():
         is_tie = m.op("eq", m.op("abs", m.op("sub", away, x)), 0.5)
         return m.pick(is_tie, m.op("mul", 2.0, m.op("round", m.op("mul", x, 0.5))), away)
 
 
-def typed(m: Machine, value: Any, types: Sequence[type]) -> Any:
+def typed(m: Machine, value: Scalar, types: Sequence[type]) -> Scalar:
     """The value of an operation, as one of these types."""
     if not isinstance(value, Number):
-        return types[0](value)
+        return converted_to(value, *types)
     if all(map(is_truth_type, types)):
-        return nonzero(m, value).typed(*types)
+        return converted_to(nonzero(m, value), *types)
     value = m.number(value)
     floats = {width_of(kind) for kind in types if not is_whole_type(kind)}
     if len(floats) == 1 and min(floats) < m.precision and min(floats) in ("f32", "f16"):
@@ -93,7 +99,7 @@ def stay_exact(m: Machine, value: Number, kind: type = int) -> Number:
     return value
 
 
-def to_whole(m: Machine, x: Number, rounding: Callable[[Machine, Any], Any]) -> Number:
+def to_whole(m: Machine, x: Number, rounding: Callable[[Machine, Scalar], Scalar]) -> Number:
     """`int`, `round`, `math.floor` and their like."""
     if all(map(is_whole_type, x.types)):
         return m.number(x).typed(int)
@@ -103,7 +109,7 @@ def to_whole(m: Machine, x: Number, rounding: Callable[[Machine, Any], Any]) -> 
     return value.typed(int)
 
 
-def round_to_places(m: Machine, x: Number, places: int) -> Any:
+def round_to_places(m: Machine, x: Number, places: int) -> Scalar:
     """Python rounds the float's exact decimal value."""
     if not 0 <= places <= _MOST_PLACES:
         raise NotLifted(f"it rounds to {places} places")
@@ -119,7 +125,7 @@ def round_to_places(m: Machine, x: Number, places: int) -> Any:
     return typed(m, m.pick(is_coarse, x, m.op("div", nearest, scale)), [float])
 
 
-def of_two_numbers(m: Machine, name: str, a: Any, b: Any) -> Any:
+def of_two_numbers(m: Machine, name: str, a: Scalar, b: Scalar) -> Scalar:
     """`name` is that of a function in `operator`. Where a number may be Python's or NumPy's, Python's tests apply."""
     exponent = b if name == "pow" and not isinstance(b, Number) and b < 0 else None
     pairs = [(first, second) for first in types_of(a) for second in types_of(b)]
@@ -137,7 +143,7 @@ def of_two_numbers(m: Machine, name: str, a: Any, b: Any) -> Any:
         raise NotLifted("it shifts one of NumPy's integers")
     if name in ("lshift", "rshift") and not isinstance(b, Number) and 0 <= b < 53:
         return of_two_numbers(m, "mul" if name == "lshift" else "floordiv", a, 2**b)
-    if name == "and_" and not isinstance(b, Number) and b > 0 and not b & (b + 1):
+    if name == "and_" and not isinstance(b, Number) and b > 0 and not int(b) & int(b + 1):
         return of_two_numbers(m, "mod", a, b + 1)
     if name not in _PLAIN and name not in _DIVISIONS:
         raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
@@ -155,17 +161,17 @@ def of_two_numbers(m: Machine, name: str, a: Any, b: Any) -> Any:
                 stay_exact(m, m.number(operand))
         # A quotient of integers that floats hold cannot round up to a whole number.
         is_plain = is_whole and name == "floordiv"
-        value = unsigned_zero(m, m.op("floor", m.op("div", a, b))) if is_plain else _DIVISIONS[name](m, a, b)
+        value = unsigned_zero(m, m.op("floor", m.op("div", a, b))) if is_plain else m.number(_DIVISIONS[name](m, a, b))
         samples = (0, 0) if is_whole else (0.0, 0.0)
         m.throw_if(lambda: m.test("eq", b, 0), failure_of(getattr(operator, name), *samples), value, _are_plain(a, b))
     return typed(m, value, types)
 
 
-def exclusive(m: Machine, a: Any, b: Any) -> Any:
+def exclusive(m: Machine, a: Truth, b: Truth) -> Truth:
     return m.either(m.both(a, m.negated(b)), m.both(m.negated(a), b))
 
 
-def of_one_number(m: Machine, name: str, x: Number) -> Any:
+def of_one_number(m: Machine, name: str, x: Number) -> Scalar:
     """`neg`, `pos`, `abs` or `invert`."""
     types = list({type(m.really(getattr(operator, name), kind(1))) for kind in x.types})
     if name == "pos":
@@ -176,15 +182,15 @@ def of_one_number(m: Machine, name: str, x: Number) -> Any:
     return (m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)).typed(*types)
 
 
-def check_power(m: Machine, a: Any, b: Any, value: Number, errors: Sequence[BaseException | None]) -> None:
+def check_power(m: Machine, a: Scalar, b: Scalar, value: Number, errors: Sequence[BaseException | None]) -> None:
     """`errors` are for zero to a negative power, for a root of a negative number, and for overflow."""
     at_zero, complex_root, overflow = errors
     assert at_zero and overflow
 
-    def is_pole() -> Any:
+    def is_pole() -> Truth:
         return m.both(m.test("lt", b, 0), m.finite(b), m.test("eq", a, 0))
 
-    def is_complex() -> Any:
+    def is_complex() -> Truth:
         fractional = m.op("lt", m.op("floor", b), b) if isinstance(b, Number) else b % 1 > 0
         return m.both(fractional, m.test("lt", a, 0), m.test("gt", a, -math.inf))
 
@@ -198,9 +204,10 @@ def check_power(m: Machine, a: Any, b: Any, value: Number, errors: Sequence[Base
         m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value, is_sure)
 
 
-def compensated_sum(m: Machine, terms: Sequence[Any]) -> Any:
+def compensated_sum(m: Machine, terms: Sequence[Scalar]) -> Scalar:
     """A sum of Python floats with the rounding errors added back, as `sum` has had since 3.12."""
-    value, lost = terms[0], 0.0
+    value = terms[0]
+    lost: Scalar = 0.0
     for term in terms[1:]:
         before, value = value, m.op("add", value, term)
         if is_whole_type(min(types_of(term), key=str)) and sys.version_info < (3, 14):
@@ -208,7 +215,7 @@ def compensated_sum(m: Machine, terms: Sequence[Any]) -> Any:
         with m.implicit():
             taken = m.op("sub", value, before)
             error = m.op("add", m.op("sub", before, m.op("sub", value, taken)), m.op("sub", term, taken))
-            lost = m.op("add", lost, error)  # type: ignore[assignment]
+            lost = m.op("add", lost, error)
     with m.implicit():
         lost = m.pick(m.finite(lost), lost, 0.0)
     return typed(m, m.op("add", value, lost), [float])
@@ -218,7 +225,7 @@ SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 
 
 @lru_cache(maxsize=None, typed=True)
-def failure_of(function: Callable[..., Any], *arguments: Any) -> BaseException:
+def failure_of(function: Callable[..., Value], *arguments: object) -> BaseException:
     """What this Python raises, as its words change from version to version."""
     try:
         function(*arguments)
@@ -233,11 +240,11 @@ def _narrowest(types: Sequence[type]) -> type:
     return min(own, key=lambda kind: np.iinfo(kind).max, default=int)
 
 
-def _are_plain(a: Any, b: Any) -> bool:
+def _are_plain(a: Scalar, b: Scalar) -> bool:
     return not any(map(is_numpy_type, types_of(a) | types_of(b)))
 
 
-def _power(m: Machine, a: Any, b: Any, types: list[type], is_whole: bool) -> Any:
+def _power(m: Machine, a: Scalar, b: Scalar, types: list[type], is_whole: bool) -> Scalar:
     value = m.power(a, b)
     check_power(m, a, b, value, (failure_of(pow, 0.0, -1.0), None, failure_of(pow, 1e300, 2.0)))
     if is_whole and int in types:
@@ -252,13 +259,13 @@ def _result_type(name: str, first: type, second: type, negative: bool) -> type:
 
 
 _PLAIN = ("add", "sub", "mul")
-_DIVISIONS: dict[str, Callable[[Machine, Any, Any], Any]] = {
+_DIVISIONS: dict[str, Callable[[Machine, Scalar, Scalar], Scalar]] = {
     "truediv": lambda m, a, b: m.op("div", a, b),
     "floordiv": floor_quotient,
     "mod": remainder,
 }
 
 
-def truncated_remainder(m: Machine, a: Any, b: Any) -> Any:
+def truncated_remainder(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     """With the sign of the dividend."""
     return m.op("copysign", m.op("mod", m.op("abs", a), b), a)

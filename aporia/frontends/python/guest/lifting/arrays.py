@@ -2,22 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any
 
-from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
+from .arithmetic import converted_to, nonzero, stay_exact, typed, unsigned_zero
 from .instructions import NotLifted
 from .kinds import has_numpy, is_array, is_number, is_truth_type, is_whole_type, name_of, types_of
 from .machine import Machine
 from .traps import numpy_traps, refuse_traps
-from .values import MOST_ELEMENTS, UNSET, Array, Choice, Number, from_ndarray, new_array, np
+from .values import (
+    MOST_ELEMENTS,
+    UNSET,
+    Array,
+    Choice,
+    Number,
+    Numeric,
+    RealArray,
+    Scalar,
+    Truth,
+    Value,
+    from_ndarray,
+    new_array,
+    np,
+)
 
 
-def sample_type(number: Any) -> type:
+def sample_type(number: Scalar) -> type:
     """Of the types that it may have, the one that decides what NumPy makes of it."""
     return max(types_of(number), key=lambda kind: (not is_whole_type(kind), not is_truth_type(kind), kind.__name__))
 
 
-def may_be_whole(value: Any) -> bool:
+def may_be_whole(value: Value) -> bool:
     """Whether NumPy makes integers of this number, or of these nested lists, on some inputs."""
     if isinstance(value, list | tuple):
         return bool(value) and all(map(may_be_whole, value))
@@ -32,13 +45,14 @@ def check_dtype_is_known(m: Machine) -> None:
         raise NotLifted("it relies on the dtype of an array that holds integers on some inputs only")
 
 
-def cast(m: Machine, x: Any, kind: type) -> Any:
+def cast(m: Machine, x: Scalar, kind: type) -> Scalar:
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"it makes an array of {np.dtype(kind)}")
     if not isinstance(x, Number):
-        return m.really(kind, x)
+        fixed: Scalar = m.really(kind, x)
+        return fixed
     if is_truth_type(kind):
-        return nonzero(m, x).typed(kind)
+        return converted_to(nonzero(m, x), kind)
     if is_whole_type(kind) and not all(map(is_whole_type, x.types)):
         x = stay_exact(m, unsigned_zero(m, m.op("trunc", x)), kind)
     elif is_whole_type(kind) and x.types != {kind} and not x.is_truth:
@@ -55,7 +69,7 @@ def cast(m: Machine, x: Any, kind: type) -> Any:
     return value
 
 
-def as_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:
+def as_array(m: Machine, value: object, kind: type | None = None, masked: bool = False) -> Array:
     """As `np.asarray`, for reading the elements."""
     array = unread_array(m, value, kind, masked)
     _check_written(m, array)
@@ -76,7 +90,7 @@ def _check_written(m: Machine, array: Array) -> None:
             array.cells[at] = number
 
 
-def _parts_of(element: Any, kind: type) -> tuple[Any, Any]:
+def _parts_of(element: object, kind: type) -> tuple[Value, Value]:
     """Whether it has never been written, and its value if it has."""
     if not isinstance(element, Choice):
         return (True, kind(0)) if element is UNSET else (False, element)
@@ -84,13 +98,13 @@ def _parts_of(element: Any, kind: type) -> tuple[Any, Any]:
     return is_unset, number
 
 
-def _excludes(a: Any, b: Any) -> bool:
+def _excludes(a: Truth, b: Truth) -> bool:
     """Whether one truth value is plainly the other's negation."""
     pairs = [(a, b), (b, a)] if isinstance(a, Number) and isinstance(b, Number) else []
     return any(x.logic and x.logic[0] == "not" and x.logic[1][0].key == y.key for x, y in pairs)
 
 
-def _written(m: Machine, condition: Any, new: Any, old: Any, kind: type) -> Any:
+def _written(m: Machine, condition: Truth, new: Scalar, old: Value, kind: type) -> Value:
     """An element after a write that is made if the condition holds."""
     was_unset, number = _parts_of(old, kind)
     if was_unset is False:
@@ -103,7 +117,7 @@ def _written(m: Machine, condition: Any, new: Any, old: Any, kind: type) -> Any:
         return Choice([(is_unset, UNSET), (m.negated(is_unset), value)])
 
 
-def unread_array(m: Machine, value: Any, kind: type | None = None, masked: bool = False) -> Array:
+def unread_array(m: Machine, value: object, kind: type | None = None, masked: bool = False) -> Array:
     """An array whose length is not fixed is refused, unless the caller can deal with its mask."""
     if isinstance(value, Choice):
         value = m.each(lambda option: as_array(m, option, kind), value)
@@ -145,16 +159,16 @@ def check_cast(m: Machine, source: type, target: type) -> None:
     m.really(np.maximum, np.ones(1, source), np.ones(1, source), out=np.ones(1, target))
 
 
-def unpacked(array: Array) -> Any:
+def unpacked(array: Array) -> Numeric:
     """NumPy's functions give a number where the result has no axes."""
     return array if array.shape or array.mask is not None else array.elements()[0]
 
 
-def spread(m: Machine, array: Array, shape: tuple[int, ...]) -> list[Any]:
+def spread(m: Machine, array: Array, shape: tuple[int, ...]) -> list[Value]:
     return Array(array.cells, m.really(np.broadcast_to, array.index, shape), array.kind).elements()
 
 
-def mapped(m: Machine, function: Callable[..., Any], kind: type, *operands: Any) -> Any:
+def mapped(m: Machine, function: Callable[..., Value], kind: type, *operands: object) -> Value:
     """`function` of the elements, with broadcasting. It must give numbers of this kind."""
     if all(map(is_number, operands)):
         return function(*operands)
@@ -168,17 +182,17 @@ def mapped(m: Machine, function: Callable[..., Any], kind: type, *operands: Any)
     return unpacked(new_array([function(*row) for row in zip(*columns, strict=True)], shape, kind, mask, like))
 
 
-def picked(m: Machine, condition: Any, then: Any, otherwise: Any, kind: type) -> Any:
+def picked(m: Machine, condition: Truth, then: Scalar, otherwise: Scalar, kind: type) -> Scalar:
     if (outcome := m.decided(condition)) is not None:
         return cast(m, then if outcome else otherwise, kind)
     value = m.pick(condition, cast(m, then, kind), cast(m, otherwise, kind))
-    return value.typed(kind) if isinstance(value, Number) else kind(value)
+    return converted_to(value, kind)
 
 
-def looked_up(m: Machine, index: Number, count: int, item: Callable[[int], Any], what: str) -> Any:
+def looked_up(m: Machine, index: Number, count: int, item: Callable[[int], Value], what: str) -> Value:
     """`item(index)`, by a tree of comparisons."""
 
-    def between(first: int, end: int) -> Any:
+    def between(first: int, end: int) -> Value:
         if end - first == 1:
             return item(first)
         with m.implicit():
@@ -189,7 +203,7 @@ def looked_up(m: Machine, index: Number, count: int, item: Callable[[int], Any],
     return between(0, count)
 
 
-def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
+def position_of(m: Machine, index: Number, count: int, what: str) -> Scalar:
     """From 0, for an index that may count from the end."""
     if not all(map(is_whole_type, index.types)):
         if any(map(is_whole_type, index.types)):
@@ -204,7 +218,7 @@ def position_of(m: Machine, index: Number, count: int, what: str) -> Any:
         return m.pick(m.op("lt", index, 0), m.op("add", index, count), index)
 
 
-def get_part(m: Machine, value: Any, key: Any) -> Any:
+def get_part(m: Machine, value: Value, key: Value) -> Value:
     if (both := _mask_within(m, value, key)) is not None:
         return new_array(value.elements(), value.shape, value.kind, both)
     array, keys = unread_array(m, value), list(key) if type(key) is tuple else [key]
@@ -218,7 +232,7 @@ def get_part(m: Machine, value: Any, key: Any) -> Any:
         part, mask = _under_mask(m, array, keys, at, mask)
         return new_array(part.elements(), part.shape, part.kind, mask)
 
-    def at_position(position: Any) -> Any:
+    def at_position(position: object) -> Value:
         return get_part(m, array, (*keys[:at], position, *keys[at + 1 :]))
 
     if isinstance(keys[at], Number):
@@ -231,12 +245,12 @@ def get_part(m: Machine, value: Any, key: Any) -> Any:
     return unpacked(new_array(elements, positions.shape + rows[0].shape, array.kind))
 
 
-def element_at(m: Machine, array: Array, position: int) -> Any:
+def element_at(m: Machine, array: Array, position: int) -> Value:
     _check_written(m, Array(array.cells, np.asarray(position), array.kind))
     return array.cells[position]
 
 
-def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True) -> None:
+def set_part(m: Machine, array: Value, key: Value, value: Value, condition: Value = True) -> None:
     if not is_array(array):
         raise NotLifted(f"it writes to a {name_of(array)}")
     check_dtype_is_known(m)
@@ -288,7 +302,7 @@ def set_part(m: Machine, array: Any, key: Any, value: Any, condition: Any = True
         array.cells[position] = element
 
 
-def rearranged(array: Array, index: Any) -> Array:
+def rearranged(array: Array, index: RealArray) -> Array:
     """The array that NumPy would make as it made `index`: a view if that is one."""
     view = Array(array.cells, index, array.kind)
     if np.may_share_memory(index, array.index):
@@ -305,23 +319,23 @@ def _fits_under(array: Array, mask: Array) -> bool:
     )
 
 
-def _identity(truth: Any) -> Any:
+def _identity(truth: Truth) -> Value:
     return ("key", truth.key) if isinstance(truth, Number) else bool(truth)
 
 
-def _undecided_key(m: Machine, keys: Sequence[Any]) -> int | None:
+def _undecided_key(m: Machine, keys: Sequence[Value]) -> int | None:
     if any(isinstance(key, slice) and not m.heap.is_fixed([key.start, key.stop, key.step]) for key in keys):
         raise NotLifted("it takes a slice whose bounds depend on the inputs")
     return next((at for at, key in enumerate(keys) if not m.heap.is_fixed(key)), None)
 
 
-def as_real(key: Any) -> Any:
+def as_real(key: Value) -> Value:
     if isinstance(key, Array):
         return np.array(key.elements(), key.kind).reshape(key.shape)
     return type(key)(as_real(part) for part in key) if type(key) in (tuple, list) else key
 
 
-def _as_mask(m: Machine, key: Any) -> Array | None:
+def _as_mask(m: Machine, key: object) -> Array | None:
     """A truth array, or the positions that `np.where` gave for one."""
     if isinstance(key, Array) and key.mask is not None:
         positions = key.elements()
@@ -330,7 +344,7 @@ def _as_mask(m: Machine, key: Any) -> Array | None:
     return new_array(array.elements(), array.shape, array.kind) if is_truth_type(array.kind) else None
 
 
-def _mask_within(m: Machine, array: Any, key: Any) -> Array | None:
+def _mask_within(m: Machine, array: object, key: object) -> Array | None:
     """For `a[key]` where both were chosen by one mask: the mask that chooses as much from what they came from."""
     if not (isinstance(array, Array) and array.mask is not None and isinstance(key, Array) and key.mask is not None):
         return None
@@ -339,13 +353,13 @@ def _mask_within(m: Machine, array: Any, key: Any) -> Array | None:
     return new_array(list(map(m.both, spread(m, array.mask, key.shape), key.elements())), key.shape, key.kind)
 
 
-def _axis_of(array: Array, keys: Sequence[Any], at: int) -> int:
+def _axis_of(array: Array, keys: Sequence[Value], at: int) -> int:
     if any(key is Ellipsis for key in keys[:at]):
         return -sum(key is not None for key in keys[at:])
     return sum(key is not None for key in keys[:at])
 
 
-def _under_mask(m: Machine, array: Array, keys: Sequence[Any], at: int, mask: Array) -> tuple[Array, Array]:
+def _under_mask(m: Machine, array: Array, keys: Sequence[Value], at: int, mask: Array) -> tuple[Array, Array]:
     """The view that the mask chooses from, and the mask with as many axes."""
     if at or not m.heap.is_fixed(keys[1:]):
         raise NotLifted("it puts a mask that depends on the inputs on a later axis")
@@ -357,7 +371,7 @@ def _under_mask(m: Machine, array: Array, keys: Sequence[Any], at: int, mask: Ar
     return Array(array.cells, index, array.kind), Array(mask.cells, mask.index.reshape(shape), mask.kind)
 
 
-def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **options: Any) -> Any:
+def view(function: Callable[..., Value], m: Machine, a: object, *arguments: object, **options: object) -> Value:
     """A function that only moves the elements of one array."""
     if not m.heap.is_fixed([arguments, options]):
         raise NotLifted("the shape of an array depends on the inputs")
@@ -371,10 +385,12 @@ def view(function: Callable[..., Any], m: Machine, a: Any, *arguments: Any, **op
     return rearranged(array, index) if isinstance(index, np.ndarray) else element_at(m, array, index)
 
 
-def bisected(m: Machine, table: Sequence[Any], goes_left: Callable[[Any], Any], item: Callable[[int], Any]) -> Any:
+def bisected(
+    m: Machine, table: Sequence[Value], goes_left: Callable[[Value], Value], item: Callable[[int], Value]
+) -> Value:
     """`item` of the position at which a binary search of the table ends."""
 
-    def between(lo: int, hi: int) -> Any:
+    def between(lo: int, hi: int) -> Value:
         if lo >= hi:
             return item(lo)
         middle = (lo + hi) // 2

@@ -19,7 +19,7 @@ from .registry import Meaning, is_harmless, is_library, is_twin, meaning_of, met
 from .repeatable import is_unrepeatable, watching
 from .sources import Definition, names_in, signature_of, source_of
 from .traps import refuse_traps
-from .values import UNBOUND, Array, Closure, Lazy, Method, Scope, Symbolic, np
+from .values import UNBOUND, Arguments, Array, Closure, Keywords, Lazy, Method, Scope, Symbolic, Value, np
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
@@ -36,7 +36,7 @@ _CACHED = type(functools.lru_cache(abs))
 _WRAPPERS = {"numba": "py_func", "numpy": "__wrapped__", "builtins": "__wrapped__"}
 
 
-def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     if isinstance(function, Closure):
         return follow(m, function, arguments, keywords)
     if is_unrepeatable(function):
@@ -52,7 +52,7 @@ def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
         # An argument that is a `Choice` is passed on as it is, so that the body is followed once.
         return _of_user(m, function, arguments, keywords)
 
-    def decided(function: Any, *values: Any) -> Any:
+    def decided(function: object, *values: object) -> Value:
         return _of_library(
             m, function, values[: len(arguments)], dict(zip(keywords, values[len(arguments) :], strict=True))
         )
@@ -60,7 +60,7 @@ def call(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
     return m.each(decided, function, *arguments, *keywords.values())
 
 
-def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _of_user(m: Machine, function: FunctionType, arguments: Arguments, keywords: Keywords) -> Value:
     is_plain_call = m.frames and not m.is_conditional and not inspect.isgeneratorfunction(function)
     if is_plain_call and _can_be_given(m, arguments, keywords):
         # The real function makes this very call on every input, so whatever it does is no news.
@@ -68,7 +68,7 @@ def _of_user(m: Machine, function: FunctionType, arguments: tuple[Any, ...], key
     return follow(m, function, arguments, keywords)
 
 
-def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     if isinstance(function, Method):
         if not (meaning := method_meaning(function.owner, function.name)):
             raise NotLifted(f"it calls {name_of(function.owner)}.{function.name}")
@@ -98,7 +98,7 @@ def _of_library(m: Machine, function: Any, arguments: tuple[Any, ...], keywords:
     return _unwrapped(m, function, arguments, keywords)
 
 
-def _unwrapped(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     """Whatever Python stands behind a callable."""
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
@@ -119,7 +119,7 @@ def _unwrapped(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: 
     raise NotLifted(f"it calls {m.library_call() or name_of(function)}, which is compiled")
 
 
-def _cached(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _cached(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     """`functools.lru_cache`."""
     for value in (*arguments, *keywords.values()):
         m.really(hash, stand_ins(value)[0])
@@ -128,7 +128,7 @@ def _cached(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dic
     return value
 
 
-def _read(m: Machine, function: Any, argument: Any) -> Any:
+def _read(m: Machine, function: object, argument: object) -> Value:
     """The items in place of an iterator, for a function that only goes through it."""
     argument = m.iterators.get(id(argument), argument)
     if not isinstance(argument, Lazy):
@@ -141,15 +141,15 @@ def _read(m: Machine, function: Any, argument: Any) -> Any:
     return argument
 
 
-def _can_be_given(m: Machine, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+def _can_be_given(m: Machine, arguments: Arguments, keywords: Keywords) -> bool:
     values = [*arguments, *keywords.values()]
     return m.heap.is_fixed([values, m.heap.outside]) and not any(isinstance(value, Iterator) for value in values)
 
 
-def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _run(m: Machine, function: Value, arguments: Arguments, keywords: Keywords) -> Value:
     takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
 
-    def watched(*real_arguments: Any, **real_keywords: Any) -> Any:
+    def watched(*real_arguments: Value, **real_keywords: Value) -> Value:
         with watching(
             function, [each for each in (*arguments, *keywords.values()) if id(each) in m.heap.old or callable(each)]
         ):
@@ -168,7 +168,7 @@ def _run(m: Machine, function: Any, arguments: tuple[Any, ...], keywords: dict[s
     return value
 
 
-def _mean(m: Machine, meaning: Meaning, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _mean(m: Machine, meaning: Meaning, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     if has_numpy():
         keywords = {name: value for name, value in keywords.items() if value is not np._NoValue}
     own = arguments if meaning.is_twin else (m, *arguments)
@@ -198,10 +198,10 @@ _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 def follow(
     m: Machine,
     function: FunctionType | Closure,
-    arguments: tuple[Any, ...],
-    keywords: dict[str, Any],
-    on_yield: Any = None,
-) -> Any:
+    arguments: Arguments,
+    keywords: Keywords,
+    on_yield: Value = None,
+) -> Value:
     """A generator function gives an iterator, unless `on_yield` is to take what it yields."""
     frame = _frame_for(m, function)
     frame.on_yield = on_yield
@@ -210,14 +210,14 @@ def follow(
     if on_yield or not names_in(node).is_generator:
         return _run_body(m, function, frame, given, [*arguments, *keywords.values()])
 
-    def produce() -> list[Any]:
+    def produce() -> list[Value]:
         own = dataclasses.replace(frame, scope=Scope({}, frame.scope.parent), handling=[], depth=m.block.depth)
         return yielded(m, _run_body(m, function, own, given, [*arguments, *keywords.values()]))
 
     return generator(m, produce, lambda: [*arguments, *given.values(), *mentioned(node, frame.scope.parent)])
 
 
-def mentioned(node: ast.AST, scope: Scope | None) -> list[Any]:
+def mentioned(node: ast.AST, scope: Scope | None) -> list[Value]:
     """The values of the variables around it whose names it uses."""
     targets = {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
     shared = {name for each in ast.walk(node) if isinstance(each, ast.Nonlocal) for name in each.names}
@@ -229,7 +229,7 @@ def mentioned(node: ast.AST, scope: Scope | None) -> list[Any]:
     return values
 
 
-def _run_body(m: Machine, function: Any, frame: Frame, given: dict[str, Any], arguments: list[Any]) -> Any:
+def _run_body(m: Machine, function: object, frame: Frame, given: dict[str, Any], arguments: list[Value]) -> Value:
     node = frame.function
     frame.fixed = [value for value in arguments if type(value) is int]
     earlier = [each for each in m.frames if each.function is node and each.depth != frame.depth]
@@ -296,9 +296,7 @@ def _parameters(node: Definition) -> list[ast.arg]:
     return [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
 
 
-def _bound(
-    m: Machine, function: Any, node: Definition, arguments: tuple[Any, ...], keywords: dict[str, Any]
-) -> dict[str, Any]:
+def _bound(m: Machine, function: Value, node: Definition, arguments: Arguments, keywords: Keywords) -> dict[str, Any]:
     """Each parameter's value."""
     is_real = isinstance(function, FunctionType)
     defaults = (function.__defaults__ or ()) if is_real else function.defaults

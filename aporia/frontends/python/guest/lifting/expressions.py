@@ -16,7 +16,7 @@ from .machine import Machine
 from .objects import get_attribute, set_attribute
 from .operators import binary, contains, get_item, identical, set_item, truth, unary
 from .sources import names_in
-from .values import UNBOUND, Choice, Closure, Filtered, Lazy, Number, Scope, Text
+from .values import UNBOUND, Choice, Closure, Filtered, Lazy, Number, Scope, Text, Truth, Value
 
 BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
@@ -28,7 +28,7 @@ _CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
 
 
-def load(m: Machine, name: str) -> Any:
+def load(m: Machine, name: str) -> Value:
     frame = m.frame
     if scope := _scope_of(m, name):
         value = scope.names[name]
@@ -43,7 +43,7 @@ def load(m: Machine, name: str) -> Any:
     return m.throw(NameError(f"name '{name}' is not defined"))
 
 
-def _outside(m: Machine, value: Any) -> Any:
+def _outside(m: Machine, value: object) -> Value:
     if isinstance(value, list | dict | set) or not (
         callable(value) or isinstance(value, float | int | str | ModuleType)
     ):
@@ -51,7 +51,7 @@ def _outside(m: Machine, value: Any) -> Any:
     return value
 
 
-def _without_unbound(m: Machine, name: str, value: Any) -> Any:
+def _without_unbound(m: Machine, name: str, value: object) -> Value:
     options = value.options if isinstance(value, Choice) else [(True, value)]
     missing = next(flag for flag, option in options if option is UNBOUND)
     kind = UnboundLocalError if name in m.frame.scope.names else NameError
@@ -60,7 +60,7 @@ def _without_unbound(m: Machine, name: str, value: Any) -> Any:
     return others[0][1] if len(others) == 1 else Choice(others)
 
 
-def store(m: Machine, name: str, value: Any) -> None:
+def store(m: Machine, name: str, value: object) -> None:
     if scope := _scope_of(m, name):
         m.heap.touch(scope)
         scope.names[name] = value
@@ -74,7 +74,7 @@ def store(m: Machine, name: str, value: Any) -> None:
     m.set_global(m.frame.globals, name, value)
 
 
-def assign(m: Machine, target: ast.expr, value: Any) -> None:
+def assign(m: Machine, target: ast.expr, value: object) -> None:
     with m.at(target):
         if isinstance(target, ast.Name):
             store(m, target.id, value)
@@ -90,7 +90,7 @@ def assign(m: Machine, target: ast.expr, value: Any) -> None:
                 assign(m, part.value if isinstance(part, ast.Starred) else part, item)
 
 
-def _unpacked(m: Machine, target: ast.Tuple | ast.List, value: Any) -> tuple[Any, ...]:
+def _unpacked(m: Machine, target: ast.Tuple | ast.List, value: object) -> tuple[Value, ...]:
     values, count = items(m, value), len(target.elts)
     star = next((at for at, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
     if star is not None and len(values) >= count - 1:
@@ -113,7 +113,7 @@ def _scope_of(m: Machine, name: str) -> Scope | None:
     return None if scope and scope is not m.frame.scope and name in names_in(m.frame.function).globals else scope
 
 
-def condition(m: Machine, node: ast.expr) -> Any:
+def condition(m: Machine, node: ast.expr) -> Value:
     """Where only the truth of the value matters."""
     with m.at(node):
         if isinstance(node, ast.BoolOp):
@@ -121,7 +121,7 @@ def condition(m: Machine, node: ast.expr) -> Any:
         return truth(m, m.evaluate(node))
 
 
-def _short_circuit(m: Machine, parts: Sequence[Any], is_and: bool, evaluate: Callable[[Any], Any]) -> Any:
+def _short_circuit(m: Machine, parts: Sequence[Value], is_and: bool, evaluate: Callable[[Value], Value]) -> Value:
     value = evaluate(parts[0])
     if len(parts) == 1:
         return value
@@ -132,10 +132,10 @@ def _short_circuit(m: Machine, parts: Sequence[Any], is_and: bool, evaluate: Cal
     return m.fork(holds, *(arms if is_and else arms[::-1]))
 
 
-def _compare(m: Machine, node: ast.Compare) -> Any:
+def _compare(m: Machine, node: ast.Compare) -> Value:
     values = [m.evaluate(node.left)]
 
-    def link(at: int) -> Any:
+    def link(at: int) -> Value:
         values.append(m.evaluate(node.comparators[at]))
         operator, (a, b) = node.ops[at], values[at : at + 2]
         if type(operator) in BINARY:
@@ -149,34 +149,34 @@ def _compare(m: Machine, node: ast.Compare) -> Any:
     return _short_circuit(m, range(len(node.ops)), True, link)
 
 
-def _unary(m: Machine, node: ast.UnaryOp) -> Any:
+def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return m.negated(condition(m, node.operand))
     return unary(m, _UNARY[type(node.op)], m.evaluate(node.operand))
 
 
-def _spread(m: Machine, nodes: Sequence[ast.expr]) -> list[Any]:
+def _spread(m: Machine, nodes: Sequence[ast.expr]) -> list[Value]:
     values = []
     for node in nodes:
         values += items(m, m.evaluate(node.value)) if isinstance(node, ast.Starred) else [m.evaluate(node)]
     return values
 
 
-def _mapping(m: Machine, node: ast.expr) -> dict[Any, Any]:
+def _mapping(m: Machine, node: ast.expr) -> dict[Value, Value]:
     value = m.each(lambda value: value, m.evaluate(node))
     if not isinstance(value, dict):
         raise NotLifted("it unpacks something other than a dict with **")
     return value
 
 
-def _dict(m: Machine, node: ast.Dict) -> dict[Any, Any]:
-    made: dict[Any, Any] = {}
+def _dict(m: Machine, node: ast.Dict) -> dict[Value, Value]:
+    made: dict[Value, Value] = {}
     for key, value in zip(node.keys, node.values, strict=True):
         made |= _mapping(m, value) if key is None else m.really(dict, [(m.evaluate(key), m.evaluate(value))])
     return made
 
 
-def arguments_of(m: Machine, node: ast.Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def arguments_of(m: Machine, node: ast.Call) -> tuple[tuple[Value, ...], dict[str, Any]]:
     arguments, keywords = tuple(_spread(m, node.args)), dict[str, Any]()
     for keyword in node.keywords:
         more = _mapping(m, keyword.value) if keyword.arg is None else {keyword.arg: m.evaluate(keyword.value)}
@@ -186,7 +186,7 @@ def arguments_of(m: Machine, node: ast.Call) -> tuple[tuple[Any, ...], dict[str,
     return arguments, keywords
 
 
-def _call(m: Machine, node: ast.Call) -> Any:
+def _call(m: Machine, node: ast.Call) -> Value:
     function, (arguments, keywords) = m.evaluate(node.func), arguments_of(m, node)
     if function is super:
         first = [*m.frame.function.args.posonlyargs, *m.frame.function.args.args][:1]
@@ -214,14 +214,14 @@ def _capture(scope: Scope | None) -> None:
 class _Comprehension:
     """Its first iterable is evaluated where it stands. The rest may run later, from anywhere."""
 
-    def __init__(self, m: Machine, node: Any, element: Callable[[], Any]) -> None:
+    def __init__(self, m: Machine, node: Value, element: Callable[[], Value]) -> None:
         self._m, self._frame, self._node, self._element = m, m.frame, node, element
         self.first = m.evaluate(node.generators[0].iter)
         targets = [each for clause in node.generators for each in ast.walk(clause.target)]
         names = [each.id for each in targets if isinstance(each, ast.Name)]
         self.scope = Scope(dict.fromkeys(names, UNBOUND), m.frame.scope)
 
-    def inside(self, run: Callable[..., Any], *arguments: Any) -> Any:
+    def inside(self, run: Callable[..., Value], *arguments: Value) -> Value:
         m, frame = self._m, self._frame
         is_elsewhere = m.frame is not frame
         if is_elsewhere:
@@ -238,7 +238,7 @@ class _Comprehension:
             if is_elsewhere:
                 m.frames.pop()
 
-    def clause(self, at: int, iterable: Any) -> list[Any]:
+    def clause(self, at: int, iterable: Value) -> list[Value]:
         m, clauses, found = self._m, self._node.generators, []
         for item in stream(m, iterable):
             if at == len(clauses) - 1:
@@ -251,22 +251,22 @@ class _Comprehension:
                 found += self.clause(at + 1, m.evaluate(clauses[at + 1].iter))
         return found
 
-    def element_of(self, item: Any) -> Any:
+    def element_of(self, item: Value) -> Value:
         """For an item of the last clause. It is `UNBOUND` where the `if` leaves it out."""
         return self._m.fork(self._admits(self._node.generators[-1], item), self._element, lambda: UNBOUND)
 
-    def _admits(self, clause: ast.comprehension, item: Any) -> Any:
+    def _admits(self, clause: ast.comprehension, item: object) -> Truth:
         m = self._m
         assign(m, clause.target, item)
         return _short_circuit(m, clause.ifs, True, lambda test: condition(m, test)) if clause.ifs else True
 
 
-def _comprehension(m: Machine, node: Any, element: Callable[[], Any]) -> list[Any] | Filtered:
+def _comprehension(m: Machine, node: object, element: Callable[[], Value]) -> list[Value] | Filtered:
     loop = _Comprehension(m, node, element)
     return gathered(loop.inside(loop.clause, 0, loop.first))
 
 
-def _listed(m: Machine, node: ast.ListComp | ast.SetComp) -> Any:
+def _listed(m: Machine, node: ast.ListComp | ast.SetComp) -> Value:
     found = _comprehension(m, node, lambda: m.evaluate(node.elt))
     return m.really(set, items(m, found)) if isinstance(node, ast.SetComp) else found
 
@@ -280,7 +280,7 @@ def _generator(m: Machine, node: ast.GeneratorExp) -> Lazy:
     return generator(m, partial(loop.inside, loop.clause, 0, source), lambda: [source, *mentioned(node, outer)])
 
 
-def _text(m: Machine, node: ast.JoinedStr) -> Any:
+def _text(m: Machine, node: ast.JoinedStr) -> Value:
     parts, is_fixed = [], True
     for part in node.values:
         if not isinstance(part, ast.FormattedValue):
@@ -296,7 +296,7 @@ def _text(m: Machine, node: ast.JoinedStr) -> Any:
     return "".join(parts) if is_fixed else Text("".join(parts))
 
 
-def _named(m: Machine, node: ast.NamedExpr) -> Any:
+def _named(m: Machine, node: ast.NamedExpr) -> Value:
     assign(m, node.target, value := m.evaluate(node.value))
     return value
 
@@ -312,7 +312,7 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> None:
     store(m, YIELDED, m.each(lambda so_far: so_far + more, load(m, YIELDED)))
 
 
-def _attribute(m: Machine, node: ast.Attribute) -> Any:
+def _attribute(m: Machine, node: ast.Attribute) -> Value:
     owner = m.evaluate(node.value)
     if id(owner) in m.heap.stale and node.attr in ("append", "extend"):
         owner = []  # a record that calls only add to changes no answer
@@ -323,7 +323,7 @@ def _slice(m: Machine, node: ast.Slice) -> slice:
     return slice(*[part and m.evaluate(part) for part in (node.lower, node.upper, node.step)])
 
 
-EXPRESSIONS: dict[type, Callable[[Machine, Any], Any]] = {
+EXPRESSIONS: dict[type, Callable[[Machine, Value], Value]] = {
     ast.Constant: lambda m, node: node.value,
     ast.Name: lambda m, node: load(m, node.id),
     ast.BinOp: lambda m, node: binary(m, BINARY[type(node.op)], m.evaluate(node.left), m.evaluate(node.right)),

@@ -7,7 +7,6 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
 
 from .instructions import NotLifted
 from .kinds import ITEMS, VALUES, is_array, name_of, viewed_dict
@@ -23,12 +22,13 @@ from .values import (
     Method,
     Scope,
     Symbolic,
+    Value,
     np,
     view_like,
 )
 
 # A list's items by position, a dict's by key, or a scope's or an object's by name.
-Contents = dict[Any, Any]
+Contents = dict[Value, Value]
 Snapshot = dict[int, Contents]
 
 # Stands for the contents of an object that paths left in ways that cannot be merged.
@@ -42,21 +42,21 @@ _PLAIN = frozenset({float, int, bool, str, type(None)})
 
 class Heap:
     def __init__(self) -> None:
-        self.objects: dict[int, Any] = {}
-        self.made: dict[int, Any] = {}  # the instances that the lifted code made, which may hold any value
-        self.outside: dict[int, Any] = {}  # the mutable objects that it found in globals, which every path can reach
+        self.objects: dict[int, Value] = {}
+        self.made: dict[int, Value] = {}  # the instances that the lifted code made, which may hold any value
+        self.outside: dict[int, Value] = {}  # the mutable objects that it found in globals, which every path can reach
         self.modules: set[int] = set()  # the globals that it assigns to
-        self.frozen: dict[int, tuple[Any, str]] = {}  # what must not be changed: its owner, and the reason
+        self.frozen: dict[int, tuple[Value, str]] = {}  # what must not be changed: its owner, and the reason
         self.old: set[int] = set()  # the objects that are older than the call, and so outlive it
-        self.carried: dict[int, set[Any]] = {}  # by object, what the call changes in those: keys, or `LENGTH`
+        self.carried: dict[int, set[Value]] = {}  # by object, what the call changes in those: keys, or `LENGTH`
         self.stale: set[int] = set()  # the lists whose length an earlier call may have changed
-        self._found: dict[int, Any] = {}
-        self._shadows: dict[int, tuple[Any, list[Any]]] = {}  # the real arrays that it writes to, and their cells
+        self._found: dict[int, Value] = {}
+        self._shadows: dict[int, tuple[Value, list[Value]]] = {}  # the real arrays that it writes to, and their cells
         self._originals: Snapshot = {}
         self._current: Snapshot = {}
         self._dirty: set[int] = set()
 
-    def find(self, value: Any) -> Any:
+    def find(self, value: object) -> Value:
         """Notes that it is older than the call, as its parts are."""
         if type(value) not in _PLAIN and id(value) not in self._found:
             self._found[id(value)] = value
@@ -80,13 +80,13 @@ class Heap:
             if changed := carried_over(self._originals[key], read(thing), isinstance(thing, list), self.is_fixed):
                 self.carried.setdefault(key, set()).update(changed)
 
-    def touch(self, thing: Any) -> None:
+    def touch(self, thing: object) -> None:
         if id(thing) not in self.objects:
             self.objects[id(thing)] = thing
             self._originals[id(thing)] = read(thing)
         self._dirty.add(id(thing))
 
-    def own(self, value: Any, to_write: bool = False) -> Any:
+    def own(self, value: Value, to_write: bool = False) -> Value:
         """A real array is never written to. It gets cells instead, which then stand for it and all its views."""
         if not (self._shadows or to_write) or isinstance(value, Symbolic) or not is_array(value):
             return value
@@ -124,12 +124,12 @@ class Heap:
                 write(self.objects[key], wanted)
         self._current, self._dirty = dict(snapshot), set()
 
-    def contents(self, thing: Any, snapshot: Snapshot) -> Contents:
+    def contents(self, thing: object, snapshot: Snapshot) -> Contents:
         if id(thing) in self.objects:
             return snapshot.get(id(thing), self._originals[id(thing)])
         return read(thing)
 
-    def check(self, thing: Any) -> None:
+    def check(self, thing: object) -> None:
         if thing is STALE or id(thing) in self.stale:
             raise NotLifted("it reads what an earlier call may have changed, so one call may differ from the next")
         if self._current.get(id(thing.cells if isinstance(thing, Array) else viewed_dict(thing))) is TORN:
@@ -144,14 +144,14 @@ class Heap:
                 changed.add(key)
         return changed
 
-    def freeze(self, value: Any, reason: str) -> None:
+    def freeze(self, value: object, reason: str) -> None:
         """Refuses any later change to it, or to a part of it."""
         self.frozen.update(dict.fromkeys(self._within([value], self.save()), (value, reason)))
 
-    def reachable(self, roots: Iterable[Any], snapshot: Snapshot) -> set[int]:
+    def reachable(self, roots: Iterable[Value], snapshot: Snapshot) -> set[int]:
         return self._within([*roots, *self.outside.values()], snapshot)
 
-    def _within(self, pending: list[Any], snapshot: Snapshot) -> set[int]:
+    def _within(self, pending: list[Value], snapshot: Snapshot) -> set[int]:
         seen: set[int] = set()
         while pending:
             if type(thing := pending.pop()) not in _PLAIN and id(thing) not in seen:
@@ -159,7 +159,7 @@ class Heap:
                 pending += self._parts(thing, snapshot)
         return seen
 
-    def is_fixed(self, value: Any) -> bool:
+    def is_fixed(self, value: object) -> bool:
         """Whether nothing in it depends on the inputs, so that real code may have it.
 
         The words of an exception may, as the lifter only paraphrases them.
@@ -191,13 +191,13 @@ class Heap:
                 pending += read(thing).values()
         return True
 
-    def _is_instance(self, thing: Any) -> bool:
+    def _is_instance(self, thing: object) -> bool:
         """Of a class in Python, whose attributes may have been given any value."""
         if id(thing) in self.made or id(thing) in self.objects:
             return True
         return bool(type(thing).__dictoffset__) and not isinstance(thing, type | ModuleType | FunctionType | Symbolic)
 
-    def _parts(self, thing: Any, snapshot: Snapshot) -> Iterable[Any]:
+    def _parts(self, thing: object, snapshot: Snapshot) -> Iterable[Value]:
         if isinstance(thing, tuple | Filtered):
             return thing.items if isinstance(thing, Filtered) else thing
         if isinstance(thing, Lazy):
@@ -217,7 +217,7 @@ class Heap:
         return ()
 
 
-def carried_over(before: Contents, after: Contents, is_list: bool, is_fixed: Callable[[Any], bool]) -> set[Any]:
+def carried_over(before: Contents, after: Contents, is_list: bool, is_fixed: Callable[[Value], bool]) -> set[Value]:
     """The keys at which a change may make the next call differ.
 
     A fixed value for what was absent, None or false is taken for a cache or a late set-up, which change no answer.
@@ -233,7 +233,7 @@ def carried_over(before: Contents, after: Contents, is_list: bool, is_fixed: Cal
     return changed
 
 
-def _is_surely(is_fixed: Callable[[Any], bool], value: Any) -> bool:
+def _is_surely(is_fixed: Callable[[Value], bool], value: object) -> bool:
     with contextlib.suppress(NotLifted):
         return is_fixed(value)
     return False
@@ -243,7 +243,7 @@ def _is_same(a: Contents, b: Contents) -> bool:
     return list(a) == list(b) and all(a[key] is b[key] for key in a)
 
 
-def read(thing: Any) -> Contents:
+def read(thing: object) -> Contents:
     if isinstance(thing, Scope):
         return dict(thing.names)
     if isinstance(thing, list):
@@ -255,7 +255,7 @@ def read(thing: Any) -> Contents:
     return {**getattr(thing, "__dict__", {}), **{name: getattr(thing, name) for name in _filled_slots(thing)}}
 
 
-def write(thing: Any, contents: Contents) -> None:
+def write(thing: object, contents: Contents) -> None:
     if isinstance(thing, Scope):
         thing.names = dict(contents)
     elif isinstance(thing, list):
@@ -280,7 +280,7 @@ def write(thing: Any, contents: Contents) -> None:
                 vars(thing)[name] = value
 
 
-def _filled_slots(thing: Any) -> Iterator[str]:
+def _filled_slots(thing: object) -> Iterator[str]:
     for kind in type(thing).__mro__:
         if "__slots__" in vars(kind):
             slots = (name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType))

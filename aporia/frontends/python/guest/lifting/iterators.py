@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
 from types import GeneratorType
-from typing import Any
 
 from .arrays import get_part, unread_array
 from .instructions import NotLifted
@@ -13,14 +12,14 @@ from .kinds import ITEMS, VALUES, is_array, may_be_absent, name_of, viewed_dict
 from .machine import Machine
 from .objects import python_method, stand_ins
 from .program import SIZE_LIMIT
-from .values import END, UNBOUND, Array, Choice, Filtered, Lazy, Symbolic, TooLarge
+from .values import END, UNBOUND, Array, Choice, Filtered, Lazy, Symbolic, TooLarge, Truth, Value
 
 _TOO_MANY = f"it goes through over {SIZE_LIMIT:,} items, which are too many to unroll"
 _UNKNOWN_LENGTH = "it goes through a sequence whose length depends on the inputs"
 GENERATOR = (_ for _ in ())
 
 
-def items(m: Machine, iterable: Any) -> list[Any]:
+def items(m: Machine, iterable: object) -> list[Value]:
     """All that a `for` would get."""
     found = m.each(partial(entries, m), iterable)
     if not isinstance(found, list):
@@ -28,7 +27,7 @@ def items(m: Machine, iterable: Any) -> list[Any]:
     return found
 
 
-def entries(m: Machine, iterable: Any) -> list[Any] | Filtered:
+def entries(m: Machine, iterable: object) -> list[Value] | Filtered:
     """Likewise, where a filter may be undecided."""
     if isinstance(iterable, Lazy) and iterable.whole and _step_of(m, iterable) == 0:
         _move(m, iterable, END)
@@ -37,12 +36,12 @@ def entries(m: Machine, iterable: Any) -> list[Any] | Filtered:
     return gathered(list(stream(m, iterable)))
 
 
-def gathered(found: list[Any]) -> list[Any] | Filtered:
+def gathered(found: list[Value]) -> list[Value] | Filtered:
     found = [item for item in found if item is not UNBOUND]
     return Filtered(found) if any(map(may_be_absent, found)) else found
 
 
-def stream(m: Machine, iterable: Any) -> Iterator[Any]:
+def stream(m: Machine, iterable: object) -> Iterator[Value]:
     """Each item as it is when its turn comes. One that a filter may have left out is a `Choice` with `UNBOUND`."""
     advance = _advance_of(m, iterable)
     for step in itertools.count():
@@ -53,7 +52,7 @@ def stream(m: Machine, iterable: Any) -> Iterator[Any]:
         yield item
 
 
-def iterator_of(m: Machine, iterable: Any) -> Lazy:
+def iterator_of(m: Machine, iterable: object) -> Lazy:
     """`iter(iterable)`."""
     if isinstance(iterable, Lazy):
         return iterable
@@ -66,7 +65,7 @@ def iterator_of(m: Machine, iterable: Any) -> Lazy:
     return Lazy(iter(()), _advance_of(m, iterable), [iterable])
 
 
-def pull(m: Machine, iterator: Lazy) -> Any:
+def pull(m: Machine, iterator: Lazy) -> Value:
     """The next item, or `END`."""
     while (step := _step_of(m, iterator)) is not END:
         _move(m, iterator, step + 1)
@@ -79,21 +78,21 @@ def pull(m: Machine, iterator: Lazy) -> Any:
     return END
 
 
-def pull_present(m: Machine, iterator: Lazy) -> Any:
+def pull_present(m: Machine, iterator: Lazy) -> Value:
     """For those who count the items, or pair them."""
     if may_be_absent(item := pull(m, iterator)):
         raise NotLifted(_UNKNOWN_LENGTH)
     return item
 
 
-def if_present(m: Machine, item: Any, run: Callable[[Any], Any]) -> Any:
+def if_present(m: Machine, item: object, run: Callable[[Value], Value]) -> Value:
     if not may_be_absent(item):
         return run(item)
     return m.each(lambda option: UNBOUND if option is UNBOUND else run(option), item)
 
 
 @contextmanager
-def ahead(m: Machine, iterators: Sequence[Any]) -> Iterator[None]:
+def ahead(m: Machine, iterators: Sequence[Value]) -> Iterator[None]:
     """For reading further than Python may. It must raise nothing and change nothing, and spoils the iterators."""
     before, outer = m.heap.save(), (m.is_ahead, m.catching)
     m.is_ahead, m.catching = True, [()] * len(m.catching)
@@ -109,19 +108,19 @@ def ahead(m: Machine, iterators: Sequence[Any]) -> Iterator[None]:
         _move(m, each, None)
 
 
-def generator(m: Machine, produce: Callable[[], list[Any]], reads: Callable[[], list[Any]]) -> Lazy:
+def generator(m: Machine, produce: Callable[[], list[Value]], reads: Callable[[], list[Value]]) -> Lazy:
     """One whose code cannot be paused. Asked for one item, it runs ahead to its end.
 
     That is right as long as nothing changes that it reads: the values that `reads` gives, and their parts.
     """
 
-    def run_ahead() -> Callable[[int], Any]:
+    def run_ahead() -> Callable[[int], Value]:
         with ahead(m, values := reads()):
             found = produce()
         snapshot = m.heap.save()
         watched = m.heap.reachable(values, snapshot) | m.heap.modules
 
-        def item_at(step: int) -> Any:
+        def item_at(step: int) -> Value:
             is_rebound = any(old is not new for old, new in zip(values, reads(), strict=True))
             if is_rebound or m.heap.changed_since(snapshot) & watched:
                 raise NotLifted("it changes what a generator reads while that is paused")
@@ -129,7 +128,7 @@ def generator(m: Machine, produce: Callable[[], list[Any]], reads: Callable[[], 
 
         return item_at
 
-    def advance(step: int) -> Any:
+    def advance(step: int) -> Value:
         if not step:
             item_at = run_ahead()
             m.heap.touch(lazy.cursor)
@@ -140,7 +139,7 @@ def generator(m: Machine, produce: Callable[[], list[Any]], reads: Callable[[], 
     return lazy
 
 
-def yielded(m: Machine, so_far: Any) -> list[Any]:
+def yielded(m: Machine, so_far: Value) -> list[Value]:
     """The items of a tuple; or of a `Choice` of tuples, where paths have yielded different numbers of items."""
     if not isinstance(so_far, Choice):
         return list(so_far)
@@ -149,14 +148,14 @@ def yielded(m: Machine, so_far: Any) -> list[Any]:
     ]
 
 
-def _with_sources(values: Sequence[Any]) -> Iterator[Lazy]:
+def _with_sources(values: Sequence[Value]) -> Iterator[Lazy]:
     for value in values:
         if isinstance(value, Lazy):
             yield value
             yield from _with_sources(value.holds)
 
 
-def _step_of(m: Machine, iterator: Lazy) -> Any:
+def _step_of(m: Machine, iterator: Lazy) -> Value:
     m.heap.check(iterator.cursor)
     step = iterator.cursor[0]
     if step is not END and type(step) is not int:
@@ -164,7 +163,7 @@ def _step_of(m: Machine, iterator: Lazy) -> Any:
     return step
 
 
-def _move(m: Machine, iterator: Lazy, step: Any) -> None:
+def _move(m: Machine, iterator: Lazy, step: object) -> None:
     m.heap.touch(iterator.cursor)
     iterator.cursor[0] = step
 
@@ -178,7 +177,7 @@ def _iterating(m: Machine) -> Iterator[None]:
         m.iterating.pop()
 
 
-def _advance_of(m: Machine, iterable: Any) -> Callable[[int], Any]:
+def _advance_of(m: Machine, iterable: Value) -> Callable[[int], Value]:
     if isinstance(iterable, Choice):
         iterable = m.each(partial(entries, m), iterable)
         if isinstance(iterable, Choice):
@@ -203,24 +202,24 @@ def _advance_of(m: Machine, iterable: Any) -> Callable[[int], Any]:
             raise TooLarge(_TOO_MANY)
         iterable = m.really(lambda: list(itertools.islice(iterable, SIZE_LIMIT + 1)))
 
-    def advance(step: int) -> Any:
+    def advance(step: int) -> Value:
         m.heap.check(iterable)
         return iterable[step] if step < len(iterable) else END
 
     return advance
 
 
-def row_of(m: Machine, array: Any, position: int) -> Any:
+def row_of(m: Machine, array: object, position: int) -> Value:
     array = m.heap.own(array)
     return get_part(m, array, position) if isinstance(array, Array) else array[position]
 
 
-def _of_table(m: Machine, iterable: Any) -> Callable[[int], Any]:
+def _of_table(m: Machine, iterable: object) -> Callable[[int], Value]:
     """A set, a dict or a view of one."""
     table = viewed_dict(iterable)
     keys = list(table)
 
-    def advance(step: int) -> Any:
+    def advance(step: int) -> Value:
         m.heap.check(table)
         if len(table) != len(keys):
             m.throw(RuntimeError(f"{'Set' if isinstance(table, set) else 'dictionary'} changed size during iteration"))
@@ -235,11 +234,11 @@ def _of_table(m: Machine, iterable: Any) -> Callable[[int], Any]:
     return advance
 
 
-def _of_real(m: Machine, iterator: Iterator[Any]) -> Lazy:
+def _of_real(m: Machine, iterator: Iterator[Value]) -> Lazy:
     """What it has given is kept, so that each path can take its own share."""
-    given: list[Any] = []
+    given: list[Value] = []
 
-    def advance(step: int) -> Any:
+    def advance(step: int) -> Value:
         if step == len(given):
             if m.is_conditional and (isinstance(iterator, GeneratorType) or hasattr(iterator, "read")):
                 raise NotLifted(f"it reads from a {name_of(iterator)} on some inputs only")
@@ -253,7 +252,7 @@ def _of_real(m: Machine, iterator: Iterator[Any]) -> Lazy:
     return m.iterators[id(iterator)]
 
 
-def backwards(m: Machine, sequence: Any) -> Lazy:
+def backwards(m: Machine, sequence: object) -> Lazy:
     """`reversed(sequence)`."""
     if method := python_method(sequence, "__reversed__"):
         return iterator_of(m, m.call(method, sequence))
@@ -264,11 +263,11 @@ def backwards(m: Machine, sequence: Any) -> Lazy:
     return Lazy(reversed(()), lambda step: forwards(last - step) if step <= last else END, [sequence])
 
 
-def zipped(m: Machine, *iterables: Any, strict: bool = False) -> Lazy:
+def zipped(m: Machine, *iterables: object, strict: bool = False) -> Lazy:
     sources = [iterator_of(m, each) for each in iterables]
 
-    def advance(_: int) -> Any:
-        row: list[Any] = []
+    def advance(_: int) -> Value:
+        row: list[Value] = []
         for source in sources:
             if (item := pull_present(m, source)) is END:
                 if strict and (row or any(pull_present(m, other) is not END for other in sources[1:])):
@@ -280,14 +279,14 @@ def zipped(m: Machine, *iterables: Any, strict: bool = False) -> Lazy:
     return Lazy(zip(strict=False), advance, sources)
 
 
-def enumerated(m: Machine, iterable: Any, start: int = 0) -> Lazy:
+def enumerated(m: Machine, iterable: object, start: int = 0) -> Lazy:
     sample, source = m.really(enumerate, (), start), iterator_of(m, iterable)
     return Lazy(
         sample, lambda step: END if (item := pull_present(m, source)) is END else (int(start) + step, item), [source]
     )
 
 
-def transformed(m: Machine, sample: Any, iterable: Any, change: Callable[[Any], Any], *holds: Any) -> Lazy:
+def transformed(m: Machine, sample: object, iterable: object, change: Callable[[Value], Value], *holds: object) -> Lazy:
     """`change` gives what becomes of an item, or `UNBOUND` to leave it out."""
     source = iterator_of(m, iterable)
     return Lazy(
@@ -295,18 +294,18 @@ def transformed(m: Machine, sample: Any, iterable: Any, change: Callable[[Any], 
     )
 
 
-def fold(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], value: Any) -> Any:
+def fold(m: Machine, iterable: object, step: Callable[[Value, Value], Value], value: object) -> Value:
     found = entries(m, iterable)
     for item in found.items if isinstance(found, Filtered) else found:
         value = m.each(lambda item, so_far=value: so_far if item is UNBOUND else step(so_far, item), item)
     return value
 
 
-def fold_until(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], start: Any) -> Any:
+def fold_until(m: Machine, iterable: object, step: Callable[[Value, Value], Value], start: object) -> Value:
     """For a search, in which Python stops at the first item that makes the value other than `start`."""
     value, source = start, stream(m, iterable)
 
-    def with_item(so_far: Any, item: Any) -> Any:
+    def with_item(so_far: object, item: object) -> Value:
         return m.each(lambda item: so_far if item is UNBOUND else step(so_far, item), item)
 
     for item in source:
@@ -323,9 +322,10 @@ def fold_until(m: Machine, iterable: Any, step: Callable[[Any, Any], Any], start
     return value
 
 
-def any_of(m: Machine, iterable: Any, test: Callable[[Any], Any]) -> Any:
-    return fold_until(m, iterable, lambda so_far, item: m.either(so_far, test(item)), False)
+def any_of(m: Machine, iterable: object, test: Callable[[Value], Truth]) -> Truth:
+    found: Truth = fold_until(m, iterable, lambda so_far, item: m.either(so_far, test(item)), False)
+    return found
 
 
-def if_absent(m: Machine, value: Any, instead: Callable[[], Any]) -> Any:
+def if_absent(m: Machine, value: object, instead: Callable[[], Value]) -> Value:
     return m.each(lambda option: instead() if option is UNBOUND else option, value)

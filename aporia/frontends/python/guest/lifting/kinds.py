@@ -2,9 +2,9 @@
 
 import gc
 import sys
-from typing import Any
+from typing import TypeGuard
 
-from .values import UNBOUND, Array, Choice, Filtered, Lazy, Number, OnRealAxis, Symbolic, Text, np
+from .values import UNBOUND, Array, Choice, Filtered, Lazy, Number, OnRealAxis, Scalar, Symbolic, Text, Truth, Value, np
 
 FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
 KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().values(), globals().items()))
@@ -26,22 +26,22 @@ def is_whole_type(kind: type) -> bool:
     return issubclass(kind, int) or (is_numpy_type(kind) and issubclass(kind, np.integer | np.bool_))
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[Scalar]:
     """A real number or a truth value, fixed or not."""
     if isinstance(value, Number | float | int):
         return True
     return has_numpy() and isinstance(value, np.floating | np.integer | np.bool_)
 
 
-def is_truth(value: Any) -> bool:
+def is_truth(value: object) -> TypeGuard[Truth]:
     return value.is_truth if isinstance(value, Number) else is_truth_type(type(value))
 
 
-def is_array(value: Any) -> bool:
+def is_array(value: Value) -> bool:
     return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and value.dtype.kind in "fiub")
 
 
-def types_of(number: Any) -> frozenset[type]:
+def types_of(number: object) -> frozenset[type]:
     if isinstance(number, Number):
         return number.types
     if is_numpy_type(kind := type(number)) or kind is bool:
@@ -49,17 +49,17 @@ def types_of(number: Any) -> frozenset[type]:
     return INT if isinstance(number, int) else FLOAT
 
 
-def viewed_dict(value: Any) -> Any:
+def viewed_dict(value: object) -> Value:
     """The dict behind `keys()`, `values()` or `items()`. Any other value is given back."""
     return gc.get_referents(value)[0] if isinstance(value, (KEYS, VALUES, ITEMS)) else value
 
 
-def may_be_absent(item: Any) -> bool:
+def may_be_absent(item: object) -> bool:
     """Whether an undecided filter may have left it out."""
     return isinstance(item, Choice) and any(option is UNBOUND for _, option in item.options)
 
 
-def name_of(thing: Any) -> str:
+def name_of(thing: object) -> str:
     """For messages: a function's or a class's full name, or else that of the value's class."""
     if isinstance(thing, Number):
         return min(kind.__name__ for kind in thing.types)
@@ -75,6 +75,6 @@ def name_of(thing: Any) -> str:
     return ".".join([*public, getattr(named, "__qualname__", named.__name__)])
 
 
-def module_of(function: Any) -> str:
+def module_of(function: object) -> str:
     owner = getattr(function, "__self__", function)
     return str(getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__)

@@ -10,7 +10,6 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from .expressions import assign, condition
 from .heap import Snapshot
@@ -21,7 +20,7 @@ from .machine import Machine
 from .merging import Merger
 from .paths import Ended, Path
 from .program import SIZE_LIMIT, Block
-from .values import Number, Range, TooLarge
+from .values import Number, Range, TooLarge, Value
 
 # No more passes than this are unrolled unless they must be.
 _FEW_PASSES = 12
@@ -31,15 +30,15 @@ _MOST_WHILE_PASSES = 64
 _MOST_TRIALS = 8
 
 # Follows one pass, given the value of the loop's counter.
-Step = Callable[[Any], None]
+Step = Callable[[Value], None]
 
 
 def run_for(m: Machine, node: ast.For) -> None:
-    def step(item: Any) -> None:
+    def step(item: object) -> None:
         assign(m, node.target, item)
         m.execute(node.body)
 
-    def passes(iterable: Any) -> None:
+    def passes(iterable: object) -> None:
         if isinstance(iterable, itertools.count) and m.unread.pop(id(iterable), None):
             if not (numbers := re.fullmatch(r"count\((-?\d+)(?:, (-?\d+))?\)", repr(iterable))):
                 raise NotLifted("it counts without end in something other than integers")
@@ -60,14 +59,14 @@ def run_for(m: Machine, node: ast.For) -> None:
 
 
 def run_while(m: Machine, node: ast.While) -> None:
-    def step(_: Any) -> None:
+    def step(_: object) -> None:
         m.fork(condition(m, node.test), lambda: None, lambda: m.leave("done"))
         m.execute(node.body)
 
     _with_exits(m, node, _Loop(m, step, None, 0, math.inf, isinstance(node.test, ast.Constant)).run)
 
 
-def _with_exits(m: Machine, node: ast.For | ast.While, passes: Callable[[], Any]) -> None:
+def _with_exits(m: Machine, node: ast.For | ast.While, passes: Callable[[], Value]) -> None:
     since = len(m.waiting)
     ends = m.attempt(passes) + m.take("done", since)
     breaks = m.take("break", since)
@@ -76,7 +75,7 @@ def _with_exits(m: Machine, node: ast.For | ast.While, passes: Callable[[], Any]
     m.join(ends + breaks)
 
 
-def _follow(m: Machine, step: Step, counter: Any) -> None:
+def _follow(m: Machine, step: Step, counter: object) -> None:
     since = len(m.waiting)
     m.join(m.attempt(lambda: step(counter)) + m.take("continue", since))
 
@@ -119,7 +118,9 @@ def _inside(m: Machine, block: Block) -> Iterator[None]:
 
 
 class _Loop:
-    def __init__(self, m: Machine, step: Step, counter: Any, stride: Any, count: Any, is_endless: bool = False) -> None:
+    def __init__(
+        self, m: Machine, step: Step, counter: Value, stride: int, count: Value, is_endless: bool = False
+    ) -> None:
         """`counter` is None for a `while`, whose `count` is infinite. Only its body can end an endless loop."""
         self._m = m
         self._step = step

@@ -11,7 +11,20 @@ from .kinds import is_array
 from .paths import Ended, Path, Paths
 from .program import Block
 from .sources import Source
-from .values import MOST_ELEMENTS, Array, Lazy, Scope, Symbolic, from_ndarray, laid_out, np, view_like
+from .values import (
+    MOST_ELEMENTS,
+    Array,
+    Lazy,
+    Scalar,
+    Scope,
+    Symbolic,
+    Truth,
+    Value,
+    from_ndarray,
+    laid_out,
+    np,
+    view_like,
+)
 
 
 @dataclass(eq=False)
@@ -29,8 +42,8 @@ class Frame:
     depth: int  # of the block in which it was called
     node: ast.AST
     fixed: list[int] = field(default_factory=list)  # the integers that it was given
-    on_yield: Callable[[Any], None] | None = None
-    handling: list[Any] = field(default_factory=list)  # what the `except` clauses in hand have caught
+    on_yield: Callable[[Value], None] | None = None
+    handling: list[Value] = field(default_factory=list)  # what the `except` clauses in hand have caught
 
 
 @dataclass(eq=False)
@@ -40,7 +53,7 @@ class Raised(Symbolic):
     exception: BaseException
     origin: Origin | None
     deliberate: bool = False
-    value: Any = None
+    value: Value = None
 
 
 class Machine(Paths):
@@ -49,24 +62,24 @@ class Machine(Paths):
         self.frames: list[Frame] = []
         self.sources: dict[str, Source] = {}
         self.catching: list[tuple[type, ...]] = []  # by each `try` that is open
-        self.written: dict[int, tuple[Any, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number
-        self.unread: dict[int, Any] = {}  # the iterators that real code has made, and that nobody has used yet
+        self.written: dict[int, tuple[Value, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number
+        self.unread: dict[int, Value] = {}  # the iterators that real code has made, and that nobody has used yet
         self.iterators: dict[int, Lazy] = {}  # what stands for each real iterator that the lifter has begun to read
         self.iterating: list[int] = []  # for each iterator that is working out an item, the `try`s open around it
         self.filtering: list[Block] = []  # where each open `warnings.catch_warnings` was entered
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
-        self.subject: Any = None  # the code of the function that is lifted, inside its decorators
+        self.subject: Value = None  # the code of the function that is lifted, inside its decorators
         self.subject_frame: Frame | None = None
         self._returned: ast.expr | None = None  # the expression that stands for the result
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr) -> Value:
         raise NotImplementedError
 
     def execute(self, statements: Sequence[ast.stmt]) -> None:
         raise NotImplementedError
 
-    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def call(self, function: object, /, *arguments: object, **keywords: object) -> Value:
         raise NotImplementedError
 
     @property
@@ -79,7 +92,7 @@ class Machine(Paths):
     def origin(self) -> Origin | None:
         return self.moved_to or (_origin(self.frame, self.frame.node) if self.frames else None)
 
-    def origin_of_constant(self, value: Any) -> Origin | None:
+    def origin_of_constant(self, value: object) -> Origin | None:
         """The expression that gave it, if that is part of the one in hand. Else it has no text to stand for."""
         here = self.origin()
         if here and (found := self.written.get(id(value))) and self.frames and found[1] is self.frame:
@@ -108,7 +121,7 @@ class Machine(Paths):
         finally:
             self.moved_to = outer
 
-    def returned(self, node: ast.Return, value: Any) -> None:
+    def returned(self, node: ast.Return, value: object) -> None:
         if self.frame is self.subject_frame and (
             self._returned is None or isinstance(value, Symbolic | tuple | list | dict)
         ):
@@ -126,7 +139,7 @@ class Machine(Paths):
     def subject_place(self) -> Place | None:
         return frame.source.name_place(frame.function) if (frame := self.subject_frame) else None
 
-    def set_global(self, names: dict[str, Any], name: str, value: Any) -> None:
+    def set_global(self, names: dict[str, Any], name: str, value: object) -> None:
         if not self.heap.is_fixed(value):
             raise NotLifted(f"it keeps what depends on the inputs in the global `{name}`")
         self.change(names)
@@ -139,10 +152,10 @@ class Machine(Paths):
 
     def catch(
         self,
-        run: Callable[[], Any],
-        handlers: Sequence[tuple[Any, Callable[[Any], Any]]],
-        otherwise: Callable[[Any], Any] = lambda value: value,
-    ) -> Any:
+        run: Callable[[], Value],
+        handlers: Sequence[tuple[Value, Callable[[Value], Value]]],
+        otherwise: Callable[[Value], Value] = lambda value: value,
+    ) -> Value:
         """Each handler is the classes that it catches, and what it then does with the `Raised`."""
         since = len(self.waiting)
         finished = self.attempt_catching(run, tuple(kinds for kinds, _ in handlers))
@@ -155,7 +168,7 @@ class Machine(Paths):
         self.waiting += [("raise", path) for path in raising]
         return self.join(ends)
 
-    def attempt_catching(self, run: Callable[[], Any], kinds: tuple[type, ...]) -> list[Path]:
+    def attempt_catching(self, run: Callable[[], Value], kinds: tuple[type, ...]) -> list[Path]:
         self.catching.append(kinds)
         try:
             return self.attempt(run)
@@ -179,7 +192,11 @@ class Machine(Paths):
         raise Ended
 
     def throw_if(
-        self, condition: Callable[[], Any], exception: BaseException, value: Any = None, is_sure: bool = True
+        self,
+        condition: Callable[[], Truth],
+        exception: BaseException,
+        value: Scalar | None = None,
+        is_sure: bool = True,
     ) -> None:
         """A test that Python makes of an operation, whose result is `value`. A NumPy number may escape it."""
         if not is_sure and self.is_caught(exception):
@@ -195,17 +212,17 @@ class Machine(Paths):
         else:
             self.guard(holds, type(exception).__name__, _message(exception), value)
 
-    def refuse_if(self, condition: Callable[[], Any], reason: str, value: Any = None) -> None:
+    def refuse_if(self, condition: Callable[[], Truth], reason: str, value: Scalar | None = None) -> None:
         self.stop_if(condition, "NotLifted", reason, value)
 
-    def stop_if(self, condition: Callable[[], Any], what: str, reason: str, value: Any = None) -> None:
+    def stop_if(self, condition: Callable[[], Truth], what: str, reason: str, value: Scalar | None = None) -> None:
         """Where Python goes on with something that A-IR cannot hold."""
         with self.implicit():
             holds = self.negated(condition())
         if self.decided(holds) is not True:
             self.guard(holds, what, reason, value)
 
-    def really(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    def really(self, function: Callable[..., Value], /, *arguments: object, **keywords: object) -> Value:
         """Calls real code that cannot be misled by its arguments. What it raises, the lifted code raises."""
         try:
             return function(*arguments, **keywords)
@@ -214,13 +231,13 @@ class Machine(Paths):
         except Exception as exception:
             self.throw(exception)
 
-    def compute(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    def compute(self, function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
         """Calls real code on fixed values, with real arrays in place of the lifter's."""
-        lent: dict[int, tuple[Array, Any, bytes]] = {}
+        lent: dict[int, tuple[Array, Value, bytes]] = {}
         others = [getattr(function, "__self__", None)]  # a view of a real array must stay one
-        locked: list[Any] = []  # the real arrays, which a call on some paths only must not write to
+        locked: list[Value] = []  # the real arrays, which a call on some paths only must not write to
 
-        def real(value: Any) -> Any:
+        def real(value: Value) -> Value:
             if isinstance(value, Array):
                 if id(value) not in lent:
                     array = laid_out(np.array(value.elements(), value.kind).reshape(value.shape), value.index)
@@ -239,7 +256,7 @@ class Machine(Paths):
                     raise NotLifted("it shares an iterator with code that is not followed")
             return _mapped(value, real)
 
-        def own(value: Any) -> Any:
+        def own(value: Value) -> Value:
             if isinstance(value, Iterator):
                 self.unread[id(value)] = value
             if isinstance(value, Array) or not is_array(value):
@@ -253,7 +270,7 @@ class Machine(Paths):
                 return from_ndarray(value) if value.size <= MOST_ELEMENTS else value
             return value
 
-        def run() -> Any:
+        def run() -> Value:
             try:
                 return function(*real(arguments), **real(keywords))
             except ValueError as error:
@@ -273,7 +290,7 @@ class Machine(Paths):
         return own(value)
 
 
-def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
+def _mapped(value: Value, convert: Callable[[Value], Value]) -> Value:
     """The container with its items converted; the same one if none changes."""
     if type(value) not in (tuple, list, dict):
         return value

@@ -5,15 +5,27 @@ import dataclasses
 from collections import OrderedDict
 from collections.abc import Sequence
 from types import MethodType
-from typing import Any
 
 from .heap import TORN, Contents, Heap, Snapshot, write
 from .kinds import is_array, is_number, is_truth, types_of
 from .program import Program
-from .values import UNBOUND, WHOLE_LIMIT, Array, Choice, Closure, Number, Scope, Symbolic, Text, from_ndarray, new_array
+from .values import (
+    UNBOUND,
+    WHOLE_LIMIT,
+    Array,
+    Choice,
+    Closure,
+    Number,
+    Scope,
+    Symbolic,
+    Text,
+    Value,
+    from_ndarray,
+    new_array,
+)
 
 # What each path has in one place, by the path's position. A path that has nothing there is left out.
-Sides = dict[int, Any]
+Sides = dict[int, Value]
 # So many values are compared in the time that it takes to follow one node.
 _COMPARISONS_PER_NODE = 10
 
@@ -21,15 +33,15 @@ _COMPARISONS_PER_NODE = 10
 class Merger:
     def __init__(self, program: Program, heap: Heap, snapshots: Sequence[Snapshot]) -> None:
         self.moves: list[tuple[Number, Sides]] = []  # each new variable, and what each path must set it to
-        self.named: list[tuple[Scope, str, Any]] = []  # the merged values that have a name
-        self.outline: list[Any] = []  # two merges with one outline have the same variables in the same places
-        self.copies: list[tuple[Any, Sides]] = []  # each new mutable object, and those that it stands for
+        self.named: list[tuple[Scope, str, Value]] = []  # the merged values that have a name
+        self.outline: list[Value] = []  # two merges with one outline have the same variables in the same places
+        self.copies: list[tuple[Value, Sides]] = []  # each new mutable object, and those that it stands for
         self._program = program
         self._heap = heap
         self._snapshots = snapshots
-        self._done: dict[Any, tuple[int, Any]] = {}
+        self._done: dict[Value, tuple[int, Value]] = {}
 
-    def snapshot(self, scopes: Sequence[Scope], carried: Sequence[Any] = ()) -> Snapshot:
+    def snapshot(self, scopes: Sequence[Scope], carried: Sequence[Value] = ()) -> Snapshot:
         """`scopes` are those in use, and `carried` the value that each path brings."""
         heap, snapshots = self._heap, self._snapshots
         merged: Snapshot = {}
@@ -52,13 +64,13 @@ class Merger:
             merged[key] = self._contents(thing, sides) if sides else TORN
         return merged
 
-    def value(self, sides: Sides) -> Any:
+    def value(self, sides: Sides) -> Value:
         first = next(iter(sides.values()))
         if all(_is_same(first, value) for value in sides.values()):
             self.outline.append(None)
             return first
-        groups: dict[Any, Sides] = {}
-        flags: dict[Any, Sides] = {}
+        groups: dict[Value, Sides] = {}
+        flags: dict[Value, Sides] = {}
         for side, value in sides.items():
             for flag, option in value.options if isinstance(value, Choice) else [(True, value)]:
                 kind = self._kind(option, side)
@@ -70,7 +82,7 @@ class Merger:
             return options[0]
         return Choice([(self.value(flag), option) for flag, option in zip(flags.values(), options, strict=True)])
 
-    def _contents(self, thing: Any, sides: dict[int, Contents]) -> Contents:
+    def _contents(self, thing: object, sides: dict[int, Contents]) -> Contents:
         first = next(iter(sides.values()))
         if all(contents is first for contents in sides.values()):
             return first
@@ -89,7 +101,7 @@ class Merger:
                 self.named.append((thing, name, merged[name]))
         return merged
 
-    def _kind(self, value: Any, side: int) -> tuple[Any, ...]:
+    def _kind(self, value: Value, side: int) -> tuple[Value, ...]:
         """Values of one kind can be merged part by part."""
         if is_number(value) and not (type(value) is int and abs(value) > WHOLE_LIMIT):
             return ("number",)
@@ -110,7 +122,7 @@ class Merger:
             return "other", id(value.__func__), id(value.__self__)
         return "other", value if type(value) is str else id(value)
 
-    def _alike(self, kind: str, sides: Sides) -> Any:
+    def _alike(self, kind: str, sides: Sides) -> Value:
         first = next(iter(sides.values()))
         if kind in ("other", "text") or all(_is_same(first, value) for value in sides.values()):
             self.outline.append(None)
@@ -131,7 +143,7 @@ class Merger:
             return merged
         return self._array(identity, sides) if kind == "array" else self._mutable(identity, sides)
 
-    def _array(self, identity: Any, sides: Sides) -> Array:
+    def _array(self, identity: object, sides: Sides) -> Array:
         arrays = {side: self._heap.own(each) for side, each in sides.items()}
         arrays = {side: each if isinstance(each, Array) else from_ndarray(each) for side, each in arrays.items()}
         columns = {}
@@ -146,7 +158,7 @@ class Merger:
         self.copies.append((elements, {side: array.cells for side, array in arrays.items()}))
         return merged
 
-    def _mutable(self, identity: Any, sides: Sides) -> Any:
+    def _mutable(self, identity: object, sides: Sides) -> Value:
         merged = copy.copy(next(iter(sides.values())))
         self._done[identity] = len(self._done), merged
         contents = {side: self._heap.contents(value, self._snapshots[side]) for side, value in sides.items()}
@@ -159,7 +171,7 @@ class Merger:
         return merged
 
 
-def _is_same(a: Any, b: Any) -> bool:
+def _is_same(a: object, b: object) -> bool:
     if a is b:
         return True
     if isinstance(a, Number):

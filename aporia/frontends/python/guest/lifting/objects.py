@@ -17,15 +17,18 @@ from .sources import signature_of
 from .values import (
     END,
     UNBOUND,
+    Arguments,
     Array,
     Closure,
     Filtered,
+    Keywords,
     Lazy,
     Method,
     Number,
     OnRealAxis,
     Symbolic,
     Text,
+    Value,
     from_ndarray,
     new_array,
     np,
@@ -34,7 +37,7 @@ from .values import (
 _COMPILED_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 
 
-def stand_ins(value: Any) -> list[Any]:
+def stand_ins(value: Value) -> list[Value]:
     """Real objects of each type that the value may have, for questions that are only about types and shapes."""
     if isinstance(value, Number):
         return [kind(1) for kind in value.types]
@@ -51,20 +54,20 @@ def stand_ins(value: Any) -> list[Any]:
     return [value]
 
 
-def asked(m: Machine, question: Callable[..., Any], value: Any, *arguments: Any, **options: Any) -> Any:
+def asked(m: Machine, question: Callable[..., Value], value: object, *arguments: object, **options: object) -> Value:
     answers = [m.really(question, each, *arguments, **options) for each in stand_ins(value)]
     if any(answer != answers[0] for answer in answers[1:]):
         raise NotLifted("it asks about the type of a number whose type depends on the inputs")
     return answers[0]
 
 
-def python_method(value: Any, name: str) -> FunctionType | None:
+def python_method(value: object, name: str) -> FunctionType | None:
     """The special method, if the value's class has one that is written in Python."""
     method = None if isinstance(value, Symbolic) else getattr(type(value), name, None)
     return method if isinstance(method, FunctionType) else None
 
 
-def get_attribute(m: Machine, owner: Any, name: str) -> Any:
+def get_attribute(m: Machine, owner: object, name: str) -> Value:
     if isinstance(owner, Number | Array):
         return _of_numbers(m, owner, name)
     if isinstance(owner, Text | Filtered):
@@ -106,7 +109,7 @@ def get_attribute(m: Machine, owner: Any, name: str) -> Any:
     return m.heap.find(value) if is_shared else value
 
 
-def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
+def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Value:
     if name == "dtype":
         check_dtype_is_known(m)
     if isinstance(owner, Array) and name in ("size", "dtype"):
@@ -138,14 +141,14 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Any:
     return Method(owner, name)
 
 
-def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+def set_attribute(m: Machine, owner: object, name: str, value: object) -> None:
     if setter := python_method(owner, "__setattr__"):
         m.call(setter, owner, name, value)
     else:
         store_attribute(m, owner, name, value)
 
 
-def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+def store_attribute(m: Machine, owner: object, name: str, value: object) -> None:
     """`object.__setattr__`."""
     if isinstance(owner, Array) and name == "shape":
         raise NotLifted("it changes the shape of an array in place")
@@ -167,7 +170,7 @@ def store_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
         m.really(object.__setattr__, owner, name, value)
 
 
-def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def instantiate(m: Machine, kind: Value, arguments: Arguments, keywords: Keywords) -> Value:
     if issubclass(kind, BaseException):
         words = [described(m, argument) for argument in arguments]
         if isinstance(kind.__new__, FunctionType):
@@ -192,7 +195,7 @@ def instantiate(m: Machine, kind: Any, arguments: tuple[Any, ...], keywords: dic
     return instance
 
 
-def initialise(m: Machine, instance: Any, /, *arguments: Any, **keywords: Any) -> None:
+def initialise(m: Machine, instance: object, /, *arguments: object, **keywords: object) -> None:
     """The `__init__` of `object` or of an exception."""
     if isinstance(instance, BaseException) and not keywords:
         instance.args = tuple(described(m, argument) for argument in arguments)
@@ -200,7 +203,7 @@ def initialise(m: Machine, instance: Any, /, *arguments: Any, **keywords: Any) -
         raise NotLifted(f"it passes arguments to the compiled `__init__` of a {name_of(instance)}")
 
 
-def _fill_fields(m: Machine, instance: Any, given: dict[str, Any]) -> None:
+def _fill_fields(m: Machine, instance: Value, given: dict[str, Any]) -> None:
     """What a dataclass's `__init__` does, which has no source."""
     fields = dataclasses.fields(instance)
     store = store_attribute if instance.__dataclass_params__.frozen else set_attribute
@@ -218,7 +221,7 @@ def _fill_fields(m: Machine, instance: Any, given: dict[str, Any]) -> None:
         m.call(finish, instance, *[given.get(each.name, each.default) for each in extra])
 
 
-def described(m: Machine, value: Any) -> Any:
+def described(m: Machine, value: object) -> Value:
     """For a message."""
     if isinstance(value, Text):
         return value.pattern
@@ -229,7 +232,7 @@ def described(m: Machine, value: Any) -> Any:
     return value if m.heap.is_fixed(value) else "..."
 
 
-def one_number(m: Machine, value: Any) -> Any:
+def one_number(m: Machine, value: object) -> Value:
     """The number that `float`, `int` and the functions of `math` take it for."""
     if method := python_method(value, "__float__"):
         return m.call(method, value)
@@ -245,7 +248,7 @@ def one_number(m: Machine, value: Any) -> Any:
     return value
 
 
-def count(m: Machine, array: Array) -> Any:
+def count(m: Machine, array: Array) -> Value:
     """Of its elements."""
     if array.mask is None:
         return array.index.size

@@ -3,7 +3,6 @@
 import operator
 from collections import defaultdict
 from functools import partial
-from typing import Any
 
 from .arithmetic import exclusive, nonzero, of_one_number, of_two_numbers
 from .arrays import as_array, as_real, check_cast, get_part, looked_up, position_of, set_part
@@ -15,7 +14,7 @@ from .objects import described, python_method, stand_ins
 from .registry import mean
 from .texts import interpolated
 from .ufuncs import apply, numpy
-from .values import Array, Closure, Lazy, Method, Number, Symbolic, Text, np
+from .values import Array, Closure, Lazy, Method, Number, Scalar, Symbolic, Text, Truth, Value, np
 
 # By the names in `operator`.
 _UFUNCS = {
@@ -27,17 +26,18 @@ _UFUNCS = {
 _REFLECTED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
-def truth(m: Machine, value: Any) -> Any:
-    """`bool(value)`: a truth value, fixed or not."""
-    return m.each(partial(_truth, m), value)
+def truth(m: Machine, value: object) -> Truth:
+    """`bool(value)`."""
+    holds: Truth = m.each(partial(_truth, m), value)
+    return holds
 
 
-def _truth(m: Machine, value: Any) -> Any:
+def _truth(m: Machine, value: object) -> Truth:
     if isinstance(value, Array):
         m.really(bool, as_array(m, value).index)
         value = value.elements()[0] if value.index.size else False
     if isinstance(value, Number):
-        return nonzero(m, value).typed(bool)
+        return nonzero(m, value.typed(bool)) if value.is_truth else nonzero(m, value)
     if isinstance(value, Symbolic) and not isinstance(value, Closure | Method | Lazy):
         raise NotLifted("it tests whether something is empty whose length depends on the inputs")
     if method := python_method(value, "__bool__") or python_method(value, "__len__"):
@@ -45,11 +45,11 @@ def _truth(m: Machine, value: Any) -> Any:
     return isinstance(value, Symbolic) or m.really(bool, value)
 
 
-def unary(m: Machine, name: str, value: Any) -> Any:
+def unary(m: Machine, name: str, value: object) -> Value:
     return m.each(partial(_unary, m, name), value)
 
 
-def _unary(m: Machine, name: str, value: Any) -> Any:
+def _unary(m: Machine, name: str, value: object) -> Value:
     if method := python_method(value, f"__{name}__"):
         return m.call(method, value)
     if m.heap.is_fixed(value):
@@ -61,12 +61,12 @@ def _unary(m: Machine, name: str, value: Any) -> Any:
     return numpy(m, _UFUNCS[name], value)
 
 
-def binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+def binary(m: Machine, name: str, a: object, b: object) -> Value:
     """`name` is that of a function in `operator`."""
     return m.each(partial(_binary, m, name), a, b)
 
 
-def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
+def _binary(m: Machine, name: str, a: object, b: object) -> Value:
     if is_number(a) and is_number(b):
         if not (isinstance(a, Number) or isinstance(b, Number)):
             return m.really(getattr(operator, name), a, b)
@@ -105,7 +105,7 @@ def _binary(m: Machine, name: str, a: Any, b: Any) -> Any:
     return _of_containers(m, name, a, b)
 
 
-def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
+def _of_containers(m: Machine, name: str, a: Value, b: Value) -> Value:
     sequences = [isinstance(x, list | tuple) for x in (a, b)]
     if isinstance(a, str | Text) and name == "mod":
         return interpolated(m, a, b)
@@ -130,7 +130,7 @@ def _of_containers(m: Machine, name: str, a: Any, b: Any) -> Any:
     raise NotLifted(f"it combines a {name_of(a)} and a {name_of(b)}")
 
 
-def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
+def in_place(m: Machine, name: str, a: object, b: object) -> Value:
     """`a += b` and its like."""
     if isinstance(a, list) and name in ("add", "mul") and not (is_array(b) or (is_number(b) and _is_numpy(b))):
         if name == "add":
@@ -155,7 +155,7 @@ def in_place(m: Machine, name: str, a: Any, b: Any) -> Any:
     return a
 
 
-def extend(m: Machine, row: list[Any], iterable: Any) -> None:
+def extend(m: Machine, row: list[Value], iterable: object) -> None:
     """An iterator may read the list as it grows."""
     for part in ([item] for item in stream(m, iterable)) if isinstance(iterable, Lazy) else [items(m, iterable)]:
         part = items(m, part)
@@ -163,7 +163,7 @@ def extend(m: Machine, row: list[Any], iterable: Any) -> None:
         row += part
 
 
-def identical(m: Machine, a: Any, b: Any) -> Any:
+def identical(m: Machine, a: object, b: object) -> Truth:
     if m.may_be_same(a, b):
         raise NotLifted("it compares with `is` two objects that are one on some paths only")
     if a is b or not (is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number))):
@@ -175,17 +175,14 @@ def identical(m: Machine, a: Any, b: Any) -> Any:
     raise NotLifted("it compares two numbers with `is`")
 
 
-def contains(m: Machine, container: Any, item: Any) -> Any:
+def contains(m: Machine, container: object, item: object) -> Truth:
     if method := python_method(container, "__contains__"):
         return truth(m, m.call(method, container, item))
     if id(container) in m.iterators:
         container = m.iterators[id(container)]
     if m.heap.is_fixed(item) and (isinstance(container, dict) or m.heap.is_fixed(container)):
-        return (
-            m.really(operator.contains, container, item)
-            if isinstance(container, dict)
-            else m.compute(operator.contains, container, item)
-        )
+        run = m.really if isinstance(container, dict) else m.compute
+        return bool(run(operator.contains, container, item))
     if is_array(container):
         return truth(m, m.call(np.any, binary(m, "eq", container, item)))
     if isinstance(container, str | bytes | dict | set | frozenset) and not isinstance(item, Number):
@@ -195,24 +192,24 @@ def contains(m: Machine, container: Any, item: Any) -> Any:
     return any_of(m, container, lambda member: _is_equal(m, member, item))
 
 
-def _is_equal(m: Machine, a: Any, b: Any) -> Any:
+def _is_equal(m: Machine, a: object, b: object) -> Truth:
     """As containers compare their items: an object equals itself, even if it is NaN."""
     if is_number(a) and is_number(b) and (isinstance(a, Number) or isinstance(b, Number)):
         m.refuse_if(lambda: _are_nan(m, a, b), "it looks for a NaN in a container")
     return a is b or truth(m, binary(m, "eq", a, b))
 
 
-def _are_nan(m: Machine, *numbers: Any) -> Any:
+def _are_nan(m: Machine, *numbers: Scalar) -> Truth:
     if any(not isinstance(x, Number) and x == x for x in numbers):
         return False
     return m.both(*map(m.is_nan, numbers))
 
 
-def _is_numpy(number: Any) -> bool:
+def _is_numpy(number: Scalar) -> bool:
     return has_numpy() and all(map(is_numpy_type, types_of(number)))
 
 
-def get_item(m: Machine, container: Any, key: Any) -> Any:
+def get_item(m: Machine, container: Value, key: Value) -> Value:
     if isinstance(container, Number):
         m.really(lambda: [sample[()] for sample in stand_ins(container)])
         return get_part(m, container, key)
@@ -242,13 +239,13 @@ def get_item(m: Machine, container: Any, key: Any) -> Any:
     raise NotLifted(f"it indexes a {name_of(container)} with something that depends on the inputs")
 
 
-def by_key(m: Machine, table: dict[Any, Any], key: Number, missing: Any) -> Any:
+def by_key(m: Machine, table: dict[Value, Value], key: Number, missing: object) -> Value:
     m.lookups += 1
     options = [(m.op("eq", key, each), partial(table.__getitem__, each)) for each in table if is_number(each)]
     return m.among([*options, (True, missing)], lambda found: found())
 
 
-def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
+def set_item(m: Machine, container: Value, key: Value, value: Value) -> None:
     if is_array(container):
         m.each(lambda value: set_part(m, container, key, value), value)
     elif _is_flat(container) and is_number(value):
@@ -275,6 +272,6 @@ def set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
         raise NotLifted(f"it stores in a {name_of(container)} in a way that depends on the inputs")
 
 
-def _is_flat(value: Any) -> bool:
+def _is_flat(value: object) -> bool:
     """Whether it is an array's `flat`."""
     return isinstance(value, Lazy) and name_of(value) == "numpy.flatiter"

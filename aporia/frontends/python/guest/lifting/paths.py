@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .heap import Heap, Snapshot
 from .instructions import Check, Compute, ExceptionSite, If, LoadConstant, Named, NotLifted, Origin, Select
 from .kinds import BOOL, is_number, is_truth, types_of
 from .merging import Merger
 from .program import Block, Program
-from .values import Array, Choice, Number, Scope, TooLarge
+from .values import Array, Choice, Number, Scalar, Scope, TooLarge, Truth, Value
 
 # Under A-IR's limit on nesting, with room for the flags that joins add.
 _MOST_DEPTH = 48
@@ -37,7 +37,7 @@ class Path:
     block: Block
     snapshot: Snapshot
     facts: dict[int, bool]  # the outcomes of truth values, by key
-    value: Any = None
+    value: Value = None
     floor: Block | None = None  # where it comes out of the loops that it is leaving
 
 
@@ -53,9 +53,9 @@ class Paths(Program):
         self.refusals: list[NotLifted] = []
         self.is_conditional = False  # some inputs do not get here
         self.is_ahead = False  # of Python, which may never run the code in hand
-        self._twins: dict[int, list[Any]] = {}
+        self._twins: dict[int, list[Value]] = {}
 
-    def suspend(self, value: Any = None) -> Path:
+    def suspend(self, value: object = None) -> Path:
         self.open.add(path := Path(self.block, self.heap.save(), self.facts, value))
         return path
 
@@ -64,7 +64,7 @@ class Paths(Program):
         self.block, self.facts = path.block, path.facts
         self.heap.load(path.snapshot)
 
-    def leave(self, how: str, value: Any = None) -> NoReturn:
+    def leave(self, how: str, value: object = None) -> NoReturn:
         self.waiting.append((how, self.suspend(value)))
         raise Ended
 
@@ -74,7 +74,7 @@ class Paths(Program):
         self.waiting[since:] = [(each, path) for each, path in self.waiting[since:] if each != how]
         return taken
 
-    def attempt(self, run: Callable[[], Any]) -> list[Path]:
+    def attempt(self, run: Callable[[], Value]) -> list[Path]:
         """The path as `run` leaves it, unless it has ended."""
         try:
             return [self.suspend(run())]
@@ -86,7 +86,7 @@ class Paths(Program):
             pass
         return []
 
-    def continued(self, paths: Sequence[Path], run: Callable[[Any], Any]) -> list[Path]:
+    def continued(self, paths: Sequence[Path], run: Callable[[Value], Value]) -> list[Path]:
         """Joins the paths, and attempts `run` on the value that they bring."""
         return self.attempt(lambda: run(self.join(paths)))
 
@@ -97,7 +97,9 @@ class Paths(Program):
         self.refusals.append(refusal)
         self.guard(False, "NotLifted", refusal.reason)
 
-    def guard(self, holds: Any, exception: str, message: str, value: Any = None, deliberate: bool = False) -> None:
+    def guard(
+        self, holds: Truth, exception: str, message: str, value: Scalar | None = None, deliberate: bool = False
+    ) -> None:
         if self.is_ahead and exception != "NotLifted":
             message = f"an iterator may raise {exception} at an item that Python may never ask for"
             exception, deliberate = "NotLifted", False
@@ -105,11 +107,11 @@ class Paths(Program):
         error = self.errors.setdefault(ExceptionSite(exception, message, origin, deliberate), len(self.errors))
         with self.implicit():
             condition = self.truth(holds)
-        self.write(Check(error, condition.register, None if value is None else value.register, origin))
+        self.write(Check(error, condition.register, value.register if isinstance(value, Number) else None, origin))
         self.facts = _learned(self.facts, condition, True) if holds is condition else self.facts
         self.is_conditional = True
 
-    def decided(self, truth: Any) -> bool | None:
+    def decided(self, truth: Truth) -> bool | None:
         if not isinstance(truth, Number):
             return bool(truth)
         if truth.key in self.facts or truth.logic is None:
@@ -121,10 +123,11 @@ class Paths(Program):
         deciding = operator == "or"
         return deciding if deciding in outcomes else None if None in outcomes else not deciding
 
-    def fork(self, truth: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def fork(self, truth: Truth, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
         """The value of `then() if truth else otherwise()`."""
         if (outcome := self.decided(truth)) is not None:
             return then() if outcome else otherwise()
+        assert isinstance(truth, Number)
         floor = self.floors[-1]
         if self.block.depth - floor.depth > max((_MOST_DEPTH - floor.depth) // 2, 1):
             self.join([self.suspend()], floor)
@@ -147,7 +150,7 @@ class Paths(Program):
             )
         return self.join(ends)
 
-    def join(self, paths: Sequence[Path], block: Block | None = None) -> Any:
+    def join(self, paths: Sequence[Path], block: Block | None = None) -> Value:
         """Goes on with these paths as one, and gives the value that they bring."""
         if not paths:
             raise Ended
@@ -184,7 +187,7 @@ class Paths(Program):
         """Records the names and the aliases of a merge that is kept."""
         for scope, name, value in merger.named:
             self.name(name, value, scope.assigned_at.get(name), is_state)
-        standing: dict[tuple[int, int], list[Any]] = {}
+        standing: dict[tuple[int, int], list[Value]] = {}
         for merged, sides in merger.copies:
             for side, original in sides.items():
                 standing.setdefault((side, id(original)), [original]).append(merged)
@@ -192,7 +195,7 @@ class Paths(Program):
             for member in group:
                 self._twins.setdefault(id(member), [member]).extend(group)
 
-    def name(self, name: str, value: Any, origin: Origin | None, is_state: bool = False) -> None:
+    def name(self, name: str, value: object, origin: Origin | None, is_state: bool = False) -> None:
         if isinstance(value, Choice):
             value = next((option for _, option in value.options if isinstance(option, Number)), None)
         if isinstance(value, Number) and origin:
@@ -201,7 +204,7 @@ class Paths(Program):
             for position, element in zip(value.positions(), value.elements(), strict=True):
                 self.name(f"{name}[{position}]" if position else name, element, origin, is_state)
 
-    def change(self, thing: Any) -> None:
+    def change(self, thing: object) -> None:
         """To be called before a mutable object is changed."""
         self.heap.check(thing)
         if id(thing) in self.heap.frozen:
@@ -211,12 +214,12 @@ class Paths(Program):
             raise NotLifted("it changes an object that has a second name on some paths only")
         self.heap.touch(thing)
 
-    def may_be_same(self, a: Any, b: Any) -> bool:
+    def may_be_same(self, a: object, b: object) -> bool:
         """Whether two objects are one on some of the paths that have been joined."""
         a, b = (each.cells if isinstance(each, Array) else each for each in (a, b))
         return a is not b and any(twin is b for twin in self._twins.get(id(a), ()))
 
-    def each(self, run: Callable[..., Any], *values: Any) -> Any:
+    def each(self, run: Callable[..., Value], *values: object) -> Value:
         """`run(*values)`, for each option of those that are a `Choice`."""
         for position, value in enumerate(values):
             if isinstance(value, Choice):
@@ -227,7 +230,7 @@ class Paths(Program):
             self.heap.check(value)
         return run(*values)
 
-    def among(self, options: Sequence[tuple[Any, Any]], run: Callable[..., Any]) -> Any:
+    def among(self, options: Sequence[tuple[Value, Value]], run: Callable[..., Value]) -> Value:
         """`run` of the first option whose truth value holds, or else of the last."""
         if not options:
             raise Ended

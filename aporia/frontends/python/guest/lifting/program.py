@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from .instructions import (
     Assign,
@@ -19,7 +18,7 @@ from .instructions import (
     Select,
 )
 from .kinds import BOOL, FLOAT, is_truth, is_whole_type
-from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, TooLarge
+from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, Scalar, TooLarge, Truth, Value
 
 # As A-IR's limit on the size of a model.
 SIZE_LIMIT = 100_000
@@ -62,14 +61,14 @@ class Program:
         self._first_providers: dict[object, tuple[str, int] | None] = {}
         self._provider: tuple[str, int] | None = None
         self._registers = itertools.count()
-        self._keys: dict[Any, int] = {}
+        self._keys: dict[Value, int] = {}
         self._is_implicit = False
 
     def origin(self) -> Origin | None:
         """Where the lifted code stands."""
         raise NotImplementedError
 
-    def origin_of_constant(self, value: Any) -> Origin | None:
+    def origin_of_constant(self, value: Scalar) -> Origin | None:
         raise NotImplementedError
 
     def here(self) -> int | None:
@@ -115,23 +114,23 @@ class Program:
             self.truths.append(register)
         return Number(register, types, self._key(register), holds_truth)
 
-    def set(self, variable: Number, value: Any) -> None:
+    def set(self, variable: Number, value: Scalar) -> None:
         source = self.truth(value) if variable.is_truth else self.number(value)
         self.write(Assign(variable.register, source.register, self.here()))
 
-    def number(self, value: Any) -> Number:
+    def number(self, value: Scalar) -> Number:
         """In a register that holds a number, so a truth value becomes 0 or 1."""
         if isinstance(value, Number):
-            return self.pick(value, 1.0, 0.0) if value.is_truth else value
+            return self._select(value, 1.0, 0.0) if value.is_truth else value
         if not isinstance(value, float) and abs(value) > WHOLE_LIMIT and not _is_float(value):
             raise NotLifted("it computes with an integer that no float holds")
         self.has_large_integers |= is_whole_type(type(value)) and abs(value) > MODEST_LIMIT
         return self._constant(float(value), value)
 
-    def truth(self, value: Any) -> Number:
+    def truth(self, value: Scalar) -> Number:
         return value if isinstance(value, Number) else self._constant(bool(value), value)
 
-    def op(self, operator: str, *operands: Any) -> Number:
+    def op(self, operator: str, *operands: Scalar) -> Number:
         """One operation of A-IR, with A-IR's meaning."""
         is_logic = operator in _LOGIC
         values = tuple(map(self.truth if is_logic else self.number, operands))
@@ -149,7 +148,7 @@ class Program:
             target, BOOL if gives_truth else FLOAT, key, gives_truth, (operator, values) if is_logic else None
         )
 
-    def power(self, base: Any, exponent: Any) -> Number:
+    def power(self, base: Scalar, exponent: Scalar) -> Number:
         """By C's `pow`."""
         with self.provided_by(None):
             value = self.op("pow", base, exponent)
@@ -157,7 +156,7 @@ class Program:
             self.library_squares.append(last)
         return value
 
-    def pick(self, condition: Any, then: Any, otherwise: Any) -> Any:
+    def pick(self, condition: Truth, then: Scalar, otherwise: Scalar) -> Scalar:
         """One of two numbers or truth values that are both computed already."""
         if not isinstance(condition, Number):
             return then if condition else otherwise
@@ -169,56 +168,59 @@ class Program:
             if not isinstance(otherwise, Number):
                 return self.both(condition, then)
             return self.either(self.both(condition, then), self.both(self.negated(condition), otherwise))
+        return self._select(condition, then, otherwise)
+
+    def _select(self, condition: Number, then: Scalar, otherwise: Scalar) -> Number:
         a, b = self.number(then), self.number(otherwise)
         self.write(Select(target := next(self._registers), condition.register, a.register, b.register, self.here()))
         return Number(target, FLOAT, self._key(("select", condition.key, a.key, b.key)))
 
-    def negated(self, truth: Any) -> Any:
+    def negated(self, truth: Truth) -> Truth:
         if not isinstance(truth, Number):
             return not truth
         return truth.logic[1][0] if truth.logic and truth.logic[0] == "not" else self.op("not", truth)
 
-    def both(self, *truths: Any) -> Any:
+    def both(self, *truths: Truth) -> Truth:
         return self._chain("and", truths, True)
 
-    def either(self, *truths: Any) -> Any:
+    def either(self, *truths: Truth) -> Truth:
         return self._chain("or", truths, False)
 
-    def test(self, comparison: str, a: Any, b: Any) -> Any:
+    def test(self, comparison: str, a: Scalar, b: Scalar) -> Truth:
         """`lt`, `le`, `gt`, `ge` or `eq`, decided here if both are fixed."""
         if isinstance(a, Number) or isinstance(b, Number):
             return self.op(comparison, a, b)
         return bool({"lt": a < b, "le": a <= b, "gt": a > b, "ge": a >= b, "eq": a == b}[comparison])
 
-    def finite(self, x: Any) -> Any:
+    def finite(self, x: Scalar) -> Truth:
         return self.op("finite", x) if isinstance(x, Number) else math.isfinite(x)
 
-    def is_nan(self, x: Any) -> Any:
+    def is_nan(self, x: Scalar) -> Truth:
         return self.negated(self.test("eq", x, x))
 
-    def is_infinite(self, x: Any) -> Any:
+    def is_infinite(self, x: Scalar) -> Truth:
         return self.op("eq", self.op("abs", x), math.inf) if isinstance(x, Number) else math.isinf(x)
 
-    def _chain(self, operator: str, truths: tuple[Any, ...], neutral: bool) -> Any:
+    def _chain(self, operator: str, truths: tuple[Truth, ...], neutral: bool) -> Truth:
         if any(not isinstance(truth, Number) and bool(truth) is not neutral for truth in truths):
             return not neutral
         undecided = [truth for truth in truths if isinstance(truth, Number)]
-        value: Any = undecided[0] if undecided else neutral
+        value: Truth = undecided[0] if undecided else neutral
         for truth in undecided[1:]:
             value = self.op(operator, value, truth)
         return value
 
-    def _constant(self, value: float | bool, written: Any) -> Number:
+    def _constant(self, value: float | bool, written: Scalar) -> Number:
         origin = None if self._is_implicit else self.numbered(self.origin_of_constant(written))
         self.write(LoadConstant(target := next(self._registers), value, origin))
         holds_truth = isinstance(value, bool)
         return Number(target, BOOL if holds_truth else FLOAT, self._key(repr(value)), holds_truth)
 
-    def _key(self, recipe: Any) -> int:
+    def _key(self, recipe: object) -> int:
         return self._keys.setdefault(recipe, len(self._keys))
 
 
-def _is_float(number: Any) -> bool:
+def _is_float(number: Scalar) -> bool:
     try:
         return bool(float(number) == number)
     except OverflowError:

@@ -17,9 +17,9 @@ from typing import Any, Literal, NamedTuple
 from .instructions import NotLifted
 from .kinds import has_numpy, is_number, module_of, name_of
 from .machine import Machine
-from .values import Array, Number, Text, np
+from .values import Array, Number, Text, Value, np
 
-Run = Callable[..., Any]
+Run = Callable[..., Value]
 
 
 class Meaning(NamedTuple):
@@ -75,7 +75,7 @@ def method_meaning(owner: object, name: str) -> Meaning | None:
     return next(filter(None, (meaning_of(vars(kind).get(name)) for kind in kinds)), None)
 
 
-def mean(m: Machine, function: object, *arguments: Any) -> Any:
+def mean(m: Machine, function: object, *arguments: object) -> Value:
     """What a registered function gives. The core uses it to reach a library."""
     meaning = meaning_of(function)
     assert meaning

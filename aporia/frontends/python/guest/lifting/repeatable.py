@@ -19,13 +19,12 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
 
 from .heap import Contents, carried_over, read
 from .instructions import NotLifted
 from .kinds import is_array, module_of, name_of
 from .registry import LIBRARY_NAMES, is_library
-from .values import Symbolic
+from .values import Symbolic, Value
 
 _PLAIN = (float, int, bool, str, type(None))
 _CLOCKS = r"time\..*(time|counter|monotonic)(_ns)?|datetime\.(now|utcnow|today)"
@@ -33,18 +32,18 @@ _ENTROPY = r"(posix|nt)\.(urandom|getrandom)"
 _UNREPEATABLE = re.compile(rf"(_?random|numpy\.random|secrets|uuid)\..*|scipy\.stats\..*\.rvs|{_CLOCKS}|{_ENTROPY}")
 
 
-def is_unrepeatable(function: Any) -> bool:
+def is_unrepeatable(function: object) -> bool:
     return not isinstance(function, Symbolic) and bool(_UNREPEATABLE.fullmatch(_path_of(function)))
 
 
 @contextlib.contextmanager
-def watching(function: Any, older_arguments: list[Any]) -> Iterator[None]:
+def watching(function: object, older_arguments: list[Value]) -> Iterator[None]:
     """For code that is run for real, and not followed. A generator that it makes and seeds itself is repeatable."""
     shared = [getattr(random, "_inst", None), getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)]
     things = list(_within_reach([function, *older_arguments, *shared]))
     states, causes = list(map(_state_of, things)), []
 
-    def watch(frame: FrameType, event: str, called: Any) -> None:
+    def watch(frame: FrameType, event: str, called: object) -> None:
         if event == "c_call" and _varies(called, frame) and not _is_importing(frame):
             causes.append("draws random numbers or reads a clock")
 
@@ -65,7 +64,7 @@ def watching(function: Any, older_arguments: list[Any]) -> Iterator[None]:
             raise NotLifted(f"it calls {name_of(function)}, which {causes[0]}")
 
 
-def _within_reach(pending: list[Any]) -> Iterator[Any]:
+def _within_reach(pending: list[Value]) -> Iterator[Value]:
     """The mutable objects that code can get at from these. Of a module it gets only what some code names."""
     seen: set[int] = set()
     names: set[str] = set()
@@ -103,19 +102,19 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _is_users(thing: Any) -> bool:
+def _is_users(thing: object) -> bool:
     """Whether it is a class that no library defines, or an instance of one."""
     name = (thing if isinstance(thing, type) else type(thing)).__module__
     return str(name).partition(".")[0] not in (*sys.stdlib_module_names, *LIBRARY_NAMES)
 
 
-def _is_generator(thing: Any) -> bool:
+def _is_generator(thing: object) -> bool:
     numpy = sys.modules.get("numpy.random")
     is_numpys = bool(numpy and isinstance(thing, numpy.Generator | numpy.RandomState))
     return is_numpys or (isinstance(thing, random.Random) and not isinstance(thing, random.SystemRandom))
 
 
-def _state_of(thing: Any) -> Contents:
+def _state_of(thing: Value) -> Contents:
     if _is_generator(thing):
         return {0: pickle.dumps(thing).hex()}
     if is_array(thing):
@@ -125,11 +124,11 @@ def _state_of(thing: Any) -> Contents:
     return dict(vars(thing)) if isinstance(thing, type) else read(thing)
 
 
-def _path_of(function: Any) -> str:
+def _path_of(function: object) -> str:
     return f"{module_of(function)}.{getattr(function, '__name__', '')}"
 
 
-def _varies(called: Any, frame: FrameType) -> bool:
+def _varies(called: Value, frame: FrameType) -> bool:
     if not called.__name__.endswith(("time", "counter", "monotonic", "_ns", "now", "today", "random", "seed")):
         return False
     path = _path_of(called)

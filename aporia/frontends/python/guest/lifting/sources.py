@@ -13,6 +13,7 @@ from typing import Any
 
 from .instructions import NotLifted, Place
 from .kinds import name_of
+from .values import Value
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -27,7 +28,7 @@ class Source:
         self._tree = ast.parse(text.removeprefix("\ufeff"))
         self._definitions = cache(lambda line: list(self._starting_on(line)))
 
-    def _place(self, node: Any) -> Place:
+    def _place(self, node: Value) -> Place:
         """For a compound statement, its first line."""
         line, end_line = node.lineno, node.end_lineno
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
@@ -106,7 +107,7 @@ def _parsed(file: str, text: str) -> Source | None:
         return None
 
 
-def _compiles_to(node: Definition, code: Any) -> bool:
+def _compiles_to(node: Definition, code: Value) -> bool:
     """Tells apart the lambdas of one line."""
     if not isinstance(node, ast.Lambda):
         return False

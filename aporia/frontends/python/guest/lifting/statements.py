@@ -7,7 +7,6 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .calls import follow
 from .expressions import BINARY, arguments_of, assign, closure, condition, load, mangled, store
@@ -18,7 +17,7 @@ from .machine import Machine, Raised
 from .objects import described, get_attribute, python_method, set_attribute
 from .operators import binary, get_item, identical, in_place, set_item, truth
 from .registry import LIBRARY_NAMES, method_meaning
-from .values import UNBOUND, Choice, Symbolic
+from .values import UNBOUND, Choice, Symbolic, Value
 
 
 def _assign(m: Machine, node: ast.Assign) -> None:
@@ -28,7 +27,7 @@ def _assign(m: Machine, node: ast.Assign) -> None:
 
 
 def _augment(m: Machine, node: ast.AugAssign) -> None:
-    def changed(old: Any) -> Any:
+    def changed(old: object) -> Value:
         return m.each(lambda a, b: in_place(m, BINARY[type(node.op)], a, b), old, m.evaluate(node.value))
 
     target = node.target
@@ -65,7 +64,7 @@ def _return(m: Machine, node: ast.Return) -> None:
 
 
 def _raise(m: Machine, node: ast.Raise) -> None:
-    def throw(exception: Any) -> None:
+    def throw(exception: object) -> None:
         exception = m.call(exception) if isinstance(exception, type) else exception
         if not isinstance(exception, BaseException):
             m.throw(TypeError("exceptions must derive from BaseException"))
@@ -99,7 +98,7 @@ def _define(m: Machine, node: ast.FunctionDef) -> None:
     store(m, node.name, function)
 
 
-def _module(m: Machine, name: str) -> Any:
+def _module(m: Machine, name: str) -> Value:
     package = name.partition(".")[0]
     is_safe = name in sys.modules or package in (*LIBRARY_NAMES, *sys.stdlib_module_names)
     if m.is_conditional and not is_safe:
@@ -126,7 +125,7 @@ def _import_from(m: Machine, node: ast.ImportFrom) -> None:
         store(m, alias.asname or alias.name, value)
 
 
-def _matches(m: Machine, pattern: ast.pattern, subject: Any) -> Any:
+def _matches(m: Machine, pattern: ast.pattern, subject: object) -> Value:
     if isinstance(pattern, ast.MatchValue):
         return truth(m, binary(m, "eq", subject, m.evaluate(pattern.value)))
     if isinstance(pattern, ast.MatchSingleton):
@@ -151,10 +150,10 @@ def _match(m: Machine, node: ast.Match) -> None:
     cases(0)
 
 
-def _finishing(m: Machine, body: Callable[[], None], final: Callable[[Raised | None], Any]) -> None:
+def _finishing(m: Machine, body: Callable[[], None], final: Callable[[Raised | None], Value]) -> None:
     """`final` is followed on each way out of the body. Given an exception, it says whether to swallow that."""
 
-    def go_on(how: str, value: Any) -> None:
+    def go_on(how: str, value: Value) -> None:
         if how == "raise":
             m.fork(final(value), lambda: None, lambda: m.rethrow(value))
         else:
@@ -171,8 +170,8 @@ def _finishing(m: Machine, body: Callable[[], None], final: Callable[[Raised | N
 
 
 def _try(m: Machine, node: ast.Try) -> None:
-    def handler(clause: ast.ExceptHandler) -> tuple[Any, Callable[[Any], None]]:
-        def handle(raised: Any) -> None:
+    def handler(clause: ast.ExceptHandler) -> tuple[Value, Callable[[Value], None]]:
+        def handle(raised: Value) -> None:
             if clause.name:
                 options = raised.options if isinstance(raised, Choice) else [(True, raised)]
                 exceptions = [(flag, each.exception) for flag, each in options]
@@ -204,7 +203,7 @@ def _with(m: Machine, node: ast.With, at: int = 0) -> None:
         return
     item = node.items[at]
 
-    def body(entered: Any = None) -> None:
+    def body(entered: object = None) -> None:
         if item.optional_vars:
             assign(m, item.optional_vars, entered)
         _with(m, node, at + 1)
@@ -228,22 +227,22 @@ def _with(m: Machine, node: ast.With, at: int = 0) -> None:
         raise NotLifted(f"it uses {name_of(function or manager)} in a `with`")
 
 
-def _exit(m: Machine, manager: Any, raised: Raised | None) -> Any:
+def _exit(m: Machine, manager: Value, raised: Raised | None) -> Value:
     if raised is None:
         return m.call(type(manager).__exit__, manager, None, None, None)
     traceback = Symbolic()
     return truth(m, m.call(type(manager).__exit__, manager, type(raised.exception), raised.exception, traceback))
 
 
-def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable[[Any], None]) -> None:
+def _through_generator(m: Machine, function: Value, call: ast.Call, body: Callable[[Value], None]) -> None:
     """A `contextlib.contextmanager`: the body stands at its `yield`, and leaves only after the rest of it."""
     frame, pending = m.frame, f"(the way out of line {call.lineno}, column {call.col_offset})"
 
-    def note(way: Any) -> None:
+    def note(way: object) -> None:
         m.heap.touch(frame.scope)
         frame.scope.names[pending] = way
 
-    def inside(entered: Any) -> None:
+    def inside(entered: object) -> None:
         if frame.scope.names[pending] is not UNBOUND:
             raise NotLifted("the generator of a context manager may yield twice")
         note(None)
@@ -258,7 +257,7 @@ def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable
         finally:
             m.frames.pop()
 
-    def go_on(way: Any) -> None:
+    def go_on(way: object) -> None:
         if way is UNBOUND:
             m.throw(RuntimeError("generator didn't yield"))
         if way is not None:
@@ -269,7 +268,7 @@ def _through_generator(m: Machine, function: Any, call: ast.Call, body: Callable
     m.each(go_on, frame.scope.names[pending])
 
 
-STATEMENTS: dict[type, Callable[[Machine, Any], Any]] = {
+STATEMENTS: dict[type, Callable[[Machine, Value], Value]] = {
     **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal), lambda m, node: None),
     ast.Expr: lambda m, node: m.evaluate(node.value),
     ast.Assign: _assign,

@@ -7,7 +7,6 @@ import operator
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .instructions import NotLifted
 from .iterators import items
@@ -15,17 +14,17 @@ from .kinds import ITEMS, VALUES, is_whole_type, name_of, viewed_dict
 from .machine import Machine
 from .objects import described, python_method, stand_ins
 from .sources import source_of
-from .values import Array, Choice, Filtered, Number, Text, np
+from .values import Array, Choice, Filtered, Number, Text, Value, np
 
 _SHOWING = ("__format__", "__str__", "__repr__")
 
 
-def rehearse(m: Machine, function: Callable[..., Any], *values: Any) -> None:
+def rehearse(m: Machine, function: Callable[..., Value], *values: object) -> None:
     """Raises what `function(*values)` raises. It must do nothing with them but turn them into text."""
     samples = [_samples(m, value) for value in values]
     usual = [each[0] for each in samples]
 
-    def failure_with(position: int, sample: Any) -> Exception | None:
+    def failure_with(position: int, sample: object) -> Exception | None:
         try:
             function(*usual[:position], sample, *usual[position + 1 :])
         except Exception as exception:
@@ -46,13 +45,13 @@ def rehearse(m: Machine, function: Callable[..., Any], *values: Any) -> None:
                     m.throw_if(partial(test, value), failure)
 
 
-def _not_finite(usual: Any, samples: list[Any]) -> Any:
+def _not_finite(usual: object, samples: list[Value]) -> Value:
     """A sample that is NaN, if one can be."""
     floats = [each for each in samples if isinstance(each, float) or getattr(each, "dtype", None) == "float64"]
     return floats[0] * math.nan if floats else usual
 
 
-def _samples(m: Machine, value: Any) -> list[Any]:
+def _samples(m: Machine, value: object) -> list[Value]:
     """Real objects that between them format in each way that the value may."""
     if m.heap.is_fixed(value) and not isinstance(value, Array | list | tuple | dict):
         return [value]
@@ -79,14 +78,14 @@ def _samples(m: Machine, value: Any) -> list[Any]:
     return stand_ins(value) if isinstance(value, Array) else [object()]
 
 
-def _written_method(value: Any, name: str) -> Any:
+def _written_method(value: object, name: str) -> Value:
     """The special method, unless it is compiled or was generated for a dataclass or a named tuple."""
     method = python_method(value, name)
     is_written = method and method.__globals__.get("__name__") != "collections" and source_of(inspect.unwrap(method))
     return method if is_written else None
 
 
-def converted(name: str, m: Machine, value: Any) -> Any:
+def converted(name: str, m: Machine, value: object) -> Value:
     """`str(value)` or `repr(value)`, by the name of the special method."""
     if method := _written_method(value, name if python_method(value, name) else "__repr__"):
         text = m.call(method, value)
@@ -97,7 +96,7 @@ def converted(name: str, m: Machine, value: Any) -> Any:
     return Text(str(described(m, value)))
 
 
-def formatted(m: Machine, value: Any, format_spec: Any = "") -> Any:
+def formatted(m: Machine, value: object, format_spec: object = "") -> Value:
     """`format(value, format_spec)`."""
     if not m.heap.is_fixed(format_spec):
         raise NotLifted("it formats a value in a way that depends on the inputs")
@@ -109,7 +108,7 @@ def formatted(m: Machine, value: Any, format_spec: Any = "") -> Any:
     return Text(str(described(m, value)))
 
 
-def interpolated(m: Machine, pattern: Any, values: Any) -> Text:
+def interpolated(m: Machine, pattern: Value, values: Value) -> Text:
     """`pattern % values`."""
     if isinstance(pattern, Text) or re.search(r"%[-+ #0.\d]*\*", pattern):
         raise NotLifted("it formats a value in a way that depends on the inputs")
@@ -122,7 +121,7 @@ def interpolated(m: Machine, pattern: Any, values: Any) -> Text:
     return Text(pattern)
 
 
-def text_method(name: str, m: Machine, owner: Any, /, *arguments: Any, **keywords: Any) -> Text:
+def text_method(name: str, m: Machine, owner: Value, /, *arguments: object, **keywords: object) -> Text:
     """A method of a string."""
     if name == "join" and len(arguments) == 1 and not keywords:
         parts = items(m, arguments[0])
@@ -131,7 +130,7 @@ def text_method(name: str, m: Machine, owner: Any, /, *arguments: Any, **keyword
     if name == "join" or (name == "format" and (isinstance(owner, Text) or re.search(r":[^}]*\{", owner))):
         raise NotLifted(f"it calls str.{name} on a text that depends on the inputs")
 
-    def method(text: str, *samples: Any) -> Any:
+    def method(text: str, *samples: object) -> Value:
         named = dict(zip(keywords, samples[len(arguments) :], strict=True))
         return getattr(text, name)(*samples[: len(arguments)], **named)
 

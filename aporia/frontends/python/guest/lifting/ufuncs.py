@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
 from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type, set_part
@@ -11,10 +10,10 @@ from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
 from .registry import mean
 from .traps import numpy_traps, refuse_traps
-from .values import Array, Number, np
+from .values import Array, Number, Numeric, Scalar, Truth, Value, np
 
 # Takes the machine and single numbers, of which at least one depends on the inputs.
-Kernel = Callable[..., Any]
+Kernel = Callable[..., Scalar]
 
 
 def operation(name: str, *first: float) -> Kernel:
@@ -43,14 +42,20 @@ _WITH_POLES = frozenset(
 )
 
 
-def numpy(m: Machine, name: str, *operands: Any) -> Any:
+def numpy(m: Machine, name: str, *operands: object) -> Value:
     """`np.name(*operands)`."""
     return mean(m, getattr(np, name), *operands)
 
 
 def apply(
-    ufunc: Any, kernel: Kernel, m: Machine, *operands: Any, out: Any = None, where: Any = True, dtype: Any = None
-) -> Any:
+    ufunc: Value,
+    kernel: Kernel,
+    m: Machine,
+    *operands: Value,
+    out: Value = None,
+    where: Value = True,
+    dtype: Value = None,
+) -> Value:
     out = operands[ufunc.nin] if operands[ufunc.nin :] else out[0] if type(out) is tuple else out
     operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands[: ufunc.nin])
     samples = [_sample(x) for x in operands]
@@ -77,7 +82,7 @@ def apply(
     if chosen is not True and numpy_traps():
         # The elements that are left out raise nothing.
 
-        def if_chosen(is_chosen: Any, *row: Any) -> Any:
+        def if_chosen(is_chosen: Scalar, *row: Scalar) -> Value:
             return m.fork(nonzero(m, is_chosen), lambda: compute(*row), lambda: kind(0))
 
         value = mapped(m, if_chosen, kind, chosen, *operands)
@@ -96,14 +101,14 @@ def apply(
     return out
 
 
-def _sample(operand: Any) -> Any:
+def _sample(operand: Numeric) -> Value:
     """What decides the type of the result. A fixed number's value may, and may not fit that type."""
     if isinstance(operand, Array):
         return np.ones(operand.shape and 1, operand.kind)
     return sample_type(operand)(1) if isinstance(operand, Number) else operand
 
 
-def _in_common_type(m: Machine, operands: tuple[Any, ...], kind: type) -> tuple[Any, ...]:
+def _in_common_type(m: Machine, operands: tuple[Value, ...], kind: type) -> tuple[Value, ...]:
     """NumPy rounds both sides of a comparison to one type first."""
     if kind in (np.float32, np.float16):
         return tuple(cast(m, x, kind) if is_number(x) else as_array(m, x, kind, masked=True) for x in operands)
@@ -115,7 +120,7 @@ def _in_common_type(m: Machine, operands: tuple[Any, ...], kind: type) -> tuple[
     return operands
 
 
-def _differs_for_integers(ufunc: Any, operands: tuple[Any, ...]) -> bool:
+def _differs_for_integers(ufunc: object, operands: tuple[Value, ...]) -> bool:
     """Whether it may give another value for integers than for the same numbers as floats."""
     last = operands[-1]
     is_by_positive = is_number(last) and not isinstance(last, Number) and last > 0
@@ -123,9 +128,9 @@ def _differs_for_integers(ufunc: Any, operands: tuple[Any, ...]) -> bool:
     return ufunc is np.reciprocal or (is_division and not is_by_positive and (is_array(last) or may_be_whole(last)))
 
 
-def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: Any) -> Any:
+def _of_elements(m: Machine, ufunc: Value, kernel: Kernel, kind: type, *operands: Scalar) -> Scalar:
     if not any(isinstance(x, Number) for x in operands):
-        return kind(m.really(ufunc, *operands))
+        return cast(m, m.really(ufunc, *operands), kind)
     if kind in (np.float32, np.float16):
         operands = tuple(cast(m, x, kind) for x in operands)
         m.is_reordered |= ufunc.__name__ not in _CORRECTLY_ROUNDED
@@ -147,17 +152,17 @@ def _of_elements(m: Machine, ufunc: Any, kernel: Kernel, kind: type, *operands: 
     return value
 
 
-def _raise_as_asked(m: Machine, name: str, operands: tuple[Any, ...], value: Any) -> None:
+def _raise_as_asked(m: Machine, name: str, operands: tuple[Value, ...], value: Scalar) -> None:
     """What `np.errstate`, `np.seterr` and the filters of warnings ask for."""
     if not (traps := numpy_traps()):
         return
     if name == "logaddexp":
         refuse_traps(name)
 
-    def is_invalid() -> Any:
+    def is_invalid() -> Truth:
         return m.both(m.is_nan(value), *[m.test("eq", x, x) for x in operands])
 
-    def is_infinite(at_pole: bool) -> Any:
+    def is_infinite(at_pole: bool) -> Truth:
         if name in ("power", "float_power", "divide", "true_divide", "floor_divide"):
             is_pole = m.test("eq", operands[name.endswith("divide")], 0)
         else:

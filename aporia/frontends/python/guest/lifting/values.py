@@ -4,9 +4,9 @@ import ast
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from .instructions import NotLifted
+from .instructions import NotLifted, Origin
 
 # Up to here a float holds every whole number.
 WHOLE_LIMIT = 2**53
@@ -16,6 +16,19 @@ MODEST_LIMIT = 2**52
 MOST_ELEMENTS = 10_000
 
 
+# Any object of the lifted program, whose type is known only as the lifter runs.
+Value: TypeAlias = Any
+Arguments = tuple[Value, ...]
+Keywords = dict[str, Value]
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray as _NDArray
+
+    RealArray: TypeAlias = _NDArray[Any]
+else:
+    RealArray = object
+
+
 class TooLarge(NotLifted):
     """Ends the whole lift, where any other refusal ends one path."""
 
@@ -23,7 +36,7 @@ class TooLarge(NotLifted):
 class _NumPy:
     """The user's NumPy. It is asked for only once their code has used it."""
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Value:
         value = getattr(importlib.import_module("numpy"), name)
         setattr(self, name, value)
         return value
@@ -55,11 +68,16 @@ class Number(Symbolic):
         return Number(self.register, frozenset(types), self.key, self.is_truth, self.logic)
 
 
+# A real number or a truth value, fixed or not. NumPy's own count as `float`.
+Scalar = Number | float
+Truth = Number | bool
+
+
 @dataclass(eq=False, repr=False)
 class Choice(Symbolic):
     """Values too unlike to share a register, such as None and a number. Exactly one of the truth values holds."""
 
-    options: list[tuple[Any, Any]]
+    options: list[tuple[Truth, Value]]
 
 
 @dataclass(eq=False, repr=False)
@@ -73,23 +91,23 @@ class Text(Symbolic):
 class OnRealAxis(Symbolic):
     """A complex number whose imaginary part is 0, as `lambertw` gives. Only its parts can be used."""
 
-    real: Any
+    real: "Numeric"
 
 
 @dataclass(eq=False, repr=False)
 class Filtered(Symbolic):
     """What a comprehension gives if its `if` is undecided. Where an item is left out, it is `UNBOUND`."""
 
-    items: list[Any]
+    items: list[Value]
 
 
 @dataclass(eq=False, repr=False)
 class Range(Symbolic):
     """One whose bounds depend on the inputs. Only a `for` can use it."""
 
-    start: Any
-    stop: Any
-    step: Any
+    start: Scalar
+    stop: Scalar
+    step: int
 
 
 @dataclass(eq=False, repr=False)
@@ -97,8 +115,8 @@ class Lazy(Symbolic):
     """An iterator. Like Python's, it works out each item only when that is asked for."""
 
     sample: Any  # a real iterator of the same type
-    advance: Callable[[int], Any]  # the item of this step, or `END`
-    holds: list[Any]  # what it reads
+    advance: Callable[[int], Value]  # the item of this step, or `END`
+    holds: list[Value]  # what it reads
     whole: Callable[[], Any] | None = None  # a generator's way to give all its items at once
     cursor: list[Any] = field(default_factory=lambda: [0])  # the next step, which each path has for itself
 
@@ -107,8 +125,8 @@ class Lazy(Symbolic):
 class Array(Symbolic):
     """A NumPy array. Views of it share the cells, so NumPy itself works out slices and shapes on `index`."""
 
-    cells: list[Any]
-    index: Any  # an ndarray of positions in `cells`
+    cells: list[Value]  # numbers, or what `arrays` holds for an element that may not have been written
+    index: RealArray  # of positions in `cells`
     kind: type  # of its elements
     mask: "Array | None" = None  # of `a[mask]`, whose length is not fixed: the elements that are really there
 
@@ -124,13 +142,16 @@ class Array(Symbolic):
         return [self.cells[at] for at in self.index.ravel().tolist()]
 
 
+Numeric = Scalar | Array
+
+
 @dataclass(eq=False, repr=False)
 class Scope:
     """The variables of one call or one comprehension."""
 
-    names: dict[str, Any]
+    names: dict[str, Value]
     parent: "Scope | None"
-    assigned_at: dict[str, Any] = field(default_factory=dict)  # the origin of each name's latest assignment
+    assigned_at: dict[str, Origin | None] = field(default_factory=dict)  # the origin of each name's latest assignment
     is_captured: bool = False
 
 
@@ -141,15 +162,15 @@ class Closure(Symbolic):
     node: ast.FunctionDef | ast.Lambda
     frame: Any  # in which it was defined
     scope: Scope
-    defaults: tuple[Any, ...]
-    keyword_defaults: dict[str, Any]
+    defaults: Arguments
+    keyword_defaults: Keywords
 
 
 @dataclass(eq=False, repr=False)
 class Method(Symbolic):
     """`owner.name`, where the lifter has its own way to call it."""
 
-    owner: Any
+    owner: Symbolic
     name: str
 
 
@@ -162,27 +183,27 @@ STALE = Symbolic()
 
 
 def new_array(
-    elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None, like: Any = None
+    elements: list[Any], shape: tuple[int, ...], kind: type, mask: Array | None = None, like: RealArray | None = None
 ) -> Array:
     """`like` is an ndarray whose order in memory it takes. That order decides whether `ravel` gives a view."""
     index = np.arange(len(elements)).reshape(shape)
     return Array(elements, index if like is None else laid_out(index, like), kind, mask)
 
 
-def laid_out(values: Any, like: Any) -> Any:
+def laid_out(values: RealArray, like: RealArray) -> RealArray:
     """A copy of an ndarray, with the other's order in memory."""
-    copy = np.empty_like(like, values.dtype)
+    copy: RealArray = np.empty_like(like, values.dtype)
     copy[...] = values
     return copy
 
 
-def from_ndarray(array: Any) -> Array:
+def from_ndarray(array: RealArray) -> Array:
     own = new_array(list(array.ravel()), array.shape, array.dtype.type, like=array)
     own.index.flags.writeable = array.flags.writeable
     return own
 
 
-def view_like(view: Any, root: Any, cells: list[Any], positions: Any) -> Array:
+def view_like(view: RealArray, root: RealArray, cells: list[Any], positions: RealArray) -> Array:
     """What stands for a real view of `root`, whose elements are at these positions in the order of its memory."""
     if view.dtype != root.dtype:
         raise NotLifted("it views an array as another type")

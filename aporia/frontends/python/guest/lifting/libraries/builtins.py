@@ -6,7 +6,6 @@ import operator
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
 
 from .. import arithmetic
 from ..arithmetic import SUM_IS_COMPENSATED, compensated_sum, round_to_places, to_whole
@@ -40,15 +39,15 @@ from ..objects import (
 from ..operators import binary, by_key, extend, truth, unary
 from ..registry import Library, Meaning, Run, Table, always, mean
 from ..texts import converted, formatted, text_method
-from ..values import UNBOUND, Array, Choice, Filtered, Lazy, Number, Range, Symbolic, Text, np
+from ..values import UNBOUND, Array, Choice, Filtered, Lazy, Number, Range, Scalar, Symbolic, Text, Value, np
 
 
-def _float(m: Machine, x: Any) -> Any:
+def _float(m: Machine, x: object) -> Scalar:
     x = one_number(m, x)
     return m.number(x).typed(float) if isinstance(x, Number) else float(x)
 
 
-def _int(m: Machine, x: Any, /) -> Any:
+def _int(m: Machine, x: object, /) -> Value:
     if method := python_method(x, "__int__"):
         return m.call(method, x)
     if not isinstance(x, Symbolic):
@@ -57,7 +56,7 @@ def _int(m: Machine, x: Any, /) -> Any:
     return to_whole(m, x, lambda m, x: m.op("trunc", x)) if isinstance(x, Number) else int(x)
 
 
-def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
+def _round(m: Machine, number: Value, ndigits: Value = None) -> Value:
     if isinstance(ndigits, Number) or not isinstance(number, Number):
         raise NotLifted("it rounds an array, or to places that depend on the inputs")
     m.really(round, 1.0, ndigits)
@@ -70,7 +69,7 @@ def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
     return mean(m, np.round, number, ndigits)
 
 
-def _len(m: Machine, value: Any) -> Any:
+def _len(m: Machine, value: object) -> Value:
     if method := python_method(value, "__len__"):
         return m.call(method, value)
     if isinstance(value, Filtered):
@@ -82,7 +81,7 @@ def _len(m: Machine, value: Any) -> Any:
     return asked(m, len, value) if isinstance(value, Symbolic) else m.really(len, value)
 
 
-def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
+def _sum(m: Machine, iterable: object, start: object = 0) -> Value:
     """From 3.12, Python adds back the rounding errors of the stretch in which the total is one of its own floats."""
     terms, add = entries(m, iterable), partial(binary, m, "add")
     every = terms.items if isinstance(terms, Filtered) else terms
@@ -110,23 +109,23 @@ def _sum(m: Machine, iterable: Any, start: Any = 0) -> Any:
     return fold(m, rest, add, value)
 
 
-def _has_type(value: Any, *kinds: type) -> bool:
+def _has_type(value: object, *kinds: type) -> bool:
     return is_number(value) and types_of(value) <= set(kinds)
 
 
-def _extreme(comparison: str, m: Machine, *values: Any, key: Any = None, default: Any = UNBOUND) -> Any:
-    def score(entry: Any) -> Any:
+def _extreme(comparison: str, m: Machine, *values: object, key: Value = None, default: Value = UNBOUND) -> Value:
+    def score(entry: Value) -> Value:
         return entry if key is None else entry[0]
 
-    def better(best: Any, entry: Any) -> Any:
+    def better(best: object, entry: object) -> Value:
         if best is UNBOUND:
             return entry
         return m.fork(truth(m, binary(m, comparison, score(entry), score(best))), lambda: entry, lambda: best)
 
-    def with_item(best: Any, item: Any) -> Any:
+    def with_item(best: object, item: object) -> Value:
         return m.each(better, best, item if key is None else (m.call(key, item), item))
 
-    def finished(best: Any) -> Any:
+    def finished(best: Value) -> Value:
         if best is UNBOUND and default is UNBOUND:
             m.throw(ValueError("arg is an empty sequence"))
         return default if best is UNBOUND else best if key is None else best[1]
@@ -136,15 +135,7 @@ def _extreme(comparison: str, m: Machine, *values: Any, key: Any = None, default
     return m.each(finished, fold(m, values if len(values) > 1 else values[0], with_item, UNBOUND))
 
 
-def _any(m: Machine, iterable: Any) -> Any:
-    return any_of(m, iterable, partial(truth, m))
-
-
-def _all(m: Machine, iterable: Any) -> Any:
-    return fold_until(m, iterable, lambda so_far, item: m.both(so_far, truth(m, item)), True)
-
-
-def _sorted(m: Machine, iterable: Any, *, key: Any = None, reverse: bool = False) -> list[Any]:
+def _sorted(m: Machine, iterable: object, *, key: object = None, reverse: bool = False) -> list[Value]:
     row = [(item if key is None else m.call(key, item), item) for item in items(m, iterable)]
     for end in range(1, len(row)):
         for at in range(end, 0, -1):
@@ -159,11 +150,11 @@ def _sorted(m: Machine, iterable: Any, *, key: Any = None, reverse: bool = False
     return [item for _, item in row]
 
 
-def _next(m: Machine, iterator: Any, default: Any = UNBOUND) -> Any:
-    def exhausted() -> Any:
+def _next(m: Machine, iterator: object, default: object = UNBOUND) -> Value:
+    def exhausted() -> Value:
         return m.throw(StopIteration()) if default is UNBOUND else default
 
-    def earlier(first: Any, item: Any) -> Any:
+    def earlier(first: object, item: object) -> Value:
         return m.each(lambda first: item if first is UNBOUND else first, first)
 
     if not isinstance(iterator, Lazy | Iterator):
@@ -172,25 +163,25 @@ def _next(m: Machine, iterator: Any, default: Any = UNBOUND) -> Any:
     return if_absent(m, first, exhausted)
 
 
-def _filter(m: Machine, function: Any, iterable: Any) -> Lazy:
-    def kept(item: Any) -> Any:
+def _filter(m: Machine, function: object, iterable: object) -> Lazy:
+    def kept(item: object) -> Value:
         return m.fork(truth(m, item if function is None else m.call(function, item)), lambda: item, lambda: UNBOUND)
 
     return transformed(m, filter(None, ()), iterable, kept, function)
 
 
-def _map(m: Machine, function: Any, first: Any, *others: Any) -> Lazy:
+def _map(m: Machine, function: object, first: object, *others: object) -> Lazy:
     if others:
         return transformed(m, map(abs, ()), zipped(m, first, *others), lambda row: m.call(function, *row), function)
     return transformed(m, map(abs, ()), first, partial(m.call, function), function)
 
 
-def _dict(m: Machine, source: Any = (), /, **more: Any) -> Any:
+def _dict(m: Machine, source: object = (), /, **more: object) -> Value:
     pairs = source if isinstance(source, dict) else [tuple(items(m, pair)) for pair in items(m, source)]
     return m.really(dict, pairs, **more)
 
 
-def _range(m: Machine, *bounds: Any) -> Range:
+def _range(m: Machine, *bounds: object) -> Range:
     for bound in bounds:
         asked(m, lambda sample: type(operator.index(sample)), bound)
     start, stop, step = (*((0,) if len(bounds) == 1 else ()), *[one_number(m, bound) for bound in bounds], 1)[:3]
@@ -199,7 +190,7 @@ def _range(m: Machine, *bounds: Any) -> Range:
     return Range(start, stop, step)
 
 
-def _getattr(m: Machine, owner: Any, name: str, *default: Any) -> Any:
+def _getattr(m: Machine, owner: object, name: str, *default: object) -> Value:
     if not m.heap.is_fixed(name):
         raise NotLifted("it reads an attribute whose name depends on the inputs")
     if not default:
@@ -209,19 +200,19 @@ def _getattr(m: Machine, owner: Any, name: str, *default: Any) -> Any:
     return m.catch(lambda: get_attribute(m, owner, name), [(AttributeError, lambda _: default[0])])
 
 
-def _hasattr(m: Machine, owner: Any, name: str) -> Any:
+def _hasattr(m: Machine, owner: object, name: str) -> Value:
     if isinstance(owner, Symbolic):
         return asked(m, hasattr, owner, name)
     return m.catch(lambda: get_attribute(m, owner, name), [(AttributeError, lambda _: False)], lambda _: True)
 
 
-def _isinstance(m: Machine, value: Any, kinds: Any) -> Any:
+def _isinstance(m: Machine, value: Value, kinds: Value) -> Value:
     if isinstance(value, Array):
         return isinstance(value.index, kinds)
     return asked(m, isinstance, value, kinds) if isinstance(value, Symbolic) else m.really(isinstance, value, kinds)
 
 
-def _print(m: Machine, *values: Any, file: Any = None, **options: Any) -> None:
+def _print(m: Machine, *values: object, file: object = None, **options: object) -> None:
     if not any(file is stream for stream in (None, sys.stdout, sys.stderr)) or not m.heap.is_fixed(options):
         raise NotLifted("it prints to a file, or with options that depend on the inputs")
     m.really(print, file=io.StringIO(), **options)
@@ -229,14 +220,14 @@ def _print(m: Machine, *values: Any, file: Any = None, **options: Any) -> None:
         m.each(partial(converted, "__str__", m), value)
 
 
-def _moving(name: str, m: Machine, owner: Any, /, *arguments: Any, **keywords: Any) -> Any:
+def _moving(name: str, m: Machine, owner: object, /, *arguments: object, **keywords: object) -> Value:
     """A container's method that only moves its arguments about, whatever they are."""
     if name not in (*_READING, "copy", "get", "items", "keys", "values"):
         m.change(owner)
     return m.really(getattr(owner, name), *arguments, **keywords)
 
 
-def _comparing(name: str, m: Machine, owner: Any, /, *arguments: Any) -> Any:
+def _comparing(name: str, m: Machine, owner: object, /, *arguments: object) -> Value:
     """One that compares or hashes them, and so needs fixed values."""
     if isinstance(owner, set):
         arguments = tuple(items(m, each) if isinstance(each, Lazy | Iterator) else each for each in arguments)
@@ -247,11 +238,11 @@ def _comparing(name: str, m: Machine, owner: Any, /, *arguments: Any) -> Any:
     return m.call(_index, owner, *arguments)
 
 
-def _get(m: Machine, table: dict[Any, Any], key: Any, default: Any = None, /) -> Any:
+def _get(m: Machine, table: dict[Value, Value], key: object, default: object = None, /) -> Value:
     return by_key(m, table, key, lambda: default) if isinstance(key, Number) else m.really(table.get, key, default)
 
 
-def _update(m: Machine, table: dict[Any, Any], source: Any = (), /, **more: Any) -> None:
+def _update(m: Machine, table: dict[Value, Value], source: object = (), /, **more: object) -> None:
     if isinstance(source, Lazy | Iterator | list | tuple):
         source = [tuple(items(m, pair)) for pair in items(m, source)]
     elif not (isinstance(source, dict) or m.heap.is_fixed(source)):
@@ -259,11 +250,11 @@ def _update(m: Machine, table: dict[Any, Any], source: Any = (), /, **more: Any)
     _moving("update", m, table, source, **more)
 
 
-def _sort(m: Machine, row: list[Any], /, *, key: Any = None, reverse: bool = False) -> None:
+def _sort(m: Machine, row: list[Value], /, *, key: object = None, reverse: bool = False) -> None:
     _moving("__setitem__", m, row, slice(None), _sorted(m, row, key=key, reverse=reverse))
 
 
-def _index(row: Any, wanted: Any) -> int:
+def _index(row: Value, wanted: Value) -> int:
     for position, item in enumerate(row):
         if wanted in (item,):
             return position
@@ -296,8 +287,8 @@ _FUNCTIONS: Table = {
     "sum": _sum,
     "type": lambda m, value: asked(m, type, value) if isinstance(value, Symbolic) else type(value),
     # These go through an iterator, call other code or have an effect.
-    "all": always(_all),
-    "any": always(_any),
+    "all": always(lambda m, iterable: fold_until(m, iterable, lambda a, b: m.both(a, truth(m, b)), True)),
+    "any": always(lambda m, iterable: any_of(m, iterable, partial(truth, m))),
     "dict": always(_dict),
     "enumerate": always(enumerated),
     "filter": always(_filter, "return sum(filter(None, row))"),

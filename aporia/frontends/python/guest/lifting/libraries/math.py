@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any
 
-from ..arithmetic import check_power, compensated_sum, failure_of, to_whole, truncated_remainder, typed
+from ..arithmetic import check_power, compensated_sum, converted_to, failure_of, to_whole, truncated_remainder, typed
 from ..instructions import NotLifted
 from ..iterators import fold, items, zipped
 from ..machine import Machine
 from ..objects import one_number, python_method, stand_ins
 from ..operators import binary
 from ..registry import Library, Run, Table, mean
-from ..values import Number, Symbolic
+from ..values import Number, Scalar, Symbolic, Truth, Value
 
-_Test = Callable[[Machine, Any], Any]
+_Test = Callable[[Machine, Scalar], Truth]
 
 
 def _below(limit: float) -> _Test:
@@ -29,7 +28,7 @@ def _beyond_one(comparison: str) -> _Test:
     return lambda m, x: m.op(comparison, m.op("abs", x), 1.0)
 
 
-def _at_pole(m: Machine, x: Any) -> Any:
+def _at_pole(m: Machine, x: Scalar) -> Truth:
     return m.both(m.op("le", x, 0.0), m.op("eq", m.op("floor", x), x))
 
 
@@ -54,9 +53,9 @@ _OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "gamma", "lgamma")
 _HARMLESS = ("atan", "tanh", "asinh", "erf", "erfc", "cbrt")
 
 
-def _of_one(name: str, m: Machine, x: Any) -> Any:
+def _of_one(name: str, m: Machine, x: Scalar) -> Scalar:
     if not isinstance(x, Number):
-        return m.really(getattr(math, name), x)
+        return float(m.really(getattr(math, name), x))
     operator, is_outside, outside = _DOMAINS.get(name, (name, None, 0.0))
     value = m.op(operator, x)
     if is_outside:
@@ -66,7 +65,7 @@ def _of_one(name: str, m: Machine, x: Any) -> Any:
     return typed(m, value, [float])
 
 
-def _log(m: Machine, x: Any, base: Any = None) -> Any:
+def _log(m: Machine, x: Scalar, base: Scalar | None = None) -> Scalar:
     value = _of_one("log", m, x)
     if base is None:
         return value
@@ -75,14 +74,14 @@ def _log(m: Machine, x: Any, base: Any = None) -> Any:
     return quotient
 
 
-def _pow(m: Machine, a: Any, b: Any) -> Any:
+def _pow(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     value = m.power(a, b)
     errors = [failure_of(math.pow, *operands) for operands in ((0.0, -1.0), (-1.0, 0.5), (1e300, 2.0))]
     check_power(m, a, b, value, errors)
     return value
 
 
-def _fmod(m: Machine, a: Any, b: Any) -> Any:
+def _fmod(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     value = truncated_remainder(m, a, b)
     m.throw_if(
         lambda: m.both(m.is_nan(value), m.test("eq", a, a), m.test("eq", b, b)), failure_of(math.fmod, 1, 0), value
@@ -90,14 +89,14 @@ def _fmod(m: Machine, a: Any, b: Any) -> Any:
     return value
 
 
-def _hypot(m: Machine, first: Any, *others: Any) -> Any:
+def _hypot(m: Machine, first: Scalar, *others: Scalar) -> Scalar:
     value = first if others else m.op("abs", first)
     for other in others:
         value = m.op("hypot", value, other)
     return value
 
 
-def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def _isclose(m: Machine, a: Scalar, b: Scalar, *, rel_tol: Scalar = 1e-9, abs_tol: Scalar = 0.0) -> Truth:
     is_negative = partial(m.either, m.test("lt", rel_tol, 0), m.test("lt", abs_tol, 0))
     m.throw_if(is_negative, ValueError("tolerances must be non-negative"))
     m.refuse_if(lambda: m.either(m.is_nan(rel_tol), m.is_nan(abs_tol)), "a tolerance is NaN")
@@ -106,12 +105,12 @@ def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 
     return m.either(m.test("eq", a, b), m.both(m.finite(a), m.finite(b), m.op("le", gap, allowed)))
 
 
-def _modf(m: Machine, x: Any) -> Any:
+def _modf(m: Machine, x: Scalar) -> Value:
     whole = m.op("trunc", x)
     return m.op("copysign", m.pick(m.is_infinite(x), 0.0, m.op("sub", x, whole)), x), whole
 
 
-def _ldexp(m: Machine, x: Any, exponent: Any) -> Any:
+def _ldexp(m: Machine, x: Scalar, exponent: Scalar) -> Scalar:
     if isinstance(exponent, Number) or abs(exponent) > 1000:
         raise NotLifted("it calls math.ldexp with an exponent that is not a small fixed one")
     m.really(math.ldexp, 0.0, exponent)
@@ -120,27 +119,27 @@ def _ldexp(m: Machine, x: Any, exponent: Any) -> Any:
     return value
 
 
-def _factorial(m: Machine, n: Number) -> Any:
+def _factorial(m: Machine, n: Number) -> Scalar:
     if n.types != {int}:
         raise NotLifted("it calls math.factorial with what may be no integer")
     m.throw_if(lambda: m.op("lt", n, 0), failure_of(math.factorial, -1))
     m.refuse_if(lambda: m.op("gt", n, 18), "a factorial is too large for a float to hold exactly")
-    value: Any = 1
+    value: Scalar = 1
     for factor in range(2, 19):
         value = m.pick(m.op("ge", n, factor), math.factorial(factor), value)
-    return value.typed(int)
+    return converted_to(value, int)
 
 
-def _floating(function: Callable[..., Any]) -> Callable[..., Any]:
+def _floating(function: Callable[..., Value]) -> Callable[..., Value]:
     return wraps(function)(lambda m, *operands: typed(m, function(m, *operands), [float]))
 
 
-def _rounding(operator: str) -> Callable[..., Any]:
+def _rounding(operator: str) -> Callable[..., Value]:
     return lambda m, x: to_whole(m, x, lambda m, x: m.op(operator, x))
 
 
-def _fsum(m: Machine, iterable: Any) -> Any:
-    def has(number: float) -> Any:
+def _fsum(m: Machine, iterable: object) -> Scalar:
+    def has(number: float) -> Truth:
         return m.either(*[m.test("eq", term, number) for term in terms])
 
     m.is_reordered = True  # one compensation is nearly always as good as the exact sum, but not always
@@ -153,7 +152,7 @@ def _fsum(m: Machine, iterable: Any) -> Any:
     return value
 
 
-def _dist(m: Machine, p: Any, q: Any) -> Any:
+def _dist(m: Machine, p: Scalar, q: object) -> Value:
     pairs = [[mean(m, float, x) for x in pair] for pair in items(m, zipped(m, p, q, strict=True))]
     return _floating(_hypot)(m, *[binary(m, "sub", a, b) for a, b in pairs])
 
@@ -162,7 +161,7 @@ def _of_numbers(name: str, kernel: Run) -> Run:
     """The kernel is given numbers, of which at least one depends on the inputs."""
 
     @wraps(kernel)
-    def run(m: Machine, *arguments: Any, **keywords: Any) -> Any:
+    def run(m: Machine, *arguments: object, **keywords: object) -> Value:
         for argument in arguments:
             if isinstance(argument, str | bytes):
                 m.really(math.fabs, argument)

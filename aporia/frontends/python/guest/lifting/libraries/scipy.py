@@ -4,7 +4,6 @@ import bisect
 import math
 import sys
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +14,11 @@ from ..machine import Machine
 from ..registry import Library, Meaning, refuse, twin
 from ..traps import has_error_filter
 from ..ufuncs import Kernel, apply, operation, renamed, same
-from ..values import OnRealAxis
+from ..values import OnRealAxis, Scalar, Value
 
 
 def _times(logarithm: str) -> Kernel:
-    def kernel(m: Machine, x: Any, y: Any) -> Any:
+    def kernel(m: Machine, x: Scalar, y: Scalar) -> Scalar:
         return m.pick(m.both(m.test("eq", x, 0), m.test("eq", y, y)), 0.0, m.op("mul", x, m.op(logarithm, y)))
 
     return kernel
@@ -28,7 +27,7 @@ def _times(logarithm: str) -> Kernel:
 def _at_finite(kernel: Kernel) -> Kernel:
     """For a function that differs from A-IR's at infinity."""
 
-    def checked(m: Machine, x: Any) -> Any:
+    def checked(m: Machine, x: Scalar) -> Scalar:
         value = kernel(m, x)
         m.refuse_if(lambda: m.is_infinite(x), "SciPy's value at infinity is not followed", value)
         return value
@@ -36,7 +35,7 @@ def _at_finite(kernel: Kernel) -> Kernel:
     return checked
 
 
-def _logit(m: Machine, p: Any) -> Any:
+def _logit(m: Machine, p: Scalar) -> Scalar:
     if tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2])) < (1, 15):
         return m.op("ln", m.op("div", p, m.op("sub", 1.0, p)))
     twice = m.op("mul", 2.0, m.op("sub", p, 0.5))
@@ -45,11 +44,11 @@ def _logit(m: Machine, p: Any) -> Any:
     return m.pick(is_outer, m.op("ln", m.op("div", p, m.op("sub", 1.0, p))), central)
 
 
-def _lambertw(m: Machine, z: Any, k: Any = 0, tol: Any = None) -> OnRealAxis:
+def _lambertw(m: Machine, z: object, k: object = 0, tol: object = None) -> OnRealAxis:
     if k != 0:
         raise NotLifted("it takes a branch of lambertw other than the principal one")
 
-    def principal(x: Any) -> Any:
+    def principal(x: Scalar) -> Scalar:
         value = m.op("lambertw", x)
         m.refuse_if(lambda: m.test("lt", x, -math.exp(-1)), "lambertw is complex below -1/e", value)
         return typed(m, value, [np.float64])
@@ -72,7 +71,9 @@ _KERNELS: dict[str, Kernel] = {
 }
 
 
-def _special(name: str, m: Machine, *operands: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+def _special(
+    name: str, m: Machine, *operands: object, out: object = None, where: object = True, dtype: object = None
+) -> Value:
     special = sys.modules["scipy.special"]
     modes = {mode for kind, mode in special.geterr().items() if kind != "memory"}
     if "raise" in modes or ("warn" in modes and has_error_filter()):
@@ -80,7 +81,7 @@ def _special(name: str, m: Machine, *operands: Any, out: Any = None, where: Any 
     return apply(getattr(special, name), _KERNELS[name], m, *operands, out=out, where=where, dtype=dtype)
 
 
-def _basis(knots: Any, degree: int, x: Any, coefficients: Any) -> tuple[list[Any], Any]:
+def _basis(knots: Value, degree: int, x: Value, coefficients: Value) -> tuple[list[Value], Value]:
     """The B-splines that are not zero at x, by de Boor's recurrence, and their coefficients."""
     knots, pieces = np.asarray(knots, float), len(knots) - 2 * degree - 1
     table = [(knots[at + 1 : at + 2 * degree + 1], coefficients[at : at + degree + 1]) for at in range(pieces)]
@@ -96,7 +97,7 @@ def _basis(knots: Any, degree: int, x: Any, coefficients: Any) -> tuple[list[Any
     return values, own
 
 
-def splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
+def splev(x: Value, tck: Value, der: int = 0, ext: int = 0) -> Value:
     knots, coefficients, degree = tck
     if der or ext not in (0, 3) or np.ndim(coefficients) != 1:
         refuse("it asks more of a spline than its value")
@@ -107,7 +108,7 @@ def splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     return np.reshape(values, np.shape(x))
 
 
-def bisplev(x: Any, y: Any, tck: Any) -> Any:
+def bisplev(x: Value, y: Value, tck: Value) -> Value:
     if np.ndim(x) or np.ndim(y):
         refuse("it evaluates a spline on a grid")
     x_knots, y_knots, coefficients, x_degree, y_degree = tck
@@ -117,30 +118,30 @@ def bisplev(x: Any, y: Any, tck: Any) -> Any:
     return sum((own.T * np.array(across)[:, None] * along).ravel())
 
 
-def _standardised(distribution: Any, x: Any, loc: Any, scale: Any) -> Any:
+def _standardised(distribution: Value, x: Value, loc: Value, scale: Value) -> Value:
     if distribution.name != "norm":
         refuse(f"it uses the distribution {distribution.name} of scipy.stats")
     return np.where(scale > 0, (np.asarray(x, float) - loc) / scale, np.nan)
 
 
-def cdf(distribution: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+def cdf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
     from scipy.special import ndtr
 
     return ndtr(_standardised(distribution, x, loc, scale))
 
 
-def sf(distribution: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+def sf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
     from scipy.special import ndtr
 
     return ndtr(-_standardised(distribution, x, loc, scale))
 
 
-def pdf(distribution: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+def pdf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
     z = _standardised(distribution, x, loc, scale)
     return np.exp(-(z**2) / 2.0) / np.sqrt(2 * np.pi) / scale
 
 
-def softmax(x: Any, axis: Any = None) -> Any:
+def softmax(x: Value, axis: Value = None) -> Value:
     raised = np.exp(x - np.max(x, axis=axis, keepdims=True))
     return raised / np.sum(raised, axis=axis, keepdims=True)
 

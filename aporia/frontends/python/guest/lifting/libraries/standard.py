@@ -7,7 +7,6 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any
 
 from ..arithmetic import COMPARISONS
 from ..arrays import bisected
@@ -19,23 +18,23 @@ from ..objects import described, python_method
 from ..operators import binary, get_item, in_place, truth, unary
 from ..registry import Library, Meaning, Run, always, mean
 from ..traps import has_error_filter, is_error
-from ..values import Array, Lazy, Number, Symbolic, Text, np
+from ..values import Array, Lazy, Number, Symbolic, Text, Value, np
 
 _LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "exception": 40, "critical": 50}
 
 
-def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
+def _reduce(m: Machine, function: object, iterable: object, *initial: object) -> Value:
     terms = [*initial, *items(m, iterable)]
     return reduce(partial(m.call, function), terms) if terms else m.really(reduce, max, terms)
 
 
-def _partial(m: Machine, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+def _partial(m: Machine, function: object, /, *arguments: object, **keywords: object) -> Value:
     if isinstance(function, Symbolic):
         return partial(m.call, function, *arguments, **keywords)
     return m.really(partial, function, *arguments, **keywords)
 
 
-def _copy(m: Machine, x: Any) -> Any:
+def _copy(m: Machine, x: object) -> Value:
     if isinstance(x, Lazy | Iterator):
         raise NotLifted("it copies an iterator")
     if isinstance(x, Symbolic):
@@ -48,10 +47,10 @@ def _copy(m: Machine, x: Any) -> Any:
     return duplicate
 
 
-def _deepcopy(m: Machine, x: Any) -> Any:
-    copies: dict[int, Any] = {}  # an object that stands in two places has one copy
+def _deepcopy(m: Machine, x: object) -> Value:
+    copies: dict[int, Value] = {}  # an object that stands in two places has one copy
 
-    def copied(x: Any) -> Any:
+    def copied(x: object) -> Value:
         m.heap.check(x)
         if id(x) in copies:
             return copies[id(x)]
@@ -74,19 +73,19 @@ def _deepcopy(m: Machine, x: Any) -> Any:
     return copied(x)
 
 
-def _replace(m: Machine, instance: Any, /, **changes: Any) -> Any:
+def _replace(m: Machine, instance: Value, /, **changes: Value) -> Value:
     kept = {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init}
     return m.call(type(instance), **(kept | changes))
 
 
-def _bisect(is_left: bool, m: Machine, a: Any, x: Any) -> Any:
-    def goes_left(entry: Any) -> Any:
+def _bisect(is_left: bool, m: Machine, a: object, x: object) -> Value:
+    def goes_left(entry: object) -> Value:
         return m.negated(truth(m, binary(m, "lt", entry, x))) if is_left else truth(m, binary(m, "lt", x, entry))
 
     return bisected(m, items(m, a), goes_left, int)
 
 
-def _log(m: Machine, logger: logging.Logger, level: Any, msg: Any, *arguments: Any, **options: Any) -> None:
+def _log(m: Machine, logger: logging.Logger, level: Value, msg: object, *arguments: object, **options: Value) -> None:
     """Python's own handlers report a record that cannot be formatted. What others do is not known."""
     if not m.really(logger.isEnabledFor, level) and type(level) is int:
         return
@@ -104,7 +103,7 @@ def _log(m: Machine, logger: logging.Logger, level: Any, msg: Any, *arguments: A
             raise NotLifted(f"it logs through a filter or a {name_of(each)}")
 
 
-def _warn(m: Machine, message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
+def _warn(m: Machine, message: Value, category: Value = None, stacklevel: int = 1, **options: Value) -> None:
     if isinstance(category, Number):
         category = 1.0
     if not m.heap.is_fixed([category, stacklevel, options]):
@@ -119,7 +118,9 @@ def _warn(m: Machine, message: Any, category: Any = None, stacklevel: int = 1, *
         m.throw(message if isinstance(message, Warning) else category(described(m, message)))
 
 
-def _set_filter(function: Callable[..., None], m: Machine, action: Any, *arguments: Any, **options: Any) -> None:
+def _set_filter(
+    function: Callable[..., None], m: Machine, action: object, *arguments: object, **options: object
+) -> None:
     """The real filters hold the state, so a change must be one that all paths make before they next differ."""
     if not m.heap.is_fixed([action, arguments, options]):
         raise NotLifted("it filters warnings in a way that depends on the inputs")
@@ -131,20 +132,20 @@ def _set_filter(function: Callable[..., None], m: Machine, action: Any, *argumen
         m.really(function, action, *arguments, **options)
 
 
-def _sleep(m: Machine, seconds: Any) -> None:
+def _sleep(m: Machine, seconds: object) -> None:
     if not (m.heap.is_fixed(seconds) and isinstance(seconds, int | float) and 0 <= seconds < 1e9):
         raise NotLifted("it sleeps for a time that may be invalid")
 
 
-def _log_at(level: int, m: Machine, logger: logging.Logger, msg: Any, *arguments: Any, **options: Any) -> None:
+def _log_at(level: int, m: Machine, logger: logging.Logger, msg: object, *arguments: object, **options: object) -> None:
     _log(m, logger, level, msg, *arguments, **options)
 
 
-def _log_at_root(level: int, m: Machine, msg: Any, *arguments: Any, **options: Any) -> None:
+def _log_at_root(level: int, m: Machine, msg: object, *arguments: object, **options: object) -> None:
     _log(m, logging.getLogger(), level, msg, *arguments, **options)
 
 
-def _catch_warnings(m: Machine, manager: warnings.catch_warnings, body: Callable[[Any], None]) -> None:
+def _catch_warnings(m: Machine, manager: warnings.catch_warnings, body: Callable[[Value], None]) -> None:
     with manager as record:
         m.filtering.append(m.block)
         try:
@@ -153,7 +154,7 @@ def _catch_warnings(m: Machine, manager: warnings.catch_warnings, body: Callable
             m.filtering.pop()
 
 
-def _suppress(m: Machine, manager: Any, body: Callable[[], None]) -> None:
+def _suppress(m: Machine, manager: Value, body: Callable[[], None]) -> None:
     m.catch(body, [(manager._exceptions, lambda _: None)])
 
 

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ...kinds import is_truth
 from ...machine import Machine
 from ...registry import Table
 from ...ufuncs import Kernel, apply, operation, renamed, same
-from ...values import Number
+from ...values import Number, Scalar, Value
 
 
 def _scaled(factor: float) -> Kernel:
@@ -28,7 +27,7 @@ def _logical(function: Kernel) -> Kernel:
 
 
 def _bitwise(function: Kernel) -> Kernel:
-    def kernel(m: Machine, *operands: Any) -> Any:
+    def kernel(m: Machine, *operands: Scalar) -> Value:
         if not all(map(is_truth, operands)):
             raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
         return function(m, *operands)
@@ -40,7 +39,7 @@ def _ignoring_nan(name: str) -> Kernel:
     return lambda m, a, b: m.pick(m.is_nan(a), b, m.pick(m.is_nan(b), a, m.op(name, a, b)))
 
 
-def _power(m: Machine, a: Any, b: Any) -> Any:
+def _power(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     """NumPy takes short cuts for some fixed exponents."""
     value = m.op("pow", a, b)
     m.has_product_square |= not isinstance(b, Number) and bool(b == 2)
@@ -51,13 +50,13 @@ def _power(m: Machine, a: Any, b: Any) -> Any:
     return value
 
 
-def _logaddexp(m: Machine, a: Any, b: Any) -> Any:
+def _logaddexp(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     gap = m.op("neg", m.op("abs", m.op("sub", a, b)))
     general = m.op("add", m.op("max", a, b), m.op("log1p", m.op("exp", gap)))
     return m.pick(m.test("eq", a, b), m.op("add", a, math.log(2)), general)
 
 
-def _heaviside(m: Machine, x: Any, at_zero: Any) -> Any:
+def _heaviside(m: Machine, x: Scalar, at_zero: Scalar) -> Scalar:
     return m.pick(m.test("eq", x, 0), at_zero, m.op("max", m.op("sign", x), 0.0))
 
 

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -36,20 +35,20 @@ from ...objects import asked
 from ...registry import Meaning, Run, Table, always
 from ...traps import refuse_traps
 from ...ufuncs import numpy
-from ...values import MOST_ELEMENTS, UNSET, Array, Number, OnRealAxis, laid_out, new_array
+from ...values import MOST_ELEMENTS, UNSET, Array, Number, Numeric, OnRealAxis, Scalar, Value, laid_out, new_array
 
 
-def _kind(m: Machine, dtype: Any) -> type | None:
+def _kind(m: Machine, dtype: object) -> type | None:
     return None if dtype is None else m.really(np.dtype, dtype).type
 
 
-def _common_kind(m: Machine, *values: Any) -> type:
+def _common_kind(m: Machine, *values: object) -> type:
     samples = [sample_type(x)(1) if is_number(x) else as_array(m, x, masked=True).kind for x in values]
     kind: type = np.result_type(*samples).type
     return kind
 
 
-def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any, **options: Any) -> Array:
+def _converted(name: str, m: Machine, a: object, dtype: object = None, *arguments: object, **options: object) -> Array:
     """`array`, `asarray` and their like. NumPy itself says whether it copies, and into which order."""
     if not m.heap.is_fixed([arguments, options]):
         raise NotLifted(f"it calls numpy.{name} with options that depend on the inputs")
@@ -65,11 +64,13 @@ def _converted(name: str, m: Machine, a: Any, dtype: Any = None, *arguments: Any
     return converted
 
 
-def _make_array(m: Machine, object: Any, dtype: Any = None, **options: Any) -> Array:
+def _make_array(m: Machine, object: object, dtype: object = None, **options: object) -> Array:
     return _converted("array", m, object, dtype, **options)
 
 
-def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], Any], dtype: Any = None) -> Any:
+def _assembled(
+    m: Machine, parts: Sequence[Value], arrange: Callable[[list[Value]], Value], dtype: object = None
+) -> Array:
     """`arrange` makes new arrays from the elements of several, and from zeros."""
     arrays = [as_array(m, part) for part in parts]
     kind = _kind(m, dtype) or m.really(np.result_type, *[array.kind for array in arrays]).type
@@ -81,7 +82,7 @@ def _assembled(m: Machine, parts: Sequence[Any], arrange: Callable[[list[Any]], 
     return new_array([pool[at] for at in index.ravel().tolist()], index.shape, kind, like=index)
 
 
-def _joined(name: str, m: Machine, parts: Any, *arguments: Any, dtype: Any = None, **options: Any) -> Any:
+def _joined(name: str, m: Machine, parts: object, *arguments: object, dtype: object = None, **options: object) -> Array:
     if len(arguments) > 1 or options.keys() - {"axis"} or not isinstance(parts, Array | list | tuple):
         raise NotLifted(f"it calls numpy.{name} with arguments that are not lifted")
     if isinstance(parts, Array):
@@ -89,13 +90,13 @@ def _joined(name: str, m: Machine, parts: Any, *arguments: Any, dtype: Any = Non
     return _assembled(m, parts, lambda indices: getattr(np, name)(indices, *arguments, **options), dtype)
 
 
-def _with_zeros(name: str, m: Machine, a: Any, k: int = 0) -> Any:
+def _with_zeros(name: str, m: Machine, a: Value, k: int = 0) -> Value:
     if name == "diag" and len(as_array(m, a).shape) == 2:
         return view(np.diag, m, a, k)
     return _assembled(m, [a], lambda indices: getattr(np, name)(indices[0], k))
 
 
-def _each_viewed(name: str, m: Machine, *parts: Any, **options: Any) -> Any:
+def _each_viewed(name: str, m: Machine, *parts: object, **options: object) -> Value:
     arrays = [as_array(m, part) for part in parts]
     indices = m.really(getattr(np, name), *[array.index for array in arrays], **options)
     if isinstance(indices, np.ndarray):
@@ -103,7 +104,7 @@ def _each_viewed(name: str, m: Machine, *parts: Any, **options: Any) -> Any:
     return type(indices)(map(rearranged, arrays, indices))
 
 
-def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+def _full(m: Machine, shape: object, fill_value: object, dtype: object = None) -> Array:
     if not m.heap.is_fixed(shape):
         raise NotLifted("the shape of an array depends on the inputs")
     filling, shape = as_array(m, fill_value, _kind(m, dtype)), m.really(np.empty, as_real(shape)).shape
@@ -111,7 +112,7 @@ def _full(m: Machine, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     return new_array(spread(m, filling, shape), shape, filling.kind)
 
 
-def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+def _full_like(m: Machine, a: object, fill_value: object, dtype: object = None) -> Array:
     array = unread_array(m, a, masked=True)
     m.has_guessed_dtype |= dtype is None and may_be_whole(a) and not is_whole_type(array.kind)
     if dtype is None and not may_be_whole(fill_value):
@@ -120,7 +121,7 @@ def _full_like(m: Machine, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     return new_array(full.cells, full.shape, full.kind, array.mask, array.index)
 
 
-def _empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
+def _empty(m: Machine, shape: object, dtype: object = None, order: str = "C") -> Value:
     if not m.heap.is_fixed(shape):
         raise NotLifted("the shape of an array depends on the inputs")
     real = m.really(np.empty, as_real(shape), dtype, order)
@@ -132,7 +133,7 @@ def _empty(m: Machine, shape: Any, dtype: Any = None, order: str = "C") -> Any:
     return new_array([UNSET] * real.size, real.shape, real.dtype.type, like=real)
 
 
-def _empty_like(m: Machine, prototype: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def _empty_like(m: Machine, prototype: object, dtype: object = None, *, shape: object = None) -> Value:
     array = unread_array(m, prototype, masked=shape is None)
     if shape is not None:
         return _empty(m, shape, dtype or array.kind)
@@ -140,7 +141,7 @@ def _empty_like(m: Machine, prototype: Any, dtype: Any = None, *, shape: Any = N
     return new_array(made.cells, made.shape, made.kind, array.mask, array.index) if isinstance(made, Array) else made
 
 
-def _where(m: Machine, condition: Any, *choices: Any) -> Any:
+def _where(m: Machine, condition: object, *choices: object) -> Array | tuple[Array]:
     if not choices:
         mask = as_array(m, condition, np.bool_)
         if len(mask.shape) != 1:
@@ -152,7 +153,7 @@ def _where(m: Machine, condition: Any, *choices: Any) -> Any:
     return as_array(m, value, masked=True)
 
 
-def _select(m: Machine, condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+def _select(m: Machine, condlist: Sequence[Value], choicelist: Sequence[Value], default: object = 0) -> Value:
     condlist, choicelist = items(m, condlist), items(m, choicelist)
     if not condlist or len(condlist) != len(choicelist):
         m.throw(ValueError("select needs as many choices as conditions, and at least one"))
@@ -164,8 +165,15 @@ def _select(m: Machine, condlist: Sequence[Any], choicelist: Sequence[Any], defa
 
 
 def _clip(
-    m: Machine, a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
+    m: Machine,
+    a: object,
+    a_min: object = None,
+    a_max: object = None,
+    out: object = None,
+    *,
+    min: object = None,
+    max: object = None,
+) -> Value:
     for name, limit in (("maximum", min if a_min is None else a_min), ("minimum", max if a_max is None else a_max)):
         a = a if limit is None else numpy(m, name, a, limit)
     if a_min is None and a_max is None and min is None and max is None:
@@ -176,9 +184,9 @@ def _clip(
     return a if out is None else out
 
 
-def _round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
+def _round_array(m: Machine, a: object, decimals: int = 0) -> Value:
     if is_whole_type(kind := as_array(m, a, masked=True).kind):
-        sample: Any = np.ones(1, kind)
+        sample: Value = np.ones(1, kind)
         if decimals < 0 or m.really(np.round, sample, decimals).dtype.type is not kind:
             raise NotLifted("it rounds NumPy's integers or truth values")
         return a if is_number(a) or np.round(sample, decimals) is sample else _make_array(m, a)
@@ -188,14 +196,16 @@ def _round_array(m: Machine, a: Any, decimals: int = 0) -> Any:
     return numpy(m, second, numpy(m, "rint", numpy(m, first, a, 10.0 ** abs(decimals))), 10.0 ** abs(decimals))
 
 
-def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def _nan_to_num(
+    m: Machine, x: Value, copy: bool = True, nan: Value = 0.0, posinf: Value = None, neginf: Value = None
+) -> Value:
     if not copy:
         raise NotLifted("it calls numpy.nan_to_num in place")
     if is_whole_type(kind := as_array(m, x, masked=True).kind):
         return x if is_number(x) else _make_array(m, x)
-    largest = np.finfo(kind).max
+    largest = float(np.finfo(kind).max)
 
-    def replaced(value: Any) -> Any:
+    def replaced(value: Scalar) -> Scalar:
         above, below = largest if posinf is None else posinf, -largest if neginf is None else neginf
         special = picked(m, m.is_nan(value), nan, picked(m, m.test("gt", value, 0), above, below, kind), kind)
         return picked(m, m.finite(value), value, special, kind)
@@ -203,7 +213,9 @@ def _nan_to_num(m: Machine, x: Any, copy: bool = True, nan: Any = 0.0, posinf: A
     return mapped(m, replaced, kind, x)
 
 
-def _isclose(m: Machine, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def _isclose(
+    m: Machine, a: object, b: object, rtol: object = 1e-5, atol: object = 1e-8, equal_nan: bool = False
+) -> Value:
     a, b = (x if is_number(x) else as_array(m, x, masked=True) for x in (a, b))
     refuse_traps("numpy.isclose")
     gap = numpy(m, "absolute", numpy(m, "subtract", a, numpy(m, "multiply", b, 1.0) if may_be_whole(b) else b))
@@ -216,7 +228,7 @@ def _isclose(m: Machine, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equ
     return numpy(m, "logical_or", is_close, numpy(m, "logical_and", numpy(m, "isnan", a), numpy(m, "isnan", b)))
 
 
-def _sorted_table(m: Machine, a: Any, kind: type | None = None) -> list[Any]:
+def _sorted_table(m: Machine, a: object, kind: type | None = None) -> list[Value]:
     """In any other, where NumPy's search ends depends on its version and on the searches before."""
     array = as_array(m, a, kind)
     if len(array.shape) != 1:
@@ -227,22 +239,22 @@ def _sorted_table(m: Machine, a: Any, kind: type | None = None) -> list[Any]:
     return table
 
 
-def _searchsorted(m: Machine, a: Any, v: Any, side: str = "left") -> Any:
+def _searchsorted(m: Machine, a: object, v: object, side: str = "left") -> Value:
     m.really(np.searchsorted, [0], 0, side)
     table, comparison = _sorted_table(m, a), "le" if side == "left" else "lt"
     return mapped(m, lambda x: bisected(m, table, partial(m.test, comparison, x), np.intp), np.intp, v)
 
 
-def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def _interp(m: Machine, x: Value, xp: object, fp: object, left: object = None, right: Value = None) -> Value:
     xs, ys = _sorted_table(m, xp, np.float64), as_array(m, fp, np.float64).elements()
     if as_array(m, fp).shape != (len(xs),) or len(xs) < 2:
         raise NotLifted("it calls numpy.interp with tables that make no line")
 
-    def line(at: int) -> tuple[Any, ...]:
+    def line(at: int) -> tuple[Value, ...]:
         rise, run = (numpy(m, "subtract", values[at + 1], values[at]) for values in (ys, xs))
         return numpy(m, "true_divide", rise, run), xs[at], ys[at]
 
-    def inside(x: Any) -> Any:
+    def inside(x: Scalar) -> Value:
         slope, start, height = bisected(m, xs[1:-1], partial(m.test, "lt", x), line)
         found = numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
         if not is_tame:
@@ -250,11 +262,11 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
             m.refuse_if(lambda: m.both(m.is_nan(found), m.test("eq", x, x)), "a table has an infinite slope")
         return found
 
-    def value(x: Any) -> Any:
-        def from_the_end() -> Any:
+    def value(x: Scalar) -> Scalar:
+        def from_the_end() -> Value:
             return ys[-1] if right is None else picked(m, m.test("gt", x, xs[-1]), right, ys[-1], np.float64)
 
-        def from_the_start() -> Any:
+        def from_the_start() -> Value:
             return m.fork(m.test("ge", x, xs[-1]), from_the_end, lambda: inside(x))
 
         found = m.fork(m.test("lt", x, xs[0]), lambda: ys[0] if left is None else left, from_the_start)
@@ -265,7 +277,7 @@ def _interp(m: Machine, x: Any, xp: Any, fp: Any, left: Any = None, right: Any =
         return mapped(m, value, np.float64, as_array(m, x, np.float64, masked=True))
 
 
-def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
+def _linspace(m: Machine, start: Value, stop: Value, num: Value = 50, endpoint: bool = True) -> Value:
     if isinstance(num, Number) or not (is_number(start) and is_number(stop)) or num < 2:
         raise NotLifted("it calls numpy.linspace with arrays, or a count that is not fixed")
     if _common_kind(m, start, stop, 1.0) is not np.float64:
@@ -279,30 +291,30 @@ def _linspace(m: Machine, start: Any, stop: Any, num: Any = 50, endpoint: bool =
     return values
 
 
-def _broadcast(m: Machine, *parts: Any) -> SimpleNamespace:
+def _broadcast(m: Machine, *parts: object) -> SimpleNamespace:
     """Only for its shape."""
     real = m.really(np.broadcast, *[as_array(m, part).index for part in parts])
     return SimpleNamespace(shape=real.shape, size=real.size, ndim=real.ndim, nd=real.nd)
 
 
-def _vectorize(m: Machine, pyfunc: Any, otypes: Any = None) -> Any:
+def _vectorize(m: Machine, pyfunc: object, otypes: object = None) -> Value:
     vectorized = m.really(np.vectorize, float, otypes)
     vectorized.pyfunc = pyfunc
     return vectorized
 
 
-def _copyto(m: Machine, dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+def _copyto(m: Machine, dst: object, src: object, casting: str = "same_kind", where: object = True) -> None:
     source = sample_type(src)(1) if is_number(src) else np.ones(1, as_array(m, src).kind)
     m.really(np.copyto, np.ones(1, unread_array(m, dst).kind), source, casting)
     set_part(m, dst, ..., src, where is True or as_array(m, where, np.bool_))
 
 
-def _scalar_of(kind: type, m: Machine, x: Any) -> Any:
+def _scalar_of(kind: type, m: Machine, x: object) -> Numeric:
     """`np.float64(x)` and its like."""
     return unpacked(as_array(m, x, kind, masked=True))
 
 
-def _vectorized(m: Machine, function: Any, *arguments: Any) -> Array:
+def _vectorized(m: Machine, function: Value, *arguments: Value) -> Array:
     """Unless `otypes` says otherwise, the type of the first result is the type of all."""
     arrays = [as_array(m, each) for each in arguments]
     kinds = [np.dtype(code).type for code in function.otypes or ()]
@@ -310,7 +322,7 @@ def _vectorized(m: Machine, function: Any, *arguments: Any) -> Array:
     if len(kinds) > 1 or function.signature or function.excluded or not (arrays and is_plain):
         raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
 
-    def of_elements(*row: Any) -> Any:
+    def of_elements(*row: Value) -> Value:
         value = m.call(function.pyfunc, *[_item(m, x) for x in row])
         if not is_number(value):
             value = as_array(m, value)
@@ -331,31 +343,33 @@ def _vectorized(m: Machine, function: Any, *arguments: Any) -> Array:
     return Array(values.cells, values.index, kinds[0])
 
 
-def _plain(m: Machine, x: Any, kind: type) -> Any:
+def _plain(m: Machine, x: Value, kind: type) -> Value:
     if not isinstance(x, Number):
         return x.item()
     return x.typed(bool if is_truth_type(kind) else int if is_whole_type(kind) else float)
 
 
-def _tolist(m: Machine, owner: Any) -> Any:
+def _tolist(m: Machine, owner: object) -> Value:
     array = as_array(m, owner)
     if not array.shape:
         return _plain(m, array.elements()[0], array.kind)
     return [_tolist(m, row) for row in items(m, array)]
 
 
-def _item(m: Machine, owner: Any, *position: int) -> Any:
+def _item(m: Machine, owner: object, *position: int) -> Value:
     array = as_array(m, owner)
     return _plain(m, array.cells[m.really(array.index.item, *position)], array.kind)
 
 
-def _astype(m: Machine, owner: Any, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True) -> Any:
+def _astype(
+    m: Machine, owner: object, dtype: object, order: str = "K", casting: str = "unsafe", *, copy: bool = True
+) -> Value:
     m.really(np.ones(1, as_array(m, owner, masked=True).kind).astype, dtype, casting=casting)
     converted = _make_array(m, owner, dtype, order=order) if copy else m.call(np.asarray, owner, dtype, order)
     return converted if isinstance(owner, Array) else unpacked(converted)
 
 
-def _about_types(function: Callable[..., Any], m: Machine, value: Any, *arguments: Any) -> Any:
+def _about_types(function: Callable[..., Value], m: Machine, value: object, *arguments: object) -> Value:
     return asked(m, function, value, *[asked(m, lambda sample: sample, each) for each in arguments])
 
 
@@ -367,7 +381,7 @@ def _errstate(m: Machine, manager: np.errstate, body: Callable[[], None]) -> Non
         body()
 
 
-def _like_function(name: str, m: Machine, *arguments: Any, **keywords: Any) -> Any:
+def _like_function(name: str, m: Machine, *arguments: object, **keywords: object) -> Value:
     return m.call(getattr(np, name), *arguments, **keywords)
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ...objects import count
 from ...registry import Meaning, Run, Table
 from ...traps import is_error, numpy_traps, refuse_traps
 from ...ufuncs import numpy
-from ...values import Array, new_array
+from ...values import Array, Numeric, Scalar, Value, new_array
 from .elementwise import KERNELS
 
 # NumPy adds up to this many contiguous numbers in `_LANES` running sums, and halves any longer stretch.
@@ -27,14 +26,14 @@ _BLOCK, _LANES = 128, 8
 def _reduced(
     name: str,
     m: Machine,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: object,
+    axis: object = None,
+    dtype: object = None,
     out: None = None,
     keepdims: bool = False,
     *,
     any_order: bool = False,
-) -> Any:
+) -> Numeric:
     """`name` is the ufunc that combines two elements."""
     if out is not None:
         raise NotLifted("it gives `out` to a reduction")
@@ -51,9 +50,9 @@ def _reduced(
         any_order = True
         is_pairwise = axis is None or axis in (-1, len(array.shape) - 1)
 
-    def combine(row: list[Any]) -> Any:
+    def combine(row: list[Scalar]) -> Scalar:
         if not row:
-            return m.really(ufunc.reduce, np.ones(0, kind))
+            return cast(m, m.really(ufunc.reduce, np.ones(0, kind)), kind)
         row = [cast(m, element, kind) for element in row]
         if kind is np.float16 and name in ("add", "multiply") and len(row) > 2:
             # NumPy keeps the running value in single precision, but not along every axis.
@@ -64,7 +63,7 @@ def _reduced(
     return _along(m, array, axis, keepdims, kind, combine)
 
 
-def _add_in_any_order(m: Machine, kind: type, a: Any, b: Any) -> Any:
+def _add_in_any_order(m: Machine, kind: type, a: Scalar, b: Scalar) -> Value:
     """One addition of a sum whose order is the library's own. BLAS may also fuse the products."""
     if is_whole_type(kind):
         return numpy(m, "add", a, b)
@@ -74,7 +73,7 @@ def _add_in_any_order(m: Machine, kind: type, a: Any, b: Any) -> Any:
     return numpy(m, "add", a, b)
 
 
-def _pairwise(add: Callable[[Any, Any], Any], row: Sequence[Any]) -> Any:
+def _pairwise(add: Callable[[Scalar, Scalar], Scalar], row: Sequence[Scalar]) -> Scalar:
     if len(row) < _LANES:
         return reduce(add, row)
     if len(row) > _BLOCK:
@@ -100,7 +99,9 @@ def _filled(m: Machine, array: Array, name: str) -> Array:
     return new_array(elements, array.shape, array.kind)
 
 
-def _along(m: Machine, array: Array, axis: Any, keepdims: bool, kind: type, combine: Callable[[list[Any]], Any]) -> Any:
+def _along(
+    m: Machine, array: Array, axis: Value, keepdims: bool, kind: type, combine: Callable[[list[Scalar]], Scalar]
+) -> Numeric:
     like = np.asarray(m.really(np.sum, array.index, axis, keepdims=keepdims))
     shape = like.shape
     axes = range(array.index.ndim) if axis is None or not array.shape else np.atleast_1d(axis).tolist()
@@ -110,7 +111,7 @@ def _along(m: Machine, array: Array, axis: Any, keepdims: bool, kind: type, comb
 
 
 def _by_rows(
-    m: Machine, a: Any, axis: int | None, kind: type | None, change: Callable[[list[Any]], list[Any]]
+    m: Machine, a: object, axis: int | None, kind: type | None, change: Callable[[list[Scalar]], list[Scalar]]
 ) -> Array:
     """Each row along the axis is replaced by one as long."""
     array = as_array(m, a)
@@ -123,10 +124,10 @@ def _by_rows(
     return moved if axis is None else new_array(moved.elements(), moved.shape, moved.kind, like=array.index)
 
 
-def _accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: Any = None) -> Array:
+def _accumulated(name: str, m: Machine, a: object, axis: int | None = None, dtype: object = None) -> Array:
     kind = getattr(np, name).accumulate(np.ones(1, as_array(m, a).kind), dtype=dtype).dtype.type
 
-    def running(row: list[Any]) -> list[Any]:
+    def running(row: list[Scalar]) -> list[Scalar]:
         values = [cast(m, row[0], kind)]
         for element in row[1:]:
             values.append(numpy(m, name, values[-1], element))
@@ -135,10 +136,10 @@ def _accumulated(name: str, m: Machine, a: Any, axis: int | None = None, dtype: 
     return _by_rows(m, a, axis, kind, running)
 
 
-def _sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
+def _sort(m: Machine, a: object, axis: int | None = -1) -> Array:
     kind = as_array(m, a).kind
 
-    def ordered(row: list[Any]) -> list[Any]:
+    def ordered(row: list[Scalar]) -> list[Scalar]:
         for end in range(1, len(row)):
             for at in range(end, 0, -1):
                 low, high = row[at - 1 : at + 1]
@@ -149,12 +150,14 @@ def _sort(m: Machine, a: Any, axis: int | None = -1) -> Array:
     return _by_rows(m, a, axis, None, ordered)
 
 
-def _position_of_extreme(comparison: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _position_of_extreme(
+    comparison: str, m: Machine, a: object, axis: object = None, *, keepdims: bool = False
+) -> Numeric:
     array = as_array(m, a)
     m.really(np.argmax, array.index, axis)
 
-    def combine(row: list[Any]) -> Any:
-        position, best = np.intp(0), row[0]
+    def combine(row: list[Scalar]) -> Scalar:
+        position, best = cast(m, 0, np.intp), row[0]
         for at, element in enumerate(row[1:], 1):
             wins = m.either(m.test(comparison, element, best), m.both(m.is_nan(element), m.test("eq", best, best)))
             position, best = picked(m, wins, at, position, np.intp), picked(m, wins, element, best, array.kind)
@@ -163,7 +166,7 @@ def _position_of_extreme(comparison: str, m: Machine, a: Any, axis: Any = None, 
     return _along(m, array, axis, keepdims, np.intp, combine)
 
 
-def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def _mean(m: Machine, a: object, axis: object = None, dtype: object = None, *, keepdims: bool = False) -> Value:
     array = as_array(m, a, masked=True)
     total = _reduced("add", m, array, axis, dtype or (float if is_whole_type(array.kind) else None), keepdims=keepdims)
     terms = count(m, array) if axis is None else array.index.size // max(as_array(m, total).index.size, 1)
@@ -173,7 +176,7 @@ def _mean(m: Machine, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: 
     return mean if array.mask is None else cast(m, mean, as_array(m, total).kind)
 
 
-def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+def _variance(m: Machine, a: object, axis: object = None, *, ddof: int = 0, keepdims: bool = False) -> Value:
     array = as_array(m, a)
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
     total = _reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
@@ -183,7 +186,7 @@ def _variance(m: Machine, a: Any, axis: Any = None, *, ddof: int = 0, keepdims: 
     return numpy(m, "true_divide", total, freedom)
 
 
-def _extreme_without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _extreme_without_nan(name: str, m: Machine, a: object, axis: object = None, *, keepdims: bool = False) -> Value:
     value = _reduced(name, m, a, axis, keepdims=keepdims)
     if is_error(RuntimeWarning):
         elements = as_array(m, value).elements()
@@ -191,14 +194,14 @@ def _extreme_without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, kee
     return value
 
 
-def _without_nan(name: str, m: Machine, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _without_nan(name: str, m: Machine, a: object, axis: object = None, *, keepdims: bool = False) -> Numeric:
     kind, neutral = as_array(m, a).kind, getattr(np, name).identity
     return _reduced(
         name, m, mapped(m, lambda x: picked(m, m.is_nan(x), neutral, x, kind), kind, a), axis, keepdims=keepdims
     )
 
 
-def _count_nonzero(m: Machine, a: Any, axis: Any = None) -> Any:
+def _count_nonzero(m: Machine, a: object, axis: object = None) -> Numeric:
     return _reduced("add", m, mapped(m, lambda x: cast(m, nonzero(m, x), np.bool_), np.bool_, a), axis)
 
 
@@ -208,7 +211,7 @@ class _Term:
 
     m: Machine
     kind: type  # of the whole product
-    value: Any
+    value: Scalar
 
     def __mul__(self, other: "_Term") -> "_Term":
         return _Term(self.m, self.kind, numpy(self.m, "multiply", self.value, other.value))
@@ -221,7 +224,7 @@ class _Term:
     __radd__ = __add__
 
 
-def _product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
+def _product(name: str, m: Machine, *arguments: Value, **options: object) -> Numeric:
     """`dot`, `matmul`, `einsum` and their like."""
     if options.keys() - {"axes", "optimize"}:
         raise NotLifted(f"it calls numpy.{name} with `{min(options)}`")
@@ -244,7 +247,7 @@ def _product(name: str, m: Machine, *arguments: Any, **options: Any) -> Any:
     return unpacked(new_array(elements, terms.shape, kind))
 
 
-def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(m: Machine, x: object, ord: object = None, axis: object = None, keepdims: bool = False) -> Value:
     array = as_array(m, x)
     array = as_array(m, array, np.float64) if is_whole_type(array.kind) else array
     is_vector = isinstance(axis, int) or len(array.shape) == 1
@@ -258,7 +261,9 @@ def _norm(m: Machine, x: Any, ord: Any = None, axis: Any = None, keepdims: bool 
     return _reduced(name, m, numpy(m, "absolute", array), axis, keepdims=keepdims)
 
 
-def _by_ufunc(fold: Run, m: Machine, ufunc: np.ufunc, array: Any, axis: Any = 0, *rest: Any, **options: Any) -> Any:
+def _by_ufunc(
+    fold: Run, m: Machine, ufunc: np.ufunc, array: object, axis: object = 0, *rest: object, **options: object
+) -> Value:
     known = ("dtype", "out", "keepdims") if fold is _reduced else ("dtype",)
     if ufunc.__name__ not in KERNELS or len(rest) > len(known) or options.keys() - known:
         raise NotLifted(f"it folds an array with {name_of(ufunc)}, or with options that are not lifted")

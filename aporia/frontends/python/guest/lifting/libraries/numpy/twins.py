@@ -1,13 +1,12 @@
 """Compiled functions of NumPy, written again in plain Python. These are never run, but followed."""
 
-from typing import Any
-
 import numpy as np
 
 from ...registry import Table, refuse, reordered, twin
+from ...values import Value
 
 
-def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+def choose(a: Value, choices: Value, *, mode: str = "raise") -> Value:
     last = len(choices) - 1
     if mode == "raise" and np.any((a < 0) | (a > last)):
         raise ValueError("invalid entry in choice array")
@@ -15,7 +14,7 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     return np.select([a == position for position in range(last)], choices[:last], choices[last])[()]
 
 
-def argsort(a: Any) -> Any:
+def argsort(a: Value) -> Value:
     if np.ndim(a) > 1:
         refuse("it sorts the positions of an array with several axes")
     values = np.atleast_1d(a)
@@ -24,17 +23,17 @@ def argsort(a: Any) -> Any:
     return np.array(sorted(range(len(values)), key=lambda position: values[position]))
 
 
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def trace(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     return np.sum(np.diagonal(a, offset, axis1, axis2), -1)
 
 
-def median(a: Any) -> Any:
+def median(a: Value) -> Value:
     ordered = np.sort(np.ravel(a))
     middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
     return ordered[-1] if np.isnan(ordered[-1]) else middle
 
 
-def _eliminated(a: Any, b: Any) -> tuple[list[Any], Any]:
+def _eliminated(a: Value, b: Value) -> tuple[list[Value], Value]:
     """The rows of `a`, made triangular with partial pivoting, with those of `b` beside them; and the swaps' sign."""
     if np.ndim(a) != 2 or len(a) != len(a[0]):
         refuse("it solves with something other than one square matrix")
@@ -50,7 +49,7 @@ def _eliminated(a: Any, b: Any) -> tuple[list[Any], Any]:
     return rows, sign
 
 
-def solve(a: Any, b: Any) -> Any:
+def solve(a: Value, b: Value) -> Value:
     rows, count = _eliminated(a, b)[0], len(a)
     if any(rows[at][at] == 0 for at in range(count)):
         raise np.linalg.LinAlgError("Singular matrix")
@@ -62,11 +61,11 @@ def solve(a: Any, b: Any) -> Any:
     return solution.reshape(np.shape(b))
 
 
-def inv(a: Any) -> Any:
+def inv(a: Value) -> Value:
     return solve(a, np.eye(len(a)))
 
 
-def det(a: Any) -> Any:
+def det(a: Value) -> Value:
     rows, sign = _eliminated(a, np.zeros((len(a), 0)))
     diagonal = np.array([rows[at][at] for at in range(len(rows))])
     return sign * np.prod(np.sign(diagonal)) * np.exp(np.sum(np.log(np.abs(diagonal))))
