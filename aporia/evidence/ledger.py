@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from aporia.execute.enclosure.encloser import Enclosure, Enclosures
+from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.enclosure.verdicts import Enclosures
 from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Checkpoint, Executor, Floats, Runs, keep_going
 from aporia.execute.external.twin import Twinned

@@ -6,7 +6,7 @@ way has one, which a finite round-off bound shows.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 
 from flint import fmpq, fmpq_mpoly_ctx
@@ -41,6 +41,7 @@ class Algebra:
         self._forms: dict[int, Ratio] = {}
         self._nodes: dict[str, Interval] = {}  # by the key of their form
         self._relations: list[Polynomial] = []  # each is zero
+        self._roots: dict[int, Polynomial] = {}  # the atoms that are square roots, by index
         self._rewrites: dict[tuple[str, str], Ratio] = {}  # by function and the key of its operand
 
     def form(self, root: Interval) -> Ratio:
@@ -75,6 +76,13 @@ class Algebra:
 
     def div(self, a: Ratio, b: Ratio) -> Ratio:
         return self._reduced(a.top * b.bottom, a.bottom * b.top)
+
+    def conjugated(self, form: Ratio) -> Iterator[Ratio]:
+        """For each square root r in its top: p + q r as (p^2 - q^2 r^2) / (p - q r), where that has a value."""
+        for index, root in self._roots.items():
+            conjugate = form.top - 2 * root * form.top.derivative(index)
+            if conjugate != form.top and conjugate != -form.top:
+                yield self._reduced(form.top * conjugate, form.bottom * conjugate)
 
     def _reduced(self, top: Polynomial, bottom: Polynomial) -> Ratio:
         terms = len(top)
@@ -172,6 +180,7 @@ class Algebra:
             return plain
         root = self._function("sqrt", x)
         self._relate(Ratio(root.top**2, root.bottom), x)
+        self._roots[root.top.monoms()[0].index(1)] = root.top
         return root
 
     def _radius(self, a: Ratio, b: Ratio) -> Ratio:

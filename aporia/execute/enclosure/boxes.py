@@ -13,6 +13,7 @@ from aporia.execute.enclosure.interval_library import LIBRARY_TABLE
 from aporia.execute.enclosure.interval_targets import TARGET_TABLE
 from aporia.execute.enclosure.intervals import ARITHMETIC_TABLE, Interval, hull, select
 from aporia.execute.enclosure.narrowing import Facts, Narrowing, intersect
+from aporia.execute.enclosure.order import with_interpolation
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.lanes import pass_counts
 from aporia.execute.floats.numbers import followed_by
@@ -118,9 +119,10 @@ class BoxDomain(SetDomain[Interval]):
 
     def encloser(self, name: str, operation: Operation | None) -> Callable[..., Interval]:
         """An operator on intervals, with the rounding that this instruction gives it."""
+        enclose = INTERVAL_TABLE[name]
         if operation and self._plan.needs_rounding(operation):
-            return followed_by(INTERVAL_TABLE[name], INTERVAL_TABLE[self._plan.model.precision])
-        return INTERVAL_TABLE[name]
+            enclose = followed_by(enclose, INTERVAL_TABLE[self._plan.model.precision])
+        return with_interpolation(name, enclose)
 
     def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action | None:
         if isinstance(statement, Watch):

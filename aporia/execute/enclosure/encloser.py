@@ -1,15 +1,17 @@
 """Runs a model on boxes of inputs. What it proves holds for the floating-point run on every back end."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from aporia.execute.enclosure.intervals import Interval, finite
+from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.enclosure.loops.attempts import Attempt, suitable_attempts
 from aporia.execute.enclosure.measures import Measures
 from aporia.execute.enclosure.proving import ProvingDomain
 from aporia.execute.enclosure.ranges import Ranges, find_ranges
-from aporia.execute.executor import Bools, Checkpoint, Floats, keep_going
+from aporia.execute.enclosure.verdicts import Enclosures, verdicts_of
+from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
@@ -24,28 +26,6 @@ _MOST_INTERVALS = 3_000_000
 _PATIENCE, _RUNS_PER_LATE_TRY = 8, 4
 
 
-@dataclass(frozen=True)
-class Enclosures:
-    """One entry for each box. False always means "cannot tell"."""
-
-    ends: Bools  # at every admitted point, nothing raises, loops end in time and results are finite
-    rules: Bools  # [box, rule]: it holds at every admitted point
-    fails: Bools  # every point is admitted, and breaks a rule, raises or has a result that is not finite
-    excluded: Bools  # no point is admitted
-    admitted: Bools  # every point is
-    is_too_long: Bools  # a loop could be neither followed nor accelerated
-    spreads: Floats  # [box, input]: its share of the blame for what is not proved; all 0 if that is not known
-
-    @cached_property
-    def holds(self) -> Bools:
-        return self.ends & self.rules.all(axis=1)
-
-    @cached_property
-    def gave_up(self) -> Bools:
-        """Smaller boxes will not help."""
-        return self.is_too_long & ~self.holds & ~self.fails
-
-
 class Enclosure:
     def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, work_cap: int = WORK_CAP) -> None:
         self.model = model
@@ -57,6 +37,11 @@ class Enclosure:
         self._always = np.zeros(len(model.rules), np.bool_)
         self._can_follow = True
         self._idle_accelerations = 0
+        self._original = self  # whose attempts it shares
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return suitable_attempts(self._plan, self._work_cap, self._checkpoint)
 
     @cached_property
     def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
@@ -75,16 +60,14 @@ class Enclosure:
             never, rules = np.zeros(len(lo), np.bool_), np.zeros((len(lo), len(self.model.rules)), np.bool_)
             return Enclosures(never, rules, never, never, never, never, np.zeros(lo.shape))
         boxes = self._most_boxes
-        parts = [self._by_both_means(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
+        parts = [self._by_all_means(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
         found = Enclosures(
             *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Enclosures))
         )
-        # A rule that holds on the whole domain holds on its parts, and needs no more work.
-        is_inside = ((lo >= self._whole[0]) & (hi <= self._whole[1])).all(axis=1)
         if len(lo) == 1 and (lo == self._whole[0]).all() and (hi == self._whole[1]).all():
             self._always = found.rules[0].copy()
             self._prepared[0].attend_to(np.flatnonzero(~self._always).tolist())
-        return replace(found, rules=found.rules | (is_inside[:, None] & self._always))
+        return found
 
     def measure(self, lo: Floats, hi: Floats, accelerates: bool = False) -> Measures:
         """Ranges, errors and slopes, to be asked for before the next run. An accelerated loop has no slope."""
@@ -92,13 +75,25 @@ class Enclosure:
         return Measures(domain, walker)
 
     def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
-        """Another of the same model, which has not yet tired of any way of proving."""
-        return Enclosure(self.model, self._checkpoint, work_cap)
+        """Another of the same model, which has tired of none but the dearest ways of proving."""
+        fresh = Enclosure(self.model, self._checkpoint, work_cap)
+        fresh._original = self._original
+        return fresh
 
     def ranges(self) -> Ranges:
         return find_ranges(self._plan, self._checkpoint)
 
-    def _by_both_means(self, lo: Floats, hi: Floats) -> Enclosures:
+    def _by_all_means(self, lo: Floats, hi: Floats) -> Enclosures:
+        found = self._by_plain_means(lo, hi)
+        # A rule that holds on the whole domain holds on its parts, and needs no more work.
+        is_inside = ((lo >= self._whole[0]) & (hi <= self._whole[1])).all(axis=1)
+        found = replace(found, rules=found.rules | (is_inside[:, None] & self._always))
+        if self._plan.loops and not (found.holds | found.fails).all():
+            for attempt in self._original.attempts:
+                found = attempt.improved(found, lo, hi)
+        return found
+
+    def _by_plain_means(self, lo: Floats, hi: Floats) -> Enclosures:
         """Follows the passes of loops while that is affordable, and accelerates them where it proves nothing."""
         first = self._verdicts(lo, hi, accelerates=not self._can_follow)
         if not self._plan.loops or (first.holds | first.fails).all():
@@ -136,22 +131,4 @@ class Enclosure:
         return domain, walker
 
     def _verdicts(self, lo: Floats, hi: Floats, accelerates: bool) -> Enclosures:
-        domain, walker = self._run(lo, hi, accelerates=accelerates)
-        may_fail, must_fail = domain.may_raise.any(axis=0) | walker.halted, domain.must_break
-        for result in self.model.results:
-            must_be_finite, may_be_finite = finite(walker.registers[result.register]).ends
-            may_fail, must_fail = may_fail | ~must_be_finite, must_fail | ~may_be_finite
-        if self._plan.loops:
-            may_fail |= walker.unconverged.any(axis=1)
-        spreads = np.zeros(lo.shape)
-        for index, value in enumerate(domain.inputs):
-            spreads[:, index] = domain.tightener.spreads.get(value.identity, 0.0)
-        return Enclosures(
-            ~may_fail | walker.excluded,
-            (~domain.may_break | walker.excluded).T,
-            must_fail & ~domain.may_exclude & ~walker.halted,
-            walker.excluded,
-            ~domain.may_exclude,
-            domain.overworked,
-            spreads,
-        )
+        return verdicts_of(*self._run(lo, hi, accelerates=accelerates))

@@ -1,7 +1,7 @@
 """Bounds the difference of two floats by exact algebra and a round-off bound."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -21,7 +21,7 @@ from aporia.ir.formats import F64
 # What is left of a difference is worth enclosing if it has no more terms than this.
 _MOST_TERMS = 12
 # Each arm is tried on its own for this many conditions.
-_MOST_CONDITIONS = 3
+MOST_CONDITIONS = 3
 
 # Each term is a coefficient, and the identities of its factors with their powers.
 Terms = tuple[tuple[Fraction, tuple[tuple[int, int], ...]], ...]
@@ -63,7 +63,7 @@ def find_identity(a: Interval, b: Interval | None) -> ExactDifference | None:
     try:
         algebra = Algebra()
         found = _identity(algebra, a, b)
-        if (found and _is_constant(found)) or not 0 < len(algebra.conditions) <= _MOST_CONDITIONS:
+        if (found and _is_constant(found)) or not 0 < len(algebra.conditions) <= MOST_CONDITIONS:
             return found
         cases = itertools.product((True, False), repeat=len(algebra.conditions))
         alike = {_identity(Algebra(dict(zip(algebra.conditions, case, strict=True))), a, b) for case in cases}
@@ -71,6 +71,31 @@ def find_identity(a: Interval, b: Interval | None) -> ExactDifference | None:
         return None
     only = alike.pop()
     return only if not alike and only and _is_constant(only) else found
+
+
+def enclose_ratio(ratio: Ratio, algebra: Algebra, roots: Sequence[Interval], errors: RoundOff) -> Floats:
+    """Encloses the exact value of a form whose atoms are nodes under these roots, where its bottom is not zero."""
+    nodes = {node.identity: node for node in graph.ancestry(roots, _outside_selections)}
+    lanes = len(roots[0].nan)
+    anything = reals.around(np.full(lanes, np.inf))
+
+    def enclosed(polynomial: Any) -> Floats:
+        terms = _terms(polynomial, algebra.meanings)
+        wanted = {identity for _, factors in terms or () for identity, _ in factors}
+        if terms is None or not wanted <= nodes.keys():
+            return anything
+        return _sum(terms, {identity: errors.of(nodes[identity]).hull for identity in wanted}, lanes)
+
+    if not algebra.not_negative <= nodes.keys():
+        return anything
+    bottom, (quotient, remainder) = enclosed(ratio.bottom), divmod(ratio.top, ratio.bottom)
+    found = reals.div(enclosed(ratio.top), bottom)
+    if not quotient.is_zero():  # 1 - s / k is narrower than (k - s) / k
+        found = reals.meet(found, reals.add(enclosed(quotient), reals.div(enclosed(remainder), bottom)))
+    is_lost = reals.least_size(bottom) == 0
+    for identity in algebra.not_negative:
+        is_lost |= errors.of(nodes[identity]).hull[0] < 0
+    return reals.unknown_where(is_lost, found)
 
 
 def _identity(algebra: Algebra, a: Interval, b: Interval | None) -> ExactDifference | None:

@@ -5,14 +5,17 @@ this, however narrow they are. Each order is claimed only where neither side is 
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aporia.execute.enclosure.intervals import Interval, truth
+from aporia.execute.enclosure.intervals import UNROUNDED, Interval, hull, truth
+from aporia.execute.executor import Bools
 
 # Longer chains of operations, each no smaller than the last, are not looked for.
 _MOST_LINKS = 24
+# In every format, a normal float times this is no larger than the float before it.
+_LARGEST_SHARE = 0.98
 
 # Says in which boxes one link of a chain holds.
 _Link = Callable[[], Any]
@@ -41,6 +44,72 @@ def with_order(name: str, operands: tuple[Interval, ...], value: Interval) -> In
     if name in ("le", "ge"):
         return truth(value.lo | (numbers & (under if name == "le" else over)), value.hi)
     return truth(value.lo, value.hi & ~(over if name == "lt" else under))
+
+
+def with_interpolation(name: str, enclose: Callable[..., Interval]) -> Callable[..., Interval]:
+    """An operator on intervals that also knows of steps part of the way from m to x, as a running mean makes them.
+
+    With d = fl(x - m) and 0 <= w <= 0.98, |fl(w d)| <= |x - m|, though d may be rounded up. So m' = fl(m + fl(w d))
+    lies between m and x. Then x - m' has the sign of d or is zero, and Welford's term d (x - m') is never negative.
+    """
+
+    def moved(a: Interval, b: Interval) -> Interval:
+        value, step = enclose(a, b), _interpolation(name, a, b)
+        if step is None:
+            return value
+        least, most = hull(step.start.ends, step.goal.ends)
+        return _clipped(value, np.where(step.holds, least, -np.inf), np.where(step.holds, most, np.inf))
+
+    def product(a: Interval, b: Interval) -> Interval:
+        value = enclose(a, b)
+        if a.name == b.name == "sub":
+            for holds in (*_same_sign(a, b), *_same_sign(b, a)):
+                value = _clipped(value, np.where(holds, 0, -np.inf), np.inf)
+        return value
+
+    return {"add": moved, "sub": moved, "mul": product, "fusable": product}.get(name, enclose)
+
+
+class _Interpolation(NamedTuple):
+    start: Interval
+    goal: Interval
+    holds: Bools  # the value lies between them
+
+
+def _interpolation(name: str, a: Interval, b: Interval) -> _Interpolation | None:
+    """Of m + w (x - m), or of m - w (m - x)."""
+    for start, step in ((a, b), (b, a)) if name == "add" else ((a, b),):
+        if step.name not in ("mul", "div", "fusable"):
+            continue
+        for difference, weight in (step.operands,) if step.name == "div" else (step.operands, step.operands[::-1]):
+            if difference.name != "sub":
+                continue
+            goal, origin = difference.operands if name == "add" else difference.operands[::-1]
+            if origin.identity == start.identity >= 0 and _is_float(start) and _is_float(goal):
+                is_finite = ~(difference.nan | difference.unbounded | weight.nan)
+                return _Interpolation(start, goal, is_finite & _stops_short(step.name, weight, start))
+    return None
+
+
+def _stops_short(name: str, weight: Interval, start: Interval) -> Any:
+    """From a start of zero the difference is exact, so the step may then be the whole of it."""
+    most = np.where((start.lo == 0) & (start.hi == 0), 1.0, _LARGEST_SHARE)
+    return weight.lo >= 1 / most if name == "div" else (weight.lo >= 0) & (weight.hi <= most)
+
+
+def _same_sign(old: Interval, new: Interval) -> Iterator[Bools]:
+    """Where `old` is x - m and `new` is x - m', for an m' between the two; or both are the other way round."""
+    for side in (0, 1):
+        moved = new.operands[1 - side]
+        if old.operands[side].identity == new.operands[side].identity >= 0 and moved.name in ("add", "sub"):
+            step = _interpolation(moved.name, *moved.operands)
+            ends = old.operands[1 - side].identity, old.operands[side].identity
+            if step and (step.start.identity, step.goal.identity) == ends:
+                yield step.holds
+
+
+def _is_float(node: Interval) -> bool:
+    return _is_float(node.operands[0]) if node.name == "neg" else node.name not in UNROUNDED
 
 
 def _clipped(value: Interval, least: Any, most: Any) -> Interval:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure import reals
-from aporia.execute.enclosure.acceleration import Acceleration, TrialPass, accelerate, errors_after
 from aporia.execute.enclosure.boxes import BoxDomain
 from aporia.execute.enclosure.flips import Decision
 from aporia.execute.enclosure.intervals import Interval
+from aporia.execute.enclosure.loops.acceleration import Acceleration, TrialPass, accelerate, errors_after
+from aporia.execute.enclosure.loops.iteration import Rehearsal
 from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
 from aporia.execute.enclosure.propagation import ErrorBound
@@ -18,9 +19,8 @@ from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.enclosure.tightening import Tightener
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
 from aporia.execute.plan import Plan, read, written
-from aporia.execute.walk.domain import Action, FinishedPass
+from aporia.execute.walk.domain import Entry, FinishedPass
 from aporia.execute.walk.state import WalkState
-from aporia.execute.walk.walker import Walker
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import Decisions
 from aporia.ir.facts import EVERYTHING, UnitRule
@@ -48,7 +48,6 @@ class ProvingDomain(BoxDomain):
         self.attend_to(range(len(plan.model.rules)))
         self._looped = {register for loop in plan.loops for register in written(loop.body)}
         self._unrelated: set[int] = set()  # the identities of the values that no order says anything of
-        self._trials: dict[int, list[Action]] = {}
 
     def begin(self, lo: np.ndarray, hi: np.ndarray, remembers: bool = False) -> list[Interval]:
         if len(self.numbering) > _MOST_IDENTITIES + 2 * self._plan.model.register_count:
@@ -83,11 +82,15 @@ class ProvingDomain(BoxDomain):
         def tightened(*operands: Interval) -> Interval:
             value = compute(*operands)
             if is_test:
-                return self.tightener.comparison(site, value) if site in self._tests and not self.measures else value
+                return self.decide(site, value) if site in self._tests and not self.measures else value
             is_finite = np.count_nonzero(np.isfinite(value.ends)) == value.ends.size and not value.nan.any()
             return value if is_finite else self.tightener.operation(site, value, facts.argument)
 
         return tightened
+
+    def decide(self, site: int, truth: Interval) -> Interval:
+        """A comparison that a rule or a guard depends on, decided in as many boxes as can be."""
+        return self.tightener.comparison(site, truth)
 
     def _noted(self, site: Register, compute: Callable[..., Interval]) -> Callable[..., Interval]:
         def noted(*operands: Interval) -> Interval:
@@ -112,17 +115,17 @@ class ProvingDomain(BoxDomain):
 
         return ordered
 
-    def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Action:
+    def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Entry:
         """Acceleration leaves the walker a single pass to make, from states that hold at the start of any pass."""
         if not self.accelerates:
-            return lambda: None
+            return Entry()
         registers = self.registers
         numbers = [register for register in carried if _is_number(registers[register])]
         for register in set(carried).difference(numbers):
             either = np.array([False, True])[:, None].repeat(len(most), axis=1)
             registers[register] = self._new(Interval(either, np.zeros(len(most), np.bool_)))
         if not numbers:
-            return lambda: None
+            return Entry()
         starts = [registers[register] for register in numbers]
         start = np.stack([reals.unknown_where(value.nan, reals.of(value)) for value in starts], axis=1)
         own = {each.target for each in walk(loop.body) if isinstance(each, Operation | Copy | Branch)}
@@ -151,7 +154,7 @@ class ProvingDomain(BoxDomain):
                     registers[register] = self.forgotten(registers[register])
                     errors.given[registers[register].identity] = ErrorBound(0.0, error)
 
-        return leave
+        return Entry(leave)
 
     def review(self, walker: WalkState, progress: FinishedPass[Interval]) -> Bools:
         return np.ones(len(walker.lanes), np.bool_) if self.accelerates else super().review(walker, progress)
@@ -161,28 +164,17 @@ class ProvingDomain(BoxDomain):
         return self._new(Interval(ends.astype(self._plan.float_type), nan))
 
     @cached_property
-    def _rehearsal(self) -> tuple[BoxDomain, Walker[Interval]]:
-        """Trial passes are made apart, so that the rules which they break are not held against the run."""
-        domain = BoxDomain(self._plan, self._work_cap)
-        domain.numbering = self.numbering
-        return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
+    def rehearsal(self) -> Rehearsal:
+        return Rehearsal(self._plan, self.numbering, self._work_cap, self._checkpoint)
 
     def _trial(self, loop: Loop, states: list[Register], fixed: dict[Register, Interval]) -> TrialPass:
-        domain, walker = self._rehearsal
-        if loop.index not in self._trials:
-            self._trials[loop.index] = walker.prepare(loop.body, loop, loop.until)
         lanes, work = len(self.registers[states[0]].nan), _TRIAL_WORK + _TRIAL_COST * len(written(loop.body))
 
         def run(ends: Floats) -> tuple[list[Interval], list[Interval]]:
-            self._checkpoint()
             self.trial_work += work
-            domain.reset(lanes)
-            walker.reset(lanes, 0)
             before = [self._state(ends[:, at], np.zeros(lanes, np.bool_)) for at in range(len(states))]
-            walker.assign(fixed | dict(zip(states, before, strict=True)))
-            for action in self._trials[loop.index]:
-                action()
-            return before, [domain.registers[register] for register in states]
+            registers = self.rehearsal.run(loop, loop.body, fixed | dict(zip(states, before, strict=True)), lanes)
+            return before, [registers[register] for register in states]
 
         return run
 

@@ -31,7 +31,7 @@ _CORNERS = frozenset({"abs", "max", "min", "select"})
 _CORNER_DEPTH = 3
 
 
-class _Difference(NamedTuple):
+class Difference(NamedTuple):
     ends: Floats
     rest: Floats | None = None  # with `error`, what `ExactDifference.difference` gave
     error: ErrorBound | None = None
@@ -67,7 +67,7 @@ class Tightener:
                 a, b = self._tightened(a, way, _CORNER_DEPTH), self._tightened(b, way, _CORNER_DEPTH)
                 found = self._again(value, a, b, *tolerance)
             elif difference := way(a, b):
-                found = _compared(name, difference, a, b, *tolerance)
+                found = compared(name, difference, a, b, *tolerance)
             else:
                 self._note(site, way, False)
                 continue
@@ -109,6 +109,17 @@ class Tightener:
             self._identities[key] = find_identity(a, b) if _count_nodes([a, b]) <= _MOST_NODES else None
         return self._identities[key] == ExactDifference()
 
+    def by_differences(self, value: Interval, enclose: Callable[[Interval, Interval | None], Floats]) -> Interval:
+        """A comparison, decided in more boxes by another way to enclose a float or a difference of two."""
+
+        def way(a: Interval, b: Interval | None) -> Difference:
+            return Difference(enclose(a, b))
+
+        a, b, *tolerance = value.operands
+        found = compared(value.name, way(a, b), a, b, *tolerance)
+        again = self._again(value, *(self._tightened(side, way, _CORNER_DEPTH) for side in (a, b)), *tolerance)
+        return value.like(np.array((value.lo | found.lo | again.lo, value.hi & found.hi & again.hi)), value.nan)
+
     def _again(self, node: Interval, *operands: Interval) -> Interval:
         return self._encloser(node.name, node.operation)(*operands)
 
@@ -123,7 +134,7 @@ class Tightener:
         credit = max(self._credit[site, way.__name__], -_FIRST_TRIES)
         self._credit[site, way.__name__] = credit + (_TRIES_PER_SUCCESS if has_helped else -1)
 
-    def _tightened(self, node: Interval, way: Callable[..., _Difference | None], depth: int) -> Interval:
+    def _tightened(self, node: Interval, way: Callable[..., Difference | None], depth: int) -> Interval:
         if not node.operands or node.name not in OPERATORS or node.ends.dtype == np.bool_ or self._nodes_left <= 0:
             return node
         if depth and _has_corner(node):
@@ -136,13 +147,13 @@ class Tightener:
         lo, hi = difference.ends.astype(node.ends.dtype)
         return intersect(node, lo, hi, True)
 
-    def _by_mean_value(self, a: Interval, b: Interval | None, suspects: set[int] | None = None) -> _Difference:
+    def _by_mean_value(self, a: Interval, b: Interval | None, suspects: set[int] | None = None) -> Difference:
         form = mean_value([(a, 1), (b, -1)] if b else [(a, 1)], self._format, self._most_nodes)
         self._nodes_left -= form.nodes
         self._blame({key: spread for key, spread in form.spreads.items() if suspects is None or key in suspects})
-        return _Difference(form.ends)
+        return Difference(form.ends)
 
-    def _by_identity(self, a: Interval, b: Interval | None) -> _Difference | None:
+    def _by_identity(self, a: Interval, b: Interval | None) -> Difference | None:
         key = a.identity, b.identity if b else -1
         if self._identities.get(key, True) is None:
             return None
@@ -154,7 +165,7 @@ class Tightener:
         rest, error = identity.difference(a, b, self._errors)
         larger = np.maximum(reals.size(reals.of(a)), reals.size(reals.of(b or a)))
         reach = (times(error.relative, larger) + error.absolute) * SLACK + np.zeros_like(larger)
-        return _Difference(reals.add(rest, reals.around(reach)), rest, error)
+        return Difference(reals.add(rest, reals.around(reach)), rest, error)
 
     def _blame(self, spreads: dict[int, Floats]) -> None:
         total = sum(spreads.values())
@@ -177,13 +188,18 @@ def _zero_sources(node: Interval) -> list[Interval]:
     return list(node.operands)
 
 
+def is_small_graph(roots: list[Interval]) -> bool:
+    """Whether algebra on it is affordable."""
+    return _count_nodes(roots) <= _MOST_NODES
+
+
 def _count_nodes(roots: list[Interval]) -> int:
     """Or a little over `_MOST_NODES`."""
     visits = iter(range(_MOST_NODES))
     return len(graph.ancestry(roots, lambda node: () if next(visits, None) is None else node.operands))
 
 
-def _compared(name: str, difference: _Difference, a: Interval, b: Interval, *tolerance: Interval) -> Interval:
+def compared(name: str, difference: Difference, a: Interval, b: Interval, *tolerance: Interval) -> Interval:
     lo, hi = difference.ends
     numbers = ~(a.nan | b.nan | a.unbounded | b.unbounded)
     if name == "near":
@@ -203,7 +219,7 @@ def _compared(name: str, difference: _Difference, a: Interval, b: Interval, *tol
     return truth(must & numbers, may | ~numbers)
 
 
-def _is_near(difference: _Difference, a: Interval, b: Interval, tolerance: Floats) -> Any:
+def _is_near(difference: Difference, a: Interval, b: Interval, tolerance: Floats) -> Any:
     """Rounding is monotone, so it is enough that |a - b| <= tolerance * max(|a|, |b|) holds without any."""
     least = np.maximum(reals.least_size(reals.of(a)), reals.least_size(reals.of(b)))
     gap = reals.size(difference.ends)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.walk.state import WalkState
@@ -73,6 +73,13 @@ class FinishedPass(Generic[Value]):
     pass_work: int
 
 
+class Entry(NamedTuple):
+    """What a domain makes of a loop, before its first pass."""
+
+    leave: Action | None = None  # what to do once it has ended
+    ends_by: Ints | None = None  # for each lane, a pass by which the test is sure to have ended it, or 0
+
+
 class SetDomain(LaneDomain[Value]):
     """A domain whose lanes each stand for many points, so that one lane can go both ways."""
 
@@ -80,9 +87,9 @@ class SetDomain(LaneDomain[Value]):
     def guard(self, guard: Guard, walker: WalkState) -> Action:
         """What to do at a guard, which ends no lane here: its other points go on. Asked for once."""
 
-    def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Action:
-        """Before a loop. It may widen the carried registers, and gives what to do once the loop has ended."""
-        return lambda: None
+    def enter(self, walker: WalkState, loop: Loop, carried: Sequence[Register], fewest: Ints, most: Ints) -> Entry:
+        """Before a loop. It may widen the carried registers."""
+        return Entry()
 
     @abstractmethod
     def detach(self, value: Value) -> Value:

@@ -6,7 +6,7 @@ import numpy as np
 
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.plan import advanced, pass_steps, read, written
-from aporia.execute.walk.domain import Action, Domain, FinishedPass, LaneDomain, SetDomain, Value
+from aporia.execute.walk.domain import Action, Domain, Entry, FinishedPass, LaneDomain, SetDomain, Value
 from aporia.execute.walk.state import WalkState
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Constant, Loop, walk
@@ -44,7 +44,12 @@ class LoopWalker(Generic[Value]):
         self._final_steps = np.zeros(len(lanes), np.int64)
         self._parts: list[tuple[Ints, list[Value]]] = []
         self._widened = False
-        leave = sets.enter(walker, self._loop, self._carried, self._fewest, self._most) if sets else None
+        entry = sets.enter(walker, self._loop, self._carried, self._fewest, self._most) if sets else Entry()
+        self._converges = np.zeros(len(lanes), np.bool_)  # by position
+        if entry.ends_by is not None:
+            self._converges = entry.ends_by > 0
+            self._most = np.where(self._converges, entry.ends_by, self._most)
+            self._fewest = np.minimum(self._fewest, self._most)
         done = 0
         while self._sort_lanes(done):
             # Until the first of these limits, no lane can leave but by the test.
@@ -75,8 +80,8 @@ class LoopWalker(Generic[Value]):
         walker.divided[lanes] = divided
         walker.most_steps = int(self._final_steps.max())
         walker.saved = walker.most_steps - self._final_steps
-        if leave:
-            leave()
+        if entry.leave:
+            entry.leave()
 
     def _sort_lanes(self, done: int) -> bool:
         """Between passes, set aside the lanes that leave. Returns whether any stay."""
@@ -115,7 +120,7 @@ class LoopWalker(Generic[Value]):
         if np.count_nonzero(ended):
             self._leave(ended, list(exits.values()), steps, done)
             if loop.until is not None:
-                walker.unconverged[lanes[capped], loop.index] = True
+                walker.unconverged[lanes[capped & ~self._converges[self._positions]], loop.index] = True
 
         if not (count := np.count_nonzero(staying)):
             return False

@@ -16,7 +16,7 @@ from flint import fmpz_mat
 from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.algebra import Algebra
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.linear import matrix_product, pass_matrix
+from aporia.execute.enclosure.loops.linear import matrix_product, pass_matrix
 from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff, total_of
 from aporia.execute.executor import Bools, Floats, Ints
@@ -89,6 +89,18 @@ def errors_after(
             break
         supposed = np.where(holds, supposed, np.fmax(supposed, 2 * reached))
     return np.where(holds, reals.size(_states(powers.any_up_to(most - fewest, powers.exactly(fewest, column)))), np.inf)
+
+
+def affine_orbit(matrix: Floats, added: Floats, start: Floats, fewest: Ints, most: Ints) -> Floats:
+    """Encloses x after `fewest` to `most` steps of x' in matrix x + added. The matrix is [end, row, column, box]."""
+    _, states, boxes = start.shape
+    extended = np.zeros((2, boxes, states + 1, states + 1))
+    extended[:, :, :-1, :-1], extended[:, :, :-1, -1] = matrix.transpose(0, 3, 1, 2), added.transpose(0, 2, 1)
+    extended[:, :, -1, -1] = 1
+    powers = _Powers(reals.unknown_where(~reals.is_bounded(extended), extended))
+    first = _column(reals.unknown_where(~reals.is_bounded(start), start))
+    reached = _states(powers.any_up_to(most - fewest, powers.exactly(fewest, first)))
+    return reals.unknown_where(~reals.is_bounded(reached), reached)
 
 
 class _Powers:
