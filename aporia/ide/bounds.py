@@ -96,7 +96,8 @@ def with_errors(model: Model, bounds: Bounds, checkpoint: "Checkpoint") -> Bound
         # These ranges are tighter, but a state's is of its last value alone.
         if all(part.kind == "let" for part in parts) and not any(math.isnan(each.lo + plain.lo) for each in own):
             lo, hi = min(each.lo for each in own), max(each.hi for each in own)
-            ranges[name] = replace(ranges[name], lo=max(plain.lo, lo), hi=min(plain.hi, hi))
+            may_be_nan = plain.may_be_nan and any(each.may_be_nan for each in own)
+            ranges[name] = replace(ranges[name], lo=max(plain.lo, lo), hi=min(plain.hi, hi), may_be_nan=may_be_nan)
     return replace(bounds, ranges=ranges)
 
 

@@ -14,6 +14,7 @@ from functools import reduce
 import numpy as np
 
 from aporia.execute.enclosure.encloser import WORK_CAP, Enclosure
+from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.measures import Measures
 from aporia.execute.executor import Checkpoint, Floats, Ints, keep_going
 from aporia.ir.dataflow import Dataflow
@@ -32,6 +33,8 @@ _TOLERANCES = np.array([0.02, 0.2, 0.01, 0.01])
 _HOPEFUL_ROUNDS = 5
 # With more values than this, only the pass forwards is affordable for each.
 _MOST_BACKWARDS = 12
+# A range is loose if it passes what points have shown by this share. So many boxes may then be enclosed again.
+_LOOSE, _MOST_SHARPENED = 0.02, 4096
 _MOST_KEPT, _WORST_KEPT = 200_000, 16  # boxes
 
 
@@ -87,6 +90,7 @@ class _Search:
         self._cutter = Cutter(model := enclosure.model, by_size=True)
         whole = enclosure.measure(*self._cutter.whole, accelerates)
         self.is_too_long, self._lanes = whole.is_overworked, min(_BOXES_PER_ROUND, whole.most_boxes)
+        self._most_boxes = whole.most_boxes
         flow = Dataflow(model)
         inputs = np.arange(len(model.inputs))
         self._backwards = len(registers) <= _MOST_BACKWARDS
@@ -117,6 +121,7 @@ class _Search:
             figures = np.concatenate((figures[kept], np.minimum(found[: parts.number], figures[rows[parents]])))
             nans = np.concatenate((nans[kept], found_nans[: parts.number] & nans[rows[parents]]))
             done += 1
+        self._sharpen(boxes, figures, nans)
         return self._bounds(boxes, figures, [bool(each.any()) for each in nans.T])
 
     def _worst(self, boxes: Boxes, figures: Floats, done: int) -> tuple[Ints, Floats, Floats]:
@@ -145,6 +150,26 @@ class _Search:
         points = np.concatenate([self._cutter.points(near, fractions) for fractions in (0.5, outermost)])
         return rows, self._relevant[[chosen[row] for row in rows.tolist()]], points
 
+    def _sharpen(self, boxes: Boxes, figures: Floats, nans: np.ndarray) -> None:
+        """Encloses by dearer means the boxes whose ranges are still much wider than points have shown."""
+        reached = self._reached[:, LOW:]
+        goals = np.nan_to_num(reached + _LOOSE * reached.sum(axis=1, keepdims=True), nan=-np.inf, neginf=-np.inf)
+        is_loose = (figures[:, :, LOW:] > goals).any(axis=2)
+        values, rows = np.flatnonzero(is_loose.any(axis=0)).tolist(), np.flatnonzero(is_loose.any(axis=1))
+        registers, enclosure = [self._registers[at] for at in values], self._enclosure
+        if not 0 < len(values) <= _MOST_BACKWARDS or len(rows) > _MOST_SHARPENED:
+            return
+        if self._accelerates and enclosure.suits_induction:
+            found = enclosure.by_induction(*boxes.chosen(rows), registers)
+        elif not enclosure.model.loops and len(rows) <= self._most_boxes:
+            measures = enclosure.measure(*boxes.chosen(rows))
+            found = [measures.best_conditioned(register) for register in registers]
+        else:
+            return
+        for at, value in zip(values, found, strict=True):
+            figures[rows, at, LOW:] = np.minimum(figures[rows, at, LOW:], _ends(value).T)
+            nans[rows, at] &= value.nan
+
     def _measure(self, boxes: Boxes) -> tuple[Floats, np.ndarray]:
         """The figures [box, value, figure], and whether each value may be NaN."""
         measures = self._enclosure.measure(*boxes, self._accelerates)
@@ -153,8 +178,7 @@ class _Search:
         for at, register in enumerate(self._registers):
             value = measures.tightest(register) if self._backwards else measures.value(register)
             absolute = measures.absolute(register, self._backwards)
-            ends = np.nan_to_num((-value.lo, value.hi), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-            figures[:, at] = np.transpose((absolute, measures.relative(register, absolute, value), *ends))
+            figures[:, at] = np.transpose((absolute, measures.relative(register, absolute, value), *_ends(value)))
             nans.append(value.nan & ~measures.excluded)
         figures[measures.excluded] = -np.inf
         return figures, np.transpose(nans)
@@ -172,6 +196,11 @@ class _Search:
             errors = max(absolute, 0.0), max(relative, 0.0)
             bounds.append(ProvedBound(lo, hi, nans[at], *errors, boxes.chosen(worst[at]), terms, obstacle))
         return bounds
+
+
+def _ends(value: Interval) -> Floats:
+    """The figures LOW and HIGH."""
+    return np.nan_to_num(np.array((-value.lo, value.hi), np.float64), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
 
 def _terms(measures: Measures, register: Register, box: int) -> tuple[tuple[Operation, float], ...]:

@@ -131,7 +131,8 @@ class Prover:
 
     def why_not_accurate(self, result: int, box: Boxes) -> Obstacle:
         measures, register = self._measure(box), self._model.results[result].register
-        if measures.may_stop[0] and (obstacle := find_bad_end(self._model, measures)):
+        may_stop = measures.may_stop[0] and not self._enclosure.enclose(*box).ends[0]
+        if may_stop and (obstacle := find_bad_end(self._model, measures)):
             return obstacle
         if not np.isfinite(measures.absolute(register, backwards=False)[0]):
             return find_obstacle(measures, register, 0)

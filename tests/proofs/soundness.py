@@ -1,6 +1,6 @@
 """Sets all that is proved of a box against runs, and exact runs, of points in it.
 
-For a long run: python -m tests.proofs.soundness FIRST_SEED BOXES BOXES_PER_MODEL
+For a long run: python -m tests.proofs.soundness FIRST_SEED BOXES BOXES_PER_MODEL [iterations]
 """
 
 import sys
@@ -11,6 +11,7 @@ import numpy as np
 
 from aporia.execute.arrays import stored
 from aporia.execute.enclosure.encloser import Enclosure
+from aporia.execute.enclosure.loops.induction import InductionDomain
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Flag
 from aporia.ir.dataflow import Dataflow
@@ -18,7 +19,7 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.operators import OPERATORS
 from aporia.ir.text import to_text
 from tests.execute.helpers import awkward_numbers, awkward_points, run
-from tests.proofs.subjects import subject
+from tests.proofs.subjects import iteration, subject
 
 STOPPED = Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT
 # The exact reference is right to this share of a value.
@@ -29,9 +30,9 @@ class Unsound(AssertionError):
     pass
 
 
-def check(seed, count):
+def check(seed, count, write=subject, usual_means=True, dear_means=False):
     """Counts what was claimed, and so could have been wrong."""
-    model, rng = with_every_value(subject(seed)), np.random.default_rng(seed)
+    model, rng = with_every_value(write(seed)), np.random.default_rng(seed)
     with np.errstate(all="ignore"):
         lo, hi = aimed_boxes(model, rng, count)
         # The second point differs from the first in the first input alone, for the sake of slopes.
@@ -49,9 +50,12 @@ def check(seed, count):
         enclosure = Enclosure(model)
         more = [points_in(model, lo, hi, rng) for _ in range(6)]
         runs = run(model, "batch", np.concatenate([first, second, *more]))
-        check_verdicts(enclosure.enclose(lo, hi), runs, expect)
-        for accelerates in {False, bool(model.loops)}:
-            check_errors(model, enclosure.measure(lo, hi, accelerates), runs, first, second, expect)
+        if dear_means:
+            check_dear_means(model, enclosure, lo, hi, runs, expect)
+        if usual_means:
+            check_verdicts(enclosure.enclose(lo, hi), runs, expect)
+            for accelerates in {False, bool(model.loops)}:
+                check_errors(model, enclosure.measure(lo, hi, accelerates), runs, first, second, expect)
     return claims
 
 
@@ -103,15 +107,32 @@ def check_verdicts(verdicts, runs, expect):
         expect("a rule", proved & ~is_out, broken.reshape(flags.shape) == 0)
 
 
-def check_ranges(model, measures, runs, expect):
-    has_ended = (runs.flags & STOPPED == 0).reshape(-1, len(measures.excluded))
-    for result, values in zip(model.results, runs.results.T, strict=True):
-        ends, values = measures.tightest(result.register), values.reshape(has_ended.shape)
+def check_dear_means(model, enclosure, lo, hi, runs, expect):
+    """Each on the boxes as they are, though a campaign tries them only where the others fail."""
+
+    def expect_of(means):
+        return lambda kind, claimed, holds: expect(f"{kind}, by {means}", claimed, holds)
+
+    registers = [result.register for result in model.results]
+    for attempt in enclosure.attempts:
+        is_inductive = isinstance(attempt.runner[0], InductionDomain)
+        check_verdicts(attempt.run(lo, hi), runs, expect_of("induction" if is_inductive else "Taylor models"))
+    if enclosure.suits_induction:
+        check_ranges(enclosure.by_induction(lo, hi, registers), runs, expect_of("induction"))
+    if not model.loops:
+        check_verdicts(enclosure.enclose(lo, hi), runs, expect)
+        check_ranges(map(enclosure.measure(lo, hi).best_conditioned, registers), runs, expect_of("a better form"))
+
+
+def check_ranges(ranges, runs, expect):
+    for ends, values in zip(ranges, runs.results.T, strict=True):
+        has_ended = (runs.flags & STOPPED == 0).reshape(-1, len(ends.nan))
+        values = values.reshape(has_ended.shape)
         expect("a range", has_ended, np.where(np.isnan(values), ends.nan, (ends.lo <= values) & (values <= ends.hi)))
 
 
 def check_errors(model, measures, runs, first, second, expect):
-    check_ranges(model, measures, runs, expect)
+    check_ranges([measures.tightest(result.register) for result in model.results], runs, expect)
     count = len(first)
     bounds = np.array([measures.absolute(result.register) for result in model.results]).reshape(-1, count)
     has_ended = (runs.flags[: 2 * count] & STOPPED == 0).reshape(2, count)
@@ -142,7 +163,9 @@ if __name__ == "__main__":
     seed, total = int(sys.argv[1]), Counter()
     while total["boxes"] < int(sys.argv[2]):
         try:
-            total += check(seed, int(sys.argv[3]))
+            total += check(
+                seed, int(sys.argv[3]), iteration if sys.argv[4:] == ["iterations"] else subject, dear_means=True
+            )
         except Exception as error:
             total["faults"] += 1
             print(f"{seed}: {type(error).__name__}: {str(error).splitlines()[0]}", flush=True)

@@ -53,6 +53,119 @@ _UPDATES = (
 )
 
 
+# Steps towards a fixed point of s, each with a residual that vanishes there.
+_ITERATIONS = (
+    ("(s + A / s) / 2", "s * s - A"),
+    ("s - (s^3 - A) / (3 * s^2)", "s^3 - A"),
+    ("s - (exp(s) - A) / exp(s)", "exp(s) - A"),
+    ("s * (2 - A * s)", "A * s - 1"),
+    ("H * cos(s) + A", "s - H * cos(s) - A"),
+    ("A - H * s", "s + H * s - A"),
+    ("sqrt(s + A)", "s * s - s - A"),
+    ("1 / (1 + A * abs(s))", "s + A * s * s - 1"),
+    ("s - H * (s + tanh(s) - A)", "s + tanh(s) - A"),
+    ("s + H * s * (1 - s / A)", "s - A"),
+    ("s + H * (A - s)", "A - s"),
+    ("max(H * s, A - s * H)", "s + s * H - A"),
+    ("(A - H * t) / 2", "2 * s + H * t - A"),
+    ("sqrt(s * t)", "s - t"),
+    ("if s > A then s - H * H else s + H * (A - s)", "s - A"),
+    ("H * s + A / (k + 1)", "s"),
+    ("floor(4 * s) / 8 + A * H", "s - A * H"),
+)
+_SECOND_STATES = ("t", "t + s", "t - H", "old", "(old + t) / 2", "(1 - H * s) / 3", "t + H * (s - t)")
+_TERMS = ("exp(-A * u)", "1 / (1 + A * u^2)", "sin(A * u)", "sqrt(u + A)", "ln(1 + u)", "atan(u)", "abs(u - 0.3)")
+_TERMS += ("tanh(u) * cos(u)", "erf(u)", "(u + 0.5)^A", "u^3", "if u > 0.4 then u else u * u", "hypot(u, A)")
+
+
+def iteration(seed):
+    """A model with a nonlinear loop, a sum, a running variance, or terms that cancel."""
+    rng = random.Random(seed)
+    lines = [f"precision {rng.choice(('f64', 'f64', 'f32', 'f32', 'f16', 'bf16'))}"]
+    lines += [f"input {name} in {rng.choice(('[0.5, 4]', '[0.1, 2]', '[0, 1]', '[-2, 3]'))}" for name in "xy"]
+    lines += (_fixed_point, _sum, _fixed_point, _bisection, _fixed_point, _running_mean, _cancelling)[seed % 7](rng)
+    text = "\n".join(lines).replace("A", "y").replace("H", rng.choice(("0.02", "0.3", "0.6", "0.9", "1", "1.5")))
+    return compiled(f"model m {{\n{text}\n}}")
+
+
+def _fixed_point(rng):
+    (update, residual), tolerance = rng.choice(_ITERATIONS), f"1e-{rng.choice((1, 2, 4, 7, 12, 15, 17))}"
+    tests = (f"abs(s - old) < {tolerance}", f"abs((s - old) / s) <= {tolerance}", f"abs({residual}) < {tolerance}")
+    tests += ("s ~ old", f"abs(s - old) + abs(t - before) < {tolerance}", f"k > 20 or hypot(s - old, 0) < {tolerance}")
+    until = f" until {rng.choice(tests)}" if rng.random() < 0.7 else ""
+    return [
+        "input n : count in [0, 60]",
+        f"state s = {rng.choice(('x', '1', 'y', '0.5'))}",
+        f"state t = {rng.choice(('x', '1'))}",
+        f"loop {rng.choice(('3', '6', '12', '25', '80', 'n'))} as k{until} {{",
+        *("let old = s", "let before = t", f"advance s = {update}", f"advance t = {rng.choice(_SECOND_STATES)}"),
+        f"require s {rng.choice(('<=', '>='))} {rng.choice(('A', '0', '1', '1.01 * A', '2'))}",
+        "}",
+        f"let miss = {residual}",
+        *_limits(rng, "abs(miss)"),
+        *(f"require s - A {order} {rng.choice(('0', '1e-3', '-1e-3'))}" for order in ("<=", ">=")),
+    ]
+
+
+def _sum(rng):
+    """Against another rule for the same integral, so that the two differ by little."""
+    count, term = rng.choice((3, 8, 20)), rng.choice(_TERMS)
+    until = " until abs(s - old) < 0.02" if rng.random() < 0.2 else ""
+    return [
+        f"fn f(u) = {term}",
+        *(f"let h = x / {count}", "state s = 0", "state t = 0", f"loop {count} as k{until} {{", "let old = s"),
+        "advance s = s + h * f((k + 0.5) * h)",
+        f"advance t = t + {rng.choice(('h * (f(k * h) + f(k * h + h)) / 2', 'f(h * k + h / 2) * x / ' + str(count)))}",
+        "}",
+        "let miss = s - t",
+        *_limits(rng, "abs(miss)"),
+    ]
+
+
+def _bisection(rng):
+    middle = rng.choice(("(s + t) / 2", "s + (t - s) / 2", "s + H * (t - s)"))
+    return [
+        *(
+            "state s = 0",
+            "state t = 2 + x",
+            f"loop {rng.choice((8, 14, 45))} until t - s < 1e-{rng.choice((2, 4, 12))} {{",
+        ),
+        *(f"let middle = {middle}", "let is_left = middle * middle < A"),
+        "advance s, t = if is_left then middle else s, if is_left then t else middle",
+        "}",
+        *_limits(rng, "abs(t - s)"),
+    ]
+
+
+def _running_mean(rng):
+    step = rng.choice(("d / (k + 1)", "d / (k + 2)", "H * d", "d * H"))
+    return [
+        *(
+            f"state mean = {rng.choice(('0', 'y', '1000 * y'))}",
+            "state squares = 0",
+            f"loop {rng.choice((1, 3))} as k {{",
+        ),
+        *("let u = x / 3 + k * 1e-3", "let d = u - mean", f"advance mean = mean + {step}"),
+        *("let term = d * (u - mean)", "advance squares = squares + term", "require term >= 0", "}"),
+        *("require mean >= 0", "require mean <= 1"),
+    ]
+
+
+def _cancelling(rng):
+    scale = rng.choice(("1", "30", "1e4"))
+    formulas = ("sqrt(u * u + y) - u", "u * (sqrt(u + 1) - sqrt(u))", "u * (ln(u + 2) - ln(u + y))", "hypot(u, y) - u")
+    factor = rng.choice(("expm1(-y)", "cos(y)", "y", "1 / y", "tanh(y) * y"))
+    return [
+        *(f"let u = {scale} * x", f"let a = {rng.choice(formulas)}", f"let b = -u * {factor}"),
+        *("require b <= u", "require abs(b) <= u", "require -u <= b", "require b >= u"),
+    ]
+
+
+def _limits(rng, size):
+    """One for every three decades, so that a bound which is much too small proves one that breaks."""
+    return [f"require {size} <= {10 ** -(power + 3 * rng.random()):.1e}" for power in range(0, 18, 3)]
+
+
 def subject(seed):
     precision = PRECISIONS[seed // 8 % len(PRECISIONS)] if seed // 32 % 2 else "f64"
     kind, writer = seed % 8, _Writer(random.Random(seed), precision)

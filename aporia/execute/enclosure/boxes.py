@@ -199,6 +199,10 @@ class BoxDomain(SetDomain[Interval]):
         }
         return {**narrowed, _FACTS: known | facts}  # type: ignore[dict-item]
 
+    def assume(self, facts: Facts) -> None:
+        """Values with these identities will lie in these intervals, whenever they are computed."""
+        self.registers[_FACTS] = self.registers[_FACTS] | facts
+
     def detach(self, value: Interval) -> Interval:
         if self._remembers:
             self._remembered.add(value)

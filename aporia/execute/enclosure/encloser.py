@@ -1,5 +1,6 @@
 """Runs a model on boxes of inputs. What it proves holds for the floating-point run on every back end."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.loops.attempts import Attempt, suitable_attempts
+from aporia.execute.enclosure.loops.induction import InductionDomain, iterations
 from aporia.execute.enclosure.measures import Measures
 from aporia.execute.enclosure.proving import ProvingDomain
 from aporia.execute.enclosure.ranges import Ranges, find_ranges
@@ -15,7 +17,7 @@ from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.execute.plan import Plan
 from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Register
 from aporia.ir.targets import covering, is_provable
 
 # The instructions followed in loops before their states are widened: some 40 ms of work.
@@ -35,6 +37,7 @@ class Enclosure:
         self.work = 0  # the instructions followed in all runs so far, each on a batch of boxes
         self._whole = np.array([(spec.lo, spec.hi) for spec in model.inputs]).reshape(-1, 2).T
         self._always = np.zeros(len(model.rules), np.bool_)
+        self._always_ends = False
         self._can_follow = True
         self._idle_accelerations = 0
         self._original = self  # whose attempts it shares
@@ -48,6 +51,12 @@ class Enclosure:
         domain = ProvingDomain(self._plan, self._work_cap, self._checkpoint)
         domain.walker = walker = Walker(self._plan, domain, self._checkpoint, domain.registers)
         return domain, walker
+
+    @cached_property
+    def _inducting(self) -> tuple[ProvingDomain, Walker[Interval]]:
+        domain = InductionDomain(self._plan, self._work_cap, self._checkpoint)
+        domain.attend_to(())
+        return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
 
     @property
     def _most_boxes(self) -> int:
@@ -66,6 +75,7 @@ class Enclosure:
         )
         if len(lo) == 1 and (lo == self._whole[0]).all() and (hi == self._whole[1]).all():
             self._always = found.rules[0].copy()
+            self._original._always_ends = bool(found.ends[0])
             self._prepared[0].attend_to(np.flatnonzero(~self._always).tolist())
         return found
 
@@ -73,6 +83,17 @@ class Enclosure:
         """Ranges, errors and slopes, to be asked for before the next run. An accelerated loop has no slope."""
         domain, walker = self._run(lo, hi, accelerates=accelerates, measures=True)
         return Measures(domain, walker)
+
+    def by_induction(self, lo: Floats, hi: Floats, registers: Sequence[Register]) -> list[Interval]:
+        """The final values of these registers, with each loop that it suits enclosed by induction."""
+        domain, walker = self._inducting
+        with np.errstate(all="ignore"):
+            walker.run(domain.begin(checked_points(self._plan, lo), checked_points(self._plan, hi)), len(lo))
+        return [walker.registers[register] for register in registers]
+
+    @property
+    def suits_induction(self) -> bool:
+        return bool(iterations(self._plan))
 
     def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
         """Another of the same model, which has tired of none but the dearest ways of proving."""
@@ -85,9 +106,10 @@ class Enclosure:
 
     def _by_all_means(self, lo: Floats, hi: Floats) -> Enclosures:
         found = self._by_plain_means(lo, hi)
-        # A rule that holds on the whole domain holds on its parts, and needs no more work.
+        # What holds on the whole domain holds on its parts, and needs no more work.
         is_inside = ((lo >= self._whole[0]) & (hi <= self._whole[1])).all(axis=1)
-        found = replace(found, rules=found.rules | (is_inside[:, None] & self._always))
+        ends = found.ends | (is_inside & self._original._always_ends)
+        found = replace(found, ends=ends, rules=found.rules | (is_inside[:, None] & self._always))
         if self._plan.loops and not (found.holds | found.fails).all():
             for attempt in self._original.attempts:
                 found = attempt.improved(found, lo, hi)

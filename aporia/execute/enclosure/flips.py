@@ -91,7 +91,9 @@ class Flips:
                     widest[boxes] = np.maximum(widest[boxes], np.where(is_reached & ~is_divided, least, 0.0))
                 if (is_open & np.isfinite(position.error)).any():
                     is_open &= ~(position.error < _SHARE_OF_REACH * self._decisions.reach * self._effect(position))
-                if is_open.any() and not (node.name in COMPARISONS and self._is_tie(node, is_open)):
+                # Algebra on the passes of an iteration is dear, and finds no tie.
+                may_tie = node.name in COMPARISONS and site not in self._decisions.stopping
+                if is_open.any() and not (may_tie and self._is_tie(node, is_open)):
                     flips[boxes] |= is_open
         return self._by_site[site]
 

@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from aporia.execute.enclosure import graph, reals
+from aporia.execute.enclosure.conditioning import best_conditioned
 from aporia.execute.enclosure.flips import Flips
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.propagation import SLACK, ErrorBound, over
@@ -66,6 +67,12 @@ class Measures:
     @_quietly
     def tightest(self, register: Register) -> Interval:
         return self._domain.tightener.tightest(self.value(register), _MOST_NODES)
+
+    @_quietly
+    def best_conditioned(self, register: Register) -> Interval:
+        """Dearer than `tightest`, and far narrower where terms cancel."""
+        domain = self._domain
+        return best_conditioned(self.value(register), domain.scratch_errors, domain.taylor_forms(), domain.encloser)
 
     @_quietly
     def error(self, register: Register) -> ErrorBound:

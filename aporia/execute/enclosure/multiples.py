@@ -67,6 +67,8 @@ class Multiples:
     def enclose(self, value: Pair, gap: Gap) -> Floats | None:
         """Encloses the floats' value, if it is a multiple of the gap, or of an offset with something added."""
         factor, rest = self._factor_in_case(value, gap.of, ()), np.zeros_like(gap.ends)
+        if factor is None and _conditions(value):
+            factor = self.factor(value, gap.of)
         if factor is None and gap.is_offset:
             factor, rest = self._by_offset(value, gap.of) or (None, rest)
         if factor is None:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aporia.execute.enclosure.intervals import UNROUNDED, Interval, hull, truth
+from aporia.execute.enclosure.intervals import UNROUNDED, Interval, absolute, hull, truth
 from aporia.execute.executor import Bools
 
 # Longer chains of operations, each no smaller than the last, are not looked for.
-_MOST_LINKS = 24
+_MOST_LINKS, _MOST_FACTORS = 24, 5
 # In every format, a normal float times this is no larger than the float before it.
 _LARGEST_SHARE = 0.98
 
@@ -29,6 +29,12 @@ def with_order(name: str, operands: tuple[Interval, ...], value: Interval) -> In
     b_over, b_under = _chains(b, 1), _chains(b, -1)
     under, over = _joined(_chains(a, 1), b_under), _joined(_chains(a, -1), b_over)
     within = _joined({("abs", a.identity): [()]}, b_under) if name == "div" else None
+    for small, large in ((a, b), (b, a)):
+        # |s| <= |l| puts s under an l that is not negative, and over one that is not positive.
+        if (is_smaller := _no_larger_in_size(small, _unsigned(large).identity, _MOST_FACTORS)) is not None:
+            is_less, is_more = is_smaller & (large.lo >= 0), is_smaller & (large.hi <= 0)
+            under = _either(under, is_less if small is a else is_more)
+            over = _either(over, is_more if small is a else is_less)
     if under is None and over is None and within is None:
         return None
     under, over, within = (
@@ -110,6 +116,31 @@ def _same_sign(old: Interval, new: Interval) -> Iterator[Bools]:
 
 def _is_float(node: Interval) -> bool:
     return _is_float(node.operands[0]) if node.name == "neg" else node.name not in UNROUNDED
+
+
+def _no_larger_in_size(node: Interval, identity: int, depth: int) -> Any:
+    """Where |node| <= |x|, for the x with this identity: |x y| <= |x| if |y| <= 1. None if x is no factor."""
+    node = _unsigned(node)
+    if node.identity == identity:
+        return True
+    if not depth or node.name not in ("mul", "fusable", "div"):
+        return None
+    found = None
+    for own, other in (node.operands,) if node.name == "div" else (node.operands, node.operands[::-1]):
+        if (is_smaller := _no_larger_in_size(own, identity, depth - 1)) is not None:
+            least, most = absolute(other).ends
+            found = _either(found, is_smaller & (least >= 1 if node.name == "div" else most <= 1))
+    return found
+
+
+def _unsigned(node: Interval) -> Interval:
+    while node.name in ("neg", "abs"):
+        (node,) = node.operands
+    return node
+
+
+def _either(first: Any, second: Any) -> Any:
+    return second if first is None else first | second
 
 
 def _clipped(value: Interval, least: Any, most: Any) -> Interval:

@@ -16,6 +16,7 @@ from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
 from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff
+from aporia.execute.enclosure.taylor import ORDERS, TaylorForms, varying_inputs
 from aporia.execute.enclosure.tightening import Tightener
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints
 from aporia.execute.plan import Plan, read, written
@@ -60,8 +61,14 @@ class ProvingDomain(BoxDomain):
         specs = zip(self._plan.model.inputs, inputs, strict=False)
         counts = frozenset(value.identity for spec, value in specs if spec.kind == "count")
         self.errors = RoundOff(self._plan.format, counts)
-        self.tightener.begin(RoundOff(self._plan.format, counts, from_scratch=True), self.measures)
+        self.scratch_errors = RoundOff(self._plan.format, counts, from_scratch=True)
+        self.tightener.begin(self.scratch_errors, self.measures)
         return inputs
+
+    def taylor_forms(self) -> TaylorForms | None:
+        """For the run that has begun. None if too many inputs vary."""
+        varying = [self.inputs[index] for index in varying_inputs(self._plan)]
+        return TaylorForms(varying, self._plan.format) if len(varying) in ORDERS else None
 
     def attend_to(self, rules: Iterable[int]) -> None:
         """Only the comparisons of these rules, and of guards, are worth tightening."""

@@ -18,6 +18,7 @@ from aporia.execute.enclosure import graph, reals
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.rounding import rough_rounding
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.execute.plan import Plan
 from aporia.ir.formats import F64, Format
 from aporia.ir.formulas import Formula, evaluate, formula
 from aporia.ir.operators import OPERATORS
@@ -137,7 +138,8 @@ class Polynomials:
             ends = np.full((2, len(operands[0].radius)), float(value))
             return self.constant(ends if isinstance(value, int) else reals.outward(ends))
 
-        return evaluate(written, OPERATORS[name].names(operands), self.apply, number)
+        value: TaylorModel = evaluate(written, OPERATORS[name].names(operands), self.apply, number)
+        return value
 
     def _corner(self, name: str, a: TaylorModel, b: TaylorModel) -> TaylorModel:
         """One operand or the other, and either where they may cross. The size of x is the larger of x and -x."""
@@ -252,6 +254,10 @@ def _integrated_series(name: str, x: TaylorModel, order: int) -> TaylorModel:
     coefficients[1:] = terms[:-1]
     radius = radius + np.abs(terms[-1]) + x.reach * (slope.radius + 3 * F64.unit * slope.norm) + _TINY * slope.norm
     return TaylorModel(coefficients, np.where(graph.may_leave_domain(name, [x.ends]), np.inf, _up(radius)))
+
+
+def varying_inputs(plan: Plan) -> list[int]:
+    return [index for index, spec in enumerate(plan.model.inputs) if spec.lo < spec.hi]
 
 
 class TaylorForms:

@@ -14,7 +14,7 @@ from aporia.execute.arrays import stored
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.loops.induction import InductionDomain, iterations
 from aporia.execute.enclosure.proving import ProvingDomain
-from aporia.execute.enclosure.taylor import ORDERS, TaylorForms
+from aporia.execute.enclosure.taylor import ORDERS, varying_inputs
 from aporia.execute.enclosure.verdicts import Enclosures, verdicts_of
 from aporia.execute.executor import Checkpoint, Floats, Ints
 from aporia.execute.plan import Plan, advanced, pass_count
@@ -31,15 +31,16 @@ _PARTS_OF_FEW_STATES, _PARTS_OF_MANY_STATES, _PARTS_OF_LINE, _PARTS_OF_SPACE = 5
 _TAYLOR_WORK_CAP = 20_000
 # The terms of a sum are expanded all at once, but products and functions that feed each other only one by one.
 _MOST_IN_SEQUENCE, _USUAL_PASSES = 400, 30
-_MOST_RUNS = 6  # for one set of boxes
+_MOST_RUNS = 10  # for one set of boxes
 _LEAST_GAIN = 1 / 4  # the parts that stay open are cut again only if this share of all were proved
-_PROBES = 4  # single points that go along with the parts. If none of them is proved, finer parts will not be either
+# So many probes go along with the parts, each this share of one. If none is proved, finer parts will not be either.
+_PROBES, _PROBE_SHARE = 4, 1 / 64
 # A way starts with this credit, and gets it back when it proves a box. A run costs 1, or more if it proves no part.
 _CREDIT, _COST_OF_NOTHING, _FIRST_PAUSE = 8, 2, 16
 
 
 def suitable_attempts(plan: Plan, work_cap: int, checkpoint: Checkpoint) -> list["Attempt"]:
-    found, varying = [], len(_varying_inputs(plan))
+    found, varying = [], len(varying_inputs(plan))
     if plan.loops and varying in ORDERS and _is_short_enough(plan):
         parts = _PARTS_OF_LINE if varying == 1 else _PARTS_OF_SPACE
         found.append(Attempt(plan, lambda: TaylorDomain(plan, checkpoint), parts, checkpoint, only_rules=True))
@@ -101,16 +102,16 @@ class Attempt:
 
     def _by_parts(self, found: Enclosures, lo: Floats, hi: Floats, owners: Ints) -> Enclosures:
         """A claim is proved of a box once it is proved of every part."""
-        is_too_long = found.is_too_long.copy()
+        inputs, format, is_too_long = self._plan.model.inputs, self._plan.format, found.is_too_long.copy()
         known = np.column_stack((found.ends, found.rules))
         claims, known[owners] = known[owners], True  # [part, claim]
         for _ in range(_MOST_RUNS):
             with np.errstate(all="ignore"):
-                lo, hi, parents = _divided(lo, hi, self._plan.model.inputs, self._plan.format, self._parts)
+                lo, hi, parents = _divided(lo, hi, inputs, format, max(self._parts, 2 * len(lo)))
             count, owners, claims = len(parents), owners[parents], claims[parents]
             probes = np.linspace(0, count - 1, _PROBES).astype(np.int64)
-            points = np.where(np.abs(lo) > np.abs(hi), lo, hi)[probes]  # zero is often a case of its own
-            parts = self.run(np.vstack((lo, points)), np.vstack((hi, points)))
+            probe_lo, probe_hi = _corners(lo[probes], hi[probes], inputs, format)
+            parts = self.run(np.vstack((lo, probe_lo)), np.vstack((hi, probe_hi)))
             proved = np.vstack((claims, claims[probes])) | np.column_stack((parts.ends, parts.rules))
             claims, is_open = proved[:count], ~proved[:count].all(axis=1)
             is_too_long[np.concatenate((owners, owners[probes]))[proved.all(axis=1)]] = False
@@ -120,8 +121,9 @@ class Attempt:
             # A box with a part that fails will never be proved.
             is_lost = is_open & np.isin(owners, owners[parts.fails[:count]])
             np.logical_and.at(known, owners[is_lost], claims[is_lost])
-            lo, hi, owners, claims = (each[is_open & ~is_lost] for each in (lo, hi, owners, claims))
-            if not 0 < len(owners) <= min((1 - _LEAST_GAIN) * count, self._parts / 2) or self._is_too_long:
+            kept = is_open & ~is_lost
+            lo, hi, owners, claims = lo[kept], hi[kept], owners[kept], claims[kept]
+            if not 0 < len(owners) <= min((1 - _LEAST_GAIN) * count, self._parts) or self._is_too_long:
                 break
         np.logical_and.at(known, owners, claims)
         return replace(found, ends=known[:, 0], rules=known[:, 1:], is_too_long=is_too_long)
@@ -135,11 +137,11 @@ class TaylorDomain(ProvingDomain):
 
     def begin(self, lo: np.ndarray, hi: np.ndarray, remembers: bool = False) -> list[Interval]:
         inputs = super().begin(lo, hi, remembers=True)
-        self._forms = TaylorForms([inputs[index] for index in _varying_inputs(self._plan)], self._plan.format)
+        self._forms = self.taylor_forms()
         return inputs
 
     def decide(self, site: int, truth: Interval) -> Interval:
-        if self.has_forgotten or (truth.lo == truth.hi).all():
+        if self._forms is None or self.has_forgotten or (truth.lo == truth.hi).all():
             return truth
         self._checkpoint()
         return self.tightener.by_differences(truth, self._forms.difference)
@@ -160,8 +162,12 @@ def _is_short_enough(plan: Plan) -> bool:
     return in_sequence <= _MOST_IN_SEQUENCE
 
 
-def _varying_inputs(plan: Plan) -> list[int]:
-    return [index for index, spec in enumerate(plan.model.inputs) if spec.lo < spec.hi]
+def _corners(lo: Floats, hi: Floats, inputs: Sequence[Input], format: Format) -> tuple[Floats, Floats]:
+    """A small box in each, at the corner furthest from zero, which is often a case of its own."""
+    far, near = np.where(np.abs(lo) > np.abs(hi), (lo, hi), (hi, lo))
+    is_real = np.array([spec.kind == "real" for spec in inputs], bool)
+    inner = np.where(is_real, stored(far * (1 - _PROBE_SHARE) + near * _PROBE_SHARE, format).clip(lo, hi), far)
+    return np.minimum(far, inner), np.maximum(far, inner)
 
 
 def _divided(lo: Floats, hi: Floats, inputs: Sequence[Input], format: Format, most: int) -> tuple[Floats, Floats, Ints]:

@@ -96,6 +96,7 @@ class InductionDomain(ProvingDomain):
         self.overworked[walker.lanes] |= fails
         during = [self.rehearsal.leaf(reals.unknown_where(fails, ends), fails) for ends in orbit.during.swapaxes(0, 1)]
         walker.assign(dict(zip(states, during, strict=True)))
+        self._note_next_states(stepper, during)
         self._offer(during, lambda: orbit.offset_gaps(during))
 
         def leave() -> None:
@@ -107,6 +108,11 @@ class InductionDomain(ProvingDomain):
             self._offer(list(finals.values()), lambda: ways_out.gaps(finals, may_skip))
 
         return Entry(leave, np.where(orbit.holds, orbit.ends_by, 0))
+
+    def _note_next_states(self, stepper: Stepper, during: Sequence[Interval]) -> None:
+        """What a pass makes of the states is within their bounds too, which plain intervals would not show."""
+        after = stepper.from_values(during, stepper.outer).after
+        self.assume({new.identity: old for old, new in zip(during, after, strict=True) if new.operation})
 
     def _offer(self, states: Sequence[Interval], gaps: Callable[[], list[Gap]]) -> None:
         self._gaps.append(({state.identity for state in states}, cache(gaps)))
@@ -276,7 +282,8 @@ class _WaysOut:
 def _moves(step: Step) -> Floats:
     """How far both ends of each state move one way. Following a box that only grows would gain nothing."""
     rises = step.image - step.box
-    return np.maximum(np.maximum(rises.min(axis=0), -rises.max(axis=0)), 0.0)
+    moves: Floats = np.maximum(np.maximum(rises.min(axis=0), -rises.max(axis=0)), 0.0)
+    return moves
 
 
 def _has_settled(step: Step, last_moves: Floats) -> Bools:

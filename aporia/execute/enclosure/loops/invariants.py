@@ -28,7 +28,7 @@ _GROWTHS = (0, 0, 0.05, 0.5, 2, 3, 7, 15)
 _INFLATIONS, _LEAST_WIDTH = (0.1, 0.3, 1, 2, 3, 3, 3, 3), 64
 _GENTLE_TRIES = 4  # after these, an end that falls towards zero goes all the way
 _HOPELESS_SLOPE = 4  # where a state may magnify itself so much, no larger box will do
-# A box that had to grow by much is shrunk again, twice over, to the least of so many sizes that will do.
+# A box that had to grow by much is shrunk again, three times over, to the least of so many sizes that will do.
 _SIZES = 8
 
 
@@ -112,7 +112,7 @@ def find_invariant(first: Step, passes: Ints, wanted: Bools) -> tuple[Step, Bool
         holds = is_open & _contains(step.box, reached)
         steepest = np.einsum("iil->il", reals.size(step.linearised.jacobian)).max(axis=0)
         is_open &= holds | (reals.is_bounded(reached).all(axis=0) & (steepest < _HOPELESS_SLOPE))
-        has_grown |= tries >= _GENTLE_TRIES and bool((holds & ~held).any())
+        has_grown |= tries >= _GENTLE_TRIES - 1 and bool((holds & ~held).any())
         held = holds
         if (holds == is_open).all() or tries == len(_GROWTHS):
             break
@@ -121,7 +121,7 @@ def find_invariant(first: Step, passes: Ints, wanted: Bools) -> tuple[Step, Bool
     if not has_grown:
         return step, holds
     inner, outer = start, step.box
-    for _ in range(2):
+    for _ in range(3):
         inner, outer = _shrunk(first, inner, outer, passes)
     step = Step(first.stepper, outer)
     return step, holds & _contains(step.box, step.reached(start, none, passes))
