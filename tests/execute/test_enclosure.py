@@ -186,13 +186,17 @@ def test_admitted_and_excluded():
     assert verdicts.admitted.tolist() == [False, False, True]
 
 
-def test_a_long_loop_that_cannot_be_leapt_over_is_given_up_early():
+def test_a_long_loop_that_cannot_be_accelerated_is_given_up_early():
     step = "advance v = v - 0.001 * q^3; advance q = q + 0.001 * v"
     model = model_of(X, "state q = x", "state v = 0", f"loop 100000 {{ {step} }}", "require q < 3")
     checkpoints = []
-    verdicts = Enclosure(model, lambda: checkpoints.append(None)).enclose(np.array([[1.0]]), np.array([[1.1]]))
-    assert verdicts.gave_up.all() and not verdicts.holds.any()
-    assert len(checkpoints) < 12
+    enclosure = Enclosure(model, lambda: checkpoints.append(None))
+    # Induction is tried the first time, and not the second.
+    for most_checkpoints in (32, 12):
+        checkpoints.clear()
+        verdicts = enclosure.enclose(np.array([[1.0]]), np.array([[1.1]]))
+        assert verdicts.gave_up.all() and not verdicts.holds.any()
+        assert len(checkpoints) < most_checkpoints
 
 
 def test_ranges_and_hazards():

@@ -89,7 +89,7 @@ class InductionDomain(ProvingDomain):
         own = {each.target for each in walk(loop.body) if isinstance(each, Operation | Copy | Branch)}
         outer = {at: registers[at] for at in sorted((read((loop,)) | set(carried)) - own - set(states))}
         stepper = Stepper(self.rehearsal, loop, iteration, states, outer, len(most))
-        may_skip = np.zeros(len(most), np.bool_) if loop.while_ is None else ~at_entry[loop.while_].lo
+        may_skip = np.zeros(len(most), np.bool_) if loop.while_ is None else ~registers[loop.while_].lo
         orbit = _Orbit(stepper, box_of(at_entry[state] for state in states), fewest, most)
         orbit.enclose(STEP_LIMIT // (2 * pass_steps(loop)))
         fails = ~orbit.holds
