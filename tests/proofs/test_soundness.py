@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from aporia.execute.enclosure import mean_value, order, propagation, rounding, roundoff
-from aporia.execute.enclosure.loops import linear
+from aporia.execute.enclosure import linear, mean_value, order, propagation, rounding, roundoff
 from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.ir.formats import F64
 from tests.proofs.soundness import Unsound, check

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.enclosure import reals
+from aporia.execute.enclosure.acceleration import Acceleration, TrialPass, accelerate, errors_after
 from aporia.execute.enclosure.boxes import BoxDomain
 from aporia.execute.enclosure.flips import Decision
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.loops.acceleration import Acceleration, TrialPass, accelerate, errors_after
-from aporia.execute.enclosure.loops.iteration import Rehearsal
 from aporia.execute.enclosure.narrowing import intersect
 from aporia.execute.enclosure.order import with_order
 from aporia.execute.enclosure.propagation import ErrorBound
+from aporia.execute.enclosure.rehearsal import Rehearsal
 from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.enclosure.taylor import ORDERS, TaylorForms, varying_inputs
 from aporia.execute.enclosure.tightening import Tightener

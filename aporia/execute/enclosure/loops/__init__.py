@@ -1,1 +1,1 @@
-"""Proofs about loops that are too long, or too nonlinear, to be followed pass by pass on plain intervals."""
+"""Proofs about nonlinear loops, which plain intervals and matrix powers cannot enclose."""

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aporia.execute.enclosure import reals
+from aporia.execute.enclosure.acceleration import affine_orbit
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.loops.acceleration import affine_orbit
 from aporia.execute.enclosure.loops.invariants import Step
 from aporia.execute.enclosure.loops.iteration import Pass, Stepper, Test, box_of
 from aporia.execute.enclosure.multiples import Gap, Multiples, sharpened

@@ -16,7 +16,7 @@ from flint import fmpz_mat
 from aporia.execute.enclosure import reals
 from aporia.execute.enclosure.algebra import Algebra
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.loops.linear import matrix_product, pass_matrix
+from aporia.execute.enclosure.linear import matrix_product, pass_matrix
 from aporia.execute.enclosure.propagation import ErrorBound
 from aporia.execute.enclosure.roundoff import RoundOff, total_of
 from aporia.execute.executor import Bools, Floats, Ints
