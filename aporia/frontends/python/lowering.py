@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from aporia.frontends.python.guest.lifting.instructions import (
     Assign,
@@ -96,8 +97,10 @@ class _Lowering:
         left = Counter(each.name for each, _, calls in named if not calls)
         variables = {}
         for (name, own, _, is_state), span, calls in named:
-            left[name] -= not calls
-            if (register := self.registers.get(own)) is not None:
+            if not calls:
+                left[name] -= 1
+            register = self.registers.get(own)
+            if register is not None:
                 is_local = bool(calls or left[name]) or name in taken or register not in self.outermost
                 is_state = is_state and register in self.copies
                 variable = ir.Variable(name, "state" if is_state else "let", register, span, is_local, calls)
@@ -172,7 +175,8 @@ class _Lowering:
             case Select() | If():
                 given = self.scopes.given_by.get(node)
                 register = self.branch(node, given)
-                if (own := node.target if given is None else given) is not None:
+                own = node.target if given is None else given
+                if own is not None:
                     self.define(own, register)
 
     def branch(self, node: _Node, giving: int | None) -> ir.Register:
@@ -180,14 +184,18 @@ class _Lowering:
 
         def arm(block: _Block) -> ir.Register:
             value = self.block(block, giving)
-            return value if value is not None else condition if giving is None else self.read(giving)
+            if value is not None:
+                return value
+            # An arm must give something, even where the branch stands only for its statements.
+            return condition if giving is None else self.read(giving)
 
-        then, otherwise = (self.build.arm(lambda block=block: arm(block)) for block in node.blocks)  # type: ignore[misc]
+        then, otherwise = (self.build.arm(partial(arm, block)) for block in node.blocks)
         return self.build.branch(condition, then, otherwise)
 
 
 def _gives_truth(node: _Node) -> bool:
-    if isinstance(instruction := node.instruction, Compute):
+    instruction = node.instruction
+    if isinstance(instruction, Compute):
         return instruction.operator in OPERATORS and OPERATORS[instruction.operator].gives_truth
     return isinstance(instruction, LoadConstant) and isinstance(instruction.value, bool)
 
@@ -326,11 +334,14 @@ def _drop_unneeded(root: _Block, keeps_arms: bool) -> None:
         pending += [node for node in writers[None] if node.kind is If]
     needed: set[_Node] = set()
     while pending:
-        if (node := pending.pop()) not in needed:
+        node = pending.pop()
+        if node not in needed:
             needed.add(node)
             pending += [writer for register in node.reads for writer in writers.pop(register, ())]
-            pending += [node.block.owner] if node.block.owner else []
-            pending += [block.nodes[-1] for block in node.blocks] if node.kind is Select else []
+            if node.block.owner:
+                pending.append(node.block.owner)
+            if node.kind is Select:
+                pending += [block.nodes[-1] for block in node.blocks]
     for block in [root, *(block for node in needed for block in node.blocks)]:
         block.nodes = [node for node in block.nodes if node in needed]
 

@@ -113,7 +113,8 @@ def round_to_places(m: Machine, x: Number, places: int) -> Scalar:
     """Python rounds the float's exact decimal value."""
     if not 0 <= places <= _MOST_PLACES:
         raise NotLifted(f"it rounds to {places} places")
-    scaled = m.op("mul", x, scale := 10.0**places)
+    scale = 10.0**places
+    scaled = m.op("mul", x, scale)
     nearest = half_to_even(m, scaled)
     with m.implicit():
         lost = m.op("fma", x, scale, m.op("neg", scaled))

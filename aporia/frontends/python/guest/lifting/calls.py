@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
 
-from .instructions import NotLifted
+from .instructions import NotLifted, Place
 from .iterators import ahead, entries, generator, items, yielded
 from .kinds import has_numpy, name_of
 from .machine import Frame, Machine
@@ -70,7 +70,8 @@ def _of_user(m: Machine, function: FunctionType, arguments: Arguments, keywords:
 
 def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     if isinstance(function, Method):
-        if not (meaning := method_meaning(function.owner, function.name)):
+        meaning = method_meaning(function.owner, function.name)
+        if not meaning:
             raise NotLifted(f"it calls {name_of(function.owner)}.{function.name}")
         return _mean(m, meaning, function, (function.owner, *arguments), keywords)
     if isinstance(function, Symbolic) or not callable(function):
@@ -284,10 +285,11 @@ def _frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
             )
         source, node, parent, names = found, found.definition(function), None, function.__globals__
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    calls, shown_at = (), None
+    calls: tuple[tuple[str, Place], ...] = ()
+    shown_at = None
     if origin := m.origin():
         shown_at = origin if is_library(names) else None
-        calls = (*origin.calls, (getattr(node, "name", "lambda"), origin.place))  # type: ignore[assignment]
+        calls = (*origin.calls, (getattr(node, "name", "lambda"), origin.place))
     called = m.library_call() or name_of(function) if shown_at and not is_twin(names) else ""
     return Frame(called, node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)
 

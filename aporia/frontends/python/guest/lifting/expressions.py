@@ -297,7 +297,8 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
 
 
 def _named(m: Machine, node: ast.NamedExpr) -> Value:
-    assign(m, node.target, value := m.evaluate(node.value))
+    value = m.evaluate(node.value)
+    assign(m, node.target, value)
     return value
 
 

@@ -96,7 +96,8 @@ class Heap:
                 return value
             if not (is_array(root) and root.dtype == value.dtype and root.flags.forc and root.size <= MOST_ELEMENTS):
                 raise NotLifted("it writes to an array that is too large, or whose memory is another object's")
-            self._shadows[id(root)] = root, (cells := list(root.ravel("K")))
+            cells = list(root.ravel("K"))
+            self._shadows[id(root)] = root, cells
             self.outside[id(cells)] = cells
             if id(root) in self.old or id(value) in self.old:
                 self.old.add(id(cells))
@@ -154,7 +155,8 @@ class Heap:
     def _within(self, pending: list[Value], snapshot: Snapshot) -> set[int]:
         seen: set[int] = set()
         while pending:
-            if type(thing := pending.pop()) not in _PLAIN and id(thing) not in seen:
+            thing = pending.pop()
+            if type(thing) not in _PLAIN and id(thing) not in seen:
                 seen.add(id(thing))
                 pending += self._parts(thing, snapshot)
         return seen
@@ -167,7 +169,8 @@ class Heap:
         seen: set[int] = set()
         pending = [value]
         while pending:
-            if type(thing := pending.pop()) in _PLAIN or id(thing) in seen:
+            thing = pending.pop()
+            if type(thing) in _PLAIN or id(thing) in seen:
                 continue
             seen.add(id(thing))
             if thing is STALE or id(thing) in self.stale:
@@ -268,8 +271,9 @@ def write(thing: object, contents: Contents) -> None:
         for key in names.keys() - contents.keys():
             del names[key]
         names.update(contents)
-        for key in contents if list(names) != list(contents) else ():
-            names[key] = names.pop(key)
+        if list(names) != list(contents):
+            for key in contents:  # into their old order
+                names[key] = names.pop(key)
     else:
         for name in read(thing).keys() - contents.keys():
             object.__delattr__(thing, name)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from types import GeneratorType
 
-from .arrays import get_part, unread_array
+from .arrays import unread_array
+from .indexing import get_part
 from .instructions import NotLifted
 from .kinds import ITEMS, VALUES, is_array, may_be_absent, name_of, viewed_dict
 from .machine import Machine
@@ -45,7 +46,8 @@ def stream(m: Machine, iterable: object) -> Iterator[Value]:
     """Each item as it is when its turn comes. One that a filter may have left out is a `Choice` with `UNBOUND`."""
     advance = _advance_of(m, iterable)
     for step in itertools.count():
-        if (item := advance(step)) is END:
+        item = advance(step)
+        if item is END:
             return
         if step >= SIZE_LIMIT:
             raise TooLarge(_TOO_MANY)
@@ -80,7 +82,8 @@ def pull(m: Machine, iterator: Lazy) -> Value:
 
 def pull_present(m: Machine, iterator: Lazy) -> Value:
     """For those who count the items, or pair them."""
-    if may_be_absent(item := pull(m, iterator)):
+    item = pull(m, iterator)
+    if may_be_absent(item):
         raise NotLifted(_UNKNOWN_LENGTH)
     return item
 
@@ -115,7 +118,8 @@ def generator(m: Machine, produce: Callable[[], list[Value]], reads: Callable[[]
     """
 
     def run_ahead() -> Callable[[int], Value]:
-        with ahead(m, values := reads()):
+        values = reads()
+        with ahead(m, values):
             found = produce()
         snapshot = m.heap.save()
         watched = m.heap.reachable(values, snapshot) | m.heap.modules
@@ -225,8 +229,9 @@ def _of_table(m: Machine, iterable: object) -> Callable[[int], Value]:
             m.throw(RuntimeError(f"{'Set' if isinstance(table, set) else 'dictionary'} changed size during iteration"))
         if step == len(keys) and list(table) == keys:
             return END
-        if step == len(keys) or (key := keys[step]) not in table:
+        if step == len(keys) or keys[step] not in table:
             raise NotLifted(f"it changes the keys of a {name_of(table)} while it goes through them")
+        key = keys[step]
         if isinstance(iterable, ITEMS):
             return key, table[key]
         return table[key] if isinstance(iterable, VALUES) else key
@@ -269,7 +274,8 @@ def zipped(m: Machine, *iterables: object, strict: bool = False) -> Lazy:
     def advance(_: int) -> Value:
         row: list[Value] = []
         for source in sources:
-            if (item := pull_present(m, source)) is END:
+            item = pull_present(m, source)
+            if item is END:
                 if strict and (row or any(pull_present(m, other) is not END for other in sources[1:])):
                     m.throw(ValueError("zip() has arguments of different lengths"))
                 return END
@@ -281,17 +287,23 @@ def zipped(m: Machine, *iterables: object, strict: bool = False) -> Lazy:
 
 def enumerated(m: Machine, iterable: object, start: int = 0) -> Lazy:
     sample, source = m.really(enumerate, (), start), iterator_of(m, iterable)
-    return Lazy(
-        sample, lambda step: END if (item := pull_present(m, source)) is END else (int(start) + step, item), [source]
-    )
+
+    def advance(step: int) -> Value:
+        item = pull_present(m, source)
+        return END if item is END else (int(start) + step, item)
+
+    return Lazy(sample, advance, [source])
 
 
 def transformed(m: Machine, sample: object, iterable: object, change: Callable[[Value], Value], *holds: object) -> Lazy:
     """`change` gives what becomes of an item, or `UNBOUND` to leave it out."""
     source = iterator_of(m, iterable)
-    return Lazy(
-        sample, lambda _: END if (item := pull(m, source)) is END else if_present(m, item, change), [source, *holds]
-    )
+
+    def advance(_: int) -> Value:
+        item = pull(m, source)
+        return END if item is END else if_present(m, item, change)
+
+    return Lazy(sample, advance, [source, *holds])
 
 
 def fold(m: Machine, iterable: object, step: Callable[[Value, Value], Value], value: object) -> Value:

@@ -44,7 +44,8 @@ def is_array(value: Value) -> bool:
 def types_of(number: object) -> frozenset[type]:
     if isinstance(number, Number):
         return number.types
-    if is_numpy_type(kind := type(number)) or kind is bool:
+    kind = type(number)
+    if is_numpy_type(kind) or kind is bool:
         return frozenset([kind])
     return INT if isinstance(number, int) else FLOAT
 

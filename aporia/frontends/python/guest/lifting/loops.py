@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from .expressions import assign, condition
 from .heap import Snapshot
@@ -40,7 +41,8 @@ def run_for(m: Machine, node: ast.For) -> None:
 
     def passes(iterable: object) -> None:
         if isinstance(iterable, itertools.count) and m.unread.pop(id(iterable), None):
-            if not (numbers := re.fullmatch(r"count\((-?\d+)(?:, (-?\d+))?\)", repr(iterable))):
+            numbers = re.fullmatch(r"count\((-?\d+)(?:, (-?\d+))?\)", repr(iterable))
+            if not numbers:
                 raise NotLifted("it counts without end in something other than integers")
             _Loop(m, step, int(numbers[1]), int(numbers[2] or 1), math.inf, True).run()
         elif isinstance(iterable, range):
@@ -201,13 +203,15 @@ class _Loop:
                     m.set(counter, self._counter)
                 count = m.number(self._count)
             body = Block(outside)
-            m.write(loop := Repeat(count.register, body.code, m.here()))
+            loop = Repeat(count.register, body.code, m.here())
+            m.write(loop)
             m.resume(Path(body, snapshot, mark.path.facts))
             m.adopt(head, is_state=True)
-            m.lookups += "torn" in head.outline
+            if "torn" in head.outline:
+                m.lookups += 1
             m.is_conditional = True
             with _inside(m, body):
-                ends = m.attempt(lambda: _follow(m, self._step, counter))  # noqa: B023
+                ends = m.attempt(partial(_follow, m, self._step, counter))
             if ends:
                 again = Merger(m, m.heap, [*samples, ends[0].snapshot])
                 again.snapshot(m.scopes)
@@ -249,8 +253,9 @@ class _Loop:
                 if value.register == variable.register:
                     continue
                 # All move at once, so a variable's old value is put aside first.
+                aside = m.variable(value.types, value.is_truth)
                 with m.implicit():
-                    m.set(aside := m.variable(value.types, value.is_truth), value)
+                    m.set(aside, value)
                 value = aside
             held.append((variable, value))
         for variable, value in held:

@@ -7,24 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from .instructions import NotLifted, Origin, Place
-from .kinds import is_array
+from .lending import Loan
 from .paths import Ended, Path, Paths
 from .program import Block
 from .sources import Source
-from .values import (
-    MOST_ELEMENTS,
-    Array,
-    Lazy,
-    Scalar,
-    Scope,
-    Symbolic,
-    Truth,
-    Value,
-    from_ndarray,
-    laid_out,
-    np,
-    view_like,
-)
+from .values import Lazy, Scalar, Scope, Symbolic, Truth, Value
 
 
 @dataclass(eq=False)
@@ -95,11 +82,12 @@ class Machine(Paths):
     def origin_of_constant(self, value: object) -> Origin | None:
         """The expression that gave it, if that is part of the one in hand. Else it has no text to stand for."""
         here = self.origin()
-        if here and (found := self.written.get(id(value))) and self.frames and found[1] is self.frame:
-            own = _origin(*found[1:])
-            if here.place[1:3] <= own.place[1:3] and own.place[3:] <= here.place[3:]:
-                return own
-        return None
+        if not (here and self.frames and id(value) in self.written):
+            return None
+        _, frame, node = self.written[id(value)]
+        own = _origin(frame, node)
+        starts_inside, ends_inside = here.place[1:3] <= own.place[1:3], own.place[3:] <= here.place[3:]
+        return own if frame is self.frame and starts_inside and ends_inside else None
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:
@@ -122,14 +110,15 @@ class Machine(Paths):
             self.moved_to = outer
 
     def returned(self, node: ast.Return, value: object) -> None:
-        if self.frame is self.subject_frame and (
-            self._returned is None or isinstance(value, Symbolic | tuple | list | dict)
-        ):
+        """The result is shown at the last `return` that may depend on the inputs, or else at the first."""
+        may_vary = isinstance(value, Symbolic | tuple | list | dict)
+        if self.frame is self.subject_frame and (may_vary or self._returned is None):
             self._returned = node.value or self._returned
 
     def return_origin(self, position: int | None) -> Origin | None:
         """Of the result, or of the item at this position in it."""
-        if (frame := self.subject_frame) is None:
+        frame = self.subject_frame
+        if frame is None:
             return None
         node = self._returned or (frame.function.body if isinstance(frame.function, ast.Lambda) else frame.function)
         if isinstance(node, ast.Tuple | ast.List) and position is not None and position < len(node.elts):
@@ -137,7 +126,8 @@ class Machine(Paths):
         return _origin(frame, node)
 
     def subject_place(self) -> Place | None:
-        return frame.source.name_place(frame.function) if (frame := self.subject_frame) else None
+        frame = self.subject_frame
+        return frame.source.name_place(frame.function) if frame else None
 
     def set_global(self, names: dict[str, Any], name: str, value: object) -> None:
         if not self.heap.is_fixed(value):
@@ -185,10 +175,9 @@ class Machine(Paths):
                 raise NotLifted("StopIteration escapes from the code of an iterator")
         if self.is_caught(raised.exception):
             self.leave("raise", raised)
+        name, message = type(raised.exception).__name__, _message(raised.exception)
         with self.moved(raised.origin):
-            self.guard(
-                False, type(raised.exception).__name__, _message(raised.exception), raised.value, raised.deliberate
-            )
+            self.guard(False, name, message, raised.value, raised.deliberate)
         raise Ended
 
     def throw_if(
@@ -198,13 +187,17 @@ class Machine(Paths):
         value: Scalar | None = None,
         is_sure: bool = True,
     ) -> None:
-        """A test that Python makes of an operation, whose result is `value`. A NumPy number may escape it."""
+        """A test that Python makes of an operation, whose result is `value`.
+
+        It is not sure if an operand is NumPy's on some paths, where there is no such test.
+        """
         if not is_sure and self.is_caught(exception):
             self.refuse_if(condition, "whether it raises depends on a number's type, and so on the inputs", value)
             return
         with self.implicit():
             holds = self.negated(condition())
-        if (outcome := self.decided(holds)) is True:
+        outcome = self.decided(holds)
+        if outcome is True:
             return
         if outcome is False or self.is_caught(exception):
             raised = Raised(exception, self.origin(), value=value)
@@ -233,72 +226,8 @@ class Machine(Paths):
 
     def compute(self, function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
         """Calls real code on fixed values, with real arrays in place of the lifter's."""
-        lent: dict[int, tuple[Array, Value, bytes]] = {}
-        others = [getattr(function, "__self__", None)]  # a view of a real array must stay one
-        locked: list[Value] = []  # the real arrays, which a call on some paths only must not write to
-
-        def real(value: Value) -> Value:
-            if isinstance(value, Array):
-                if id(value) not in lent:
-                    array = laid_out(np.array(value.elements(), value.kind).reshape(value.shape), value.index)
-                    array.flags.writeable = value.index.flags.writeable
-                    lent[id(value)] = value, array, array.tobytes()
-                return lent[id(value)][1]
-            if is_array(value):
-                others.append(value)
-                if self.is_conditional and value.flags.writeable:
-                    value.flags.writeable = False
-                    locked.append(value)
-                return value
-            if isinstance(value, Iterator):
-                is_unread = self.unread.pop(id(value), None) is not None
-                if id(value) in self.iterators or (self.is_conditional and not is_unread):
-                    raise NotLifted("it shares an iterator with code that is not followed")
-            return _mapped(value, real)
-
-        def own(value: Value) -> Value:
-            if isinstance(value, Iterator):
-                self.unread[id(value)] = value
-            if isinstance(value, Array) or not is_array(value):
-                return _mapped(value, own)
-            for array, given, _ in lent.values():
-                if given is value:
-                    return array
-                if np.may_share_memory(value, given):
-                    return view_like(value, given, array.cells, laid_out(array.index, given).ravel("K"))
-            if not any(is_array(other) and np.may_share_memory(value, other) for other in others):
-                return from_ndarray(value) if value.size <= MOST_ELEMENTS else value
-            return value
-
-        def run() -> Value:
-            try:
-                return function(*real(arguments), **real(keywords))
-            except ValueError as error:
-                if self.is_conditional and "read-only" in str(error) and locked:
-                    raise NotLifted("it has NumPy write to an array that outlives the call") from None
-                raise
-            finally:
-                for array in sorted(locked, key=lambda array: array.base is not None):
-                    array.flags.writeable = True
-
-        value = self.really(run)
-        for array, given, before in lent.values():
-            if given.tobytes() != before:
-                self.change(array.cells)
-                for at, element in zip(array.index.ravel().tolist(), given.ravel(), strict=True):
-                    array.cells[at] = element
-        return own(value)
-
-
-def _mapped(value: Value, convert: Callable[[Value], Value]) -> Value:
-    """The container with its items converted; the same one if none changes."""
-    if type(value) not in (tuple, list, dict):
-        return value
-    old = list(value.values() if isinstance(value, dict) else value)
-    new = [item if type(item) is float else convert(item) for item in old]
-    if all(a is b for a, b in zip(old, new, strict=True)):
-        return value
-    return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)
+        loan = Loan(self, function, self.unread, self.iterators)
+        return loan.take_back(self.really(loan.call, function, arguments, keywords))
 
 
 def _origin(frame: Frame, node: ast.AST) -> Origin:

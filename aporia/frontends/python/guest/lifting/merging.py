@@ -137,7 +137,8 @@ class Merger:
             parts = [self.value({side: value[at] for side, value in sides.items()}) for at in range(len(first))]
             return tuple.__new__(type(first), parts)
         # An object that stands in two places is still one object afterwards.
-        if (identity := tuple((side, id(value)) for side, value in sides.items())) in self._done:
+        identity = tuple((side, id(value)) for side, value in sides.items())
+        if identity in self._done:
             position, merged = self._done[identity]
             self.outline.append(position)
             return merged

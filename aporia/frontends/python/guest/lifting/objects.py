@@ -8,7 +8,8 @@ from collections.abc import Callable
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array, check_dtype_is_known, get_part, spread, unread_array, view
+from .arrays import as_array, check_dtype_is_known, spread, unread_array
+from .indexing import get_part, view
 from .instructions import NotLifted
 from .kinds import is_array, is_number, name_of
 from .machine import Machine
@@ -79,12 +80,7 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
     if isinstance(owner, ModuleType):
         return m.heap.find(m.really(getattr, owner, name))
     if isinstance(owner, super):
-        classes = owner.__self_class__.__mro__  # type: ignore[attr-defined]
-        later = classes[classes.index(owner.__thisclass__) + 1 :]  # type: ignore[attr-defined]
-        member = next((vars(kind)[name] for kind in later if name in vars(kind)), None)
-        if isinstance(member, property):
-            return m.call(member.fget, owner.__self__)  # type: ignore[attr-defined]
-        return m.really(getattr, owner, name)
+        return _of_super(m, owner, name)
     member = inspect.getattr_static(owner, name, UNBOUND)
     is_own = name in getattr(owner, "__dict__", ())
     if isinstance(owner, BaseException) and isinstance(member, _COMPILED_FIELDS) and name != "__class__":
@@ -98,15 +94,25 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
         m.change(owner)
         vars(owner)[name] = value
         return value
-    if (getter := python_method(member, "__get__")) and not is_own and not isinstance(owner, type):
+    getter, fallback = python_method(member, "__get__"), python_method(owner, "__getattr__")
+    if getter and not is_own and not isinstance(owner, type):
         return m.call(getter, member, owner, type(owner))
-    if member is UNBOUND and (fallback := python_method(owner, "__getattr__")):
+    if member is UNBOUND and fallback:
         return m.call(fallback, owner, name)
     if isinstance(member, Closure) and not is_own:
         raise NotLifted("it defines a method as it runs")
     value = m.really(getattr, owner, name)
     is_shared = value is member and (not is_own or isinstance(owner, type | FunctionType))
     return m.heap.find(value) if is_shared else value
+
+
+def _of_super(m: Machine, proxy: Value, name: str) -> Value:
+    classes = proxy.__self_class__.__mro__
+    later = classes[classes.index(proxy.__thisclass__) + 1 :]
+    member = next((vars(kind)[name] for kind in later if name in vars(kind)), None)
+    if isinstance(member, property):
+        return m.call(member.fget, proxy.__self__)
+    return m.really(getattr, proxy, name)
 
 
 def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Value:

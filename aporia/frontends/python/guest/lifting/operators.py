@@ -5,7 +5,8 @@ from collections import defaultdict
 from functools import partial
 
 from .arithmetic import exclusive, nonzero, of_one_number, of_two_numbers
-from .arrays import as_array, as_real, check_cast, get_part, looked_up, position_of, set_part
+from .arrays import as_array, check_cast
+from .indexing import as_real, get_part, looked_up, position_of, set_part
 from .instructions import NotLifted
 from .iterators import any_of, items, stream
 from .kinds import BOOL, has_numpy, is_array, is_number, is_numpy_type, is_truth, name_of, types_of
@@ -75,34 +76,45 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
         if name in _UFUNCS and (_is_numpy(a) or _is_numpy(b)):
             return numpy(m, _UFUNCS[name], a, b)
         return of_two_numbers(m, name, a, b)
-    if not (m.heap.is_fixed([a, b]) and not m.is_conditional):
-        stem = name.rstrip("_")
-        tries = [(a, b, f"__{stem}__"), (b, a, reflected := f"__{_REFLECTED.get(name, 'r' + stem)}__")]
-        is_overridden = name in _REFLECTED or python_method(b, reflected) is not python_method(a, reflected)
-        if type(b) is not type(a) and isinstance(b, type(a)) and is_overridden:
-            tries.reverse()
-        for left, right, special in tries:
-            if (method := python_method(left, special)) and (
-                value := m.call(method, left, right)
-            ) is not NotImplemented:
-                return value
+    if m.is_conditional or not m.heap.is_fixed([a, b]):
+        value = _by_special_method(m, name, a, b)
+        if value is not NotImplemented:
+            return value
     if m.heap.is_fixed([a, b]):
         return m.compute(getattr(operator, name), a, b)
-    if name in ("eq", "ne") and any(isinstance(x, Closure) for x in (a, b)):
+    operands, is_equality = (a, b), name in ("eq", "ne")
+    has_numpys = any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in operands)
+    if is_equality and any(isinstance(x, Closure) for x in operands):
         return (a is b) == (name == "eq")
-    if name in ("eq", "ne") and any(x is None or isinstance(x, str | type) for x in (a, b)):
-        if not any(isinstance(x, Text) or is_array(x) for x in (a, b)):
+    if is_equality and any(x is None or isinstance(x, str | type) for x in operands):
+        if not any(isinstance(x, Text) or is_array(x) for x in operands):
             return name == "ne"
-    elif any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in (a, b)) and not any(
-        isinstance(x, str | Text) for x in (a, b)
-    ):
-        if name == "mul" and any(isinstance(x, list | tuple) for x in (a, b)) and any(map(is_number, (a, b))):
+    elif has_numpys and not any(isinstance(x, str | Text) for x in operands):
+        has_sequence = any(isinstance(x, list | tuple) for x in operands)
+        if name == "mul" and has_sequence and any(map(is_number, operands)):
             raise NotLifted("it multiplies a sequence by one of NumPy's numbers")
         if name == "matmul":
             return mean(m, np.matmul, a, b)
         if name in _UFUNCS and a is not None and b is not None:
             return numpy(m, _UFUNCS[name], a, b)
     return _of_containers(m, name, a, b)
+
+
+def _by_special_method(m: Machine, name: str, a: object, b: object) -> Value:
+    """Such as `__add__` and `__radd__`, where they are written in Python. Or else `NotImplemented`."""
+    stem = name.rstrip("_")
+    reflected = f"__{_REFLECTED.get(name, 'r' + stem)}__"
+    tries = [(a, b, f"__{stem}__"), (b, a, reflected)]
+    is_subclass = type(b) is not type(a) and isinstance(b, type(a))
+    is_overridden = name in _REFLECTED or python_method(b, reflected) is not python_method(a, reflected)
+    if is_subclass and is_overridden:
+        tries.reverse()
+    for left, right, special in tries:
+        method = python_method(left, special)
+        value = m.call(method, left, right) if method else NotImplemented
+        if value is not NotImplemented:
+            return value
+    return NotImplemented
 
 
 def _of_containers(m: Machine, name: str, a: Value, b: Value) -> Value:

@@ -53,10 +53,13 @@ class Paths(Program):
         self.refusals: list[NotLifted] = []
         self.is_conditional = False  # some inputs do not get here
         self.is_ahead = False  # of Python, which may never run the code in hand
-        self._twins: dict[int, list[Value]] = {}
+        self._aliases: dict[
+            int, list[Value]
+        ] = {}  # the objects that are one object on some of the paths that were joined
 
     def suspend(self, value: object = None) -> Path:
-        self.open.add(path := Path(self.block, self.heap.save(), self.facts, value))
+        path = Path(self.block, self.heap.save(), self.facts, value)
+        self.open.add(path)
         return path
 
     def resume(self, path: Path) -> None:
@@ -92,7 +95,8 @@ class Paths(Program):
 
     def give_up(self, refusal: NotLifted) -> None:
         """Other paths may still be lifted."""
-        if refusal.place is None and (origin := self.origin()):
+        origin = self.origin()
+        if origin and refusal.place is None:
             refusal.place = origin.place
         self.refusals.append(refusal)
         self.guard(False, "NotLifted", refusal.reason)
@@ -125,10 +129,12 @@ class Paths(Program):
 
     def fork(self, truth: Truth, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
         """The value of `then() if truth else otherwise()`."""
-        if (outcome := self.decided(truth)) is not None:
+        outcome = self.decided(truth)
+        if outcome is not None:
             return then() if outcome else otherwise()
         assert isinstance(truth, Number)
         floor = self.floors[-1]
+        # Paths that nest too deeply go on at the floor, under a flag.
         if self.block.depth - floor.depth > max((_MOST_DEPTH - floor.depth) // 2, 1):
             self.join([self.suspend()], floor)
         start, ends = self.suspend(), []
@@ -193,7 +199,7 @@ class Paths(Program):
                 standing.setdefault((side, id(original)), [original]).append(merged)
         for group in standing.values():
             for member in group:
-                self._twins.setdefault(id(member), [member]).extend(group)
+                self._aliases.setdefault(id(member), [member]).extend(group)
 
     def name(self, name: str, value: object, origin: Origin | None, is_state: bool = False) -> None:
         if isinstance(value, Choice):
@@ -209,15 +215,15 @@ class Paths(Program):
         self.heap.check(thing)
         if id(thing) in self.heap.frozen:
             raise NotLifted(self.heap.frozen[id(thing)][1])
-        twins = {id(twin) for twin in self._twins.get(id(thing), ()) if twin is not thing}
-        if twins and twins & self.heap.reachable(self.scopes, self.heap.save()):
+        aliases = {id(alias) for alias in self._aliases.get(id(thing), ()) if alias is not thing}
+        if aliases and aliases & self.heap.reachable(self.scopes, self.heap.save()):
             raise NotLifted("it changes an object that has a second name on some paths only")
         self.heap.touch(thing)
 
     def may_be_same(self, a: object, b: object) -> bool:
         """Whether two objects are one on some of the paths that have been joined."""
         a, b = (each.cells if isinstance(each, Array) else each for each in (a, b))
-        return a is not b and any(twin is b for twin in self._twins.get(id(a), ()))
+        return a is not b and any(alias is b for alias in self._aliases.get(id(a), ()))
 
     def each(self, run: Callable[..., Value], *values: object) -> Value:
         """`run(*values)`, for each option of those that are a `Choice`."""

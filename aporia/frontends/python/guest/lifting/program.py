@@ -152,7 +152,8 @@ class Program:
         """By C's `pow`."""
         with self.provided_by(None):
             value = self.op("pow", base, exponent)
-        if not isinstance(exponent, Number) and exponent == 2 and isinstance(last := self.block.code[-1], Compute):
+        last = self.block.code[-1]
+        if isinstance(last, Compute) and not isinstance(exponent, Number) and exponent == 2:
             self.library_squares.append(last)
         return value
 
@@ -172,7 +173,8 @@ class Program:
 
     def _select(self, condition: Number, then: Scalar, otherwise: Scalar) -> Number:
         a, b = self.number(then), self.number(otherwise)
-        self.write(Select(target := next(self._registers), condition.register, a.register, b.register, self.here()))
+        target = next(self._registers)
+        self.write(Select(target, condition.register, a.register, b.register, self.here()))
         return Number(target, FLOAT, self._key(("select", condition.key, a.key, b.key)))
 
     def negated(self, truth: Truth) -> Truth:
@@ -212,7 +214,8 @@ class Program:
 
     def _constant(self, value: float | bool, written: Scalar) -> Number:
         origin = None if self._is_implicit else self.numbered(self.origin_of_constant(written))
-        self.write(LoadConstant(target := next(self._registers), value, origin))
+        target = next(self._registers)
+        self.write(LoadConstant(target, value, origin))
         holds_truth = isinstance(value, bool)
         return Number(target, BOOL if holds_truth else FLOAT, self._key(repr(value)), holds_truth)
 

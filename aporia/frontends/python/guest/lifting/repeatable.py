@@ -69,12 +69,14 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
     seen: set[int] = set()
     names: set[str] = set()
     while pending:
-        if type(thing := pending.pop()) in _PLAIN or id(thing) in seen or isinstance(thing, Symbolic):
+        thing = pending.pop()
+        if type(thing) in _PLAIN or id(thing) in seen or isinstance(thing, Symbolic):
             continue
         seen.add(id(thing))
         if isinstance(thing, FunctionType):
             if not is_library(thing.__globals__):
-                names.update(own := list(_names_in(thing.__code__)))
+                own = list(_names_in(thing.__code__))
+                names.update(own)
                 pending += [thing.__globals__.get(name) for name in own]
                 pending += [thing.__defaults__, thing.__kwdefaults__, vars(thing), *(thing.__closure__ or ())]
                 if id(thing.__globals__) not in seen:

@@ -47,9 +47,8 @@ class Source:
 
     def name_place(self, node: Definition) -> Place:
         file, line, column, *_ = place = self.place(node)
-        if isinstance(node, ast.Lambda) or not (
-            found := re.compile(r"def\s+(\w+)").search(self.lines[line - 1], column - 1)
-        ):
+        found = re.compile(r"def\s+(\w+)").search(self.lines[line - 1], column - 1)
+        if isinstance(node, ast.Lambda) or not found:
             return place
         return file, line, found.start(1) + 1, line, found.end(1) + 1
 
@@ -124,7 +123,7 @@ class Names:
         self.is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
         self.globals = {name for each in nodes if isinstance(each, ast.Global) for name in each.names}
         outer = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
-        self.locals = sorted({name for each in nodes if (name := _bound_by(each))} - self.globals - outer)
+        self.locals = sorted(set(filter(None, map(_bound_by, nodes))) - self.globals - outer)
 
 
 names_in = lru_cache(maxsize=4096)(Names)
@@ -133,7 +132,8 @@ names_in = lru_cache(maxsize=4096)(Names)
 def _own_nodes(function: Definition) -> Iterator[ast.AST]:
     pending: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else list(function.body)
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         if isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
         elif not isinstance(node, Definition | ast.ClassDef):

@@ -208,7 +208,8 @@ def _with(m: Machine, node: ast.With, at: int = 0) -> None:
             assign(m, item.optional_vars, entered)
         _with(m, node, at + 1)
 
-    if isinstance(call := item.context_expr, ast.Call):
+    call = item.context_expr
+    if isinstance(call, ast.Call):
         function = m.evaluate(call.func)
         if inspect.isfunction(function) and function.__globals__ is vars(contextlib):
             _through_generator(m, getattr(function, "__wrapped__", None), call, body)

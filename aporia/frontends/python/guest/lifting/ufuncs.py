@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
-from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type, set_part
+from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type
+from .indexing import set_part
 from .instructions import NotLifted
 from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
 from .registry import mean
 from .traps import numpy_traps, refuse_traps
-from .values import Array, Number, Numeric, Scalar, Truth, Value, np
+from .values import Arguments, Array, Number, Numeric, Scalar, Truth, Value, np
 
 # Takes the machine and single numbers, of which at least one depends on the inputs.
 Kernel = Callable[..., Scalar]
@@ -37,9 +38,7 @@ _CORRECTLY_ROUNDED = frozenset(
 )
 # These never set a floating-point flag.
 _QUIET = frozenset({"minimum", "maximum", "fmin", "fmax"})
-_WITH_POLES = frozenset(
-    {"divide", "true_divide", "floor_divide", "reciprocal", "log", "log2", "log10", "log1p", "arctanh"}
-)
+_WITH_POLES = frozenset({"reciprocal", "log", "log2", "log10", "log1p", "arctanh"})
 
 
 def numpy(m: Machine, name: str, *operands: object) -> Value:
@@ -56,55 +55,70 @@ def apply(
     where: Value = True,
     dtype: Value = None,
 ) -> Value:
-    out = operands[ufunc.nin] if operands[ufunc.nin :] else out[0] if type(out) is tuple else out
-    operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands[: ufunc.nin])
+    """`ufunc(*operands, out=out, where=where, dtype=dtype)`."""
+    if len(operands) > ufunc.nin:
+        operands, out = operands[: ufunc.nin], operands[ufunc.nin]
+    elif type(out) is tuple:
+        out = out[0]
+    operands = tuple(x if is_number(x) else as_array(m, x, masked=True) for x in operands)
     samples = [_sample(x) for x in operands]
     with np.errstate(all="ignore"):
         kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
-    if kind is np.bool_ and ufunc.nin == 2 and ufunc.__name__ in _COMPARING:
+    if kind is np.bool_ and ufunc.__name__ in _COMPARING:
         operands = _in_common_type(m, operands, np.result_type(*samples).type)
-    is_guess = not is_whole_type(kind) and all(map(may_be_whole, operands))
-    if is_guess:
+    may_give_integers = _check_types(m, ufunc, operands, kind, dtype)
+    if where is not True and out is None:
+        raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
+    value = _of_chosen(m, partial(_of_elements, m, ufunc, kernel, kind), kind, operands, where)
+    if may_give_integers and isinstance(value, Number):
+        value = value.typed(kind, np.int64)
+    if where is not True and not is_truth_type(as_array(m, where).kind):
+        raise NotLifted(f"it calls {name_of(ufunc)} with a `where` of numbers")
+    if out is None:
+        return value
+    if out is ...:
+        return as_array(m, value, masked=True)
+    if not is_array(out):
+        m.throw(TypeError("return arrays must be of ArrayType"))
+    check_cast(m, kind, out.kind if isinstance(out, Array) else out.dtype.type)
+    set_part(m, out, ..., value, True if where is True else as_array(m, where))
+    return out
+
+
+def _check_types(m: Machine, ufunc: Value, operands: Arguments, kind: type, dtype: object) -> bool:
+    """Refuses what is not modelled. Says whether a result that is lifted as floats is integers on some inputs."""
+    may_give_integers = False
+    if not is_whole_type(kind) and all(map(may_be_whole, operands)):
         with np.errstate(all="ignore"):
-            is_guess = is_whole_type(ufunc(*[1] * ufunc.nin, dtype=dtype).dtype.type)
-        m.has_guessed_dtype |= is_guess and not all(map(is_number, operands))
-    if (is_guess or m.has_guessed_dtype) and _differs_for_integers(ufunc, operands):
+            may_give_integers = is_whole_type(ufunc(*[1] * ufunc.nin, dtype=dtype).dtype.type)
+    if may_give_integers and not all(map(is_number, operands)):
+        m.has_guessed_dtype = True
+    if (may_give_integers or m.has_guessed_dtype) and _differs_for_integers(ufunc, operands):
         raise NotLifted(f"it calls {name_of(ufunc)} on what is an integer on some inputs only")
     if ufunc is np.reciprocal and is_whole_type(kind):
         raise NotLifted("it takes the reciprocal of an integer")
     if np.dtype(kind).kind not in "fiub":
         raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
-    if where is not True and out is None:
-        raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
-    compute = partial(_of_elements, m, ufunc, kernel, kind)
+    return may_give_integers
+
+
+def _of_chosen(m: Machine, compute: Callable[..., Scalar], kind: type, operands: Arguments, where: Value) -> Value:
+    """Every element is computed, unless one that a mask or `where` leaves out could then raise."""
+
+    def if_chosen(is_chosen: Scalar, *row: Scalar) -> Value:
+        return m.fork(nonzero(m, is_chosen), lambda: compute(*row), lambda: kind(0))
+
     mask = next((x.mask for x in operands if isinstance(x, Array) and x.mask is not None), None)
     chosen = where if mask is None else Array(mask.cells, mask.index, mask.kind, mask)
     if chosen is not True and numpy_traps():
-        # The elements that are left out raise nothing.
-
-        def if_chosen(is_chosen: Scalar, *row: Scalar) -> Value:
-            return m.fork(nonzero(m, is_chosen), lambda: compute(*row), lambda: kind(0))
-
-        value = mapped(m, if_chosen, kind, chosen, *operands)
-    else:
-        value = mapped(m, compute, kind, *operands)
-    if is_guess and isinstance(value, Number):
-        value = value.typed(kind, np.int64)
-    if where is not True and not is_truth_type(as_array(m, where).kind):
-        raise NotLifted(f"it calls {name_of(ufunc)} with a `where` of numbers")
-    if out is None or out is ...:
-        return value if out is None else as_array(m, value, masked=True)
-    if not is_array(out):
-        m.throw(TypeError("return arrays must be of ArrayType"))
-    check_cast(m, kind, out.kind if isinstance(out, Array) else out.dtype.type)
-    set_part(m, out, ..., value, where is True or as_array(m, where))
-    return out
+        return mapped(m, if_chosen, kind, chosen, *operands)
+    return mapped(m, compute, kind, *operands)
 
 
 def _sample(operand: Numeric) -> Value:
-    """What decides the type of the result. A fixed number's value may, and may not fit that type."""
+    """A real operand of the same type. A fixed number stands for itself, as NumPy checks that its value fits."""
     if isinstance(operand, Array):
-        return np.ones(operand.shape and 1, operand.kind)
+        return np.ones(1 if operand.shape else (), operand.kind)
     return sample_type(operand)(1) if isinstance(operand, Number) else operand
 
 
@@ -154,7 +168,8 @@ def _of_elements(m: Machine, ufunc: Value, kernel: Kernel, kind: type, *operands
 
 def _raise_as_asked(m: Machine, name: str, operands: tuple[Value, ...], value: Scalar) -> None:
     """What `np.errstate`, `np.seterr` and the filters of warnings ask for."""
-    if not (traps := numpy_traps()):
+    traps = numpy_traps()
+    if not traps:
         return
     if name == "logaddexp":
         refuse_traps(name)
@@ -163,11 +178,17 @@ def _raise_as_asked(m: Machine, name: str, operands: tuple[Value, ...], value: S
         return m.both(m.is_nan(value), *[m.test("eq", x, x) for x in operands])
 
     def is_infinite(at_pole: bool) -> Truth:
-        if name in ("power", "float_power", "divide", "true_divide", "floor_divide"):
-            is_pole = m.test("eq", operands[name.endswith("divide")], 0)
+        if name in ("power", "float_power"):
+            is_pole = m.test("eq", operands[0], 0)
+        elif name in ("divide", "floor_divide"):
+            is_pole = m.test("eq", operands[1], 0)
         else:
             is_pole = name in _WITH_POLES
         return m.both(is_pole if at_pole else m.negated(is_pole), m.is_infinite(value), *map(m.finite, operands))
+
+    def is_tiny() -> Truth:
+        tiny = float(np.finfo(np.float64 if m.precision == "f64" else np.float32).tiny)
+        return m.both(m.op("lt", m.op("abs", value), tiny), *[nonzero(m, x) for x in operands])
 
     for mode, words, condition in (
         ("invalid", "invalid value", is_invalid),
@@ -178,6 +199,4 @@ def _raise_as_asked(m: Machine, name: str, operands: tuple[Value, ...], value: S
             m.throw_if(condition, traps[mode](f"{words} encountered in {name}"), value)
     if "under" in traps and name not in ("add", "subtract", "negative", "absolute", "sqrt", "log"):
         # Only a result that is tiny and also inexact counts, and A-IR cannot tell the second.
-        tiny = float(np.finfo(np.float64 if m.precision == "f64" else np.float32).tiny)
-        is_tiny = lambda: m.both(m.op("lt", m.op("abs", value), tiny), *[nonzero(m, x) for x in operands])  # noqa: E731
         m.refuse_if(is_tiny, "it asks NumPy to raise on underflow", value)

@@ -146,7 +146,7 @@ def _sorted(m: Machine, iterable: object, *, key: object = None, reverse: bool =
             swap = truth(m, binary(m, "gt" if reverse else "lt", high[0], low[0]))
             if swap is False and m.heap.is_fixed([pair[0] for pair in row[:at]]):
                 break
-            row[at - 1 : at + 1] = m.fork(swap, lambda pair=(high, low): pair, lambda pair=(low, high): pair)  # type: ignore[misc]
+            row[at - 1 : at + 1] = m.fork(swap, partial(tuple, (high, low)), partial(tuple, (low, high)))
     return [item for _, item in row]
 
 

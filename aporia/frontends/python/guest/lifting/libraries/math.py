@@ -69,7 +69,8 @@ def _log(m: Machine, x: Scalar, base: Scalar | None = None) -> Scalar:
     value = _of_one("log", m, x)
     if base is None:
         return value
-    quotient = m.op("div", value, divisor := _of_one("log", m, base))
+    divisor = _of_one("log", m, base)
+    quotient = m.op("div", value, divisor)
     m.throw_if(lambda: m.test("eq", divisor, 0), failure_of(math.log, 2.0, 1.0), quotient)
     return quotient
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
 from ..arithmetic import COMPARISONS
-from ..arrays import bisected
+from ..indexing import bisected
 from ..instructions import NotLifted
 from ..iterators import items
 from ..kinds import is_array, is_number, name_of

@@ -3,11 +3,12 @@
 from ...registry import Library
 from .elementwise import ELEMENTWISE
 from .functions import FUNCTIONS
+from .methods import METHODS
 from .reductions import REDUCTIONS
 from .twins import TWINS
 
 LIBRARY = Library(
-    {"numpy": {**ELEMENTWISE, **FUNCTIONS, **REDUCTIONS, **TWINS}},
+    {"numpy": {**ELEMENTWISE, **FUNCTIONS, **METHODS, **REDUCTIONS, **TWINS}},
     pure=r"numpy\..*",
     impure=r"save|load|file|dump|memmap|genfromtxt|\.set(?!diff|xor)|delitem|ndarray(\.(fill|put|sort|resize|partition)|$)",
 )

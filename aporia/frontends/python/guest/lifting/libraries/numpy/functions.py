@@ -1,6 +1,5 @@
-"""NumPy's functions that make, move and choose elements, and the methods of its arrays."""
+"""NumPy's functions that make, move and choose elements."""
 
-import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,25 +10,21 @@ import numpy as np
 from ...arithmetic import nonzero
 from ...arrays import (
     as_array,
-    as_real,
-    bisected,
     cast,
     check_cast,
     check_dtype_is_known,
     mapped,
     may_be_whole,
     picked,
-    rearranged,
     sample_type,
-    set_part,
     spread,
     unpacked,
     unread_array,
-    view,
 )
+from ...indexing import as_real, bisected, rearranged, set_part, view
 from ...instructions import NotLifted
 from ...iterators import items
-from ...kinds import is_array, is_number, is_truth_type, is_whole_type
+from ...kinds import is_array, is_number, is_whole_type
 from ...machine import Machine
 from ...objects import asked
 from ...registry import Meaning, Run, Table, always
@@ -64,7 +59,7 @@ def _converted(name: str, m: Machine, a: object, dtype: object = None, *argument
     return converted
 
 
-def _make_array(m: Machine, object: object, dtype: object = None, **options: object) -> Array:
+def make_array(m: Machine, object: object, dtype: object = None, **options: object) -> Array:
     return _converted("array", m, object, dtype, **options)
 
 
@@ -141,12 +136,12 @@ def _empty_like(m: Machine, prototype: object, dtype: object = None, *, shape: o
     return new_array(made.cells, made.shape, made.kind, array.mask, array.index) if isinstance(made, Array) else made
 
 
-def _where(m: Machine, condition: object, *choices: object) -> Array | tuple[Array]:
+def choose_where(m: Machine, condition: object, *choices: object) -> Array | tuple[Array]:
     if not choices:
         mask = as_array(m, condition, np.bool_)
         if len(mask.shape) != 1:
             raise NotLifted("it asks where a condition holds in an array of several axes")
-        return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, _make_array(m, mask)),)
+        return (new_array(list(np.arange(mask.index.size)), mask.shape, np.intp, make_array(m, mask)),)
     kind = _common_kind(m, *choices)
     m.has_guessed_dtype |= may_be_whole(choices) and not is_whole_type(kind)
     value = mapped(m, lambda truth, a, b: picked(m, nonzero(m, truth), a, b, kind), kind, condition, *choices)
@@ -160,7 +155,7 @@ def _select(m: Machine, condlist: Sequence[Value], choicelist: Sequence[Value], 
     if any(as_array(m, each, masked=True).kind is not np.bool_ for each in condlist):
         m.throw(TypeError("invalid entry in condlist: should be boolean ndarray"))
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        default = _where(m, condition, choice, default)
+        default = choose_where(m, condition, choice, default)
     return default
 
 
@@ -185,15 +180,17 @@ def _clip(
 
 
 def _round_array(m: Machine, a: object, decimals: int = 0) -> Value:
-    if is_whole_type(kind := as_array(m, a, masked=True).kind):
+    kind = as_array(m, a, masked=True).kind
+    if is_whole_type(kind):
         sample: Value = np.ones(1, kind)
         if decimals < 0 or m.really(np.round, sample, decimals).dtype.type is not kind:
             raise NotLifted("it rounds NumPy's integers or truth values")
-        return a if is_number(a) or np.round(sample, decimals) is sample else _make_array(m, a)
+        return a if is_number(a) or np.round(sample, decimals) is sample else make_array(m, a)
     if not decimals:
         return numpy(m, "rint", a)
-    first, second = ("multiply", "true_divide")[:: 1 if decimals > 0 else -1]
-    return numpy(m, second, numpy(m, "rint", numpy(m, first, a, 10.0 ** abs(decimals))), 10.0 ** abs(decimals))
+    scale = 10.0 ** abs(decimals)
+    there, back = ("multiply", "true_divide") if decimals > 0 else ("true_divide", "multiply")
+    return numpy(m, back, numpy(m, "rint", numpy(m, there, a, scale)), scale)
 
 
 def _nan_to_num(
@@ -201,8 +198,9 @@ def _nan_to_num(
 ) -> Value:
     if not copy:
         raise NotLifted("it calls numpy.nan_to_num in place")
-    if is_whole_type(kind := as_array(m, x, masked=True).kind):
-        return x if is_number(x) else _make_array(m, x)
+    kind = as_array(m, x, masked=True).kind
+    if is_whole_type(kind):
+        return x if is_number(x) else make_array(m, x)
     largest = float(np.finfo(kind).max)
 
     def replaced(value: Scalar) -> Scalar:
@@ -283,7 +281,8 @@ def _linspace(m: Machine, start: Value, stop: Value, num: Value = 50, endpoint: 
     if _common_kind(m, start, stop, 1.0) is not np.float64:
         raise NotLifted("it calls numpy.linspace on narrow numbers")
     width = numpy(m, "subtract", cast(m, stop, np.float64), cast(m, start, np.float64))
-    step = numpy(m, "true_divide", width, m.really(operator.index, num) - bool(endpoint))
+    count = m.really(operator.index, num)
+    step = numpy(m, "true_divide", width, count - 1 if endpoint else count)
     m.refuse_if(lambda: m.both(m.test("eq", step, 0), nonzero(m, width)), "the step of a linspace underflows")
     values = numpy(m, "add", numpy(m, "multiply", np.arange(float(num)), step), start)
     if endpoint:
@@ -314,75 +313,8 @@ def _scalar_of(kind: type, m: Machine, x: object) -> Numeric:
     return unpacked(as_array(m, x, kind, masked=True))
 
 
-def _vectorized(m: Machine, function: Value, *arguments: Value) -> Array:
-    """Unless `otypes` says otherwise, the type of the first result is the type of all."""
-    arrays = [as_array(m, each) for each in arguments]
-    kinds = [np.dtype(code).type for code in function.otypes or ()]
-    is_plain = all(array.index.size and np.dtype(array.kind).itemsize == 8 for array in arrays)
-    if len(kinds) > 1 or function.signature or function.excluded or not (arrays and is_plain):
-        raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
-
-    def of_elements(*row: Value) -> Value:
-        value = m.call(function.pyfunc, *[_item(m, x) for x in row])
-        if not is_number(value):
-            value = as_array(m, value)
-            if value.shape:
-                raise NotLifted("it calls numpy.vectorize for several results")
-            value = value.elements()[0]
-        if not kinds:
-            kinds.append(as_array(m, value).kind)
-            if may_be_whole(value) and not is_whole_type(kinds[0]):
-                if any(array.index.size > 1 for array in arrays):
-                    raise NotLifted("numpy.vectorize takes its dtype from a first result that may be an integer")
-                m.has_guessed_dtype = True
-        return cast(m, value, kinds[0])
-
-    values = as_array(m, mapped(m, of_elements, np.float64, *arrays))
-    if not values.shape:
-        return values
-    return Array(values.cells, values.index, kinds[0])
-
-
-def _plain(m: Machine, x: Value, kind: type) -> Value:
-    if not isinstance(x, Number):
-        return x.item()
-    return x.typed(bool if is_truth_type(kind) else int if is_whole_type(kind) else float)
-
-
-def _tolist(m: Machine, owner: object) -> Value:
-    array = as_array(m, owner)
-    if not array.shape:
-        return _plain(m, array.elements()[0], array.kind)
-    return [_tolist(m, row) for row in items(m, array)]
-
-
-def _item(m: Machine, owner: object, *position: int) -> Value:
-    array = as_array(m, owner)
-    return _plain(m, array.cells[m.really(array.index.item, *position)], array.kind)
-
-
-def _astype(
-    m: Machine, owner: object, dtype: object, order: str = "K", casting: str = "unsafe", *, copy: bool = True
-) -> Value:
-    m.really(np.ones(1, as_array(m, owner, masked=True).kind).astype, dtype, casting=casting)
-    converted = _make_array(m, owner, dtype, order=order) if copy else m.call(np.asarray, owner, dtype, order)
-    return converted if isinstance(owner, Array) else unpacked(converted)
-
-
 def _about_types(function: Callable[..., Value], m: Machine, value: object, *arguments: object) -> Value:
     return asked(m, function, value, *[asked(m, lambda sample: sample, each) for each in arguments])
-
-
-def _errstate(m: Machine, manager: np.errstate, body: Callable[[], None]) -> None:
-    if not m.heap.is_fixed(manager):
-        raise NotLifted("it has NumPy call a function on floating-point errors")
-    with contextlib.ExitStack() as stack:
-        m.really(stack.enter_context, manager)
-        body()
-
-
-def _like_function(name: str, m: Machine, *arguments: object, **keywords: object) -> Value:
-    return m.call(getattr(np, name), *arguments, **keywords)
 
 
 def _sharing(run: Run, example: str = "") -> Meaning:
@@ -397,12 +329,6 @@ _VIEWS = (
 )
 _SCALARS = ("float64", "float32", "float16", "int64", "int32", "bool_")
 _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
-# An array's method of this name is NumPy's function, with the array first.
-_LIKE_FUNCTIONS = (
-    *("all", "any", "argmax", "argmin", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "max"),
-    *("mean", "min", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum"),
-    *("swapaxes", "take", "trace", "var"),
-)
 
 FUNCTIONS: Table = {
     **{name: _sharing(partial(view, getattr(np, name))) for name in _VIEWS},
@@ -416,15 +342,14 @@ FUNCTIONS: Table = {
         m, [arr, values], lambda both: np.append(both[0], both[1], axis)
     ),
     "around": _round_array,
-    "array": _sharing(_make_array),
+    "array": _sharing(make_array),
     "broadcast": Meaning(_broadcast, "return np.broadcast(a, v).shape"),
     "broadcast_arrays": _sharing(partial(_each_viewed, "broadcast_arrays")),
     "clip": _clip,
-    "copy": lambda m, a, order="K", subok=False: _make_array(m, a, order=order),
+    "copy": lambda m, a, order="K", subok=False: make_array(m, a, order=order),
     "copyto": _copyto,
     "empty": always(_empty, "out = np.empty(2)\nout[:] = x\nreturn out"),
     "empty_like": always(_empty_like, "out = np.empty_like(v)\nout[:] = x\nreturn out"),
-    "errstate.__enter__": always(_errstate, "with np.errstate(all='raise'): return np.log(x)"),
     "fix": lambda m, x: numpy(m, "trunc", x),
     "full": _full,
     "full_like": _full_like,
@@ -433,24 +358,13 @@ FUNCTIONS: Table = {
     "linspace": Meaning(_linspace, "x, y, 4"),
     "meshgrid": partial(_each_viewed, "meshgrid"),
     "nan_to_num": _nan_to_num,
-    "nonzero": Meaning(_where, "return v[np.nonzero(v)].sum()"),
+    "nonzero": Meaning(choose_where, "return v[np.nonzero(v)].sum()"),
     "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
     "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
     "round": _round_array,
     "searchsorted": _searchsorted,
     "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),
     "vectorize": Meaning(_vectorize, "return np.vectorize(lambda z: z * y)(v)"),
-    "vectorize.__call__": always(_vectorized, "return np.vectorize(lambda z: z * y)(v)"),
-    "where": _where,
+    "where": choose_where,
     "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
-    **{f"ndarray.{name}": partial(_like_function, name) for name in _LIKE_FUNCTIONS},
-    **{f"ndarray.{name}": partial(view, getattr(np.ndarray, name)) for name in ("reshape", "transpose", "flatten")},
-    **dict.fromkeys(("ndarray.conj", "ndarray.conjugate"), lambda m, a: a),
-    "ndarray.astype": Meaning(_astype, "v, int"),
-    "ndarray.copy": lambda m, a, order="C": _make_array(m, a, order=order) if isinstance(a, Array) else a,
-    "ndarray.fill": lambda m, a, value: set_part(m, a, ..., value),
-    "ndarray.item": _item,
-    "ndarray.nonzero": Meaning(_where, "return v[v.nonzero()].sum()"),
-    "ndarray.sort": lambda m, a, axis=-1: set_part(m, a, ..., m.call(np.sort, a, axis)),
-    "ndarray.tolist": _tolist,
 }

@@ -8,7 +8,8 @@ from functools import partial, reduce
 import numpy as np
 
 from ...arithmetic import nonzero, width_of
-from ...arrays import as_array, cast, mapped, picked, rearranged, spread, unpacked
+from ...arrays import as_array, cast, mapped, picked, spread, unpacked
+from ...indexing import rearranged
 from ...instructions import NotLifted
 from ...kinds import is_whole_type, name_of
 from ...machine import Machine
@@ -90,7 +91,8 @@ def _filled(m: Machine, array: Array, name: str) -> Array:
     """With what changes nothing in place of the elements that the mask leaves out."""
     assert array.mask is not None
     chosen = spread(m, array.mask, array.shape)
-    if (neutral := getattr(np, name).identity) is None:
+    neutral = getattr(np, name).identity
+    if neutral is None:
         m.throw_if(lambda: m.negated(m.either(*chosen)), ValueError("zero-size array to reduction operation"))
         if is_whole_type(array.kind):
             raise NotLifted("it takes an extreme of integers that a mask has chosen")

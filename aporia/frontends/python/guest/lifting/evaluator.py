@@ -1,0 +1,104 @@
+"""The machine, complete: it sends each node to its meaning, and turns a returned value into results."""
+
+import ast
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from . import calls
+from .arrays import as_array
+from .expressions import EXPRESSIONS
+from .instructions import NotLifted
+from .kinds import is_array, is_number
+from .machine import Machine
+from .statements import STATEMENTS
+from .values import STALE, Array, Choice, Filtered, OnRealAxis, Scalar, Symbolic, Value, from_ndarray
+
+
+class Evaluator(Machine):
+    def evaluate(self, node: ast.expr) -> Value:
+        value = self._run(EXPRESSIONS, node)
+        if value is STALE:
+            with self.at(node):
+                self.heap.check(value)
+        if isinstance(value, float | int):
+            self.written[id(value)] = value, self.frame, node
+        return self.heap.own(value)
+
+    def execute(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            self._run(STATEMENTS, statement)
+
+    def call(self, function: Value, /, *arguments: object, **keywords: object) -> Value:
+        if isinstance(function, Choice):
+            return self.each(lambda option: self.call(option, *arguments, **keywords), function)
+        return calls.call(self, function, arguments, keywords)
+
+    def results(self, value: Value, name: str = "result") -> Iterator[tuple[str, Scalar]]:
+        """Each number in a returned value, named by its path."""
+        value = self.heap.own(value)
+        self.heap.check(value)
+        if isinstance(value, Choice):
+            value = self._one_shape(value)
+        if isinstance(value, Filtered) or (isinstance(value, Array) and value.mask is not None):
+            raise NotLifted("the length of its result depends on the inputs")
+        if is_number(value):
+            yield name, value
+        elif isinstance(value, complex | OnRealAxis):
+            raise NotLifted("its result is complex")
+        elif is_array(value):
+            array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
+            for position, element in zip(array.positions(), array.elements(), strict=True):
+                yield _indexed(name, position) if position else name, element
+        elif isinstance(value, tuple | list):
+            for at, item in enumerate(value):
+                yield from self.results(item, _indexed(name, str(at)))
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.results(item, f"{name}[{key!r}]")
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic):
+            for field in dataclasses.fields(value):
+                yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
+
+    def _one_shape(self, choice: Choice) -> Value:
+        """The option that is judged. A run that returns another ends there."""
+        numeric = [option for _, option in choice.options if _holds_numbers(option)]
+        if not numeric:
+            return None
+        for flag, option in choice.options:
+            is_taken = partial(self.both, flag)
+            if not _holds_numbers(option):
+                self.stop_if(is_taken, "NoResult", "it returns no number")
+            elif option is not numeric[0]:
+                self.refuse_if(is_taken, "the shape of its result depends on the inputs")
+        return numeric[0]
+
+    def _run(self, meanings: dict[type, Value], node: ast.AST) -> Value:
+        frame = self.frames[-1]
+        outer, frame.node = frame.node, node
+        try:
+            self.spend(1)
+            if type(node) not in meanings:
+                raise NotLifted(f"it has a kind of statement or expression that is not lifted ({type(node).__name__})")
+            return meanings[type(node)](self, node)
+        except NotLifted as refusal:
+            if not refusal.place and frame.called and frame.called not in refusal.reason:
+                refusal.reason = f"it calls {frame.called}, where {refusal.reason}"
+                refusal.args = (refusal.reason,)
+            origin = self.origin()
+            if origin and not refusal.place:
+                refusal.place = origin.place
+            raise
+        finally:
+            frame.node = outer
+
+
+def _holds_numbers(value: object) -> bool:
+    return (
+        is_number(value) or is_array(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
+    )
+
+
+def _indexed(name: str, position: str) -> str:
+    is_numbered = name.endswith("]") and name[-2].isdigit()
+    return f"{name[:-1]}, {position}]" if is_numbered else f"{name}[{position}]"

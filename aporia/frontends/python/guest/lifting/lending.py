@@ -1,0 +1,84 @@
+"""Lends fixed values to real code, which needs real arrays, and takes back what it changes and returns."""
+
+from collections.abc import Callable, Container, Iterator
+
+from .instructions import NotLifted
+from .kinds import is_array
+from .paths import Paths
+from .values import MOST_ELEMENTS, Arguments, Array, Keywords, RealArray, Value, from_ndarray, laid_out, np, view_like
+
+
+class Loan:
+    """For one call."""
+
+    def __init__(self, paths: Paths, function: object, unread: dict[int, Value], begun: Container[int]) -> None:
+        """`unread` and `begun` are the real iterators that nobody has used yet, and that the lifter has."""
+        self._paths = paths
+        self._unread = unread
+        self._begun = begun
+        self._copies: dict[int, tuple[Array, RealArray, bytes]] = {}  # each with its real copy, and that copy's bytes
+        self._real_arrays = [getattr(function, "__self__", None)]  # a view of one must stay real
+        self._locked: list[RealArray] = []  # which a call on some paths only must not write to
+
+    def call(self, function: Callable[..., Value], arguments: Arguments, keywords: Keywords) -> Value:
+        try:
+            return function(*self._lent(arguments), **self._lent(keywords))
+        except ValueError as error:
+            if self._locked and "read-only" in str(error):
+                raise NotLifted("it has NumPy write to an array that outlives the call") from None
+            raise
+        finally:
+            # A view can be unlocked only after its base.
+            for array in sorted(self._locked, key=lambda array: array.base is not None):
+                array.flags.writeable = True
+
+    def take_back(self, returned: Value) -> Value:
+        for array, copy, before in self._copies.values():
+            if copy.tobytes() != before:
+                self._paths.change(array.cells)
+                for at, element in zip(array.index.ravel().tolist(), copy.ravel(), strict=True):
+                    array.cells[at] = element
+        return self._owned(returned)
+
+    def _lent(self, value: Value) -> Value:
+        if isinstance(value, Array):
+            if id(value) not in self._copies:
+                copy = laid_out(np.array(value.elements(), value.kind).reshape(value.shape), value.index)
+                copy.flags.writeable = value.index.flags.writeable
+                self._copies[id(value)] = value, copy, copy.tobytes()
+            return self._copies[id(value)][1]
+        if is_array(value):
+            self._real_arrays.append(value)
+            if self._paths.is_conditional and value.flags.writeable:
+                value.flags.writeable = False
+                self._locked.append(value)
+            return value
+        if isinstance(value, Iterator):
+            is_unread = self._unread.pop(id(value), None) is not None
+            if id(value) in self._begun or (self._paths.is_conditional and not is_unread):
+                raise NotLifted("it shares an iterator with code that is not followed")
+        return _mapped(value, self._lent)
+
+    def _owned(self, value: Value) -> Value:
+        if isinstance(value, Iterator):
+            self._unread[id(value)] = value
+        if isinstance(value, Array) or not is_array(value):
+            return _mapped(value, self._owned)
+        for array, copy, _ in self._copies.values():
+            if copy is value:
+                return array
+            if np.may_share_memory(value, copy):
+                return view_like(value, copy, array.cells, laid_out(array.index, copy).ravel("K"))
+        is_view = any(is_array(other) and np.may_share_memory(value, other) for other in self._real_arrays)
+        return value if is_view or value.size > MOST_ELEMENTS else from_ndarray(value)
+
+
+def _mapped(value: Value, convert: Callable[[Value], Value]) -> Value:
+    """The container with its items converted; the same one if none changes."""
+    if type(value) not in (tuple, list, dict):
+        return value
+    old = list(value.values() if isinstance(value, dict) else value)
+    new = [item if type(item) is float else convert(item) for item in old]
+    if all(a is b for a, b in zip(old, new, strict=True)):
+        return value
+    return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)
