@@ -1,8 +1,13 @@
 """Seeded models on which the proofs have something to do: most values are finite, and many rules only just hold."""
 
 import random
+import re
+from dataclasses import replace
 
+from aporia.ir.model import Advance, Arm, Branch, Constant, Copy, Loop
 from aporia.ir.operators import OPERATORS
+from aporia.ir.targets import retarget
+from aporia.source.spans import NOWHERE
 from tests.execute.helpers import PRECISIONS, compiled
 from tests.execute.wild_models import NUMERIC, tangled_model, wild_source
 
@@ -85,7 +90,23 @@ def iteration(seed):
     lines += [f"input {name} in {rng.choice(('[0.5, 4]', '[0.1, 2]', '[0, 1]', '[-2, 3]'))}" for name in "xy"]
     lines += (_fixed_point, _sum, _fixed_point, _bisection, _fixed_point, _running_mean, _cancelling)[seed % 7](rng)
     text = "\n".join(lines).replace("A", "y").replace("H", rng.choice(("0.02", "0.3", "0.6", "0.9", "1", "1.5")))
-    return compiled(f"model m {{\n{text}\n}}")
+    model = compiled(f"model m {{\n{text}\n}}")
+    model = with_break(model) if rng.random() < 0.4 else model
+    return retarget(model, "fma") if model.precision == "f64" and rng.random() < 0.3 else model
+
+
+def with_break(model):
+    """Its `until` as Python's `break` is lifted: a branch that clears the flag of a `while`."""
+    true, flag, false, target = range(model.register_count, model.register_count + 4)
+    body = []
+    for each in model.body:
+        if isinstance(each, Loop) and each.until is not None:
+            stop = Arm((Constant(false, False, NOWHERE), Advance(flag, false, NOWHERE)), each.until)
+            branch = Branch(target, each.until, stop, Arm((), each.until), each.span)
+            body += [Constant(true, True, NOWHERE), Copy(flag, true, NOWHERE)]
+            each = replace(each, body=(*each.body, branch), until=None, while_=flag)
+        body.append(each)
+    return replace(model, body=tuple(body), units=(*model.units, "", "", "", ""))
 
 
 def _fixed_point(rng):
@@ -101,7 +122,7 @@ def _fixed_point(rng):
         *("let old = s", "let before = t", f"advance s = {update}", f"advance t = {rng.choice(_SECOND_STATES)}"),
         f"require s {rng.choice(('<=', '>='))} {rng.choice(('A', '0', '1', '1.01 * A', '2'))}",
         "}",
-        f"let miss = {residual}",
+        "let miss = " + re.sub(r"\bs\b", "(s + 4096 - 4096)" if tolerance in ("1e-12", "1e-15") else "s", residual),
         *_limits(rng, "abs(miss)"),
         *(f"require s - A {order} {rng.choice(('0', '1e-3', '-1e-3'))}" for order in ("<=", ">=")),
     ]

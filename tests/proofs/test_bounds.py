@@ -37,6 +37,21 @@ def test_a_bound_is_over_the_errors_that_fractions_show_and_near_the_largest():
     assert result.range == pytest.approx((-0.6, 0.2), abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "body, lo, hi",
+    [
+        ("input b in [2, 1e9] log\nlet y = (-b + sqrt(b^2 - 4)) / 2", -1, 0),
+        ("input x in [1, 1e9]\nlet y = x * (ln(x + 1) - ln(x))", math.log(2), 1),
+    ],
+    ids=["conjugate", "Taylor model"],
+)
+def test_a_value_that_cancels_has_a_range_that_is_of_use(body, lo, hi):
+    model = loaded(body).model
+    hint = with_errors(model, find_bounds(model, keep_going), keep_going).ranges["y"]
+    for least, most in (only_result(body).range, (hint.lo, hint.hi)):
+        assert lo - 0.02 < least <= lo + 1e-6 and hi - 1e-6 <= most < hi + 0.02
+
+
 def test_the_operation_whose_rounding_is_magnified_comes_first():
     result = only_result("input x in [1, 2]\nlet y = (x + 1e9) - 1e9 + x / 3")
     assert (result.operations[0].text, round(result.operations[0].share, 3)) == ("x + 1e9", 1)

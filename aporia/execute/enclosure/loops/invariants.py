@@ -180,13 +180,9 @@ def _linearised(trial: Pass, format: Format) -> Linearised:
 
     def edges(node: Interval) -> graph.Edges:
         if node.name == "select":
-            truth, *arms = node.operands
-            may_jump = (truth.lo != truth.hi) & (truth in varying)
-            pairs = zip(arms, graph.choice_derivatives(truth), strict=True)
-            jumps[node] = may_jump
+            pairs = zip(node.operands[1:], graph.choice_derivatives(node.operands[0]), strict=True)
             return [(arm, derivative[:, None]) for arm, derivative in pairs if arm in varying]
         if node.name in OPERATORS and OPERATORS[node.name].whole:
-            jumps[node] = node.lo != node.hi
             return []
         operands = [reals.of(each) for each in node.operands]
         moving = [(at, each) for at, each in enumerate(node.operands) if each in varying]
@@ -196,7 +192,6 @@ def _linearised(trial: Pass, format: Format) -> Linearised:
     states, lanes = len(columns), len(trial.before[0].nan)
     rows = np.broadcast_to(np.eye(states)[:, None, :, None], (states, 2, states, lanes))
     seeds = [(node, row) for node, row in zip(trial.after, rows, strict=True) if node in varying]
-    jumps: dict[Interval, Bools] = {}
     jacobian, rounding = np.zeros((2, states, states, lanes)), np.zeros((states, lanes))
     adjoints = graph.adjoints(order, seeds, edges)
     for node, adjoint in adjoints.items():
@@ -205,9 +200,17 @@ def _linearised(trial: Pass, format: Format) -> Linearised:
             jacobian[:, :, column] = reals.add(jacobian[:, :, column], adjoint)
         else:
             own = rough_rounding(node.name, reals.size(reals.of(node)), format)
-            own = np.where(node.nan | node.unbounded | jumps.get(node, False), np.inf, own)
+            own = np.where(node.nan | node.unbounded | _may_jump(node, varying), np.inf, own)
             rounding = rounding + times(reals.size(adjoint), own)
     return Linearised(jacobian, 2 * rounding * (SLACK + 2 * F64.unit * len(adjoints)))
+
+
+def _may_jump(node: Interval, varying: set[Interval]) -> Bools:
+    """Where two states of the box may take different arms of it, or round to different whole numbers."""
+    step = node.operands[0] if node.name == "select" else node
+    is_step = node.name == "select" or OPERATORS[node.name].whole
+    may_differ: Bools = step.lo != step.hi
+    return may_differ if is_step and step in varying else np.zeros_like(may_differ)
 
 
 def _increment(before: Interval, after: Interval, format: Format) -> Floats | None:
