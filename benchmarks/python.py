@@ -38,7 +38,7 @@ def command_line() -> None:
         for name in [*best] * ROUNDS:
             before = sum(os.times()[2:4])
             done = subprocess.run(
-                [aporia, "run", name, "--interpreter", sys.executable], cwd=folder, capture_output=True
+                [aporia, "run", name, "--no-cache", "--interpreter", sys.executable], cwd=folder, capture_output=True
             )
             assert b"error[inaccurate]" in done.stdout, done.stderr
             best[name] = min(best[name], sum(os.times()[2:4]) - before)

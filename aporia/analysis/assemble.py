@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from aporia.analysis.cells import doubted_cells, labelled_cells
+from aporia.analysis.fingerprints import with_fingerprints
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import (
     Band,
@@ -64,6 +65,7 @@ def assemble(
     explanation = explain(campaign, tiles, loaded, minimise=minimise, execute=complete, checkpoint=checkpoint)
 
     findings = _confirmed(explanation, observer, confirmer)
+    findings = with_fingerprints(model.name, confirmer.files.sources if confirmer else loaded.sources, findings)
     shown = [index for index, finding in findings.items() if not _is_accepted(finding, loaded)]
     places = {index: shown.index(index) if index in shown else None for index in findings}
     finding_of = {cause: places[index] for cause, index in explanation.finding_of.items() if index in findings}
@@ -160,7 +162,8 @@ def _confirmed(explanation: Explanation, observer: Observer, confirmer: "Confirm
 
 
 def _is_accepted(finding: Finding, loaded: LoadedModel) -> bool:
-    return is_allowed(finding.code, (finding.span, finding.origin, *finding.calls), loaded.allowed)
+    places = (finding.span, finding.origin, *finding.calls)
+    return finding.fingerprint in loaded.baseline or is_allowed(finding.code, places, loaded.allowed)
 
 
 def _volume(cells: tuple[LabelledCell, ...], shares: tuple[float, ...]) -> Volume:

@@ -16,7 +16,7 @@ from aporia.source.spans import Span
 SCHEMA = "aporia.report/1"
 
 Label = Literal["TRUSTED", "SUSPICIOUS", "UNKNOWN", "EXCLUDED"]
-SparedReason = Literal["negligible", "ill-conditioned", "residual"]
+SparedReason = Literal["negligible", "ill-conditioned", "residual", "far-fetched"]
 RuleStatus = Literal["proved", "held", "fails", "untested"]
 
 # Shown wherever "proved" is.
@@ -168,6 +168,15 @@ class Precondition:
 
 
 @dataclass(frozen=True)
+class Guessed:
+    """How a scan came by the ranges of a function that has no contract."""
+
+    reasons: dict[str, str]  # by input, such as "example; a latitude"
+    probes: int  # how many single points were tried besides the campaign
+    probed: Box  # how far those reached
+
+
+@dataclass(frozen=True)
 class Report:
     model: str
     title: str
@@ -184,13 +193,14 @@ class Report:
     cells: tuple[LabelledCell, ...]
     bands: tuple[Band, ...]
     findings: tuple[Finding, ...]  # loudest first
-    accepted: tuple[Finding, ...]  # those that an `aporia: allow` comment accepts; their cells stay SUSPICIOUS
+    accepted: tuple[Finding, ...]  # by an `aporia: allow` comment or a baseline; their cells stay SUSPICIOUS
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
     spared: tuple[Spared, ...] = ()
     unproved: tuple[Unproved, ...] = ()  # what stopped each proof, if there is no finding
     python: FunctionSummary | None = None
     preconditions: tuple[Precondition, ...] = ()
+    guessed: Guessed | None = None
     caveats: tuple[str, ...] = ()  # what was not judged of a real function, and why
     mistakes: tuple[Diagnostic, ...] = ()  # in the units of a function's text. They fail a run as findings do
     # The texts are for rendering, and are not part of the JSON.

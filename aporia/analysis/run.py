@@ -110,11 +110,12 @@ def _analyse(
     model = retarget(written, settings.target)
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
     twin, suspects = (loaded.twin, loaded.suspects) if isinstance(loaded, LoadedFunction) else (None, ())
+    points = (*suspects, *loaded.preferred)
     campaign = _prepare(model, settings, join, twin, timed_checkpoint)
     try:
         with outside_code:
             is_searching = True
-            stop = _search(campaign, suspects, timed_checkpoint, on_progress, lambda: concluded("running").report)
+            stop = _search(campaign, points, timed_checkpoint, on_progress, lambda: concluded("running").report)
             is_searching = False
             return concluded(stop, checkpoint=checkpoint)
     except Cancelled:

@@ -6,14 +6,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import typer
+
+from aporia.analysis.baseline import accepting
 from aporia.analysis.config import settings_for
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.real.flags import model_ranges
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
 from aporia.cli.files import check_page_name
+from aporia.cli.pull_requests import History
 from aporia.cli.status import ExitStatus, fail
 from aporia.frontends.functions import FunctionOptions
+from aporia.render.diagnostics import printable
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ def plan(
     models: list[LoadedModel | ModelError],
     flags: Mapping[str, Any],
     options: FunctionOptions,
+    history: History,
     archive: Path | None,
     html: Path | None,
 ) -> list[Task | ModelError]:
@@ -39,13 +45,19 @@ def plan(
         if isinstance(loaded, ModelError):
             tasks.append(loaded)
             continue
-        task = Task(loaded, settings_for(project_of(loaded), **flags, ranges=next(ranges)), archive, html)
+        settings = settings_for(project_of(loaded), **flags, ranges=next(ranges))
+        if history.changes and not history.changes.affect(loaded):
+            continue
+        task = Task(accepting(loaded, history.baseline), settings, archive, html)
         if len(models) > 1:
             name = fresh_name(loaded.model.name, names)
             page = html and html.parent / f"{html.stem}-{name}{html.suffix}"
             task = replace(task, archive=archive and archive / name, html=page)
         _check_destinations(task)
         tasks.append(task)
+    if history.changes:
+        note = f"{len(tasks)} of {len(models)} can be affected by the changes since {history.changes.revision}"
+        typer.echo(printable(note), err=True)
     return tasks
 
 

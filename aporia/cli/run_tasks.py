@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
+from aporia.analysis.cache import ResultCache
 from aporia.analysis.load import ModelError
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
@@ -15,6 +16,7 @@ from aporia.analysis.run import OnProgress, analyse
 from aporia.cli.files import withdraw_pages, write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
+from aporia.cli.pull_requests import History
 from aporia.cli.run_plan import Task
 from aporia.cli.status import VERDICTS, ExitStatus, complain, own_fault, worst
 from aporia.errors import SettingsError
@@ -52,10 +54,13 @@ def run_tasks(
     workers: Workers,
     printer: Printer,
     checkpoint: Checkpoint,
+    history: History,
     html: Path | None = None,
 ) -> ExitStatus:
     bar = Bar()
-    results = _results([task for task in tasks if isinstance(task, Task)], outside, workers, bar, checkpoint)
+    usable = [task for task in tasks if isinstance(task, Task)]
+    results = _results(usable, outside, workers, history.cache, bar, checkpoint)
+    reports: list[Report] = []
     verdicts: list[ExitStatus] = []
     mishaps: list[ExitStatus] = []
     causes = {task.path: str(task) for task in tasks if isinstance(task, ModelError)}
@@ -78,6 +83,7 @@ def run_tasks(
             break
         verdicts.append(_print(task, done, printer))
         mishaps += _keep(task, done)
+        reports += [done.report] if done.report and history.new_baseline else []
         if done.report and task.html:
             pages.append(task.html)
         elif not done.report:
@@ -89,16 +95,22 @@ def run_tasks(
         tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])
         printer.paragraph(Text(f"{len(tasks)} models: {tally}", "bold"))
     printer.finish()
-    return worst(verdicts + mishaps)
+    status = history.status_after_recording(reports, worst(verdicts + mishaps))
+    return worst([status, *(each for each in verdicts if each is ExitStatus.INCONCLUSIVE)])
 
 
 def _results(
-    tasks: list[Task], outside: OutsideCode | None, workers: Workers, bar: Bar, checkpoint: Checkpoint
+    tasks: list[Task],
+    outside: OutsideCode | None,
+    workers: Workers,
+    cache: ResultCache | None,
+    bar: Bar,
+    checkpoint: Checkpoint,
 ) -> Iterator[_Done]:
     """Outside code is where the time goes, so workers share its points. Otherwise they share the models."""
     if isinstance(workers, RemoteWorkers) and not outside and len(tasks) > 1:
         bar.update("models", 0, len(tasks))
-        work = partial(_perform_in_worker, Path.cwd())
+        work = partial(_perform_in_worker, Path.cwd(), cache)
         for number, done in enumerate(workers.map(work, tasks, checkpoint, GRACE_SECONDS), 1):
             bar.update("models", number, len(tasks))
             yield done
@@ -108,7 +120,7 @@ def _results(
             checkpoint()
         label = task.loaded.model.name + (f" ({number} of {len(tasks)})" if len(tasks) > 1 else "")
         bar.update(label, 0, task.settings.budget)
-        yield _perform(Path(), task, outside, workers, checkpoint, partial(_show_progress, bar, label))
+        yield _perform(Path(), task, outside, workers, cache, checkpoint, partial(_show_progress, bar, label))
         host, *later = (
             each.loaded.real.host if isinstance(each.loaded, LoadedFunction) else None
             for each in tasks[number - 1 : number + 1]
@@ -121,11 +133,30 @@ def _show_progress(bar: Bar, label: str, spent: int, budget: int, _report: objec
     bar.update(label, spent, budget)
 
 
-def _perform_in_worker(folder: Path, task: Task) -> _Done:
-    return _perform(folder, task, None, None, worker_checkpoint, None)
+def _perform_in_worker(folder: Path, cache: ResultCache | None, task: Task) -> _Done:
+    return _perform(folder, task, None, None, cache, worker_checkpoint, None)
 
 
 def _perform(
+    folder: Path,
+    task: Task,
+    outside: OutsideCode | None,
+    workers: Workers | None,
+    cache: ResultCache | None,
+    checkpoint: Checkpoint,
+    on_progress: OnProgress | None,
+) -> _Done:
+    work = partial(_run, folder, task, outside, workers, checkpoint, on_progress)
+    loaded, settings = task.loaded, task.settings
+    # Outside code and a black box would take as long to ask again, and a clock or a device is not part of the key.
+    if not cache or task.archive or loaded.model.outputs or outside or settings.time or settings.backend == "opencl":
+        return work()
+    question = replace(loaded, baseline=frozenset()), sorted(loaded.baseline), settings
+    real = loaded.real if isinstance(loaded, LoadedFunction) else None
+    return cache.answer(question, real, work, lambda done: bool(done.report and done.report.complete), checkpoint)
+
+
+def _run(
     folder: Path,
     task: Task,
     outside: OutsideCode | None,

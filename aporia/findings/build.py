@@ -78,6 +78,8 @@ class _Explainer:
         self._model, self._sources = observer.model, loaded.sources
         self._points = observer.observations.table.points[: len(observer.observations)]
         self._cells = cells
+        ids = observer.observations.ids
+        self._preferred = [ids[point] for point in loaded.preferred if point in ids]
         self._execute, self._minimise = execute, minimise
         self._checkpoint = checkpoint
         self._diagnoser = Diagnoser(observer, execute, checkpoint)
@@ -115,6 +117,8 @@ class _Explainer:
     def _finding(self, fault: Fault, is_detailed: bool) -> tuple[Finding, Region]:
         self._checkpoint()
         diagnoser = self._diagnoser
+        if preferred := [each for each in self._preferred if fault.members[each]]:
+            fault.witness, fault.diagnosis = Witness(self._observer, preferred[0]), None
         if not fault.diagnosis and diagnoser.can_record(3 * fault.witness.steps):
             fault.diagnosis = diagnoser.diagnose(fault.cause, fault.witness)
         region = self._region(fault, is_detailed and self._execute)
@@ -170,9 +174,13 @@ class _Explainer:
         oracle = self._oracle(fault, _TESTS * count * self._cost_of_point(fault)) if count else None
         region = self._regions.describe(fault, seen, oracle, count)
         if oracle:
-            self._deepen(fault, oracle)
+            if not self._is_preferred(fault.witness):
+                self._deepen(fault, oracle)
             self._charge("testing", fault, oracle)
         return region
+
+    def _is_preferred(self, witness: Witness) -> bool:
+        return witness.observer is self._observer and witness.id in self._preferred
 
     def _deepen(self, fault: Fault, oracle: Oracle) -> None:
         """Digits are lost worst where the value that is blamed comes nearest to zero."""
@@ -201,7 +209,9 @@ class _Explainer:
         seen = {index: region.box[spec.name] for index, spec in enumerate(specs) if spec.name in region.box}
         minimiser, witness = Minimiser(oracle, first.point, seen, batches), first
         # The round witness must show what the worst one does, and its figures must be its own.
-        if not known or first.point not in self._diagnoser.recordings or self._diagnoser.can_record(first.steps):
+        recordings = self._diagnoser.recordings
+        can_diagnose = not known or first.point not in recordings or self._diagnoser.can_record(first.steps)
+        if can_diagnose and not self._is_preferred(first):
             point = minimiser.rounded(self._least_severity(fault))
             witness = first if point == first.point else oracle.witness(point)
             if known and not self._diagnose(fault, witness).agrees_with(known):

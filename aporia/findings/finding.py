@@ -68,5 +68,6 @@ class Finding:
     reproduce: str = ""  # a line of Python that calls the real function where it fails
     condition: str | None = None  # the region in the model's language, if nearly all fresh points in it failed
     failing_pass: int = 0  # of the loop in which it first goes wrong; 0 if it is not in one, or that is not known
+    fingerprint: str = ""  # the same for as long as the fault is, wherever its line moves
     # The opposite of `condition`, as an `assume` would say it. It is not part of the JSON.
     exclusion: str = field(default="", repr=False, compare=False)

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
@@ -22,6 +23,8 @@ NOT_LIFTED, COMPLEX, NO_RESULT = "NotLifted", "ComplexResult", "NoResult"
 Argument = Mapping[str, Any]
 # A file as the language's own tools name it, then a line, a column, an end line and an end column.
 Place = Sequence[Any]
+# Each request to a function's host, as plain data, with a digest of its answer; None if there was no answer.
+Transcript = list[tuple[Mapping[str, Any], str | None]]
 
 
 class Refused(ProgramFailed):
@@ -214,6 +217,14 @@ class RealFunction(ABC):
     def texts(self, files: Sequence[str], checkpoint: Checkpoint) -> dict[str, str]:
         """Of files that an outcome's frames name. Each is empty if it cannot be had."""
         return dict.fromkeys(files, "")
+
+    def transcribed(self) -> AbstractContextManager[Transcript | None]:
+        """Gathers all that is asked of it meanwhile, for the cache. None if its results cannot be kept."""
+        return nullcontext()
+
+    def answers_alike(self, transcript: Transcript, checkpoint: Checkpoint) -> bool:
+        """Whether it answers each request as it did then."""
+        return False
 
     def results_for(self, returned: Sequence[str], outputs: Sequence[str]) -> list[str]:
         """Which of the numbers that it returns each output is. Raises `Obstacle`."""

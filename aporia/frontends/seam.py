@@ -106,6 +106,9 @@ class LoadedModel:
     doubts: tuple[Doubt, ...] = ()  # what the model may not be trusted for
     mistakes: tuple[Diagnostic, ...] = ()  # errors in the text that do not keep it from running, as in Python's units
     imported: tuple[str, ...] = ()  # the absolute paths of all the user's files behind a real function
+    baseline: frozenset[str] = frozenset()  # the fingerprints of findings that are accepted
+    # Points that a person might type, best first. A finding that fails at one of them takes it as its witness.
+    preferred: tuple[Corner, ...] = ()
 
     @property
     def text(self) -> str:

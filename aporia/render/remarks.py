@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from aporia.analysis.fingerprints import mistake_fingerprints
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.render import phrases
@@ -23,6 +24,7 @@ class Remark:
     related: tuple[tuple[Span, str], ...] = ()
     is_finding: bool = False  # any other error means that the model could not be judged
     is_accepted: bool = False
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,11 @@ class FileRemarks:
 def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | None = None) -> FileRemarks:
     remarks = [_of_diagnostic(diagnostic) for diagnostic in diagnostics]
     if report:
-        remarks += [replace(_of_diagnostic(mistake), is_finding=True) for mistake in report.mistakes]
+        fingerprints = mistake_fingerprints(report.model, report.sources, report.mistakes)
+        remarks += [
+            replace(_of_diagnostic(mistake), is_finding=True, fingerprint=fingerprint)
+            for mistake, fingerprint in zip(report.mistakes, fingerprints, strict=True)
+        ]
         remarks += [_of_finding(report, finding, is_accepted=False) for finding in report.findings]
         remarks += [_of_finding(report, finding, is_accepted=True) for finding in report.accepted]
         remarks += [
@@ -90,4 +96,5 @@ def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
         tuple(related),
         is_finding=True,
         is_accepted=is_accepted,
+        fingerprint=finding.fingerprint,
     )

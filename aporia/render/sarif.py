@@ -50,6 +50,8 @@ def _result(file: FileRemarks, remark: Remark, codes: list[str]) -> dict[str, An
         "message": _message(remark.message, *remark.notes),
         "locations": [_location(file, remark.span)],
     }
+    if remark.fingerprint:
+        result["partialFingerprints"] = {"aporia/v1": remark.fingerprint}
     if remark.related:
         result["relatedLocations"] = [
             _location(file, span) | {"id": number, "message": _message(text)}

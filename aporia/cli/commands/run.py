@@ -8,6 +8,7 @@ from typer import Option
 
 from aporia.cli.files import check_page_name
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
+from aporia.cli.pull_requests import BaselineOption, NoCacheOption, SinceOption, WriteBaselineOption, read_history
 from aporia.cli.status import fail
 from aporia.cli.targets import (
     BackendOption,
@@ -72,6 +73,10 @@ def run(
     only_contracts: Annotated[
         bool, Option("--only-contracts", help="Pass over Python files that have no contract.")
     ] = False,
+    baseline: BaselineOption = None,
+    write_baseline: WriteBaselineOption = None,
+    since: SinceOption = None,
+    no_cache: NoCacheOption = False,
     jobs: Annotated[int, Option(metavar="N", help="Local processes, for several models or slow outside code.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Do that work on a Dask cluster.")] = None,
 ) -> None:
@@ -120,12 +125,13 @@ def run(
 
             if html:
                 check_page_name(html)
+            history = read_history(baseline, write_baseline, since, no_cache, targets)
             models = list(load_targets(targets, options))
             if not python and not any(isinstance(each, LoadedFunction | Exception) for each in models):
                 _refuse_idle_flags(timeout is not None and not program, reference)
-            tasks = plan(models, flags, options, archive, html)
+            tasks = plan(models, flags, options, history, archive, html)
             with interruptible() as interruption:
-                status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint, html)
+                status = run_tasks(tasks, outside, workers, printer, interruption.checkpoint, history, html)
     except SettingsError as error:
         fail(str(error))
     raise typer.Exit(interruption.status or status)

@@ -1,6 +1,7 @@
 """A Python function, which the guest describes, lifts and calls. Calling it loads no NumPy here."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -19,6 +20,7 @@ from aporia.frontends.real import (
     RealFunction,
     Refused,
     SourceFiles,
+    Transcript,
     Versions,
 )
 from aporia.ir.model import Input, Model
@@ -126,6 +128,18 @@ class PythonFunction(RealFunction):
 
     def texts(self, files: Sequence[str], checkpoint: Checkpoint) -> dict[str, str]:
         return dict(self.ask("texts", checkpoint, files=files)["texts"])
+
+    def transcribed(self) -> AbstractContextManager[Transcript | None]:
+        return self.host.transcribed() if isinstance(self.host, Interpreter) else nullcontext()
+
+    def answers_alike(self, transcript: Transcript, checkpoint: Checkpoint) -> bool:
+        if any(digest is None for _, digest in transcript):
+            return False
+        request = {"do": "replay", "target": self.target, "exchanges": transcript}
+        try:
+            return not transcript or bool(self.host.ask(request, IMPORT_SECONDS, checkpoint)["is_alike"])
+        except (ProgramFailed, TimeoutError):
+            return False
 
     def results_for(self, returned: Sequence[str], outputs: Sequence[str]) -> list[str]:
         from aporia.frontends.python.guest.failure import Failure

@@ -7,13 +7,15 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from aporia.errors import SettingsError
-from aporia.frontends.real import Refused
+from aporia.frontends.python.guest.hashing import digest_of
+from aporia.frontends.real import Refused, Transcript
 from aporia.outside.answers import Checkpoint, ProgramFailed, json_line
 from aporia.outside.child import LOG_LIMIT, Child
 
@@ -57,6 +59,7 @@ class Interpreter:
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
         self._imported: set[str] = set()
+        self._transcripts: dict[int, Transcript] = {}  # by thread
         self._kill: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,17 +84,36 @@ class Interpreter:
     ) -> Reply:
         """See `guest.session`. Raises `ProgramFailed`, or `TimeoutError`."""
         with self._lock:
+            answer = None
             try:
                 child = self._child or self._start(checkpoint)
                 if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
                     self.load(source, checkpoint)
                 child.send(json_line(dict(request)))
-                return _accepted(json.loads(child.receive(seconds, checkpoint)))
+                answer = json.loads(child.receive(seconds, checkpoint))
+                return _accepted(answer)
             except Refused:
                 raise
             except BaseException:
                 self._stop()  # an answer may still be on its way, and would be taken for that of the next request
                 raise
+            finally:
+                self._transcribe(request, answer)
+
+    @contextmanager
+    def transcribed(self) -> Iterator[Transcript]:
+        """Gathers this thread's requests about a function. One that got no answer can never be answered alike."""
+        transcript = self._transcripts[threading.get_ident()] = []
+        try:
+            yield transcript
+        finally:
+            del self._transcripts[threading.get_ident()]
+
+    def _transcribe(self, request: Mapping[str, Any], answer: Reply | None) -> None:
+        transcript = self._transcripts.get(threading.get_ident())
+        # Which modules have been imported depends on the functions that came before.
+        if transcript is not None and request.get("target") and request["do"] != "imported":
+            transcript.append((request, None if answer is None else digest_of(answer)))
 
     def load(self, source: str, checkpoint: Checkpoint = lambda: None) -> None:
         """Imports a module or a file. Raises `Refused`."""

@@ -12,6 +12,7 @@ from .arguments import unpacked
 from .calling import Caller
 from .describing import describe_function
 from .failure import Failure
+from .hashing import digest_of
 from .probing import library_probe, versions_of
 
 Request = Mapping[str, Any]
@@ -65,6 +66,11 @@ class Session:
 
         function = self._target(request)
         return try_change(function, Caller(function, self._arguments(request), request["call"]).outcomes, request)
+
+    def replay(self, request: Request) -> dict[str, Any]:
+        """Whether each earlier request is answered as it was then. `exchanges` has each with its answer's digest."""
+        exchanges = request["exchanges"]
+        return {"is_alike": all(digest_of(self.answer(asked)) == digest for asked, digest in exchanges)}
 
     def imported(self, request: Request) -> dict[str, Any]:
         return {"files": importing.users_files()}
