@@ -21,6 +21,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 import aporia
 from aporia.execute.executor import Checkpoint
 from aporia.execute.selector.prediction import ARTIFACT_VARIABLE
@@ -74,7 +76,7 @@ class ResultCache:
                 result = work()
         if transcript is not None and is_lasting(result):
             self._write(name, (result, transcript))
-        return result  # type: ignore[no-any-return]
+        return result
 
     def _read(self, name: str) -> Any:
         with suppress(Exception):  # a damaged pickle may raise anything
@@ -146,14 +148,12 @@ def _digest(*parts: object) -> str:
 @cache
 def _own_version() -> str:
     """Of Aporia's files, of the packages installed beside it, and of the arithmetic of this machine."""
-    from numpy._core._multiarray_umath import __cpu_features__
-
     digest = hashlib.sha256()
     files = [file for file in Path(aporia.__file__).parent.rglob("*.*") if file.suffix != ".pyc"]
     for file in (*sorted(files), *map(Path, filter(None, [os.environ.get(ARTIFACT_VARIABLE)]))):
         with suppress(OSError):
             digest.update(file.read_bytes())
     packages = sorted(each.name for folder in sys.path if folder for each in Path(folder).glob("*.dist-info"))
-    machine = sys.version, sys.platform, platform.libc_ver(), __cpu_features__
+    machine = sys.version, sys.platform, platform.libc_ver(), np.show_config(mode="dicts").get("SIMD Extensions")
     digest.update(repr((packages, machine)).encode())
     return digest.hexdigest()
