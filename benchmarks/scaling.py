@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 APORIA = Path(sysconfig.get_path("scripts"), "aporia")
+NO_CACHE = os.environ | {"APORIA_CACHE_DIR": os.devnull}
 BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
 
 
@@ -48,7 +49,7 @@ SHAPES = [
 def cost(*arguments):
     """Seconds on the processor, megabytes, and seconds on the clock."""
     start = time.perf_counter()
-    process = subprocess.Popen([APORIA, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([APORIA, *arguments], stdout=subprocess.DEVNULL, env=NO_CACHE)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 10):

@@ -23,7 +23,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-import aporia
 from aporia.execute.executor import Checkpoint
 from aporia.execute.selector.prediction import ARTIFACT_VARIABLE
 from aporia.frontends.real import RealFunction
@@ -149,7 +148,7 @@ def _digest(*parts: object) -> str:
 def _own_version() -> str:
     """Of Aporia's files, of the packages installed beside it, and of the arithmetic of this machine."""
     digest = hashlib.sha256()
-    files = [file for file in Path(aporia.__file__).parent.rglob("*.*") if file.suffix != ".pyc"]
+    files = [file for file in Path(__file__).parents[1].rglob("*.*") if file.suffix != ".pyc"]
     for file in (*sorted(files), *map(Path, filter(None, [os.environ.get(ARTIFACT_VARIABLE)]))):
         with suppress(OSError):
             digest.update(file.read_bytes())
