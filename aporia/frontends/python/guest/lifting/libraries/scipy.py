@@ -14,7 +14,9 @@ from ..machine import Machine
 from ..registry import Library, Meaning, refuse, twin
 from ..traps import has_error_filter
 from ..ufuncs import Kernel, apply, operation, renamed, same
-from ..values import OnRealAxis, Scalar, Value
+from ..values import OnRealAxis, Scalar, Truth, Value
+
+_VERSION = tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))
 
 
 def _times(logarithm: str) -> Kernel:
@@ -35,8 +37,18 @@ def _at_finite(kernel: Kernel) -> Kernel:
     return checked
 
 
+def _gamma(m: Machine, x: Scalar) -> Scalar:
+    def is_pole() -> Truth:
+        return m.both(m.op("le", x, 0.0), m.op("eq", m.op("floor", x), x))
+
+    value = m.op("gamma", x)
+    if _VERSION < (1, 15):
+        m.refuse_if(is_pole, "this SciPy's gamma is infinite at its poles, and not NaN", value)
+    return value
+
+
 def _logit(m: Machine, p: Scalar) -> Scalar:
-    if tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2])) < (1, 15):
+    if _VERSION < (1, 15):
         return m.op("ln", m.op("div", p, m.op("sub", 1.0, p)))
     twice = m.op("mul", 2.0, m.op("sub", p, 0.5))
     central = m.op("sub", m.op("log1p", twice), m.op("log1p", m.op("neg", twice)))
@@ -57,12 +69,13 @@ def _lambertw(m: Machine, z: object, k: object = 0, tol: object = None) -> OnRea
 
 
 _KERNELS: dict[str, Kernel] = {
-    **same("erf", "erfc", "erfcx", "erfinv", "gamma", "gammainc", "ellipk", "ellipe", "cbrt", "exp2", "expm1", "log1p"),
+    **same("erf", "erfc", "erfcx", "erfinv", "gammainc", "ellipk", "ellipe", "cbrt", "exp2", "expm1", "log1p"),
     **renamed(ndtr="normcdf", psi="digamma"),
     **renamed(jv="besselj", yv="bessely", iv="besseli", kv="besselk", ive="besselie", kve="besselke"),
     **{f"{kind}{order}": operation(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
     **{f"{kind}{order}e": _at_finite(operation(f"bessel{kind}e", order)) for kind in "ik" for order in (0, 1)},
     "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
+    "gamma": _gamma,
     "logit": _logit,
     "gammaln": _at_finite(operation("lgamma")),
     "exp10": operation("pow", 10.0),
