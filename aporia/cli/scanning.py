@@ -4,7 +4,7 @@ import sys
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,7 @@ from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 def scanned(
     targets: list[str],
     python: str,
+    setup: Sequence[str],
     calls: str | None,
     allows_effects: bool,
     flags: Mapping[str, Any],
@@ -48,7 +49,7 @@ def scanned(
     bar, done, unimported, functions = Bar("importing"), list[Scanned](), dict[str, str](), None
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        Interpreter(python, is_quiet=True, scratch=None if allows_effects else folder) as host,
+        Interpreter(python, is_quiet=True, scratch=None if allows_effects else folder, setup=setup) as host,
     ):
         modules = find_modules(host, targets)
         status = 0 if calls is None else record_calls(calls, python, [each.file for each in modules], Path(folder))

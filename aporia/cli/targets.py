@@ -29,6 +29,9 @@ InterpreterOption = Annotated[
         help="The Python that has your packages.  [default: the active environment, the project's .venv, or Aporia's]",
     ),
 ]
+SetupOption = Annotated[
+    list[str] | None, Option(metavar="STATEMENT", help="Python to run once after the import, as to choose units.")
+]
 PinsOption = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin an input, or pass a function an argument.")
 ]
@@ -68,12 +71,13 @@ def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any
             bounds = _numbers(parts)
             if len(bounds) == (1 if is_pin else 2):
                 intervals[name] = GivenRange(bounds[0], bounds[-1], scale)
-            is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[0] in "[({'\"")
+            is_argument = is_pin and bool(equals and written) and (len(parts) == 1 or written[-1] in "])}'\"")
             if is_argument:
-                arguments[name] = MODULES.argument(written)
+                arguments[name] = MODULES.flag_argument(name, written)
             if not name or not (is_argument or name in intervals):
                 form = "--set NAME=VALUE" if is_pin else "--range NAME=LO,HI"
                 raise SettingsError(f"write {form}, in the input's own unit and with a decimal point, not {text!r}")
+    others["setup"] = tuple(others.get("setup") or ())
     options = FunctionOptions(ranges=intervals, arguments=arguments, **others)
     check_options(options)
     return options
@@ -92,7 +96,8 @@ def one_target(target: str, options: "FunctionOptions", python: str | None = Non
     if python is not None:
         from aporia.analysis.real.attaching import attach
 
-        loaded = function = attach(loaded, NamedFunction(python, interpreter=options.interpreter), ranges)
+        named = NamedFunction(python, interpreter=options.interpreter, setup=options.setup)
+        loaded = function = attach(loaded, named, ranges)
         if function.real.failure:
             fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
     if not ranges:

@@ -21,8 +21,9 @@ RESULT = "result"
 # These stand beside code, and are no part of a contract.
 _BESIDE_CODE = re.compile(r"(?:allow|is)\b")
 _SET = re.compile(r"set\s+(\w+)\s*=\s*(.*)")
-_DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+)")
-_WORD = re.compile(r"\w+")
+_SETUP = re.compile(r"setup\s+(?!=)(.*)")
+_DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+(?:\.\w+)*)")
+_WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Contract:
     top: int  # the line of the first statement
     lines: tuple[str, ...] = ()  # from there on, with blanks for all but the statements
     arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, code for its value, its place
+    setup: tuple[tuple[str, Span], ...] = ()  # statements of the function's own language, to run after its import
 
     def model_text(self, prelude: Iterable[str] = ()) -> str:
         return "\n".join([f"model contract {{ {'; '.join(prelude)}", *self.lines, "}"])
@@ -44,9 +46,9 @@ class Contract:
 
     def shifted(self, lines: int) -> "Contract":
         arguments = tuple([(name, code, shifted(span, lines)) for name, code, span in self.arguments])
-        return Contract(
-            self.definition.shifted(lines), self.opener, self.header, self.top + lines, self.lines, arguments
-        )
+        setup = tuple([(code, shifted(span, lines)) for code, span in self.setup])
+        definition = self.definition.shifted(lines)
+        return Contract(definition, self.opener, self.header, self.top + lines, self.lines, arguments, setup)
 
     def place(self, span: Span) -> Span:
         """In the function's file. What nobody wrote there stands at the function's name."""
@@ -105,20 +107,29 @@ class Contract:
         if definition.first_line == definition.span.line:  # a decorator may change the parameters
             if not definition.takes_any_name:
                 found += self.misnamed([each.name for each in definition.parameters])
-            given = self.given()
+            given = set(map(parameter_of, self.given()))
+            if "." in definition.name:  # a method, whose object is made for it
+                given.update(each.name for each in definition.parameters[:1])
             found += (
                 Diagnostic("contract", "warning", f"`{each.name}` has no range and no default", each.span)
                 for each in definition.parameters
                 if not (each.name in given or each.has_default or each.is_annotated)
             )
-        return sorted(found + self.bad_literals(), key=lambda each: each.span)
+        return sorted(found + self.bad_code(), key=lambda each: each.span)
 
-    def bad_literals(self) -> list[Diagnostic]:
-        return [
-            error("contract", f"`set {name}` takes a Python literal, such as 2, True or 'text'", span)
+    def bad_code(self) -> list[Diagnostic]:
+        found = [
+            error("contract", f"`set {name}` takes a Python expression, such as 2, 'text' or Pipe(0.1)", span)
             for name, code, span in self.arguments
-            if not is_literal(code)
+            if not is_expression(code)
         ]
+        message = "`setup` takes a Python statement, such as set_units('SI')"
+        return found + [error("contract", message, span) for code, span in self.setup if not _parses(code, "exec")]
+
+    def outputs_alone(self) -> "Contract":
+        """Only the statements that give the outputs their units."""
+        kept = ("output ", "unit ", "use ")
+        return replace(self, lines=tuple(line if line.lstrip().startswith(kept) else "" for line in self.lines))
 
     def written_problems(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Those about what the user wrote. The function uses the inputs, so none is unused."""
@@ -137,7 +148,7 @@ class Contract:
                 misspelt("contract", f"`{function}` has no parameter `{name}`", span, closest(name, parameters)),
                 notes=(known,),
             )
-            for name, span in self.given().items()
+            for name, span in map(_parameter_at, self.given().items())
             if name not in parameters
         ]
 
@@ -237,6 +248,28 @@ def allowed_throughout(source: Outline, line: int) -> Allowed:
     return frozenset(("", number, code) for _, _, code in allowed_by(above) for number in lines)
 
 
+def parameter_of(name: str) -> str:
+    """`options` for the input `options.step`."""
+    return name.partition(".")[0]
+
+
+def _parameter_at(given: tuple[str, Span]) -> tuple[str, Span]:
+    name, span = parameter_of(given[0]), given[1]
+    return name, span._replace(end_column=span.column + len(name))
+
+
+def is_expression(code: str) -> bool:
+    return _parses(code, "eval")
+
+
+def _parses(code: str, mode: str) -> bool:
+    try:
+        ast.parse(code, mode=mode)
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        return False
+    return True
+
+
 def is_literal(code: str) -> bool:
     try:
         ast.literal_eval(code)
@@ -247,15 +280,18 @@ def is_literal(code: str) -> bool:
 
 def _contract(source: Outline, definition: Definition, comments: list[Comment]) -> Contract:
     top = comments[0].line
-    lines, arguments = [""] * (comments[-1].line - top + 1), []
+    lines, arguments, setup = [""] * (comments[-1].line - top + 1), [], []
     for comment in comments:
         start = comment.statement_start or 0
         if setting := _SET.match(comment.text, start):
             span = Span(comment.line, comment.column + setting.start(1), comment.line, comment.column + setting.end(1))
             arguments.append((setting[1], setting[2], span))
+        elif setting := _SETUP.match(comment.text, start):
+            span = Span(comment.line, comment.column + start, comment.line, comment.column + len(comment.text))
+            setup.append((setting[1], span))
         else:
             lines[comment.line - top] = " " * (comment.column - 1 + start) + comment.text[start:]
-    return Contract(definition, source.opener, source.header, top, tuple(lines), tuple(arguments))
+    return Contract(definition, source.opener, source.header, top, tuple(lines), tuple(arguments), tuple(setup))
 
 
 # A keystroke changes one contract of a file at most.

@@ -50,6 +50,7 @@ class FunctionOptions:
     folder: str | None = None  # where code is imported from and runs, if not here
     texts: Mapping[str, str] = field(default_factory=dict)  # what to read in place of these files
     search: Sequence[str] = ()  # further folders to import from
+    setup: tuple[str, ...] = ()  # statements to run once after the import
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_ms)

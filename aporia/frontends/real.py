@@ -35,6 +35,10 @@ class Refused(ProgramFailed):
         self.place = place
 
 
+class Misfit(Refused):
+    """The function cannot be called as its contract says."""
+
+
 class Died(ProgramFailed):
     """The function ended the process that it ran in."""
 
@@ -177,6 +181,8 @@ class RealFunction(ABC):
     precision: Precision = "f64"
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     outputs: Mapping[str, str] | None = None  # the names and units of the numbers wanted; None for all, as named
+    output_units: Mapping[str, str] = field(default_factory=dict)  # of the outputs that the contract declares
+    setup: tuple[str, ...] = ()  # the contract's statements to run before the first call
     vectorised: bool = False  # it takes and gives an array with a row for each point
     is_exact: bool = False  # it is a reference: each value is followed by what its rounding to a float left out
     failure: str = ""  # why it cannot be called at all
@@ -205,6 +211,14 @@ class RealFunction(ABC):
     @abstractmethod
     def with_texts(self, texts: Mapping[str, str]) -> Self:
         """The same function, where these texts stand for the files at these absolute paths. Raises `Refused`."""
+
+    def evaluated(self, argument: Argument, checkpoint: Checkpoint) -> Argument:
+        """Plain data in place of an expression that gives such. Raises `Refused` if it cannot be evaluated."""
+        return argument
+
+    def fitted(self, rows: Sequence[Row], may_call: bool, checkpoint: Checkpoint) -> Self:
+        """Knowing how it takes its inputs, which calls at these points may show. Raises `Misfit`."""
+        return self
 
     def versions(self, checkpoint: Checkpoint) -> Versions | None:
         """What a black box runs on."""

@@ -19,7 +19,8 @@ from aporia.source.spans import Span, shifted
 
 _STATEMENTS = ("input", "output", "assume", "require", "check", "let", "precision")
 _OWN_WORDS = (
-    Completion("set", "keyword", "set NAME = LITERAL", "Passes a parameter this value, in place of its default."),
+    Completion("set", "keyword", "set NAME = EXPRESSION", "Passes a parameter this value, in place of its default."),
+    Completion("setup", "keyword", "setup STATEMENT", "Runs once after the import."),
     Completion("allow", "keyword", "allow CODE", "Accepts the function's findings of this kind."),
 )
 

@@ -28,7 +28,7 @@ def elements_of(name: str, shape: Shape) -> tuple[tuple[str, Element | None], ..
     """The name and the place of each, row by row; with no shape, the name alone. An expression is put in brackets."""
     if not shape:
         return ((name, None),)
-    whole = name if name.isidentifier() else f"({name})"
+    whole = name if all(map(str.isidentifier, name.split("."))) else f"({name})"
     elements = (Element(whole, index) for index in product(*map(range, shape)))
     return tuple((element.name, element) for element in elements)
 

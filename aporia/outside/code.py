@@ -47,6 +47,7 @@ class NamedFunction:
     interpreter: str | None = None
     lift: bool = True
     reference: str | None = None  # an exact twin, named likewise
+    setup: tuple[str, ...] = ()  # statements to run once after the import
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_ms)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from aporia.analysis.real.binding import Binding, absolute_texts
+from aporia.analysis.real.binding import Binding, absolute_texts, fitted
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.execute.executor import Checkpoint, keep_going
+from aporia.frontends.contracts import parameter_of
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.languages import MODULES, function_language_of
 from aporia.frontends.real import Description, RealFunction, SourceFiles
@@ -31,6 +32,7 @@ def attach(
     language: FunctionLanguage = MODULES
     if isinstance(code, NamedFunction):
         options = FunctionOptions(code.interpreter, code.lift, code.reference, code.timeout_ms, folder=code.folder)
+        options = replace(options, setup=code.setup)
         language = function_language_of(code.target.rpartition(":")[0]) or MODULES
         real = language.function(language.host("", replace(options, texts=texts or {})), code.target, options)
     else:
@@ -42,7 +44,9 @@ def attach(
     binding = Binding(language, real, Description(module, name), terms, files, options, reload, checkpoint)
     try:
         binding = replace(binding, description=real.describe(checkpoint))
-        return replace(binding, real=_fitted(real, binding.description)).loaded()
+        units = {each.name: loaded.model.units[each.register] for each in loaded.model.outputs}
+        real = replace(_with_parameters(real, binding.description), output_units=units)
+        return replace(binding, real=fitted(real, terms, checkpoint)).loaded()
     except ProgramFailed as failure:
         real.close()
         return replace(binding, real=replace(real, failure=str(failure))).black_box(str(failure))
@@ -65,7 +69,7 @@ def _attached_again(
     return attach(model.reloaded(sources), code, ranges, texts=absolute_texts(sources))
 
 
-def _fitted(real: RealFunction, description: Description) -> RealFunction:
+def _with_parameters(real: RealFunction, description: Description) -> RealFunction:
     """A function whose parameters are positional only gets the inputs in declared order, whatever their names."""
     parameters = description.parameters
     if parameters is None:
@@ -74,8 +78,8 @@ def _fitted(real: RealFunction, description: Description) -> RealFunction:
     names = [each.name for each in parameters if not each.kind.startswith("var_")]
     is_in_order = any(each.kind == "positional_only" for each in parameters) and len(given) <= len(names)
     passed = names[: len(given)] if is_in_order else given
-    unknown = [name for name in passed if name not in names]
-    missing = [each.name for each in parameters if each.required and each.name not in passed]
+    unknown = [name for name in passed if parameter_of(name) not in names]
+    missing = [each.name for each in parameters if each.required and each.name not in map(parameter_of, passed)]
     if missing or (unknown and not any(each.kind == "var_keyword" for each in parameters)):
         # Left to the first call, this would be a `raised` finding over the whole domain.
         why = f"it also needs {', '.join(missing)}" if not unknown else f"it has no parameter {unknown[0]}"

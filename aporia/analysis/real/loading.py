@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from aporia.analysis.real.binding import Binding, absolute_texts
+from aporia.analysis.real.binding import Binding, absolute_texts, fitted
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.real.terms import FunctionTerms
 from aporia.evidence.space import Space
@@ -15,7 +15,7 @@ from aporia.execute.executor import Checkpoint, keep_going
 from aporia.frontends.callers import Callers
 from aporia.frontends.contracts import allowed_throughout, contract_at
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
-from aporia.frontends.real import Description, Host, RealFunction, Refused, SourceFiles
+from aporia.frontends.real import Argument, Description, Host, Misfit, RealFunction, Refused, SourceFiles
 from aporia.frontends.seam import LoadedModel
 from aporia.outside.answers import ProgramFailed, Row
 from aporia.source.diagnostics import error
@@ -92,8 +92,23 @@ class FunctionLoader:
         description = self.description(checkpoint)
         sources = self._sources(description)
         contract = contract_at(self.language.outline(sources.text), description.line, description.name)
-        terms = FunctionTerms(self.language, contract, description, self.options, sources)
-        real = replace(self.real, inputs=terms.draft.inputs, precision=terms.draft.precision, arguments=terms.arguments)
+        real = replace(self.real, setup=tuple(code for code, _ in contract.setup))
+        if contract.setup and not contract.bad_code():
+            try:
+                real.describe(checkpoint)
+            except Refused as refusal:
+                raise _contract_error(refusal, contract.setup[0][1], sources) from None
+
+        def argument_of(code: str) -> Argument:
+            return real.evaluated(self.language.argument(code), checkpoint)
+
+        flagged = {name: real.evaluated(each, checkpoint) for name, each in self.options.arguments.items()}
+        terms = FunctionTerms(argument_of, contract, description, replace(self.options, arguments=flagged), sources)
+        real = replace(real, inputs=terms.draft.inputs, precision=terms.draft.precision, arguments=terms.arguments)
+        try:
+            real = fitted(replace(real, output_units=terms.output_units()), terms, checkpoint)
+        except Misfit as misfit:
+            raise _contract_error(misfit, contract.definition.span, sources) from None
         files = SourceFiles(sources, description.file)
         return Binding(self.language, real, description, terms, files, self.options, self._reloaded, checkpoint)
 
@@ -102,7 +117,8 @@ class FunctionLoader:
         outline, about = self.language.outline(loaded.text), loaded.description
         name = contract_at(outline, about.line, about.name).definition.name
         loaded = replace(loaded, allowed_throughout=allowed_throughout(outline, about.line))
-        loaded = self.language.with_units(loaded, name, loaded.summary.arguments, self.result_units)
+        plain = {own: each["shown"] for own, each in loaded.real.arguments.items() if not each.get("is_expression")}
+        loaded = self.language.with_units(loaded, name, plain, self.result_units)
         result_units = {each.name: loaded.model.units[each.register] for each in loaded.model.results}
         return replace(loaded, reload=replace(self, result_units=result_units)._reloaded)
 
@@ -155,6 +171,10 @@ def _with_contracts(
         )
         raise ModelError([error("contract", message, NOWHERE)], "", file)
     return list(dict.fromkeys(names)), problems
+
+
+def _contract_error(refusal: Refused, span: Span, sources: Sources) -> ModelError:
+    return ModelError([error("contract", str(refusal), span)], sources.text, sources.path)
 
 
 def _import_error(failure: ProgramFailed, target: str) -> ModelError:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from aporia.errors import SettingsError
-from aporia.frontends.contracts import RESULT, Contract
-from aporia.frontends.functions import FunctionLanguage, FunctionOptions, GivenRange
-from aporia.frontends.real import Argument, Description, Parameter
+from aporia.frontends.contracts import RESULT, Contract, parameter_of
+from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.real import Argument, Description, Parameter, Refused
 from aporia.ir.elements import element_names, read_element, read_whole
 from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.joining import with_spans
@@ -23,12 +23,13 @@ from aporia.source.spans import Span
 class FunctionTerms:
     """A flag narrows a range that a comment or an annotation declares, and gives one to any other parameter.
 
+    `argument_of` gives the value of a `set`, or raises `Refused`.
     Raises `ModelError`, or `SettingsError` for a range that makes no sense.
     """
 
     def __init__(
         self,
-        language: FunctionLanguage,
+        argument_of: Callable[[str], Argument],
         contract: Contract,
         description: Description,
         options: FunctionOptions,
@@ -44,16 +45,31 @@ class FunctionTerms:
         parameters = description.parameters
         if parameters is None or any(each.kind == "var_keyword" for each in parameters):
             named = {each.name: each for each in parameters or () if not each.kind.startswith("var_")}
-            flagged = [*contract.given(), *map(read_whole, options.ranges), *options.arguments]
+            flagged = map(parameter_of, [*contract.given(), *map(read_whole, options.ranges), *options.arguments])
             self._parameters = named | {name: Parameter(name) for name in flagged if name not in named}
         else:
             self._parameters = {each.name: each for each in parameters if each.kind != "var_positional"}
-        self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_literals())
-        self.arguments: dict[str, Argument] = {name: language.argument(code) for name, code, _ in contract.arguments}
+        self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_code())
+        self.arguments: dict[str, Argument] = {}
+        for name, code, span in contract.arguments:
+            try:
+                self.arguments[name] = argument_of(code)
+            except Refused as refusal:
+                self._refuse([error("contract", f"`{name}` cannot be set: {refusal}", span)])
+        attributes = [name for name in (*self._declared, *map(read_whole, options.ranges)) if "." in name]
+        for name in attributes:
+            if (owner := parameter_of(name)) in self._parameters:
+                self._parameters[owner] = replace(self._parameters[owner], required=False)
+                self._parameters[name] = Parameter(name)
         self.narrowing: dict[str, tuple[float, float]] = {}  # what flags leave of the declared ranges
         self._ranges: dict[str, GivenRange] = {}  # by input, of those that the contract does not declare
         self._refuse([problem for name, about in self._parameters.items() for problem in self._settle(name, about)])
         self.draft = self._compiled(contract.without_outputs(), [])
+
+    def output_units(self) -> dict[str, str]:
+        """Of the outputs that it declares. They are known before the shape of the result is."""
+        model = self._contract.outputs_alone().compiled_with([]).model if self._contract.declared("output") else None
+        return {each.name: model.units[each.register] for each in model.outputs} if model else {}
 
     def whole(self, returned: Sequence[str]) -> Model:
         """`returned` names the numbers that the function returns."""
@@ -94,8 +110,6 @@ class FunctionTerms:
             has = "a bound on one side only" if math.isfinite(lo) or math.isfinite(hi) else "no range and no default"
             comment = f"`{self._contract.opener} aporia: input {name} in [LO, HI]`"
             ways = f"write {comment} above the {self._contract.header}, or pass --range {name}=LO,HI or --set"
-            if name == "self":
-                ways = "a method needs its object: name one that the module has, as in `module:object.method`"
             message = f"the parameter `{name}` of `{self._description.name}` has {has}"
             yield error("contract", message, self._span_of(name), note=ways)
 
@@ -146,7 +160,8 @@ class FunctionTerms:
 
     def _span_of(self, name: str) -> Span:
         definition = self._contract.definition
-        return next((each.span for each in definition.parameters if each.name == name), definition.span)
+        spans = (each.span for each in definition.parameters if each.name == parameter_of(name))
+        return next(spans, definition.span)
 
     def _refuse(self, problems: Sequence[Diagnostic]) -> None:
         if any(each.severity == "error" for each in problems):

@@ -12,6 +12,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    SetupOption,
     TargetOption,
     clear_errors,
     must_be_lifted,
@@ -32,6 +33,7 @@ def bound(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
 ) -> None:
     """Prove a range and a bound on the rounding error of each result."""
     from aporia.analysis import bound as engine
@@ -39,7 +41,7 @@ def bound(
     from aporia.analysis.targets import project_of
 
     with clear_errors(OutputFormat.JSON if as_json else OutputFormat.TEXT):
-        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
+        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter, setup=setup), python)
         must_be_lifted(loaded, "no bound can be proved")
         report = engine.bound(loaded, time, target=settings_for(project_of(loaded), target=arithmetic).target)
     if as_json:

@@ -12,6 +12,7 @@ from aporia.cli.targets import (
     InterpreterOption,
     OneTarget,
     PythonOption,
+    SetupOption,
     TargetOption,
     clear_errors,
     must_be_lifted,
@@ -36,6 +37,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
 ) -> None:
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
@@ -48,7 +50,9 @@ def evaluate(
     with clear_errors(OutputFormat.JSON if as_json else OutputFormat.TEXT):
         # A function also takes arguments that are no numbers.
         is_function = function_language_of(*split_target(target)) is not None
-        options = read_options(values if is_function else [], [], interpreter=interpreter, is_one_point=True)
+        options = read_options(
+            values if is_function else [], [], interpreter=interpreter, setup=setup, is_one_point=True
+        )
         loaded = one_target(target, options, python)
         must_be_lifted(loaded, "its values cannot be shown")
         passed = loaded.summary.arguments if isinstance(loaded, LoadedFunction) else {}

@@ -13,6 +13,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    SetupOption,
     TargetOption,
     clear_errors,
     must_be_lifted,
@@ -52,6 +53,7 @@ def fix(
     ranges: RangesOption = None,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
     from aporia.analysis.config import settings_for
@@ -65,7 +67,7 @@ def fix(
     from aporia.repair.repairs import MOST_OFFERS, Repairer
 
     with clear_errors():
-        options = read_options(pins, ranges, interpreter=interpreter)
+        options = read_options(pins, ranges, interpreter=interpreter, setup=setup)
         loaded = one_target(target, options, python)
         must_be_lifted(loaded, "no repair of it can be verified")
         if loaded.model.outputs:

@@ -16,6 +16,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    SetupOption,
     clear_errors,
     must_be_lifted,
     one_target,
@@ -74,12 +75,13 @@ def ir(
     ranges: RangesOption = None,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
 ) -> None:
     """Print the instructions (A-IR) that a model compiles to, or a Python function is lifted to."""
     from aporia.ir.text import to_text
 
     with clear_errors():
-        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter), python)
+        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter, setup=setup), python)
     must_be_lifted(loaded, "it has no instructions")
     say(to_text(loaded.model), end="")
 

@@ -17,6 +17,7 @@ from aporia.cli.targets import (
     PinsOption,
     PythonOption,
     RangesOption,
+    SetupOption,
     TargetOption,
     Targets,
     read_options,
@@ -60,6 +61,7 @@ def run(
     program: Annotated[str | None, Option(metavar="CMD", help="A program that supplies the outputs.")] = None,
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
     lift: Annotated[
         bool, Option(help="Lift a Python function; without, it is a black box.  [default: on]", show_default=False)
     ] = True,
@@ -116,7 +118,7 @@ def run(
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable
         timeout_ms = DEFAULT_TIMEOUT_MS if timeout is None else timeout
         options = read_options(
-            pins, ranges, interpreter=interpreter, lift=lift, reference=reference, timeout_ms=timeout_ms
+            pins, ranges, interpreter=interpreter, setup=setup, lift=lift, reference=reference, timeout_ms=timeout_ms
         )
         outside = _outside_code(program, python, vectorised, options)
         with open_workers(jobs, scheduler) as workers:
@@ -151,7 +153,7 @@ def _outside_code(
     if python is None:
         return None
     how = {"interpreter": options.interpreter, "lift": options.lift, "reference": options.reference}
-    return NamedFunction(python, vectorised, options.timeout_ms, **how)  # type: ignore[arg-type]
+    return NamedFunction(python, vectorised, options.timeout_ms, setup=options.setup, **how)  # type: ignore[arg-type]
 
 
 def _refuse_idle_flags(has_timeout: bool, reference: str | None) -> None:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
-from aporia.cli.targets import InterpreterOption, clear_errors
+from aporia.cli.targets import InterpreterOption, SetupOption, clear_errors
 
 app = typer.Typer()
 
@@ -25,6 +25,7 @@ def scan(
         bool, Option("--allow-effects", help="Let the code write files, start programs and open sockets.")
     ] = False,
     interpreter: InterpreterOption = None,
+    setup: SetupOption = None,
     budget: Annotated[int | None, Option(metavar="N", help="Executions for each function.  [default: 2000]")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
     output: FormatOption = None,
@@ -56,7 +57,7 @@ def scan(
             from aporia.cli import scanning
 
             outcome, is_whole = scanning.scanned(
-                targets, python, calls, allow_effects, flags, workers, interruption.checkpoint
+                targets, python, setup or (), calls, allow_effects, flags, workers, interruption.checkpoint
             )
     status = scanning.hand_out(outcome, is_whole, output, html, " ".join(["aporia scan", *targets]), write)
     raise typer.Exit(interruption.status or status)

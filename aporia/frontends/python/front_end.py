@@ -62,7 +62,8 @@ class PythonLanguage(FunctionLanguage):
         from aporia.frontends.python.hosts import Interpreter, find_interpreter
 
         near = source if source.lower().endswith(self.suffixes) else options.folder or "."
-        return Interpreter(find_interpreter(options.interpreter, near), options.folder, options.texts, options.search)
+        path = find_interpreter(options.interpreter, near)
+        return Interpreter(path, options.folder, options.texts, options.search, setup=options.setup)
 
     def function(self, host: Host, target: str, options: FunctionOptions) -> RealFunction:
         from aporia.frontends.python.function import PythonFunction
@@ -88,13 +89,22 @@ class PythonLanguage(FunctionLanguage):
         return list(host.ask({"do": "annotated", "source": file})["functions"])
 
     def argument(self, code: str) -> Argument:
-        """A word that is no literal is a string."""
-        from aporia.frontends.python.guest.arguments import packed
+        from aporia.frontends.python.guest.arguments import expression, packed
 
         try:
             return packed(ast.literal_eval(code))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return packed(float(code) if code.lower().lstrip("+-") in ("inf", "nan") else code)
+            return expression(code)
+
+    def flag_argument(self, name: str, text: str) -> Argument:
+        """A shell takes the quotes off, so what is no literal is a string, unless it calls something or is `self`."""
+        from aporia.frontends.contracts import is_expression
+        from aporia.frontends.python.guest.arguments import packed
+
+        argument = self.argument(text)
+        if not argument.get("is_expression") or (is_expression(text) and (name == "self" or "(" in text)):
+            return argument
+        return packed(float(text) if text.lower().lstrip("+-") in ("inf", "nan") else text)
 
     def callers(self, real: RealFunction, sources: Sources, sample: Sample) -> Callers:
         from aporia.frontends.python.callers import PythonCallers

@@ -7,13 +7,16 @@ from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
+from aporia.frontends.python.guest.steps import NO_STEPS, Preparation, UnitFacts
 from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter, Reply
 from aporia.frontends.python.reproducing import reproduction
 from aporia.frontends.real import (
+    Argument,
     Description,
     Died,
     LibraryFunction,
     Lifted,
+    Misfit,
     Obstacle,
     Outcome,
     Parameter,
@@ -26,10 +29,14 @@ from aporia.frontends.real import (
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
+from aporia.source.diagnostics import Refusal
 from aporia.source.sources import Sources
 
 if TYPE_CHECKING:
     from aporia.frontends.python.guest.lifting import Listing
+
+# Trial calls may take as long as this many others.
+_FITTING_CALLS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +44,10 @@ class PythonFunction(RealFunction):
     host: Interpreter | InProcess
     containers: Mapping[str, str] = field(default_factory=dict)  # "list" or "tuple", for an input that is no array
     library: str = ""  # a library function that stands in for the target: see `guest.probing`
+    # Set by `fitted`.
+    preparation: Preparation | None = None
+    home: str = ""  # the target whose names the contract uses, which a reference shares
+    units: Mapping[str, UnitFacts] = field(default_factory=dict)  # by their text
 
     @cached_property
     def call(self) -> dict[str, Any]:
@@ -51,11 +62,14 @@ class PythonFunction(RealFunction):
                     "shape": [place + 1 for place in last.index] if last else [],
                     "whole": all(map(is_whole, elements)),
                     "container": self.containers.get(name, "array"),
+                    "unit": self.units.get(elements[0].unit) if elements[0].unit not in ("", "count") else None,
                     "lo": min(spec.lo for spec in elements),
                     "hi": max(spec.hi for spec in elements),
                 }
             )
-        how = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
+        how: dict[str, Any] = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
+        how |= {"preparation": self.preparation or NO_STEPS, "home": self.home or self.target, "setup": self.setup}
+        how["units"] = {name: self.units.get(unit) for name, unit in self.output_units.items()}
         return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
 
     def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
@@ -67,6 +81,25 @@ class PythonFunction(RealFunction):
         if about["parameters"] is not None:
             about["parameters"] = tuple(Parameter(**each) for each in about["parameters"])
         return Description(**about)
+
+    def evaluated(self, argument: Argument, checkpoint: Checkpoint) -> Argument:
+        if not argument.get("is_expression"):
+            return argument
+        return self.ask("evaluate", checkpoint, code=argument["code"])["argument"] or argument
+
+    def fitted(self, rows: Sequence[Row], may_call: bool, checkpoint: Checkpoint) -> Self:
+        texts = {*(spec.unit for spec in self.inputs), *self.output_units.values()}
+        real = replace(self, home=self.target, units={text: _facts_of(text) for text in texts})
+        try:
+            answer = real.ask("fit", checkpoint, _FITTING_CALLS * self.timeout_ms / 1000, rows=rows, tries=may_call)
+        except Refused as refusal:
+            raise Misfit(str(refusal), refusal.place) from None
+        except (ProgramFailed, TimeoutError):  # a trial call hung or ended the process, as the campaign's will
+            answer = real.ask("fit", checkpoint, rows=rows, tries=False)
+        # At one point, it may be that point's fault.
+        if answer["misfit"] and len(set(map(tuple, rows))) > 1:
+            raise Misfit(f"at every point that was tried, the function raises {answer['misfit']['raised']}")
+        return replace(real, preparation=answer["preparation"])
 
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
         listing = self._listing(files, checkpoint)
@@ -113,7 +146,9 @@ class PythonFunction(RealFunction):
         return model, list(map(_outcome, alone.ask("call", checkpoint, rows=rows)["outcomes"]))
 
     def reproduction(self, description: Description, row: Row) -> str:
-        return reproduction(self, self.call["inputs"], self.host.folder, description, row)
+        return reproduction(
+            replace(self, setup=(*self.host.setup, *self.setup)), self.call, self.host.folder, description, row
+        )
 
     def with_texts(self, texts: Mapping[str, str]) -> Self:
         if isinstance(self.host, InProcess):
@@ -177,6 +212,17 @@ class PythonFunction(RealFunction):
 
     def _at(self, rows: Sequence[Row]) -> str:
         return place_of([spec.name for spec in self.inputs], rows[0]) if len(rows) == 1 else ""
+
+
+def _facts_of(text: str) -> UnitFacts:
+    from aporia.frontends.ap.semantics import units
+
+    try:
+        unit = units.parsed(text or "1")
+    except Refusal:  # one that the contract defines, which no library knows
+        return UnitFacts(text=text, scale=1.0, dimension=[(text, 1.0)])
+    dimension = [(name, float(power)) for name, power in unit.dimension]
+    return UnitFacts(text=text, scale=float(unit.scale), dimension=dimension)
 
 
 def _outcome(answer: Mapping[str, Any]) -> Outcome:

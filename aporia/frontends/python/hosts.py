@@ -39,6 +39,7 @@ class Interpreter:
     `texts` stand for the files that they are keyed by, and `search` are further folders to import from.
     Unless it `is_quiet`, what it prints is passed on to standard error.
     With a `scratch` folder, the code may change nothing outside it: see `guest.effects`.
+    `setup` are statements to run once, after the first import.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Interpreter:
         search: Sequence[str] = (),
         is_quiet: bool = False,
         scratch: str | None = None,
+        setup: Sequence[str] = (),
     ) -> None:
         self.path = path
         self.folder = folder or os.getcwd()  # noqa: PTH109
@@ -56,6 +58,7 @@ class Interpreter:
         self._search = tuple(search)
         self._is_quiet = is_quiet
         self._scratch = scratch
+        self.setup = tuple(setup)
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
         self._imported: set[str] = set()
@@ -63,7 +66,8 @@ class Interpreter:
         self._kill: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interpreter, (self.path, self.folder, self._texts, self._search, self._is_quiet, self._scratch)
+        how = self._search, self._is_quiet, self._scratch, self.setup
+        return Interpreter, (self.path, self.folder, self._texts, *how)
 
     def __enter__(self) -> Self:
         return self
@@ -73,11 +77,11 @@ class Interpreter:
 
     def with_texts(self, texts: Mapping[str, str]) -> "Interpreter":
         texts = {**self._texts, **texts}
-        return Interpreter(self.path, self.folder, texts, self._search, self._is_quiet, self._scratch)
+        return Interpreter(self.path, self.folder, texts, self._search, self._is_quiet, self._scratch, self.setup)
 
     def guarded(self, scratch: str) -> "Interpreter":
         """Another like it, which is quiet and may change nothing outside this folder."""
-        return Interpreter(self.path, self.folder, self._texts, self._search, True, scratch)
+        return Interpreter(self.path, self.folder, self._texts, self._search, True, scratch, self.setup)
 
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
@@ -147,12 +151,15 @@ class Interpreter:
             how = error if isinstance(error, ProgramFailed) else "does not answer as Python does"
             self._stop()
             raise Refused(f"the interpreter {self.path} {how}") from None
-        self.ask({"do": "prepare", "texts": self._texts, "search": self._search}, checkpoint=checkpoint)
+        request = {"do": "prepare", "texts": self._texts, "search": self._search, "setup": self.setup}
+        self.ask(request, checkpoint=checkpoint)
         return child
 
 
 class InProcess:
     """For a function in hand. Its calls have no time-out."""
+
+    setup: tuple[str, ...] = ()
 
     def __init__(self, function: Callable[..., Any]) -> None:
         import numpy as np

@@ -1,36 +1,96 @@
 """A line of Python that calls the real function at a point."""
 
+import ast
+import builtins
 import keyword
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from aporia.frontends.real import Description, RealFunction
+from aporia.frontends.python.guest.steps import FUNCTION, OBJECT_IN_HAND, variable_of
+from aporia.frontends.real import Argument, Description, RealFunction
 from aporia.ir.formats import FORMATS
 from aporia.outside.answers import Row
 from aporia.source.files import shown_path
 
 
-def reproduction(
-    real: RealFunction, inputs: Sequence[Mapping[str, Any]], folder: str, description: Description, row: Row
-) -> str:
-    """`inputs` are as the guest takes them. Empty if the function or an argument cannot be written down."""
-    values = map(FORMATS[real.precision].shortest, row)
-    arguments = {spec["name"]: _input(spec, values, real) for spec in inputs}
-    arguments |= {name: argument["code"] for name, argument in real.arguments.items()}
-    setup, name = _way_to(real.target, folder, description)
-    if not (name and all(arguments.values())):
+def reproduction(real: RealFunction, call: Mapping[str, Any], folder: str, description: Description, row: Row) -> str:
+    """`call` is as the guest takes it. Empty if the function or an argument cannot be written down."""
+    values, preparation = map(FORMATS[real.precision].shortest, row), call["preparation"]
+    given = {spec["name"]: _input(spec, values, real) for spec in call["inputs"]}
+    given |= {name: _without_comment(argument) for name, argument in real.arguments.items()}
+    source, name = _place_of(real.target, description)
+    if not (name and all(given.values())):
         return ""
+    statements, codes = _inlined(preparation["steps"], {variable_of(each): code for each, code in given.items()})
+    arguments = {each: codes[variable_of(each)] for each in (*given, *preparation["made"]) if "." not in each}
+    callee = f"{name}({{}})"
+    if preparation["member"]:
+        owner = arguments.pop(preparation["object_parameter"])
+        callee = (owner if _is_primary(owner) else f"({owner})") + preparation["member"]
     in_order = list(arguments)
     if description.parameters:
         in_order = [each.name for each in description.parameters if each.kind == "positional_only"]
     written = [arguments[each] for each in in_order if each in arguments]
     written += [f"{each}={code}" for each, code in arguments.items() if each not in in_order]
-    call = f"{name}({', '.join(written)})"
-    if re.search(r"\bnp\.", call):
-        setup.insert(0, "import numpy as np")
-    return "; ".join([*setup, f"print({call})"])
+    if callee.endswith("({})"):
+        callee = f"{callee.removesuffix('({})')}({', '.join(written)})"
+    line = "; ".join([*statements, f"print({callee})"]).replace(FUNCTION, name)
+    if OBJECT_IN_HAND in line or not all(map(_works_outside, real.setup)):
+        return ""
+    imports = [*preparation["imports"], *(["import numpy as np"] if re.search(r"\bnp\.", line) else [])]
+    needed = _free_names("; ".join([*real.setup, *imports, line]))
+    needed = [each for each in needed if each == name.partition(".")[0] or not hasattr(builtins, each)]
+    return "; ".join([*imports, *_way_to(source, folder, needed), *real.setup, line])
+
+
+def _without_comment(argument: Argument) -> str:
+    if not argument.get("is_expression"):
+        return str(argument["code"])
+    return ast.unparse(ast.parse(argument["code"], mode="eval"))
+
+
+def _inlined(steps: Sequence[str], codes: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The steps that must stay statements, and the code of each variable after them."""
+    statements = []
+
+    def filled(code: str) -> str:
+        return re.sub(r"\b__\w+", lambda match: codes.get(match[0], match[0]), code)
+
+    for step in steps:
+        target, _, code = step.partition(" = ")
+        variable = re.split(r"\W", target)[0]
+        if target == variable:
+            codes[variable] = filled(code)
+            continue
+        if not codes[variable].startswith("the_"):
+            statements.append(f"the_{variable.strip('_')} = {codes[variable]}")
+            codes[variable] = f"the_{variable.strip('_')}"
+        statements.append(filled(step))
+    return statements, codes
+
+
+def _works_outside(setup: str) -> bool:
+    """Whether it does the same on one line outside the module, as it does unless it assigns to one of its names."""
+    statements = ast.parse(setup).body
+    is_simple = all(isinstance(each, ast.Expr | ast.Import | ast.ImportFrom | ast.Assign) for each in statements)
+    names = (node for each in statements for node in ast.walk(each) if isinstance(node, ast.Name))
+    return is_simple and "#" not in setup and not any(isinstance(node.ctx, ast.Store) for node in names)
+
+
+def _is_primary(code: str) -> bool:
+    return isinstance(ast.parse(code, mode="eval").body, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+
+
+def _free_names(code: str) -> list[str]:
+    """Those that the code takes from the function's module."""
+    nodes = list(ast.walk(ast.parse(code)))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    bound |= {(node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return sorted({node.id for node in names} - bound)
 
 
 def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction) -> str:
@@ -46,23 +106,34 @@ def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction)
     return f"{kind}({value})" if kind else repr(value)
 
 
-def _way_to(target: str, folder: str, description: Description) -> tuple[list[str], str]:
-    """The statements that make the function reachable from the current folder, and what it is then called."""
+def _place_of(target: str, description: Description) -> tuple[str, str]:
+    """The file or module to import it from, if any, and what it is then called."""
     source, _, name = target.rpartition(":")
-    if not source:  # a function in hand
-        source, name = description.module, description.name
-        if "<lambda>" in name:
-            return [], ""
-        if "<" in name or source in ("", "__main__"):
-            return [], name.rpartition(".")[2]
-    first, dot, rest = name.partition(".")
+    if source:
+        return source, name
+    source, name = description.module, description.name  # a function in hand
+    if "<lambda>" in name:
+        return "", ""
+    return ("", name.rpartition(".")[2]) if "<" in name or source in ("", "__main__") else (source, name)
+
+
+def _way_to(source: str, folder: str, names: Sequence[str]) -> list[str]:
+    """The statements that make these names of a module reachable from the current folder."""
+    if not source:
+        return []
     if not source.lower().endswith(".py"):
-        return [f"from {source} import {first}"], name
+        return _imports(source, names)
     from aporia.frontends.python.guest.importing import root_and_name
 
     file = Path(folder, source).expanduser()
     root, module = root_and_name(str(file))
     path = [] if Path(root) == Path.cwd() else [f"import sys; sys.path.insert(0, {shown_path(root)!r})"]
     if all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")):
-        return [*path, f"from {module} import {first}"], name
-    return [*path, "import runpy"], f"runpy.run_path({shown_path(str(file))!r})[{first!r}]{dot}{rest}"
+        return [*path, *_imports(module, names)]
+    return [*path, "import runpy", f"globals().update(runpy.run_path({shown_path(str(file))!r}))"]
+
+
+def _imports(module: str, names: Sequence[str]) -> list[str]:
+    package = module.partition(".")[0]
+    own = [name for name in names if name != package or "." not in module]
+    return [*([f"import {package}"] if own != list(names) else []), f"from {module} import {', '.join(own)}"]

@@ -65,7 +65,7 @@ def test_contracts_are_found_above_decorators_and_methods_but_not_in_strings():
         ("require result < size", []),  # a parameter with a default
         ("require result[1] > 0 * x / x", []),
         ("set size = 'large'  # a remark", []),
-        ("set size = large", [("contract", "size")]),
+        ("set size = large one", [("contract", "size")]),
         ("input sise in [0, 1]", [("contract", "sise")]),
         ("require reslt > 0", [("unknown-name", "reslt")]),
         ("require x < 3 [s]", [("unit-mismatch", "x < 3 [s]")]),

@@ -49,6 +49,9 @@ def unresolved(
     if is_call and text == "log":
         message = "`log` has no one meaning: write `ln` for the natural logarithm, or `log10`"
         return error("spelling", message, span, replacement(span, "ln"), replacement(span, "log10"))
+    if "." in text and (bare := text.rpartition(".")[2]) and (is_call or bare in CONSTANTS):
+        kind = "functions" if is_call else "constants"
+        return error("spelling", f"{kind} have no prefix, so `{text}` is `{bare}`", span, replacement(span, bare))
     if is_call:
         if text in declared:
             return error("unknown-name", f"`{text}` is a value, not a function; a product needs `*`", span)
@@ -59,7 +62,7 @@ def unresolved(
         return misspelt("unknown-name", f"there is no function `{text}`", span, meant)
     if text in FUNCTIONS or tree.function_key(text) in declared:
         return error("unknown-name", f"`{text}` is a function; call it as `{text}(...)`", span)
-    variables = [*CONSTANTS, "true", "false", *(key for key in visible if key.isidentifier())]
+    variables = [*CONSTANTS, "true", "false", *(key for key in visible if key.replace(".", "").isidentifier())]
     return misspelt(
         "unknown-name", f"`{text}` is not declared", span, "pi" if text == "π" else closest(text, variables)
     )

@@ -139,6 +139,8 @@ def _written_out(name: str) -> str | None:
     """`m3` and `Js` are closest to `m` and `J`, but mean `m^3` and `J*s`."""
     if name in SHORT_FORMS:
         return SHORT_FORMS[name]
+    if "." in name:
+        return name.replace(".", "*")
     stem = name.rstrip("0123456789")
     if stem != name:
         return f"{stem}^{name[len(stem) :]}" if stem.isidentifier() and named_unit(stem) else None

@@ -136,6 +136,9 @@ def _name_end(line: str, position: int) -> int:
         match = _ASCII_WORD.match(line, position)
         position = match.end() if match else position
         following = line[position : position + 1]
+        if following == "." and line[position + 1 : position + 2].isidentifier():  # an attribute: `self.rate`
+            position += 1
+            continue
         if following.isascii() or following in "·º" or not f"a{following}".isidentifier():
             return position
         position += 1

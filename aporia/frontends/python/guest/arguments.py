@@ -21,6 +21,11 @@ def packed(value: Any) -> dict[str, Any]:
     return {"code": code, "shown": shown, "pickle": base64.b64encode(pickle.dumps(value)).decode()}
 
 
+def expression(code: str) -> dict[str, Any]:
+    """Python in the names of the function's module, which is evaluated anew for each call."""
+    return {"code": code, "shown": code, "is_expression": True}
+
+
 def in_hand(value: Any) -> dict[str, Any]:
     """For a function that is called in this process, where any object will do."""
     code = _code(value)

@@ -1,7 +1,6 @@
 """Calls the real function, one point at a time or on whole arrays."""
 
 import contextlib
-import inspect
 import math
 import numbers
 import reprlib
@@ -12,33 +11,32 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 from .failure import Failure, describe, frames
-from .lifting import signature_of
-from .results import for_outputs, leaves
+from .lifting.sources import arranged
+from .preparing import Preparer
+from .quantities import is_quantity, number_in
+from .results import for_outputs, leaves, units_of
+from .subjects import Subject
 
 Row = Sequence[float]
 Outcome = dict[str, Any]  # `names` and `values`; or `raised`, `exception` and `frames`; or `endless`
 
 
 class Caller:
-    """`call` holds `inputs` and `precision` as lifting takes them, and `outputs`: names with units, or None for all.
+    """`call` holds `inputs` and `precision` as lifting takes them, their `preparation`, the `units` of the declared
+    outputs, and `outputs`: the names of the numbers wanted, or None for all.
 
     With `vectorised`, each input is an array with a row for each point. With `exact`, each value is followed by
     what its rounding to a float left out. With `seconds`, a call of Python code is abandoned after that long.
     """
 
-    def __init__(self, function: Callable[..., Any], arguments: Mapping[str, Any], call: Mapping[str, Any]) -> None:
-        self._function = function
-        self._arguments = arguments
+    def __init__(self, called: Subject, home: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any]) -> None:
+        """The arguments are written in the names of `home`, which is another subject only for a reference."""
+        self._function = called.function
         self._call = call
-        self._parameters: list[inspect.Parameter] | None = None
-        # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
-        if type(function).__name__ != "ufunc":
-            with contextlib.suppress(TypeError, ValueError):
-                self._parameters = list(signature_of(function).parameters.values())
+        self._preparer = Preparer(home, arguments, call["preparation"])
 
     def outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
         # A NaN is a finding, and not a warning for each point. What the user's own filters make an error does raise.
@@ -47,21 +45,20 @@ class Caller:
             return self._at_all(rows) if self._call.get("vectorised") else [self._at(row) for row in rows]
 
     def _at(self, row: Row) -> Outcome:
-        call = self._bound(self._values(row))
+        values = values_at(row, self._call)
         try:
             with _abandoned_after(self._call.get("seconds")):
-                returned = call()
+                returned = self._called_with(values)
         except _Endless:
             return {"endless": True}
         except Exception as error:
             return _raised(error)
-        return self._outcome(leaves(returned))
+        return self._outcome(leaves(returned, is_column=self._call["preparation"]["is_column"]))
 
     def _at_all(self, rows: Sequence[Row]) -> list[Outcome]:
-        numpy, points = _numpy(), [self._values(row) for row in rows]
-        call = self._bound({name: numpy.array([point[name] for point in points]) for name in points[0]})
+        numpy, points = _numpy(), [values_at(row, self._call) for row in rows]
         try:
-            returned = call()
+            returned = self._called_with({name: numpy.array([point[name] for point in points]) for name in points[0]})
         except Exception as error:
             if len(rows) == 1:
                 return [_raised(error)]
@@ -79,29 +76,9 @@ class Caller:
         half = len(rows) // 2
         return self._at_all(rows[:half]) + self._at_all(rows[half:])
 
-    def _values(self, row: Row) -> dict[str, Any]:
-        values, rest = {}, iter(row)
-        narrow = {"f32": "float32", "f16": "float16"}.get(self._call["precision"])
-        real = getattr(_numpy(), narrow) if narrow else float
-
-        def take(shape: Sequence[int], kind: Any, container: Any) -> Any:
-            return container([take(shape[1:], kind, container) for _ in range(shape[0])]) if shape else kind(next(rest))
-
-        for spec in self._call["inputs"]:
-            container = {"list": list, "tuple": tuple}.get(spec["container"]) or (spec["shape"] and _numpy().array)
-            values[spec["name"]] = take(spec["shape"], int if spec["whole"] else real, container)
-        return values
-
-    def _bound(self, values: Mapping[str, Any]) -> Callable[[], Any]:
-        # A function may change a list or an array that it is given.
-        named = {**values, **{name: _fresh(value) for name, value in self._arguments.items()}}
-        if self._parameters is None:
-            return partial(self._function, *named.values())
-        leading = [each for each in self._parameters if each.kind is each.POSITIONAL_ONLY]
-        while leading and leading[-1].name not in named:
-            leading.pop()
-        in_order = [named.pop(each.name, each.default) for each in leading]
-        return partial(self._function, *in_order, **named)
+    def _called_with(self, values: Mapping[str, Any]) -> Any:
+        positional, keywords = arranged(self._function, self._preparer.arguments(values))
+        return self._function(*positional, **keywords)
 
     def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
         if (outputs := self._call["outputs"]) is None:
@@ -109,9 +86,10 @@ class Caller:
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
     def _outcome(self, found: dict[str, Any]) -> Outcome:
-        values, chosen, units = [], self._chosen(found), self._call["outputs"] or {}
+        values, chosen = [], self._chosen(found)
+        units = units_of(list(chosen), self._call["units"]) if any(map(is_quantity, chosen.values())) else {}
         for name, leaf in chosen.items():
-            number = _in_unit(leaf, units.get(name, ""), name)
+            number = number_in(_call, leaf, leaf, units[name], name) if is_quantity(leaf) else leaf
             if not _is_number(number):
                 raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
             if getattr(number, "imag", 0) != 0 and number == number:
@@ -122,6 +100,25 @@ class Caller:
                 values.append(_remainder(real, rounded))
         unopened = [name for name, leaf in found.items() if name not in chosen and _may_hold_floats(leaf)]
         return {"names": list(chosen), "values": values, "unopened": unopened}
+
+
+def values_at(row: Row, call: Mapping[str, Any]) -> dict[str, Any]:
+    """The plain value of each input."""
+    values, rest = {}, iter(row)
+    narrow = {"f32": "float32", "f16": "float16"}.get(call["precision"])
+    real = getattr(_numpy(), narrow) if narrow else float
+
+    def take(shape: Sequence[int], kind: Any, container: Any) -> Any:
+        return container([take(shape[1:], kind, container) for _ in range(shape[0])]) if shape else kind(next(rest))
+
+    for spec in call["inputs"]:
+        container = {"list": list, "tuple": tuple}.get(spec["container"]) or (spec["shape"] and _numpy().array)
+        values[spec["name"]] = take(spec["shape"], int if spec["whole"] else real, container)
+    return values
+
+
+def _call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    return function(*arguments, **keywords)
 
 
 def _may_hold_floats(leaf: Any) -> bool:
@@ -142,18 +139,6 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, (numbers.Number, Decimal)) or kind in "biufc" or hasattr(value, "_mpf_")
 
 
-def _in_unit(value: Any, unit: str, name: str) -> Any:
-    """A quantity of pint or Astropy as a number in the output's unit."""
-    if not (hasattr(value, "to") and (hasattr(value, "units") or hasattr(value, "unit"))):
-        return value
-    try:
-        converted = value.to("" if unit in ("1", "count") else unit)
-    except Exception:
-        declared = f"is in {unit}" if unit else "has no unit; declare one"
-        raise Failure(f"returned {value} for {name}, which {declared}") from None
-    return converted.magnitude if hasattr(converted, "magnitude") else converted.value
-
-
 def _to_float(number: Any) -> float:
     try:
         return float(number)
@@ -165,10 +150,6 @@ def _remainder(number: Any, rounded: float) -> float:
     if not math.isfinite(rounded):
         return 0.0
     return float(Fraction(number) - Fraction(rounded) if isinstance(number, (Decimal, Fraction)) else number - rounded)
-
-
-def _fresh(value: Any) -> Any:
-    return value.copy() if isinstance(value, (list, dict)) or getattr(value, "ndim", False) else value
 
 
 def _numpy() -> Any:

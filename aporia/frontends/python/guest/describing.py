@@ -12,13 +12,15 @@ from typing import Any
 from .lifting import signature_of
 
 
-def describe_function(function: Callable[..., Any]) -> dict[str, Any]:
+def describe_function(function: Callable[..., Any], is_method: bool = False) -> dict[str, Any]:
     inner = innermost(function)
     code = getattr(inner, "__code__", None)
     try:
         parameters = [_parameter(each, inner) for each in signature_of(function).parameters.values()]
     except (TypeError, ValueError):
         parameters = None  # such as a ufunc, which takes its arguments in order
+    if is_method and parameters:  # its object is made for it, so no input goes there by its position
+        parameters = [*parameters[1:], parameters[0] | {"kind": "keyword_only", "required": False}]
     file = code.co_filename if code else ""
     return {
         "module": getattr(inner, "__module__", None) or "",
@@ -44,14 +46,18 @@ def innermost(function: Callable[..., Any]) -> Any:
     return inspect.unwrap(getattr(function, "__func__", function))
 
 
-def _parameter(parameter: inspect.Parameter, function: Any) -> dict[str, Any]:
+def annotation_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
     annotation = parameter.annotation
     if isinstance(annotation, str):
         try:
-            annotation = eval(annotation, dict(function.__globals__))
+            annotation = eval(annotation, dict(innermost(function).__globals__))
         except Exception:  # a name that only a type checker imports
             annotation = None
-    annotation = getattr(annotation, "__value__", annotation)  # of a `type` statement
+    return getattr(annotation, "__value__", annotation)  # of a `type` statement
+
+
+def _parameter(parameter: inspect.Parameter, function: Any) -> dict[str, Any]:
+    annotation = annotation_of(parameter, function)
     kind, *marks = typing.get_args(annotation) if typing.get_origin(annotation) is typing.Annotated else [annotation]
     default = parameter.default
     is_field = type(default).__name__ == "FieldInfo"  # pydantic's `x: float = Field(ge=0)`

@@ -1,14 +1,13 @@
-"""Imports the user's code as pytest would, and finds a function in it."""
+"""Imports the user's code as pytest would."""
 
 import importlib
 import importlib.util
 import linecache
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any
 
 from .failure import Failure, describe, frames, is_users_own
 
@@ -34,20 +33,6 @@ def run_from_text(texts: Mapping[str, str]) -> None:
         return compile(text, file, "exec", dont_inherit=True)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
-
-
-def find_function(target: str) -> Callable[..., Any]:
-    """`module:name` or `file.py:name`, where the name may have dots."""
-    source, _, name = target.rpartition(":")
-    found: Any = load_module(source)
-    for part in name.split("."):
-        try:
-            found = getattr(found, part)
-        except AttributeError as error:
-            raise Failure(f"{target} could not be loaded: {error}") from None
-    if not callable(found):
-        raise Failure(f"{target} is a {type(found).__name__}, which cannot be called")
-    return found  # type: ignore[no-any-return]
 
 
 def load_module(source: str) -> ModuleType:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .failure import Failure
+from .quantities import is_quantity
 
 T = TypeVar("T")
 
@@ -12,36 +13,48 @@ T = TypeVar("T")
 _LEAF_LIMIT = 100_000
 
 
-def leaves(value: Any, depth: float = float("inf")) -> dict[str, Any]:
+def leaves(value: Any, depth: float = float("inf"), is_column: bool = False) -> dict[str, Any]:
     """Each thing that is no container, by its path: `result`, `result[0, 1]`, `result['key']`, `result.field`.
 
-    Sequences are opened only `depth` levels deep.
+    Sequences are opened only `depth` levels deep. With `is_column`, an array of one row is that row.
     """
     found = {}
-    for name, leaf in _leaves(value, "result", (), depth):
+    for name, leaf in _leaves(value, "result", (), depth, is_column):
         found[name] = leaf
         if len(found) > _LEAF_LIMIT:
             raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
     return found
 
 
-def _leaves(value: Any, name: str, index: tuple[int, ...], depth: float) -> Iterator[tuple[str, Any]]:
+def _leaves(value: Any, name: str, index: tuple[int, ...], depth: float, is_column: bool) -> Iterator[tuple[str, Any]]:
     path = f"{name}[{', '.join(map(str, index))}]" if index else name
-    if hasattr(value, "to_numpy"):  # a table of pandas or xarray
-        value = value.to_numpy()
+    if type(value).__name__ in ("DataFrame", "Dataset"):
+        value = {key: value[key] for key in value}
+    elif hasattr(type(value), "to_numpy"):  # a column of pandas or xarray
+        value = value.data if is_quantity(getattr(value, "data", None)) else value.to_numpy()
     elif hasattr(value, "tolist") and hasattr(value, "dtype") and not hasattr(value.dtype, "kind"):  # a tensor
         value = value.tolist()
+    if is_column and getattr(value, "shape", None) == (1,):
+        value = value[0]
     if isinstance(value, Mapping):
         for key, part in value.items():
-            yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1)
+            yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1, is_column)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         for field in dataclasses.fields(value):
-            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}", (), depth - 1)
+            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}", (), depth - 1, is_column)
     elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
         for place, part in enumerate(value):
-            yield from _leaves(part, name, (*index, place), depth - 1)
+            yield from _leaves(part, name, (*index, place), depth - 1, is_column)
     else:
         yield path, value
+
+
+def units_of(names: Sequence[str], declared: Mapping[str, T]) -> dict[str, T | None]:
+    """The unit of each number that is returned, given those of the outputs. `result` stands for them all."""
+    if all(output.partition("[")[0] == "result" for output in declared):
+        return dict.fromkeys(names, next(iter(declared.values()), None))
+    supplying = for_outputs({name: name for name in names}, list(declared))
+    return dict.fromkeys(names) | dict(zip(supplying, declared.values(), strict=True))
 
 
 def for_outputs(found: Mapping[str, T], outputs: Sequence[str]) -> list[T]:

@@ -5,15 +5,18 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 from . import examples, importing, lifting, packages
-from .arguments import unpacked
+from .arguments import packed
 from .calling import Caller
 from .describing import describe_function
-from .failure import Failure
+from .failure import Failure, describe
 from .hashing import digest_of
+from .preparing import Preparer, evaluated
 from .probing import library_probe, versions_of
+from .subjects import Subject, find_subject, run_setup, subject_in_hand
 
 Request = Mapping[str, Any]
 
@@ -24,6 +27,8 @@ class Session:
     def __init__(self, function: Callable[..., Any] | None = None) -> None:
         """With a `function`, it is the target of every request."""
         self._function = function
+        self._first_setup: list[str] = []  # to run after the first import
+        self._set_up: set[tuple[int, str]] = set()  # each statement that has run, with the globals that it ran in
 
     def answer(self, request: Request) -> dict[str, Any]:
         try:
@@ -35,19 +40,39 @@ class Session:
         """Before any import: `texts` stand for files, and `search` are further folders to import from."""
         sys.path[:0] = [folder for folder in request["search"] if folder not in sys.path]
         importing.run_from_text(request["texts"])
+        self._first_setup = request["setup"]
         return {}
 
     def load(self, request: Request) -> dict[str, Any]:
-        importing.load_module(request["source"])
+        self._load(request["source"])
         return {}
 
     def describe(self, request: Request) -> dict[str, Any]:
-        return describe_function(self._target(request))
+        subject = self._subject(request)
+        return describe_function(subject.function, is_method=bool(subject.member))
+
+    def evaluate(self, request: Request) -> dict[str, Any]:
+        """The value of a `set` expression, if it is a plain number or text. Any other is made for each call."""
+        code, names = request["code"], self._subject(request).names()
+        try:
+            value = evaluated(code, names)
+        except Exception as error:
+            raise Failure(f"`{code}` raised {describe(error)}") from None
+        is_plain = value is None or type(value) in (bool, int, float, str)
+        return {"argument": packed(value) if is_plain else None}
+
+    def fit(self, request: Request) -> dict[str, Any]:
+        from .fitting import fit
+
+        return fit(self._subject(request), request["arguments"], request["call"], request["rows"], request["tries"])
 
     def lift(self, request: Request) -> dict[str, Any]:
-        function, call = self._target(request), request["call"]
+        subject, call = self._subject(request), request["call"]
+        preparer = Preparer(subject, request["arguments"], call["preparation"])
         try:
-            listing = lifting.lift(function, call["inputs"], self._arguments(request), call["precision"])
+            listing = lifting.lift(
+                subject.function, call["inputs"], preparer.constants, call["precision"], preparer.staging(call["units"])
+            )
             return {"lifted": listing.to_json()}
         except lifting.NotLifted as refusal:
             return {"reason": refusal.reason, "place": refusal.place}
@@ -55,8 +80,7 @@ class Session:
             return {"reason": f"an internal error stopped the lifter: {type(fault).__name__}: {fault}", "place": None}
 
     def call(self, request: Request) -> dict[str, Any]:
-        caller = Caller(self._target(request), self._arguments(request), request["call"])
-        return {"outcomes": caller.outcomes(request["rows"])}
+        return {"outcomes": self._caller(request).outcomes(request["rows"])}
 
     def versions(self, request: Request) -> dict[str, Any]:
         return versions_of(request["packages"])
@@ -64,8 +88,7 @@ class Session:
     def try_change(self, request: Request) -> dict[str, Any]:
         from .trying import try_change
 
-        function = self._target(request)
-        return try_change(function, Caller(function, self._arguments(request), request["call"]).outcomes, request)
+        return try_change(self._subject(request).function, self._caller(request).outcomes, request)
 
     def replay(self, request: Request) -> dict[str, Any]:
         """Whether each earlier request is answered as it was then. `exchanges` has each with its answer's digest."""
@@ -80,7 +103,7 @@ class Session:
 
     def annotated(self, request: Request) -> dict[str, Any]:
         """The public functions of a module whose annotations are a contract."""
-        module = importing.load_module(request["source"])
+        module = self._load(request["source"])
         names = packages.public_functions(module)
         return {"functions": [name for name in names if describe_function(vars(module)[name])["has_ranges"]]}
 
@@ -89,16 +112,30 @@ class Session:
 
     def functions(self, request: Request) -> dict[str, Any]:
         """The public functions of a module."""
-        return {"functions": packages.public_functions(importing.load_module(request["source"]))}
+        return {"functions": packages.public_functions(self._load(request["source"]))}
 
     def examples(self, request: Request) -> dict[str, Any]:
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-            return {"examples": examples.examples_of(self._target(request), request["calls"])}
+            return {"examples": examples.examples_of(self._subject(request).function, request["calls"])}
 
-    def _target(self, request: Request) -> Callable[..., Any]:
-        if library_function := request.get("call", {}).get("library"):
-            return library_probe(library_function)
-        return self._function or importing.find_function(request["target"])
+    def _load(self, source: str) -> ModuleType:
+        module = importing.load_module(source)
+        for statement in self._first_setup:
+            run_setup(statement, vars(module), module)
+        self._first_setup = []
+        return module
 
-    def _arguments(self, request: Request) -> dict[str, Any]:
-        return {name: unpacked(argument) for name, argument in request["arguments"].items()}
+    def _subject(self, request: Request, target: str = "") -> Subject:
+        call = request.get("call", {})
+        if call.get("library"):
+            return Subject(library_probe(call["library"]))
+        subject = subject_in_hand(self._function) if self._function else find_subject(target or request["target"])
+        for statement in call.get("setup", ()) if (target or request["target"]) == call.get("home") else ():
+            if (key := (id(subject.module_names), statement)) not in self._set_up:
+                run_setup(statement, subject.module_names, subject.module)
+                self._set_up.add(key)
+        return subject
+
+    def _caller(self, request: Request) -> Caller:
+        home = self._subject(request, request["call"]["home"])
+        return Caller(self._subject(request), home, request["arguments"], request["call"])

@@ -6,11 +6,11 @@ This runs in the user's interpreter, so it needs only the standard library, and 
 """
 
 import contextlib
-import inspect
 import math
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from .evaluator import Evaluator
@@ -19,41 +19,52 @@ from .instructions import Listing, Named, NotLifted
 from .kinds import has_numpy, is_array
 from .paths import Ended
 from .sources import signature_of
+from .staging import Staging, staged_results
 from .values import Keywords, Value, new_array, np
 
-__all__ = ["Listing", "NotLifted", "lift", "signature_of"]
+__all__ = ["Listing", "NotLifted", "Staging", "lift", "signature_of"]
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
 
 
 def lift(
-    function: Value, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str = "f64"
+    function: Value,
+    inputs: Sequence[Mapping[str, Any]],
+    arguments: Mapping[str, Any],
+    precision: str = "f64",
+    staging: Staging | None = None,
 ) -> Listing:
     """What `frontends/python/lowering.py` makes a model of, or `NotLifted`.
 
     An input has the `name` of a parameter, a `shape`, whether it is `whole`, and for several numbers their `container`:
-    "array", "list" or "tuple". Their elements are the first registers. `arguments` are passed as they are.
+    "array", "list" or "tuple". Their elements are the first registers. `arguments` are passed as they are,
+    unless the `staging` makes others of them.
     """
     if precision not in ("f64", "f32", "f16"):
         raise NotLifted(f"NumPy has no {precision}")
-    listing, heap = _lift_once(function, inputs, arguments, precision, Heap())
+    staging = staging or Staging(lambda values, *_: {**values, **arguments})
+    once = partial(_lift_once, function, inputs, arguments, precision, staging)
+    listing, heap = once(Heap())
     # What one call leaves for the next is known only now.
-    return _lift_once(function, inputs, arguments, precision, heap)[0] if heap.carried else listing
+    return once(heap)[0] if heap.carried else listing
 
 
 def _lift_once(
-    function: Value, inputs: Sequence[Mapping[str, Any]], arguments: Mapping[str, Any], precision: str, earlier: Heap
+    function: Value,
+    inputs: Sequence[Mapping[str, Any]],
+    arguments: Mapping[str, Any],
+    precision: str,
+    staging: Staging,
+    earlier: Heap,
 ) -> tuple[Listing, Heap]:
     m = Evaluator(precision)
     _find_older(m.heap, function, arguments)
-    inner = function.func if hasattr(function, "func") else function
-    m.subject = getattr(inspect.unwrap(inner), "__code__", None)
-    given = {**{spec["name"]: _input(m, spec) for spec in inputs}, **arguments}
+    values = {spec["name"]: _input(m, spec) for spec in inputs}
     with _undisturbed(m):
         m.heap.forget_carried(earlier)
         m.has_unset = bool(earlier.carried)
-        registers = _results(m, function, given)
+        registers = _results(m, function, values, staging)
     place = m.subject_place()
     if not m.sources or place is None:
         raise NotLifted("it is compiled")
@@ -86,13 +97,10 @@ def _find_older(heap: Heap, function: object, arguments: Mapping[str, Any]) -> N
             heap.find(argument)
 
 
-def _results(m: Evaluator, function: object, given: Keywords) -> list[tuple[str, int]]:
+def _results(m: Evaluator, function: object, values: Keywords, staging: Staging) -> list[tuple[str, int]]:
     """The name and register of each number that it returns. There are none if it always raises."""
     try:
-        positional, keywords = _arranged(function, given)
-        value = m.call(function, *positional, **keywords)
-        with m.moved(m.return_origin(None)):
-            results = [(name, m.number(number).register) for name, number in m.results(value)]
+        results = staged_results(m, function, values, staging)
     except Ended:
         if m.refusals:
             raise m.refusals[0] from None
@@ -123,17 +131,6 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
     for length in reversed(shape):
         values = [container(values[at : at + length]) for at in range(0, len(values), length)]
     return values[0]
-
-
-def _arranged(function: Value, given: dict[str, Any]) -> tuple[list[Value], dict[str, Any]]:
-    """All are given by name, even those that must be passed by position."""
-    try:
-        parameters = list(signature_of(function).parameters.values())
-    except (TypeError, ValueError):
-        return list(given.values()), {}
-    keywords = dict(given)
-    positional = [keywords.pop(each.name, each.default) for each in parameters if each.kind is each.POSITIONAL_ONLY]
-    return positional, keywords
 
 
 @contextlib.contextmanager

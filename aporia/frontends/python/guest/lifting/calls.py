@@ -204,7 +204,7 @@ def follow(
     on_yield: Value = None,
 ) -> Value:
     """A generator function gives an iterator, unless `on_yield` is to take what it yields."""
-    frame = _frame_for(m, function)
+    frame = frame_for(m, function)
     frame.on_yield = on_yield
     node = frame.function
     given = _bound(m, function, node, arguments, keywords)
@@ -247,12 +247,7 @@ def _run_body(m: Machine, function: object, frame: Frame, given: dict[str, Any],
     m.scopes.append(frame.scope)
     if not frame.shown_at:
         m.sources[frame.source.file] = frame.source
-    if len(m.frames) == 1 or (
-        getattr(function, "__code__", node) is m.subject
-        and m.subject_frame is m.frames[0]
-        and m.frames[0].function is not node
-    ):
-        m.subject_frame = frame
+    m.enter(frame, getattr(function, "__code__", None))
     try:
         if not frame.shown_at:
             for parameter in _parameters(node):
@@ -271,7 +266,7 @@ def _run_body(m: Machine, function: object, frame: Frame, given: dict[str, Any],
             m.heap.forget(frame.scope)
 
 
-def _frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
+def frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
     if isinstance(function, Closure):
         node, outer, parent = function.node, function.frame, function.scope
         source, names, cells = outer.source, outer.globals, outer.cells

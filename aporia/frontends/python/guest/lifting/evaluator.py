@@ -16,6 +16,8 @@ from .values import STALE, Array, Choice, Filtered, OnRealAxis, Scalar, Symbolic
 
 
 class Evaluator(Machine):
+    is_column = False  # an array of one row in the result is one number
+
     def evaluate(self, node: ast.expr) -> Value:
         value = self._run(EXPRESSIONS, node)
         if value is STALE:
@@ -48,7 +50,8 @@ class Evaluator(Machine):
             raise NotLifted("its result is complex")
         elif is_array(value):
             array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
-            for position, element in zip(array.positions(), array.elements(), strict=True):
+            positions = [""] if self.is_column and array.shape == (1,) else array.positions()
+            for position, element in zip(positions, array.elements(), strict=True):
                 yield _indexed(name, position) if position else name, element
         elif isinstance(value, tuple | list):
             for at, item in enumerate(value):

@@ -56,7 +56,7 @@ class Machine(Paths):
         self.filtering: list[Block] = []  # where each open `warnings.catch_warnings` was entered
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
-        self.subject: Value = None  # the code of the function that is lifted, inside its decorators
+        self.subject: Value = None  # the code of the function that is lifted, inside its decorators, until it is called
         self.subject_frame: Frame | None = None
         self._returned: ast.expr | None = None  # the expression that stands for the result
 
@@ -108,6 +108,13 @@ class Machine(Paths):
             yield
         finally:
             self.moved_to = outer
+
+    def enter(self, frame: Frame, code: object) -> None:
+        """The subject's frame is its first. Until that comes, the outermost stands for it."""
+        if code is not None and code is self.subject:
+            self.subject, self.subject_frame, self._returned = None, frame, None
+        elif len(self.frames) == 1:
+            self.subject_frame = frame
 
     def returned(self, node: ast.Return, value: object) -> None:
         """The result is shown at the last `return` that may depend on the inputs, or else at the first."""

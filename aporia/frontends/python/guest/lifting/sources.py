@@ -92,6 +92,29 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(function, annotation_format=importlib.import_module("annotationlib").Format.FORWARDREF)
 
 
+def arranged(function: Callable[..., Any], given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The positional and the keyword arguments of a call. All are given by name, even those that have none."""
+    parameters = _leading_parameters(function)
+    if parameters is None:
+        return list(given.values()), {}
+    leading, keywords = list(parameters), dict(given)
+    while leading and leading[-1].name not in given:
+        leading.pop()
+    return [keywords.pop(each.name, each.default) for each in leading], keywords
+
+
+def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
+    """Those that are passed by position; None for all. A decorator may look for `self` there."""
+    # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
+    if type(function).__name__ in ("ufunc", "DUFunc"):
+        return None
+    try:
+        parameters = signature_of(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    return [each for each in parameters if each.kind is each.POSITIONAL_ONLY or each.name == "self"]
+
+
 def source_of(function: FunctionType) -> Source | None:
     file = function.__code__.co_filename
     lines = linecache.getlines(file, function.__globals__)

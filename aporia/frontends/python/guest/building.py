@@ -1,0 +1,182 @@
+"""Writes the steps that make an object for each call, and give its attributes their inputs."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from .failure import Failure, describe
+from .lifting import signature_of
+from .preparing import evaluated
+from .steps import FUNCTION, OBJECT_IN_HAND, variable_of
+from .subjects import Subject
+
+# For each attribute that is an input, such as `rate` or `pump.rate`: the code of its value.
+Fields = Mapping[str, str]
+_MISSING = object()
+
+
+class ObjectSteps:
+    """For one parameter. `variables` are those of a trial call, so each step is checked as it is written."""
+
+    def __init__(self, subject: Subject, parameter: str, fields: Fields, variables: Mapping[str, Any]) -> None:
+        self.imports: list[str] = []
+        self.steps: list[str] = []
+        self._subject = subject
+        self._parameter = parameter
+        self._variable = variable_of(parameter)
+        self._fields = dict(fields)
+        self._names = subject.names() | dict(variables)
+
+    def from_argument(self, is_fresh: bool) -> None:
+        """The contract gives the object."""
+        if not is_fresh:
+            self._copy(self._variable)
+        self._set_fields()
+
+    def from_default(self) -> None:
+        self._import("from inspect import signature")
+        self._copy(f"signature({FUNCTION}).parameters[{self._parameter!r}].default")
+        self._set_fields()
+
+    def from_instance(self, code: str) -> None:
+        if code == OBJECT_IN_HAND and not self._fields:
+            self._run(f"{self._variable} = {code}")
+        else:
+            self._copy(code)
+        self._set_fields()
+
+    def from_class(self, kind: type, code: str) -> None:
+        """The class called with no arguments but the inputs that it takes; else the module's one instance of it."""
+        try:
+            self._construct(kind, code)
+        except Exception as error:
+            if self._fields and not isinstance(error, TypeError):
+                raise  # it may take the inputs of another point
+            instances = _instances(kind, self._names)
+            if len(instances) != 1:
+                has = f"several, {' and '.join(instances[:2])} among them" if instances else "none"
+                raise Failure(
+                    f"`{self._parameter}` needs a {kind.__name__}: `{code}()` raised {describe(error)}, and the module "
+                    f"has {has}; write `# aporia: set {self._parameter} = {code}(...)`"
+                ) from None
+            self._copy(instances[0])
+        self._set_fields()
+
+    def present_value(self, path: str) -> Any:
+        """Of an attribute, once the object is made."""
+        return _at(self._names[self._variable], path.split("."))
+
+    def _construct(self, kind: type, code: str) -> None:
+        """Whatever the constructor derives from an input then fits it."""
+        try:
+            parameters = signature_of(kind).parameters
+        except (TypeError, ValueError):
+            parameters = {}  # type: ignore[assignment]
+        taken = [name for name in self._fields if name in parameters]
+        made = evaluated(self._call(code, taken), self._names)
+        # One that it converts, as from degrees to radians, is not that attribute. It is assigned afterwards.
+        kept = [name for name in taken if _is_same(getattr(made, name, None), self._value(name))]
+        needed = [name for name in taken if parameters[name].default is inspect.Parameter.empty]
+        unstored = [name for name in taken if not hasattr(made, name)]
+        self._run(f"{self._variable} = {self._call(code, [*dict.fromkeys([*kept, *needed, *unstored])])}")
+        for name in (*kept, *unstored):
+            del self._fields[name]
+
+    def _call(self, code: str, names: list[str]) -> str:
+        return f"{code}({', '.join(f'{name}={self._fields[name]}' for name in names)})"
+
+    def _value(self, name: str) -> Any:
+        return evaluated(self._fields[name], self._names)
+
+    def _copy(self, code: str) -> None:
+        try:
+            copy.deepcopy(evaluated(code, self._names))
+        except Exception as error:  # it holds a lock or an open file
+            if self._fields:
+                raise Failure(f"`{self._parameter}` cannot be copied for each call: {describe(error)}") from None
+            self._run(f"{self._variable} = {code}")
+        else:
+            self._import("from copy import deepcopy")
+            self._run(f"{self._variable} = deepcopy({code})")
+
+    def _set_fields(self) -> None:
+        by_owner: dict[tuple[str, ...], dict[str, str]] = {}
+        for path, code in self._fields.items():
+            *owner, name = path.split(".")
+            by_owner.setdefault(tuple(owner), {})[name] = code
+            if self.present_value(path) is _MISSING:
+                kind = type(self._names[self._variable]).__name__
+                raise Failure(f"`{self._parameter}` is a {kind}, which has no attribute `{path}`")
+        for owner_path in sorted(by_owner, key=len, reverse=True):
+            self._put(owner_path, by_owner[owner_path])
+
+    def _put(self, path: tuple[str, ...], fields: Mapping[str, str]) -> None:
+        place, owner = self._variable, self._names[self._variable]
+        for name in path:
+            place, owner = _member(place, owner, name), _at(owner, [name])
+        keywords = ", ".join(f"{name}={code}" for name, code in fields.items())
+        if isinstance(owner, tuple) and hasattr(owner, "_replace"):
+            rebuilt = f"{place}._replace({keywords})"
+        elif _can_be_replaced(owner, list(fields)):
+            self._import("from dataclasses import replace")
+            rebuilt = f"replace({place}, {keywords})"
+        else:
+            for name, code in fields.items():
+                try:
+                    self._run(f"{_member(place, owner, name)} = {code}")
+                except (AttributeError, TypeError) as error:
+                    whole = ".".join([self._parameter, *path, name])
+                    raise Failure(f"`{whole}` cannot be an input, as it cannot be set: {describe(error)}") from None
+            return
+        if path:
+            self._put(path[:-1], {path[-1]: rebuilt})
+        else:
+            self._run(f"{place} = {rebuilt}")
+
+    def _import(self, statement: str) -> None:
+        exec(statement, self._names)
+        self.imports.append(statement)
+
+    def _run(self, step: str) -> None:
+        exec(compile(step, "<frozen contract>", "exec"), self._names)
+        self.steps.append(step)
+
+
+def _instances(kind: type, names: Mapping[str, Any]) -> list[str]:
+    """One name for each."""
+    found = {id(value): name for name, value in names.items() if type(value) is kind and not name.startswith("__")}
+    inheriting = {id(value): name for name, value in names.items() if issubclass(type(value), kind)}
+    return list((found or inheriting).values())
+
+
+def _can_be_replaced(owner: Any, names: list[str]) -> bool:
+    """Whether it is a dataclass that can be made again with other values, and is otherwise left as it was."""
+    if not dataclasses.is_dataclass(owner) or isinstance(owner, type):
+        return False
+    if not {field.name for field in dataclasses.fields(owner) if field.init}.issuperset(names):
+        return False
+    try:
+        again = dataclasses.replace(owner)
+    except Exception:
+        return False
+    return repr(getattr(again, "__dict__", again)) == repr(getattr(owner, "__dict__", owner))
+
+
+def _member(place: str, owner: Any, name: str) -> str:
+    return f"{place}[{name!r}]" if isinstance(owner, dict) else f"{place}.{name}"
+
+
+def _at(thing: Any, path: list[str]) -> Any:
+    for name in path:
+        thing = thing.get(name) if isinstance(thing, dict) else getattr(thing, name, _MISSING)
+    return thing
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    try:
+        equal = a == b
+        return bool(equal.all() if hasattr(equal, "all") else equal)
+    except Exception:
+        return False

@@ -1,0 +1,122 @@
+"""The forms in which a function may take an input other than a plain number: an array, a quantity, a column.
+
+A form is code that makes it from the plain value. Real calls run that code, the lifter follows it, and a finding
+shows it. So a library adds a form with an entry in `FORMS`, and a meaning in `lifting/libraries` for the call in it.
+"""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .quantities import astropy_unit, pint_registry_code, pint_unit
+from .steps import UnitFacts
+from .subjects import Subject
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A parameter or an attribute that gets an input. Or else a parameter that is made of its `fields`."""
+
+    variable: str  # the code of the plain value
+    name: str
+    subject: Subject
+    shape: tuple[int, ...] = ()
+    is_whole: bool = False
+    precision: str = "f64"
+    unit: UnitFacts | None = None
+    hint: str = ""  # the full names of the classes in its annotation, or of its default or present value
+    fields: Mapping[str, str] | None = None  # the code of each
+
+
+class Written(NamedTuple):
+    imports: str  # a statement, or nothing
+    code: str  # calls, with dicts and lists as their arguments, around the slot's variable or its fields
+
+
+class Form(NamedTuple):
+    package: str  # it is offered once the user's code has imported this
+    write: Callable[[Slot], Written | None]  # None if it does not suit the slot
+    hint: str = "(?!)"  # a slot whose hint holds this pattern gets it with no trial
+    is_column: bool = False  # it has one row, and so has what the function returns
+    is_for_fields: bool = False
+
+
+def forms_for(slot: Slot) -> Iterator[tuple[Form, Written]]:
+    for form in FORMS:
+        is_offered = form.package in sys.modules and form.is_for_fields == (slot.fields is not None)
+        if is_offered and (written := form.write(slot)):
+            yield form, written
+
+
+def hinted_form(slot: Slot) -> tuple[Form, Written] | None:
+    return next((each for each in forms_for(slot) if re.search(each[0].hint, slot.hint)), None)
+
+
+def hint_of(thing: Any) -> str:
+    kind = thing if isinstance(thing, type) else type(thing)
+    return " ".join(f"{each.__module__}.{each.__name__}" for each in kind.__mro__)
+
+
+def _of_one_number(imports: str, template: str) -> Callable[[Slot], Written | None]:
+    return lambda slot: None if slot.shape else Written(imports, template.format(slot.variable))
+
+
+def _numpy_number(slot: Slot) -> Written | None:
+    kind = "int64" if slot.is_whole else f"float{slot.precision[1:]}"
+    return None if slot.shape else Written("import numpy", f"numpy.{kind}({slot.variable})")
+
+
+def _of_vector(imports: str, template: str) -> Callable[[Slot], Written | None]:
+    return lambda slot: Written(imports, template.format(slot.variable)) if len(slot.shape) == 1 else None
+
+
+def _pint_quantity(slot: Slot) -> Written | None:
+    imports, code, registry = pint_registry_code(slot.subject.names())
+    unit = pint_unit(registry, slot.unit) if slot.unit else "" if "pint" in slot.hint else None
+    return None if unit is None else Written(imports, f"{code}.Quantity({slot.variable}, {unit!r})")
+
+
+def _astropy_quantity(slot: Slot) -> Written | None:
+    unit = astropy_unit(slot.unit) if slot.unit else "" if "astropy" in slot.hint else None
+    if unit is None:
+        return None
+    return Written("import astropy.units", f"astropy.units.Quantity({slot.variable}, {unit!r})")
+
+
+def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Written]:
+    def write(slot: Slot) -> Written:
+        fields = ", ".join(field.format(name=name, code=code) for name, code in (slot.fields or {}).items())
+        return Written(imports, template.replace("FIELDS", fields))
+
+    return write
+
+
+# In the order in which they are tried.
+FORMS = [
+    Form("numpy", _numpy_number),
+    Form("numpy", _of_one_number("import numpy", "numpy.array([{}])"), is_column=True),
+    Form("pint", _pint_quantity, r"\bpint\.\S*Quantity"),
+    Form("astropy.units", _astropy_quantity, r"\bastropy\.\S*(Quantity|Unit|PhysicalType)"),
+    Form("pandas", _of_one_number("import pandas", "pandas.Series([{}])"), r"\bpandas\.\S*Series", is_column=True),
+    Form("pandas", _of_vector("import pandas", "pandas.Series({})"), r"\bpandas\.\S*Series"),
+    Form("xarray", _of_one_number("import xarray", "xarray.DataArray([{}])"), r"\bxarray\.\S*DataArray", True),
+    Form("xarray", _of_vector("import xarray", "xarray.DataArray({})"), r"\bxarray\.\S*DataArray"),
+    Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
+    Form("builtins", _of_fields("", "{FIELDS}", "{name!r}: {code}"), r"\.(dict|Mapping)\b", is_for_fields=True),
+    Form(
+        "pandas",
+        _of_fields("import pandas", "pandas.DataFrame({FIELDS})", "{name!r}: [{code}]"),
+        r"\bpandas\.\S*DataFrame",
+        is_column=True,
+        is_for_fields=True,
+    ),
+    Form(
+        "xarray",
+        _of_fields("import xarray", "xarray.Dataset({FIELDS})", "{name!r}: ('dim_0', [{code}])"),
+        r"\bxarray\.\S*Dataset",
+        is_column=True,
+        is_for_fields=True,
+    ),
+]

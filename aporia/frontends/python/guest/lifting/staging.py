@@ -1,0 +1,54 @@
+"""What goes on around the call that is lifted: its arguments are made, and its result is read."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
+from typing import NamedTuple
+
+from .calls import frame_for
+from .evaluator import Evaluator
+from .registry import is_library
+from .sources import arranged, source_of
+from .values import Keywords, Value
+
+Call = Callable[..., Value]
+
+
+class Staging(NamedTuple):
+    # The arguments by name, from the inputs' plain values. It is given the machine's `call`, and `Heap.find`.
+    arguments: Callable[[Mapping[str, Value], Call, Callable[[Value], Value]], Keywords]
+    # Plain numbers in place of the results that are `InUnit`. It is given the machine's `call`.
+    converted: Callable[[Mapping[str, Value], Call], Mapping[str, Value]] = lambda results, call: results
+    is_column: bool = False  # an array of one row in the result is one number
+
+
+def staged_results(m: Evaluator, function: Value, values: Keywords, staging: Staging) -> list[tuple[str, int]]:
+    """The name and register of each number that it returns."""
+    inner = inspect.unwrap(function.func if hasattr(function, "func") else function)
+    with _at_definition(m, inner):
+        positional, keywords = arranged(function, staging.arguments(values, m.call, m.heap.find))
+    m.subject = getattr(inner, "__code__", None)
+    # What a library's decorator does is blamed on the function that it stands on.
+    is_wrapped = isinstance(function, FunctionType) and function is not inner and is_library(function.__globals__)
+    with _at_definition(m, inner) if is_wrapped else contextlib.nullcontext():
+        value = m.call(function, *positional, **keywords)
+    m.is_column = staging.is_column
+    with _at_definition(m, inner), m.moved(m.return_origin(None)):
+        results = staging.converted(dict(m.results(value)), m.call)
+        return [(name, m.number(number).register) for name, number in results.items()]
+
+
+@contextlib.contextmanager
+def _at_definition(m: Evaluator, function: object) -> Iterator[None]:
+    """What is called meanwhile is called from the function's first line."""
+    if not (isinstance(function, FunctionType) and source_of(function)):
+        yield
+        return
+    frame = frame_for(m, function)
+    m.sources[frame.source.file] = frame.source
+    m.frames.append(frame)
+    try:
+        yield
+    finally:
+        m.frames.pop()

@@ -1,0 +1,30 @@
+"""How a function takes its inputs, as plain data that goes to Aporia and comes back with each request."""
+
+from typing import TypedDict
+
+# What a step calls the function itself, and the object of a method that was handed over.
+FUNCTION, OBJECT_IN_HAND = "__function__", "__object__"
+
+
+class UnitFacts(TypedDict):
+    text: str
+    scale: float  # in the base units of the SI
+    dimension: list[tuple[str, float]]
+
+
+class Preparation(TypedDict):
+    """Python statements. Each input and argument is in a variable, which `variable_of` names."""
+
+    imports: list[str]
+    steps: list[str]  # assignments to a variable, or to an attribute or an item of one
+    made: list[str]  # the parameters that only the steps give a value
+    is_column: bool  # the function gets columns of one row, so such a column in its result is one number
+    member: str  # of a method, as `Subject` has it
+    object_parameter: str
+
+
+NO_STEPS = Preparation(imports=[], steps=[], made=[], is_column=False, member="", object_parameter="")
+
+
+def variable_of(name: str) -> str:
+    return "__" + name.replace(".", "__") + "_"

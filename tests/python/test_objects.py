@@ -1,0 +1,190 @@
+"""Methods, objects as inputs, `set` and `setup`, and the forms in which inputs arrive."""
+
+import dataclasses
+import math
+
+import pytest
+
+import aporia
+from tests.outside.helpers import aporia as command_line
+from tests.python.helpers import command, module, reports, rerun
+
+CLASSES = """
+    import functools
+    import math
+    from collections import namedtuple
+    from dataclasses import dataclass, field
+
+    @dataclass(frozen=True)
+    class Options:
+        step: float = 1.0
+
+    @dataclass
+    class Tank:
+        rate: float = 2.0
+        options: Options = field(default_factory=Options)
+
+        def __post_init__(self):
+            self.half_life = 1 / self.rate
+
+        # aporia: input self.rate in [0.5, 2]
+        # aporia: input self.options.step in [0, 1]
+        # aporia: require result <= self.options.step
+        def derived(self):
+            return math.sqrt(1.5 - self.half_life) * self.options.step
+
+    class Counter:
+        def __init__(self):
+            self.seen, self.scale = [], 1.0
+
+        # aporia: input x in [1, 2]
+        # aporia: require result == 1
+        def fresh(self, x):
+            self.seen.append(x)
+            return len(self.seen)
+
+        # aporia: input self.scale in [-1, 1]
+        @property
+        def root(self):
+            return math.sqrt(self.scale)
+
+        # aporia: input x in [-1, 1]
+        def __call__(self, x):
+            return math.log(x + self.scale / 2)
+
+    class Pipe:
+        def __init__(self, width):
+            self.width, self.calls = width, 0
+
+        # aporia: input x in [0, 2]
+        def only_instance(self, x):
+            self.calls += 1
+            return math.sqrt(self.width * self.calls - x)
+
+        # aporia: set self = Pipe(WIDE / 2)
+        # aporia: input x in [0, 2]
+        def given(self, x):
+            return math.sqrt(self.width - x)
+
+        # aporia: input self.width in [-1, 1]
+        def constructed(self):
+            return math.sqrt(self.width)
+
+    WIDE = 3.0
+    pipe = Pipe(1.0)
+    Point = namedtuple("Point", "x y")
+
+    # aporia: input options.step in [-1, 1]
+    def by_annotation(options: Options):
+        return math.sqrt(options.step)
+
+    # aporia: input at.x in [-1, 1]
+    def by_default(at=Point(1.0, 2.0)):
+        return math.sqrt(at.x * at.y)
+
+    # aporia: input row.depth in [-1, 1]
+    def by_trial(row):
+        return math.sqrt(row["depth"])
+
+    # aporia: input x in [-1, 1]
+    # aporia: set top = WIDE / 3
+    # aporia: set rule = functools.partial(max, 0.0)
+    # aporia: require result <= top
+    def expressions(x, top, rule):
+        return rule(x) * top
+"""
+
+
+def test_each_way_to_an_object_is_lifted_and_reproduced(tmp_path):
+    _, found = reports("run", module(tmp_path, CLASSES))
+
+    by_name = {each["python"]["function"].partition(":")[2]: each for each in found}
+    assert len(by_name) == 11 and [each["python"]["reason"] for each in found] == [None] * 11
+    for name, report in by_name.items():
+        if name in ("Counter.fresh", "expressions"):
+            assert report["verdict"] == "clean", name
+        else:
+            (finding,) = (each for each in report["findings"] if each["code"] == "raised")
+            assert rerun(finding["reproduce"]).startswith("ValueError"), finding["reproduce"]
+
+
+@pytest.mark.parametrize(
+    ("contract", "says"),
+    [
+        ("input x in [0, 1]", "`self` needs a Pipe: `Pipe()` raised TypeError"),
+        ("input x in [0, 1]\n    # aporia: set self = Pipe(wide)", "NameError: name 'wide' is not defined"),
+        ("input self.widht in [0, 1]\n    # aporia: set self = Pipe(1)", "a Pipe, which has no attribute `widht`"),
+        (
+            "input x in [0, 1]\n    # aporia: set self = Pipe('wide')",
+            "was tried, the function raises TypeError",
+        ),
+        ("input x in [0, 1]\n    # aporia: setup choose()", "the setup `choose()` raised NameError"),
+    ],
+)
+def test_a_contract_that_does_not_fit_says_why(tmp_path, contract, says):
+    text = f"""
+class Pipe:
+    def __init__(self, width):
+        self.width = width
+
+    # aporia: {contract}
+    def loss(self, x=1.0):
+        return x / self.width
+"""
+    result = command("run", module(tmp_path, text))
+    assert result.exit_code == 3 and says in " ".join(result.output.split())
+
+
+def test_setup_and_flags(tmp_path):
+    text = """
+        import math
+        SYSTEM = {}
+
+        class Pipe:
+            def __init__(self, width=1.0, length=1.0):
+                self.width, self.length = width, length
+
+            def loss(self, x):
+                return math.sqrt(SYSTEM["g"] * self.width - x * self.length)
+
+        # aporia: setup SYSTEM["g"] = SYSTEM.get("g", 0) + 2
+        # aporia: input x in [0, 1]
+        # aporia: require result <= 2
+        def once(x):
+            return SYSTEM["g"] * x
+    """
+    file = module(tmp_path, text)
+    assert command_line("check", file).exit_code == 0
+    assert reports("run", file)[0] == 0
+    flags = "--setup", "SYSTEM['g'] = 1", "--set", "self=Pipe(2, 1)", "--range", "x=0,1"
+    assert reports("run", f"{file}:Pipe.loss", *flags)[0] == 0
+    status, (report,) = reports("run", f"{file}:Pipe.loss", *flags, "--range", "self.length=1,3")
+    assert status == 1 and rerun(report["findings"][0]["reproduce"]).startswith("ValueError")
+
+
+def test_a_method_in_hand_is_left_as_it_was():
+    @dataclasses.dataclass
+    class Pole:
+        rate: float = 1.0
+
+        def time(self, x):
+            return math.log(x * self.rate)
+
+    pole = Pole()
+    report = aporia.run(pole.time, ranges={"x": (1, 2), "self.rate": (-1, 1)}, budget=200)
+    assert report.python.lifted and "raised" in [each.code for each in report.findings] and pole.rate == 1.0
+
+
+def test_a_function_that_takes_only_arrays_gets_one(tmp_path):
+    text = """
+        import numpy as np
+
+        # aporia: input x in [-1, 1]
+        # aporia: check monotone_up(result wrt x)
+        def ramp(x):
+            x[x < -0.5] = 0
+            return np.sqrt(x)
+    """
+    status, (report,) = reports("run", module(tmp_path, text))
+    assert status == 1 and report["python"]["lifted"]
+    assert rerun(next(each for each in report["findings"] if each["code"] == "non-finite")["reproduce"]) == "[nan]"
