@@ -1,14 +1,19 @@
 """The files that `aporia fix` changes, and the user's own test command."""
 
 import os
+import signal
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from aporia.cli.files import overwrite_if_permitted
 from aporia.cli.status import ExitStatus, fail
+from aporia.execute.executor import Checkpoint
 from aporia.frontends.seam import LoadedModel
 from aporia.source.edits import apply_edits, edits_between
 from aporia.source.sources import Sources
@@ -16,6 +21,7 @@ from aporia.source.spans import LINE_BREAK, split_lines
 
 _BACKUP_SUFFIX = ".aporia-original"
 _LONGEST_QUOTE = 200
+_POLL_SECONDS = 0.1
 
 
 class EditedFiles:
@@ -24,6 +30,14 @@ class EditedFiles:
     def __init__(self, loaded: LoadedModel) -> None:
         self._old = loaded.sources
         self._editor = loaded.language.editor(loaded.sources)
+
+    def must_have_no_backups(self) -> None:
+        for path in map(self._old.path_of, self._old.texts):
+            if os.path.exists(path + _BACKUP_SUFFIX):  # noqa: PTH110 (never raises)
+                fail(
+                    f"{path} may hold a repair that was being tested when an earlier run was killed; "
+                    f"move {path}{_BACKUP_SUFFIX} back in its place, or delete that"
+                )
 
     def write(self, new: Sources) -> None:
         for path, (_, data) in self._contents(new).items():
@@ -35,8 +49,6 @@ class EditedFiles:
         with ExitStack() as undo:
             for path, (before, after) in self._contents(new).items():
                 backup, status = path.with_name(path.name + _BACKUP_SUFFIX), path.stat()
-                if backup.exists():
-                    fail(f"{backup} is left from a run that was killed; put it back or delete it")
                 overwrite_if_permitted(backup, before)
                 undo.callback(_restore, path, before, after, backup, status)
                 overwrite_if_permitted(path, after)
@@ -78,8 +90,8 @@ def _restore(path: Path, before: bytes, written: bytes, backup: Path, status: os
 class UsersCommand:
     """The shell command of `--test`, if there is one. It sees a repair as it would be on the disk."""
 
-    def __init__(self, command: str | None, files: EditedFiles) -> None:
-        self._command, self._files = command, files
+    def __init__(self, command: str | None, files: EditedFiles, checkpoint: Checkpoint) -> None:
+        self._command, self._files, self._checkpoint = command, files, checkpoint
 
     def must_pass_now(self) -> None:
         if self._command is not None and not self._command.strip():
@@ -96,18 +108,26 @@ class UsersCommand:
     def _failure(self, command: str) -> str:
         # Bytecode of a repair that was only being tried could later be taken for that of the file.
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-        done = subprocess.run(
-            command,
-            shell=True,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        if not done.returncode:
+        with tempfile.TemporaryFile() as output:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            with subprocess.Popen(command, shell=True, env=environment, start_new_session=True, **streams) as process:
+                status = self._status_of(process)
+            output.seek(0)
+            last = output.read().decode(errors="replace").strip().rpartition("\n")[2][:_LONGEST_QUOTE]
+        if not status:
             return ""
-        last = done.stdout.strip().rpartition("\n")[2][:_LONGEST_QUOTE]
-        return f"`{command}` fails with status {done.returncode}" + (f" ({last})" if last else "")
+        return f"`{command}` fails with status {status}" + (f" ({last})" if last else "")
+
+    def _status_of(self, process: "subprocess.Popen[bytes]") -> int:
+        """An interruption ends the command, so that the files are put back at once."""
+        try:
+            while True:
+                self._checkpoint()
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(_POLL_SECONDS)
+        except BaseException:
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+            raise

@@ -136,21 +136,34 @@ class Arithmetic:
     def on_numbers(self) -> Table:
         table = number_table(self.kind, numpy_scalar_function)
         nan = self.kind(math.nan)
-        return self._completed(table, lambda value: value if math.isfinite(value) else nan)
+        return self._completed(table, lambda value, is_raised: nan if is_raised else value)
 
     @cached_property
     def on_lanes(self) -> Table:
-        return {**self._completed(lane_table(self.kind), lambda values: values - values + values), "if": np.where}
+        table = self._completed(lane_table(self.kind), lambda values, is_raised: np.where(is_raised, math.nan, values))
+        return {**table, "if": np.where}
 
-    def _completed(self, table: Table, infinity_to_nan: Callable[[Any], Any]) -> Table:
+    def _completed(self, table: Table, nan_where: Callable[[Any, Any], Any]) -> Table:
         def then(first: Callable[..., Any], second: Callable[[Any], Any]) -> Callable[..., Any]:
             return lambda *operands: second(first(*operands))
+
+        def raising(function: Callable[..., Any]) -> Callable[..., Any]:
+            """An exception counts as NaN. An infinity that is only handed on raises none."""
+
+            def call(*operands: Any) -> Any:
+                value = function(*operands)
+                is_raised = abs(value) == math.inf
+                for operand in operands:
+                    is_raised = is_raised & (abs(operand) != math.inf)
+                return nan_where(value, is_raised)
+
+            return call
 
         if self.format.is_emulated:
             rounding = table[next(name for name, own in FORMATS.items() if own is self.format)]
             numeric = (name for name, facts in OPERATORS.items() if name in table and not facts.gives_truth)
             table = {**table, **{name: then(table[name], rounding) for name in numeric}}
-        return {**table, **{name: then(table[name], infinity_to_nan) for name in self.raising}}
+        return {**table, **{name: raising(table[name]) for name in self.raising}}
 
 
 class Evaluator:

@@ -39,6 +39,11 @@ class Replacement(NamedTuple):
     term: Term
     lets: tuple[tuple[str, Term], ...] = ()  # new names that the term reads, each after those that it reads itself
     stem: str = "value"  # of a name for the term itself, should it need one
+    floats: frozenset[str] = frozenset()  # names in the old expression that hold floats in the model
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.term, *(value for _, value in self.lets)]
 
     def without_lets(self) -> Term:
         term = self.term
@@ -53,6 +58,7 @@ class Spelling(NamedTuple):
     in_other_library: bool = False  # in NumPy where the code has `math`, or the reverse
     for_floats_only: bool = False  # any other kind of number keeps the old form
     is_quiet: bool = False  # an arm that is computed but not chosen gives no warning
+    never_raises: bool = False  # nor does it raise, as a division or a power of plain floats can
     allows_empty: bool = False  # the largest element of an empty array counts as 0
     allows_infinity: bool = False  # and so does one that is infinite
 

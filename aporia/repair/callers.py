@@ -27,8 +27,11 @@ _SPELLINGS = (
     Spelling(),
     Spelling(allows_empty=True),
     Spelling(allows_empty=True, allows_infinity=True),
+    Spelling(never_raises=True),
     Spelling(in_other_library=True),
     Spelling(for_floats_only=True),
+    Spelling(for_floats_only=True, never_raises=True),
+    Spelling(for_floats_only=True, allows_empty=True, allows_infinity=True),
     Spelling(in_other_library=True, for_floats_only=True),
 )
 

@@ -55,7 +55,9 @@ def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[
     parts.append(f"cost: {after} operation{'s' * (after != 1)} in place of {before}")
     parts += _proved_bound(rewrite, trial)
     if rewrite.draft.spares:
-        parts.append(f"only floats take the new form, as otherwise {rewrite.draft.spares}")
+        parts.append(
+            f"only floats take the new form, and other kinds keep the fault, as otherwise {rewrite.draft.spares}"
+        )
     return tuple(parts)
 
 

@@ -1,5 +1,6 @@
 """`aporia fix`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -59,8 +60,10 @@ def fix(
     from aporia.analysis.config import settings_for
     from aporia.analysis.real.flags import model_ranges
     from aporia.analysis.targets import project_of
+    from aporia.cli.interrupts import interruptible
     from aporia.cli.progress import Bar
     from aporia.cli.repairing import EditedFiles, UsersCommand
+    from aporia.execute.executor import Cancelled
     from aporia.render.diagnostics import printable
     from aporia.render.phrases import blamed
     from aporia.render.repairs import repair_text, summary_of
@@ -75,13 +78,15 @@ def fix(
         settings = settings_for(project_of(loaded), budget=budget, seed=seed, target=arithmetic)
         settings = replace(settings, time=time, ranges=model_ranges([loaded], options)[0])
         files = EditedFiles(loaded)
-        command = UsersCommand(test, files)
-        command.must_pass_now()
+        files.must_have_no_backups()
         bar = Bar("running a campaign")
-        with bar.shown():
+        with interruptible() as interruption, suppress(Cancelled), bar.shown():
+            command = UsersCommand(test, files, interruption.checkpoint)
+            command.must_pass_now()
             repairer = Repairer(
                 loaded,
                 settings,
+                interruption.checkpoint,
                 improves_all=improves_all,
                 most_offers=1 if write and not test else MOST_OFFERS,
                 users_tests=command.objection_to,
@@ -89,6 +94,9 @@ def fix(
             )
             steps = list(repairer.one_after_another())
             report = repairer.report
+    if interruption.status:
+        say("interrupted; nothing was written")
+        raise typer.Exit(interruption.status)
 
     for step in steps:
         show(repair_text(step.repair, () if write else step.others, step.before, test))

@@ -7,12 +7,23 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
+from itertools import takewhile
 from typing import Self
 
 from aporia.frontends.ap.editing import ModelEditor
-from aporia.frontends.editing import LONGEST_LINE, EditedFile, Editor, Replacement, Shape, Shift, Spelling, free_name
+from aporia.frontends.editing import (
+    ARRAY,
+    LONGEST_LINE,
+    EditedFile,
+    Editor,
+    Replacement,
+    Shape,
+    Shift,
+    Spelling,
+    free_name,
+)
 from aporia.frontends.printing import Strength
-from aporia.frontends.python.flow import FUNCTION, Flow
+from aporia.frontends.python.flow import FUNCTION, REDUCING_METHODS, Flow
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports, in_namespace
 from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, as_float, binding_of
 from aporia.frontends.python.sequences import (
@@ -92,12 +103,21 @@ class PythonEditor(Editor):
         return "" if is_statement else super().copy(span)
 
     def replace(self, replacements: Sequence[Replacement], spelling: Spelling) -> Sources | None:
-        wholes = [term for each in replacements for term in (each.term, *(value for _, value in each.lets))]
-        if spelling.allows_empty and not any(part.text == "largest" for part in parts_of(wholes)):
+        parts = parts_of(term for each in replacements for term in each.terms)
+        if spelling.allows_empty and not any(part.text == "largest" for part in parts):
             return None
+        if spelling.in_other_library and any(part.unit == ARRAY for part in parts):
+            return None
+        has_arms = any(part.op == "if" for part in parts)
+
+        def spelling_of(replacement: Replacement) -> Spelling:
+            """It is the arms that warn, if there are any."""
+            is_silent = has_arms and all(part.op != "if" for part in parts_of(replacement.terms))
+            return spelling._replace(is_quiet=False) if is_silent else spelling
+
         files = {each.span.file: _PythonFile(self.sources, each.span.file) for each in replacements}
         try:
-            edits = [edit for each in replacements for edit in files[each.span.file].replacing(each, spelling)]
+            edits = [edit for each in replacements for edit in files[each.span.file].replacing(each, spelling_of(each))]
         except _Unwritable:
             return None
         sources = self.sources.edited([*edits, *(edit for file in files.values() for edit in file.imports.edits)])
@@ -233,24 +253,26 @@ class _PythonFile(EditedFile):
         node = self.expressions[replacement.span]
         statement, printer = self.flow.statement_of(node), self.printer(node, spelling)
         start = start_of(self.span(statement))
-        indent = self.before(start)
+        indent = "".join(takewhile(str.isspace, self.before(start)))
         may_be_skipped = any(isinstance(each, _OWN_RULES) for each in self.flow.around(node))
-        has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and not indent.strip()
-        old, stem = Term("source", text=self._one_line(node)), replacement.stem
+        has_room_above = isinstance(statement, _SIMPLE) and not may_be_skipped and indent == self.before(start)
+        old = Term("source", text=self._one_line(node))
         self._new_names.update(own for own, _ in replacement.lets)
         if printer.is_for_arrays or printer.with_numpy:
             replacement = Axis.of(self.flow.function_of(node) or statement).applied_to(replacement)
         if not has_room_above:
-            replacement = Replacement(replacement.span, replacement.without_lets())
+            replacement = replacement._replace(term=replacement.without_lets(), lets=())
         replacement, old, calls = self._with_effects_named(replacement, old, node, spelling)
-        is_a_block = spelling.is_quiet or (spelling.for_floats_only and has_room_above)
+        is_long = len(indent) + len(printer.spell(replacement.term)) > LONGEST_LINE * 3 // 4
+        is_nested = has_room_above and not self._head_of(statement, node) and self.flow.parents[node] is not statement
+        is_a_block = (is_long and is_nested) or spelling.is_quiet or (spelling.for_floats_only and has_room_above)
         if (calls or is_a_block) and not has_room_above:
             raise _Unwritable
         term, lets = replacement.term, replacement.lets
         above = [*self._comments_in(replacement.span), *(f"{own} = {text}" for own, text in calls)]
         if is_a_block:
             head = self._head_of(statement, node)
-            own = "" if head else free_name(stem, self.words_in_scope(node), self._new_names)
+            own = "" if head else free_name(replacement.stem, self.words_in_scope(node), self._new_names)
             above += self._block(head or f"{own} = ", replacement, old, node, spelling, indent)
             if head:
                 yield Edit(self.span(statement), (self.line_ending + indent).join(above))
@@ -260,9 +282,10 @@ class _PythonFile(EditedFile):
             above += [self._assignment(f"{own} = ", value, printer, indent) for own, value in lets]
             term = self._as_scalar(term, node, printer)
         if spelling.for_floats_only and not is_a_block:
-            test = self._test_for_floats(node, printer)
+            test = " and ".join(self._tests_for_floats(node, printer, replacement))
             term = Term("source", text=f"{printer.spell(term, Strength.OR)} if {test} else {old.text}")
-        yield Edit(start, "".join(each + self.line_ending + indent for each in above))
+        line_start = start._replace(column=len(indent) + 1, end_column=len(indent) + 1)
+        yield Edit(line_start, "".join(each + self.line_ending + indent for each in above))
         parent = self.flow.parents[node]
         span, is_bracketed = self._with_brackets(replacement.span, parent, node)
         if isinstance(node, ast.AugAssign):
@@ -281,7 +304,7 @@ class _PythonFile(EditedFile):
         if len(set(texts)) < len(texts):
             raise _Unwritable  # two calls may give two values
         for text in texts:
-            wholes = [replacement.term, *(value for _, value in replacement.lets)]
+            wholes = replacement.terms
             written = " ".join(PythonPrinter().spell(each) for each in wholes)
             has_arms = spelling.for_floats_only or any(part.op == "if" for each in wholes for part in each.parts())
             if written.count(text) == 1 and not has_arms:
@@ -289,7 +312,7 @@ class _PythonFile(EditedFile):
             calls.append((own := free_name("value", self.words_in_scope(node), self._new_names), text))
             renamed = partial(_with_text_replaced, old=text, new=own)
             lets = tuple((each, renamed(value)) for each, value in replacement.lets)
-            replacement, old = Replacement(replacement.span, renamed(replacement.term), lets), renamed(old)
+            replacement, old = replacement._replace(term=renamed(replacement.term), lets=lets), renamed(old)
         return replacement, old, calls
 
     def _block(
@@ -299,7 +322,11 @@ class _PythonFile(EditedFile):
         printer, step = self.printer(node, spelling), _step_of(indent)
         openers = []
         if spelling.for_floats_only:
-            openers.append(f"if {self._test_for_floats(node, printer)}:")
+            tests = self._tests_for_floats(node, printer, replacement)
+            test, more = " and ".join(tests), self.line_ending + indent + step
+            if len(indent) + len(test) + len("if :") > LONGEST_LINE:
+                test = f"({more}{f'{more}and '.join(tests)}{self.line_ending}{indent})"
+            openers.append(f"if {test}:")
         if spelling.is_quiet:
             if not printer.is_for_arrays:
                 raise _Unwritable
@@ -325,14 +352,20 @@ class _PythonFile(EditedFile):
                 return f"{ast.unparse(target)} = "
         return ""
 
-    def _test_for_floats(self, node: ast.AST, printer: PythonPrinter) -> str:
-        """A sum has the widest type of its terms, so one test covers all that the expression reads."""
-        operands = " + ".join(dict.fromkeys(map(self._one_line, self._operands_of(node))))
+    def _tests_for_floats(self, node: ast.AST, printer: PythonPrinter, replacement: Replacement) -> list[str]:
+        """That one operand is a float, and the rest are real. They neither compute nor convert, so they cannot fail."""
+        texts = list(map(self._one_line, self._operands_of(node)))
+        if not printer.is_for_arrays:  # `math` hides the types of what the old operands were computed from
+            new = ast.parse(PythonPrinter().spell(replacement.without_lets()), mode="eval").body
+            texts += map(ast.unparse, self._operands_of(new))
+        operands = sorted(dict.fromkeys(texts), key=lambda each: each not in replacement.floats)
         if not operands:
             raise _Unwritable
+        first, *others = operands
         if printer.is_for_arrays:
-            return f"{printer.function('asarray')}({operands}).dtype == float"
-        return f"isinstance({operands}, float)"
+            kinds = [f'getattr({each}, "dtype", type({each}))' for each in operands]
+            return [f"{kinds[0]} == float", *(f"{each} in (int, float)" for each in kinds[1:])]
+        return [f"isinstance({first}, float)", *(f"isinstance({each}, (int, float))" for each in others)]
 
     def _operands_of(self, node: ast.AST) -> Iterator[ast.AST]:
         op, operands = self.shape(node)
@@ -365,7 +398,7 @@ class _PythonFile(EditedFile):
 
     def removing(self, earlier: Self) -> Iterator[Edit]:
         """Each assignment to a name that is no longer read, and each `for` that holds nothing else."""
-        unread = earlier.names_read - self.names_read
+        unread = earlier.names_read - self.names_read if self._module.body else set()
         for index in sorted({index for index, _ in unread}):
             function = self._functions[index]
             names = {own for number, own in unread if number == index} - _names_seen_outside(function)
@@ -401,6 +434,8 @@ class _PythonFile(EditedFile):
         while line - 1 in self.comments and self.lines[line - 2].lstrip().startswith("#"):
             line -= 1  # a comment stays with the statement below it
         indent = self.before(self.span(first))
+        if indent.strip():
+            raise _Unwritable  # it shares its line
         yield Edit(Span(line, 1, line, 1, self.name), "".join(indent + each + self.line_ending for each in lines))
         returns = [each for each in ast.walk(function) if isinstance(each, ast.Return) and each.lineno >= first.lineno]
         own = [each.value for each in returns if each.value and self.flow.function_of(each) is function]
@@ -428,6 +463,8 @@ class _PythonFile(EditedFile):
                 loops = [each for each in around if isinstance(each, ast.For | ast.While)]
                 for outer in loops[-1:]:
                     start = start_of(self.span(outer))
+                    if self.before(start).strip() or self.before(span).strip():
+                        return  # it shares its line
                     indent, inner = (self.line_ending + self.before(each) for each in (start, span))
                     step = PythonPrinter().spell(
                         Term("source", text=self.sources.text_at(self.span(term))), Strength.SUM
@@ -459,6 +496,8 @@ class _PythonFile(EditedFile):
         for_arrays = PythonPrinter(partial(self.imports.name, is_for_arrays=True), True, has_points, None, spelling)
         if is_for_arrays:
             return for_arrays
+        if spelling.never_raises:
+            raise _Unwritable
         with_numpy = for_arrays if NUMPY in self._libraries_called(function) else None
         return PythonPrinter(partial(self.imports.name, is_for_arrays=False), False, has_points, with_numpy, spelling)
 
@@ -469,7 +508,9 @@ class _PythonFile(EditedFile):
             package = self.imports.full_name(call.func).partition(".")[0]
             owner = call.func.value if isinstance(call.func, ast.Attribute) else None
             is_elementary = self.shape(call)[0] in LIBRARY and bool(call.args)
-            if package in (MATH, NUMPY, "scipy"):
+            if package == NUMPY and isinstance(owner, ast.Name) and not self.imports.is_sure(owner.id):
+                libraries.add(owner.id)  # as after `try: import cupy as xp`
+            elif package in (MATH, NUMPY, "scipy"):
                 libraries.add(MATH if package == MATH else NUMPY)
             elif is_elementary and isinstance(owner, ast.Name) and owner.id != "self":
                 libraries.add(owner.id)
@@ -517,7 +558,9 @@ def _pieces(term: Term, printer: PythonPrinter) -> Iterator[str]:
 def _with_text_replaced(term: Term, old: str, new: str) -> Term:
     pattern = re.compile(rf"(?<![\w.]){re.escape(old)}")
     return term.mapped(
-        lambda _, part: Term("source", text=pattern.sub(new, part.text)) if part.op == "source" else part
+        lambda _, part: (
+            Term("source", text=pattern.sub(new, part.text), unit=part.unit) if part.op == "source" else part
+        )
     )
 
 

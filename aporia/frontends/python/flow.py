@@ -5,17 +5,18 @@ a name's value comes from, and which calls do more than compute.
 """
 
 import ast
-import builtins
 from collections.abc import Iterator
 from itertools import pairwise
 
-from aporia.frontends.python.imports import Imports
+from aporia.frontends.python.imports import OPERATIONS, Imports
 
 FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 
 _PURE_PACKAGES = ("math", "cmath", "numpy", "scipy")
 _PURE_BUILTINS = ("abs", "min", "max", "pow", "float", "sum", "len", "zip", "range", "enumerate")
 _CONVERSIONS = ("float", "asarray", "array", "asanyarray")
+# These have effects, or none, but change nothing that they are given.
+_READING = ("print", "warn", "debug", "info", "warning", "isinstance", "callable", "format", "any", "all")
 _MOST_NESTED_HELPERS = 4
 
 
@@ -62,7 +63,36 @@ class Flow:
         own = ast.parse(name, mode="eval")
         read = {each.id for whole in (value, own) for each in ast.walk(whole) if isinstance(each, ast.Name)}
         is_own_operand = not read.difference(_names_in(own)).isdisjoint(self._changed_by(assignment))
-        return not is_own_operand and not any(read.intersection(self._changed_by(each)) for each in between)
+        if is_own_operand or any(read.intersection(self._changed_by(each)) for each in between):
+            return False
+        return not any(self._may_change_unseen(each, value, read) for each in between)
+
+    def _may_change_unseen(self, node: ast.AST, value: ast.AST, read: set[str]) -> bool:
+        """Whether it may change what `value` reads or gives without naming it: through an alias, or in a call."""
+        function = self.function_of(value) or self._module
+        calls = [each for each in self._calls_outside_raise(node) if not self._only_reads(each)]
+        nonlocals = {own for each in ast.walk(function) if isinstance(each, ast.Nonlocal) for own in each.names}
+        data = [each for each in ast.walk(value) if isinstance(each, ast.Name) and not self._imports.full_name(each)]
+        reads_globals = any(
+            not (self.is_local(each.id, value) or self._helper(each) or each.id in _PURE_BUILTINS) for each in data
+        )
+        if calls and (reads_globals or read & nonlocals):
+            return True
+        has_members = any(isinstance(self.parents[each], ast.Attribute | ast.Subscript) for each in data)
+        functions = [self._imports.full_name(each.func) for each in ast.walk(value) if isinstance(each, ast.Call)]
+        if not has_members and isinstance(value, ast.Call) and all(each.startswith("math.") for each in functions):
+            return False  # these are plain numbers, which cannot be changed in place
+        touched = {own for call in calls for own in _names_of_data(call)} | set(_changed_in_place(node))
+        return not read.isdisjoint(_with_aliases(touched, function))
+
+    def _calls_outside_raise(self, node: ast.AST) -> list[ast.Call]:
+        calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+        return [each for each in calls if not isinstance(self.statement_of(each), ast.Raise)]
+
+    def _only_reads(self, call: ast.Call) -> bool:
+        is_for_its_value = not isinstance(self.parents[call], ast.Expr)
+        last = ast.unparse(call.func).rpartition(".")[2]
+        return last in _READING or (is_for_its_value and self.is_pure(call))
 
     def effects_in(self, node: ast.AST) -> list[ast.AST]:
         """The outermost calls and the like in it that may do more than compute a value."""
@@ -133,16 +163,49 @@ class Flow:
         return []
 
     def _changed_by(self, node: ast.AST) -> Iterator[str]:
-        """The names that it binds, and those of the objects that it may change in place."""
+        """The names that it binds, and those whose members it sets."""
         for each in ast.walk(node):
             if isinstance(each, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
                 yield _root_of(each)
-            elif isinstance(each, ast.keyword) and each.arg == "out":
-                yield from _names_in(each)
-            elif isinstance(each, ast.Expr) and isinstance(call := each.value, ast.Call):
-                # Called for its effect: `x.sort()` changes its object, and `np.copyto(x, y)` its first argument.
-                changed = call.args[:1] if self.is_of_a_library(call) else [call.func]
-                yield from (root for root in map(_root_of, changed) if not hasattr(builtins, root))
+
+
+def _changed_in_place(node: ast.AST) -> Iterator[str]:
+    for each in ast.walk(node):
+        if isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
+            yield _root_of(each)
+        elif isinstance(each, ast.AugAssign):
+            yield _root_of(each.target)
+
+
+def _with_aliases(names: set[str], function: ast.AST) -> set[str]:
+    """And all that may share memory with one of them: whatever is assigned without arithmetic."""
+    groups = []
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and not _is_fresh(node.value):
+            groups.append(_names_of_data(node))
+        elif isinstance(node, ast.For | ast.comprehension):
+            groups.append(_names_of_data(node.target) | _names_of_data(node.iter))
+        elif isinstance(node, FUNCTION) and node is not function:
+            groups.append({node.name, *_names_of_data(node)})
+    names = set(names)
+    while joining := [each for each in groups if names & each and not each <= names]:
+        names.update(*joining)
+    return names
+
+
+def _is_fresh(value: ast.AST | None) -> bool:
+    if isinstance(value, ast.Call):
+        return ast.unparse(value.func).rpartition(".")[2] in (
+            *OPERATIONS.keys() - {*_CONVERSIONS, "squeeze", "nan_to_num"},
+            "copy",
+            "len",
+            "float",
+        )
+    return isinstance(value, ast.BinOp | ast.UnaryOp | ast.Compare | ast.Constant)
+
+
+def _names_of_data(node: ast.AST) -> set[str]:
+    return _names_in(node) - {"np", "numpy", "math", *_PURE_BUILTINS}
 
 
 def _run_before(node: ast.AST, parent: ast.AST) -> list[ast.AST]:

@@ -22,7 +22,22 @@ _IN_MATH = {
 }
 _IN_NUMPY = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "sign", "abs", "where", "clip")},
-    **{name: name for name in ("sum", "mean", "dot", "cross", "asarray", "errstate", "nan_to_num", "size", "squeeze")},
+    **{
+        name: name
+        for name in (
+            "sum",
+            "mean",
+            "dot",
+            "cross",
+            "asarray",
+            "errstate",
+            "nan_to_num",
+            "size",
+            "squeeze",
+            "divide",
+            "power",
+        )
+    },
     **{name: library.numpy for name, library in LIBRARY.items() if library.numpy},
     **{"min": "minimum", "max": "maximum", "largest": "max", "smallest": "min", "norm": "linalg.norm"},
 }
@@ -75,6 +90,10 @@ class Imports:
             if node.id in _TABLES[module].values() or f"{module}.{node.id}" in _CONSTANTS:
                 return f"{module}.{node.id}"
         return ""
+
+    def is_sure(self, name: str) -> bool:
+        """Whether it is imported at the top, under no condition."""
+        return name in self._meanings
 
     def is_constant(self, node: ast.AST) -> bool:
         """Whether it is pi or the like."""

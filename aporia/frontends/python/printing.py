@@ -38,6 +38,8 @@ class PythonPrinter(TermPrinter):
                 return self.with_numpy.printed(term) if self.with_numpy else self._by_elements(term)
             case "call" if term.text in ("largest", "smallest"):
                 return self._extreme(term)
+            case "div" | "pow" if self.spelling.never_raises and (op == "pow" or not _is_number(args[1])):
+                term = Term("call", args, "divide" if op == "div" else "power")
             case "pow" if args[1].op == "number":  # with no point, and no brackets for its sign
                 return self.operation(op, [self.printed(args[0]), Printed(PythonPrinter().spell(args[1]))])
             case "min" if self.is_for_arrays and args[0].op == "max":
@@ -80,7 +82,8 @@ class PythonPrinter(TermPrinter):
             printed = Printed(f"{self.function('nan_to_num')}({printed.text}, posinf=0, neginf=0)")
         if self.spelling.allows_empty:
             array = next(each for each in term.parts() if each.unit == ARRAY)
-            return Printed(f"{printed.text} if {self.function('size')}({array.text}) else 0", Strength.LOOSEST)
+            # As a float, since a difference of unsigned integers would wrap around.
+            return Printed(f"1.0 * {printed.text} if {self.function('size')}({array.text}) else 0", Strength.LOOSEST)
         return printed
 
     def _by_elements(self, reduction: Term) -> Printed:
@@ -106,6 +109,10 @@ class PythonPrinter(TermPrinter):
             values = f"filter({self.function('isfinite')}, {values})"
         default = ", default=0" if self.spelling.allows_empty else ""
         return Printed(f"{'max' if function == 'largest' else 'min'}({values}{default})")
+
+
+def _is_number(term: Term) -> bool:
+    return term.op == "number" or (term.op == "source" and term.text.replace(".", "").isdigit())
 
 
 def as_float(term: Term) -> Term:

@@ -33,7 +33,7 @@ class Axis(NamedTuple):
     def applied_to(self, replacement: Replacement) -> Replacement:
         reduced = {name(own) for own, value in replacement.lets if any(map(_is_reduction, value.parts()))}
         lets = tuple((own, self.along(value, True, reduced)) for own, value in replacement.lets)
-        return Replacement(replacement.span, self.along(replacement.term, False, reduced), lets)
+        return replacement._replace(term=self.along(replacement.term, False, reduced), lets=lets)
 
     def along(self, term: Term, meets_an_array: bool, reduced: Container[Term]) -> Term:
         """A reduction keeps its dimension if it is combined with the array again. So do those named in `reduced`."""

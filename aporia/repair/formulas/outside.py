@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aporia.execute.executor import Checkpoint, Floats
+from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.terms import Arithmetic, Evaluator
 from aporia.ir.model import Assume, Model
@@ -56,14 +56,17 @@ class Outside:
             free = [each for each in names if registers[each] not in self._layout.varying]
         if not free or not len(rows):
             return rows
-        values = self._scattered(np.column_stack([rows.columns[each] for each in free]), always=free == names)
+        values = np.column_stack([rows.columns[each] for each in free])
+        sizes = np.abs(np.column_stack(list(rows.columns.values())))
+        is_tame = ((sizes == 0) | (np.abs(np.log10(sizes)) <= _WIDE[1])).all(axis=1)
+        values = self._scattered(values, is_tame, changes_each_row=free == names)
         return replace(rows, columns={**rows.columns, **dict(zip(free, values.T, strict=True))})
 
     def _rows_of_other_inputs(self, count: int) -> Rows:
         body = tuple(each for each in self._declared.body if not isinstance(each, Assume))
         model = replace(self._declared, body=body)
         points = np.concatenate(spread_points(model, count // 3, self._random, self._checkpoint))
-        points = self._scattered(points, always=True)
+        points = self._scattered(points, np.ones(len(points), bool), changes_each_row=True)
         raised = BatchExecutor(model, self._checkpoint).execute(points).raised
         refusals = [index for index, error in enumerate(model.errors) if error.deliberate]
         return self._rows_at(points[~np.isin(raised, refusals)], Layout(model))
@@ -73,8 +76,8 @@ class Outside:
             return self._inside[:0]
         return rows_at(self._formula, layout, [Points(points, 1.0)], self._random, self._checkpoint)
 
-    def _scattered(self, values: Floats, always: bool) -> Floats:
-        """[row, name], with about half of the values drawn anew; if `always`, at least one in each row."""
+    def _scattered(self, values: Floats, may_be_extreme: Bools, changes_each_row: bool) -> Floats:
+        """[row, name], with about half of the values drawn anew."""
         random, shape = self._random, values.shape
         rows, columns = np.arange(shape[0]), np.asarray(random.integers(shape[1], size=shape[0]))
 
@@ -84,13 +87,15 @@ class Outside:
         ways = [random.choice(_ROUND_NUMBERS, shape), drawn(_MODERATE), drawn(_MODERATE), drawn(_WIDE)]
         fresh = np.choose(random.integers(len(ways), size=shape), ways)
         is_fresh = random.random(shape) < 0.5
-        is_fresh[rows, columns] |= always
+        is_fresh[rows, columns] |= changes_each_row
         scattered = np.where(is_fresh, fresh, values)
         chance = random.random(shape[0])
-        equal, extreme = rows[chance < 0.05], rows[chance > (0.9 if always else 1)]
+        equal, extreme = rows[chance < 0.05], rows[may_be_extreme & (chance > 0.9)]
         scattered[equal, columns[equal]] = scattered[equal, columns[equal] - 1]
         scattered[extreme] = np.where(is_fresh, drawn(_MODERATE), values)[extreme]
         scattered[extreme, columns[extreme]] = drawn(_EXTREME)[extreme, 0]
+        infinite = rows[may_be_extreme & (chance > 0.97)]
+        scattered[infinite, columns[infinite]] *= np.inf
         return scattered
 
 

@@ -54,6 +54,7 @@ class Formula:
     scope: Calls
     is_shared: bool  # other code may call it, with any values of its free names
     read_elsewhere: tuple[Term, ...]  # those of its defined names that code outside it reads too
+    floats: frozenset[str]  # those of its names that vary, and are no counts
 
     def holds(self, span: Span) -> bool:
         return any(each.span.covers(span) for each in self.placed)
@@ -72,8 +73,10 @@ def formulas_behind(registers: list[Register], layout: Layout, editor: Editor) -
         if span not in sites and len(formulas) < _MOST_FORMULAS and (program := reader.read()):
             sites.add(span)
             instances = _instances(reader, program, layout, editor)
-            elsewhere = reader.read_elsewhere(program)
-            formulas.append(Formula(program, reader.placed, instances, scope, editor.is_shared(span), elsewhere))
+            elsewhere, floats = reader.read_elsewhere(program), reader.floats()
+            formulas.append(
+                Formula(program, reader.placed, instances, scope, editor.is_shared(span), elsewhere, floats)
+            )
             further = reader.further
         elif span in sites and len(pending) > MOST_PARTS:
             continue
@@ -132,6 +135,11 @@ class _FormulaReader:
                 return None
         self.placed = (*reversed(defined.values()), root)
         return Program(tuple(reversed(defined)), tuple(each.term for each in self.placed))
+
+    def floats(self) -> frozenset[str]:
+        layout = self._layout
+        reals = {index for index, spec in enumerate(layout.model.inputs) if spec.kind == "real"}
+        return frozenset(own.text for own, each in self._registers.items() if reals & layout.flow.upstream([each]))
 
     def read_elsewhere(self, program: Program) -> tuple[Term, ...]:
         layout = self._layout

@@ -34,7 +34,9 @@ def replacements(formula: Formula, program: Program, editor: Editor) -> list[Rep
         for placed, changed in _differences(formula.placed[place], _with_small_ifs(new) if formula.is_shared else new):
             lets, term = _with_names(changed, new_name, placed is not formula.placed[place])
             spelled = tuple((text, _spelled(value, spelling)) for text, value in lets)
-            result.append(Replacement(placed.span, _spelled(term, spelling), spelled, _stem_of_value(changed)))
+            result.append(
+                Replacement(placed.span, _spelled(term, spelling), spelled, _stem_of_value(changed), formula.floats)
+            )
     return result
 
 

@@ -93,7 +93,12 @@ class Sample:
                 self._settle(row)
             if (tolerance.conditioning_passes or rows.is_outside[row]) and math.isfinite(self.exact[row]):
                 effects[row] = self._effect_of_last_digits(row)
-        self.is_judged: Bools = self._precisions > 0
+        # At an infinite argument, the original's own value counts as right. So does an infinity at a pole.
+        own = self.values(original.root, original)
+        is_at_infinity = rows.is_outside & np.logical_or.reduce([np.isinf(each) for each in self._columns.values()])
+        self._infinities = np.where(rows.is_outside & np.isinf(own) & np.isnan(self.exact), own, 0.0)
+        self.exact[is_at_infinity] = own[is_at_infinity]
+        self.is_judged: Bools = (self._precisions > 0) | (is_at_infinity & ~np.isnan(own))
         total = max(rows.weights[self.is_judged].sum(), 1e-9)
         self.weights: Floats = np.where(self.is_judged, rows.weights, 0) / total
         self.exact[np.abs(self.exact) > arithmetic.format.largest] = np.nan
@@ -135,6 +140,7 @@ class Sample:
         bits: Floats = np.where(
             is_finite == has_value, np.where(has_value, wrong - self.tolerance.free_bits, 0), NO_VALUE
         )
+        bits[(self._infinities != 0) & (got != self._infinities)] = NO_VALUE
         return np.where(self.is_judged, np.maximum(bits, 0), 0)
 
     def values(self, term: Term, program: Program) -> Any:

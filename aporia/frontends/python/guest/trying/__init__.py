@@ -17,7 +17,7 @@ from typing import Any
 from ..describing import innermost
 from ..failure import Failure, is_users_own
 from .judging import Judge
-from .outcomes import Caches, Outcome, copied, outcome_of, shown_value
+from .outcomes import ModuleState, Outcome, copied, outcome_of, shown_value
 from .variants import Call, Variants
 from .versions import Version, Versions
 
@@ -50,9 +50,9 @@ class _ChangeTrial:
     def __init__(self, target: Callable[..., Any], texts: Mapping[str, str], runs: Sequence[Callable[[], Any]]) -> None:
         self._versions = Versions(texts)
         functions = [each for each in (innermost(target), *self._versions.edited) if type(each) is FunctionType]
-        self._caches = Caches([*self._versions.modules, *(each.__globals__ for each in functions[:1])])
+        self._state = ModuleState([*self._versions.modules, *(each.__globals__ for each in functions[:1])])
         start = time.process_time()
-        self._seen, codes = _observed(runs, functions, self._caches)
+        self._seen, codes = _observed(runs, functions, self._state)
         self._versions.keep_noise_to(set(codes))
         self._seconds = max(_PATIENCE * (time.process_time() - start) / len(runs), _LEAST_SECONDS)
         self._variants = [Variants(calls, self._versions.trees, codes) for calls in self._seen.values()]
@@ -113,13 +113,12 @@ class _ChangeTrial:
 
     def _outcome(self, version: Version, call: Call) -> Outcome:
         slowdown = {"old": 1, "new": 10, "noisy": 100}[version]
-        self._caches.reset()
         with self._versions.using(version):
-            return outcome_of(call, self._seconds * slowdown)
+            return outcome_of(call, self._state, self._seconds * slowdown)
 
 
 def _observed(
-    runs: Sequence[Callable[[], Any]], functions: Sequence[FunctionType], caches: Caches
+    runs: Sequence[Callable[[], Any]], functions: Sequence[FunctionType], state: ModuleState
 ) -> tuple[dict[FunctionType, list[Call]], list[CodeType]]:
     """The first call of each function in each run, and the code of theirs and of the user's that the runs reached."""
     by_code: dict[CodeType, list[FunctionType]] = {}
@@ -144,7 +143,7 @@ def _observed(
 
     for run in runs:
         waiting.update(by_code)
-        caches.reset()
+        state.reset()
         sys.setprofile(watch)
         try:
             run()

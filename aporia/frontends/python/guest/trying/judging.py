@@ -29,7 +29,7 @@ class Judge:
         old = self._old
         if not (self._keeps_the_error(new) if old.error else self._keeps_the_result(new)):
             if old.shown == new.shown:
-                return "would leave its arguments otherwise, or give another type"
+                return "would leave its arguments or a global otherwise, or give another type"
             return f"{old.shown}; after the change it {new.shown}"
         if not (old.error or new.error) and old.messages != new.messages and self._is_old_reliable():
             return f"prints or warns {old.messages or 'nothing'}; after the change, {new.messages or 'nothing'}"
@@ -40,7 +40,7 @@ class Judge:
         old = self._old
         if old.error or old.arithmetic_warning or not new.arithmetic_warning:
             return ""
-        if not all(map(_is_finite, (*old.values, *new.values))):
+        if not all(map(_is_finite, (*old.returned, *new.returned))):
             return ""  # a NaN or an infinity deserves one
         return f"is silent; after the change it warns: {new.arithmetic_warning}"
 
@@ -56,8 +56,8 @@ class Judge:
         old = self._old
         if new.error or new.is_endless or new.structure != old.structure:
             # The old version had no answer either, or rounding decided which way it went.
-            has_no_answer = any(map(_is_nan, old.values)) and not self._has_nan_argument()
-            is_overflow = not all(map(_is_finite, old.values)) and self._overflowed()
+            has_no_answer = any(map(_is_nan, old.returned)) and not self._call.kind and not self._has_nan_argument()
+            is_overflow = not all(map(_is_finite, old.returned)) and self._overflowed()
             if new.error and (has_no_answer or is_overflow) and isinstance(new.error, (ArithmeticError, ValueError)):
                 return True
             if new.error and not (new.is_deliberate or isinstance(new.error, ValueError)):
@@ -67,14 +67,14 @@ class Judge:
                 for run in self._noisy_runs()
             )
         is_one_vector = old.structure[0] in ("ndarray", "list") and not self._call.kind
-        if is_one_vector and any(map(_is_nan, old.values)) and not self._has_nan_argument():
+        if is_one_vector and any(map(_is_nan, old.returned)) and not self._has_nan_argument():
             return True  # a vector with a NaN in it is no answer
         return all(self._keeps_the_value(place, value) for place, value in enumerate(new.values))
 
     def _keeps_the_value(self, place: int, new: Any) -> bool:
         old, tolerance = self._old.values[place], self._old.tolerances[place]
         if _is_nan(old):
-            return _is_nan(new) or not self._has_nan_argument()
+            return _is_nan(new) or (place < len(self._old.returned) and not self._has_nan_argument())
         if not _is_nan(new) and old == new:
             return True
         noisy = (run.values[place] for run in self._noisy_runs() if len(run.values) == len(self._old.values))

@@ -23,6 +23,8 @@ from .variants import Call, Slot
 
 _DEEPEST = 4
 _MOST_ITEMS = 1000
+_LIBRARIES = ("numpy", "fractions", "pandas", "pint", "astropy")  # what these raise is no choice of the author's
+_PLAIN_TYPES = (bool, int, float, str, type(None))
 # The relative error that a result may gain, by its type: well above rounding, and well below a finding.
 _TOLERANCES = {"float32": 1e-4, "complex64": 1e-4, "float16": 1e-2, "Decimal": 1e-20, "Fraction": 0.0}
 _TOLERANCE = 1e-9
@@ -39,10 +41,11 @@ class Outcome:
     error: BaseException | None = None
     is_deliberate: bool = False  # the error came from a `raise` or an `assert`
     is_endless: bool = False
-    # Of the result and of the arguments afterwards: all but their numbers, the numbers, and the tolerance of each.
+    # Of the result, and of the arguments and globals afterwards: all but the numbers, the numbers, their tolerances.
     structure: list[str] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)
     tolerances: list[float] = field(default_factory=list)
+    returned: list[Any] = field(default_factory=list)  # the numbers of the result alone
     messages: list[str] = field(default_factory=list)  # what it printed and warned of, without the numerals
     arithmetic_warning: str = ""  # the first of NumPy's
 
@@ -57,26 +60,50 @@ class _Endless(BaseException):
     pass
 
 
-class Caches:
-    """Those of some modules. Left as they are, they would hand the old version's value to the new one."""
+class ModuleState:
+    """What a call may change in some modules: their globals, and the tables and caches that those hold."""
 
     def __init__(self, modules: Sequence[dict[str, Any]]) -> None:
         held = [value for names in modules for name, value in names.items() if not name.startswith("__")]
         self._memoised = [each for each in held if type(each).__name__ == "_lru_cache_wrapper"]
-        self._tables = [(each, each.copy()) for each in held if type(each) is dict]
+        self._tables = [(each, each.copy()) for each in held if type(each) in (dict, list, set)]
+        self._numbers = [
+            (names, name, value) for names in modules for name, value in names.items() if type(value) in _PLAIN_TYPES
+        ]
+
+    def changes(self) -> list[Any]:
+        """What has changed since `reset`, as it is now."""
+        return [*self._changed_tables(), *({name: names.get(name)} for names, name, _ in self._changed_numbers())]
 
     def reset(self) -> None:
+        """Left as it is, a cache would hand the old version's value to the new one."""
         for function in self._memoised:
             function.cache_clear()
         for table, before in self._tables:
-            if len(table) != len(before):
+            if _has_changed(table, before):
                 table.clear()
-                table.update(before)
+                (table.extend if isinstance(table, list) else table.update)(before)
+        for names, name, value in self._changed_numbers():
+            names[name] = value
+
+    def _changed_tables(self) -> list[Any]:
+        return [table for table, before in self._tables if _has_changed(table, before)]
+
+    def _changed_numbers(self) -> list[tuple[dict[str, Any], str, Any]]:
+        return [(names, name, value) for names, name, value in self._numbers if names.get(name) is not value]
 
 
-def outcome_of(call: Call, seconds: float) -> Outcome:
+def _has_changed(table: Any, before: Any) -> bool:
+    try:
+        return bool(table != before)
+    except ValueError:  # it holds another array than before
+        return True
+
+
+def outcome_of(call: Call, state: ModuleState, seconds: float) -> Outcome:
     arguments = {name: copied(value) for name, value in call.arguments.items()}
     outcome, printed = Outcome(), io.StringIO()
+    state.reset()
     with contextlib.ExitStack() as stack:
         warned = stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("always")
@@ -95,7 +122,8 @@ def outcome_of(call: Call, seconds: float) -> Outcome:
             return Outcome(error=error, is_deliberate=_is_deliberate(error))
     outcome.result = result
     _record(result, outcome, _DEEPEST)
-    for value in arguments.values():
+    outcome.returned = list(outcome.values)
+    for value in (*arguments.values(), *state.changes()):
         _record(value, outcome, _DEEPEST)
     if call.kind == "float64":  # a subclass of `float`, for which `math` gives a plain one
         outcome.structure = ["float" if each == "float64" else each for each in outcome.structure]
@@ -141,7 +169,7 @@ def _is_deliberate(error: BaseException) -> bool:
     entry = error.__traceback__
     while entry and entry.tb_next:
         entry = entry.tb_next
-    if not entry or entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] in ("numpy", "fractions", "pandas"):
+    if not entry or entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         return False
     return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
@@ -156,6 +184,9 @@ def _record(value: Any, outcome: Outcome, depth: int) -> None:
         outcome.structure.append(_NUMERALS.sub("#", value))
     elif not depth or inspect.ismodule(value):
         return
+    elif kind == "Quantity":  # of pint or Astropy
+        outcome.structure.append(str(getattr(value, "units", None) or value.unit))
+        _record(value.magnitude if hasattr(value, "magnitude") else value.value, outcome, depth - 1)
     elif hasattr(value, "dtype") and hasattr(value, "tolist") and hasattr(value, "shape"):
         outcome.structure.append(f"{value.dtype}{tuple(value.shape)}")
         for element in _elements(value.tolist()):

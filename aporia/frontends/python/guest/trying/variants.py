@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ FINITE_EDGES = (0.0, *(sign * size for size in _SIZES for sign in (1, -1)))
 EDGES = (*FINITE_EDGES, math.inf, -math.inf, math.nan)
 _ORDINARY_RANGES = ((0.1, 0.9), (1.1, 3.0), (-2.0, 2.0))
 _WHOLE_NUMBERS = (0, 1, 2, 3, -1, -2, 7, 40)
+# NumPy's integers wrap around: at these sizes in a difference, a square or a cube, but not yet in a sum.
+_SIZES_OF_INTEGERS = (("uint32", 1), ("int32", 2000), ("int32", 50_000), ("int64", 4_000_000_000))
 _MOST_LITERALS = 8
 
 
@@ -206,7 +208,11 @@ class Variants:
         yield "int", lambda x: max(-1000, min(math.ceil(x), 1000))
         yield "complex", lambda x: complex(x, x / 2)
         # NumPy takes these only by accident, as objects, unless the module says that it means to.
-        uses_numpy = not {"np", "numpy"}.isdisjoint(self._words)
+        used = [value for name, value in self._seen[0].function.__globals__.items() if name in self._words]
+        used += filter(inspect.ismodule, self._seen[0].arguments.values())
+        uses_numpy = any(
+            each is _numpy() or type(each).__module__.startswith("numpy") for each in used if each is not None
+        )
         if not uses_numpy or "Fraction" in self._module_words:
             yield "Fraction", lambda x: Fraction(f"{max(-1e3, min(x, 1e3)):.3g}")
         if not uses_numpy or "Decimal" in self._module_words:
@@ -224,6 +230,8 @@ class Variants:
         yield "array", lambda x: numpy.array([x])[:0]
         yield "2-D array", lambda x: numpy.array([[x, x / 2, 0.25], [0.75, 2 * x, 1.5]])
         yield "int array", lambda _: numpy.array([0, 1, 2, 12])
+        for dtype, size in _SIZES_OF_INTEGERS:
+            yield "int array", partial(_as_integers, dtype=dtype, size=size)
         yield "float32 array", lambda x: numpy.array([x, x / 2, 0.25, -30, 30], numpy.float32)
         yield from self._kinds_of_container(lambda x: [x, x / 2, 0.25])
 
@@ -241,25 +249,30 @@ class Variants:
         yield "iterator", lambda x: iter(as_list(x))
         yield "dict view", lambda x: dict(enumerate(as_list(x))).values()
         for length in (0, 1, 2, 7):
-            yield "other lengths", lambda x, length=length: resized(x, length)  # type: ignore[misc]
+            yield "other lengths", partial(resized, length=length)
         for kind, convert in self._kinds_of_element():
             yield kind, lambda x, convert=convert: _mapped(as_list(x), convert)  # type: ignore[misc]
         if not numpy:
             return
         yield "array", numpy.array
-        yield "int array", lambda x: numpy.ceil(numpy.clip(numpy.array(x) * 3, -1000, 1000)).astype(int)
+        for dtype, size in (("int64", 1), *_SIZES_OF_INTEGERS):
+            yield "int array", partial(_as_integers, dtype=dtype, size=size)
         yield "float32 array", lambda x: numpy.array(x, numpy.float32)
         yield "complex", lambda x: numpy.array(x) * (1 + 0.5j)
         # Rows of very different size show up a maximum or a mean that is taken over the wrong axis.
         for offsets in ((0, 1), (0, 1, 2), (-450, 450), (1e9, 0)):
             for axis in (0, -1):
-                yield "2-D array", lambda x, offsets=offsets, axis=axis: _stacked(x, offsets, axis)  # type: ignore[misc]
+                yield "2-D array", partial(_stacked, offsets=offsets, axis=axis)
         yield from self._kinds_of_container(as_list)
 
     def _kinds_of_container(self, as_list: Callable[[Any], Any]) -> Iterator[tuple[str, Callable[[Any], Any]]]:
         """Those that the user's code shows some sign of."""
         if pandas := sys.modules.get("pandas"):
             yield "Series", lambda x: pandas.Series(as_list(x), index=range(5, 5 + len(as_list(x))))
+        if pint := sys.modules.get("pint"):
+            yield "quantity", lambda x: pint.Quantity(_numpy().array(as_list(x)), "m")
+        if units := sys.modules.get("astropy.units"):
+            yield "quantity", lambda x: units.Quantity(as_list(x), "m")
         if not {"ma", "masked", "MaskedArray"}.isdisjoint(self._module_words):
             yield "masked array", lambda x: _numpy().ma.masked_equal(as_list(x), as_list(x)[0])
 
@@ -282,6 +295,12 @@ def _numpy() -> Any:
         return __import__("numpy")
     except ImportError:
         return None
+
+
+def _as_integers(values: Any, dtype: str, size: int) -> Any:
+    """From `size` up to a few times that, and as different from each other as the values are."""
+    numpy = _numpy()
+    return (size + numpy.abs(numpy.atleast_1d(values)) * 7 * size % (3 * size + 9)).astype(dtype)
 
 
 def _stacked(values: Any, offsets: Sequence[float], axis: int) -> Any:
