@@ -27,7 +27,6 @@ from aporia.frontends.python.flow import FUNCTION, REDUCING_METHODS, Flow
 from aporia.frontends.python.imports import MATH, NUMPY, ONLY_IN_SCIPY, OPERATIONS, Imports, in_namespace
 from aporia.frontends.python.printing import SYMBOLS, PythonPrinter, as_float, binding_of
 from aporia.frontends.python.sequences import (
-    REDUCING_METHODS,
     Axis,
     is_preamble,
     kahan_lines,

@@ -11,6 +11,7 @@ from itertools import pairwise
 from aporia.frontends.python.imports import OPERATIONS, Imports
 
 FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
+REDUCING_METHODS = ("sum", "mean", "max", "min", "prod", "dot")  # of an array
 
 _PURE_PACKAGES = ("math", "cmath", "numpy", "scipy")
 _PURE_BUILTINS = ("abs", "min", "max", "pow", "float", "sum", "len", "zip", "range", "enumerate")
@@ -106,7 +107,8 @@ class Flow:
         """Whether it calls a function of mathematics, or a helper that is one fixed formula of its arguments."""
         if any(each.arg in ("out", "where", None) for each in call.keywords):
             return False
-        if self.is_of_a_library(call):
+        is_of_an_array = isinstance(call.func, ast.Attribute) and call.func.attr in REDUCING_METHODS
+        if self.is_of_a_library(call) or (is_of_an_array and self._imports.has_numpy and _root_of(call.func) != "self"):
             return True
         helper = self._helper(call.func)
         if helper is None or helper.decorator_list or depth > _MOST_NESTED_HELPERS or call.keywords:
@@ -133,7 +135,12 @@ class Flow:
     def _is_fixed_formula(self, node: ast.AST, own: set[str], depth: int) -> bool:
         """It reads no global, which could be given another value."""
         if isinstance(node, ast.Call):
-            return self.is_pure(node, depth + 1) and all(self._is_fixed_formula(each, own, depth) for each in node.args)
+            is_named = isinstance(node.func, ast.Name) or self.is_of_a_library(node)
+            return (
+                is_named
+                and self.is_pure(node, depth + 1)
+                and all(self._is_fixed_formula(each, own, depth) for each in node.args)
+            )
         if isinstance(node, ast.Name | ast.Attribute):
             return self._imports.is_constant(node) or (isinstance(node, ast.Name) and node.id in own)
         if isinstance(node, ast.IfExp | ast.BoolOp | ast.Subscript):

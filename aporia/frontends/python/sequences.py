@@ -9,7 +9,6 @@ from aporia.frontends.python.printing import PythonPrinter
 from aporia.ir.terms import Term, apply, name
 
 _COORDINATES = "xyz"
-REDUCING_METHODS = ("sum", "mean", "max", "min", "prod", "dot", "norm")
 
 
 class Axis(NamedTuple):
@@ -87,8 +86,11 @@ def shifting_lines(
             shifted = f"{own} {symbol} {origins[0]}"
         else:
             shifted = f"[each {symbol} {origins[0]} for each in {own}]"
-            if printer.spelling.allows_empty and f"len({own})" not in ast.unparse(function):
-                lines.append(f"{own} = list({own})")  # it may be an iterator, and is now read twice
+            # It is now read twice, and may be an iterator. A difference of unsigned integers would wrap around.
+            if printer.spelling.allows_empty and shift.centre in ("largest", "smallest"):
+                lines.append(f"{own} = [float(each) for each in {own}]")
+            elif printer.spelling.allows_empty and f"len({own})" not in ast.unparse(function):
+                lines.append(f"{own} = list({own})")
         if shift.centre == "size" and not printer.is_for_arrays:
             centre += " or 1"
         lines.append(f"{', '.join(origins)} = {centre}")
