@@ -84,9 +84,19 @@ def read_options(pins: list[str] | None, ranges: list[str] | None, **others: Any
 
 
 def one_target(target: str, options: "FunctionOptions", python: str | None = None) -> "LoadedModel":
-    """With its inputs as the flags leave them. `python` supplies a model's outputs. Call it within `clear_errors`."""
+    """As `declared_target`, with its inputs as the flags leave them."""
     from dataclasses import replace
 
+    from aporia.analysis.ranges import narrowed
+    from aporia.analysis.real.flags import model_ranges
+
+    loaded = declared_target(target, options, python)
+    ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]
+    return replace(loaded, model=narrowed(loaded.model, ranges)) if ranges else loaded
+
+
+def declared_target(target: str, options: "FunctionOptions", python: str | None = None) -> "LoadedModel":
+    """With its own ranges. `python` supplies a model's outputs. Call it within `clear_errors`."""
     from aporia.analysis.real.flags import model_ranges
     from aporia.analysis.targets import load_target
     from aporia.outside.code import NamedFunction
@@ -100,11 +110,7 @@ def one_target(target: str, options: "FunctionOptions", python: str | None = Non
         loaded = function = attach(loaded, named, ranges)
         if function.real.failure:
             fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
-    if not ranges:
-        return loaded
-    from aporia.analysis.ranges import narrowed
-
-    return replace(loaded, model=narrowed(loaded.model, ranges))
+    return loaded
 
 
 def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:

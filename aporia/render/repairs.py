@@ -32,8 +32,10 @@ def summary_of(left: Report, applied: int, waiting: Sequence[str], improves_all:
     parts = [f"applied {counted(applied, 'repair')}"] if applied else []
     if left.findings:
         parts.append(counted(len(left.findings), "finding") + (" left" if applied else ""))
-    else:
+    elif not left.mistakes:
         parts.append(f"no findings in {left.cost.evaluations:,} evaluations")
+    if left.mistakes:
+        parts.append(f"{counted(len(left.mistakes), 'unit mistake')}, which `aporia check` shows")
     if waiting and applied:
         parts.append(f"{flags} also applies the narrowing")
     elif waiting:

@@ -89,6 +89,14 @@ class Drafter:
         self._array_draft: Draft | None = None
         self.searched: set[Hashable] = set()
 
+    @property
+    def is_out_of_time(self) -> bool:
+        try:
+            self._checkpoint()
+        except OutOfTime:
+            return True
+        return False
+
     def learn(self, witnesses: Floats, counterexamples: Floats) -> None:
         """From a trial: where the finding is left, and where a draft was wrong."""
         self._witnesses = np.concatenate([self._witnesses, witnesses])
@@ -152,6 +160,8 @@ class Drafter:
             formulas.sort(key=lambda each: -len(each.scope) if each.holds(origin) else 1)
         searches = 0
         for formula in formulas:
+            if self.is_out_of_time:
+                return
             key = _key_of(formula, layout, editor)
             if key not in done and searches < _MOST_SEARCHED and self._is_at_fault(formula, layout, editor):
                 done.add(key)
@@ -205,7 +215,7 @@ class Drafter:
                 search.run()
             fresh = outside.rows(_FRESH_ROWS)
             broken = [self._broken(fresh, formula, layout, editor, each.program) for each in search.offers()[:1]]
-            if not broken or not len(broken[0]):
+            if not broken or not len(broken[0]) or self.is_out_of_time:
                 break
             rows += replace(learnt := broken[0][:_MOST_LEARNT], weights=np.zeros(len(learnt)))
         return self._drafts_of(
@@ -230,7 +240,7 @@ class Drafter:
         harmful: list[Draft] = []
         for _ in range(_MOST_REFUSED):
             programs = [version.program for version in search.offers()]
-            if not programs or len(harmful) == _MOST_BROKEN:
+            if not programs or len(harmful) == _MOST_BROKEN or (harmful and self.is_out_of_time):
                 break
             first = written(programs[0])
             if first and first.breaks_nothing:

@@ -23,6 +23,8 @@ from aporia.source.sources import Sources
 
 # Of what is left of the range, this share may be given up for a rounder bound.
 _ROUNDING_COST = 0.03
+# A bound that only keeps an input from 0 is about this large.
+_NEAR_ZERO = 1e-6
 # With less than this left, the model is wrong, rather than its range.
 _LEAST_KEPT = 0.02
 # A campaign may find witnesses beyond the last one known, so each failed try keeps further from it.
@@ -138,7 +140,7 @@ def _narrower(editor: Editor, spec: Input, failing: list[float], margin: float) 
     edge, end = (max(failing), spec.hi) if keeps_top else (min(failing), spec.lo)
     if edge == end:
         return None
-    bound = _round_past(axis, axis.between(edge, end, margin), end)
+    bound = _round_past(axis, _step_past(axis, edge, end, margin), end)
     lo, hi = sorted((bound, end))
     if lo == hi or axis.share(lo, hi) < _LEAST_KEPT:
         return None
@@ -146,10 +148,18 @@ def _narrower(editor: Editor, spec: Input, failing: list[float], margin: float) 
     return _Narrower(title.removesuffix(" count").rstrip(), editor.narrow(spec, (lo, hi)), axis.share(lo, hi))
 
 
+def _step_past(axis: Axis, edge: float, end: float, share: float) -> float:
+    """By that share of the way to `end`; but in a wide range, by no more than is in proportion to the edge itself."""
+    by_share = axis.between(edge, end, share)
+    size = max(abs(edge), _NEAR_ZERO * min(abs(end - edge), 1))
+    in_proportion = edge + math.copysign(size * share / _ROUNDING_COST, end - edge)
+    return by_share if axis.discrete else min(by_share, in_proportion, key=lambda each: abs(each - edge))
+
+
 def _round_past(axis: Axis, edge: float, end: float) -> float:
     """The roundest number just beyond `edge`, on the way to `end`."""
     direction = 1 if end > edge else -1
-    furthest = axis.between(edge, end, _ROUNDING_COST)
+    furthest = _step_past(axis, edge, end, _ROUNDING_COST)
     coarsest = math.ceil(math.log10(max(abs(edge), abs(end))))
     for exponent in range(coarsest, -1 if axis.discrete else -330, -1):
         for step in (Decimal(multiple).scaleb(exponent) for multiple in (5, 1)):

@@ -94,7 +94,7 @@ class Repairer:
     ) -> None:
         self._first = self._trial = Trial(loaded, settings, checkpoint)
         self._improves_all, self._most_offers, self._on_progress = improves_all, most_offers, on_progress
-        self._users_tests = users_tests
+        self._asked, self._users_tests = settings, users_tests
         self.seconds = settings.time or DEFAULT_SECONDS
         self._deadline = time.monotonic() + self.seconds
         self._searched: set[Hashable] = set()
@@ -124,6 +124,7 @@ class Repairer:
 
     def one_after_another(self) -> Iterator[AppliedRepair]:
         """Rewrites and then narrowings, each verified on the text that those before it leave."""
+        self._trial.include_findings_of(self._asked)
         done = 0
         for find in (self._next_rewrite, self._next_improvement, self._next_narrowing):
             for _ in range(_MOST_STEPS):

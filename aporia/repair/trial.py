@@ -60,6 +60,16 @@ class Trial:
         self.campaigns: dict[tuple[str, ...], Analysis] = {}
         self.call_reports: dict[tuple[str, ...], CallReport] = {}  # both by the changed texts
 
+    def include_findings_of(self, asked: Settings) -> None:
+        """`aporia run` may find with its own budget and strategy what the campaign here does not. Then that counts."""
+        asked = replace(asked, budget=asked.budget or DEFAULT_BUDGET, minimise=False, time=None)
+        if asked != self.settings:
+            own = analyse(self.loaded, asked, checkpoint=self.checkpoint)
+            if not own.report.complete:
+                raise Cancelled
+            if len(own.report.findings) > len(self.campaign(self.loaded).report.findings):
+                self.campaigns[_texts(self.loaded)] = own
+
     def after(self, changed: LoadedModel) -> "Trial":
         trial = Trial(changed, self.settings, self.checkpoint)
         trial.campaigns[_texts(changed)] = self.campaign(changed)

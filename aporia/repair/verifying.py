@@ -17,6 +17,8 @@ _MOST_ROUNDS = 4
 # A repair that leaves some of a finding must cure this share of its witnesses. With `--all`, and so with any loss
 # that was spared, it is enough to gain this many digits on average.
 _LEAST_CURED, _LEAST_GAIN = 0.5, 0.1
+# No result may lose more digits than this on average, which is about one further rounding.
+_MOST_LOST = 0.15
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def verified_rewrites(
         first, *rest = drafter.drafts(skipped) or [previous or Draft(trial.loaded)]
         if not first.formulas:
             break
-        is_last = count == _MOST_ROUNDS or (previous is not None and previous.loaded.sources == first.loaded.sources)
+        is_as_before = previous is not None and previous.loaded.sources == first.loaded.sources
+        is_last = count == _MOST_ROUNDS or is_as_before or drafter.is_out_of_time
         hearing, previous = _Hearing(trial, first, symptom, improves_all, is_last), first
         if hearing.rewrite and (not best or _merit(hearing.rewrite) >= _merit(best)):
             best, others = hearing.rewrite, rest
@@ -89,7 +92,12 @@ class _Hearing:
             is_cured = ~trial.fails(changed, symptom.cause, own)
             self.was_promising = bool(is_cured[has_value].all() and is_cured.any())
         is_enough = symptom and is_cured.sum() >= max(_LEAST_CURED * has_value.sum(), 1)
-        if not (is_enough or (improves_all and self._gain(first) >= _LEAST_GAIN)):
+        gains = self._gains(first, slice(None))
+        if not (is_enough or (improves_all and gains.max(initial=0) >= _LEAST_GAIN)):
+            return
+        ordinary = slice(len(own), len(own) + len(trial.spread[0]) + len(trial.spread[1]))
+        if self._gains(first, ordinary).min(initial=0) < -_MOST_LOST:
+            self.counterexamples = first.points[ordinary][(first.after > 2 * first.before)[ordinary].any(axis=1)]
             return
         left, new = trial.left_of(symptom, changed) if symptom else [], trial.new_symptoms(changed)
         failing = [trial.some(each.witnesses) for each in trial.symptoms(changed) if each.finding.culprit != "model"]
@@ -132,11 +140,11 @@ class _Hearing:
         points: Floats = comparison.points[comparison.is_worse(self._trial.original.policy.relative_error)]
         return points
 
-    def _gain(self, comparison: Comparison) -> float:
-        """In digits, on average, for the result that gains the most."""
-        unit = self._trial.original.judges.unit
-        gains = np.nan_to_num(np.log10((comparison.before + unit) / (comparison.after + unit)))
-        return float((gains.sum(axis=0) / np.maximum((~np.isnan(comparison.before)).sum(axis=0), 1)).max(initial=0))
+    def _gains(self, comparison: Comparison, rows: slice) -> Floats:
+        """For each result, in digits, on average over these rows."""
+        before, after, unit = comparison.before[rows], comparison.after[rows], self._trial.original.judges.unit
+        gains = np.nan_to_num(np.log10((before + unit) / (after + unit)))
+        return np.asarray(gains.sum(axis=0) / np.maximum((~np.isnan(before)).sum(axis=0), 1))
 
     def _digits(self, before: Floats, after: Floats) -> tuple[int, int] | None:
         """Of the results that the draft changes."""

@@ -135,6 +135,11 @@ def test_a_quadratic_is_repaired_though_its_coefficients_may_all_be_zero():
     assert "-2 * c / (" in rewritten(ranges + "let x = (-b + sqrt(b * b - 4 * a * c)) / (2 * a)", improves_all=True)
 
 
+def test_a_difference_keeps_its_sign():
+    body = "input hot in [1, 100]; input cold in [1, 100]; assume hot > cold; let y = (hot - cold) / ln(hot / cold)"
+    assert rewritten(body, improves_all=True).endswith("(hot - cold) / log1p((hot - cold) / cold)")
+
+
 def test_a_pole_is_not_rewritten_away():
     body = "input x in [0, 1]; input k in [2, 3]; let y = 1 / (1 + k * (x^(2/3) - 1))"
     assert rewritten(body) == body

@@ -89,7 +89,8 @@ def test_the_trial_takes_no_proposal_on_trust(monkeypatch, text, cures):
     ("old", "new", "rest"),
     [
         ("x : m in [-10, 2 * 5]", "x : m in [0, 2 * 5]", "let y = sqrt(x)"),
-        ("x in [0, 10]", "x in [0.1, 10]", "let y = ln(x)"),
+        ("x in [0, 10]", "x in [1e-6, 10]", "let y = ln(x)"),
+        ("x in [0, 1e6]", "x in [1e-6, 1e6]", "let y = 1 / x"),
         ("x in [1, 1e6] log", "x in [1, 700] log", "let y = exp(x)"),
         ("x : count in [0, 20]", "x : count in [0, 12]", "require x < 13"),
         ("x in {1, 2, 4}", "x in {1, 4}", "let y = 1 / (x - 2)"),

@@ -17,8 +17,8 @@ from aporia.cli.targets import (
     SetupOption,
     TargetOption,
     clear_errors,
+    declared_target,
     must_be_lifted,
-    one_target,
     read_options,
 )
 
@@ -46,7 +46,7 @@ def fix(
         ),
     ] = None,
     budget: Annotated[
-        int | None, typer.Option(metavar="N", help="Executions for each campaign.  [default and least: 10000]")
+        int | None, typer.Option(metavar="N", help="Executions for each campaign.  [default: 10000]")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds the campaigns.  [default: 1]")] = None,
     arithmetic: TargetOption = None,
@@ -71,7 +71,7 @@ def fix(
 
     with clear_errors():
         options = read_options(pins, ranges, interpreter=interpreter, setup=setup)
-        loaded = one_target(target, options, python)
+        loaded = declared_target(target, options, python)
         must_be_lifted(loaded, "no repair of it can be verified")
         if loaded.model.outputs:
             fail(f"{loaded.model.name} takes values from outside code, so no repair of it can be verified")

@@ -528,7 +528,8 @@ class _PythonFile(EditedFile):
         if term.op == "if" and printer.is_for_arrays:
             arguments = (self._in_lines(each, printer, indent + _step_of(indent), 1) for each in term.args)
             return f"{printer.function('where')}({more}{f',{more}'.join(arguments)},{end})"
-        lines = list(_pieces(term, printer))
+        is_guarded = term.text == "largest" and printer.is_for_arrays and printer.spelling.allows_empty
+        lines = re.split(r" (?=if |else )", text) if is_guarded else list(_pieces(term, printer))
         return f"({more}{more.join(lines)}{end})" if lines[1:] else text
 
 

@@ -87,7 +87,7 @@ def shifting_lines(
         else:
             shifted = f"[each {symbol} {origins[0]} for each in {own}]"
             # It is now read twice, and may be an iterator. A difference of unsigned integers would wrap around.
-            if printer.spelling.allows_empty and shift.centre in ("largest", "smallest"):
+            if printer.spelling.allows_empty and shift.centre in ("largest", "smallest", "size"):
                 lines.append(f"{own} = [float(each) for each in {own}]")
             elif printer.spelling.allows_empty and f"len({own})" not in ast.unparse(function):
                 lines.append(f"{own} = list({own})")

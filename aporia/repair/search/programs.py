@@ -9,6 +9,8 @@ from aporia.ir.terms import Term
 
 # A changed line is one more to review.
 _COST_OF_A_CHANGE = 2
+# So is `b - a` where the author wrote `a - b`.
+_COST_OF_A_TURN = 2
 # These take more thought to read than their size says.
 _HARD_TO_READ = {"if": 8, "fma": 6}
 
@@ -58,7 +60,9 @@ class Program:
     def growth(self, original: "Program") -> float:
         """How much more there is to read. To be shorter than the original is worth little."""
         sizes = [length(new) - length(old) for _, old, new in self.changes(original)]
-        return sum(_COST_OF_A_CHANGE + (size if size > 0 else size / 4) for size in sizes)
+        fresh = (each for each in self.parts - original.parts if each.op == "sub")
+        turned = sum(each.with_args(*each.args[::-1]) in original.parts for each in fresh)
+        return _COST_OF_A_TURN * turned + sum(_COST_OF_A_CHANGE + (size if size > 0 else size / 4) for size in sizes)
 
     @cached_property
     def parts(self) -> set[Term]:

@@ -22,6 +22,7 @@ class Judge:
     def __init__(self, call: Call, old: Outcome, run_noisy: Callable[[], Outcome]) -> None:
         self._call, self._old, self._run_noisy = call, old, run_noisy
         self._runs: list[Outcome] = []
+        self._divisors: list[list[float]] = []  # by run
         self._has_left_the_range = False
 
     def objection(self, new: Outcome) -> str:
@@ -60,6 +61,8 @@ class Judge:
             is_overflow = not all(map(_is_finite, old.returned)) and self._overflowed()
             if new.error and (has_no_answer or is_overflow) and isinstance(new.error, (ArithmeticError, ValueError)):
                 return True
+            if isinstance(new.error, ZeroDivisionError) and self._divides_by_noise():
+                return True
             if new.error and not (new.is_deliberate or isinstance(new.error, ValueError)):
                 return False
             return any(
@@ -79,7 +82,8 @@ class Judge:
             return True
         noisy = (run.values[place] for run in self._noisy_runs() if len(run.values) == len(self._old.values))
         if _is_finite(old) and not _is_finite(new):
-            return _is_nan(new) and any(map(_is_nan, noisy))  # if so, it was luck that the old version had a value
+            # Unless it was only by luck that the old version had a value.
+            return (_is_nan(new) and any(map(_is_nan, noisy))) or self._divides_by_noise()
         if _is_finite(old) and _distance(old, new) <= tolerance * _size(old) + _NEGLIGIBLE.get(tolerance, 0.0):
             return True
         if self._overflowed():
@@ -98,6 +102,12 @@ class Judge:
         )
         return is_steady and not self._overflowed()
 
+    def _divides_by_noise(self) -> bool:
+        """Whether rounding decides the very sign of a divisor, so that the quotient means nothing."""
+        list(self._noisy_runs())
+        alike = [each for each in self._divisors if len(each) == len(self._divisors[0])]
+        return any(min(values) < 0 < max(values) for values in zip(*alike, strict=True))
+
     def _overflowed(self) -> bool:
         """Or underflowed. The old result may then be anything, and noise does not show that."""
         next(self._noisy_runs())
@@ -112,6 +122,7 @@ class Judge:
             if seed == len(self._runs):
                 NOISE.start(seed)
                 self._runs.append(self._run_noisy())
+                self._divisors.append(NOISE.divisors)
                 self._has_left_the_range |= NOISE.has_left_the_range
             yield self._runs[seed]
 

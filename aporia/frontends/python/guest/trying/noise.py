@@ -42,14 +42,18 @@ class Noise:
     def __init__(self) -> None:
         self._random = random.Random(0)
         self.has_left_the_range = False  # some operation overflowed or underflowed
+        self.divisors: list[Any] = []  # those that are single floats, in order
 
     def start(self, seed: int) -> None:
         self._random.seed(seed)
+        self.divisors = []
         self.has_left_the_range = False
 
     def operate(self, name: str, left: Any, right: Any) -> Any:
         if name == "MatMult":
             left = self.perturbed(left)
+        if name == "Div" and isinstance(right, float):
+            self.divisors.append(right)
         result = _OPERATORS[name](left, right)
         if name in ("Add", "Sub", "Mult") and _is_small_and_whole(left) and _is_small_and_whole(right):
             return result

@@ -305,6 +305,8 @@ def _as_integers(values: Any, dtype: str, size: int) -> Any:
 
 def _stacked(values: Any, offsets: Sequence[float], axis: int) -> Any:
     numpy = _numpy()
+    if len(offsets) == len(values):  # code for vectors takes a square matrix by accident, as `@` does
+        offsets = [*offsets, 3]
     return numpy.stack([numpy.array(values) * (1 + place / 2) + each for place, each in enumerate(offsets)], axis)
 
 
