@@ -27,6 +27,8 @@ _CHAOS = 1.99
 _USUAL_ULPS, _MOST_ULPS = 8, 2**16
 # A decision is a close call within this many times its operands' estimates of its jump.
 _CLOSE = 16
+# An operand that is moved by this many times its error is sure to become another float.
+_DIFFERENCE_STEP = 4
 # How far each decision is from its nearest jump.
 _GAPS = {
     **dict.fromkeys(COMPARISONS, "abs(a - b)"),
@@ -190,7 +192,17 @@ class RoundingEstimate:
             case _ if facts.growth and math.isfinite(facts.range[0]):
                 operands = (emit("add", first, emit("mul", emit("abs", error), self._unit())),)
                 value = emit(name, *operands) if "f" in facts.derivatives[0] else value
-        return self._times(error, facts.rough_derivative(position), facts.names(operands, value))
+        derivative = facts.rough_derivative(position)
+        if derivative is None:
+            return self._by_difference(operation, position, error)
+        return self._times(error, derivative, facts.names(operands, value))
+
+    def _by_difference(self, operation: Operation, position: int, error: Register) -> Register:
+        """For want of a derivative: how far the value moves when the operand moves by a few times its error."""
+        emit, operands = self._emit, list(operation.operands)
+        reach = emit.constant(_DIFFERENCE_STEP * self._format.unit)
+        operands[position] = emit("add", operands[position], emit("mul", error, reach))
+        return emit("div", emit("sub", emit(operation.operator, *operands), operation.target), reach)
 
     def _times(self, error: Register, derivative: Formula, names: dict[str, Register]) -> Register:
         """Takes the derivative's factors one by one, as it alone may overflow where the product does not."""

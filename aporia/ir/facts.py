@@ -9,6 +9,8 @@ from aporia.ir.formats import Format
 from aporia.ir.formulas import Formula, formula
 
 EVERYTHING = (-inf, inf)
+# Some of SciPy's functions take a step for each order, seconds in all, and cannot be interrupted.
+LARGEST_ORDER = 100_000
 
 
 class UnitRule(Enum):
@@ -47,6 +49,7 @@ class Library:
     ulps: float = 8  # infinite if no bound is known, and then nothing is proved
     floor: float = 0.0  # for a function that loses its digits where it crosses zero, or underflows early
     trusted_from: float = -inf  # nor is a bound known for an argument under this
+    limited: int = 0  # so many of its first operands make it NaN past `LARGEST_ORDER`
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,10 @@ class Operator:
     def derivative(self, position: int) -> Formula | None:
         return formula(self.derivatives[position]) if self.derivatives and self.derivatives[position] else None
 
-    def rough_derivative(self, position: int) -> Formula:
-        return formula((self.rough_derivatives and self.rough_derivatives[position]) or self.derivatives[position])
+    def rough_derivative(self, position: int) -> Formula | None:
+        if self.rough_derivatives and self.rough_derivatives[position]:
+            return formula(self.rough_derivatives[position])
+        return self.derivative(position)
 
     def names(self, operands: Any, value: Any = None) -> dict[str, Any]:
         """What `formulas.evaluate` needs for one of this operator's formulas."""

@@ -10,6 +10,7 @@ from typing import Any
 from aporia.ir.facts import Library, Operator, Poles
 from aporia.ir.facts import UnitRule as UnitRule
 from aporia.ir.formats import FORMATS
+from aporia.ir.special import SPECIAL
 
 X, AB, ABC = ("x",), ("a", "b"), ("a", "b", "c")
 SAME, OWN = UnitRule.SAME, UnitRule.OWN
@@ -32,8 +33,9 @@ def _function(
 
 
 def _bessel(scipy: str, help: str, derivative: str, **facts: Any) -> Operator:
+    library = Library(scipy=scipy, ulps=inf, limited=int(scipy == "yv"))
     return Operator(
-        ("n", "x"), UnitRule.PURE, help, library=Library(scipy=scipy, ulps=inf), derivatives=("", derivative),
+        ("n", "x"), UnitRule.PURE, help, library=library, derivatives=("", derivative),
         rough_derivatives=("f", ""), may_underflow=True, argument=1, **facts,
     )  # fmt: skip
 
@@ -176,6 +178,7 @@ OPERATORS: dict[str, Operator] = {
                         "(besselie(n - 1, x) + besselie(n + 1, x)) / 2 - select(0 <= x, f, -f)", order=0),
     "besselke": _bessel("kve", "besselk(n, x) * exp(x), without underflow on the way.",
                         "f - (besselke(n - 1, x) + besselke(n + 1, x)) / 2", **_SECOND_KIND),
+    **SPECIAL,
     "finite": _truth(X, UnitRule.COMPARE, "Whether x is neither NaN nor infinite."),
     "lt": _truth(AB, UnitRule.COMPARE, "Less than. False for NaN.", "<"),
     "le": _truth(AB, UnitRule.COMPARE, "At most. False for NaN.", "<="),

@@ -64,9 +64,9 @@ NUMERIC = [name for name, operator in OPERATORS.items() if not operator.gives_tr
 def test_the_rounding_estimate_covers_the_real_error(name):
     """Each operand has lost eight digits, so the error is that loss times the operation's slope."""
     operator = OPERATORS[name]
-    operands = ["a", "b", "a"][: operator.arity]
+    operands = ["a", "b", "a", "b"][: operator.arity]
     call = f" {operator.symbol} ".join(operands) if operator.symbol else f"{name}({', '.join(operands)})"
-    lo = 1.1 if name == "acosh" else 0.1
+    lo = 1.1 if name in ("acosh", "zeta") else -0.9 if name == "lognorminv" else 0.1
     body = f"""input x in [{lo}, {lo + 0.8}]
     let a = x + 1e8 - 1e8
     let b = x * 0.37 + 3e8 - 3e8

@@ -5,6 +5,7 @@ import operator
 
 import mpmath as mp
 import numpy as np
+import scipy.special
 
 from aporia.execute.arrays import float_type
 from aporia.execute.floats.numbers import number_table
@@ -39,6 +40,48 @@ FUNCTIONS = {name: getattr(mp, name) for name in [*_SAME_NAME.split(), "hypot", 
     "besselie": lambda n, x: mp.besseli(n, x) * mp.exp(-abs(x)),
     "besselke": lambda n, x: mp.besselk(n, x) * mp.exp(x),
 }
+
+
+def _inverse(name, function):
+    """SciPy's value only starts the iteration."""
+
+    def inverse(*operands):
+        start = getattr(scipy.special, LIBRARY[name].scipy)(*map(float, operands))
+        return mp.findroot(lambda x: function(*operands[:-1], x) - operands[-1], (start, start * (1 - 1e-9)))
+
+    return inverse
+
+
+def _stdtr(n, t):
+    return 0.5 + t * mp.hyp2f1(0.5, (n + 1) / 2, 1.5, -t * t / n) / (mp.sqrt(n) * mp.beta(n / 2, 0.5))
+
+
+FUNCTIONS |= {name: getattr(mp, name) for name in ("erfi", "rgamma", "beta", "zeta", "powm1")} | {
+    **{name: getattr(mp, name) for name in ("hyp0f1", "hyp1f1", "hyperu", "hyp2f1")},
+    "norminv": lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1),
+    "lognormcdf": lambda x: mp.log(mp.ncdf(x)),
+    "lognorminv": lambda x: mp.sqrt(2) * mp.erfinv(2 * mp.exp(x) - 1),
+    "erfcinv": lambda x: mp.erfinv(1 - x),
+    "dawson": lambda x: mp.sqrt(mp.pi) / 2 * mp.exp(-x * x) * mp.erfi(x),
+    "exp1": mp.e1,
+    "expi": mp.ei,
+    "expn": lambda n, x: mp.expint(mp.floor(n), x),
+    "betaln": lambda a, b: mp.log(abs(mp.beta(a, b))),
+    "poch": mp.rf,
+    "binom": mp.binomial,
+    "gammaincc": lambda a, x: mp.gammainc(a, x, regularized=True),
+    "betainc": lambda a, b, x: mp.betainc(a, b, 0, x, regularized=True),
+    "betaincc": lambda a, b, x: mp.betainc(a, b, x, 1, regularized=True),
+    "stdtr": _stdtr,
+    "ellipkm1": lambda p: mp.ellipk(1 - p),
+    "ellipkinc": mp.ellipf,
+    "ellipeinc": mp.ellipe,
+    "spence": lambda x: mp.polylog(2, 1 - x).real,
+    "cosm1": lambda x: mp.cos(x) - 1,
+}
+FUNCTIONS["stdtrit"] = _inverse("stdtrit", _stdtr)
+for _name in ("gammainc", "gammaincc", "betainc", "betaincc"):
+    FUNCTIONS[f"{_name}inv"] = _inverse(f"{_name}inv", FUNCTIONS[_name])
 
 
 class NoValue(Exception):

@@ -8,6 +8,8 @@ import pytest
 
 import aporia
 from aporia.execute.exact.reference import ExactReference
+from aporia.ir.operators import OPERATORS
+from aporia.ir.special import SPECIAL
 from tests.execute.helpers import ENGINES, model_of, one_operation, run
 from tests.execute.oracle import FUNCTIONS
 
@@ -25,6 +27,28 @@ def test_a_function_of_an_order_agrees_with_mpmath(name):
     assert [exact(name, *point) for point in points] == pytest.approx(wanted, rel=1e-15, abs=0)
     for engine in ENGINES:
         assert run(one_operation(name), engine, points).results[:, 0] == pytest.approx(wanted, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("name", SPECIAL)
+def test_a_special_function_agrees_with_mpmath(name):
+    model, arity = one_operation(name), OPERATORS[name].arity
+    points = np.random.default_rng(0).uniform(0.1, 0.95, (4, arity))
+    points[:, 0] += {"zeta": 1, "lognorminv": -2, "expn": 2}.get(name, 0)
+    if arity > 1 and OPERATORS[name].argument:
+        points[2:, 0] *= 7
+    with mpmath.workprec(90):
+        wanted = [float(FUNCTIONS[name](*map(mpmath.mpf, point))) for point in points]
+    assert ExactReference(model).evaluate(points).value[:, 0] == pytest.approx(wanted, rel=1e-15, abs=0)
+    for engine in ENGINES if arity > 2 else ["batch"]:
+        assert run(model, engine, points).results[:, 0] == pytest.approx(wanted, rel=1e-7, abs=0)
+
+
+def test_far_tails_have_exact_values():
+    assert exact("gammaincc", 1, 500) == pytest.approx(math.exp(-500), rel=1e-15, abs=0)
+    assert exact("gammainccinv", 1, 1e-200) == pytest.approx(-math.log(1e-200), rel=1e-15)
+    assert exact("betaincc", 1, 50, 0.5) == 2.0**-50
+    assert exact("stdtr", 1, -1e100) == pytest.approx(1e-100 / math.pi, rel=1e-15, abs=0)
+    assert exact("lognormcdf", -1e100) == pytest.approx(-5e199, rel=1e-15)
 
 
 def test_large_operands_have_exact_values():

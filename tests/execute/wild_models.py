@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from aporia.ir import model as ir
 from aporia.ir.operators import OPERATORS
+from aporia.ir.special import SPECIAL
 from aporia.ir.verify import verify
 from aporia.source.spans import Span
 
 ARITHMETIC = ("add", "sub", "mul", "div", "neg", "sqrt")
-NUMERIC = tuple(name for name, operator in OPERATORS.items() if not (operator.gives_truth or operator.internal))
+# The special functions are slow to compute exactly, and have tests of their own.
+NUMERIC = tuple(name for name, each in OPERATORS.items() if not (each.gives_truth or each.internal or name in SPECIAL))
 
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _CONSTANTS = ("0", "1", "2", "3", "0.5", "0.1", "(-1)", "(-2.5)", "7", "1e-20", "1e30", "pi")

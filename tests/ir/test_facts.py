@@ -26,7 +26,7 @@ def exactly(text, name, operands):
 
 
 def ordinary_points(name):
-    points = np.random.default_rng(0).uniform(-1, 1, (60, OPERATORS[name].arity)) * np.tile([1, 4], 30)[:, None]
+    points = np.random.default_rng(0).uniform(-1, 1, (120, OPERATORS[name].arity)) * np.tile([1, 4], 60)[:, None]
     points = points[np.isfinite(run(one_operation(name), "batch", points).results[:, 0])][:8]
     assert len(points) >= 4
     return [[mpmath.mpf(number) for number in point] for point in points]

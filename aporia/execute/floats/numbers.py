@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 
 from aporia.execute.executor import Floats
+from aporia.ir.facts import LARGEST_ORDER, Library
 from aporia.ir.operators import LIBRARY, OPERATORS
 
 _C = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-# `yv` takes a step for each order, seconds in all, and cannot be interrupted.
-_LARGEST_ORDER = 100_000
 Table = dict[str, Callable[..., Any]]
 
 
@@ -40,7 +39,7 @@ def c_function(operator: str, single: bool = False) -> Callable[..., float]:
 def numpy_function(operator: str) -> Callable[..., Any]:
     """Takes and gives f64 arrays. Where NumPy has no such function, the C library's stands in."""
     if LIBRARY[operator].scipy:
-        return _scipy_function(LIBRARY[operator].scipy)
+        return _scipy_function(LIBRARY[operator])
     return getattr(np, LIBRARY[operator].numpy, None) or lane_by_lane(c_function(operator))
 
 
@@ -49,13 +48,14 @@ def numpy_scalar_function(operator: str) -> Callable[..., float]:
     return getattr(np, LIBRARY[operator].numpy, None) or c_function(operator)
 
 
-def _scipy_function(name: str) -> Callable[..., Any]:
+def _scipy_function(library: Library) -> Callable[..., Any]:
     def compute(*operands: Any) -> Any:
         import scipy.special  # slow to load, so only a model that calls it does
 
-        if name == "yv":
-            operands = (np.where(np.abs(operands[0]) > _LARGEST_ORDER, np.nan, operands[0]), operands[1])
-        values = np.asarray(getattr(scipy.special, name)(*operands))
+        orders = [np.where(np.abs(each) > LARGEST_ORDER, np.nan, each) for each in operands[: library.limited]]
+        if library.scipy == "expn":  # SciPy would warn, and do the same
+            orders = [np.trunc(orders[0])]
+        values = np.asarray(getattr(scipy.special, library.scipy)(*orders, *operands[library.limited :]))
         return (np.where(values.imag == 0, values.real, np.nan) if values.dtype.kind == "c" else values * 1.0)[()]
 
     return compute

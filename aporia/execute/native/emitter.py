@@ -93,7 +93,8 @@ class VectorEmitter:
         for index, operand in enumerate(operands):
             self.store(self.cast("fpext", operand, DOUBLE), f"%scratch{index}")
         if calls_python(name):
-            self.lines.append(f"call void {_pointer(_callback(name))}(ptr %scratch0, ptr %scratch1)")
+            vectors = ", ".join(f"ptr %scratch{index}" for index in range(len(operands)))
+            self.lines.append(f"call void {_pointer(_callback(name))}({vectors})")
         else:
             self.declarations[_mapper(len(operands))] = None
             lanes = self(f"i{WIDTH}", f"bitcast {self.mask} to i{WIDTH}")
@@ -111,16 +112,16 @@ def calls_python(operator: str) -> bool:
 
 @cache
 def _callback(operator: str) -> Any:
-    """SciPy's function on two vectors in memory. The value takes the place of the first."""
+    """SciPy's function on vectors in memory. The value takes the place of the first."""
     function, arity, vector = numpy_function(operator), OPERATORS[operator].arity, ctypes.c_double * WIDTH
     function(*np.ones((arity, 1)))  # so that a failure to load SciPy is raised here
 
     def compute(*addresses: int) -> None:
-        operands = [np.ctypeslib.as_array(vector.from_address(address)) for address in addresses[:arity]]
+        operands = [np.ctypeslib.as_array(vector.from_address(address)) for address in addresses]
         with np.errstate(all="ignore"):
             operands[0][:] = function(*operands)
 
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(compute)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(compute)
 
 
 def _pointer(function: Any) -> str:

@@ -79,6 +79,8 @@ define i64 @kernel(ptr %inputs, ptr %values, ptr %tallies, ptr %traces, ptr %all
 entry:
 %scratch0 = alloca {DOUBLE}
 %scratch1 = alloca {DOUBLE}
+%scratch2 = alloca {DOUBLE}
+%scratch3 = alloca {DOUBLE}
 %spent = alloca i64
 store i64 0, ptr %spent
 br label %group

@@ -19,8 +19,8 @@ from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, 
 
 # Values are dropped after this many instructions at a time, which costs next to nothing.
 _STRETCH = 256
-# A target, the function that computes it, and its one to three operands.
-_Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None]
+# A target, the function that computes it, and its one to four operands.
+_Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None, Register | None]
 
 
 class Lifetimes:
@@ -107,10 +107,10 @@ class Walker(WalkState, Generic[Value]):
             for instruction in group:
                 match instruction:
                     case Operation(target, _, operands):
-                        a, b, c = (*operands, None, None)[:3]
-                        computations.append((target, self.domain.operation(instruction), cast(Register, a), b, c))
+                        a, b, c, d = (*operands, None, None, None)[:4]
+                        computations.append((target, self.domain.operation(instruction), cast(Register, a), b, c, d))
                     case Copy(target, source) | Advance(target, source):
-                        computations.append((target, _unchanged, source, None, None))
+                        computations.append((target, _unchanged, source, None, None, None))
                     case Branch():
                         actions.append(self._branch(instruction, loop))
                     case Loop():
@@ -130,13 +130,15 @@ class Walker(WalkState, Generic[Value]):
         registers = self.registers
 
         def run() -> None:
-            for target, compute, a, b, c in computations:
+            for target, compute, a, b, c, d in computations:
                 if b is None:
                     registers[target] = compute(registers[a])
                 elif c is None:
                     registers[target] = compute(registers[a], registers[b])
-                else:
+                elif d is None:
                     registers[target] = compute(registers[a], registers[b], registers[c])
+                else:
+                    registers[target] = compute(registers[a], registers[b], registers[c], registers[d])
 
         return run
 
