@@ -17,6 +17,7 @@ from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Set
 from aporia.errors import SettingsError
 from aporia.evidence.equip import Outside, equip
 from aporia.evidence.observations import Point
+from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.real import RealFunction
@@ -111,7 +112,8 @@ def _analyse(
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
     twin, suspects = (loaded.twin, loaded.suspects) if isinstance(loaded, LoadedFunction) else (None, ())
     points = (*suspects, *loaded.preferred)
-    campaign = _prepare(model, settings, join, twin, timed_checkpoint)
+    observer = _equipped(model, settings, join, twin, timed_checkpoint)
+    campaign = Campaign(observer, settings.strategy, settings.seed, trusts_proofs=not loaded.doubts)
     try:
         with outside_code:
             is_searching = True
@@ -165,9 +167,9 @@ class _OutOfTime(Cancelled):
     pass
 
 
-def _prepare(
+def _equipped(
     model: Model, settings: Settings, outside: Outside | None, twin: RealFunction | None, checkpoint: Checkpoint
-) -> Campaign:
+) -> Observer:
     if model.outputs and not outside:
         names = ", ".join(output.name for output in model.outputs)
         raise SettingsError(
@@ -175,7 +177,7 @@ def _prepare(
         )
     budget = settings.budget or (DEFAULT_OUTSIDE_BUDGET if outside else DEFAULT_BUDGET)
     try:
-        observer = equip(
+        return equip(
             model,
             budget,
             backend=settings.backend,
@@ -189,4 +191,3 @@ def _prepare(
         )
     except BackendUnavailable as error:
         raise SettingsError(str(error)) from None
-    return Campaign(observer, settings.strategy, settings.seed)

@@ -37,6 +37,7 @@ class Judges:
         self.relations = RelationJudge(instrumented, self.space, self.policy)
         self.meter = Meter(model, self.space, self.policy, muted)
         self.sizes = np.zeros(len(model.results))  # each result's median size, once the first points have run
+        self.noise = np.zeros(len(model.results))  # its largest rounding estimate there, as a share of its size
         self._has_sizes = self._has_pilot = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
@@ -136,6 +137,8 @@ class Judges:
         for result in np.flatnonzero(usable.any(axis=0)):
             self.sizes[result] = median_size(pilot.results[usable[:, result], result])
         if usable.any():
+            shares = pilot.estimates / np.maximum(np.abs(pilot.results), np.maximum(self.sizes, TINY))
+            self.noise = np.fmax.reduce(shares, axis=0, initial=0.0)
             self.accuracy.settle_residuals(np.where(usable, pilot.results, np.nan), pilot.estimates)
             self.accuracy.find_tails(pilot, tools)
         self._has_sizes = len(pilot.points) > 0

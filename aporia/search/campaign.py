@@ -1,4 +1,4 @@
-"""The campaign: rounds of one batch each, until the budget is spent."""
+"""The campaign: rounds of one batch each, until the budget is spent or nothing is left to learn."""
 
 import math
 from collections.abc import Iterator
@@ -17,11 +17,12 @@ from aporia.search.boundary.family import Boundary
 from aporia.search.boundary.patches import within_reach
 from aporia.search.claims import Claims
 from aporia.search.contradiction.continuation import repeats, threats
-from aporia.search.contradiction.family import Contradiction
+from aporia.search.contradiction.family import Contradiction, audit
 from aporia.search.contradiction.scatter import mark_scattered
 from aporia.search.coverage import Coverage, stratified, uniform
 from aporia.search.sensitivity.family import Sensitivity
 from aporia.search.state import Search
+from aporia.search.stopping import Remaining, Stopping
 from aporia.search.tasks import Family, JumpTest, Task
 from aporia.search.uncertainty import Uncertainty
 
@@ -54,7 +55,8 @@ class _Running:
 
 
 class Campaign:
-    def __init__(self, observer: Observer, strategy: str, seed: int) -> None:
+    def __init__(self, observer: Observer, strategy: str, seed: int, trusts_proofs: bool = True) -> None:
+        """Unless it `trusts_proofs`, it goes on when all is proved, as the model may not be the whole truth."""
         self.observer = observer
         self.ledger = observer.ledger
         self.strategy = strategy
@@ -62,6 +64,7 @@ class Campaign:
         self.atlas = self.search.atlas
         self.claims = Claims(self.search)
         self._boundary = Boundary(self.search)
+        self._stopping = Stopping(self.search, self.claims) if trusts_proofs else None
         self.decisions: list[Allocation] = []
         self._tally: dict[str, list[int]] = {}
         self._found: set[int] = set()
@@ -72,9 +75,13 @@ class Campaign:
         space, idle = self.search.space, 0
         while self.ledger.remaining >= self.observer.cost_per_point() and idle < tuning.IDLE_ROUNDS:
             spent = self.ledger.spent
-            # The search does arithmetic on margins that are infinite or NaN, and expects to.
-            with np.errstate(all="ignore"):
-                next(rounds)
+            try:
+                # The search does arithmetic on margins that are infinite or NaN, and expects to.
+                with np.errstate(all="ignore"):
+                    next(rounds)
+            except StopIteration:
+                self._close_round()
+                break
             self._close_round()
             is_exhausted = len(self.search.observations.ids) >= space.size(space.lo, space.hi)
             is_idle = self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
@@ -114,14 +121,9 @@ class Campaign:
 
     def _adaptive_rounds(self) -> Iterator[None]:
         search = self.search
-        coverage = Coverage(search)
-        others: list[Family] = [
-            self._boundary,
-            Uncertainty(search, self.claims),
-            Sensitivity(search),
-            Contradiction(search),
-        ]
-        families = [coverage, *others]
+        coverage, sensitivity = Coverage(search), Sensitivity(search)
+        uncertainty, contradiction = Uncertainty(search, self.claims), Contradiction(search)
+        families: list[Family] = [coverage, self._boundary, uncertainty, sensitivity, contradiction]
         bandit = Bandit([family.name for family in families], search.random)
         opening = max(tuning.FEWEST_IN_BATCH, round(self.ledger.budget**tuning.OPENING_POWER / 2))
         opening = max(opening // self.observer.cost_per_point(), 1)
@@ -138,9 +140,28 @@ class Campaign:
             ]
             yield
             bandit.age()
-            running += self._fill_lanes(families, running, bandit)
+            if self._remaining() is Remaining.ANYTHING:
+                running += self._fill_lanes(families, running, bandit)
+            if self._remaining() is Remaining.EXTREMES:
+                running = self._towards_extremes(sensitivity, running, bandit)
+                if not running:
+                    running = self._advance(_Running(contradiction.name, audit(search), []), None, bandit)
+                    if self._remaining() is Remaining.EXTREMES:
+                        return
+            elif self._remaining() is Remaining.NOTHING:
+                return
             if spare := self._spare_places(running):
                 running += self._advance(_Running(coverage.name, coverage.next_task(spare), []), None, bandit)
+
+    def _remaining(self) -> Remaining:
+        return self._stopping.remaining() if self._stopping else Remaining.ANYTHING
+
+    def _towards_extremes(self, sensitivity: Sensitivity, running: list[_Running], bandit: Bandit) -> list[_Running]:
+        """The descents that are under way, and all that have yet to begin."""
+        running = [entry for entry in running if entry.family == sensitivity.name]
+        while task := sensitivity.next_descent(self.search.width):
+            running += self._advance(_Running(sensitivity.name, task, []), None, bandit)
+        return running
 
     def _fill_lanes(self, families: list[Family], running: list[_Running], bandit: Bandit) -> list[_Running]:
         search, ledger = self.search, self.ledger

@@ -24,6 +24,7 @@ class Claims:
         self.proved: set[int] = set()  # the causes that are ruled out over the whole domain
         self.inaccurate = 1.0  # the share of the domain in which some result is not proved accurate
         self.unproved: list[Unproved] = []
+        self.are_all_proved = False  # every check, and the accuracy of every result that is judged
         self._search, self._judges, self._model = search, search.judges, search.observer.model
         self._accuracy: dict[int, Paving] = {}  # by result
         self._slopes: dict[int, Paving] = {}  # by relation
@@ -66,6 +67,8 @@ class Claims:
                 if paving.is_proved[0]:
                     self.proved.add(cause)
                     judges.relations.proved.add(index)
+        is_accurate = bool(judges.accuracy.proved[list(limits)].all())
+        self.are_all_proved = is_accurate and self.proved.issuperset(causes.of_relations)
 
     def doubtful_points(self, count: int) -> list[Point]:
         """Points where a claim would not prove, if that is so small a part that even samples would seldom be there."""

@@ -20,6 +20,14 @@ from aporia.search.state import Search
 from aporia.search.tasks import Task
 
 
+def is_partly_excluded(search: Search, cell: Cell) -> bool:
+    """Whether it is worth cutting along the edge of an `assume`."""
+    status = search.observations.status
+    return cell.volume > tuning.SMALLEST_PART_EXCLUDED and any(
+        status[sample] is Status.EXCLUDED for sample in cell.samples
+    )
+
+
 class Uncertainty:
     name = "uncertainty"
 
@@ -100,22 +108,18 @@ class Uncertainty:
             elif cell.threatened or search.round < tuning.HOLD_BACK * search.rounds or most < 2:
                 self._waiting.append(entry)
                 continue
-            elif (cell.proof is Proof.UNDECIDED or self._is_partly_excluded(cell)) and (parts := self._cut(cell, most)):
-                groups.append((-negated, cell, parts))
             else:
-                continue
+                is_open = cell.proof is Proof.UNDECIDED or is_partly_excluded(search, cell)
+                parts = self._cut(cell, most) if is_open else []
+                if not parts:
+                    continue
+                groups.append((-negated, cell, parts))
             most -= len(groups[-1][2])
         return groups
 
     def _is_disproved(self, cell: Cell) -> bool:
         """A cell that is suspicious for its accuracy or a relation may still be proved."""
         return bool(self._search.observations.table.failed[cell.witnesses][:, self._provable].any())
-
-    def _is_partly_excluded(self, cell: Cell) -> bool:
-        status = self._search.observations.status
-        return cell.volume > tuning.SMALLEST_PART_EXCLUDED and any(
-            status[sample] is Status.EXCLUDED for sample in cell.samples
-        )
 
     def _cut(self, cell: Cell, most: int) -> list[Cell]:
         """Halves, or quarters where the enclosure could name the inputs to blame, as it then took far longer."""

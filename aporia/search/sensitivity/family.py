@@ -46,6 +46,10 @@ class Sensitivity:
         self._planned_at = 0
 
     def next_task(self, lanes: int) -> Task | None:
+        return self.next_descent(lanes) or self._perturbation.next_task(lanes)
+
+    def next_descent(self, lanes: int) -> Task | None:
+        """A task that follows a margin to its zero or its lowest point. Unlike perturbations, these run out."""
         search = self._search
         if len(search.spread) >= tuning.REPLAN_GROWTH * self._planned_at and search.spread:
             self._planned_at = len(search.spread)
@@ -60,7 +64,7 @@ class Sensitivity:
                 return self._visit_zero(column, start, opposite, rank)
             if self._is_open(start, column):
                 return self._descend(column, start, rank)
-        return self._perturbation.next_task(lanes)
+        return None
 
     def _plan(self) -> None:
         search, table = self._search, self._search.observations.table

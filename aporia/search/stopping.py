@@ -1,0 +1,66 @@
+"""What a campaign can still learn. The budget is a limit, and need not be spent.
+
+Once every rule, every check and the accuracy of every result is proved everywhere, two things are left that no proof
+speaks of: an anomaly, and a loss of digits too small to report, which gets a note. Both lie where a result is far
+larger or far smaller than usual, or where its rounding is loud.
+"""
+
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from aporia.atlas.labels import samples_missing
+from aporia.atlas.tree import Cell, Proof
+from aporia.ir.formats import F32
+from aporia.search import tuning
+from aporia.search.claims import Claims
+from aporia.search.state import Search
+from aporia.search.uncertainty import is_partly_excluded
+
+
+class Remaining(Enum):
+    ANYTHING = auto()
+    EXTREMES = auto()  # all is proved, but a result may have a peak or a zero, which the margins lead to
+    NOTHING = auto()
+
+
+class Stopping:
+    def __init__(self, search: Search, claims: Claims) -> None:
+        self._search, self._claims = search, claims
+
+    def remaining(self) -> Remaining:
+        search = self._search
+        if not self._claims.are_all_proved or search.observations.witness_counts.any() or self._is_noisy():
+            return Remaining.ANYTHING
+        is_every_check_tested = all(map(search.observations.times_held, search.judges.causes.of_relations))
+        if not (is_every_check_tested and all(map(self._is_settled, search.atlas.cells()))):
+            return Remaining.ANYTHING
+        return Remaining.EXTREMES if self._may_have_extremes else Remaining.NOTHING
+
+    def _is_settled(self, cell: Cell) -> bool:
+        search = self._search
+        if cell.proof is not Proof.HOLDS:
+            return cell.proof is Proof.EXCLUDED
+        return not (is_partly_excluded(search, cell) or samples_missing(search.atlas, cell, search.judges.policy))
+
+    def _is_noisy(self) -> bool:
+        """Whether a run in f32 might move a result far enough for an anomaly, at some point of the pilot sample."""
+        judges = self._search.judges
+        if self._search.ledger.instruments.lower_precision is None:
+            return False
+        in_f32 = judges.noise[judges.accuracy.judged & ~judges.accuracy.declared] * (F32.unit / judges.unit)
+        return bool((judges.policy.estimate_safety * in_f32 >= judges.policy.loud_numerical).any())
+
+    @cached_property
+    def _may_have_extremes(self) -> bool:
+        """Whether a result may rise to a peak, or fall so low that an error within its limit is a loss of digits."""
+        judges, enclosure = self._search.judges, self._search.ledger.instruments.enclosure
+        assert enclosure is not None
+        ranges, registers = enclosure.ranges(), [result.register for result in judges.model.results]
+        lo, hi = ranges.lo[registers], ranges.hi[registers]
+        least, most = np.maximum(np.maximum(lo, -hi), 0), np.maximum(-lo, hi)
+        floor = judges.accuracy.limit(np.zeros(len(registers)), judges.sizes)
+        keeps_digits = judges.accuracy.judged & (judges.policy.relative_error * least >= floor)
+        has_no_peak = most <= tuning.PEAK_HEIGHT * judges.sizes
+        return not (judges.accuracy.declared | (keeps_digits & has_no_peak)).all()
