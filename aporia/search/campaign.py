@@ -147,11 +147,14 @@ class Campaign:
                 if not running:
                     running = self._advance(_Running(contradiction.name, audit(search), []), None, bandit)
                     if self._remaining() is Remaining.EXTREMES:
-                        return
+                        break
             elif self._remaining() is Remaining.NOTHING:
-                return
+                break
             if spare := self._spare_places(running):
                 running += self._advance(_Running(coverage.name, coverage.next_task(spare), []), None, bandit)
+        # The report gives each rule's closest run, which is usually at a corner or on a face.
+        asked = [point for entry in running for point in entry.request]
+        self._observe([(coverage.name, coverage.take_landmarks() + asked)], jumps=False)
 
     def _remaining(self) -> Remaining:
         return self._stopping.remaining() if self._stopping else Remaining.ANYTHING

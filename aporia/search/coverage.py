@@ -66,6 +66,11 @@ class Coverage:
         search.spread += (yield spread + landmarks)[: len(spread)]
         return tuning.COVERAGE_GAIN * lanes
 
+    def take_landmarks(self) -> list[Point]:
+        """The corners and faces that have not been tried yet."""
+        landmarks, self._landmarks = self._landmarks, []
+        return landmarks
+
     def _open_point(self) -> Point:
         search = self._search
         grid = max(tuning.SMALLEST_GRID, int(tuning.GRID_SHARE * search.ledger.budget))

@@ -31,5 +31,5 @@ def test_a_spared_loss_beside_a_zero_is_still_noted():
 
 
 def test_an_anomaly_is_found_where_accuracy_is_proved():
-    report = run("input x in [0, 1]\nlet y = 1 / ((x - 0.3)^2 + 1e-15)", 2000)
+    report = run("input x in [4, 9]\nlet y = 1 / (1 + 1e14 * sin(x / 2)^2)", 2000)
     assert (codes(report), report.volume.proved_accurate) == (["anomaly"], 1)
