@@ -5,19 +5,21 @@ import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import typer
 
+from aporia.analysis.report import Report
 from aporia.analysis.targets import is_installed
 from aporia.cli.files import write_file, write_page
 from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
+from aporia.cli.pull_requests import History
 from aporia.cli.run_plan import fresh_name
 from aporia.cli.status import ExitStatus, complain, worst
 from aporia.execute.executor import Cancelled, Checkpoint
@@ -26,75 +28,106 @@ from aporia.frontends.seam import Checked
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
-from aporia.scan.discovery import find_modules, list_functions, record_calls
+from aporia.scan.discovery import digest_of_code, find_modules, list_functions, record_calls
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import ScanOutcome, gather
+from aporia.scan.limits import Limits
 from aporia.scan.writing import GuessedContract, with_contracts
 from aporia.source.files import read_source
 from aporia.source.sources import ModelError
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 
-def scanned(
-    targets: list[str],
-    python: str,
-    setup: Sequence[str],
-    calls: str | None,
-    allows_effects: bool,
-    flags: Mapping[str, Any],
-    workers: Workers,
-    checkpoint: Checkpoint,
-) -> tuple[ScanOutcome, bool]:
-    """The outcome, and whether the scan ran to its end."""
-    bar, done, unimported, functions = Bar("importing"), list[Scanned](), dict[str, str](), None
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        Interpreter(python, is_quiet=True, scratch=None if allows_effects else folder, setup=setup) as host,
-    ):
-        modules = find_modules(host, targets)
-        status = 0 if calls is None else record_calls(calls, python, [each.file for each in modules], Path(folder))
-        if status:
+@dataclass(frozen=True)
+class Request:
+    """What the flags ask of a scan."""
+
+    targets: list[str]
+    python: str
+    setup: Sequence[str]
+    calls: str | None
+    allows_effects: bool
+    is_wide: bool
+    limits: Limits
+    flags: Mapping[str, Any]  # settings
+    history: History
+
+
+@dataclass(frozen=True)
+class Result:
+    scan: ScanOutcome
+    reports: list[Report]  # each with all its findings, shared or not
+    is_whole: bool  # the scan ran to its end
+
+
+def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Result:
+    bar, done, listing, history = Bar("importing"), list[Scanned | None](), None, request.history
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _host(request, folder) as host:
+        modules = find_modules(host, request.targets)
+        files = [each.file for each in modules]
+        if request.calls is not None and (status := record_calls(request.calls, request.python, files, Path(folder))):
             _note(f"the command of --calls exited with status {status}; going on with the calls that it made")
-        scanner = Scanner(uuid.uuid4().hex, host, flags, folder if calls else None)
+        scanner = Scanner(
+            uuid.uuid4().hex,
+            host,
+            request.flags,
+            recording=folder if request.calls else None,
+            is_wide=request.is_wide,
+            limits=request.limits,
+            cache=history.cache,
+            code_digest=digest_of_code(modules),
+            changes=history.changes,
+        )
         try:
             with bar.shown():
-                functions, unimported = list_functions(
+                listing = list_functions(
                     host, modules, checkpoint, lambda count: bar.update("importing", count, len(modules))
                 )
                 is_remote = isinstance(workers, RemoteWorkers)
                 if is_remote:
                     host.close()
                 job = scanner if is_remote else partial(scanner, checkpoint=checkpoint)
-                for each in workers.map(job, functions, checkpoint):
-                    done.append(_sharing_texts(each))
-                    bar.update("functions", len(done), len(functions))
+                for each in workers.map(job, listing.targets, checkpoint):
+                    done.append(each and _sharing_texts(each))
+                    bar.update("functions", len(done), len(listing.targets))
         except (Cancelled, WorkersFailed) as cause:
             complain(f"{str(cause) or 'interrupted'}; only {counted(len(done), 'function')} could be scanned")
         finally:
             workers.everywhere(scanner.release)
-    return gather(done, unimported), functions is not None and len(done) == len(functions)
+    functions = list(filter(None, done))
+    scan = gather(functions, listing.unimported if listing else {}, history.baseline)
+    scan = replace(scan, private=tuple(listing.private if listing else ()), unaffected=len(done) - len(functions))
+    return Result(scan, [each.report for each in functions], listing is not None and len(done) == len(listing.targets))
 
 
 def hand_out(
-    scan: ScanOutcome, is_whole: bool, output: OutputFormat, html: Path | None, title: str, write: bool
+    request: Request, result: Result, output: OutputFormat, lists_all: bool, html: Path | None, write: bool
 ) -> ExitStatus:
-    _print(scan, output)
+    scan, title = result.scan, " ".join(["aporia scan", *request.targets])
+    _print(scan, output, lists_all)
+    is_empty = result.is_whole and not scan.functions and not scan.unaffected
     mishaps = {
         ExitStatus.USAGE: bool(html and not _write_pages(scan, html, title)),
-        ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or (is_whole and not scan.functions),
-        ExitStatus.PROGRAM_FAILED: not is_whole,
+        ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or is_empty,
+        ExitStatus.PROGRAM_FAILED: not result.is_whole,
         ExitStatus.INTERNAL_ERROR: bool(scan.counts["internal error"]),
-        ExitStatus.FINDINGS: bool(scan.findings),
-        ExitStatus.INCONCLUSIVE: not any(each.standing == "run" for each in scan.functions),
+        ExitStatus.FINDINGS: any(each.report.findings or each.report.mistakes for each in scan.functions),
+        ExitStatus.INCONCLUSIVE: not (scan.unaffected or any(each.standing == "run" for each in scan.functions)),
     }
-    if scan.counts["no example"] == len(scan.functions) > 0:
-        _note('no docstring has an example with a float; --calls "pytest tests" takes arguments from real calls')
-    return worst(status for status, has_happened in mishaps.items() if has_happened)
+    if scan.counts["no example"] > len(scan.functions) / 2 and request.calls is None:
+        _note('most functions need arguments that cannot be made up; --calls "pytest tests" takes them from real calls')
+    status = worst(status for status, has_happened in mishaps.items() if has_happened)
+    return request.history.status_after_recording(result.reports, status)
 
 
-def _print(scan: ScanOutcome, output: OutputFormat) -> None:
+def _host(request: Request, folder: str) -> Interpreter:
+    scratch = None if request.allows_effects else folder
+    return Interpreter(request.python, is_quiet=True, scratch=scratch, setup=request.setup)
+
+
+def _print(scan: ScanOutcome, output: OutputFormat, lists_all: bool) -> None:
     if output is OutputFormat.TEXT:
-        show(render_scan(scan))
+        show(render_scan(scan, lists_all))
         return
     printer = Printer(output)
     for report in (each.report for each in scan.functions):
@@ -120,7 +153,7 @@ def _write_pages(scan: ScanOutcome, page: Path, title: str) -> bool:
 def _write_contracts(scan: ScanOutcome) -> bool:
     contracts, written, is_written = defaultdict[tuple[str, str], list[GuessedContract]](list), 0, True
     for each in scan.functions:
-        if each.contract:
+        if each.contract and each.contract.statements:
             contracts[each.report.path, each.report.source].append(each.contract)
     for (path, source), own in contracts.items():
         try:
@@ -134,7 +167,7 @@ def _write_contracts(scan: ScanOutcome) -> bool:
             is_written = False
         elif edited != text:
             written += len({contract.line for contract in own})
-    left = sum(each.is_guessed and not each.contract for each in scan.functions)
+    left = sum(not each.contract.statements for each in scan.functions if each.contract)
     unsaid = f"; {counted(left, 'function')} had an argument that no contract can give" if left else ""
     _note(f"wrote {counted(written, 'contract')}{unsaid}")
     return is_written

@@ -14,6 +14,7 @@ from aporia.errors import SettingsError
 if TYPE_CHECKING:
     from aporia.analysis.load import LoadedModel
     from aporia.frontends.functions import FunctionOptions
+    from aporia.source.sources import ModelError
 
 OneTarget = Annotated[
     str, typer.Argument(metavar="TARGET", help="A model, a Python file, FILE.py:FUNCTION or MODULE:FUNCTION.")
@@ -100,8 +101,15 @@ def declared_target(target: str, options: "FunctionOptions", python: str | None 
     from aporia.analysis.real.flags import model_ranges
     from aporia.analysis.targets import load_target
     from aporia.outside.code import NamedFunction
+    from aporia.source.sources import ModelError
 
-    loaded = load_target(target, options)
+    try:
+        loaded = load_target(target, options)
+    except ModelError as failure:
+        guessed = guessed_instead(failure, options)
+        if isinstance(guessed, ModelError):
+            raise guessed from None
+        loaded = guessed
     ranges = {} if options.is_one_point else model_ranges([loaded], options)[0]
     if python is not None:
         from aporia.analysis.real.attaching import attach
@@ -111,6 +119,35 @@ def declared_target(target: str, options: "FunctionOptions", python: str | None 
         if function.real.failure:
             fail(function.real.failure, ExitStatus.PROGRAM_FAILED)
     return loaded
+
+
+def guessed_instead(failure: "ModelError", options: "FunctionOptions") -> "LoadedModel | ModelError":
+    """If all that a Python function lacks is a contract, it is loaded on the ranges that a scan gives it."""
+    from dataclasses import replace
+
+    from aporia.analysis.real.loading import NoContract
+    from aporia.frontends.languages import MODULES, function_language_of, split_target
+    from aporia.render.diagnostics import printable
+    from aporia.source.sources import ModelError
+
+    if not isinstance(failure, NoContract) or function_language_of(*split_target(failure.target)) is not MODULES:
+        return failure
+    if not options.lift or options.reference:  # a scan runs no black box on guessed ranges
+        return failure
+    from aporia.scan.leading import from_scan
+
+    try:
+        found = from_scan(failure.target, options)
+    except ModelError:
+        return failure
+    if found.loaded is None:
+        first, *others = failure.diagnostics
+        first = replace(
+            first, notes=(*first.notes, f"no ranges could be guessed; {found.scanned.report.verdict_reason}")
+        )
+        return ModelError([first, *others], failure.text, failure.path)
+    typer.echo(printable(f"{failure.target} has no contract, so it takes a scan's guess: {found.terms}"), err=True)
+    return found.loaded
 
 
 def must_be_lifted(loaded: "LoadedModel", otherwise: str) -> None:

@@ -33,6 +33,7 @@ class GivenRange:
     lo: float
     hi: float
     scale: Literal["", "log", "count"] = ""
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class FunctionOptions:
     folder: str | None = None  # where code is imported from and runs, if not here
     texts: Mapping[str, str] = field(default_factory=dict)  # what to read in place of these files
     search: Sequence[str] = ()  # further folders to import from
+    rules: tuple[str, ...] = ()  # statements to add to its contract
     setup: tuple[str, ...] = ()  # statements to run once after the import
 
     def __post_init__(self) -> None:

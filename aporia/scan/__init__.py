@@ -1,1 +1,1 @@
-"""`aporia scan`: every public function of a package, on ranges guessed from its examples."""
+"""`aporia scan`: every function of a package, on ranges that are guessed for it."""

@@ -1,10 +1,12 @@
-"""What there is to scan: the modules under each path or package, their public functions, and real calls of those."""
+"""What there is to scan: the modules under each path or package, their functions, and real calls of those."""
 
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +29,13 @@ class Module:
     function: str = ""  # if only this one is asked for
 
 
+@dataclass(frozen=True)
+class Listing:
+    targets: list[str]  # the functions to scan
+    private: list[str]
+    unimported: dict[str, str]  # why, by module
+
+
 def find_modules(host: Interpreter, targets: Iterable[str]) -> list[Module]:
     """A package comes before what is in it. Raises `ModelError` for a target that has none."""
     modules: list[Module] = []
@@ -45,23 +54,35 @@ def find_modules(host: Interpreter, targets: Iterable[str]) -> list[Module]:
 
 def list_functions(
     host: Interpreter, modules: list[Module], checkpoint: Checkpoint, on_module: Callable[[int], None]
-) -> tuple[list[str], dict[str, str]]:
-    """The public functions, as targets; and for each module that could not be imported, the reason."""
-    targets, failures, broken_packages = [], {}, list[Path]()
+) -> Listing:
+    targets, private, failures, broken_packages = [], [], {}, list[Path]()
     for done, module in enumerate(modules):
         on_module(done)
         if any(Path(module.file).is_relative_to(package) for package in broken_packages):
             continue
         try:
             host.load(module.source, checkpoint)
-            names = host.ask({"do": "functions", "source": module.source}, checkpoint=checkpoint)["functions"]
+            found = host.ask({"do": "functions", "source": module.source}, checkpoint=checkpoint)
         except Refused as failure:
             failures[module.source] = str(failure)
             if module.file.endswith("__init__.py"):
                 broken_packages.append(Path(module.file).parent)
             continue
-        targets += [f"{module.source}:{name}" for name in ([module.function] if module.function else names)]
-    return list(dict.fromkeys(targets)), failures
+        names = found["functions"]
+        if module.function:  # a class stands for its methods
+            names = [name for name in names if name.startswith(f"{module.function}.")] or [module.function]
+        else:
+            private += [f"{found['module']}:{name}" for name in found["private"]]
+        targets += [f"{module.source}:{name}" for name in names]
+    return Listing(list(dict.fromkeys(targets)), private, failures)
+
+
+def digest_of_code(modules: Iterable[Module]) -> str:
+    digest = hashlib.sha256()
+    for module in modules:
+        with suppress(OSError):
+            digest.update(Path(module.file).read_bytes())
+    return digest.hexdigest()
 
 
 def record_calls(command: str, interpreter: str, files: Iterable[str], folder: Path) -> int:

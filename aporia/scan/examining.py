@@ -1,49 +1,58 @@
 """The scan of one function, in whichever process it falls to."""
 
-import math
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
+from aporia.analysis.cache import ResultCache
+from aporia.analysis.changes import Changes
 from aporia.analysis.config import settings_for
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.real.loading import FunctionLoader
 from aporia.analysis.report import Config, Cost, FunctionSummary, Report, Volume
 from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.targets import project_of
+from aporia.analysis.targets import is_installed
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
-from aporia.execute.floats.scalar import ScalarExecutor
-from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.languages import MODULES
-from aporia.frontends.python.function import PythonFunction
-from aporia.frontends.python.hosts import HasEffects, Interpreter
+from aporia.frontends.python.guest.hashing import digest_of
+from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
 from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
+from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
-from aporia.scan.preconditions import sifted
+from aporia.scan.guessing import NotCallable, Plan, ScannedFunction, first_lifting, guessed_function
+from aporia.scan.limits import Limits, OverLimit
+from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
 from aporia.source.files import shown_path
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint
 
-Standing = Literal["run", "not lifted", "no example", "with effects", "unusable", "internal error"]
+Standing = Literal[
+    "run", "not lifted", "no example", "not numeric", "with effects", "over the limit", "unusable", "internal error"
+]
 
-# Each float of an example ranges from this many times smaller to this many times larger.
-REACH = 10
-# A fifth of a campaign's default. A package has hundreds of functions, and most are a few lines of algebra.
-SCAN_BUDGET = 2000
+# The probes have already been to the likely places, so the campaign is there to prove, to confirm and to explain.
+SCAN_BUDGET = 600
 
 
 @dataclass(frozen=True)
 class Scanned:
     report: Report
     standing: Standing = "run"
-    is_guessed: bool = False  # it was run, on ranges about an example
+    plan: Plan | None = None  # if it was run on guessed ranges
     contract: GuessedContract | None = None  # the contract that `--write` puts in
+    is_repeatable: bool = True  # another try would end alike
+
+    @property
+    def name(self) -> str:
+        return self.report.function.function if self.report.function else self.report.model
 
 
 @dataclass(frozen=True)
@@ -51,19 +60,24 @@ class Scanner:
     key: str  # tells this scan from others that a worker serves
     host: Interpreter
     flags: Mapping[str, Any]  # settings
-    calls: str | None = None  # the folder of a recording
+    recording: str | None = None  # the folder of `--calls`
+    is_wide: bool = False
+    limits: Limits = field(default_factory=Limits)
+    cache: ResultCache | None = None
+    code_digest: str = ""  # of all the modules under scan
+    changes: Changes | None = None
+    texts: Mapping[str, str] = field(default_factory=dict)  # that the host reads in place of files
 
-    def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned:
-        with _lock:
-            host = _hosts.setdefault(self.key, self.host)
+    def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned | None:
+        """None if the `changes` cannot affect it."""
+        real = ScannedFunction(host=self._kept(self.key, lambda: self.host), target=target)
         module, _, name = target.rpartition(":")
-        about, real = Description(module, name), PythonFunction(host=host, target=target)
+        about = Description(module, name)
         try:
-            loader = FunctionLoader(MODULES, real, FunctionOptions())
-            about = loader.description(checkpoint)
-            if loader.has_contract(about):
-                return Scanned(self._analysed(loader.function(checkpoint), checkpoint).report)
-            return self._guessed(real, about, checkpoint)
+            about = self._loader(real).description(checkpoint)  # which may import, and so is not charged to it
+            return self._with_history(real, about, checkpoint)
+        except OverLimit as limit:
+            return _unjudged(about, "over the limit", str(limit))
         except HasEffects as effect:
             return _unjudged(about, "with effects", str(effect))
         except (ModelError, SettingsError, ProgramFailed, TimeoutError) as failure:
@@ -74,67 +88,104 @@ class Scanner:
             return _unjudged(about, "internal error", f"internal error: {type(fault).__name__}: {fault}")
 
     def release(self) -> None:
-        """Ends the interpreter that this process has for the scan."""
-        if host := _hosts.pop(self.key, None):
-            host.close()
+        """Ends the interpreters that this process has for the scan."""
+        for key in (self.key, f"{self.key} earlier"):
+            if host := _hosts.pop(key, None):
+                host.close()
 
-    def _guessed(self, real: PythonFunction, about: Description, checkpoint: Checkpoint) -> Scanned:
-        request = {"do": "examples", "target": real.target, "calls": self.calls}
-        reasons = []
-        for example in real.host.ask(request, checkpoint=checkpoint)["examples"]:
-            ranges, point = _ranges_about(example["inputs"])
-            options = FunctionOptions(ranges=ranges, arguments=example["arguments"])
-            containers = {spec["name"]: spec["container"] for spec in example["inputs"]}
-            guesser = FunctionLoader(MODULES, replace(real, containers=containers), options)
-            binding = guesser.binding(checkpoint)
+    def _kept(self, key: str, make: Callable[[], Interpreter]) -> Interpreter:
+        with _lock:
+            return _hosts.get(key) or _hosts.setdefault(key, make())
+
+    def _loader(self, real: ScannedFunction) -> FunctionLoader:
+        return FunctionLoader(MODULES, real, FunctionOptions(texts=self.texts))
+
+    def _survey(self, real: ScannedFunction, checkpoint: Checkpoint) -> Reply:
+        request = {"do": "survey", "target": real.target, "recording": self.recording}
+        return real.host.ask(request, checkpoint=checkpoint)
+
+    def _with_history(self, real: ScannedFunction, about: Description, checkpoint: Checkpoint) -> Scanned | None:
+        assert isinstance(real.host, Interpreter)
+        watch = partial(self.limits.watching, real.host, checkpoint)
+        survey = None if self._loader(real).has_contract(about) else self._survey(real, watch())
+        if survey and not survey["calls"]:
+            standing: Standing = "no example" if survey["is_numeric"] else "not numeric"
+            return _unjudged(about, standing, survey["reason"]) if not self.changes else None
+        if self.changes and not self._is_affected(self.changes, real, survey, watch()):
+            return None
+        settings = settings_for("." if is_installed(about.file) else about.file or ".", **self.flags)
+
+        def work() -> Scanned:
             try:
-                loaded = guesser.finished(binding.lifted(may_have_gaps=True))
-                _check_example(loaded, point)
-            except Obstacle as obstacle:
-                reasons.append(binding.explained(obstacle))
-                continue
-            report = sifted(self._analysed(loaded, checkpoint), loaded, checkpoint)
-            return Scanned(report, "run", True, guessed_contract(loaded, report))
-        if reasons:
-            return _unjudged(about, "not lifted", reasons[0])
-        return _unjudged(about, "no example", "no example calls it with a float")
+                return self._examined(real, about, survey, settings, watch())
+            except OverLimit as limit:
+                return replace(_unjudged(about, "over the limit", str(limit)), is_repeatable=limit.is_repeatable)
 
-    def _analysed(self, loaded: LoadedFunction, checkpoint: Checkpoint) -> Analysis:
-        settings = settings_for(project_of(loaded), **self.flags)
-        if loaded.summary.lifted and not settings.budget:
-            settings = replace(settings, budget=SCAN_BUDGET)
-        analysis = analyse(loaded, settings, checkpoint=checkpoint)
-        checkpoint()  # half a campaign says too little to be counted
-        return analysis
+        if self.cache is None or settings.time:
+            return work()
+        question = real.target, real.host.path, digest_of([about.text, about.line, survey]), settings, self.is_wide
+        judged = partial(self.cache.answer, question, real, work, lambda each: each.standing != "over the limit")
+        # One that was given up has no answers to compare. It gets no verdict, and is tried again after any edit.
+        return self.cache.answer(
+            (question, self.limits, self.code_digest),
+            None,
+            lambda: judged(watch()),
+            lambda each: each.standing == "over the limit" and each.is_repeatable,
+            checkpoint,
+        )
+
+    def _is_affected(self, changes: Changes, real: ScannedFunction, survey: Reply | None, watch: Checkpoint) -> bool:
+        if survey is None:
+            return changes.affect(self._loader(real).function(watch))
+        texts = changes.in_language(MODULES)
+        if changes.others or not texts:
+            return bool(changes.others)
+        earlier_host = self._kept(f"{self.key} earlier", lambda: self.host.with_texts(texts))
+        earlier = ScannedFunction(host=earlier_host, target=real.target)
+        try:
+            if self._survey(earlier, watch) != survey:
+                return True
+            now, then = (_meaning(each, survey, watch) for each in (real, earlier))
+        except (ProgramFailed, TimeoutError, HasEffects):
+            return True
+        return now is None or now != then
+
+    def _examined(
+        self, real: ScannedFunction, about: Description, survey: Reply | None, settings: Settings, watch: Checkpoint
+    ) -> Scanned:
+        if survey is None:
+            return Scanned(_analysed(self._loader(real).function(watch), settings, watch).report)
+        try:
+            guessed = guessed_function(real, survey, FunctionOptions(texts=self.texts), self.is_wide, watch)
+        except Obstacle as obstacle:
+            return _unjudged(about, "no example" if isinstance(obstacle, NotCallable) else "not lifted", str(obstacle))
+        report = sorted_out(_analysed(guessed.loaded, settings, watch), guessed, self.is_wide, watch)
+        contract = guessed_contract(guessed.loaded, report)
+        return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)
 
 
 _hosts: dict[str, Interpreter] = {}
 _lock = threading.Lock()
 
 
-def _ranges_about(inputs: list[dict[str, Any]]) -> tuple[dict[str, GivenRange], dict[str, float]]:
-    """The range of each input, a decade either way of the example; and the example's own point."""
-    ranges, point = {}, {}
-    for spec in inputs:
-        for index, value in zip(np.ndindex(*spec["shape"]), spec["values"], strict=True):
-            name = f"{spec['name']}{list(index)}" if index else spec["name"]
-            # In round numbers, as they may be written into a contract.
-            lo, hi = sorted(float(f"{bound:.3g}") for bound in (value / REACH, value * REACH))
-            point[name] = value
-            is_usable = math.isfinite(lo) and math.isfinite(hi)
-            ranges[name] = GivenRange(lo, hi, "log" if lo > 0 else "") if is_usable else GivenRange(value, value)
-    return ranges, point
+def _meaning(real: ScannedFunction, survey: Reply, checkpoint: Checkpoint) -> object:
+    """Equal for two functions that must get the same verdict. None if that cannot be told."""
+    try:
+        with np.errstate(all="ignore"):
+            lifting = first_lifting(real, survey, FunctionOptions(), checkpoint)
+    except Obstacle:
+        return "no verdict"
+    if any(error.exception == NOT_LIFTED for error in lifting.model.errors):
+        return None
+    return fingerprint(lifting.model), lifting.comments
 
 
-def _check_example(loaded: LoadedFunction, point: Mapping[str, float]) -> None:
-    model = loaded.model
-    (index,) = ScalarExecutor(model).execute(np.array([[point[spec.name] for spec in model.inputs]])).raised
-    if index >= 0:
-        error = model.errors[index]
-        reason = error.message if error.exception == NOT_LIFTED else f"its example raises {error.text}"
-        raise Obstacle(reason, error.span)
-    if not model.results:
-        raise Obstacle("it returns no number")
+def _analysed(loaded: LoadedFunction, settings: Settings, checkpoint: Checkpoint) -> Analysis:
+    if loaded.summary.lifted and not settings.budget:
+        settings = replace(settings, budget=SCAN_BUDGET)
+    analysis = analyse(loaded, settings, checkpoint=checkpoint)
+    checkpoint()  # half a campaign says too little to be counted
+    return analysis
 
 
 def _unjudged(about: Description, standing: Standing, reason: str) -> Scanned:

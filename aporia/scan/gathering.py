@@ -1,21 +1,19 @@
 """The outcome of a whole scan, in which one faulty helper is one finding."""
 
-import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
+from aporia.analysis.baseline import Baseline, new_mistakes
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.scan.examining import Scanned, Standing
-from aporia.scan.preconditions import keeping
+from aporia.scan.sorting import keeping
 
-COUNTED = ("proved", "clean", "with findings", "inconclusive", *get_args(Standing)[1:])
+COUNTED = ("proved finite", "clean", "with findings", "inconclusive", *get_args(Standing)[1:])
 
-# A fault over this share of the ranges is met in ordinary use. A thinner one needs bad luck, or round numbers.
-_WIDE = 1e-3
 _CALLERS_NAMED = 5
 
 
@@ -24,15 +22,18 @@ class ScanOutcome:
     functions: tuple[Scanned, ...]
     counts: Mapping[str, int]  # by each of `COUNTED`. A function that shares a finding counts as having it
     unimported: Mapping[str, str]  # why, by module
+    private: tuple[str, ...] = ()  # the functions that are examined only through those that call them
+    unaffected: int = 0  # how many were passed over under `--since`
 
     @property
     def findings(self) -> list[tuple[Report, Finding]]:
-        """Those most worth a bug report first: the wide ones, and of those the ones that lose most."""
+        """Those most worth a bug report first."""
         found = [(each.report, finding) for each in self.functions for finding in each.report.findings]
-        return sorted(found, key=lambda pair: (pair[1].volume < _WIDE, -_error(pair[1]), -pair[1].volume))
+        return sorted(found, key=lambda pair: (-pair[1].risk, -pair[1].volume))
 
 
-def gather(functions: Sequence[Scanned], unimported: Mapping[str, str]) -> ScanOutcome:
+def gather(functions: Sequence[Scanned], unimported: Mapping[str, str], baseline: Baseline) -> ScanOutcome:
+    functions = [replace(each, report=_accepting(each.report, baseline)) for each in functions]
     counts = Counter(map(_counted_as, functions))
     reports = [each.report for each in functions]
     owners = defaultdict[int, dict[int, str]](dict)  # by function and finding: the function that keeps it instead
@@ -53,17 +54,32 @@ def gather(functions: Sequence[Scanned], unimported: Mapping[str, str]) -> ScanO
 
 class _Occurrence(NamedTuple):
     depth: int  # how many calls lie between the function and the fault
+    rank: float
     function: int
     finding: int
 
 
+def _accepting(report: Report, baseline: Baseline) -> Report:
+    known = tuple(each for each in report.findings if each.fingerprint in baseline)
+    mistakes = new_mistakes(report.model, report.sources, report.mistakes, baseline)
+    if not known and mistakes == report.mistakes:
+        return report
+    kept = [place for place, each in enumerate(report.findings) if each not in known]
+    report = keeping(replace(report, accepted=(*report.accepted, *known), mistakes=mistakes), kept)
+    return report if kept or mistakes else replace(report, verdict="clean", verdict_reason="")
+
+
 def _by_origin(functions: Sequence[Scanned]) -> list[list[_Occurrence]]:
-    """The findings on guessed ranges, grouped by the operation that they blame. The nearest to it comes first."""
+    """The findings on guessed ranges, grouped by the operation that they blame. The nearest to it comes first.
+
+    Each class keeps its own: those who use it would not look for its faults under another's name.
+    """
     groups = defaultdict[object, list[_Occurrence]](list)
     for index, each in enumerate(functions):
-        for place, finding in enumerate(each.report.findings if each.is_guessed else ()):
+        for place, finding in enumerate(each.report.findings if each.plan else ()):
             file = os.path.realpath(each.report.sources.path_of(finding.origin.file))
-            groups[finding.origin._replace(file=file)].append(_Occurrence(len(finding.calls), index, place))
+            key = finding.origin._replace(file=file), each.report.model.rpartition(".")[0]
+            groups[key].append(_Occurrence(len(finding.calls), -finding.risk, index, place))
     return [sorted(group) for group in groups.values()]
 
 
@@ -72,8 +88,8 @@ def _counted_as(scanned: Scanned) -> str:
     if scanned.standing != "run":
         return scanned.standing
     if report.verdict != "clean":
-        return "with findings" if report.findings else "inconclusive"
-    return "proved" if all(cell.proved or cell.label == "EXCLUDED" for cell in report.cells) else "clean"
+        return "with findings" if report.findings or report.mistakes else "inconclusive"
+    return "proved finite" if all(cell.proved or cell.label == "EXCLUDED" for cell in report.cells) else "clean"
 
 
 def _noting_callers(report: Report, place: int, callers: list[str]) -> Report:
@@ -86,11 +102,3 @@ def _noting_callers(report: Report, place: int, callers: list[str]) -> Report:
 
 def _name(report: Report) -> str:
     return report.function.function if report.function else report.model
-
-
-def _error(finding: Finding) -> float:
-    """Relative, at the witness; 1 where there is no value at all."""
-    for value in finding.values:
-        if value.name == finding.subject and value.exact and math.isfinite(value.value):
-            return min(abs(value.value / value.exact - 1), 1.0)
-    return 1.0

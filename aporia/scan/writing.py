@@ -6,7 +6,6 @@ from itertools import groupby
 
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
-from aporia.frontends.contracts import is_literal
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.function import PythonFunction
 from aporia.source.edits import Edit, apply_edits
@@ -17,29 +16,31 @@ from aporia.source.spans import LINE_BREAK, Span, split_lines
 @dataclass(frozen=True)
 class GuessedContract:
     line: int  # of the `def`, or of its first decorator
-    statements: tuple[str, ...]
+    statements: tuple[str, ...]  # none if a contract cannot say how the function was called
+    assumptions: tuple[str, ...]  # the preconditions that a contract can say
 
 
-def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract | None:
-    """None if a contract cannot say how the function was called."""
+def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
     real, statements = loaded.real, []
     assert isinstance(real, PythonFunction)
-    by_parameter = groupby(loaded.model.inputs, lambda spec: spec.whole_name)
-    for spec, (name, elements) in zip(real.call["inputs"], by_parameter, strict=True):
-        if spec["container"] != "array" or spec["lo"] == spec["hi"]:
-            return None
-        shape, scale = spec["shape"] or "", " log" if all(each.log for each in elements) else ""
-        statements.append(f"input {name}{shape} in [{number(spec['lo'])}, {number(spec['hi'])}]{scale}")
-    if not all(is_literal(argument["code"]) for argument in real.arguments.values()):
-        return None
-    statements += [f"set {name} = {argument['code']}" for name, argument in real.arguments.items()]
-    header = f"def f({', '.join([*(spec['name'] for spec in real.call['inputs']), *real.arguments])}): ..."
-    if not _compiles(statements, header):
-        return None
+    for name, group in groupby(loaded.model.inputs, lambda spec: spec.whole_name):
+        elements = list(group)
+        first, last = elements[0], elements[-1]
+        shape = str([place + 1 for place in last.element.index]) if last.element and last.element.index else ""
+        unit, scale = f" : {first.unit}" if first.unit else "", " log" if all(each.log for each in elements) else ""
+        lo, hi = min(each.lo for each in elements), max(each.hi for each in elements)
+        statements.append(f"input {name}{shape}{unit} in [{number(lo)}, {number(hi)}]{scale}")
+    parameters = dict.fromkeys(spec.whole_name.partition(".")[0] for spec in loaded.model.inputs) | dict(real.arguments)
+    header = f"def f({', '.join(parameters)}): ..."
     # One that names a value inside the function cannot be said in its contract.
-    assumptions = dict.fromkeys(f"assume {each.assume}" for each in report.preconditions if each.assume)
-    statements += [each for each in assumptions if _compiles([*statements, each], header)]
-    return GuessedContract(loaded.description.line, tuple(statements))
+    wanted = dict.fromkeys(each.assume for each in report.preconditions if each.assume)
+    assumptions = tuple(each for each in wanted if _compiles([*statements, f"assume {each}"], header))
+    statements += [f"set {name} = {argument['code']}" for name, argument in real.arguments.items()]
+    statements += [f"assume {each}" for each in assumptions]
+    can_pass = all(each["code"] and ("pickle" not in each) for each in real.arguments.values())
+    takes_arrays = all(container == "array" for container in real.containers.values())
+    is_said = can_pass and takes_arrays and _compiles(statements, header)
+    return GuessedContract(loaded.description.line, tuple(statements) if is_said else (), assumptions)
 
 
 def with_contracts(text: str, contracts: Iterable[GuessedContract]) -> str:

@@ -144,7 +144,7 @@ class ArmSearch:
     def limit_passes(self, usual: int) -> None:
         if self._model.loops:
             self._most_passes = most = 2 * usual + _SPARE_PASSES
-            self._executor = BatchExecutor(_with_pass_limit(self._marked, most), self._checkpoint)
+            self._executor = BatchExecutor(with_pass_limit(self._marked, most), self._checkpoint)
 
     def _is_admitted(self, runs: Runs) -> Bools:
         has_ended = runs.passes.max(axis=1, initial=0) < self._most_passes
@@ -252,7 +252,7 @@ class _Marker:
         return instructions
 
 
-def _with_pass_limit(model: ir.Model, most: int) -> ir.Model:
+def with_pass_limit(model: ir.Model, most: int) -> ir.Model:
     build = Builder(model.precision, model.units)
 
     def limited(block: ir.Block) -> ir.Block:

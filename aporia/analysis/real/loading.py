@@ -27,6 +27,14 @@ from aporia.source.spans import NOWHERE, Span
 _POINTS_OF_A_CONTRACT = 64
 
 
+class NoContract(ModelError):
+    """The function has no contract, and the flags do not make up for it. A scan may guess one."""
+
+    def __init__(self, failure: ModelError, target: str) -> None:
+        super().__init__(failure.diagnostics, failure.text, failure.path)
+        self.target = target
+
+
 def load_functions(
     language: FunctionLanguage, host: Host, source: str, name: str, options: FunctionOptions
 ) -> Iterator[LoadedFunction | ModelError]:
@@ -73,7 +81,13 @@ class FunctionLoader:
     def function(self, checkpoint: Checkpoint = keep_going) -> LoadedFunction:
         """Raises `ModelError`, or `SettingsError`."""
         try:
-            return self.finished(self.binding(checkpoint).loaded())
+            try:
+                binding = self.binding(checkpoint)
+            except ModelError as failure:
+                if self.real.target and not self.has_contract(self.description(checkpoint)):
+                    raise NoContract(failure, self.real.target) from None
+                raise
+            return self.finished(binding.loaded())
         except ProgramFailed as failure:
             raise _import_error(failure, self.real.target) from None
 
@@ -92,6 +106,7 @@ class FunctionLoader:
         description = self.description(checkpoint)
         sources = self._sources(description)
         contract = contract_at(self.language.outline(sources.text), description.line, description.name)
+        contract = replace(contract, lines=(*contract.lines, *self.options.rules))
         real = replace(self.real, setup=tuple(code for code, _ in contract.setup))
         if contract.setup and not contract.bad_code():
             try:

@@ -153,7 +153,7 @@ class FunctionTerms:
         if bounds.scale == "log" and lo <= 0:
             raise SettingsError(f"{asked}: a `log` range must start above 0")
         span = self._span_of(read_whole(name))
-        unit = "count" if is_count else ""
+        unit = "count" if is_count else bounds.unit
         return Input(
             name, unit, "count" if is_count else "real", lo, hi, span, bounds.scale == "log", element=read_element(name)
         )

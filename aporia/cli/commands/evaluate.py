@@ -57,6 +57,8 @@ def evaluate(
         must_be_lifted(loaded, "its values cannot be shown")
         passed = loaded.summary.arguments if isinstance(loaded, LoadedFunction) else {}
         given = engine.read_assignments([text for text in values or [] if text.partition("=")[0] not in passed])
+        if is_function:  # a scan's guess gives each input that is not named its ordinary value
+            given = {spec.name: spec.lo for spec in loaded.model.inputs if spec.lo == spec.hi} | given
         settings = settings_for(project_of(loaded), backend=backend or "auto", device=device, target=arithmetic)
         evaluation = engine.evaluate(
             loaded, given, backend=settings.backend, device=settings.device, target=settings.target

@@ -20,6 +20,7 @@ from aporia.cli.targets import (
     SetupOption,
     TargetOption,
     Targets,
+    guessed_instead,
     read_options,
 )
 
@@ -96,6 +97,7 @@ def run(
     from aporia.errors import SettingsError
     from aporia.frontends.languages import function_language_of
     from aporia.outside.code import DEFAULT_TIMEOUT_MS
+    from aporia.source.sources import ModelError
     from aporia.workers.opening import open_workers
 
     flags = {
@@ -128,7 +130,8 @@ def run(
             if html:
                 check_page_name(html)
             history = read_history(baseline, write_baseline, since, no_cache, targets)
-            models = list(load_targets(targets, options))
+            outcomes = load_targets(targets, options)
+            models = [guessed_instead(each, options) if isinstance(each, ModelError) else each for each in outcomes]
             if not python and not any(isinstance(each, LoadedFunction | Exception) for each in models):
                 _refuse_idle_flags(timeout is not None and not program, reference)
             tasks = plan(models, flags, options, history, archive, html)

@@ -8,10 +8,12 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+
+import psutil
 
 from aporia.errors import SettingsError
 from aporia.frontends.python.guest.hashing import digest_of
@@ -130,6 +132,14 @@ class Interpreter:
         except ProgramFailed as error:
             raise Refused(f"{source} could not be imported: Python {error}") from None
         self._imported.add(source)
+
+    def usage(self) -> tuple[float, int]:
+        """The processor seconds that the child has spent, and the bytes that it holds."""
+        with suppress(psutil.Error):
+            if child := self._child:
+                process = psutil.Process(child.pid)
+                return sum(process.cpu_times()[:2]), process.memory_info().rss
+        return 0.0, 0
 
     def close(self) -> None:
         with self._lock:

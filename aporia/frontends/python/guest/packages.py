@@ -1,9 +1,10 @@
-"""The modules of a package or folder, and the public functions of a module."""
+"""The modules of a package or folder, and the functions of a module."""
 
 import importlib.util
 import inspect
 import os
 from types import ModuleType
+from typing import Any
 
 from .describing import innermost
 from .failure import Failure
@@ -40,16 +41,39 @@ def modules_of(source: str) -> list[list[str]]:
 
 def public_functions(module: ModuleType) -> list[str]:
     """Those that it defines itself."""
-    file = getattr(module, "__file__", None)
+    return [name for name, value in list(vars(module).items()) if not name.startswith("_") and _is_own(value, module)]
 
-    def is_own(value: object) -> bool:
-        try:
-            inner = innermost(value) if callable(value) and not isinstance(value, type) else None
-        except Exception:  # a proxy that makes up any attribute
-            return False
-        return inspect.isfunction(inner) and inner.__code__.co_filename == file
 
-    return [name for name, value in list(vars(module).items()) if not name.startswith("_") and is_own(value)]
+def scanned_functions(module: ModuleType) -> tuple[list[str], list[str]]:
+    """The functions and methods that it offers, and the private ones. An alias is passed over.
+
+    A private method that overrides another is offered too: the public methods of the base class call it.
+    """
+    offered, private = dict[object, str](), []
+    for name, value in list(vars(module).items()):
+        is_own_class = issubclass(type(value), type) and vars(value).get("__module__") == module.__name__
+        members = vars(value).items() if is_own_class else ()
+        for method, member in members:
+            if _is_own(member, module) and (method == "__call__" or not method.startswith("__")):
+                overrides = any(method in vars(base) for base in value.__mro__[1:])
+                if method == "__call__" or overrides or not method.startswith("_"):
+                    offered.setdefault(innermost(member), f"{name}.{method}")
+                else:
+                    private.append(f"{name}.{method}")
+        if _is_own(value, module) and name.startswith("_"):
+            private.append(name)
+        elif _is_own(value, module) and not (innermost(value) in offered and inspect.isfunction(value)):
+            offered[innermost(value) if inspect.isfunction(value) else name] = name
+    return list(offered.values()), private
+
+
+def _is_own(value: Any, module: ModuleType) -> bool:
+    try:
+        is_function = isinstance(value, classmethod) or (callable(value) and not isinstance(value, type))
+        inner = innermost(value) if is_function else None
+    except Exception:  # a proxy that makes up any attribute
+        return False
+    return inspect.isfunction(inner) and inner.__code__.co_filename == getattr(module, "__file__", None)
 
 
 def _files_under(folder: str) -> list[str]:

@@ -17,7 +17,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 # For each function and process: how many calls are kept, and how many are looked at to find them.
-_KEPT, _SEEN = 6, 100
+_KEPT, _SEEN = 32, 2000
 _PICKLE_LIMIT = 100_000
 
 
@@ -35,55 +35,66 @@ def recorded_calls(folder: str, code: CodeType) -> Iterator[dict[str, Any]]:
 def record(folder: str) -> None:
     with open(os.path.join(folder, "files.txt"), encoding="utf-8") as listing:
         files = set(listing.read().splitlines())
-    chances: dict[CodeType, float] = {}  # how many more calls of each function are looked at
+    watches: dict[CodeType, _Watch | None] = {}  # None once no more calls of a function are wanted
 
     def notice(frame: FrameType, event: str, _: Any) -> None:
         if event != "call":
             return
         code = frame.f_code
-        left = chances.get(code)
-        if left == 0:
-            return
-        if left is None:
-            is_wanted = code.co_name[0] not in "_<" and os.path.realpath(code.co_filename) in files
-            left = _SEEN if is_wanted else 0
-        if left:
+        if code not in watches:
+            is_named = code.co_name[0] != "<" and (code.co_name == "__call__" or not code.co_name.startswith("__"))
+            watches[code] = _Watch() if is_named and os.path.realpath(code.co_filename) in files else None
+        if watch := watches[code]:
+            watch.seen += 1
             with contextlib.suppress(Exception):  # the command must run as it would have
-                if _keep(folder, frame):
-                    left -= _SEEN // _KEPT
-        chances[code] = max(left - 1, 0)
+                watch.consider(folder, frame)
+            if watch.kept >= _KEPT or watch.seen >= _SEEN:
+                watches[code] = None
 
     threading.setprofile(notice)
     sys.setprofile(notice)
 
 
-def _keep(folder: str, frame: FrameType) -> bool:
-    code = frame.f_code
-    call = {name: frame.f_locals[name] for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]}
-    forms = [form for form in (call, _one_point(call)) if any(map(_has_floats, form.values()))]
-    with open(_log_of(folder, code), "ab", buffering=0) as log:
-        for form in forms:
-            if not any(map(_is_series, form.values())) and len(data := pickle.dumps(form)) < _PICKLE_LIMIT:
-                log.write(pickle.dumps((form is not call, data)))
-    return bool(forms)
+class _Watch:
+    """Keeps each call that gives some parameter a number of a new sign or order of magnitude."""
+
+    def __init__(self) -> None:
+        self.seen = self.kept = 0
+        self._sizes: set[tuple[str, bool, int]] = set()
+
+    def consider(self, folder: str, frame: FrameType) -> None:
+        code, values = frame.f_code, frame.f_locals
+        call = {name: values[name] for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]}
+        numbers = [(name, each) for name, value in call.items() for each in _extremes(value)]
+        sizes = {(name, each < 0, math.frexp(each)[1] // 2) for name, each in numbers}
+        if sizes <= self._sizes:
+            return
+        self._sizes |= sizes
+        self.kept += 1
+        with open(_log_of(folder, code), "ab", buffering=0) as log:
+            for form in filter(None, (call, one_point(call))):
+                if not any(map(_is_series, form.values())) and len(data := pickle.dumps(form)) < _PICKLE_LIMIT:
+                    log.write(pickle.dumps((form is not call, data)))
 
 
-def _one_point(call: dict[str, Any]) -> dict[str, Any]:
+def one_point(call: dict[str, Any]) -> dict[str, Any]:
     """Columns of one length are many points. Gives the one with the most numbers that are finite and not zero."""
     columns = {name: value.tolist() for name, value in call.items() if getattr(value, "ndim", 0) == 1}
     if not columns or len(set(map(len, columns.values()))) > 1:
         return {}
     rows = zip(*columns.values(), strict=True)
-    best = max(rows, key=lambda row: sum(map(_has_floats, row)), default=())
+    best = max(rows, key=lambda row: sum(any(_extremes(each)) for each in row), default=())
     return {**call, **dict(zip(columns, best, strict=False))}
 
 
-def _has_floats(value: Any) -> bool:
+def _extremes(value: Any) -> list[float]:
+    """The finite numbers at the ends and the middle of a sequence or an array, or the number itself."""
+    if getattr(value, "ndim", 0) and hasattr(value, "tolist") and len(value) < _PICKLE_LIMIT:
+        value = value.tolist()
     if isinstance(value, (list, tuple)):
-        return bool(value) and isinstance(value[0], float)
-    if getattr(value, "ndim", 0):
-        return bool(getattr(value, "dtype", None) == float)  # noqa: E721 (a dtype, not a type)
-    return isinstance(value, float) and math.isfinite(value) and value != 0
+        return [each for part in (*value[:1], *value[len(value) // 2 :][:1], *value[-1:]) for each in _extremes(part)]
+    is_number = isinstance(value, float) or type(value) is int
+    return [float(value)] if is_number and abs(value) < 1e300 else []
 
 
 def _is_series(value: Any) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
-from . import examples, importing, lifting, packages
+from . import importing, lifting, packages
 from .arguments import packed
 from .calling import Caller
 from .describing import describe_function
@@ -111,12 +111,15 @@ class Session:
         return {"modules": packages.modules_of(request["source"])}
 
     def functions(self, request: Request) -> dict[str, Any]:
-        """The public functions of a module."""
-        return {"functions": packages.public_functions(self._load(request["source"]))}
+        module = self._load(request["source"])
+        offered, private = packages.scanned_functions(module)
+        return {"module": module.__name__, "functions": offered, "private": private}
 
-    def examples(self, request: Request) -> dict[str, Any]:
+    def survey(self, request: Request) -> dict[str, Any]:
+        from .examples import survey
+
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-            return {"examples": examples.examples_of(self._subject(request).function, request["calls"])}
+            return survey(self._subject(request), request["recording"])
 
     def _load(self, source: str) -> ModuleType:
         module = importing.load_module(source)

@@ -1,0 +1,220 @@
+"""Gives a function that has no contract its ranges and arguments, and loads it on those."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from aporia.analysis.real.binding import Binding
+from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.real.loading import FunctionLoader
+from aporia.analysis.report import Guessed
+from aporia.execute.executor import Checkpoint
+from aporia.execute.floats.scalar import ScalarExecutor
+from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.frontends.languages import MODULES
+from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.python.hosts import IMPORT_SECONDS, Reply
+from aporia.frontends.real import NOT_LIFTED, Argument, Obstacle
+from aporia.frontends.seam import Corner
+from aporia.ir.model import Model
+from aporia.scan.merit import LIMIT, Merit
+from aporia.scan.probing import Failure, Prober
+from aporia.scan.ranges import Guess, guesses_for
+from aporia.source.sources import ModelError
+
+# If the first way to call a function cannot be lifted, another may take another path.
+_ATTEMPTS = 5
+# The ranges grow to hold at most so many failures, and the campaign is handed so many.
+_MOST_HELD, _MOST_PREFERRED = 3, 12
+_PROBE = "grown to where it fails"
+
+
+class NotCallable(Obstacle):
+    """No arguments that the scan made up gave a number."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a contract would say. With it, any command can take the function up where the scan left it."""
+
+    ranges: Mapping[str, GivenRange]
+    arguments: Mapping[str, Argument]
+    containers: Mapping[str, str]
+    base: Mapping[str, float]  # an ordinary point
+    preferred: tuple[Corner, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+    def loader(self, real: PythonFunction, options: FunctionOptions) -> FunctionLoader:
+        options = replace(options, ranges=self.ranges, arguments=self.arguments)
+        return FunctionLoader(MODULES, replace(real, containers=self.containers), options)
+
+    def loaded(self, real: PythonFunction, options: FunctionOptions, checkpoint: Checkpoint) -> LoadedFunction:
+        """Raises `ModelError`."""
+        rules = (*options.rules, *(f"assume {each}" for each in self.assumptions))
+        return replace(self.loader(real, replace(options, rules=rules)).function(checkpoint), preferred=self.preferred)
+
+
+@dataclass(frozen=True)
+class Lifting:
+    """The first way to call a function that lifts and works."""
+
+    plan: Plan
+    guesses: list[Guess]
+    model: Model
+    prober: Prober
+    has_certain_types: bool
+    comments: list[str]  # those for Aporia, in the files that it reaches
+
+
+@dataclass(frozen=True)
+class GuessedFunction:
+    loaded: LoadedFunction
+    plan: Plan
+    merit: Merit
+    failures: list[Failure]  # of the probes
+    summary: Guessed
+    has_certain_types: bool  # if not, a `TypeError` may be the scan's own fault
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScannedFunction(PythonFunction):
+    """It is bound to several ranges in turn, and is described and lifted once for all of them."""
+
+    answers: dict[bytes, Reply] = field(default_factory=dict, compare=False)
+
+    def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
+        if do not in ("describe", "lift"):
+            return super().ask(do, checkpoint, seconds, **more)
+        inputs = [{**spec, "lo": 0, "hi": 0} for spec in self.call["inputs"]]
+        question = [self.arguments, self.call | {"inputs": inputs}] if do == "lift" else self.setup
+        key = hashlib.sha256(json.dumps([do, question]).encode()).digest()
+        if key not in self.answers:
+            self.answers[key] = super().ask(do, checkpoint, seconds, **more)
+        return dict(self.answers[key])
+
+
+def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions, checkpoint: Checkpoint) -> Lifting:
+    """Raises `Obstacle`, with the reason of the first attempt."""
+    obstacles: list[Obstacle] = []
+    for call, specs in list(_attempts(survey["calls"]))[:_ATTEMPTS]:
+        guesses = guesses_for(specs, call["origin"], survey)
+        arguments = {name: each for name, each in call["arguments"].items() if all(name != s["name"] for s in specs)}
+        plan = _with_ranges(Plan({}, arguments, {spec["name"]: spec["container"] for spec in specs}, {}), guesses)
+        is_made_up = any(spec["values"] is None for spec in specs)
+        try:
+            binding = plan.loader(real, options).binding(checkpoint)
+        except ModelError as misfit:
+            obstacles.append((NotCallable if is_made_up else Obstacle)(misfit.diagnostics[0].message))
+            continue
+        try:
+            model = binding.real.lift(binding.files, checkpoint).model
+            guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in model.inputs]
+            prober = Prober(model, checkpoint) if model.results else None
+            working = prober.working(guesses) if prober else None
+            if not (prober and working and (is_made_up or _is_only_at_a_pole(model, guesses) or working == guesses)):
+                raise _why_not(model, guesses, is_made_up)
+        except Obstacle as obstacle:
+            obstacles.append(_explained(obstacle, binding))
+            continue
+        lines = (
+            line for text in binding.files.sources.texts.values() if "aporia:" in text for line in text.split("\n")
+        )
+        comments = sorted(line.strip() for line in lines if "aporia:" in line)
+        return Lifting(plan, working, model, prober, all(spec["is_certain"] for spec in specs), comments)
+    raise next((each for each in obstacles if not isinstance(each, NotCallable)), obstacles[0])
+
+
+def guessed_function(
+    real: PythonFunction, survey: Reply, options: FunctionOptions, is_wide: bool, checkpoint: Checkpoint
+) -> GuessedFunction:
+    """Raises `Obstacle`."""
+    with np.errstate(all="ignore"):
+        lifting = first_lifting(real, survey, options, checkpoint)
+        prober = lifting.prober
+        guesses = prober.guarded(lifting.guesses)
+        merit = Merit(guesses, prober.results_at(guesses))
+        failures = prober.failures(guesses, merit)
+    wanted = [each for each in failures if is_wide or each.cost <= LIMIT]
+    guesses = _holding(wanted, [guess.widened() for guess in guesses] if is_wide else guesses)
+    preferred = tuple(each.point for each in wanted if _is_inside(each.point, guesses))[:_MOST_PREFERRED]
+    plan = replace(_with_ranges(lifting.plan, guesses), preferred=preferred)
+    loader = plan.loader(real, options)
+    binding = loader.binding(checkpoint)
+    try:
+        loaded = replace(loader.finished(binding.lifted(may_have_gaps=True)), preferred=preferred)
+    except Obstacle as obstacle:
+        raise _explained(obstacle, binding) from None
+    reach = {
+        guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, prober.tried.T, strict=True)
+    }
+    summary = Guessed({guess.name: guess.reason for guess in guesses}, len(prober.tried), reach)
+    return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types)
+
+
+def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
+    """Each call with the inputs to vary: all its numbers; all but the counts; and only those that were floats."""
+    # A call on arrays is often just several calls on numbers.
+    for call in sorted(calls, key=lambda call: any(spec["shape"] for spec in call["inputs"])):
+        specs, tried = call["inputs"], []
+        fixable = [spec for spec in specs if spec["name"] in call["arguments"]]
+        counts = [spec for spec in fixable if spec["is_whole"]]
+        for fixed in ([], counts, [spec for spec in fixable if spec["was_whole"]]):
+            if (varied := [spec for spec in specs if spec not in fixed]) and varied not in tried:
+                tried.append(varied)
+                yield call, varied
+
+
+def _with_ranges(plan: Plan, guesses: list[Guess]) -> Plan:
+    ranges, base = {guess.name: guess.range for guess in guesses}, {guess.name: guess.base for guess in guesses}
+    return replace(plan, ranges=ranges, base=base)
+
+
+def _error_at_base(model: Model, guesses: list[Guess]) -> int:
+    return int(ScalarExecutor(model).execute(np.array([[guess.base for guess in guesses]])).raised[0])
+
+
+def _is_only_at_a_pole(model: Model, guesses: list[Guess]) -> bool:
+    """An example may well show an infinite or NaN result."""
+    return _error_at_base(model, guesses) < 0
+
+
+def _why_not(model: Model, guesses: list[Guess], is_made_up: bool) -> Obstacle:
+    if (index := _error_at_base(model, guesses)) < 0:
+        return NotCallable("its result is never finite") if model.results else Obstacle("it returns no number")
+    error = model.errors[index]
+    if error.exception == NOT_LIFTED:
+        return Obstacle(error.message, error.span)
+    if is_made_up:
+        return NotCallable(f"on numbers that were made up, it raises {error.text}", error.span)
+    return Obstacle(f"its example raises {error.text}", error.span)
+
+
+def _explained(obstacle: Obstacle, binding: Binding) -> Obstacle:
+    return type(obstacle)(binding.explained(obstacle))
+
+
+def _holding(failures: list[Failure], guesses: list[Guess]) -> list[Guess]:
+    """With ranges grown to hold the best failure of each result, and of each mistake in the code."""
+    held: dict[tuple[bool, int], Corner] = {}
+    for failure in failures:
+        is_mistake = math.isnan(failure.exact)
+        held.setdefault((is_mistake, failure.error if is_mistake else failure.result), failure.point)
+    for point in reversed(list(held.values())[:_MOST_HELD]):
+        guesses = [_grown(guess, value) for guess, value in zip(guesses, point, strict=True)]
+    return guesses
+
+
+def _grown(guess: Guess, value: float) -> Guess:
+    # A range that holds zero is measured by length, so a loss at tiny values would have no share of it.
+    if guess.lo <= 0 and 0 < value < guess.sizes[0] < guess.hi:
+        guess = replace(guess, lo=guess.sizes[0])
+    return guess.reaching(value, _PROBE)
+
+
+def _is_inside(point: Corner, guesses: list[Guess]) -> bool:
+    return all(guess.lo <= value <= guess.hi for guess, value in zip(guesses, point, strict=True))

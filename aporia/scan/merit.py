@@ -1,0 +1,99 @@
+"""Whether anyone would care about a failure: how ordinary its witness is, and how wrong its result.
+
+Both go into one cost. A total loss at the example itself costs nothing. What costs over `LIMIT` is far-fetched.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from aporia.execute.executor import Bools, Floats
+from aporia.findings.finding import Finding
+from aporia.findings.model_text import right_digits
+from aporia.ir.model import Model
+from aporia.scan.ranges import Guess
+
+LIMIT = 5.0
+# An overflow or a NaN is noticed at once, which makes it less harmful than a wrong number.
+NO_VALUE = 1.5
+_EACH_RIGHT_DIGIT = 0.4
+# An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
+_GLARING_SHARE = 1e-3
+_IN_A_TAIL = 0.5
+# A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
+_COMPUTED, _COINCIDENCE = 1.0, 2.5
+# A move within an ordinary range costs at most the first, and any number of such moves the second.
+_ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 1.0
+# Two odd values seldom meet, so each after the first costs more.
+_FURTHER_ODD = 0.75
+# A fault over this share of the ranges needs no coincidence, whatever digits its witness has.
+_WIDE_SHARE = 1e-3
+
+
+class Merit:
+    def __init__(self, guesses: Sequence[Guess], usual_results: Sequence[float]) -> None:
+        self._guesses = guesses
+        self.base = np.array([guess.base for guess in guesses])
+        self.usual_sizes = np.abs(usual_results)
+
+    def oddness(self, points: Floats, is_glaring: bool) -> Floats:
+        costs = np.column_stack([each.oddness(points[:, at], is_glaring) for at, each in enumerate(self._guesses)])
+        ordinary = costs.clip(max=_ORDINARY_MOVE).sum(axis=1)
+        further = ((costs > _ORDINARY_MOVE).sum(axis=1) - 1).clip(0)
+        return np.asarray(costs.sum(axis=1) - ordinary + ordinary.clip(max=_ORDINARY_MOVES) + _FURTHER_ODD * further)
+
+    def costs(self, points: Floats, digits: Floats, glares: Bools, is_typed: bool = True) -> Floats:
+        """Of failures that leave so many digits right. Unless it `is_typed`, a witness only stands for a region."""
+        typing = self._typing(points) if is_typed else 0.0
+        if_glaring = self.oddness(points, True) + typing
+        otherwise = self.oddness(points, False) + 2 * typing + _IN_A_TAIL
+        return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
+
+    def cost_of(self, finding: Finding, model: Model) -> float:
+        digits, glares, names = 0, True, [result.name for result in model.results]
+        if (values := got_and_exact(finding)) and finding.code == "inaccurate":
+            digits = right_digits(*values, model.precision)
+            usual = self.usual_sizes[names.index(finding.subject)] if finding.subject in names else 0.0
+            glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
+        point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
+        cost = float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
+        return cost + NO_VALUE if finding.code != "inaccurate" and finding.culprit == "rounding" else cost
+
+    def _typing(self, points: Floats) -> Floats:
+        costs = np.zeros(len(points))
+        for guess, column in zip(self._guesses, points.T, strict=True):
+            values, places = np.unique(column, return_inverse=True)
+            costs = np.maximum(costs, np.array([_typing_cost(value, guess) for value in values.tolist()])[places])
+        return costs
+
+
+def is_glaring(errors: Floats, usual_sizes: Floats | float) -> Bools:
+    """A result that is zero at the example has no usual size."""
+    return np.asarray(errors > _GLARING_SHARE * np.where(usual_sizes, usual_sizes, 1.0))
+
+
+def is_short(value: float, tolerance: float = 0.0) -> bool:
+    """Whether it has at most four digits, or lies within this share of a number that has."""
+    return abs(float(f"{value:.4g}") - value) <= tolerance * abs(value)
+
+
+def got_and_exact(finding: Finding) -> tuple[float, float] | None:
+    for value in reversed(finding.values):
+        if value.name == finding.subject and value.exact is not None:
+            return value.value, value.exact
+    return None
+
+
+def rank_of(cost: float) -> float:
+    """As a finding's `risk`: 1 for no cost, and a half at the limit."""
+    return round(0.5 ** (cost / LIMIT), 3) if math.isfinite(cost) else 0.0
+
+
+def _typing_cost(value: float, guess: Guess) -> float:
+    if value == guess.base or value in guess.seen or is_short(value):
+        return 0.0
+    if guess.kind.usual and abs(value) > guess.kind.usual[1] and float(f"{value:.15g}") == value:
+        return 0.0  # 0.999999, which its oddness has paid for
+    is_computed = is_short(value, 1e-15) or any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)
+    return _COMPUTED if is_computed else _COINCIDENCE

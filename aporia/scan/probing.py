@@ -1,0 +1,357 @@
+"""Single points at the places where formulas break: near zero, far out, at the other sign, and where two values meet.
+
+A campaign spreads its points over a box, and in a box that holds all these places nearly every point is absurd. So the
+probes start from one ordinary call and move one or two inputs at a time, through numbers that a person might type. The
+box is then grown just enough to hold the failures that matter, and the campaign confirms and explains them.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+
+import numpy as np
+
+from aporia.analysis.poles import is_steady
+from aporia.analysis.real.arms import with_pass_limit
+from aporia.evidence.accuracy import AccuracyJudge
+from aporia.evidence.instrument import instrument
+from aporia.evidence.ledger import Instruments, Ledger
+from aporia.evidence.margins import MarginKind
+from aporia.evidence.policy import POLICIES
+from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
+from aporia.execute.floats.batch import BatchExecutor
+from aporia.findings.model_text import right_digits
+from aporia.frontends.real import NOT_LIFTED
+from aporia.frontends.seam import Corner
+from aporia.ir import model as ir
+from aporia.ir.builder import without_guards
+from aporia.ir.dataflow import Dataflow
+from aporia.ir.formats import FORMATS
+from aporia.scan.merit import LIMIT, NO_VALUE, Merit, is_glaring, is_short
+from aporia.scan.ranges import Guess
+
+_DECADES = (*range(-17, 0), *range(1, 18))
+_DECADES_IN_PAIRS = (-16, -8, -5, -3, -2, 2, 3, 5, 8)
+_COUNTS = (0, 1, 2, 3, 4, 5, 10, 20, 30, 50, 100, 200, 500, 1000)
+_MOST_IN_PAIRS, _SCATTERED = 1200, 128
+# A probe whose loop makes this many passes is given up.
+_MOST_PASSES = 400
+# A bracket is cut into so many parts, so many times, and then interpolated. That leaves an error near the last digit.
+_PARTS, _CUTS, _MOST_ROOTS = 16, 3, 24
+_BESIDE_ROOT = (-3, -2, -1, 0, 1, 2, 3)  # in floats
+# The exact reference is asked about so many probes at a time, in order of merit, and so many times.
+_BATCH, _BATCHES = 8, 6
+# A failure that costs more than this is not worth even a line among the spared losses.
+_MOST_COST = 3 * LIMIT
+# A comparison with a constant within this factor of the ordinary range draws the range over it.
+_NEARBY = 100
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_GUARD = "its own tests"
+# What is raised for a number out of range. Any other exception may be a mistake in the code.
+_RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult", "NoResult")
+
+
+@dataclass(frozen=True)
+class Failure:
+    point: Corner
+    cost: float  # see `merit`
+    error: int  # index into `Model.errors`, or -1
+    result: int
+    got: float
+    exact: float  # NaN for a mistake in the code
+
+
+class Prober:
+    """`model` is the function as it was lifted. Its own ranges are not used."""
+
+    def __init__(self, model: ir.Model, checkpoint: Checkpoint) -> None:
+        format = FORMATS[model.precision]
+        inputs = tuple(replace(spec, lo=-format.largest, hi=format.largest, log=False) for spec in model.inputs)
+        model = replace(model, inputs=inputs)
+        self._model = with_pass_limit(model, _MOST_PASSES) if model.loops else model
+        self._checkpoint, self._format, self._flow = checkpoint, format, Dataflow(self._model)
+        self._instrumented = instrument(self._model)
+        self._executor = BatchExecutor(self._instrumented.model, checkpoint)
+        # One more of each, for the index -1 of a run that raises nothing.
+        self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
+        self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
+        self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
+        self.tried = np.zeros((0, len(inputs)))
+
+    def working(self, guesses: list[Guess]) -> list[Guess] | None:
+        """The guesses, with the most ordinary base at which the results are finite. None if none was found."""
+        if self._works(self._run(_base_of(guesses)[None]))[0]:
+            return guesses
+        random, lines = np.random.default_rng(0), list(self._lines(guesses))
+        pools = [line[guess.oddness(line) <= LIMIT] for guess, line in zip(guesses, lines, strict=True)]
+        points = np.column_stack([random.choice(pool, 8 * _SCATTERED) for pool in pools])
+        points = np.vstack([*_along_lines(guesses, lines), _scattered(guesses), points])
+        # Zero is a special case, and gives no size to vary about.
+        points = points[self._works(self._run(points)) & (points != 0).all(axis=1)]
+        if not len(points):
+            return None
+        best = points[Merit(guesses, []).oddness(points, False).argmin()].tolist()
+        return [guess.moved_to(value) for guess, value in zip(guesses, best, strict=True)]
+
+    def guarded(self, guesses: list[Guess]) -> list[Guess]:
+        """With ranges that stop where the function refuses an input, and that reach the branches nearby."""
+        lines, fitted = list(self._lines(guesses)), []
+        if not any(map(self._thresholds, range(len(guesses)))):
+            return guesses
+        refused = self._is_refusal[self._run(np.vstack(list(_along_lines(guesses, lines)))).raised]
+        by_line = np.split(refused, np.cumsum([len(line) for line in lines]))
+        for index, (guess, line, is_refused) in enumerate(zip(guesses, lines, by_line, strict=False)):
+            for threshold in self._thresholds(index):
+                guess = _past_threshold(guess, threshold, line, is_refused)
+            fitted.append(guess)
+        return fitted
+
+    def results_at(self, guesses: Sequence[Guess]) -> list[float]:
+        return list(self._run(_base_of(guesses)[None]).results[0].tolist())
+
+    def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
+        """Those that rounding or a mistake in the code causes, the one most worth a report first."""
+        lines = list(_along_lines(guesses, list(self._lines(guesses))))
+        points = np.vstack([*lines, _in_pairs(guesses), _scattered(guesses), *self._beside_roots(guesses, lines)])
+        points = np.unique(self._stored(points), axis=0)
+        self.tried = points = points[merit.oddness(points, True) <= _MOST_COST]
+        runs = self._run(points)
+        return sorted(
+            [*self._mistakes(points, runs, merit), *self._losses(points, runs, merit)], key=lambda each: each.cost
+        )
+
+    def _run(self, points: Floats) -> Runs:
+        return self._executor.execute(self._stored(points))
+
+    def _stored(self, points: Floats) -> Floats:
+        return points if self._model.precision == "f64" else np.vectorize(self._format.round, otypes=[float])(points)
+
+    def _has_ended(self, runs: Runs) -> Bools:
+        return np.asarray((runs.passes.max(axis=1, initial=0) < _MOST_PASSES) & (runs.flags & Flag.STEP_LIMIT == 0))
+
+    def _works(self, runs: Runs) -> Bools:
+        return np.asarray((runs.raised < 0) & np.isfinite(runs.results).all(axis=1))
+
+    def _thresholds(self, index: int) -> list[float]:
+        """The constants that the function compares an input with."""
+        tests = (each for each in ir.walk(self._model.body) if isinstance(each, ir.Operation))
+        # The tests that stand for Python's own errors, such as a division by zero, are not the author's.
+        implied = {each.span for each in self._model.errors if not each.deliberate and each.exception != NOT_LIFTED}
+        constants = [
+            self._flow.constant(operand)
+            for test in tests
+            if test.operator in _COMPARISONS and index in test.operands and test.span not in implied
+            for operand in test.operands
+        ]
+        return sorted({each for each in constants if each is not None and math.isfinite(each)})[:16]
+
+    def _lines(self, guesses: Sequence[Guess]) -> Iterator[Floats]:
+        """For each input, the values that it is moved through, in order."""
+        for index, guess in enumerate(guesses):
+            thresholds = self._thresholds(index)
+            values = [guess.base, *guess.seen[:32], *_COUNTS, *_spread(guess, np.linspace(0, 1, 9))]
+            values += [each * factor for each in thresholds for factor in (0.5, 0.9, 1, 1.1, 2)]
+            if not guess.is_whole:
+                scale = 10.0 ** round(math.log10(abs(guess.base) or 1))
+                sizes = [float(f"{scale * 10.0**decade:.0e}") for decade in _DECADES] + [0.5, 20, 40, 750]
+                values += [sign * size for size in (*sizes, *_COUNTS) for sign in (1, -1)]
+                values += [other.base for other in guesses]
+                ends = [each for each in guess.kind.limits if 0 < abs(each) < math.inf]
+                values += [end * (1 - 10.0**-digits) for end in ends for digits in (*range(2, 16), math.inf)]
+            line = np.unique(np.round(values) if guess.is_whole else [float(f"{each:.15g}") for each in values])
+            yield np.union1d(line[np.isfinite(guess.oddness(line))], [guess.base])
+
+    def _beside_roots(self, guesses: Sequence[Guess], lines: Sequence[Floats]) -> Iterator[Floats]:
+        """The floats around each place on a line where a divisor, or the gap at a comparison, passes through zero."""
+        margins = enumerate(self._instrumented.margins)
+        columns = [column for column, margin in margins if margin.kind in (MarginKind.POLE, MarginKind.SEAM)]
+        brackets = []
+        runs = self._run(np.vstack(lines))
+        by_line = np.split(runs.gauges[:, columns], np.cumsum([len(line) for line in lines]))
+        for axis, (guess, points, gauges) in enumerate(zip(guesses, lines, by_line, strict=False)):
+            # A margin is infinite where a run did not reach it, which may be just at the root.
+            for column in range(0 if guess.is_whole else len(columns)):
+                rows = np.flatnonzero(np.isfinite(gauges[:, column]) & (gauges[:, column] != 0))
+                signs, values = np.sign(gauges[rows, column]), points[rows, axis]
+                for at in np.flatnonzero((signs[:-1] != signs[1:]) & (values[:-1] * values[1:] > 0)).tolist():
+                    oddness = float(guess.oddness(values[at : at + 2]).min())
+                    brackets.append((oddness, axis, columns[column], values[at], values[at + 1]))
+                # An equality has no sign: `ratio == 1` only touches zero.
+                for value in points[gauges[:, column] == 0, axis][:2].tolist():
+                    yield self._beside(guesses, axis, value)
+        if brackets := [each for each in sorted(brackets) if each[0] <= LIMIT][:_MOST_ROOTS]:
+            _, axes, gauged, lo, hi = map(np.array, zip(*brackets, strict=True))
+            for axis, root in zip(axes.tolist(), self._roots(_base_of(guesses), axes, gauged, lo, hi), strict=True):
+                yield self._beside(guesses, axis, root)
+
+    def _beside(self, guesses: Sequence[Guess], axis: int, root: float) -> Floats:
+        typed = float(f"{root:.4g}")
+        root = typed if is_short(root, 1e-9) else root
+        points = np.tile(_base_of(guesses), (len(_BESIDE_ROOT), 1))
+        points[:, axis] = root + self._format.spacing(root) * np.array(_BESIDE_ROOT)
+        return points if root else points[:0]
+
+    def _roots(self, base: Floats, axes: Ints, columns: Ints, lo: Floats, hi: Floats) -> list[float]:
+        """One in each bracket, for the gauge of that column along that axis."""
+        each, shares = np.arange(len(axes)), np.linspace(0, 1, _PARTS + 1)
+        for _ in range(_CUTS + 1):
+            values = lo[:, None] + (hi - lo)[:, None] * shares
+            points = np.tile(base, (len(axes), len(shares), 1))
+            points[each, :, axes] = values
+            gauges = self._run(points.reshape(-1, len(base))).gauges.reshape(len(axes), len(shares), -1)[
+                each, :, columns
+            ]
+            first = (np.sign(gauges) != np.sign(gauges[:, :1])).argmax(axis=1).clip(1)
+            lo, hi, below, above = (
+                values[each, first - 1],
+                values[each, first],
+                gauges[each, first - 1],
+                gauges[each, first],
+            )
+        share = np.nan_to_num(below / (below - above), nan=1.0).clip(0, 1)
+        return list(np.where(np.isfinite(above), lo + (hi - lo) * share, hi).tolist())
+
+    def _mistakes(self, points: Floats, runs: Runs, merit: Merit) -> Iterator[Failure]:
+        """The most ordinary point for each exception that no range explains."""
+        is_mistake = (self._is_mistake & ~self._is_refusal & ~self._is_gap)[runs.raised]
+        costs = merit.oddness(points, True)
+        for error in np.unique(runs.raised[is_mistake]).tolist():
+            row = np.where(runs.raised == error, costs, np.inf).argmin()
+            yield Failure(tuple(points[row].tolist()), float(costs[row]), error, 0, math.nan, math.nan)
+
+    def _losses(self, points: Floats, runs: Runs, merit: Merit) -> Iterator[Failure]:
+        """Rounding estimates put the probes in order, and the exact reference judges the first few."""
+        policy = POLICIES[self._model.precision]
+        estimates = self._format.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
+        is_judged = self._has_ended(runs) & ~(self._is_refusal | self._is_gap | self._is_mistake)[runs.raised]
+        has_value = self._works(runs)
+        shares = np.nan_to_num(np.where(estimates == 0, 0.0, estimates / np.abs(runs.results)), nan=1.0).clip(1e-17, 1)
+        glares = is_glaring(np.nan_to_num(estimates, nan=np.inf), merit.usual_sizes).any(axis=1) | ~has_value
+        digits = np.where(has_value, np.floor(-np.log10(shares.max(axis=1))), 0)
+        costs = merit.costs(points, digits, glares) + np.where(has_value, 0.0, NO_VALUE)
+        is_open = is_judged & (costs <= _MOST_COST) & (10.0**-digits > policy.relative_error)
+        # Most points with no value lie outside the function's domain, and must not crowd out the others.
+        for model, group in ((self._model, has_value), (without_guards(self._model), ~has_value)):
+            rows = np.flatnonzero(is_open & group)
+            if not len(rows):
+                continue
+            rows = _varied(rows[np.argsort(costs[rows], kind="stable")], points != merit.base, runs.raised)
+            ledger = Ledger(Instruments(self._executor, ExactReference(model, checkpoint=self._checkpoint)), 10_000)
+            judge = AccuracyJudge(model, Dataflow(model), policy)
+            for start in range(0, min(len(rows), _BATCH * _BATCHES), _BATCH):
+                batch = rows[start : start + _BATCH]
+                found = list(self._confirmed(points[batch], runs.raised[batch], judge, ledger, merit))
+                yield from found
+                later = costs[rows[start + _BATCH :]]
+                if any(each.cost <= max(LIMIT, later.min(initial=0)) for each in found):
+                    break
+
+    def _confirmed(
+        self, points: Floats, raised: Ints, judge: AccuracyJudge, ledger: Ledger, merit: Merit
+    ) -> Iterator[Failure]:
+        exact, policy = ledger.execute_exactly(points), POLICIES[self._model.precision]
+        got = np.where(raised[:, None] >= 0, np.nan, exact.got)
+        has_value = np.isfinite(got).all(axis=1)
+        error = np.nan_to_num(np.abs(got - exact.value - exact.remainder), nan=np.inf, posinf=np.inf)
+        size = np.abs(exact.value)
+        is_lost = exact.decided & judge.judged & (size <= self._format.largest) & (error > policy.relative_error * size)
+        # Zero has no digits to lose, and nor has a number that is too small to store.
+        is_lost &= (size >= self._format.smallest_normal) | ~np.isfinite(got)
+        is_unstable, _ = judge.unstable(points, exact, error, is_lost & has_value[:, None], ledger)
+        for row in np.flatnonzero(is_lost.any(axis=1)).tolist():
+            point = points[row].tolist()
+            if not (is_unstable[row].any() if has_value[row] else is_steady(self._model, point)):
+                continue
+            column = int((is_unstable if has_value[row] else is_lost)[row].argmax())
+            value, wanted = float(got[row, column]), float(exact.value[row, column])
+            digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
+            glares = is_glaring(error[row], merit.usual_sizes)[column]
+            (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
+            cost += 0.0 if has_value[row] else NO_VALUE
+            yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
+            if not has_value[row]:
+                return  # the next would cost as much to confirm, and be no better
+
+
+def _past_threshold(guess: Guess, threshold: float, line: Floats, is_refused: Bools) -> Guess:
+    is_above = threshold > guess.base
+    beyond = is_refused[line > threshold if is_above else line < threshold]
+    if threshold == 0 and not is_refused[line == 0].any():
+        guess = replace(guess, kind=replace(guess.kind, may_vanish=True))
+    if threshold != guess.base and len(beyond) and beyond.all():
+        bound = threshold
+        if is_refused[line == threshold].any():
+            step = 1 if guess.is_whole else 10.0 ** math.floor(math.log10(abs(guess.base - threshold)) - 2)
+            bound = float(f"{threshold - step if is_above else threshold + step:.12g}")
+        limits = (-math.inf, threshold) if is_above else (threshold, math.inf)
+        guess = guess.within(limits, _GUARD)
+        return replace(
+            guess, lo=bound if guess.lo == threshold else guess.lo, hi=bound if guess.hi == threshold else guess.hi
+        )
+    least, most = guess.sizes
+    if threshold * guess.base > 0 and least / _NEARBY <= abs(threshold) <= most * _NEARBY and not guess.kind.usual:
+        past = threshold * (1.1 if abs(threshold) > abs(guess.base) else 0.9)
+        return guess.reaching(past, _GUARD) if guess.oddness(np.array([past]))[0] < LIMIT else guess
+    return guess
+
+
+def _base_of(guesses: Sequence[Guess]) -> Floats:
+    return np.array([guess.base for guess in guesses])
+
+
+def _along_lines(guesses: Sequence[Guess], lines: Sequence[Floats]) -> Iterator[Floats]:
+    for index, line in enumerate(lines):
+        points = np.tile(_base_of(guesses), (len(line), 1))
+        points[:, index] = line
+        yield points
+
+
+def _spread(guess: Guess, shares: Floats) -> list[float]:
+    """Round values across the ordinary range."""
+    if guess.range.scale == "log":
+        values = guess.lo * (guess.hi / guess.lo) ** shares
+    else:
+        values = guess.lo + (guess.hi - guess.lo) * shares
+    typed = np.round(values) if guess.is_whole else [float(f"{each:.2g}") for each in values]
+    return list(np.clip(typed, guess.lo, guess.hi).tolist())
+
+
+def _scattered(guesses: Sequence[Guess]) -> Floats:
+    """Over the ordinary ranges. In half of them, inputs that are named alike, as `lat1` and `lat2`, are equal."""
+    random = np.random.default_rng(0)
+    points = np.column_stack([_spread(guess, random.random(_SCATTERED)) for guess in guesses])
+    first_of_stem: dict[tuple[str, str], int] = {}
+    for index, guess in enumerate(guesses):
+        name, _, element = guess.name.partition("[")
+        stem = "" if element else name.rstrip("0123456789").removesuffix("_a").removesuffix("_b")
+        points[::2, index] = points[::2, first_of_stem.setdefault((stem, element), index)]
+    return points
+
+
+def _in_pairs(guesses: Sequence[Guess]) -> Floats:
+    choices = []
+    for guess in guesses:
+        values = [guess.lo, guess.hi, *_spread(guess, np.array([0.25, 0.75]))]
+        if not guess.is_whole:
+            values += [float(f"{(guess.base or 1) * 10.0**decade:.0e}") for decade in _DECADES_IN_PAIRS]
+        choices.append(np.array(values)[guess.oddness(np.array(values), True) <= LIMIT].tolist())
+    pairs = combinations(range(len(guesses)), 2)
+    moves = [(pair, values) for pair in pairs for values in product(choices[pair[0]], choices[pair[1]])]
+    kept = np.random.default_rng(0).permutation(len(moves))[:_MOST_IN_PAIRS].tolist()
+    points = np.tile(_base_of(guesses), (len(kept), 1))
+    for row, (pair, values) in enumerate(moves[each] for each in kept):
+        points[row, pair] = values
+    return points
+
+
+def _varied(rows: Ints, is_moved: Bools, raised: Ints) -> Ints:
+    """Keeps their order, but for putting last all but the first few that move the same inputs and end alike."""
+    counts: dict[tuple[bytes, int], int] = {}
+    rounds = []
+    for row in rows.tolist():
+        key = is_moved[row].tobytes(), int(raised[row])
+        counts[key] = counts.get(key, 0) + 1
+        rounds.append(counts[key] // _BATCH)
+    return rows[np.argsort(rounds, kind="stable")]

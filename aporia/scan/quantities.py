@@ -1,0 +1,146 @@
+"""What kind of quantity a parameter is, from its name, its documentation and the values that it has been given."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+Interval = tuple[float, float]
+_ANY: Interval = (-math.inf, math.inf)
+_POSITIVE: Interval = (0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The costs are in the units of `ranges.Guess.oddness`, in which a finding may spend five."""
+
+    name: str  # for the report; empty if nothing is known
+    limits: Interval = _ANY  # no value outside these has a meaning
+    usual: Interval | None = None  # the ordinary range, whatever the examples are
+    factor: float = 10  # else it reaches this far either way from the examples,
+    blind_factor: float = 100  # or this far from `typical` if there are none
+    typical: float = 2.0
+    inward: float = 1.5  # the cost of each decade from the ordinary range towards zero,
+    outward: float = 1.5  # and away from it
+    other_sign: float = math.inf  # the cost of a sign that the ordinary range does not have
+    may_vanish: bool = False  # zero is an ordinary value, so rounding may deliver a number right beside it
+
+
+# The argument of a mathematical function is right for every size and sign. A shape parameter is seldom extreme, and a
+# measured quantity is never far from its examples.
+VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
+PARAMETER = Kind("a parameter", blind_factor=50, inward=0.75, outward=0.75, other_sign=2.5)
+MEASURED = Kind("")
+COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
+RATE = Kind("a rate", (-1.0, math.inf), blind_factor=20, typical=0.05, inward=0.25, outward=3, other_sign=1, may_vanish=True)
+DIFFERENCE = Kind("a time or a difference", inward=1, may_vanish=True)
+FRACTION = Kind("a fraction", (0.0, 1.0), (0.01, 0.99), typical=0.4, inward=1, may_vanish=True)
+PROBABILITY = replace(FRACTION, name="a probability", inward=0.25)
+CORRELATION = replace(FRACTION, name="a correlation", limits=(-1.0, 1.0), usual=(-0.99, 0.99))
+PERCENTAGE = Kind("a percentage", (0.0, 100.0), (1.0, 99.0), typical=40, inward=1, may_vanish=True)
+KELVIN = Kind("a temperature in K", _POSITIVE, factor=1.5, blind_factor=1.5, typical=300, inward=12, outward=8)
+CELSIUS = Kind("a temperature in °C", (-273.0, math.inf), (-30.0, 50.0), typical=20, inward=5, outward=8)
+FAHRENHEIT = replace(CELSIUS, name="a temperature in °F", limits=(-459.0, math.inf), usual=(-20.0, 120.0), typical=70)
+RADIANS = Kind("an angle", (-7.0, 7.0), (0.01, 3.1), typical=0.7, inward=0.4, other_sign=0.5, may_vanish=True)
+DEGREES = Kind("an angle in degrees", (-360.0, 360.0), (1.0, 90.0), typical=40, inward=0.6, may_vanish=True)
+_LATITUDE = Kind("a latitude", (-90.0, 90.0), (-90.0, 90.0), typical=40, may_vanish=True)
+_LONGITUDE = Kind("a longitude", (-360.0, 360.0), (-180.0, 180.0), typical=10, may_vanish=True)
+
+# For a measured quantity with no example: a pattern for its name or description, and a size that it has in SI units.
+_SIZES = {
+    r"pressure|^p\d?$": 1e5,
+    r"density|^rho": 1000.0,
+    r"viscosity": 1e-3,
+    r"reynolds|^re$": 1e4,
+    r"rayleigh|grashof": 1e6,
+    r"wavelength": 5e-7,
+    r"price|strike|spot|principal|amount|altitude|irradiance": 100.0,
+}
+_ANGLE = r"\b(angles?|theta|phi|psi|zenith|azimuth|tilt|inclination|declination|anomaly|aoi|bearing)\b"
+_FRACTION = (
+    r"\b(fractions?|quality|efficiency|effectiveness|eta|porosity|voidage|emissivity|albedo|eccentricity|ecc|"
+    r"humidity|rh|reflectance|transmittance|saturation|proportion)\b"
+)
+_UNIT = re.compile(r"\[[^\]]+\]|\b(meters?|metres?|pascals?|seconds?|kg|joules?|watts?)\b")
+
+
+def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool, has_degrees: bool) -> Kind:
+    """`about` is its documentation, with any unit in brackets. `has_degrees` if the function converts to radians."""
+    name = name.rpartition(".")[2]
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\d]+", " ", name).lower().strip()
+    # Later sentences speak of other things as often as of this one.
+    text = f"{words} {re.split(r'[.;] ', about.lower())[0]}"
+
+    def fits(kind: Kind) -> bool:
+        return all(kind.limits[0] <= value <= kind.limits[1] for value in values)
+
+    candidates = _named_kinds(name, words, text, about, values, has_degrees)
+    if kind := next(filter(fits, candidates), None):
+        return kind
+    has_unit = bool(_UNIT.search(about))
+    size = next((size for pattern, size in _SIZES.items() if re.search(pattern, words) or re.search(pattern, text)), 0)
+    if has_unit or (size and len(name) > 1):
+        return replace(MEASURED, typical=size or MEASURED.typical)
+    if re.fullmatch(r"[xyztuvwrs]s?|val(ue)?s?|arg|logits?|scores?|data|input", words) and name.islower():
+        return VARIABLE
+    is_symbol = re.fullmatch(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|loc|scale|shape|df", words)
+    if is_symbol and name.islower():
+        return VARIABLE if is_only_input else PARAMETER
+    return replace(PARAMETER if is_only_input else MEASURED, name="", typical=size or MEASURED.typical)
+
+
+def documented_limits(name: str, about: str) -> Interval:
+    number = r"([-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
+    spellings = (
+        rf"between {number} and {number}",
+        rf"(?:in|range|interval|within):? [\[(]{number}, ?{number}[\])]",
+        rf"{number} ?<=? ?{re.escape(name)} ?<=? ?{number}",
+    )
+    for spelling in spellings:
+        if (match := re.search(spelling, about)) and float(match[1]) < float(match[2]):
+            return float(match[1]), float(match[2])
+    return _POSITIVE if re.search(r"must be (strictly )?positive|non-?negative|> ?0\b(?!\.)", about) else _ANY
+
+
+def _named_kinds(
+    name: str, words: str, text: str, about: str, values: Sequence[float], has_degrees: bool
+) -> list[Kind]:
+    """Those that its words suggest, the likeliest first."""
+
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, text))
+
+    largest, whole_text = max(map(abs, values), default=0.0), f"{words} {about.lower()}"
+    says_radians = bool(re.search(r"\brad(ians?)?\b", whole_text))
+    in_degrees = bool(re.search(r"\bdeg(rees?)?\b", whole_text)) or largest > 7 or (has_degrees and not says_radians)
+    if says(r"\b(lat|latitudes?|lon|lng|longitudes?)\b"):
+        kind = _LATITUDE if says(r"\blat") else _LONGITUDE
+        return [kind if in_degrees or (largest > 1.6 and not says_radians) else _in_radians(kind)]
+    if re.fullmatch(r"d[A-Z]\w*|d[txyzh]|delta\w*", name) or says(r"\b(difference|time|duration|drop|change)\b"):
+        return [DIFFERENCE] if name != "t" or about else []
+    is_temperature = says(r"\b(temp|temperature|celsius|kelvin|fahrenheit)\b|\[(k|degc)\]")
+    if is_temperature or (re.fullmatch(r"T(\d|_?[a-z]{1,4})?", name) and (not values or 150 < largest < 5000)):
+        if re.search(r"fahrenheit|degf|°f|\[f\]", whole_text):
+            return [FAHRENHEIT]
+        is_celsius = re.search(r"celsius|deg(rees?)?[ _]?c|°c|\[c\]| c\b", whole_text)
+        is_kelvin = re.search(r"kelvin|\[k\]| k\b", whole_text) or largest > 150
+        return [CELSIUS] if is_celsius or (values and not is_kelvin) else [KELVIN, CELSIUS]
+    if says(_ANGLE) and not says(_FRACTION):
+        return [DEGREES if in_degrees else RADIANS]
+    if says(r"\b(probability|prob|probs|p ?value|quantile|confidence)\b") or (name in ("p", "q") and not about):
+        return [PROBABILITY]
+    if says(r"\bcorr(elation coefficient)?\b"):
+        return [CORRELATION]
+    if says(r"percent|%"):
+        return [PERCENTAGE]
+    if says(_FRACTION):
+        return [FRACTION, PERCENTAGE] if says(r"humidity|\brh\b") else [FRACTION]
+    if says(r"\b(interest|discount|growth)\b") or (words == "rate" and largest <= 1):
+        return [RATE]
+    return []
+
+
+def _in_radians(kind: Kind) -> Kind:
+    assert kind.usual
+    limit, usual = math.radians(kind.limits[1]), math.floor(100 * math.radians(kind.usual[1])) / 100
+    return replace(kind, name=f"{kind.name} in radians", limits=(-limit, limit), usual=(-usual, usual), typical=0.7)

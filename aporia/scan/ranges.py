@@ -1,0 +1,189 @@
+"""The ordinary range of each input of a function that has no contract, and how odd each value outside it is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aporia.execute.executor import Floats
+from aporia.findings.model_text import rounded
+from aporia.frontends.functions import GivenRange
+from aporia.scan.quantities import COUNT, MEASURED, Interval, Kind, documented_limits, kind_of
+
+# `--wide` takes each range this many times further.
+WIDE = 1000
+# In a range that holds zero, a value under this share of its length counts as small.
+_SMALL_SHARE = 1e-3
+# Any change from the example costs a little, and each decade of it a little more.
+_CHANGE, _CHANGE_BY_DECADE = 0.1, 0.1
+# Where zero is ordinary and the result is plainly wrong, no value is too small: 0.07 - 0.04 - 0.03 is 7e-18.
+_BESIDE_ZERO = 2.0
+# Inputs with no example get unlike values, as two equal ones are a special case.
+_SPREAD = (1.0, 1.5, 0.6, 1.25, 0.8, 1.75, 0.45)
+_ORIGINS = {"example": "example", "call": "recorded calls", "signature": "signature"}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Of one input."""
+
+    name: str
+    kind: Kind
+    base: float  # its value in the call that the scan starts from
+    seen: tuple[float, ...]  # in all the calls that are known
+    lo: float
+    hi: float
+    reason: str
+    unit: str = ""
+    is_whole: bool = False
+
+    @property
+    def range(self) -> GivenRange:
+        is_log = self.lo > 0 and self.hi >= 20 * self.lo
+        return GivenRange(self.lo, self.hi, "count" if self.is_whole else "log" if is_log else "", self.unit)
+
+    @cached_property
+    def sizes(self) -> Interval:
+        """The least and the greatest magnitude that are ordinary."""
+        least, most = sorted((abs(self.lo), abs(self.hi)))
+        return (_SMALL_SHARE * most if self.lo <= 0 <= self.hi else least) or 1.0, most or 1.0
+
+    def oddness(self, values: Floats, is_glaring: bool = False) -> Floats:
+        """How unlikely it is that anyone passes each value: 0 for an example's, and infinite for nonsense.
+
+        A failure `is_glaring` if it shows beside the result's usual size.
+        """
+        kind, (least, most), sizes = self.kind, self.sizes, np.abs(values)
+        with np.errstate(all="ignore"):
+            decades_under, decades_over = np.log10(least / sizes).clip(0), np.log10(sizes / most).clip(0)
+            if kind.usual and kind.usual[1] < kind.limits[1] <= 1.02 * kind.usual[1]:  # a fraction has two ends
+                gap = kind.limits[1] - kind.usual[1]
+                decades_under += np.log10(gap / (kind.limits[1] - sizes).clip(1e-17)).clip(0)
+            change = _CHANGE + _CHANGE_BY_DECADE * np.abs(np.log10(sizes / (abs(self.base) or most))).clip(max=3)
+        inward = kind.inward * decades_under
+        if kind.may_vanish and is_glaring:
+            inward = np.where(sizes > 1e-20, inward.clip(max=_BESIDE_ZERO), inward)
+        if kind.may_vanish or self.lo <= 0 <= self.hi:
+            inward = np.where(np.isin(sizes, (0.0, kind.limits[1])), 0.0, inward)
+        has_other_sign = ((values < 0) & (self.lo >= 0)) | ((values > 0) & (self.hi <= 0))
+        cost = change + inward + kind.outward * decades_over + np.where(has_other_sign, kind.other_sign, 0.0)
+        cost = np.where((kind.limits[0] <= values) & (values <= kind.limits[1]), cost, np.inf)
+        return np.where(values == self.base, 0.0, np.where(np.isin(values, self.seen), _CHANGE, cost))
+
+    def reaching(self, value: float, why: str) -> "Guess":
+        """With its range grown to hold the value."""
+        if self.lo <= value <= self.hi:
+            return self
+        lo, hi = self.lo, self.hi
+        if value < lo:
+            lo = max(_round_down(value), self.kind.limits[0])
+        else:
+            hi = min(_round_up(value), self.kind.limits[1])
+        return replace(self, lo=lo, hi=hi)._because(why)
+
+    def within(self, limits: Interval, why: str) -> "Guess":
+        """With no value outside the limits, unless they rule out its base."""
+        lo, hi = max(self.kind.limits[0], limits[0]), min(self.kind.limits[1], limits[1])
+        if not lo <= self.base <= hi:
+            return self
+        narrowed = replace(self, kind=replace(self.kind, limits=(lo, hi)), lo=max(self.lo, lo), hi=min(self.hi, hi))
+        return narrowed if (narrowed.lo, narrowed.hi) == (self.lo, self.hi) else narrowed._because(why)
+
+    def moved_to(self, base: float) -> "Guess":
+        """For a made-up base at which the function does not work."""
+        if self.lo <= base <= self.hi:
+            return replace(self, base=base)
+        lo, hi = _about([base], self.kind, self.kind.factor, self.is_whole)
+        return replace(self, base=base, lo=lo, hi=hi)._because("where it works")
+
+    def widened(self) -> "Guess":
+        factor = 10 if self.is_whole else WIDE
+        lo = self.lo / factor if self.lo > 0 else self.lo * factor
+        hi = self.hi * factor if self.hi > 0 else self.hi / factor
+        return self.reaching(math.ceil(lo) if self.is_whole else lo, "--wide").reaching(hi, "--wide")
+
+    def _because(self, why: str) -> "Guess":
+        return self if why in self.reason else replace(self, reason=f"{self.reason}; {why}")
+
+
+def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping[str, Any]) -> list[Guess]:
+    """One for each element of the inputs of one call. See `guest.examples.survey`."""
+    guesses: list[Guess] = []
+    for spec in specs:
+        name, facts, unit = spec["name"], survey["parameters"][spec["name"]], spec.get("unit", "")
+        alike = [each for call in survey["calls"] for each in call["inputs"] if each["name"] == name]
+        seen = [value for each in alike if each.get("unit", "") == unit for value in each["values"] or ()]
+        reason = _ORIGINS[origin]
+        if not any(seen) and any(facts["elsewhere"]) and not unit:
+            # The middle one: a name may mean something else in one function.
+            others = sorted(filter(None, facts["elsewhere"]))
+            seen, reason = [*seen, others[len(others) // 2]], "the module's other examples"
+        about = f"[{unit}] {facts['about']}" if unit else facts["about"]
+        kind = COUNT if spec["is_whole"] else kind_of(name, about, seen, len(specs) == 1, survey["has_degrees"])
+        kind = _within_limits(kind, facts.get("bounds") or documented_limits(name, about), seen)
+        if 0 in seen:
+            kind = replace(kind, may_vanish=True)
+        for place, index in enumerate(np.ndindex(*spec["shape"])):
+            base = spec["values"][place] if spec["values"] else seen[-1] if seen else kind.typical
+            if not (spec["values"] or (seen and not index)):
+                base = _unlike_others(base, len(guesses), kind, spec["is_whole"])
+            if any(seen):
+                lo, hi = _about([base, *seen], kind, kind.factor, spec["is_whole"])
+            else:
+                lo, hi = _about([base, kind.typical], kind, kind.blind_factor, spec["is_whole"])
+            element, why = f"{name}{list(index)}" if index else name, "; ".join(filter(None, [reason, kind.name]))
+            guesses.append(Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"]))
+    return guesses
+
+
+def _within_limits(kind: Kind, limits: Sequence[float], seen: Sequence[float]) -> Kind:
+    """The examples outweigh what is written, and what a name suggests."""
+    lo, hi = max(kind.limits[0], limits[0]), min(kind.limits[1], limits[1])
+    if not lo < hi:
+        kind, (lo, hi) = MEASURED, limits
+    lo, hi = min([lo, *seen]), max([hi, *seen])
+    kind = replace(kind, limits=(lo, hi))
+    if lo < kind.typical < hi:
+        return kind
+    inside = lo + 0.4 * (hi - lo) if math.isfinite(hi - lo) else lo + 1 + abs(lo) if math.isfinite(lo) else hi - 2
+    return replace(kind, typical=float(f"{inside:.2g}"))
+
+
+def _unlike_others(value: float, place: int, kind: Kind, is_whole: bool) -> float:
+    factor = _SPREAD[place % len(_SPREAD)] ** (math.log10(kind.factor))
+    moved = float(round(value * factor)) if is_whole else float(f"{value * factor:.2g}")
+    return moved if kind.limits[0] < moved < kind.limits[1] else value
+
+
+def _about(values: Sequence[float], kind: Kind, factor: float, is_whole: bool) -> Interval:
+    """In round numbers, as it may be written into a contract."""
+    if kind.usual:
+        lo, hi = min(*values, kind.usual[0]), max(*values, kind.usual[1])
+    else:
+        sizes = [abs(value) for value in values if value] or [1.0]
+        # Calls that are far apart show the range themselves.
+        factor = max(factor / math.sqrt(max(sizes) / min(sizes)), min(factor, 2))
+        least, most = min(sizes) / factor, min(max(sizes) * factor, 1e300)
+        lo = -most if min(values) < 0 else least if min(values) > 0 else 0.0
+        hi = most if max(values) > 0 else -least if max(values) < 0 else 0.0
+        hi = most if lo == hi else hi
+    lo, hi = (math.ceil(lo), math.floor(hi)) if is_whole else (_round_down(lo), _round_up(hi))
+    # A limit itself is most often a pole, which the probes try and the range keeps clear of.
+    width = kind.limits[1] - kind.limits[0]
+    margin = 0.0 if is_whole or not math.isfinite(width) or kind.usual else width / 100
+    if hi >= kind.limits[1]:
+        hi = max(_round_down(kind.limits[1] - margin) if margin else kind.limits[1], *values)
+    if lo <= kind.limits[0]:
+        lo = min(_round_up(kind.limits[0] + margin) if margin else kind.limits[0], *values)
+    return float(lo), float(hi)
+
+
+def _round_down(value: float) -> float:
+    return min(rounded(float(f"{value:.12g}"), 2) if float(f"{value:.12g}") <= value else rounded(value, 2))
+
+
+def _round_up(value: float) -> float:
+    return -_round_down(-value) + 0.0
