@@ -55,7 +55,7 @@ def scan(package: str, count: int) -> None:
         return sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children()))
 
     with Interpreter(sys.executable, is_quiet=True) as host:
-        targets, _ = list_functions(host, find_modules(host, [package]), lambda: None, lambda _: None)
+        targets = list_functions(host, find_modules(host, [package]), lambda: None, lambda _: None).targets
         random.Random(1).shuffle(targets)
         scanner, ours, reports = Scanner("", host, {}), 0.0, []
         while targets and len(reports) < count:

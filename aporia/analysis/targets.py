@@ -30,7 +30,8 @@ def load_targets(targets: Iterable[Target], options: FunctionOptions) -> Iterato
             yield from load_functions(language, host, source, name, options)
         else:
             try:
-                yield load(source)
+                loaded = load(source)
+                yield loaded.language.with_rules(loaded, options.rules) if options.rules else loaded
             except IsLibrary as library:
                 libraries.append(library)
             except ModelError as failure:

@@ -35,6 +35,10 @@ class Contract:
     lines: tuple[str, ...] = ()  # from there on, with blanks for all but the statements
     arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, code for its value, its place
     setup: tuple[tuple[str, Span], ...] = ()  # statements of the function's own language, to run after its import
+    added: int = 0  # how many of the last `lines` come from elsewhere, and have no place in the file
+
+    def with_rules(self, rules: Sequence[str]) -> "Contract":
+        return replace(self, lines=(*self.lines, *rules), added=len(rules)) if rules else self
 
     def model_text(self, prelude: Iterable[str] = ()) -> str:
         return "\n".join([f"model contract {{ {'; '.join(prelude)}", *self.lines, "}"])
@@ -54,7 +58,7 @@ class Contract:
         """In the function's file. What nobody wrote there stands at the function's name."""
         if span.file or not span.line:
             return span
-        return shifted(span, self.offset) if 1 < span.line <= len(self.lines) + 1 else self.definition.span
+        return shifted(span, self.offset) if 1 < span.line <= len(self.lines) - self.added + 1 else self.definition.span
 
     def placed(self, diagnostic: Diagnostic) -> Diagnostic:
         if diagnostic.span.file:

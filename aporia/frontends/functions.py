@@ -4,12 +4,14 @@ Such a language finds, reads, lifts, calls, prints and edits. Binding a function
 what was lifted and confirming findings are written once, in `analysis.real`.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
+from aporia.errors import SettingsError
 from aporia.frontends.callers import Callers
 from aporia.frontends.outline import Outline
 from aporia.frontends.real import Argument, Host, RealFunction, Sample
@@ -51,11 +53,14 @@ class FunctionOptions:
     folder: str | None = None  # where code is imported from and runs, if not here
     texts: Mapping[str, str] = field(default_factory=dict)  # what to read in place of these files
     search: Sequence[str] = ()  # further folders to import from
-    rules: tuple[str, ...] = ()  # statements to add to its contract
+    rules: tuple[str, ...] = ()  # statements to add to its contract, or to a model
     setup: tuple[str, ...] = ()  # statements to run once after the import
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_ms)
+        for rule in self.rules:
+            if not re.fullmatch(r"\s*(require|assume|check)\b[^\r\n]*", rule):
+                raise SettingsError(f"--rule takes one line that starts with require, assume or check, not {rule!r}")
         if self.reference is not None:
             check_target(self.reference)
 

@@ -1,7 +1,7 @@
 """All that the engine asks of a language. Past `languages`, which lists them, nothing knows which one it is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from aporia.frontends.editing import Editor
 from aporia.ir.model import Model
 from aporia.ir.terms import Term as Term
 from aporia.source.allowing import Allowed, allowed_by
-from aporia.source.diagnostics import Diagnostic
+from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.edits import Edit
 from aporia.source.files import read_source
 from aporia.source.sources import ModelError, Sources
@@ -47,6 +47,10 @@ class Language:
         Raises `ModelError`.
         """
         raise NotImplementedError
+
+    def with_rules(self, loaded: "LoadedModel", rules: Sequence[str]) -> "LoadedModel":
+        """A whole model with further statements of the model language. Raises `ModelError`."""
+        raise ModelError([error("contract", "--rule is for models and functions", NOWHERE)], "", loaded.path)
 
     def check(self, source: str, name: str) -> "LoadedModel | Checked":
         """A file, or one function in it, from its text alone. Raises `ModelError`."""

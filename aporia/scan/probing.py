@@ -253,7 +253,7 @@ class Prober:
     ) -> Iterator[Failure]:
         exact, policy = ledger.execute_exactly(points), POLICIES[self._model.precision]
         got = np.where(raised[:, None] >= 0, np.nan, exact.got)
-        has_value = np.isfinite(got).all(axis=1)
+        has_value = np.asarray(np.isfinite(got).all(axis=1))
         error = np.nan_to_num(np.abs(got - exact.value - exact.remainder), nan=np.inf, posinf=np.inf)
         size = np.abs(exact.value)
         is_lost = exact.decided & judge.judged & (size <= self._format.largest) & (error > policy.relative_error * size)

@@ -18,7 +18,7 @@ class Kind:
     limits: Interval = _ANY  # no value outside these has a meaning
     usual: Interval | None = None  # the ordinary range, whatever the examples are
     factor: float = 10  # else it reaches this far either way from the examples,
-    blind_factor: float = 100  # or this far from `typical` if there are none
+    blind_factor: float = 20  # or this far from `typical` if there are none
     typical: float = 2.0
     inward: float = 1.5  # the cost of each decade from the ordinary range towards zero,
     outward: float = 1.5  # and away from it
@@ -32,7 +32,17 @@ VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other
 PARAMETER = Kind("a parameter", blind_factor=50, inward=0.75, outward=0.75, other_sign=2.5)
 MEASURED = Kind("")
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
-RATE = Kind("a rate", (-1.0, math.inf), blind_factor=20, typical=0.05, inward=0.25, outward=3, other_sign=1, may_vanish=True)
+RATE = Kind(
+    "a rate",
+    (-1.0, math.inf),
+    factor=5,
+    blind_factor=5,
+    typical=0.05,
+    inward=0.25,
+    outward=3,
+    other_sign=1,
+    may_vanish=True,
+)
 DIFFERENCE = Kind("a time or a difference", inward=1, may_vanish=True)
 FRACTION = Kind("a fraction", (0.0, 1.0), (0.01, 0.99), typical=0.4, inward=1, may_vanish=True)
 PROBABILITY = replace(FRACTION, name="a probability", inward=0.25)
@@ -54,7 +64,7 @@ _SIZES = {
     r"reynolds|^re$": 1e4,
     r"rayleigh|grashof": 1e6,
     r"wavelength": 5e-7,
-    r"price|strike|spot|principal|amount|altitude|irradiance": 100.0,
+    r"price|strike|spot|principal|altitude|irradiance": 100.0,
 }
 _ANGLE = r"\b(angles?|theta|phi|psi|zenith|azimuth|tilt|inclination|declination|anomaly|aoi|bearing)\b"
 _FRACTION = (

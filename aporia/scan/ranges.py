@@ -65,7 +65,7 @@ class Guess:
             change = _CHANGE + _CHANGE_BY_DECADE * np.abs(np.log10(sizes / (abs(self.base) or most))).clip(max=3)
         inward = kind.inward * decades_under
         if kind.may_vanish and is_glaring:
-            inward = np.where(sizes > 1e-20, inward.clip(max=_BESIDE_ZERO), inward)
+            inward = np.where(sizes > 1e-20, np.minimum(inward, _BESIDE_ZERO + 0.01 * decades_under), inward)
         if kind.may_vanish or self.lo <= 0 <= self.hi:
             inward = np.where(np.isin(sizes, (0.0, kind.limits[1])), 0.0, inward)
         has_other_sign = ((values < 0) & (self.lo >= 0)) | ((values > 0) & (self.hi <= 0))

@@ -44,6 +44,9 @@ def run(
     time: Annotated[float | None, Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
     pins: PinsOption = None,
     ranges: RangesOption = None,
+    rules: Annotated[
+        list[str] | None, Option("--rule", metavar="TEXT", help="Add a require, assume or check to each target.")
+    ] = None,
     max_unknown: Annotated[
         float | None, Option(metavar="SHARE", help="More UNKNOWN than this is inconclusive.  [default: 0.5]")
     ] = None,
@@ -120,7 +123,14 @@ def run(
         settings_for(None, **flags)  # a bad flag is refused even if no model is usable
         timeout_ms = DEFAULT_TIMEOUT_MS if timeout is None else timeout
         options = read_options(
-            pins, ranges, interpreter=interpreter, setup=setup, lift=lift, reference=reference, timeout_ms=timeout_ms
+            pins,
+            ranges,
+            interpreter=interpreter,
+            setup=setup,
+            lift=lift,
+            rules=tuple(rules or ()),
+            reference=reference,
+            timeout_ms=timeout_ms,
         )
         outside = _outside_code(program, python, vectorised, options)
         with open_workers(jobs, scheduler) as workers:

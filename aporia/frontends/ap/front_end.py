@@ -1,11 +1,13 @@
 """The model language, as the rest of Aporia sees it. A worker that only unpickles a model imports nothing more."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from aporia.frontends.editing import Editor
 from aporia.frontends.seam import IsLibrary, Language, LoadedModel, Term
 from aporia.source.diagnostics import error
+from aporia.source.edits import Edit
 from aporia.source.files import read_other
 from aporia.source.limits import FILE_LIMIT
 from aporia.source.sources import ModelError, Sources
@@ -31,6 +33,15 @@ class ModelLanguage(Language):
         if compilation.model is None:
             raise ModelError(compilation.diagnostics, text if len(text) <= FILE_LIMIT else "", sources.path, others)
         return LoadedModel(compilation.model, Sources(text, sources.path, others), self, compilation.diagnostics)
+
+    def with_rules(self, loaded: LoadedModel, rules: Sequence[str]) -> LoadedModel:
+        """They go just before the closing brace, so that every line of the model keeps its number."""
+        from aporia.frontends.ap.syntax.parser import parse
+
+        header = parse(loaded.text).header
+        assert header and header.end
+        start = Span(*header.end.start, *header.end.start)
+        return loaded.edited([Edit(start, "".join(f"\n  {rule}" for rule in rules) + "\n")])
 
     def spell(self, term: Term) -> str:
         from aporia.frontends.ap.printing import spell

@@ -279,7 +279,7 @@ def _domain_of_distribution(instance: Any, names: list[str]) -> dict[str, list[f
     stats = sys.modules.get("scipy.stats")
     if not (stats and isinstance(instance, stats.rv_continuous | stats.rv_discrete)):
         return {}
-    shapes = getattr(instance, "_shape_info", list)()
+    shapes: list[Any] = getattr(instance, "_shape_info", list)()
     domain = {each.name: [float(bound) for bound in each.endpoints] for each in shapes}
     for name in names[1:2]:
         if name not in domain:
