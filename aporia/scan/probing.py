@@ -44,7 +44,7 @@ _BESIDE_ROOT = (-3, -2, -1, 0, 1, 2, 3)  # in floats
 # The exact reference is asked about so many probes at a time, in order of merit, and so many times.
 _BATCH, _BATCHES = 8, 6
 # A failure that costs more than this is not worth even a line among the spared losses.
-_MOST_COST = 3 * LIMIT
+_MOST_COST = 5 * LIMIT
 # A comparison with a constant within this factor of the ordinary range draws the range over it.
 _NEARBY = 100
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")

@@ -91,23 +91,26 @@ def test_the_summary_the_pages_and_the_contracts_that_are_written(package):
 
     first, *_, last = result.stdout.splitlines()
     assert (first, "No module named 'absent'" in result.stdout) == ("pack.core:gain", True)
-    assert last == "1 finding in 7 functions: 1 proved, 2 clean, 2 with findings, 1 not lifted, 1 no example"
+    assert last == "1 finding in 7 functions: 2 proved finite, 2 clean, 2 with findings, 1 not lifted, 0 no example"
     assert 'href="scan-gain.html"' in Path("out/scan.html").read_text() and Path("out/scan-gain.html").exists()
-    contract = ["input T in [30, 3000] log", "input Tc in [64.7, 6470] log", "set n = 2", "assume T < Tc"]
+    assert "pack.core:area: r in [0.2, 20]: proved finite" in result.stdout and "pack.core:_gain" in result.stdout
+    contract = ["input T in [200, 450]", "input Tc in [430, 980]", "input n : count in [1, 8]", "assume T < Tc"]
     assert "".join(f"# aporia: {line}\r\n" for line in contract) + "def tension(" in package.read_bytes().decode()
     assert aporia("check", package).exit_code == reports("run", f"{package}:tension")[0] == 0
 
 
 def test_arguments_come_from_recorded_calls(package):
-    module(Path(), "from pack.core import undocumented\nundocumented(2)\nundocumented(0.5)", "use.py")
+    module(
+        Path(), "from pack.core import undocumented\nundocumented(2)\nundocumented(0.5)\nundocumented(5e4)", "use.py"
+    )
     calls = shlex.join([Path(sys.executable).name, "use.py"])
     status, (report,) = reports("scan", "pack.core:undocumented", "--calls", calls, "--jobs", 1)
-    assert (status, report["inputs"][0]["lo"], report["python"]["lifted"]) == (0, 0.05, True)
+    assert (status, report["inputs"][0]["lo"], report["inputs"][0]["hi"]) == (0, 0.25, 1e5)
 
 
 def test_nothing_to_scan_is_not_clean(package):
     assert command("scan", "absent", "--jobs", 1).exit_code == 3
-    assert command("scan", "pack.core:undocumented", "--jobs", 1).exit_code == 10
+    assert command("scan", "pack.core:spelt", "--jobs", 1).exit_code == 10
 
 
 @pytest.mark.parametrize(
@@ -131,6 +134,7 @@ SORTED = {
     "unpacked": (0.5, "if x > 1:\n        a, b = x, x, x\n    return x", True),
     "off_by_one": (0.5, "return x if x < 1 else (1.0, 2.0)[2] * x", True),
     "past_the_table": (0.5, "return (1.0, 2.0)[int(x)] * x", False),
+    "endless": (1.0, "return x if x < 5 else endless(x)", True),
     "complex_power": (2.0, "return math.sqrt((x - 1) ** 0.5)", False),
     "softplus": (100.0, "return math.log(1 + math.exp(x))", True),
     "scaled": (100.0, "return math.exp(x) / 1e60", True),
@@ -140,17 +144,18 @@ SORTED = {
 }
 
 
-@pytest.mark.parametrize("name", SORTED)
-def test_a_failure_is_sorted(tmp_path, name):
-    example, body, is_finding = SORTED[name]
-    file = module(tmp_path, f'import math\ndef {name}(x):\n    """\n    >>> {name}({example})\n    """\n    {body}\n')
-    _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
-    assert (bool(report["findings"]), bool(report["preconditions"])) == (is_finding, not is_finding)
-    assert not any("result" in each["where"] for each in report["findings"])
+def test_failures_are_sorted(tmp_path):
+    functions = [
+        f'def {name}(x):\n    """\n    >>> {name}({x})\n    """\n    {body}\n' for name, (x, body, _) in SORTED.items()
+    ]
+    _, found = reports("scan", module(tmp_path, "\n".join(["import math", *functions])), "--jobs", 1, budget=400)
+    sorts = {each["model"]: (bool(each["findings"]), bool(each["preconditions"])) for each in found}
+    assert sorts == {name: (is_finding, not is_finding) for name, (_, _, is_finding) in SORTED.items()}
+    assert not any("result" in finding["where"] for each in found for finding in each["findings"])
 
 
 def test_a_precondition_does_not_hide_a_path_that_was_not_judged(tmp_path):
-    body = "if x > 4:\n        raise ValueError\n    return float.fromhex(x.hex()) if 1 < x < 1.001 else x"
+    body = "if x * x > 16:\n        raise ValueError\n    return float.fromhex(x.hex()) if 1 < x < 1.001 else x"
     file = module(tmp_path, f'def f(x):\n    """\n    >>> f(0.5)\n    """\n    {body}\n')
     _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
     assert (report["verdict"], len(report["preconditions"])) == ("inconclusive", 1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from aporia.frontends.python.function import PythonFunction
 from aporia.frontends.python.hosts import HasEffects, Interpreter
 from aporia.frontends.real import Refused
 from tests.python.helpers import command, module
@@ -56,8 +57,7 @@ def host(tmp_path):
 
 def called(host, text):
     file = module(Path(host.folder), IMPORTS + text)
-    call = {"inputs": [], "precision": "f64", "outputs": None}
-    return host.ask({"do": "call", "target": f"{file}:f", "arguments": {}, "call": call, "rows": [[]]})["outcomes"][0]
+    return PythonFunction(host=host, target=f"{file}:f").ask("call", lambda: None, rows=[[]])["outcomes"][0]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="some of these are POSIX's")
@@ -95,7 +95,7 @@ def test_a_scan_lists_what_it_stopped_and_goes_on(tmp_path):
             """
             >>> skipped(2.0)  # doctest: +SKIP
             """
-            os.remove("data/keep.txt")
+            return os.remove("data/keep.txt")
 
         def doubled(x):
             """
@@ -106,7 +106,8 @@ def test_a_scan_lists_what_it_stopped_and_goes_on(tmp_path):
     )
     result = command("scan", file, "--jobs", 1, "--budget", 100)
     assert "code_under_test:logged: it would write log.txt" in result.stdout
-    assert result.stdout.endswith("1 proved, 0 clean, 0 with findings, 0 not lifted, 1 no example, 1 with effects\n")
+    assert result.stdout.endswith("0 with findings, 0 not lifted, 1 no example, 1 with effects\n")
+    assert "it would write log.txt" in command("run", f"{file}:logged").stderr
     assert not Path("log.txt").exists()
     command("scan", f"{file}:logged", "--jobs", 1, "--budget", 100, "--allow-effects")
     assert Path("log.txt").exists()

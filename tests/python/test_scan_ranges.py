@@ -1,0 +1,141 @@
+"""What a scan reaches, where it looks, and what it leads on to."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from aporia.scan import examining
+from aporia.scan.quantities import kind_of
+from tests.python.helpers import command, module, reports
+
+FORMULAS = '''
+    import math
+
+    class Decay:
+        def __init__(self, tau):
+            self.tau = tau
+
+        def gone(self, t):
+            """
+            >>> sample = Decay(5.0)
+            >>> sample.gone(2)
+            """
+            return 1 - math.exp(-t / self.tau)
+
+    def log_mean(hot, cold):
+        """
+        >>> log_mean(80.0, 30.5)
+        """
+        return hot if hot == cold else (hot - cold) / math.log(hot / cold)
+
+    def tail(x, c):
+        return 1 - 1 / (1 + x**-c)
+
+    def swelling(rho):
+        """
+        Args:
+            rho (float): Density [kg/m^3].
+
+        >>> swelling(1000.0)
+        """
+        return math.sqrt(1 + rho) - 1
+
+    def weighted(values, style):
+        return sum(values) if style == "plain" else 0.0
+
+    def steam(pressure):
+        if not 2000 <= pressure <= 5000:
+            raise ValueError("outside the table")
+        return pressure**0.25
+
+    def title(name: str):
+        return name.upper()
+'''
+
+
+def scanned(*words):
+    status, found = reports("scan", *words, "--jobs", 1)
+    return status, {report["model"]: report for report in found}
+
+
+def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
+    _, found = scanned(module(tmp_path, FORMULAS))
+    witnesses = {name: report["findings"][0]["witness"] for name, report in found.items() if report["findings"]}
+    assert list(witnesses) == ["Decay.gone", "log_mean", "tail"]
+    assert witnesses["log_mean"]["hot"] == pytest.approx(witnesses["log_mean"]["cold"], rel=1e-15)
+    assert all(float(f"{value:.2g}") == value for name in ("Decay.gone", "tail") for value in witnesses[name].values())
+    assert (found["swelling"]["verdict"], found["swelling"]["spared"][0]["reason"]) == ("clean", "far-fetched")
+    assert (len(found["weighted"]["inputs"]), found["weighted"]["python"]["arguments"]) == (3, {"style": "plain"})
+    assert [(each["lo"], each["hi"]) for each in found["steam"]["inputs"]] == [(2000, 5000)]
+    assert "`name` is no number" in found["title"]["verdict_reason"]
+
+
+def test_other_commands_take_the_guess(tmp_path):
+    file = module(tmp_path, FORMULAS)
+    assert scanned(f"{file}:swelling", "--wide")[0] == 1
+    status, (report,) = reports("run", f"{file}:tail", "--set", "c=3")
+    assert (status, [each["name"] for each in report["inputs"]]) == (1, ["x"])
+    assert reports("run", f"{file}:steam", "--rule", "require result < 8")[1][0]["rules"][0]["status"] == "fails"
+    assert "30.5" in command("eval", f"{file}:log_mean", "hot=31").stderr
+
+
+def test_a_rule_is_added_to_a_model(tmp_path):
+    file = module(tmp_path, "model m { input x in [1, 2]; let y = x * x }", "m.ap")
+    assert [reports("run", file, "--rule", rule)[0] for rule in ("require y < 3", "require y < 5", "y")] == [1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "about", "values", "kind"),
+    [
+        ("lat", "", [42.0], "a latitude"),
+        ("T", "Temperature of the air, [K]", [310.0], "a temperature in K"),
+        ("temp_air", "Ambient temperature in degrees C.", [], "a temperature in °C"),
+        ("x", "Quality of the flow, [-]", [0.4], "a fraction"),
+        ("zenith", "", [30.0], "an angle in degrees"),
+        ("p", "", [101325.0], "a parameter"),
+        ("x", "Distance, [m]", [2.0], ""),
+    ],
+)
+def test_a_kind_comes_from_names_documents_and_values(name, about, values, kind):
+    assert kind_of(name, about, values, False, False).name == kind
+
+
+def test_a_slow_or_greedy_function_is_given_up(tmp_path):
+    text = """
+        import time
+        def slow(x):
+            while time.process_time() < 60:
+                sum(range(10**6))
+            return x
+        def greedy(x):
+            held = b"x" * 200_000_000
+            time.sleep(30)
+            return x + len(held)
+        def fine(x):
+            return 2 * x
+    """
+    file = module(tmp_path, text)
+    assert "needs more than 0.2 s" in scanned(f"{file}:slow", "--time", 0.2)[1]["slow"]["verdict_reason"]
+    status, found = scanned(f"{file}:greedy", f"{file}:fine", "--memory", 100)
+    assert (status, found["fine"]["verdict"]) == (0, "clean") and "100 MB" in found["greedy"]["verdict_reason"]
+
+
+def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
+    monkeypatch.setenv("APORIA_CACHE_DIR", str(tmp_path / ".cache"))
+    campaigns, analyse = [], examining.analyse
+    monkeypatch.setattr(examining, "analyse", lambda *words, **named: campaigns.append(1) or analyse(*words, **named))
+    module(tmp_path, "import os\nSHIFT = float(os.environ.get('SHIFT', 0))", "constants.py")
+    text = "from constants import SHIFT\ndef shifted(x):\n    return (x + SHIFT) - SHIFT\ndef twice(x):\n    return 2 * x\n"
+    file = module(tmp_path, text)
+    first = scanned(file)
+    assert (scanned(file), first[0], len(campaigns)) == (first, 0, 2)
+    monkeypatch.setenv("SHIFT", "1e9")
+    assert (scanned(file, "--write-baseline", "known.json")[1]["shifted"]["verdict"], len(campaigns)) == ("findings", 3)
+    assert scanned(file, "--baseline", "known.json")[0] == 0
+
+    for words in (["init", "-q"], ["add", "*.py"], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words], check=True)
+    assert scanned(file, "--since", "HEAD") == (0, {})
+    Path("constants.py").write_text("SHIFT = 1e12")
+    assert list(scanned(file, "--since", "HEAD")[1]) == ["shifted"]
