@@ -276,24 +276,24 @@ class Prober:
 
 
 def _past_threshold(guess: Guess, threshold: float, line: Floats, is_refused: Bools) -> Guess:
-    is_above = threshold > guess.base
-    beyond = is_refused[line > threshold if is_above else line < threshold]
-    if threshold == 0 and not is_refused[line == 0].any():
+    """`is_refused` at each value of the line."""
+    is_refused_there = is_refused[line == threshold].any()
+    if threshold == 0 and not is_refused_there:
         guess = replace(guess, kind=replace(guess.kind, may_vanish=True))
-    if threshold != guess.base and len(beyond) and beyond.all():
-        bound = threshold
-        if is_refused[line == threshold].any():
-            step = 1 if guess.is_whole else 10.0 ** math.floor(math.log10(abs(guess.base - threshold)) - 2)
-            bound = float(f"{threshold - step if is_above else threshold + step:.12g}")
-        limits = (-math.inf, threshold) if is_above else (threshold, math.inf)
-        guess = guess.within(limits, _GUARD)
-        return replace(
-            guess, lo=bound if guess.lo == threshold else guess.lo, hi=bound if guess.hi == threshold else guess.hi
-        )
     least, most = guess.sizes
-    if threshold * guess.base > 0 and least / _NEARBY <= abs(threshold) <= most * _NEARBY and not guess.kind.usual:
-        past = threshold * (1.1 if abs(threshold) > abs(guess.base) else 0.9)
-        return guess.reaching(past, _GUARD) if guess.oddness(np.array([past]))[0] < LIMIT else guess
+    is_nearby = threshold * guess.base > 0 and least / _NEARBY <= abs(threshold) <= most * _NEARBY
+    past = threshold * (1.1 if abs(threshold) > abs(guess.base) else 0.9)
+    if is_nearby and not guess.kind.usual and guess.oddness(np.array([past]))[0] < LIMIT:
+        guess = guess.reaching(past, _GUARD)
+    for side in (1, -1):
+        beyond = is_refused[side * line > side * threshold]
+        if side * guess.base <= side * threshold and len(beyond) and beyond.all():
+            guess = guess.within((-math.inf, threshold) if side > 0 else (threshold, math.inf), _GUARD)
+    if is_refused_there and threshold in (guess.lo, guess.hi):
+        step = 1 if guess.is_whole else 10.0 ** math.floor(math.log10(abs(guess.base - threshold) or 1) - 2)
+        if threshold == guess.lo:
+            return replace(guess, lo=float(f"{threshold + step:.12g}"))
+        return replace(guess, hi=float(f"{threshold - step:.12g}"))
     return guess
 
 

@@ -74,7 +74,7 @@ def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
 def test_other_commands_take_the_guess(tmp_path):
     file = module(tmp_path, FORMULAS)
     assert scanned(f"{file}:swelling", "--wide")[0] == 1
-    status, (report,) = reports("run", f"{file}:tail", "--set", "c=3")
+    status, (report,) = reports("run", f"{file}:tail", "--set", "c=9")
     assert (status, [each["name"] for each in report["inputs"]]) == (1, ["x"])
     assert reports("run", f"{file}:steam", "--rule", "require result < 8")[1][0]["rules"][0]["status"] == "fails"
     assert "30.5" in command("eval", f"{file}:log_mean", "hot=31").stderr
@@ -126,7 +126,13 @@ def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     campaigns, analyse = [], examining.analyse
     monkeypatch.setattr(examining, "analyse", lambda *words, **named: campaigns.append(1) or analyse(*words, **named))
     module(tmp_path, "import os\nSHIFT = float(os.environ.get('SHIFT', 0))", "constants.py")
-    text = "from constants import SHIFT\ndef shifted(x):\n    return (x + SHIFT) - SHIFT\ndef twice(x):\n    return 2 * x\n"
+    text = """
+        from constants import SHIFT
+        def shifted(x):
+            return (x + SHIFT) - SHIFT
+        def twice(x):
+            return 2 * x
+    """
     file = module(tmp_path, text)
     first = scanned(file)
     assert (scanned(file), first[0], len(campaigns)) == (first, 0, 2)
