@@ -103,7 +103,7 @@ class _ChangeTrial:
             count += 1
             if call.kind and not old.error:
                 kinds[call.kind] = None
-            judge = Judge(call, old, partial(self._outcome, "noisy", call))
+            judge = Judge(call, old, self._outcome)
             if objection := judge.objection(new):
                 breakages["kind" if call.kind else "value"] = f"{_shown_call(call)} {objection}"
                 break

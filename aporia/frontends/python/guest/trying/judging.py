@@ -9,6 +9,7 @@ from typing import Any
 from .noise import NOISE
 from .outcomes import Outcome
 from .variants import Call
+from .versions import Version
 
 # The new value may be this many times further from the old than the furthest of so many noisy runs.
 _NOISY_RUNS, _MARGIN = 16, 16
@@ -17,10 +18,10 @@ _NEGLIGIBLE = {1e-9: sys.float_info.min * 1e3, 1e-4: 1e-35, 1e-2: 1e-4}
 
 
 class Judge:
-    """`run_noisy` makes the call with the old version under `NOISE`. It is used only where the versions disagree."""
+    """`run` makes a call with a version. It is used only where the old and the new version disagree."""
 
-    def __init__(self, call: Call, old: Outcome, run_noisy: Callable[[], Outcome]) -> None:
-        self._call, self._old, self._run_noisy = call, old, run_noisy
+    def __init__(self, call: Call, old: Outcome, run: Callable[[Version, Call], Outcome]) -> None:
+        self._call, self._old, self._run = call, old, run
         self._runs: list[Outcome] = []
         self._divisors: list[list[float]] = []  # by run
         self._has_left_the_range = False
@@ -89,7 +90,7 @@ class Judge:
         if self._overflowed():
             return True
         if not _is_finite(old):
-            return any(_is_nan(each) or each != old for each in noisy)
+            return any(_is_nan(each) or each != old for each in noisy) or self._is_infinite_by_chance()
         # A run that moves the old value by half of itself shows that it has no digits at all.
         needed = min(_distance(old, new) / _MARGIN, _size(old) / 2 or math.inf)
         return any(_is_finite(each) and _distance(each, old) >= needed for each in noisy)
@@ -108,6 +109,11 @@ class Judge:
         alike = [each for each in self._divisors if len(each) == len(self._divisors[0])]
         return any(min(values) < 0 < max(values) for values in zip(*alike, strict=True))
 
+    def _is_infinite_by_chance(self) -> bool:
+        """A norm is infinite with an element, whatever the others are. An area has no value then, but for luck."""
+        call = self._call.with_only_infinities()
+        return call is not None and any(map(_is_nan, self._run("old", call).returned))
+
     def _overflowed(self) -> bool:
         """Or underflowed. The old result may then be anything, and noise does not show that."""
         next(self._noisy_runs())
@@ -121,7 +127,7 @@ class Judge:
         for seed in range(_NOISY_RUNS):
             if seed == len(self._runs):
                 NOISE.start(seed)
-                self._runs.append(self._run_noisy())
+                self._runs.append(self._run("noisy", self._call))
                 self._divisors.append(NOISE.divisors)
                 self._has_left_the_range |= NOISE.has_left_the_range
             yield self._runs[seed]

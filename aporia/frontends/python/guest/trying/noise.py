@@ -51,6 +51,7 @@ class Noise:
 
     def operate(self, name: str, left: Any, right: Any) -> Any:
         if name == "MatMult":
+            self._watch_the_squares((left, right))
             left = self.perturbed(left)
         if name == "Div" and isinstance(right, float):
             self.divisors.append(right)
@@ -66,9 +67,9 @@ class Noise:
     def calling(self, function: Any) -> Any:
         name = getattr(function, "__name__", "")
         is_elementary = type(function).__name__ == "ufunc" or getattr(function, "__module__", "") in ("math", "cmath")
-        if name in _SUMS:
+        if name in _SUMS or name == "norm":
             return self._noisy_sum(function, name)
-        if name in _EXACT or not (is_elementary or name in ("pow", "norm", "prod")):
+        if name in _EXACT or not (is_elementary or name in ("pow", "prod")):
             return function
 
         def noisy(*arguments: Any, **keywords: Any) -> Any:
@@ -100,7 +101,20 @@ class Noise:
         owner = getattr(function, "__self__", None)
         if hasattr(owner, "dtype"):  # a method, as in `x.sum()`
             function = getattr(self.perturbed(owner), name)
-        return lambda *arguments, **keywords: self.perturbed(function(*self.perturbed(arguments), **keywords))
+
+        def noisy(*arguments: Any, **keywords: Any) -> Any:
+            if name in ("norm", "dot", "vdot", "inner"):
+                self._watch_the_squares(arguments[:2])
+            return self.perturbed(function(*self.perturbed(arguments), **keywords))
+
+        return noisy
+
+    def _watch_the_squares(self, operands: tuple[Any, ...]) -> None:
+        """A norm or an inner product overflows or underflows inside, where its operands' squares do."""
+        for operand in operands:
+            if getattr(getattr(operand, "dtype", None), "kind", "") == "f" and operand.size:
+                size, limits = float(abs(operand).max()), sys.modules["numpy"].finfo(operand.dtype)
+                self.has_left_the_range |= 0 < size < limits.tiny**0.5 or limits.max**0.5 < size < math.inf
 
     def _units(self) -> int:
         return self._random.choice(_UNITS)

@@ -54,6 +54,16 @@ class Call:
             return whole
         return whole[slot.member] if isinstance(whole, dict) else getattr(whole, slot.member)
 
+    def with_only_infinities(self) -> "Call | None":
+        """With 0 for each finite element of its sequences. None unless one of them has an infinite element."""
+        sequences = {name: value for name, value in self.arguments.items() if _is_sequence_of_floats(value)}
+        elements: list[float] = []
+        _mapped([each.tolist() if hasattr(each, "tolist") else each for each in sequences.values()], elements.append)
+        if not any(map(math.isinf, elements)):
+            return None
+        zeroed = {name: _mapped(each, lambda x: x if math.isinf(x) else 0.0) for name, each in sequences.items()}
+        return replace(self, arguments={**self.arguments, **zeroed})
+
     def with_values(self, values: Mapping[Slot, Any]) -> "Call":
         arguments, names = dict(self.arguments), dict(self.globals)
         for slot, value in values.items():
