@@ -60,7 +60,7 @@ class Comparer:
             appears = np.isnan(exact) & ~np.isfinite(got) & np.isfinite(runs.value) & left_domain[:, None]
             for row in np.flatnonzero(appears.any(axis=1)):
                 limits = self._limits(points[row])
-                size = np.abs(limits) + (runs.value[row] == 0)
+                size = np.where(runs.value[row] == 0, np.abs(limits) + 1, np.abs(limits))
                 is_limit = np.abs(limits - runs.value[row]) <= size * max(_NEAR_THE_LIMIT, tolerance)
                 # Beside a subnormal input, no step is small enough to approach the point with.
                 is_too_small = np.abs(points[row][points[row] != 0]).min(initial=1) * _APPROACH < F64.smallest_normal
@@ -84,8 +84,9 @@ class Comparer:
         least = np.abs(point[point != 0]).min(initial=1.0)
         steps = np.maximum(np.where(point == 0, least, np.abs(point)) * _APPROACH, 5e-324)
         for index, spec in enumerate(self._model.inputs):
-            # Each input moves by another share, so that none stays equal to another.
-            steps[index] *= (spec.kind != "count") * (-1 if point[index] >= spec.hi else 1) * (1 + (index + 2) ** 0.5)
+            direction = -1 if point[index] >= spec.hi else 1
+            share = 1 + (index + 2) ** 0.5  # another for each input, so that none stays equal to another
+            steps[index] *= 0 if spec.kind == "count" else direction * share
         limits: Floats = self._reference.evaluate(point[None], steps[None]).value[0]
         return limits
 

@@ -293,7 +293,7 @@ class Drafter:
             is_declared = bool(judges.accuracy.declared[index])
         failing_bits = max(float(np.log2(relative / judges.unit)) - _MARGIN_BITS, 1.0)
         if self._improves_all:
-            return Tolerance(failing_bits, _FREE_BITS, floor * is_declared, not is_declared)
+            return Tolerance(failing_bits, _FREE_BITS, floor if is_declared else 0.0, not is_declared)
         free_bits = min(max(_FREE_SHARE * FORMATS[layout.model.precision].bits, _FREE_BITS), failing_bits / 2)
         return Tolerance(failing_bits, free_bits, floor, not is_declared)
 

@@ -40,7 +40,7 @@ class Narrowing(NamedTuple):
     verified: str
 
 
-class _Narrower(NamedTuple):
+class _NarrowedRange(NamedTuple):
     title: str
     sources: Sources | None
     kept: float  # share of the input's range
@@ -87,8 +87,8 @@ def _opposites(condition: str) -> list[str]:
 def _ranges(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Narrowing]:
     inputs = trial.loaded.model.inputs
 
-    def attempt(axis: int, witnesses: Floats, margin: float) -> _Narrower | None:
-        return _narrower(editor, inputs[axis], witnesses[:, axis].tolist(), margin)
+    def attempt(axis: int, witnesses: Floats, margin: float) -> _NarrowedRange | None:
+        return _narrowed_range(editor, inputs[axis], witnesses[:, axis].tolist(), margin)
 
     free = [axis for axis, spec in enumerate(inputs) if spec.name not in trial.settings.ranges]
     kept = {axis: first.kept for axis in free if (first := attempt(axis, symptom.witnesses, 0.0))}
@@ -129,12 +129,14 @@ def _verified(trial: Trial, changed: LoadedModel, share: str) -> str:
     return f"{campaign_of(trial, changed)} shows the finding gone and no new one; {share}{trusted}"
 
 
-def _narrower(editor: Editor, spec: Input, failing: list[float], margin: float) -> _Narrower | None:
+def _narrowed_range(editor: Editor, spec: Input, failing: list[float], margin: float) -> _NarrowedRange | None:
     """`failing` holds the input's value at each witness. `margin` is a share of the rest to give up for safety."""
     if spec.kind == "choice":
         values = [value for value in spec.values if value not in failing]
         title = f"narrow {spec.name} to {{{', '.join(map(number, values))}}}"
-        return _Narrower(title, editor.narrow(spec, values), len(values) / len(spec.values)) if values[1:] else None
+        return (
+            _NarrowedRange(title, editor.narrow(spec, values), len(values) / len(spec.values)) if values[1:] else None
+        )
     axis = Axis(spec)
     keeps_top = axis.share(max(failing), spec.hi) > axis.share(spec.lo, min(failing))
     edge, end = (max(failing), spec.hi) if keeps_top else (min(failing), spec.lo)
@@ -145,7 +147,7 @@ def _narrower(editor: Editor, spec: Input, failing: list[float], margin: float) 
     if lo == hi or axis.share(lo, hi) < _LEAST_KEPT:
         return None
     title = f"narrow {spec.name} to {'at least' if keeps_top else 'at most'} {number(bound)} {spec.unit}"
-    return _Narrower(title.removesuffix(" count").rstrip(), editor.narrow(spec, (lo, hi)), axis.share(lo, hi))
+    return _NarrowedRange(title.removesuffix(" count").rstrip(), editor.narrow(spec, (lo, hi)), axis.share(lo, hi))
 
 
 def _step_past(axis: Axis, edge: float, end: float, share: float) -> float:

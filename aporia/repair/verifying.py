@@ -54,18 +54,20 @@ def verified_rewrites(
             break
         is_as_before = previous is not None and previous.loaded.sources == first.loaded.sources
         is_last = count == _MOST_ROUNDS or is_as_before or drafter.is_out_of_time
-        hearing, previous = _Hearing(trial, first, symptom, improves_all, is_last), first
-        if hearing.rewrite and (not best or _merit(hearing.rewrite) >= _merit(best)):
-            best, others = hearing.rewrite, rest
-        if is_last or not (len(hearing.counterexamples) or (len(hearing.witnesses) and hearing.was_promising)):
+        verification, previous = _Verification(trial, first, symptom, improves_all, is_last), first
+        if verification.rewrite and (not best or _merit(verification.rewrite) >= _merit(best)):
+            best, others = verification.rewrite, rest
+        if is_last or not (
+            len(verification.counterexamples) or (len(verification.witnesses) and verification.was_promising)
+        ):
             break
-        drafter.learn(hearing.witnesses, hearing.counterexamples)
+        drafter.learn(verification.witnesses, verification.counterexamples)
     if not best:
         return []
-    heard = (_Hearing(trial, draft, symptom, improves_all, True).rewrite for draft in others)
+    verified = (_Verification(trial, draft, symptom, improves_all, True).rewrite for draft in others)
     return [
         best,
-        *(each for each in heard if each and _merit(each) >= _merit(best) and each.digits != best.digits),
+        *(each for each in verified if each and _merit(each) >= _merit(best) and each.digits != best.digits),
     ]
 
 
@@ -73,7 +75,7 @@ def _merit(rewrite: Rewrite) -> tuple[bool, int, int]:
     return rewrite.breaks_nothing, -len(rewrite.left), -len(rewrite.worse)
 
 
-class _Hearing:
+class _Verification:
     """The cheap tests come first. `rewrite` is None unless the draft passes them all."""
 
     def __init__(self, trial: Trial, draft: Draft, symptom: Symptom | None, improves_all: bool, is_last: bool) -> None:
@@ -111,25 +113,15 @@ class _Hearing:
             return
         worse = np.concatenate([self._worse(first), self._worse(second)])
         self.counterexamples = np.concatenate([trial.some(worse), *(trial.some(each.witnesses) for each in new)])
-        if not new and trial.can_still_tell(changed):
-            compared = len(
-                {point.tobytes() for each in (first, second) for point in each.points[each.is_compared.all(axis=1)]}
-            )
+        if new or not trial.can_still_tell(changed):
+            return
+        compared = {point.tobytes() for each in (first, second) for point in each.points[each.is_compared.all(axis=1)]}
+        if compared:
             rows = slice(len(own)) if symptom else slice(None)
             digits = self._digits(first.before[rows], first.after[rows])
             results = tuple(np.flatnonzero(_has_changed(first.before, first.after)).tolist())
-            self.rewrite = (
-                Rewrite(
-                    draft,
-                    compared,
-                    digits,
-                    np.unique(worse, axis=0),
-                    tuple(each.finding for each in left),
-                    results,
-                )
-                if compared
-                else None
-            )
+            findings = tuple(each.finding for each in left)
+            self.rewrite = Rewrite(draft, len(compared), digits, np.unique(worse, axis=0), findings, results)
 
     def _refutes(self, comparison: Comparison) -> bool:
         wrong = comparison.points[comparison.differs.any(axis=1)]

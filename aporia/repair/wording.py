@@ -30,12 +30,13 @@ def title_of(rewrite: Rewrite) -> str:
     titles = list(dict.fromkeys(title for _, program in programs for title in program.titles()))
     functions = [each for each in _NOTABLE if each in new - old]
     additions = [each for each in titles if each == LIMIT or each.startswith("clamp")]
-    others = [each for each in titles if each not in (SERIES, *additions) and not functions]
-    used = [*functions[:_MOST_NAMED], *["a series"] * (SERIES in titles)]
-    return (
-        " and ".join([*rewrite.draft.titles, *others[:1], *[f"use {listed(used)}"] * bool(used), *additions])
-        or "rearrange the formula"
-    )
+    used = [*functions[:_MOST_NAMED], "a series"] if SERIES in titles else functions[:_MOST_NAMED]
+    parts = list(rewrite.draft.titles)
+    if not functions:
+        parts += [each for each in titles if each not in (SERIES, *additions)][:1]
+    if used:
+        parts.append(f"use {listed(used)}")
+    return " and ".join([*parts, *additions]) or "rearrange the formula"
 
 
 def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[str, ...]:
@@ -52,7 +53,7 @@ def figures_of(rewrite: Rewrite, trial: Trial, is_for_a_finding: bool) -> tuple[
         before, after = (
             sum(isinstance(each, Operation) and each.span != NOWHERE for each in walk(body)) for body in bodies
         )
-    parts.append(f"cost: {after} operation{'s' * (after != 1)} in place of {before}")
+    parts.append(f"cost: {_counted(after, 'operation')} in place of {before}")
     parts += _proved_bound(rewrite, trial)
     if rewrite.draft.spares:
         parts.append(
