@@ -13,7 +13,7 @@ from aporia.repair.comparison import Comparison
 from aporia.repair.drafts import Draft, Drafter
 from aporia.repair.trial import Symptom, Trial
 
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 6
 # A repair that leaves some of a finding must cure this share of its witnesses. With `--all`, and so with any loss
 # that was spared, it is enough to gain this many digits on average.
 _LEAST_CURED, _LEAST_GAIN = 0.5, 0.1

@@ -18,7 +18,10 @@ from aporia.analysis.real.loading import callers_of
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import load_target
 from aporia.execute.executor import keep_going
+from aporia.frontends.editing import ARRAY
 from aporia.frontends.python.editing import PythonEditor
+from aporia.frontends.python.printing import PythonPrinter
+from aporia.ir.terms import Term, apply
 from aporia.repair.repairs import Repairer
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
@@ -140,6 +143,12 @@ def test_a_default_is_still_read_after_a_change_to_an_array(tmp_path):
     body = "    n = len(x)\n    return (sum(v * v for v in x) - sum(x) ** 2 / n) / (n - ddof)\n"
     text, _ = repaired(tmp_path / "m.py", f"# aporia: input x[3] in [1e8, 100000001]\ndef f(x, ddof=0):\n{body}")
     assert function_in(tmp_path / "m.py", text)([1e8 + 1, 1e8 + 2, 1e8 + 3], ddof=1) == 1
+
+
+def test_a_reduction_within_another_is_written_for_lists():
+    x = Term("source", text="x", unit=ARRAY)
+    spread = Term("call", (apply("sub", x, Term("call", (x,), "mean")),), "sum")
+    assert PythonPrinter().spell(spread) == "sum(xi - sum(x) / len(x) for xi in x)"
 
 
 def test_a_library_keeps_the_sign_that_its_other_user_needs(tmp_path):

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Self
 
 from aporia.frontends.editing import (
+    ARRAY,
     LONGEST_LINE,
     EditedFile,
     Replacement,
@@ -28,7 +29,7 @@ from aporia.frontends.python.sequences import (
     shifting_lines,
 )
 from aporia.ir.operators import LIBRARY
-from aporia.ir.terms import Term, name
+from aporia.ir.terms import Term, name, parts_of
 from aporia.source.edits import Edit
 from aporia.source.sources import Sources
 from aporia.source.spans import Span, start_of
@@ -215,9 +216,12 @@ class PythonFile(EditedFile):
     def _tests_for_floats(self, node: ast.AST, printer: PythonPrinter, replacement: Replacement) -> list[str]:
         """That one operand is a float, and the rest are real. They neither compute nor convert, so they cannot fail."""
         texts = list(map(self._one_line, self._operands_of(node)))
+        if not printer.is_for_arrays and any(part.unit == ARRAY for part in parts_of(replacement.terms)):
+            raise Unwritable  # a list is no float
         if not printer.is_for_arrays:  # `math` hides the types of what the old operands were computed from
-            new = ast.parse(PythonPrinter().spell(replacement.without_lets()), mode="eval").body
-            texts += map(ast.unparse, self._operands_of(new))
+            copied = (part.text for part in parts_of(replacement.terms) if part.op == "source")
+            trees = [ast.parse(f"({text})", mode="eval").body for text in copied]
+            texts += [ast.unparse(operand) for tree in trees for operand in self._operands_of(tree)]
         operands = sorted(dict.fromkeys(texts), key=lambda each: each not in replacement.floats)
         if not operands:
             raise Unwritable

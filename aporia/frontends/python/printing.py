@@ -89,6 +89,8 @@ class PythonPrinter(TermPrinter):
     def _by_elements(self, reduction: Term) -> Printed:
         """For lists, as a generator."""
         function, element = reduction.text, reduction.args[0]
+        inner = [each for each in element.parts() if each.op == "call" and each.text in REDUCTIONS]
+        element = element.replaced({each: Term("source", text=self.spell(each)) for each in inner})
         arrays = [each for each in element.parts() if each.unit == ARRAY]
         if function == "norm":
             return self.printed(apply("sqrt", Term("call", (apply("pow", element, Term("number", value=2)),), "sum")))

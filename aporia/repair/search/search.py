@@ -184,7 +184,7 @@ class Search:
         totals = losses.sum(axis=1) + price * growths
         kept = _covering(losses, totals, price * growths)
         programs = [usable[index].program for index in kept]
-        further = tests_of_new_forms(self._sample, programs) if self._sample.is_outside.any() else []
+        further = tests_of_new_forms(self._sample, programs)
         regimes = Regimes(programs, losses[kept], growths[kept], [*self._tests, *further], price)
         joins = [program for _, program in regimes.joined(self._sample.is_judged, 2)]
         allowed = MOST_IFS + self.original.program.ifs()

@@ -85,6 +85,13 @@ class Variants:
         self._words = {name for code in codes for name in _names_in(code)}
         self._literals = [literal for code in codes for literal in _literals_in(code, seen[0].function.__globals__)]
         self._module_words = set().union(*map(_words_of, trees))
+        used = [value for name, value in seen[0].function.__globals__.items() if name in self._words]
+        used += filter(inspect.ismodule, seen[0].arguments.values())
+        homes = [
+            getattr(each, "__name__" if inspect.ismodule(each) else "__module__", None) or type(each).__module__
+            for each in used
+        ]
+        self._uses_numpy = any(str(each).startswith("numpy") for each in homes)
         slots = list(self._slots(seen[0]))
         self._numbers = [slot for slot in slots if _is_float(seen[0].value_of(slot))]
         self._sequences = [slot for slot in slots if _is_sequence_of_floats(seen[0].value_of(slot))]
@@ -207,6 +214,8 @@ class Variants:
         for slots, kinds in ((numbers, self._kinds_of_number()), (sequences, self._kinds_of_sequence())):
             for kind, convert in kinds:
                 singles = [[slot] for slot in slots] if len(slots) > 1 else []
+                if slots is sequences and kind == "2-D array" and not self._uses_numpy:
+                    singles = []  # loops over several sequences need them to be of one length
                 if slots is numbers and kind == "int array":
                     singles += [[slot] for slot in counts]
                 for chosen in filter(None, [slots, *singles]):
@@ -218,14 +227,9 @@ class Variants:
         yield "int", lambda x: max(-1000, min(math.ceil(x), 1000))
         yield "complex", lambda x: complex(x, x / 2)
         # NumPy takes these only by accident, as objects, unless the module says that it means to.
-        used = [value for name, value in self._seen[0].function.__globals__.items() if name in self._words]
-        used += filter(inspect.ismodule, self._seen[0].arguments.values())
-        uses_numpy = any(
-            each is _numpy() or type(each).__module__.startswith("numpy") for each in used if each is not None
-        )
-        if not uses_numpy or "Fraction" in self._module_words:
+        if not self._uses_numpy or "Fraction" in self._module_words:
             yield "Fraction", lambda x: Fraction(f"{max(-1e3, min(x, 1e3)):.3g}")
-        if not uses_numpy or "Decimal" in self._module_words:
+        if not self._uses_numpy or "Decimal" in self._module_words:
             yield "Decimal", lambda x: Decimal(f"{x:.6g}")
 
     def _kinds_of_number(self) -> Iterator[tuple[str, Callable[[Any], Any]]]:
