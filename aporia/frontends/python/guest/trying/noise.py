@@ -56,12 +56,12 @@ class Noise:
         if name == "Div" and isinstance(right, float):
             self.divisors.append(right)
         result = _OPERATORS[name](left, right)
-        if name in ("Add", "Sub", "Mult") and _is_small_and_whole(left) and _is_small_and_whole(right):
-            return result
-        self._watch_the_range(name, result, (left, right))
         if getattr(getattr(result, "dtype", None), "kind", "") in ("i", "u"):  # these wrap around in silence
             unbounded = _OPERATORS[name](left * 1.0, right)
             self.has_left_the_range |= not sys.modules["numpy"].allclose(result, unbounded)
+        if name in ("Add", "Sub", "Mult") and _is_small_and_whole(left) and _is_small_and_whole(right):
+            return result
+        self._watch_the_range(name, result, (left, right))
         return self.perturbed(result)
 
     def calling(self, function: Any) -> Any:
