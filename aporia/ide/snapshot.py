@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
-from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.frontends.ap.semantics.compile import Compilation, check_source, compile_source
 from aporia.frontends.ap.semantics.libraries import parsed
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import Document
@@ -15,7 +15,7 @@ from aporia.source.spans import Span, shifted, split_lines
 
 
 class Snapshot:
-    """Linking the A-IR costs as much as checking, so nothing that a keystroke needs asks for it.
+    """A keystroke needs only what is `checked`. The rest costs in proportion to the text, and waits to be asked for.
 
     Only the ends of a long array are checked. So loading the model may yet find an error in a sound snapshot.
     """
@@ -23,9 +23,18 @@ class Snapshot:
     def __init__(self, text: str, path: str = "", read: Callable[[str], str] = read_source) -> None:
         """`read` gives the text at a library's path, and raises `ModelError` if there is none."""
         self.text, self.path, self.read = text, path, read
-        self.compilation = compile_source(text, partial(read_other, Sources(text, path), read=read), sketch=True)
-        self.document = self.compilation.document
-        self.is_sound = not self.compilation.has_errors
+        # The compilation is made later, and must see the same libraries.
+        self._read_library = cache(partial(read_other, Sources(text, path), read=read))
+        self.checked = check_source(text, self._read_library)
+        self.is_sound = not any(each.severity == "error" for each in self.checked.diagnostics)
+
+    @cached_property
+    def compilation(self) -> Compilation:
+        return compile_source(self.text, self._read_library, sketch=True)
+
+    @property
+    def document(self) -> Document:
+        return self.compilation.document
 
     @staticmethod
     def of(sources: Sources) -> "Snapshot":
@@ -35,7 +44,7 @@ class Snapshot:
     @cached_property
     def sources(self) -> Sources:
         """A library that could not be read is there, and empty."""
-        return Sources(self.text, self.path, self.compilation.library_texts)
+        return Sources(self.text, self.path, self.checked.library_texts)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -59,7 +68,7 @@ class Snapshot:
 
     @property
     def header(self) -> Span | None:
-        return extent(self.document.header) if self.document.header else None
+        return extent(self.checked.header) if self.checked.header else None
 
     @property
     def has_outputs(self) -> bool:

@@ -49,7 +49,7 @@ class Document:
         last, text = self._snapshot, self.files.text
         if last is None or last.text != self.text or any(text(key) != old for key, old in self._libraries.items()):
             self._snapshot = last = Snapshot(self.text, self.path, self._read)
-            keys = (key_of(last.sources.path_of(file)) for file in last.compilation.libraries.texts)
+            keys = (key_of(last.sources.path_of(file)) for file in last.checked.libraries.texts)
             self._libraries = {key: text(key) for key in keys}
         return last
 
@@ -101,7 +101,7 @@ class Document:
         """What is wrong with the text itself."""
         if self.holds_functions:
             return [*self.contracts.diagnostics(), *self.units.mistakes]
-        return [*self.snapshot.compilation.diagnostics, *(self.bounds.errors if self.bounds else ())]
+        return [*self.snapshot.checked.diagnostics, *(self.bounds.errors if self.bounds else ())]
 
     def errors_of(self, function: str) -> list[Diagnostic]:
         """The problems of the model, or of that function's contract, if any of them keeps it from running."""

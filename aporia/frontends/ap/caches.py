@@ -6,10 +6,11 @@ from typing import Generic, TypeVar, TypeVarTuple
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
-# New entries after which whatever has not been asked for since the last time is dropped.
+# New entries after which whatever has not been asked for since the last time is dropped: this many, or as many
+# as the text has lines. A keystroke asks only for what it changed, so the rest must outlast many.
 GENERATION = 300
 
-_upkeep: list[tuple[Callable[[], None], Callable[[], None]]] = []
+_upkeep: list[tuple[Callable[[int], None], Callable[[], None]]] = []
 
 
 class Memo(Generic[*Arguments, Result]):
@@ -36,18 +37,18 @@ class Memo(Generic[*Arguments, Result]):
             self.young[arguments] = result
         return result
 
-    def age(self) -> None:
-        if self.misses > GENERATION:
+    def age(self, generation: int) -> None:
+        if self.misses > generation:
             self.old, self.young, self.misses = self.young, {}, 0
 
     def clear(self) -> None:
         self.old, self.young, self.misses = {}, {}, 0
 
 
-def age_memos() -> None:
+def age_memos(lines: int) -> None:
     """Called before a text is read, so that nothing it needs is dropped halfway."""
     for age, _ in _upkeep:
-        age()
+        age(max(GENERATION, lines))
 
 
 def clear_memos() -> None:

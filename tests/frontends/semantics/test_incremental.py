@@ -7,8 +7,8 @@ import pytest
 from aporia.frontends.ap import caches
 from aporia.frontends.ap.semantics import statements
 from aporia.frontends.ap.semantics.compile import compile_source
-from aporia.frontends.ap.syntax import parser
 from aporia.frontends.ap.syntax.formatter import format_source
+from aporia.frontends.ap.syntax.statements import parse_statement
 from aporia.source.edits import apply_edits
 from tests.frontends.syntax.helpers import EVERYTHING, wrap
 
@@ -63,7 +63,7 @@ def test_every_truncation_is_an_error_with_usable_parts():
 def test_an_edit_redoes_only_its_statement():
     caches.clear_memos()
     compile_source(EVERYTHING)
-    memos = parser._parse_statement, statements._check
+    memos = parse_statement, statements._check
     before = [memo.misses for memo in memos]
     compile_source("\n\n" + EVERYTHING.replace("[200, 400]", "[200, 500]"))
     assert [memo.misses - count for memo, count in zip(memos, before, strict=True)] == [2, 2]  # two share the line

@@ -1,7 +1,7 @@
 """What can be settled only once every statement is read: relations, results, unused names, and the model itself."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import filterfalse, product
 from typing import NamedTuple
 
 from aporia.frontends.ap.semantics import declarations
@@ -151,5 +151,6 @@ def _has_outputs(builder: Builder) -> bool:
 
 
 def _unused(builder: Builder) -> list[Diagnostic]:
-    unused = [builder.declared[key] for key in builder.declared.keys() - builder.read if is_unused(builder, key)]
+    unread = list(filterfalse(builder.read.__contains__, builder.declared))
+    unused = [builder.declared[key] for key in unread if is_unused(builder, key)]
     return [Diagnostic("unused", "hint", f"`{binding.name}` is never used", binding.span) for binding in unused]

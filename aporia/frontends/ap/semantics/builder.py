@@ -5,20 +5,22 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.semantics import declarations
 from aporia.frontends.ap.semantics.emitter import TOO_LARGE
 from aporia.frontends.ap.semantics.linking import LoopPart, Part
-from aporia.frontends.ap.semantics.names import Binding, locate, unresolved
+from aporia.frontends.ap.semantics.names import Binding, FoldedBindings, locate, unresolved
 from aporia.frontends.ap.semantics.scope import Imports, Library, Scope
-from aporia.frontends.ap.semantics.statements import check_statement, expanded_size
+from aporia.frontends.ap.semantics.statements import Mode, check_statement, expanded_size
 from aporia.frontends.ap.semantics.states import COUNTER, as_state, infer_states
-from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Callee, Fragment, Home, LibraryValue, Type
+from aporia.frontends.ap.semantics.values import NUMBER, UNKNOWN, Callee, Fragment, Home, LibraryValue, Meaning, Type
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.parser import Document
 from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir import model as ir
 from aporia.ir.limits import BLOCK_LIMIT, SIZE_LIMIT
 from aporia.source.diagnostics import Label, Refusal, error, wrapping
+from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import shifted
 
 # Suggestions cost a search through every name in scope, and nobody reads more of them than this.
@@ -37,6 +39,7 @@ class Builder(Scope):
         self.subjects: dict[str, Binding] = {}  # the expressions that checks are about
         self.counters: list[Binding] = []
         self.fragments: list[Fragment] = []
+        self.uses_standard = False
         self.block: list[Part | LoopPart] = []
         self.lost_loop = False  # a `loop` had no brace, so its statements seem to stand outside it
         self.loop_depth = self.size = 0
@@ -77,6 +80,7 @@ class Builder(Scope):
         if self.loop_depth + fragment.loop_depth > BLOCK_LIMIT:
             self.error(placed, "limit", f"loops may nest at most {BLOCK_LIMIT} deep", statement.span)
         self.fragments.append(fragment)
+        self.uses_standard |= STANDARD_FILE in fragment.files
         self.read.update(fragment.reads)
         for problem in fragment.problems:
             if problem.call is None or problem.diagnostic.severity == "error":
@@ -235,6 +239,24 @@ class Builder(Scope):
             self.subjects[text] = Binding(text, "subject", shifted(formula.span, placed.line), fragment.type, placed)
             self._emit(placed, fragment, [self.subjects[text]])
 
+    def _section(self, placed: Placed, section: tree.Section) -> None:
+        """Takes over what the section did when it was checked alone, unless there is something to say about it.
+
+        No parts are kept for it, so a folded document has no model.
+        """
+        alone = _checked_alone(section, tuple(map(self.scope.get, section.depends)), self.mode, self.loop_depth)
+        has_clash = not (self.declared.keys().isdisjoint(section.names) and section.names.isdisjoint(self.listed))
+        if alone.diagnostics or alone.missing or has_clash or self.size + alone.size > SIZE_LIMIT:
+            self._run(list(tree.unfolded([placed])))
+            return
+        assert isinstance(self.declared, FoldedBindings)
+        self.declared.add_section(alone.declared, placed.line)
+        self.scope |= alone.scope
+        self.read |= alone.read
+        self.locals += alone.locals
+        self.size += alone.size
+        self.uses_standard |= alone.uses_standard
+
     def _header(self, placed: Placed, statement: tree.Header) -> None:
         raise Refusal(error("misplaced", "a file holds one model", statement.span))
 
@@ -261,7 +283,7 @@ class Builder(Scope):
 
     def _skip(self, body: list[Placed]) -> None:
         """Both arms of `if c { let y = 1 } else { let y = 2 }` mean to declare `y` for what follows."""
-        for placed in body:
+        for placed in tree.unfolded(body):
             self.read.update(placed.statement.reads, placed.statement.calls)
             if isinstance(placed.statement, (tree.Definition, tree.Assignment)):
                 self.scope.setdefault(placed.statement.name.text, UNKNOWN)
@@ -282,10 +304,21 @@ _HANDLERS: dict[type, Callable[[Builder, Placed, Any], None]] = {
     tree.Assignment: Builder._assignment,
     tree.Watch: Builder._watch,
     tree.Check: Builder._relation,
+    tree.Section: Builder._section,
     tree.Header: Builder._header,
     tree.Return: Builder._return,
     tree.Broken: Builder._broken,
 }
+
+
+@Memo
+def _checked_alone(section: tree.Section, meanings: tuple[Meaning | None, ...], mode: Mode, loop_depth: int) -> Builder:
+    """As if it began at line 0, with only what it reads in scope."""
+    whole, builder = Placed(0, section, ()), Builder(Document())
+    builder.scope = {key: each for key, each in zip(section.depends, meanings, strict=True) if each is not None}
+    builder.mode, builder.loop_depth, builder.loop = mode, loop_depth, whole if loop_depth else None
+    builder._run(list(tree.unfolded([whole])))
+    return builder
 
 
 def _implied_watches(body: list[Placed]) -> dict[Placed, list[Placed]]:

@@ -4,6 +4,9 @@ Each line is scanned, each statement parsed, and each statement checked and lowe
 holds no line numbers and is remembered. So after an edit only what changed is redone, and the outcome is always
 that of a fresh compilation. Giving the instructions their registers and lines finds no errors and costs as much
 again, so it waits until someone asks for the model.
+
+Even to look up each statement's result takes too long in thousands of lines. So for a keystroke the text is folded:
+each run of `let`s and `require`s is one statement, which is remembered in the same way.
 """
 
 import gc
@@ -11,12 +14,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from aporia.frontends.ap.semantics.assembly import Check, assemble, conclude
 from aporia.frontends.ap.semantics.builder import Builder
 from aporia.frontends.ap.semantics.libraries import Libraries, Reader, standard_library
+from aporia.frontends.ap.semantics.names import FoldedBindings
 from aporia.frontends.ap.semantics.symbols import SymbolTable, symbol_table
 from aporia.frontends.ap.syntax.parser import Document, parse
+from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
 from aporia.source.diagnostics import Diagnostic
@@ -40,8 +46,7 @@ class Compilation:
     @property
     def library_texts(self) -> dict[str, str]:
         """By file. One that could not be read is empty."""
-        uses_standard = any(STANDARD_FILE in fragment.files for fragment in self._builder.fragments)
-        return self.libraries.texts | ({STANDARD_FILE: standard_library().text} if uses_standard else {})
+        return self.libraries.texts | ({STANDARD_FILE: standard_library().text} if self._builder.uses_standard else {})
 
     @property
     def has_errors(self) -> bool:
@@ -64,15 +69,35 @@ class Compilation:
             return symbol_table(self._builder)
 
 
+class CheckedText(NamedTuple):
+    """All that a keystroke needs. The fields are those of a `Compilation`."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    header: Placed | None
+    libraries: Libraries
+    library_texts: dict[str, str]
+
+
 def compile_source(text: str, read: Reader | None = None, sketch: bool = False) -> Compilation:
     """With no `read`, a library is looked for in the current folder."""
     with _collector_paused():
-        standard = standard_library()
-        document, libraries = parse(text), Libraries(read or read_source)
-        imports, problems = libraries.used_by(document)
-        builder = Builder(document, sketch=sketch)
-        builder.build(standard, imports)
-        checks = conclude(builder)
+        return _compiled(Builder(parse(text), sketch=sketch), read or read_source)
+
+
+def check_source(text: str, read: Reader) -> CheckedText:
+    """What a sketch would tell, at a cost that hardly grows with the text once most of it has been seen."""
+    with _collector_paused():
+        builder = Builder(parse(text, folds=True), sketch=True)
+        builder.declared = FoldedBindings()
+        folded = _compiled(builder, read)
+    return CheckedText(folded.diagnostics, folded.document.header, folded.libraries, folded.library_texts)
+
+
+def _compiled(builder: Builder, read: Reader) -> Compilation:
+    document, libraries = builder.document, Libraries(read)
+    imports, problems = libraries.used_by(document)
+    builder.build(standard_library(), imports)
+    checks = conclude(builder)
     found = dict.fromkeys(document.diagnostics + problems + builder.diagnostics)
     return Compilation(tuple(sorted(found, key=lambda each: each.span)), document, libraries, builder, checks)
 

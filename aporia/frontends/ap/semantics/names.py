@@ -1,7 +1,7 @@
 """The names that a model declares, and why one cannot be found."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FOREIGN_FUNCTIONS, FUNCTIONS, MISSING_FUNCTIONS
@@ -28,6 +28,29 @@ class Binding:
         """Of a trace."""
         statement = self.placed.statement
         return shifted(statement.value.span, self.placed.line) if isinstance(statement, tree.Watch) else self.span
+
+
+class FoldedBindings(dict[str, Binding]):
+    """The names of a folded document. One of a `Section` gets its true line only when it is looked up."""
+
+    def __init__(self) -> None:
+        self._sections: list[tuple[dict[str, Binding], int]] = []  # each with its first line
+
+    def add_section(self, bindings: dict[str, Binding], line: int) -> None:
+        self.update(bindings)
+        self._sections.append((bindings, line))
+
+    def __getitem__(self, key: str) -> Binding:
+        binding = super().__getitem__(key)
+        for bindings, line in self._sections if binding.kind == "let" else ():
+            if bindings.get(key) is binding:
+                placed = replace(binding.placed, line=binding.placed.line + line)
+                self[key] = moved = replace(binding, span=shifted(binding.span, line), placed=placed)
+                return moved
+        return binding
+
+    def get(self, key: str) -> Binding | None:  # type: ignore[override]
+        return self[key] if key in self else None  # noqa: SIM401
 
 
 def unresolved(

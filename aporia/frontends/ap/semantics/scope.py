@@ -128,7 +128,7 @@ class Scope:
 
     def _inputs_and_outputs(self, statements: list[Placed]) -> None:
         scope, counts = self.scope.copy(), {"input": 0, "output": 0}
-        lets = iter(self.document.body)
+        lets = tree.unfolded(self.document.body)
         for placed in statements:
             statement = cast(tree.Input | tree.Output, placed.statement)
             if any(isinstance(node, tree.Name) for size in statement.shape for node in tree.walk(size)):

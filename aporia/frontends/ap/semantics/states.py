@@ -45,8 +45,14 @@ def as_state(start: Type, inferred: Type) -> Type:
 def _slice(statements: Sequence[tree.Statement], states: set[str]) -> list[tree.Statement]:
     needed = set(states)
     kept: list[tree.Statement] = []
-    for statement in reversed(statements):
-        if isinstance(statement, tree.Definition):
+    pending = list(statements)
+    while pending:
+        statement = pending.pop()
+        if isinstance(statement, tree.Section):
+            wanted = False
+            if not needed.isdisjoint(statement.names):
+                pending += [parsed.statement for _, parsed in statement.statements]
+        elif isinstance(statement, tree.Definition):
             wanted = any(name.text in needed for name in statement.names)
         elif isinstance(statement, (tree.Assignment, tree.Broken)):
             wanted = statement.name is not None and not needed.isdisjoint(_keys(statement.name))

@@ -1,24 +1,22 @@
 """Text to tree, one statement at a time. Parsing always yields a tree; what is wrong comes beside it."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
 
-from aporia.frontends.ap.caches import Memo, age_memos
+from aporia.frontends.ap.caches import age_memos
 from aporia.frontends.ap.syntax import tree
-from aporia.frontends.ap.syntax.grammar import Unexpected, parse_tokens
-from aporia.frontends.ap.syntax.lines import Context, Line, Piece, read_line
-from aporia.frontends.ap.syntax.mistakes import decimal_comma_error, decimal_commas, explain
-from aporia.frontends.ap.syntax.summary import complete, with_body
+from aporia.frontends.ap.syntax.chunks import read_chunks
+from aporia.frontends.ap.syntax.lines import Line
+from aporia.frontends.ap.syntax.summary import with_body
 from aporia.frontends.ap.syntax.tokens import STATEMENT_WORDS, Token
 from aporia.frontends.ap.syntax.tree import Parsed, Placed
-from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error
+from aporia.source.diagnostics import Diagnostic, Fix, Label, error
 from aporia.source.edits import Edit
-from aporia.source.limits import BLOCK_LIMIT, DEPTH_LIMIT, FILE_LIMIT
-from aporia.source.spans import Span, joined, shifted, split_lines
+from aporia.source.limits import BLOCK_LIMIT, FILE_LIMIT
+from aporia.source.spans import Span, shifted, split_lines
 
 FILE_START = Span(1, 1, 1, 1)
+_LONGEST_ARM = 50  # statements from an `if {` to its `} else`
 _ABOVE_MODEL = (tree.Use, tree.UnitDefinition, tree.Broken)
 
 
@@ -32,8 +30,8 @@ class Document:
 
     @property
     def is_library(self) -> bool:
-        statements = [placed.statement for placed in self.body]
-        return self.header is None and bool(statements) and all(map(_suits_library, statements))
+        statements = (placed.statement for placed in tree.unfolded(self.body))
+        return self.header is None and bool(self.body) and all(map(_suits_library, statements))
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -45,18 +43,21 @@ class Document:
         return [comment.shifted(number) for number, line in enumerate(self.lines, 1) for comment in line.comments]
 
 
-def parse(text: str) -> Document:
-    age_memos()
+def parse(text: str, folds: bool = False) -> Document:
+    """If it `folds`, each run of `let`s and `require`s is one `Section`, so that a long text costs little."""
     document = Document()
     if len(text) > FILE_LIMIT:
         document.diagnostics.append(error("limit", f"a model may have at most {FILE_LIMIT:,} characters", FILE_START))
         return document
     texts = split_lines(text.removeprefix("\ufeff"))
-    for number, pieces in _gather(texts, document):
-        parsed = _parse_statement(pieces)
-        if parsed.problems and not _follows_from_mistake(parsed, document.statements):
-            document.diagnostics += (problem.shifted(number) for problem in parsed.problems)
-        document.statements.append(Placed(number, parsed.statement, parsed.tokens))
+    age_memos(len(texts))
+    for first, chunk in read_chunks(texts):
+        document.lines += chunk.lines
+        document.diagnostics += [problem.shifted(first) for problem in chunk.problems]
+        for row, parsed in chunk.folded if folds else chunk.statements:
+            if parsed.problems and not _follows_from_mistake(parsed, document.statements):
+                document.diagnostics += (problem.shifted(first + row) for problem in parsed.problems)
+            document.statements.append(Placed(first + row, parsed.statement, parsed.tokens))
     end = Span(len(texts), len(texts[-1]) + 1, len(texts), len(texts[-1]) + 1)
     if document.lines[-1].after.open_comments:
         opened = next(token for token in reversed(document.comments) if token.text.startswith("/*"))
@@ -71,7 +72,10 @@ def parse(text: str) -> Document:
 def _inner(body: list[Placed], owner: Placed) -> tuple[tree.Inner, ...]:
     for placed in body:
         placed.owner = placed.owner or owner
-    return tuple(tree.Inner(each.line - owner.line, each.statement, _inner(each.body or [], owner)) for each in body)
+    return tuple(
+        tree.Inner(each.line - owner.line, each.statement, _inner(each.body or [], owner))
+        for each in tree.unfolded(body)
+    )
 
 
 def _suits_library(statement: tree.Statement) -> bool:
@@ -86,107 +90,13 @@ def _follows_from_mistake(parsed: Parsed, earlier: list[Placed]) -> bool:
         return False
     previous = earlier[-1].statement
     if isinstance(previous, tree.Close):
-        return parsed.tokens[0].kind == "else" and any(_opens_foreign_block(each.statement) for each in earlier[-50:])
+        recent = list(tree.unfolded(earlier[-_LONGEST_ARM:]))[-_LONGEST_ARM:]
+        return parsed.tokens[0].kind == "else" and any(_opens_foreign_block(each.statement) for each in recent)
     return _opens_foreign_block(previous)
 
 
 def _opens_foreign_block(statement: tree.Statement) -> bool:
     return isinstance(statement, tree.Broken) and statement.is_foreign_block
-
-
-def _gather(texts: list[str], document: Document) -> Iterator[tuple[int, tuple[tuple[int, Piece], ...]]]:
-    """Each statement's first line, and its pieces with their distance from that line."""
-    context = Context()
-    start = 0
-    pieces: list[tuple[int, Piece]] = []
-    for number, text in enumerate(texts, 1):
-        line = read_line(text, context)
-        document.lines.append(line)
-        context = line.after
-        for problem in line.problems:
-            document.diagnostics.append(problem.shifted(number))
-        for piece in line.pieces:
-            if not piece.continues:
-                if pieces:
-                    yield start, tuple(pieces)
-                start, pieces = number, []
-            pieces.append((number - start, piece))
-    if pieces:
-        yield start, tuple(pieces)
-
-
-@Memo
-def _parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
-    tokens = tuple(token.shifted(offset) if offset else token for offset, piece in pieces for token in piece.tokens)
-    if any(token.kind == "UNKNOWN" for token in tokens):
-        return Parsed(_broken(tokens), tokens)  # the character has its own diagnostic
-    try:
-        _limit_brackets(tokens)
-        statement = parse_tokens(tokens)
-        _refuse_decimal_commas(statement, tokens)
-        _refuse_plus_minus(statement, tokens)
-    except Unexpected as unexpected:
-        return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index, unexpected.expected),))
-    except Refusal as refusal:
-        return Parsed(_broken(tokens), tokens, (refusal.diagnostic,))
-    complete(statement, tokens)
-    return Parsed(statement, tokens)
-
-
-def _limit_brackets(tokens: Sequence[Token]) -> None:
-    if len(tokens) <= DEPTH_LIMIT:
-        return
-    depths = accumulate((token.kind in ("(", "[")) - (token.kind in (")", "]")) for token in tokens)
-    for token, depth in zip(tokens, depths, strict=True):
-        if depth > DEPTH_LIMIT:
-            raise Refusal(error("limit", f"brackets may nest at most {DEPTH_LIMIT} deep", token.span))
-
-
-def _refuse_decimal_commas(statement: tree.Statement, tokens: Sequence[Token]) -> None:
-    """Where the number of values is free, `{1,5, 2,5}` would parse. `{1,2,3}` has one reading and is left alone."""
-    if isinstance(statement, tree.Check) or (isinstance(statement, tree.Input) and statement.is_choice):
-        commas = decimal_commas(tokens)
-        spaced = any(
-            token.kind == "," and token.span.end != tokens[index + 1].span.start for index, token in enumerate(tokens)
-        )
-        if commas and spaced:
-            raise Refusal(decimal_comma_error(tokens, commas))
-    elif commas := decimal_commas(tokens):
-        at = {tokens[index].span.start: index for index in commas}
-        for node in tree.walk(statement):
-            if isinstance(node, tree.Rule) and node.tolerance and node.tolerance.span.end in at:
-                raise Refusal(decimal_comma_error(tokens, [at[node.tolerance.span.end]]))
-            if isinstance(node, tree.Array):
-                tight = [at.get(element.span.end) for element in node.elements[:-1]]
-                # Two in a row, as in `[1,2,3, 4,5,6]`, cannot both be decimal commas.
-                if any(tight) and not all(tight) and not any(a and b for a, b in pairwise(tight)):
-                    raise Refusal(decimal_comma_error(tokens, list(filter(None, tight))))
-
-
-def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> None:
-    """`y ~ 1 +- 0.1` would parse, as `y ~ 0.9`."""
-    if isinstance(statement, tree.Rule) and any(token.kind in ("~", "==") for token in tokens):
-        for plus, minus in pairwise(tokens):
-            if (plus.kind, minus.kind) == ("+", "-") and plus.span.end == minus.span.start:
-                note = "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`"
-                raise Refusal(error("spelling", "`+-` would only subtract", joined(plus.span, minus.span), note=note))
-
-
-def _broken(tokens: Sequence[Token]) -> tree.Broken:
-    first, *rest = tokens
-    named = rest[0] if rest and rest[0].kind == "NAME" else None
-    if named is None and first.kind == "NAME":
-        named = first
-    names = tuple(dict.fromkeys(token.text for token in tokens if token.kind == "NAME"))
-    return tree.Broken(
-        joined(first.span, tokens[-1].span),
-        first.kind if first.kind in STATEMENT_WORDS else "",
-        tree.Name(named.span, named.text) if named else None,
-        tokens[-1].kind == "OPEN",
-        tokens[-1].kind == "OPEN" and first.kind in ("if", "else", "fn", "let"),
-        reads=names,
-        calls=tuple(map(tree.function_key, names)),
-    )
 
 
 def _nest(document: Document, end: Span) -> None:

@@ -4,7 +4,7 @@ A statement does not know where it stands: its spans count lines from 0 at its f
 that it can be reused wherever an edit moves it. Add `Placed.line` with `shifted`. Nodes compare by identity.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -324,6 +324,14 @@ class Broken(Statement):
 
 
 @dataclass(slots=True, eq=False)
+class Section(Statement):
+    """A run of `let`s and `require`s in a folded document. It has the span of the first."""
+
+    statements: "tuple[tuple[int, Parsed], ...]"  # each with its distance in lines from the first
+    names: frozenset[str]  # those that it declares
+
+
+@dataclass(slots=True, eq=False)
 class Parsed:
     statement: Statement
     tokens: tuple[Token, ...]
@@ -338,6 +346,16 @@ class Placed:
     body: "list[Placed] | None" = None  # of a model, a loop or a `fn`
     end: Span | None = None  # of the closing brace, in the file
     owner: "Placed | None" = None  # the `fn` that it stands in
+
+
+def unfolded(statements: Iterable[Placed]) -> Iterator[Placed]:
+    """With the statements of each `Section` in its place."""
+    for placed in statements:
+        if isinstance(placed.statement, Section):
+            for row, parsed in placed.statement.statements:
+                yield Placed(placed.line + row, parsed.statement, parsed.tokens)
+        else:
+            yield placed
 
 
 def function_key(name: str) -> str:

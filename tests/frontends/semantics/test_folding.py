@@ -1,0 +1,94 @@
+"""A keystroke's check of a folded text tells what a fresh compilation of the whole text does."""
+
+import random
+
+import pytest
+
+from aporia.frontends.ap.caches import clear_memos
+from aporia.frontends.ap.semantics import builder
+from aporia.frontends.ap.semantics.compile import check_source, compile_source
+from aporia.frontends.ap.syntax import chunks
+
+LIBRARY = "let tare = 2 [m]\nfn twice(x) = 2 * x"
+MODEL = [
+    'use "shared.ap" (tare, twice)',
+    "model folded {",
+    "  let n = 2",
+    "  let m = n + 1",
+    "  let idle = 7",
+    "  input u[m] : m in [1, 2]",
+    "  input t : s in [1, 2]",
+    "  fn blend(a, b) {",
+    "    let p = a + b",
+    "    let q = p / 2",
+    "    require q > 0 * q",
+    "    return q",
+    "  }",
+    "  let a = sum(u) + tare",
+    "  let b = a / t",
+    "  let c = twice(b) * t",
+    "  require c > 0 [m]",
+    "  let d = blend(a, c)",
+    "  let e = norm(u) + d",
+    "  let f = e / a",
+    "  state s = 0",
+    "  loop 3 as k {",
+    "    let g = f * k",
+    "    let h = g * b",
+    "    let flag = h > b",
+    "    let i = h * t",
+    "    advance s = s + i",
+    "  }",
+    "  let x = s + a",
+    "  let y = x * x",
+    "  let z = y / e",
+    "  check monotone_up(z wrt t)",
+    "}",
+]
+TYPED = [" *", " + t", " + nope", " + z", " + g", " [km]", " {", " }", " /*", " */", "; let b = 1", "\n", " ?"]
+LINES = [*MODEL, "if a > 0 {", "} else {", "let tare = 1", "let k = 1", "precision f32", "advance b = 1", "e = 2", ""]
+
+
+def edit(lines, chance):
+    row = chance.randrange(len(lines))
+    match chance.choice(["type", "type", "insert", "insert", "delete", "move"]):
+        case "type":
+            lines[row] += chance.choice(TYPED)
+        case "insert":
+            lines.insert(row, chance.choice(LINES))
+        case "delete":
+            del lines[row]
+        case "move":
+            lines.insert(chance.randrange(len(lines)), lines.pop(row))
+
+
+def read(_file):
+    return LIBRARY
+
+
+@pytest.mark.parametrize("chunk_lines", [5, 10**9])
+def test_after_any_edits_a_check_tells_what_a_fresh_compilation_does(monkeypatch, chunk_lines):
+    chance, checked = random.Random(chunk_lines), {}
+    monkeypatch.setattr(chunks, "CHUNK_LINES", chunk_lines)
+    for _ in range(30):
+        lines = list(MODEL)
+        for _ in range(4):
+            edit(lines, chance)
+            checked["\n".join(lines)] = check_source("\n".join(lines), read)
+    monkeypatch.setattr(chunks, "CHUNK_LINES", 10**9)
+    for text, incremental in checked.items():
+        clear_memos()
+        fresh = compile_source(text, read, sketch=True)
+        assert incremental.diagnostics == fresh.diagnostics, text
+        assert incremental.library_texts == fresh.library_texts
+
+
+def test_an_edit_in_a_long_model_looks_at_few_statements(monkeypatch):
+    body = [f"let y{index + 1} = y{index} + x / {index + 2}" for index in range(1000)]
+    check_source("\n".join(["model long {", "input x in [1, 2]", "let y0 = x", *body, "}"]), read)
+    looked_at, check_statement = [], builder.check_statement
+    monkeypatch.setattr(builder, "check_statement", lambda *given: looked_at.append(given) or check_statement(*given))
+    text = "\n".join(["model long {", "", "input x in [1, 2]", "let y0 = x * x", *body, "let idle = 1", "}"])
+    (hint,) = check_source(text, read).diagnostics
+    assert (hint.code, hint.span.line) == ("unused", text.count("\n"))
+    assert len(looked_at) < 700  # where chunks end is left to chance
