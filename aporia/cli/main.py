@@ -1,23 +1,46 @@
 """The entry point: gathers the commands."""
 
+import gc
+import importlib
+import sys
 from typing import Annotated
 
 import typer
 
-from aporia.cli.commands import archive, bench, bound, check, evaluate, fix, fpcore, language, lsp, run, scan, tui
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, complain, own_fault
+from aporia.ide.garbage import collect_rarely
+
+# The modules of `cli/commands`, in the order of the help, and the commands in each.
+_MODULES = {
+    "run": ["run"],
+    "scan": ["scan"],
+    "check": ["check"],
+    "evaluate": ["eval"],
+    "bound": ["bound"],
+    "fix": ["fix"],
+    "language": ["new", "ir", "fmt"],
+    "tui": ["tui"],
+    "lsp": ["lsp"],
+    "archive": ["replay", "report", "compare"],
+    "fpcore": ["import"],
+    "bench": ["bench"],
+}
 
 
 def main() -> None:
+    collect_rarely()
     try:
-        build_app()()
+        build_app(sys.argv[1] if sys.argv[1:] else "")()
     except Exception as error:  # left to Python, it would exit with 1, like a finding
         complain(own_fault(error))
         raise SystemExit(ExitStatus.INTERNAL_ERROR) from None
+    finally:
+        gc.freeze()  # or Python would search all that is loaded for cycles as it exits, which takes a tenth of a run
 
 
-def build_app() -> typer.Typer:
+def build_app(command: str = "") -> typer.Typer:
+    """If the `command` is known, the app has only its module."""
     app = typer.Typer(
         name="aporia",
         help="Find where a model breaks, which operation is to blame, and where it is proved safe.",
@@ -27,9 +50,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
-    # The help lists them in this order.
-    for module in (run, scan, check, evaluate, bound, fix, language, tui, lsp, archive, fpcore, bench):
-        app.add_typer(module.app)
+    for name in [name for name, commands in _MODULES.items() if command in commands] or _MODULES:
+        app.add_typer(importlib.import_module(f"aporia.cli.commands.{name}").app)
     return app
 
 

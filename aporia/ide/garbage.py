@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector from holding up a key."""
+"""Keeps Python's garbage collector from holding up a key, or a command."""
 
 import gc
 
@@ -7,6 +7,6 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def collect_rarely() -> None:
-    """For an interactive process, once its modules are loaded. No later collection walks those."""
+    """No later collection walks the modules that are loaded by now."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

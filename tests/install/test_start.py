@@ -16,4 +16,10 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
     assert heavy.isdisjoint(modules)
     engine = {name for name in modules if name.startswith("aporia.") and not name.startswith("aporia.cli")}
     # The help shows the default settings.
-    assert engine <= {"aporia.analysis", "aporia.analysis.settings", "aporia.errors"}
+    assert engine <= {
+        "aporia.analysis",
+        "aporia.analysis.settings",
+        "aporia.errors",
+        "aporia.ide",
+        "aporia.ide.garbage",
+    }

@@ -10,43 +10,51 @@ from aporia.frontends.ap.semantics.compile import check_source, compile_source
 from aporia.frontends.ap.syntax import chunks
 
 LIBRARY = "let tare = 2 [m]\nfn twice(x) = 2 * x"
-MODEL = [
-    'use "shared.ap" (tare, twice)',
-    "model folded {",
-    "  let n = 2",
-    "  let m = n + 1",
-    "  let idle = 7",
-    "  input u[m] : m in [1, 2]",
-    "  input t : s in [1, 2]",
-    "  fn blend(a, b) {",
-    "    let p = a + b",
-    "    let q = p / 2",
-    "    require q > 0 * q",
-    "    return q",
-    "  }",
-    "  let a = sum(u) + tare",
-    "  let b = a / t",
-    "  let c = twice(b) * t",
-    "  require c > 0 [m]",
-    "  let d = blend(a, c)",
-    "  let e = norm(u) + d",
-    "  let f = e / a",
-    "  state s = 0",
-    "  loop 3 as k {",
-    "    let g = f * k",
-    "    let h = g * b",
-    "    let flag = h > b",
-    "    let i = h * t",
-    "    advance s = s + i",
-    "  }",
-    "  let x = s + a",
-    "  let y = x * x",
-    "  let z = y / e",
-    "  check monotone_up(z wrt t)",
-    "}",
-]
+MODEL = """use "shared.ap" (tare, twice)
+model folded {
+  let n = 2
+  let m = n + 1
+  let idle = 7
+  input u[m] : m in [1, 2]
+  input t : s in [1, 2]
+  fn blend(a, b) {
+    let p = a + b
+    let q = p / 2
+    require q > 0 * q
+    return q
+  }
+  let a = sum(u) + tare
+  let b = a / t
+  let c = twice(b) * t
+  require c > 0 [m]
+  let d = blend(a, c)
+  let e = norm(u) + d
+  let f = e / a
+  state s = 0
+  loop 3 as k {
+    let g = f * k
+    let h = g * b
+    let flag = h > b
+    let i = h * t
+    advance s = s + i
+  }
+  let x = s + a
+  let y = x * x
+  let z = y / e
+  check monotone_up(z wrt t)
+}"""
 TYPED = [" *", " + t", " + nope", " + z", " + g", " [km]", " {", " }", " /*", " */", "; let b = 1", "\n", " ?"]
-LINES = [*MODEL, "if a > 0 {", "} else {", "let tare = 1", "let k = 1", "precision f32", "advance b = 1", "e = 2", ""]
+LINES = [
+    *MODEL.splitlines(),
+    "if a > 0 {",
+    "} else {",
+    "let tare = 1",
+    "let k = 1",
+    "precision f32",
+    "advance b = 1",
+    "e = 2",
+    "",
+]
 
 
 def edit(lines, chance):
@@ -71,7 +79,7 @@ def test_after_any_edits_a_check_tells_what_a_fresh_compilation_does(monkeypatch
     chance, checked = random.Random(chunk_lines), {}
     monkeypatch.setattr(chunks, "CHUNK_LINES", chunk_lines)
     for _ in range(30):
-        lines = list(MODEL)
+        lines = MODEL.splitlines()
         for _ in range(4):
             edit(lines, chance)
             checked["\n".join(lines)] = check_source("\n".join(lines), read)
