@@ -24,6 +24,8 @@ from aporia.ir.model import Model
 
 # A point that already fails is put to the exact reference only until a result has this many inaccurate witnesses.
 ENOUGH_WITNESSES = 16
+# A plain number, as NumPy takes far longer over a member of an enum.
+_CUT_SHORT = (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT).value
 
 
 class Judges:
@@ -40,6 +42,7 @@ class Judges:
         self.noise = np.zeros(len(model.results))  # its largest rounding estimate there, as a share of its size
         self._has_sizes = self._has_pilot = False
         self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
+        self._stated = np.array(self.causes.of_rules + self.causes.of_relations, np.int64)
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
         # Those that a `check accurate` names are followed, and others from all over the list.
         spread = np.linspace(0, len(model.results) - 1, min(len(model.results), MARGINS_PER_KIND)).astype(int)
@@ -87,12 +90,11 @@ class Judges:
 
     def _slacks(self, batch: Judged, measured: Floats) -> Floats:
         """[point, rule or relation]: negative where it failed, and infinite where it was not tested."""
-        stated = self.causes.of_rules + self.causes.of_relations
-        is_relation = np.arange(len(stated)) >= self.shape.rules
-        held, failed = batch.held[:, stated], batch.failed[:, stated]
-        # A relation that is over its limit by rounding alone is excused there, and so did not come near.
-        is_excused = is_relation & held & (measured < 0)
-        measured = np.where(is_excused, np.nan, measured)
+        held, failed = batch.held.take(self._stated, axis=1), batch.failed.take(self._stated, axis=1)
+        if self.model.relations:
+            # A relation that is over its limit by rounding alone is excused there, and so did not come near.
+            is_relation = np.arange(len(self._stated)) >= self.shape.rules
+            measured = np.where(is_relation & held & (measured < 0), np.nan, measured)
         # Rounding may give a slack the wrong sign, and a breach by NaN has none.
         where_held = np.where(held & ~np.isnan(measured), np.maximum(measured, 0), np.inf)
         return np.where(failed, np.fmin(measured, -TINY), where_held)
@@ -100,23 +102,26 @@ class Judges:
     def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
         columns, flags = self.causes.columns, runs.flags
         batch = Judged.blank(points, self.shape)
-        batch.results, batch.steps, batch.excluded = runs.results, runs.steps, flags & Flag.EXCLUDED != 0
+        batch.results, batch.steps = runs.results, runs.steps
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
+        is_reached, is_excused = self._instrumented.rule_gauges(runs.gauges)[3:] == 1
         if flags.any():
-            raising = np.flatnonzero(flags & Flag.RAISED)
+            batch.excluded = flags & Flag.EXCLUDED.value != 0
+            has_ended = (flags & _CUT_SHORT == 0)[:, None]
+            is_reached &= has_ended
+            raising = np.flatnonzero(flags & Flag.RAISED.value)
             failed[:, columns["raised"]][raising, runs.raised[raising]] = True
-            failed[:, columns["step-limit"]] = (flags & Flag.STEP_LIMIT != 0)[:, None]
-            failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & (flags & Flag.NON_FINITE != 0)[:, None]
-            failed[:, columns["rule"]] = runs.broken_at > 0
+            failed[:, columns["step-limit"]] = (flags & Flag.STEP_LIMIT.value != 0)[:, None]
+            is_non_finite = flags & Flag.NON_FINITE.value != 0
+            failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & is_non_finite[:, None]
+            failed[:, columns["rule"]] = (runs.broken_at > 0) & ~(is_excused & has_ended)
             failed[:, columns["loop"]] = runs.unconverged
             failed[batch.excluded] = False
-        has_ended = flags & (Flag.EXCLUDED | Flag.RAISED | Flag.STEP_LIMIT) == 0
-        is_reached, is_excused = (self._instrumented.rule_gauges(runs.gauges)[3:] == 1) & has_ended[:, None]
-        failed[:, columns["rule"]] &= ~is_excused
         batch.held[:, columns["rule"]] = (runs.broken_at == 0) & is_reached
         margins[:, :gauged] = runs.gauges[:, :gauged]
-        margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
+        if self._until_loops:
+            margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
         margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])
         batch.estimates = self.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
         return batch
@@ -158,7 +163,7 @@ class Judges:
     def _judge_accuracy(self, batch: Judged, is_close_call: Bools, ledger: Ledger, witness_counts: Ints) -> None:
         limits = self.accuracy.limit(batch.results, self.sizes)
         headroom = np.log(limits / batch.estimates)
-        headroom = np.where(self.accuracy.judged, np.clip(headroom, -700, 700), np.nan)
+        headroom = np.where(self.accuracy.judged, np.minimum(np.maximum(headroom, -700), 700), np.nan)
         batch.margins[:, self._rounding_columns] = headroom[:, self._gauged_results]
 
         columns, admitted = self.causes.columns["inaccurate"], ~batch.excluded[:, None]

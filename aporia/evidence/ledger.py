@@ -82,7 +82,9 @@ class Ledger:
         runs = executor.execute(points, KEPT_TRACE if purpose == "sample" else 0)
         self.evaluations += len(points)
         self.instruction_steps += int(runs.steps.sum())
-        self.log.append(Execution(purpose, points, replace(runs, gauges=runs.gauges[:, :0].copy())))
+        # Results and gauges are views of one array, all of which a view of the results would keep alive.
+        kept = replace(runs, results=runs.results.copy(), gauges=runs.gauges[:, :0].copy())
+        self.log.append(Execution(purpose, points, kept))
         return runs
 
     def exact_runs_left(self, steps_each: float, overdraw: bool = False) -> int:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats, Ints
@@ -17,6 +19,13 @@ class Status(IntEnum):
     FAILED = 1
     UNJUDGED = 2  # nothing failed, but some question about it has no answer, or was passed by luck
     EXCLUDED = 3
+
+
+# By whether a point is excluded, has failed, and is unjudged. The first that is true decides.
+_STATUSES = {
+    state: (Status.EXCLUDED, Status.FAILED, Status.UNJUDGED, Status.QUIET)[(*state, True).index(True)]
+    for state in product((False, True), repeat=3)
+}
 
 
 @dataclass
@@ -85,6 +94,7 @@ class Observations:
         self.points: list[Point] = []
         self.status: list[Status] = []
         self.ids: dict[Point, int] = {}
+        self._is_passing = np.empty(0, bool)
         self.witness_counts = np.zeros(shape.causes, np.int64)
         self.late_witnesses: list[int] = []  # those whose failure came to light after they were first judged
 
@@ -101,13 +111,11 @@ class Observations:
         self.table.leads += batch.leads
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
-        had_none = self.witness_counts == 0
+        had_none, has_failed = self.witness_counts == 0, np.asarray(batch.failed.any(axis=1))
         self.witness_counts += batch.failed.sum(axis=0)
-        states = zip(batch.excluded.tolist(), batch.failed.sum(axis=1).tolist(), batch.unjudged.tolist(), strict=True)
-        self.status += [
-            Status.EXCLUDED if excluded else Status.FAILED if failed else Status.UNJUDGED if unjudged else Status.QUIET
-            for excluded, failed, unjudged in states
-        ]
+        self._is_passing = _extended(self._is_passing, start, ~(has_failed | batch.excluded))
+        states = zip(batch.excluded.tolist(), has_failed.tolist(), batch.unjudged.tolist(), strict=True)
+        self.status += [_STATUSES[state] for state in states]
         if (has_some := self.witness_counts > 0).any():
             since = 0 if (has_some & had_none).any() else start
             for row in np.flatnonzero(self.table.provisional[since:end, has_some].any(axis=1)).tolist():
@@ -119,7 +127,7 @@ class Observations:
         if not self.table.failed[observation, cause]:
             self.witness_counts[cause] += 1
         self.table.failed[observation, cause] = True
-        self.status[observation] = Status.FAILED
+        self.status[observation], self._is_passing[observation] = Status.FAILED, False
 
     def doubt(self, observation: int) -> None:
         if self.status[observation] is Status.QUIET:
@@ -141,14 +149,14 @@ class Observations:
         if self._positioned < len(self):
             fresh = self._space.positions(self.table.points[self._positioned : len(self)])
             self._positions, self._positioned = _extended(self._positions, self._positioned, fresh), len(self)
-        return self._positions[ids]
+        return self._positions.take(ids, axis=0)
 
     def passing(self) -> Bools:
         """For each observation: it was admitted, and nothing failed."""
-        return ~(self.table.failed[: len(self)].any(axis=1) | self.table.excluded[: len(self)])
+        return self._is_passing[: len(self)].copy()
 
 
-def _extended(column: Floats, start: int, rows: Floats) -> Floats:
+def _extended(column: NDArray[Any], start: int, rows: NDArray[Any]) -> NDArray[Any]:
     if (end := start + len(rows)) > len(column):
         column, kept = np.empty((max(2 * end, 1024), *column.shape[1:]), column.dtype), column[:start]
         column[:start] = kept

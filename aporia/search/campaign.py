@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from aporia.atlas.labels import pool_sparse_cells
 from aporia.atlas.tree import Cell
 from aporia.atlas.trim import final_cells
-from aporia.evidence.observations import Point
+from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
 from aporia.search import tuning
 from aporia.search.bandit import Bandit
@@ -221,7 +222,7 @@ class Campaign:
             # Points that have all been run before need no round. The cap makes even an endless task wait for one.
             known = self.search.observations.ids
             for _ in range(0 if entry.family == "coverage" else tuning.MOST_FREE_STEPS):
-                if isinstance(entry.request, JumpTest) or not all(point in known for point in entry.request):
+                if isinstance(entry.request, JumpTest) or not all(map(known.__contains__, entry.request)):
                     break
                 entry.request = entry.task.send([known[point] for point in entry.request])
             gain = None
@@ -241,6 +242,8 @@ class Campaign:
             chosen = {
                 order: entry for order, entry in enumerate(running) if isinstance(entry.request, JumpTest) == jumps
             }
+            if not chosen:
+                continue
             served = self._observe([(entry.family, entry.request) for entry in chosen.values()], jumps)
             for (order, entry), (ids, new_causes) in zip(chosen.items(), served, strict=True):
                 answers[order] = ids
@@ -252,13 +255,14 @@ class Campaign:
         observations, spent = self.search.observations, self.ledger.spent
         counted = before = len(observations)
         all_ids = iter(self.observer.observe([point for _, request in requests for point in request], jumps))
+        status, failed = observations.status, Status.FAILED
         may_be_new = np.count_nonzero(observations.witness_counts) > len(self._found)
         served = []
         for family, request in requests:
-            ids = [next(all_ids) for _ in request]
+            ids = list(islice(all_ids, len(request)))
             fresh = range(counted, max(counted, max(ids, default=-1) + 1))
             counted = fresh.stop
-            witnesses = [observation for observation in fresh if self.search.failed(observation)]
+            witnesses = [observation for observation in fresh if status[observation] is failed]
             causes = set(np.nonzero(observations.table.failed[witnesses])[1].tolist()) if may_be_new else set()
             served.append((ids, len(causes - self._found)))
             self._found |= causes

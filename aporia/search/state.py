@@ -3,15 +3,24 @@
 import math
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from aporia.atlas.tree import Atlas
+from aporia.atlas.tree import Atlas, Cell
 from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
 from aporia.execute.executor import Floats
 from aporia.search import tuning
+
+
+class Threat(NamedTuple):
+    """A quiet cell that a known failure may run through."""
+
+    cell: Cell
+    corner: Point | None  # where the margin should be lowest, if it is a margin that threatens
+    axis: int  # along which to halve the cell
 
 
 class Search:
@@ -29,6 +38,9 @@ class Search:
         self.width = max(1, min(self.ledger.budget // tuning.WIDTH_BUDGET, tuning.WIDEST))
         self.scalars = [index for index in self.space.free if not observer.model.inputs[index].array]
         self.digits = -math.log10(self.judges.unit)
+        self._usual_sizes = 0, np.zeros(len(observer.margins))  # with the number of samples behind them
+        # By margin, and then by cell: how many samples `continuation` had to go by, and what it made of them.
+        self.reach: dict[int, dict[Cell, tuple[tuple[int, int], Threat | None]]] = {}
 
     @property
     def is_closing(self) -> bool:
@@ -63,8 +75,10 @@ class Search:
 
     def usual_sizes(self) -> Floats:
         """The lower quartile of each margin's size. Until some points have been spread, zero."""
-        sizes = np.sort(np.abs(self.observations.table.margins[self.spread[: tuning.USUAL_SAMPLES]]), axis=0)
-        return sizes[len(sizes) // 4] if len(sizes) else np.zeros(len(self.observer.margins))
+        if (count := min(len(self.spread), tuning.USUAL_SAMPLES)) != self._usual_sizes[0]:
+            sizes = np.sort(np.abs(self.observations.table.margins[self.spread[:count]]), axis=0)
+            self._usual_sizes = count, sizes[count // 4]
+        return self._usual_sizes[1]
 
 
 class Sampler:

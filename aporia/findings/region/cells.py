@@ -119,9 +119,11 @@ def _contents(observer: Observer, cell: Cell, parts: list[Subcell]) -> list[tupl
     """The volume and the samples of each part."""
     if len(parts) == 1:
         return [(cell.volume, cell.samples)]
+    volumes = [observer.space.volume(part.lo, part.hi) for part in parts]
+    if not cell.samples:
+        return [(volume, []) for volume in volumes]
     ends = np.array([(part.lo, part.hi) for part in parts])
     holding = _holding(ends[:, 0], ends[:, 1], observer.observations.table.points[cell.samples]).tolist()
-    volumes = [observer.space.volume(part.lo, part.hi) for part in parts]
     return [(volume, list(compress(cell.samples, has))) for volume, has in zip(volumes, holding, strict=True)]
 
 

@@ -114,10 +114,10 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
         start = end = low.value
     is_inside, is_finite = limit.holds(values), np.asarray(np.isfinite(values).all(axis=1))
     # A plane in the real inputs. What a discrete one does is part of its miss.
-    is_real = np.array([not space.axes[index].discrete for index in inputs], bool)
-    basis = np.column_stack([np.ones(len(design)), np.where(is_real, design, 0)])
+    is_real = tuple(not space.axes[index].discrete for index in inputs)
+    basis, fitting = _plane_basis(is_real)
     usable = np.where(is_finite[:, None], values - values[:, :1], 0)
-    fit = usable @ np.linalg.pinv(basis).T
+    fit = usable @ fitting
     miss, weights = SAFETY * np.abs(usable - fit @ basis.T).max(axis=1), np.where(is_real, fit[:, 1:], 0)
     if start < end:  # the samples keep off the faces
         miss += 4 * RIM * np.abs(weights).sum(axis=1)
@@ -176,6 +176,14 @@ def _design(inputs: int) -> Floats:
     )
     strata = np.array([random.permutation(_INNER_SAMPLES) for _ in range(inputs)]).T
     return np.clip(np.vstack([np.full(inputs, 0.5), faces, corners, (strata + 0.5) / _INNER_SAMPLES]), RIM, 1 - RIM)
+
+
+@cache
+def _plane_basis(is_real: tuple[bool, ...]) -> tuple[Floats, Floats]:
+    """A plane's terms at each position of the design, and the matrix that fits them to values by least squares."""
+    design = _design(len(is_real))
+    basis = np.column_stack([np.ones(len(design)), np.where(is_real, design, 0)])
+    return basis, np.linalg.pinv(basis).T
 
 
 def _samples(space: Space, lo: Floats, hi: Floats, inputs: list[int]) -> Floats:

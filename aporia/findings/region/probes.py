@@ -169,7 +169,7 @@ def between(axis: Axis, start: Floats, end: Floats, shares: Floats) -> Floats:
     values = _mix(start, end, shares)
     if axis.log:
         values = np.where(np.abs(end / start - 1) > 0.01, np.exp(_mix(np.log(start), np.log(end), shares)), values)
-    values = np.clip(stored(values, axis.format), lo, hi)
+    values = np.minimum(np.maximum(stored(values, axis.format), lo), hi)
     return np.where(shares == 0, start, np.where(shares == 1, end, values)) + 0.0
 
 
@@ -184,4 +184,6 @@ def extents(axis: Axis, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
 
 def _mix(start: Floats | float, end: Floats | float, shares: Floats) -> Floats:
     width = np.subtract(end, start)
-    return np.where(np.isfinite(width), start + shares * width, start * (1 - shares) + end * shares)
+    mixed: Floats = start + shares * width
+    is_finite = np.isfinite(width)
+    return mixed if is_finite.all() else np.where(is_finite, mixed, start * (1 - shares) + end * shares)

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from aporia.atlas.tree import RIM, Cell
+from aporia.evidence.observations import Status
 from aporia.evidence.space import TINY
 from aporia.execute.executor import Floats
 from aporia.search import tuning
@@ -56,7 +58,7 @@ def fit_plane(
     centre = [(start + end) / 2 for start, end in extents]
     widths = [max(end - start, TINY) for start, end in extents]
     design = np.ones((len(support), len(axes) + 1))
-    offsets = (search.observations.positions(support)[:, axes] - centre) / widths
+    offsets = (search.observations.positions(support).take(axes, axis=1) - centre) / widths
     design[:, :-1] = np.minimum(np.maximum(offsets, -tuning.PLANE_REACH), tuning.PLANE_REACH)
     distances = np.abs(design[:, :-1]).max(axis=1).tolist()
     weights = np.array([1 if distance <= 0.5 else (0.5 / distance) ** tuning.FALLOFF for distance in distances])
@@ -77,10 +79,11 @@ def fit_plane(
 
 def _safety(search: Search, support: list[int], guide: int | None, guide_sign: float, weights: Floats) -> Floats:
     """The guiding margin in units of its usual size, or plain pass and fail where it does not tell them apart."""
-    signs = [-1.0 if search.failed(observation) else 1.0 for observation in support]
+    status, failed = search.observations.status, Status.FAILED
+    signs = [-1.0 if status[observation] is failed else 1.0 for observation in support]
     if guide is None:
         return np.array(signs)
-    margins = search.observations.table.margins[support, guide].tolist()
+    margins = search.observations.table.margins[:, guide][support].tolist()
     sizes = [sign * guide_sign * margin for sign, margin in zip(signs, margins, strict=True)]
     near = zip(sizes, (weights > tuning.NEAR_WEIGHT).tolist(), strict=True)
     close = sorted(size for size, is_near in near if is_near and 0 < size < math.inf)
@@ -99,7 +102,13 @@ def fit_planes(design: Floats, values: Floats, ridge: float, prior: Floats | flo
     """The coefficients, pulled towards `prior` where the rows leave them open. Leading axes are separate fits."""
     across = design.swapaxes(-1, -2)
     pulls = (across @ values[..., None])[..., 0] + ridge * prior
-    return np.linalg.solve(across @ design + ridge * np.eye(design.shape[-1]), pulls[..., None])[..., 0].astype(float)
+    fitted = np.linalg.solve(across @ design + _ridge_matrix(design.shape[-1], ridge), pulls[..., None])
+    return np.asarray(fitted[..., 0], float)
+
+
+@cache
+def _ridge_matrix(size: int, ridge: float) -> Floats:
+    return ridge * np.eye(size)
 
 
 def cut_at_faces(search: Search, cell: Cell, faces: list[Face], patch: Patch) -> list[Cell]:

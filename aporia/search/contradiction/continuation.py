@@ -7,25 +7,18 @@ it reaches zero in that cell. And where witnesses line up, with or without a mar
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from aporia.atlas.combinations import find_ridge
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.margins import MarginKind
-from aporia.evidence.observations import Point, Status
+from aporia.evidence.observations import Status
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
 from aporia.search.boundary.carving import fit_planes
-from aporia.search.state import Search
+from aporia.search.state import Search, Threat
 from aporia.search.tasks import Task
-
-
-class Threat(NamedTuple):
-    cell: Cell
-    corner: Point | None  # where the margin should be lowest, if it is a margin that threatens
-    axis: int  # along which to halve the cell
 
 
 class Continuation:
@@ -120,7 +113,18 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     return found
 
 
-def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]:
+def _reached(search: Search, cells: list[Cell], column: int) -> list[Threat]:
+    """The cells in which the margin may reach zero. Only those with new samples are worked out again."""
+    slope_samples, known = len(_slope_samples(search)), search.reach.get(column, {})
+    counts = {cell: (len(cell.samples), slope_samples) for cell in cells}
+    changed = [cell for cell in cells if cell not in known or known[cell][0] != counts[cell]]
+    found = {threat.cell: threat for threat in _reached_afresh(search, changed, column)}
+    known |= {cell: (counts[cell], found.get(cell)) for cell in changed}
+    search.reach[column] = {cell: known[cell] for cell in cells}
+    return [threat for _, threat in search.reach[column].values() if threat]
+
+
+def _reached_afresh(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]:
     space, status, margins = search.space, search.observations.status, search.observations.table.margins[:, column]
     margin = search.judges.margins[column]
     axes = [index for index in margin.inputs if index in space.free]
@@ -159,9 +163,13 @@ def _reached(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]
         yield Threat(cell, tuple(corner), axes[rises[row].argmax()])
 
 
+def _slope_samples(search: Search) -> list[int]:
+    return search.spread[: min(math.ceil(tuning.SLOPE_SHARE * search.ledger.budget), tuning.SLOPE_SAMPLES)]
+
+
 def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Floats:
     """The margin's slope at each centre, from a plane through the nearest spread samples."""
-    ids = np.array(search.spread[: min(math.ceil(tuning.SLOPE_SHARE * search.ledger.budget), tuning.SLOPE_SAMPLES)])
+    ids = np.array(_slope_samples(search))
     ids = ids[np.isfinite(search.observations.table.margins[ids, column])]
     count = min(tuning.PLANE_SUPPORT * (len(axes) + 1) // 2 + 1, len(ids))
     if count <= len(axes):

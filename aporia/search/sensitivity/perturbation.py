@@ -4,6 +4,8 @@ A margin is *touching* once it has come within rounding of zero. Whether it cros
 each move too small to change its true value is a fresh try.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from aporia.atlas.tree import Proof
@@ -22,6 +24,7 @@ class Perturbation:
         self._search, self._columns, self._margins = search, columns, search.judges.margins
         self._spent: set[int] = set()  # the margins that have led to a failure
         self._touching: set[int] = set()
+        self._peers = Counter(self._margins[column].kind for column in columns)
         self._reviewed, self._last_round = 0, -1
 
     def next_task(self, lanes: int) -> Task | None:
@@ -67,14 +70,20 @@ class Perturbation:
     def _lowest(self, column: int) -> Ints:
         search, observations, heights = self._search, self._search.observations, self._heights(column)
         table, count = observations.table, len(observations)
-        is_open = ~table.excluded[:count] & ~table.failed[:count, search.judges.causes_behind[column]].any(axis=1)
-        ids = np.flatnonzero((is_open if column in self._touching else observations.passing()) & np.isfinite(heights))
+        if is_touching := column in self._touching:
+            is_open = ~table.excluded[:count] & ~table.failed[:count, search.judges.causes_behind[column]].any(axis=1)
+        else:
+            is_open = observations.passing()
+        ids = np.flatnonzero(is_open & np.isfinite(heights))
         if len(ids) < 2 * tuning.ELITE:
             return ids[:0]
         # Ties are broken at random, or a plateau would always be perturbed at its oldest points.
         ids = search.rng.permutation(ids)
+        if not is_touching:
+            shuffled = heights[ids]
+            ids = ids[shuffled <= np.partition(shuffled, tuning.ELITE)[tuning.ELITE]]
         ids = ids[np.argsort(heights[ids], kind="stable")]
-        if column in self._touching:
+        if is_touching:
             # Rounding tips a margin over zero only here and there, so keep the lowest in each box of a coarse grid.
             boxes = (observations.positions(ids.tolist()) * tuning.PLACES).astype(np.int64)
             keys = boxes @ search.rng.integers(1 << 40, size=boxes.shape[1])
@@ -93,14 +102,19 @@ class Perturbation:
     def _review(self) -> None:
         """Take in the newest observations."""
         observations = self._search.observations
+        if self._reviewed == len(observations):
+            return
         new = slice(self._reviewed, len(observations))
         self._reviewed = len(observations)
         margins, failed = observations.table.margins[new], observations.table.failed[new]
         touches = (np.fmin.reduce(np.abs(margins), axis=0, initial=np.inf) <= self._rounding()).tolist()
+        has_witness = observations.witness_counts.any()
         for column in set(self._columns) - self._spent:
             kind, causes = self._margins[column].kind, self._search.judges.causes_behind[column]
-            if observations.witness_counts[causes].any() and (
-                kind is not MarginKind.DOMAIN or (margins[failed[:, causes].any(axis=1), column] <= 0).any()
+            if (
+                has_witness
+                and observations.witness_counts[causes].any()
+                and (kind is not MarginKind.DOMAIN or (margins[failed[:, causes].any(axis=1), column] <= 0).any())
             ):
                 self._spent.add(column)
             if kind.fails_below_zero and touches[column]:
@@ -111,7 +125,5 @@ class Perturbation:
         # The lowest passing points of a margin that has failed only line a boundary that is already known.
         if column in self._spent or (kind.is_provable and is_proved):
             return 0.0
-        peers = sum(self._margins[other].kind is kind for other in self._columns)
-        return (
-            tuning.PERTURB_ODDS.get("touching" if column in self._touching and not is_proved else kind.name, 1) / peers
-        )
+        sort = "touching" if column in self._touching and not is_proved else kind.name
+        return tuning.PERTURB_ODDS.get(sort, 1) / self._peers[kind]
