@@ -26,10 +26,12 @@ from aporia.evidence.observer import Observer
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.build import Explanation, explain
 from aporia.findings.finding import Finding
-from aporia.ir.model import Relation, Rule
+from aporia.findings.model_text import point_text
+from aporia.ir.model import Model, Relation, Rule
 from aporia.proofs.unproved import Unproved
 from aporia.search.campaign import Campaign
 from aporia.source.allowing import is_allowed
+from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
 if TYPE_CHECKING:
@@ -66,7 +68,9 @@ def assemble(
 
     findings = _confirmed(explanation, observer, confirmer)
     findings = with_fingerprints(model.name, confirmer.files.sources if confirmer else loaded.sources, findings)
-    shown = [index for index, finding in findings.items() if not _is_accepted(finding, loaded)]
+    hints = {index: finding for index, finding in findings.items() if explanation.faults[index].is_hint}
+    accepted = {index: each for index, each in findings.items() if index not in hints and _is_accepted(each, loaded)}
+    shown = [index for index in findings if index not in hints and index not in accepted]
     places = {index: shown.index(index) if index in shown else None for index in findings}
     finding_of = {cause: places[index] for cause, index in explanation.finding_of.items() if index in findings}
     # The real function may break a rule that its model does not.
@@ -135,10 +139,11 @@ def assemble(
         cells=cells,
         bands=_bands(observer, explanation, findings),
         findings=tuple(findings[index] for index in shown),
-        accepted=tuple(finding for index, finding in findings.items() if index not in shown),
-        rules=_one_for_each_array(rules, observer.observations.closest.slack.tolist()),
+        accepted=tuple(accepted.values()),
+        rules=_stated(model, _one_for_each_array(rules, observer.observations.closest.slack.tolist())),
         silent_channels=_silent_channels(observer, settings),
         spared=spared,
+        hints=tuple(_hint(each, model) for each in hints.values() if complete and not _is_accepted(each, loaded)),
         unproved=(*dict.fromkeys(unproved), *claims.unproved),
         mistakes=loaded.mistakes,
         source=loaded.text,
@@ -256,9 +261,28 @@ def _one_for_each_array(outcomes: list[RuleOutcome], slacks: list[float]) -> tup
     return tuple(sorted(worst.values(), key=lambda outcome: outcome.span))
 
 
+def _stated(model: Model, outcomes: tuple[RuleOutcome, ...]) -> tuple[RuleOutcome, ...]:
+    """Without the claim that a gradient is finite unless it was asked for, and with those that have no rule."""
+    unasked = {claim.text for claim in model.gradients if not claim.is_asked}
+    untested = [RuleOutcome(claim.text, claim.span, "untested", 0) for claim in model.gradients if claim.rule is None]
+    return tuple(
+        sorted((each for each in (*outcomes, *untested) if each.text not in unasked), key=lambda each: each.span)
+    )
+
+
+def _hint(finding: Finding, model: Model) -> Diagnostic:
+    place = point_text(model, list(finding.witness.values()))
+    message = f"the gradient is not finite at {place}, where the true derivative is undefined or huge"
+    notes = ("`check differentiable(result)` would report it",)
+    return Diagnostic("no-derivative", "hint", message, finding.origin, notes=notes)
+
+
 def _untested(observer: Observer, outcomes: list[RuleOutcome]) -> str:
     """Why a model with no finding is not clean, if some rule of it was never tested."""
     model = observer.model
+    for claim in model.gradients:
+        if claim.is_asked and claim.rule is None:
+            return f"`{claim.text}` was never tested: {claim.obstacle or 'outside code has no known derivative'}"
     for outcome, rule in zip(outcomes, (*model.rules, *model.relations), strict=True):
         relation = rule if isinstance(rule, Relation) else None
         # A relation along an input that has one value has nothing to compare.

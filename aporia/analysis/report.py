@@ -197,6 +197,7 @@ class Report:
     rules: tuple[RuleOutcome, ...]
     silent_channels: tuple[str, ...]
     spared: tuple[Spared, ...] = ()
+    hints: tuple[Diagnostic, ...] = ()  # where a gradient is not finite, and there truly is no derivative
     unproved: tuple[Unproved, ...] = ()  # what stopped each proof, if there is no finding
     python: FunctionSummary | None = None
     preconditions: tuple[Precondition, ...] = ()

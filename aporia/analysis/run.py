@@ -67,7 +67,14 @@ def analyse(
             settings = replace(settings, prove=False)
         if code is None:
             held.enter_context(_EXACT_ARITHMETIC)
-        return _analyse(loaded, settings, code, workers, checkpoint, on_progress)
+        analysis = _analyse(loaded, settings, code, workers, checkpoint, on_progress)
+        first = analysis.report
+        plain = loaded.without_default_gradient if isinstance(loaded, LoadedFunction) else None
+        if plain and first.hints and not first.findings and first.volume.unknown_of_admitted > settings.max_unknown:
+            # The budget went to a gradient's failure that is no finding, so the values get a campaign of their own.
+            analysis = _analyse(replace(loaded, model=plain), settings, code, workers, checkpoint, on_progress)
+            analysis = replace(analysis, report=replace(analysis.report, hints=first.hints))
+        return analysis
 
 
 def _analyse(

@@ -46,6 +46,7 @@ def check_report(report: Report, model: Model) -> None:
     _check_shares(vars(report.volume).values())
     check_spans([*(spec.span for spec in report.inputs), *(rule.span for rule in report.rules)])
     check_spans(spared.span for spared in report.spared)
+    check_spans(hint.span for hint in report.hints)
     check_spans(each.span for each in report.unproved if each.span)
     check_box(report.config.ranges)
     for cell in report.cells:

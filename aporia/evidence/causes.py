@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aporia.ir.dataflow import Dataflow
-from aporia.ir.model import Model, Register
+from aporia.ir.model import Gradient, Model, Register
 from aporia.source.spans import Span
 
 CauseKind = Literal["rule", "non-finite", "loop", "step-limit", "raised", "relation", "inaccurate", "anomaly"]
@@ -29,10 +29,11 @@ class Cause:
     span: Span
     registers: tuple[Register, ...] = ()  # the value or condition that fails, then what decides whether it is tested
     is_jump: bool = False  # of `check continuous`, for which only some points are tested
+    gradient: Gradient | None = None  # the claim that its rule stands for
 
     @property
     def code(self) -> str:
-        return _CODES[self.kind][0]
+        return "non-finite" if self.gradient else _CODES[self.kind][0]
 
     @property
     def channel(self) -> str:
@@ -76,13 +77,15 @@ class Causes:
             "relation": [relation.span for relation in model.relations],
             "anomaly": results,
         }
+        gradients = {("rule", claim.rule): claim for claim in model.gradients}
         self.all: list[Cause] = []
         self.columns: dict[CauseKind, slice] = {}
         for kind, places in spans.items():
             self.columns[kind] = slice(len(self.all), len(self.all) + len(places))
             for index, span in enumerate(places):
                 is_jump = kind == "relation" and model.relations[index].kind == "continuous"
-                self.all.append(Cause(kind, index, span, _registers(model, flow, kind, index), is_jump))
+                registers = _registers(model, flow, kind, index)
+                self.all.append(Cause(kind, index, span, registers, is_jump, gradients.get((kind, index))))
         self.of_rules = [self.column("rule", index) for index in range(len(model.rules))]
         self.of_relations = [
             self.column("inaccurate", relation.subject) if relation.kind == "accurate" else self.column("relation", at)

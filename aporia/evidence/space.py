@@ -9,6 +9,7 @@ import numpy as np
 from aporia.execute.arrays import stored
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, FORMATS
+from aporia.ir.model import Input
 
 TINY = 1e-300  # stands in for zero in a divisor
 
@@ -35,7 +36,7 @@ class Axis:
         self.kind, self.log, self.lo, self.hi = spec.kind, spec.log, float(spec.lo), float(spec.hi)
         self.values = tuple(spec.values)
         self.discrete = spec.kind != "real"
-        self.format = FORMATS[precision]
+        self.format = FORMATS[(spec.precision if isinstance(spec, Input) else None) or precision]
         self._ranks = {value: rank for rank, value in enumerate(self.values)}
         # Halving keeps a range from -1e308 to 1e308 from overflowing; subnormal ranges cannot afford it.
         self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5

@@ -8,6 +8,7 @@ from aporia.atlas.tree import Cell
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.findings.blame.by_cause import Diagnoser, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
+from aporia.findings.derivatives import EXACT_RUNS, TrueDerivative
 from aporia.findings.faults import Fault, find_faults
 from aporia.findings.finding import Finding, Minimised
 from aporia.findings.message import message, notes
@@ -19,6 +20,7 @@ from aporia.findings.region.trials import FEWEST_FRESH, Seen
 from aporia.findings.witnesses import Witness, slacks, worst
 from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.model import Gradient
 from aporia.ir.terms import opposite
 from aporia.search.campaign import Campaign
 
@@ -35,6 +37,8 @@ EXACT_STEPS_FOR_TEST = 120_000
 # A test runs some points beside the condition too, and there are up to five tests.
 _TESTS = 8
 _CLEAR_OF_EDGE = 1e-3
+# At so many of the points where a gradient fails, it is asked whether there truly is one.
+_DERIVATIVE_TRIALS = 16
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class _Explainer:
         self._regions = Regions(observer, loaded)
         steps = BATCH_STEPS * (_NATIVE_SPEEDUP if campaign.ledger.instruments.executor.name == "native" else 1)
         self._steps_left = {"testing": steps, "minimising": steps}
+        self._derivatives: dict[Gradient, TrueDerivative] = {}
         self._oracles: dict[Fault, list[Oracle]] = {}
         # The share of the domain that each observation stands for.
         sampled = [cell for cell in cells if cell.samples]
@@ -121,8 +126,13 @@ class _Explainer:
             fault.witness, fault.diagnosis = Witness(self._observer, preferred[0]), None
         if not fault.diagnosis and diagnoser.can_record(3 * fault.witness.steps):
             fault.diagnosis = diagnoser.diagnose(fault.cause, fault.witness)
+        if fault.cause.gradient and self._execute:
+            self._seek_derivative(fault)
+        is_detailed = is_detailed and not fault.is_hint
         region = self._region(fault, is_detailed and self._execute)
         witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
+        if fault.has_derivative and not self._has_derivative(fault, witness):
+            witness, case = fault.witness, None
         diagnosis = self._diagnose(fault, witness)
         evidence, spell = self._evidence(fault), MODELS.spell
         finding = Finding(
@@ -156,6 +166,24 @@ class _Explainer:
             failing_pass=diagnosis.pass_number,
         )
         return finding, region
+
+    def _seek_derivative(self, fault: Fault) -> None:
+        """Takes a witness at which the true derivative is ordinary, if one of a few is. The plainest is tried first."""
+        ids = np.flatnonzero(fault.members).tolist()
+        plainest = Witness(self._observer, min(ids, key=lambda each: len(str(self._points[each].tolist()))))
+        others = (Witness(self._observer, each) for each in ids[:: len(ids) // _DERIVATIVE_TRIALS + 1])
+        tried = (plainest, fault.witness, *others)
+        ordinary = next((each for each in tried if self._has_derivative(fault, each)), None)
+        fault.has_derivative, fault.witness = ordinary is not None, ordinary or plainest
+        fault.diagnosis = self._diagnoser.diagnose(fault.cause, fault.witness)
+
+    def _has_derivative(self, fault: Fault, witness: Witness) -> bool:
+        claim = fault.cause.gradient
+        assert claim
+        if claim not in self._derivatives:
+            self._derivatives[claim] = TrueDerivative(self._model, claim, self._observer.judges.sizes, self._checkpoint)
+        self._diagnoser.executions += EXACT_RUNS
+        return self._derivatives[claim].is_ordinary(np.array(witness.point))
 
     def _diagnose(self, fault: Fault, witness: Witness) -> Diagnosis:
         if witness is fault.witness and fault.diagnosis:

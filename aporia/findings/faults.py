@@ -107,12 +107,18 @@ class Fault:
     folded: dict[int, Bools] = field(default_factory=dict)  # other causes that it sets off, and where
     is_one_part: bool = False  # of a long rule, the part that fails at the witness fails at every member
     copies: list[Span] = field(default_factory=list)  # where the operation at its origin is written again
+    has_derivative: bool | None = None  # of a gradient: whether the true one is ordinary at the witness, if known
 
     def __post_init__(self) -> None:
         self.everywhere = self.members  # with the observations of the folded causes
         # The causes that its message speaks of, where they fail, and their signatures if another fault shares one.
         self.columns, self.failing = [self.column], self.members
         self.keys: Ints | None = None
+
+    @property
+    def is_hint(self) -> bool:
+        """A gradient that nobody asked about is no finding where there truly is none."""
+        return bool(self.cause.gradient and not self.cause.gradient.is_asked and not self.has_derivative)
 
     def is_alike(self, table: Judged, ids: Ints) -> Bools:
         return np.ones(len(ids), bool) if self.keys is None else np.isin(self.signature.of(table, ids), self.keys)
@@ -137,7 +143,8 @@ class _Sorter:
             for ids in self._groups(columns, signature):
                 self._place(self._fault(columns, ids, signature))
         self._join_copies()
-        hosts = [fault for fault in self._faults if fault.cause.kind in ("rule", "loop")][:COMPARED_FAULTS]
+        hosts = [fault for fault in self._faults if fault.cause.kind in ("rule", "loop") and not fault.cause.gradient]
+        hosts = hosts[:COMPARED_FAULTS]
         for fault in [fault for fault in self._faults if fault.cause.kind == "non-finite"][:COMPARED_FAULTS]:
             if host := next((other for other in hosts if self._runs_away(other, fault)), None):
                 self._faults.remove(fault)
@@ -212,6 +219,9 @@ class _Sorter:
     def _explains(self, host: Fault, fault: Fault) -> bool:
         kind, host_kind = fault.cause.kind, host.cause.kind
         is_same_cause = host.signature is fault.signature
+        if host.cause.gradient or fault.cause.gradient:
+            is_of_both = bool(host.cause.gradient and fault.cause.gradient)
+            return is_of_both and self._diagnosis(fault).site == self._diagnosis(host).site
         if host_kind in ("raised", "step-limit"):
             return is_same_cause
         if kind == "anomaly":

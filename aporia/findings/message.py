@@ -37,10 +37,14 @@ def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) 
             if spec.name in region.box
         ]
         found.append(f"every failing run has {listed(sides)}")
+    if fault.has_derivative is not None:
+        found.append(f"the true derivative there is {'ordinary' if fault.has_derivative else 'undefined or huge'}")
     if region.rim:
         found.append(f"some runs fail further out, with {region.rim}")
     effects: dict[str, list[str]] = {}
     for cause in (causes[column] for column in fault.folded if column not in fault.columns):
+        if cause.gradient:
+            continue
         if cause.kind in ("rule", "relation"):
             effects.setdefault("it also breaks {}", []).append(f"`{subject_of(model, cause)}`")
         elif cause.kind == "loop":

@@ -120,6 +120,7 @@ class Lifted:
     libraries: tuple[LibraryFunction, ...] = ()  # each is measured before a proof may rest on its error bound
     is_reordered: bool = False  # the real code may add up in another order
     doubts: tuple[Doubt, ...] = ()  # what else the lifter cannot vouch for
+    has_backward_pass: bool = False  # its framework computes a gradient, which `RealFunction.gradient_of` asks for
 
 
 class SourceFiles:
@@ -185,6 +186,9 @@ class RealFunction(ABC):
     setup: tuple[str, ...] = ()  # the contract's statements to run before the first call
     vectorised: bool = False  # it takes and gives an array with a row for each point
     is_exact: bool = False  # it is a reference: each value is followed by what its rounding to a float left out
+    # If given, its numbers are the framework's gradient of the sum of these: `gradient[2]` is that by the third input.
+    gradient_of: tuple[str, ...] = ()
+    widened_to: Precision | None = None  # the least precision that it is to be lifted in
     failure: str = ""  # why it cannot be called at all
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The number formats that a model can compute in, and all that is known of each."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -81,3 +82,10 @@ FORMATS: dict[str, Format] = {
     "f16": Format(11, 15, 3, "float64", 16),
     "bf16": Format(8, 127, 2, "float64", 8),
 }
+
+
+def widest(names: Collection[str]) -> Precision:
+    """The narrowest format that holds the numbers of them all."""
+    options: tuple[Precision, ...] = ("bf16", "f16", "f32", "f64")
+    bits, exponent = max(FORMATS[name].bits for name in names), max(FORMATS[name].max_exponent for name in names)
+    return next(each for each in options if FORMATS[each].bits >= bits and FORMATS[each].max_exponent >= exponent)

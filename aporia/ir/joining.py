@@ -56,6 +56,19 @@ def joined(contract: ir.Model, function: ir.Model, supplied: Sequence[ir.Variabl
     return model
 
 
+def widened(contract: ir.Model, precision: ir.Precision) -> ir.Model:
+    """For a function that computes in a wider format than its inputs have. Each input is rounded before it is read."""
+    if precision == contract.precision:
+        return contract
+    build = Builder(precision, contract.units)
+    rounded = [
+        build(contract.precision, register, unit=contract.units[register]) for register in range(len(contract.inputs))
+    ]
+    build.block += relocated(contract.body, lambda old: rounded[old] if old < len(rounded) else old, lambda span: span)
+    inputs = tuple(replace(spec, precision=contract.precision) for spec in contract.inputs)
+    return build.finish(contract, precision=precision, inputs=inputs)
+
+
 def with_spans(value: T, place: Callable[[Span], Span]) -> T:
     """A model, or any part of one, with each span mapped."""
     if isinstance(value, Span):

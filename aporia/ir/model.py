@@ -15,6 +15,7 @@ from aporia.source.spans import Span
 Register = int
 Target = Literal["strict", "fma", "fast"]
 ADD_ANY_ORDER = "add_any_order"  # how front ends and the text form ask for `Operation.any_order`
+BACKWARD = "(gradient)"  # the name of the last `Call` of an instruction that computes the derivative of what is there
 
 
 class Call(NamedTuple):
@@ -201,6 +202,7 @@ class Input(Named):
     zero_offset: float = 0.0  # 273.15 for degC, 459.67 for degF
     note: str = ""
     element: Element | None = None
+    precision: Precision | None = None  # of its values, if the model rounds them to a format narrower than its own
 
 
 @dataclass(frozen=True, slots=True)
@@ -255,6 +257,20 @@ class Relation:
 
 
 @dataclass(frozen=True, slots=True)
+class Gradient:
+    """A claim that the gradient of some results is finite. `gradients.py` gives it a rule."""
+
+    results: tuple[int, ...]  # indices into `Model.results`
+    inputs: tuple[int, ...]
+    text: str
+    span: Span
+    note: str = ""
+    is_asked: bool = True  # by `check differentiable`. If not, it is no fault to fail where there is no derivative
+    rule: int | None = None  # index into `Model.rules`
+    obstacle: str = ""  # why it has no rule
+
+
+@dataclass(frozen=True, slots=True)
 class Trace(Named):
     name: str
     unit: str
@@ -280,6 +296,7 @@ class Model:
     gauges: tuple[Register, ...] = ()  # further numbers that an executor returns; the engine adds these
     errors: tuple[Error, ...] = ()
     target: Target = "strict"  # the arithmetic that `targets.retarget` has rewritten it for
+    gradients: tuple[Gradient, ...] = ()
 
     @property
     def register_count(self) -> int:

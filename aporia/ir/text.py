@@ -25,7 +25,7 @@ VERSION = "aporia.ir/3"
 # In both, an element has only its name, and no sum is in any order. The first also has no guards and no `while`, its
 # calls have no names, and its variables say `in_loop` for `local`.
 _EARLIER_VERSIONS = ("aporia.ir/1", "aporia.ir/2")
-_RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error")
+_RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error", "gradient")
 _SINGLES = ("name", "title", "precision", "span", "units", "gauges", "target")
 _SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
 

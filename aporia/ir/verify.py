@@ -59,6 +59,10 @@ def verify(model: ir.Model) -> None:
         walk.read(register, NUMBER)
     for relation in model.relations:
         _verify_relation(relation, model)
+    for claim in model.gradients:
+        _need(all(0 <= index < len(model.results) for index in claim.results), "a gradient is of no result")
+        _need(all(0 <= index < len(model.inputs) for index in claim.inputs), "a gradient is by no input")
+        _need(claim.rule is None or 0 <= claim.rule < len(model.rules), "a gradient has no such rule")
 
 
 def _need(holds: bool, message: str) -> None:

@@ -117,7 +117,7 @@ FINDINGS = {
         "Correct the formula or the rule; or narrow the range, or `assume` the case away, if it cannot occur.",
     ),
     "non-finite": Code(
-        "A result is NaN or infinite.",
+        "A result or its gradient is NaN or infinite.",
         "The origin is the operation that made it so. Guard its operand, or use a form that does not overflow.",
     ),
     "relation-broken": Code(
@@ -149,6 +149,10 @@ HINTS = {
     "spared": Code(
         "A result loses digits somewhere, and the default limits on accuracy spare it.",
         "If those digits matter, add the `check accurate` that the hint gives.",
+    ),
+    "no-derivative": Code(
+        "A framework's gradient is NaN or infinite at a point where the true derivative is undefined or huge.",
+        "If training can reach that point, add `check differentiable(result)`, and smooth or clamp the operation.",
     ),
     "narrowed": Code(
         "The campaign judged only part of the model's domain, as `--set` or `--range` asked.",

@@ -101,6 +101,7 @@ def hints(report: Report) -> list[str]:
         names = ", ".join(spared.result for spared in conditioned)
         why = "spared, as the last digit of an input moves them about as much"
         lines.append(f"hint: {names} lose digits in places; {why}. {holding(conditioned[0])}")
+    lines += [f"hint: {hint.message} (line {hint.span.line}). {hint.notes[0]}" for hint in report.hints]
     return lines
 
 
@@ -222,7 +223,8 @@ def related(report: Report, finding: Finding) -> list[tuple[Span, str]]:
     if finding.span.line and not finding.span.covers(blamed(finding)):
         is_rule = any(rule.span.covers(finding.span) or finding.span.covers(rule.span) for rule in report.rules)
         if is_rule or (finding.span.file, finding.span.line) != (blamed(finding).file, blamed(finding).line):
-            places.append((finding.span, "this rule fails" if is_rule else "this result is affected"))
+            affected = "its gradient" if finding.message.startswith("the gradient ") else "this result"
+            places.append((finding.span, "this rule fails" if is_rule else f"{affected} is affected"))
     return places
 
 

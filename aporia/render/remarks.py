@@ -54,6 +54,7 @@ def remarks_on(path: str, diagnostics: Iterable[Diagnostic], report: Report | No
             Remark("spared", "hint", each.message, each.span if each.span.line else None, (phrases.holding(each),))
             for each in report.spared
         ]
+        remarks += map(_of_diagnostic, report.hints)
         if report.config.ranges:
             remarks.append(Remark("narrowed", "hint", phrases.verdict(report)))
         if not report.complete:

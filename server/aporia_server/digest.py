@@ -41,7 +41,8 @@ def digest(report: Report) -> Digest:
             Diagnostic("spared", "hint", each.message, each.span, notes=(phrases.holding(each),))
             for each in report.spared
             if each.span.line
-        ),
+        )
+        + tuple(hint for hint in report.hints if not hint.span.file),
     )
 
 

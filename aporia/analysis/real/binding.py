@@ -8,6 +8,7 @@ from typing import Protocol
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.real.arms import ArmSearch
 from aporia.analysis.real.comparing import compare
+from aporia.analysis.real.gradients import BackwardPasses, NeedsWiderFormat
 from aporia.analysis.real.library_bounds import library_doubts
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import FunctionSummary
@@ -16,7 +17,8 @@ from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Description, Obstacle, RealFunction, SourceFiles, Versions
 from aporia.frontends.seam import Doubt, LoadedModel
 from aporia.ir.elements import read_element, with_elements_read
-from aporia.ir.joining import joined
+from aporia.ir.gradients import with_derivatives
+from aporia.ir.joining import joined, widened
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
@@ -71,23 +73,38 @@ class Binding:
 
     def lifted(self, may_have_gaps: bool = False) -> LoadedFunction:
         """Raises `Obstacle`. With gaps, the points that take a path that was not lifted are UNKNOWN."""
+        try:
+            return self._lifted(may_have_gaps)
+        except NeedsWiderFormat as needed:
+            return replace(self, real=replace(self.real, widened_to=needed.precision)).lifted(may_have_gaps)
+
+    def _lifted(self, may_have_gaps: bool) -> LoadedFunction:
         lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
         lifted = replace(lifted, model=with_elements_read(lifted.model), with_arms=with_elements_read(lifted.with_arms))
         returned = [result.name for result in lifted.model.results]
-        contract = self.terms.whole(returned)
+        contract = widened(self.terms.whole(returned), lifted.model.precision)
         supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
         model = self._joined(contract, lifted.model, supplied)
         compared = narrowed(self._joined(contract, lifted.with_arms, supplied), narrowing)
-        compared = replace(compared, results=lifted.with_arms.results, relations=())
+        compared = replace(compared, results=lifted.with_arms.results, relations=(), gradients=())
         comparison = compare(compared, self.real, lifted.is_reordered, may_have_gaps, self.checkpoint)
         doubts = [*lifted.doubts, *comparison.gaps, *comparison.unrun.values()]
         if lifted.is_reordered:
             doubts.append(Doubt("the real code may round a sum or a function in another way"))
         else:
             doubts += library_doubts(narrowed(model, narrowing), lifted.libraries, self.real, self.checkpoint)
+        domain = widened(self.terms.draft, model.precision)
+        backward = BackwardPasses(model, contract, domain, supplied, self.real, narrowing, self.files, self.checkpoint)
+        if lifted.has_backward_pass:
+            backward.add_all()
+        model = backward.model if lifted.has_backward_pass else with_derivatives(model)
         return replace(
             self._loaded(model, contract, self.real, None, lifted.versions),
-            doubts=tuple(doubts),
+            doubts=tuple(dict.fromkeys(doubts if lifted.is_reordered else doubts + backward.doubts)),
+            gradients=backward.functions,
+            without_default_gradient=backward.without_default,
+            unjudged_gradient=backward.unjudged,
+            caveats=tuple(backward.caveats),
             compared=compared,
             supplied=tuple(supplied),
             unopened=comparison.unopened,

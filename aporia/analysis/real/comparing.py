@@ -16,12 +16,15 @@ from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
+from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
 from aporia.proofs.cutting import Boxes
 
 # Libraries differ by a few units in the last place. So the lifted function is run again with each library call moved
 # by up to this many, and the real value may be a few times further off than the furthest of those runs.
 _NUDGE_ULPS, _NUDGED_RUNS, _MARGIN = 8, 8, 4
+# These are moved too, where the real code may round in another way.
+_ROUNDED = ("add", "mul", "div", "sqrt", *FORMATS)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ def check_agreement(
     if not len(points):
         return outcomes
     lifted, real = _Lifted(model, points, is_reordered, checkpoint), replace(real, outputs=None)
+    if real.gradient_of and is_reordered:
+        # Where the terms of a gradient cancel, a kernel may leave noise and its decomposition none.
+        lifted.negligible = FORMATS[real.precision].unit ** 0.5
     for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
         if lifted.is_in_gap(row):
             continue
@@ -131,6 +137,7 @@ class _Lifted:
         self._checkpoint = checkpoint
         self._names = [result.name for result in model.results]
         self._format = FORMATS[model.precision]
+        self.negligible = 0.0  # a difference
         self.runs = BatchExecutor(model, checkpoint).execute(points)
 
     def is_in_gap(self, row: int) -> bool:
@@ -163,7 +170,7 @@ class _Lifted:
     def _is_near(self, row: int, column: int, real: float) -> bool:
         got = float(self.runs.results[row, column])
         last_places = _MARGIN * self._format.unit * max(abs(got), self._format.smallest_normal)
-        if repr(got) == repr(real) or abs(got - real) <= last_places < np.inf:
+        if repr(got) == repr(real) or abs(got - real) <= last_places + self.negligible < np.inf:
             return True
         others = [float(runs.results[row, column]) for runs in self._nudged]
         if not (np.isfinite(got) and np.isfinite(real)):
@@ -173,16 +180,19 @@ class _Lifted:
 
     @cached_property
     def _nudged(self) -> list[Runs]:
-        models = (self._nudged_model(np.random.default_rng(seed)) for seed in range(_NUDGED_RUNS))
+        models = [self._nudged_model(np.random.default_rng(seed)) for seed in range(_NUDGED_RUNS)]
+        if self._is_reordered:  # as by a compiler
+            models += [retarget(self._model, target) for target in ("fma", "fast")]
         return [BatchExecutor(model, self._checkpoint).execute(self._points) for model in models]
 
     def _nudged_model(self, random: np.random.Generator) -> ir.Model:
         build = Builder(self._model.precision, self._model.units)
-        moved = {*LIBRARY, "add"} if self._is_reordered else set(LIBRARY)
+        moved = {*LIBRARY, *_ROUNDED} if self._is_reordered else set(LIBRARY)
 
         def write(each: ir.Instruction) -> None:
             if isinstance(each, ir.Operation) and (each.operator in moved or each.any_order):
-                factor = build.constant(1 + 2 * self._format.unit * random.integers(-_NUDGE_ULPS, _NUDGE_ULPS + 1))
+                unit = FORMATS.get(each.operator, self._format).unit
+                factor = build.constant(1 + 2 * unit * random.integers(-_NUDGE_ULPS, _NUDGE_ULPS + 1))
                 each = replace(
                     each, operator="mul", operands=(build(each.operator, *each.operands), factor), any_order=False
                 )

@@ -38,6 +38,7 @@ _POINTWISE = ("raised", "non-finite", "rule-violated", "inaccurate")
 # A rounding estimate takes each library call to be off by one unit, and the worst are off by thousands. Where that
 # could break a `check accurate`, it is tested by at most so many real calls, and so many exact steps.
 _WORST_LIBRARY, _ACCURACY_CALLS, _EXACT_STEPS = 8192, 1000, 100_000
+_SHOWN_ELEMENTS = 8  # of a gradient
 _NO_ANSWER = Outcome()
 _DIGITS = re.compile(r"\d+(?= of \d+ digits)")
 
@@ -64,6 +65,8 @@ class Confirmer:
         self._failed_by_library: set[str] = set()  # the results that only real calls showed to be inaccurate
         if not (loaded.summary.lifted or loaded.was_asked_as_black_box):
             self._note_unlifted("it was not lifted, so its accuracy was not judged")
+        if loaded.unjudged_gradient:
+            self._note_unlifted(loaded.unjudged_gradient)
         if loaded.unopened:
             self._note_unlifted(self._caveats()[0])
 
@@ -127,6 +130,8 @@ class Confirmer:
         if self._is_exempt(finding):
             return finding
         witness = self._row(finding.witness)
+        if finding.code == "non-finite" and finding.subject in {claim.text for claim in self._loaded.model.gradients}:
+            return self._confirmed_gradient(finding, witness, failing)
         if finding.code == "inaccurate" and finding.subject in self._failed_by_library:
             # What was said of its cause and its region is about the model.
             headline = f"{finding.subject} keeps as few as 0 of {self._format.digits} digits"
@@ -140,6 +145,29 @@ class Confirmer:
             return None
         simplest = self._row(_simplest(found))[0].tolist()
         return replace(found, reproduce=self._loaded.real.reproduction(self._loaded.description, simplest))
+
+    def _confirmed_gradient(self, finding: Finding, witness: Floats, failing: Floats) -> Finding | None:
+        """By the framework's own backward pass. The derivative of the operations as written has no real counterpart."""
+        loaded, real = self._loaded, self._loaded.gradients.get(finding.subject)
+        if real is None:
+            return replace(finding, reproduce=loaded.real.reproduction(loaded.description, witness[0].tolist()))
+        # Another point need not have a true derivative.
+        is_asked = any(claim.is_asked for claim in loaded.model.gradients if claim.text == finding.subject)
+        others = failing[:: len(failing) // _RETRIED + 1].tolist() if is_asked else []
+        for point in [*witness.tolist(), *others]:
+            try:
+                (outcome,) = real.outcomes([point], keep_going)
+            except ProgramFailed as failure:
+                self.unjudged = f"its gradient could not be confirmed: {failure}"
+                return None
+            if not np.isfinite(outcome.values).all():
+                values = [number(short(value, real.precision)) for value in outcome.values]
+                shown = ", ".join([*values[:_SHOWN_ELEMENTS], "..."] if values[_SHOWN_ELEMENTS:] else values)
+                note = f"at {point_text(loaded.model, point)}: the real gradient is [{shown}]"
+                found = finding if point == witness[0].tolist() else self._moved(finding, np.array([point]))
+                reproduce = real.reproduction(loaded.description, point)
+                return replace(found, notes=(note, *found.notes[1:]), reproduce=reproduce)
+        return None
 
     def amended(self, report: Report) -> Report:
         """With what a report says of a real function, beyond what it says of any model."""
@@ -155,7 +183,8 @@ class Confirmer:
             return ()
         if loaded.summary.lifted:
             unopened = [f"the numbers in {name} are not judged" for name in loaded.unopened]
-            return *unopened, *(f"nothing is proved, as {each.reason}" for each in self.doubts if each.boxes is None)
+            doubts = [f"nothing is proved, as {each.reason}" for each in self.doubts if each.boxes is None]
+            return *unopened, *loaded.caveats, *doubts
         accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
         return f"not lifted: {loaded.summary.reason}", f"as a black box, its {accuracy} and nothing is proved"
 
@@ -259,7 +288,9 @@ class Confirmer:
         if finding.code == "non-finite":
             return bool(real.flags[0] & Flag.NON_FINITE)
         if finding.code == "rule-violated":
-            return bool((real.broken_at.astype(bool) & lifted.broken_at.astype(bool)).any())
+            return bool(
+                (real.broken_at.astype(bool) & lifted.broken_at[:, : len(loaded.contract.rules)].astype(bool)).any()
+            )
         if finding.code == "inaccurate":
             return self._is_inaccurate_too(finding, point, lifted, real)
         return not self._difference(point, outcome)

@@ -34,6 +34,10 @@ class LoadedFunction(LoadedModel):
     unopened: tuple[str, ...] = ()  # the parts of what it returns whose numbers are not judged
     unrun: Mapping[int, Doubt] = field(default_factory=dict)  # the doubts that a run through an arm would remove
     is_reordered: bool = False  # the real code may add up in another order
+    gradients: Mapping[str, RealFunction] = field(default_factory=dict)  # the framework's own, by a claim's text
+    without_default_gradient: Model | None = field(default=None, repr=False)
+    unjudged_gradient: str = ""  # why one that is judged by default was not
+    caveats: tuple[str, ...] = ()
 
     @cached_property
     def allowed(self) -> Allowed:

@@ -118,12 +118,16 @@ class FunctionLoader:
             return real.evaluated(self.language.argument(code), checkpoint)
 
         flagged = {name: real.evaluated(each, checkpoint) for name, each in self.options.arguments.items()}
-        terms = FunctionTerms(argument_of, contract, description, replace(self.options, arguments=flagged), sources)
+        settled = partial(FunctionTerms, argument_of, contract, description, replace(self.options, arguments=flagged))
+        terms = settled(sources)
         real = replace(real, inputs=terms.draft.inputs, precision=terms.draft.precision, arguments=terms.arguments)
         try:
             real = fitted(replace(real, output_units=terms.output_units()), terms, checkpoint)
         except Misfit as misfit:
             raise _contract_error(misfit, contract.definition.span, sources) from None
+        if real.precision != terms.draft.precision:  # the function takes nothing wider
+            terms = settled(sources, real.precision)
+            real = replace(real, inputs=terms.draft.inputs, precision=terms.draft.precision)
         files = SourceFiles(sources, description.file)
         return Binding(self.language, real, description, terms, files, self.options, self._reloaded, checkpoint)
 

@@ -31,7 +31,7 @@ def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     step = value.non_finite_origin
     if step is None:
         return replace(base, reason="it is given as infinite", culprit="model")
-    mechanism, reason = _mechanism_of(step)
+    mechanism, reason = mechanism_of(step)
     exact = value.exact
     is_ordinary = exact is not None and abs(exact) <= FORMATS[precision].largest
     # An operand that rounding pushed over the edge of a domain may leave the exact run exactly on that edge.
@@ -124,7 +124,7 @@ def _cancelling_sum(value: Step, total: float) -> Step | None:
     return None
 
 
-def _mechanism_of(step: Step) -> tuple[Mechanism, str]:
+def mechanism_of(step: Step) -> tuple[Mechanism, str]:
     name, first, last = step.operator, step.arguments[0], step.arguments[-1]
     if name == "if" or not all(map(math.isfinite, step.arguments)):
         return "invalid", "it is computed from a number that is not finite"

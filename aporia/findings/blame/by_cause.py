@@ -16,6 +16,7 @@ from aporia.execute.executor import Checkpoint, Runs
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.endings import blame_guard, blame_loop
+from aporia.findings.blame.gradients import blame_gradient
 from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
 from aporia.findings.blame.relations import blame_relation
 from aporia.findings.blame.rules import (
@@ -118,6 +119,8 @@ class Diagnoser:
                 return replace(base, headline=f"a run exceeds {STEP_LIMIT:,} steps", blame=blame, culprit="model")
             case "non-finite":
                 return self._non_finite(base, cause.index, witness)
+            case "rule" if cause.gradient:
+                return self._gradient(base, cause.index, witness)
             case "rule":
                 return self._rule(base, cause.index, witness)
             case "loop":
@@ -227,6 +230,14 @@ class Diagnoser:
                     mechanism="invalid",
                 )
         return base
+
+    def _gradient(self, base: Diagnosis, rule: int, witness: Witness) -> Diagnosis:
+        note = self.model.rules[rule].note
+        base = replace(
+            base, headline="the gradient is NaN or infinite", notes=(f"the check says: {note}",) if note else ()
+        )
+        run = self._record(witness)
+        return blame_gradient(base, run.broken[rule][0]) if run and rule in run.broken else base
 
     def _rule(self, base: Diagnosis, index: int, witness: Witness) -> Diagnosis:
         rule = self.model.rules[index]

@@ -8,7 +8,7 @@ from aporia.execute.terms import TermGraph
 from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
-from aporia.ir.model import Branch, Model, Operation, Register, walk
+from aporia.ir.model import BACKWARD, Branch, Model, Operation, Register, walk
 from aporia.ir.terms import Term
 from aporia.source.spans import Span
 
@@ -100,6 +100,8 @@ def _expressions(model: Model) -> list[tuple[Span, Register]]:
     places: dict[Register, Span] = {}
     escaping = {variable.register for variable in model.variables if not variable.calls}
     for instruction in walk(model.body):
+        if instruction.calls and instruction.calls[-1].name == BACKWARD:
+            continue
         place = instruction.calls[0].span if instruction.calls else instruction.span
         match instruction:
             case Branch(_, condition, then, otherwise):

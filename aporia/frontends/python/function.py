@@ -26,6 +26,7 @@ from aporia.frontends.real import (
     Transcript,
     Versions,
 )
+from aporia.ir.formats import widest
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 # Trial calls may take as long as this many others.
 _FITTING_CALLS = 6
+# JAX compiles each operation the first time that a call reaches it.
+_COMPILING_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +73,7 @@ class PythonFunction(RealFunction):
         how: dict[str, Any] = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
         how |= {"preparation": self.preparation or NO_STEPS, "home": self.home or self.target, "setup": self.setup}
         how["units"] = {name: self.units.get(unit) for name, unit in self.output_units.items()}
+        how["gradient_of"] = self.gradient_of
         return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
 
     def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
@@ -99,7 +103,7 @@ class PythonFunction(RealFunction):
         # At one point, it may be that point's fault.
         if answer["misfit"] and len(set(map(tuple, rows))) > 1:
             raise Misfit(f"at every point that was tried, the function raises {answer['misfit']['raised']}")
-        return replace(real, preparation=answer["preparation"])
+        return replace(real, preparation=answer["preparation"], precision=answer["precision"])
 
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
         listing = self._listing(files, checkpoint)
@@ -110,22 +114,26 @@ class PythonFunction(RealFunction):
             if provider or operator in LIBRARY:
                 name, arity = provider or _default_provider(operator)
                 operators.setdefault((name, arity), set()).add(operator)
-        versions = self._versions({name.partition(".")[0] for name, _ in operators}, checkpoint)
+        packages = {name.partition(".")[0] for name, _ in operators}
+        versions = self._versions({listing.framework} if listing.framework else packages, checkpoint)
         libraries = []
         for (name, arity), lifted_to in sorted(operators.items()):
             own = [versions.libraries.get(each) for each in ("libc", name.partition(".")[0])]
             approximated = frozenset(lifted_to & LIBRARY.keys())
             libraries.append(LibraryFunction(name, arity, approximated, f"{versions.version} {own}"))
         is_reordered = listing.reordered or not LIBRARY.keys().isdisjoint(listing.contested)
-        return Lifted(model, with_arms, versions, tuple(libraries), is_reordered)
+        return Lifted(
+            model, with_arms, versions, tuple(libraries), is_reordered, has_backward_pass=bool(listing.framework)
+        )
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
         if self.failure:
             raise ProgramFailed(self.failure)
         answers, call = [], self.call | {"seconds": seconds}
+        limit = self.timeout_ms / 1000 + (_COMPILING_SECONDS if self.call["preparation"]["framework"] == "jax" else 0)
         for batch in [rows] if self.vectorised else [[row] for row in rows]:
             try:
-                answers += self.ask("call", checkpoint, self.timeout_ms / 1000, rows=batch, call=call)["outcomes"]
+                answers += self.ask("call", checkpoint, limit, rows=batch, call=call)["outcomes"]
             except TimeoutError:
                 how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
                 raise ProgramFailed(f"{self._at(batch)}the function {how}") from None
@@ -146,9 +154,9 @@ class PythonFunction(RealFunction):
         return model, list(map(_outcome, alone.ask("call", checkpoint, rows=rows)["outcomes"]))
 
     def reproduction(self, description: Description, row: Row) -> str:
-        return reproduction(
-            replace(self, setup=(*self.host.setup, *self.setup)), self.call, self.host.folder, description, row
-        )
+        real = replace(self, setup=(*self.host.setup, *self.setup))
+        summed = self.ask("summed", lambda: None, row=row)["code"] if self.gradient_of else ""
+        return reproduction(real, self.call, self.host.folder, description, row, summed)
 
     def with_texts(self, texts: Mapping[str, str]) -> Self:
         if isinstance(self.host, InProcess):
@@ -203,7 +211,8 @@ class PythonFunction(RealFunction):
         from aporia.frontends.python.lowering import lower
 
         try:
-            return lower(listing, self.inputs, self.precision, files.file_of, keeps_arms)
+            precision = widest({self.precision, listing.precision or self.precision, self.widened_to or self.precision})
+            return lower(listing, self.inputs, precision, files.file_of, keeps_arms)
         except NotLifted as refusal:
             raise Obstacle(refusal.reason, files.span(refusal.place)) from None
 

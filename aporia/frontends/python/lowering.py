@@ -152,6 +152,8 @@ class _Lowering:
         match node.instruction:
             case LoadConstant(target, value):
                 self.define(target, build.literal(value))
+            case Compute(target, operator) if operator == self.precision and self.listing.precision:
+                self.define(target, reads[0])  # every operation is rounded to that
             case Compute(target, operator, is_library_square=is_library_square):
                 if operator not in OPERATORS and operator != ir.ADD_ANY_ORDER:
                     place = None if node.origin is None else self.listing.origins[node.origin].place

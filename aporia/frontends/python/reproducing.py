@@ -15,15 +15,22 @@ from aporia.outside.answers import Row
 from aporia.source.files import shown_path
 
 
-def reproduction(real: RealFunction, call: Mapping[str, Any], folder: str, description: Description, row: Row) -> str:
-    """`call` is as the guest takes it. Empty if the function or an argument cannot be written down."""
+def reproduction(
+    real: RealFunction, call: Mapping[str, Any], folder: str, description: Description, row: Row, summed: str = ""
+) -> str:
+    """`call` is as the guest takes it. Empty if the function or an argument cannot be written down.
+
+    With `summed`, the code of a sum over `result`, the line prints the framework's gradient of that.
+    """
     values, preparation = map(FORMATS[real.precision].shortest, row), call["preparation"]
-    given = {spec["name"]: _input(spec, values, real) for spec in call["inputs"]}
+    given = {spec["name"]: _input(spec, values, real, _is_tensor(spec, preparation)) for spec in call["inputs"]}
     given |= {name: _without_comment(argument) for name, argument in real.arguments.items()}
     source, name = _place_of(real.target, description)
     if not (name and all(given.values())):
         return ""
-    statements, codes = _inlined(preparation["steps"], {variable_of(each): code for each, code in given.items()})
+    varied = [spec["name"] for spec in call["inputs"] if summed and _is_tensor(spec, preparation) and not spec["whole"]]
+    names = {variable_of(each): each.replace(".", "_") for each in varied}
+    statements, codes = _inlined(preparation["steps"], {variable_of(each): code for each, code in given.items()}, names)
     arguments = {each: codes[variable_of(each)] for each in (*given, *preparation["made"]) if "." not in each}
     callee = f"{name}({{}})"
     if preparation["member"]:
@@ -36,7 +43,8 @@ def reproduction(real: RealFunction, call: Mapping[str, Any], folder: str, descr
     written += [f"{each}={code}" for each, code in arguments.items() if each not in in_order]
     if callee.endswith("({})"):
         callee = f"{callee.removesuffix('({})')}({', '.join(written)})"
-    line = "; ".join([*statements, f"print({callee})"]).replace(FUNCTION, name)
+    statements = _printing(statements, callee, summed, list(names.values()), preparation["framework"])
+    line = "; ".join(filter(None, [preparation["seeding"], *statements])).replace(FUNCTION, name)
     if OBJECT_IN_HAND in line or not all(map(_works_outside, real.setup)):
         return ""
     imports = [*preparation["imports"], *(["import numpy as np"] if re.search(r"\bnp\.", line) else [])]
@@ -45,14 +53,33 @@ def reproduction(real: RealFunction, call: Mapping[str, Any], folder: str, descr
     return "; ".join([*imports, *_way_to(source, folder, needed), *real.setup, line])
 
 
+def _is_tensor(spec: Mapping[str, Any], preparation: Mapping[str, Any]) -> bool:
+    framework = preparation["framework"]
+    return any(step.startswith(f"{variable_of(spec['name'])} = {framework}.") for step in preparation["steps"])
+
+
+def _printing(statements: list[str], call: str, summed: str, varied: list[str], framework: str) -> list[str]:
+    """The statements that print the result, or its gradient. The first of `statements` assign the `varied` names."""
+    if not summed:
+        return [*statements, f"print({call})"]
+    total = summed.replace("result", call) if summed.count("result") == 1 else f"(lambda result: {summed})({call})"
+    inputs, others, listed = statements[: len(varied)], statements[len(varied) :], ", ".join(varied)
+    if framework == "torch":
+        gradient = f"torch.autograd.grad({total}, [{listed}], allow_unused=True)"
+        return [*(f"{each}.requires_grad_()" for each in inputs), *others, f"print({gradient})"]
+    places = f", {tuple(range(len(varied)))}" if varied[1:] else ""
+    # A lambda cannot assign to an attribute.
+    return [*statements, f"print({call})" if others else f"print(jax.grad(lambda {listed}: {total}{places})({listed}))"]
+
+
 def _without_comment(argument: Argument) -> str:
     if not argument.get("is_expression"):
         return str(argument["code"])
     return ast.unparse(ast.parse(argument["code"], mode="eval"))
 
 
-def _inlined(steps: Sequence[str], codes: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The steps that must stay statements, and the code of each variable after them."""
+def _inlined(steps: Sequence[str], codes: dict[str, str], names: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The steps that must stay statements, and the code of each variable after them. Some variables get `names`."""
     statements = []
 
     def filled(code: str) -> str:
@@ -61,6 +88,10 @@ def _inlined(steps: Sequence[str], codes: dict[str, str]) -> tuple[list[str], di
     for step in steps:
         target, _, code = step.partition(" = ")
         variable = re.split(r"\W", target)[0]
+        if target in names:
+            statements.append(f"{names[target]} = {filled(code)}")
+            codes[target] = names[target]
+            continue
         if target == variable:
             codes[variable] = filled(code)
             continue
@@ -93,13 +124,15 @@ def _free_names(code: str) -> list[str]:
     return sorted({node.id for node in names} - bound)
 
 
-def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction) -> str:
+def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction, is_tensor: bool) -> str:
     def nested(shape: Sequence[int]) -> Any:
         if not shape:
             return int(next(values)) if spec["whole"] else next(values)
         return (tuple if spec["container"] == "tuple" else list)(nested(shape[1:]) for _ in range(shape[0]))
 
     value = nested(spec["shape"])
+    if is_tensor and not real.vectorised:
+        return repr(value)
     kind = "" if spec["whole"] else {"f32": "np.float32", "f16": "np.float16"}.get(real.precision, "")
     if real.vectorised or (spec["shape"] and spec["container"] == "array"):
         return f"np.array({[value] if real.vectorised else value}{kind and f', {kind}'})"

@@ -1,7 +1,7 @@
 """What can be settled only once every statement is read: relations, results, unused names, and the model itself."""
 
 from dataclasses import replace
-from itertools import filterfalse, product
+from itertools import chain, filterfalse, product
 from typing import NamedTuple
 
 from aporia.frontends.ap.semantics import declarations
@@ -12,6 +12,7 @@ from aporia.frontends.ap.semantics.values import Fragment
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.elements import element_names, elements_of
+from aporia.ir.gradients import with_derivatives
 from aporia.ir.limits import INPUT_LIMIT
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt
 from aporia.source.spans import shifted
@@ -20,7 +21,7 @@ from aporia.source.spans import shifted
 class Check(NamedTuple):
     """It stands for a relation on each element of its subject, along each of its axes."""
 
-    relation: ir.Relation  # with no subject or inputs yet
+    relation: ir.Relation | ir.Gradient  # with no subject or inputs yet
     subject: Binding
     axes: list[list[str]]
 
@@ -66,10 +67,21 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
             inputs=tuple(input_at[axis] for axis in along),
         )
         for relation, subject, axes in checks
+        if isinstance(relation, ir.Relation)
         for name in element_names(subject.name, subject.type.shape)
         for along in product(*axes)
     ]
-    return ir.Model(
+    real_inputs = [spec.name for spec in inputs if spec.kind == "real"]
+    gradients = [
+        replace(
+            claim,
+            results=tuple(result_at[name] for name in element_names(subject.name, subject.type.shape)),
+            inputs=tuple(input_at[name] for name in dict.fromkeys(chain(*axes) if axes else real_inputs)),
+        )
+        for claim, subject, axes in checks
+        if isinstance(claim, ir.Gradient)
+    ]
+    model = ir.Model(
         name=header.statement.name.text,
         title=header.statement.title,
         precision=builder.mode.precision,
@@ -86,7 +98,10 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
         units=tuple(linker.build.units),
         span=shifted(header.statement.name.span, header.line),
         errors=tuple(linker.errors),
+        gradients=tuple(gradients),
     )
+    # What supplies the outputs is not known yet.
+    return model if model.outputs else with_derivatives(model)
 
 
 def _places(names: list[str]) -> dict[str, int]:
@@ -127,6 +142,8 @@ def _check(builder: Builder, placed: tree.Placed, fragment: Fragment) -> Check |
     declarations.check_axes(statement, fragment.axes, [builder.inputs[axis] for axis in axes], axis_units)
     parameters = declarations.relation_parameters(statement, fragment, subject.type, axis_units, builder.mode.precision)
     span = shifted(statement.place, placed.line)
+    if kind == "differentiable":
+        return Check(ir.Gradient((), (), statement.text, span, statement.note), subject, fragment.axes)
     return Check(ir.Relation(kind, 0, (), parameters, statement.text, span, statement.note), subject, fragment.axes)
 
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aporia.ir.formats import Format
 from aporia.ir.model import RelationKind
@@ -61,7 +61,8 @@ MISSING_FUNCTIONS = {
     **{"sind": "sin(x to rad)", "cosd": "cos(x to rad)", "tand": "tan(x to rad)"},
 }
 
-RELATIONS: dict[RelationKind, RelationForm] = {
+CheckKind = RelationKind | Literal["differentiable"]
+RELATIONS: dict[CheckKind, RelationForm] = {
     "monotone_up": RelationForm(
         "monotone_up(y wrt x, tol)", 1, 0, (0,), "y never falls by more than tol (0) as x alone grows."
     ),
@@ -79,6 +80,9 @@ RELATIONS: dict[RelationKind, RelationForm] = {
     ),
     "accurate": RelationForm(
         "accurate(y, rel, abs)", 0, 1, (None,), "y is within max(rel * |exact|, abs) of its exact value."
+    ),
+    "differentiable": RelationForm(
+        "differentiable(y wrt x)", 1, 0, (), "The gradient of y is finite: by x, or without `wrt`, by every input."
     ),
 }
 

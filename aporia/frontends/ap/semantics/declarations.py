@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from aporia.frontends.ap.semantics import units
-from aporia.frontends.ap.semantics.builtins import RELATIONS
+from aporia.frontends.ap.semantics.builtins import RELATIONS, CheckKind
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.ap.semantics.values import Fragment, Type
 from aporia.frontends.ap.syntax import tree
@@ -50,7 +50,7 @@ def declare_input(statement: tree.Input, fragment: Fragment, line: int, precisio
     )
 
 
-def relation_kind(statement: tree.Check) -> ir.RelationKind:
+def relation_kind(statement: tree.Check) -> CheckKind:
     """Refuses a relation that is unknown or not written in its form."""
     name = statement.relation
     if name.text not in RELATIONS:
@@ -59,7 +59,8 @@ def relation_kind(statement: tree.Check) -> ir.RelationKind:
     kind = name.text
     form = RELATIONS[kind]
     optional = len(statement.parameters) - form.required
-    if len(statement.inputs) != form.inputs or not 0 <= optional <= len(form.defaults):
+    has_right_inputs = len(statement.inputs) == form.inputs or kind == "differentiable"
+    if not has_right_inputs or not 0 <= optional <= len(form.defaults):
         raise Refusal(error("relation", f"this relation is written `{form.usage}`", statement.place))
     return kind
 
@@ -73,6 +74,10 @@ def check_axes(statement: tree.Check, axes: list[list[str]], inputs: list[ir.Inp
     if kind == "continuous" and inputs[0].kind != "real":
         message = f"`{names[0].text}` takes separate values, so nothing is continuous over it"
         raise Refusal(error("relation", message, names[0].span))
+    for name, spec in zip(names, inputs, strict=True):
+        if kind == "differentiable" and spec.kind != "real":
+            message = f"`{name.text}` takes separate values, so there is no derivative by it"
+            raise Refusal(error("relation", message, name.span))
     if kind == "scales_as" and inputs[0].hi <= 0:
         raise Refusal(error("relation", f"`scales_as` needs positive values of `{names[0].text}`", names[0].span))
     if kind == "symmetric":

@@ -29,7 +29,8 @@ class Caller:
     outputs, and `outputs`: the names of the numbers wanted, or None for all.
 
     With `vectorised`, each input is an array with a row for each point. With `exact`, each value is followed by
-    what its rounding to a float left out. With `seconds`, a call of Python code is abandoned after that long.
+    what its rounding to a float left out. With `seconds`, a call of Python code is abandoned after that long. With
+    `gradient_of`, the numbers are those of the framework's gradient, as `tensors.Run` says.
     """
 
     def __init__(self, called: Subject, home: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any]) -> None:
@@ -53,6 +54,8 @@ class Caller:
             return {"endless": True}
         except Exception as error:
             return _raised(error)
+        if isinstance(returned, _Gradient):
+            return self._outcome(returned)
         return self._outcome(leaves(returned, is_column=self._call["preparation"]["is_column"]))
 
     def _at_all(self, rows: Sequence[Row]) -> list[Outcome]:
@@ -77,6 +80,11 @@ class Caller:
         return self._at_all(rows[:half]) + self._at_all(rows[half:])
 
     def _called_with(self, values: Mapping[str, Any]) -> Any:
+        if self._call.get("gradient_of"):
+            from . import tensors
+
+            run = tensors.Run(self._function, self._preparer, self._call)
+            return _Gradient(tensors.gradient_at(self._call["preparation"]["framework"], run, values))
         positional, keywords = arranged(self._function, self._preparer.arguments(values))
         return self._function(*positional, **keywords)
 
@@ -157,6 +165,10 @@ def _numpy() -> Any:
         return __import__("numpy")
     except ImportError:
         raise Failure(f"needs NumPy for its arguments, and {sys.executable} has none") from None
+
+
+class _Gradient(dict[str, float]):
+    """Its numbers, which have their names already."""
 
 
 class _Endless(BaseException):

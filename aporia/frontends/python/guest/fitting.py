@@ -8,6 +8,7 @@ import contextlib
 import inspect
 import itertools
 import re
+import sys
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from .calling import Caller, Outcome, Row, values_at
 from .describing import annotation_of, innermost
 from .failure import Failure, describe
 from .forms import FORMS, Form, Slot, Written, forms_for, hint_of, hinted_form
+from .frameworks import TENSOR_HINTS, framework_of
 from .lifting import signature_of
 from .lifting.sources import source_of
 from .preparing import Preparer, evaluated
@@ -25,10 +27,11 @@ from .steps import NO_STEPS, Preparation, variable_of
 from .subjects import Subject
 
 Choice = dict[str, tuple[Form, Written]]  # by slot; one that is left out stays plain
+_WRONG_DTYPE = r"RuntimeError.*(dtype|scalar type)"
 # What a function raises when an argument is of the wrong sort.
 _MISFIT = re.compile(
     r"(TypeError|AttributeError|DimensionalityError|Unit\w*Error|Failure)\b"
-    r"|IndexError.*(scalar|0-dim)|ValueError.*\b(units?|Quantity)\b",
+    r"|IndexError.*(scalar|0-dim)|ValueError.*\b(units?|Quantity)\b|" + _WRONG_DTYPE,
     re.DOTALL,
 )
 # A form is tried at this many points.
@@ -42,7 +45,25 @@ _MOST_MIXED = 5
 def fit(
     subject: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any], rows: Sequence[Row], may_call: bool
 ) -> dict[str, Any]:
-    """The `preparation`; and as `misfit`, the TypeError that the function raises at all of these points, if it does."""
+    """The `preparation`; and as `misfit`, the TypeError that the function raises at all of these points, if it does.
+
+    With them comes the `precision`: f32 in the place of f64 for a function that takes no wider tensors.
+    """
+    found = _fit(subject, arguments, call, rows, may_call)
+    framework, misfit = found["preparation"]["framework"], found["misfit"]
+    is_too_wide = (
+        misfit if framework == "torch" else framework == "jax" and not sys.modules["jax"].config.jax_enable_x64
+    )
+    if is_too_wide and call["precision"] == "f64":
+        narrower = _fit(subject, arguments, {**call, "precision": "f32"}, rows, may_call)
+        if not narrower["misfit"]:
+            return narrower | {"precision": "f32"}
+    return found | {"precision": call["precision"]}
+
+
+def _fit(
+    subject: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any], rows: Sequence[Row], may_call: bool
+) -> dict[str, Any]:
     fitter = _Fitter(subject, arguments, call, rows)
     hinted = {name: form for name, slot in fitter.slots.items() if (form := hinted_form(slot))}
     plain = {name: next(forms_for(slot)) for name, slot in fitter.slots.items() if slot.fields is not None}
@@ -50,12 +71,13 @@ def fit(
     failures = fitter.misfits(first, rows) if may_call and not call["vectorised"] else []
     if not failures:
         return {"preparation": first, "misfit": None}
-    for choice in fitter.choices(plain, hinted):
+    has_wrong_dtype = all(re.match(_WRONG_DTYPE, each["raised"]) for each in failures)
+    for choice in () if has_wrong_dtype else fitter.choices(plain, hinted):
         with contextlib.suppress(Failure):
             preparation = fitter.preparation(choice)
             if not fitter.misfits(preparation, rows[:_TRIAL_POINTS]):
                 return {"preparation": preparation, "misfit": None}
-    is_type_error = all(each["exception"] == "TypeError" for each in failures)
+    is_type_error = all(re.match(f"TypeError|{_WRONG_DTYPE}", each["raised"]) for each in failures)
     return {"preparation": first, "misfit": failures[0] if is_type_error else None}
 
 
@@ -67,6 +89,7 @@ class _Fitter:
         self._parameters: Mapping[str, inspect.Parameter] = {}
         with contextlib.suppress(TypeError, ValueError):
             self._parameters = signature_of(subject.function).parameters
+        self._framework = framework_of(subject)
         self._fields: dict[str, dict[str, str]] = {}  # by parameter
         for spec in call["inputs"]:
             parameter, _, path = spec["name"].partition(".")
@@ -87,7 +110,8 @@ class _Fitter:
 
     def misfits(self, preparation: Preparation, rows: Sequence[Row]) -> list[Outcome]:
         """What it raises at each point. Empty if it takes its arguments at any."""
-        call = {**self._call, "preparation": preparation, "seconds": _TRIAL_SECONDS, "outputs": None}
+        seconds = None if preparation["framework"] else _TRIAL_SECONDS  # a framework's first call sets it up
+        call = {**self._call, "preparation": preparation, "seconds": seconds, "outputs": None}
         caller, failures = Caller(self._subject, self._subject, self._arguments, call), []
         for row in rows:
             try:
@@ -132,6 +156,10 @@ class _Fitter:
         preparation["steps"] = [f"{variable_of(name)} = {written.code}" for name, written in ordered]
         preparation["made"] = [name for name in self._fields if name not in self._arguments]
         preparation["is_column"] = any(form.is_column for form, _ in choice.values())
+        preparation["framework"] = next((form.package for form, _ in choice.values() if form.is_tensor), "")
+        makes_objects = self._fields or any(each.get("is_expression") for each in self._arguments.values())
+        if preparation["framework"] == "torch" and makes_objects:
+            preparation["seeding"] = "torch.default_generator.manual_seed(0)"
         if self._has_object:
             preparation["member"], preparation["object_parameter"] = (
                 self._subject.member,
@@ -201,6 +229,10 @@ class _Fitter:
 
     def _hint(self, name: str) -> str:
         annotations = self._annotations(name)
+        # JAX code takes an array wherever it takes a float or one of NumPy's.
+        is_open = not annotations and self._default(name) is None
+        if self._framework and (is_open or (self._framework == "jax" and _holds_floats(annotations))):
+            return TENSOR_HINTS[self._framework]
         if float in annotations:
             return ""
         things = [*annotations, self._default(name), *_from_decorators(self._subject, name, list(self._parameters))]
@@ -221,6 +253,10 @@ class _Fitter:
                     slot = self.slots[f"{name}.{path}"]
                     self.slots[slot.name] = replace(slot, hint=hint_of(steps.present_value(path)))
             self._fields[name] = fields
+
+
+def _holds_floats(annotations: Sequence[Any]) -> bool:
+    return any(each is float or "numpy.ndarray" in hint_of(each) for each in annotations)
 
 
 def _from_decorators(subject: Subject, name: str, parameters: list[str]) -> Iterator[Any]:

@@ -41,6 +41,7 @@ class Form(NamedTuple):
     hint: str = "(?!)"  # a slot whose hint holds this pattern gets it with no trial
     is_column: bool = False  # it has one row, and so has what the function returns
     is_for_fields: bool = False
+    is_tensor: bool = False  # its package runs the function for `tensors`, in the place of the lifter
 
 
 def forms_for(slot: Slot) -> Iterator[tuple[Form, Written]]:
@@ -85,6 +86,20 @@ def _astropy_quantity(slot: Slot) -> Written | None:
     return Written("import astropy.units", f"astropy.units.Quantity({slot.variable}, {unit!r})")
 
 
+def _tensor(imports: str, template: str) -> Callable[[Slot], Written]:
+    def write(slot: Slot) -> Written:
+        dtype = "int64" if slot.is_whole else slot.precision.replace("f", "float")
+        return Written(imports, template.format(slot.variable, dtype))
+
+    return write
+
+
+def _jax_array(slot: Slot) -> Written:
+    """Unless JAX is set to 64 bits, it has only the narrower types."""
+    dtype = "int" if slot.is_whole else repr(slot.precision.replace("f", "float"))
+    return Written("import jax", f"jax.numpy.asarray({slot.variable}, {dtype})")
+
+
 def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Written]:
     def write(slot: Slot) -> Written:
         fields = ", ".join(field.format(name=name, code=code) for name, code in (slot.fields or {}).items())
@@ -93,6 +108,8 @@ def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Writ
     return write
 
 
+_TENSOR = "torch.tensor({}, dtype=torch.{})"
+_PARAMETER = f"torch.nn.Parameter({_TENSOR})"
 # In the order in which they are tried.
 FORMS = [
     Form("numpy", _numpy_number),
@@ -103,6 +120,9 @@ FORMS = [
     Form("pandas", _of_vector("import pandas", "pandas.Series({})"), r"\bpandas\.\S*Series"),
     Form("xarray", _of_one_number("import xarray", "xarray.DataArray([{}])"), r"\bxarray\.\S*DataArray", True),
     Form("xarray", _of_vector("import xarray", "xarray.DataArray({})"), r"\bxarray\.\S*DataArray"),
+    Form("torch", _tensor("import torch", _PARAMETER), r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),
+    Form("torch", _tensor("import torch", _TENSOR), r"\btorch\.\w*Tensor\b", is_tensor=True),
+    Form("jax", _jax_array, r"\bjax(lib)?\.\S*Array", is_tensor=True),
     Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
     Form("builtins", _of_fields("", "{FIELDS}", "{name!r}: {code}"), r"\.(dict|Mapping)\b", is_for_fields=True),
     Form(

@@ -11,6 +11,8 @@ from .lifting import Staging
 from .steps import Preparation, UnitFacts, variable_of
 from .subjects import Subject
 
+Take = Callable[[str, Any], Any]
+
 
 class Preparer:
     """`subject` gives the names that the steps and the `set` expressions may use."""
@@ -24,11 +26,15 @@ class Preparer:
         for statement in preparation["imports"]:
             exec(statement, self._imported)
 
-    def arguments(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """For a real call."""
-        variables = self.variables(values)
-        for step in self._preparation["steps"]:
+    def arguments(self, values: Mapping[str, Any], take: Take = lambda _, value: value) -> dict[str, Any]:
+        """For a real call. `take` is given each input once that has its form, and gives what is to stand for it."""
+        variables, inputs = self.variables(values), {variable_of(name): name for name in values}
+        targets = [step.partition(" = ")[0] for step in self._preparation["steps"]]
+        variables |= {each: take(name, variables[each]) for each, name in inputs.items() if each not in targets}
+        for target, step in zip(targets, self._preparation["steps"], strict=True):
             exec(_compiled(step, "exec"), self._names, variables)
+            if target in inputs:
+                variables[target] = take(inputs.pop(target), variables[target])
         return self._passed(values, variables)
 
     def staging(self, units: Mapping[str, UnitFacts]) -> Staging:
@@ -79,6 +85,7 @@ class Preparer:
         return self._passed(values, variables)
 
     def variables(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        exec(_compiled(self._preparation["seeding"], "exec"), self._imported)
         given = {**values, **{name: _fresh(value) for name, value in self.constants.items()}}
         given |= {name: eval(_compiled(code, "eval"), self._names) for name, code in self._expressions.items()}
         return self._imported | {variable_of(name): value for name, value in given.items()}

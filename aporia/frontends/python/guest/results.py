@@ -1,7 +1,7 @@
 """The numbers in what a function returns, and which of them is which output."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .failure import Failure
@@ -13,40 +13,50 @@ T = TypeVar("T")
 _LEAF_LIMIT = 100_000
 
 
-def leaves(value: Any, depth: float = float("inf"), is_column: bool = False) -> dict[str, Any]:
+def leaves(
+    value: Any, depth: float = float("inf"), is_column: bool = False, opened: Callable[[Any], Any] | None = None
+) -> dict[str, Any]:
     """Each thing that is no container, by its path: `result`, `result[0, 1]`, `result['key']`, `result.field`.
 
-    Sequences are opened only `depth` levels deep. With `is_column`, an array of one row is that row.
+    Sequences are opened only `depth` levels deep. With `is_column`, an array of one row is that row. `opened`
+    turns a tensor into nested lists, and leaves anything else as it is.
     """
     found = {}
-    for name, leaf in _leaves(value, "result", (), depth, is_column):
+    for name, leaf in _leaves(value, "result", (), depth, is_column, opened or _as_lists):
         found[name] = leaf
         if len(found) > _LEAF_LIMIT:
             raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
     return found
 
 
-def _leaves(value: Any, name: str, index: tuple[int, ...], depth: float, is_column: bool) -> Iterator[tuple[str, Any]]:
+def _leaves(
+    value: Any, name: str, index: tuple[int, ...], depth: float, is_column: bool, opened: Callable[[Any], Any]
+) -> Iterator[tuple[str, Any]]:
     path = f"{name}[{', '.join(map(str, index))}]" if index else name
     if type(value).__name__ in ("DataFrame", "Dataset"):
         value = {key: value[key] for key in value}
     elif hasattr(type(value), "to_numpy"):  # a column of pandas or xarray
         value = value.data if is_quantity(getattr(value, "data", None)) else value.to_numpy()
-    elif hasattr(value, "tolist") and hasattr(value, "dtype") and not hasattr(value.dtype, "kind"):  # a tensor
-        value = value.tolist()
+    else:
+        value = opened(value)
     if is_column and getattr(value, "shape", None) == (1,):
         value = value[0]
     if isinstance(value, Mapping):
         for key, part in value.items():
-            yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1, is_column)
+            yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1, is_column, opened)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         for field in dataclasses.fields(value):
-            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}", (), depth - 1, is_column)
+            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}", (), depth - 1, is_column, opened)
     elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
         for place, part in enumerate(value):
-            yield from _leaves(part, name, (*index, place), depth - 1, is_column)
+            yield from _leaves(part, name, (*index, place), depth - 1, is_column, opened)
     else:
         yield path, value
+
+
+def _as_lists(value: Any) -> Any:
+    is_tensor = hasattr(value, "tolist") and hasattr(value, "dtype") and not hasattr(value.dtype, "kind")
+    return value.tolist() if is_tensor or type(value).__name__ == "ArrayImpl" else value
 
 
 def units_of(names: Sequence[str], declared: Mapping[str, T]) -> dict[str, T | None]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import linecache
+import math
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 
 from . import importing, lifting, packages
 from .arguments import packed
-from .calling import Caller
+from .calling import Caller, values_at
 from .describing import describe_function
 from .failure import Failure, describe
 from .hashing import digest_of
@@ -70,6 +71,14 @@ class Session:
         subject, call = self._subject(request), request["call"]
         preparer = Preparer(subject, request["arguments"], call["preparation"])
         try:
+            if framework := call["preparation"]["framework"]:
+                from . import tensors
+
+                run = tensors.Run(subject.function, preparer, call)
+                middle = [
+                    spec["lo"] / 2 + spec["hi"] / 2 for spec in call["inputs"] for _ in range(math.prod(spec["shape"]))
+                ]
+                return {"lifted": tensors.lift(framework, run, values_at(middle, call)).to_json()}
             listing = lifting.lift(
                 subject.function, call["inputs"], preparer.constants, call["precision"], preparer.staging(call["units"])
             )
@@ -81,6 +90,14 @@ class Session:
 
     def call(self, request: Request) -> dict[str, Any]:
         return {"outcomes": self._caller(request).outcomes(request["rows"])}
+
+    def summed(self, request: Request) -> dict[str, Any]:
+        """The `code` of the sum whose gradient is taken, at a `row`."""
+        from . import tensors
+
+        subject, call = self._subject(request), request["call"]
+        run = tensors.Run(subject.function, Preparer(subject, request["arguments"], call["preparation"]), call)
+        return {"code": tensors.summed_code(call["preparation"]["framework"], run, values_at(request["row"], call))}
 
     def versions(self, request: Request) -> dict[str, Any]:
         return versions_of(request["packages"])

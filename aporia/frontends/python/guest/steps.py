@@ -21,9 +21,13 @@ class Preparation(TypedDict):
     is_column: bool  # the function gets columns of one row, so such a column in its result is one number
     member: str  # of a method, as `Subject` has it
     object_parameter: str
+    framework: str  # "torch" or "jax", if it takes an input as a tensor of that
+    seeding: str  # a statement that runs before any object is made, so that random weights are the same in each call
 
 
-NO_STEPS = Preparation(imports=[], steps=[], made=[], is_column=False, member="", object_parameter="")
+NO_STEPS = Preparation(
+    imports=[], steps=[], made=[], is_column=False, member="", object_parameter="", framework="", seeding=""
+)
 
 
 def variable_of(name: str) -> str:

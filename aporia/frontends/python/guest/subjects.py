@@ -67,7 +67,7 @@ def find_subject(target: str) -> Subject:
     if path and _is_bound(found) and found.__self__ is parent:
         return Subject(found.__func__, module, parent, ".".join(path), f".{last}({{}})")
     if _is_callable_object(found):
-        return Subject(type(found).__call__, module, found, name, "({})")
+        return Subject(_called_method(found), module, found, name, "({})")
     return Subject(found, module)
 
 
@@ -76,7 +76,7 @@ def subject_in_hand(function: Callable[..., Any]) -> Subject:
         assert isinstance(function, MethodType)
         return Subject(function.__func__, None, function.__self__, OBJECT_IN_HAND, f".{function.__name__}({{}})")
     if _is_callable_object(function):
-        return Subject(type(function).__call__, None, function, OBJECT_IN_HAND, "({})")
+        return Subject(_called_method(function), None, function, OBJECT_IN_HAND, "({})")
     return Subject(function)
 
 
@@ -101,6 +101,12 @@ def _is_callable_object(thing: Any) -> bool:
     """One that has a name stands for a function, as what `numpy.vectorize` gives does."""
     method = type(thing).__call__
     return isinstance(method, FunctionType) and not hasattr(thing, "__name__") and _takes_object(method)
+
+
+def _called_method(thing: Any) -> Callable[..., Any]:
+    """A PyTorch module's `__call__` hides the names of its parameters."""
+    method = type(thing).__call__
+    return type(thing).forward if method.__module__ == "torch.nn.modules.module" else method
 
 
 def _takes_object(method: Callable[..., Any]) -> bool:

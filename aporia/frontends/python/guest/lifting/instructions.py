@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 # A file, then line, column, end line and end column.
 Place = tuple[str, int, int, int, int]
+# As A-IR's: the name of the last call of an origin, for an instruction that computes the derivative of what is there.
+BACKWARD = "(gradient)"
 
 
 class NotLifted(Exception):
@@ -121,6 +123,9 @@ class Listing:
     providers: list[Provider] = field(default_factory=list)
     # The operators that two providers compute of the same operands. A-IR takes the two values to be equal.
     contested: list[str] = field(default_factory=list)
+    # If given: the widest format that it computes in. Each operation is then followed by the rounding to its own.
+    precision: str = ""
+    framework: str = ""  # the package that it computes with, if that has a backward pass
 
     def to_json(self) -> dict[str, Any]:
         return {name: _encoded(value) for name, value in vars(self).items()}

@@ -75,7 +75,7 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
         seen.add(id(thing))
         if isinstance(thing, FunctionType):
             if not is_library(thing.__globals__):
-                own = list(_names_in(thing.__code__))
+                own = list(names_in_code(thing.__code__))
                 names.update(own)
                 pending += [thing.__globals__.get(name) for name in own]
                 pending += [thing.__defaults__, thing.__kwdefaults__, vars(thing), *(thing.__closure__ or ())]
@@ -97,11 +97,11 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
             yield thing
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in_code(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in_code(constant)
 
 
 def _is_users(thing: object) -> bool:

@@ -25,7 +25,7 @@ class Source:
         self.lines = text.split("\n")
         self.place = cache(self._place)
         self.classes: dict[Definition, str] = {}  # the class that each function stands in
-        self._tree = ast.parse(text.removeprefix("\ufeff"))
+        self.tree = ast.parse(text.removeprefix("\ufeff"))
         self._definitions = cache(lambda line: list(self._starting_on(line)))
 
     def _place(self, node: Value) -> Place:
@@ -73,7 +73,7 @@ class Source:
         return 1 + (offset if text.isascii() else len(text.encode()[:offset].decode(errors="ignore")))
 
     def _starting_on(self, line: int) -> Iterator[Definition]:
-        pending: list[tuple[Any, str]] = [(self._tree, "")]
+        pending: list[tuple[Any, str]] = [(self.tree, "")]
         while pending:
             node, owner = pending.pop()
             first = min([getattr(node, "lineno", line), *(each.lineno for each in getattr(node, "decorator_list", ()))])
