@@ -61,6 +61,7 @@ def run(
     vectorised: bool = False,
     lift: bool = True,
     interpreter: str | os.PathLike[str] | None = None,
+    cflags: str = "",
     program: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_MS,
     jobs: int = 1,
@@ -75,6 +76,7 @@ def run(
     options = FunctionOptions(
         interpreter=os.fspath(interpreter or sys.executable),
         lift=lift,
+        cflags=cflags,
         timeout_ms=timeout,
         ranges={name: _interval(name, bounds) for name, bounds in (ranges or {}).items()},
         arguments={name: (in_hand if callable(model) else packed)(value) for name, value in (arguments or {}).items()},

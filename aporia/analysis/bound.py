@@ -76,7 +76,7 @@ class BoundReport:
 def bound(
     loaded: LoadedModel, seconds: float | None = None, checkpoint: Checkpoint = keep_going, target: Target = "strict"
 ) -> BoundReport:
-    model = retarget(loaded.model, target)
+    model = retarget(loaded.model, loaded.arithmetic(target))
     if reason := why_unprovable(model):
         raise SettingsError(reason)
     if seconds is not None and not 0 < seconds < math.inf:

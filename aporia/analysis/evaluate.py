@@ -116,7 +116,7 @@ def evaluate(
     checkpoint: Checkpoint = keep_going,
 ) -> Evaluation:
     """With `auto`, the floats are those of a default campaign. Raises `SettingsError`."""
-    model = retarget(loaded.model, target)
+    model = retarget(loaded.model, loaded.arithmetic(target))
     point = _checked_point(model, given)
     try:
         observer = point_judge(model, backend, checkpoint, device)

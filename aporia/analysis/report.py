@@ -200,6 +200,7 @@ class Report:
     hints: tuple[Diagnostic, ...] = ()  # where a gradient is not finite, and there truly is no derivative
     unproved: tuple[Unproved, ...] = ()  # what stopped each proof, if there is no finding
     python: FunctionSummary | None = None
+    c: FunctionSummary | None = None
     preconditions: tuple[Precondition, ...] = ()
     guessed: Guessed | None = None
     caveats: tuple[str, ...] = ()  # what was not judged of a real function, and why
@@ -212,7 +213,7 @@ class Report:
     @property
     def function(self) -> FunctionSummary | None:
         """The real function that the model stands for. Its field has the name of its language."""
-        return self.python
+        return self.python or self.c
 
     @property
     def sources(self) -> Sources:

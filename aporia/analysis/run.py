@@ -63,6 +63,7 @@ def analyse(
             held.callback(loaded.real.close)
         if isinstance(loaded, LoadedFunction):
             code = None if loaded.summary.lifted else loaded.real
+        settings = replace(settings, target=loaded.arithmetic(settings.target))
         if any(doubt.boxes is None for doubt in loaded.doubts):
             settings = replace(settings, prove=False)
         if code is None:

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from aporia.source.sources import ModelError
 
 OneTarget = Annotated[
-    str, typer.Argument(metavar="TARGET", help="A model, a Python file, FILE.py:FUNCTION or MODULE:FUNCTION.")
+    str, typer.Argument(metavar="TARGET", help="A model, a Python or C file, FILE:FUNCTION or MODULE:FUNCTION.")
 ]
 Targets = Annotated[
     list[str],
-    typer.Argument(metavar="TARGET...", help="Models, Python files, folders, FILE.py:FUNCTION or MODULE:FUNCTION."),
+    typer.Argument(metavar="TARGET...", help="Models, Python and C files, folders, FILE:FUNCTION or MODULE:FUNCTION."),
 ]
 InterpreterOption = Annotated[
     str | None,
@@ -32,6 +32,10 @@ InterpreterOption = Annotated[
 ]
 SetupOption = Annotated[
     list[str] | None, Option(metavar="STATEMENT", help="Python to run once after the import, as to choose units.")
+]
+CFlagsOption = Annotated[
+    str,
+    Option(metavar="TEXT", help="How to read and build C: flags, further C files and libraries.", show_default=False),
 ]
 PinsOption = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin an input, or pass a function an argument.")

@@ -23,6 +23,7 @@ _BESIDE_CODE = re.compile(r"(?:allow|is)\b")
 _SET = re.compile(r"set\s+(\w+)\s*=\s*(.*)")
 _SETUP = re.compile(r"setup\s+(?!=)(.*)")
 _DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+(?:\.\w+)*)")
+_PRECISION = re.compile(r"(?:^|(?<=;))\s*precision\s+b?f\d\d\b\s*;?")
 _WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")
 
 
@@ -39,6 +40,13 @@ class Contract:
 
     def with_rules(self, rules: Sequence[str]) -> "Contract":
         return replace(self, lines=(*self.lines, *rules), added=len(rules)) if rules else self
+
+    def with_precision(self, precision: str | None) -> "Contract":
+        """In place of any that it states, for a function whose types decide."""
+        if precision is None:
+            return self
+        lines = (_PRECISION.sub(lambda match: " " * len(match[0]), line) for line in self.lines)
+        return replace(self, lines=(*lines, f"precision {precision}"), added=self.added + 1)
 
     def model_text(self, prelude: Iterable[str] = ()) -> str:
         return "\n".join([f"model contract {{ {'; '.join(prelude)}", *self.lines, "}"])

@@ -54,6 +54,7 @@ class FunctionOptions:
     texts: Mapping[str, str] = field(default_factory=dict)  # what to read in place of these files
     search: Sequence[str] = ()  # further folders to import from
     rules: tuple[str, ...] = ()  # statements to add to its contract, or to a model
+    cflags: str = ""  # how to read and build C, as a shell would take it
     setup: tuple[str, ...] = ()  # statements to run once after the import
 
     def __post_init__(self) -> None:

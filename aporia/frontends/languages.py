@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from aporia.frontends.ap.front_end import ModelLanguage
+from aporia.frontends.c.front_end import CLanguage, OtherCompiledLanguage
 from aporia.frontends.fpcore.front_end import FPCoreLanguage
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.python.front_end import PythonLanguage
@@ -17,7 +18,7 @@ MODULES = PythonLanguage()
 # and that which `aporia import` reads.
 BENCHMARKS = FPCoreLanguage()
 
-LANGUAGES: tuple[Language, ...] = (MODELS, MODULES, BENCHMARKS)
+LANGUAGES: tuple[Language, ...] = (MODELS, MODULES, BENCHMARKS, CLanguage(), OtherCompiledLanguage())
 
 
 def language_of(path: str) -> Language:
@@ -30,7 +31,7 @@ def function_language_of(source: str, name: str = "") -> FunctionLanguage | None
     language = language_of(source)
     if isinstance(language, FunctionLanguage):
         return language
-    return MODULES if name else None
+    return MODULES if name and not isinstance(language, OtherCompiledLanguage) else None
 
 
 def check_options(options: FunctionOptions) -> None:
@@ -44,7 +45,7 @@ def split_target(target: str | os.PathLike[str]) -> tuple[str, str]:
     """The file, folder or module; and the function's name, if it has one."""
     text = os.fspath(target)
     source, _, name = text.rpartition(":")
-    has_functions = function_language_of(source) or all(map(str.isidentifier, source.split(".")))
+    has_functions = language_of(source) is not MODELS or all(map(str.isidentifier, source.split(".")))
     if is_target(text) and has_functions and not os.path.exists(text):  # noqa: PTH110 (never raises)
         return source, name
     return str(Path(text)), ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from aporia.frontends.seam import Corner, Doubt
-from aporia.ir.model import Input, Model, Precision
+from aporia.ir.model import Input, Model, Precision, Target
 from aporia.outside.answers import Answer, Checkpoint, ProgramFailed, Row, shortened
 from aporia.outside.code import DEFAULT_TIMEOUT_MS
 from aporia.source.files import as_saved
@@ -18,6 +18,8 @@ from aporia.source.spans import NOWHERE, Span
 
 # What a guard raises where the real function goes on with something that A-IR cannot hold.
 NOT_LIFTED, COMPLEX, NO_RESULT = "NotLifted", "ComplexResult", "NoResult"
+# And where the language leaves open what happens, so that whatever a real call does agrees with it.
+UNDEFINED = "UndefinedBehaviour"
 
 # A value that is passed but not varied. `code` spells it, or is empty; `shown` is plain data for the report.
 Argument = Mapping[str, Any]
@@ -69,6 +71,7 @@ class Parameter:
     whole: bool = False
     lo: float = -float("inf")
     hi: float = float("inf")
+    precision: Precision | None = None  # of its numbers, if its type fixes that
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Description:
     text: str = field(default="", repr=False)  # of the file
     parameters: tuple[Parameter, ...] | None = None  # None if they are not known: it then takes its inputs in order
     has_ranges: bool = False  # its parameters' types are a whole contract
+    precision: Precision | None = None  # the widest that it computes in, if its types fix that
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ class Lifted:
     is_reordered: bool = False  # the real code may add up in another order
     doubts: tuple[Doubt, ...] = ()  # what else the lifter cannot vouch for
     has_backward_pass: bool = False  # its framework computes a gradient, which `RealFunction.gradient_of` asks for
+    target: Target = "strict"  # what its compiler may do. The models are as written
 
 
 class SourceFiles:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from aporia.frontends.editing import Editor
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Target
 from aporia.ir.terms import Term as Term
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic, error
@@ -113,6 +113,7 @@ class LoadedModel:
     baseline: frozenset[str] = frozenset()  # the fingerprints of findings that are accepted
     # Points that a person might type, best first. A finding that fails at one of them takes it as its witness.
     preferred: tuple[Corner, ...] = ()
+    built_for: Target = "strict"  # what the compiler of a real function may do
 
     @property
     def text(self) -> str:
@@ -126,6 +127,10 @@ class LoadedModel:
     def allowed(self) -> Allowed:
         marked = ((file, text) for file, text in self.sources.texts.items() if "aporia:" in text)
         return frozenset().union(*(allowed_by(self.language.comments(text), file) for file, text in marked))
+
+    def arithmetic(self, asked: Target) -> Target:
+        """A setting may allow more than the real function's compiler flags do, but not less."""
+        return max(asked, self.built_for, key=get_args(Target).index)
 
     def reloaded(self, sources: Sources) -> "LoadedModel":
         """Loaded in the same way from other texts, in memory. Raises `ModelError`."""

@@ -54,6 +54,7 @@ class Trial:
         self.checkpoint = checkpoint
         # However little the user asked of the first campaign, a repair gets a full one.
         budget = max(settings.budget or 0, DEFAULT_BUDGET)
+        settings = replace(settings, target=loaded.arithmetic(settings.target))
         self.settings = replace(
             settings, budget=budget, strategy="adaptive", prove=True, minimise=False, time=None, ablate=()
         )

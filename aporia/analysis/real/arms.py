@@ -185,7 +185,7 @@ class ArmSearch:
         points: Floats = stored(values, FORMATS[self._model.precision]).clip(*self._cutter.whole)
         points += 0.0  # -0.0 and 0.0 are one input
         for column, spec in enumerate(self._model.inputs):
-            if spec.kind != "real":
+            if spec.kind != "real" or spec.precision:
                 points[:, column] = list(map(Axis(spec, self._model.precision).snap, points[:, column].tolist()))
         return points
 
@@ -274,7 +274,7 @@ def with_pass_limit(model: ir.Model, most: int) -> ir.Model:
 
 def _is_rounded_correctly(comparison: ir.Operation, flow: Dataflow) -> bool:
     feeding = filter(None, map(flow.operation, flow.upstream(comparison.operands)))
-    return not any(each.operator in LIBRARY or each.any_order for each in feeding)
+    return not any(each.operator in (*LIBRARY, "fused") or each.any_order for each in feeding)
 
 
 def _pool(model: ir.Model, size: int) -> Floats:

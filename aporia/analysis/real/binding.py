@@ -20,6 +20,7 @@ from aporia.ir.elements import read_element, with_elements_read
 from aporia.ir.gradients import with_derivatives
 from aporia.ir.joining import joined, widened
 from aporia.ir.model import Model
+from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import Sources
@@ -87,6 +88,8 @@ class Binding:
         model = self._joined(contract, lifted.model, supplied)
         compared = narrowed(self._joined(contract, lifted.with_arms, supplied), narrowing)
         compared = replace(compared, results=lifted.with_arms.results, relations=(), gradients=())
+        if lifted.target == "fma":
+            compared = retarget(compared, "fma")
         comparison = compare(compared, self.real, lifted.is_reordered, may_have_gaps, self.checkpoint)
         doubts = [*lifted.doubts, *comparison.gaps, *comparison.unrun.values()]
         if lifted.is_reordered:
@@ -111,6 +114,7 @@ class Binding:
             unrun=comparison.unrun,
             suspects=comparison.in_gaps,
             is_reordered=lifted.is_reordered,
+            built_for=lifted.target,
         )
 
     def black_box(self, reason: str) -> LoadedFunction:

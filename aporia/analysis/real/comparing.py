@@ -10,7 +10,7 @@ from aporia.analysis.real.arms import ArmSearch
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
-from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, Died, Obstacle, Outcome, RealFunction
+from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, UNDEFINED, Died, Obstacle, Outcome, RealFunction
 from aporia.frontends.seam import Corner, Doubt
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
@@ -80,7 +80,7 @@ def check_agreement(
         # Where the terms of a gradient cancel, a kernel may leave noise and its decomposition none.
         lifted.negligible = FORMATS[real.precision].unit ** 0.5
     for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
-        if lifted.is_in_gap(row):
+        if lifted.has_no_answer(row):
             continue
         try:
             (outcome,) = real.outcomes([point], checkpoint)
@@ -124,6 +124,8 @@ def is_same_failure(exception: str, outcome: Outcome, names: Sequence[str]) -> b
     """Whether the real function did what a guard with this exception stands for."""
     if exception == COMPLEX:
         return bool(outcome.raised)  # it returns a complex number, or fails on one
+    if exception == UNDEFINED:
+        return True
     if exception == NO_RESULT:
         return not outcome.raised and not set(names) <= set(outcome.names or ())
     return outcome.exception == exception
@@ -140,9 +142,10 @@ class _Lifted:
         self.negligible = 0.0  # a difference
         self.runs = BatchExecutor(model, checkpoint).execute(points)
 
-    def is_in_gap(self, row: int) -> bool:
+    def has_no_answer(self, row: int) -> bool:
+        """Whether the run ends in a gap, or where the language allows anything."""
         index = self.runs.raised[row]
-        return bool(index >= 0) and self._model.errors[index].exception == NOT_LIFTED
+        return bool(index >= 0) and self._model.errors[index].exception in (NOT_LIFTED, UNDEFINED)
 
     def difference(self, row: int, outcome: Outcome) -> str:
         """Empty if rounding explains it."""
@@ -189,10 +192,19 @@ class _Lifted:
         build = Builder(self._model.precision, self._model.units)
         moved = {*LIBRARY, *_ROUNDED} if self._is_reordered else set(LIBRARY)
 
+        def nudge(unit: float = self._format.unit) -> ir.Register:
+            return build.constant(1 + 2 * unit * random.integers(-_NUDGE_ULPS, _NUDGE_ULPS + 1))
+
         def write(each: ir.Instruction) -> None:
-            if isinstance(each, ir.Operation) and (each.operator in moved or each.any_order):
-                unit = FORMATS.get(each.operator, self._format).unit
-                factor = build.constant(1 + 2 * unit * random.integers(-_NUDGE_ULPS, _NUDGE_ULPS + 1))
+            if isinstance(each, ir.Operation) and each.operator == "fused":  # a compiler may have chosen otherwise
+                a, b, c = each.operands
+                each = replace(each, operands=(build("mul", a, nudge()), b, build("mul", c, nudge())))
+            elif isinstance(each, ir.Operation) and each.operator == "inexact":
+                value, share = each.operands
+                factor = build("add", build.constant(1.0), build("mul", share, build.constant(random.uniform(-1, 1))))
+                each = replace(each, operator="mul", operands=(value, factor))
+            elif isinstance(each, ir.Operation) and (each.operator in moved or each.any_order):
+                factor = nudge(FORMATS.get(each.operator, self._format).unit)
                 each = replace(
                     each, operator="mul", operands=(build(each.operator, *each.operands), factor), any_order=False
                 )

@@ -106,7 +106,7 @@ class FunctionLoader:
         description = self.description(checkpoint)
         sources = self._sources(description)
         contract = contract_at(self.language.outline(sources.text), description.line, description.name)
-        contract = contract.with_rules(self.options.rules)
+        contract = contract.with_rules(self.options.rules).with_precision(description.precision)
         real = replace(self.real, setup=tuple(code for code, _ in contract.setup))
         if contract.setup and not contract.bad_code():
             try:

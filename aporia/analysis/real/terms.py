@@ -132,7 +132,20 @@ class FunctionTerms:
         model = with_spans(compilation.model, contract.place)
         own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
         name = self._description.name.rpartition("<locals>.")[2]
-        return replace(model, name=name, inputs=(*own, *model.inputs[len(own) :]))
+        return replace(model, name=name, inputs=tuple(map(self._typed, (*own, *model.inputs[len(own) :]))))
+
+    def _typed(self, spec: Input) -> Input:
+        """With only the values that its parameter's type holds, in a language that has such types."""
+        about = self._parameters.get(parameter_of(spec.whole_name))
+        if not (about and self._description.precision and spec.kind == "real"):
+            return spec
+        if about.whole and math.ceil(spec.lo) <= math.floor(spec.hi):
+            return replace(spec, kind="count", lo=float(math.ceil(spec.lo)), hi=float(math.floor(spec.hi)))
+        if not about.precision:
+            return spec
+        format = FORMATS[about.precision]
+        lo, hi = (format.round(min(max(each, -format.largest), format.largest)) + 0.0 for each in (spec.lo, spec.hi))
+        return replace(spec, lo=max(lo, format.smallest) if spec.log else lo, hi=hi, precision=about.precision)
 
     def _constants(self) -> Iterator[tuple[str, float]]:
         """The numbers that are passed but not varied, which a rule may name."""

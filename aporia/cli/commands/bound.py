@@ -7,6 +7,7 @@ import typer
 from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
 from aporia.cli.targets import (
+    CFlagsOption,
     InterpreterOption,
     OneTarget,
     PinsOption,
@@ -34,6 +35,7 @@ def bound(
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
     setup: SetupOption = None,
+    cflags: CFlagsOption = "",
 ) -> None:
     """Prove a range and a bound on the rounding error of each result."""
     from aporia.analysis import bound as engine
@@ -41,7 +43,9 @@ def bound(
     from aporia.analysis.targets import project_of
 
     with clear_errors(OutputFormat.JSON if as_json else OutputFormat.TEXT):
-        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter, setup=setup), python)
+        loaded = one_target(
+            target, read_options(pins, ranges, interpreter=interpreter, setup=setup, cflags=cflags), python
+        )
         must_be_lifted(loaded, "no bound can be proved")
         report = engine.bound(loaded, time, target=settings_for(project_of(loaded), target=arithmetic).target)
     if as_json:

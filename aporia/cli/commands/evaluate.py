@@ -8,6 +8,7 @@ from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show, terminal_width
 from aporia.cli.targets import (
     BackendOption,
+    CFlagsOption,
     DeviceOption,
     InterpreterOption,
     OneTarget,
@@ -38,6 +39,7 @@ def evaluate(
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
     setup: SetupOption = None,
+    cflags: CFlagsOption = "",
 ) -> None:
     """Run one point, and show every value beside its exact value."""
     from aporia.analysis import evaluate as engine
@@ -51,7 +53,7 @@ def evaluate(
         # A function also takes arguments that are no numbers.
         is_function = function_language_of(*split_target(target)) is not None
         options = read_options(
-            values if is_function else [], [], interpreter=interpreter, setup=setup, is_one_point=True
+            values if is_function else [], [], interpreter=interpreter, setup=setup, cflags=cflags, is_one_point=True
         )
         loaded = one_target(target, options, python)
         must_be_lifted(loaded, "its values cannot be shown")

@@ -9,6 +9,7 @@ import typer
 from aporia.cli.output import say, show
 from aporia.cli.status import VERDICTS, fail
 from aporia.cli.targets import (
+    CFlagsOption,
     InterpreterOption,
     OneTarget,
     PinsOption,
@@ -55,6 +56,7 @@ def fix(
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
     setup: SetupOption = None,
+    cflags: CFlagsOption = "",
 ) -> None:
     """Show verified repairs as diffs; --write applies them."""
     from aporia.analysis.config import settings_for
@@ -70,7 +72,7 @@ def fix(
     from aporia.repair.repairs import MOST_OFFERS, Repairer
 
     with clear_errors():
-        options = read_options(pins, ranges, interpreter=interpreter, setup=setup)
+        options = read_options(pins, ranges, interpreter=interpreter, setup=setup, cflags=cflags)
         loaded = declared_target(target, options, python)
         must_be_lifted(loaded, "no repair of it can be verified")
         if loaded.model.outputs:

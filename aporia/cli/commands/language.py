@@ -11,6 +11,7 @@ from aporia.cli.files import overwrite
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, fail, worst
 from aporia.cli.targets import (
+    CFlagsOption,
     InterpreterOption,
     OneTarget,
     PinsOption,
@@ -76,12 +77,15 @@ def ir(
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
     setup: SetupOption = None,
+    cflags: CFlagsOption = "",
 ) -> None:
     """Print the instructions (A-IR) that a model compiles to, or a Python function is lifted to."""
     from aporia.ir.text import to_text
 
     with clear_errors():
-        loaded = one_target(target, read_options(pins, ranges, interpreter=interpreter, setup=setup), python)
+        loaded = one_target(
+            target, read_options(pins, ranges, interpreter=interpreter, setup=setup, cflags=cflags), python
+        )
     must_be_lifted(loaded, "it has no instructions")
     say(to_text(loaded.model), end="")
 

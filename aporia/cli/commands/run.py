@@ -12,6 +12,7 @@ from aporia.cli.pull_requests import BaselineOption, NoCacheOption, SinceOption,
 from aporia.cli.status import fail
 from aporia.cli.targets import (
     BackendOption,
+    CFlagsOption,
     DeviceOption,
     InterpreterOption,
     PinsOption,
@@ -66,6 +67,7 @@ def run(
     python: PythonOption = None,
     interpreter: InterpreterOption = None,
     setup: SetupOption = None,
+    cflags: CFlagsOption = "",
     lift: Annotated[
         bool, Option(help="Lift a Python function; without, it is a black box.  [default: on]", show_default=False)
     ] = True,
@@ -127,6 +129,7 @@ def run(
             ranges,
             interpreter=interpreter,
             setup=setup,
+            cflags=cflags,
             lift=lift,
             rules=tuple(rules or ()),
             reference=reference,

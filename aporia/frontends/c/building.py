@@ -1,0 +1,138 @@
+"""Builds a function into a program with the user's compiler, and calls it there."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aporia.frontends.c.project import Project
+from aporia.frontends.c.signature import Passed, Result, Signature
+from aporia.frontends.c.tree import CType
+from aporia.frontends.real import Died, Outcome, Refused
+from aporia.outside.answers import Checkpoint, ProgramFailed, Row
+from aporia.outside.child import Child
+
+_DRIVER = Path(__file__).with_name("driver.c")
+# What the function does not use is left out, so that the rest of its file need not link.
+_SECTIONS = ("-ffunction-sections", "-fdata-sections")
+_DISCARDING = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-sections"
+
+
+class Program:
+    """One function, built. Raises `Refused` if it cannot be."""
+
+    def __init__(self, project: Project, signature: Signature, results: Sequence[Result], inputs: int) -> None:
+        self._scratch = TemporaryDirectory(prefix="aporia-")
+        self._folder, self._project = Path(self._scratch.name), project
+        self._names = tuple(each.name for each in results)
+        self._child: Child | None = None
+        self._path = self._folder / "program"
+        own, *others = files = project.files_of(signature.function)
+        included = [path for file in files for path in project.parsed(file).users_files()]
+        self._is_edited = any(project.text(path) != project.saved(path) for path in included)
+        for path in included if self._is_edited else ():
+            self._copy_of(path).parent.mkdir(parents=True, exist_ok=True)
+            self._copy_of(path).write_bytes(project.text(path).encode())
+        wrapper = self._folder / "call.c"
+        wrapper.write_text(_wrapper(signature, results, inputs + len(signature.constants)), encoding="utf-8")
+        objects = [self._compiled(0, own, wrapper)]
+        objects += [self._compiled(number, file) for number, file in enumerate(others, 1)]
+        command = project.command(own)
+        # The driver is compiled here too, and must not see the user's macros or headers.
+        flags = [each for each in command.flags if each.startswith(("-f", "-m", "-Ofast", "-pthread", "--"))]
+        command.run(*flags, str(_DRIVER), *objects, _DISCARDING, *command.linking, "-lm", "-o", str(self._path))
+
+    def call(self, row: Row, timeout_ms: float, checkpoint: Checkpoint, seconds: float | None = None) -> Outcome:
+        """With `seconds` of processor time, a call that takes longer `is_endless`. Raises `TimeoutError` or `Died`."""
+        self._child = self._child or Child([str(self._path)], self._project.folder)
+        words = [str(round(1000 * (seconds or 0))), *(float(each).hex() for each in row)]
+        try:
+            self._child.send(" ".join(words).encode() + b"\n")
+            kind, *numbers = self._child.receive(timeout_ms / 1000 + 10 * (seconds or 0), checkpoint).decode().split()
+        except ProgramFailed as failure:
+            self.close()
+            raise Died(f"the function {failure}", str(failure)) from None
+        except BaseException:
+            self.close()
+            raise
+        if kind == "values":
+            return Outcome(self._names, tuple(map(float.fromhex, numbers)))
+        self.close()
+        ending = signal.Signals(int(numbers[0]))
+        if ending == signal.SIGVTALRM:
+            return Outcome(is_endless=True)
+        return Outcome(raised=f"{ending.name}: {signal.strsignal(ending)}", exception=ending.name)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.kill()
+        self._child = None
+
+    def _copy_of(self, path: str) -> Path:
+        """Where a file is built from. If any text differs from its file, all stand in a copy of their folders."""
+        return self._folder / "copy" / Path(path).relative_to(Path(path).anchor) if self._is_edited else Path(path)
+
+    def _compiled(self, number: int, file: str, wrapper: Path | None = None) -> str:
+        command, built = self._project.command(file), str(self._folder / f"{number}.o")
+        flags = [f"-Dmain=aporia_main_{number}", "-w", *_SECTIONS]
+        for flag in command.flags:
+            if self._is_edited and flag.startswith("-I/"):
+                flags.append(f"-I{self._copy_of(os.path.realpath(flag[2:]))}")
+            flags.append(flag)
+        source = str(self._copy_of(file))
+        sources = ["-include", source, str(wrapper)] if wrapper else [source]
+        try:
+            command.run(*flags, f"-iquote{Path(file).parent}", "-c", *sources, "-o", built)
+        except Refused as refusal:
+            if refusal.place:
+                refusal.place = (refusal.place[0].removeprefix(str(self._folder / "copy")), *refusal.place[1:])
+            raise
+        return built
+
+
+def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> str:
+    """It follows the user's file, so that it can call a static function. It includes nothing, lest a name clash."""
+    function = signature.function
+    assert function.symbol
+    name, numbers = function.symbol.name, {each.name: index for index, each in enumerate(signature.parameters)}
+    lines, arguments = [], []
+    for index, passed in enumerate(signature.parameters):
+        if passed.is_null or passed.type.kind == "pointer":
+            arguments.append("0")
+            continue
+        lines.append(f"{_declared(passed, f'aporia_{index}')} = {{{_initialiser(passed)}}};")
+        arguments.append(f"(void *) aporia_{index}" if passed.is_pointer else f"aporia_{index}")
+    call = f"aporia_function({', '.join(arguments)})"
+    lines.append(f"{call};" if function.type.kind == "void" else f"__typeof__({call}) aporia_value = {call};")
+    for index, (_, owner, cell) in enumerate(results):
+        variable, type = (f"aporia_{numbers[owner.name]}", owner.type) if owner else ("aporia_value", function.type)
+        lines.append(f"aporia_out[{index}] = {variable}{type.leaves[cell][0]};")
+    body = "\n    ".join(lines)
+    return f"""
+const int aporia_columns = {columns}, aporia_results = {len(results)};
+extern __typeof__({name}) {name}; /* gives an `inline` function a body to call */
+static __typeof__({name}) *volatile aporia_function = {name}; /* so that it is compiled as for any caller */
+void aporia_call(const double *aporia_row, double *aporia_out) {{
+    {body}
+}}
+"""
+
+
+def _declared(passed: Passed, variable: str) -> str:
+    if passed.type.element:
+        return f"__typeof__({passed.type.element.name}) {variable}[{passed.type.length}]"
+    return f"__typeof__({passed.type.name}) {variable}"
+
+
+def _initialiser(passed: Passed) -> str:
+    items = []
+    for cell, column in passed.columns.items():
+        designator, leaf = passed.type.leaves[cell]
+        items.append(f"{designator}{' = ' if designator else ''}{_converted(leaf)}aporia_row[{column}]")
+    return ", ".join(items) or "0"
+
+
+def _converted(type: CType) -> str:
+    return "(long long) " if type.kind == "int" else ""
