@@ -114,7 +114,10 @@ def _fixed_point(rng):
     tests = (f"abs(s - old) < {tolerance}", f"abs((s - old) / s) <= {tolerance}", f"abs({residual}) < {tolerance}")
     tests += ("s ~ old", f"abs(s - old) + abs(t - before) < {tolerance}", f"k > 20 or hypot(s - old, 0) < {tolerance}")
     until = f" until {rng.choice(tests)}" if rng.random() < 0.7 else ""
-    return [
+    # Some test the error of the pass before, as `while error > tolerance` does.
+    tests_state = until and tolerance in ("1e-4", "1e-17")
+    until = " until before < 1e-4" if tests_state else until
+    lines = [
         "input n : count in [0, 60]",
         f"state s = {rng.choice(('x', '1', 'y', '0.5'))}",
         f"state t = {rng.choice(('x', '1'))}",
@@ -126,6 +129,7 @@ def _fixed_point(rng):
         *_limits(rng, "abs(miss)"),
         *(f"require s - A {order} {rng.choice(('0', '1e-3', '-1e-3'))}" for order in ("<=", ">=")),
     ]
+    return ["advance t = abs(s - old)" if tests_state and line.startswith("advance t") else line for line in lines]
 
 
 def _sum(rng):

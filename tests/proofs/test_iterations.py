@@ -36,6 +36,18 @@ def test_the_residual_is_as_small_as_the_last_step(header):
     assert is_proved(model) and is_proved(with_break(model))
 
 
+@pytest.mark.parametrize("first_error, is_right", [("inf", True), ("1", True), ("0", False)])
+def test_a_loop_may_test_the_error_of_the_pass_before(first_error, is_right):
+    body = "let last = error\nlet old = x\nadvance x = c + cos(x) / 2\nadvance error = abs(x - old)"
+    lines = (
+        "input c in [0, 2]",
+        "state x = 0",
+        f"state error = {first_error}",
+        f"loop 99 until last < 1e-10 {{\n{body}\n}}",
+    )
+    assert is_proved(model_of(*lines, "require abs(x - c - cos(x) / 2) < 1e-8")) == is_right
+
+
 @pytest.mark.parametrize(
     "body",
     [

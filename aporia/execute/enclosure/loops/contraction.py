@@ -60,22 +60,24 @@ class Contraction:
 
     def leaves_at(self, passes: Ints, wanted: Bools) -> Bools:
         """The lanes in which some exit is taken in that pass, which counts from 1, if none was taken before."""
-        stepper, invariant, earlier = self._stepper, self._invariant, passes - 1
+        stepper, invariant, earlier = self._stepper, self._invariant, np.maximum(passes - 2, 0)
         trial = invariant.trial
         if invariant.increments:  # a test may read a counter
             box, sums = invariant.box.copy(), list(invariant.increments)
             box[:, sums] = reals.meet(box, invariant.reached(self._first.box, earlier, passes))[:, sums]
             trial = stepper.on(box)
-        tests = [of_one_state(stepper, trial, test)[0] for test in trial.tests]
-        leaves = np.zeros_like(wanted)
-        multiples = Multiples(stepper.format)
+        own = [(of_one_state(stepper, trial, test)[0], wanted) for test in trial.tests]
+        # `while error > tolerance` tests what the pass before has left in a state.
+        following = [(test, wanted & (passes > 1)) for test in stepper.from_values(trial.after, stepper.fixed).tests]
+        leaves, multiples = np.zeros_like(wanted), Multiples(stepper.format)
         for find_gaps in (self._step_gaps, self._offset_gaps):
             gaps = find_gaps(trial, earlier, passes)
-            for truth, outcome in tests:
-                leaves |= Test(sharpened(truth, gaps, multiples, stepper.rehearsal.domain.encloser), outcome).must_leave
-            if leaves[wanted].all():
-                break
-        return leaves & wanted
+            for (truth, outcome), lanes in own + following:
+                decided = sharpened(truth, gaps, multiples, stepper.rehearsal.domain.encloser)
+                leaves |= lanes & Test(decided, outcome).must_leave
+                if leaves[wanted].all():
+                    return leaves
+        return leaves
 
     def _step_gaps(self, trial: Pass, fewest: Ints, most: Ints) -> list[Gap]:
         return step_gaps(trial, self.steps(fewest, most))
@@ -103,6 +105,16 @@ class Contraction:
 
 def step_gaps(trial: Pass, steps: Floats) -> list[Gap]:
     return [Gap(pair, steps[:, at]) for at, pair in enumerate(zip(trial.after, trial.before, strict=True))]
+
+
+def bounded_steps(step: Step, small: Sequence[Gap]) -> Floats:
+    """F(s) - s, for those states of the step's box at which these gaps hold."""
+    steps, multiples = reals.sub(box_of(step.trial.after), box_of(step.trial.before)), Multiples(step.stepper.format)
+    for at, pair in enumerate(zip(step.trial.after, step.trial.before, strict=True)):
+        for gap in small:
+            if (ends := multiples.enclose(pair, gap)) is not None:
+                steps[:, at] = reals.meet(steps[:, at], ends)
+    return steps
 
 
 def of_one_state(stepper: Stepper, trial: Pass, test: Test) -> tuple[Test, bool]:

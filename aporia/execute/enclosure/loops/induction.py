@@ -11,7 +11,7 @@ import numpy as np
 
 from aporia.execute.enclosure import graph, reals
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.loops.contraction import Contraction, known_small, of_one_state, step_gaps
+from aporia.execute.enclosure.loops.contraction import Contraction, bounded_steps, known_small, of_one_state, step_gaps
 from aporia.execute.enclosure.loops.invariants import Step, find_invariant
 from aporia.execute.enclosure.loops.iteration import Iteration, Stepper, as_iteration, box_of
 from aporia.execute.enclosure.multiples import Gap, Multiples, sharpened
@@ -90,7 +90,7 @@ class InductionDomain(ProvingDomain):
         outer = {at: registers[at] for at in sorted((read((loop,)) | set(carried)) - own - set(states))}
         stepper = Stepper(self.rehearsal, loop, iteration, states, outer, len(most))
         may_skip = np.zeros(len(most), np.bool_) if loop.while_ is None else ~registers[loop.while_].lo
-        orbit = _Orbit(stepper, box_of(at_entry[state] for state in states), fewest, most)
+        orbit = _Orbit(stepper, [at_entry[state] for state in states], fewest, most)
         orbit.enclose(STEP_LIMIT // (2 * pass_steps(loop)))
         fails = ~orbit.holds
         self.overworked[walker.lanes] |= fails
@@ -121,15 +121,20 @@ class InductionDomain(ProvingDomain):
 class _Orbit:
     """Where the states can be. In a lane where some way of leaving is ruled out, its box has its ends reversed."""
 
-    def __init__(self, stepper: Stepper, start: Floats, fewest: Ints, most: Ints) -> None:
+    def __init__(self, stepper: Stepper, starts: Sequence[Interval], fewest: Ints, most: Ints) -> None:
+        # A start may be infinite, as that of an error often is.
+        start = np.stack([value.ends for value in starts], axis=1).astype(np.float64)
         self.stepper, self._start, self._fewest, self._most = stepper, start, fewest, most
-        self.holds: Bools = np.asarray(reals.is_bounded(start).all(axis=0))  # elsewhere, the rest means nothing
+        self.holds: Bools = ~np.logical_or.reduce([each.nan for each in starts])  # else the rest means nothing
         self.ends_by = np.zeros_like(most)  # a pass by which an exit is taken, or 0
         nothing = -reals.around(np.full(start.shape[1:], np.inf))
         self.during = start  # before or after any pass
         self.at_count = nothing  # when the count runs out
         self.before_exit = [nothing] * len(stepper.exits)  # before the pass that takes each exit
         self.after_exit = [nothing] * len(stepper.exits)  # and what F makes of that
+        self.pass_earlier = nothing  # before the pass before one that takes an exit
+        self.may_leave_at_once = np.zeros_like(self.holds)  # and then there is no such pass
+        self._previous = nothing  # before the last pass that was followed
         self._followed = start  # `during`, until the invariant takes over
         self._done = np.zeros_like(most)  # the passes until then
         self._goes_on = np.zeros_like(self.holds)  # the lanes that get so far
@@ -153,7 +158,7 @@ class _Orbit:
             if not running.any():
                 break
             leaves = self._take(step, step.image, running)
-            self._followed = self.during
+            self._followed, self._previous = self.during, np.where(running, box, self._previous)
             self.ends_by = np.where(leaves & (done < self._fewest), done + 1, self.ends_by)
             running &= ~leaves
             box, moves = np.where(running, step.image, box), _moves(step)
@@ -168,6 +173,7 @@ class _Orbit:
         if not holds.any():
             return
         self._contraction = Contraction(first, invariant)
+        self._previous = _joined(self._previous, invariant.box, holds)
         self._take(invariant, reals.meet(invariant.box, invariant.image), holds)
         self.during = _joined(self.during, invariant.box, holds)
         goes_on = holds.copy()
@@ -186,6 +192,8 @@ class _Orbit:
         for at, test in enumerate(step.trial.tests):
             self.before_exit[at] = _joined(self.before_exit[at], step.box, lanes & test.may_leave)
             self.after_exit[at] = _joined(self.after_exit[at], image, lanes & test.may_leave)
+            self.pass_earlier = _joined(self.pass_earlier, self._previous, lanes & test.may_leave)
+            self.may_leave_at_once |= lanes & test.may_leave & (self._done == 0)
             leaves |= lanes & test.must_leave
         return leaves
 
@@ -254,10 +262,9 @@ class _WaysOut:
         stepper, step = self._stepper, Step(self._stepper, box)
         test, is_later = of_one_state(stepper, step.trial, step.trial.tests[0])
         small = list(known_small(test.truth, test.outcome, stepper.format))
-        steps, multiples = reals.sub(box_of(step.trial.after), step.box), Multiples(stepper.format)
-        for at, pair in enumerate(zip(step.trial.after, step.trial.before, strict=True)):
-            for ends in (multiples.enclose(pair, gap) for gap in small):
-                steps[:, at] = steps[:, at] if ends is None else reals.meet(steps[:, at], ends)
+        steps = bounded_steps(step, small)
+        if not is_later:
+            steps = reals.meet(steps, self._steps_by_pass_before(box))
         gaps: list[Gap] = []
         for holders in self._holders[is_later:]:
             if holders:
@@ -266,6 +273,14 @@ class _WaysOut:
                 gaps += self._restated(small, step.trial.before, states) + self._orbit.offset_gaps(states)
             steps, small = step.linearised.change(steps), []
         return gaps
+
+    def _steps_by_pass_before(self, box: Floats) -> Floats:
+        """For a test of a state such as the last error, which bounds the step before."""
+        orbit, stepper = self._orbit, self._stepper
+        step = Step(stepper, reals.hull(box, orbit.pass_earlier))
+        (test,) = stepper.from_values(step.trial.after, stepper.fixed).tests
+        steps = step.linearised.change(bounded_steps(step, list(known_small(*test, stepper.format))))
+        return reals.unknown_where(orbit.may_leave_at_once | ~reals.is_bounded(steps), steps)
 
     def _restated(self, gaps: list[Gap], old: Sequence[Interval], new: Sequence[Interval]) -> list[Gap]:
         """The same gaps, of the run's own values in place of a trial's."""

@@ -66,7 +66,8 @@ class Step:
         lo, hi = self.box
         rises, falls = np.maximum(jacobian[1], 0.0), np.maximum(-jacobian[0], 0.0)
         shares = np.nan_to_num(np.array((falls, rises)) / (rises + falls))
-        centres = stored(lo * (1 - shares) + hi * shares, self.stepper.format).clip(lo, hi)  # [end, row, column, lane]
+        centres = np.nan_to_num(lo * (1 - shares) + hi * shares)  # [end, row, column, lane]
+        centres = stored(centres, self.stepper.format).clip(lo, hi)
         points = centres.transpose(2, 0, 1, 3).reshape(states, -1)
         at_centres = box_of(self.stepper.on(np.array((points, points))).after).reshape(2, states, 2, states, lanes)
         found = np.empty_like(plain)
