@@ -281,6 +281,10 @@ class _Instrumenter:
             self.gauge(MarginKind.CANCELLATION, value, value, span)
         elif name in ("min", "max"):
             self.gauge(MarginKind.SEAM, emit("sub", *operation.operands), value, span)
+        elif (cut := OPERATORS[name].cut) and self.model.relations:
+            names = OPERATORS[name].names(operation.operands)
+            across, is_beside = (evaluate(formula(text), names, emit, emit.constant) for text in cut)
+            self.gauge(MarginKind.SEAM, emit("select", is_beside, across, emit.constant(math.inf)), across, span)
         elif OPERATORS[name].flattens:
             self.gauge(MarginKind.PEAK, first, first, span)
 

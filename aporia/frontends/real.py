@@ -188,6 +188,8 @@ class RealFunction(ABC):
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     outputs: Mapping[str, str] | None = None  # the names and units of the numbers wanted; None for all, as named
     output_units: Mapping[str, str] = field(default_factory=dict)  # of the outputs that the contract declares
+    # The returned numbers that are given as two parts, even where they are real. `*` is any of a complex type.
+    complex_results: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()  # the contract's statements to run before the first call
     vectorised: bool = False  # it takes and gives an array with a row for each point
     is_exact: bool = False  # it is a reference: each value is followed by what its rounding to a float left out

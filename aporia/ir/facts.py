@@ -45,11 +45,18 @@ class Library:
     c: str = ""  # its name in the C library
     numpy: str = ""  # its name in NumPy, if that has it
     scipy: str = ""  # its name in `scipy.special`, for one that neither has
+    of_complex: str = ""  # or the full name of a function of NumPy or SciPy, whose last two operands make one complex
+    part: str = ""  # of its value: "real" or "imag"
     # Every back end is within ulps * 2^-52 * max(|exact|, floor): twice the worst that the tests measure, or more.
     ulps: float = 8  # infinite if no bound is known, and then nothing is proved
     floor: float = 0.0  # for a function that loses its digits where it crosses zero, or underflows early
     trusted_from: float = -inf  # nor is a bound known for an argument under this
     limited: int = 0  # so many of its first operands make it NaN past `LARGEST_ORDER`
+
+    @property
+    def needs_python(self) -> bool:
+        """Whether every back end calls SciPy or NumPy for it."""
+        return bool(self.scipy or self.of_complex)
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,7 @@ class Operator:
     derivatives: tuple[str, ...] = ()  # the partial derivative by each operand; empty where there is no closed form
     rough_derivatives: tuple[str, ...] = ()  # right in size only: for estimates, where `derivatives` is missing or dear
     jumps: bool = False  # the derivatives hold only between its steps, or away from its cut
+    cut: tuple[str, str] | None = None  # formulas: a number that changes sign across its cut, and where the cut lies
 
     argument: int = 0  # the operand that the rest is about
     domain: tuple[float, float] = EVERYTHING  # outside this closed range, the value is NaN

@@ -7,6 +7,7 @@ to `execute/enclosure/interval_library.py` unless it has a `trend`; and give the
 from math import inf, pi
 from typing import Any
 
+from aporia.ir.complex_parts import COMPLEX_PARTS
 from aporia.ir.facts import Library, Operator, Poles
 from aporia.ir.facts import UnitRule as UnitRule
 from aporia.ir.formats import FORMATS
@@ -82,12 +83,13 @@ OPERATORS: dict[str, Operator] = {
     "max": Operator(AB, SAME, "The larger of two numbers; NaN if either is.",
                     derivatives=("select(b <= a, 1, 0)", "select(b <= a, 0, 1)"), exact=True),
     "copysign": Operator(AB, OWN, "The size of a, with the sign of b; positive if b is NaN.",
-                         derivatives=("select(0 <= a, 1, -1) * copysign(1, b)", "0"), exact=True, jumps=True),
+                         derivatives=("select(0 <= a, 1, -1) * copysign(1, b)", "0"), exact=True, jumps=True,
+                         cut=("b", "0 < abs(a)")),
     **{name: _rounding(name) for name in FORMATS if name != "f64"},
     "hypot": Operator(AB, SAME, "sqrt(a^2 + b^2), without overflow on the way.",
                       library=Library("hypot", "hypot"), derivatives=("1 / f * a", "1 / f * b"), range=POSITIVE),
     "atan2": Operator(("y", "x"), UnitRule.RATIO, "atan2(y, x): the angle of the point (x, y), from -pi to pi.",
-                      library=Library("atan2", "arctan2"), jumps=True, range=(-pi, pi),
+                      library=Library("atan2", "arctan2"), jumps=True, cut=("y", "x < 0"), range=(-pi, pi),
                       derivatives=("1 / hypot(y, x) * (x / hypot(y, x))", "-(1 / hypot(y, x) * (y / hypot(y, x)))")),
     "sqrt": Operator(X, OWN, "The square root. NaN below 0.",
                      derivatives=("1 / (2 * f)",), domain=POSITIVE, range=POSITIVE, **_RISES_THROUGH_ZERO),
@@ -179,6 +181,7 @@ OPERATORS: dict[str, Operator] = {
     "besselke": _bessel("kve", "besselk(n, x) * exp(x), without underflow on the way.",
                         "f - (besselke(n - 1, x) + besselke(n + 1, x)) / 2", **_SECOND_KIND),
     **SPECIAL,
+    **COMPLEX_PARTS,
     "finite": _truth(X, UnitRule.COMPARE, "Whether x is neither NaN nor infinite."),
     "lt": _truth(AB, UnitRule.COMPARE, "Less than. False for NaN.", "<"),
     "le": _truth(AB, UnitRule.COMPARE, "At most. False for NaN.", "<="),

@@ -47,5 +47,7 @@ def together(tasks: Sequence[Steps[T]]) -> Steps[list[T]]:
                 results[index] = stop.value
         if not requests:
             return [results[index] for index in range(len(tasks))]
-        ids = iter((yield [point for request in requests.values() for point in request]))
+        points = [point for request in requests.values() for point in request]
+        tests_jumps = any(isinstance(request, JumpTest) for request in requests.values())
+        ids = iter((yield JumpTest(points) if tests_jumps else points))
         answers = {index: [next(ids) for _ in request] for index, request in requests.items()}

@@ -54,7 +54,7 @@ def side_by_side(names, precision="f64"):
 
 
 def test_every_operation_but_those_of_scipy_has_its_c():
-    of_scipy = {name for name, library in LIBRARY.items() if library.scipy}
+    of_scipy = {name for name, library in LIBRARY.items() if library.needs_python}
     assert OPERATORS.keys() - C_TABLE.keys() == of_scipy - {*COMPOSED}
 
 

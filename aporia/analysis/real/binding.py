@@ -16,14 +16,14 @@ from aporia.execute.executor import Checkpoint
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Description, Obstacle, RealFunction, SourceFiles, Versions
 from aporia.frontends.seam import Doubt, LoadedModel
-from aporia.ir.elements import read_element, with_elements_read
+from aporia.ir.elements import complex_among, read_element, with_elements_read
 from aporia.ir.gradients import with_derivatives
 from aporia.ir.joining import joined, widened
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
-from aporia.source.sources import Sources
+from aporia.source.sources import ModelError, Sources
 
 # How many calls may raise before it is given up to learn what a black box returns.
 _PROBES = 16
@@ -83,14 +83,15 @@ class Binding:
         lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
         lifted = replace(lifted, model=with_elements_read(lifted.model), with_arms=with_elements_read(lifted.with_arms))
         returned = [result.name for result in lifted.model.results]
-        contract = widened(self.terms.whole(returned), lifted.model.precision)
+        contract = widened(self._contract_for(returned), lifted.model.precision)
+        real = replace(self.real, complex_results=tuple(complex_among(returned)))
         supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
         model = self._joined(contract, lifted.model, supplied)
         compared = narrowed(self._joined(contract, lifted.with_arms, supplied), narrowing)
         compared = replace(compared, results=lifted.with_arms.results, relations=(), gradients=())
         if lifted.target == "fma":
             compared = retarget(compared, "fma")
-        comparison = compare(compared, self.real, lifted.is_reordered, may_have_gaps, self.checkpoint)
+        comparison = compare(compared, real, lifted.is_reordered, may_have_gaps, self.checkpoint)
         doubts = [*lifted.doubts, *comparison.gaps, *comparison.unrun.values()]
         if lifted.is_reordered:
             doubts.append(Doubt("the real code may round a sum or a function in another way"))
@@ -102,7 +103,7 @@ class Binding:
             backward.add_all()
         model = backward.model if lifted.has_backward_pass else with_derivatives(model)
         return replace(
-            self._loaded(model, contract, self.real, None, lifted.versions),
+            self._loaded(model, contract, real, None, lifted.versions),
             doubts=tuple(dict.fromkeys(doubts if lifted.is_reordered else doubts + backward.doubts)),
             gradients=backward.functions,
             without_default_gradient=backward.without_default,
@@ -136,6 +137,15 @@ class Binding:
         span = obstacle.span
         return f"{self.files.sources.path_of(span.file)}:{span.line}: {obstacle}" if span.line else str(obstacle)
 
+    def _contract_for(self, returned: Sequence[str]) -> Model:
+        """A contract that takes a complex result for a real one claims that its imaginary part is 0."""
+        try:
+            return self.terms.whole(returned)
+        except ModelError:
+            if not complex_among(returned):
+                raise
+            raise Obstacle("its result is complex, and its contract reads it as real") from None
+
     def _flag_for_black_box(self) -> str:
         if not self.options.lift:
             return "--no-lift"
@@ -156,6 +166,8 @@ class Binding:
     def _returned(self) -> Sequence[str]:
         """The names of the numbers that the real function returns."""
         points = ArmSearch(narrowed(self.terms.draft, self.terms.narrowing), self.checkpoint).in_pool()
+        if names := self._complex_names(points[:_PROBES].tolist()):
+            return names
         has_returned = False
         for row in points[:_PROBES].tolist():
             (outcome,) = self.real.outcomes([row], self.checkpoint)
@@ -165,6 +177,19 @@ class Binding:
         if has_returned:
             raise ProgramFailed("the function returned no number")
         return ["result"]
+
+    def _complex_names(self, rows: Sequence[Sequence[float]]) -> Sequence[str]:
+        """Empty unless it means to return complex numbers: one that does so at some points only has a fault."""
+        real, names, has_imaginary = replace(self.real, complex_results=("*",)), set[tuple[str, ...]](), False
+        for row in rows:
+            (outcome,) = real.outcomes([row], self.checkpoint)
+            if outcome.names is not None:
+                names.add(outcome.names)
+                if len(names) > 1 or not complex_among(outcome.names):
+                    return []
+                parts = zip(outcome.names, outcome.values, strict=True)
+                has_imaginary |= any(name.endswith(".imag") and value for name, value in parts)
+        return names.pop() if has_imaginary else []
 
     def _loaded(
         self, model: Model, contract: Model, real: RealFunction, reason: str | None, versions: Versions | None

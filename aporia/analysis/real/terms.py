@@ -10,7 +10,7 @@ from aporia.errors import SettingsError
 from aporia.frontends.contracts import RESULT, Contract, parameter_of
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.real import Argument, Description, Parameter, Refused
-from aporia.ir.elements import element_names, read_element, read_whole
+from aporia.ir.elements import complex_among, element_names, read_element, read_whole
 from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.joining import with_spans
 from aporia.ir.model import Input, Model
@@ -75,9 +75,12 @@ class FunctionTerms:
 
     def whole(self, returned: Sequence[str]) -> Model:
         """`returned` names the numbers that the function returns."""
-        contract, shape = self._contract, _shape_of(returned)
+        contract, numbers = self._contract, complex_among(returned)
+        is_complex = bool(returned) and 2 * len(numbers) == len(returned)
+        shape = _shape_of(numbers if is_complex else returned)
         if not contract.declared("output"):
-            return self._compiled(contract, [f"output {RESULT}{shape}"] if returned else [])
+            kind = " : complex" if is_complex else ""
+            return self._compiled(contract, [f"output {RESULT}{shape}{kind}"] if returned else [])
         lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
         return self._compiled(replace(contract, lines=tuple(lines)), [])
 

@@ -228,5 +228,5 @@ _WIDE: dict[str, Callable[..., Wide]] = {
     "lgamma": _lgamma,
     "factorial": _factorial,
 }
-_WIDE |= {name: _where_trusted(name, _WIDE.get(name)) for name, library in LIBRARY.items() if library.scipy}
+_WIDE |= {name: _where_trusted(name, _WIDE.get(name)) for name, library in LIBRARY.items() if library.needs_python}
 LIBRARY_TABLE = {name: _in_own_precision(function) for name, function in _WIDE.items()}

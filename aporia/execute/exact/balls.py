@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from aporia.execute.exact.complex_parts import COMPLEX_TABLE, depends_on_side
 from aporia.execute.exact.special import SPECIAL_TABLE, lgamma
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.floats.numbers import c_function, followed_by, number_table, numpy_scalar_function
@@ -66,6 +67,7 @@ BALL_TABLE: dict[str, Callable[..., arb]] = {
     "lgamma": lgamma,
     "exp2": lambda x: arb(2) ** x,
     **SPECIAL_TABLE,
+    **COMPLEX_TABLE,
     **{name: lambda x: x for name, facts in OPERATORS.items() if facts.rounds_to},
 }
 
@@ -128,6 +130,8 @@ class BallDomain(Domain[Pair]):
         def compute(*operands: Pair) -> Pair:
             floats, balls = zip(*operands, strict=True)
             value, ball = rounded(*floats), exact(*balls)
+            if name in COMPLEX_TABLE and depends_on_side(name, *balls[-2:]):
+                ball = abs(ball) * int(math.copysign(1, value))
             if may_fail and value != value and not ball.is_finite() and not any(map(math.isnan, floats)):
                 self.left_domain |= _is_outside(name, balls)
             return value, ball

@@ -5,6 +5,7 @@ is computed in f64 and rounded, so the back ends differ less there than their li
 """
 
 import ctypes
+import importlib
 import math
 import operator
 import sys
@@ -25,7 +26,7 @@ Table = dict[str, Callable[..., Any]]
 @cache
 def c_function(operator: str, single: bool = False) -> Callable[..., float]:
     """The C library's function, or SciPy's where that has none. Unlike those of `math`, it never raises."""
-    if operator in LIBRARY and LIBRARY[operator].scipy:
+    if operator in LIBRARY and LIBRARY[operator].needs_python:
         return numpy_function(operator)
     name = LIBRARY[operator].c if operator in LIBRARY else "fmod" if operator == "mod" else operator
     kind = ctypes.c_float if single else ctypes.c_double
@@ -38,6 +39,8 @@ def c_function(operator: str, single: bool = False) -> Callable[..., float]:
 @cache
 def numpy_function(operator: str) -> Callable[..., Any]:
     """Takes and gives f64 arrays. Where NumPy has no such function, the C library's stands in."""
+    if LIBRARY[operator].of_complex:
+        return _complex_part(LIBRARY[operator])
     if LIBRARY[operator].scipy:
         return _scipy_function(LIBRARY[operator])
     return getattr(np, LIBRARY[operator].numpy, None) or lane_by_lane(c_function(operator))
@@ -52,13 +55,29 @@ def _scipy_function(library: Library) -> Callable[..., Any]:
     def compute(*operands: Any) -> Any:
         import scipy.special  # slow to load, so only a model that calls it does
 
-        orders = [np.where(np.abs(each) > LARGEST_ORDER, np.nan, each) for each in operands[: library.limited]]
+        orders = _orders(library, operands)
         if library.scipy == "expn":  # SciPy would warn, and do the same
             orders = [np.trunc(orders[0])]
         values = np.asarray(getattr(scipy.special, library.scipy)(*orders, *operands[library.limited :]))
         return (np.where(values.imag == 0, values.real, np.nan) if values.dtype.kind == "c" else values * 1.0)[()]
 
     return compute
+
+
+def _complex_part(library: Library) -> Callable[..., Any]:
+    module, _, name = library.of_complex.rpartition(".")
+
+    def compute(*operands: Any) -> Any:
+        z = np.empty(np.shape(operands[-1]), np.complex128)
+        z.real, z.imag = operands[-2:]  # `x + 1j * y` would lose the sign of a zero, and make NaN of an infinity
+        values = getattr(importlib.import_module(module), name)(*_orders(library, operands), z)
+        return np.array(getattr(values, library.part))[()]
+
+    return compute
+
+
+def _orders(library: Library, operands: tuple[Any, ...]) -> list[Any]:
+    return [np.where(np.abs(each) > LARGEST_ORDER, np.nan, each) for each in operands[: library.limited]]
 
 
 def lane_by_lane(function: Callable[..., float]) -> Callable[..., Floats]:

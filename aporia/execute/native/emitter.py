@@ -107,7 +107,7 @@ class VectorEmitter:
 
 
 def calls_python(operator: str) -> bool:
-    return operator in LIBRARY and bool(LIBRARY[operator].scipy)
+    return operator in LIBRARY and LIBRARY[operator].needs_python
 
 
 @cache

@@ -142,6 +142,8 @@ def mechanism_of(step: Step) -> tuple[Mechanism, str]:
         return "invalid", "a negative number to a fractional power" if first else "0 to a negative power"
     if facts.poles.within(argument, argument) or (facts.order is not None and not argument):
         return "invalid", f"{name} of {number(argument)}"
+    if facts.poles.gap and not any(step.arguments):
+        return "invalid", f"{name} of 0"
     if math.isnan(step.value):
         return "invalid", f"{name} gives no value for these operands"
     return "overflow", f"{_NOUNS.get(name, name)} overflows"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from aporia.findings.blame.step import Step
+from aporia.ir.complex_parts import COMPLEX_CALL, COMPLEX_PARTS
 from aporia.ir.model import Register
 from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
@@ -52,11 +53,20 @@ class Diagnosis:
         """With this step as the origin. An input or a literal has no place of its own, and leaves it as it is."""
         if not (instruction := step.instruction):
             return self
+        calls = instruction.calls
+        if operation := step.complex_operation:
+            calls = calls[:-1]
+            if step.operator in COMPLEX_PARTS:
+                reason = reason.replace(step.operator, f"the {operation}")
+            noun = operation.removeprefix(COMPLEX_CALL)
+            reason = reason.replace(f"a {noun} ", f"the {operation} ")
+            if operation not in reason:
+                reason = f"{reason} in the {operation}" if reason else f"it comes of the {operation}"
         return replace(
             self,
             origin=instruction.span,
             register=instruction.target,
-            calls=tuple(call.span for call in instruction.calls),
+            calls=tuple(call.span for call in calls),
             in_loop=step.pass_number > 0,
             pass_number=self.pass_number or step.pass_number,
             blame=blame + in_pass(step.pass_number),

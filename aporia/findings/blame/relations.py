@@ -12,8 +12,11 @@ from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.blame.step import TO_WHOLE, Step
 from aporia.findings.number_text import apart
 from aporia.ir.model import RelationKind
+from aporia.ir.operators import OPERATORS
 
 _STEPWISE = TO_WHOLE | {"sign"}
+# Two points lie on either side of a cut if they differ by less than this share of their size.
+_NEARBY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class _Link:
 
 def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step) -> Diagnosis:
     path = _path(here, there)
+    if cut := next(filter(_crosses_cut, path), None):
+        operation = cut.here.complex_operation
+        reason = f"the {operation} crosses its branch cut" if operation else "atan2 crosses its branch cut"
+        return base.at(cut.here, "jumps from {} to {}".format(*_ends(cut)), reason)
     last = path[-1]
     if last.here.operator in ("if", "select") and _parts_ways(last):
         reason = "an `if` changes branch" if last.here.operator == "if" else "another value is chosen"
@@ -60,6 +67,19 @@ def blame_relation(base: Diagnosis, kind: RelationKind, here: Step, there: Step)
 
 def _ends(link: _Link) -> list[str]:
     return apart(link.here.value, link.there.value, digits=4)
+
+
+def _crosses_cut(link: _Link) -> bool:
+    """Across a cut, an operand and the value both change their signs, and the value does not pass through zero."""
+    here, there = link.here, link.there
+    if here.instruction is not there.instruction or not (here.complex_operation or here.operator == "atan2"):
+        return False
+    if here.operator not in OPERATORS or not OPERATORS[here.operator].jumps or here.value * there.value >= 0:
+        return False
+    pairs = zip(here.arguments, there.arguments, strict=True)
+    moves = [abs(a - b) for a, b in pairs if math.copysign(1, a) != math.copysign(1, b)]
+    size = max(map(abs, here.arguments))
+    return bool(moves) and max(moves) < _NEARBY * size and abs(link.change) > _NEARBY**0.5 * min(size, 1 / size)
 
 
 def _parts_ways(link: _Link) -> bool:

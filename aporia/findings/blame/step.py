@@ -8,6 +8,7 @@ from flint import arb, ctx
 
 from aporia.execute.exact.balls import Pair
 from aporia.findings.number_text import apart, number
+from aporia.ir.complex_parts import COMPLEX_CALL, COMPLEX_PARTS
 from aporia.ir.model import Branch, Operation
 from aporia.ir.operators import OPERATORS
 
@@ -126,6 +127,12 @@ class Step:
         whole = _WHOLE[self.operator](self.operands[0].exact or 0)
         return type(self.pair[0])(whole), arb(whole)
 
+    @property
+    def complex_operation(self) -> str:
+        """Such as "complex division", if it is one of the steps that such an operation is written out as."""
+        calls = self.instruction.calls if self.instruction else ()
+        return calls[-1].name if calls and calls[-1].name.startswith(COMPLEX_CALL) else ""
+
     def dominant(self) -> "Step":
         """The operand whose error matters most."""
         first, last = self.operands[0], self.operands[-1]
@@ -200,6 +207,11 @@ def spelled(step: Step) -> str:
     name, values = step.operator, step.arguments
     if name == "flush" and step.operands and step.operands[0].instruction and step.value == values[0]:
         return spelled(step.operands[0])
+    if name in COMPLEX_PARTS:
+        part, _, function = name.partition("_")
+        *orders, x, y = values
+        point = f"{figure(x)} {'-' if math.copysign(1, y) < 0 else '+'} {figure(abs(y))}i"
+        return f"{part}({function}({', '.join([*map(figure, orders), point])}))"
     if name == "fused":
         return "{} * {} + {}".format(*apart(*values, digits=4)).replace("+ -", "- ")
     name = "mul" if name == "fusable" else name

@@ -64,6 +64,7 @@ class PythonFunction(RealFunction):
                     "name": self.passed_as[index] if self.passed_as else name,
                     "shape": [place + 1 for place in last.index] if last else [],
                     "whole": all(map(is_whole, elements)),
+                    "complex": bool(last and last.part and len(elements) > 1),
                     "container": self.containers.get(name, "array"),
                     "unit": self.units.get(elements[0].unit) if elements[0].unit not in ("", "count") else None,
                     "lo": min(spec.lo for spec in elements),
@@ -72,6 +73,7 @@ class PythonFunction(RealFunction):
             )
         how: dict[str, Any] = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
         how |= {"preparation": self.preparation or NO_STEPS, "home": self.home or self.target, "setup": self.setup}
+        how["complex_results"] = list(self.complex_results)
         how["units"] = {name: self.units.get(unit) for name, unit in self.output_units.items()}
         how["gradient_of"] = self.gradient_of
         return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
@@ -245,6 +247,8 @@ def _outcome(answer: Mapping[str, Any]) -> Outcome:
 
 def _default_provider(operator: str) -> tuple[str, int]:
     """Who computes an operator that no ufunc stands behind. Python's `**` calls the same C function as `math.pow`."""
+    if LIBRARY[operator].of_complex:
+        return LIBRARY[operator].of_complex, OPERATORS[operator].arity - 1
     scipy = LIBRARY[operator].scipy
     name = f"scipy.special.{scipy}" if scipy else "math.log" if operator == "ln" else f"math.{operator}"
     return name, OPERATORS[operator].arity

@@ -124,8 +124,17 @@ def _free_names(code: str) -> list[str]:
     return sorted({node.id for node in names} - bound)
 
 
+class _Written(str):
+    """Code inside a list. The `repr` of a complex number loses the sign of a zero when it is read back."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction, is_tensor: bool) -> str:
     def nested(shape: Sequence[int]) -> Any:
+        if not shape and spec["complex"]:
+            return _Written(f"complex({next(values)!r}, {next(values)!r})")
         if not shape:
             return int(next(values)) if spec["whole"] else next(values)
         return (tuple if spec["container"] == "tuple" else list)(nested(shape[1:]) for _ in range(shape[0]))
@@ -133,7 +142,8 @@ def _input(spec: Mapping[str, Any], values: Iterator[float], real: RealFunction,
     value = nested(spec["shape"])
     if is_tensor and not real.vectorised:
         return repr(value)
-    kind = "" if spec["whole"] else {"f32": "np.float32", "f16": "np.float16"}.get(real.precision, "")
+    is_float = not (spec["whole"] or spec["complex"])
+    kind = "" if not is_float else {"f32": "np.float32", "f16": "np.float16"}.get(real.precision, "")
     if real.vectorised or (spec["shape"] and spec["container"] == "array"):
         return f"np.array({[value] if real.vectorised else value}{kind and f', {kind}'})"
     return f"{kind}({value})" if kind else repr(value)

@@ -3,6 +3,8 @@
 import math
 from itertools import pairwise
 
+import numpy as np
+
 from aporia.atlas.bands import Bracket
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
@@ -13,20 +15,26 @@ from aporia.search.state import Search
 from aporia.search.tasks import JumpTest, Steps, moved, together
 
 _JUMPING = (MarginKind.SEAM, MarginKind.STEP, MarginKind.POLE, MarginKind.PEAK)
+_MOST_EXTRA_LINES = 3
 
 
 def hunt_jump(search: Search, relation: Relation) -> Steps[None]:
-    """Scan one line; close in on every seam that crosses it and on its most abrupt step; test the relation there."""
-    index, space = relation.inputs[0], search.space
-    axis, base = space.axes[index], _base(search)
-    inner = [(step + tuning.SCAN_JITTER * search.random.uniform(-1, 1)) / tuning.SCAN for step in range(1, tuning.SCAN)]
-    line = yield [moved(base, index, axis.between(axis.lo, axis.hi, fraction)) for fraction in (0.0, *inner, 1.0)]
-
+    """Along a line anywhere, and along some that meet a seam which only a part of the domain has."""
     seams = [
         column
         for column, margin in enumerate(search.judges.margins)
-        if margin.kind in _JUMPING and index in margin.inputs
+        if margin.kind in _JUMPING and relation.inputs[0] in margin.inputs
     ]
+    bases = [_base(search), *_bases_beside(search, seams)]
+    yield from together([_scan(search, relation, base, seams) for base in bases])
+
+
+def _scan(search: Search, relation: Relation, base: Point, seams: list[int]) -> Steps[None]:
+    """Scan one line; close in on every seam that crosses it and on its most abrupt step; test the relation there."""
+    index = relation.inputs[0]
+    axis = search.space.axes[index]
+    inner = [(step + tuning.SCAN_JITTER * search.random.uniform(-1, 1)) / tuning.SCAN for step in range(1, tuning.SCAN)]
+    line = yield [moved(base, index, axis.between(axis.lo, axis.hi, fraction)) for fraction in (0.0, *inner, 1.0)]
     crossings = [
         (Bracket(index, below, above), column, level)
         for column in seams
@@ -46,6 +54,17 @@ def _base(search: Search) -> Point:
     if search.random.random() < 0.5:
         return search.draw.anywhere()
     return search.random.choice(search.observations.points)
+
+
+def _bases_beside(search: Search, seams: list[int]) -> list[Point]:
+    """A seam in an arm, or a branch cut, has a margin at some points only. A line through any other may miss it."""
+    observations = search.observations
+    if len(search.space.free) < 2:
+        return []
+    is_met = np.isfinite(observations.table.margins[: len(observations), seams])
+    partial = [np.flatnonzero(met).tolist() for met in is_met.T if met.any() and not met.all()]
+    chosen = search.random.sample(partial, min(len(partial), _MOST_EXTRA_LINES))
+    return [observations.points[search.random.choice(rows)] for rows in chosen]
 
 
 def _close_step(search: Search, relation: Relation, line: list[int]) -> Steps[Point | None]:

@@ -207,7 +207,7 @@ def test_says_why_it_cannot(body, words):
 
 
 def test_a_path_that_cannot_be_lifted_ends_only_its_own_runs():
-    model = lifted_model("if x > 1: return complex(x, y).real\nif x > 0: return (-x) ** 0.5\nif y > 0: return x")
+    model = lifted_model("if x > 1: return float(x.hex()[0])\nif x > 0: return (-x) ** 0.5\nif y > 0: return x")
     runs = run(model, "scalar", [[2, 0, 0], [0.5, 0, 0], [-1, 0, 0], [-1, 1, 0]])
     assert [error.partition(":")[0] for error in runs.errors] == ["NotLifted", "ComplexResult", "NoResult", ""]
 

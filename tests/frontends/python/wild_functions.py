@@ -73,7 +73,7 @@ def _flat(value):
         return []
     if isinstance(value, tuple | list) or np.ndim(value):
         return [number for item in value for number in _flat(item)]
-    return [value]
+    return [value.real, value.imag] if isinstance(value, complex) else [value]
 
 
 def trial(seed, lift):

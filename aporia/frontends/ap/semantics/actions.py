@@ -1,11 +1,14 @@
 """`let`, `state`, `advance`, `require` and the count of a `loop`, which mean the same in a model and in a `fn`."""
 
+from dataclasses import replace
+
 from aporia.frontends.ap.semantics import unit_rules
 from aporia.frontends.ap.semantics.arrays import rows_of
+from aporia.frontends.ap.semantics.complexes import both_parts, promoted
 from aporia.frontends.ap.semantics.emitter import Emitter, unit_text
 from aporia.frontends.ap.semantics.indexing import candidates, select
-from aporia.frontends.ap.semantics.operations import require_kind, require_single, shape_text
-from aporia.frontends.ap.semantics.values import UNKNOWN, Type, Value, unknown
+from aporia.frontends.ap.semantics.operations import require_data, require_kind, require_single, shape_text
+from aporia.frontends.ap.semantics.values import UNKNOWN, Type, Value, of_parts, parts_of, unknown
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.limits import STEP_LIMIT
@@ -49,8 +52,8 @@ def advance(emitter: Emitter, statement: tree.Advance) -> list[Value]:
         state = (renamed.get(name.text) or emitter.lower(name)).at(name)
         changes = _changes(emitter, target, state, value)
         own = state.type.varying
-        if (own.bare or own.kind == "unknown") and value.type.kind == "number" and not value.type.bare:
-            own = Type("number", value.type.unit, shape=own.shape)
+        if (own.bare or own.kind == "unknown") and value.type.kind in ("number", "complex") and not value.type.bare:
+            own = Type("complex" if own.kind == "complex" else "number", value.type.unit, shape=own.shape)
         slots = state.slots
         if name.text in emitter.frame.states and not (slots and emitter.moves(state.slot)):
             # Outside a loop, and in one that is written out, the name just passes to the new value.
@@ -131,12 +134,20 @@ def _unpacked(emitter: Emitter, node: tree.Node, count: int) -> list[Value]:
         message = f"this gives {given}, for {count} {'names' if count > 1 else 'name'}"
         raise Refusal(error("shape", message, node.span))
     for each in values:
-        require_kind(each, "truth" if each.type.kind == "truth" else "number")
+        require_data(each)
     return values
 
 
 def _annotated(emitter: Emitter, value: Value, annotation: tree.UnitText, name: tree.Name) -> Value:
     """The annotation is believed even if the value is wrong."""
+    if value.type.kind == "complex" or (annotation.is_complex and value.type.kind != "unknown"):
+        if not annotation.factors:  # `complex` alone leaves the unit open
+            return promoted(emitter, value)
+        plain = replace(annotation, is_complex=False)
+        real, imag = (_annotated(emitter, each, plain, name) for each in both_parts(emitter, value))
+        return of_parts(real, imag, value.node)
+    if annotation.is_complex:
+        return value
     unit = emitter.unit(annotation)
     try:
         require_kind(value, "number")
@@ -152,6 +163,13 @@ def _annotated(emitter: Emitter, value: Value, annotation: tree.UnitText, name: 
 def _changes(emitter: Emitter, target: tree.Target, state: Value, value: Value) -> dict[int, int]:
     """The slot that each changed element takes its value from, by the element's place."""
     own, name = state.type, f"`{target.name.text}`"
+    if own.kind == "complex" and value.type.kind != "unknown":
+        pairs = zip(parts_of(state), both_parts(emitter, value), strict=True)
+        real, imag = (_changes(emitter, target, *pair) for pair in pairs)
+        return real | {own.size // 2 + at: slot for at, slot in imag.items()}
+    if own.kind == "number" and value.type.kind == "complex":
+        note = f"start it as a complex number: `state {target.name.text} : complex = ...`"
+        raise Refusal(error("type-mismatch", f"{name} is real, but this is complex", value.node.span, note=note))
     selection = select(emitter, state, target.indices)
     if selection is None or "unknown" in (own.kind, value.type.kind):
         return {}

@@ -1,12 +1,14 @@
 """Makes arrays, and reduces one to a single value."""
 
 from collections.abc import Sequence
+from math import prod
 
 from aporia.frontends.ap.semantics import unit_rules
+from aporia.frontends.ap.semantics.complexes import both_parts
 from aporia.frontends.ap.semantics.emitter import Emitter, counted
 from aporia.frontends.ap.semantics.indexing import part, require_size, run_of
 from aporia.frontends.ap.semantics.operations import require_kind, shape_error, shape_text
-from aporia.frontends.ap.semantics.values import TRUTH, Value, unknown
+from aporia.frontends.ap.semantics.values import TRUTH, Value, of_parts, unknown
 from aporia.frontends.ap.syntax import tree
 from aporia.source.diagnostics import Refusal, error
 
@@ -21,7 +23,7 @@ Row = tuple[int | Value, ...]
 
 
 def literal(emitter: Emitter, node: tree.Array) -> Value:
-    return _stacked([emitter.lower(element) for element in node.elements], len(node.elements), node)
+    return _stacked(emitter, [emitter.lower(element) for element in node.elements], len(node.elements), node)
 
 
 def counting(emitter: Emitter, node: tree.Range) -> Value:
@@ -29,7 +31,7 @@ def counting(emitter: Emitter, node: tree.Range) -> Value:
     if run is None:
         return unknown(node)
     emitter.spend(len(run))
-    return _stacked([emitter.count(number, node) for number in run], len(run), node)
+    return _stacked(emitter, [emitter.count(number, node) for number in run], len(run), node)
 
 
 def comprehension(emitter: Emitter, node: tree.Comprehension) -> Value:
@@ -40,17 +42,17 @@ def comprehension(emitter: Emitter, node: tree.Comprehension) -> Value:
         with emitter.naming((clause.name.text, unknown(clause)) for clause in node.clauses):
             for each in (node.element, *node.clauses):
                 emitter.skip(each)
-        return unknown(node) if rows is None else _stacked([], 0, node)
+        return unknown(node) if rows is None else _stacked(emitter, [], 0, node)
     values = _elements(emitter, node, emitter.sample(rows))
     is_table = all(value.type.constant is not None or value.type.elements for value in values)
     if is_table and emitter.needs_constants and len(values) < len(rows):
         values = _elements(emitter, node, rows)
-    return _stacked(values, len(rows), node)
+    return _stacked(emitter, values, len(rows), node)
 
 
 def rows_of(array: Value) -> list[Value]:
     shape = array.type.shape[1:]
-    size = len(array.slots) // (array.type.shape[0] or 1)
+    size = prod(shape)
     return [part(array, range(at * size, (at + 1) * size), shape, array.node) for at in range(array.type.shape[0])]
 
 
@@ -63,10 +65,11 @@ def fold(emitter: Emitter, name: str, array: Value, node: tree.Node) -> Value:
         if isinstance(empty, bool):
             return Value((emitter.at(node).literal(empty),), TRUTH, node)
         return emitter.constant(empty, node)
-    require_kind(array, "truth" if isinstance(empty, bool) else "number")
+    if array.type.kind != "complex" or name not in ("sum", "prod"):
+        require_kind(array, "truth" if isinstance(empty, bool) else "number")
     if not array.type.shape:
         return array.at(node)
-    everything = range(len(array.slots))
+    everything = range(prod(array.type.shape))
     # The unit of a product depends on every factor.
     first, *others = everything if array.type.elements or name == "prod" else emitter.sample(everything)
     emitter.spend(len(others))
@@ -155,9 +158,13 @@ def _elements(emitter: Emitter, node: tree.Comprehension, rows: Sequence[Row]) -
     return values
 
 
-def _stacked(values: list[Value], length: int, node: tree.Node) -> Value:
+def _stacked(emitter: Emitter, values: list[Value], length: int, node: tree.Node) -> Value:
     """There may be fewer values than `length` in a sketch, and after an error."""
     known = [value for value in values if value.type.kind != "unknown"]
+    if any(value.type.kind == "complex" for value in known):
+        columns = zip(*[both_parts(emitter, value) for value in values], strict=True)
+        real, imag = (_stacked(emitter, list(column), length, node) for column in columns)
+        return of_parts(real, imag, node)
     kind = "truth" if known and known[0].type.kind == "truth" else "number"
     for value in known:
         require_kind(value, kind)

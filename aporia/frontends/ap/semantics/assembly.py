@@ -50,7 +50,9 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
     inputs = [
         replace(spec, name=name, element=element)
         for spec in builder.inputs.values()
-        for name, element in elements_of(spec.name, declared[spec.name].type.shape)
+        for name, element in elements_of(
+            spec.name, declared[spec.name].type.shape, declared[spec.name].type.kind == "complex"
+        )
     ]
     judged = sorted(
         (each for key, each in declared.items() if _is_result(builder, key, each)), key=lambda each: each.span
@@ -68,14 +70,14 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
         )
         for relation, subject, axes in checks
         if isinstance(relation, ir.Relation)
-        for name in element_names(subject.name, subject.type.shape)
+        for name in _names_in(subject)
         for along in product(*axes)
     ]
     real_inputs = [spec.name for spec in inputs if spec.kind == "real"]
     gradients = [
         replace(
             claim,
-            results=tuple(result_at[name] for name in element_names(subject.name, subject.type.shape)),
+            results=tuple(result_at[name] for name in _names_in(subject)),
             inputs=tuple(input_at[name] for name in dict.fromkeys(chain(*axes) if axes else real_inputs)),
         )
         for claim, subject, axes in checks
@@ -102,6 +104,10 @@ def assemble(builder: Builder, checks: list[Check]) -> ir.Model:
     )
     # What supplies the outputs is not known yet.
     return model if model.outputs else with_derivatives(model)
+
+
+def _names_in(binding: Binding) -> list[str]:
+    return element_names(binding.name, binding.type.shape, binding.type.kind == "complex")
 
 
 def _places(names: list[str]) -> dict[str, int]:
@@ -132,6 +138,9 @@ def _check(builder: Builder, placed: tree.Placed, fragment: Fragment) -> Check |
         if name.text in builder.declared:
             raise Refusal(error("relation", f"{message}; add `watch {name.text}` inside the loop", name.span))
         raise Refusal(misspelt("relation", message, name.span, closest(name.text, builder.traces)))
+    if subject.type.kind == "complex" and kind in ("monotone_up", "monotone_down", "scales_as"):
+        note = f"check a real number made of it, such as `abs({name.text})`"
+        raise Refusal(error("relation", f"`{kind}` needs a real number, and this is complex", name.span, note=note))
     axes = [target.name.text for target in statement.inputs]
     if not all(axis in builder.inputs for axis in axes) or not all(fragment.axes):
         return None

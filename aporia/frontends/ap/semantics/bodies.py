@@ -171,6 +171,7 @@ def _infer_units(emitter: Emitter, inner: tree.Inner, home: Home, states: list[s
         with emitter.trial():
             _pass(emitter, inner, home, Value((0,), Type("number", whole=True), inner.statement))
         learnt = {name: frame.names[name].type for name in waiting if frame.names[name].type.kind == "number"}
+        learnt = {name: own._replace(kind=types[name].kind) for name, own in learnt.items()}
         frame.names = before
         types |= learnt or {waiting[0]: types[waiting[0]]._replace(bare=False)}
     frame.names |= {name: frame.names[name]._replace(type=own) for name, own in types.items()}

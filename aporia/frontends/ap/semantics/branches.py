@@ -1,12 +1,14 @@
 """Lowers `if`: on a constant, on a single condition, and element by element."""
 
 from collections.abc import Iterator, Sequence
+from math import prod
 from typing import NamedTuple
 
 from aporia.frontends.ap.semantics import unit_rules
+from aporia.frontends.ap.semantics.complexes import both_parts, spread
 from aporia.frontends.ap.semantics.emitter import Emitter, PastLimit, unit_text
 from aporia.frontends.ap.semantics.operations import common_shape, require_kind
-from aporia.frontends.ap.semantics.values import TRUTH, Type, Value, unknown
+from aporia.frontends.ap.semantics.values import TRUTH, UNKNOWN, Type, Value, parts_of, unknown
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.limits import BLOCK_LIMIT
@@ -38,6 +40,9 @@ def choose(emitter: Emitter, node: tree.If) -> Value:
             return unknown(node)
         emitter.build.block += left.body
         return left.value.at(node)
+    if any(each.type.kind == "complex" for arm in (then, otherwise) for each in (arm.value, *arm.value.parts)):
+        then, otherwise = _both_complex(emitter, condition, then, otherwise, node)
+        return (_elementwise if own.shape else _together)(emitter, condition, then, otherwise, node)
     if then.value.parts or otherwise.value.parts or own.shape or then.value.type.shape or otherwise.value.type.shape:
         return (_elementwise if own.shape else _together)(emitter, condition, then, otherwise, node)
     result = _merged(then.value, otherwise.value, node)
@@ -74,7 +79,28 @@ def _arm(emitter: Emitter, node: tree.Node, may_be_ruled_out: bool) -> _Arm | No
     return _Arm(body, value)
 
 
+def _both_complex(emitter: Emitter, condition: Value, then: _Arm, otherwise: _Arm, node: tree.If) -> tuple[_Arm, _Arm]:
+    """Where one arm gives a complex value, both do, and of the whole shape."""
+    columns = [list(arm.value.parts or (arm.value,)) for arm in (then, otherwise)]
+    for at, pair in enumerate(zip(*columns, strict=False)):
+        if "complex" in (pair[0].type.kind, pair[1].type.kind):
+            shape = common_shape(node.span, (condition, *pair))
+            for column, value in zip(columns, pair, strict=True):
+                slots = [slot for each in both_parts(emitter, value) for slot in spread(each, prod(shape))]
+                kind = value.type.varying._replace(kind="complex", shape=shape)
+                column[at] = value if value.type.kind == "unknown" else Value(slots, kind, value.node)
+    first, second = (
+        _Arm(arm.body, arm.value._replace(parts=tuple(column)) if arm.value.parts else column[0])
+        for arm, column in zip((then, otherwise), columns, strict=True)
+    )
+    return first, second
+
+
 def _merged(then: Value, otherwise: Value, node: tree.If) -> Type:
+    if "complex" in (then.type.kind, otherwise.type.kind):
+        if "unknown" in (then.type.kind, otherwise.type.kind):
+            return UNKNOWN
+        return _merged(parts_of(then)[0], parts_of(otherwise)[0], node)._replace(kind="complex")
     kind = "truth" if "truth" in (then.type.kind, otherwise.type.kind) else "number"
     require_kind(then, kind)
     require_kind(otherwise, kind)
@@ -94,6 +120,8 @@ def _together(emitter: Emitter, condition: Value, then: _Arm, otherwise: _Arm, n
     build, values = emitter.at(node), []
     for first, second in zip(firsts, seconds, strict=True):
         own = _merged(first, second, node)._replace(shape=common_shape(node.span, (first, second)))
+        if own.kind == "unknown" and "complex" in (first.type.kind, second.type.kind):
+            return unknown(node)
         start = build.literal(False if own.kind == "truth" else 0.0)
 
         def merge(one: int, other: int, start: int = start, unit: str = unit_text(own)) -> int:
@@ -113,15 +141,16 @@ def _elementwise(emitter: Emitter, condition: Value, then: _Arm, otherwise: _Arm
     """A branch for each element, which holds the code that only that element needs."""
     own = _merged(then.value, otherwise.value, node)
     own = own._replace(shape=common_shape(node.span, (condition, then.value, otherwise.value)))
+    if own.kind == "unknown" and "complex" in (then.value.type.kind, otherwise.value.type.kind):
+        return unknown(node)
+    tests = (*condition.slots, *condition.slots) if own.kind == "complex" else condition.slots
     bodies = [_by_element(emitter, arm, own.size) for arm in (then, otherwise)]
     build, unit = emitter.at(node), unit_text(own)
 
     def branch(at: int, test: int, one: int, other: int) -> int:
         return build.branch(test, ir.Arm(tuple(bodies[0][at]), one), ir.Arm(tuple(bodies[1][at]), other), unit)
 
-    return Value(
-        emitter.over(branch, range(own.size), condition.slots, then.value.slots, otherwise.value.slots), own, node
-    )
+    return Value(emitter.over(branch, range(own.size), tests, then.value.slots, otherwise.value.slots), own, node)
 
 
 def _by_element(emitter: Emitter, arm: _Arm, size: int) -> list[list[ir.Instruction]]:

@@ -32,6 +32,11 @@ FUNCTIONS: dict[str, Builtin] = {
         if not (entry.symbol or entry.internal)
     },
     "value": Builtin(("x",), "The number alone, in the unit that x has: value(t to degF)."),
+    "complex": Builtin(("x", "y"), "The complex number x + iy."),
+    "real": Builtin(("z",), "The real part."),
+    "imag": Builtin(("z",), "The imaginary part."),
+    "conj": Builtin(("z",), "The complex conjugate."),
+    "arg": Builtin(("z",), "The angle of a complex number, from -pi to pi."),
     "clamp": Builtin(("x", "lo", "hi"), "x held between lo and hi: min(max(x, lo), hi)."),
     "lerp": Builtin(("a", "b", "t"), "a + (b - a) * t."),
     "min": Builtin(("a", "b"), "The smaller of two numbers, or the smallest element of one array; NaN if any is."),
@@ -49,6 +54,7 @@ FOREIGN_FUNCTIONS = {
     **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "arcsinh": "asinh"},
     **{"arccosh": "acosh", "arctanh": "atanh", "fabs": "abs", "clip": "clamp", "isfinite": "finite", "sgn": "sign"},
     **{"power": "pow", "minimum": "min", "maximum": "max", "gammaln": "lgamma", "tgamma": "gamma"},
+    **{"re": "real", "im": "imag", "conjugate": "conj", "angle": "arg", "phase": "arg"},
     **{"length": "len", "size": "len", "product": "prod", "average": "mean", "avg": "mean", "interp1": "interp"},
     **{library.scipy: name for name, library in LIBRARY.items() if library.scipy not in ("", name)},
 }

@@ -1,6 +1,6 @@
 """Calls of built-in functions and of `fn`s, which are written out in place."""
 
-from aporia.frontends.ap.semantics import actions, arrays, unit_rules, units
+from aporia.frontends.ap.semantics import actions, arrays, complexes, unit_rules, units
 from aporia.frontends.ap.semantics.bodies import lower_body
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS
 from aporia.frontends.ap.semantics.emitter import Emitter, Frame
@@ -99,6 +99,10 @@ def _built_in(emitter: Emitter, name: str, values: list[Value], node: tree.Call)
             return arrays.fold(emitter, name, values[0], node)
         case "len" | "ndim":
             return arrays.measure(emitter, name, values[0], node)
+        case "complex" | "real" | "imag" | "conj" | "arg":
+            return complexes.built_in(emitter, name, values, node)
+        case "value" if values[0].type.kind == "complex":
+            return Value(values[0].slots, values[0].type._replace(unit=units.PURE, bare=False), node)
         case "value":
             require_kind(value := values[0], "number")
             is_known = value.type.kind == "number" or emitter.expands_calls

@@ -23,6 +23,8 @@ def declare_input(statement: tree.Input, fragment: Fragment, line: int, precisio
     values = [FORMATS[precision].round(number) + 0.0 for number, _ in fragment.constants]
     written = statement.unit.text if statement.unit else ""
     kind: Literal["real", "count", "choice"] = "count" if written in ("count", "counts") else "real"
+    if kind == "count" and fragment.type.kind == "complex":
+        raise refuse("a `count` cannot be complex")
     if not all(map(math.isfinite, values)):
         raise refuse(f"this domain does not fit in {precision}")
     if kind == "count" and not all(value.is_integer() for value in values):

@@ -23,13 +23,13 @@ from aporia.frontends.ap.semantics.values import (
     Problem,
     Type,
     Value,
+    named_slots,
     read_at,
     read_slots,
 )
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
-from aporia.ir.elements import elements_of
 from aporia.ir.limits import SIZE_LIMIT
 from aporia.ir.operators import OPERATORS
 from aporia.source.diagnostics import Diagnostic, Refusal
@@ -189,7 +189,7 @@ class Emitter(ABC):
 
     def show_unit(self, value: Value) -> None:
         """Gives the value's own registers its unit."""
-        if value.type.kind == "number" and self.fragment.units:
+        if value.type.kind in ("number", "complex") and self.fragment.units:
             for slot in self.sample(value.slots):
                 if slot >= 0:
                     self.fragment.units[slot] = unit_text(value.type)
@@ -197,9 +197,9 @@ class Emitter(ABC):
     def bind(self, name: tree.Name, kind: Literal["let", "state"], value: Value) -> None:
         """Gives a name inside a call its value."""
         self.frame.names[name.text] = value
-        if value.type.kind in ("number", "truth") and len(value.slots) <= _MOST_NAMED and not self.sketch:
+        if value.type.kind in ("number", "complex", "truth") and len(value.slots) <= _MOST_NAMED and not self.sketch:
             span, calls = self.at(name).span, self.build.calls
-            for (own, element), slot in zip(elements_of(name.text, value.type.shape), value.slots, strict=True):
+            for own, element, slot in named_slots(name.text, value.type, value.slots):
                 self.fragment.variables.append(ir.Variable(own, kind, slot, span, True, calls, element))
         self.fragment.abridged |= self.sketch
 

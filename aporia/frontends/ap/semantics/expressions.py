@@ -5,11 +5,11 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from aporia.frontends.ap.semantics import arrays, branches, calls, indexing, unit_rules, units
+from aporia.frontends.ap.semantics import arrays, branches, calls, complexes, indexing, unit_rules, units
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, default_tolerance
 from aporia.frontends.ap.semantics.emitter import Emitter, PastLimit
 from aporia.frontends.ap.semantics.operations import require_kind, result_type
-from aporia.frontends.ap.semantics.values import Callee, LibraryValue, Type, Value, unknown
+from aporia.frontends.ap.semantics.values import Callee, LibraryValue, Type, Value, of_parts, parts_of, unknown
 from aporia.frontends.ap.syntax import tree
 from aporia.ir.limits import DEPTH_LIMIT
 from aporia.ir.operators import OPERATORS
@@ -34,6 +34,12 @@ class Lowering(Emitter):
             return unknown(node)
         finally:
             self.depth -= 1
+
+    def apply(self, name: str, node: tree.Node, *operands: Value) -> Value:
+        for operand in operands:
+            if operand.type.kind == "complex":
+                return complexes.apply(self, name, node, operands)
+        return super().apply(name, node, *operands)
 
     def _number(self, node: tree.Number) -> Value:
         return self._literal(node.text, node)
@@ -76,7 +82,7 @@ class Lowering(Emitter):
             return self._attach(self._literal("-" + operand.operand.text, node), operand.unit, node)
         value = self.lower(operand)
         if node.operator == "+":
-            require_kind(value, "number")
+            require_kind(value, "complex" if value.type.kind == "complex" else "number")
             return value.at(node)
         return self.apply("neg" if node.operator == "-" else "not", node, value)
 
@@ -111,6 +117,14 @@ class Lowering(Emitter):
 
     def _near(self, node: tree.Binary, left: Value, right: Value) -> Value:
         relative, *absolute = self.frame.tolerances or [self.constant(default_tolerance(self.build.format), node)]
+        if "complex" in (left.type.kind, right.type.kind):
+            gap = self.apply("abs", node, self.apply("sub", node, left, right))
+            if _is_literal_zero(left.node) or _is_literal_zero(right.node):
+                holds = self.apply("le", node, gap, relative)
+            else:
+                unit_rules.require_plain(relative, "a relative tolerance")
+                holds = self.apply("near", node, left, right, relative)
+            return self.apply("or", node, holds, self.apply("le", node, gap, absolute[0])) if absolute else holds
         for value, other in ((left, right), (right, left)):
             if _is_literal_zero(other.node):
                 result_type("le", node.span, (left, right))
@@ -151,6 +165,9 @@ class Lowering(Emitter):
         return are_variables or not node.spaced
 
     def _attach(self, value: Value, written: tree.UnitText, node: tree.Node) -> Value:
+        if value.type.kind == "complex":
+            real, imag = (self._attach(part, written, node) for part in parts_of(value))
+            return of_parts(real, imag, node)
         if written.text == "0" and not isinstance(value.node, tree.Number):
             raise Refusal(error("shape", "this is a single value, so it takes no index", value.node.span))
         unit = self.unit(written)
@@ -176,6 +193,13 @@ class Lowering(Emitter):
             if (index > 0 and self.is_visible(factor.name)) or (factor.name != "1" and not factor.name.isidentifier()):
                 raise Refusal(_unit_or_arithmetic(node, index))
         unit = self.unit(node.unit)
+        if value.type.kind == "complex":
+            real, imag = (self._converted(part, unit, node) for part in parts_of(value))
+            unit_rules.refuse_points(node.span, real)
+            return of_parts(real, imag, node)
+        return self._converted(value, unit, node)
+
+    def _converted(self, value: Value, unit: units.Unit, node: tree.Convert) -> Value:
         require_kind(value, "number")
         if value.type.kind != "unknown":
             factor_and_offset = unit_rules.converted(value, unit, node.span)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from aporia.frontends.ap.semantics import unit_rules
 from aporia.frontends.ap.semantics.emitter import Emitter, unit_text
-from aporia.frontends.ap.semantics.operations import require_kind, require_single, shape_text
-from aporia.frontends.ap.semantics.values import Type, Value, unknown
+from aporia.frontends.ap.semantics.operations import require_data, require_kind, require_single, shape_text
+from aporia.frontends.ap.semantics.values import Type, Value, of_parts, parts_of, unknown
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.elements import Shape
@@ -57,7 +57,7 @@ def select(emitter: Emitter, array: Value, indices: Sequence[tree.Node]) -> Sele
     shape = array.type.shape
     picks = [_pick(emitter, node, size) for node, size in zip(indices, [*shape, *[None] * len(indices)], strict=False)]
     if len(indices) > len(shape) and array.type.kind != "unknown":
-        require_kind(array, "truth" if array.type.kind == "truth" else "number")
+        require_data(array)
         message = (
             f"this is {shape_text(shape)}, so it takes {_INDICES.get(len(shape), f'at most {len(shape)} indices')}"
         )
@@ -76,6 +76,13 @@ def subscript(emitter: Emitter, array: Value, indices: Sequence[tree.Node], node
     selection = select(emitter, array, indices)
     if selection is None:
         return unknown(node)
+    if array.type.kind == "complex":
+        real, imag = (_selected(emitter, each, selection, node) for each in parts_of(array))
+        return of_parts(real, imag, node)
+    return _selected(emitter, array, selection, node)
+
+
+def _selected(emitter: Emitter, array: Value, selection: Selection, node: tree.Node) -> Value:
     picks, shape = selection
     own = array.type
     if not any(isinstance(pick, Value) for pick in picks):
@@ -96,6 +103,9 @@ def subscript(emitter: Emitter, array: Value, indices: Sequence[tree.Node], node
 
 def part(array: Value, chosen: Sequence[int], shape: Shape, node: tree.Node) -> Value:
     """The elements at these places, in this shape."""
+    if array.type.kind == "complex":
+        real, imag = (part(each, chosen, shape, node) for each in parts_of(array))
+        return of_parts(real, imag, node)
     kind, unit, bare, _, _, elements, whole, *_ = array.type
     if not shape:
         own = Type(kind, unit, bare, elements[chosen[0]] if elements else None, whole=whole)

@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple, TypeVar
 from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.semantics.emitter import unit_text
 from aporia.frontends.ap.semantics.names import Binding
-from aporia.frontends.ap.semantics.values import Fragment, read_at
+from aporia.frontends.ap.semantics.values import Fragment, named_slots, read_at
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder, relocated
-from aporia.ir.elements import elements_of
 from aporia.source.spans import Span
 
 Key = TypeVar("Key")
@@ -54,7 +53,9 @@ class Linker:
 
     def declare(self, binding: Binding) -> None:
         """An input or an output."""
-        self._bind(binding, tuple(self.build.register(unit_text(binding.type)) for _ in range(binding.type.size)))
+        registers = tuple(self.build.register(unit_text(binding.type)) for _ in range(binding.type.size))
+        # The two parts of a number are declared side by side.
+        self._bind(binding, registers[::2] + registers[1::2] if binding.type.kind == "complex" else registers)
 
     def link(self, parts: list[Part | LoopPart]) -> None:
         for part in parts:
@@ -96,17 +97,16 @@ class Linker:
         return linked.values
 
     def _bind(self, binding: Binding, registers: tuple[int, ...]) -> None:
-        named, unit = zip(elements_of(binding.name, binding.type.shape), registers, strict=True), binding.type
+        named, unit = named_slots(binding.name, binding.type, registers), binding.type
         if binding.kind == "trace":
             self.build.span = binding.value_span
-            for (name, element), register in named:
+            for name, element, register in named:
                 self.build.watch(len(self.traces), register)
                 self.traces.append(ir.Trace(name, unit_text(unit), binding.span, element))
             return
         kind, local = _KINDS.get(binding.kind, "let"), binding.loop is not None
         self.elements[binding] = [
-            ir.Variable(name, kind, register, binding.span, local, element=element)
-            for (name, element), register in named
+            ir.Variable(name, kind, register, binding.span, local, element=element) for name, element, register in named
         ]
         if binding.kind != "subject":
             self._registers[binding.name] = registers

@@ -65,10 +65,18 @@ def require_kind(value: Value, kind: str) -> None:
     if own == "several":
         note = "give each a name first, as in `let a, b = f(x)`"
         raise Refusal(error("shape", f"this gives {len(value.parts)} values, not one", span, note=note))
+    if own == "complex" and kind == "number":
+        note = "take `real(z)`, `imag(z)`, `abs(z)` or `arg(z)`"
+        raise Refusal(error("type-mismatch", "expected a real number, not a complex one", span, note=note))
     if kind == "truth":
         raise Refusal(error("type-mismatch", "expected a condition such as `x > 0`, not a number", span))
     note = "to count with it, write `if condition then 1 else 0`"
     raise Refusal(error("type-mismatch", "expected a number, not a truth value", span, note=note))
+
+
+def require_data(value: Value) -> None:
+    """Numbers of either kind or truth values, as a name may hold."""
+    require_kind(value, value.type.kind if value.type.kind in ("truth", "complex") else "number")
 
 
 def require_single(value: Value, what: str) -> None:

@@ -12,6 +12,7 @@ from aporia.frontends.ap.semantics.expressions import TOO_DEEP, Lowering
 from aporia.frontends.ap.semantics.operations import require_kind, require_single
 from aporia.frontends.ap.semantics.values import UNKNOWN, Callee, Fragment, Home, Meaning, Problem, Type, Value, unknown
 from aporia.frontends.ap.syntax import tree
+from aporia.ir.complex_parts import PARTS
 from aporia.ir.elements import element_names
 from aporia.ir.limits import SIZE_LIMIT
 from aporia.ir.model import Precision
@@ -69,7 +70,8 @@ def _lower(lowering: Lowering, statement: tree.Statement, scope: dict[str, Meani
         case tree.Until():
             fragment.values = [actions.single(lowering, statement.condition, "truth", "the condition of `until`")]
         case tree.Watch():
-            require_kind(value := lowering.lower(statement.value), "number")
+            value = lowering.lower(statement.value)
+            require_kind(value, "complex" if value.type.kind == "complex" else "number")
             fragment.values = [value]
         case tree.Assignment():
             value = lowering.lower(statement.value)
@@ -93,7 +95,7 @@ def _lower(lowering: Lowering, statement: tree.Statement, scope: dict[str, Meani
 
 
 def _declared(lowering: Lowering, statement: tree.Input | tree.Output) -> None:
-    unit = lowering.unit(statement.unit) if statement.unit else units.PURE
+    unit = lowering.unit(statement.unit) if statement.unit and statement.unit.factors else units.PURE
     shape = []
     for node in statement.shape:
         if isinstance(node, tree.Name) and not lowering.is_visible(node.text) and units.describe_unit(node.text):
@@ -111,7 +113,11 @@ def _declared(lowering: Lowering, statement: tree.Input | tree.Output) -> None:
             and all(isinstance(each, tree.Number) and each.text.isdigit() for each in statement.values)
         )
     )
-    lowering.fragment.values = [Value((), Type("number", unit, shape=tuple(shape), whole=whole), statement)]
+    own = Type("number", unit, shape=tuple(shape), whole=whole)
+    if statement.unit and statement.unit.is_complex:
+        unit_rules.refuse_points(statement.unit.span, Value((), own, statement.unit))
+        own = Type("complex", unit, shape=tuple(shape))
+    lowering.fragment.values = [Value((), own, statement)]
 
 
 def _constants(lowering: Lowering, nodes: tuple[tree.Node, ...]) -> list[Value]:
@@ -139,7 +145,8 @@ def _axes(lowering: Lowering, target: tree.Target) -> list[str]:
     selection = indexing.select(lowering, Value((), own, target.name), target.indices)
     if selection and any(isinstance(pick, Value) for pick in selection.picks):
         raise Refusal(error("not-constant", "an index after `wrt` must be a constant", target.span))
-    return [names[at] for at in indexing.places(own.shape, selection.picks)] if selection else []
+    chosen = [names[at] for at in indexing.places(own.shape, selection.picks)] if selection else []
+    return [f"{name}.{part}" for name in chosen for part in PARTS] if own.kind == "complex" else chosen
 
 
 def _unit(lowering: Lowering, statement: tree.UnitDefinition) -> None:

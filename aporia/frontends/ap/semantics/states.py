@@ -39,6 +39,8 @@ def infer_states(statements: Sequence[tree.Statement], globals_: dict[str, Meani
 
 
 def as_state(start: Type, inferred: Type) -> Type:
+    if start.kind == "complex" and inferred.kind == "number":
+        inferred = inferred._replace(kind="complex")
     return (inferred if start.bare else start)._replace(shape=start.shape, moves=start.kind != "unknown")
 
 
@@ -79,6 +81,7 @@ def _learn(
 ) -> tuple[dict[str, set[str]], bool]:
     """One round. Gives the states still open, with what their `advance`s read, and whether there was an error."""
     waiting: dict[str, set[str]] = {}
+    starts: dict[str, Type] = {}
     failed = False
     for statement in statements:
         if isinstance(statement, (tree.Broken, tree.Assignment)):
@@ -93,14 +96,14 @@ def _learn(
         elif isinstance(statement, tree.Definition):
             for name, own in zip(statement.names, fragment.types(len(statement.names)), strict=True):
                 if own.bare and name.text not in inferred:
-                    waiting[name.text] = set()
+                    waiting[name.text], starts[name.text] = set(), own
                 scope[name.text] = as_state(own, inferred.get(name.text, UNKNOWN)) if statement.kind == "state" else own
         elif isinstance(statement, tree.Advance):
             for target, own in zip(statement.targets, fragment.types(len(statement.targets)), strict=True):
-                state, before = target.name.text, scope.get(target.name.text)
-                if state in waiting and own.kind == "number" and not own.bare and isinstance(before, Type):
+                state = target.name.text
+                if state in waiting and own.kind in ("number", "complex") and not own.bare:
                     inferred[state] = Type("number", own.unit)
-                    scope[state] = inferred[state]._replace(shape=before.shape, moves=True)
+                    scope[state] = as_state(starts[state], inferred[state])
                     del waiting[state]
                 elif state in waiting:
                     waiting[state].update(statement.reads)

@@ -118,7 +118,9 @@ def _symbol(binding: Binding) -> Symbol:
         visible=Span(*start, *(end.end if end else (_FAR, 1))),
         type=own.kind,
         unit=units.display(own.unit),
-        familiar={"number": units.familiar_name(own.unit), "truth": "a truth value"}.get(own.kind, ""),
+        familiar={"number": units.familiar_name(own.unit), "complex": "a complex number", "truth": "a truth value"}.get(
+            own.kind, ""
+        ),
         constant=own.constant,
         parameters=tuple(name.text for name in parameters),
         note=statement.note if isinstance(statement, tree.Input) else "",

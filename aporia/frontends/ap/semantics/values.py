@@ -1,6 +1,6 @@
 """What the checker knows of a value, and the position-free code that one statement lowers to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Literal, NamedTuple
@@ -9,15 +9,17 @@ from aporia.frontends.ap.semantics.unit_names import OwnUnit
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
-from aporia.ir.elements import Shape
+from aporia.ir.elements import Shape, elements_of
 from aporia.ir.limits import ARRAY_LIMIT
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
+_MOST_SLOTS = 2 * ARRAY_LIMIT  # of a complex array
+
 
 class Type(NamedTuple):
     # "unknown" follows an error, or stands for a unit that is not inferred yet. It agrees with everything.
-    kind: Literal["number", "truth", "unknown", "function", "several"]
+    kind: Literal["number", "complex", "truth", "unknown", "function", "several"]
     unit: Unit = PURE
     bare: bool = False  # built from literals and built-in constants, so it takes the unit that its place needs
     constant: float | None = None  # of a single value; a truth value is 0 or 1
@@ -29,7 +31,8 @@ class Type(NamedTuple):
 
     @property
     def size(self) -> int:
-        return prod(self.shape)
+        """How many slots it has. Those of a complex value are all its real parts, and then all its imaginary ones."""
+        return prod(self.shape) * (2 if self.kind == "complex" else 1)
 
     @property
     def varying(self) -> "Type":
@@ -61,15 +64,36 @@ def unknown(node: tree.Node, shape: Shape = ()) -> Value:
     return Value((0,) * prod(shape), Type("unknown", shape=shape), node)
 
 
+def parts_of(value: Value) -> tuple[Value, Value]:
+    """The real part and the imaginary part of a complex value."""
+    own = value.type._replace(kind="number")
+    return Value(value.slots[: own.size], own, value.node), Value(value.slots[own.size :], own, value.node)
+
+
+def of_parts(real: Value, imag: Value, node: tree.Node) -> Value:
+    if real.type.kind == "unknown":
+        return real.at(node)
+    return Value((*real.slots, *imag.slots), real.type.varying._replace(kind="complex"), node)
+
+
+def named_slots(name: str, own: Type, slots: Sequence[int]) -> Iterator[tuple[str, ir.Element | None, int]]:
+    """The name and place of each number in a value, with its slot or its register."""
+    if own.kind == "complex":
+        half = len(slots) // 2
+        slots = [slot for pair in zip(slots[:half], slots[half:], strict=True) for slot in pair]
+    for (text, element), slot in zip(elements_of(name, own.shape, own.kind == "complex"), slots, strict=True):
+        yield text, element, slot
+
+
 def read_slots(read: int, size: int) -> Sequence[int]:
     """The slots of the name at this place in `Fragment.reads`."""
-    first = -1 - read * ARRAY_LIMIT
+    first = -1 - read * _MOST_SLOTS
     return range(first, first - size, -1)
 
 
 def read_at(slot: int) -> tuple[int, int]:
     """The place in `Fragment.reads`, and the element."""
-    return divmod(-1 - slot, ARRAY_LIMIT)
+    return divmod(-1 - slot, _MOST_SLOTS)
 
 
 class Home(NamedTuple):

@@ -26,9 +26,9 @@ TERMINALS = {
 
 GRAMMAR = """
 start: MODEL name [STRING] _OPEN                            -> header
-     | INPUT name [shape] [_COLON unit] _IN domain [STRING] -> input
-     | OUTPUT name [shape] [_COLON unit]                    -> output
-     | (LET | STATE) name [_COLON unit] _EQUALS expr [_COLON unit] -> definition
+     | INPUT name [shape] [_COLON declared] _IN domain [STRING] -> input
+     | OUTPUT name [shape] [_COLON declared]                    -> output
+     | (LET | STATE) name [_COLON declared] _EQUALS expr [_COLON declared] -> definition
      | (LET | STATE) name _COMMA names _EQUALS values       -> definitions
      | FN name LPAR [names] RPAR _EQUALS expr               -> function
      | FN name LPAR [names] RPAR _OPEN                      -> block_function
@@ -49,6 +49,8 @@ start: MODEL name [STRING] _OPEN                            -> header
 
 domain: LSQB expr _COMMA expr RSQB [LOG]                    -> interval
       | LBRACE exprs RBRACE                                 -> choice
+declared: unit                                              -> declared_unit
+        | NAME LSQB unit RSQB                               -> complex_unit
 shape: LSQB exprs RSQB
 target: name [LSQB indices RSQB]
 wrt: _WRT target                                            -> several

@@ -184,6 +184,16 @@ class Nodes(lark.Transformer[lark.Token, tree.Statement]):
     def group(self, parts: list[Any]) -> tree.Node:
         return tree.Group(_span(*parts), parts[1])
 
+    def declared_unit(self, parts: list[Any]) -> tree.Node:
+        (unit,) = parts
+        return tree.UnitText(unit.span, (), "", is_complex=True) if unit.text == "complex" else unit
+
+    def complex_unit(self, parts: list[Any]) -> tree.Node:
+        keyword, _, unit, _ = parts
+        if keyword != "complex":
+            raise Refusal(error("syntax", "only `complex` may have a unit in square brackets", _span(keyword)))
+        return tree.UnitText(_span(*parts), unit.factors, unit.text, is_complex=True)
+
     def unit_name(self, parts: list[Any]) -> tree.Node:
         span, text = _span(*parts), parts[0].value
         return tree.UnitText(span, (tree.UnitFactor(span, text, Fraction(1)),), text)

@@ -30,6 +30,7 @@ class UnitText(Node):
     factors: tuple[UnitFactor, ...]
     text: str
     bracketed: bool = False
+    is_complex: bool = False  # a declaration has `complex` or `complex [UNIT]`; the rest is about that unit, if any
 
 
 @dataclass(slots=True, eq=False)

@@ -17,7 +17,7 @@ from .failure import Failure, describe, frames
 from .lifting.sources import arranged
 from .preparing import Preparer
 from .quantities import is_quantity, number_in
-from .results import for_outputs, leaves, units_of
+from .results import for_outputs, leaves, units_of, with_parts
 from .subjects import Subject
 
 Row = Sequence[float]
@@ -89,6 +89,7 @@ class Caller:
         return self._function(*positional, **keywords)
 
     def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
+        found = with_parts(found, self._call["outputs"] or (), self._call["complex_results"])
         if (outputs := self._call["outputs"]) is None:
             return {name: leaf for name, leaf in found.items() if _is_number(getattr(leaf, "magnitude", leaf))}
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
@@ -117,11 +118,14 @@ def values_at(row: Row, call: Mapping[str, Any]) -> dict[str, Any]:
     real = getattr(_numpy(), narrow) if narrow else float
 
     def take(shape: Sequence[int], kind: Any, container: Any) -> Any:
+        if kind is complex and not shape:
+            return complex(next(rest), next(rest))
         return container([take(shape[1:], kind, container) for _ in range(shape[0])]) if shape else kind(next(rest))
 
     for spec in call["inputs"]:
         container = {"list": list, "tuple": tuple}.get(spec["container"]) or (spec["shape"] and _numpy().array)
-        values[spec["name"]] = take(spec["shape"], int if spec["whole"] else real, container)
+        kind = complex if spec["complex"] else int if spec["whole"] else real
+        values[spec["name"]] = take(spec["shape"], kind, container)
     return values
 
 

@@ -39,7 +39,10 @@ class Preparer:
 
     def staging(self, units: Mapping[str, UnitFacts]) -> Staging:
         """For the lifter. `units` are those of the declared outputs."""
-        return Staging(self._lifted_arguments, is_column=self._preparation["is_column"])
+        returns_complex = bool(units) and all(name.endswith((".real", ".imag")) for name in units)
+        return Staging(
+            self._lifted_arguments, is_column=self._preparation["is_column"], returns_complex=returns_complex
+        )
 
     def _lifted_arguments(
         self, values: Mapping[str, Any], call: Callable[..., Any], share: Callable[[Any], Any]

@@ -1,7 +1,8 @@
 """The numbers in what a function returns, and which of them is which output."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .failure import Failure
@@ -59,9 +60,28 @@ def _as_lists(value: Any) -> Any:
     return value.tolist() if is_tensor or type(value).__name__ == "ArrayImpl" else value
 
 
+def with_parts(found: Mapping[str, Any], outputs: Collection[str], named: Collection[str]) -> dict[str, Any]:
+    """Each number that stands for a complex one becomes two: `result.real` and `result.imag`.
+
+    Those are the `named`, or all if every output is complex. Among them `*` means any whose type is complex.
+    """
+    are_all_complex = bool(outputs) and 2 * sum(name.endswith(".imag") for name in outputs) == len(outputs)
+    is_opened = any(name.endswith(".imag") for name in found)  # as a dataclass with such a field is
+    parts: dict[str, Any] = {}
+    for name, leaf in found.items():
+        is_typed = isinstance(leaf, complex) or getattr(getattr(leaf, "dtype", None), "kind", "") == "c"
+        is_declared = (are_all_complex and not is_opened) or f"{name}.imag" in outputs
+        is_expected = is_typed and ("*" in named or any(each.endswith(".imag") for each in outputs))
+        if (is_declared or is_expected or name in named) and hasattr(leaf, "imag"):
+            parts |= {f"{name}.real": leaf.real, f"{name}.imag": leaf.imag}
+        else:
+            parts[name] = leaf
+    return parts
+
+
 def units_of(names: Sequence[str], declared: Mapping[str, T]) -> dict[str, T | None]:
     """The unit of each number that is returned, given those of the outputs. `result` stands for them all."""
-    if all(output.partition("[")[0] == "result" for output in declared):
+    if all(_whole(output) == "result" for output in declared):
         return dict.fromkeys(names, next(iter(declared.values()), None))
     supplying = for_outputs({name: name for name in names}, list(declared))
     return dict.fromkeys(names) | dict(zip(supplying, declared.values(), strict=True))
@@ -72,13 +92,18 @@ def for_outputs(found: Mapping[str, T], outputs: Sequence[str]) -> list[T]:
     if all(name in found for name in outputs):
         return [found[name] for name in outputs]
     if any(name.startswith("result['") for name in found):
-        keys = {name: "result[{!r}]{}{}".format(*name.partition("[")) for name in outputs}
+        keys = {name: f"result[{_whole(name)!r}]{name.removeprefix(_whole(name))}" for name in outputs}
         missing = [name for name, key in keys.items() if key not in found]
         if not missing:
             return [found[key] for key in keys.values()]
-        if any(name.partition("[")[0] != "result" for name in outputs):
+        if any(_whole(name) != "result" for name in outputs):
             raise Failure(f"returned a dict without {', '.join(missing)}")
     if len(found) != len(outputs):
         values = f"{len(found)} value{'s' * (len(found) != 1)}"
         raise Failure(f"returned {values}, but the model declares {len(outputs)}: {', '.join(outputs)}")
     return list(found.values())
+
+
+def _whole(output: str) -> str:
+    """`v` for `v[0]`, and `z` for `z.real`."""
+    return re.split(r"[\[.]", output)[0]

@@ -20,7 +20,7 @@ from .kinds import has_numpy, is_array
 from .paths import Ended
 from .sources import signature_of
 from .staging import Staging, staged_results
-from .values import Keywords, Value, new_array, np
+from .values import Complex, Keywords, Value, new_array, np
 
 __all__ = ["Listing", "NotLifted", "Staging", "lift", "signature_of"]
 
@@ -38,7 +38,8 @@ def lift(
     """What `frontends/python/lowering.py` makes a model of, or `NotLifted`.
 
     An input has the `name` of a parameter, a `shape`, whether it is `whole`, and for several numbers their `container`:
-    "array", "list" or "tuple". Their elements are the first registers. `arguments` are passed as they are,
+    "array", "list" or "tuple". Their elements are the first registers, two for each
+    if it is `complex`. `arguments` are passed as they are,
     unless the `staging` makes others of them.
     """
     if precision not in ("f64", "f32", "f16"):
@@ -125,6 +126,12 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
     elif shape and is_array:
         kind = np.dtype(kind).type
     values: list[Value] = [m.variable(frozenset([kind])) for _ in range(math.prod(shape))]
+    if spec.get("complex"):
+        if m.precision != "f64":
+            raise NotLifted(f"it computes with complex numbers in {m.precision}")
+        kind, m.has_complex = np.complex128 if shape and is_array else complex, True
+        parts = [each.typed(float) for each in (*values, *[m.variable(frozenset([float])) for _ in values])]
+        values = [Complex(real, imag, kind) for real, imag in zip(parts[::2], parts[1::2], strict=True)]
     if shape and is_array:
         return new_array(values, shape, kind)
     container = tuple if spec.get("container") == "tuple" else list

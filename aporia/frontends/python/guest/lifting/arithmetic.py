@@ -4,10 +4,10 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from .instructions import NotLifted
-from .kinds import is_numpy_type, is_truth, is_truth_type, is_whole_type, types_of
+from .kinds import is_complex, is_numpy_type, is_truth, is_truth_type, is_whole_type, types_of
 from .machine import Machine
 from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, Scalar, Truth, Value, np
 
@@ -30,6 +30,8 @@ def converted_to(value: Scalar, *types: type) -> Scalar:
 
 
 def nonzero(m: Machine, x: Scalar) -> Truth:
+    if is_complex(x):
+        return m.either(compared(m, "ne", x.real, 0), compared(m, "ne", x.imag, 0))
     return x if is_truth(x) else compared(m, "ne", x, 0)
 
 
@@ -183,6 +185,12 @@ def of_one_number(m: Machine, name: str, x: Number) -> Scalar:
     return (m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)).typed(*types)
 
 
+def gives_complex(m: Machine, a: Scalar, b: Scalar) -> Truth:
+    """Whether Python's `a ** b` is a root of a negative number."""
+    fractional = m.op("lt", m.op("floor", b), b) if isinstance(b, Number) else b % 1 > 0
+    return m.both(fractional, m.test("lt", a, 0), m.test("gt", a, -math.inf))
+
+
 def check_power(m: Machine, a: Scalar, b: Scalar, value: Number, errors: Sequence[BaseException | None]) -> None:
     """`errors` are for zero to a negative power, for a root of a negative number, and for overflow."""
     at_zero, complex_root, overflow = errors
@@ -191,16 +199,13 @@ def check_power(m: Machine, a: Scalar, b: Scalar, value: Number, errors: Sequenc
     def is_pole() -> Truth:
         return m.both(m.test("lt", b, 0), m.finite(b), m.test("eq", a, 0))
 
-    def is_complex() -> Truth:
-        fractional = m.op("lt", m.op("floor", b), b) if isinstance(b, Number) else b % 1 > 0
-        return m.both(fractional, m.test("lt", a, 0), m.test("gt", a, -math.inf))
-
+    is_root = partial(gives_complex, m, a, b)
     is_sure = bool(complex_root) or _are_plain(a, b)
     m.throw_if(is_pole, at_zero, value, is_sure)
     if complex_root:
-        m.throw_if(is_complex, complex_root, value)
+        m.throw_if(is_root, complex_root, value)
     else:
-        m.stop_if(is_complex, "ComplexResult", "a negative number to a fractional power is complex", value)
+        m.stop_if(is_root, "ComplexResult", "a negative number to a fractional power is complex", value)
     if isinstance(b, Number) or not 0 <= b <= 1:
         m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(a), m.finite(b)), overflow, value, is_sure)
 

@@ -4,8 +4,19 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from .arithmetic import converted_to, nonzero, stay_exact, typed, unsigned_zero
+from .complexes import chosen, from_parts, parts_of
 from .instructions import NotLifted
-from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of, types_of
+from .kinds import (
+    is_array,
+    is_complex,
+    is_complex_type,
+    is_element_type,
+    is_number,
+    is_truth_type,
+    is_whole_type,
+    name_of,
+    types_of,
+)
 from .machine import Machine
 from .traps import numpy_traps, refuse_traps
 from .values import (
@@ -45,8 +56,10 @@ def check_dtype_is_known(m: Machine) -> None:
 
 
 def cast(m: Machine, x: Scalar, kind: type) -> Scalar:
-    if np.dtype(kind).kind not in "fiub":
+    if not is_element_type(np.dtype(kind)):
         raise NotLifted(f"it makes an array of {np.dtype(kind)}")
+    if is_complex_type(kind) or is_complex(x):
+        return _cast_complex(m, x, kind)
     if not isinstance(x, Number):
         fixed: Scalar = m.really(kind, x)
         return fixed
@@ -67,6 +80,15 @@ def cast(m: Machine, x: Scalar, kind: type) -> Scalar:
             overflow = traps["over"]("overflow encountered in cast")
             m.throw_if(lambda: m.both(m.is_infinite(value), m.finite(x)), overflow, value)
     return value
+
+
+def _cast_complex(m: Machine, x: Value, kind: type) -> Scalar:
+    if is_truth_type(kind):
+        return converted_to(nonzero(m, x), kind)
+    if not is_complex_type(kind):
+        raise NotLifted("it casts a complex number to a real one, which drops its imaginary part")
+    element: Scalar = from_parts(parts_of(m, x), kind)
+    return element
 
 
 def as_array(m: Machine, value: object, kind: type | None = None, masked: bool = False) -> Array:
@@ -135,6 +157,8 @@ def unread_array(m: Machine, value: Value, kind: type | None = None, masked: boo
         if value.size > MOST_ELEMENTS:
             raise NotLifted(f"it computes with an array of over {MOST_ELEMENTS:,} elements")
         array = from_ndarray(value)
+    elif is_complex(value):
+        return new_array([cast(m, value, kind or np.complex128)], (), kind or np.complex128)  # type: ignore[arg-type]
     elif is_number(value):
         own = kind or np.dtype(sample_type(value)).type
         return new_array([cast(m, value, own)], (), own)
@@ -192,6 +216,8 @@ def picked(m: Machine, condition: Truth, then: Scalar, otherwise: Scalar, kind: 
     outcome = m.decided(condition)
     if outcome is not None:
         return cast(m, then if outcome else otherwise, kind)
+    if is_complex_type(kind):
+        return cast(m, from_parts(chosen(condition, parts_of(m, then), parts_of(m, otherwise)), kind), kind)
     value = m.pick(condition, cast(m, then, kind), cast(m, otherwise, kind))
     return converted_to(value, kind)
 

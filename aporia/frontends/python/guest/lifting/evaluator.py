@@ -7,16 +7,18 @@ from functools import partial
 
 from . import calls
 from .arrays import as_array
+from .complexes import from_parts, parts_of
 from .expressions import EXPRESSIONS
 from .instructions import NotLifted
-from .kinds import is_array, is_number
+from .kinds import is_array, is_complex, is_number
 from .machine import Machine
 from .statements import STATEMENTS
-from .values import STALE, Array, Choice, Filtered, OnRealAxis, Scalar, Symbolic, Value, from_ndarray
+from .values import STALE, Array, Choice, Filtered, Scalar, Symbolic, Value, from_ndarray, np
 
 
 class Evaluator(Machine):
     is_column = False  # an array of one row in the result is one number
+    returns_complex = False  # a real number in the result stands for a complex one
 
     def evaluate(self, node: ast.expr) -> Value:
         value = self._run(EXPRESSIONS, node)
@@ -40,19 +42,22 @@ class Evaluator(Machine):
         """Each number in a returned value, named by its path."""
         value = self.heap.own(value)
         self.heap.check(value)
+        if isinstance(value, Choice) and all(map(_is_numeric, options := [each for _, each in value.options])):
+            value = self.each(self._as_complex, value) if any(map(_holds_complex, options)) else value
         if isinstance(value, Choice):
             value = self._one_shape(value)
         if isinstance(value, Filtered) or (isinstance(value, Array) and value.mask is not None):
             raise NotLifted("the length of its result depends on the inputs")
-        if is_number(value):
+        if is_complex(value) or (is_number(value) and self.returns_complex):
+            real, imag = parts_of(self, value)
+            yield from ((f"{name}.real", real.value), (f"{name}.imag", imag.value))
+        elif is_number(value):
             yield name, value
-        elif isinstance(value, complex | OnRealAxis):
-            raise NotLifted("its result is complex")
         elif is_array(value):
             array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
             positions = [""] if self.is_column and array.shape == (1,) else array.positions()
             for position, element in zip(positions, array.elements(), strict=True):
-                yield _indexed(name, position) if position else name, element
+                yield from self.results(element, _indexed(name, position) if position else name)
         elif isinstance(value, tuple | list):
             for at, item in enumerate(value):
                 yield from self.results(item, _indexed(name, str(at)))
@@ -62,6 +67,10 @@ class Evaluator(Machine):
         elif dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic):
             for field in dataclasses.fields(value):
                 yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
+
+    def _as_complex(self, value: Value) -> Value:
+        """A result that is complex on some paths is so on all."""
+        return as_array(self, value, np.complex128) if is_array(value) else from_parts(parts_of(self, value), complex)
 
     def _one_shape(self, choice: Choice) -> Value:
         """The option that is judged. A run that returns another ends there."""
@@ -96,10 +105,18 @@ class Evaluator(Machine):
             frame.node = outer
 
 
+def _is_numeric(value: object) -> bool:
+    return is_number(value) or is_complex(value) or is_array(value)
+
+
+def _holds_complex(value: Value) -> bool:
+    if is_array(value):
+        return (value.kind if isinstance(value, Array) else value.dtype.type) is np.complex128
+    return is_complex(value)
+
+
 def _holds_numbers(value: object) -> bool:
-    return (
-        is_number(value) or is_array(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
-    )
+    return _is_numeric(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
 
 
 def _indexed(name: str, position: str) -> str:

@@ -4,7 +4,7 @@ import gc
 import sys
 from typing import TypeGuard
 
-from .values import UNBOUND, Array, Choice, Filtered, Lazy, Number, OnRealAxis, Scalar, Symbolic, Text, Truth, Value, np
+from .values import UNBOUND, Array, Choice, Complex, Filtered, Lazy, Number, Scalar, Symbolic, Text, Truth, Value, np
 
 FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
 KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().values(), globals().items()))
@@ -33,12 +33,30 @@ def is_number(value: object) -> TypeGuard[Scalar]:
     return has_numpy() and isinstance(value, np.floating | np.integer | np.bool_)
 
 
+def is_complex(value: object) -> TypeGuard[Complex | complex]:
+    """A single complex number, fixed or not. NumPy's `complex128` is a `complex`."""
+    return isinstance(value, Complex | complex)
+
+
+def is_complex_type(kind: type) -> bool:
+    return issubclass(kind, complex)
+
+
+def is_element_type(dtype: Value) -> bool:
+    """Whether arrays of it are lifted."""
+    return bool(dtype.kind in "fiub" or dtype.type is np.complex128)
+
+
+def complex_type_of(z: Complex | complex) -> type:
+    return z.kind if isinstance(z, Complex) else np.complex128 if is_numpy_type(type(z)) else complex
+
+
 def is_truth(value: object) -> TypeGuard[Truth]:
     return value.is_truth if isinstance(value, Number) else is_truth_type(type(value))
 
 
 def is_array(value: Value) -> bool:
-    return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and value.dtype.kind in "fiub")
+    return isinstance(value, Array) or (has_numpy() and type(value) is np.ndarray and is_element_type(value.dtype))
 
 
 def types_of(number: object) -> frozenset[type]:
@@ -67,9 +85,7 @@ def name_of(thing: object) -> str:
     if isinstance(thing, Lazy):
         return name_of(thing.sample)
     if isinstance(thing, Symbolic):
-        return {Array: "numpy.ndarray", Text: "str", Filtered: "list", OnRealAxis: "complex"}.get(
-            type(thing), "function"
-        )
+        return {Array: "numpy.ndarray", Text: "str", Filtered: "list", Complex: "complex"}.get(type(thing), "function")
     named = thing if hasattr(thing, "__name__") and callable(thing) else type(thing)
     parts = (getattr(named, "__module__", None) or "").split(".")
     public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]

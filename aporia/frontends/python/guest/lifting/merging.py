@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from types import MethodType
 
 from .heap import TORN, Contents, Heap, Snapshot, write
-from .kinds import is_array, is_number, is_truth, types_of
+from .kinds import complex_type_of, is_array, is_complex, is_number, is_truth, types_of
 from .program import Program
 from .values import (
     UNBOUND,
@@ -15,6 +15,7 @@ from .values import (
     Array,
     Choice,
     Closure,
+    Complex,
     Number,
     Scope,
     Symbolic,
@@ -105,6 +106,8 @@ class Merger:
         """Values of one kind can be merged part by part."""
         if is_number(value) and not (type(value) is int and abs(value) > WHOLE_LIMIT):
             return ("number",)
+        if is_complex(value):
+            return "complex", complex_type_of(value)
         if isinstance(value, tuple):
             return "tuple", type(value), len(value)
         if is_array(value) and getattr(value, "mask", None) is None:
@@ -133,6 +136,11 @@ class Merger:
             self.outline.append(types)
             self.moves.append((variable, sides))
             return variable
+        if kind == "complex":
+            real = self.value({side: _float_part(value.real) for side, value in sides.items()})
+            imag = self.value({side: _float_part(value.imag) for side, value in sides.items()})
+            is_fixed = not (isinstance(real, Number) or isinstance(imag, Number))
+            return first if is_fixed else Complex(real, imag, complex_type_of(first))
         if kind == "tuple":
             parts = [self.value({side: value[at] for side, value in sides.items()}) for at in range(len(first))]
             return tuple.__new__(type(first), parts)
@@ -170,6 +178,10 @@ class Merger:
         write(merged, self._contents(merged, contents))
         self.copies.append((merged, sides))
         return merged
+
+
+def _float_part(part: Value) -> Value:
+    return part if isinstance(part, Number) else float(part)
 
 
 def _is_same(a: object, b: object) -> bool:

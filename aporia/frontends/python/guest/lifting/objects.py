@@ -8,25 +8,26 @@ from collections.abc import Callable
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .arrays import as_array, check_dtype_is_known, spread, unread_array
+from .arrays import as_array, cast, check_dtype_is_known, spread, unread_array
 from .indexing import get_part, view
 from .instructions import NotLifted
-from .kinds import is_array, is_number, name_of
+from .kinds import is_array, is_complex, is_complex_type, is_number, name_of
 from .machine import Machine
 from .registry import mean
 from .sources import signature_of
+from .traps import is_error
 from .values import (
     END,
     UNBOUND,
     Arguments,
     Array,
     Closure,
+    Complex,
     Filtered,
     Keywords,
     Lazy,
     Method,
     Number,
-    OnRealAxis,
     Symbolic,
     Text,
     Value,
@@ -42,6 +43,8 @@ def stand_ins(value: Value) -> list[Value]:
     """Real objects of each type that the value may have, for questions that are only about types and shapes."""
     if isinstance(value, Number):
         return [kind(1) for kind in value.types]
+    if isinstance(value, Complex):
+        return [value.kind(1)]
     if isinstance(value, Array) and value.mask is None:
         return [np.ones(value.shape, value.kind)]
     if isinstance(value, Text | Closure):
@@ -69,12 +72,10 @@ def python_method(value: object, name: str) -> FunctionType | None:
 
 
 def get_attribute(m: Machine, owner: object, name: str) -> Value:
-    if isinstance(owner, Number | Array):
+    if isinstance(owner, Number | Array | Complex):
         return _of_numbers(m, owner, name)
     if isinstance(owner, Text | Filtered):
         return Method(owner, name)
-    if isinstance(owner, OnRealAxis) and name in ("real", "imag"):
-        return owner.real if name == "real" else m.call(np.multiply, 0.0, m.call(np.ones_like, owner.real))
     if isinstance(owner, Symbolic):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     if isinstance(owner, ModuleType):
@@ -115,7 +116,7 @@ def _of_super(m: Machine, proxy: Value, name: str) -> Value:
     return m.really(getattr, proxy, name)
 
 
-def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Value:
+def _of_numbers(m: Machine, owner: Number | Array | Complex, name: str) -> Value:
     if name == "dtype":
         check_dtype_is_known(m)
     if isinstance(owner, Array) and name in ("size", "dtype"):
@@ -127,7 +128,9 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Value:
         raise NotLifted(f"it reads `{name}` of a number whose type depends on the inputs")
     if name in ("shape", "ndim", "size", "dtype", "itemsize", "__class__"):
         return asked(m, getattr, owner, name)
-    if name == "real" or (name == "T" and isinstance(owner, Number)):
+    if name in ("real", "imag") and not isinstance(owner, Number) and is_complex_type(owner.kind):
+        return _part_of(m, owner, name)
+    if name == "real" or (name == "T" and not isinstance(owner, Array)):
         return owner
     if name == "imag":
         return (
@@ -145,6 +148,15 @@ def _of_numbers(m: Machine, owner: Number | Array, name: str) -> Value:
     if not callable(getattr(samples[0], name)):
         raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     return Method(owner, name)
+
+
+def _part_of(m: Machine, z: Complex | Array, name: str) -> Value:
+    if isinstance(z, Complex):
+        return getattr(z, name) if z.kind is complex else cast(m, getattr(z, name), np.float64)
+    parts = [cast(m, getattr(element, name), np.float64) for element in as_array(m, z, masked=True).elements()]
+    array = new_array(parts, z.shape, np.float64, z.mask, z.index)
+    m.alias(array.cells, z.cells)
+    return array
 
 
 def set_attribute(m: Machine, owner: object, name: str, value: object) -> None:
@@ -242,8 +254,12 @@ def one_number(m: Machine, value: object) -> Value:
     """The number that `float`, `int` and the functions of `math` take it for."""
     if method := python_method(value, "__float__"):
         return m.call(method, value)
-    if isinstance(value, OnRealAxis):
-        return one_number(m, value.real)
+    if isinstance(value, Complex):
+        if value.kind is complex:
+            m.really(float, 1j)
+        if is_error(RuntimeWarning):
+            raise NotLifted("it drops an imaginary part while warnings are errors")
+        return value.real
     if isinstance(value, Array):
         m.really(float, as_array(m, value).index)
         return value.elements()[0]
@@ -252,6 +268,16 @@ def one_number(m: Machine, value: object) -> Value:
             raise NotLifted("it makes a number of something that depends on the inputs")
         return m.really(operator.mul, stand_ins(value)[0], 1.0) if value is None else m.really(float, value)
     return value
+
+
+def one_complex(m: Machine, value: object) -> Value:
+    """The complex or real number that `complex` and the functions of `cmath` take it for."""
+    if method := python_method(value, "__complex__"):
+        return m.call(method, value)
+    if isinstance(value, Array) and is_complex_type(value.kind):
+        m.really(complex, as_array(m, value).index)
+        return value.elements()[0]
+    return value if is_complex(value) else one_number(m, value)
 
 
 def count(m: Machine, array: Array) -> Value:

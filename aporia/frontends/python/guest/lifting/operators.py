@@ -4,18 +4,32 @@ import operator
 from collections import defaultdict
 from functools import partial
 
-from .arithmetic import exclusive, nonzero, of_one_number, of_two_numbers
+from .arithmetic import exclusive, gives_complex, nonzero, of_one_number, of_two_numbers
 from .arrays import as_array, check_cast
 from .indexing import as_real, get_part, looked_up, position_of, set_part
 from .instructions import NotLifted
 from .iterators import any_of, items, stream
-from .kinds import BOOL, has_numpy, is_array, is_number, is_numpy_type, is_truth, name_of, types_of
+from .kinds import (
+    BOOL,
+    complex_type_of,
+    has_numpy,
+    is_array,
+    is_complex,
+    is_complex_type,
+    is_number,
+    is_numpy_type,
+    is_truth,
+    name_of,
+    types_of,
+)
 from .machine import Machine
+from .numpy_complex import of_complex_elements
 from .objects import described, python_method, stand_ins
+from .python_complex import of_one_complex, of_two_complex, root_of_negative
 from .registry import mean
 from .texts import interpolated
 from .ufuncs import apply, numpy
-from .values import Array, Closure, Lazy, Method, Number, Scalar, Symbolic, Text, Truth, Value, np
+from .values import Array, Closure, Complex, Lazy, Method, Number, Scalar, Symbolic, Text, Truth, Value, np
 
 # By the names in `operator`.
 _UFUNCS = {
@@ -37,6 +51,8 @@ def _truth(m: Machine, value: object) -> Truth:
     if isinstance(value, Array):
         m.really(bool, as_array(m, value).index)
         value = value.elements()[0] if value.index.size else False
+    if isinstance(value, Complex):
+        return nonzero(m, value)  # type: ignore[arg-type]
     if isinstance(value, Number):
         return nonzero(m, value.typed(bool)) if value.is_truth else nonzero(m, value)
     if isinstance(value, Symbolic) and not isinstance(value, Closure | Method | Lazy):
@@ -55,6 +71,8 @@ def _unary(m: Machine, name: str, value: object) -> Value:
         return m.call(method, value)
     if m.heap.is_fixed(value):
         return m.compute(getattr(operator, name), value)
+    if isinstance(value, Complex) and value.kind is complex and name != "invert":
+        return of_one_complex(m, name, value)
     if isinstance(value, Number) and not _is_numpy(value):
         if name == "invert" and value.is_truth and value.types != BOOL:
             raise NotLifted("it inverts a truth value that is NumPy's on some paths only")
@@ -75,7 +93,16 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
             return apply(np.power, Machine.power, m, a, b)
         if name in _UFUNCS and (_is_numpy(a) or _is_numpy(b)):
             return numpy(m, _UFUNCS[name], a, b)
-        return of_two_numbers(m, name, a, b)
+        of_reals = partial(of_two_numbers, m, name, a, b)
+        if name == "pow" and m.has_complex and not any(map(is_numpy_type, types_of(a) | types_of(b))):
+            with m.implicit():
+                is_root = gives_complex(m, a, b)
+            return m.fork(is_root, partial(root_of_negative, m, a, b), of_reals)
+        return of_reals()
+    if all(is_number(x) or is_complex(x) for x in (a, b)) and not m.heap.is_fixed([a, b]):
+        return _of_complex_numbers(m, name, a, b)
+    if name == "pow" and type(b) is float and b == 0.5 and isinstance(a, Array) and is_complex_type(a.kind):
+        return numpy(m, "sqrt", a)  # NumPy's short cut, which is exact on the axes
     if m.is_conditional or not m.heap.is_fixed([a, b]):
         value = _by_special_method(m, name, a, b)
         if value is not NotImplemented:
@@ -83,7 +110,7 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
     if m.heap.is_fixed([a, b]):
         return m.compute(getattr(operator, name), a, b)
     operands, is_equality = (a, b), name in ("eq", "ne")
-    has_numpys = any(is_array(x) or (is_number(x) and _is_numpy(x)) for x in operands)
+    has_numpys = any(is_array(x) or _is_numpys_complex(x) or (is_number(x) and _is_numpy(x)) for x in operands)
     if is_equality and any(isinstance(x, Closure) for x in operands):
         return (a is b) == (name == "eq")
     if is_equality and any(x is None or isinstance(x, str | type) for x in operands):
@@ -115,6 +142,23 @@ def _by_special_method(m: Machine, name: str, a: object, b: object) -> Value:
         if value is not NotImplemented:
             return value
     return NotImplemented
+
+
+def _of_complex_numbers(m: Machine, name: str, a: Value, b: Value) -> Value:
+    """Of two single numbers. Real operands of the same types show whether Python computes it, or NumPy."""
+    pairs = [(first, second) for first in stand_ins(a) for second in stand_ins(b)]
+    by_numpy = {is_numpy_type(type(m.really(getattr(operator, name), *pair))) for pair in pairs}
+    if len(by_numpy) > 1 or name not in _UFUNCS:
+        raise NotLifted("it combines a complex number with one whose type depends on the inputs")
+    if not by_numpy.pop():
+        return of_two_complex(m, name, a, b)
+    if any(np.result_type(*pair) != np.complex128 for pair in pairs):
+        raise NotLifted("it computes with complex numbers of another precision than complex128")
+    return of_complex_elements(m, getattr(np, _UFUNCS[name]), True, a, b)
+
+
+def _is_numpys_complex(value: object) -> bool:
+    return is_complex(value) and complex_type_of(value) is not complex
 
 
 def _of_containers(m: Machine, name: str, a: Value, b: Value) -> Value:

@@ -17,7 +17,7 @@ from .instructions import Check, Compute, ExceptionSite, If, LoadConstant, Named
 from .kinds import BOOL, is_number, is_truth, types_of
 from .merging import Merger
 from .program import Block, Program
-from .values import Array, Choice, Number, Scalar, Scope, TooLarge, Truth, Value
+from .values import Array, Choice, Complex, Number, Scalar, Scope, TooLarge, Truth, Value
 
 # Under A-IR's limit on nesting, with room for the flags that joins add.
 _MOST_DEPTH = 48
@@ -206,6 +206,9 @@ class Paths(Program):
             value = next((option for _, option in value.options if isinstance(option, Number)), None)
         if isinstance(value, Number) and origin:
             self.named.append(Named(name, value.register, self.numbered(origin), is_state))
+        elif isinstance(value, Complex):
+            self.name(f"{name}.real", value.real, origin, is_state)
+            self.name(f"{name}.imag", value.imag, origin, is_state)
         elif isinstance(value, Array) and value.index.size <= _MOST_NAMED_ELEMENTS:
             for position, element in zip(value.positions(), value.elements(), strict=True):
                 self.name(f"{name}[{position}]" if position else name, element, origin, is_state)
@@ -217,8 +220,13 @@ class Paths(Program):
             raise NotLifted(self.heap.frozen[id(thing)][1])
         aliases = {id(alias) for alias in self._aliases.get(id(thing), ()) if alias is not thing}
         if aliases and aliases & self.heap.reachable(self.scopes, self.heap.save()):
-            raise NotLifted("it changes an object that has a second name on some paths only")
+            raise NotLifted("it changes an object that has a second name on some paths only, or whose part has one")
         self.heap.touch(thing)
+
+    def alias(self, copy: object, original: object) -> None:
+        """A copy stands for a view. So neither may change while the other has a name."""
+        for one, other in ((copy, original), (original, copy)):
+            self._aliases.setdefault(id(one), [one]).append(other)
 
     def may_be_same(self, a: object, b: object) -> bool:
         """Whether two objects are one on some of the paths that have been joined."""

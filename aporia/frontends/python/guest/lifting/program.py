@@ -17,7 +17,7 @@ from .instructions import (
     Provider,
     Select,
 )
-from .kinds import BOOL, FLOAT, is_truth, is_whole_type
+from .kinds import BOOL, FLOAT, is_complex, is_truth, is_whole_type
 from .values import MODEST_LIMIT, WHOLE_LIMIT, Number, Scalar, TooLarge, Truth, Value
 
 # As A-IR's limit on the size of a model.
@@ -50,6 +50,7 @@ class Program:
         self.errors: dict[ExceptionSite, int] = {}
         self.named: list[Named] = []
         self.truths: list[int] = []  # the variables that hold truth values
+        self.has_complex = False  # it computes with complex numbers, so a root of a negative float is no mistake
         self.has_unset = False  # some array may have elements that were never written
         self.has_large_integers = False  # some integer may be so large that even adding 1 to it is not exact
         self.has_guessed_dtype = False  # some array of floats is one of integers on other inputs
@@ -122,6 +123,8 @@ class Program:
         """In a register that holds a number, so a truth value becomes 0 or 1."""
         if isinstance(value, Number):
             return self._select(value, 1.0, 0.0) if value.is_truth else value
+        if is_complex(value):
+            raise NotLifted("it needs a real number where there is a complex one")
         if not isinstance(value, float) and abs(value) > WHOLE_LIMIT and not _is_float(value):
             raise NotLifted("it computes with an integer that no float holds")
         self.has_large_integers |= is_whole_type(type(value)) and abs(value) > MODEST_LIMIT

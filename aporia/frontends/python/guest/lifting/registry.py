@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 from .instructions import NotLifted
 from .kinds import has_numpy, is_number, module_of, name_of
 from .machine import Machine
-from .values import Array, Number, Text, Value, np
+from .values import Array, Complex, Number, Text, Value, np
 
 Run = Callable[..., Value]
 
@@ -70,7 +70,9 @@ def method_meaning(owner: object, name: str) -> Meaning | None:
     kinds = (
         [float] if isinstance(owner, Number) else [str] if isinstance(owner, Text) else list[type](type(owner).__mro__)
     )
-    if has_numpy() and (isinstance(owner, Array) or is_number(owner)):
+    if isinstance(owner, Complex):
+        kinds = list[type]([complex])
+    if has_numpy() and (isinstance(owner, Array | Complex) or is_number(owner)):
         kinds.append(np.ndarray)
     return next(filter(None, (meaning_of(vars(kind).get(name)) for kind in kinds)), None)
 

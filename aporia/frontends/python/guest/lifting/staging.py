@@ -21,11 +21,14 @@ class Staging(NamedTuple):
     # Plain numbers in place of the results that are `InUnit`. It is given the machine's `call`.
     converted: Callable[[Mapping[str, Value], Call], Mapping[str, Value]] = lambda results, call: results
     is_column: bool = False  # an array of one row in the result is one number
+    returns_complex: bool = False  # the contract says that every number in the result is complex
 
 
 def staged_results(m: Evaluator, function: Value, values: Keywords, staging: Staging) -> list[tuple[str, int]]:
     """The name and register of each number that it returns."""
     inner = inspect.unwrap(function.func if hasattr(function, "func") else function)
+    m.has_complex |= staging.returns_complex
+    m.returns_complex = staging.returns_complex
     with _at_definition(m, inner):
         positional, keywords = arranged(function, staging.arguments(values, m.call, m.heap.find))
     m.subject = getattr(inner, "__code__", None)

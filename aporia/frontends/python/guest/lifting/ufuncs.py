@@ -7,8 +7,9 @@ from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
 from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type
 from .indexing import set_part
 from .instructions import NotLifted
-from .kinds import is_array, is_number, is_truth_type, is_whole_type, name_of
+from .kinds import is_array, is_complex_type, is_element_type, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
+from .numpy_complex import of_complex_elements
 from .registry import mean
 from .traps import numpy_traps, refuse_traps
 from .values import Arguments, Array, Number, Numeric, Scalar, Truth, Value, np
@@ -64,12 +65,15 @@ def apply(
     samples = [_sample(x) for x in operands]
     with np.errstate(all="ignore"):
         kind = m.really(ufunc, *samples, dtype=dtype).dtype.type
-    if kind is np.bool_ and ufunc.__name__ in _COMPARING:
+    element_kernel: Callable[..., Value] = partial(_of_elements, m, ufunc, kernel, kind)
+    if is_complex_type(kind) or any(map(np.iscomplexobj, samples)):
+        element_kernel = partial(of_complex_elements, m, ufunc, False)
+    elif kind is np.bool_ and ufunc.__name__ in _COMPARING:
         operands = _in_common_type(m, operands, np.result_type(*samples).type)
     may_give_integers = _check_types(m, ufunc, operands, kind, dtype)
     if where is not True and out is None:
         raise NotLifted(f"it calls {name_of(ufunc)} with `where` but without `out`")
-    value = _of_chosen(m, partial(_of_elements, m, ufunc, kernel, kind), kind, operands, where)
+    value = _of_chosen(m, element_kernel, kind, operands, where)
     if may_give_integers and isinstance(value, Number):
         value = value.typed(kind, np.int64)
     if where is not True and not is_truth_type(as_array(m, where).kind):
@@ -97,7 +101,7 @@ def _check_types(m: Machine, ufunc: Value, operands: Arguments, kind: type, dtyp
         raise NotLifted(f"it calls {name_of(ufunc)} on what is an integer on some inputs only")
     if ufunc is np.reciprocal and is_whole_type(kind):
         raise NotLifted("it takes the reciprocal of an integer")
-    if np.dtype(kind).kind not in "fiub":
+    if not is_element_type(np.dtype(kind)):
         raise NotLifted(f"{name_of(ufunc)} gives it a {np.dtype(kind)}")
     return may_give_integers
 

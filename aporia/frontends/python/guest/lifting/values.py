@@ -88,10 +88,12 @@ class Text(Symbolic):
 
 
 @dataclass(eq=False, repr=False)
-class OnRealAxis(Symbolic):
-    """A complex number whose imaginary part is 0, as `lambertw` gives. Only its parts can be used."""
+class Complex(Symbolic):
+    """A complex number. Its parts are floats, of which at least one depends on the inputs."""
 
-    real: "Numeric"
+    real: Scalar
+    imag: Scalar
+    kind: type  # `complex`, or NumPy's `complex128`
 
 
 @dataclass(eq=False, repr=False)

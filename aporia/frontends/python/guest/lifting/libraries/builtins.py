@@ -9,6 +9,7 @@ from functools import partial
 
 from .. import arithmetic
 from ..arithmetic import SUM_IS_COMPENSATED, compensated_sum, round_to_places, to_whole
+from ..complexes import from_parts, parts_of
 from ..instructions import NotLifted
 from ..iterators import (
     any_of,
@@ -23,13 +24,14 @@ from ..iterators import (
     transformed,
     zipped,
 )
-from ..kinds import FLOAT, INT, is_number, name_of, types_of
+from ..kinds import FLOAT, INT, is_complex, is_number, name_of, types_of
 from ..machine import Machine
 from ..objects import (
     asked,
     count,
     get_attribute,
     initialise,
+    one_complex,
     one_number,
     python_method,
     set_attribute,
@@ -47,10 +49,27 @@ def _float(m: Machine, x: object) -> Scalar:
     return m.number(x).typed(float) if isinstance(x, Number) else float(x)
 
 
+def _complex(m: Machine, real: object = 0, imag: object = None) -> Value:
+    if isinstance(real, str | Text) or isinstance(imag, str | Text):
+        raise NotLifted("it makes a complex number of a text")
+    first = one_complex(m, real)
+    x, y = parts_of(m, first)
+    if imag is None:
+        return from_parts((x, y), complex)
+    second = one_complex(m, imag)
+    u, v = parts_of(m, second)
+    return from_parts((x - v if is_complex(second) else x, u + y if is_complex(first) else u), complex)
+
+
+def _conjugate(m: Machine, z: Value) -> Value:
+    x, y = parts_of(m, z)
+    return from_parts((x, -y), z.kind)
+
+
 def _int(m: Machine, x: object, /) -> Value:
     if method := python_method(x, "__int__"):
         return m.call(method, x)
-    if not isinstance(x, Symbolic):
+    if not isinstance(x, Symbolic) or is_complex(x):
         m.really(int, stand_ins(x)[0])
     x = one_number(m, x)
     return to_whole(m, x, lambda m, x: m.op("trunc", x)) if isinstance(x, Number) else int(x)
@@ -86,6 +105,7 @@ def _sum(m: Machine, iterable: object, start: object = 0) -> Value:
     terms, add = entries(m, iterable), partial(binary, m, "add")
     every = terms.items if isinstance(terms, Filtered) else terms
     may_be_float = [term for term in every if isinstance(term, Choice) or (is_number(term) and float in types_of(term))]
+    m.is_reordered |= SUM_IS_COMPENSATED and any(map(is_complex, (start, *every)))  # it compensates only some sums
     if not SUM_IS_COMPENSATED or not is_number(start) or not (may_be_float or float in types_of(start)):
         return fold(m, terms, add, start)
     if isinstance(terms, Filtered):
@@ -282,6 +302,7 @@ _FUNCTIONS: Table = {
     "repr": partial(converted, "__repr__"),
     "round": _round,
     "slice": lambda m, *bounds: slice(*bounds),
+    "complex": _complex,
     "sorted": _sorted,
     "str": partial(converted, "__str__"),
     "sum": _sum,
@@ -320,6 +341,7 @@ _METHODS: Table = {
     "dict.update": always(_update),
     "tuple.index": lambda m, row, wanted: m.call(_index, row, wanted),
     "tuple.__new__": always(lambda m, kind, iterable=(): tuple.__new__(kind, items(m, iterable)), "tuple, row"),
+    "complex.conjugate": Meaning(_conjugate, "return complex(x, y).conjugate()"),
     "float.conjugate": lambda m, x: x,
     "float.is_integer": lambda m, x: m.both(m.finite(x), m.op("eq", m.op("floor", x), x)),
     "object.__init__": always(initialise, "box"),

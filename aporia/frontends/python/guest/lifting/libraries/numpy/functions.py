@@ -24,13 +24,13 @@ from ...arrays import (
 from ...indexing import as_real, bisected, rearranged, set_part, view
 from ...instructions import NotLifted
 from ...iterators import items
-from ...kinds import is_array, is_number, is_whole_type
+from ...kinds import is_array, is_complex, is_complex_type, is_number, is_whole_type
 from ...machine import Machine
-from ...objects import asked
+from ...objects import asked, get_attribute
 from ...registry import Meaning, Run, Table, always
 from ...traps import refuse_traps
 from ...ufuncs import numpy
-from ...values import MOST_ELEMENTS, UNSET, Array, Number, Numeric, OnRealAxis, Scalar, Value, laid_out, new_array
+from ...values import MOST_ELEMENTS, UNSET, Array, Number, Numeric, Scalar, Value, laid_out, new_array
 
 
 def _kind(m: Machine, dtype: object) -> type | None:
@@ -201,6 +201,8 @@ def _nan_to_num(
     kind = as_array(m, x, masked=True).kind
     if is_whole_type(kind):
         return x if is_number(x) else make_array(m, x)
+    if is_complex_type(kind):
+        raise NotLifted("it calls numpy.nan_to_num on complex numbers")
     largest = float(np.finfo(kind).max)
 
     def replaced(value: Scalar) -> Scalar:
@@ -290,6 +292,10 @@ def _linspace(m: Machine, start: Value, stop: Value, num: Value = 50, endpoint: 
     return values
 
 
+def _part(name: str, m: Machine, val: object) -> Value:
+    return get_attribute(m, val if is_number(val) or is_complex(val) else as_array(m, val, masked=True), name)
+
+
 def _broadcast(m: Machine, *parts: object) -> SimpleNamespace:
     """Only for its shape."""
     real = m.really(np.broadcast, *[as_array(m, part).index for part in parts])
@@ -327,7 +333,7 @@ _VIEWS = (
     *("flipud", "roll", "tile", "repeat", "take", "broadcast_to", "diagonal", "resize", "delete", "split"),
     *("array_split", "hsplit", "vsplit"),
 )
-_SCALARS = ("float64", "float32", "float16", "int64", "int32", "bool_")
+_SCALARS = ("complex128", "float64", "float32", "float16", "int64", "int32", "bool_")
 _ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
 
 FUNCTIONS: Table = {
@@ -360,7 +366,7 @@ FUNCTIONS: Table = {
     "nan_to_num": _nan_to_num,
     "nonzero": Meaning(choose_where, "return v[np.nonzero(v)].sum()"),
     "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
-    "real": lambda m, val: val.real if isinstance(val, OnRealAxis) else val,
+    **{name: partial(_part, name) for name in ("real", "imag")},
     "round": _round_array,
     "searchsorted": _searchsorted,
     "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),

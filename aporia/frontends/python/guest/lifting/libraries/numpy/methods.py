@@ -10,10 +10,11 @@ from ...arrays import as_array, cast, mapped, may_be_whole, unpacked
 from ...indexing import set_part, view
 from ...instructions import NotLifted
 from ...iterators import items
-from ...kinds import is_number, is_truth_type, is_whole_type
+from ...kinds import is_complex_type, is_number, is_truth_type, is_whole_type
 from ...machine import Machine
 from ...registry import Meaning, Table, always
-from ...values import Array, Number, Value
+from ...ufuncs import numpy
+from ...values import Array, Complex, Number, Value
 from .functions import choose_where, make_array
 
 # An array's method of this name is NumPy's function, with the array first.
@@ -28,7 +29,7 @@ def _vectorized(m: Machine, function: Value, *arguments: Value) -> Array:
     """Unless `otypes` says otherwise, the type of the first result is the type of all."""
     arrays = [as_array(m, each) for each in arguments]
     kinds = [np.dtype(code).type for code in function.otypes or ()]
-    is_plain = all(array.index.size and np.dtype(array.kind).itemsize == 8 for array in arrays)
+    is_plain = all(array.index.size and np.dtype(array.kind).itemsize >= 8 for array in arrays)
     if len(kinds) > 1 or function.signature or function.excluded or not (arrays and is_plain):
         raise NotLifted("it calls numpy.vectorize on narrow or empty arrays, or for several results")
 
@@ -54,6 +55,8 @@ def _vectorized(m: Machine, function: Value, *arguments: Value) -> Array:
 
 
 def _plain(m: Machine, x: Value, kind: type) -> Value:
+    if isinstance(x, Complex):
+        return Complex(x.real, x.imag, complex)
     if not isinstance(x, Number):
         return x.item()
     return x.typed(bool if is_truth_type(kind) else int if is_whole_type(kind) else float)
@@ -79,6 +82,10 @@ def _astype(
     return converted if isinstance(owner, Array) else unpacked(converted)
 
 
+def _conjugate(m: Machine, a: object) -> Value:
+    return numpy(m, "conjugate", a) if is_complex_type(as_array(m, a, masked=True).kind) else a
+
+
 def _like_function(name: str, m: Machine, *arguments: object, **keywords: object) -> Value:
     return m.call(getattr(np, name), *arguments, **keywords)
 
@@ -96,7 +103,8 @@ METHODS: Table = {
     "errstate.__enter__": always(_errstate, "with np.errstate(all='raise'): return np.log(x)"),
     **{f"ndarray.{name}": partial(_like_function, name) for name in _LIKE_FUNCTIONS},
     **{f"ndarray.{name}": partial(view, getattr(np.ndarray, name)) for name in ("reshape", "transpose", "flatten")},
-    **dict.fromkeys(("ndarray.conj", "ndarray.conjugate"), lambda m, a: a),
+    "ndarray.conj": _conjugate,
+    "ndarray.conjugate": _conjugate,
     "ndarray.astype": Meaning(_astype, "v, int"),
     "ndarray.copy": lambda m, a, order="C": make_array(m, a, order=order) if isinstance(a, Array) else a,
     "ndarray.fill": lambda m, a, value: set_part(m, a, ..., value),

@@ -11,9 +11,9 @@ from ...arithmetic import nonzero, width_of
 from ...arrays import as_array, cast, mapped, picked, spread, unpacked
 from ...indexing import rearranged
 from ...instructions import NotLifted
-from ...kinds import is_whole_type, name_of
+from ...kinds import is_complex_type, is_whole_type, name_of
 from ...machine import Machine
-from ...objects import count
+from ...objects import count, get_attribute
 from ...registry import Meaning, Run, Table
 from ...traps import is_error, numpy_traps, refuse_traps
 from ...ufuncs import numpy
@@ -46,6 +46,7 @@ def _reduced(
         array = _filled(m, array, name)
         any_order = any_order or (name == "add" and array.index.size >= _LANES)
     is_pairwise = name == "add" and not is_whole_type(kind)
+    any_order = any_order or (is_pairwise and is_complex_type(kind) and array.index.size >= _LANES // 2)
     if is_pairwise and array.index.size > 2 and sum(length > 1 for length in array.shape) > 1:
         # NumPy goes by the layout in memory, which is not followed here.
         any_order = True
@@ -68,7 +69,7 @@ def _add_in_any_order(m: Machine, kind: type, a: Scalar, b: Scalar) -> Value:
     """One addition of a sum whose order is the library's own. BLAS may also fuse the products."""
     if is_whole_type(kind):
         return numpy(m, "add", a, b)
-    if width_of(kind) == m.precision and not numpy_traps():
+    if width_of(kind) == m.precision and not is_complex_type(kind) and not numpy_traps():
         return m.op("add_any_order", a, b).typed(kind)
     m.is_reordered = True  # A-IR cannot say this of a sum that is rounded to another format, or that may raise
     return numpy(m, "add", a, b)
@@ -178,10 +179,17 @@ def _mean(m: Machine, a: object, axis: object = None, dtype: object = None, *, k
     return mean if array.mask is None else cast(m, mean, as_array(m, total).kind)
 
 
+def _squared_sizes(m: Machine, a: object) -> Value:
+    if not is_complex_type(as_array(m, a).kind):
+        return numpy(m, "multiply", a, a)
+    m.is_reordered = True
+    return numpy(m, "add", *[_squared_sizes(m, get_attribute(m, a, part)) for part in ("real", "imag")])
+
+
 def _variance(m: Machine, a: object, axis: object = None, *, ddof: int = 0, keepdims: bool = False) -> Value:
     array = as_array(m, a)
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
-    total = _reduced("add", m, numpy(m, "multiply", gaps, gaps), axis, keepdims=keepdims)
+    total = _reduced("add", m, _squared_sizes(m, gaps), axis, keepdims=keepdims)
     freedom = max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0)
     if not freedom and is_error(RuntimeWarning):
         m.throw(RuntimeWarning("Degrees of freedom <= 0 for slice"))
@@ -254,7 +262,7 @@ def _norm(m: Machine, x: object, ord: object = None, axis: object = None, keepdi
     array = as_array(m, array, np.float64) if is_whole_type(array.kind) else array
     is_vector = isinstance(axis, int) or len(array.shape) == 1
     if ord is None or ord == (2 if is_vector else "fro"):
-        squares = numpy(m, "multiply", array, array)
+        squares = _squared_sizes(m, array)
         # With no axis, NumPy calls `dot`.
         return numpy(m, "sqrt", _reduced("add", m, squares, axis, keepdims=keepdims, any_order=axis is None))
     if not is_vector or ord not in (1, math.inf, -math.inf):
@@ -279,6 +287,7 @@ REDUCTIONS: Table = {
     **{name: partial(_reduced, "maximum") for name in ("max", "amax")},
     **{name: partial(_reduced, "minimum") for name in ("min", "amin")},
     **{name: partial(_product, name) for name in ("dot", "matmul", "inner", "outer", "tensordot")},
+    "vdot": lambda m, a, b: _product("dot", m, numpy(m, "conjugate", m.call(np.ravel, a)), m.call(np.ravel, b)),
     "einsum": Meaning(partial(_product, "einsum"), "'ij,j', a, v"),
     "all": partial(_reduced, "logical_and"),
     "any": partial(_reduced, "logical_or"),

@@ -6,14 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from ...arithmetic import typed
 from ...arrays import mapped
+from ...complexes import from_parts, parts_of
 from ...instructions import NotLifted
+from ...kinds import is_complex
 from ...machine import Machine
+from ...numpy_complex import library_function
 from ...registry import Meaning, Table, refuse, twin
 from ...traps import has_error_filter
 from ...ufuncs import Kernel, apply, operation, renamed, same
-from ...values import Number, OnRealAxis, Scalar, Truth, Value
+from ...values import Number, Scalar, Truth, Value
 
 # Past this, A-IR's functions with a limited order give NaN.
 _LARGEST_ORDER = 100_000
@@ -168,16 +170,24 @@ def _riemann_zeta(m: Machine, s: Scalar) -> Scalar:
     return value
 
 
-def _lambertw(m: Machine, z: object, k: object = 0, tol: object = None) -> OnRealAxis:
+def _lambertw(m: Machine, z: object, k: object = 0) -> Value:
     if k != 0:
         raise NotLifted("it takes a branch of lambertw other than the principal one")
 
-    def principal(x: Scalar) -> Scalar:
+    def principal(x: Scalar) -> Value:
+        if is_complex(x):
+            return from_parts(library_function("lambertw", m, parts_of(m, x)), np.complex128)
         value = m.op("lambertw", x)
-        m.refuse_if(lambda: m.test("lt", x, -math.exp(-1)), "lambertw is complex below -1/e", value)
-        return typed(m, value, [np.float64])
+        m.refuse_if(
+            lambda: m.test("lt", x, -math.exp(-1)), "lambertw of a real number is not followed below -1/e", value
+        )
+        return from_parts(parts_of(m, value), np.complex128)
 
-    return OnRealAxis(mapped(m, principal, np.float64, z))
+    return mapped(m, principal, np.complex128, z)
+
+
+def _only_complex(m: Machine, *operands: Scalar) -> Scalar:
+    raise AssertionError("a ufunc that gives complex numbers has its kernel in `numpy_complex`")
 
 
 _ORDERS = {"expn": 1, "hyp0f1": 1, "poch": 2, "hyperu": 2, "hyp1f1": 3, "hyp2f1": 3}
@@ -194,6 +204,7 @@ _KERNELS: dict[str, Kernel] = {
     **{f"{kind}{order}": operation(f"bessel{kind}", order) for kind in "jyik" for order in (0, 1)},
     **{f"{kind}{order}e": _at_finite(operation(f"bessel{kind}e", order)) for kind in "ik" for order in (0, 1)},
     "expit": lambda m, x: m.op("div", 1.0, m.op("add", 1.0, m.op("exp", m.op("neg", x)))),
+    **dict.fromkeys(("wofz", "hankel1", "hankel2"), _only_complex),
     "log_expit": _log_expit,
     "gamma": _gamma,
     "logit": _logit,

@@ -1,0 +1,42 @@
+"""Functions that take or return complex numbers, from the contract to the findings."""
+
+import textwrap
+
+import aporia
+
+
+def report(tmp_path, contract, body, parameters="z", **options):
+    comments = "".join(f"# aporia: {line}\n" for line in contract)
+    source = f"import cmath\nimport numpy as np\n{comments}def f({parameters}):\n{textwrap.indent(body, '    ')}\n"
+    (path := tmp_path / "waves.py").write_text(source)
+    return aporia.run(path, budget=500, **options)
+
+
+def test_a_complex_input_arrives_as_one_and_a_rule_reads_the_result(tmp_path):
+    contract = ["input z : complex in [-1, 1]", "require abs(result) < 1.3"]
+    found = report(tmp_path, contract, "return z.conjugate()")
+    (finding,) = found.findings
+    assert found.python.lifted and "f(z=complex(" in finding.reproduce
+
+
+def test_a_pole_is_blamed_on_the_complex_operation_that_raises(tmp_path):
+    (finding,) = report(tmp_path, ["input z : complex in [-1, 1]"], "w = z + 0j\nreturn 1 / w").findings
+    assert "ZeroDivisionError" in finding.message and finding.span.line == 6
+
+
+def test_a_cut_of_numpys_is_found(tmp_path):
+    contract = ["input k in [0.5, 2]", "input loss in [-1, 1]", "check continuous(result wrt loss)"]
+    (finding,) = report(tmp_path, contract, "return np.sqrt(1 - k * k + 1j * loss)", "k, loss").findings
+    assert "the complex sqrt crosses its branch cut" in finding.message
+
+
+def test_a_root_of_a_negative_float_is_a_fault_unless_the_result_is_declared_complex(tmp_path):
+    assert report(tmp_path, ["input z in [-1, 1]"], "return z**0.5").findings
+    declared = report(tmp_path, ["input z in [-1, 1]", "output result : complex"], "return z**0.5")
+    assert declared.python.lifted and not declared.findings
+
+
+def test_a_black_box_may_return_complex_numbers(tmp_path):
+    contract = ["input z in [0, 3]", "require real(result[1]) > -0.5"]
+    (finding,) = report(tmp_path, contract, "return 1j, cmath.exp(1j * z)", lift=False).findings
+    assert "real(result[1]) > -0.5" in finding.message
