@@ -81,7 +81,7 @@ class _Explainer:
         self._observer = observer = campaign.observer
         self._model, self._sources = observer.model, loaded.sources
         self._points = observer.observations.table.points[: len(observer.observations)]
-        self._cells = cells
+        self._cells, self._has_guessed_ranges = cells, loaded.has_guessed_ranges
         ids = observer.observations.ids
         self._preferred = [ids[point] for point in loaded.preferred if point in ids]
         self._execute, self._minimise = execute, minimise
@@ -128,8 +128,11 @@ class _Explainer:
             fault.diagnosis = diagnoser.diagnose(fault.cause, fault.witness)
         if fault.cause.gradient and self._execute:
             self._seek_derivative(fault)
-        is_detailed = is_detailed and not fault.is_hint
-        region = self._region(fault, is_detailed and self._execute)
+        is_expected = self._is_expected(fault)
+        # The code's own test says where it raises. Only a region can say where it gives NaN.
+        needs_region = is_detailed and not fault.is_hint and (not is_expected or fault.cause.kind == "non-finite")
+        is_detailed = needs_region and not is_expected
+        region = self._region(fault, needs_region and self._execute)
         witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
         if fault.has_derivative and not self._has_derivative(fault, witness):
             witness, case = fault.witness, None
@@ -184,6 +187,13 @@ class _Explainer:
             self._derivatives[claim] = TrueDerivative(self._model, claim, self._observer.judges.sizes, self._checkpoint)
         self._diagnoser.executions += EXACT_RUNS
         return self._derivatives[claim].is_ordinary(np.array(witness.point))
+
+    def _is_expected(self, fault: Fault) -> bool:
+        """Whether it only shows that guessed ranges are too wide, so that little is spent on explaining it."""
+        if not (self._has_guessed_ranges and fault.diagnosis) or fault.cause.gradient:
+            return False
+        is_own = fault.diagnosis.culprit != "rounding" and not self._is_preferred(fault.witness)
+        return fault.cause.kind == "anomaly" or (is_own and fault.cause.kind in ("raised", "non-finite"))
 
     def _diagnose(self, fault: Fault, witness: Witness) -> Diagnosis:
         if witness is fault.witness and fault.diagnosis:

@@ -111,6 +111,7 @@ class LoadedModel:
     mistakes: tuple[Diagnostic, ...] = ()  # errors in the text that do not keep it from running, as in Python's units
     imported: tuple[str, ...] = ()  # the absolute paths of all the user's files behind a real function
     baseline: frozenset[str] = frozenset()  # the fingerprints of findings that are accepted
+    has_guessed_ranges: bool = False  # so it is expected to fail where its formula has no value
     # Points that a person might type, best first. A finding that fails at one of them takes it as its witness.
     preferred: tuple[Corner, ...] = ()
     built_for: Target = "strict"  # what the compiler of a real function may do

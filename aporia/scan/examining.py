@@ -26,7 +26,7 @@ from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
 from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
-from aporia.scan.guessing import NotCallable, Plan, ScannedFunction, first_lifting, guessed_function
+from aporia.scan.guessing import NO_NUMBER, NotCallable, Plan, ScannedFunction, first_lifting, guessed_function
 from aporia.scan.limits import Limits, OverLimit
 from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
@@ -158,7 +158,8 @@ class Scanner:
         try:
             guessed = guessed_function(real, survey, FunctionOptions(texts=self.texts), self.is_wide, watch)
         except Obstacle as obstacle:
-            return _unjudged(about, "no example" if isinstance(obstacle, NotCallable) else "not lifted", str(obstacle))
+            standing: Standing = "no example" if isinstance(obstacle, NotCallable) else "not lifted"
+            return _unjudged(about, "not numeric" if str(obstacle) == NO_NUMBER else standing, str(obstacle))
         report = sorted_out(_analysed(guessed.loaded, settings, watch), guessed, self.is_wide, watch)
         contract = guessed_contract(guessed.loaded, report)
         return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)

@@ -1,11 +1,11 @@
 """Gives a function that has no contract its ranges and arguments, and loads it on those."""
 
-import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.function import PythonFunction
-from aporia.frontends.python.hosts import IMPORT_SECONDS, Reply
-from aporia.frontends.real import NOT_LIFTED, Argument, Obstacle
+from aporia.frontends.python.guest.lifting import Listing
+from aporia.frontends.python.hosts import Reply
+from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner
 from aporia.ir.model import Model
 from aporia.scan.merit import LIMIT, Merit
@@ -31,7 +32,10 @@ from aporia.source.sources import ModelError
 _ATTEMPTS = 5
 # The ranges grow to hold at most so many failures, and the campaign is handed so many.
 _MOST_HELD, _MOST_PREFERRED = 3, 12
+NO_NUMBER = "it returns no number"  # as the lifter says it
 _PROBE = "grown to where it fails"
+
+T = TypeVar("T")
 
 
 class NotCallable(Obstacle):
@@ -85,17 +89,31 @@ class GuessedFunction:
 class ScannedFunction(PythonFunction):
     """It is bound to several ranges in turn, and is described and lifted once for all of them."""
 
-    answers: dict[bytes, Reply] = field(default_factory=dict, compare=False)
+    remembered: dict[str, Any] = field(default_factory=dict, compare=False)
 
-    def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
-        if do not in ("describe", "lift"):
-            return super().ask(do, checkpoint, seconds, **more)
-        inputs = [{**spec, "lo": 0, "hi": 0} for spec in self.call["inputs"]]
-        question = [self.arguments, self.call | {"inputs": inputs}] if do == "lift" else self.setup
-        key = hashlib.sha256(json.dumps([do, question]).encode()).digest()
-        if key not in self.answers:
-            self.answers[key] = super().ask(do, checkpoint, seconds, **more)
-        return dict(self.answers[key])
+    def describe(self, checkpoint: Checkpoint) -> Description:
+        return self._once(["describe", self.setup], partial(super().describe, checkpoint))
+
+    def _listing(self, files: SourceFiles, checkpoint: Checkpoint) -> Listing:
+        return self._once(["lift", *self._way], partial(super()._listing, files, checkpoint))
+
+    def _lowered(self, listing: Listing, files: SourceFiles, keeps_arms: bool) -> Model:
+        model = self._once(
+            ["lower", keeps_arms, self.widened_to, *self._way], partial(super()._lowered, listing, files, keeps_arms)
+        )
+        return replace(model, inputs=self.inputs)
+
+    @property
+    def _way(self) -> list[object]:
+        """How it is called, apart from the ranges."""
+        inputs = [spec | {"lo": 0, "hi": 0} for spec in self.call["inputs"]]
+        return [self.arguments, self.gradient_of, self.call | {"inputs": inputs}]
+
+    def _once(self, question: list[object], work: Callable[[], T]) -> T:
+        if (key := json.dumps(question)) not in self.remembered:
+            self.remembered[key] = work()
+        answer: T = self.remembered[key]
+        return answer
 
 
 def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions, checkpoint: Checkpoint) -> Lifting:
@@ -146,7 +164,9 @@ def guessed_function(
     loader = plan.loader(real, options)
     binding = loader.binding(checkpoint)
     try:
-        loaded = replace(loader.finished(binding.lifted(may_have_gaps=True)), preferred=preferred)
+        loaded = replace(
+            loader.finished(binding.lifted(may_have_gaps=True)), preferred=preferred, has_guessed_ranges=True
+        )
     except Obstacle as obstacle:
         raise _explained(obstacle, binding) from None
     reach = {
@@ -185,7 +205,7 @@ def _is_only_at_a_pole(model: Model, guesses: list[Guess]) -> bool:
 
 def _why_not(model: Model, guesses: list[Guess], is_made_up: bool) -> Obstacle:
     if (index := _error_at_base(model, guesses)) < 0:
-        return NotCallable("its result is never finite") if model.results else Obstacle("it returns no number")
+        return NotCallable("its result is never finite") if model.results else Obstacle(NO_NUMBER)
     error = model.errors[index]
     if error.exception == NOT_LIFTED:
         return Obstacle(error.message, error.span)

@@ -16,11 +16,13 @@ from aporia.scan.ranges import Guess
 
 LIMIT = 5.0
 # An overflow or a NaN is noticed at once, which makes it less harmful than a wrong number.
-NO_VALUE = 1.5
+_NO_VALUE = 1.5
 _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
+# If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail.
+_SIZE_UNKNOWN = 2.0
 # A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
 _COMPUTED, _COINCIDENCE = 1.0, 2.5
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
@@ -35,6 +37,8 @@ class Merit:
     def __init__(self, guesses: Sequence[Guess], usual_results: Sequence[float]) -> None:
         self._guesses = guesses
         self.base = np.array([guess.base for guess in guesses])
+        self._doubt = _SIZE_UNKNOWN if any(guess.is_size_unknown for guess in guesses) else 0.0
+        self.no_value = _NO_VALUE + self._doubt
         self.usual_sizes = np.abs(usual_results)
 
     def oddness(self, points: Floats, is_glaring: bool) -> Floats:
@@ -47,18 +51,18 @@ class Merit:
         """Of failures that leave so many digits right. Unless it `is_typed`, a witness only stands for a region."""
         typing = self._typing(points) if is_typed else 0.0
         if_glaring = self.oddness(points, True) + typing
-        otherwise = self.oddness(points, False) + 2 * typing + _IN_A_TAIL
+        otherwise = self.oddness(points, False) + 2 * typing + _IN_A_TAIL + self._doubt
         return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
 
     def cost_of(self, finding: Finding, model: Model) -> float:
         digits, glares, names = 0, True, [result.name for result in model.results]
         if (values := got_and_exact(finding)) and finding.code == "inaccurate":
             digits = right_digits(*values, model.precision)
-            usual = self.usual_sizes[names.index(finding.subject)] if finding.subject in names else 0.0
+            usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
             glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         cost = float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
-        return cost + NO_VALUE if finding.code != "inaccurate" and finding.culprit == "rounding" else cost
+        return cost + self.no_value if finding.code != "inaccurate" and finding.culprit == "rounding" else cost
 
     def _typing(self, points: Floats) -> Floats:
         costs = np.zeros(len(points))

@@ -29,7 +29,7 @@ from aporia.ir import model as ir
 from aporia.ir.builder import without_guards
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
-from aporia.scan.merit import LIMIT, NO_VALUE, Merit, is_glaring, is_short
+from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
 from aporia.scan.ranges import Guess
 
 _DECADES = (*range(-17, 0), *range(1, 18))
@@ -230,10 +230,11 @@ class Prober:
         shares = np.nan_to_num(np.where(estimates == 0, 0.0, estimates / np.abs(runs.results)), nan=1.0).clip(1e-17, 1)
         glares = is_glaring(np.nan_to_num(estimates, nan=np.inf), merit.usual_sizes).any(axis=1) | ~has_value
         digits = np.where(has_value, np.floor(-np.log10(shares.max(axis=1))), 0)
-        costs = merit.costs(points, digits, glares) + np.where(has_value, 0.0, NO_VALUE)
+        costs = merit.costs(points, digits, glares) + np.where(has_value, 0.0, merit.no_value)
         is_open = is_judged & (costs <= _MOST_COST) & (10.0**-digits > policy.relative_error)
         # Most points with no value lie outside the function's domain, and must not crowd out the others.
-        for model, group in ((self._model, has_value), (without_guards(self._model), ~has_value)):
+        is_off_zero = ((points != 0) | (merit.base == 0)).all(axis=1)
+        for model, group in ((self._model, has_value), (without_guards(self._model), ~has_value & is_off_zero)):
             rows = np.flatnonzero(is_open & group)
             if not len(rows):
                 continue
@@ -269,7 +270,7 @@ class Prober:
             digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
             glares = is_glaring(error[row], merit.usual_sizes)[column]
             (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
-            cost += 0.0 if has_value[row] else NO_VALUE
+            cost += 0.0 if has_value[row] else merit.no_value
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better

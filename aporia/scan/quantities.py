@@ -31,6 +31,7 @@ class Kind:
 VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
 PARAMETER = Kind("a parameter", blind_factor=50, inward=0.75, outward=0.75, other_sign=2.5)
 MEASURED = Kind("")
+UNKNOWN = Kind("", inward=0.7, outward=1)
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
 RATE = Kind(
     "a rate",
@@ -71,6 +72,7 @@ _FRACTION = (
     r"\b(fractions?|quality|efficiency|effectiveness|eta|porosity|voidage|emissivity|albedo|eccentricity|ecc|"
     r"humidity|rh|reflectance|transmittance|saturation|proportion)\b"
 )
+_END_OF_HEAD = re.compile(r"[.;] | (?:of|at|with|for|in|on|to|by|per|from|between|over|that|which|when|if|used) ")
 _UNIT = re.compile(r"\[[^\]]+\]|\b(meters?|metres?|pascals?|seconds?|kg|joules?|watts?)\b")
 
 
@@ -78,8 +80,8 @@ def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool,
     """`about` is its documentation, with any unit in brackets. `has_degrees` if the function converts to radians."""
     name = name.rpartition(".")[2]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\d]+", " ", name).lower().strip()
-    # Later sentences speak of other things as often as of this one.
-    text = f"{words} {re.split(r'[.;] ', about.lower())[0]}"
+    # Only the head of its description names it: "Prandtl number at the film temperature" is no temperature.
+    text = f"{words} {_END_OF_HEAD.split(about.lower())[0]}"
 
     def fits(kind: Kind) -> bool:
         return all(kind.limits[0] <= value <= kind.limits[1] for value in values)
@@ -96,7 +98,7 @@ def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool,
     is_symbol = re.fullmatch(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|loc|scale|shape|df", words)
     if is_symbol and name.islower():
         return VARIABLE if is_only_input else PARAMETER
-    return replace(PARAMETER if is_only_input else MEASURED, name="", typical=size or MEASURED.typical)
+    return replace(MEASURED, typical=size) if size else UNKNOWN
 
 
 def documented_limits(name: str, about: str) -> Interval:
@@ -128,23 +130,27 @@ def _named_kinds(
         return [kind if in_degrees or (largest > 1.6 and not says_radians) else _in_radians(kind)]
     if re.fullmatch(r"d[A-Z]\w*|d[txyzh]|delta\w*", name) or says(r"\b(difference|time|duration|drop|change)\b"):
         return [DIFFERENCE] if name != "t" or about else []
-    is_temperature = says(r"\b(temp|temperature|celsius|kelvin|fahrenheit)\b|\[(k|degc)\]")
+    if scale := re.fullmatch(r"t(?:\w{0,4}_|emp)?([kc])", name):
+        return [KELVIN if scale[1] == "k" else CELSIUS]
+    is_temperature = says(r"\b(temp|temperature|celsius|kelvin|fahrenheit)\b") or re.search(r"\[(K|degC)\]", about)
     if is_temperature or (re.fullmatch(r"T(\d|_?[a-z]{1,4})?", name) and (not values or 150 < largest < 5000)):
         if re.search(r"fahrenheit|degf|°f|\[f\]", whole_text):
             return [FAHRENHEIT]
         is_celsius = re.search(r"celsius|deg(rees?)?[ _]?c|°c|\[c\]| c\b", whole_text)
         is_kelvin = re.search(r"kelvin|\[k\]| k\b", whole_text) or largest > 150
-        return [CELSIUS] if is_celsius or (values and not is_kelvin) else [KELVIN, CELSIUS]
+        if is_celsius or (values and not is_kelvin):
+            return [CELSIUS] if is_celsius or not _UNIT.search(about) else []
+        return [KELVIN, CELSIUS]
     if says(_ANGLE) and not says(_FRACTION):
         return [DEGREES if in_degrees else RADIANS]
     if says(r"\b(probability|prob|probs|p ?value|quantile|confidence)\b") or (name in ("p", "q") and not about):
         return [PROBABILITY]
     if says(r"\bcorr(elation coefficient)?\b"):
         return [CORRELATION]
-    if says(r"percent|%"):
+    if says(r"percent") or "%" in about:
         return [PERCENTAGE]
     if says(_FRACTION):
-        return [FRACTION, PERCENTAGE] if says(r"humidity|\brh\b") else [FRACTION]
+        return [FRACTION, PERCENTAGE]
     if says(r"\b(interest|discount|growth)\b") or (words == "rate" and largest <= 1):
         return [RATE]
     return []

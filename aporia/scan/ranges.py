@@ -45,6 +45,10 @@ class Guess:
         is_log = self.lo > 0 and self.hi >= 20 * self.lo
         return GivenRange(self.lo, self.hi, "count" if self.is_whole else "log" if is_log else "", self.unit)
 
+    @property
+    def is_size_unknown(self) -> bool:
+        return not (self.kind.name or any(self.seen)) and self.kind.typical == MEASURED.typical
+
     @cached_property
     def sizes(self) -> Interval:
         """The least and the greatest magnitude that are ordinary."""

@@ -135,7 +135,8 @@ def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Repor
 def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint) -> Finding | None:
     """The finding as a scan reports it. None if it only shows that the ranges are too wide."""
     model = guessed.loaded.model
-    if finding.code == "inaccurate":
+    # A gradient is reported only where the true derivative is ordinary.
+    if finding.code == "inaccurate" or (finding.code == "non-finite" and "gradient" in finding.message):
         return finding
     if finding.code not in ("raised", "non-finite"):
         return None

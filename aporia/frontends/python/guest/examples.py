@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .arguments import expression, packed
@@ -151,6 +151,15 @@ class _CallFinder:
         open_names = [name for name, value in call.values.items() if self._is_open(name, value)]
         as_vectors = call.values | dict.fromkeys(open_names, _Unknown((USUAL_LENGTH,)))
         forms = [call, *([_Call("signature", as_vectors, call.codes)] if open_names else [])]
+        # It may need one of its optional parameters, or all of them.
+        optional = [each.name for each in named if each.default is None and each.name not in call.values]
+        optional = [
+            name for name in optional if self._usages[name].form in ("", "real") and not _SETTING.fullmatch(name)
+        ]
+        for names in filter(None, dict.fromkeys([tuple(optional[:1]), tuple(optional)])):
+            forms.insert(
+                -1 if open_names else len(forms), replace(call, values=call.values | dict.fromkeys(names, _Unknown()))
+            )
         if not (described := [each for form in forms for each in self.described(form)]):
             raise NotNumeric("it takes no number")
         return described
