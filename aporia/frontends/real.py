@@ -12,6 +12,7 @@ from aporia.frontends.seam import Corner, Doubt
 from aporia.ir.model import Input, Model, Precision, Target
 from aporia.outside.answers import Answer, Checkpoint, ProgramFailed, Row, shortened
 from aporia.outside.code import DEFAULT_TIMEOUT_MS
+from aporia.source.diagnostics import Diagnostic
 from aporia.source.files import as_saved
 from aporia.source.sources import Sources
 from aporia.source.spans import NOWHERE, Span
@@ -126,6 +127,7 @@ class Lifted:
     doubts: tuple[Doubt, ...] = ()  # what else the lifter cannot vouch for
     has_backward_pass: bool = False  # its framework computes a gradient, which `RealFunction.gradient_of` asks for
     target: Target = "strict"  # what its compiler may do. The models are as written
+    mistakes: tuple[Diagnostic, ...] = ()  # in its units, of those that only running it shows
 
 
 class SourceFiles:

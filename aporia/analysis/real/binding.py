@@ -109,6 +109,7 @@ class Binding:
             without_default_gradient=backward.without_default,
             unjudged_gradient=backward.unjudged,
             caveats=tuple(backward.caveats),
+            mistakes=lifted.mistakes,
             compared=compared,
             supplied=tuple(supplied),
             unopened=comparison.unopened,

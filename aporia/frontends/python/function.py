@@ -30,7 +30,7 @@ from aporia.ir.formats import widest
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
-from aporia.source.diagnostics import Refusal
+from aporia.source.diagnostics import Refusal, error
 from aporia.source.sources import Sources
 
 if TYPE_CHECKING:
@@ -124,8 +124,19 @@ class PythonFunction(RealFunction):
             approximated = frozenset(lifted_to & LIBRARY.keys())
             libraries.append(LibraryFunction(name, arity, approximated, f"{versions.version} {own}"))
         is_reordered = listing.reordered or not LIBRARY.keys().isdisjoint(listing.contested)
+        note = "convert it first, as by `.to(UNIT)`"
+        mistakes = [
+            error("unit-not-pure", each.message, files.span(each.place), note=note) for each in listing.unit_mistakes
+        ]
         return Lifted(
-            model, with_arms, versions, tuple(libraries), is_reordered, has_backward_pass=bool(listing.framework)
+            model,
+            with_arms,
+            versions,
+            tuple(libraries),
+            is_reordered,
+            has_backward_pass=bool(listing.framework),
+            mistakes=tuple(mistakes),
+            target="fast" if listing.has_fast_math else "strict",
         )
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:

@@ -148,7 +148,7 @@ def test_a_habit_gets_the_fix_that_keeps_its_meaning(body, code, fixed):
         ("output y = x\nrequire y > 0", "`let`"),
         ("let y = |x - 1|", "abs(x)"),
         ("let y = n!", "factorial(n)"),
-        ("let y = np.sqrt(np.abs(x))", "prefix"),
+        ("let y = np.sqrt(x)", "prefix"),
         ("let y = cot(x)", "1 / tan(x)"),
         ("let y = d in ft", "`to`"),
         ("let y = 1 if x > 1 else 0", "then a else b"),

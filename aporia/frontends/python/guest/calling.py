@@ -7,7 +7,7 @@ import reprlib
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
@@ -16,7 +16,7 @@ from typing import Any
 from .failure import Failure, describe, frames
 from .lifting.sources import arranged
 from .preparing import Preparer
-from .quantities import is_quantity, number_in
+from .quantities import converter, is_quantity, magnitude_of
 from .results import for_outputs, leaves, units_of, with_parts
 from .subjects import Subject
 
@@ -48,7 +48,7 @@ class Caller:
     def _at(self, row: Row) -> Outcome:
         values = values_at(row, self._call)
         try:
-            with _abandoned_after(self._call.get("seconds")):
+            with _abandoned_after(self._call.get("seconds"), self._call.get("watched")):
                 returned = self._called_with(values)
         except _Endless:
             return {"endless": True}
@@ -98,7 +98,7 @@ class Caller:
         values, chosen = [], self._chosen(found)
         units = units_of(list(chosen), self._call["units"]) if any(map(is_quantity, chosen.values())) else {}
         for name, leaf in chosen.items():
-            number = number_in(_call, leaf, leaf, units[name], name) if is_quantity(leaf) else leaf
+            number = converter(leaf, units[name], name)(magnitude_of(leaf)) if is_quantity(leaf) else leaf
             if not _is_number(number):
                 raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
             if getattr(number, "imag", 0) != 0 and number == number:
@@ -127,10 +127,6 @@ def values_at(row: Row, call: Mapping[str, Any]) -> dict[str, Any]:
         kind = complex if spec["complex"] else int if spec["whole"] else real
         values[spec["name"]] = take(spec["shape"], kind, container)
     return values
-
-
-def _call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    return function(*arguments, **keywords)
 
 
 def _may_hold_floats(leaf: Any) -> bool:
@@ -180,13 +176,16 @@ class _Endless(BaseException):
 
 
 @contextlib.contextmanager
-def _abandoned_after(seconds: float | None) -> Iterator[None]:
+def _abandoned_after(seconds: float | None, file: str | None) -> Iterator[None]:
+    """With a `file`, only its code is abandoned: a library may be importing or compiling something."""
     if seconds is None:
         yield
         return
     deadline, before = time.monotonic() + seconds, sys.gettrace()
 
-    def watch(*_: Any) -> Any:
+    def watch(frame: Any, *_: Any) -> Any:
+        if file is not None and frame.f_code.co_filename != file:
+            return None
         if time.monotonic() > deadline:
             raise _Endless
         return watch

@@ -110,8 +110,8 @@ class _Fitter:
 
     def misfits(self, preparation: Preparation, rows: Sequence[Row]) -> list[Outcome]:
         """What it raises at each point. Empty if it takes its arguments at any."""
-        seconds = None if preparation["framework"] else _TRIAL_SECONDS  # a framework's first call sets it up
-        call = {**self._call, "preparation": preparation, "seconds": seconds, "outputs": None}
+        call = {**self._call, "preparation": preparation, "seconds": _TRIAL_SECONDS, "outputs": None}
+        call["watched"] = getattr(getattr(innermost(self._subject.function), "__code__", None), "co_filename", "")
         caller, failures = Caller(self._subject, self._subject, self._arguments, call), []
         for row in rows:
             try:

@@ -7,7 +7,11 @@ from types import CodeType
 from typing import Any
 
 from .arguments import unpacked
-from .lifting import Staging
+from .failure import Failure
+from .lifting import NotLifted, Staging
+from .lifting.values import InUnit
+from .quantities import converter
+from .results import units_of
 from .steps import Preparation, UnitFacts, variable_of
 from .subjects import Subject
 
@@ -39,10 +43,18 @@ class Preparer:
 
     def staging(self, units: Mapping[str, UnitFacts]) -> Staging:
         """For the lifter. `units` are those of the declared outputs."""
+
+        def converted(results: Mapping[str, Any], call: Callable[..., Any]) -> Mapping[str, Any]:
+            quantities = {name: each for name, each in results.items() if isinstance(each, InUnit)}
+            try:
+                wanted = units_of(list(results), units) if quantities else {}
+                converters = {name: converter(each.sample, wanted[name], name) for name, each in quantities.items()}
+            except Failure as failure:
+                raise NotLifted(f"it {failure}") from None
+            return {**results, **{name: call(converters[name], each.magnitude) for name, each in quantities.items()}}
+
         returns_complex = bool(units) and all(name.endswith((".real", ".imag")) for name in units)
-        return Staging(
-            self._lifted_arguments, is_column=self._preparation["is_column"], returns_complex=returns_complex
-        )
+        return Staging(self._lifted_arguments, converted, self._preparation["is_column"], returns_complex)
 
     def _lifted_arguments(
         self, values: Mapping[str, Any], call: Callable[..., Any], share: Callable[[Any], Any]

@@ -8,6 +8,7 @@ import contextlib
 import math
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from .failure import Failure
@@ -30,25 +31,59 @@ def is_quantity(value: Any) -> bool:
     return _is_pints(value) or _is_astropys(value)
 
 
-def number_in(call: Callable[..., Any], quantity: Any, sample: Any, unit: UnitFacts | None, name: str) -> Any:
-    """Its magnitude in the declared unit. With none declared, it keeps its own, unless that is a pure ratio.
+def unit_of(quantity: Any) -> Any:
+    return quantity.units if _is_pints(quantity) else quantity.unit
 
-    `call` calls a function. `sample` is a real quantity in the same unit, as the lifter's is only a stand-in.
+
+def magnitude_of(quantity: Any) -> Any:
+    return quantity.magnitude if _is_pints(quantity) else quantity.value
+
+
+def converter(quantity: Any, unit: UnitFacts | None, name: str) -> Callable[[Any], Any]:
+    """From a magnitude in this quantity's unit to one in the declared unit of the result `name`.
+
+    With none declared, a result keeps its own, unless that is a pure ratio.
     """
-    is_pints = _is_pints(sample)
-    own = sample.units if is_pints else sample.unit
-    if unit is None:
-        is_ratio = not _dimension_with_angles(sample) if is_pints else own.is_equivalent("")
-        wanted = "" if is_ratio else own
+    own = unit_of(quantity)
+    convert: Callable[[Any], Any]
+    with contextlib.suppress(Exception):
+        if _is_pints(quantity):
+            registry = quantity._REGISTRY
+            is_ratio = not registry.get_root_units(own)[1]._units
+            wanted = pint_unit(registry, unit) if unit else "" if is_ratio else own
+            convert = partial(registry.convert, src=own._units, dst=registry.Unit(wanted)._units)
+        else:
+            units = sys.modules["astropy.units"]
+            wanted = astropy_unit(unit) if unit else "" if own.is_equivalent("") else own
+            convert = partial(own.to, units.Unit(wanted), equivalencies=units.temperature())
+        if wanted is not None:
+            convert(1.0)
+            return convert
+    declared = f"is in {unit['text']}" if unit and unit["text"] else "has no unit; declare one"
+    raise Failure(f"returned a quantity in {own} for {name}, which {declared}")
+
+
+def hidden_scale(quantity: Any) -> float | None:
+    """The size of those of its units that cancel but for their sizes, as km/m does. None if there are none.
+
+    A rate is spared, as km/(s Mpc) and g/(kg s) are how their fields write them.
+    """
+    if _is_pints(quantity):
+        registry = quantity._REGISTRY
+        roots = [(*registry.get_root_units(name), power) for name, power in quantity.units._units.items()]
     else:
-        wanted = pint_unit(sample._REGISTRY, unit) if is_pints else astropy_unit(unit)
-    options = {} if is_pints else {"equivalencies": sys.modules["astropy.units"].temperature()}
-    try:
-        sample.to(wanted, **options)
-    except Exception:
-        declared = f"is in {unit['text']}" if unit and unit["text"] else "has no unit; declare one"
-        raise Failure(f"returned a quantity in {own} for {name}, which {declared}") from None
-    return call(call(getattr, quantity, "m_as" if is_pints else "to_value"), wanted, **options)
+        parts = zip(getattr(quantity.unit, "bases", ()), getattr(quantity.unit, "powers", ()), strict=True)
+        decomposed = [(base.decompose(), power) for base, power in parts]
+        composite = sys.modules["astropy.units"].CompositeUnit
+        roots = [(each.scale, composite(1, each.bases, each.powers), power) for each, power in decomposed]
+    by_kind: dict[str, list[tuple[float, float]]] = {}
+    for size, kind, power in roots:
+        by_kind.setdefault(str(kind), []).append((float(size), float(power)))
+    cancelling = [kind for kind, own in by_kind.items() if len(own) > 1 and not sum(power for _, power in own)]
+    rest = [(kind, power) for kind, own in by_kind.items() if kind not in cancelling for _, power in own]
+    scale = math.prod(size**power for kind in cancelling for size, power in by_kind[kind])
+    is_rate = rest in ([("second", -1)], [("s", -1)])
+    return None if is_rate or math.isclose(scale, 1, rel_tol=_SAME_SIZE) else scale
 
 
 def pint_registry_code(names: Mapping[str, Any]) -> tuple[str, str, Any]:
@@ -101,10 +136,6 @@ def astropy_unit(unit: UnitFacts) -> str | None:
 
 def _in_base_units(unit: UnitFacts) -> str:
     return " ".join(f"{_BASE_UNITS[name]}**({power:g})" for name, power in unit["dimension"])
-
-
-def _dimension_with_angles(quantity: Any) -> Any:
-    return dict(quantity._REGISTRY.get_root_units(quantity.units)[1]._units)
 
 
 def _is_class(value: Any, base: type) -> bool:

@@ -34,7 +34,7 @@ def with_units(
         loaded,
         model=_with_shown_units(loaded.model, shown, result_units or {}),
         sources=Sources(sources.text, sources.path, others),
-        mistakes=tuple(each for each in mistakes if each.severity == "error"),
+        mistakes=(*loaded.mistakes, *(each for each in mistakes if each.severity == "error")),
         diagnostics=(*loaded.diagnostics, *(each for each in mistakes if each.severity != "error")),
     )
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from .dropping import unit_mistakes
 from .evaluator import Evaluator
 from .heap import Heap, read
 from .instructions import Listing, Named, NotLifted
@@ -83,6 +84,8 @@ def _lift_once(
         sources={file: source.text for file, source in m.sources.items()},
         reordered=m.is_reordered,
         providers=sorted(m.providers, key=str),
+        unit_mistakes=unit_mistakes(m),
+        has_fast_math=m.has_fast_math,
         contested=sorted(m.contested),
     )
     return listing, m.heap

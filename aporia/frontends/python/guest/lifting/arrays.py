@@ -28,6 +28,7 @@ from .values import (
     Numeric,
     Scalar,
     Truth,
+    TwinObject,
     Value,
     from_ndarray,
     new_array,
@@ -147,6 +148,8 @@ def unread_array(m: Machine, value: Value, kind: type | None = None, masked: boo
     """
     if isinstance(value, Choice):
         value = m.each(lambda option: as_array(m, option, kind), value)
+    if isinstance(value, TwinObject) and value.is_array_like:
+        value = m.call(type(value).__array__, value)  # type: ignore[attr-defined]
     value = m.heap.own(value)
     if isinstance(value, Array):
         m.heap.check(value)

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 import re
+from collections import deque
 from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
@@ -15,11 +16,12 @@ from .iterators import ahead, entries, generator, items, yielded
 from .kinds import has_numpy, name_of
 from .machine import Frame, Machine
 from .objects import instantiate, python_method, stand_ins
-from .registry import Meaning, is_harmless, is_library, is_twin, meaning_of, method_meaning
+from .overriding import overridden
+from .registry import Meaning, is_harmless, is_library, is_twin, meaning_of, method_meaning, package_of
 from .repeatable import is_unrepeatable, watching
 from .sources import Definition, names_in, signature_of, source_of
 from .traps import refuse_traps
-from .values import UNBOUND, Arguments, Array, Closure, Keywords, Lazy, Method, Scope, Symbolic, Value, np
+from .values import UNBOUND, Arguments, Array, Closure, Keywords, Lazy, Method, Scope, Symbolic, TwinObject, Value, np
 
 # A function may call itself this often on paths that depend on the inputs, as `return -f(-x)` does.
 _MOST_RECURSION = 2
@@ -33,7 +35,7 @@ _READING_ALL = re.compile(
 )
 _CACHED = type(functools.lru_cache(abs))
 # By the package of a wrapper's class, the attribute that holds its function.
-_WRAPPERS = {"numba": "py_func", "numpy": "__wrapped__", "builtins": "__wrapped__"}
+_WRAPPERS = {"numpy": "__wrapped__", "builtins": "__wrapped__"}
 
 
 def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
@@ -76,11 +78,16 @@ def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Ke
         return _mean(m, meaning, function, (function.owner, *arguments), keywords)
     if isinstance(function, Symbolic) or not callable(function):
         m.throw(TypeError(f"'{name_of(function)}' object is not callable"))
+    if isinstance(function, type) and issubclass(function, TwinObject):
+        return instantiate(m, function, arguments, keywords)
+    taken_over = overridden(m, function, arguments, keywords)
+    if taken_over is not NotImplemented:
+        return taken_over
     meaning = meaning_of(function)
     owners: tuple[object, ...] = ()
     if not meaning and isinstance(function, BuiltinMethodType | MethodWrapperType):
         meaning, owners = method_meaning(function.__self__, function.__name__), (function.__self__,)
-        if not meaning and isinstance(function.__self__, list | dict | set):
+        if not meaning and isinstance(function.__self__, list | deque | dict | set):
             raise NotLifted(f"it calls {name_of(function.__self__)}.{function.__name__}")
     elif not meaning and isinstance(function, WrapperDescriptorType) and function.__name__ == "__init__":
         meaning = meaning_of(object.__init__)
@@ -88,7 +95,9 @@ def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Ke
         return _mean(m, meaning, function, (*owners, *arguments), keywords)
     arguments = tuple(_read(m, function, argument) for argument in arguments)
     is_shared = meaning and meaning.when == "array" and any(isinstance(each, Array) for each in arguments)
-    if not is_shared and m.heap.is_fixed([function, arguments, keywords]):
+    is_twins = isinstance(function, FunctionType) and is_twin(function.__globals__)  # it is followed, never run
+    is_lazy = m.is_conditional and inspect.isgeneratorfunction(function)  # no real generator may be shared by paths
+    if not (is_shared or is_twins or is_lazy) and m.heap.is_fixed([function, arguments, keywords]):
         takes_code = any(isinstance(each, FunctionType | MethodType) for each in (*arguments, *keywords.values()))
         if m.frames and not m.is_conditional and (not takes_code or m.heap.is_fixed(m.heap.outside)):
             return _run(m, function, arguments, keywords)
@@ -109,7 +118,7 @@ def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Key
         return _unwrapped(m, function.__func__, (function.__self__, *arguments), keywords)
     if isinstance(function, _CACHED):
         return _cached(m, function.__wrapped__, arguments, keywords)
-    # Numba and NumPy's dispatch compute what the function inside them does.
+    # NumPy's dispatch computes what the function inside it does.
     inner = getattr(function, _WRAPPERS.get(type(function).__module__.partition(".")[0], ""), None)
     if isinstance(inner, FunctionType):
         return follow(m, inner, arguments, keywords)
@@ -283,7 +292,8 @@ def frame_for(m: Machine, function: FunctionType | Closure) -> Frame:
     calls: tuple[tuple[str, Place], ...] = ()
     shown_at = None
     if origin := m.origin():
-        shown_at = origin if is_library(names) else None
+        is_subjects = not is_twin(names) and package_of(names) == m.subject_package
+        shown_at = origin if is_library(names) and not is_subjects else None
         calls = (*origin.calls, (getattr(node, "name", "lambda"), origin.place))
     called = m.library_call() or name_of(function) if shown_at and not is_twin(names) else ""
     return Frame(called, node, source, names, cells, Scope({}, parent), calls, shown_at, m.block.depth, node)

@@ -12,8 +12,9 @@ from .expressions import EXPRESSIONS
 from .instructions import NotLifted
 from .kinds import is_array, is_complex, is_number
 from .machine import Machine
+from .overriding import opened
 from .statements import STATEMENTS
-from .values import STALE, Array, Choice, Filtered, Scalar, Symbolic, Value, from_ndarray, np
+from .values import STALE, Array, Choice, Filtered, InUnit, Scalar, Symbolic, Value, from_ndarray, np
 
 
 class Evaluator(Machine):
@@ -38,9 +39,9 @@ class Evaluator(Machine):
             return self.each(lambda option: self.call(option, *arguments, **keywords), function)
         return calls.call(self, function, arguments, keywords)
 
-    def results(self, value: Value, name: str = "result") -> Iterator[tuple[str, Scalar]]:
+    def results(self, value: Value, name: str = "result") -> Iterator[tuple[str, Scalar | InUnit]]:
         """Each number in a returned value, named by its path."""
-        value = self.heap.own(value)
+        value = opened(self, self.heap.own(value))
         self.heap.check(value)
         if isinstance(value, Choice) and all(map(_is_numeric, options := [each for _, each in value.options])):
             value = self.each(self._as_complex, value) if any(map(_holds_complex, options)) else value
@@ -53,6 +54,8 @@ class Evaluator(Machine):
             yield from ((f"{name}.real", real.value), (f"{name}.imag", imag.value))
         elif is_number(value):
             yield name, value
+        elif isinstance(value, InUnit):
+            yield from ((own, InUnit(number, value.sample)) for own, number in self.results(value.magnitude, name))
         elif is_array(value):
             array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
             positions = [""] if self.is_column and array.shape == (1,) else array.positions()
@@ -74,6 +77,7 @@ class Evaluator(Machine):
 
     def _one_shape(self, choice: Choice) -> Value:
         """The option that is judged. A run that returns another ends there."""
+        choice = Choice([(flag, opened(self, option)) for flag, option in choice.options])
         numeric = [option for _, option in choice.options if _holds_numbers(option)]
         if not numeric:
             return None
@@ -116,7 +120,7 @@ def _holds_complex(value: Value) -> bool:
 
 
 def _holds_numbers(value: object) -> bool:
-    return _is_numeric(value) or isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value)
+    return _is_numeric(value) or isinstance(value, tuple | list | dict | InUnit) or dataclasses.is_dataclass(value)
 
 
 def _indexed(name: str, position: str) -> str:

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .calls import YIELDED, mentioned
+from .dropping import note_attribute, note_call
 from .instructions import NotLifted
 from .iterators import GENERATOR, gathered, generator, if_present, items, iterator_of, stream, transformed
 from .kinds import may_be_absent
@@ -193,7 +194,9 @@ def _call(m: Machine, node: ast.Call) -> Value:
         return m.really(super, *(arguments or [load(m, "__class__"), *[load(m, each.arg) for each in first]]))
     if function is locals:
         return {name: value for name, value in m.frame.scope.names.items() if value is not UNBOUND}
-    return m.frame.globals if function is globals else m.call(function, *arguments, **keywords)
+    value = m.frame.globals if function is globals else m.call(function, *arguments, **keywords)
+    note_call(m, node, value)
+    return value
 
 
 def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:
@@ -317,6 +320,7 @@ def _attribute(m: Machine, node: ast.Attribute) -> Value:
     owner = m.evaluate(node.value)
     if id(owner) in m.heap.stale and node.attr in ("append", "extend"):
         owner = []  # a record that calls only add to changes no answer
+    note_attribute(m, owner, node.attr)
     return m.each(lambda owner: get_attribute(m, owner, mangled(m, node.attr)), owner)
 
 

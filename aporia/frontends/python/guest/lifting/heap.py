@@ -4,12 +4,13 @@ The objects are the real ones. Whoever changes one calls `touch` first; a snapsh
 """
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 
 from .instructions import NotLifted
-from .kinds import ITEMS, VALUES, is_array, name_of, viewed_dict
+from .kinds import ITEMS, VALUES, is_array, is_constant, name_of, viewed_dict
 from .values import (
     MOST_ELEMENTS,
     STALE,
@@ -22,6 +23,7 @@ from .values import (
     Method,
     Scope,
     Symbolic,
+    TwinObject,
     Value,
     np,
     view_like,
@@ -77,7 +79,8 @@ class Heap:
     def _note_carried(self) -> None:
         for key in self._dirty & self.old:
             thing = self.objects[key]
-            if changed := carried_over(self._originals[key], read(thing), isinstance(thing, list), self.is_fixed):
+            is_list = isinstance(thing, list | deque)
+            if changed := carried_over(self._originals[key], read(thing), is_list, self.is_fixed):
                 self.carried.setdefault(key, set()).update(changed)
 
     def touch(self, thing: object) -> None:
@@ -152,6 +155,17 @@ class Heap:
     def reachable(self, roots: Iterable[Value], snapshot: Snapshot) -> set[int]:
         return self._within([*roots, *self.outside.values()], snapshot)
 
+    def holders(self, thing: object, roots: Iterable[Value]) -> int:
+        """How many places hold it, among all that can be reached from these."""
+        snapshot, seen, pending, count = self.save(), set[int](), [*roots], 0
+        while pending:
+            part = pending.pop()
+            count += part is thing
+            if type(part) not in _PLAIN and id(part) not in seen:
+                seen.add(id(part))
+                pending += self._parts(part, snapshot)
+        return count
+
     def _within(self, pending: list[Value], snapshot: Snapshot) -> set[int]:
         seen: set[int] = set()
         while pending:
@@ -178,9 +192,9 @@ class Heap:
             self.check(thing)
             if isinstance(thing, Array) and thing.mask is None:
                 pending += thing.elements()
-            elif isinstance(thing, Symbolic | BaseException) or self.own(thing) is not thing:
+            elif isinstance(thing, Symbolic | BaseException | TwinObject) or self.own(thing) is not thing:
                 return False
-            elif isinstance(thing, tuple | list | dict):
+            elif isinstance(thing, tuple | list | deque | dict):
                 pending += thing.values() if isinstance(thing, dict) else thing
             elif isinstance(thing, (VALUES, ITEMS)):
                 pending.append(viewed_dict(thing))
@@ -198,7 +212,8 @@ class Heap:
         """Of a class in Python, whose attributes may have been given any value."""
         if id(thing) in self.made or id(thing) in self.objects:
             return True
-        return bool(type(thing).__dictoffset__) and not isinstance(thing, type | ModuleType | FunctionType | Symbolic)
+        is_other = isinstance(thing, type | ModuleType | FunctionType | Symbolic)
+        return bool(type(thing).__dictoffset__) and not is_other and not is_constant(thing)
 
     def _parts(self, thing: object, snapshot: Snapshot) -> Iterable[Value]:
         if isinstance(thing, tuple | Filtered):
@@ -215,7 +230,7 @@ class Heap:
             return [getattr(thing, name, None) for name in ("cells", "scope", "owner", "__self__", "__func__")]
         if isinstance(thing, Scope):
             return [thing.parent, *self.contents(thing, snapshot).values()]
-        if isinstance(thing, list | dict) or self._is_instance(thing):
+        if isinstance(thing, list | deque | dict) or self._is_instance(thing):
             return self.contents(thing, snapshot).values()
         return ()
 
@@ -249,7 +264,7 @@ def _is_same(a: Contents, b: Contents) -> bool:
 def read(thing: object) -> Contents:
     if isinstance(thing, Scope):
         return dict(thing.names)
-    if isinstance(thing, list):
+    if isinstance(thing, list | deque):
         return dict(enumerate(thing))
     if isinstance(thing, dict):
         return dict(thing)
@@ -263,6 +278,9 @@ def write(thing: object, contents: Contents) -> None:
         thing.names = dict(contents)
     elif isinstance(thing, list):
         thing[:] = contents.values()
+    elif isinstance(thing, deque):
+        thing.clear()
+        thing.extend(contents.values())
     elif isinstance(thing, set):
         thing.clear()
         thing.update(contents)

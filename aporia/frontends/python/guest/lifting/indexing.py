@@ -6,11 +6,12 @@ from .arrays import after_write, as_array, check_dtype_is_known, element_at, fit
 from .instructions import NotLifted
 from .kinds import has_numpy, is_array, is_truth_type, is_whole_type, name_of
 from .machine import Machine
-from .values import Array, Number, RealArray, Scalar, Value, new_array, np
+from .values import Array, Number, RealArray, Scalar, TwinObject, Value, new_array, np
 
 
 def get_part(m: Machine, value: Value, key: Value) -> Value:
     """`value[key]`."""
+    key = _as_key(m, key)
     narrowed = _mask_within(m, value, key)
     if narrowed is not None:
         return new_array(value.elements(), value.shape, value.kind, narrowed)
@@ -43,7 +44,7 @@ def get_part(m: Machine, value: Value, key: Value) -> Value:
 
 def set_part(m: Machine, target: Value, key: Value, value: Value, condition: Value = True) -> None:
     """`target[key] = value`, where the condition holds. That is a truth value, or an array of them."""
-    array = _writable(m, target)
+    array, key = _writable(m, target), _as_key(m, key)
     keys = list(key) if type(key) is tuple else [key]
     at = _undecided_key(m, keys)
     given = as_array(m, value, masked=True)
@@ -70,6 +71,10 @@ def set_part(m: Machine, target: Value, key: Value, value: Value, condition: Val
     else:
         raise NotLifted("it writes at positions that depend on the inputs")
     _write(m, part, mask, given, condition)
+
+
+def _as_key(m: Machine, key: Value) -> Value:
+    return as_array(m, key, masked=True) if isinstance(key, TwinObject) else key
 
 
 def _writable(m: Machine, array: Value) -> Array:

@@ -36,6 +36,11 @@ class ExceptionSite(NamedTuple):
     deliberate: bool  # the author wrote a `raise` or an `assert`
 
 
+class UnitMistake(NamedTuple):
+    message: str
+    place: Place
+
+
 class Named(NamedTuple):
     name: str
     register: int
@@ -126,6 +131,8 @@ class Listing:
     # If given: the widest format that it computes in. Each operation is then followed by the rounding to its own.
     precision: str = ""
     framework: str = ""  # the package that it computes with, if that has a backward pass
+    unit_mistakes: list[UnitMistake] = field(default_factory=list)
+    has_fast_math: bool = False  # its compiler may rearrange the arithmetic
 
     def to_json(self) -> dict[str, Any]:
         return {name: _encoded(value) for name, value in vars(self).items()}
@@ -135,7 +142,7 @@ class Listing:
         return cls(**{name: value if name == "sources" else _decoded(value) for name, value in data.items()})
 
 
-_RECORDS = {kind.__name__: kind for kind in (*Instruction.__args__, Origin, ExceptionSite, Named)}
+_RECORDS = {kind.__name__: kind for kind in (*Instruction.__args__, Origin, ExceptionSite, Named, UnitMistake)}
 
 
 def _encoded(value: Any) -> Any:

@@ -1,6 +1,8 @@
 """Going through sequences and iterators. An item is worked out when Python would do so, or else not trusted."""
 
 import itertools
+import operator
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
@@ -199,6 +201,8 @@ def _advance_of(m: Machine, iterable: Value) -> Callable[[int], Value]:
         raise NotLifted(f"it goes through a {name_of(iterable)} that depends on the inputs")
     if isinstance(viewed_dict(iterable), dict | set):
         return _of_table(m, iterable)
+    if isinstance(iterable, deque):
+        return _of_deque(m, iterable)
     if not isinstance(iterable, list | tuple):
         if not m.heap.is_fixed(iterable):
             raise NotLifted(f"it goes through a {name_of(iterable)}")
@@ -216,6 +220,19 @@ def _advance_of(m: Machine, iterable: Value) -> Callable[[int], Value]:
 def row_of(m: Machine, array: object, position: int) -> Value:
     array = m.heap.own(array)
     return get_part(m, array, position) if isinstance(array, Array) else array[position]
+
+
+def _of_deque(m: Machine, row: deque[Value]) -> Callable[[int], Value]:
+    m.heap.check(row)
+    before = list(row)
+
+    def advance(step: int) -> Value:
+        m.heap.check(row)
+        if len(row) != len(before) or any(map(operator.is_not, row, before)):
+            raise NotLifted("it changes a deque while it goes through it")
+        return before[step] if step < len(before) else END
+
+    return advance
 
 
 def _of_table(m: Machine, iterable: object) -> Callable[[int], Value]:

@@ -4,10 +4,33 @@ import gc
 import sys
 from typing import TypeGuard
 
-from .values import UNBOUND, Array, Choice, Complex, Filtered, Lazy, Number, Scalar, Symbolic, Text, Truth, Value, np
+from .values import (
+    UNBOUND,
+    Array,
+    Choice,
+    Complex,
+    Filtered,
+    Lazy,
+    Number,
+    Scalar,
+    Symbolic,
+    Text,
+    Truth,
+    TwinObject,
+    Value,
+    np,
+)
 
 FLOAT, INT, BOOL = frozenset([float]), frozenset([int]), frozenset([bool])
 KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().values(), globals().items()))
+
+
+# The classes of the libraries' units and labels. Their instances never change, and never hold an input.
+CONSTANT_TYPES: list[type] = []
+
+
+def is_constant(value: object) -> bool:
+    return issubclass(type(value), tuple(CONSTANT_TYPES))
 
 
 def has_numpy() -> bool:
@@ -82,6 +105,8 @@ def name_of(thing: object) -> str:
     """For messages: a function's or a class's full name, or else that of the value's class."""
     if isinstance(thing, Number):
         return min(kind.__name__ for kind in thing.types)
+    if isinstance(thing, TwinObject):
+        return type(thing).__name__
     if isinstance(thing, Lazy):
         return name_of(thing.sample)
     if isinstance(thing, Symbolic):

@@ -1,12 +1,13 @@
 """What every part of the lifter works with: the paths, the place in the source, exceptions, and real code."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from .instructions import NotLifted, Origin, Place
+from .instructions import NotLifted, Origin, Place, UnitMistake
 from .lending import Loan
 from .paths import Ended, Path, Paths
 from .program import Block
@@ -43,6 +44,12 @@ class Raised(Symbolic):
     value: Value = None
 
 
+class Dialect(NamedTuple):
+    """Of Python that is compiled, where a function of `math` gives NaN or infinity and an index is not checked."""
+
+    division_raises: bool
+
+
 class Machine(Paths):
     def __init__(self, precision: str) -> None:
         super().__init__(precision)
@@ -57,6 +64,11 @@ class Machine(Paths):
         self.lookups = 0  # of an index that depends on the inputs, and of lists that a loop has lost track of
         self.moved_to: Origin | None = None
         self.subject: Value = None  # the code of the function that is lifted, inside its decorators, until it is called
+        self.subject_package = ""  # its code gets the blame, even if that is a library
+        self.dialect: Dialect | None = None
+        self.has_fast_math = False
+        self.dropped_units: dict[UnitMistake, str] = {}  # each with the unit; see `dropping`
+        self.named_units: set[str] = set()
         self.subject_frame: Frame | None = None
         self._returned: ast.expr | None = None  # the expression that stands for the result
 
@@ -198,6 +210,14 @@ class Machine(Paths):
 
         It is not sure if an operand is NumPy's on some paths, where there is no such test.
         """
+        if self.dialect and not _is_division(exception):
+            if not _is_from_math(exception):
+                self.refuse_if(
+                    condition, f"compiled code goes on where Python raises {type(exception).__name__}", value
+                )
+            return
+        if self.dialect and not self.dialect.division_raises:
+            return
         if not is_sure and self.is_caught(exception):
             self.refuse_if(condition, "whether it raises depends on a number's type, and so on the inputs", value)
             return
@@ -217,6 +237,8 @@ class Machine(Paths):
 
     def stop_if(self, condition: Callable[[], Truth], what: str, reason: str, value: Scalar | None = None) -> None:
         """Where Python goes on with something that A-IR cannot hold."""
+        if self.dialect and what == "ComplexResult":
+            return
         with self.implicit():
             holds = self.negated(condition())
         if self.decided(holds) is not True:
@@ -239,6 +261,17 @@ class Machine(Paths):
 
 def _origin(frame: Frame, node: ast.AST) -> Origin:
     return frame.shown_at or Origin(frame.source.place(node), frame.calls)
+
+
+def _is_division(exception: BaseException) -> bool:
+    return isinstance(exception, ZeroDivisionError) and "power" not in str(exception)
+
+
+def _is_from_math(exception: BaseException) -> bool:
+    """Whether it is that of an argument outside a function's domain, or of an overflow."""
+    return bool(re.search(r"math domain|range error|out of range$|too large$|^expected a", str(exception))) and (
+        isinstance(exception, ValueError | OverflowError)
+    )
 
 
 def _message(exception: BaseException) -> str:

@@ -2,12 +2,12 @@
 
 import copy
 import dataclasses
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Sequence
 from types import MethodType
 
 from .heap import TORN, Contents, Heap, Snapshot, write
-from .kinds import complex_type_of, is_array, is_complex, is_number, is_truth, types_of
+from .kinds import complex_type_of, is_array, is_complex, is_constant, is_number, is_truth, types_of
 from .program import Program
 from .values import (
     UNBOUND,
@@ -89,7 +89,7 @@ class Merger:
             return first
         if any(contents is TORN for contents in sides.values()):
             return TORN
-        is_container = isinstance(thing, list | dict | set) and id(thing) not in self._heap.modules
+        is_container = isinstance(thing, list | deque | dict | set) and id(thing) not in self._heap.modules
         if is_container and any(list(each) != list(first) for each in sides.values()):
             self.outline.append("torn")
             return TORN
@@ -113,10 +113,14 @@ class Merger:
         if is_array(value) and getattr(value, "mask", None) is None:
             kind, memory = (value.kind, value.index) if isinstance(value, Array) else (value.dtype.type, value)
             return "array", value.shape, kind, memory.flags.writeable, memory.flags.fnc
+        if is_constant(value):
+            return "other", type(value), repr(value)
         is_record = dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic)
-        if type(value) in (list, dict, OrderedDict) or is_record or id(value) in self._heap.made:
+        if type(value) in (list, deque, dict, OrderedDict) or is_record or id(value) in self._heap.made:
             contents = self._heap.contents(value, self._snapshots[side])
-            return ("other", id(value)) if contents is TORN else ("mutable", type(value), tuple(contents))
+            return (
+                ("other", id(value)) if contents is TORN else ("mutable", type(value), tuple(contents), _limit(value))
+            )
         if isinstance(value, Closure) and not (value.defaults or value.keyword_defaults):
             return "other", value.node, id(value.scope)
         if isinstance(value, Text):
@@ -168,12 +172,13 @@ class Merger:
         return merged
 
     def _mutable(self, identity: object, sides: Sides) -> Value:
-        merged = copy.copy(next(iter(sides.values())))
+        first = next(iter(sides.values()))
+        merged = copy.copy(first) if isinstance(first, list | deque | dict) else object.__new__(type(first))
         self._done[identity] = len(self._done), merged
         contents = {side: self._heap.contents(value, self._snapshots[side]) for side, value in sides.items()}
         if isinstance(merged, dict):
             merged.clear()
-        elif not isinstance(merged, list):
+        elif not isinstance(merged, list | deque):
             self._heap.made[id(merged)] = merged
         write(merged, self._contents(merged, contents))
         self.copies.append((merged, sides))
@@ -182,6 +187,10 @@ class Merger:
 
 def _float_part(part: Value) -> Value:
     return part if isinstance(part, Number) else float(part)
+
+
+def _limit(value: object) -> int | None:
+    return value.maxlen if isinstance(value, deque) else None
 
 
 def _is_same(a: object, b: object) -> bool:

@@ -30,6 +30,7 @@ from .values import (
     Number,
     Symbolic,
     Text,
+    TwinObject,
     Value,
     from_ndarray,
     new_array,
@@ -51,6 +52,8 @@ def stand_ins(value: Value) -> list[Value]:
         return ["" if isinstance(value, Text) else stand_ins]
     if isinstance(value, Lazy):
         return [value.sample]
+    if isinstance(value, TwinObject):
+        return [value.sample()]
     if isinstance(value, Symbolic):
         raise NotLifted("it asks about a list or an array whose length depends on the inputs")
     if type(value) in (list, tuple):
@@ -83,6 +86,12 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
     if isinstance(owner, super):
         return _of_super(m, owner, name)
     member = inspect.getattr_static(owner, name, UNBOUND)
+    if isinstance(owner, TwinObject) and (member is UNBOUND or name == "__class__"):
+        real = m.really(getattr, owner.sample(), name)
+        if name == "__class__":
+            return real
+        if not python_method(owner, "__getattr__"):
+            raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     is_own = name in getattr(owner, "__dict__", ())
     if isinstance(owner, BaseException) and isinstance(member, _COMPILED_FIELDS) and name != "__class__":
         raise NotLifted(f"it reads `{name}` of an exception")
@@ -121,6 +130,8 @@ def _of_numbers(m: Machine, owner: Number | Array | Complex, name: str) -> Value
         check_dtype_is_known(m)
     if isinstance(owner, Array) and name in ("size", "dtype"):
         return count(m, owner) if name == "size" else np.dtype(owner.kind)
+    if isinstance(owner, Array) and name == "ndim" and len(owner.shape) == 1:  # with a mask too
+        return 1
     samples = [np.ones(1, owner.kind)] if isinstance(owner, Array) else stand_ins(owner)
     if not any(hasattr(sample, name) for sample in samples):
         m.really(getattr, samples[0], name)
@@ -200,16 +211,27 @@ def instantiate(m: Machine, kind: Value, arguments: Arguments, keywords: Keyword
         return m.really(kind, *words, **keywords)
     if issubclass(kind, tuple) and hasattr(kind, "_fields") and kind.__new__.__module__.startswith("namedtuple_"):
         return m.really(kind, *arguments, **keywords)
-    if kind.__new__ is not object.__new__ or isinstance(type(kind).__call__, FunctionType):
+    has_own_new = isinstance(kind.__new__, FunctionType)
+    if not (has_own_new or kind.__new__ is object.__new__) or isinstance(type(kind).__call__, FunctionType):
         raise NotLifted(f"it makes a {name_of(kind)}, which is not a plain class")
-    instance = m.really(object.__new__, kind)
-    m.heap.made[id(instance)] = instance
+    instance = m.call(kind.__new__, kind, *arguments, **keywords) if has_own_new else new_instance(m, kind)
+    if has_own_new and kind.__init__ is object.__init__:
+        return instance
+    if not isinstance(instance, kind):
+        raise NotLifted(f"the `__new__` of a {name_of(kind)} gives something else")
     if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):
         _fill_fields(m, instance, m.really(signature_of(kind).bind, *arguments, **keywords).arguments)
     elif kind.__init__ is not object.__init__:
         m.call(MethodType(kind.__init__, instance), *arguments, **keywords)
     elif arguments or keywords:
         m.throw(TypeError(f"{kind.__name__}() takes no arguments"))
+    return instance
+
+
+def new_instance(m: Machine, kind: type) -> Value:
+    """`object.__new__`."""
+    instance = m.really(object.__new__, kind)
+    m.heap.made[id(instance)] = instance
     return instance
 
 

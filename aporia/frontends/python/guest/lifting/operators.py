@@ -1,7 +1,7 @@
 """Python's operators on any values: arithmetic, truth, `is`, `in` and indexing. It decides which meaning applies."""
 
 import operator
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import partial
 
 from .arithmetic import exclusive, gives_complex, nonzero, of_one_number, of_two_numbers
@@ -19,12 +19,14 @@ from .kinds import (
     is_number,
     is_numpy_type,
     is_truth,
+    is_whole_type,
     name_of,
     types_of,
 )
 from .machine import Machine
 from .numpy_complex import of_complex_elements
 from .objects import described, python_method, stand_ins
+from .overriding import adopted
 from .python_complex import of_one_complex, of_two_complex, root_of_negative
 from .registry import mean
 from .texts import interpolated
@@ -87,6 +89,8 @@ def binary(m: Machine, name: str, a: object, b: object) -> Value:
 
 def _binary(m: Machine, name: str, a: object, b: object) -> Value:
     if is_number(a) and is_number(b):
+        if m.dialect:
+            _as_compiled(m, name, a, b)
         if not (isinstance(a, Number) or isinstance(b, Number)):
             return m.really(getattr(operator, name), a, b)
         if name == "pow" and (_is_numpy(a) or _is_numpy(b)):
@@ -103,7 +107,13 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
         return _of_complex_numbers(m, name, a, b)
     if name == "pow" and type(b) is float and b == 0.5 and isinstance(a, Array) and is_complex_type(a.kind):
         return numpy(m, "sqrt", a)  # NumPy's short cut, which is exact on the axes
-    if m.is_conditional or not m.heap.is_fixed([a, b]):
+    is_fixed = m.heap.is_fixed([a, b])
+    if not is_fixed:
+        a, b = adopted(m, a), adopted(m, b)
+        is_numpys = is_array(a) or (is_number(a) and _is_numpy(a))
+        if is_numpys and name in _UFUNCS and python_method(b, "__array_ufunc__"):
+            return m.call(getattr(np, _UFUNCS[name]), a, b)
+    if m.is_conditional or not is_fixed:
         value = _by_special_method(m, name, a, b)
         if value is not NotImplemented:
             return value
@@ -125,6 +135,15 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
         if name in _UFUNCS and a is not None and b is not None:
             return numpy(m, _UFUNCS[name], a, b)
     return _of_containers(m, name, a, b)
+
+
+def _as_compiled(m: Machine, name: str, a: Value, b: Value) -> None:
+    """Compiled code has one kind of float, and multiplies out a whole power."""
+    assert m.dialect
+    if name in ("truediv", "floordiv", "mod") and m.dialect.division_raises and (_is_numpy(a) or _is_numpy(b)):
+        m.throw_if(lambda: m.test("eq", b, 0), ZeroDivisionError("division by zero"))
+    if name == "pow" and isinstance(a, Number) and all(map(is_whole_type, types_of(b))):
+        m.is_reordered |= isinstance(b, Number) or b not in (0, 1, 2)
 
 
 def _by_special_method(m: Machine, name: str, a: object, b: object) -> Value:
@@ -196,9 +215,13 @@ def in_place(m: Machine, name: str, a: object, b: object) -> Value:
             m.change(a)
             a[:] = value
         return a
+    if not m.heap.is_fixed(b) and (twin := adopted(m, a)) is not a:
+        if m.has_second_name(a):
+            raise NotLifted(f"it changes in place a {name_of(a)} that was fixed, and that has a second name")
+        a = twin
     if method := python_method(a, f"__i{name.rstrip('_')}__"):
         return m.call(method, a, b)
-    if isinstance(a, dict | set):
+    if isinstance(a, deque | dict | set):
         raise NotLifted(f"it changes a {name_of(a)} with an operator")
     value = binary(m, name, a, b)
     if not is_array(a):
@@ -277,6 +300,8 @@ def get_item(m: Machine, container: Value, key: Value) -> Value:
         m.really(lambda: container.sample[0])
     if isinstance(container, Symbolic):
         raise NotLifted("it indexes something whose length depends on the inputs")
+    if not m.heap.is_fixed(key):
+        container = adopted(m, container)
     if method := python_method(container, "__getitem__"):
         return m.call(method, container, key)
     if isinstance(key, Array) and not key.shape:
@@ -288,7 +313,7 @@ def get_item(m: Machine, container: Value, key: Value) -> Value:
             # A view of a real array stays real, so that a write to it is refused and not lost.
             return m.really(container.__getitem__, as_real(key))
         return m.really(lambda: container[key])
-    if isinstance(container, list | tuple | str | range) and isinstance(key, Number):
+    if isinstance(container, list | deque | tuple | str | range) and isinstance(key, Number):
         return looked_up(m, key, len(container), container.__getitem__, type(container).__name__)
     if type(container) is dict and isinstance(key, Number):
         return by_key(m, container, key, lambda: m.throw(KeyError("...")))
@@ -318,7 +343,7 @@ def set_item(m: Machine, container: Value, key: Value, value: Value) -> None:
         ]
         m.change(container)
         container[:] = changed
-    elif isinstance(container, list | dict) and m.heap.is_fixed(key):
+    elif isinstance(container, list | deque | dict) and m.heap.is_fixed(key):
         value = items(m, value) if isinstance(key, slice) else value
         m.change(container)
         m.really(container.__setitem__, key, value)

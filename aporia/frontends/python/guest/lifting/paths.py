@@ -228,6 +228,10 @@ class Paths(Program):
         for one, other in ((copy, original), (original, copy)):
             self._aliases.setdefault(id(one), [one]).append(other)
 
+    def has_second_name(self, thing: object) -> bool:
+        """Whether more than one variable or container holds it, or it outlives the call."""
+        return id(thing) in self.heap.old or self.heap.holders(thing, self.scopes) > 1
+
     def may_be_same(self, a: object, b: object) -> bool:
         """Whether two objects are one on some of the paths that have been joined."""
         a, b = (each.cells if isinstance(each, Array) else each for each in (a, b))

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from .instructions import NotLifted
-from .kinds import has_numpy, is_number, module_of, name_of
+from .kinds import CONSTANT_TYPES, has_numpy, is_number, module_of, name_of
 from .machine import Machine
 from .values import Array, Complex, Number, Text, Value, np
 
@@ -41,6 +41,11 @@ class Library(NamedTuple):
     tables: Mapping[str, Table]
     pure: str = ""  # matches the full names of its functions that only compute, so that any path may call them
     impure: str = "(?!)"  # is found in the names of those among them that do more
+    constants: tuple[type, ...] = ()  # classes such as its units: two instances with one `repr` are the same
+    # Each of these gives None for what is not the library's.
+    recognise: Callable[[object], Meaning | None] = lambda function: None  # a function that it makes as it runs
+    adopt: Run = lambda m, value: None  # a `TwinObject` for one of its real objects
+    open: Run = lambda m, value: None  # what one of its objects holds: arrays, a dict of them, or `InUnit`
 
 
 def always(run: Run, example: str = "") -> Meaning:
@@ -50,6 +55,16 @@ def always(run: Run, example: str = "") -> Meaning:
 def twin(function: Run, example: str = "") -> Meaning:
     """It must do the real function's arithmetic in the same order, or else call `reordered()`."""
     return Meaning(function, example, is_twin=True)
+
+
+def computed(run: Run) -> Run:
+    """A function for twins to call, whose meaning is `run`."""
+
+    def function(*arguments: Value) -> Value:
+        raise NotImplementedError
+
+    _meanings[id(function)] = function, always(run)
+    return function
 
 
 def refuse(reason: str) -> None:
@@ -62,7 +77,9 @@ def reordered() -> None:
 
 def meaning_of(function: object) -> Meaning | None:
     _load()
-    return _meanings.get(id(function), (None, None))[1]
+    if id(function) in _meanings:
+        return _meanings[id(function)][1]
+    return next(filter(None, (library.recognise(function) for library in _libraries.values())), None)
 
 
 def method_meaning(owner: object, name: str) -> Meaning | None:
@@ -101,10 +118,15 @@ def is_twin(names: Mapping[str, Any]) -> bool:
 
 def is_library(names: Mapping[str, Any]) -> bool:
     """Whether these are the globals of code that is not the user's to mend."""
-    package = str(names.get("__name__")).partition(".")[0]
+    package = package_of(names)
     if package in sys.stdlib_module_names:
         return str(names.get("__file__")).startswith(os.path.dirname(os.__file__) + os.sep)
     return is_twin(names) or (package in loaded() and package != "standard")
+
+
+def package_of(names: Mapping[str, Any]) -> str:
+    """That of the module with these globals."""
+    return str(names.get("__name__")).partition(".")[0]
 
 
 def loaded() -> Mapping[str, Library]:
@@ -124,6 +146,7 @@ def _load() -> None:
     for name in [name for name in _unloaded if name in sys.modules or name == "standard"]:
         _unloaded.remove(name)
         _libraries[name] = importlib.import_module(f"{_PACKAGE}.{name}").LIBRARY
+        CONSTANT_TYPES.extend(_libraries[name].constants)
         _unresolved.extend(_libraries[name].tables.items())
     if any(module in sys.modules for module, _ in _unresolved):
         for module, table in [each for each in _unresolved if each[0] in sys.modules]:

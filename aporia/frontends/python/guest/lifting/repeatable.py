@@ -93,7 +93,7 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
         elif _is_generator(thing) or is_array(thing) or isinstance(thing, Iterator):
             yield thing
         elif isinstance(thing, list | dict | set | deque | CellType | SimpleNamespace) or _is_users(thing):
-            pending += [type(thing), *getattr(thing, "__bases__", ()), *_state_of(thing).values()]
+            pending += [type(thing), *(thing.__bases__ if isinstance(thing, type) else ()), *_state_of(thing).values()]
             yield thing
 
 

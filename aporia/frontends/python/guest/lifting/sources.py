@@ -106,17 +106,21 @@ def arranged(function: Callable[..., Any], given: dict[str, Any]) -> tuple[list[
 def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
     """Those that are passed by position; None for all. A decorator may look for `self` there."""
     # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
-    if type(function).__name__ in ("ufunc", "DUFunc"):
+    if type(function).__name__ == "ufunc":
         return None
     try:
         parameters = signature_of(function).parameters.values()
     except (TypeError, ValueError):
         return None
+    if type(function).__name__ == "DUFunc":  # nor does Numba's
+        return list(parameters)
     return [each for each in parameters if each.kind is each.POSITIONAL_ONLY or each.name == "self"]
 
 
 def source_of(function: FunctionType) -> Source | None:
     file = function.__code__.co_filename
+    if file.startswith("<frozen "):  # a module that is built into the interpreter, though its file is there too
+        file = function.__globals__.get("__file__") or file
     lines = linecache.getlines(file, function.__globals__)
     return _parsed(file, "".join(lines)) if lines else None
 

@@ -3,14 +3,18 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from types import FunctionType
 from typing import NamedTuple
 
 from .calls import frame_for
+from .dropping import note_named
 from .evaluator import Evaluator
-from .registry import is_library
+from .instructions import NotLifted
+from .overriding import opened
+from .registry import is_library, package_of
 from .sources import arranged, source_of
-from .values import Keywords, Value
+from .values import Choice, InUnit, Keywords, Value
 
 Call = Callable[..., Value]
 
@@ -31,14 +35,28 @@ def staged_results(m: Evaluator, function: Value, values: Keywords, staging: Sta
     m.returns_complex = staging.returns_complex
     with _at_definition(m, inner):
         positional, keywords = arranged(function, staging.arguments(values, m.call, m.heap.find))
+    for argument in (*positional, *keywords.values()):
+        note_named(m, argument)
+    m.subject_package = package_of(getattr(inner, "__globals__", {}))
     m.subject = getattr(inner, "__code__", None)
     # What a library's decorator does is blamed on the function that it stands on.
     is_wrapped = isinstance(function, FunctionType) and function is not inner and is_library(function.__globals__)
     with _at_definition(m, inner) if is_wrapped else contextlib.nullcontext():
         value = m.call(function, *positional, **keywords)
     m.is_column = staging.is_column
+
+    def converted(value: Value) -> Value:
+        return dict(staging.converted(dict(m.results(value)), m.call))
+
     with _at_definition(m, inner), m.moved(m.return_origin(None)):
-        results = staging.converted(dict(m.results(value)), m.call)
+        # Quantities in several units become one result only once they are converted.
+        value = m.each(partial(opened, m), value)
+        if isinstance(value, Choice) and all(isinstance(option, InUnit) for _, option in value.options):
+            results = m.each(converted, value)
+        else:
+            results = converted(value)
+        if isinstance(results, Choice):
+            raise NotLifted("the shape of its result depends on the inputs")
         return [(name, m.number(number).register) for name, number in results.items()]
 
 

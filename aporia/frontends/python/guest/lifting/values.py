@@ -176,6 +176,27 @@ class Method(Symbolic):
     name: str
 
 
+class TwinObject:
+    """Stands for a compiled object that holds such values. It is plain Python, whose methods are followed.
+
+    Real code never gets it, and questions about its type are put to its `sample`.
+    """
+
+    is_array_like = False  # NumPy takes it for what its `__array__` gives, wherever it wants an array
+
+    def sample(self) -> Value:
+        """A real object of the class that it stands for. This method alone is run."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False)
+class InUnit(Symbolic):
+    """What a quantity holds."""
+
+    magnitude: Value
+    sample: Value  # a real quantity in its unit
+
+
 UNBOUND = object()
 END = object()
 # An element of `np.empty` that has not been written.

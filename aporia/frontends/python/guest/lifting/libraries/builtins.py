@@ -4,6 +4,7 @@ import io
 import itertools
 import operator
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -31,6 +32,7 @@ from ..objects import (
     count,
     get_attribute,
     initialise,
+    new_instance,
     one_complex,
     one_number,
     python_method,
@@ -41,7 +43,21 @@ from ..objects import (
 from ..operators import binary, by_key, extend, truth, unary
 from ..registry import Library, Meaning, Run, Table, always, mean
 from ..texts import converted, formatted, text_method
-from ..values import UNBOUND, Array, Choice, Filtered, Lazy, Number, Range, Scalar, Symbolic, Text, Value, np
+from ..values import (
+    UNBOUND,
+    Array,
+    Choice,
+    Filtered,
+    Lazy,
+    Number,
+    Range,
+    Scalar,
+    Symbolic,
+    Text,
+    TwinObject,
+    Value,
+    np,
+)
 
 
 def _float(m: Machine, x: object) -> Scalar:
@@ -221,7 +237,7 @@ def _getattr(m: Machine, owner: object, name: str, *default: object) -> Value:
 
 
 def _hasattr(m: Machine, owner: object, name: str) -> Value:
-    if isinstance(owner, Symbolic):
+    if isinstance(owner, Symbolic | TwinObject):
         return asked(m, hasattr, owner, name)
     return m.catch(lambda: get_attribute(m, owner, name), [(AttributeError, lambda _: False)], lambda _: True)
 
@@ -229,7 +245,9 @@ def _hasattr(m: Machine, owner: object, name: str) -> Value:
 def _isinstance(m: Machine, value: Value, kinds: Value) -> Value:
     if isinstance(value, Array):
         return isinstance(value.index, kinds)
-    return asked(m, isinstance, value, kinds) if isinstance(value, Symbolic) else m.really(isinstance, value, kinds)
+    if isinstance(value, Symbolic | TwinObject):
+        return asked(m, isinstance, value, kinds)
+    return m.really(isinstance, value, kinds)
 
 
 def _print(m: Machine, *values: object, file: object = None, **options: object) -> None:
@@ -281,6 +299,14 @@ def _index(row: Value, wanted: Value) -> int:
     raise ValueError("the value is not in the list")
 
 
+def _deque(m: Machine, iterable: object = (), maxlen: Value = None) -> Value:
+    return m.really(deque, items(m, iterable), maxlen)
+
+
+def _extend_deque(name: str, m: Machine, row: object, iterable: object, /) -> None:
+    _moving(name, m, row, items(m, iterable))
+
+
 def _methods(kind: str, run: Run, names: Iterable[str]) -> Table:
     return {f"{kind}.{name}": always(partial(run, name)) for name in names}
 
@@ -306,7 +332,7 @@ _FUNCTIONS: Table = {
     "sorted": _sorted,
     "str": partial(converted, "__str__"),
     "sum": _sum,
-    "type": lambda m, value: asked(m, type, value) if isinstance(value, Symbolic) else type(value),
+    "type": lambda m, value: asked(m, type, value) if isinstance(value, Symbolic | TwinObject) else type(value),
     # These go through an iterator, call other code or have an effect.
     "all": always(lambda m, iterable: fold_until(m, iterable, lambda a, b: m.both(a, truth(m, b)), True)),
     "any": always(lambda m, iterable: any_of(m, iterable, partial(truth, m))),
@@ -344,12 +370,27 @@ _METHODS: Table = {
     "complex.conjugate": Meaning(_conjugate, "return complex(x, y).conjugate()"),
     "float.conjugate": lambda m, x: x,
     "float.is_integer": lambda m, x: m.both(m.finite(x), m.op("eq", m.op("floor", x), x)),
+    "object.__new__": always(new_instance, "return object.__new__(Box).__class__ is Box, x"),
     "object.__init__": always(initialise, "box"),
     "object.__setattr__": always(store_attribute, "box, 'size', y"),
 }
 
+_ON_DEQUE = "d = collections.deque(row, 4)\nd.{}\nreturn list(d)"
+_DEQUES: Table = {
+    "deque": always(_deque, "return list(collections.deque(row, 2))"),
+    **{
+        f"deque.{call.partition('(')[0]}": always(partial(_moving, call.partition("(")[0]), _ON_DEQUE.format(call))
+        for call in ("append(y)", "appendleft(y)", "pop()", "popleft()", "rotate(1)", "reverse()", "copy()")
+    },
+    "deque.clear": always(partial(_moving, "clear"), _ON_DEQUE.format("clear(); d.append(x)")),
+    **{
+        f"deque.{name}": always(partial(_extend_deque, name), _ON_DEQUE.format(f"{name}([y, x])"))
+        for name in ("extend", "extendleft")
+    },
+}
+
 LIBRARY = Library(
-    {"builtins": {**_FUNCTIONS, **_METHODS}},
+    {"builtins": {**_FUNCTIONS, **_METHODS}, "collections": _DEQUES},
     pure=r"builtins\.(abs|ascii|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass"
     "|max|min|object|ord|pow|range|repr|round|set|slice|sorted|str|sum|type)",
 )

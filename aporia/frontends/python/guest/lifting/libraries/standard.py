@@ -158,6 +158,11 @@ def _suppress(m: Machine, manager: Value, body: Callable[[], None]) -> None:
     m.catch(body, [(manager._exceptions, lambda _: None)])
 
 
+def _chained(*iterables: Value) -> Iterator[Value]:
+    for iterable in iterables:
+        yield from iterable
+
+
 def _operator(run: Run, name: str) -> Run:
     return lambda m, a, b: run(m, name, a, b)
 
@@ -182,6 +187,7 @@ LIBRARY = Library(
             "reduce": always(_reduce, "max, row"),
             "update_wrapper": Meaning(lambda m, wrapper, *_, **__: wrapper, "return functools.wraps(abs)(lambda: x)()"),
         },
+        "itertools": {"chain": Meaning(lambda m, *iterables: m.call(_chained, *iterables), "row, v")},
         "logging": {
             **{name: always(partial(_log_at_root, level)) for name, level in _LEVELS.items()},
             **{f"Logger.{name}": always(partial(_log_at, level), "log, x") for name, level in _LEVELS.items()},

@@ -26,11 +26,18 @@ def _logical(function: Kernel) -> Kernel:
     return lambda m, *operands: function(m, *[nonzero(m, x) for x in operands])
 
 
+def _is_no_bit(m: Machine, x: Scalar) -> Value:
+    return m.either(m.test("lt", x, 0), m.test("gt", x, 1))
+
+
 def _bitwise(function: Kernel) -> Kernel:
     def kernel(m: Machine, *operands: Scalar) -> Value:
-        if not all(map(is_truth, operands)):
-            raise NotLifted("it uses a bitwise operator on a number that depends on the inputs")
-        return function(m, *operands)
+        reason = "it uses a bitwise operator on a number other than 0 and 1"
+        for x in [x for x in operands if not is_truth(x)]:
+            if len(operands) == 1:
+                raise NotLifted("it inverts the bits of a number that depends on the inputs")
+            m.refuse_if(partial(_is_no_bit, m, x), reason)
+        return function(m, *[nonzero(m, x) for x in operands])
 
     return kernel
 

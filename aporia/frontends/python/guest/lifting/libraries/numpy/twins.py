@@ -33,6 +33,33 @@ def median(a: Value) -> Value:
     return ordered[-1] if np.isnan(ordered[-1]) else middle
 
 
+def place(arr: Value, mask: Value, vals: Value) -> None:
+    """Of one number, or of as many as the mask chooses."""
+    chosen = np.asarray(mask, bool)
+    if chosen.shape != arr.shape:
+        refuse("it calls numpy.place with a mask of another shape")
+    vals = np.asarray(vals)
+    if arr.size == 1 or not vals.ndim:
+        arr[chosen] = np.ravel(vals)[0]
+    elif arr.ndim > 1:
+        refuse("it calls numpy.place with several values on several axes")
+    else:
+        try:
+            arr[chosen] = vals
+        except ValueError:
+            refuse("it calls numpy.place with values that repeat")
+
+
+def putmask(a: Value, mask: Value, values: Value) -> None:
+    if np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
+        refuse("it calls numpy.putmask with arrays of several shapes")
+    a[...] = np.where(mask, values, a)
+
+
+def extract(condition: Value, arr: Value) -> Value:
+    return np.ravel(arr)[np.ravel(np.asarray(condition, bool))]
+
+
 def _eliminated(a: Value, b: Value) -> tuple[list[Value], Value]:
     """The rows of `a`, made triangular with partial pivoting, with those of `b` beside them; and the swaps' sign."""
     if np.ndim(a) != 2 or len(a) != len(a[0]):
@@ -72,6 +99,9 @@ def det(a: Value) -> Value:
 
 
 TWINS: Table = {
+    "place": twin(place, "np.place(v, v > 0, y)\nnp.place(a[0], a[0] > 0, 2 * a[0][a[0] > 0])\nreturn v, a"),
+    "putmask": twin(putmask, "v, v > 0, y"),
+    "extract": twin(extract, "return np.extract(v > 0, v).sum()"),
     "choose": twin(choose, "n % 2, [x, y]"),
     **{function.__name__: twin(function) for function in (argsort, trace, median)},
     **{f"linalg.{function.__name__}": twin(function) for function in (solve, inv, det)},

@@ -7,6 +7,7 @@ import numpy as np
 from ...registry import Library, refuse, twin
 from ...values import Value
 from .special import SPECIAL
+from .stats import STATS, recognise
 
 
 def _basis(knots: Value, degree: int, x: Value, coefficients: Value) -> tuple[list[Value], Value]:
@@ -46,29 +47,6 @@ def bisplev(x: Value, y: Value, tck: Value) -> Value:
     return sum((own.T * np.array(across)[:, None] * along).ravel())
 
 
-def _standardised(distribution: Value, x: Value, loc: Value, scale: Value) -> Value:
-    if distribution.name != "norm":
-        refuse(f"it uses the distribution {distribution.name} of scipy.stats")
-    return np.where(scale > 0, (np.asarray(x, float) - loc) / scale, np.nan)
-
-
-def cdf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
-    from scipy.special import ndtr
-
-    return ndtr(_standardised(distribution, x, loc, scale))
-
-
-def sf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
-    from scipy.special import ndtr
-
-    return ndtr(-_standardised(distribution, x, loc, scale))
-
-
-def pdf(distribution: Value, x: Value, loc: Value = 0, scale: Value = 1) -> Value:
-    z = _standardised(distribution, x, loc, scale)
-    return np.exp(-(z**2) / 2.0) / np.sqrt(2 * np.pi) / scale
-
-
 _SPLINE = "[0, 0, 0, 1, 2, 2, 2]"
 
 LIBRARY = Library(
@@ -78,10 +56,9 @@ LIBRARY = Library(
             "_fitpack_impl.splev": twin(splev, f"v, ({_SPLINE}, [1.0, 3.0, -2.0, 0.5, 0, 0, 0], 2)"),
             "_fitpack_impl.bisplev": twin(bisplev, f"x, y, ({_SPLINE}, {_SPLINE}, np.arange(16.0) ** 2, 2, 2)"),
         },
-        "scipy.stats": {
-            f"rv_continuous.{each.__name__}": twin(each, "scipy.stats.norm, x, y, 2") for each in (cdf, sf, pdf)
-        },
+        **STATS,
     },
     pure=r"scipy\..*",
     impure=r"save|load|file|dump|datasets|\.io\b|\.set",
+    recognise=recognise,
 )

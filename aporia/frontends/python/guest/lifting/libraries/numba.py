@@ -1,0 +1,86 @@
+"""Numba. A compiled function is followed through its source, with the checks that Numba leaves out left out."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+
+import numba
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+from numba.np.ufunc.dufunc import DUFunc
+
+from ..arrays import as_array, cast, mapped, may_be_whole
+from ..calls import follow
+from ..instructions import NotLifted
+from ..kinds import is_array, is_number
+from ..machine import Dialect, Machine
+from ..registry import Library, Meaning
+from ..values import Value
+
+
+def _jitted(function: Value, m: Machine, *arguments: Value, **keywords: Value) -> Value:
+    if not function._can_compile:  # it was given its types
+        _check_floats([(*each.args, each.return_type) for each in function.nopython_signatures], arguments)
+    with _compiled(m, function.targetoptions, "python"):
+        return follow(m, function.py_func, arguments, keywords)
+
+
+def _vectorized(function: Value, m: Machine, *operands: Value) -> Value:
+    dispatcher = function._dispatcher
+    if len(operands) != function.nin or not all(is_number(each) or is_array(each) for each in operands):
+        raise NotLifted("it gives a vectorized function something other than numbers and arrays")
+    if function._frozen and f"{'d' * function.nin}->d" not in function.types:
+        raise NotLifted("it calls a vectorized function that does not take and give float64")
+    if any(as_array(m, each, masked=True).kind is not np.float64 for each in operands if not may_be_whole(each)):
+        raise NotLifted("it gives a vectorized function narrow numbers")
+    if any(map(may_be_whole, operands)) and function.types != [f"{'d' * function.nin}->d"]:
+        raise NotLifted("it gives integers to a vectorized function that may keep them so")
+
+    def of_elements(*row: Value) -> Value:
+        value = follow(m, dispatcher.py_func, tuple(m.call(float, each) for each in row), {})
+        if not is_number(value) or (not function._frozen and as_array(m, value).kind is not np.float64):
+            raise NotLifted("a vectorized function gives something other than a float")
+        return cast(m, value, np.float64)
+
+    with _compiled(m, dispatcher.targetoptions, "numpy"):
+        return mapped(m, of_elements, np.float64, *operands)
+
+
+def _check_floats(signatures: list[tuple[Value, ...]], arguments: tuple[Value, ...]) -> None:
+    """Any other type would convert what it is given."""
+    is_float = [all(getattr(kind, "dtype", kind) == numba.float64 for kind in each) for each in signatures]
+    if not any(is_float) or any(map(may_be_whole, arguments)):
+        raise NotLifted("it calls a function that Numba has compiled for types other than float64")
+
+
+@contextlib.contextmanager
+def _compiled(m: Machine, options: Value, error_model: str) -> Iterator[None]:
+    """A function that another calls takes over the options that it does not have itself."""
+    outer = m.dialect
+    if outer and "error_model" not in options:
+        error_model = "python" if outer.division_raises else "numpy"
+    if options.get("fastmath"):
+        m.has_fast_math = m.is_reordered = True
+    m.is_reordered |= bool(options.get("parallel"))
+    m.dialect = Dialect(division_raises=options.get("error_model", error_model) == "python")
+    try:
+        yield
+    finally:
+        m.dialect = outer
+
+
+def _recognise(function: object) -> Meaning | None:
+    if isinstance(function, Dispatcher):
+        return Meaning(partial(_jitted, function))
+    return Meaning(partial(_vectorized, function)) if isinstance(function, DUFunc) else None
+
+
+LIBRARY = Library(
+    {
+        "numba": {
+            "prange": Meaning(lambda m, *bounds: m.call(range, *bounds), "for k in numba.prange(n): x += k\nreturn x")
+        }
+    },
+    pure=r"numba\..*prange",
+    recognise=_recognise,
+)

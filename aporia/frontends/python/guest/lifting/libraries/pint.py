@@ -1,0 +1,75 @@
+"""pint is written in Python, so its own source is followed, with the inputs inside its own quantities.
+
+That takes some thousand steps for each operation, so the plainest ones have a short cut.
+"""
+
+from functools import partial
+
+import pint
+from pint.facets.plain import PlainQuantity
+from pint.registry import ApplicationRegistry
+from pint.util import UnitsContainer
+
+from ..calls import follow
+from ..kinds import is_array, is_number
+from ..machine import Machine
+from ..objects import new_instance
+from ..operators import binary
+from ..registry import Library, always
+from ..values import InUnit, Value
+
+
+def _operated(name: str, m: Machine, quantity: Value, other: Value) -> Value:
+    """Where no conversion is needed, pint does the operation on the magnitudes."""
+    method = getattr(PlainQuantity, f"__{name}__")
+    if m.heap.is_fixed([quantity, other]):
+        value = m.compute(method, quantity, other)
+        if isinstance(value, PlainQuantity):
+            m.heap.made[id(value)] = value  # so that it may become the state of a loop
+        return value
+    is_quantity = type(other) is type(quantity) and other._REGISTRY is quantity._REGISTRY
+    if not (_is_plain(quantity) and (_is_plain(other) if is_quantity else is_number(other))):
+        return follow(m, method, (quantity, other), {})
+    if name in ("add", "sub") and not (is_quantity and quantity._units == other._units):
+        return follow(m, method, (quantity, other), {})
+    sample = method(type(quantity)(1.0, quantity._units), type(other)(1.0, other._units) if is_quantity else 1.0)
+    magnitude = binary(m, name, quantity._magnitude, other._magnitude if is_quantity else other)
+    value = new_instance(m, type(quantity))
+    value.__dict__.update(sample.__dict__, _magnitude=magnitude)
+    return value
+
+
+def _is_plain(quantity: Value) -> bool:
+    """Whether it holds numbers in one unit that has no offset, and its registry changes neither by itself."""
+    registry, units = quantity._REGISTRY, quantity._units
+    options = ("auto_reduce_dimensions", "autoconvert_to_preferred", "force_ndarray", "force_ndarray_like")
+    if any(getattr(registry, option, False) for option in options) or registry.non_int_type is not float:
+        return False
+    if not (isinstance(units, UnitsContainer) and (is_number(quantity._magnitude) or is_array(quantity._magnitude))):
+        return False
+    return bool(type(quantity)(1.0, units)._is_multiplicative)
+
+
+def _open(m: Machine, value: object) -> Value:
+    if not isinstance(value, PlainQuantity):
+        return None
+    make = type(value)
+    return m.each(lambda units: InUnit(value._magnitude, make(1.0, units)), value._units)
+
+
+LIBRARY = Library(
+    {
+        "pint.facets.plain": {
+            f"PlainQuantity.__{name}__": always(
+                partial(_operated, name),
+                f"import pint\nq = pint.Quantity(x, 'km')\nreturn (q {sign} (q * y)).magnitude",
+            )
+            for name, sign in {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}.items()
+        }
+    },
+    pure=r"pint\..*",
+    impure=r"\.(ito\w*|_?(define|load|add|remove|enable|disable|setup|set)\w*|\w*context\w*|fill|put)$"
+    r"|\.__(init|i(add|sub|mul|pow|mod|truediv|floordiv)|set\w+)__$|\._i(add|mul)_",
+    constants=(UnitsContainer, pint.Unit, pint.UnitRegistry, ApplicationRegistry),
+    open=_open,
+)
