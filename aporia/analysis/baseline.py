@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from aporia.analysis.fingerprints import mistake_fingerprints
+from aporia.analysis.fingerprints import mistake_fingerprints, path_in_project
 from aporia.analysis.report import Report
 from aporia.errors import SettingsError
 from aporia.frontends.seam import LoadedModel
@@ -58,6 +58,6 @@ def _entries(report: Report) -> Iterator[tuple[str, str, str, str]]:
     faults = [(each.code, each.origin, each.fingerprint) for each in report.findings]
     fingerprints = mistake_fingerprints(report.model, report.sources, report.mistakes)
     faults += [(each.code, each.span, own) for each, own in zip(report.mistakes, fingerprints, strict=True)]
-    name, sources = f"{Path(report.path).name}:{report.model}", report.sources
+    name, sources = f"{path_in_project(report.path)}:{report.model}", report.sources
     for code, span, fingerprint in faults:
         yield name, code, " ".join(sources.text_at(span).split()), fingerprint

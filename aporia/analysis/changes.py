@@ -24,8 +24,13 @@ class Changes:
     """Paths are absolute, with links resolved."""
 
     revision: str
+    known: frozenset[str]  # all the files that git does not ignore
     earlier: Mapping[str, str]  # each changed source file's text at the revision; empty if it did not exist
     others: tuple[str, ...]  # the other changed files, but for prose. Code may read any of them, or be built by them
+
+    def covers(self, file: str) -> bool:
+        """Git can say nothing of a file in another repository, an installed package, or one that it ignores."""
+        return os.path.realpath(file) in self.known
 
     def in_language(self, language: Language) -> dict[str, str]:
         return {file: text for file, text in self.earlier.items() if file.lower().endswith(language.suffixes)}
@@ -33,6 +38,8 @@ class Changes:
     def affect(self, loaded: LoadedModel) -> bool:
         """A function is lifted again from the earlier texts, so that a helper or a constant counts wherever it is."""
         files = {file: os.path.realpath(loaded.sources.path_of(file)) for file in loaded.sources.texts}
+        if not self.covers(loaded.path):
+            return True
         if not isinstance(loaded, LoadedFunction):
             has_new_settings = any(Path(each).name in CONFIG_NAMES for each in self.others)
             is_edited = any(each in self.earlier or each in self.others for each in files.values())
@@ -85,7 +92,8 @@ def changes_since(revision: str, near: str, ignored: Collection[Path] = ()) -> C
             earlier[path] = content.decode("utf-8-sig", errors="replace")
         elif path not in skipped and not name.lower().endswith((*_PROSE, *MODELS.suffixes)):
             others.append(path)
-    return Changes(revision, earlier, tuple(others))
+    known = _names(_git(root, "ls-files", "-z")) + untracked
+    return Changes(revision, frozenset(str(root.resolve() / name) for name in known), earlier, tuple(others))
 
 
 def _names(listing: bytes) -> list[str]:

@@ -34,6 +34,7 @@ class History:
     new_baseline: Path | None
     changes: "Changes | None"
     cache: "ResultCache | None"
+    is_gate: bool = False  # a baseline was named, even if it is empty
 
     def status_after_recording(self, reports: "Iterable[Report]", status: ExitStatus) -> ExitStatus:
         """Writes the new baseline, if one is asked for. What it records does not fail the command."""
@@ -72,4 +73,4 @@ def read_history(
 
         changes = changes_since(since, targets[0], [baseline] if baseline else [])
     accepted = read_baseline(baseline) if baseline else frozenset()
-    return History(accepted, new_baseline, changes, None if no_cache else ResultCache.opened())
+    return History(accepted, new_baseline, changes, None if no_cache else ResultCache.opened(), bool(baseline))

@@ -28,7 +28,7 @@ from aporia.frontends.seam import Checked
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
-from aporia.scan.discovery import digest_of_code, find_modules, list_functions, record_calls
+from aporia.scan.discovery import digest_of_code, find_modules, list_functions, newly_broken, record_calls
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import ScanOutcome, gather
 from aporia.scan.limits import Limits
@@ -62,6 +62,7 @@ class Result:
 
 def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Result:
     bar, done, listing, history = Bar("importing"), list[Scanned | None](), None, request.history
+    broken: list[str] = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _host(request, folder) as host:
         modules = find_modules(host, request.targets)
         files = [each.file for each in modules]
@@ -83,6 +84,10 @@ def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Resul
                 listing = list_functions(
                     host, modules, checkpoint, lambda count: bar.update("importing", count, len(modules))
                 )
+                if history.changes:
+                    broken = newly_broken(host, modules, listing, history.changes)
+                elif history.is_gate:
+                    broken = [name for name, reason in listing.unimported.items() if "SyntaxError" in reason]
                 is_remote = isinstance(workers, RemoteWorkers)
                 if is_remote:
                     host.close()
@@ -96,7 +101,12 @@ def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Resul
             workers.everywhere(scanner.release)
     functions = list(filter(None, done))
     scan = gather(functions, listing.unimported if listing else {}, history.baseline)
-    scan = replace(scan, private=tuple(listing.private if listing else ()), unaffected=len(done) - len(functions))
+    scan = replace(
+        scan,
+        broken=tuple(broken),
+        private=tuple(listing.private if listing else ()),
+        unaffected=len(done) - len(functions),
+    )
     return Result(scan, [each.report for each in functions], listing is not None and len(done) == len(listing.targets))
 
 
@@ -108,7 +118,7 @@ def hand_out(
     is_empty = result.is_whole and not scan.functions and not scan.unaffected
     mishaps = {
         ExitStatus.USAGE: bool(html and not _write_pages(scan, html, title)),
-        ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or is_empty,
+        ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or is_empty or bool(scan.broken),
         ExitStatus.PROGRAM_FAILED: not result.is_whole,
         ExitStatus.INTERNAL_ERROR: bool(scan.counts["internal error"]),
         ExitStatus.FINDINGS: any(each.report.findings or each.report.mistakes for each in scan.functions),
@@ -116,6 +126,8 @@ def hand_out(
     }
     if scan.counts["no example"] > len(scan.functions) / 2 and request.calls is None:
         _note('most functions need arguments that cannot be made up; --calls "pytest tests" takes them from real calls')
+    for name in scan.broken:
+        complain(scan.unimported[name])
     status = worst(status for status, has_happened in mishaps.items() if has_happened)
     return request.history.status_after_recording(result.reports, status)
 

@@ -101,6 +101,9 @@ def _lists(scan: ScanOutcome) -> dict[str, list[str]]:
     # Every function that crosses zero loses digits there, through no fault of its own.
     spared = [(report, each) for report in run for each in report.spared if each.reason != "ill-conditioned"]
     lists = {
+        "Accepted, by the baseline or an `allow` comment": [
+            f"{_name(report)}: {finding.message}" for report in run for finding in report.accepted
+        ],
         "Spared, as far-fetched or negligible; --wide reports the far-fetched ones": [
             f"{_name(report)}: {each.message.partition('; spared')[0]}" for report, each in spared
         ],
@@ -110,7 +113,9 @@ def _lists(scan: ScanOutcome) -> dict[str, list[str]]:
             if report.preconditions
         ],
         "No finding on these ranges. A proof that a result is finite says nothing of its accuracy": [
-            f"{_name(report)}: {ranges(report)}: {_proved(report)}" for report in run if report.verdict == "clean"
+            f"{_name(report)}: {ranges(report)}: {_proved(report)}"
+            for report in run
+            if report.verdict == "clean" and not report.accepted
         ],
         "Inconclusive": [
             f"{_name(report)}: {ranges(report)}: {report.verdict_reason}" for report in run if report.verdict_reason

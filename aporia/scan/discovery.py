@@ -10,8 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from aporia.analysis.changes import Changes
 from aporia.errors import SettingsError
-from aporia.frontends.languages import split_target
+from aporia.frontends.languages import MODULES, split_target
 from aporia.frontends.python.guest import recording
 from aporia.frontends.python.hosts import Interpreter
 from aporia.frontends.real import Refused
@@ -75,6 +76,20 @@ def list_functions(
             private += [f"{found['module']}:{name}" for name in found["private"]]
         targets += [f"{module.source}:{name}" for name in names]
     return Listing(list(dict.fromkeys(targets)), private, failures)
+
+
+def newly_broken(host: Interpreter, modules: list[Module], listing: Listing, changes: Changes) -> list[str]:
+    """Those that cannot be imported, unless they are unedited and could not be at the revision either."""
+    broken = []
+    with host.with_texts(changes.in_language(MODULES)) as earlier:
+        for module in (each for each in modules if each.source in listing.unimported):
+            with suppress(Refused):
+                # The files that are no source cannot be put back, so only a missing package is then excused.
+                is_excusable = not changes.others or "ModuleNotFoundError" in listing.unimported[module.source]
+                if is_excusable and os.path.realpath(module.file) not in changes.earlier:
+                    earlier.load(module.source)
+                broken.append(module.source)
+    return broken
 
 
 def digest_of_code(modules: Iterable[Module]) -> str:

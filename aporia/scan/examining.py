@@ -1,5 +1,6 @@
 """The scan of one function, in whichever process it falls to."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -110,8 +111,13 @@ class Scanner:
         survey = None if self._loader(real).has_contract(about) else self._survey(real, watch())
         if survey and not survey["calls"]:
             standing: Standing = "no example" if survey["is_numeric"] else "not numeric"
-            return _unjudged(about, standing, survey["reason"]) if not self.changes else None
-        if self.changes and not self._is_affected(self.changes, real, survey, watch()):
+            is_unchanged = self.changes and os.path.realpath(about.file) not in self.changes.earlier
+            return None if is_unchanged else _unjudged(about, standing, survey["reason"])
+        if (
+            self.changes
+            and self.changes.covers(about.file)
+            and not self._is_affected(self.changes, real, survey, watch())
+        ):
             return None
         settings = settings_for("." if is_installed(about.file) else about.file or ".", **self.flags)
 

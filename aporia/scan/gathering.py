@@ -12,7 +12,7 @@ from aporia.findings.finding import Finding
 from aporia.scan.examining import Scanned, Standing
 from aporia.scan.sorting import keeping
 
-COUNTED = ("proved finite", "clean", "with findings", "inconclusive", *get_args(Standing)[1:])
+COUNTED = ("proved finite", "clean", "with findings", "with accepted findings", "inconclusive", *get_args(Standing)[1:])
 
 _CALLERS_NAMED = 5
 
@@ -23,6 +23,7 @@ class ScanOutcome:
     counts: Mapping[str, int]  # by each of `COUNTED`. A function that shares a finding counts as having it
     unimported: Mapping[str, str]  # why, by module
     private: tuple[str, ...] = ()  # the functions that are examined only through those that call them
+    broken: tuple[str, ...] = ()  # those of `unimported` that fail the scan
     unaffected: int = 0  # how many were passed over under `--since`
 
     @property
@@ -89,6 +90,8 @@ def _counted_as(scanned: Scanned) -> str:
         return scanned.standing
     if report.verdict != "clean":
         return "with findings" if report.findings or report.mistakes else "inconclusive"
+    if report.accepted:
+        return "with accepted findings"
     return "proved finite" if all(cell.proved or cell.label == "EXCLUDED" for cell in report.cells) else "clean"
 
 

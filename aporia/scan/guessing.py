@@ -70,7 +70,7 @@ class Lifting:
     plan: Plan
     guesses: list[Guess]
     model: Model
-    prober: Prober
+    prober: Prober | None  # None if a misspelt name stops its ordinary call
     has_certain_types: bool
     comments: list[str]  # those for Aporia, in the files that it reaches
 
@@ -132,10 +132,7 @@ def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions,
         try:
             model = binding.real.lift(binding.files, checkpoint).model
             guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in model.inputs]
-            prober = Prober(model, checkpoint) if model.results else None
-            working = prober.working(guesses) if prober else None
-            if not (prober and working and (is_made_up or _is_only_at_a_pole(model, guesses) or working == guesses)):
-                raise _why_not(model, guesses, is_made_up)
+            prober, working = _working(model, guesses, is_made_up, checkpoint)
         except Obstacle as obstacle:
             obstacles.append(_explained(obstacle, binding))
             continue
@@ -153,10 +150,14 @@ def guessed_function(
     """Raises `Obstacle`."""
     with np.errstate(all="ignore"):
         lifting = first_lifting(real, survey, options, checkpoint)
-        prober = lifting.prober
-        guesses = prober.guarded(lifting.guesses)
-        merit = Merit(guesses, prober.results_at(guesses))
-        failures = prober.failures(guesses, merit)
+        guesses, failures, tried = lifting.guesses, [], np.array([[each.base for each in lifting.guesses]])
+        if prober := lifting.prober:
+            guesses = prober.guarded(guesses)
+            merit = Merit(guesses, prober.results_at(guesses))
+            failures, tried = prober.failures(guesses, merit), prober.tried
+        else:
+            merit = Merit(guesses, [])
+            failures = [Failure(tuple(merit.base.tolist()), 0.0, 0, 0, math.nan, math.nan)]
     wanted = [each for each in failures if is_wide or each.cost <= LIMIT]
     guesses = _holding(wanted, [guess.widened() for guess in guesses] if is_wide else guesses)
     preferred = tuple(each.point for each in wanted if _is_inside(each.point, guesses))[:_MOST_PREFERRED]
@@ -169,10 +170,8 @@ def guessed_function(
         )
     except Obstacle as obstacle:
         raise _explained(obstacle, binding) from None
-    reach = {
-        guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, prober.tried.T, strict=True)
-    }
-    summary = Guessed({guess.name: guess.reason for guess in guesses}, len(prober.tried), reach)
+    reach = {guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, tried.T, strict=True)}
+    summary = Guessed({guess.name: guess.reason for guess in guesses}, len(tried), reach)
     return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types)
 
 
@@ -198,9 +197,21 @@ def _error_at_base(model: Model, guesses: list[Guess]) -> int:
     return int(ScalarExecutor(model).execute(np.array([[guess.base for guess in guesses]])).raised[0])
 
 
-def _is_only_at_a_pole(model: Model, guesses: list[Guess]) -> bool:
-    """An example may well show an infinite or NaN result."""
-    return _error_at_base(model, guesses) < 0
+def _working(
+    model: Model, guesses: list[Guess], is_made_up: bool, checkpoint: Checkpoint
+) -> tuple[Prober | None, list[Guess]]:
+    """The guesses with a base at which it gives numbers. Raises `Obstacle`."""
+    index = _error_at_base(model, guesses)
+    error = model.errors[index] if index >= 0 else None
+    mistakes = ("NameError",) if is_made_up else ("NameError", "UnboundLocalError")
+    if error and error.exception in mistakes and not error.deliberate:
+        return None, guesses
+    # An example may well show an infinite or NaN result. But one that raises was meant for other types.
+    if model.results and (is_made_up or not error):
+        prober = Prober(model, checkpoint)
+        if working := prober.working(guesses):
+            return prober, working
+    raise _why_not(model, guesses, is_made_up)
 
 
 def _why_not(model: Model, guesses: list[Guess], is_made_up: bool) -> Obstacle:

@@ -15,8 +15,8 @@ from aporia.ir.model import Model
 from aporia.scan.ranges import Guess
 
 LIMIT = 5.0
-# An overflow or a NaN is noticed at once, which makes it less harmful than a wrong number.
-_NO_VALUE = 1.5
+# An exception or a NaN is noticed at once, so it does less harm than a wrong number. An overflow is easily had.
+_NO_VALUE, _OVERFLOW = 1.0, 2.75
 _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
@@ -38,7 +38,6 @@ class Merit:
         self._guesses = guesses
         self.base = np.array([guess.base for guess in guesses])
         self._doubt = _SIZE_UNKNOWN if any(guess.is_size_unknown for guess in guesses) else 0.0
-        self.no_value = _NO_VALUE + self._doubt
         self.usual_sizes = np.abs(usual_results)
 
     def oddness(self, points: Floats, is_glaring: bool) -> Floats:
@@ -62,7 +61,12 @@ class Merit:
             glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         cost = float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
-        return cost + self.no_value if finding.code != "inaccurate" and finding.culprit == "rounding" else cost
+        has_no_value = finding.code != "inaccurate" and finding.culprit == "rounding"
+        return cost + float(self.no_value(np.array(is_overflow(finding)))) if has_no_value else cost
+
+    def no_value(self, overflows: Bools) -> Floats:
+        """What is added for a failure that gives no number."""
+        return np.where(overflows, _OVERFLOW, _NO_VALUE) + self._doubt
 
     def _typing(self, points: Floats) -> Floats:
         costs = np.zeros(len(points))
@@ -75,6 +79,10 @@ class Merit:
 def is_glaring(errors: Floats, usual_sizes: Floats | float) -> Bools:
     """A result that is zero at the example has no usual size."""
     return np.asarray(errors > _GLARING_SHARE * np.where(usual_sizes, usual_sizes, 1.0))
+
+
+def is_overflow(finding: Finding) -> bool:
+    return finding.subject == "OverflowError" or any(note.startswith("the range of ") for note in finding.notes)
 
 
 def is_short(value: float, tolerance: float = 0.0) -> bool:

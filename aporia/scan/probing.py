@@ -30,6 +30,7 @@ from aporia.ir.builder import without_guards
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
+from aporia.scan.quantities import Kind
 from aporia.scan.ranges import Guess
 
 _DECADES = (*range(-17, 0), *range(1, 18))
@@ -78,6 +79,7 @@ class Prober:
         self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
         self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
         self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
+        self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
 
     def working(self, guesses: list[Guess]) -> list[Guess] | None:
@@ -105,8 +107,23 @@ class Prober:
         for index, (guess, line, is_refused) in enumerate(zip(guesses, lines, by_line, strict=False)):
             for threshold in self._thresholds(index):
                 guess = _past_threshold(guess, threshold, line, is_refused)
-            fitted.append(guess)
+            fitted.append(self._as_switch(index, guess) or guess)
         return fitted
+
+    def _as_switch(self, index: int, guess: Guess) -> Guess | None:
+        """An input that is only ever tested for a few whole values chooses a method, and takes no others."""
+        values = [*self._thresholds(index), guess.base]
+        readers = [each for each in ir.walk(self._model.body) if index in ir.operands_of(each)]
+        if any(getattr(each, "operator", "") not in ("eq", "ne") for each in readers) or len(values) < 2:
+            return None
+        if (
+            guess.unit
+            or any(value % 1 for value in values)
+            or any(each.register == index for each in self._model.results)
+        ):
+            return None
+        lo, hi = min(values), max(values)
+        return replace(guess, kind=Kind("a switch", (lo, hi)), lo=lo, hi=hi, is_whole=True, reason="a switch")
 
     def results_at(self, guesses: Sequence[Guess]) -> list[float]:
         return list(self._run(_base_of(guesses)[None]).results[0].tolist())
@@ -230,7 +247,9 @@ class Prober:
         shares = np.nan_to_num(np.where(estimates == 0, 0.0, estimates / np.abs(runs.results)), nan=1.0).clip(1e-17, 1)
         glares = is_glaring(np.nan_to_num(estimates, nan=np.inf), merit.usual_sizes).any(axis=1) | ~has_value
         digits = np.where(has_value, np.floor(-np.log10(shares.max(axis=1))), 0)
-        costs = merit.costs(points, digits, glares) + np.where(has_value, 0.0, merit.no_value)
+        costs = merit.costs(points, digits, glares) + np.where(
+            has_value, 0.0, merit.no_value(self._may_overflow[runs.raised])
+        )
         is_open = is_judged & (costs <= _MOST_COST) & (10.0**-digits > policy.relative_error)
         # Most points with no value lie outside the function's domain, and must not crowd out the others.
         is_off_zero = ((points != 0) | (merit.base == 0)).all(axis=1)
@@ -270,7 +289,7 @@ class Prober:
             digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
             glares = is_glaring(error[row], merit.usual_sizes)[column]
             (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
-            cost += 0.0 if has_value[row] else merit.no_value
+            cost += 0.0 if has_value[row] else float(merit.no_value(self._may_overflow[raised[row]]))
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better

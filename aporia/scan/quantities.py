@@ -29,7 +29,7 @@ class Kind:
 # The argument of a mathematical function is right for every size and sign. A shape parameter is seldom extreme, and a
 # measured quantity is never far from its examples.
 VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
-PARAMETER = Kind("a parameter", blind_factor=50, inward=0.75, outward=0.75, other_sign=2.5)
+PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=2.5)
 MEASURED = Kind("")
 UNKNOWN = Kind("", inward=0.7, outward=1)
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)

@@ -23,7 +23,7 @@ from aporia.ir import model as ir
 from aporia.ir.formats import FORMATS
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.guessing import GuessedFunction
-from aporia.scan.merit import LIMIT, got_and_exact, rank_of
+from aporia.scan.merit import LIMIT, got_and_exact, is_overflow, rank_of
 from aporia.scan.preconditions import assumption_against
 from aporia.scan.probing import Failure
 from aporia.source.spans import split_lines
@@ -77,8 +77,7 @@ def _one_for_each_loss(findings: list[Finding], kept: list[int]) -> list[int]:
     losses = [findings[place] for place in kept if findings[place].code == "inaccurate"]
 
     def follows_a_loss(finding: Finding) -> bool:
-        is_overflow = finding.subject == "OverflowError" or any("the range of f" in note for note in finding.notes)
-        is_by_rounding = finding.code != "inaccurate" and finding.culprit == "rounding" and not is_overflow
+        is_by_rounding = finding.code != "inaccurate" and finding.culprit == "rounding" and not is_overflow(finding)
         return is_by_rounding and any(loss.region.keys() & finding.region.keys() for loss in losses)
 
     return [place for place in kept if not follows_a_loss(findings[place])]

@@ -49,6 +49,24 @@ FORMULAS = '''
             raise ValueError("outside the table")
         return pressure**0.25
 
+    class Growth:
+        def __init__(self, rate=0.05):
+            self.rate = rate
+
+        @property
+        def mean(self):
+            return (math.exp(self.rate) - 1) / self.rate
+
+    def misspelt(x):
+        return x * tow
+
+    def switched(x, variant):
+        if variant == 1:
+            y = x
+        elif variant == 2:
+            y = 2 * x
+        return y
+
     def title(name: str):
         return name.upper()
 '''
@@ -62,7 +80,7 @@ def scanned(*words):
 def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
     _, found = scanned(module(tmp_path, FORMULAS))
     witnesses = {name: report["findings"][0]["witness"] for name, report in found.items() if report["findings"]}
-    assert list(witnesses) == ["Decay.gone", "log_mean", "tail"]
+    assert list(witnesses) == ["Decay.gone", "log_mean", "tail", "Growth.mean", "misspelt"]
     assert witnesses["log_mean"]["hot"] == pytest.approx(witnesses["log_mean"]["cold"], rel=1e-15)
     assert all(float(f"{value:.2g}") == value for name in ("Decay.gone", "tail") for value in witnesses[name].values())
     assert (found["swelling"]["verdict"], found["swelling"]["spared"][0]["reason"]) == ("clean", "far-fetched")
@@ -138,10 +156,14 @@ def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     assert (scanned(file), first[0], len(campaigns)) == (first, 0, 2)
     monkeypatch.setenv("SHIFT", "1e9")
     assert (scanned(file, "--write-baseline", "known.json")[1]["shifted"]["verdict"], len(campaigns)) == ("findings", 3)
-    assert scanned(file, "--baseline", "known.json")[0] == 0
+    accepting = command("scan", file, "--baseline", "known.json", "--budget", 200, "--jobs", 1)
+    assert accepting.exit_code == 0 and "1 with accepted findings" in accepting.stdout
+    assert scanned(f"{module(tmp_path, text, f'other/{file.name}')}:shifted", "--baseline", "known.json")[0] == 1
 
     for words in (["init", "-q"], ["add", "*.py"], ["commit", "-qm", "Start"]):
         subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words], check=True)
     assert scanned(file, "--since", "HEAD") == (0, {})
     Path("constants.py").write_text("SHIFT = 1e12")
     assert list(scanned(file, "--since", "HEAD")[1]) == ["shifted"]
+    Path("constants.py").write_text("SHIFT = (")
+    assert scanned(file, Path("other", file.name), "--since", "HEAD")[0] == 3

@@ -45,7 +45,7 @@ _COMPILING_SECONDS = 60
 @dataclass(frozen=True, kw_only=True)
 class PythonFunction(RealFunction):
     host: Interpreter | InProcess
-    containers: Mapping[str, str] = field(default_factory=dict)  # "list" or "tuple", for an input that is no array
+    containers: Mapping[str, str] = field(default_factory=dict)  # "list", "tuple", or "numpy" for a NumPy scalar
     library: str = ""  # a library function that stands in for the target: see `guest.probing`
     # Set by `fitted`.
     preparation: Preparation | None = None

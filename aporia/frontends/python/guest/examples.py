@@ -83,6 +83,8 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
     module = sys.modules.get(inner.__module__)
     elsewhere = numbers_by_name(module) if module else {}
     bounds = _domain_of_distribution(finder.instance, list(signature.parameters))
+    for spec in (spec for call in calls for spec in call["inputs"] if bounds and not spec["shape"]):
+        spec["container"] = "numpy"  # as its public methods pass them
     parameters = {
         name: {
             "about": usages.get(name, Usage()).about,
@@ -188,7 +190,7 @@ class _CallFinder:
         owner, specs = self._owner, []
         try:
             node = ast.parse(call.codes[self._receiver], mode="eval").body
-            assert owner and isinstance(node, ast.Call) and ast.unparse(node.func) == owner.__name__
+            assert owner and isinstance(node, ast.Call) and ast.unparse(node.func) == owner.__qualname__
             signature = signature_of(owner)
             by_name = {each.arg or "": ast.literal_eval(each.value) for each in node.keywords}
             given = signature.bind(*map(ast.literal_eval, node.args), **by_name).arguments
@@ -203,7 +205,12 @@ class _CallFinder:
             if not spec or spec["shape"] or spec["is_whole"] or type(kept) not in (int, float) or kept != value:
                 return []
             is_made_up = call.origin == "signature" and ">>>" not in (owner.__doc__ or "")
-            specs.append(spec | {"name": whole_name} | ({"values": None, "is_certain": False} if is_made_up else {}))
+            is_required = signature.parameters[name].default is inspect.Parameter.empty
+            specs.append(
+                spec
+                | {"name": whole_name}
+                | ({"values": None, "is_certain": False} if is_made_up and is_required else {})
+            )
         return specs
 
     def _is_open(self, name: str, value: Any) -> bool:
@@ -230,6 +237,8 @@ class _CallFinder:
         return _Call("example", values, {name: shown.spelled(node) for name, node in written.items()})
 
     def _check_that_it_computes(self) -> None:
+        if inspect.iscoroutinefunction(self._inner) or inspect.isgeneratorfunction(self._inner):
+            raise NotNumeric("it gives a coroutine or a generator")
         if self.tree and not any(isinstance(each, ast.Return) and each.value for each in ast.walk(self.tree)):
             raise NotNumeric("it returns nothing")
         if re.fullmatch(r"<class '(str|bool|bytes)'>|str|bool|bytes|None", str(self._signature.return_annotation)):
@@ -262,7 +271,7 @@ def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
     for first, step in ((2.0, 1.5), (9.0, -1.0), (0.2, 0.125)):
         try:
             code = _construction(owner, itertools.count(first, step))
-            return eval(code, {**home, owner.__name__: owner}), code
+            return eval(code, dict(home)), code
         except Exception as error:
             problem = problem or (str(error) if isinstance(error, NoCall) else f"{type(error).__name__}: {error}")
     raise NoCall(f"no {owner.__name__} could be made: {problem}")
@@ -280,7 +289,9 @@ def _construction(owner: type, numbers: Iterator[float]) -> str:
             elif isinstance(value, _Unknown):
                 value = USUAL_LENGTH if usages[name].form == "whole" else elsewhere.get(name, [next(numbers)])[0]
             written.append(f"{name}={value!r}")
-    return f"{owner.__name__}({', '.join(written)})"
+        elif type(parameter.default) is float and not _SETTING.fullmatch(name):
+            written.append(f"{name}={parameter.default!r}")
+    return f"{owner.__qualname__}({', '.join(written)})"
 
 
 def _domain_of_distribution(instance: Any, names: list[str]) -> dict[str, list[float]]:

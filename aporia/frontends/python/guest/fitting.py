@@ -241,7 +241,8 @@ class _Fitter:
     def _slot(self, spec: Mapping[str, Any]) -> Slot:
         name, precision = spec["name"], self._call["precision"]
         shape, unit = tuple(spec["shape"]), spec.get("unit")
-        return Slot(variable_of(name), name, self._subject, shape, spec["whole"], precision, unit, self._hint(name))
+        hint = "numpy.generic" if spec["container"] == "numpy" else self._hint(name)
+        return Slot(variable_of(name), name, self._subject, shape, spec["whole"], precision, unit, hint)
 
     def _hint_attributes(self) -> None:
         """An attribute takes the form of the value that it has if it is left alone."""

@@ -112,7 +112,7 @@ _TENSOR = "torch.tensor({}, dtype=torch.{})"
 _PARAMETER = f"torch.nn.Parameter({_TENSOR})"
 # In the order in which they are tried.
 FORMS = [
-    Form("numpy", _numpy_number),
+    Form("numpy", _numpy_number, r"^numpy\.generic$"),
     Form("numpy", _of_one_number("import numpy", "numpy.array([{}])"), is_column=True),
     Form("pint", _pint_quantity, r"\bpint\.\S*Quantity"),
     Form("astropy.units", _astropy_quantity, r"\bastropy\.\S*(Quantity|Unit|PhysicalType)"),

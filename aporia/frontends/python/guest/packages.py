@@ -1,8 +1,10 @@
 """The modules of a package or folder, and the functions of a module."""
 
+import functools
 import importlib.util
 import inspect
 import os
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -50,21 +52,29 @@ def scanned_functions(module: ModuleType) -> tuple[list[str], list[str]]:
     A private method that overrides another is offered too: the public methods of the base class call it.
     """
     offered, private = dict[object, str](), []
-    for name, value in list(vars(module).items()):
-        is_own_class = issubclass(type(value), type) and vars(value).get("__module__") == module.__name__
-        members = vars(value).items() if is_own_class else ()
-        for method, member in members:
-            if _is_own(member, module) and (method == "__call__" or not method.startswith("__")):
-                overrides = any(method in vars(base) for base in value.__mro__[1:])
-                if method == "__call__" or overrides or not method.startswith("_"):
-                    offered.setdefault(innermost(member), f"{name}.{method}")
-                else:
-                    private.append(f"{name}.{method}")
-        if _is_own(value, module) and name.startswith("_"):
+    for name, value, is_public in _members(module, module, ""):
+        if isinstance(value, property | functools.cached_property):
+            value = value.fget if isinstance(value, property) else value.func
+        if not _is_own(value, module):
+            continue
+        if is_public:
+            # A wrapper, such as Numba's, is a function of its own.
+            offered.setdefault(value if inspect.isfunction(value) else name, name)
+        else:
             private.append(name)
-        elif _is_own(value, module) and not (innermost(value) in offered and inspect.isfunction(value)):
-            offered[innermost(value) if inspect.isfunction(value) else name] = name
     return list(offered.values()), private
+
+
+def _members(owner: Any, module: ModuleType, prefix: str) -> Iterator[tuple[str, Any, bool]]:
+    """Of a module or a class, and of the classes in it: each dotted name, its value, and whether it is public."""
+    bases = owner.__mro__[1:] if prefix else ()
+    for name, value in list(vars(owner).items()):
+        if issubclass(type(value), type):
+            if vars(value).get("__module__") == module.__name__ and value.__qualname__ == prefix + name:
+                yield from _members(value, module, f"{prefix}{name}.")
+        elif name == "__call__" or not name.startswith("__"):
+            overrides = any(name in vars(base) for base in bases)
+            yield prefix + name, value, name == "__call__" or overrides or not name.startswith("_")
 
 
 def _is_own(value: Any, module: ModuleType) -> bool:
