@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -12,7 +13,6 @@ from aporia.analysis.cache import ResultCache
 from aporia.analysis.load import ModelError
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
-from aporia.analysis.run import OnProgress, analyse
 from aporia.cli.files import withdraw_pages, write_page
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
@@ -26,6 +26,9 @@ from aporia.source.diagnostics import error
 from aporia.source.spans import NOWHERE
 from aporia.workers.children import worker_checkpoint
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
+
+if TYPE_CHECKING:
+    from aporia.analysis.run import OnProgress
 
 # After Ctrl-C, how long workers have to hand in their partial reports.
 GRACE_SECONDS = 2.0
@@ -144,7 +147,7 @@ def _perform(
     workers: Workers | None,
     cache: ResultCache | None,
     checkpoint: Checkpoint,
-    on_progress: OnProgress | None,
+    on_progress: "OnProgress | None",
 ) -> _Done:
     work = partial(_run, folder, task, outside, workers, checkpoint, on_progress)
     loaded, settings = task.loaded, task.settings
@@ -162,8 +165,10 @@ def _run(
     outside: OutsideCode | None,
     workers: Workers | None,
     checkpoint: Checkpoint,
-    on_progress: OnProgress | None,
+    on_progress: "OnProgress | None",
 ) -> _Done:
+    from aporia.analysis.run import analyse  # a cached result needs none of the engine
+
     try:
         analysis = analyse(
             task.loaded, task.settings, outside=outside, workers=workers, checkpoint=checkpoint, on_progress=on_progress
