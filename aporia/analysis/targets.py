@@ -21,12 +21,13 @@ def load_targets(targets: Iterable[Target], options: FunctionOptions) -> Iterato
         if isinstance(source, ModelError):
             yield source
         elif language := function_language_of(source, name):
-            from aporia.analysis.real.loading import load_functions
-
             if host is None or source != previous:
                 if host:
                     host.close()  # a folder may have hundreds. It starts again if it is needed
                 host, previous = language.host(source, options), source
+                language.start(host)
+            from aporia.analysis.real.loading import load_functions
+
             yield from load_functions(language, host, source, name, options)
         else:
             try:

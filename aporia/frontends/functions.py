@@ -104,6 +104,9 @@ class FunctionLanguage(Language, ABC):
     def host(self, source: str, options: FunctionOptions) -> Host:
         """For the functions of a file or module. Starts nothing. Raises `SettingsError`."""
 
+    def start(self, host: Host) -> None:
+        """Lets the host get ready while Aporia loads. It does not wait, and runs none of the user's code."""
+
     @abstractmethod
     def function(self, host: Host, target: str, options: FunctionOptions) -> RealFunction:
         """`target` is `source:name`. Starts nothing."""

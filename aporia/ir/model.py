@@ -309,13 +309,20 @@ class Model:
 
 def walk(block: Block) -> Iterator[Instruction]:
     """Every instruction in source order, a branch after its arms and a loop before its body."""
-    for instruction in block:
-        if isinstance(instruction, Branch):
-            yield from walk(instruction.then.body)
-            yield from walk(instruction.otherwise.body)
-        yield instruction
-        if isinstance(instruction, Loop):
-            yield from walk(instruction.body)
+    # With recursion, each instruction would be handed up through every block around it.
+    pending: list[tuple[Iterator[Instruction], Branch | None]] = [(iter(block), None)]
+    while pending:
+        for instruction in pending[-1][0]:
+            if isinstance(instruction, Branch):
+                pending += (iter(instruction.otherwise.body), instruction), (iter(instruction.then.body), None)
+                break
+            yield instruction
+            if isinstance(instruction, Loop):
+                pending.append((iter(instruction.body), None))
+                break
+        else:
+            if branch := pending.pop()[1]:
+                yield branch
 
 
 def operands_of(instruction: Instruction) -> tuple[Register, ...]:

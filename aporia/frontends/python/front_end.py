@@ -65,6 +65,12 @@ class PythonLanguage(FunctionLanguage):
         path = find_interpreter(options.interpreter, near)
         return Interpreter(path, options.folder, options.texts, options.search, setup=options.setup)
 
+    def start(self, host: Host) -> None:
+        from aporia.frontends.python.hosts import Interpreter
+
+        assert isinstance(host, Interpreter)
+        host.launch()
+
     def function(self, host: Host, target: str, options: FunctionOptions) -> RealFunction:
         from aporia.frontends.python.function import PythonFunction
         from aporia.frontends.python.hosts import Interpreter

@@ -63,6 +63,7 @@ class Interpreter:
         self.setup = tuple(setup)
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
+        self._launched: Child | None = None  # one that has been asked nothing yet
         self._imported: set[str] = set()
         self._transcripts: dict[int, Transcript] = {}  # by thread
         self._kill: Callable[[], object] = lambda: None
@@ -84,6 +85,12 @@ class Interpreter:
     def guarded(self, scratch: str) -> "Interpreter":
         """Another like it, which is quiet and may change nothing outside this folder."""
         return Interpreter(self.path, self.folder, self._texts, self._search, True, scratch, self.setup)
+
+    def launch(self) -> None:
+        """Starts the child without waiting for it. If that fails, the first request says why."""
+        with self._lock, suppress(ProgramFailed):
+            if not (self._child or self._launched):
+                self._launched = self._new_child()
 
     def ask(
         self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
@@ -149,13 +156,18 @@ class Interpreter:
 
     def _stop(self) -> None:
         self._kill()
-        self._child, self._imported = None, set()
+        self._child, self._launched, self._imported = None, None, set()
+
+    def _new_child(self) -> Child:
+        command = [self.path, str(_START), self._scratch or ""]
+        child = Child(command, self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT)
+        self._kill = weakref.finalize(self, child.kill)
+        return child
 
     def _start(self, checkpoint: Checkpoint) -> Child:
         try:
-            command = [self.path, str(_START), self._scratch or ""]
-            child = self._child = Child(command, self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT)
-            self._kill = weakref.finalize(self, child.kill)
+            child = self._child = self._launched or self._new_child()
+            self._launched = None
             _accepted(json.loads(child.receive(IMPORT_SECONDS, checkpoint)))
         except (ProgramFailed, ValueError, TypeError, TimeoutError) as error:
             how = error if isinstance(error, ProgramFailed) else "does not answer as Python does"

@@ -45,7 +45,12 @@ def frames(error: BaseException) -> list[dict[str, Any]]:
 
 def is_users_own(file: str) -> bool:
     """Whether it lies outside the standard library and the installed packages."""
-    return not (file.startswith("<") or os.path.realpath(file).startswith(_installed()))
+    return not (file.startswith("<") or _is_installed(file if os.path.isabs(file) else os.path.realpath(file)))
+
+
+@cache  # each function that is loaded asks about every module, and following links is slow
+def _is_installed(absolute_path: str) -> bool:
+    return os.path.realpath(absolute_path).startswith(_installed())
 
 
 @cache
