@@ -61,12 +61,16 @@ def analyse(
 
             loaded = attach(loaded, outside, settings.ranges, checkpoint)
             held.callback(loaded.real.close)
+        if isinstance(loaded, LoadedFunction) and not loaded.summary.lifted:
+            from aporia.analysis.real.around import opened
+
+            loaded = opened(loaded, settings.ranges, checkpoint)
         if isinstance(loaded, LoadedFunction):
             code = None if loaded.summary.lifted else loaded.real
         settings = replace(settings, target=loaded.arithmetic(settings.target))
         if any(doubt.boxes is None for doubt in loaded.doubts):
             settings = replace(settings, prove=False)
-        if code is None:
+        if code is None or (isinstance(loaded, LoadedFunction) and loaded.around):
             held.enter_context(_EXACT_ARITHMETIC)
         analysis = _analyse(loaded, settings, code, workers, checkpoint, on_progress)
         first = analysis.report
@@ -120,7 +124,8 @@ def _analyse(
     join = outside_code.enter_context(_joined(model, outside, workers, timed_checkpoint)) if outside else None
     twin, suspects = (loaded.twin, loaded.suspects) if isinstance(loaded, LoadedFunction) else (None, ())
     points = (*suspects, *loaded.preferred)
-    observer = _equipped(model, settings, join, twin, timed_checkpoint)
+    around = loaded.around if isinstance(loaded, LoadedFunction) else ()
+    observer = _equipped(model, settings, join, twin, around, timed_checkpoint)
     campaign = Campaign(observer, settings.strategy, settings.seed, trusts_proofs=not loaded.doubts)
     try:
         with outside_code:
@@ -176,7 +181,12 @@ class _OutOfTime(Cancelled):
 
 
 def _equipped(
-    model: Model, settings: Settings, outside: Outside | None, twin: RealFunction | None, checkpoint: Checkpoint
+    model: Model,
+    settings: Settings,
+    outside: Outside | None,
+    twin: RealFunction | None,
+    around: Sequence[int],
+    checkpoint: Checkpoint,
 ) -> Observer:
     if model.outputs and not outside:
         names = ", ".join(output.name for output in model.outputs)
@@ -195,6 +205,7 @@ def _equipped(
             muted=settings.ablate,
             outside=outside,
             twin=twin,
+            around=around,
             checkpoint=checkpoint,
         )
     except BackendUnavailable as error:

@@ -1,6 +1,6 @@
 """Equips an observer for one model."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import cast
 
 from aporia.evidence.anomaly.narrow import LowerPrecision
@@ -13,6 +13,7 @@ from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.enclosure.vetting import why_unprovable
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, keep_going
+from aporia.execute.external.around import AroundReference
 from aporia.execute.external.twin import Twinned
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.execute.floats.scalar import ScalarExecutor
@@ -34,6 +35,7 @@ def equip(
     muted: Collection[str] = (),
     outside: Outside | None = None,
     twin: Simulator | None = None,
+    around: Sequence[int] = (),
     checkpoint: Checkpoint = keep_going,
 ) -> Observer:
     """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
@@ -45,6 +47,9 @@ def equip(
     if outside and twin:
         twinned = Twinned(model, outside(executor), twin, instrumented.estimates, checkpoint)
         instruments = Instruments(twinned, twinned, checkpoint=checkpoint)
+    elif outside and around:
+        reference = AroundReference(model, around, executor, outside, checkpoint)
+        instruments = Instruments(reference.executor, reference, checkpoint=checkpoint)
     elif outside:
         instruments = Instruments(outside(executor), checkpoint=checkpoint)
     else:

@@ -8,6 +8,7 @@ from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.enclosure.verdicts import Enclosures
 from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Checkpoint, Executor, Floats, Runs, keep_going
+from aporia.execute.external.around import AroundReference
 from aporia.execute.external.twin import Twinned
 
 ENCLOSURE_COST = 2
@@ -25,11 +26,16 @@ class Instruments:
     """What a campaign can do with a model. Outside code offers only the executor."""
 
     executor: Executor  # of the instrumented model
-    reference: ExactReference | Twinned | None = None
+    reference: ExactReference | Twinned | AroundReference | None = None
     lower_precision: Executor | None = None
     other_backend: Executor | None = None
     enclosure: Enclosure | None = None
     checkpoint: Checkpoint = keep_going  # raises once the campaign is cancelled or out of time
+
+    @property
+    def knows_exact_function(self) -> bool:
+        """Around compiled calls, exact values still hold the noise of those, so two points cannot be compared."""
+        return self.reference is not None and not isinstance(self.reference, AroundReference)
 
     @property
     def device(self) -> str:

@@ -194,7 +194,7 @@ class RelationJudge:
         if len(asked):
             broken[asked], unjudged[asked] = self._survives(relation, is_jump, here[asked], others[asked], size, ledger)
             self._confirmed[key] += int(broken[asked].sum())
-        elif ledger.instruments.reference is None and is_jump:
+        elif not ledger.instruments.knows_exact_function and is_jump:
             self._confirm_jumps_in_floats(index, here, others, broken, unjudged, size, ledger)
 
         broken &= ~unjudged
@@ -227,7 +227,7 @@ class RelationJudge:
     ) -> tuple[Ints, Bools]:
         """The breaches to put to the exact reference, and those that need it but cannot be paid for."""
         unpaid = np.zeros(len(broken), bool)
-        if ledger.instruments.reference is None or not broken.any():
+        if not ledger.instruments.knows_exact_function or not broken.any():
             return np.empty(0, np.int64), unpaid
         confirmed = self._confirmed[key]
         # The first breach is always worth its steps.

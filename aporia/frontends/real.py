@@ -19,6 +19,8 @@ from aporia.source.spans import NOWHERE, Span
 
 # What a guard raises where the real function goes on with something that A-IR cannot hold.
 NOT_LIFTED, COMPLEX, NO_RESULT = "NotLifted", "ComplexResult", "NoResult"
+# In place of an exception, where a solver has returned a number that solves nothing.
+NO_SOLUTION = "NoSolution"
 # And where the language leaves open what happens, so that whatever a real call does agrees with it.
 UNDEFINED = "UndefinedBehaviour"
 
@@ -130,6 +132,19 @@ class Lifted:
     mistakes: tuple[Diagnostic, ...] = ()  # in its units, of those that only running it shows
 
 
+@dataclass(frozen=True)
+class Around:
+    """A function that is lifted but for some compiled calls, whose values a real run supplies at each point.
+
+    The model's outputs are the function's own results, then 1 or 0, and then what the calls return. With 0, its first
+    results are just the first outputs; with 1, it computes them. Its other results are what the calls are given.
+    """
+
+    real: "RealFunction"  # gives those outputs
+    model: Model
+    calls: tuple[tuple[str, Span], ...]  # each by its name
+
+
 class SourceFiles:
     """Gives each file that a language's own tools name its place among a model's sources."""
 
@@ -224,6 +239,10 @@ class RealFunction(ABC):
     @abstractmethod
     def with_texts(self, texts: Mapping[str, str]) -> Self:
         """The same function, where these texts stand for the files at these absolute paths. Raises `Refused`."""
+
+    def lift_around(self, files: SourceFiles, rows: Sequence[Row], checkpoint: Checkpoint) -> Around:
+        """For a black box, which it may call at these points. Raises `Obstacle`."""
+        raise Obstacle("nothing is lifted around a call")
 
     def evaluated(self, argument: Argument, checkpoint: Checkpoint) -> Argument:
         """Plain data in place of an expression that gives such. Raises `Refused` if it cannot be evaluated."""

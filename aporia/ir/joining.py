@@ -45,7 +45,7 @@ def joined(contract: ir.Model, function: ir.Model, supplied: Sequence[ir.Variabl
             units[each.register] = contract.units[old]
     model = replace(
         contract,
-        outputs=(),
+        outputs=function.outputs,
         variables=(*inner, *own),
         results=tuple(map(moved, contract.results)),
         body=numbered((*before, *_with_errors_from(len(contract.errors), function.body), *after)),

@@ -132,7 +132,7 @@ class Binding:
         real = replace(self.real, outputs={each.name: contract.units[each.register] for each in contract.outputs})
         twin = replace(real, target=self.options.reference, is_exact=True) if self.options.reference else None
         versions = None if real.failure else real.versions(self.checkpoint)
-        return replace(self._loaded(contract, contract, real, reason, versions), twin=twin)
+        return replace(self._loaded(contract, contract, real, reason, versions), twin=twin, domain=self.terms.draft)
 
     def explained(self, obstacle: Obstacle) -> str:
         span = obstacle.span

@@ -19,7 +19,7 @@ from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs, ke
 from aporia.findings.finding import Finding, Point
 from aporia.findings.model_text import point_text, right_digits, short
 from aporia.findings.number_text import apart, number
-from aporia.frontends.real import NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
+from aporia.frontends.real import NO_SOLUTION, NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
@@ -64,7 +64,8 @@ class Confirmer:
         self.unjudged = ""
         self._failed_by_library: set[str] = set()  # the results that only real calls showed to be inaccurate
         if not (loaded.summary.lifted or loaded.was_asked_as_black_box):
-            self._note_unlifted("it was not lifted, so its accuracy was not judged")
+            reason = "it was not lifted, so its accuracy was not judged"
+            self._note_unlifted("what its compiled calls compute was not judged" if loaded.around else reason)
         if loaded.unjudged_gradient:
             self._note_unlifted(loaded.unjudged_gradient)
         if loaded.unopened:
@@ -185,6 +186,8 @@ class Confirmer:
             unopened = [f"the numbers in {name} are not judged" for name in loaded.unopened]
             doubts = [f"nothing is proved, as {each.reason}" for each in self.doubts if each.boxes is None]
             return *unopened, *loaded.caveats, *doubts
+        if loaded.around:
+            return f"not lifted: {loaded.summary.reason}", *loaded.caveats
         accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
         return f"not lifted: {loaded.summary.reason}", f"as a black box, its {accuracy} and nothing is proved"
 
@@ -362,7 +365,13 @@ class Confirmer:
         spans = [self.files.span(place) for place in outcome.frames if texts[place[0]]]
         if not spans:
             return finding
-        return replace(finding, origin=spans[-1], calls=tuple(spans[:-1]), blame=f"raises {outcome.exception}")
+        blame = f"raises {outcome.exception}"
+        if outcome.exception == NO_SOLUTION:
+            blame, finding = (
+                "finds no solution",
+                replace(finding, message=finding.message.replace("raises", "fails", 1)),
+            )
+        return replace(finding, origin=spans[-1], calls=tuple(spans[:-1]), blame=blame)
 
     def _moved(self, finding: Finding, point: Floats) -> Finding:
         """With another witness, and without what was said of the old one."""

@@ -28,6 +28,8 @@ class LoadedFunction(LoadedModel):
     # Of a black box:
     was_asked_as_black_box: bool = False
     twin: RealFunction | None = None
+    domain: Model | None = field(default=None, repr=False)  # its contract's inputs and assumptions alone
+    around: tuple[int, ...] = ()  # if it is lifted around its compiled calls: which results are its own
     # Of a lifted function. `compared` has every arm of its source, and all that it returns as its results.
     compared: Model | None = field(default=None, repr=False)
     supplied: tuple[str, ...] = ()  # which of those results each output is

@@ -1,7 +1,7 @@
 """Diagnoses a cause at one witness, running it again where that is allowed and can be afforded."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.evidence.relations import companion_of
 from aporia.execute.executor import Checkpoint, Runs
+from aporia.execute.external.around import AroundReference
 from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, through_branches
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.endings import blame_guard, blame_loop
@@ -103,7 +104,7 @@ class Diagnoser:
         if not (step := next((step for register, step in run.close_calls.items() if register in feeding), None)):
             return found
         self._charge(witness)
-        is_harmless = self._recorder.record(witness.point, true_way=True).fails_by(cause)
+        is_harmless = self._recorder.record(self._row(witness.point), true_way=True).fails_by(cause)
         return found if is_harmless else blame_close_call(found, step)
 
     def _diagnose(self, cause: Cause, witness: Witness) -> Diagnosis:
@@ -151,18 +152,28 @@ class Diagnoser:
 
     def can_record(self, steps: int) -> bool:
         allowed = self._steps_left if self.recordings else LONGEST_RECORDING
-        has_reference = self._tools.reference is not None and not self.model.outputs
+        has_reference = self._tools.reference is not None and (bool(self._around) or not self.model.outputs)
         return self._execute and has_reference and max(steps, _LEAST_STEPS) <= allowed
 
     @cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self.model, self._tools.executor.name, self._checkpoint)
+        return Recorder(
+            self.model, self._around.backend if self._around else self._tools.executor.name, self._checkpoint
+        )
+
+    @property
+    def _around(self) -> AroundReference | None:
+        return self._tools.reference if isinstance(self._tools.reference, AroundReference) else None
+
+    def _row(self, point: Point) -> Sequence[float]:
+        """With the outputs, if there are any."""
+        return self._around.rows(np.array([point]))[0].tolist() if self._around else point
 
     def _record(self, witness: Witness, point: Point | None = None) -> Recording | None:
         """The witness, or a point beside it."""
         point = witness.point if point is None else point
         if point not in self.recordings and self.can_record(witness.steps) and not self._is_cut_short(witness):
-            self.recordings[point] = self._recorder.record(point)
+            self.recordings[point] = self._recorder.record(self._row(point))
             self._charge(witness)
         return self.recordings.get(point)
 
@@ -179,7 +190,7 @@ class Diagnoser:
         if not (operation and is_suspect and not found.in_loop and self.can_record(witness.steps)):
             return found
         self._charge(witness)
-        again = self._recorder.record(witness.point, operation.operands)
+        again = self._recorder.record(self._row(witness.point), operation.operands)
         first, second = value(run).exact, value(again).exact
         is_harmless = first is not None and second is not None and abs(second - first) < _HARMLESS * value(run).error
         if not is_harmless or (other := blame(again)).mechanism != "loss" or other.register is None:

@@ -12,6 +12,7 @@ from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter
 from aporia.frontends.python.reproducing import reproduction
 from aporia.frontends.real import (
     Argument,
+    Around,
     Description,
     Died,
     LibraryFunction,
@@ -47,6 +48,7 @@ class PythonFunction(RealFunction):
     host: Interpreter | InProcess
     containers: Mapping[str, str] = field(default_factory=dict)  # "list", "tuple", or "numpy" for a NumPy scalar
     library: str = ""  # a library function that stands in for the target: see `guest.probing`
+    sealed: Mapping[str, Any] | None = None  # the compiled calls whose values it gives too: see `guest.around`
     # Set by `fitted`.
     preparation: Preparation | None = None
     home: str = ""  # the target whose names the contract uses, which a reference shares
@@ -73,6 +75,7 @@ class PythonFunction(RealFunction):
             )
         how: dict[str, Any] = {"vectorised": self.vectorised, "exact": self.is_exact, "library": self.library}
         how |= {"preparation": self.preparation or NO_STEPS, "home": self.home or self.target, "setup": self.setup}
+        how["sealed"] = self.sealed
         how["complex_results"] = list(self.complex_results)
         how["units"] = {name: self.units.get(unit) for name, unit in self.output_units.items()}
         how["gradient_of"] = self.gradient_of
@@ -138,6 +141,20 @@ class PythonFunction(RealFunction):
             mistakes=tuple(mistakes),
             target="fast" if listing.has_fast_math else "strict",
         )
+
+    def lift_around(self, files: SourceFiles, rows: Sequence[Row], checkpoint: Checkpoint) -> Around:
+        from aporia.frontends.python.around import around
+
+        if self.call["preparation"]["framework"]:
+            return super().lift_around(files, rows, checkpoint)
+        try:
+            answer = self.ask("lift_around", checkpoint, _FITTING_CALLS * self.timeout_ms / 1000, rows=rows)
+        except TimeoutError:
+            raise Obstacle("lifting around its compiled calls took too long") from None
+        if "lifted" not in answer:
+            raise Obstacle(answer["reason"])
+        sealed = {key: answer[key] for key in ("functions", "slots", "supplied")}
+        return around(replace(self, sealed=sealed), answer, files)
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
         if self.failure:

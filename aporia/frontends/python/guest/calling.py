@@ -14,10 +14,12 @@ from fractions import Fraction
 from typing import Any
 
 from .failure import Failure, describe, frames
+from .lifting.sealing import Site, numbers_in
 from .lifting.sources import arranged
 from .preparing import Preparer
 from .quantities import converter, is_quantity, magnitude_of
 from .results import for_outputs, leaves, units_of, with_parts
+from .sealed_calls import Recorder
 from .subjects import Subject
 
 Row = Sequence[float]
@@ -46,6 +48,29 @@ class Caller:
             return self._at_all(rows) if self._call.get("vectorised") else [self._at(row) for row in rows]
 
     def _at(self, row: Row) -> Outcome:
+        return self._with_sealed_calls(row) if self._call.get("sealed") else self.plainly_at(row)
+
+    def _with_sealed_calls(self, row: Row) -> Outcome:
+        """Its values are followed by a 1, and by the numbers that its compiled calls have returned."""
+        sealed = self._call["sealed"]
+        recorder = Recorder(sealed["functions"])
+        with recorder.recording():
+            outcome = self.plainly_at(row)
+        if "values" not in outcome:
+            return outcome
+        if failed := next((each for each in recorder.made if each.fault), None):
+            with Recorder(sealed["functions"], spoils=True).recording():
+                is_used = repr(self.plainly_at(row)) != repr(outcome)
+            if is_used:
+                frame = {"function": "", "place": failed.place(sealed["slots"])}
+                return {"raised": failed.fault, "exception": "NoSolution", "frames": [frame]}
+        supplied = [0.0] * sealed["supplied"]
+        for at, (site, position, _) in enumerate(sealed["slots"]):
+            numbers = numbers_in(recorder.value_at(Site(*site)))
+            supplied[at] = float(numbers[position]) if position < len(numbers) else 0.0
+        return outcome | {"values": [*outcome["values"], 1.0, *supplied]}
+
+    def plainly_at(self, row: Row) -> Outcome:
         values = values_at(row, self._call)
         try:
             with _abandoned_after(self._call.get("seconds"), self._call.get("watched")):

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -87,6 +88,17 @@ class Session:
             return {"reason": refusal.reason, "place": refusal.place}
         except Exception as fault:  # a black box is still better than nothing
             return {"reason": f"an internal error stopped the lifter: {type(fault).__name__}: {fault}", "place": None}
+
+    def lift_around(self, request: Request) -> dict[str, Any]:
+        from .around import lift_around
+
+        subject, call, caller = self._subject(request), request["call"], self._caller(request)
+        preparer = Preparer(subject, request["arguments"], call["preparation"])
+        try:
+            runs = [partial(caller.plainly_at, row) for row in request["rows"]]
+            return lift_around(subject.function, preparer, call, runs)
+        except Exception as refusal:  # the black box stays as it is, whatever the cause
+            return {"reason": f"{type(refusal).__name__}: {refusal}"}
 
     def call(self, request: Request) -> dict[str, Any]:
         return {"outcomes": self._caller(request).outcomes(request["rows"])}

@@ -55,9 +55,10 @@ def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords)
         return _of_user(m, function, arguments, keywords)
 
     def decided(function: object, *values: object) -> Value:
-        return _of_library(
-            m, function, values[: len(arguments)], dict(zip(keywords, values[len(arguments) :], strict=True))
-        )
+        given = values[: len(arguments)], dict(zip(keywords, values[len(arguments) :], strict=True))
+        if m.intercept and m.frames and not m.frame.shown_at:
+            return m.intercept(m, function, *given, functools.partial(_of_library, m, function, *given))
+        return _of_library(m, function, *given)
 
     return m.each(decided, function, *arguments, *keywords.values())
 

@@ -54,6 +54,7 @@ class Machine(Paths):
     def __init__(self, precision: str) -> None:
         super().__init__(precision)
         self.frames: list[Frame] = []
+        self.intercept: Callable[..., Value] | None = None  # takes the user's calls of libraries: see `sealing`
         self.sources: dict[str, Source] = {}
         self.catching: list[tuple[type, ...]] = []  # by each `try` that is open
         self.written: dict[int, tuple[Value, Frame, ast.AST]] = {}  # the latest expression that gave each fixed number

@@ -26,13 +26,14 @@ class Staging(NamedTuple):
     converted: Callable[[Mapping[str, Value], Call], Mapping[str, Value]] = lambda results, call: results
     is_column: bool = False  # an array of one row in the result is one number
     returns_complex: bool = False  # the contract says that every number in the result is complex
+    intercept: Call | None = None  # as `Machine` has it
 
 
 def staged_results(m: Evaluator, function: Value, values: Keywords, staging: Staging) -> list[tuple[str, int]]:
     """The name and register of each number that it returns."""
     inner = inspect.unwrap(function.func if hasattr(function, "func") else function)
     m.has_complex |= staging.returns_complex
-    m.returns_complex = staging.returns_complex
+    m.returns_complex, m.intercept = staging.returns_complex, staging.intercept
     with _at_definition(m, inner):
         positional, keywords = arranged(function, staging.arguments(values, m.call, m.heap.find))
     for argument in (*positional, *keywords.values()):
