@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
+from aporia.ir.model import Model
 from aporia.source.sources import Sources
 
 # `kind`: it breaks only for another kind of argument. `warning`: it only warns where it did not.
 # `untried`: the calls could not be made, so nothing is known.
 BreakageKind = Literal["value", "kind", "warning", "untried"]
+
+# The exact results of a model at some points; NaN where there is none.
+Exact = Callable[[Model, Sequence[Sequence[float]], Callable[[], None]], list[list[float]]]
 
 
 class Breakage(NamedTuple):

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from aporia.errors import SettingsError
-from aporia.frontends.callers import Callers
+from aporia.frontends.callers import Callers, Exact
+from aporia.frontends.editing import Editor
 from aporia.frontends.outline import Outline
 from aporia.frontends.real import Argument, Host, RealFunction, Sample
 from aporia.frontends.seam import Checked, Language, LoadedModel
@@ -152,7 +153,11 @@ class FunctionLanguage(Language, ABC):
             raise ModelError(diagnostics, text, source)
         return Checked(Sources(text, source), tuple(diagnostics))
 
-    def callers(self, real: RealFunction, sources: Sources, sample: Sample) -> Callers | None:
+    def editor_for(self, real: RealFunction, sources: Sources) -> Editor:
+        """For a language whose texts cannot be read without knowing how the function is built."""
+        return self.editor(sources)
+
+    def callers(self, real: RealFunction, sources: Sources, sample: Sample, exact: Exact) -> Callers | None:
         """What tries a repair by real calls, outside the contract's ranges too. None if it cannot be tried."""
         return None
 

@@ -15,12 +15,12 @@ DIAGNOSTICS = {
         "A flag or a project default does not fit this model.", "The message names the setting and what it needs."
     ),
     "contract": Code(
-        "The contract of a Python function is missing, misplaced, or does not fit its parameters.",
+        "The contract of a Python or C function is missing, misplaced, or does not fit its parameters.",
         "Put `# aporia:` statements directly above the `def`, with a range for each parameter that has no default.",
     ),
     "import": Code(
-        "A Python function could not be imported, or called as its contract says.",
-        "If a package is missing, name the Python that has it with `--interpreter`.",
+        "A function could not be imported or built, or called as its contract says.",
+        "If a package is missing, name the Python that has it with `--interpreter`. Give C its flags with `--cflags`.",
     ),
     "internal": Code(
         "Aporia itself failed on this model, so there is no verdict.", "Report it, with the model and the traceback."
@@ -136,7 +136,7 @@ FINDINGS = {
         "An execution was stopped at the limit on instructions.", "Bound the loop's count, or narrow its input."
     ),
     "raised": Code(
-        "An index picked no element of its array, or the Python function under test raised an exception.",
+        "An index picked no element of its array, Python raised an exception, or C aborted or did something undefined.",
         "Guard the index; or call the function with the witness to see the traceback.",
     ),
     "anomaly": Code(

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from aporia.analysis.real.loading import editor_of
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.execute.terms import Arithmetic
 from aporia.frontends.callers import Breakage, CallReport
@@ -322,7 +323,7 @@ class Drafter:
         return draft
 
     def _read(self, loaded: LoadedModel) -> tuple[Layout, Editor]:
-        return Layout(self._trial.as_written(loaded)), loaded.language.editor(loaded.sources)
+        return Layout(self._trial.as_written(loaded)), editor_of(loaded)
 
 
 def _first_harmless(offers: Iterable[list[Draft]]) -> list[Draft]:

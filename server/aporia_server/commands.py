@@ -25,7 +25,7 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
         runnable = (each for each in reversed(server.documents.values()) if each.headers or not each.holds_functions)
         document = next(runnable, None) if uri is None else server.documents.get(str(uri))
         if document is None:
-            server.tell("open a .ap model, or a Python file with a contract, first.", types.MessageType.Warning)
+            server.tell("open a .ap model, or a Python or C file with a contract, first.", types.MessageType.Warning)
             return None
         function = place if isinstance(place, str) else document.function_at(place + 1 if type(place) is int else 0)
         if document.holds_functions and function not in document.headers:

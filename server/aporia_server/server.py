@@ -91,7 +91,7 @@ class Server(LanguageServer):
         if not (has_outputs or subject.function):
             return Choices(settings)
         if not self.is_trusted:
-            raise SettingsError("Python and outside code run only in a trusted workspace")
+            raise SettingsError("Python, C and outside code run only in a trusted workspace")
         interpreter = self.options.interpreter or self.selected_interpreter or None
         if interpreter and os.sep in interpreter:
             interpreter = os.path.join(self.root, os.path.expanduser(interpreter))  # noqa: PTH111, PTH118

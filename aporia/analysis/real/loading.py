@@ -1,7 +1,7 @@
 """A function as a model. Its contract is gathered from its comments, its parameters' types and the flags."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,12 +11,15 @@ from aporia.analysis.real.binding import Binding, absolute_texts, fitted
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.real.terms import FunctionTerms
 from aporia.evidence.space import Space
+from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.frontends.callers import Callers
 from aporia.frontends.contracts import allowed_throughout, contract_at
+from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Argument, Description, Host, Misfit, RealFunction, Refused, SourceFiles
 from aporia.frontends.seam import LoadedModel
+from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed, Row
 from aporia.source.diagnostics import error
 from aporia.source.files import as_saved, read_source, shown_path
@@ -66,8 +69,14 @@ def only_function(language: FunctionLanguage, source: str, name: str, options: F
 def callers_of(loaded: LoadedModel) -> Callers | None:
     """None unless the model stands for a function that can really be called. Close it after use."""
     if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
-        return loaded.language.callers(loaded.real, loaded.sources, partial(_sampled, loaded.language))
+        return loaded.language.callers(loaded.real, loaded.sources, partial(_sampled, loaded.language), _exact)
     return None
+
+
+def editor_of(loaded: LoadedModel) -> Editor:
+    if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
+        return loaded.language.editor_for(loaded.real, loaded.sources)
+    return loaded.language.editor(loaded.sources)
 
 
 @dataclass(frozen=True)
@@ -166,6 +175,11 @@ def _sampled(
     shares = np.random.default_rng(0).random((_POINTS_OF_A_CONTRACT, len(real.inputs)))
     shares[0], shares[1] = 0.0, 1.0
     return real, Space(real.inputs, real.precision).points_at(shares).tolist()
+
+
+def _exact(model: Model, rows: Sequence[Row], checkpoint: Checkpoint) -> list[list[float]]:
+    values: list[list[float]] = ExactReference(model, checkpoint=checkpoint).evaluate(np.array(rows)).value.tolist()
+    return values
 
 
 def _with_contracts(

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from aporia.frontends.c.project import Project
 from aporia.frontends.c.signature import Passed, Result, Signature
-from aporia.frontends.c.tree import CType
+from aporia.frontends.c.tree import CType, Symbol
 from aporia.frontends.real import Died, Outcome, Refused
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row
 from aporia.outside.child import Child
@@ -29,17 +29,16 @@ class Program:
         self._names = tuple(each.name for each in results)
         self._child: Child | None = None
         self._path = self._folder / "program"
-        own, *others = files = project.files_of(signature.function)
+        files = project.files_of(signature.function)
         included = [path for file in files for path in project.parsed(file).users_files()]
         self._is_edited = any(project.text(path) != project.saved(path) for path in included)
         for path in included if self._is_edited else ():
             self._copy_of(path).parent.mkdir(parents=True, exist_ok=True)
             self._copy_of(path).write_bytes(project.text(path).encode())
-        wrapper = self._folder / "call.c"
-        wrapper.write_text(_wrapper(signature, results, inputs + len(signature.constants)), encoding="utf-8")
-        objects = [self._compiled(0, own, wrapper)]
-        objects += [self._compiled(number, file) for number, file in enumerate(others, 1)]
-        command = project.command(own)
+        tails = _inline_bodies(project.reached(signature.function), files)
+        tails[files[0]] += _wrapper(signature, results, inputs + len(signature.constants))
+        objects = [self._compiled(number, file, tails[file]) for number, file in enumerate(files)]
+        command = project.command(files[0])
         # The driver is compiled here too, and must not see the user's macros or headers.
         flags = [each for each in command.flags if each.startswith(("-f", "-m", "-Ofast", "-pthread", "--"))]
         command.run(*flags, str(_DRIVER), *objects, _DISCARDING, *command.linking, "-lm", "-o", str(self._path))
@@ -74,15 +73,16 @@ class Program:
         """Where a file is built from. If any text differs from its file, all stand in a copy of their folders."""
         return self._folder / "copy" / Path(path).relative_to(Path(path).anchor) if self._is_edited else Path(path)
 
-    def _compiled(self, number: int, file: str, wrapper: Path | None = None) -> str:
+    def _compiled(self, number: int, file: str, tail: str) -> str:
+        """The path of an object that holds the file, followed by more code."""
         command, built = self._project.command(file), str(self._folder / f"{number}.o")
         flags = [f"-Dmain=aporia_main_{number}", "-w", *_SECTIONS]
         for flag in command.flags:
             if self._is_edited and flag.startswith("-I/"):
                 flags.append(f"-I{self._copy_of(os.path.realpath(flag[2:]))}")
             flags.append(flag)
-        source = str(self._copy_of(file))
-        sources = ["-include", source, str(wrapper)] if wrapper else [source]
+        (source := self._folder / f"{number}.c").write_text(tail, encoding="utf-8")
+        sources = "-include", str(self._copy_of(file)), str(source)
         try:
             command.run(*flags, f"-iquote{Path(file).parent}", "-c", *sources, "-o", built)
         except Refused as refusal:
@@ -90,6 +90,15 @@ class Program:
                 refusal.place = (refusal.place[0].removeprefix(str(self._folder / "copy")), *refusal.place[1:])
             raise
         return built
+
+
+def _inline_bodies(reached: Sequence[Symbol], files: Sequence[str]) -> dict[str, str]:
+    """An `inline` function has a body to link to only where it is declared `extern`. One file does that for each."""
+    tails = dict.fromkeys(files, "")
+    for symbol in {each.name: each for each in reached if each.is_external and not each.is_system}.values():
+        if symbol.type.kind == "function":
+            tails[symbol.file] += f"extern __typeof__({symbol.name}) {symbol.name};\n"
+    return tails
 
 
 def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> str:
@@ -112,7 +121,6 @@ def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> s
     body = "\n    ".join(lines)
     return f"""
 const int aporia_columns = {columns}, aporia_results = {len(results)};
-extern __typeof__({name}) {name}; /* gives an `inline` function a body to call */
 static __typeof__({name}) *volatile aporia_function = {name}; /* so that it is compiled as for any caller */
 void aporia_call(const double *aporia_row, double *aporia_out) {{
     {body}

@@ -139,8 +139,8 @@ class Expressions(Paths, ABC):
         if symbol and isinstance(value, Number) and value.register is not None and not value.is_truth:
             self.named.append(code.Named(symbol.name, value.register, self.origin(place), is_state))
 
-    def call(self, function: Node, arguments: Sequence[Value]) -> Value:
-        """Of a definition."""
+    def call(self, function: Node, arguments: Sequence[Value], is_used: bool = True) -> Value:
+        """Of a definition. One whose result is not used need not return any."""
         *parameters, body = function.children
         assert function.symbol
         name = function.symbol.name
@@ -164,9 +164,9 @@ class Expressions(Paths, ABC):
         self.frames.append(frame)
         ends = [*self.follow(self.path, run), *self.taken(frame)]
         self.frames.pop()
-        own = set(frame.storages.values())
+        own = {*frame.storages.values(), *([] if is_used else [frame.result])}
         self.join([Path(block, {k: v for k, v in memory.items() if k[0] not in own}) for block, memory in ends])
-        return self._taken_out(frame.result)
+        return self._taken_out(frame.result) if is_used else ()
 
     def _taken_out(self, temporary: Storage) -> Value:
         contents = tuple(self.memory.pop((temporary, index), None) for index in range(temporary.type.cells))
@@ -202,7 +202,7 @@ class Expressions(Paths, ABC):
                 then, otherwise = (partial(self.value, each) for each in operands[1:])
                 return self._chosen(node.type, self.condition(operands[0]), then, otherwise)
             case "call":
-                return self._called(node)
+                return self.called(node)
             case "statements" if node.type.kind == "void":
                 self.execute(operands[0])
                 return ()
@@ -214,7 +214,7 @@ class Expressions(Paths, ABC):
         )
 
     def _read(self, node: Node) -> Value:
-        if node.type.kind == "function":
+        if node.type.kind == "function" or (node.symbol and node.symbol.type.kind == "function"):
             return node.symbol or self.value(node.children[0])
         place, type = self._place(node)
         if type.kind != "array":
@@ -359,19 +359,20 @@ class Expressions(Paths, ABC):
         self.branch(test, partial(keep, then), partial(keep, otherwise))
         return self._taken_out(temporary)
 
-    def _called(self, node: Node) -> Value:
+    def called(self, node: Node, is_used: bool = True) -> Value:
         callee, *arguments = node.children
         symbol = self.value(callee)
         if not isinstance(symbol, Symbol):
             self.refuse("it calls through a pointer whose function is not known")
         values = [self.value(each) for each in arguments]
         if symbol.is_system and not symbol.definition:
-            return self.cast(library_call(self, symbol.name, values), node.type)
+            value = library_call(self, symbol.name, values)
+            return value if isinstance(value, Opaque) else self.cast(value, node.type)
         function = self._definition(symbol).definition
         assert function
         if _shape(function.type) != _shape(node.type):
             self.refuse(f"`{symbol.name}` is declared with another type than it is defined with")
-        return self.call(function, values)
+        return self.call(function, values, is_used)
 
     def _definition(self, symbol: Symbol) -> Symbol:
         try:

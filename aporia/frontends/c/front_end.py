@@ -6,9 +6,11 @@ import shlex
 from pathlib import Path
 
 from aporia.errors import SettingsError
+from aporia.frontends.callers import Callers, Exact
+from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.outline import Outline
-from aporia.frontends.real import Argument, Host, RealFunction
+from aporia.frontends.real import Argument, Host, RealFunction, Sample
 from aporia.frontends.seam import Language, LoadedModel, Term
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError, Sources
@@ -59,6 +61,25 @@ class CLanguage(FunctionLanguage):
         from aporia.frontends.c.printing import CPrinter
 
         return CPrinter().spell(term)
+
+    def editor(self, sources: Sources) -> Editor:
+        from aporia.frontends.c.editing import CEditor
+
+        return CEditor(sources)
+
+    def editor_for(self, real: RealFunction, sources: Sources) -> Editor:
+        from aporia.frontends.c.editing import CEditor
+        from aporia.frontends.c.function import Workshop
+
+        assert isinstance(real.host, Workshop)
+        return CEditor(sources, real.host.project, real.target.rpartition(":")[2])
+
+    def callers(self, real: RealFunction, sources: Sources, sample: Sample, exact: Exact) -> Callers:
+        from aporia.frontends.c.callers import CCallers
+        from aporia.frontends.c.function import CFunction
+
+        assert isinstance(real, CFunction)
+        return CCallers(real, sources, sample, exact)
 
 
 class OtherCompiledLanguage(Language):

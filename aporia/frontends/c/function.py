@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from aporia.frontends.c.building import Program
+from aporia.frontends.c.doubts import doubts_of
 from aporia.frontends.c.library import arity_of
 from aporia.frontends.c.lifting import Lifting, lift
 from aporia.frontends.c.project import Project
@@ -28,6 +29,7 @@ from aporia.frontends.real import (
     SourceFiles,
     Versions,
 )
+from aporia.frontends.seam import Doubt
 from aporia.ir.formats import Precision
 from aporia.ir.model import Input, Model, Target
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, place_of
@@ -90,7 +92,10 @@ class CFunction(RealFunction):
             for name, operator in sorted(self._lifting(checkpoint).approximated.items())
         )
         target = max((command.target for command in commands), key=_TARGETS.index)
-        return Lifted(model, with_arms, versions, libraries, is_reordered=target == "fast", target=target)
+        found = list(doubts_of(project, self.definition, self._lifting(checkpoint).statics))
+        files.add({place[0]: project.text(place[0]) for _, place in found})
+        doubts = tuple(Doubt(reason, files.span(place)) for reason, place in found)
+        return Lifted(model, with_arms, versions, libraries, target == "fast", doubts, target=target)
 
     def program(self, checkpoint: Checkpoint) -> Program:
         if self._key not in self.host.programs:

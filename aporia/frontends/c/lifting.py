@@ -28,6 +28,7 @@ class Lifting:
     listing: Listing | NotLifted  # its `sources` are left for the caller to fill in
     written: dict[str, int]  # how many cells the function writes behind each pointer, as far as that was seen
     approximated: dict[str, str]  # the operation behind each library function that it calls
+    statics: list[Symbol]  # whose initial values it uses
 
 
 def lift(
@@ -52,7 +53,8 @@ def lift(
             listing = NotLifted("it is nested too deeply to follow")
         changed = {symbol for symbol, storage in lifter.statics.items() if storage in lifter.written}
         if changed <= changing:
-            return Lifting(listing, lifter.written_by_name(), lifter.approximated)
+            statics = [symbol for symbol in lifter.statics if symbol not in changing and not symbol.is_system]
+            return Lifting(listing, lifter.written_by_name(), lifter.approximated, statics)
         changing |= changed
 
 

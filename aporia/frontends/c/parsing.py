@@ -20,6 +20,8 @@ _BINARY = "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= +
 _UNARY = "? x++ x-- ++ -- & * + - ~ ! __real__ __imag__ __extension__ co_await".split()  # noqa: SIM905
 _SIGNED = {"CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG"}
 _UNSIGNED = {"CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG"}
+# To ask for the size of some other types, such as a builtin function's, ends the process.
+_SIZED = {*_SIGNED, *_UNSIGNED, "FLOAT", "DOUBLE", "BOOL", "ENUM", "POINTER", "CONSTANTARRAY", "RECORD"}
 _CONSTANTS = {"INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_UNARY_EXPR"}  # the last is `sizeof`
 # The nodes whose children are those of libclang.
 _PLAIN = {
@@ -46,6 +48,7 @@ class ParsedFile:
         """`texts` stand for the files at their paths, and `read` gives the text of any file."""
         self.path, self._read = path, read
         self._symbols: dict[tuple[int, str], Symbol] = {}
+        self._types: dict[int | None, CType] = {}
         self._lines: dict[str, list[str]] = {}
         self._paths: dict[int, str] = {}
         try:
@@ -81,6 +84,12 @@ class ParsedFile:
                 file, line, column = self._position(each.location)
                 raise Refused(message, (file, line, column, line, column + 1) if file else None)
 
+    def _type(self, written: Any) -> CType:
+        key = written.data[0]  # libclang keeps one object for each type
+        if key not in self._types:
+            self._types[key] = _type(written)
+        return self._types[key]
+
     def _symbol(self, cursor: Cursor) -> Symbol:
         first = cursor.canonical
         key = first.hash, first.spelling
@@ -88,7 +97,7 @@ class ParsedFile:
             is_static = _kind(cursor) == "FUNCTION_DECL" or _api().clang_Cursor_hasVarDeclGlobalStorage(cursor) == 1
             self._symbols[key] = Symbol(
                 cursor.spelling,
-                _type((cursor.get_definition() or cursor).type),
+                self._type((cursor.get_definition() or cursor).type),
                 self._name_place(cursor.get_definition() or cursor),
                 is_static,
                 cursor.linkage == cindex.LinkageKind.EXTERNAL,
@@ -113,7 +122,7 @@ class ParsedFile:
         body = self._node([*cursor.get_children()][-1], place)
         if cursor.type.kind.name == "FUNCTIONPROTO" and cursor.type.is_function_variadic():
             body = Node("refused", VOID, place, (body,), "it takes a varying number of arguments")
-        return Node("function", _type(cursor.result_type), place, (*parameters, body), symbol=self._symbol(cursor))
+        return Node("function", self._type(cursor.result_type), place, (*parameters, body), symbol=self._symbol(cursor))
 
     def _declaration(self, cursor: Cursor) -> Node:
         symbol = self._symbol(cursor)
@@ -122,12 +131,12 @@ class ParsedFile:
         children = (self._node(initialiser, place),) if initialiser else ()
         if any(each.kind.is_attribute() and "cleanup" in self._text(place) for each in cursor.get_children()):
             return Node("refused", VOID, place, children, "it has a variable with a cleanup function")
-        return Node("declare", _type(cursor.type), place, children, symbol=symbol)
+        return Node("declare", self._type(cursor.type), place, children, symbol=symbol)
 
     def _node(self, cursor: Cursor, around: Place) -> Node:
         kind, place = _kind(cursor), self._place(cursor, around)
         inner = list(cursor.get_children())
-        made = partial(Node, type=_type(cursor.type), place=place)
+        made = partial(Node, type=self._type(cursor.type), place=place)
 
         def nodes(cursors: Iterable[Cursor]) -> tuple[Node, ...]:
             return tuple(self._node(each, place) for each in cursors)
@@ -274,8 +283,7 @@ def _type(written: Any, is_field: bool = False) -> CType:
     if kind == "INVALID":
         return VOID
     shape = CType("other")
-    has_size = kind not in ("VOID", "FUNCTIONPROTO", "FUNCTIONNOPROTO")
-    size = max(own.get_size(), 0) if has_size else 0
+    size = max(own.get_size(), 0) if kind in _SIZED else 0
     if kind in _SIGNED or kind in _UNSIGNED:
         shape = CType("int", 8 * size, kind in _SIGNED)
     elif kind in ("FLOAT", "DOUBLE", "BOOL"):
@@ -295,7 +303,7 @@ def _type(written: Any, is_field: bool = False) -> CType:
         fields = list(own.get_fields())
         if fields and all(each.spelling.isidentifier() and not each.is_bitfield() for each in fields):
             shape = CType("struct", fields=tuple((each.spelling, _type(each.type, True)) for each in fields))
-    elif not has_size:
+    elif kind in ("VOID", "FUNCTIONPROTO", "FUNCTIONNOPROTO"):
         shape = CType("void" if kind == "VOID" else "function")
     is_const, is_volatile = own.is_const_qualified(), own.is_volatile_qualified()
     return replace(shape, name=written.spelling, size=size, is_const=is_const, is_volatile=is_volatile)

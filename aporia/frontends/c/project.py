@@ -25,6 +25,7 @@ class Project:
         self.texts = {os.path.realpath(path): text.removeprefix("\ufeff") for path, text in texts.items()}
         self._saved: dict[str, str] = {}
         self._parsed: dict[str, ParsedFile] = {}
+        self._reached: dict[Node, list[Symbol]] = {}
         self._definitions: dict[str, Symbol | None] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -83,6 +84,8 @@ class Project:
     def reached(self, function: Node) -> list[Symbol]:
         """The functions and statics that it uses, directly or not, of those whose source is there."""
         assert function.symbol
+        if function in self._reached:
+            return self._reached[function]
         found, pending = {function.symbol: None}, [function]
         while pending:
             for node in pending.pop().walk():
@@ -90,7 +93,7 @@ class Project:
                 if symbol and symbol.definition and symbol not in found:
                     found[symbol] = None
                     pending.append(symbol.definition)
-        return list(found)
+        return self._reached.setdefault(function, list(found))
 
     def files_of(self, function: Node) -> list[str]:
         """Those that must be compiled for it, its own first."""

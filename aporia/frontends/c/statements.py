@@ -64,6 +64,8 @@ class Statements(Expressions):
                 if node.text not in frame.labels:
                     self.refuse("a `goto` leads backwards, or into a block")
                 self.jump(frame.labels[node.text])
+            case "call":
+                self.called(node, is_used=False)
             case "nothing":
                 pass
             case _:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aporia.frontends.callers import Callers
+from aporia.frontends.callers import Callers, Exact
 from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions, Loaded, TextUnits
 from aporia.frontends.outline import Outline
@@ -112,7 +112,7 @@ class PythonLanguage(FunctionLanguage):
             return argument
         return packed(float(text) if text.lower().lstrip("+-") in ("inf", "nan") else text)
 
-    def callers(self, real: RealFunction, sources: Sources, sample: Sample) -> Callers:
+    def callers(self, real: RealFunction, sources: Sources, sample: Sample, exact: Exact) -> Callers:
         from aporia.frontends.python.callers import PythonCallers
         from aporia.frontends.python.function import PythonFunction
         from aporia.frontends.python.hosts import Interpreter

@@ -1,7 +1,7 @@
 -- Override any of this with vim.lsp.config("aporia", { ... }).
 return {
   cmd = { "aporia", "lsp" },
-  filetypes = { "aporia", "python" },
+  filetypes = { "aporia", "python", "c" },
   root_markers = { "aporia.toml", "pyproject.toml", ".git" },
   init_options = { plugin = true },
   -- That of Python's servers. Neovim warns when the servers of one buffer count differently.

@@ -7,8 +7,10 @@ import { configuredServer, findServer, selectedInterpreter } from "./locate";
 
 export const RESTARTED = "Out of date: the server was restarted.";
 
-// In a Python file, all else is left to the user's own server: a second formatter or colouring would displace it.
-const FOR_PYTHON = {
+const FUNCTION_LANGUAGES = ["python", "c"];
+
+// In a Python or C file, all else is left to the user's own server: a second formatter or colouring would displace it.
+const FOR_FUNCTIONS = {
   didOpen: {},
   didChange: { syncKind: TextDocumentSyncKind.Incremental },
   didSave: {},
@@ -20,7 +22,7 @@ const FOR_PYTHON = {
   completion: { triggerCharacters: [" ", "[", "("] },
 };
 
-/** A model, or a Python function. */
+/** A model, or a Python or C function. */
 export interface Subject {
   uri: vscode.Uri;
   /** The function's name, or a line in it, from 0. */
@@ -32,7 +34,7 @@ export interface Status {
   uri: string;
   state: "idle" | "running" | "clean" | "findings" | "inconclusive" | "stale";
   summary: string;
-  /** One for a model; in a Python file, one for each function with a contract. */
+  /** One for a model; in a Python or C file, one for each function with a contract. */
   results: {
     function: string;
     running: boolean;
@@ -50,7 +52,8 @@ export function nameOf({ uri, place }: Subject): string {
 
 /** Whoever opens any other file has not asked for Aporia, and need not hear that it is missing. */
 export function concernsAporia(document: vscode.TextDocument): boolean {
-  return document.languageId === "aporia" || (document.languageId === "python" && /^\s*#\s*aporia:/m.test(document.getText()));
+  const hasContract = () => /^\s*(#|\/\/|\/?\*+)\s*aporia:/m.test(document.getText());
+  return document.languageId === "aporia" || (FUNCTION_LANGUAGES.includes(document.languageId) && hasContract());
 }
 
 export class Server {
@@ -127,7 +130,7 @@ export class Server {
     );
     client.registerFeature({
       fillClientCapabilities() {},
-      initialize: () => followPython(client),
+      initialize: () => followFunctions(client),
       getState: () => ({ kind: "static" }),
       clear() {},
     });
@@ -158,10 +161,10 @@ export class Server {
   }
 }
 
-function followPython(client: LanguageClient): void {
-  for (const [name, options] of Object.entries(FOR_PYTHON)) {
+function followFunctions(client: LanguageClient): void {
+  for (const [name, options] of Object.entries(FOR_FUNCTIONS)) {
     const feature = client.getFeature(`textDocument/${name}` as "textDocument/hover") as DynamicFeature<object>;
-    const documentSelector = [{ language: "python", scheme: "file" }];
-    feature.register({ id: `python-${name}`, registerOptions: { documentSelector, ...options } });
+    const documentSelector = FUNCTION_LANGUAGES.map((language) => ({ language, scheme: "file" }));
+    feature.register({ id: `functions-${name}`, registerOptions: { documentSelector, ...options } });
   }
 }

@@ -1,6 +1,6 @@
 local M = {}
 
-local NO_SERVER = "Aporia's server is not running for this buffer. It needs a .ap or .py file, and the aporia command on "
+local NO_SERVER = "Aporia's server is not running for this buffer. It needs a .ap, .py or .c file, and the aporia command on "
   .. "PATH: run `uv tool install .` in a clone of Aporia."
 
 -- The server takes a fraction of this to start, so `nvim model.ap +AporiaRun` works.
@@ -33,7 +33,7 @@ local function request(buffer, command, arguments, on_result)
   end, buffer)
 end
 
--- In a Python file, it is about the function of that name, or else the one at the cursor.
+-- In a Python or C file, it is about the function of that name, or else the one at the cursor.
 local function execute(buffer, name, command, on_result)
   request(buffer, command, { vim.uri_from_bufnr(buffer), name or vim.fn.line(".") - 1 }, on_result)
 end

@@ -1,0 +1,185 @@
+"""C functions as users write them, through the commands. `// <-` marks the line of a finding or a refusal."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from aporia.analysis.real.loading import callers_of
+from aporia.analysis.run import analyse
+from aporia.analysis.settings import Settings
+from aporia.analysis.targets import load_target
+from aporia.frontends.functions import FunctionOptions
+from aporia.source.sources import ModelError
+
+pytestmark = pytest.mark.e2e
+
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("assert", "math", "stdint", "stdio", "string"))
+X = "// aporia: input x in [-1, 1]\n"
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def report_of(text, **options):
+    Path("a.c").write_text(HEADERS + text, encoding="utf-8")
+    loaded = load_target("a.c", FunctionOptions(**options))
+    try:
+        return analyse(loaded, Settings(budget=500, minimise=False)).report
+    finally:
+        loaded.real.close()
+
+
+def marked(report):
+    return next(number for number, line in enumerate(report.source.split("\n"), 1) if "// <-" in line)
+
+
+def aporia(*words):
+    return subprocess.run([Path(sys.executable).with_name("aporia"), *words], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        ("signed overflow", "// aporia: input n in [0, 50000]\nint f(int n) {\nreturn n * n; // <-\n}"),
+        ("outside [0, 2]", X + "double f(double x) { double t[] = {1, 2, 3};\nreturn t[(int) (2 + x)]; // <-\n}"),
+        ("before it is set", X + "double f(double x) { double y; if (x > -0.5) y = x;\nreturn y; // <-\n}"),
+        ("division by zero", "// aporia: input n in [0, 9]\nint f(int n) {\nreturn 9 / (n - 4); // <-\n}"),
+        ("does not fit", X + "int f(double x) {\nreturn (int16_t) (x * 4e4); // <-\n}"),
+        ("SIGABRT", X + "double f(double x) {\nassert(x < 0.5); // <-\nreturn x; }"),
+        ("NaN", "#define ROOT(a) sqrt(a)\n" + X + "void f(double x, double *y) {\n*y = ROOT(x); // <-\n}"),
+        ("digits", "// aporia: input x in [1e-5, 1] log\nfloat f(float x) {\nreturn 1.0 - cosf(x); // <-\n}"),
+    ],
+)
+def test_a_fault_is_found_at_its_line(words, text):
+    report = report_of(text)
+    assert report.c.lifted, report.c.reason
+    assert [(each.origin.line, words in each.message) for each in report.findings] == [(marked(report), True)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "// aporia: input n in [0, 255]\n// aporia: require result <= 255\nint f(uint8_t n) { n += 200; return n; }",
+        "// aporia: input n in [1, 9]\n// aporia: require result == 0\ndouble f(int n) { return n / 10 * 1.0; }",
+        "// aporia: input x in [1, 2]\n// aporia: require result < 1\nfloat f(float x) { return sinf(x) * 0.9; }",
+        "typedef struct { double m, v[2]; } B;\n// aporia: input b.m in [1, 2]\n// aporia: output out\n"
+        "// aporia: require out >= 2\nint f(const B *b, double *out) { *out = 2 * b->m; return !out; }",
+        "// aporia: input v[4] in [1, 2]\n// aporia: input n in [1, 4]\n// aporia: require result <= 8\n"
+        "double f(const double *v, int n) { double s = 0; for (int i = 0; i < n; i++) s += v[i]; return s; }",
+        "enum { OFF, ON };\n" + X + "// aporia: set mode = ON\n// aporia: require result[2] >= 1\n"
+        'void f(double x, int mode, double *out) { memset(out, 0, 24); out[2] = mode + x * x; printf("%g", x); }',
+        "static double kept;\n" + X + "inline double f(double x) { kept = x; return kept * 2; } int main(void) { }",
+    ],
+)
+def test_a_sound_function_is_proved(text):
+    report = report_of(text)
+    assert (report.verdict, report.volume.proved) == ("clean", 1), (report.c.reason, report.findings)
+
+
+@pytest.mark.parametrize(
+    ("words", "body"),
+    [
+        ("earlier call", "static double last;\nx += last; // <-\nlast = 0 * x;"),
+        ("union", "union { float f; int i; } u;\nu.f = x; // <-\n"),
+        ("reads a `double` as", "\nx = *(long *) &x; // <-\n"),
+        ("long double", "\nx = (long double) x * 3; // <-\n"),
+        ("goto", "again: x += 1;\nif (x < 3) goto again; // <-\n"),
+        ("`j0`", "\nx = j0(x); // <-\n"),
+    ],
+)
+def test_what_is_not_modelled_is_refused_with_its_line(words, body):
+    report = report_of(X + f"double f(double x) {{ {body} return x; }}")
+    assert (report.verdict, report.volume.proved) == ("inconclusive", 0)
+    assert words in report.c.reason and f"a.c:{marked(report)}:" in report.c.reason
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        (
+            "change `gain`",
+            "double gain = 2; void tune(double g) { gain = g; }\n" + X + "double f(double x) { x /= gain;",
+        ),
+        ("differ on `__GNUC__`", X + "double f(double x) {\n#if __GNUC__ > 4\nif (x == 0.1) x = NAN;\n#endif\n"),
+    ],
+)
+def test_what_real_calls_cannot_show_keeps_it_from_being_proved(words, text):
+    report = report_of(text + "return x; }")
+    assert report.volume.proved == 0 and words in report.caveats[0]
+
+
+def test_code_that_only_the_real_compiler_sees_keeps_it_from_being_proved():
+    report = report_of(X + "double f(double x) {\n#ifndef __clang__\nx += 1;\n#endif\nreturn x; }")
+    assert "clang" in report.c.interpreter.version or "disagrees" in report.c.reason
+
+
+@pytest.mark.parametrize(("cflags", "target"), [("-O2 -ffp-contract=fast", "fma"), ("-O2 -ffast-math", "fast")])
+def test_the_flags_choose_the_target(cflags, target):
+    report = report_of("// aporia: input x in [1, 2]\ndouble f(double x) { return x * x + 1; }", cflags=cflags)
+    assert (report.config.target, report.c.lifted, report.volume.proved) == (target, True, target == "fma")
+
+
+def test_a_call_is_followed_into_a_file_of_the_database(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/b.c").write_text("#include <math.h>\n/* é */ double g(double x) { return log(x + SHIFT); }")
+    entries = [{"directory": ".", "file": each, "command": f"cc -DSHIFT=0.5 -c {each}"} for each in ("a.c", "lib/b.c")]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
+    report = report_of("double g(double);\n" + X + "double f(double x) { return g(x); }")
+    assert {report.sources.text_at(each.origin) for each in report.findings} >= {"log(x + SHIFT)"}
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "compiler"),
+    [
+        ("no C compiler", "", "no-such-compiler"),
+        ("--cflags -I", '#include "board.h"\n', "cc"),
+        ("nothing defines `g`", "double g(double);\n#define x_ g(x)\n", "cc"),
+    ],
+)
+def test_what_is_missing_is_named(words, text, compiler, monkeypatch):
+    monkeypatch.setenv("CC", compiler)
+    with pytest.raises(ModelError, match=words):
+        report_of(text + X + "double f(double x) { return x_; }")
+
+
+def test_a_worker_builds_its_own_program():
+    report_of(X + "double f(double x) { return 2 * x; }")
+    real = pickle.loads(pickle.dumps(load_target("a.c"))).real
+    assert real.outcomes([[0.25]], lambda: None)[0].values == (0.5,)
+    real.close()
+
+
+def test_every_command_takes_a_c_function(tmp_path):
+    file = tmp_path / "a.c"
+    file.write_text(
+        "#include <math.h>\n// aporia: input x in [1e-6, 1e-2] log\nfloat f(float x) {\n    return expf(x) - ONE;\n}\n"
+    )
+    flags = "--cflags=-DONE=1"
+    run = aporia("run", "a.c", flags, "--budget=300", "--archive=kept", "--json")
+    assert (run.returncode, json.loads(run.stdout)["c"]["lifted"]) == (1, True)
+    assert aporia("replay", "kept").returncode == 0
+    assert "result" in aporia("eval", "a.c:f", "x=0.001", flags).stdout
+    assert aporia("bound", "a.c", flags).returncode == 0
+    file.write_text(file.read_text().replace("ONE", "1"))
+    aporia("fix", "a.c", "--write")
+    assert "return expm1f(x);" in file.read_text()
+
+
+def test_a_repair_that_would_break_another_caller_is_caught(tmp_path):
+
+    report_of("// aporia: input x in [1, 2]\n// aporia: set c = 1\ndouble f(double x, double c) { return x * c; }")
+    loaded = load_target("a.c")
+    callers = callers_of(loaded)
+
+    def breakages(expression):
+        changed = type(loaded.sources)(loaded.text.replace("x * c", expression), loaded.path)
+        return [each.kind for each in callers.try_change(changed, [[1.5]], lambda: None).breakages]
+
+    assert (breakages("c * x"), breakages("fabs(x) * c"), breakages("x")) == ([], ["value"], ["value"])
+    callers.close()
