@@ -74,7 +74,7 @@ def main():
         default = campaign_time(source, DEFAULT_BUDGET, 3)
         large = campaign_time(source, 10 * DEFAULT_BUDGET, 1)
         print(f"{name} model")
-        print(f"  budget {EXAMPLES}: {small * 1e3:.0f} ms, {small / examples:.2f} of Hypothesis (target: 0.20)")
+        print(f"  budget {EXAMPLES}: {small * 1e3:.0f} ms, {examples / small:.1f} times faster than Hypothesis")
         print(f"  default budget: {default:.2f} s, {peak_megabytes(source):.0f} MB (target: about 1 s, under 300 MB)")
         print(f"  ten times that: {large:.2f} s, {large / default:.1f} times the time (target: 13)")
 
