@@ -75,3 +75,22 @@ def test_a_bisection_ends():
 @pytest.mark.parametrize("product", ["top * -expm1(-t)", "-top * expm1(-t)", "abs(top * cos(t))", "top / cosh(t)"])
 def test_a_product_with_a_factor_of_at_most_one_does_not_pass_the_other(product):
     assert is_proved(model_of("input top in [1, 12]", "input t in [0, 50]", f"require {product} <= top"))
+
+
+def test_a_loop_of_no_passes_says_nothing_of_what_it_would_compute():
+    model = model_of(
+        "input a in [0.5, 1.41422]\ninput n : count in [0, 1]\nstate s = 2\nstate t = 1",
+        "loop n {\nadvance t = cos(t)\nadvance s = a * a\n}",
+        "require a * a <= 2.00001",  # it is 2.000018 at the end of the range
+    )
+    assert not Enclosure(model).enclose(np.array([[0.5, 0]]), np.array([[1.41422, 0]])).holds[0]
+
+
+@pytest.mark.parametrize(("limit", "holds"), [(1.00005, False), (1.0002, True)])
+def test_what_a_loop_shows_inside_a_branch_is_not_used_outside_it(limit, holds):
+    model = model_of(
+        "input b in [-2, 1.0001]\nfn f(c) {\nstate s = 1\nloop 50 { advance s = s + c }\nreturn s\n}",
+        "let y = if b < 1 then f(b) else 0",
+        f"require b + 0 * y < {limit}",
+    )
+    assert is_proved(model) == holds

@@ -187,7 +187,7 @@ class BoxDomain(SetDomain[Interval]):
         return self._new(joined)
 
     def narrow(self, truth: Interval, outcome: bool, among: Iterable[Register]) -> dict[Register, Interval]:
-        known: Facts = self.registers[_FACTS]
+        known = self.facts
         narrowing = Narrowing(known, self.numbering.of)
         narrowing.learn(truth, outcome)
         if not (facts := narrowing.facts):
@@ -199,9 +199,15 @@ class BoxDomain(SetDomain[Interval]):
         }
         return {**narrowed, _FACTS: known | facts}  # type: ignore[dict-item]
 
+    @property
+    def facts(self) -> Facts:
+        """What is known at this point of the run."""
+        facts: Facts = self.registers[_FACTS]
+        return facts
+
     def assume(self, facts: Facts) -> None:
         """Values with these identities will lie in these intervals, whenever they are computed."""
-        self.registers[_FACTS] = self.registers[_FACTS] | facts
+        self.registers[_FACTS] = self.facts | facts
 
     def detach(self, value: Interval) -> Interval:
         if self._remembers:

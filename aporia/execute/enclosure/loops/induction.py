@@ -74,8 +74,9 @@ class InductionDomain(ProvingDomain):
     def decide(self, site: int, truth: Interval) -> Interval:
         if self._gaps and (truth.lo != truth.hi).any():
             leaves = {node.identity for node in graph.ancestry([truth], lambda node: node.operands)}
+            known = leaves & self.facts.keys()
             for states, gaps in self._gaps:
-                if not states.isdisjoint(leaves) and (truth.lo != truth.hi).any():
+                if not states.isdisjoint(known) and (truth.lo != truth.hi).any():
                     truth = sharpened(truth, gaps(), Multiples(self._plan.format), self.encloser)
         return super().decide(site, truth)
 
@@ -96,8 +97,6 @@ class InductionDomain(ProvingDomain):
         self.overworked[walker.lanes] |= fails
         during = [self.rehearsal.leaf(reals.unknown_where(fails, ends), fails) for ends in orbit.during.swapaxes(0, 1)]
         walker.assign(dict(zip(states, during, strict=True)))
-        self._note_next_states(stepper, during)
-        self._offer(during, lambda: orbit.offset_gaps(during))
 
         def leave() -> None:
             ways_out = _WaysOut(orbit, carried)
@@ -109,12 +108,12 @@ class InductionDomain(ProvingDomain):
 
         return Entry(leave, np.where(orbit.holds, orbit.ends_by, 0))
 
-    def _note_next_states(self, stepper: Stepper, during: Sequence[Interval]) -> None:
-        """What a pass makes of the states is within their bounds too, which plain intervals would not show."""
-        after = stepper.from_values(during, stepper.outer).after
-        self.assume({new.identity: old for old, new in zip(during, after, strict=True) if new.operation})
-
     def _offer(self, states: Sequence[Interval], gaps: Callable[[], list[Gap]]) -> None:
+        """Gaps rest on all that is known where the loop stands, such as the condition of a branch around it.
+
+        So their states are entered among the facts, which are dropped together at the end of such a branch.
+        """
+        self.assume({state.identity: state for state in states})
         self._gaps.append(({state.identity for state in states}, cache(gaps)))
 
 
