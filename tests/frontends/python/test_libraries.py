@@ -105,7 +105,7 @@ def test_an_entry_agrees_with_the_real_function(module, name, table):
     importlib.import_module(module)
     meanings = {each: meaning for each, _, meaning in registry.entries_of(module, {name: table[name]})}
     if not meanings:
-        assert name in ("cbrt", "exp2"), "the library has no such function"
+        assert name in ("cbrt", "exp2", "fma", "sumprod"), "the library has no such function"
         pytest.skip("this version of the library has no such function")
     example = meanings[name].example
     if "return" in example:

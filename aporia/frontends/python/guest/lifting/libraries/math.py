@@ -7,11 +7,13 @@ from functools import partial, wraps
 from ..arithmetic import check_power, compensated_sum, converted_to, failure_of, to_whole, truncated_remainder, typed
 from ..instructions import NotLifted
 from ..iterators import fold, items, zipped
+from ..kinds import is_number, types_of
 from ..machine import Machine
 from ..objects import one_number, python_method, stand_ins
 from ..operators import binary
 from ..registry import Library, Run, Table, mean
 from ..values import Number, Scalar, Symbolic, Truth, Value
+from ._math_twins import TWINS
 
 _Test = Callable[[Machine, Scalar], Truth]
 
@@ -112,12 +114,34 @@ def _modf(m: Machine, x: Scalar) -> Value:
 
 
 def _ldexp(m: Machine, x: Scalar, exponent: Scalar) -> Scalar:
-    if isinstance(exponent, Number) or abs(exponent) > 1000:
-        raise NotLifted("it calls math.ldexp with an exponent that is not a small fixed one")
-    m.really(math.ldexp, 0.0, exponent)
-    value = m.op("mul", x, 2.0**exponent)
+    for sample in stand_ins(exponent):
+        m.really(math.ldexp, 0.0, sample)
+    is_large = partial(m.either, m.test("gt", exponent, 1000), m.test("lt", exponent, -1000))
+    m.refuse_if(is_large, "it calls math.ldexp with an exponent past 1,000")
+    value = m.op("mul", x, m.power(2.0, exponent) if isinstance(exponent, Number) else 2.0**exponent)
     m.throw_if(lambda: m.both(m.negated(m.finite(value)), m.finite(x)), failure_of(math.exp, 1e3), value)
     return value
+
+
+def _fma(m: Machine, a: Scalar, b: Scalar, c: Scalar) -> Scalar:
+    value, operands = m.op("fma", a, b, c), (a, b, c)
+    is_invalid = partial(m.both, m.is_nan(value), *[m.test("eq", x, x) for x in operands])
+    m.throw_if(is_invalid, ValueError("invalid operation in fma"), value)
+    m.throw_if(lambda: m.both(m.is_infinite(value), *map(m.finite, operands)), OverflowError("overflow in fma"), value)
+    return value
+
+
+def _sumprod(m: Machine, p: object, q: object, /) -> Scalar:
+    """Python keeps what each product's rounding loses."""
+    pairs = items(m, zipped(m, p, q, strict=True))
+    if not all(is_number(x) and types_of(x) == {float} for pair in pairs for x in pair):
+        raise NotLifted("it calls math.sumprod on more than Python's floats")
+    m.is_reordered = True
+    products = [m.op("mul", *pair) for pair in pairs]
+    with m.implicit():
+        lost = [m.op("fma", *pair, m.op("neg", product)) for pair, product in zip(pairs, products, strict=True)]
+        kept = [m.pick(m.finite(each), each, 0.0) for each in lost]
+    return compensated_sum(m, [*products, *kept])
 
 
 def _factorial(m: Machine, n: Number) -> Scalar:
@@ -187,6 +211,7 @@ _KERNELS: dict[str, Run] = {
     "fmod": _floating(_fmod),
     "hypot": _floating(_hypot),
     "ldexp": _floating(_ldexp),
+    "fma": _floating(_fma),
     "fabs": lambda m, x: m.op("abs", x),
     "copysign": lambda m, x, y: m.op("copysign", x, y),
     "atan2": _floating(lambda m, y, x: m.op("atan2", y, x)),
@@ -202,10 +227,11 @@ _KERNELS: dict[str, Run] = {
 _OF_SEQUENCES: Table = {
     "dist": _dist,
     "fsum": _fsum,
+    "sumprod": _sumprod,
     "prod": lambda m, iterable, *, start=1: fold(m, iterable, partial(binary, m, "mul"), start),
 }
 
 LIBRARY = Library(
-    {"math": {**{name: _of_numbers(name, kernel) for name, kernel in _KERNELS.items()}, **_OF_SEQUENCES}},
+    {"math": {**{name: _of_numbers(name, kernel) for name, kernel in _KERNELS.items()}, **_OF_SEQUENCES, **TWINS}},
     pure=r"math\..*",
 )

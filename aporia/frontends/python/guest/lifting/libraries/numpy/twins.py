@@ -92,16 +92,47 @@ def inv(a: Value) -> Value:
     return solve(a, np.eye(len(a)))
 
 
-def det(a: Value) -> Value:
+def _pivots(a: Value) -> tuple[Value, Value]:
     rows, sign = _eliminated(a, np.zeros((len(a), 0)))
-    diagonal = np.array([rows[at][at] for at in range(len(rows))])
-    return sign * np.prod(np.sign(diagonal)) * np.exp(np.sum(np.log(np.abs(diagonal))))
+    return np.array([rows[at][at] for at in range(len(rows))]), sign
+
+
+def pivot_product(a: Value) -> Value:
+    """The determinant, as SciPy takes it."""
+    diagonal, sign = _pivots(a)
+    return sign * np.prod(diagonal)
+
+
+def det(a: Value) -> Value:
+    diagonal, sign = _pivots(a)
+    sizes = np.abs(diagonal)
+    signs = diagonal / np.where(sizes == 0, 1.0, sizes) if np.iscomplexobj(diagonal) else np.sign(diagonal)
+    return sign * np.prod(signs) * np.exp(np.sum(np.log(sizes)))
+
+
+def cholesky(a: Value) -> Value:
+    """It reads only the lower triangle."""
+    if np.ndim(a) != 2 or len(a) != len(a[0]):
+        refuse("it factorises something other than one square matrix")
+    reordered()
+    lower = np.tril(a) * 1.0
+    if not np.isfinite(lower).all():
+        refuse("it gives LAPACK a number that is not finite")
+    for column in range(len(lower)):
+        rest = lower[column:, column] - lower[column:, :column] @ lower[column, :column].conj()
+        if not rest[0].real > 0:
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
+        root = np.sqrt(rest[0].real)
+        lower[column:, column] = rest * (1 / root)
+        lower[column, column] = root
+    return lower
 
 
 TWINS: Table = {
     "place": twin(place, "np.place(v, v > 0, y)\nnp.place(a[0], a[0] > 0, 2 * a[0][a[0] > 0])\nreturn v, a"),
     "putmask": twin(putmask, "v, v > 0, y"),
     "extract": twin(extract, "return np.extract(v > 0, v).sum()"),
+    "linalg.cholesky": twin(cholesky, "np.array([[2.0, 0.0, 1.0], [x, 3.0, 0.0], [0.5, y, 4.0]])"),
     "choose": twin(choose, "n % 2, [x, y]"),
     **{function.__name__: twin(function) for function in (argsort, trace, median)},
     **{f"linalg.{function.__name__}": twin(function) for function in (solve, inv, det)},

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...registry import Library, refuse, twin
 from ...values import Value
+from .linalg import LINALG
 from .special import SPECIAL
 from .stats import STATS, recognise
 
@@ -52,6 +53,7 @@ _SPLINE = "[0, 0, 0, 1, 2, 2, 2]"
 LIBRARY = Library(
     {
         "scipy.special": SPECIAL,
+        "scipy.linalg": LINALG,
         "scipy.interpolate": {
             "_fitpack_impl.splev": twin(splev, f"v, ({_SPLINE}, [1.0, 3.0, -2.0, 0.5, 0, 0, 0], 2)"),
             "_fitpack_impl.bisplev": twin(bisplev, f"x, y, ({_SPLINE}, {_SPLINE}, np.arange(16.0) ** 2, 2, 2)"),
