@@ -13,6 +13,7 @@ from ...iterators import items
 from ...kinds import is_complex_type, is_number, is_truth_type, is_whole_type
 from ...machine import Machine
 from ...registry import Meaning, Table, always
+from ...traps import numpy_traps
 from ...ufuncs import numpy
 from ...values import Array, Complex, Number, Value
 from .functions import choose_where, make_array
@@ -98,7 +99,20 @@ def _errstate(m: Machine, manager: np.errstate, body: Callable[[], None]) -> Non
         body()
 
 
+def _seterr(m: Machine, all: str | None = None, **modes: str | None) -> Value:
+    """Where nothing raises, silencing a warning changes no value. Any other change must hold on every path."""
+    before = np.geterr()
+    wanted = {flag: modes.get(flag) or all or mode for flag, mode in before.items()}
+    only_silences = not [flag for flag, mode in wanted.items() if mode not in ("ignore", before[flag])]
+    if only_silences and modes.keys() <= before.keys() and not numpy_traps():
+        return before
+    if m.is_conditional:
+        raise NotLifted("it changes NumPy's handling of errors on some inputs only")
+    return m.really(np.seterr, all, **modes)
+
+
 METHODS: Table = {
+    "seterr": always(_seterr, "old = np.seterr(all='ignore')\nvalue = np.log(x)\nnp.seterr(**old)\nreturn value"),
     "vectorize.__call__": always(_vectorized, "return np.vectorize(lambda z: z * y)(v)"),
     "errstate.__enter__": always(_errstate, "with np.errstate(all='raise'): return np.log(x)"),
     **{f"ndarray.{name}": partial(_like_function, name) for name in _LIKE_FUNCTIONS},
