@@ -35,12 +35,18 @@ def point_text(model: Model, point: Sequence[float]) -> str:
     groups: dict[str, tuple[Input, list[float]]] = {}
     for spec, value in zip(model.inputs, point, strict=True):
         groups.setdefault(spec.whole_name, (spec, []))[1].append(short(value, model.precision))
-    return ", ".join(
-        f"{name} = {with_unit(_array_text(values), spec.unit)}"
-        if len(values) > 1
-        else f"{spec.name} = {with_unit(number(values[0]), spec.unit)}"
-        for name, (spec, values) in groups.items()
-    )
+    return ", ".join(_given_text(name, spec, values) for name, (spec, values) in groups.items())
+
+
+def _given_text(name: str, spec: Input, values: list[float]) -> str:
+    if len(values) == 1:
+        return f"{spec.name} = {with_unit(number(values[0]), spec.unit)}"
+    if spec.element and spec.element.part and len(values) <= 2 * SHORT_ARRAY:
+        pairs = zip(values[::2], values[1::2], strict=True)
+        text = ", ".join(f"{number(x)} {'-' if y < 0 else '+'} {number(abs(y))}i" for x, y in pairs)
+        text = f"[{text}]" if spec.array else f"({text})" if spec.unit else text
+        return f"{name} = {with_unit(text, spec.unit)}"
+    return f"{name} = {with_unit(_array_text(values), spec.unit)}"
 
 
 def _array_text(values: list[float]) -> str:

@@ -1,5 +1,6 @@
 """Functions that take or return complex numbers, from the contract to the findings."""
 
+import re
 import textwrap
 
 import aporia
@@ -17,6 +18,7 @@ def test_a_complex_input_arrives_as_one_and_a_rule_reads_the_result(tmp_path):
     found = report(tmp_path, contract, "return z.conjugate()")
     (finding,) = found.findings
     assert found.python.lifted and "f(z=complex(" in finding.reproduce
+    assert re.match(r"at z = \S+ [+-] \S+i", finding.notes[0])
 
 
 def test_a_pole_is_blamed_on_the_complex_operation_that_raises(tmp_path):

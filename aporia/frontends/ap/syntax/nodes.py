@@ -192,7 +192,7 @@ class Nodes(lark.Transformer[lark.Token, tree.Statement]):
         keyword, _, unit, _ = parts
         if keyword != "complex":
             raise Refusal(error("syntax", "only `complex` may have a unit in square brackets", _span(keyword)))
-        return tree.UnitText(_span(*parts), unit.factors, unit.text, is_complex=True)
+        return tree.UnitText(_span(*parts[1:]), unit.factors, unit.text, is_complex=True)
 
     def unit_name(self, parts: list[Any]) -> tree.Node:
         span, text = _span(*parts), parts[0].value

@@ -101,7 +101,7 @@ def _errstate(m: Machine, manager: np.errstate, body: Callable[[], None]) -> Non
 
 def _seterr(m: Machine, all: str | None = None, **modes: str | None) -> Value:
     """Where nothing raises, silencing a warning changes no value. Any other change must hold on every path."""
-    before = np.geterr()
+    before: dict[str, Value] = dict(np.geterr())
     wanted = {flag: modes.get(flag) or all or mode for flag, mode in before.items()}
     only_silences = not [flag for flag, mode in wanted.items() if mode not in ("ignore", before[flag])]
     if only_silences and modes.keys() <= before.keys() and not numpy_traps():
