@@ -18,7 +18,7 @@ from ..registry import Library, Meaning
 from ..values import Value
 
 
-def _jitted(function: Value, m: Machine, *arguments: Value, **keywords: Value) -> Value:
+def _jitted(function: Value, m: Machine, /, *arguments: Value, **keywords: Value) -> Value:
     if not function._can_compile:  # it was given its types
         _check_floats([(*each.args, each.return_type) for each in function.nopython_signatures], arguments)
     with _compiled(m, function.targetoptions, "python"):

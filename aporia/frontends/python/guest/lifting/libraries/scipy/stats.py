@@ -37,7 +37,7 @@ def apply_where(
     return out
 
 
-def _only_moving(function: Value, m: Machine, *arguments: Value, **keywords: Value) -> Value:
+def _only_moving(function: Value, m: Machine, /, *arguments: Value, **keywords: Value) -> Value:
     return m.really(function, *arguments, **keywords)
 
 
