@@ -7,6 +7,8 @@ from aporia.analysis.load import load_text
 from aporia.evidence.equip import equip
 
 # Paths of further interpreters that have NumPy, such as the oldest and the newest that are supported.
+# An interpreter with the packages that are the user's own, such as astropy and pandas.
+LIBRARIES_PYTHON = os.environ.get("APORIA_LIBRARIES_PYTHON", "")
 OTHER_PYTHONS = list(filter(None, os.environ.get("APORIA_TEST_PYTHONS", "").split(os.pathsep)))
 
 

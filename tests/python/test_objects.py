@@ -1,11 +1,15 @@
 """Methods, objects as inputs, `set` and `setup`, and the forms in which inputs arrive."""
 
+import contextlib
 import dataclasses
 import math
+from collections import deque
 
 import pytest
+from scipy import stats
 
 import aporia
+from aporia.frontends.python.guest.lifting import NotLifted, lift
 from tests.outside.helpers import aporia as command_line
 from tests.python.helpers import command, module, reports, rerun
 
@@ -188,3 +192,46 @@ def test_a_function_that_takes_only_arrays_gets_one(tmp_path):
     status, (report,) = reports("run", module(tmp_path, text))
     assert status == 1 and report["python"]["lifted"]
     assert rerun(next(each for each in report["findings"] if each["code"] == "non-finite")["reproduce"]) == "[nan]"
+
+
+class Window:
+    def __init__(self):
+        self.values = deque(maxlen=2)
+
+    def push(self, value):
+        self.values.append(value)
+
+
+def started_window():
+    return Window()
+
+
+def last_two(x):
+    window = started_window()
+    for value in (1.0, x, 2 * x if x > 0 else x):
+        window.push(value)
+    return math.sqrt(sum(window.values) + window.values[0])
+
+
+def tail(x, c):
+    return stats.fisk.sf(x, c) + stats.norm(1, c).logpdf(x)
+
+
+def swallowed(x):
+    with contextlib.suppress(ValueError):
+        return int("one") * x
+
+
+def test_a_fresh_object_from_a_helper_may_change_and_hold_a_deque():
+    report = aporia.run(last_two, ranges={"x": (-1, 1)}, budget=200)
+    assert report.python.lifted and [each.code for each in report.findings] == ["raised"]
+
+
+def test_scipys_distributions_are_followed():
+    assert aporia.run(tail, ranges={"x": (-1, 5), "c": (1, 2)}, budget=100, prove=False).python.lifted
+
+
+def test_the_reason_names_the_exception_that_left_no_number():
+    with pytest.raises(NotLifted, match="after ValueError: invalid literal") as refusal:
+        lift(swallowed, [{"name": "x"}], {})
+    assert refusal.value.place[1] == swallowed.__code__.co_firstlineno + 2

@@ -113,6 +113,11 @@ class PythonFunction(RealFunction):
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
         listing = self._listing(files, checkpoint)
         files.add(listing.sources)
+        if not listing.results and listing.errors:
+            error_site = listing.errors[-1]
+            place = None if error_site.origin is None else listing.origins[error_site.origin].place
+            raised = f"{error_site.exception}: {error_site.message}".removesuffix(": ")
+            raise Obstacle(f"no path through it returns; the last raises {raised}", files.span(place))
         model, with_arms = (self._lowered(listing, files, keeps_arms) for keeps_arms in (False, True))
         operators: dict[tuple[str, int], set[str]] = {}
         for operator, provider in listing.providers:

@@ -31,10 +31,6 @@ def is_quantity(value: Any) -> bool:
     return _is_pints(value) or _is_astropys(value)
 
 
-def unit_of(quantity: Any) -> Any:
-    return quantity.units if _is_pints(quantity) else quantity.unit
-
-
 def magnitude_of(quantity: Any) -> Any:
     return quantity.magnitude if _is_pints(quantity) else quantity.value
 
@@ -44,7 +40,7 @@ def converter(quantity: Any, unit: UnitFacts | None, name: str) -> Callable[[Any
 
     With none declared, a result keeps its own, unless that is a pure ratio.
     """
-    own = unit_of(quantity)
+    own = quantity.units if _is_pints(quantity) else quantity.unit
     convert: Callable[[Any], Any]
     with contextlib.suppress(Exception):
         if _is_pints(quantity):
@@ -61,29 +57,6 @@ def converter(quantity: Any, unit: UnitFacts | None, name: str) -> Callable[[Any
             return convert
     declared = f"is in {unit['text']}" if unit and unit["text"] else "has no unit; declare one"
     raise Failure(f"returned a quantity in {own} for {name}, which {declared}")
-
-
-def hidden_scale(quantity: Any) -> float | None:
-    """The size of those of its units that cancel but for their sizes, as km/m does. None if there are none.
-
-    A rate is spared, as km/(s Mpc) and g/(kg s) are how their fields write them.
-    """
-    if _is_pints(quantity):
-        registry = quantity._REGISTRY
-        roots = [(*registry.get_root_units(name), power) for name, power in quantity.units._units.items()]
-    else:
-        parts = zip(getattr(quantity.unit, "bases", ()), getattr(quantity.unit, "powers", ()), strict=True)
-        decomposed = [(base.decompose(), power) for base, power in parts]
-        composite = sys.modules["astropy.units"].CompositeUnit
-        roots = [(each.scale, composite(1, each.bases, each.powers), power) for each, power in decomposed]
-    by_kind: dict[str, list[tuple[float, float]]] = {}
-    for size, kind, power in roots:
-        by_kind.setdefault(str(kind), []).append((float(size), float(power)))
-    cancelling = [kind for kind, own in by_kind.items() if len(own) > 1 and not sum(power for _, power in own)]
-    rest = [(kind, power) for kind, own in by_kind.items() if kind not in cancelling for _, power in own]
-    scale = math.prod(size**power for kind in cancelling for size, power in by_kind[kind])
-    is_rate = rest in ([("second", -1)], [("s", -1)])
-    return None if is_rate or math.isclose(scale, 1, rel_tol=_SAME_SIZE) else scale
 
 
 def pint_registry_code(names: Mapping[str, Any]) -> tuple[str, str, Any]:

@@ -112,8 +112,17 @@ def _results(m: Evaluator, function: object, values: Keywords, staging: Staging)
     except RecursionError:
         raise NotLifted("its calls or conditions nest too deeply") from None
     if not results:
-        raise m.refusals[0] if m.refusals else NotLifted("it returns no number")
+        raise m.refusals[0] if m.refusals else _without_number(m)
     return results
+
+
+def _without_number(m: Evaluator) -> NotLifted:
+    """An exception may have ended the path that would have given one, or have been caught on it."""
+    if m.latest_raised is None:
+        return NotLifted("it returns no number")
+    exception, origin = m.latest_raised.exception, m.latest_raised.origin
+    raised = f"{type(exception).__name__}: {BaseException.__str__(exception)}".removesuffix(": ")
+    return NotLifted(f"no number is returned after {raised}", origin.place if origin else None)
 
 
 def _position(name: str) -> int | None:

@@ -4,8 +4,8 @@ A unit that the user has named is taken to be meant: that of an input, of a conv
 """
 
 import ast
+import math
 
-from ..quantities import hidden_scale, unit_of
 from .instructions import UnitMistake
 from .machine import Machine
 from .overriding import opened
@@ -24,10 +24,9 @@ def note_attribute(m: Machine, owner: Value, name: str) -> None:
         note_named(m, owner)
         return
     contents, origin = opened(m, owner), m.origin()
-    if isinstance(contents, InUnit) and origin and (scale := hidden_scale(contents.sample)):
-        unit = str(unit_of(contents.sample))
-        message = f"`.{name}` drops the unit {unit}, which hides a factor of {scale:.3g}"
-        m.dropped_units.setdefault(UnitMistake(message, origin.place), unit)
+    if isinstance(contents, InUnit) and origin and (scale := _hidden_scale(contents)):
+        message = f"`.{name}` drops the unit {contents.unit}, which hides a factor of {scale:.3g}"
+        m.dropped_units.setdefault(UnitMistake(message, origin.place), contents.unit)
 
 
 def note_call(m: Machine, node: ast.Call, value: Value) -> None:
@@ -40,7 +39,21 @@ def note_call(m: Machine, node: ast.Call, value: Value) -> None:
 def note_named(m: Machine, value: Value) -> None:
     contents = opened(m, value)
     if isinstance(contents, InUnit):
-        m.named_units.add(str(unit_of(contents.sample)))
+        m.named_units.add(contents.unit)
+
+
+def _hidden_scale(quantity: InUnit) -> float | None:
+    """The size of those of its units that cancel but for their sizes, as km/m does. None if there are none.
+
+    A rate is spared, as km/(s Mpc) and g/(kg s) are how their fields write them.
+    """
+    powers: dict[str, float] = {}
+    for dimension, _, power in quantity.factors:
+        powers[dimension] = powers.get(dimension, 0) + power
+    if {dimension: power for dimension, power in powers.items() if power} == {"s": -1}:
+        return None
+    scale = math.prod(size**power for dimension, size, power in quantity.factors if not powers[dimension])
+    return None if math.isclose(scale, 1) else scale
 
 
 def unit_mistakes(m: Machine) -> list[UnitMistake]:

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NoReturn
 
 from . import calls
 from .arrays import as_array
@@ -11,15 +12,22 @@ from .complexes import from_parts, parts_of
 from .expressions import EXPRESSIONS
 from .instructions import NotLifted
 from .kinds import is_array, is_complex, is_number
-from .machine import Machine
+from .machine import Machine, Raised
 from .overriding import opened
 from .statements import STATEMENTS
 from .values import STALE, Array, Choice, Filtered, InUnit, Scalar, Symbolic, Value, from_ndarray, np
 
 
 class Evaluator(Machine):
+    latest_raised: Raised | None = None  # of those that the user's code did not raise on purpose
     is_column = False  # an array of one row in the result is one number
     returns_complex = False  # a real number in the result stands for a complex one
+
+    def rethrow(self, raised: Raised) -> NoReturn:
+        is_librarys_own = bool(self.library_call()) and self.is_caught(raised.exception)
+        if not (raised.deliberate or is_librarys_own):
+            self.latest_raised = raised
+        super().rethrow(raised)
 
     def evaluate(self, node: ast.expr) -> Value:
         value = self._run(EXPRESSIONS, node)

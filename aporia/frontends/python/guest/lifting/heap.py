@@ -4,6 +4,7 @@ The objects are the real ones. Whoever changes one calls `touch` first; a snapsh
 """
 
 import contextlib
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -64,6 +65,20 @@ class Heap:
             self._found[id(value)] = value
             self.old |= self._within([value], self._current)
         return value
+
+    def find_in_returned(self, returned: list[Value]) -> None:
+        """`find`, for what real code has returned. A part that nothing else holds was made by that call."""
+        pending, seen = list(returned), set[int]()
+        while pending:
+            holders = _holders_of_last(pending)
+            thing = pending.pop()
+            if type(thing) in _PLAIN or id(thing) in seen:
+                continue
+            seen.add(id(thing))
+            if holders > _ONE_HOLDER or not (type(thing) in (tuple, list, deque, dict) or self._is_instance(thing)):
+                self.find(thing)
+            else:
+                pending += self._parts(thing, self._current)
 
     def forget_carried(self, earlier: "Heap") -> None:
         """Makes unknown all that another lift of the same call has changed for the next."""
@@ -233,6 +248,15 @@ class Heap:
         if isinstance(thing, list | deque | dict) or self._is_instance(thing):
             return self.contents(thing, snapshot).values()
         return ()
+
+
+def _holders_of_last(things: list[Value]) -> int:
+    return sys.getrefcount(things[-1])
+
+
+_HELD = [object()]
+# What `_holders_of_last` gives for something that is held in one other place.
+_ONE_HOLDER = _holders_of_last(list(_HELD))
 
 
 def carried_over(before: Contents, after: Contents, is_list: bool, is_fixed: Callable[[Value], bool]) -> set[Value]:

@@ -12,6 +12,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from .instructions import NotLifted
@@ -104,7 +105,7 @@ def mean(m: Machine, function: object, *arguments: object) -> Value:
 def is_harmless(function: object) -> bool:
     """Whether calling it on fixed values has no effect but its result."""
     owner = getattr(function, "__self__", None)
-    if isinstance(owner, str | bytes | tuple | float | int | complex | frozenset | range):
+    if isinstance(owner, str | bytes | tuple | float | int | complex | frozenset | range | MappingProxyType):
         return True
     name = f"{module_of(function).lstrip('_')}.{name_of(function)}"
     is_pure = any(re.fullmatch(each.pure, name) and not re.search(each.impure, name) for each in loaded().values())

@@ -195,6 +195,9 @@ class InUnit(Symbolic):
 
     magnitude: Value
     sample: Value  # a real quantity in its unit
+    unit: str = ""
+    # Each factor of the unit: its dimension in base units such as `s`, its size in those, and its power.
+    factors: tuple[tuple[str, float, float], ...] = ()
 
 
 UNBOUND = object()

@@ -272,7 +272,13 @@ def _adopt(m: Machine, value: Value) -> Value:
 def _open(m: Machine, value: Value) -> Value:
     if not isinstance(value, Quantity):
         return None
-    return m.each(lambda unit: InUnit(value._array, units.Quantity(1.0, unit)), value.unit)
+
+    def in_unit(unit: Value) -> InUnit:
+        roots = [(base.decompose(), float(power)) for base, power in zip(unit.bases, unit.powers, strict=True)]
+        factors = [(str(units.CompositeUnit(1, root.bases, root.powers)), root.scale, power) for root, power in roots]
+        return InUnit(value._array, units.Quantity(1.0, unit), str(unit), tuple(factors))
+
+    return m.each(in_unit, value.unit)
 
 
 LIBRARY = Library(

@@ -92,6 +92,21 @@ def _fmod(m: Machine, a: Scalar, b: Scalar) -> Scalar:
     return value
 
 
+def _remainder(m: Machine, a: Scalar, b: Scalar) -> Scalar:
+    """From the nearest multiple of `b`, or the even one of two. Each step is exact."""
+    size, step = m.op("abs", a), m.op("abs", b)
+    above = m.op("mod", size, step)
+    below = m.op("sub", step, above)
+    with m.implicit():
+        is_odd = m.op("gt", m.op("mod", m.op("mul", 0.5, m.op("sub", size, above)), step), 0.0)
+        is_next_nearer = m.either(m.op("gt", above, below), m.both(m.op("eq", above, below), is_odd))
+    value = m.op("mul", m.op("copysign", 1.0, a), m.pick(is_next_nearer, m.op("neg", below), above))
+    m.throw_if(
+        lambda: m.both(m.is_nan(value), m.test("eq", a, a), m.test("eq", b, b)), failure_of(math.fmod, 1, 0), value
+    )
+    return value
+
+
 def _hypot(m: Machine, first: Scalar, *others: Scalar) -> Scalar:
     value = first if others else m.op("abs", first)
     for other in others:
@@ -209,6 +224,7 @@ _KERNELS: dict[str, Run] = {
     "log": _floating(_log),
     "pow": _floating(_pow),
     "fmod": _floating(_fmod),
+    "remainder": _floating(_remainder),
     "hypot": _floating(_hypot),
     "ldexp": _floating(_ldexp),
     "fma": _floating(_fma),

@@ -309,8 +309,8 @@ LIBRARY = Library(
             "DataFrame": always(
                 partial(_making, pd.DataFrame, _table), "return pandas.DataFrame({'p': v, 'q': y}).q.to_numpy()"
             ),
-            **dict.fromkeys(("isna", "isnull"), twin(_is_missing)),
-            **dict.fromkeys(("notna", "notnull"), twin(_is_present)),
+            **dict.fromkeys(("isna", "isnull"), twin(_is_missing, "return pandas.isna(x), pandas.isna(v)")),
+            **dict.fromkeys(("notna", "notnull"), twin(_is_present, "return pandas.notna(x), pandas.notna(v)")),
         }
     },
     pure=r"pandas\.(core\.indexes\.|.*\.(Range)?Index\b).*",

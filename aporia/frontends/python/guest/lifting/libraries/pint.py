@@ -53,8 +53,14 @@ def _is_plain(quantity: Value) -> bool:
 def _open(m: Machine, value: object) -> Value:
     if not isinstance(value, PlainQuantity):
         return None
-    make = type(value)
-    return m.each(lambda units: InUnit(value._magnitude, make(1.0, units)), value._units)
+
+    def in_unit(units: Value) -> InUnit:
+        sample = value._REGISTRY.Quantity(1.0, units)
+        roots = [(*value._REGISTRY.get_root_units(name), power) for name, power in units.items()]
+        factors = tuple((f"{root:~C}", float(size), float(power)) for size, root, power in roots)
+        return InUnit(value._magnitude, sample, f"{sample.units:~C}", factors)
+
+    return m.each(in_unit, value._units)
 
 
 LIBRARY = Library(
