@@ -39,6 +39,23 @@ def test_pints_quantities_go_in_and_come_out_converted():
 
 @pytest.mark.e2e
 @needs_libraries
+@pytest.mark.parametrize(
+    ("sample", "name", "row", "value"),
+    [
+        ("astropy", "escape", [1.989e30, 696_000], 617.6),  # from the Sun, in km/s
+        ("astropy", "by_trial", [10, 0], 404.8),  # astropy's own `ft` is a femtotonne
+        ("metpy", "potential", [1000, 20], 293.15),
+    ],
+)
+def test_an_input_has_its_declared_size(sample, name, row, value):
+    function = loaded(sample, LIBRARIES_PYTHON, name)[name].real
+    (outcome,) = function.outcomes([row], lambda: None)
+    function.close()
+    assert outcome.values == pytest.approx([value], rel=1e-3)
+
+
+@pytest.mark.e2e
+@needs_libraries
 @pytest.mark.parametrize("sample", ["pint", "astropy", "metpy", "columns", "numba"])
 def test_every_sample_is_lifted_and_only_a_dropped_scale_is_a_mistake(sample):
     functions = loaded(sample, LIBRARIES_PYTHON)

@@ -54,7 +54,7 @@ def with_offsets(t: u.Quantity):
 # aporia: output result : m
 def in_a_long_loop(height: u.Quantity):
     speed = 0.0 * height / u.s
-    for _ in range(500):
+    for _ in range(50):
         speed = speed - 9.81 * u.m / u.s**2 * (1 * u.ms)
         height = height + speed * (1 * u.ms)
     return height

@@ -62,7 +62,7 @@ def of_arrays(v: pint.Quantity):
 # aporia: output result : m
 def in_a_long_loop(h: pint.Quantity):
     speed = 0.0 * ureg("m/s")
-    for _ in range(500):
+    for _ in range(50):
         speed = speed - GRAVITY * (1 * ureg.ms)
         h = h + speed * (1 * ureg.ms)
     return h

@@ -124,7 +124,6 @@ FORMS = [
     Form("torch", _tensor("import torch", _TENSOR), r"\btorch\.\w*Tensor\b", is_tensor=True),
     Form("jax", _jax_array, r"\bjax(lib)?\.\S*Array", is_tensor=True),
     Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
-    Form("builtins", _of_fields("", "{FIELDS}", "{name!r}: {code}"), r"\.(dict|Mapping)\b", is_for_fields=True),
     Form(
         "pandas",
         _of_fields("import pandas", "pandas.DataFrame({FIELDS})", "{name!r}: [{code}]"),
@@ -139,4 +138,6 @@ FORMS = [
         is_column=True,
         is_for_fields=True,
     ),
+    # After the others, which are mappings too.
+    Form("builtins", _of_fields("", "{FIELDS}", "{name!r}: {code}"), r"\.(dict|Mapping)\b", is_for_fields=True),
 ]

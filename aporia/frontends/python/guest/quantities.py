@@ -16,7 +16,7 @@ from .steps import UnitFacts
 
 _BASE_UNITS = {
     "length": "m",
-    "mass": "kg",
+    "mass": "g",
     "time": "s",
     "current": "A",
     "temperature": "K",

@@ -8,7 +8,7 @@ FUNCTION, OBJECT_IN_HAND = "__function__", "__object__"
 
 class UnitFacts(TypedDict):
     text: str
-    scale: float  # in the base units of the SI
+    scale: float  # in the base units of the SI, but with grams for kilograms
     dimension: list[tuple[str, float]]
 
 

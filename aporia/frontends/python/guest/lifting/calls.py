@@ -127,7 +127,7 @@ def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Key
         return m.call(method, function, *arguments, **keywords)
     if m.heap.is_fixed([arguments, keywords]):
         raise NotLifted(f"it calls {name_of(function)} on some inputs only, and that may have side effects")
-    raise NotLifted(f"it calls {m.library_call() or name_of(function)}, which is compiled")
+    raise NotLifted(f"it calls {name_of(function)}, which is compiled")
 
 
 def _cached(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
@@ -172,7 +172,7 @@ def _run(m: Machine, function: Value, arguments: Arguments, keywords: Keywords) 
     else:
         value = m.compute(watched, *arguments, **keywords)
         if not isinstance(value, Array):
-            m.heap.find(value)
+            m.heap.find_in_returned([value])
     m.heap.touch_again()
     if isinstance(function, _CACHED):
         m.heap.freeze(value, "it changes what a cache has given, which later calls share")

@@ -27,6 +27,8 @@ KEYS, VALUES, ITEMS = (type(view) for view in (globals().keys(), globals().value
 
 # The classes of the libraries' units and labels. Their instances never change, and never hold an input.
 CONSTANT_TYPES: list[type] = []
+# The classes in Python whose instances are nothing but their attributes, as those of a dataclass are.
+RECORD_TYPES: list[type] = []
 
 
 def is_constant(value: object) -> bool:

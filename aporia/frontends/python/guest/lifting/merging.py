@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from types import MethodType
 
 from .heap import TORN, Contents, Heap, Snapshot, write
-from .kinds import complex_type_of, is_array, is_complex, is_constant, is_number, is_truth, types_of
+from .kinds import RECORD_TYPES, complex_type_of, is_array, is_complex, is_constant, is_number, is_truth, types_of
 from .program import Program
 from .values import (
     UNBOUND,
@@ -116,6 +116,7 @@ class Merger:
         if is_constant(value):
             return "other", type(value), repr(value)
         is_record = dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic)
+        is_record = is_record or issubclass(type(value), tuple(RECORD_TYPES))
         if type(value) in (list, deque, dict, OrderedDict) or is_record or id(value) in self._heap.made:
             contents = self._heap.contents(value, self._snapshots[side])
             return (

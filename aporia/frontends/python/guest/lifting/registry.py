@@ -16,7 +16,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from .instructions import NotLifted
-from .kinds import CONSTANT_TYPES, has_numpy, is_number, module_of, name_of
+from .kinds import CONSTANT_TYPES, RECORD_TYPES, has_numpy, is_number, module_of, name_of
 from .machine import Machine
 from .values import Array, Complex, Number, Text, Value, np
 
@@ -43,6 +43,7 @@ class Library(NamedTuple):
     pure: str = ""  # matches the full names of its functions that only compute, so that any path may call them
     impure: str = "(?!)"  # is found in the names of those among them that do more
     constants: tuple[type, ...] = ()  # classes such as its units: two instances with one `repr` are the same
+    records: tuple[type, ...] = ()  # classes whose instances are merged attribute by attribute
     # Each of these gives None for what is not the library's.
     recognise: Callable[[object], Meaning | None] = lambda function: None  # a function that it makes as it runs
     adopt: Run = lambda m, value: None  # a `TwinObject` for one of its real objects
@@ -148,6 +149,7 @@ def _load() -> None:
         _unloaded.remove(name)
         _libraries[name] = importlib.import_module(f"{_PACKAGE}.{name}").LIBRARY
         CONSTANT_TYPES.extend(_libraries[name].constants)
+        RECORD_TYPES.extend(_libraries[name].records)
         _unresolved.extend(_libraries[name].tables.items())
     if any(module in sys.modules for module, _ in _unresolved):
         for module, table in [each for each in _unresolved if each[0] in sys.modules]:

@@ -69,6 +69,7 @@ def _at_definition(m: Evaluator, function: object) -> Iterator[None]:
         return
     frame = frame_for(m, function)
     m.sources[frame.source.file] = frame.source
+    m.subject_frame = m.subject_frame or frame
     m.frames.append(frame)
     try:
         yield

@@ -118,7 +118,7 @@ class Quantity(TwinObject):
         return converted if converted.shape else converted[()]
 
     def _unscaled(self, unit: Value) -> "Quantity":
-        return Quantity(self.value * unit.scale, unit / unit.scale)
+        return Quantity(self.value * unit.scale, units.Unit(unit / unit.scale))
 
     def _in_own_unit(self, other: Value) -> Value:
         if isinstance(other, units.Quantity):

@@ -23,10 +23,7 @@ def _operated(name: str, m: Machine, quantity: Value, other: Value) -> Value:
     """Where no conversion is needed, pint does the operation on the magnitudes."""
     method = getattr(PlainQuantity, f"__{name}__")
     if m.heap.is_fixed([quantity, other]):
-        value = m.compute(method, quantity, other)
-        if isinstance(value, PlainQuantity):
-            m.heap.made[id(value)] = value  # so that it may become the state of a loop
-        return value
+        return m.compute(method, quantity, other)
     is_quantity = type(other) is type(quantity) and other._REGISTRY is quantity._REGISTRY
     if not (_is_plain(quantity) and (_is_plain(other) if is_quantity else is_number(other))):
         return follow(m, method, (quantity, other), {})
@@ -37,6 +34,11 @@ def _operated(name: str, m: Machine, quantity: Value, other: Value) -> Value:
     value = new_instance(m, type(quantity))
     value.__dict__.update(sample.__dict__, _magnitude=magnitude)
     return value
+
+
+def _dimensionality(m: Machine, quantity: Value) -> Value:
+    """Without pint's cache on the instance, which would make one quantity unlike the next."""
+    return m.each(quantity._REGISTRY._get_dimensionality, quantity._units)
 
 
 def _is_plain(quantity: Value) -> bool:
@@ -56,26 +58,31 @@ def _open(m: Machine, value: object) -> Value:
 
     def in_unit(units: Value) -> InUnit:
         sample = value._REGISTRY.Quantity(1.0, units)
-        roots = [(*value._REGISTRY.get_root_units(name), power) for name, power in units.items()]
+        roots: list[Value] = [(*value._REGISTRY.get_root_units(name), power) for name, power in units.items()]
         factors = tuple((f"{root:~C}", float(size), float(power)) for size, root, power in roots)
         return InUnit(value._magnitude, sample, f"{sample.units:~C}", factors)
 
     return m.each(in_unit, value._units)
 
 
+_EXAMPLE = "import pint\nq = pint.Quantity(x, 'km')\nreturn {}"
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}
+_OPERATORS = {
+    f"PlainQuantity.__{name}__": always(partial(_operated, name), _EXAMPLE.format(f"(q {sign} (q * y)).magnitude"))
+    for name, sign in _SIGNS.items()
+}
+
 LIBRARY = Library(
     {
         "pint.facets.plain": {
-            f"PlainQuantity.__{name}__": always(
-                partial(_operated, name),
-                f"import pint\nq = pint.Quantity(x, 'km')\nreturn (q {sign} (q * y)).magnitude",
-            )
-            for name, sign in {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}.items()
+            **_OPERATORS,
+            "PlainQuantity.dimensionality.fget": always(_dimensionality, _EXAMPLE.format("x, len(q.dimensionality)")),
         }
     },
     pure=r"pint\..*",
     impure=r"\.(ito\w*|_?(define|load|add|remove|enable|disable|setup|set)\w*|\w*context\w*|fill|put)$"
     r"|\.__(init|i(add|sub|mul|pow|mod|truediv|floordiv)|set\w+)__$|\._i(add|mul)_",
     constants=(UnitsContainer, pint.Unit, pint.UnitRegistry, ApplicationRegistry),
+    records=(PlainQuantity,),
     open=_open,
 )
