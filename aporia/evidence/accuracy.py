@@ -64,7 +64,7 @@ class AccuracyJudge:
                 self._absolute[subject] = min(self._absolute[subject], absolute)
         self.declared = np.isfinite(self._relative)
         self._relative[~self.declared] = policy.relative_error
-        self._absolute[~self.declared] = FORMATS[model.precision].smallest_normal
+        self._absolute[~self.declared] = max(FORMATS[model.precision].smallest_normal, model.negligible_error)
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed

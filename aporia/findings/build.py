@@ -109,7 +109,12 @@ class _Explainer:
         findings = [replace(each, volume=drawn.volumes.get(rank, each.volume)) for rank, (each, _) in enumerate(found)]
         order = sorted(
             range(len(faults)),
-            key=lambda rank: (rank >= DETAILED_FINDINGS, -findings[rank].risk, -findings[rank].volume),
+            key=lambda rank: (
+                faults[rank].is_hint,
+                rank >= DETAILED_FINDINGS,
+                -findings[rank].risk,
+                -findings[rank].volume,
+            ),
         )
         spent = sum(oracle.ledger.evaluations for oracles in self._oracles.values() for oracle in oracles)
         return Explanation(

@@ -29,10 +29,24 @@ class TrueDerivative:
     def __init__(self, model: ir.Model, claim: ir.Gradient, sizes: Floats, checkpoint: Checkpoint) -> None:
         """`sizes` are the usual sizes of the model's results."""
         self._inputs, self._claim, self._sizes = model.inputs, claim, sizes[list(claim.results)]
-        self._largest = FORMATS[coarsest_precision(model)].largest / _HEADROOM
+        narrowest = FORMATS[coarsest_precision(model)]
+        self._largest, self._rounding = narrowest.largest / _HEADROOM, narrowest.unit**0.5
         self._reference = ExactReference(_forward_in_f64(model, claim), checkpoint=checkpoint)
 
     def is_ordinary(self, point: Floats) -> bool:
+        return self._slopes(point) is not None
+
+    def allows(self, point: Floats, gradient: Floats) -> bool:
+        """Whether this may be the gradient of the sum of the results. Any may, where there is no ordinary one."""
+        slopes = self._slopes(point)
+        if slopes is None:
+            return True
+        claimed = self._directions(point) @ np.nan_to_num(gradient)
+        allowed = max(_TOLERANCE, self._rounding) * (np.abs(slopes).max(axis=0) + self._sizes).sum()
+        return bool((np.abs(claimed - slopes[:2].sum(axis=1)) <= allowed).all())
+
+    def _slopes(self, point: Floats) -> Floats | None:
+        """By direction and result. None unless the derivative is ordinary."""
         first, second = self._directions(point)
         directions = np.array([first, second, first + second])
         steps = np.multiply.outer([1, -1], _STEPS)
@@ -42,13 +56,14 @@ class TrueDerivative:
         slopes = changes.reshape(*moved.shape[:3], -1) / steps[:, :, None, None]
         sides = [side for side in slopes if np.isfinite(side).all()]
         if not sides:
-            return False
+            return None
         best = sides[0][-1]  # [direction, result]
         size = np.abs(best).max(axis=0)
         allowed = _TOLERANCE * (size + self._sizes)
         is_linear = (np.abs(best[0] + best[1] - best[2]) <= allowed).all()
         is_settled = (np.abs(np.array(sides) - best) <= allowed).all()
-        return bool(is_linear and is_settled and size.max() <= self._largest * np.abs(directions).max())
+        is_held = size.max() <= self._largest * np.abs(directions).max()
+        return best if is_linear and is_settled and is_held else None
 
     def _directions(self, point: Floats) -> Floats:
         """Two that lead into the domain, and that no symmetry is likely to leave unchanged."""

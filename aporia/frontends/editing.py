@@ -63,6 +63,14 @@ class Spelling(NamedTuple):
     allows_infinity: bool = False  # and so does one that is infinite
 
 
+class Idiom(NamedTuple):
+    """A whole change that a language proposes for a function that takes tensors."""
+
+    title: str
+    sources: Sources
+    gives_new_values: bool = False  # where the old code had none, as it does what a vanished epsilon was meant to do
+
+
 class EditedFile(ABC):
     """One file's text. A language adds its syntax tree."""
 
@@ -145,6 +153,10 @@ class Editor(ABC):
 
         None if they cannot be spelled so.
         """
+
+    def idioms(self, origin: Span, framework: str) -> Iterable[Idiom]:
+        """For the operation that is blamed, the likeliest first."""
+        return ()
 
     @abstractmethod
     def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:

@@ -17,6 +17,7 @@ from aporia.frontends.editing import Editor
 from aporia.frontends.outline import Outline
 from aporia.frontends.real import Argument, Host, RealFunction, Sample
 from aporia.frontends.seam import Checked, Language, LoadedModel
+from aporia.ir.formats import Precision
 from aporia.outside.code import DEFAULT_TIMEOUT_MS, check_target, check_timeout
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.sources import ModelError, Sources
@@ -55,6 +56,7 @@ class FunctionOptions:
     texts: Mapping[str, str] = field(default_factory=dict)  # what to read in place of these files
     search: Sequence[str] = ()  # further folders to import from
     rules: tuple[str, ...] = ()  # statements to add to its contract, or to a model
+    precision: Precision | None = None  # in place of its contract's
     cflags: str = ""  # how to read and build C, as a shell would take it
     setup: tuple[str, ...] = ()  # statements to run once after the import
 

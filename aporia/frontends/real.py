@@ -127,9 +127,9 @@ class Lifted:
     libraries: tuple[LibraryFunction, ...] = ()  # each is measured before a proof may rest on its error bound
     is_reordered: bool = False  # the real code may add up in another order
     doubts: tuple[Doubt, ...] = ()  # what else the lifter cannot vouch for
-    has_backward_pass: bool = False  # its framework computes a gradient, which `RealFunction.gradient_of` asks for
     target: Target = "strict"  # what its compiler may do. The models are as written
     mistakes: tuple[Diagnostic, ...] = ()  # in its units, of those that only running it shows
+    framework: str = ""  # whose tensors it takes. That computes a gradient, which `RealFunction.gradient_of` asks for
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ class LoadedModel:
     doubts: tuple[Doubt, ...] = ()  # what the model may not be trusted for
     mistakes: tuple[Diagnostic, ...] = ()  # errors in the text that do not keep it from running, as in Python's units
     imported: tuple[str, ...] = ()  # the absolute paths of all the user's files behind a real function
+    framework: str = ""  # whose tensors a real function takes, if it was lifted through that
     baseline: frozenset[str] = frozenset()  # the fingerprints of findings that are accepted
     has_guessed_ranges: bool = False  # so it is expected to fail where its formula has no value
     # Points that a person might type, best first. A finding that fails at one of them takes it as its witness.

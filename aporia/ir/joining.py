@@ -51,6 +51,7 @@ def joined(contract: ir.Model, function: ir.Model, supplied: Sequence[ir.Variabl
         body=numbered((*before, *_with_errors_from(len(contract.errors), function.body), *after)),
         units=tuple(units),
         errors=(*contract.errors, *function.errors),
+        negligible_error=function.negligible_error,
     )
     verify(model)
     return model

@@ -297,6 +297,7 @@ class Model:
     errors: tuple[Error, ...] = ()
     target: Target = "strict"  # the arithmetic that `targets.retarget` has rewritten it for
     gradients: tuple[Gradient, ...] = ()
+    negligible_error: float = 0.0  # of any result, unless a `check accurate` says otherwise
 
     @property
     def register_count(self) -> int:

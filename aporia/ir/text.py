@@ -26,13 +26,14 @@ VERSION = "aporia.ir/3"
 # calls have no names, and its variables say `in_loop` for `local`.
 _EARLIER_VERSIONS = ("aporia.ir/1", "aporia.ir/2")
 _RECORDS = ("input", "output", "variable", "result", "rule", "relation", "trace", "error", "gradient")
-_SINGLES = ("name", "title", "precision", "span", "units", "gauges", "target")
+_SINGLES = ("name", "title", "precision", "span", "units", "gauges", "target", "negligible_error")
+_LEFT_OUT = (("target", "strict"), ("negligible_error", 0.0))
 _SPAN = re.compile(r"(\d+):(\d+)-(\d+):(\d+)(?::(\S+))?")
 
 
 def to_text(model: ir.Model) -> str:
     lines = [VERSION]
-    singles = _SINGLES[:-1] if model.target == "strict" else _SINGLES
+    singles = [name for name in _SINGLES if (name, getattr(model, name)) not in _LEFT_OUT]
     lines += (f"{name} {_json(getattr(model, name))}" for name in singles)
     lines += (f"{name} {_json(asdict(record))}" for name in _RECORDS for record in getattr(model, f"{name}s"))
     return "\n".join((*lines, "body", *_write_block(model.body, "  "), "end", ""))

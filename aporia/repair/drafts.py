@@ -60,6 +60,7 @@ class Draft:
     titles: tuple[str, ...] = ()  # of its changes to whole arrays
     calls: CallReport = field(default_factory=CallReport)  # how it fared with the other callers of the code
     spares: str = ""  # a call for whose sake the old form is kept
+    gives_new_values: bool = False  # as `Idiom` says
     tried_outside: int = 0  # at how many values outside the ranges its formulas were compared with the old ones
 
     @property

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -15,9 +15,10 @@ from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
 from aporia.repair.callers import CallerCheck
 from aporia.repair.drafts import Drafter, OutOfTime
+from aporia.repair.idioms import verified_idioms
 from aporia.repair.narrowing import verified_narrowing
 from aporia.repair.trial import Symptom, Trial
-from aporia.repair.verifying import verified_rewrites
+from aporia.repair.verifying import Rewrite, verified_rewrites
 from aporia.repair.wording import breakages_of, figures_of, title_of, verification_of
 from aporia.source.diagnostics import Fix
 from aporia.source.edits import edits_between
@@ -166,9 +167,9 @@ class Repairer:
         if symptom and trial.is_at_a_pole(symptom):
             return []  # another rounding would only step over it
         with closing(CallerCheck(trial)) as callers, np.errstate(all="ignore"):
-            drafter = Drafter(trial, callers, symptom, self._improves_all, self._most_offers, self._search_checkpoint)
-            rewrites = verified_rewrites(trial, drafter, symptom, self._searched, self._improves_all)
-        self._searched |= drafter.searched
+            rewrites = (
+                self._of_tensors(callers, symptom) if trial.loaded.framework else self._of_formulas(callers, symptom)
+            )
         offers = []
         for rewrite in rewrites:
             fix = self._fix(title_of(rewrite), rewrite.loaded.sources)
@@ -177,6 +178,18 @@ class Repairer:
             repair = Repair(fix, findings, "rewrite", verified, figures, rewrite.left, breakages_of(rewrite, trial))
             offers.append(_Offer(repair, rewrite.loaded))
         return self._harmless(offers)
+
+    def _of_formulas(self, callers: CallerCheck, symptom: Symptom | None) -> list[Rewrite]:
+        trial = self._trial
+        drafter = Drafter(trial, callers, symptom, self._improves_all, self._most_offers, self._search_checkpoint)
+        rewrites = verified_rewrites(trial, drafter, symptom, self._searched, self._improves_all)
+        self._searched |= drafter.searched
+        return rewrites
+
+    def _of_tensors(self, callers: CallerCheck, symptom: Symptom | None) -> list[Rewrite]:
+        with suppress(OutOfTime):
+            return verified_idioms(self._trial, callers, symptom, self._search_checkpoint) if symptom else []
+        return []
 
     def _narrowings(self, symptom: Symptom, findings: tuple[int, ...]) -> list[_Offer]:
         if not (found := verified_narrowing(self._trial, symptom)):

@@ -118,6 +118,7 @@ class Trial:
                 observer.observations.table.points[np.flatnonzero(fault.members)],
             )
             for fault, finding in zip(explanation.faults, explanation.findings, strict=True)
+            if not fault.is_hint
         ]
 
     def symptom_of(self, finding: Finding) -> Symptom | None:

@@ -71,6 +71,10 @@ def verified_rewrites(
     ]
 
 
+def verified_draft(trial: Trial, draft: Draft, symptom: Symptom) -> Rewrite | None:
+    return _Verification(trial, draft, symptom, False, True).rewrite
+
+
 def _merit(rewrite: Rewrite) -> tuple[bool, int, int]:
     return rewrite.breaks_nothing, -len(rewrite.left), -len(rewrite.worse)
 
@@ -79,7 +83,7 @@ class _Verification:
     """The cheap tests come first. `rewrite` is None unless the draft passes them all."""
 
     def __init__(self, trial: Trial, draft: Draft, symptom: Symptom | None, improves_all: bool, is_last: bool) -> None:
-        self._trial = trial
+        self._trial, self._gives_new_values = trial, draft.gives_new_values
         self.rewrite: Rewrite | None = None
         self.witnesses = self.counterexamples = trial.spread[0][:0]
         self.was_promising = False  # it cured the witnesses that were known
@@ -124,7 +128,8 @@ class _Verification:
             self.rewrite = Rewrite(draft, len(compared), digits, np.unique(worse, axis=0), findings, results)
 
     def _refutes(self, comparison: Comparison) -> bool:
-        wrong = comparison.points[comparison.differs.any(axis=1)]
+        differs = comparison.differs & comparison.is_compared if self._gives_new_values else comparison.differs
+        wrong = comparison.points[differs.any(axis=1)]
         self.counterexamples = np.concatenate([self._trial.some(each) for each in (wrong, self._worse(comparison))])
         return bool(len(wrong))
 

@@ -22,7 +22,7 @@ from aporia.frontends.python.guest.lifting import Listing
 from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Precision
 from aporia.scan.merit import LIMIT, Merit
 from aporia.scan.probing import Failure, Prober
 from aporia.scan.ranges import Guess, guesses_for
@@ -52,9 +52,10 @@ class Plan:
     base: Mapping[str, float]  # an ordinary point
     preferred: tuple[Corner, ...] = ()
     assumptions: tuple[str, ...] = ()
+    precision: Precision | None = None  # of the tensors in its example
 
     def loader(self, real: PythonFunction, options: FunctionOptions) -> FunctionLoader:
-        options = replace(options, ranges=self.ranges, arguments=self.arguments)
+        options = replace(options, ranges=self.ranges, arguments=self.arguments, precision=self.precision)
         return FunctionLoader(MODULES, replace(real, containers=self.containers), options)
 
     def loaded(self, real: PythonFunction, options: FunctionOptions, checkpoint: Checkpoint) -> LoadedFunction:
@@ -123,6 +124,7 @@ def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions,
         guesses = guesses_for(specs, call["origin"], survey)
         arguments = {name: each for name, each in call["arguments"].items() if all(name != s["name"] for s in specs)}
         plan = _with_ranges(Plan({}, arguments, {spec["name"]: spec["container"] for spec in specs}, {}), guesses)
+        plan = replace(plan, precision=next((spec["precision"] for spec in specs if spec.get("precision")), None))
         is_made_up = any(spec["values"] is None for spec in specs)
         try:
             binding = plan.loader(real, options).binding(checkpoint)

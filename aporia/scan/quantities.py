@@ -47,6 +47,7 @@ RATE = Kind(
 DIFFERENCE = Kind("a time or a difference", inward=1, may_vanish=True)
 FRACTION = Kind("a fraction", (0.0, 1.0), (0.01, 0.99), typical=0.4, inward=1, may_vanish=True)
 PROBABILITY = replace(FRACTION, name="a probability", inward=0.25)
+IMAGE = replace(FRACTION, name="an image", usual=(0.0, 1.0))
 CORRELATION = replace(FRACTION, name="a correlation", limits=(-1.0, 1.0), usual=(-0.99, 0.99))
 PERCENTAGE = Kind("a percentage", (0.0, 100.0), (1.0, 99.0), typical=40, inward=1, may_vanish=True)
 KELVIN = Kind("a temperature in K", _POSITIVE, factor=1.5, blind_factor=1.5, typical=300, inward=12, outward=8)
@@ -147,6 +148,8 @@ def _named_kinds(
         return [PROBABILITY]
     if says(r"\bcorr(elation coefficient)?\b"):
         return [CORRELATION]
+    if re.search(r"\b(image|img|rgba?|bgr|pixels?)\b", words):
+        return [IMAGE]
     if says(r"percent") or "%" in about:
         return [PERCENTAGE]
     if says(_FRACTION):

@@ -21,7 +21,8 @@ class GuessedContract:
 
 
 def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
-    real, statements = loaded.real, []
+    real = loaded.real
+    statements = [] if real.precision == "f64" else [f"precision {real.precision}"]
     assert isinstance(real, PythonFunction)
     for name, group in groupby(loaded.model.inputs, lambda spec: spec.whole_name):
         elements = list(group)

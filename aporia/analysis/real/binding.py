@@ -99,12 +99,13 @@ class Binding:
             doubts += library_doubts(narrowed(model, narrowing), lifted.libraries, self.real, self.checkpoint)
         domain = widened(self.terms.draft, model.precision)
         backward = BackwardPasses(model, contract, domain, supplied, self.real, narrowing, self.files, self.checkpoint)
-        if lifted.has_backward_pass:
+        if lifted.framework:
             backward.add_all()
-        model = backward.model if lifted.has_backward_pass else with_derivatives(model)
+        model = backward.model if lifted.framework else with_derivatives(model)
         return replace(
             self._loaded(model, contract, real, None, lifted.versions),
             doubts=tuple(dict.fromkeys(doubts if lifted.is_reordered else doubts + backward.doubts)),
+            framework=lifted.framework,
             gradients=backward.functions,
             without_default_gradient=backward.without_default,
             unjudged_gradient=backward.unjudged,

@@ -115,7 +115,9 @@ class FunctionLoader:
         description = self.description(checkpoint)
         sources = self._sources(description)
         contract = contract_at(self.language.outline(sources.text), description.line, description.name)
-        contract = contract.with_rules(self.options.rules).with_precision(description.precision)
+        contract = contract.with_rules(self.options.rules).with_precision(
+            description.precision or self.options.precision
+        )
         real = replace(self.real, setup=tuple(code for code, _ in contract.setup))
         if contract.setup and not contract.bad_code():
             try:
@@ -127,15 +129,15 @@ class FunctionLoader:
             return real.evaluated(self.language.argument(code), checkpoint)
 
         flagged = {name: real.evaluated(each, checkpoint) for name, each in self.options.arguments.items()}
-        settled = partial(FunctionTerms, argument_of, contract, description, replace(self.options, arguments=flagged))
-        terms = settled(sources)
+        options = replace(self.options, arguments=flagged)
+        terms = FunctionTerms(argument_of, contract, description, options, sources)
         real = replace(real, inputs=terms.draft.inputs, precision=terms.draft.precision, arguments=terms.arguments)
         try:
             real = fitted(replace(real, output_units=terms.output_units()), terms, checkpoint)
         except Misfit as misfit:
             raise _contract_error(misfit, contract.definition.span, sources) from None
         if real.precision != terms.draft.precision:  # the function takes nothing wider
-            terms = settled(sources, real.precision)
+            terms = FunctionTerms(argument_of, contract.with_precision(real.precision), description, options, sources)
             real = replace(real, inputs=terms.draft.inputs, precision=terms.draft.precision)
         files = SourceFiles(sources, description.file)
         return Binding(self.language, real, description, terms, files, self.options, self._reloaded, checkpoint)

@@ -23,7 +23,7 @@ from aporia.source.spans import Span
 class FunctionTerms:
     """A flag narrows a range that a comment or an annotation declares, and gives one to any other parameter.
 
-    `argument_of` gives the value of a `set`, or raises `Refused`. `precision` is for a contract that states none.
+    `argument_of` gives the value of a `set`, or raises `Refused`.
     Raises `ModelError`, or `SettingsError` for a range that makes no sense.
     """
 
@@ -34,10 +34,8 @@ class FunctionTerms:
         description: Description,
         options: FunctionOptions,
         sources: Sources,
-        precision: Precision | None = None,
     ) -> None:
         self._contract = contract
-        self._precision = None if contract.mentions("precision") else precision
         self._description = description
         self._options = options
         self._sources = sources
@@ -126,7 +124,7 @@ class FunctionTerms:
             alias = name if contract.mentions(name) else f"parameter_{index}"  # its own may be a keyword here
             prelude = [*prelude, f"input {alias}{_shape_of([last], is_last=True)}{unit} in [0, 1]"]
         prelude += [f"let {name} = {number(value)}" for name, value in self._constants() if contract.mentions(name)]
-        compilation = contract.compiled_with([f"precision {self._precision}", *prelude] if self._precision else prelude)
+        compilation = contract.compiled_with(prelude)
         self.remarks[:] = contract.written_problems(compilation.diagnostics)
         self._refuse(self.remarks)
         if compilation.model is None:

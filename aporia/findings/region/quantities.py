@@ -15,7 +15,7 @@ from aporia.execute.terms import TermGraph
 from aporia.findings.region.naming import TermNames
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.elements import arrays_by_element
-from aporia.ir.model import Register
+from aporia.ir.model import BACKWARD, Register
 from aporia.ir.terms import Term, apply, chained, parts_of
 
 # Costs. A condition is as cheap as it is plain: an input, then a name, a sum of two inputs, a short expression.
@@ -63,6 +63,12 @@ class Quantities:
         self._observer = observer
         self._everywhere = everywhere
         self._arrays = arrays_by_element(observer.model)
+        # The formulas that only a derivative computes stand nowhere in the source.
+        formulas: dict[bool, set[Term]] = {True: set(), False: set()}
+        for register, definition in observer.flow.definitions.items() if observer.model.gradients else ():
+            if register in self.graph.of:
+                formulas[any(call.name == BACKWARD for call in definition.calls)].add(self.graph.of[register])
+        self._backward = formulas[True] - formulas[False]
 
     def input(self, index: int) -> Quantity:
         return self._quantity(self.graph.inputs[index])
@@ -77,6 +83,7 @@ class Quantities:
         single = [index for index in ranked if not specs[index].array]
         found = [self.input(index) for index in sorted(ranked[:MOST_INPUTS])]
         feeding, restated = self._feeding(cause, origin), self._restated(cause)
+        feeding = [formula for formula in feeding if formula not in self._backward]
         at_origin = known[origin].args if origin in known and known[origin].op not in ("add", "sub") else ()
         at_origin = at_origin[0].args if at_origin and at_origin[0].is_truth else at_origin
         named = [each for each in (*names.local, *names.lasting) if names.lasting.get(each) not in self._arrays]

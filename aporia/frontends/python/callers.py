@@ -39,6 +39,8 @@ class PythonCallers:
     def try_change(self, changed: Sources, points: Sequence[Row], checkpoint: Checkpoint) -> CallReport:
         old = self._sources.texts
         texts = {self._path_of(file): text for file, text in changed.texts.items() if text != old.get(file, text)}
+        if self._real.call["preparation"]["framework"]:
+            return self._try_on_tensors(texts, points, checkpoint)
         answers, varied, skipped = [], [], []
 
         def ask(group: str, options: Sequence[str] = ()) -> Mapping[str, Any]:
@@ -78,6 +80,21 @@ class PythonCallers:
             tuple(skipped),
             contracts,
         )
+
+    def _try_on_tensors(self, texts: Mapping[str, str], points: Sequence[Row], checkpoint: Checkpoint) -> CallReport:
+        try:
+            answer = _asked(self._real, checkpoint, texts=texts, rows=points)
+            others = [
+                _asked(real, checkpoint, texts=texts, rows=rows, if_reached=True)
+                for real, rows in self._others(tuple(texts), checkpoint)
+                if real.call["preparation"]["framework"]
+            ]
+        except _Untried as reason:
+            return CallReport((Breakage("untried", f"it could not be tried outside the ranges: {reason}"),))
+        others = [each for each in others if each["calls"]]
+        breakages = tuple(Breakage("value", each["objection"]) for each in (answer, *others) if each["objection"])
+        varied, kinds = tuple(answer["varied"]), tuple(answer["kinds"])
+        return CallReport(breakages[:1], answer["calls"], varied, kinds, contracts=len(others))
 
     def close(self) -> None:
         self._host.close()

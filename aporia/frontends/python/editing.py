@@ -5,13 +5,14 @@ import io
 import re
 import tokenize
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from aporia.frontends.ap.editing import ModelEditor
 from aporia.frontends.editing import (
     ARRAY,
     Editor,
+    Idiom,
     Replacement,
     Shape,
     Shift,
@@ -22,6 +23,7 @@ from aporia.frontends.python.imports import ONLY_IN_SCIPY
 from aporia.frontends.python.sequences import (
     sequences_of,
 )
+from aporia.frontends.python.tensor_idioms import tensor_idioms
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.terms import parts_of
@@ -107,6 +109,9 @@ class PythonEditor(Editor):
             if Counter(file.comments.values()) - Counter(PythonFile(sources, path).comments.values()):
                 return None
         return sources
+
+    def idioms(self, origin: Span, framework: str) -> Iterable[Idiom]:
+        return tensor_idioms(self.sources, origin, framework) if self.shape(origin) else ()
 
     def arrays_of(self, span: Span, known: Mapping[str, Array]) -> list[str]:
         function = self._file(span.file).function_at(span)

@@ -27,7 +27,8 @@ from aporia.frontends.real import (
     Transcript,
     Versions,
 )
-from aporia.ir.formats import widest
+from aporia.ir.decisions import coarsest_precision
+from aporia.ir.formats import FORMATS, widest
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 
 # Trial calls may take as long as this many others.
 _FITTING_CALLS = 6
+# `log_softmax` and its like are within this many roundings of 1, however small their value. No user can mend that.
+_KERNEL_ULPS = 16
 # JAX compiles each operation the first time that a call reaches it.
 _COMPILING_SECONDS = 60
 
@@ -119,6 +122,8 @@ class PythonFunction(RealFunction):
             raised = f"{error_site.exception}: {error_site.message}".removesuffix(": ")
             raise Obstacle(f"no path through it returns; the last raises {raised}", files.span(place))
         model, with_arms = (self._lowered(listing, files, keeps_arms) for keeps_arms in (False, True))
+        if listing.has_coarse_kernel:
+            model = replace(model, negligible_error=_KERNEL_ULPS * FORMATS[coarsest_precision(model)].unit)
         operators: dict[tuple[str, int], set[str]] = {}
         for operator, provider in listing.providers:
             if provider or operator in LIBRARY:
@@ -142,7 +147,7 @@ class PythonFunction(RealFunction):
             versions,
             tuple(libraries),
             is_reordered,
-            has_backward_pass=bool(listing.framework),
+            framework=listing.framework,
             mistakes=tuple(mistakes),
             target="fast" if listing.has_fast_math else "strict",
         )

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aporia.evidence.space import Space
+from aporia.execute.arrays import stored
 from aporia.execute.executor import Checkpoint, Flag, Floats
 from aporia.execute.floats.batch import BatchExecutor
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Arm, Block, Branch, Constant, Guard, Instruction, Loop, Model, Register, Trace, Watch
 from aporia.repair.formulas.layout import Layout
 from aporia.repair.formulas.reading import Formula
@@ -43,6 +45,8 @@ def spread_points(model: Model, count: int, random: np.random.Generator, checkpo
             for index, spec in enumerate(model.inputs if by_size else ()):
                 if spec.kind == "real" and spec.lo < spec.hi:
                     points[:, index] = _by_size(spec.lo, spec.hi, drawn, random)
+                if spec.precision:
+                    points[:, index] = stored(points[:, index], FORMATS[spec.precision])
             admitted = points[executor.execute(points).flags & Flag.EXCLUDED == 0]
             if len(admitted) > wanted // 2:
                 break

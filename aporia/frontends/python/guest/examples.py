@@ -71,8 +71,10 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
     signature = signature_of(subject.function)
     usages, calls = usages_of(subject.function, signature), list[dict[str, Any]]()
     finder = _CallFinder(subject, signature, usages)
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(0)  # its examples are mostly of random numbers
     for call in itertools.chain(finder.documented(), finder.recorded(recording)):
-        for form in _with_short_arrays(call, usages):
+        for form in _with_small_tensors(call) or _with_short_arrays(call, usages):
             calls += [each for each in finder.described(form) if each not in calls]
         if len(calls) >= _CALL_LIMIT:
             break
@@ -324,6 +326,32 @@ def _with_short_arrays(call: _Call, usages: dict[str, Usage]) -> Iterator[_Call]
     yield call
 
 
+def _with_small_tensors(call: _Call) -> list[_Call]:
+    """A batch of matrices gives its first, an image one pixel, and a batch of rows one row. None if it has no such."""
+    tensors = {name: value for name, value in call.values.items() if _tensor_precision(value)}
+    if all(value.ndim <= 2 and math.prod(value.shape) <= ELEMENT_LIMIT for value in tensors.values()):
+        return []
+
+    def small(tensor: Any, is_image: bool) -> Any:
+        if is_image and tensor.ndim >= 3:
+            tensor = tensor[..., 0, 0]
+        while tensor.ndim > (1 if is_image else 2) or (tensor.ndim > 1 and math.prod(tensor.shape) > ELEMENT_LIMIT):
+            tensor = tensor[0]
+        return tensor[:ELEMENT_LIMIT] if tensor.ndim else tensor
+
+    has_images = any(value.ndim > 3 for value in tensors.values())
+    codes = {name: code for name, code in call.codes.items() if name not in tensors}
+    shrunk = ({name: small(value, each) for name, value in tensors.items()} for each in (has_images, not has_images))
+    return [_Call(call.origin, call.values | values, codes) for values in shrunk]
+
+
+def _tensor_precision(value: Any) -> str:
+    """Empty unless it is a tensor of floats."""
+    is_tensor = type(value).__module__.partition(".")[0] in ("torch", "jax", "jaxlib")
+    name = str(getattr(value, "dtype", "")).removeprefix("torch.") if is_tensor else ""
+    return name.replace("float", "f") if name in ("float64", "float32", "float16", "bfloat16") else ""
+
+
 def _is_column(value: Any) -> bool:
     return type(value).__name__ == "ndarray" and value.ndim == 1
 
@@ -354,6 +382,7 @@ def _input(name: str, value: Any, usage: Usage) -> dict[str, Any] | None:
             "values": None,
             "is_certain": is_certain,
         }
+    spec["precision"] = _tensor_precision(value)
     if type(value) in (list, tuple):
         spec["container"] = type(value).__name__
     if is_quantity(value):

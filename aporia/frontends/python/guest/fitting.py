@@ -18,7 +18,7 @@ from .building import ObjectSteps
 from .calling import Caller, Outcome, Row, values_at
 from .describing import annotation_of, innermost
 from .failure import Failure, describe
-from .forms import FORMS, Form, Slot, Written, forms_for, hint_of, hinted_form
+from .forms import FORMS, LAYOUTS, Form, Slot, Written, forms_for, hint_of, hinted_form
 from .frameworks import TENSOR_HINTS, framework_of
 from .lifting import signature_of
 from .lifting.sources import source_of
@@ -27,6 +27,7 @@ from .steps import NO_STEPS, Preparation, variable_of
 from .subjects import Subject
 
 Choice = dict[str, tuple[Form, Written]]  # by slot; one that is left out stays plain
+_WRONG_SHAPE = r"(?i)\b(shapes?|sizes?|dim(ension)?s?|\dD|too many indices|values to unpack)\b|ShapeError"
 _WRONG_DTYPE = r"RuntimeError.*(dtype|scalar type)"
 # What a function raises when an argument is of the wrong sort.
 _MISFIT = re.compile(
@@ -49,16 +50,28 @@ def fit(
 
     With them comes the `precision`: f32 in the place of f64 for a function that takes no wider tensors.
     """
-    found = _fit(subject, arguments, call, rows, may_call)
+    found = _fit_in_any_layout(subject, arguments, call, rows, may_call)
     framework, misfit = found["preparation"]["framework"], found["misfit"]
     is_too_wide = (
         misfit if framework == "torch" else framework == "jax" and not sys.modules["jax"].config.jax_enable_x64
     )
     if is_too_wide and call["precision"] == "f64":
-        narrower = _fit(subject, arguments, {**call, "precision": "f32"}, rows, may_call)
+        narrower = _fit_in_any_layout(subject, arguments, {**call, "precision": "f32"}, rows, may_call)
         if not narrower["misfit"]:
             return narrower | {"precision": "f32"}
     return found | {"precision": call["precision"]}
+
+
+def _fit_in_any_layout(
+    subject: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any], rows: Sequence[Row], may_call: bool
+) -> dict[str, Any]:
+    """Tensors get further axes of length 1, if the function objects to their shape."""
+    tried = []
+    for layout in range(len(LAYOUTS[0])):
+        tried.append(_fit(subject, arguments, {**call, "layout": layout}, rows, may_call))
+        if not tried[-1].pop("has_wrong_shape", False):
+            return tried[-1]
+    return tried[0]
 
 
 def _fit(
@@ -71,6 +84,8 @@ def _fit(
     failures = fitter.misfits(first, rows) if may_call and not call["vectorised"] else []
     if not failures:
         return {"preparation": first, "misfit": None}
+    if first["framework"] and all(re.search(_WRONG_SHAPE, each["raised"]) for each in failures):
+        return {"preparation": first, "misfit": failures[0], "has_wrong_shape": True}
     has_wrong_dtype = all(re.match(_WRONG_DTYPE, each["raised"]) for each in failures)
     for choice in () if has_wrong_dtype else fitter.choices(plain, hinted):
         with contextlib.suppress(Failure):
@@ -89,7 +104,7 @@ class _Fitter:
         self._parameters: Mapping[str, inspect.Parameter] = {}
         with contextlib.suppress(TypeError, ValueError):
             self._parameters = signature_of(subject.function).parameters
-        self._framework = framework_of(subject)
+        self._framework = framework_of(subject, any(spec["shape"] for spec in call["inputs"]))
         self._fields: dict[str, dict[str, str]] = {}  # by parameter
         for spec in call["inputs"]:
             parameter, _, path = spec["name"].partition(".")
@@ -111,6 +126,8 @@ class _Fitter:
     def misfits(self, preparation: Preparation, rows: Sequence[Row]) -> list[Outcome]:
         """What it raises at each point. Empty if it takes its arguments at any."""
         call = {**self._call, "preparation": preparation, "seconds": _TRIAL_SECONDS, "outputs": None}
+        if preparation["framework"]:
+            call["seconds"] = None  # its first call sets it up, and may yet meet a wrong shape or dtype
         call["watched"] = getattr(getattr(innermost(self._subject.function), "__code__", None), "co_filename", "")
         caller, failures = Caller(self._subject, self._subject, self._arguments, call), []
         for row in rows:
@@ -118,7 +135,8 @@ class _Fitter:
                 (outcome,) = caller.outcomes([row])
             except Failure as failure:  # such as a result in the wrong unit
                 outcome = {"raised": f"Failure: {failure}", "exception": "Failure"}
-            if not _MISFIT.match(outcome.get("raised", "")):
+            raised = outcome.get("raised", "")
+            if not (_MISFIT.match(raised) or (preparation["framework"] and re.search(_WRONG_SHAPE, raised))):
                 return []
             failures.append(outcome)
         return failures
@@ -175,7 +193,7 @@ class _Fitter:
         return preparation, objects
 
     def _object(self, name: str, preparer: Preparer, row: Row) -> ObjectSteps:
-        subject, variables = self._subject, preparer.variables(values_at(row, self._call))
+        subject, variables = self._subject, preparer.after_steps(values_at(row, self._call))
         steps = ObjectSteps(subject, name, self._fields[name], variables)
         if name in self._arguments:
             argument = self._arguments[name]
@@ -242,7 +260,17 @@ class _Fitter:
         name, precision = spec["name"], self._call["precision"]
         shape, unit = tuple(spec["shape"]), spec.get("unit")
         hint = "numpy.generic" if spec["container"] == "numpy" else self._hint(name)
-        return Slot(variable_of(name), name, self._subject, shape, spec["whole"], precision, unit, hint)
+        return Slot(
+            variable_of(name),
+            name,
+            self._subject,
+            shape,
+            spec["whole"],
+            precision,
+            unit,
+            hint,
+            layout=self._call["layout"],
+        )
 
     def _hint_attributes(self) -> None:
         """An attribute takes the form of the value that it has if it is left alone."""

@@ -14,6 +14,14 @@ from .quantities import astropy_unit, pint_registry_code, pint_unit
 from .steps import UnitFacts
 from .subjects import Subject
 
+# A contract's arrays have at most two axes. For a number, a vector and a matrix: the axes of length 1 that a tensor is
+# given until the function takes it. They make a batch of one, a pixel of an image, or an image of one channel.
+LAYOUTS = (
+    ("", "[None]", "[None]", "[None]", "[None, None]"),
+    ("", "[None]", "[:, None, None]", "[None, :, None, None]", "[None, None]"),
+    ("", "[None]", "[None]", "[None, None]", "[None, None]"),
+)
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -28,6 +36,7 @@ class Slot:
     unit: UnitFacts | None = None
     hint: str = ""  # the full names of the classes in its annotation, or of its default or present value
     fields: Mapping[str, str] | None = None  # the code of each
+    layout: int = 0  # of a tensor: an index into its `LAYOUTS`
 
 
 class Written(NamedTuple):
@@ -86,18 +95,24 @@ def _astropy_quantity(slot: Slot) -> Written | None:
     return Written("import astropy.units", f"astropy.units.Quantity({slot.variable}, {unit!r})")
 
 
-def _tensor(imports: str, template: str) -> Callable[[Slot], Written]:
-    def write(slot: Slot) -> Written:
-        dtype = "int64" if slot.is_whole else slot.precision.replace("f", "float")
-        return Written(imports, template.format(slot.variable, dtype))
+def _new_axes(slot: Slot) -> str:
+    return LAYOUTS[min(len(slot.shape), 2)][slot.layout]
 
-    return write
+
+def _tensor(slot: Slot) -> Written:
+    dtype = "int64" if slot.is_whole else slot.precision.replace("f", "float")
+    return Written("import torch", f"torch.tensor({slot.variable}, dtype=torch.{dtype}){_new_axes(slot)}")
+
+
+def _parameter(slot: Slot) -> Written | None:
+    """A module takes nothing else in the place of one."""
+    return Written("import torch", f"torch.nn.Parameter({_tensor(slot).code})") if "Parameter" in slot.hint else None
 
 
 def _jax_array(slot: Slot) -> Written:
     """Unless JAX is set to 64 bits, it has only the narrower types."""
     dtype = "int" if slot.is_whole else repr(slot.precision.replace("f", "float"))
-    return Written("import jax", f"jax.numpy.asarray({slot.variable}, {dtype})")
+    return Written("import jax", f"jax.numpy.asarray({slot.variable}, {dtype}){_new_axes(slot)}")
 
 
 def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Written]:
@@ -108,8 +123,6 @@ def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Writ
     return write
 
 
-_TENSOR = "torch.tensor({}, dtype=torch.{})"
-_PARAMETER = f"torch.nn.Parameter({_TENSOR})"
 # In the order in which they are tried.
 FORMS = [
     Form("numpy", _numpy_number, r"^numpy\.generic$"),
@@ -120,8 +133,8 @@ FORMS = [
     Form("pandas", _of_vector("import pandas", "pandas.Series({})"), r"\bpandas\.\S*Series"),
     Form("xarray", _of_one_number("import xarray", "xarray.DataArray([{}])"), r"\bxarray\.\S*DataArray", True),
     Form("xarray", _of_vector("import xarray", "xarray.DataArray({})"), r"\bxarray\.\S*DataArray"),
-    Form("torch", _tensor("import torch", _PARAMETER), r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),
-    Form("torch", _tensor("import torch", _TENSOR), r"\btorch\.\w*Tensor\b", is_tensor=True),
+    Form("torch", _parameter, r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),
+    Form("torch", _tensor, r"\btorch\.\w*Tensor\b", is_tensor=True),
     Form("jax", _jax_array, r"\bjax(lib)?\.\S*Array", is_tensor=True),
     Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
     Form(

@@ -13,8 +13,11 @@ from .subjects import Subject
 TENSOR_HINTS = {"jax": "jax.Array", "torch": "torch.Tensor"}
 
 
-def framework_of(subject: Subject) -> str:
-    """That of its class or its decorator, or the first that it or a function that it calls names. Empty if none."""
+def framework_of(subject: Subject, takes_arrays: bool) -> str:
+    """That of its class or its decorator, or the first that it or a function that it calls names. Empty if none.
+
+    One that `takes_arrays` and names no library at all uses only their methods, and is for what its module imports.
+    """
     if not TENSOR_HINTS.keys() & sys.modules.keys():
         return ""
     owner = subject.owner if isinstance(subject.owner, type) else type(subject.owner)
@@ -30,7 +33,9 @@ def framework_of(subject: Subject) -> str:
         if isinstance(function, FunctionType) and not is_library(function.__globals__):
             names = function.__globals__
             pending += [names[name] for name in names_in_code(function.__code__) if name in names]
-    return ""
+    if not takes_arrays or any(isinstance(thing, ModuleType) or type(thing).__name__ == "ufunc" for thing in pending):
+        return ""
+    return next(filter(None, map(_package_of, subject.module_names.values())), "")
 
 
 def _package_of(thing: Any) -> str:

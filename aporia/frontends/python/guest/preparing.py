@@ -32,6 +32,10 @@ class Preparer:
 
     def arguments(self, values: Mapping[str, Any], take: Take = lambda _, value: value) -> dict[str, Any]:
         """For a real call. `take` is given each input once that has its form, and gives what is to stand for it."""
+        return self._passed(values, self.after_steps(values, take))
+
+    def after_steps(self, values: Mapping[str, Any], take: Take = lambda _, value: value) -> dict[str, Any]:
+        """The variables."""
         variables, inputs = self.variables(values), {variable_of(name): name for name in values}
         targets = [step.partition(" = ")[0] for step in self._preparation["steps"]]
         variables |= {each: take(name, variables[each]) for each, name in inputs.items() if each not in targets}
@@ -39,7 +43,7 @@ class Preparer:
             exec(_compiled(step, "exec"), self._names, variables)
             if target in inputs:
                 variables[target] = take(inputs.pop(target), variables[target])
-        return self._passed(values, variables)
+        return variables
 
     def staging(self, units: Mapping[str, UnitFacts]) -> Staging:
         """For the lifter. `units` are those of the declared outputs."""

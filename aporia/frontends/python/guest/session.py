@@ -75,7 +75,7 @@ class Session:
             if framework := call["preparation"]["framework"]:
                 from . import tensors
 
-                run = tensors.Run(subject.function, preparer, call)
+                run = self._run(request)
                 middle = [
                     spec["lo"] / 2 + spec["hi"] / 2 for spec in call["inputs"] for _ in range(math.prod(spec["shape"]))
                 ]
@@ -107,8 +107,7 @@ class Session:
         """The `code` of the sum whose gradient is taken, at a `row`."""
         from . import tensors
 
-        subject, call = self._subject(request), request["call"]
-        run = tensors.Run(subject.function, Preparer(subject, request["arguments"], call["preparation"]), call)
+        run, call = self._run(request), request["call"]
         return {"code": tensors.summed_code(call["preparation"]["framework"], run, values_at(request["row"], call))}
 
     def versions(self, request: Request) -> dict[str, Any]:
@@ -117,6 +116,11 @@ class Session:
     def try_change(self, request: Request) -> dict[str, Any]:
         from .trying import try_change
 
+        if framework := request["call"]["preparation"]["framework"]:
+            from . import tensors
+
+            points = [values_at(row, request["call"]) for row in request["rows"]]
+            return tensors.try_change(framework, self._run(request), points, request["texts"], "if_reached" in request)
         return try_change(self._subject(request).function, self._caller(request).outcomes, request)
 
     def replay(self, request: Request) -> dict[str, Any]:
@@ -167,6 +171,12 @@ class Session:
                 run_setup(statement, subject.module_names, subject.module)
                 self._set_up.add(key)
         return subject
+
+    def _run(self, request: Request) -> Any:
+        from .tensors import Run
+
+        subject, call = self._subject(request), request["call"]
+        return Run(subject.function, Preparer(subject, request["arguments"], call["preparation"]), call)
 
     def _caller(self, request: Request) -> Caller:
         home = self._subject(request, request["call"]["home"])

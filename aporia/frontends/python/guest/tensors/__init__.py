@@ -11,7 +11,7 @@ import inspect
 import math
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -26,7 +26,7 @@ from ..lifting.values import Choice, Number, TooLarge
 from .runs import Run, sum_code
 from .writer import ADVICE, Undecided, Writer, as_elements, widest
 
-__all__ = ["Run", "gradient_at", "lift", "summed_code"]
+__all__ = ["Run", "gradient_at", "lift", "summed_code", "try_change"]
 
 _MODULES = {"torch": ".pytorch", "jax": ".jax_arrays"}
 # Each path through the branches takes a run, and each branch another.
@@ -34,7 +34,15 @@ _MOST_RUNS = 256
 
 
 def gradient_at(framework: str, run: Run, values: Mapping[str, Any]) -> dict[str, float]:
-    return _module(framework).real_gradient(run, values)  # type: ignore[no-any-return]
+    return run.numbered(_module(framework).real_gradients(run, values))
+
+
+def try_change(
+    framework: str, run: Run, points: Sequence[Mapping[str, Any]], texts: Mapping[str, str], is_optional: bool
+) -> dict[str, Any]:
+    from . import trying
+
+    return trying.try_change(_module(framework), run, points, texts, is_optional)
 
 
 def summed_code(framework: str, run: Run, values: Mapping[str, Any]) -> str:
@@ -44,6 +52,8 @@ def summed_code(framework: str, run: Run, values: Mapping[str, Any]) -> str:
 
 def lift(framework: str, run: Run, stand_ins: Mapping[str, Any]) -> Listing:
     """`stand_ins` are plain values for the inputs, of which only the shapes and types count. Raises `NotLifted`."""
+    if any(spec["complex"] for spec in run.inputs.values()):
+        raise NotLifted("it takes a complex tensor")
     module = _module(framework)
     m = Writer(module.FLUSHES_SUBNORMALS)
     name_place, returned = _places_of(m, run)
@@ -69,6 +79,7 @@ def lift(framework: str, run: Run, stand_ins: Mapping[str, Any]) -> Listing:
         # A-IR can say "in any order" only of a sum in the model's own precision.
         reordered=m.is_reordered or not m.sum_formats <= {"int", widest(formats)},
         precision=widest(formats),
+        has_coarse_kernel=m.has_coarse_kernel,
         framework=framework,
     )
 
@@ -159,6 +170,6 @@ def _places_of(m: Writer, run: Run) -> tuple[Place, Origin]:
     if source is None:
         raise NotLifted("it is compiled, or is the framework's own; call it from a function of yours")
     node = source.definition(function)
-    last = node.body if isinstance(node, ast.Lambda) else node.body[-1]
-    returned = last.value or last if isinstance(last, ast.Return) else last
+    values = [each.value for each in ast.walk(node) if isinstance(each, ast.Return) and each.value]
+    returned = node.body if isinstance(node, ast.Lambda) else max(values, key=lambda each: each.lineno, default=node)
     return source.name_place(node), Origin(source.place(returned), ())

@@ -7,6 +7,7 @@ the forward operation that it belongs to. XLA then fuses and regroups as it like
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -43,10 +44,24 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, jax.Array)
 
 
-def real_gradient(run: Run, values: Mapping[str, Any]) -> dict[str, float]:
+def dtypes() -> list[str]:
+    """Few, as JAX compiles each operation anew for each."""
+    return ["float64", "float32"] if jax.config.jax_enable_x64 else ["float32", "float16"]
+
+
+def converted(value: Any, dtype: str) -> Any:
+    return value.astype(dtype) if is_tensor(value) and _is_float(value) else value
+
+
+def forget_traces() -> None:
+    """JAX keeps a jaxpr under its function, though that may have been given other code."""
+    jax.clear_caches()
+
+
+def real_gradients(run: Run, values: Mapping[str, Any]) -> dict[str, list[float]]:
     inputs = _inputs(run, values)
     gradients = _gradients(run, values, inputs, [name for name in inputs if is_tensor(inputs[name])])
-    return run.numbered({name: np.asarray(each, float).ravel().tolist() for name, each in gradients.items()})
+    return {name: np.asarray(each, float).ravel().tolist() for name, each in gradients.items()}
 
 
 def trace(
@@ -79,7 +94,9 @@ def trace(
     m.stack, m.is_backward, operands = (), False, []
     for name, variable in zip(inputs, program.jaxpr.invars, strict=True):
         source = "int" if run.is_whole(name) else run.precision
-        operands.append(m.casts(elements[name], kind_named(variable.aval.dtype.name), source))
+        operands.append(
+            m.casts(elements[name].reshape(variable.aval.shape), kind_named(variable.aval.dtype.name), source)
+        )
     try:
         results = [_elements(each) for each in _evaluate(m, program, operands, ())]
     except (TypeError, ValueError, LookupError) as fault:  # none of these is the function's own
@@ -165,6 +182,14 @@ def _stack(m: Writer, traceback: Any, outer: Stack) -> Stack:
     return (*outer, *inner)
 
 
+def _is_in_kernel(traceback: Any) -> bool:
+    codes = itertools.takewhile(
+        lambda code: not code.co_name.startswith("trace_to_jaxpr"), traceback.raw_frames()[0] if traceback else ()
+    )
+    inside = (code for code in codes if code.co_filename.startswith(jax.__path__[0]))
+    return any(code.co_name == "logsumexp" or Path(code.co_filename).parent.name == "nn" for code in inside)
+
+
 def _elements(value: Any) -> Elements:
     if isinstance(value, np.ndarray) and value.dtype == object:
         return value
@@ -189,6 +214,7 @@ def _evaluate(m: Writer, program: Any, operands: Sequence[Any], outer: Stack, is
     for equation in jaxpr.eqns:
         stack = _stack(m, equation.source_info.traceback, outer)
         m.stack, m.is_backward = stack, is_backward or "transpose(" in str(equation.source_info.name_stack)
+        m.is_in_kernel = _is_in_kernel(equation.source_info.traceback)
         results = _equation(m, equation, list(map(value_of, equation.invars)))
         values.update(zip(equation.outvars, results, strict=True))
         if results and _varies(results[0]):

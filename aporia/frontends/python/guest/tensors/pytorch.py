@@ -37,9 +37,20 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, torch.Tensor)
 
 
-def real_gradient(run: Run, values: Mapping[str, Any]) -> dict[str, float]:
-    gradients = _real_gradients(run, values, list(run.inputs))
-    return run.numbered({name: each.flatten().tolist() for name, each in gradients.items()})
+def dtypes() -> list[str]:
+    return ["float64", "float32", "float16", "bfloat16"]
+
+
+def converted(value: Any, dtype: str) -> Any:
+    return value.to(getattr(torch, dtype)) if is_tensor(value) and value.is_floating_point() else value
+
+
+def forget_traces() -> None:
+    """PyTorch keeps none."""
+
+
+def real_gradients(run: Run, values: Mapping[str, Any]) -> dict[str, list[float]]:
+    return {name: each.flatten().tolist() for name, each in _real_gradients(run, values, list(run.inputs)).items()}
 
 
 def _real_gradients(run: Run, values: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -80,7 +91,7 @@ def trace(
             m.is_reordered = True  # Python computes with it in its own way
             return recorder.holding(elements[name], torch.tensor(value, dtype=_DTYPES[run.precision]))
         source = "int" if run.is_whole(name) else run.precision
-        recorder.write(value, m.casts(elements[name], kind_of(value), source), is_input=True)
+        recorder.write(value, m.casts(elements[name].reshape(value.shape), kind_of(value), source), is_input=True)
         return inputs.take(name, value)
 
     with recorder.recording():
@@ -112,10 +123,10 @@ class _Inputs:
     def gradients(self, run: Run, returned: Any) -> dict[str, Any]:
         chosen = summed_elements(run, returned, is_tensor)
         outputs = [each.tensor[each.position] for each in chosen if each.tensor.requires_grad]
-        if not (outputs and self._leaves):
-            return {}
-        found = torch.autograd.grad(outputs, list(self._leaves.values()), allow_unused=True)
-        return {name: each for name, each in zip(self._leaves, found, strict=True) if each is not None}
+        leaves = list(self._leaves.values())
+        found = torch.autograd.grad(outputs, leaves, allow_unused=True) if outputs and leaves else [None] * len(leaves)
+        pairs = zip(self._leaves.items(), found, strict=True)
+        return {name: torch.zeros_like(leaf) if each is None else each for (name, leaf), each in pairs}
 
 
 @dataclass
@@ -193,6 +204,7 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         m, options = self.m, options or {}
+        m.is_in_kernel = any(not isinstance(each, str) for each in self._decomposing)
         if not self._decomposing:
             node = torch._C._current_autograd_node()
             stack = m.places.stack(frames_inside_run())

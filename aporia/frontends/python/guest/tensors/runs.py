@@ -13,6 +13,7 @@ from ..lifting.sources import arranged
 from ..lifting.values import Number, Scalar
 from ..preparing import Preparer, Take
 from ..results import leaves
+from ..steps import variable_of
 
 T = TypeVar("T")
 # The numbers that a function returns along one path, by name; or the truth value that it asks for next.
@@ -36,6 +37,11 @@ class Run:
         self.precision: str = call["precision"]
         self.inputs = {spec["name"]: spec for spec in call["inputs"]}
         self.gradient_of: Sequence[str] = call.get("gradient_of") or ()
+        steps = {step.partition(" = ")[0] for step in call["preparation"]["steps"]}
+        self.tensor_inputs = {name for name in self.inputs if variable_of(name) in steps}
+        # For trials of a repair: other values of parameters, and what to do with each input first.
+        self.options: dict[str, Any] = {}
+        self.convert: Callable[[Any], Any] = lambda value: value
 
     def is_whole(self, name: str) -> bool:
         return bool(self.inputs[name]["whole"])
@@ -45,7 +51,7 @@ class Run:
         return self.result_for(self.arguments(values, take))
 
     def arguments(self, values: Mapping[str, Any], take: Take) -> dict[str, Any]:
-        return self._preparer.arguments(values, take)
+        return self._preparer.arguments(values, lambda name, value: take(name, self.convert(value))) | self.options
 
     def result_for(self, arguments: dict[str, Any]) -> Any:
         positional, keywords = arranged(self.function, arguments)

@@ -34,6 +34,8 @@ _MOST_NAMED_ELEMENTS = 16
 _TESTS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "finite", "and", "or", "not"})
 _EXACT = _TESTS | {"neg", "abs", "sign", "min", "max", "copysign", "floor", "ceil", "round", "trunc", "flush"}
 _CORRECTLY_ROUNDED = frozenset({"add", "sub", "mul", "div", "add_any_order"})
+# A kernel that has these, as `log_softmax` and `gelu` do, gives a small result as the difference from 1.
+_COARSE = frozenset({"ln", "erf", "tanh"})
 _MAY_UNDERFLOW = frozenset({"mul", "div", "pow", "exp", "exp2", "erfc"})
 _FOLDED: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs", "lt", "le", "gt", "ge", "eq")},
@@ -101,6 +103,8 @@ class Writer(Machine):
         self.formats: set[str] = set()  # all that are computed in
         self.sum_formats: set[str] = set()  # and those of the sums whose order is the framework's own
         self.roundings = 0  # how many operations so far are not exact
+        self.is_in_kernel = False  # the operation in hand is a step of one of the framework's own functions
+        self.has_coarse_kernel = False
         self._flushes_subnormals = flushes_subnormals
         self._kind = ""  # of the operation in hand
         self._computed: dict[object, tuple[Block, Number]] = {}
@@ -148,6 +152,7 @@ class Writer(Machine):
         if operator in _EXACT or kind not in FORMATS.values():
             return value
         self.roundings += 1
+        self.has_coarse_kernel |= self.is_in_kernel and operator in _COARSE
         is_square = operator == "pow" and fixed == [2] and isinstance(operands[0], Number)
         # The frameworks have their own library functions, and even PyTorch's `sqrt` is not always the nearest number.
         self.is_reordered |= not (operator in _CORRECTLY_ROUNDED or is_square)
