@@ -9,7 +9,7 @@ from typing import Any
 from .lifting import Listing, NotLifted, Staging, lift
 from .lifting.sealing import Sealer, Site, Unsealed
 from .preparing import Preparer
-from .sealed_calls import Recorder
+from .sealed_calls import Recorder, places_of
 
 _MOST_SEALED = 6
 # The input that holds the numbers which real runs supply. No parameter can have this name.
@@ -24,6 +24,7 @@ def lift_around(
     The listing's inputs are followed by one for each output, then one more, and then one for each of the `slots`. Its
     results are followed by the `given` numbers.
     """
+    places_of.cache_clear()  # a notebook may have given a function a new name since
     sealed: list[str] = []
     recorders: list[Recorder] = []
     count = 0

@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ class Recorder:
     def recording(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             for name in self.functions:
-                function, places = _places_of(name)
+                function, places = places_of(name, len(sys.modules))
                 for owner, attribute in places:
                     stack.callback(setattr, owner, attribute, function)
                     setattr(owner, attribute, self._standing_for(name, function))
@@ -81,9 +81,9 @@ class Recorder:
         return recorded
 
 
-@cache
-def _places_of(name: str) -> tuple[Any, list[tuple[Any, str]]]:
-    """The function, and each module or class through which the user's code may reach it."""
+@lru_cache(maxsize=32)
+def places_of(name: str, modules_loaded: int) -> tuple[Any, list[tuple[Any, str]]]:
+    """The function, and each module or class through which the user's code may reach it. Kept until an import."""
     module, _, path = name.partition(":")
     *owners, attribute = path.split(".")
     owner: Any = importlib.import_module(module)

@@ -93,7 +93,9 @@ def _reciprocal(m: Machine, z: Parts) -> Parts:
     larger, smaller = chosen(is_wide, z, (z[1], z[0]))
     ratio, one = smaller / larger, Real(m, 1.0)
     top, divisor = chosen(is_wide, (one, -ratio), (ratio, -one)), larger + smaller * ratio
-    return top[0] / divisor, top[1] / divisor
+    with np.errstate(all="ignore"):
+        at_zero = np.reciprocal(np.complex128(0))  # which differs between versions
+    return chosen(is_zero(m, z), parts_of(m, at_zero), (top[0] / divisor, top[1] / divisor))
 
 
 def _power(m: Machine, base: Parts, exponent: Parts) -> Parts:
