@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from aporia.cli import run_tasks
+from aporia.analysis import run as running
 from aporia.cli.main import main
 from tests.outside.helpers import CLEAN, FAILING, aporia, strict_json, write
 
@@ -17,9 +17,9 @@ def test_a_slope_that_overflows_is_no_crash(tmp_path):
 
 
 def test_an_internal_error_has_its_own_status_and_spares_the_other_models(tmp_path, monkeypatch):
-    analyse = run_tasks.analyse
+    analyse = running.analyse
     monkeypatch.setattr(
-        run_tasks,
+        running,
         "analyse",
         lambda loaded, *rest, **named: analyse(loaded, *rest, **named) if "b.ap" in loaded.path else 1 / 0,
     )

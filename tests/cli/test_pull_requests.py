@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from aporia.cli import run_tasks
+from aporia.analysis import run as running
 from tests.python.helpers import command, module, reports
 
 LOSSY = """
@@ -75,8 +75,8 @@ def test_another_file_is_neither_read_as_a_baseline_nor_written_over():
 
 @pytest.mark.parametrize(("name", "old", "new"), [("helpers.py", "1.0", "0.4"), ("offset.txt", "0.5", "1.5")])
 def test_a_kept_result_is_used_until_anything_behind_it_changes(monkeypatch, name, old, new):
-    campaigns, analyse = [], run_tasks.analyse
-    monkeypatch.setattr(run_tasks, "analyse", lambda *words, **named: campaigns.append(1) or analyse(*words, **named))
+    campaigns, analyse = [], running.analyse
+    monkeypatch.setattr(running, "analyse", lambda *words, **named: campaigns.append(1) or analyse(*words, **named))
     first = reports("run", "code.py:root")
     assert (reports("run", "code.py:root"), len(campaigns)) == (first, 1)
     edit(name, old, new)
