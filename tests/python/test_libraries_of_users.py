@@ -29,6 +29,7 @@ def loaded(sample, interpreter, name=""):
         host.close()
 
 
+@pytest.mark.e2e
 def test_pints_quantities_go_in_and_come_out_converted():
     (mixed,) = loaded("pint", sys.executable, "mixed").values()
     assert mixed.summary.lifted

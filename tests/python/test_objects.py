@@ -99,6 +99,7 @@ CLASSES = """
 """
 
 
+@pytest.mark.e2e
 def test_each_way_to_an_object_is_lifted_and_reproduced(tmp_path):
     _, found = reports("run", module(tmp_path, CLASSES))
 
@@ -139,6 +140,7 @@ class Pipe:
     assert result.exit_code == 3 and says in " ".join(result.output.split())
 
 
+@pytest.mark.e2e
 def test_setup_and_flags(tmp_path):
     text = """
         import math
@@ -227,6 +229,25 @@ def test_a_fresh_object_from_a_helper_may_change_and_hold_a_deque():
     assert report.python.lifted and [each.code for each in report.findings] == ["raised"]
 
 
+SHARED = Window()
+
+
+def shared_window():
+    return SHARED
+
+
+def with_shared(x):
+    window = shared_window()
+    window.push(1.0)
+    return x * len(window.values)
+
+
+def test_an_object_that_a_helper_shares_keeps_its_state():
+    with pytest.raises(NotLifted, match="keeps state"):
+        lift(with_shared, [{"name": "x"}], {})
+
+
+@pytest.mark.e2e
 def test_scipys_distributions_are_followed():
     assert aporia.run(tail, ranges={"x": (-1, 5), "c": (1, 2)}, budget=100, prove=False).python.lifted
 

@@ -172,7 +172,7 @@ def test_agrees_with_python(body):
     [
         (
             "from scipy.optimize import brentq\nreturn brentq(lambda z: z - x, -9, 9)",
-            "optimize.brentq, which is compiled",
+            "optimize.brentq, where it calls .*_brentq, which is compiled",
         ),
         ("return x + np.random.normal()", "another value each time"),
         ("import random\nreturn x if random.random() < 0.99 else y", "another value each time"),

@@ -67,8 +67,11 @@ class Heap:
         return value
 
     def find_in_returned(self, returned: list[Value]) -> None:
-        """`find`, for what real code has returned. A part that nothing else holds was made by that call."""
-        pending, seen = list(returned), set[int]()
+        """`find`, for what real code has returned. A part that nothing else holds was made by that call.
+
+        The caller holds each value in one variable beside this list, which is emptied.
+        """
+        pending, seen = returned, set[int]()
         while pending:
             holders = _holders_of_last(pending)
             thing = pending.pop()
