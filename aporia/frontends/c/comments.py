@@ -12,8 +12,8 @@ from aporia.source.spans import Span, split_lines
 
 _HIDDEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""", re.DOTALL)
 _ATTRIBUTE = re.compile(r"\b(?:__attribute__|__declspec)\s*(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*+\))*+\))")
-# All of a definition up to its body. The last brackets hold the parameters.
-_HEADER = re.compile(r"[^;{}#=]*?\b(\w+)\s*\(((?:[^(){};]|\([^(){};]*\))*+)\)\s*\{")
+# All of a definition up to its body. The last brackets hold the parameters, whose types may follow in the old style.
+_HEADER = re.compile(r"[^;{}#=]*?\b(\w+)\s*\(((?:[^(){};]|\([^(){};]*\))*+)\)\s*(?:\w[\w\s,*\[\]]*+;\s*)*+\{")
 _PARAMETER = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _NAME = re.compile(r"\(\s*\*\s*(\w+)|(\w+)\s*(?:\[.*)?$", re.DOTALL)
 # No header is longer, and so a text with none is given up soon.

@@ -61,6 +61,12 @@ class Command:
         return "fma" if can_fuse and not is_off else "strict"
 
     @property
+    def wraps(self) -> bool:
+        """Whether signed overflow is defined."""
+        said = [each for each in self.flags if re.fullmatch(r"-f(no-)?(wrapv|strict-overflow)", each)]
+        return bool(said) and said[-1] in ("-fwrapv", "-fno-strict-overflow")
+
+    @property
     def unmodelled(self) -> str:
         """Why its arithmetic is not that of the source; empty if it is."""
         if self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16"):
@@ -72,7 +78,14 @@ class Command:
         listing = _answer((*self.compiler, "-E", "-v", "-xc", os.devnull), with_log=True)
         folders = listing.partition("#include <...>")[2].partition("End of search")[0].splitlines()[1:]
         system = [f"-idirafter{each.strip()}" for each in folders if Path(each.strip()).is_dir()]
-        return [*filter(_FOR_READING.fullmatch, self.flags), "-nostdinc", "-U_FORTIFY_SOURCE", *system]
+        flags = [*filter(_FOR_READING.fullmatch, self.flags), *self._defined()]
+        return [*flags, "-nostdinc", "-U_FORTIFY_SOURCE", *system]
+
+    def _defined(self) -> list[str]:
+        """The user's macros as the compiler has them, however they reach it: by `-Wp,`, `$CC` or a wrapper."""
+        flags = (each for each in self.flags if not each.startswith(("-include", "-imacros")))
+        lines = _answer((*self.compiler, *flags, "-dM", "-E", "-xc", os.devnull))
+        return [f"-D{name}={text}" for name, text in re.findall(r"^#define ((?!_)\S+) ?(.*)", lines, re.MULTILINE)]
 
     def run(self, *arguments: str) -> None:
         """Raises `Refused`, at the place of the first error."""
@@ -81,7 +94,7 @@ class Command:
 
 def command_of(words: Sequence[str], folder: str, compiler: Sequence[str] = ()) -> Command:
     """Of flags whose paths start from this folder. The compiler is `$CC`, or else the one given, or the system's."""
-    flags, linking, files, rest = [], [], [], iter(words)
+    flags, linking, files, rest = [], [], [], _expanded(words, folder)
     for word in rest:
         if word in _DROPPED_WITH_VALUE:
             next(rest, "")
@@ -101,6 +114,15 @@ def command_of(words: Sequence[str], folder: str, compiler: Sequence[str] = ()) 
     chosen = shlex.split(os.environ.get("CC", "")) or compiler
     chosen = chosen or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
     return Command(tuple(chosen), tuple(flags), tuple(linking), tuple(files))
+
+
+def _expanded(words: Sequence[str], folder: str) -> Iterator[str]:
+    """With the words of each response file in the place of its `@FILE`."""
+    for word in words:
+        try:
+            yield from shlex.split(Path(folder, word[1:]).read_text(encoding="utf-8")) if word[:1] == "@" else [word]
+        except (OSError, ValueError) as failure:
+            raise Refused(f"the flags in {word[1:]} cannot be read: {failure}") from None
 
 
 def database_near(file: str) -> dict[str, tuple[list[str], str]]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from aporia.frontends.c.library import library_call
 from aporia.frontends.c.paths import Path, Paths
@@ -71,6 +72,16 @@ class Expressions(Paths, ABC):
             return self._value(node)
         finally:
             self.place = outer
+
+    def discard(self, node: Node) -> Value:
+        """Only its effects count, so `(void) unused;` reads nothing."""
+        if node.bare.kind == "call":
+            outer, self.place = self.place, node.bare.place
+            self._called(node.bare, is_used=False)
+            self.place = outer
+        elif node.bare.kind != "name":
+            self.value(node)
+        return ()
 
     def condition(self, node: Node) -> Number:
         value = self.value(node)
@@ -165,7 +176,7 @@ class Expressions(Paths, ABC):
         ends = [*self.follow(self.path, run), *self.taken(frame)]
         self.frames.pop()
         own = {*frame.storages.values(), *([] if is_used else [frame.result])}
-        self.join([Path(block, {k: v for k, v in memory.items() if k[0] not in own}) for block, memory in ends])
+        self.join([Path(block, self.without(memory, own)) for block, memory in ends])
         return self._taken_out(frame.result) if is_used else ()
 
     def _taken_out(self, temporary: Storage) -> Value:
@@ -185,6 +196,8 @@ class Expressions(Paths, ABC):
                 return Opaque("it reads the characters of a string", node.text)
             case "brackets":
                 return self.value(operands[0])
+            case "cast" if node.type.kind == "void":
+                return self.discard(operands[0])
             case "cast":
                 return self.cast(self.value(operands[0]), node.type)
             case "unary":
@@ -195,14 +208,14 @@ class Expressions(Paths, ABC):
                 self.value(operands[0])
                 return self.value(operands[1])
             case "binary":
-                return self._operated(node, node.text, self.value(operands[0]), self.value(operands[1]))
+                return self._operated(node, node.text, *self._values(operands))
             case "assign":
                 return self._assigned(node)
             case "choice":
                 then, otherwise = (partial(self.value, each) for each in operands[1:])
                 return self._chosen(node.type, self.condition(operands[0]), then, otherwise)
             case "call":
-                return self.called(node)
+                return self._called(node)
             case "statements" if node.type.kind == "void":
                 self.execute(operands[0])
                 return ()
@@ -212,6 +225,9 @@ class Expressions(Paths, ABC):
         return self.refuse(
             node.text if node.kind == "refused" else f"it uses a `{node.type.name}`, which is not modelled"
         )
+
+    def _values(self, operands: Sequence[Node]) -> list[Value]:
+        return self.in_any_order([partial(self.value, each) for each in operands])
 
     def _read(self, node: Node) -> Value:
         if node.type.kind == "function" or (node.symbol and node.symbol.type.kind == "function"):
@@ -244,7 +260,7 @@ class Expressions(Paths, ABC):
 
     def _pointed_at(self, node: Node) -> Pointer:
         """Where an index, a `*` or a `->` leads, which need not be within bounds."""
-        values = [self.value(each) for each in node.children]
+        values = self._values(node.children)
         values.sort(key=lambda each: isinstance(each, Number))  # `2[v]` is `v[2]`
         pointer = self.pointer(values[0])
         if node.kind != "member":
@@ -264,7 +280,25 @@ class Expressions(Paths, ABC):
         offset, part = next((offset, part) for name, offset, part in type.parts() if name == f".{node.text}")
         return self.part(place, offset, part), part
 
+    def _flattened(self, address: Address) -> Address:
+        """`&m[0][0]` may walk through all the rows of a matrix, as every compiler allows."""
+        whole = address.storage.type if address.storage else address.element
+        row = whole
+        while row.kind == "array" and row.element and row.element != address.element:
+            row = row.element
+        if row is whole or row.kind != "array":
+            return address
+        cells = address.element.cells
+        flat = replace(address, start=0, length=whole.cells // cells)
+        moved = self.moved(flat, "+", fixed(address.start // cells)) if address.start else flat
+        assert isinstance(moved, Address)
+        return moved
+
     def _as_pointer_to(self, type: CType, address: Address) -> Address:
+        while address.element.kind == "array" and type.kind != "array" and address.index == FALSE:
+            row = address.element  # as in `(double *) m`
+            assert row.element
+            address = self._flattened(Address(address.storage, row.element, address.start, row.length))
         if _shape(address.element) != _shape(type):
             self.refuse(f"it reads a `{address.element.name}` as a `{type.name}`")
         return address
@@ -277,7 +311,7 @@ class Expressions(Paths, ABC):
             if operand.type.kind == "function":
                 return self.value(operand)
             is_followed = operand.kind == "index" or (operand.kind == "unary" and operand.text == "*")
-            return self._pointed_at(operand) if is_followed else self._place(operand)[0]
+            return self.each(self._pointed_at(operand), self._flattened) if is_followed else self._place(operand)[0]
         if sign == "!":
             return replace(self.negated(self.condition(operand)), type=INT)
         if sign.removeprefix("x") in ("++", "--"):
@@ -292,17 +326,22 @@ class Expressions(Paths, ABC):
         target, source = node.children
         if node.text != "=":
             return self._updated(node, node.text[:-1], partial(self.value, source))[1]
-        value = self.value(source)
-        place, type = self._place(target)
+        steps: list[Callable[[], Any]] = [partial(self.value, source), partial(self._place, target)]
+        value, (place, type) = self.in_any_order(steps)
         value = self.cast(value, type)
         self.store(place, value)
         self.name_value(target.symbol, value, target.place)
         return value
 
     def _updated(self, node: Node, sign: str, operand: Callable[[], Value]) -> tuple[Value, Value]:
-        target, right = node.children[0], operand()
-        place, type = self._place(target)
-        old = self.load(place, type)
+        target = node.children[0]
+
+        def loaded() -> tuple[Pointer, CType, Value]:
+            place, type = self._place(target)
+            return place, type, self.load(place, type)
+
+        steps: list[Callable[[], Any]] = [operand, loaded]
+        right, (place, type, old) = self.in_any_order(steps)
         new = self.cast(self._operated(node, sign, old, right), type)
         self.store(place, new)
         self.name_value(target.symbol, new, target.place)
@@ -359,12 +398,12 @@ class Expressions(Paths, ABC):
         self.branch(test, partial(keep, then), partial(keep, otherwise))
         return self._taken_out(temporary)
 
-    def called(self, node: Node, is_used: bool = True) -> Value:
+    def _called(self, node: Node, is_used: bool = True) -> Value:
         callee, *arguments = node.children
         symbol = self.value(callee)
         if not isinstance(symbol, Symbol):
             self.refuse("it calls through a pointer whose function is not known")
-        values = [self.value(each) for each in arguments]
+        values = self._values(arguments)
         if symbol.is_system and not symbol.definition:
             value = library_call(self, symbol.name, values)
             return value if isinstance(value, Opaque) else self.cast(value, node.type)

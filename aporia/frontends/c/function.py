@@ -122,8 +122,12 @@ class CFunction(RealFunction):
         return found
 
     def results_for(self, returned: Sequence[str], outputs: Sequence[str]) -> list[str]:
-        """By name if each output is that of a result pointer or of a field; else in order."""
+        """By name if each output is that of a result pointer or of a field, or else what is returned; or in order."""
         by_name = {name.rpartition(".")[2]: name for name in returned} | {name: name for name in returned}
+        others = [name for name in outputs if name not in by_name]
+        is_taken = any(by_name.get(name) == returned[0] for name in outputs) if returned else True
+        if len(others) == 1 and len(outputs) > 1 and self.definition.type.is_number and not is_taken:
+            by_name[others[0]] = returned[0]
         if all(name in by_name for name in outputs):
             return [by_name[name] for name in outputs]
         return super().results_for(returned, outputs)
@@ -170,7 +174,7 @@ class CFunction(RealFunction):
     def _lifting(self, checkpoint: Checkpoint) -> Lifting:
         project = self.host.project
         if self._key not in self.host.liftings:
-            wraps = "-fwrapv" in project.command(project.file).flags
+            wraps = all(project.command(file).wraps for file in project.files_of(self.definition))
             self.host.liftings[self._key] = lift(
                 self.signature, self.inputs, self.precision, project.defined, wraps, checkpoint
             )

@@ -119,7 +119,7 @@ def _is_infinite(m: Addressing, x: Number) -> Number:
 
 
 def _is_nan(m: Addressing, x: Number) -> Number:
-    return m.negated(m.test("eq", x, x))
+    return m.negated(m.test("le", x, math.inf))
 
 
 def _sign_of_infinity(m: Addressing, x: Number) -> Number:
@@ -145,6 +145,11 @@ def _on_numbers(meaning: Callable[..., Number]) -> Callable[..., Value]:
 def _abort(m: Addressing, *arguments: Value) -> Value:
     condition = next((each.text for each in arguments if isinstance(each, Opaque)), "")
     m.require(fixed(0), ABORT, f"assertion {condition} fails" if condition else "it calls abort", deliberate=True)
+    return ()
+
+
+def _exit(m: Addressing, status: Value) -> Value:
+    m.require(fixed(0), "exit", "it ends the program", deliberate=True)
     return ()
 
 
@@ -214,6 +219,7 @@ _OTHERS: dict[str, Callable[..., Value]] = {
     "unreachable": lambda m: m.undefined("`__builtin_unreachable` is reached"),
     **dict.fromkeys(("abort", "__assert_fail"), _abort),
     **dict.fromkeys(("__assert_rtn", "__assert_func"), lambda m, *where: _abort(m, where[-1])),
+    **dict.fromkeys(("exit", "_Exit", "_exit"), _exit),
     "memset": _fill,
     "memcpy": _copy,
     "memmove": _copy,

@@ -14,7 +14,7 @@ from aporia.frontends.c.statements import Statements
 from aporia.frontends.c.tree import DOUBLE, FLOAT, LONG, CType, Symbol
 from aporia.frontends.c.values import NULL, Address, Content, Number, Opaque, Storage, Value, fixed, split, zero_of
 from aporia.frontends.python.guest.lifting.instructions import Listing, Named, NotLifted
-from aporia.frontends.real import NOT_LIFTED
+from aporia.frontends.real import NOT_LIFTED, UNDEFINED
 from aporia.ir.formats import Precision
 from aporia.ir.model import Input
 from aporia.outside.answers import Checkpoint, is_whole
@@ -99,6 +99,9 @@ class _Lifter(Statements):
                 number = self.number(self.definite(returned[cell], Storage(name, DOUBLE)))
             else:  # the caller's memory starts as zeros
                 found, is_set = split(self.content((self._pointees[owner.name], cell)))
+                if value == () and owner.is_open and self.written[self._pointees[owner.name]] == 1:
+                    # With no status to return, it cannot tell its caller that there is no result.
+                    self.require(is_set, UNDEFINED, f"`{owner.name}` is left unset")
                 zero = zero_of(owner.type.leaves[cell][1])
                 with self.implicit():
                     number = self.select(is_set, self.number(found or zero), self.number(zero))

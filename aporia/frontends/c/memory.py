@@ -1,7 +1,9 @@
 """Reads and writes through pointers. An index that depends on the inputs becomes a tree of selections."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
 
 from aporia.frontends.c.arithmetic import Arithmetic
 from aporia.frontends.c.tree import LONG, CType, Symbol
@@ -30,6 +32,7 @@ from aporia.outside.answers import Checkpoint
 
 # An index that depends on the inputs may choose among this many elements.
 _MOST_CHOICES = 4096
+Evaluated = TypeVar("Evaluated")
 MIXED = Opaque("it uses a value whose kind depends on the path taken")
 
 
@@ -37,7 +40,8 @@ class Addressing(Arithmetic):
     def __init__(self, precision: Precision, inputs: int, checkpoint: Checkpoint) -> None:
         super().__init__(precision, inputs, checkpoint)
         self.memory: Memory = {}  # of the path that is being followed
-        self.read: set[Cell] = set()
+        self.reads: list[Cell] = []  # every one so far, on any path
+        self.writes: list[Cell] = []
         self.written: dict[Storage, int] = {}  # on any path: one more than the last cell that was
         self.lookups: list[float] = []  # each fixed index of an array that was used
 
@@ -136,7 +140,36 @@ class Addressing(Arithmetic):
             self.written[address.storage] = max(self.written.get(address.storage, 0), end)
             for index, content in enumerate(contents, address.cell):
                 cell = address.storage, index
+                self.writes.append(cell)
                 self.memory[cell] = content if when.is_fixed else self._picked(when, content, self.content(cell))
+
+    def in_any_order(self, steps: Sequence[Callable[[], Evaluated]]) -> list[Evaluated]:
+        """C leaves the order of operands to the compiler, so none may change what another uses."""
+        values, used, changed, start = [], set[Cell](), set[Cell](), len(self.writes)
+        marks = [(len(self.reads), start)]
+        for step in steps:
+            values.append(step())
+            marks.append((len(self.reads), len(self.writes)))
+        for first, last in pairwise(marks) if len(self.writes) > start else ():
+            reads, writes = set(self.reads[first[0] : last[0]]), set(self.writes[first[1] : last[1]])
+            if shared := (writes & used) | (reads & changed):
+                name = min(storage.name for storage, _ in shared)
+                self.refuse(f"one operand changes `{name}` and another uses it, in an order that C leaves open")
+            used |= reads | writes
+            changed |= writes
+        return values
+
+    def without(self, memory: Memory, storages: Collection[Storage]) -> Memory:
+        """As it is when their lifetime has ended."""
+        kept = {cell: content for cell, content in memory.items() if cell[0] not in storages}
+        self.spend(len(kept) // 50)
+        for cell, content in kept.items():
+            value = content.value if isinstance(content, MaybeSet) else content
+            if isinstance(value, Address | Either):
+                targets = (each.storage for each, _ in self._addresses(value, FALSE))
+                if any(each in storages for each in targets):
+                    kept[cell] = Opaque("it uses a pointer to a variable whose lifetime may have ended")
+        return kept
 
     def _require_when(
         self, when: Number, condition: Number, exception: str, message: str, value: Number | None = None
@@ -171,7 +204,7 @@ class Addressing(Arithmetic):
             return self._picked(place.condition, then, otherwise)
         if place.storage is None:
             return None
-        self.read.add((place.storage, place.cell + offset))
+        self.reads.append((place.storage, place.cell + offset))
         return self.content((place.storage, place.cell + offset))
 
     def _picked(self, condition: Number, then: Content, otherwise: Content) -> Content:

@@ -53,7 +53,8 @@ class Project:
         nearest = path if path in database else max(database, key=lambda each: len(os.path.commonpath([each, path])))
         words, folder = database[nearest]
         start = 2 if Path(words[0]).name in ("ccache", "sccache") else 1
-        own = command_of(words[start:], folder, words[start - 1 : start])
+        compiler = str(Path(folder, words[start - 1])) if "/" in words[start - 1] else words[start - 1]
+        own = command_of(words[start:], folder, [compiler])
         return Command(own.compiler, own.flags + given.flags, own.linking + given.linking, given.files)
 
     def parsed(self, path: str) -> "ParsedFile":

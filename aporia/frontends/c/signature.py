@@ -123,6 +123,10 @@ def _passed(name: str, type: CType, inputs: Mapping[int, Input], constants: rang
         cells = [by_name[field] for field in fields]
     elif len(columns) != len(cells) and (columns or not passed.is_pointer):
         raise Refused(f"`{name}` is a `{type.name}`, which takes {len(cells)} numbers, not {len(columns)}")
+    for cell, spec in zip(cells, inputs.values(), strict=False):
+        leaf = passed.type.leaves[cell][1]
+        if leaf.kind != "float" and spec.kind != "real" and not leaf.limits[0] <= spec.lo <= spec.hi <= leaf.limits[1]:
+            raise Refused(f"the range of `{spec.name}` goes past {list(leaf.limits)}, which a `{leaf.name}` holds")
     return replace(passed, columns=dict(zip(cells, columns, strict=False)))
 
 

@@ -64,12 +64,10 @@ class Statements(Expressions):
                 if node.text not in frame.labels:
                     self.refuse("a `goto` leads backwards, or into a block")
                 self.jump(frame.labels[node.text])
-            case "call":
-                self.called(node, is_used=False)
             case "nothing":
                 pass
             case _:
-                self.value(node)
+                self.discard(node)
 
     def _block(self, statements: Sequence[Node], cases: dict[Node, object] | None = None) -> None:
         """With the keys of its `cases`, it is entered only by those."""
@@ -84,9 +82,8 @@ class Statements(Expressions):
                 paths = self.follow(paths[0], partial(self.execute, each))
         self.join(paths)
         declared = (each.symbol for group in statements if group.kind == "group" for each in group.children)
-        for storage in (frame.storages[symbol] for symbol in declared if symbol and symbol in frame.storages):
-            for index in range(storage.type.cells):
-                self.memory.pop((storage, index), None)
+        if own := {frame.storages[symbol] for symbol in declared if symbol and symbol in frame.storages}:
+            self.memory = self.without(self.memory, own)
 
     def _declare(self, node: Node) -> None:
         assert node.symbol
@@ -262,9 +259,9 @@ class _Loop:
         has_effects = any(each.kind in ("call", "assign") or _is_step(each) for each in right.walk())
         if has_effects or test.text not in (("<", "<=") if direction > 0 else (">", ">=")):
             return None
-        cell, m.read = (m.storage(symbol), 0), set()
+        cell, first_read = (m.storage(symbol), 0), len(m.reads)
         start, bound = m.content(cell), m.number(m.value(right))
-        cells = set(m.read)
+        cells = set(m.reads[first_read:])
         if not isinstance(start, Number) or cell in cells or (start.lo < 0 and not left.type.is_signed):
             return None
         end = m.whole("+", bound, fixed(direction)) if test.text[1:] else bound  # the first value that is not run

@@ -51,6 +51,8 @@ def aporia(*words):
         ("before it is set", X + "double f(double x) { double y; if (x > -0.5) y = x;\nreturn y; // <-\n}"),
         ("division by zero", "// aporia: input n in [0, 9]\nint f(int n) {\nreturn 9 / (n - 4); // <-\n}"),
         ("does not fit", X + "int f(double x) {\nreturn (int16_t) (x * 4e4); // <-\n}"),
+        ("left unset", X + "void f(double x, double *y) { // <-\nif (x > -0.5) *y = x; }"),
+        ("exited", "#include <stdlib.h>\n" + X + "double f(double x) {\nif (x > 0.5) exit(1); // <-\nreturn x; }"),
         ("SIGABRT", X + "double f(double x) {\nassert(x < 0.5); // <-\nreturn x; }"),
         ("NaN", "#define ROOT(a) sqrt(a)\n" + X + "void f(double x, double *y) {\n*y = ROOT(x); // <-\n}"),
         ("digits", "// aporia: input x in [1e-5, 1] log\nfloat f(float x) {\nreturn 1.0 - cosf(x); // <-\n}"),
@@ -74,6 +76,13 @@ def test_a_fault_is_found_at_its_line(words, text):
         "double f(const double *v, int n) { double s = 0; for (int i = 0; i < n; i++) s += v[i]; return s; }",
         "enum { OFF, ON };\n" + X + "// aporia: set mode = ON\n// aporia: require result[2] >= 1\n"
         'void f(double x, int mode, double *out) { memset(out, 0, 24); out[2] = mode + x * x; printf("%g", x); }',
+        "static double sum(const double *v) { return v[0] + v[3]; } static int quiet(void) { }\n"
+        + X
+        + "double f(double x) { double m[2][2] = {{x}, {1, 2}}, u; (void) u; quiet();\n"
+        "return sum(&m[0][0]) + sum((double *) m) + (isnan(x) ? NAN : isfinite(HUGE_VAL)); }",
+        "// aporia: input n in [-3, 3]\n// aporia: output status\n// aporia: output out\n"
+        "// aporia: require status != 0 or out >= 1\n"
+        "int f(int n, double *out) { if (n < 0) return -1; *out = 1 + n; return 0; }",
         "static double kept;\n" + X + "inline double f(double x) { kept = x; return kept * 2; } int main(void) { }",
     ],
 )
@@ -90,6 +99,8 @@ def test_a_sound_function_is_proved(text):
         ("reads a `double` as", "\nx = *(long *) &x; // <-\n"),
         ("long double", "\nx = (long double) x * 3; // <-\n"),
         ("goto", "again: x += 1;\nif (x < 3) goto again; // <-\n"),
+        ("order that C leaves open", "double t = 1;\nx = fmax(t++, t) + x; // <-\n"),
+        ("lifetime", "double *p; { double t = x; p = &t; }\n*p = 1; // <-\n"),
         ("`j0`", "\nx = j0(x); // <-\n"),
     ],
 )
@@ -105,6 +116,13 @@ def test_what_is_not_modelled_is_refused_with_its_line(words, body):
         (
             "change `gain`",
             "double gain = 2; void tune(double g) { gain = g; }\n" + X + "double f(double x) { x /= gain;",
+        ),
+        ("its rounding", '#pragma GCC optimize("fast-math")\n' + X + "double f(double x) {"),
+        (
+            "`__clang__`",
+            "#ifdef __clang__\n#define CUT 2\n#else\n#define CUT 3\n#endif\n"
+            + X
+            + "double f(double x) { x = fmin(x, CUT);",
         ),
         ("differ on `__GNUC__`", X + "double f(double x) {\n#if __GNUC__ > 4\nif (x == 0.1) x = NAN;\n#endif\n"),
     ],
@@ -123,6 +141,15 @@ def test_code_that_only_the_real_compiler_sees_keeps_it_from_being_proved():
 def test_the_flags_choose_the_target(cflags, target):
     report = report_of("// aporia: input x in [1, 2]\ndouble f(double x) { return x * x + 1; }", cflags=cflags)
     assert (report.config.target, report.c.lifted, report.volume.proved) == (target, True, target == "fma")
+
+
+@pytest.mark.parametrize("cflags", ["@flags", "-Wp,-DBIG"])
+def test_libclang_reads_the_macros_that_the_compiler_has(cflags):
+    Path("flags").write_text("-DBIG")
+    report = report_of(
+        X + "double f(double x) {\n#ifdef BIG\nif (x == 0.25) x = NAN;\n#endif\nreturn x; }", cflags=cflags
+    )
+    assert [each.witness for each in report.findings] == [{"x": 0.25}]
 
 
 def test_a_call_is_followed_into_a_file_of_the_database(tmp_path):
@@ -146,6 +173,11 @@ def test_what_is_missing_is_named(words, text, compiler, monkeypatch):
     monkeypatch.setenv("CC", compiler)
     with pytest.raises(ModelError, match=words):
         report_of(text + X + "double f(double x) { return x_; }")
+
+
+def test_a_range_that_the_type_does_not_hold_is_a_mistake():
+    with pytest.raises(ModelError, match="goes past"):
+        report_of("// aporia: input n in [0, 300]\nint f(int8_t n) { return n; }")
 
 
 def test_a_worker_builds_its_own_program():

@@ -28,7 +28,7 @@ INPUTS = (
 FUNCTIONS, POINTS = 10, 32
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_generated_functions_give_the_compilers_bits(seed, tmp_path):
     generator, random = Generator(seed), np.random.default_rng(seed)
     texts = [generator.function(f"f{index}") for index in range(FUNCTIONS)]

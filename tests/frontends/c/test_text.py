@@ -23,6 +23,7 @@ def messages(tmp_path, text, file="a.c"):
         "/* aporia: input x in [0, 1] */\nstatic inline\ndouble\nf(const double x /* m */, double *out)\n{ }",
         "/**\n * Halves.\n *\n * aporia: input x in [0, 1]\n */\n__attribute__((pure)) double f(double x) {",
         "\ufeff// aporia: input x[2] in [0, 1]\r\nfloat f(const float x[2]) { not even C",
+        "// aporia: input x in [0, 1]\ndouble f(x) double x; { return x; }",
         'char *s = "// aporia: nonsense";',
     ],
 )
