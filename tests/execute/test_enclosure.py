@@ -66,8 +66,10 @@ def check_operation(name, precision, seed, count):
 @pytest.mark.parametrize("precision", ["f64", "f32"])
 @pytest.mark.parametrize("name", OF_NUMBERS)
 def test_no_value_falls_outside_its_interval(name, precision):
+    library = OPERATORS[name].library
+    is_unbounded = library and library.ulps == np.inf  # its interval is everything, and it may be slow
     with np.errstate(all="ignore"):
-        check_operation(name, precision, 5, 2000)
+        check_operation(name, precision, 5, 10 if is_unbounded else 2000)
 
 
 def check_model(model, seed, boxes=24, samples=16, executed=None):

@@ -48,6 +48,7 @@ def report(tmp_path, bounds, body):
         ((-1, 2), "def g(t):\n    return math.sqrt(t + x) - 2\nreturn brentq(g, 0, 9)", "ValueError", 8),
         ((0.5, 1), "y = 2 * x\nreturn brentq(lambda t: math.tan(t) - x / 9, 1.2, 2) + y", "pole inside", 8),
         ((0.5, 2), "return integrate.quad(lambda t: t**-x, 0, 1)[0]", "quad does not converge", 7),
+        ((1, 2), "return brentq(lambda t: t**9 - x, 0, 99, maxiter=3, disp=False)", "does not converge", 7),
         ((-1, 1), "return fsolve(lambda t: t * t + x, 2.0)[0]", "fsolve does not converge", 7),
     ],
 )

@@ -105,6 +105,8 @@ def _watcher_of(name: str) -> Callable[..., tuple[Any, str]]:
     module, _, function = name.partition(":")
     if module.startswith("scipy.optimize") and function in BRACKETING:
         return _bracketing
+    if module.startswith("scipy.optimize") and function in _REPORTING:
+        return _reporting
     if module.startswith("scipy.") and function in _WARNING:
         return partial(_warning, _WARNING[function])
     return lambda function, /, *arguments, **keywords: (function(*arguments, **keywords), "")
@@ -121,11 +123,21 @@ def _bracketing(solver: Callable[..., Any], /, *arguments: Any, **keywords: Any)
             sizes[x] = abs(float(value))
         return value
 
-    bound.arguments["f"] = watched
-    value = solver(*bound.args, **bound.kwargs)
-    size, met = sizes.get(value[0] if isinstance(value, tuple) else value, 0.0), list(sizes.values())
+    wants_details = bound.arguments.get("full_output", False)
+    bound.arguments.update(f=watched, full_output=True)
+    root, details = solver(*bound.args, **bound.kwargs)
+    value = (root, details) if wants_details else root
+    if not details.converged:
+        return value, f"{solver.__name__} does not converge in {details.iterations} iterations"
+    size, met = sizes.get(root, 0.0), list(sizes.values())
     is_pole = size > _POLE_GROWTH * min(met[:2], default=math.inf) and _POLE_GROWTH * size >= max(met)
     return value, f"{solver.__name__} ends at a pole inside its bracket, not at a root" if is_pole else ""
+
+
+def _reporting(solver: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> tuple[Any, str]:
+    """For a solver that only sets a flag in what it returns."""
+    value = solver(*arguments, **keywords)
+    return value, "" if value.converged else f"{solver.__name__} does not converge: {value.flag}"
 
 
 def _warning(
@@ -159,4 +171,5 @@ def _is_root_unsettled(value: Any, words: str, arguments: dict[str, Any]) -> boo
     return not last <= _UNSETTLED * max(first, 1.0)
 
 
+_REPORTING = ("root_scalar",)
 _WARNING: dict[str, Callable[..., bool]] = {"quad": _is_integral_unsettled, "fsolve": _is_root_unsettled}
