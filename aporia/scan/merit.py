@@ -21,6 +21,7 @@ _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
+_TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
 # If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail.
 _SIZE_UNKNOWN = 2.0
 # A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
@@ -38,6 +39,7 @@ class Merit:
         self._guesses = guesses
         self.base = np.array([guess.base for guess in guesses])
         self._doubt = _SIZE_UNKNOWN if any(guess.is_size_unknown for guess in guesses) else 0.0
+        self._is_made_up = not all(guess.seen for guess in guesses)
         self.usual_sizes = np.abs(usual_results)
 
     def oddness(self, points: Floats, is_glaring: bool) -> Floats:
@@ -54,15 +56,23 @@ class Merit:
         return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
 
     def cost_of(self, finding: Finding, model: Model) -> float:
-        digits, glares, names = 0, True, [result.name for result in model.results]
+        digits, glares, depth, names = 0, True, 0.0, [result.name for result in model.results]
         if (values := got_and_exact(finding)) and finding.code == "inaccurate":
             digits = right_digits(*values, model.precision)
             usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
             glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
+            depth = self.depth(values[1], usual)
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
-        cost = float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
+        cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
         has_no_value = finding.code != "inaccurate" and finding.culprit == "rounding"
         return cost + float(self.no_value(np.array(is_overflow(finding)))) if has_no_value else cost
+
+    def depth(self, exact: float, usual: float) -> float:
+        """What is added for a loss so far down a tail that nobody would tell the result from zero."""
+        # The result of a call that was made up may itself be far down a tail.
+        size = max(usual, _LEAST_USUAL) if self._is_made_up or not usual else usual
+        decades = math.log10(size) - math.log10(abs(exact) or size)
+        return max(decades - _TAIL_DECADES, 0) * _EACH_DEEPER_DECADE
 
     def no_value(self, overflows: Bools) -> Floats:
         """What is added for a failure that gives no number."""

@@ -289,7 +289,11 @@ class Prober:
             digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
             glares = is_glaring(error[row], merit.usual_sizes)[column]
             (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
-            cost += 0.0 if has_value[row] else float(merit.no_value(self._may_overflow[raised[row]]))
+            cost += (
+                merit.depth(wanted, merit.usual_sizes[column])
+                if has_value[row]
+                else float(merit.no_value(self._may_overflow[raised[row]]))
+            )
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better

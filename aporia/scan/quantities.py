@@ -65,6 +65,7 @@ _SIZES = {
     r"viscosity": 1e-3,
     r"reynolds|^re$": 1e4,
     r"rayleigh|grashof": 1e6,
+    r"volatility": 0.3,
     r"wavelength": 5e-7,
     r"price|strike|spot|principal|altitude|irradiance": 100.0,
 }
@@ -142,6 +143,8 @@ def _named_kinds(
         if is_celsius or (values and not is_kelvin):
             return [CELSIUS] if is_celsius or not _UNIT.search(about) else []
         return [KELVIN, CELSIUS]
+    if re.match(r"(cos|sin)(?!t|g)", name) or says(r"\b(cosine|sine)\b"):
+        return [replace(FRACTION, name="a sine or a cosine", limits=(-1.0, 1.0), other_sign=1)]
     if says(_ANGLE) and not says(_FRACTION):
         return [DEGREES if in_degrees else RADIANS]
     if says(r"\b(probability|prob|probs|p ?value|quantile|confidence)\b") or (name in ("p", "q") and not about):
@@ -154,7 +157,7 @@ def _named_kinds(
         return [PERCENTAGE]
     if says(_FRACTION):
         return [FRACTION, PERCENTAGE]
-    if says(r"\b(interest|discount|growth)\b") or (words == "rate" and largest <= 1):
+    if says(r"\b(interest|discount|growth|dividend)\b") or (words == "rate" and largest <= 1):
         return [RATE]
     return []
 

@@ -174,6 +174,8 @@ def _about(values: Sequence[float], kind: Kind, factor: float, is_whole: bool) -
         lo = -most if min(values) < 0 else least if min(values) > 0 else 0.0
         hi = most if max(values) > 0 else -least if max(values) < 0 else 0.0
         hi = most if lo == hi else hi
+    if (lo, hi) == kind.usual and kind.limits[0] <= lo and hi <= kind.limits[1]:
+        return lo, hi
     lo, hi = (math.ceil(lo), math.floor(hi)) if is_whole else (_round_down(lo), _round_up(hi))
     # A limit itself is most often a pole, which the probes try and the range keeps clear of.
     width = kind.limits[1] - kind.limits[0]

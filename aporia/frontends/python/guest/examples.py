@@ -9,10 +9,11 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 from .arguments import expression, packed
-from .describing import innermost
+from .describing import annotation_of, innermost
 from .doctests import ShownCall, has_skipped_example, numbers_by_name, shown_calls
 from .hashing import digest_of
 from .lifting import signature_of
@@ -99,7 +100,9 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
     return {
         "calls": calls,
         "parameters": parameters,
-        "has_degrees": bool(re.search(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(", definition)),
+        "has_degrees": bool(
+            re.search(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True", definition)
+        ),
         "definition": digest_of(definition),
     }
 
@@ -137,7 +140,12 @@ class _CallFinder:
         named = [each for each in self._signature.parameters.values() if not each.kind.name.startswith("VAR")]
         named = [each for each in named if each.name != self._receiver]
         for parameter in named:
-            if parameter.default is parameter.empty:
+            if parameter.default is not parameter.empty:
+                continue
+            kind = annotation_of(parameter, self._function)
+            if isinstance(kind, type) and _is_sibling(kind, self._home):
+                call.values[parameter.name], call.codes[parameter.name] = _instance_of(kind, self._home)
+            else:
                 call.values[parameter.name] = _stand_in(parameter.name, self._usages[parameter.name])
         if not any(isinstance(value, _Unknown) for value in call.values.values()):
             for each in (each for each in named if not _SETTING.fullmatch(each.name)):
@@ -198,7 +206,7 @@ class _CallFinder:
             given = signature.bind(*map(ast.literal_eval, node.args), **by_name).arguments
         except (KeyError, SyntaxError, AssertionError, ValueError, TypeError):
             return []
-        usages = usages_of(owner.__init__, signature)  # type: ignore[misc]
+        usages = usages_of(owner, signature)
         for name, value in given.items():
             whole_name = f"{self._receiver}.{name}"
             self._usages[whole_name] = usages[name]
@@ -256,7 +264,12 @@ def _stand_in(name: str, usage: Usage) -> Any:
         return usage.choice
     if usage.form == "other":
         raise NoCall(f"`{name}` is no number, and no example gives it")
-    return _Unknown({"vector": (usage.length,), "matrix": (USUAL_LENGTH, USUAL_LENGTH)}.get(usage.form, ()))
+    return _Unknown({"vector": (usage.length,), "matrix": (usage.length, usage.length)}.get(usage.form, ()))
+
+
+def _is_sibling(kind: type, home: dict[str, Any]) -> bool:
+    """Whether it is a class of the same package, which the module knows by its name."""
+    return kind.__module__.partition(".")[0] == home["__name__"].partition(".")[0] and home.get(kind.__name__) is kind
 
 
 def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
@@ -264,15 +277,17 @@ def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
     for name, value in list(home.items()):
         if type(value) is owner:
             return value, name
+    if issubclass(owner, Enum):
+        return (first := next(iter(owner))), f"{owner.__qualname__}.{first.name}"
     docstrings = inspect.cleandoc(owner.__doc__ or ""), inspect.getdoc(owner.__init__) or ""  # type: ignore[misc]
     for shown in (each for docstring in docstrings for each in shown_calls(docstring, owner.__name__, home)):
         with contextlib.suppress(Exception):
             return shown.values([shown.call])[0], shown.spelled(shown.call)
     problem = ""
     # Rising, falling, and all under 1: a constructor may check an order or a range.
-    for first, step in ((2.0, 1.5), (9.0, -1.0), (0.2, 0.125)):
+    for start, step in ((2.0, 1.5), (9.0, -1.0), (0.2, 0.125)):
         try:
-            code = _construction(owner, itertools.count(first, step))
+            code = _construction(owner, itertools.count(start, step))
             return eval(code, dict(home)), code
         except Exception as error:
             problem = problem or (str(error) if isinstance(error, NoCall) else f"{type(error).__name__}: {error}")
@@ -281,7 +296,7 @@ def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
 
 def _construction(owner: type, numbers: Iterator[float]) -> str:
     signature, module = inspect.signature(owner), sys.modules.get(owner.__module__)
-    usages, elsewhere = usages_of(owner.__init__, signature), numbers_by_name(module) if module else {}  # type: ignore[misc]
+    usages, elsewhere = usages_of(owner, signature), numbers_by_name(module) if module else {}
     written = []
     for name, parameter in signature.parameters.items():
         if parameter.default is parameter.empty and not parameter.kind.name.startswith("VAR"):

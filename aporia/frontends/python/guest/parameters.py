@@ -16,9 +16,25 @@ Form = Literal["", "real", "whole", "vector", "matrix", "other"]
 USUAL_LENGTH = 3
 
 _COUNT_NAME = re.compile(r"[nN]|n_\w+|N_\w+|num\w*|\w*_?count|n(steps|terms|points|iter)|order|degree|steps|terms")
+_SHAPE = re.compile(r"\([2-4],( ?[2-4])?\)|\b[2-4] ?x ?[2-4]\b|\b[2-4][ -]element|shape \(?[2-4]\b")
 _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm", "cumsum", "diff", "zip", "enumerate"}
 _ARRAY_ATTRIBUTES = {"T", "dot", "sum", "mean", "std", "var", "max", "min", "copy", "astype", "reshape", "ravel"}
-_NUMBER_ATTRIBUTES = {"real", "imag", "shape", "ndim", "size", "dtype"}
+_ARRAY_ATTRIBUTES |= {"abs", "clamp", "clip", "exp", "log", "pow", "sqrt", "view", "unsqueeze", "flatten", "norm"}
+_NUMBER_ATTRIBUTES = {
+    "real",
+    "imag",
+    "shape",
+    "ndim",
+    "size",
+    "dtype",
+    "device",
+    "units",
+    "unit",
+    "to",
+    "m_as",
+    "value",
+    "magnitude",
+}
 # The first pattern that a type matches gives its form. Most numerical code says "array" of what may be one number.
 _FORMS_OF_TYPES: tuple[tuple[str, Form], ...] = (
     (r"^(typing\.|collections\.abc\.)?(list|tuple|sequence|iterable)\b", "vector"),
@@ -33,14 +49,20 @@ _FORMS_OF_TYPES: tuple[tuple[str, Form], ...] = (
 class Usage:
     about: str = ""  # its entry in the docstring
     form: Form = ""  # empty if nothing tells
-    length: int = USUAL_LENGTH  # of a vector
+    length: int = USUAL_LENGTH  # of a vector, or of a matrix's side
     is_declared: bool = False  # its form comes from an annotation or the docstring
     unit: str = ""  # of an annotation that is one of astropy's units
     choice: object = None  # a string that the body compares it with, or True if it is a flag
 
 
 def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dict[str, Usage]:
-    docstring, tree = inspect.getdoc(function) or "", tree_of(function)
+    """A class stands for its constructor."""
+    docstring = inspect.getdoc(function) or ""
+    if isinstance(function, type):
+        owners, function = function.__mro__[:-1], function.__init__  # type: ignore[misc]
+        inherited = (inspect.cleandoc(each.__doc__ or "") for each in owners)
+        docstring = "\n".join([inspect.getdoc(function) or "", *inherited])
+    tree = tree_of(function)
     usages = {}
     for name, parameter in signature.parameters.items():
         documented_type, about = _entry(docstring, name)
@@ -51,6 +73,9 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
             usage.choice = True
         if type(parameter.annotation).__module__.startswith("astropy.units") and hasattr(parameter.annotation, "bases"):
             usage.unit, usage.form = astropy_text(parameter.annotation), "real"
+        if shape := _SHAPE.search(documented_type):
+            sizes = [int(size) for size in re.findall(r"\d+", shape[0])]
+            usage.form, usage.length = "matrix" if len(sizes) == 2 else "vector", sizes[0]
         if tree:
             _read_body(tree, name, usage)
         if not usage.form and _COUNT_NAME.fullmatch(name):
@@ -122,6 +147,8 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
             case ast.Attribute(value, attribute) if is_it(value) and attribute not in _NUMBER_ATTRIBUTES:
                 if attribute in _ARRAY_ATTRIBUTES and usage.form in ("", "real"):
                     usage.form = "vector"
+                elif attribute not in _ARRAY_ATTRIBUTES and not usage.form:
+                    usage.form = "other"
 
 
 def _read_index(index: ast.expr, usage: Usage) -> None:
