@@ -77,6 +77,7 @@ def scanned(*words):
     return status, {report["model"]: report for report in found}
 
 
+@pytest.mark.e2e
 def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
     _, found = scanned(module(tmp_path, FORMULAS))
     witnesses = {name: report["findings"][0]["witness"] for name, report in found.items() if report["findings"]}
@@ -89,6 +90,7 @@ def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
     assert "`name` is no number" in found["title"]["verdict_reason"]
 
 
+@pytest.mark.e2e
 def test_other_commands_take_the_guess(tmp_path):
     file = module(tmp_path, FORMULAS)
     assert scanned(f"{file}:swelling", "--wide")[0] == 1
@@ -139,6 +141,7 @@ def test_a_slow_or_greedy_function_is_given_up(tmp_path):
     assert (status, found["fine"]["verdict"]) == (0, "clean") and "100 MB" in found["greedy"]["verdict_reason"]
 
 
+@pytest.mark.e2e
 def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     monkeypatch.setenv("APORIA_CACHE_DIR", str(tmp_path / ".cache"))
     campaigns, analyse = [], examining.analyse
