@@ -21,7 +21,10 @@ _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
+# A tail costs more once it is this many decades under the usual size, which a made-up call cannot put under the last.
 _TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
+# An overflow hardly matters if the exact result is itself about to overflow.
+_LARGEST_ORDINARY = 1e300
 # If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail.
 _SIZE_UNKNOWN = 2.0
 # A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
@@ -62,6 +65,8 @@ class Merit:
             usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
             glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
             depth = self.depth(values[1], usual)
+        elif values and abs(values[1]) > _LARGEST_ORDINARY:
+            depth = LIMIT
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
         has_no_value = finding.code != "inaccurate" and finding.culprit == "rounding"

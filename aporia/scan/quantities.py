@@ -153,7 +153,7 @@ def _named_kinds(
         return [CORRELATION]
     if re.search(r"\b(image|img|rgba?|bgr|pixels?)\b", words):
         return [IMAGE]
-    if says(r"percent") or "%" in about:
+    if says(r"percent") or re.search(r"[\[(]%[\])]|\bin (%|percent)", about):
         return [PERCENTAGE]
     if says(_FRACTION):
         return [FRACTION, PERCENTAGE]

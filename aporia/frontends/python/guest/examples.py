@@ -279,7 +279,7 @@ def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
             return value, name
     if issubclass(owner, Enum):
         return (first := next(iter(owner))), f"{owner.__qualname__}.{first.name}"
-    docstrings = inspect.cleandoc(owner.__doc__ or ""), inspect.getdoc(owner.__init__) or ""  # type: ignore[misc]
+    docstrings = inspect.cleandoc(owner.__doc__ or ""), inspect.getdoc(owner.__init__) or ""
     for shown in (each for docstring in docstrings for each in shown_calls(docstring, owner.__name__, home)):
         with contextlib.suppress(Exception):
             return shown.values([shown.call])[0], shown.spelled(shown.call)
