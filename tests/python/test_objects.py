@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import inspect
 import math
 from collections import deque
 
@@ -194,6 +195,23 @@ def test_a_function_that_takes_only_arrays_gets_one(tmp_path):
     status, (report,) = reports("run", module(tmp_path, text))
     assert status == 1 and report["python"]["lifted"]
     assert rerun(next(each for each in report["findings"] if each["code"] == "non-finite")["reproduce"]) == "[nan]"
+
+
+class Derived:
+    def __init__(self, k=1.0):
+        self.rate = k
+        self._twice = 2 * self.rate
+
+    # aporia: input self.rate in [0.5, 2]
+    def level(self):
+        return math.sqrt(2.5 - self._twice)
+
+
+def test_what_a_constructor_derives_fits_the_input_or_nothing_is_proved(tmp_path):
+    file = module(tmp_path, f"import math\n{inspect.getsource(Derived)}")
+    assert reports("run", file)[0] == 1
+    _, (report,) = reports("run", file, "--set", "self=Derived(1)")
+    assert report["volume"]["proved"] == 0 and "assigned after construction" in str(report)
 
 
 class Window:

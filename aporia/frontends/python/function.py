@@ -27,6 +27,7 @@ from aporia.frontends.real import (
     Transcript,
     Versions,
 )
+from aporia.frontends.seam import Doubt
 from aporia.ir.decisions import coarsest_precision
 from aporia.ir.formats import FORMATS, widest
 from aporia.ir.model import Input, Model
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 # Trial calls may take as long as this many others.
 _FITTING_CALLS = 6
+_LATE = "`{}` is assigned after construction, so whatever the constructor derives from it keeps its old value"
 # `log_softmax` and its like are within this many roundings of 1, however small their value. No user can mend that.
 _KERNEL_ULPS = 16
 # JAX compiles each operation the first time that a call reaches it.
@@ -148,6 +150,7 @@ class PythonFunction(RealFunction):
             tuple(libraries),
             is_reordered,
             framework=listing.framework,
+            doubts=tuple(Doubt(_LATE.format(name)) for name in (self.preparation or NO_STEPS)["late"]),
             mistakes=tuple(mistakes),
             target="fast" if listing.has_fast_math else "strict",
         )

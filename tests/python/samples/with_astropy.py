@@ -47,7 +47,7 @@ def of_arrays(v: u.Quantity):
 # aporia: input t : degC in [-50, 50]
 # aporia: output result : K
 def with_offsets(t: u.Quantity):
-    return t
+    return t.to(u.K, u.temperature())
 
 
 # aporia: input height : m in [1, 2]

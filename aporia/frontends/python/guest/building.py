@@ -1,13 +1,16 @@
 """Writes the steps that make an object for each call, and give its attributes their inputs."""
 
+import ast
+import contextlib
 import copy
 import dataclasses
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .failure import Failure, describe
-from .lifting import signature_of
+from .lifting import NotLifted, signature_of
+from .lifting.sources import source_of
 from .preparing import evaluated
 from .steps import FUNCTION, OBJECT_IN_HAND, variable_of
 from .subjects import Subject
@@ -23,6 +26,7 @@ class ObjectSteps:
     def __init__(self, subject: Subject, parameter: str, fields: Fields, variables: Mapping[str, Any]) -> None:
         self.imports: list[str] = []
         self.steps: list[str] = []
+        self.late: list[str] = []  # the inputs that are assigned after a constructor may have derived something
         self._subject = subject
         self._parameter = parameter
         self._variable = variable_of(parameter)
@@ -74,18 +78,26 @@ class ObjectSteps:
             parameters = signature_of(kind).parameters
         except (TypeError, ValueError):
             parameters = {}  # type: ignore[assignment]
-        taken = [name for name in self._fields if name in parameters]
+        # By attribute, the parameter that takes it.
+        taken = {name: name for name in self._fields if name in parameters}
+        for name in self._fields.keys() - taken.keys():
+            stored = _stored_parameter(kind, name)
+            if stored in parameters and stored not in taken.values():
+                taken[name] = stored
         made = evaluated(self._call(code, taken), self._names)
         # One that it converts, as from degrees to radians, is not that attribute. It is assigned afterwards.
-        kept = [name for name in taken if _is_same(getattr(made, name, None), self._value(name))]
-        needed = [name for name in taken if parameters[name].default is inspect.Parameter.empty]
-        unstored = [name for name in taken if not hasattr(made, name)]
-        self._run(f"{self._variable} = {self._call(code, [*dict.fromkeys([*kept, *needed, *unstored])])}")
-        for name in (*kept, *unstored):
+        done = [name for name in taken if not hasattr(made, name) or _is_same(getattr(made, name), self._value(name))]
+        passed = {
+            name: parameter
+            for name, parameter in taken.items()
+            if name in done or parameters[parameter].default is inspect.Parameter.empty
+        }
+        self._run(f"{self._variable} = {self._call(code, passed)}")
+        for name in done:
             del self._fields[name]
 
-    def _call(self, code: str, names: list[str]) -> str:
-        return f"{code}({', '.join(f'{name}={self._fields[name]}' for name in names)})"
+    def _call(self, code: str, taken: Mapping[str, str]) -> str:
+        return f"{code}({', '.join(f'{taken[name]}={self._fields[name]}' for name in sorted(taken))})"
 
     def _value(self, name: str) -> Any:
         return evaluated(self._fields[name], self._names)
@@ -124,10 +136,12 @@ class ObjectSteps:
             rebuilt = f"replace({place}, {keywords})"
         else:
             for name, code in fields.items():
+                whole = ".".join([self._parameter, *path, name])
+                if _may_derive_from(type(owner), name):
+                    self.late.append(whole)
                 try:
                     self._run(f"{_member(place, owner, name)} = {code}")
                 except (AttributeError, TypeError) as error:
-                    whole = ".".join([self._parameter, *path, name])
                     raise Failure(f"`{whole}` cannot be an input, as it cannot be set: {describe(error)}") from None
             return
         if path:
@@ -142,6 +156,58 @@ class ObjectSteps:
     def _run(self, step: str) -> None:
         exec(compile(step, "<frozen contract>", "exec"), self._names)
         self.steps.append(step)
+
+
+def _constructor_nodes(kind: type) -> Iterator[list[ast.AST]]:
+    """Of each function in Python that sets up its instances."""
+    for function in (vars(each).get(name) for each in kind.__mro__ for name in ("__init__", "__post_init__")):
+        function = inspect.unwrap(function) if inspect.isfunction(function) else None
+        if inspect.isfunction(function) and (source := source_of(function)):
+            with contextlib.suppress(NotLifted):
+                yield list(ast.walk(source.definition(function)))
+
+
+def _assigned_values(nodes: list[ast.AST], name: str) -> Iterator[ast.expr]:
+    """What these assign to `self.name`."""
+    for node in nodes:
+        if not isinstance(node, (ast.Assign, ast.AnnAssign)) or node.value is None:
+            continue
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            targets = getattr(target, "elts", [target])
+            values = getattr(node.value, "elts", ()) if targets != [target] else ()
+            for at, each in enumerate(targets):
+                if ast.unparse(each) == f"self.{name}":
+                    yield values[at] if len(values) == len(targets) else node.value
+
+
+def _stored_parameter(kind: type, name: str) -> str:
+    """`k`, if its constructor has `self.name = k`."""
+    values = (value for nodes in _constructor_nodes(kind) for value in _assigned_values(nodes, name))
+    return next((value.id for value in values if isinstance(value, ast.Name)), "")
+
+
+def _may_derive_from(kind: type, name: str) -> bool:
+    """Whether a constructor reads the attribute, uses its sources a second time, or calls a method that may."""
+    if inspect.isdatadescriptor(getattr(kind, name, None)) and not inspect.ismemberdescriptor(getattr(kind, name)):
+        return False  # its setter keeps the object whole
+    for nodes in _constructor_nodes(kind):
+        own = [each for value in _assigned_values(nodes, name) for each in ast.walk(value)]
+        parameters = {each.arg for each in nodes if isinstance(each, ast.arg)} - {"self"}
+        variables = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        sources = {each.id for each in own if isinstance(each, ast.Name)} & (parameters | variables)
+        # What is only tested, as by `if rate < 0: raise`, yields nothing.
+        checks: list[ast.AST] = [each for each in nodes if isinstance(each, (ast.Raise, ast.Assert))]
+        checks += [each for each in nodes if isinstance(each, ast.If) and isinstance(each.body[0], ast.Raise)]
+        idle = {id(node) for each in checks for node in ast.walk(each.test if isinstance(each, ast.If) else each)}
+        for node in (each for each in nodes if id(each) not in idle and each not in own):
+            is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+            if is_read and ast.unparse(node) in (f"self.{name}", *sources):
+                return True
+            if isinstance(node, ast.Call) and "self" in map(
+                ast.unparse, [getattr(node.func, "value", node), *node.args]
+            ):
+                return True
+    return False
 
 
 def _instances(kind: type, names: Mapping[str, Any]) -> list[str]:

@@ -189,6 +189,7 @@ class _Fitter:
         for name in sorted(objects):
             preparation["imports"] += objects[name].imports
             preparation["steps"] += objects[name].steps
+            preparation["late"] = [*preparation["late"], *objects[name].late]
         preparation["imports"] = list(dict.fromkeys(preparation["imports"]))
         return preparation, objects
 

@@ -51,7 +51,8 @@ def converter(quantity: Any, unit: UnitFacts | None, name: str) -> Callable[[Any
         else:
             units = sys.modules["astropy.units"]
             wanted = astropy_unit(unit) if unit else "" if own.is_equivalent("") else own
-            convert = partial(own.to, units.Unit(wanted), equivalencies=units.temperature())
+            # Not between deg_C and K, as astropy cannot tell a temperature from a difference.
+            convert = partial(own.to, units.Unit(wanted))
         if wanted is not None:
             convert(1.0)
             return convert

@@ -18,6 +18,7 @@ class Preparation(TypedDict):
     imports: list[str]
     steps: list[str]  # assignments to a variable, or to an attribute or an item of one
     made: list[str]  # the parameters that only the steps give a value
+    late: list[str]  # the attributes that are assigned after a constructor may have derived something from them
     is_column: bool  # the function gets columns of one row, so such a column in its result is one number
     member: str  # of a method, as `Subject` has it
     object_parameter: str
@@ -26,7 +27,7 @@ class Preparation(TypedDict):
 
 
 NO_STEPS = Preparation(
-    imports=[], steps=[], made=[], is_column=False, member="", object_parameter="", framework="", seeding=""
+    imports=[], steps=[], made=[], late=[], is_column=False, member="", object_parameter="", framework="", seeding=""
 )
 
 

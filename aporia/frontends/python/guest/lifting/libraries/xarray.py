@@ -6,7 +6,7 @@ import xarray as xr
 from ..instructions import NotLifted
 from ..machine import Machine
 from ..objects import stand_ins
-from ..registry import Library, refuse, twin
+from ..registry import Library, always, refuse, twin
 from ..values import TwinObject, Value
 from ._columns import Column
 
@@ -187,6 +187,13 @@ def _ones_like(other: Value) -> Value:
     return _full_like(other, 1)
 
 
+def _broadcast(m: Machine, *arrays: Value) -> Value:
+    """MetPy calls it even with nothing to broadcast."""
+    if not m.heap.is_fixed(arrays):
+        raise NotLifted("it calls xarray.broadcast")
+    return m.compute(xr.broadcast, *arrays)
+
+
 def _adopt(m: Machine, value: Value) -> Value:
     if type(value) is not xr.DataArray:
         return None
@@ -207,6 +214,7 @@ LIBRARY = Library(
             "DataArray": twin(_array, f"return {_COLUMN}.values"),
             "Dataset": twin(_dataset, "return xarray.Dataset({'p': ('row', v)}).p.values"),
             "where": twin(_where, f"return xarray.where({_COLUMN} > 0, x, {_COLUMN}).values"),
+            "broadcast": always(_broadcast, "return x, len(xarray.broadcast())"),
             "full_like": twin(_full_like, f"return xarray.full_like({_COLUMN}, y).values"),
             "zeros_like": twin(_zeros_like, f"return (xarray.zeros_like({_COLUMN}) + x).values"),
             "ones_like": twin(_ones_like, f"return (xarray.ones_like({_COLUMN}) + x).values"),
