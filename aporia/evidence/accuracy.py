@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aporia.evidence.ledger import Instruments, Ledger
+from aporia.evidence.moduli import Moduli
 from aporia.evidence.observations import Judged
 from aporia.evidence.pilot import PilotSample
 from aporia.evidence.policy import Policy
@@ -16,7 +17,6 @@ from aporia.execute.executor import Bools, Floats, Ints
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import Decisions, coarsest_precision
-from aporia.ir.elements import other_parts
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Constant, Instruction, Model
 
@@ -53,7 +53,7 @@ class AccuracyJudge:
         self._policy = policy
         self._format = FORMATS[coarsest_precision(model)]
         count = len(model.results)
-        self._other_parts = np.array(other_parts(model.results), np.intp)
+        self.moduli = Moduli(model)
         residuals = find_residuals(model, flow)
         self._relative = np.full(count, np.inf)
         self._absolute = np.full(count, np.inf)
@@ -79,15 +79,6 @@ class AccuracyJudge:
         real = [index for index in feeding if model.inputs[index].kind == "real"]
         self._moved = [real[start::_MOST_MOVED] for start in range(min(len(real), _MOST_MOVED))]
 
-    def _moduli(self, values: Floats) -> Floats:
-        """The size of each result. A part of a complex number is judged by the size of the whole."""
-        is_part = self._other_parts != np.arange(len(self._other_parts))
-        if not is_part.any():
-            return np.abs(values)
-        others = np.where(is_part, values[..., self._other_parts], 0.0)
-        moduli: Floats = np.hypot(values, np.where(np.isfinite(others), others, 0.0))
-        return moduli
-
     def settle_residuals(self, values: Floats, estimates: Floats) -> None:
         """Spare those of the results that a rule holds near zero which, at evenly spread points, behave like residuals.
 
@@ -100,7 +91,7 @@ class AccuracyJudge:
 
     def find_tails(self, pilot: PilotSample, tools: Instruments) -> None:
         """Mark the results that lose their digits on more than a sliver, where the problem is well conditioned."""
-        allowed = self._policy.relative_error * self._moduli(pilot.results) + self._absolute
+        allowed = self._policy.relative_error * self.moduli(pilot.results) + self._absolute
         doubts = np.nan_to_num(self._policy.estimate_safety * pilot.estimates / allowed, nan=np.inf)
         doubts = np.where(np.isfinite(pilot.results) & self.judged & ~self.declared, doubts, 0.0)
         needed = self._policy.sliver * len(pilot.points)
@@ -116,7 +107,7 @@ class AccuracyJudge:
                 exact = ledger.execute_exactly(points)
                 error = np.abs(exact.got - exact.value - exact.remainder)
                 # Zero has no digits to lose, and nor has a number that is too small to store.
-                size = self._moduli(exact.value)
+                size = self.moduli(exact.value)
                 is_lost = (error > self._relative * size) & (size >= self._absolute)
                 unstable, _ = self.unstable(points, exact, error, is_lost & is_open & ~self.has_tail, ledger)
                 if unstable.any() and not self._model.outputs:
@@ -134,9 +125,9 @@ class AccuracyJudge:
     def limit(self, values: Floats, sizes: Floats) -> Floats:
         """The error that each value may have, before conditioning is allowed for."""
         vanishing = np.where(sizes < self._stopping, self._policy.relative_error * self._stopping, 0.0)
-        negligible = np.where(self.has_tail, 0.0, self._policy.negligible_error * self._moduli(sizes))
+        negligible = np.where(self.has_tail, 0.0, self._policy.negligible_error * sizes)
         floor = np.where(self.declared, 0.0, np.maximum(negligible, vanishing))
-        limit: Floats = np.maximum(self._relative * self._moduli(values), np.maximum(self._absolute, floor))
+        limit: Floats = np.maximum(self._relative * self.moduli(values), np.maximum(self._absolute, floor))
         return limit
 
     def limits(self, sizes: Floats) -> list[tuple[float, float] | None]:
@@ -209,7 +200,7 @@ class AccuracyJudge:
                 shifts[:, index] = self._last_place(index, points[rows, index])
             # Half the way, since the next float may be a pole or a 0/0.
             moved = ledger.execute_exactly(points[rows], shifts / 2)
-            change = 2 * self._moduli((moved.value - exact.value[rows]) + (moved.remainder - exact.remainder[rows]))
+            change = 2 * self.moduli((moved.value - exact.value[rows]) + (moved.remainder - exact.remainder[rows]))
             effect[rows] += np.where(np.isinf(exact.value[rows]), 0.0, change * len(group) ** 0.5)
             unsettled[rows] |= suspect[rows] & ~moved.decided
             suspect[rows] &= moved.decided & (error[rows] > self._policy.conditioning_factor * effect[rows])

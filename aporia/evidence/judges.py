@@ -138,11 +138,11 @@ class Judges:
             self._has_pilot = True
             pilot = take_pilot(self._instrumented, self.space, tools.executor)
             pilot = pilot if len(pilot.points) else first
-        usable = np.isfinite(pilot.results)
+        usable, moduli = np.isfinite(pilot.results), self.accuracy.moduli(pilot.results)
         for result in np.flatnonzero(usable.any(axis=0)):
-            self.sizes[result] = median_size(pilot.results[usable[:, result], result])
+            self.sizes[result] = median_size(moduli[usable[:, result], result])
         if usable.any():
-            shares = pilot.estimates / np.maximum(np.abs(pilot.results), np.maximum(self.sizes, TINY))
+            shares = pilot.estimates / np.maximum(moduli, np.maximum(self.sizes, TINY))
             self.noise = np.fmax.reduce(shares, axis=0, initial=0.0)
             self.accuracy.settle_residuals(np.where(usable, pilot.results, np.nan), pilot.estimates)
             self.accuracy.find_tails(pilot, tools)

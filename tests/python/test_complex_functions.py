@@ -42,3 +42,8 @@ def test_a_black_box_may_return_complex_numbers(tmp_path):
     contract = ["input z in [0, 3]", "require real(result[1]) > -0.5"]
     (finding,) = report(tmp_path, contract, "return 1j, cmath.exp(1j * z)", lift=False).findings
     assert "real(result[1]) > -0.5" in finding.message
+
+
+def test_an_imaginary_part_that_is_only_rounding_is_no_fault(tmp_path):
+    contract = ["input z in [0.1, 3]", "check continuous(result wrt z)", "check accurate(result, 1e-12)"]
+    assert not report(tmp_path, contract, "return z * cmath.exp(0.3j) * cmath.exp(-0.3j)").findings

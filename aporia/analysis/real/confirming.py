@@ -88,17 +88,18 @@ class Confirmer:
         if is_proved or seen.witness_counts[cause] or not any(each.operator in LIBRARY for each in feeding):
             return
         ids = np.flatnonzero(seen.passing())
-        relative, absolute = check.parameters
-        limits = np.maximum(relative * np.abs(seen.table.results[ids, column]), absolute)
+        (relative, absolute), moduli = check.parameters, observer.judges.accuracy.moduli
+        limits = np.maximum(relative * moduli(seen.table.results[ids])[:, column], absolute)
         ids = ids[_WORST_LIBRARY * seen.table.estimates[ids, column] > limits]
         affordable = min(_ACCURACY_CALLS, _EXACT_STEPS // (seen.table.steps[ids].max(initial=0) + 1)) + 1
         ids = ids[:: len(ids) // affordable + 1]
         exact = ExactReference(model, self._backend, checkpoint).evaluate(seen.table.points[ids])
-        for observation, value, remainder in zip(ids, exact.value[:, column], exact.remainder[:, column], strict=True):
+        columns = (each[:, column] for each in (exact.value, exact.remainder, moduli(exact.value)))
+        for observation, value, remainder, size in zip(ids, *columns, strict=True):
             checkpoint()
             point = seen.table.points[observation, None]
             real = self._contract_on(point, self._outcome(None, point))
-            if real and abs(real.results[0, column] - value - remainder) > max(relative * abs(value), absolute):
+            if real and abs(real.results[0, column] - value - remainder) > max(relative * size, absolute):
                 seen.record_failure(int(observation), cause)
                 self._failed_by_library.add(model.results[column].name)
                 if seen.witness_counts[cause] == _RETRIED:

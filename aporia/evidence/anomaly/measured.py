@@ -12,6 +12,7 @@ import numpy as np
 from aporia.evidence.anomaly.fusion import CALIBRATION_SAMPLES, Claim, EvidenceModel, Signal
 from aporia.evidence.anomaly.narrow import LowerPrecision
 from aporia.evidence.ledger import Ledger
+from aporia.evidence.moduli import Moduli
 from aporia.evidence.policy import Policy
 from aporia.evidence.space import Space
 from aporia.execute.executor import Flag, Floats
@@ -29,6 +30,7 @@ class Meter:
         self._space = space
         self._policy = policy
         self._muted = muted
+        self._moduli = Moduli(model)
         self._axes = [index for index in space.free if not space.axes[index].discrete]
         unit = FORMATS[model.precision].unit
         # A slope of 1 crosses the result's size once over the range; anything flatter is equally calm.
@@ -81,7 +83,7 @@ class Meter:
             # Leaving the narrower range of f32 says nothing about the model.
             in_range = (runs.results != 0) & (runs.flags == 0)[:, None] & (runs.gauges == 0)
             gaps[paid] = np.where(in_range, np.abs(runs.results - results[paid]), np.nan)
-        return self._signals("numerical", -1, gaps / np.maximum(np.abs(results), sizes))
+        return self._signals("numerical", -1, gaps / np.maximum(self._moduli(results), sizes))
 
     def other_paths(
         self, points: Floats, results: Floats, sizes: Floats, steps: float, ledger: Ledger
@@ -94,7 +96,7 @@ class Meter:
         if ledger.instruments.other_backend and (paid := min(paid, ledger.remaining)):
             other = ledger.execute("other-backend", points[:paid]).results
             gaps[:paid] = np.fmax(gaps[:paid], np.abs(results[:paid] - other))
-        return self._signals("differential", -1, gaps / np.maximum(np.abs(results), sizes))
+        return self._signals("differential", -1, gaps / np.maximum(self._moduli(results), sizes))
 
     def slopes(self, points: Floats, results: Floats, sizes: Floats, ledger: Ledger) -> list[list[Signal]]:
         """The gentler of the two sides along each input, so that a deliberate step beside a point is not steep."""
@@ -112,7 +114,7 @@ class Meter:
         runs = ledger.execute("perturbation", moved.reshape(-1, points.shape[1]))
         values = np.where((runs.flags & Flag.EXCLUDED == 0)[:, None], runs.results, np.nan)
         values = values.reshape(len(self._axes), 2, paid, -1)
-        size = np.maximum(np.abs(results[:paid]), sizes)
+        size = np.maximum(self._moduli(results[:paid]), sizes)
         for (below, above), index in zip(values, self._axes, strict=True):
             left, right = (results[:paid] - below) / size / nudge, (above - results[:paid]) / size / nudge
             slope = np.where(np.abs(left) < np.abs(right), left, np.where(np.isnan(left), np.nan, right))

@@ -20,6 +20,8 @@ from .lifting.sealing import BRACKETING, Site, numbers_in, with_numbers
 
 # A value at a root is not this many times the smaller of those at the ends, and also near the largest that was met.
 _POLE_GROWTH = 1e3
+# Nor this many times the larger, which is all that a pole may show in a narrow bracket.
+_PAST_BOTH_ENDS = 10
 # A solver that warns is believed if what it leaves open is over this share of its answer.
 _UNSETTLED = 1e-6
 
@@ -130,7 +132,9 @@ def _bracketing(solver: Callable[..., Any], /, *arguments: Any, **keywords: Any)
     if not details.converged:
         return value, f"{solver.__name__} does not converge in {details.iterations} iterations"
     size, met = sizes.get(root, 0.0), list(sizes.values())
-    is_pole = size > _POLE_GROWTH * min(met[:2], default=math.inf) and _POLE_GROWTH * size >= max(met)
+    ends = met[:2] or [math.inf]
+    has_grown = size > min(_POLE_GROWTH * min(ends), _PAST_BOTH_ENDS * max(ends))
+    is_pole = has_grown and _POLE_GROWTH * size >= max(met)
     return value, f"{solver.__name__} ends at a pole inside its bracket, not at a root" if is_pole else ""
 
 
