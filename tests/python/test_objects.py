@@ -11,6 +11,7 @@ from scipy import stats
 
 import aporia
 from aporia.frontends.python.guest.lifting import NotLifted, lift
+from aporia.source.sources import ModelError
 from tests.outside.helpers import aporia as command_line
 from tests.python.helpers import command, module, reports, rerun
 
@@ -195,6 +196,15 @@ def test_a_function_that_takes_only_arrays_gets_one(tmp_path):
     status, (report,) = reports("run", module(tmp_path, text))
     assert status == 1 and report["python"]["lifted"]
     assert rerun(next(each for each in report["findings"] if each["code"] == "non-finite")["reproduce"]) == "[nan]"
+
+
+def test_one_row_does_not_stand_for_a_column_whose_rows_depend_on_one_another():
+    def centred(x):
+        x[x < 0] = 0
+        return x - x.mean()
+
+    with pytest.raises(ModelError, match=r"input x\[5\]"):
+        aporia.run(centred, ranges={"x": (0, 1)})
 
 
 class Derived:

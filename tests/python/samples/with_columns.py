@@ -39,7 +39,7 @@ def either(x):
     return pd.Series(out, index=x.index).mask(pd.isna(out), -1.0)
 
 
-# aporia: input t in [-20, 40]
+# aporia: input t[2] in [-20, 40]
 def data_array(t: xr.DataArray):
     out = xr.where(t > 0, np.sqrt(t), xr.zeros_like(t)).clip(max=5) - t.mean() * t.where(t < 30, 1.0)
     out.attrs["units"] = "K"

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import copy
 import dataclasses
+import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -137,7 +138,7 @@ class ObjectSteps:
         else:
             for name, code in fields.items():
                 whole = ".".join([self._parameter, *path, name])
-                if _may_derive_from(type(owner), name):
+                if _may_derive_from(owner, name):
                     self.late.append(whole)
                 try:
                     self._run(f"{_member(place, owner, name)} = {code}")
@@ -186,10 +187,13 @@ def _stored_parameter(kind: type, name: str) -> str:
     return next((value.id for value in values if isinstance(value, ast.Name)), "")
 
 
-def _may_derive_from(kind: type, name: str) -> bool:
+def _may_derive_from(owner: Any, name: str) -> bool:
     """Whether a constructor reads the attribute, uses its sources a second time, or calls a method that may."""
+    kind = type(owner)
     if inspect.isdatadescriptor(getattr(kind, name, None)) and not inspect.ismemberdescriptor(getattr(kind, name)):
         return False  # its setter keeps the object whole
+    if any(isinstance(getattr(kind, each, None), functools.cached_property) for each in getattr(owner, "__dict__", ())):
+        return True
     for nodes in _constructor_nodes(kind):
         own = [each for value in _assigned_values(nodes, name) for each in ast.walk(value)]
         parameters = {each.arg for each in nodes if isinstance(each, ast.arg)} - {"self"}

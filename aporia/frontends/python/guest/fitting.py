@@ -23,6 +23,7 @@ from .frameworks import TENSOR_HINTS, framework_of
 from .lifting import signature_of
 from .lifting.sources import source_of
 from .preparing import Preparer, evaluated
+from .rows import check_rows_are_independent
 from .steps import NO_STEPS, Preparation, variable_of
 from .subjects import Subject
 
@@ -52,6 +53,8 @@ def fit(
     """
     found = _fit_in_any_layout(subject, arguments, call, rows, may_call)
     framework, misfit = found["preparation"]["framework"], found["misfit"]
+    if found["preparation"]["is_column"] and may_call and not (misfit or framework):
+        check_rows_are_independent(subject, arguments, call, found["preparation"], rows)
     is_too_wide = (
         misfit if framework == "torch" else framework == "jax" and not sys.modules["jax"].config.jax_enable_x64
     )
@@ -117,7 +120,10 @@ class _Fitter:
         self.slots = {spec["name"]: self._slot(spec) for spec in call["inputs"]}
         for name, fields in self._fields.items():
             if not self._has_source(name):
-                self.slots[name] = Slot(variable_of(name), name, subject, hint=self._hint(name), fields=fields)
+                vectors = tuple(path for path in fields if self.slots[f"{name}.{path}"].shape)
+                self.slots[name] = Slot(
+                    variable_of(name), name, subject, hint=self._hint(name), fields=fields, vector_fields=vectors
+                )
         self._hint_attributes()
 
     def preparation(self, choice: Choice) -> Preparation:

@@ -36,6 +36,7 @@ class Slot:
     unit: UnitFacts | None = None
     hint: str = ""  # the full names of the classes in its annotation, or of its default or present value
     fields: Mapping[str, str] | None = None  # the code of each
+    vector_fields: tuple[str, ...] = ()
     layout: int = 0  # of a tensor: an index into its `LAYOUTS`
 
 
@@ -115,10 +116,15 @@ def _jax_array(slot: Slot) -> Written:
     return Written("import jax", f"jax.numpy.asarray({slot.variable}, {dtype}){_new_axes(slot)}")
 
 
-def _of_fields(imports: str, template: str, field: str) -> Callable[[Slot], Written]:
+def _of_fields(imports: str, template: str, field: str, vector: str = "") -> Callable[[Slot], Written]:
+    """`vector` is how a field is written that is an array already."""
+
     def write(slot: Slot) -> Written:
-        fields = ", ".join(field.format(name=name, code=code) for name, code in (slot.fields or {}).items())
-        return Written(imports, template.replace("FIELDS", fields))
+        fields = (
+            (vector if vector and name in slot.vector_fields else field).format(name=name, code=code)
+            for name, code in (slot.fields or {}).items()
+        )
+        return Written(imports, template.replace("FIELDS", ", ".join(fields)))
 
     return write
 
@@ -139,14 +145,16 @@ FORMS = [
     Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
     Form(
         "pandas",
-        _of_fields("import pandas", "pandas.DataFrame({FIELDS})", "{name!r}: [{code}]"),
+        _of_fields("import pandas", "pandas.DataFrame({FIELDS})", "{name!r}: [{code}]", "{name!r}: {code}"),
         r"\bpandas\.\S*DataFrame",
         is_column=True,
         is_for_fields=True,
     ),
     Form(
         "xarray",
-        _of_fields("import xarray", "xarray.Dataset({FIELDS})", "{name!r}: ('dim_0', [{code}])"),
+        _of_fields(
+            "import xarray", "xarray.Dataset({FIELDS})", "{name!r}: ('dim_0', [{code}])", "{name!r}: ('dim_0', {code})"
+        ),
         r"\bxarray\.\S*Dataset",
         is_column=True,
         is_for_fields=True,

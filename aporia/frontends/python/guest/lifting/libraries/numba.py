@@ -1,8 +1,9 @@
 """Numba. A compiled function is followed through its source, with the checks that Numba leaves out left out."""
 
+import ast
 import contextlib
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import numba
 import numpy as np
@@ -15,18 +16,21 @@ from ..instructions import NotLifted
 from ..kinds import is_array, is_number
 from ..machine import Dialect, Machine
 from ..registry import Library, Meaning
+from ..sources import source_of
 from ..values import Value
 
 
 def _jitted(function: Value, m: Machine, /, *arguments: Value, **keywords: Value) -> Value:
     if not function._can_compile:  # it was given its types
         _check_floats([(*each.args, each.return_type) for each in function.nopython_signatures], arguments)
+    _check_followable(function)
     with _compiled(m, function.targetoptions, "python"):
         return follow(m, function.py_func, arguments, keywords)
 
 
 def _vectorized(function: Value, m: Machine, *operands: Value) -> Value:
     dispatcher = function._dispatcher
+    _check_followable(dispatcher)
     if len(operands) != function.nin or not all(is_number(each) or is_array(each) for each in operands):
         raise NotLifted("it gives a vectorized function something other than numbers and arrays")
     if function._frozen and f"{'d' * function.nin}->d" not in function.types:
@@ -44,6 +48,41 @@ def _vectorized(function: Value, m: Machine, *operands: Value) -> Value:
 
     with _compiled(m, dispatcher.targetoptions, "numpy"):
         return mapped(m, of_elements, np.float64, *operands)
+
+
+def _check_followable(dispatcher: Value) -> None:
+    """Numba keeps the value that a global had when it compiled the function, which need not be today's."""
+    if dispatcher.locals:
+        raise NotLifted("Numba is given the types of its variables")
+    function = dispatcher.py_func
+    source = source_of(function)
+    if source is None:
+        return
+    node = source.definition(function)
+    named = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - set(function.__code__.co_varnames)
+    if changed := sorted(named & _changed_globals(source.text)):
+        raise NotLifted(f"the global `{changed[0]}` changes, and Numba keeps the value that it had at compilation")
+
+
+@lru_cache(maxsize=8)
+def _changed_globals(text: str) -> set[str]:
+    """Those that a module assigns twice or in a loop, declares `global`, or writes into."""
+    changed: set[str] = set()
+    assigned: set[str] = set()
+    pending: list[tuple[ast.AST, bool, bool]] = [(ast.parse(text.removeprefix("\ufeff")), True, False)]
+    while pending:
+        node, is_top, is_repeated = pending.pop()
+        is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
+        if isinstance(node, ast.Global):
+            changed.update(node.names)
+        elif isinstance(node, ast.Subscript) and is_stored and isinstance(node.value, ast.Name):
+            changed.add(node.value.id)
+        elif isinstance(node, ast.Name) and is_stored and is_top:
+            (changed if is_repeated or node.id in assigned else assigned).add(node.id)
+        is_top = is_top and not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.comprehension)
+        is_repeated = is_repeated or isinstance(node, ast.For | ast.While)
+        pending += [(child, is_top, is_repeated) for child in ast.iter_child_nodes(node)]
+    return changed
 
 
 def _check_floats(signatures: list[tuple[Value, ...]], arguments: tuple[Value, ...]) -> None:
