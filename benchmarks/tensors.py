@@ -46,7 +46,7 @@ def source_of(group, calls):
 def failure_of(loaded):
     if isinstance(loaded, ModelError):
         return str(loaded)
-    return loaded.summary.reason or loaded.unjudged_gradient or " ".join(loaded.caveats)
+    return loaded.summary.reason or loaded.unjudged_gradient
 
 
 def main(interpreter, pattern=""):

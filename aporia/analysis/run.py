@@ -21,6 +21,7 @@ from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.real import RealFunction
+from aporia.ir.gradients import DEFAULT_CLAIM
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
@@ -73,13 +74,26 @@ def analyse(
         if code is None or (isinstance(loaded, LoadedFunction) and loaded.around):
             held.enter_context(_EXACT_ARITHMETIC)
         analysis = _analyse(loaded, settings, code, workers, checkpoint, on_progress)
-        first = analysis.report
-        plain = loaded.without_default_gradient if isinstance(loaded, LoadedFunction) else None
-        if plain and first.hints and not first.findings and first.volume.unknown_of_admitted > settings.max_unknown:
-            # The budget went to a gradient's failure that is no finding, so the values get a campaign of their own.
-            analysis = _analyse(replace(loaded, model=plain), settings, code, workers, checkpoint, on_progress)
-            analysis = replace(analysis, report=replace(analysis.report, hints=first.hints))
+        if isinstance(loaded, LoadedFunction) and analysis.report.complete and not settings.time:
+            return _with_values_searched(
+                analysis, loaded, lambda other: _analyse(other, settings, code, workers, checkpoint, on_progress)
+            )
         return analysis
+
+
+def _with_values_searched(first: Analysis, loaded: LoadedFunction, run: Callable[[LoadedModel], Analysis]) -> Analysis:
+    """A gradient that fails draws the budget to itself. Unless it was asked for, the values get a campaign too."""
+    claims = [fault.cause.gradient for fault in first.explanation.faults]
+    if loaded.without_default_gradient is None or all(claim is None or claim.is_asked for claim in claims):
+        return first
+    values = run(replace(loaded, model=loaded.without_default_gradient))
+    if not (first.report.findings or first.report.accepted):
+        return replace(values, report=replace(values.report, hints=first.report.hints))
+    known = {(each.code, each.origin) for each in first.report.findings if each.subject != DEFAULT_CLAIM}
+    if all((each.code, each.origin) in known for each in values.report.findings):
+        return first
+    witnesses = [tuple(each.witness.values()) for each in (*first.report.findings, *values.report.findings)]
+    return run(replace(loaded, suspects=(*loaded.suspects, *witnesses)))
 
 
 def _analyse(

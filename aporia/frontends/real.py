@@ -129,6 +129,7 @@ class Lifted:
     doubts: tuple[Doubt, ...] = ()  # what else the lifter cannot vouch for
     target: Target = "strict"  # what its compiler may do. The models are as written
     mistakes: tuple[Diagnostic, ...] = ()  # in its units, of those that only running it shows
+    caveats: tuple[str, ...] = ()  # what a report must say is not judged
     framework: str = ""  # whose tensors it takes. That computes a gradient, which `RealFunction.gradient_of` asks for
 
 
@@ -251,6 +252,11 @@ class RealFunction(ABC):
     def fitted(self, rows: Sequence[Row], may_call: bool, checkpoint: Checkpoint) -> Self:
         """Knowing how it takes its inputs, which calls at these points may show. Raises `Misfit`."""
         return self
+
+    @property
+    def has_gradient(self) -> bool:
+        """Whether it takes the tensors of a framework that has a backward pass."""
+        return False
 
     def versions(self, checkpoint: Checkpoint) -> Versions | None:
         """What a black box runs on."""

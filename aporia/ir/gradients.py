@@ -18,6 +18,7 @@ from aporia.ir.model import Gradient, Model, Register
 from aporia.ir.operators import OPERATORS
 from aporia.ir.verify import InvalidModel, verify
 
+DEFAULT_CLAIM = "the gradient is finite"  # the text of one that nobody asked for
 # Where these fail, the derivative by that operand is 0, though its formula would give 0 * inf.
 _CONDITIONS = {("pow", 0): formula("b != 0"), ("pow", 1): formula("a != 0")}
 

@@ -219,7 +219,7 @@ def blamed(finding: Finding) -> Span:
 
 def related(report: Report, finding: Finding) -> list[tuple[Span, str]]:
     """The places besides its origin that a finding is about."""
-    places = [(call, "called here") for call in finding.calls]
+    places = [(call, "called here") for call in dict.fromkeys(finding.calls)]
     if finding.span.line and not finding.span.covers(blamed(finding)):
         is_rule = any(rule.span.covers(finding.span) or finding.span.covers(rule.span) for rule in report.rules)
         if is_rule or (finding.span.file, finding.span.line) != (blamed(finding).file, blamed(finding).line):

@@ -78,6 +78,30 @@ class Scaled(torch.nn.Module):
     def forward(self, x):
         return self.layer(x) / self.scale
 
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(context, gradient):
+        (x,) = context.saved_tensors
+        return gradient * 2 * (x * x) / x
+
+# aporia: input x[2] in [0, 1]
+def custom(x):
+    return Square.apply(x)
+
+# aporia: precision f16
+# aporia: input x[2] in [-4, 4]
+def half_softmax(x):
+    return F.softmax(x, -1)
+
+# aporia: input x[2] in [0, 1]
+def overwritten(x):
+    return x.exp().add_(1)
+
 # aporia: input x[2] in [0, 1]
 def leaking(x):
     return x * torch.tensor(x.tolist()[0] > 0.999)
@@ -162,7 +186,7 @@ def test_no_true_derivative_is_a_hint_unless_it_is_checked(load):
 
 def test_an_epsilon_vanishes_in_half_precision_and_a_pixel_gets_its_axes(load):
     (finding,) = report_of(load("saturation")).findings
-    assert set(finding.witness.values()) == {0}
+    assert (set(finding.witness.values()), finding.culprit) == ({0}, "rounding")
     assert "dtype=torch.float16)[:, None, None]" in finding.reproduce
 
 
@@ -182,11 +206,25 @@ def test_the_frameworks_own_stable_form_is_clean_but_not_proved(load):
 
 
 def test_a_parameter_of_a_module_is_an_input(load):
-    assert ("non-finite", "self.layer(x) / self.scale") in blamed(report_of(load("Scaled.forward")))
+    report = report_of(load("Scaled.forward"))
+    assert ("non-finite", "self.layer(x) / self.scale") in blamed(report)
+    assert any("by its weights is not judged" in each for each in report.caveats)
 
 
-@pytest.mark.parametrize(("name", "text"), [("branching", TORCH), ("force", JAX)], ids=["torch", "jax"])
-def test_branches_on_tensors_are_lifted_forward_and_backward(load, name, text):
+def test_a_custom_backward_pass_is_the_one_that_is_judged(load):
+    assert [code for code, _ in blamed(report_of(load("custom")))] == ["non-finite"]
+
+
+def test_a_backward_pass_that_raises_is_not_clean(load):
+    report = report_of(load("overwritten"))
+    assert report.verdict == "inconclusive"
+    assert "inplace" in report.verdict_reason
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("branching", TORCH), ("half_softmax", TORCH), ("force", JAX)], ids=["torch", "half", "jax"]
+)
+def test_branches_and_half_precision_kernels_are_lifted_forward_and_backward(load, name, text):
     loaded = load(name, text)
     assert (loaded.summary.reason, loaded.unjudged_gradient, len(loaded.gradients)) == (None, "", 1)
 

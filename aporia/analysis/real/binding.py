@@ -104,12 +104,12 @@ class Binding:
         model = backward.model if lifted.framework else with_derivatives(model)
         return replace(
             self._loaded(model, contract, real, None, lifted.versions),
-            doubts=tuple(dict.fromkeys(doubts if lifted.is_reordered else doubts + backward.doubts)),
+            doubts=(*doubts, *dict.fromkeys([] if lifted.is_reordered else backward.doubts)),
             framework=lifted.framework,
             gradients=backward.functions,
             without_default_gradient=backward.without_default,
             unjudged_gradient=backward.unjudged,
-            caveats=tuple(backward.caveats),
+            caveats=lifted.caveats,
             mistakes=lifted.mistakes,
             compared=compared,
             supplied=tuple(supplied),

@@ -64,7 +64,8 @@ class Confirmer:
         self.unjudged = ""
         self._failed_by_library: set[str] = set()  # the results that only real calls showed to be inaccurate
         if not (loaded.summary.lifted or loaded.was_asked_as_black_box):
-            reason = "it was not lifted, so its accuracy was not judged"
+            missed = "accuracy and its gradient were" if loaded.real.has_gradient else "accuracy was"
+            reason = f"it was not lifted, so its {missed} not judged"
             self._note_unlifted("what its compiled calls compute was not judged" if loaded.around else reason)
         if loaded.unjudged_gradient:
             self._note_unlifted(loaded.unjudged_gradient)
@@ -190,6 +191,8 @@ class Confirmer:
         if loaded.around:
             return f"not lifted: {loaded.summary.reason}", *loaded.caveats
         accuracy = f"accuracy is judged against {loaded.twin.target}" if loaded.twin else "accuracy is not judged"
+        if loaded.real.has_gradient:
+            accuracy = f"gradient is not judged, its {accuracy}"
         return f"not lifted: {loaded.summary.reason}", f"as a black box, its {accuracy} and nothing is proved"
 
     def _with_real_value(self, spared: Spared) -> Spared:

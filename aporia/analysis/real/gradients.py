@@ -14,12 +14,10 @@ from aporia.frontends.real import NOT_LIFTED, Lifted, Obstacle, RealFunction, So
 from aporia.frontends.seam import Doubt
 from aporia.ir.builder import without_guards
 from aporia.ir.elements import read_element
-from aporia.ir.gradients import with_lifted_gradient, with_obstacle
+from aporia.ir.gradients import DEFAULT_CLAIM, with_lifted_gradient, with_obstacle
 from aporia.ir.joining import joined
 from aporia.ir.model import Gradient, Model, Precision
 from aporia.ir.verify import InvalidModel
-
-DEFAULT_CLAIM = "the gradient is finite"
 
 
 class NeedsWiderFormat(Exception):
@@ -27,10 +25,6 @@ class NeedsWiderFormat(Exception):
 
     def __init__(self, precision: Precision) -> None:
         self.precision = precision
-
-
-class _NoGradient(Obstacle):
-    """The framework has none to give, so the function is not for training, and no default check is missed."""
 
 
 @dataclass
@@ -49,7 +43,6 @@ class BackwardPasses:
     doubts: list[Doubt] = field(default_factory=list)
     unjudged: str = ""  # why the default claim has no rule, though it should have
     without_default: Model | None = None  # the model as it was before that claim got its rule
-    caveats: list[str] = field(default_factory=list)
 
     def add_all(self) -> None:
         """Raises `NeedsWiderFormat`."""
@@ -60,9 +53,7 @@ class BackwardPasses:
                 self._add(index, claim)
             except (Obstacle, InvalidModel) as obstacle:
                 self.model = with_obstacle(self.model, index, str(obstacle))
-                if not claim.is_asked and isinstance(obstacle, _NoGradient):
-                    self.caveats.append(f"its gradient was not judged, as {obstacle}")
-                elif not claim.is_asked:
+                if not claim.is_asked:
                     self.unjudged = f"its gradient was not judged, as {obstacle}"
                     self.doubts.append(Doubt("its gradient was not judged"))
 
@@ -89,8 +80,8 @@ class BackwardPasses:
             element.index[0]: each.register for each in lifted.model.results if (element := read_element(each.name))
         }
         elements = [places[place] for place in claim.inputs if place in places]
-        if not elements:
-            raise _NoGradient("no gradient reaches its inputs")
+        if not elements and claim.is_asked:
+            raise Obstacle("none of those inputs is a tensor that the framework has a derivative by")
         self._compare(lifted, real)
         self.model = with_lifted_gradient(self.model, index, without_guards(lifted.model), elements)
         self.functions[claim.text] = real
@@ -102,7 +93,7 @@ class BackwardPasses:
             if error.exception == NOT_LIFTED and (error.exception, error.span) not in known:
                 raise Obstacle(error.message, error.span)
             if (error.exception, error.span) not in known:
-                raise _NoGradient(f"asking for it raises {error.text}")
+                raise Obstacle(f"asking for it raises {error.text}")
 
     def _compare(self, lifted: Lifted, real: RealFunction) -> None:
         # Only a contract that is a model of its own has outputs here, and any number will do for those.

@@ -151,6 +151,7 @@ class PythonFunction(RealFunction):
             is_reordered,
             framework=listing.framework,
             doubts=tuple(Doubt(_LATE.format(name)) for name in (self.preparation or NO_STEPS)["late"]),
+            caveats=tuple(listing.caveats),
             mistakes=tuple(mistakes),
             target="fast" if listing.has_fast_math else "strict",
         )
@@ -205,6 +206,10 @@ class PythonFunction(RealFunction):
         if isinstance(self.host, InProcess):
             raise Refused("a function in hand cannot be imported again")
         return replace(self, host=self.host.with_texts(texts))
+
+    @property
+    def has_gradient(self) -> bool:
+        return bool(self.call["preparation"]["framework"])
 
     def versions(self, checkpoint: Checkpoint) -> Versions:
         return self._versions((), checkpoint)

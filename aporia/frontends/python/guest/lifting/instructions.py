@@ -131,6 +131,7 @@ class Listing:
     # If given: the widest format that it computes in. Each operation is then followed by the rounding to its own.
     precision: str = ""
     has_coarse_kernel: bool = False  # it calls one such as `log_softmax`, whose error near 0 is that of a number near 1
+    caveats: list[str] = field(default_factory=list)  # what a report must say is not judged
     framework: str = ""  # the package that it computes with, if that has a backward pass
     unit_mistakes: list[UnitMistake] = field(default_factory=list)
     has_fast_math: bool = False  # its compiler may rearrange the arithmetic

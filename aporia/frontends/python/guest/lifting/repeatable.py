@@ -7,7 +7,7 @@ import random
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from types import (
     BuiltinMethodType,
@@ -27,6 +27,7 @@ from .registry import LIBRARY_NAMES, is_library
 from .values import Symbolic, Value
 
 _PLAIN = (float, int, bool, str, type(None))
+_FRAMEWORKS = ("torch", "jax")  # `tensors` sees all that these do
 _CLOCKS = r"time\..*(time|counter|monotonic)(_ns)?|datetime\.(now|utcnow|today)"
 _ENTROPY = r"(posix|nt)\.(urandom|getrandom)"
 _UNREPEATABLE = re.compile(rf"(_?random|numpy\.random|secrets|uuid)\..*|scipy\.stats\..*\.rvs|{_CLOCKS}|{_ENTROPY}")
@@ -74,7 +75,7 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
             continue
         seen.add(id(thing))
         if isinstance(thing, FunctionType):
-            if not is_library(thing.__globals__):
+            if _is_users_code(thing.__globals__):
                 own = list(names_in_code(thing.__code__))
                 names.update(own)
                 pending += [thing.__globals__.get(name) for name in own]
@@ -83,7 +84,7 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
                     seen.add(id(thing.__globals__))
                     yield thing.__globals__
         elif isinstance(thing, ModuleType):
-            if hasattr(thing, "__file__") and not is_library(vars(thing)):
+            if "__file__" in vars(thing) and _is_users_code(vars(thing)):
                 pending += [value for name, value in vars(thing).items() if name in names]
                 yield vars(thing)
         elif isinstance(
@@ -104,10 +105,14 @@ def names_in_code(code: CodeType) -> Iterator[str]:
             yield from names_in_code(constant)
 
 
+def _is_users_code(names: Mapping[str, object]) -> bool:
+    return not is_library(names) and str(names.get("__name__")).partition(".")[0] not in _FRAMEWORKS
+
+
 def _is_users(thing: object) -> bool:
     """Whether it is a class that no library defines, or an instance of one."""
     name = (thing if isinstance(thing, type) else type(thing)).__module__
-    return str(name).partition(".")[0] not in (*sys.stdlib_module_names, *LIBRARY_NAMES)
+    return str(name).partition(".")[0] not in (*sys.stdlib_module_names, *LIBRARY_NAMES, *_FRAMEWORKS)
 
 
 def _is_generator(thing: object) -> bool:

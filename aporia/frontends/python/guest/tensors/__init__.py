@@ -31,6 +31,7 @@ __all__ = ["Run", "gradient_at", "lift", "summed_code", "try_change"]
 _MODULES = {"torch": ".pytorch", "jax": ".jax_arrays"}
 # Each path through the branches takes a run, and each branch another.
 _MOST_RUNS = 256
+_WEIGHTS = "the gradient by its weights is not judged, unless a weight is an input, as by `input self.NAME in [LO, HI]`"
 
 
 def gradient_at(framework: str, run: Run, values: Mapping[str, Any]) -> dict[str, float]:
@@ -80,6 +81,7 @@ def lift(framework: str, run: Run, stand_ins: Mapping[str, Any]) -> Listing:
         reordered=m.is_reordered or not m.sum_formats <= {"int", widest(formats)},
         precision=widest(formats),
         has_coarse_kernel=m.has_coarse_kernel,
+        caveats=[_WEIGHTS] if m.has_weights else [],
         framework=framework,
     )
 

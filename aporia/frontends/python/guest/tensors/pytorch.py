@@ -227,6 +227,8 @@ class _Recorder(TorchDispatchMode):
             self.refuse("it has a tensor that is sparse, or that is not on the CPU")
         if torch.Tag.nondeterministic_seeded in operation.tags and not self.may_draw and _draws(operation, arguments):
             self.refuse(f"it draws random numbers in aten.{name}")
+        if any(map(self.varies, tensors)):
+            self.m.has_weights |= any(each.requires_grad and not self.varies(each) for each in tensors)
         is_view = operation.is_view or torch.Tag.inplace_view in operation.tags or name == "_unsafe_view"
         written = [] if is_view else _written(operation, arguments, options)
         if any(_address(each) not in self._memories for each in written):
@@ -235,8 +237,12 @@ class _Recorder(TorchDispatchMode):
             self.refuse(f"it calls aten.{name}")
         if is_view or name in SHAPED_ALIKE or not any(map(self.varies, tensors)):
             result = operation(*arguments, **options)
+            is_copied = is_view and any(_address(each) != _address(tensors[0]) for each in tree_leaves(result))
+            if is_copied and self.varies(tensors[0]):  # as `to` and `reshape` may do
+                return self._decomposed(operation, operation.decompose, arguments, options)
             # `torch.tensor` hands over its new tensor with `lift_fresh`.
-            return result if is_view and name != "lift_fresh" else tree_map_only(torch.Tensor, self._note_made, result)
+            is_new = not is_view or is_copied or name == "lift_fresh"
+            return tree_map_only(torch.Tensor, self._note_made, result) if is_new else result
         if name in ("_local_scalar_dense", "item"):
             return self._one_number(arguments[0])
         if written and (name.endswith("_") or "out" in options):

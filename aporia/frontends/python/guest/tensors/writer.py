@@ -105,6 +105,7 @@ class Writer(Machine):
         self.roundings = 0  # how many operations so far are not exact
         self.is_in_kernel = False  # the operation in hand is a step of one of the framework's own functions
         self.has_coarse_kernel = False
+        self.has_weights = False  # tensors that are trained, and are no inputs
         self._flushes_subnormals = flushes_subnormals
         self._kind = ""  # of the operation in hand
         self._computed: dict[object, tuple[Block, Number]] = {}
@@ -164,6 +165,10 @@ class Writer(Machine):
         if kind == "bool":
             return nonzero(self, value)
         if not isinstance(value, Number):
+            if kind in HALVES and value and not rounded_constant(value, kind):
+                # An epsilon that vanishes stays in the exact value, so that its rounding gets the blame.
+                self.formats.update((kind, "f32"))
+                return self._once(kind, float(value))
             return float(np.trunc(value)) if kind == "int" else rounded_constant(value, kind)
         if value.is_truth or source == "bool":
             return self.number(value)
