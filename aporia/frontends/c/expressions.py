@@ -36,6 +36,10 @@ _MOST_CELLS = 100_000
 _PLACES = ("name", "index", "member", "literal")
 
 
+class TooDeep(code.NotLifted):
+    """As a recursion is that only the inputs end."""
+
+
 @dataclass(eq=False)
 class Frame:
     function: Node
@@ -47,6 +51,8 @@ class Frame:
 
 
 class Expressions(Paths, ABC):
+    cuts_recursion = False  # a function may call itself once, as for a reflection formula, and no more
+
     def __init__(
         self,
         precision: Precision,
@@ -156,7 +162,9 @@ class Expressions(Paths, ABC):
         assert function.symbol
         name = function.symbol.name
         if len(self.frames) == _MOST_CALLS:
-            raise code.NotLifted(f"its calls of `{name}` go over {_MOST_CALLS} deep", self.place)
+            raise TooDeep(f"its calls go over {_MOST_CALLS} deep", self.place)
+        if self.cuts_recursion and sum(each.function is function for each in self.frames) > 1:
+            self.refuse(f"`{name}` calls itself, to a depth that depends on the inputs")
         if len(arguments) != len(parameters) and body.kind != "refused":
             self.refuse(f"it calls `{name}` with the wrong number of arguments")
         arguments = [self.cast(value, each.type) for value, each in zip(arguments, parameters, strict=False)]

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from aporia.frontends.c.expressions import TooDeep
 from aporia.frontends.c.signature import Passed, Signature
 from aporia.frontends.c.statements import Statements
 from aporia.frontends.c.tree import DOUBLE, FLOAT, LONG, CType, Symbol
@@ -42,12 +43,16 @@ def lift(
     """A static that the function writes may differ at the next call, so it is lifted again with that unknown."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     changing: set[Symbol] = set()
+    cuts_recursion = False
     while True:
         lifter = _Lifter(signature, inputs, precision, checkpoint, defined, changing)
-        lifter.wraps = wraps
+        lifter.wraps, lifter.cuts_recursion = wraps, cuts_recursion
         try:
             listing: Listing | NotLifted = lifter.listing()
         except NotLifted as refusal:
+            if isinstance(refusal, TooDeep) and not cuts_recursion:
+                cuts_recursion = True
+                continue
             listing = refusal
         except RecursionError:
             listing = NotLifted("it is nested too deeply to follow")

@@ -83,6 +83,7 @@ def test_a_fault_is_found_at_its_line(words, text):
         "// aporia: input n in [-3, 3]\n// aporia: output status\n// aporia: output out\n"
         "// aporia: require status != 0 or out >= 1\n"
         "int f(int n, double *out) { if (n < 0) return -1; *out = 1 + n; return 0; }",
+        "// aporia: input x in [-2, -1]\ndouble f(double x) { return x < 0 ? -f(-x) : sqrt(x); }",
         "static double kept;\n" + X + "inline double f(double x) { kept = x; return kept * 2; } int main(void) { }",
     ],
 )
