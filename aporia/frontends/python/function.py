@@ -118,7 +118,9 @@ class PythonFunction(RealFunction):
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:
         listing = self._listing(files, checkpoint)
         files.add(listing.sources)
-        if not listing.results and listing.errors:
+        # A misspelt name is a finding whatever the arguments are. Any other exception may only show that they misfit.
+        is_misspelt = any(each.exception in ("NameError", "UnboundLocalError") for each in listing.errors)
+        if not listing.results and listing.errors and not is_misspelt:
             error_site = listing.errors[-1]
             place = None if error_site.origin is None else listing.origins[error_site.origin].place
             raised = f"{error_site.exception}: {error_site.message}".removesuffix(": ")
