@@ -2,13 +2,12 @@
 
 import ast
 import io
-import re
 import tokenize
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-from aporia.frontends.ap.editing import ModelEditor
+from aporia.frontends.contract_edits import assumed, is_model_file, narrowed
 from aporia.frontends.editing import (
     ARRAY,
     Editor,
@@ -27,12 +26,8 @@ from aporia.frontends.python.tensor_idioms import tensor_idioms
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.terms import parts_of
-from aporia.source.edits import Edit
-from aporia.source.numerals import number
 from aporia.source.sources import Sources
-from aporia.source.spans import Span, end_of
-
-_DOMAIN = re.compile(r"\bin\s*(?:\[\s*([^,\]]*?)\s*,\s*([^\]]*?)\s*\]|(\{[^}]*\}))")
+from aporia.source.spans import Span
 
 
 class PythonEditor(Editor):
@@ -132,34 +127,13 @@ class PythonEditor(Editor):
         return self.sources.edited([*edits, *imports]) if edits else None
 
     def narrow(self, spec: Input, values: Sequence[float]) -> Sources | None:
-        if not self._is_python(spec.span.file):
-            return ModelEditor(self.sources).narrow(spec, values)
-        line = self._contract_line(spec.span)
-        if not (domain := _DOMAIN.search(line, spec.span.end_column - 1)) or spec.element:
-            return None
-        bounds = zip((1, 2), (spec.lo, spec.hi), values, strict=False)
-        texts = (
-            {3: f"{{{', '.join(map(number, values))}}}"}
-            if domain[3]
-            else {at: number(new) for at, old, new in bounds if new != old}
-        )
-        places = {at: spec.span._replace(column=domain.start(at) + 1, end_column=domain.end(at) + 1) for at in texts}
-        return self.sources.edited(Edit(places[at], text) for at, text in texts.items())
+        return narrowed(self.sources, spec, values)
 
     def assume(self, condition: str, after: Span) -> Sources | None:
-        if not self._is_python(after.file):
-            return ModelEditor(self.sources).assume(condition, after)
-        if not (line := self._contract_line(after)):
-            return None
-        text = f"{self._file(after.file).line_ending}{line[: line.index('#')]}# aporia: assume {condition}"
-        return self.sources.edited([Edit(end_of(after._replace(end_column=len(line) + 1)), text)])
-
-    def _contract_line(self, span: Span) -> str:
-        line = self.sources.lines(span.file)[span.line - 1]
-        return line if re.match(r"\s*#\s*aporia:", line) else ""
+        return assumed(self.sources, condition, after)
 
     def _is_python(self, file: str) -> bool:
-        return not self.sources.path_of(file).lower().endswith((".ap", "<text>"))
+        return not is_model_file(self.sources, file)
 
     def _read(self, name: str) -> PythonFile:
         """A file that is not the user's to change counts as empty."""
