@@ -11,7 +11,7 @@ from aporia.cli.main import build_app
 from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ir import limits
 from aporia.ir.text import from_text
-from aporia.render.codes import DIAGNOSTICS, reference_page
+from aporia.render.codes import DIAGNOSTICS, HINTS, reference_page
 from aporia.render.diagnostics import render_diagnostic
 from aporia.source.sources import Sources
 from tests.frontends.syntax.helpers import EVERYTHING, covered, errors
@@ -122,7 +122,7 @@ def test_every_code_is_in_the_catalogue():
     sources = [path for layer in ("frontends", "analysis", "cli") for path in ROOT.glob(f"aporia/{layer}/**/*.py")]
     pattern = r'\b(?:error|misspelt|Diagnostic)\(\s*"([a-z-]+)",'
     used = {code for source in sources for code in re.findall(pattern, source.read_text("utf-8"))}
-    assert used == DIAGNOSTICS.keys()
+    assert used - HINTS.keys() == DIAGNOSTICS.keys()
 
 
 def test_the_reference_page_is_current():

@@ -65,7 +65,7 @@ def branching(x):
     out = torch.zeros_like(x)
     out[x > 0] = 2 * x[x > 0]
     if out.sum() > 1:
-        return out
+        return out * x.max(0).values
     return torch.tensor([out[1], 3.0])
 
 class Scaled(torch.nn.Module):

@@ -198,7 +198,7 @@ def _matrix_product(call: Call, a: Any, b: Any) -> Elements:
 
 def _checked_places(call: Call, index: Any, size: int) -> Elements:
     m, places = call.m, np.atleast_1d(call.read(index))
-    for place in places.flat:
+    for place in () if m.is_backward else places.flat:  # a backward pass has the places of its forward pass
         is_inside = m.both(m.test("ge", place, 0), m.test("lt", place, size))
         if m.decided(is_inside) is not True:
             m.guard(is_inside, "RuntimeError", f"an index is out of bounds for a dimension with size {size}")
