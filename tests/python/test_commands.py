@@ -35,7 +35,7 @@ def test_a_package_that_only_the_projects_environment_has(tmp_path, monkeypatch)
 
 
 def test_the_default_interpreter(tmp_path, monkeypatch):
-    for name in ("active", "project/.venv"):
+    for name in ("active", "project/.venv", "other/venv"):
         write(tmp_path, f"{name}/bin/python", "").chmod(0o755)
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
     monkeypatch.delenv("PRE_COMMIT", raising=False)
@@ -43,6 +43,7 @@ def test_the_default_interpreter(tmp_path, monkeypatch):
     assert find_interpreter(near="project/src/a.py") == str(tmp_path / "active/bin/python")
     monkeypatch.delenv("VIRTUAL_ENV")
     assert find_interpreter(near="project/src/a.py") == str(tmp_path / "project/.venv/bin/python")
+    assert find_interpreter(near="other/src/a.py") == str(tmp_path / "other/venv/bin/python")
     assert find_interpreter("active") == str(tmp_path / "active/bin/python")
     assert aporia("run", "a.py", "--interpreter", "absent").exit_code == 2
 

@@ -26,7 +26,9 @@ IMPORT_SECONDS = 120
 # A lifted function comes with the text of each file that it reaches.
 _LINE_LIMIT = 1 << 27
 _START = Path(__file__).parent / "guest" / "start.py"
-_PYTHON_IN_ENVIRONMENT = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+# On Windows, a venv keeps its interpreter under Scripts, and conda in the environment's root.
+_PYTHON_IN_ENVIRONMENT = ("Scripts/python.exe", "python.exe") if os.name == "nt" else ("bin/python",)
+_PROJECT_ENVIRONMENTS = (".venv", "venv")
 
 Reply = dict[str, Any]
 
@@ -205,7 +207,7 @@ class InProcess:
 
 
 def find_interpreter(chosen: str | os.PathLike[str] | None = None, near: str | os.PathLike[str] = ".") -> str:
-    """The chosen one; else the active virtual environment's, the nearest `.venv` at or above `near`, or this one.
+    """The chosen one; else the active environment's, the nearest `.venv` or `venv` at or above `near`, or this one.
 
     A link is not followed, as that would leave the environment. Raises `SettingsError`.
     """
@@ -220,12 +222,16 @@ def find_interpreter(chosen: str | os.PathLike[str] | None = None, near: str | o
     # pre-commit activates the hook's own, which has Aporia alone.
     virtual = None if os.environ.get("PRE_COMMIT") else os.environ.get("VIRTUAL_ENV")
     active = [Path(folder) for folder in (virtual, conda) if folder]
-    environments = [*active, *(folder / ".venv" for folder in (start, *start.parents))]
-    return next(filter(None, map(_python_in, environments)), sys.executable)
+    nearby = [folder / name for folder in (start, *start.parents) for name in _PROJECT_ENVIRONMENTS]
+    return next(filter(None, map(_python_in, [*active, *nearby])), sys.executable)
 
 
 def _python_in(environment: Path) -> str | None:
-    return shutil.which(str(environment / _PYTHON_IN_ENVIRONMENT))
+    for place in _PYTHON_IN_ENVIRONMENT:
+        found = shutil.which(str(environment / place))
+        if found:
+            return found
+    return None
 
 
 def _accepted(answer: Reply) -> Reply:
