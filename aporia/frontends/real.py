@@ -254,6 +254,11 @@ class RealFunction(ABC):
         return self
 
     @property
+    def late_inputs(self) -> Sequence[str]:
+        """The attributes that are assigned after a constructor that may have derived others from them."""
+        return ()
+
+    @property
     def has_gradient(self) -> bool:
         """Whether it takes the tensors of a framework that has a backward pass."""
         return False

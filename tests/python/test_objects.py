@@ -224,6 +224,56 @@ def test_what_a_constructor_derives_fits_the_input_or_nothing_is_proved(tmp_path
     assert report["volume"]["proved"] == 0 and "assigned after construction" in str(report)
 
 
+@pytest.mark.parametrize("flags", [(), ("--no-lift",)])
+def test_stale_attributes_are_not_clean(tmp_path, flags):
+    file = module(tmp_path, f"import math\n{inspect.getsource(Derived)}")
+    status, (report,) = reports("run", file, "--set", "self=Derived(1)", *flags)
+    assert status == 10 and "let Aporia call the class" in report["verdict_reason"]
+
+
+CACHED = """
+    import functools, math
+
+    class Spring:
+        def __init__(self):
+            self.k = 1.0
+
+        @functools.cached_property
+        def twice(self):
+            return 2 * self.k
+
+        # aporia: input self.k in [0.5, 2]
+        def level(self):
+            return math.sqrt(2.5 - self.twice)
+
+    used = Spring()
+    used.twice
+"""
+
+
+def test_a_cached_property_follows_the_input_or_the_run_is_inconclusive(tmp_path):
+    file = module(tmp_path, CACHED)
+    assert reports("run", file)[0] == 1
+    status, (report,) = reports("run", file, "--set", "self=(used or Spring())")
+    assert (status, report["volume"]["proved"]) == (10, 0)
+    assert "`self.k` is assigned after construction" in report["verdict_reason"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-lift",)])
+def test_a_derivative_that_is_checked_of_an_accepted_black_box_is_not_clean(tmp_path, flags):
+    text = """
+        import math, struct
+
+        # aporia: input x in [0, 1]
+        # aporia: allow not-lifted
+        # aporia: check differentiable(result)
+        def root(x):
+            return struct.unpack("d", struct.pack("d", math.sqrt(x)))[0]
+    """
+    status, (report,) = reports("run", module(tmp_path, text), *flags)
+    assert status == 10 and "`differentiable(result)` was never tested" in report["verdict_reason"]
+
+
 class Window:
     def __init__(self):
         self.values = deque(maxlen=2)

@@ -71,6 +71,12 @@ class Confirmer:
             self._note_unlifted(loaded.unjudged_gradient)
         if loaded.unopened:
             self._note_unlifted(self._caveats()[0])
+        if loaded.real.late_inputs:
+            self.unjudged = (
+                f"`{loaded.real.late_inputs[0]}` is assigned after construction, so what is derived from it may be "
+                "stale (make it a parameter of the constructor and let Aporia call the class, "
+                "or put the contract on a function that builds the object from its inputs)"
+            )
 
     def look_further(self, checkpoint: Checkpoint) -> None:
         """Once the campaign has ended, calls the real function where the model cannot speak for it."""

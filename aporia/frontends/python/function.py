@@ -152,7 +152,7 @@ class PythonFunction(RealFunction):
             tuple(libraries),
             is_reordered,
             framework=listing.framework,
-            doubts=tuple(Doubt(_LATE.format(name)) for name in (self.preparation or NO_STEPS)["late"]),
+            doubts=tuple(Doubt(_LATE.format(name)) for name in self.late_inputs),
             caveats=tuple(listing.caveats),
             mistakes=tuple(mistakes),
             target="fast" if listing.has_fast_math else "strict",
@@ -208,6 +208,10 @@ class PythonFunction(RealFunction):
         if isinstance(self.host, InProcess):
             raise Refused("a function in hand cannot be imported again")
         return replace(self, host=self.host.with_texts(texts))
+
+    @property
+    def late_inputs(self) -> Sequence[str]:
+        return (self.preparation or NO_STEPS)["late"]
 
     @property
     def has_gradient(self) -> bool:
