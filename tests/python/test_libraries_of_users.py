@@ -57,6 +57,25 @@ def test_an_input_has_its_declared_size(sample, name, row, value):
 
 @pytest.mark.e2e
 @needs_libraries
+@pytest.mark.parametrize("returned", ["a - b", "a"])
+def test_astropys_celsius_is_not_taken_for_kelvin(tmp_path, returned):
+    """astropy gives a difference and a temperature the same unit, so either conversion could prove a false rule."""
+    file = tmp_path / "warming.py"
+    file.write_text(f"""import astropy.units as u
+# aporia: input a : degC in [20, 30]
+# aporia: input b : degC in [0, 10]
+# aporia: output result : K
+# aporia: require result > 100
+def warming(a: u.Quantity, b: u.Quantity):
+    return {returned}
+""")
+    result = aporia("run", file, "--interpreter", LIBRARIES_PYTHON, "--budget", 100)
+    assert result.exit_code == 3
+    assert "returned a quantity in deg_C for result, which is in K" in " ".join(result.output.split())
+
+
+@pytest.mark.e2e
+@needs_libraries
 @pytest.mark.parametrize("sample", ["pint", "astropy", "metpy", "columns", "numba"])
 def test_every_sample_is_lifted_and_only_a_dropped_scale_is_a_mistake(sample):
     functions = loaded(sample, LIBRARIES_PYTHON)

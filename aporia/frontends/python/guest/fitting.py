@@ -90,7 +90,11 @@ def _fit(
     if first["framework"] and all(re.search(_WRONG_SHAPE, each["raised"]) for each in failures):
         return {"preparation": first, "misfit": failures[0], "has_wrong_shape": True}
     has_wrong_dtype = all(re.match(_WRONG_DTYPE, each["raised"]) for each in failures)
+    # It did take the forms that it asks for. Plain numbers in their place would only hide the unit of its result.
+    has_wrong_unit = all(each["raised"].startswith("Failure: returned a quantity") for each in failures)
     for choice in () if has_wrong_dtype else fitter.choices(plain, hinted):
+        if has_wrong_unit and any(choice.get(name) != form for name, form in hinted.items()):
+            continue
         with contextlib.suppress(Failure):
             preparation = fitter.preparation(choice)
             if not fitter.misfits(preparation, rows[:_TRIAL_POINTS]):
