@@ -6,12 +6,21 @@ import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval
 from aporia.execute.enclosure.measures import Measures
+from aporia.frontends.real import COMPLEX, NO_RESULT, NO_SOLUTION, NOT_LIFTED, UNDEFINED
 from aporia.ir.model import Model, Register
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import Span
 
 _NOUNS = {"add": "a sum", "sub": "a difference", "mul": "a product", "div": "a quotient", "pow": "a power"}
 _RUNS_AWAY = "the bounds run away in a loop"
+# The ends of a run that are no exception of the user's language.
+_ENDS = {
+    NOT_LIFTED: "a path that was not lifted",
+    COMPLEX: "a complex result",
+    NO_RESULT: "a path that returns no number",
+    NO_SOLUTION: "a solver that finds no solution",
+    UNDEFINED: "undefined behaviour",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,8 @@ def find_bad_end(model: Model, measures: Measures) -> Obstacle | None:
     """Why the runs of the first box are not shown to end well."""
     for error, may_raise in zip(model.errors, measures.may_raise[:, 0], strict=True):
         if may_raise:
-            return Obstacle(f"{error.exception} could not be ruled out", error.span)
+            end = _ENDS.get(error.exception, error.exception)
+            return Obstacle(f"{end} could not be ruled out", error.span)
     for loop, may_run_on in zip(model.loops, measures.may_not_converge[:, 0], strict=True):
         if may_run_on:
             return Obstacle("the loop could not be shown to end before its cap", loop.span)

@@ -4,6 +4,7 @@ import re
 import textwrap
 
 import aporia
+from tests.python.helpers import module, reports
 
 
 def report(tmp_path, contract, body, parameters="z", **options):
@@ -47,3 +48,16 @@ def test_a_black_box_may_return_complex_numbers(tmp_path):
 def test_an_imaginary_part_that_is_only_rounding_is_no_fault(tmp_path):
     contract = ["input z in [0.1, 3]", "check continuous(result wrt z)", "check accurate(result, 1e-12)"]
     assert not report(tmp_path, contract, "return z * cmath.exp(0.3j) * cmath.exp(-0.3j)").findings
+
+
+def test_what_stops_a_proof_is_said_in_plain_words(tmp_path):
+    text = """
+        import cmath
+
+        # aporia: input b in [-3, 3]
+        def roots(b):
+            d = cmath.sqrt(b * b - 4)
+            return (-b + d) / 2, (-b - d) / 2
+    """
+    _, (report,) = reports("run", module(tmp_path, text))
+    assert "a path that was not lifted could not be ruled out" in str(report)

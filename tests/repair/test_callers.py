@@ -152,6 +152,28 @@ def test_a_reduction_within_another_is_written_for_lists():
     assert PythonPrinter().spell(spread) == "sum(xi - sum(x) / len(x) for xi in x)"
 
 
+def test_a_norm_in_a_region_is_written_as_a_call():
+    difference = apply("sub", Term("name", text="p"), Term("name", text="q"))
+    assert PythonPrinter().spell(Term("call", (difference,), "norm")) == "norm(p - q)"
+
+
+def test_a_nan_attribute_does_not_mean_that_the_old_code_had_no_answer(tmp_path):
+    text = f"""import math
+class Law:
+    def __init__(self):
+        self.limits = dict(tails=dict(upper=math.nan, lower=math.nan))
+    {SMALL}    def entropy(self, x):
+        return math.log(1 + x)
+"""
+    path = tmp_path / "law.py"
+    path.write_text(text)
+    loaded = load_target(f"{path}:Law.entropy")
+    overflowing = text.replace("math.log(1 + x)", "math.log1p(x) + 0 * min(abs(x) ** 4, 1)")
+    with closing(callers_of(loaded)) as callers:
+        report = callers.try_change(replace(loaded.sources, text=overflowing), [[1e-9], [0.25]], keep_going)
+    assert "OverflowError" in dict(report.breakages)["value"]
+
+
 def test_a_library_keeps_the_sign_that_its_other_user_needs(tmp_path):
     (tmp_path / "lib.ap").write_text("fn root(b) = (-b + sqrt(b * b + 4)) / 2\n")
     for name, argument in (("a", "b"), ("b", "-b")):

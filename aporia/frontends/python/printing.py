@@ -92,6 +92,8 @@ class PythonPrinter(TermPrinter):
         inner = [each for each in element.parts() if each.op == "call" and each.text in REDUCTIONS]
         element = element.replaced({each: Term("source", text=self.spell(each)) for each in inner})
         arrays = [each for each in element.parts() if each.unit == ARRAY]
+        if not arrays:  # as in a region's condition, which names its arrays as the contract does
+            return super().printed(reduction)
         if function == "norm":
             return self.printed(apply("sqrt", Term("call", (apply("pow", element, Term("number", value=2)),), "sum")))
         if function == "mean":
