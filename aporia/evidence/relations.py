@@ -19,6 +19,7 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Flag, Floats, Ints
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
+from aporia.ir.unwritten import flag_columns
 
 # After this many breaches have survived in exact arithmetic, one that dwarfs its rounding estimate needs no more.
 CONFIRMATIONS = 4
@@ -95,6 +96,7 @@ class RelationJudge:
     def __init__(self, instrumented: Instrumented, space: Space, policy: Policy) -> None:
         self._instrumented = instrumented
         self._relations = instrumented.model.relations
+        self._flag_columns = flag_columns(instrumented.model)
         self.proved: set[int] = set()  # the relations that need no more companions
         self._space = space
         self._policy = policy
@@ -145,7 +147,14 @@ class RelationJudge:
         admitted = runs.flags & Flag.EXCLUDED == 0
         batch.leads += map(tuple, others[(runs.flags != 0) & admitted & ~batch.failed[rows].any(axis=1)].tolist())
         estimates = self._unit * np.abs(runs.gauges[:, self._instrumented.estimates])
-        return _Pairs(rows, others, np.where(admitted[:, None], runs.results, np.nan), estimates)
+        return _Pairs(rows, others, np.where(admitted[:, None], self._written(runs.results), np.nan), estimates)
+
+    def _written(self, results: Floats) -> Floats:
+        """With NaN for each that the function never wrote, so that nothing is compared with it."""
+        results = results.copy()
+        for column, flag in self._flag_columns.items():
+            results[results[:, flag] == 0, column] = np.nan
+        return results
 
     def _follow_falls(
         self, relation: Relation, batch: Judged, pairs: _Pairs, verdict: RelationVerdict, ledger: Ledger
@@ -183,7 +192,7 @@ class RelationJudge:
         relation, fresh = self._relations[index], ~verdict.broken[pairs.rows]
         subject, axis = relation.subject, relation.inputs[0]
         rows, others, other_y = pairs.rows[fresh], pairs.others[fresh], pairs.results[fresh, subject]
-        here, y = batch.points[rows], batch.results[rows, subject]
+        here, y = batch.points[rows], self._written(batch.results[rows])[:, subject]
         usable = np.isfinite(y) & np.isfinite(other_y)
         margin, breach, sides = self._measure(relation, is_jump, here[:, axis], others[:, axis], y, other_y, size)
         clear = breach > CLEAR_OF_NOISE * (batch.estimates[rows, subject] + pairs.estimates[fresh, subject])

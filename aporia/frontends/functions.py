@@ -125,6 +125,10 @@ class FunctionLanguage(Language, ABC):
     def argument(self, code: str) -> Argument:
         """The value that a `set` statement gives."""
 
+    def may_leave_unwritten(self, real: RealFunction) -> bool:
+        """Whether a call may leave a result unwritten. It then gives the flags of `ir.unwritten` after its results."""
+        return False
+
     def check_options(self, options: FunctionOptions) -> None:
         """Raises `SettingsError` for an option of its own that makes no sense, before anything is loaded."""
 

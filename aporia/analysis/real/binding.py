@@ -21,6 +21,7 @@ from aporia.ir.gradients import with_derivatives
 from aporia.ir.joining import joined, widened
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
+from aporia.ir.unwritten import flag_of, sparing_unwritten, without_flags
 from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import ModelError, Sources
@@ -82,12 +83,16 @@ class Binding:
     def _lifted(self, may_have_gaps: bool) -> LoadedFunction:
         lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
         lifted = replace(lifted, model=with_elements_read(lifted.model), with_arms=with_elements_read(lifted.with_arms))
-        returned = [result.name for result in lifted.model.results]
+        names = [result.name for result in lifted.model.results]
+        returned = without_flags(names)
         contract = widened(self._contract_for(returned), lifted.model.precision)
         real = replace(self.real, complex_results=tuple(complex_among(returned)))
         supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
+        flagged = [index for index, name in enumerate(supplied) if flag_of(name) in names]
+        plain, contract = contract, sparing_unwritten(contract, flagged)
+        compared = narrowed(self._joined(plain, lifted.with_arms, supplied), narrowing)
+        supplied += [flag_of(supplied[index]) for index in flagged]
         model = self._joined(contract, lifted.model, supplied)
-        compared = narrowed(self._joined(contract, lifted.with_arms, supplied), narrowing)
         compared = replace(compared, results=lifted.with_arms.results, relations=(), gradients=())
         if lifted.target == "fma":
             compared = retarget(compared, "fma")
@@ -130,6 +135,8 @@ class Binding:
             }
             results = tuple(renamed.get(result, result) for result in contract.results)
             contract = replace(contract, outputs=tuple(renamed.values()), results=results)
+        if not self.real.failure and self.language.may_leave_unwritten(self.real):
+            contract = sparing_unwritten(contract, range(len(contract.outputs)))
         real = replace(self.real, outputs={each.name: contract.units[each.register] for each in contract.outputs})
         twin = replace(real, target=self.options.reference, is_exact=True) if self.options.reference else None
         versions = None if real.failure else real.versions(self.checkpoint)
@@ -174,7 +181,7 @@ class Binding:
         for row in points[:_PROBES].tolist():
             (outcome,) = self.real.outcomes([row], self.checkpoint)
             if outcome.names:
-                return outcome.names
+                return without_flags(outcome.names)
             has_returned |= outcome.names is not None
         if has_returned:
             raise ProgramFailed("the function returned no number")

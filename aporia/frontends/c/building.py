@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +11,7 @@ from aporia.frontends.c.project import Project
 from aporia.frontends.c.signature import Passed, Result, Signature
 from aporia.frontends.c.tree import CType, Symbol
 from aporia.frontends.real import Died, Outcome, Refused
+from aporia.ir.unwritten import flag_of
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row
 from aporia.outside.child import Child
 
@@ -23,10 +24,14 @@ _DISCARDING = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-secti
 class Program:
     """One function, built. Raises `Refused` if it cannot be."""
 
-    def __init__(self, project: Project, signature: Signature, results: Sequence[Result], inputs: int) -> None:
+    def __init__(
+        self, project: Project, signature: Signature, results: Sequence[Result], unwritten: Collection[str], inputs: int
+    ) -> None:
+        """`unwritten` names the results that a call may leave unwritten."""
         self._scratch = TemporaryDirectory(prefix="aporia-")
         self._folder, self._project = Path(self._scratch.name), project
         self._names = tuple(each.name for each in results)
+        self._flagged = [index for index, name in enumerate(self._names) if name in unwritten]
         self._child: Child | None = None
         self._path = self._folder / "program"
         files = project.files_of(signature.function)
@@ -36,7 +41,7 @@ class Program:
             self._copy_of(path).parent.mkdir(parents=True, exist_ok=True)
             self._copy_of(path).write_bytes(project.text(path).encode())
         tails = _inline_bodies(project.reached(signature.function), files)
-        tails[files[0]] += _wrapper(signature, results, inputs + len(signature.constants))
+        tails[files[0]] += _wrapper(signature, results, unwritten, inputs + len(signature.constants))
         objects = [self._compiled(number, file, tails[file]) for number, file in enumerate(files)]
         command = project.command(files[0])
         # The driver is compiled here too, and must not see the user's macros or headers.
@@ -45,6 +50,18 @@ class Program:
 
     def call(self, row: Row, timeout_ms: float, checkpoint: Checkpoint, seconds: float | None = None) -> Outcome:
         """With `seconds` of processor time, a call that takes longer `is_endless`. Raises `TimeoutError` or `Died`."""
+        outcome = self._call([*row, 0.0], timeout_ms, checkpoint, seconds)
+        if outcome.names is None or not self._flagged:
+            return outcome
+        # A cell was not written if it stays 0 when it starts as 0, and stays 1 when it starts as 1.
+        zeros = [index for index in self._flagged if outcome.values[index] == 0]
+        again = self._call([*row, 1.0], timeout_ms, checkpoint, seconds).values if zeros else ()
+        unwritten = {index for index in zeros if again and again[index] == 1}
+        flags = {flag_of(self._names[index]): float(index not in unwritten) for index in self._flagged}
+        return Outcome((*self._names, *flags), (*outcome.values, *flags.values()))
+
+    def _call(self, row: Row, timeout_ms: float, checkpoint: Checkpoint, seconds: float | None) -> Outcome:
+        """The row ends with the number that the results which may stay unwritten start as."""
         self._child = self._child or Child([str(self._path)], self._project.folder)
         words = [str(round(1000 * (seconds or 0))), *(float(each).hex() for each in row)]
         try:
@@ -101,7 +118,7 @@ def _inline_bodies(reached: Sequence[Symbol], files: Sequence[str]) -> dict[str,
     return tails
 
 
-def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> str:
+def _wrapper(signature: Signature, results: Sequence[Result], unwritten: Collection[str], columns: int) -> str:
     """It follows the user's file, so that it can call a static function. It includes nothing, lest a name clash."""
     function = signature.function
     assert function.symbol
@@ -113,6 +130,9 @@ def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> s
             continue
         lines.append(f"{_declared(passed, f'aporia_{index}')} = {{{_initialiser(passed)}}};")
         arguments.append(f"(void *) aporia_{index}" if passed.is_pointer else f"aporia_{index}")
+    for result, owner, cell in results:
+        if owner and result in unwritten:
+            lines.append(f"aporia_{numbers[owner.name]}{owner.type.leaves[cell][0]} = aporia_row[{columns}];")
     call = f"aporia_function({', '.join(arguments)})"
     lines.append(f"{call};" if function.type.kind == "void" else f"__typeof__({call}) aporia_value = {call};")
     for index, (_, owner, cell) in enumerate(results):
@@ -120,7 +140,7 @@ def _wrapper(signature: Signature, results: Sequence[Result], columns: int) -> s
         lines.append(f"aporia_out[{index}] = {variable}{type.leaves[cell][0]};")
     body = "\n    ".join(lines)
     return f"""
-const int aporia_columns = {columns}, aporia_results = {len(results)};
+const int aporia_columns = {columns + 1}, aporia_results = {len(results)};
 static __typeof__({name}) *volatile aporia_function = {name}; /* so that it is compiled as for any caller */
 void aporia_call(const double *aporia_row, double *aporia_out) {{
     {body}

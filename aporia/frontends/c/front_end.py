@@ -48,6 +48,12 @@ class CLanguage(FunctionLanguage):
         assert isinstance(host, Workshop)
         return CFunction(host=host, target=target, timeout_ms=options.timeout_ms)
 
+    def may_leave_unwritten(self, real: RealFunction) -> bool:
+        from aporia.frontends.c.function import CFunction
+
+        assert isinstance(real, CFunction)
+        return any(each.is_writable and not each.columns for each in real.signature.parameters)
+
     def argument(self, code: str) -> Argument:
         """A number, or a list in braces. A word stays as it is, as it may be an enumerator."""
         plain = re.sub(r"\b(\d[\d.]*(?:e[-+]?\d+)?)[ful]+\b", r"\1", code, flags=re.IGNORECASE)

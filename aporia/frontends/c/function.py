@@ -32,6 +32,7 @@ from aporia.frontends.real import (
 from aporia.frontends.seam import Doubt
 from aporia.ir.formats import Precision
 from aporia.ir.model import Input, Model, Target
+from aporia.ir.unwritten import flag_of, without_flags
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, place_of
 from aporia.source.files import shown_path
 from aporia.source.numerals import number
@@ -99,11 +100,13 @@ class CFunction(RealFunction):
 
     def program(self, checkpoint: Checkpoint) -> Program:
         if self._key not in self.host.programs:
-            signature, written = self.signature, self._lifting(checkpoint).written
-            if isinstance(self._lifting(checkpoint).listing, NotLifted):  # then not every write was seen
+            signature, lifting = self.signature, self._lifting(checkpoint)
+            written, unwritten = lifting.written, lifting.unwritten
+            if isinstance(lifting.listing, NotLifted):  # then not every write was seen
                 written = {each.name: written.get(each.name) or int(not each.columns) for each in signature.parameters}
+                unwritten = [name for name, owner, _ in signature.results(written) if owner and not owner.columns]
             results = signature.results(written)
-            self.host.programs[self._key] = Program(self.host.project, signature, results, len(self.inputs))
+            self.host.programs[self._key] = Program(self.host.project, signature, results, unwritten, len(self.inputs))
         return self.host.programs[self._key]
 
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
@@ -197,11 +200,15 @@ class CFunction(RealFunction):
         if self.outputs is None or outcome.names is None:
             return outcome
         values = dict(zip(outcome.names, outcome.values, strict=True))
+        outputs = without_flags(self.outputs)
         try:
-            names = self.results_for(outcome.names, list(self.outputs))
+            names = self.results_for(without_flags(outcome.names), outputs)
         except Obstacle as misfit:
             raise Refused(str(misfit)) from None
-        return Outcome(tuple(self.outputs), tuple(values[name] for name in names))
+        wanted = {}
+        for output, name in zip(outputs, names, strict=True):
+            wanted[output], wanted[flag_of(output)] = values[name], values.get(flag_of(name), 1.0)
+        return Outcome(tuple(self.outputs), tuple(wanted[output] for output in self.outputs))
 
     def _precision(self) -> Precision:
         """f32 if a model of floats holds all its values: it has no double, and no integer that may be large."""

@@ -13,11 +13,24 @@ from aporia.frontends.c.expressions import TooDeep
 from aporia.frontends.c.signature import Passed, Signature
 from aporia.frontends.c.statements import Statements
 from aporia.frontends.c.tree import DOUBLE, FLOAT, LONG, CType, Symbol
-from aporia.frontends.c.values import NULL, Address, Content, Number, Opaque, Storage, Value, fixed, split, zero_of
+from aporia.frontends.c.values import (
+    NULL,
+    TRUE,
+    Address,
+    Content,
+    Number,
+    Opaque,
+    Storage,
+    Value,
+    fixed,
+    split,
+    zero_of,
+)
 from aporia.frontends.python.guest.lifting.instructions import Listing, Named, NotLifted
 from aporia.frontends.real import NOT_LIFTED, UNDEFINED
 from aporia.ir.formats import Precision
 from aporia.ir.model import Input
+from aporia.ir.unwritten import flag_of
 from aporia.outside.answers import Checkpoint, is_whole
 
 # Each level of the user's calls, blocks and expressions takes several frames of the lifter's.
@@ -30,6 +43,7 @@ class Lifting:
     written: dict[str, int]  # how many cells the function writes behind each pointer, as far as that was seen
     approximated: dict[str, str]  # the operation behind each library function that it calls
     statics: list[Symbol]  # whose initial values it uses
+    unwritten: list[str]  # the results that some path may leave unwritten
 
 
 def lift(
@@ -59,7 +73,7 @@ def lift(
         changed = {symbol for symbol, storage in lifter.statics.items() if storage in lifter.written}
         if changed <= changing:
             statics = [symbol for symbol in lifter.statics if symbol not in changing and not symbol.is_system]
-            return Lifting(listing, lifter.written_by_name(), lifter.approximated, statics)
+            return Lifting(listing, lifter.written_by_name(), lifter.approximated, statics, list(lifter.flags))
         changing |= changed
 
 
@@ -77,6 +91,7 @@ class _Lifter(Statements):
         self._signature, self._inputs = signature, inputs
         self._pointees: dict[str, Storage] = {}
         self._results: list[Named] = []
+        self.flags: dict[str, Named] = {}  # whether a result was written, for each that may not be
 
     def listing(self) -> Listing:
         symbol = self._signature.function.symbol
@@ -89,9 +104,8 @@ class _Lifter(Statements):
             self.block, names = self.root, self._signature.results(self.written_by_name())
             self._results = [Named(each.name, self.register(0), self.origin()) for each in names]
         errors, origins = list(self.errors), list(self.origins)
-        return Listing(
-            symbol.name, symbol.place, self.root.code, self._results, self.named, self.truths, errors, origins, {}
-        )
+        results = [*self._results, *self.flags.values()]
+        return Listing(symbol.name, symbol.place, self.root.code, results, self.named, self.truths, errors, origins, {})
 
     def written_by_name(self) -> dict[str, int]:
         return {name: self.written.get(storage, 0) for name, storage in self._pointees.items()}
@@ -102,11 +116,13 @@ class _Lifter(Statements):
         for name, owner, cell in self._signature.results(self.written_by_name()):
             if owner is None:
                 number = self.number(self.definite(returned[cell], Storage(name, DOUBLE)))
-            else:  # the caller's memory starts as zeros
+            else:
                 found, is_set = split(self.content((self._pointees[owner.name], cell)))
                 if value == () and owner.is_open and self.written[self._pointees[owner.name]] == 1:
                     # With no status to return, it cannot tell its caller that there is no result.
                     self.require(is_set, UNDEFINED, f"`{owner.name}` is left unset")
+                if not owner.columns and (is_set != TRUE or self.refusal):  # a refused path may not write it
+                    self.flags[name] = Named(flag_of(name), self.register(is_set), self.origin())
                 zero = zero_of(owner.type.leaves[cell][1])
                 with self.implicit():
                     number = self.select(is_set, self.number(found or zero), self.number(zero))

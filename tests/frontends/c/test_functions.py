@@ -93,6 +93,36 @@ def test_a_sound_function_is_proved(text):
 
 
 @pytest.mark.parametrize(
+    ("rule", "lift", "codes"),
+    [
+        ("require out >= 1", True, []),
+        ("require out >= 1", False, []),
+        ("check monotone_down(out wrt x)", True, []),
+        ("check monotone_down(out wrt x)", False, []),
+        ("let y = 1 / out\n// aporia: check continuous(y wrt x)", True, []),
+        ("check monotone_up(out wrt x)", True, ["relation-broken"]),
+        ("require out >= 2", True, ["rule-violated"]),
+        ("require out >= 2", False, ["rule-violated"]),
+        ("require status == 0 and out >= 1", True, ["rule-violated"]),
+        ("require status == 0\n// aporia: check monotone_down(out wrt x)", True, ["rule-violated"]),
+    ],
+)
+def test_rules_do_not_apply_to_a_result_that_was_not_written(rule, lift, codes):
+    contract = X + f"// aporia: output status\n// aporia: output out\n// aporia: {rule}\n"
+    code = "int f(double x, double *out) { if (x < -0.5) return -1; *out = 2.5 - x; return 0; }"
+    report = report_of(contract + code, lift=lift)
+    assert report.c.lifted == lift, report.c.reason
+    assert [each.code for each in report.findings] == codes
+    assert all((each.witness["x"] < -0.5) == ("status" in rule) for each in report.findings)
+
+
+def test_a_written_zero_is_judged():
+    text = X + "// aporia: require result[1] > 0\nint f(double x, double *y) { if (x < 0) *y = 0; return 0; }"
+    for lift in (True, False):
+        assert [each.witness["x"] < 0 for each in report_of(text, lift=lift).findings] == [True]
+
+
+@pytest.mark.parametrize(
     ("words", "body"),
     [
         ("earlier call", "static double last;\nx += last; // <-\nlast = 0 * x;"),
