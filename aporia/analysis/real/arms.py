@@ -15,6 +15,7 @@ import numpy as np
 
 from aporia.evidence.space import Axis, Space
 from aporia.execute.arrays import stored
+from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.enclosure.encloser import Enclosure
 from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
@@ -72,7 +73,7 @@ class ArmSearch:
         """Points that `assume` admits and whose runs end: some spread, some corners, one for each arm and error."""
         for size in (_POOL, _POOL_IF_THIN):
             pool = _pool(self._model, size)
-            runs = self._run(pool)
+            runs = self._run_to_the_end(pool)
             if (runs.flags & Flag.EXCLUDED == 0).sum() >= _CORNERS:
                 break
         self._pool = pool, runs
@@ -156,6 +157,19 @@ class ArmSearch:
 
     def _run(self, points: Floats) -> Runs:
         return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self._model.outputs)))]))
+
+    def _run_to_the_end(self, points: Floats) -> Runs:
+        """Long loops are compiled if they can be: a batch takes minutes to reach the step limit in an endless one."""
+        self.limit_passes(0)
+        runs = self._run(points)
+        if runs.passes.max(initial=0) >= self._most_passes:
+            try:
+                self._executor = build_executor(self._marked, "native", self._checkpoint, threads=1)
+            except BackendUnavailable:
+                self._executor = BatchExecutor(self._marked, self._checkpoint)
+            runs = self._run(points)
+        self._most_passes = np.inf
+        return runs
 
     def _taking_new_arms(self, runs: Runs) -> list[int]:
         takes = (runs.broken_at[:, len(self._model.rules) :] > 0) & self._is_admitted(runs)[:, None]

@@ -116,6 +116,11 @@ def test_rules_do_not_apply_to_a_result_that_was_not_written(rule, lift, codes):
     assert all((each.witness["x"] < -0.5) == ("status" in rule) for each in report.findings)
 
 
+def test_an_endless_loop_is_found():
+    Path("a.c").write_text("// aporia: input x in [0, 1]\ndouble f(double x) { while (x != 1) x += 0.1; return x; }")
+    assert "error[step-limit]" in aporia("run", "a.c", "--budget", "20", "--jobs", "1").stdout
+
+
 def test_a_written_zero_is_judged():
     text = X + "// aporia: require result[1] > 0\nint f(double x, double *y) { if (x < 0) *y = 0; return 0; }"
     for lift in (True, False):
