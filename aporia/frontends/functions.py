@@ -125,6 +125,10 @@ class FunctionLanguage(Language, ABC):
     def argument(self, code: str) -> Argument:
         """The value that a `set` statement gives."""
 
+    def skipped_lines(self, host: Host) -> list[range]:
+        """The lines of the host's file that its build leaves out. Raises `ProgramFailed`."""
+        return []
+
     def may_leave_unwritten(self, real: RealFunction) -> bool:
         """Whether a call may leave a result unwritten. It then gives the flags of `ir.unwritten` after its results."""
         return False

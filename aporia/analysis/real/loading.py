@@ -192,11 +192,16 @@ def _with_contracts(
     found = language.contracts(text)
     problems = [ModelError(found.strays, text, file)] if found.strays else []
     problems += [ModelError(each.diagnostics(), text, file) for each in found.contracts if each.definition.is_nested]
-    names = [each.definition.name for each in found.contracts if not each.definition.is_nested]
+    definitions = [each.definition for each in found.contracts if not each.definition.is_nested]
     try:
+        skipped = language.skipped_lines(host) if definitions else []
+        names = [each.name for each in definitions if not any(each.span.line in lines for lines in skipped)]
         names += language.prepare(host, file, text)
     except ProgramFailed as failure:
         raise _import_error(failure, file) from None
+    if definitions and not names:
+        message = "each contract stands in an `#if` arm that these flags leave out: choose the arm with --cflags -DNAME"
+        problems.append(ModelError([error("contract", message, definitions[0].span)], text, file))
     if not (names or problems):
         language.check(file, "")  # units that are only annotated give nothing to run, but may be wrong
         outline = language.outline(text)

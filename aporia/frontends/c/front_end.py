@@ -48,6 +48,12 @@ class CLanguage(FunctionLanguage):
         assert isinstance(host, Workshop)
         return CFunction(host=host, target=target, timeout_ms=options.timeout_ms)
 
+    def skipped_lines(self, host: Host) -> list[range]:
+        from aporia.frontends.c.function import Workshop
+
+        assert isinstance(host, Workshop)
+        return host.project.skipped_lines()
+
     def may_leave_unwritten(self, real: RealFunction) -> bool:
         from aporia.frontends.c.function import CFunction
 

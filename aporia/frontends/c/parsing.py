@@ -41,6 +41,10 @@ _LABELS = ("LABEL_STMT", "CASE_STMT", "DEFAULT_STMT")
 _INTEGER_RESULT, _FLOAT_RESULT = 1, 2  # of `CXEvalResultKind`
 
 
+class _RangeList(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_uint), ("ranges", ctypes.POINTER(cindex.SourceRange)))
+
+
 class ParsedFile:
     """One translation unit. Raises `Refused` at its first error."""
 
@@ -267,6 +271,17 @@ class ParsedFile:
         return " ".join(lines)[column - 1 :]
 
 
+def skipped_lines(path: str, flags: Sequence[str], texts: Mapping[str, str]) -> list[range]:
+    """The lines of a file that an `#if` leaves out. The record that tells is slow to walk, so it has its own parse."""
+    record = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
+    unit = cindex.Index.create().parse(path, ["-xc", "-Wno-everything", *flags], list(texts.items()), record)
+    found = _api().clang_getSkippedRanges(unit, unit.get_file(path))
+    try:
+        return [range(each.start.line, each.end.line) for each in found.contents.ranges[: found.contents.count]]
+    finally:
+        _api().clang_disposeSourceRangeList(found)
+
+
 def _kind(cursor: Cursor) -> str:
     try:
         return str(cursor.kind.name)
@@ -336,6 +351,8 @@ def _api() -> Any:
         ("clang_Cursor_hasVarDeclGlobalStorage", [cursor], ctypes.c_int),
         ("clang_Cursor_getVarDeclInitializer", [cursor], cursor, cursor.from_cursor_result),
         ("clang_getFileLocation", [cindex.SourceLocation, pointer, pointer, pointer, pointer]),
+        ("clang_getSkippedRanges", [cindex.TranslationUnit, cindex.File], ctypes.POINTER(_RangeList)),
+        ("clang_disposeSourceRangeList", [pointer]),
         ("clang_Cursor_Evaluate", [cursor], pointer),
         ("clang_EvalResult_getKind", [pointer], ctypes.c_int),
         ("clang_EvalResult_isUnsignedInt", [pointer], ctypes.c_uint),

@@ -68,6 +68,13 @@ class Project:
             self._parsed[path] = ParsedFile(path, self.command(path).for_reading(), self.texts, self.text)
         return self._parsed[path]
 
+    def skipped_lines(self) -> list[range]:
+        """Those of its file that an `#if` leaves out."""
+        self.parsed(self.file)  # which refuses what libclang cannot read
+        from aporia.frontends.c.parsing import skipped_lines
+
+        return skipped_lines(self.file, self.command(self.file).for_reading(), self.texts)
+
     def function(self, name: str) -> Node:
         symbol = self.parsed(self.file).symbol(name)
         if not (symbol and symbol.definition and symbol.definition.kind == "function"):

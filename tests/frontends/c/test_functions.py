@@ -121,6 +121,15 @@ def test_an_endless_loop_is_found():
     assert "error[step-limit]" in aporia("run", "a.c", "--budget", "20", "--jobs", "1").stdout
 
 
+def test_a_contract_in_an_inactive_arm_is_skipped_or_named():
+    text = f"#ifdef FAST\n{X}double f(double x) {{ return x; }}\n#else\ndouble f(double x) {{ return -x; }}\n#endif\n"
+    with pytest.raises(ModelError) as failure:
+        report_of(text)
+    assert "`#if` arm" in failure.value.diagnostics[0].message
+    assert report_of(text, cflags="-DFAST").verdict == "clean"
+    assert report_of(text + X + "double g(double x) { return x; }").verdict == "clean"
+
+
 def test_a_written_zero_is_judged():
     text = X + "// aporia: require result[1] > 0\nint f(double x, double *y) { if (x < 0) *y = 0; return 0; }"
     for lift in (True, False):
