@@ -13,6 +13,7 @@ from aporia.analysis.ranges import narrowed
 from aporia.analysis.recheck import point_judge
 from aporia.analysis.report import plain
 from aporia.errors import SettingsError
+from aporia.evidence.instrument import instrument
 from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
@@ -26,6 +27,7 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Model, Operation, Target, walk
 from aporia.ir.targets import retarget
+from aporia.ir.unwritten import has_flags
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -147,9 +149,12 @@ def evaluate(
             evaluation = _from_recording(evaluation, recording, loaded.model.register_count)
         if is_excluded:
             return replace(evaluation, notes=(*evaluation.notes, "an `assume` rules this point out: it is not judged"))
+        tested = [not is_cut_short] * len(model.rules)
+        if not is_cut_short and has_flags(model):  # a rule on an unwritten result is never reached
+            tested = (instrument(model).rule_gauges(runs.gauges)[3, 0] == 1).tolist()
         rules = [
-            RuleValue(rule.text, rule.span, "fails" if broken else "untested" if is_cut_short else "holds")
-            for rule, broken in zip(model.rules, runs.broken_at[0].tolist(), strict=True)
+            RuleValue(rule.text, rule.span, "fails" if broken else "holds" if is_tested else "untested")
+            for rule, broken, is_tested in zip(model.rules, runs.broken_at[0].tolist(), tested, strict=True)
         ]
         if model.outputs:
             rules += [RuleValue(relation.text, relation.span, "untested") for relation in model.relations]

@@ -20,6 +20,11 @@ def without_flags(names: Iterable[str]) -> list[str]:
     return [name for name in names if not name.startswith("written(")]
 
 
+def has_flags(model: ir.Model) -> bool:
+    names = [each.name for each in (*model.outputs, *model.variables)]
+    return names != without_flags(names)
+
+
 def flag_columns(model: ir.Model) -> dict[int, int]:
     """By the index of each result that has a flag among the results, the index of that."""
     columns = {result.name: index for index, result in enumerate(model.results)}

@@ -17,7 +17,7 @@ from aporia.evidence.space import Axis, Space
 from aporia.execute.arrays import stored
 from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.enclosure.encloser import Enclosure
-from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
+from aporia.execute.executor import Bools, Checkpoint, Executor, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.frontends.real import NOT_LIFTED
 from aporia.ir import model as ir
@@ -62,7 +62,7 @@ class ArmSearch:
         self.has_point = np.zeros(len(self.arms), np.bool_)
         self._model, self._marked, self._comparisons = model, marker.model, marker.comparisons
         self._checkpoint = checkpoint
-        self._executor = BatchExecutor(marker.model, checkpoint)
+        self._executor: Executor = BatchExecutor(marker.model, checkpoint)
         self._is_gap = np.array([bool(arm.gap) for arm in self.arms], np.bool_)
         self._is_required = np.array([not arm.is_copy for arm in self.arms], np.bool_)
         self._cutter = Cutter(model, by_size=True)

@@ -130,6 +130,14 @@ def test_a_contract_in_an_inactive_arm_is_skipped_or_named():
     assert report_of(text + X + "double g(double x) { return x; }").verdict == "clean"
 
 
+def test_eval_leaves_a_rule_on_an_unwritten_result_untested():
+    code = "int f(double x, double *y) { if (x < 0) return 1; *y = x; return 0; }"
+    Path("a.c").write_text(X + "// aporia: output y\n// aporia: require y >= 0\n" + code)
+    assert "holds" in aporia("eval", "a.c", "x=1").stdout
+    shown = aporia("eval", "a.c", "x=-1").stdout
+    assert "y >= 0" in shown and "holds" not in shown
+
+
 def test_a_written_zero_is_judged():
     text = X + "// aporia: require result[1] > 0\nint f(double x, double *y) { if (x < 0) *y = 0; return 0; }"
     for lift in (True, False):
