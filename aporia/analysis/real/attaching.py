@@ -46,7 +46,9 @@ def attach(
         binding = replace(binding, description=real.describe(checkpoint))
         units = {each.name: loaded.model.units[each.register] for each in loaded.model.outputs}
         real = replace(_with_parameters(real, binding.description), output_units=units)
-        return replace(binding, real=fitted(real, terms, checkpoint)).loaded()
+        # Code that was asked to be a black box may be costly, and gets no trial call beyond its budget.
+        real = fitted(real, terms, checkpoint, may_call=binding.options.lift)
+        return replace(binding, real=real).loaded()
     except ProgramFailed as failure:
         real.close()
         return replace(binding, real=replace(real, failure=str(failure))).black_box(str(failure))

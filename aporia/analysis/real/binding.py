@@ -222,12 +222,12 @@ class Binding:
         )
 
 
-def fitted(real: RealFunction, terms: Terms, checkpoint: Checkpoint) -> RealFunction:
+def fitted(real: RealFunction, terms: Terms, checkpoint: Checkpoint, may_call: bool = True) -> RealFunction:
     """Knowing how it takes its inputs. Raises `Misfit`."""
     domain = narrowed(terms.draft, terms.narrowing)
     points = ArmSearch(domain, checkpoint).in_pool().tolist()
     # With no point that the contract admits, there is nothing to call it at, and the campaign will say so.
-    return real.fitted(points or [[spec.lo for spec in domain.inputs]], bool(points), checkpoint)
+    return real.fitted(points or [[spec.lo for spec in domain.inputs]], may_call and bool(points), checkpoint)
 
 
 def absolute_texts(sources: Sources) -> dict[str, str]:
