@@ -47,6 +47,8 @@ def test_domain_poles_range_and_trend_are_those_of_real_runs(name):
     facts = OPERATORS[name]
     x = np.unique(awkward_numbers("f64", np.random.default_rng(1), 1500))
     x = x[np.isfinite(x)]
+    if name == "lognorminv":  # SciPy 1.13 takes the smallest subnormal for 0, and gives infinity
+        x = x[x != 5e-324]
     y = run(one_operation(name), "scalar", x[:, None]).results[:, 0]
     inside, pole = (facts.domain[0] <= x) & (x <= facts.domain[1]), facts.poles.within(x, x) | np.zeros(len(x), bool)
     assert np.isnan(y[~inside]).all() and not np.isnan(y[inside & ~pole]).any()

@@ -109,14 +109,23 @@ def test_exact_values_are_kept(target):
 def allowed_values(model, point):
     """Of a formula, with each product that the target marks either rounded or not."""
     body = covering(retarget(model, "fma")).body
-    marked = [each.target for each in body if isinstance(each, Operation) and each.operator == "fusable"]
+    marked = [each.target for each in body if isinstance(each, Operation) and each.operator in ("fusable", "unrounded")]
     for choice in itertools.product([False, True], repeat=len(marked)):
         unrounded, values = set(itertools.compress(marked, choice)), dict(enumerate(map(Fraction, point)))
+        products = {}  # before their rounding
         for each in body:
             if isinstance(each, Constant):
                 values[each.target] = Fraction(each.value)
                 continue
-            a, b = values[each.operands[0]], values[each.operands[-1]]
+            first = each.operands[0]
+            a, b = values[first], values[each.operands[-1]]
+            if each.operator == "unrounded":
+                values[each.target] = products.get(first, a) if each.target in unrounded else a
+                continue
+            if each.operator == "mul":
+                products[each.target] = a * b
+            if each.operator == "neg" and first in products:
+                products[each.target] = -products[first]
             exact = (
                 a / b if each.operator == "div" else {"add": a + b, "sub": a - b, "neg": -a}.get(each.operator, a * b)
             )

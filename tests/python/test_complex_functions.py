@@ -23,8 +23,11 @@ def test_a_complex_input_arrives_as_one_and_a_rule_reads_the_result(tmp_path):
 
 
 def test_a_pole_is_blamed_on_the_complex_operation_that_raises(tmp_path):
-    (finding,) = report(tmp_path, ["input z : complex in [-1, 1]"], "w = z + 0j\nreturn 1 / w").findings
-    assert "ZeroDivisionError" in finding.message and finding.span.line == 6
+    findings = report(tmp_path, ["input z : complex in [-1, 1]"], "w = z + 0j\nreturn 1 / w").findings
+    assert {each.span.line for each in findings} == {6}
+    # Beside the pole, at a subnormal z, the quotient really overflows. That may be a finding of its own.
+    (raised,) = [each for each in findings if "overflows" not in each.message]
+    assert "ZeroDivisionError" in raised.message
 
 
 def test_a_cut_of_numpys_is_found(tmp_path):

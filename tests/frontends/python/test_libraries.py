@@ -105,7 +105,8 @@ def test_an_entry_agrees_with_the_real_function(module, name, table):
     importlib.import_module(module)
     meanings = {each: meaning for each, _, meaning in registry.entries_of(module, {name: table[name]})}
     if not meanings:
-        assert name in ("cbrt", "exp2", "fma", "sumprod"), "the library has no such function"
+        recent = "cbrt", "exp2", "fma", "sumprod", "_continuous_distns.xpx.apply_where"
+        assert name in recent, "the library has no such function"
         pytest.skip("this version of the library has no such function")
     example = meanings[name].example
     if "return" in example:

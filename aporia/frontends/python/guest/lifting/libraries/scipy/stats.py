@@ -53,9 +53,10 @@ STATS: dict[str, Table] = {
     "scipy.stats": {
         "_distn_infrastructure.argsreduce": twin(
             argsreduce, "return scipy.stats.fisk.sf(x, y), scipy.stats.norm.cdf(v)"
-        )
-    },
-    "scipy._lib.array_api_extra": {
-        "apply_where": twin(apply_where, "v > 0, (v, y), lambda a, b: np.log(a) * b, lambda a, b: a - b")
+        ),
+        # Reached through its user, since the package that holds it moves between versions of SciPy.
+        "_continuous_distns.xpx.apply_where": twin(
+            apply_where, "v > 0, (v, y), lambda a, b: np.log(a) * b, lambda a, b: a - b"
+        ),
     },
 }
