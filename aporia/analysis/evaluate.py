@@ -18,13 +18,13 @@ from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Checkpoint, Flag, Runs, keep_going
 from aporia.findings.blame.by_cause import LONGEST_RECORDING, Diagnoser
-from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
+from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces, trace_room, watched_in
 from aporia.findings.blame.step import spelled
 from aporia.findings.finding import Point, TraceValues, Value
 from aporia.findings.model_text import excerpt, short
 from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
-from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
+from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Model, Operation, Target, walk
 from aporia.ir.targets import retarget
 from aporia.ir.unwritten import has_flags
@@ -125,7 +125,7 @@ def evaluate(
     except BackendUnavailable as error:
         raise SettingsError(str(error)) from None
     executor = observer.ledger.instruments.executor
-    runs = executor.execute(np.array([point], float), TRACE_LIMIT if model.traces else 0)
+    runs = executor.execute(np.array([point], float), trace_room(model))
     names = _names(model)
     units = [spec.unit for spec in model.inputs] + [model.units[output.register] for output in model.outputs]
     is_excluded, is_cut_short = bool(runs.flags[0] & Flag.EXCLUDED), bool(runs.flags[0] & Flag.STEP_LIMIT)
@@ -202,7 +202,7 @@ def _from_recording(evaluation: Evaluation, recording: Recording, written: int) 
                     step.pass_number,
                 )
             )
-    traces = thinned_traces(model, recording.watched)
+    traces = thinned_traces(model, watched_in(recording))
     return replace(evaluation, values=recording.values(), operations=tuple(operations), traces=traces)
 
 
@@ -213,11 +213,10 @@ def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
         Value(result.name, model.units[result.register], result.span, value, None)
         for result, value in zip(model.results, runs.results[0].tolist(), strict=True)
     )
-    watched = [trace[:length].tolist() for trace, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
     note = f"the run takes {runs.steps[0]:,} steps; past {LONGEST_RECORDING:,}, only its results are shown"
     if evaluation.backend == "opencl":
         note = "a device shows only its results"
-    return replace(evaluation, values=values, traces=thinned_traces(model, watched), notes=(note,))
+    return replace(evaluation, values=values, traces=thinned_traces(model, watched_in(runs)), notes=(note,))
 
 
 def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:

@@ -27,6 +27,7 @@ class TraceValues:
     unit: str
     values: tuple[float, ...]
     stride: int = 1  # a very long trace keeps one value in this many
+    passes: int = 0  # how many values were watched, kept or not; 0 in a report that does not say
 
 
 @dataclass(frozen=True)

@@ -23,5 +23,5 @@ ARRAY_LIMIT = 10_000
 SIZE_LIMIT = 100_000
 # One execution stops after this many instructions, so that no loop can hang a campaign.
 STEP_LIMIT = 10_000_000
-# The most values that one execution keeps of a watched quantity.
+# One execution keeps at least this many values of a watched quantity, and an archive no more.
 TRACE_LIMIT = 100_000

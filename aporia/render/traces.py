@@ -44,7 +44,7 @@ def by_array(traces: Iterable[TraceValues]) -> list[list[TraceValues]]:
 def plot(elements: Sequence[TraceValues], columns: int) -> Plot:
     """Of several elements, a column runs from the lowest to the highest."""
     values = np.array([trace.values for trace in elements], dtype=np.float64)
-    finite, passes = np.isfinite(values), values.shape[1] * elements[0].stride
+    finite, passes = np.isfinite(values), _passes_drawn(elements[0])
     title = _title(elements, values)
     if not finite.any():
         return Plot(title, passes)
@@ -90,12 +90,20 @@ def braille(elements: Sequence[TraceValues], width: int, rows: int, failing_pass
     return [labels.title, *(line.replace(chr(_BLANK), " ").rstrip() for line in lines)]
 
 
+def _passes_drawn(trace: TraceValues) -> int:
+    covered = len(trace.values) * trace.stride
+    return min(covered, trace.passes or covered)
+
+
 def _title(elements: Sequence[TraceValues], values: Floats) -> str:
     first, is_array = elements[0], len(elements) > 1
-    about, count = ("about " if first.stride > 1 else ""), values.shape[1] * first.stride
+    about, count = ("about " if first.stride > 1 else ""), _passes_drawn(first)
     name = with_unit(read_whole(first.name) if is_array else first.name, first.unit)
     title = name + (f", from the lowest to the highest of {len(elements):,} elements," if is_array else "")
-    title += f" over {about}{count:,} {'pass' if count == 1 else 'passes'}"
+    if first.passes > count:
+        title += f" over the first {count:,} of {first.passes:,} passes"
+    else:
+        title += f" over {'' if first.passes else about}{count:,} {'pass' if count == 1 else 'passes'}"
     if (spoilt := ~np.isfinite(values)).any():
         index = int(spoilt.any(axis=0).argmax())
         value, total = values[:, index][spoilt[:, index]][0], counted(int(spoilt.sum()) * first.stride, "value")

@@ -18,7 +18,7 @@ from aporia.findings.blame.arithmetic import blame_loss, blame_non_finite, throu
 from aporia.findings.blame.diagnosis import Diagnosis, in_pass
 from aporia.findings.blame.endings import blame_guard, blame_loop
 from aporia.findings.blame.gradients import blame_gradient
-from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces
+from aporia.findings.blame.recorder import Recorder, Recording, Watched, thinned_traces, trace_room, watched_in
 from aporia.findings.blame.relations import blame_relation
 from aporia.findings.blame.rules import (
     blame_close_call,
@@ -34,7 +34,7 @@ from aporia.findings.model_text import point_text, right_digits, short, with_uni
 from aporia.findings.number_text import apart, number, percent
 from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
-from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
+from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Advance, Model, Named, Relation, Watch, walk
 
 # Recording takes some 5 microseconds a step, so these come to about two seconds for all of a report's findings.
@@ -210,17 +210,16 @@ class Diagnoser:
         point = witness.point if point is None else point
         # A few are enough for the findings that get read.
         if point not in self._reruns and self._execute and len(self._reruns) < 6 and not self._is_cut_short(witness):
-            length = min(TRACE_LIMIT, witness.steps) if self.model.traces else 0
+            length = min(trace_room(self.model), witness.steps)
             self._reruns[point] = self._tools.executor.execute(np.array([point], float), length)
             self.executions += 1
         return self._reruns.get(point)
 
-    def _watched(self, witness: Witness) -> list[list[float]]:
-        if run := self.recordings.get(witness.point):
-            return run.watched
-        if not (self.model.traces and (runs := self._rerun(witness))):
+    def _watched(self, witness: Witness) -> list[Watched]:
+        if not self.model.traces:
             return []
-        return [values[:length].tolist() for values, length in zip(runs.traces[0], runs.trace_lengths[0], strict=True)]
+        run = self.recordings.get(witness.point) or self._rerun(witness)
+        return watched_in(run) if run else []
 
     def _non_finite(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
         name, value = self.model.results[result].name, witness.results[result]
@@ -371,10 +370,10 @@ class Diagnoser:
             for update in (each for each in instructions if isinstance(each, Advance) and each.target in feeding):
                 base = replace(base, origin=update.span, register=update.source, in_loop=True, culprit="model")
         self._record(witness)
-        if not (watched := self._watched(witness)) or not (values := watched[relation.subject]):
+        if not (watched := self._watched(witness)) or not len(values := watched[relation.subject].values):
             return base
         with np.errstate(all="ignore"):
-            drifts = np.nan_to_num(np.abs(np.array(values) - values[0]) / (abs(values[0]) or 1), nan=0.0)
+            drifts = np.nan_to_num(np.abs(values - values[0]) / (abs(values[0]) or 1), nan=0.0)
         if not drifts.max() > tolerance:
             return base
         start, furthest = apart(values[0], values[int(drifts.argmax())], digits=4)

@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, ctx
@@ -16,7 +17,7 @@ from aporia.evidence.causes import Cause
 from aporia.execute.arrays import stored
 from aporia.execute.exact.balls import BallDomain, Pair
 from aporia.execute.exact.reference import ExactReference
-from aporia.execute.executor import Bools, Checkpoint, Ints, keep_going
+from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, Runs, keep_going
 from aporia.execute.plan import Plan, advanced, pass_count
 from aporia.execute.walk.domain import Action, Domain
 from aporia.execute.walk.state import WalkState
@@ -26,6 +27,7 @@ from aporia.findings.finding import TraceValues, Value
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
+from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Block, Model, Operation, Register
 from aporia.source.spans import NOWHERE, Span
 
@@ -33,6 +35,8 @@ from aporia.source.spans import NOWHERE, Span
 REMEMBERED_STEPS = 4000
 # A longer trace is thinned. No plot has this many columns.
 TRACE_VALUES = 10_000
+# In values, which take 40 MB: a single trace of the longest run fits whole.
+_ROOM_FOR_ALL_TRACES = STEP_LIMIT // 2
 # The reference settles only the results. These bits are for the values on the way to them.
 _SPARE_BITS = 128
 _HARMFUL_GAIN = 10
@@ -109,11 +113,31 @@ class Recording:
         )
 
 
-def thinned_traces(model: Model, watched: Sequence[Sequence[float]]) -> tuple[TraceValues, ...]:
+class Watched(NamedTuple):
+    """One trace of one run."""
+
+    values: Floats  # from the first pass on
+    passes: int  # more than there are values, if the executor had no room for the rest
+
+
+def trace_room(model: Model) -> int:
+    """How many values of each trace to ask of an executor, for a run that is not recorded."""
+    return max(TRACE_LIMIT, _ROOM_FOR_ALL_TRACES // len(model.traces)) if model.traces else 0
+
+
+def watched_in(run: Recording | Runs) -> list[Watched]:
+    """Of several runs, the first."""
+    if isinstance(run, Recording):
+        return [Watched(np.array(values), len(values)) for values in run.watched]
+    lengths = run.trace_lengths[0].tolist()
+    return [Watched(values[:length], length) for values, length in zip(run.traces[0], lengths, strict=True)]
+
+
+def thinned_traces(model: Model, watched: Sequence[Watched]) -> tuple[TraceValues, ...]:
     traces = []
-    for trace, values in zip(model.traces, watched, strict=True):
+    for trace, (values, passes) in zip(model.traces, watched, strict=True):
         stride = max(-(-len(values) // TRACE_VALUES), 1)
-        traces.append(TraceValues(trace.name, trace.unit, tuple(values[::stride]), stride))
+        traces.append(TraceValues(trace.name, trace.unit, tuple(values[::stride].tolist()), stride, passes))
     return tuple(traces)
 
 

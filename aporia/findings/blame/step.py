@@ -17,6 +17,8 @@ _SHARP_BITS = 55
 _VANISHING = 2.0**-80
 # A number is well known when it is this many times its error.
 _WELL_KNOWN = 1000
+# Few computed values are this short, even in f32, and most typed ones are.
+_TYPED_DIGITS = 6
 _WHOLE: dict[str, Callable[[float], int]] = {
     "floor": math.floor,
     "ceil": math.ceil,
@@ -221,11 +223,14 @@ def spelled(step: Step) -> str:
     is_close = name in ("add", "sub", "near") or OPERATORS[name].gives_truth
     if is_close:
         sizes = apart(*map(abs, values), digits=4)
+        in_full = [number(abs(value)) for value in values[:2]]
+        if len(set(in_full)) == 1 and _digits(in_full[0]) <= 2 * _TYPED_DIGITS:
+            sizes[:2] = in_full  # no gap tells how many digits matter
     else:
         marks = [float(np.rint(abs(x))) if OPERATORS[name].jumps else 1.0 for x in values]
         sizes = [apart(abs(x), mark, digits=4)[0] for x, mark in zip(values, marks, strict=True)]
     texts = [
-        figure(value) if _is_whole(value) else (f"-{size}" if value < 0 else size)
+        figure(value) if _is_whole(value) else max(figure(value), f"-{size}" if value < 0 else size, key=_digits)
         for value, size in zip(values, sizes, strict=True)
     ]
     symbol = "^" if name == "pow" else OPERATORS[name].symbol
@@ -238,8 +243,17 @@ def spelled(step: Step) -> str:
 
 
 def figure(value: float) -> str:
-    """To four digits, but a count in full."""
-    return number(value + 0.0, None if _is_whole(value) else 4)
+    """To four digits; but in full if it is a count, or as short as a number that someone typed, such as 1550.5."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    for text in (number(value + 0.0), number(float(str(single))) if float(single) == value != 0 else ""):
+        if text and _digits(text) <= _TYPED_DIGITS:
+            return text
+    return number(value, 4)
+
+
+def _digits(text: str) -> int:
+    return len(text.partition("e")[0].replace(".", "").lstrip("-0").rstrip("0"))
 
 
 def _is_whole(value: float) -> bool:
