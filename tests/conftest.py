@@ -1,9 +1,17 @@
+import compileall
 import os
 import signal
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
 
 
-def pytest_configure():
+def pytest_configure(config):
     # A shell starts background jobs with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Nothing can be kept there, so no test sees the user's results or another test's.
     os.environ["APORIA_CACHE_DIR"] = os.devnull
+    # Under PYTHONDONTWRITEBYTECODE, each command that a test starts would compile an editable Aporia afresh.
+    if not hasattr(config, "workerinput"):
+        for package in ("aporia", "server", "tui"):
+            compileall.compile_dir(ROOT / package, quiet=1)
