@@ -53,4 +53,8 @@ def end_of(span: Span) -> Span:
 
 def split_lines(text: str) -> list[str]:
     """The lines that spans count: unlike `str.splitlines`, only LF, CRLF and CR end one."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return with_line_feeds(text).split("\n")
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

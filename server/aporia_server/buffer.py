@@ -6,7 +6,7 @@ counts a line's units one character at a time.
 
 import re
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from itertools import islice
 
 from lsprotocol import types
@@ -22,12 +22,13 @@ class Buffer:
     def __init__(self, text: str, encoding: str | None) -> None:
         self.encoding = encoding
         self._encoding, self._unit_size = _ENCODINGS[encoding or "utf-16"]
+        self._starts = array("I", [0])
         self._replace(text)
 
     def apply(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangePartial):
             start, end = self._offset(change.range.start), self._offset(change.range.end)
-            self._replace(self._whole[:start] + change.text + self._whole[max(start, end) :])
+            self._replace(self._whole[:start] + change.text + self._whole[max(start, end) :], start)
         else:
             self._replace(change.text)
 
@@ -56,13 +57,14 @@ class Buffer:
     def range(self, span: Span) -> types.Range:
         return types.Range(self.position(span.line, span.column), self.position(span.end_line, span.end_column))
 
-    def _replace(self, text: str) -> None:
+    def _replace(self, text: str, unchanged: int = 0) -> None:
+        """The first so many characters are `unchanged`."""
         self._whole = text
         self.text = text.removeprefix(_BYTE_ORDER_MARK)  # as the engine counts it
         self._mark = len(text) - len(self.text)
         # Lines are found only as far as they are asked for, as a file far past the limit has millions.
-        self._starts = array("I", [0])
-        self._later_starts = map(re.Match.end, LINE_BREAK.finditer(text))
+        del self._starts[bisect_left(self._starts, unchanged, lo=1) :]
+        self._later_starts = map(re.Match.end, LINE_BREAK.finditer(text, self._starts[-1]))
 
     def _nearest_row(self, row: int) -> int:
         self._starts.extend(islice(self._later_starts, max(row + 2 - len(self._starts), 0)))

@@ -45,6 +45,18 @@ class Memo(Generic[*Arguments, Result]):
         self.old, self.young, self.misses = {}, {}, 0
 
 
+def hints() -> dict[int, int]:
+    """A table that only saves time. It is emptied with the memos, and when it has grown far beyond the text."""
+    table: dict[int, int] = {}
+
+    def age(generation: int) -> None:
+        if len(table) > 10 * generation:
+            table.clear()
+
+    _upkeep.append((age, table.clear))
+    return table
+
+
 def age_memos(lines: int) -> None:
     """Called before a text is read, so that nothing it needs is dropped halfway."""
     for age, _ in _upkeep:

@@ -74,7 +74,7 @@ def read(_file):
     return LIBRARY
 
 
-@pytest.mark.parametrize("chunk_lines", [5, 10**9])
+@pytest.mark.parametrize("chunk_lines", [2, 5, 10**9])
 def test_after_any_edits_a_check_tells_what_a_fresh_compilation_does(monkeypatch, chunk_lines):
     chance, checked = random.Random(chunk_lines), {}
     monkeypatch.setattr(chunks, "CHUNK_LINES", chunk_lines)
@@ -99,4 +99,4 @@ def test_an_edit_in_a_long_model_looks_at_few_statements(monkeypatch):
     text = "\n".join(["model long {", "", "input x in [1, 2]", "let y0 = x * x", *body, "let idle = 1", "}"])
     (hint,) = check_source(text, read).diagnostics
     assert (hint.code, hint.span.line) == ("unused", text.count("\n"))
-    assert len(looked_at) < 700  # where chunks end is left to chance
+    assert len(looked_at) < 4 * chunks.CHUNK_LINES

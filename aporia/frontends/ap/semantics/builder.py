@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.semantics import declarations
@@ -46,6 +46,7 @@ class Builder(Scope):
         self.state_types: dict[str, Type] = {}
         self.missing: list[tuple[tree.Name | tree.Call, int, tuple[str, ...]]] = []
         self._watches: dict[Placed, list[Placed]] = {}
+        self._out_of_scope: set[str] = set()  # the `let`s of loops that have ended
 
     def build(self, standard: Library | None, imports: Imports) -> None:
         self.declare_globals(standard, imports)
@@ -168,6 +169,7 @@ class Builder(Scope):
         done = Part(self._check(placed, until), placed.line) if until else None
         for name in self.locals:
             self.scope.pop(name, None)
+        self._out_of_scope.update(self.locals)
         body = self.block
         self.block, self.loop, self.locals, self.loop_depth = outer
         return body, done
@@ -245,14 +247,14 @@ class Builder(Scope):
         No parts are kept for it, so a folded document has no model.
         """
         alone = _checked_alone(section, tuple(map(self.scope.get, section.depends)), self.mode, self.loop_depth)
-        has_clash = not (self.declared.keys().isdisjoint(section.names) and section.names.isdisjoint(self.listed))
-        if alone.diagnostics or alone.missing or has_clash or self.size + alone.size > SIZE_LIMIT:
+        is_new = self.scope.keys().isdisjoint(section.names) and self._out_of_scope.isdisjoint(section.names)
+        if not (alone.is_sound and is_new) or self.size + alone.size > SIZE_LIMIT:
             self._run(list(tree.unfolded([placed])))
             return
         assert isinstance(self.declared, FoldedBindings)
-        self.declared.add_section(alone.declared, placed.line)
+        self.declared.add_section(alone.declared, alone.unread, placed.line)
         self.scope |= alone.scope
-        self.read |= alone.read
+        self.read |= alone.outer_reads
         self.locals += alone.locals
         self.size += alone.size
         self.uses_standard |= alone.uses_standard
@@ -311,14 +313,36 @@ _HANDLERS: dict[type, Callable[[Builder, Placed, Any], None]] = {
 }
 
 
+class _CheckedSection(NamedTuple):
+    is_sound: bool
+    scope: dict[str, Meaning]
+    declared: dict[str, Binding]
+    unread: dict[str, Binding]  # those of them that the section itself does not read
+    outer_reads: set[str]
+    locals: list[str]
+    size: int
+    uses_standard: bool
+
+
 @Memo
-def _checked_alone(section: tree.Section, meanings: tuple[Meaning | None, ...], mode: Mode, loop_depth: int) -> Builder:
+def _checked_alone(
+    section: tree.Section, meanings: tuple[Meaning | None, ...], mode: Mode, loop_depth: int
+) -> _CheckedSection:
     """As if it began at line 0, with only what it reads in scope."""
     whole, builder = Placed(0, section, ()), Builder(Document())
     builder.scope = {key: each for key, each in zip(section.depends, meanings, strict=True) if each is not None}
     builder.mode, builder.loop_depth, builder.loop = mode, loop_depth, whole if loop_depth else None
     builder._run(list(tree.unfolded([whole])))
-    return builder
+    return _CheckedSection(
+        is_sound=not (builder.diagnostics or builder.missing),
+        scope=builder.scope,
+        declared=builder.declared,
+        unread={key: binding for key, binding in builder.declared.items() if key not in builder.read},
+        outer_reads=builder.read - section.names,
+        locals=builder.locals,
+        size=builder.size,
+        uses_standard=builder.uses_standard,
+    )
 
 
 def _implied_watches(body: list[Placed]) -> dict[Placed, list[Placed]]:

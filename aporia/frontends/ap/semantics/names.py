@@ -31,23 +31,28 @@ class Binding:
 
 
 class FoldedBindings(dict[str, Binding]):
-    """The names of a folded document. One of a `Section` gets its true line only when it is looked up."""
+    """The names of a folded document. One of a `Section` gets its true line only when it is looked up.
+
+    To copy them all would cost each keystroke too much. So iteration leaves out those that their own section reads.
+    """
 
     def __init__(self) -> None:
         self._sections: list[tuple[dict[str, Binding], int]] = []  # each with its first line
 
-    def add_section(self, bindings: dict[str, Binding], line: int) -> None:
-        self.update(bindings)
+    def add_section(self, bindings: dict[str, Binding], unread: dict[str, Binding], line: int) -> None:
+        self.update(unread)
         self._sections.append((bindings, line))
 
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or any([key in bindings for bindings, _ in self._sections])  # noqa: C419
+
     def __getitem__(self, key: str) -> Binding:
-        binding = super().__getitem__(key)
-        for bindings, line in self._sections if binding.kind == "let" else ():
-            if bindings.get(key) is binding:
+        for bindings, line in self._sections:
+            if key in bindings:
+                binding = bindings[key]
                 placed = replace(binding.placed, line=binding.placed.line + line)
-                self[key] = moved = replace(binding, span=shifted(binding.span, line), placed=placed)
-                return moved
-        return binding
+                return replace(binding, span=shifted(binding.span, line), placed=placed)
+        return super().__getitem__(key)
 
     def get(self, key: str) -> Binding | None:  # type: ignore[override]
         return self[key] if key in self else None  # noqa: SIM401

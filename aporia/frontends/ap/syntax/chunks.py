@@ -1,26 +1,31 @@
 """Reads a text a few dozen lines at a time, so that an edit has only its own chunk read again.
 
-Whether a chunk starts at a line depends on that line alone. So an edit elsewhere, even one that adds lines, leaves the
-chunk as it was, and what was made of it is remembered.
+A text means the same wherever it is cut. So it is cut where it was last time: a chunk keeps its length for as long as
+that leads to the start of a statement. An edit elsewhere, even one that adds lines, then leaves the chunk as it was.
 """
 
+import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
-from aporia.frontends.ap.caches import Memo
+from aporia.frontends.ap.caches import Memo, hints
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.lines import Context, Line, Piece, read_line
 from aporia.frontends.ap.syntax.statements import parse_statement
 from aporia.frontends.ap.syntax.tree import Parsed
 from aporia.source.diagnostics import Diagnostic
 
-# The mean number of lines in a chunk. An edit costs a little for each chunk, and more for each line of its own.
-CHUNK_LINES = 29
-# A line that starts so cannot continue a statement.
-_STARTS = ("let ", "require ")
+# The `let`s and `require`s in a new chunk; edits may double them. An edit costs a little for each chunk, and more for
+# each line of its own.
+CHUNK_LINES = 32
+# The line break before a line that cannot continue a statement.
+_CUT = re.compile(r"\n[ \t]*(?:let|require) ")
 # Fewer statements are checked as quickly one by one.
 _SHORTEST_SECTION = 3
+
+# By the hash of a chunk's first line: the characters that it had.
+_last_lengths = hints()
 
 
 class Chunk(NamedTuple):
@@ -32,25 +37,38 @@ class Chunk(NamedTuple):
     folded: tuple[tuple[int, Parsed], ...]  # the same, with each run of `let`s and `require`s as one `Section`
 
 
-def read_chunks(texts: list[str]) -> Iterator[tuple[int, Chunk]]:
-    """Each with the number of its first line."""
-    candidates = [row for row, code in enumerate(map(hash, texts)) if code % CHUNK_LINES == 0]
-    ends = [row for row in candidates if row and texts[row].lstrip(" \t").startswith(_STARTS)]
-    start = 0
-    for end in ends:
-        chunk = _read_chunk(tuple(texts[start:end]))
+def read_chunks(text: str) -> Iterator[tuple[int, Chunk]]:
+    """Each with the number of its first line. Lines end in LF."""
+    start, line = 0, 1
+    while (end := _end_of_chunk(text, start)) < len(text):
+        chunk = _read_chunk(text[start:end])
         if chunk.lines[-1].after.open_comments:
             break
-        yield start + 1, chunk
-        start = end
-    yield start + 1, _read_chunk(tuple(texts[start:]))
+        yield line, chunk
+        start, line = end + 1, line + len(chunk.lines)
+    yield line, _read_chunk(text[start:])
+
+
+def _end_of_chunk(text: str, start: int) -> int:
+    key = _hash_of_line(text, start)
+    if key in _last_lengths and _CUT.match(text, start + _last_lengths[key]):
+        return start + _last_lengths[key]
+    cuts = [cut.start() for cut in islice(_CUT.finditer(text, start), 2 * CHUNK_LINES)]
+    old_cuts = (cut for cut in cuts[CHUNK_LINES // 4 :] if _hash_of_line(text, cut + 1) in _last_lengths)
+    end = next(old_cuts, cuts[CHUNK_LINES - 1] if len(cuts) > CHUNK_LINES else len(text))
+    _last_lengths[key] = end - start
+    return end
+
+
+def _hash_of_line(text: str, start: int) -> int:
+    return hash(text[start : text.find("\n", start)])
 
 
 @Memo
-def _read_chunk(texts: tuple[str, ...]) -> Chunk:
+def _read_chunk(text: str) -> Chunk:
     lines, context = [], Context()
-    for text in texts:
-        lines.append(read_line(text, context))
+    for line_text in text.split("\n"):
+        lines.append(read_line(line_text, context))
         context = lines[-1].after
     problems = tuple(problem.shifted(row) for row, line in enumerate(lines) for problem in line.problems)
     statements = tuple((row, parse_statement(pieces)) for row, pieces in _gather(lines))

@@ -13,7 +13,7 @@ from aporia.frontends.ap.syntax.tree import Parsed, Placed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, error
 from aporia.source.edits import Edit
 from aporia.source.limits import BLOCK_LIMIT, FILE_LIMIT
-from aporia.source.spans import Span, shifted, split_lines
+from aporia.source.spans import Span, shifted, with_line_feeds
 
 FILE_START = Span(1, 1, 1, 1)
 _LONGEST_ARM = 50  # statements from an `if {` to its `} else`
@@ -49,16 +49,19 @@ def parse(text: str, folds: bool = False) -> Document:
     if len(text) > FILE_LIMIT:
         document.diagnostics.append(error("limit", f"a model may have at most {FILE_LIMIT:,} characters", FILE_START))
         return document
-    texts = split_lines(text.removeprefix("\ufeff"))
-    age_memos(len(texts))
-    for first, chunk in read_chunks(texts):
+    text = with_line_feeds(text.removeprefix("\ufeff"))
+    line_count = text.count("\n") + 1
+    age_memos(line_count)
+    for first, chunk in read_chunks(text):
         document.lines += chunk.lines
-        document.diagnostics += [problem.shifted(first) for problem in chunk.problems]
+        if chunk.problems:
+            document.diagnostics += [problem.shifted(first) for problem in chunk.problems]
         for row, parsed in chunk.folded if folds else chunk.statements:
             if parsed.problems and not _follows_from_mistake(parsed, document.statements):
                 document.diagnostics += (problem.shifted(first + row) for problem in parsed.problems)
             document.statements.append(Placed(first + row, parsed.statement, parsed.tokens))
-    end = Span(len(texts), len(texts[-1]) + 1, len(texts), len(texts[-1]) + 1)
+    last_column = len(text) - text.rfind("\n")
+    end = Span(line_count, last_column, line_count, last_column)
     if document.lines[-1].after.open_comments:
         opened = next(token for token in reversed(document.comments) if token.text.startswith("/*"))
         document.diagnostics.append(error("syntax", "this comment is never closed with `*/`", opened.span))
