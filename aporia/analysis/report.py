@@ -99,6 +99,8 @@ class LabelledCell:
     reason: str  # why it has its label
     findings: tuple[int, ...] = ()  # indices into `Report.findings`
     constraint: Constraint | None = None
+    # Indices into `Report.preconditions`, if those are all that fails here. They are not part of the JSON.
+    preconditions: tuple[int, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

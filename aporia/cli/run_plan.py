@@ -14,7 +14,7 @@ from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.real.flags import model_ranges
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import project_of
-from aporia.cli.files import check_page_name
+from aporia.cli.pages import check_page_name
 from aporia.cli.pull_requests import History
 from aporia.cli.status import ExitStatus, fail
 from aporia.frontends.functions import FunctionOptions

@@ -13,7 +13,7 @@ from aporia.analysis.cache import ResultCache
 from aporia.analysis.load import ModelError
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
-from aporia.cli.files import withdraw_pages, write_page
+from aporia.cli.pages import Pages
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.pull_requests import History
@@ -67,7 +67,7 @@ def run_tasks(
     verdicts: list[ExitStatus] = []
     mishaps: list[ExitStatus] = []
     causes = {task.path: str(task) for task in tasks if isinstance(task, ModelError)}
-    pages: list[Path] = []
+    pages = Pages(html) if html else None
     for task in tasks:
         if isinstance(task, ModelError):
             printer.diagnostics(task, to_stderr=True)
@@ -85,13 +85,11 @@ def run_tasks(
             causes |= dict.fromkeys(left, str(cause) or "interrupted")
             break
         verdicts.append(_print(task, done, printer))
-        mishaps += _keep(task, done)
+        mishaps += _keep(task, done, pages)
         reports += [done.report] if done.report and history.new_baseline else []
-        if done.report and task.html:
-            pages.append(task.html)
-        elif not done.report:
+        if not done.report:
             causes[task.loaded.path] = done.problem
-    if html and causes and not withdraw_pages(html, causes, pages, len(tasks) == 1):
+    if pages and not all([pages.write_failures(causes, len(tasks) == 1), pages.remove_outdated()]):
         mishaps.append(ExitStatus.USAGE)
     if len(tasks) > 1:
         counts = Counter(verdicts) + Counter({ExitStatus.USAGE: len(tasks) - len(verdicts)})
@@ -203,12 +201,12 @@ def _print(task: Task, done: _Done, printer: Printer) -> ExitStatus:
     return VERDICTS[done.report.verdict]
 
 
-def _keep(task: Task, done: _Done) -> list[ExitStatus]:
+def _keep(task: Task, done: _Done, pages: Pages | None) -> list[ExitStatus]:
     """Writes the page and looks for the archive. Gives a status for each that is missing."""
     mishaps = []
     if done.report and task.archive and (done.problem or not task.archive.is_dir()):
         complain(done.problem or f"the archive {task.archive} is on a worker's disk, which this machine does not share")
         mishaps.append(ExitStatus.ARCHIVE_NOT_WRITTEN)
-    if done.report and task.html and not write_page(task.html, done.report):
+    if done.report and pages and task.html and not pages.write_report(task.html, done.report):
         mishaps.append(ExitStatus.USAGE)
     return mishaps

@@ -14,9 +14,10 @@ import typer
 
 from aporia.analysis.report import Report
 from aporia.analysis.targets import is_installed
-from aporia.cli.files import write_file, write_page
+from aporia.cli.files import write_file
 from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
+from aporia.cli.pages import Pages, stamp
 from aporia.cli.printer import Printer
 from aporia.cli.progress import Bar
 from aporia.cli.pull_requests import History
@@ -33,7 +34,7 @@ from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import ScanOutcome, gather
 from aporia.scan.limits import Limits
 from aporia.scan.writing import GuessedContract, with_contracts
-from aporia.source.files import read_source
+from aporia.source.files import read_source, shown_path
 from aporia.source.sources import ModelError
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
@@ -93,7 +94,7 @@ def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Resul
                     host.close()
                 job = scanner if is_remote else partial(scanner, checkpoint=checkpoint)
                 for each in workers.map(job, listing.targets, checkpoint):
-                    done.append(each and _sharing_texts(each))
+                    done.append(each and _as_kept(each))
                     bar.update("functions", len(done), len(listing.targets))
         except (Cancelled, WorkersFailed) as cause:
             complain(f"{str(cause) or 'interrupted'}; only {counted(len(done), 'function')} could be scanned")
@@ -117,7 +118,7 @@ def hand_out(
     _print(scan, output, lists_all)
     is_empty = result.is_whole and not scan.functions and not scan.unaffected
     mishaps = {
-        ExitStatus.USAGE: bool(html and not _write_pages(scan, html, title)),
+        ExitStatus.USAGE: bool(html and not _write_pages(result, html, title)),
         ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or is_empty or bool(scan.broken),
         ExitStatus.PROGRAM_FAILED: not result.is_whole,
         ExitStatus.INTERNAL_ERROR: bool(scan.counts["internal error"]),
@@ -152,14 +153,15 @@ def _print(scan: ScanOutcome, output: OutputFormat, lists_all: bool) -> None:
         _note(line)
 
 
-def _write_pages(scan: ScanOutcome, page: Path, title: str) -> bool:
-    """Beside the summary, one for each function that has a finding."""
-    taken, pages, is_written = set[str](), {}, True
-    for report in (each.report for each in scan.functions if each.report.findings):
+def _write_pages(result: Result, page: Path, title: str) -> bool:
+    """Beside the summary, one for each function that has a finding, and no others."""
+    pages, taken, names, is_written = Pages(page), set[str](), {}, True
+    for report in (each.report for each in result.scan.functions if each.report.findings):
         assert report.function
-        pages[report.function.function] = name = f"{page.stem}-{fresh_name(report.model, taken)}{page.suffix}"
-        is_written &= write_page(page.with_name(name), report)
-    return write_file(page, scan_page(scan, title, pages)) and is_written
+        names[report.function.function] = name = f"{page.stem}-{fresh_name(report.model, taken)}{page.suffix}"
+        is_written &= pages.write_report(page.with_name(name), report, summary=page.name)
+    is_written &= pages.write(page, scan_page(result.scan, title, stamp(), names, result.is_whole))
+    return pages.remove_earlier() and is_written
 
 
 def _write_contracts(scan: ScanOutcome) -> bool:
@@ -201,9 +203,9 @@ def _text_to_edit(path: str, scanned_text: str) -> str:
     return text
 
 
-def _sharing_texts(scanned: Scanned) -> Scanned:
-    """Hundreds of reports have the same few files."""
-    report = scanned.report
+def _as_kept(scanned: Scanned) -> Scanned:
+    """With a path from the current folder, and shared texts: hundreds of reports have the same few files."""
+    report = replace(scanned.report, path=shown_path(scanned.report.path))
     others = {file: sys.intern(text) for file, text in report.other_sources.items()}
     return replace(scanned, report=replace(report, source=sys.intern(report.source), other_sources=others))
 

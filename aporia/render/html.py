@@ -9,32 +9,40 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from aporia.analysis.report import Constraint, Report
-from aporia.render import html_sections, phrases
+from aporia.analysis.report import Constraint, LabelledCell, Report
+from aporia.render import html_sections, html_source, phrases
 from aporia.render.diagnostics import printable
-from aporia.render.html_tags import tag
-from aporia.render.projection import DEPTHS, Projection, View, shade_of
+from aporia.render.html_tags import Html, tag
+from aporia.render.projection import DEPTHS, Projection, Shade, View, shade_of
 from aporia.source.spans import Span
 
 _SCRIPTS = ("axis.js", "map.js", "pointing.js", "controls.js", "page.js")
 # Enough for the summary, the map and a short model without scrolling.
 _NOTEBOOK_HEIGHT = 760
+# In the order of `SHADES` in map.js, the worst last.
+_LEGEND = {
+    **{shade.name.lower(): phrases.SHADE_NAMES[shade] for shade in Shade if shade < Shade.SUSPICIOUS},
+    "precondition": "only a precondition fails",
+    "suspicious": phrases.SHADE_NAMES[Shade.SUSPICIOUS],
+}
 
 
-def render_html(report: Report, notice: str = "") -> str:
-    """`notice` stands above all else, and says why the report is out of date."""
+def render_html(report: Report, notice: str = "", stamp: str = "", summary: str = "") -> str:
+    """`notice` stands above all else, and says why the report is out of date. `stamp` says who wrote the page and when.
+
+    `summary` is the file name of the scan's summary that leads here.
+    """
     style = _asset("page.css")
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "base-uri 'none'; form-action 'none'",
         title=escape(printable(f"{report.model}: {phrases.verdict(report)}")),
-        mark=mark_of(report.path),
         notice=escape(printable(notice)),
         style=style,
         script=script,
-        summary=html_sections.summary(report),
-        source=html_sections.source(report),
+        summary=html_sections.summary(report, stamp, summary),
+        source=html_source.source(report),
         findings=html_sections.findings(report),
         # With no `<` in it, nothing in the data can end its element.
         data=json.dumps(_map_data(report), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
@@ -43,17 +51,19 @@ def render_html(report: Report, notice: str = "") -> str:
 
 def render_failure(path: str, cause: str) -> str:
     """The page for a model that gave no report, so that an earlier one cannot be taken for its verdict."""
+    parts = tag("h1", path), tag("p.verdict.incomplete", "no report: it could not be run"), tag("p.code", cause)
+    return plain_page(f"{path}: no report", tag("body", *parts))
+
+
+def plain_page(title: str, body: Html) -> str:
+    """In the style of a report's page, but with no script."""
     style = _asset("page.css")
-    body = tag("h1", path), tag("p.verdict.incomplete", "no report: it could not be run"), tag("p.code", cause)
-    policy = f"default-src 'none'; style-src {_digest(style)}"
-    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">{mark_of(path)}'
-    title = tag("title", f"{path}: no report")
-    return f'<!DOCTYPE html><html lang="en">{head}{title}<style>{style}</style>{tag("body", *body)}</html>\n'
-
-
-def mark_of(path: str) -> str:
-    """It stands near the top of each page about that file."""
-    return f'<meta name="aporia-source" content="{escape(printable(path))}">'
+    policy = f"default-src 'none'; style-src {_digest(style)}; base-uri 'none'; form-action 'none'"
+    head = (
+        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    )
+    return f'<!DOCTYPE html>\n<html lang="en">{head}{tag("title", title)}<style>{style}</style>{body}</html>\n'
 
 
 def notebook_html(report: Report) -> str:
@@ -77,9 +87,10 @@ def _map_data(report: Report) -> dict[str, Any]:
     """What the script needs, by column. Cells share few reasons, so each is given once."""
     projection = Projection(report)
     view = projection.first_view()
-    shades = [shade_of(cell) for cell in report.cells]
-    reasons: dict[tuple[str, str, tuple[int, ...]], int] = {}
-    keys = [(cell.label + (", proved" if cell.proved else ""), cell.reason, cell.findings) for cell in report.cells]
+    shades = ["precondition" if cell.preconditions else shade_of(cell).name.lower() for cell in report.cells]
+    present = {*shades, *(cell.constraint.outside.lower() for cell in report.cells if cell.constraint)}
+    reasons: dict[tuple[object, ...], int] = {}
+    keys = [(_label(cell), cell.reason, cell.findings, _remarks(report, cell)) for cell in report.cells]
     return {
         "inputs": [
             {name: getattr(spec, name) for name in ("name", "kind", "log", "lo", "hi", "values")}
@@ -92,12 +103,12 @@ def _map_data(report: Report) -> dict[str, Any]:
             }
             for spec in report.inputs
         ],
-        "shades": shades,
+        "shades": [list(_LEGEND).index(shade) for shade in shades],
         "strips": {index: _strip_data(cell.constraint) for index, cell in enumerate(report.cells) if cell.constraint},
         "samples": [cell.samples for cell in report.cells],
         "cellReasons": [reasons.setdefault(key, len(reasons)) for key in keys],
         "reasons": list(reasons),
-        "legend": [(shade, phrases.SHADE_NAMES[shade]) for shade in projection.shades_present],
+        "legend": [item for item in reversed(_LEGEND.items()) if item[0] in present],
         "depths": DEPTHS,
         "depthNames": phrases.DEPTH_NAMES,
         "view": view and _view_data(view),
@@ -111,6 +122,21 @@ def _map_data(report: Report) -> dict[str, Any]:
             for finding in report.findings
         ],
     }
+
+
+def _label(cell: LabelledCell) -> str:
+    return "Only a precondition fails" if cell.preconditions else cell.label + (", proved" if cell.proved else "")
+
+
+def _remarks(report: Report, cell: LabelledCell) -> tuple[str, ...]:
+    """What fails in a cell that has no finding."""
+    if cell.preconditions:
+        return tuple(printable(report.preconditions[index].message) for index in cell.preconditions)
+    if cell.label != "SUSPICIOUS" or cell.findings:
+        return ()
+    if report.guessed:
+        return ("what fails here is accepted, far-fetched, or part of a finding that is reported elsewhere",)
+    return ("what fails here is accepted",) if report.accepted else ()
 
 
 def _strip_data(constraint: Constraint) -> dict[str, Any]:

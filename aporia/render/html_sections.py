@@ -1,51 +1,33 @@
-"""The parts of the page that need no script: the summary, the annotated source, the findings and their traces."""
+"""The parts of the page that need no script: the summary, the findings and their traces."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from urllib.parse import quote
 
-from aporia.analysis.report import Report
+from aporia.analysis.report import Guessed, InputRange, Report
 from aporia.findings.finding import Finding, TraceValues
 from aporia.findings.number_text import number
+from aporia.ir.elements import read_whole
 from aporia.render import phrases
+from aporia.render.html_source import excerpt
 from aporia.render.html_tags import Html, tag
-from aporia.render.margins import Margin, Note, by_file, finding_margin, report_margin
 from aporia.render.traces import Plot, by_array, plot
-from aporia.source.spans import Span, split_lines
 
-# A span over a whole loop is shown by its first lines.
-_EXCERPT_LINES = 4
 # Narrower than the plot's pixels would gain nothing.
 _COLUMNS = 400
 # In pixels, from the top. Places across are in percent, so that the picture fills any width and its text stays whole.
 _TOP, _BOTTOM, _HEIGHT = 20, 120, 138
 
 
-def summary(report: Report) -> Html:
+def summary(report: Report, stamp: str, way_back: str) -> Html:
     lines = {
         f"p.verdict.{report.verdict}": [phrases.verdict(report)],
         "p.verdict.incomplete": [phrases.incomplete(report)],
         "p": [phrases.shares(report), phrases.proofs(report), phrases.blind_spots(report), *phrases.hints(report)],
-        "p.note": [f"{report.path}: {phrases.spending(report)}", *phrases.closest_runs(report)],
+        "p.note": [f"{report.path}: {phrases.spending(report)}", *phrases.closest_runs(report), stamp],
     }
     paragraphs = [tag(name, text) for name, texts in lines.items() for text in texts if text]
-    return tag("header", tag("h1", report.model, " ", tag("span", phrases.subject(report))), *paragraphs)
-
-
-def source(report: Report) -> Html:
-    if not report.source:
-        return Html()
-    marks: defaultdict[tuple[str, int], list[tuple[Span, int]]] = defaultdict(list)
-    for index, origin in enumerate(map(phrases.blamed, report.findings)):
-        marks[origin.file, origin.line].append((origin, index))
-    margin = report_margin(report)
-    others = by_file(report, [place for place in margin if place[0]])
-    lines = [
-        _line(place, text, marks["", place], margin["", place])
-        for place, text in enumerate(split_lines(report.source.rstrip()), 1)
-    ]
-    listings = [tag("div.listing.code", *lines), *_listings(report, others, marks, margin)]
-    return tag("section", tag("h2", "Source"), *listings, id="source")
+    back = [tag("nav", tag("a", "← The whole scan", href=quote(way_back)))] if way_back else []
+    return tag("header", *back, tag("h1", report.model, " ", tag("span", phrases.subject(report))), *paragraphs)
 
 
 def findings(report: Report) -> Html:
@@ -60,15 +42,53 @@ def findings(report: Report) -> Html:
         sections.append(tag("section", tag("h2", "Findings, loudest first"), *cards))
     if report.accepted:
         items = [tag("li", f"{finding.code}: {finding.message}") for finding in report.accepted]
-        sections.append(tag("section", tag("h2", "Accepted by a comment"), tag("ul", *items)))
+        sections.append(tag("section", tag("h2", "Accepted, by the baseline or a comment"), tag("ul", *items)))
+    if report.preconditions:
+        sections.append(_preconditions(report))
+    if report.guessed:
+        sections.append(_guessed_ranges(report, report.guessed))
     return Html("".join(sections))
+
+
+def _preconditions(report: Report) -> Html:
+    meaning = (
+        "Here the function fails in exact arithmetic too, or by its own `raise`. The guessed ranges may simply be too "
+        "wide, so these are no findings, though they count as suspicious. Where nothing else fails, the map is violet."
+    )
+    items = [
+        tag("li", *([tag("code", f"assume {each.assume}"), ", or else "] if each.assume else []), each.message)
+        for each in report.preconditions
+    ]
+    return tag("section", tag("h2", "Preconditions"), tag("p.note", meaning), tag("ul", *items), id="preconditions")
+
+
+def _guessed_ranges(report: Report, guessed: Guessed) -> Html:
+    reasons = {read_whole(name): reason for name, reason in guessed.reasons.items()}
+    items = [
+        tag("li", tag("code", text), " ", tag("span.note", reasons.get(name, "")))
+        for name, text in ranges_by_name(report).items()
+    ]
+    meaning = "It has no contract, so the scan guessed these. Nothing is said of other inputs."
+    return tag("section", tag("h2", "Ranges"), tag("p.note", meaning), tag("ul", *items), id="ranges")
+
+
+def ranges_by_name(report: Report) -> dict[str, str]:
+    """Such as `x in [0, 1] m`. The elements of an array are named once."""
+    wholes: dict[str, list[InputRange]] = {}
+    for spec in report.inputs:
+        wholes.setdefault(read_whole(spec.name), []).append(spec)
+    texts = {}
+    for name, specs in wholes.items():
+        lo, hi = min(each.lo for each in specs), max(each.hi for each in specs)
+        texts[name] = f"{name} in [{number(lo)}, {number(hi)}] {phrases.unit_text(specs[0].unit)}".rstrip()
+    return texts
 
 
 def _finding(report: Report, finding: Finding, index: int) -> Html:
     title = [tag("span.badge", str(index + 1)), tag("span.kind", finding.code), ": ", finding.message]
     parts = [
         tag("summary", *title, data_finding=index),
-        _excerpt(report, finding, index),
+        excerpt(report, finding, index),
         tag("ul", *(tag("li", note) for note in phrases.notes(report, finding))),
     ]
     if command := phrases.rerun(report, finding):
@@ -83,43 +103,6 @@ def _finding(report: Report, finding: Finding, index: int) -> Html:
         rows = [_strength(channel, strength) for channel, strength in finding.evidence.items()]
         parts += [tag("h3", "Evidence by channel"), tag("table", *rows), tag("p.note", phrases.EVIDENCE_MEANS)]
     return tag("details.finding", *parts, id=f"finding-{index}", **({} if index else {"open": ""}))
-
-
-def _excerpt(report: Report, finding: Finding, index: int) -> Html:
-    origin, margin = phrases.blamed(finding), finding_margin(report, finding)
-    marks = {(origin.file, line): [(origin, index)] for line in range(origin.line, origin.end_line + 1)}
-    return Html("".join(_listings(report, by_file(report, [*margin, *[*marks][:_EXCERPT_LINES]]), marks, margin)))
-
-
-def _listings(
-    report: Report, files: dict[str, list[int]], marks: dict[tuple[str, int], list[tuple[Span, int]]], margin: Margin
-) -> Iterator[Html]:
-    for file, places in files.items():
-        if any(files):
-            yield tag("p.note", report.sources.path_of(file))
-        lines = report.sources.lines(file)
-        shown = [_line(place, lines[place - 1], marks.get((file, place), []), margin[file, place]) for place in places]
-        yield tag("div.listing.code", *shown)
-
-
-def _line(place: int, text: str, marks: list[tuple[Span, int]], notes: list[Note]) -> Html:
-    """Where marks overlap, the first, which is the louder finding's, wins."""
-
-    def owner(column: int) -> int | None:
-        return next((index for span, index in marks if span.start <= (place, column + 1) < span.end), None)
-
-    pieces: list[str] = []
-    for index, columns in groupby(range(len(text)), owner) if marks else [(None, iter(range(len(text))))]:
-        piece = "".join(text[column] for column in columns)
-        pieces.append(piece if index is None else tag("mark", piece, data_finding=index))
-    return tag("div.line", tag("span.number", str(place)), tag("span.text", *pieces, *map(_note, notes)))
-
-
-def _note(note: Note) -> Html:
-    name = f"span.remark.{note.kind}"
-    if note.finding is None:
-        return tag(name, note.words)
-    return tag(name, tag("span.badge", str(note.finding + 1)), note.words, data_finding=note.finding)
 
 
 def _strength(channel: str, strength: float) -> Html:

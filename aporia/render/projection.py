@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from aporia.analysis.report import InputRange, Label, LabelledCell, Report
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats, Ints
-from aporia.findings.finding import Finding
+from aporia.findings.finding import Box, Finding
 from aporia.render.windows import Window, reframe, surround
 
 Indices = NDArray[np.intp]
@@ -94,7 +94,7 @@ class Projection:
 
     def deciding(self) -> list[str]:
         """The inputs on which a finding's region leaves out enough to see, those of the loudest finding first."""
-        shares = [item for finding in self.report.findings for item in self._shares(finding).items()]
+        shares = [item for finding in self.report.findings for item in self._shares(finding.region).items()]
         return list(dict.fromkeys(name for name, share in shares if share < _NEARLY_WHOLE))
 
     def window(self, view: View, name: str) -> Window:
@@ -189,8 +189,12 @@ class Projection:
 
     def focus(self, view: View, finding: Finding) -> View:
         """A view in which the finding is easy to see, however narrow it is: a slice through its witness."""
-        shares = self._shares(finding)
-        narrow = {name: finding.region[name] for name, share in shares.items() if share < _NARROW}
+        region = finding.region
+        if finding.volume < _NARROW and not self._is_narrow(region):  # it is thin, but not along any one input
+            beside = self._beside_witness(finding)
+            region = beside if self._is_narrow(beside) else region
+        shares = self._shares(region)
+        narrow = {name: region[name] for name, share in shares.items() if share < _NARROW}
         matter = [name for name in [*shares, *view.shown] if name in self.free]
         chosen = list(dict.fromkeys(matter))[: len(view.shown)]
         x, *y = view.shown if set(chosen) == set(view.shown) else sorted(chosen, key=self.free.index)
@@ -198,9 +202,32 @@ class Projection:
         slices = {name: finding.witness[name] for name in self.free if name not in chosen}
         return View(x, y[0] if y else None, windows, slices)
 
-    def _shares(self, finding: Finding) -> dict[str, float]:
-        """How much of each input the finding's region takes, the narrowest first."""
-        shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in finding.region.items()}
+    def _beside_witness(self, finding: Finding) -> Box:
+        """The cell that holds the witness; or, of an oblique strip in it, a box as wide as the strip."""
+        holds = self._shades == Shade.SUSPICIOUS
+        for name in self.free:
+            lo, hi = self._bounds[name].T
+            holds &= (lo <= finding.witness[name]) & (finding.witness[name] <= hi)
+        cells = (self.report.cells[index] for index in np.flatnonzero(holds).tolist())
+        cell = next((each for each in cells if any(self.report.findings[at] is finding for at in each.findings)), None)
+        if cell is None:
+            return {}
+        if not (strip := cell.constraint):
+            return {name: cell.bounds[name] for name in self.free}
+        box = {}
+        for name, weight in strip.weights.items():
+            axis, bounds = Axis(self.inputs[name]), cell.bounds[name]
+            width = min((strip.hi - strip.lo) / abs(weight), 1) if weight else 1
+            (centre,) = place_in(axis, np.array([bounds]), axis.positions(np.array([finding.witness[name]])))
+            box[name] = reframe(self.inputs[name], bounds, float(centre) - width / 2, width)
+        return box
+
+    def _is_narrow(self, region: Box) -> bool:
+        return any(share < _NARROW for share in self._shares(region).values())
+
+    def _shares(self, region: Box) -> dict[str, float]:
+        """How much of each input the region takes, the narrowest first."""
+        shares = {name: Axis(self.inputs[name]).share(*bounds) for name, bounds in region.items()}
         return dict(sorted(shares.items(), key=lambda item: item[1]))
 
     def _rectangles(self, view: View, columns: int, rows: int, by_centre: bool = False) -> tuple[Any, ...]:

@@ -7,13 +7,14 @@ from urllib.parse import quote
 
 from rich.text import Text
 
-from aporia.analysis.report import InputRange, Report
+from aporia.analysis.report import Report
 from aporia.analysis.targets import is_installed
 from aporia.findings.finding import Finding
-from aporia.findings.number_text import number
-from aporia.ir.elements import read_whole
 from aporia.render import phrases
 from aporia.render.diagnostics import printable, render_diagnostic
+from aporia.render.html import plain_page
+from aporia.render.html_sections import ranges_by_name
+from aporia.render.html_source import excerpt
 from aporia.render.html_tags import Html, tag
 from aporia.render.text import ALARM, render_finding
 from aporia.scan.gathering import ScanOutcome
@@ -21,10 +22,6 @@ from aporia.scan.gathering import ScanOutcome
 _ALWAYS_COUNTED = ("proved finite", "clean", "with findings", "not lifted", "no example")
 # Lines of each list that a terminal shows, so that the findings stay in reach.
 _LISTED = 8
-_STYLE = (
-    ":root{color-scheme:light dark}body{font:16px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;"
-    "padding:0 1rem}pre{overflow-x:auto;padding:.75rem;background:#8882;font-size:.85rem}li{overflow-wrap:anywhere}"
-)
 
 
 def render_scan(scan: ScanOutcome, lists_all: bool = False) -> Text:
@@ -34,7 +31,9 @@ def render_scan(scan: ScanOutcome, lists_all: bool = False) -> Text:
         for mistake in each.report.mistakes
     ]
     for report, finding in scan.findings:
-        notes = (*finding.notes, f"ranges: {ranges(report)}", *_next_step(report, finding))
+        notes = (*finding.notes, f"ranges: {ranges(report)}")
+        if repair := _repair(report, finding):
+            notes += (f"repair: {repair}",)
         blocks.append(Text("\n").join([_heading(report), render_finding(report, replace(finding, notes=notes))]))
     for title, lines in _lists(scan).items():
         if len(lines) > _LISTED and not lists_all:
@@ -44,22 +43,36 @@ def render_scan(scan: ScanOutcome, lists_all: bool = False) -> Text:
     return Text("\n\n").join([*blocks, Text(counts(scan), "bold")])
 
 
-def scan_page(scan: ScanOutcome, title: str, pages: Mapping[str, str]) -> str:
+def scan_page(scan: ScanOutcome, title: str, stamp: str, pages: Mapping[str, str], is_whole: bool = True) -> str:
     """`pages` has the file name of each function's own page, if it has one."""
-    body = [tag("h1", title), tag("p", counts(scan))]
-    for report, finding in scan.findings:
-        page = pages.get(_name(report))
-        body.append(tag("h2", tag("a", _called(report), href=quote(page)) if page else _called(report)))
-        lines = render_finding(report, finding).plain.split("\n")
-        body.append(tag("pre", *(part for line in lines for part in (line, Html("\n")))))
+    header = [tag("h1", title), tag("p.verdict", counts(scan))]
+    if not is_whole:
+        header.append(tag("p.verdict.incomplete", "incomplete: the scan did not run to its end"))
+    body = [tag("header", *header, tag("p.note", stamp))]
+    mistakes = [
+        tag("li", f"{each.report.sources.place(mistake.span)}: {mistake.code}: {mistake.message}")
+        for each in scan.functions
+        for mistake in each.report.mistakes
+    ]
+    if mistakes:
+        body.append(tag("section", tag("h2", "Unit mistakes"), tag("ul", *mistakes)))
+    body += [_card(report, finding, pages.get(_name(report))) for report, finding in scan.findings]
     for heading, lines in _lists(scan).items():
-        body += [tag("h2", heading), tag("ul", *(tag("li", line) for line in lines))]
-    head = (
-        '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+        body.append(tag("section", tag("h2", heading), tag("ul", *(tag("li", line) for line in lines))))
+    return plain_page(title, tag("body.scan", *body))
+
+
+def _card(report: Report, finding: Finding, page: str | None) -> Html:
+    notes = [*phrases.notes(report, finding), f"ranges: {ranges(report)}"]
+    commands = filter(None, [phrases.rerun(report, finding), _repair(report, finding)])
+    return tag(
+        "article.finding",
+        tag("h3", tag("a", _called(report), href=quote(page)) if page else _called(report)),
+        tag("p.title", tag("span.kind", finding.code), ": ", finding.message),
+        excerpt(report, finding, 0, names_file=True),
+        tag("ul", *(tag("li", note) for note in notes)),
+        *(tag("code.command", command) for command in commands),
     )
-    head += f"{tag('title', title)}<style>{_STYLE}</style>"
-    return f'<!doctype html>\n<html lang="en">{head}{tag("body", *body)}</html>\n'
 
 
 def counts(scan: ScanOutcome) -> str:
@@ -75,15 +88,7 @@ def counts(scan: ScanOutcome) -> str:
 
 
 def ranges(report: Report) -> str:
-    """The elements of an array are named once."""
-    wholes: dict[str, list[InputRange]] = {}
-    for spec in report.inputs:
-        wholes.setdefault(read_whole(spec.name), []).append(spec)
-    parts = []
-    for name, specs in wholes.items():
-        lo, hi = min(each.lo for each in specs), max(each.hi for each in specs)
-        parts.append(f"{name} in [{number(lo)}, {number(hi)}] {phrases.unit_text(specs[0].unit)}".rstrip())
-    return ", ".join(parts)
+    return ", ".join(ranges_by_name(report).values())
 
 
 def stopped(scan: ScanOutcome) -> list[str]:
@@ -141,11 +146,10 @@ def _heading(report: Report) -> Text:
     return Text(printable(_called(report)), f"bold {ALARM}")
 
 
-def _next_step(report: Report, finding: Finding) -> list[str]:
-    if finding.culprit != "rounding":
-        return []
+def _repair(report: Report, finding: Finding) -> str:
+    """The command, if one may help."""
     target = _name(report) if is_installed(report.path) else f"{report.path}:{report.model}"
-    return [f"repair: {shlex.join(['aporia', 'fix', target])}"]
+    return shlex.join(["aporia", "fix", target]) if finding.culprit == "rounding" else ""
 
 
 def _preconditions(report: Report) -> list[str]:

@@ -29,7 +29,7 @@ def reframe(spec: InputRange, window: Window, start: float, length: float) -> Wi
         return spec.lo, spec.hi
     if lo == hi:
         return (axis.step(lo, -1), axis.step(hi, 1)) if length > 1 else window
-    reach = max(abs(start), abs(start + length)) + 1
+    reach = abs(start) + length + 1  # past where the window can lie, even once it is pushed back
     below, above = (_room(axis, lo, hi, edge, reach) for edge in (axis.lo, axis.hi))
     start = max(min(start, above - length), below)
     new_lo = axis.lo if start <= below else axis.between(lo, hi, start)

@@ -49,7 +49,7 @@ _SHOWING = "aporia scan --wide"
 
 def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, checkpoint: Checkpoint) -> Report:
     report, model = analysis.report, guessed.loaded.model
-    findings, kept, preconditions, far_fetched = list(report.findings), [], [], list[Failure]()
+    findings, kept, preconditions, far_fetched = list(report.findings), [], {}, list[Failure]()
     for place, finding in enumerate(report.findings):
         if fault := _as_fault(finding, guessed, checkpoint):
             cost = guessed.merit.cost_of(fault, model)
@@ -60,16 +60,28 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
                 far_fetched.append(_as_failure(fault, cost, model))
         elif finding.code != "anomaly":  # which says only that a point is unusual among the others, as nonsense is
             assumption = assumption_against(finding, model)
-            preconditions.append(
-                Precondition(assumption, finding.code, finding.message, finding.origin, finding.witness)
+            preconditions[place] = Precondition(
+                assumption, finding.code, finding.message, finding.origin, finding.witness
             )
     kept = _one_for_each_loss(findings, kept)
     # The campaign has had its say on the probes that were handed to it.
     far_fetched += [each for each in guessed.failures if each.cost > LIMIT and not math.isnan(each.exact)]
     best = [] if kept or report.accepted else sorted(far_fetched, key=lambda each: each.cost)[:1]
     spared = (*(_as_spared(each, model) for each in best), *report.spared)
-    report = replace(report, findings=tuple(findings), preconditions=tuple(preconditions), spared=spared)
+    report = _with_preconditions(replace(report, findings=tuple(findings), spared=spared), preconditions)
     return keeping(replace(report, guessed=guessed.summary), kept, analysis.unjudged)
+
+
+def _with_preconditions(report: Report, preconditions: dict[int, Precondition]) -> Report:
+    """`preconditions` is by the index of the finding that each one was."""
+    places = {old: new for new, old in enumerate(preconditions)}
+    cells = tuple(
+        replace(cell, preconditions=tuple(places[each] for each in cell.findings))
+        if cell.findings and places.keys() >= set(cell.findings)
+        else cell
+        for cell in report.cells
+    )
+    return replace(report, cells=cells, preconditions=tuple(preconditions.values()))
 
 
 def _one_for_each_loss(findings: list[Finding], kept: list[int]) -> list[int]:

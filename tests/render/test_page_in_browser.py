@@ -3,6 +3,8 @@
 import re
 import shutil
 from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,9 @@ from aporia.analysis.report import Constraint
 from aporia.findings.finding import TraceValues, Value
 from aporia.render.html import notebook_html, render_html
 from aporia.source.spans import NOWHERE
-from tests.render import reports
+from tests import helpers
+from tests.archive.helpers import aporia
+from tests.render import pages, reports
 
 pytestmark = pytest.mark.e2e
 
@@ -29,20 +33,22 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a page offline. Any error in it, a breach of its policy included, or any request, fails the test."""
+    """Opens a text or a file offline. Any error, a breach of its policy included, or any request, fails the test."""
     contexts, complaints = [], []
 
-    def open_page(html, script="", size=(1280, 900), **device):
+    def open_page(source, script="", size=(1280, 900), **device):
         context = browser.new_context(viewport={"width": size[0], "height": size[1]}, offline=True, **device)
         context.set_default_timeout(15_000)
         contexts.append(context)
-        file = tmp_path / "report.html"
-        file.write_text(html, encoding="utf-8")
+        file = source if isinstance(source, Path) else tmp_path / "report.html"
+        if file is not source:
+            file.write_text(source, encoding="utf-8")
+        own = [each.as_uri() for each in file.parent.glob("*.html")]
         page = context.new_page()
         page.add_init_script(script)
         page.on("pageerror", complaints.append)
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.on("request", lambda request: request.url != file.as_uri() and complaints.append(request.url))
+        page.on("request", lambda request: request.url not in own and complaints.append(request.url))
         page.goto(file.as_uri())
         return page
 
@@ -63,11 +69,7 @@ def point_at(page, across, up=0.5):
 
 def orange_share(page):
     """Of one row of the canvas, low in the map."""
-    return page.evaluate("""() => {
-        const { left, top, width, height } = map.area;
-        const row = map.pen.getImageData(left, top + height * 0.8, width, 1).data;
-        return row.filter((red, at) => at % 4 === 0 && red > 170 && row[at + 2] < 60).length / width;
-    }""")
+    return page.evaluate(pages.ORANGE_SHARE, 0.8)
 
 
 def test_hovering_gives_bounds_samples_and_reason(show):
@@ -197,7 +199,7 @@ def test_a_finding_is_shown_in_a_slice_through_its_witness_with_only_the_discs_t
     assert page.evaluate("map.markers.map((marker) => marker.index)") == [0]
     page.click("#finding-2 summary")
     assert page.locator("#slices output").all_inner_texts() == ["0.75", "0.75", "0.25"]
-    assert -1 <= page.locator("#map").bounding_box()["y"] < 600 - page.locator("#map").bounding_box()["height"] + 1
+    assert page.evaluate(pages.IN_SIGHT, "#map")
     first, second = page.evaluate("map.markers")
     assert ((first["index"], second["index"]), abs(first["x"] - second["x"]) >= 18) == ((1, 2), True)
 
@@ -265,3 +267,83 @@ def test_an_editor_can_mark_the_page_as_out_of_date(show):
     assert page.locator("#notice").is_hidden()
     page.evaluate("postMessage({ type: 'notice', text: 'Out of date: <b>' }, '*')")
     page.get_by_text("Out of date: <b>").wait_for()
+
+
+@pytest.mark.parametrize(("width", "media"), [(1280, "screen"), (390, "screen"), (700, "print")])
+def test_a_scans_summary_is_whole_and_says_what_it_judged(show, scan_summary, width, media):
+    page = show(scan_summary, size=(width, 700))
+    page.emulate_media(media=media)
+    assert page.evaluate(pages.CUT_OFF) == []
+    text = page.inner_text("body")
+    assert re.search(r"got \S+, exact \d", text)
+    assert re.search(r"annual_rate_of_interest in \[.*years_until_the_loan_is_due in \[", text)
+    assert re.search(rf"Aporia {version('aporia-dsl')} on \d{{4}}-\d\d-\d\d", text)
+    assert "aporia fix bank/loans.py:interest" in text
+
+
+def test_a_scanned_functions_page_explains_preconditions_shows_its_functions_and_leads_back(show, scan_summary):
+    page = show(scan_summary)
+    page.click(".finding a")
+    page.wait_for_selector("#legend li")
+    assert "only a precondition fails" in page.inner_text("#legend")
+    assert re.search(r"Only a precondition fails.*ValueError", point_at(page, 0.95, 0.97), re.DOTALL)
+    assert "SUSPICIOUS" in point_at(page, 0.05, 0.2)
+    assert "assume" in page.inner_text("#preconditions")
+    assert "years_until_the_loan_is_due in [" in page.inner_text("#ranges")
+    lines = page.locator("#source .line > .text").all_inner_texts()
+    assert [line.partition("(")[0] for line in lines if line.startswith("def ")] == ["def interest", "def _growth"]
+    assert len(lines) == 6 + 4
+    page.click("nav a")
+    page.wait_for_url(scan_summary.as_uri())
+
+
+def test_the_pages_follow_a_second_contract_and_a_repair(show, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = "import math\n\n\n# aporia: input x in [0, 1]\ndef calm(x):\n    return x + 1\n"
+    second = "\n\n# aporia: input x in [-1, 1]\ndef root(x):\n    return math.sqrt(x)\n"
+
+    def verdicts(text):
+        Path("sums.py").write_text(text)
+        aporia("run", "sums.py", "--budget", "200", "--html", "out.html")
+        return {file.name: show(file).inner_text(".verdict").partition(":")[0] for file in tmp_path.glob("*.html")}
+
+    assert verdicts(first) == {"out.html": "clean"}
+    assert verdicts(first + second) == {"out-calm.html": "clean", "out-root.html": "1 finding"}
+    assert verdicts(first) == {"out.html": "clean"}
+
+
+@pytest.mark.parametrize("size", [(1280, 700), (390, 700)])
+def test_a_narrow_or_oblique_finding_is_zoomed_to_with_its_card_in_sight(show, size):
+    page = show(render_html(pages.narrow_findings()), size=size)
+    for index, orange in [(2, 0.2), (1, 1 / 3), (0, 1 / 3)]:
+        page.click(f"#finding-{index} summary")
+        assert page.evaluate(pages.ORANGE_SHARE, 0.44) == pytest.approx(orange, abs=0.04)
+        assert page.inner_text("#across-title").endswith("zoomed") == (index != 2)
+        assert page.evaluate(pages.IN_SIGHT, "#map")
+        assert page.evaluate(pages.IN_SIGHT, f"#finding-{index} summary")
+    page.click("#finding-0 summary")
+    assert page.locator("#map").is_visible()  # it is not folded away with the card
+
+
+def test_printing_from_dark_mode_draws_in_dark_ink(show):
+    page = show(render_html(reports.spring()), color_scheme="dark")
+    page.evaluate(pages.WATCH_PRINTING)
+    assert page.evaluate("map.ink") == pages.LIGHT_INK
+    page.pdf()
+    assert page.evaluate("[printed.ink, printed.title]") == [pages.DARK_INK] * 2
+    page.wait_for_function("(ink) => map.ink === ink", arg=pages.LIGHT_INK)
+
+
+def test_on_a_phone_long_axis_titles_are_whole(show):
+    page = show(render_html(pages.long_names()), size=(360, 700), is_mobile=True)
+    assert page.evaluate("innerWidth") == 360
+    assert page.evaluate(pages.CUT_OFF) == []
+    assert all(page.inner_text(title).endswith("[K]: 300 to 400") for title in ("#across-title", "#up-title"))
+
+
+def test_a_long_loop_and_a_typed_number_read_as_they_are(show):
+    loop = "input r in {1, 2}\nstate x = 1\nloop 300000 {\nadvance x = x - r * 2e-6\nwatch x\n}\nrequire x > 0"
+    page = show(render_html(helpers.run(loop, budget=10, backend="auto")))
+    assert "x over 300,000 passes" in page.inner_text("#finding-0")
+    page = show(render_html(helpers.run("input f in [1550, 1551]\nrequire abs(f - 1550.5) > 0")))
+    assert "1550.5 - 1550.5 = 0" in page.inner_text("#finding-0")

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from aporia.cli.files import check_page_name, write_page
 from aporia.cli.output import say, say_json, show, terminal_width
+from aporia.cli.pages import Pages, check_page_name
 from aporia.cli.status import ExitStatus, fail
 
 app = typer.Typer()
@@ -50,7 +50,7 @@ def report(
         say_json(stored.to_dict())
     else:
         show(render_report(stored, terminal_width(), limit=None))
-    if html and not write_page(html, stored):
+    if html and not Pages(html).write_report(html, stored):
         raise typer.Exit(ExitStatus.USAGE)
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from aporia.cli.files import check_page_name
 from aporia.cli.formats import FormatOption, JsonOption, chosen_format
+from aporia.cli.pages import check_page_name
 from aporia.cli.pull_requests import BaselineOption, NoCacheOption, SinceOption, WriteBaselineOption, read_history
 from aporia.cli.status import fail
 from aporia.cli.targets import (

@@ -52,8 +52,8 @@ def scan(
     Ranges come from examples, documentation and names. Exits 1 on findings.
     """
     from aporia.analysis.config import settings_for
-    from aporia.cli.files import check_page_name
     from aporia.cli.interrupts import interruptible
+    from aporia.cli.pages import check_page_name
     from aporia.execute.executor import core_count
     from aporia.frontends.python.hosts import find_interpreter
     from aporia.scan.limits import Limits

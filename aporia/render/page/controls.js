@@ -54,7 +54,7 @@ function showLegend() {
     }
     return element("li", {}, swatch, name);
   };
-  find("#legend").replaceChildren(...data.legend.map(([shade, name]) => key(shade, name)));
+  find("#legend").replaceChildren(...data.legend.map(([shade, name]) => key(SHADES.indexOf(shade), name)));
   const depths = data.depthNames.map((name, level) => key(SUSPICIOUS, name, VEILS[level])).reverse();
   const { flattened } = map;
   const names = flattened.length > 4 ? `${flattened.length} other inputs` : flattened.map((axis) => axis.name).join(", ");

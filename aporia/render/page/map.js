@@ -1,8 +1,8 @@
 // Draws the cells on a canvas, the worst last and none under a pixel wide, so that no region can vanish.
 
-const SHADES = ["excluded", "proved", "trusted", "unknown", "suspicious"];
-const SUSPICIOUS = SHADES.indexOf("suspicious");
-// In CSS pixels: a suspicious cell is wide enough to see and to point at.
+const SHADES = ["excluded", "proved", "trusted", "unknown", "precondition", "suspicious"];
+const [PRECONDITION, SUSPICIOUS] = ["precondition", "suspicious"].map((name) => SHADES.indexOf(name));
+// In CSS pixels: a failing cell is wide enough to see and to point at.
 const LEAST_SUSPICIOUS = 3;
 // How much white covers a pixel that is suspicious for few, some or most values of the flattened inputs.
 const VEILS = [0.58, 0.32, 0];
@@ -31,6 +31,7 @@ function texture(shade, scale) {
     proved: ["", "#0000"],
     trusted: ["M2 3h2M8 9h2", "#0b3a5c"],
     unknown: ["M2 6h8", colour("faint")],
+    precondition: ["M3 0V12M9 0V12", "#6b4fa0"],
     suspicious: ["M0 12L12 0M0 0L12 12", "#b85c00"],
   }[SHADES[shade]];
   pen.strokeStyle = ink;
@@ -40,8 +41,8 @@ function texture(shade, scale) {
 
 class AtlasMap {
   /** `view` is {x, y, windows, slices}: axes, and maps from an axis to its coordinates and to its value. */
-  constructor(canvas, data, axes, view) {
-    Object.assign(this, { canvas, data, axes, view, chosen: null, boxes: [], markers: [] });
+  constructor(canvas, titles, data, axes, view) {
+    Object.assign(this, { canvas, titles, data, axes, view, chosen: null, boxes: [], markers: [] });
     this.pen = canvas.getContext("2d");
     this.restyle();
   }
@@ -82,14 +83,15 @@ class AtlasMap {
   draw() {
     const { canvas, pen, view } = this;
     canvas.classList.toggle("strip", !view.y);
+    this.nameAxes();
     const { width, height } = canvas.getBoundingClientRect();
     if (!width) return;
     [canvas.width, canvas.height] = [width, height].map((length) => Math.round(length * devicePixelRatio));
     pen.font = this.font;
     const upTicks = view.y ? view.y.ticks(this.window(view.y), Math.floor(height / 55)) : [];
     const left = view.y ? Math.ceil(Math.max(30, ...upTicks.map((tick) => pen.measureText(spell(tick)).width))) + 10 : 10;
-    const top = view.y ? 28 : 12;
-    this.area = { left, top, width: Math.floor(width) - left - 10, height: Math.floor(height) - top - 44 };
+    const top = 12;
+    this.area = { left, top, width: Math.floor(width) - left - 10, height: Math.floor(height) - top - 24 };
     this.drawCells();
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.drawAxes(upTicks);
@@ -125,15 +127,15 @@ class AtlasMap {
     const byShade = SHADES.map(() => []);
     this.data.shades.forEach((shade, cell) => {
       if (!this.inView(cell)) return;
-      const least = shade === SUSPICIOUS ? LEAST_SUSPICIOUS : 1;
+      const least = shade >= PRECONDITION ? LEAST_SUSPICIOUS : 1;
       const [left, right] = this.span(view.x, cell, least);
       const [top, bottom] = this.span(view.y, cell, least);
-      const [label, reason, findings] = this.data.reasons[this.data.cellReasons[cell]];
-      const box = { cell, label, reason, findings, left, right, top, bottom };
+      const [label, reason, findings, remarks] = this.data.reasons[this.data.cellReasons[cell]];
+      const box = { cell, label, reason, findings, remarks, left, right, top, bottom };
       const strip = this.data.strips[cell];
       box.whole = box;
       if (!strip) return byShade[shade].push(box);
-      const outside = { label: strip.outside, reason: "beside the part of this cell that fails", findings: [] };
+      const outside = { label: strip.outside, reason: "beside the part of this cell that fails", findings: [], remarks: [] };
       const rest = { ...box, ...outside };
       byShade[SHADES.indexOf(strip.outside.toLowerCase())].push(Object.assign(rest, { whole: rest }));
       byShade[shade].push(...this.rowsOf(box, strip));
@@ -218,15 +220,22 @@ class AtlasMap {
     }
   }
 
-  drawAxes(upTicks) {
-    const { pen, view } = this;
-    const { left, top, width, height } = this.area;
+  /** In elements and not on the canvas, so that a long name wraps. */
+  nameAxes() {
+    const { view, titles } = this;
     const title = (axis) => {
       const [from, to] = this.window(axis);
       const last = axis.discrete ? to - (to - from) * 1e-9 : to;
       const zoomed = from > axis.whole[0] || to < axis.whole[1] ? ", zoomed" : "";
-      return `${axis.title}   ${spellRange(axis.valueAt(from), axis.valueAt(last))}${zoomed}`;
+      return `${axis.title}: ${spellRange(axis.valueAt(from), axis.valueAt(last))}${zoomed}`;
     };
+    titles.x.textContent = `→ ${title(view.x)}`;
+    titles.y.textContent = view.y ? `↑ ${title(view.y)}` : "";
+  }
+
+  drawAxes(upTicks) {
+    const { pen, view } = this;
+    const { left, top, width, height } = this.area;
     pen.fillStyle = pen.strokeStyle = this.faint;
     pen.strokeRect(left - 0.5, top - 0.5, width + 1, height + 1);
     pen.textBaseline = "middle";
@@ -247,9 +256,6 @@ class AtlasMap {
       pen.fillText(spell(tick), start, top + height + 14);
       taken = start + length;
     }
-    pen.fillStyle = this.ink;
-    if (view.y) pen.fillText(`↑ ${title(view.y)}`, left, 10);
-    pen.fillText(`→ ${title(view.x)}`, left, top + height + 33);
   }
 
   /** Each finding's number, at its witness, if the finding occurs there in this slice. */

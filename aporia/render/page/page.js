@@ -6,7 +6,10 @@ const editor = typeof acquireVsCodeApi === "function" ? acquireVsCodeApi() : nul
 const axes = data.inputs.map((spec, index) => new Axis({ ...spec, index }));
 const free = axes.filter((axis) => axis.lo < axis.hi);
 const named = (name) => axes.find((axis) => axis.name === name);
-const map = data.view && new AtlasMap(find("#map"), data, free, viewFrom(data.view));
+const titles = { x: find("#across-title"), y: find("#up-title") };
+const map = data.view && new AtlasMap(find("#map"), titles, data, free, viewFrom(data.view));
+// The width from which page.css sets the findings beside the map.
+const sideBySide = matchMedia("(min-width: 980px)");
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -37,8 +40,27 @@ function jumpTo(index) {
   if (!map) return;
   const { view, witness } = data.findings[index];
   map.view = { ...viewFrom(view), slices: new Map(free.map((axis) => [axis, witness[axis.index]])) };
+  placeAtlas(sideBySide.matches ? null : index);
   showControls();
-  find("#frame").scrollIntoView({ block: "nearest" });
+  showCard(index);
+}
+
+/** In a single column the map goes into the chosen card, as only so do both fit the screen. */
+function placeAtlas(index) {
+  if (index !== null) find(`#finding-${index} summary`).after(find("#atlas"));
+  else if (find(".finding #atlas")) find("#beside").prepend(find("#atlas"));
+}
+
+function showCard(index) {
+  find("#beside").scrollTop = 0;
+  find(`#finding-${index} summary`).scrollIntoView({ block: sideBySide.matches ? "nearest" : "start" });
+}
+
+/** A canvas is printed as it was last drawn, so it is drawn for paper first. */
+function prepareFor(isPaper) {
+  document.body.classList.toggle("paper", isPaper);
+  placeAtlas(null);
+  restyle();
 }
 
 function restyle() {
@@ -52,7 +74,7 @@ for (const node of document.querySelectorAll("[data-finding]")) {
     const index = Number(node.dataset.finding);
     const card = find(`#finding-${index}`);
     // The first click on a finding chooses it; only a second one folds it.
-    if (card.classList.contains("chosen") && card.open && node.matches("summary")) return;
+    if (card.classList.contains("chosen") && card.open && node.matches("summary")) return placeAtlas(null);
     event.preventDefault();
     card.open = true;
     jumpTo(index);
@@ -73,6 +95,9 @@ if (map) {
   showControls();
   new ResizeObserver(() => map.draw()).observe(find("#frame"));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle);
+  sideBySide.addEventListener("change", () => placeAtlas(null));
+  addEventListener("beforeprint", () => prepareFor(true));
+  addEventListener("afterprint", () => prepareFor(false));
   // VS Code announces a new theme by setting its variables on the root.
   new MutationObserver(restyle).observe(document.documentElement, { attributeFilter: ["style"] });
 }

@@ -30,12 +30,12 @@ function showTip(x, y) {
   const box = map.boxAt(x, y);
   tip.hidden = find("#outline").hidden = !box;
   if (!box) return;
-  const { cell, label, reason, findings, left, right, top, bottom } = box.whole;
+  const { cell, label, reason, findings, remarks, left, right, top, bottom } = box.whole;
   const frame = { left, top, width: right - left, height: bottom - top };
   for (const [side, length] of Object.entries(frame)) find("#outline").style[side] = `${length}px`;
   const isCut = (axis) => axis.cellLo[cell] > axis.lo || axis.cellHi[cell] < axis.hi;
   const bounds = (axis) => `${axis.name}: ${spellRange(axis.cellLo[cell], axis.cellHi[cell])} ${axis.unit}`;
-  const lines = [...free.filter((axis) => map.shown.includes(axis) || isCut(axis)).map(bounds), `samples: ${data.samples[cell]}`, reason];
+  const lines = [...free.filter((axis) => map.shown.includes(axis) || isCut(axis)).map(bounds), `samples: ${data.samples[cell]}`, reason, ...remarks];
   tip.replaceChildren(
     element("b", {}, label),
     ...lines.map((line) => element("div", {}, line)),
@@ -59,6 +59,7 @@ function click(x, y) {
     find(`#finding-${index}`).open = true;
     choose(index);
     map.draw();
+    if (sideBySide.matches) showCard(index);
   } else if (box) {
     // A region with no finding is about the inputs that bound it.
     reveal(map.view.x.place);

@@ -1,0 +1,87 @@
+"""Which pages are left after a second command."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from aporia.render.html_source import function_around
+from tests.archive.helpers import aporia
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "abcd":
+        Path(f"{name}.ap").write_text(f"model {name} {{\n input x in [0, 1]\n let y = x\n}}\n")
+
+
+def pages_after(*models, page="out.html"):
+    aporia("run", *(f"{name}.ap" for name in models), "--budget", "50", "--html", page)
+    return sorted(file.stem for file in Path().glob("*.html"))
+
+
+def test_a_model_has_one_page_however_many_others_are_run():
+    assert pages_after("a") == ["out"]
+    assert pages_after("a", "b") == ["out-a", "out-b"]
+    assert pages_after("a") == ["out", "out-b"]
+
+
+def test_the_pages_of_another_command_stay_until_their_source_changes():
+    pages_after("a", "b")
+    assert pages_after("c", "d") == ["out-a", "out-b", "out-c", "out-d"]
+    Path("a.ap").write_text(Path("a.ap").read_text().replace("= x", "= 1 / x"))
+    Path("b.ap").unlink()
+    assert pages_after("c", "d") == ["out-c", "out-d"]
+
+
+def test_only_a_page_as_aporia_wrote_it_for_this_name_is_removed():
+    pages_after("a", "b", "c")
+    pages_after("a", page="out-other.html")
+    shutil.copy("out-a.html", "out-copy.html")
+    Path("out-b.html").write_text(Path("out-b.html").read_text("utf-8").replace("<main>", "<main>my note"), "utf-8")
+    Path("out-link.html").symlink_to("out-copy.html")
+    Path("out-mine.html").write_text("mine")
+    Path("out-folder.html").mkdir()
+    Path("out.html").write_text("mine too")
+    kept = {file: file.read_bytes() for file in Path().glob("*.html") if file.is_file()}
+    del kept[Path("out-a.html")]
+    for name in "ab":
+        Path(f"{name}.ap").unlink()
+    assert "out-a" not in pages_after("c", "d")
+    del kept[Path("out-c.html")]
+    assert {file: file.read_bytes() for file in kept} == kept
+
+
+def test_a_copy_of_a_page_is_not_replaced_when_its_model_breaks():
+    pages_after("a", "b")
+    shutil.copy("out-a.html", "out-monday.html")
+    Path("a.ap").write_text("model a {")
+    pages_after("a", "b")
+    assert ["no report" in Path(f"out-{name}.html").read_text("utf-8") for name in ("a", "monday")] == [True, False]
+
+
+def test_a_scan_leaves_no_page_for_a_function_that_was_repaired():
+    source = 'import math\n\n\ndef gain(rate):\n    """\n    >>> gain(0.05)\n    0.05\n    """\n    return {}\n'
+    for formula, left in [("math.exp(rate) - 1", ["out", "out-gain"]), ("math.expm1(rate)", ["out"])]:
+        Path("loans.py").write_text(source.format(formula))
+        aporia("scan", "loans.py", "--jobs", "1", "--budget", "200", "--html", "out.html")
+        assert sorted(file.stem for file in Path().glob("*.html")) == left
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "X = 1\n\n|# HERE\n|@cache\n|def f(x):\n|    y = x\n|\n|    return y\n\n\n# next\ndef g(): ...",
+        "class A:\n  n = 1\n\n|  def f(\n|    self,\n|  ) -> float:\n|    if self:\n|      HERE\n\n  m = 2",
+        "|def f(x):\n|    y = [\n|        HERE,\n|    ]\n|    return y\nZ = 1",
+        "int n;\n\n|/* one\n| * two */\n|double f(double x)\n|{\n|#if A\n|  HERE;\n|#endif\n|}\n\nint m;",
+        "fn a() = 1\n|fn f(x) {\n|  HERE\n|}\nfn b() = 2",
+    ],
+)
+def test_a_page_shows_the_whole_function_around_a_line(text):
+    """A bar marks the lines to show."""
+    lines = text.split("\n")
+    place = next(number for number, line in enumerate(lines, 1) if "HERE" in line)
+    shown = function_around([line.removeprefix("|") for line in lines], place)
+    assert list(shown) == [number for number, line in enumerate(lines, 1) if line.startswith("|")]
