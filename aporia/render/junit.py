@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.remarks import FileRemarks, Remark
+from aporia.source.spans import Span
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -27,14 +28,15 @@ def _suite(file: FileRemarks) -> Element:
     # A file of functions may have many contracts.
     suite = Element("testsuite", name=f"{path}:{function}" if function else path)
 
-    def case(name: str) -> Element:
-        return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), file=path)
+    def case(name: str, span: Span | None = None) -> Element:
+        own = printable(file.path_at(span))
+        return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), file=own)
 
     errors = [remark for remark in file.remarks if remark.severity == "error"]
     for remark in errors:
         kind = "skipped" if remark.is_accepted else "failure" if remark.is_finding else "error"
         name = f"{remark.code} at {remark.span.line}:{remark.span.column}" if remark.span else remark.code
-        outcome = SubElement(case(name), kind, message=printable(remark.message), type=remark.code)
+        outcome = SubElement(case(name, remark.span), kind, message=printable(remark.message), type=remark.code)
         outcome.text = "\n".join(_lines(file, remark))
     if all(remark.is_accepted for remark in errors):
         ranges = f" for {phrases.narrowing(file.report)}" if file.report and file.report.config.ranges else ""

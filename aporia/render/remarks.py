@@ -1,17 +1,22 @@
 """What the formats for CI say about one model file, before each escapes it in its own way."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aporia.analysis.fingerprints import mistake_fingerprints
 from aporia.analysis.report import Report
+from aporia.analysis.targets import is_installed
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.source.diagnostics import Diagnostic, Severity
 from aporia.source.sources import STANDARD_FILE, outside_standard, path_beside
 from aporia.source.spans import NOWHERE, Span
+
+# Python's standard library, on Unix and on Windows, and the system's C headers.
+_WITH_THE_LANGUAGE = re.compile(r"/lib(64)?/python3\.\d+t?/|/Python[\w.-]*/(x64/)?Lib/|^/usr/(local/)?include/")
 
 
 @dataclass(frozen=True)
@@ -77,17 +82,28 @@ def _of_diagnostic(diagnostic: Diagnostic) -> Remark:
 
 
 def places_in_project(report: Report, finding: Finding) -> tuple[Span, list[tuple[Span, str]]]:
-    """Its origin and its related places. For an origin in the standard library, the call that leads there stands in."""
-    origin = outside_standard([finding.span, *finding.calls, phrases.blamed(finding)]) or [NOWHERE]
-    related = [
-        each for each in phrases.related(report, finding) if each[0] != origin[-1] and each[0].file != STANDARD_FILE
-    ]
-    return origin[-1], related
+    """Where to show it, and its related places. For an origin in a library, the user's call that leads there stands in.
+
+    If the function that was checked is itself installed, nothing is the user's, and the origin stays.
+    """
+    blamed = phrases.blamed(finding)
+    way = outside_standard(span for span in (finding.span, *finding.calls, blamed) if span.line)
+    own = [span for span in way if not _is_in_library(report.sources.path_of(span.file))]
+    place = (own or way or [NOWHERE])[-1]
+    related = [*phrases.related(report, finding), (blamed, finding.blame or "it goes wrong here")]
+    return place, [each for each in related if each[0] != place and each[0].line and each[0].file != STANDARD_FILE]
+
+
+def _is_in_library(path: str) -> bool:
+    full = os.path.abspath(path)  # noqa: PTH100
+    return is_installed(full) or bool(_WITH_THE_LANGUAGE.search(Path(full).as_posix()))
 
 
 def _of_finding(report: Report, finding: Finding, is_accepted: bool) -> Remark:
     origin, related = places_in_project(report, finding)
-    notes = (finding.blame, *phrases.notes_and_rerun(report, finding))
+    blamed = phrases.blamed(finding)
+    inside = f"inside this call, at {report.sources.place(blamed)}" if blamed.line and blamed != origin else ""
+    notes = (": ".join(filter(None, [inside, finding.blame])), *phrases.notes_and_rerun(report, finding))
     return Remark(
         finding.code,
         "error",

@@ -1,8 +1,12 @@
 """Each format is read back as its consumers read it."""
 
+import os
 import re
 import shlex
+import sys
+from pathlib import Path
 from urllib.parse import unquote
+from xml.etree.ElementTree import fromstring
 
 import pytest
 import yaml
@@ -124,3 +128,34 @@ def test_each_pre_commit_hook_passes_a_good_model_and_stops_a_bad_one():
         assert re.search(hook["files"], "models/clean.ap") and not re.search(hook["files"], "clean.app")
         assert aporia(*arguments, "clean.ap").exit_code == 0
         assert aporia(*arguments, "unusable.ap").exit_code == 3
+
+
+def test_a_finding_inside_an_installed_package_is_placed_at_the_users_call(tmp_path, monkeypatch):
+    packages = tmp_path / "env" / "site-packages"
+    packages.mkdir(parents=True)
+    write(packages, "roots.py", "import math\n\n\ndef root(x):\n    return math.sqrt(x)\n")
+    write(tmp_path, "steps.py", "import roots\n\n\ndef step(x):\n    y = x + 0\n    return 2 * roots.root(y)\n")
+    write(tmp_path, "mine.py", "from steps import step\n# aporia: input x in [-1, 1]\ndef f(x):\n    return step(x)\n")
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    target = "mine.py", "--interpreter", sys.executable
+
+    ((_, place, message),) = github_commands(printed("run", "github", *target))
+    assert (place["file"], place["line"], place["col"]) == ("steps.py", "6", "16")
+    assert "env/site-packages/roots.py:5:12" in message
+    (result,) = strict_json(printed("run", "sarif", *target))["runs"][0]["results"]
+    location = result["locations"][0]["physicalLocation"]
+    assert (location["artifactLocation"]["uri"], location["region"]["startLine"]) == ("steps.py", 6)
+    case = fromstring(printed("run", "junit", *target)).find(".//testcase[failure]")
+    assert (case.get("file"), case.get("name")) == ("steps.py", "raised at 6:16")
+
+
+def test_the_manuals_test_that_adds_no_package_fails_on_a_finding(tmp_path, monkeypatch):
+    manual = (ROOT / "docs" / "ci.md").read_text("utf-8")
+    names = {}
+    exec(re.search(r"## In pytest.*?```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (tmp_path / "src").mkdir()
+    write(tmp_path, "aporia.toml", "budget = 100")
+    write(tmp_path / "src", "sums.py", "# aporia: input x in [-1, 1]\ndef f(x):\n    return 1 / x\n")
+    with pytest.raises(AssertionError, match="ZeroDivisionError"):
+        names["test_contracts"]()

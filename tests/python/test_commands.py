@@ -173,3 +173,36 @@ def test_other_versions_of_python(tmp_path, python):
     for flags in ([], ["--no-lift"]):
         report = strict_json(aporia("run", ".", "--json", "--interpreter", python, *flags).stdout)
         assert (report["python"]["lifted"], report["findings"][0]["origin"]["line"]) == (not flags, 5)
+
+
+def test_a_module_may_change_the_current_folder_on_import(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "scale.txt").write_text("3")
+    text = """
+        import math, os
+        os.chdir("data")
+        SCALE = float(open("scale.txt").read())
+
+        # aporia: input x in [-1, 1]
+        def root(x):
+            return math.sqrt(x)
+
+        # aporia: input x in [0, 1]
+        # aporia: require result <= 3
+        def scaled(x):
+            return SCALE * x
+    """
+    module(tmp_path, text, "moving.py")
+    _, found = reports("run", "moving.py")
+    assert [(each["path"], each["verdict"]) for each in found] == [("moving.py", "findings"), ("moving.py", "clean")]
+
+
+def test_blame_in_the_standard_library_shows_its_line(tmp_path):
+    text = """
+        # aporia: input x[2] in [-1e200, 1e200]
+        # aporia: require norm(result) < 1e300
+        def doubled(x):
+            return [2 * x[0], 2 * x[1]]
+    """
+    module(tmp_path, text, "vectors.py")
+    assert "| fn norm(x) = " in command("run", "vectors.py", "--budget", 100).stdout

@@ -1,7 +1,7 @@
 """A model with `output`s as the contract of a function."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from aporia.analysis.real.binding import Binding, absolute_texts, fitted
@@ -60,6 +60,7 @@ class _ModelTerms:
     narrowing: Ranges
     remarks: Sequence[Diagnostic]
     declares_outputs: bool = True
+    library_texts: Mapping[str, str] = field(default_factory=dict)  # a model has loaded its own
 
     def whole(self, returned: Sequence[str]) -> Model:
         return self.draft

@@ -24,7 +24,7 @@ from aporia.ir.targets import retarget
 from aporia.ir.unwritten import flag_of, sparing_unwritten, without_flags
 from aporia.outside.answers import ProgramFailed
 from aporia.source.diagnostics import Diagnostic
-from aporia.source.sources import ModelError, Sources
+from aporia.source.sources import STANDARD_FILE, ModelError, Sources
 
 # How many calls may raise before it is given up to learn what a black box returns.
 _PROBES = 16
@@ -48,6 +48,10 @@ class Terms(Protocol):
     @property
     def remarks(self) -> Sequence[Diagnostic]:
         """Its warnings and hints."""
+
+    @property
+    def library_texts(self) -> Mapping[str, str]:
+        """By file: those that it calls, and that are not yet among the sources."""
 
     def whole(self, returned: Sequence[str]) -> Model:
         """`returned` names the numbers that the function returns. May raise `ModelError`."""
@@ -203,6 +207,7 @@ class Binding:
     def _loaded(
         self, model: Model, contract: Model, real: RealFunction, reason: str | None, versions: Versions | None
     ) -> LoadedFunction:
+        self.files.add(self.terms.library_texts)
         sources, about = self.files.sources, self.description
         shown = {name: argument["shown"] for name, argument in real.arguments.items()}
         imported = [] if real.failure else real.users_files(self.checkpoint)
@@ -231,4 +236,5 @@ def fitted(real: RealFunction, terms: Terms, checkpoint: Checkpoint, may_call: b
 
 
 def absolute_texts(sources: Sources) -> dict[str, str]:
-    return {str(Path(sources.path_of(file)).absolute()): text for file, text in sources.texts.items()}
+    texts = {file: text for file, text in sources.texts.items() if file != STANDARD_FILE}
+    return {str(Path(sources.path_of(file)).absolute()): text for file, text in texts.items()}

@@ -40,6 +40,7 @@ class FunctionTerms:
         self._options = options
         self._sources = sources
         self.remarks: list[Diagnostic] = []  # the warnings and hints of the last compilation
+        self.library_texts: dict[str, str] = {}  # of the standard library, if the contract calls it
         self._declared = contract.declared("input")
         self.declares_outputs = bool(contract.declared("output").keys() - {RESULT})
         parameters = description.parameters
@@ -130,6 +131,7 @@ class FunctionTerms:
         if compilation.model is None:
             self._refuse([contract.placed(each) for each in compilation.diagnostics])
         assert compilation.model
+        self.library_texts |= compilation.library_texts
         model = with_spans(compilation.model, contract.place)
         own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
         name = self._description.name.rpartition("<locals>.")[2]

@@ -11,6 +11,13 @@ from types import CodeType, ModuleType
 
 from .failure import Failure, describe, frames, is_users_own
 
+_START = os.getcwd()
+
+
+def from_start(path: str = "") -> str:
+    """An absolute path, for one that the user typed. A module may have changed the current folder since."""
+    return os.path.normpath(os.path.join(_START, path))
+
 
 def run_from_text(texts: Mapping[str, str]) -> None:
     """From now on, compile the user's own modules from their text, or from the one that `texts` has for their file.
@@ -38,8 +45,8 @@ def run_from_text(texts: Mapping[str, str]) -> None:
 def load_module(source: str) -> ModuleType:
     try:
         if source.lower().endswith(".py"):
-            return _load_file(os.path.abspath(os.path.expanduser(source)))
-        search_first(os.getcwd())
+            return _load_file(from_start(os.path.expanduser(source)))
+        search_first(from_start())
         return importlib.import_module(source)
     except Failure:
         raise
@@ -77,7 +84,7 @@ def _load_file(file: str) -> ModuleType:
     if not os.path.isfile(file):
         raise Failure(f"there is no file {file}")
     root, name = root_and_name(file)
-    search_first(os.getcwd())
+    search_first(from_start())
     search_first(root)
     if os.path.dirname(file) != root:
         module = importlib.import_module(name)

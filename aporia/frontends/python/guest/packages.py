@@ -10,7 +10,7 @@ from typing import Any
 
 from .describing import innermost
 from .failure import Failure
-from .importing import search_first
+from .importing import from_start, search_first
 
 # Importing these runs tests, a build or a program, and defines nothing that a package offers.
 _SKIPPED_FOLDERS = {"test", "tests", "testing", "docs", "examples", "benchmarks", "build", "site-packages"}
@@ -19,11 +19,12 @@ _SKIPPED_FILES = {"__main__.py", "conftest.py", "setup.py", "noxfile.py"}
 
 def modules_of(source: str) -> list[list[str]]:
     """For a path or a dotted name: how to import each module under it, and its file."""
-    if os.path.isfile(source):
-        return [[os.path.abspath(source)] * 2]
-    if os.path.isdir(source):
-        return [[file, file] for file in _files_under(os.path.abspath(source))]
-    search_first(os.getcwd())
+    path = from_start(source)
+    if os.path.isfile(path):
+        return [[path, path]]
+    if os.path.isdir(path):
+        return [[file, file] for file in _files_under(path)]
+    search_first(from_start())
     try:
         spec = importlib.util.find_spec(source)
     except Exception:  # its parent is missing or cannot be imported, or this is no name at all
