@@ -72,7 +72,6 @@ class BoxDomain(SetDomain[Interval]):
 
     def begin(self, lo: np.ndarray, hi: np.ndarray, remembers: bool = False) -> list[Interval]:
         """Start a run, and give its inputs. If it `remembers`, the passes of loops keep their recipes if they can."""
-        self.registers[:] = [None] * len(self.registers)
         self.reset(len(lo), remembers)
         never = np.zeros(len(lo), np.bool_)
         ends = np.array((lo.T, hi.T), self._plan.float_type).swapaxes(0, 1)
@@ -82,6 +81,8 @@ class BoxDomain(SetDomain[Interval]):
         return self.inputs
 
     def reset(self, boxes: int, remembers: bool = False) -> None:
+        """Nothing is kept of the last run: a value of it may share an identity with one of other boxes."""
+        self.registers[:] = [None] * len(self.registers)
         self.registers[_FACTS] = {}
         self.may_break = np.zeros((len(self._plan.model.rules), boxes), np.bool_)
         self.may_raise = np.zeros((len(self._plan.model.errors), boxes), np.bool_)

@@ -63,6 +63,10 @@ def test_lifted_functions_agree_with_python():
     assert_agreement([json.loads(json.dumps(wild_functions.trial(seed, lift))) for seed in range(30)])
 
 
+def test_trial_passes_on_different_numbers_of_boxes_share_no_values():
+    assert compared(json.loads(json.dumps(wild_functions.trial(276, lift))))["numbers"]
+
+
 def assert_thin_agreement(trials):
     for trial in trials:
         counts = compared(trial)
@@ -75,6 +79,7 @@ def test_thin_branches_agree_with_python():
 
 
 @pytest.mark.e2e
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("python", OTHER_PYTHONS)
 def test_lifted_functions_agree_with_other_pythons(python):
     words = [python, "-m", wild_functions.__name__, "0", "300"]
