@@ -22,6 +22,7 @@ from aporia.findings.blame.recorder import Recorder, Recording, thinned_traces, 
 from aporia.findings.blame.step import spelled
 from aporia.findings.finding import Point, TraceValues, Value
 from aporia.findings.model_text import excerpt, short
+from aporia.findings.spelling import as_written
 from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT
@@ -160,7 +161,8 @@ def evaluate(
             rules += [RuleValue(relation.text, relation.span, "untested") for relation in model.relations]
             return replace(evaluation, rules=tuple(rules))
         witness = Witness(observer, observer.observe([point], jumps=True)[0])
-        return replace(evaluation, rules=(*rules, *_checks(observer, witness)), failures=_failures(diagnoser, witness))
+        failures = _failures(diagnoser, witness, loaded.sources)
+        return replace(evaluation, rules=(*rules, *_checks(observer, witness)), failures=failures)
 
 
 def _names(model: Model) -> list[str]:
@@ -228,13 +230,13 @@ def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
     return checks
 
 
-def _failures(diagnoser: Diagnoser, witness: Witness) -> tuple[PointFailure, ...]:
+def _failures(diagnoser: Diagnoser, witness: Witness, sources: Sources) -> tuple[PointFailure, ...]:
     """One for each origin."""
     observer, failures = witness.observer, dict[Span, PointFailure]()
     for column in np.flatnonzero(observer.observations.table.failed[witness.id]).tolist():
         cause = observer.causes.all[column]
-        found = diagnoser.diagnose(cause, witness)
-        message = ": ".join(filter(None, [found.headline.replace(" as few as", ""), found.reason]))
+        found = as_written(diagnoser.diagnose(cause, witness), observer.flow, sources)
+        message = ": ".join(filter(None, [found.headline.replace(" can lose ", " loses "), found.reason]))
         notes = tuple(filter(None, [found.outcome, *found.notes]))
         failures.setdefault(found.origin, PointFailure(cause.code, message, found.origin, found.blame, notes))
     return tuple(failures.values())

@@ -1,5 +1,7 @@
 """Prints what `check` and `run` make of each model, in the format that was asked for."""
 
+from typing import Literal
+
 from rich.text import Text
 
 from aporia.analysis.load import LoadedModel, ModelError
@@ -20,7 +22,7 @@ class Printer:
     def __init__(self, output: OutputFormat) -> None:
         self._output = output
         self._judged: list[tuple[LoadedModel | Checked | ModelError, Report | None]] = []
-        self._has_printed = False
+        self._last: Literal["nothing", "line", "paragraph"] = "nothing"
 
     def diagnostics(self, outcome: LoadedModel | Checked | ModelError, to_stderr: bool = False) -> None:
         if self._output is OutputFormat.TEXT:
@@ -33,13 +35,17 @@ class Printer:
         else:
             self._judged.append((outcome, None))
 
-    def report(self, loaded: LoadedModel | Checked, report: Report) -> None:
+    def report(self, loaded: LoadedModel | Checked, report: Report, is_one_of_many: bool = False) -> None:
         if self._output is OutputFormat.TEXT:
-            from aporia.render.text import render_report
+            from aporia.render.text import render_line, render_report
 
             if loaded.diagnostics:
                 self.diagnostics(loaded, to_stderr=True)
-            self.paragraph(render_report(report, terminal_width()))
+            if is_one_of_many and report.verdict == "clean" and report.complete:
+                show(Text("\n" if self._last == "paragraph" else "") + render_line(report))
+                self._last = "line"
+            else:
+                self.paragraph(render_report(report, terminal_width()))
         elif self._output is OutputFormat.JSON:
             say_json(report.to_dict())
         else:
@@ -48,8 +54,8 @@ class Printer:
     def paragraph(self, text: Text) -> None:
         """Only the text format has room for one."""
         if self._output is OutputFormat.TEXT:
-            show(Text("\n" if self._has_printed else "") + text)
-            self._has_printed = True
+            show(Text("" if self._last == "nothing" else "\n") + text)
+            self._last = "paragraph"
 
     def finish(self) -> None:
         if self._output in (OutputFormat.TEXT, OutputFormat.JSON):

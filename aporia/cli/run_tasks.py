@@ -84,7 +84,7 @@ def run_tasks(
             left = (each.loaded.path for each in tasks[len(verdicts) :] if isinstance(each, Task))
             causes |= dict.fromkeys(left, str(cause) or "interrupted")
             break
-        verdicts.append(_print(task, done, printer))
+        verdicts.append(_print(task, done, printer, len(tasks) > 1))
         mishaps += _keep(task, done, pages)
         reports += [done.report] if done.report and history.new_baseline else []
         if not done.report:
@@ -188,13 +188,13 @@ def _run(
     return _Done(analysis.report)
 
 
-def _print(task: Task, done: _Done, printer: Printer) -> ExitStatus:
+def _print(task: Task, done: _Done, printer: Printer, is_one_of_many: bool) -> ExitStatus:
     if done.report is None:
         cause = error("internal", done.problem, NOWHERE) if done.is_crash else error("settings", done.problem, NOWHERE)
         misfit = ModelError([cause], "", task.loaded.path)
         printer.diagnostics(misfit, to_stderr=True)
         return ExitStatus.INTERNAL_ERROR if done.is_crash else ExitStatus.USAGE
-    printer.report(task.loaded, done.report)
+    printer.report(task.loaded, done.report, is_one_of_many)
     if done.report.stop == "program-failed":
         complain(done.report.error)
         return ExitStatus.PROGRAM_FAILED

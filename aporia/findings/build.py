@@ -17,6 +17,7 @@ from aporia.findings.oracle import Oracle, known_to_pass
 from aporia.findings.region.cells import Drawn, draw_regions
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.trials import FEWEST_FRESH, Seen
+from aporia.findings.spelling import as_written
 from aporia.findings.witnesses import Witness, slacks, worst
 from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
@@ -141,7 +142,7 @@ class _Explainer:
         witness, case = self._minimised(fault, region) if is_detailed and self._minimise else (fault.witness, None)
         if fault.has_derivative and not self._has_derivative(fault, witness):
             witness, case = fault.witness, None
-        diagnosis = self._diagnose(fault, witness)
+        diagnosis = as_written(self._diagnose(fault, witness), self._observer.flow, self._sources)
         evidence, spell = self._evidence(fault), MODELS.spell
         finding = Finding(
             code=fault.cause.code,

@@ -18,14 +18,16 @@ _MOST_SIDES = 3
 
 
 def message(fault: Fault, diagnosis: Diagnosis, region: Region, sources: Sources) -> str:
-    headline = " ".join(filter(None, [_headline(fault, diagnosis, sources), region.phrase]))
+    # "Can lose" already says that not every point does.
+    hedge = region.hedge if diagnosis.digits is None else ""
+    headline = " ".join(filter(None, [_headline(fault, diagnosis, sources), hedge, region.phrase]))
     return f"{headline}: {diagnosis.reason}" if diagnosis.reason else headline
 
 
 def notes(fault: Fault, witness: Witness, diagnosis: Diagnosis, region: Region) -> tuple[str, ...]:
     model, causes = witness.observer.model, witness.observer.causes.all
     place = f"at {point_text(model, witness.point)}" if model.inputs else ""
-    found = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes]
+    found = [": ".join(filter(None, [place, diagnosis.outcome])), *diagnosis.notes, region.figures]
     if lines := sorted({span.line for span in fault.copies if span.file == diagnosis.origin.file}):
         others = [str(line) for line in lines if line != diagnosis.origin.line]
         place = f"on {'lines' if len(others) > 1 else 'line'} {listed(others)}" if others else "beside it"

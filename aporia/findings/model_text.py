@@ -90,6 +90,13 @@ def right_digits(got: float, exact: float, precision: str) -> int:
     return min(int(-math.log10(max(error, 1e-17))), FORMATS[precision].digits) if error < 1 else 0
 
 
+def lost_digits(kept: int, precision: str) -> str:
+    """What follows "loses": in words first, as a bare count leaves open whether it is of right or wrong digits."""
+    digits = FORMATS[precision].digits
+    share = "all its digits" if not kept else "most of its digits" if 2 * kept < digits else "digits"
+    return f"{share} ({kept} of {digits} right)"
+
+
 def rounded(value: float, digits: int) -> tuple[float, float]:
     """The numbers of that many significant digits on either side of the value, the nearer first."""
     exact = Decimal(repr(value))

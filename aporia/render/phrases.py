@@ -27,6 +27,8 @@ _STOPS = {"running": "still running", "cancelled": "cancelled", "time": "stopped
 # Ten digits show any loss that could be a finding, and two such columns fit a narrow terminal.
 _SHOWN_DIGITS = 10
 _SHOWN_INPUTS = 6
+# A smaller share of the atlas says more about the size of its cells than about the model.
+_SLIVER = 0.001
 
 
 def counted(count: int, noun: str) -> str:
@@ -159,6 +161,19 @@ def proofs(report: Report) -> str:
     return "; ".join([f"proved for {share} of it: {what}", *(f"for {share}: {what}" for share, what in others)])
 
 
+def proved_share(report: Report) -> str:
+    """The least that is proved of all the default claims, in a few words."""
+    volume = report.volume
+    if not volume.proved:
+        return f"{_share(volume.trusted, [cell.label == 'TRUSTED' for cell in report.cells])} trusted by samples"
+    share = _share(volume.proved, [cell.proved for cell in report.cells])
+    accurate = _share(volume.proved_accurate, [volume.proved_accurate == 1])
+    claim = "finite and within its rules" if report.rules else "finite"
+    if accurate == share:
+        return f"proved accurate{',' if report.rules else ' and'} {claim} for {share}"
+    return f"proved {claim} for {share}, and accurate for {accurate}"
+
+
 def unproved(report: Report) -> list[str]:
     lines = []
     for each in report.unproved:
@@ -173,6 +188,8 @@ def _share(value: float, having: list[bool]) -> str:
     """Only what is true of every cell reads as 100%. What is true of some, with no volume, has no share."""
     if not value and any(having):
         return ""
+    if 0 < value < _SLIVER:
+        return f"under {percent(_SLIVER)}"
     return f"{'nearly ' if percent(value) == '100%' and not all(having) else ''}{percent(value)}"
 
 
@@ -237,12 +254,16 @@ def notes(report: Report, finding: Finding) -> list[str]:
         flagged = " (still flagged by the evidence, with no rule broken)" if case.oracle == "risk" else ""
         lines.append(f"minimised: {case.text}{flagged}")
     if finding.witness:
-        share = (
-            f"about {number(100 * finding.volume, 2)}% of the input domain" if finding.volume else "too thin to measure"
-        )
-        share = "about all of the input domain" if finding.volume > 0.995 else share
-        lines.append(f"extent: {share}, {counted(finding.witnesses, 'failing run')}")
+        lines.append(f"extent: {_extent(finding.volume)}, {counted(finding.witnesses, 'failing run')}")
     return lines
+
+
+def _extent(volume: float) -> str:
+    if not volume or math.isinf(1 / volume):
+        return "too thin to measure"
+    if volume < _SLIVER:
+        return f"about one input in {number(1 / volume, 1)}"
+    return f"about {'all' if volume > 0.995 else f'{number(100 * volume, 2)}%'} of the input domain"
 
 
 def notes_and_rerun(report: Report, finding: Finding) -> list[str]:

@@ -15,7 +15,7 @@ ALARM = "#e07b00"
 CALM = "#3d96d6"
 VERDICT_STYLES = {"findings": f"bold {ALARM}", "clean": f"bold {CALM}", "inconclusive": "bold"}
 
-# A picture that leaves the first finding on the same screen.
+# A picture that leaves the last finding on the same screen.
 _PICTURE_WIDTH = 72
 _MAP_ROWS = 10
 _HINTS = 3  # of each kind; --json gives them all
@@ -23,16 +23,26 @@ _INDENT = "  "
 
 
 def render_report(report: Report, width: int = 80, limit: int | None = 3) -> Text:
-    """The summary, a picture of the atlas, and the `limit` loudest findings, or all of them for None."""
+    """The `limit` loudest findings, or all of them for None; then the summary, and a picture of the atlas."""
     if report.error and not report.cost.evaluations:  # nothing was learnt, so there is nothing to draw
         return Text(printable(f"{report.path}: {phrases.incomplete(report)}"), f"bold {ALARM}")
     shown = report.findings[:limit]
-    blocks = [_summary(report), _picture(report, width)]
-    blocks += [render_diagnostic(mistake, report.sources) for mistake in report.mistakes]
+    blocks = [render_diagnostic(mistake, report.sources) for mistake in report.mistakes]
     blocks += [render_finding(report, finding, place) for place, finding in enumerate(shown, 1)]
     if more := len(report.findings) - len(shown):
         blocks.append(Text(f"and {phrases.counted(more, 'quieter finding')}; --json and --html give them all", "dim"))
+    blocks += [_summary(report), _picture(report, width)]
     return Text("\n\n").join(block for block in blocks if block)
+
+
+def render_line(report: Report) -> Text:
+    """A clean report among several: its verdict, how much is proved, and whatever limits that."""
+    name = f"{report.path}:{report.model}" if report.function else report.path
+    hints = len(report.spared) + len(report.hints)
+    parts = [phrases.proved_share(report), phrases.blind_spots(report), phrases.counted(hints, "hint") if hints else ""]
+    rest = "".join(f"; {part}" for part in parts if part)
+    verdict = printable(phrases.verdict(report)), VERDICT_STYLES[report.verdict]
+    return Text.assemble(printable(f"{name}: "), verdict, printable(rest))
 
 
 def render_finding(report: Report, finding: Finding, place: int | None = None) -> Text:

@@ -44,7 +44,7 @@ def test_the_digits_are_those_of_the_worst_witness():
     body = """input NTU in [0.01, 20] log
     input Cr in [0, 1]
     let eff = if Cr < 1 then (1 - exp(-NTU * (1 - Cr))) / (1 - Cr * exp(-NTU * (1 - Cr))) else NTU / (1 + NTU)"""
-    assert findings(body, budget=3000)[0].message.startswith("eff keeps as few as 0 of 16 digits")
+    assert findings(body, budget=3000)[0].message.startswith("eff can lose all its digits (0 of 16 right)")
 
 
 def test_cancellation_in_a_series_is_called_that():

@@ -59,7 +59,7 @@ def test_a_relation_that_breaks_with_a_rule_is_a_note():
 def test_one_subtraction_is_one_finding_with_the_figures_of_its_witness():
     body = "input b in [3, 1e10] log\nlet root = (-b + sqrt(b^2 - 4)) / 2\nlet twice = 2 * root\nrequire root < 1"
     (finding,) = findings(body)
-    assert finding.message.startswith("root keeps as few as 0 of 16 digits")
+    assert finding.message.startswith("root can lose all its digits (0 of 16 right)")
     (failure,) = evaluate(model(body), finding.witness, backend="batch").failures
     assert finding.notes[0].endswith(f": {failure.notes[0]}")
     assert finding.minimised.witness == finding.witness

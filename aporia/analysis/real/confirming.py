@@ -17,7 +17,7 @@ from aporia.execute.backends import build_executor
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Executor, Flag, Floats, Runs, keep_going
 from aporia.findings.finding import Finding, Point
-from aporia.findings.model_text import point_text, right_digits, short
+from aporia.findings.model_text import lost_digits, point_text, right_digits, short
 from aporia.findings.number_text import apart, number
 from aporia.frontends.real import NO_SOLUTION, NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
 from aporia.frontends.seam import Doubt
@@ -143,7 +143,7 @@ class Confirmer:
             return self._confirmed_gradient(finding, witness, failing)
         if finding.code == "inaccurate" and finding.subject in self._failed_by_library:
             # What was said of its cause and its region is about the model.
-            headline = f"{finding.subject} keeps as few as 0 of {self._format.digits} digits"
+            headline = f"{finding.subject} can lose {lost_digits(0, self._loaded.model.precision)}"
             message = f"{headline}: a library function that it calls is not accurate enough"
             finding = replace(self._moved(finding, witness), message=message, where="", condition=None)
         if self._loaded.summary.lifted:

@@ -30,7 +30,7 @@ from aporia.findings.blame.rules import (
 from aporia.findings.blame.step import Step, spelled
 from aporia.findings.blame.values import element_named, shortfall, summarised, values_read
 from aporia.findings.finding import TraceValues, Value
-from aporia.findings.model_text import point_text, right_digits, short, with_unit
+from aporia.findings.model_text import lost_digits, point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
 from aporia.findings.witnesses import Witness
 from aporia.ir.formats import FORMATS
@@ -280,7 +280,7 @@ class Diagnoser:
             return replace(base, outcome=f"got {number(short(value, precision))}")
         kept = right_digits(value, exact, precision)
         got, wanted = apart(value, exact, digits=min(10, FORMATS[precision].digits))
-        headline = f"{name} keeps as few as {kept} of {FORMATS[precision].digits} digits"
+        headline = f"{name} can lose {lost_digits(kept, precision)}"
         whose = f" for {name}" if self.model.results[result].array else ""
         outcome = f"got {got}{whose}, exact {wanted}"
         base = replace(base, headline=headline, outcome=outcome, digits=kept)

@@ -1,5 +1,6 @@
 """A region as a condition: limits on quantities, joined by `and` and `or`."""
 
+import math
 import sys
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from aporia.evidence.space import Axis, Space
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.terms import TermGraph
-from aporia.findings.model_text import rounded, roundest, with_unit
+from aporia.findings.model_text import rounded, roundest, with_unit, within
 from aporia.findings.number_text import number
 from aporia.findings.region.fitting import Edge, FailingRange
 from aporia.findings.region.naming import TermNames
@@ -22,6 +23,8 @@ SHOWN_DIGITS, SHOWN_WITHIN = 4, 0.0025
 _ROUNDINGS = 100
 # An edge that underflow has moved off zero, to under this share of the region's width, is told as zero.
 _UNDERFLOW = 1e-100
+# A strip is told as "close to" a value if it is narrower than this share of the quantity's spread, and of that value.
+_CLOSE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,18 @@ class Limit:
             return f"{sides[0]} {sign} {sides[1]}"
         return with_unit(f"{name} {sign} {texts[0]}", unit)
 
+    def closeness(self, format: Format) -> str:
+        """Such as "a is close to b". Empty unless it is a narrow strip."""
+        if not (self.low and self.high) or self.is_equation:
+            return ""
+        low, high = (format.shortest(end.value) for end in (self.low, self.high))
+        centre, quantity = roundest(low, high, low / 2 + high / 2), self.quantity
+        if high - low > _CLOSE * min(quantity.spread, abs(centre) or math.inf):
+            return ""
+        if quantity.sides and not centre:
+            return "{} is close to {}".format(*quantity.sides)
+        return with_unit(f"{quantity.text} is close to {within(centre, _CLOSE * quantity.spread)}", quantity.unit)
+
 
 Clause = tuple[Limit, ...]  # all of which hold
 Condition = tuple[Clause, ...]  # of which one holds
@@ -144,8 +159,22 @@ def holds(condition: Condition, graph: TermGraph, points: Floats) -> Bools:
 
 
 def text_of(condition: Condition, format: Format) -> str:
-    clauses = [" and ".join(limit.text(format) for limit in clause) for clause in condition]
-    return (", or " if any(len(clause) > 1 for clause in condition) else " or ").join(clauses)
+    return _joined([[limit.text(format) for limit in clause] for clause in condition])
+
+
+def rough_phrase(condition: Condition, format: Format) -> str:
+    """For a region of which only a part fails, where the last digits of a narrow strip's ends say nothing."""
+    limits = [limit for clause in condition for limit in clause]
+    if not limits:
+        return ""
+    word = "when" if any(limit.closeness(format) for limit in limits) else "where"
+    clauses = [[limit.closeness(format) or limit.text(format) for limit in clause] for clause in condition]
+    return f"{word} {_joined(clauses)}"
+
+
+def _joined(clauses: list[list[str]]) -> str:
+    texts = dict.fromkeys(" and ".join(clause) for clause in clauses)
+    return (", or " if any(len(clause) > 1 for clause in clauses) else " or ").join(texts)
 
 
 def _bound(edge: Edge, way: int, width: float, quantity: Quantity, format: Format) -> Bound:

@@ -14,7 +14,7 @@ from aporia.findings.finding import Box
 from aporia.findings.model_text import roundest
 from aporia.findings.number_text import number
 from aporia.findings.oracle import Oracle
-from aporia.findings.region.condition import Bound, Condition, Limit, holds, term_of, text_of
+from aporia.findings.region.condition import Bound, Condition, Limit, holds, rough_phrase, term_of, text_of
 from aporia.findings.region.probes import Prober, random_points
 from aporia.findings.region.quantities import MOST_INPUTS, Quantities, Quantity
 from aporia.findings.region.trials import FEWEST_FRESH, ConditionSearch, Seen, TestedCondition
@@ -26,6 +26,8 @@ from aporia.ir.terms import Term
 FEWEST_FAILING = 5
 # A message leaves out a longer condition.
 LONGEST_WHERE = 110
+# A message says "most" from this share, which leaves room for the chance in a few dozen points.
+MOST = 0.65
 # A strip is drawn, though only some of it fails, when this share does.
 DRAWN_RATE = 0.15
 # A volume is measured on so many random points, if so many of them meet the condition.
@@ -45,7 +47,9 @@ class Region:
     box: Box  # holds every witness; only the inputs that matter
     volume: float  # an estimate of the share of the domain that fails
     where: str = ""  # "x < 0"; empty for the whole domain
-    phrase: str = ""  # for a message: "where x < 0", "at about 40% of the points with x < 0"
+    phrase: str = ""  # for a message: "where x < 0", "when a is close to b"
+    hedge: str = ""  # goes before that if not all of it fails: "at some points"
+    figures: str = ""  # behind the hedge, for a note: "it fails at about 40% of the points with x < 0"
     condition: Term | None = None  # if it passed its test
     outline: Condition = ()  # in its smoothest quantities, if it parts every run that fails from every one that passes
     is_restated: bool = False  # says only that the rule is false
@@ -145,23 +149,31 @@ class Regions:
         limits, tried = [limit for clause in trial.condition for limit in clause], trial.failed + trial.passed
         if limits and not text:
             return region
-        region = replace(region, where=f"{text} (in parts)" if text else "")
+        region = replace(
+            region, where=f"{text} (in parts)" if text else "", phrase=rough_phrase(trial.condition, self.graph.format)
+        )
         among = f" with {text}" if text else ""
         if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH and (trial.passed or not limits):
             rate = trial.failed / tried
             share = "nearly all" if rate >= 0.95 else f"about {number(100 * rate, 1)}% of"
             is_strip = len(limits) == 1 and limits[0].axis is None and limits[0].low and limits[0].high
-            outline = trial.condition if is_strip and rate >= DRAWN_RATE else ()
-            return replace(region, phrase=f"at {share} the points{among}", outline=outline, rate=rate)
+            return replace(
+                region,
+                hedge="at most points" if rate >= MOST else "at some points",
+                figures=f"it fails at {share} the points{among}",
+                outline=trial.condition if is_strip and rate >= DRAWN_RATE else (),
+                rate=rate,
+            )
+        region = replace(region, hedge="at some points")
         if is_jump:
-            return replace(region, phrase=f"at some points{among}")
+            return region
         failed, passed = (int(holds(trial.condition, self.graph, each).sum()) for each in (seen.failing, seen.passing))
         if not failed:  # they lie among the subnormal numbers, which a condition takes for zero
-            return replace(region, where="")
+            return replace(region, where="", phrase="")
         if passed:
-            return replace(region, phrase=f"in {failed:,} of {failed + passed:,} runs{among}")
+            return replace(region, figures=f"it fails in {failed:,} of {failed + passed:,} runs{among}")
         runs = f"all {failed:,} runs" if failed > 1 else "the one run"
-        return replace(region, where=f"{text} (untested)" if text else "", phrase=f"in {runs}{among}")
+        return replace(region, where=f"{text} (untested)" if text else "", figures=f"it fails in {runs}{among}")
 
     def _text(self, condition: Condition) -> str:
         text = text_of(condition, self.graph.format)

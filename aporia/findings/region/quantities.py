@@ -48,6 +48,7 @@ class Quantity:
     sides: tuple[str, str] | None = None  # of a difference, which is told against zero as `a < b`
     is_invented: bool = False  # the model does not compute it
     size: float = 0.0  # its median magnitude over the domain
+    spread: float = 0.0  # the width of the middle half of its values there
     is_stepped: bool = False  # takes some value over a whole part of the domain, so that rounding cannot fray an edge
 
     @property
@@ -105,10 +106,13 @@ class Quantities:
         found += [*self._combinations(single, bad, good), *self._extremes(single), *self._summaries(inputs)]
         values = self.graph.values([quantity.formula for quantity in found], self._everywhere)
         ordered = np.sort(np.abs(values), axis=0)
-        ties = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0)
+        rising = np.sort(values, axis=0)
+        ties = (np.diff(rising, axis=0) == 0).sum(axis=0)
+        sizes = np.nan_to_num(ordered[len(ordered) // 2], posinf=0).tolist()
+        spreads = np.nan_to_num(rising[3 * len(rising) // 4] - rising[len(rising) // 4], posinf=0).tolist()
         return [
-            replace(quantity, size=float(np.nan_to_num(size, posinf=0)), is_stepped=bool(tied > 2))
-            for quantity, size, tied in zip(found, ordered[len(ordered) // 2], ties, strict=True)
+            replace(quantity, size=size, spread=spread, is_stepped=bool(tied > 2))
+            for quantity, size, spread, tied in zip(found, sizes, spreads, ties, strict=True)
         ]
 
     def _quantity(self, formula: Term) -> Quantity:
