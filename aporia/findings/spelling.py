@@ -23,7 +23,10 @@ def as_written(diagnosis: Diagnosis, flow: Dataflow, sources: Sources) -> Diagno
     if OPERATORS[operator].symbol or not (name := _callee(text)):
         return diagnosis
     word = re.compile(rf"(?<![\w.]){operator}\b")
-    return replace(diagnosis, reason=word.sub(name, diagnosis.reason), blame=word.sub(name, diagnosis.blame))
+    # A-IR gives the order of a Bessel function as an operand, which `i0(x)` does not have.
+    has_same_operands = text.count(",") + 1 >= OPERATORS[operator].arity
+    blame = word.sub(name, diagnosis.blame) if has_same_operands else diagnosis.blame
+    return replace(diagnosis, reason=word.sub(name, diagnosis.reason), blame=blame)
 
 
 def _only_operator(diagnosis: Diagnosis, flow: Dataflow) -> str:
