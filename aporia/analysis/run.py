@@ -129,6 +129,10 @@ def _analyse(
         analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
         return contrast.amended(analysis) if contrast else analysis
 
+    def partial_report() -> Report:
+        with campaign.undisturbed():
+            return concluded("running").report
+
     is_plain = settings.target == "strict" and settings.backend != "opencl"
     if outside and not is_plain:
         asked = "on an OpenCL device" if settings.backend == "opencl" else f"under the target {settings.target}"
@@ -144,7 +148,7 @@ def _analyse(
     try:
         with outside_code:
             is_searching = True
-            stop = _search(campaign, points, timed_checkpoint, on_progress, lambda: concluded("running").report)
+            stop = _search(campaign, points, timed_checkpoint, on_progress, partial_report)
             is_searching = False
             return concluded(stop, checkpoint=checkpoint)
     except Cancelled:
@@ -165,10 +169,10 @@ def _search(
     ledger = campaign.ledger
     try:
         for done, _ in enumerate(campaign.rounds()):
-            if not done:  # the first round's points must be spread evenly
-                _observe(campaign, suspects)
             if on_progress:
                 on_progress(ledger.spent, ledger.budget, partial_report)
+            if not done:  # the first round's points must be spread evenly
+                _observe(campaign, suspects)
             checkpoint()
     except _OutOfTime:
         return "time"

@@ -129,7 +129,7 @@ def guessed_instead(failure: "ModelError", options: "FunctionOptions") -> "Loade
     """If all that a Python function lacks is a contract, it is loaded on the ranges that a scan gives it."""
     from dataclasses import replace
 
-    from aporia.analysis.real.loading import NoContract
+    from aporia.analysis.real.loading import NoContract, NotImported
     from aporia.frontends.languages import MODULES, function_language_of, split_target
     from aporia.render.diagnostics import printable
     from aporia.source.sources import ModelError
@@ -140,16 +140,19 @@ def guessed_instead(failure: "ModelError", options: "FunctionOptions") -> "Loade
         return failure
     from aporia.scan.leading import from_scan
 
+    def unguessed(reason: str) -> ModelError:
+        first, *others = failure.diagnostics
+        first = replace(first, notes=(*first.notes, f"no ranges could be guessed; {reason}"))
+        return ModelError([first, *others], failure.text, failure.path)
+
     try:
         found = from_scan(failure.target, options)
+    except NotImported as refusal:
+        return unguessed(f"not scanned: {refusal.diagnostics[0].message}")
     except ModelError:
         return failure
     if found.loaded is None:
-        first, *others = failure.diagnostics
-        first = replace(
-            first, notes=(*first.notes, f"no ranges could be guessed; {found.scanned.report.verdict_reason}")
-        )
-        return ModelError([first, *others], failure.text, failure.path)
+        return unguessed(found.scanned.report.verdict_reason)
     typer.echo(printable(f"{failure.target} has no contract, so it takes a scan's guess: {found.terms}"), err=True)
     return found.loaded
 

@@ -116,9 +116,11 @@ class Contract:
         if definition.is_nested:
             message = f"`{definition.name}` is defined inside a function, so it cannot be imported"
             found.append(error("contract", message, definition.span, note="`aporia.run(function)` takes it in hand"))
-        if definition.first_line == definition.span.line:  # a decorator may change the parameters
-            if not definition.takes_any_name:
-                found += self.misnamed([each.name for each in definition.parameters])
+        misnamed = [] if definition.takes_any_name else self.misnamed([each.name for each in definition.parameters])
+        if definition.first_line != definition.span.line:  # only a run can tell whether a decorator adds parameters
+            found += (replace(each, severity="warning") for each in misnamed)
+        else:
+            found += misnamed
             given = set(map(parameter_of, self.given()))
             if "." in definition.name:  # a method, whose object is made for it
                 given.update(each.name for each in definition.parameters[:1])

@@ -182,5 +182,5 @@ class FunctionLanguage(Language, ABC):
         return loaded
 
     def meaning(self, text: str) -> object:
-        """Equal for two texts that differ only in layout and in plain comments. None if that cannot be told."""
+        """Equal for two texts that differ only in layout, plain comments and allow comments. None if unknown."""
         return None

@@ -62,3 +62,11 @@ class Outline(Protocol):
 
     def lines_of(self, first_line: int) -> range:
         """Of the function that starts there."""
+
+
+def definition_named(source: Outline, name: str) -> Definition | None:
+    """The last one, as that is the one that an import leaves."""
+    own = re.compile(rf"\b{re.escape(name.rpartition('.')[2])}\s*[(\[]")
+    lines = [number for number, line in enumerate(source.lines, 1) if own.search(line)]
+    found = (source.definition_below(line) for line in reversed(lines))
+    return next((each for each in found if each and each.name == name and not each.is_nested), None)

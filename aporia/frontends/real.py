@@ -32,12 +32,20 @@ Place = Sequence[Any]
 Transcript = list[tuple[Mapping[str, Any], str | None]]
 
 
+class ImportTrail(NamedTuple):
+    """How far an import got."""
+
+    cause: str
+    places: Sequence[Place]  # from the first import to the line that failed
+    files: Sequence[str]  # as `RealFunction.users_files`
+
+
 class Refused(ProgramFailed):
     """The user's code cannot do what was asked."""
 
-    def __init__(self, message: str, place: Place | None = None) -> None:
+    def __init__(self, message: str, place: Place | None = None, trail: ImportTrail | None = None) -> None:
         super().__init__(message)
-        self.place = place
+        self.place, self.trail = place, trail
 
 
 class Misfit(Refused):
@@ -268,7 +276,10 @@ class RealFunction(ABC):
         return None
 
     def users_files(self, checkpoint: Checkpoint) -> list[str]:
-        """The absolute paths of the user's files that it may depend on, though lifting did not reach them."""
+        """The absolute paths that it may depend on, though lifting did not reach them.
+
+        They are of source, of data, of files that were sought in vain, and of folders of installed packages.
+        """
         return []
 
     def texts(self, files: Sequence[str], checkpoint: Checkpoint) -> dict[str, str]:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from aporia.frontends.ap.semantics.units import display, phrase
 from aporia.frontends.contracts import RESULT, Contract
 from aporia.frontends.functions import TextUnits
-from aporia.frontends.outline import Definition, Outline
 from aporia.ide import outline
 from aporia.ide.completion import Completion, complete
 from aporia.ide.cursor import tokens_before
@@ -13,8 +12,6 @@ from aporia.ide.hints import Hint
 from aporia.ide.hover import hover
 from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot
-from aporia.source.diagnostics import Fix
-from aporia.source.edits import Edit
 from aporia.source.spans import Span, shifted
 
 _STATEMENTS = ("input", "output", "assume", "require", "check", "let", "precision")
@@ -86,32 +83,6 @@ def hover_unit(inferred: TextUnits, place: Span) -> str:
         return ""
     subject = f"`{found.name}` is" if found.name else "This gives"
     return f"{subject} {phrase(found.unit)}.".replace("*", r"\*")
-
-
-def starting_contract(source: Outline, line: int, contracts: Iterable[Contract]) -> Fix | None:
-    """For the definition on this line, if it has none yet. The ranges are there to be edited."""
-    definition = source.definition_below(line)
-    if definition is None or definition.span.line != line or definition.is_nested:
-        return None
-    if any(contract.definition.span == definition.span for contract in contracts):
-        return None
-    top = _first_decorator(source, definition)
-    text = source.lines[line - 1]
-    indent = text[: len(text) - len(text.lstrip())]
-    names = [each.name for each in definition.parameters if not each.has_default and each.name not in ("self", "cls")]
-    statements = [f"input {name} in [1, 10]" for name in names] or [f"require finite({RESULT})"]
-    comments = "".join(f"{indent}{source.opener} aporia: {statement}\n" for statement in statements)
-    return Fix(f"write a starting contract for `{definition.name}`", (Edit(Span(top, 1, top, 1), comments),))
-
-
-def _first_decorator(source: Outline, definition: Definition) -> int:
-    top = definition.span.line
-    for line in range(top - 1, 0, -1):
-        if not (text := source.lines[line - 1].strip()):
-            break
-        if text.startswith("@") and (below := source.definition_below(line)) and below.span == definition.span:
-            top = line
-    return top
 
 
 def _snapshot(contract: Contract) -> Snapshot:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from aporia.frontends.languages import language_of
+from aporia.frontends.contracts import allowed_throughout
+from aporia.frontends.functions import FunctionLanguage
+from aporia.frontends.languages import function_language_of, language_of
+from aporia.frontends.outline import definition_named
 from aporia.ide.files import Files
 from aporia.ide.provenance import Choices, Provenance
 from aporia.ide.relocation import Relocation
@@ -35,8 +38,9 @@ class Currency:
         snapshot: Snapshot | None = None,
         wording: str = "",
         recheck: Recheck | None = None,
+        function: str = "",
     ) -> None:
-        self.provenance, self.snapshot = provenance, snapshot
+        self.provenance, self.snapshot, self._function = provenance, snapshot, function
         self.texts = {key: files.text(key) for key in provenance.texts}
         # The text of each file that differs. For the model's own, its wording: a comment then needs no recheck.
         self.edits = {key: self.texts[key] for key in provenance.edited(files)}
@@ -68,7 +72,15 @@ class Currency:
                 allowed |= {(key, line, code) for _, line, code in self.snapshot.allowed}
             else:
                 allowed |= allowed_by(language_of(key).comments(text), key)
+            if not file and (language := function_language_of(key)):
+                allowed |= {(key, line, code) for _, line, code in self._allowed_by_contract(language, text)}
         return allowed
+
+    def _allowed_by_contract(self, language: FunctionLanguage, text: str) -> Allowed:
+        own = [each.definition for each in language.contracts(text).contracts if each.definition.name == self._function]
+        outline = language.outline(text)
+        definition = own[-1] if own else definition_named(outline, self._function)
+        return allowed_throughout(outline, definition.first_line) if definition else frozenset()
 
 
 def out_of_date(objection: str) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 from aporia.analysis.config import settings_for
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
-from aporia.frontends.languages import language_of
+from aporia.frontends.languages import MODULES, language_of
 from aporia.source.sources import ModelError
 
 Stamp = tuple[int, int, int] | None  # changes whenever a file is written; None if it is missing
@@ -18,7 +18,8 @@ class HasText(Protocol):
 
 
 class Files:
-    """A key is a file's real path, or any other name for a buffer that was never saved.
+    """A key is a file's real path, or any other name for a buffer that was never saved. A notebook's is its
+    path with `.py` added.
 
     The disk is remembered until `look_again`, so that a keystroke never waits for it.
     """
@@ -40,9 +41,12 @@ class Files:
         return self._texts[key][1]
 
     def text_at(self, path: str) -> str | None:
+        return self.text(self.key(path))
+
+    def key(self, path: str) -> str:
         if path not in self._keys:
             self._keys[path] = key_of(path)
-        return self.text(self._keys[path])
+        return self._keys[path]
 
     def stamp(self, key: str) -> Stamp:
         if key not in self._stamps:
@@ -66,6 +70,15 @@ class Files:
 
 def key_of(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(path)
+
+
+def is_notebook(path: str) -> bool:
+    return path.endswith(MODULES.notebook_suffix)
+
+
+def shown_name(path: str) -> str:
+    name = os.path.basename(path)  # noqa: PTH119
+    return name.removesuffix(".py") if is_notebook(name) else name
 
 
 def read_text(path: str) -> str | None:

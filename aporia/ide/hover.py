@@ -47,9 +47,9 @@ def hover(snapshot: Snapshot, place: Span, bounds: Bounds | None, results: Resul
 
 
 def at_findings(results: Results, place: Span) -> list[str]:
-    """The details of those whose origin or rule is under the cursor."""
+    """The details of those whose origin, call or rule is under the cursor."""
     cases = [] if results.stale else [placed for placed in results.cases if not placed.accepted]
-    here = [each for each in cases if any(span and span.covers(place) for span in (each.origin, each.span))]
+    here = [each for each in cases if any(span.covers(place) for span in each.places_here)]
     return [placed.case.details for placed in here[:_WITNESSES]]
 
 

@@ -1,16 +1,20 @@
 """What an editor asks of a background worker. Front ends import this, so the engine is imported only inside a job."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.frontends.functions import FunctionOptions
-from aporia.frontends.languages import MODELS, function_language_of
+from aporia.frontends.languages import MODELS, MODULES, function_language_of
+from aporia.frontends.outline import definition_named
+from aporia.ide.files import is_notebook
 from aporia.ide.provenance import Choices
+from aporia.outside.answers import ProgramFailed
 from aporia.source.sources import Sources
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
@@ -39,18 +43,22 @@ class CampaignJob:
     folder: str | None = None  # where code is imported from and runs
 
     def __call__(self, context: Context) -> Report:
+        from aporia.analysis.real.loaded import LoadedFunction
         from aporia.analysis.run import analyse
 
-        try:
-            return analyse(
-                self.load(),
+        loaded = self.load()
+        with refusing():
+            report = analyse(
+                loaded,
                 self.choices.settings,
                 outside=self.choices.outside,
                 checkpoint=context.checkpoint,
                 on_progress=_throttle(context),
             ).report
-        except SettingsError as error:
-            raise JobError(str(error)) from None
+        if isinstance(loaded, LoadedFunction) and report.complete:
+            with suppress(ProgramFailed):  # a call may have read a file that the import did not
+                return replace(report, imported=(*report.imported, *loaded.real.users_files(lambda: None)))
+        return report
 
     def load(self) -> LoadedModel:
         """This imports a function's module."""
@@ -59,11 +67,27 @@ class CampaignJob:
             return load(self.sources)
         from aporia.analysis.real.loading import only_function
 
-        options = FunctionOptions(self.choices.interpreter, folder=self.folder, texts=self.buffers)
-        try:
-            return only_function(language, self.sources.path, self.function, options)
-        except (ModelError, SettingsError) as error:
-            raise JobError(str(error)) from None
+        with refusing():
+            return only_function(language, self.sources.path, self.function, self.options)
+
+    @property
+    def options(self) -> FunctionOptions:
+        texts = {key: self.as_run(key, text) for key, text in self.buffers.items()}
+        return FunctionOptions(self.choices.interpreter, folder=self.folder, texts=texts)
+
+    def as_run(self, key: str, text: str) -> str:
+        """Of a notebook, only the cells that the function needs."""
+        definition = definition_named(MODULES.outline(text), self.function) if is_notebook(key) else None
+        return MODULES.notebook_script(text, definition.span.line) if definition else text
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Turns the engine's errors into a `JobError`, whose `__cause__` they are."""
+    try:
+        yield
+    except (ModelError, SettingsError) as error:
+        raise JobError(str(error)) from error
 
 
 def warm_up(context: Context) -> None:
@@ -73,10 +97,8 @@ def warm_up(context: Context) -> None:
 
 
 def load(sources: Sources) -> LoadedModel:
-    try:
+    with refusing():
         return MODELS.load(sources)
-    except ModelError as error:
-        raise JobError(str(error)) from None
 
 
 def _throttle(context: Context) -> Callable[[int, int, Callable[[], Report]], None]:

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aporia.analysis.settings import Settings
-from aporia.ide.files import Files, Stamp, key_of, read_text, stamp_of
+from aporia.frontends.languages import function_language_of
+from aporia.ide.files import Files, Stamp, key_of, read_text, shown_name, stamp_of
 from aporia.outside.code import OutsideCode, Program
 from aporia.source.sources import Sources
 from aporia.source.spans import split_lines
+
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+_WRITTEN_MEANWHILE: Stamp = (-1, -1, -1)  # which no file has
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Provenance:
     keys: Mapping[str, str]  # for each `Span.file`
     texts: Mapping[str, str | None]  # by key, with the modules that were imported; None if it changed during the run
     choices: Choices | None  # None for what no choice affects
-    stamps: Mapping[str, Stamp] = field(default_factory=dict)  # of an outside program's files
+    stamps: Mapping[str, Stamp] = field(default_factory=dict)  # of data files, folders of packages and outside programs
 
     def edited(self, files: Files) -> list[str]:
         """The keys of the texts that differ now."""
@@ -38,7 +42,8 @@ class Provenance:
         changed = [key for key in self.edited(files) if key not in harmless]
         changed += (key for key, stamp in self.stamps.items() if files.stamp(key) != stamp)
         if changed:
-            return f"{Path(changed[0]).name} has changed"
+            is_packages = Path(changed[0]).name in _PACKAGE_FOLDERS
+            return "the installed packages have changed" if is_packages else f"{shown_name(changed[0])} has changed"
         return "" if self.choices in (None, choices) else "the settings have changed"
 
 
@@ -57,18 +62,31 @@ class RunStart:
         keys = {file: key_of(sources.path_of(file)) for file in sources.others if not file.startswith("<")}
         keys[""] = self._key
         texts: dict[str, str | None] = {key: sources.texts[file] for file, key in reversed(keys.items())}
-        texts |= {key: self._as_imported(key) for key in map(key_of, imported) if key not in texts}
+        others = [key for key in map(key_of, imported) if key not in texts]
+        texts |= {key: self._as_imported(key) for key in others if self._is_source(key)}
         # A later argument that the run has changed is one that the program writes to.
         stamps = {
             path: stamp for path, stamp in self._stamps.items() if path in self._program[:2] or stamp == stamp_of(path)
         }
+        stamps |= {key: self._as_read(key) for key in others if key not in texts}
         return Provenance(keys, texts, self._choices, stamps)
+
+    def _is_source(self, key: str) -> bool:
+        return key in self._buffers or (function_language_of(key) is not None and stamp_of(key) is not None)
+
+    def _as_read(self, key: str) -> Stamp:
+        # Python's first start in an environment may itself add to a folder of packages.
+        stamp, is_packages = stamp_of(key), Path(key).name in _PACKAGE_FOLDERS
+        return _WRITTEN_MEANWHILE if stamp and self._is_since_start(stamp[0]) and not is_packages else stamp
+
+    def _is_since_start(self, nanoseconds: int) -> bool:
+        return self._start < nanoseconds <= time.time_ns()
 
     def _as_imported(self, key: str) -> str | None:
         if key in self._buffers:
             return self._buffers[key]
         text, stamp = read_text(key), stamp_of(key)
-        return None if stamp is None or self._start < stamp[0] <= time.time_ns() else text
+        return None if stamp is None or self._is_since_start(stamp[0]) else text
 
 
 def _files_of(program: Program) -> list[str]:

@@ -42,6 +42,20 @@ class Relocation:
             self._known[span] = self._find(span)
         return self._known[span]
 
+    def successor(self, span: Span) -> Span | None:
+        """As `span`, or else what now stands between its neighbours. None if its lines were replaced or removed."""
+        if (same := self.span(span)) or not span.line:
+            return same
+        around = self._words(self._old, range(span.line - 1, min(span.end_line, len(self._old))))
+        kept = {word: moved for word in around if (moved := self._word(word))}
+        if not any(word.text.isidentifier() for word in kept):
+            return None
+        first, last = min(each.line for each in kept.values()), max(each.line for each in kept.values())
+        start = max((moved.end for word, moved in kept.items() if word.span.end <= span.start), default=(first, 0))
+        end = min((moved.start for word, moved in kept.items() if word.span.start >= span.end), default=(last + 1, 0))
+        new = [each.span for each in self._words(self._new, range(first - 1, last)) if start <= each.span.start < end]
+        return Span(*new[0].start, *new[-1].end) if new else None
+
     def _find(self, span: Span) -> Span | None:
         if span.start == span.end:
             return self._between_words(span)

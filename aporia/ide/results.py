@@ -6,9 +6,9 @@ judged again.
 """
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
-from aporia.frontends.languages import function_language_of
 from aporia.ide.currency import Currency, Standing, out_of_date
 from aporia.ide.digest import Case, Digest, Remark
 from aporia.ide.snapshot import share_a_line
@@ -27,13 +27,18 @@ class Placed:
     index: int
     case: Case
     standing: Standing
-    origin: Span | None  # None if that text was changed
+    origin: Span | None  # None if that text is gone
     span: Span | None
+    call: Span | None  # for an origin in another file, what leads there from the model's or the function's own
     accepted: bool
 
     @property
     def place(self) -> Span | None:
         return self.origin or self.span
+
+    @property
+    def places_here(self) -> list[Span]:
+        return [each for each in (self.origin, self.call, self.span) if each and not each.file]
 
     @property
     def is_open(self) -> bool:
@@ -88,7 +93,7 @@ class Results:
         """Those that are underlined here."""
         found = [self.diagnostic(placed) for placed in self._open]
         hints = () if self.stale else self.digest.hints
-        found += (replace(hint, span=span) for hint in hints if (span := self._now(hint.span)))
+        found += (replace(hint, span=span) for hint in hints if (span := self._near(hint.span)))
         return [each for each in found if each and not each.span.file]
 
     def diagnostic(self, placed: Placed) -> Diagnostic | None:
@@ -98,20 +103,24 @@ class Results:
         unchecked = "before your edit: " if self.currency.edits else "out of date: "
         prefix = {"unchecked": unchecked, "fails": "still fails at the old witness: "}.get(placed.standing)
         severity: Severity = "warning" if case.code == "anomaly" or placed.standing == "unchecked" else "error"
-        labels = [Label(span, each.message) for each in case.related if (span := self._now(each.span))]
+        labels = [Label(span, each.message) for each in case.related if (span := self._near(each.span))]
         notes = () if self.stale else case.notes
-        return Diagnostic(case.code, severity, (prefix or "") + case.message, placed.place, tuple(labels), notes)
+        place, message = placed.place, case.message
+        if place.file and placed.call and not placed.call.file:
+            labels = [Label(place, "it happens here"), *(each for each in labels if each.span != placed.call)]
+            place, message = placed.call, f"in {Path(place.file).name}: {message}"
+        return Diagnostic(case.code, severity, (prefix or "") + message, place, tuple(labels), notes)
 
     def remarks(self) -> list[Remark]:
         """Those that stand here."""
         remarks = []
         for remark in () if self.stale else self.digest.remarks:
-            if (span := self._now(remark.span)) and not span.file:
+            if (span := self._near(remark.span)) and not span.file:
                 remarks.append(Remark(remark.kind, span, remark.label, remark.tooltip))
         rules = [remark.span for remark in self.digest.remarks if remark.kind == "rules"]
         for placed in self.cases:
             on_rule = any(rule.covers(placed.case.span) or placed.case.span.covers(rule) for rule in rules)
-            span = next((each for each in (placed.span, placed.origin) if each and not each.file), None)
+            span = next((each for each in (placed.span, placed.origin, placed.call) if each and not each.file), None)
             on_rule = on_rule and not (placed.span and placed.span.file)
             if span and not placed.accepted and (label := self._label(placed, on_rule)):
                 tooltip = "" if self.stale else placed.case.details
@@ -119,12 +128,8 @@ class Results:
         return remarks
 
     def at(self, place: Span) -> list[Placed]:
-        """The open cases whose origin or rule shares a line with `place`."""
-        return [
-            placed
-            for placed in self._open
-            if any(span and not span.file and share_a_line(span, place) for span in (placed.origin, placed.span))
-        ]
+        """The open cases whose origin, call or rule shares a line with `place`."""
+        return [placed for placed in self._open if any(share_a_line(span, place) for span in placed.places_here)]
 
     def locate(self, line: int, column: int, file: str = "") -> Span | None:
         """Where a place in a text that was run is now. The start of an origin stands for all of it."""
@@ -142,26 +147,37 @@ class Results:
         return [placed for placed in self.cases if placed.is_open]
 
     def _now(self, span: Span) -> Span | None:
+        """The same words."""
         relocation = self.currency.relocations.get(span.file)
-        if not (moved := relocation and relocation.span(span._replace(file=""))):
+        return self._filed(relocation.span(span._replace(file="")), span.file) if relocation else None
+
+    def _near(self, span: Span) -> Span | None:
+        """The same words, or what they have been edited into."""
+        relocation = self.currency.relocations.get(span.file)
+        return self._filed(relocation.successor(span._replace(file="")), span.file) if relocation else None
+
+    def _filed(self, moved: Span | None, file: str) -> Span | None:
+        if moved is None:
             return None
-        key = self.currency.provenance.keys[span.file]
+        key = self.currency.provenance.keys[file]
         return moved if key == self.here else moved._replace(file=key)
 
     def _place(self, index: int, case: Case) -> Placed:
-        currency, origin, span = self.currency, self._now(case.origin), self._now(case.span)
+        currency, origin, span = self.currency, self._near(case.origin), self._near(case.span)
+        # Its places in the model's or the function's own file.
+        own = [each for each in (*(label.span for label in case.related), case.span) if each.line and not each.file]
+        call = next(filter(None, map(self._near, own)), None) if case.origin.file else None
         standing: Standing = "current"
         if self.stale:
             recheck = None if currency.has_other_choices else currency.recheck
-            standing = recheck.standings.get(index, "unchecked") if recheck else "unchecked"
-        places = filter(None, [origin, span, *(self._now(label.span) for label in case.related)])
+            is_orphan = bool(case.origin.file and own) and call is None
+            otherwise: Standing = "gone" if is_orphan else "unchecked"
+            standing = recheck.standings.get(index, otherwise) if recheck else otherwise
+        places = filter(None, [origin, span, *(self._near(label.span) for label in case.related)])
         keyed = (place._replace(file=place.file or self.here) for place in places)
-        # An allow comment in a contract covers its whole function. Changing one makes the result stale.
-        is_function = function_language_of(currency.provenance.keys[""]) is not None
-        is_covered = case.was_accepted and is_function and not self.stale
         if self.here != currency.provenance.keys[""]:
             case = replace(case, values={})  # they go by the names of the model's own file
-        return Placed(index, case, standing, origin, span, is_covered or is_allowed(case.code, keyed, currency.allowed))
+        return Placed(index, case, standing, origin, span, call, is_allowed(case.code, keyed, currency.allowed))
 
     @staticmethod
     def _label(placed: Placed, on_rule: bool) -> str:

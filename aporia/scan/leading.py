@@ -2,15 +2,19 @@
 
 import tempfile
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from aporia.analysis.real.loaded import LoadedFunction
+from aporia.analysis.real.loading import import_error
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES, split_target
 from aporia.frontends.python.function import PythonFunction
 from aporia.frontends.python.hosts import Interpreter
 from aporia.ir.elements import read_whole
+from aporia.outside.answers import ProgramFailed
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.guessing import Plan
 from aporia.source.numerals import number
@@ -29,20 +33,37 @@ def from_scan(target: str, options: FunctionOptions, checkpoint: Checkpoint = ke
     The function is first scanned with its effects stopped, so one that has any is never called freely.
     Raises `ModelError`, or `SettingsError`.
     """
-    host = MODULES.host(split_target(target)[0], options)
-    assert isinstance(host, Interpreter)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        scanner = Scanner(uuid.uuid4().hex, host.guarded(scratch), {}, texts=options.texts)
+    scanned = scan_one(target, options, {}, checkpoint)
+    if scanned.plan is None:
+        return FromScan(scanned, None)
+    plan, real = _overruled(scanned.plan, options), MODULES.function(_host(target, options), target, options)
+    assert isinstance(real, PythonFunction)
+    return FromScan(scanned, plan.loaded(real, options, checkpoint), _terms(plan))
+
+
+def scan_one(target: str, options: FunctionOptions, flags: Mapping[str, Any], checkpoint: Checkpoint) -> Scanned:
+    """With its effects stopped. `flags` are settings. Raises `NotImported`, or `SettingsError`."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        _host(target, options).guarded(scratch) as host,
+    ):
+        try:
+            host.load(split_target(target)[0], checkpoint)
+        except ProgramFailed as failure:
+            raise import_error(failure, target) from None
+        scanner = Scanner(uuid.uuid4().hex, host, flags, texts=options.texts)
         try:
             scanned = scanner(target, checkpoint)
         finally:
             scanner.release()
     assert scanned
-    if scanned.plan is None:
-        return FromScan(scanned, None)
-    plan, real = _overruled(scanned.plan, options), MODULES.function(host, target, options)
-    assert isinstance(real, PythonFunction)
-    return FromScan(scanned, plan.loaded(real, options, checkpoint), _terms(plan))
+    return scanned
+
+
+def _host(target: str, options: FunctionOptions) -> Interpreter:
+    host = MODULES.host(split_target(target)[0], options)
+    assert isinstance(host, Interpreter)
+    return host
 
 
 def _terms(plan: Plan) -> str:

@@ -18,6 +18,7 @@ class GuessedContract:
     line: int  # of the `def`, or of its first decorator
     statements: tuple[str, ...]  # none if a contract cannot say how the function was called
     assumptions: tuple[str, ...]  # the preconditions that a contract can say
+    inputs: tuple[str, ...] = ()  # the statements that give the ranges, which are a start in any case
 
 
 def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
@@ -31,6 +32,7 @@ def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
         unit, scale = f" : {first.unit}" if first.unit else "", " log" if all(each.log for each in elements) else ""
         lo, hi = min(each.lo for each in elements), max(each.hi for each in elements)
         statements.append(f"input {name}{shape}{unit} in [{number(lo)}, {number(hi)}]{scale}")
+    inputs = tuple(statements)
     parameters = dict.fromkeys(spec.whole_name.partition(".")[0] for spec in loaded.model.inputs) | dict(real.arguments)
     header = f"def f({', '.join(parameters)}): ..."
     # One that names a value inside the function cannot be said in its contract.
@@ -41,7 +43,7 @@ def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
     can_pass = all(each["code"] and ("pickle" not in each) for each in real.arguments.values())
     takes_arrays = all(container == "array" for container in real.containers.values())
     is_said = can_pass and takes_arrays and _compiles(statements, header)
-    return GuessedContract(loaded.description.line, tuple(statements) if is_said else (), assumptions)
+    return GuessedContract(loaded.description.line, tuple(statements) if is_said else (), assumptions, inputs)
 
 
 def with_contracts(text: str, contracts: Iterable[GuessedContract]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -98,7 +99,7 @@ class Campaign:
             self._boundary.notice(touched)
 
     def cells(self) -> list[Cell]:
-        """The cells as they would be reported now, with all the evidence applied. The search may go on after."""
+        """The cells as they would be reported now, with all the evidence applied."""
         self.settle()
         mark_scattered(self.search)
         pool_sparse_cells(self.atlas, self.observer.policy)
@@ -109,6 +110,18 @@ class Campaign:
         for cell in cells:
             cell.is_in_reach = cell in in_reach
         return cells
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Undoes what `cells` leaves behind, so that the search goes on alike whether or not anyone looked."""
+        marks = {cell: (cell.scattered, cell.is_in_reach, cell.quiet_nearby) for cell in self.atlas.history}
+        reach = {column: dict(known) for column, known in self.search.reach.items()}
+        try:
+            yield
+        finally:
+            self.search.reach = reach
+            for cell, earlier in marks.items():
+                cell.scattered, cell.is_in_reach, cell.quiet_nearby = earlier
 
     def _baseline_rounds(self) -> Iterator[None]:
         search, draw = self.search, stratified if self.strategy == "stratified" else uniform

@@ -19,6 +19,11 @@ def allowed_by(comments: Iterable[tuple[int, str]], file: str = "") -> Allowed:
     )
 
 
+def without_allowing(line: str) -> str:
+    """A line that ends in a comment, less any `aporia: allow` and the sign that opens it."""
+    return re.sub(rf"(?:#|//)\s*{_ALLOW.pattern}", "", line)
+
+
 def is_allowed(code: str, spans: Iterable[Span], allowed: Allowed) -> bool:
     """Whether a comment on any line of a finding's places accepts it."""
     return any((span.file, line, code) in allowed for span in spans for line in range(span.line, span.end_line + 1))

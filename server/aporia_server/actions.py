@@ -1,4 +1,4 @@
-"""Quick fixes, verified repairs, accepting a finding, and starting a contract."""
+"""Quick fixes, verified repairs, accepting a finding, and what a function with no contract is offered."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from lsprotocol import types
 
 from aporia.ide.accepting import accept, accept_in_function
-from aporia.ide.contracts import starting_contract
 from aporia.ide.snapshot import share_a_line
+from aporia.ide.starting import starting_contract
 from aporia.source.diagnostics import Diagnostic, Fix
 from aporia.source.spans import Span
 from aporia.workers.background import JobCancelled, JobError
@@ -18,6 +18,7 @@ from aporia_server.document import Document
 from aporia_server.progress import progress_bar
 from aporia_server.server import Server
 from aporia_server.subject import Subject
+from aporia_server.tasks import Offer
 
 Kind = types.CodeActionKind
 
@@ -33,7 +34,7 @@ def register(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
     async def code_actions(params: types.CodeActionParams) -> Sequence[types.CodeAction | types.Command]:
         server.catch_up()
-        document = server.documents.get(params.text_document.uri)
+        document = server.addressed(params)
         if document is None:
             return []
         version, place, only = document.version, document.buffer.span(params.range), params.context.only
@@ -50,10 +51,8 @@ def register(server: Server) -> None:
             actions += _fixes(server, document, place, repairs)
         # Unasked, it would put a light bulb on every function.
         is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
-        if document.language and not is_automatic and (not only or Kind.Refactor in only):
-            fix = starting_contract(document.language.outline(document.text), place.line, document.contracts.contracts)
-            if fix:
-                actions.append(_action(document, fix, Kind.Refactor))
+        if not is_automatic and (not only or Kind.Refactor in only):
+            actions += _without_contract(server, document, place.line)
         # For editors that show no code lens.
         function = document.function_at(place.line)
         is_runnable = function in document.headers and not server.has_plugin and (not only or Kind.Source in only)
@@ -64,9 +63,22 @@ def register(server: Server) -> None:
         return fitted_actions(actions, server.supports)
 
 
-async def _repairs(
-    server: Server, subject: Subject, document: Document, place: Span, is_asked: bool
-) -> list[tuple[int, Fix]]:
+def _without_contract(server: Server, document: Document, line: int) -> list[types.CodeAction]:
+    """A scan runs the user's code, so what needs one is a command, which waits to be chosen."""
+    if not (definition := document.bare_definition_at(line)):
+        return []
+    writing = _action(document, starting_contract(document.outline, definition), Kind.Refactor)
+    if not (document.can_guess and server.is_trusted):
+        return [writing]
+    arguments = [document.uri, definition.name]
+    if server.supports("workspace.apply_edit"):
+        writing.edit, writing.command = None, types.Command(writing.title, "aporia.writeContract", arguments=arguments)
+    title = f"Check {definition.name} on guessed ranges"
+    checking = types.CodeAction(title, Kind.Refactor, command=types.Command(title, "aporia.run", arguments=arguments))
+    return [checking, writing]
+
+
+async def _repairs(server: Server, subject: Subject, document: Document, place: Span, is_asked: bool) -> list[Offer]:
     """`is_asked` if the user opened the menu, and not the editor by itself."""
     results = subject.seen_from(document.key)
     if results is None or results.stale or not results.at(place):
@@ -92,7 +104,7 @@ async def _repairs(
 
 
 def _fixes(
-    server: Server, document: Document, place: Span, repairs: dict[Subject, list[tuple[int, Fix]]]
+    server: Server, document: Document, place: Span, repairs: dict[Subject, list[Offer]]
 ) -> Iterator[types.CodeAction]:
     def quick_fix(fix: Fix, found: Diagnostic, is_preferred: bool = False) -> types.CodeAction:
         action = _action(document, fix, Kind.QuickFix)
@@ -115,7 +127,7 @@ def _fixes(
         offered: set[Fix] = set()  # one repair may cure several findings of this line
         for placed in results.at(place) if results else ():
             if results and (diagnostic := results.diagnostic(placed)):
-                new = [fix for index, fix in found if index == placed.index and fix not in offered]
+                new = [fix for index, fix, _ in found if index == placed.index and fix not in offered]
                 offered.update(new)
                 own = map(results.moved, new)
                 here = convert.brought_here(diagnostic)
@@ -124,7 +136,7 @@ def _fixes(
 
 def _acceptance(document: Document, finding: Diagnostic) -> Fix | None:
     if document.language:
-        return accept_in_function(document.language.outline(document.text), finding)
+        return accept_in_function(document.outline, finding)
     return accept(document.snapshot, finding)
 
 

@@ -4,19 +4,25 @@ import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
+from pathlib import Path
 
 from lsprotocol import types
 
 from aporia.errors import SettingsError
+from aporia.ide.files import is_notebook
 from aporia.ide.jobs import CampaignJob
+from aporia.ide.setbacks import Setback
 from aporia.workers.background import Job, JobCancelled, JobError, WorkerCrashed
 from aporia_server import tasks
 from aporia_server.document import Document
+from aporia_server.guessing import GuessedJob
 from aporia_server.progress import progress_bar
 from aporia_server.server import Server
 from aporia_server.subject import Subject
 from aporia_server.tasks import CampaignOutcome, Update
 from aporia_server.views import Views
+
+Run = Job[CampaignOutcome | Setback]
 
 
 class Campaigns:
@@ -32,7 +38,10 @@ class Campaigns:
         buffers = {
             each.key: each.buffer.text for each in server.documents.values() if each.holds_functions and function
         }
-        return CampaignJob(document.sources, choices, function, buffers, server.root)
+        # A notebook's code runs in its own folder.
+        folder = str(Path(document.path).parent) if is_notebook(document.path) else server.root_of(document.path)
+        kind = GuessedJob if function and function not in document.headers else CampaignJob
+        return kind(document.sources, choices, function, buffers, folder)
 
     async def run(self, document: Document, function: str) -> CampaignOutcome | None:
         """None if it failed, or was cancelled before it had anything to show. Cancelling this cancels the campaign."""
@@ -83,13 +92,15 @@ class Campaigns:
         for other in server.subjects.values():
             other.pause_repairs()
         subject.campaign = job = server.slow_worker.submit(partial(tasks.run_campaign, request, subject.key))
-        subject.progress, subject.tried = "starting", request
+        subject.progress = "guessing ranges" if isinstance(request, GuessedJob) else "starting"
+        subject.tried, subject.setback = request, None
         self._running[subject] = server.spawn(self._follow(subject, job, is_asked))
         self._views.update()
         return subject
 
-    async def _follow(self, subject: Subject, job: Job[CampaignOutcome], is_asked: bool) -> CampaignOutcome | None:
-        server, outcome = self._server, None
+    async def _follow(self, subject: Subject, job: Run, is_asked: bool) -> CampaignOutcome | None:
+        server = self._server
+        outcome: CampaignOutcome | None = None
 
         def on_update(update: Update) -> None:
             nonlocal outcome
@@ -105,7 +116,12 @@ class Campaigns:
         try:
             with progress_bar(server, "Aporia campaign", job.cancel) if is_asked else nullcontext() as report_progress:
                 job.on_progress = on_update
-                outcome = await job.result()
+                answer = await job.result()
+            if not isinstance(answer, Setback):
+                outcome = answer
+            elif subject.campaign is job:
+                subject.setback = answer
+                server.tell(answer.cause)
         except JobCancelled:
             pass
         except JobError as failure:
@@ -118,7 +134,7 @@ class Campaigns:
         self._finish(subject, job, outcome)
         return outcome
 
-    def _finish(self, subject: Subject, job: Job[CampaignOutcome], outcome: CampaignOutcome | None) -> None:
+    def _finish(self, subject: Subject, job: Run, outcome: CampaignOutcome | None) -> None:
         server = self._server
         if subject.campaign is not job:
             return
@@ -127,6 +143,7 @@ class Campaigns:
         if outcome:
             subject.keep(outcome, next(server.outcome_numbers))
             subject.seek_repairs(server.slow_worker)
+            server.quick_worker.warm()  # for the next edit
         server.files.look_again()
         self._views.update()
         self.on_end()

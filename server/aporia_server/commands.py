@@ -7,11 +7,15 @@ from typing import Any
 from lsprotocol import converters, types
 
 from aporia.errors import SettingsError
+from aporia.ide.starting import starting_contract
 from aporia.source.sources import check_result
-from aporia.workers.background import JobError
+from aporia.workers.background import JobCancelled, JobError
 from aporia_server import convert, tasks
 from aporia_server.campaigns import Campaigns
 from aporia_server.document import Document
+from aporia_server.guessing import GuessedJob
+from aporia_server.notebooks import NotebookBuffer
+from aporia_server.progress import progress_bar
 from aporia_server.server import Server
 from aporia_server.settling import Settling
 from aporia_server.subject import Subject
@@ -23,15 +27,19 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
         """Some editors cannot give a command an argument. It is then about the file that was edited last."""
         settling.changed()
         runnable = (each for each in reversed(server.documents.values()) if each.headers or not each.holds_functions)
-        document = next(runnable, None) if uri is None else server.documents.get(str(uri))
+        document = next(runnable, None) if uri is None else server.document_at(str(uri))
         if document is None:
             server.tell("open a .ap model, or a Python or C file with a contract, first.", types.MessageType.Warning)
             return None
-        function = place if isinstance(place, str) else document.function_at(place + 1 if type(place) is int else 0)
-        if document.holds_functions and function not in document.headers:
+        if not document.holds_functions:
+            return document, ""
+        function = place if isinstance(place, str) else _function_at(document, str(uri), place)
+        if function not in document.headers and not (
+            function and document.can_guess and document.definition_named(function)
+        ):
             server.tell("write a contract above the function first.", types.MessageType.Warning)
             return None
-        return document, function if document.holds_functions else ""
+        return document, function
 
     def known(uri: Any, function: Any) -> Subject | None:
         """Even if its file has been closed."""
@@ -51,6 +59,7 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
     @server.command("aporia.cancel")
     async def cancel(*names: Any) -> None:
         """Given files, and perhaps functions of theirs."""
+        names = tuple(document.uri if (document := server.document_at(str(name))) else name for name in names)
         functions = [name for name in names[1:] if known(names[0], name)]
         for subject in server.subjects.values():
             if not names or (subject.uri in names and (subject.function in functions or not functions)):
@@ -58,7 +67,7 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
 
     @server.command("aporia.atlas")
     async def atlas(uri: Any = None, place: Any = None) -> dict[str, Any] | None:
-        if not (subject := known(uri, place or "") if str(uri) not in server.documents else None):
+        if not (subject := known(uri, place or "") if not server.document_at(str(uri)) else None):
             if not (found := chosen(uri, place)):
                 return None
             subject = server.subject(*found)
@@ -76,8 +85,8 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
         except JobError as failure:
             server.tell(f"the atlas could not be drawn: {failure}")
             return None
-        notice = results.notice
-        return {"html": html, "function": subject.function, "report": number, "stale": bool(notice), "notice": notice}
+        about = {"uri": subject.uri, "function": subject.function, "report": number}
+        return {"html": html, **about, "stale": bool(results.notice), "notice": results.notice}
 
     @server.command("aporia.locate")
     async def locate(uri: str, line: int, column: int, file: str = "", function: str = "") -> dict[str, Any] | None:
@@ -107,12 +116,34 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
             server.tell(str(failure))
             return None
         views.update()
-        return {"text": text, "function": function}
+        return {"text": text, "uri": document.uri, "function": function}
 
     @server.command("aporia.ir")
     async def listing_text(uri: Any = None, place: Any = None) -> str | None:
         found = await listing(uri, place)
         return found["text"] if found else None
+
+    @server.command("aporia.writeContract")
+    async def write_contract(uri: Any = None, place: Any = None) -> None:
+        if not (found := chosen(uri, place)):
+            return
+        document, function = found
+        statements: tuple[str, ...] = ()
+        try:
+            if isinstance(request := campaigns.request(document, function), GuessedJob):
+                for subject in server.subjects.values():
+                    subject.pause_repairs()
+                job = server.slow_worker.submit(request.contract)
+                with progress_bar(server, "Aporia: guessing ranges", job.cancel):
+                    statements = await job.result()
+        except JobCancelled:
+            return
+        except (SettingsError, JobError) as failure:
+            server.tell(f"these ranges are only placeholders. {failure}", types.MessageType.Warning)
+        # The text may have been edited meanwhile.
+        if function not in document.headers and (definition := document.definition_named(function)):
+            edit = convert.workspace_edit(document, starting_contract(document.outline, definition, statements).edits)
+            await server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit))
 
     @server.command("aporia.edit")
     async def edit(changes: dict[str, Any]) -> None:
@@ -125,6 +156,15 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
         settling.changed()
         if server.options.run_on_save and (document := server.documents.get(params.text_document.uri)):
             campaigns.run_unasked(document)
+
+
+def _function_at(document: Document, uri: str, row: Any) -> str:
+    """One with no contract counts only on the line of its name."""
+    position = types.Position(max(row, 0) if type(row) is int else 0, 0)
+    if isinstance(document.buffer, NotebookBuffer) and document.buffer.holds(uri):
+        position = document.buffer.enter(uri, position)
+    bare = document.bare_definition_at(position.line + 1) if type(row) is int and document.can_guess else None
+    return bare.name if bare else document.function_at(position.line + 1)
 
 
 def _noun(function: str) -> str:

@@ -49,7 +49,7 @@ def closed(files: Files, key: str, encoding: str | None) -> Document:
 
 def location(document: Document, span: Span) -> types.Location:
     holder = beside(document, span.file)
-    return types.Location(holder.uri, holder.buffer.range(span))
+    return types.Location(holder.uri_at(span.line), holder.buffer.range(span))
 
 
 def brought_here(found: Diagnostic) -> Diagnostic:
@@ -85,7 +85,7 @@ def workspace_edit(document: Document, edits: Iterable[Edit]) -> types.Workspace
     changes: dict[str, list[types.TextEdit]] = {}
     for edit in edits:
         holder = beside(document, edit.span.file)
-        changes.setdefault(holder.uri, []).extend(text_edits(holder, [edit]))
+        changes.setdefault(holder.uri_at(edit.span.line), []).extend(text_edits(holder, [edit]))
     return types.WorkspaceEdit(changes=changes)
 
 

@@ -6,6 +6,7 @@ from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import apart, number, percent
 from aporia.ide.digest import Case, Digest, Remark
+from aporia.ir.elements import read_whole
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.render.projection import Projection, Shade, Stretch, View
@@ -30,10 +31,13 @@ _PARTLY = " (in parts)"
 def digest(report: Report) -> Digest:
     projection = Projection(report)
     strips = [_strip(projection, spec) for spec in report.inputs if spec.lo < spec.hi]
+    shares = ("run as a black box · " if report.function and not report.function.lifted else "") + _shares(report)
+    if report.guessed:  # its atlas is also suspicious where the ranges are merely too wide
+        strips, shares = _guessed_ranges(report), "on guessed ranges"
     return Digest(
         cases=tuple(_case(report, finding) for finding in (*report.findings, *report.accepted)),
         remarks=(*strips, *(_rule(report, rule) for rule in report.rules)),
-        shares=("run as a black box · " if report.function and not report.function.lifted else "") + _shares(report),
+        shares=shares,
         doubt="inconclusive" if _is_inconclusive(report) else "",
         ending=phrases.incomplete(report).removeprefix("incomplete: "),
         all_proved=report.volume.proved + report.volume.excluded >= 1,
@@ -44,6 +48,25 @@ def digest(report: Report) -> Digest:
         )
         + tuple(hint for hint in report.hints if not hint.span.file),
     )
+
+
+def _guessed_ranges(report: Report) -> list[Remark]:
+    """The same remark at each parameter. An array's elements are given as one."""
+    assert report.guessed
+    by_parameter: dict[str, list[InputRange]] = {}
+    for spec in report.inputs:
+        by_parameter.setdefault(read_whole(spec.name), []).append(spec)
+    ranges, rows = [], []
+    for name, specs in by_parameter.items():
+        lo, hi = min(spec.lo for spec in specs), max(spec.hi for spec in specs)
+        ranges.append(f"{name} in [{number(lo, 3)}, {number(hi, 3)}]")
+        rows.append(f"{ranges[-1]}: {report.guessed.reasons.get(specs[0].name, '')}")
+    tooltip = ["The ranges were guessed, and each from this:", _verbatim(rows)]
+    if report.preconditions:
+        tooltip += ["These are no findings, as the formula itself has no value there:"]
+        tooltip += [_verbatim([each.message for each in report.preconditions])]
+    label = _shortened("guessed " + "; ".join(ranges))
+    return [Remark("inputs", specs[0].span, label, "\n\n".join(tooltip)) for specs in by_parameter.values()]
 
 
 def _is_inconclusive(report: Report) -> bool:

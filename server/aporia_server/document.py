@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from aporia.frontends.contracts import Contracts
 from aporia.frontends.functions import FunctionLanguage, TextUnits
+from aporia.frontends.languages import MODULES
+from aporia.frontends.outline import Definition, Outline, definition_named
 from aporia.ide.bounds import Bounds, Range
 from aporia.ide.files import Files, key_of
 from aporia.ide.hints import Hint
@@ -14,6 +16,7 @@ from aporia.source.files import read_source
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 from aporia_server.buffer import Buffer
+from aporia_server.notebooks import NotebookBuffer
 
 
 @dataclass(eq=False)
@@ -33,6 +36,8 @@ class Document:
     _snapshot: Snapshot | None = None
     _libraries: dict[str, str | None] = field(default_factory=dict)  # by key, as the snapshot read them
     _contracts: tuple[str, Contracts] | None = None
+    _outline: tuple[str, Outline] | None = None
+    _definitions: dict[str, Definition | None] = field(default_factory=dict)  # by name, in that outline
     _units: TextUnits | None = None
 
     @property
@@ -42,6 +47,16 @@ class Document:
     @property
     def holds_functions(self) -> bool:
         return self.language is not None
+
+    @property
+    def parts(self) -> dict[str, int | None]:
+        """The URI and version of each text that the client knows it by: its own, or those of a notebook's cells."""
+        if isinstance(self.buffer, NotebookBuffer):
+            return {cell.uri: cell.version for cell in self.buffer.cells}
+        return {self.uri: self.version if self.version >= 0 else None}
+
+    def uri_at(self, line: int) -> str:
+        return self.buffer.cell_at(line).uri if isinstance(self.buffer, NotebookBuffer) else self.uri
 
     @property
     def snapshot(self) -> Snapshot:
@@ -68,6 +83,31 @@ class Document:
         if self._contracts is None or self._contracts[0] != self.buffer.text:
             self._contracts = self.buffer.text, self.language.contracts(self.buffer.text)
         return self._contracts[1]
+
+    @property
+    def outline(self) -> Outline:
+        """Of a file of functions."""
+        assert self.language
+        if self._outline is None or self._outline[0] != self.text:
+            self._outline, self._definitions = (self.text, self.language.outline(self.text)), {}
+        return self._outline[1]
+
+    def definition_named(self, name: str) -> Definition | None:
+        outline = self.outline
+        if name not in self._definitions:
+            self._definitions[name] = definition_named(outline, name)
+        return self._definitions[name]
+
+    def bare_definition_at(self, line: int) -> Definition | None:
+        """The function whose name is on this line, if it could have a contract and has none."""
+        definition = self.outline.definition_below(line) if self.language and line > 0 else None
+        is_here = definition and definition.span.line == line and not definition.is_nested
+        return definition if definition and is_here and definition.name not in self.headers else None
+
+    @property
+    def can_guess(self) -> bool:
+        """Whether a scan can give its functions their ranges."""
+        return self.language is MODULES
 
     @property
     def units(self) -> TextUnits:
@@ -107,7 +147,7 @@ class Document:
         """The problems of the model, or of that function's contract, if any of them keeps it from running."""
         contracts = self.contracts.contracts if self.holds_functions else ()
         own = [contract for contract in contracts if contract.definition.name == function]
-        problems = own[-1].diagnostics() if own else self.problems()
+        problems = own[-1].diagnostics() if own else [] if function else self.problems()
         return problems if any(each.severity == "error" for each in problems) else []
 
     def function_at(self, line: int) -> str:

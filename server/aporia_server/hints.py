@@ -21,7 +21,7 @@ def register(server: Server, views: Views, settling: Settling) -> None:
         # Such a client asks once for each edit, and shows the answer until the next.
         if not server.supports("workspace.inlay_hint.refresh_support"):
             await settling.settled()
-        if (model := server.documents.get(params.text_document.uri)) is None:
+        if (model := server.addressed(params)) is None:
             return None
         lines, kinds = range(params.range.start.line + 1, params.range.end.line + 2), server.options.hints
         if model.holds_functions:

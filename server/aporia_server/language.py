@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -114,7 +113,7 @@ def _references(server: Server, model: Document, params: types.ReferenceParams) 
 
 def _places(server: Server, model: Document) -> list[str]:
     """Where the users of a library are looked for."""
-    folder = server.workspace.root_path or (model.path and str(Path(model.path).parent))
+    folder = server.root_of(model.path) if model.path else server.workspace.root_path
     return list(filter(None, [folder, *(each.path for each in server.documents.values() if not each.holds_functions)]))
 
 

@@ -8,15 +8,20 @@ from aporia_server.subject import Subject
 
 
 def register(server: Server) -> None:
-    def lenses(document: Document, _: types.CodeLensParams) -> list[types.CodeLens]:
-        return [
-            types.CodeLens(
-                document.buffer.range(header),
-                types.Command(title, command, arguments=[document.uri, *([function] if function else [])]),
-            )
-            for function, header in document.headers.items()
-            for command, title in _titles(server, server.subjects.get((document.key, function))).items()
-        ]
+    def lenses(document: Document, params: types.CodeLensParams) -> list[types.CodeLens]:
+        guessed, found = server.guessed(document), []
+        for function, header in (document.headers | guessed).items():
+            if document.uri_at(header.line) != params.text_document.uri:
+                continue
+            titles = _titles(server, server.subjects.get((document.key, function)))
+            if function in guessed and "aporia.cancel" not in titles and server.supports("workspace.apply_edit"):
+                titles["aporia.writeContract"] = "Write a contract"
+            arguments = [document.uri, *([function] if function else [])]
+            for command, title in titles.items():
+                found.append(
+                    types.CodeLens(document.buffer.range(header), types.Command(title, command, arguments=arguments))
+                )
+        return found
 
     server.question(types.TEXT_DOCUMENT_CODE_LENS)(lenses)
     server.function_answers[types.TEXT_DOCUMENT_CODE_LENS] = lenses
@@ -26,6 +31,8 @@ def _titles(server: Server, subject: Subject | None) -> dict[str, str]:
     results = subject and subject.results
     if subject and subject.campaign:
         return {"aporia.cancel": f"■ Cancel ({subject.progress})"}
+    if subject and subject.current_setback:
+        return {"aporia.run": f"▶ Run again · could not run: {subject.current_setback.cause.partition('; ')[0]}"}
     if results and server.has_plugin:
         return {"aporia.run": "▶ Run again", "aporia.showAtlas": f"Atlas: {results.summary}"}
     return {"aporia.run": f"▶ Run again · {results.summary}" if results else "▶ Run campaign"}

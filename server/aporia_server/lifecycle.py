@@ -1,13 +1,16 @@
 """The session starting and ending, and files opening, changing and closing."""
 
+from pathlib import Path
+
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from aporia.frontends.functions import FunctionLanguage
-from aporia.frontends.languages import LANGUAGES, function_language_of
+from aporia.frontends.languages import LANGUAGES, MODULES, function_language_of
 from aporia.ide.files import key_of
 from aporia_server.buffer import Buffer
 from aporia_server.document import Document
+from aporia_server.notebooks import NotebookBuffer
 from aporia_server.options import read_options
 from aporia_server.server import Server
 from aporia_server.settling import Settling
@@ -50,16 +53,24 @@ def register(server: Server, views: Views, settling: Settling) -> None:
         ):
             return  # it is no file that can be imported or built
         buffer = Buffer(item.text, server.workspace.position_encoding)
-        server.documents.pop(item.uri, None)
-        server.documents[item.uri] = document = Document(
-            item.uri, path, key, item.version, buffer, language, server.files
-        )
-        server.files.buffers[key] = document
+        take_up(Document(item.uri, path, key, item.version, buffer, language, server.files))
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)
+    def notebook_opened(params: types.DidOpenNotebookDocumentParams) -> None:
+        item = params.notebook_document
+        saved = to_fs_path(item.uri) or Path(server.workspace.root_path or Path.cwd(), Path(item.uri).name)
+        path = str(saved).removesuffix(".ipynb") + MODULES.notebook_suffix
+        buffer = NotebookBuffer(params, server.workspace.position_encoding)
+        take_up(Document(item.uri, path, key_of(path), max(item.version, 0), buffer, MODULES, server.files))
+
+    def take_up(document: Document) -> None:
+        server.documents.pop(document.uri, None)
+        server.documents[document.uri] = server.files.buffers[document.key] = document
         for subject in server.subjects.values():
-            subject.uri = item.uri if subject.key == key else subject.uri
-        views.forget(item.uri)
+            subject.uri = document.uri if subject.key == document.key else subject.uri
+        views.forget(document.uri)
         settling.changed()
-        if not language or "aporia:" in buffer.text:
+        if not document.holds_functions or "aporia:" in document.text:
             server.slow_worker.warm()
         if not document.holds_functions:
             server.quick_worker.warm()
@@ -73,9 +84,25 @@ def register(server: Server, views: Views, settling: Settling) -> None:
             document.version = params.text_document.version
             settling.edited(document)
 
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_CHANGE)
+    def notebook_changed(params: types.DidChangeNotebookDocumentParams) -> None:
+        document, cells = server.documents.get(params.notebook_document.uri), params.change.cells
+        if document and cells and isinstance(document.buffer, NotebookBuffer):
+            server.documents[document.uri] = server.documents.pop(document.uri)
+            document.buffer.change(cells)
+            document.version += 1  # a client need not count the edits within a cell
+            settling.edited(document)
+
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
-        if document := server.documents.pop(params.text_document.uri, None):
+        let_go(params.text_document.uri)
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_CLOSE)
+    def notebook_closed(params: types.DidCloseNotebookDocumentParams) -> None:
+        let_go(params.notebook_document.uri)
+
+    def let_go(uri: str) -> None:
+        if document := server.documents.pop(uri, None):
             server.files.buffers.pop(document.key, None)
             if twin := server.document_of(document.key):  # the same file, through a link
                 server.files.buffers[twin.key] = twin

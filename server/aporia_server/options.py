@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pygls.uris import to_fs_path
+
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.ide.files import key_of
@@ -24,8 +26,10 @@ class Options:
     hints: frozenset[str] = HINT_KINDS
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that overrule the project's
     interpreter: str = ""
-    outside: Mapping[str, Any] = field(default_factory=dict)  # by a model's path from the workspace's root
+    outside: Mapping[str, Any] = field(default_factory=dict)  # by a model's path from its workspace folder
     other_outside: Mapping[str, str] = field(default_factory=dict)  # for the models that it does not name
+    selected_interpreter: str = ""  # by the editor, in a workspace folder
+    folders: Mapping[str, "Options"] = field(default_factory=dict)  # those of each workspace folder, by its key
 
     def over(self, project: Settings) -> Settings:
         """Raises `SettingsError`."""
@@ -59,6 +63,12 @@ def read_options(settings: Any) -> Options | None:
     own = settings.get("aporia") if isinstance(settings, dict) else None
     if not isinstance(own, dict):
         return None
+    folders = settings.get("folders")
+    by_key = {
+        key_of(path): options
+        for uri, each in (folders.items() if isinstance(folders, dict) else ())
+        if (path := to_fs_path(uri)) and (options := read_options(each))
+    }
     tables: dict[str, dict[str, Any]] = {name: value for name, value in own.items() if isinstance(value, dict)}
     return Options(
         run_on_save=own.get("runOnSave") is True,
@@ -68,4 +78,6 @@ def read_options(settings: Any) -> Options | None:
         interpreter=str(own.get("interpreter") or ""),
         outside=tables.get("outside", {}),
         other_outside={name: str(own[name]) for name in ("program", "python") if own.get(name)},
+        selected_interpreter=str(settings.get("interpreter") or ""),
+        folders=by_key,
     )

@@ -12,8 +12,9 @@ class Protocol(LanguageServerProtocol):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         # The handlers in `lifecycle` then get these directly. `buffer` says why.
-        for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
-            del self.fm.builtin_features[method]
+        for kind in ("textDocument", "notebookDocument"):
+            for event in ("didOpen", "didChange", "didClose"):
+                del self.fm.builtin_features[f"{kind}/{event}"]
         # pygls runs a command as a second future, which `$/cancelRequest` misses and which is kept for good.
         self.fm.builtin_features[types.WORKSPACE_EXECUTE_COMMAND] = self._execute_command
 

@@ -92,8 +92,9 @@ class Settling:
     async def _recheck(self, subject: Subject) -> None:
         outcome, currency = subject.outcome, subject.currency
         if outcome and currency and currency.needs_recheck:
+            offers = await subject.offers_so_far()
             job = self._server.quick_worker.submit(
-                partial(tasks.recheck_edits, outcome, currency.texts, currency.edits)
+                partial(tasks.recheck_edits, outcome, currency.texts, currency.edits, offers)
             )
             try:
                 recheck = await job.result()

@@ -8,18 +8,22 @@ from lsprotocol import types
 
 from aporia.errors import SettingsError
 from aporia.frontends.ap.syntax.parser import FILE_START
-from aporia.ide.currency import Currency, out_of_date
-from aporia.ide.provenance import Choices
+from aporia.ide.currency import Currency, Recheck, out_of_date
+from aporia.ide.provenance import Choices, Provenance
+from aporia.ide.setbacks import Setback
+from aporia.ide.snapshot import Snapshot
 from aporia.source.diagnostics import Diagnostic, error
 from aporia_server import convert
 from aporia_server.capabilities import fitted_diagnostic
 from aporia_server.document import Document
 from aporia_server.server import Server
 from aporia_server.subject import Subject
+from aporia_server.tasks import CampaignOutcome
 
 # For a file of several functions, the first of these that any has.
 _STATES = {
     "running": "running",
+    "failed": "could not run",
     "stale": "out of date",
     "findings": "with findings",
     "inconclusive": "inconclusive",
@@ -34,6 +38,7 @@ class Views:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._published: dict[str, object] = {}  # by URI, all that its diagnostics were made from
+        self._marked: dict[str, set[str]] = {}  # by URI, the texts that they were sent for: itself, or its cells
         self._announced: dict[str, dict[str, object]] = {}
 
     def update(self, edited: Document | None = None) -> bool:
@@ -49,12 +54,14 @@ class Views:
                     holder = convert.beside(own, file)
                     documents[holder.uri] = holder
         documents |= server.documents
-        changed = [document for document in documents.values() if self._publish(document)]
+        runnable = {uri: self._runnable(document) for uri, document in server.documents.items()}
+        shown = [subject for subject in server.subjects.values() if self._is_shown(subject, runnable)]
+        changed = [document for document in documents.values() if self._publish(document, shown)]
         for uri in self._published.keys() - documents.keys():
             del self._published[uri]
-            server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
-        self._announce()
-        if any(document is not edited for document in changed):
+            self._send(uri, {}, {})
+        self._announce(runnable)
+        if any(document is not edited or len(document.parts) > 1 for document in changed):
             self.refresh_hints()
         return bool(changed)
 
@@ -68,35 +75,53 @@ class Views:
             self._server.workspace_inlay_hint_refresh(None)
 
     def _judge(self, subject: Subject) -> None:
+        setback, files = subject.setback, self._server.files
+        is_current = setback and not setback.provenance.objection(files, self._choices(subject, setback.provenance))
+        subject.current_setback = setback if is_current else None
+        self._judge_outcome(subject)
+        if subject.currency and subject.currency.objection and not subject.campaign:
+            # An undo may have brought back all that an earlier result came from.
+            current = (each for each in subject.earlier if not self._currency(subject, each, None).objection)
+            if earlier := next(current, None):
+                subject.keep(earlier, next(self._server.outcome_numbers))
+                self._judge_outcome(subject)
+
+    def _judge_outcome(self, subject: Subject) -> None:
         if (outcome := subject.outcome) is None:
             return
-        files, provenance, choices = self._server.files, outcome.provenance, self._choices(subject)
-        document = self._server.document_of(subject.key)
-        snapshot = document.snapshot if document and not document.holds_functions else None
+        files, provenance = self._server.files, outcome.provenance
         texts, stamps = list(map(files.text, provenance.texts)), list(map(files.stamp, provenance.stamps))
-        judged_on = texts, stamps, choices, snapshot, subject.recheck
+        judged_on = texts, stamps, self._choices(subject, provenance), self._snapshot(subject), subject.recheck
         if subject.currency is None or judged_on != subject.judged_on:
-            subject.currency = Currency(provenance, files, choices, snapshot, outcome.wording, subject.recheck)
-            subject.judged_on = judged_on
+            subject.currency, subject.judged_on = self._currency(subject, outcome, subject.recheck), judged_on
 
-    def _choices(self, subject: Subject) -> Choices | None:
+    def _currency(self, subject: Subject, outcome: CampaignOutcome, recheck: Recheck | None) -> Currency:
+        provenance, snapshot = outcome.provenance, self._snapshot(subject)
+        choices = self._choices(subject, provenance)
+        return Currency(provenance, self._server.files, choices, snapshot, outcome.wording, recheck, subject.function)
+
+    def _snapshot(self, subject: Subject) -> Snapshot | None:
+        document = self._server.document_of(subject.key)
+        return document.snapshot if document and not document.holds_functions else None
+
+    def _choices(self, subject: Subject, provenance: Provenance) -> Choices | None:
         with suppress(SettingsError):
-            return self._server.choices(subject, bool(subject.outcome and subject.outcome.request.choices.outside))
+            return self._server.choices(subject, bool(provenance.choices and provenance.choices.outside))
         return None
 
-    def _publish(self, document: Document) -> bool:
+    def _publish(self, document: Document, shown: list[Subject]) -> bool:
         server = self._server
-        subjects = sorted(server.subjects.values(), key=lambda each: (each.key != document.key, -each.outcome_number))
-        wanted = (each for each in subjects if self._is_shown(each))
+        wanted = sorted(shown, key=lambda each: (each.key != document.key, -each.outcome_number))
+        setbacks = [each.current_setback for each in wanted if each.current_setback and each.key == document.key]
         try:
             document.all_results = list(filter(None, (each.seen_from(document.key) for each in wanted)))
             read: object = document.buffer.text
             if document.version >= 0:
                 read = document.units if document.holds_functions else document.snapshot
-            made_from = document.version, read, document.bounds, *document.all_results
+            made_from = document.version, read, document.bounds, *document.all_results, *setbacks
             if made_from == self._published.get(document.uri):
                 return False
-            found = _diagnostics(document)
+            found = _diagnostics(document, setbacks)
         except Exception as failure:
             # Left to pygls, this would be a pop-up at each keystroke, over diagnostics that never change.
             made_from = (document.version,)
@@ -105,25 +130,40 @@ class Views:
             logging.exception("checking %s failed", document.uri)
             found = [error("internal", f"Aporia failed to check this text: {failure!r}", FILE_START)]
         self._published[document.uri] = made_from
-        sent = [fitted_diagnostic(convert.diagnostic(document, each), document.uri, server.supports) for each in found]
-        version = document.version if document.version >= 0 else None
-        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, sent, version))
+        sent: dict[str, list[types.Diagnostic]] = {uri: [] for uri in document.parts}
+        for each in found if sent else ():
+            uri = document.uri_at(each.span.line)
+            sent[uri].append(fitted_diagnostic(convert.diagnostic(document, each), uri, server.supports))
+        self._send(document.uri, sent, document.parts)
         return True
 
-    def _is_shown(self, subject: Subject) -> bool:
-        """A function that has lost its contract has been taken out of Aporia's hands."""
-        own = self._server.document_of(subject.key)
-        return not (own and own.holds_functions) or subject.function in own.contracts.runnable_names()
+    def _send(self, uri: str, found: dict[str, list[types.Diagnostic]], versions: dict[str, int | None]) -> None:
+        """In place of all that was sent for this document."""
+        for part in self._marked.pop(uri, set()) | found.keys():
+            params = types.PublishDiagnosticsParams(part, found.get(part, []), versions.get(part))
+            self._server.text_document_publish_diagnostics(params)
+        if found:
+            self._marked[uri] = set(found)
 
-    def _announce(self) -> None:
+    def _is_shown(self, subject: Subject, runnable: dict[str, list[str]]) -> bool:
+        """Not if its file was deleted. A function that has lost its contract has been taken out of Aporia's hands."""
+        own = self._server.document_of(subject.key)
+        if own is None:
+            return self._server.files.stamp(subject.key) is not None
+        return subject.function in runnable[own.uri]
+
+    def _runnable(self, document: Document) -> list[str]:
+        if not document.holds_functions:
+            return [""]
+        return [*document.contracts.runnable_names(), *self._server.guessed(document)]
+
+    def _announce(self, runnable: dict[str, list[str]]) -> None:
         """Sends each file's status, and has the lenses drawn again, if they have changed."""
         server = self._server
         subjects: dict[str, dict[str, Subject | None]] = {}
         for subject in server.subjects.values():
             subjects.setdefault(subject.uri, {})[subject.function] = subject
-        runnable = {}
-        for uri, document in server.documents.items():
-            runnable[uri] = document.contracts.runnable_names() if document.holds_functions else [""]
+        for uri in runnable:
             if runnable[uri] or uri in self._announced:
                 subjects[uri] = dict.fromkeys(runnable[uri]) | subjects.get(uri, {})
         needs_lenses = False
@@ -155,20 +195,24 @@ class Views:
         }
 
 
-def _diagnostics(document: Document) -> list[Diagnostic]:
+def _diagnostics(document: Document, setbacks: list[Setback]) -> list[Diagnostic]:
     is_open = document.version >= 0
     hazards = list(document.bounds.hazards) if document.bounds else []
     findings: dict[tuple[object, ...], Diagnostic] = {}
     for results in document.all_results:
         findings |= {(each.span, each.message): each for each in results.diagnostics()}
         hazards = results.unsettled(hazards)
+    refusals = {(each.span, each.message): each for setback in setbacks for each in setback.diagnostics}
     own = [*document.problems(), *hazards] if is_open else []
+    own = [*(each for each in own if (each.span, each.message) not in refusals), *refusals.values()]
     return [*map(convert.brought_here, own), *findings.values()]
 
 
 def _standing(subject: Subject | None) -> tuple[str, str]:
     if subject and subject.campaign:
         return "running", subject.progress
+    if subject and subject.current_setback:
+        return "failed", "could not run"
     results = subject and subject.results
     return (results.state, results.verdict) if results else ("idle", "")
 

@@ -52,10 +52,13 @@ async def until(look):
 @asynccontextmanager
 async def editor(encoding="utf-8", capabilities=None, root=None, **options):
     client = make_test_lsp_client()
-    client.statuses, client.published = [], {}
+    client.statuses, client.published, client.edits = [], {}, []
     for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_CODE_LENS_REFRESH):
         client.feature(method)(lambda _: None)
     client.feature("aporia/status")(lambda status: client.statuses.append(status))
+    client.feature(types.WORKSPACE_APPLY_EDIT)(
+        lambda params: client.edits.append(params.edit) or types.ApplyWorkspaceEditResult(True)
+    )
     client.protocol.fm.features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS] = lambda params: client.published.update(
         {params.uri: params}
     )
@@ -130,6 +133,10 @@ class File:
 
     async def command(self, name, *more):
         return await self.client.workspace_execute_command_async(types.ExecuteCommandParams(name, [self.uri, *more]))
+
+    async def write_contract(self, function):
+        await self.command("aporia.writeContract", function)
+        self.apply(self.client.edits.pop().changes[self.uri])
 
     async def diagnostics(self):
         """The last that were published for the present text."""

@@ -24,5 +24,9 @@ async def test_a_contract_is_checked_and_the_function_is_run_as_it_stands(open_f
     file.replace("input xx in", "input x in")
     assert (await file.command("aporia.run", "left"))["c"]["lifted"]
     assert await file.marks() == [("rule-violated", "1 - x")]
+    file.apply((await file.actions("1 - x"))["Accept this finding: rule-violated"].edit.changes[file.uri])
+    await file.says("no findings, 1 accepted")
+    (tmp_path / "compile_commands.json").write_text("[]")
+    await file.says("compile_commands.json has changed")
     file.replace("1 - x", "2 - x")
     assert (await file.command("aporia.run", "left"))["verdict"] == "clean"

@@ -61,6 +61,60 @@ async def test_a_mended_rule_is_not_blamed_for_another_that_fails_at_its_witness
     assert [each.message.count("braking") > 0 for each in await file.diagnostics() if each.code != "unused"] == [True]
 
 
+@pytest.mark.parametrize(
+    ("edits", "marked"), [([("< 8", "< 9")], "x < 9"), ([("input x", "input w"), ("x < 8", "w < 8")], "w < 8")]
+)
+async def test_a_rule_that_is_edited_and_still_fails_keeps_its_underline_and_hint(open_file, edits, marked):
+    file = open_file("model m {\n  input x in [0, 100]\n  require x < 8\n}\n")
+    await file.command("aporia.run")
+    for edit in edits:
+        file.replace(*edit)
+    assert file.under((await file.shows("still fails")).range) == marked
+    assert f"{marked}⟨✗ still fails" in await file.hinted()
+
+
+async def test_an_undo_brings_back_the_result_of_that_text(open_file):
+    file = open_file(DRAG)
+    await file.command("aporia.run")
+    marks = await file.marks()
+    file.replace("20 [m/s]", "60 [m/s]")
+    await file.command("aporia.run")
+    drawn = file.status.report
+    file.replace("60 [m/s]", "20 [m/s]")
+    await file.says("1 finding")
+    assert (await file.marks(), file.status.report > drawn) == (marks, True)
+    file.replace("20 [m/s]", "60 [m/s]")
+    await file.says("no findings")
+
+
+async def test_each_workspace_folder_has_its_own_settings(open_file, client, tmp_path):
+    folders = {}
+    for name, value in (("low", 0.25), ("high", 0.75)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.py").write_text(f"def y(x):\n    return {value} + 0 * x\n")
+        folders[(tmp_path / name).as_uri()] = {"aporia": {"budget": 40, "outside": {"m.ap": {"python": f"{name}:y"}}}}
+    low, high = open_file(OUTSIDE, "low/m.ap"), open_file(OUTSIDE, "high/m.ap")
+    event = types.WorkspaceFoldersChangeEvent([types.WorkspaceFolder(uri, uri) for uri in folders], [])
+    client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event))
+    client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"aporia": {}, "folders": folders}))
+    assert [len((await file.command("aporia.run"))["findings"]) for file in (low, high)] == [0, 1]
+    folders[(tmp_path / "high").as_uri()]["interpreter"] = sys.executable
+    client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"aporia": {}, "folders": folders}))
+    await high.says("the settings have changed")
+    assert notice(low) == ""
+
+
+async def test_outside_code_that_cannot_be_imported_is_underlined_until_it_is_mended(open_file, tmp_path):
+    (tmp_path / "scale.py").write_text("SCALE = \n")
+    (tmp_path / "box.py").write_text("from scale import SCALE\ndef y(x):\n    return x * SCALE\n")
+    file = open_file(OUTSIDE, budget=40, python="box:y")
+    await file.command("aporia.run")
+    assert "the interpreter is" in (await file.shows("SyntaxError")).message
+    (tmp_path / "scale.py").write_text("SCALE = 1\n")
+    await file.says("scale.py has changed")
+    assert await file.marks() == []
+
+
 async def test_a_setting_or_the_projects_configuration_makes_a_result_stale_until_it_is_undone(open_file, client):
     file = open_file(DRAG)
     await file.command("aporia.run")

@@ -4,6 +4,8 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tests.server.helpers import until
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 LIBRARY = "let shift = 1\n\nfn root(a) {\n  return sqrt(a - shift)\n}\n"
@@ -32,6 +34,20 @@ async def test_editing_a_library_rechecks_its_users_and_outdates_their_results(o
     library.close()
     (tmp_path / "roots.ap").unlink()
     await model.shows("no such file")
+
+
+async def test_a_finding_in_a_library_marks_its_call_and_goes_with_its_model(open_file, client):
+    model, library = open_file(MODEL, "m.ap", budget=200), open_file(LIBRARY, "roots.ap", budget=200)
+    model.save()
+    await model.command("aporia.run")
+    assert model.under((await model.shows("in roots.ap: ")).range) == "root(x)"
+    model.replace("root(x)", "x")
+    await until(lambda: not client.published[library.uri].diagnostics)
+    model.replace("y = x", "y = root(x)")
+    model.close()
+    await until(lambda: client.published[library.uri].diagnostics)
+    model.path.unlink()
+    await until(lambda: not client.published[library.uri].diagnostics)
 
 
 async def test_definition_references_and_rename_cross_files(open_file):

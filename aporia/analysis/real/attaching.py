@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from aporia.analysis.real.binding import Binding, absolute_texts, fitted
 from aporia.analysis.real.loaded import LoadedFunction
@@ -10,7 +11,7 @@ from aporia.execute.executor import Checkpoint, keep_going
 from aporia.frontends.contracts import parameter_of
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.languages import MODULES, function_language_of
-from aporia.frontends.real import Description, RealFunction, SourceFiles
+from aporia.frontends.real import Description, RealFunction, Refused, SourceFiles
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed
@@ -50,8 +51,21 @@ def attach(
         real = fitted(real, terms, checkpoint, may_call=binding.options.lift)
         return replace(binding, real=real).loaded()
     except ProgramFailed as failure:
+        imported = _files_behind(code, failure)
         real.close()
-        return replace(binding, real=replace(real, failure=str(failure))).black_box(str(failure))
+        failing = replace(binding, real=replace(real, failure=str(failure))).black_box(str(failure))
+        return replace(failing, imported=(*failing.imported, *imported))
+
+
+def _files_behind(code: NamedFunction | Function, failure: ProgramFailed) -> Sequence[str]:
+    """Those in which the failure may be mended. Code that hung or crashed is not started again to be asked."""
+    if isinstance(failure, Refused) and failure.trail:
+        return failure.trail.files
+    if not isinstance(code, NamedFunction):
+        return []
+    source = code.target.rpartition(":")[0]
+    file = source if function_language_of(source) else source.replace(".", "/") + ".py"
+    return [str(Path(code.folder or ".", file).absolute())]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +18,7 @@ from aporia.frontends.callers import Callers
 from aporia.frontends.contracts import allowed_throughout, contract_at
 from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
-from aporia.frontends.real import Argument, Description, Host, Misfit, RealFunction, Refused, SourceFiles
+from aporia.frontends.real import Argument, Description, Host, ImportTrail, Misfit, RealFunction, Refused, SourceFiles
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed, Row
@@ -36,6 +37,12 @@ class NoContract(ModelError):
     def __init__(self, failure: ModelError, target: str) -> None:
         super().__init__(failure.diagnostics, failure.text, failure.path)
         self.target = target
+
+
+class NotImported(ModelError):
+    """The function's file could not be imported or built."""
+
+    trail: ImportTrail | None = None
 
 
 def load_functions(
@@ -98,7 +105,7 @@ class FunctionLoader:
                 raise
             return self.finished(binding.loaded())
         except ProgramFailed as failure:
-            raise _import_error(failure, self.real.target) from None
+            raise import_error(failure, self.real.target) from None
 
     def description(self, checkpoint: Checkpoint) -> Description:
         """Under the name that it was asked for by, if that is where it is defined. Raises `ProgramFailed`."""
@@ -157,7 +164,7 @@ class FunctionLoader:
         try:
             real = self.real.with_texts(texts)
         except Refused as refusal:
-            raise _import_error(refusal, self.real.target) from None
+            raise import_error(refusal, self.real.target) from None
         return replace(self, real=real, options=replace(self.options, texts={**self.options.texts, **texts})).function()
 
     def _sources(self, description: Description) -> Sources:
@@ -198,7 +205,7 @@ def _with_contracts(
         names = [each.name for each in definitions if not any(each.span.line in lines for lines in skipped)]
         names += language.prepare(host, file, text)
     except ProgramFailed as failure:
-        raise _import_error(failure, file) from None
+        raise import_error(failure, file) from None
     if definitions and not names:
         message = "each contract stands in an `#if` arm that these flags leave out: choose the arm with --cflags -DNAME"
         problems.append(ModelError([error("contract", message, definitions[0].span)], text, file))
@@ -217,13 +224,15 @@ def _contract_error(refusal: Refused, span: Span, sources: Sources) -> ModelErro
     return ModelError([error("contract", str(refusal), span)], sources.text, sources.path)
 
 
-def _import_error(failure: ProgramFailed, target: str) -> ModelError:
+def import_error(failure: ProgramFailed, target: str) -> NotImported:
     """At the line that failed, if there is one to show."""
-    if isinstance(failure, Refused) and failure.place and failure.place[0]:
+    found = NotImported([error("import", str(failure), NOWHERE)], "", target or "the function")
+    if not isinstance(failure, Refused):
+        return found
+    if failure.place and failure.place[0]:
         file, *numbers = failure.place
-        try:
+        with suppress(ModelError):
             text = read_source(file).removeprefix("\ufeff")
-            return ModelError([error("import", str(failure), Span(*numbers))], text, shown_path(file))
-        except ModelError:
-            pass
-    return ModelError([error("import", str(failure), NOWHERE)], "", target or "the function")
+            found = NotImported([error("import", str(failure), Span(*numbers))], text, shown_path(file))
+    found.trail = failure.trail
+    return found

@@ -4,10 +4,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import ClassVar
 
 from aporia.frontends.outline import Comment, Definition, WrittenParameter
+from aporia.source.allowing import without_allowing
 from aporia.source.spans import Span, split_lines
 
 _HIDDEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""", re.DOTALL)
@@ -69,6 +70,18 @@ class CText:
                 return range(first_line, self._position(brace.start())[0] + 1)
         return range(first_line, len(self.lines) + 1)
 
+    def meaning(self) -> object:
+        """Its lines of code, and the statements for Aporia among them. None where the layout itself may count."""
+        if "__LINE__" in self._text or re.search(r"//.*\\[ \t]*$", self._text, re.MULTILINE):
+            return None
+        lines = _HIDDEN.sub(_unless_plain_comment, self._text).split("\n")
+        # A blank line ends a macro that the line before it continues.
+        kept = [line for before, line in pairwise(["", *lines]) if line.strip() or before.rstrip().endswith("\\")]
+        below = (
+            self.definition_below(each.line) for each in self.comments() if "aporia:" in without_allowing(each.text)
+        )
+        return [line.strip() for line in kept], [each and each.name for each in below]
+
     def _parameter(self, written: re.Match[str]) -> WrittenParameter | None:
         name = _NAME.search(self.code, written.start(), written.start() + len(written[0].rstrip()))
         if not name or not name.lastindex or name[name.lastindex] == "void":
@@ -89,3 +102,10 @@ class CText:
 
 def _blanked(match: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", match[0])
+
+
+def _unless_plain_comment(match: re.Match[str]) -> str:
+    if not match[0].startswith("/"):
+        return match[0]
+    said = without_allowing(match[0])
+    return said if "aporia:" in said else " "

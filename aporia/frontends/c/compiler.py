@@ -125,10 +125,14 @@ def _expanded(words: Sequence[str], folder: str) -> Iterator[str]:
             raise Refused(f"the flags in {word[1:]} cannot be read: {failure}") from None
 
 
+def database_places(file: str) -> list[Path]:
+    """Where a compilation database is looked for, the nearest first."""
+    return [folder / build / DATABASE for folder in Path(file).parents for build in (".", "build")]
+
+
 def database_near(file: str) -> dict[str, tuple[list[str], str]]:
     """The words and the folder of each C file's command, from the nearest compilation database."""
-    places = (folder / build / DATABASE for folder in Path(file).parents for build in (".", "build"))
-    path = next(filter(Path.is_file, places), None)
+    path = next(filter(Path.is_file, database_places(file)), None)
     try:
         return dict(_entries(path)) if path else {}
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as failure:

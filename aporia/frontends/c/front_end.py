@@ -69,6 +69,11 @@ class CLanguage(FunctionLanguage):
             shown = code.strip()
         return {"code": code, "shown": shown}
 
+    def meaning(self, text: str) -> object:
+        from aporia.frontends.c.comments import CText
+
+        return CText(text).meaning()
+
     def spell(self, term: Term) -> str:
         from aporia.frontends.c.printing import CPrinter
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from aporia.frontends.c.building import Program
+from aporia.frontends.c.compiler import database_places
 from aporia.frontends.c.doubts import doubts_of
 from aporia.frontends.c.library import arity_of
 from aporia.frontends.c.lifting import Lifting, lift
@@ -167,7 +168,8 @@ class CFunction(RealFunction):
 
     def users_files(self, checkpoint: Checkpoint) -> list[str]:
         project = self.host.project
-        return [path for file in project.files_of(self.definition) for path in project.parsed(file).users_files()]
+        sources = [path for file in project.files_of(self.definition) for path in project.parsed(file).users_files()]
+        return [*sources, *map(str, database_places(project.file))]
 
     @property
     def _key(self) -> str:

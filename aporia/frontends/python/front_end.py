@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,11 @@ from aporia.frontends.callers import Callers, Exact
 from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions, Loaded, TextUnits
 from aporia.frontends.outline import Outline
+from aporia.frontends.python.guest.steps import NOTEBOOK_SUFFIX
 from aporia.frontends.python.reading import read_python
 from aporia.frontends.real import Argument, Host, RealFunction, Sample
 from aporia.frontends.seam import Checked, Term
+from aporia.source.allowing import without_allowing
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import NOWHERE
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 class PythonLanguage(FunctionLanguage):
     name = "python"
     suffixes = (".py",)
+    notebook_suffix = NOTEBOOK_SUFFIX
     # A contract's comments are statements.
     words = re.compile(r"""#(?!\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
 
@@ -140,8 +143,21 @@ class PythonLanguage(FunctionLanguage):
         outline, said = self.outline(text), []
         for comment in outline.comments():
             below = outline.definition_below(comment.line)
-            said.append((outline.lines[comment.line - 1].split(), below and below.name))
+            if "aporia:" in (line := without_allowing(outline.lines[comment.line - 1])):
+                said.append((line.split(), below and below.name))
         return tree, said
+
+    def notebook_text(self, cells: Sequence[str]) -> str:
+        """As one text, with a line between each cell and the next."""
+        from aporia.frontends.python.notebooks import joined
+
+        return joined(cells)
+
+    def notebook_script(self, text: str, line: int) -> str:
+        """What of a `notebook_text` has to run for the function at this line."""
+        from aporia.frontends.python.notebooks import script_for
+
+        return script_for(text, line)
 
     def spell(self, term: Term) -> str:
         from aporia.frontends.python.printing import PythonPrinter

@@ -17,7 +17,7 @@ import psutil
 
 from aporia.errors import SettingsError
 from aporia.frontends.python.guest.hashing import digest_of
-from aporia.frontends.real import Refused, Transcript
+from aporia.frontends.real import ImportTrail, Refused, Transcript
 from aporia.outside.answers import Checkpoint, ProgramFailed, json_line
 from aporia.outside.child import LOG_LIMIT, Child
 
@@ -132,14 +132,15 @@ class Interpreter:
 
     def load(self, source: str, checkpoint: Checkpoint = lambda: None) -> None:
         """Imports a module or a file. Raises `Refused`."""
+        which = f"the interpreter is {self.path}"
         try:
             self.ask({"do": "load", "source": source}, IMPORT_SECONDS, checkpoint)
         except TimeoutError:
-            raise Refused(f"{source} was still being imported after {IMPORT_SECONDS} s") from None
+            raise Refused(f"{source} was still being imported after {IMPORT_SECONDS} s; {which}") from None
         except Refused:
             raise
         except ProgramFailed as error:
-            raise Refused(f"{source} could not be imported: Python {error}") from None
+            raise Refused(f"{source} could not be imported: Python {error}; {which}") from None
         self._imported.add(source)
 
     def usage(self) -> tuple[float, int]:
@@ -238,5 +239,6 @@ def _accepted(answer: Reply) -> Reply:
     if "effect" in answer:
         raise HasEffects(answer["effect"])
     if "failed" in answer:
-        raise Refused(answer["failed"], answer.get("place"))
+        trail = ImportTrail(**answer["trail"]) if "trail" in answer else None
+        raise Refused(answer["failed"], answer.get("place"), trail)
     return answer

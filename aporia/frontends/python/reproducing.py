@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from aporia.frontends.python.guest.steps import FUNCTION, OBJECT_IN_HAND, variable_of
+from aporia.frontends.python.guest.steps import FUNCTION, NOTEBOOK_SUFFIX, OBJECT_IN_HAND, variable_of
 from aporia.frontends.real import Argument, Description, RealFunction
 from aporia.ir.formats import FORMATS
 from aporia.outside.answers import Row
@@ -162,7 +162,7 @@ def _place_of(target: str, description: Description) -> tuple[str, str]:
 
 def _way_to(source: str, folder: str, names: Sequence[str]) -> list[str]:
     """The statements that make these names of a module reachable from the current folder."""
-    if not source:
+    if not source or source.endswith(NOTEBOOK_SUFFIX):
         return []
     if not source.lower().endswith(".py"):
         return _imports(source, names)

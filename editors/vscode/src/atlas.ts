@@ -1,7 +1,7 @@
 // The Atlas panel. Its page is the engine's own rendering of a report.
 
 import * as vscode from "vscode";
-import { nameOf, Server, Status, Subject, RESTARTED } from "./server";
+import { CLOSED, nameOf, RESTARTED, Server, Status, Subject } from "./server";
 
 export class Atlas implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
@@ -13,6 +13,7 @@ export class Atlas implements vscode.Disposable {
   constructor(private readonly server: Server) {
     this.subscription = vscode.Disposable.from(
       server.onStatus((status) => void this.follow(status)),
+      vscode.workspace.onDidSaveTextDocument((saved) => this.followSaving(saved)),
       server.onStart(() => {
         this.drawn = 0;
         this.mark(RESTARTED);
@@ -23,12 +24,12 @@ export class Atlas implements vscode.Disposable {
   async show(asked: Subject): Promise<void> {
     const page = await this.server.execute<Page>("aporia.atlas", asked);
     if (page) {
-      this.subject = { uri: asked.uri, place: page.function };
+      this.subject = { uri: vscode.Uri.parse(page.uri), place: page.function };
       this.panel ??= this.createPanel();
       this.draw(page);
       this.panel.reveal(undefined, true);
       // The result may have moved on while its page was drawn.
-      await this.follow(this.server.status(asked.uri));
+      await this.follow(this.server.status(this.subject.uri));
     }
   }
 
@@ -55,11 +56,13 @@ export class Atlas implements vscode.Disposable {
 
   private async follow(status?: Status): Promise<void> {
     const subject = this.subject;
-    const result = status?.results.find((each) => status.uri === subject?.uri.toString() && each.function === subject.place);
-    if (!this.panel || !subject || !result) {
+    if (!this.panel || !subject || status?.uri !== subject.uri.toString()) {
       return;
     }
-    if (!result.report) {
+    const result = status.results.find((each) => each.function === subject.place);
+    if (!result) {
+      this.mark(CLOSED);
+    } else if (!result.report) {
       this.mark(this.notice || RESTARTED);
     } else if (result.report <= this.drawn || result.running) {
       this.mark(result.report > this.drawn ? "Out of date: a new campaign is running." : result.notice);
@@ -70,6 +73,15 @@ export class Atlas implements vscode.Disposable {
         this.draw(page);
         await this.follow(this.server.status(subject.uri));
       }
+    }
+  }
+
+  /** An untitled model that is saved becomes another document, whose next campaign the panel should show. */
+  private followSaving(saved: vscode.TextDocument): void {
+    const shown = vscode.workspace.textDocuments.find((each) => each.uri.toString() === this.subject?.uri.toString());
+    if (shown?.isUntitled && saved.languageId === shown.languageId && saved.getText().trim() === shown.getText().trim()) {
+      this.subject = { uri: saved.uri, place: "" };
+      this.mark("Out of date: it was drawn before the model was saved.");
     }
   }
 
@@ -107,6 +119,7 @@ export class Atlas implements vscode.Disposable {
 
 interface Page {
   html: string;
+  uri: string;
   function: string;
   report: number;
   notice: string;

@@ -28,8 +28,11 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("aporia.serverPath")) {
         void server.restart();
+      } else if (change.affectsConfiguration("aporia")) {
+        void server.sendSettings();
       }
     }),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => server.sendSettings()),
   );
   void pythonApi().then((python) =>
     python?.environments.onDidChangeActiveEnvironmentPath(() => server.restart(), undefined, context.subscriptions),

@@ -1,7 +1,7 @@
 // The A-IR tabs. One whose model has changed says so on its first line.
 
 import * as vscode from "vscode";
-import { RESTARTED, Server, Status, Subject } from "./server";
+import { CLOSED, RESTARTED, Server, Status, Subject } from "./server";
 
 const SCHEME = "aporia-ir";
 
@@ -31,11 +31,12 @@ export class Listings implements vscode.Disposable {
   }
 
   async show(asked: Subject): Promise<void> {
-    const answer = await this.server.execute<{ text: string; function: string }>("aporia.listing", asked);
+    const answer = await this.server.execute<{ text: string; uri: string; function: string }>("aporia.listing", asked);
     if (answer) {
-      const path = `${asked.uri.path}${answer.function ? `.${answer.function}` : ""}.air`;
-      const tab = this.keep(path, { subject: { uri: asked.uri, place: answer.function }, text: answer.text, notice: "" });
-      this.follow(this.server.status(asked.uri));
+      const uri = vscode.Uri.parse(answer.uri);
+      const path = `${uri.path}${answer.function ? `.${answer.function}` : ""}.air`;
+      const tab = this.keep(path, { subject: { uri, place: answer.function }, text: answer.text, notice: "" });
+      this.follow(this.server.status(uri));
       await vscode.window.showTextDocument(tab, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
     }
   }
@@ -54,7 +55,11 @@ export class Listings implements vscode.Disposable {
   private follow(status?: Status): void {
     for (const [path, listing] of this.listings) {
       const { uri, place } = listing.subject;
-      const notice = status?.results.find((each) => status.uri === uri.toString() && each.function === place)?.listing;
+      if (status?.uri !== uri.toString()) {
+        continue;
+      }
+      const result = status.results.find((each) => each.function === place);
+      const notice = result ? result.listing : CLOSED;
       if (typeof notice === "string" && notice !== listing.notice) {
         this.keep(path, { ...listing, notice });
       }

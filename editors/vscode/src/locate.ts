@@ -8,7 +8,7 @@ import which from "which";
 /** The part of the Python extension's API that is used here. */
 interface PythonApi {
   environments: {
-    getActiveEnvironmentPath(): { path: string };
+    getActiveEnvironmentPath(resource?: vscode.Uri): { path: string };
     resolveEnvironment(environment: { path: string }): Promise<{ executable: { uri?: vscode.Uri } } | undefined>;
     onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
   };
@@ -25,9 +25,9 @@ export async function pythonApi(): Promise<PythonApi | undefined> {
 }
 
 /** An untrusted workspace gets no say in what is run. */
-export async function selectedInterpreter(): Promise<string | undefined> {
+export async function selectedInterpreter(folder?: vscode.Uri): Promise<string | undefined> {
   const environments = vscode.workspace.isTrusted ? (await pythonApi())?.environments : undefined;
-  return (await environments?.resolveEnvironment(environments.getActiveEnvironmentPath()))?.executable.uri?.fsPath;
+  return (await environments?.resolveEnvironment(environments.getActiveEnvironmentPath(folder)))?.executable.uri?.fsPath;
 }
 
 export function configuredServer(): string {

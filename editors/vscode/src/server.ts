@@ -2,10 +2,18 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { DynamicFeature, ExecuteCommandRequest, LanguageClient, TextDocumentSyncKind } from "vscode-languageclient/node";
-import { configuredServer, findServer, selectedInterpreter } from "./locate";
+import {
+  DidChangeConfigurationNotification,
+  DynamicFeature,
+  ExecuteCommandRequest,
+  LanguageClient,
+  TextDocumentSyncKind,
+} from "vscode-languageclient/node";
+import { configuredServer, findServer } from "./locate";
+import { currentSettings, Settings } from "./settings";
 
 export const RESTARTED = "Out of date: the server was restarted.";
+export const CLOSED = "Out of date: its file was closed.";
 
 const FUNCTION_LANGUAGES = ["python", "c"];
 
@@ -32,7 +40,7 @@ export interface Subject {
 /** The `aporia/status` notification. */
 export interface Status {
   uri: string;
-  state: "idle" | "running" | "clean" | "findings" | "inconclusive" | "stale";
+  state: "idle" | "running" | "clean" | "findings" | "inconclusive" | "stale" | "failed";
   summary: string;
   /** One for a model; in a Python or C file, one for each function with a contract. */
   results: {
@@ -64,6 +72,7 @@ export class Server {
   /** Fires with whether the server started. All earlier results are gone. */
   readonly onStart = this.starts.event;
   private readonly log = vscode.window.createOutputChannel("Aporia", { log: true });
+  private settings?: Settings;
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
   async restart(isAsked = false): Promise<void> {
@@ -77,8 +86,19 @@ export class Server {
     await (await this.client)?.dispose().catch((error) => this.log.warn(String(error)));
   }
 
+  async sendSettings(): Promise<void> {
+    const client = await this.client;
+    this.settings = await currentSettings();
+    if (client?.isRunning()) {
+      await client.sendNotification(DidChangeConfigurationNotification.type, { settings: this.settings });
+    }
+  }
+
+  /** For a cell, that of its notebook. */
   status(uri: vscode.Uri): Status | undefined {
-    return this.latest.get(uri.toString());
+    const isHere = (cell: vscode.NotebookCell) => cell.document.uri.toString() === uri.toString();
+    const notebook = vscode.workspace.notebookDocuments.find((each) => each.getCells().some(isHere));
+    return this.latest.get((notebook?.uri ?? uri).toString());
   }
 
   execute<T>(command: string, { uri, place }: Subject): Promise<T | undefined> {
@@ -108,7 +128,7 @@ export class Server {
       return undefined;
     }
     this.log.info(`Starting ${command} lsp`);
-    const interpreter = await selectedInterpreter();
+    this.settings = await currentSettings();
     const client = new LanguageClient(
       "aporia",
       "Aporia",
@@ -119,12 +139,10 @@ export class Server {
           { language: "aporia", scheme: "untitled" },
         ],
         outputChannel: this.log,
-        synchronize: { configurationSection: "aporia" },
         // The client also starts a server anew after a crash, so what follows is tied to each start.
         initializationOptions: () => {
           this.begin(true);
-          const aporia = vscode.workspace.getConfiguration("aporia");
-          return { aporia, plugin: true, trusted: vscode.workspace.isTrusted, interpreter };
+          return { ...this.settings, plugin: true, trusted: vscode.workspace.isTrusted };
         },
       },
     );
@@ -165,6 +183,10 @@ function followFunctions(client: LanguageClient): void {
   for (const [name, options] of Object.entries(FOR_FUNCTIONS)) {
     const feature = client.getFeature(`textDocument/${name}` as "textDocument/hover") as DynamicFeature<object>;
     const documentSelector = FUNCTION_LANGUAGES.map((language) => ({ language, scheme: "file" }));
+    // The text of a cell comes with its notebook's.
+    if (!name.startsWith("did")) {
+      documentSelector.push({ language: "python", scheme: "vscode-notebook-cell" });
+    }
     feature.register({ id: `functions-${name}`, registerOptions: { documentSelector, ...options } });
   }
 }

@@ -6,6 +6,7 @@ import { concernsAporia, Server, Status } from "./server";
 const LOOKS: Record<Status["state"], { icon: string; command: string; tooltip: string }> = {
   idle: { icon: "play", command: "aporia.runCampaign", tooltip: "Run a campaign" },
   stale: { icon: "history", command: "aporia.runCampaign", tooltip: "Run the campaign again" },
+  failed: { icon: "warning", command: "workbench.actions.view.problems", tooltip: "Show why" },
   running: { icon: "sync~spin", command: "aporia.cancelCampaign", tooltip: "Cancel the campaign" },
   clean: { icon: "pass", command: "aporia.showAtlas", tooltip: "Show the atlas" },
   findings: { icon: "error", command: "aporia.showAtlas", tooltip: "Show the atlas" },

@@ -4,6 +4,7 @@ import itertools
 import linecache
 import os
 import site
+import sys
 import sysconfig
 from functools import cache
 from types import TracebackType
@@ -18,6 +19,13 @@ class Failure(Exception):
     def __init__(self, message: str, place: list[Any] | None = None) -> None:
         super().__init__(message)
         self.place = place  # file, line, column, end line, end column
+
+
+class ImportFailure(Failure):
+    def __init__(self, source: str, cause: str, places: list[list[Any]]) -> None:
+        """`places` lead from the first import to the line that failed."""
+        self.cause, self.places = f"{cause}; the interpreter is {sys.executable}", places
+        super().__init__(f"{source} could not be imported: {self.cause}", places[-1] if places else None)
 
 
 def describe(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Imports the user's code as pytest would."""
 
+import builtins
 import importlib
 import importlib.util
 import linecache
@@ -9,7 +10,9 @@ from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
-from .failure import Failure, describe, frames, is_users_own
+from . import watching
+from .failure import Failure, ImportFailure, describe, frames, is_users_own
+from .steps import NOTEBOOK_SUFFIX
 
 _START = os.getcwd()
 
@@ -33,6 +36,7 @@ def run_from_text(texts: Mapping[str, str]) -> None:
         text = texts.get(os.path.realpath(file))
         if text is None and not is_users_own(file):
             return cached(loader, name)
+        watching.note_read(file)  # a module that fails leaves no other trace
         if text is None:
             text = importlib.util.decode_source(loader.get_data(file))
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -53,13 +57,10 @@ def load_module(source: str) -> ModuleType:
     except SyntaxError as error:
         line, column = error.lineno or 1, max(error.offset or 1, 1)
         place = [error.filename, line, column, line, column + 1]
-        raise Failure(f"{source} could not be imported: {type(error).__name__}: {error}", place) from None
+        places = [*(step["place"] for step in frames(error)), place]
+        raise ImportFailure(source, f"{type(error).__name__}: {error}", places) from None
     except (Exception, SystemExit) as error:
-        steps = frames(error)
-        hint = f"; the interpreter is {sys.executable}" * isinstance(error, ModuleNotFoundError)
-        raise Failure(
-            f"{source} could not be imported: {describe(error)}{hint}", steps[-1]["place"] if steps else None
-        ) from None
+        raise ImportFailure(source, describe(error), [step["place"] for step in frames(error)]) from None
 
 
 def root_and_name(path: str) -> tuple[str, str]:
@@ -81,12 +82,16 @@ _scripts: dict[str, ModuleType] = {}
 
 
 def _load_file(file: str) -> ModuleType:
-    if not os.path.isfile(file):
+    is_notebook = file.endswith(NOTEBOOK_SUFFIX) and not os.path.isfile(file)
+    if is_notebook:
+        os.environ["MPLBACKEND"] = "agg"  # `plt.show()` would wait for its window to be closed
+        vars(builtins).setdefault("display", print)
+    elif not os.path.isfile(file):
         raise Failure(f"there is no file {file}")
     root, name = root_and_name(file)
     search_first(from_start())
     search_first(root)
-    if os.path.dirname(file) != root:
+    if os.path.dirname(file) != root and not is_notebook:
         module = importlib.import_module(name)
         if not os.path.samefile(module.__file__ or root, file):
             raise Failure(f"{file} cannot be imported as {name}, as that name is taken by {module.__file__}")
@@ -103,7 +108,8 @@ def _load_file(file: str) -> ModuleType:
 
 
 def users_files() -> list[str]:
-    """The source of each module of the user's own that has been imported."""
+    """The source of each module of the user's own that has been imported, and what else the code depends on."""
     modules = [each for each in (*sys.modules.values(), *_scripts.values()) if type(each) is ModuleType]
     files = {vars(module).get("__file__") for module in modules}
-    return sorted(os.path.abspath(file) for file in files if isinstance(file, str) and is_users_own(file))
+    own = [os.path.abspath(file) for file in files if isinstance(file, str) and is_users_own(file)]
+    return sorted({*own, *watching.watched_paths()})

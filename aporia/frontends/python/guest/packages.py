@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import inspect
 import os
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -30,7 +31,7 @@ def modules_of(source: str) -> list[list[str]]:
     except Exception:  # its parent is missing or cannot be imported, or this is no name at all
         spec = None
     if spec is None:
-        raise Failure("no such file, folder or installed package")
+        raise Failure(f"no such file, folder or installed package; the interpreter is {sys.executable}")
     if not spec.submodule_search_locations:
         return [[source, spec.origin or ""]]
     found = []

@@ -10,11 +10,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from . import importing, lifting, packages
+from . import importing, lifting, packages, watching
 from .arguments import packed
 from .calling import Caller, values_at
 from .describing import describe_function
-from .failure import Failure, describe
+from .failure import Failure, ImportFailure, describe
 from .hashing import digest_of
 from .preparing import Preparer, evaluated
 from .probing import library_probe, versions_of
@@ -35,6 +35,9 @@ class Session:
     def answer(self, request: Request) -> dict[str, Any]:
         try:
             return getattr(self, request["do"])(request)  # type: ignore[no-any-return]
+        except ImportFailure as failure:
+            trail = {"cause": failure.cause, "places": failure.places, "files": importing.users_files()}
+            return {"failed": str(failure), "place": failure.place, "trail": trail}
         except Failure as failure:
             return {"failed": str(failure), "place": failure.place}
 
@@ -42,6 +45,7 @@ class Session:
         """Before any import: `texts` stand for files, and `search` are further folders to import from."""
         sys.path[:0] = [folder for folder in request["search"] if folder not in sys.path]
         importing.run_from_text(request["texts"])
+        watching.start()
         self._first_setup = request["setup"]
         return {}
 

@@ -33,3 +33,7 @@ NO_STEPS = Preparation(
 
 def variable_of(name: str) -> str:
     return "__" + name.replace(".", "__") + "_"
+
+
+# An editor hands over the cells of `a.ipynb` as the text of this file, which is not on the disk.
+NOTEBOOK_SUFFIX = ".ipynb.py"
