@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -15,6 +16,7 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(os.environ.get("APORIA_TOOLS") or Path.home() / ".cache" / "aporia-tools")
+APORIA = Path(sys.executable).with_name("aporia")
 # Far longer than anything takes, as tests share their cores.
 PATIENCE = 120
 
@@ -55,6 +57,25 @@ def decayed(t):
     return 1 - math.exp(-t)
 """
 
+DECAY_IN_C = """\
+#include <math.h>
+
+// aporia: input x in [1e-18, 1] log
+double decayed(double x) {
+    return 1 - exp(-x);
+}
+"""
+
+LOSS = """\
+import torch
+
+
+# aporia: input error[2] in [-1, 1]
+def loss(error: torch.Tensor) -> torch.Tensor:
+    size = torch.sqrt(error)
+    return torch.where(error > 0.25, size, 2 * error).sum()
+"""
+
 # No contract: the annotations are all that it says.
 TRAVEL = """\
 from typing import Annotated
@@ -81,6 +102,16 @@ def environment(*folders):
 @contextmanager
 def vscode(home, model, settings=None, size=(1280, 720)):
     """A browser page on VS Code, with the extension installed and `model` open."""
+    # VS Code takes PATH from a login shell, so the server is offered where a project would have it.
+    (model.parent / ".venv" / "bin").mkdir(parents=True)
+    (model.parent / ".venv" / "bin" / "aporia").symlink_to(APORIA)
+    with code_server(home, settings, size) as window, window(model, folder=model.parent) as page:
+        yield page
+
+
+@contextmanager
+def code_server(home, settings=None, size=(1280, 720)):
+    """Gives a way to open windows: `window(file, folder=PATH)`, or with `workspace=PATH`, or with neither."""
     from playwright.sync_api import expect, sync_playwright
 
     package = ROOT / "editors" / "vscode" / "aporia.vsix"
@@ -90,9 +121,6 @@ def vscode(home, model, settings=None, size=(1280, 720)):
     # code-server is a remote host, whose settings such as `aporia.serverPath` count only in the machine's file.
     (home / "Machine").mkdir()
     (home / "Machine" / "settings.json").write_text(json.dumps(QUIET | (settings or {})))
-    # VS Code takes PATH from a login shell, so the server is offered where a project would have it.
-    (model.parent / ".venv" / "bin").mkdir(parents=True)
-    (model.parent / ".venv" / "bin" / "aporia").symlink_to(Path(sys.executable).with_name("aporia"))
     program = tool("code-server")
     command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
     env = environment(Path(program).parent) | {"EXTENSIONS_GALLERY": "{}"}
@@ -107,20 +135,25 @@ def vscode(home, model, settings=None, size=(1280, 720)):
         while not (address := re.search(r"listening on http://(127\.0\.0\.1:\d+)", log.read_text())):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        payload = f'[["openFile","vscode-remote://{address[1]}{model.as_posix()}"]]'
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=tool("chromium"))
-            page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=1.5)
-            page.set_default_timeout(PATIENCE * 1000)
             expect.set_options(timeout=PATIENCE * 1000)
-            page.goto(f"http://{address[1]}/?{urlencode({'folder': model.parent, 'payload': payload})}")
-            try:
-                yield page
-            finally:
-                page.screenshot(path=home / "last.png")
-                browser.close()
+            with closing(playwright.chromium.launch(executable_path=tool("chromium"))) as browser:
+                yield partial(_window, browser, address[1], home, size)
     finally:
         for process in [*server.children(recursive=True), server] if server.poll() is None else []:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         server.wait()
+
+
+@contextmanager
+def _window(browser, address, home, size, file, **opened):
+    page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=1.5)
+    page.set_default_timeout(PATIENCE * 1000)
+    payload = f'[["openFile","vscode-remote://{address}{file.as_posix()}"]]'
+    page.goto(f"http://{address}/?{urlencode((opened or {'ew': 'true'}) | {'payload': payload})}")
+    try:
+        yield page
+    finally:
+        page.screenshot(path=home / "last.png")
+        page.close()

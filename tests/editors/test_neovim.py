@@ -1,10 +1,11 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import aporia
-from tests.editors.helpers import DECAY, ROOT, TRAVEL, WHEEL, environment, tool
+from tests.editors.helpers import DECAY, DECAY_IN_C, LOSS, ROOT, TRAVEL, WHEEL, environment, tool
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
@@ -38,3 +39,18 @@ def test_units_in_python_are_hinted_underlined_and_converted(tmp_path):
     source.write_text(TRAVEL)
     follow("units.lua", source)
     assert source.read_text() == TRAVEL.replace("return start", "return start + speed / 3.6 * t")
+
+
+def test_a_c_function_is_run_and_repaired(tmp_path):
+    source = tmp_path / "decay.c"
+    source.write_text(DECAY_IN_C)
+    follow("c.lua", source)
+    assert source.read_text() == DECAY_IN_C.replace("1 - exp(-x)", "-expm1(-x)")
+
+
+@pytest.mark.skipif("APORIA_LIBRARIES_PYTHON" not in os.environ, reason="needs a Python with PyTorch")
+def test_a_pytorch_loss_with_no_contract_is_checked_and_given_one(tmp_path):
+    source = tmp_path / "loss.py"
+    source.write_text(LOSS.replace("# aporia: input error[2] in [-1, 1]\n", ""))
+    follow("torch.lua", source)
+    assert "# aporia: input error[" in source.read_text()

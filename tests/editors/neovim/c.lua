@@ -1,0 +1,13 @@
+local _, await_row, errors, apply = dofile(vim.fs.dirname(arg[0]) .. "/helpers.lua")
+
+vim.cmd.edit(arg[1])
+await_row("▶", "Run campaign")
+vim.cmd.AporiaRun()
+await_row("return 1 - exp(-x);", "✗ inaccurate")
+assert(#errors() == 1 and errors()[1].lnum == 4)
+vim.api.nvim_win_set_cursor(0, { 5, 13 })
+apply("expm1")
+await_row("Run again", "out of date")
+vim.cmd.AporiaRun()
+await_row("Run again", "no findings")
+vim.cmd.write()

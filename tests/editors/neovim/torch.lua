@@ -1,0 +1,16 @@
+local await, await_row, errors, apply = dofile(vim.fs.dirname(arg[0]) .. "/helpers.lua")
+
+vim.lsp.config("aporia", { settings = { aporia = { interpreter = vim.env.APORIA_LIBRARIES_PYTHON } } })
+vim.cmd.edit(arg[1])
+vim.api.nvim_win_set_cursor(0, { 4, 5 })
+vim.cmd.AporiaRun()
+await_row("Run again", "on guessed ranges")
+await_row("def loss", "guessed error in [")
+
+apply("^Write a starting contract")
+vim.cmd([=[%substitute/\(input error.* in\) .*/\1 [-1, 1]/]=])
+vim.cmd.AporiaRun()
+await("the gradient's finding", function()
+  return vim.b.aporia_status == "1 finding" and #errors() == 1 and errors()[1].message:find("gradient")
+end)
+vim.cmd.write()
