@@ -13,6 +13,8 @@ from aporia.source.sources import ModelError
 
 Target = str | os.PathLike[str]
 
+_NOTHING_TO_RUN = "no model and no contract; `aporia scan` checks Python that has none"
+
 
 def load_targets(targets: Iterable[Target], options: FunctionOptions) -> Iterator[LoadedModel | ModelError]:
     """One for each model and function, and one for each target that gives none. This imports the user's code."""
@@ -85,7 +87,7 @@ def _sources(targets: Iterable[Target], is_wanted: Callable[[Path], bool]) -> It
     seen: set[tuple[str, str]] = set()
     for source, name in map(split_target, targets):
         try:
-            files = [source] if name else list(map(str, find_files([source], is_wanted)))
+            files = [source] if name else list(map(str, find_files([source], is_wanted, _NOTHING_TO_RUN)))
         except ModelError as failure:
             yield failure, ""
             continue

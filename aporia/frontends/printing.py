@@ -55,6 +55,8 @@ class TermPrinter(ABC):
                 return Printed(term.text, self.binding_of(term.text))
             case "number":
                 return self.number(term)
+            case "abs" if term.args[0].op == "number" and term.args[0].value > 0:
+                return self.printed(term.args[0])  # how lifted code keeps a library's square apart from `x * x`
             case "call":
                 return self.call(term.text, [self.printed(arg) for arg in term.args])
         return self.operation(term.op, [self.printed(arg) for arg in term.args])

@@ -1,5 +1,6 @@
 """The `assume` that excludes a failure which the formula itself has."""
 
+import math
 from collections.abc import Iterator
 
 from aporia.execute.terms import TermGraph
@@ -31,7 +32,19 @@ def _own_test(finding: Finding, model: ir.Model) -> str:
     if not 0 < sum(test.size for test, _ in tests) <= _LARGEST_TEST:
         return ""
     plain = [(test.mapped(_without_not), wanted) for test, wanted in tests]
-    return MODELS.spell(chained("or", (test if wanted else opposite(test) for test, wanted in plain)))
+    ways = [way for test, wanted in plain for way in _alternatives(test if wanted else opposite(test))]
+    ordinary = [way for way in ways if not _needs_infinity(way)]
+    return MODELS.spell(chained("or", ordinary or ways))
+
+
+def _alternatives(test: Term) -> list[Term]:
+    return [each for part in test.args for each in _alternatives(part)] if test.op == "or" else [test]
+
+
+def _needs_infinity(test: Term) -> bool:
+    """As `x <= -inf` does, which lets Python raise it to a fractional power. Nobody means that by a precondition."""
+    bound = test.args[-1].value if test.args and test.args[-1].op == "number" else 0.0
+    return (test.op, bound) in (("le", -math.inf), ("ge", math.inf))
 
 
 def _without_not(_: Term, test: Term) -> Term:

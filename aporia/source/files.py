@@ -65,7 +65,9 @@ def cache_folder() -> Path:
     return folder
 
 
-def find_files(paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Path], bool]) -> list[Path]:
+def find_files(
+    paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Path], bool], lacking: str = "no .ap models"
+) -> list[Path]:
     """Each file as given, and those wanted under each folder. Raises `ModelError` for a path that has none."""
     found: list[Path] = []
     for path in map(Path, paths):
@@ -73,7 +75,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]], is_wanted: Callable[[Pat
             raise _unusable(path, "no such file or folder")
         files = sorted(filter(is_wanted, _files_under(path))) if path.is_dir() else [path]
         if not files:
-            raise _unusable(path, "this folder holds no .ap models")
+            raise _unusable(path, f"this folder holds {lacking}")
         found += files
     return list(dict.fromkeys(found))
 

@@ -75,7 +75,7 @@ def test_json_is_one_object_for_each_model_and_is_what_the_api_gives():
     ("line", "status", "cause"),
     [
         ("absent.ap", 3, "no such file"),
-        ("folder", 3, "holds no .ap models"),
+        ("folder", 3, "holds no model and no contract"),
         ("binary.ap", 3, "binary"),
         ("clean.ap --budget 0", 2, "budget"),
         ("absent.ap --strategy best", 2, "no strategy 'best'"),

@@ -4,6 +4,7 @@ import pytest
 
 import aporia
 from aporia.analysis.load import load_text
+from aporia.render import phrases
 from aporia.render.text import render_report
 from tests.limits.models import model
 
@@ -24,4 +25,4 @@ from tests.limits.models import model
 def test_verdict(statements, budget, verdict, codes):
     report = aporia.run(load_text(model(statements), "odd.ap"), budget=budget)
     assert (report.verdict, [finding.code for finding in report.findings]) == (verdict, codes)
-    assert render_report(report).plain.startswith("odd.ap: ")
+    assert render_report(report).plain.count(f"odd.ap: {phrases.verdict(report)}") == 1

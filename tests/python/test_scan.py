@@ -160,3 +160,13 @@ def test_a_precondition_does_not_hide_a_path_that_was_not_judged(tmp_path):
     _, (report,) = reports("scan", file, "--jobs", 1, budget=400)
     assert (report["verdict"], len(report["preconditions"])) == ("inconclusive", 1)
     assert "not lifted" in report["verdict_reason"]
+
+
+def test_a_precondition_reads_as_a_person_would_write_it(tmp_path):
+    text = """
+        def root(depth):
+            '''>>> root(0.5)'''
+            return float((1 - depth**2) ** 0.3)
+    """
+    _, (report,) = reports("scan", module(tmp_path, text), "--jobs", 1)
+    assert [each["assume"] for each in report["preconditions"]] == ["1 - depth^2 >= 0"]

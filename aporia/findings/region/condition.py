@@ -164,12 +164,8 @@ def text_of(condition: Condition, format: Format) -> str:
 
 def rough_phrase(condition: Condition, format: Format) -> str:
     """For a region of which only a part fails, where the last digits of a narrow strip's ends say nothing."""
-    limits = [limit for clause in condition for limit in clause]
-    if not limits:
-        return ""
-    word = "when" if any(limit.closeness(format) for limit in limits) else "where"
     clauses = [[limit.closeness(format) or limit.text(format) for limit in clause] for clause in condition]
-    return f"{word} {_joined(clauses)}"
+    return f"when {_joined(clauses)}" if any(clauses) else ""
 
 
 def _joined(clauses: list[list[str]]) -> str:
