@@ -19,6 +19,8 @@ from aporia.ir.operators import LIBRARY, OPERATORS
 # Two AVX-512 registers of f64, so that a loop has two chains to overlap. More would triple the time to compile.
 WIDTH = 16
 MASK, WHOLE, DOUBLE, SINGLE = (f"<{WIDTH} x {element}>" for element in ("i1", "i32", "double", "float"))
+# LLVM's instruction scheduler takes time and memory in the square of a basic block's length.
+_LONGEST_BLOCK = 300
 
 
 class Vector(NamedTuple):
@@ -42,19 +44,24 @@ class VectorEmitter:
         self.declarations: dict[str, None] = {}
         self.label = "entry"
         self.mask = splat(MASK, True)  # the lanes that are running
-        self._names = 0
+        self._names = self._block_start = 0
 
     def name(self) -> str:
         self._names += 1
         return f"v{self._names}"
 
     def __call__(self, kind: str, text: str) -> Vector:
+        if len(self.lines) - self._block_start >= _LONGEST_BLOCK:
+            # LLVM would undo a plain branch. This one has no machine code, but LLVM must take it as it is.
+            following = self.name()
+            self.lines.append(f'callbr void asm sideeffect "", ""() to label %{following} []')
+            self.start(following)
         self.lines.append(f"%{(name := self.name())} = {text}")
         return Vector(kind, f"%{name}")
 
     def start(self, label: str) -> None:
         self.lines.append(f"{label}:")
-        self.label = label
+        self.label, self._block_start = label, len(self.lines)
 
     def binary(self, instruction: str, a: Vector, b: Vector) -> Vector:
         return self(MASK if "cmp" in instruction else a.kind, f"{instruction} {a}, {b.text}")

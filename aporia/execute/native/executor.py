@@ -27,8 +27,8 @@ _POINTS_WITHOUT_THREADS = 4096
 # Points differ in cost, so each thread takes several shares in turn.
 _SHARES_PER_THREAD = 4
 _SECONDS_PER_CHECKPOINT = 0.02
-# Compiling cannot be cancelled, and LLVM aborts the process if memory runs out. A plain formula of 40,000 takes 3 s
-# and 150 MB, but a loop of 47,000 over a thousand cells takes 1 GB.
+# Compiling cannot be cancelled, and LLVM aborts the process if memory runs out. A loop of 47,000 over a thousand cells
+# takes 15 s and 200 MB.
 _MOST_REGISTERS = 60_000
 
 
