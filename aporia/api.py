@@ -21,6 +21,7 @@ from aporia.execute.executor import Floats
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.guest.arguments import in_hand, packed
+from aporia.garbage import collecting_rarely
 from aporia.outside.code import DEFAULT_TIMEOUT_MS, Function, OutsideCode, Program
 from aporia.workers.opening import open_workers
 
@@ -41,6 +42,7 @@ class Report(report.Report):
         return notebook_html(self)
 
 
+@collecting_rarely()
 def run(
     model: Subject,
     *,

@@ -20,7 +20,7 @@ from textual import events
 from textual.screen import Screen
 
 from aporia.analysis.report import LabelledCell, Report
-from aporia.ide.garbage import collect_rarely
+from aporia.garbage import collect_rarely
 from aporia.ide.jobs import warm_up
 from aporia.workers.background import Worker
 from aporia_tui.app import AporiaApp

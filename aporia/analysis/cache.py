@@ -148,8 +148,11 @@ def _digest(*parts: object) -> str:
 def _own_version() -> str:
     """Of Aporia's files, of the packages installed beside it, and of the arithmetic of this machine."""
     digest = hashlib.sha256()
-    files = [file for file in Path(__file__).parents[1].rglob("*.*") if file.suffix != ".pyc"]
-    for file in (*sorted(files), *map(Path, filter(None, [os.environ.get(ARTIFACT_VARIABLE)]))):
+    files = []
+    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
+        subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
+        files += [Path(folder, name) for name in sorted(names)]
+    for file in (*files, *map(Path, filter(None, [os.environ.get(ARTIFACT_VARIABLE)]))):
         with suppress(OSError):
             digest.update(file.read_bytes())
     packages = sorted(each.name for folder in sys.path if folder for each in Path(folder).glob("*.dist-info"))

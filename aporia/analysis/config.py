@@ -3,6 +3,7 @@
 import os
 import tomllib
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ _KEYS = {
 }
 # Opening a project must never start a program or send work anywhere.
 _FLAGS_ONLY = ("program", "python", "vectorised", "timeout", "scheduler", "jobs")
+
+# Each model and function asks for its settings.
+_parsed = lru_cache(maxsize=8)(tomllib.loads)
 
 
 class ConfigError(SettingsError):
@@ -63,7 +67,7 @@ def _project_settings(start: Path) -> Settings:
 def _read_table(file: Path) -> dict[str, Any] | None:
     try:
         text = file.read_text(encoding="utf-8-sig")
-        document = tomllib.loads(text)
+        document = _parsed(text)
     except OSError as error:
         raise SettingsError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -21,6 +21,7 @@ from aporia.evidence.observer import Observer
 from aporia.execute.backends import BackendUnavailable
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.real import RealFunction
+from aporia.garbage import collecting_rarely
 from aporia.ir.gradients import DEFAULT_CLAIM
 from aporia.ir.model import Model
 from aporia.ir.targets import retarget
@@ -37,6 +38,7 @@ _EXACT_ARITHMETIC = threading.RLock()
 OnProgress = Callable[[int, int, Callable[[], Report]], None]
 
 
+@collecting_rarely()
 def analyse(
     loaded: LoadedModel,
     settings: Settings,

@@ -9,7 +9,7 @@ import typer
 
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, complain, own_fault
-from aporia.ide.garbage import collect_rarely
+from aporia.garbage import collect_rarely
 
 # The modules of `cli/commands`, in the order of the help, and the commands in each.
 _MODULES = {

@@ -124,7 +124,8 @@ def reached(starts: Iterable[Register], onward: Callable[[Register], Iterable[Re
     seen = set(starts)
     pending = list(seen)
     while pending:
-        fresh = set(onward(pending.pop())) - seen
-        seen |= fresh
-        pending += fresh
+        for register in onward(pending.pop()):
+            if register not in seen:
+                seen.add(register)
+                pending.append(register)
     return seen

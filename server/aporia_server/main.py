@@ -2,7 +2,7 @@
 
 import logging
 
-from aporia.ide.garbage import collect_rarely
+from aporia.garbage import collect_rarely
 from aporia.workers.children import claim_standard_streams
 from aporia_server import actions, commands, functions, hints, language, lenses, lifecycle
 from aporia_server.campaigns import Campaigns

@@ -21,5 +21,5 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
         "aporia.analysis.settings",
         "aporia.errors",
         "aporia.ide",
-        "aporia.ide.garbage",
+        "aporia.garbage",
     }

@@ -26,7 +26,7 @@ def tui(
     from aporia.analysis.load import ModelError
     from aporia.archive.errors import ArchiveDamaged
     from aporia.bench.stored import BenchError
-    from aporia.ide.garbage import collect_rarely
+    from aporia.garbage import collect_rarely
     from aporia.render.diagnostics import printable
     from aporia_tui.app import open_app
 

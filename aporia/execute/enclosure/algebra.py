@@ -19,6 +19,8 @@ from aporia.ir.operators import OPERATORS
 
 _MOST_ATOMS = 48
 _MOST_TERMS = 250
+# The relations hardly ever shrink a longer polynomial enough, and dividing by them is dear.
+_MOST_UNREDUCED_TERMS = 1000
 _LARGEST_POWER = 12
 # Coefficients grow by a float's length in each product, and a long chain of them must stay quick.
 _MOST_BITS = 6000
@@ -86,6 +88,8 @@ class Algebra:
 
     def _reduced(self, top: Polynomial, bottom: Polynomial) -> Ratio:
         terms = len(top)
+        if max(terms, len(bottom)) > _MOST_UNREDUCED_TERMS:
+            raise FormTooLarge
         for relation in reversed(self._relations):
             top, bottom = top % relation, bottom % relation
         ratio = Ratio.reduced(top, bottom, _MOST_TERMS)

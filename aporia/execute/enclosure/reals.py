@@ -62,7 +62,7 @@ def outward(ends: Floats) -> Floats:
     """Makes up for one rounding to the nearest of each end, unless that gave zero."""
     sizes = np.abs(ends)
     steps = sizes * _STEP
-    if not (sizes.min() > _SMALL and sizes.max() < _LARGE):
+    if np.count_nonzero((sizes > _SMALL) & (sizes < _LARGE)) < sizes.size:
         ends = np.array((np.minimum(ends[0], F64.largest), np.maximum(ends[1], -F64.largest)))
         steps = np.where(sizes == 0, 0.0, np.minimum(steps, _LARGE) + F64.smallest)
     np.negative(steps[0], out=steps[0])
@@ -83,11 +83,11 @@ def sub(a: Floats, b: Floats) -> Floats:
 
 def mul(a: Floats, b: Floats) -> Floats:
     products = a[:, None] * b
-    if not np.abs(products).min() > 0:
+    if np.count_nonzero(np.abs(products) > 0) < products.size:
         is_zero = (a[:, None] == 0) | (b == 0)
         products = np.where(is_zero, 0.0, np.where(products == 0, np.copysign(F64.smallest, products), products))
     products = products.reshape(4, *products.shape[2:])
-    return outward(np.array((products.min(axis=0), products.max(axis=0))))
+    return outward(np.array((np.minimum.reduce(products), np.maximum.reduce(products))))
 
 
 def square(x: Floats) -> Floats:

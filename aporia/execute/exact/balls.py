@@ -101,6 +101,8 @@ class BallDomain(Domain[Pair]):
     def _in_carrier(self, operation: Operation) -> Callable[..., Pair]:
         name = operation.operator
         rounded = self._floats[name]
+        if OPERATORS[name].gives_truth and OPERATORS[name].arity == 2:
+            return lambda a, b: (rounded(a[0], b[0]), None)
         if OPERATORS[name].gives_truth:
             return lambda *operands: (rounded(*[operand[0] for operand in operands]), None)
         if OPERATORS[name].whole:

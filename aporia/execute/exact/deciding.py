@@ -6,6 +6,7 @@ interval, which is rare. Only then does `DecidingDomain` run the point again.
 """
 
 import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -13,7 +14,7 @@ from typing import Any
 
 from flint import arb
 
-from aporia.execute.exact.balls import BallDomain, Pair
+from aporia.execute.exact.balls import BALL_TABLE, BallDomain, Pair
 from aporia.execute.plan import Plan
 from aporia.execute.walk.domain import Action
 from aporia.execute.walk.state import WalkState
@@ -143,16 +144,12 @@ class DecidingDomain(CheckingDomain):
         return *pair, *moved
 
     def operation(self, operation: Operation) -> Callable[..., Pair]:
-        compute, name, site = BallDomain.operation(self, operation), operation.operator, operation.target
-        columns = range(1, self._groups + 2)
-
-        def follow(*operands: Any) -> Any:
-            pairs = [compute(*[(operand[0], operand[column]) for operand in operands]) for column in columns]
-            return pairs[0][0], *[ball for _, ball in pairs]
+        name, site, follow = operation.operator, operation.target, self._follower(operation)
 
         def follow_exactly(*operands: Any) -> Any:
-            number, ball, *moved = follow(*operands)
-            return self._stored(ball) if ball is not None and ball.is_finite() else number, ball, *moved
+            value = follow(*operands)
+            ball = value[1]
+            return (self._stored(ball), *value[1:]) if ball is not None and ball.is_finite() else value
 
         def decide(*operands: Any) -> Any:
             if self._executions[site] < len(self.seen[site]):
@@ -161,16 +158,39 @@ class DecidingDomain(CheckingDomain):
                 operands = operands if self._are_of_another_path(operation, as_run) else as_run
             value = follow(*operands)
             self._executions[site] += 1
-            positions = [self._position(name, [operand[column] for operand in operands]) for column in columns]
-            if site in self._decisions.stopping and positions[0].is_finite():
-                self._widest[site] = self._widest.get(site, _ZERO).max(abs(positions[0]))
-            excess = self._excess(name, value[0], operands)
-            if excess is None or self._is_excused(site, excess, positions):
+            if site in self._decisions.stopping:
+                position = self._position(name, [operand[1] for operand in operands])
+                if position.is_finite():
+                    self._widest[site] = self._widest.get(site, _ZERO).max(abs(position))
+            if (excess := self._excess(name, value[0], operands)) is None:
+                return value
+            positions = [self._position(name, balls) for balls in list(zip(*operands, strict=True))[1:]]
+            if self._is_excused(site, excess, positions):
                 return value
             self.turns.setdefault(site, self._executions[site])
             return self._own_value(name, value, operands, positions[0])
 
         return decide if site in self._decisions.all else follow_exactly
+
+    def _follower(self, operation: Operation) -> Callable[..., Any]:
+        """The operation on the floats and on every ball, with whatever decision the floats make."""
+        compute, name = BallDomain.operation(self, operation), operation.operator
+        if name in ("add", "sub", "mul"):  # the commonest, whose balls need no float
+            exact = BALL_TABLE[name]
+            return lambda a, b: (*compute(a, b), *map(exact, a[2:], b[2:]))
+        if OPERATORS[name].gives_truth:
+            no_balls = (None,) * self._groups
+            return lambda *operands: compute(*operands) + no_balls
+
+        def follow(*operands: Any) -> Any:
+            floats, balls, *columns = zip(*operands, strict=True)
+            value = list(compute(*zip(floats, balls, strict=True)))
+            for moved in columns:
+                is_unmoved = all(map(operator.is_, moved, balls))
+                value.append(value[1] if is_unmoved else compute(*zip(floats, moved, strict=True))[1])
+            return tuple(value)
+
+        return follow
 
     def _are_of_another_path(self, operation: Operation, operands: Sequence[Any]) -> bool:
         """Whether the run's floats differ from the exact operands through an earlier turn, and not through rounding."""

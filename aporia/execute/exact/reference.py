@@ -20,6 +20,7 @@ from aporia.ir.operators import LIBRARY
 # A result is decided when its ball's radius is under 2^-70 of it, or too small for any float to show.
 _RELATIVE_BITS = 70
 _ABSOLUTE_BITS = 1100
+_NO_DOUBT = arb(2.0**-_RELATIVE_BITS)
 # A drift is only set against a tolerance.
 _DRIFT_RELATIVE_BITS = 30
 _DRIFT_ABSOLUTE_BITS = 100
@@ -97,8 +98,10 @@ class ExactReference:
         precision = ctx.prec
         try:
             with np.errstate(all="ignore"):
-                for point, row in enumerate(points.astype(self._plan.float_type)):
-                    self._settle(runs, point, list(row), [] if shifts is None else shifts[point].tolist())
+                numbers, width = list(points.astype(self._plan.float_type).ravel()), points.shape[1]
+                for point in range(len(points)):
+                    moves = [] if shifts is None else shifts[point].tolist()
+                    self._settle(runs, point, numbers[point * width : (point + 1) * width], moves)
         finally:
             ctx.prec = precision
         return runs
@@ -106,6 +109,7 @@ class ExactReference:
     def _settle(self, runs: ExactRuns, point: int, row: list[np.floating], shifts: list[float]) -> None:
         walker, results = self.walker, self._model.results
         bits = _FIRST_BITS_WITH_LOOPS if self._plan.loops else _FIRST_BITS
+        is_retry = False
         while bits:
             self._checkpoint()
             ctx.prec = self.bits = bits
@@ -115,26 +119,31 @@ class ExactReference:
                 if shift:
                     inputs[index] = (row[index], inputs[index][1] + shift)
             self.domain.begin()
-            walker.run(inputs, 1)
+            if point or is_retry:
+                walker.run_another(inputs)
+            else:
+                walker.run(inputs, 1)
             runs.steps[point] = steps = int(walker.halted_at[0]) if walker.halts else walker.most_steps
             if walker.halts:
                 return
             runs.got[point] = [walker.registers[result.register][0] for result in results]
             if walker.excluded[0]:
                 return
-            runs.decided[point], runs.value[point], runs.trace_drift[point] = False, np.nan, np.nan
+            if is_retry:
+                runs.decided[point], runs.value[point], runs.trace_drift[point] = False, np.nan, np.nan
             domain, registers = self.domain, walker.registers
             if domain.disagrees:
                 if not self._run_own_path(inputs):
                     return
                 domain, registers = self._deciding[0], self._deciding[1].registers
             wanted = []
-            if missing := _missing_bits(arb(0, domain.doubt), 0, _ABSOLUTE_BITS):
+            if not domain.doubt.is_zero() and (missing := _missing_bits(arb(0, domain.doubt), 0, _ABSOLUTE_BITS)):
                 wanted.append(missing)
             # A position that stays this near its jump, however many bits it is given, lies on it.
-            if domain.doubt < 2.0**-_RELATIVE_BITS:
+            if domain.doubt < _NO_DOUBT:
                 wanted += self._read(runs, point, domain, registers)
             bits = self._next_precision(bits, wanted, steps, domain.left_domain) if wanted else 0
+            is_retry = True
 
     @cached_property
     def _deciding(self) -> tuple[DecidingDomain, Walker[Pair]]:

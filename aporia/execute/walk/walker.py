@@ -82,6 +82,18 @@ class Walker(WalkState, Generic[Value]):
         for register, value in zip(self._constants, self.domain.constants(count), strict=True):
             registers[register] = value
         self.reset(count, self._cost)
+        self._follow_body()
+
+    def run_another(self, inputs: Sequence[Value]) -> None:
+        """For a single point after a single point. It spares most of the setting up if the last run left no mark."""
+        if self.plan.loops or self.halts or self.excluded[0]:
+            self.run(inputs, 1)
+            return
+        self.registers[: len(inputs)] = inputs
+        self.most_steps = self._cost
+        self._follow_body()
+
+    def _follow_body(self) -> None:
         try:
             for action in self._body:
                 action()
