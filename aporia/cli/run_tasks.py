@@ -94,7 +94,8 @@ def run_tasks(
     if len(tasks) > 1:
         counts = Counter(verdicts) + Counter({ExitStatus.USAGE: len(tasks) - len(verdicts)})
         tally = ", ".join(f"{counts[status]} {words}" for status, words in _TALLY.items() if counts[status])
-        printer.paragraph(Text(f"{len(tasks)} models: {tally}", "bold"))
+        noun = "functions" if usable and all(isinstance(each.loaded, LoadedFunction) for each in usable) else "models"
+        printer.paragraph(Text(f"{len(tasks)} {noun}: {tally}", "bold"))
     printer.finish()
     status = history.status_after_recording(reports, worst(verdicts + mishaps))
     return worst([status, *(each for each in verdicts if each is ExitStatus.INCONCLUSIVE)])

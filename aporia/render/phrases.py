@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 from aporia.analysis.report import InputRange, Report, RuleOutcome, Spared
-from aporia.findings.finding import Finding, Point, Value
+from aporia.findings.finding import Finding, Minimised, Point, Value
 from aporia.findings.model_text import right_digits
 from aporia.findings.number_text import apart, number, percent
 from aporia.ir.elements import read_whole
@@ -250,12 +250,16 @@ def notes(report: Report, finding: Finding) -> list[str]:
     lines = list(finding.notes)
     if finding.witness and not any(note.startswith("at ") for note in lines):
         lines.insert(0, f"at {point(report, finding.witness)}")
-    if (case := finding.minimised) and case.verified and case.text:
+    if (case := finding.minimised) and case.verified and case.text and not _is_only_the_witness(finding, case):
         flagged = " (still flagged by the evidence, with no rule broken)" if case.oracle == "risk" else ""
         lines.append(f"minimised: {case.text}{flagged}")
     if finding.witness:
         lines.append(f"extent: {_extent(finding.volume)}, {counted(finding.witnesses, 'failing run')}")
     return lines
+
+
+def _is_only_the_witness(finding: Finding, case: Minimised) -> bool:
+    return case.oracle == "rule" and case.region == {name: (value, value) for name, value in finding.witness.items()}
 
 
 def _extent(volume: float) -> str:

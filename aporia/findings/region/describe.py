@@ -146,11 +146,14 @@ class Regions:
 
     def _hedged(self, region: Region, trial: TestedCondition, text: str, seen: Seen, is_jump: bool) -> Region:
         """With the share of fresh points that failed, or else the count of runs that did."""
-        limits, tried = [limit for clause in trial.condition for limit in clause], trial.failed + trial.passed
+        condition = trial.condition
+        if all(condition) and holds(condition, self.graph, self.quantities.everywhere).all():
+            condition, text = (), ""  # such as `x^2 >= 0`, which tells nobody where
+        limits, tried = [limit for clause in condition for limit in clause], trial.failed + trial.passed
         if limits and not text:
             return region
         region = replace(
-            region, where=f"{text} (in parts)" if text else "", phrase=rough_phrase(trial.condition, self.graph.format)
+            region, where=f"{text} (in parts)" if text else "", phrase=rough_phrase(condition, self.graph.format)
         )
         among = f" with {text}" if text else ""
         if trial.failed >= FEWEST_FAILING and tried >= FEWEST_FRESH and (trial.passed or not limits):

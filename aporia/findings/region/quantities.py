@@ -62,7 +62,7 @@ class Quantities:
         self.graph = TermGraph(observer.model)
         self.names = TermNames(observer.model, self.graph, loaded)
         self._observer = observer
-        self._everywhere = everywhere
+        self.everywhere = everywhere
         self._arrays = arrays_by_element(observer.model)
         # The formulas that only a derivative computes stand nowhere in the source.
         formulas: dict[bool, set[Term]] = {True: set(), False: set()}
@@ -104,7 +104,7 @@ class Quantities:
                     cost = quantity.cost + AT_ORIGIN if formula in at_origin else quantity.cost
                     found.append(replace(quantity, cost=RESTATED if is_restated else cost))
         found += [*self._combinations(single, bad, good), *self._extremes(single), *self._summaries(inputs)]
-        values = self.graph.values([quantity.formula for quantity in found], self._everywhere)
+        values = self.graph.values([quantity.formula for quantity in found], self.everywhere)
         ordered = np.sort(np.abs(values), axis=0)
         rising = np.sort(values, axis=0)
         ties = (np.diff(rising, axis=0) == 0).sum(axis=0)
