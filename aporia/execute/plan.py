@@ -5,6 +5,8 @@ A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, 
 a test whose passes are sure to.
 """
 
+from typing import NamedTuple
+
 from aporia.execute.arrays import float_type
 from aporia.ir import model as ir
 from aporia.ir.formats import FORMATS
@@ -64,16 +66,62 @@ def pass_count(count: float) -> int:
     return int(min(float(count), STEP_LIMIT + 1)) if count > 0 else 0
 
 
+class Footprint(NamedTuple):
+    """What a block does to the world outside it."""
+
+    read: set[Register]  # from outside the block, and constants
+    advanced: set[Register]  # from outside the block
+    has_effects: bool  # running it leaves a mark, even if its values are thrown away
+    has_blocks: bool  # it holds a branch or a loop
+
+
+class Footprints:
+    """Visits each branch and loop once, however deeply it is nested and however often it is asked about."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[ir.Instruction, Footprint]] = {}  # by identity, as a hash would visit it all
+
+    def of(self, block: Block) -> Footprint:
+        reads, advances, has_effects, has_blocks = set[Register](), set[Register](), False, False
+        for instruction in block:
+            if isinstance(instruction, Operation):
+                reads.update(instruction.operands)
+            elif isinstance(instruction, ir.Branch | ir.Loop):
+                inner = self.of_whole(instruction)
+                reads |= inner.read
+                advances |= inner.advanced
+                has_effects |= inner.has_effects
+                has_blocks = True
+            else:
+                reads.update(operands_of(instruction))
+                has_effects |= isinstance(instruction, ir.Statement)
+                if isinstance(instruction, ir.Advance):
+                    advances.add(instruction.target)
+        own = defined(block)
+        return Footprint(reads - own, advances - own, has_effects, has_blocks)
+
+    def of_whole(self, owner: ir.Branch | ir.Loop) -> Footprint:
+        """Of what is inside it, and of its own operands."""
+        if id(owner) not in self._known:
+            body = owner.body if isinstance(owner, ir.Loop) else (*owner.then.body, *owner.otherwise.body)
+            inner = self.of(body)
+            inner.read.update(set(operands_of(owner)) - defined(body))
+            self._known[id(owner)] = owner, inner._replace(has_effects=True) if isinstance(owner, ir.Loop) else inner
+        return self._known[id(owner)][1]
+
+
+def defined(block: Block) -> set[Register]:
+    """By its own instructions, constants apart."""
+    return {instruction.target for instruction in block if isinstance(instruction, Operation | ir.Copy | ir.Branch)}
+
+
 def has_effects(block: Block) -> bool:
-    """Whether running it leaves a mark, even if its values are thrown away."""
-    return any(isinstance(instruction, ir.Loop | ir.Statement) for instruction in walk(block))
+    return Footprints().of(block).has_effects
 
 
 def advanced(block: Block) -> list[Register]:
     """The registers from outside the block that it overwrites."""
-    inside = list(walk(block))
-    own = {instruction.target for instruction in inside if isinstance(instruction, ir.Copy)}
-    return sorted({instruction.target for instruction in inside if isinstance(instruction, ir.Advance)} - own)
+    return sorted(Footprints().of(block).advanced)
 
 
 def written(block: Block) -> set[Register]:

@@ -15,7 +15,7 @@ from aporia.execute.arrays import float_type
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.numbers import number_table, numpy_scalar_function
-from aporia.execute.plan import advanced
+from aporia.execute.plan import Footprints, advanced
 from aporia.ir import model as ir
 from aporia.ir.formats import F64, FORMATS, Format
 from aporia.ir.operators import OPERATORS
@@ -42,6 +42,7 @@ class TermGraph:
         self.format = FORMATS[model.precision]
         # An emulated format is computed in its carrier, unrounded.
         self._arithmetic = Arithmetic(F64 if self.format.is_emulated else self.format, squares=True)
+        self._footprints = Footprints()
         self._read(model.body, frozenset())
 
     def values(self, terms: Sequence[Term], points: Floats) -> Floats:
@@ -88,7 +89,7 @@ class TermGraph:
                     self.knows_every_assumption = False
 
     def _read_branch(self, branch: ir.Branch, states: frozenset[ir.Register]) -> None:
-        changed = advanced(branch.then.body + branch.otherwise.body)
+        changed = sorted(self._footprints.of_whole(branch).advanced)
         condition, before, ends = self.of.get(branch.condition), [self.of.get(each) for each in changed], []
         for arm in (branch.then, branch.otherwise):
             self._read(arm.body, states)

@@ -104,7 +104,7 @@ class ArmSearch:
         flow = Dataflow(self._model)
         is_sharp = [not is_reordered and _is_rounded_correctly(self._comparisons[each], flow) for each in columns]
         ends = np.vstack([below[is_sharp], above[is_sharp]])
-        return np.vstack([*found, ends[self._is_admitted(self._run(ends))] if len(ends) else ends])
+        return np.vstack([*found, ends[self._is_admitted(self.run(ends))] if len(ends) else ends])
 
     def in_boxes(self) -> tuple[Floats, dict[int, Boxes]]:
         """Points for more arms; and for each arm that still has none, the boxes in which it may be reached."""
@@ -140,7 +140,10 @@ class ArmSearch:
 
     def among(self, points: Floats) -> Floats:
         """One of these points for each arm that had none."""
-        return points[self._taking_new_arms(self._run(points))] if len(points) else points
+        return points[self._taking_new_arms(self.run(points))] if len(points) else points
+
+    def run(self, points: Floats) -> Runs:
+        return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self._model.outputs)))]))
 
     def limit_passes(self, usual: int) -> None:
         if self._model.loops:
@@ -155,19 +158,16 @@ class ArmSearch:
     def _wanted(self) -> Bools:
         return self._is_required & ~self.has_point
 
-    def _run(self, points: Floats) -> Runs:
-        return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self._model.outputs)))]))
-
     def _run_to_the_end(self, points: Floats) -> Runs:
         """Long loops are compiled if they can be: a batch takes minutes to reach the step limit in an endless one."""
         self.limit_passes(0)
-        runs = self._run(points)
+        runs = self.run(points)
         if runs.passes.max(initial=0) >= self._most_passes:
             try:
                 self._executor = build_executor(self._marked, "native", self._checkpoint, threads=1)
             except BackendUnavailable:
                 self._executor = BatchExecutor(self._marked, self._checkpoint)
-            runs = self._run(points)
+            runs = self.run(points)
         self._most_passes = np.inf
         return runs
 
@@ -188,7 +188,7 @@ class ArmSearch:
         between = start + shares * (end / 2 - start / 2) + shares * (end / 2 - start / 2)
         between[:, -1] = above
         points = self._snapped(between.reshape(-1, below.shape[1]))
-        runs, edges = self._run(points), np.arange(len(columns))
+        runs, edges = self.run(points), np.arange(len(columns))
         sides = runs.gauges.reshape(len(columns), _EDGE_PARTS + 1, -1)[edges, :, columns]
         first_past = np.maximum((~(sides < 0)).argmax(axis=1), 1)
         lines = points.reshape(between.shape)

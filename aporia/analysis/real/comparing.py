@@ -46,7 +46,7 @@ def compare(
     """
     search = ArmSearch(model, checkpoint)
     pool = search.in_pool()
-    if not may_have_gaps and (gaps := _gaps_taken(model, pool, checkpoint)):
+    if not may_have_gaps and (gaps := _gaps_taken(model, pool, search)):
         first = next(iter(gaps.values()))
         raise Obstacle(first.message, first.span, list(gaps))
     at_edges = search.at_edges(is_reordered)
@@ -63,7 +63,7 @@ def compare(
         for index, arm in enumerate(search.arms)
         if arm.gap and (search.has_point[index] or index in unreached)
     )
-    in_gaps = {error: point for point, error in _gaps_taken(model, points, checkpoint).items()}
+    in_gaps = {error: point for point, error in _gaps_taken(model, points, search).items()}
     unopened = dict.fromkeys(name for outcome in outcomes for name in outcome.unopened)
     return OpenQuestions(unrun, tuple(open_gaps), tuple(in_gaps.values()), tuple(unopened))
 
@@ -105,10 +105,10 @@ def disagreement(model: ir.Model, point: Sequence[float], difference: str) -> st
     return f"what was lifted disagrees with the real function{f' at {place}' if place else ''}: {difference}"
 
 
-def _gaps_taken(model: ir.Model, points: Floats, checkpoint: Checkpoint) -> dict[Corner, ir.Error]:
+def _gaps_taken(model: ir.Model, points: Floats, search: ArmSearch) -> dict[Corner, ir.Error]:
     if not (len(points) and any(error.exception == NOT_LIFTED for error in model.errors)):
         return {}
-    raised = BatchExecutor(model, checkpoint).execute(points).raised.tolist()
+    raised = search.run(points).raised.tolist()
     return {
         tuple(point): model.errors[index]
         for point, index in zip(points.tolist(), raised, strict=True)

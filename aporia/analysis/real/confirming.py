@@ -276,8 +276,16 @@ class Confirmer:
     def _contract(self) -> Executor:
         return build_executor(self._loaded.contract, "scalar")
 
+    @cached_property
+    def _executor(self) -> Executor:
+        return build_executor(self._loaded.model, self._backend)
+
+    @cached_property
+    def _reference(self) -> ExactReference:
+        return ExactReference(self._loaded.model, self._backend)
+
     def _lifted(self, point: Floats) -> Runs:
-        return build_executor(self._loaded.model, self._backend).execute(point)
+        return self._executor.execute(point)
 
     def _gap(self, point: Floats) -> str:
         """Why the path that the point takes was not lifted; empty if it was."""
@@ -309,7 +317,7 @@ class Confirmer:
         return not self._difference(point, outcome)
 
     def _is_inaccurate_too(self, finding: Finding, point: Floats, lifted: Runs, real: Runs) -> bool:
-        exact = ExactReference(self._loaded.model, self._backend).evaluate(point)
+        exact = self._reference.evaluate(point)
         real_error, lifted_error = (np.abs(runs.results - exact.value - exact.remainder)[0] for runs in (real, lifted))
         column = self._column(finding.subject)
         limit = self._observer.policy.relative_error * abs(exact.value[0, column])
@@ -325,7 +333,7 @@ class Confirmer:
         place, notes = f"at {point_text(model, point[0].tolist())}", finding.notes
         if finding.code == "inaccurate":
             got, column = results[finding.subject], self._column(finding.subject)
-            exact = float(ExactReference(model, self._backend).evaluate(point).value[0, column])
+            exact = float(self._reference.evaluate(point).value[0, column])
             shown = apart(got, exact, digits=min(10, self._format.digits))
             whose = f" for {finding.subject}" if model.results[column].array else ""
             notes = (f"{place}: got {shown[0]}{whose}, exact {shown[1]}", *notes[1:])

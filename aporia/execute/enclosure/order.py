@@ -19,8 +19,28 @@ _LARGEST_SHARE = 0.98
 
 # Says in which boxes one link of a chain holds.
 _Link = Callable[[], Any]
+
+
+class _Chain:
+    """A shorter chain and one more link. Chains share their beginnings, so each link is tested at most once."""
+
+    __slots__ = ("_before", "_holds", "_link")
+
+    def __init__(self, before: "_Chain | None" = None, link: _Link | None = None) -> None:
+        self._before, self._link = before, link
+        self._holds: Any = True
+
+    def holds(self) -> Any:
+        """In which boxes all its links hold. `False` if in none, which spares the links that follow."""
+        if self._before and self._link:
+            so_far = self._before.holds()
+            holds = so_far is not False and so_far & self._link()
+            self._holds, self._before = holds if np.count_nonzero(holds) else False, None
+        return self._holds
+
+
 # By a value's identity, or by ("abs", identity) for its size: the chains that lead to it.
-_Chains = dict[object, list[tuple[_Link, ...]]]
+_Chains = dict[object, list[_Chain]]
 
 
 def with_order(name: str, operands: tuple[Interval, ...], value: Interval) -> Interval | None:
@@ -28,7 +48,7 @@ def with_order(name: str, operands: tuple[Interval, ...], value: Interval) -> In
     a, b = operands
     b_over, b_under = _chains(b, 1), _chains(b, -1)
     under, over = _joined(_chains(a, 1), b_under), _joined(_chains(a, -1), b_over)
-    within = _joined({("abs", a.identity): [()]}, b_under) if name == "div" else None
+    within = _joined({("abs", a.identity): [_Chain()]}, b_under) if name == "div" else None
     for small, large in ((a, b), (b, a)):
         # |s| <= |l| puts s under an l that is not negative, and over one that is not positive.
         if (is_smaller := _no_larger_in_size(small, _unsigned(large).identity, _MOST_FACTORS)) is not None:
@@ -151,25 +171,29 @@ def _joined(first: _Chains, second: _Chains) -> Any:
     """Where some value lies between the two, or None if the chains do not meet."""
     found = None
     for key in first.keys() & second.keys():
-        for chain in (one + other for one in first[key] for other in second[key]):
-            holds = True
-            for link in chain:
-                holds = holds & link()
-            found = holds if found is None else found | holds
+        holds = _any_holds(first[key])
+        found = _either(found, holds if holds is False else holds & _any_holds(second[key]))
     return found
+
+
+def _any_holds(chains: list[_Chain]) -> Any:
+    holds: Any = False
+    for chain in chains:
+        holds = holds | chain.holds()
+    return holds
 
 
 def _chains(node: Interval, direction: int) -> _Chains:
     """The values that may be shown to be at least this one (1), or at most this one (-1)."""
     chains: _Chains = {}
-    reached: list[tuple[Interval, tuple[_Link, ...]]] = [(node, ())]
+    reached = [(node, _Chain())]
     for each, chain in reached:
         chains.setdefault(each.identity, []).append(chain)
         if direction < 0 and each.name in ("abs", "hypot"):
             for operand in each.operands:
                 chains.setdefault(("abs", operand.identity), []).append(chain)
         if len(reached) < _MOST_LINKS:
-            reached += [(operand, (*chain, link)) for operand, link in _links(each, direction)]
+            reached += [(operand, _Chain(chain, link)) for operand, link in _links(each, direction)]
     return chains
 
 

@@ -139,7 +139,7 @@ class _FloatDomain(LaneDomain[Lanes]):
         return counts, counts
 
     def merge(self, truth: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
-        return np.where(truth, then, otherwise)
+        return then if then is otherwise else np.where(truth, then, otherwise)
 
     def take(self, values: Sequence[Lanes], positions: Ints) -> list[Lanes]:
         return [value[positions] for value in values]

@@ -1,7 +1,7 @@
 """Interprets branches and loops for any number domain.
 
 The model is turned into closures once. Where lanes disagree at a branch, both arms compute on all of them and are
-merged; only loops and statements ask which lanes are present.
+merged. Loops and statements ask which lanes are present, and an inner arm that no such lane takes is skipped.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import Any, Generic, cast
 import numpy as np
 
 from aporia.execute.executor import Checkpoint, Ints
-from aporia.execute.plan import Plan, advanced, block_steps, has_effects, read, written
+from aporia.execute.plan import Footprints, Plan, block_steps, defined
 from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Value
 from aporia.execute.walk.loops import LoopWalker
 from aporia.execute.walk.state import WalkState
@@ -31,26 +31,25 @@ class Lifetimes:
         self._alive = 0
         self._returned = frozenset(returned)
 
-    def stretches(self, block: Block, read_after: Register | None) -> Iterator[tuple[Block, list[Register]]]:
+    def stretches(
+        self, block: Block, read_after: Register | None, footprints: Footprints
+    ) -> Iterator[tuple[Block, list[Register]]]:
         """The block in parts, each with those of the block's own registers that nothing touches afterwards.
 
         Blocks inside a part must be asked about before the next part is taken.
         """
         parts = [block[start : start + _STRETCH] for start in range(0, len(block), _STRETCH)]
-        unfinished = _defined(block) - self._returned - {read_after}
+        unfinished = defined(block) - self._returned - {read_after}
         endings = []
         for part in reversed(parts):
-            endings.append(ending := [register for register in read(part) | written(part) if register in unfinished])
+            footprint = footprints.of(part)
+            endings.append(ending := list(unfinished & (footprint.read | footprint.advanced | defined(part))))
             unfinished.difference_update(ending)
         for part, ending in zip(parts, reversed(endings), strict=True):
-            self._alive += len(_defined(part))
+            self._alive += len(defined(part))
             self.most_alive = max(self.most_alive, self._alive)
             yield part, ending
             self._alive -= len(ending)
-
-
-def _defined(block: Block) -> set[Register]:
-    return {instruction.target for instruction in block if isinstance(instruction, Operation | Copy | Branch)}
 
 
 class _GuardFailed(Exception):
@@ -71,6 +70,7 @@ class Walker(WalkState, Generic[Value]):
         super().__init__(plan, checkpoint, registers)
         self.domain = domain
         self._lifetimes = lifetimes
+        self._footprints = Footprints()
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
         self._body = self.prepare(plan.body, None)
@@ -105,7 +105,7 @@ class Walker(WalkState, Generic[Value]):
         if self._lifetimes is None:
             return self._actions(block, loop)
         actions = []
-        for stretch, ending in self._lifetimes.stretches(block, read_after):
+        for stretch, ending in self._lifetimes.stretches(block, read_after, self._footprints):
             actions += self._actions(stretch, loop)
             if ending:
                 actions.append(self._forgetting(ending))
@@ -182,9 +182,11 @@ class Walker(WalkState, Generic[Value]):
 
     def _branch(self, branch: Branch, loop: Loop | None) -> Action:
         registers, domain = self.registers, cast(LaneDomain[Value], self.domain)
-        changed = [*advanced((branch,)), branch.target]
-        used = tuple(read((branch,))) if isinstance(domain, SetDomain) else ()
-        watchful = has_effects((branch,)) or isinstance(domain, SetDomain)
+        footprint = self._footprints.of_whole(branch)
+        changed = [*sorted(footprint.advanced), branch.target]
+        has_sets = isinstance(domain, SetDomain)
+        used = tuple(footprint.read) if has_sets else ()
+        watchful = footprint.has_effects or footprint.has_blocks or has_sets
 
         def prepare(arm: Arm) -> tuple[int, list[Action]]:
             return block_steps(arm.body), self.prepare(
@@ -220,7 +222,10 @@ class Walker(WalkState, Generic[Value]):
 
         def run() -> None:
             truth = registers[branch.condition]
-            if (verdict := domain.verdict(truth)) is not None:
+            verdict = domain.verdict(truth)
+            if verdict is None and self.present is not None and not has_sets:
+                verdict = domain.verdict(*domain.take([truth], self.present.nonzero()[0]))
+            if verdict is not None:
                 follow(verdict)
                 return
             then, then_steps, then_saved = explore(truth, True)
