@@ -8,6 +8,7 @@ import numpy as np
 from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats, Ints
+from aporia.ir.formats import FORMATS
 
 # Distances are measured between at most this many witnesses and passing points.
 _COMPARED = 96
@@ -57,7 +58,20 @@ def worst(observer: Observer, columns: Sequence[int], ids: Ints) -> Ints:
     elif cause.kind == "anomaly":
         fuse = observer.judges.meter.evidence_model.fuse
         severity = np.array([round(fuse(observer.strengths(each, cause.index)), 2) for each in ids.tolist()])
-    return np.compress(severity == severity.max(), ids)
+    ids = np.compress(severity == severity.max(), ids)
+    return _ordinary(observer, ids) if cause.kind == "inaccurate" else ids
+
+
+def _ordinary(observer: Observer, ids: Ints) -> Ints:
+    """Those whose real inputs are neither subnormal nor whole numbers, or all if there are none such.
+
+    The true function often has a zero or a pole at a whole number, as every huge float is, and no digits to lose.
+    """
+    real = [index for index in observer.space.free if not observer.space.axes[index].discrete]
+    sizes = np.abs(observer.observations.table.points[ids][:, real])
+    is_subnormal = sizes < FORMATS[observer.model.precision].smallest_normal
+    is_ordinary = ~(is_subnormal | (sizes % 1 == 0)).any(axis=1)
+    return ids[is_ordinary] if is_ordinary.any() else ids
 
 
 def most_central(observer: Observer, ids: Ints) -> Witness:

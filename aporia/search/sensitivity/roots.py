@@ -18,6 +18,7 @@ from aporia.atlas.tree import Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats, Ints
+from aporia.ir.formats import FORMATS
 from aporia.search.coverage import as_points
 from aporia.search.lines import narrow, staircase
 from aporia.search.state import Search
@@ -33,6 +34,8 @@ _MOST_RESULTS = 32
 _WIDE = 30  # a range is scanned by decades if its far end is this many times further from zero than its near end
 _ORDINARY_DECADES, _ORDINARY_SHARE = (-1.5, 1.5), 0.6  # where that share of a scan goes, as far as the range reaches
 _DECADES_UNDER = 4  # how far a scan towards zero goes under 1, or under the far end if that is smaller
+# A rule excuses no error for being small, so this share of a scan for one goes on down to the least normal float.
+_TINY_SHARE = 0.1
 _PAIRS_PER_SIGNAL = 4  # with several inputs, the roots form a surface, and a few places on it tell as much as many
 _NEIGHBOURS = (1, 3, 20)  # spacings from a root: the floats nearest to it may be right by luck
 
@@ -84,7 +87,7 @@ class RootVisits:
             return self._visit(change)
         self._scans += 1
         self._is_scanning = True
-        return self._scan(results, int(_SCAN_SHARE * allowance / _SCANS))
+        return self._scan(results, int(_SCAN_SHARE * allowance / _SCANS), _TINY_SHARE if has_rule else 0.0)
 
     def _open_results(self) -> list[int]:
         """Those that may yet break a limit or a `~`. Once some result has, only the first scan is followed up."""
@@ -96,12 +99,13 @@ class RootVisits:
             is_open = is_open & (search.observations.witness_counts[search.judges.causes.columns["inaccurate"]] == 0)
         return sorted(np.flatnonzero(is_open).tolist(), key=lambda index: not accuracy.declared[index])[:_MOST_RESULTS]
 
-    def _scan(self, results: list[int], count: int) -> Task:
+    def _scan(self, results: list[int], count: int, tiny_share: float) -> Task:
         search = self._search
         wide = [index for index in search.scalars if _is_wide(search.space.axes[index])]
         rows = search.space.points_at(search.rng.random((count if wide else 0, len(search.space.axes))))
+        least = FORMATS[search.judges.model.precision].smallest_normal
         for index in wide:
-            rows[:, index] = _by_decades(search.space.axes[index], count, search.rng)
+            rows[:, index] = _by_decades(search.space.axes[index], count, tiny_share, least, search.rng)
         self._spent += len(rows)
         self._samples += yield as_points(rows)
         self._plan(results)
@@ -211,7 +215,7 @@ def _is_wide(axis: Axis) -> bool:
     return not (axis.discrete or axis.log) and max(-axis.lo, axis.hi) > _WIDE * nearest
 
 
-def _by_decades(axis: Axis, count: int, rng: np.random.Generator) -> Floats:
+def _by_decades(axis: Axis, count: int, tiny_share: float, least: float, rng: np.random.Generator) -> Floats:
     """Values of each sign that the range has, evenly spread in their logarithm, and closer together near 1."""
     sides = [(sign, end) for sign, end in ((-1.0, -axis.lo), (1.0, axis.hi)) if end > 0]
     nearest, values = abs(axis.snap(0.0)), []
@@ -220,7 +224,10 @@ def _by_decades(axis: Axis, count: int, rng: np.random.Generator) -> Floats:
         bottom = max(min(top, 0) - _DECADES_UNDER, math.log10(nearest) if nearest else -math.inf)
         low, high = np.clip(_ORDINARY_DECADES, bottom, top)
         ordinary = int(_ORDINARY_SHARE * count / len(sides)) if low < high else 0
-        for start, stop, number in ((low, high, ordinary), (bottom, top, -(-count // len(sides)) - ordinary)):
+        deepest = math.log10(max(nearest, least))
+        tiny = int(tiny_share * count / len(sides)) if deepest < bottom else 0
+        others = -(-count // len(sides)) - ordinary - tiny
+        for start, stop, number in ((low, high, ordinary), (bottom, top, others), (deepest, bottom, tiny)):
             shares = (np.arange(number) + rng.random(number)) / max(number, 1)
             values += [axis.snap(value) for value in (sign * 10.0 ** (start + (stop - start) * shares)).tolist()]
     return rng.permutation(np.array(values))[:count]
