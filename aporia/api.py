@@ -80,6 +80,7 @@ def run(
         lift=lift,
         cflags=cflags,
         timeout_ms=timeout,
+        time=time,
         ranges={name: _interval(name, bounds) for name, bounds in (ranges or {}).items()},
         arguments={name: (in_hand if callable(model) else packed)(value) for name, value in (arguments or {}).items()},
         search=() if interpreter else tuple(sys.path),

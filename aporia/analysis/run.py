@@ -1,5 +1,6 @@
 """One campaign, from a loaded model to its report."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from aporia.analysis.load import LoadedModel
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
-from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, Settings
+from aporia.analysis.settings import DEFAULT_BUDGET, DEFAULT_OUTSIDE_BUDGET, LEAST_STAGE_SECONDS, Settings
 from aporia.errors import SettingsError
 from aporia.evidence.equip import Outside, equip
 from aporia.evidence.observations import Point
@@ -106,12 +107,12 @@ def _analyse(
     checkpoint: Checkpoint,
     on_progress: OnProgress | None,
 ) -> Analysis:
-    deadline = time.monotonic() + settings.time if settings.time else None
-    is_searching = False
+    start, seconds = time.monotonic(), settings.time or math.inf
+    deadline = math.inf  # of the stage in hand
 
     def timed_checkpoint() -> None:
         checkpoint()
-        if deadline and is_searching and time.monotonic() > deadline:
+        if time.monotonic() > deadline:
             raise _OutOfTime
 
     def concluded(stop: Stop, **how: Any) -> Analysis:
@@ -119,7 +120,7 @@ def _analyse(
         if not is_plain and stop in ("budget", "exhausted", "time"):
             from aporia.analysis.contrast import Contrast
 
-            contrast = Contrast(written, campaign.observer, checkpoint)
+            contrast = Contrast(written, campaign.observer, timed_checkpoint)
         confirmer = None
         if isinstance(loaded, LoadedFunction):
             from aporia.analysis.real.confirming import Confirmer
@@ -127,7 +128,7 @@ def _analyse(
             is_exempt = contrast.is_absent_from_strict if contrast else lambda _: False
             confirmer = Confirmer(loaded, campaign.observer, is_exempt)
             if stop in ("budget", "exhausted", "time"):
-                confirmer.look_further(checkpoint)
+                confirmer.look_further(timed_checkpoint)
         analysis = assemble(loaded, settings, campaign, stop, confirmer=confirmer, **how)
         return contrast.amended(analysis) if contrast else analysis
 
@@ -149,15 +150,17 @@ def _analyse(
     campaign = Campaign(observer, settings.strategy, settings.seed, trusts_proofs=not loaded.doubts)
     try:
         with outside_code:
-            is_searching = True
+            deadline = start + seconds
             stop = _search(campaign, points, timed_checkpoint, on_progress, partial_report)
-            is_searching = False
-            return concluded(stop, checkpoint=checkpoint)
+            deadline = time.monotonic() + max(seconds, LEAST_STAGE_SECONDS)
+            return concluded(stop, checkpoint=timed_checkpoint)
     except Cancelled:
+        deadline = math.inf
         return concluded("cancelled")
     except BackendUnavailable as error:
         raise SettingsError(str(error)) from None
     except ProgramFailed as error:
+        deadline = math.inf
         return concluded("program-failed", error=str(error))
 
 

@@ -20,6 +20,8 @@ DEFAULT_BUDGET = 10_000
 DEFAULT_OUTSIDE_BUDGET = 640
 # Every observation is kept in memory, at a few hundred bytes each.
 BUDGET_LIMIT = 1_000_000
+# Under a time limit, lifting a function and explaining its findings may each take as long as the search, or this long.
+LEAST_STAGE_SECONDS = 20.0
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ class FunctionOptions:
     precision: Precision | None = None  # in place of its contract's
     cflags: str = ""  # how to read and build C, as a shell would take it
     setup: tuple[str, ...] = ()  # statements to run once after the import
+    time: float | None = None  # the time limit of the run, which bounds lifting too
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_ms)

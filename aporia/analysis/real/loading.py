@@ -1,6 +1,8 @@
 """A function as a model. Its contract is gathered from its comments, its parameters' types and the flags."""
 
+import math
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,9 +13,10 @@ import numpy as np
 from aporia.analysis.real.binding import Binding, absolute_texts, fitted
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.real.terms import FunctionTerms
+from aporia.analysis.settings import LEAST_STAGE_SECONDS
 from aporia.evidence.space import Space
 from aporia.execute.exact.reference import ExactReference
-from aporia.execute.executor import Checkpoint, keep_going
+from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.callers import Callers
 from aporia.frontends.contracts import allowed_throughout, contract_at
 from aporia.frontends.editing import Editor
@@ -103,7 +106,7 @@ class FunctionLoader:
                 if self.real.target and not self.has_contract(self.description(checkpoint)):
                     raise NoContract(failure, self.real.target) from None
                 raise
-            return self.finished(binding.loaded())
+            return self.finished(self._loaded_in_time(binding))
         except ProgramFailed as failure:
             raise import_error(failure, self.real.target) from None
 
@@ -158,6 +161,22 @@ class FunctionLoader:
         loaded = self.language.with_units(loaded, name, plain, self.result_units)
         result_units = {each.name: loaded.model.units[each.register] for each in loaded.model.results}
         return replace(loaded, reload=replace(self, result_units=result_units)._reloaded)
+
+    def _loaded_in_time(self, binding: Binding) -> LoadedFunction:
+        seconds = max(self.options.time or math.inf, LEAST_STAGE_SECONDS)
+        deadline = time.monotonic() + seconds
+
+        def checkpoint() -> None:
+            binding.checkpoint()
+            if time.monotonic() > deadline:
+                raise Cancelled
+
+        try:
+            return replace(binding, checkpoint=checkpoint).loaded()
+        except Cancelled:
+            binding.checkpoint()  # which raises if it was not for want of time
+        message = f"`{binding.description.name}` was not lifted and compared in {seconds:g} s: give a longer --time"
+        raise ModelError([error("import", message, NOWHERE)], "", binding.files.sources.path)
 
     def _reloaded(self, sources: Sources) -> LoadedModel:
         texts = absolute_texts(sources)

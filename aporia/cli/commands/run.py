@@ -134,6 +134,7 @@ def run(
             rules=tuple(rules or ()),
             reference=reference,
             timeout_ms=timeout_ms,
+            time=time,
         )
         outside = _outside_code(program, python, vectorised, options)
         with open_workers(jobs, scheduler) as workers:
