@@ -14,6 +14,7 @@ import shlex
 import statistics
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import mpmath as mp
 
@@ -21,6 +22,7 @@ from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import load_target
 from aporia.frontends.functions import FunctionOptions, GivenRange
+from aporia.ide.garbage import collect_rarely
 from aporia.source.sources import ModelError
 
 LIMIT = 1e-3
@@ -127,7 +129,8 @@ OTHERS = {
 }
 
 
-def is_hit(library, name, x):
+def is_off(library, name, x):
+    """Whether the real library is off by over the limit there."""
     function = getattr(library, f"gsl_sf_{name}")
     function.restype = ctypes.c_double
     got = function(ctypes.c_double(x), 0)  # the second is the mode of those that take one
@@ -144,59 +147,73 @@ def seconds_used():
     return sum(os.times()[:4])
 
 
-def witnesses_of(name, source, options, budget):
-    """Those of its findings of inaccuracy, and the processor's seconds for loading and for the search."""
+class Run(NamedTuple):
+    witnesses: list[float]  # of its findings of inaccuracy
+    outcome: str  # what the report says of the rule, or why there is none
+    loading: float  # seconds
+    searching: float
+
+
+def definition_of(name, source):
+    """Its file, and the name of its parameter."""
     definition = re.compile(rf"^(double\s+)?gsl_sf_{name}\s*\((const )?double (\w+)", re.MULTILINE)
-    file, match = next(
-        (file, match)
-        for file in sorted(source.glob("specfunc/*.c"))
-        if (match := definition.search(file.read_text(errors="replace")))
-    )
+    for file in sorted(source.glob("specfunc/*.c")):
+        if match := definition.search(file.read_text(errors="replace")):
+            return file, match[3]
+    raise SystemExit(f"{source} does not define gsl_sf_{name}")
+
+
+def searched(name, given, cflags):
+    file, parameter = definition_of(name, given.source)
+    ranges = {parameter: GivenRange(-given.reach, given.reach)}
+    arguments = {"mode": {"shown": 0}}
+    options = FunctionOptions(ranges=ranges, arguments=arguments, rules=(RULE,), cflags=cflags, time=given.time)
+    settings = Settings(budget=given.budget, seed=given.seed, prove=given.prove, minimise=False, time=given.time)
     start = seconds_used()
-    loaded = load_target(f"{file}:gsl_sf_{name}", options(match[3]))
+    try:
+        loaded = load_target(f"{file}:gsl_sf_{name}", options)
+    except ModelError as failure:
+        return Run([], f"unusable: {failure}", seconds_used() - start, 0.0)
     middle = seconds_used()
     try:
-        report = analyse(loaded, Settings(budget=budget, prove=False, minimise=False)).report
+        report = analyse(loaded, settings).report
     finally:
         loaded.real.close()
-    found = [each.witness[match[3]] for each in report.findings if each.code == "inaccurate"]
-    return found, report.c.reason, middle - start, seconds_used() - middle
+    found = [each.witness[parameter] for each in report.findings if each.code == "inaccurate"]
+    outcome = f"not lifted: {report.c.reason}" if report.c.reason else f"{report.verdict}, {report.rules[0].status}"
+    return Run(found, outcome, middle - start, seconds_used() - middle)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("source", type=Path)
+    parser.add_argument("source", type=lambda text: Path(text).resolve())
     parser.add_argument("library")
-    parser.add_argument("--budget", type=int, default=3000)
+    parser.add_argument("--budget", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--prove", action="store_true")
+    parser.add_argument("--time", type=float, default=120, help="seconds by the clock for each function")
     parser.add_argument("--reach", type=float, default=1e18, help="the range is [-REACH, REACH]")
-    parser.add_argument("--only", nargs="+", default=[*KNOWN, *OTHERS])
+    parser.add_argument("--only", nargs="+", default=[*KNOWN, *OTHERS], help="names, or `known` or `others`")
     given = parser.parse_args()
-    library, source = ctypes.CDLL(given.library), given.source.resolve()
+    names = [name for each in given.only for name in {"known": KNOWN, "others": OTHERS}.get(each, [each])]
+    library, source = ctypes.CDLL(given.library), given.source
     library.gsl_set_error_handler_off()
+    collect_rarely()  # as the command line does
     hits, seconds, witnesses, confirmed = set(), [], 0, 0
     with tempfile.TemporaryDirectory() as folder:
         (handler := Path(folder, "handler.c")).write_text(NO_HANDLER)
         shared = [*source.glob("sys/*.c"), *source.glob("complex/*.c"), *source.glob("poly/eval.c")]
         cflags = shlex.join([f"-I{source}", "-DHAVE_CONFIG_H", *map(str, [handler, *shared])])
-
-        def options(parameter):
-            ranges = {parameter: GivenRange(-given.reach, given.reach)}
-            return FunctionOptions(ranges=ranges, arguments={"mode": {"shown": 0}}, rules=(RULE,), cflags=cflags)
-
-        for name in given.only:
-            try:
-                found, reason, loading, searching = witnesses_of(name, source, options, given.budget)
-            except ModelError as failure:
-                print(f"{name:22} unusable: {failure}", flush=True)
-                continue
-            real = [x for x in found if is_hit(library, name, x)]
+        for name in names:
+            run = searched(name, given, cflags)
+            real = [x for x in run.witnesses if is_off(library, name, x)]
             hits |= {name} if real else set()
-            witnesses, confirmed = witnesses + len(found), confirmed + len(real)
-            seconds.append(loading + searching)
-            outcome = f"hit at {real[0]!r}" if real else f"not lifted: {reason}" if reason else "no hit"
-            print(f"{name:22} {loading:5.1f} + {searching:5.1f} s  {len(real)}/{len(found)}  {outcome}", flush=True)
+            witnesses, confirmed = witnesses + len(run.witnesses), confirmed + len(real)
+            seconds.append(run.loading + run.searching)
+            places = ", ".join(repr(x) if x in real else f"{x!r} (not confirmed)" for x in run.witnesses)
+            print(f"{name:22} {run.loading:5.1f} + {run.searching:5.1f} s  {run.outcome}  {places}", flush=True)
     print(f"hits: {len(hits & KNOWN.keys())} of the {len(KNOWN)} known, and {sorted(hits - KNOWN.keys())}")
-    print(f"witnesses confirmed: {confirmed} of {witnesses}; median: {statistics.median(seconds):.1f} s")
+    print(f"witnesses confirmed: {confirmed} of {witnesses}; median: {statistics.median(seconds):.2f} s")
 
 
 if __name__ == "__main__":
