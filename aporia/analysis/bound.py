@@ -14,6 +14,7 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import excerpt
+from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Model, Operation, Target, Variable, walk
 from aporia.ir.operators import OPERATORS
 from aporia.ir.targets import retarget
@@ -103,6 +104,9 @@ def _errors_seen(model: Model, bounds: list[ProvedBound], checkpoint: Checkpoint
     for each in bounds[:_POINTS]:
         boxes = boxes.joined(each.worst.chosen(rng.integers(each.worst.number, size=_POINTS // len(bounds) + 1)))
     points = rng.permutation(cutter.points(boxes, rng.random(boxes.lo.shape)))
+    for column, spec in enumerate(model.inputs):
+        if spec.precision:  # as a `float` parameter is
+            points[:, column] = list(map(FORMATS[spec.precision].round, points[:, column].tolist()))
     steps = int(BatchExecutor(model, checkpoint).execute(points[:4]).steps.max()) if model.loops else len(model.body)
     points = points[: min(_POINTS, max(_EXACT_STEPS // (steps + 1), int(steps < 10 * _EXACT_STEPS)))]
     exact = ExactReference(model, checkpoint=checkpoint).evaluate(points)

@@ -28,7 +28,7 @@ def narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> Model:
             raise SettingsError(f"{model.name} has no input {name!r}; {advice}")
         wanted[spelt] = bounds
     inputs = [
-        _narrow(spec, *own, FORMATS[model.precision])
+        _narrow(spec, *own, FORMATS[spec.precision or model.precision])
         if (own := wanted.get(spec.name) or wanted.get(spec.whole_name))
         else spec
         for spec in model.inputs

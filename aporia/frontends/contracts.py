@@ -20,7 +20,7 @@ RESULT = "result"
 
 # These stand beside code, and are no part of a contract.
 _BESIDE_CODE = re.compile(r"(?:allow|is)\b")
-_SET = re.compile(r"set\s+(\w+)\s*=\s*(.*)")
+_SET = re.compile(r"set\s+(\w+(?:\.\w+)*)\s*=\s*(.*)")
 _SETUP = re.compile(r"setup\s+(?!=)(.*)")
 _DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+(?:\.\w+)*)")
 _PRECISION = re.compile(r"(?:^|(?<=;))\s*precision\s+b?f\d\d\b\s*;?")
@@ -169,6 +169,7 @@ class Contract:
     def _undeclared(self) -> list[str]:
         declared = self.declared("input", "output", "let", "state")
         names = [each.name for each in self.definition.parameters]
+        names += [name for name, _, _ in self.arguments if "." in name]
         if not self.declared("output"):
             names.insert(0, RESULT)
         return [name for name in names if name not in declared and self.mentions(name)]

@@ -54,10 +54,10 @@ class FunctionTerms:
         self.arguments: dict[str, Argument] = {}
         for name, code, span in contract.arguments:
             try:
-                self.arguments[name] = argument_of(code)
+                self._set(name, argument_of(code))
             except Refused as refusal:
                 self._refuse([error("contract", f"`{name}` cannot be set: {refusal}", span)])
-        attributes = [name for name in (*self._declared, *map(read_whole, options.ranges)) if "." in name]
+        attributes = [name for name in (*self._declared, *map(read_whole, self._options.ranges)) if "." in name]
         for name in attributes:
             if (owner := parameter_of(name)) in self._parameters:
                 self._parameters[owner] = replace(self._parameters[owner], required=False)
@@ -78,10 +78,27 @@ class FunctionTerms:
         is_complex = bool(returned) and 2 * len(numbers) == len(returned)
         shape = _shape_of(numbers if is_complex else returned)
         if not contract.declared("output"):
+            if self._means_returned_number(returned):
+                return self._compiled(contract, [f"output {RESULT}", f"output also_written[{len(returned) - 1}]"])
             kind = " : complex" if is_complex else ""
             return self._compiled(contract, [f"output {RESULT}{shape}{kind}"] if returned else [])
         lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
         return self._compiled(replace(contract, lines=tuple(lines)), [])
+
+    def _means_returned_number(self, returned: Sequence[str]) -> bool:
+        """Whether `result` is only the number that it returns, in a typed language that writes through pointers too."""
+        is_indexed = any(re.search(rf"\b{RESULT}\s*\[", line) for line in self._contract.lines)
+        return bool(self._description.precision and returned[1:] and returned[0] == RESULT and not is_indexed)
+
+    def _set(self, name: str, argument: Argument) -> None:
+        """A field or an attribute that is set is an input with one value, as it is under `--set`."""
+        value: Any = argument["shown"]
+        if "." not in name:
+            self.arguments[name] = argument
+        elif type(value) in (int, float):
+            self._options = replace(self._options, ranges={name: GivenRange(value, value), **self._options.ranges})
+        else:
+            raise Refused("a field can only be set to a number")
 
     def _settle(self, name: str, about: Parameter) -> Iterator[Diagnostic]:
         options = self._options

@@ -17,6 +17,8 @@ _ATTRIBUTE = re.compile(r"\b(?:__attribute__|__declspec)\s*(?:\((?:[^()]|\((?:[^
 _HEADER = re.compile(r"[^;{}#=]*?\b(\w+)\s*\(((?:[^(){};]|\([^(){};]*\))*+)\)\s*(?:\w[\w\s,*\[\]]*+;\s*)*+\{")
 _PARAMETER = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _NAME = re.compile(r"\(\s*\*\s*(\w+)|(\w+)\s*(?:\[.*)?$", re.DOTALL)
+_SET = re.compile(r"\s*//\s*aporia:\s*set\s")
+_SUFFIXED = re.compile(r"(?<![\w.])(0x[\da-f]+|[\d.]+(?:e[-+]?\d+)?)[ful]*\b", re.IGNORECASE)
 # No header is longer, and so a text with none is given up soon.
 _LONGEST_HEADER = 4000
 
@@ -41,13 +43,13 @@ class CText:
             if match[0][0] == "/" and "aporia:" in match[0]:
                 line, column = self._position(match.start())
                 if match[0][1] == "/":
-                    yield Comment(line, column, match[0].rstrip())
+                    yield Comment(line, column, _plain(match[0].rstrip()))
                     continue
                 for number, text in enumerate(match[0].removesuffix("*/").split("\n"), line):
                     lead = re.match(r"[\s/*]*(?=aporia:)", text)
                     if lead and lead.end() >= 2:
                         blanked = "//".ljust(lead.end()) + text[lead.end() :].rstrip()
-                        yield Comment(number, column if number == line else 1, blanked)
+                        yield Comment(number, column if number == line else 1, _plain(blanked))
 
     def definition_below(self, line: int) -> Definition | None:
         while line <= len(self.lines) and not self._code_of(line).strip():
@@ -98,6 +100,11 @@ class CText:
 
     def _span(self, start: int, end: int) -> Span:
         return Span(*self._position(start), *self._position(end))
+
+
+def _plain(comment: str) -> str:
+    """With blanks for the suffixes of the numbers that it sets, as in `1.5f`: a parameter has its own type."""
+    return _SUFFIXED.sub(lambda number: number[1].ljust(len(number[0])), comment) if _SET.match(comment) else comment
 
 
 def _blanked(match: re.Match[str]) -> str:

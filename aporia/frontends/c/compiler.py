@@ -2,12 +2,13 @@
 
 import json
 import os
+import platform
 import re
 import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,9 @@ _FOR_READING = re.compile(
 )
 _FAST_MACROS = ("__FAST_MATH__", "__ASSOCIATIVE_MATH__", "__RECIPROCAL_MATH__", "__FINITE_MATH_ONLY__")
 _FAST_FLAGS = ("-funsafe-math-optimizations", "-fassociative-math", "-freciprocal-math", "-fno-signed-zeros")
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}  # other names of the same
+# Flags that may only make sense for another machine.
+_FOR_A_MACHINE = re.compile(r"-m.*|-f.*|--?specs=.*|--target=.*|--sysroot=.*")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Command:
     flags: tuple[str, ...] = ()
     linking: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # further C files that it names
+    written_for: str = ""  # the compiler that the project names, if that cannot build for this machine
 
     @property
     def version(self) -> str:
@@ -73,6 +78,16 @@ class Command:
             return "it is built to keep intermediate values in a wider format"
         return "it is built with -fsingle-precision-constant" if "-fsingle-precision-constant" in self.flags else ""
 
+    @property
+    def is_native(self) -> bool:
+        """Whether its compiler is there, takes its flags, and builds for this machine."""
+        try:
+            self.macros  # noqa: B018
+            machine = _answer((*self.compiler, *self.flags, "-dumpmachine")).partition("-")[0]
+        except Refused:
+            return False
+        return _MACHINES.get(machine, machine) == _MACHINES.get(own := platform.machine().lower(), own)
+
     def for_reading(self) -> list[str]:
         """libclang has no headers of its own, so it is given the compiler's."""
         listing = _answer((*self.compiler, "-E", "-v", "-xc", os.devnull), with_log=True)
@@ -92,8 +107,29 @@ class Command:
         _run((*self.compiler, *arguments))
 
 
-def command_of(words: Sequence[str], folder: str, compiler: Sequence[str] = ()) -> Command:
-    """Of flags whose paths start from this folder. The compiler is `$CC`, or else the one given, or the system's."""
+def command_in_database(words: Sequence[str], folder: str) -> Command:
+    """For this machine: a cross compiler gives way to `$CC` or the system's, without the flags that only it takes."""
+    start = 2 if Path(words[0]).name in ("ccache", "sccache") else 1
+    compiler = str(Path(folder, words[start - 1])) if "/" in words[start - 1] else words[start - 1]
+    own = command_of(words[start:], folder)
+    named = replace(own, compiler=(compiler,))
+    # With $CC, the database's own compiler is never run.
+    if not os.environ.get("CC") and Command(named.compiler).is_native and not _foreign_flags(named):
+        return named
+    foreign = _foreign_flags(own)
+    flags = tuple(each for each in own.flags if each not in foreign)
+    return replace(own, flags=flags, written_for=Path(compiler).name if foreign or not os.environ.get("CC") else "")
+
+
+def _foreign_flags(command: Command) -> list[str]:
+    suspects = tuple(filter(_FOR_A_MACHINE.fullmatch, command.flags))
+    if not suspects or Command(command.compiler, suspects).is_native:
+        return []
+    return [each for each in suspects if not Command(command.compiler, (each,)).is_native]
+
+
+def command_of(words: Sequence[str], folder: str) -> Command:
+    """Of flags whose paths start from this folder. The compiler is `$CC`, or else the system's."""
     flags, linking, files, rest = [], [], [], _expanded(words, folder)
     for word in rest:
         if word in _DROPPED_WITH_VALUE:
@@ -111,7 +147,7 @@ def command_of(words: Sequence[str], folder: str, compiler: Sequence[str] = ()) 
             linking.append(word)
         elif not _DROPPED.fullmatch(word):
             flags.append(word)
-    chosen = shlex.split(os.environ.get("CC", "")) or compiler
+    chosen = shlex.split(os.environ.get("CC", ""))
     chosen = chosen or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
     return Command(tuple(chosen), tuple(flags), tuple(linking), tuple(files))
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from aporia.frontends.c.comments import CText
 from aporia.frontends.c.project import Project
 from aporia.frontends.c.signature import is_constant
 from aporia.frontends.c.tree import Node, Place, Symbol
@@ -34,9 +33,11 @@ def doubts_of(project: Project, function: Node, read: Collection[Symbol]) -> Ite
                     (file, line, 1, line, len(text) + 1),
                 )
     yield from _chosen_by_compiler(project, function, places)
+    # One is enough to stand against every proof.
     for symbol in read:
         if not is_constant(symbol.type) and _may_be_changed(project, symbol, places):
             yield f"other code may change `{symbol.name}`, which was taken at its initial value", symbol.place
+            break
 
 
 def _chosen_by_compiler(project: Project, function: Node, lifted: Collection[Place]) -> Iterator[tuple[str, Place]]:
@@ -44,7 +45,7 @@ def _chosen_by_compiler(project: Project, function: Node, lifted: Collection[Pla
     bodies = (" ".join(project.text(each[0]).splitlines()[each[1] - 1 : each[3]]).partition("{")[2] for each in lifted)
     used = set(re.findall(r"\w+", " ".join(bodies))) | {each.name for each in project.reached(function)}
     for file in dict.fromkeys(path for own in project.files_of(function) for path in project.parsed(own).users_files()):
-        code = CText(project.text(file)).code
+        code = project.code(file) if _FOR_ONE_COMPILER.search(project.text(file)) else ""
         for match in _FOR_ONE_COMPILER.finditer(code):
             defined = re.findall(r"#\s*define\s+(\w+)|(\w+)\s*(?:=|\([^()]*\)\s*\{)", match[0])
             if not used.isdisjoint(macro or other for macro, other in defined):
@@ -60,7 +61,7 @@ def _may_be_changed(project: Project, symbol: Symbol, lifted: Collection[Place])
         forms.append(rf"{name}(?:\.\w+)*\s*[,);+]")
     files = [*project.parsed(symbol.file).users_files(), *(chain(*project.neighbours()) if symbol.is_external else ())]
     for file in dict.fromkeys(files):
-        code = CText(project.text(file)).code if symbol.name in project.text(file) else ""
+        code = project.code(file) if symbol.name in project.text(file) else ""
         for match in re.finditer("|".join(forms), code):
             before = code[: match.start()]
             position = before.count("\n") + 1, len(before) - before.rfind("\n")

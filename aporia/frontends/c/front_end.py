@@ -62,9 +62,8 @@ class CLanguage(FunctionLanguage):
 
     def argument(self, code: str) -> Argument:
         """A number, or a list in braces. A word stays as it is, as it may be an enumerator."""
-        plain = re.sub(r"\b(\d[\d.]*(?:e[-+]?\d+)?)[ful]+\b", r"\1", code, flags=re.IGNORECASE)
         try:
-            shown = ast.literal_eval(plain.replace("{", "[").replace("}", "]"))
+            shown = ast.literal_eval(code.strip().replace("{", "[").replace("}", "]"))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             shown = code.strip()
         return {"code": code, "shown": shown}

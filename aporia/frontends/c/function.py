@@ -31,7 +31,7 @@ from aporia.frontends.real import (
     Versions,
 )
 from aporia.frontends.seam import Doubt
-from aporia.ir.formats import Precision
+from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.model import Input, Model, Target
 from aporia.ir.unwritten import flag_of, without_flags
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, place_of
@@ -97,7 +97,13 @@ class CFunction(RealFunction):
         found = list(doubts_of(project, self.definition, self._lifting(checkpoint).statics))
         files.add({place[0]: project.text(place[0]) for _, place in found})
         doubts = tuple(Doubt(reason, files.span(place)) for reason, place in found)
-        return Lifted(model, with_arms, versions, libraries, target == "fast", doubts, target=target)
+        caveats = tuple(
+            f"checked as `{command.compiler[0]}` builds it for this machine: with `{command.written_for}`, "
+            "integer widths, the sign of `char`, fused multiply-add and <math.h> may differ"
+            for command in commands[:1]
+            if command.written_for
+        )
+        return Lifted(model, with_arms, versions, libraries, target == "fast", doubts, caveats=caveats, target=target)
 
     def program(self, checkpoint: Checkpoint) -> Program:
         if self._key not in self.host.programs:
@@ -155,7 +161,10 @@ class CFunction(RealFunction):
     def reproduction(self, description: Description, row: Row) -> str:
         project = self.host.project
         words = ["aporia", "eval", f"{shown_path(project.file)}:{description.name}"]
-        words += [f"{spec.name}={number(value)}" for spec, value in zip(self.inputs, row, strict=True)]
+        words += [
+            f"{spec.name}={number(FORMATS[spec.precision or self.precision].shortest(value))}"
+            for spec, value in zip(self.inputs, row, strict=True)
+        ]
         words += [f"{name}={argument['shown']}" for name, argument in self.arguments.items()]
         return shlex.join(words + ([f"--cflags={project.cflags}"] if project.cflags else []))
 

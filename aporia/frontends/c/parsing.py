@@ -59,6 +59,7 @@ class ParsedFile:
             self._unit = cindex.Index.create().parse(path, ["-xc", "-Wno-everything", *flags], list(texts.items()))
         except cindex.TranslationUnitLoadError:
             raise Refused(f"libclang cannot read it with the flags {' '.join(flags)}") from None
+        self._users_files: list[str] = []
         self._refuse_errors()
         self._declared: dict[str, Cursor] = {}
         self.enumerators: dict[str, int] = {}
@@ -74,9 +75,11 @@ class ParsedFile:
 
     def users_files(self) -> list[str]:
         """Itself, and all that it includes but for the system's headers."""
-        included = (each.include for each in self._unit.get_includes())
-        own = (each for each in included if not self._unit.get_location(each.name, 0).is_in_system_header)
-        return list(dict.fromkeys([self.path, *(os.path.realpath(each.name) for each in own)]))
+        if not self._users_files:
+            included = dict.fromkeys(each.include.name for each in self._unit.get_includes())
+            own = (name for name in included if not self._unit.get_location(name, 0).is_in_system_header)
+            self._users_files = list(dict.fromkeys([self.path, *map(os.path.realpath, own)]))
+        return self._users_files
 
     def _refuse_errors(self) -> None:
         """A system header may use what only its own compiler knows. That matters only where it is used."""

@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aporia.frontends.c.compiler import Command, command_of, database_near
+from aporia.frontends.c.comments import CText
+from aporia.frontends.c.compiler import Command, command_in_database, command_of, database_near
 from aporia.frontends.c.tree import Node, Symbol
 from aporia.frontends.real import Refused
 
@@ -24,6 +26,9 @@ class Project:
         self.file, self.cflags, self.folder = os.path.realpath(Path(folder, file)), cflags, folder
         self.texts = {os.path.realpath(path): text.removeprefix("\ufeff") for path, text in texts.items()}
         self._saved: dict[str, str] = {}
+        self._code: dict[str, str] = {}
+        self._beside: dict[Path, list[str]] = {}
+        self._commands: dict[str, Command] = {}
         self._parsed: dict[str, ParsedFile] = {}
         self._reached: dict[Node, list[Symbol]] = {}
         self._definitions: dict[str, Symbol | None] = {}
@@ -37,6 +42,12 @@ class Project:
     def text(self, path: str) -> str:
         return self.texts[path] if path in self.texts else self.saved(path)
 
+    def code(self, path: str) -> str:
+        """Its text with blanks for comments and strings."""
+        if path not in self._code:
+            self._code[path] = CText(self.text(path)).code
+        return self._code[path]
+
     def saved(self, path: str) -> str:
         if path not in self._saved:
             try:
@@ -47,15 +58,14 @@ class Project:
 
     def command(self, path: str) -> Command:
         """The database's, with `--cflags` after it. A header takes that of the file nearest to it."""
-        given, database = command_of(shlex.split(self.cflags), self.folder), self._database
+        given, database = self._given, self._database
         if not database:
             return given
         nearest = path if path in database else max(database, key=lambda each: len(os.path.commonpath([each, path])))
-        words, folder = database[nearest]
-        start = 2 if Path(words[0]).name in ("ccache", "sccache") else 1
-        compiler = str(Path(folder, words[start - 1])) if "/" in words[start - 1] else words[start - 1]
-        own = command_of(words[start:], folder, [compiler])
-        return Command(own.compiler, own.flags + given.flags, own.linking + given.linking, given.files)
+        if nearest not in self._commands:
+            self._commands[nearest] = command_in_database(*database[nearest])
+        own = self._commands[nearest]
+        return replace(own, flags=own.flags + given.flags, linking=own.linking + given.linking, files=given.files)
 
     def parsed(self, path: str) -> "ParsedFile":
         if path not in self._parsed:
@@ -108,15 +118,21 @@ class Project:
         return list(dict.fromkeys(symbol.file for symbol in self.reached(function)))
 
     @cached_property
+    def _given(self) -> Command:
+        return command_of(shlex.split(self.cflags), self.folder)
+
+    @cached_property
     def _database(self) -> dict[str, tuple[list[str], str]]:
         return database_near(self.file)
 
     def neighbours(self, *paths: str) -> Iterator[list[str]]:
         """The project's C files, in groups, the first choice first: those named, those built, those beside these."""
-        yield list(self.command(self.file).files)
+        yield list(self._given.files)
         yield list(self._database)
         folders = dict.fromkeys(Path(each).parent for each in (self.file, *paths))
-        yield [os.path.realpath(each) for folder in folders for each in sorted(folder.glob("*.c"))]
+        for folder in folders.keys() - self._beside.keys():
+            self._beside[folder] = list(map(os.path.realpath, sorted(folder.glob("*.c"))))
+        yield [each for folder in folders for each in self._beside[folder]]
 
     def _search(self, wanted: Symbol) -> Symbol | None:
         is_function = wanted.type.kind == "function"
@@ -124,7 +140,7 @@ class Project:
         if own and own.is_external and own.definition:
             return own
         # The name may be followed by a body, or be that of a variable. Parsing has the last word.
-        hint = re.compile(rf"\b{wanted.name}\b" + (r"[^;{}]*\)[^;{}()]*\{" if is_function else ""))
+        hint = re.compile(rf"{wanted.name}\b" + (r"[^;{}]*\)[^;{}()]*\{" if is_function else ""))
         for group in self.neighbours(wanted.file, wanted.place[0]):
             found, failure = [], None
             for path in group:

@@ -5,13 +5,16 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from aporia.analysis.real.loading import callers_of
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import load_target
+from aporia.findings.build import explain
 from aporia.frontends.functions import FunctionOptions
 from aporia.source.sources import ModelError
 
@@ -268,3 +271,73 @@ def test_a_repair_that_would_break_another_caller_is_caught(tmp_path):
 
     assert (breakages("c * x"), breakages("fabs(x) * c"), breakages("x")) == ([], ["value"], ["value"])
     callers.close()
+
+
+PID = """typedef struct { float gain, sum, most; } pid;
+// aporia: input p.gain in [0, 9]
+// aporia: input p.sum in [-50, 50]
+// aporia: set p.most = 1.5f
+// aporia: set step = 0x1Fu
+// aporia: input x in [0.1, 1]
+// aporia: require abs(result) <= p.most
+float f(pid *p, float x, unsigned step) {
+    p->sum += x * step;
+    return fmaxf(-p->most, fminf(p->gain * x + p->sum, p->most));
+}"""
+
+
+def test_result_is_the_returned_number_beside_a_state_that_is_updated():
+    report = report_of(PID)
+    assert not report.findings and report.rules[0].status == "proved"
+    assert aporia("check", "a.c").returncode == 0
+    assert aporia("run", "a.c", "--set", "x=0.1", "--budget", "100", "--no-cache").returncode == 0
+    assert report_of(PID.replace("<= p.most", "<= 1.4")).rules[0].status == "fails"
+    assert [each.status for each in report_of(PID.replace("abs(result)", "result[2]")).rules] == ["fails"]
+
+
+def test_a_cross_compiler_gives_way_to_this_machines(monkeypatch):
+    flags = "-mcpu=cortex-m4 -mthumb --specs=nano.specs -funsigned-char -DGAIN=2"
+    entry = {"directory": ".", "file": "a.c", "command": f"no-such-eabi-gcc {flags} -c a.c"}
+    Path("compile_commands.json").write_text(json.dumps([entry]))
+    for compiler in ("", "cc"):
+        monkeypatch.setenv("CC", compiler)
+        report = report_of(X + "// aporia: require result > 400\ndouble f(double x) { return GAIN * (char) 255 + x; }")
+        assert report.rules[0].status == "proved"
+        assert "no-such-eabi-gcc" in report.caveats[0]
+
+
+def test_the_error_that_bound_has_seen_is_at_a_float():
+    Path("a.c").write_text(X + "// aporia: input n in [2, 9]\nfloat f(float x, int n) { return x / n; }")
+    (result,) = json.loads(aporia("bound", "a.c", "--json").stdout)["results"]
+    assert result["at"]["x"] == float(np.float32(result["at"]["x"]))
+
+
+def test_a_time_limit_ends_lifting(monkeypatch):
+    monkeypatch.setattr("aporia.analysis.real.loading.LEAST_STAGE_SECONDS", 0.0)
+    with pytest.raises(ModelError, match="give a longer --time"):
+        report_of(X + "double f(double x) { return x; }", time=1e-9)
+
+
+def test_a_time_limit_ends_explaining(monkeypatch):
+    Path("a.c").write_text(HEADERS + X + "double f(double x) { return sqrt(x); }")
+    loaded, clock = load_target("a.c"), SimpleNamespace(monotonic=lambda: 0.0)
+
+    def slow_explain(*arguments, **options):
+        clock.monotonic = lambda: 1000.0
+        return explain(*arguments, **options)
+
+    monkeypatch.setattr("aporia.analysis.run.time", clock)
+    monkeypatch.setattr("aporia.analysis.assemble.explain", slow_explain)
+    try:
+        report = analyse(loaded, Settings(budget=200, time=5)).report
+    finally:
+        loaded.real.close()
+    assert not report.complete and [each.code for each in report.findings] == ["non-finite"]
+
+
+def test_a_loss_of_digits_is_shown_at_an_ordinary_input():
+    rule = "// aporia: check accurate(result, 1e-3)\n// aporia: input x in [-1e18, 1e18]\n"
+    (huge,) = report_of(rule + "double f(double x) { return sin(M_PI * x); }").findings
+    assert huge.witness["x"] % 1
+    (tiny,) = report_of(rule + "double f(double x) { return (x + 1e-30) - 1e-30; }").findings
+    assert 1e-307 < abs(tiny.witness["x"]) < 1e-40
