@@ -9,6 +9,7 @@ from aporia.evidence.ledger import Ledger
 from aporia.evidence.observer import Observer
 from aporia.findings.model_text import point_text, right_digits
 from aporia.findings.number_text import number
+from aporia.ir.decisions import precision_of
 from aporia.ir.formats import FORMATS
 
 MOST_RESULTS = 8
@@ -53,7 +54,8 @@ def _worst(observer: Observer, ledger: Ledger, result: int, ids: list[int]) -> S
     model, table, judges = observer.model, observer.observations.table, observer.judges
     if not (ids := ids[: ledger.exact_runs_left(2 * float(table.steps[ids].mean()))]):
         return None
-    exact, format = ledger.execute_exactly(points := table.points[ids]), FORMATS[model.precision]
+    precision = precision_of(model, observer.flow, model.results[result].register)
+    exact, format = ledger.execute_exactly(points := table.points[ids]), FORMATS[precision]
     error = np.abs(exact.got - exact.value - exact.remainder)
     is_lost = exact.decided & (error > observer.policy.relative_error * np.abs(exact.value))
     # Zero has no digits to lose, and no check asks for those of a number that is too small to store.
@@ -66,7 +68,7 @@ def _worst(observer: Observer, ledger: Ledger, result: int, ids: list[int]) -> S
     # An error that nothing spares lay where the campaign could not pay to judge it, and its cell says so.
     rows = np.flatnonzero((is_lost & ~((unstable | unsettled) & ~is_negligible))[:, result]).tolist()
     got, wanted = exact.got[:, result].tolist(), exact.value[:, result].tolist()
-    digits = {row: right_digits(got[row], wanted[row], model.precision) for row in rows}
+    digits = {row: right_digits(got[row], wanted[row], precision) for row in rows}
     if not rows:
         return None
     # A loss that a better formula could mend matters more than one that the problem itself causes.

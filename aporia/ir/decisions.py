@@ -10,10 +10,11 @@ ill-conditioned, which is where one of these holds:
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
-from aporia.ir.dataflow import Dataflow
+from aporia.ir.dataflow import Dataflow, reached
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Advance, Branch, Constant, Copy, Input, Model, Operation, Register, Watch, walk
 from aporia.ir.operators import OPERATORS
@@ -105,6 +106,26 @@ class Decisions:
             return 0.0
         written = FORMATS[self._model.precision].shortest(value)
         return 0.0 if Fraction(repr(written)) == Fraction(value) else self.format.spacing(value)
+
+
+def precision_of(model: Model, flow: Dataflow, register: Register) -> str:
+    """The format whose digits a value has: a narrower one than the model's, if it is rounded to that on every path."""
+
+    def passed_on(register: Register) -> Sequence[Register]:
+        match flow.definitions.get(register):
+            case Operation(_, "neg" | "abs" | "min" | "max", operands):
+                return operands
+            case Operation(_, "select", operands):
+                return operands[1:]
+            case Copy(_, source):
+                return source, *flow.advances.get(register, ())
+            case Branch(_, _, then, otherwise):
+                return then.value, otherwise.value
+        return ()
+
+    ends = (each for each in reached([register], passed_on) if not passed_on(each) and flow.constant(each) is None)
+    last_steps = {operation.operator if (operation := flow.operation(each)) else "" for each in ends}
+    return last_steps.pop() if len(last_steps) == 1 and last_steps <= FORMATS.keys() else model.precision
 
 
 def coarsest_precision(model: Model) -> str:

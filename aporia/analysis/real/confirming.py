@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from aporia.findings.model_text import lost_digits, point_text, right_digits, sh
 from aporia.findings.number_text import apart, number
 from aporia.frontends.real import NO_SOLUTION, NOT_LIFTED, Died, Obstacle, Outcome, SourceFiles
 from aporia.frontends.seam import Doubt
+from aporia.ir.decisions import precision_of
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
 from aporia.ir.operators import LIBRARY
@@ -40,9 +41,9 @@ _POINTWISE = ("raised", "non-finite", "rule-violated", "inaccurate")
 _WORST_LIBRARY, _ACCURACY_CALLS, _EXACT_STEPS = 8192, 1000, 100_000
 _SHOWN_ELEMENTS = 8  # of a gradient
 _NO_ANSWER = Outcome()
-_DIGITS = re.compile(r"\d+(?= of \d+ digits)")
-
-Told = TypeVar("Told", Finding, Spared)
+# As a hint and a finding say how many digits are right.
+_KEPT_DIGITS = re.compile(r"\d+(?= of \d+ digits)")
+_LOST_DIGITS = re.compile(r"(?:all its |most of its )?digits \(\d+ of \d+ right\)")
 
 
 class Confirmer:
@@ -143,7 +144,7 @@ class Confirmer:
             return self._confirmed_gradient(finding, witness, failing)
         if finding.code == "inaccurate" and finding.subject in self._failed_by_library:
             # What was said of its cause and its region is about the model.
-            headline = f"{finding.subject} can lose {lost_digits(0, self._loaded.model.precision)}"
+            headline = f"{finding.subject} can lose {lost_digits(0, self._precision(finding.subject))}"
             message = f"{headline}: a library function that it calls is not accurate enough"
             finding = replace(self._moved(finding, witness), message=message, where="", condition=None)
         if self._loaded.summary.lifted:
@@ -207,8 +208,8 @@ class Confirmer:
         if runs is None:
             return spared
         got = float(runs.results[0, self._column(spared.result)])
-        digits = right_digits(got, spared.exact, self._loaded.model.precision)
-        return _keeping(replace(spared, got=got, digits=digits), digits)
+        digits = right_digits(got, spared.exact, self._precision(spared.result))
+        return replace(spared, got=got, digits=digits, message=_KEPT_DIGITS.sub(str(digits), spared.message, count=1))
 
     def _on_real_function(self, finding: Finding, witness: Floats, failing: Floats) -> Finding | None:
         first = self._outcome(finding, witness)
@@ -334,10 +335,12 @@ class Confirmer:
         if finding.code == "inaccurate":
             got, column = results[finding.subject], self._column(finding.subject)
             exact = float(self._reference.evaluate(point).value[0, column])
-            shown = apart(got, exact, digits=min(10, self._format.digits))
+            precision = self._precision(finding.subject)
+            shown = apart(got, exact, digits=min(10, FORMATS[precision].digits))
             whose = f" for {finding.subject}" if model.results[column].array else ""
             notes = (f"{place}: got {shown[0]}{whose}, exact {shown[1]}", *notes[1:])
-            finding = _keeping(finding, right_digits(got, exact, model.precision))
+            lost = lost_digits(right_digits(got, exact, precision), precision)
+            finding = replace(finding, message=_LOST_DIGITS.sub(lost, finding.message, count=1))
         elif finding.code in _POINTWISE:
             notes = (f"{place}: {self._results_text(real)}", *notes[1:])
         else:
@@ -405,12 +408,12 @@ class Confirmer:
     def _column(self, result: str) -> int:
         return [each.name for each in self._loaded.model.results].index(result)
 
+    def _precision(self, result: str) -> str:
+        model = self._observer.model
+        return precision_of(model, self._observer.flow, model.results[self._column(result)].register)
+
     def _row(self, witness: Point) -> Floats:
         return np.array([[self._format.round(witness.get(spec.name, spec.lo)) for spec in self._loaded.model.inputs]])
-
-
-def _keeping(told: Told, digits: int) -> Told:
-    return replace(told, message=_DIGITS.sub(str(digits), told.message, count=1))
 
 
 def _simplest(finding: Finding) -> Point:

@@ -33,6 +33,7 @@ from aporia.findings.finding import TraceValues, Value
 from aporia.findings.model_text import lost_digits, point_text, right_digits, short, with_unit
 from aporia.findings.number_text import apart, number, percent
 from aporia.findings.witnesses import Witness
+from aporia.ir.decisions import precision_of
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Advance, Model, Named, Relation, Watch, walk
@@ -269,7 +270,8 @@ class Diagnoser:
         return replace(base, notes=(f"the rule says: {rule.note}", *base.notes)) if rule.note else base
 
     def _inaccurate(self, base: Diagnosis, result: int, witness: Witness) -> Diagnosis:
-        name, precision = self.model.results[result].name, self.model.precision
+        name = self.model.results[result].name
+        precision = precision_of(self.model, self.flow, self.model.results[result].register)
         base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
         run, value = self._record(witness), witness.results[result]
         exact = float(witness.observer.observations.table.exact[witness.id, result])

@@ -341,3 +341,10 @@ def test_a_loss_of_digits_is_shown_at_an_ordinary_input():
     assert huge.witness["x"] % 1
     (tiny,) = report_of(rule + "double f(double x) { return (x + 1e-30) - 1e-30; }").findings
     assert 1e-307 < abs(tiny.witness["x"]) < 1e-40
+
+
+@pytest.mark.parametrize(("returned", "digits"), [("float", "0 of 7"), ("double", "0 of 16")])
+def test_digits_are_counted_in_the_type_of_the_result(returned, digits):
+    body = f"{returned} f(float x, int n) {{ if (n > 8) return 1; return (1 - cosf(x)) * 0.1 * n; }}"
+    (finding,) = report_of("// aporia: input x in [1e-5, 1] log\n// aporia: input n in [1, 9]\n" + body).findings
+    assert digits in finding.message
