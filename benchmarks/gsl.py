@@ -22,7 +22,7 @@ from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
 from aporia.analysis.targets import load_target
 from aporia.frontends.functions import FunctionOptions, GivenRange
-from aporia.ide.garbage import collect_rarely
+from aporia.garbage import collect_rarely
 from aporia.source.sources import ModelError
 
 LIMIT = 1e-3
