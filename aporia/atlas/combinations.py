@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, compress, product
 
 import numpy as np
@@ -36,7 +36,8 @@ class Combination:
 
     def range_over(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest value in each box, given as rows of its two far corners."""
-        falls = np.isin(np.arange(lo.shape[1]), np.compress(np.less(self.weights, 0), self.inputs))
+        falls = np.zeros(lo.shape[1], bool)
+        falls[list(self.inputs)] = np.less(self.weights, 0)
         return self.values(np.where(falls, hi, lo)), self.values(np.where(falls, lo, hi))
 
     def unit(self, specs: Sequence[Input]) -> str:
@@ -90,18 +91,25 @@ class Strip:
         return (least <= self.hi) & (greatest >= self.lo)
 
 
+@lru_cache(maxsize=1)
+def _probes(space: Space) -> Floats:
+    return space.points_at(np.random.default_rng(0).random((_PROBES, len(space.axes))))
+
+
 def find_ridge(space: Space, specs: Sequence[Input], inputs: Sequence[int], witnesses: Floats) -> list[Strip]:
     """The thin strips that hold every witness. None if the witnesses fill a region, or are only a speck."""
     inputs = [index for index in inputs if index in space.free]
     if not 2 <= len(inputs) <= MOST_INPUTS or len(witnesses) < 2:
         return []
-    probes = space.points_at(np.random.default_rng(0).random((_PROBES, len(space.axes))))
+    probes = _probes(space)
     thin = THIN if len(witnesses) >= FEWEST_WITNESSES else 2 / _PROBES
 
     def measured(combination: Combination) -> tuple[float, Strip]:
         values = combination.values(witnesses)
         strip = Strip(combination, float(values.min()), float(values.max()))
-        return float(strip.meets(probes, probes).mean()) if np.isfinite(values).all() else 1.0, strip
+        at_probes = combination.values(probes)
+        share = np.count_nonzero((strip.lo <= at_probes) & (at_probes <= strip.hi)) / _PROBES
+        return share if np.isfinite(values).all() else 1.0, strip
 
     alone = {index: measured(Combination((index,), (1,))) for index in inputs}
     strips = [strip for share, strip in alone.values() if share < thin]

@@ -180,7 +180,10 @@ class Atlas:
                 for index, (axis, lo, hi) in enumerate(zip(self.space.axes, cell.lo, cell.hi, strict=True))
                 if not axis.discrete and lo < hi
             ]
-        return all(lo < point[index] < hi for index, lo, hi in core)
+        for index, lo, hi in core:  # noqa: SIM110 (a generator takes three times as long)
+            if not lo < point[index] < hi:
+                return False
+        return True
 
     def _place(self, cell: Cell, observation: int) -> None:
         cell.samples.append(observation)

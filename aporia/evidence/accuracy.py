@@ -69,6 +69,7 @@ class AccuracyJudge:
         self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
         self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed
         self.has_tail = np.zeros(count, bool)  # it loses its digits on more than a sliver, so no error is negligible
+        self._floors = b"", self._absolute  # the least limits, with the sizes and tails that they were worked out for
         self.trusts_estimate = np.ones(count, bool)  # to say that an exact run is not needed
         self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
         self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
@@ -124,10 +125,12 @@ class AccuracyJudge:
 
     def limit(self, values: Floats, sizes: Floats) -> Floats:
         """The error that each value may have, before conditioning is allowed for."""
-        vanishing = np.where(sizes < self._stopping, self._policy.relative_error * self._stopping, 0.0)
-        negligible = np.where(self.has_tail, 0.0, self._policy.negligible_error * sizes)
-        floor = np.where(self.declared, 0.0, np.maximum(negligible, vanishing))
-        limit: Floats = np.maximum(self._relative * self.moduli(values), np.maximum(self._absolute, floor))
+        if (key := sizes.tobytes() + self.has_tail.tobytes()) != self._floors[0]:
+            vanishing = np.where(sizes < self._stopping, self._policy.relative_error * self._stopping, 0.0)
+            negligible = np.where(self.has_tail, 0.0, self._policy.negligible_error * sizes)
+            floor = np.where(self.declared, 0.0, np.maximum(negligible, vanishing))
+            self._floors = key, np.maximum(self._absolute, floor)
+        limit: Floats = np.maximum(self._relative * self.moduli(values), self._floors[1])
         return limit
 
     def limits(self, sizes: Floats) -> list[tuple[float, float] | None]:
@@ -170,7 +173,7 @@ class AccuracyJudge:
         excess = np.where(np.isinf(exact.value), np.inf, error / self.limit(exact.value, sizes))
         # An exact value just past the largest float is not far from one just under it.
         decided = exact.decided & ~(np.isinf(exact.value) & (exact.got * np.sign(exact.value) > 1e308))
-        excess = np.where(asked & decided, np.nan_to_num(excess, nan=0.0), 0.0)
+        excess = np.where(asked & decided & ~np.isnan(excess), excess, 0.0)
 
         unstable, unsettled = self.unstable(points, exact, error, (excess > 1) & ~self.declared, ledger)
         verdicts.inaccurate[:paid] = np.where(self.declared, excess > 1, unstable)

@@ -16,6 +16,7 @@ from aporia.evidence.pilot import PilotSample, take_pilot
 from aporia.evidence.policy import POLICIES
 from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import TINY, Space
+from aporia.execute.arrays import filled, without_nan
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import coarsest_precision
@@ -74,7 +75,7 @@ class Judges:
         batch = self._judge_physical(points, runs)
         if not self._has_sizes:
             self._fit_sizes(PilotSample.of(self._instrumented, points, runs), ledger.instruments)
-        sides = np.full((3, len(points), self.shape.rules + self.shape.relations), np.nan)
+        sides = filled((3, len(points), self.shape.rules + self.shape.relations), np.nan)
         sides[:, :, : self.shape.rules] = self._instrumented.rule_gauges(runs.gauges)[:3]
         if self.model.relations:
             self._judge_relations(batch, runs, moves, ledger, sides[:, :, self.shape.rules :])
@@ -85,7 +86,8 @@ class Judges:
                 if relation.kind == "accurate":
                     sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
         batch.failed &= self._heard
-        sides[0] = self._slacks(batch, sides[0])
+        if len(self._stated):
+            sides[0] = self._slacks(batch, sides[0])
         return batch, sides
 
     def _slacks(self, batch: Judged, measured: Floats) -> Floats:
@@ -106,7 +108,7 @@ class Judges:
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
         is_reached, is_excused = self._instrumented.rule_gauges(runs.gauges)[3:] == 1
-        if flags.any():
+        if np.count_nonzero(flags):
             batch.excluded = flags & Flag.EXCLUDED.value != 0
             has_ended = (flags & _CUT_SHORT == 0)[:, None]
             is_reached &= has_ended
@@ -171,13 +173,13 @@ class Judges:
         estimates = np.where(is_close_call[:, None], np.maximum(batch.estimates, limits), batch.estimates)
         doubtful = self.accuracy.doubtful(batch.results, estimates, self.sizes) & admitted
         batch.held[:, columns] = np.isfinite(batch.results) & admitted & ~doubtful
-        if not doubtful.any():
+        if not np.count_nonzero(doubtful):
             return
         is_failing = batch.failed.sum(axis=1) > 0
         doubtful[is_failing] &= witness_counts[columns] < ENOUGH_WITNESSES
         # The most doubtful go first, and last a few of those that fail already.
         rows = np.flatnonzero(doubtful.any(axis=1))
-        least = np.where(doubtful[rows], np.nan_to_num(headroom[rows], nan=0.0), np.inf).min(axis=1, initial=np.inf)
+        least = np.where(doubtful[rows], without_nan(headroom[rows]), np.inf).min(axis=1, initial=np.inf)
         rows = rows[np.lexsort((least, is_failing[rows]))]
         if len(rows := rows[: int((~is_failing[rows]).sum()) + ENOUGH_WITNESSES // 4]):
             verdicts = self.accuracy.judge(batch, estimates, rows, self.sizes, ledger)

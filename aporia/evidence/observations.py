@@ -1,6 +1,6 @@
 """Every point that has been judged, under its observation id."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.evidence.space import Space
+from aporia.execute.arrays import filled
 from aporia.execute.executor import Bools, Floats, Ints
 
 Point = tuple[float, ...]
@@ -50,11 +51,13 @@ class Judged:
     @classmethod
     def blank(cls, points: Floats, shape: "ColumnCounts") -> "Judged":
         count, results = len(points), shape.results
-        values, estimates, exact, partners, margins = (
-            np.full((count, width), np.nan) for width in (results, results, results, shape.relations, shape.margins)
-        )
+        values, estimates, exact = filled((3, count, results), np.nan)
+        partners, margins = filled((count, shape.relations), np.nan), filled((count, shape.margins), np.nan)
         flags = *np.zeros((3, count, shape.causes), bool), *np.zeros((2, count), bool)
         return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
+
+
+_COLUMNS = [each.name for each in fields(Judged) if each.name not in ("errors", "leads")]
 
 
 class ColumnCounts(NamedTuple):
@@ -76,6 +79,8 @@ class Closest:
 
     def take(self, sides: Floats, first: int) -> None:
         """`sides` is [slack or left or right, point, rule], for the observations from `first` on."""
+        if not np.count_nonzero(sides[0] < self.slack):
+            return
         rows = sides[0].argmin(axis=0)
         slack, left, right = sides[:, rows, np.arange(len(rows))]
         nearer = slack < self.slack
@@ -104,21 +109,23 @@ class Observations:
     def append(self, points: list[Point], batch: Judged, sides: Floats) -> None:
         start, end = len(self), len(self) + len(points)
         self.closest.take(sides, start)
-        for name, rows in vars(batch).items():
-            if isinstance(rows, np.ndarray):
-                setattr(self.table, name, _extended(getattr(self.table, name), start, rows))
+        for name in _COLUMNS:
+            if end > len(column := getattr(self.table, name)):
+                setattr(self.table, name, _extended(column, start, getattr(batch, name)))
+            else:
+                column[start:end] = getattr(batch, name)
         self.table.errors.update({start + row: error for row, error in batch.errors.items()})
         self.table.leads += batch.leads
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
-        had_none, has_failed = self.witness_counts == 0, np.asarray(batch.failed.any(axis=1))
-        self.witness_counts += batch.failed.sum(axis=0)
+        had_none, has_failed = self.witness_counts == 0, np.logical_or.reduce(batch.failed, axis=1)
+        self.witness_counts += np.add.reduce(batch.failed, axis=0)
         self._is_passing = _extended(self._is_passing, start, ~(has_failed | batch.excluded))
         states = zip(batch.excluded.tolist(), has_failed.tolist(), batch.unjudged.tolist(), strict=True)
-        self.status += [_STATUSES[state] for state in states]
-        if (has_some := self.witness_counts > 0).any():
-            since = 0 if (has_some & had_none).any() else start
-            for row in np.flatnonzero(self.table.provisional[since:end, has_some].any(axis=1)).tolist():
+        self.status += map(_STATUSES.__getitem__, states)
+        if np.count_nonzero(has_some := self.witness_counts > 0):
+            since = 0 if np.count_nonzero(has_some & had_none) else start
+            for row in (self.table.provisional[since:end] & has_some).nonzero()[0].tolist():
                 self.doubt(since + row)
 
     def record_failure(self, observation: int, cause: int) -> None:

@@ -178,7 +178,7 @@ class Space:
         return tuple(point.tolist())
 
     def volume(self, lo: Sequence[float], hi: Sequence[float]) -> float:
-        return math.prod([axis.share(a, b) for axis, a, b in zip(self.axes, lo, hi, strict=True)], start=1.0)
+        return math.prod(map(Axis.share, self.axes, lo, hi), start=1.0)
 
     def size(self, lo: Sequence[float], hi: Sequence[float]) -> float:
         """How many points the box holds; on real axes, roughly."""

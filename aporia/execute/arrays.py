@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aporia.execute.executor import Floats
 from aporia.ir.formats import F64, Format
@@ -10,6 +11,18 @@ from aporia.ir.formats import F64, Format
 
 def float_type(format: Format) -> Any:
     return np.dtype(format.carrier).type
+
+
+def filled(shape: int | tuple[int, ...], value: Any, kind: Any = np.float64) -> NDArray[Any]:
+    """`np.full` in a third of the time, which counts in the small batches of a search."""
+    values = np.empty(shape, kind)
+    values.fill(value)
+    return values
+
+
+def without_nan(values: Floats, nan: float = 0.0) -> Floats:
+    """`np.nan_to_num` in a quarter of the time. So an infinity becomes the largest float."""
+    return np.where(np.isnan(values), nan, np.minimum(np.maximum(values, -F64.largest), F64.largest))
 
 
 def stored(values: Floats, format: Format) -> Floats:

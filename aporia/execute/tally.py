@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aporia.execute.arrays import stored
+from aporia.execute.arrays import filled, stored
 from aporia.execute.executor import Flag, Floats, Runs
 from aporia.execute.plan import Plan
 
@@ -20,12 +20,12 @@ class Tally:
         self.values = np.empty((count, len(model.results) + len(model.gauges)))
         self.excluded = np.zeros(count, np.bool_)
         self.halted = np.zeros(count, np.bool_)
-        self.raised = np.full(count, -1)
+        self.raised = filled(count, -1, np.int64)
         self.steps = np.zeros(count, np.int64)
         self.broken_at = np.zeros((count, len(model.rules)), np.int64)
         self.unconverged = np.zeros((count, len(plan.loops)), np.bool_)
         self.passes = np.zeros((count, len(plan.loops)), np.int64)
-        self.traces = np.full((count, len(model.traces), trace_length), np.nan)
+        self.traces = filled((count, len(model.traces), trace_length), np.nan)
         self.trace_lengths = np.zeros((count, len(model.traces)), np.int64)
 
     def fill(self, points: slice, values: np.ndarray, counters: list[TallyRow], counts: np.ndarray) -> None:
@@ -39,7 +39,8 @@ class Tally:
         """A run that was cut short keeps no numbers, and an excluded one no other flag."""
         results, gauges = self.values[:, : self._result_count], self.values[:, self._result_count :]
         flags = np.zeros(len(results), np.int64)
-        flags[~np.isfinite(results).all(axis=1)] = Flag.NON_FINITE.value
+        if np.count_nonzero(is_finite := np.isfinite(results)) < is_finite.size:
+            flags[~is_finite.all(axis=1)] = Flag.NON_FINITE.value
         if np.count_nonzero(halted := self.halted):
             flags[halted] = np.where(self.raised[halted] < 0, Flag.STEP_LIMIT.value, Flag.RAISED.value)
             self.values[halted] = self.traces[halted] = np.nan

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from aporia.execute.arrays import float_type
+from aporia.execute.arrays import filled, float_type
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.floats.lanes import lane_table
 from aporia.execute.floats.numbers import number_table, numpy_scalar_function
@@ -62,6 +62,8 @@ class TermGraph:
 
     def admits(self, points: Floats) -> Bools:
         """Whether each point meets the assumptions that have a term."""
+        if not self.assumptions:
+            return filled(len(points), True, np.bool_)
         return np.asarray(self.values(self.assumptions, points).all(axis=1))
 
     def _read(self, block: ir.Block, states: frozenset[ir.Register]) -> None:
@@ -213,7 +215,7 @@ class Evaluator:
         if term.op != "number":
             return self._table[term.op](*operands)
         value = term.value if term.is_truth else self.arithmetic.kind(self.arithmetic.format.round(term.value))
-        return value if self._lanes is None else np.full(self._lanes, value)
+        return value if self._lanes is None else filled(self._lanes, value, type(value))
 
 
 def _is_square(term: Term) -> bool:

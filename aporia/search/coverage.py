@@ -16,6 +16,8 @@ from aporia.search import tuning
 from aporia.search.state import Search
 from aporia.search.tasks import Task, moved
 
+_SPECIAL_KINDS, _SPECIAL_TOTALS = list(tuning.SPECIAL_ODDS), list(itertools.accumulate(tuning.SPECIAL_ODDS.values()))
+
 
 def stratified(search: Search, count: int) -> list[Point]:
     """One point in each cell of a grid, as fine as `count` allows; the rest as a Latin hypercube."""
@@ -45,9 +47,11 @@ class Coverage:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._spread: list[Point] = []
+        self._grid = max(tuning.SMALLEST_GRID, int(tuning.GRID_SHARE * search.ledger.budget))
         self._vectors = Vectors(search, self._special_value)
         self._landmarks = self._plain_landmarks()[::-1]
         space = search.space
+        self._is_discrete = all(axis.discrete for axis in space.axes)
         if all(space.axes[index].discrete for index in space.free):
             self._spread = self._every_point() if space.size(space.lo, space.hi) <= search.ledger.budget else []
 
@@ -73,12 +77,11 @@ class Coverage:
 
     def _open_point(self) -> Point:
         search = self._search
-        grid = max(tuning.SMALLEST_GRID, int(tuning.GRID_SHARE * search.ledger.budget))
         for _ in range(tuning.REDRAWS):
-            self._spread = self._spread or stratified(search, grid)
+            self._spread = self._spread or stratified(search, self._grid)
             cell = search.atlas.cells_at(point := self._spread.pop())[0]
             is_settled = cell.proof is Proof.HOLDS or (cell.witnesses and not cell.is_mixed)
-            is_whole = cell is search.atlas.root or all(axis.discrete for axis in search.space.axes)
+            is_whole = cell is search.atlas.root or self._is_discrete
             if cell.proof is not Proof.EXCLUDED and (
                 is_whole or not is_settled or search.random.random() < tuning.SETTLED_SHARE
             ):
@@ -145,7 +148,7 @@ class Coverage:
     def _special_value(self, axis: Axis) -> float:
         """An end, a round number, or a value some decades away from an end or from zero."""
         random = self._search.random
-        (choice,) = random.choices(list(tuning.SPECIAL_ODDS), list(tuning.SPECIAL_ODDS.values()))
+        (choice,) = random.choices(_SPECIAL_KINDS, cum_weights=_SPECIAL_TOTALS)
         if choice == "end" or axis.lo == axis.hi:
             return random.choice((axis.lo, axis.hi, axis.snap(0.0)))
         if choice == "round":

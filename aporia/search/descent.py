@@ -7,12 +7,13 @@ a round one. Where neither does, the minimum on that line is sought as a parabol
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point, Status
-from aporia.execute.executor import Floats
+from aporia.execute.executor import Floats, Ints
 from aporia.search import tuning
 from aporia.search.lines import find_zero
 from aporia.search.state import Search
@@ -33,6 +34,8 @@ class Descent:
                 search.random.shuffle(self._axes)
                 self._axes = sorted(self._axes, key=lambda index: index not in scalars)[: tuning.MOST_AXES]
         self._sign = -1.0 if margin.kind.two_sided and search.margin(start, column) < 0 else 1.0
+        self._overshoot = tuning.ROUNDING_OVERSHOOT if margin.kind is MarginKind.ROUNDING else 0.0
+        self._ignored = None if margin.kind is MarginKind.ASSUMPTION else Status.EXCLUDED
         self._crossed: int | None = None
         self.best = start
         self.witness: int | None = None
@@ -40,11 +43,9 @@ class Descent:
 
     def height(self, observation: int) -> float:
         """How far the margin is from where it is wanted; infinite if the observation tells nothing."""
-        value = self._sign * self._search.margin(observation, self._column)
-        if self._kind is MarginKind.ROUNDING:
-            value += tuning.ROUNDING_OVERSHOOT
-        is_excluded = self._search.observations.status[observation] is Status.EXCLUDED
-        return math.inf if math.isnan(value) or (is_excluded and self._kind is not MarginKind.ASSUMPTION) else value
+        value = self._sign * self._search.margin(observation, self._column) + self._overshoot
+        is_ignored = self._search.observations.status[observation] is self._ignored
+        return math.inf if is_ignored or math.isnan(value) else value
 
     def run(self, steps: int, patience: int) -> Steps[None]:
         """Descend until something fails, the margin is zero, or progress stalls. A line gets `patience` rounds."""
@@ -91,7 +92,8 @@ class Descent:
         heights = [self.height(observation) for observation in ids]
         search = self._search
         for observation, height in zip(ids, heights, strict=True):
-            if search.fails_by(observation, self._causes) or search.is_in_known_region(observation):
+            is_failure = search.failed(observation)
+            if is_failure and (search.fails_by(observation, self._causes) or search.is_in_known_region(observation)):
                 self.witness = observation if self.witness is None else self.witness
             elif height < 0 and self._kind.two_sided:
                 self._crossed = observation
@@ -106,7 +108,8 @@ class Descent:
     def _placed(self, origin: Point, fractions: list[tuple[int, float]]) -> Point:
         point, axes = list(origin), self._search.space.axes
         for index, fraction in fractions:
-            point[index] = axes[index].between(self._lo[index], self._hi[index], min(max(fraction, 0), 1))
+            inside = 0 if fraction < 0 else 1 if fraction > 1 else fraction
+            point[index] = axes[index].between(self._lo[index], self._hi[index], inside)
         return tuple(point)
 
     def _may_sweep(self) -> bool:
@@ -159,8 +162,8 @@ class Descent:
             moves = zip(free, offsets.tolist(), strict=True)
             return self._placed(origin, [(index, place + offset) for (index, place), offset in moves if offset])
 
-        steps, (rows, columns) = reach * np.eye(count), np.triu_indices(count, 1)
-        probes = np.concatenate([steps, -steps, steps[rows] + steps[columns]])
+        rows, columns, moves = _curvature_design(count)
+        probes = reach * moves
         rises = np.array(self._note((yield [point_at(offsets) for offsets in probes]))) - height
         if not np.isfinite(rises).all():
             return []
@@ -218,6 +221,13 @@ class Descent:
                 return
             if not (lengths := [length for length in _next_lengths(trials, longest) if length not in trials]):
                 return
+
+
+@cache
+def _curvature_design(count: int) -> tuple[Ints, Ints, Floats]:
+    """Each pair of axes; and a step up each axis, a step down each, and a step up each pair."""
+    steps, (rows, columns) = np.eye(count), np.triu_indices(count, 1)
+    return rows, columns, np.concatenate([steps, -steps, steps[rows] + steps[columns]])
 
 
 def _next_lengths(trials: dict[float, float], longest: float) -> list[float]:

@@ -55,10 +55,10 @@ class Search:
         return self.observations.status[observation] is Status.FAILED
 
     def fails_by(self, observation: int, causes: list[int]) -> bool:
-        return self.failed(observation) and bool(self.observations.table.failed[observation, causes].any())
+        return self.failed(observation) and any(map(self.observations.table.failed[observation].item, causes))
 
     def margin(self, observation: int, column: int) -> float:
-        return float(self.observations.table.margins[observation, column])
+        return self.observations.table.margins.item(observation, column)  # type: ignore[no-any-return]
 
     def is_in_known_region(self, observation: int) -> bool:
         """Whether it fails deep in what is already mapped as failing, where there is little to learn."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aporia.execute.arrays import filled
 from aporia.execute.executor import Bools, Checkpoint, Ints
 from aporia.execute.plan import Plan
 from aporia.ir.model import Register
@@ -28,7 +29,7 @@ class WalkState:
         self.excluded: Bools = np.zeros(count, np.bool_)  # set by the domain; these skip every loop and guard
         self.halted: Bools = np.zeros(count, np.bool_)  # by the step limit or a guard
         self.halted_at: Ints = np.zeros(count, np.int64)
-        self.raised: Ints = np.full(count, -1)  # index into `Model.errors`
+        self.raised: Ints = filled(count, -1, np.int64)  # index into `Model.errors`
         self.halts = 0
         self.work = 0  # instructions followed in loops
         self.next_checkpoint = _WORK_PER_CHECKPOINT

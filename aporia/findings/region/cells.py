@@ -17,6 +17,9 @@ from aporia.findings.region.condition import holds
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.outline import Slab, Subcell, can_draw, draw
 
+# So many are made all at once. More are made only along the inputs in which the boxes differ.
+_FEW_COMPARISONS = 2000
+
 
 class Tile(NamedTuple):
     """A cell, or a part of one."""
@@ -91,9 +94,8 @@ def draw_regions(
             meeting = {rows[each]: share for each, share in part.shares.items()}
             for row in meeting.keys() & volumes.keys():
                 volumes[row] += volume * meeting[row] * found[row].rate
-            others = throughout.union(
-                row for row in seen if row not in meeting and faults[row].everywhere[samples].any()
-            )
+            unmet = [row for row in seen if row not in meeting] if samples else []
+            others = throughout.union([row for row in unmet if np.count_nonzero(faults[row].everywhere[samples])])
             slab = None if others else _borne_out(observer, part, samples)
             tiles[cell].append(
                 Tile(part.lo, part.hi, volume, samples, tuple(sorted({*meeting, *others})), part.is_near, slab)
@@ -136,6 +138,8 @@ def _borne_out(observer: Observer, part: Subcell, samples: list[int]) -> Slab | 
 
 def _holding(lo: Floats, hi: Floats, points: Floats) -> Bools:
     """[box, point], for points that lie in one of the boxes at least."""
+    if lo.size * len(points) <= _FEW_COMPARISONS:
+        return np.asarray(((lo[:, None] <= points) & (points <= hi[:, None])).all(axis=2))
     holding = np.ones((len(lo), len(points)), bool)
     for index in np.flatnonzero(((lo != lo[0]) | (hi != hi[0])).any(axis=0)).tolist() if len(points) else ():
         holding &= (lo[:, index, None] <= points[:, index]) & (points[:, index] <= hi[:, index, None])

@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from aporia.evidence.space import Axis, Space
+from aporia.execute.arrays import without_nan
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Condition, Limit
@@ -94,7 +95,7 @@ def _meet_face(space: Space, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
     first, last = np.clip(start, *outer), np.clip(end, *outer)
     meets = (start <= inner[1]) & (end >= inner[0]) if axis.discrete else (start < outer[1]) & (end > outer[0])
     share = np.where(meets, _widths(axis, first, last) / _widths(axis, start, end), 0)
-    share = np.where(meets & (first == start) & (last == end), 1, np.nan_to_num(share))
+    share = np.where(meets & (first == start) & (last == end), 1, without_nan(share))
     is_cut = meets & (share < 1 - (0 if axis.discrete else _SLIVER))
     below = [axis.step(outer[0], -1) if axis.discrete else outer[0], outer[1]]
     cut = np.where(_widths(axis, start, first) >= _widths(axis, last, end), *below)
@@ -131,7 +132,7 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
     is_plane = is_finite & (greatest > least) & np.isfinite(miss)
     may_meet = meets | np.where(is_plane, (ends[:, 0] <= greatest) & (ends[:, 1] >= least), crosses)
     may_meet |= ~is_finite & ~np.isnan(values).all(axis=1) & np.isnan(values).any(axis=1)
-    ends = np.clip(np.nan_to_num(ends), least[:, None], greatest[:, None])
+    ends = np.clip(without_nan(ends), least[:, None], greatest[:, None])
 
     # The stretch of the steepest input that the slab takes, where the others are at each sample.
     steepest = np.abs(weights).argmax(axis=1)
@@ -145,12 +146,12 @@ def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Fl
 
     # Along each input, the stretch outside which the slab cannot be.
     rest = np.stack([greatest[:, None] - np.maximum(weights, 0), least[:, None] - np.minimum(weights, 0)], axis=2)
-    spans = np.sort(np.clip(np.nan_to_num((ends[:, None, :] - rest) / weights[..., None]), 0, 1), axis=2)
+    spans = np.sort(np.clip(without_nan((ends[:, None, :] - rest) / weights[..., None]), 0, 1), axis=2)
     empty = np.where((weights != 0) & is_plane[:, None], np.maximum(spans[..., 0], 1 - spans[..., 1]), 0)
     changes = np.abs(values[:, 1 : 1 + 2 * len(inputs)] - values[:, :1]).reshape(count, -1, 2).sum(axis=2)
     is_wide = lo[:, inputs] < hi[:, inputs]
     is_trim = empty.max(axis=1) >= LEAST_TRIM
-    most_changing = np.where(is_wide, np.nan_to_num(changes, nan=np.inf), -1).argmax(axis=1)
+    most_changing = np.where(is_wide, without_nan(changes, nan=np.inf), -1).argmax(axis=1)
     column = np.where(is_trim, empty.argmax(axis=1), most_changing)
     first, last = spans[rows, column].T
     trim = np.where(first >= 1 - last, first - _CLEARANCE, last + _CLEARANCE)

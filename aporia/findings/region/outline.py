@@ -10,6 +10,7 @@ import numpy as np
 
 from aporia.evidence.observations import Point
 from aporia.evidence.space import Space
+from aporia.execute.arrays import without_nan
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Condition
@@ -79,7 +80,7 @@ def draw(
         taken = np.array([np.where(meeting.meets, meeting.share, 0) for meeting in meetings]) * volumes
         failing = (drawn + taken.sum(axis=1))[:, None]
         least = np.where(failing > THIN * met_volume, NEGLIGIBLE * failing, NEGLIGIBLE_VOLUME)
-        wastes = np.nan_to_num(np.array([meeting.waste for meeting in meetings]) * volumes / least)
+        wastes = without_nan(np.array([meeting.waste for meeting in meetings]) * volumes / least)
         wastes[np.array([meeting.is_on_face for meeting in meetings]) & is_wanted] = np.inf
         priorities, worst = wastes.max(axis=0), wastes.argmax(axis=0)
         allowed = cuts_left if turn < ROUNDS - 1 else 0

@@ -7,7 +7,7 @@ that lie on either side of that value.
 import numpy as np
 
 from aporia.evidence.space import Axis, Space
-from aporia.execute.arrays import stored
+from aporia.execute.arrays import stored, without_nan
 from aporia.execute.executor import Floats
 from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Clause, Limit
@@ -67,7 +67,7 @@ class Prober:
                 targets = edge.failing + way * max(gap, reach) * self._random.random(count)
                 starts = inside[self._random.integers(len(inside), size=count)]
                 if (index := limit.axis) is not None:
-                    starts[:, index] = [self.space.axes[index].snap(target) for target in np.nan_to_num(targets)]
+                    starts[:, index] = [self.space.axes[index].snap(target) for target in without_nan(targets)]
                     found.append(starts)
                 else:
                     pool = np.vstack([self.anywhere(_DRAWS * count, clause), starts])
@@ -135,11 +135,11 @@ class Prober:
         self, formula: Term, below: Floats, above: Floats, targets: Floats, enough: Limit | None = None
     ) -> tuple[Floats, Floats]:
         """The chords drawn together: the formula is under its target at the first ends, and not at the second."""
-        rows = np.arange(len(targets))
+        rows, even = np.arange(len(targets)), np.tile(_EVEN, (len(targets), 1))
         low, high = self._values(formula, below), self._values(formula, above)
         for _ in range(_ROUNDS if len(rows) else 0):
-            straight = np.nan_to_num((targets - low) / (high - low), nan=0.5)[:, None]
-            shares = np.sort(np.hstack([np.tile(_EVEN, (len(rows), 1)), np.clip(straight + _CLOSE, 0, 1)]), axis=1)
+            straight = without_nan((targets - low) / (high - low), nan=0.5)[:, None]
+            shares = np.sort(np.concatenate([even, (straight + _CLOSE).clip(0, 1)], axis=1), axis=1)
             points = np.repeat(above[:, None], shares.shape[1], axis=1)
             for index in formula.inputs:
                 points[..., index] = between(
@@ -186,4 +186,6 @@ def _mix(start: Floats | float, end: Floats | float, shares: Floats) -> Floats:
     width = np.subtract(end, start)
     mixed: Floats = start + shares * width
     is_finite = np.isfinite(width)
-    return mixed if is_finite.all() else np.where(is_finite, mixed, start * (1 - shares) + end * shares)
+    if np.count_nonzero(is_finite) == is_finite.size:
+        return mixed
+    return np.where(is_finite, mixed, start * (1 - shares) + end * shares)

@@ -14,6 +14,7 @@ from aporia.atlas.combinations import find_ridge
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Status
+from aporia.execute.arrays import without_nan
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
 from aporia.search.boundary.carving import fit_planes
@@ -92,10 +93,10 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     if not causes or not search.spread:
         return {}
     margins = observations.table.margins[: len(observations)]
-    passing = margins[observations.passing()]
-    can_pass_below = np.fmin.reduce(passing, axis=0, initial=0) < 0
+    passing = margins[observations.passing()].T.copy()  # NumPy reduces long rows far sooner than long columns
+    can_pass_below = np.fmin.reduce(passing, axis=1, initial=0) < 0
     # A failure near a pole, such as an overflow, has some width: it is nearer to zero than anything that passes.
-    nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=0, initial=np.inf), posinf=0)
+    nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=1, initial=np.inf), posinf=0)
     on_zero = np.fmax(tuning.ON_ZERO * search.usual_sizes(), nearest_passing)
     found: dict[int, bool] = {}
     for cause in causes:
@@ -180,7 +181,7 @@ def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Fl
     )
     nearest = np.argpartition((places**2).sum(axis=1) - 2 * centres @ places.T, count - 1, axis=1)[:, :count]
     runs = places[nearest] - places[nearest].mean(axis=1, keepdims=True)
-    return np.nan_to_num(fit_planes(runs, values[nearest], tuning.FINEST_GAP))
+    return without_nan(fit_planes(runs, values[nearest], tuning.FINEST_GAP))
 
 
 def _any_in(rows: Ints, chosen: Bools, count: int) -> Bools:

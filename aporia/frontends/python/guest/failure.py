@@ -53,7 +53,8 @@ def frames(error: BaseException) -> list[dict[str, Any]]:
 
 def is_users_own(file: str) -> bool:
     """Whether it lies outside the standard library and the installed packages."""
-    return not (file.startswith("<") or _is_installed(file if os.path.isabs(file) else os.path.realpath(file)))
+    is_absolute = file.startswith("/") or os.path.isabs(file)  # the first test is far quicker
+    return not (file.startswith("<") or _is_installed(file if is_absolute else os.path.realpath(file)))
 
 
 @cache  # each function that is loaded asks about every module, and following links is slow

@@ -108,6 +108,10 @@ def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]
     # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
     if type(function).__name__ == "ufunc":
         return None
+    if type(function) is FunctionType and not vars(function):  # undecorated, so its code tells, and far sooner
+        code = function.__code__
+        if not code.co_posonlyargcount and "self" not in code.co_varnames:
+            return []
     try:
         parameters = signature_of(function).parameters.values()
     except (TypeError, ValueError):
