@@ -3,6 +3,7 @@
 import numpy as np
 
 from aporia.execute.exact.reference import ExactReference
+from aporia.execute.executor import Checkpoint, Floats, keep_going
 from aporia.ir import model as ir
 from aporia.ir.builder import without_guards
 from aporia.ir.formats import FORMATS
@@ -16,18 +17,23 @@ _SHARE_OF_VALUE = 1e-3
 _SHARE_OF_LONG_STEP = 0.1
 
 
-def is_steady(model: ir.Model, point: list[float]) -> bool:
+def is_steady(model: ir.Model, point: list[float], checkpoint: Checkpoint = keep_going) -> bool:
     """Whether the exact results are ordinary numbers there, and continuous."""
-    format = FORMATS[model.precision]
+    format, reference = FORMATS[model.precision], ExactReference(without_guards(model), checkpoint=checkpoint)
+    centre = reference.evaluate(np.array([point])).value[0]
+    if not (np.abs(centre) <= format.largest).all():
+        return False
     spacings = np.diag([format.spacing(value) for value in point])
-    both_ways = np.vstack([spacings, -spacings])
-    steps = [both_ways * 2.0 ** round(share * format.bits) for share in (_SHORT_STEP, _LONG_STEP)]
-    shifts = np.vstack([np.zeros(len(point)), *steps])
-    exact = ExactReference(without_guards(model)).evaluate(np.tile(point, (len(shifts), 1)), shifts)
-    size = np.abs(exact.value[0])
-    with np.errstate(all="ignore"):
-        # A point on the edge of the domain has neighbours outside it, which say nothing.
-        changes = np.where(exact.decided[1:], np.abs(exact.value[1:] - exact.value[0]), 0.0)
-    short, long = (each.max(axis=0, initial=0.0) for each in np.split(changes, 2))
-    is_continuous = short <= np.maximum(_SHARE_OF_VALUE * size, _SHARE_OF_LONG_STEP * long)
-    return bool(((size <= format.largest) & np.isfinite(short) & is_continuous).all())
+
+    def change_by(step: float) -> Floats:
+        shifts = np.vstack([spacings, -spacings]) * 2.0 ** round(step * format.bits)
+        exact = reference.evaluate(np.tile(point, (len(shifts), 1)), shifts)
+        with np.errstate(all="ignore"):
+            # A point on the edge of the domain has neighbours outside it, which say nothing.
+            return np.asarray(np.where(exact.decided, np.abs(exact.value - centre), 0.0).max(axis=0, initial=0.0))
+
+    short = change_by(_SHORT_STEP)
+    if not np.isfinite(short).all():
+        return False
+    is_small = short <= _SHARE_OF_VALUE * np.abs(centre)
+    return bool(is_small.all() or (is_small | (short <= _SHARE_OF_LONG_STEP * change_by(_LONG_STEP))).all())

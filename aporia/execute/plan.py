@@ -15,6 +15,10 @@ from aporia.ir.model import Block, Model, Operation, Register, operands_of, walk
 from aporia.ir.operators import OPERATORS
 from aporia.source.spans import NOWHERE
 
+# A union that is written inside `isinstance` is built anew for each instruction.
+_DEFINING = Operation | ir.Copy | ir.Branch
+_WITH_TARGET = ir.Constant | Operation | ir.Copy | ir.Advance | ir.Branch
+
 
 class Plan:
     def __init__(self, model: Model) -> None:
@@ -112,7 +116,7 @@ class Footprints:
 
 def defined(block: Block) -> set[Register]:
     """By its own instructions, constants apart."""
-    return {instruction.target for instruction in block if isinstance(instruction, Operation | ir.Copy | ir.Branch)}
+    return {instruction.target for instruction in block if isinstance(instruction, _DEFINING)}
 
 
 def has_effects(block: Block) -> bool:
@@ -125,11 +129,7 @@ def advanced(block: Block) -> list[Register]:
 
 
 def written(block: Block) -> set[Register]:
-    return {
-        instruction.target
-        for instruction in walk(block)
-        if isinstance(instruction, ir.Constant | Operation | ir.Copy | ir.Advance | ir.Branch)
-    }
+    return {instruction.target for instruction in walk(block) if isinstance(instruction, _WITH_TARGET)}
 
 
 def read(block: Block) -> set[Register]:

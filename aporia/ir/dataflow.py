@@ -27,8 +27,8 @@ class Dataflow:
     def _read(self, block: Block, controls: tuple[Register, ...]) -> None:
         for instruction in block:
             match instruction:
-                case Operation(target, _, operands):
-                    self._sources[target] += operands
+                case Operation():
+                    self._sources[instruction.target] += instruction.operands
                 case ir.Copy(target, source):
                     self._sources[target].append(source)
                 case ir.Advance(target, source):

@@ -314,11 +314,11 @@ def walk(block: Block) -> Iterator[Instruction]:
     pending: list[tuple[Iterator[Instruction], Branch | None]] = [(iter(block), None)]
     while pending:
         for instruction in pending[-1][0]:
-            if isinstance(instruction, Branch):
+            if type(instruction) is Branch:
                 pending += (iter(instruction.otherwise.body), instruction), (iter(instruction.then.body), None)
                 break
             yield instruction
-            if isinstance(instruction, Loop):
+            if type(instruction) is Loop:
                 pending.append((iter(instruction.body), None))
                 break
         else:

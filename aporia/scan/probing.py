@@ -282,7 +282,7 @@ class Prober:
         is_unstable, _ = judge.unstable(points, exact, error, is_lost & has_value[:, None], ledger)
         for row in np.flatnonzero(is_lost.any(axis=1)).tolist():
             point = points[row].tolist()
-            if not (is_unstable[row].any() if has_value[row] else is_steady(self._model, point)):
+            if not (is_unstable[row].any() if has_value[row] else is_steady(self._model, point, self._checkpoint)):
                 continue
             column = int((is_unstable if has_value[row] else is_lost)[row].argmax())
             value, wanted = float(got[row, column]), float(exact.value[row, column])

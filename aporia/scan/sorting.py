@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     if any(error.deliberate for error in errors):
         return None
     witness = [finding.witness[spec.name] for spec in model.inputs]
-    if finding.culprit == "rounding" and is_steady(model, witness):
+    if finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
         return finding
     if finding.subject == "OverflowError":
         return _overflow_on_the_way(finding, model, errors, checkpoint)
@@ -176,11 +177,13 @@ def _overflow_on_the_way(
     spread = Space(model.inputs, model.precision).points_at(positions)
     raised = BatchExecutor(model, checkpoint).execute(spread).raised
     alike = spread[np.isin(raised, [model.errors.index(error) for error in errors])][:_OVERFLOWS_TRIED].tolist()
-    ordinary = [point for point in alike if is_steady(model, point)]
-    if 4 * len(ordinary) < len(alike):
+    # Each test takes several exact runs for each input, so no more are made than settle the matter.
+    needed = math.ceil(len(alike) / 4)
+    ordinary = list(islice((point for point in alike if is_steady(model, point, checkpoint)), needed))
+    if len(ordinary) < needed:
         return None
     witness = [finding.witness[spec.name] for spec in model.inputs]
-    point = witness if is_steady(model, witness) else next(iter(ordinary), None)
+    point = witness if is_steady(model, witness, checkpoint) else next(iter(ordinary), None)
     if point is None:
         return None
     note = f"the range of {model.precision} is at fault: the exact result is ordinary at {point_text(model, point)}"

@@ -58,7 +58,7 @@ class Search:
         return self.failed(observation) and any(map(self.observations.table.failed[observation].item, causes))
 
     def margin(self, observation: int, column: int) -> float:
-        return self.observations.table.margins.item(observation, column)  # type: ignore[no-any-return]
+        return self.observations.table.margins.item(observation, column)
 
     def is_in_known_region(self, observation: int) -> bool:
         """Whether it fails deep in what is already mapped as failing, where there is little to learn."""

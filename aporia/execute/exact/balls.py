@@ -98,6 +98,15 @@ class BallDomain(Domain[Pair]):
         store = self._floats[self._plan.model.precision]
         return followed_by(compute, lambda pair: (store(pair[0]), pair[1]))
 
+    def on_balls(self, operation: Operation) -> Callable[..., arb] | None:
+        """The operation's ball from those of its operands; None if their floats have a say in it."""
+        name = operation.operator
+        if self._plan.is_square(operation):
+            return lambda x, _: x * x
+        if name in ("mod", "copysign", "atan2") or name in COMPLEX_TABLE or OPERATORS[name].whole:
+            return None
+        return BALL_TABLE.get(name)
+
     def _in_carrier(self, operation: Operation) -> Callable[..., Pair]:
         name = operation.operator
         rounded = self._floats[name]

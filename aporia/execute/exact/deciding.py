@@ -6,7 +6,6 @@ interval, which is rare. Only then does `DecidingDomain` run the point again.
 """
 
 import math
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -14,7 +13,7 @@ from typing import Any
 
 from flint import arb
 
-from aporia.execute.exact.balls import BALL_TABLE, BallDomain, Pair
+from aporia.execute.exact.balls import BallDomain, Pair
 from aporia.execute.plan import Plan
 from aporia.execute.walk.domain import Action
 from aporia.execute.walk.state import WalkState
@@ -174,22 +173,20 @@ class DecidingDomain(CheckingDomain):
 
     def _follower(self, operation: Operation) -> Callable[..., Any]:
         """The operation on the floats and on every ball, with whatever decision the floats make."""
-        compute, name = BallDomain.operation(self, operation), operation.operator
-        if name in ("add", "sub", "mul"):  # the commonest, whose balls need no float
-            exact = BALL_TABLE[name]
-            return lambda a, b: (*compute(a, b), *map(exact, a[2:], b[2:]))
-        if OPERATORS[name].gives_truth:
+        compute, exact = BallDomain.operation(self, operation), self.on_balls(operation)
+        if OPERATORS[operation.operator].gives_truth:
             no_balls = (None,) * self._groups
             return lambda *operands: compute(*operands) + no_balls
 
         def follow(*operands: Any) -> Any:
-            floats, balls, *columns = zip(*operands, strict=True)
-            value = list(compute(*zip(floats, balls, strict=True)))
-            for moved in columns:
-                is_unmoved = all(map(operator.is_, moved, balls))
-                value.append(value[1] if is_unmoved else compute(*zip(floats, moved, strict=True))[1])
-            return tuple(value)
+            first = compute(*[operand[:2] for operand in operands])
+            if exact and math.isfinite(first[0]):  # so no ball can be noted as outside the domain
+                return *first, *map(exact, *[operand[2:] for operand in operands])
+            floats, _, *moved = zip(*operands, strict=True)
+            return *first, *[compute(*zip(floats, balls, strict=True))[1] for balls in moved]
 
+        if exact and operation.operator in ("add", "sub", "mul"):  # the commonest, which have no domain
+            return lambda a, b: (*compute(a, b), *map(exact, a[2:], b[2:]))
         return follow
 
     def _are_of_another_path(self, operation: Operation, operands: Sequence[Any]) -> bool:

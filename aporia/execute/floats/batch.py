@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from aporia.execute.arrays import filled
 from aporia.execute.executor import Bools, Checkpoint, Floats, Ints, Runs, keep_going
 from aporia.execute.floats.lanes import Lanes, lane_table, pass_counts
 from aporia.execute.floats.numbers import followed_by
@@ -85,7 +86,8 @@ class _FloatDomain(LaneDomain[Lanes]):
         self._numbers = np.array(list(plan.numbers.values()), plan.float_type)[:, None]
 
     def constants(self, lanes: int) -> Sequence[Lanes]:
-        return [*self._numbers.repeat(lanes, axis=1), *(np.full(lanes, truth) for truth in self._plan.truths.values())]
+        truths = [filled(lanes, truth, np.bool_) for truth in self._plan.truths.values()]
+        return [*self._numbers.repeat(lanes, axis=1), *truths]
 
     def operation(self, operation: Operation) -> Callable[..., Lanes]:
         plan = self._plan

@@ -19,6 +19,7 @@ from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, 
 
 # Values are dropped after this many instructions at a time, which costs next to nothing.
 _STRETCH = 256
+_COMPUTING = Operation | Copy | Advance
 # A target, the function that computes it, and its one to four operands.
 _Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None, Register | None]
 
@@ -114,15 +115,15 @@ class Walker(WalkState, Generic[Value]):
     def _actions(self, block: Block, loop: Loop | None) -> list[Action]:
         actions: list[Action] = []
         working = (instruction for instruction in block if not isinstance(instruction, Constant))
-        for computes, group in groupby(working, lambda each: isinstance(each, Operation | Copy | Advance)):
-            computations = []
+        for computes, group in groupby(working, lambda each: isinstance(each, _COMPUTING)):
+            computations: list[Any] = []
             for instruction in group:
                 match instruction:
-                    case Operation(target, _, operands):
-                        a, b, c, d = (*operands, None, None, None)[:4]
-                        computations.append((target, self.domain.operation(instruction), cast(Register, a), b, c, d))
-                    case Copy(target, source) | Advance(target, source):
-                        computations.append((target, _unchanged, source, None, None, None))
+                    case Operation():
+                        compute = self.domain.operation(instruction)
+                        computations.append((instruction.target, compute, *instruction.operands, None, None, None)[:6])
+                    case Copy() | Advance():
+                        computations.append((instruction.target, _unchanged, instruction.source, None, None, None))
                     case Branch():
                         actions.append(self._branch(instruction, loop))
                     case Loop():

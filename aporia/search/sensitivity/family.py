@@ -113,12 +113,11 @@ class Sensitivity:
     def _plan_descents(self, column: int, spread: Ints, values: Floats, is_witness: Bools, near: Ints) -> None:
         kind = self._margins[column].kind
         heights = np.nan_to_num(np.abs(values) if kind.two_sided else values, nan=np.inf, posinf=np.inf)
-        is_valley = (heights[:, None] <= heights[near]).all(axis=1) & (
-            (heights[:, None] < heights[near]).mean(axis=1) >= 0.5
-        )
+        around = heights[near.T]  # [neighbour, point], as NumPy reduces over the first axis far sooner
+        is_valley = (heights <= around).all(axis=0) & (2 * (heights < around).sum(axis=0) >= len(around))
         is_valley &= ~is_witness & np.isfinite(heights) & ((heights > 0) | (kind is MarginKind.ROUNDING))
         if kind.two_sided:
-            is_valley &= (np.sign(values)[:, None] * np.sign(values[near]) >= 0).all(axis=1)
+            is_valley &= (np.sign(values) * np.sign(values)[near.T] >= 0).all(axis=0)
         valleys = [int(spread[row]) for row in sorted(np.flatnonzero(is_valley), key=lambda row: heights[row])]
         fresh = [start for start in valleys if start not in self._tried[column]]
         extra = 1 if kind is MarginKind.RULE else 0
@@ -183,7 +182,8 @@ class Sensitivity:
 def _nearest(positions: Floats) -> Ints:
     """For each point, its neighbours: about one on each side along each axis."""
     squares = (positions**2).sum(axis=1)
-    distances = squares[:, None] + squares - 2 * positions @ positions.T
+    distances = squares[:, None] + squares
+    distances -= 2 * positions @ positions.T
     np.fill_diagonal(distances, np.inf)
     count = min(2 * positions.shape[1] + 1, tuning.MOST_NEIGHBOURS, len(positions) - 1)
     return np.sort(np.argpartition(distances, count, axis=1)[:, :count], axis=1)
