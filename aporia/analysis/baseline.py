@@ -14,6 +14,8 @@ from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import Sources
 
 SCHEMA = "aporia.baseline/1"
+# In bytes: room for some 100,000 findings.
+_SIZE_LIMIT = 20_000_000
 
 Baseline = frozenset[str]  # fingerprints
 Loaded = TypeVar("Loaded", bound=LoadedModel)
@@ -22,11 +24,16 @@ Loaded = TypeVar("Loaded", bound=LoadedModel)
 def read_baseline(file: Path) -> Baseline:
     """Raises `SettingsError`."""
     try:
-        document = json.loads(file.read_bytes())
-        if document["schema"] == SCHEMA:
-            return frozenset(each["fingerprint"] for each in document["findings"])
+        with file.open("rb") as opened:
+            data = opened.read(_SIZE_LIMIT + 1)
     except OSError as error:
         raise SettingsError(f"the baseline {file} cannot be read: {error.strerror}") from None
+    if len(data) > _SIZE_LIMIT:
+        raise SettingsError(f"the baseline {file} is larger than the limit of {_SIZE_LIMIT:,} bytes")
+    try:
+        document = json.loads(data)
+        if document["schema"] == SCHEMA:
+            return frozenset(each["fingerprint"] for each in document["findings"])
     except json.JSONDecodeError as error:
         raise SettingsError(f"the baseline {file} is not JSON: {error.msg}, on line {error.lineno}") from None
     except (ValueError, KeyError, TypeError, RecursionError):

@@ -137,6 +137,11 @@ class Contract:
             for name, code, span in self.arguments
             if not is_expression(code)
         ]
+        found += [
+            error("contract", f"`{name}` has a range, so it cannot also be set; keep one of the two", span)
+            for name, _, span in self.arguments
+            if name in self.declared("input")
+        ]
         message = "`setup` takes a Python statement, such as set_units('SI')"
         return found + [error("contract", message, span) for code, span in self.setup if not _parses(code, "exec")]
 

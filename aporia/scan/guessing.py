@@ -129,7 +129,8 @@ def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions,
         try:
             binding = plan.loader(real, options).binding(checkpoint)
         except ModelError as misfit:
-            obstacles.append((NotCallable if is_made_up else Obstacle)(misfit.diagnostics[0].message))
+            cause = next(each for each in misfit.diagnostics if each.severity == "error")
+            obstacles.append((NotCallable if is_made_up else Obstacle)(cause.message))
             continue
         try:
             model = binding.real.lift(binding.files, checkpoint).model

@@ -75,6 +75,48 @@ def test_a_function_too_large_to_lift_is_run_as_a_black_box(body, reason, tmp_pa
     assert not report["python"]["lifted"] and re.search(reason, report["python"]["reason"]), report["python"]
 
 
+def function_in_c(body, before=""):
+    return f"{before}// aporia: input x in [1, 2]\ndouble f(double x) {{ {body} }}\n"
+
+
+DOUBLING = "#define M0 x\n" + "".join(f"#define M{level + 1} (M{level} + M{level})\n" for level in range(17))
+IN_C = {
+    "a long sum": (function_in_c(f"return {' + '.join(['x'] * 20_000)};"), "1,000 levels"),
+    "nested ifs": (function_in_c("if (x > 1.5) {" * 200 + "x = 2;" + "}" * 200 + "return x;"), "deep"),
+    "doubling macros": (function_in_c("return M17;", DOUBLING), "200,000 parts"),
+    "a large array": (function_in_c("static const double t[200000] = {1}; return x + t[3];"), "large|100,000"),
+}
+
+
+@pytest.mark.parametrize("name", IN_C)
+def test_a_c_function_too_large_to_lift_is_run_as_a_black_box(name, tmp_path):
+    text, reason = IN_C[name]
+    (tmp_path / "f.c").write_text(text)
+    report = json.loads(aporia("run", tmp_path / "f.c", "--json", "--budget", "20").stdout)
+    assert report["cost"]["evaluations"] == 20
+    assert not report["c"]["lifted"] and re.search(reason, report["c"]["reason"]), report["c"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "reason"),
+    [(["p" + ".a" * 2000], "16 attributes"), (["p.a", "p.a.b"], "`p.a` has a range"), (["p[600] : complex"], "1,000")],
+    ids=["deep", "number and object", "complex"],
+)
+def test_inputs_past_a_limit_are_refused(inputs, reason, tmp_path):
+    contract = "".join(f"# aporia: input {each} in [1, 2]\n" for each in inputs)
+    (tmp_path / "f.py").write_text(f"{contract}def f(p):\n    return 1.0\n")
+    done = aporia("run", tmp_path / "f.py")
+    assert done.returncode == 3 and reason in done.stderr and len(done.stderr) < 1500, done.stderr
+
+
+def test_a_baseline_past_its_limit_is_refused(tmp_path):
+    (tmp_path / "m.ap").write_text("model m { input x in [0, 1] }")
+    with (tmp_path / "baseline.json").open("wb") as file:
+        file.truncate(2 * ADDRESS_SPACE)
+    done = aporia("run", tmp_path / "m.ap", "--baseline", tmp_path / "baseline.json")
+    assert (done.returncode, "20,000,000 bytes" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("name", WITHIN)
 def test_within_the_limits_every_command_works(name, tmp_path):
     text, expected = WITHIN[name]

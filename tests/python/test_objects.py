@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import math
 from collections import deque
+from types import SimpleNamespace
 
 import pytest
 from scipy import stats
@@ -334,3 +335,47 @@ def test_the_reason_names_the_exception_that_left_no_number():
     with pytest.raises(NotLifted, match="after ValueError: invalid literal") as refusal:
         lift(swallowed, [{"name": "x"}], {})
     assert refusal.value.place[1] == swallowed.__code__.co_firstlineno + 2
+
+
+@pytest.mark.parametrize("reading", ["plant.pump.rate - plant.loss", "plant['pump']['rate'] - plant['loss']"])
+def test_an_object_that_is_made_of_its_inputs_may_be_nested(reading, tmp_path):
+    text = f"""
+        import math
+
+        # aporia: input plant.pump.rate in [0, 2]
+        # aporia: input plant.loss in [0, 1]
+        def flow(plant):
+            return math.sqrt({reading})
+    """
+    _, (report,) = reports("run", module(tmp_path, text))
+    (finding,) = report["findings"]
+    assert report["python"]["lifted"]
+    assert rerun(finding["reproduce"]).startswith("ValueError")
+
+
+def test_a_field_may_have_the_name_of_a_keyword(tmp_path):
+    text = "import math\n# aporia: input row.lambda in [-1, 1]\ndef root(row):\n    return math.sqrt(row['lambda'])\n"
+    _, (report,) = reports("run", module(tmp_path, text))
+    assert rerun(report["findings"][0]["reproduce"]).startswith("ValueError")
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"), [("set z = 3", "cannot also be set"), ("input z.real in [1, 2]", "declared twice")]
+)
+def test_a_parameter_is_given_only_once(second, cause, tmp_path):
+    file = module(tmp_path, f"# aporia: input z : complex in [1, 2]\n# aporia: {second}\ndef f(z):\n    return z\n")
+    for result in (command_line("check", file), command("run", file)):
+        assert (result.exit_code, cause in result.output) == (3, True)
+
+
+def with_namespace(x):
+    state = SimpleNamespace(level=x, seen=0)
+    if x > 1:
+        state.level = 2 - x
+    return math.sqrt(state.level)
+
+
+def test_a_namespace_is_followed_through_a_branch():
+    assert aporia.run(with_namespace, ranges={"x": (0, 2)}, budget=100).volume.proved == 1
+    (finding,) = aporia.run(with_namespace, ranges={"x": (0, 3)}, budget=100).findings
+    assert finding.witness["x"] > 2

@@ -19,6 +19,8 @@ from aporia.source.numerals import number
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span
 
+_DEEPEST_ATTRIBUTE = 16
+
 
 class FunctionTerms:
     """A flag narrows a range that a comment or an annotation declares, and gives one to any other parameter.
@@ -58,6 +60,7 @@ class FunctionTerms:
             except Refused as refusal:
                 self._refuse([error("contract", f"`{name}` cannot be set: {refusal}", span)])
         attributes = [name for name in (*self._declared, *map(read_whole, self._options.ranges)) if "." in name]
+        self._refuse([error("contract", why, self._span_of(name)) for name, why in _bad_paths(attributes)][:1])
         for name in attributes:
             if (owner := parameter_of(name)) in self._parameters:
                 self._parameters[owner] = replace(self._parameters[owner], required=False)
@@ -201,6 +204,16 @@ class FunctionTerms:
     def _refuse(self, problems: Sequence[Diagnostic]) -> None:
         if any(each.severity == "error" for each in problems):
             raise ModelError(problems, self._sources.text, self._sources.path)
+
+
+def _bad_paths(attributes: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each input such as `pump.rate` that no object can have, and why."""
+    owners = {name.rsplit(".", count)[0] for name in attributes for count in range(1, _DEEPEST_ATTRIBUTE)}
+    for name in attributes:
+        if name.count(".") > _DEEPEST_ATTRIBUTE:
+            yield name, f"an input may lie at most {_DEEPEST_ATTRIBUTE} attributes deep"
+        elif name in owners:
+            yield name, f"`{name}` has a range, so it is a number, and no attribute of it can have one too"
 
 
 def _shape_of(names: Sequence[str], is_last: bool = False) -> str:

@@ -2,7 +2,10 @@
 
 import ctypes
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -39,10 +42,19 @@ _PLAIN = {
 }
 _LABELS = ("LABEL_STMT", "CASE_STMT", "DEFAULT_STMT")
 _INTEGER_RESULT, _FLOAT_RESULT = 1, 2  # of `CXEvalResultKind`
+# Of one definition. Each term of a sum is a level, and takes four of Python's frames; the rest are to spare.
+_DEEPEST, _FRAMES_PER_LEVEL = 1000, 6
+_MOST_NODES = 200_000
+# In bytes, of which only those in use take memory. A term of a sum needs about 600.
+_PARSER_STACK = 128 << 20
 
 
 class _RangeList(ctypes.Structure):
     _fields_ = (("count", ctypes.c_uint), ("ranges", ctypes.POINTER(cindex.SourceRange)))
+
+
+class _PastLimit(Exception):
+    pass
 
 
 class ParsedFile:
@@ -55,8 +67,10 @@ class ParsedFile:
         self._types: dict[int | None, CType] = {}
         self._lines: dict[str, list[str]] = {}
         self._paths: dict[int, str] = {}
+        self._depth = self._count = 0  # of nodes, in the definition that is being translated
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * _DEEPEST))
         try:
-            self._unit = cindex.Index.create().parse(path, ["-xc", "-Wno-everything", *flags], list(texts.items()))
+            self._unit = _parsed(path, flags, texts)
         except cindex.TranslationUnitLoadError:
             raise Refused(f"libclang cannot read it with the flags {' '.join(flags)}") from None
         self._users_files: list[str] = []
@@ -141,6 +155,26 @@ class ParsedFile:
         return Node("declare", self._type(cursor.type), place, children, symbol=symbol)
 
     def _node(self, cursor: Cursor, around: Place) -> Node:
+        """A body or an initialiser that is past a limit is refused as a whole.
+
+        Python's limit on recursion must not be met first: ctypes would swallow the error, and children would be lost.
+        """
+        self._count = self._count + 1 if self._depth else 0
+        self._depth += 1
+        try:
+            if self._depth > _DEEPEST:
+                raise _PastLimit(f"it is nested over {_DEEPEST:,} levels deep")
+            if self._count > _MOST_NODES:
+                raise _PastLimit(f"it has over {_MOST_NODES:,} parts, with its macros written out")
+            return self._translated(cursor, around)
+        except _PastLimit as limit:
+            if self._depth > 1:
+                raise
+            return Node("refused", VOID, around, text=str(limit))
+        finally:
+            self._depth -= 1
+
+    def _translated(self, cursor: Cursor, around: Place) -> Node:
         kind, place = _kind(cursor), self._place(cursor, around)
         inner = list(cursor.get_children())
         made = partial(Node, type=self._type(cursor.type), place=place)
@@ -277,12 +311,25 @@ class ParsedFile:
 def skipped_lines(path: str, flags: Sequence[str], texts: Mapping[str, str]) -> list[range]:
     """The lines of a file that an `#if` leaves out. The record that tells is slow to walk, so it has its own parse."""
     record = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
-    unit = cindex.Index.create().parse(path, ["-xc", "-Wno-everything", *flags], list(texts.items()), record)
+    unit = _parsed(path, flags, texts, record)
     found = _api().clang_getSkippedRanges(unit, unit.get_file(path))
     try:
         return [range(each.start.line, each.end.line) for each in found.contents.ranges[: found.contents.count]]
     finally:
         _api().clang_disposeSourceRangeList(found)
+
+
+def _parsed(path: str, flags: Sequence[str], texts: Mapping[str, str], options: int = 0) -> Any:
+    """On a large stack. On that of libclang's own thread, a sum of 15,000 terms ends the process."""
+    os.environ["LIBCLANG_NOTHREADS"] = "1"
+    words = ["-xc", "-Wno-everything", *flags]
+    with ThreadPoolExecutor(1) as thread:
+        usual = threading.stack_size(_PARSER_STACK)
+        try:
+            unit = thread.submit(cindex.Index.create().parse, path, words, list(texts.items()), options)
+        finally:
+            threading.stack_size(usual)
+        return unit.result()
 
 
 def _kind(cursor: Cursor) -> str:

@@ -110,7 +110,8 @@ class Builder(Scope):
         self._top_level(placed)
         fragment = self._check(placed, statement)
         if fragment.constants is not None and fragment.values:
-            if self.declared[statement.name.text].placed is placed and self.scope[statement.name.text] != fragment.type:
+            binding = self.declared.get(statement.name.text)
+            if binding and binding.placed is placed and self.scope[statement.name.text] != fragment.type:
                 raise Refusal(error("not-constant", "a size must be a constant", statement.span))
             declared = declarations.declare_input(statement, fragment, placed.line, self.mode.precision)
             self.inputs[declared.name] = declared

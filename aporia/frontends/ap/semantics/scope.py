@@ -48,12 +48,21 @@ class Scope:
     def error(self, placed: Placed, code: str, message: str, span: Span) -> None:
         self.diagnostics.append(error(code, message, shifted(span, placed.line)))
 
+    def _sharing_a_part(self, name: str) -> Binding | None:
+        """`z.real` for `z`, or the other way round: the parts of a complex input or output go by such names."""
+        whole, _, part = name.rpartition(".")
+        others = [f"{name}.real", f"{name}.imag", *([whole] if part in ("real", "imag") else [])]
+        found = (self.declared.get(other) for other in others)
+        return next((each for each in found if each and each.kind in ("input", "output")), None)
+
     def declare(self, name: tree.Name, kind: Kind, own: Type, placed: Placed) -> Binding | None:
         key = (
             tree.function_key(name.text) if kind == "fn" else tree.unit_key(name.text) if kind == "unit" else name.text
         )
         table = self.traces if kind == "trace" else self.declared
         span, earlier = shifted(name.span, placed.line), table.get(key)
+        if kind in ("input", "output") and not earlier:
+            earlier = self._sharing_a_part(key)
         if other := (earlier.span if earlier else self.listed.get(key) if kind != "trace" else None):
             note = "a `state` is changed with `advance`" if earlier and earlier.kind == "state" else ""
             message, labels = f"`{name.text}` is declared twice", [Label(other, "also declared here")]

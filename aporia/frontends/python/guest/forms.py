@@ -4,6 +4,7 @@ A form is code that makes it from the plain value. Real calls run that code, the
 shows it. So a library adds a form with an entry in `FORMS`, and a meaning in `lifting/libraries` for the call in it.
 """
 
+import keyword
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -116,15 +117,31 @@ def _jax_array(slot: Slot) -> Written:
     return Written("import jax", f"jax.numpy.asarray({slot.variable}, {dtype}){_new_axes(slot)}")
 
 
-def _of_fields(imports: str, template: str, field: str, vector: str = "") -> Callable[[Slot], Written]:
-    """`vector` is how a field is written that is an array already."""
+def _namespace(slot: Slot) -> Written | None:
+    """A field such as `lambda` can be an item of a dict, but no attribute."""
+    if any(keyword.iskeyword(name) for path in slot.fields or () for name in path.split(".")):
+        return None
+    return _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}")(slot)
 
-    def write(slot: Slot) -> Written:
-        fields = (
-            (vector if vector and name in slot.vector_fields else field).format(name=name, code=code)
-            for name, code in (slot.fields or {}).items()
+
+def _of_fields(imports: str, template: str, field: str, vector: str = "") -> Callable[[Slot], Written | None]:
+    """`vector` is how a table writes a field that is an array already. Other forms nest, for `pump.rate`."""
+
+    def made_of(fields: Mapping[str, str], vectors: tuple[str, ...]) -> str:
+        members = {path: code for path, code in fields.items() if "." not in path}
+        for owner in dict.fromkeys(path.partition(".")[0] for path in fields if "." in path):
+            inner = {path.partition(".")[2]: code for path, code in fields.items() if path.startswith(f"{owner}.")}
+            members[owner] = made_of(inner, ())
+        written = (
+            (vector if name in vectors else field).format(name=name, code=code) for name, code in members.items()
         )
-        return Written(imports, template.replace("FIELDS", ", ".join(fields)))
+        return template.replace("FIELDS", ", ".join(written))
+
+    def write(slot: Slot) -> Written | None:
+        fields = slot.fields or {}
+        if vector and any("." in path for path in fields):
+            return None
+        return Written(imports, made_of(fields, slot.vector_fields if vector else ()))
 
     return write
 
@@ -142,7 +159,7 @@ FORMS = [
     Form("torch", _parameter, r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),
     Form("torch", _tensor, r"\btorch\.\w*Tensor\b", is_tensor=True),
     Form("jax", _jax_array, r"\bjax(lib)?\.\S*Array", is_tensor=True),
-    Form("types", _of_fields("import types", "types.SimpleNamespace(FIELDS)", "{name}={code}"), is_for_fields=True),
+    Form("types", _namespace, is_for_fields=True),
     Form(
         "pandas",
         _of_fields("import pandas", "pandas.DataFrame({FIELDS})", "{name!r}: [{code}]", "{name!r}: {code}"),

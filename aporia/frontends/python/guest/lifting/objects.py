@@ -5,7 +5,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from .arrays import as_array, cast, check_dtype_is_known, spread, unread_array
@@ -211,6 +211,12 @@ def instantiate(m: Machine, kind: Value, arguments: Arguments, keywords: Keyword
         return m.really(kind, *words, **keywords)
     if issubclass(kind, tuple) and hasattr(kind, "_fields") and kind.__new__.__module__.startswith("namedtuple_"):
         return m.really(kind, *arguments, **keywords)
+    if kind is SimpleNamespace and not arguments:
+        namespace = m.really(kind)
+        m.heap.made[id(namespace)] = namespace
+        for name, value in keywords.items():
+            store_attribute(m, namespace, name, value)
+        return namespace
     has_own_new = isinstance(kind.__new__, FunctionType)
     if not (has_own_new or kind.__new__ is object.__new__) or isinstance(type(kind).__call__, FunctionType):
         raise NotLifted(f"it makes a {name_of(kind)}, which is not a plain class")
