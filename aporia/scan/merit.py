@@ -29,6 +29,8 @@ _LARGEST_ORDINARY = 1e300
 _SIZE_UNKNOWN = 2.0
 # A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
 _COMPUTED, _COINCIDENCE = 1.0, 2.5
+# An object's attributes are settings that a person types or fits. They do not meet another value to the last digits.
+_TUNED = LIMIT
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
 _ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 1.0
 # Two odd values seldom meet, so each after the first costs more.
@@ -122,5 +124,7 @@ def _typing_cost(value: float, guess: Guess) -> float:
         return 0.0
     if guess.kind.usual and abs(value) > guess.kind.usual[1] and float(f"{value:.15g}") == value:
         return 0.0  # 0.999999, which its oddness has paid for
+    if "." in guess.name:
+        return _TUNED
     is_computed = is_short(value, 1e-15) or any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)
     return _COMPUTED if is_computed else _COINCIDENCE

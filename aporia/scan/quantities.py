@@ -75,6 +75,7 @@ _FRACTION = (
     r"humidity|rh|reflectance|transmittance|saturation|proportion)\b"
 )
 _END_OF_HEAD = re.compile(r"[.;] | (?:of|at|with|for|in|on|to|by|per|from|between|over|that|which|when|if|used) ")
+_PARTICIPLE = re.compile(r"\w+-\w+(ed|ent)\b")
 _UNIT = re.compile(r"\[[^\]]+\]|\b(meters?|metres?|pascals?|seconds?|kg|joules?|watts?)\b")
 
 
@@ -82,8 +83,9 @@ def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool,
     """`about` is its documentation, with any unit in brackets. `has_degrees` if the function converts to radians."""
     name = name.rpartition(".")[2]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\d]+", " ", name).lower().strip()
-    # Only the head of its description names it: "Prandtl number at the film temperature" is no temperature.
-    text = f"{words} {_END_OF_HEAD.split(about.lower())[0]}"
+    # Only the head of its description names it: "Prandtl number at the film temperature" is no temperature. Nor is
+    # "pressure-adjusted airmass" a pressure.
+    text = f"{words} {_PARTICIPLE.sub('', _END_OF_HEAD.split(about.lower())[0])}"
 
     def fits(kind: Kind) -> bool:
         return all(kind.limits[0] <= value <= kind.limits[1] for value in values)

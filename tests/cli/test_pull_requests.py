@@ -83,6 +83,16 @@ def test_a_kept_result_is_used_until_anything_behind_it_changes(monkeypatch, nam
     assert (first[0], reports("run", "code.py:root")[0]) == (0, 1)
 
 
+def test_a_kept_result_names_the_library_version_of_today():
+    module(Path(), "import numpy\nnumpy.__version__ = '1.0'\nfrom numpy import exp", "library.py")
+    module(Path(), "import library\n# aporia: input x in [1, 2]\ndef grown(x):\n    return library.exp(x)", "user.py")
+    versions = []
+    for _ in range(2):
+        versions.append(reports("run", "user.py")[1][0]["python"]["interpreter"]["libraries"]["numpy"])
+        edit("library.py", "'1.0'", "'1.10'")
+    assert versions == ["1.0", "1.10"]
+
+
 def test_a_damaged_cache_is_passed_over():
     module(Path(), "model m {\n  input x in [1, 2]\n  let y = sqrt(x)\n}", "m.ap")
     first = reports("run", "m.ap")

@@ -100,6 +100,43 @@ def test_other_commands_take_the_guess(tmp_path):
     assert "30.5" in command("eval", f"{file}:log_mean", "hot=31").stderr
 
 
+def test_calls_are_made_up_for_parameters_of_several_forms(tmp_path):
+    text = """
+        import numpy as np
+
+        def band(latitude):
+            if isinstance(latitude, np.ndarray):
+                latitude = latitude.item()
+            return latitude / 8
+
+        def corner(table):
+            return np.trace(table)
+
+        def height(x, northern: bool = None):
+            if northern is None:
+                raise ValueError("say which")
+            return x if northern else -x
+    """
+    _, found = scanned(module(tmp_path, text))
+    assert {name: (each["verdict"], len(each["inputs"])) for name, each in found.items()} == {
+        "band": ("clean", 1),
+        "corner": ("clean", 9),
+        "height": ("clean", 1),
+    }
+
+
+def test_two_settings_of_an_object_are_not_made_to_meet(tmp_path):
+    text = """
+        class Ramp:
+            def __init__(self, low, high):
+                self.low, self.high = low, high
+
+            def share(self, x):
+                return ((self.low + (self.high - self.low) / (2 + abs(x)**0.01)) - self.low) / (self.high - self.low)
+    """
+    assert scanned(module(tmp_path, text))[1]["Ramp.share"]["findings"] == []
+
+
 def test_a_rule_is_added_to_a_model(tmp_path):
     file = module(tmp_path, "model m { input x in [1, 2]; let y = x * x }", "m.ap")
     assert [reports("run", file, "--rule", rule)[0] for rule in ("require y < 3", "require y < 5", "y")] == [1, 0, 2]
@@ -115,6 +152,7 @@ def test_a_rule_is_added_to_a_model(tmp_path):
         ("zenith", "", [30.0], "an angle in degrees"),
         ("p", "", [101325.0], "a parameter"),
         ("x", "Distance, [m]", [2.0], ""),
+        ("mass", "Temperature-corrected mass, [kg]", [200.0], ""),
     ],
 )
 def test_a_kind_comes_from_names_documents_and_values(name, about, values, kind):

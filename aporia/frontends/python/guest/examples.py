@@ -159,19 +159,21 @@ class _CallFinder:
                 _instance_of(self._owner, self._home) if own[0] is self._owner else own
             )
             call.values = {self._receiver: self.instance, **call.values}
-        # Whatever takes no single number may take vectors, through a helper that the body does not show.
-        open_names = [name for name, value in call.values.items() if self._is_open(name, value)]
-        as_vectors = call.values | dict.fromkeys(open_names, _Unknown((USUAL_LENGTH,)))
-        forms = [call, *([_Call("signature", as_vectors, call.codes)] if open_names else [])]
         # It may need one of its optional parameters, or all of them.
-        optional = [each.name for each in named if each.default is None and each.name not in call.values]
-        optional = [
-            name for name in optional if self._usages[name].form in ("", "real") and not _SETTING.fullmatch(name)
-        ]
-        for names in filter(None, dict.fromkeys([tuple(optional[:1]), tuple(optional)])):
-            forms.insert(
-                -1 if open_names else len(forms), replace(call, values=call.values | dict.fromkeys(names, _Unknown()))
-            )
+        optional = {
+            each.name: _Unknown() if usage.choice is None else usage.choice
+            for each in named
+            if each.default is None and each.name not in call.values and not _SETTING.fullmatch(each.name)
+            if (usage := self._usages[each.name]).form in ("", "real") or usage.choice is not None
+        }
+        changes: list[dict[str, Any]] = [{}, dict(list(optional.items())[:1]), optional]
+        # Whatever takes no single number may take vectors or matrices, through a helper that the body does not show.
+        single = [name for name, value in call.values.items() if self._may_be_array(name, value)]
+        untyped = [name for name in single if not self._usages[name].form]
+        for names, shape in ((untyped, (USUAL_LENGTH,)), (single, (USUAL_LENGTH,)), (single, (USUAL_LENGTH,) * 2)):
+            changes.append(dict.fromkeys(names, _Unknown(shape)))
+        distinct = [each for place, each in enumerate(changes) if each not in changes[:place]]
+        forms = [replace(call, values=call.values | each) for each in distinct]
         if not (described := [each for form in forms for each in self.described(form)]):
             raise NotNumeric("it takes no number")
         return described
@@ -223,8 +225,8 @@ class _CallFinder:
             )
         return specs
 
-    def _is_open(self, name: str, value: Any) -> bool:
-        return isinstance(value, _Unknown) and not self._usages[name].form
+    def _may_be_array(self, name: str, value: Any) -> bool:
+        return isinstance(value, _Unknown) and self._usages[name].form in ("", "real")
 
     def _bound(self, shown: ShownCall) -> _Call:
         nodes, keywords = list(shown.call.args), shown.call.keywords

@@ -20,9 +20,12 @@ _SHAPE = re.compile(r"\([2-4],( ?[2-4])?\)|\b[2-4] ?x ?[2-4]\b|\b[2-4][ -]elemen
 _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm", "cumsum", "diff", "zip", "enumerate"}
 _ARRAY_ATTRIBUTES = {"T", "dot", "sum", "mean", "std", "var", "max", "min", "copy", "astype", "reshape", "ravel"}
 _ARRAY_ATTRIBUTES |= {"abs", "clamp", "clip", "exp", "log", "pow", "sqrt", "view", "unsqueeze", "flatten", "norm"}
+_ARRAY_ATTRIBUTES |= {"transpose", "flat", "tolist", "cumsum", "prod", "squeeze"}
 _NUMBER_ATTRIBUTES = {
     "real",
     "imag",
+    "conjugate",
+    "conj",
     "shape",
     "ndim",
     "size",
@@ -123,6 +126,11 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
     def is_it(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and node.id == name
 
+    # One whose type is tested may come in several forms, of which a plain number is usually one.
+    is_tested = any(
+        isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance" and any(map(is_it, node.args[:1]))
+        for node in ast.walk(tree)
+    )
     for node in ast.walk(tree):
         match node:
             case ast.Compare(left, _, [right]) if is_it(left) and usage.choice is None:
@@ -147,7 +155,7 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
             case ast.Attribute(value, attribute) if is_it(value) and attribute not in _NUMBER_ATTRIBUTES:
                 if attribute in _ARRAY_ATTRIBUTES and usage.form in ("", "real"):
                     usage.form = "vector"
-                elif attribute not in _ARRAY_ATTRIBUTES and not usage.form:
+                elif attribute not in _ARRAY_ATTRIBUTES and not usage.form and not is_tested:
                     usage.form = "other"
 
 
