@@ -17,7 +17,7 @@ from aporia.execute.executor import Checkpoint
 from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES
-from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.python.function import PythonFunction, is_missing_name
 from aporia.frontends.python.guest.lifting import Listing
 from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
@@ -206,9 +206,11 @@ def _working(
     """The guesses with a base at which it gives numbers. Raises `Obstacle`."""
     index = _error_at_base(model, guesses)
     error = model.errors[index] if index >= 0 else None
-    mistakes = ("NameError",) if is_made_up else ("NameError", "UnboundLocalError")
-    if error and error.exception in mistakes and not error.deliberate:
-        return None, guesses
+    if error and not error.deliberate:
+        # A made-up value may just fall between the branches that assign a name.
+        is_unassigned = error.exception == "UnboundLocalError" and not is_made_up
+        if is_unassigned or is_missing_name(error.exception, error.message):
+            return None, guesses
     # An example may well show an infinite or NaN result. But one that raises was meant for other types.
     if model.results and (is_made_up or not error):
         prober = Prober(model, checkpoint)

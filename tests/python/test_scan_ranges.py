@@ -125,6 +125,11 @@ def test_calls_are_made_up_for_parameters_of_several_forms(tmp_path):
     }
 
 
+def test_a_function_that_its_library_has_dropped_is_a_finding(tmp_path):
+    _, found = scanned(module(tmp_path, "import math\ndef window(x):\n    return x * math.hamming(3)"))
+    assert "hamming" in found["window"]["findings"][0]["message"]
+
+
 def test_two_settings_of_an_object_are_not_made_to_meet(tmp_path):
     text = """
         class Ramp:

@@ -119,7 +119,10 @@ class PythonFunction(RealFunction):
         listing = self._listing(files, checkpoint)
         files.add(listing.sources)
         # A misspelt name is a finding whatever the arguments are. Any other exception may only show that they misfit.
-        is_misspelt = any(each.exception in ("NameError", "UnboundLocalError") for each in listing.errors)
+        is_misspelt = any(
+            is_missing_name(each.exception, each.message) or each.exception == "UnboundLocalError"
+            for each in listing.errors
+        )
         if not listing.results and listing.errors and not is_misspelt:
             error_site = listing.errors[-1]
             place = None if error_site.origin is None else listing.origins[error_site.origin].place
@@ -304,3 +307,8 @@ def _default_provider(operator: str) -> tuple[str, int]:
     scipy = LIBRARY[operator].scipy
     name = f"scipy.special.{scipy}" if scipy else "math.log" if operator == "ln" else f"math.{operator}"
     return name, OPERATORS[operator].arity
+
+
+def is_missing_name(exception: str, message: str) -> bool:
+    """Whether the code names something that does not exist, such as a function that its library has dropped."""
+    return exception == "NameError" or (exception == "AttributeError" and message.startswith("module "))
