@@ -34,7 +34,6 @@ class DaskWorkers(RemoteWorkers):
             logging.getLogger("aporia").warning(
                 "the scheduler at %s has no workers yet; work will wait for one", address
             )
-        self._executor: futures.Executor = self._client.get_executor(pure=False)
 
     @property
     def size(self) -> int:
@@ -62,7 +61,7 @@ class DaskWorkers(RemoteWorkers):
         if self._client.status != "running":
             raise _lost("the connection closed")
         # Dask would search an argument for tasks and keys, and rebuild it.
-        return self._executor.submit(lambda: function(item))
+        return _as_standard_future(self._client.submit(lambda: function(item), pure=False))
 
     def _result(self, future: futures.Future[R]) -> R:
         try:
@@ -73,6 +72,24 @@ class DaskWorkers(RemoteWorkers):
             raise _lost(error) from None
         except ImportError as error:
             raise WorkersFailed(f"a worker lacks what the work needs: {error}") from None
+
+
+def _as_standard_future(task: Any) -> futures.Future[Any]:
+    """Dask's own executor does this too, but fails if a worker dies after a task has ended and before it is fetched."""
+    future: futures.Future[Any] = futures.Future()
+
+    def fetch(_: object) -> None:
+        with contextlib.suppress(futures.InvalidStateError):  # it was cancelled meanwhile
+            try:
+                result = task.result()  # waits for a lost result to be computed again
+            except BaseException as error:
+                future.set_exception(error)
+            else:
+                future.set_result(result)
+
+    future.add_done_callback(lambda _: task.cancel() if future.cancelled() and not task.cancelled() else None)
+    task.add_done_callback(fetch)
+    return future
 
 
 def _lost(cause: object) -> WorkersFailed:
