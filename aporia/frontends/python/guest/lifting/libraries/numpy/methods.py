@@ -117,6 +117,7 @@ METHODS: Table = {
     "errstate.__enter__": always(_errstate, "with np.errstate(all='raise'): return np.log(x)"),
     **{f"ndarray.{name}": partial(_like_function, name) for name in _LIKE_FUNCTIONS},
     **{f"ndarray.{name}": partial(view, getattr(np.ndarray, name)) for name in ("reshape", "transpose", "flatten")},
+    "ndarray.__array_namespace__": Meaning(lambda m, a: np, "return v.__array_namespace__().sum(v)"),
     "ndarray.conj": _conjugate,
     "ndarray.conjugate": _conjugate,
     "ndarray.astype": Meaning(_astype, "v, int"),
