@@ -18,8 +18,7 @@ Marks = dict[tuple[str, int], list[tuple[Span, int]]]  # by file and line: what 
 _EXCERPT_LINES = 4
 # In C, a function is simply the outermost block.
 _HEADER = re.compile(r"\s*(async def|def|fn)\s")
-# Lines that say nothing by their indentation, and lines that go on with what an earlier one of theirs began.
-_ASIDE = re.compile(r"\s*(#|//|/\*|\*|@|$)")
+# A line that goes on with what an earlier one of the same indentation began.
 _GOES_ON = re.compile(r"\s*[){}]")
 
 
@@ -57,7 +56,7 @@ def function_around(lines: list[str], place: int) -> range:
 
     It goes by indentation, as a report has texts but no syntax trees.
     """
-    code = [index for index, text in enumerate(lines) if not _ASIDE.match(text)]
+    code = list(_code_lines(lines))
     header = next((index for index in code if index >= place - 1), None)
     if header is None:
         return range(place, place + 1)
@@ -68,13 +67,26 @@ def function_around(lines: list[str], place: int) -> range:
         if _indent(lines[above]) < _indent(lines[header]) + bool(goes_on):
             header = above
     first = last = header
-    while first and lines[first - 1].strip() and _ASIDE.match(lines[first - 1]):
+    while first and lines[first - 1].strip() and first - 1 not in code:
         first -= 1
     for below in (index for index in code if index > header):
         if _indent(lines[below]) < _indent(lines[header]) + (not _GOES_ON.match(lines[below])):
             break
         last = below
     return range(min(first + 1, place), max(last + 1, place) + 1)
+
+
+def _code_lines(lines: list[str]) -> Iterator[int]:
+    """The indices of those that are no part of a comment or of a decorator, either of which may take several lines."""
+    is_in_comment, open_brackets = False, 0
+    for index, text in enumerate(map(str.strip, lines)):
+        if is_in_comment or text.startswith("/*"):
+            is_in_comment = "*/" not in text
+        elif (open_brackets > 0 or text.startswith("@")) and not _HEADER.match(text):
+            open_brackets += text.count("(") - text.count(")")
+        elif text and not text.startswith(("#", "//")):
+            open_brackets = 0
+            yield index
 
 
 def _indent(text: str) -> int:

@@ -76,6 +76,8 @@ def test_a_scan_leaves_no_page_for_a_function_that_was_repaired():
         "class A:\n  n = 1\n\n|  def f(\n|    self,\n|  ) -> float:\n|    if self:\n|      HERE\n\n  m = 2",
         "|def f(x):\n|    y = [\n|        HERE,\n|    ]\n|    return y\nZ = 1",
         "int n;\n\n|/* one\n| * two */\n|double f(double x)\n|{\n|#if A\n|  HERE;\n|#endif\n|}\n\nint m;",
+        "def g(): ...\n\n|# HERE\n|@njit(\n|    cache=True,\n|)\n|def f(x):\n|    return x\n\nZ = 1",
+        "int n;\n\n|/*\n|   HERE\n|*/\n|void f(double *y) {\n|  *y = 1;\n|}\n\nint m;",
         "fn a() = 1\n|fn f(x) {\n|  HERE\n|}\nfn b() = 2",
     ],
 )
