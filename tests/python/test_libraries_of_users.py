@@ -97,6 +97,27 @@ def test_numbas_own_meaning_is_judged(target, codes, arithmetic):
     assert {each["code"] for each in report["findings"]} == codes and report["config"]["target"] == arithmetic
 
 
+@pytest.mark.e2e
+@needs_libraries
+@pytest.mark.parametrize("change", ["kernel.GAIN = 1.0", "kernel.TABLE[0] = 1.0"])
+def test_a_global_that_numba_froze_before_another_module_changed_it_is_not_followed(tmp_path, change):
+    (tmp_path / "kernel.py").write_text("""import numba, numpy
+GAIN = 1.0
+TABLE = numpy.ones(2)
+@numba.njit("float64(float64)")
+def scaled(x):
+    return GAIN * TABLE[0] * x
+""")
+    (file := tmp_path / "user.py").write_text(f"""import kernel
+{change}
+# aporia: input x in [1, 2]
+def f(x):
+    return kernel.scaled(x)
+""")
+    report = strict_json(aporia("run", file, "--interpreter", LIBRARIES_PYTHON, "--json", "--budget", 50).stdout)
+    assert "Numba keeps the value" in report["python"]["reason"]
+
+
 _GUEST = f"""
 import importlib, json, sys
 sys.path[:0] = [{str(ROOT)!r}, {str(ROOT / "aporia/frontends/python/guest")!r}]

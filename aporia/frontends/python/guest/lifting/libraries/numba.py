@@ -2,8 +2,11 @@
 
 import ast
 import contextlib
+import linecache
+import sys
 from collections.abc import Iterator
 from functools import lru_cache, partial
+from types import ModuleType
 
 import numba
 import numpy as np
@@ -60,8 +63,32 @@ def _check_followable(dispatcher: Value) -> None:
         return
     node = source.definition(function)
     named = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - set(function.__code__.co_varnames)
-    if changed := sorted(named & _changed_globals(source.text)):
+    changing = _changed_globals(source.text).union(*map(_written_into, _texts_that_reach(function, named)))
+    if changed := sorted(named & changing):
         raise NotLifted(f"the global `{changed[0]}` changes, and Numba keeps the value that it had at compilation")
+
+
+def _texts_that_reach(function: Value, names: set[str]) -> Iterator[str]:
+    """The sources of the modules that have imported the function's module or package, or an array that it reads."""
+    package = function.__module__.split(".")
+    homes = [sys.modules.get(".".join(package[: depth + 1])) for depth in range(len(package))]
+    arrays = [value for name in names if isinstance(value := function.__globals__.get(name), np.ndarray)]
+    held = {id(each) for each in (*homes, *arrays) if each is not None}
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType and not held.isdisjoint(map(id, vars(module).values())):
+            yield "".join(linecache.getlines(vars(module).get("__file__") or "", vars(module)))
+
+
+@lru_cache(maxsize=256)
+def _written_into(text: str) -> set[str]:
+    """The names in `other.NAME = ...`, `other.NAME[i] = ...` and `NAME[i] = ...`."""
+    try:
+        stored = [node for node in ast.walk(ast.parse(text)) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    except (SyntaxError, ValueError):  # a compiled module
+        return set()
+    targets = [node.value if isinstance(node, ast.Subscript) else node for node in stored if type(node) is not ast.Name]
+    names = (ast.unparse(each) for each in targets if isinstance(each, ast.Name | ast.Attribute))
+    return {name.rpartition(".")[2] for name in names if not name.startswith("self.")}
 
 
 @lru_cache(maxsize=8)
