@@ -52,4 +52,5 @@ class GuessedJob(CampaignJob):
 
     def _refusal(self, scanned: "Scanned") -> ModelError:
         reason = scanned.report.verdict_reason.removeprefix("not scanned: ")
-        return ModelError([error("contract", f"no ranges could be guessed: {reason}", NOWHERE)], "", self.sources.path)
+        message = "it needs a contract: " + reason.replace(f"{self.sources.path}:", "line ")
+        return ModelError([error("contract", message, NOWHERE)], "", self.sources.path)

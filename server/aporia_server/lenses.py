@@ -1,10 +1,15 @@
 """The line above a model or a function, which runs it and shows its last campaign."""
 
+from textwrap import shorten
+
 from lsprotocol import types
 
 from aporia_server.document import Document
 from aporia_server.server import Server
 from aporia_server.subject import Subject
+
+# The underline has all of it.
+_CAUSE_LENGTH = 72
 
 
 def register(server: Server) -> None:
@@ -32,7 +37,8 @@ def _titles(server: Server, subject: Subject | None) -> dict[str, str]:
     if subject and subject.campaign:
         return {"aporia.cancel": f"■ Cancel ({subject.progress})"}
     if subject and subject.current_setback:
-        return {"aporia.run": f"▶ Run again · could not run: {subject.current_setback.cause.partition('; ')[0]}"}
+        cause = shorten(subject.current_setback.cause.partition("; ")[0], _CAUSE_LENGTH, placeholder=" …")
+        return {"aporia.run": f"▶ Run again · could not run: {cause}"}
     if results and server.has_plugin:
         return {"aporia.run": "▶ Run again", "aporia.showAtlas": f"Atlas: {results.summary}"}
     return {"aporia.run": f"▶ Run again · {results.summary}" if results else "▶ Run campaign"}

@@ -30,6 +30,7 @@ from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
+from aporia_server.guessing import GuessedJob
 
 _STANDINGS: dict[str, Standing] = {"fails": "fails", "fixed": "passes", "gone": "gone"}
 
@@ -105,6 +106,8 @@ def _setback(failure: ModelError, request: CampaignJob, key: str, start: RunStar
     if trail:
         return Setback(start.provenance(request.sources, trail.files), (at_import(trail, key, header),))
     found = at_own_file(failure, key, header)
+    if isinstance(request, GuessedJob):  # nothing is wrong with a function that a scan cannot call
+        found = [replace(each, severity="warning") for each in found]
     others = [label.span.file for each in found for label in each.labels]
     return Setback(start.provenance(request.sources, others), tuple(found))
 

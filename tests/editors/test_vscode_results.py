@@ -15,6 +15,7 @@ from tests.editors.helpers import APORIA, DECAY, DECAY_IN_C, LOSS, WHEEL, code_s
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
 LIMITED = "model limited {\n  input x in [0, 100]\n  require x < 8\n}\n"
+RAGGED = "model ragged {\n  input x in [1e-18, 1] log\n  input y in [1, 2]\n  let z = (1 - cos(x * y)) / x^2\n}\n"
 BOX = "model box {\n  input x in [0, 1]\n  output y\n  require y < 0.5\n}\n"
 WITH_DATA = """\
 from pathlib import Path
@@ -41,7 +42,10 @@ import math
 
 
 def share(rate: float, years: int):
-    return sum(1 - math.exp(-rate) for _ in range(years))
+    total = 0.0
+    for _ in range(years):
+        total += 1 - math.exp(-rate)
+    return total
 """
 
 
@@ -95,6 +99,8 @@ def run(page, verdict):
     _, lens, status, _ = parts(page)
     lens.get_by_text("▶ Run").locator("visible=true").first.click()
     expect(status).to_contain_text(verdict)
+    if verdict.startswith("Aporia: "):  # VS Code draws lenses last
+        expect(lens.get_by_text(verdict.removeprefix("Aporia: ")).locator("visible=true")).to_be_visible()
 
 
 def test_an_edited_rule_keeps_its_marks_and_an_undo_brings_a_result_back(page, root):
@@ -123,17 +129,16 @@ def test_an_edited_rule_keeps_its_marks_and_an_undo_brings_a_result_back(page, r
 
 def test_a_second_run_says_the_same(page, root):
     text, lens, _, _ = parts(page)
-    show(page, root / "main" / "wheel.ap", WHEEL)
-    run(page, "Aporia: 1 finding")
-    expect(text).to_contain_text("✗ fails where")
-    first = text.inner_text(), lens.last.inner_text()
-    rewrite(page, 1, "model cart {")
-    run(page, "Aporia: 1 finding")
-    rewrite(page, 1, WHEEL.partition("\n")[0])
-    lens.get_by_text("Run again").click()
-    expect(lens.get_by_text("Cancel")).to_be_visible()
-    expect(lens.last).to_have_text(first[1])
-    expect(text).to_have_text(first[0], use_inner_text=True)
+    show(page, root / "main" / "ragged.ap", RAGGED)
+    seen = []
+    for _ in range(2):
+        run(page, "Aporia: 1 finding")
+        expect(text).to_contain_text("✗ inaccurate")
+        seen.append((text.inner_text(), lens.last.inner_text()))
+        command(page, "Aporia: Restart Server")
+        expect(text).not_to_contain_text("✗ inaccurate")
+        expect(lens).to_have_text(["▶ Run campaign"])
+    assert seen[0] == seen[1]
 
 
 def test_a_failing_import_a_new_package_and_a_data_file(page, root):
@@ -161,7 +166,7 @@ def test_whole_hints_accepting_and_a_wrong_name_above_a_decorator(page, root):
     text, lens, status, _ = parts(page)
     show(page, root / "main" / "two.py", TWO_FUNCTIONS)
     run(page, "1 with findings")
-    expect(text).to_contain_text(re.compile(r"suspicious\s1e-18\sto\s[\d.]+e-\d+"))
+    expect(text).to_contain_text(re.compile(r"suspicious.*1e-18\sto\s[\d.]+e-\d+"))
     expect(text).not_to_contain_text("…")
     lens.get_by_text("Run campaign").click()
     expect(status).to_contain_text("1 with no findings")

@@ -273,7 +273,7 @@ async def test_a_function_with_no_contract_is_checked_and_repaired_on_guessed_ra
 
     await until(is_offered)
     assert await file.command("aporia.run", "launch") is None
-    assert "it would write" in (await file.shows("no ranges could be guessed")).message
+    assert "it would write" in (await file.shows("it needs a contract")).message
     assert not (file.path.parent / "launched").exists()
 
 
