@@ -260,7 +260,7 @@ def contract_at(source: Outline, line: int, name: str) -> Contract:
 def allowed_throughout(source: Outline, line: int) -> Allowed:
     """A comment among those above a definition accepts a finding on any line of the function."""
     above = []
-    for comment in source.comments():
+    for comment in (each for each in source.comments() if "allow" in each.text):
         below = source.definition_below(comment.line)
         if below and below.first_line == line != comment.line and comment.line < below.span.line:
             above.append((0, comment.text))

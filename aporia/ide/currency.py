@@ -40,7 +40,7 @@ class Currency:
         recheck: Recheck | None = None,
         function: str = "",
     ) -> None:
-        self.provenance, self.snapshot, self._function = provenance, snapshot, function
+        self.provenance, self.snapshot, self.function = provenance, snapshot, function
         self.texts = {key: files.text(key) for key in provenance.texts}
         # The text of each file that differs. For the model's own, its wording: a comment then needs no recheck.
         self.edits = {key: self.texts[key] for key in provenance.edited(files)}
@@ -77,9 +77,9 @@ class Currency:
         return allowed
 
     def _allowed_by_contract(self, language: FunctionLanguage, text: str) -> Allowed:
-        own = [each.definition for each in language.contracts(text).contracts if each.definition.name == self._function]
+        own = [each.definition for each in language.contracts(text).contracts if each.definition.name == self.function]
         outline = language.outline(text)
-        definition = own[-1] if own else definition_named(outline, self._function)
+        definition = own[-1] if own else definition_named(outline, self.function)
         return allowed_throughout(outline, definition.first_line) if definition else frozenset()
 
 

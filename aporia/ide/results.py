@@ -120,8 +120,11 @@ class Results:
         rules = [remark.span for remark in self.digest.remarks if remark.kind == "rules"]
         for placed in self.cases:
             on_rule = any(rule.covers(placed.case.span) or placed.case.span.covers(rule) for rule in rules)
-            span = next((each for each in (placed.span, placed.origin, placed.call) if each and not each.file), None)
             on_rule = on_rule and not (placed.span and placed.span.file)
+            places = placed.places_here
+            # A model's result has a line of its own. A function's may be no more than the function's name.
+            is_at_result = placed.span in places and (on_rule or not self.currency.function)
+            span = placed.span if is_at_result else next(iter(places), None)
             if span and not placed.accepted and (label := self._label(placed, on_rule)):
                 tooltip = "" if self.stale else placed.case.details
                 remarks.append(Remark("rules" if on_rule else "findings", span, label, tooltip))

@@ -24,8 +24,9 @@ _HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
 _NAMES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
-# Ends the words for a region that does not fill its box. Cut off, it would leave a hint that claims too much.
-_PARTLY = " (in parts)"
+_LEAST_SHARE = 1e-4  # that a lens spells out
+# One of these may end the words for a region. Cut off, it would leave a hint that claims too much.
+_HEDGES = (" (in parts)", " (untested)")
 
 
 def digest(report: Report) -> Digest:
@@ -79,8 +80,12 @@ def _is_inconclusive(report: Report) -> bool:
 def _shares(report: Report) -> str:
     volume = report.volume
     shares = {"suspicious": volume.suspicious, "unknown": volume.unknown, "trusted": volume.trusted}
-    parts = [f"{percent(share)} {name}" for name, share in (shares | {"excluded": volume.excluded}).items() if share]
+    parts = [f"{_share(share)} {name}" for name, share in (shares | {"excluded": volume.excluded}).items() if share]
     return "input domain " + ", ".join(parts)
+
+
+def _share(share: float) -> str:
+    return f"under {percent(_LEAST_SHARE)}" if share < _LEAST_SHARE else percent(share)
 
 
 def _case(report: Report, finding: Finding) -> Case:
@@ -113,7 +118,7 @@ def _details(report: Report, finding: Finding, notes: list[str]) -> str:
     if evidence := ", ".join(f"{channel} {number(strength, 2)}" for channel, strength in finding.evidence.items()):
         parts.append(f"Evidence: {evidence} ({phrases.EVIDENCE_MEANS}).")
     if command := phrases.rerun(report, finding):
-        parts.append(_verbatim([command], "sh"))
+        parts.append(_verbatim([command], "python" if report.python else "sh"))
     return "\n\n".join(parts)
 
 
@@ -150,7 +155,9 @@ def _strip(projection: Projection, spec: InputRange) -> Remark:
         tooltip.append("A lower bar is suspicious for less of the other inputs.")
     if any(stretch.shade == Shade.PROVED for stretch in stretches):
         tooltip.append(PROVED_MEANS)
-    label = f"{strip} {_worst(stretches)}"
+    # The elements of an array share a line, which has room for the first.
+    element = f"{spec.name} " if read_whole(spec.name) != spec.name else ""
+    label = f"{strip} {element}{_worst(stretches)}"
     if len(stretches) == 1 and strip[0] in _BARS and set(strip) != {_BARS[-1]}:
         # The strip is a worst case, so this is what an input gets that the fault does not depend on.
         others = [name for name in projection.deciding() if name != spec.name]
@@ -181,11 +188,8 @@ def _shortened(text: str) -> str:
     if len(text) <= _HINT_LENGTH:
         return text
     cut = max(text.rfind(joint, 0, _HINT_LENGTH) for joint in (", and ", " and ", " or ", "; "))
-    return (
-        text[: cut if cut > 0 else text.rfind(" ", 0, _HINT_LENGTH)].rstrip(",")
-        + " …"
-        + _PARTLY * text.endswith(_PARTLY)
-    )
+    kept = text[: cut if cut > 0 else text.rfind(" ", 0, _HINT_LENGTH)].rstrip(",")
+    return f"{kept} …" + next(filter(text.endswith, _HEDGES), "")
 
 
 def _verbatim(lines: list[str], language: str = "text") -> str:

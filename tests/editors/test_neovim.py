@@ -53,4 +53,4 @@ def test_a_pytorch_loss_with_no_contract_is_checked_and_given_one(tmp_path):
     source = tmp_path / "loss.py"
     source.write_text(LOSS.replace("# aporia: input error[2] in [-1, 1]\n", ""))
     follow("torch.lua", source)
-    assert "# aporia: input error[" in source.read_text()
+    assert source.read_text() == LOSS
