@@ -154,6 +154,7 @@ class _Explainer:
             risk=self._risk(fault),
             channels=tuple(evidence),
             where=region.where,
+            phrase=f"{region.hedge} {region.phrase}".strip(),
             blame=diagnosis.blame,
             calls=diagnosis.calls,
             culprit=diagnosis.culprit,

@@ -72,3 +72,5 @@ class Finding:
     fingerprint: str = ""  # the same for as long as the fault is, wherever its line moves
     # The opposite of `condition`, as an `assume` would say it. It is not part of the JSON.
     exclusion: str = field(default="", repr=False, compare=False)
+    # `where`, as the message says it: "at some points when a is close to b". Nor is this.
+    phrase: str = field(default="", repr=False, compare=False)

@@ -135,12 +135,16 @@ def incomplete(report: Report) -> str:
 
 
 def shares(report: Report) -> str:
+    return f"of the input domain: {', '.join(share_parts(report))}"
+
+
+def share_parts(report: Report) -> list[str]:
     names = ["suspicious", "unknown", "trusted", *(["excluded"] if report.volume.excluded else [])]
     parts = []
     for name in names:
         share = _share(getattr(report.volume, name), [cell.label.lower() == name for cell in report.cells])
         parts.append(f"{share} {name}" if share else f"{name} points of no volume")
-    return f"of the input domain: {', '.join(parts)}"
+    return parts
 
 
 def proofs(report: Report) -> str:

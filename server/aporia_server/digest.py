@@ -4,7 +4,7 @@ import re
 
 from aporia.analysis.report import PROVED_MEANS, InputRange, Report, RuleOutcome
 from aporia.findings.finding import Finding
-from aporia.findings.number_text import apart, number, percent
+from aporia.findings.number_text import apart, number
 from aporia.ide.digest import Case, Digest, Remark
 from aporia.ir.elements import read_whole
 from aporia.render import phrases
@@ -24,7 +24,6 @@ _HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
 _NAMES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
-_LEAST_SHARE = 1e-4  # that a lens spells out
 # One of these may end the words for a region. Cut off, it would leave a hint that claims too much.
 _HEDGES = (" (in parts)", " (untested)")
 
@@ -78,14 +77,8 @@ def _is_inconclusive(report: Report) -> bool:
 
 
 def _shares(report: Report) -> str:
-    volume = report.volume
-    shares = {"suspicious": volume.suspicious, "unknown": volume.unknown, "trusted": volume.trusted}
-    parts = [f"{_share(share)} {name}" for name, share in (shares | {"excluded": volume.excluded}).items() if share]
-    return "input domain " + ", ".join(parts)
-
-
-def _share(share: float) -> str:
-    return f"under {percent(_LEAST_SHARE)}" if share < _LEAST_SHARE else percent(share)
+    """Those that are not nothing."""
+    return "input domain " + ", ".join(part for part in phrases.share_parts(report) if not part.startswith("0% "))
 
 
 def _case(report: Report, finding: Finding) -> Case:
@@ -104,7 +97,7 @@ def _case(report: Report, finding: Finding) -> Case:
         origin=origin,
         related=tuple(Label(span, message) for span, message in related),
         notes=tuple(filter(None, [finding.blame, *notes[:1]])),
-        brief=_shortened(finding.code + (f" where {finding.where}" if finding.where else "")),
+        brief=_shortened(f"{finding.code} {finding.phrase}" if finding.where else finding.code),
         details=_details(report, finding, notes),
         values=values,
         was_accepted=any(finding is each for each in report.accepted),

@@ -58,7 +58,9 @@ def register(server: Server, views: Views, settling: Settling) -> None:
     @server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)
     def notebook_opened(params: types.DidOpenNotebookDocumentParams) -> None:
         item = params.notebook_document
-        saved = to_fs_path(item.uri) or Path(server.workspace.root_path or Path.cwd(), Path(item.uri.partition(":")[2]).name)
+        saved = to_fs_path(item.uri) or Path(
+            server.workspace.root_path or Path.cwd(), Path(item.uri.partition(":")[2]).name
+        )
         path = str(saved).removesuffix(".ipynb") + MODULES.notebook_suffix
         buffer = NotebookBuffer(params, server.workspace.position_encoding)
         take_up(Document(item.uri, path, key_of(path), max(item.version, 0), buffer, MODULES, server.files))

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 TOOLS = Path(os.environ.get("APORIA_TOOLS") or Path.home() / ".cache" / "aporia-tools")
 APORIA = Path(sys.executable).with_name("aporia")
 # Far longer than anything takes, as tests share their cores.
-PATIENCE = int(os.environ.get("EDP", 120))
+PATIENCE = 120
 
 # Nothing in the way, and nothing that calls out.
 QUIET = {

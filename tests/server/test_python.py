@@ -267,6 +267,7 @@ async def test_a_function_with_no_contract_is_checked_and_repaired_on_guessed_ra
     assert await file.marks() == [("inaccurate", "1 - math.exp(-x)")]
     assert await file.lenses() == ["▶ Run again", "Atlas: 1 finding · on guessed ranges", "Write a contract"]
     assert "def decayed(x):⟨guessed x in [" in await file.hinted()
+    assert "were guessed" in (await file.ask(types.TEXT_DOCUMENT_HOVER, "decayed(‸x")).contents.value
 
     async def is_offered():
         return any("expm1" in title for title in await file.actions("math.exp", types.CodeActionTriggerKind.Invoked))
