@@ -88,3 +88,17 @@ FORMS = [
 @pytest.mark.parametrize(("text", "point", "form"), FORMS, ids=[each[0] for each in FORMS])
 def test_a_formula_gets_its_stable_form(text, point, form):
     assert form in accurate_forms(text, **point)
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "start"),
+    [
+        ("ln(sin(x) / x)", 1.1e-6, "then -x^2 / 6 - x^4 / 180"),
+        ("1 / sin(x) - 1 / x", 1.1e-6, "then x / 6 + 7 * x^3 / 360"),
+        ("exp(1 + x) - exp(1) * (1 + x)", 1.1e-7, "then exp(1) * (x^2 / 2 + x^3 / 6"),
+        ("(1 + x)**x - 1 - x * x", 1.1e-6, "then -x^3 / 2 + 5 * x^4 / 6"),
+        ("x * ln(1 + 1 / x) - 1", 1.1e8, "then -1 / (2 * x) + 1 / (3 * x^2)"),
+    ],
+)
+def test_a_series_goes_through_logarithms_powers_and_quotients(text, x, start):
+    assert any(start in form for form in accurate_forms(text, x=x))

@@ -9,9 +9,10 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, Meth
 from typing import Any
 
 from .arrays import as_array, cast, check_dtype_is_known, spread, unread_array
+from .heap import read, write
 from .indexing import get_part, view
 from .instructions import NotLifted
-from .kinds import is_array, is_complex, is_complex_type, is_number, name_of
+from .kinds import is_array, is_complex, is_complex_type, is_number, may_be_absent, name_of
 from .machine import Machine
 from .registry import mean
 from .sources import signature_of
@@ -86,6 +87,10 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
     if isinstance(owner, super):
         return _of_super(m, owner, name)
     member = inspect.getattr_static(owner, name, UNBOUND)
+    is_slot = isinstance(member, MemberDescriptorType) and hasattr(type(owner), "__slots__")
+    own = read(owner).get(name) if is_slot else member
+    if may_be_absent(own):
+        return m.each(functools.partial(_as_on_one_path, m, owner, name), own)
     if isinstance(owner, TwinObject) and (member is UNBOUND or name == "__class__"):
         real = m.really(getattr, owner.sample(), name)
         if name == "__class__":
@@ -114,6 +119,14 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
     value = m.really(getattr, owner, name)
     is_shared = value is member and (not is_own or isinstance(owner, type | FunctionType))
     return m.heap.find(value) if is_shared else value
+
+
+def _as_on_one_path(m: Machine, owner: object, name: str, own: object) -> Value:
+    """Of an attribute that only some paths have set. On the others, the class answers for it."""
+    m.change(owner)
+    others = {key: value for key, value in read(owner).items() if key != name}
+    write(owner, others if own is UNBOUND else others | {name: own})
+    return get_attribute(m, owner, name)
 
 
 def _of_super(m: Machine, proxy: Value, name: str) -> Value:
