@@ -1,6 +1,9 @@
 """Files as they stand now: an editor's buffer if there is one, and else the disk."""
 
 import os
+import stat
+import zlib
+from functools import lru_cache
 from typing import Protocol
 
 from aporia.analysis.config import settings_for
@@ -9,7 +12,9 @@ from aporia.errors import SettingsError
 from aporia.frontends.languages import MODULES, language_of
 from aporia.source.sources import ModelError
 
-Stamp = tuple[int, int, int] | None  # changes whenever a file is written; None if it is missing
+# Changes whenever a file is written, or a folder gains or loses a name. None if it is missing.
+Stamp = tuple[int, int, int] | None
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
 
 class HasText(Protocol):
@@ -76,6 +81,10 @@ def is_notebook(path: str) -> bool:
     return path.endswith(MODULES.notebook_suffix)
 
 
+def holds_packages(path: str) -> bool:
+    return os.path.basename(path) in _PACKAGE_FOLDERS  # noqa: PTH119
+
+
 def shown_name(path: str) -> str:
     name = os.path.basename(path)  # noqa: PTH119
     return name.removesuffix(".py") if is_notebook(name) else name
@@ -93,4 +102,18 @@ def stamp_of(path: str) -> Stamp:
         status = os.stat(path)  # noqa: PTH116 (several times quicker, and this is polled)
     except (OSError, ValueError):
         return None
+    # A package may be installed again under the same names.
+    if stat.S_ISDIR(status.st_mode) and not holds_packages(path):
+        return 0, _checksum_of_names(path, status.st_mtime_ns, status.st_size), status.st_ino
     return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+@lru_cache(4096)
+def _checksum_of_names(folder: str, *_version: int) -> int:
+    """Without those that editors and Python leave there. Saving a file must not count as a change to its folder."""
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except OSError:
+        return 0
+    kept = (name for name in names if not (name.startswith(".") or name.endswith("~") or name == "__pycache__"))
+    return zlib.crc32(os.fsencode("/".join(kept)))

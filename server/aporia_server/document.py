@@ -7,7 +7,7 @@ from aporia.frontends.functions import FunctionLanguage, TextUnits
 from aporia.frontends.languages import MODULES
 from aporia.frontends.outline import Definition, Outline, definition_named
 from aporia.ide.bounds import Bounds, Range
-from aporia.ide.files import Files, key_of
+from aporia.ide.files import Files
 from aporia.ide.hints import Hint
 from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot
@@ -34,7 +34,7 @@ class Document:
     all_results: list[Results] = field(default_factory=list)  # of each campaign that reached this file, its own first
     _bounds: tuple[Snapshot, Bounds] | None = None
     _snapshot: Snapshot | None = None
-    _libraries: dict[str, str | None] = field(default_factory=dict)  # by key, as the snapshot read them
+    _libraries: dict[str, str | None] = field(default_factory=dict)  # by path, as the snapshot read them
     _contracts: tuple[str, Contracts] | None = None
     _outline: tuple[str, Outline] | None = None
     _definitions: dict[str, Definition | None] = field(default_factory=dict)  # by name, in that outline
@@ -61,15 +61,14 @@ class Document:
     @property
     def snapshot(self) -> Snapshot:
         """Of a model."""
-        last, text = self._snapshot, self.files.text
-        if last is None or last.text != self.text or any(text(key) != old for key, old in self._libraries.items()):
+        last, text = self._snapshot, self.files.text_at
+        if last is None or last.text != self.text or any(text(path) != old for path, old in self._libraries.items()):
             self._snapshot = last = Snapshot(self.text, self.path, self._read)
-            keys = (key_of(last.sources.path_of(file)) for file in last.checked.libraries.texts)
-            self._libraries = {key: text(key) for key in keys}
+            self._libraries = {path: text(path) for path in map(last.sources.path_of, last.checked.libraries.texts)}
         return last
 
     def _read(self, path: str) -> str:
-        text = self.files.text(key_of(path))
+        text = self.files.text_at(path)
         return read_source(path) if text is None else text  # which says why it cannot be read
 
     @property

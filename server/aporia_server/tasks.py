@@ -168,7 +168,9 @@ def recheck_edits(
         earlier, loaded = request.load(), jobs.load(Sources(now.pop("", ""), request.sources.path, now))
     except JobError:
         return Recheck(edits, tuple(harmless), {})
-    if fingerprint(loaded.model) == fingerprint(earlier.model):
+    # A library that is new is not in the provenance, so a later edit to it would go unseen.
+    has_new_library = not loaded.sources.others.keys() <= earlier.sources.others.keys()
+    if not has_new_library and fingerprint(loaded.model) == fingerprint(earlier.model):
         return Recheck(edits, (*harmless, *edits.keys() - languages.keys()), {})
     report = outcome.report
     findings = (*report.findings, *report.accepted)

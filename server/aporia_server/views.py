@@ -91,7 +91,8 @@ class Views:
             return
         files, provenance = self._server.files, outcome.provenance
         texts, stamps = list(map(files.text, provenance.texts)), list(map(files.stamp, provenance.stamps))
-        judged_on = texts, stamps, self._choices(subject, provenance), self._snapshot(subject), subject.recheck
+        on_disk = stamps, provenance.rerouted(files)
+        judged_on = texts, on_disk, self._choices(subject, provenance), self._snapshot(subject), subject.recheck
         if subject.currency is None or judged_on != subject.judged_on:
             subject.currency, subject.judged_on = self._currency(subject, outcome, subject.recheck), judged_on
 

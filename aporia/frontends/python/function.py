@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from aporia.frontends.python.guest.steps import NO_STEPS, Preparation, UnitFacts
-from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter, Reply
+from aporia.frontends.python.hosts import IMPORT_SECONDS, InProcess, Interpreter, Reply, absent_environments
 from aporia.frontends.python.reproducing import reproduction
 from aporia.frontends.real import (
     Argument,
@@ -224,7 +225,9 @@ class PythonFunction(RealFunction):
         return self._versions((), checkpoint)
 
     def users_files(self, checkpoint: Checkpoint) -> list[str]:
-        return list(self.ask("imported", checkpoint)["files"])
+        source = self.target.rpartition(":")[0]
+        near = str(Path(self.host.folder, source if source.lower().endswith(".py") else ""))
+        return [*self.ask("imported", checkpoint)["files"], *absent_environments(near)]
 
     def texts(self, files: Sequence[str], checkpoint: Checkpoint) -> dict[str, str]:
         return dict(self.ask("texts", checkpoint, files=files)["texts"])

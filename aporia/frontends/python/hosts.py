@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -217,14 +218,23 @@ def find_interpreter(chosen: str | os.PathLike[str] | None = None, near: str | o
         if not (found := _python_in(Path(path)) or shutil.which(path)):
             raise SettingsError(f"the interpreter {path!r} is neither a program nor a virtual environment")
         return os.path.abspath(found)  # noqa: PTH100
-    start = Path(os.path.abspath(near))  # noqa: PTH100
     # Conda's base environment is active in every shell, whatever the project.
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
     # pre-commit activates the hook's own, which has Aporia alone.
     virtual = None if os.environ.get("PRE_COMMIT") else os.environ.get("VIRTUAL_ENV")
     active = [Path(folder) for folder in (virtual, conda) if folder]
-    nearby = [folder / name for folder in (start, *start.parents) for name in _PROJECT_ENVIRONMENTS]
-    return next(filter(None, map(_python_in, [*active, *nearby])), sys.executable)
+    return next(filter(None, map(_python_in, [*active, *_environments_near(near)])), sys.executable)
+
+
+def absent_environments(near: str) -> list[str]:
+    """The folders that `find_interpreter` would prefer to the project's present environment, if they were made."""
+    nearer = takewhile(lambda folder: not _python_in(folder), _environments_near(near))
+    return [str(folder) for folder in nearer if not folder.exists()]
+
+
+def _environments_near(near: str | os.PathLike[str]) -> list[Path]:
+    start = Path(os.path.abspath(near))  # noqa: PTH100
+    return [folder / name for folder in (start, *start.parents) for name in _PROJECT_ENVIRONMENTS]
 
 
 def _python_in(environment: Path) -> str | None:
