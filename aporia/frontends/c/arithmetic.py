@@ -171,6 +171,10 @@ class Arithmetic(Writer):
         with self.implicit():
             is_nonzero = self.truth(b)
         self.require(is_nonzero, UNDEFINED, "integer division by zero")
+        if self.wraps and a.type.is_signed and a.lo <= a.type.limits[0]:  # `-fwrapv` leaves this one undefined
+            with self.implicit():
+                fits = self.negated(self.both(self.test("eq", a, a.type.limits[0]), self.test("eq", b, -1)))
+            self.require(fits, UNDEFINED, f"signed overflow of `{_plain(a.type)}`")
         if a.is_fixed and b.is_fixed:
             size = abs(a.fixed) // abs(b.fixed)
             quotient = self._fitted(fixed(size if (a.fixed < 0) == (b.fixed < 0) else -size, LONG), a.type)

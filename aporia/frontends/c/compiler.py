@@ -25,7 +25,7 @@ _FOR_LINKING = re.compile(r"-l.*|-L.*|-Wl,.*|-static|[^-].*\.(?:a|o|so|dylib)(?:
 # libclang needs those that change what the source says.
 _FOR_READING = re.compile(
     r"-[IDUO].*|-i(?:system|quote|dirafter|nclude|macros).*|-std=.*|-ansi|-march=.*|-m(?:fma|avx2?|32)"
-    r"|-f(?:(?:un)?signed-char|short-enums|fast-math)"
+    r"|-f(?:no-)?(?:(?:un)?signed-char|short-enums|short-wchar|pack-struct(?:=\d+)?|fast-math)"
 )
 _FAST_MACROS = ("__FAST_MATH__", "__ASSOCIATIVE_MATH__", "__RECIPROCAL_MATH__", "__FINITE_MATH_ONLY__")
 _FAST_FLAGS = ("-funsafe-math-optimizations", "-fassociative-math", "-freciprocal-math", "-fno-signed-zeros")
@@ -52,6 +52,13 @@ class Command:
     def macros(self) -> dict[str, str]:
         lines = _answer((*self.compiler, *self.flags, "-dM", "-E", "-include", "limits.h", "-xc", os.devnull))
         return dict(re.findall(r"^#define (\w+) (.*)", lines, re.MULTILINE))
+
+    @property
+    def first_macros(self) -> dict[str, str]:
+        """Those that it has before it reads anything. The key of one that takes arguments ends in those."""
+        flags = (each for each in self.flags if not each.startswith(("-include", "-imacros")))
+        lines = _answer((*self.compiler, *flags, "-dM", "-E", "-xc", os.devnull))
+        return dict(re.findall(r"^#define (\S+) ?(.*)", lines, re.MULTILINE))
 
     @property
     def target(self) -> Target:
@@ -98,9 +105,7 @@ class Command:
 
     def _defined(self) -> list[str]:
         """The user's macros as the compiler has them, however they reach it: by `-Wp,`, `$CC` or a wrapper."""
-        flags = (each for each in self.flags if not each.startswith(("-include", "-imacros")))
-        lines = _answer((*self.compiler, *flags, "-dM", "-E", "-xc", os.devnull))
-        return [f"-D{name}={text}" for name, text in re.findall(r"^#define ((?!_)\S+) ?(.*)", lines, re.MULTILINE)]
+        return [f"-D{name}={text}" for name, text in self.first_macros.items() if not name.startswith("_")]
 
     def run(self, *arguments: str) -> None:
         """Raises `Refused`, at the place of the first error."""
@@ -149,6 +154,8 @@ def command_of(words: Sequence[str], folder: str) -> Command:
             flags.append(word)
     chosen = shlex.split(os.environ.get("CC", ""))
     chosen = chosen or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
+    # As in CC="gcc -funsigned-char", which says what the source means as any flag does.
+    flags[:0] = filter(re.compile(r"-[fmO].*|-std=.*|-ansi").fullmatch, chosen[1:])
     return Command(tuple(chosen), tuple(flags), tuple(linking), tuple(files))
 
 

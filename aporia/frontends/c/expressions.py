@@ -121,6 +121,8 @@ class Expressions(Paths, ABC):
         for item in node.children:
             part = None
             if item.kind == "designated":
+                if item.text:
+                    self.refuse("an initialiser names a range")
                 open_parts, part = self._designated(type, item.children[:-1])
                 item = item.children[-1]
             while part is None and open_parts:

@@ -8,7 +8,7 @@ from functools import partial
 from aporia.frontends.c.memory import Addressing
 from aporia.frontends.c.tree import DOUBLE, FLOAT, INT, LONG, CType
 from aporia.frontends.c.values import Address, Number, Opaque, Value, fixed, zero_of
-from aporia.frontends.real import NOT_LIFTED
+from aporia.frontends.real import NOT_LIFTED, UNDEFINED
 from aporia.ir.formats import F32, F64
 from aporia.ir.operators import LIBRARY, OPERATORS
 
@@ -186,6 +186,21 @@ def _copy(m: Addressing, target: Value, source: Value, size: Value) -> Value:
     return target
 
 
+def _copy_apart(m: Addressing, target: Value, source: Value, size: Value) -> Value:
+    if isinstance(target, Address) and isinstance(source, Address) and target.storage is source.storage:
+        cells = len(_elements(m, target, size)[0]) * target.element.cells
+        with m.implicit():
+            first, second = (
+                m.whole("+", fixed(each.start), m.whole("*", each.index, fixed(each.element.cells)))
+                for each in (target, source)
+            )
+            gap = m.whole("-", first, second)
+            is_apart = m.either(m.test("ge", gap, cells), m.test("le", gap, -cells))
+            is_allowed = m.either(is_apart, m.test("eq", gap, 0))  # as every compiler takes it
+        m.require(is_allowed, UNDEFINED, "`memcpy` copies between places that overlap")
+    return _copy(m, target, source, size)
+
+
 _CONSTANTS = {"inf": math.inf, "huge_val": math.inf, "nan": math.nan}
 # Each also has a form for floats, whose name ends in `f`.
 _ON_FLOATS: dict[str, Callable[..., Number]] = {
@@ -221,6 +236,6 @@ _OTHERS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("__assert_rtn", "__assert_func"), lambda m, *where: _abort(m, where[-1])),
     **dict.fromkeys(("exit", "_Exit", "_exit"), _exit),
     "memset": _fill,
-    "memcpy": _copy,
+    "memcpy": _copy_apart,
     "memmove": _copy,
 }

@@ -62,7 +62,7 @@ class ParsedFile:
 
     def __init__(self, path: str, flags: Sequence[str], texts: Mapping[str, str], read: Callable[[str], str]) -> None:
         """`texts` stand for the files at their paths, and `read` gives the text of any file."""
-        self.path, self._read = path, read
+        self.path, self._flags, self._read = path, flags, read
         self._symbols: dict[tuple[int, str], Symbol] = {}
         self._types: dict[int | None, CType] = {}
         self._lines: dict[str, list[str]] = {}
@@ -86,6 +86,16 @@ class ParsedFile:
 
     def symbol(self, name: str) -> Symbol | None:
         return self._symbol(self._declared[name]) if name in self._declared else None
+
+    def code_and_pointers(self) -> list[Node]:
+        """The definitions of its functions, and of those globals that are more than numbers."""
+        own = (each for each in self._declared.values() if not each.location.is_in_system_header)
+        symbols = (each for each in map(self._symbol, own) if not _is_numbers(each.type))
+        return [each.definition for each in symbols if each.definition]
+
+    def first_macros(self) -> dict[str, str]:
+        """Those that libclang has before it reads anything."""
+        return _first_macros(tuple(each for each in self._flags if not each.startswith(("-include", "-imacros"))))
 
     def users_files(self) -> list[str]:
         """Itself, and all that it includes but for the system's headers."""
@@ -123,6 +133,7 @@ class ParsedFile:
                 is_static,
                 cursor.linkage == cindex.LinkageKind.EXTERNAL,
                 first.location.is_in_system_header or cursor.spelling.startswith("__builtin_"),
+                is_static and _is_weak(cursor.get_definition() or cursor),
                 self.path,
                 partial(self._definition, cursor),
             )
@@ -203,10 +214,11 @@ class ParsedFile:
             case "COMPOUND_LITERAL_EXPR":
                 return made("literal", children=nodes(inner[-1:]))
             case "UNEXPOSED_EXPR" if len(inner) > 1 and cursor.type.kind.name == "VOID":
-                return made("designated", children=nodes(inner))
+                is_range = len(inner) > 2 and any(each.spelling == "..." for each in cursor.get_tokens())
+                return made("designated", children=nodes(inner), text="..." if is_range else "")
             case "UNEXPOSED_EXPR" | "CSTYLE_CAST_EXPR" if inner and (len(inner) == 1 or kind != "UNEXPOSED_EXPR"):
                 # A `long double` constant, such as `DBL_EPSILON` may be, is known once it is converted.
-                if inner[-1].type.kind.name != "LONGDOUBLE" or _constant(cursor) is None:
+                if inner[-1].type.kind.name != "LONGDOUBLE" or _may_have_effects(cursor) or _constant(cursor) is None:
                     return made("cast", children=nodes(inner[-1:]), text="" if kind == "UNEXPOSED_EXPR" else "written")
             case "COMPOUND_STMT":
                 return made("block", children=self._statements(inner, place))
@@ -223,7 +235,8 @@ class ParsedFile:
                 return self._loop(cursor, inner, place)
             case "UNEXPOSED_STMT" if len(inner) == 1 and _kind(inner[0]) == "NULL_STMT":  # a `fallthrough` attribute
                 return made("nothing")
-        if kind in _CONSTANTS or kind in ("DECL_REF_EXPR", "UNEXPOSED_EXPR", "CSTYLE_CAST_EXPR"):
+        is_foldable = kind in ("DECL_REF_EXPR", "UNEXPOSED_EXPR", "CSTYLE_CAST_EXPR") and not _may_have_effects(cursor)
+        if kind in _CONSTANTS or is_foldable:
             value = _constant(cursor)
             if value is not None:
                 return made("number", value=value)
@@ -319,6 +332,37 @@ def skipped_lines(path: str, flags: Sequence[str], texts: Mapping[str, str]) -> 
         _api().clang_disposeSourceRangeList(found)
 
 
+@cache
+def _first_macros(flags: tuple[str, ...]) -> dict[str, str]:
+    unit = _parsed("empty.c", flags, {"empty.c": ""}, cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD)
+    macros = (each for each in unit.cursor.get_children() if _kind(each) == "MACRO_DEFINITION")
+    return {each.spelling: " ".join(token.spelling for token in [*each.get_tokens()][1:]) for each in macros}
+
+
+def _is_weak(declared: Cursor) -> bool:
+    """libclang does not say which attribute one is, but its first token does."""
+    attributes = declared.get_children() if _api().clang_Cursor_hasAttrs(declared) else ()
+    for each in (each for each in attributes if _kind(each) == "UNEXPOSED_ATTR"):
+        start = cindex.SourceRange.from_locations(each.extent.start, each.extent.start)
+        if any(token.spelling.strip("_") == "weak" for token in declared.translation_unit.get_tokens(extent=start)):
+            return True
+    return False
+
+
+def _is_numbers(type: CType) -> bool:
+    return _is_numbers(type.element) if type.kind == "array" and type.element else type.is_number
+
+
+def _may_have_effects(cursor: Cursor) -> bool:
+    """libclang gives the value of `(n++, 1)` as that of a constant."""
+    named = (each.referenced for each in cursor.walk_preorder() if _kind(each) == "DECL_REF_EXPR")
+    return any(
+        _kind(each) != "ENUM_CONSTANT_DECL"
+        and not (each.type.is_const_qualified() or each.spelling.startswith("__builtin_"))
+        for each in named
+    )
+
+
 def _parsed(path: str, flags: Sequence[str], texts: Mapping[str, str], options: int = 0) -> Any:
     """On a large stack. On that of libclang's own thread, a sum of 15,000 terms ends the process."""
     os.environ["LIBCLANG_NOTHREADS"] = "1"
@@ -399,6 +443,7 @@ def _api() -> Any:
         ("clang_getCursorBinaryOperatorKind", [cursor], ctypes.c_int),
         ("clang_getCursorUnaryOperatorKind", [cursor], ctypes.c_int),
         ("clang_Cursor_hasVarDeclGlobalStorage", [cursor], ctypes.c_int),
+        ("clang_Cursor_hasAttrs", [cursor], ctypes.c_uint),
         ("clang_Cursor_getVarDeclInitializer", [cursor], cursor, cursor.from_cursor_result),
         ("clang_getFileLocation", [cindex.SourceLocation, pointer, pointer, pointer, pointer]),
         ("clang_getSkippedRanges", [cindex.TranslationUnit, cindex.File], ctypes.POINTER(_RangeList)),

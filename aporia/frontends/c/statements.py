@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from aporia.frontends.c.expressions import Expressions
+from aporia.frontends.c.expressions import Expressions, Frame
 from aporia.frontends.c.memory import MIXED
 from aporia.frontends.c.paths import Path
-from aporia.frontends.c.tree import LONG, Node
+from aporia.frontends.c.tree import LONG, Node, Symbol
 from aporia.frontends.c.values import (
     FALSE,
     TRUE,
@@ -19,6 +19,7 @@ from aporia.frontends.c.values import (
     Memory,
     Number,
     Single,
+    Storage,
     fixed,
     split,
 )
@@ -73,16 +74,19 @@ class Statements(Expressions):
         """With the keys of its `cases`, it is entered only by those."""
         frame = self.frames[-1]
         frame.labels |= {each.text: object() for each in statements if each.kind == "label"}
-        paths = [self.path] if cases is None else []
+        paths, earlier = [self.path] if cases is None else [], {path.block for _, path in self.waiting}
         for each in statements:
             if each.kind in ("label", "case", "default"):
                 key = frame.labels.pop(each.text) if each.kind == "label" else (cases or {})[each]
                 paths = self.follow(self.path, partial(self.arrive, key, paths))
             elif paths:
                 paths = self.follow(paths[0], partial(self.execute, each))
+        own = _storages_of(statements, frame)
+        for index, (key, (block, memory)) in enumerate(self.waiting if own else ()):
+            if key is not frame and block not in earlier:  # a jump out of it ends their lifetimes too
+                self.waiting[index] = key, Path(block, self.without(memory, own))
         self.join(paths)
-        declared = (each.symbol for group in statements if group.kind == "group" for each in group.children)
-        if own := {frame.storages[symbol] for symbol in declared if symbol and symbol in frame.storages}:
+        if own:
             self.memory = self.without(self.memory, own)
 
     def _declare(self, node: Node) -> None:
@@ -127,6 +131,16 @@ class Statements(Expressions):
         ends = self.follow(self.path, partial(self._block, body.children, cases))
         self.frames[-1].breaks.pop()
         self.arrive(done, ends)
+
+
+def _storages_of(statements: Sequence[Node], frame: Frame) -> set[Storage]:
+    """Of a block's variables and compound literals."""
+    owners: list[Symbol | Node | None] = [
+        each.symbol for group in statements if group.kind == "group" for each in group.children
+    ]
+    if any(isinstance(each, Node) for each in frame.storages):
+        owners += (node for each in statements for node in each.walk() if node.kind == "literal")
+    return {frame.storages[each] for each in owners if each and each in frame.storages}
 
 
 def _cases_in(node: Node) -> list[Node]:

@@ -82,6 +82,7 @@ class Symbol:
     is_static: bool  # it outlives a call: a function, a global or a static local
     is_external: bool  # other files share it
     is_system: bool  # the compiler or a system header declares it
+    is_weak: bool  # the linker prefers any other definition
     file: str  # that was being compiled
     read_definition: Callable[[], "Node | None"] = field(repr=False)
 
@@ -102,7 +103,7 @@ class Node:
     | unary, binary, assign | the operands | `text` is the operator; "x++" is the postfix one |
     | choice, index, call | the operands, the function first | |
     | member | the struct, or a pointer to it | `text` is the field |
-    | list, designated | the items; the designators (`field` or `number`) and then the value | |
+    | list, designated | the items; the designators (`field` or `number`) and then the value | `text` marks a range |
     | literal, statements | the `list` of a compound literal; the `block` of GNU's `({ })` | |
     | declare | any initialiser | `symbol` |
     | function | a `declare` for each parameter, then the body | `symbol`; `type` is that of the result |
