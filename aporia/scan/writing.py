@@ -41,7 +41,7 @@ def guessed_contract(loaded: LoadedFunction, report: Report) -> GuessedContract:
     statements += [f"set {name} = {argument['code']}" for name, argument in real.arguments.items()]
     statements += [f"assume {each}" for each in assumptions]
     can_pass = all(each["code"] and ("pickle" not in each) for each in real.arguments.values())
-    takes_arrays = all(container == "array" for container in real.containers.values())
+    takes_arrays = all(each == "array" or name in real.annotated_containers for name, each in real.containers.items())
     is_said = can_pass and takes_arrays and _compiles(statements, header)
     return GuessedContract(loaded.description.line, tuple(statements) if is_said else (), assumptions, inputs)
 

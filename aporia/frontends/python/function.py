@@ -57,6 +57,7 @@ class PythonFunction(RealFunction):
     sealed: Mapping[str, Any] | None = None  # the compiled calls whose values it gives too: see `guest.around`
     # Set by `fitted`.
     preparation: Preparation | None = None
+    annotated_containers: Mapping[str, str] = field(default_factory=dict)
     home: str = ""  # the target whose names the contract uses, which a reference shares
     units: Mapping[str, UnitFacts] = field(default_factory=dict)  # by their text
 
@@ -73,7 +74,7 @@ class PythonFunction(RealFunction):
                     "shape": [place + 1 for place in last.index] if last else [],
                     "whole": all(map(is_whole, elements)),
                     "complex": bool(last and last.part and len(elements) > 1),
-                    "container": self.containers.get(name, "array"),
+                    "container": self.annotated_containers.get(name) or self.containers.get(name, "array"),
                     "unit": self.units.get(elements[0].unit) if elements[0].unit not in ("", "count") else None,
                     "lo": min(spec.lo for spec in elements),
                     "hi": max(spec.hi for spec in elements),
@@ -104,7 +105,8 @@ class PythonFunction(RealFunction):
 
     def fitted(self, rows: Sequence[Row], may_call: bool, checkpoint: Checkpoint) -> Self:
         texts = {*(spec.unit for spec in self.inputs), *self.output_units.values()}
-        real = replace(self, home=self.target, units={text: _facts_of(text) for text in texts})
+        units = {text: _facts_of(text) for text in texts}
+        real = replace(self, home=self.target, units=units, annotated_containers={})
         try:
             answer = real.ask("fit", checkpoint, _FITTING_CALLS * self.timeout_ms / 1000, rows=rows, tries=may_call)
         except Refused as refusal:
@@ -114,6 +116,7 @@ class PythonFunction(RealFunction):
         # At one point, it may be that point's fault.
         if answer["misfit"] and len(set(map(tuple, rows))) > 1:
             raise Misfit(f"at every point that was tried, the function raises {answer['misfit']['raised']}")
+        real = replace(real, annotated_containers=answer["containers"])
         return replace(real, preparation=answer["preparation"], precision=answer["precision"])
 
     def lift(self, files: SourceFiles, checkpoint: Checkpoint) -> Lifted:

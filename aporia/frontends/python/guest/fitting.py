@@ -10,7 +10,7 @@ import itertools
 import re
 import sys
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +36,8 @@ _MISFIT = re.compile(
     r"|IndexError.*(scalar|0-dim)|ValueError.*\b(units?|Quantity)\b|" + _WRONG_DTYPE,
     re.DOTALL,
 )
+_CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", Sequence: "list", MutableSequence: "list"}
+_OF_ARRAYS = re.compile(r"(?i)array|tensor")
 # A form is tried at this many points.
 _TRIAL_POINTS = 3
 # A trial call that takes longer has got past its arguments.
@@ -49,8 +51,51 @@ def fit(
 ) -> dict[str, Any]:
     """The `preparation`; and as `misfit`, the TypeError that the function raises at all of these points, if it does.
 
-    With them comes the `precision`: f32 in the place of f64 for a function that takes no wider tensors.
+    With them comes the `precision`: f32 in the place of f64 for a function that takes no wider tensors. And so do the
+    `containers` that its annotations ask for in the place of arrays, unless it then rejects its arguments.
     """
+    if containers := _annotated_containers(subject, call):
+        inputs = [spec | {"container": containers.get(spec["name"], spec["container"])} for spec in call["inputs"]]
+        found = _fit_in_any_precision(subject, arguments, {**call, "inputs": inputs}, rows, may_call)
+        if found.get("is_as_hinted"):
+            return found | {"containers": containers}
+    return _fit_in_any_precision(subject, arguments, call, rows, may_call) | {"containers": {}}
+
+
+def _annotated_containers(subject: Subject, call: Mapping[str, Any]) -> dict[str, str]:
+    """`+`, `*` and `if` mean one thing for a list or a tuple, and another for an array."""
+    try:
+        parameters = signature_of(subject.function).parameters
+    except (TypeError, ValueError):
+        return {}
+    found = {}
+    for spec in () if call["vectorised"] else call["inputs"]:
+        if spec["shape"] and (parameter := parameters.get(spec["name"])):
+            annotation = annotation_of(parameter, subject.function)
+            containers = [_CONTAINERS.get(kind) if isinstance(kind, type) else None for kind in _kinds_in(annotation)]
+            if containers and containers[0] and all(containers) and not _OF_ARRAYS.search(str(annotation)):
+                found[spec["name"]] = containers[0]
+    return found
+
+
+def _kinds_in(annotation: Any) -> list[Any]:
+    """What an annotation names, without `Annotated` and None."""
+    pending, found = [annotation], []
+    while pending:
+        annotation = pending.pop(0)
+        origin = typing.get_origin(annotation)
+        if origin is typing.Annotated:
+            pending.append(typing.get_args(annotation)[0])
+        elif origin is typing.Union or type(annotation).__name__ == "UnionType":
+            pending += typing.get_args(annotation)
+        elif annotation not in (None, type(None), inspect.Parameter.empty):
+            found.append(origin or annotation)
+    return found
+
+
+def _fit_in_any_precision(
+    subject: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any], rows: Sequence[Row], may_call: bool
+) -> dict[str, Any]:
     found = _fit_in_any_layout(subject, arguments, call, rows, may_call)
     framework, misfit = found["preparation"]["framework"], found["misfit"]
     if found["preparation"]["is_column"] and may_call and not (misfit or framework):
@@ -86,7 +131,7 @@ def _fit(
     first = fitter.preparation(plain | hinted)
     failures = fitter.misfits(first, rows) if may_call and not call["vectorised"] else []
     if not failures:
-        return {"preparation": first, "misfit": None}
+        return {"preparation": first, "misfit": None, "is_as_hinted": True}
     if first["framework"] and all(re.search(_WRONG_SHAPE, each["raised"]) for each in failures):
         return {"preparation": first, "misfit": failures[0], "has_wrong_shape": True}
     has_wrong_dtype = all(re.match(_WRONG_DTYPE, each["raised"]) for each in failures)
@@ -235,19 +280,8 @@ class _Fitter:
         return None if parameter is None or parameter.default is parameter.empty else parameter.default
 
     def _annotations(self, name: str) -> list[Any]:
-        """What its annotation names, without `Annotated` and None."""
-        pending = [annotation_of(self._parameters[name], self._subject.function)] if name in self._parameters else []
-        found = []
-        while pending:
-            annotation = pending.pop(0)
-            origin = typing.get_origin(annotation)
-            if origin is typing.Annotated:
-                pending.append(typing.get_args(annotation)[0])
-            elif origin is typing.Union or type(annotation).__name__ == "UnionType":
-                pending += typing.get_args(annotation)
-            elif annotation not in (None, type(None), inspect.Parameter.empty):
-                found.append(origin or annotation)
-        return found
+        parameter = self._parameters.get(name)
+        return _kinds_in(annotation_of(parameter, self._subject.function)) if parameter else []
 
     def _class(self, name: str) -> type | None:
         """That of its annotation, unless a form stands for it."""
