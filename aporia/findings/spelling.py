@@ -12,6 +12,8 @@ from aporia.ir.operators import OPERATORS
 from aporia.source.sources import Sources
 
 _CALL = re.compile(r"([\w.]+)\s*\((.*)\)", re.DOTALL)
+_OPERAND = r"(\(-[\w.+-]+\)|\w(?:[\w.+-]*\w)?)"
+_POWER = re.compile(rf"{_OPERAND}\^{_OPERAND}")
 
 
 def as_written(diagnosis: Diagnosis, flow: Dataflow, sources: Sources) -> Diagnosis:
@@ -19,7 +21,7 @@ def as_written(diagnosis: Diagnosis, flow: Dataflow, sources: Sources) -> Diagno
         return diagnosis
     text = sources.text_at(diagnosis.origin)
     if operator == "pow":
-        return replace(diagnosis, blame=diagnosis.blame.replace("^", "**")) if "**" in text else diagnosis
+        return replace(diagnosis, blame=_power(diagnosis.blame, text))
     if OPERATORS[operator].symbol or not (name := _callee(text)):
         return diagnosis
     word = re.compile(rf"(?<![\w.]){operator}\b")
@@ -27,6 +29,13 @@ def as_written(diagnosis: Diagnosis, flow: Dataflow, sources: Sources) -> Diagno
     has_same_operands = text.count(",") + 1 >= OPERATORS[operator].arity
     blame = word.sub(name, diagnosis.blame) if has_same_operands else diagnosis.blame
     return replace(diagnosis, reason=word.sub(name, diagnosis.reason), blame=blame)
+
+
+def _power(blame: str, text: str) -> str:
+    """In Python and C, `^` is no power."""
+    if name := _callee(text):
+        return _POWER.sub(lambda power: f"{name}({power[1].strip('()')}, {power[2].strip('()')})", blame)
+    return blame.replace("^", "**") if "**" in text else blame
 
 
 def _only_operator(diagnosis: Diagnosis, flow: Dataflow) -> str:

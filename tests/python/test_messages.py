@@ -39,6 +39,7 @@ def test_the_terminal_starts_with_the_finding_and_gives_a_clean_function_one_lin
     [
         ("np.arccos(x)", "np.arccos("),
         ("np.float64(x - 2) ** 0.5", ")**0.5 is NaN"),
+        ("np.power(x - 2, 0.5)", "np.power(-2, 0.5) is NaN"),
         ("special.i0(800 * x)", "besseli(0, "),
         ("np.linalg.norm([1e200 * x, x])", " * "),
     ],

@@ -115,7 +115,7 @@ class Diagnoser:
                 return blame_guard(base, self.model.errors[cause.index], self._record(witness))
             case "raised":
                 error = witness.observer.errors.get(witness.id, "")
-                return replace(base, headline="the outside code raises", reason=error.partition("\n")[0], blame=error)
+                return replace(base, headline="the code raises", reason=error.partition("\n")[0], blame=error)
             case "step-limit":
                 blame = f"would take over {STEP_LIMIT:,} steps"
                 return replace(base, headline=f"a run exceeds {STEP_LIMIT:,} steps", blame=blame, culprit="model")
