@@ -139,8 +139,9 @@ def register(server: Server, views: Views, settling: Settling, campaigns: Campai
         except JobCancelled:
             return
         except (SettingsError, JobError) as failure:
+            cause = str(failure).removeprefix(f"{document.path}: ")
             server.tell(
-                f"the ranges are only placeholders, as none could be guessed ({failure})", types.MessageType.Warning
+                f"the ranges are only placeholders, as none could be guessed ({cause})", types.MessageType.Warning
             )
         # The text may have been edited meanwhile.
         if function not in document.headers and (definition := document.definition_named(function)):

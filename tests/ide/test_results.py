@@ -39,6 +39,28 @@ def test_an_edited_piece_is_followed_by_its_neighbours(new, successor):
     assert (span and Sources(new).text_at(span)) == successor
 
 
+@pytest.mark.parametrize(
+    ("parameter", "statement"),
+    [
+        ("n", "input n : count in [1, 10]"),
+        ("n: Optional[int]", "input n : count in [1, 10]"),
+        ("n: 'None | np.int64'", "input n : count in [1, 10]"),
+        ("n: Annotated[float, 'm, or ft']", "input n in [1, 10]"),
+        ("n: list[int]", "input n[3] : count in [1, 10]"),
+        ("n: list[tuple[float, float]]", "input n[3, 2] in [1, 10]"),
+        ("n: tuple[float, ...]", "input n[3] in [1, 10]"),
+        ("n: Literal['a', 'b']", "set n = 'a'"),
+        ("n: Callable[[float], float]", None),
+        ("n: Box", None),
+    ],
+)
+def test_a_starting_contract_goes_by_the_written_types(parameter, statement):
+    text = f"class Box: ...\ndef f({parameter}, x):\n    return x * len(range(1, n + 1))\n"
+    outline = MODULES.outline(text)
+    (edit,) = starting_contract(outline, definition_named(outline, "f")).edits
+    assert edit.text == "".join(f"# aporia: {each}\n" for each in (statement, "input x in [1, 10]") if each)
+
+
 def test_a_starting_contract_for_c_has_its_arrays_and_stands_above_its_type():
     text = "static double\nf(const double m[2][2], const float *v, double x, double *out) {\n  return x;\n}\n"
     outline = C.outline(text)
