@@ -11,7 +11,7 @@ from aporia.source.sources import Sources
 from aporia.source.spans import LINE_BREAK, Span, end_of
 
 _DOMAIN = re.compile(r"\bin\s*(?:\[\s*([^,\]]*?)\s*,\s*([^\]]*?)\s*\]|(\{[^}]*\}))")
-_OPENER = re.compile(r"(\s*(?:#|//))\s*aporia:")
+_OPENER = re.compile(r"(\s*(?:#|//[/!]?))\s*aporia:")
 
 
 def is_model_file(sources: Sources, file: str) -> bool:

@@ -6,7 +6,7 @@ A contract is compiled as a model. Its statements keep their lines and columns, 
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -24,6 +24,12 @@ _SET = re.compile(r"set\s+(\w+(?:\.\w+)*)\s*=\s*(.*)")
 _SETUP = re.compile(r"setup\s+(?!=)(.*)")
 _DECLARED = re.compile(r"(?:^|;)\s*(input|output|let|state|fn)\s+(\w+(?:\.\w+)*)")
 _PRECISION = re.compile(r"(?:^|(?<=;))\s*precision\s+b?f\d\d\b\s*;?")
+# A statement that a comment was meant to give, if it is not the one that is read there: `Aporia: require`,
+# `aporia require`, one after other words, or one after an `allow`. A quoted one, or a command, is only spoken of.
+_STATEMENT = r"(?:(?:require|assume|input|output|precision|set)\s+\S|check\s+\w+\s*\()"
+_MEANT = re.compile(rf"(?<![\w`'\"])(?i:aporia)(?:\s*[:\uff1a]\s*(?:allow[^;]*;\s*)?|\s+(?=.*[<>=\[{{(])){_STATEMENT}")
+_READ = re.compile(r"aporia:\s*+(?!allow)")
+_COMMENTED_OUT = re.compile(r"\s*(?:#\s+#|//\s*/[/*])")
 _WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")
 
 
@@ -37,6 +43,7 @@ class Contract:
     arguments: tuple[tuple[str, str, Span], ...] = ()  # of each `set`: the parameter, code for its value, its place
     setup: tuple[tuple[str, Span], ...] = ()  # statements of the function's own language, to run after its import
     added: int = 0  # how many of the last `lines` come from elsewhere, and have no place in the file
+    unread: tuple[Span, ...] = ()  # what looks like a statement among its comments, but is not read as one
 
     def with_rules(self, rules: Sequence[str]) -> "Contract":
         return replace(self, lines=(*self.lines, *rules), added=len(rules)) if rules else self
@@ -60,7 +67,8 @@ class Contract:
         arguments = tuple([(name, code, shifted(span, lines)) for name, code, span in self.arguments])
         setup = tuple([(code, shifted(span, lines)) for code, span in self.setup])
         definition = self.definition.shifted(lines)
-        return Contract(definition, self.opener, self.header, self.top + lines, self.lines, arguments, setup)
+        unread = tuple([shifted(span, lines) for span in self.unread])
+        return Contract(definition, self.opener, self.header, self.top + lines, self.lines, arguments, setup, 0, unread)
 
     def place(self, span: Span) -> Span:
         """In the function's file. What nobody wrote there stands at the function's name."""
@@ -142,6 +150,8 @@ class Contract:
             for name, _, span in self.arguments
             if name in self.declared("input")
         ]
+        message = f"this is not read as a statement: give it a line of its own that starts `{self.opener} aporia: `"
+        found += [error("contract", message, span) for span in self.unread]
         message = "`setup` takes a Python statement, such as set_units('SI')"
         return found + [error("contract", message, span) for code, span in self.setup if not _parses(code, "exec")]
 
@@ -311,7 +321,19 @@ def _contract(source: Outline, definition: Definition, comments: list[Comment]) 
             setup.append((setting[1], span))
         else:
             lines[comment.line - top] = " " * (comment.column - 1 + start) + comment.text[start:]
-    return Contract(definition, source.opener, source.header, top, tuple(lines), tuple(arguments), tuple(setup))
+    contract = Contract(definition, source.opener, source.header, top, tuple(lines), tuple(arguments), tuple(setup))
+    return replace(contract, unread=tuple(_unread(source, definition, comments)))
+
+
+def _unread(source: Outline, definition: Definition, comments: Sequence[Comment]) -> Iterator[Span]:
+    first, read = comments[0].line, {each.line for each in comments}
+    while first > 1 and source.lines[first - 2].lstrip().startswith((source.opener, "/*", "*")):
+        first -= 1
+    for line in range(first, definition.span.line):
+        text = source.lines[line - 1]
+        own = _READ.search(text) if line in read else None
+        if not _COMMENTED_OUT.match(text) and (meant := _MEANT.search(text, own.end() if own else 0)):
+            yield Span(line, meant.start() + 1, line, len(text.rstrip()) + 1)
 
 
 # A keystroke changes one contract of a file at most.

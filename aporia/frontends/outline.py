@@ -7,7 +7,8 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from aporia.source.spans import Span, shifted
 
-_MARK = re.compile(r"(?:#|//)\s*aporia:\s*", re.DOTALL)
+# Doxygen's `///` and `//!` open a comment too. A line of a block comment may have no sign.
+_MARK = re.compile(r"(?:#|//[/!]?|\*?)\s*aporia:\s*", re.DOTALL)
 
 
 class Comment(NamedTuple):

@@ -83,6 +83,7 @@ class Parameter:
     lo: float = -float("inf")
     hi: float = float("inf")
     precision: Precision | None = None  # of its numbers, if its type fixes that
+    fields: "tuple[Parameter, ...]" = ()  # each number of a struct, in order, with a name such as `.v[1]`
 
 
 @dataclass(frozen=True)

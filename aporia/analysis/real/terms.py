@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -155,11 +156,25 @@ class FunctionTerms:
         model = with_spans(compilation.model, contract.place)
         own = [self._input(name, bounds, model.precision) for name, bounds in self._ranges.items()]
         name = self._description.name.rpartition("<locals>.")[2]
-        return replace(model, name=name, inputs=tuple(map(self._typed, (*own, *model.inputs[len(own) :]))))
+        inputs = (*own, *model.inputs[len(own) :])
+        return replace(model, name=name, inputs=tuple(map(self._typed, inputs, self._holders(inputs))))
 
-    def _typed(self, spec: Input) -> Input:
+    def _holders(self, inputs: Sequence[Input]) -> Iterator[Parameter | None]:
+        """The parameter that each is passed as, or the field of that."""
+        counts = Counter[str]()
+        for spec in inputs:
+            name = parameter_of(spec.whole_name)
+            about = self._parameters.get(name)
+            if not (about and about.fields):
+                yield about
+            elif "." in spec.name:
+                yield next((each for each in about.fields if name + each.name == spec.name), None)
+            else:
+                yield about.fields[counts[name] % len(about.fields)]
+            counts[name] += 1
+
+    def _typed(self, spec: Input, about: Parameter | None) -> Input:
         """With only the values that its parameter's type holds, in a language that has such types."""
-        about = self._parameters.get(parameter_of(spec.whole_name))
         if not (about and self._description.precision and spec.kind == "real"):
             return spec
         if about.whole and math.ceil(spec.lo) <= math.floor(spec.hi):
@@ -175,6 +190,8 @@ class FunctionTerms:
         taken = {*self._contract.declared("input", "let", "output"), *map(read_whole, self._ranges), RESULT}
         for name, about in self._parameters.items():
             value: Any = self.arguments[name]["shown"] if name in self.arguments else about.default
+            if about.precision and type(value) in (int, float):
+                value = FORMATS[about.precision].round(float(value))
             if name not in taken and type(value) in (int, float) and abs(value) < math.inf:
                 yield name, float(value)
 

@@ -17,7 +17,7 @@ _ATTRIBUTE = re.compile(r"\b(?:__attribute__|__declspec)\s*(?:\((?:[^()]|\((?:[^
 _HEADER = re.compile(r"[^;{}#=]*?\b(\w+)\s*\(((?:[^(){};]|\([^(){};]*\))*+)\)\s*(?:\w[\w\s,*\[\]]*+;\s*)*+\{")
 _PARAMETER = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _NAME = re.compile(r"\(\s*\*\s*(\w+)|(\w+)\s*(?:\[.*)?$", re.DOTALL)
-_SET = re.compile(r"\s*//\s*aporia:\s*set\s")
+_SET = re.compile(r"[\s/*!]*aporia:\s*set\s")
 _SUFFIXED = re.compile(r"(?<![\w.])(0x[\da-f]+|[\d.]+(?:e[-+]?\d+)?)[ful]*\b", re.IGNORECASE)
 # No header is longer, and so a text with none is given up soon.
 _LONGEST_HEADER = 4000
@@ -38,17 +38,17 @@ class CText:
         return _ATTRIBUTE.sub(_blanked, _HIDDEN.sub(_blanked, self._text))
 
     def comments(self) -> Iterator[Comment]:
-        """Each line of a block comment counts as one that starts with `//`, in the place of its `/*` or `*`."""
+        """Each line of a block comment counts as one that starts with `//`, if its `/*` or `*` leaves room for that."""
         for match in _HIDDEN.finditer(self._text) if "aporia:" in self._text else ():
             if match[0][0] == "/" and "aporia:" in match[0]:
                 line, column = self._position(match.start())
                 if match[0][1] == "/":
                     yield Comment(line, column, _plain(match[0].rstrip()))
                     continue
-                for number, text in enumerate(match[0].removesuffix("*/").split("\n"), line):
-                    lead = re.match(r"[\s/*]*(?=aporia:)", text)
-                    if lead and lead.end() >= 2:
-                        blanked = "//".ljust(lead.end()) + text[lead.end() :].rstrip()
+                for number, text in enumerate(match[0].removesuffix("*/").rstrip("*").split("\n"), line):
+                    if lead := re.match(r"[\s/*!]*(?=aporia:)", text):
+                        opener = "//" if lead.end() >= 2 else ""
+                        blanked = opener.ljust(lead.end()) + text[lead.end() :].rstrip()
                         yield Comment(number, column if number == line else 1, _plain(blanked))
 
     def definition_below(self, line: int) -> Definition | None:

@@ -21,7 +21,7 @@ class CLanguage(FunctionLanguage):
     name = "c"
     suffixes = (".c", ".h")
     # A contract's comments are statements.
-    words = re.compile(r"""//(?!\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
+    words = re.compile(r"""//(?![/!]?\s*aporia:(?!\s*allow)).*|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S)""")
 
     def outline(self, text: str) -> Outline:
         from aporia.frontends.c.comments import CText

@@ -13,7 +13,7 @@ from aporia.frontends.c.doubts import doubts_of
 from aporia.frontends.c.library import arity_of
 from aporia.frontends.c.lifting import Lifting, lift
 from aporia.frontends.c.project import Project
-from aporia.frontends.c.signature import Signature, is_result_pointer, signature_of
+from aporia.frontends.c.signature import Signature, is_result_pointer, signature_of, spelled
 from aporia.frontends.c.tree import DOUBLE, FLOAT, CType, Node
 from aporia.frontends.python.guest.lifting.instructions import NotLifted
 from aporia.frontends.python.lowering import lower
@@ -72,6 +72,8 @@ class CFunction(RealFunction):
         return signature_of(self.definition, self.inputs, self.passed_as, self.arguments, enumerators)
 
     def describe(self, checkpoint: Checkpoint) -> Description:
+        if self.setup:
+            raise Refused("`setup` runs Python, and a C function has none")
         project, symbol = self.host.project, self.definition.symbol
         assert symbol
         file, line = symbol.place[:2]
@@ -232,11 +234,19 @@ class CFunction(RealFunction):
 
 def _parameter(node: Node) -> Parameter:
     assert node.symbol
-    leaves = list(_numbers_in(node.type))
+    leaves, element = list(_numbers_in(node.type)), node.type
+    while element.element:
+        element = element.element
+    parts = element.leaves if len(set(leaves)) > 1 else []
+    fields = tuple(_holding(spelled(name), [leaf]) for name, leaf in parts if leaf.is_number)
+    required = bool(leaves) and not is_result_pointer(node.type)
+    return replace(_holding(node.symbol.name, leaves), required=required, fields=fields)
+
+
+def _holding(name: str, leaves: Sequence[CType]) -> Parameter:
     is_whole = bool(leaves) and all(each.kind != "float" for each in leaves)
     is_narrow = bool(leaves) and all(each == FLOAT for each in leaves)
-    required = bool(leaves) and not is_result_pointer(node.type)
-    return Parameter(node.symbol.name, required=required, whole=is_whole, precision="f32" if is_narrow else None)
+    return Parameter(name, whole=is_whole, precision="f32" if is_narrow else None)
 
 
 def _numbers_in(type: CType) -> Iterator[CType]:

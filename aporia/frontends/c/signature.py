@@ -9,6 +9,7 @@ from aporia.frontends.c.tree import CType, Node
 from aporia.frontends.contracts import RESULT
 from aporia.frontends.real import Argument, Refused
 from aporia.ir.model import Input
+from aporia.source.numerals import number
 
 # The elements behind a result pointer whose length is not declared.
 OPEN_LENGTH = 1024
@@ -32,7 +33,7 @@ class Passed:
 
     def cell_name(self, cell: int, is_single: bool = False) -> str:
         designator = self.type.leaves[cell][0]
-        return self.name + _spelled(designator.removeprefix("[0]") if is_single or self.is_single else designator)
+        return self.name + spelled(designator.removeprefix("[0]") if is_single or self.is_single else designator)
 
 
 class Result(NamedTuple):
@@ -54,7 +55,7 @@ class Signature:
         outs = [each for each in self.parameters if each.is_writable and written.get(each.name)]
         stem = "returned" if any(each.name == RESULT for each in outs) else RESULT
         leaves = enumerate(self.function.type.leaves)
-        found = [Result(stem + _spelled(name), None, cell) for cell, (name, leaf) in leaves if leaf.is_number]
+        found = [Result(stem + spelled(name), None, cell) for cell, (name, leaf) in leaves if leaf.is_number]
         for each in outs:
             assert each.type.element
             size = each.type.element.cells
@@ -92,6 +93,10 @@ def signature_of(
         try:
             numbers = [] if shown == "NULL" else list(_numbers(shown, enumerators))
             passed = _passed(name, node.type, own, range(len(numbers)), len(inputs) + len(constants))
+            for cell, value in zip(() if own else passed.columns, numbers, strict=False):
+                leaf = passed.type.leaves[cell][1]
+                if leaf.kind != "float" and (value % 1 or not leaf.limits[0] <= value <= leaf.limits[1]):
+                    raise Refused(f"`{name}` is set to {number(value)}, which no `{leaf.name}` holds")
         except Refused as refusal:
             raise Refused(str(refusal), node.symbol.place) from None
         parameters.append(replace(passed, is_null=passed.is_pointer and shown == "NULL"))
@@ -147,6 +152,6 @@ def _owner(spec: Input) -> str:
     return re.split(r"[.\[]", spec.name.lstrip("("))[0]
 
 
-def _spelled(designator: str) -> str:
+def spelled(designator: str) -> str:
     """As contracts write an element of a matrix."""
     return designator.replace("][", ", ")

@@ -348,3 +348,29 @@ def test_digits_are_counted_in_the_type_of_the_result(returned, digits):
     body = f"{returned} f(float x, int n) {{ if (n > 8) return 1; return (1 - cosf(x)) * 0.1 * n; }}"
     (finding,) = report_of("// aporia: input x in [1e-5, 1] log\n// aporia: input n in [1, 9]\n" + body).findings
     assert digits in finding.message
+
+
+@pytest.mark.parametrize(
+    ("given", "most"),
+    [
+        ("set c = 0.1f\n// aporia: set p = {0, 0}", "c"),
+        ("set c = 0\n// aporia: set p.most = 0.1f", "p.most"),
+        ("set c = 0\n// aporia: input p.most in [0, 1]", "p.most"),
+        ("set c = 0\n// aporia: input p.n in [0, 9]", "p.n"),
+        ("set c = 0\n// aporia: input p[2] in [0, 9]", "p[1]"),
+    ],
+)
+def test_a_rule_sees_the_value_that_is_passed(given, most):
+    contract = f"{X}// aporia: {given}\n// aporia: require result == {most}\n"
+    code = f"double f(double x, float c, S p) {{ return {most.replace('p[1]', 'p.n')}; }}"
+    report = report_of("typedef struct { float most; int n; } S;\n" + contract + code)
+    assert (report.verdict, report.findings) == ("clean", ())
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [("set n = 300", "no `uint8_t` holds"), ("set n = 1.5", "no `uint8_t` holds"), ("setup start()", "runs Python")],
+)
+def test_a_statement_that_c_cannot_follow_is_a_mistake(statement, words):
+    with pytest.raises(ModelError, match=words):
+        report_of(f"{X}// aporia: {statement}\ndouble f(double x, uint8_t n) {{ return x + n; }}")

@@ -6,6 +6,7 @@ from aporia.analysis.targets import check_targets
 from aporia.frontends.c.comments import CText
 from aporia.frontends.c.compiler import command_of
 from aporia.frontends.c.printing import CPrinter
+from aporia.frontends.contracts import contracts_in
 from aporia.frontends.printing import Strength
 from aporia.ir.terms import apply, name, number
 
@@ -84,3 +85,27 @@ def test_a_term_is_printed_in_the_type_of_its_place():
 )
 def test_copied_text_keeps_its_brackets(text, strength):
     assert CPrinter().binding_of(text) == strength
+
+
+RULE, INPUT, CODE = "require result < 0.5", "// aporia: input x in [0, 1]\n", "\ndouble f(double x) { return x; }"
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["/// aporia: {}", "//! aporia: {}", "/*! aporia: {} */", "/** aporia: {} **/"]
+    + [f"/*\n{lead}aporia: {{}}\n*/" for lead in ("", " ", "\t", "*")],
+)
+def test_a_rule_is_read_in_each_style_of_comment(form):
+    text = INPUT + form.format(RULE) + CODE
+    (contract,) = contracts_in(CText(text)).contracts
+    (line,) = (each for each in contract.lines if each.strip() == RULE)
+    assert not contract.diagnostics()
+    assert line.index(RULE) == text.split("\n")[contract.top + contract.lines.index(line) - 1].index(RULE)
+
+
+@pytest.mark.parametrize(
+    "form", ["// Aporia: {}", "/** @brief aporia: {} */", "// aporia: require result < 2 // aporia: {}"]
+)
+def test_a_rule_that_is_not_read_is_named(form, tmp_path):
+    (message,) = messages(tmp_path, INPUT + form.format(RULE) + CODE)
+    assert "not read as a statement" in message

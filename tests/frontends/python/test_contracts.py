@@ -96,3 +96,35 @@ def test_any_text_can_be_read_while_it_is_typed():
         for damaged in (text[:end], text[end:], text[:end] + text[end + 1 :]):
             lines = len(PythonText(damaged).lines)
             assert all(1 <= each.span.line <= lines for each in MODULES.contracts(damaged).diagnostics()), damaged
+
+
+@pytest.mark.parametrize(
+    "lead",
+    [
+        "# Aporia: ",
+        "# aporia : ",
+        "# aporia ",
+        "## aporia: ",
+        "# noqa # aporia: ",
+        "# aporia: allow inaccurate; ",
+        "# aporia: require result < 2  # aporia: ",
+    ],
+)
+def test_a_rule_that_is_not_read_is_a_mistake(lead):
+    lines = [f"{lead}require result < 0.5\n", "# aporia: input x in [0, 1]\n"]
+    for comments in (lines, lines[::-1]):
+        ((code, text),) = problems("import math\n\n" + "".join(comments) + "def f(x): ...")
+        assert code == "contract" and text.endswith("require result < 0.5")
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "# # aporia: require result < 0",
+        "# try aporia check f.py",
+        "# see `aporia: require x`",
+        "# Aporia input ranges",
+    ],
+)
+def test_a_comment_may_speak_of_a_statement(comment):
+    assert problems(f"# aporia: input x in [0, 1]\n{comment}\ndef f(x): ...") == []
