@@ -27,7 +27,9 @@ _PRECISION = re.compile(r"(?:^|(?<=;))\s*precision\s+b?f\d\d\b\s*;?")
 # A statement that a comment was meant to give, if it is not the one that is read there: `Aporia: require`,
 # `aporia require`, one after other words, or one after an `allow`. A quoted one, or a command, is only spoken of.
 _STATEMENT = r"(?:(?:require|assume|input|output|precision|set)\s+\S|check\s+\w+\s*\()"
-_MEANT = re.compile(rf"(?<![\w`'\"])(?i:aporia)(?:\s*[:\uff1a]\s*(?:allow[^;]*;\s*)?|\s+(?=.*[<>=\[{{(])){_STATEMENT}")
+_MEANT = re.compile(
+    rf"(?<![\w`'\"])(?i:aporia)(?:\s*[:\uff1a]\s*(?:allow[^;]*;\s*)?|[^\w`]+(?=.*[<>=\[{{(])){_STATEMENT}"
+)
 _READ = re.compile(r"aporia:\s*+(?!allow)")
 _COMMENTED_OUT = re.compile(r"\s*(?:#\s+#|//\s*/[/*])")
 _WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")

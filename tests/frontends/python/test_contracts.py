@@ -104,6 +104,7 @@ def test_any_text_can_be_read_while_it_is_typed():
         "# Aporia: ",
         "# aporia : ",
         "# aporia ",
+        "# aporia - ",
         "## aporia: ",
         "# noqa # aporia: ",
         "# aporia: allow inaccurate; ",
