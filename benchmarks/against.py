@@ -2,20 +2,20 @@
 
 python benchmarks/against.py OTHER/.venv [--fix FOLDER] [--rows campaign command editor fix heat]
 
-`--fix` names a folder of models to repair, of which a few are timed. The campaigns are timed in processor time, and
-the rest by the clock.
+`--fix` names a folder of models to repair, of which a few are timed. Campaigns and commands are timed in processor
+time, that of their children included, so that other work on the machine matters little. Edits are timed by the clock.
 """
 
 import argparse
 import json
 import math
 import os
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -70,12 +70,17 @@ def aporia_command(python: str, *words: object) -> list[str]:
     return [python, "-c", "from aporia.cli.main import main; main()", *map(str, words)]
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds_of(command: list[str], cache: str = os.devnull) -> float:
-    start = time.perf_counter()
+    start = children_seconds()
     done = subprocess.run(command, capture_output=True, env=os.environ | {"APORIA_CACHE_DIR": cache})
     if done.returncode not in (0, 1, 10) or b"Traceback" in done.stderr:
         raise SystemExit(done.stderr.decode())
-    return time.perf_counter() - start
+    return children_seconds() - start
 
 
 def faster(work: str, other: float, own: float, target: str) -> Row:
