@@ -7,6 +7,8 @@ import numpy as np
 from aporia.analysis.report import Spared, SparedReason
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observer import Observer
+from aporia.execute.arrays import without_nan
+from aporia.execute.executor import Floats
 from aporia.findings.model_text import point_text, right_digits
 from aporia.findings.number_text import number
 from aporia.ir.decisions import precision_of
@@ -36,16 +38,21 @@ def _suspects(observer: Observer) -> Iterator[tuple[str, int, list[int]]]:
     """For each result that no finding or check speaks of, the points whose estimate allows a loss."""
     seen, causes = observer.observations, observer.causes
     ids = np.flatnonzero(seen.passing())
-    losses = np.nan_to_num(seen.table.estimates[ids] / np.abs(seen.table.results[ids]))
+
+    def losses_of(result: int) -> Floats:  # one at a time, as a simulation has thousands of results
+        return without_nan(seen.table.estimates[ids, result] / np.abs(seen.table.results[ids, result]))
+
     is_spoken_of = observer.judges.accuracy.declared | (seen.witness_counts[causes.columns["inaccurate"]] > 0)
     names = [result.whole_name for result in observer.model.results]
     done = {name for name, spoken in zip(names, is_spoken_of.tolist(), strict=True) if spoken}
-    for result in np.argsort(-losses.max(axis=0, initial=0), kind="stable").tolist():
-        rows = np.flatnonzero(losses[:, result] > observer.policy.relative_error)
-        if len(rows) and names[result] not in done:
+    for result in sorted(range(len(names)), key=lambda result: -losses_of(result).max(initial=0)):
+        if names[result] in done:
+            continue
+        losses = losses_of(result)
+        if len(rows := np.flatnonzero(losses > observer.policy.relative_error)):
             done.add(names[result])
             # Of the values that are wholly lost, the one with the largest error is the plainest example.
-            rows = rows[np.lexsort((-seen.table.estimates[ids[rows], result], -np.minimum(losses[rows, result], 1)))]
+            rows = rows[np.lexsort((-seen.table.estimates[ids[rows], result], -np.minimum(losses[rows], 1)))]
             places = np.unique(np.geomspace(1, len(rows), TRIED).astype(int) - 1)
             yield names[result], result, ids[rows[places]].tolist()
 

@@ -17,6 +17,7 @@ KEPT_TRACE = 16
 # An exact step costs about as much as a thousand native ones, so the reference has an allowance of steps:
 # this many, and as many again for each 5,000 units of budget.
 EXACT_STEPS = 250_000
+_WORTH_SHARING = 16_384  # bytes
 
 Purpose = Literal["sample", "companion", "perturbation", "lower-precision", "other-backend"]
 
@@ -92,6 +93,12 @@ class Ledger:
         kept = replace(runs, results=runs.results.copy(), gauges=runs.gauges[:, :0].copy())
         self.log.append(Execution(purpose, points, kept))
         return runs
+
+    def share_results(self, results: Floats) -> None:
+        """Has the log keep this array in place of its own copy of the last samples' results, if that saves much."""
+        if results.nbytes >= _WORTH_SHARING:
+            at = next(at for at in reversed(range(len(self.log))) if self.log[at].purpose == "sample")
+            self.log[at] = replace(self.log[at], runs=replace(self.log[at].runs, results=results))
 
     def exact_runs_left(self, steps_each: float, overdraw: bool = False) -> int:
         """How many exact runs can be paid for. `overdraw` waives the allowance of steps, to finish a verdict."""

@@ -1,5 +1,6 @@
 """Every point that has been judged, under its observation id."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from itertools import product
@@ -57,7 +58,8 @@ class Judged:
         return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
 
 
-_COLUMNS = [each.name for each in fields(Judged) if each.name not in ("errors", "leads")]
+_COLUMNS = [each.name for each in fields(Judged) if each.name not in ("errors", "leads", "exact")]
+_MOST_RESERVED = 16_384  # rows
 
 
 class ColumnCounts(NamedTuple):
@@ -89,17 +91,26 @@ class Closest:
 
 
 class Observations:
-    """The rows of all batches. `table` has spare room at its end, so index it by id."""
+    """The rows of all batches. `table` has spare room at its end, so index it by id.
 
-    def __init__(self, space: Space, shape: ColumnCounts) -> None:
+    Few points get an exact run, so `table.exact` stays empty, and `exact` has the rows of those that did.
+    """
+
+    def __init__(self, space: Space, shape: ColumnCounts, expected: int = 0) -> None:
+        """Room is reserved for the `expected` number. It takes no memory until it is used."""
         self.table = Judged.blank(np.empty((0, len(space.axes))), shape)
+        for name in _COLUMNS:
+            column = getattr(self.table, name)
+            setattr(self.table, name, np.empty((min(expected, _MOST_RESERVED), *column.shape[1:]), column.dtype))
         self.closest = Closest(shape.rules + shape.relations)
-        self._space, self._positions, self._positioned = space, self.table.points, 0
+        self._space, self._positions, self._positioned = space, np.empty((0, len(space.axes))), 0
         # The search looks at single points all the time, which is quicker in lists.
         self.points: list[Point] = []
         self.status: list[Status] = []
         self.ids: dict[Point, int] = {}
         self._is_passing = np.empty(0, bool)
+        # Each observation's row of the exact values. The first row is for all that have none.
+        self._exact_rows, self._exact, self._exact_count = np.empty(0, np.intp), filled((1, shape.results), np.nan), 1
         self.witness_counts = np.zeros(shape.causes, np.int64)
         self.late_witnesses: list[int] = []  # those whose failure came to light after they were first judged
 
@@ -114,6 +125,7 @@ class Observations:
                 setattr(self.table, name, _extended(column, start, getattr(batch, name)))
             else:
                 column[start:end] = getattr(batch, name)
+        self._keep_exact(start, batch.exact)
         self.table.errors.update({start + row: error for row, error in batch.errors.items()})
         self.table.leads += batch.leads
         self.points += points
@@ -127,6 +139,19 @@ class Observations:
             since = 0 if np.count_nonzero(has_some & had_none) else start
             for row in (self.table.provisional[since:end] & has_some).nonzero()[0].tolist():
                 self.doubt(since + row)
+
+    def _keep_exact(self, start: int, values: Floats) -> None:
+        rows, is_known = np.zeros(len(values), np.intp), values == values
+        if np.count_nonzero(is_known):
+            known = np.flatnonzero(is_known.any(axis=1))
+            rows[known] = self._exact_count + np.arange(len(known))
+            self._exact = _extended(self._exact, self._exact_count, values[known])
+            self._exact_count += len(known)
+        self._exact_rows = _extended(self._exact_rows, start, rows)
+
+    def exact(self, ids: Sequence[int] | Ints, results: Sequence[int]) -> Floats:
+        """[observation, result]; NaN where the exact reference was not asked or could not tell."""
+        return self._exact[self._exact_rows[np.asarray(ids, np.intp)][:, None], np.asarray(results, np.intp)]
 
     def record_failure(self, observation: int, cause: int) -> None:
         if self.status[observation] is not Status.FAILED:

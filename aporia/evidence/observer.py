@@ -16,7 +16,7 @@ class Observer:
         self.judges, self.ledger = judges, ledger
         self.model, self.space, self.flow = judges.model, judges.space, judges.flow
         self.causes, self.margins, self.policy = judges.causes, judges.margins, judges.policy
-        self.observations = Observations(self.space, judges.shape)
+        self.observations = Observations(self.space, judges.shape, ledger.budget)
         self.anomalous: set[int] = set()  # the results for which every point is measured
         self.measurements: dict[int, list[Signal]] = {}  # by observation id
         self.errors = self.observations.table.errors
@@ -40,6 +40,7 @@ class Observer:
             rows = np.array(fresh, float).reshape(len(fresh), len(self.model.inputs))
             with np.errstate(all="ignore"):
                 seen.append(fresh, *self.judges.judge(rows, moves, self.ledger, seen.witness_counts))
+            self.ledger.share_results(seen.table.results[first : len(seen)])
         if self.anomalous and (quiet := [new for new in range(first, len(seen)) if seen.status[new] != Status.FAILED]):
             results = sorted(self.anomalous)
             self.report_anomalies(self.measure(quiet, results), results)

@@ -117,6 +117,6 @@ def known_to_pass(observer: Observer, fault: Fault) -> Bools:
     if cause.kind == "inaccurate":
         # An error that is near the limit has no verdict, and is no failure either.
         results = [causes.all[column].index for column in fault.columns]
-        is_measured = ~np.isnan(table.exact[:count, results]) & ~failed[:, fault.columns]
+        is_measured = ~np.isnan(observations.exact(np.arange(count), results)) & ~failed[:, fault.columns]
         held = held | is_measured | failed[:, [causes.column("non-finite", result) for result in results]]
     return np.asarray(held.all(axis=1))

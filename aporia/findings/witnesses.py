@@ -45,7 +45,7 @@ class Witness:
 def relative_errors(observer: Observer, columns: Sequence[int], ids: Ints) -> Floats:
     """[observation, cause]: the error of each inaccurate result, as a share of its exact value and at most 1."""
     table, results = observer.observations.table, [observer.causes.all[column].index for column in columns]
-    errors = np.abs(table.results[ids][:, results] / table.exact[ids][:, results] - 1)
+    errors = np.abs(table.results[ids][:, results] / observer.observations.exact(ids, results) - 1)
     return np.where(table.failed[ids][:, columns], np.nan_to_num(errors).clip(max=1), 0.0)
 
 

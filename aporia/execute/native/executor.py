@@ -1,6 +1,7 @@
 """Runs a compiled model across SIMD lanes and threads."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ _SECONDS_PER_CHECKPOINT = 0.02
 # Compiling cannot be cancelled, and LLVM aborts the process if memory runs out. A loop of 47,000 over a thousand cells
 # takes 15 s and 200 MB.
 _MOST_REGISTERS = 60_000
+_LARGE_SOURCE = 1_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,12 @@ def compile_kernel(source: str) -> Kernel:
     module.verify()
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    return Kernel(_SIGNATURE(engine.get_function_address("kernel")), engine)
+    call = _SIGNATURE(engine.get_function_address("kernel"))
+    engine.remove_module(module)  # the machine code stays, and the IR, which is larger, is freed
+    module.close()
+    if len(source) > _LARGE_SOURCE and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)  # glibc would keep all that LLVM has freed
+    return Kernel(call, engine)
 
 
 class NativeExecutor:

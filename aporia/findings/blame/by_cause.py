@@ -141,7 +141,7 @@ class Diagnoser:
     def values(self, witness: Witness, diagnosis: Diagnosis) -> tuple[Value, ...]:
         if run := self.recordings.get(witness.point):
             return summarised(self.model, run.values(diagnosis.pass_number, diagnosis.calls))
-        exacts = witness.observer.observations.table.exact[witness.id].tolist()
+        exacts = witness.observer.observations.exact([witness.id], range(len(self.model.results)))[0].tolist()
         values = [
             Value(each.name, self.model.units[each.register], each.span, value, None if math.isnan(exact) else exact)
             for each, value, exact in zip(self.model.results, witness.results, exacts, strict=True)
@@ -274,7 +274,7 @@ class Diagnoser:
         precision = precision_of(self.model, self.flow, self.model.results[result].register)
         base = replace(base, headline=f"{name} is inaccurate", culprit="rounding")
         run, value = self._record(witness), witness.results[result]
-        exact = float(witness.observer.observations.table.exact[witness.id, result])
+        exact = float(witness.observer.observations.exact([witness.id], [result])[0, 0])
         register = self.model.results[result].register
         if run and (recorded := run.exact_of(register, run.result(result))) is not None:
             exact = recorded

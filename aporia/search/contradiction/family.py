@@ -9,6 +9,7 @@ import numpy as np
 from aporia.evidence.anomaly.fusion import CALIBRATION_SAMPLES
 from aporia.evidence.observations import Point
 from aporia.evidence.space import TINY
+from aporia.execute.arrays import without_nan
 from aporia.ir.model import Relation
 from aporia.search import tuning
 from aporia.search.contradiction.continuation import Continuation
@@ -126,10 +127,11 @@ def _candidates(search: Search, results: list[int]) -> list[int]:
     """The spread samples with the largest rounding estimates, and the points with the largest values."""
     table, usable = search.observations.table, search.observations.passing()
     usable[list(search.observer.measurements)] = False
-    sizes = np.maximum(search.judges.sizes[results], TINY)
-    values = np.abs(table.results[: len(usable), results])
-    noise = np.nan_to_num(table.estimates[: len(usable), results] / np.maximum(values, sizes)).max(axis=1)
-    height = np.nan_to_num(values / sizes).max(axis=1)
+    noise, height = np.zeros((2, len(usable)))
+    for result in results:  # one at a time, as a simulation has thousands
+        size, values = max(search.judges.sizes[result], TINY), np.abs(table.results[: len(usable), result])
+        noise = np.maximum(noise, without_nan(table.estimates[: len(usable), result] / np.maximum(values, size)))
+        height = np.maximum(height, without_nan(values / size))
     spread = np.array([sample for sample in search.spread if usable[sample]], int)
     most = search.width + 1 if search.ledger.budget >= tuning.SMALL_BUDGET else search.width
     noisiest = spread[np.argsort(-noise[spread], kind="stable")[:most]]
