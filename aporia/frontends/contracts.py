@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
-from aporia.frontends.outline import Comment, Definition, Outline
+from aporia.frontends.outline import Comment, Definition, Outline, definition_named
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic, closest, error, misspelt
 from aporia.source.spans import NOWHERE, Span, shifted
@@ -269,6 +269,17 @@ def contract_at(source: Outline, line: int, name: str) -> Contract:
     return Contract(definition or Definition(name, span, line, ()), source.opener, source.header, top=2)
 
 
+def strays_about(source: Outline, name: str, strays: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Those inside the function, or above it with only comments and blank lines between."""
+    definition = definition_named(source, name) if strays else None
+    if not definition:
+        return []
+    first = definition.first_line
+    while first > 1 and (not source.lines[first - 2].strip() or _is_comment(source, first - 1)):
+        first -= 1
+    return [each for each in strays if first <= each.span.line < source.lines_of(definition.first_line).stop]
+
+
 def allowed_throughout(source: Outline, line: int) -> Allowed:
     """A comment among those above a definition accepts a finding on any line of the function."""
     above = []
@@ -329,13 +340,17 @@ def _contract(source: Outline, definition: Definition, comments: list[Comment]) 
 
 def _unread(source: Outline, definition: Definition, comments: Sequence[Comment]) -> Iterator[Span]:
     first, read = comments[0].line, {each.line for each in comments}
-    while first > 1 and source.lines[first - 2].lstrip().startswith((source.opener, "/*", "*")):
+    while first > 1 and _is_comment(source, first - 1):
         first -= 1
     for line in range(first, definition.span.line):
         text = source.lines[line - 1]
         own = _READ.search(text) if line in read else None
         if not _COMMENTED_OUT.match(text) and (meant := _MEANT.search(text, own.end() if own else 0)):
             yield Span(line, meant.start() + 1, line, len(text.rstrip()) + 1)
+
+
+def _is_comment(source: Outline, line: int) -> bool:
+    return source.lines[line - 1].lstrip().startswith((source.opener, "/*", "*"))
 
 
 # A keystroke changes one contract of a file at most.

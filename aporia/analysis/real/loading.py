@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from aporia.evidence.space import Space
 from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.callers import Callers
-from aporia.frontends.contracts import allowed_throughout, contract_at
+from aporia.frontends.contracts import allowed_throughout, contract_at, strays_about
 from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Argument, Description, Host, ImportTrail, Misfit, RealFunction, Refused, SourceFiles
@@ -53,7 +54,9 @@ def load_functions(
 ) -> Iterator[LoadedFunction | ModelError]:
     """The named one, or each that has a contract. One that cannot be used does not stop the others."""
     try:
-        names, problems = ([name], []) if name else _with_contracts(language, host, source, options)
+        names, problems = (
+            _named(language, source, name, options) if name else _with_contracts(language, host, source, options)
+        )
     except ModelError as failure:
         names, problems = [], [failure]
     yield from problems
@@ -67,7 +70,9 @@ def load_functions(
 def only_function(language: FunctionLanguage, source: str, name: str, options: FunctionOptions) -> LoadedFunction:
     """Raises `ModelError` unless it is named, or the file has one contract."""
     host = language.host(source, options)
-    names, problems = ([name], []) if name else _with_contracts(language, host, source, options)
+    names, problems = (
+        _named(language, source, name, options) if name else _with_contracts(language, host, source, options)
+    )
     if len(names) > 1:
         message = f"it has contracts for {', '.join(names)}; name one, as in {source}:{names[0]}"
         raise ModelError([error("contract", message, NOWHERE)], "", source)
@@ -208,6 +213,18 @@ def _sampled(
 def _exact(model: Model, rows: Sequence[Row], checkpoint: Checkpoint) -> list[list[float]]:
     values: list[list[float]] = ExactReference(model, checkpoint=checkpoint).evaluate(np.array(rows)).value.tolist()
     return values
+
+
+def _named(
+    language: FunctionLanguage, source: str, name: str, options: FunctionOptions
+) -> tuple[list[str], list[ModelError]]:
+    """Raises `ModelError` if a statement that was meant for it is misplaced, as it would else go unchecked."""
+    with suppress(OSError):
+        if Path(source).is_file() and b"aporia:" in Path(source).read_bytes():
+            text = options.texts.get(os.path.abspath(source)) or language.read(source)  # noqa: PTH100
+            if strays := strays_about(language.outline(text), name, language.contracts(text).strays):
+                raise ModelError(strays, text, source)
+    return [name], []
 
 
 def _with_contracts(

@@ -39,9 +39,13 @@ def _chosen_by_compiler(project: Project, file: str, reached: Collection[Symbol]
     parsed = project.parsed(file)
     codes = {path: project.code(path) for path in parsed.users_files()}
     differences = Differences(project.command(file).first_macros, parsed.first_macros(), codes)
-    for path, first, _, last, _ in (each.definition.place for each in reached if each.definition):
+    for symbol in reached:
+        path, first, _, last, _ = (symbol.definition or symbol).place
         code = "\n".join(project.code(path).split("\n")[first - 1 : last])
-        if cause := differences.cause_in(path, range(first, last + 1), code):
+        cause = differences.cause_in(path, range(first, last + 1), code)
+        if symbol.type.kind != "function" and not is_constant(symbol.type):  # code that libclang skips may change it
+            cause = cause or differences.cause_around(symbol.name)
+        if cause:
             yield f"the compiler and libclang may differ on `{cause.macro}`", (cause.file, cause.line, 1, cause.line, 2)
             return
 

@@ -38,7 +38,7 @@ class Differences:
                     self._values[name] = Cause(name, file, code.count("\n", 0, code.index(name)) + 1)
                     if "#" in (own, other):
                         self._defined[name] = self._values[name]
-        known = 0
+        self._codes, known = codes, 0
         while known < (known := len(self._values) + len(self._defined)):
             for file, code in codes.items():
                 self._read_directives(file, code)
@@ -48,6 +48,12 @@ class Differences:
         """Why this piece of a file may differ."""
         causes = (self._lines.get((file, line)) for line in lines)
         return self._included or next(filter(None, causes), None) or _among(self._values, _without_directives(code))
+
+    def cause_around(self, name: str) -> Cause | None:
+        """Why a line that names it may be read by only one of the two."""
+        lines = {file: code.split("\n") for file, code in self._codes.items()}
+        naming = (cause for (file, line), cause in self._lines.items() if name in _WORD.findall(lines[file][line - 1]))
+        return next(naming, None)
 
     def _read_directives(self, file: str, code: str) -> None:
         groups: list[Cause | None] = []  # for each open `#if`, why the arm in hand may differ

@@ -374,3 +374,18 @@ def test_a_rule_sees_the_value_that_is_passed(given, most):
 def test_a_statement_that_c_cannot_follow_is_a_mistake(statement, words):
     with pytest.raises(ModelError, match=words):
         report_of(f"{X}// aporia: {statement}\ndouble f(double x, uint8_t n) {{ return x + n; }}")
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("a.c", f"// aporia: require result < 0\n\n{X}double f(double x) {{ return x; }}\n{X}void g(double x) {{ }}"),
+        ("a.c", f"{X}double f(double x) {{\n// aporia: require result < 0\nreturn x; }}\n{X}void g(double x) {{ }}"),
+        ("a.py", "# aporia: require result < 0\n\n# aporia: input x in [0, 1]\ndef f(x): return x\ndef g(): return 1"),
+    ],
+)
+def test_a_misplaced_rule_is_named_when_its_function_is(file, text):
+    Path(file).write_text(text)
+    with pytest.raises(ModelError, match="directly above"):
+        load_target(f"{file}:f")
+    load_target(f"{file}:g").real.close()

@@ -66,6 +66,7 @@ def test_a_static_that_other_code_may_change_is_not_trusted(before, read, other)
             "__GNUC__",
         ),
         (BY_VERSION("typedef char T;", "typedef int T;") + "#define CUT ((T) -130 * 7)", "", "__GNUC__"),
+        ("static int CUT = -5;\n" + BY_VERSION("void set(void) { CUT = 777; }", ""), "", "__GNUC__"),
         ("enum { LOW = __GNUC__ > 6 ? 777 : -5, CUT };", "", "__GNUC__"),
         ("const int t[] = {\n#if __GNUC__ > 6\n777,\n#endif\n-5};\n#define CUT t[0]", "", "__GNUC__"),
         ("#ifdef _BIG\n#ifdef A\n#endif\n#define CUT 777\n#else\n#define CUT -5\n#endif", "-Wp,-D_BIG", "_BIG"),
