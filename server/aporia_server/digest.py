@@ -24,6 +24,8 @@ _HINT_LENGTH = 56
 _STRETCHES_IN_HINT = 2
 _NAMES_IN_HINT = 2
 _TOOLTIP_ROWS = 12
+# Enough for any count, and too few to show the rounding in the end of a cell.
+_FULL_DIGITS = 15
 # One of these may end the words for a region. Cut off, it would leave a hint that claims too much.
 _HEDGES = (" (in parts)", " (untested)")
 
@@ -137,20 +139,20 @@ def _strip(projection: Projection, spec: InputRange) -> Remark:
         for shade, depth in zip(pixels, depths, strict=True)
     )
     rows = [
-        f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch)}"
+        f"- `{_GLYPHS[stretch.shade]}` {phrases.SHADE_NAMES[stretch.shade]}: {_extent(stretch, spec)}"
         for stretch in stretches[:_TOOLTIP_ROWS]
     ]
     over_others = ", by the worst case over the other inputs" if projection.flattened(view) else ""
     tooltip = [f"`{phrases.axis_title(spec)}`{over_others}:", "\n".join(rows)]
     if len(stretches) > _TOOLTIP_ROWS:
-        tooltip.append(f"The atlas shows the rest, up to {number(spec.hi, 3)}.")
+        tooltip.append(f"The atlas shows the rest, up to {number(spec.hi)}.")
     if any(bar in strip for bar in _BARS[:-1]):
         tooltip.append("A lower bar is suspicious for less of the other inputs.")
     if any(stretch.shade == Shade.PROVED for stretch in stretches):
         tooltip.append(PROVED_MEANS)
     # The elements of an array share a line, which has room for the first.
     element = f"{spec.name} " if read_whole(spec.name) != spec.name else ""
-    label = f"{strip} {element}{_worst(stretches)}"
+    label = f"{strip} {element}{_worst(stretches, spec)}"
     if len(stretches) == 1 and strip[0] in _BARS and set(strip) != {_BARS[-1]}:
         # The strip is a worst case, so this is what an input gets that the fault does not depend on.
         others = [name for name in projection.deciding() if name != spec.name]
@@ -158,7 +160,7 @@ def _strip(projection: Projection, spec: InputRange) -> Remark:
     return Remark("inputs", spec.span, label, "\n\n".join(tooltip))
 
 
-def _worst(stretches: list[Stretch]) -> str:
+def _worst(stretches: list[Stretch], spec: InputRange) -> str:
     shade = max(stretch.shade for stretch in stretches)
     worst = [stretch for stretch in stretches if stretch.shade == shade]
     if shade < Shade.UNKNOWN:
@@ -167,12 +169,17 @@ def _worst(stretches: list[Stretch]) -> str:
         return f"{shade.label.lower()} throughout"
     if len(worst) > _STRETCHES_IN_HINT:
         whole = Stretch(shade, worst[0].lo, worst[-1].hi)
-        return f"{shade.label.lower()} in {len(worst)} stretches, {_extent(whole)}"
-    return f"{shade.label.lower()} {' and '.join(map(_extent, worst))}"
+        return f"{shade.label.lower()} in {len(worst)} stretches, {_extent(whole, spec)}"
+    return f"{shade.label.lower()} {' and '.join(_extent(each, spec) for each in worst)}"
 
 
-def _extent(stretch: Stretch) -> str:
-    lo, hi = apart(stretch.lo, stretch.hi)
+def _extent(stretch: Stretch, spec: InputRange) -> str:
+    """A count is told in full, and no end is rounded to outside the input's range."""
+    ends = stretch.lo, stretch.hi
+    lo, hi = (
+        text if spec.lo <= float(text) <= spec.hi and spec.unit != "count" else number(end, _FULL_DIGITS)
+        for end, text in zip(ends, apart(*ends), strict=True)
+    )
     return f"at {lo}" if lo == hi else f"{lo} to {hi}"
 
 

@@ -234,3 +234,13 @@ async def test_a_loss_that_is_spared_is_a_hint_until_the_model_changes(open_file
     assert (hint.code, hint.severity) == ("spared", types.DiagnosticSeverity.Hint)
     file.replace("exp(x) - 1", "expm1(x)")
     assert "spared" not in [code for code, _ in await file.marks()]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "rule", "words"),
+    [("n : count in [0, 4095]", "n < 4095", "suspicious at 4095"), ("n in [0, 4095]", "n < 3000", " to 4095⟩")],
+)
+async def test_a_strip_names_no_value_outside_its_range(open_file, declaration, rule, words):
+    file = open_file(f"model m {{\n  input {declaration}\n  require {rule}\n}}\n")
+    await file.command("aporia.run")
+    assert words in await file.hinted()
