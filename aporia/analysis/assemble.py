@@ -88,14 +88,14 @@ def assemble(
     volume = replace(volume, proved_accurate=max(1 - volume.excluded - not_accurate, 0.0))
     is_proved = all(cell.proved or cell.label == "EXCLUDED" for cell in cells) and volume.excluded < 1
     rules = _rules(observer, is_proved, set() if doubts and not is_proved else claims.proved, finding_of)
+    unjudged = confirmer.unjudged if confirmer else ""
+    doubt = _why_inconclusive(complete, unjudged, bool(findings), volume, is_proved, observer, settings)
+    doubt = doubt or _untested(observer, rules)
     verdict: Verdict
     if shown or loaded.mistakes:
         verdict, reason = "findings", ""
     else:
-        unjudged = confirmer.unjudged if confirmer else ""
-        reason = _why_inconclusive(complete, unjudged, bool(findings), volume, is_proved, observer, settings)
-        reason = reason or _untested(observer, rules)
-        verdict = "inconclusive" if reason else "clean"
+        verdict, reason = "inconclusive" if doubt else "clean", doubt
     unproved = [Unproved("an arm", each.reason, each.span, None) for each in doubts if each.boxes and doubted]
     spared, sparing = find_spared(observer) if complete and stop != "time" else ((), 0)
     report = Report(
@@ -149,6 +149,7 @@ def assemble(
         source=loaded.text,
         other_sources=loaded.sources.others,
         imported=loaded.imported,
+        is_in_doubt=bool(doubt),
     )
     if confirmer:
         return Analysis(confirmer.amended(report), campaign, explanation, confirmer.unjudged)

@@ -211,6 +211,7 @@ class Report:
     source: str = field(default="", repr=False)
     other_sources: Mapping[str, str] = field(default_factory=dict, repr=False)
     imported: tuple[str, ...] = field(default=(), repr=False)  # the absolute paths of the user's files behind it
+    is_in_doubt: bool = field(default=False, repr=False, compare=False)  # inconclusive once its findings are accepted
 
     @property
     def function(self) -> FunctionSummary | None:

@@ -281,13 +281,15 @@ def strays_about(source: Outline, name: str, strays: Sequence[Diagnostic]) -> li
 
 
 def allowed_throughout(source: Outline, line: int) -> Allowed:
-    """A comment among those above a definition accepts a finding on any line of the function."""
+    """A comment among those above a definition accepts a finding on any line of the function, or of its contract."""
+    if not any("allow" in each.text for each in source.comments()):
+        return frozenset()
     above = []
-    for comment in (each for each in source.comments() if "allow" in each.text):
+    for comment in source.comments():
         below = source.definition_below(comment.line)
         if below and below.first_line == line != comment.line and comment.line < below.span.line:
-            above.append((0, comment.text))
-    lines = source.lines_of(line) if above else range(0)
+            above.append((comment.line, comment.text))
+    lines = [*(number for number, _ in above), *source.lines_of(line)]
     return frozenset(("", number, code) for _, _, code in allowed_by(above) for number in lines)
 
 

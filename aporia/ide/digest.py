@@ -42,3 +42,4 @@ class Digest:
     ending: str  # such as "cancelled"; empty if the campaign ran to its end
     all_proved: bool
     hints: tuple[Diagnostic, ...] = ()  # what was seen, and is no finding
+    mistakes: tuple[Diagnostic, ...] = ()  # in a function's units, which fail a run as findings do

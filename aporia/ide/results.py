@@ -15,7 +15,7 @@ from aporia.ide.snapshot import share_a_line
 from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
 from aporia.source.edits import Edit
-from aporia.source.spans import Span, start_of
+from aporia.source.spans import NOWHERE, Span, start_of
 
 State = Literal["clean", "findings", "inconclusive", "stale"]
 
@@ -52,6 +52,7 @@ class Results:
         self.digest, self.currency, self.here = digest, currency, here
         self.stale = bool(currency.objection)
         self.cases = [self._place(index, case) for index, case in enumerate(digest.cases)]
+        self.mistakes = [] if self.stale else list(filter(None, map(self._open_mistake, digest.mistakes)))
 
     @property
     def notice(self) -> str:
@@ -63,7 +64,7 @@ class Results:
     def state(self) -> State:
         if self.stale:
             return "stale"
-        return "findings" if self._open else "inconclusive" if self.digest.doubt else "clean"
+        return "findings" if self._open or self.mistakes else "inconclusive" if self.digest.doubt else "clean"
 
     @property
     def verdict(self) -> str:
@@ -73,7 +74,9 @@ class Results:
             counts = {"still failing": standings.count("fails"), "now passing": standings.count("passes")}
             parts = [f"{n} witness{'es' if n > 1 else ''} {words}" for words, n in counts.items() if n]
             return ", ".join(["out of date", *(parts or [self.currency.objection])])
-        text = f"{count} finding{'s' if count > 1 else ''}" if count else self.digest.doubt or "no findings"
+        counts = {"unit mistake": len(self.mistakes), "finding": count}
+        text = ", ".join(f"{n} {noun}{'s' if n > 1 else ''}" for noun, n in counts.items() if n)
+        text = text or self.digest.doubt or "no findings"
         accepted = len(self.cases) - count
         if accepted:
             text += f", {accepted} accepted"
@@ -164,6 +167,13 @@ class Results:
             return None
         key = self.currency.provenance.keys[file]
         return moved if key == self.here else moved._replace(file=key)
+
+    def _open_mistake(self, mistake: Diagnostic) -> Diagnostic | None:
+        """Where it is now, unless a comment has accepted it since."""
+        span = self._near(mistake.span) or NOWHERE
+        if is_allowed(mistake.code, [span._replace(file=span.file or self.here)], self.currency.allowed):
+            return None
+        return replace(mistake, span=span, labels=(), fixes=())
 
     def _place(self, index: int, case: Case) -> Placed:
         currency, origin, span = self.currency, self._near(case.origin), self._near(case.span)

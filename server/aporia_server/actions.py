@@ -9,6 +9,7 @@ from lsprotocol import types
 from aporia.ide.accepting import accept, accept_in_function
 from aporia.ide.snapshot import share_a_line
 from aporia.ide.starting import starting_contract
+from aporia.source.allowing import UNIT_CODES
 from aporia.source.diagnostics import Diagnostic, Fix
 from aporia.source.spans import Span
 from aporia.workers.background import JobCancelled, JobError
@@ -22,8 +23,6 @@ from aporia_server.tasks import Offer
 
 Kind = types.CodeActionKind
 
-# The mistakes in a text of functions that a comment can accept.
-_UNIT_CODES = ("unit-mismatch", "unit-not-pure", "unit-ambiguous", "offset-temperature")
 # Verifying a repair takes a campaign. A menu waits this long for it, and then opens without.
 _REPAIR_PATIENCE_SECONDS = 10
 
@@ -116,11 +115,7 @@ def _fixes(
         if share_a_line(problem.span, place):
             yield from (quick_fix(fix, problem, len(problem.fixes) == 1) for fix in problem.fixes)
     for mistake in map(convert.brought_here, document.units.mistakes if document.holds_functions else ()):
-        if (
-            share_a_line(mistake.span, place)
-            and mistake.code in _UNIT_CODES
-            and (fix := _acceptance(document, mistake))
-        ):
+        if share_a_line(mistake.span, place) and mistake.code in UNIT_CODES and (fix := _acceptance(document, mistake)):
             yield quick_fix(fix, mistake)
     for subject, found in repairs.items():
         results = subject.seen_from(document.key)

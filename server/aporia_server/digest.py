@@ -49,6 +49,7 @@ def digest(report: Report) -> Digest:
             if each.span.line
         )
         + tuple(hint for hint in report.hints if not hint.span.file),
+        mistakes=report.mistakes,
     )
 
 
@@ -73,9 +74,8 @@ def _guessed_ranges(report: Report) -> list[Remark]:
 
 def _is_inconclusive(report: Report) -> bool:
     """Findings hide this verdict in a report, but a comment may accept them all."""
-    too_unknown = report.volume.unknown_of_admitted > report.config.policy["max_unknown"]
-    is_untested = bool(report.findings) and any(rule.status == "untested" for rule in report.rules)
-    return report.verdict == "inconclusive" or not report.complete or too_unknown or is_untested
+    is_hidden = report.verdict == "findings" and report.is_in_doubt
+    return report.verdict == "inconclusive" or not report.complete or is_hidden
 
 
 def _shares(report: Report) -> str:

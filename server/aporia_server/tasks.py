@@ -24,6 +24,7 @@ from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
 from aporia.ir.targets import retarget
 from aporia.ir.text import to_text
+from aporia.source.allowing import UNIT_CODES, lines_allowing
 from aporia.source.diagnostics import Fix, error
 from aporia.source.edits import apply_edits
 from aporia.source.sources import ModelError, Sources
@@ -160,6 +161,8 @@ def recheck_edits(
     harmless = [
         key for key, new in meanings.items() if new is not None and new == _meaning(request, key, provenance.texts[key])
     ]
+    # A report does not keep the unit mistakes that were accepted, so it cannot show one that no longer is.
+    harmless = [key for key in harmless if _unit_allowances(provenance.texts[key]) <= _unit_allowances(edits[key])]
     if request.function or len(languages) == len(edits):
         applied = [each for each in offers if each.is_whole and _is_applied(each.fix, outcome, meanings, harmless)]
         return Recheck(edits, tuple(harmless), {each.finding: "passes" for each in applied})
@@ -179,6 +182,10 @@ def recheck_edits(
     return Recheck(
         edits, tuple(harmless), {i: _STANDINGS[each] for i, each in enumerate(standings) if each in _STANDINGS}
     )
+
+
+def _unit_allowances(text: str | None) -> set[str]:
+    return lines_allowing(UNIT_CODES, text or "")
 
 
 def _meaning(request: CampaignJob, key: str, text: str | None) -> object:

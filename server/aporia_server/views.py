@@ -206,6 +206,10 @@ def _diagnostics(document: Document, setbacks: list[Setback]) -> list[Diagnostic
     refusals = {(each.span, each.message): each for setback in setbacks for each in setback.diagnostics}
     own = [*document.problems(), *hazards] if is_open else []
     own = [*(each for each in own if (each.span, each.message) not in refusals), *refusals.values()]
+    # Some unit mistakes show only in a run. The others have been read from the text.
+    read = {(each.span.line, each.code) for each in own if not each.span.file}
+    mistakes = {(each.span.line, each.code): each for results in document.all_results for each in results.mistakes}
+    own += (each for place, each in mistakes.items() if place not in read and each.span.line and not each.span.file)
     return [*map(convert.brought_here, own), *findings.values()]
 
 

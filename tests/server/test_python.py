@@ -1,10 +1,15 @@
 """Python files, beside the user's own server."""
 
 import venv
+from types import SimpleNamespace
 
 import pytest
 from lsprotocol import types
 
+from aporia.ide.jobs import CampaignJob
+from aporia.ide.provenance import Provenance
+from aporia.source.sources import Sources
+from aporia_server.tasks import recheck_edits
 from tests.server.helpers import File, editor, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -286,3 +291,51 @@ async def test_a_starting_contract_has_the_scans_ranges_and_runs(open_file):
         assert (await file.command("aporia.run", function))["verdict"] == "clean", file.text
     assert "# aporia: input years : count in [" in file.text
     assert "    # aporia: input speeds[" in file.text
+
+
+BLACK_BOX = """\
+import zlib
+
+
+# aporia: input x in [0, 1]
+# aporia: require result < 0.5
+def mixed(x):
+    return x + 0 * zlib.crc32(repr(x).encode())
+"""
+
+
+async def test_a_black_box_is_clean_only_while_a_comment_accepts_it(open_file):
+    file = open_file(BLACK_BOX, "mixed.py")
+    file.save()
+    await file.command("aporia.run")
+    file.replace("def mixed", "# aporia: allow rule-violated\ndef mixed")
+    await file.says("inconclusive, 1 accepted")
+    assert (await file.command("aporia.run"))["verdict"] == "inconclusive"
+    file.replace("allow rule-violated", "allow rule-violated, not-lifted")
+    assert (await file.command("aporia.run"))["verdict"] == file.status.state == "clean"
+    file.replace(", not-lifted", "")
+    await file.says("inconclusive")
+
+
+async def test_a_unit_mistake_fails_a_run_until_it_is_accepted(open_file):
+    contract = "# aporia: input x : m in [1, 2]\n# aporia: input t : s in [1, 2]\n"
+    allowance = "  # aporia: allow unit-mismatch"
+    file = open_file(f"{contract}def f(x, t):\n    return x + t\n", "mistaken.py")
+    file.save()
+    assert (await file.command("aporia.run"))["verdict"] == file.status.state == "findings"
+    assert (file.status.summary, await file.marks()) == ("1 unit mistake", [("unit-mismatch", "x + t")])
+    file.replace("x + t", f"x + t{allowance}")
+    await file.says("no findings")
+
+
+async def test_to_withdraw_the_allowance_of_a_unit_mistake_is_no_harmless_edit():
+    plain = "def f(x, t):\n    return x + t\n"
+    allowed = plain.replace("+ t", "+ t  # aporia: allow unit-mismatch")
+
+    def harmless(before, after):
+        provenance = Provenance({"": "f.py"}, {"f.py": before}, None)
+        request = CampaignJob(Sources(before, "f.py"), None, "f")
+        outcome = SimpleNamespace(provenance=provenance, request=request)
+        return recheck_edits(outcome, {"f.py": after}, {"f.py": after}, [], None).harmless
+
+    assert (harmless(plain, allowed), harmless(allowed, plain)) == (("f.py",), ())
