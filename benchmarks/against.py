@@ -141,6 +141,8 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     given = parser.parse_args()
     pythons = [str(given.environment.absolute() / "bin" / "python"), sys.executable]
+    # An installed package has its bytecode, and a checkout would be compiled again by each command.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = given.fix and given.fix.absolute()
     tables = {
         "campaign": campaigns(pythons),
