@@ -14,6 +14,9 @@ from aporia.frontends.c.tree import Node, Place, Symbol
 _OWN_FLAGS = re.compile(
     r"#\s*pragma\s+(?:GCC\s+(?:optimize|target)|clang\s+fp|float_control).*|\b_*(?:optimize|target(?:_clones)?)_*\s*\(\s*\".*"
 )
+_ALIAS = re.compile(
+    r"[(,:]\s*_*(?:alias|weakref)_*\s*\(|#\s*pragma\s+(?:weak.*=|redefine_extname)|\bextern\b[^;{}]*\b_*asm_*\s*\("
+)
 
 
 def doubts_of(project: Project, function: Node, read: Collection[Symbol]) -> Iterator[tuple[str, Place]]:
@@ -30,8 +33,15 @@ def doubts_of(project: Project, function: Node, read: Collection[Symbol]) -> Ite
     for file in project.files_of(function):
         yield from _chosen_by_compiler(project, file, [each for each in own if each.file == file])
     yield from _replaced(project, function, functions)
-    if changed := one_changed(project, [each for each in read if not is_constant(each.type)]):
+    variables = [each for each in read if not is_constant(each.type)]
+    aliased = (each for each in variables if _has_aliases(project, each.file))
+    if changed := next(aliased, None) or one_changed(project, variables):
         yield f"other code may change `{changed.name}`, which was taken at its initial value", changed.place
+
+
+def _has_aliases(project: Project, file: str) -> bool:
+    """Whether it gives anything a second name, which libclang does not tie to the first."""
+    return any(_ALIAS.search(project.text(path)) for path in project.parsed(file).users_files())
 
 
 def _chosen_by_compiler(project: Project, file: str, reached: Collection[Symbol]) -> Iterator[tuple[str, Place]]:

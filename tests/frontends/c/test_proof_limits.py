@@ -48,6 +48,8 @@ def report_of(before, body, other="", cflags=""):
         ("double kept(int sets, double v) { static double g = 1; if (sets) g = v; return g; }", "kept(0, 0)", ""),
         ("double g = 1;", "g", "extern double g;\n#define G g\nvoid set(void) { G = -1; }"),
         (SERIES + "static void put(const S *p) { p->c[0] = -1; } void set(void) { put(&s); }", "s.c[0]", ""),
+        ('static double g = 1; extern double h __attribute__((alias("g"))); void set(void) { h = -1; }', "g", ""),
+        ('double g = 1; extern double h __asm__("g"); void set(void) { h = -1; }', "g", ""),
         ("static int g[1] = {1}; volatile long address; void start(void) { address = (long) g; }", "g[0]", ""),
     ],
 )
