@@ -152,6 +152,12 @@ class Contract:
             for name, _, span in self.arguments
             if name in self.declared("input")
         ]
+        names = [name for name, _, _ in self.arguments]
+        found += [
+            error("contract", f"`{name}` is set twice; keep one of the two", span)
+            for index, (name, _, span) in enumerate(self.arguments)
+            if name in names[:index]
+        ]
         message = f"this is not read as a statement: give it a line of its own that starts `{self.opener} aporia: `"
         found += [error("contract", message, span) for span in self.unread]
         message = "`setup` takes a Python statement, such as set_units('SI')"

@@ -368,6 +368,12 @@ def test_a_parameter_is_given_only_once(second, cause, tmp_path):
         assert (result.exit_code, cause in result.output) == (3, True)
 
 
+def test_a_parameter_is_set_only_once(tmp_path):
+    text = "# aporia: input x in [1, 2]\n# aporia: set k = 1\n# aporia: set k = 2\ndef f(x, k):\n    return k * x\n"
+    for result in (command_line("check", module(tmp_path, text)), command("run", module(tmp_path, text))):
+        assert (result.exit_code, "`k` is set twice" in result.output) == (3, True)
+
+
 def with_namespace(x):
     state = SimpleNamespace(level=x, seen=0)
     if x > 1:
