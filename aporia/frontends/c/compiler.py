@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from aporia.frontends.real import Refused
@@ -18,6 +19,7 @@ from aporia.ir.model import Target
 DATABASE = "compile_commands.json"
 _SECONDS = 120
 _WITH_PATH = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-L")
+_HEADER_FOLDER = re.compile(r"-(?:I|isystem|iquote|idirafter)(.+)")
 # These only say what to write, or where, or which warnings to give.
 _DROPPED = re.compile(r"-c|-S|-E|-M[MDPG]*|-W(?![lp],).*|-pedantic.*|-g.*|-flto.*|-save-temps.*|--coverage|-o.+")
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
@@ -42,6 +44,7 @@ class Command:
     flags: tuple[str, ...] = ()
     linking: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # further C files that it names
+    flag_files: tuple[str, ...] = ()  # each that was named as `@FILE`
     written_for: str = ""  # the compiler that the project names, if that cannot build for this machine
 
     @property
@@ -94,6 +97,18 @@ class Command:
         except Refused:
             return False
         return _MACHINES.get(machine, machine) == _MACHINES.get(own := platform.machine().lower(), own)
+
+    @property
+    def header_folders(self) -> list[str]:
+        return [match[1] for each in self.flags if (match := _HEADER_FOLDER.fullmatch(each))]
+
+    @property
+    def linked_files(self) -> list[str]:
+        """The objects and libraries that it names, and where its own `-L` folders would hold those of `-l`."""
+        folders, names = ([each[2:] for each in self.linking if each.startswith(sign)] for sign in ("-L", "-l"))
+        sought = product(folders, names, ("a", "so", "dylib"))
+        named = (each for each in self.linking if not each.startswith("-"))
+        return [*named, *(str(Path(folder, f"lib{name}.{kind}")) for folder, name, kind in sought)]
 
     def for_reading(self) -> list[str]:
         """libclang has no headers of its own, so it is given the compiler's."""
@@ -156,7 +171,8 @@ def command_of(words: Sequence[str], folder: str) -> Command:
     chosen = chosen or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
     # As in CC="gcc -funsigned-char", which says what the source means as any flag does.
     flags[:0] = filter(re.compile(r"-[fmO].*|-std=.*|-ansi").fullmatch, chosen[1:])
-    return Command(tuple(chosen), tuple(flags), tuple(linking), tuple(files))
+    flag_files = (os.path.normpath(Path(folder, word[1:])) for word in words if word.startswith("@"))
+    return Command(tuple(chosen), tuple(flags), tuple(linking), tuple(files), tuple(flag_files))
 
 
 def _expanded(words: Sequence[str], folder: str) -> Iterator[str]:

@@ -179,7 +179,7 @@ class CFunction(RealFunction):
 
     def users_files(self, checkpoint: Checkpoint) -> list[str]:
         project = self.host.project
-        sources = [path for file in project.files_of(self.definition) for path in project.parsed(file).users_files()]
+        sources = [path for file in project.files_of(self.definition) for path in project.dependencies(file)]
         return [*sources, *map(str, database_places(project.file))]
 
     @property

@@ -17,6 +17,8 @@ from aporia.frontends.real import Refused
 if TYPE_CHECKING:
     from aporia.frontends.c.parsing import ParsedFile
 
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)', re.MULTILINE)
+
 
 class Project:
     """Reads a file when it is first needed. Its methods raise `Refused`."""
@@ -65,7 +67,28 @@ class Project:
         if nearest not in self._commands:
             self._commands[nearest] = command_in_database(*database[nearest])
         own = self._commands[nearest]
-        return replace(own, flags=own.flags + given.flags, linking=own.linking + given.linking, files=given.files)
+        flags, linking = own.flags + given.flags, own.linking + given.linking
+        return replace(
+            own, flags=flags, linking=linking, files=given.files, flag_files=own.flag_files + given.flag_files
+        )
+
+    def dependencies(self, path: str) -> list[str]:
+        """What it is built from but for the compiler's own files, and where a new header would hide one."""
+        command = self.command(path)
+        folders, found = command.header_folders, dict.fromkeys(self.parsed(path).users_files())
+        pending = list(found)
+        while pending:
+            file = pending.pop()
+            for sign, name in _INCLUDE.findall(self.text(file)):
+                for folder in [str(Path(file).parent), *folders] if sign == '"' else folders:
+                    place = os.path.normpath(Path(self.folder, folder, name))
+                    is_there = Path(place).is_file()
+                    pending += [place] if is_there and place not in found else []
+                    found[place] = None
+                    if is_there:
+                        break
+        others = (*command.flag_files, *command.linked_files)
+        return [*found, *(str(Path(self.folder, each)) for each in others)]
 
     def parsed(self, path: str) -> "ParsedFile":
         if path not in self._parsed:
