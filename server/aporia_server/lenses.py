@@ -35,7 +35,7 @@ def register(server: Server) -> None:
 def _titles(server: Server, subject: Subject | None) -> dict[str, str]:
     results = subject and subject.results
     if subject and subject.campaign:
-        return {"aporia.cancel": f"■ Cancel ({subject.progress})"}
+        return {"aporia.cancel": "■ Cancel"}
     if subject and subject.current_setback:
         cause = shorten(subject.current_setback.cause.partition("; ")[0], _CAUSE_LENGTH, placeholder=" …")
         return {"aporia.run": f"▶ Run again · could not run: {cause}"}

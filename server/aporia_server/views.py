@@ -40,6 +40,7 @@ class Views:
         self._published: dict[str, object] = {}  # by URI, all that its diagnostics were made from
         self._marked: dict[str, set[str]] = {}  # by URI, the texts that they were sent for: itself, or its cells
         self._announced: dict[str, dict[str, object]] = {}
+        self._lensed: dict[str, object] = {}  # by URI, all that its lenses were last made from
 
     def update(self, edited: Document | None = None) -> bool:
         """Returns whether anything had changed. The client asks again by itself about the file that it `edited`."""
@@ -175,12 +176,14 @@ class Views:
             status: dict[str, object] = {"uri": uri, "state": state, "summary": summary, "results": results}
             status["report"] = max((each.outcome_number for each in own.values() if each), default=0)
             if status != self._announced.get(uri):
-                needs_lenses |= uri in self._announced and uri in runnable
-                self._announced[uri] = status
+                # Progress is left out. VS Code draws lenses once requests for them pause, and it would never pause.
+                lensed = [each["function"] if each["running"] else each for each in results]
+                needs_lenses |= uri in self._announced and uri in runnable and lensed != self._lensed.get(uri)
+                self._announced[uri], self._lensed[uri] = status, lensed
                 if server.has_plugin:
                     server.protocol.notify("aporia/status", status)
             if uri not in subjects:
-                del self._announced[uri]
+                del self._announced[uri], self._lensed[uri]
         if needs_lenses and server.supports("workspace.code_lens.refresh_support"):
             server.workspace_code_lens_refresh(None)
 

@@ -127,6 +127,14 @@ def test_an_edited_rule_keeps_its_marks_and_an_undo_brings_a_result_back(page, r
     expect(errors).to_have_count(1)
 
 
+def settled_text(page, text):
+    """The hints of a partial report stay until VS Code has asked for those of the last."""
+    earlier = None
+    while earlier != (earlier := text.inner_text()):
+        page.wait_for_timeout(4000)
+    return earlier
+
+
 def test_a_second_run_says_the_same(page, root):
     text, lens, _, _ = parts(page)
     show(page, root / "main" / "ragged.ap", RAGGED)
@@ -134,7 +142,7 @@ def test_a_second_run_says_the_same(page, root):
     for _ in range(2):
         run(page, "Aporia: 1 finding")
         expect(text).to_contain_text("✗ inaccurate")
-        seen.append((text.inner_text(), lens.last.inner_text()))
+        seen.append((settled_text(page, text), lens.last.inner_text()))
         command(page, "Aporia: Restart Server")
         expect(text).not_to_contain_text("✗ inaccurate")
         expect(lens).to_have_text(["▶ Run campaign"])
@@ -168,6 +176,7 @@ def test_whole_hints_accepting_and_a_wrong_name_above_a_decorator(page, root):
     run(page, "1 with findings")
     expect(text).to_contain_text(re.compile(r"suspicious.*1e-18\sto\s[\d.]+e-\d+"))
     expect(text).not_to_contain_text("…")
+    expect(lens.get_by_text("Run campaign")).to_have_count(1)
     lens.get_by_text("Run campaign").click()
     expect(status).to_contain_text("1 with no findings")
     go_to(page, 6, 14)

@@ -53,8 +53,9 @@ async def until(look):
 async def editor(encoding="utf-8", capabilities=None, root=None, **options):
     client = make_test_lsp_client()
     client.statuses, client.published, client.edits = [], {}, []
-    for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_CODE_LENS_REFRESH):
-        client.feature(method)(lambda _: None)
+    client.lens_refreshes = []
+    client.feature(types.WORKSPACE_INLAY_HINT_REFRESH)(lambda _: None)
+    client.feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda params: client.lens_refreshes.append(params))
     client.feature("aporia/status")(lambda status: client.statuses.append(status))
     client.feature(types.WORKSPACE_APPLY_EDIT)(
         lambda params: client.edits.append(params.edit) or types.ApplyWorkspaceEditResult(True)

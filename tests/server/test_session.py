@@ -155,6 +155,20 @@ async def test_partial_results_appear_and_cancel_keeps_them(open_file):
     assert "(cancelled)" in (await file.lenses())[1]
 
 
+async def test_progress_alone_does_not_have_the_lenses_drawn_again(tmp_path):
+    workspace = types.WorkspaceClientCapabilities(code_lens=types.CodeLensWorkspaceClientCapabilities(True))
+    async with editor(capabilities=types.ClientCapabilities(workspace=workspace), plugin=True) as client:
+        configure(client, budget=1_000_000)
+        file, seen = File(client, tmp_path / "slow.ap", SLOW), set()
+        await file.lenses()
+        run = asyncio.ensure_future(file.command("aporia.run"))
+        await until(lambda: seen.add(file.status and file.status.summary) or len(seen) > 6)
+        assert len(client.lens_refreshes) == 1
+        await file.command("aporia.cancel")
+        await run
+        await until(lambda: len(client.lens_refreshes) > 1)
+
+
 async def test_a_crashed_worker_is_reported_and_replaced(open_file, client):
     file = open_file(SLOW, budget=1_000_000)
     run = asyncio.ensure_future(file.command("aporia.run"))
