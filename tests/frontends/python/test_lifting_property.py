@@ -1,6 +1,7 @@
 """Generated functions give the same bits, or the same type of exception, lifted and real."""
 
 import json
+import os
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -83,6 +84,9 @@ def test_thin_branches_agree_with_python():
 @pytest.mark.parametrize("python", OTHER_PYTHONS)
 def test_lifted_functions_agree_with_other_pythons(python):
     words = [python, "-m", wild_functions.__name__, "0", "300"]
-    trials = json.loads(subprocess.run(words, capture_output=True, check=True, cwd=Path(__file__).parents[3]).stdout)
+    # With AVX-512, NumPy has its own logarithm, whose last bit may differ from the C library's. Its releases
+    # have different names for those instructions, and pass over a name that they do not know.
+    plain = os.environ | {"NPY_DISABLE_CPU_FEATURES": "AVX512F AVX512_SKX AVX512_ICL AVX512_SPR X86_V4"}
+    trials = json.loads(subprocess.check_output(words, cwd=Path(__file__).parents[3], env=plain))
     assert_agreement(trials["wild"])
     assert_thin_agreement(trials["thin"])
