@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from lsprotocol import types
 
@@ -40,7 +41,6 @@ class Views:
         self._published: dict[str, object] = {}  # by URI, all that its diagnostics were made from
         self._marked: dict[str, set[str]] = {}  # by URI, the texts that they were sent for: itself, or its cells
         self._announced: dict[str, dict[str, object]] = {}
-        self._lensed: dict[str, object] = {}  # by URI, all that its lenses were last made from
 
     def update(self, edited: Document | None = None) -> bool:
         """Returns whether anything had changed. The client asks again by itself about the file that it `edited`."""
@@ -175,15 +175,14 @@ class Views:
             results = [self._result(name, subject) for name, subject in own.items()]
             status: dict[str, object] = {"uri": uri, "state": state, "summary": summary, "results": results}
             status["report"] = max((each.outcome_number for each in own.values() if each), default=0)
-            if status != self._announced.get(uri):
-                # Progress is left out. VS Code draws lenses once requests for them pause, and it would never pause.
-                lensed = [each["function"] if each["running"] else each for each in results]
-                needs_lenses |= uri in self._announced and uri in runnable and lensed != self._lensed.get(uri)
-                self._announced[uri], self._lensed[uri] = status, lensed
+            if status != (earlier := self._announced.get(uri)):
+                if earlier and uri in runnable:
+                    needs_lenses |= _shown_in_lenses(status) != _shown_in_lenses(earlier)
+                self._announced[uri] = status
                 if server.has_plugin:
                     server.protocol.notify("aporia/status", status)
             if uri not in subjects:
-                del self._announced[uri], self._lensed[uri]
+                del self._announced[uri]
         if needs_lenses and server.supports("workspace.code_lens.refresh_support"):
             server.workspace_code_lens_refresh(None)
 
@@ -214,6 +213,11 @@ def _diagnostics(document: Document, setbacks: list[Setback]) -> list[Diagnostic
     mistakes = {(each.span.line, each.code): each for results in document.all_results for each in results.mistakes}
     own += (each for place, each in mistakes.items() if place not in read and each.span.line and not each.span.file)
     return [*map(convert.brought_here, own), *findings.values()]
+
+
+def _shown_in_lenses(status: dict[str, Any]) -> list[object]:
+    """Progress is left out. VS Code draws lenses once requests for them pause, and it would never pause."""
+    return [each["function"] if each["running"] else each for each in status["results"]]
 
 
 def _standing(subject: Subject | None) -> tuple[str, str]:
