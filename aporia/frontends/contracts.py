@@ -288,10 +288,11 @@ def strays_about(source: Outline, name: str, strays: Sequence[Diagnostic]) -> li
 
 def allowed_throughout(source: Outline, line: int) -> Allowed:
     """A comment among those above a definition accepts a finding on any line of the function, or of its contract."""
-    if not any("allow" in each.text for each in source.comments()):
+    comments = list(source.comments())
+    if not any("allow" in each.text for each in comments):
         return frozenset()
     above = []
-    for comment in source.comments():
+    for comment in comments:
         below = source.definition_below(comment.line)
         if below and below.first_line == line != comment.line and comment.line < below.span.line:
             above.append((comment.line, comment.text))

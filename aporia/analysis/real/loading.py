@@ -54,9 +54,7 @@ def load_functions(
 ) -> Iterator[LoadedFunction | ModelError]:
     """The named one, or each that has a contract. One that cannot be used does not stop the others."""
     try:
-        names, problems = (
-            _named(language, source, name, options) if name else _with_contracts(language, host, source, options)
-        )
+        names, problems = _chosen(language, host, source, name, options)
     except ModelError as failure:
         names, problems = [], [failure]
     yield from problems
@@ -70,9 +68,7 @@ def load_functions(
 def only_function(language: FunctionLanguage, source: str, name: str, options: FunctionOptions) -> LoadedFunction:
     """Raises `ModelError` unless it is named, or the file has one contract."""
     host = language.host(source, options)
-    names, problems = (
-        _named(language, source, name, options) if name else _with_contracts(language, host, source, options)
-    )
+    names, problems = _chosen(language, host, source, name, options)
     if len(names) > 1:
         message = f"it has contracts for {', '.join(names)}; name one, as in {source}:{names[0]}"
         raise ModelError([error("contract", message, NOWHERE)], "", source)
@@ -215,23 +211,32 @@ def _exact(model: Model, rows: Sequence[Row], checkpoint: Checkpoint) -> list[li
     return values
 
 
-def _named(
-    language: FunctionLanguage, source: str, name: str, options: FunctionOptions
+def _chosen(
+    language: FunctionLanguage, host: Host, source: str, name: str, options: FunctionOptions
 ) -> tuple[list[str], list[ModelError]]:
-    """Raises `ModelError` if a statement that was meant for it is misplaced, as it would else go unchecked."""
+    """The named function, or else each that has a contract.
+
+    Raises `ModelError` if a statement that was meant for the named one is misplaced, as it would else go unchecked.
+    """
+    if not name:
+        return _with_contracts(language, host, source, options)
     with suppress(OSError):
         if Path(source).is_file() and b"aporia:" in Path(source).read_bytes():
-            text = options.texts.get(os.path.abspath(source)) or language.read(source)  # noqa: PTH100
+            text = _text_of(language, source, options)
             if strays := strays_about(language.outline(text), name, language.contracts(text).strays):
                 raise ModelError(strays, text, source)
     return [name], []
+
+
+def _text_of(language: FunctionLanguage, file: str, options: FunctionOptions) -> str:
+    return options.texts.get(os.path.abspath(file)) or language.read(file)  # noqa: PTH100
 
 
 def _with_contracts(
     language: FunctionLanguage, host: Host, file: str, options: FunctionOptions
 ) -> tuple[list[str], list[ModelError]]:
     """Raises `ModelError` if there is none, or if the file cannot be imported."""
-    text = options.texts.get(os.path.abspath(file)) or language.read(file)  # noqa: PTH100
+    text = _text_of(language, file, options)
     found = language.contracts(text)
     problems = [ModelError(found.strays, text, file)] if found.strays else []
     problems += [ModelError(each.diagnostics(), text, file) for each in found.contracts if each.definition.is_nested]
