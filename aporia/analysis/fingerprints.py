@@ -10,12 +10,12 @@ from pathlib import Path
 
 from aporia.findings.finding import Finding
 from aporia.source.diagnostics import Diagnostic
+from aporia.source.files import PACKAGE_FOLDERS
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
 # These are about a rule, and several rules may fail by one operation.
 _ABOUT_A_RESULT = ("inaccurate", "non-finite")
-_INSTALLED = ("site-packages", "dist-packages")
 _ROOT_MARKS = (".git", "pyproject.toml", "aporia.toml")
 
 
@@ -40,7 +40,7 @@ def path_in_project(path: str) -> str:
     """The same in every checkout and on every machine: from the installed packages, the project's root, or here."""
     file = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
     for folder in file.parents:
-        if folder.name in _INSTALLED or any(os.path.exists(folder / name) for name in _ROOT_MARKS):  # noqa: PTH110
+        if folder.name in PACKAGE_FOLDERS or any(os.path.exists(folder / name) for name in _ROOT_MARKS):  # noqa: PTH110
             return file.relative_to(folder).as_posix()
     return file.relative_to(Path.cwd()).as_posix() if file.is_relative_to(Path.cwd()) else file.name
 

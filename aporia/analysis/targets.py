@@ -8,7 +8,7 @@ from aporia.analysis.load import load
 from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.languages import function_language_of, language_of, split_target
 from aporia.frontends.seam import Checked, IsLibrary, LoadedModel
-from aporia.source.files import find_files
+from aporia.source.files import PACKAGE_FOLDERS, find_files
 from aporia.source.sources import ModelError
 
 Target = str | os.PathLike[str]
@@ -71,7 +71,7 @@ def project_of(loaded: LoadedModel) -> str:
 
 
 def is_installed(path: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return any(part in PACKAGE_FOLDERS for part in Path(path).parts)
 
 
 def is_target(file: Path) -> bool:

@@ -10,11 +10,11 @@ from aporia.analysis.config import settings_for
 from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.frontends.languages import MODULES, language_of
+from aporia.source.files import PACKAGE_FOLDERS
 from aporia.source.sources import ModelError
 
 # Changes whenever a file is written, or a folder gains or loses a name. None if it is missing.
 Stamp = tuple[int, int, int] | None
-_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
 
 class HasText(Protocol):
@@ -82,7 +82,7 @@ def is_notebook(path: str) -> bool:
 
 
 def holds_packages(path: str) -> bool:
-    return os.path.basename(path) in _PACKAGE_FOLDERS  # noqa: PTH119
+    return os.path.basename(path) in PACKAGE_FOLDERS  # noqa: PTH119
 
 
 def shown_name(path: str) -> str:

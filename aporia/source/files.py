@@ -10,6 +10,8 @@ from aporia.source.limits import FILE_LIMIT
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span, split_lines
 
+PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+
 
 def read_source(path: str | os.PathLike[str]) -> str:
     """The file's text exactly, with its byte-order mark and line endings."""
