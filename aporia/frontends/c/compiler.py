@@ -59,8 +59,7 @@ class Command:
     @property
     def first_macros(self) -> dict[str, str]:
         """Those that it has before it reads anything. The key of one that takes arguments ends in those."""
-        flags = (each for each in self.flags if not each.startswith(("-include", "-imacros")))
-        lines = _answer((*self.compiler, *flags, "-dM", "-E", "-xc", os.devnull))
+        lines = _answer((*self.compiler, *without_includes(self.flags), "-dM", "-E", "-xc", os.devnull))
         return dict(re.findall(r"^#define (\S+) ?(.*)", lines, re.MULTILINE))
 
     @property
@@ -125,6 +124,10 @@ class Command:
     def run(self, *arguments: str) -> None:
         """Raises `Refused`, at the place of the first error."""
         _run((*self.compiler, *arguments))
+
+
+def without_includes(flags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(each for each in flags if not each.startswith(("-include", "-imacros")))
 
 
 def command_in_database(words: Sequence[str], folder: str) -> Command:

@@ -12,6 +12,7 @@ from typing import Any
 
 from clang import cindex
 
+from aporia.frontends.c.compiler import without_includes
 from aporia.frontends.c.tree import VOID, CType, Node, Place, Symbol
 from aporia.frontends.real import Refused
 from aporia.source.spans import split_lines
@@ -95,7 +96,7 @@ class ParsedFile:
 
     def first_macros(self) -> dict[str, str]:
         """Those that libclang has before it reads anything."""
-        return _first_macros(tuple(each for each in self._flags if not each.startswith(("-include", "-imacros"))))
+        return _first_macros(without_includes(self._flags))
 
     def users_files(self) -> list[str]:
         """Itself, and all that it includes but for the system's headers."""

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -78,17 +78,21 @@ class Project:
         folders, found = command.header_folders, dict.fromkeys(self.parsed(path).users_files())
         pending = list(found)
         while pending:
-            file = pending.pop()
-            for sign, name in _INCLUDE.findall(self.text(file)):
-                for folder in [str(Path(file).parent), *folders] if sign == '"' else folders:
-                    place = os.path.normpath(Path(self.folder, folder, name))
-                    is_there = Path(place).is_file()
-                    pending += [place] if is_there and place not in found else []
+            for place in self._sought_by(pending.pop(), folders):
+                if place not in found:
                     found[place] = None
-                    if is_there:
-                        break
+                    pending.append(place)
         others = (*command.flag_files, *command.linked_files)
         return [*found, *(str(Path(self.folder, each)) for each in others)]
+
+    def _sought_by(self, file: str, folders: Sequence[str]) -> Iterator[str]:
+        """Each place where the compiler looks for a header that it includes. A file that is not there has none."""
+        for sign, name in _INCLUDE.findall(self.text(file)):
+            for folder in [str(Path(file).parent), *folders] if sign == '"' else folders:
+                place = os.path.normpath(Path(self.folder, folder, name))
+                yield place
+                if Path(place).is_file():
+                    break
 
     def parsed(self, path: str) -> "ParsedFile":
         if path not in self._parsed:
