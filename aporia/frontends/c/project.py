@@ -108,7 +108,7 @@ class Project:
     def skipped_lines(self) -> list[range]:
         """Those of its file that an `#if` leaves out."""
         self.parsed(self.file)  # which refuses what libclang cannot read
-        from aporia.frontends.c.parsing import skipped_lines
+        from aporia.frontends.c.libclang import skipped_lines
 
         return skipped_lines(self.file, self.command(self.file).for_reading(), self.texts)
 
