@@ -18,6 +18,7 @@ from aporia.source.spans import Span
 from aporia_server.buffer import Buffer
 from aporia_server.document import Document
 from aporia_server.manual import entry_uri
+from aporia_server.notebooks import NotebookBuffer
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -85,7 +86,8 @@ def workspace_edit(document: Document, edits: Iterable[Edit]) -> types.Workspace
     changes: dict[str, list[types.TextEdit]] = {}
     for edit in edits:
         holder = beside(document, edit.span.file)
-        changes.setdefault(holder.uri_at(edit.span.line), []).extend(text_edits(holder, [edit]))
+        placed = holder.buffer.clear_of_magic(edit) if isinstance(holder.buffer, NotebookBuffer) else edit
+        changes.setdefault(holder.uri_at(placed.span.line), []).extend(text_edits(holder, [placed]))
     return types.WorkspaceEdit(changes=changes)
 
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from lsprotocol import types
 
 from aporia.frontends.languages import MODULES
+from aporia.source.edits import Edit
 from aporia.source.spans import Span, split_lines
 from aporia_server.buffer import Buffer
 
@@ -67,6 +68,21 @@ class NotebookBuffer(Buffer):
         if self.cell_at(span.end_line) is cell:
             return super().range(span)
         return types.Range(self.position(*span.start), types.Position(len(self._rows[cell.uri]), 0))
+
+    def clear_of_magic(self, edit: Edit) -> Edit:
+        """A line such as `%%time` must stay first in its cell, so new lines that would go above it go elsewhere."""
+        span, cell = edit.span, self.cell_at(edit.span.line)
+        above, magic, _ = cell.buffer.text.partition("%%")
+        first_row = self._rows[cell.uri].start
+        magic_row = first_row + len(split_lines(above)) - 1
+        if not magic or above.strip() or span.start != span.end or span.line > magic_row + 1:
+            return edit
+        is_python = bool(self._line(self._nearest_row(magic_row)))  # a cell in another language is blank
+        if is_python:
+            return Edit(Span(magic_row + 2, 1, magic_row + 2, 1), edit.text)
+        line = first_row - 1  # the last of the cell above
+        column = len(self._line(self._nearest_row(line - 1))) + 1
+        return Edit(Span(line, column, line, column), "\n" + edit.text.removesuffix("\n"))
 
     def _cell(self, item: types.TextDocumentItem) -> Cell:
         return Cell(item.uri, item.version, Buffer(item.text, self.encoding))

@@ -87,4 +87,34 @@ def test_which_edits_keep_the_meaning_of_c(old, new, is_same):
 def test_a_notebooks_lines_for_ipython_do_nothing_and_its_python_is_kept():
     cells = ["x = (7\n%a)", "files = !ls\nif x:\n    %pip install y\n%time y = 2\nlen?", "%%html\n<b>"]
     kept = [line for line in MODULES.notebook_text(cells).split("\n") if not line.startswith("#")]
-    assert kept == ["x = (7", "%a)", "pass", "if x:", "    pass", "pass; y = 2", "pass", "", ""]
+    assert kept == ["x = (7", "%a)", "files = None; del files", "if x:", "    pass", "pass; y = 2", "pass", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("K = %time float(5)", 5),
+        ("%time K = max(4,\n  5)", 5),
+        ("%%prun\nK = 5", 5),
+        ("%prun -l 3 print()", 0),
+        ("K, other = !cat k.txt", None),
+        ("K = %timeit -o 1", None),
+        ("    # indented\n    K = 5", 5),
+        ("!pip install a \\\n   b\nK = 5", 5),
+        ("pip install numpy", 0),
+        ("%matplotlib inline\nn = 6\nK = (11\n  %n)", 5),
+        ('!echo "a (\nK = len("""\n!abc""")  # (\n%pwd', 5),
+    ],
+)
+def test_a_cell_leaves_a_name_with_the_kernels_value_or_with_none(cell, value):
+    cells = ["K = 0\ndef above():\n    pass", cell, "def f():\n    return K", "  unused = 1 / 0"]
+    text, names = MODULES.notebook_text(cells), {}
+    assert text.count("\n") == "\n\n".join(cells).count("\n")
+    exec(MODULES.notebook_script(text, text.split("\n").index("def f():") + 1), names)
+    assert names.get("K") == value
+
+
+@pytest.mark.parametrize("magic", ["%run constants.py", "%store -r K"])
+def test_a_magic_that_may_set_any_name_stops_the_run(magic):
+    with pytest.raises(RuntimeError, match="cannot tell what"):
+        exec(MODULES.notebook_text(["K = 0", magic]), {})

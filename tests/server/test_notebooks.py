@@ -44,10 +44,10 @@ class Cell(File):
 
 
 @pytest.fixture
-def cells(client, tmp_path):
+def cells(client, tmp_path, request):
     configure(client)
     uri = (tmp_path / "decay study.ipynb").as_uri()
-    cells = [Cell(client, uri, index, text) for index, text in enumerate(CELLS)]
+    cells = [Cell(client, uri, index, text) for index, text in enumerate(getattr(request, "param", CELLS))]
     listed = [types.NotebookCell(types.NotebookCellKind.Code, cell.uri) for cell in cells]
     items = [types.TextDocumentItem(cell.uri, "python", 1, cell.text) for cell in cells]
     notebook = types.NotebookDocument(uri, "jupyter-notebook", 1, listed)
@@ -91,3 +91,29 @@ async def test_a_failing_cell_is_underlined_and_a_deleted_one_is_cleared(cells, 
     assert await imports.marks() == [("import", "import maths")]
     imports.delete(0)
     await until(lambda: not client.published[imports.uri].diagnostics)
+
+
+POWER = "# aporia: input t in [1e-18, 1] log\ndef grown(t):\n    return (1 + t) ** 0.3 - 1"
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["%%time\nimport os", POWER], ["%%time", "import math", "import os"]),
+        (["from __future__ import annotations", "%%bash\nls", POWER], ["%%bash", "ls"]),
+    ],
+    indirect=["cells"],
+)
+async def test_a_repairs_import_leaves_a_cells_magic_on_its_first_line(cells, expected):
+    *_, with_magic, own = cells
+    assert (await own.command("aporia.run", "grown"))["verdict"] == "findings"
+
+    async def repair():
+        actions = await own.actions("(1 + t)", types.CodeActionTriggerKind.Invoked)
+        return next((action for title, action in actions.items() if "verified" in title), None)
+
+    changes = (await until(repair)).edit.changes
+    for cell in cells:
+        cell.apply(changes.get(cell.uri, ()))
+    assert [line for line in with_magic.text.split("\n") if line] == expected
+    assert (await own.command("aporia.run", "grown"))["verdict"] == "clean"

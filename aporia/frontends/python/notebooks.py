@@ -4,20 +4,30 @@ import ast
 import builtins
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from aporia.frontends.python.units.project import bound_names
-from aporia.source.spans import split_lines
+from aporia.source.spans import split_lines, with_line_feeds
 
-_BETWEEN_CELLS = "\n# %% next cell\n"
+_BETWEEN_CELLS = re.compile(r"\n(?:if True:  )?# %% next cell\n")
+_STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
 # A cell that starts with any other `%%` is not Python, or is not meant to run once.
-_OTHER_LANGUAGE = re.compile(r"\s*%%(?!time\b|capture\b)")
-_FOR_IPYTHON = re.compile(r"([ \t]*)(?:(?:[\w, ]+=[ \t]*)?(?:%+[A-Za-z]|!(?!=))|\?|[\w.]+\?+$)")
+_OTHER_LANGUAGE = re.compile(r"\s*%%(?!time\b|capture\b|prun\b)")
+_FOR_IPYTHON = re.compile(
+    r"(?P<indent>[ \t]*)(?:(?P<names>[\w, ]+)=[ \t]*)?"
+    r"(?P<command>%+[A-Za-z]|!(?!=)|\?|[\w.*]+\?+$|(?:pip|conda) install\b)(?:\\\n|.)*",
+    re.MULTILINE,
+)
+_MEASURES = re.compile(r"%(?:time|prun) (?! *-)")
+_SETS_ANY_NAME = re.compile(r"%run\b|%store +-r\b")
+_TOKEN = re.compile(
+    r"""#.*|(\"{3}|'{3})(?:\\[\s\S]|[^\\])*?\1|(["'])(?:\\[\s\S]|[^\\\n])*?\2|\\\n|[][(){}\n]""",
+)
 
 
 def joined(cells: Iterable[str]) -> str:
-    return _BETWEEN_CELLS.join(map(_as_python, cells))
+    return _join(map(_as_python, cells))
 
 
 def script_for(text: str, line: int) -> str:
@@ -25,8 +35,8 @@ def script_for(text: str, line: int) -> str:
 
     The other cells are blanked, so every line keeps its number.
     """
-    cells = text.split(_BETWEEN_CELLS)
-    own = "\n".join(split_lines(text)[:line]).count(_BETWEEN_CELLS)
+    cells = _BETWEEN_CELLS.split(text)
+    own = len(_BETWEEN_CELLS.findall("\n".join(split_lines(text)[:line])))
     names = [_names_of(cell) for cell in cells]
     kept = set(range(own + 1))
     while True:
@@ -37,32 +47,71 @@ def script_for(text: str, line: int) -> str:
             break
         kept.add(supplier)
     blanked = (cell if index in kept else "\n" * cell.count("\n") for index, cell in enumerate(cells))
-    return _BETWEEN_CELLS.join(blanked)
+    return _join(blanked)
+
+
+def _join(cells: Iterable[str]) -> str:
+    """IPython lets a whole cell be indented. It gets a block of its own, or it would go on with the cell above."""
+    texts = []
+    for index, cell in enumerate(cells):
+        if index:
+            texts.append("if True:  # %% next cell" if _STARTS_INDENTED.match(cell) else "# %% next cell")
+        texts.append(cell)
+    return "\n".join(texts)
 
 
 @lru_cache(1024)
 def _as_python(cell: str) -> str:
     """With as many lines. Those for IPython, such as `%matplotlib inline` and `!pip install`, do nothing."""
-    lines = split_lines(cell)
+    cell = with_line_feeds(cell)
     if _OTHER_LANGUAGE.match(cell):
-        return "\n" * (len(lines) - 1)
-    if any(map(_FOR_IPYTHON.match, lines)) and _parsed(cell) is None:
-        lines = list(map(_as_statement, lines))
-    return "\n".join(lines)
+        return "\n" * cell.count("\n")
+    return "".join(_statements(cell))
 
 
-def _as_statement(line: str) -> str:
-    if not (match := _FOR_IPYTHON.match(line)):
-        return line
-    if line.lstrip().startswith("%time "):
-        return line.replace("%time ", "pass; ", 1)  # which is as long
-    return f"{match[1]}pass"
+def _statements(cell: str) -> Iterator[str]:
+    """As Python. Inside brackets or a string, a line that starts with `%` is not for IPython."""
+    start = 0
+    while start < len(cell):
+        magic = _FOR_IPYTHON.match(cell, start)
+        if magic and _MEASURES.match(cell, magic.start("command")):
+            end = _end_of_statement(cell, start)
+            # Each is as long as the magic, so that the columns stay right.
+            yield _MEASURES.sub("      " if magic["names"] else "pass; ", cell[start:end], count=1)
+        elif magic:
+            end = magic.end()
+            yield magic["indent"] + _in_place_of(magic) + "\n" * magic[0].count("\n")
+        else:
+            end = _end_of_statement(cell, start)
+            yield cell[start:end]
+        start = end
+
+
+def _end_of_statement(cell: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(cell, start):
+        if token[0] in ("(", "[", "{"):
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
+        elif token[0] == "\n" and depth <= 0:
+            return token.end()
+    return len(cell)
+
+
+def _in_place_of(magic: re.Match[str]) -> str:
+    """A name that the magic may have set must not keep its earlier value, or a run would check other code."""
+    if setter := _SETS_ANY_NAME.match(magic.string, magic.start("command")):
+        return f'raise RuntimeError("Aporia cannot tell what {setter[0]} defines; use an import")'
+    if names := (magic["names"] or "").replace(",", " ").split():
+        return f"{' = '.join(names)} = None; del {', '.join(dict.fromkeys(names))}"
+    return "pass"
 
 
 def _names_of(cell: str) -> tuple[set[str], set[str]]:
     """Those that it binds for the notebook, and those that it takes from there."""
     bound, read = set[str](), set[str]()
-    for statement in _parsed(cell) or ():
+    for statement in _parsed(_join(["", cell])) or ():
         bound.update(bound_names(statement))
         nodes = list(ast.walk(statement))
         local = {node.arg for node in nodes if isinstance(node, ast.arg)}
