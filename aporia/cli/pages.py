@@ -8,8 +8,8 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,9 +23,10 @@ from aporia.cli.status import complain, fail
 if TYPE_CHECKING:
     from aporia.analysis.report import Report
 
-_LAST_LINE = re.compile(rb"<!-- aporia source=(\S*) model=(\S*) text=(\w*) seal=(\w{64}) -->\n\Z")
-# In bytes. The last line is shorter, even with the longest path.
-_END_OF_A_PAGE = 30_000
+_LAST_LINE = re.compile(rb"<!-- aporia source=(\S*) model=(\S*) text=(\w*)((?: uses=\S*)*) seal=(\w{64}) -->\n\Z")
+# Only a file that ends so is read in full.
+_END_OF_A_PAGE = re.compile(rb" seal=\w{64} -->\n\Z")
+_END_BYTES = 80
 
 
 def check_page_name(page: Path) -> None:
@@ -44,7 +45,8 @@ def stamp() -> str:
 class _Subject(NamedTuple):
     source: str  # the path, from the page's folder; empty for a scan's summary
     model: str  # empty if the file gave no report
-    text: str  # a hash of the source when the page was written
+    text: str  # a hash of all its files when the page was written
+    uses: tuple[str, ...]  # the other files behind it: modules, headers, libraries and data
 
 
 class Pages:
@@ -57,12 +59,18 @@ class Pages:
     def write_report(self, page: Path, report: "Report", summary: str = "") -> bool:
         from aporia.render.html import render_html
 
-        return self.write(page, render_html(report, stamp=stamp(), summary=summary), report.path, report.model)
+        html = render_html(report, stamp=stamp(), summary=summary)
+        return self.write(page, html, report.path, report.model, [report])
 
-    def write(self, page: Path, html: str, path: str = "", model: str = "") -> bool:
-        subject = self._written[page] = _Subject(self._from_here(path), model, _hash_of_file(path))
-        source, model = (quote(os.fsencode(each)) for each in subject[:2])
-        sealed = f"{html}<!-- aporia source={source} model={model} text={subject.text} seal=".encode("utf-8", "replace")
+    def write(self, page: Path, html: str, path: str = "", model: str = "", reports: Sequence["Report"] = ()) -> bool:
+        """`reports` are those that the page speaks of."""
+        source = self._from_here(path)
+        uses = tuple(sorted({*map(self._from_here, _files_behind(reports))} - {source}))
+        text = "edited" if any(map(_was_edited, reports)) else self._hash_of(source, uses)
+        self._written[page] = _Subject(source, model, text, uses)
+        about = f"source={_quoted(source)} model={_quoted(model)} text={text}"
+        about += "".join(f" uses={_quoted(each)}" for each in uses)
+        sealed = f"{html}<!-- aporia {about} seal=".encode("utf-8", "replace")
         return write_file(page, sealed + self._seal(page, sealed) + b" -->\n")
 
     def write_failures(self, causes: Mapping[str, str], is_only_page: bool) -> bool:
@@ -77,13 +85,22 @@ class Pages:
         return all(written)
 
     def remove_outdated(self) -> bool:
-        """Those whose model now has another page, or whose source has changed. Another command may own the others."""
+        """Those whose model now has another page, or whose files have changed. Another command may own the others."""
         current = {(each.source, model) for each in self._written.values() for model in (each.model, "")}
         return self._remove(
             page
-            for page, (source, model, text) in self._earlier()
-            if not source or (source, model) in current or _hash_of_file(self.first.parent / source) != text
+            for page, subject in self._earlier()
+            if not subject.source or (subject.source, subject.model) in current or self._has_changed(subject)
         )
+
+    @contextmanager
+    def pruned_on_failure(self) -> Iterator[None]:
+        """A command that cannot start may only have been mistyped, so the pages that still hold are kept."""
+        try:
+            yield
+        except Exception:
+            self._remove(page for page, subject in self._earlier() if self._has_changed(subject))
+            raise
 
     def remove_earlier(self) -> bool:
         return self._remove(page for page, _ in self._earlier())
@@ -116,12 +133,22 @@ class Pages:
             if page.is_symlink() or not page.is_file():
                 return None
             with page.open("rb") as file:
-                file.seek(max(page.stat().st_size - _END_OF_A_PAGE, 0))
-                if not (last := _LAST_LINE.search(file.read())):
+                file.seek(max(page.stat().st_size - _END_BYTES, 0))
+                if not _END_OF_A_PAGE.search(file.read()):
                     return None
-            if self._seal(page, page.read_bytes()[: last.start(4) - last.end()]) == last[4]:
-                return _Subject(*(os.fsdecode(unquote_to_bytes(each)) for each in last.groups()[:3]))
+            contents = page.read_bytes()
+            last = _LAST_LINE.search(contents)
+            if last and self._seal(page, contents[: last.start(5)]) == last[5]:
+                source, model, text = map(_unquoted, last.groups()[:3])
+                return _Subject(source, model, text, tuple(map(_unquoted, last[4].split(b" uses=")[1:])))
         return None
+
+    def _has_changed(self, subject: _Subject) -> bool:
+        return self._hash_of(subject.source, subject.uses) != subject.text
+
+    def _hash_of(self, source: str, uses: Sequence[str]) -> str:
+        hashes = [_hash_of_file(self.first.parent / path) for path in (source, *uses)]
+        return hashlib.sha256(" ".join(hashes).encode()).hexdigest() if uses else hashes[0]
 
     def _seal(self, page: Path, contents: bytes) -> bytes:
         return hashlib.sha256(os.fsencode(f"{self.first.name}/{page.name}/") + contents).hexdigest().encode()
@@ -136,8 +163,37 @@ class Pages:
             return os.path.realpath(path)
 
 
-def _hash_of_file(path: str | Path) -> str:
+def _files_behind(reports: Iterable["Report"]) -> set[str]:
+    paths = set[str]()
+    for report in reports:
+        paths |= {report.path, *report.imported, *map(report.sources.path_of, report.other_sources)}
+    return set(filter(os.path.isfile, paths))
+
+
+def _was_edited(report: "Report") -> bool:
+    """Since it was read for this report: during the run, or after the report was archived."""
+    from aporia.source.files import read_source
+    from aporia.source.sources import ModelError
+    from aporia.source.spans import split_lines
+
+    with suppress(ModelError):
+        if report.source and Path(report.path).is_file():
+            now, then = (text.removeprefix("\ufeff") for text in (read_source(report.path), report.source))
+            return split_lines(now) != split_lines(then)
+    return False
+
+
+def _quoted(text: str) -> str:
+    return quote(os.fsencode(text))
+
+
+def _unquoted(field: bytes) -> str:
+    return os.fsdecode(unquote_to_bytes(field))
+
+
+def _hash_of_file(path: Path) -> str:
     with suppress(OSError):
-        if Path(path).is_file():
-            return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
     return ""

@@ -160,7 +160,8 @@ def _write_pages(result: Result, page: Path, title: str) -> bool:
         assert report.function
         names[report.function.function] = name = f"{page.stem}-{fresh_name(report.model, taken)}{page.suffix}"
         is_written &= pages.write_report(page.with_name(name), report, summary=page.name)
-    is_written &= pages.write(page, scan_page(result.scan, title, stamp(), names, result.is_whole))
+    summary = scan_page(result.scan, title, stamp(), names, result.is_whole)
+    is_written &= pages.write(page, summary, reports=result.reports)
     return pages.remove_earlier() and is_written
 
 

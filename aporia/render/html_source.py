@@ -20,6 +20,7 @@ _EXCERPT_LINES = 4
 _HEADER = re.compile(r"\s*(async def|def|fn)\s")
 # A line that goes on with what an earlier one of the same indentation began.
 _GOES_ON = re.compile(r"\s*[){}]")
+_LONG_QUOTES = re.compile(r"""#.*|"{3}|'{3}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 
 
 def source(report: Report) -> Html:
@@ -56,6 +57,7 @@ def function_around(lines: list[str], place: int) -> range:
 
     It goes by indentation, as a report has texts but no syntax trees.
     """
+    lines = list(_with_strings_indented(lines))
     code = list(_code_lines(lines))
     header = next((index for index in code if index >= place - 1), None)
     if header is None:
@@ -74,6 +76,31 @@ def function_around(lines: list[str], place: int) -> range:
             break
         last = below
     return range(min(first + 1, place), max(last + 1, place) + 1)
+
+
+def _with_strings_indented(lines: list[str]) -> Iterator[str]:
+    """Each further line of a triple-quoted string stands under its first, so that its text is not taken for code."""
+    quotes, indent = "", 0
+    for line in lines:
+        if quotes:
+            yield " " * (indent + 1) + "text"
+        else:
+            indent = _indent(line)
+            yield line
+        quotes = _open_quotes(quotes + line)
+
+
+def _open_quotes(line: str) -> str:
+    """The triple quotes of a string that this line leaves open."""
+    start = 0
+    while token := _LONG_QUOTES.search(line, start):
+        start = token.end()
+        if token[0] in ('"""', "'''"):
+            _, closing, rest = line[start:].partition(token[0])
+            if not closing:
+                return token[0]
+            start = len(line) - len(rest)
+    return ""
 
 
 def _code_lines(lines: list[str]) -> Iterator[int]:

@@ -35,6 +35,36 @@ def test_the_pages_of_another_command_stay_until_their_source_changes():
     assert pages_after("c", "d") == ["out-c", "out-d"]
 
 
+@pytest.mark.parametrize("changed", ["constants.py", "offset.txt"])
+def test_a_clean_page_goes_when_a_file_that_its_function_uses_changes(changed):
+    Path("constants.py").write_text("K = 0 + float(open('offset.txt').read())")
+    Path("offset.txt").write_text("0")
+    function = "# aporia: input t in [1, 2]\ndef {}(t):\n    return (t - K) ** 0.5\n"
+    Path("roots.py").write_text("from constants import K\n" + function.format("f") + function.format("g"))
+    aporia("run", "roots.py", "--budget", "50", "--html", "out.html")
+    assert pages_after("a") == ["out", "out-f", "out-g"]
+    Path(changed).write_text(Path(changed).read_text().replace("0", "5"))
+    assert pages_after("a") == ["out"]
+
+
+def test_a_page_of_an_older_text_is_not_taken_for_one_of_the_present_text():
+    aporia("run", "a.ap", "--budget", "50", "--archive", "kept")
+    Path("a.ap").write_text(Path("a.ap").read_text().replace("= x", "= 1 / x"))
+    aporia("report", "kept", "--html", "out.html")
+    assert Path("out.html").exists()
+    assert pages_after("b", "c") == ["out-b", "out-c"]
+
+
+def test_a_scan_that_cannot_start_leaves_only_the_pages_that_still_hold():
+    Path("loans.py").write_text("def double(x: float):\n    return 2 * x\n")
+    for target in ("loans.py", "laons.py"):
+        aporia("scan", target, "--jobs", "1", "--budget", "50", "--html", "out.html")
+        assert "0 findings" in Path("out.html").read_text("utf-8")
+    Path("loans.py").unlink()
+    aporia("scan", "loans.py", "--jobs", "1", "--html", "out.html")
+    assert not Path("out.html").exists()
+
+
 def test_only_a_page_as_aporia_wrote_it_for_this_name_is_removed():
     pages_after("a", "b", "c")
     pages_after("a", page="out-other.html")
@@ -78,6 +108,8 @@ def test_a_scan_leaves_no_page_for_a_function_that_was_repaired():
         "int n;\n\n|/* one\n| * two */\n|double f(double x)\n|{\n|#if A\n|  HERE;\n|#endif\n|}\n\nint m;",
         "def g(): ...\n\n|# HERE\n|@njit(\n|    cache=True,\n|)\n|def f(x):\n|    return x\n\nZ = 1",
         "int n;\n\n|/*\n|   HERE\n|*/\n|void f(double *y) {\n|  *y = 1;\n|}\n\nint m;",
+        "|def f(x):\n|    s = '''\n|def g():\n|'''  # '''\n|    return HERE\n\nZ = 1",
+        "|def f(x):\n|    y = HERE\n|    s = '''\n|text\n|'''\n|    return y\n\nZ = 1",
         "fn a() = 1\n|fn f(x) {\n|  HERE\n|}\nfn b() = 2",
     ],
 )

@@ -1,5 +1,6 @@
 """`aporia scan`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -53,7 +54,7 @@ def scan(
     """
     from aporia.analysis.config import settings_for
     from aporia.cli.interrupts import interruptible
-    from aporia.cli.pages import check_page_name
+    from aporia.cli.pages import Pages, check_page_name
     from aporia.execute.executor import core_count
     from aporia.frontends.python.hosts import find_interpreter
     from aporia.scan.limits import Limits
@@ -64,7 +65,7 @@ def scan(
         check_page_name(html)
     if jobs is None:
         jobs = 1 if scheduler else min(core_count(), JOBS_LIMIT)
-    with clear_errors(output):
+    with clear_errors(output), Pages(html).pruned_on_failure() if html else nullcontext():
         settings_for(".", **flags)
         limits = Limits(time, memory)
         python = find_interpreter(interpreter, targets[0] if Path(targets[0]).exists() else ".")
