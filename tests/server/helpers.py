@@ -154,7 +154,9 @@ class File:
         async def look():
             return next((each for each in await self.diagnostics() if words in each.message), None)
 
-        return await until(look)
+        found = await until(look)
+        await self.lenses()  # the status is sent just after the diagnostics, and so before this answer
+        return found
 
     async def hinted(self):
         """The text as it looks, with each hint in ⟨⟩."""
