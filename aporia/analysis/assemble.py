@@ -1,7 +1,7 @@
 """Reads a report off a campaign."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Literal
 
 from aporia.analysis.cells import doubted_cells, labelled_cells
@@ -29,6 +29,7 @@ from aporia.findings.finding import Finding
 from aporia.findings.model_text import point_text
 from aporia.ir.model import Model, Relation, Rule
 from aporia.proofs.unproved import Unproved
+from aporia.records import record
 from aporia.search.campaign import Campaign
 from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic
@@ -41,7 +42,7 @@ Stop = Literal["budget", "exhausted", "time", "running", "cancelled", "program-f
 Verdict = Literal["clean", "findings", "inconclusive"]
 
 
-@dataclass(frozen=True)
+@record
 class Analysis:
     report: Report
     campaign: Campaign

@@ -1,7 +1,7 @@
 """What `aporia bound` finds: for each result a proved range and error bounds, beside the largest error seen."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from aporia.ir.targets import retarget
 from aporia.proofs.bounds import USUAL, ProvedBound, find_bounds
 from aporia.proofs.cutting import Cutter
 from aporia.proofs.obstacles import Obstacle
+from aporia.records import record
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -32,14 +33,14 @@ _SHOWN_OPERATIONS = 5
 _LONGEST_TEXT = 48
 
 
-@dataclass(frozen=True)
+@record
 class Contribution:
     span: Span
     text: str
     share: float  # of the absolute bound, where that is largest
 
 
-@dataclass(frozen=True)
+@record
 class ResultBound:
     name: str
     unit: str
@@ -53,7 +54,7 @@ class ResultBound:
     stopped: Obstacle | None  # why there is no absolute bound
 
 
-@dataclass(frozen=True)
+@record
 class BoundReport:
     model: Model
     sources: Sources

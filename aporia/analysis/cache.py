@@ -16,7 +16,7 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ import numpy as np
 from aporia.execute.executor import Checkpoint
 from aporia.execute.selector.prediction import ARTIFACT_VARIABLE
 from aporia.frontends.real import RealFunction
+from aporia.records import record
 from aporia.source.files import cache_folder
 
 FOLDER_VARIABLE = "APORIA_CACHE_DIR"
@@ -36,7 +37,7 @@ _KEPT_SECONDS = 30 * 24 * 3600
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class ResultCache:
     """A folder that is missing, read-only or damaged only makes it slower."""
 

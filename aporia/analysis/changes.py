@@ -3,7 +3,6 @@
 import os
 import subprocess
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from aporia.analysis.config import CONFIG_NAMES
@@ -14,12 +13,13 @@ from aporia.frontends.real import NOT_LIFTED
 from aporia.frontends.seam import Language, LoadedModel
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
+from aporia.records import record
 from aporia.source.sources import ModelError, Sources
 
 _PROSE = (".md", ".rst")
 
 
-@dataclass(frozen=True)
+@record
 class Changes:
     """Paths are absolute, with links resolved."""
 

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,7 @@ from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Model, Operation, Target, walk
 from aporia.ir.targets import retarget
 from aporia.ir.unwritten import has_flags
+from aporia.records import record
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -37,7 +38,7 @@ SCHEMA = "aporia.eval/1"
 _LONGEST_TEXT = 60
 
 
-@dataclass(frozen=True)
+@record
 class OperationValue:
     """One operation; in a loop, at the pass where it did most harm, or else the last."""
 
@@ -52,14 +53,14 @@ class OperationValue:
     pass_number: int  # 0 outside loops
 
 
-@dataclass(frozen=True)
+@record
 class RuleValue:
     text: str
     span: Span
     status: Literal["holds", "fails", "untested"]
 
 
-@dataclass(frozen=True)
+@record
 class PointFailure:
     code: str
     message: str
@@ -68,7 +69,7 @@ class PointFailure:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Evaluation:
     model: str
     path: str

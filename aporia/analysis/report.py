@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from typing import Any, Literal
 
 from aporia.findings.finding import Box, Finding, Point
 from aporia.frontends.real import Versions
 from aporia.ir.model import Target
 from aporia.proofs.unproved import Unproved
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
@@ -23,7 +24,7 @@ RuleStatus = Literal["proved", "held", "fails", "untested"]
 PROVED_MEANS = "proved: rules hold, loops end and results are finite; accuracy and checks are proved apart"
 
 
-@dataclass(frozen=True)
+@record
 class Config:
     budget: int
     seed: int
@@ -36,7 +37,7 @@ class Config:
     device: str = ""  # the name of the OpenCL device, if one was used
 
 
-@dataclass(frozen=True)
+@record
 class Cost:
     evaluations: int  # executions of every kind
     enclosures: int
@@ -47,7 +48,7 @@ class Cost:
     proving: int = 0  # boxes enclosed to prove rules, checks and accuracy one by one, outside the budget
 
 
-@dataclass(frozen=True)
+@record
 class InputRange:
     name: str
     unit: str
@@ -59,7 +60,7 @@ class InputRange:
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Volume:
     """Shares of the domain. The four labels add up to 1; what is proved is counted apart."""
 
@@ -76,7 +77,7 @@ class Volume:
         return self.unknown / max(1 - self.excluded, 1e-300)
 
 
-@dataclass(frozen=True)
+@record
 class Constraint:
     """The part of a suspicious cell in which its finding lies: where `lo <= sum(weight * position) <= hi`.
 
@@ -90,7 +91,7 @@ class Constraint:
     outside: Label  # of the rest of the cell
 
 
-@dataclass(frozen=True)
+@record
 class LabelledCell:
     label: Label
     proved: bool
@@ -103,7 +104,7 @@ class LabelledCell:
     preconditions: tuple[int, ...] = field(default=(), repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class Band:
     """One of `lo` and `hi` failed and the other did not, with the other inputs alike."""
 
@@ -113,7 +114,7 @@ class Band:
     hi: float
 
 
-@dataclass(frozen=True)
+@record
 class ClosestRun:
     """Where a rule came nearest to failing, or failed worst, and the values of its two sides there."""
 
@@ -122,7 +123,7 @@ class ClosestRun:
     point: Point
 
 
-@dataclass(frozen=True)
+@record
 class Spared:
     """A loss of digits that was seen, and is no finding."""
 
@@ -137,7 +138,7 @@ class Spared:
     check: str  # that would make it a finding
 
 
-@dataclass(frozen=True)
+@record
 class RuleOutcome:
     """How one `require` or `check` fared."""
 
@@ -149,7 +150,7 @@ class RuleOutcome:
     closest: ClosestRun | None = None
 
 
-@dataclass(frozen=True)
+@record
 class FunctionSummary:
     function: str  # `module:name`
     lifted: bool
@@ -158,7 +159,7 @@ class FunctionSummary:
     interpreter: Versions | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Precondition:
     """Where a scanned function fails in exact arithmetic too, or by its own `raise`."""
 
@@ -169,7 +170,7 @@ class Precondition:
     witness: Point
 
 
-@dataclass(frozen=True)
+@record
 class Guessed:
     """How a scan came by the ranges of a function that has no contract."""
 
@@ -178,7 +179,7 @@ class Guessed:
     probed: Box  # how far those reached
 
 
-@dataclass(frozen=True)
+@record
 class Report:
     model: str
     title: str

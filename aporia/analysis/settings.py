@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from aporia.errors import SettingsError
+from aporia.records import record
 
 # `--help` shows the defaults, and must not wait for the engine.
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ BUDGET_LIMIT = 1_000_000
 LEAST_STAGE_SECONDS = 20.0
 
 
-@dataclass(frozen=True)
+@record
 class Settings:
     budget: int | None = None  # None: the default, which is smaller for outside code
     seed: int = 1

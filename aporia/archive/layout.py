@@ -4,7 +4,7 @@ A later release may add files, arrays, and fields that have defaults. Any other 
 """
 
 import platform
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from importlib import metadata
 from typing import Any, Literal
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aporia.ir.model import Precision
+from aporia.records import record
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -48,7 +49,7 @@ _PACKAGES = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Series:
     """The executions that had one purpose, and what ran them. Its arrays are called `NAME.points` and so on."""
 
@@ -59,7 +60,7 @@ class Series:
     follows_run: bool = True  # its exact values took every branch and whole number from the floating-point run
 
 
-@dataclass(frozen=True)
+@record
 class RunRecord:
     options: dict[str, Any]
     series: tuple[Series, ...]

@@ -6,7 +6,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +20,14 @@ from aporia.archive.layout import Arrays, RunRecord
 from aporia.archive.manifest import damaged, read_verified
 from aporia.ir.model import Model
 from aporia.ir.text import from_text
+from aporia.records import record
 
 _REPORT = TypeAdapter(Report)
 _TEXTS = TypeAdapter(dict[str, str])
 _RUN = TypeAdapter(RunRecord)
 
 
-@dataclass(frozen=True)
+@record
 class Archive:
     folder: Path
     report: Report  # with its sources

@@ -1,7 +1,6 @@
 """Simple functions of the inputs, such as `a - b` or `k * dt^2 / m`, and witnesses that line up along one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations, compress, product
 
@@ -10,6 +9,7 @@ import numpy as np
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
 from aporia.ir.model import Input
+from aporia.records import record
 
 # Witnesses line up on a quantity when the values that they span take under this share of the domain.
 THIN = 0.04
@@ -21,7 +21,7 @@ MOST_INPUTS = 8
 _PROBES = 512
 
 
-@dataclass(frozen=True)
+@record
 class Combination:
     """A sum of inputs, each times its weight; or a product of inputs, each to the power of its weight."""
 
@@ -77,7 +77,7 @@ def _exponents(count: int) -> list[tuple[int, ...]]:
     return [row for row in plain if (sum(row), next(filter(None, row))) > (0, 0)]
 
 
-@dataclass(frozen=True)
+@record
 class Strip:
     """Where a combination of inputs lies from `lo` to `hi`."""
 

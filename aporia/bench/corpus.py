@@ -3,7 +3,6 @@
 import difflib
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from pydantic import StringConstraints
 
 from aporia.bench.stored import BenchError, Stored, read_json, read_text
 from aporia.bench.truth import Truth
+from aporia.records import record
 
 # One folder name, so that a registry cannot point outside its corpus.
 _FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]*$")]
@@ -26,7 +26,7 @@ class _Registry(Stored):
     families: tuple[_Family, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     name: str  # FAMILY/NAME
     source: str

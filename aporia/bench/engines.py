@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import TypeVar
@@ -24,6 +23,7 @@ from aporia.execute.executor import Executor, Floats, Runs, core_count
 from aporia.execute.selector.prediction import ENGINES
 from aporia.execute.selector.workload import ModelProfile
 from aporia.ir.model import Model
+from aporia.records import record
 
 # Campaigns run instrumented models; replays and grids run plain ones.
 _INSTRUMENTED_SHARE = 0.75
@@ -47,13 +47,13 @@ Build = Callable[[Model, str], Executor]
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
+@record
 class Subject:
     name: str
     source: str
 
 
-@dataclass(frozen=True)
+@record
 class _Prepared:
     executor: Executor | None
     seconds: float

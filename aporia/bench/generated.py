@@ -1,10 +1,11 @@
 """Seeded models of a given size, to time the back ends on."""
 
 import random
-from dataclasses import dataclass
+
+from aporia.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Shape:
     terms: int  # each is some four operations
     passes: int  # 0 for a formula

@@ -1,7 +1,6 @@
 """Scores one report against an entry's truth. It reads only the report's JSON, as an outside scorer would."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from aporia.bench.stored import Stored
 from aporia.bench.truth import TrueBoundary, Truth
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.records import record
 
 # Where a region is not a plain box, its volume is sampled: this many points over its box, and some in each cell.
 REGION_SAMPLES = 40_000
@@ -63,7 +63,7 @@ def score(report: Mapping[str, Any], truth: Truth) -> Score:
     )
 
 
-@dataclass(frozen=True)
+@record
 class _Cells:
     space: Space
     lo: Floats
@@ -98,7 +98,7 @@ class _Cells:
         return points, (self.ends[owners, 0] <= sums) & (sums <= self.ends[owners, 1])
 
 
-@dataclass(frozen=True)
+@record
 class _Meeting:
     """How each cell meets one region."""
 

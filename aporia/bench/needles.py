@@ -8,14 +8,14 @@ import math
 import random
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from aporia.bench.truth import TrueBoundary, TrueRegion, Truth
+from aporia.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Needle:
     name: str
     source: str
@@ -49,14 +49,14 @@ def write_corpus(folder: Path, needles: Iterable[Needle]) -> None:
     (folder / "registry.json").write_text(json.dumps(registry, indent=2) + "\n", encoding="utf-8")
 
 
-@dataclass(frozen=True)
+@record
 class _Design:
     lines: list[str]
     regions: list[TrueRegion]
     boundaries: list[TrueBoundary]
 
 
-@dataclass(frozen=True)
+@record
 class _Well:
     """An input, and the stretch of it that fails."""
 

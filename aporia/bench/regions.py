@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,13 @@ from aporia.bench import conditions
 from aporia.bench.truth import TrueRegion
 from aporia.evidence.space import Space
 from aporia.execute.executor import Bools, Floats
+from aporia.records import record
 
 # Declared edges are rounded, so this share of an axis on either side of one is left open.
 EDGE_SLACK = 1e-5
 
 
-@dataclass(frozen=True)
+@record
 class NamedRange:
     """An input of a model or of a report."""
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,10 +17,11 @@ from aporia.bench.corpus import Entry
 from aporia.bench.metrics import score
 from aporia.bench.results import Plan, Row
 from aporia.bench.stored import BenchError
+from aporia.records import record
 from aporia.workers.pool import Workers
 
 
-@dataclass(frozen=True)
+@record
 class BenchRun:
     """One campaign on one entry. It holds all that a worker needs, so workers need not share a disk."""
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from typer import Option
 
 from aporia.cli.status import ExitStatus
 from aporia.errors import SettingsError
+from aporia.records import record
 
 if TYPE_CHECKING:
     from aporia.analysis.baseline import Baseline
@@ -26,7 +26,7 @@ SinceOption = Annotated[
 NoCacheOption = Annotated[bool, Option("--no-cache", help="Neither use nor keep the results of earlier commands.")]
 
 
-@dataclass(frozen=True)
+@record
 class History:
     """What a command knows of earlier ones."""
 

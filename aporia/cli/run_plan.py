@@ -1,7 +1,7 @@
 """Works out what `aporia run` is to do with each model, so that a bad flag is refused before anything runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,11 @@ from aporia.cli.pages import check_page_name
 from aporia.cli.pull_requests import History
 from aporia.cli.status import ExitStatus, fail
 from aporia.frontends.functions import FunctionOptions
+from aporia.records import record
 from aporia.render.diagnostics import printable
 
 
-@dataclass(frozen=True)
+@record
 class Task:
     loaded: LoadedModel
     settings: Settings

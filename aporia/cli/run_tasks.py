@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from aporia.cli.status import VERDICTS, ExitStatus, complain, own_fault, worst
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.outside.code import OutsideCode
+from aporia.records import record
 from aporia.source.diagnostics import error
 from aporia.source.spans import NOWHERE
 from aporia.workers.children import worker_checkpoint
@@ -44,7 +45,7 @@ _TALLY = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class _Done:
     report: Report | None
     problem: str = ""  # why there is no report, or else no archive

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from aporia.cli.status import ExitStatus, complain, worst
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.frontends.python.hosts import Interpreter
 from aporia.frontends.seam import Checked
+from aporia.records import record
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
@@ -39,7 +40,7 @@ from aporia.source.sources import ModelError
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     """What the flags ask of a scan."""
 
@@ -54,7 +55,7 @@ class Request:
     history: History
 
 
-@dataclass(frozen=True)
+@record
 class Result:
     scan: ScanOutcome
     reports: list[Report]  # each with all its findings, shared or not

@@ -1,7 +1,7 @@
 """The differential channel's absolute fact: a result that is further from its exact value than it may be."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import Decisions, coarsest_precision
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Constant, Instruction, Model
+from aporia.records import record
 
 _GULF = 1e6  # between neighbours in a sorted sample: the sizes fall into two groups
 # Shares of the domain on which a residual may lose its digits: where it crosses zero, or where a fit is at its best.
@@ -39,7 +40,7 @@ def median_size(values: Floats) -> float:
     return float(sizes[least + gulfs[0] if len(gulfs) else middle])
 
 
-@dataclass(frozen=True)
+@record
 class AccuracyVerdicts:
     inaccurate: Bools  # [point, result]
     unjudged: Bools  # [point]

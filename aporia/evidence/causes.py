@@ -1,10 +1,10 @@
 """The ways in which one model can fail."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Gradient, Model, Register
+from aporia.records import record
 from aporia.source.spans import Span
 
 CauseKind = Literal["rule", "non-finite", "loop", "step-limit", "raised", "relation", "inaccurate", "anomaly"]
@@ -22,7 +22,7 @@ _CODES: dict[CauseKind, tuple[str, str]] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Cause:
     kind: CauseKind
     index: int  # of the rule, error, loop or relation; of the result for non-finite, inaccurate and anomaly

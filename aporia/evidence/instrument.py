@@ -5,7 +5,7 @@ instructions are untouched, and the added ones count as no steps.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from aporia.evidence.causes import Causes
 from aporia.evidence.margins import Candidate, Margin, MarginKind, choose
@@ -20,6 +20,7 @@ from aporia.ir.decisions import Decisions
 from aporia.ir.formulas import evaluate, formula
 from aporia.ir.model import Block, Model, Operation, Register
 from aporia.ir.operators import OPERATORS, order_hazards
+from aporia.records import record
 from aporia.source.spans import Span
 
 _NOISE = 16  # times its rounding estimate
@@ -44,7 +45,7 @@ _CROSSING_ZERO = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Instrumented:
     """The gauges are the margins, then each result's rounding estimate, the mark of a close call, each trace's drift,
     and five for each rule.

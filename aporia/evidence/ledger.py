@@ -1,7 +1,7 @@
 """The one place where the budget is charged. Every execution of a campaign goes through it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from aporia.execute.enclosure.encloser import Enclosure
@@ -10,6 +10,7 @@ from aporia.execute.exact.reference import ExactReference, ExactRuns
 from aporia.execute.executor import Checkpoint, Executor, Floats, Runs, keep_going
 from aporia.execute.external.around import AroundReference
 from aporia.execute.external.twin import Twinned
+from aporia.records import record
 
 ENCLOSURE_COST = 2
 # Enough of each trace to tell runs apart; a witness is run again for the whole.
@@ -22,7 +23,7 @@ _WORTH_SHARING = 16_384  # bytes
 Purpose = Literal["sample", "companion", "perturbation", "lower-precision", "other-backend"]
 
 
-@dataclass(frozen=True)
+@record
 class Instruments:
     """What a campaign can do with a model. Outside code offers only the executor."""
 
@@ -44,7 +45,7 @@ class Instruments:
         return getattr(self.executor, "device", "")
 
 
-@dataclass(frozen=True)
+@record
 class Execution:
     """One batch of runs. Executions are numbered through the ledger's log, in order."""
 
@@ -53,7 +54,7 @@ class Execution:
     runs: Runs  # without its gauges
 
 
-@dataclass(frozen=True)
+@record
 class ExactExecution:
     points: Floats
     shifts: Floats | None

@@ -3,12 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from aporia.execute.enclosure.ranges import Ranges
 from aporia.ir.model import Calls, Register
+from aporia.records import record
 from aporia.source.spans import Span
 
 # No budget could follow more margins of one kind than this, and each takes memory in every observation.
@@ -53,7 +53,7 @@ _ONLY_FALLING = (MarginKind.STEP, MarginKind.ROUNDING, MarginKind.PASSES, Margin
 _NEVER_SHARED = (MarginKind.STEP, MarginKind.PEAK, MarginKind.CANCELLATION)
 
 
-@dataclass(frozen=True)
+@record
 class Margin:
     kind: MarginKind
     span: Span

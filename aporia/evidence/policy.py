@@ -1,11 +1,12 @@
 """Every threshold that decides a verdict. Reports record them under `policy`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from aporia.ir.formats import F64, FORMATS
+from aporia.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Policy:
     # The default accuracy judgement. An error counts when it is over all three.
     relative_error: float = 1e-6

@@ -6,7 +6,6 @@ float, or with two inputs swapped. So a relation fails at places and has a margi
 
 import copy
 from collections import Counter
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from aporia.execute.executor import Bools, Flag, Floats, Ints
 from aporia.ir.formats import FORMATS
 from aporia.ir.model import Relation
 from aporia.ir.unwritten import flag_columns
+from aporia.records import record
 
 # After this many breaches have survived in exact arithmetic, one that dwarfs its rounding estimate needs no more.
 CONFIRMATIONS = 4
@@ -33,7 +33,7 @@ _SMALLEST_JUMP = 1e-6  # of the result's size, where there is no exact value to 
 Move = tuple[Literal["nudge", "next", "swap"], tuple[int, ...]]
 
 
-@dataclass(frozen=True)
+@record
 class RelationVerdict:
     """One entry for each point."""
 

@@ -1,11 +1,11 @@
 """Results that are meant to be zero, which the default accuracy judgement spares."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 
 from aporia.ir.dataflow import Dataflow, reached
 from aporia.ir.model import Advance, Copy, Loop, Model, Operation, Register, Require, walk
+from aporia.records import record
 
 # `abs(drift) < 0.1` is a tolerance; `abs(sine) <= 1` is a range.
 LOOSEST_TOLERANCE = 0.1
@@ -15,7 +15,7 @@ TIGHT_TOLERANCE = 1e-6
 _PASSES_ON = {"abs": 1, "neg": 1, "sqrt": 1, "div": 1, "pow": 1, "max": 2, "hypot": 2}
 
 
-@dataclass(frozen=True)
+@record
 class Residuals:
     spared: frozenset[int]  # indices into `Model.results`
     held: frozenset[int]  # a rule holds them near zero, but only their values can tell whether they are residuals

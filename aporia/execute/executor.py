@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntFlag
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from aporia.records import record
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -39,7 +40,7 @@ def keep_going() -> None:
     """The checkpoint that never cancels."""
 
 
-@dataclass(frozen=True)
+@record
 class Runs:
     """What a batch of executions left behind. The first index of every array is the point."""
 

@@ -5,7 +5,6 @@ Regions, preconditions and proofs of equality read a `TermGraph`. The search for
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +19,7 @@ from aporia.ir import model as ir
 from aporia.ir.formats import F64, FORMATS, Format
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Definitions, Term, apply, opened, parts_of
+from aporia.records import record
 
 # Caps a batch's memory: points times intermediate values.
 _MOST_VALUES = 4_000_000
@@ -108,7 +108,7 @@ class TermGraph:
             self.of.pop(register, None)
 
 
-@dataclass(frozen=True)
+@record
 class Arithmetic:
     """How the model computes."""
 

@@ -1,6 +1,6 @@
 """From a campaign's witnesses to its findings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from aporia.frontends.languages import MODELS
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Gradient
 from aporia.ir.terms import opposite
+from aporia.records import record
 from aporia.search.campaign import Campaign
 
 # Only the loudest findings get a tested condition, a minimised case, values and traces: nobody reads further.
@@ -42,7 +43,7 @@ _CLEAR_OF_EDGE = 1e-3
 _DERIVATIVE_TRIALS = 16
 
 
-@dataclass(frozen=True)
+@record
 class Explanation:
     findings: tuple[Finding, ...] = ()  # loudest first
     faults: tuple[Fault, ...] = ()  # one for each finding

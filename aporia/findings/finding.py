@@ -1,15 +1,16 @@
 """A finding, as plain data. Field names are those of the JSON report."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from aporia.records import record
 from aporia.source.spans import Span
 
 Point = dict[str, float]
 Box = dict[str, tuple[float, float]]
 
 
-@dataclass(frozen=True)
+@record
 class Value:
     """A named value at the witness."""
 
@@ -21,7 +22,7 @@ class Value:
     pass_number: int = 0  # of the loop's pass that computed it; 0 outside loops
 
 
-@dataclass(frozen=True)
+@record
 class TraceValues:
     name: str
     unit: str
@@ -30,7 +31,7 @@ class TraceValues:
     passes: int = 0  # how many values were watched, kept or not; 0 in a report that does not say
 
 
-@dataclass(frozen=True)
+@record
 class Minimised:
     """A verified smaller description of a failure, not a global minimum."""
 
@@ -43,7 +44,7 @@ class Minimised:
     executions: int
 
 
-@dataclass(frozen=True)
+@record
 class Finding:
     code: str
     message: str

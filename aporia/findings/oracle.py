@@ -1,7 +1,7 @@
 """Judges fresh points for one fault, as the campaign did, on a ledger of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import Literal
 
@@ -13,12 +13,13 @@ from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.faults import Fault
 from aporia.findings.witnesses import Witness, relative_errors, slacks
+from aporia.records import record
 
 # The same point, measured again, may differ in the last places of its strengths.
 _SAME_RISK = 1e-9
 
 
-@dataclass(frozen=True)
+@record
 class Answers:
     """A point that neither fails nor passes was ruled out, was cut short, or could not be paid for."""
 

@@ -1,7 +1,6 @@
 """A point that fails, and the choice of the one that shows a fault best."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +8,13 @@ from aporia.evidence.observations import Point
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats, Ints
 from aporia.ir.formats import FORMATS
+from aporia.records import record
 
 # Distances are measured between at most this many witnesses and passing points.
 _COMPARED = 96
 
 
-@dataclass(frozen=True)
+@record
 class Witness:
     """A failing observation, of the campaign or of an oracle."""
 

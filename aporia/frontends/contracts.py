@@ -7,11 +7,12 @@ A contract is compiled as a model. Its statements keep their lines and columns, 
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
 from aporia.frontends.outline import Comment, Definition, Outline, definition_named
+from aporia.records import record
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic, closest, error, misspelt
 from aporia.source.spans import NOWHERE, Span, shifted
@@ -35,7 +36,7 @@ _COMMENTED_OUT = re.compile(r"\s*(?:#\s+#|//\s*/[/*])")
 _WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")
 
 
-@dataclass(frozen=True)
+@record
 class Contract:
     definition: Definition
     opener: str  # of a comment, and what a definition is called, in the language of its file
@@ -208,7 +209,7 @@ class Contract:
         return diagnostic
 
 
-@dataclass(frozen=True)
+@record
 class Passage:
     """The contracts of a piece of text, whose lines count from its first. It serves wherever an edit moves it."""
 
@@ -221,7 +222,7 @@ class Passage:
         return sorted(found, key=lambda each: each.span)
 
 
-@dataclass(frozen=True)
+@record
 class Contracts:
     """All that a text of functions says to Aporia."""
 

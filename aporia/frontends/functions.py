@@ -19,6 +19,7 @@ from aporia.frontends.real import Argument, Host, RealFunction, Sample
 from aporia.frontends.seam import Checked, Language, LoadedModel
 from aporia.ir.formats import Precision
 from aporia.outside.code import DEFAULT_TIMEOUT_MS, check_target, check_timeout
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import NOWHERE, Span
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 Loaded = TypeVar("Loaded", bound=LoadedModel)
 
 
-@dataclass(frozen=True)
+@record
 class GivenRange:
     """The range of a parameter, or a narrower one for an input that has its own."""
 
@@ -40,7 +41,7 @@ class GivenRange:
     unit: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class FunctionOptions:
     """What flags or arguments say about a function. A language passes over what does not concern it."""
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
+from aporia.records import record
 from aporia.source.spans import Span, shifted
 
 # Doxygen's `///` and `//!` open a comment too. A line of a block comment may have no sign.
@@ -30,7 +30,7 @@ class WrittenParameter(NamedTuple):
     is_annotated: bool = False  # with what may give it a range
 
 
-@dataclass(frozen=True)
+@record
 class Definition:
     name: str  # with the classes around it: `Pipe.drop`
     span: Span  # of the name

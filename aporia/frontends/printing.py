@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar
 
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term
+from aporia.records import record
 
 
 class Strength(IntEnum):
@@ -30,7 +30,7 @@ INFIX = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Printed:
     text: str
     binding: int = Strength.ATOM

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
@@ -12,6 +12,7 @@ from aporia.frontends.seam import Corner, Doubt
 from aporia.ir.model import Input, Model, Precision, Target
 from aporia.outside.answers import Answer, Checkpoint, ProgramFailed, Row, shortened
 from aporia.outside.code import DEFAULT_TIMEOUT_MS
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.files import as_saved
 from aporia.source.sources import Sources
@@ -69,7 +70,7 @@ class Obstacle(Exception):
         self.points = tuple(points)
 
 
-@dataclass(frozen=True)
+@record
 class Parameter:
     name: str
     kind: Literal["positional_only", "positional_or_keyword", "keyword_only", "var_positional", "var_keyword"] = (
@@ -86,7 +87,7 @@ class Parameter:
     fields: "tuple[Parameter, ...]" = ()  # each number of a struct, in order, with a name such as `.v[1]`
 
 
-@dataclass(frozen=True)
+@record
 class Description:
     module: str
     name: str
@@ -98,7 +99,7 @@ class Description:
     precision: Precision | None = None  # the widest that it computes in, if its types fix that
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     """What one real call did. It returned, raised, or was still going when its time was up."""
 
@@ -111,7 +112,7 @@ class Outcome:
     unopened: tuple[str, ...] = ()  # the parts of what it returned that may hold further numbers
 
 
-@dataclass(frozen=True)
+@record
 class Versions:
     version: str  # of the interpreter or the compiler
     libraries: dict[str, str]  # the C library, and the packages whose arithmetic a lifted function uses
@@ -124,7 +125,7 @@ class LibraryFunction(NamedTuple):
     version: str  # of all that its values depend on
 
 
-@dataclass(frozen=True)
+@record
 class Lifted:
     """A function as A-IR. Each model has the contract's inputs, no rules, and as results all that is returned."""
 
@@ -142,7 +143,7 @@ class Lifted:
     framework: str = ""  # whose tensors it takes. That computes a gradient, which `RealFunction.gradient_of` asks for
 
 
-@dataclass(frozen=True)
+@record
 class Around:
     """A function that is lifted but for some compiled calls, whose values a real run supplies at each point.
 
@@ -198,7 +199,7 @@ class Host(Protocol):
         """Leave nothing running. It can still be used afterwards."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class RealFunction(ABC):
     """Goes to workers, so it must pickle. A method that runs code may raise `ProgramFailed`.
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, get_args
@@ -10,6 +9,7 @@ from typing import ClassVar, get_args
 from aporia.frontends.editing import Editor
 from aporia.ir.model import Model, Target
 from aporia.ir.terms import Term as Term
+from aporia.records import record
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.edits import Edit
@@ -20,7 +20,7 @@ from aporia.source.spans import NOWHERE, Span
 Corner = tuple[float, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Language:
     """Has no state, and goes to workers with its models. A method imports its parser only when it is called."""
 
@@ -74,7 +74,7 @@ class IsLibrary(ModelError):
     """The file is sound, but there is nothing in it to run. Its first diagnostic says so."""
 
 
-@dataclass(frozen=True)
+@record
 class Doubt:
     """Why a proof about a model need not hold for the real function that it stands for."""
 
@@ -85,7 +85,7 @@ class Doubt:
     boxes: tuple[tuple[Corner, Corner], ...] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Checked:
     """A text with no error, and with no model: a library, or a file of functions with contracts."""
 
@@ -101,7 +101,7 @@ class Checked:
         return self.sources.path
 
 
-@dataclass(frozen=True)
+@record
 class LoadedModel:
     model: Model
     sources: Sources  # every file that a span of the model names

@@ -1,12 +1,13 @@
 """What is proved of a model without a campaign: ranges, errors, and which operations may leave their domain."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING
 
 from aporia.findings.number_text import number
 from aporia.ir.formats import F64
 from aporia.ir.model import Model, Operation, Variable
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.numerals import rounded_down, rounded_up
 from aporia.source.sources import outside_standard
@@ -23,7 +24,7 @@ _ROUNDS, _WORK, _MOST_BOUNDED = 3, 3000, 400
 _NOT_CERTAIN = "ranges can be wider than the real values; a campaign tells whether it happens"
 
 
-@dataclass(frozen=True)
+@record
 class Range:
     lo: float
     hi: float
@@ -50,7 +51,7 @@ class Range:
         return text + (", may be NaN" if self.may_be_nan else "") + error
 
 
-@dataclass(frozen=True)
+@record
 class Bounds:
     ranges: dict[str, Range] = field(default_factory=dict)  # of each `let` and `state`, over all its elements
     hazards: tuple[Diagnostic, ...] = ()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
@@ -18,6 +17,7 @@ from aporia.ide.navigation import declaration
 from aporia.ide.snapshot import Snapshot, extent
 from aporia.ide.vocabulary import IN_FUNCTIONS, IN_LIBRARIES, KEYWORDS, OUTSIDE_LOOPS, STATEMENTS
 from aporia.ir.formats import FORMATS
+from aporia.records import record
 from aporia.source.files import read_other
 from aporia.source.sources import ModelError
 from aporia.source.spans import Span
@@ -29,7 +29,7 @@ _NAMING = frozenset({"model", "input", "output", "let", "state", "fn", "unit", "
 _AFTER_OPERAND = {"require": ("in", "within"), "assume": ("in",), "loop": ("as", "until")}
 
 
-@dataclass(frozen=True)
+@record
 class Completion:
     label: str
     kind: Kind
@@ -195,7 +195,7 @@ def _keywords(words: Iterable[str]) -> list[Completion]:
     return [Completion(word, "keyword", *KEYWORDS[word]) for word in words]
 
 
-@dataclass(frozen=True)
+@record
 class Signature:
     label: str
     parameters: list[tuple[int, int]]  # where each stands in the label

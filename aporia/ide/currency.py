@@ -1,7 +1,6 @@
 """Whether a result is current, given its provenance and what is known of the edits since."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -13,12 +12,13 @@ from aporia.ide.files import Files
 from aporia.ide.provenance import Choices, Provenance
 from aporia.ide.relocation import Relocation
 from aporia.ide.snapshot import Snapshot
+from aporia.records import record
 from aporia.source.allowing import Allowed, allowed_by
 
 Standing = Literal["current", "unchecked", "fails", "passes", "gone"]
 
 
-@dataclass(frozen=True)
+@record
 class Recheck:
     """What was learnt of edited files, too slowly for a keystroke."""
 

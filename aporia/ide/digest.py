@@ -1,13 +1,13 @@
 """All that an editor shows of a report, as plain data. A span's file is as in the report."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label
 from aporia.source.spans import Span
 
 
-@dataclass(frozen=True)
+@record
 class Case:
     """A finding, in words."""
 
@@ -23,7 +23,7 @@ class Case:
     was_accepted: bool = False  # when it was run
 
 
-@dataclass(frozen=True)
+@record
 class Remark:
     """What is said at the end of a statement."""
 
@@ -33,7 +33,7 @@ class Remark:
     tooltip: str = ""  # Markdown
 
 
-@dataclass(frozen=True)
+@record
 class Digest:
     cases: tuple[Case, ...]  # accepted ones too, as a comment can change that at any moment
     remarks: tuple[Remark, ...]  # on inputs and rules

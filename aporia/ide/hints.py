@@ -1,7 +1,6 @@
 """What is shown among the code: units after names, and everything else at the end of a statement."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 from aporia.frontends.ap.semantics.symbols import Symbol
 from aporia.frontends.ap.syntax import tree
@@ -9,12 +8,13 @@ from aporia.ide.bounds import Range
 from aporia.ide.digest import Remark
 from aporia.ide.results import Results
 from aporia.ide.snapshot import Snapshot, extent
+from aporia.records import record
 
 _RANGE_MEANS = "It stays in this range for all inputs. The real values may fill less of it."
 _ERROR_MEANS = " With each operation rounded as written, it ends within that error of its value in exact arithmetic."
 
 
-@dataclass(frozen=True)
+@record
 class Hint:
     line: int
     column: int

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from aporia.analysis.load import LoadedModel, ModelError
 from aporia.analysis.report import Report
@@ -15,6 +15,7 @@ from aporia.frontends.outline import definition_named
 from aporia.ide.files import is_notebook
 from aporia.ide.provenance import Choices
 from aporia.outside.answers import ProgramFailed
+from aporia.records import record
 from aporia.source.sources import Sources
 from aporia.workers.background import JobError
 from aporia.workers.children import Context
@@ -25,14 +26,14 @@ PROGRESS_SECONDS = 0.1
 PARTIAL_REPORT_SECONDS = 0.6
 
 
-@dataclass(frozen=True)
+@record
 class Progress:
     spent: int
     budget: int
     report: Report | None = None  # only now and then
 
 
-@dataclass(frozen=True)
+@record
 class CampaignJob:
     """If cancelled, it gives a report marked incomplete, unless that takes too long."""
 

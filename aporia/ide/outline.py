@@ -1,12 +1,12 @@
 """The shape of a text: its outline, what can be folded, and what each word is."""
 
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.tokens import LEADING_WORDS, TRAILING_WORDS, written
 from aporia.ide.snapshot import Snapshot, extent
+from aporia.records import record
 from aporia.source.spans import Span, joined, shifted
 
 # A longer rule is cut short in an outline.
@@ -14,7 +14,7 @@ _NAME_TOKENS = 16
 _NAMED = tree.Header, tree.Input, tree.Output, tree.Definition, tree.Function, tree.BlockFunction, tree.UnitDefinition
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     name: str
     keyword: str

@@ -3,20 +3,21 @@
 import shutil
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from aporia.analysis.settings import Settings
 from aporia.frontends.languages import function_language_of
 from aporia.ide.files import Files, Stamp, holds_packages, key_of, read_text, shown_name, stamp_of
 from aporia.outside.code import OutsideCode, Program
+from aporia.records import record
 from aporia.source.sources import Sources
 from aporia.source.spans import split_lines
 
 _WRITTEN_MEANWHILE: Stamp = (-1, -1, -1)  # which no file has
 
 
-@dataclass(frozen=True)
+@record
 class Choices:
     """What decides a result, besides its files."""
 
@@ -25,7 +26,7 @@ class Choices:
     interpreter: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Provenance:
     keys: Mapping[str, str]  # for each `Span.file`
     texts: Mapping[str, str | None]  # by key, with the modules that were imported; None if it changed during the run

@@ -5,13 +5,14 @@ findings are then marked, what was said of inputs and of rules that held is drop
 judged again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from aporia.ide.currency import Currency, Standing, out_of_date
 from aporia.ide.digest import Case, Digest, Remark
 from aporia.ide.snapshot import share_a_line
+from aporia.records import record
 from aporia.source.allowing import is_allowed
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Severity
 from aporia.source.edits import Edit
@@ -20,7 +21,7 @@ from aporia.source.spans import NOWHERE, Span, start_of
 State = Literal["clean", "findings", "inconclusive", "stale"]
 
 
-@dataclass(frozen=True)
+@record
 class Placed:
     """A case, where it is now."""
 

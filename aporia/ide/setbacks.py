@@ -1,17 +1,18 @@
 """Why a function could not be run, at the place in its own file that leads there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from aporia.frontends.real import ImportTrail
 from aporia.ide.files import key_of
 from aporia.ide.provenance import Provenance
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label, error
 from aporia.source.sources import ModelError
 from aporia.source.spans import Span
 
 
-@dataclass(frozen=True)
+@record
 class Setback:
     """It stands only while all that it came from is unchanged, so its spans never have to move."""
 

@@ -1,12 +1,12 @@
 """The record of all that is known of an operation. `operators.py` holds one for each."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from math import inf
 from typing import Any
 
 from aporia.ir.formats import Format
 from aporia.ir.formulas import Formula, formula
+from aporia.records import record
 
 EVERYTHING = (-inf, inf)
 # Some of SciPy's functions take a step for each order, seconds in all, and cannot be interrupted.
@@ -22,7 +22,7 @@ class UnitRule(Enum):
     OWN = auto()  # a rule of its own
 
 
-@dataclass(frozen=True)
+@record
 class Poles:
     """Where a finite argument gives a value that is not finite, though those beside it do not."""
 
@@ -38,7 +38,7 @@ class Poles:
         return found
 
 
-@dataclass(frozen=True)
+@record
 class Library:
     """Who computes a function that IEEE 754 does not round correctly. It is computed in f64, and then rounded."""
 
@@ -59,7 +59,7 @@ class Library:
         return bool(self.scipy or self.of_complex)
 
 
-@dataclass(frozen=True)
+@record
 class Operator:
     """Formulas name the operands by `parameters`, and the operation's own value `f`."""
 

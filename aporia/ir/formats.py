@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from aporia.records import record
 
 Precision = Literal["f64", "f32", "f16", "bf16"]
 
 
-@dataclass(frozen=True)
+@record
 class Format:
     """A binary format of IEEE 754's kind, with subnormals. Its numbers are held as Python floats."""
 

@@ -6,10 +6,10 @@ Any instruction but `Assume` may stand in an arm or a loop. Each has an origin: 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from aporia.ir.formats import Precision as Precision
+from aporia.records import record
 from aporia.source.spans import Span
 
 Register = int
@@ -28,7 +28,7 @@ class Call(NamedTuple):
 Calls = tuple[Call, ...]  # outermost first
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Constant:
     target: Register
     value: float | bool  # a number is already rounded to the model's precision
@@ -36,7 +36,7 @@ class Constant:
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Operation:
     target: Register
     operator: str  # a key of `OPERATORS`
@@ -58,7 +58,7 @@ class Operation:
         return cls(target, name, operands, span, calls)
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Copy:
     """Starts a state, or holds the value that a state has here."""
 
@@ -68,7 +68,7 @@ class Copy:
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Advance:
     """Overwrites a register that a `Copy` defined. May stand in a loop or an arm."""
 
@@ -78,13 +78,13 @@ class Advance:
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Arm:
     body: "Block"
     value: Register
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Branch:
     """Gives one value. Any more are copies that stand before it, and that its arms advance."""
 
@@ -96,7 +96,7 @@ class Branch:
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Loop:
     """Runs `floor(count)` passes (none if that is negative or NaN), or fewer by one of two tests.
 
@@ -118,7 +118,7 @@ class Loop:
         return self.while_ if self.until is None else self.until
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Require:
     rule: int  # index into `Model.rules`; several may test one rule
     condition: Register
@@ -126,7 +126,7 @@ class Require:
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Guard:
     """Ends the run as `raised` unless the condition holds."""
 
@@ -137,14 +137,14 @@ class Guard:
     value: Register | None = None  # computed just before, and meaningless if this fails: a quotient, an element
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Assume:
     condition: Register
     span: Span
     calls: Calls = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Watch:
     trace: int  # index into `Model.traces`
     source: Register
@@ -157,7 +157,7 @@ Instruction = Constant | Operation | Copy | Advance | Branch | Loop | Statement
 Block = tuple[Instruction, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Element:
     """Where a number stands in the array, or the complex value, that the author named."""
 
@@ -189,7 +189,7 @@ class Named:
         return self.element.whole if self.element else self.name
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Input(Named):
     name: str
     unit: str  # as the author wrote it; empty for a pure number with no annotation
@@ -205,7 +205,7 @@ class Input(Named):
     precision: Precision | None = None  # of its values, if the model rounds them to a format narrower than its own
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Variable(Named):
     name: str
     kind: Literal["let", "state", "output"]
@@ -218,14 +218,14 @@ class Variable(Named):
     element: Element | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Rule:
     text: str  # the condition as written, on one line
     span: Span  # of the condition
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Error:
     """What a guard raises."""
 
@@ -245,7 +245,7 @@ RelationKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Relation:
     kind: RelationKind
     subject: int  # index into `Model.results`; for `conserved`, into `Model.traces`
@@ -256,7 +256,7 @@ class Relation:
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Gradient:
     """A claim that the gradient of some results is finite. `gradients.py` gives it a rule."""
 
@@ -270,7 +270,7 @@ class Gradient:
     obstacle: str = ""  # why it has no rule
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Trace(Named):
     name: str
     unit: str
@@ -278,7 +278,7 @@ class Trace(Named):
     element: Element | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Model:
     name: str
     title: str

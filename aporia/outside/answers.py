@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from aporia.ir.model import Input
+from aporia.records import record
 
 # A million answers of this many steps still add up within 64 bits.
 STEPS_LIMIT = 10**12
@@ -24,14 +24,14 @@ class ProgramFailed(Exception):
     """Outside code cannot go on, or its answers cannot be relied on. The message says why."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Answer:
     values: tuple[float, ...] = ()  # none if it raised
     steps: int = 0
     raised: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Signature:
     """What a model gives outside code, and what it expects back."""
 

@@ -6,15 +6,16 @@ Pass one to `analyse(..., outside=...)`. Each raises `SettingsError` if it makes
 import os
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from aporia.errors import SettingsError
+from aporia.records import record
 
 DEFAULT_TIMEOUT_MS = 5000
 
 
-@dataclass(frozen=True)
+@record
 class Program:
     """A command that speaks the line protocol. It is split into words as a shell would, but no shell runs it."""
 
@@ -36,7 +37,7 @@ class Program:
             raise SettingsError(f"cannot split the command {self.command!r}: {str(error).lower()}") from None
 
 
-@dataclass(frozen=True)
+@record
 class NamedFunction:
     """`module:function` or `file.py:function`, which is imported and called in a child process."""
 
@@ -55,7 +56,7 @@ class NamedFunction:
             check_target(target)
 
 
-@dataclass(frozen=True)
+@record
 class Function:
     """A function in hand, which is called in the process that does the work, with no time-out."""
 

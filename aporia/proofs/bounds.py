@@ -8,7 +8,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -21,6 +21,7 @@ from aporia.ir.dataflow import Dataflow
 from aporia.ir.model import Model, Operation, Register
 from aporia.proofs.cutting import Boxes, Cutter
 from aporia.proofs.obstacles import Obstacle, find_obstacle
+from aporia.records import record
 
 ABSOLUTE, RELATIVE, LOW, HIGH = range(4)  # the least value is negated, so that a larger figure is always worse
 
@@ -38,7 +39,7 @@ _LOOSE, _MOST_SHARPENED = 0.02, 4096
 _MOST_KEPT, _WORST_KEPT = 200_000, 16  # boxes
 
 
-@dataclass(frozen=True)
+@record
 class Effort:
     rounds: int = 8
     work: int = 12_000  # instructions followed, in all rounds, each counted once for each pass backwards
@@ -49,7 +50,7 @@ class Effort:
 USUAL = Effort()
 
 
-@dataclass(frozen=True)
+@record
 class ProvedBound:
     """Of one value, over the admitted points whose runs get to the end. An error with no proved bound is infinite."""
 

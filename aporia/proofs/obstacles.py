@@ -1,7 +1,5 @@
 """What stopped a proof, in words that claim no more than is known: that something could not be ruled out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval
@@ -9,6 +7,7 @@ from aporia.execute.enclosure.measures import Measures
 from aporia.frontends.real import COMPLEX, NO_RESULT, NO_SOLUTION, NOT_LIFTED, UNDEFINED
 from aporia.ir.model import Model, Register
 from aporia.ir.operators import OPERATORS
+from aporia.records import record
 from aporia.source.spans import Span
 
 _NOUNS = {"add": "a sum", "sub": "a difference", "mul": "a product", "div": "a quotient", "pow": "a power"}
@@ -23,7 +22,7 @@ _ENDS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Obstacle:
     reason: str
     span: Span | None = None

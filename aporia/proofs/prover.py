@@ -5,7 +5,6 @@ The domain is cut into a few hundred boxes, and those that stay open are cut aga
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from aporia.ir.formats import F64
 from aporia.ir.model import Register, Relation
 from aporia.proofs.cutting import Boxes, Cutter
 from aporia.proofs.obstacles import Obstacle, find_bad_end, find_obstacle
+from aporia.records import record
 
 SLOPE_RELATIONS = ("monotone_up", "monotone_down", "lipschitz")
 
@@ -38,7 +38,7 @@ _MOST_BACKWARDS = 4
 _Judge = Callable[[Boxes, Bools], Bools]
 
 
-@dataclass(frozen=True)
+@record
 class ErrorLimit:
     """An error is allowed up to `relative` times the exact value's size, and up to `absolute` in any case."""
 
@@ -46,7 +46,7 @@ class ErrorLimit:
     absolute: float
 
 
-@dataclass(frozen=True)
+@record
 class Paving:
     """The boxes in which some claim is not proved."""
 

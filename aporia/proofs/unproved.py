@@ -1,11 +1,10 @@
 """A claim that is left open, as a report holds it. Front ends import this, so it must not load the engine."""
 
-from dataclasses import dataclass
-
+from aporia.records import record
 from aporia.source.spans import Span
 
 
-@dataclass(frozen=True)
+@record
 class Unproved:
     """What stopped the proof of a claim that no run has broken."""
 

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from rich.text import Text
@@ -10,6 +9,7 @@ from rich.text import Text
 from aporia.analysis.report import Report, plain
 from aporia.findings.finding import Finding
 from aporia.findings.number_text import apart, percent
+from aporia.records import record
 from aporia.render import phrases
 from aporia.render.diagnostics import printable
 from aporia.source.spans import split_lines
@@ -24,7 +24,7 @@ class Change(NamedTuple):
     after: str
 
 
-@dataclass(frozen=True)
+@record
 class Pair:
     """One finding in both runs, or in only one."""
 
@@ -39,7 +39,7 @@ class Pair:
         return "same" if is_same else "changed"
 
 
-@dataclass(frozen=True)
+@record
 class Comparison:
     before: Report
     after: Report

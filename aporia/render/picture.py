@@ -1,7 +1,6 @@
 """A view of the atlas in characters, with its axes. `aporia run` and the dashboard both draw this."""
 
 import math
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -9,6 +8,7 @@ from rich.text import Text
 
 from aporia.evidence.space import Axis
 from aporia.findings.number_text import apart, number
+from aporia.records import record
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import DEPTH_NAMES, SHADE_NAMES, axis_title, quantity
 from aporia.render.projection import DEPTHS, Projection, Shade, View
@@ -37,7 +37,7 @@ _ROWS_PER_TICK = 3
 _GUTTER = 6
 
 
-@dataclass(frozen=True)
+@record
 class Drawing:
     lines: list[Text]
     left: int  # where the pixels start among the lines

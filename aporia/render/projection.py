@@ -4,7 +4,7 @@ A pixel shows the worst cell that touches it, so a region of any width, or of no
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from aporia.analysis.report import InputRange, Label, LabelledCell, Report
 from aporia.evidence.space import Axis
 from aporia.execute.executor import Floats, Ints
 from aporia.findings.finding import Box, Finding
+from aporia.records import record
 from aporia.render.windows import Window, reframe, surround
 
 Indices = NDArray[np.intp]
@@ -59,7 +60,7 @@ class Stretch(NamedTuple):
     hi: float
 
 
-@dataclass(frozen=True)
+@record
 class View:
     """Which part of the atlas is shown. Without `y` it is a strip."""
 

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from aporia.analysis.fingerprints import mistake_fingerprints
 from aporia.analysis.report import Report
 from aporia.analysis.targets import is_installed
 from aporia.findings.finding import Finding
+from aporia.records import record
 from aporia.render import phrases
 from aporia.source.diagnostics import Diagnostic, Severity
 from aporia.source.sources import STANDARD_FILE, outside_standard, path_beside
@@ -19,7 +20,7 @@ from aporia.source.spans import NOWHERE, Span
 _WITH_THE_LANGUAGE = re.compile(r"/lib(64)?/python3\.\d+t?/|/Python[\w.-]*/(x64/)?Lib/|^/usr/(local/)?include/")
 
 
-@dataclass(frozen=True)
+@record
 class Remark:
     code: str
     severity: Severity
@@ -32,7 +33,7 @@ class Remark:
     fingerprint: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class FileRemarks:
     path: str  # with forward slashes; relative if it is under the current folder, as CI services want it
     remarks: tuple[Remark, ...]

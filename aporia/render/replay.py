@@ -1,15 +1,15 @@
 """The outcome of a replay, as plain data and for a terminal."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from aporia.analysis.report import plain
 from aporia.findings.number_text import number
+from aporia.records import record
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 
 
-@dataclass(frozen=True)
+@record
 class Disagreement:
     """One quantity of one series, at the execution where it differs most."""
 
@@ -22,7 +22,7 @@ class Disagreement:
     ulps: int | None  # the distance in units in the last place; None for a count, or if either is not finite
 
 
-@dataclass(frozen=True)
+@record
 class Replay:
     executions: int  # how many were run again
     disagreements: tuple[Disagreement, ...] = ()

@@ -1,7 +1,6 @@
 """A trace, thinned to the width of a plot without losing a spike. The elements of an array make one picture."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from aporia.execute.executor import Floats
 from aporia.findings.finding import TraceValues
 from aporia.findings.number_text import apart, number
 from aporia.ir.elements import read_whole
+from aporia.records import record
 from aporia.render.phrases import counted, with_unit
 
 # The dots of a Braille character, by column and by row from the top.
@@ -18,7 +18,7 @@ _BLANK = 0x2800
 _FLAT = 1e-3
 
 
-@dataclass(frozen=True)
+@record
 class Plot:
     title: str
     passes: int

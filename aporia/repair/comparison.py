@@ -1,7 +1,5 @@
 """Sets a changed model beside the original at some points: are the exact values the same, and which is nearer them?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from aporia.execute.exact.reference import ExactReference
@@ -9,6 +7,7 @@ from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.ir.builder import without_guards
 from aporia.ir.formats import F64, FORMATS
 from aporia.ir.model import Model
+from aporia.records import record
 
 # Exact values agree if they differ by no more than this many units of rounding, or this share if that is less. It is
 # not 0, because `e` is a stored number while `exp` is exact, and because a series is cut off.
@@ -20,7 +19,7 @@ _LOST_OVER_LEFT_OUT, _MOST_LEFT_OUT = 1e4, 1e-11
 _APPROACH, _NEAR_THE_LIMIT = 2.0**-80, 1e-7
 
 
-@dataclass(frozen=True)
+@record
 class Comparison:
     """By point, and then by result."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.model import Register
 from aporia.ir.operators import LIBRARY
 from aporia.ir.terms import Term, apply, number
+from aporia.records import record
 from aporia.repair.arrays import ArrayChanges
 from aporia.repair.callers import CallerCheck
 from aporia.repair.formulas.layout import Layout
@@ -52,7 +53,7 @@ class OutOfTime(Exception):
     """Raised by the search's checkpoint. The search then gives the best that it has."""
 
 
-@dataclass(frozen=True)
+@record
 class Draft:
     loaded: LoadedModel
     programs: tuple[tuple[Program, Program], ...] = ()  # the formulas that it changes, before and after

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from aporia.analysis.settings import Settings
 from aporia.execute.executor import Checkpoint, keep_going
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
+from aporia.records import record
 from aporia.repair.callers import CallerCheck
 from aporia.repair.drafts import Drafter, OutOfTime
 from aporia.repair.idioms import verified_idioms
@@ -36,7 +37,7 @@ OnProgress = Callable[[str, int, int], None]
 UsersTests = Callable[[Sources], str]
 
 
-@dataclass(frozen=True)
+@record
 class Repair:
     fix: Fix
     findings: tuple[int, ...]  # indices into `Report.findings`; none for a loss of digits that was spared
@@ -47,7 +48,7 @@ class Repair:
     breaks: tuple[str, ...] = ()  # what a suggestion would break, which is why it is never applied
 
 
-@dataclass(frozen=True)
+@record
 class AppliedRepair:
     """A repair, with the reports on the text before and after it, and the other offers for the text before."""
 

@@ -1,6 +1,6 @@
 """Decides whether a changed model is a repair of the original."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ from aporia.frontends.seam import LoadedModel
 from aporia.ir.builder import without_guards
 from aporia.ir.model import Guard, Model, Require, walk
 from aporia.ir.targets import retarget
+from aporia.records import record
 from aporia.repair.comparison import Comparer, Comparison
 from aporia.repair.formulas.rows import spread_points
 from aporia.source.sources import ModelError, Sources
@@ -37,7 +38,7 @@ _SPOILT = ("raised", "non-finite", "inaccurate", "anomaly")
 Key = tuple[str, int]  # the kind and index of a cause, which no change that keeps the results can move
 
 
-@dataclass(frozen=True)
+@record
 class Symptom:
     """One finding of a campaign, with all its witnesses."""
 

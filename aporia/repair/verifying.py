@@ -1,7 +1,6 @@
 """Puts drafts on trial, and learns from those that fail, until one is a repair."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
+from aporia.records import record
 from aporia.repair.comparison import Comparison
 from aporia.repair.drafts import Draft, Drafter
 from aporia.repair.trial import Symptom, Trial
@@ -21,7 +21,7 @@ _LEAST_CURED, _LEAST_GAIN = 0.5, 0.1
 _MOST_LOST = 0.15
 
 
-@dataclass(frozen=True)
+@record
 class Rewrite:
     """A draft that has passed, with what its trial showed."""
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from aporia.analysis.changes import Changes
@@ -18,19 +17,20 @@ from aporia.frontends.python.hosts import Interpreter
 from aporia.frontends.real import Refused
 from aporia.outside.answers import Checkpoint
 from aporia.outside.code import Program
+from aporia.records import record
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError
 from aporia.source.spans import NOWHERE
 
 
-@dataclass(frozen=True)
+@record
 class Module:
     source: str  # its dotted name, or its file
     file: str
     function: str = ""  # if only this one is asked for
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     targets: list[str]  # the functions to scan
     private: list[str]

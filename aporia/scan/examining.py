@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -27,6 +27,7 @@ from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
 from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
+from aporia.records import record
 from aporia.scan.guessing import NO_NUMBER, NotCallable, Plan, ScannedFunction, first_lifting, guessed_function
 from aporia.scan.limits import Limits, OverLimit
 from aporia.scan.sorting import sorted_out
@@ -43,7 +44,7 @@ Standing = Literal[
 SCAN_BUDGET = 600
 
 
-@dataclass(frozen=True)
+@record
 class Scanned:
     report: Report
     standing: Standing = "run"
@@ -56,7 +57,7 @@ class Scanned:
         return self.report.function.function if self.report.function else self.report.model
 
 
-@dataclass(frozen=True)
+@record
 class Scanner:
     key: str  # tells this scan from others that a worker serves
     host: Interpreter

@@ -3,12 +3,13 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from aporia.analysis.baseline import Baseline, new_mistakes
 from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
+from aporia.records import record
 from aporia.scan.examining import Scanned, Standing
 from aporia.scan.sorting import keeping
 
@@ -17,7 +18,7 @@ COUNTED = ("proved finite", "clean", "with findings", "with accepted findings", 
 _CALLERS_NAMED = 5
 
 
-@dataclass(frozen=True)
+@record
 class ScanOutcome:
     functions: tuple[Scanned, ...]
     counts: Mapping[str, int]  # by each of `COUNTED`. A function that shares a finding counts as having it

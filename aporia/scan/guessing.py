@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner
 from aporia.ir.model import Model, Precision
+from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit
 from aporia.scan.probing import Failure, Prober
 from aporia.scan.ranges import Guess, guesses_for
@@ -42,7 +43,7 @@ class NotCallable(Obstacle):
     """No arguments that the scan made up gave a number."""
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     """All that a contract would say. With it, any command can take the function up where the scan left it."""
 
@@ -64,7 +65,7 @@ class Plan:
         return replace(self.loader(real, replace(options, rules=rules)).function(checkpoint), preferred=self.preferred)
 
 
-@dataclass(frozen=True)
+@record
 class Lifting:
     """The first way to call a function that lifts and works."""
 
@@ -76,7 +77,7 @@ class Lifting:
     comments: list[str]  # those for Aporia, in the files that it reaches
 
 
-@dataclass(frozen=True)
+@record
 class GuessedFunction:
     loaded: LoadedFunction
     plan: Plan
@@ -86,7 +87,7 @@ class GuessedFunction:
     has_certain_types: bool  # if not, a `TypeError` may be the scan's own fault
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ScannedFunction(PythonFunction):
     """It is bound to several ranges in turn, and is described and lifted once for all of them."""
 

@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from aporia.analysis.real.loaded import LoadedFunction
@@ -15,12 +15,13 @@ from aporia.frontends.python.function import PythonFunction
 from aporia.frontends.python.hosts import Interpreter
 from aporia.ir.elements import read_whole
 from aporia.outside.answers import ProgramFailed
+from aporia.records import record
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.guessing import Plan
 from aporia.source.numerals import number
 
 
-@dataclass(frozen=True)
+@record
 class FromScan:
     scanned: Scanned  # its report is what `aporia scan` says of the function, or why it cannot
     loaded: LoadedFunction | None  # on the scan's ranges and preconditions, if it has them

@@ -1,13 +1,13 @@
 """Keeps one function from holding a scan up."""
 
 import time
-from dataclasses import dataclass
 
 import psutil
 
 from aporia.errors import SettingsError
 from aporia.execute.executor import Checkpoint
 from aporia.frontends.python.hosts import Interpreter
+from aporia.records import record
 
 # Processor time does not depend on the load. But a function may also wait, so the clock has a limit too.
 _CLOCK_FACTOR = 4
@@ -22,7 +22,7 @@ class OverLimit(BaseException):
         self.is_repeatable = is_repeatable
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     seconds: float = 20
     megabytes: float = 500

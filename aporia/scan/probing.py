@@ -7,7 +7,7 @@ box is then grown just enough to hold the failures that matter, and the campaign
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -29,6 +29,7 @@ from aporia.ir import model as ir
 from aporia.ir.builder import without_guards
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
+from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
 from aporia.scan.quantities import Kind
 from aporia.scan.ranges import Guess
@@ -54,7 +55,7 @@ _GUARD = "its own tests"
 _RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult", "NoResult")
 
 
-@dataclass(frozen=True)
+@record
 class Failure:
     point: Corner
     cost: float  # see `merit`

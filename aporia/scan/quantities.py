@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from aporia.records import record
 
 Interval = tuple[float, float]
 _ANY: Interval = (-math.inf, math.inf)
 _POSITIVE: Interval = (0.0, math.inf)
 
 
-@dataclass(frozen=True)
+@record
 class Kind:
     """The costs are in the units of `ranges.Guess.oddness`, in which a finding may spend five."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.model_text import rounded
 from aporia.frontends.functions import GivenRange
+from aporia.records import record
 from aporia.scan.quantities import COUNT, MEASURED, Interval, Kind, documented_limits, kind_of
 
 # `--wide` takes each range this many times further.
@@ -26,7 +27,7 @@ _SPREAD = (1.0, 1.5, 0.6, 1.25, 0.8, 1.75, 0.45)
 _ORIGINS = {"example": "example", "call": "recorded calls", "signature": "signature"}
 
 
-@dataclass(frozen=True)
+@record
 class Guess:
     """Of one input."""
 

@@ -1,19 +1,19 @@
 """The contracts that `aporia scan --write` puts into the source."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
 
 from aporia.analysis.real.loaded import LoadedFunction
 from aporia.analysis.report import Report
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.function import PythonFunction
+from aporia.records import record
 from aporia.source.edits import Edit, apply_edits
 from aporia.source.numerals import number
 from aporia.source.spans import LINE_BREAK, Span, split_lines
 
 
-@dataclass(frozen=True)
+@record
 class GuessedContract:
     line: int  # of the `def`, or of its first decorator
     statements: tuple[str, ...]  # none if a contract cannot say how the function was called

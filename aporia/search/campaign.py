@@ -13,6 +13,7 @@ from aporia.atlas.tree import Cell
 from aporia.atlas.trim import final_cells
 from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
+from aporia.records import record
 from aporia.search import tuning
 from aporia.search.bandit import Bandit
 from aporia.search.boundary.family import Boundary
@@ -36,7 +37,7 @@ def rounds_for(budget: int) -> int:
     return round(tuning.ROUNDS_FACTOR * math.pow(budget, tuning.ROUNDS_POWER))
 
 
-@dataclass(frozen=True)
+@record
 class Allocation:
     """What one family was given in one round, and what came of it."""
 

@@ -1,29 +1,30 @@
 """What is wrong with a text and how to mend it, as plain data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
+from aporia.records import record
 from aporia.source.edits import Edit
 from aporia.source.spans import Span, end_of, shifted, start_of
 
 Severity = Literal["error", "warning", "hint"]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Fix:
     title: str
     edits: tuple[Edit, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Label:
     span: Span
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Diagnostic:
     code: str
     severity: Severity

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from aporia.records import record
 from aporia.source.spans import LINE_BREAK, Span, split_lines
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Edit:
     span: Span
     text: str

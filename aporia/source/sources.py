@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from typing import Any
 
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.edits import Edit, apply_edits
 from aporia.source.spans import Span, split_lines
@@ -14,7 +15,7 @@ from aporia.source.spans import Span, split_lines
 STANDARD_FILE = "<aporia>/standard.ap"
 
 
-@dataclass(frozen=True)
+@record
 class Sources:
     text: str  # of the model's own file: no byte-order mark, and line endings as they were
     path: str = "<text>"

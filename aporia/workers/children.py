@@ -8,12 +8,13 @@ import queue
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
 
+from aporia.records import record
 
-@dataclass(frozen=True)
+
+@record
 class Context:
     """What a piece of work has of its worker."""
 

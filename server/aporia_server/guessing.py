@@ -1,11 +1,11 @@
 """A Python function that has no contract, checked on the ranges that a scan gives it. Runs in a worker."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from aporia.analysis.load import LoadedModel
 from aporia.analysis.report import Report
 from aporia.ide.jobs import CampaignJob, refusing
+from aporia.records import record
 from aporia.source.diagnostics import error
 from aporia.source.sources import ModelError
 from aporia.source.spans import NOWHERE
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from aporia.scan.examining import Scanned
 
 
-@dataclass(frozen=True)
+@record
 class GuessedJob(CampaignJob):
     """Its report is the scan's, in which a failure that only shows the ranges to be too wide is no finding."""
 

@@ -1,7 +1,7 @@
 """The user's settings. They come under the key `aporia`, at the start and whenever they change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ from aporia.analysis.settings import Settings
 from aporia.errors import SettingsError
 from aporia.ide.files import key_of
 from aporia.outside.code import DEFAULT_TIMEOUT_MS, NamedFunction, OutsideCode, Program
+from aporia.records import record
 
 HINT_KINDS = frozenset({"units", "ranges", "inputs", "rules", "findings"})
 
 _OUTSIDE_KEYS = {"program": (str,), "python": (str,), "timeout": (int, float), "vectorised": (bool,)}
 
 
-@dataclass(frozen=True)
+@record
 class Options:
     """A bad value is reported when a campaign would use it."""
 

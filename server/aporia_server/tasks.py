@@ -3,7 +3,7 @@
 import json
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from aporia.ide.snapshot import Snapshot
 from aporia.ir.fingerprint import fingerprint
 from aporia.ir.targets import retarget
 from aporia.ir.text import to_text
+from aporia.records import record
 from aporia.source.allowing import UNIT_CODES, lines_allowing
 from aporia.source.diagnostics import Fix, error
 from aporia.source.edits import apply_edits
@@ -36,7 +37,7 @@ from aporia_server.guessing import GuessedJob
 _STANDINGS: dict[str, Standing] = {"fails": "fails", "fixed": "passes", "gone": "gone"}
 
 
-@dataclass(frozen=True)
+@record
 class CampaignOutcome:
     request: CampaignJob
     provenance: Provenance
@@ -53,7 +54,7 @@ class CampaignOutcome:
         return report
 
 
-@dataclass(frozen=True)
+@record
 class Update:
     spent: int
     budget: int

@@ -9,7 +9,7 @@ has been run through it and agreed. Three searches supply the points, the cheape
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.ir.operators import LIBRARY
 from aporia.proofs.cutting import Boxes, Cutter
+from aporia.records import record
 from aporia.source.spans import NOWHERE, Span
 
 # Points are chosen from a pool, as the lifted function is cheap and the real one may not be.
@@ -44,7 +45,7 @@ _SPARE_PASSES = 1000
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
-@dataclass(frozen=True)
+@record
 class SourceArm:
     """A side of a branch or the body of a loop, as it stands in the source; or a gap, which was not lifted."""
 

@@ -1,7 +1,7 @@
 """A model with `output`s as the contract of a function."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed
 from aporia.outside.code import Function, NamedFunction
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import Sources
 
@@ -68,7 +69,7 @@ def _files_behind(code: NamedFunction | Function, failure: ProgramFailed) -> Seq
     return [str(Path(code.folder or ".", file).absolute())]
 
 
-@dataclass(frozen=True)
+@record
 class _ModelTerms:
     draft: Model
     narrowing: Ranges

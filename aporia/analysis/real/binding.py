@@ -1,7 +1,7 @@
 """Binds a function to its contract: lifted into it if that can be done truly, and as a black box if not."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -23,6 +23,7 @@ from aporia.ir.model import Model
 from aporia.ir.targets import retarget
 from aporia.ir.unwritten import flag_of, sparing_unwritten, without_flags
 from aporia.outside.answers import ProgramFailed
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import STANDARD_FILE, ModelError, Sources
 
@@ -57,7 +58,7 @@ class Terms(Protocol):
         """`returned` names the numbers that the function returns. May raise `ModelError`."""
 
 
-@dataclass(frozen=True)
+@record
 class Binding:
     language: FunctionLanguage
     real: RealFunction

@@ -1,7 +1,7 @@
 """Whether a lifted function does what the real one does, at the points that `arms` finds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from aporia.ir.operators import LIBRARY
 from aporia.ir.targets import retarget
 from aporia.outside.answers import ProgramFailed
 from aporia.proofs.cutting import Boxes
+from aporia.records import record
 
 # Libraries differ by a few units in the last place. So the lifted function is run again with each library call moved
 # by up to this many, and the real value may be a few times further off than the furthest of those runs.
@@ -27,7 +28,7 @@ _NUDGE_ULPS, _NUDGED_RUNS, _MARGIN = 8, 8, 4
 _ROUNDED = ("add", "mul", "div", "sqrt", *FORMATS)
 
 
-@dataclass(frozen=True)
+@record
 class OpenQuestions:
     """What is left open when the real function has agreed wherever it was compared."""
 

@@ -1,7 +1,7 @@
 """A model that stands for a real function."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from aporia.analysis.report import FunctionSummary
@@ -9,11 +9,12 @@ from aporia.frontends.languages import MODELS, function_language_of
 from aporia.frontends.real import Description, RealFunction
 from aporia.frontends.seam import Corner, Doubt, LoadedModel
 from aporia.ir.model import Model
+from aporia.records import record
 from aporia.source.allowing import Allowed, allowed_by
 from aporia.source.sources import Sources
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class LoadedFunction(LoadedModel):
     """If the function was not lifted, the model is its contract, and `real` supplies the outputs."""
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from aporia.frontends.real import Argument, Description, Host, ImportTrail, Misf
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model
 from aporia.outside.answers import ProgramFailed, Row
+from aporia.records import record
 from aporia.source.diagnostics import error
 from aporia.source.files import as_saved, read_source, shown_path
 from aporia.source.sources import ModelError, Sources
@@ -90,7 +91,7 @@ def editor_of(loaded: LoadedModel) -> Editor:
     return loaded.language.editor(loaded.sources)
 
 
-@dataclass(frozen=True)
+@record
 class FunctionLoader:
     language: FunctionLanguage
     real: RealFunction

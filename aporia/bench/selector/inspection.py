@@ -1,7 +1,6 @@
 """Which features the selector leans on, and how it stands against other ways to choose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from aporia.bench.selector.training import fit, folds, held_out_choices
 from aporia.execute.executor import Floats
 from aporia.execute.selector.prediction import ENGINES, Prices, Selector
 from aporia.execute.selector.workload import FEATURES
+from aporia.records import record
 
 # A feature under this share of every engine's time tells nothing.
 _INFORMATIVE_SHARE = 0.02
@@ -18,7 +18,7 @@ _INFORMATIVE_SHARE = 0.02
 _STABLE_VARIATION = 0.25
 
 
-@dataclass(frozen=True)
+@record
 class FeatureReport:
     name: str
     importance: dict[str, float]  # by engine: the mean share of the predicted time

@@ -1,17 +1,17 @@
 """What a way of choosing engines loses against always choosing the fastest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from aporia.bench.selector.scoring import TIE_RATIO
 from aporia.bench.selector.timings import Row
+from aporia.records import record
 
 _WORST_LISTED = 10
 
 
-@dataclass(frozen=True)
+@record
 class Miss:
     row: str
     chosen: str
@@ -19,7 +19,7 @@ class Miss:
     ratio: float
 
 
-@dataclass(frozen=True)
+@record
 class Regret:
     """A row's ratio is the chosen engine's time over the fastest engine's."""
 

@@ -2,11 +2,11 @@
 
 import math
 import statistics
-from dataclasses import dataclass
 
 from aporia.bench.selector.timings import Row, Timings, newest
 from aporia.bench.stored import BenchError
 from aporia.execute.selector.prediction import ENGINES
+from aporia.records import record
 
 # Times this close are the same time, as far as a benchmark can tell.
 TIE_RATIO = 1.05
@@ -19,7 +19,7 @@ _WEIGHT_IF_RESULTS_DIFFER = 0.25
 FOLDS = 5
 
 
-@dataclass(frozen=True)
+@record
 class ScoredRow:
     row: Row
     quality: float  # little noise within the row, and little drift of the machine

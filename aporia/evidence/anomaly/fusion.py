@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from aporia.evidence.policy import Policy
+from aporia.records import record
 
 # A claim gets a scale of its own once it has this many measurements.
 CALIBRATION_SAMPLES = 8
@@ -21,7 +22,7 @@ _VIEW = {"sensitivity": "slope", "behavioral": "slope", "numerical": "rounding",
 Claim = tuple[str, int, int]  # channel, result, and input (-1 if none)
 
 
-@dataclass(frozen=True)
+@record
 class Signal:
     claim: Claim
     magnitude: float

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -17,6 +16,7 @@ from aporia.execute.enclosure.roundoff import RoundOff
 from aporia.execute.executor import Floats
 from aporia.execute.rational import FormTooLarge, Ratio, as_fraction
 from aporia.ir.formats import F64
+from aporia.records import record
 
 # What is left of a difference is worth enclosing if it has no more terms than this.
 _MOST_TERMS = 12
@@ -28,7 +28,7 @@ Terms = tuple[tuple[Fraction, tuple[tuple[int, int], ...]], ...]
 _ONE: Terms = ((Fraction(1), ()),)
 
 
-@dataclass(frozen=True)
+@record
 class ExactDifference:
     """In exact arithmetic, a - b is `share` times b, plus `top` over `bottom`."""
 

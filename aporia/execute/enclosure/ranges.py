@@ -1,7 +1,6 @@
 """What every register can hold over the whole domain, and the operations that may leave theirs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from aporia.execute.plan import Plan
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Operation
 from aporia.ir.operators import OPERATORS, order_hazards
+from aporia.records import record
 
 # The instructions followed in loops before their states are widened: some 10 ms, as the editor is waiting.
 _WORK_CAP = 1000
@@ -20,13 +20,13 @@ _WORK_CAP = 1000
 HazardKind = Literal["domain", "pole"]
 
 
-@dataclass(frozen=True)
+@record
 class Hazard:
     operation: Operation
     kind: HazardKind  # an operand may be outside the domain, or at a pole such as a divisor of zero
 
 
-@dataclass(frozen=True)
+@record
 class Ranges:
     """One entry for each register, over all inputs and passes. A truth value is 0 or 1."""
 

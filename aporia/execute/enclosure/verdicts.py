@@ -1,6 +1,5 @@
 """What a run on boxes has shown of each."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +8,10 @@ from aporia.execute.enclosure.intervals import Interval, finite
 from aporia.execute.enclosure.proving import ProvingDomain
 from aporia.execute.executor import Bools, Floats
 from aporia.execute.walk.walker import Walker
+from aporia.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Enclosures:
     """One entry for each box. False always means "cannot tell"."""
 

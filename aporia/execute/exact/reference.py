@@ -1,7 +1,6 @@
 """The exact value: real arithmetic on the stored inputs, with its own branches and whole numbers."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from aporia.execute.walk.walker import Walker
 from aporia.ir.decisions import Decisions
 from aporia.ir.model import Model, Operation, Register, walk
 from aporia.ir.operators import LIBRARY
+from aporia.records import record
 
 # A result is decided when its ball's radius is under 2^-70 of it, or too small for any float to show.
 _RELATIVE_BITS = 70
@@ -44,7 +44,7 @@ _LONGEST_DETOUR, _SPARE_WORK = 4, 20_000
 _DECIDING_COST = 5
 
 
-@dataclass(frozen=True)
+@record
 class ExactRuns:
     got: Floats  # [point, result]: the floating-point run
     value: Floats  # [point, result]: the exact value is `value + remainder`; NaN unless decided

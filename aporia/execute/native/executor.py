@@ -4,7 +4,6 @@ import ctypes
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
@@ -18,6 +17,7 @@ from aporia.execute.native.kernel import kernel_source
 from aporia.execute.plan import Plan
 from aporia.execute.tally import Tally, checked_points, tally_rows
 from aporia.ir.model import Model, walk
+from aporia.records import record
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 5)
 # A kernel holds about a megabyte, and an editor makes a new one with each change of the model.
@@ -34,7 +34,7 @@ _MOST_REGISTERS = 60_000
 _LARGE_SOURCE = 1_000_000  # characters
 
 
-@dataclass(frozen=True)
+@record
 class Kernel:
     call: Any  # releases the GIL
     engine: Any  # owns the machine code

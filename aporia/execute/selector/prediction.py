@@ -4,11 +4,11 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from aporia.execute.selector.workload import FEATURES
+from aporia.records import record
 
 ARTIFACT_FORMAT = "aporia-selector/1"
 ARTIFACT_VARIABLE = "APORIA_SELECTOR"
@@ -26,7 +26,7 @@ class DamagedArtifact(Exception):
     """The message is for the user."""
 
 
-@dataclass(frozen=True)
+@record
 class Selector:
     profiles: dict[str, Prices]
 

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from aporia.execute.executor import Bools, Ints
 from aporia.execute.walk.state import WalkState
 from aporia.ir.model import Assume, Guard, Loop, Operation, Register, Require, Watch
+from aporia.records import record
 
 Value = TypeVar("Value")
 Action = Callable[[], None]
@@ -60,7 +60,7 @@ class LaneDomain(Domain[Value]):
         """Undo `take`. The positions are those of the parts, end to end, and name every lane."""
 
 
-@dataclass(frozen=True)
+@record
 class FinishedPass(Generic[Value]):
     """Where a loop stands after a pass."""
 

@@ -1,11 +1,12 @@
 """What went wrong at one witness, in parts that a message is put together from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from aporia.findings.blame.step import Step
 from aporia.ir.complex_parts import COMPLEX_CALL, COMPLEX_PARTS
 from aporia.ir.model import Register
+from aporia.records import record
 from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
 
@@ -14,7 +15,7 @@ Culprit = Literal["rounding", "model", "unknown"]
 Mechanism = Literal["invalid", "overflow", "loss", "other"]
 
 
-@dataclass(frozen=True)
+@record
 class Diagnosis:
     origin: Span
     headline: str = ""  # "y is NaN"

@@ -1,7 +1,6 @@
 """Blames a broken relation, by setting side by side the two runs that show it."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -13,13 +12,14 @@ from aporia.findings.blame.step import TO_WHOLE, Step
 from aporia.findings.number_text import apart
 from aporia.ir.model import RelationKind
 from aporia.ir.operators import OPERATORS
+from aporia.records import record
 
 _STEPWISE = TO_WHOLE | {"sign"}
 # Two points lie on either side of a cut if they differ by less than this share of their size.
 _NEARBY = 1e-6
 
 
-@dataclass(frozen=True)
+@record
 class _Link:
     """One instruction in both runs, on the path by which most of the change came."""
 

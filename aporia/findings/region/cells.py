@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from aporia.findings.faults import Fault
 from aporia.findings.region.condition import holds
 from aporia.findings.region.describe import Region, Regions
 from aporia.findings.region.outline import Slab, Subcell, can_draw, draw
+from aporia.records import record
 
 # So many are made all at once. More are made only along the inputs in which the boxes differ.
 _FEW_COMPARISONS = 2000
@@ -33,7 +33,7 @@ class Tile(NamedTuple):
     slab: Slab | None = None  # holds all that its findings take of it
 
 
-@dataclass(frozen=True)
+@record
 class Drawn:
     tiles: dict[Cell, list[Tile]]  # of each cell in which something fails
     volumes: dict[int, float]  # of each finding whose condition was drawn

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from aporia.findings.region.naming import TermNames
 from aporia.findings.region.quantities import Quantity
 from aporia.ir.formats import Format
 from aporia.ir.terms import Term, chained
+from aporia.records import record
 
 # A message gives a bound to four digits, or more if that would move it by over this share of the region's width.
 SHOWN_DIGITS, SHOWN_WITHIN = 4, 0.0025
@@ -27,7 +27,7 @@ _UNDERFLOW = 1e-100
 _CLOSE = 1e-3
 
 
-@dataclass(frozen=True)
+@record
 class Bound:
     value: float
     is_open: bool
@@ -35,7 +35,7 @@ class Bound:
     passing: float  # the first that was seen to pass
 
 
-@dataclass(frozen=True)
+@record
 class Limit:
     """The values that one quantity takes in a region. A bound is None where the region has none."""
 

@@ -1,7 +1,7 @@
 """Says where a fault occurs, and claims no more than fresh points bore out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from aporia.findings.region.trials import FEWEST_FRESH, ConditionSearch, Seen, T
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.model import Model, Register
 from aporia.ir.terms import Term
+from aporia.records import record
 
 # A share is given when this many fresh points failed; under that, the runs are counted.
 FEWEST_FAILING = 5
@@ -42,7 +43,7 @@ GAPS = 4
 MOST_COUNTED = 40
 
 
-@dataclass(frozen=True)
+@record
 class Region:
     box: Box  # holds every witness; only the inputs that matter
     volume: float  # an estimate of the share of the domain that fails

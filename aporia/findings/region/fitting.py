@@ -3,12 +3,13 @@
 Everything here works on tables of values, [point, quantity], and runs nothing.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.records import record
 
 # A longer condition is no help to a reader.
 MOST_LIMITS = 4
@@ -35,7 +36,7 @@ class Edge(NamedTuple):
     passing: float  # the first that passed
 
 
-@dataclass(frozen=True)
+@record
 class FailingRange:
     """The values of one quantity at which points fail. An edge is None where nothing beyond it has passed."""
 
@@ -49,7 +50,7 @@ class FailingRange:
 FailingRanges = list[FailingRange]  # all of which hold
 
 
-@dataclass(frozen=True)
+@record
 class ValueTable:
     failing: Floats
     passing: Floats

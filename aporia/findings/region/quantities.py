@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +17,7 @@ from aporia.frontends.seam import LoadedModel
 from aporia.ir.elements import arrays_by_element
 from aporia.ir.model import BACKWARD, Register
 from aporia.ir.terms import Term, apply, chained, parts_of
+from aporia.records import record
 
 # Costs. A condition is as cheap as it is plain: an input, then a name, a sum of two inputs, a short expression.
 INPUT, NAME, SUM, EXPRESSION, PER_CHARACTER = 1.0, 1.2, 1.28, 1.3, 0.012
@@ -39,7 +40,7 @@ _SAMPLE = 160
 _MOST_PARTS = 5000
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Quantity:
     formula: Term
     text: str  # empty if it is too large to write out

@@ -1,6 +1,6 @@
 """Finds a fault's condition: fits one to the runs so far, tests it on fresh points, and fits again with those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from aporia.findings.region.condition import Condition, as_seam, holds, limit_of
 from aporia.findings.region.probes import Prober
 from aporia.findings.region.quantities import Quantity
 from aporia.ir.terms import parts_of
+from aporia.records import record
 
 # A condition passes when this share of fresh points in it fail. One that held at only 90% would get there 1 time in
 # 10,000 with 256 points, and 1 time in 100 with 96.
@@ -28,7 +29,7 @@ RIM, RIM_IF_FRAYED, _PROMISING = 0.06, 0.4, 0.15
 _ALTERNATIVES, _UNROUND, _UNROUND_SEAM = 8, 0.7, 2.0
 
 
-@dataclass(frozen=True)
+@record
 class Seen:
     """Points that show a fault and points that are known not to, with the share of the domain that each stands for."""
 
@@ -38,7 +39,7 @@ class Seen:
     passing_volumes: Floats
 
 
-@dataclass(frozen=True)
+@record
 class TestedCondition:
     condition: Condition
     is_sharp: bool = False  # no run contradicts it

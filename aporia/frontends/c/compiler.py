@@ -8,13 +8,14 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
 
 from aporia.frontends.real import Refused
 from aporia.ir.model import Target
+from aporia.records import record
 
 DATABASE = "compile_commands.json"
 _SECONDS = 120
@@ -36,7 +37,7 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}  # other names of the same
 _FOR_A_MACHINE = re.compile(r"-m.*|-f.*|--?specs=.*|--target=.*|--sysroot=.*")
 
 
-@dataclass(frozen=True)
+@record
 class Command:
     """How one file is built. Every path in it is absolute, and each flag is one word."""
 

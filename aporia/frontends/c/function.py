@@ -3,7 +3,7 @@
 import platform
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -35,6 +35,7 @@ from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.model import Input, Model, Target
 from aporia.ir.unwritten import flag_of, without_flags
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, place_of
+from aporia.records import record
 from aporia.source.files import shown_path
 from aporia.source.numerals import number
 from aporia.source.sources import Sources
@@ -58,7 +59,7 @@ class Workshop:
             program.close()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class CFunction(RealFunction):
     host: Workshop
 

@@ -7,7 +7,7 @@ refused, and a refusal ends only its own path. Each class adds to the one before
 
 import sys
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from aporia.frontends.c.expressions import TooDeep
 from aporia.frontends.c.signature import Passed, Signature
@@ -32,12 +32,13 @@ from aporia.ir.formats import Precision
 from aporia.ir.model import Input
 from aporia.ir.unwritten import flag_of
 from aporia.outside.answers import Checkpoint, is_whole
+from aporia.records import record
 
 # Each level of the user's calls, blocks and expressions takes several frames of the lifter's.
 _RECURSION_LIMIT = 6000
 
 
-@dataclass(frozen=True)
+@record
 class Lifting:
     listing: Listing | NotLifted  # its `sources` are left for the caller to fill in
     written: dict[str, int]  # how many cells the function writes behind each pointer, as far as that was seen

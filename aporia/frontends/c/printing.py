@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from aporia.frontends.printing import INFIX, Printed, Strength, TermPrinter
 from aporia.ir.formats import F32
 from aporia.ir.operators import LIBRARY
 from aporia.ir.terms import Term
+from aporia.records import record
 from aporia.source.numerals import number
 
 # The function of <math.h> for each operation that has one.
@@ -29,7 +29,7 @@ _SIGNS = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class CPrinter(TermPrinter):
     """With no `suffix`, for a reader. With one, for a compiler: "" for doubles, and "f" for floats."""
 

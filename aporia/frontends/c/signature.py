@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aporia.frontends.c.tree import CType, Node
 from aporia.frontends.contracts import RESULT
 from aporia.frontends.real import Argument, Refused
 from aporia.ir.model import Input
+from aporia.records import record
 from aporia.source.numerals import number
 
 # The elements behind a result pointer whose length is not declared.
 OPEN_LENGTH = 1024
 
 
-@dataclass(frozen=True)
+@record
 class Passed:
     """One parameter. For a pointer, `type` is that of the array that it points into."""
 
@@ -42,7 +43,7 @@ class Result(NamedTuple):
     cell: int
 
 
-@dataclass(frozen=True)
+@record
 class Signature:
     """A row holds the inputs, and then the `constants` that are passed but not varied."""
 

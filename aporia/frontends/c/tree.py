@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Literal
 
 from aporia.frontends.python.guest.lifting.instructions import Place as Place
+from aporia.records import record
 
 # `other` is whatever is not modelled, such as a union or a `long double`.
 TypeKind = Literal["int", "bool", "float", "pointer", "array", "struct", "void", "function", "other"]
 
 
-@dataclass(frozen=True)
+@record
 class CType:
     """Two types are equal if their values are alike, whatever their names and qualifiers."""
 

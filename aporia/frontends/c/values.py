@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from aporia.frontends.c.tree import INT, VOID, CType, Symbol
+from aporia.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Number:
     """Fixed, or in a register. Two are equal only if they are sure to have the same value."""
 
@@ -50,7 +51,7 @@ class Storage:
         return self.read_initial()
 
 
-@dataclass(frozen=True)
+@record
 class Address:
     """An element of an array, which may lie within a larger object. A single value is an array of one."""
 
@@ -66,7 +67,7 @@ class Address:
         return self.start + int(self.index.fixed) * self.element.cells
 
 
-@dataclass(frozen=True)
+@record
 class Either:
     """One of two pointers."""
 
@@ -75,7 +76,7 @@ class Either:
     otherwise: "Pointer"
 
 
-@dataclass(frozen=True)
+@record
 class Opaque:
     """It may be stored and passed on. To look at it is refused."""
 
@@ -83,7 +84,7 @@ class Opaque:
     text: str = ""  # of a string literal
 
 
-@dataclass(frozen=True)
+@record
 class MaybeSet:
     """What a cell holds that only some runs have written."""
 

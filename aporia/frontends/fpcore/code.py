@@ -15,6 +15,7 @@ from aporia.frontends.ap.syntax.tokens import RESERVED
 from aporia.frontends.fpcore.reader import Inexpressible
 from aporia.frontends.printing import Printed, Strength
 from aporia.ir.operators import OPERATORS
+from aporia.records import record
 
 # Calls and loop conditions are expanded in place, which can double the text at each level of nesting.
 # The longest model from FPBench has under 5,000 characters.
@@ -43,7 +44,7 @@ class TextTooLong(Inexpressible):
         super().__init__(f"it expands to over {TEXT_LIMIT:,} characters")
 
 
-@dataclass(frozen=True)
+@record
 class Expression(Printed):
     is_truth: bool = False
     may_be_nan: bool = True

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from aporia.frontends.fpcore.code import (
     TEXT_LIMIT,
@@ -34,12 +34,13 @@ from aporia.frontends.printing import Strength
 from aporia.ir.elements import element_names
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import INPUT_LIMIT
+from aporia.records import record
 
 # Even sampling of a positive range this wide would give its lowest decade under 1% of the points.
 LOG_RATIO = 1000
 
 
-@dataclass(frozen=True)
+@record
 class GivenRanges:
     """What the user adds to the preconditions."""
 
@@ -47,7 +48,7 @@ class GivenRanges:
     default: Bounds = UNBOUNDED  # narrows each input that is still unbounded
 
 
-@dataclass(frozen=True)
+@record
 class Translation:
     name: str  # the benchmark's
     source: str = ""

@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
 from aporia.ir.formats import FORMATS
+from aporia.records import record
 
 # Several times the largest published file of benchmarks, and read in about a second.
 SIZE_LIMIT = 2_000_000
@@ -17,7 +17,7 @@ DEPTH_LIMIT = 150
 NUMBER_LENGTH_LIMIT = 2000
 
 
-@dataclass(frozen=True)
+@record
 class Quoted:
     """A quoted string. A plain `str` is a symbol or a number."""
 
@@ -35,7 +35,7 @@ class Inexpressible(Exception):
     """One benchmark cannot become a model. The message is the reason."""
 
 
-@dataclass(frozen=True)
+@record
 class Benchmark:
     name: str  # its `:name`, else its identifier, else its line
     identifier: str  # by which later benchmarks may call it; may be empty
@@ -45,7 +45,7 @@ class Benchmark:
     tokens: int
 
 
-@dataclass(frozen=True)
+@record
 class Argument:
     name: str
     sizes: tuple[str, ...]  # of a tensor: numerals, or names for them

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -34,6 +34,7 @@ from aporia.ir.formats import FORMATS, widest
 from aporia.ir.model import Input, Model
 from aporia.ir.operators import LIBRARY, OPERATORS
 from aporia.outside.answers import Checkpoint, ProgramFailed, Row, is_whole, place_of
+from aporia.records import record
 from aporia.source.diagnostics import Refusal, error
 from aporia.source.sources import Sources
 
@@ -49,7 +50,7 @@ _KERNEL_ULPS = 16
 _COMPILING_SECONDS = 60
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PythonFunction(RealFunction):
     host: Interpreter | InProcess
     containers: Mapping[str, str] = field(default_factory=dict)  # "list", "tuple", or "numpy" for a NumPy scalar

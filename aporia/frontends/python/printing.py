@@ -3,11 +3,12 @@
 import ast
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from aporia.frontends.editing import ARRAY, REDUCTIONS, Spelling
 from aporia.frontends.printing import INFIX, Printed, Strength, TermPrinter
 from aporia.ir.terms import Term, apply, name
+from aporia.records import record
 from aporia.source.numerals import number
 
 SYMBOLS: dict[type[ast.AST], str] = {
@@ -21,7 +22,7 @@ def _bare(function: str) -> str:
     return {"ln": "log", "finite": "isfinite", "near": "isclose"}.get(function, function)
 
 
-@dataclass(frozen=True)
+@record
 class PythonPrinter(TermPrinter):
     function: Callable[[str], str] = _bare  # how the file calls an operation
     is_for_arrays: bool = False

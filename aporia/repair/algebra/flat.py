@@ -1,10 +1,11 @@
 """Sums and products as flat lists, and terms built back from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 from aporia.ir.terms import Definitions, Term, apply, chained, number, opened
+from aporia.records import record
 
 ZERO, ONE, TWO = number(0), number(1), number(2)
 SUMS, PRODUCTS = ("add", "sub"), ("mul", "div", "neg", "pow")
@@ -14,7 +15,7 @@ _LARGEST_POWER = 8
 Signed = tuple[int, Term]  # a term of a sum, after 1 or -1
 
 
-@dataclass(frozen=True)
+@record
 class Product:
     """A fraction times whole powers of other terms."""
 

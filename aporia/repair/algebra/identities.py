@@ -5,11 +5,11 @@ order, and `a - b` matches `b - a` with the sign turned.
 """
 
 import ast
-from dataclasses import dataclass
 
 from aporia.ir.formulas import OPERATOR_OF
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name, number
+from aporia.records import record
 
 # Tried on every term: other spellings of it, for the entries below to match, and shorter forms.
 _ALWAYS = """
@@ -238,7 +238,7 @@ _SHIFTS = """
 """
 
 
-@dataclass(frozen=True)
+@record
 class Identity:
     title: str
     text: str

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from aporia.ir.formats import FORMATS
 from aporia.ir.model import Branch, Calls, Constant, Copy, Operation, Register
 from aporia.ir.operators import OPERATORS
 from aporia.ir.terms import Term, apply, name, number
+from aporia.records import record
 from aporia.repair.formulas.layout import Layout, place_in, sources
 from aporia.repair.search.programs import Program, names_in
 from aporia.source.spans import NOWHERE, Span
@@ -46,7 +46,7 @@ class Instance(NamedTuple):
     free: dict[Term, Register]  # what each name with no definition stands for
 
 
-@dataclass(frozen=True)
+@record
 class Formula:
     program: Program
     placed: tuple[WrittenTerm, ...]  # one for each of its expressions

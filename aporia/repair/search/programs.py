@@ -1,11 +1,12 @@
 """A formula with named parts, as the search sees it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from aporia.ir.terms import Term
+from aporia.records import record
 
 # A changed line is one more to review.
 _COST_OF_A_CHANGE = 2
@@ -22,7 +23,7 @@ class Reason(NamedTuple):
     parts: frozenset[Term]  # the terms that it brought in, by which to tell whether a later change has undone it
 
 
-@dataclass(frozen=True)
+@record
 class Program:
     """Every version of a formula has the same names, and each name keeps its exact value."""
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from flint import arb, ctx
 from aporia.execute.executor import Bools, Checkpoint, Floats
 from aporia.execute.terms import Arithmetic, Evaluator
 from aporia.ir.terms import Term
+from aporia.records import record
 from aporia.repair.algebra.probe import ALL_WRONG, NO_VALUE, Probe
 from aporia.repair.search.programs import Program
 
@@ -31,7 +31,7 @@ _FURTHER_BITS, _HARMLESS_SHARE = 3.0, 0.25
 _VISIBLE_SHARE, _INHERITED_BITS = 0.38, 3.0
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """The values of the formula's free names, at each point."""
 
@@ -57,7 +57,7 @@ class Rows:
         return self.weights, self.breaks_a_rule, self.has_exact_inputs, self.is_outside
 
 
-@dataclass(frozen=True)
+@record
 class Tolerance:
     """What the formula is held to."""
 

@@ -1,7 +1,6 @@
 """Where to cut a cell that a boundary runs through, going by a plane that is fitted to its samples."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,13 +9,14 @@ from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.observations import Status
 from aporia.evidence.space import TINY
 from aporia.execute.executor import Floats
+from aporia.records import record
 from aporia.search import tuning
 from aporia.search.boundary.patches import Patch
 from aporia.search.boundary.survey import Face
 from aporia.search.state import Search
 
 
-@dataclass(frozen=True)
+@record
 class Plane:
     """A plane through the samples in and around a cell: which way it gets safer, and where the boundary should run.
 

@@ -1,11 +1,11 @@
 """Taking the measure of a region from one witness: how far it reaches along each axis, and which faces are flat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.observations import Point
+from aporia.records import record
 from aporia.search import tuning
 from aporia.search.lines import by_margin, narrow, staircase
 from aporia.search.state import Search
@@ -15,7 +15,7 @@ from aporia.search.tasks import Steps, moved, together
 FLAT_TOLERANCE = RIM / 2
 
 
-@dataclass(frozen=True)
+@record
 class Face:
     bracket: Bracket
     side: int  # -1 if it bounds the region from below, 1 from above

@@ -12,7 +12,6 @@ each run of `let`s and `require`s is one statement, which is remembered in the s
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,18 +24,21 @@ from aporia.frontends.ap.syntax.parser import Document, parse
 from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.files import read_source
 from aporia.source.sources import STANDARD_FILE
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False)
 class Compilation:
     diagnostics: tuple[Diagnostic, ...]  # in source order
     document: Document
     libraries: Libraries
     _builder: Builder
     _checks: list[Check]
+
+    __repr__ = object.__repr__
 
     @property
     def is_abridged(self) -> bool:

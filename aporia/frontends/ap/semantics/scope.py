@@ -1,7 +1,7 @@
 """The names of one file: those that hold everywhere in it, and those declared so far."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import takewhile
 from typing import cast
 
@@ -14,11 +14,12 @@ from aporia.frontends.ap.syntax.tree import Placed
 from aporia.ir import model as ir
 from aporia.ir.formats import FORMATS
 from aporia.ir.limits import INPUT_LIMIT
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label, closest, error, misspelt
 from aporia.source.spans import Span, shifted
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Library:
     file: str
     text: str

@@ -1,7 +1,7 @@
 """Units as products of named units, with exact scales."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import cache, lru_cache
 from math import floor
@@ -18,6 +18,7 @@ from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.grammar import as_unit
 from aporia.frontends.ap.syntax.tokens import scan
 from aporia.ir.limits import UNIT_POWER_LIMIT
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt, replacement
 from aporia.source.spans import Span
 
@@ -34,7 +35,7 @@ class PowerTooLarge(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Unit:
     text: str  # with `own`, determines the rest; can be written in a model
     factors: Powers = field(compare=False)

@@ -11,6 +11,7 @@ from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.elements import Shape, elements_of
 from aporia.ir.limits import ARRAY_LIMIT
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
@@ -103,7 +104,7 @@ class Home(NamedTuple):
     line: int = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(slots=True, eq=False)
 class Callee:
     definition: tree.Function | tree.BlockFunction
     scope: "dict[str, Meaning]"  # what its body can see
@@ -111,7 +112,7 @@ class Callee:
     home: Home
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(slots=True, eq=False)
 class LibraryValue:
     """A library's `let`. It is computed in each statement that reads it."""
 

@@ -1,6 +1,5 @@
 """Cuts a text into statements without parsing them, so that a broken one cannot spoil the next."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from aporia.frontends.ap.caches import Memo
@@ -13,6 +12,7 @@ from aporia.frontends.ap.syntax.tokens import (
     Token,
     scan,
 )
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 
 _ASKS_FOR_MORE = BINARY_OPERATORS | {"=", "then", "else", "to"}
@@ -28,7 +28,7 @@ class Context(NamedTuple):
     last: str = ""  # the kind of the last token, or empty if that closed its statement
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(slots=True, eq=False)
 class Piece:
     """The part of one statement that stands on one line."""
 
@@ -36,7 +36,7 @@ class Piece:
     continues: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Line:
     pieces: tuple[Piece, ...]
     comments: tuple[Token, ...]

@@ -8,7 +8,7 @@ import ast
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from aporia.frontends.ap.semantics import units
@@ -24,6 +24,7 @@ from aporia.frontends.python.units.literals import likely_unit
 from aporia.frontends.python.units.names import Lookup, look_up
 from aporia.frontends.python.units.project import Place, Project, Reader, syntax_of
 from aporia.frontends.python.units.values import UNKNOWN, Constant, Items, Quantity, Value
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Fix, Label
 from aporia.source.edits import Edit
 from aporia.source.sources import ModelError, Sources, path_beside
@@ -33,7 +34,7 @@ from aporia.source.spans import NOWHERE, Span, shifted
 _MAY_DECLARE = re.compile(r"(?:\w:|->)\s*+(?!(?:float|int|bool|str|None)\b)[A-Za-z_\"']|\(\s*self\b")
 
 
-@dataclass(frozen=True)
+@record
 class _Outcome:
     """Of one block, with the lines that all had when it was checked."""
 

@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.python.units import literals
@@ -24,6 +24,7 @@ from aporia.frontends.python.units.values import (
     Value,
 )
 from aporia.ir.operators import LIBRARY, OPERATORS
+from aporia.records import record
 
 # The modules whose functions are in the table.
 MODULES = frozenset(
@@ -59,7 +60,7 @@ _PHYSICAL_CONSTANTS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Call:
     arithmetic: Arithmetic
     node: ast.AST

@@ -3,12 +3,12 @@
 import ast
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from aporia.frontends.ap.semantics.units import PURE, Unit
 from aporia.frontends.python.units.project import Place
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label
 
 
@@ -42,7 +42,7 @@ class Doubt(NamedTuple):
     power: float  # of the degC or degF value in a product; 0 for a logarithm
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Constant:
     """A number with no declared unit. In a sum or a comparison it takes the unit that its place needs."""
 
@@ -50,7 +50,7 @@ class Constant:
     factors: tuple[Factor, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Quantity:
     """A number, or an array of numbers that share a unit: some value in `unit`, times the constant `factors`."""
 
@@ -62,7 +62,7 @@ class Quantity:
     value: float | None = None  # of a constant with a declared unit
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Items:
     """A tuple, a list, or an array whose elements may differ in unit."""
 
@@ -71,7 +71,7 @@ class Items:
     repeats: bool = False  # its length is not known, and its one element stands for them all
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(slots=True, eq=False)
 class Record:
     """An object's attributes, or a dict's entries."""
 
@@ -79,17 +79,17 @@ class Record:
     cls: "Namespace | None" = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Literal:
     value: str | bool | None
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Comparison:
     """A truth value that depends on the numbers, so that both outcomes must be right."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Conflict:
     """A variable to which two branches gave different units. It is a mistake once it is read where both arrive."""
 
@@ -97,7 +97,7 @@ class Conflict:
     conditions: tuple[ast.AST, ...]  # those that enclose the two branches
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Declaration:
     """A stated unit. It is also the value of the type `Annotated[float, "m/s"]`."""
 
@@ -106,14 +106,14 @@ class Declaration:
     is_difference: bool = False  # its range is far too low for an absolute temperature
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Library:
     """A module that is not followed as source, or anything in one."""
 
     name: str  # in full, such as `numpy.linalg.norm`
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Namespace:
     """A module, or a class in it."""
 
@@ -121,7 +121,7 @@ class Namespace:
     classes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Function:
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     place: Place
@@ -129,7 +129,7 @@ class Function:
     receiver: "Value | None" = None  # of a bound method
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Unknown:
     pass
 
