@@ -8,7 +8,7 @@ from aporia.analysis.load import load
 from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.languages import function_language_of, language_of, split_target
 from aporia.frontends.seam import Checked, IsLibrary, LoadedModel
-from aporia.source.files import PACKAGE_FOLDERS, find_files
+from aporia.source.files import find_files, is_installed
 from aporia.source.sources import ModelError
 
 Target = str | os.PathLike[str]
@@ -68,10 +68,6 @@ def check_targets(targets: Iterable[Target]) -> Iterator[LoadedModel | Checked |
 def project_of(loaded: LoadedModel) -> str:
     """Where to look for its settings. An installed package is checked for the project that one is in."""
     return "." if is_installed(loaded.path) else loaded.path
-
-
-def is_installed(path: str) -> bool:
-    return any(part in PACKAGE_FOLDERS for part in Path(path).parts)
 
 
 def is_target(file: Path) -> bool:

@@ -13,7 +13,6 @@ from typing import Any
 import typer
 
 from aporia.analysis.report import Report
-from aporia.analysis.targets import is_installed
 from aporia.cli.files import write_file
 from aporia.cli.formats import OutputFormat
 from aporia.cli.output import say_json, show
@@ -35,7 +34,7 @@ from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import ScanOutcome, gather
 from aporia.scan.limits import Limits
 from aporia.scan.writing import GuessedContract, with_contracts
-from aporia.source.files import read_source, shown_path
+from aporia.source.files import is_installed, read_source, shown_path
 from aporia.source.sources import ModelError
 from aporia.workers.pool import RemoteWorkers, Workers, WorkersFailed
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from aporia.analysis.fingerprints import mistake_fingerprints
 from aporia.analysis.report import Report
-from aporia.analysis.targets import is_installed
 from aporia.findings.finding import Finding
 from aporia.records import record
 from aporia.render import phrases
 from aporia.source.diagnostics import Diagnostic, Severity
+from aporia.source.files import is_installed
 from aporia.source.sources import STANDARD_FILE, outside_standard, path_beside
 from aporia.source.spans import NOWHERE, Span
 

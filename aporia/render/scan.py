@@ -8,7 +8,6 @@ from urllib.parse import quote
 from rich.text import Text
 
 from aporia.analysis.report import Report
-from aporia.analysis.targets import is_installed
 from aporia.findings.finding import Finding
 from aporia.render import phrases
 from aporia.render.diagnostics import printable, render_diagnostic
@@ -18,6 +17,7 @@ from aporia.render.html_source import excerpt
 from aporia.render.html_tags import Html, tag
 from aporia.render.text import ALARM, render_finding
 from aporia.scan.gathering import ScanOutcome
+from aporia.source.files import is_installed
 
 _ALWAYS_COUNTED = ("proved finite", "clean", "with findings", "not lifted", "no example")
 # Lines of each list that a terminal shows, so that the findings stay in reach.

@@ -17,7 +17,6 @@ from aporia.analysis.real.loading import FunctionLoader
 from aporia.analysis.report import Config, Cost, FunctionSummary, Report, Volume
 from aporia.analysis.run import Analysis, analyse
 from aporia.analysis.settings import Settings
-from aporia.analysis.targets import is_installed
 from aporia.errors import SettingsError
 from aporia.execute.executor import Cancelled, Checkpoint
 from aporia.frontends.functions import FunctionOptions
@@ -32,7 +31,7 @@ from aporia.scan.guessing import NO_NUMBER, NotCallable, Plan, ScannedFunction, 
 from aporia.scan.limits import Limits, OverLimit
 from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
-from aporia.source.files import shown_path
+from aporia.source.files import is_installed, shown_path
 from aporia.source.sources import ModelError
 from aporia.workers.children import worker_checkpoint
 

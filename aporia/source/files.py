@@ -13,6 +13,10 @@ from aporia.source.spans import Span, split_lines
 PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
 
+def is_installed(path: str) -> bool:
+    return any(part in PACKAGE_FOLDERS for part in Path(path).parts)
+
+
 def read_source(path: str | os.PathLike[str]) -> str:
     """The file's text exactly, with its byte-order mark and line endings."""
     try:

@@ -103,6 +103,7 @@ def test_a_notebooks_lines_for_ipython_do_nothing_and_its_python_is_kept():
         ("!pip install a \\\n   b\nK = 5", 5),
         ("pip install numpy", 0),
         ("%matplotlib inline\nn = 6\nK = (11\n  %n)", 5),
+        ("if __name__ == '__main__':\n    K = 5", 5),
         ('!echo "a (\nK = len("""\n!abc""")  # (\n%pwd', 5),
     ],
 )
@@ -118,3 +119,16 @@ def test_a_cell_leaves_a_name_with_the_kernels_value_or_with_none(cell, value):
 def test_a_magic_that_may_set_any_name_stops_the_run(magic):
     with pytest.raises(RuntimeError, match="cannot tell what"):
         exec(MODULES.notebook_text(["K = 0", magic]), {})
+
+
+def test_a_run_reads_the_files_that_the_kernel_would(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)  # so that the path is put back
+    (tmp_path / "my data").mkdir()
+    (tmp_path / "my data" / "k.txt").write_text("5\n")
+    names = {}
+    exec(MODULES.notebook_text(['%cd "my data"', "%%writefile k.txt\n5", "from pathlib import Path"]), names)
+    assert names["Path"]("k.txt").read_text() == "5\n"
+    for cell, cause in (("%%writefile k.txt\n6", "run that cell first"), ("%cd $folder", "which folder")):
+        with pytest.raises(RuntimeError, match=cause):
+            exec(MODULES.notebook_text([cell]), {})

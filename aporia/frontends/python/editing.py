@@ -26,6 +26,7 @@ from aporia.frontends.python.tensor_idioms import tensor_idioms
 from aporia.ir.elements import Array
 from aporia.ir.model import Input
 from aporia.ir.terms import parts_of
+from aporia.source.files import is_installed
 from aporia.source.sources import Sources
 from aporia.source.spans import Span
 
@@ -137,5 +138,5 @@ class PythonEditor(Editor):
 
     def _read(self, name: str) -> PythonFile:
         """A file that is not the user's to change counts as empty."""
-        is_own = self._is_python(name) and not name.startswith("<") and "site-packages" not in name.split("/")
+        is_own = self._is_python(name) and not name.startswith("<") and not is_installed(name)
         return PythonFile(self.sources if is_own else Sources(""), name)

@@ -21,6 +21,11 @@ _FOR_IPYTHON = re.compile(
 )
 _MEASURES = re.compile(r"%(?:time|prun) (?! *-)")
 _SETS_ANY_NAME = re.compile(r"%run\b|%store +-r\b")
+_CHANGES_FOLDER = re.compile(r"%(?:cd|pushd|popd)\b(?: +-q\b)? *(?P<path>.*?)\s*")
+_WRITES_FILE = re.compile(r"\s*%%(?:writefile|file) +(?P<appends>-a +|--append +)?(?P<path>.*?) *\n(?P<text>[\s\S]*)")
+# IPython would expand a variable, or read an option.
+_IS_NO_PLAIN_PATH = re.compile(r"^-|^$|[${]")
+_MAIN_GUARD = re.compile(r"""^([ \t]*if +)(__name__ *== *(["'])__main__\3)""")
 _TOKEN = re.compile(
     r"""#.*|(\"{3}|'{3})(?:\\[\s\S]|[^\\])*?\1|(["'])(?:\\[\s\S]|[^\\\n])*?\2|\\\n|[][(){}\n]""",
 )
@@ -64,6 +69,8 @@ def _join(cells: Iterable[str]) -> str:
 def _as_python(cell: str) -> str:
     """With as many lines. Those for IPython, such as `%matplotlib inline` and `!pip install`, do nothing."""
     cell = with_line_feeds(cell)
+    if written := _WRITES_FILE.match(cell):
+        return _check_of_file(written) + "\n" * cell.count("\n")
     if _OTHER_LANGUAGE.match(cell):
         return "\n" * cell.count("\n")
     return "".join(_statements(cell))
@@ -83,7 +90,8 @@ def _statements(cell: str) -> Iterator[str]:
             yield magic["indent"] + _in_place_of(magic) + "\n" * magic[0].count("\n")
         else:
             end = _end_of_statement(cell, start)
-            yield cell[start:end]
+            # In a kernel the cells are the main module.
+            yield _MAIN_GUARD.sub(lambda guard: guard[1] + "True".ljust(len(guard[2])), cell[start:end])
         start = end
 
 
@@ -102,10 +110,33 @@ def _end_of_statement(cell: str, start: int) -> int:
 def _in_place_of(magic: re.Match[str]) -> str:
     """A name that the magic may have set must not keep its earlier value, or a run would check other code."""
     if setter := _SETS_ANY_NAME.match(magic.string, magic.start("command")):
-        return f'raise RuntimeError("Aporia cannot tell what {setter[0]} defines; use an import")'
+        return _refusal(f"cannot tell what {setter[0]} defines; use an import")
+    if change := _CHANGES_FOLDER.fullmatch(magic.string, magic.start("command"), magic.end()):
+        if _IS_NO_PLAIN_PATH.search(change["path"]):
+            return _refusal(f"cannot tell which folder `{change[0]}` goes to; use os.chdir")
+        # A kernel imports from whichever folder it is in.
+        return f'__import__("os").chdir({_path_code(change["path"])}); __import__("sys").path.insert(0, "")'
     if names := (magic["names"] or "").replace(",", " ").split():
         return f"{' = '.join(names)} = None; del {', '.join(dict.fromkeys(names))}"
     return "pass"
+
+
+def _check_of_file(written: re.Match[str]) -> str:
+    """A run writes no file. So the one on the disk must be what the cell holds, or the run would check other code."""
+    path, text = _path_code(written["path"]), written["text"].rstrip()
+    test = f".endswith({text!r})" if written["appends"] else f" == {text!r}"
+    is_written = f'{path}.is_file() and {path}.read_text("utf-8").rstrip(){test}'
+    problem = f"does not write {written['path']}, and the file is not what its cell holds; run that cell first"
+    return f"if not ({is_written}): {_refusal(problem)}"
+
+
+def _path_code(typed: str) -> str:
+    path = typed.strip("\"'")
+    return f'__import__("pathlib").Path({path!r}).expanduser()'
+
+
+def _refusal(problem: str) -> str:
+    return f"raise RuntimeError({f'Aporia {problem}'!r})"
 
 
 def _names_of(cell: str) -> tuple[set[str], set[str]]:
