@@ -22,4 +22,5 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
         "aporia.errors",
         "aporia.ide",
         "aporia.garbage",
+        "aporia.records",
     }
