@@ -40,7 +40,7 @@ def shifted(span: Span, lines: int) -> Span:
 
 
 def joined(first: Span, last: Span) -> Span:
-    return Span(first.line, first.column, last.end_line, last.end_column, first.file)
+    return tuple.__new__(Span, (first[0], first[1], last[2], last[3], first[4]))
 
 
 def start_of(span: Span) -> Span:

@@ -12,7 +12,7 @@ print(*sys.modules, file=sys.stderr)
 def test_help_loads_neither_the_engine_nor_its_libraries():
     modules = subprocess.run([sys.executable, "-c", LIST_IMPORTS], capture_output=True, text=True).stderr.split()
     assert "aporia.cli.commands.run" in modules
-    heavy = {"numpy", "scipy", "pint", "lark", "flint", "pydantic", "rich", "textual", "pygls", "psutil", "llvmlite"}
+    heavy = {"numpy", "scipy", "pint", "flint", "pydantic", "rich", "textual", "pygls", "psutil", "llvmlite"}
     assert heavy.isdisjoint(modules)
     engine = {name for name in modules if name.startswith("aporia.") and not name.startswith("aporia.cli")}
     # The help shows the default settings.

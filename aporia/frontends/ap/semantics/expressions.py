@@ -11,14 +11,13 @@ from aporia.frontends.ap.semantics.emitter import Emitter, PastLimit
 from aporia.frontends.ap.semantics.operations import require_kind, result_type
 from aporia.frontends.ap.semantics.values import Callee, LibraryValue, Type, Value, of_parts, parts_of, unknown
 from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.statements import TOO_DEEP
 from aporia.ir.limits import DEPTH_LIMIT
 from aporia.ir.operators import OPERATORS
 from aporia.source.diagnostics import Diagnostic, Refusal, error, wrapping
 from aporia.source.spans import joined
 
 _BINARY = {entry.symbol: name for name, entry in OPERATORS.items() if entry.arity == 2 and entry.symbol} | {"^": "pow"}
-
-TOO_DEEP = f"an expression may nest at most {DEPTH_LIMIT} deep"
 
 
 class Lowering(Emitter):

@@ -8,10 +8,11 @@ from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.semantics import actions, indexing, unit_rules, units
 from aporia.frontends.ap.semantics.bodies import lower_body
 from aporia.frontends.ap.semantics.emitter import TOO_LARGE, PastLimit
-from aporia.frontends.ap.semantics.expressions import TOO_DEEP, Lowering
+from aporia.frontends.ap.semantics.expressions import Lowering
 from aporia.frontends.ap.semantics.operations import require_kind, require_single
 from aporia.frontends.ap.semantics.values import UNKNOWN, Callee, Fragment, Home, Meaning, Problem, Type, Value, unknown
 from aporia.frontends.ap.syntax import tree
+from aporia.frontends.ap.syntax.statements import TOO_DEEP
 from aporia.ir.complex_parts import PARTS
 from aporia.ir.elements import element_names
 from aporia.ir.limits import SIZE_LIMIT

@@ -15,8 +15,8 @@ from aporia.frontends.ap.semantics.unit_names import (
     named_unit,
 )
 from aporia.frontends.ap.syntax import tree
-from aporia.frontends.ap.syntax.grammar import as_unit
 from aporia.frontends.ap.syntax.tokens import scan
+from aporia.frontends.ap.syntax.unit_grammar import as_unit
 from aporia.ir.limits import UNIT_POWER_LIMIT
 from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Refusal, closest, error, misspelt, replacement

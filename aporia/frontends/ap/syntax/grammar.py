@@ -1,149 +1,247 @@
-"""The grammar of one statement."""
+"""The grammar of one statement, by recursive descent. Each function reads what follows its keyword.
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any, cast
+Texts of rules, relations and traces are left empty; `summary` fills them in.
+"""
 
-import lark
-from lark.lexer import Lexer
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from aporia.frontends.ap.syntax import tree
-from aporia.frontends.ap.syntax.nodes import Nodes
-from aporia.frontends.ap.syntax.tokens import LEADING_WORDS, RESERVED, TRAILING_WORDS, Token
-from aporia.source.diagnostics import Refusal
-from aporia.source.files import cache_folder
-
-# The terminal for each kind of token. One that starts with `_` is left out of the tree.
-TERMINALS = {
-    **{word: word.upper() for word in RESERVED | LEADING_WORDS | TRAILING_WORDS},
-    **{kind: kind for kind in ("NAME", "NUMBER", "STRING", "CLOSE", "UNKNOWN")},
-    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "~"), "COMPARE"),
-    **{"+": "PLUS", "-": "MINUS", "*": "STAR", "/": "SLASH", "%": "PERCENT", "^": "CARET", ";": "UNKNOWN"},
-    **{"(": "LPAR", ")": "RPAR", "[": "LSQB", "]": "RSQB", "{": "LBRACE", "}": "RBRACE", "OPEN": "_OPEN"},
-    **{",": "_COMMA", ":": "_COLON", "=": "_EQUALS", "in": "_IN", "wrt": "_WRT", "then": "_THEN", "else": "_ELSE"},
-    **{"to": "_TO", "within": "_WITHIN", "until": "_UNTIL", "as": "_AS", "..": "_DOTS", "@": "AT"},
-}
-
-GRAMMAR = """
-start: MODEL name [STRING] _OPEN                            -> header
-     | INPUT name [shape] [_COLON declared] _IN domain [STRING] -> input
-     | OUTPUT name [shape] [_COLON declared]                    -> output
-     | (LET | STATE) name [_COLON declared] _EQUALS expr [_COLON declared] -> definition
-     | (LET | STATE) name _COMMA names _EQUALS values       -> definitions
-     | FN name LPAR [names] RPAR _EQUALS expr               -> function
-     | FN name LPAR [names] RPAR _OPEN                      -> block_function
-     | RETURN values                                        -> give
-     | USE STRING [LPAR names RPAR]                         -> use
-     | UNIT name [_EQUALS expr]                             -> unit_definition
-     | PRECISION name                                       -> precision
-     | ASSUME condition [STRING]                            -> rule
-     | REQUIRE condition [STRING]                           -> rule
-     | REQUIRE expr _WITHIN expr [_COMMA expr] [STRING]     -> rule_within
-     | LOOP expr [_AS name] [_UNTIL expr] _OPEN             -> loop
-     | ADVANCE target _EQUALS expr                          -> advance
-     | ADVANCE target (_COMMA target)+ _EQUALS values       -> advance
-     | name _EQUALS expr                                    -> assignment
-     | WATCH [name _EQUALS] expr                            -> watch
-     | CHECK name LPAR expr [wrt] [_COMMA exprs] RPAR [STRING] -> check
-     | CLOSE                                                -> close
-
-domain: LSQB expr _COMMA expr RSQB [LOG]                    -> interval
-      | LBRACE exprs RBRACE                                 -> choice
-declared: unit                                              -> declared_unit
-        | NAME LSQB unit RSQB                               -> complex_unit
-shape: LSQB exprs RSQB
-target: name [LSQB indices RSQB]
-wrt: _WRT target                                            -> several
-   | _WRT LPAR target (_COMMA target)* RPAR                 -> wrt_several
-values: exprs
-indices: index (_COMMA index)*                              -> several
-?index: expr | range
-range: sum _DOTS sum
-comprehension: expr clause+
-clause: FOR name _IN (disj | range) [IF disj]
-?condition: expr
-          | expr _IN LSQB expr _COMMA expr RSQB             -> between
-names: name (_COMMA name)*                                  -> several
-exprs: expr (_COMMA expr)*                                  -> several
-name: NAME
-
-?expr: IF expr _THEN expr _ELSE expr                        -> branch
-     | disj
-?disj: conj | disj OR conj                                  -> binary
-?conj: neg | conj AND neg                                   -> binary
-?neg: cmp | NOT neg                                         -> prefix
-?cmp: conv | conv COMPARE conv                              -> binary
-?conv: sum | conv _TO unit                                  -> convert
-?sum: term | sum (PLUS | MINUS) term                        -> binary
-?term: unary | term (STAR | SLASH | PERCENT | AT) unary       -> binary
-?unary: power | (PLUS | MINUS) unary                        -> prefix
-?power: atom | atom CARET unary                             -> binary
-?atom: plain
-     | number
-     | number LSQB unit RSQB                                -> with_unit
-     | (TRUE | FALSE)                                       -> truth
-number: NUMBER
-?plain: name
-      | LPAR expr RPAR                                      -> group
-      | name LPAR [exprs] RPAR                              -> call
-      | name LPAR comprehension RPAR                        -> call_over
-      | LSQB expr (_COMMA expr)* _COMMA? RSQB               -> array
-      | LSQB (comprehension | range) RSQB                   -> generated
-      | plain LSQB indices RSQB                             -> subscript
-
-?unit: factor | unit (STAR | SLASH) factor                  -> unit_product
-?factor: base | base CARET exponent                         -> unit_power
-base: (NAME | NUMBER)                                       -> unit_name
-    | LPAR unit RPAR                                        -> unit_group
-    | NAME LPAR unit RPAR                                   -> unit_root
-exponent: MINUS? NUMBER | LPAR MINUS? NUMBER (SLASH NUMBER)? RPAR
-
-%declare """ + " ".join(sorted(set(TERMINALS.values())))
-
-_UNIT_KINDS = frozenset({"NAME", "NUMBER", *"*/^-()"})
-
-
-class Unexpected(Exception):
-    def __init__(self, index: int, expected: set[str]) -> None:
-        self.index = index  # the number of tokens if the statement ended too soon
-        self.expected = expected  # terminals
+from aporia.frontends.ap.syntax.expression_grammar import expression, indices
+from aporia.frontends.ap.syntax.stream import END, Stream, Unexpected
+from aporia.frontends.ap.syntax.tokens import Token, string_value
+from aporia.frontends.ap.syntax.unit_grammar import unit
+from aporia.source.diagnostics import Refusal, error
+from aporia.source.spans import NOWHERE
 
 
 def parse_tokens(tokens: Sequence[Token]) -> tree.Statement:
-    """Raises `Unexpected` or `Refusal`."""
-    try:
-        return cast(tree.Statement, _parser().parse(cast(Any, tokens), "start"))
-    except lark.UnexpectedToken as failure:
-        index = len(tokens) if failure.token.type == "$END" else failure.token.start_pos
-        raise Unexpected(index, set(failure.accepts or failure.expected)) from None
+    """Raises `Unexpected`, `Refusal` or `RecursionError`."""
+    stream, keyword = Stream(tokens), tokens[0]
+    if keyword.kind not in _STATEMENTS:
+        raise Unexpected(0)
+    stream.at = 1
+    statement = _STATEMENTS[keyword.kind](stream, keyword)
+    if stream.next is not END:
+        raise Unexpected(stream.at)
+    return statement
 
 
-@cache
-def _parser() -> lark.Lark:
-    tables = cache_folder() / f"parser-2-{lark.__version__}.cache"
-    starts = ["start", "unit"]
-    return lark.Lark(GRAMMAR, parser="lalr", start=starts, lexer=_Feed, transformer=Nodes(as_unit), cache=str(tables))
+class Expected:
+    """The kinds of token that could follow the start of a statement. END is one, if it could end there.
+
+    Each kind that is asked for is tried. So a sound statement pays nothing for the errors of others.
+    """
+
+    def __init__(self, start: Sequence[Token]) -> None:
+        self._start = start
+        self._answers: dict[str, bool] = {}
+
+    def __contains__(self, kind: str) -> bool:
+        if kind not in self._answers:
+            self._answers[kind] = self._takes(Token(kind, "1", NOWHERE))
+        return self._answers[kind]
+
+    def _takes(self, token: Token) -> bool:
+        try:
+            parse_tokens(self._start if token.kind == END.kind and self._start else [*self._start, token])
+        except Unexpected as unexpected:
+            return unexpected.index > len(self._start)
+        except (Refusal, RecursionError):
+            pass
+        return True
 
 
-def as_unit(tokens: Sequence[Token]) -> tree.UnitText | None:
-    """None if the tokens spell no unit."""
-    if not all(token.kind in _UNIT_KINDS for token in tokens):
+def _header(stream: Stream, keyword: Token) -> tree.Statement:
+    name, title = stream.name(), stream.note()
+    return _opening(stream, tree.Header(stream.since(keyword), name, title))
+
+
+def _input(stream: Stream, keyword: Token) -> tree.Statement:
+    name, shape, declared = stream.name(), _shape(stream), _declared(stream)
+    stream.take("in")
+    opener = stream.take("[", "{")
+    is_choice = opener.kind == "{"
+    values = stream.listed(expression) if is_choice else _bounds(stream)
+    stream.take("}" if is_choice else "]")
+    log = not is_choice and stream.accept("log")
+    domain, note = stream.since(opener), stream.note()
+    return tree.Input(stream.since(keyword), name, declared, values, is_choice, log, domain, note, shape)
+
+
+def _output(stream: Stream, keyword: Token) -> tree.Statement:
+    name, shape, declared = stream.name(), _shape(stream), _declared(stream)
+    return tree.Output(stream.since(keyword), name, declared, shape)
+
+
+def _definition(stream: Stream, keyword: Token) -> tree.Statement:
+    kind: Literal["let", "state"] = "let" if keyword.kind == "let" else "state"
+    name = stream.name()
+    if stream.accept(","):
+        others = stream.listed(Stream.name)
+        stream.take("=")
+        values = _values(stream)
+        return tree.Definition(stream.since(keyword), kind, name, (), values, others)
+    before = _declared(stream)
+    stream.take("=")
+    value, after = expression(stream), _declared(stream)
+    units = tuple(filter(None, (before, after))) if before or after else ()
+    return tree.Definition(stream.since(keyword), kind, name, units, value)
+
+
+def _function(stream: Stream, keyword: Token) -> tree.Statement:
+    name = stream.name()
+    stream.take("(")
+    parameters = () if stream.next.kind == ")" else stream.listed(Stream.name)
+    stream.take(")")
+    if not stream.accept("="):
+        return _opening(stream, tree.BlockFunction(stream.since(keyword), name, parameters))
+    value = expression(stream)
+    return tree.Function(stream.since(keyword), name, parameters, value)
+
+
+def _return(stream: Stream, keyword: Token) -> tree.Statement:
+    value = _values(stream)
+    return tree.Return(stream.since(keyword), value)
+
+
+def _use(stream: Stream, keyword: Token) -> tree.Statement:
+    path = stream.take("STRING")
+    names = stream.listed(Stream.name) if stream.accept("(") else ()
+    if names:
+        stream.take(")")
+    return tree.Use(stream.since(keyword), string_value(path.text), path.span, names)
+
+
+def _unit(stream: Stream, keyword: Token) -> tree.Statement:
+    name = stream.name()
+    value = expression(stream) if stream.accept("=") else None
+    return tree.UnitDefinition(stream.since(keyword), name, value)
+
+
+def _precision(stream: Stream, keyword: Token) -> tree.Statement:
+    name = stream.name()
+    return tree.Precision(stream.since(keyword), name)
+
+
+def _rule(stream: Stream, keyword: Token) -> tree.Statement:
+    kind: Literal["require", "assume"] = "require" if keyword.kind == "require" else "assume"
+    condition, tolerance, absolute = expression(stream), None, None
+    if stream.accept("in"):
+        stream.take("[")
+        lo, hi = _bounds(stream)
+        stream.take("]")
+        condition = tree.Between(stream.since(condition), condition, lo, hi)
+    elif kind == "require" and stream.accept("within"):
+        tolerance = expression(stream)
+        absolute = expression(stream) if stream.accept(",") else None
+    note = stream.note()
+    return tree.Rule(stream.since(keyword), kind, condition, tolerance, "", note, absolute)
+
+
+def _loop(stream: Stream, keyword: Token) -> tree.Statement:
+    count = expression(stream)
+    counter = stream.name() if stream.accept("as") else None
+    condition = expression(stream) if stream.accept("until") else None
+    until = tree.Until(condition.span, condition) if condition else None
+    return _opening(stream, tree.Loop(stream.since(keyword), count, until, counter))
+
+
+def _advance(stream: Stream, keyword: Token) -> tree.Statement:
+    targets = stream.listed(_target)
+    stream.take("=")
+    value = expression(stream) if len(targets) == 1 else _values(stream)
+    return tree.Advance(stream.since(keyword), targets, value)
+
+
+def _assignment(stream: Stream, name: Token) -> tree.Statement:
+    stream.take("=")
+    value = expression(stream)
+    return tree.Assignment(stream.since(name), tree.Name(name.span, name.text), value)
+
+
+def _watch(stream: Stream, keyword: Token) -> tree.Statement:
+    value = expression(stream)
+    name = tree.Name(value.span, "")
+    if isinstance(value, tree.Name) and stream.accept("="):
+        name, value = value, expression(stream)
+    return tree.Watch(stream.since(keyword), name, value)
+
+
+def _check(stream: Stream, keyword: Token) -> tree.Statement:
+    relation = stream.name()
+    stream.take("(")
+    subject, formula = expression(stream), None
+    inputs = _axes(stream) if stream.accept("wrt") else ()
+    parameters = stream.listed(expression) if stream.accept(",") else ()
+    stream.take(")")
+    place, note = stream.since(relation), stream.note()
+    if not isinstance(subject, tree.Name):
+        formula = tree.Watch(subject.span, tree.Name(subject.span, ""), subject)
+        subject = formula.name
+    return tree.Check(stream.since(keyword), relation, subject, inputs, parameters, "", place, note, formula)
+
+
+def _close(stream: Stream, brace: Token) -> tree.Statement:
+    return tree.Close(brace.span)
+
+
+_STATEMENTS: dict[str, Callable[[Stream, Token], tree.Statement]] = {
+    **{"model": _header, "input": _input, "output": _output, "let": _definition, "state": _definition},
+    **{"fn": _function, "return": _return, "use": _use, "unit": _unit, "precision": _precision},
+    **{"assume": _rule, "require": _rule, "loop": _loop, "advance": _advance, "watch": _watch, "check": _check},
+    **{"NAME": _assignment, "CLOSE": _close},
+}
+
+
+def _opening(stream: Stream, statement: tree.Statement) -> tree.Statement:
+    """The brace is no part of the statement's span."""
+    stream.take("OPEN")
+    return statement
+
+
+def _shape(stream: Stream) -> tuple[tree.Node, ...]:
+    if not stream.accept("["):
+        return ()
+    sizes = stream.listed(expression)
+    stream.take("]")
+    return sizes
+
+
+def _declared(stream: Stream) -> tree.UnitText | None:
+    """`: m/s`, `: complex` or `: complex [V]`."""
+    if not stream.accept(":"):
         return None
-    try:
-        return cast(tree.UnitText, _parser().parse(cast(Any, tokens), "unit"))
-    except (lark.UnexpectedToken, Refusal):
-        return None
+    first, written = stream.next, unit(stream)
+    if first.kind == "NAME" and written.text == first.text and stream.next.kind == "[":
+        opener, written = stream.take("["), unit(stream)
+        stream.take("]")
+        if first.text != "complex":
+            raise Refusal(error("syntax", "only `complex` may have a unit in square brackets", first.span))
+        return tree.UnitText(stream.since(opener), written.factors, written.text, is_complex=True)
+    return tree.UnitText(written.span, (), "", is_complex=True) if written.text == "complex" else written
 
 
-class _Feed(Lexer):
-    """Hands lark the tokens that were already needed to find where the statement ends."""
+def _bounds(stream: Stream) -> tuple[tree.Node, tree.Node]:
+    lo = expression(stream)
+    stream.take(",")
+    return lo, expression(stream)
 
-    def __init__(self, configuration: Any) -> None:
-        pass
 
-    def lex(self, tokens: Sequence[Token]) -> Iterator[lark.Token]:  # type: ignore[override]
-        for index, token in enumerate(tokens):
-            fed = lark.Token(TERMINALS[token.kind], token.text, index, *token.span[:4])
-            if token.kind == "[":  # what it holds may have to be read again, as a unit
-                fed.value = tokens
-            yield fed
+def _values(stream: Stream) -> tree.Node:
+    values = stream.listed(expression)
+    return values[0] if len(values) == 1 else tree.Several(stream.since(values[0]), values)
+
+
+def _target(stream: Stream) -> tree.Target:
+    name = stream.name()
+    chosen = indices(stream) if stream.accept("[") else ()
+    return tree.Target(stream.since(name), name, chosen)
+
+
+def _axes(stream: Stream) -> tuple[tree.Target, ...]:
+    if not stream.accept("("):
+        return (_target(stream),)
+    targets = stream.listed(_target)
+    stream.take(")")
+    return targets

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from aporia.frontends.ap.syntax.grammar import TERMINALS
+from aporia.frontends.ap.syntax.grammar import Expected
 from aporia.frontends.ap.syntax.tokens import BINARY_OPERATORS, OPERAND_ENDS, RESERVED, STATEMENT_WORDS, Token, written
 from aporia.source.diagnostics import Diagnostic, Fix, closest, error, misspelt, replacement, wrapping
 from aporia.source.edits import Edit
@@ -15,8 +15,8 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!=", "~"}
 _FOREIGN_KEYWORDS = {"var": "let", "const": "let", "def": "fn", "function": "fn", "assert": "require", "param": "input"}
 _FOREIGN_KEYWORDS |= {"import": "use", "include": "use"}
-_SOUGHT = {"_EQUALS": "`=`", "_THEN": "`then`", "_ELSE": "`else`", "_IN": "`in`", "_OPEN": "`{`", "_COMMA": "`,`"}
-_SOUGHT |= {"RPAR": "`)`", "RSQB": "`]`", "RBRACE": "`}`", "$END": "the end of the statement"}
+_SOUGHT = {"then": "`then`", "else": "`else`", "in": "`in`", "OPEN": "`{`", ",": "`,`", ")": "`)`", "]": "`]`"}
+_SOUGHT |= {"}": "`}`", "END": "the end of the statement"}
 # Shown when a statement's own frame is wrong, as opposed to an expression in it.
 _FORMS = {
     "model": 'a model is written `model name "title" { ... }`, with one word for its name',
@@ -34,8 +34,9 @@ _FORMS = {
 _IF_FORM = "`if` chooses between values: `let y = if x > 0 then a else b`"
 
 
-def explain(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic:
+def explain(tokens: Tokens, index: int) -> Diagnostic:
     """`index` is that of the first token that the grammar cannot take."""
+    expected = Expected(tokens[:index])
     if index < len(tokens):
         for habit in _HABITS:
             if diagnostic := habit(tokens, index, expected):
@@ -46,7 +47,7 @@ def explain(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic:
     if diagnostic := _keyword(tokens, index, expected) or _percent_sign(tokens, index, expected):
         return diagnostic
     opener = _innermost_open(tokens, index)
-    if opener is not None and TERMINALS[closer := _CLOSERS[tokens[opener].kind]] in expected:
+    if opener is not None and (closer := _CLOSERS[tokens[opener].kind]) in expected:
         fix = Fix(f"add `{closer}`", (Edit(end_of(last.span), closer),))
         return error("syntax", f"this `{tokens[opener].text}` is never closed", tokens[opener].span, fix)
     message = f"expected {_sought(expected)} after `{last.text}`"
@@ -84,18 +85,18 @@ def _may_group_thousands(before: str, after: str, follows_comma: bool) -> bool:
     return len(after) == 3 and after.isdigit() and len(before) <= 3 and (follows_comma or before[0] != "0")
 
 
-def _advice(tokens: Tokens, index: int, expected: set[str]) -> str:
+def _advice(tokens: Tokens, index: int, expected: Expected) -> str:
     """How the thing that the author was writing is written."""
     keyword = tokens[0].kind
     kind = tokens[index].kind if index < len(tokens) else ""
     in_expression = any(token.kind == "=" for token in tokens[:index])
-    if kind in ("if", "else") or expected & {"_THEN", "_ELSE"}:
+    if kind in ("if", "else") or "then" in expected or "else" in expected:
         return _IF_FORM
     if kind == "wrt" and keyword != "check":
         return "a relation follows `check`, as in `check monotone_up(y wrt x)`"
     if kind == "in" and in_expression:
         return "a value is converted with `to`, as in `d to ft`"
-    if kind == "STRING" and keyword == "input" and "MINUS" in expected:
+    if kind == "STRING" and keyword == "input" and "NUMBER" in expected and "-" in expected:
         return "a set holds numbers; give each case one, as in `{1, 2}`"
     if kind == ":" and _innermost_open(tokens, index) is not None:
         return "a part of an array is written `u[1..3]`, with both ends included"
@@ -104,7 +105,7 @@ def _advice(tokens: Tokens, index: int, expected: set[str]) -> str:
     return "" if in_expression else _FORMS.get(keyword, "")
 
 
-def _keyword(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _keyword(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     first = tokens[0]
     if index > 1 or first.kind in STATEMENT_WORDS:
         return None
@@ -130,12 +131,12 @@ def _keyword(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | Non
     return error("syntax", f"`{first.text}` does not start a statement", first.span, note=note)
 
 
-def _decimal_comma(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _decimal_comma(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     commas = decimal_commas(tokens)
     return decimal_comma_error(tokens, commas) if commas and tokens[index].kind in (",", ";") else None
 
 
-def _percent_sign(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _percent_sign(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     if index > 1 and tokens[index - 1].kind == "%" and tokens[index - 2].kind == "NUMBER":
         number, sign = tokens[index - 2 : index]
         fix = replacement(joined(number.span, sign.span), f"({number.text} / 100)")
@@ -149,7 +150,7 @@ def _percent_sign(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic 
     return None
 
 
-def _open_range(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _open_range(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     """`(0, 1]` and its like."""
     start = next((at + 1 for at in range(index) if tokens[at].kind == "in"), None)
     if start is None or (tokens[index].kind, index == start) not in (("(", True), (")", False)):
@@ -160,9 +161,9 @@ def _open_range(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | 
     return error("spelling", "a range includes both its ends, and is written `[lo, hi]`", tokens[index].span, note=note)
 
 
-def _reserved_word(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _reserved_word(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     token = tokens[index]
-    if "NAME" not in expected or "MINUS" in expected:
+    if "NAME" not in expected or "-" in expected:
         return None
     following = tokens[index + 1].kind if index + 1 < len(tokens) else ""
     in_unit = "NUMBER" in expected
@@ -175,24 +176,24 @@ def _reserved_word(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic
     return None
 
 
-def _operator_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _operator_habit(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     token, previous = tokens[index], tokens[index - 1]
     if token.kind in ("if", "not") and previous.kind in BINARY_OPERATORS | {"not"}:
         span = joined(token.span, tokens[_expression_end(tokens, index)].span)
         fix = wrapping("add brackets", span, "(", ")")
         return error("spelling", f"`{token.text}` needs brackets after `{previous.text}`", span, fix)
-    if token.kind == "^" and "STAR" in expected and "PLUS" not in expected:
+    if token.kind == "^" and "*" in expected and "+" not in expected:
         return error("syntax", "a unit's power is one number, as in `m^2` or `m^(1/2)`", token.span)
-    if token.text in ("elif", "elseif", "elsif") and "_ELSE" in expected:
+    if token.text in ("elif", "elseif", "elsif") and "else" in expected:
         return error("spelling", f"`{token.text}` is written `else if`", token.span, replacement(token.span, "else if"))
-    if token.kind == "=" and "COMPARE" in expected:
+    if token.kind == "=" and "==" in expected:
         return error("spelling", "a comparison is written `==`", token.span, replacement(token.span, "=="))
-    if token.kind in _COMPARISONS and "AND" in expected:
+    if token.kind in _COMPARISONS and "and" in expected:
         start = max((at for at in range(index) if tokens[at].kind in _COMPARISONS), default=index - 1) + 1
         middle = written(tokens[start:index])
         fix = Fix("join two comparisons with `and`", (Edit(end_of(previous.span), f" and {middle}"),))
         return error("spelling", "comparisons do not chain: write `a < x and x < b`", token.span, fix)
-    if token.kind in ("+", "-", "%") and "_TO" in expected:
+    if token.kind in ("+", "-", "%") and "to" in expected:
         start = _operand_start(tokens, index - 1)
         span = joined(tokens[start].span, previous.span)
         fix = wrapping("add brackets", span, "(", ")")
@@ -200,14 +201,14 @@ def _operator_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnosti
     return None
 
 
-def _unit_habit(tokens: Tokens, index: int, expected: set[str]) -> Diagnostic | None:
+def _unit_habit(tokens: Tokens, index: int, expected: Expected) -> Diagnostic | None:
     token, previous = tokens[index], tokens[index - 1]
-    if previous.kind not in OPERAND_ENDS or token.kind not in ("NAME", "(") or "STAR" not in expected:
+    if previous.kind not in OPERAND_ENDS or token.kind not in ("NAME", "(") or "*" not in expected:
         return None
     if tokens[0].kind == "loop" and (previous.text == "until" or token.text == "times"):
         return None
     gap = Span(*previous.span.end, *token.span.start)
-    if "PLUS" not in expected:
+    if "+" not in expected:
         divisor = index - (3 if tokens[index - 2].kind == "^" else 1)
         if token.kind == "NAME" and tokens[divisor].kind == "NAME" and tokens[divisor - 1].kind == "/":
             # In `W/m^2 K`, the kelvin divides too.
@@ -291,19 +292,16 @@ def _operand_start(tokens: Tokens, end: int) -> int:
     return 0
 
 
-def _sought(expected: set[str]) -> str:
-    if {"NAME", "NUMBER"} <= expected:
-        return "a value" if "MINUS" in expected else "a unit"
+def _sought(expected: Expected) -> str:
+    if "NAME" in expected and "NUMBER" in expected:
+        return "a value" if "-" in expected else "a unit"
     if "NAME" in expected:
         return "a name"
     if "NUMBER" in expected:
         return "a number"
-    if expected == {"LSQB"}:
-        return "a range such as `[0, 1]`"
-    if "LBRACE" in expected:
+    if "{" in expected:
         return "a range such as `[0, 1]` or a set such as `{1, 2}`"
-    if "_EQUALS" in expected:
+    if "=" in expected:
         return "`=`"
-    if {"_IN", "$END"} <= expected:
-        expected = expected - {"_IN"}
-    return " or ".join(text for terminal, text in _SOUGHT.items() if terminal in expected) or "`(`"
+    sought = [text for kind, text in _SOUGHT.items() if kind in expected and not (kind == "in" and "END" in expected)]
+    return " or ".join(sought) or ("a range such as `[0, 1]`" if "[" in expected else "`(`")

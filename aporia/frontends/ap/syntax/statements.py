@@ -5,15 +5,18 @@ from itertools import accumulate, pairwise
 
 from aporia.frontends.ap.caches import Memo
 from aporia.frontends.ap.syntax import tree
-from aporia.frontends.ap.syntax.grammar import Unexpected, parse_tokens
+from aporia.frontends.ap.syntax.grammar import parse_tokens
 from aporia.frontends.ap.syntax.lines import Piece
 from aporia.frontends.ap.syntax.mistakes import decimal_comma_error, decimal_commas, explain
+from aporia.frontends.ap.syntax.stream import Unexpected
 from aporia.frontends.ap.syntax.summary import complete
 from aporia.frontends.ap.syntax.tokens import STATEMENT_WORDS, Token
 from aporia.frontends.ap.syntax.tree import Parsed
 from aporia.source.diagnostics import Refusal, error
 from aporia.source.limits import DEPTH_LIMIT
 from aporia.source.spans import joined
+
+TOO_DEEP = f"an expression may nest at most {DEPTH_LIMIT} deep"
 
 
 @Memo
@@ -27,9 +30,12 @@ def parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
         _refuse_decimal_commas(statement, tokens)
         _refuse_plus_minus(statement, tokens)
     except Unexpected as unexpected:
-        return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index, unexpected.expected),))
+        return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index),))
     except Refusal as refusal:
         return Parsed(_broken(tokens), tokens, (refusal.diagnostic,))
+    except RecursionError:
+        broken = _broken(tokens)
+        return Parsed(broken, tokens, (error("limit", TOO_DEEP, broken.span),))
     complete(statement, tokens)
     return Parsed(statement, tokens)
 
