@@ -6,6 +6,20 @@ from contextlib import contextmanager
 
 # A keystroke or a report makes many objects and few cycles. At Python's 700, collection takes a third of the time.
 _ALLOCATIONS_PER_COLLECTION = 50_000
+# Loading the engine makes some 100,000 objects that stay. A short command ends before it has made this many.
+_ALLOCATIONS_BEFORE_THE_FIRST = 300_000
+
+
+def collect_late() -> None:
+    """For a process that has its modules yet to load: no collection for a while, and from then on rarely."""
+
+    def resume(*_: object) -> None:
+        gc.callbacks.remove(resume)
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BEFORE_THE_FIRST)
+    gc.callbacks.append(resume)
 
 
 def collect_rarely() -> None:

@@ -68,3 +68,13 @@ def test_without_eq_it_is_equal_only_to_itself():
         text: str
 
     assert len({Token("a"), Token("a")}) == 2
+
+
+def test_one_that_may_change_has_no_hash():
+    @record(frozen=False)
+    class Counter:
+        count: int
+
+    assert Counter(1) == Counter(1)
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(Counter(1))

@@ -44,8 +44,8 @@ class ResultCache:
     folder: Path
 
     @classmethod
-    def opened(cls) -> "ResultCache":
-        """The user's own, less what has not been used for a month."""
+    def opened(cls) -> "ResultCache | None":
+        """The user's own, less what has not been used for a month. None if its folder cannot be made."""
         chosen = os.environ.get(FOLDER_VARIABLE)
         folder = (Path(chosen) if chosen else cache_folder()).absolute() / "results"
         with suppress(OSError):
@@ -53,7 +53,7 @@ class ResultCache:
             for file in (*folder.glob("*.result"), *folder.glob("*.text")):
                 if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
                     file.unlink()
-        return cls(folder)
+        return cls(folder) if os.path.isdir(folder) else None  # noqa: PTH112 (never raises)
 
     def answer(
         self,
@@ -149,13 +149,13 @@ def _digest(*parts: object) -> str:
 def _own_version() -> str:
     """Of Aporia's files, of the packages installed beside it, and of the arithmetic of this machine."""
     digest = hashlib.sha256()
-    files = []
+    files: list[str] = []
     for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
         subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
-        files += [Path(folder, name) for name in sorted(names)]
-    for file in (*files, *map(Path, filter(None, [os.environ.get(ARTIFACT_VARIABLE)]))):
-        with suppress(OSError):
-            digest.update(file.read_bytes())
+        files += [f"{folder}/{name}" for name in sorted(names)]
+    for file in (*files, *filter(None, [os.environ.get(ARTIFACT_VARIABLE)])):
+        with suppress(OSError), open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (twice as quick)
+            digest.update(stream.read())
     packages = sorted(each.name for folder in sys.path if folder for each in Path(folder).glob("*.dist-info"))
     machine = sys.version, sys.platform, platform.libc_ver(), np.show_config(mode="dicts").get("SIMD Extensions")
     digest.update(repr((packages, machine)).encode())

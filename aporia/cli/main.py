@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import sys
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import typer
 
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, complain, own_fault
-from aporia.garbage import collect_rarely
+from aporia.garbage import collect_late
 
 # The modules of `cli/commands`, in the order of the help, and the commands in each.
 _MODULES = {
@@ -29,7 +30,9 @@ _MODULES = {
 
 
 def main() -> None:
-    collect_rarely()
+    collect_late()
+    # Each of NumPy's idle BLAS threads would spin for up to 0.1 s as it starts. This is 2^20 cycles; no result changes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         build_app(sys.argv[1] if sys.argv[1:] else "")()
     except Exception as error:  # left to Python, it would exit with 1, like a finding

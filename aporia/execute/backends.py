@@ -1,6 +1,5 @@
 """Chooses what runs a model."""
 
-import logging
 from functools import cache
 from typing import Literal
 
@@ -66,4 +65,6 @@ def build_executor(
 
 @cache
 def _say_once(message: str) -> None:
+    import logging
+
     logging.getLogger("aporia").warning(message)

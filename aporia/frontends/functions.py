@@ -7,7 +7,7 @@ what was lifted and confirming findings are written once, in `analysis.real`.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
@@ -78,7 +78,7 @@ class Inferred(NamedTuple):
     is_assigned: bool  # a name that gets a value here, with no declaration of its own
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class TextUnits:
     """The units that a text alone shows. As it stands here, for a language in which none are inferred."""
 

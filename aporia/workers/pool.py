@@ -9,10 +9,12 @@ Work must be picklable and safe to repeat: what a killed worker had in hand is d
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -57,6 +59,8 @@ class RemoteWorkers(Workers):
     def map(
         self, function: Callable[[T], R], items: Iterable[T], checkpoint: Checkpoint = keep_going, grace: float = 0
     ) -> Iterator[R]:
+        from concurrent.futures import wait  # it loads `logging`, which a command with no workers does not need
+
         pending = [self._submit(function, item) for item in items][::-1]
         try:
             while pending:
@@ -68,25 +72,27 @@ class RemoteWorkers(Workers):
                     while pending and _has_result(pending[-1], deadline - time.monotonic()):
                         yield pending.pop().result()
                     raise
-                if futures.wait(pending[-1:], _POLL_SECONDS).done:
+                if wait(pending[-1:], _POLL_SECONDS).done:
                     yield self._result(pending.pop())
         finally:
             if pending:
                 self._abandon(pending)
 
-    def _submit(self, function: Callable[[T], R], item: T) -> futures.Future[R]:
+    def _submit(self, function: Callable[[T], R], item: T) -> "Future[R]":
         raise NotImplementedError
 
-    def _result(self, future: futures.Future[R]) -> R:
+    def _result(self, future: "Future[R]") -> R:
         return future.result()
 
-    def _abandon(self, pending: list[futures.Future[Any]]) -> None:
+    def _abandon(self, pending: "list[Future[Any]]") -> None:
         for future in pending:
             future.cancel()
 
 
-def _has_result(future: futures.Future[Any], seconds: float) -> bool:
+def _has_result(future: "Future[Any]", seconds: float) -> bool:
+    from concurrent.futures import CancelledError
+
     try:
         return future.exception(max(seconds, 0)) is None
-    except (futures.CancelledError, TimeoutError):
+    except (CancelledError, TimeoutError):
         return False

@@ -1,11 +1,24 @@
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+from aporia.frontends.ap.semantics.unit_names import named_unit
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 LIST_IMPORTS = """
 import sys
 from aporia.cli.main import build_app
 build_app()(["--help"], standalone_mode=False)
 print(*sys.modules, file=sys.stderr)
+"""
+LIST_AT_EXIT = """
+import atexit, sys
+from aporia.cli.main import main
+atexit.register(lambda: print(*sys.modules))
+main()
 """
 
 
@@ -24,3 +37,38 @@ def test_help_loads_neither_the_engine_nor_its_libraries():
         "aporia.garbage",
         "aporia.records",
     }
+
+
+def modules_of(*words):
+    """Those that a whole command loads."""
+    done = subprocess.run([sys.executable, "-c", LIST_AT_EXIT, *map(str, words)], capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def within(modules, *packages):
+    return {name for name in modules for package in packages if f"{name}.".startswith(f"{package}.")}
+
+
+@pytest.mark.parametrize(
+    ("words", "needed", "idle"),
+    [
+        (
+            ("run", "quadratic.ap", "--no-cache"),
+            "aporia.search.campaign",
+            ("psutil", "importlib.metadata", "aporia.repair", "aporia.frontends.python.guest.lifting"),
+        ),
+        (("run", "heat.py", "--no-cache"), "aporia.search.campaign", ("aporia.repair",)),
+        (("fix", "quadratic.ap"), "aporia.repair.repairs", ("importlib.metadata",)),
+        (("eval", "quadratic.ap", "b=3"), "aporia.analysis.evaluate", ("aporia.repair", "psutil")),
+        (("check", "quadratic.ap"), "aporia.cli.printer", ("numpy", "flint", "psutil")),
+    ],
+)
+def test_a_plain_command_loads_nothing_heavy_that_it_does_not_use(words, needed, idle):
+    named_unit("K")  # only the first command on a machine has to ask pint
+    command, file, *others = words
+    modules = modules_of(command, EXAMPLES / file, *others)
+    assert needed in modules
+    libraries = ("scipy", "pydantic", "llvmlite", "pyopencl", "dask", "cloudpickle", "textual", "pygls", "logging")
+    own = ("aporia.scan", "aporia.archive", "aporia.bench", "aporia.ide", "aporia.render.html")
+    assert within(modules, *libraries, *own, *idle) == set()

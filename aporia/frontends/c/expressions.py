@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -29,6 +29,7 @@ from aporia.frontends.python.guest.lifting import instructions as code
 from aporia.frontends.real import Refused
 from aporia.ir.formats import Precision
 from aporia.outside.answers import Checkpoint
+from aporia.records import record
 
 _MOST_CALLS = 48
 # A larger object is refused: a table of this many numbers takes some seconds to read.
@@ -40,7 +41,7 @@ class TooDeep(code.NotLifted):
     """As a recursion is that only the inputs end."""
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Frame:
     function: Node
     result: Storage

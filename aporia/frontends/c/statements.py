@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from aporia.frontends.c.expressions import Expressions, Frame
@@ -25,6 +25,7 @@ from aporia.frontends.c.values import (
 )
 from aporia.frontends.c.writing import Block, Ended
 from aporia.frontends.python.guest.lifting import instructions as code
+from aporia.records import record
 
 # The most passes and instructions to which a loop is unrolled: one of a fixed length; one that also walks through an
 # array; and one that walks through an array until the inputs end it.
@@ -150,7 +151,7 @@ def _cases_in(node: Node) -> list[Node]:
     return [case for each in node.children if each.kind != "switch" for case in _cases_in(each)]
 
 
-@dataclass
+@record(frozen=False)
 class _Counting:
     """A loop such as `for (i = a; i < b; i++)`, whose number of passes is known when it starts."""
 

@@ -1,7 +1,7 @@
 """C's types and syntax, as plain data. Only `parsing` knows that they come from libclang."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal
 
@@ -73,7 +73,7 @@ DOUBLE = CType("float", 64, name="double", size=8)
 VOID = CType("void", name="void")
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Symbol:
     """A variable or a function, as one file declares it."""
 
@@ -93,7 +93,7 @@ class Symbol:
         return self.read_definition()
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Node:
     """
     | kind | children | other fields |

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from aporia.frontends.c.tree import INT, VOID, CType, Symbol
@@ -36,7 +36,7 @@ def fixed(value: int | float, type: CType = INT, origin: int | None = None) -> N
 FALSE, TRUE = fixed(0), fixed(1)
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Storage:
     """One object in memory. The values of its cells are kept by each path, once that has written them."""
 

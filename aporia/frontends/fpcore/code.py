@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from aporia.frontends.ap.printing import ModelPrinter
 from aporia.frontends.ap.syntax.tokens import RESERVED
@@ -89,7 +89,7 @@ def identifier(wanted: str) -> str:
     return f"v{name}" if name[0].isdigit() else f"{name}_" if name in _RESERVED else name
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Line:
     text: str
     loop: "Line | None"  # the header of the loop that it stands in

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 from aporia.frontends.python.guest.lifting.instructions import (
@@ -24,6 +24,7 @@ from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.operators import OPERATORS
 from aporia.ir.verify import InvalidModel, verify
+from aporia.records import record
 from aporia.source.spans import NOWHERE, Span
 
 
@@ -210,7 +211,7 @@ class _End:
     """Ends the tree, and reads the results."""
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class _Node:
     """An instruction in the tree. Tidying changes its `reads` and `origin`, so the instruction's own do not count."""
 

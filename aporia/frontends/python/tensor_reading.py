@@ -3,12 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from aporia.frontends.printing import Strength
 from aporia.frontends.python.edited_file import PythonFile
 from aporia.frontends.python.printing import SYMBOLS, binding_of
+from aporia.records import record
 from aporia.source.edits import Edit
 from aporia.source.spans import Span, start_of
 
@@ -26,7 +27,7 @@ _MODULES = {
 _LARGEST_EPSILON = 1e-4
 
 
-@dataclass
+@record(frozen=False)
 class Match:
     operands: dict[str, ast.expr] = field(default_factory=dict)
     # Of the reduction in it, as written:

@@ -7,7 +7,7 @@ thousand elements. So it asks for a sketch, which checks only the ends of a long
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from aporia.frontends.ap.semantics import units
@@ -32,6 +32,7 @@ from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.limits import SIZE_LIMIT
 from aporia.ir.operators import OPERATORS
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Refusal
 from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
@@ -51,7 +52,7 @@ class PastLimit(Exception):
     """Abandons the whole statement."""
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class Frame:
     """The statement itself, or one call of a `fn`."""
 

@@ -1,12 +1,13 @@
 """The names that a model declares, and why one cannot be found."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FOREIGN_FUNCTIONS, FUNCTIONS, MISSING_FUNCTIONS
 from aporia.frontends.ap.semantics.values import Problem, Type
 from aporia.frontends.ap.syntax import tree
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Label, closest, error, misspelt, replacement
 from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span, joined, shifted
@@ -14,7 +15,7 @@ from aporia.source.spans import Span, joined, shifted
 Kind = Literal["input", "output", "let", "state", "fn", "trace", "parameter", "counter", "subject", "unit"]
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Binding:
     name: str
     kind: Kind

@@ -1,7 +1,7 @@
 """Every name in a text and what it refers to, for an editor. All spans are in the file, or in a library."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import takewhile
 
 from aporia.frontends.ap.semantics import units
@@ -12,13 +12,14 @@ from aporia.frontends.ap.semantics.names import Binding, Kind
 from aporia.frontends.ap.semantics.scope import Library
 from aporia.frontends.ap.syntax import tree
 from aporia.ir.elements import Shape
+from aporia.records import record
 from aporia.source.sources import Sources
 from aporia.source.spans import Span, end_of, joined, shifted
 
 _FAR = 10**9  # a line past the end of any file
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Symbol:
     name: str
     kind: Kind
@@ -37,7 +38,7 @@ class Symbol:
     local: bool = False  # it belongs to a `fn`, a loop's header or a comprehension, so its name need not be unique
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class SymbolTable:
     definitions: list[Symbol] = field(default_factory=list)
     imported: list[Symbol] = field(default_factory=list)  # declared in a library

@@ -1,7 +1,7 @@
 """What the checker knows of a value, and the position-free code that one statement lowers to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -131,7 +131,7 @@ class Problem(NamedTuple):
     call: ir.Call | None = None  # if the problem is in a `fn`: its name, and the call in the statement itself
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Fragment:
     """One statement, checked and lowered. It depends only on the statement's text and the types that it reads."""
 

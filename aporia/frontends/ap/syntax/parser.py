@@ -1,6 +1,6 @@
 """Text to tree, one statement at a time. Parsing always yields a tree; what is wrong comes beside it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from aporia.frontends.ap.caches import age_memos
@@ -10,6 +10,7 @@ from aporia.frontends.ap.syntax.lines import Line
 from aporia.frontends.ap.syntax.summary import with_body
 from aporia.frontends.ap.syntax.tokens import STATEMENT_WORDS, Token
 from aporia.frontends.ap.syntax.tree import Parsed, Placed
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Fix, Label, error
 from aporia.source.edits import Edit
 from aporia.source.limits import BLOCK_LIMIT, FILE_LIMIT
@@ -20,7 +21,7 @@ _LONGEST_ARM = 50  # statements from an `if {` to its `} else`
 _ABOVE_MODEL = (tree.Use, tree.UnitDefinition, tree.Broken)
 
 
-@dataclass
+@record(frozen=False)
 class Document:
     lines: list[Line] = field(default_factory=list)
     statements: list[Placed] = field(default_factory=list)  # all of them in source order, closing braces too

@@ -5,27 +5,28 @@ that it can be reused wherever an edit moves it. Add `Placed.line` with `shifted
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from aporia.frontends.ap.syntax.tokens import Token
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 from aporia.source.spans import Span
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Node:
     span: Span
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class UnitFactor(Node):
     name: str  # a unit's name, or a number
     power: Fraction
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class UnitText(Node):
     factors: tuple[UnitFactor, ...]
     text: str
@@ -33,53 +34,53 @@ class UnitText(Node):
     is_complex: bool = False  # a declaration has `complex` or `complex [UNIT]`; the rest is about that unit, if any
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Number(Node):
     text: str
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Truth(Node):
     value: bool
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Name(Node):
     text: str
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Group(Node):
     inner: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Unary(Node):
     operator: str
     operand: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Binary(Node):
     operator: str
     left: Node
     right: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class If(Node):
     condition: Node
     then: Node
     otherwise: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Call(Node):
     function: Name
     arguments: tuple[Node, ...]
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class WithUnit(Node):
     """`x [m]` and `u[i]` read alike. After anything but a literal number, the operand's shape decides."""
 
@@ -89,24 +90,24 @@ class WithUnit(Node):
     spaced: bool = True
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Index(Node):
     operand: Node
     indices: tuple[Node, ...]
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Range(Node):
     first: Node
     last: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Array(Node):
     elements: tuple[Node, ...]
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Clause(Node):
     """`for name in source if condition`."""
 
@@ -115,7 +116,7 @@ class Clause(Node):
     condition: Node | None
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Comprehension(Node):
     element: Node
     clauses: tuple[Clause, ...]
@@ -129,14 +130,14 @@ class Comprehension(Node):
         return None
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Several(Node):
     """The values of a `return`, or of a statement that gives several names theirs."""
 
     values: tuple[Node, ...]
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Target(Node):
     """A name, or some elements of it: what is advanced, or follows `wrt`."""
 
@@ -144,20 +145,20 @@ class Target(Node):
     indices: tuple[Node, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Convert(Node):
     operand: Node
     unit: UnitText
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Between(Node):
     operand: Node
     lo: Node
     hi: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Statement(Node):
     # The parser fills these in, so that an unchanged statement is never walked again.
     reads: tuple[str, ...] = field(default=(), kw_only=True)  # names read as values
@@ -166,13 +167,13 @@ class Statement(Node):
     size: int = field(default=0, kw_only=True)  # nodes
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Header(Statement):
     name: Name
     title: str
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Input(Statement):
     name: Name
     unit: UnitText | None
@@ -184,27 +185,27 @@ class Input(Statement):
     shape: tuple[Node, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Output(Statement):
     name: Name
     unit: UnitText | None
     shape: tuple[Node, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Use(Statement):
     path: str
     place: Span  # of the path
     names: tuple[Name, ...]  # empty for all
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class UnitDefinition(Statement):
     name: Name
     value: Node | None  # None for a base unit
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Definition(Statement):
     kind: Literal["let", "state"]
     name: Name
@@ -217,7 +218,7 @@ class Definition(Statement):
         return self.name, *self.others
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Function(Statement):
     name: Name
     parameters: tuple[Name, ...]
@@ -232,7 +233,7 @@ class Inner(NamedTuple):
     body: "tuple[Inner, ...]" = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class BlockFunction(Statement):
     """A `fn` with a body. Its span is that of its header, but what it reads and calls includes the body."""
 
@@ -241,17 +242,17 @@ class BlockFunction(Statement):
     body: tuple[Inner, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Return(Statement):
     value: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Precision(Statement):
     name: Name
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Rule(Statement):
     kind: Literal["require", "assume"]
     condition: Node
@@ -261,19 +262,19 @@ class Rule(Statement):
     absolute: Node | None = None  # the second tolerance
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Until(Statement):
     condition: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Loop(Statement):
     count: Node
     until: Until | None  # a statement of its own, as it is read in the scope at the end of the body
     counter: Name | None = None
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Advance(Statement):
     targets: tuple[Target, ...]
     value: Node
@@ -283,7 +284,7 @@ class Advance(Statement):
         return self.targets[0].name
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Assignment(Statement):
     """`x = 1`, which lacks its `let` or `advance`."""
 
@@ -291,13 +292,13 @@ class Assignment(Statement):
     value: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Watch(Statement):
     name: Name  # the expression's text if the author gave none
     value: Node
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Check(Statement):
     relation: Name
     subject: Name  # the expression's text, if it is not a name
@@ -309,12 +310,12 @@ class Check(Statement):
     formula: Watch | None = None  # the subject, if it is not a name; a statement of its own
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Close(Statement):
     """The brace that ends a block."""
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Broken(Statement):
     """Did not parse. What it seems to declare and read is kept, so that no further error follows from it."""
 
@@ -324,7 +325,7 @@ class Broken(Statement):
     is_foreign_block: bool = False  # its braces follow `if` or `fn`, as in other languages
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Section(Statement):
     """A run of `let`s and `require`s in a folded document. It has the span of the first."""
 
@@ -332,14 +333,14 @@ class Section(Statement):
     names: frozenset[str]  # those that it declares
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Parsed:
     statement: Statement
     tokens: tuple[Token, ...]
     problems: tuple[Diagnostic, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@record(frozen=False, slots=True, eq=False)
 class Placed:
     line: int
     statement: Statement

@@ -4,13 +4,14 @@ import ast
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.unit_names import COMMON_UNITS, SHORT_FORMS
 from aporia.frontends.python.blocks import block_contracts
 from aporia.frontends.python.units.project import Place
 from aporia.frontends.python.units.values import Declaration
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error
 from aporia.source.edits import Edit
 from aporia.source.spans import Span
@@ -27,7 +28,7 @@ _COLDEST = 150
 _ASSIGNMENTS = ast.Assign | ast.AnnAssign | ast.AugAssign
 
 
-@dataclass
+@record(frozen=False)
 class Stated:
     """What a contract says of a function. A name that has no unit there is mapped to None."""
 

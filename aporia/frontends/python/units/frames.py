@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from aporia.frontends.python.units.project import Place
 from aporia.frontends.python.units.values import Operand, Value
+from aporia.records import record
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class Path:
     """What holds where some branches have been taken."""
 
@@ -18,13 +19,13 @@ class Path:
     is_doubtful: bool = False
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class Loop:
     broken: list[Path] = field(default_factory=list)
     continued: list[Path] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class Frame:
     place: Place
     path: Path | None  # None past a `return` or a `raise`
