@@ -6,6 +6,8 @@ The public API is what `__all__` names, and `aporia.testing`. Every other module
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from aporia.garbage import collecting_rarely
+
 if TYPE_CHECKING:
     from aporia.api import ModelError, Report, SettingsError, evaluate, load, run
 
@@ -15,4 +17,5 @@ __all__ = ["ModelError", "Report", "SettingsError", "evaluate", "load", "run"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'aporia' has no attribute {name!r}")
-    return getattr(importlib.import_module("aporia.api"), name)
+    with collecting_rarely():
+        return getattr(importlib.import_module("aporia.api"), name)

@@ -45,6 +45,7 @@ class Effort:
     work: int = 12_000  # instructions followed, in all rounds, each counted once for each pass backwards
     loop_work: int = 4 * WORK_CAP  # instructions followed in the loops of one round
     seconds: float | None = None  # go on past `rounds` and `work` for this long, with no tolerance
+    sharpens_ranges: bool = True  # at the end, by dearer means. That changes no bound on an error
 
 
 USUAL = Effort()
@@ -122,7 +123,8 @@ class _Search:
             figures = np.concatenate((figures[kept], np.minimum(found[: parts.number], figures[rows[parents]])))
             nans = np.concatenate((nans[kept], found_nans[: parts.number] & nans[rows[parents]]))
             done += 1
-        self._sharpen(boxes, figures, nans)
+        if effort.sharpens_ranges:
+            self._sharpen(boxes, figures, nans)
         return self._bounds(boxes, figures, [bool(each.any()) for each in nans.T])
 
     def _worst(self, boxes: Boxes, figures: Floats, done: int) -> tuple[Ints, Floats, Floats]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import listed, with_unit
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.formats import FORMATS
@@ -21,7 +24,7 @@ _NOTABLE = (
     *("sinh", "tanh", "asinh", "acosh", "atanh", "atan2"),
 )
 _MOST_NAMED = _MOST_BOUNDED = 3
-_EFFORT = Effort(rounds=4, work=4000)
+_EFFORT = Effort(rounds=4, work=4000, sharpens_ranges=False)
 
 
 def title_of(rewrite: Rewrite) -> str:
@@ -70,10 +73,12 @@ def _proved_bound(rewrite: Rewrite, trial: Trial) -> list[str]:
         return []
     bounds = find_bounds(model, [each.register for each in results], _EFFORT, trial.checkpoint)
     claims, limit = [], trial.original.policy.relative_error
-    for result, bound in zip(results, bounds, strict=True):
+    values = BatchExecutor(model, trial.checkpoint).execute(np.concatenate(trial.spread)).results[:, rewrite.results]
+    largest = np.abs(values).max(axis=0, initial=0, where=np.isfinite(values))
+    for result, bound, size in zip(results, bounds, largest, strict=True):
         if not bound.may_be_nan and bound.relative <= limit:
             claims.append(f"proved: the relative error of {result.name} is at most {rounded_up(bound.relative, 2)}")
-        elif not bound.may_be_nan and bound.absolute < max(-bound.lo, bound.hi) * limit:
+        elif not bound.may_be_nan and bound.absolute < size * limit:
             most = with_unit(rounded_up(bound.absolute, 2), model.units[result.register])
             claims.append(f"proved: the error of {result.name} is at most {most}")
     return claims

@@ -82,6 +82,18 @@ def test_a_repair_gives_its_digits_cost_and_bound():
     assert bound.startswith("proved: the relative error of y is at most")
 
 
+@pytest.mark.parametrize(
+    ("body", "claims"),
+    [
+        ("input x in [1, 1e100] log; let y = atan(x + 1) - atan(x)", ["proved: the error of y"]),
+        ("input x in [-1e9, 1e9]; let y = (1 - cos(x)) / (x * x)", []),
+    ],
+)
+def test_an_absolute_bound_is_given_only_if_it_is_small_beside_the_values(body, claims):
+    (step,) = rewrites(load_text(f"model m {{ {body} }}"))
+    assert [each.partition(" is ")[0] for each in step.repair.figures[2:]] == claims
+
+
 def test_spelling_units_comments_and_line_endings_stay():
     before = """model m {
   input Δt : ms in [1e-12, 9] log

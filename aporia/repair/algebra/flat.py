@@ -30,7 +30,8 @@ class Product:
         powers = dict(self.powers)
         for term, own in other.powers.items():
             powers[term] = powers.get(term, 0) + own * power
-        return Product(self.coefficient * other.coefficient**power, {term: n for term, n in powers.items() if n})
+        coefficient = self.coefficient if other.coefficient == 1 else self.coefficient * other.coefficient**power
+        return Product(coefficient, {term: n for term, n in powers.items() if n})
 
     def signed(self) -> Signed:
         size = abs(self.coefficient)

@@ -5,6 +5,7 @@ order, and `a - b` matches `b - a` with the sign turned.
 """
 
 import ast
+from functools import cached_property
 
 from aporia.ir.formulas import OPERATOR_OF
 from aporia.ir.operators import OPERATORS
@@ -246,7 +247,7 @@ class Identity:
     right: Term
     condition: Term | None
 
-    @property
+    @cached_property
     def operators(self) -> set[str]:
         return {part.op for side in (self.left, self.right) for part in side.parts()} - {"name", "number", "if"}
 
