@@ -71,4 +71,5 @@ def test_a_plain_command_loads_nothing_heavy_that_it_does_not_use(words, needed,
     assert needed in modules
     libraries = ("scipy", "pydantic", "llvmlite", "pyopencl", "dask", "cloudpickle", "textual", "pygls", "logging")
     own = ("aporia.scan", "aporia.archive", "aporia.bench", "aporia.ide", "aporia.render.html")
+    own += ("aporia.execute.enclosure.loops",)
     assert within(modules, *libraries, *own, *idle) == set()

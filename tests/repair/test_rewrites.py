@@ -90,7 +90,7 @@ def test_a_repair_gives_its_digits_cost_and_bound():
     ],
 )
 def test_an_absolute_bound_is_given_only_if_it_is_small_beside_the_values(body, claims):
-    (step,) = rewrites(load_text(f"model m {{ {body} }}"))
+    (step,) = rewrites(load_text(f"model m {{ {body} }}"), improves_all=True)
     assert [each.partition(" is ")[0] for each in step.repair.figures[2:]] == claims
 
 

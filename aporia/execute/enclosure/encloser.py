@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aporia.execute.enclosure.intervals import Interval
-from aporia.execute.enclosure.loops.attempts import Attempt, suitable_attempts
-from aporia.execute.enclosure.loops.induction import InductionDomain, iterations
 from aporia.execute.enclosure.measures import Measures
 from aporia.execute.enclosure.proving import ProvingDomain
 from aporia.execute.enclosure.ranges import Ranges, find_ranges
@@ -19,6 +18,10 @@ from aporia.execute.tally import checked_points
 from aporia.execute.walk.walker import Walker
 from aporia.ir.model import Model, Register
 from aporia.ir.targets import covering, is_provable
+
+# Only a model with a loop loads what is under `loops`.
+if TYPE_CHECKING:
+    from aporia.execute.enclosure.loops.attempts import Attempt
 
 # The instructions followed in loops before their states are widened: some 40 ms of work.
 WORK_CAP = 5000
@@ -43,7 +46,9 @@ class Enclosure:
         self._original = self  # whose attempts it shares
 
     @cached_property
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> "list[Attempt]":
+        from aporia.execute.enclosure.loops.attempts import suitable_attempts
+
         return suitable_attempts(self._plan, self._work_cap, self._checkpoint)
 
     @cached_property
@@ -54,6 +59,8 @@ class Enclosure:
 
     @cached_property
     def _inducting(self) -> tuple[ProvingDomain, Walker[Interval]]:
+        from aporia.execute.enclosure.loops.induction import InductionDomain
+
         domain = InductionDomain(self._plan, self._work_cap, self._checkpoint)
         domain.attend_to(())
         return domain, Walker(self._plan, domain, self._checkpoint, domain.registers)
@@ -93,6 +100,8 @@ class Enclosure:
 
     @property
     def suits_induction(self) -> bool:
+        from aporia.execute.enclosure.loops.induction import iterations
+
         return bool(iterations(self._plan))
 
     def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
