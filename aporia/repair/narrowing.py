@@ -66,9 +66,14 @@ def _assumptions(trial: Trial, symptom: Symptom, editor: Editor) -> Iterator[Nar
     last = max((each.span for each in [*read, *named[: len(model.inputs)]]), key=lambda span: span.start)
     for opposite in _opposites(condition):
         if changed := trial.load(editor.assume(opposite, last)):
-            runs = BatchExecutor(trial.model(changed), trial.checkpoint).execute(trial.spread[0])
-            has_room = np.mean(runs.flags & Flag.EXCLUDED == 0) >= _LEAST_KEPT
-            if has_room and not trial.left_of(symptom, changed) and _holds(trial, changed):
+            executor = BatchExecutor(trial.model(changed), trial.checkpoint)
+            ordinary, failing = (
+                executor.execute(each).flags & Flag.EXCLUDED == 0 for each in (trial.spread[0], symptom.witnesses)
+            )
+            # A witness that is still admitted still fails, and no campaign is needed to show it.
+            if ordinary.mean() < _LEAST_KEPT or failing.any():
+                continue
+            if not trial.left_of(symptom, changed) and _holds(trial, changed):
                 yield Narrowing(f"assume {opposite}", changed, _verified(trial, changed, ""))
 
 

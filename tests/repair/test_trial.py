@@ -5,9 +5,11 @@ import pytest
 from aporia.analysis.load import load_text
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import Settings
-from aporia.execute.executor import Cancelled
+from aporia.execute.executor import Cancelled, keep_going
 from aporia.repair.drafts import Draft, Drafter
+from aporia.repair.narrowing import verified_narrowing
 from aporia.repair.repairs import find_repairs
+from aporia.repair.trial import Trial
 from aporia.source.edits import apply_edits
 
 SETTINGS = Settings(budget=400, backend="batch")
@@ -98,6 +100,19 @@ def test_the_trial_takes_no_proposal_on_trust(monkeypatch, text, cures):
 )
 def test_an_input_is_narrowed_to_round_numbers(old, new, rest):
     assert repaired(f"input {old}; {rest}", "narrowing") == {f"input {new}; {rest}"}
+
+
+def test_an_assumption_that_admits_a_witness_gets_no_campaign():
+    loaded = load_text("model m { input x in [1, 2]; input z in [1, 2]; let y = sqrt(x - z) }")
+    trial = Trial(loaded, SETTINGS, keep_going)
+    (symptom,) = trial.symptoms(loaded)
+
+    def narrowed_by(condition):
+        return verified_narrowing(trial, replace(symptom, finding=replace(symptom.finding, condition=condition)))
+
+    assert narrowed_by("x < z - 0.5") is None
+    assert not [texts for texts in trial.campaigns if "assume" in texts[0]]
+    assert narrowed_by("x < z").title == "assume x >= z"
 
 
 def test_a_model_that_fails_everywhere_is_not_narrowed():
