@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import field
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from aporia.frontends.python.guest.lifting.instructions import (
@@ -24,7 +23,6 @@ from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.operators import OPERATORS
 from aporia.ir.verify import InvalidModel, verify
-from aporia.records import record
 from aporia.source.spans import NOWHERE, Span
 
 
@@ -63,15 +61,13 @@ class _Lowering:
         self.registers = {register: register for register in range(len(inputs))}  # A-IR's, by the lifter's
         self.errors: dict[int, int] = {}
         self.copies: set[ir.Register] = set()
-        self.outermost: set[ir.Register] = set()
+        self.outermost: set[int] = set()  # the lifter's registers that are defined outside any arm or loop
+        self.implied: dict[tuple[object, ...], ir.Register] = {}  # see `operation`
+        self.chains: dict[object, ir.Calls] = {}
         self.origins: dict[int | None, tuple[Span, ir.Calls]] = {None: (NOWHERE, ())}
         results = [result.register for result in listing.results]
         self.root = _tidied(listing.body, results, keeps_arms)
-        truths = {
-            *listing.truths,
-            *(node.target for node in self.root.walk() if node.target is not None and _gives_truth(node)),
-        }
-        self.scopes = _Scopes(self.root, truths, results)
+        self.scopes = _Scopes(self.root, set(listing.truths), results)
 
     def model(self) -> ir.Model:
         listing = self.listing
@@ -102,7 +98,7 @@ class _Lowering:
                 left[name] -= 1
             register = self.registers.get(own)
             if register is not None:
-                is_local = bool(calls or left[name]) or name in taken or register not in self.outermost
+                is_local = bool(calls or left[name]) or name in taken or own not in self.outermost
                 is_state = is_state and register in self.copies
                 variable = ir.Variable(name, "state" if is_state else "let", register, span, is_local, calls)
                 variables[name, register, calls] = variable
@@ -114,7 +110,9 @@ class _Lowering:
     def origin(self, index: int | None) -> tuple[Span, ir.Calls]:
         if index is not None and index not in self.origins:
             place, calls = self.listing.origins[index]
-            self.origins[index] = self.span(place), tuple(ir.Call(name, self.span(site)) for name, site in calls)
+            if calls not in self.chains:
+                self.chains[calls] = tuple(ir.Call(name, self.span(site)) for name, site in calls)
+            self.origins[index] = self.span(place), self.chains[calls]
         return self.origins[index]
 
     def read(self, register: int) -> ir.Register:
@@ -126,22 +124,26 @@ class _Lowering:
     def define(self, own: int, register: ir.Register) -> None:
         self.registers[own] = register
         if not self.build.depth:
-            self.outermost.add(register)
+            self.outermost.add(own)
 
     def block(self, block: _Block, giving: int | None = None) -> ir.Register | None:
         """Returns the value that it gives, for an arm."""
         build, value = self.build, None
+        outer, visible = (build.span, build.calls), len(self.implied)
         for node in block.nodes:
             for variable in self.scopes.declared_before.get(node, ()):
-                with build.at(NOWHERE, ()):
-                    self.start(variable, self.read(variable))
-            with build.at(*self.origin(node.origin)):
-                if node.kind is _Give or (node.kind is Assign and node.target == giving):
-                    value = self.read(node.reads[0])
-                elif giving is not None and self.scopes.given_by.get(node) == giving:
-                    value = self.branch(node, giving)
-                else:
-                    self.node(node)
+                build.span, build.calls = self.origin(None)
+                self.start(variable, self.read(variable))
+            build.span, build.calls = self.origin(node.origin)
+            if node.kind is _Give or (node.kind is Assign and node.target == giving):
+                value = self.read(node.reads[0])
+            elif giving is not None and self.scopes.given_by.get(node) == giving:
+                value = self.branch(node, giving)
+            else:
+                self.node(node)
+        build.span, build.calls = outer
+        while len(self.implied) > visible:
+            self.implied.popitem()
         return value
 
     def start(self, variable: int, source: ir.Register) -> None:
@@ -152,7 +154,7 @@ class _Lowering:
         build, reads = self.build, [self.read(register) for register in node.reads]
         match node.instruction:
             case LoadConstant(target, value):
-                self.define(target, build.literal(value))
+                self.define(target, build.constant(value) if node.origin is None else build.literal(value))
             case Compute(target, operator) if operator == self.precision and self.listing.precision:
                 self.define(target, reads[0])  # every operation is rounded to that
             case Compute(target, operator, is_library_square=is_library_square):
@@ -163,7 +165,7 @@ class _Lowering:
                     # A-IR takes a constant power of 2 for `x * x`, and would prove the two equal.
                     with build.at(NOWHERE, ()):
                         reads[1] = build("abs", reads[1])
-                self.define(target, build(operator, *reads))
+                self.define(target, self.operation(operator, reads))
             case Assign(variable) if variable in self.registers:
                 build.advance(self.registers[variable], reads[0])
             case Assign(variable):
@@ -181,6 +183,15 @@ class _Lowering:
                 own = node.target if given is None else given
                 if own is not None:
                     self.define(own, register)
+
+    def operation(self, operator: str, operands: list[ir.Register]) -> ir.Register:
+        """The tests that a language makes by itself have no place in the source, so one of them serves for its like."""
+        if self.build.span is not NOWHERE or not self.copies.isdisjoint(operands):
+            return self.build(operator, *operands)
+        key = operator, *operands
+        if key not in self.implied:
+            self.implied[key] = self.build(operator, *operands)
+        return self.implied[key]
 
     def branch(self, node: _Node, giving: int | None) -> ir.Register:
         condition = self.read(node.reads[0])
@@ -211,28 +222,32 @@ class _End:
     """Ends the tree, and reads the results."""
 
 
-@record(frozen=False, eq=False)
+_PURE = (LoadConstant, Compute, Select)
+
+
 class _Node:
     """An instruction in the tree. Tidying changes its `reads` and `origin`, so the instruction's own do not count."""
 
-    instruction: Instruction | _Give | _End
-    origin: int | None = None
-    target: int | None = None
-    reads: list[int] = field(default_factory=list)
-    is_negated: bool = False  # a check that fails if its condition holds
-    blocks: list[_Block] = field(default_factory=list)
-    block: _Block = field(init=False)  # that it stands in
+    __slots__ = ("block", "blocks", "instruction", "is_negated", "kind", "origin", "reads", "target")
+    block: _Block  # that it stands in
 
-    @property
-    def kind(self) -> type:
-        return type(self.instruction)
-
-    @property
-    def is_pure(self) -> bool:
-        return self.kind in (LoadConstant, Compute, Select)
+    def __init__(
+        self,
+        instruction: Instruction | _Give | _End,
+        origin: int | None = None,
+        target: int | None = None,
+        reads: Sequence[int] = (),
+        arms: Sequence[list[_Node]] = (),
+    ) -> None:
+        self.instruction, self.origin, self.target, self.reads = instruction, origin, target, reads
+        self.kind: type = type(instruction)
+        self.is_negated = False  # a check that fails if its condition holds
+        self.blocks = [_Block(arm, self) for arm in arms] if arms else ()
 
 
 class _Block:
+    __slots__ = ("nodes", "owner")
+
     def __init__(self, nodes: list[_Node], owner: _Node | None = None) -> None:
         self.nodes = nodes
         self.owner = owner
@@ -241,40 +256,58 @@ class _Block:
 
     def chain(self) -> list[_Block]:
         """From the outermost block to this one."""
-        return [*self.owner.block.chain(), self] if self.owner else [self]
+        blocks = [self]
+        while owner := blocks[-1].owner:
+            blocks.append(owner.block)
+        return blocks[::-1]
 
     def holder(self) -> _Node:
         assert self.owner
         return self.owner
 
-    def walk(self) -> Iterator[_Node]:
+    def walk(self, found: list[_Node] | None = None) -> list[_Node]:
+        """Its nodes at every depth, in order."""
+        found = [] if found is None else found
         for node in self.nodes:
-            yield node
+            found.append(node)
             for block in node.blocks:
-                yield from block.walk()
+                block.walk(found)
+        return found
 
 
 def _around(blocks: Iterable[_Block]) -> _Block:
     """The innermost block that holds them all."""
-    chains = [block.chain() for block in set(blocks)]
-    shared: list[_Block] = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
-    return shared[-1]
+    first, *others = set(blocks)
+    if not others:
+        return first
+    chain = first.chain()
+    depths = {block: depth for depth, block in enumerate(chain)}  # of the innermost block of the chain around each
+    for block in others:
+        climbed = []
+        while block not in depths:
+            climbed.append(block)
+            block = block.holder().block
+        depths.update(dict.fromkeys(climbed, depths[block]))
+    return chain[min(depths[block] for block in others)]
 
 
-def _readers_in(root: _Block) -> dict[int, list[_Node]]:
+def _readers_in(nodes: Iterable[_Node]) -> dict[int, list[_Node]]:
     readers: dict[int, list[_Node]] = defaultdict(list)
-    for node in root.walk():
+    for node in nodes:
         for register in node.reads:
             readers[register].append(node)
     return readers
 
 
 def _tidied(code: Sequence[Instruction], results: Sequence[int], keeps_arms: bool) -> _Block:
-    root = _Block([*_read(code), _Node(_End(), reads=list(results))])
+    root = _Block([*_read(code), _Node(_End(), reads=results)])
     _drop_unneeded(root, keeps_arms)
-    _sink(root, _readers_in(root))
+    nodes = root.walk()
+    selects = [node for node in nodes if node.kind is Select]
+    if selects:
+        _sink(root, _readers_in(nodes))
     if keeps_arms:
-        for node in [node for node in root.walk() if node.kind is Select and not _selects_code(node)]:
+        for node in [node for node in selects if not _selects_code(node)]:
             node.origin = None
     return root
 
@@ -287,42 +320,37 @@ def _selects_code(select: _Node) -> bool:
 
 def _read(code: Sequence[Instruction]) -> list[_Node]:
     nodes = []
-    for instruction in code:
-        node = _Node(instruction, instruction.origin)
-        arms: list[list[_Node]] = []
-        match instruction:
-            case LoadConstant(target):
-                node.target = target
-            case Compute(target, _, operands):
-                node.target, node.reads = target, list(operands)
-            case Assign(variable, source):
-                node.target, node.reads = variable, [source]
-            case Check(_, condition, value):
-                node.reads = [condition] if value is None else [condition, value]
-            case Select(target, condition, then, otherwise):
-                node.target, node.reads = target, [condition]
-                arms = [[_Node(_Give(), reads=[given])] for given in (then, otherwise)]
-            case Repeat(count, body, _, going):
-                node.reads, arms = [count] if going is None else [count, going], [_read(body)]
-            case If(condition):
-                node.reads, arms = [condition], [_read(instruction.then), _read(instruction.otherwise)]
-                if guarded := _as_guard(condition, *arms):
-                    nodes += guarded
-                    continue
-        node.blocks = [_Block(arm, node) for arm in arms]
-        nodes.append(node)
+    for each in code:
+        if isinstance(each, Compute):
+            nodes.append(_Node(each, each.origin, each.target, each.operands))
+        elif isinstance(each, LoadConstant):
+            nodes.append(_Node(each, each.origin, each.target))
+        elif isinstance(each, Assign):
+            nodes.append(_Node(each, each.origin, each.variable, [each.source]))
+        elif isinstance(each, Check):
+            reads = [each.condition] if each.value is None else [each.condition, each.value]
+            nodes.append(_Node(each, each.origin, None, reads))
+        elif isinstance(each, Select):
+            arms = [[_Node(_Give(), reads=[given])] for given in (each.then, each.otherwise)]
+            nodes.append(_Node(each, each.origin, each.target, [each.condition], arms))
+        elif isinstance(each, Repeat):
+            reads = [each.count] if each.going is None else [each.count, each.going]
+            nodes.append(_Node(each, each.origin, None, reads, [_read(each.body)]))
+        else:
+            arms = [_read(each.then), _read(each.otherwise)]
+            nodes += _as_guard(each.condition, *arms) or [_Node(each, each.origin, None, [each.condition], arms)]
     return nodes
 
 
 def _as_guard(condition: int, then: list[_Node], otherwise: list[_Node]) -> list[_Node]:
     """`if c: raise` is a check of the condition itself, and what follows need stand in no arm."""
     for raising, other in ((otherwise, then), (then, otherwise)):
-        if len(raising) < 2 or not all(node.is_pure for node in raising[:-1]):
+        if len(raising) < 2 or not all(node.kind in _PURE for node in raising[:-1]):
             continue
         failing, check = raising[-2].instruction, raising[-1]
         is_false = isinstance(failing, LoadConstant) and failing.value is False
         if check.kind is Check and is_false and raising[-2].target == check.reads[0]:
-            check.reads[0], check.is_negated = condition, raising is then
+            check.reads, check.is_negated = [condition, *check.reads[1:]], raising is then
             return [check, *other]
     return []
 
@@ -357,8 +385,9 @@ def _sink(block: _Block, readers: dict[int, list[_Node]]) -> None:
     staying = []
     for node in reversed(block.nodes):
         home = block
-        if node.is_pure and node.target is not None:
-            for inner in _around(reader.block for reader in readers[node.target]).chain():
+        if node.kind in _PURE and node.target is not None:
+            around = _around([reader.block for reader in readers[node.target]])
+            for inner in () if around is block else around.chain():
                 if inner.owner and inner.owner.block is home and inner.owner.kind is Select:
                     home = inner
         elif node.kind in (If, Repeat):
@@ -379,44 +408,39 @@ class _Scopes:
     """
 
     def __init__(self, root: _Block, truths: set[int], preferred: Sequence[int]) -> None:
-        """`truths` are the registers that hold truth values. `preferred` variables get a branch's one value first."""
+        """`truths` are the variables that hold truth values. `preferred` variables get a branch's one value first."""
         self.truths = truths
         self.given_by: dict[_Node, int] = {}  # the variable that each of these branches gives
         self.declared_before: dict[_Node, list[int]] = defaultdict(list)
-        self.exports = self._export(root)
-        readers = _readers_in(root)
+        self.exports: dict[int, int] = {}
+        readers = _readers_in(nodes := root.walk())
+        for node in nodes:
+            if node.kind in _PURE and node.target is not None:
+                self._export(node, node.target, readers)
         setters: dict[int, list[_Node]] = defaultdict(list)
-        for node in root.walk():
+        for node in root.walk() if self.exports else nodes:
             if node.kind is Assign and node.target is not None:
                 setters[node.target].append(node)
         first = {self.exports.get(register, register) for register in preferred}
         for variable in sorted(setters, key=lambda variable: (variable not in first, variable in truths)):
             self._place(variable, setters[variable], readers[variable])
 
-    def _export(self, root: _Block) -> dict[int, int]:
-        """Gives a variable to each register that is read outside its block."""
-        readers = _readers_in(root)
-        exports: dict[int, int] = {}
-        for node in list(root.walk()):
-            if not node.is_pure or node.target is None:
-                continue
-            outside = [
-                reader
-                for reader in readers[node.target]
-                if reader.block is not node.block and node.block not in reader.block.chain()
-            ]
-            if not outside:
-                continue
-            # The lifter's registers count up from 0.
-            exports[node.target] = variable = -1 - len(exports)
-            if node.target in self.truths:
-                self.truths.add(variable)
-            setter = _Node(Assign(variable, node.target, None), None, variable, [node.target])
-            setter.block = node.block
-            node.block.nodes.insert(node.block.nodes.index(node) + 1, setter)
-            for reader in outside:
-                reader.reads = [variable if register == node.target else register for register in reader.reads]
-        return exports
+    def _export(self, node: _Node, register: int, readers: dict[int, list[_Node]]) -> None:
+        """Gives the node's register a variable, if it is read outside its block."""
+        block = node.block
+        outside = [each for each in readers[register] if each.block is not block and block not in each.block.chain()]
+        if not outside:
+            return
+        # The lifter's registers count up from 0.
+        self.exports[register] = variable = -1 - len(self.exports)
+        if _gives_truth(node):
+            self.truths.add(variable)
+        setter = _Node(Assign(variable, register, None), None, variable, [register])
+        setter.block = block
+        block.nodes.insert(block.nodes.index(node) + 1, setter)
+        readers[variable] = outside
+        for reader in outside:
+            reader.reads = [variable if each == register else each for each in reader.reads]
 
     def _place(self, variable: int, setters: list[_Node], readers: list[_Node]) -> None:
         home = _around(node.block for node in (*setters, *readers))

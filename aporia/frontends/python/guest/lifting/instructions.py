@@ -137,23 +137,44 @@ class Listing:
     has_fast_math: bool = False  # its compiler may rearrange the arithmetic
 
     def to_json(self) -> dict[str, Any]:
-        return {name: _encoded(value) for name, value in vars(self).items()}
+        """Records become rows. Thousands of origins share a few chains of calls, so each chain is given once."""
+        chains: dict[object, int] = {}
+        origins = [(place, chains.setdefault(calls, len(chains))) for place, calls in self.origins]
+        return {**vars(self), "body": _rows(self.body), "origins": origins, "chains": list(chains)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Listing":
-        return cls(**{name: value if name == "sources" else _decoded(value) for name, value in data.items()})
+        fields = dict(data)
+        chains = [tuple((name, tuple(place)) for name, place in chain) for chain in fields.pop("chains")]
+        fields["origins"] = [Origin(tuple(place), chains[chain]) for place, chain in data["origins"]]
+        fields["body"] = _instructions(data["body"])
+        for name, kind in _RECORDS.items():
+            fields[name] = [kind(*row) for row in data[name]]
+        return cls(**fields)
 
 
-_RECORDS = {kind.__name__: kind for kind in (*Instruction.__args__, Origin, ExceptionSite, Named, UnitMistake)}
+_RECORDS = {"results": Named, "named": Named, "errors": ExceptionSite, "unit_mistakes": UnitMistake}
+_KINDS = {kind.__name__: kind for kind in Instruction.__args__}
 
 
-def _encoded(value: Any) -> Any:
-    if type(value).__name__ in _RECORDS:
-        return {"kind": type(value).__name__, **{name: _encoded(getattr(value, name)) for name in value.__match_args__}}
-    return list(map(_encoded, value)) if isinstance(value, list | tuple) else value
+def _rows(code: list[Instruction]) -> list[list[Any]]:
+    rows = []
+    for each in code:
+        if isinstance(each, If):
+            rows.append(["If", each.condition, _rows(each.then), _rows(each.otherwise), each.origin])
+        elif isinstance(each, Repeat):
+            rows.append(["Repeat", each.count, _rows(each.body), each.origin, each.going])
+        else:
+            rows.append([type(each).__name__, *vars(each).values()])
+    return rows
 
 
-def _decoded(data: Any) -> Any:
-    if isinstance(data, dict):
-        return _RECORDS[data["kind"]](**{name: _decoded(value) for name, value in data.items() if name != "kind"})
-    return list(map(_decoded, data)) if isinstance(data, list) else data
+def _instructions(rows: list[list[Any]]) -> list[Instruction]:
+    code = []
+    for kind, *fields in rows:
+        code.append(each := _KINDS[kind](*fields))
+        if isinstance(each, If):
+            each.then, each.otherwise = _instructions(fields[1]), _instructions(fields[2])
+        elif isinstance(each, Repeat):
+            each.body = _instructions(fields[1])
+    return code
