@@ -53,11 +53,19 @@ class Misfit(Refused):
     """The function cannot be called as its contract says."""
 
 
-class Died(ProgramFailed):
+class CallFailed(ProgramFailed):
+    """A call gave no outcome. `row` is its point, if that is known."""
+
+    def __init__(self, message: str, row: Row | None = None) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+class Died(CallFailed):
     """The function ended the process that it ran in."""
 
-    def __init__(self, message: str, how: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, how: str = "", row: Row | None = None) -> None:
+        super().__init__(message, row)
         self.how = how  # such as "exited with status 3"
 
 

@@ -52,7 +52,7 @@ def as_saved(file: str, text: str) -> str:
         saved = read_source(file).removeprefix("\ufeff")
     except (ModelError, ValueError):
         return text
-    return saved if split_lines(saved.rstrip()) == split_lines(text.rstrip()) else text
+    return saved if saved == text or split_lines(saved.rstrip()) == split_lines(text.rstrip()) else text
 
 
 def shown_path(file: str) -> str:

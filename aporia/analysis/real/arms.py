@@ -10,6 +10,8 @@ has been run through it and agreed. Three searches supply the points, the cheape
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -66,7 +68,6 @@ class ArmSearch:
         self._executor: Executor = BatchExecutor(marker.model, checkpoint)
         self._is_gap = np.array([bool(arm.gap) for arm in self.arms], np.bool_)
         self._is_required = np.array([not arm.is_copy for arm in self.arms], np.bool_)
-        self._cutter = Cutter(model, by_size=True)
         self._most_passes = np.inf
         self._pool: tuple[Floats, Runs] | None = None
 
@@ -109,12 +110,14 @@ class ArmSearch:
 
     def in_boxes(self) -> tuple[Floats, dict[int, Boxes]]:
         """Points for more arms; and for each arm that still has none, the boxes in which it may be reached."""
+        if not self._wanted.any():
+            return np.zeros((0, len(self._model.inputs))), {}
         enclosure, random = Enclosure(self._marked, self._checkpoint), np.random.default_rng(0)
         flow, first_rule = Dataflow(self._marked), len(self._model.rules)
         fresh, boxes = self._cutter.whole, self._cutter.whole.chosen(slice(0))
         may_reach = np.zeros((0, len(self.arms)), np.bool_)
         found = [boxes.lo]
-        for remaining in reversed(range(_BOX_ROUNDS if self._wanted.any() else 0)):
+        for remaining in reversed(range(_BOX_ROUNDS)):
             may_reach = np.vstack([~enclosure.enclose(*fresh).rules[:, first_rule:], may_reach])
             boxes = fresh.joined(boxes)
             tried = fresh.chosen(np.flatnonzero((may_reach[: fresh.number] & self._wanted).any(axis=1)))
@@ -154,6 +157,10 @@ class ArmSearch:
     def _is_admitted(self, runs: Runs) -> Bools:
         has_ended = runs.passes.max(axis=1, initial=0) < self._most_passes
         return np.asarray(has_ended & (runs.flags & (Flag.EXCLUDED | Flag.STEP_LIMIT) == 0))
+
+    @cached_property
+    def _cutter(self) -> Cutter:
+        return Cutter(self._model, by_size=True)
 
     @property
     def _wanted(self) -> Bools:
@@ -298,10 +305,11 @@ def _pool(model: ir.Model, size: int) -> Floats:
     corners = np.vstack([np.zeros(count), np.ones(count), random.integers(0, 2, (4 * _CORNERS, count))])
     points = space.points_at(np.vstack([random.random((size, count)), corners]))
     numbers = {float(each.value) for each in ir.walk(model.body) if isinstance(each, ir.Constant)}
-    narrow = [
+    narrow = (
         [axis.snap(value) if column == index else other for column, other in enumerate(row)]
-        for index, (axis, row) in enumerate(zip(space.axes, points.tolist(), strict=False))
+        for index, (axis, row) in enumerate(zip(space.axes, points[:count].tolist(), strict=False))
         for value in sorted({*numbers, *row})
         if space.lo[index] <= value <= space.hi[index]
-    ]
-    return np.vstack([points, np.reshape(narrow[:_POOL], (min(len(narrow), _POOL), count))])
+    )
+    rows = list(islice(narrow, _POOL))
+    return np.vstack([points, np.reshape(rows, (len(rows), count))])

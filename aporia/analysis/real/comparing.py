@@ -1,8 +1,8 @@
 """Whether a lifted function does what the real one does, at the points that `arms` finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -10,7 +10,17 @@ from aporia.analysis.real.arms import ArmSearch
 from aporia.execute.executor import Checkpoint, Floats, Runs, keep_going
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.number_text import number
-from aporia.frontends.real import COMPLEX, NO_RESULT, NOT_LIFTED, UNDEFINED, Died, Obstacle, Outcome, RealFunction
+from aporia.frontends.real import (
+    COMPLEX,
+    NO_RESULT,
+    NOT_LIFTED,
+    UNDEFINED,
+    CallFailed,
+    Died,
+    Obstacle,
+    Outcome,
+    RealFunction,
+)
 from aporia.frontends.seam import Corner, Doubt
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
@@ -80,19 +90,21 @@ def check_agreement(
     if real.gradient_of and is_reordered:
         # Where the terms of a gradient cancel, a kernel may leave noise and its decomposition none.
         lifted.negligible = FORMATS[real.precision].unit ** 0.5
-    for point, row in {tuple(point): row for row, point in enumerate(points.tolist())}.items():
-        if lifted.has_no_answer(row):
-            continue
+    rows = {tuple(point): row for row, point in enumerate(points.tolist()) if not lifted.has_no_answer(row)}
+    # Where the lifted function raises, the real one may end its process. So it is called at each such point alone.
+    for alone, group in groupby(rows, lambda point: point if lifted.runs.raised[rows[point]] >= 0 else None):
+        batch = list(group)
         try:
-            (outcome,) = real.outcomes([point], checkpoint)
+            found = real.outcomes(batch, checkpoint)
         except ProgramFailed as failure:
-            if isinstance(failure, Died) and lifted.runs.raised[row] >= 0:
+            if isinstance(failure, Died) and alone is not None:
                 continue  # both fail, and confirming the finding will say how
-            reason = f"it could not be compared with the real function: {failure}"
-            raise Obstacle(reason, points=[point]) from None
-        if difference := lifted.difference(row, outcome):
-            raise Obstacle(disagreement(model, point, difference), points=[point])
-        outcomes.append(outcome)
+            failing = [tuple(failure.row)] if isinstance(failure, CallFailed) and failure.row else batch
+            raise Obstacle(f"it could not be compared with the real function: {failure}", points=failing) from None
+        for point, outcome in zip(batch, found, strict=True):
+            if difference := lifted.difference(rows[point], outcome):
+                raise Obstacle(disagreement(model, point, difference), points=[point])
+        outcomes += found
     return outcomes
 
 
@@ -140,6 +152,7 @@ class _Lifted:
         self._checkpoint = checkpoint
         self._names = [result.name for result in model.results]
         self._format = FORMATS[model.precision]
+        self._nudged_runs: list[Runs] = []
         self.negligible = 0.0  # a difference
         self.runs = BatchExecutor(model, checkpoint).execute(points)
 
@@ -153,9 +166,9 @@ class _Lifted:
         if self._fails_alike(self.runs, row, outcome):
             return ""
         if outcome.names is None or self.runs.raised[row] >= 0:
-            if any(self._fails_alike(runs, row, outcome) for runs in self._nudged):
+            if any(self._fails_alike(runs, row, outcome) for runs in self._nudged()):
                 return ""
-            if outcome.raised or all(runs.raised[row] >= 0 for runs in self._nudged):
+            if outcome.raised or all(runs.raised[row] >= 0 for runs in self._nudged()):
                 lifted = f"raises {self.runs.errors[row]}" if self.runs.raised[row] >= 0 else "raises nothing"
                 return f"it {lifted}, and the real one raises {outcome.raised or 'nothing'}"
             return ""
@@ -176,18 +189,27 @@ class _Lifted:
         last_places = _MARGIN * self._format.unit * max(abs(got), self._format.smallest_normal)
         if repr(got) == repr(real) or abs(got - real) <= last_places + self.negligible < np.inf:
             return True
-        others = [float(runs.results[row, column]) for runs in self._nudged]
+        others = (float(runs.results[row, column]) for runs in self._nudged())
         if not (np.isfinite(got) and np.isfinite(real)):
             return any(np.isfinite(other) if np.isfinite(real) else repr(other) == repr(real) for other in others)
-        reach = max((abs(other - got) for other in others if np.isfinite(other)), default=np.inf)
-        return abs(got - real) <= _MARGIN * reach + last_places
+        has_finite = False
+        for other in filter(np.isfinite, others):
+            if abs(got - real) <= _MARGIN * abs(other - got) + last_places:
+                return True
+            has_finite = True
+        return not has_finite
 
-    @cached_property
-    def _nudged(self) -> list[Runs]:
-        models = [self._nudged_model(np.random.default_rng(seed)) for seed in range(_NUDGED_RUNS)]
-        if self._is_reordered:  # as by a compiler
-            models += [retarget(self._model, target) for target in ("fma", "fast")]
-        return [BatchExecutor(model, self._checkpoint).execute(self._points) for model in models]
+    def _nudged(self) -> Iterator[Runs]:
+        """Each is made when it is first needed, as the first few explain most differences."""
+        targets: tuple[ir.Target, ...] = ("fma", "fast") if self._is_reordered else ()  # as by a compiler
+        for index in range(_NUDGED_RUNS + len(targets)):
+            if index == len(self._nudged_runs):
+                if index < _NUDGED_RUNS:
+                    model = self._nudged_model(np.random.default_rng(index))
+                else:
+                    model = retarget(self._model, targets[index - _NUDGED_RUNS])
+                self._nudged_runs.append(BatchExecutor(model, self._checkpoint).execute(self._points))
+            yield self._nudged_runs[index]
 
     def _nudged_model(self, random: np.random.Generator) -> ir.Model:
         build = Builder(self._model.precision, self._model.units)

@@ -30,6 +30,7 @@ _POINTS = 2000
 # A function is not trusted for arguments within this factor of one at which it broke its bound.
 _MARGIN = 4.0
 _EVERYWHERE = [[-np.inf, np.inf]]
+_CLAIMED_BOUNDS = hashlib.sha256(repr(LIBRARY).encode()).hexdigest()
 
 
 def library_doubts(
@@ -53,7 +54,7 @@ def library_doubts(
 
 def _remembered(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
     # NumPy chooses its code by the processor, and a home folder may be shared by many machines.
-    key = repr((function.name, function.version, platform.node(), LIBRARY, _POINTS))
+    key = repr((function.name, function.version, platform.node(), _CLAIMED_BOUNDS, _POINTS))
     path = cache_folder() / f"bounds-{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return list(json.loads(path.read_text(encoding="utf-8")))

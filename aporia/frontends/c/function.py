@@ -18,6 +18,7 @@ from aporia.frontends.c.tree import DOUBLE, FLOAT, CType, Node
 from aporia.frontends.python.guest.lifting.instructions import NotLifted
 from aporia.frontends.python.lowering import lower
 from aporia.frontends.real import (
+    CallFailed,
     Description,
     Died,
     LibraryFunction,
@@ -129,9 +130,9 @@ class CFunction(RealFunction):
                 found.append(self._wanted(program.call([*row, *constants], self.timeout_ms, checkpoint, seconds)))
             except TimeoutError:
                 how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
-                raise ProgramFailed(f"{place}the function {how}") from None
+                raise CallFailed(f"{place}the function {how}", row) from None
             except Died as death:
-                raise Died(f"{place}{death}", death.how) from None
+                raise Died(f"{place}{death}", death.how, row) from None
         return found
 
     def results_for(self, returned: Sequence[str], outputs: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A Python function, which the guest describes, lifts and calls. Calling it loads no NumPy here."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import field, replace
@@ -14,6 +15,7 @@ from aporia.frontends.python.reproducing import reproduction
 from aporia.frontends.real import (
     Argument,
     Around,
+    CallFailed,
     Description,
     Died,
     LibraryFunction,
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
 
 # Trial calls may take as long as this many others.
 _FITTING_CALLS = 6
+# So many answers fit into one line, even if each has all the numbers that a function may return.
+_CALLS_PER_REQUEST = 32
 _LATE = "`{}` is assigned after construction, so whatever the constructor derives from it keeps its old value"
 # `log_softmax` and its like are within this many roundings of 1, however small their value. No user can mend that.
 _KERNEL_ULPS = 16
@@ -90,8 +94,7 @@ class PythonFunction(RealFunction):
         return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
 
     def ask(self, do: str, checkpoint: Checkpoint, seconds: float = IMPORT_SECONDS, **more: Any) -> Reply:
-        request = {"do": do, "target": self.target, "arguments": self.arguments, "call": self.call, **more}
-        return self.host.ask(request, seconds, checkpoint)
+        return self.host.ask(self._request(do) | more, seconds, checkpoint)
 
     def describe(self, checkpoint: Checkpoint) -> Description:
         about = self.ask("describe", checkpoint)
@@ -133,7 +136,8 @@ class PythonFunction(RealFunction):
             place = None if error_site.origin is None else listing.origins[error_site.origin].place
             raised = f"{error_site.exception}: {error_site.message}".removesuffix(": ")
             raise Obstacle(f"no path through it returns; the last raises {raised}", files.span(place))
-        model, with_arms = (self._lowered(listing, files, keeps_arms) for keeps_arms in (False, True))
+        model = self._lowered(listing, files, keeps_arms=False)
+        with_arms = self._lowered(listing, files, keeps_arms=True) if listing.has_arms else model
         if listing.has_coarse_kernel:
             model = replace(model, negligible_error=_KERNEL_ULPS * FORMATS[coarsest_precision(model)].unit)
         operators: dict[tuple[str, int], set[str]] = {}
@@ -183,21 +187,28 @@ class PythonFunction(RealFunction):
     def outcomes(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None = None) -> list[Outcome]:
         if self.failure:
             raise ProgramFailed(self.failure)
-        answers, call = [], self.call | {"seconds": seconds}
+        if self.vectorised:
+            return self._called_at(rows, checkpoint, seconds)
+        batches = (rows[start : start + _CALLS_PER_REQUEST] for start in range(0, len(rows), _CALLS_PER_REQUEST))
+        return [outcome for batch in batches for outcome in self._called_at(batch, checkpoint, seconds)]
+
+    def _called_at(self, rows: Sequence[Row], checkpoint: Checkpoint, seconds: float | None) -> list[Outcome]:
         limit = self.timeout_ms / 1000 + (_COMPILING_SECONDS if self.call["preparation"]["framework"] == "jax" else 0)
-        for batch in [rows] if self.vectorised else [[row] for row in rows]:
-            try:
-                answers += self.ask("call", checkpoint, limit, rows=batch, call=call)["outcomes"]
-            except TimeoutError:
+        request = self._request("call") | {"rows": rows, "call": self.call | {"seconds": seconds}}
+        unfinished = deque(rows)
+        try:
+            return list(map(_outcome, self.host.ask(request, limit, checkpoint, unfinished.popleft)["outcomes"]))
+        except (TimeoutError, ProgramFailed) as error:
+            if isinstance(error, Refused) and not str(error).startswith(("returned", "needs")):
+                raise
+            row = None if self.vectorised and len(rows) != 1 else unfinished[0]
+            place = "" if row is None else place_of([spec.name for spec in self.inputs], row)
+            if isinstance(error, TimeoutError):
                 how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
-                raise ProgramFailed(f"{self._at(batch)}the function {how}") from None
-            except Refused as error:
-                if not str(error).startswith(("returned", "needs")):
-                    raise
-                raise ProgramFailed(f"{self._at(batch)}the function {error}") from None
-            except ProgramFailed as error:
-                raise Died(f"{self._at(batch)}the function {error}", str(error)) from None
-        return list(map(_outcome, answers))
+                raise CallFailed(f"{place}the function {how}", row) from None
+            if isinstance(error, Refused):
+                raise CallFailed(f"{place}the function {error}", row) from None
+            raise Died(f"{place}the function {error}", str(error), row) from None
 
     def probe(
         self, function: LibraryFunction, inputs: tuple[Input, ...], rows: Sequence[Row], checkpoint: Checkpoint
@@ -229,6 +240,8 @@ class PythonFunction(RealFunction):
         return self._versions((), checkpoint)
 
     def users_files(self, checkpoint: Checkpoint) -> list[str]:
+        if isinstance(self.host, InProcess):  # nothing watches a function in hand for changes
+            return []
         source = self.target.rpartition(":")[0]
         near = str(Path(self.host.folder, source if source.lower().endswith(".py") else ""))
         return [*self.ask("imported", checkpoint)["files"], *absent_environments(near)]
@@ -283,8 +296,8 @@ class PythonFunction(RealFunction):
     def _versions(self, packages: Iterable[str], checkpoint: Checkpoint) -> Versions:
         return Versions(**self.ask("versions", checkpoint, packages=sorted(packages)))
 
-    def _at(self, rows: Sequence[Row]) -> str:
-        return place_of([spec.name for spec in self.inputs], rows[0]) if len(rows) == 1 else ""
+    def _request(self, do: str) -> dict[str, Any]:
+        return {"do": do, "target": self.target, "arguments": self.arguments, "call": self.call}
 
 
 def _facts_of(text: str) -> UnitFacts:

@@ -96,9 +96,13 @@ class Interpreter:
                 self._launched = self._new_child()
 
     def ask(
-        self, request: Mapping[str, Any], seconds: float = IMPORT_SECONDS, checkpoint: Checkpoint = lambda: None
+        self,
+        request: Mapping[str, Any],
+        seconds: float = IMPORT_SECONDS,
+        checkpoint: Checkpoint = lambda: None,
+        on_next_call: Callable[[], object] = lambda: None,
     ) -> Reply:
-        """See `guest.session`. Raises `ProgramFailed`, or `TimeoutError`."""
+        """See `guest.session`. Each call has the `seconds` anew. Raises `ProgramFailed`, or `TimeoutError`."""
         with self._lock:
             answer = None
             try:
@@ -106,7 +110,8 @@ class Interpreter:
                 if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
                     self.load(source, checkpoint)
                 child.send(json_line(dict(request)))
-                answer = json.loads(child.receive(seconds, checkpoint))
+                while (answer := json.loads(child.receive(seconds, checkpoint))) is None:
+                    on_next_call()
                 return _accepted(answer)
             except Refused:
                 raise
@@ -195,14 +200,24 @@ class InProcess:
         # The engine has NumPy ignore all errors, which must not change what the function does.
         self._callers_errstate = partial(np.errstate, **np.geterr())
 
-    def ask(self, request: Mapping[str, Any], seconds: float = 0, checkpoint: Checkpoint = lambda: None) -> Reply:
+    def ask(
+        self,
+        request: Mapping[str, Any],
+        seconds: float = 0,
+        checkpoint: Checkpoint = lambda: None,
+        on_next_call: Callable[[], object] = lambda: None,
+    ) -> Reply:
         from aporia.frontends.python.guest.session import Session
+
+        def between_calls() -> None:
+            checkpoint()
+            on_next_call()
 
         checkpoint()
         # The filters in force here are those of whoever runs Aporia, such as pytest, and no part of the function.
         with self._callers_errstate(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _accepted(Session(self._function).answer(request))
+            return _accepted(Session(between_calls, self._function).answer(request))
 
     def close(self) -> None:
         pass

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import importing, lifting, packages, watching
 from .arguments import packed
-from .calling import Caller, values_at
+from .calling import Caller, Outcome, values_at
 from .describing import describe_function
 from .failure import Failure, ImportFailure, describe
 from .hashing import digest_of
@@ -26,8 +26,9 @@ Request = Mapping[str, Any]
 class Session:
     """Each request has `do`, which names a method, and most have `target`. One that fails is answered `failed`."""
 
-    def __init__(self, function: Callable[..., Any] | None = None) -> None:
-        """With a `function`, it is the target of every request."""
+    def __init__(self, on_next_call: Callable[[], None], function: Callable[..., Any] | None = None) -> None:
+        """`on_next_call` runs between the calls of one request. A `function` is the target of every request."""
+        self._on_next_call = on_next_call
         self._function = function
         self._first_setup: list[str] = []  # to run after the first import
         self._set_up: set[tuple[int, str]] = set()  # each statement that has run, with the globals that it ran in
@@ -105,7 +106,14 @@ class Session:
             return {"reason": f"{type(refusal).__name__}: {refusal}"}
 
     def call(self, request: Request) -> dict[str, Any]:
-        return {"outcomes": self._caller(request).outcomes(request["rows"])}
+        """Unless they are vectorised, the calls share nothing: each has its own arguments and warning filters."""
+        rows, call, outcomes = request["rows"], request["call"], list[Outcome]()
+        called, home = self._subject(request), self._subject(request, call["home"])
+        for batch in [rows] if call["vectorised"] else [[row] for row in rows]:
+            if outcomes:
+                self._on_next_call()
+            outcomes += Caller(called, home, request["arguments"], call).outcomes(batch)
+        return {"outcomes": outcomes}
 
     def summed(self, request: Request) -> dict[str, Any]:
         """The `code` of the sum whose gradient is taken, at a `row`."""

@@ -1,6 +1,7 @@
 """The script that the user's interpreter runs. It loads this package alone, as that interpreter has no Aporia.
 
-Each request is one line of JSON, and so is each answer. Written so that an old Python can still say that it is old.
+Each request is one line of JSON, and so is each answer. Before that, a line `null` marks the start of each further call
+that a request asks for. Written so that an old Python can still say that it is old.
 Given a scratch folder as its argument, it stops the effects of the code that it runs: see `effects`.
 """
 
@@ -36,7 +37,7 @@ def main() -> None:
     spec = importlib.util.spec_from_file_location(PACKAGE, first)
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-    session = importlib.import_module(PACKAGE + ".session").Session()
+    session = importlib.import_module(PACKAGE + ".session").Session(lambda: say(None))
     guard = importlib.import_module(PACKAGE + ".effects").EffectGuard(scratch, say) if scratch else None
     say({"version": sys.version.split()[0]})
     for request in map(json.loads, requests):

@@ -136,6 +136,10 @@ class Listing:
     unit_mistakes: list[UnitMistake] = field(default_factory=list)
     has_fast_math: bool = False  # its compiler may rearrange the arithmetic
 
+    @property
+    def has_arms(self) -> bool:
+        return any(isinstance(each, (If, Select, Repeat)) for each in self.body)
+
     def to_json(self) -> dict[str, Any]:
         """Records become rows. Thousands of origins share a few chains of calls, so each chain is given once."""
         chains: dict[object, int] = {}
