@@ -242,7 +242,7 @@ class _Node:
         self.instruction, self.origin, self.target, self.reads = instruction, origin, target, reads
         self.kind: type = type(instruction)
         self.is_negated = False  # a check that fails if its condition holds
-        self.blocks = [_Block(arm, self) for arm in arms] if arms else ()
+        self.blocks = [_Block(arm, self) for arm in arms] if arms else []
 
 
 class _Block:
