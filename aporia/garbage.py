@@ -40,3 +40,15 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Thousands of new objects, none in a cycle, would set off passes over the whole heap that double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,6 +1,7 @@
 import pytest
 
 from aporia.execute.executor import keep_going
+from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.ide.bounds import Range, find_bounds
 from aporia.ide.completion import complete, signature
 from aporia.ide.hover import hover
@@ -87,7 +88,7 @@ def test_signature_help_follows_the_argument(body, label, active):
 )
 def test_hover(body, shown):
     snapshot, place = cursor(model(body))
-    assert shown in hover(snapshot, place, find_bounds(snapshot.compilation.model, keep_going), None)[1]
+    assert shown in hover(snapshot, place, find_bounds(compile_source(snapshot.text).model, keep_going), None)[1]
 
 
 def test_a_range_is_rounded_outwards():
@@ -97,7 +98,7 @@ def test_a_range_is_rounded_outwards():
 
 def test_an_operation_that_may_leave_its_domain_is_a_hint():
     snapshot = Snapshot(model("let a = sqrt(v - 1)\n  let b = v / t\n  let c = t / v"))
-    hazards = find_bounds(snapshot.compilation.model, keep_going).hazards
+    hazards = find_bounds(compile_source(snapshot.text).model, keep_going).hazards
     assert [(under(snapshot, each.span), each.severity) for each in hazards] == [
         ("sqrt(v - 1)", "hint"),
         ("t / v", "hint"),

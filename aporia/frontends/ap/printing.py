@@ -46,7 +46,7 @@ class ModelPrinter(TermPrinter):
         binding, depth, last = Strength.ATOM, 0, ""
         for line in split_lines(text):
             for piece in read_line(line, Context(last=last or "=", brackets=1)).pieces:
-                for kind, _, _ in piece.tokens:
+                for kind in (token.kind for token in piece.tokens):
                     depth += (kind in ("(", "[")) - (kind in (")", "]"))
                     if depth == 0:
                         is_sign = kind in ("+", "-") and last not in OPERAND_ENDS

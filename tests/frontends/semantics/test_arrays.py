@@ -210,7 +210,7 @@ def test_tolerances(body, holds):
 def test_a_sketch_checks_the_ends_and_the_whole_compilation_the_rest():
     text = "model m {\ninput u[50] in [0, 1]\nlet y = [if i == 25 then u[50] else u[i] for i in 0..49]\n}"
     sketch = compile_source(text, sketch=True)
-    assert sketch.is_abridged and not sketch.has_errors and sketch.model is None
+    assert not sketch.has_errors and sketch.model is None
     assert [each.code for each in compile_source(text).diagnostics] == ["index"]
 
 

@@ -18,7 +18,7 @@ from aporia.source.diagnostics import Label, Refusal, error, replacement
 def define(emitter: Emitter, statement: tree.Definition) -> list[Value]:
     """A value for each name. A state's stays bare, as its unit is still to be inferred."""
     values = []
-    for value in _unpacked(emitter, statement.value, len(statement.names)):
+    for value in _unpacked(emitter, statement.value, 1 + len(statement.others)):
         for annotation in statement.units:
             value = _annotated(emitter, value, annotation, statement.name)
         if value.type.bare and statement.kind == "let":
@@ -36,7 +36,7 @@ def held(emitter: Emitter, value: Value, always: bool = False) -> Value:
         is_needed = always or emitter.moves(slot) or (slot < 0 and emitter.shown_unit(slot) != unit)
         return emitter.at(value.node).copy(slot, unit) if is_needed else slot
 
-    return value._replace(slots=emitter.over(hold, value.slots))
+    return Value(emitter.over(hold, value.slots), value.type, value.node)
 
 
 def advance(emitter: Emitter, statement: tree.Advance) -> list[Value]:
@@ -113,7 +113,7 @@ def passes(emitter: Emitter, statement: tree.Loop) -> Value:
         )
     if count.type.kind == "number" and count.type.constant is None and not count.type.whole:
         # Written out, so that the exact value can round it for itself.
-        return count._replace(slots=(emitter.at(statement.count)("floor", count.slot),))
+        return replace(count, slots=(emitter.at(statement.count)("floor", count.slot),))
     return count
 
 

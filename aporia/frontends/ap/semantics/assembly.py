@@ -157,15 +157,11 @@ def _check(builder: Builder, placed: tree.Placed, fragment: Fragment) -> Check |
 
 
 def is_unused(builder: Builder, key: str) -> bool:
-    """A computed number that nothing reads is not unused: it is what the model is for."""
     binding = builder.declared[key]
     if key in builder.read or builder.document.is_library:
         return False
     if binding.kind == "let":
-        own = binding.type
-        is_one_of_several = isinstance(statement := binding.placed.statement, tree.Definition) and statement.others
-        is_idle = binding.loop is not None or own.kind == "truth" or own.constant is not None or bool(own.elements)
-        return is_idle and not is_one_of_several
+        return binding.is_idle
     if binding.kind == "fn":  # it may have been passed as an argument
         return binding.name not in builder.read or binding.name in builder.declared
     # An outside program is given every input.

@@ -1,6 +1,7 @@
 """Lowers `if`: on a constant, on a single condition, and element by element."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -90,7 +91,7 @@ def _both_complex(emitter: Emitter, condition: Value, then: _Arm, otherwise: _Ar
                 kind = value.type.varying._replace(kind="complex", shape=shape)
                 column[at] = value if value.type.kind == "unknown" else Value(slots, kind, value.node)
     first, second = (
-        _Arm(arm.body, arm.value._replace(parts=tuple(column)) if arm.value.parts else column[0])
+        _Arm(arm.body, replace(arm.value, parts=tuple(column)) if arm.value.parts else column[0])
         for arm, column in zip((then, otherwise), columns, strict=True)
     )
     return first, second

@@ -318,7 +318,7 @@ class _CheckedSection(NamedTuple):
     is_sound: bool
     scope: dict[str, Meaning]
     declared: dict[str, Binding]
-    unread: dict[str, Binding]  # those of them that the section itself does not read
+    unread: dict[str, Binding]  # those of them that are unused, unless something outside the section reads them
     outer_reads: set[str]
     locals: list[str]
     size: int
@@ -338,7 +338,9 @@ def _checked_alone(
         is_sound=not (builder.diagnostics or builder.missing),
         scope=builder.scope,
         declared=builder.declared,
-        unread={key: binding for key, binding in builder.declared.items() if key not in builder.read},
+        unread={
+            key: binding for key, binding in builder.declared.items() if key not in builder.read and binding.is_idle
+        },
         outer_reads=builder.read - section.names,
         locals=builder.locals,
         size=builder.size,

@@ -9,9 +9,6 @@ Even to look up each statement's result takes too long in thousands of lines. So
 each run of `let`s and `require`s is one statement, which is remembered in the same way.
 """
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +19,7 @@ from aporia.frontends.ap.semantics.names import FoldedBindings
 from aporia.frontends.ap.semantics.symbols import SymbolTable, symbol_table
 from aporia.frontends.ap.syntax.parser import Document, parse
 from aporia.frontends.ap.syntax.tree import Placed
+from aporia.garbage import collector_paused
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
 from aporia.records import record
@@ -41,11 +39,6 @@ class Compilation:
     __repr__ = object.__repr__
 
     @property
-    def is_abridged(self) -> bool:
-        """Whether it is a sketch that left something out, so that it has no model and may have missed an error."""
-        return any(fragment.abridged for fragment in self._builder.fragments)
-
-    @property
     def library_texts(self) -> dict[str, str]:
         """By file. One that could not be read is empty."""
         return self.libraries.texts | ({STANDARD_FILE: standard_library().text} if self._builder.uses_standard else {})
@@ -56,10 +49,10 @@ class Compilation:
 
     @cached_property
     def model(self) -> Model | None:
-        """Always verified; None if there is an error, and for a library or an abridged sketch."""
-        if self.has_errors or self.document.header is None or self.is_abridged:
+        """Always verified; None if there is an error, and for a library or a sketch."""
+        if self.has_errors or self.document.header is None or self._builder.mode.sketch:
             return None
-        with _collector_paused():
+        with collector_paused():
             model = assemble(self._builder, self._checks)
             verify(model)
         return model
@@ -67,7 +60,7 @@ class Compilation:
     @cached_property
     def symbols(self) -> SymbolTable:
         """Available whatever the errors."""
-        with _collector_paused():
+        with collector_paused():
             return symbol_table(self._builder)
 
 
@@ -82,13 +75,13 @@ class CheckedText(NamedTuple):
 
 def compile_source(text: str, read: Reader | None = None, sketch: bool = False) -> Compilation:
     """With no `read`, a library is looked for in the current folder."""
-    with _collector_paused():
+    with collector_paused():
         return _compiled(Builder(parse(text), sketch=sketch), read or read_source)
 
 
 def check_source(text: str, read: Reader) -> CheckedText:
     """What a sketch would tell, at a cost that hardly grows with the text once most of it has been seen."""
-    with _collector_paused():
+    with collector_paused():
         builder = Builder(parse(text, folds=True), sketch=True)
         builder.declared = FoldedBindings()
         folded = _compiled(builder, read)
@@ -102,15 +95,3 @@ def _compiled(builder: Builder, read: Reader) -> Compilation:
     checks = conclude(builder)
     found = dict.fromkeys(document.diagnostics + problems + builder.diagnostics)
     return Compilation(tuple(sorted(found, key=lambda each: each.span)), document, libraries, builder, checks)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Thousands of new objects, none in a cycle, would set off passes over the whole heap that double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -1,7 +1,8 @@
 """The state of lowering one statement, and the steps that every construct is made of.
 
 Arrays and calls are written out, so that the A-IR is scalar. A keystroke needs no A-IR, and cannot wait for a
-thousand elements. So it asks for a sketch, which checks only the ends of a long array, where an index goes wrong.
+thousand elements. So it asks for a sketch, which leaves out the instructions of arithmetic, and checks only the ends
+of a long array, where an index goes wrong.
 """
 
 from abc import ABC, abstractmethod
@@ -46,6 +47,7 @@ _MOST_WORK = 3 * SIZE_LIMIT
 _ENDS = 2
 # A larger array inside a call gets no names, or each of n calls would name all n elements.
 _MOST_NAMED = 16
+_OWN_PLACE = Home()
 
 
 class PastLimit(Exception):
@@ -57,7 +59,7 @@ class Frame:
     """The statement itself, or one call of a `fn`."""
 
     scope: Mapping[str, Meaning]
-    home: Home = field(default_factory=Home)  # of the statement at hand
+    home: Home = _OWN_PLACE  # of the statement at hand
     names: dict[str, Value] = field(default_factory=dict)  # parameters and the like, which hide the scope
     states: set[str] = field(default_factory=set)  # among those
     tolerances: tuple[Value, ...] = ()  # after `within`
@@ -129,22 +131,22 @@ class Emitter(ABC):
         """All of them, or in a sketch those at the ends."""
         if not self.sketch or len(items) <= 2 * _ENDS:
             return items
-        self.fragment.abridged = True
         return [*items[:_ENDS], *items[-_ENDS:]]
 
     def over(self, write: Callable[..., int], *columns: Sequence[int]) -> Sequence[int]:
         """The slots that `write` gives, element by element. A column of one spreads over the others."""
         size = max(map(len, columns)) if all(columns) else 0
+        if size == 1:
+            return tuple(map(write, *columns))
         if size > 1:
             self.spend(size)
             if self.sketch:
-                self.fragment.abridged = True
                 return (write(*(column[0] for column in columns)),) * size
         return tuple(map(write, *(column if len(column) == size else (*column,) * size for column in columns)))
 
     def constant(self, number: float, node: tree.Node) -> Value:
-        own = Type("number", units.PURE, True, number, whole=number.is_integer())
-        return Value((self.at(node).literal(number),), own, node)
+        own = Type("number", units.PURE, True, number, (), None, number.is_integer())
+        return Value((self.build.register() if self.sketch else self.at(node).literal(number),), own, node)
 
     def count(self, number: float, node: tree.Node) -> Value:
         return Value((self.at(node).literal(float(number)),), counted(number), node)
@@ -159,12 +161,16 @@ class Emitter(ABC):
 
     def emit(self, name: str, operands: Sequence[Value], result: Type, node: tree.Node) -> Value:
         """`result` is the type of one element."""
-        build, unit = self.at(node), unit_text(result)
         for operand in operands:
             if operand.type.shape:
-                break
-        else:
-            return Value((build(name, *[operand.slots[0] for operand in operands], unit=unit),), result, node)
+                return self._emit_array(name, operands, result, node)
+        if self.sketch:
+            return Value((self.build.register(),), result, node)
+        slot = self.at(node)(name, *[operand.slots[0] for operand in operands], unit=unit_text(result))
+        return Value((slot,), result, node)
+
+    def _emit_array(self, name: str, operands: Sequence[Value], result: Type, node: tree.Node) -> Value:
+        build, unit = self.at(node), unit_text(result)
         result = result._replace(shape=common_shape(node.span, operands), constant=None, counted=False)
         columns = [each.type.elements or (each.type.constant,) * result.size for each in operands]
         if result.kind == "number" and self.needs_constants and all(each and each[0] is not None for each in columns):
@@ -174,13 +180,13 @@ class Emitter(ABC):
 
     def read(self, name: tree.Name, own: Type) -> Value:
         """A name that another statement declares."""
-        value = self._reads.get(name.text)
-        if value is None:
-            slots = read_slots(len(self._reads), own.size)
-            value = self._reads[name.text] = Value(slots, own._replace(moves=False) if own.moves else own, name)
-            self._read_types.append(own)
-            self.fragment.reads.append(name.text)
-        return Value(value.slots, value.type, name)
+        if value := self._reads.get(name.text):
+            return value.at(name)
+        slots = read_slots(len(self._reads), own.size)
+        value = self._reads[name.text] = Value(slots, own._replace(moves=False) if own.moves else own, name)
+        self._read_types.append(own)
+        self.fragment.reads.append(name.text)
+        return value
 
     def moves(self, slot: int) -> bool:
         return slot in self.moving if slot >= 0 else self._read_types[read_at(slot)[0]].moves
@@ -190,7 +196,7 @@ class Emitter(ABC):
 
     def show_unit(self, value: Value) -> None:
         """Gives the value's own registers its unit."""
-        if value.type.kind in ("number", "complex") and self.fragment.units:
+        if value.type.kind in ("number", "complex") and self.fragment.units and not self.sketch:
             for slot in self.sample(value.slots):
                 if slot >= 0:
                     self.fragment.units[slot] = unit_text(value.type)
@@ -202,13 +208,12 @@ class Emitter(ABC):
             span, calls = self.at(name).span, self.build.calls
             for own, element, slot in named_slots(name.text, value.type, value.slots):
                 self.fragment.variables.append(ir.Variable(own, kind, slot, span, True, calls, element))
-        self.fragment.abridged |= self.sketch
 
     def is_visible(self, name: str) -> bool:
         return name in self.frame.names or name in self.frame.scope
 
     def unit(self, written: tree.UnitText) -> units.Unit:
-        meanings = (self.frame.scope.get(tree.unit_key(factor.name)) for factor in written.factors)
+        meanings = [self.frame.scope.get(tree.unit_key(factor.name)) for factor in written.factors]
         return units.resolve(written, {str(each): each for each in meanings if isinstance(each, OwnUnit)})
 
     def skip(self, node: tree.Node) -> None:

@@ -25,6 +25,14 @@ class Binding:
     loop: tree.Placed | None = None
 
     @property
+    def is_idle(self) -> bool:
+        """Of a `let`: whether it serves nothing unless it is read. A computed number is what the model is for."""
+        own, statement = self.type, self.placed.statement
+        if isinstance(statement, tree.Definition) and statement.others:
+            return False
+        return self.loop is not None or own.kind == "truth" or own.constant is not None or bool(own.elements)
+
+    @property
     def value_span(self) -> Span:
         """Of a trace."""
         statement = self.placed.statement
@@ -34,7 +42,7 @@ class Binding:
 class FoldedBindings(dict[str, Binding]):
     """The names of a folded document. One of a `Section` gets its true line only when it is looked up.
 
-    To copy them all would cost each keystroke too much. So iteration leaves out those that their own section reads.
+    To copy them all would cost each keystroke too much. So iteration gives only those that may be unused.
     """
 
     def __init__(self) -> None:

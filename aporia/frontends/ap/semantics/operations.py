@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from aporia.frontends.ap.semantics import unit_rules, units
 from aporia.frontends.ap.semantics.builtins import evaluate
-from aporia.frontends.ap.semantics.values import NUMBER, TRUTH, UNKNOWN, Type, Value
+from aporia.frontends.ap.semantics.values import NUMBER, TRUTH, UNKNOWN, Type, Value, number_in
 from aporia.frontends.ap.syntax import tree
 from aporia.ir.elements import Shape
 from aporia.ir.limits import UNIT_POWER_LIMIT
@@ -16,6 +16,7 @@ from aporia.source.diagnostics import Label, Refusal, error
 from aporia.source.spans import Span
 
 _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
+_LOGIC = frozenset(name for name, operator in OPERATORS.items() if operator.unit_rule is UnitRule.LOGIC)
 _KEEP_WHOLE = frozenset({"add", "sub", "mul", "mod", "neg", "abs", "min", "max"})
 _TESTS: dict[str, Callable[..., bool]] = {
     **{name: getattr(python, name) for name in ("lt", "le", "gt", "ge", "eq")},
@@ -27,7 +28,7 @@ _TESTS: dict[str, Callable[..., bool]] = {
 def result_type(name: str, span: Span, operands: tuple[Value, ...]) -> Type:
     """Raises `Refusal` if the operands do not suit the operation."""
     operator = OPERATORS[name]
-    kind = "truth" if operator.unit_rule is UnitRule.LOGIC else "number"
+    kind = "truth" if name in _LOGIC else "number"
     pure = bare = constant = whole = True
     counted = False
     for operand in operands:
@@ -105,10 +106,12 @@ def shape_text(shape: Shape) -> str:
 
 
 def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ...]) -> Type:
-    if rule is UnitRule.LOGIC:
-        return TRUTH
+    if name in ("mul", "div"):
+        return _product(name, span, *operands)
     if name in ("add", "sub"):
         return unit_rules.summed(name, span, *operands)
+    if name in _LOGIC:
+        return TRUTH
     if rule is UnitRule.COMPARE or name in ("min", "max", "near"):
         return unit_rules.common("compare {} with {}", span, *operands[:2])
     if rule is UnitRule.PURE:
@@ -128,12 +131,15 @@ def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ..
         return UNKNOWN
     first = operands[0].type.unit
     if name == "copysign":
-        return Type("number", first)
-    if name in _ROOTS:
-        return Type("number", units.raised(first, _ROOTS[name]))
-    if name == "pow":
-        return _power(*operands)
-    return Type("number", units.product(first, operands[1].type.unit, 1 if name == "mul" else -1))
+        return number_in(first)
+    return number_in(units.raised(first, _ROOTS[name])) if name in _ROOTS else _power(*operands)
+
+
+def _product(name: str, span: Span, left: Value, right: Value) -> Type:
+    unit_rules.refuse_points(span, left, right)
+    if left.type.kind == "unknown" or right.type.kind == "unknown":
+        return UNKNOWN
+    return number_in(units.product(left.type.unit, right.type.unit, 1 if name == "mul" else -1))
 
 
 def _power(base: Value, exponent: Value) -> Type:
@@ -144,4 +150,4 @@ def _power(base: Value, exponent: Value) -> Type:
         return NUMBER
     if not math.isfinite(power):
         raise Refusal(error("limit", f"a unit's power may be at most {UNIT_POWER_LIMIT}", exponent.node.span))
-    return Type("number", units.raised(base.type.unit, tree.as_power(power)))
+    return number_in(units.raised(base.type.unit, tree.as_power(power)))

@@ -96,6 +96,7 @@ _LOGARITHMIC = ("decibel", "neper", "octave", "decade")
 _LONGEST_NAME = 64
 
 
+@lru_cache(maxsize=1024)
 def misreading(name: str) -> tuple[str, str | None] | None:
     """Why a name that pint knows is refused, and what to write instead."""
     if name in _MISREADINGS:

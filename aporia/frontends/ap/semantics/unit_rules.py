@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.units import PURE, Unit, phrase
-from aporia.frontends.ap.semantics.values import UNKNOWN, Type, Value
+from aporia.frontends.ap.semantics.values import UNKNOWN, Type, Value, number_in
 from aporia.frontends.ap.syntax import tree
 from aporia.source.diagnostics import Diagnostic, Fix, Label, Refusal, error, wrapping
 from aporia.source.edits import Edit
@@ -35,7 +35,7 @@ def common(what: str, span: Span, *values: Value) -> Type:
                 message = f"this constant could be in {unit.text} or a plain ratio"
                 labels = [Label(first.node.span, f"a ratio of unlike scales, {unit.text}")]
                 raise Refusal(error("unit-ambiguous", message, value.node.span, _to(first, "1"), labels=labels))
-    return Type("number", unit)
+    return number_in(unit)
 
 
 def summed(operator: str, span: Span, left: Value, right: Value) -> Type:
@@ -82,7 +82,7 @@ def _summed_points(operator: str, span: Span, left: Value, right: Value) -> Type
 
 def refuse_points(span: Span, *values: Value) -> None:
     for value in values:
-        if value.type.unit.zero:
+        if value.type.unit.is_point:
             raise _offset_error(span, *values)
 
 

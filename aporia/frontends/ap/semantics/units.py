@@ -1,10 +1,10 @@
 """Units as products of named units, with exact scales."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field
 from fractions import Fraction
 from functools import cache, lru_cache
 from math import floor
+from weakref import WeakValueDictionary
 
 from aporia.frontends.ap.semantics.unit_names import (
     COMMON_UNITS,
@@ -35,18 +35,17 @@ class PowerTooLarge(Exception):
     pass
 
 
-@record(slots=True)
+@record(eq=False)
 class Unit:
-    text: str  # with `own`, determines the rest; can be written in a model
-    factors: Powers = field(compare=False)
-    dimension: Powers = field(compare=False)
-    scale: Fraction = field(compare=False)
-    zero: Fraction = field(compare=False)  # not 0 only for a point on an offset scale, such as degC
-    own: tuple[OwnUnit, ...] = ()  # among its factors
+    """Equal units are one object, as every operation compares them and looks them up."""
 
-    @property
-    def is_point(self) -> bool:
-        return bool(self.zero)
+    text: str  # with `own`, determines the rest; can be written in a model
+    factors: Powers
+    dimension: Powers
+    scale: Fraction
+    zero: Fraction  # not 0 only for a point on an offset scale, such as degC
+    own: tuple[OwnUnit, ...] = ()  # among its factors
+    is_point: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -72,6 +71,7 @@ class Unit:
 
 
 PURE = Unit("1", (), (), Fraction(1), Fraction(0))
+_ALL: WeakValueDictionary[tuple[str, tuple[OwnUnit, ...]], Unit] = WeakValueDictionary()
 
 _BASE_UNITS = {"mass": "kg", "length": "m", "time": "s", "temperature": "K", "current": "A", "substance": "mol"}
 _FAMILIAR = {
@@ -270,7 +270,7 @@ def _written_unit(factors: Powers) -> Unit:
     (name, power), *others = factors
     named = _named(name)
     if named.zero and power == 1 and not others:
-        return Unit(name, factors, named.dimension, named.scale, named.zero)
+        return _ALL.setdefault((name, ()), Unit(name, factors, named.dimension, named.scale, named.zero, is_point=True))
     return _compound(factors)
 
 
@@ -292,7 +292,7 @@ def _compound(factors: Iterable[tuple[str, Fraction]]) -> Unit:
     if below:
         text += f"/({_spelled(below)})" if len(below) > 1 else f"/{_spelled(below)}"
     own = tuple(name for name, _ in totals if isinstance(name, OwnUnit))
-    return Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0), own)
+    return _ALL.setdefault((text, own), Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0), own))
 
 
 def _difference_name(name: str) -> str:

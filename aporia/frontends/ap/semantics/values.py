@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field
+from functools import lru_cache
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -43,10 +44,19 @@ class Type(NamedTuple):
 
 UNKNOWN = Type("unknown")
 TRUTH = Type("truth")
-NUMBER = Type("number")
 
 
-class Value(NamedTuple):
+@lru_cache(1024)
+def number_in(unit: Unit) -> Type:
+    """Most values have one of a few such types, and a shared one is quicker to make and to compare."""
+    return Type("number", unit)
+
+
+NUMBER = number_in(PURE)
+
+
+@record(slots=True, eq=False)
+class Value:
     slots: Sequence[int]  # one for each element. A statement's own count from 0, and those it reads are negative
     type: Type
     node: tree.Node
@@ -59,6 +69,9 @@ class Value(NamedTuple):
 
     def at(self, node: tree.Node) -> "Value":
         return Value(self.slots, self.type, node, self.parts, self.function)
+
+    def _replace(self, *, type: Type) -> "Value":
+        return Value(self.slots, type, self.node, self.parts, self.function)
 
 
 def unknown(node: tree.Node, shape: Shape = ()) -> Value:
@@ -146,7 +159,6 @@ class Fragment:
     values: list[Value] = field(default_factory=list)  # one for each name that it gives a value, or else its own
     size: int = 0  # in terms, with calls and arrays written out
     loop_depth: int = 0
-    abridged: bool = False  # only some elements of an array were checked, so it must not be linked
 
     constants: tuple[tuple[float, Type], ...] | None = None  # an input's domain or a check's parameters, if sound
     axes: list[list[str]] = field(default_factory=list)  # of a check: the inputs that each name after `wrt` means

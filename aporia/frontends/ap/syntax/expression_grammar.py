@@ -72,15 +72,16 @@ def _choice(stream: Stream) -> tree.If:
 
 def _operand(stream: Stream) -> tree.Node:
     tokens = stream.tokens
-    kind, text, span = first = tokens[stream.at]
+    first = tokens[stream.at]
+    kind, span = first.kind, first.span
     stream.at += 1
     node: tree.Node
     if kind == "NAME":
-        node = tree.Name(span, text)
+        node = tree.Name(span, first.text)
         if tokens[stream.at].kind == "(":
             node = _call(stream, node)
     elif kind == "NUMBER":
-        node = tree.Number(span, text)
+        node = tree.Number(span, first.text)
         if not stream.accept("["):
             return node
         written = unit(stream)

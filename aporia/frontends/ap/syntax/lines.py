@@ -16,6 +16,7 @@ from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 
 _ASKS_FOR_MORE = BINARY_OPERATORS | {"=", "then", "else", "to"}
+_ENDS_PIECE = frozenset({";", "OPEN", "CLOSE"})
 _JOINS_PREVIOUS = BINARY_OPERATORS | {"then", "else", "{"}
 
 
@@ -67,17 +68,17 @@ def read_line(text: str, context: Context) -> Line:
             kind = kind if in_choice else "OPEN"
         elif kind == "}":
             kind, in_choice = kind if in_choice else "CLOSE", False
-        separates = kind == ";" and not (brackets or in_choice)
-        if (separates or kind == "CLOSE") and current:
+        token.kind = last = kind
+        if kind not in _ENDS_PIECE or (kind == ";" and (brackets or in_choice)):
+            current.append(token)
+            continue
+        if kind == "OPEN":
+            current.append(token)
+        if current:
             pieces.append(Piece(tuple(current), continues))
-            current = []
-        if not separates:
-            current.append(token if kind == token.kind else Token(kind, token.text, token.span))
-        last = kind
-        if separates or kind in ("OPEN", "CLOSE"):
-            if current:
-                pieces.append(Piece(tuple(current), continues and kind == "OPEN"))
-            current, continues, brackets, last = [], False, 0, ""
+        if kind == "CLOSE":
+            pieces.append(Piece((token,), False))
+        current, continues, brackets, last = [], False, 0, ""
     if current:
         pieces.append(Piece(tuple(current), continues))
     # Lines that end alike hand on equal contexts, so that an edit to one leaves the next in the cache.
@@ -92,9 +93,9 @@ def is_unfinished(context: Context) -> bool:
 
 def _continues(tokens: list[Token], context: Context) -> bool:
     first = tokens[0]
-    second = tokens[1] if len(tokens) > 1 else None
     if not context.last or first.kind in STATEMENT_WORDS:
         return False
+    second = tokens[1] if len(tokens) > 1 else None
     before_name = second is not None and second.kind == "NAME" and second.text not in TRAILING_WORDS
     if first.text in LEADING_WORDS and before_name:
         return False

@@ -57,10 +57,10 @@ def explain(tokens: Tokens, index: int) -> Diagnostic:
 def decimal_commas(tokens: Tokens) -> list[int]:
     """The indices of commas that stand, with no space, between whole numbers."""
     found: list[int] = []
-    for index in range(1, len(tokens) - 1):
+    for index in [index for index, token in enumerate(tokens[1:-1], 1) if token.kind == ","]:
         before, comma, after = tokens[index - 1 : index + 2]
         tight = before.span.end == comma.span.start and comma.span.end == after.span.start
-        if comma.kind == "," and tight and before.text.isdigit() and after.kind == "NUMBER" and "." not in after.text:
+        if tight and before.text.isdigit() and after.kind == "NUMBER" and "." not in after.text:
             found.append(index)
     return found
 

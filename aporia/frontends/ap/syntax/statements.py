@@ -21,14 +21,19 @@ TOO_DEEP = f"an expression may nest at most {DEPTH_LIMIT} deep"
 
 @Memo
 def parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
-    tokens = tuple(token.shifted(offset) if offset else token for offset, piece in pieces for token in piece.tokens)
-    if any(token.kind == "UNKNOWN" for token in tokens):
+    tokens = pieces[0][1].tokens
+    if len(pieces) > 1:
+        tokens = tuple(token.shifted(offset) for offset, piece in pieces for token in piece.tokens)
+    kinds = {token.kind for token in tokens}
+    if "UNKNOWN" in kinds:
         return Parsed(_broken(tokens), tokens)  # the character has its own diagnostic
     try:
         _limit_brackets(tokens)
         statement = parse_tokens(tokens)
-        _refuse_decimal_commas(statement, tokens)
-        _refuse_plus_minus(statement, tokens)
+        if "," in kinds:
+            _refuse_decimal_commas(statement, tokens)
+        if "~" in kinds or "==" in kinds:
+            _refuse_plus_minus(statement, tokens)
     except Unexpected as unexpected:
         return Parsed(_broken(tokens), tokens, (explain(tokens, unexpected.index),))
     except Refusal as refusal:
@@ -72,7 +77,7 @@ def _refuse_decimal_commas(statement: tree.Statement, tokens: Sequence[Token]) -
 
 def _refuse_plus_minus(statement: tree.Statement, tokens: Sequence[Token]) -> None:
     """`y ~ 1 +- 0.1` would parse, as `y ~ 0.9`."""
-    if isinstance(statement, tree.Rule) and any(token.kind in ("~", "==") for token in tokens):
+    if isinstance(statement, tree.Rule):
         for plus, minus in pairwise(tokens):
             if (plus.kind, minus.kind) == ("+", "-") and plus.span.end == minus.span.start:
                 note = "a tolerance is written `a ~ b within 0.01`, or `a in [lo, hi]`"

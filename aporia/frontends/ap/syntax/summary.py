@@ -10,27 +10,38 @@ from aporia.source.spans import Span, joined
 
 
 def complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
-    def text_of(span: Span) -> str:
-        return written(token for token in tokens if span.covers(token.span))
-
-    nodes = list(tree.walk(statement))
-    reads = dict.fromkeys(name.text for name in tree.free_names(nodes))
+    nodes = tree.walk(statement)
+    reads = {name.text: None for name in tree.free_names(nodes)}
     others: list[str] = []
     calls = []
     for node in nodes:
-        if isinstance(node, tree.Call):
+        if type(node) is tree.Binary:
+            if node.operator == "@":
+                calls.append(tree.function_key("@"))
+        elif type(node) is tree.Call:
             calls.append(tree.function_key(node.function.text))
-            others += (tree.function_key(each.text) for each in node.arguments if isinstance(each, tree.Name))
-        elif isinstance(node, tree.UnitFactor):
+            others += [tree.function_key(each.text) for each in node.arguments if type(each) is tree.Name]
+        elif type(node) is tree.UnitFactor:
             others += node.name, tree.unit_key(node.name)  # it may turn out to be an index, or arithmetic after `to`
-        elif isinstance(node, tree.Target):
+        elif type(node) is tree.Target:
             others.append(node.name.text)
-        elif isinstance(node, tree.Binary) and node.operator == "@":
-            calls.append(tree.function_key("@"))
+    if isinstance(statement, tree.Function):
+        for parameter in statement.parameters:
+            reads.pop(parameter.text, None)
+    elif not isinstance(statement, tree.Definition):
+        _complete_parts(statement, tokens)
+    statement.size, statement.reads, statement.calls = len(nodes), tuple(reads), tuple(calls)
+    statement.depends = tuple(dict.fromkeys((*reads, *others, *calls)))
+
+
+def _complete_parts(statement: tree.Statement, tokens: Sequence[Token]) -> None:
+    """Its own text, and any statement that stands in it."""
+
+    def text_of(span: Span) -> str:
+        start, end = span.start, span.end
+        return written(token for token in tokens if start <= token.span[:2] < end)
+
     match statement:
-        case tree.Function():
-            for parameter in statement.parameters:
-                reads.pop(parameter.text, None)
         case tree.Rule():
             last = statement.absolute or statement.tolerance or statement.condition
             statement.text = text_of(joined(statement.condition.span, last.span))
@@ -42,8 +53,6 @@ def complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
             statement.name.text = text_of(tree.ungrouped(statement.value).span)
         case tree.Loop() if statement.until:
             complete(statement.until, tokens)
-    statement.size, statement.reads, statement.calls = len(nodes), tuple(reads), tuple(calls)
-    statement.depends = tuple(dict.fromkeys((*reads, *others, *calls)))
 
 
 @Memo

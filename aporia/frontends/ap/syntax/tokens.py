@@ -1,8 +1,11 @@
 """One line of text as tokens. Spans here are on line 0; whoever knows the line shifts them."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from aporia.source.diagnostics import Diagnostic, error, replacement
@@ -20,7 +23,8 @@ BINARY_OPERATORS = frozenset({*"+-*/%^@<>~", "<=", ">=", "==", "!=", "and", "or"
 OPERAND_ENDS = frozenset({"NAME", "NUMBER", ")", "]", "true", "false"})
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str  # NAME, NUMBER, STRING, COMMENT, OPEN or CLOSE (a block's braces), UNKNOWN, or else the word or sign
     text: str
     span: Span
@@ -37,9 +41,11 @@ class Scan(NamedTuple):
 
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
+# A name that holds a dot or is not ASCII is found by its first LETTER, as no pattern says where it ends.
 _TOKEN = re.compile(
-    rf"""\s*(?:
-      (?P<COMMENT>(?:\#|//).*)
+    rf"""\s*+(?:
+      (?P<NAME>[A-Za-z_][A-Za-z0-9_]*+(?![.\x80-\U0010ffff]))
+    | (?P<COMMENT>(?:\#|//).*)
     | (?P<BLOCK>/\*)
     | (?P<NUMBER>(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?{_DIGITS})?)
     | (?P<STRING>"(?:[^"\\]|\\.)*+"?)
@@ -47,7 +53,7 @@ _TOKEN = re.compile(
     | (?P<RAISED>[⁻⁺]?[⁰¹²³⁴-⁹]+)
     | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.{{3,}}|[°º][CF]?)
     | (?P<SIGN>[<>=!]=|\.\.|[-+*/%^@<>~=()\[\]{{}},:;])
-    | (?P<NAME>[^\W\d])
+    | (?P<LETTER>[^\W\d])
     | (?P<OTHER>\S)
     )""",
     re.VERBOSE,
@@ -84,25 +90,26 @@ def scan(line: str, open_comments: int = 0) -> Scan:
     position = 0
     if open_comments:
         position, open_comments = _comment_end(line, 0, open_comments)
-        comments.append(Token("COMMENT", line[:position], Span(0, 1, 0, position + 1)))
+        comments.append(Token("COMMENT", line[:position], _columns(0, position)))
     while match := _TOKEN.match(line, position):
         kind = match.lastgroup or ""
         start, position = match.span(kind)
         if kind == "BLOCK":
             position, open_comments = _comment_end(line, position, 1)
-        elif kind == "NAME":
+        elif kind == "LETTER":
             kind, position = ("NAME", _name_end(line, start)) if line[start].isidentifier() else ("OTHER", position)
-        text, span = line[start:position], Span(0, start + 1, 0, position + 1)
-        if kind in ("COMMENT", "BLOCK"):
-            comments.append(Token("COMMENT", text, span))
-        elif kind == "NAME":
-            tokens.append(Token(text if text in RESERVED else kind, unicodedata.normalize("NFC", text), span))
+        text, span = line[start:position], _columns(start, position)
+        if kind == "NAME":
+            name = sys.intern(unicodedata.normalize("NFC", text))  # so that a scope finds it by its address
+            tokens.append(Token(name if text in RESERVED else kind, name, span))
         elif kind == "SIGN":
             tokens.append(Token(text, text, span))
         elif kind == "NUMBER":
             tokens.append(Token(kind, text.replace("−", "-"), span))
             if "−" in text:
                 problems.append(_respell("−", tokens[-1].text, span))
+        elif kind in ("COMMENT", "BLOCK"):
+            comments.append(Token("COMMENT", text, span))
         elif kind == "STRING":
             tokens.append(Token(kind, text, span))
             problems += _string_problems(text, span)
@@ -129,6 +136,12 @@ def written(tokens: Iterable[Token]) -> str:
         parts.append(token.text)
         previous = token
     return "".join(parts)
+
+
+@lru_cache(4096)
+def _columns(start: int, end: int) -> Span:
+    """As every line is line 0, a few thousand spans serve all the tokens of a text."""
+    return Span(0, start + 1, 0, end + 1)
 
 
 def _name_end(line: str, position: int) -> int:

@@ -4,10 +4,12 @@ A statement does not know where it stands: its spans count lines from 0 at its f
 that it can be reused wherever an edit moves it. Add `Placed.line` with `shifted`. Nodes compare by identity.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 from aporia.frontends.ap.syntax.tokens import Token
 from aporia.records import record
@@ -369,6 +371,7 @@ def unit_key(name: str) -> str:
     return name + "[]"
 
 
+@lru_cache(256)
 def as_power(number: float) -> Fraction:
     """The fraction that the author of a power meant: 1/3 for the float nearest to it, 487/100 for 4.87."""
     return Fraction(number).limit_denominator(10**6)
@@ -382,75 +385,26 @@ def ungrouped(node: Node) -> Node:
 
 def children(node: Node) -> tuple[Node, ...]:
     """The expressions and units directly inside a node. Declared and called names are not among them."""
-    match node:
-        case Binary():
-            return node.left, node.right
-        case Name() | Number():
-            return ()
-        case Group():
-            return (node.inner,)
-        case Unary():
-            return (node.operand,)
-        case Call():
-            return node.arguments
-        case If():
-            return node.condition, node.then, node.otherwise
-        case WithUnit() | Convert():
-            return node.operand, node.unit
-        case UnitText():
-            return node.factors
-        case Between():
-            return node.operand, node.lo, node.hi
-        case Index():
-            return node.operand, *node.indices
-        case Range():
-            return node.first, node.last
-        case Array():
-            return node.elements
-        case Several():
-            return node.values
-        case Comprehension():
-            return node.element, *node.clauses
-        case Clause():
-            return (node.source, node.condition) if node.condition else (node.source,)
-        case Target():
-            return node.indices
-        case Definition():
-            return *node.units, node.value
-        case Function() | Assignment() | Watch() | Return():
-            return (node.value,)
-        case Advance():
-            return *node.targets, node.value
-        case Input():
-            return *node.shape, *filter(None, [node.unit]), *node.values
-        case Output():
-            return *node.shape, *filter(None, [node.unit])
-        case UnitDefinition():
-            return (node.value,) if node.value else ()
-        case Rule():
-            return tuple(filter(None, (node.condition, node.tolerance, node.absolute)))
-        case Loop():
-            return (node.count,)
-        case Until():
-            return (node.condition,)
-        case Check():
-            return *node.inputs, *node.parameters
-    return ()
+    inside = _CHILDREN.get(type(node))
+    return inside(node) if inside else ()
 
 
-def walk(node: Node) -> Iterator[Node]:
+def walk(node: Node) -> list[Node]:
     """The node and all below it, in source order, without recursion."""
-    pending = [node]
+    nodes, pending = [], [node]
     while pending:
-        node = pending.pop()
-        yield node
-        pending += reversed(children(node))
+        nodes.append(node := pending.pop())
+        if inside := _CHILDREN.get(type(node)):
+            pending += inside(node)[::-1]
+    return nodes
 
 
 def free_names(nodes: list[Node]) -> list[Name]:
     """Of the nodes that `walk` gave, the names that no comprehension among them binds."""
-    scopes = [node for node in nodes if isinstance(node, Comprehension)]
-    names = [node for node in nodes if isinstance(node, Name)]
+    scopes = [node for node in nodes if type(node) is Comprehension]
+    names = [node for node in nodes if type(node) is Name]
+    if not scopes:
+        return names
     bound = {clause.name.text for scope in scopes for clause in scope.clauses}
     return [name for name in names if name.text not in bound or not any(scope.binder(name) for scope in scopes)]
 
@@ -468,3 +422,36 @@ def roots(statement: Statement) -> list[Statement]:
         statement.until if isinstance(statement, Loop) else statement.formula if isinstance(statement, Check) else None
     )
     return [statement, own] if own else [statement]
+
+
+def _present(*nodes: Node | None) -> tuple[Node, ...]:
+    return tuple(filter(None, nodes))
+
+
+_CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
+    Binary: attrgetter("left", "right"),
+    Group: lambda node: (node.inner,),
+    Unary: lambda node: (node.operand,),
+    Call: attrgetter("arguments"),
+    If: attrgetter("condition", "then", "otherwise"),
+    **dict.fromkeys((WithUnit, Convert), attrgetter("operand", "unit")),
+    UnitText: attrgetter("factors"),
+    Between: attrgetter("operand", "lo", "hi"),
+    Index: lambda node: (node.operand, *node.indices),
+    Range: attrgetter("first", "last"),
+    Array: attrgetter("elements"),
+    Several: attrgetter("values"),
+    Comprehension: lambda node: (node.element, *node.clauses),
+    Clause: lambda node: _present(node.source, node.condition),
+    Target: attrgetter("indices"),
+    Definition: lambda node: (*node.units, node.value),
+    **dict.fromkeys((Function, Assignment, Watch, Return), lambda node: (node.value,)),
+    Advance: lambda node: (*node.targets, node.value),
+    Input: lambda node: _present(*node.shape, node.unit, *node.values),
+    Output: lambda node: _present(*node.shape, node.unit),
+    UnitDefinition: lambda node: _present(node.value),
+    Rule: lambda node: _present(node.condition, node.tolerance, node.absolute),
+    Loop: lambda node: (node.count,),
+    Until: lambda node: (node.condition,),
+    Check: lambda node: (*node.inputs, *node.parameters),
+}
