@@ -49,6 +49,7 @@ class Server(LanguageServer):
         self.slow_worker, self.quick_worker = Worker(jobs.warm_up), Worker(jobs.warm_up)
         self.function_answers: dict[str, Answer] = {}  # by method
         self.catch_up: Callable[[], None] = lambda: None  # with edits that have not been checked yet
+        self.has_unread: Callable[[], bool] = lambda: False  # whether a further message is waiting
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def question(self, method: str, options: Any = None) -> Callable[[Answer], Any]:

@@ -12,7 +12,7 @@ from aporia_server.server import Server
 from aporia_server.subject import Subject
 from aporia_server.views import Views
 
-# Long enough to read edits that are already waiting, so that only the last of a burst is checked.
+# Long enough to read the messages that are already waiting.
 _BURST_SECONDS = 0.001
 # Longer than the gap between two keystrokes.
 _PAUSE_SECONDS = 0.3
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.5
 class Settling:
     def __init__(self, server: Server, views: Views, campaigns: Campaigns) -> None:
         self._server, self._views, self._campaigns = server, views, campaigns
-        self._check: asyncio.TimerHandle | None = None
+        self._check: asyncio.Handle | None = None
         self._edited: Document | None = None
         self._slow_work: asyncio.Task[None] | None = None
         self._hurry = asyncio.Event()
@@ -33,7 +33,7 @@ class Settling:
     def edited(self, document: Document) -> None:
         self.stop()
         self._edited = document
-        self._check = asyncio.get_running_loop().call_later(_BURST_SECONDS, self._catch_up)
+        self._check = asyncio.get_running_loop().call_soon(self._check_once_all_is_read)
 
     def changed(self) -> None:
         """For anything but a keystroke."""
@@ -60,6 +60,13 @@ class Settling:
             if pending:
                 pending.cancel()
         self._check = None
+
+    def _check_once_all_is_read(self) -> None:
+        """So only the last of a burst of edits is checked."""
+        if self._server.has_unread():
+            self._check = asyncio.get_running_loop().call_later(_BURST_SECONDS, self._check_once_all_is_read)
+        else:
+            self._catch_up()
 
     def _catch_up(self) -> None:
         if self._check:

@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from aporia.errors import SettingsError
 from aporia.frontends.ap.syntax.parser import FILE_START
+from aporia.garbage import collector_paused
 from aporia.ide.currency import Currency, Recheck, out_of_date
 from aporia.ide.provenance import Choices, Provenance
 from aporia.ide.setbacks import Setback
@@ -42,6 +43,7 @@ class Views:
         self._marked: dict[str, set[str]] = {}  # by URI, the texts that they were sent for: itself, or its cells
         self._announced: dict[str, dict[str, object]] = {}
 
+    @collector_paused()  # so that the client does not wait for the collection that a long text sets off
     def update(self, edited: Document | None = None) -> bool:
         """Returns whether anything had changed. The client asks again by itself about the file that it `edited`."""
         server = self._server

@@ -8,6 +8,11 @@ from lsprotocol import types
 from tests.server.helpers import DRAG, SERVER, File, editor
 
 
+def receive(server):
+    headers = dict(line.split(b": ") for line in iter(server.stdout.readline, b"\r\n"))
+    return json.loads(server.stdout.read(int(headers[b"Content-Length"])))
+
+
 def exchange(*messages):
     bodies = [each if isinstance(each, bytes) else json.dumps({"jsonrpc": "2.0"} | each).encode() for each in messages]
     with subprocess.Popen(SERVER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
@@ -16,8 +21,7 @@ def exchange(*messages):
             server.stdin.flush()
             answer = {"method": ""}
             while "method" in answer:
-                headers = dict(line.split(b": ") for line in iter(server.stdout.readline, b"\r\n"))
-                answer = json.loads(server.stdout.read(int(headers[b"Content-Length"])))
+                answer = receive(server)
             yield answer["id"], answer.get("error", {}).get("code")
 
 
@@ -47,6 +51,28 @@ def test_every_request_is_answered():
         *((index, code) for index, (_, code) in enumerate(cases)),
         *((None, codes.ParseError), (None, codes.InvalidRequest), ("a", None), ("b", codes.InvalidRequest)),
     ]
+
+
+def test_of_edits_that_arrive_together_only_the_last_is_checked():
+    document = {"uri": "untitled:drag.ap", "languageId": "aporia", "version": 0, "text": DRAG}
+    edits = [
+        {"textDocument": document | {"version": version}, "contentChanges": [{"text": DRAG + "\n" * version}]}
+        for version in (1, 2, 3)
+    ]
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"capabilities": {}}},
+        {"method": "textDocument/didOpen", "params": {"textDocument": document}},
+        *({"method": "textDocument/didChange", "params": edit} for edit in edits),
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0"} | each).encode() for each in messages]
+    with subprocess.Popen(SERVER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.write(b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies))
+        server.stdin.flush()
+        checked = []
+        while 3 not in checked:
+            if (message := receive(server)).get("method") == "textDocument/publishDiagnostics":
+                checked.append(message["params"]["version"])
+    assert checked == [0, 3]
 
 
 async def test_a_client_with_no_capabilities_gets_only_what_it_can_show_and_no_hint_of_an_earlier_text(tmp_path):
