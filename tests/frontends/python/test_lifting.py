@@ -112,6 +112,9 @@ def lifted_model(body):
         "total = 0\ndef add(z):\n    nonlocal total\n    total += z\nadd(x)\nif y > 0: add(y)\nreturn total",
         "regime = 'low' if x < 0 else 'mid' if x < 1 else None\nreturn {'low': 1, 'mid': y}.get(regime, x)",
         "return seeded() * x",
+        "rows = [(k / 3, [x, -k], GRID[:2] * k) for k in range(7)]\nreturn rows[n], ['a', 1.0, None, y][n % 4] is None",
+        "grid = np.outer(GRID, [x, y, 1.0])\nreturn grid[n % 5, n % 3], grid[n - 6], np.interp(y, GRID + x, GRID * x)",
+        "return GRID[: np.searchsorted([-9.0, 0.0, x * x + 1], -1.0)], [x, y, 2][n % 3]",
         "SEEN.append(x)\nSTATE['last'] = y\nreturn tabled(3) * STATE['last'] + (tabled(4) if x > 0 else 0)",
         "step = math.sin if x > 0 else (lambda z: -z)\nreturn step(y)",
         "last = None\nfor k in range(20):\n    if last is not None and last < x: break\n    last = 3 - k / 4\nreturn last",
@@ -288,6 +291,12 @@ def test_a_sum_in_the_librarys_own_order_says_so_and_is_not_barred_from_proofs(b
     lifted = lifted_and_real(source_of(f"{V}return {body}"), [], lift)[0]
     adds = [each for each in walk(model_of(lifted).body) if isinstance(each, Operation) and each.operator == "add"]
     assert adds and all(each.any_order for each in adds) and not lifted["reordered"]
+
+
+def test_a_table_that_cannot_be_searched_ends_its_whole_path():
+    model = lifted_model("return np.searchsorted([0, 1, 2, 3, 2**60 + 1], x) if y > 0 else 7")
+    runs = run(model, "scalar", [[0.5, 1, 0], [9, 1, 0], [9, -1, 0]])
+    assert [error.partition(":")[0] for error in runs.errors] == ["NotLifted", "NotLifted", ""]
 
 
 def test_a_long_loop_stays_a_loop_unless_it_indexes_with_its_counter():

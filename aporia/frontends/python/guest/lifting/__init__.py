@@ -6,6 +6,7 @@ This runs in the user's interpreter, so it needs only the standard library, and 
 """
 
 import contextlib
+import gc
 import math
 import sys
 import warnings
@@ -27,6 +28,8 @@ __all__ = ["Listing", "NotLifted", "Staging", "lift", "signature_of"]
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
+# Instructions are no garbage. At Python's 700, a long lift would walk all of the user's libraries again and again.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def lift(
@@ -155,11 +158,13 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
 @contextlib.contextmanager
 def _undisturbed(m: Evaluator) -> Iterator[None]:
     """Leaves the interpreter as it was, and keeps quiet about values that no real call need compute."""
-    limit = sys.getrecursionlimit()
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.set_threshold(thresholds[0] and max(thresholds[0], _ALLOCATIONS_PER_COLLECTION))
     try:
         with warnings.catch_warnings(record=True), np.errstate() if has_numpy() else contextlib.nullcontext():
             yield
     finally:
         m.heap.load({})
         sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)

@@ -1,12 +1,16 @@
 """Reading and writing parts of an array, by positions, slices and masks that may depend on the inputs."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from .arrays import after_write, as_array, check_dtype_is_known, element_at, fits_under, spread, unpacked, unread_array
 from .instructions import NotLifted
-from .kinds import has_numpy, is_array, is_truth_type, is_whole_type, name_of
+from .kinds import has_numpy, is_array, is_number, is_truth_type, is_whole_type, name_of
 from .machine import Machine
-from .values import Array, Number, RealArray, Scalar, TwinObject, Value, new_array, np
+from .values import Array, Number, RealArray, Scalar, Truth, TwinObject, Value, new_array, np
+
+# Lists that nest deeper in a table, as one does that holds itself, are not compared.
+_DEEPEST_ENTRY = 3
 
 
 def get_part(m: Machine, value: Value, key: Value) -> Value:
@@ -32,7 +36,11 @@ def get_part(m: Machine, value: Value, key: Value) -> Value:
         return get_part(m, array, (*keys[:at], position, *keys[at + 1 :]))
 
     if isinstance(keys[at], Number):
-        return looked_up(m, keys[at], array.shape[_axis_of(array, keys, at)], at_position, "array")
+        count = array.shape[_axis_of(array, keys, at)]
+        is_within = partial(_is_within, m, position_of(m, keys[at], count, "array"))
+        if m.has_unset or _undecided_key(m, keys[at + 1 :]) is not None:  # to read an entry may then fail
+            return bisected(m, count, is_within, at_position)
+        return m.tabulated(list(map(at_position, range(count))), is_within)
     has_later_array = any(is_array(each) or isinstance(each, list) for each in keys[at + 1 :])
     if has_later_array or (at > 0 and as_array(m, keys[at]).shape):
         raise NotLifted("it indexes several axes with arrays that depend on the inputs")
@@ -126,19 +134,29 @@ def view(function: Callable[..., Value], m: Machine, a: object, *arguments: obje
     return rearranged(array, index) if isinstance(index, np.ndarray) else element_at(m, array, index)
 
 
-def looked_up(m: Machine, index: Number, count: int, item: Callable[[int], Value], what: str) -> Value:
-    """`item(index)`, by a tree of comparisons."""
+def looked_up(m: Machine, index: Number, entries: Sequence[Value], what: str) -> Value:
+    """`entries[index]`, by a tree of comparisons."""
+    is_within = partial(_is_within, m, position_of(m, index, len(entries), what))
+    m.need_room(len(entries))
+    if len(set(map(_layout, entries))) == 1:
+        return m.tabulated(entries, is_within)
+    return bisected(m, len(entries), is_within, entries.__getitem__)
 
-    def between(first: int, end: int) -> Value:
-        if end - first == 1:
-            return item(first)
-        middle = (first + end) // 2
-        with m.implicit():
-            is_early = m.op("lt", position, middle)
-        return m.fork(is_early, lambda: between(first, middle), lambda: between(middle, end))
 
-    position = position_of(m, index, count, what)
-    return between(0, count)
+def _is_within(m: Machine, position: Scalar, last: int) -> Truth:
+    with m.implicit():
+        return m.op("lt", position, last + 1)
+
+
+def _layout(value: Value, depth: int = _DEEPEST_ENTRY) -> object:
+    """Equal for values that differ only in their numbers."""
+    if is_number(value):
+        return "number"
+    if is_array(value) and getattr(value, "mask", None) is None:
+        return value.shape
+    if isinstance(value, (tuple, list)) and depth:
+        return type(value), *[_layout(part, depth - 1) for part in value]
+    return id(value)
 
 
 def position_of(m: Machine, index: Number, count: int, what: str) -> Scalar:
@@ -156,18 +174,16 @@ def position_of(m: Machine, index: Number, count: int, what: str) -> Scalar:
         return m.pick(m.op("lt", index, 0), m.op("add", index, count), index)
 
 
-def bisected(
-    m: Machine, table: Sequence[Value], goes_left: Callable[[Value], Value], item: Callable[[int], Value]
-) -> Value:
-    """`item` of the position at which a binary search of the table ends."""
+def bisected(m: Machine, count: int, is_within: Callable[[int], Truth], entry: Callable[[int], Value]) -> Value:
+    """As `m.tabulated`, with a path for each entry: the test and the entries may do anything."""
 
-    def between(lo: int, hi: int) -> Value:
-        if lo >= hi:
-            return item(lo)
-        middle = (lo + hi) // 2
-        return m.fork(goes_left(table[middle]), lambda: between(lo, middle), lambda: between(middle + 1, hi))
+    def search(first: int, last: int) -> Value:
+        if first == last:
+            return entry(first)
+        middle = (first + last) // 2
+        return m.fork(is_within(middle), lambda: search(first, middle), lambda: search(middle + 1, last))
 
-    return between(0, len(table))
+    return search(0, count - 1)
 
 
 def rearranged(array: Array, index: RealArray) -> Array:

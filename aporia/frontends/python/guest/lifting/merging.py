@@ -75,8 +75,9 @@ class Merger:
         for side, value in sides.items():
             for flag, option in value.options if isinstance(value, Choice) else [(True, value)]:
                 kind = self._kind(option, side)
-                groups.setdefault(kind, {})[side] = option
-                flags.setdefault(kind, dict.fromkeys(sides, False))[side] = flag
+                if kind not in groups:
+                    groups[kind], flags[kind] = {}, dict.fromkeys(sides, False)
+                groups[kind][side], flags[kind][side] = option, flag
         self.outline.append(list(groups))
         options = [self._alike(kind[0], group) for kind, group in groups.items()]
         if len(options) == 1:

@@ -314,7 +314,7 @@ def get_item(m: Machine, container: Value, key: Value) -> Value:
             return m.really(container.__getitem__, as_real(key))
         return m.really(lambda: container[key])
     if isinstance(container, list | deque | tuple | str | range) and isinstance(key, Number):
-        return looked_up(m, key, len(container), container.__getitem__, type(container).__name__)
+        return looked_up(m, key, container, type(container).__name__)
     if type(container) is dict and isinstance(key, Number):
         return by_key(m, container, key, lambda: m.throw(KeyError("...")))
     raise NotLifted(f"it indexes a {name_of(container)} with something that depends on the inputs")

@@ -23,6 +23,8 @@ from .values import Array, Choice, Complex, Number, Scalar, Scope, TooLarge, Tru
 _MOST_DEPTH = 48
 # A larger array's elements get no names.
 _MOST_NAMED_ELEMENTS = 16
+# The least that an entry of a table takes: a constant, a comparison, a branch and an assignment.
+_SIZE_OF_ENTRY = 4
 _PURE = (LoadConstant, Compute, Select)
 
 
@@ -187,6 +189,42 @@ class Paths(Program):
         facts = dict(reduce(and_, [path.facts.items() for path in paths]))
         self.resume(Path(block, snapshot, facts))
         self.adopt(merger)
+        return value
+
+    def tabulated(self, entries: Sequence[Value], is_within: Callable[[int], Truth]) -> Value:
+        """The first entry for whose position `is_within` holds, as a binary search finds it; or else the last.
+
+        The entries are computed already and the test only computes. So all its paths have one state, and meet at once.
+        """
+        start, end = 0, len(entries) - 1
+        while start < end and (outcome := self.decided(is_within((start + end) // 2))) is not None:
+            start, end = (start, (start + end) // 2) if outcome else ((start + end) // 2 + 1, end)
+        if start == end:
+            return entries[start]
+        self.need_room(_SIZE_OF_ENTRY * (end - start))
+        merger = Merger(self, self.heap, [self.heap.save()] * len(entries))
+        value = merger.value({position: entries[position] for position in range(start, end + 1)})
+
+        def search(first: int, last: int) -> None:
+            if first == last:
+                for variable, sides in merger.moves:
+                    if first in sides:
+                        self.set(variable, sides[first])
+                return
+            middle, outer = (first + last) // 2, self.block
+            test, early, late = self.truth(is_within(middle)), Block(outer), Block(outer)
+            self.write(If(test.register, early.code, late.code, self.here()))
+            try:
+                self.block = early
+                search(first, middle)
+                self.block = late
+                search(middle + 1, last)
+            finally:  # a refusal ends the whole path
+                self.block = outer
+
+        search(start, end)
+        self.adopt(merger)
+        self.is_conditional = True
         return value
 
     def adopt(self, merger: Merger, is_state: bool = False) -> None:

@@ -102,11 +102,14 @@ class Program:
         if self._work > _MOST_WORK:
             raise TooLarge("it is too large to follow, with its loops and arrays unrolled")
 
-    def write(self, instruction: Instruction) -> None:
-        self.size += 1
-        self.spend(1)
-        if self.size > SIZE_LIMIT:
+    def need_room(self, instructions: int) -> None:
+        if self.size + instructions > SIZE_LIMIT:
             raise TooLarge(f"with its loops and arrays unrolled it has over {SIZE_LIMIT:,} operations")
+
+    def write(self, instruction: Instruction) -> None:
+        self.spend(1)
+        self.need_room(1)
+        self.size += 1
         self.block.code.append(instruction)
 
     def variable(self, types: frozenset[type], holds_truth: bool = False) -> Number:

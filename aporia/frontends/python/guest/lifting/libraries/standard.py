@@ -79,10 +79,12 @@ def _replace(m: Machine, instance: Value, /, **changes: Value) -> Value:
 
 
 def _bisect(is_left: bool, m: Machine, a: object, x: object) -> Value:
-    def goes_left(entry: object) -> Value:
+    def is_within(position: int) -> Value:
+        entry = table[position]
         return m.negated(truth(m, binary(m, "lt", entry, x))) if is_left else truth(m, binary(m, "lt", x, entry))
 
-    return bisected(m, items(m, a), goes_left, int)
+    table = items(m, a)
+    return bisected(m, len(table) + 1, is_within, int)
 
 
 def _log(m: Machine, logger: logging.Logger, level: Value, msg: object, *arguments: object, **options: Value) -> None:

@@ -21,7 +21,7 @@ from ...arrays import (
     unpacked,
     unread_array,
 )
-from ...indexing import as_real, bisected, rearranged, set_part, view
+from ...indexing import as_real, rearranged, set_part, view
 from ...instructions import NotLifted
 from ...iterators import items
 from ...kinds import is_array, is_complex, is_complex_type, is_number, is_whole_type
@@ -242,7 +242,8 @@ def _sorted_table(m: Machine, a: object, kind: type | None = None) -> list[Value
 def _searchsorted(m: Machine, a: object, v: object, side: str = "left") -> Value:
     m.really(np.searchsorted, [0], 0, side)
     table, comparison = _sorted_table(m, a), "le" if side == "left" else "lt"
-    return mapped(m, lambda x: bisected(m, table, partial(m.test, comparison, x), np.intp), np.intp, v)
+    positions = list(np.arange(len(table) + 1, dtype=np.intp))
+    return mapped(m, lambda x: m.tabulated(positions, lambda at: m.test(comparison, x, table[at])), np.intp, v)
 
 
 def _interp(m: Machine, x: Value, xp: object, fp: object, left: object = None, right: Value = None) -> Value:
@@ -255,7 +256,7 @@ def _interp(m: Machine, x: Value, xp: object, fp: object, left: object = None, r
         return numpy(m, "true_divide", rise, run), xs[at], ys[at]
 
     def inside(x: Scalar) -> Value:
-        slope, start, height = bisected(m, xs[1:-1], partial(m.test, "lt", x), line)
+        slope, start, height = m.tabulated(lines, lambda at: m.test("lt", x, xs[at + 1]))
         found = numpy(m, "add", numpy(m, "multiply", slope, numpy(m, "subtract", x, start)), height)
         if not is_tame:
             # NumPy then tries other formulas.
@@ -273,6 +274,7 @@ def _interp(m: Machine, x: Value, xp: object, fp: object, left: object = None, r
         return cast(m, found, np.float64)
 
     with np.errstate(all="ignore"):
+        lines = list(map(line, range(len(xs) - 1)))
         is_tame = m.heap.is_fixed([xs, ys]) and np.isfinite([*xs, *np.diff(ys) / np.diff(xs)]).all()
         return mapped(m, value, np.float64, as_array(m, x, np.float64, masked=True))
 
