@@ -3,6 +3,7 @@
 import math
 import shlex
 import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -10,7 +11,13 @@ import pytest
 
 import aporia
 from aporia.analysis.load import load_text
+from aporia.execute.executor import keep_going
+from aporia.frontends.python.function import PythonFunction
+from aporia.frontends.python.hosts import Interpreter
+from aporia.frontends.real import CallFailed
+from aporia.ir.model import Input
 from aporia.render.text import render_report
+from aporia.source.spans import NOWHERE
 from aporia.testing import assert_trusted
 from tests.outside.helpers import APORIA, CLEAN, FAILING, OUTSIDE, ROOT, strict_json, write
 from tests.outside.helpers import aporia as command
@@ -163,6 +170,22 @@ def test_a_named_function_that_fails_gives_status_4(tmp_path, monkeypatch, targe
     assert result.exit_code == 4
     assert cause in result.stderr
     assert "input domain" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"), [("os._exit(3)", "status 3"), ("time.sleep(60)", "no answer"), ("return", "returned None")]
+)
+def test_the_call_that_fails_among_many_is_named(tmp_path, failure, cause):
+    file = write(tmp_path, "sim.py", f"import os, time\ndef f(x):\n    if x == 35: {failure}\n    return x")
+    with Interpreter(sys.executable) as host:
+        inputs = (Input("x", "", "real", 0, 99, NOWHERE),)
+        real = PythonFunction(host=host, target=f"{file}:f", inputs=inputs, outputs={"y": ""}, timeout_ms=1000)
+        assert [each.values for each in real.outcomes([[x] for x in range(35)], keep_going)] == [
+            (x,) for x in range(35)
+        ]
+        with pytest.raises(CallFailed, match=f"x = 35.*{cause}") as raised:
+            real.outcomes([[x] for x in range(40)], keep_going)
+    assert raised.value.row == [35]
 
 
 def test_assert_trusted_fails_with_the_rendered_finding_or_the_reason():

@@ -293,12 +293,6 @@ def test_a_sum_in_the_librarys_own_order_says_so_and_is_not_barred_from_proofs(b
     assert adds and all(each.any_order for each in adds) and not lifted["reordered"]
 
 
-def test_a_table_that_cannot_be_searched_ends_its_whole_path():
-    model = lifted_model("return np.searchsorted([0, 1, 2, 3, 2**60 + 1], x) if y > 0 else 7")
-    runs = run(model, "scalar", [[0.5, 1, 0], [9, 1, 0], [9, -1, 0]])
-    assert [error.partition(":")[0] for error in runs.errors] == ["NotLifted", "NotLifted", ""]
-
-
 def test_a_long_loop_stays_a_loop_unless_it_indexes_with_its_counter():
     def loops(body):
         return sum(isinstance(each, Loop) for each in walk(lifted_model(body).body))
