@@ -23,6 +23,7 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import right_digits
+from aporia.frontends.python.guest.meanings import Kind
 from aporia.frontends.real import NOT_LIFTED
 from aporia.frontends.seam import Corner
 from aporia.ir import model as ir
@@ -31,7 +32,6 @@ from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
-from aporia.scan.quantities import Kind
 from aporia.scan.ranges import Guess
 
 _DECADES = (*range(-17, 0), *range(1, 18))

@@ -11,8 +11,8 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.model_text import rounded
 from aporia.frontends.functions import GivenRange
+from aporia.frontends.python.guest.meanings import COUNT, MEASURED, Interval, Kind, documented_limits, kind_of
 from aporia.records import record
-from aporia.scan.quantities import COUNT, MEASURED, Interval, Kind, documented_limits, kind_of
 
 # `--wide` takes each range this many times further.
 WIDE = 1000

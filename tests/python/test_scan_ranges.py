@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from aporia.frontends.python.guest.meanings import kind_of
 from aporia.scan import examining
-from aporia.scan.quantities import kind_of
 from tests.python.helpers import command, module, reports
 
 FORMULAS = '''

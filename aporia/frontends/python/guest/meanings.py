@@ -3,16 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-
-from aporia.records import record
+from dataclasses import dataclass, replace
 
 Interval = tuple[float, float]
 _ANY: Interval = (-math.inf, math.inf)
 _POSITIVE: Interval = (0.0, math.inf)
 
 
-@record
+@dataclass(frozen=True)
 class Kind:
     """The costs are in the units of `ranges.Guess.oddness`, in which a finding may spend five."""
 
