@@ -27,7 +27,16 @@ from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
 from aporia.records import record
-from aporia.scan.guessing import NO_NUMBER, NotCallable, Plan, ScannedFunction, first_lifting, guessed_function
+from aporia.scan.guessing import (
+    NO_NUMBER,
+    GuessedFunction,
+    NotCallable,
+    Plan,
+    ScannedFunction,
+    first_lifting,
+    guessed_black_box,
+    guessed_function,
+)
 from aporia.scan.limits import Limits, OverLimit
 from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
@@ -41,6 +50,8 @@ Standing = Literal[
 
 # The probes have already been to the likely places, so the campaign is there to prove, to confirm and to explain.
 SCAN_BUDGET = 600
+# Each point of a black box is a real call.
+_BLACK_BOX_BUDGET = 100
 
 
 @record
@@ -50,6 +61,11 @@ class Scanned:
     plan: Plan | None = None  # if it was run on guessed ranges
     contract: GuessedContract | None = None  # the contract that `--write` puts in
     is_repeatable: bool = True  # another try would end alike
+
+    @property
+    def is_black_box(self) -> bool:
+        """Whether it was run, but not lifted."""
+        return self.standing == "run" and bool(self.report.function and not self.report.function.lifted)
 
     @property
     def name(self) -> str:
@@ -162,13 +178,23 @@ class Scanner:
         if survey is None:
             return Scanned(_analysed(self._loader(real).function(watch), settings, watch).report)
         try:
-            guessed = guessed_function(real, survey, FunctionOptions(texts=self.texts), self.is_wide, watch)
+            guessed = self._guessed(real, survey, watch)
         except Obstacle as obstacle:
             standing: Standing = "no example" if isinstance(obstacle, NotCallable) else "not lifted"
             return _unjudged(about, "not numeric" if str(obstacle) == NO_NUMBER else standing, str(obstacle))
         report = sorted_out(_analysed(guessed.loaded, settings, watch), guessed, self.is_wide, watch)
         contract = guessed_contract(guessed.loaded, report)
         return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)
+
+    def _guessed(self, real: ScannedFunction, survey: Reply, watch: Checkpoint) -> GuessedFunction:
+        """Raises `Obstacle`."""
+        options = FunctionOptions(texts=self.texts)
+        try:
+            return guessed_function(real, survey, options, self.is_wide, watch)
+        except NotCallable:
+            raise
+        except Obstacle as obstacle:
+            return guessed_black_box(real, survey, options, obstacle, watch)
 
 
 _hosts: dict[str, Interpreter] = {}
@@ -180,16 +206,18 @@ def _meaning(real: ScannedFunction, survey: Reply, checkpoint: Checkpoint) -> ob
     try:
         with np.errstate(all="ignore"):
             lifting = first_lifting(real, survey, FunctionOptions(), checkpoint)
-    except Obstacle:
+    except NotCallable:
         return "no verdict"
+    except Obstacle:
+        return None
     if any(error.exception == NOT_LIFTED for error in lifting.model.errors):
         return None
     return fingerprint(lifting.model), lifting.comments
 
 
 def _analysed(loaded: LoadedFunction, settings: Settings, checkpoint: Checkpoint) -> Analysis:
-    if loaded.summary.lifted and not settings.budget:
-        settings = replace(settings, budget=SCAN_BUDGET)
+    if not settings.budget and (loaded.summary.lifted or loaded.has_guessed_ranges):
+        settings = replace(settings, budget=SCAN_BUDGET if loaded.summary.lifted else _BLACK_BOX_BUDGET)
     analysis = analyse(loaded, settings, checkpoint=checkpoint)
     checkpoint()  # half a campaign says too little to be counted
     return analysis

@@ -13,7 +13,15 @@ from aporia.records import record
 from aporia.scan.examining import Scanned, Standing
 from aporia.scan.sorting import keeping
 
-COUNTED = ("proved finite", "clean", "with findings", "with accepted findings", "inconclusive", *get_args(Standing)[1:])
+COUNTED = (
+    "proved finite",
+    "clean",
+    "with findings",
+    "with accepted findings",
+    "inconclusive",
+    "black box",
+    *get_args(Standing)[1:],
+)
 
 _CALLERS_NAMED = 5
 
@@ -89,8 +97,10 @@ def _counted_as(scanned: Scanned) -> str:
     report = scanned.report
     if scanned.standing != "run":
         return scanned.standing
+    if report.findings or report.mistakes:
+        return "with findings"
     if report.verdict != "clean":
-        return "with findings" if report.findings or report.mistakes else "inconclusive"
+        return "black box" if scanned.is_black_box else "inconclusive"
     if report.accepted:
         return "with accepted findings"
     return "proved finite" if all(cell.proved or cell.label == "EXCLUDED" for cell in report.cells) else "clean"

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ _ATTEMPTS = 5
 # The ranges grow to hold at most so many failures, and the campaign is handed so many.
 _MOST_HELD, _MOST_PREFERRED = 3, 12
 NO_NUMBER = "it returns no number"  # as the lifter says it
+_RETURNS_OBJECT = "it returns an object, and only the numbers in a dataclass, a dict or a sequence are read"
 _PROBE = "grown to where it fails"
 
 T = TypeVar("T")
@@ -121,12 +123,8 @@ class ScannedFunction(PythonFunction):
 def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions, checkpoint: Checkpoint) -> Lifting:
     """Raises `Obstacle`, with the reason of the first attempt."""
     obstacles: list[Obstacle] = []
-    for call, specs in list(_attempts(survey["calls"]))[:_ATTEMPTS]:
-        guesses = guesses_for(specs, call["origin"], survey)
-        arguments = {name: each for name, each in call["arguments"].items() if all(name != s["name"] for s in specs)}
-        plan = _with_ranges(Plan({}, arguments, {spec["name"]: spec["container"] for spec in specs}, {}), guesses)
-        plan = replace(plan, precision=next((spec["precision"] for spec in specs if spec.get("precision")), None))
-        is_made_up = any(spec["values"] is None for spec in specs)
+    for plan, guesses, specs in _plans(survey):
+        is_made_up = any(spec["is_made_up"] for spec in specs)
         try:
             binding = plan.loader(real, options).binding(checkpoint)
         except ModelError as misfit:
@@ -177,6 +175,43 @@ def guessed_function(
     reach = {guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, tried.T, strict=True)}
     summary = Guessed({guess.name: guess.reason for guess in guesses}, len(tried), reach)
     return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types)
+
+
+def guessed_black_box(
+    real: PythonFunction, survey: Reply, options: FunctionOptions, obstacle: Obstacle, checkpoint: Checkpoint
+) -> GuessedFunction:
+    """On its ordinary ranges, with no probes: each would be a real call. Raises `Obstacle` if no call of it works."""
+    failures: list[Obstacle] = []
+    for plan, guesses, specs in _plans(survey):
+        loader = plan.loader(real, options)
+        try:
+            binding = loader.binding(checkpoint)
+        except ModelError:
+            continue
+        guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in binding.real.inputs]
+        base = tuple(guess.base for guess in guesses)
+        (outcome,) = binding.real.outcomes([base], checkpoint)
+        if outcome.names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
+            box = loader.finished(binding.black_box(str(obstacle)))
+            loaded = replace(box, preferred=(base,), has_guessed_ranges=True)
+            summary = Guessed({guess.name: guess.reason for guess in guesses}, 0, {})
+            is_certain = all(spec["is_certain"] for spec in specs)
+            return GuessedFunction(loaded, plan, Merit(guesses, outcome.values), [], summary, is_certain)
+        if outcome.raised and any(spec["is_made_up"] for spec in specs):
+            failures.append(NotCallable(f"on arguments that were made up, it raises {outcome.raised}"))
+        elif outcome.names is not None:
+            failures.append(Obstacle(_RETURNS_OBJECT if outcome.unopened else NO_NUMBER))
+    raise next(iter(failures), obstacle)
+
+
+def _plans(survey: Reply) -> Iterator[tuple[Plan, list[Guess], list[Reply]]]:
+    """Each way to call it, with its inputs."""
+    for call, specs in islice(_attempts(survey["calls"]), _ATTEMPTS):
+        guesses = guesses_for(specs, call["origin"], survey)
+        arguments = {name: each for name, each in call["arguments"].items() if all(name != s["name"] for s in specs)}
+        containers = {spec["name"]: spec["container"] for spec in specs}
+        precision = next((spec["precision"] for spec in specs if spec.get("precision")), None)
+        yield _with_ranges(Plan({}, arguments, containers, {}, precision=precision), guesses), guesses, specs
 
 
 def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:

@@ -11,7 +11,7 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.model_text import rounded
 from aporia.frontends.functions import GivenRange
-from aporia.frontends.python.guest.meanings import COUNT, MEASURED, Interval, Kind, documented_limits, kind_of
+from aporia.frontends.python.guest.meanings import COUNT, Interval, Kind, documented_limits, kind_of, within_limits
 from aporia.records import record
 
 # `--wide` takes each range this many times further.
@@ -22,8 +22,6 @@ _SMALL_SHARE = 1e-3
 _CHANGE, _CHANGE_BY_DECADE = 0.1, 0.1
 # Where zero is ordinary and the result is plainly wrong, no value is too small: 0.07 - 0.04 - 0.03 is 7e-18.
 _BESIDE_ZERO = 2.0
-# Inputs with no example get unlike values, as two equal ones are a special case.
-_SPREAD = (1.0, 1.5, 0.6, 1.25, 0.8, 1.75, 0.45)
 _ORIGINS = {"example": "example", "call": "recorded calls", "signature": "signature"}
 
 
@@ -48,7 +46,7 @@ class Guess:
 
     @property
     def is_size_unknown(self) -> bool:
-        return not (self.kind.name or any(self.seen)) and self.kind.typical == MEASURED.typical
+        return not (self.kind.name or any(self.seen)) and self.kind.is_guessed
 
     @cached_property
     def sizes(self) -> Interval:
@@ -117,24 +115,21 @@ class Guess:
 def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping[str, Any]) -> list[Guess]:
     """One for each element of the inputs of one call. See `guest.examples.survey`."""
     guesses: list[Guess] = []
+    names = [spec["name"] for spec in specs for _ in spec["values"]]
     for spec in specs:
         name, facts, unit = spec["name"], survey["parameters"][spec["name"]], spec.get("unit", "")
         alike = [each for call in survey["calls"] for each in call["inputs"] if each["name"] == name]
-        seen = [value for each in alike if each.get("unit", "") == unit for value in each["values"] or ()]
-        reason = _ORIGINS[origin]
-        if not any(seen) and any(facts["elsewhere"]) and not unit:
-            # The middle one: a name may mean something else in one function.
-            others = sorted(filter(None, facts["elsewhere"]))
-            seen, reason = [*seen, others[len(others) // 2]], "the module's other examples"
+        shown = [each for each in alike if each.get("unit", "") == unit and not each["is_made_up"]]
+        seen, reason = [value for each in shown for value in each["values"]], _ORIGINS[origin]
+        if not any(seen) and facts["elsewhere"] and not unit:
+            seen, reason = [*seen, *facts["elsewhere"]], "the module's other examples"
         about = f"[{unit}] {facts['about']}" if unit else facts["about"]
-        kind = COUNT if spec["is_whole"] else kind_of(name, about, seen, len(specs) == 1, survey["has_degrees"])
-        kind = _within_limits(kind, facts.get("bounds") or documented_limits(name, about), seen)
+        others = names[: names.index(name)] + names[names.index(name) + 1 :]
+        kind = COUNT if spec["is_whole"] else kind_of(name, about, seen, others, survey["has_degrees"])
+        kind = within_limits(kind, facts.get("bounds") or documented_limits(name, about), [*seen, *spec["values"]])
         if 0 in seen:
             kind = replace(kind, may_vanish=True)
-        for place, index in enumerate(np.ndindex(*spec["shape"])):
-            base = spec["values"][place] if spec["values"] else seen[-1] if seen else kind.typical
-            if not (spec["values"] or (seen and not index)):
-                base = _unlike_others(base, len(guesses), kind, spec["is_whole"])
+        for base, index in zip(spec["values"], np.ndindex(*spec["shape"]), strict=True):
             if any(seen):
                 lo, hi = _about([base, *seen], kind, kind.factor, spec["is_whole"])
             else:
@@ -142,25 +137,6 @@ def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping
             element, why = f"{name}{list(index)}" if index else name, "; ".join(filter(None, [reason, kind.name]))
             guesses.append(Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"]))
     return guesses
-
-
-def _within_limits(kind: Kind, limits: Sequence[float], seen: Sequence[float]) -> Kind:
-    """The examples outweigh what is written, and what a name suggests."""
-    lo, hi = max(kind.limits[0], limits[0]), min(kind.limits[1], limits[1])
-    if not lo < hi:
-        kind, (lo, hi) = MEASURED, limits
-    lo, hi = min([lo, *seen]), max([hi, *seen])
-    kind = replace(kind, limits=(lo, hi))
-    if lo < kind.typical < hi:
-        return kind
-    inside = lo + 0.4 * (hi - lo) if math.isfinite(hi - lo) else lo + 1 + abs(lo) if math.isfinite(lo) else hi - 2
-    return replace(kind, typical=float(f"{inside:.2g}"))
-
-
-def _unlike_others(value: float, place: int, kind: Kind, is_whole: bool) -> float:
-    factor = _SPREAD[place % len(_SPREAD)] ** (math.log10(kind.factor))
-    moved = float(round(value * factor)) if is_whole else float(f"{value * factor:.2g}")
-    return moved if kind.limits[0] < moved < kind.limits[1] else value
 
 
 def _about(values: Sequence[float], kind: Kind, factor: float, is_whole: bool) -> Interval:

@@ -156,9 +156,10 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     if any(error.deliberate for error in errors):
         return None
     witness = [finding.witness[spec.name] for spec in model.inputs]
-    if finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
+    is_lifted = guessed.loaded.summary.lifted  # or there is no exact result to ask for
+    if is_lifted and finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
         return finding
-    if finding.subject == "OverflowError":
+    if is_lifted and finding.subject == "OverflowError":
         return _overflow_on_the_way(finding, model, errors, checkpoint)
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
     if finding.code == "raised" and finding.subject != "ComplexResult":

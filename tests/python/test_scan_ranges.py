@@ -161,7 +161,7 @@ def test_a_rule_is_added_to_a_model(tmp_path):
     ],
 )
 def test_a_kind_comes_from_names_documents_and_values(name, about, values, kind):
-    assert kind_of(name, about, values, False, False).name == kind
+    assert kind_of(name, about, values, ["y"], False).name == kind
 
 
 def test_a_slow_or_greedy_function_is_given_up(tmp_path):

@@ -34,10 +34,12 @@ class ObjectSteps:
         self._fields = dict(fields)
         self._names = subject.names() | dict(variables)
 
-    def from_argument(self, is_fresh: bool) -> None:
-        """The contract gives the object."""
-        if not is_fresh:
+    def from_argument(self, code: str) -> None:
+        """The contract gives the object. `code` is empty unless it makes a new one for each call."""
+        if not code:
             self._copy(self._variable)
+        elif self._fields and (construction := construction_in(code, self._names)):
+            self._construct(*construction)
         self._set_fields()
 
     def from_default(self) -> None:
@@ -55,7 +57,7 @@ class ObjectSteps:
     def from_class(self, kind: type, code: str) -> None:
         """The class called with no arguments but the inputs that it takes; else the module's one instance of it."""
         try:
-            self._construct(kind, code)
+            self._construct(kind, code, {})
         except Exception as error:
             if self._fields and not isinstance(error, TypeError):
                 raise  # it may take the inputs of another point
@@ -73,8 +75,8 @@ class ObjectSteps:
         """Of an attribute, once the object is made."""
         return _at(self._names[self._variable], path.split("."))
 
-    def _construct(self, kind: type, code: str) -> None:
-        """Whatever the constructor derives from an input then fits it."""
+    def _construct(self, kind: type, code: str, others: Mapping[str, str]) -> None:
+        """Whatever the constructor derives from an input then fits it. `others` has the code of further arguments."""
         try:
             parameters = signature_of(kind).parameters
         except (TypeError, ValueError):
@@ -85,20 +87,21 @@ class ObjectSteps:
             stored = _stored_parameter(kind, name)
             if stored in parameters and stored not in taken.values():
                 taken[name] = stored
-        made = evaluated(self._call(code, taken), self._names)
+        made = evaluated(self._call(code, taken, others), self._names)
         # One that it converts, as from degrees to radians, is not that attribute. It is assigned afterwards.
-        done = [name for name in taken if not hasattr(made, name) or _is_same(getattr(made, name), self._value(name))]
+        done = [name for name in taken if not hasattr(made, name) or is_same(getattr(made, name), self._value(name))]
         passed = {
             name: parameter
             for name, parameter in taken.items()
-            if name in done or parameters[parameter].default is inspect.Parameter.empty
+            if name in done or (parameters[parameter].default is inspect.Parameter.empty and parameter not in others)
         }
-        self._run(f"{self._variable} = {self._call(code, passed)}")
+        self._run(f"{self._variable} = {self._call(code, passed, others)}")
         for name in done:
             del self._fields[name]
 
-    def _call(self, code: str, taken: Mapping[str, str]) -> str:
-        return f"{code}({', '.join(f'{taken[name]}={self._fields[name]}' for name in sorted(taken))})"
+    def _call(self, code: str, taken: Mapping[str, str], others: Mapping[str, str]) -> str:
+        arguments = {**others, **{taken[name]: self._fields[name] for name in sorted(taken)}}
+        return f"{code}({', '.join(f'{name}={each}' for name, each in arguments.items())})"
 
     def _value(self, name: str) -> Any:
         return evaluated(self._fields[name], self._names)
@@ -157,6 +160,20 @@ class ObjectSteps:
     def _run(self, step: str) -> None:
         exec(compile(step, "<frozen contract>", "exec"), self._names)
         self.steps.append(step)
+
+
+def construction_in(code: str, names: dict[str, Any]) -> tuple[type, str, dict[str, str]] | None:
+    """If the code calls a class: that, its code, and the code of each argument by name. None if one has no name."""
+    match ast.parse(code, mode="eval").body:
+        case ast.Call(callee, in_order, keywords) if all(each.arg for each in keywords):
+            with contextlib.suppress(Exception):  # the class may be compiled
+                kind = evaluated(ast.unparse(callee), names)
+                bound = signature_of(kind).bind(*in_order, **{str(each.arg): each.value for each in keywords})
+                kinds = {bound.signature.parameters[name].kind.name for name in bound.arguments}
+                is_starred = any(isinstance(each, ast.Starred) for each in in_order)
+                if isinstance(kind, type) and kinds <= {"POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY"} and not is_starred:
+                    return kind, ast.unparse(callee), {name: ast.unparse(n) for name, n in bound.arguments.items()}
+    return None
 
 
 def _constructor_nodes(kind: type) -> Iterator[list[ast.AST]]:
@@ -244,7 +261,7 @@ def _at(thing: Any, path: list[str]) -> Any:
     return thing
 
 
-def _is_same(a: Any, b: Any) -> bool:
+def is_same(a: Any, b: Any) -> bool:
     try:
         equal = a == b
         return bool(equal.all() if hasattr(equal, "all") else equal)

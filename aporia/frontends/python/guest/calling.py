@@ -116,7 +116,7 @@ class Caller:
     def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
         found = with_parts(found, self._call["outputs"] or (), self._call["complex_results"])
         if (outputs := self._call["outputs"]) is None:
-            return {name: leaf for name, leaf in found.items() if _is_number(getattr(leaf, "magnitude", leaf))}
+            return {name: leaf for name, leaf in found.items() if is_number(getattr(leaf, "magnitude", leaf))}
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
     def _outcome(self, found: dict[str, Any]) -> Outcome:
@@ -124,7 +124,7 @@ class Caller:
         units = units_of(list(chosen), self._call["units"]) if any(map(is_quantity, chosen.values())) else {}
         for name, leaf in chosen.items():
             number = converter(leaf, units[name], name)(magnitude_of(leaf)) if is_quantity(leaf) else leaf
-            if not _is_number(number):
+            if not is_number(number):
                 raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
             if getattr(number, "imag", 0) != 0 and number == number:
                 return {"raised": f"{name} is a complex number", "exception": "complex", "frames": []}
@@ -132,7 +132,7 @@ class Caller:
             values.append(rounded := _to_float(real))
             if self._call.get("exact"):
                 values.append(_remainder(real, rounded))
-        unopened = [name for name, leaf in found.items() if name not in chosen and _may_hold_floats(leaf)]
+        unopened = [name for name, leaf in found.items() if name not in chosen and may_hold_floats(leaf)]
         return {"names": list(chosen), "values": values, "unopened": unopened}
 
 
@@ -154,9 +154,9 @@ def values_at(row: Row, call: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _may_hold_floats(leaf: Any) -> bool:
+def may_hold_floats(leaf: Any) -> bool:
     """Of what is neither a number nor a container that `leaves` opens, such as a set, a generator or an object."""
-    if isinstance(leaf, (str, bytes, Enum)) or callable(leaf) or _is_number(leaf):
+    if isinstance(leaf, (str, bytes, Enum)) or callable(leaf) or is_number(leaf):
         return False
     fields = [*getattr(leaf, "__dict__", ()), *getattr(leaf, "__slots__", ())]
     parts = (getattr(leaf, name, None) for name in fields)
@@ -167,7 +167,7 @@ def _raised(error: Exception) -> Outcome:
     return {"raised": describe(error), "exception": type(error).__name__, "frames": frames(error)}
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     kind = getattr(getattr(value, "dtype", None), "kind", "O")
     return isinstance(value, (numbers.Number, Decimal)) or kind in "biufc" or hasattr(value, "_mpf_")
 

@@ -56,6 +56,34 @@ def annotation_of(parameter: inspect.Parameter, function: Callable[..., Any]) ->
     return getattr(annotation, "__value__", annotation)  # of a `type` statement
 
 
+def alternatives_in(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, without `Annotated` and None."""
+    pending, found = [annotation], []
+    while pending:
+        annotation = pending.pop(0)
+        origin = typing.get_origin(annotation)
+        if origin is typing.Annotated:
+            pending.append(typing.get_args(annotation)[0])
+        elif origin is typing.Union or type(annotation).__name__ == "UnionType":
+            pending += typing.get_args(annotation)
+        elif not any(annotation is each for each in (None, type(None), inspect.Parameter.empty)):
+            found.append(annotation)
+    return found
+
+
+def code_for(kind: type, home: dict[str, Any]) -> str:
+    """An expression for a class, in a module's names."""
+    module = sys.modules.get(kind.__module__)
+    for name, value in list(home.items()):
+        if value is kind:
+            return name
+        if module and value is module and not name.startswith("__"):
+            return f"{name}.{kind.__qualname__}"
+    if kind.__module__ == home.get("__name__"):
+        return kind.__qualname__
+    return f"__import__({kind.__module__!r}, fromlist='_').{kind.__qualname__}"
+
+
 def _parameter(parameter: inspect.Parameter, function: Any) -> dict[str, Any]:
     annotation = annotation_of(parameter, function)
     kind, *marks = typing.get_args(annotation) if typing.get_origin(annotation) is typing.Annotated else [annotation]

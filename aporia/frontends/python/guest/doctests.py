@@ -70,8 +70,18 @@ def has_skipped_example(function: Callable[..., Any]) -> bool:
     return bool(re.search(pattern, inspect.getdoc(function) or ""))
 
 
+def number_elsewhere(function: Callable[..., Any], name: str) -> list[float]:
+    """One that the examples of its module give to a parameter of this name, if there is any.
+
+    It is the middle one, as a name may mean something else in one function.
+    """
+    module = sys.modules.get(innermost(function).__module__)
+    numbers = sorted(filter(None, _numbers_by_name(module).get(name, []))) if module else []
+    return numbers[len(numbers) // 2 :][:1]
+
+
 @cache
-def numbers_by_name(module: ModuleType) -> dict[str, list[float]]:
+def _numbers_by_name(module: ModuleType) -> dict[str, list[float]]:
     """For each name of a parameter, the numbers that the examples of a module's functions write out for it."""
     found: dict[str, list[float]] = {}
     for function in list(vars(module).values()):

@@ -8,18 +8,21 @@ import math
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import Any
 
 from .arguments import expression, packed
-from .describing import annotation_of, innermost
-from .doctests import ShownCall, has_skipped_example, numbers_by_name, shown_calls
+from .building import construction_in, is_same
+from .describing import innermost
+from .doctests import ShownCall, has_skipped_example, number_elsewhere, shown_calls
 from .hashing import digest_of
+from .inventing import Call, Inventor, NoCall, NotNumeric
 from .lifting import signature_of
-from .parameters import USUAL_LENGTH, Usage, astropy_text, tree_of, usages_of
+from .parameters import Usage, astropy_text, is_setting, tree_of, usages_of
+from .preparing import evaluated
 from .quantities import is_quantity
 from .recording import one_point, recorded_calls
+from .stand_ins import Fixed, Instance, StandIn
+from .steps import FUNCTION, OBJECT_IN_HAND
 from .subjects import Subject
 
 # A vector or a small matrix is varied element by element. A longer array is data, or many points at once.
@@ -29,41 +32,15 @@ _SAMPLE_LENGTH = 4
 # An argument that is passed along with every request stays small.
 _PICKLE_LIMIT = 100_000
 _CALL_LIMIT = 64
+_WORKS_IN_DEGREES = re.compile(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True")
 # With no example to follow, a function that is named for an action is not called.
 _ACTION = re.compile(
     r"(save|write|dump|export|store|delete|remove|clear|reset|download|upload|send|plot|draw|show|print|main)(_|$)"
 )
-# A whole number or a default with such a name chooses a method or tunes it, and is no quantity.
-_SETTING = re.compile(
-    r"axis|axes|dim|ndim|mode|method|kind|type|flag|option|index|idx|seed|verbose|ddof|when|size|shape|side|case|"
-    r"decimals|digits|precision|sign|eps|epsilon|\w*(tol|tolerance|iter|iters|iterations|_type|_mode|_index|_id|bits)"
-)
-
-
-class NoCall(Exception):
-    """Why no call can be made up."""
-
-
-class NotNumeric(NoCall):
-    pass
-
-
-@dataclass(frozen=True)
-class _Unknown:
-    """Stands for numbers that the scan is to choose."""
-
-    shape: tuple[int, ...] = ()
-
-
-@dataclass
-class _Call:
-    origin: str  # "example", "call" or "signature"
-    values: dict[str, Any]
-    codes: dict[str, str] = field(default_factory=dict)  # how the module would spell a value that is no literal
 
 
 def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
-    """`calls` each have `inputs`, with the `values` of their elements if known, and the other `arguments`.
+    """`calls` each have `inputs`, with the `values` of their elements, and the other `arguments`.
 
     If there is none, `reason` says why.
     """
@@ -83,27 +60,22 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
         calls = calls or finder.made_up()
     except NoCall as problem:
         return {"calls": [], "reason": str(problem), "is_numeric": not isinstance(problem, NotNumeric)}
-    module = sys.modules.get(inner.__module__)
-    elsewhere = numbers_by_name(module) if module else {}
-    bounds = _domain_of_distribution(finder.instance, list(signature.parameters))
+    bounds = finder.bounds
     for spec in (spec for call in calls for spec in call["inputs"] if bounds and not spec["shape"]):
         spec["container"] = "numpy"  # as its public methods pass them
     parameters = {
         name: {
             "about": usages.get(name, Usage()).about,
-            "elsewhere": elsewhere.get(name, []),
+            "elsewhere": number_elsewhere(inner, name.rpartition(".")[2]),
             "bounds": bounds.get(name),
         }
         for name in (spec["name"] for call in calls for spec in call["inputs"])
     }
-    definition = ast.unparse(finder.tree) if finder.tree else ""
     return {
         "calls": calls,
         "parameters": parameters,
-        "has_degrees": bool(
-            re.search(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True", definition)
-        ),
-        "definition": digest_of(definition),
+        "has_degrees": finder.has_degrees,
+        "definition": digest_of(finder.definition),
     }
 
 
@@ -113,10 +85,12 @@ class _CallFinder:
         self._function, self._inner = subject.function, innermost(subject.function)
         self._home, self._receiver = subject.module_names, subject.object_parameter
         self._owner = subject.owner if isinstance(subject.owner, type | None) else type(subject.owner)
-        self.tree = tree_of(subject.function)
-        self.instance: object = None  # the object that a call from the signature was given
+        self._tree = tree_of(subject.function)
+        self.definition = ast.unparse(self._tree) if self._tree else ""
+        self.has_degrees = bool(_WORKS_IN_DEGREES.search(self.definition))
+        self.bounds: dict[str, list[float]] = {}  # of the parameters, where a call is made up
 
-    def documented(self) -> Iterator[_Call]:
+    def documented(self) -> Iterator[Call]:
         docstrings = [
             inspect.getdoc(self._function),
             self._owner.__doc__ if self._owner else None,
@@ -127,108 +101,68 @@ class _CallFinder:
                 with contextlib.suppress(Exception):  # an example need not work
                     yield self._bound(shown)
 
-    def recorded(self, recording: str | None) -> Iterator[_Call]:
+    def recorded(self, recording: str | None) -> Iterator[Call]:
         parameters = self._signature.parameters
         for call in recorded_calls(recording, self._inner.__code__) if recording else ():
             given = {name: value for name, value in call.items() if not _is_default(value, parameters.get(name))}
-            yield _Call("call", given)
+            yield Call("call", given)
 
     def made_up(self) -> list[dict[str, Any]]:
         """Calls from the signature. Raises `NoCall`."""
         self._check_that_it_computes()
-        call = _Call("signature", {})
-        named = [each for each in self._signature.parameters.values() if not each.kind.name.startswith("VAR")]
-        named = [each for each in named if each.name != self._receiver]
-        for parameter in named:
-            if parameter.default is not parameter.empty:
-                continue
-            kind = annotation_of(parameter, self._function)
-            if isinstance(kind, type) and _is_sibling(kind, self._home):
-                call.values[parameter.name], call.codes[parameter.name] = _instance_of(kind, self._home)
-            else:
-                call.values[parameter.name] = _stand_in(parameter.name, self._usages[parameter.name])
-        if not any(isinstance(value, _Unknown) for value in call.values.values()):
-            for each in (each for each in named if not _SETTING.fullmatch(each.name)):
-                if type(each.default) in (int, float):
-                    call.values[each.name] = each.default
-                elif each.default is None and self._usages[each.name].form == "real":
-                    call.values[each.name] = _Unknown()
+        subject, given = self._subject, dict[str, StandIn]()
+        names = {name: value for name, value in subject.names().items() if name not in (FUNCTION, OBJECT_IN_HAND)}
         if self._receiver and self._owner:
-            own = self._subject.owner, self._subject.owner_code
-            self.instance, call.codes[self._receiver] = (
-                _instance_of(self._owner, self._home) if own[0] is self._owner else own
-            )
-            call.values = {self._receiver: self.instance, **call.values}
-        # It may need one of its optional parameters, or all of them.
-        optional = {
-            each.name: _Unknown() if usage.choice is None else usage.choice
-            for each in named
-            if each.default is None and each.name not in call.values and not _SETTING.fullmatch(each.name)
-            if (usage := self._usages[each.name]).form in ("", "real") or usage.choice is not None
-        }
-        changes: list[dict[str, Any]] = [{}, dict(list(optional.items())[:1]), optional]
-        # Whatever takes no single number may take vectors or matrices, through a helper that the body does not show.
-        single = [name for name, value in call.values.items() if self._may_be_array(name, value)]
-        untyped = [name for name in single if not self._usages[name].form]
-        for names, shape in ((untyped, (USUAL_LENGTH,)), (single, (USUAL_LENGTH,)), (single, (USUAL_LENGTH,) * 2)):
-            changes.append(dict.fromkeys(names, _Unknown(shape)))
-        distinct = [each for place, each in enumerate(changes) if each not in changes[:place]]
-        forms = [replace(call, values=call.values | each) for each in distinct]
-        if not (described := [each for form in forms for each in self.described(form)]):
+            is_class = subject.owner is self._owner
+            given[self._receiver] = Instance(self._owner, subject.owner_code) if is_class else Fixed(subject.owner_code)
+            at_hand = (each for each in (subject.owner, *names.values()) if type(each) is self._owner)
+            self.bounds = _domain_of_distribution(next(at_hand, None), list(self._signature.parameters))
+        inventor = Inventor(self._function, names, self._owner, given, self.bounds, self.has_degrees)
+        if not (described := [each for call in inventor.calls() for each in self.described(call)]):
             raise NotNumeric("it takes no number")
         return described
 
-    def described(self, call: _Call) -> Iterator[dict[str, Any]]:
-        """Nothing if it has no number to vary, or an argument that cannot be passed on."""
-        inputs, arguments = [], {}
+    def described(self, call: Call) -> Iterator[dict[str, Any]]:
+        """With the numbers of its objects varied too, and without. Nothing if an argument cannot be passed on."""
+        inputs, attributes, arguments, whole_objects = [], [], {}, []
         for name, value in call.values.items():
-            if name != self._receiver and (spec := _input(name, value, self._usages.get(name, Usage()))):
+            spec = _input(name, value, self._usages.get(name, Usage()), name in call.made_up)
+            if spec and name != self._receiver:
                 inputs.append(spec)
-            if not isinstance(value, _Unknown):
+            elif name in call.codes and (found := self._attributes(call, name)):
+                attributes += found[0]
+                whole_objects += [name] if found[1] and name == self._receiver else []
+            # A number that was made up is only ever passed as a constant if it is a count.
+            if name not in call.made_up or (type(value) is int and "." not in name):
                 try:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code
                     return
         if any(len(each.get("pickle", each["code"])) >= _PICKLE_LIMIT for each in arguments.values()):
             return
-        if attributes := self._attributes(call):
-            others = {name: each for name, each in arguments.items() if name != self._receiver}
+        if attributes:
+            others = {name: each for name, each in arguments.items() if name not in whole_objects}
             yield {"origin": call.origin, "inputs": attributes + inputs, "arguments": others}
         if inputs:
             yield {"origin": call.origin, "inputs": inputs, "arguments": arguments}
 
-    def _attributes(self, call: _Call) -> list[dict[str, Any]]:
-        """The numbers that the object was constructed from, if it was given no more, and keeps them as they are."""
-        owner, specs = self._owner, []
-        try:
-            node = ast.parse(call.codes[self._receiver], mode="eval").body
-            assert owner and isinstance(node, ast.Call) and ast.unparse(node.func) == owner.__qualname__
-            signature = signature_of(owner)
-            by_name = {each.arg or "": ast.literal_eval(each.value) for each in node.keywords}
-            given = signature.bind(*map(ast.literal_eval, node.args), **by_name).arguments
-        except (KeyError, SyntaxError, AssertionError, ValueError, TypeError):
-            return []
-        usages = usages_of(owner, signature)
-        for name, value in given.items():
-            whole_name = f"{self._receiver}.{name}"
+    def _attributes(self, call: Call, parameter: str) -> tuple[list[dict[str, Any]], bool] | None:
+        """The numbers that an object was constructed from and does not change, and whether it was given no more."""
+        made, code, names = call.values[parameter], call.codes[parameter], self._subject.names()
+        construction = construction_in(code, names) if code else None
+        if not construction or type(made) is not construction[0] or type(made).__module__ in sys.stdlib_module_names:
+            return None
+        kind, _, given = construction
+        usages, specs = usages_of(kind, signature_of(kind)), []
+        for name, code in given.items():
+            whole_name, value = f"{parameter}.{name}", evaluated(code, names)
             self._usages[whole_name] = usages[name]
-            spec = _input(name, value, usages[name])
-            kept = getattr(call.values[self._receiver], name, value)
-            if not spec or spec["shape"] or spec["is_whole"] or type(kept) not in (int, float) or kept != value:
-                return []
-            is_made_up = call.origin == "signature" and ">>>" not in (owner.__doc__ or "")
-            is_required = signature.parameters[name].default is inspect.Parameter.empty
-            specs.append(
-                spec
-                | {"name": whole_name}
-                | ({"values": None, "is_certain": False} if is_made_up and is_required else {})
-            )
-        return specs
+            spec = _input(name, value, usages[name], whole_name in call.made_up)
+            if spec and not spec["is_whole"] and is_same(getattr(made, name, value), value):
+                specs.append(spec | {"name": whole_name})
+        return specs, len(specs) == len(given)
 
-    def _may_be_array(self, name: str, value: Any) -> bool:
-        return isinstance(value, _Unknown) and self._usages[name].form in ("", "real")
-
-    def _bound(self, shown: ShownCall) -> _Call:
+    def _bound(self, shown: ShownCall) -> Call:
         nodes, keywords = list(shown.call.args), shown.call.keywords
         if self._receiver:
             assert isinstance(shown.call.func, ast.Attribute)
@@ -246,12 +180,12 @@ class _CallFinder:
         unstarred = itertools.takewhile(lambda node: not isinstance(node, ast.Starred), nodes)
         written = dict(zip(self._signature.parameters, unstarred, strict=False))
         written |= {each.arg: each.value for each in keywords if each.arg}
-        return _Call("example", values, {name: shown.spelled(node) for name, node in written.items()})
+        return Call("example", values, {name: shown.spelled(node) for name, node in written.items()})
 
     def _check_that_it_computes(self) -> None:
         if inspect.iscoroutinefunction(self._inner) or inspect.isgeneratorfunction(self._inner):
             raise NotNumeric("it gives a coroutine or a generator")
-        if self.tree and not any(isinstance(each, ast.Return) and each.value for each in ast.walk(self.tree)):
+        if self._tree and not any(isinstance(each, ast.Return) and each.value for each in ast.walk(self._tree)):
             raise NotNumeric("it returns nothing")
         if re.fullmatch(r"<class '(str|bool|bytes)'>|str|bool|bytes|None", str(self._signature.return_annotation)):
             raise NotNumeric("it returns no number")
@@ -259,58 +193,6 @@ class _CallFinder:
             raise NotNumeric("it is named for an action, and has no example")
         if has_skipped_example(self._function):
             raise NoCall("its examples are marked to be skipped")
-
-
-def _stand_in(name: str, usage: Usage) -> Any:
-    if usage.choice is not None:
-        return usage.choice
-    if usage.form == "other":
-        raise NoCall(f"`{name}` is no number, and no example gives it")
-    return _Unknown({"vector": (usage.length,), "matrix": (usage.length, usage.length)}.get(usage.form, ()))
-
-
-def _is_sibling(kind: type, home: dict[str, Any]) -> bool:
-    """Whether it is a class of the same package, which the module knows by its name."""
-    return kind.__module__.partition(".")[0] == home["__name__"].partition(".")[0] and home.get(kind.__name__) is kind
-
-
-def _instance_of(owner: type, home: dict[str, Any]) -> tuple[Any, str]:
-    """An object, and its expression: the module's own, one from the class's docstring, or one that is made up."""
-    for name, value in list(home.items()):
-        if type(value) is owner:
-            return value, name
-    if issubclass(owner, Enum):
-        return (first := next(iter(owner))), f"{owner.__qualname__}.{first.name}"
-    docstrings = inspect.cleandoc(owner.__doc__ or ""), inspect.getdoc(owner.__init__) or ""
-    for shown in (each for docstring in docstrings for each in shown_calls(docstring, owner.__name__, home)):
-        with contextlib.suppress(Exception):
-            return shown.values([shown.call])[0], shown.spelled(shown.call)
-    problem = ""
-    # Rising, falling, and all under 1: a constructor may check an order or a range.
-    for start, step in ((2.0, 1.5), (9.0, -1.0), (0.2, 0.125)):
-        try:
-            code = _construction(owner, itertools.count(start, step))
-            return eval(code, dict(home)), code
-        except Exception as error:
-            problem = problem or (str(error) if isinstance(error, NoCall) else f"{type(error).__name__}: {error}")
-    raise NoCall(f"no {owner.__name__} could be made: {problem}")
-
-
-def _construction(owner: type, numbers: Iterator[float]) -> str:
-    signature, module = inspect.signature(owner), sys.modules.get(owner.__module__)
-    usages, elsewhere = usages_of(owner, signature), numbers_by_name(module) if module else {}
-    written = []
-    for name, parameter in signature.parameters.items():
-        if parameter.default is parameter.empty and not parameter.kind.name.startswith("VAR"):
-            value = _stand_in(name, usages[name])
-            if isinstance(value, _Unknown) and value.shape:
-                value = [next(numbers) for _ in range(value.shape[0])]
-            elif isinstance(value, _Unknown):
-                value = USUAL_LENGTH if usages[name].form == "whole" else elsewhere.get(name, [next(numbers)])[0]
-            written.append(f"{name}={value!r}")
-        elif type(parameter.default) is float and not _SETTING.fullmatch(name):
-            written.append(f"{name}={parameter.default!r}")
-    return f"{owner.__qualname__}({', '.join(written)})"
 
 
 def _domain_of_distribution(instance: Any, names: list[str]) -> dict[str, list[float]]:
@@ -333,17 +215,17 @@ def _is_default(value: Any, parameter: inspect.Parameter | None) -> bool:
     return type(value) is type(parameter.default) and repr(value) == repr(parameter.default)
 
 
-def _with_short_arrays(call: _Call, usages: dict[str, Usage]) -> Iterator[_Call]:
+def _with_short_arrays(call: Call, usages: dict[str, Usage]) -> Iterator[Call]:
     """A call on long columns is many points, or else data of which a little will do."""
     long = {name: value for name, value in call.values.items() if _is_column(value) and len(value) > ELEMENT_LIMIT}
     if long and not any(usages.get(name, Usage()).form == "vector" for name in long):
-        yield _Call(call.origin, one_point(call.values), call.codes)
+        yield Call(call.origin, one_point(call.values), call.codes)
     if long:
-        yield _Call(call.origin, call.values | {name: each[:_SAMPLE_LENGTH] for name, each in long.items()}, call.codes)
+        yield Call(call.origin, call.values | {name: each[:_SAMPLE_LENGTH] for name, each in long.items()}, call.codes)
     yield call
 
 
-def _with_small_tensors(call: _Call) -> list[_Call]:
+def _with_small_tensors(call: Call) -> list[Call]:
     """A batch of matrices gives its first, an image one pixel, and a batch of rows one row. None if it has no such."""
     tensors = {name: value for name, value in call.values.items() if _tensor_precision(value)}
     if all(value.ndim <= 2 and math.prod(value.shape) <= ELEMENT_LIMIT for value in tensors.values()):
@@ -359,7 +241,7 @@ def _with_small_tensors(call: _Call) -> list[_Call]:
     has_images = any(value.ndim > 3 for value in tensors.values())
     codes = {name: code for name, code in call.codes.items() if name not in tensors}
     shrunk = ({name: small(value, each) for name, value in tensors.items()} for each in (has_images, not has_images))
-    return [_Call(call.origin, call.values | values, codes) for values in shrunk]
+    return [Call(call.origin, call.values | values, codes) for values in shrunk]
 
 
 def _tensor_precision(value: Any) -> str:
@@ -383,22 +265,12 @@ def _argument(value: Any, code: str) -> dict[str, Any]:
     return argument
 
 
-def _input(name: str, value: Any, usage: Usage) -> dict[str, Any] | None:
+def _input(name: str, value: Any, usage: Usage, is_made_up: bool) -> dict[str, Any] | None:
     """None unless it is a number, or a few in a list, tuple or array.
 
     `was_whole` says that it was given as an integer, and `is_certain` that the function does take this form.
     """
-    spec = {"name": name, "container": "array", "is_whole": usage.form == "whole", "was_whole": False}
-    if isinstance(value, _Unknown):
-        container = "list" if value.shape and "numpy" not in sys.modules else "array"
-        is_certain = usage.is_declared and not value.shape
-        return spec | {
-            "unit": usage.unit,
-            "shape": list(value.shape),
-            "container": container,
-            "values": None,
-            "is_certain": is_certain,
-        }
+    spec = {"name": name, "container": "array", "is_made_up": is_made_up, "unit": usage.unit if is_made_up else ""}
     spec["precision"] = _tensor_precision(value)
     if type(value) in (list, tuple):
         spec["container"] = type(value).__name__
@@ -412,14 +284,14 @@ def _input(name: str, value: Any, usage: Usage) -> dict[str, Any] | None:
     if not (0 < len(values) <= ELEMENT_LIMIT and len(shape) <= 2 and all(map(_is_finite_number, values))):
         return None
     was_whole = all(type(each) is int for each in values)
-    if was_whole and (_SETTING.fullmatch(name) or usage.form == "other"):
+    if was_whole and (is_setting(name) or usage.form == "other"):
         return None
     return spec | {
         "shape": shape,
         "values": list(map(float, values)),
-        "is_whole": was_whole and usage.form == "whole",
+        "is_whole": was_whole and (usage.form == "whole" or usage.has_whole_elements),
         "was_whole": was_whole,
-        "is_certain": not was_whole or usage.is_declared,
+        "is_certain": usage.is_declared and not shape if is_made_up else not was_whole or usage.is_declared,
     }
 
 

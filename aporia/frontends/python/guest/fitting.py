@@ -16,7 +16,7 @@ from typing import Any
 
 from .building import ObjectSteps
 from .calling import Caller, Outcome, Row, values_at
-from .describing import annotation_of, innermost
+from .describing import alternatives_in, annotation_of, code_for, innermost
 from .failure import Failure, describe
 from .forms import FORMS, LAYOUTS, Form, Slot, Written, forms_for, hint_of, hinted_form
 from .frameworks import TENSOR_HINTS, framework_of
@@ -79,18 +79,7 @@ def _annotated_containers(subject: Subject, call: Mapping[str, Any]) -> dict[str
 
 
 def _kinds_in(annotation: Any) -> list[Any]:
-    """What an annotation names, without `Annotated` and None."""
-    pending, found = [annotation], []
-    while pending:
-        annotation = pending.pop(0)
-        origin = typing.get_origin(annotation)
-        if origin is typing.Annotated:
-            pending.append(typing.get_args(annotation)[0])
-        elif origin is typing.Union or type(annotation).__name__ == "UnionType":
-            pending += typing.get_args(annotation)
-        elif annotation not in (None, type(None), inspect.Parameter.empty):
-            found.append(origin or annotation)
-    return found
+    return [typing.get_origin(each) or each for each in alternatives_in(annotation)]
 
 
 def _fit_in_any_precision(
@@ -254,9 +243,8 @@ class _Fitter:
         if name in self._arguments:
             argument = self._arguments[name]
             is_made = argument.get("is_expression")
-            steps.from_argument(
-                is_made and evaluated(argument["code"], subject.names()) is not variables[variable_of(name)]
-            )
+            is_fresh = is_made and evaluated(argument["code"], subject.names()) is not variables[variable_of(name)]
+            steps.from_argument(argument["code"] if is_fresh else "")
         elif name == subject.object_parameter and isinstance(subject.owner, type):
             steps.from_class(subject.owner, subject.owner_code)
         elif name == subject.object_parameter:
@@ -266,8 +254,7 @@ class _Fitter:
         else:
             kind = self._class(name)
             assert kind
-            code = next((each for each, value in subject.names().items() if value is kind), None)
-            steps.from_class(kind, code or f"__import__({kind.__module__!r}, fromlist='_').{kind.__qualname__}")
+            steps.from_class(kind, code_for(kind, subject.names()))
         return steps
 
     def _has_source(self, name: str) -> bool:

@@ -25,11 +25,17 @@ class Kind:
     other_sign: float = math.inf  # the cost of a sign that the ordinary range does not have
     may_vanish: bool = False  # zero is an ordinary value, so rounding may deliver a number right beside it
 
+    @property
+    def is_guessed(self) -> bool:
+        """Whether nothing tells its usual size."""
+        return self.typical == Kind.typical
+
 
 # The argument of a mathematical function is right for every size and sign. A shape parameter is seldom extreme, and a
 # measured quantity is never far from its examples.
 VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
 PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=2.5)
+COORDINATE = replace(PARAMETER, name="a coordinate", blind_factor=50, other_sign=0.5, may_vanish=True)
 MEASURED = Kind("")
 UNKNOWN = Kind("", inward=0.7, outward=1)
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
@@ -69,6 +75,9 @@ _SIZES = {
     r"wavelength": 5e-7,
     r"price|strike|spot|principal|altitude|irradiance": 100.0,
 }
+# Inputs with no example get unlike values, as two equal ones are a special case.
+_SPREAD = (1.0, 1.5, 0.6, 1.25, 0.8, 1.75, 0.45)
+_VARIABLE = re.compile(r"([xyztuvwrs]s?|val(ue)?s?|arg|logits?|scores?|data|input)[_\d]*")
 _ANGLE = r"\b(angles?|theta|phi|psi|zenith|azimuth|tilt|inclination|declination|anomaly|aoi|bearing)\b"
 _FRACTION = (
     r"\b(fractions?|quality|efficiency|effectiveness|eta|porosity|voidage|emissivity|albedo|eccentricity|ecc|"
@@ -79,9 +88,12 @@ _PARTICIPLE = re.compile(r"\w+-\w+(ed|ent)\b")
 _UNIT = re.compile(r"\[[^\]]+\]|\b(meters?|metres?|pascals?|seconds?|kg|joules?|watts?)\b")
 
 
-def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool, has_degrees: bool) -> Kind:
-    """`about` is its documentation, with any unit in brackets. `has_degrees` if the function converts to radians."""
-    name = name.rpartition(".")[2]
+def kind_of(name: str, about: str, values: Sequence[float], others: Sequence[str], has_degrees: bool) -> Kind:
+    """`about` is its documentation, with any unit in brackets. `has_degrees` if the function converts to radians.
+
+    `others` names the input of each other number that is varied, and so is its own name too if it is an array.
+    """
+    is_array, name = name in others, name.rpartition(".")[2]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\d]+", " ", name).lower().strip()
     # Only the head of its description names it: "Prandtl number at the film temperature" is no temperature. Nor is
     # "pressure-adjusted airmass" a pressure.
@@ -91,18 +103,41 @@ def kind_of(name: str, about: str, values: Sequence[float], is_only_input: bool,
         return all(kind.limits[0] <= value <= kind.limits[1] for value in values)
 
     candidates = _named_kinds(name, words, text, about, values, has_degrees)
+    if is_array and name == "q":
+        candidates = []  # a quaternion, more likely than probabilities
     if kind := next(filter(fits, candidates), None):
         return kind
     has_unit = bool(_UNIT.search(about))
     size = next((size for pattern, size in _SIZES.items() if re.search(pattern, words) or re.search(pattern, text)), 0)
     if has_unit or (size and len(name) > 1):
         return replace(MEASURED, typical=size or MEASURED.typical)
-    if re.fullmatch(r"[xyztuvwrs]s?|val(ue)?s?|arg|logits?|scores?|data|input", words) and name.islower():
-        return VARIABLE
+    if is_array:
+        return COORDINATE
+    if _VARIABLE.fullmatch(name):
+        return COORDINATE if any(_VARIABLE.fullmatch(each.rpartition(".")[2]) for each in others) else VARIABLE
     is_symbol = re.fullmatch(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|loc|scale|shape|df", words)
     if is_symbol and name.islower():
-        return VARIABLE if is_only_input else PARAMETER
+        return PARAMETER if others else VARIABLE
     return replace(MEASURED, typical=size) if size else UNKNOWN
+
+
+def within_limits(kind: Kind, limits: Sequence[float], seen: Sequence[float]) -> Kind:
+    """The examples outweigh what is written, and what a name suggests."""
+    lo, hi = max(kind.limits[0], limits[0]), min(kind.limits[1], limits[1])
+    if not lo < hi:
+        kind, (lo, hi) = MEASURED, limits
+    lo, hi = min([lo, *seen]), max([hi, *seen])
+    kind = replace(kind, limits=(lo, hi))
+    if lo < kind.typical < hi:
+        return kind
+    inside = lo + 0.4 * (hi - lo) if math.isfinite(hi - lo) else lo + 1 + abs(lo) if math.isfinite(lo) else hi - 2
+    return replace(kind, typical=float(f"{inside:.2g}"))
+
+
+def unlike_others(value: float, place: int, kind: Kind, is_whole: bool) -> float:
+    factor = _SPREAD[place % len(_SPREAD)] ** (math.log10(kind.factor))
+    moved = float(round(value * factor)) if is_whole else float(f"{value * factor:.2g}")
+    return moved if kind.limits[0] < moved < kind.limits[1] else value
 
 
 def documented_limits(name: str, about: str) -> Interval:

@@ -5,15 +5,21 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .describing import innermost
+from .choices import strings_tested
+from .describing import annotation_of, innermost
 
 Form = Literal["", "real", "whole", "vector", "matrix", "other"]
 
 # How many elements a vector or the side of a matrix is given, where nothing says.
-USUAL_LENGTH = 3
+_USUAL_LENGTH = 3
+# A whole number or a default with such a name chooses a method or tunes it, and is no quantity.
+_SETTING = re.compile(
+    r"axis|axes|dim|ndim|mode|method|kind|type|flag|option|index|idx|seed|verbose|ddof|when|size|shape|side|case|"
+    r"decimals|digits|precision|sign|eps|epsilon|\w*(tol|tolerance|iter|iters|iterations|_type|_mode|_index|_id|bits)"
+)
 
 _COUNT_NAME = re.compile(r"[nN]|n_\w+|N_\w+|num\w*|\w*_?count|n(steps|terms|points|iter)|order|degree|steps|terms")
 _SHAPE = re.compile(r"\([2-4],( ?[2-4])?\)|\b[2-4] ?x ?[2-4]\b|\b[2-4][ -]element|shape \(?[2-4]\b")
@@ -40,6 +46,7 @@ _NUMBER_ATTRIBUTES = {
 }
 # The first pattern that a type matches gives its form. Most numerical code says "array" of what may be one number.
 _FORMS_OF_TYPES: tuple[tuple[str, Form], ...] = (
+    (r"^(typing\.optional\[)?(\w+\.)?literal\[", "other"),
     (r"^(typing\.|collections\.abc\.)?(list|tuple|sequence|iterable)\b", "vector"),
     (r"float|real|scalar|numeric|number|double", "real"),
     (r"array|tensor|quantity|series", ""),
@@ -52,10 +59,26 @@ _FORMS_OF_TYPES: tuple[tuple[str, Form], ...] = (
 class Usage:
     about: str = ""  # its entry in the docstring
     form: Form = ""  # empty if nothing tells
-    length: int = USUAL_LENGTH  # of a vector, or of a matrix's side
+    length: int = _USUAL_LENGTH  # of a vector, or of a matrix's side
     is_declared: bool = False  # its form comes from an annotation or the docstring
     unit: str = ""  # of an annotation that is one of astropy's units
-    choice: object = None  # a string that the body compares it with, or True if it is a flag
+    annotation: Any = None
+    type_text: str = ""  # as annotated, and as documented
+    choices: list[object] = field(default_factory=list)  # strings that the body tests for, or that its entry quotes
+    members: set[str] = field(default_factory=set)  # the attributes that the body reads, where no number has them
+    fields: list[str] = field(default_factory=list)  # those that it does not call, and the keys that it reads
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return {"vector": (self.length,), "matrix": (self.length, self.length)}.get(self.form, ())
+
+    @property
+    def has_whole_elements(self) -> bool:
+        return bool(re.search(r"\[int[],]|of int", self.type_text))
+
+
+def is_setting(name: str) -> bool:
+    return bool(_SETTING.fullmatch(name))
 
 
 def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dict[str, Usage]:
@@ -66,14 +89,18 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
         inherited = (inspect.cleandoc(each.__doc__ or "") for each in owners)
         docstring = "\n".join([inspect.getdoc(function) or "", *inherited])
     tree = tree_of(function)
+    tested = strings_tested(tree, getattr(innermost(function), "__globals__", {})) if tree else {}
     usages = {}
     for name, parameter in signature.parameters.items():
         documented_type, about = _entry(docstring, name)
         annotation = "" if parameter.annotation is parameter.empty else _type_text(parameter.annotation)
         declared = _form_of_type(annotation) or _form_of_type(documented_type)
         usage = usages[name] = Usage(about, declared, is_declared=bool(declared))
-        if re.search(r"\bbool", annotation + documented_type):
-            usage.choice = True
+        usage.annotation, usage.type_text = annotation_of(parameter, function), f"{annotation} {documented_type}"
+        if re.search(r"\bbool", usage.type_text) and declared == "other":
+            usage.choices += [True, False]
+        if pair := re.match(r"(typing\.)?tuple\[((float|int), )+(float|int)\]", annotation.lower()):
+            usage.length = pair[0].count(",") + 1
         if type(parameter.annotation).__module__.startswith("astropy.units") and hasattr(parameter.annotation, "bases"):
             usage.unit, usage.form = astropy_text(parameter.annotation), "real"
         if shape := _SHAPE.search(documented_type):
@@ -81,6 +108,10 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
             usage.form, usage.length = "matrix" if len(sizes) == 2 else "vector", sizes[0]
         if tree:
             _read_body(tree, name, usage)
+            if strings := tested.get(name):
+                usage.form, usage.choices = "other", [*strings, *usage.choices]
+        if usage.form == "other":
+            usage.choices += re.findall(r"""["'`]([\w.+-]+)["'`]""", f"{documented_type} {about}")
         if not usage.form and _COUNT_NAME.fullmatch(name):
             usage.form = "whole"
     return usages
@@ -131,12 +162,13 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
         isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance" and any(map(is_it, node.args[:1]))
         for node in ast.walk(tree)
     )
+    calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+    methods = {each.attr for each in calls if isinstance(each, ast.Attribute)}
     for node in ast.walk(tree):
         match node:
-            case ast.Compare(left, _, [right]) if is_it(left) and usage.choice is None:
-                options = right.elts if isinstance(right, ast.Tuple | ast.List | ast.Set) else [right]
-                if options and isinstance(options[0], ast.Constant) and isinstance(options[0].value, str):
-                    usage.form, usage.choice = "other", options[0].value
+            case ast.Subscript(value, ast.Constant(str(key))) if is_it(value):
+                usage.form = "other"
+                usage.fields += [key] if key.isidentifier() and key not in usage.fields else []
             case ast.Call(callee) if is_it(callee):
                 usage.form = "other"
             case ast.Call(ast.Name("range"), arguments) if any(map(is_it, arguments)):
@@ -153,6 +185,9 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
             case ast.Subscript(ast.Subscript(value)) if is_it(value) and usage.form != "other":
                 usage.form = "matrix"
             case ast.Attribute(value, attribute) if is_it(value) and attribute not in _NUMBER_ATTRIBUTES:
+                if attribute not in _ARRAY_ATTRIBUTES:
+                    usage.members.add(attribute)
+                    usage.fields += [] if attribute in (*usage.fields, *methods) else [attribute]
                 if attribute in _ARRAY_ATTRIBUTES and usage.form in ("", "real"):
                     usage.form = "vector"
                 elif attribute not in _ARRAY_ATTRIBUTES and not usage.form and not is_tested:
@@ -161,8 +196,6 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
 
 def _read_index(index: ast.expr, usage: Usage) -> None:
     match index:
-        case ast.Constant(str()):
-            usage.form = "other"
         case ast.Tuple([first, _]) if ast.unparse(first) != "...":
             usage.form = "matrix"
         case ast.Constant(int(place)) if usage.form != "matrix":

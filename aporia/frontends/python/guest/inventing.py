@@ -1,0 +1,358 @@
+"""Makes up a call of a function that has no example, by trial.
+
+Each parameter starts with its likeliest stand-in. While the call fails, the stand-in of one parameter, or of all that
+share it, is changed, and a change is kept if the code gets further with it: that is, if more of its lines run.
+"""
+
+import contextlib
+import inspect
+import math
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from types import FrameType
+from typing import Any, Literal
+
+from .calling import is_number, may_hold_floats
+from .describing import innermost
+from .doctests import number_elsewhere, shown_calls
+from .failure import describe
+from .lifting import signature_of
+from .lifting.sources import arranged
+from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
+from .parameters import Usage, is_setting, usages_of
+from .results import leaves
+from .stand_ins import LEFT_OUT, Fields, Fixed, Instance, Numbers, StandIn, stand_ins
+
+# Bounds on the calls of one function, on the lines that one call runs, and on objects within objects.
+_MOST_TRIALS, _MOST_LINES, _MOST_NESTED = 120, 1_000_000, 3
+# In place of the typical numbers, for code that checks an order or a range: a first number, and the factor to the next.
+_SERIES = ((0.2, 1.15), (0.8, 0.85), (2.0, 1.4), (9.0, 0.8))
+# If no call works, this many are offered all the same: the code may take tensors or quantities.
+_MOST_OFFERED = 4
+
+# A call is "out of range" if it took its arguments' types, so that only other numbers can help.
+Ending = Literal["works", "no number", "out of range", "fails"]
+
+
+class NoCall(Exception):
+    """Why no call can be made up."""
+
+
+class NotNumeric(NoCall):
+    pass
+
+
+@dataclass
+class Call:
+    origin: str  # "example", "call" or "signature"
+    values: dict[str, Any]  # by parameter, or by a field of one, as `module.b0`
+    codes: dict[str, str] = field(default_factory=dict)  # how the module would spell a value that is no literal
+    made_up: set[str] = field(default_factory=set)  # the numbers that nobody chose, an object's among them
+
+
+@dataclass(frozen=True)
+class _Trial:
+    chosen: dict[str, StandIn]
+    series: tuple[float, float] | None = None
+    call: Call | None = None  # None if an argument could not be made
+    ending: Ending = "fails"
+    lines: int = -1
+    problem: str = ""
+
+
+class Inventor:
+    """For one function or class. `home` has the names of its module, and `given` the arguments that are settled."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        home: dict[str, Any],
+        owner: type | None = None,
+        given: Mapping[str, StandIn] | None = None,
+        bounds: Mapping[str, list[float]] | None = None,
+        has_degrees: bool = False,
+        making: tuple[type, ...] = (),
+    ) -> None:
+        """`making` are the classes whose constructors wait for this call."""
+        self._function, self._home, self._owner = function, home, owner
+        self._given, self._bounds, self._has_degrees, self._making = given or {}, bounds or {}, has_degrees, making
+        signature = signature_of(function)
+        self._parameters = {name: each for name, each in signature.parameters.items() if "VAR" not in each.kind.name}
+        self._usages = usages_of(function, signature)
+        self._instances: dict[Instance, tuple[str, set[str]] | NoCall] = {}
+        self._trials: list[_Trial] = []
+
+    def calls(self) -> list[Call]:
+        """One that works; else those that came nearest. Raises `NoCall`."""
+        best = self._best()
+        if best.ending == "no number":
+            raise NotNumeric(best.problem)
+        if best.call is None:
+            raise NoCall(best.problem)
+        if best.ending != "fails":
+            return [best.call]
+        plain = (each for each in self._trials if each.series is None and not _has_holder(each))
+        nearest = [self._trials[0], best, *sorted(plain, key=lambda each: -each.lines)]
+        calls = [each.call for each in nearest if each.call]
+        return list({repr(each.values): each for each in calls}.values())[:_MOST_OFFERED]
+
+    def _best(self) -> _Trial:
+        best = self._with_other_numbers(self._tried(self._first_choice()))
+        options: dict[str, list[StandIn]] = {}
+        while best.ending == "fails":
+            options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
+            trials = (self._tried(each, best.series) for each in _changes(best.chosen, options) if self._may_go_on())
+            better = next((each for each in trials if each.ending == "works" or each.lines > best.lines), None)
+            if better is None:
+                break
+            best = self._with_other_numbers(better)
+        return best
+
+    def _may_go_on(self) -> bool:
+        return len(self._trials) < _MOST_TRIALS
+
+    def _stand_ins(self, name: str) -> Iterator[StandIn]:
+        if name in self._given:
+            return iter([self._given[name]])
+        return stand_ins(self._parameters[name], self._usages[name], self._home, self._owner)
+
+    def _first_choice(self) -> dict[str, StandIn]:
+        chosen = {}
+        for name in self._parameters:
+            if (first := next(self._stand_ins(name), None)) is None:
+                raise NoCall(f"`{name}` is no number, and no example gives it")
+            chosen[name] = first
+        # Defaults stay as they are unless there is nothing else to vary. An object's are its numbers, and always vary.
+        is_class = isinstance(self._function, type)
+        if is_class or not any(isinstance(each, Numbers | Fields) for each in chosen.values()):
+            for name, parameter in self._parameters.items():
+                if is_setting(name):
+                    continue
+                if type(parameter.default) is float or (type(parameter.default) is int and not is_class):
+                    chosen[name] = Fixed(repr(parameter.default)) if math.isfinite(parameter.default) else LEFT_OUT
+                elif parameter.default is None and self._usages[name].form == "real" and not is_class:
+                    chosen[name] = Numbers()
+        return chosen
+
+    def _with_other_numbers(self, first: _Trial) -> _Trial:
+        best = first
+        for series in _SERIES:
+            if best.ending == "works" or not (first.call and first.call.made_up):
+                break
+            trial = self._tried(first.chosen, series)
+            if trial.ending == "works" or trial.lines > best.lines:
+                best = trial
+        return best
+
+    def _tried(self, chosen: dict[str, StandIn], series: tuple[float, float] | None = None) -> _Trial:
+        trial = _Trial(chosen, series)
+        try:
+            call = self._call(chosen, series)
+            passed = {name: _held(call, name, each) for name, each in chosen.items() if each != LEFT_OUT}
+        except Exception as error:
+            trial = replace(trial, problem=str(error) if isinstance(error, NoCall) else describe(error))
+        else:
+            ending, lines, problem = _run(self._function, passed)
+            # The call may have changed what it was given.
+            trial = replace(trial, call=self._call(chosen, series), ending=ending, lines=lines, problem=problem)
+        self._trials.append(trial)
+        return trial
+
+    def _call(self, chosen: dict[str, StandIn], series: tuple[float, float] | None) -> Call:
+        call, places = Call("signature", {}), iter(range(sys.maxsize))
+
+        def numbers(name: str, usage: Usage, shape: tuple[int, ...]) -> Any:
+            call.made_up.add(name)
+            return _nested(shape, lambda: self._number(name, usage, next(places), bool(shape), series))
+
+        for name, each in chosen.items():
+            match each:
+                case Numbers(shape, holder):
+                    value, numpy = numbers(name, self._usages[name], shape), sys.modules.get("numpy")
+                    call.values[name] = numpy.array(value) if shape and numpy and holder != "list" else value
+                case Fields(names):
+                    call.values |= {f"{name}.{own}": numbers(f"{name}.{own}", Usage(), ()) for own in names}
+                case Instance():
+                    call.codes[name], made_up = self._instance(each)
+                    call.made_up |= {f"{name}.{own}" for own in made_up}
+                case Fixed(code) if code:
+                    call.codes[name] = code
+            if name in call.codes:
+                call.values[name] = eval(call.codes[name], dict(self._home))
+        return call
+
+    def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: tuple[float, float] | None) -> Any:
+        is_whole, own = usage.form == "whole" or usage.has_whole_elements, name.rpartition(".")[2]
+        seen = [] if usage.unit else number_elsewhere(self._function, own)
+        about = f"[{usage.unit}] {usage.about}" if usage.unit else usage.about
+        kind = COUNT if is_whole else kind_of(name, about, seen, [name] * is_element, self._has_degrees)
+        kind = within_limits(kind, self._bounds.get(name) or documented_limits(name, about), seen)
+        if series and is_whole:
+            return 3  # the likeliest length of a vector
+        if series and (kind.is_guessed or series == _SERIES[-1]):
+            return float(f"{series[0] * series[1] ** place:.2g}")
+        if seen and not is_element:
+            return round(seen[0]) if is_whole else seen[0]
+        value = unlike_others(seen[0] if seen else kind.typical, place, kind, is_whole)
+        return round(value) if is_whole else float(value)
+
+    def _instance(self, instance: Instance) -> tuple[str, set[str]]:
+        """An expression for it, and which of its constructor's numbers are made up. Raises `NoCall`."""
+        if instance not in self._instances:
+            try:
+                self._instances[instance] = _at_hand(instance, self._home) or self._constructed(instance)
+            except NoCall as problem:
+                self._instances[instance] = NoCall(f"no {instance.kind.__name__} could be made: {problem}")
+        found = self._instances[instance]
+        if isinstance(found, NoCall):
+            raise found
+        return found
+
+    def _constructed(self, instance: Instance) -> tuple[str, set[str]]:
+        if instance.kind in self._making or len(self._making) >= _MOST_NESTED:
+            raise NoCall("it needs an object that needs another")
+        try:
+            inventor = Inventor(instance.kind, self._home, making=(*self._making, instance.kind))
+        except (TypeError, ValueError):
+            raise NoCall("its constructor is compiled") from None
+        best = inventor._best()
+        if best.call is None or best.ending != "works":
+            raise NoCall(best.problem)
+        written = {name: _code(best.call, name, each) for name, each in best.chosen.items() if each != LEFT_OUT}
+        return f"{instance.code}({', '.join(f'{name}={code}' for name, code in written.items())})", best.call.made_up
+
+
+def _at_hand(instance: Instance, home: dict[str, Any]) -> tuple[str, set[str]] | None:
+    """The module's own object of the class, or one that its docstring makes."""
+    kind = instance.kind
+    for name, value in list(home.items()):
+        if type(value) is kind:
+            return name, set()
+    if issubclass(kind, Enum):
+        return f"{instance.code}.{next(iter(kind.__members__))}", set()
+    docstrings = inspect.cleandoc(kind.__doc__ or ""), inspect.getdoc(kind.__init__) or ""
+    for shown in (each for docstring in docstrings for each in shown_calls(docstring, kind.__name__, home)):
+        with contextlib.suppress(Exception):  # an example need not work
+            eval(code := shown.spelled(shown.call), dict(home))
+            return code, set()
+    return None
+
+
+def _changes(chosen: dict[str, StandIn], options: dict[str, list[StandIn]]) -> Iterator[dict[str, StandIn]]:
+    """The likelier first. Two parameters that meet on one line, such as two vectors, can only change together."""
+    left_out = [name for name, each in chosen.items() if each == LEFT_OUT]
+    given = {name: options[name][1] for name in left_out if len(options[name]) > 1}
+    changes = [*({name: each} for name, each in given.items()), given]
+    for rank in range(max(map(len, options.values()), default=0)):
+        for name in (name for name in chosen if rank < len(options[name]) and name not in left_out):
+            each = options[name][rank]
+            sharing = [other for other in chosen if each in options[other] and other not in left_out]
+            changes += [dict.fromkeys(sharing, each), {name: each}]
+    distinct = {tuple((chosen | change).values()): chosen | change for change in changes}
+    return (each for each in distinct.values() if each != chosen)
+
+
+def _has_holder(trial: _Trial) -> bool:
+    return any(isinstance(each, Numbers) and each.holder for each in trial.chosen.values())
+
+
+def _nested(shape: tuple[int, ...], number: Callable[[], float]) -> Any:
+    return [_nested(shape[1:], number) for _ in range(shape[0])] if shape else number()
+
+
+class _Record(dict[str, float]):
+    """Stands for any form that `fitting` may give to fields."""
+
+    def __getattr__(self, name: str) -> float:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def _held(call: Call, name: str, stand_in: StandIn) -> Any:
+    """The argument for a trial. `fitting` finds these forms again for the calls that count."""
+    match stand_in:
+        case Fields(names):
+            return _Record({own: call.values[f"{name}.{own}"] for own in names})
+        case Numbers(holder="numpy"):
+            return sys.modules["numpy"].float64(call.values[name])
+        case Numbers(holder="row"):
+            return sys.modules["numpy"].array([call.values[name]])
+        case Numbers(holder="column"):
+            return sys.modules["pandas"].Series(call.values[name])
+    return call.values[name]
+
+
+def _code(call: Call, name: str, stand_in: StandIn) -> str:
+    """For an argument of a constructor."""
+    if isinstance(stand_in, Fields):
+        return repr(dict(_held(call, name, stand_in)))
+    value = call.values[name]
+    if name in call.made_up and hasattr(value, "tolist"):
+        return f"__import__('numpy').array({value.tolist()})"
+    return call.codes.get(name) or repr(value)
+
+
+class _Endless(BaseException):
+    pass
+
+
+def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Ending, int, str]:
+    """How it ends, how many lines of its package it runs, and what went wrong."""
+    lines: set[tuple[str, int]] = set()
+    ending: Ending
+    try:
+        with warnings.catch_warnings(), _tracing(_package_folder(function), lines):
+            warnings.simplefilter("ignore")
+            positional, keywords = arranged(function, arguments)
+            returned = function(*positional, **keywords)
+        ending, problem = ("works", "") if isinstance(function, type) else _judged(returned)
+    except _Endless:
+        return "out of range", 0, "it does not end"
+    except (Exception, SystemExit) as error:
+        # A missing name is a finding, and no other arguments should hide it.
+        has_right_types = isinstance(error, ArithmeticError | NameError | ImportError) or "math domain" in str(error)
+        ending, problem = "out of range" if has_right_types else "fails", describe(error)
+    return ending, len(lines), problem
+
+
+def _judged(returned: Any) -> tuple[Ending, str]:
+    found = [getattr(each, "magnitude", each) for each in leaves(returned).values()]
+    if numbers := list(filter(is_number, found)):
+        return "works" if all(each - each == 0 for each in numbers) else "out of range", ""
+    # An object may be all that a method returns, and the lifter has the last word on it.
+    return ("works", "") if any(map(may_hold_floats, found)) else ("no number", "it returns no number")
+
+
+def _package_folder(function: Callable[..., Any]) -> str:
+    """Or the file of a module that stands alone."""
+    top = sys.modules.get(str(innermost(function).__module__).partition(".")[0])
+    folders = list(getattr(top, "__path__", ()))
+    return os.path.join(folders[0], "") if folders else getattr(top, "__file__", None) or "?"
+
+
+@contextlib.contextmanager
+def _tracing(folder: str, lines: set[tuple[str, int]]) -> Iterator[None]:
+    before, steps = sys.gettrace(), 0
+
+    def on_call(frame: FrameType, *_: Any) -> Any:
+        is_counted = frame.f_code.co_filename.startswith(folder) and frame.f_code.co_name != "<module>"
+        return on_line if is_counted else None
+
+    def on_line(frame: FrameType, *_: Any) -> Any:
+        nonlocal steps
+        steps += 1
+        if steps > _MOST_LINES:
+            raise _Endless
+        lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return on_line
+
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(before)

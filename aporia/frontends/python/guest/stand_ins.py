@@ -1,0 +1,156 @@
+"""What a parameter might take, where no example says: the likeliest first."""
+
+import datetime
+import inspect
+import re
+import sys
+import typing
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from .choices import strings_by_name
+from .describing import alternatives_in, code_for
+from .parameters import Usage, is_setting
+
+# Of an `Enum`, a `Literal` or a set of strings, so many are tried; and so many classes that nothing points to.
+_MOST_CHOICES, _MOST_CLASSES = 4, 4
+_SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (4, 3), (4, 2), (3, 4), (12,))
+# An ordinary moment, in each type.
+_MOMENTS = {
+    datetime.datetime: "(2024, 5, 17, 10, 30)",
+    datetime.date: "(2024, 5, 17)",
+    datetime.time: "(10, 30)",
+    datetime.timedelta: "(hours=5)",
+}
+_NAMED_FOR_A_MOMENT = re.compile(r"date|day|time|when|utc|epoch|^dt$|index$")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """For the scan to vary. The `holder` is "", for a float or an array; "list"; "numpy", "row" or "column"."""
+
+    shape: tuple[int, ...] = ()
+    holder: str = ""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """A namespace, a dict or a table that has a number under each name."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Instance:
+    kind: type
+    code: str  # for the class
+
+
+@dataclass(frozen=True)
+class Fixed:
+    code: str  # in the names of the function's module; empty if the parameter is left out
+
+
+StandIn = Numbers | Fields | Instance | Fixed
+LEFT_OUT = Fixed("")
+
+
+def stand_ins(
+    parameter: inspect.Parameter, usage: Usage, home: dict[str, Any], owner: type | None
+) -> Iterator[StandIn]:
+    """`home` has the names of the function's module, and `owner` is a method's class. It may give none."""
+    name, is_optional = parameter.name, parameter.default is not parameter.empty
+    if is_optional:
+        yield LEFT_OUT
+        if parameter.default is not None or is_setting(name):
+            return
+    declared = [each for kind in alternatives_in(usage.annotation) for each in _of_type(kind, home)]
+    takes_numbers = usage.form != "other" and (usage.is_declared or not declared)
+    if usage.choices and not usage.is_declared:
+        takes_numbers = False
+    if takes_numbers and not (is_setting(name) and usage.form in ("", "whole")):
+        yield Numbers(usage.shape)
+    yield from declared
+    yield from (Fixed(repr(each)) for each in usage.choices[:_MOST_CHOICES])
+    yield from _with_members(usage, home, owner)
+    if is_setting(name) or usage.form == "whole":
+        yield from map(Fixed, ("1", "0", "2"))
+    if takes_numbers and usage.form != "whole":
+        yield from _other_numbers(usage)
+    if not (declared or usage.form in ("real", "whole", "vector", "matrix")):
+        yield from (Fixed(repr(each)) for each in strings_by_name(home).get(name, [])[:_MOST_CHOICES])
+        if _NAMED_FOR_A_MOMENT.search(f"{name} {usage.type_text}".lower()):
+            yield from _moments(home)
+        if not usage.members:  # a helper may be what reads them
+            yield from _classes(home, owner)[:_MOST_CLASSES]
+
+
+def _of_type(kind: Any, home: dict[str, Any]) -> Iterator[StandIn]:
+    """Nothing for a type that holds plain numbers, or that cannot be made."""
+    if typing.get_origin(kind) is typing.Literal:
+        plain = [each for each in typing.get_args(kind) if isinstance(each, int | str) and not isinstance(each, Enum)]
+        yield from (Fixed(repr(each)) for each in plain[:_MOST_CHOICES])
+    elif kind is bool:
+        yield from (Fixed("True"), Fixed("False"))
+    elif not isinstance(kind, type) or typing.get_origin(kind):
+        return
+    elif issubclass(kind, Enum):
+        yield from (Fixed(f"{code_for(kind, home)}.{name}") for name in list(kind.__members__)[:_MOST_CHOICES])
+    elif kind in _MOMENTS:
+        yield Fixed(code_for(kind, home) + _MOMENTS[kind])
+    elif _is_sibling(kind, home):
+        # An abstract class stands for those that are derived from it.
+        family = [kind, *(each for each in type.__subclasses__(kind) if _is_sibling(each, home))]
+        concrete = [each for each in family if not inspect.isabstract(each)]
+        yield from (Instance(each, code_for(each, home)) for each in concrete[:_MOST_CLASSES])
+
+
+def _with_members(usage: Usage, home: dict[str, Any], owner: type | None) -> Iterator[StandIn]:
+    """By the class that its docstring names, and by what the body reads from it."""
+    for each in _classes(home, owner):
+        is_named = each.kind.__name__ in re.findall(r"\w+", usage.type_text)
+        if is_named or (usage.members and usage.members <= _members_of(each.kind)):
+            yield each
+    for kind, arguments in _MOMENTS.items():
+        if usage.members and usage.members <= set(dir(kind)):
+            yield Fixed(code_for(kind, home) + arguments)
+    if usage.fields:
+        yield Fields(tuple(usage.fields))
+
+
+def _other_numbers(usage: Usage) -> Iterator[Numbers]:
+    """A helper that the body does not show may want any shape."""
+    yield from (Numbers(shape) for shape in ((), *_SHAPES))
+    holders = ["list"] if usage.shape else []
+    if "numpy" in sys.modules and not usage.shape:
+        holders += ["numpy", "row"]
+    if "pandas" in sys.modules and len(usage.shape) < 2:
+        holders.append("column")
+    yield from (Numbers(usage.shape, holder) for holder in holders)
+    yield Numbers((3,), "list")
+
+
+def _moments(home: dict[str, Any]) -> Iterator[Fixed]:
+    yield from (Fixed(code_for(kind, home) + arguments) for kind, arguments in _MOMENTS.items())
+    if pandas := sys.modules.get("pandas"):
+        yield Fixed(f"{code_for(pandas.DatetimeIndex, home)}(['2024-05-17 10:30'])")
+
+
+def _classes(home: dict[str, Any], owner: type | None) -> list[Instance]:
+    """Those of the package that the module has a name for, a method's own first."""
+    named: list[Any] = [owner, *home.values()]
+    kinds = [each for each in named if issubclass(type(each), type) and _is_sibling(each, home)]
+    usable = [each for each in kinds if not (inspect.isabstract(each) or issubclass(each, BaseException | Enum))]
+    return [Instance(each, code_for(each, home)) for each in dict.fromkeys(usable)]
+
+
+def _members_of(kind: type) -> set[str]:
+    assigned = (getattr(getattr(each.__init__, "__code__", None), "co_names", ()) for each in kind.__mro__)  # type: ignore[misc]
+    return {*dir(kind), *(name for names in assigned for name in names)}
+
+
+def _is_sibling(kind: Any, home: dict[str, Any]) -> bool:
+    is_of_package = str(kind.__module__).partition(".")[0] == home["__name__"].partition(".")[0]
+    return is_of_package and kind.__module__ in sys.modules and "<locals>" not in kind.__qualname__
