@@ -35,7 +35,7 @@ _ATTEMPTS = 5
 # The ranges grow to hold at most so many failures, and the campaign is handed so many.
 _MOST_HELD, _MOST_PREFERRED = 3, 12
 NO_NUMBER = "it returns no number"  # as the lifter says it
-_RETURNS_OBJECT = "it returns an object, and only the numbers in a dataclass, a dict or a sequence are read"
+_RETURNS_OBJECT = "it returns a generator, a set or another object whose numbers are not read"
 _PROBE = "grown to where it fails"
 
 T = TypeVar("T")
@@ -155,7 +155,7 @@ def guessed_function(
         guesses, failures, tried = lifting.guesses, [], np.array([[each.base for each in lifting.guesses]])
         if prober := lifting.prober:
             guesses = prober.guarded(guesses)
-            merit = Merit(guesses, prober.results_at(guesses))
+            merit = prober.merit(guesses)
             failures, tried = prober.failures(guesses, merit), prober.tried
         else:
             merit = Merit(guesses, [])

@@ -11,6 +11,7 @@ import numpy as np
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import right_digits
+from aporia.ir.elements import read_whole
 from aporia.ir.model import Model
 from aporia.scan.ranges import Guess
 
@@ -23,14 +24,15 @@ _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
 # A tail costs more once it is this many decades under the usual size, which a made-up call cannot put under the last.
 _TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
-# An overflow hardly matters if the exact result is itself about to overflow.
-_LARGEST_ORDINARY = 1e300
-# If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail.
-_SIZE_UNKNOWN = 2.0
-# A witness that needs all its digits: a float beside a short decimal, as 0.1 + 0.2 is; or any other.
-_COMPUTED, _COINCIDENCE = 1.0, 2.5
-# An object's attributes are settings that a person types or fits. They do not meet another value to the last digits.
-_TUNED = LIMIT
+# Likewise an overflow on the way, once the exact result is that many decades over the usual size.
+_EACH_HIGHER_DECADE = 0.03
+# If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail. Each such
+# input past the first few makes that likelier, even if its name is a mere symbol.
+_SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 2, 1.0
+# A witness that needs all its digits is a float beside a short decimal, as 0.1 + 0.2 is. Any other is a coincidence.
+_COMPUTED, _COINCIDENCE = 1.0, LIMIT
+# A person types so many digits, or as many as an example has.
+_TYPED_DIGITS = 3
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
 _ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 1.0
 # Two odd values seldom meet, so each after the first costs more.
@@ -40,12 +42,18 @@ _WIDE_SHARE = 1e-3
 
 
 class Merit:
-    def __init__(self, guesses: Sequence[Guess], usual_results: Sequence[float]) -> None:
-        self._guesses = guesses
+    def __init__(self, guesses: Sequence[Guess], usual_results: Sequence[float], wraps: bool = False) -> None:
+        """If the function `wraps`, as an angle or a time of day does, zero is no special result of it."""
+        self._guesses, self._wraps = guesses, wraps
         self.base = np.array([guess.base for guess in guesses])
-        self._doubt = _SIZE_UNKNOWN if any(guess.is_size_unknown for guess in guesses) else 0.0
-        self._is_made_up = not all(guess.seen for guess in guesses)
+        blind = {read_whole(guess.name): guess.kind for guess in guesses if guess.is_blind}
+        self._doubt = _EACH_FURTHER_BLIND * max(len(blind) - _FEW_BLIND, 0)
+        self._doubt += _SIZE_UNKNOWN if any(not kind.name for kind in blind.values()) else 0.0
+        self._is_measured = np.array([guess.kind.is_measured for guess in guesses])
+        self._digits = max([_TYPED_DIGITS, *(min(_digits_of(each), 6) for guess in guesses for each in guess.seen)])
         self.usual_sizes = np.abs(usual_results)
+        if not all(guess.seen for guess in guesses):  # the call that was made up may itself be far down a tail
+            self.usual_sizes = np.where(self.usual_sizes > 0, self.usual_sizes.clip(_LEAST_USUAL), 0.0)
 
     def oddness(self, points: Floats, is_glaring: bool) -> Floats:
         costs = np.column_stack([each.oddness(points[:, at], is_glaring) for at, each in enumerate(self._guesses)])
@@ -57,18 +65,20 @@ class Merit:
         """Of failures that leave so many digits right. Unless it `is_typed`, a witness only stands for a region."""
         typing = self._typing(points) if is_typed else 0.0
         if_glaring = self.oddness(points, True) + typing
-        otherwise = self.oddness(points, False) + 2 * typing + _IN_A_TAIL + self._doubt
+        is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | self._wraps
+        tail = np.where(is_negligible, LIMIT, _IN_A_TAIL)
+        otherwise = self.oddness(points, False) + 2 * typing + tail + self._doubt
         return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
 
     def cost_of(self, finding: Finding, model: Model) -> float:
         digits, glares, depth, names = 0, True, 0.0, [result.name for result in model.results]
+        usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
         if (values := got_and_exact(finding)) and finding.code == "inaccurate":
             digits = right_digits(*values, model.precision)
-            usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
             glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
             depth = self.depth(values[1], usual)
-        elif values and abs(values[1]) > _LARGEST_ORDINARY:
-            depth = LIMIT
+        elif values:
+            depth = self.height(values[1], usual)
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
         has_no_value = finding.code != "inaccurate" and finding.culprit == "rounding"
@@ -76,10 +86,14 @@ class Merit:
 
     def depth(self, exact: float, usual: float) -> float:
         """What is added for a loss so far down a tail that nobody would tell the result from zero."""
-        # The result of a call that was made up may itself be far down a tail.
-        size = max(usual, _LEAST_USUAL) if self._is_made_up or not usual else usual
+        size = usual or _LEAST_USUAL
         decades = math.log10(size) - math.log10(abs(exact) or size)
         return max(decades - _TAIL_DECADES, 0) * _EACH_DEEPER_DECADE
+
+    def height(self, exact: float, usual: float) -> float:
+        """What is added for a failure whose exact result is so large that nobody would ask for it."""
+        decades = math.log10(abs(exact) or 1) - math.log10(usual or 1)
+        return max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE
 
     def no_value(self, overflows: Bools) -> Floats:
         """What is added for a failure that gives no number."""
@@ -89,7 +103,9 @@ class Merit:
         costs = np.zeros(len(points))
         for guess, column in zip(self._guesses, points.T, strict=True):
             values, places = np.unique(column, return_inverse=True)
-            costs = np.maximum(costs, np.array([_typing_cost(value, guess) for value in values.tolist()])[places])
+            costs = np.maximum(
+                costs, np.array([_typing_cost(value, guess, self._digits) for value in values.tolist()])[places]
+            )
         return costs
 
 
@@ -102,9 +118,9 @@ def is_overflow(finding: Finding) -> bool:
     return finding.subject == "OverflowError" or any(note.startswith("the range of ") for note in finding.notes)
 
 
-def is_short(value: float, tolerance: float = 0.0) -> bool:
-    """Whether it has at most four digits, or lies within this share of a number that has."""
-    return abs(float(f"{value:.4g}") - value) <= tolerance * abs(value)
+def is_short(value: float, tolerance: float = 0.0, digits: int = 4) -> bool:
+    """Whether it has at most so many digits, or lies within this share of a number that has."""
+    return abs(float(f"{value:.{digits}g}") - value) <= tolerance * abs(value)
 
 
 def got_and_exact(finding: Finding) -> tuple[float, float] | None:
@@ -119,12 +135,18 @@ def rank_of(cost: float) -> float:
     return round(0.5 ** (cost / LIMIT), 3) if math.isfinite(cost) else 0.0
 
 
-def _typing_cost(value: float, guess: Guess) -> float:
-    if value == guess.base or value in guess.seen or is_short(value):
+def _digits_of(value: float) -> int:
+    return next(digits for digits in range(1, 18) if is_short(value, 0.0, digits))
+
+
+def _typing_cost(value: float, guess: Guess, digits: int) -> float:
+    if value == guess.base or value in guess.seen or is_short(value, 0.0, digits):
         return 0.0
-    if guess.kind.usual and abs(value) > guess.kind.usual[1] and float(f"{value:.15g}") == value:
+    if guess.kind.has_two_ends and abs(value) / guess.kind.limits[1] > 0.99 and is_short(value, 0.0, 15):
         return 0.0  # 0.999999, which its oddness has paid for
+    # An object's attributes are settings that a person types or fits. They do not meet another value to the last digit.
     if "." in guess.name:
-        return _TUNED
-    is_computed = is_short(value, 1e-15) or any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)
-    return _COMPUTED if is_computed else _COINCIDENCE
+        return _COINCIDENCE
+    is_computed = is_short(value, 1e-15, digits) or is_short(value / math.pi, 1e-15, 2)
+    is_beside_example = any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)
+    return _COMPUTED if is_computed or is_beside_example else _COINCIDENCE

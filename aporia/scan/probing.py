@@ -8,6 +8,7 @@ box is then grown just enough to hold the failures that matter, and the campaign
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -101,19 +102,19 @@ class Prober:
     def guarded(self, guesses: list[Guess]) -> list[Guess]:
         """With ranges that stop where the function refuses an input, and that reach the branches nearby."""
         lines, fitted = list(self._lines(guesses)), []
-        if not any(map(self._thresholds, range(len(guesses)))):
+        if not any(self._thresholds):
             return guesses
         refused = self._is_refusal[self._run(np.vstack(list(_along_lines(guesses, lines)))).raised]
         by_line = np.split(refused, np.cumsum([len(line) for line in lines]))
         for index, (guess, line, is_refused) in enumerate(zip(guesses, lines, by_line, strict=False)):
-            for threshold in self._thresholds(index):
+            for threshold in self._thresholds[index]:
                 guess = _past_threshold(guess, threshold, line, is_refused)
             fitted.append(self._as_switch(index, guess) or guess)
         return fitted
 
     def _as_switch(self, index: int, guess: Guess) -> Guess | None:
         """An input that is only ever tested for a few whole values chooses a method, and takes no others."""
-        values = [*self._thresholds(index), guess.base]
+        values = [*self._thresholds[index], guess.base]
         readers = [each for each in ir.walk(self._model.body) if index in ir.operands_of(each)]
         if any(getattr(each, "operator", "") not in ("eq", "ne") for each in readers) or len(values) < 2:
             return None
@@ -126,8 +127,9 @@ class Prober:
         lo, hi = min(values), max(values)
         return replace(guess, kind=Kind("a switch", (lo, hi)), lo=lo, hi=hi, is_whole=True, reason="a switch")
 
-    def results_at(self, guesses: Sequence[Guess]) -> list[float]:
-        return list(self._run(_base_of(guesses)[None]).results[0].tolist())
+    def merit(self, guesses: Sequence[Guess]) -> Merit:
+        wraps = any(getattr(each, "operator", "") == "mod" for each in ir.walk(self._model.body))
+        return Merit(guesses, self._run(_base_of(guesses)[None]).results[0].tolist(), wraps)
 
     def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
         """Those that rounding or a mistake in the code causes, the one most worth a report first."""
@@ -152,23 +154,23 @@ class Prober:
     def _works(self, runs: Runs) -> Bools:
         return np.asarray((runs.raised < 0) & np.isfinite(runs.results).all(axis=1))
 
-    def _thresholds(self, index: int) -> list[float]:
-        """The constants that the function compares an input with."""
-        tests = (each for each in ir.walk(self._model.body) if isinstance(each, ir.Operation))
+    @cached_property
+    def _thresholds(self) -> list[list[float]]:
+        """For each input, the constants that the function compares it with."""
         # The tests that stand for Python's own errors, such as a division by zero, are not the author's.
         implied = {each.span for each in self._model.errors if not each.deliberate and each.exception != NOT_LIFTED}
-        constants = [
-            self._flow.constant(operand)
-            for test in tests
-            if test.operator in _COMPARISONS and index in test.operands and test.span not in implied
-            for operand in test.operands
-        ]
-        return sorted({each for each in constants if each is not None and math.isfinite(each)})[:16]
+        found = [set[float]() for _ in self._model.inputs]
+        for test in ir.walk(self._model.body):
+            if isinstance(test, ir.Operation) and test.operator in _COMPARISONS and test.span not in implied:
+                constants = [each for each in map(self._flow.constant, test.operands) if each is not None]
+                for index in (each for each in test.operands if each < len(found)):
+                    found[index].update(filter(math.isfinite, constants))
+        return [sorted(each)[:16] for each in found]
 
     def _lines(self, guesses: Sequence[Guess]) -> Iterator[Floats]:
         """For each input, the values that it is moved through, in order."""
         for index, guess in enumerate(guesses):
-            thresholds = self._thresholds(index)
+            thresholds = self._thresholds[index]
             values = [guess.base, *guess.seen[:32], *_COUNTS, *_spread(guess, np.linspace(0, 1, 9))]
             values += [each * factor for each in thresholds for factor in (0.5, 0.9, 1, 1.1, 2)]
             if not guess.is_whole:
@@ -294,6 +296,7 @@ class Prober:
                 merit.depth(wanted, merit.usual_sizes[column])
                 if has_value[row]
                 else float(merit.no_value(self._may_overflow[raised[row]]))
+                + merit.height(wanted, merit.usual_sizes[column])
             )
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:

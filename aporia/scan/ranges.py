@@ -11,7 +11,15 @@ import numpy as np
 from aporia.execute.executor import Floats
 from aporia.findings.model_text import rounded
 from aporia.frontends.functions import GivenRange
-from aporia.frontends.python.guest.meanings import COUNT, Interval, Kind, documented_limits, kind_of, within_limits
+from aporia.frontends.python.guest.meanings import (
+    COUNT,
+    VARIABLE,
+    Interval,
+    Kind,
+    documented_limits,
+    kind_of,
+    within_limits,
+)
 from aporia.records import record
 
 # `--wide` takes each range this many times further.
@@ -45,8 +53,9 @@ class Guess:
         return GivenRange(self.lo, self.hi, "count" if self.is_whole else "log" if is_log else "", self.unit)
 
     @property
-    def is_size_unknown(self) -> bool:
-        return not (self.kind.name or any(self.seen)) and self.kind.is_guessed
+    def is_blind(self) -> bool:
+        """Whether nothing tells which values it takes. Those of a variable are all of them."""
+        return self.kind.is_guessed and not any(self.seen) and self.kind.name != VARIABLE.name
 
     @cached_property
     def sizes(self) -> Interval:
@@ -62,7 +71,7 @@ class Guess:
         kind, (least, most), sizes = self.kind, self.sizes, np.abs(values)
         with np.errstate(all="ignore"):
             decades_under, decades_over = np.log10(least / sizes).clip(0), np.log10(sizes / most).clip(0)
-            if kind.usual and kind.usual[1] < kind.limits[1] <= 1.02 * kind.usual[1]:  # a fraction has two ends
+            if kind.usual and kind.has_two_ends:
                 gap = kind.limits[1] - kind.usual[1]
                 decades_under += np.log10(gap / (kind.limits[1] - sizes).clip(1e-17)).clip(0)
             change = _CHANGE + _CHANGE_BY_DECADE * np.abs(np.log10(sizes / (abs(self.base) or most))).clip(max=3)

@@ -235,9 +235,9 @@ def _bad_paths(attributes: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 def _shape_of(names: Sequence[str], is_last: bool = False) -> str:
     """As a declaration writes it. Numbers that fill no array, such as those of a dict, make one in their order."""
-    if not names or (len(names) == 1 and not re.fullmatch(r"\w+\[[\d, ]+\]", names[0])):
+    if not names or (len(names) == 1 and not re.fullmatch(r"[\w.]+\[[\d, ]+\]", names[0])):
         return ""
-    match = re.fullmatch(r"\w+\[(\d+)(?:, (\d+))?\]", names[-1])
+    match = re.fullmatch(r"[\w.]+\[(\d+)(?:, (\d+))?\]", names[-1])
     sizes = [int(index) + 1 for index in match.groups() if index] if match else []
     if not is_last and (math.prod(sizes) != len(names) or any(each.count(",") != len(sizes) - 1 for each in names)):
         sizes = [len(names)]

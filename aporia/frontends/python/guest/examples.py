@@ -149,18 +149,30 @@ class _CallFinder:
     def _attributes(self, call: Call, parameter: str) -> tuple[list[dict[str, Any]], bool] | None:
         """The numbers that an object was constructed from and does not change, and whether it was given no more."""
         made, code, names = call.values[parameter], call.codes[parameter], self._subject.names()
-        construction = construction_in(code, names) if code else None
-        if not construction or type(made) is not construction[0] or type(made).__module__ in sys.stdlib_module_names:
+        if not code or type(made).__module__ in sys.stdlib_module_names:
             return None
-        kind, _, given = construction
-        usages, specs = usages_of(kind, signature_of(kind)), []
-        for name, code in given.items():
-            whole_name, value = f"{parameter}.{name}", evaluated(code, names)
-            self._usages[whole_name] = usages[name]
-            spec = _input(name, value, usages[name], whole_name in call.made_up)
-            if spec and not spec["is_whole"] and is_same(getattr(made, name, value), value):
+        construction = construction_in(code, names)
+        if construction and type(made) is construction[0]:
+            given = {name: evaluated(each, names) for name, each in construction[2].items()}
+            kept = {name: value for name, value in given.items() if is_same(getattr(made, name, value), value)}
+            usages = usages_of(type(made), signature_of(type(made)))
+            if specs := self._fields(call, parameter, kept, usages):
+                return specs, len(specs) == len(given)
+        # A vector or a quaternion may be made in many ways. If one attribute is all that it holds, that can be varied.
+        held = getattr(made, "__dict__", {})
+        return (self._fields(call, parameter, held, {}), False) if len(held) == 1 else None
+
+    def _fields(
+        self, call: Call, parameter: str, values: dict[str, Any], usages: dict[str, Usage]
+    ) -> list[dict[str, Any]]:
+        specs = []
+        for name, value in values.items():
+            whole_name = f"{parameter}.{name}"
+            usage = self._usages[whole_name] = usages.get(name, Usage())
+            spec = _input(name, value, usage, whole_name in call.made_up)
+            if spec and not spec["is_whole"]:
                 specs.append(spec | {"name": whole_name})
-        return specs, len(specs) == len(given)
+        return specs
 
     def _bound(self, shown: ShownCall) -> Call:
         nodes, keywords = list(shown.call.args), shown.call.keywords

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 Interval = tuple[float, float]
 _ANY: Interval = (-math.inf, math.inf)
@@ -24,6 +25,12 @@ class Kind:
     outward: float = 1.5  # and away from it
     other_sign: float = math.inf  # the cost of a sign that the ordinary range does not have
     may_vanish: bool = False  # zero is an ordinary value, so rounding may deliver a number right beside it
+    is_measured: bool = False  # it is known to a few digits, so nobody expects those of a result that is nearly zero
+
+    @property
+    def has_two_ends(self) -> bool:
+        """As a fraction has: a value just under its upper limit is as odd as one just over zero."""
+        return bool(self.usual and self.usual[1] < self.limits[1] <= 1.02 * self.usual[1])
 
     @property
     def is_guessed(self) -> bool:
@@ -31,13 +38,16 @@ class Kind:
         return self.typical == Kind.typical
 
 
+_measured = partial(Kind, is_measured=True)
+
 # The argument of a mathematical function is right for every size and sign. A shape parameter is seldom extreme, and a
 # measured quantity is never far from its examples.
 VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
 PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=2.5)
 COORDINATE = replace(PARAMETER, name="a coordinate", blind_factor=50, other_sign=0.5, may_vanish=True)
-MEASURED = Kind("")
+MEASURED = _measured("")
 UNKNOWN = Kind("", inward=0.7, outward=1)
+_UNKNOWN_ELEMENT = replace(UNKNOWN, other_sign=0.5, may_vanish=True)
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
 RATE = Kind(
     "a rate",
@@ -53,16 +63,16 @@ RATE = Kind(
 DIFFERENCE = Kind("a time or a difference", inward=1, may_vanish=True)
 FRACTION = Kind("a fraction", (0.0, 1.0), (0.01, 0.99), typical=0.4, inward=1, may_vanish=True)
 PROBABILITY = replace(FRACTION, name="a probability", inward=0.25)
-IMAGE = replace(FRACTION, name="an image", usual=(0.0, 1.0))
+IMAGE = replace(FRACTION, name="an image", usual=(0.0, 1.0), is_measured=True)
 CORRELATION = replace(FRACTION, name="a correlation", limits=(-1.0, 1.0), usual=(-0.99, 0.99))
-PERCENTAGE = Kind("a percentage", (0.0, 100.0), (1.0, 99.0), typical=40, inward=1, may_vanish=True)
-KELVIN = Kind("a temperature in K", _POSITIVE, factor=1.5, blind_factor=1.5, typical=300, inward=12, outward=8)
-CELSIUS = Kind("a temperature in °C", (-273.0, math.inf), (-30.0, 50.0), typical=20, inward=5, outward=8)
+PERCENTAGE = _measured("a percentage", (0.0, 100.0), (1.0, 99.0), typical=40, inward=1, may_vanish=True)
+KELVIN = _measured("a temperature in K", _POSITIVE, factor=1.5, blind_factor=1.5, typical=300, inward=12, outward=8)
+CELSIUS = _measured("a temperature in °C", (-273.0, math.inf), (-30.0, 50.0), typical=20, inward=5, outward=8)
 FAHRENHEIT = replace(CELSIUS, name="a temperature in °F", limits=(-459.0, math.inf), usual=(-20.0, 120.0), typical=70)
 RADIANS = Kind("an angle", (-7.0, 7.0), (0.01, 3.1), typical=0.7, inward=0.4, other_sign=0.5, may_vanish=True)
-DEGREES = Kind("an angle in degrees", (-360.0, 360.0), (1.0, 90.0), typical=40, inward=0.6, may_vanish=True)
-_LATITUDE = Kind("a latitude", (-90.0, 90.0), (-90.0, 90.0), typical=40, may_vanish=True)
-_LONGITUDE = Kind("a longitude", (-360.0, 360.0), (-180.0, 180.0), typical=10, may_vanish=True)
+DEGREES = _measured("an angle in degrees", (-360.0, 360.0), (1.0, 90.0), typical=40, inward=0.6, may_vanish=True)
+_LATITUDE = _measured("a latitude", (-90.0, 90.0), (-90.0, 90.0), typical=40, may_vanish=True)
+_LONGITUDE = _measured("a longitude", (-360.0, 360.0), (-180.0, 180.0), typical=10, may_vanish=True)
 
 # For a measured quantity with no example: a pattern for its name or description, and a size that it has in SI units.
 _SIZES = {
@@ -111,14 +121,14 @@ def kind_of(name: str, about: str, values: Sequence[float], others: Sequence[str
     size = next((size for pattern, size in _SIZES.items() if re.search(pattern, words) or re.search(pattern, text)), 0)
     if has_unit or (size and len(name) > 1):
         return replace(MEASURED, typical=size or MEASURED.typical)
-    if is_array:
-        return COORDINATE
     if _VARIABLE.fullmatch(name):
         return COORDINATE if any(_VARIABLE.fullmatch(each.rpartition(".")[2]) for each in others) else VARIABLE
     is_symbol = re.fullmatch(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|loc|scale|shape|df", words)
     if is_symbol and name.islower():
-        return PARAMETER if others else VARIABLE
-    return replace(MEASURED, typical=size) if size else UNKNOWN
+        return COORDINATE if is_array else PARAMETER if others else VARIABLE
+    if size:
+        return replace(MEASURED, typical=size)
+    return _UNKNOWN_ELEMENT if is_array else UNKNOWN
 
 
 def within_limits(kind: Kind, limits: Sequence[float], seen: Sequence[float]) -> Kind:
@@ -194,7 +204,8 @@ def _named_kinds(
         return [PERCENTAGE]
     if says(_FRACTION):
         return [FRACTION, PERCENTAGE]
-    if says(r"\b(interest|discount|growth|dividend)\b") or (words == "rate" and largest <= 1):
+    is_named_rate = (words == "rate" or words.endswith("returns")) and largest <= 1
+    if is_named_rate or says(r"\b(interest|discount|growth|dividend)\b"):
         return [RATE]
     return []
 

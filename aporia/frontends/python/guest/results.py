@@ -1,7 +1,9 @@
 """The numbers in what a function returns, and which of them is which output."""
 
 import dataclasses
+import inspect
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -12,6 +14,8 @@ T = TypeVar("T")
 
 # Far more than a model takes, and few enough to refuse an image at once.
 _LEAF_LIMIT = 100_000
+# Their objects are numbers or arrays, whatever attributes they have.
+_ARRAY_PACKAGES = ("numpy", "pandas", "xarray", "torch", "jax", "jaxlib", "mpmath")
 
 
 def leaves(
@@ -45,14 +49,34 @@ def _leaves(
     if isinstance(value, Mapping):
         for key, part in value.items():
             yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1, is_column, opened)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        for field in dataclasses.fields(value):
-            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}", (), depth - 1, is_column, opened)
+    elif fields := fields_of(value, path):
+        for field in fields:
+            yield from _leaves(getattr(value, field), f"{path}.{field}", (), depth - 1, is_column, opened)
     elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
         for place, part in enumerate(value):
             yield from _leaves(part, name, (*index, place), depth - 1, is_column, opened)
     else:
         yield path, value
+
+
+def fields_of(value: Any, path: str) -> list[str]:
+    """The attributes that are read: those of a dataclass, or of any plain object that is the whole result.
+
+    An object within another stays shut, as it may lead back to that, or on to half the program.
+    """
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [field.name for field in dataclasses.fields(value)]
+    kinds = type(value).__mro__[:-1]
+    is_plain = all(each.__module__ in ("abc", "typing") or not _is_a_librarys(each) for each in kinds)
+    if path != "result" or not is_plain or callable(value) or is_quantity(value) or hasattr(value, "_mpf_"):
+        return []
+    slots = [name for each in kinds for name, member in vars(each).items() if inspect.ismemberdescriptor(member)]
+    return [*getattr(value, "__dict__", ()), *(name for name in slots if hasattr(value, name))]
+
+
+def _is_a_librarys(kind: type) -> bool:
+    package = str(kind.__module__).partition(".")[0]
+    return package in sys.stdlib_module_names or package in _ARRAY_PACKAGES
 
 
 def _as_lists(value: Any) -> Any:

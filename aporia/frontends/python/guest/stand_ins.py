@@ -142,7 +142,7 @@ def _classes(home: dict[str, Any], owner: type | None) -> list[Instance]:
     """Those of the package that the module has a name for, a method's own first."""
     named: list[Any] = [owner, *home.values()]
     kinds = [each for each in named if issubclass(type(each), type) and _is_sibling(each, home)]
-    usable = [each for each in kinds if not (inspect.isabstract(each) or issubclass(each, BaseException | Enum))]
+    usable = [each for each in kinds if not (inspect.isabstract(each) or issubclass(each, BaseException))]
     return [Instance(each, code_for(each, home)) for each in dict.fromkeys(usable)]
 
 

@@ -1,11 +1,11 @@
 """The machine, complete: it sends each node to its meaning, and turns a returned value into results."""
 
 import ast
-import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NoReturn
 
+from ..results import fields_of
 from . import calls
 from .arrays import as_array
 from .complexes import from_parts, parts_of
@@ -75,9 +75,9 @@ class Evaluator(Machine):
         elif isinstance(value, dict):
             for key, item in value.items():
                 yield from self.results(item, f"{name}[{key!r}]")
-        elif dataclasses.is_dataclass(value) and not isinstance(value, type | Symbolic):
-            for field in dataclasses.fields(value):
-                yield from self.results(getattr(value, field.name), f"{name}.{field.name}")
+        elif not isinstance(value, Symbolic):
+            for field in fields_of(value, name):
+                yield from self.results(getattr(value, field), f"{name}.{field}")
 
     def _as_complex(self, value: Value) -> Value:
         """A result that is complex on some paths is so on all."""
@@ -128,7 +128,8 @@ def _holds_complex(value: Value) -> bool:
 
 
 def _holds_numbers(value: object) -> bool:
-    return _is_numeric(value) or isinstance(value, tuple | list | dict | InUnit) or dataclasses.is_dataclass(value)
+    is_opened = not isinstance(value, Symbolic) and bool(fields_of(value, "result"))
+    return _is_numeric(value) or isinstance(value, tuple | list | dict | InUnit) or is_opened
 
 
 def _indexed(name: str, position: str) -> str:
