@@ -16,6 +16,7 @@ from aporia.ir.model import Model
 from aporia.scan.ranges import Guess
 
 LIMIT = 5.0
+REMOVABLE = "the formula has a limit there"
 # An exception or a NaN is noticed at once, so it does less harm than a wrong number. An overflow is easily had.
 _NO_VALUE, _OVERFLOW = 1.0, 2.75
 _EACH_RIGHT_DIGIT = 0.4
@@ -28,7 +29,7 @@ _TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
 _EACH_HIGHER_DECADE = 0.03
 # If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail. Each such
 # input past the first few makes that likelier, even if its name is a mere symbol.
-_SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 2, 1.0
+_SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 3, 1.0
 # A witness that needs all its digits is a float beside a short decimal, as 0.1 + 0.2 is. Any other is a coincidence.
 _COMPUTED, _COINCIDENCE = 1.0, LIMIT
 # A person types so many digits, or as many as an example has.
@@ -37,8 +38,6 @@ _TYPED_DIGITS = 3
 _ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 1.0
 # Two odd values seldom meet, so each after the first costs more.
 _FURTHER_ODD = 0.75
-# A fault over this share of the ranges needs no coincidence, whatever digits its witness has.
-_WIDE_SHARE = 1e-3
 
 
 class Merit:
@@ -61,9 +60,9 @@ class Merit:
         further = ((costs > _ORDINARY_MOVE).sum(axis=1) - 1).clip(0)
         return np.asarray(costs.sum(axis=1) - ordinary + ordinary.clip(max=_ORDINARY_MOVES) + _FURTHER_ODD * further)
 
-    def costs(self, points: Floats, digits: Floats, glares: Bools, is_typed: bool = True) -> Floats:
-        """Of failures that leave so many digits right. Unless it `is_typed`, a witness only stands for a region."""
-        typing = self._typing(points) if is_typed else 0.0
+    def costs(self, points: Floats, digits: Floats, glares: Bools) -> Floats:
+        """Of failures that leave so many digits right."""
+        typing = self._typing(points)
         if_glaring = self.oddness(points, True) + typing
         is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | self._wraps
         tail = np.where(is_negligible, LIMIT, _IN_A_TAIL)
@@ -80,8 +79,8 @@ class Merit:
         elif values:
             depth = self.height(values[1], usual)
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
-        cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]), finding.volume < _WIDE_SHARE)[0])
-        has_no_value = finding.code != "inaccurate" and finding.culprit == "rounding"
+        cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]))[0])
+        has_no_value = finding.code != "inaccurate" and (finding.culprit == "rounding" or is_removable(finding))
         return cost + float(self.no_value(np.array(is_overflow(finding)))) if has_no_value else cost
 
     def depth(self, exact: float, usual: float) -> float:
@@ -103,9 +102,8 @@ class Merit:
         costs = np.zeros(len(points))
         for guess, column in zip(self._guesses, points.T, strict=True):
             values, places = np.unique(column, return_inverse=True)
-            costs = np.maximum(
-                costs, np.array([_typing_cost(value, guess, self._digits) for value in values.tolist()])[places]
-            )
+            by_value = np.array([_typing_cost(value, guess, self._digits) for value in values.tolist()])
+            costs = np.maximum(costs, by_value[places])
         return costs
 
 
@@ -116,6 +114,10 @@ def is_glaring(errors: Floats, usual_sizes: Floats | float) -> Bools:
 
 def is_overflow(finding: Finding) -> bool:
     return finding.subject == "OverflowError" or any(note.startswith("the range of ") for note in finding.notes)
+
+
+def is_removable(finding: Finding) -> bool:
+    return any(note.startswith(REMOVABLE) for note in finding.notes)
 
 
 def is_short(value: float, tolerance: float = 0.0, digits: int = 4) -> bool:

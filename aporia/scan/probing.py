@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, product
 
 import numpy as np
 
@@ -33,12 +32,14 @@ from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
+from aporia.scan.places import along_lines, base_of, in_pairs, scattered, special_arrays, spread
 from aporia.scan.ranges import Guess
+from aporia.scan.removable import limit_at, step_sizes
 
 _DECADES = (*range(-17, 0), *range(1, 18))
-_DECADES_IN_PAIRS = (-16, -8, -5, -3, -2, 2, 3, 5, 8)
 _COUNTS = (0, 1, 2, 3, 4, 5, 10, 20, 30, 50, 100, 200, 500, 1000)
-_MOST_IN_PAIRS, _SCATTERED = 1200, 128
+# So many random points are tried in search of one at which the function works.
+_TRIED_AT_RANDOM = 1024
 # A probe whose loop makes this many passes is given up.
 _MOST_PASSES = 400
 # A bracket is cut into so many parts, so many times, and then interpolated. That leaves an error near the last digit.
@@ -46,6 +47,8 @@ _PARTS, _CUTS, _MOST_ROOTS = 16, 3, 24
 _BESIDE_ROOT = (-3, -2, -1, 0, 1, 2, 3)  # in floats
 # The exact reference is asked about so many probes at a time, in order of merit, and so many times.
 _BATCH, _BATCHES = 8, 6
+# So many failures are tested for whether the function works a step of this share to either side.
+_MOST_ISOLATED, _TO_NEIGHBOUR = 256, 1e-3
 # A failure that costs more than this is not worth even a line among the spared losses.
 _MOST_COST = 5 * LIMIT
 # A comparison with a constant within this factor of the ordinary range draws the range over it.
@@ -86,12 +89,12 @@ class Prober:
 
     def working(self, guesses: list[Guess]) -> list[Guess] | None:
         """The guesses, with the most ordinary base at which the results are finite. None if none was found."""
-        if self._works(self._run(_base_of(guesses)[None]))[0]:
+        if self._works(self._run(base_of(guesses)[None]))[0]:
             return guesses
         random, lines = np.random.default_rng(0), list(self._lines(guesses))
         pools = [line[guess.oddness(line) <= LIMIT] for guess, line in zip(guesses, lines, strict=True)]
-        points = np.column_stack([random.choice(pool, 8 * _SCATTERED) for pool in pools])
-        points = np.vstack([*_along_lines(guesses, lines), _scattered(guesses), points])
+        points = np.column_stack([random.choice(pool, _TRIED_AT_RANDOM) for pool in pools])
+        points = np.vstack([*along_lines(guesses, lines), scattered(guesses), points])
         # Zero is a special case, and gives no size to vary about.
         points = points[self._works(self._run(points)) & (points != 0).all(axis=1)]
         if not len(points):
@@ -104,7 +107,7 @@ class Prober:
         lines, fitted = list(self._lines(guesses)), []
         if not any(self._thresholds):
             return guesses
-        refused = self._is_refusal[self._run(np.vstack(list(_along_lines(guesses, lines)))).raised]
+        refused = self._is_refusal[self._run(np.vstack(list(along_lines(guesses, lines)))).raised]
         by_line = np.split(refused, np.cumsum([len(line) for line in lines]))
         for index, (guess, line, is_refused) in enumerate(zip(guesses, lines, by_line, strict=False)):
             for threshold in self._thresholds[index]:
@@ -129,18 +132,22 @@ class Prober:
 
     def merit(self, guesses: Sequence[Guess]) -> Merit:
         wraps = any(getattr(each, "operator", "") == "mod" for each in ir.walk(self._model.body))
-        return Merit(guesses, self._run(_base_of(guesses)[None]).results[0].tolist(), wraps)
+        return Merit(guesses, self._run(base_of(guesses)[None]).results[0].tolist(), wraps)
 
     def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
         """Those that rounding or a mistake in the code causes, the one most worth a report first."""
-        lines = list(_along_lines(guesses, list(self._lines(guesses))))
-        points = np.vstack([*lines, _in_pairs(guesses), _scattered(guesses), *self._beside_roots(guesses, lines)])
+        lines = list(along_lines(guesses, list(self._lines(guesses))))
+        others = in_pairs(guesses), scattered(guesses), special_arrays(guesses)
+        points = np.vstack([*lines, *others, *self._beside_roots(guesses, lines)])
         points = np.unique(self._stored(points), axis=0)
         self.tried = points = points[merit.oddness(points, True) <= _MOST_COST]
         runs = self._run(points)
-        return sorted(
-            [*self._mistakes(points, runs, merit), *self._losses(points, runs, merit)], key=lambda each: each.cost
-        )
+        losses = list(self._losses(points, runs, merit))
+        removable = self._removable(points, runs, guesses, merit)
+        # Digits are lost beside most quotients 0/0 that have a limit, and that loss is then the fault to mend.
+        if removable and not (removable.exact and any(each.cost <= LIMIT for each in losses)):
+            losses.append(removable)
+        return sorted([*self._mistakes(points, runs, merit), *losses], key=lambda each: each.cost)
 
     def _run(self, points: Floats) -> Runs:
         return self._executor.execute(self._stored(points))
@@ -171,7 +178,7 @@ class Prober:
         """For each input, the values that it is moved through, in order."""
         for index, guess in enumerate(guesses):
             thresholds = self._thresholds[index]
-            values = [guess.base, *guess.seen[:32], *_COUNTS, *_spread(guess, np.linspace(0, 1, 9))]
+            values = [guess.base, *guess.seen[:32], *_COUNTS, *spread(guess, np.linspace(0, 1, 9))]
             values += [each * factor for each in thresholds for factor in (0.5, 0.9, 1, 1.1, 2)]
             if not guess.is_whole:
                 scale = 10.0 ** round(math.log10(abs(guess.base) or 1))
@@ -203,13 +210,13 @@ class Prober:
                     yield self._beside(guesses, axis, value)
         if brackets := [each for each in sorted(brackets) if each[0] <= LIMIT][:_MOST_ROOTS]:
             _, axes, gauged, lo, hi = map(np.array, zip(*brackets, strict=True))
-            for axis, root in zip(axes.tolist(), self._roots(_base_of(guesses), axes, gauged, lo, hi), strict=True):
+            for axis, root in zip(axes.tolist(), self._roots(base_of(guesses), axes, gauged, lo, hi), strict=True):
                 yield self._beside(guesses, axis, root)
 
     def _beside(self, guesses: Sequence[Guess], axis: int, root: float) -> Floats:
         typed = float(f"{root:.4g}")
         root = typed if is_short(root, 1e-9) else root
-        points = np.tile(_base_of(guesses), (len(_BESIDE_ROOT), 1))
+        points = np.tile(base_of(guesses), (len(_BESIDE_ROOT), 1))
         points[:, axis] = root + self._format.spacing(root) * np.array(_BESIDE_ROOT)
         return points if root else points[:0]
 
@@ -240,6 +247,27 @@ class Prober:
         for error in np.unique(runs.raised[is_mistake]).tolist():
             row = np.where(runs.raised == error, costs, np.inf).argmin()
             yield Failure(tuple(points[row].tolist()), float(costs[row]), error, 0, math.nan, math.nan)
+
+    def _removable(self, points: Floats, runs: Runs, guesses: Sequence[Guess], merit: Merit) -> Failure | None:
+        """The most ordinary point with no value at which the formula has a limit. The ends of a domain are left out."""
+        has_other_cause = (self._is_refusal | self._is_gap | self._is_mistake)[runs.raised] | ~self._has_ended(runs)
+        lo, hi = np.array([guess.kind.limits for guess in guesses]).T
+        is_open = ~self._works(runs) & ~has_other_cause & ((lo < points) & (points < hi)).all(axis=1)
+        points, raised = points[is_open], runs.raised[is_open]
+        if not len(points):
+            return None
+        costs = merit.costs(points, np.zeros(len(points)), np.array(True)) + merit.no_value(np.array(False))
+        rows = np.argsort(costs, kind="stable")[: np.count_nonzero(costs <= LIMIT)][:_MOST_ISOLATED]
+        # Most such points lie outside the function's domain, and so do their neighbours.
+        steps = step_sizes(self._model, points[rows]) * np.random.default_rng(0).normal(size=len(guesses))
+        beside = np.vstack([points[rows] + side * _TO_NEIGHBOUR * steps for side in (1, -1)])
+        is_isolated = self._works(self._run(beside)).reshape(2, -1).all(axis=0) if len(rows) else []
+        for row in rows[is_isolated][:_BATCH].tolist():
+            point = points[row].tolist()
+            if (limit := limit_at(self._model, point, self._checkpoint)) is not None:
+                column, error = int(np.abs(limit).argmax()), int(raised[row])
+                return Failure(tuple(point), float(costs[row]), error, column, math.nan, float(limit[column]))
+        return None
 
     def _losses(self, points: Floats, runs: Runs, merit: Merit) -> Iterator[Failure]:
         """Rounding estimates put the probes in order, and the exact reference judges the first few."""
@@ -292,12 +320,11 @@ class Prober:
             digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
             glares = is_glaring(error[row], merit.usual_sizes)[column]
             (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
-            cost += (
-                merit.depth(wanted, merit.usual_sizes[column])
-                if has_value[row]
-                else float(merit.no_value(self._may_overflow[raised[row]]))
-                + merit.height(wanted, merit.usual_sizes[column])
-            )
+            if has_value[row]:
+                cost += merit.depth(wanted, merit.usual_sizes[column])
+            else:
+                cost += float(merit.no_value(self._may_overflow[raised[row]]))
+                cost += merit.height(wanted, merit.usual_sizes[column])
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better
@@ -323,55 +350,6 @@ def _past_threshold(guess: Guess, threshold: float, line: Floats, is_refused: Bo
             return replace(guess, lo=float(f"{threshold + step:.12g}"))
         return replace(guess, hi=float(f"{threshold - step:.12g}"))
     return guess
-
-
-def _base_of(guesses: Sequence[Guess]) -> Floats:
-    return np.array([guess.base for guess in guesses])
-
-
-def _along_lines(guesses: Sequence[Guess], lines: Sequence[Floats]) -> Iterator[Floats]:
-    for index, line in enumerate(lines):
-        points = np.tile(_base_of(guesses), (len(line), 1))
-        points[:, index] = line
-        yield points
-
-
-def _spread(guess: Guess, shares: Floats) -> list[float]:
-    """Round values across the ordinary range."""
-    if guess.range.scale == "log":
-        values = guess.lo * (guess.hi / guess.lo) ** shares
-    else:
-        values = guess.lo + (guess.hi - guess.lo) * shares
-    typed = np.round(values) if guess.is_whole else [float(f"{each:.2g}") for each in values]
-    return list(np.clip(typed, guess.lo, guess.hi).tolist())
-
-
-def _scattered(guesses: Sequence[Guess]) -> Floats:
-    """Over the ordinary ranges. In half of them, inputs that are named alike, as `lat1` and `lat2`, are equal."""
-    random = np.random.default_rng(0)
-    points = np.column_stack([_spread(guess, random.random(_SCATTERED)) for guess in guesses])
-    first_of_stem: dict[tuple[str, str], int] = {}
-    for index, guess in enumerate(guesses):
-        name, _, element = guess.name.partition("[")
-        stem = "" if element else name.rstrip("0123456789").removesuffix("_a").removesuffix("_b")
-        points[::2, index] = points[::2, first_of_stem.setdefault((stem, element), index)]
-    return points
-
-
-def _in_pairs(guesses: Sequence[Guess]) -> Floats:
-    choices = []
-    for guess in guesses:
-        values = [guess.lo, guess.hi, *_spread(guess, np.array([0.25, 0.75]))]
-        if not guess.is_whole:
-            values += [float(f"{(guess.base or 1) * 10.0**decade:.0e}") for decade in _DECADES_IN_PAIRS]
-        choices.append(np.array(values)[guess.oddness(np.array(values), True) <= LIMIT].tolist())
-    pairs = combinations(range(len(guesses)), 2)
-    moves = [(pair, values) for pair in pairs for values in product(choices[pair[0]], choices[pair[1]])]
-    kept = np.random.default_rng(0).permutation(len(moves))[:_MOST_IN_PAIRS].tolist()
-    points = np.tile(_base_of(guesses), (len(kept), 1))
-    for row, (pair, values) in enumerate(moves[each] for each in kept):
-        points[row, pair] = values
-    return points
 
 
 def _varied(rows: Ints, is_moved: Bools, raised: Ints) -> Ints:

@@ -28,6 +28,8 @@ WIDE = 1000
 _SMALL_SHARE = 1e-3
 # Any change from the example costs a little, and each decade of it a little more.
 _CHANGE, _CHANGE_BY_DECADE = 0.1, 0.1
+# Where nothing at all is known of an input, its ordinary range is itself in doubt, and the first decade costs more.
+_BLIND_DECADE = 0.4
 # Where zero is ordinary and the result is plainly wrong, no value is too small: 0.07 - 0.04 - 0.03 is 7e-18.
 _BESIDE_ZERO = 2.0
 _ORIGINS = {"example": "example", "call": "recorded calls", "signature": "signature"}
@@ -74,7 +76,10 @@ class Guess:
             if kind.usual and kind.has_two_ends:
                 gap = kind.limits[1] - kind.usual[1]
                 decades_under += np.log10(gap / (kind.limits[1] - sizes).clip(1e-17)).clip(0)
-            change = _CHANGE + _CHANGE_BY_DECADE * np.abs(np.log10(sizes / (abs(self.base) or most))).clip(max=3)
+            decades = np.abs(np.log10(sizes / (abs(self.base) or most)))
+        change = _CHANGE + _CHANGE_BY_DECADE * decades.clip(max=3)
+        if self.is_blind and not kind.name:
+            change += _BLIND_DECADE * np.where(sizes > 0, decades, 0).clip(max=1)
         inward = kind.inward * decades_under
         if kind.may_vanish and is_glaring:
             inward = np.where(sizes > 1e-20, np.minimum(inward, _BESIDE_ZERO + 0.01 * decades_under), inward)

@@ -1,7 +1,8 @@
 """Sorts a scan's failures into findings, far-fetched ones and preconditions.
 
 Guessed ranges include nonsense, so a failure that the formula itself has is only a precondition. Rounding, an overflow
-on the way to an ordinary result, and a programming error are faults; and a fault is a finding unless it is far-fetched.
+on the way to an ordinary result, a removable singularity and a programming error are faults; and a fault is a finding
+unless it is far-fetched.
 """
 
 import math
@@ -19,14 +20,15 @@ from aporia.evidence.space import Space
 from aporia.execute.executor import Checkpoint
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
-from aporia.findings.model_text import point_text, right_digits
+from aporia.findings.model_text import listed, point_text, right_digits
 from aporia.ir import model as ir
 from aporia.ir.formats import FORMATS
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.guessing import GuessedFunction
-from aporia.scan.merit import LIMIT, got_and_exact, is_overflow, rank_of
+from aporia.scan.merit import LIMIT, REMOVABLE, got_and_exact, is_overflow, is_removable, rank_of
 from aporia.scan.preconditions import assumption_against
 from aporia.scan.probing import Failure
+from aporia.scan.removable import limit_at
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
@@ -86,7 +88,12 @@ def _with_preconditions(report: Report, preconditions: dict[int, Precondition]) 
 
 
 def _one_for_each_loss(findings: list[Finding], kept: list[int]) -> list[int]:
-    """A difference that loses its digits ends by being zero. The division that then fails is the same fault."""
+    """A difference that loses its digits ends by being zero. The division that then fails is the same fault.
+
+    But an arc cosine that loses digits ends by failing at an ordinary point, and that failure says more.
+    """
+    best = max((findings[place].risk for place in kept if is_removable(findings[place])), default=-1.0)
+    kept = [place for place in kept if findings[place].code != "inaccurate" or findings[place].risk > best]
     losses = [findings[place] for place in kept if findings[place].code == "inaccurate"]
 
     def follows_a_loss(finding: Finding) -> bool:
@@ -159,12 +166,22 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     is_lifted = guessed.loaded.summary.lifted  # or there is no exact result to ask for
     if is_lifted and finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
         return finding
+    is_probe = any(each.point == tuple(witness) and math.isfinite(each.exact) for each in guessed.failures)
+    may_have_limit = is_lifted and (is_probe or finding.culprit == "rounding") and finding.subject != "OverflowError"
+    if may_have_limit and (limit := limit_at(model, witness, checkpoint)) is not None:
+        return _with_limit(finding, model, limit.tolist())
     if is_lifted and finding.subject == "OverflowError":
         return _overflow_on_the_way(finding, model, errors, checkpoint)
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
     if finding.code == "raised" and finding.subject != "ComplexResult":
         return finding if _is_programming_error(finding, guessed, witness, checkpoint) else None
     return None
+
+
+def _with_limit(finding: Finding, model: ir.Model, limit: list[float]) -> Finding:
+    values = [f"{result.name} tends to {value:.6g}" for result, value in zip(model.results, limit, strict=True)]
+    note = f"{REMOVABLE}: from every side, {listed(values)}"
+    return replace(finding, notes=(*finding.notes[:1], note, *finding.notes[1:]))
 
 
 def _overflow_on_the_way(

@@ -1,5 +1,6 @@
 """What a scan reaches, where it looks, and what it leads on to."""
 
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -123,6 +124,121 @@ def test_calls_are_made_up_for_parameters_of_several_forms(tmp_path):
         "corner": ("clean", 9),
         "height": ("clean", 1),
     }
+
+
+UNUSUAL_ARGUMENTS = """
+    import datetime, enum, math
+    from typing import Literal
+    import numpy as np
+
+    FACTORS = {"steel": 2.0, "wood": 0.5}
+
+    class Side(enum.Enum):
+        BUY = 1
+        SELL = -1
+
+    class Pipe:
+        def __init__(self, bore, material, flow=None):
+            if flow is None:
+                raise ValueError("give a flow")
+            self.bore, self.area, self.flow = bore, FACTORS[material.lower()] * bore**2, flow
+
+        def speed(self):
+            return self.flow / self.area
+
+    class Turn:
+        def __init__(self, *parts):
+            self.parts = np.array(parts or (1.0, 0.5))
+
+        def twice(self):
+            return Turn(*(2 * self.parts))
+
+    def _checked(q):
+        if np.shape(q) != (4,):
+            raise ValueError("four numbers, please")
+        return q
+
+    def scalar_part(q):
+        return _checked(q)[0]
+
+    def signed(price: float, side: Side, style: Literal["net", "gross"], counts: list[int]):
+        return price * side.value * len(style) * sum(counts)
+
+    def aged(mass, day):
+        return mass * day.timetuple().tm_yday
+
+    def rated(module, load):
+        return module["gain"] * load + module["offset"]
+
+    def head(pipe):
+        return pipe.speed() ** 2
+
+    def stamp(hours):
+        return datetime.timedelta(hours=hours)
+"""
+
+
+@pytest.mark.e2e
+def test_a_call_is_found_by_trial(tmp_path):
+    _, found = scanned(module(tmp_path, UNUSUAL_ARGUMENTS))
+    assert {name: [spec["name"] for spec in each["inputs"]] for name, each in found.items()} == {
+        "Pipe.speed": ["self.bore", "self.flow"],
+        "Turn.twice": ["self.parts[0]", "self.parts[1]"],
+        "scalar_part": ["q[0]", "q[1]", "q[2]", "q[3]"],
+        "signed": ["price", "counts[0]", "counts[1]", "counts[2]"],
+        "aged": ["mass"],
+        "rated": ["module.gain", "module.offset", "load"],
+        "head": ["pipe.bore", "pipe.flow"],
+        "stamp": [],
+    }
+    assert {found[name]["verdict"] for name in ("Pipe.speed", "scalar_part", "signed", "rated", "head")} == {"clean"}
+    assert found["stamp"]["verdict_reason"] == "not scanned: it returns no number"
+
+
+def test_what_cannot_be_lifted_is_still_run_but_is_never_clean(tmp_path):
+    text = """
+        import math
+        def copied(x):
+            return float.fromhex(x.hex())
+        def misspelt(x):
+            return float.fromhex(x.hex()) if x < 5 else math.sqr(x)
+    """
+    file = module(tmp_path, text)
+    _, found = scanned(file)
+    assert (found["copied"]["verdict"], found["copied"]["cost"]["evaluations"] > 0) == ("inconclusive", True)
+    assert found["misspelt"]["findings"][0]["witness"]["x"] >= 5
+    assert "1 black box" in command("scan", file, "--jobs", 1).stdout
+
+
+@pytest.mark.e2e
+def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit_there(tmp_path):
+    text = """
+        import math
+        import numpy as np
+
+        def sinc(x):
+            return math.sin(x) / x
+        def arc(lat1, lon1, lat2, lon2):
+            a, b, apart = math.radians(lat1), math.radians(lat2), math.radians(lon2 - lon1)
+            return math.acos(math.sin(a) * math.sin(b) + math.cos(a) * math.cos(b) * math.cos(apart))
+        def half_turn(v):
+            angle = np.linalg.norm(v)
+            return np.sin(angle / 2) * v / angle, np.cos(angle / 2)
+
+        def direction(v):
+            return v / np.linalg.norm(v)
+        def sign(x):
+            return x / abs(x)
+        def inverse(x):
+            return 1 / x
+        def wrapped(x):
+            return (x + math.pi) % (2 * math.pi) - math.pi
+    """
+    _, found = scanned(module(tmp_path, text))
+    witnesses = {name: [*each["findings"][0]["witness"].values()] for name, each in found.items() if each["findings"]}
+    assert (list(witnesses), witnesses["sinc"], witnesses["half_turn"]) == (["sinc", "arc", "half_turn"], [0], [0] * 3)
+    with pytest.raises(ValueError, match="domain|range"):
+        runpy.run_path(str(tmp_path / found["arc"]["path"]))["arc"](*witnesses["arc"])
 
 
 def test_a_function_that_its_library_has_dropped_is_a_finding(tmp_path):

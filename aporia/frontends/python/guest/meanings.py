@@ -72,7 +72,7 @@ FAHRENHEIT = replace(CELSIUS, name="a temperature in °F", limits=(-459.0, math.
 RADIANS = Kind("an angle", (-7.0, 7.0), (0.01, 3.1), typical=0.7, inward=0.4, other_sign=0.5, may_vanish=True)
 DEGREES = _measured("an angle in degrees", (-360.0, 360.0), (1.0, 90.0), typical=40, inward=0.6, may_vanish=True)
 _LATITUDE = _measured("a latitude", (-90.0, 90.0), (-90.0, 90.0), typical=40, may_vanish=True)
-_LONGITUDE = _measured("a longitude", (-360.0, 360.0), (-180.0, 180.0), typical=10, may_vanish=True)
+LONGITUDE = _measured("a longitude", (-360.0, 360.0), (-180.0, 180.0), typical=10, may_vanish=True)
 
 # For a measured quantity with no example: a pattern for its name or description, and a size that it has in SI units.
 _SIZES = {
@@ -175,7 +175,7 @@ def _named_kinds(
     says_radians = bool(re.search(r"\brad(ians?)?\b", whole_text))
     in_degrees = bool(re.search(r"\bdeg(rees?)?\b", whole_text)) or largest > 7 or (has_degrees and not says_radians)
     if says(r"\b(lat|latitudes?|lon|lng|longitudes?)\b"):
-        kind = _LATITUDE if says(r"\blat") else _LONGITUDE
+        kind = _LATITUDE if says(r"\blat") else LONGITUDE
         return [kind if in_degrees or (largest > 1.6 and not says_radians) else _in_radians(kind)]
     if re.fullmatch(r"d[A-Z]\w*|d[txyzh]|delta\w*", name) or says(r"\b(difference|time|duration|drop|change)\b"):
         return [DIFFERENCE] if name != "t" or about else []
