@@ -117,13 +117,14 @@ def hand_out(
     scan, title = result.scan, " ".join(["aporia scan", *request.targets])
     _print(scan, output, lists_all)
     is_empty = result.is_whole and not scan.functions and not scan.unaffected
+    is_any_lifted = any(each.standing == "run" and not each.is_black_box for each in scan.functions)
     mishaps = {
         ExitStatus.USAGE: bool(html and not _write_pages(result, html, title)),
         ExitStatus.UNUSABLE_MODEL: bool(write and not _write_contracts(scan)) or is_empty or bool(scan.broken),
         ExitStatus.PROGRAM_FAILED: not result.is_whole,
         ExitStatus.INTERNAL_ERROR: bool(scan.counts["internal error"]),
         ExitStatus.FINDINGS: any(each.report.findings or each.report.mistakes for each in scan.functions),
-        ExitStatus.INCONCLUSIVE: not (scan.unaffected or any(each.standing == "run" for each in scan.functions)),
+        ExitStatus.INCONCLUSIVE: not (scan.unaffected or is_any_lifted),
     }
     if scan.counts["no example"] > len(scan.functions) / 2 and request.calls is None:
         _note('most functions need arguments that cannot be made up; --calls "pytest tests" takes them from real calls')

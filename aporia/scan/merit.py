@@ -5,6 +5,7 @@ Both go into one cost. A total loss at the example itself costs nothing. What co
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class Merit:
         self._doubt = _EACH_FURTHER_BLIND * max(len(blind) - _FEW_BLIND, 0)
         self._doubt += _SIZE_UNKNOWN if any(not kind.name for kind in blind.values()) else 0.0
         self._is_measured = np.array([guess.kind.is_measured for guess in guesses])
+        # Two settings of one object, such as its lower and upper limit, are not given one value.
+        owners = ["" if "[" in guess.name else guess.name.rpartition(".")[0] for guess in guesses]
+        self._settings = [(a, b) for a, b in combinations(range(len(owners)), 2) if "" != owners[a] == owners[b]]
         self._digits = max([_TYPED_DIGITS, *(min(_digits_of(each), 6) for guess in guesses for each in guess.seen)])
         self.usual_sizes = np.abs(usual_results)
         if not all(guess.seen for guess in guesses):  # the call that was made up may itself be far down a tail
@@ -70,18 +74,16 @@ class Merit:
         return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
 
     def cost_of(self, finding: Finding, model: Model) -> float:
-        digits, glares, depth, names = 0, True, 0.0, [result.name for result in model.results]
-        usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
-        if (values := got_and_exact(finding)) and finding.code == "inaccurate":
-            digits = right_digits(*values, model.precision)
-            glares = bool(is_glaring(np.array(abs(values[0] - values[1])), usual))
-            depth = self.depth(values[1], usual)
-        elif values:
-            depth = self.height(values[1], usual)
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
-        cost = depth + float(self.costs(point, np.array([digits]), np.array([glares]))[0])
-        has_no_value = finding.code != "inaccurate" and (finding.culprit == "rounding" or is_removable(finding))
-        return cost + float(self.no_value(np.array(is_overflow(finding)))) if has_no_value else cost
+        names, values = [result.name for result in model.results], got_and_exact(finding)
+        usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
+        if values and finding.code == "inaccurate":
+            digits, glares = right_digits(*values, model.precision), is_glaring(np.abs(np.diff(values)), usual)
+            return float(self.costs(point, np.array([digits]), glares)[0]) + self.depth(values[1], usual)
+        if finding.culprit == "rounding" or is_removable(finding):
+            cost = self.costs(point, np.zeros(1), np.array(True)) + self.no_value(np.array(is_overflow(finding)))
+            return float(cost[0]) + (self.height(values[1], usual) if values else 0.0)
+        return float(self.oddness(point, True)[0])  # a mistake in the code needs no coincidence
 
     def depth(self, exact: float, usual: float) -> float:
         """What is added for a loss so far down a tail that nobody would tell the result from zero."""
@@ -104,6 +106,9 @@ class Merit:
             values, places = np.unique(column, return_inverse=True)
             by_value = np.array([_typing_cost(value, guess, self._digits) for value in values.tolist()])
             costs = np.maximum(costs, by_value[places])
+        for first, second in self._settings:
+            do_meet = (points[:, first] == points[:, second]) & (points[:, first] != 0)
+            costs[do_meet & (self.base[first] != self.base[second])] = _COINCIDENCE
         return costs
 
 

@@ -50,7 +50,7 @@ _BATCH, _BATCHES = 8, 6
 # So many failures are tested for whether the function works a step of this share to either side.
 _MOST_ISOLATED, _TO_NEIGHBOUR = 256, 1e-3
 # A failure that costs more than this is not worth even a line among the spared losses.
-_MOST_COST = 5 * LIMIT
+_MOST_COST = 6 * LIMIT
 # A comparison with a constant within this factor of the ordinary range draws the range over it.
 _NEARBY = 100
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")

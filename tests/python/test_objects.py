@@ -221,14 +221,15 @@ class Derived:
 def test_what_a_constructor_derives_fits_the_input_or_nothing_is_proved(tmp_path):
     file = module(tmp_path, f"import math\n{inspect.getsource(Derived)}")
     assert reports("run", file)[0] == 1
-    _, (report,) = reports("run", file, "--set", "self=Derived(1)")
+    assert reports("run", file, "--set", "self=Derived(1)")[0] == 1
+    _, (report,) = reports("run", file, "--set", "self=(lambda: Derived(1))()")
     assert report["volume"]["proved"] == 0 and "assigned after construction" in str(report)
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-lift",)])
 def test_stale_attributes_are_not_clean(tmp_path, flags):
     file = module(tmp_path, f"import math\n{inspect.getsource(Derived)}")
-    status, (report,) = reports("run", file, "--set", "self=Derived(1)", *flags)
+    status, (report,) = reports("run", file, "--set", "self=(lambda: Derived(1))()", *flags)
     assert status == 10 and "let Aporia call the class" in report["verdict_reason"]
 
 

@@ -91,7 +91,8 @@ def test_the_summary_the_pages_and_the_contracts_that_are_written(package):
 
     first, *_, last = result.stdout.splitlines()
     assert (first, "No module named 'absent'" in result.stdout) == ("pack.core:gain", True)
-    assert last == "1 finding in 7 functions: 2 proved finite, 2 clean, 2 with findings, 1 not lifted, 0 no example"
+    counts = "2 proved finite, 2 clean, 2 with findings, 1 black box, 0 not lifted, 0 no example"
+    assert last == f"1 finding in 7 functions: {counts}"
     assert 'href="scan-gain.html"' in Path("out/scan.html").read_text() and Path("out/scan-gain.html").exists()
     assert "pack.core:area: r in [0.2, 20]: proved finite" in result.stdout and "pack.core:_gain" in result.stdout
     contract = ["input T in [200, 450]", "input Tc in [430, 980]", "input n : count in [1, 8]", "assume T < Tc"]

@@ -181,13 +181,13 @@ UNUSUAL_ARGUMENTS = """
 @pytest.mark.e2e
 def test_a_call_is_found_by_trial(tmp_path):
     _, found = scanned(module(tmp_path, UNUSUAL_ARGUMENTS))
-    assert {name: [spec["name"] for spec in each["inputs"]] for name, each in found.items()} == {
+    assert {name: sorted(spec["name"] for spec in each["inputs"]) for name, each in found.items()} == {
         "Pipe.speed": ["self.bore", "self.flow"],
         "Turn.twice": ["self.parts[0]", "self.parts[1]"],
         "scalar_part": ["q[0]", "q[1]", "q[2]", "q[3]"],
-        "signed": ["price", "counts[0]", "counts[1]", "counts[2]"],
+        "signed": ["counts[0]", "counts[1]", "counts[2]", "price"],
         "aged": ["mass"],
-        "rated": ["module.gain", "module.offset", "load"],
+        "rated": ["load", "module.gain", "module.offset"],
         "head": ["pipe.bore", "pipe.flow"],
         "stamp": [],
     }
@@ -237,7 +237,7 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
     _, found = scanned(module(tmp_path, text))
     witnesses = {name: [*each["findings"][0]["witness"].values()] for name, each in found.items() if each["findings"]}
     assert (list(witnesses), witnesses["sinc"], witnesses["half_turn"]) == (["sinc", "arc", "half_turn"], [0], [0] * 3)
-    with pytest.raises(ValueError, match="domain|range"):
+    with pytest.raises(ValueError, match=r"domain|range"):
         runpy.run_path(str(tmp_path / found["arc"]["path"]))["arc"](*witnesses["arc"])
 
 

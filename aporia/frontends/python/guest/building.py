@@ -78,9 +78,9 @@ class ObjectSteps:
     def _construct(self, kind: type, code: str, others: Mapping[str, str]) -> None:
         """Whatever the constructor derives from an input then fits it. `others` has the code of further arguments."""
         try:
-            parameters = signature_of(kind).parameters
+            parameters = {name: p for name, p in signature_of(kind).parameters.items() if "VAR" not in p.kind.name}
         except (TypeError, ValueError):
-            parameters = {}  # type: ignore[assignment]
+            parameters = {}
         # By attribute, the parameter that takes it.
         taken = {name: name for name in self._fields if name in parameters}
         for name in self._fields.keys() - taken.keys():

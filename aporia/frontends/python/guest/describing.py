@@ -73,14 +73,13 @@ def alternatives_in(annotation: Any) -> list[Any]:
 
 def code_for(kind: type, home: dict[str, Any]) -> str:
     """An expression for a class, in a module's names."""
-    module = sys.modules.get(kind.__module__)
-    for name, value in list(home.items()):
-        if value is kind:
-            return name
-        if module and value is module and not name.startswith("__"):
-            return f"{name}.{kind.__qualname__}"
+    module, named = sys.modules.get(kind.__module__), list(home.items())
+    if own := next((name for name, value in named if value is kind), None):
+        return own
     if kind.__module__ == home.get("__name__"):
         return kind.__qualname__
+    if alias := next((name for name, value in named if module and value is module), None):
+        return f"{alias}.{kind.__qualname__}"
     return f"__import__({kind.__module__!r}, fromlist='_').{kind.__qualname__}"
 
 

@@ -27,23 +27,8 @@ _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm
 _ARRAY_ATTRIBUTES = {"T", "dot", "sum", "mean", "std", "var", "max", "min", "copy", "astype", "reshape", "ravel"}
 _ARRAY_ATTRIBUTES |= {"abs", "clamp", "clip", "exp", "log", "pow", "sqrt", "view", "unsqueeze", "flatten", "norm"}
 _ARRAY_ATTRIBUTES |= {"transpose", "flat", "tolist", "cumsum", "prod", "squeeze"}
-_NUMBER_ATTRIBUTES = {
-    "real",
-    "imag",
-    "conjugate",
-    "conj",
-    "shape",
-    "ndim",
-    "size",
-    "dtype",
-    "device",
-    "units",
-    "unit",
-    "to",
-    "m_as",
-    "value",
-    "magnitude",
-}
+_NUMBER_ATTRIBUTES = {*dir(float), "conj", "shape", "ndim", "size", "dtype", "device"}
+_NUMBER_ATTRIBUTES |= {"units", "unit", "to", "m_as", "value", "magnitude"}
 # The first pattern that a type matches gives its form. Most numerical code says "array" of what may be one number.
 _FORMS_OF_TYPES: tuple[tuple[str, Form], ...] = (
     (r"^(typing\.optional\[)?(\w+\.)?literal\[", "other"),
