@@ -19,7 +19,7 @@ from aporia.scan.ranges import Guess
 LIMIT = 5.0
 REMOVABLE = "the formula has a limit there"
 # An exception or a NaN is noticed at once, so it does less harm than a wrong number. An overflow is easily had.
-_NO_VALUE, _OVERFLOW = 1.0, 2.75
+_NO_VALUE, _OVERFLOW = 1.0, 3.25
 _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
@@ -30,7 +30,7 @@ _TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
 _EACH_HIGHER_DECADE = 0.03
 # If nothing tells how large an input usually is, the call that the scan starts from may itself lie in a tail. Each such
 # input past the first few makes that likelier, even if its name is a mere symbol.
-_SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 3, 1.0
+_SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 2, 1.0
 # A witness that needs all its digits is a float beside a short decimal, as 0.1 + 0.2 is. Any other is a coincidence.
 _COMPUTED, _COINCIDENCE = 1.0, LIMIT
 # A person types so many digits, or as many as an example has.

@@ -67,6 +67,7 @@ class Failure:
     result: int
     got: float
     exact: float  # NaN for a mistake in the code
+    limit: tuple[float, ...] = ()  # of each result, if the formula has no value there but tends to one
 
 
 class Prober:
@@ -264,10 +265,17 @@ class Prober:
         is_isolated = self._works(self._run(beside)).reshape(2, -1).all(axis=0) if len(rows) else []
         for row in rows[is_isolated][:_BATCH].tolist():
             point = points[row].tolist()
-            if (limit := limit_at(self._model, point, self._checkpoint)) is not None:
-                column, error = int(np.abs(limit).argmax()), int(raised[row])
-                return Failure(tuple(point), float(costs[row]), error, column, math.nan, float(limit[column]))
+            limit = limit_at(self._model, point, self._checkpoint)
+            if limit is not None and not self._needs_the_base(points[row], merit.base):
+                column, values, error = int(np.abs(limit).argmax()), tuple(limit.tolist()), int(raised[row])
+                return Failure(tuple(point), float(costs[row]), error, column, math.nan, values[column], values)
         return None
+
+    def _needs_the_base(self, point: Floats, base: Floats) -> bool:
+        """Whether it has a limit only by luck of the inputs that were not moved, as a whole turn about no axis has."""
+        other = point + np.where(point == base, _TO_NEIGHBOUR, 0.0) * step_sizes(self._model, point) * (point != 0)
+        still_fails = not self._works(self._run(other[None]))[0]
+        return still_fails and limit_at(self._model, other.tolist(), self._checkpoint) is None
 
     def _losses(self, points: Floats, runs: Runs, merit: Merit) -> Iterator[Failure]:
         """Rounding estimates put the probes in order, and the exact reference judges the first few."""

@@ -28,7 +28,6 @@ from aporia.scan.guessing import GuessedFunction
 from aporia.scan.merit import LIMIT, REMOVABLE, got_and_exact, is_overflow, is_removable, rank_of
 from aporia.scan.preconditions import assumption_against
 from aporia.scan.probing import Failure
-from aporia.scan.removable import limit_at
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
@@ -56,6 +55,8 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
     for place, finding in enumerate(report.findings):
         if fault := _as_fault(finding, guessed, checkpoint):
             cost = guessed.merit.cost_of(fault, model)
+            if cost <= LIMIT and _is_at_a_jump(fault, guessed, checkpoint):
+                cost += LIMIT
             findings[place] = replace(fault, risk=rank_of(cost))
             if is_wide or cost <= LIMIT:
                 kept.append(place)
@@ -73,6 +74,14 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
     spared = (*(_as_spared(each, model) for each in best), *report.spared)
     report = _with_preconditions(replace(report, findings=tuple(findings), spared=spared), preconditions)
     return keeping(replace(report, guessed=guessed.summary), kept, analysis.unjudged)
+
+
+def _is_at_a_jump(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint) -> bool:
+    """Whether digits are lost where the result has no meaning, as a longitude has none at a pole."""
+    model = guessed.loaded.model
+    if finding.code != "inaccurate" or not guessed.loaded.summary.lifted:
+        return False
+    return not is_steady(model, [finding.witness[spec.name] for spec in model.inputs], checkpoint)
 
 
 def _with_preconditions(report: Report, preconditions: dict[int, Precondition]) -> Report:
@@ -166,10 +175,8 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     is_lifted = guessed.loaded.summary.lifted  # or there is no exact result to ask for
     if is_lifted and finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
         return finding
-    is_probe = any(each.point == tuple(witness) and math.isfinite(each.exact) for each in guessed.failures)
-    may_have_limit = is_lifted and (is_probe or finding.culprit == "rounding") and finding.subject != "OverflowError"
-    if may_have_limit and (limit := limit_at(model, witness, checkpoint)) is not None:
-        return _with_limit(finding, model, limit.tolist())
+    if limit := next((each.limit for each in guessed.failures if each.point == tuple(witness)), None):
+        return _with_limit(finding, model, limit)
     if is_lifted and finding.subject == "OverflowError":
         return _overflow_on_the_way(finding, model, errors, checkpoint)
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
@@ -178,7 +185,7 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     return None
 
 
-def _with_limit(finding: Finding, model: ir.Model, limit: list[float]) -> Finding:
+def _with_limit(finding: Finding, model: ir.Model, limit: tuple[float, ...]) -> Finding:
     values = [f"{result.name} tends to {value:.6g}" for result, value in zip(model.results, limit, strict=True)]
     note = f"{REMOVABLE}: from every side, {listed(values)}"
     return replace(finding, notes=(*finding.notes[:1], note, *finding.notes[1:]))

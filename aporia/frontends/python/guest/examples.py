@@ -61,7 +61,7 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
     except NoCall as problem:
         return {"calls": [], "reason": str(problem), "is_numeric": not isinstance(problem, NotNumeric)}
     bounds = finder.bounds
-    for spec in (spec for call in calls for spec in call["inputs"] if bounds and not spec["shape"]):
+    for spec in (spec for call in calls for spec in call["inputs"] if spec["name"] in bounds and not spec["shape"]):
         spec["container"] = "numpy"  # as its public methods pass them
     parameters = {
         name: {
