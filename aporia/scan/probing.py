@@ -258,12 +258,12 @@ class Prober:
         if not len(points):
             return None
         costs = merit.costs(points, np.zeros(len(points)), np.array(True)) + merit.no_value(np.array(False))
-        rows = np.argsort(costs, kind="stable")[: np.count_nonzero(costs <= LIMIT)][:_MOST_ISOLATED]
+        rows = np.argsort(costs, kind="stable")[:_MOST_ISOLATED]
         # Most such points lie outside the function's domain, and so do their neighbours.
         steps = step_sizes(self._model, points[rows]) * np.random.default_rng(0).normal(size=len(guesses))
         beside = np.vstack([points[rows] + side * _TO_NEIGHBOUR * steps for side in (1, -1)])
-        is_isolated = self._works(self._run(beside)).reshape(2, -1).all(axis=0) if len(rows) else []
-        for row in rows[is_isolated][:_BATCH].tolist():
+        is_isolated = self._works(self._run(beside)).reshape(2, -1).all(axis=0)
+        for row in rows[is_isolated & (costs[rows] <= LIMIT)][:_BATCH].tolist():
             point = points[row].tolist()
             limit = limit_at(self._model, point, self._checkpoint)
             if limit is not None and not self._needs_the_base(points[row], merit.base):

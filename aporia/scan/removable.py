@@ -41,4 +41,5 @@ def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) ->
 
 def step_sizes(model: ir.Model, points: Floats) -> Floats:
     """What a step of each input is a share of. A count takes no step."""
-    return np.where(points == 0, 1.0, np.abs(points)) * np.array([spec.kind == "real" for spec in model.inputs])
+    is_real = np.array([spec.kind == "real" for spec in model.inputs])
+    return np.where(is_real, np.where(points == 0, 1.0, np.abs(points)), 0.0)
