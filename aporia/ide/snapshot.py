@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache, cached_property, partial
 
+from aporia.frontends.ap.caches import ChunkMemo
 from aporia.frontends.ap.semantics.compile import Compilation, check_source, compile_source
 from aporia.frontends.ap.semantics.libraries import parsed
 from aporia.frontends.ap.syntax import tree
@@ -53,8 +54,7 @@ class Snapshot:
     @cached_property
     def wording(self) -> str:
         """The statements without comments or layout. Sound texts with equal wording have equal A-IR."""
-        statements = [placed for document in self._documents.values() for placed in document.statements]
-        return "\n".join([" ".join([token.text for token in placed.tokens]) for placed in statements])
+        return "\n".join([_wording(placed) for document in self._documents.values() for placed in document.statements])
 
     @cached_property
     def allowed(self) -> Allowed:
@@ -64,15 +64,16 @@ class Snapshot:
 
     @property
     def _documents(self) -> dict[str, Document]:
-        return {"": self.document} | {file: parsed(text) for file, text in self.compilation.libraries.texts.items()}
+        return {"": self.checked.document} | {file: parsed(text) for file, text in self.checked.libraries.texts.items()}
 
     @property
     def header(self) -> Span | None:
-        return extent(self.checked.header) if self.checked.header else None
+        header = self.checked.document.header
+        return extent(header) if header else None
 
     @property
     def has_outputs(self) -> bool:
-        return any(isinstance(placed.statement, tree.Output) for placed in self.document.statements)
+        return any(isinstance(placed.statement, tree.Output) for placed in self.checked.document.statements)
 
     def statement_before(self, place: Span) -> tree.Placed | None:
         """The last one that starts at or before `place`."""
@@ -88,3 +89,14 @@ def extent(placed: tree.Placed) -> Span:
 
 def share_a_line(one: Span, other: Span) -> bool:
     return one.line <= other.end_line and other.line <= one.end_line
+
+
+def _wording(part: tree.Placed | tree.Parsed) -> str:
+    if isinstance(part.statement, tree.Section):
+        return _section_wording(part.statement)
+    return " ".join([token.text for token in part.tokens])
+
+
+@ChunkMemo
+def _section_wording(section: tree.Section) -> str:
+    return "\n".join([_wording(parsed) for _, parsed in section.statements])

@@ -45,6 +45,13 @@ class Memo(Generic[*Arguments, Result]):
         self.old, self.young, self.misses = {}, {}, 0
 
 
+class ChunkMemo(Memo[*Arguments, Result]):
+    """For results that each stand for dozens of lines or more: a text has few, and they are large."""
+
+    def age(self, generation: int) -> None:
+        super().age(max(GENERATION, generation // 8))
+
+
 def hints() -> dict[int, int]:
     """A table that only saves time. It is emptied with the memos, and when it has grown far beyond the text."""
     table: dict[int, int] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from aporia.frontends.ap.caches import Memo
+from aporia.frontends.ap.caches import ChunkMemo
 from aporia.frontends.ap.semantics import declarations
 from aporia.frontends.ap.semantics.emitter import TOO_LARGE
 from aporia.frontends.ap.semantics.linking import LoopPart, Part
@@ -250,10 +250,10 @@ class Builder(Scope):
         alone = _checked_alone(section, tuple(map(self.scope.get, section.depends)), self.mode, self.loop_depth)
         is_new = self.scope.keys().isdisjoint(section.names) and self._out_of_scope.isdisjoint(section.names)
         if not (alone.is_sound and is_new) or self.size + alone.size > SIZE_LIMIT:
-            self._run(list(tree.unfolded([placed])))
+            self._run(section.placed_at(placed.line))
             return
         assert isinstance(self.declared, FoldedBindings)
-        self.declared.add_section(alone.declared, alone.unread, placed.line)
+        self.declared.add_section(section.names, alone.declared, alone.unread, placed.line)
         self.scope |= alone.scope
         self.read |= alone.outer_reads
         self.locals += alone.locals
@@ -325,15 +325,16 @@ class _CheckedSection(NamedTuple):
     uses_standard: bool
 
 
-@Memo
+@ChunkMemo
 def _checked_alone(
     section: tree.Section, meanings: tuple[Meaning | None, ...], mode: Mode, loop_depth: int
 ) -> _CheckedSection:
     """As if it began at line 0, with only what it reads in scope."""
     whole, builder = Placed(0, section, ()), Builder(Document())
+    builder.declared = FoldedBindings()
     builder.scope = {key: each for key, each in zip(section.depends, meanings, strict=True) if each is not None}
     builder.mode, builder.loop_depth, builder.loop = mode, loop_depth, whole if loop_depth else None
-    builder._run(list(tree.unfolded([whole])))
+    builder._run(section.placed_at(0))
     return _CheckedSection(
         is_sound=not (builder.diagnostics or builder.missing),
         scope=builder.scope,

@@ -6,7 +6,7 @@ that of a fresh compilation. Giving the instructions their registers and lines f
 again, so it waits until someone asks for the model.
 
 Even to look up each statement's result takes too long in thousands of lines. So for a keystroke the text is folded:
-each run of `let`s and `require`s is one statement, which is remembered in the same way.
+each run of `let`s and `require`s is one statement, which is remembered in the same way, and so is each run of those.
 """
 
 from functools import cached_property
@@ -18,7 +18,6 @@ from aporia.frontends.ap.semantics.libraries import Libraries, Reader, standard_
 from aporia.frontends.ap.semantics.names import FoldedBindings
 from aporia.frontends.ap.semantics.symbols import SymbolTable, symbol_table
 from aporia.frontends.ap.syntax.parser import Document, parse
-from aporia.frontends.ap.syntax.tree import Placed
 from aporia.garbage import collector_paused
 from aporia.ir.model import Model
 from aporia.ir.verify import verify
@@ -68,7 +67,7 @@ class CheckedText(NamedTuple):
     """All that a keystroke needs. The fields are those of a `Compilation`."""
 
     diagnostics: tuple[Diagnostic, ...]
-    header: Placed | None
+    document: Document  # folded
     libraries: Libraries
     library_texts: dict[str, str]
 
@@ -85,7 +84,7 @@ def check_source(text: str, read: Reader) -> CheckedText:
         builder = Builder(parse(text, folds=True), sketch=True)
         builder.declared = FoldedBindings()
         folded = _compiled(builder, read)
-    return CheckedText(folded.diagnostics, folded.document.header, folded.libraries, folded.library_texts)
+    return CheckedText(folded.diagnostics, folded.document, folded.libraries, folded.library_texts)
 
 
 def _compiled(builder: Builder, read: Reader) -> Compilation:

@@ -46,25 +46,27 @@ class FoldedBindings(dict[str, Binding]):
     """
 
     def __init__(self) -> None:
-        self._sections: list[tuple[dict[str, Binding], int]] = []  # each with its first line
+        self._sections: list[tuple[frozenset[str], Mapping[str, Binding], int]] = []  # each with its first line
 
-    def add_section(self, bindings: dict[str, Binding], unread: dict[str, Binding], line: int) -> None:
+    def add_section(
+        self, names: frozenset[str], bindings: Mapping[str, Binding], unread: dict[str, Binding], line: int
+    ) -> None:
         self.update(unread)
-        self._sections.append((bindings, line))
+        self._sections.append((names, bindings, line))
 
     def __contains__(self, key: object) -> bool:
-        return super().__contains__(key) or any([key in bindings for bindings, _ in self._sections])  # noqa: C419
+        return isinstance(key, str) and self.get(key) is not None
 
     def __getitem__(self, key: str) -> Binding:
-        for bindings, line in self._sections:
-            if key in bindings:
+        return self.get(key) or super().__getitem__(key)
+
+    def get(self, key: str) -> Binding | None:  # type: ignore[override]
+        for names, bindings, line in self._sections:
+            if key in names:
                 binding = bindings[key]
                 placed = replace(binding.placed, line=binding.placed.line + line)
                 return replace(binding, span=shifted(binding.span, line), placed=placed)
-        return super().__getitem__(key)
-
-    def get(self, key: str) -> Binding | None:  # type: ignore[override]
-        return self[key] if key in self else None  # noqa: SIM401
+        return super().get(key)
 
 
 def unresolved(

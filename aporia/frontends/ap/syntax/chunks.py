@@ -2,23 +2,25 @@
 
 A text means the same wherever it is cut. So it is cut where it was last time: a chunk keeps its length for as long as
 that leads to the start of a statement. An edit elsewhere, even one that adds lines, then leaves the chunk as it was.
+Chunks are then joined a few at a time, so that what follows has only a handful to go through.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import groupby, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, groupby, islice
 
-from aporia.frontends.ap.caches import Memo, hints
+from aporia.frontends.ap.caches import ChunkMemo, hints
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.lines import Context, Line, Piece, read_line
 from aporia.frontends.ap.syntax.statements import parse_statement
 from aporia.frontends.ap.syntax.tree import Parsed
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic
 
 # The `let`s and `require`s in a new chunk; edits may double them. An edit costs a little for each chunk, and more for
 # each line of its own.
 CHUNK_LINES = 32
+_CHUNKS_JOINED = 8
 # The line break before a line that cannot continue a statement.
 _CUT = re.compile(r"\n[ \t]*(?:let|require) ")
 # Fewer statements are checked as quickly one by one.
@@ -28,25 +30,26 @@ _SHORTEST_SECTION = 3
 _last_lengths = hints()
 
 
-class Chunk(NamedTuple):
+@record(slots=True, eq=False)
+class Chunk:
     """Its lines count from 0."""
 
     lines: tuple[Line, ...]
     problems: tuple[Diagnostic, ...]  # those of single lines
-    statements: tuple[tuple[int, Parsed], ...]  # each with its first line
-    folded: tuple[tuple[int, Parsed], ...]  # the same, with each run of `let`s and `require`s as one `Section`
+    statements: tuple[tuple[int, Parsed], ...]  # with their first lines; a run of `let`s and `require`s is a `Section`
 
 
-def read_chunks(text: str) -> Iterator[tuple[int, Chunk]]:
-    """Each with the number of its first line. Lines end in LF."""
-    start, line = 0, 1
+def read_chunks(text: str) -> list[Chunk]:
+    """Lines end in LF."""
+    chunks, start = [], 0
     while (end := _end_of_chunk(text, start)) < len(text):
         chunk = _read_chunk(text[start:end])
         if chunk.lines[-1].after.open_comments:
             break
-        yield line, chunk
-        start, line = end + 1, line + len(chunk.lines)
-    yield line, _read_chunk(text[start:])
+        chunks.append(chunk)
+        start = end + 1
+    chunks.append(_read_chunk(text[start:]))
+    return [_joined(*chunks[at : at + _CHUNKS_JOINED]) for at in range(0, len(chunks), _CHUNKS_JOINED)]
 
 
 def _end_of_chunk(text: str, start: int) -> int:
@@ -64,22 +67,37 @@ def _hash_of_line(text: str, start: int) -> int:
     return hash(text[start : text.find("\n", start)])
 
 
-@Memo
+@ChunkMemo
 def _read_chunk(text: str) -> Chunk:
     lines, context = [], Context()
     for line_text in text.split("\n"):
         lines.append(read_line(line_text, context))
         context = lines[-1].after
     problems = tuple(problem.shifted(row) for row, line in enumerate(lines) for problem in line.problems)
-    statements = tuple((row, parse_statement(pieces)) for row, pieces in _gather(lines))
+    return Chunk(tuple(lines), problems, _folded([(row, parse_statement(pieces)) for row, pieces in _gather(lines)]))
+
+
+@ChunkMemo
+def _joined(*chunks: Chunk) -> Chunk:
+    lines: list[Line] = []
+    problems: list[Diagnostic] = []
+    statements: list[tuple[int, Parsed]] = []
+    for chunk in chunks:
+        problems += [problem.shifted(len(lines)) for problem in chunk.problems]
+        statements += [(len(lines) + row, parsed) for row, parsed in chunk.statements]
+        lines += chunk.lines
+    return Chunk(tuple(lines), tuple(problems), _folded(statements))
+
+
+def _folded(statements: Iterable[tuple[int, Parsed]]) -> tuple[tuple[int, Parsed], ...]:
     folded: list[tuple[int, Parsed]] = []
-    for is_plain, group in groupby(statements, key=lambda each: _is_plain(each[1].statement)):
+    for is_plain, group in groupby(statements, key=_is_plain):
         run = list(group)
         if is_plain and len(run) >= _SHORTEST_SECTION:
             first = run[0][0]
-            run = [(first, _section(tuple((row - first, parsed) for row, parsed in run)))]
+            run = [(first, _section(tuple([(row - first, parsed) for row, parsed in run])))]
         folded += run
-    return Chunk(tuple(lines), problems, statements, tuple(folded))
+    return tuple(folded)
 
 
 def _gather(lines: list[Line]) -> Iterator[tuple[int, tuple[tuple[int, Piece], ...]]]:
@@ -97,17 +115,23 @@ def _gather(lines: list[Line]) -> Iterator[tuple[int, tuple[tuple[int, Piece], .
         yield start, tuple(pieces)
 
 
-def _is_plain(statement: tree.Statement) -> bool:
-    return isinstance(statement, (tree.Definition, tree.Rule)) and statement.kind in ("let", "require")
+def _is_plain(placed: tuple[int, Parsed]) -> bool:
+    statement = placed[1].statement
+    if isinstance(statement, (tree.Definition, tree.Rule)):
+        return statement.kind in ("let", "require")
+    return isinstance(statement, tree.Section)
 
 
 def _section(run: tuple[tuple[int, Parsed], ...]) -> Parsed:
     names: set[str] = set()
     depends: list[str] = []
     for _, parsed in run:
-        depends += [key for key in parsed.statement.depends if key not in names]
-        if isinstance(parsed.statement, tree.Definition):
-            names.update([name.text for name in parsed.statement.names])
+        statement = parsed.statement
+        depends += filterfalse(names.__contains__, statement.depends)
+        if isinstance(statement, tree.Definition):
+            names.update([name.text for name in statement.names])
+        elif isinstance(statement, tree.Section):
+            names |= statement.names
     first = run[0][1]
     section = tree.Section(first.statement.span, run, frozenset(names), depends=tuple(dict.fromkeys(depends)))
     return Parsed(section, first.tokens)

@@ -53,14 +53,17 @@ def parse(text: str, folds: bool = False) -> Document:
     text = with_line_feeds(text.removeprefix("\ufeff"))
     line_count = text.count("\n") + 1
     age_memos(line_count)
-    for first, chunk in read_chunks(text):
+    for chunk in read_chunks(text):
+        first = len(document.lines) + 1
         document.lines += chunk.lines
         if chunk.problems:
             document.diagnostics += [problem.shifted(first) for problem in chunk.problems]
-        for row, parsed in chunk.folded if folds else chunk.statements:
+        for row, parsed in chunk.statements:
             if parsed.problems and not _follows_from_mistake(parsed, document.statements):
                 document.diagnostics += (problem.shifted(first + row) for problem in parsed.problems)
             document.statements.append(Placed(first + row, parsed.statement, parsed.tokens))
+    if not folds:
+        document.statements = list(tree.unfolded(document.statements))
     last_column = len(text) - text.rfind("\n")
     end = Span(line_count, last_column, line_count, last_column)
     if document.lines[-1].after.open_comments:

@@ -4,10 +4,10 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from aporia.records import record
 from aporia.source.diagnostics import Diagnostic, error, replacement
 from aporia.source.spans import Span, shifted
 
@@ -23,7 +23,7 @@ BINARY_OPERATORS = frozenset({*"+-*/%^@<>~", "<=", ">=", "==", "!=", "and", "or"
 OPERAND_ENDS = frozenset({"NAME", "NUMBER", ")", "]", "true", "false"})
 
 
-@dataclass(slots=True)
+@record(frozen=False, slots=True)
 class Token:
     kind: str  # NAME, NUMBER, STRING, COMMENT, OPEN or CLOSE (a block's braces), UNKNOWN, or else the word or sign
     text: str

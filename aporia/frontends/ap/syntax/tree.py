@@ -329,10 +329,13 @@ class Broken(Statement):
 
 @record(frozen=False, slots=True, eq=False)
 class Section(Statement):
-    """A run of `let`s and `require`s in a folded document. It has the span of the first."""
+    """A run of `let`s and `require`s in a folded document, or of such runs. It has the span of the first."""
 
     statements: "tuple[tuple[int, Parsed], ...]"  # each with its distance in lines from the first
     names: frozenset[str]  # those that it declares
+
+    def placed_at(self, line: int) -> "list[Placed]":
+        return [Placed(line + row, parsed.statement, parsed.tokens) for row, parsed in self.statements]
 
 
 @record(frozen=False, slots=True, eq=False)
@@ -356,8 +359,7 @@ def unfolded(statements: Iterable[Placed]) -> Iterator[Placed]:
     """With the statements of each `Section` in its place."""
     for placed in statements:
         if isinstance(placed.statement, Section):
-            for row, parsed in placed.statement.statements:
-                yield Placed(placed.line + row, parsed.statement, parsed.tokens)
+            yield from unfolded(placed.statement.placed_at(placed.line))
         else:
             yield placed
 
