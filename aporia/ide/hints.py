@@ -55,14 +55,14 @@ def find_hints(
 
 def _is_one_of_several(snapshot: Snapshot, symbol: Symbol) -> bool:
     placed = snapshot.statement_before(symbol.span)
-    return bool(placed and isinstance(placed.statement, tree.Definition) and placed.statement.others)
+    return bool(placed and isinstance(placed.statement, tree.Definition) and len(placed.statement.names) > 1)
 
 
 def _states_its_unit(snapshot: Snapshot, symbol: Symbol) -> bool:
     placed = snapshot.statement_before(symbol.span)
     if placed is None or not isinstance(placed.statement, tree.Definition):
         return True
-    if placed.statement.others:  # there a unit cannot be written
+    if len(placed.statement.names) > 1:  # there a unit cannot be written
         return True
     value = placed.statement.value
     while isinstance(value, tree.Unary):

@@ -8,6 +8,7 @@ from aporia.frontends.ap.caches import clear_memos
 from aporia.frontends.ap.semantics import builder
 from aporia.frontends.ap.semantics.compile import check_source, compile_source
 from aporia.frontends.ap.syntax import chunks
+from aporia.ide.snapshot import Snapshot
 
 LIBRARY = "let tare = 2 [m]\nfn twice(x) = 2 * x"
 MODEL = """use "shared.ap" (tare, twice)
@@ -89,6 +90,22 @@ def test_after_any_edits_a_check_tells_what_a_fresh_compilation_does(monkeypatch
         fresh = compile_source(text, read, sketch=True)
         assert incremental.diagnostics == fresh.diagnostics, text
         assert incremental.library_texts == fresh.library_texts
+
+
+def test_sections_of_sections_tell_the_same(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_LINES", 3)
+    chance = random.Random(1)
+    chain = [f"let y{index + 1} = y{index} + e / {index + 2}" for index in range(40)]
+    strays = ["let y7 = 1", "let y30 = t", "let early = y35", "let spare = 1", "let late = spare * y2", "loop 2 {", "}"]
+    for _ in range(40):
+        lines = list(chain)
+        for stray in chance.sample(strays, 2):
+            lines.insert(chance.randrange(len(lines)), stray)
+        text = MODEL.replace("  state s", "\n".join(["let y0 = e", *lines, "state s"]))
+        folded, whole = Snapshot(text, read=read), compile_source(text, read)
+        assert folded.checked.diagnostics == whole.diagnostics, text
+        words = [token.text for token in whole.document.tokens]
+        assert folded.wording.split()[: len(words)] == words
 
 
 def test_an_edit_in_a_long_model_looks_at_few_statements(monkeypatch):

@@ -18,7 +18,7 @@ from aporia.source.diagnostics import Label, Refusal, error, replacement
 def define(emitter: Emitter, statement: tree.Definition) -> list[Value]:
     """A value for each name. A state's stays bare, as its unit is still to be inferred."""
     values = []
-    for value in _unpacked(emitter, statement.value, 1 + len(statement.others)):
+    for value in _unpacked(emitter, statement.value, len(statement.names)):
         for annotation in statement.units:
             value = _annotated(emitter, value, annotation, statement.name)
         if value.type.bare and statement.kind == "let":
@@ -30,6 +30,8 @@ def define(emitter: Emitter, statement: tree.Definition) -> list[Value]:
 
 def held(emitter: Emitter, value: Value, always: bool = False) -> Value:
     """With a copy of each element that a loop will change, or that is displayed in another unit."""
+    if len(value.slots) == 1 and value.slots[0] >= 0 and not (always or emitter.moving):
+        return value  # the statement has computed it itself, and is in no loop of its own
     unit = unit_text(value.type)
 
     def hold(slot: int) -> int:

@@ -95,7 +95,8 @@ class Builder(Scope):
         self.missing.append((node, line, tuple(self.scope) if len(self.missing) < _SUGGESTIONS else ()))
 
     def _emit(self, placed: Placed, fragment: Fragment, bindings: Sequence[Binding | None] = ()) -> None:
-        self.block.append(Part(fragment, placed.line, list(filter(None, bindings))))
+        if not self.mode.sketch:
+            self.block.append(Part(fragment, placed.line, list(filter(None, bindings))))
 
     def _top_level(self, placed: Placed, statement: tree.Statement | None = None) -> None:
         if self.loop:

@@ -13,11 +13,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from aporia.frontends.ap.semantics import units
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, FUNCTIONS, evaluate
-from aporia.frontends.ap.semantics.operations import common_shape, result_type
+from aporia.frontends.ap.semantics.operations import common_shape
 from aporia.frontends.ap.semantics.unit_names import OwnUnit
 from aporia.frontends.ap.semantics.values import (
-    TRUTH,
-    UNKNOWN,
     Fragment,
     Home,
     Meaning,
@@ -32,9 +30,8 @@ from aporia.frontends.ap.syntax import tree
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder
 from aporia.ir.limits import SIZE_LIMIT
-from aporia.ir.operators import OPERATORS
 from aporia.records import record
-from aporia.source.diagnostics import Diagnostic, Refusal
+from aporia.source.diagnostics import Diagnostic
 from aporia.source.sources import STANDARD_FILE
 from aporia.source.spans import Span
 
@@ -98,6 +95,9 @@ class Emitter(ABC):
     @abstractmethod
     def lower(self, node: tree.Node) -> Value: ...
 
+    @abstractmethod
+    def apply(self, name: str, node: tree.Node, *operands: Value) -> Value: ...
+
     def at(self, node: tree.Node) -> Builder:
         file, offset = self.frame.home
         line, column, end_line, end_column, _ = self.build.span = node.span
@@ -136,8 +136,6 @@ class Emitter(ABC):
     def over(self, write: Callable[..., int], *columns: Sequence[int]) -> Sequence[int]:
         """The slots that `write` gives, element by element. A column of one spreads over the others."""
         size = max(map(len, columns)) if all(columns) else 0
-        if size == 1:
-            return tuple(map(write, *columns))
         if size > 1:
             self.spend(size)
             if self.sketch:
@@ -150,14 +148,6 @@ class Emitter(ABC):
 
     def count(self, number: float, node: tree.Node) -> Value:
         return Value((self.at(node).literal(float(number)),), counted(number), node)
-
-    def apply(self, name: str, node: tree.Node, *operands: Value) -> Value:
-        try:
-            result = result_type(name, node.span, operands)
-        except Refusal as refusal:
-            self.report(refusal.diagnostic)
-            result = TRUTH if OPERATORS[name].gives_truth else UNKNOWN
-        return self.emit(name, operands, result, node)
 
     def emit(self, name: str, operands: Sequence[Value], result: Type, node: tree.Node) -> Value:
         """`result` is the type of one element."""

@@ -9,7 +9,17 @@ from aporia.frontends.ap.semantics import arrays, branches, calls, complexes, in
 from aporia.frontends.ap.semantics.builtins import CONSTANTS, default_tolerance
 from aporia.frontends.ap.semantics.emitter import Emitter, PastLimit
 from aporia.frontends.ap.semantics.operations import require_kind, result_type
-from aporia.frontends.ap.semantics.values import Callee, LibraryValue, Type, Value, of_parts, parts_of, unknown
+from aporia.frontends.ap.semantics.values import (
+    TRUTH,
+    UNKNOWN,
+    Callee,
+    LibraryValue,
+    Type,
+    Value,
+    of_parts,
+    parts_of,
+    unknown,
+)
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.statements import TOO_DEEP
 from aporia.ir.limits import DEPTH_LIMIT
@@ -38,7 +48,12 @@ class Lowering(Emitter):
         for operand in operands:
             if operand.type.kind == "complex":
                 return complexes.apply(self, name, node, operands)
-        return super().apply(name, node, *operands)
+        try:
+            result = result_type(name, node.span, operands)
+        except Refusal as refusal:
+            self.report(refusal.diagnostic)
+            result = TRUTH if OPERATORS[name].gives_truth else UNKNOWN
+        return self.emit(name, operands, result, node)
 
     def _number(self, node: tree.Number) -> Value:
         return self._literal(node.text, node)

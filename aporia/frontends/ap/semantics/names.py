@@ -28,7 +28,7 @@ class Binding:
     def is_idle(self) -> bool:
         """Of a `let`: whether it serves nothing unless it is read. A computed number is what the model is for."""
         own, statement = self.type, self.placed.statement
-        if isinstance(statement, tree.Definition) and statement.others:
+        if isinstance(statement, tree.Definition) and len(statement.names) > 1:
             return False
         return self.loop is not None or own.kind == "truth" or own.constant is not None or bool(own.elements)
 

@@ -34,7 +34,8 @@ class Type(NamedTuple):
     @property
     def size(self) -> int:
         """How many slots it has. Those of a complex value are all its real parts, and then all its imaginary ones."""
-        return prod(self.shape) * (2 if self.kind == "complex" else 1)
+        elements = prod(self.shape) if self.shape else 1
+        return 2 * elements if self.kind == "complex" else elements
 
     @property
     def varying(self) -> "Type":
@@ -99,6 +100,7 @@ def named_slots(name: str, own: Type, slots: Sequence[int]) -> Iterator[tuple[st
         yield text, element, slot
 
 
+@lru_cache(1024)
 def read_slots(read: int, size: int) -> Sequence[int]:
     """The slots of the name at this place in `Fragment.reads`."""
     first = -1 - read * _MOST_SLOTS

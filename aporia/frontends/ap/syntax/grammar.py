@@ -81,12 +81,12 @@ def _definition(stream: Stream, keyword: Token) -> tree.Statement:
         others = stream.listed(Stream.name)
         stream.take("=")
         values = _values(stream)
-        return tree.Definition(stream.since(keyword), kind, name, (), values, others)
+        return tree.Definition(stream.since(keyword), kind, (name, *others), (), values)
     before = _declared(stream)
     stream.take("=")
     value, after = expression(stream), _declared(stream)
     units = tuple(filter(None, (before, after))) if before or after else ()
-    return tree.Definition(stream.since(keyword), kind, name, units, value)
+    return tree.Definition(stream.since(keyword), kind, (name,), units, value)
 
 
 def _function(stream: Stream, keyword: Token) -> tree.Statement:

@@ -41,18 +41,20 @@ class Scan(NamedTuple):
 
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
-# A name that holds a dot or is not ASCII is found by its first LETTER, as no pattern says where it ends.
+_FOREIGN = r"\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.{3,}|[°º][CF]?"
+# The commonest come first. A name that holds a dot or is not ASCII is found by its first LETTER, as no pattern says
+# where it ends.
 _TOKEN = re.compile(
     rf"""\s*+(?:
       (?P<NAME>[A-Za-z_][A-Za-z0-9_]*+(?![.\x80-\U0010ffff]))
+    | (?P<SIGN>[-+%^@()\[\]{{}},;]|(?!//|/\*|{_FOREIGN})(?:[<>=!]=|\.\.|[*/<>~=:]))
+    | (?P<NUMBER>(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?{_DIGITS})?)
     | (?P<COMMENT>(?:\#|//).*)
     | (?P<BLOCK>/\*)
-    | (?P<NUMBER>(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?{_DIGITS})?)
     | (?P<STRING>"(?:[^"\\]|\\.)*+"?)
     | (?P<QUOTED>[“”„][^“”"]*+[“”"]|[‘’'][^‘’']*+[‘’'])
     | (?P<RAISED>[⁻⁺]?[⁰¹²³⁴-⁹]+)
-    | (?P<FOREIGN>\*\*|&&|\|\||<>|~=|=<|=>|:=|!(?!=)|\.[*/^]|\.{{3,}}|[°º][CF]?)
-    | (?P<SIGN>[<>=!]=|\.\.|[-+*/%^@<>~=()\[\]{{}},:;])
+    | (?P<FOREIGN>{_FOREIGN})
     | (?P<LETTER>[^\W\d])
     | (?P<OTHER>\S)
     )""",
@@ -100,7 +102,7 @@ def scan(line: str, open_comments: int = 0) -> Scan:
             kind, position = ("NAME", _name_end(line, start)) if line[start].isidentifier() else ("OTHER", position)
         text, span = line[start:position], _columns(start, position)
         if kind == "NAME":
-            name = sys.intern(unicodedata.normalize("NFC", text))  # so that a scope finds it by its address
+            name = sys.intern(text if text.isascii() else unicodedata.normalize("NFC", text))  # quicker to look up
             tokens.append(Token(name if text in RESERVED else kind, name, span))
         elif kind == "SIGN":
             tokens.append(Token(text, text, span))

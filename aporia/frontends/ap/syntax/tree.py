@@ -210,14 +210,13 @@ class UnitDefinition(Statement):
 @record(frozen=False, slots=True, eq=False)
 class Definition(Statement):
     kind: Literal["let", "state"]
-    name: Name
+    names: tuple[Name, ...]  # several in `let a, b = ...`
     units: tuple[UnitText, ...]  # annotations, before and after the value
     value: Node
-    others: tuple[Name, ...] = ()  # in `let a, b = ...`, those after the first
 
     @property
-    def names(self) -> tuple[Name, ...]:
-        return self.name, *self.others
+    def name(self) -> Name:
+        return self.names[0]
 
 
 @record(frozen=False, slots=True, eq=False)
