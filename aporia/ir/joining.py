@@ -1,8 +1,8 @@
 """Puts a lifted function in the place of its contract's outputs, which makes one model of the two."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 from aporia.ir import model as ir
 from aporia.ir.builder import Builder, numbered, relocated
@@ -43,12 +43,13 @@ def joined(contract: ir.Model, function: ir.Model, supplied: Sequence[ir.Variabl
     for old, each in outputs.items():
         if each.register >= count:
             units[each.register] = contract.units[old]
+    body = (*before, *_with_errors_from(len(contract.errors), function.body), *after)
     model = replace(
         contract,
         outputs=function.outputs,
         variables=(*inner, *own),
         results=tuple(map(moved, contract.results)),
-        body=numbered((*before, *_with_errors_from(len(contract.errors), function.body), *after)),
+        body=numbered(body) if contract.loops else body,
         units=tuple(units),
         errors=(*contract.errors, *function.errors),
         negligible_error=function.negligible_error,
@@ -77,9 +78,8 @@ def with_spans(value: T, place: Callable[[Span], Span]) -> T:
     if isinstance(value, tuple):
         parts = [with_spans(part, place) for part in value]
         return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)  # type: ignore[return-value]
-    if is_dataclass(value) and not isinstance(value, type):
-        changes: dict[str, Any] = {each.name: with_spans(getattr(value, each.name), place) for each in fields(value)}
-        return replace(value, **changes)
+    if names := getattr(value, "__dataclass_fields__", ()):
+        return type(value)(*[with_spans(getattr(value, name), place) for name in names])
     return value
 
 
@@ -116,6 +116,9 @@ def _registers_of(instruction: ir.Instruction) -> set[ir.Register]:
 
 
 def _with_errors_from(first: int, block: ir.Block) -> ir.Block:
+    if not first:
+        return block
+
     def write(each: ir.Instruction) -> None:
         build.block.append(replace(each, error=each.error + first) if isinstance(each, ir.Guard) else each)
 

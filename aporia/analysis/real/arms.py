@@ -37,6 +37,8 @@ _POOL, _POOL_IF_THIN, _SPREAD, _CORNERS = 256, 8192, 24, 8
 _MOST_COPIES = 128
 # Each round of bisection cuts a segment into 32, so 12 rounds resolve any float.
 _MOST_EDGES, _EDGE_PARTS, _EDGE_ROUNDS = 24, 32, 12
+# It also cuts at these distances from where a straight line puts the edge, so a smooth one needs three or four rounds.
+_BESIDE_EDGE = np.outer([-1, 1], 2.0 ** -np.arange(8, 51, 6)).ravel()
 # No edges are sought in a function whose runs take more steps: twelve batches of them take about 0.1 s.
 _EDGE_STEPS = 3000
 # Boxes enclosed in a round, rounds, and the instructions that they may follow in all: some 0.3 s.
@@ -56,6 +58,13 @@ class SourceArm:
     is_copy: bool = False  # one instance of an arm, which is worth running though no proof waits for it
 
 
+def admitted_points(contract: ir.Model, checkpoint: Checkpoint) -> Floats:
+    """Some spread points and some corners, at which a function with this contract may be called."""
+    if any(isinstance(each, ir.Assume | ir.Loop) for each in ir.walk(contract.body)):
+        return ArmSearch(contract, checkpoint).in_pool()
+    return _spread_and_corners(Space(contract.inputs, contract.precision), _SPREAD)[: _SPREAD + _CORNERS]
+
+
 class ArmSearch:
     """`has_point` says which of `arms` a point that was handed out takes."""
 
@@ -63,7 +72,7 @@ class ArmSearch:
         marker = _Marker(model)
         self.arms = marker.arms
         self.has_point = np.zeros(len(self.arms), np.bool_)
-        self._model, self._marked, self._comparisons = model, marker.model, marker.comparisons
+        self.model, self._marked, self._comparisons = model, marker.model, marker.comparisons
         self._checkpoint = checkpoint
         self._executor: Executor = BatchExecutor(marker.model, checkpoint)
         self._is_gap = np.array([bool(arm.gap) for arm in self.arms], np.bool_)
@@ -74,7 +83,7 @@ class ArmSearch:
     def in_pool(self) -> Floats:
         """Points that `assume` admits and whose runs end: some spread, some corners, one for each arm and error."""
         for size in (_POOL, _POOL_IF_THIN):
-            pool = _pool(self._model, size)
+            pool = _pool(self.model, size)
             runs = self._run_to_the_end(pool)
             if (runs.flags & Flag.EXCLUDED == 0).sum() >= _CORNERS:
                 break
@@ -98,22 +107,28 @@ class ArmSearch:
         columns = np.flatnonzero((sides < 0).any(axis=0) & (sides > 0).any(axis=0))
         if not len(columns) or runs.steps[self._is_admitted(runs)].max() > _EDGE_STEPS:
             return pool[:0]
-        below, above = (pool[test[:, columns].argmax(axis=0)] for test in (sides < 0, sides > 0))
-        found = []
+        rows = np.column_stack([test[:, columns].argmax(axis=0) for test in (sides < 0, sides > 0)])
+        brackets, gauges = pool[rows], sides[rows, columns[:, None]]  # [edge, below or above]
+        widths = _half_widths(brackets)
+        finest, edges, found = widths / float(_EDGE_PARTS**_EDGE_ROUNDS), np.arange(len(columns)), []
         for _ in range(_EDGE_ROUNDS):
-            below, above, new = self._narrowed(below, above, columns)
+            brackets[edges], gauges[edges], new = self._narrowed(brackets[edges], gauges[edges], columns[edges])
             found.append(new)
-        flow = Dataflow(self._model)
+            earlier, widths = widths, _half_widths(brackets)
+            edges = np.flatnonzero(((widths < earlier) & (widths > finest)).any(axis=1))
+            if not len(edges):
+                break
+        flow = Dataflow(self.model)
         is_sharp = [not is_reordered and _is_rounded_correctly(self._comparisons[each], flow) for each in columns]
-        ends = np.vstack([below[is_sharp], above[is_sharp]])
+        ends = np.vstack([brackets[is_sharp, 0], brackets[is_sharp, 1]])
         return np.vstack([*found, ends[self._is_admitted(self.run(ends))] if len(ends) else ends])
 
     def in_boxes(self) -> tuple[Floats, dict[int, Boxes]]:
         """Points for more arms; and for each arm that still has none, the boxes in which it may be reached."""
         if not self._wanted.any():
-            return np.zeros((0, len(self._model.inputs))), {}
+            return np.zeros((0, len(self.model.inputs))), {}
         enclosure, random = Enclosure(self._marked, self._checkpoint), np.random.default_rng(0)
-        flow, first_rule = Dataflow(self._marked), len(self._model.rules)
+        flow, first_rule = Dataflow(self._marked), len(self.model.rules)
         fresh, boxes = self._cutter.whole, self._cutter.whole.chosen(slice(0))
         may_reach = np.zeros((0, len(self.arms)), np.bool_)
         found = [boxes.lo]
@@ -130,7 +145,7 @@ class ArmSearch:
             count = min(boxes.number, _BOXES // 8)
             rules = (first_rule + np.flatnonzero(self._wanted)).tolist()
             deciding = [register for rule in rules for register in flow.conditions[rule]] + flow.assumptions
-            weights = np.zeros(len(self._model.inputs))
+            weights = np.zeros(len(self.model.inputs))
             weights[list(flow.inputs_of(*deciding))] = 1
             parts, _ = self._cutter.cut(boxes.chosen(slice(count)), weights, int(np.log2(_BOXES / count)))
             if parts.number == count:
@@ -147,10 +162,10 @@ class ArmSearch:
         return points[self._taking_new_arms(self.run(points))] if len(points) else points
 
     def run(self, points: Floats) -> Runs:
-        return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self._model.outputs)))]))
+        return self._executor.execute(np.hstack([points, np.zeros((len(points), len(self.model.outputs)))]))
 
     def limit_passes(self, usual: int) -> None:
-        if self._model.loops:
+        if self.model.loops:
             self._most_passes = most = 2 * usual + _SPARE_PASSES
             self._executor = BatchExecutor(with_pass_limit(self._marked, most), self._checkpoint)
 
@@ -160,7 +175,7 @@ class ArmSearch:
 
     @cached_property
     def _cutter(self) -> Cutter:
-        return Cutter(self._model, by_size=True)
+        return Cutter(self.model, by_size=True)
 
     @property
     def _wanted(self) -> Bools:
@@ -180,7 +195,7 @@ class ArmSearch:
         return runs
 
     def _taking_new_arms(self, runs: Runs) -> list[int]:
-        takes = (runs.broken_at[:, len(self._model.rules) :] > 0) & self._is_admitted(runs)[:, None]
+        takes = (runs.broken_at[:, len(self.model.rules) :] > 0) & self._is_admitted(runs)[:, None]
         # A run that ends in a gap cannot be compared, so it does not count for the arms on its way.
         takes[takes[:, self._is_gap].any(axis=1)] &= self._is_gap
         new = np.flatnonzero(takes.any(axis=0) & ~self.has_point)
@@ -189,26 +204,28 @@ class ArmSearch:
         merit = np.where(takes[:, new], np.where(runs.raised < 0, 2, 1)[:, None], 0)
         return list(dict.fromkeys(merit.argmax(axis=0).tolist()))
 
-    def _narrowed(self, below: Floats, above: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:
-        """One round of bisection for all the edges, and the points on the way that take a new arm."""
-        shares = np.linspace(0, 1, _EDGE_PARTS + 1)[None, :, None]
-        start, end = below[:, None], above[:, None]
-        between = start + shares * (end / 2 - start / 2) + shares * (end / 2 - start / 2)
-        between[:, -1] = above
-        points = self._snapped(between.reshape(-1, below.shape[1]))
+    def _narrowed(self, brackets: Floats, gauges: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:
+        """One round for all the edges: their brackets and gauges, and the points on the way that take a new arm."""
+        with np.errstate(all="ignore"):
+            guesses = np.nan_to_num(gauges[:, :1] / (gauges[:, :1] - gauges[:, 1:]))
+        even = np.tile(np.linspace(0, 1, _EDGE_PARTS + 1), (len(columns), 1))
+        shares = np.sort(np.hstack([even, (guesses + _BESIDE_EDGE).clip(0, 1)]))[:, :, None]
+        start, end = brackets[:, :1], brackets[:, 1:]
+        between = np.where(shares == 1, end, start + shares * (end / 2 - start / 2) + shares * (end / 2 - start / 2))
+        points = self._snapped(between.reshape(-1, brackets.shape[2]))
         runs, edges = self.run(points), np.arange(len(columns))
-        sides = runs.gauges.reshape(len(columns), _EDGE_PARTS + 1, -1)[edges, :, columns]
+        sides = runs.gauges.reshape(*shares.shape[:2], -1)[edges, :, columns]
         first_past = np.maximum((~(sides < 0)).argmax(axis=1), 1)
-        lines = points.reshape(between.shape)
-        return lines[edges, first_past - 1], lines[edges, first_past], points[self._taking_new_arms(runs)]
+        around = edges[:, None], np.column_stack([first_past - 1, first_past])
+        return points.reshape(between.shape)[around], sides[around], points[self._taking_new_arms(runs)]
 
     def _snapped(self, values: Floats) -> Floats:
         """The nearest points of the domain."""
-        points: Floats = stored(values, FORMATS[self._model.precision]).clip(*self._cutter.whole)
+        points: Floats = stored(values, FORMATS[self.model.precision]).clip(*self._cutter.whole)
         points += 0.0  # -0.0 and 0.0 are one input
-        for column, spec in enumerate(self._model.inputs):
+        for column, spec in enumerate(self.model.inputs):
             if spec.kind != "real" or spec.precision:
-                points[:, column] = list(map(Axis(spec, self._model.precision).snap, points[:, column].tolist()))
+                points[:, column] = list(map(Axis(spec, self.model.precision).snap, points[:, column].tolist()))
         return points
 
 
@@ -299,11 +316,20 @@ def _is_rounded_correctly(comparison: ir.Operation, flow: Dataflow) -> bool:
     return not any(each.operator in (*LIBRARY, "fused") or each.any_order for each in feeding)
 
 
+def _half_widths(brackets: Floats) -> Floats:
+    return np.abs(brackets[:, 1] / 2 - brackets[:, 0] / 2)
+
+
+def _spread_and_corners(space: Space, size: int) -> Floats:
+    random, count = np.random.default_rng(0), len(space.axes)
+    corners = random.integers(0, 2, (4 * _CORNERS, count))
+    return space.points_at(np.vstack([random.random((size, count)), np.zeros(count), np.ones(count), corners]))
+
+
 def _pool(model: ir.Model, size: int) -> Floats:
     """`size` spread points, then corners, then points that meet a narrow test such as `x == 0` or `a == b`."""
-    space, random, count = Space(model.inputs, model.precision), np.random.default_rng(0), len(model.inputs)
-    corners = np.vstack([np.zeros(count), np.ones(count), random.integers(0, 2, (4 * _CORNERS, count))])
-    points = space.points_at(np.vstack([random.random((size, count)), corners]))
+    space, count = Space(model.inputs, model.precision), len(model.inputs)
+    points = _spread_and_corners(space, size)
     numbers = {float(each.value) for each in ir.walk(model.body) if isinstance(each, ir.Constant)}
     narrow = (
         [axis.snap(value) if column == index else other for column, other in enumerate(row)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from aporia.analysis.ranges import narrowed
-from aporia.analysis.real.arms import ArmSearch
+from aporia.analysis.real.arms import admitted_points
 from aporia.analysis.real.comparing import compare
 from aporia.analysis.real.gradients import BackwardPasses, NeedsWiderFormat
 from aporia.analysis.real.library_bounds import library_doubts
@@ -87,18 +87,19 @@ class Binding:
 
     def _lifted(self, may_have_gaps: bool) -> LoadedFunction:
         lifted, narrowing = self.real.lift(self.files, self.checkpoint), self.terms.narrowing
-        lifted = replace(lifted, model=with_elements_read(lifted.model), with_arms=with_elements_read(lifted.with_arms))
-        names = [result.name for result in lifted.model.results]
+        function = with_elements_read(lifted.model)
+        with_arms = function if lifted.with_arms is lifted.model else with_elements_read(lifted.with_arms)
+        names = [result.name for result in function.results]
         returned = without_flags(names)
-        contract = widened(self._contract_for(returned), lifted.model.precision)
+        contract = widened(self._contract_for(returned), function.precision)
         real = replace(self.real, complex_results=tuple(complex_among(returned)))
         supplied = self.real.results_for(returned, [output.name for output in contract.outputs])
         flagged = [index for index, name in enumerate(supplied) if flag_of(name) in names]
         plain, contract = contract, sparing_unwritten(contract, flagged)
-        compared = narrowed(self._joined(plain, lifted.with_arms, supplied), narrowing)
+        compared = self._joined(plain, with_arms, supplied)
         supplied += [flag_of(supplied[index]) for index in flagged]
-        model = self._joined(contract, lifted.model, supplied)
-        compared = replace(compared, results=lifted.with_arms.results, relations=(), gradients=())
+        model = compared if with_arms is function and not flagged else self._joined(contract, function, supplied)
+        compared = replace(narrowed(compared, narrowing), results=with_arms.results, relations=(), gradients=())
         if lifted.target == "fma":
             compared = retarget(compared, "fma")
         comparison = compare(compared, real, lifted.is_reordered, may_have_gaps, self.checkpoint)
@@ -179,7 +180,7 @@ class Binding:
 
     def _returned(self) -> Sequence[str]:
         """The names of the numbers that the real function returns."""
-        points = ArmSearch(narrowed(self.terms.draft, self.terms.narrowing), self.checkpoint).in_pool()
+        points = admitted_points(narrowed(self.terms.draft, self.terms.narrowing), self.checkpoint)
         if names := self._complex_names(points[:_PROBES].tolist()):
             return names
         has_returned = False
@@ -231,7 +232,7 @@ class Binding:
 def fitted(real: RealFunction, terms: Terms, checkpoint: Checkpoint, may_call: bool = True) -> RealFunction:
     """Knowing how it takes its inputs. Raises `Misfit`."""
     domain = narrowed(terms.draft, terms.narrowing)
-    points = ArmSearch(domain, checkpoint).in_pool().tolist()
+    points = admitted_points(domain, checkpoint).tolist()
     # With no point that the contract admits, there is nothing to call it at, and the campaign will say so.
     return real.fitted(points or [[spec.lo for spec in domain.inputs]], may_call and bool(points), checkpoint)
 

@@ -63,7 +63,7 @@ def compare(
     at_edges = search.at_edges(is_reordered)
     in_boxes, unreached = search.in_boxes()
     points = np.vstack([pool, at_edges, in_boxes])
-    outcomes = check_agreement(model, points, real, is_reordered, checkpoint)
+    outcomes = check_agreement(search, points, real, is_reordered, checkpoint)
     unrun = {
         index: Doubt("the real function was never run through the arm", search.arms[index].span, _corners(boxes))
         for index, boxes in unreached.items()
@@ -80,13 +80,14 @@ def compare(
 
 
 def check_agreement(
-    model: ir.Model, points: Floats, real: RealFunction, is_reordered: bool, checkpoint: Checkpoint
+    search: ArmSearch, points: Floats, real: RealFunction, is_reordered: bool, checkpoint: Checkpoint
 ) -> list[Outcome]:
-    """Raises `Obstacle` at the first point where the two differ by more than rounding explains."""
+    """Raises `Obstacle` at the first of the search's points where the two differ by more than rounding explains."""
     outcomes: list[Outcome] = []
     if not len(points):
         return outcomes
-    lifted, real = _Lifted(model, points, is_reordered, checkpoint), replace(real, outputs=None)
+    model, real = search.model, replace(real, outputs=None)
+    lifted = _Lifted(model, points, search.run(points), is_reordered, checkpoint)
     if real.gradient_of and is_reordered:
         # Where the terms of a gradient cancel, a kernel may leave noise and its decomposition none.
         lifted.negligible = FORMATS[real.precision].unit ** 0.5
@@ -110,7 +111,7 @@ def check_agreement(
 
 def difference_at(model: ir.Model, point: Floats, outcome: Outcome, is_reordered: bool) -> str:
     """Empty if rounding explains it."""
-    return _Lifted(model, point, is_reordered, keep_going).difference(0, outcome)
+    return _Lifted(model, point, BatchExecutor(model).execute(point), is_reordered, keep_going).difference(0, outcome)
 
 
 def disagreement(model: ir.Model, point: Sequence[float], difference: str) -> str:
@@ -145,7 +146,7 @@ def is_same_failure(exception: str, outcome: Outcome, names: Sequence[str]) -> b
 
 
 class _Lifted:
-    def __init__(self, model: ir.Model, points: Floats, is_reordered: bool, checkpoint: Checkpoint) -> None:
+    def __init__(self, model: ir.Model, points: Floats, runs: Runs, is_reordered: bool, checkpoint: Checkpoint) -> None:
         self._model = model
         self._points = points
         self._is_reordered = is_reordered
@@ -154,7 +155,7 @@ class _Lifted:
         self._format = FORMATS[model.precision]
         self._nudged_runs: list[Runs] = []
         self.negligible = 0.0  # a difference
-        self.runs = BatchExecutor(model, checkpoint).execute(points)
+        self.runs = runs
 
     def has_no_answer(self, row: int) -> bool:
         """Whether the run ends in a gap, or where the language allows anything."""

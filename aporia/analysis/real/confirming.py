@@ -124,7 +124,7 @@ class Confirmer:
         search.limit_passes(int(seen.table.steps[: len(seen)][has_ended].max(initial=0)))
         points = search.among(seen.table.points[: len(seen)][has_ended])
         try:
-            check_agreement(loaded.compared, points, loaded.real, loaded.is_reordered, checkpoint)
+            check_agreement(search, points, loaded.real, loaded.is_reordered, checkpoint)
         except Obstacle as obstacle:
             self._distrust(str(obstacle))
             # As a failure of outside code, it becomes a finding if the real function does fail there.

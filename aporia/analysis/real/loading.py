@@ -157,7 +157,8 @@ class FunctionLoader:
     def finished(self, loaded: LoadedFunction) -> LoadedFunction:
         """With what only its text says: the findings that it accepts throughout, and its units."""
         outline, about = self.language.outline(loaded.text), loaded.description
-        name = contract_at(outline, about.line, about.name).definition.name
+        definition = outline.definition_below(about.line) if about.line else None
+        name = definition.name if definition else about.name
         loaded = replace(loaded, allowed_throughout=allowed_throughout(outline, about.line))
         plain = {own: each["shown"] for own, each in loaded.real.arguments.items() if not each.get("is_expression")}
         loaded = self.language.with_units(loaded, name, plain, self.result_units)
