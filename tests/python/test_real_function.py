@@ -60,6 +60,11 @@ def test_a_difference_at_the_very_edge_of_a_comparison_is_seen():
     assert run(f, ranges=SQUARE).verdict == "inconclusive"
 
 
+def test_an_edge_is_reached_in_a_range_of_many_decades():
+    f = misread("def f(x):\n    return 1.0 if x * 3 BODY 6900 else 2.0\n", "< ", "<=")
+    assert "disagrees" in run(f, ranges={"x": (1, 1e9, "log")}).python.reason
+
+
 @pytest.mark.parametrize("condition", ["abs(x - y * y - 0.1) < 1e-9", "x * x + y * y > 2.5", "x * (1 - x) > 0.26"])
 def test_an_arm_that_agrees_or_is_unreachable_is_proved(condition):
     assert run(misread(guarded_by(condition), "return 1.0", "return 1.0"), ranges=SQUARE).volume.proved == 1

@@ -38,7 +38,9 @@ _MOST_COPIES = 128
 # Each round of bisection cuts a segment into 32, so 12 rounds resolve any float.
 _MOST_EDGES, _EDGE_PARTS, _EDGE_ROUNDS = 24, 32, 12
 # It also cuts at these distances from where a straight line puts the edge, so a smooth one needs three or four rounds.
-_BESIDE_EDGE = np.outer([-1, 1], 2.0 ** -np.arange(8, 51, 6)).ravel()
+_BESIDE_EDGE = np.append(np.outer([-1, 1], 2.0 ** -np.arange(8, 51, 6)), 0.0)
+# Floats crowd towards zero, so an edge there is followed only to this share of its first segment.
+_FINEST_EDGE = 2.0**-80
 # No edges are sought in a function whose runs take more steps: twelve batches of them take about 0.1 s.
 _EDGE_STEPS = 3000
 # Boxes enclosed in a round, rounds, and the instructions that they may follow in all: some 0.3 s.
@@ -110,7 +112,7 @@ class ArmSearch:
         rows = np.column_stack([test[:, columns].argmax(axis=0) for test in (sides < 0, sides > 0)])
         brackets, gauges = pool[rows], sides[rows, columns[:, None]]  # [edge, below or above]
         widths = _half_widths(brackets)
-        finest, edges, found = widths / float(_EDGE_PARTS**_EDGE_ROUNDS), np.arange(len(columns)), []
+        finest, edges, found = _FINEST_EDGE * widths, np.arange(len(columns)), []
         for _ in range(_EDGE_ROUNDS):
             brackets[edges], gauges[edges], new = self._narrowed(brackets[edges], gauges[edges], columns[edges])
             found.append(new)
