@@ -213,7 +213,8 @@ class ArmSearch:
         even = np.tile(np.linspace(0, 1, _EDGE_PARTS + 1), (len(columns), 1))
         shares = np.sort(np.hstack([even, (guesses + _BESIDE_EDGE).clip(0, 1)]))[:, :, None]
         start, end = brackets[:, :1], brackets[:, 1:]
-        between = np.where(shares == 1, end, start + shares * (end / 2 - start / 2) + shares * (end / 2 - start / 2))
+        between = 2 * (start / 2 + shares * (end / 2 - start / 2))  # halves cannot overflow
+        between = np.where(shares == 0, start, np.where(shares == 1, end, between))
         points = self._snapped(between.reshape(-1, brackets.shape[2]))
         runs, edges = self.run(points), np.arange(len(columns))
         sides = runs.gauges.reshape(*shares.shape[:2], -1)[edges, :, columns]
