@@ -5,7 +5,7 @@ Its one function is a line such as `f(x) = sqrt(x)`, and Python's `math` stands 
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.outline import Comment, Definition, WrittenParameter
 from aporia.frontends.real import Description, Lifted, Outcome, Parameter, RealFunction, Versions
 from aporia.ir.joining import with_spans
+from aporia.records import record
 from aporia.source.spans import Span
 
 
@@ -39,7 +40,7 @@ class ToyText:
         return range(first_line, first_line + 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ToyFunction(RealFunction):
     text: str
 

@@ -17,7 +17,7 @@ from typing import Any, Self
 import psutil
 
 from aporia.errors import SettingsError
-from aporia.frontends.python.guest.hashing import digest_of
+from aporia.frontends.python.guest.hashing import digest_of_line
 from aporia.frontends.real import ImportTrail, Refused, Transcript
 from aporia.outside.answers import Checkpoint, ProgramFailed, json_line
 from aporia.outside.child import LOG_LIMIT, Child
@@ -104,14 +104,15 @@ class Interpreter:
     ) -> Reply:
         """See `guest.session`. Each call has the `seconds` anew. Raises `ProgramFailed`, or `TimeoutError`."""
         with self._lock:
-            answer = None
+            line = None
             try:
                 child = self._child or self._start(checkpoint)
                 if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
                     self.load(source, checkpoint)
                 child.send(json_line(dict(request)))
-                while (answer := json.loads(child.receive(seconds, checkpoint))) is None:
+                while (answer := json.loads(received := child.receive(seconds, checkpoint))) is None:
                     on_next_call()
+                line = received
                 return _accepted(answer)
             except Refused:
                 raise
@@ -119,7 +120,7 @@ class Interpreter:
                 self._stop()  # an answer may still be on its way, and would be taken for that of the next request
                 raise
             finally:
-                self._transcribe(request, answer)
+                self._transcribe(request, line)
 
     @contextmanager
     def transcribed(self) -> Iterator[Transcript]:
@@ -130,11 +131,11 @@ class Interpreter:
         finally:
             del self._transcripts[threading.get_ident()]
 
-    def _transcribe(self, request: Mapping[str, Any], answer: Reply | None) -> None:
+    def _transcribe(self, request: Mapping[str, Any], line: bytes | None) -> None:
         transcript = self._transcripts.get(threading.get_ident())
         # Which modules have been imported depends on the functions that came before.
         if transcript is not None and request.get("target") and request["do"] != "imported":
-            transcript.append((request, None if answer is None else digest_of(answer)))
+            transcript.append((request, None if line is None else digest_of_line(line)))
 
     def load(self, source: str, checkpoint: Checkpoint = lambda: None) -> None:
         """Imports a module or a file. Raises `Refused`."""

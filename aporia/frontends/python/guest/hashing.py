@@ -5,4 +5,9 @@ import json
 
 
 def digest_of(answer: object) -> str:
-    return hashlib.sha256(json.dumps(answer).encode()).hexdigest()[:32]
+    return digest_of_line(json.dumps(answer).encode())
+
+
+def digest_of_line(line: bytes) -> str:
+    """Of an answer as the guest has written it."""
+    return hashlib.sha256(line.rstrip()).hexdigest()[:32]
