@@ -1,7 +1,7 @@
 """A scan for a terminal, and as a page. Each leads with the findings, and ends with the counts."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -16,7 +16,6 @@ from aporia.render.html_sections import ranges_by_name
 from aporia.render.html_source import excerpt
 from aporia.render.html_tags import Html, tag
 from aporia.render.text import ALARM, render_finding
-from aporia.scan.examining import Scanned
 from aporia.scan.gathering import ScanOutcome
 from aporia.source.files import is_installed
 
@@ -104,6 +103,7 @@ def _reasons(scan: ScanOutcome, *standings: str) -> list[str]:
 
 def _lists(scan: ScanOutcome) -> dict[str, list[str]]:
     run = [each.report for each in scan.functions if each.standing == "run"]
+    boxes = [each.report for each in scan.functions if each.is_black_box and not each.report.findings]
     # Every function that crosses zero loses digits there, through no fault of its own.
     spared = [(report, each) for report in run for each in report.spared if each.reason != "ill-conditioned"]
     lists = {
@@ -118,15 +118,19 @@ def _lists(scan: ScanOutcome) -> dict[str, list[str]]:
             for report in run
             if report.preconditions
         ],
-        "No finding on these ranges. A proof that a result is finite says nothing of its accuracy": [
-            f"{_name(report)}: {ranges(report)}: {_proved(report)}"
+        "No finding on these ranges, with other parameters at their defaults. Finite does not mean accurate": [
+            f"{_called(report)}: {ranges(report)}: {_proved(report)}"
             for report in run
             if report.verdict == "clean" and not report.accepted
         ],
-        "Inconclusive": _inconclusive(each for each in scan.functions if not each.is_black_box),
-        "Run as a black box, which shows exceptions but not whether a result is accurate": _inconclusive(
-            each for each in scan.functions if each.is_black_box
-        ),
+        "Inconclusive": [
+            f"{_name(report)}: {ranges(report)}: {report.verdict_reason}"
+            for report in (each.report for each in scan.functions if each.standing == "run" and not each.is_black_box)
+            if report.verdict_reason
+        ],
+        "Run as a black box, which shows exceptions but not whether a result is accurate": [
+            f"{_name(report)}: {ranges(report)}: {report.function.reason}" for report in boxes if report.function
+        ],
         "Not lifted": _reasons(scan, "not lifted"),
         "No example, and none could be made up": _reasons(scan, "no example"),
         "With effects, which were stopped; --allow-effects lets them happen": stopped(scan),
@@ -136,11 +140,6 @@ def _lists(scan: ScanOutcome) -> dict[str, list[str]]:
         "Private, and so examined only through their callers; name one to scan it": list(scan.private),
     }
     return {title: lines for title, lines in lists.items() if lines}
-
-
-def _inconclusive(functions: Iterable[Scanned]) -> list[str]:
-    reports = [each.report for each in functions if each.standing == "run" and each.report.verdict_reason]
-    return [f"{_name(report)}: {ranges(report)}: {report.verdict_reason}" for report in reports]
 
 
 def _proved(report: Report) -> str:

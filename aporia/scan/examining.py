@@ -92,6 +92,7 @@ class Scanner:
         about = Description(module, name)
         try:
             about = self._loader(real).description(checkpoint)  # which may import, and so is not charged to it
+            real.host.ask({"do": "reset", "target": target}, checkpoint=checkpoint)
             return self._with_history(real, about, checkpoint)
         except OverLimit as limit:
             return _unjudged(about, "over the limit", str(limit))

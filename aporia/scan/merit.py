@@ -154,6 +154,9 @@ def _typing_cost(value: float, guess: Guess, digits: int) -> float:
     # An object's attributes are settings that a person types or fits. They do not meet another value to the last digit.
     if "." in guess.name:
         return _COINCIDENCE
+    # Nor does anyone measure a latitude or a tilt to within a float of a round value.
+    if guess.kind.is_measured and math.isfinite(guess.kind.limits[1]):
+        return _COINCIDENCE
     is_computed = is_short(value, 1e-15, digits) or is_short(value / math.pi, 1e-15, 2)
     is_beside_example = any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)
     return _COMPUTED if is_computed or is_beside_example else _COINCIDENCE

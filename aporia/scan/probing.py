@@ -35,6 +35,7 @@ from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
 from aporia.scan.places import along_lines, base_of, in_pairs, scattered, special_arrays, spread
 from aporia.scan.ranges import Guess
 from aporia.scan.removable import limit_at, step_sizes
+from aporia.source.spans import NOWHERE
 
 _DECADES = (*range(-17, 0), *range(1, 18))
 _COUNTS = (0, 1, 2, 3, 4, 5, 10, 20, 30, 50, 100, 200, 500, 1000)
@@ -105,6 +106,9 @@ class Prober:
 
     def guarded(self, guesses: list[Guess]) -> list[Guess]:
         """With ranges that stop where the function refuses an input, and that reach the branches nearby."""
+        quotients = (each for each in ir.walk(self._model.body) if getattr(each, "operator", "") == "div")
+        divisors = {ir.operands_of(each)[1] for each in quotients}
+        guesses = [replace(guess, is_divisor=index in divisors) for index, guess in enumerate(guesses)]
         lines, fitted = list(self._lines(guesses)), []
         if not any(self._thresholds):
             return guesses
@@ -167,6 +171,7 @@ class Prober:
         """For each input, the constants that the function compares it with."""
         # The tests that stand for Python's own errors, such as a division by zero, are not the author's.
         implied = {each.span for each in self._model.errors if not each.deliberate and each.exception != NOT_LIFTED}
+        implied.add(NOWHERE)
         found = [set[float]() for _ in self._model.inputs]
         for test in ir.walk(self._model.body):
             if isinstance(test, ir.Operation) and test.operator in _COMPARISONS and test.span not in implied:

@@ -48,6 +48,7 @@ class Guess:
     reason: str
     unit: str = ""
     is_whole: bool = False
+    is_divisor: bool = False
 
     @property
     def range(self) -> GivenRange:
@@ -81,7 +82,8 @@ class Guess:
         if self.is_blind and not kind.name:
             change += _BLIND_DECADE * np.where(sizes > 0, decades, 0).clip(max=1)
         inward = kind.inward * decades_under
-        if kind.may_vanish and is_glaring:
+        # A formula that divides by a pure number, and yet stays finite as that vanishes, is meant for small ones too.
+        if is_glaring and (kind.may_vanish or (self.is_divisor and not kind.is_measured)):
             inward = np.where(sizes > 1e-20, np.minimum(inward, _BESIDE_ZERO + 0.01 * decades_under), inward)
         if kind.may_vanish or self.lo <= 0 <= self.hi:
             inward = np.where(np.isin(sizes, (0.0, kind.limits[1])), 0.0, inward)

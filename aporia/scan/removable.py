@@ -11,8 +11,8 @@ from aporia.ir.builder import without_guards
 
 # The point is approached along so many random lines, from both sides, to these shares of each input's size.
 _LINES, _NEAR, _FAR = 3, 1e-14, 1e-10
-# A result has settled if all those values agree to this share. It tends to zero if the near ones are that much smaller.
-_AGREEMENT, _SHRINKING = 1e-4, 0.1
+# The near values must lie this much closer together than the far ones, or else agree but for rounding.
+_SHRINKING, _ROUNDING = 0.1, 1e-15
 
 
 def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) -> Floats | None:
@@ -31,12 +31,9 @@ def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) ->
             return None
         values.append(exact.value)
     near, far = values
-    limit = near[0]
-    is_settled = (np.abs(np.vstack(values) - limit) <= _AGREEMENT * np.abs(limit)).all(axis=0) & (limit != 0)
-    tends_to_zero = np.abs(near).max(axis=0) <= _SHRINKING * np.abs(far).max(axis=0)
-    if not (is_settled | tends_to_zero).all() or (0 in point and not is_settled.any()):
-        return None
-    return np.where(is_settled, limit, 0.0)
+    converges = np.ptp(near, axis=0) <= _SHRINKING * np.ptp(far, axis=0) + _ROUNDING * np.abs(near[0])
+    limit = np.where(np.abs(near).max(axis=0) <= _SHRINKING * np.abs(far).max(axis=0), 0.0, near[0])
+    return limit if converges.all() and (limit.any() or 0 not in point) else None
 
 
 def step_sizes(model: ir.Model, points: Floats) -> Floats:

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .failure import Failure, describe
@@ -24,7 +24,15 @@ _MISSING = object()
 class ObjectSteps:
     """For one parameter. `variables` are those of a trial call, so each step is checked as it is written."""
 
-    def __init__(self, subject: Subject, parameter: str, fields: Fields, variables: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        parameter: str,
+        fields: Fields,
+        variables: Mapping[str, Any],
+        extremes: Sequence[Mapping[str, Any]] = (),
+    ) -> None:
+        """`extremes` are the variables at the ends of the ranges."""
         self.imports: list[str] = []
         self.steps: list[str] = []
         self.late: list[str] = []  # the inputs that are assigned after a constructor may have derived something
@@ -33,6 +41,7 @@ class ObjectSteps:
         self._variable = variable_of(parameter)
         self._fields = dict(fields)
         self._names = subject.names() | dict(variables)
+        self._extremes = extremes
 
     def from_argument(self, code: str) -> None:
         """The contract gives the object. `code` is empty unless it makes a new one for each call."""
@@ -87,9 +96,12 @@ class ObjectSteps:
             stored = _stored_parameter(kind, name)
             if stored in parameters and stored not in taken.values():
                 taken[name] = stored
-        made = evaluated(self._call(code, taken, others), self._names)
-        # One that it converts, as from degrees to radians, is not that attribute. It is assigned afterwards.
-        done = [name for name in taken if not hasattr(made, name) or is_same(getattr(made, name), self._value(name))]
+        # One that it converts or clamps is not that attribute, and is assigned afterwards.
+        call = self._call(code, taken, others)
+        done = self._kept(call, list(taken), self._names)
+        for variables in self._extremes:
+            with contextlib.suppress(Exception):  # it may refuse them
+                done = self._kept(call, done, self._names | dict(variables))
         passed = {
             name: parameter
             for name, parameter in taken.items()
@@ -103,8 +115,10 @@ class ObjectSteps:
         arguments = {**others, **{taken[name]: self._fields[name] for name in sorted(taken)}}
         return f"{code}({', '.join(f'{name}={each}' for name, each in arguments.items())})"
 
-    def _value(self, name: str) -> Any:
-        return evaluated(self._fields[name], self._names)
+    def _kept(self, call: str, fields: list[str], names: dict[str, Any]) -> list[str]:
+        """Those that the object has as they were given, or does not have at all."""
+        made, given = evaluated(call, names), {name: evaluated(self._fields[name], names) for name in fields}
+        return [name for name, value in given.items() if is_same(getattr(made, name, value), value)]
 
     def _copy(self, code: str) -> None:
         try:

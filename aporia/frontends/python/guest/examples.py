@@ -33,7 +33,8 @@ _SAMPLE_LENGTH = 4
 _PICKLE_LIMIT = 100_000
 _CALL_LIMIT = 64
 _WORKS_IN_DEGREES = re.compile(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True")
-# With no example to follow, a function that is named for an action is not called.
+_ONLY_COMPUTES = re.compile(r"(c?math|np|numpy)\.(?!save|load|memmap)\w+|abs|min|max|pow|round|float|sum|len|\w+Error")
+# With no example to follow, a function that is named for an action is not called, unless it plainly only computes.
 _ACTION = re.compile(
     r"(save|write|dump|export|store|delete|remove|clear|reset|download|upload|send|plot|draw|show|print|main)(_|$)"
 )
@@ -119,6 +120,8 @@ class _CallFinder:
             self.bounds = _domain_of_distribution(next(at_hand, None), list(self._signature.parameters))
         inventor = Inventor(self._function, names, self._owner, given, self.bounds, self.has_degrees)
         if not (described := [each for call in inventor.calls() for each in self.described(call)]):
+            if any("VAR" in each.kind.name for each in self._signature.parameters.values()):
+                raise NoCall("it takes no number but through `*` or `**`, and those have no names to vary")
             raise NotNumeric("it takes no number")
         return described
 
@@ -138,6 +141,8 @@ class _CallFinder:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code
                     return
+        for spec in (*inputs, *attributes):
+            spec["is_certain"] &= call.has_certain_types
         if any(len(each.get("pickle", each["code"])) >= _PICKLE_LIMIT for each in arguments.values()):
             return
         if attributes:
@@ -201,7 +206,8 @@ class _CallFinder:
             raise NotNumeric("it returns nothing")
         if re.fullmatch(r"<class '(str|bool|bytes)'>|str|bool|bytes|None", str(self._signature.return_annotation)):
             raise NotNumeric("it returns no number")
-        if _ACTION.match(self._inner.__name__):
+        calls = [ast.unparse(each.func) for each in ast.walk(self._tree or ast.Pass()) if isinstance(each, ast.Call)]
+        if _ACTION.match(self._inner.__name__) and not (self._tree and all(map(_ONLY_COMPUTES.fullmatch, calls))):
             raise NotNumeric("it is named for an action, and has no example")
         if has_skipped_example(self._function):
             raise NoCall("its examples are marked to be skipped")

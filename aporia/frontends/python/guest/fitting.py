@@ -239,7 +239,9 @@ class _Fitter:
 
     def _object(self, name: str, preparer: Preparer, row: Row) -> ObjectSteps:
         subject, variables = self._subject, preparer.after_steps(values_at(row, self._call))
-        steps = ObjectSteps(subject, name, self._fields[name], variables)
+        ends = [[end(column) for column in zip(*self._rows, strict=True)] for end in (min, max)]
+        extremes = [preparer.after_steps(values_at(each, self._call)) for each in ends] if self._fields[name] else []
+        steps = ObjectSteps(subject, name, self._fields[name], variables, extremes)
         if name in self._arguments:
             argument = self._arguments[name]
             is_made = argument.get("is_expression")

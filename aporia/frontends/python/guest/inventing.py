@@ -31,6 +31,7 @@ from .stand_ins import LEFT_OUT, Fields, Fixed, Instance, Numbers, StandIn, stan
 _MOST_TRIALS, _MOST_LINES, _MOST_NESTED = 120, 1_000_000, 3
 # In place of the typical numbers, for code that checks an order or a range: a first number, and the factor to the next.
 _SERIES = ((0.2, 1.15), (0.8, 0.85), (2.0, 1.4), (9.0, 0.8))
+_PLACEHOLDERS = (0.0, 0.5, 1.0, 2.0)
 # If no call works, this many are offered all the same: the code may take tensors or quantities.
 _MOST_OFFERED = 4
 
@@ -52,6 +53,7 @@ class Call:
     values: dict[str, Any]  # by parameter, or by a field of one, as `module.b0`
     codes: dict[str, str] = field(default_factory=dict)  # how the module would spell a value that is no literal
     made_up: set[str] = field(default_factory=set)  # the numbers that nobody chose, an object's among them
+    has_certain_types: bool = True  # of the arguments that are no numbers
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,9 @@ class Inventor:
     def calls(self) -> list[Call]:
         """One that works; else those that came nearest. Raises `NoCall`."""
         best = self._best()
-        if best.ending == "no number":
-            raise NotNumeric(best.problem)
         if best.call is None:
             raise NoCall(best.problem)
-        if best.ending != "fails":
+        if best.ending in ("works", "out of range"):
             return [best.call]
         plain = (each for each in self._trials if each.series is None and not _has_holder(each))
         nearest = [self._trials[0], best, *sorted(plain, key=lambda each: -each.lines)]
@@ -103,7 +103,7 @@ class Inventor:
     def _best(self) -> _Trial:
         best = self._with_other_numbers(self._tried(self._first_choice()))
         options: dict[str, list[StandIn]] = {}
-        while best.ending == "fails":
+        while best.ending in ("fails", "no number"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
             trials = (self._tried(each, best.series) for each in _changes(best.chosen, options) if self._may_go_on())
             better = next((each for each in trials if each.ending == "works" or each.lines > best.lines), None)
@@ -126,16 +126,21 @@ class Inventor:
             if (first := next(self._stand_ins(name), None)) is None:
                 raise NoCall(f"`{name}` is no number, and no example gives it")
             chosen[name] = first
-        # Defaults stay as they are unless there is nothing else to vary. An object's are its numbers, and always vary.
+        # A round default, such as `sigma=1.0`, only holds the place of a number, whereas `g=9.81` is a constant. The
+        # others stay as they are unless there is nothing else to vary. But all of an object's floats are its numbers.
         is_class = isinstance(self._function, type)
-        if is_class or not any(isinstance(each, Numbers | Fields) for each in chosen.values()):
-            for name, parameter in self._parameters.items():
-                if is_setting(name):
-                    continue
-                if type(parameter.default) is float or (type(parameter.default) is int and not is_class):
-                    chosen[name] = Fixed(repr(parameter.default)) if math.isfinite(parameter.default) else LEFT_OUT
-                elif parameter.default is None and self._usages[name].form == "real" and not is_class:
-                    chosen[name] = Numbers()
+        needs_more = not is_class and not any(isinstance(each, Numbers | Fields) for each in chosen.values())
+        for name, parameter in self._parameters.items():
+            default = parameter.default
+            if is_setting(name):
+                continue
+            if type(default) is float and math.isfinite(default):
+                if is_class or needs_more or default in _PLACEHOLDERS:
+                    chosen[name] = Fixed(repr(default))
+            elif needs_more and type(default) is int:
+                chosen[name] = Fixed(repr(default))
+            elif needs_more and default is None and self._usages[name].form == "real":
+                chosen[name] = Numbers()
         return chosen
 
     def _with_other_numbers(self, first: _Trial) -> _Trial:
@@ -183,6 +188,7 @@ class Inventor:
                     call.codes[name] = code
             if name in call.codes:
                 call.values[name] = eval(call.codes[name], dict(self._home))
+        call.has_certain_types = all(self._usages[name].is_declared for name in call.codes if name not in self._given)
         return call
 
     def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: tuple[float, float] | None) -> Any:

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import inspect
 import os
+import re
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -16,6 +17,7 @@ from .importing import from_start, search_first
 # Importing these runs tests, a build or a program, and defines nothing that a package offers.
 _SKIPPED_FOLDERS = {"test", "tests", "testing", "docs", "examples", "benchmarks", "build", "site-packages"}
 _SKIPPED_FILES = {"__main__.py", "conftest.py", "setup.py", "noxfile.py"}
+_OPERATOR = re.compile(r"__(call|abs|neg|float|r?(add|sub|mul|matmul|truediv|floordiv|mod|pow))__")
 
 
 def modules_of(source: str) -> list[list[str]]:
@@ -74,9 +76,9 @@ def _members(owner: Any, module: ModuleType, prefix: str) -> Iterator[tuple[str,
         if issubclass(type(value), type):
             if vars(value).get("__module__") == module.__name__ and value.__qualname__ == prefix + name:
                 yield from _members(value, module, f"{prefix}{name}.")
-        elif name == "__call__" or not name.startswith("__"):
+        elif (is_operator := bool(_OPERATOR.fullmatch(name))) or not name.startswith("__"):
             overrides = any(name in vars(base) for base in bases)
-            yield prefix + name, value, name == "__call__" or overrides or not name.startswith("_")
+            yield prefix + name, value, is_operator or overrides or not name.startswith("_")
 
 
 def _is_own(value: Any, module: ModuleType) -> bool:

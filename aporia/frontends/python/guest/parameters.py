@@ -47,6 +47,7 @@ class Usage:
     length: int = _USUAL_LENGTH  # of a vector, or of a matrix's side
     is_declared: bool = False  # its form comes from an annotation or the docstring
     unit: str = ""  # of an annotation that is one of astropy's units
+    is_called: bool = False
     annotation: Any = None
     type_text: str = ""  # as annotated, and as documented
     choices: list[object] = field(default_factory=list)  # strings that the body tests for, or that its entry quotes
@@ -155,7 +156,7 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
                 usage.form = "other"
                 usage.fields += [key] if key.isidentifier() and key not in usage.fields else []
             case ast.Call(callee) if is_it(callee):
-                usage.form = "other"
+                usage.form, usage.is_called = "other", True
             case ast.Call(ast.Name("range"), arguments) if any(map(is_it, arguments)):
                 usage.form = "whole"
             case ast.Call(ast.Name(called) | ast.Attribute(_, called), arguments) if called in _REDUCTIONS:

@@ -27,10 +27,13 @@ def leaves(
     turns a tensor into nested lists, and leaves anything else as it is.
     """
     found = {}
-    for name, leaf in _leaves(value, "result", (), depth, is_column, opened or _as_lists):
-        found[name] = leaf
-        if len(found) > _LEAF_LIMIT:
-            raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
+    try:
+        for name, leaf in _leaves(value, "result", (), depth, is_column, opened or _as_lists):
+            found[name] = leaf
+            if len(found) > _LEAF_LIMIT:
+                raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
+    except RecursionError:
+        raise Failure("returned something that holds itself") from None
     return found
 
 
@@ -65,12 +68,15 @@ def fields_of(value: Any, path: str) -> list[str]:
     An object within another stays shut, as it may lead back to that, or on to half the program.
     """
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [field.name for field in dataclasses.fields(value)]
+        # What `__post_init__` derives may be no field.
+        derived = [name for name in getattr(value, "__dict__", ()) if path == "result" and not name.startswith("_")]
+        return list(dict.fromkeys([*(field.name for field in dataclasses.fields(value)), *derived]))
     kinds = type(value).__mro__[:-1]
-    is_plain = all(each.__module__ in ("abc", "typing") or not _is_a_librarys(each) for each in kinds)
+    is_plain = all(each.__module__ in ("abc", "typing", "types") or not _is_a_librarys(each) for each in kinds)
     if path != "result" or not is_plain or callable(value) or is_quantity(value) or hasattr(value, "_mpf_"):
         return []
     slots = [name for each in kinds for name, member in vars(each).items() if inspect.ismemberdescriptor(member)]
+    slots = [name for name in slots if not name.startswith("__")]
     return [*getattr(value, "__dict__", ()), *(name for name in slots if hasattr(value, name))]
 
 

@@ -32,6 +32,7 @@ class Session:
         self._function = function
         self._first_setup: list[str] = []  # to run after the first import
         self._set_up: set[tuple[int, str]] = set()  # each statement that has run, with the globals that it ran in
+        self._saved: Any = None  # as `reset` leaves it
 
     def answer(self, request: Request) -> dict[str, Any]:
         try:
@@ -164,7 +165,21 @@ class Session:
         from .examples import survey
 
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-            return survey(self._subject(request), request["recording"])
+            found = survey(self._subject(request), request["recording"])
+        self.reset(request)
+        return found
+
+    def reset(self, request: Request) -> dict[str, Any]:
+        """Undoes what calls have done to the data of modules since the last `reset`."""
+        from .state import SavedState
+
+        if self._saved:
+            self._saved.restore()
+            self._set_up.clear()
+        module = importing.load_module(request["target"].rpartition(":")[0])
+        if not (self._saved and self._saved.module is module):
+            self._saved = SavedState(module)
+        return {}
 
     def _load(self, source: str) -> ModuleType:
         module = importing.load_module(source)

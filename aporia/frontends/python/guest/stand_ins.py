@@ -70,7 +70,7 @@ def stand_ins(
     takes_numbers = usage.form != "other" and (usage.is_declared or not declared)
     if usage.choices and not usage.is_declared:
         takes_numbers = False
-    if takes_numbers and not (is_setting(name) and usage.form in ("", "whole")):
+    if takes_numbers and not (is_setting(name) and usage.form == "whole"):
         yield Numbers(usage.shape)
     yield from declared
     yield from (Fixed(repr(each)) for each in usage.choices[:_MOST_CHOICES])
@@ -83,7 +83,7 @@ def stand_ins(
         yield from (Fixed(repr(each)) for each in strings_by_name(home).get(name, [])[:_MOST_CHOICES])
         if _NAMED_FOR_A_MOMENT.search(f"{name} {usage.type_text}".lower()):
             yield from _moments(home)
-        if not usage.members:  # a helper may be what reads them
+        if not (usage.members or usage.is_called):  # a helper may be what reads them
             yield from _classes(home, owner)[:_MOST_CLASSES]
 
 

@@ -213,7 +213,7 @@ class Heap:
             elif isinstance(thing, Symbolic | BaseException | TwinObject) or self.own(thing) is not thing:
                 return False
             elif isinstance(thing, tuple | list | deque | dict):
-                pending += thing.values() if isinstance(thing, dict) else thing
+                pending.extend(thing.values() if isinstance(thing, dict) else thing)
             elif isinstance(thing, (VALUES, ITEMS)):
                 pending.append(viewed_dict(thing))
             elif isinstance(thing, slice):
