@@ -19,7 +19,7 @@ from aporia.scan.ranges import Guess
 LIMIT = 5.0
 REMOVABLE = "the formula has a limit there"
 # An exception or a NaN is noticed at once, so it does less harm than a wrong number. An overflow is easily had.
-_NO_VALUE, _OVERFLOW = 1.0, 3.25
+_NO_VALUE, _OVERFLOW = 1.0, 3.0
 _EACH_RIGHT_DIGIT = 0.4
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3

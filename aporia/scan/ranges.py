@@ -58,7 +58,7 @@ class Guess:
     @property
     def is_blind(self) -> bool:
         """Whether nothing tells which values it takes. Those of a variable are all of them."""
-        return self.kind.is_guessed and not any(self.seen) and self.kind.name != VARIABLE.name
+        return self.kind.is_guessed and not self.seen and self.kind.name != VARIABLE.name
 
     @cached_property
     def sizes(self) -> Interval:

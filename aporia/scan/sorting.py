@@ -103,6 +103,9 @@ def _one_for_each_loss(findings: list[Finding], kept: list[int]) -> list[int]:
     """
     best = max((findings[place].risk for place in kept if is_removable(findings[place])), default=-1.0)
     kept = [place for place in kept if findings[place].code != "inaccurate" or findings[place].risk > best]
+    # Just short of where an overflow leaves no value, it may leave a zero.
+    if any(findings[place].code != "inaccurate" and is_overflow(findings[place]) for place in kept):
+        kept = [place for place in kept if not findings[place].message.endswith("overflows on the way")]
     losses = [findings[place] for place in kept if findings[place].code == "inaccurate"]
 
     def follows_a_loss(finding: Finding) -> bool:

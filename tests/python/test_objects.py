@@ -386,3 +386,63 @@ def test_a_namespace_is_followed_through_a_branch():
     assert aporia.run(with_namespace, ranges={"x": (0, 2)}, budget=100).volume.proved == 1
     (finding,) = aporia.run(with_namespace, ranges={"x": (0, 3)}, budget=100).findings
     assert finding.witness["x"] > 2
+
+
+def test_an_attribute_that_its_constructor_clamps_takes_its_whole_range(tmp_path):
+    text = """
+        class Valve:
+            def __init__(self, opening):
+                self.opening = max(opening, 0.1)
+
+            # aporia: set self = Valve(2.0)
+            # aporia: input self.opening in [0, 3]
+            def resistance(self):
+                return 1 / self.opening
+    """
+    _, (report,) = reports("run", module(tmp_path, text))
+    assert {"self.opening": 0} in [each["witness"] for each in report["findings"]]
+
+
+@pytest.mark.parametrize("returned", ["Plain(x)", "Derived(x)", "types.SimpleNamespace(root=np.sqrt(x))"])
+def test_the_numbers_of_a_returned_object_are_judged(tmp_path, returned):
+    text = f"""
+        import dataclasses, types
+        import numpy as np
+
+        class Plain:
+            __slots__ = ("name", "root")
+            def __init__(self, x):
+                self.name, self.root = "plain", np.sqrt(x)
+
+        @dataclasses.dataclass
+        class Derived:
+            x: float
+            def __post_init__(self):
+                self.root = np.sqrt(self.x)
+
+        # aporia: input x in [-1, 1]
+        def f(x):
+            return {returned}
+    """
+    status, (report,) = reports("run", module(tmp_path, text))
+    assert (status, report["python"]["lifted"], report["findings"][0]["code"]) == (1, True, "non-finite")
+
+
+def test_a_tuple_with_arithmetic_of_its_own_is_lifted(tmp_path):
+    text = """
+        from typing import NamedTuple
+
+        class Pair(NamedTuple):
+            a: float
+            b: float
+            def __radd__(self, other):
+                raise AssertionError
+
+        UNIT = Pair(1.0, 0.5)
+
+        # aporia: input x in [1, 2]
+        def f(x):
+            return x * UNIT.b
+    """
+    status, (report,) = reports("run", module(tmp_path, text))
+    assert (status, report["python"]["lifted"]) == (0, True)

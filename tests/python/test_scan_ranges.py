@@ -231,6 +231,12 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
             return x / abs(x)
         def inverse(x):
             return 1 / x
+        def small_jump(x):
+            return 101325 + 2 * x / abs(x)
+        def weak_pole(x):
+            return 3e6 + math.log(abs(x))
+        def share(work, heat):
+            return min(abs(work / heat), 1.0)
         def wrapped(x):
             return (x + math.pi) % (2 * math.pi) - math.pi
     """
@@ -239,6 +245,56 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
     assert (list(witnesses), witnesses["sinc"], witnesses["half_turn"]) == (["sinc", "arc", "half_turn"], [0], [0] * 3)
     with pytest.raises(ValueError, match=r"domain|range"):
         runpy.run_path(str(tmp_path / found["arc"]["path"]))["arc"](*witnesses["arc"])
+
+
+def test_no_function_sees_what_another_has_changed(tmp_path):
+    text = """
+        import math
+        SETTINGS = {"is_careful": False}
+
+        class Tank:
+            def __init__(self):
+                self.level = 1.0
+            def drain(self, amount):
+                self.level -= amount
+                return self.level
+        tank = Tank()
+
+        def take_care(x):
+            SETTINGS["is_careful"] = True
+            return x
+        def gap(x):
+            return 1 / (math.sqrt(x * x + 1) + abs(x)) if SETTINGS["is_careful"] else math.sqrt(x * x + 1) - abs(x)
+        def outflow(area):
+            return area * math.sqrt(tank.level)
+    """
+    _, found = scanned(module(tmp_path, text))
+    assert (found["gap"]["verdict"], found["outflow"]["verdict"]) == ("findings", "clean")
+
+
+def test_numeric_functions_are_not_passed_over(tmp_path):
+    text = """
+        import math
+        class Length:
+            def __init__(self, metres):
+                self.metres = metres
+            def __mul__(self, factor):
+                return Length(self.metres * factor)
+        def modulus(speed=None, density=None):
+            if speed is not None and density is not None:
+                return density * speed**2
+        def clear_sky(flux, axis):
+            return 0.75 * flux / axis
+        def bell(x, sigma=1.0, g=9.81):
+            return g * math.cos(x * sigma)
+    """
+    _, found = scanned(module(tmp_path, text))
+    assert {name: sorted(spec["name"] for spec in each["inputs"]) for name, each in found.items()} == {
+        "Length.__mul__": ["factor", "self.metres"],
+        "modulus": ["density", "speed"],
+        "clear_sky": ["axis", "flux"],
+        "bell": ["sigma", "x"],
+    }
 
 
 def test_a_function_that_its_library_has_dropped_is_a_finding(tmp_path):
