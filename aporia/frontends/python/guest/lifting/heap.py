@@ -235,7 +235,7 @@ class Heap:
 
     def _parts(self, thing: object, snapshot: Snapshot) -> Iterable[Value]:
         if isinstance(thing, tuple | Filtered):
-            return thing.items if isinstance(thing, Filtered) else thing
+            return thing.items if isinstance(thing, Filtered) else [*thing]  # its class may have its own `+`
         if isinstance(thing, Lazy):
             return [thing.cursor, *thing.holds]
         if isinstance(thing, (VALUES, ITEMS)):
