@@ -65,7 +65,7 @@ def hints() -> dict[int, int]:
 
 
 def age_memos(lines: int) -> None:
-    """Called before a text is read, so that nothing it needs is dropped halfway."""
+    """Called between the reading of a text and its check, so that nothing either needs is dropped halfway."""
     for age, _ in _upkeep:
         age(max(GENERATION, lines))
 

@@ -46,7 +46,6 @@ class Builder(Scope):
         self.state_types: dict[str, Type] = {}
         self.missing: list[tuple[tree.Name | tree.Call, int, tuple[str, ...]]] = []
         self._watches: dict[Placed, list[Placed]] = {}
-        self._out_of_scope: set[str] = set()  # the `let`s of loops that have ended
 
     def build(self, standard: Library | None, imports: Imports) -> None:
         self.declare_globals(standard, imports)
@@ -158,6 +157,7 @@ class Builder(Scope):
         body, until = self._body(placed, statement.until)
         if name:
             self.scope.pop(name.text, None)
+            self.out_of_scope.add(name.text)
             self.scope |= {name.text: outer} if outer else {}
         self.block.append(LoopPart(count, counter, body, until, shifted(statement.span, placed.line)))
 
@@ -171,7 +171,7 @@ class Builder(Scope):
         done = Part(self._check(placed, until), placed.line) if until else None
         for name in self.locals:
             self.scope.pop(name, None)
-        self._out_of_scope.update(self.locals)
+        self.out_of_scope.update(self.locals)
         body = self.block
         self.block, self.loop, self.locals, self.loop_depth = outer
         return body, done
@@ -249,7 +249,7 @@ class Builder(Scope):
         No parts are kept for it, so a folded document has no model.
         """
         alone = _checked_alone(section, tuple(map(self.scope.get, section.depends)), self.mode, self.loop_depth)
-        is_new = self.scope.keys().isdisjoint(section.names) and self._out_of_scope.isdisjoint(section.names)
+        is_new = self.scope.keys().isdisjoint(section.names) and self.out_of_scope.isdisjoint(section.names)
         if not (alone.is_sound and is_new) or self.size + alone.size > SIZE_LIMIT:
             self._run(section.placed_at(placed.line))
             return

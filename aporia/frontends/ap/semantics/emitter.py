@@ -203,8 +203,11 @@ class Emitter(ABC):
         return name in self.frame.names or name in self.frame.scope
 
     def unit(self, written: tree.UnitText) -> units.Unit:
-        meanings = [self.frame.scope.get(tree.unit_key(factor.name)) for factor in written.factors]
-        return units.resolve(written, {str(each): each for each in meanings if isinstance(each, OwnUnit)})
+        own = {}
+        for factor in written.factors:
+            if isinstance(meaning := self.frame.scope.get(tree.unit_key(factor.name)), OwnUnit):
+                own[factor.name] = meaning
+        return units.resolve(written, own)
 
     def skip(self, node: tree.Node) -> None:
         """Checks the names in an expression that is not lowered."""

@@ -59,11 +59,12 @@ class Lowering(Emitter):
         return self._literal(node.text, node)
 
     def _literal(self, text: str, node: tree.Node) -> Value:
-        stored = self.build.format.round(float(text))
+        number = float(text)
+        stored = self.build.format.round(number)
         if math.isinf(stored) or (stored == 0 and text.lower().partition("e")[0].strip("-0._")):
             message = f"this number does not fit in {self.precision}, and is stored as {stored:g}"
             self.report(Diagnostic("number-range", "warning", message, node.span))
-        return self.constant(float(text), node)
+        return self.constant(number, node)
 
     def _truth(self, node: tree.Truth) -> Value:
         return Value((self.at(node).literal(node.value),), Type("truth", constant=float(node.value), whole=True), node)
@@ -102,11 +103,12 @@ class Lowering(Emitter):
 
     def _binary(self, node: tree.Binary) -> Value:
         # A long sum is a tree that leans left; going down its spine in a loop needs no recursion.
-        spine = [node]
-        while isinstance(spine[-1].left, tree.Binary):
-            spine.append(spine[-1].left)
-        self.spend(len(spine) - 1)
-        left = self.lower(spine[-1].left)
+        spine, first = [node], node.left
+        while isinstance(first, tree.Binary):
+            self.spend(1)
+            spine.append(first)
+            first = first.left
+        left = self.lower(first)
         for link in reversed(spine):
             operator = link.operator
             if left.type.counted and left.type.kind == "truth" and operator == ("or" if left.type.constant else "and"):

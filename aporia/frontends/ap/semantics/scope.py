@@ -45,6 +45,7 @@ class Scope:
         self.lost_library = False  # any name that is missing may be one of its own
         self.loop: Placed | None = None
         self.locals: list[str] = []
+        self.out_of_scope: set[str] = set()  # the names of loops that have ended
 
     def error(self, placed: Placed, code: str, message: str, span: Span) -> None:
         self.diagnostics.append(error(code, message, shifted(span, placed.line)))
@@ -61,7 +62,8 @@ class Scope:
             tree.function_key(name.text) if kind == "fn" else tree.unit_key(name.text) if kind == "unit" else name.text
         )
         table = self.traces if kind == "trace" else self.declared
-        span, earlier = shifted(name.span, placed.line), table.get(key)
+        is_new = kind != "trace" and key not in self.scope and key not in self.out_of_scope
+        span, earlier = shifted(name.span, placed.line), None if is_new else table.get(key)
         if kind in ("input", "output") and not earlier:
             earlier = self._sharing_a_part(key)
         if other := (earlier.span if earlier else self.listed.get(key) if kind != "trace" else None):

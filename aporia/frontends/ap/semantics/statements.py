@@ -42,7 +42,7 @@ def expanded_size(statement: tree.Statement, scope: Mapping[str, Meaning]) -> in
 @Memo
 def _check(statement: tree.Statement, meanings: tuple[Meaning | None, ...], mode: Mode) -> Fragment:
     scope = {key: meaning for key, meaning in zip(statement.depends, meanings, strict=True) if meaning is not None}
-    lowering = Lowering(scope, *mode)
+    lowering = Lowering(scope, mode.precision, mode.sketch)
     fragment = lowering.fragment
     try:
         if expanded_size(statement, scope) > SIZE_LIMIT:

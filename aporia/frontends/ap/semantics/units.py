@@ -103,7 +103,8 @@ def resolve(written: tree.UnitText, own: Mapping[str, OwnUnit]) -> Unit:
         if named_unit(factor.name) is None:
             raise Refusal(_unknown_unit(factor, written))
     try:
-        return _written_unit(tuple((own.get(factor.name, factor.name), factor.power) for factor in written.factors))
+        factors = [(own.get(each.name, each.name), *each.power.as_integer_ratio()) for each in written.factors]
+        return _written_unit(*factors)
     except PowerTooLarge:
         raise Refusal(error("limit", f"a unit's power may be at most {UNIT_POWER_LIMIT}", written.span)) from None
 
@@ -249,7 +250,7 @@ def describe_unit(name: str) -> str | None:
     """One line on a unit's name, such as "kilometer: a length, 1000 m"; None if a model may not use it."""
     if not name or misreading(name) or (named := named_unit(name)) is None:
         return None
-    unit = _written_unit(((name, Fraction(1)),))
+    unit = _written_unit((name, 1, 1))
     parts = [familiar_name(unit)]
     base = _familiar().get(unit.dimension, (unit, ""))[0] if unit.dimension else PURE
     if not matches(unit, base):
@@ -266,7 +267,9 @@ def _named(name: str) -> NamedUnit:
 
 
 @lru_cache(_REMEMBERED)
-def _written_unit(factors: Powers) -> Unit:
+def _written_unit(*written: tuple[str, int, int]) -> Unit:
+    """Each power is given as two integers, as a `Fraction` is slow to hash."""
+    factors = tuple((name, Fraction(top, bottom)) for name, top, bottom in written)
     (name, power), *others = factors
     named = _named(name)
     if named.zero and power == 1 and not others:

@@ -51,8 +51,6 @@ def parse(text: str, folds: bool = False) -> Document:
         document.diagnostics.append(error("limit", f"a model may have at most {FILE_LIMIT:,} characters", FILE_START))
         return document
     text = with_line_feeds(text.removeprefix("\ufeff"))
-    line_count = text.count("\n") + 1
-    age_memos(line_count)
     for chunk in read_chunks(text):
         first = len(document.lines) + 1
         document.lines += chunk.lines
@@ -64,7 +62,8 @@ def parse(text: str, folds: bool = False) -> Document:
             document.statements.append(Placed(first + row, parsed.statement, parsed.tokens))
     if not folds:
         document.statements = list(tree.unfolded(document.statements))
-    last_column = len(text) - text.rfind("\n")
+    line_count, last_column = len(document.lines), len(text) - text.rfind("\n")
+    age_memos(line_count)
     end = Span(line_count, last_column, line_count, last_column)
     if document.lines[-1].after.open_comments:
         opened = next(token for token in reversed(document.comments) if token.text.startswith("/*"))

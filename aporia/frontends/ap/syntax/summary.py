@@ -11,11 +11,13 @@ from aporia.source.spans import Span, joined
 
 def complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
     nodes = tree.walk(statement)
-    reads = {name.text: None for name in tree.free_names(nodes)}
+    reads: dict[str, None] = {}
     others: list[str] = []
-    calls = []
+    calls, binds_names = [], False
     for node in nodes:
-        if type(node) is tree.Binary:
+        if type(node) is tree.Name:
+            reads[node.text] = None
+        elif type(node) is tree.Binary:
             if node.operator == "@":
                 calls.append(tree.function_key("@"))
         elif type(node) is tree.Call:
@@ -25,13 +27,17 @@ def complete(statement: tree.Statement, tokens: Sequence[Token]) -> None:
             others += node.name, tree.unit_key(node.name)  # it may turn out to be an index, or arithmetic after `to`
         elif type(node) is tree.Target:
             others.append(node.name.text)
+        elif type(node) is tree.Comprehension:
+            binds_names = True
+    if binds_names:
+        reads = {name.text: None for name in tree.free_names(nodes)}
     if isinstance(statement, tree.Function):
         for parameter in statement.parameters:
             reads.pop(parameter.text, None)
     elif not isinstance(statement, tree.Definition):
         _complete_parts(statement, tokens)
     statement.size, statement.reads, statement.calls = len(nodes), tuple(reads), tuple(calls)
-    statement.depends = tuple(dict.fromkeys((*reads, *others, *calls)))
+    statement.depends = tuple(reads | dict.fromkeys(others + calls)) if others or calls else statement.reads
 
 
 def _complete_parts(statement: tree.Statement, tokens: Sequence[Token]) -> None:

@@ -402,10 +402,8 @@ def walk(node: Node) -> list[Node]:
 
 def free_names(nodes: list[Node]) -> list[Name]:
     """Of the nodes that `walk` gave, the names that no comprehension among them binds."""
-    scopes = [node for node in nodes if type(node) is Comprehension]
-    names = [node for node in nodes if type(node) is Name]
-    if not scopes:
-        return names
+    scopes = [node for node in nodes if isinstance(node, Comprehension)]
+    names = [node for node in nodes if isinstance(node, Name)]
     bound = {clause.name.text for scope in scopes for clause in scope.clauses}
     return [name for name in names if name.text not in bound or not any(scope.binder(name) for scope in scopes)]
 
