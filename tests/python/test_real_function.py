@@ -20,6 +20,7 @@ from aporia.analysis.real.loading import FunctionLoader
 from aporia.analysis.targets import load_target
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES
+from aporia.frontends.python.guest.tensors.runs import returned_numbers
 from tests.python.helpers import module, reports
 
 run = functools.partial(aporia.run, budget=200)
@@ -160,6 +161,11 @@ def test_a_warning_that_the_function_makes_an_error_raises():
             return 1 / (1 + np.exp(-x))
 
     assert [each.code for each in run(f, ranges={"x": (-1000, 0)}, lift=False).findings] == ["raised"]
+
+
+def test_a_tensor_of_one_number_is_the_result_itself():
+    tensor = SimpleNamespace(ndim=0)
+    assert list(returned_numbers(tensor, lambda value: value is tensor)) == ["result"]
 
 
 def test_a_nan_in_a_tensor_of_a_returned_dict_is_seen():

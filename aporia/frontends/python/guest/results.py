@@ -81,8 +81,9 @@ def fields_of(value: Any, path: str) -> list[str]:
 
 
 def _is_a_librarys(kind: type) -> bool:
+    """The guest's own classes count too: it has one that stands for an element of a tensor."""
     package = str(kind.__module__).partition(".")[0]
-    return package in sys.stdlib_module_names or package in _ARRAY_PACKAGES
+    return package in sys.stdlib_module_names or package in (*_ARRAY_PACKAGES, __name__.partition(".")[0])
 
 
 def _as_lists(value: Any) -> Any:
