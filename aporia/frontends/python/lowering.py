@@ -25,6 +25,9 @@ from aporia.ir.operators import OPERATORS
 from aporia.ir.verify import InvalidModel, verify
 from aporia.source.spans import NOWHERE, Span
 
+# These give one value of the same operands, whatever a compiler or a library does.
+_UNROUNDED = frozenset(name for name, facts in OPERATORS.items() if facts.exact or facts.gives_truth)
+
 
 def lower(
     listing: Listing,
@@ -186,7 +189,7 @@ class _Lowering:
 
     def operation(self, operator: str, operands: list[ir.Register]) -> ir.Register:
         """The tests that a language makes by itself have no place in the source, so one of them serves for its like."""
-        if self.build.span is not NOWHERE or not self.copies.isdisjoint(operands):
+        if self.build.span is not NOWHERE or operator not in _UNROUNDED or not self.copies.isdisjoint(operands):
             return self.build(operator, *operands)
         key = operator, *operands
         if key not in self.implied:

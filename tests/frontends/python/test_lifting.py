@@ -293,6 +293,12 @@ def test_a_sum_in_the_librarys_own_order_says_so_and_is_not_barred_from_proofs(b
     assert adds and all(each.any_order for each in adds) and not lifted["reordered"]
 
 
+def test_the_tests_that_python_makes_by_itself_are_written_once():
+    model = lifted_model("return x**y, n**y, (x + 1) ** y")
+    tests = [each for each in walk(model.body) if isinstance(each, Operation) and each.span == NOWHERE]
+    assert tests and len({(each.operator, each.operands) for each in tests}) == len(tests)
+
+
 def test_a_long_loop_stays_a_loop_unless_it_indexes_with_its_counter():
     def loops(body):
         return sum(isinstance(each, Loop) for each in walk(lifted_model(body).body))
