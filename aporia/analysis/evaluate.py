@@ -225,8 +225,8 @@ def _from_runs(evaluation: Evaluation, model: Model, runs: Runs) -> Evaluation:
 def _checks(observer: Observer, witness: Witness) -> list[RuleValue]:
     checks = []
     for relation, column in zip(observer.model.relations, observer.causes.of_relations, strict=True):
-        table = observer.observations.table
-        failed, held = table.failed[witness.id, column], table.held[witness.id, column]
+        seen = observer.observations
+        failed, held = seen.table.failed[witness.id, column], seen.held([column])[witness.id, 0]
         checks.append(RuleValue(relation.text, relation.span, "fails" if failed else "holds" if held else "untested"))
     return checks
 

@@ -40,7 +40,7 @@ def _suspects(observer: Observer) -> Iterator[tuple[str, int, list[int]]]:
     ids = np.flatnonzero(seen.passing())
 
     def losses_of(result: int) -> Floats:  # one at a time, as a simulation has thousands of results
-        return without_nan(seen.table.estimates[ids, result] / np.abs(seen.table.results[ids, result]))
+        return without_nan(seen.estimates(result)[ids] / np.abs(seen.table.results[ids, result]))
 
     is_spoken_of = observer.judges.accuracy.declared | (seen.witness_counts[causes.columns["inaccurate"]] > 0)
     names = [result.whole_name for result in observer.model.results]
@@ -52,7 +52,7 @@ def _suspects(observer: Observer) -> Iterator[tuple[str, int, list[int]]]:
         if len(rows := np.flatnonzero(losses > observer.policy.relative_error)):
             done.add(names[result])
             # Of the values that are wholly lost, the one with the largest error is the plainest example.
-            rows = rows[np.lexsort((-seen.table.estimates[ids[rows], result], -np.minimum(losses[rows], 1)))]
+            rows = rows[np.lexsort((-seen.estimates(result)[ids[rows]], -np.minimum(losses[rows], 1)))]
             places = np.unique(np.geomspace(1, len(rows), TRIED).astype(int) - 1)
             yield names[result], result, ids[rows[places]].tolist()
 

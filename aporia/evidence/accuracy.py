@@ -142,9 +142,9 @@ class AccuracyJudge:
             for each, is_judged in zip(zip(self._relative.tolist(), floors, strict=True), self.judged, strict=True)
         ]
 
-    def doubtful(self, results: Floats, estimates: Floats, sizes: Floats) -> Bools:
+    def doubtful(self, results: Floats, estimates: Floats, limits: Floats) -> Bools:
         """Where the rounding estimate does not rule an inaccuracy out. A NaN estimate rules nothing out."""
-        cleared = self.trusts_estimate & (self._policy.estimate_safety * estimates <= self.limit(results, sizes))
+        cleared = self.trusts_estimate & (self._policy.estimate_safety * estimates <= limits)
         doubtful: Bools = self.judged & ~self.proved & np.isfinite(results) & ~cleared
         return doubtful
 
@@ -158,7 +158,8 @@ class AccuracyJudge:
             self._ask(batch.points[rows[:paid]], doubts[:paid], sizes, ledger, verdicts)
         # The rest pass for now if many have been asked about, and one of those was more doubtful still.
         if paid < len(rows):
-            is_doubtful = self.doubtful(batch.results[rows[paid:]], estimates[rows[paid:]], sizes)
+            unpaid = batch.results[rows[paid:]]
+            is_doubtful = self.doubtful(unpaid, estimates[rows[paid:]], self.limit(unpaid, sizes))
             is_vouched = (self._compared >= _FEWEST_COMPARED) & (doubts[paid:] <= self._most_doubtful)
             verdicts.unjudged[paid:] = (is_doubtful & ~is_vouched).any(axis=1)
             verdicts.provisional[paid:] = is_doubtful

@@ -1,6 +1,7 @@
 """Puts every channel's question to a batch of runs. The judges of a model are shared by all who observe it."""
 
 from collections.abc import Collection
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +19,7 @@ from aporia.evidence.relations import Move, RelationJudge
 from aporia.evidence.space import TINY, Space
 from aporia.execute.arrays import filled, without_nan
 from aporia.execute.executor import Bools, Flag, Floats, Ints, Runs
+from aporia.execute.terms import TermGraph
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.decisions import coarsest_precision
 from aporia.ir.formats import FORMATS
@@ -47,14 +49,17 @@ class Judges:
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
         # Those that a `check accurate` names are followed, and others from all over the list.
         spread = np.linspace(0, len(model.results) - 1, min(len(model.results), MARGINS_PER_KIND)).astype(int)
-        self._gauged_results = sorted(
-            {*np.flatnonzero(self.accuracy.declared)[:MARGINS_PER_KIND].tolist(), *spread.tolist()}
-        )
+        named = np.flatnonzero(self.accuracy.declared)[:MARGINS_PER_KIND]
+        self._gauged_results = np.array(sorted({*named.tolist(), *spread.tolist()}), np.intp)
         self.margins = [*instrumented.margins, *self._derived_margins()]
         self.shape = ColumnCounts(
             *map(len, (model.results, model.rules, model.relations, self.margins, self.causes.all))
         )
         self.causes_behind = [self._causes_behind(margin) for margin in self.margins]
+
+    @cached_property
+    def graph(self) -> TermGraph:
+        return TermGraph(self.model)
 
     def cause_results(self, column: int) -> list[int]:
         """The results that a cause is about, and those that they feed."""
@@ -103,8 +108,8 @@ class Judges:
 
     def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
         columns, flags = self.causes.columns, runs.flags
-        batch = Judged.blank(points, self.shape)
-        batch.results, batch.steps = runs.results, runs.steps
+        estimates = self.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
+        batch = Judged.blank(points, runs.results, runs.steps, estimates, self.shape)
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
         is_reached, is_excused = self._instrumented.rule_gauges(runs.gauges)[3:] == 1
@@ -124,8 +129,7 @@ class Judges:
         margins[:, :gauged] = runs.gauges[:, :gauged]
         if self._until_loops:
             margins[:, self._passes_columns] = -runs.passes[:, self._until_loops]
-        margins[:, self._size_columns] = 1 / np.abs(runs.results[:, self._gauged_results])
-        batch.estimates = self.unit * np.abs(runs.gauges[:, self._instrumented.estimates])
+        margins[:, self._size_columns] = 1 / np.abs(runs.results.take(self._gauged_results, axis=1))
         return batch
 
     def take_sizes(self, other: "Judges") -> None:
@@ -166,12 +170,14 @@ class Judges:
         limits = self.accuracy.limit(batch.results, self.sizes)
         headroom = np.log(limits / batch.estimates)
         headroom = np.where(self.accuracy.judged, np.minimum(np.maximum(headroom, -700), 700), np.nan)
-        batch.margins[:, self._rounding_columns] = headroom[:, self._gauged_results]
+        batch.margins[:, self._rounding_columns] = headroom.take(self._gauged_results, axis=1)
 
         columns, admitted = self.causes.columns["inaccurate"], ~batch.excluded[:, None]
         # Only an exact run can tell what a close call did.
-        estimates = np.where(is_close_call[:, None], np.maximum(batch.estimates, limits), batch.estimates)
-        doubtful = self.accuracy.doubtful(batch.results, estimates, self.sizes) & admitted
+        estimates = batch.estimates
+        if np.count_nonzero(is_close_call):
+            estimates = np.where(is_close_call[:, None], np.maximum(estimates, limits), estimates)
+        doubtful = self.accuracy.doubtful(batch.results, estimates, limits) & admitted
         batch.held[:, columns] = np.isfinite(batch.results) & admitted & ~doubtful
         if not np.count_nonzero(doubtful):
             return
@@ -197,7 +203,7 @@ class Judges:
 
     def _derived_margins(self) -> list[Margin]:
         """The margins that come from judging a run rather than from its gauges."""
-        gauged = self._gauged_results
+        gauged = self._gauged_results.tolist()
         model, column, everything = self.model, self.causes.column, tuple(range(len(self.model.inputs)))
         results = [(each.span, self.flow.inputs_of(each.register)) for each in map(model.results.__getitem__, gauged)]
         relations, loops = enumerate(model.relations), [model.loops[index] for index in self._until_loops]

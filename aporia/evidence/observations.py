@@ -1,7 +1,7 @@
 """Every point that has been judged, under its observation id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from enum import IntEnum
 from itertools import product
 from typing import Any, NamedTuple
@@ -31,35 +31,55 @@ _STATUSES = {
 
 
 @dataclass
-class Judged:
-    """Judgements on a batch of points. The channels fill it in; the first index is the point."""
+class Table:
+    """What is kept in full of each judgement. The first index is the point."""
 
     points: Floats
     results: Floats
-    estimates: Floats  # of each result's rounding error
-    exact: Floats  # of each result, where the exact reference was asked and could tell; else NaN
     partners: Floats  # [point, relation]: its input's value at the companion that the point was judged against
     steps: Ints
     margins: Floats
     failed: Bools  # [point, cause]
-    held: Bools  # [point, cause]: a rule or check was tested, and held
-    provisional: Bools  # [point, cause]: it passed narrowly or by inference, which counts until the cause has a witness
     excluded: Bools
     unjudged: Bools
-    errors: dict[int, str] = field(default_factory=dict)  # by row: what outside code raised
-    leads: list[Point] = field(default_factory=list)  # companions that failed where their points did not
+    errors: dict[int, str]  # by row: what outside code raised
+    leads: list[Point]  # companions that failed where their points did not
+
+
+@dataclass
+class Judged(Table):
+    """Judgements on a batch of points. The channels fill it in."""
+
+    estimates: Floats  # of each result's rounding error
+    exact: Floats  # of each result, where the exact reference was asked and could tell; else NaN
+    held: Bools  # [point, cause]: a rule or check was tested, and held
+    provisional: Bools  # [point, cause]: it passed narrowly or by inference, which counts until the cause has a witness
 
     @classmethod
-    def blank(cls, points: Floats, shape: "ColumnCounts") -> "Judged":
-        count, results = len(points), shape.results
-        values, estimates, exact = filled((3, count, results), np.nan)
-        partners, margins = filled((count, shape.relations), np.nan), filled((count, shape.margins), np.nan)
-        flags = *np.zeros((3, count, shape.causes), bool), *np.zeros((2, count), bool)
-        return cls(points, values, estimates, exact, partners, np.zeros(count, np.int64), margins, *flags)
+    def blank(cls, points: Floats, results: Floats, steps: Ints, estimates: Floats, shape: "ColumnCounts") -> "Judged":
+        count = len(points)
+        return cls(
+            points,
+            results,
+            partners=filled((count, shape.relations), np.nan),
+            steps=steps,
+            margins=filled((count, shape.margins), np.nan),
+            failed=np.zeros((count, shape.causes), bool),
+            excluded=np.zeros(count, bool),
+            unjudged=np.zeros(count, bool),
+            errors={},
+            leads=[],
+            estimates=estimates,
+            exact=filled((count, shape.results), np.nan),
+            held=np.zeros((count, shape.causes), bool),
+            provisional=np.zeros((count, shape.causes), bool),
+        )
 
 
-_COLUMNS = [each.name for each in fields(Judged) if each.name not in ("errors", "leads", "exact")]
+_COLUMNS = [each.name for each in fields(Table) if each.name not in ("errors", "leads")]
 _MOST_RESERVED = 16_384  # rows
+# An estimate is kept without these last bits of its 64, so to within a sixteenth.
+_DROPPED_BITS = np.uint64(48)
 
 
 class ColumnCounts(NamedTuple):
@@ -93,15 +113,28 @@ class Closest:
 class Observations:
     """The rows of all batches. `table` has spare room at its end, so index it by id.
 
-    Few points get an exact run, so `table.exact` stays empty, and `exact` has the rows of those that did.
+    A simulation has thousands of results and causes, so the rest of a judgement is kept in less room: flags as bits,
+    estimates in two bytes, and exact values only for the few points that have any.
     """
 
     def __init__(self, space: Space, shape: ColumnCounts, expected: int = 0) -> None:
         """Room is reserved for the `expected` number. It takes no memory until it is used."""
-        self.table = Judged.blank(np.empty((0, len(space.axes))), shape)
-        for name in _COLUMNS:
-            column = getattr(self.table, name)
-            setattr(self.table, name, np.empty((min(expected, _MOST_RESERVED), *column.shape[1:]), column.dtype))
+        rows = min(expected, _MOST_RESERVED)
+        self.table = Table(
+            points=np.empty((rows, len(space.axes))),
+            results=np.empty((rows, shape.results)),
+            partners=np.empty((rows, shape.relations)),
+            steps=np.empty(rows, np.int64),
+            margins=np.empty((rows, shape.margins)),
+            failed=np.empty((rows, shape.causes), bool),
+            excluded=np.empty(rows, bool),
+            unjudged=np.empty(rows, bool),
+            errors={},
+            leads=[],
+        )
+        self._estimates = np.empty((rows, shape.results), np.uint16)
+        self._held = np.empty((rows, -(-shape.causes // 8)), np.uint8)
+        self._provisional: dict[int, NDArray[np.uint8]] = {}  # by observation, until it is doubted
         self.closest = Closest(shape.rules + shape.relations)
         self._space, self._positions, self._positioned = space, np.empty((0, len(space.axes))), 0
         # The search looks at single points all the time, which is quicker in lists.
@@ -109,8 +142,7 @@ class Observations:
         self.status: list[Status] = []
         self.ids: dict[Point, int] = {}
         self._is_passing = np.empty(0, bool)
-        # Each observation's row of the exact values. The first row is for all that have none.
-        self._exact_rows, self._exact, self._exact_count = np.empty(0, np.intp), filled((1, shape.results), np.nan), 1
+        self._exact: dict[int, Floats] = {}  # by observation
         self.witness_counts = np.zeros(shape.causes, np.int64)
         self.late_witnesses: list[int] = []  # those whose failure came to light after they were first judged
 
@@ -125,33 +157,46 @@ class Observations:
                 setattr(self.table, name, _extended(column, start, getattr(batch, name)))
             else:
                 column[start:end] = getattr(batch, name)
-        self._keep_exact(start, batch.exact)
+        self._estimates = _extended(self._estimates, start, batch.estimates.view(np.uint64) >> _DROPPED_BITS)
+        self._held = _extended(self._held, start, np.packbits(batch.held, axis=1))
+        self._exact.update({start + row: batch.exact[row].copy() for row in _rows_with(batch.exact == batch.exact)})
         self.table.errors.update({start + row: error for row, error in batch.errors.items()})
         self.table.leads += batch.leads
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
-        had_none, has_failed = self.witness_counts == 0, np.logical_or.reduce(batch.failed, axis=1)
+        failing_causes, has_failed = np.count_nonzero(self.witness_counts), np.logical_or.reduce(batch.failed, axis=1)
         self.witness_counts += np.add.reduce(batch.failed, axis=0)
         self._is_passing = _extended(self._is_passing, start, ~(has_failed | batch.excluded))
         states = zip(batch.excluded.tolist(), has_failed.tolist(), batch.unjudged.tolist(), strict=True)
         self.status += map(_STATUSES.__getitem__, states)
-        if np.count_nonzero(has_some := self.witness_counts > 0):
-            since = 0 if np.count_nonzero(has_some & had_none) else start
-            for row in (self.table.provisional[since:end] & has_some).nonzero()[0].tolist():
-                self.doubt(since + row)
+        fresh = {start + row: np.packbits(batch.provisional[row]) for row in _rows_with(batch.provisional)}
+        self._provisional |= fresh
+        self._review(list(self._provisional if np.count_nonzero(self.witness_counts) > failing_causes else fresh))
 
-    def _keep_exact(self, start: int, values: Floats) -> None:
-        rows, is_known = np.zeros(len(values), np.intp), values == values
-        if np.count_nonzero(is_known):
-            known = np.flatnonzero(is_known.any(axis=1))
-            rows[known] = self._exact_count + np.arange(len(known))
-            self._exact = _extended(self._exact, self._exact_count, values[known])
-            self._exact_count += len(known)
-        self._exact_rows = _extended(self._exact_rows, start, rows)
+    def _review(self, provisional: list[int]) -> None:
+        """Doubt those that passed only provisionally for a cause that has a witness."""
+        if provisional:
+            causes = np.array([self._provisional[observation] for observation in provisional])
+            for row in _rows_with(causes & np.packbits(self.witness_counts > 0)):
+                del self._provisional[provisional[row]]
+                self.doubt(provisional[row])
 
     def exact(self, ids: Sequence[int] | Ints, results: Sequence[int]) -> Floats:
         """[observation, result]; NaN where the exact reference was not asked or could not tell."""
-        return self._exact[self._exact_rows[np.asarray(ids, np.intp)][:, None], np.asarray(results, np.intp)]
+        values, columns = filled((len(ids), len(results)), np.nan), np.asarray(results, np.intp)
+        for row, observation in enumerate(np.asarray(ids).tolist()):
+            if observation in self._exact:
+                values[row] = self._exact[observation][columns]
+        return values
+
+    def estimates(self, result: int) -> Floats:
+        """Of that result's rounding error, at each observation."""
+        return (self._estimates[: len(self), result].astype(np.uint64) << _DROPPED_BITS).view(np.float64)
+
+    def held(self, causes: Sequence[int]) -> Bools:
+        """[observation, cause]: the rule or check was tested, and held."""
+        byte, bit = np.divmod(np.asarray(causes, np.intp), 8)
+        return np.asarray(self._held[: len(self), byte] & (128 >> bit).astype(np.uint8) != 0)
 
     def record_failure(self, observation: int, cause: int) -> None:
         if self.status[observation] is not Status.FAILED:
@@ -170,7 +215,7 @@ class Observations:
         return np.flatnonzero(self.table.failed[: len(self), cause])
 
     def times_held(self, cause: int) -> int:
-        return int(self.table.held[: len(self), cause].sum())
+        return int(np.count_nonzero(self.held([cause])))
 
     def widest_cause(self, witness: int) -> int:
         """Of the ways in which it fails, the most widespread: that one's edge is the region's."""
@@ -186,6 +231,10 @@ class Observations:
     def passing(self) -> Bools:
         """For each observation: it was admitted, and nothing failed."""
         return self._is_passing[: len(self)].copy()
+
+
+def _rows_with(flags: NDArray[Any]) -> list[int]:
+    return np.flatnonzero(flags.any(axis=1)).tolist() if np.count_nonzero(flags) else []
 
 
 def _extended(column: NDArray[Any], start: int, rows: NDArray[Any]) -> NDArray[Any]:

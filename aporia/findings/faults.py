@@ -9,7 +9,7 @@ import numpy as np
 
 from aporia.evidence.causes import Cause
 from aporia.evidence.margins import MarginKind
-from aporia.evidence.observations import Judged
+from aporia.evidence.observations import Table
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.blame.by_cause import Diagnoser, subject_array, subject_name
@@ -71,14 +71,14 @@ class FailureSignature:
             self._keys = np.append(_ranks(observer, self._seams), -1)
             self._widest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0, initial=1e-300)
 
-    def troubles(self, table: Judged, ids: Ints) -> Ints:
+    def troubles(self, table: Table, ids: Ints) -> Ints:
         """How many operands are outside their domain or at a pole, and how many parts of a long rule fail."""
         margins = table.margins[ids]
         count: Ints = (margins[:, self._domains + self.parts] <= 0).sum(axis=1)
         count += (margins[:, self._poles] == 0).sum(axis=1)
         return count
 
-    def of(self, table: Judged, ids: Ints) -> Ints:
+    def of(self, table: Table, ids: Ints) -> Ints:
         margins = table.margins[ids]
         if self._seams is not None:
             nearness = np.nan_to_num(np.abs(margins[:, self._seams]) / self._widest, nan=np.inf)
@@ -89,7 +89,7 @@ class FailureSignature:
         kinds: Ints = 2 * self._keys[trouble] + np.where(is_finite, 1, 0)
         return kinds * (len(self.parts) + 1) + self.part_of(table, ids)
 
-    def part_of(self, table: Judged, ids: Ints) -> Ints:
+    def part_of(self, table: Table, ids: Ints) -> Ints:
         """The first part of a long rule that fails; the number of parts if the margins do not tell."""
         slack = table.margins[ids][:, self.parts]
         broken = _first(slack < 0)
@@ -120,7 +120,7 @@ class Fault:
         """A gradient that nobody asked about is no finding where there truly is none."""
         return bool(self.cause.gradient and not self.cause.gradient.is_asked and not self.has_derivative)
 
-    def is_alike(self, table: Judged, ids: Ints) -> Bools:
+    def is_alike(self, table: Table, ids: Ints) -> Bools:
         return np.ones(len(ids), bool) if self.keys is None else np.isin(self.signature.of(table, ids), self.keys)
 
 

@@ -90,7 +90,7 @@ class Oracle:
 
     def _failed(self, ids: list[int]) -> list[int]:
         failed = self.observer.observations.table.failed[ids][:, self._fault.columns]
-        return list(compress(ids, map(np.any, failed)))
+        return list(compress(ids, failed.any(axis=1).tolist()))
 
     def _flagged(self, ids: list[int]) -> list[int]:
         is_anomaly = self.observer.judges.meter.evidence_model.is_anomaly
@@ -114,7 +114,7 @@ def known_to_pass(observer: Observer, fault: Fault) -> Bools:
         return np.logical_not(failed[:, hiding].any(axis=1) | table.excluded[:count])
     if cause.is_jump or cause.kind == "anomaly":
         return observations.passing() & ~table.unjudged[:count]
-    held = table.held[:count, fault.columns]
+    held = observations.held(fault.columns)
     if cause.kind == "inaccurate":
         # An error that is near the limit has no verdict, and is no failure either.
         results = [causes.all[column].index for column in fault.columns]

@@ -98,7 +98,7 @@ class Confirmer:
         ids = np.flatnonzero(seen.passing())
         (relative, absolute), moduli = check.parameters, observer.judges.accuracy.moduli
         limits = np.maximum(relative * moduli(seen.table.results[ids])[:, column], absolute)
-        ids = ids[_WORST_LIBRARY * seen.table.estimates[ids, column] > limits]
+        ids = ids[_WORST_LIBRARY * seen.estimates(column)[ids] > limits]
         affordable = min(_ACCURACY_CALLS, _EXACT_STEPS // (seen.table.steps[ids].max(initial=0) + 1)) + 1
         ids = ids[:: len(ids) // affordable + 1]
         exact = ExactReference(model, self._backend, checkpoint).evaluate(seen.table.points[ids])

@@ -11,7 +11,6 @@ from aporia.atlas.combinations import Combination, products, sums
 from aporia.evidence.causes import Cause
 from aporia.evidence.observer import Observer
 from aporia.execute.executor import Floats
-from aporia.execute.terms import TermGraph
 from aporia.findings.region.naming import TermNames
 from aporia.frontends.seam import LoadedModel
 from aporia.ir.elements import arrays_by_element
@@ -60,7 +59,7 @@ class Quantity:
 class Quantities:
     def __init__(self, observer: Observer, loaded: LoadedModel, everywhere: Floats) -> None:
         """`everywhere` holds points that are spread over the domain."""
-        self.graph = TermGraph(observer.model)
+        self.graph = observer.judges.graph
         self.names = TermNames(observer.model, self.graph, loaded)
         self._observer = observer
         self.everywhere = everywhere

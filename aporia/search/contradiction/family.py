@@ -130,7 +130,7 @@ def _candidates(search: Search, results: list[int]) -> list[int]:
     noise, height = np.zeros((2, len(usable)))
     for result in results:  # one at a time, as a simulation has thousands
         size, values = max(search.judges.sizes[result], TINY), np.abs(table.results[: len(usable), result])
-        noise = np.maximum(noise, without_nan(table.estimates[: len(usable), result] / np.maximum(values, size)))
+        noise = np.maximum(noise, without_nan(search.observations.estimates(result) / np.maximum(values, size)))
         height = np.maximum(height, without_nan(values / size))
     spread = np.array([sample for sample in search.spread if usable[sample]], int)
     most = search.width + 1 if search.ledger.budget >= tuning.SMALL_BUDGET else search.width
