@@ -42,6 +42,7 @@ def labelled_cells(
         [spec.name for spec in observer.model.inputs],
         campaign.ledger.instruments.enclosure is not None,
     )
+    listed: dict[tuple[int, ...], tuple[bool, tuple[int, ...]]] = {}  # whether any is real, and their places
     for cell in cells:
         judged = cell
         if cell in doubted and cell.proof is Proof.HOLDS:
@@ -54,15 +55,17 @@ def labelled_cells(
             continue
         rest = _rest(campaign, cell, own, drawn)
         for tile in drawn.tiles[cell]:
-            name, reason = _label(campaign, tile, own, rest)
-            if is_refuted := tile.findings and not any(index in real for index in tile.findings):
+            if tile.findings not in listed:
+                is_real = not tile.findings or any(index in real for index in tile.findings)
+                listed[tile.findings] = is_real, tuple(places[index] for index in tile.findings if index in places)
+            (is_real, findings), (name, reason) = listed[tile.findings], _label(tile, rest)
+            if not is_real:
                 name, reason = "UNKNOWN", "it failed as lifted, or was not lifted, but the real function did not fail"
-            bounds, constraint = dict(zip(names, zip(tile.lo, tile.hi, strict=True), strict=True)), None
-            if (slab := tile.slab) and rest[0] != "SUSPICIOUS" and not is_refuted:
-                weights = {names[index]: weight for index, weight in slab.weights.items()}
+            bounds, constraint = dict(zip(names, tile.bounds, strict=True)), None
+            if (slab := tile.slab) and rest[0] != "SUSPICIOUS" and is_real:
+                weights = {name: weight for name, weight in zip(names, slab.weights, strict=True) if weight}
                 constraint = Constraint(weights, slab.lo, slab.hi, slab.share, rest[0])
-            findings = tuple(places[index] for index in tile.findings if index in places)
-            yield LabelledCell(name, is_proved, len(tile.samples), bounds, reason, findings, constraint), tile.volume
+            yield LabelledCell(name, is_proved, tile.samples, bounds, reason, findings, constraint), tile.volume
 
 
 def _rest(campaign: Campaign, cell: Cell, own: tuple[Label, str], drawn: Drawn) -> tuple[Label, str]:
@@ -76,10 +79,9 @@ def _rest(campaign: Campaign, cell: Cell, own: tuple[Label, str], drawn: Drawn) 
     return "UNKNOWN", "beside a failure, with too few quiet samples"
 
 
-def _label(campaign: Campaign, tile: Tile, own: tuple[Label, str], rest: tuple[Label, str]) -> tuple[Label, str]:
-    status = campaign.observer.observations.status
-    if failed := sum(status[sample] is Status.FAILED for sample in tile.samples):
-        return "SUSPICIOUS", f"{failed} of {len(tile.samples)} sample{'s' if len(tile.samples) != 1 else ''} failed"
+def _label(tile: Tile, rest: tuple[Label, str]) -> tuple[Label, str]:
+    if tile.failed:
+        return "SUSPICIOUS", f"{tile.failed} of {tile.samples} sample{'s' if tile.samples != 1 else ''} failed"
     if tile.findings and rest[0] != "SUSPICIOUS":
         return "SUSPICIOUS", "a finding's region reaches into it"
     if tile.is_near and rest[0] == "TRUSTED":

@@ -1,7 +1,7 @@
 """Simple functions of the inputs, such as `a - b` or `k * dt^2 / m`, and witnesses that line up along one."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import combinations, compress, product
 
 import numpy as np
@@ -30,9 +30,10 @@ class Combination:
     is_product: bool = False
 
     def values(self, points: Floats) -> Floats:
-        columns, weights = points[:, self.inputs], np.array(self.weights, float)
-        values: Floats = (columns**weights).prod(axis=1) if self.is_product else columns @ weights
-        return values
+        pairs = zip(self.inputs, self.weights, strict=True)
+        if self.is_product:
+            return reduce(np.multiply, [points[:, index] ** weight for index, weight in pairs])
+        return reduce(np.add, [points[:, index] * weight for index, weight in pairs])
 
     def range_over(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest value in each box, given as rows of its two far corners."""

@@ -43,21 +43,18 @@ class TermGraph:
         # An emulated format is computed in its carrier, unrounded.
         self._arithmetic = Arithmetic(F64 if self.format.is_emulated else self.format, squares=True)
         self._footprints = Footprints()
+        self._programs: dict[tuple[Term, ...], _Program] = {}
         self._read(model.body, frozenset())
 
     def values(self, terms: Sequence[Term], points: Floats) -> Floats:
         """[point, term]"""
-        parts = parts_of(terms)
-        values = np.empty((len(points), len(terms)), order="F")
-        rows = max(_MOST_VALUES // max(len(parts), 1), 1)
+        if (key := tuple(terms)) not in self._programs:
+            self._programs[key] = _Program(terms, self._arithmetic)
+        program, values = self._programs[key], np.empty((len(points), len(terms)), order="F")
+        rows = max(_MOST_VALUES // max(len(program.steps), 1), 1)
         for start in range(0, len(points), rows):
-            batch, kind = points[start : start + rows], self._arithmetic.kind
-            inputs = {part: batch[:, int(part.value)].astype(kind) for part in parts if part.op == "input"}
-            evaluator = Evaluator(self._arithmetic, {}, inputs, len(batch))
-            for part in parts:  # operands first, as a graph may be too deep for recursion
-                evaluator.rounded(part)
-            for column, term in enumerate(terms):
-                values[start : start + rows, column] = evaluator.rounded(term)
+            for column, computed in enumerate(program.run(points[start : start + rows])):
+                values[start : start + rows, column] = computed
         return values
 
     def admits(self, points: Floats) -> Bools:
@@ -131,6 +128,9 @@ class Arithmetic:
                     return apply("fma", apply("neg", a) if is_negative else a, b, signed[1 - place])
         return term
 
+    def constant(self, term: Term) -> Any:
+        return term.value if term.is_truth else self.kind(self.format.round(term.value))
+
     @cached_property
     def kind(self) -> Any:
         return float_type(self.format)
@@ -200,7 +200,7 @@ class Evaluator:
             return term.args[1 if self.rounded(term.args[0]) else 2]
         if term.op == "name":
             return self.definitions[term]
-        return term.args[0] if term.text and term.args else None
+        return _wrapped(term)
 
     def _cached(self, term: Term) -> Any:
         operands = [self.rounded(arg) for arg in term.args]
@@ -214,8 +214,46 @@ class Evaluator:
     def _computed(self, term: Term, operands: list[Any]) -> Any:
         if term.op != "number":
             return self._table[term.op](*operands)
-        value = term.value if term.is_truth else self.arithmetic.kind(self.arithmetic.format.round(term.value))
+        value = self.arithmetic.constant(term)
         return value if self._lanes is None else filled(self._lanes, value, type(value))
+
+
+class _Program:
+    """Terms as a list of steps, for a graph that is computed many times or is too deep for recursion."""
+
+    def __init__(self, terms: Sequence[Term], arithmetic: Arithmetic) -> None:
+        self._terms = tuple(terms)
+        # Each has a part, its function and operands, and the parts that nothing reads afterwards.
+        self.steps = [(part, *self._step(part, arithmetic), list[Term]()) for part in parts_of(terms)]
+        last_readers = {arg: spent for part, _, _, spent in self.steps for arg in part.args}
+        for arg in last_readers.keys() - set(terms):
+            last_readers[arg].append(arg)
+
+    def run(self, points: Floats) -> list[Any]:
+        values: dict[Term, Any] = {}
+        for part, function, operands, spent in self.steps:
+            values[part] = function(*map(values.__getitem__, operands)) if operands else function(points)
+            for each in spent:
+                del values[each]
+        return [values[term] for term in self._terms]
+
+    @staticmethod
+    def _step(term: Term, arithmetic: Arithmetic) -> tuple[Callable[..., Any], tuple[Term, ...]]:
+        """A function with no operands is given the points."""
+        if term.op == "input":
+            return lambda points: np.ascontiguousarray(points[:, int(term.value)], arithmetic.kind), ()
+        if term.op == "number":
+            value = arithmetic.constant(term)
+            return lambda points: filled(len(points), value, type(value)), ()
+        if inner := _wrapped(term):
+            return lambda value: value, (inner,)
+        compiled = arithmetic.compiled(term, {})
+        return arithmetic.on_lanes[compiled.op], compiled.args
+
+
+def _wrapped(term: Term) -> Term | None:
+    """What computes a term that is written otherwise."""
+    return term.args[0] if term.text and term.args else None
 
 
 def _is_square(term: Term) -> bool:

@@ -36,8 +36,8 @@ _FEWEST_BATCHES, _MOST_BATCHES = 4, 40
 FRESH_POINTS, FRESH_POINTS_IF_DEAR, FRESH_POINTS_OUTSIDE = 256, 96, FEWEST_FRESH
 # And no more than take this many steps of the exact reference.
 EXACT_STEPS_FOR_TEST = 120_000
-# A test runs some points beside the condition too, and there are up to five tests.
-_TESTS = 8
+# A test runs some points beside the condition too, and there are up to six tests.
+_TESTS = 9
 _CLEAR_OF_EDGE = 1e-3
 # At so many of the points where a gradient fails, it is asked whether there truly is one.
 _DERIVATIVE_TRIALS = 16
@@ -63,7 +63,7 @@ def explain(
     campaign: Campaign, cells: list[Cell], loaded: LoadedModel, *, minimise: bool, execute: bool, checkpoint: Checkpoint
 ) -> Explanation:
     """Without `execute` nothing more is run: for a report that is partial, cancelled, or whose program failed."""
-    if not campaign.observer.observations.witness_counts.any():
+    if not campaign.observer.observations.has_witness:
         return Explanation()
     # Witnesses are where numbers are infinite or NaN.
     with np.errstate(all="ignore"):

@@ -47,7 +47,7 @@ class Oracle:
         if not (was_run := ids >= 0).any():
             return Answers(was_run, was_run, was_run)
         table, fault, rows = self.observer.observations.table, self._fault, ids.clip(0)
-        fails = np.isin(ids, list(self._failing))
+        fails = np.array([each in self._failing for each in ids.tolist()], bool)
         passes = known_to_pass(self.observer, fault)[rows]
         return Answers(fails, fails & fault.is_alike(table, rows), was_run & passes & ~fails)
 
@@ -90,7 +90,7 @@ class Oracle:
 
     def _failed(self, ids: list[int]) -> list[int]:
         failed = self.observer.observations.table.failed[ids][:, self._fault.columns]
-        return list(compress(ids, failed.any(axis=1).tolist()))
+        return list(compress(ids, map(any, failed.tolist())))
 
     def _flagged(self, ids: list[int]) -> list[int]:
         is_anomaly = self.observer.judges.meter.evidence_model.is_anomaly

@@ -1,8 +1,7 @@
 """Which findings fail in each cell of the atlas, with the cells cut where that differs within them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.observations import Status
 from aporia.evidence.observer import Observer
-from aporia.execute.executor import Bools, Floats
+from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.faults import Fault
 from aporia.findings.region.condition import holds
 from aporia.findings.region.describe import Region, Regions
-from aporia.findings.region.outline import Slab, Subcell, can_draw, draw
+from aporia.findings.region.meeting import volumes_of
+from aporia.findings.region.outline import Slab, Subcells, can_draw, draw, slabs_of
 from aporia.records import record
 
 # So many are made all at once. More are made only along the inputs in which the boxes differ.
@@ -24,10 +24,10 @@ _FEW_COMPARISONS = 2000
 class Tile(NamedTuple):
     """A cell, or a part of one."""
 
-    lo: list[float]
-    hi: list[float]
+    bounds: tuple[tuple[float, float], ...]  # by input
     volume: float
-    samples: list[int]
+    samples: int
+    failed: int  # of the samples
     findings: tuple[int, ...]
     is_near: bool = False  # a finding that is not seen to fail in it may still reach it
     slab: Slab | None = None  # holds all that its findings take of it
@@ -76,30 +76,20 @@ def draw_regions(
         elif region.is_detailed and region.box and (is_shared := shown[row] & (shown.sum(axis=0) > 1)).any():
             # With no outline, at least its box parts it from another finding's cell.
             is_open[row], conditions[row] = is_shared, regions.as_condition(region.box)
-    rows, parts = list(conditions), defaultdict[int, list[Subcell]](list)
-    is_shown = np.asarray(shown.any(axis=0))
-    if rows:
-        for part in draw(observer.space, graph, list(conditions.values()), lo, hi, is_open[rows], is_shown):
-            parts[part.cell].append(part)
-
-    tiles, volumes = dict[Cell, list[Tile]](), dict.fromkeys(outlines, 0.0)
-    for index, here in enumerate(shown.T.tolist()):
-        cell, seen = cells[index], [row for row, is_shown in enumerate(here) if is_shown]
-        if index not in parts:
-            if seen:
-                tiles[cell] = [Tile(cell.lo, cell.hi, cell.volume, cell.samples, tuple(seen))]
-            continue
-        throughout, tiles[cell] = {row for row in seen if not is_open[row, index]}, []
-        for part, (volume, samples) in zip(parts[index], _contents(observer, cell, parts[index]), strict=True):
-            meeting = {rows[each]: share for each, share in part.shares.items()}
-            for row in meeting.keys() & volumes.keys():
-                volumes[row] += volume * meeting[row] * found[row].rate
-            unmet = [row for row in seen if row not in meeting] if samples else []
-            others = throughout.union([row for row in unmet if np.count_nonzero(faults[row].everywhere[samples])])
-            slab = None if others else _borne_out(observer, part, samples)
-            tiles[cell].append(
-                Tile(part.lo, part.hi, volume, samples, tuple(sorted({*meeting, *others})), part.is_near, slab)
-            )
+    tiles = {
+        cell: [_whole(observer, cell, findings)]
+        for cell, findings in zip(cells, _true_rows(shown), strict=True)
+        if findings
+    }
+    volumes, rows = dict.fromkeys(outlines, 0.0), list(conditions)
+    if is_open.any():
+        is_shown = np.asarray(shown.any(axis=0))
+        parts = draw(observer.space, graph, list(conditions.values()), lo.T, hi.T, is_open[rows], is_shown)
+        sizes = volumes_of(observer.space, parts.lo, parts.hi)
+        for row, volume in zip(rows, (np.where(parts.meets, parts.shares, 0) @ sizes).tolist(), strict=True):
+            if row in outlines:
+                volumes[row] = volume * found[row].rate
+        tiles |= _tiles(observer, cells, faults, parts, sizes, rows, shown, is_open)
     measured = {row: min(each, 1.0) for row, each in volumes.items() if found[row].volume and not graph.assumptions}
     return Drawn(tiles, measured, len(outlines) == len(faults) and all(region.rate == 1 for region in found))
 
@@ -117,23 +107,66 @@ def _shown(cells: list[Cell], lo: Floats, hi: Floats, faults: Sequence[Fault], l
     return shown
 
 
-def _contents(observer: Observer, cell: Cell, parts: list[Subcell]) -> list[tuple[float, list[int]]]:
-    """The volume and the samples of each part."""
-    if len(parts) == 1:
-        return [(cell.volume, cell.samples)]
-    volumes = [observer.space.volume(part.lo, part.hi) for part in parts]
-    if not cell.samples:
-        return [(volume, []) for volume in volumes]
-    ends = np.array([(part.lo, part.hi) for part in parts])
-    holding = _holding(ends[:, 0], ends[:, 1], observer.observations.table.points[cell.samples]).tolist()
-    return [(volume, list(compress(cell.samples, has))) for volume, has in zip(volumes, holding, strict=True)]
+def _tiles(
+    observer: Observer,
+    cells: list[Cell],
+    faults: Sequence[Fault],
+    parts: Subcells,
+    volumes: Floats,
+    drawn: list[int],
+    shown: Bools,
+    is_open: Bools,
+) -> dict[Cell, list[Tile]]:
+    """`drawn` holds the fault of each condition. `shown` and `is_open` are by [fault, cell]."""
+    seen, count = observer.observations, len(parts.cells)
+    starts = np.flatnonzero(np.diff(parts.cells, prepend=-1, append=-1)).tolist()
+    stretches = {cells[parts.cells[start]]: slice(start, end) for start, end in pairwise(starts)}
+    owners, samples = _samples_in(observer, parts, stretches)
+    has_failed = ~(seen.passing()[samples] | seen.table.excluded[samples])
+    meets, has_witness = np.zeros((2, len(faults), count), bool)
+    meets[drawn] = parts.meets
+    for row, fault in enumerate(faults):
+        has_witness[row, owners[fault.everywhere[samples]]] = True
+    # These fail in the part though no condition shows where.
+    others = shown[:, parts.cells] & (~is_open[:, parts.cells] | (has_witness & ~meets))
+
+    bounds, slabs = list(zip(*map(zip, parts.lo.tolist(), parts.hi.tolist()), strict=True)), slabs_of(parts)
+    for part in np.flatnonzero(others.any(axis=0)).tolist():
+        slabs[part] = None
+    for part, witness in zip(owners[has_failed].tolist(), samples[has_failed].tolist(), strict=True):
+        if (slab := slabs[part]) and not slab.holds(observer.space, bounds[part], seen.points[witness]):
+            slabs[part] = None
+    counts = (np.bincount(each, minlength=count).tolist() for each in (owners, owners[has_failed]))
+    is_near = np.logical_or.reduce(parts.may_meet & ~parts.meets).tolist()
+    tiles = list(map(Tile, bounds, volumes.tolist(), *counts, _true_rows(meets | others), is_near, slabs))
+    return {cell: tiles[stretch] for cell, stretch in stretches.items()}
 
 
-def _borne_out(observer: Observer, part: Subcell, samples: list[int]) -> Slab | None:
-    """The part's slab, unless a sample outside it failed."""
-    seen, slab = observer.observations, part.slab
-    failing = (seen.points[each] for each in samples if seen.status[each] is Status.FAILED)
-    return slab if slab and all(slab.holds(observer.space, part.lo, part.hi, point) for point in failing) else None
+def _samples_in(observer: Observer, parts: Subcells, stretches: dict[Cell, slice]) -> tuple[Ints, Ints]:
+    """Each pair of a part and a sample that lies in it. `stretches` has the parts of each cell."""
+    owners, samples = list[int](), list[int]()
+    for cell, stretch in stretches.items():
+        if stretch.stop - stretch.start == 1:
+            owners += [stretch.start] * len(cell.samples)
+            samples += cell.samples
+        elif cell.samples:
+            points = observer.observations.table.points.take(cell.samples, axis=0)
+            boxes, places = _holding(parts.lo.T[stretch], parts.hi.T[stretch], points).nonzero()
+            owners += (stretch.start + boxes).tolist()
+            samples += map(cell.samples.__getitem__, places.tolist())
+    return np.array(owners, np.int64), np.array(samples, np.int64)
+
+
+def _whole(observer: Observer, cell: Cell, findings: tuple[int, ...]) -> Tile:
+    failed = [observer.observations.status[sample] for sample in cell.samples].count(Status.FAILED)
+    return Tile(tuple(zip(cell.lo, cell.hi, strict=True)), cell.volume, len(cell.samples), failed, findings)
+
+
+def _true_rows(flags: Bools) -> list[tuple[int, ...]]:
+    """For each column."""
+    columns = list(zip(*flags.tolist(), strict=True))
+    rows = {column: tuple(compress(range(len(flags)), column)) for column in set(columns)}
+    return list(map(rows.__getitem__, columns))
 
 
 def _holding(lo: Floats, hi: Floats, points: Floats) -> Bools:

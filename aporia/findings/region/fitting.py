@@ -151,7 +151,8 @@ class _Hull:
 
         def blur(end: Floats) -> Floats:
             scale = np.maximum(np.abs(end), table.sizes)
-            return np.asarray(np.nan_to_num(np.minimum(FRAYED * (greatest - least), table.blur * scale), posinf=0))
+            width = np.minimum(FRAYED * (greatest - least), table.blur * scale)
+            return np.where(np.isfinite(width), width, 0)
 
         self._below, self._above = table.passing < least + blur(least), table.passing > greatest - blur(greatest)
         self.outside: Bools = self._below | self._above

@@ -4,8 +4,9 @@ In a small box a quantity is close to a plane, so the part of the box that meets
 two parallel planes. That is an estimate from samples, and no proof.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 
 import numpy as np
@@ -30,7 +31,10 @@ _INNER_SAMPLES, _MOST_CORNERS = 16, 24
 
 @dataclass
 class Meeting:
-    """How each box meets a limit, a clause or a condition."""
+    """How each box meets a limit, a clause or a condition.
+
+    Here the last index of an array is the box, as NumPy works through a few long rows far sooner than many short ones.
+    """
 
     meets: Bools  # seen to
     may_meet: Bools
@@ -38,8 +42,8 @@ class Meeting:
     axis: Ints  # where best to cut it
     cut: Floats  # as a value of that input
     is_on_face: Bools  # that cut is at a limit on the input itself
-    weights: Floats  # [box, input]: a slab, if they are not all zero
-    ends: Floats  # [box, 3]: of that slab, and its share of the box
+    weights: Floats  # [input, box]: a slab, if they are not all zero
+    ends: Floats  # [3, box]: of that slab, and its share of the box
 
     @property
     def waste(self) -> Floats:
@@ -47,10 +51,11 @@ class Meeting:
 
     def where(self, chosen: Bools, other: "Meeting") -> "Meeting":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Meeting(*(np.where(chosen, ours.T, theirs.T).T for ours, theirs in pairs))
+        return Meeting(*(np.where(chosen, ours, theirs) for ours, theirs in pairs))
 
 
 def meet(space: Space, graph: TermGraph, condition: Condition, lo: Floats, hi: Floats, is_open: Bools) -> Meeting:
+    """`lo` and `hi` are by [input, box]."""
     found = None
     for clause in condition:
         meetings = [
@@ -61,13 +66,13 @@ def meet(space: Space, graph: TermGraph, condition: Condition, lo: Floats, hi: F
         both = meetings[0]
         for other in meetings[1:]:
             both = both.where(both.is_on_face | (~other.is_on_face & (both.share <= other.share)), other)
-        both.meets = np.all([each.meets for each in meetings], axis=0) & is_open
-        both.may_meet = np.all([each.may_meet for each in meetings], axis=0) & is_open
-        both.share = np.where(both.may_meet, np.prod([each.share for each in meetings], axis=0), 0)
+        both.meets = reduce(np.logical_and, [each.meets for each in meetings], is_open)
+        both.may_meet = reduce(np.logical_and, [each.may_meet for each in meetings], is_open)
+        both.share = np.where(both.may_meet, reduce(np.multiply, [each.share for each in meetings]), 0)
         both.is_on_face = both.is_on_face & both.may_meet
         if found:
             either = found.where(found.may_meet & ((found.share >= both.share) | ~both.may_meet), both)
-            either.weights = np.where((found.may_meet & both.may_meet)[:, None], 0, either.weights)
+            either.weights = np.where(found.may_meet & both.may_meet, 0, either.weights)
             either.meets, either.may_meet = found.meets | both.meets, found.may_meet | both.may_meet
             either.share = 1 - (1 - found.share) * (1 - both.share)
             both = either
@@ -75,14 +80,14 @@ def meet(space: Space, graph: TermGraph, condition: Condition, lo: Floats, hi: F
     assert found is not None
     if graph.assumptions:
         inputs = sorted({index for each in graph.assumptions for index in each.inputs})
-        points = _samples(space, lo, hi, inputs)
-        found.meets = found.meets & graph.admits(points.reshape(-1, lo.shape[1])).reshape(len(lo), -1).any(axis=1)
+        is_admitted = graph.admits(_samples(space, lo, hi, inputs, ())).reshape(-1, lo.shape[1])
+        found.meets = found.meets & is_admitted.any(axis=0)
     return found
 
 
 def _meet_face(space: Space, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
     index = limit.axis or 0
-    axis, start, end = space.axes[index], lo[:, index], hi[:, index]
+    axis, start, end = space.axes[index], lo[index], hi[index]
     # On a real axis cells end at the first value that passes; on a discrete one, at the last that fails.
     inner = (limit.low.failing if limit.low else axis.lo, limit.high.failing if limit.high else axis.hi)
     outer = (
@@ -101,68 +106,93 @@ def _meet_face(space: Space, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
     cut = np.where(_widths(axis, start, first) >= _widths(axis, last, end), *below)
     cut = np.where(first == start, below[1], np.where(last == end, below[0], cut))
     seen = meets & (start <= inner[1]) & (end >= inner[0])
-    return Meeting(seen, meets, share, np.full(len(lo), index), cut, is_cut, np.zeros_like(lo), np.zeros((len(lo), 3)))
+    count = len(start)
+    return Meeting(seen, meets, share, np.full(count, index), cut, is_cut, np.zeros_like(lo), np.zeros((3, count)))
 
 
 def _meet_curve(space: Space, graph: TermGraph, limit: Limit, lo: Floats, hi: Floats) -> Meeting:
-    inputs = sorted(limit.formula.inputs.intersection(space.free))
-    design, count, rows = _design(len(inputs)), len(lo), np.arange(len(lo))
-    points = _samples(space, lo, hi, inputs)
-    values = graph.values([limit.formula], points.reshape(-1, lo.shape[1])).reshape(count, len(design))
+    inputs, count = sorted(limit.formula.inputs.intersection(space.free)), lo.shape[1]
+    points = _samples(space, lo, hi, inputs, limit.formula.inputs.difference(inputs))
+    values = graph.values([limit.formula], points).reshape(-1, count)  # [sample, box]
+    lowest, highest = values.min(axis=0), values.max(axis=0)
+    is_finite = np.isfinite(lowest) & np.isfinite(highest)
+    inside = np.count_nonzero(limit.holds(values), axis=0) / len(values)
+    is_real = tuple(not space.axes[index].discrete for index in inputs)
+    weights, offset, miss = _fit_plane(values, is_finite, is_real)
+
     low, high = limit.low, limit.high
     start, end = (min(low.value, low.passing) if low else -np.inf), (max(high.value, high.passing) if high else np.inf)
     if limit.is_equation and low:
         start = end = low.value
-    is_inside, is_finite = limit.holds(values), np.asarray(np.isfinite(values).all(axis=1))
-    # A plane in the real inputs. What a discrete one does is part of its miss.
-    is_real = tuple(not space.axes[index].discrete for index in inputs)
-    basis, fitting = _plane_basis(is_real)
-    usable = np.where(is_finite[:, None], values - values[:, :1], 0)
-    fit = usable @ fitting
-    miss, weights = SAFETY * np.abs(usable - fit @ basis.T).max(axis=1), np.where(is_real, fit[:, 1:], 0)
+    least, greatest = np.minimum(weights, 0).sum(axis=0), np.maximum(weights, 0).sum(axis=0)
+    rise = greatest - least
     if start < end:  # the samples keep off the faces
-        miss += 4 * RIM * np.abs(weights).sum(axis=1)
-    offset = values[:, :1] + fit[:, :1]
-    ends = np.column_stack([start - miss, end + miss]) - offset
-    bare_ends = np.array([low.value if low else -np.inf, high.value if high else np.inf]) - offset
-    least, greatest = np.minimum(weights, 0).sum(axis=1), np.maximum(weights, 0).sum(axis=1)
-    crosses = (values.min(axis=1) < limit.least) & (limit.greatest < values.max(axis=1)) & is_finite
+        miss += 4 * RIM * rise
+    ends = np.array([start - miss, end + miss]) - offset
+    bare_ends = np.array([[low.value if low else -np.inf], [high.value if high else np.inf]]) - offset
+    crosses = (lowest < limit.least) & (limit.greatest < highest) & is_finite
     # A pole changes sign too, and so does a step, without taking the values between.
-    meets = is_inside.any(axis=1) | (crosses & (miss < greatest - least) & (not limit.quantity.is_stepped))
-    is_plane = is_finite & (greatest > least) & np.isfinite(miss)
-    may_meet = meets | np.where(is_plane, (ends[:, 0] <= greatest) & (ends[:, 1] >= least), crosses)
-    may_meet |= ~is_finite & ~np.isnan(values).all(axis=1) & np.isnan(values).any(axis=1)
-    ends = np.clip(without_nan(ends), least[:, None], greatest[:, None])
+    meets = (inside > 0) | (crosses & (miss < rise) & (not limit.quantity.is_stepped))
+    is_plane = is_finite & (rise > 0) & np.isfinite(miss)
+    may_meet = meets | np.where(is_plane, (ends[0] <= greatest) & (ends[1] >= least), crosses)
+    if np.count_nonzero(has_nan := np.isnan(lowest)):
+        may_meet |= has_nan & ~np.isnan(values).all(axis=0)
+    ends = np.minimum(np.maximum(without_nan(ends), least), greatest)
 
-    # The stretch of the steepest input that the slab takes, where the others are at each sample.
-    steepest = np.abs(weights).argmax(axis=1)
-    slope = weights[rows, steepest]
-    others = weights @ design[-_INNER_SAMPLES:].T - slope[:, None] * design[-_INNER_SAMPLES:, steepest].T
-    reach = np.clip((np.hstack([bare_ends, ends])[:, None, :] - others[..., None]) / slope[:, None, None], 0, 1)
-    share, slab_share = np.abs(reach[..., 1::2] - reach[..., ::2]).mean(axis=1).T
-    is_whole = is_inside.all(axis=1)
+    share, slab_share = _shares_between(weights, np.array([bare_ends, ends]))
+    has_slab = is_plane & (inside < 1)
     # Where the plane is a poor fit, the samples know better.
-    share = np.where(is_plane & (2 * miss < greatest - least) & ~is_whole, share, is_inside.mean(axis=1))
+    share = np.where(may_meet, np.where(has_slab & (2 * miss < rise), share, inside), 0)
+    slab = np.zeros(lo.shape)
+    slab[inputs] = np.where(has_slab, weights, 0)
 
     # Along each input, the stretch outside which the slab cannot be.
-    rest = np.stack([greatest[:, None] - np.maximum(weights, 0), least[:, None] - np.minimum(weights, 0)], axis=2)
-    spans = np.sort(np.clip(without_nan((ends[:, None, :] - rest) / weights[..., None]), 0, 1), axis=2)
-    empty = np.where((weights != 0) & is_plane[:, None], np.maximum(spans[..., 0], 1 - spans[..., 1]), 0)
-    changes = np.abs(values[:, 1 : 1 + 2 * len(inputs)] - values[:, :1]).reshape(count, -1, 2).sum(axis=2)
-    is_wide = lo[:, inputs] < hi[:, inputs]
-    is_trim = empty.max(axis=1) >= LEAST_TRIM
-    most_changing = np.where(is_wide, without_nan(changes, nan=np.inf), -1).argmax(axis=1)
-    column = np.where(is_trim, empty.argmax(axis=1), most_changing)
-    first, last = spans[rows, column].T
-    trim = np.where(first >= 1 - last, first - _CLEARANCE, last + _CLEARANCE)
-    place = np.where(is_trim, trim, 0.5)
+    rest = np.array([greatest - np.maximum(weights, 0), least - np.minimum(weights, 0)])
+    spans = np.fmin(np.fmax((ends[:, None] - rest) / weights, 0), 1)
+    changes = without_nan(np.abs(values[1 : 1 + 2 * len(inputs)] - values[0]), nan=np.inf)
+    changes = np.where(lo[inputs] < hi[inputs], changes[::2] + changes[1::2], -1)
+    column, place = _best_cut(spans, (weights != 0) & is_plane, changes)
     axes, cut = np.array(inputs)[column], np.zeros(count)
     for index in inputs:
-        cut = np.where(axes == index, between(space.axes[index], lo[:, index], hi[:, index], place), cut)
-    slab = np.zeros_like(lo)
-    slab[:, inputs] = np.where((is_plane & ~is_whole)[:, None], weights, 0)
-    share, slab_ends = np.where(may_meet, share, 0), np.column_stack([ends, slab_share])
-    return Meeting(meets, may_meet, share, axes, cut, np.zeros(count, bool), slab, slab_ends)
+        np.copyto(cut, between(space.axes[index], lo[index], hi[index], place), where=axes == index)
+    return Meeting(meets, may_meet, share, axes, cut, np.zeros(count, bool), slab, np.array([*ends, slab_share]))
+
+
+def _fit_plane(values: Floats, is_finite: Bools, is_real: tuple[bool, ...]) -> tuple[Floats, Floats, Floats]:
+    """The rise along each input, the value at the first corner, and how far the quantity may be from that plane.
+
+    What a discrete input does is part of the miss.
+    """
+    basis, fitting = _plane_basis(is_real)
+    rises = values - values[0]
+    rises[:, ~is_finite] = 0
+    fit = fitting @ rises
+    rises -= basis @ fit
+    miss = SAFETY * np.abs(rises, out=rises).max(axis=0)
+    return np.where(np.array(is_real)[:, None], fit[1:], 0), values[0] + fit[0], miss
+
+
+def _shares_between(weights: Floats, ends: Floats) -> Floats:
+    """[slab, box], of `ends` by [slab, end, box].
+
+    It is the mean stretch of the steepest input that a slab takes, where the other inputs are at each inner sample.
+    """
+    is_steepest = np.arange(len(weights))[:, None] == np.abs(weights).argmax(axis=0)
+    slope = np.where(is_steepest, weights, 0).sum(axis=0)
+    others = _design(len(weights))[-_INNER_SAMPLES:] @ np.where(is_steepest, 0, weights / slope)
+    reach = (ends / slope)[:, :, None] - others
+    stretches = reach.clip(0, 1, out=reach).sum(axis=2)
+    return np.asarray(np.abs(stretches[:, 1] - stretches[:, 0]) / _INNER_SAMPLES)
+
+
+def _best_cut(spans: Floats, is_sloping: Bools, changes: Floats) -> tuple[Ints, Floats]:
+    """Which input to cut and where: to trim the most off the slab's span, or else to halve what changes most."""
+    first, last = np.minimum(*spans), np.maximum(*spans)
+    empty = np.where(is_sloping, np.maximum(first, 1 - last), 0)
+    is_trim = empty.max(axis=0) >= LEAST_TRIM
+    column = np.where(is_trim, empty, changes).argmax(axis=0)
+    trims = np.where(first >= 1 - last, first - _CLEARANCE, last + _CLEARANCE)
+    return column, np.where(is_trim, trims[column, np.arange(len(column))], 0.5)
 
 
 @cache
@@ -184,23 +214,27 @@ def _plane_basis(is_real: tuple[bool, ...]) -> tuple[Floats, Floats]:
     """A plane's terms at each position of the design, and the matrix that fits them to values by least squares."""
     design = _design(len(is_real))
     basis = np.column_stack([np.ones(len(design)), np.where(is_real, design, 0)])
-    return basis, np.linalg.pinv(basis).T
+    return basis, np.linalg.pinv(basis)
 
 
-def _samples(space: Space, lo: Floats, hi: Floats, inputs: list[int]) -> Floats:
-    """[box, sample, input]"""
+def _samples(space: Space, lo: Floats, hi: Floats, inputs: list[int], pinned: Iterable[int]) -> Floats:
+    """Points, by sample and then by box. Only these inputs are filled in."""
     design = _design(len(inputs))
-    points = np.repeat(lo[:, None], len(design), axis=1)
+    columns = np.empty((len(lo), len(design), lo.shape[1]))
     for index, positions in zip(inputs, design.T, strict=True):
-        points[..., index] = between(space.axes[index], lo[:, index, None], hi[:, index, None], positions)
-    return points
+        columns[index] = between(space.axes[index], lo[index], hi[index], positions[:, None])
+    for index in pinned:
+        columns[index] = lo[index]
+    return columns.reshape(len(lo), -1).T
 
 
 def _widths(axis: Axis, lo: Floats, hi: Floats) -> Floats:
+    if not (axis.discrete or axis.log):
+        return (hi / 2 - lo / 2) / (axis.hi / 2 - axis.lo / 2)
     start, end = extents(axis, lo, hi)
-    return end - start if axis.discrete or axis.log else (hi / 2 - lo / 2) / (axis.hi / 2 - axis.lo / 2)
+    return end - start
 
 
 def volumes_of(space: Space, lo: Floats, hi: Floats) -> Floats:
-    widths = [_widths(space.axes[index], lo[:, index], hi[:, index]) for index in space.free]
-    return np.asarray(np.prod(widths, axis=0))
+    """`Space.volume` of boxes that are given by [input, box]."""
+    return reduce(np.multiply, [_widths(space.axes[index], lo[index], hi[index]) for index in space.free])

@@ -22,6 +22,8 @@ _ROUNDS = 12
 # Each round tries a chord at even steps, and ever closer to where a straight line would meet the value.
 _EVEN = np.array([0, 0.2, 0.4, 0.6, 0.8, 1])
 _CLOSE = np.array([0, *(way * 10.0**-power for power in (2, 4, 7) for way in (-1, 1))])
+# A value that is chosen at random from a stretch may be missed by this share of the stretch.
+_CLOSE_ENOUGH = 1e-3
 # The floats on either side of a seam that are tested for a jump.
 _NEIGHBOURS = 3
 
@@ -47,11 +49,16 @@ class Prober:
         found = self._meeting(clause, pool)
         curved = [limit for limit in clause if limit.axis is None]
         if len(found) < count and curved:
-            thinnest = min(curved, key=lambda limit: np.count_nonzero(limit.holds(self._values(limit.formula, pool))))
+            thinnest = self._thinnest(curved, pool)
             pool = np.vstack([pool, self._meeting(clause, witnesses)[: len(pool)]])
-            targets = _mix(thinnest.least, thinnest.greatest, self._random.random(2 * count))
-            ends = self._crossings(thinnest.formula, *self._chords(thinnest.formula, pool, targets), thinnest)
-            found = np.vstack([found, self._meeting(clause, ends[1])])
+            tolerance = _CLOSE_ENOUGH * (thinnest.greatest - thinnest.least)
+            # Most chords give a point, unless other limits cut the region.
+            for chords in (count - len(found) + count // 8, 2 * count):
+                targets = _mix(thinnest.least, thinnest.greatest, self._random.random(chords))
+                ends = self._crossings(thinnest.formula, *self._chords(thinnest.formula, pool, targets), tolerance)
+                found = np.vstack([found, self._meeting(clause, ends[1])])
+                if len(found) >= count:
+                    break
         if len(found) < count and len(witnesses := self._meeting(clause, witnesses)):
             found = np.vstack([found, self._meeting(clause, self._around(witnesses, _DRAWS * count // 2))])
         return found[:count]
@@ -63,15 +70,16 @@ class Prober:
             for edge in filter(None, (limit.low, limit.high)):
                 way = 1 if edge is limit.high else -1
                 reach = _BESIDE * min(limit.greatest - limit.least, abs(edge.failing) or np.inf)
-                gap = way * (edge.passing - edge.failing)
-                targets = edge.failing + way * max(gap, reach) * self._random.random(count)
+                reach = max(way * (edge.passing - edge.failing), reach)
+                targets = edge.failing + way * reach * self._random.random(count)
                 starts = inside[self._random.integers(len(inside), size=count)]
                 if (index := limit.axis) is not None:
                     starts[:, index] = [self.space.axes[index].snap(target) for target in without_nan(targets)]
                     found.append(starts)
                 else:
                     pool = np.vstack([self.anywhere(_DRAWS * count, clause), starts])
-                    found.append(self._crossings(limit.formula, *self._chords(limit.formula, pool, targets))[way > 0])
+                    chords = self._chords(limit.formula, pool, targets)
+                    found.append(self._crossings(limit.formula, *chords, _CLOSE_ENOUGH * reach)[way > 0])
         return np.vstack(found)
 
     def seams(self, clause: Clause, index: int, count: int) -> Floats:
@@ -112,6 +120,11 @@ class Prober:
         )
         return np.vstack([spread, mixed[(first != second).any(axis=1)]]) if width.any() else spread[:0]
 
+    def _thinnest(self, limits: list[Limit], pool: Floats) -> Limit:
+        if len(limits) == 1:
+            return limits[0]
+        return min(limits, key=lambda limit: np.count_nonzero(limit.holds(self._values(limit.formula, pool))))
+
     def _values(self, formula: Term, points: Floats) -> Floats:
         return self.graph.values([formula], points)[:, 0]
 
@@ -132,27 +145,33 @@ class Prober:
         return pool[order[below]], pool[order[above]], targets[has_both]
 
     def _crossings(
-        self, formula: Term, below: Floats, above: Floats, targets: Floats, enough: Limit | None = None
+        self, formula: Term, below: Floats, above: Floats, targets: Floats, tolerance: float = 0.0
     ) -> tuple[Floats, Floats]:
         """The chords drawn together: the formula is under its target at the first ends, and not at the second."""
-        rows, even = np.arange(len(targets)), np.tile(_EVEN, (len(targets), 1))
         low, high = self._values(formula, below), self._values(formula, above)
-        for _ in range(_ROUNDS if len(rows) else 0):
+        inputs, chords = list(formula.inputs), np.arange(len(targets))  # those that are not yet short enough
+        starts, below, above = below[:, inputs], above.copy(), above.copy()
+        below[:, inputs] = starts
+        for _ in range(_ROUNDS if len(chords) else 0):
+            shares = np.empty((len(chords), len(_EVEN) + len(_CLOSE)))
             straight = without_nan((targets - low) / (high - low), nan=0.5)[:, None]
-            shares = np.sort(np.concatenate([even, (straight + _CLOSE).clip(0, 1)], axis=1), axis=1)
-            points = np.repeat(above[:, None], shares.shape[1], axis=1)
-            for index in formula.inputs:
-                points[..., index] = between(
-                    self.space.axes[index], below[:, index, None], above[:, index, None], shares
-                )
-            values = self._values(formula, points.reshape(-1, points.shape[2])).reshape(shares.shape)
-            first = np.maximum((values >= targets[:, None]).argmax(axis=1), 1)
-            before = high - low
-            below, above = points[rows, first - 1], points[rows, first]
-            low, high = values[rows, first - 1], values[rows, first]
-            is_close = high - low <= 1e-3 * (enough.greatest - enough.least) if enough else False
-            if (is_close | (high == targets) | ~(high - low < before)).all():
+            shares[:, : len(_EVEN)], shares[:, len(_EVEN) :] = _EVEN, (straight + _CLOSE).clip(0, 1)
+            shares.sort(axis=1)
+            points: Floats = np.empty((len(self.space.axes), *shares.shape))
+            for index in inputs:
+                ends = below[chords, index, None], above[chords, index, None]
+                points[index] = between(self.space.axes[index], *ends, shares)
+            points = points.reshape(len(points), -1)
+            values = self._values(formula, points.T)
+            has_reached = values.reshape(shares.shape) >= targets[:, None]
+            first = np.maximum(has_reached.argmax(axis=1), 1) + np.arange(0, shares.size, shares.shape[1])
+            for index in inputs:
+                below[chords, index], above[chords, index] = points[index, first - 1], points[index, first]
+            before, low, high = high - low, values[first - 1], values[first]
+            is_open = ~(high - low <= tolerance) & (high != targets)
+            if not (is_open & (high - low < before)).any():
                 break
+            chords, targets, low, high = chords[is_open], targets[is_open], low[is_open], high[is_open]
         return below, above
 
 
@@ -169,8 +188,13 @@ def between(axis: Axis, start: Floats, end: Floats, shares: Floats) -> Floats:
     values = _mix(start, end, shares)
     if axis.log:
         values = np.where(np.abs(end / start - 1) > 0.01, np.exp(_mix(np.log(start), np.log(end), shares)), values)
-    values = np.minimum(np.maximum(stored(values, axis.format), lo), hi)
-    return np.where(shares == 0, start, np.where(shares == 1, end, values)) + 0.0
+        np.copyto(values, start, where=shares == 0)
+    values = stored(values, axis.format)
+    np.minimum(np.maximum(values, lo, out=values), hi, out=values)
+    if np.count_nonzero(is_end := shares == 1):
+        np.copyto(values, end, where=is_end)
+    values += 0.0  # -0.0 and 0.0 are one input
+    return values
 
 
 def extents(axis: Axis, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:

@@ -169,11 +169,15 @@ class Quantities:
         factors = [index for index in inputs if specs[index].lo >= 0 and not specs[index].zero_offset]
         options += products(specs, sorted(factors[:MOST_FACTORS]))
 
-        def overlap(option: Combination) -> tuple[int, int]:
-            values, others = option.values(bad), option.values(good)
-            return int(((others > values.min()) & (others < values.max())).sum()), sum(map(abs, option.weights))
-
-        for option in sorted(options, key=overlap)[:MOST_COMBINATIONS]:
+        if not options:
+            return
+        points = np.vstack([bad, good])
+        values = np.array([option.values(points) for option in options])
+        failing, others = values[:, : len(bad)], values[:, len(bad) :]
+        is_among = (others > failing.min(axis=1)[:, None]) & (others < failing.max(axis=1)[:, None])
+        degrees = [sum(map(abs, option.weights)) for option in options]
+        for place in np.lexsort((degrees, is_among.sum(axis=1)))[:MOST_COMBINATIONS].tolist():
+            option = options[place]
             quantity = self._quantity(self._formula_of(option))
             yield replace(
                 quantity,

@@ -78,8 +78,9 @@ class ConditionSearch:
     def sharp(self) -> TestedCondition | None:
         """A condition that holds at every failing run and at no passing one, or at very few."""
         best = None
-        for turn in range(ROUNDS):
-            if not (condition := self._separate(is_last=turn == ROUNDS - 1)):
+        # One that passed its test has only a few points against it, so it is worth one more fit.
+        for turn in range(ROUNDS + 1):
+            if (turn == ROUNDS and not best) or not (condition := self._separate(is_last=turn >= ROUNDS - 1)):
                 break
             if (trial := self._test(condition, is_sharp=True)).is_sharp:
                 return trial
