@@ -121,6 +121,10 @@ class Atlas:
     def cells(self) -> Iterator[Cell]:
         return iter(self.touching(self.root.lo, self.root.hi))
 
+    def open_cells(self) -> list[Cell]:
+        """Those in which no proof rules out a failure."""
+        return [cell for cell in self.cells() if cell.proof is not Proof.HOLDS and cell.proof is not Proof.EXCLUDED]
+
     def can_cut(self, cell: Cell, axis: int, value: float) -> bool:
         if len(cell.lo) > FEW_INPUTS and len(self.history) * len(cell.lo) > MOST_BOUNDS:
             return False

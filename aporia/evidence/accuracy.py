@@ -1,6 +1,7 @@
 """The differential channel's absolute fact: a result that is further from its exact value than it may be."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -67,16 +68,16 @@ class AccuracyJudge:
         self._relative[~self.declared] = policy.relative_error
         self._absolute[~self.declared] = max(FORMATS[model.precision].smallest_normal, model.negligible_error)
         self._stopping = np.array([residuals.tolerances.get(index, 0.0) for index in range(count)])
-        self.judged = self.declared | ~np.isin(np.arange(count), list(residuals.spared))
+        self.judged = self.declared | ~_mask(count, residuals.spared)
         self.proved = np.zeros(count, bool)  # within its limit over the whole domain, so that no exact run is needed
         self.has_tail = np.zeros(count, bool)  # it loses its digits on more than a sliver, so no error is negligible
         self._floors = b"", self._absolute  # the least limits, with the sizes and tails that they were worked out for
         self.trusts_estimate = np.ones(count, bool)  # to say that an exact run is not needed
-        self._held = self.judged & ~self.declared & np.isin(np.arange(count), list(residuals.held))
-        self._lossy_share = np.where(np.isin(np.arange(count), list(residuals.fits)), _FITTED_SHARE, _CROSSING_SHARE)
+        self._held = self.judged & ~self.declared & _mask(count, residuals.held)
+        self._lossy_share = np.where(_mask(count, residuals.fits), _FITTED_SHARE, _CROSSING_SHARE)
         # By result: how many doubtful estimates were set against the true error, and the largest of them.
         self._compared, self._most_doubtful = np.zeros(count, np.int64), np.zeros(count)
-        self._spared_if_zero = ~self.declared & np.isin(np.arange(count), list(residuals.mutual))
+        self._spared_if_zero = ~self.declared & _mask(count, residuals.mutual)
         feeding = flow.inputs_of(*(result.register for result in model.results))
         real = [index for index in feeding if model.inputs[index].kind == "real"]
         self._moved = [real[start::_MOST_MOVED] for start in range(min(len(real), _MOST_MOVED))]
@@ -216,6 +217,12 @@ class AccuracyJudge:
         spec = self._inputs[index]
         size = spacings(values + spec.zero_offset, self._format)
         return np.where(values >= spec.hi, -size, size)
+
+
+def _mask(count: int, chosen: Iterable[int]) -> Bools:
+    mask = np.zeros(count, bool)
+    mask[list(chosen)] = True
+    return mask
 
 
 def _with_constants_moved(model: Model) -> Model:

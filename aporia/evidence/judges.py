@@ -44,7 +44,7 @@ class Judges:
         self.sizes = np.zeros(len(model.results))  # each result's median size, once the first points have run
         self.noise = np.zeros(len(model.results))  # its largest rounding estimate there, as a share of its size
         self._has_sizes = self._has_pilot = False
-        self._heard = np.array([cause.channel not in muted for cause in self.causes.all])
+        self._muted = [column for column, cause in enumerate(self.causes.all) if cause.channel in muted]
         self._stated = np.array(self.causes.of_rules + self.causes.of_relations, np.int64)
         self._until_loops = [loop.index for loop in model.loops if loop.until is not None]
         # Those that a `check accurate` names are followed, and others from all over the list.
@@ -90,7 +90,8 @@ class Judges:
             for place, relation in enumerate(self.model.relations, self.shape.rules):
                 if relation.kind == "accurate":
                     sides[:, :, place] = self.accuracy.sides(batch, relation.subject, self.sizes)
-        batch.failed &= self._heard
+        if self._muted:
+            batch.failed[:, self._muted] = False
         if len(self._stated):
             sides[0] = self._slacks(batch, sides[0])
         return batch, sides
@@ -103,8 +104,8 @@ class Judges:
             is_relation = np.arange(len(self._stated)) >= self.shape.rules
             measured = np.where(is_relation & held & (measured < 0), np.nan, measured)
         # Rounding may give a slack the wrong sign, and a breach by NaN has none.
-        where_held = np.where(held & ~np.isnan(measured), np.maximum(measured, 0), np.inf)
-        return np.where(failed, np.fmin(measured, -TINY), where_held)
+        where_held = np.where(held & (measured == measured), np.maximum(measured, 0), np.inf)
+        return np.where(failed, np.fmin(measured, -TINY), where_held) if np.count_nonzero(failed) else where_held
 
     def _judge_physical(self, points: Floats, runs: Runs) -> Judged:
         columns, flags = self.causes.columns, runs.flags
@@ -113,17 +114,22 @@ class Judges:
         batch.errors = {row: error for row, error in enumerate(runs.errors) if error}
         failed, margins, gauged = batch.failed, batch.margins, len(self._instrumented.margins)
         is_reached, is_excused = self._instrumented.rule_gauges(runs.gauges)[3:] == 1
-        if np.count_nonzero(flags):
-            batch.excluded = flags & Flag.EXCLUDED.value != 0
+        present = int(np.bitwise_or.reduce(flags))
+        if present & Flag.NON_FINITE.value:
+            is_non_finite = flags & Flag.NON_FINITE.value != 0
+            failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & is_non_finite[:, None]
+        if present & _CUT_SHORT:
             has_ended = (flags & _CUT_SHORT == 0)[:, None]
             is_reached &= has_ended
+            is_excused &= has_ended
             raising = np.flatnonzero(flags & Flag.RAISED.value)
             failed[:, columns["raised"]][raising, runs.raised[raising]] = True
             failed[:, columns["step-limit"]] = (flags & Flag.STEP_LIMIT.value != 0)[:, None]
-            is_non_finite = flags & Flag.NON_FINITE.value != 0
-            failed[:, columns["non-finite"]] = ~np.isfinite(runs.results) & is_non_finite[:, None]
-            failed[:, columns["rule"]] = (runs.broken_at > 0) & ~(is_excused & has_ended)
+        if present:
+            failed[:, columns["rule"]] = (runs.broken_at > 0) & ~is_excused
             failed[:, columns["loop"]] = runs.unconverged
+        if present & Flag.EXCLUDED.value:
+            batch.excluded = flags & Flag.EXCLUDED.value != 0
             failed[batch.excluded] = False
         batch.held[:, columns["rule"]] = (runs.broken_at == 0) & is_reached
         margins[:, :gauged] = runs.gauges[:, :gauged]

@@ -89,7 +89,7 @@ class Ledger:
         assert executor is not None and len(points) <= self.remaining
         runs = executor.execute(points, KEPT_TRACE if purpose == "sample" else 0)
         self.evaluations += len(points)
-        self.instruction_steps += int(runs.steps.sum())
+        self.instruction_steps += sum(runs.steps.tolist())
         # Results and gauges are views of one array, all of which a view of the results would keep alive.
         kept = replace(runs, results=runs.results.copy(), gauges=runs.gauges[:, :0].copy())
         self.log.append(Execution(purpose, points, kept))

@@ -149,13 +149,18 @@ class Observations:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def has_witness(self) -> bool:
+        return bool(np.count_nonzero(self.witness_counts))
+
     def append(self, points: list[Point], batch: Judged, sides: Floats) -> None:
-        start, end = len(self), len(self) + len(points)
+        start = len(self.points)
+        end = start + len(points)
         self.closest.take(sides, start)
         for name in _COLUMNS:
             if end > len(column := getattr(self.table, name)):
                 setattr(self.table, name, _extended(column, start, getattr(batch, name)))
-            else:
+            elif column.size:
                 column[start:end] = getattr(batch, name)
         self._estimates = _extended(self._estimates, start, batch.estimates.view(np.uint64) >> _DROPPED_BITS)
         self._held = _extended(self._held, start, np.packbits(batch.held, axis=1))
@@ -165,7 +170,8 @@ class Observations:
         self.points += points
         self.ids.update(zip(points, range(start, end), strict=True))
         failing_causes, has_failed = np.count_nonzero(self.witness_counts), np.logical_or.reduce(batch.failed, axis=1)
-        self.witness_counts += np.add.reduce(batch.failed, axis=0)
+        if np.count_nonzero(has_failed):
+            self.witness_counts += np.add.reduce(batch.failed, axis=0)
         self._is_passing = _extended(self._is_passing, start, ~(has_failed | batch.excluded))
         states = zip(batch.excluded.tolist(), has_failed.tolist(), batch.unjudged.tolist(), strict=True)
         self.status += map(_STATUSES.__getitem__, states)
@@ -221,7 +227,7 @@ class Observations:
         """Of the ways in which it fails, the most widespread: that one's edge is the region's."""
         return int((self.table.failed[witness] * self.witness_counts).argmax())
 
-    def positions(self, ids: list[int]) -> Floats:
+    def positions(self, ids: list[int] | Ints) -> Floats:
         """Where observations lie, from 0 to 1 along each axis."""
         if self._positioned < len(self):
             fresh = self._space.positions(self.table.points[self._positioned : len(self)])

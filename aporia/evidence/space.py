@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Axis:
         self._shrink = 1.0 if math.isfinite(self.hi - self.lo) else 0.5
         # Logarithms of close numbers are equal, so a narrow log range is measured by length.
         self._by_decades = self.log and self.hi > self.lo * (1 + 1e-6)
-        self._is_plain = self.format is F64 and not (self.discrete or self._by_decades) and self._shrink == 1
+        self.is_plain = self.format is F64 and not (self.discrete or self._by_decades) and self._shrink == 1
         self._start = self._stretch(self.lo)
         self._length = self._stretch(self.hi, upper=True) - self._start
 
@@ -57,13 +57,13 @@ class Axis:
         """The positions that the values from `lo` to `hi` cover."""
         if not self._length:
             return 0.0, 1.0
-        start, end = (lo, hi) if self._is_plain else (self._stretch(lo), self._stretch(hi, upper=True))
+        start, end = (lo, hi) if self.is_plain else (self._stretch(lo), self._stretch(hi, upper=True))
         return (start - self._start) / self._length, (end - self._start) / self._length
 
     def share(self, lo: float, hi: float) -> float:
         if not self._length:
             return 1.0
-        return (hi - lo if self._is_plain else self._stretch(hi, upper=True) - self._stretch(lo)) / self._length
+        return (hi - lo if self.is_plain else self._stretch(hi, upper=True) - self._stretch(lo)) / self._length
 
     def size(self, lo: float, hi: float) -> float:
         if self.values:
@@ -108,7 +108,7 @@ class Axis:
         """The value that far from `start` to `end`, by volume. Keeps full resolution when they are close."""
         if fraction in (0, 1):
             return end if fraction else start
-        if self._is_plain:  # the search's hottest path
+        if self.is_plain:  # the search's hottest path
             value = start + fraction * (end - start) + 0.0
             return self.lo if value < self.lo else self.hi if value > self.hi else value
         if self.values:
@@ -140,6 +140,23 @@ class Axis:
         return min(max(neighbour, self.lo), self.hi) + 0.0
 
 
+class _PlainAxes:
+    """Real f64 inputs that are measured by length. Each NumPy call then serves them all."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self._lo, self._hi = np.array([axis.lo for axis in axes]), np.array([axis.hi for axis in axes])
+        self._length = self._hi - self._lo
+
+    def positions(self, values: Floats) -> Floats:
+        positions: Floats = (values - self._lo) / self._length
+        return positions
+
+    def values_at(self, positions: Floats) -> Floats:
+        values: Floats = np.minimum(np.maximum(positions, 0.0) * self._length + self._lo, self._hi)
+        np.copyto(values, self._hi, where=positions >= 1)
+        return values
+
+
 class Space:
     """All the inputs. Points are rows, in declared order and units."""
 
@@ -153,19 +170,26 @@ class Space:
             self.axes.append(alike[key][0])
             alike[key][1].append(index)
         self._groups = [(axis, np.array(places) if len(places) > 1 else places[0]) for axis, places in alike.values()]
+        plain = [index for index, axis in enumerate(self.axes) if axis.is_plain and axis.lo < axis.hi]
+        self._measures: list[tuple[Axis | _PlainAxes, Any]] = [
+            (axis, places) for axis, places in self._groups if not (axis.is_plain and axis.lo < axis.hi)
+        ]
+        if plain:
+            places = slice(None) if len(plain) == len(self.axes) else np.array(plain)
+            self._measures.append((_PlainAxes([self.axes[index] for index in plain]), places))
         self.lo = [axis.lo for axis in self.axes]
         self.hi = [axis.hi for axis in self.axes]
         self.free = [index for index, axis in enumerate(self.axes) if axis.lo < axis.hi]
 
     def positions(self, points: Floats) -> Floats:
         positions = np.empty_like(points)
-        for axis, places in self._groups:
+        for axis, places in self._measures:
             positions[:, places] = axis.positions(points[:, places])
         return positions
 
     def points_at(self, positions: Floats) -> Floats:
         points = np.empty_like(positions)
-        for axis, places in self._groups:
+        for axis, places in self._measures:
             points[:, places] = axis.values_at(positions[:, places])
         return points
 

@@ -76,6 +76,7 @@ class Campaign:
         """Run the campaign, pausing after each round. The atlas is whole at every pause."""
         rounds = self._adaptive_rounds() if self.strategy == "adaptive" else self._baseline_rounds()
         space, idle = self.search.space, 0
+        size = space.size(space.lo, space.hi)
         while self.ledger.remaining >= self.observer.cost_per_point() and idle < tuning.IDLE_ROUNDS:
             spent = self.ledger.spent
             try:
@@ -86,7 +87,7 @@ class Campaign:
                 self._close_round()
                 break
             self._close_round()
-            is_exhausted = len(self.search.observations.ids) >= space.size(space.lo, space.hi)
+            is_exhausted = len(self.search.observations.ids) >= size
             is_idle = self.ledger.spent == spent and (is_exhausted or self.search.round > self.search.rounds)
             idle = idle + 1 if is_idle else 0
             yield
@@ -143,6 +144,7 @@ class Campaign:
         opening = max(tuning.FEWEST_IN_BATCH, round(self.ledger.budget**tuning.OPENING_POWER / 2))
         opening = max(opening // self.observer.cost_per_point(), 1)
         running = self._advance(_Running(coverage.name, coverage.opening(opening), []), None, bandit)
+        last_looks = self._last_looks(uncertainty, bandit)
         while True:
             self.settle()
             answers = self._serve(running)
@@ -155,15 +157,26 @@ class Campaign:
             ]
             yield
             bandit.age()
-            if self._remaining() is Remaining.ANYTHING:
+            remaining = self._remaining()
+            search.is_confined = remaining is Remaining.OPEN_CELLS
+            if search.is_confined:
+                spent = self.ledger.spent
+                running += self._fill_lanes([each for each in families if each is not coverage], running, bandit)
+                if not running and self.ledger.spent == spent:
+                    if (last := next(last_looks, None)) is None:
+                        break
+                    running = last
+                continue
+            if remaining is Remaining.ANYTHING:
                 running += self._fill_lanes(families, running, bandit)
-            if self._remaining() is Remaining.EXTREMES:
+                remaining = self._remaining()
+            if remaining is Remaining.EXTREMES:
                 running = self._towards_extremes(sensitivity, running, bandit)
                 if not running:
                     running = self._advance(_Running(contradiction.name, audit(search), []), None, bandit)
                     if self._remaining() is Remaining.EXTREMES:
                         break
-            elif self._remaining() is Remaining.NOTHING:
+            elif remaining is Remaining.NOTHING:
                 break
             if spare := self._spare_places(running):
                 running += self._advance(_Running(coverage.name, coverage.next_task(spare), []), None, bandit)
@@ -173,6 +186,13 @@ class Campaign:
 
     def _remaining(self) -> Remaining:
         return self._stopping.remaining() if self._stopping else Remaining.ANYTHING
+
+    def _last_looks(self, uncertainty: Uncertainty, bandit: Bandit) -> Iterator[list[_Running]]:
+        """For when the search is confined and idle: samples of the open cells, then all that awaits a later round."""
+        if task := uncertainty.visit_holes():
+            yield self._advance(_Running(uncertainty.name, task, []), None, bandit)
+        self.search.round = max(self.search.round, self.search.rounds)
+        yield []
 
     def _towards_extremes(self, sensitivity: Sensitivity, running: list[_Running], bandit: Bandit) -> list[_Running]:
         """The descents that are under way, and all that have yet to begin."""
@@ -210,12 +230,11 @@ class Campaign:
             free -= taken
             covered += taken if name == "coverage" else 0
             # While other work is under way, budget is kept back for what it will turn up.
-            is_busy = any(entry.family != "coverage" for entry in running + started)
             if (
                 name == "coverage"
-                and is_busy
                 and covered >= coverage_lanes
                 and search.round < tuning.LATE * search.rounds
+                and any(entry.family != "coverage" for entry in running + started)
             ):
                 del offering[name]
         return started
@@ -242,8 +261,9 @@ class Campaign:
             gain = None
         except StopIteration as stop:
             entry.request, gain = [], stop.value
-        self._count(entry.family, self.ledger.spent - spent, 0, 0)
-        entry.cost += (cost := self.ledger.spent - spent + len(entry.request))
+        spent = self.ledger.spent - spent
+        self._count(entry.family, spent, 0, 0)
+        entry.cost += (cost := spent + len(entry.request))
         bandit.charge(entry.family, cost)
         if gain is None:
             return [entry]

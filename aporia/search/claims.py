@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aporia.atlas.tree import Cell, Proof
+from aporia.atlas.tree import Cell
 from aporia.evidence.observations import Point
 from aporia.proofs.cutting import Boxes
 from aporia.proofs.obstacles import Obstacle
@@ -29,6 +29,7 @@ class Claims:
         self._accuracy: dict[int, Paving] = {}  # by result
         self._slopes: dict[int, Paving] = {}  # by relation
         self._doubtful: list[Paving] = []
+        self._tried_rules: list[int] = []
 
     @property
     def boxes(self) -> int:
@@ -81,18 +82,35 @@ class Claims:
             ]
         return points
 
+    def are_unbroken_rules_proved(self) -> bool:
+        """It tries a proof once, and again only when another rule has broken."""
+        if (rules := self._undecided_rules()) and rules != self._tried_rules:
+            self._prove_rules(self._open_cells())
+            self._tried_rules = self._undecided_rules()
+        return not self._undecided_rules()
+
     def close(self) -> None:
         """Once the cells are as proved as they will get."""
-        causes, settled = self._judges.causes, (Proof.HOLDS, Proof.EXCLUDED)
-        cells = sorted((cell for cell in self._search.atlas.cells() if cell.proof not in settled), key=_by_volume)
-        rules = [index for index, cause in enumerate(causes.of_rules) if not self._is_broken(cause)]
+        open_rules = self._prove_rules(cells := self._open_cells())
+        # A finding says more than a failed proof could.
+        if not self._search.observations.has_witness:
+            self._explain(cells, open_rules)
+
+    def _open_cells(self) -> list[Cell]:
+        return sorted(self._search.atlas.open_cells(), key=_by_volume)
+
+    def _undecided_rules(self) -> list[int]:
+        causes = enumerate(self._judges.causes.of_rules)
+        return [index for index, cause in causes if cause not in self.proved and not self._is_broken(cause)]
+
+    def _prove_rules(self, cells: list[Cell]) -> dict[int, Paving]:
+        """In the cells that are not proved as a whole. Returns where each rule that does not prove stays open."""
+        rules = self._undecided_rules()
         paving = self._prover.rules(rules, _boxes(cells)) if cells and rules else None
         open_rules = {index: paving.of(claim) for claim, index in enumerate(rules)} if paving else {}
         open_rules = {index: own for index, own in open_rules.items() if own.boxes.number}
-        self.proved.update(causes.of_rules[index] for index in rules if index not in open_rules)
-        # A finding says more than a failed proof could.
-        if not self._search.observations.witness_counts.any():
-            self._explain(cells, open_rules)
+        self.proved.update(self._judges.causes.of_rules[index] for index in rules if index not in open_rules)
+        return open_rules
 
     def _explain(self, cells: list[Cell], open_rules: dict[int, Paving]) -> None:
         """One claim of each kind, as each takes a run, and an array would give the same reason many times."""

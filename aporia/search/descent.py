@@ -6,6 +6,7 @@ a round one. Where neither does, the minimum on that line is sought as a parabol
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -101,9 +102,9 @@ class Descent:
                 self.best = observation
         return heights
 
-    def _place(self, point: Point) -> Floats:
+    def _place(self, point: Point) -> list[float]:
         axes = self._search.space.axes
-        return np.array([axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes])
+        return [axes[index].fraction(self._lo[index], self._hi[index], point[index]) for index in self._axes]
 
     def _placed(self, origin: Point, fractions: list[tuple[int, float]]) -> Point:
         point, axes = list(origin), self._search.space.axes
@@ -143,15 +144,16 @@ class Descent:
         origin, height = self._search.observations.points[self.best], self.height(self.best)
         place = self._place(origin)
         gradient = yield from self._gradient(origin, place, height)
-        if not self._is_over() and gradient.any():
-            direction = -gradient / np.abs(gradient).max()
-            yield from self._line_search(origin, place, direction, height, -float(direction @ gradient))
+        if not self._is_over() and (steepest := max(map(abs, gradient))):
+            direction = [-slope / steepest for slope in gradient]
+            fall = -sum(map(operator.mul, direction, gradient))
+            yield from self._line_search(origin, place, direction, height, fall)
 
     def _bottom_of_bowl(self, height: float) -> Steps[list[Point]]:
         """By the measured curvature, and a point on the way. Gradient steps zigzag, and miss its floor."""
         axes, origin = self._search.space.axes, self._search.observations.points[self.best]
         reach = 10 ** (-tuning.CURVATURE_DIGITS * self._search.digits)
-        places = zip(self._axes, self._place(origin).tolist(), strict=True)
+        places = zip(self._axes, self._place(origin), strict=True)
         free = [(index, place) for index, place in places if reach < place < 1 - reach and not axes[index].discrete]
         count = len(free)
         affordable = min(tuning.CURVATURE_SHARE * self._search.ledger.budget, tuning.CURVATURE_PROBES)
@@ -177,10 +179,10 @@ class Descent:
         jump = -reach * directions[:, is_curved] @ (along / sizes[is_curved])
         return [point_at(jump), point_at(jump / tuning.LONGER)] if jump.any() else []
 
-    def _gradient(self, origin: Point, place: Floats, height: float) -> Steps[Floats]:
+    def _gradient(self, origin: Point, place: list[float], height: float) -> Steps[list[float]]:
         """By finite differences, without the parts that point out of the box."""
         probes, runs = [], []
-        for index, fraction in zip(self._axes, place.tolist(), strict=True):
+        for index, fraction in zip(self._axes, place, strict=True):
             axis, lo, hi = self._search.space.axes[index], self._lo[index], self._hi[index]
             side = -1 if fraction > 0.5 else 1
             value = axis.between(lo, hi, fraction + side * 10 ** (-tuning.SLOPE_DIGITS * self._search.digits))
@@ -189,12 +191,15 @@ class Descent:
             runs.append(axis.fraction(lo, hi, value) - fraction)
         heights = self._note((yield probes))
         slopes = [(there - height) / run if run else 0.0 for there, run in zip(heights, runs, strict=True)]
-        gradient = np.array([value if math.isfinite(value) else 0.0 for value in slopes])
-        gradient[((place <= 0) & (gradient > 0)) | ((place >= 1) & (gradient < 0))] = 0
-        return gradient
+        return [
+            slope if math.isfinite(slope) and (fraction > 0 if slope > 0 else fraction < 1) else 0.0
+            for slope, fraction in zip(slopes, place, strict=True)
+        ]
 
-    def _line_search(self, origin: Point, place: Floats, direction: Floats, height: float, fall: float) -> Steps[None]:
-        moves = [move for move in zip(self._axes, place.tolist(), direction.tolist(), strict=True) if move[2]]
+    def _line_search(
+        self, origin: Point, place: list[float], direction: list[float], height: float, fall: float
+    ) -> Steps[None]:
+        moves = [move for move in zip(self._axes, place, direction, strict=True) if move[2]]
 
         def point_at(length: float) -> Point:
             return self._placed(origin, [(index, fraction + length * pace) for index, fraction, pace in moves])

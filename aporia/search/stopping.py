@@ -3,6 +3,9 @@
 Once every rule, every check and the accuracy of every result is proved everywhere, two things are left that no proof
 speaks of: an anomaly, and a loss of digits too small to report, which gets a note. Both lie where a result is far
 larger or far smaller than usual, or where its rounding is loud.
+
+If a rule fails, its region and that region's edge stay unproved. If the other rules are proved even there, all that
+is left is to map those cells.
 """
 
 from enum import Enum, auto
@@ -21,6 +24,7 @@ from aporia.search.uncertainty import is_partly_excluded
 
 class Remaining(Enum):
     ANYTHING = auto()
+    OPEN_CELLS = auto()  # something fails, and all is proved outside a small part of the domain
     EXTREMES = auto()  # all is proved, but a result may have a peak or a zero, which the margins lead to
     NOTHING = auto()
 
@@ -31,12 +35,33 @@ class Stopping:
 
     def remaining(self) -> Remaining:
         search = self._search
-        if not self._claims.are_all_proved or search.observations.witness_counts.any() or self._is_noisy():
+        if not self._claims.are_all_proved or self._is_noisy():
             return Remaining.ANYTHING
+        if search.observations.has_witness:
+            return Remaining.OPEN_CELLS if self._is_confined() else Remaining.ANYTHING
         is_every_check_tested = all(map(search.observations.times_held, search.judges.causes.of_relations))
         if not (is_every_check_tested and all(map(self._is_settled, search.atlas.cells()))):
             return Remaining.ANYTHING
         return Remaining.EXTREMES if self._may_have_extremes else Remaining.NOTHING
+
+    def _is_confined(self) -> bool:
+        """Whether little of the domain is not proved, and no rule can fail there but those that have."""
+        search = self._search
+        causes = search.observations.witness_counts.nonzero()[0].tolist()
+        if search.scattered or not all(search.judges.causes.all[cause].provable for cause in causes):
+            return False
+        # The proof of its accuracy shows that a result is finite and that nothing raises, but not that loops converge.
+        model = search.judges.model
+        may_not_converge = any(loop.until is not None for loop in model.loops)
+        if may_not_converge or not (model.results and search.judges.accuracy.judged.all()):
+            return False
+        if sum([cell.volume for cell in search.atlas.open_cells()]) > tuning.CONFINED_SHARE:
+            return False
+        # The report calls nothing proved that no run has tested.
+        stated = search.judges.causes.of_rules + search.judges.causes.of_relations
+        seen = search.observations
+        is_tested = seen.held(stated).any(axis=0) | (seen.witness_counts[stated] > 0)
+        return bool(is_tested.all()) and self._claims.are_unbroken_rules_proved()
 
     def _is_settled(self, cell: Cell) -> bool:
         search = self._search

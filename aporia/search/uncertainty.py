@@ -66,16 +66,26 @@ class Uncertainty:
                 return self._sample(points)
         if self._hole_visits and search.ledger.spent >= self._hole_visits[0] * search.ledger.budget:
             self._hole_visits.pop(0)
-            if points := self._in_holes():
-                return self._sample(points)
+            if not search.observations.has_witness and (task := self.visit_holes()):
+                return task
         if self._sampled_in != search.round and search.round >= tuning.HOLD_BACK * search.rounds:
             self._sampled_in = search.round
             return self._start_sampling(lanes)
         return None
 
+    def visit_holes(self) -> Task | None:
+        """Where nearly all is proved, a fault that has not been found can only be in the little that is left."""
+        search, holes = self._search, self._atlas.open_cells()
+        volumes, count = [cell.volume for cell in holes], round(tuning.HOLE_SAMPLES * search.ledger.budget)
+        if not (count and 0 < sum(volumes) < tuning.SMALL_OPEN_SHARE):
+            return None
+        chosen = search.random.choices(holes, volumes, k=count)
+        return self._sample([search.draw.within(cell.lo, cell.hi) for cell in chosen])
+
     def _start_proofs(self, lanes: int) -> Task | None:
         search, ledger = self._search, self._search.ledger
-        steps = float(search.observations.table.steps[: min(len(search.observations), tuning.USUAL_SAMPLES)].mean())
+        first = search.observations.table.steps[: min(len(search.observations), tuning.USUAL_SAMPLES)].tolist()
+        steps = sum(first) / len(first)
         interval = min(1 + int(min(steps, self._last_work) // tuning.STEPS_PER_ROUND), search.line_rounds)
         self._next_proof_round = search.round + 1
         share = tuning.PROOF_ADVANCE + tuning.PROOF_REWARD * self._proved
@@ -185,16 +195,6 @@ class Uncertainty:
                 decay = (tuning.CORNERED_DECAY if is_cornered else tuning.UNDECIDED_DECAY) ** cuts
                 rank = priority * decay if part.proof is Proof.UNDECIDED else part.volume / 2
                 heapq.heappush(self._to_prove, (-rank, next(self._order), part))
-
-    def _in_holes(self) -> list[Point]:
-        """Where nearly all is proved and nothing has failed, a fault can only be in the little that is left."""
-        search = self._search
-        holes = [cell for cell in self._atlas.cells() if cell.proof not in (Proof.HOLDS, Proof.EXCLUDED)]
-        volumes = [cell.volume for cell in holes]
-        if search.observations.witness_counts.any() or not 0 < sum(volumes) < tuning.SMALL_OPEN_SHARE:
-            return []
-        chosen = search.random.choices(holes, volumes, k=round(tuning.HOLE_SAMPLES * search.ledger.budget))
-        return [search.draw.within(cell.lo, cell.hi) for cell in chosen]
 
     def _start_sampling(self, lanes: int) -> Task | None:
         search, again = self._search, []

@@ -1,5 +1,7 @@
 """A campaign stops once all is proved, and loses nothing by it."""
 
+import math
+
 import pytest
 
 from tests.helpers import codes, run
@@ -22,6 +24,36 @@ def test_a_model_that_is_wholly_proved_leaves_its_budget():
 )
 def test_what_no_proof_covers_gets_the_whole_budget(body, options):
     assert run(body, 200, **options).stop == "budget"
+
+
+BOWL = "input a in [1, 2]\ninput b in [1, 2]\nlet y = a * b\nrequire y < 3.8"
+
+
+def test_a_small_failure_in_a_model_that_is_proved_elsewhere_leaves_most_of_the_budget():
+    report = run(BOWL, 10_000)
+    assert ([finding.where for finding in report.findings], report.stop) == (["a * b >= 3.8"], "exhausted")
+    assert report.findings[0].volume == pytest.approx(0.2 - 3.8 * math.log(4 / 3.8), rel=0.01)
+    assert report.volume.unknown < 0.002
+    assert report.cost.evaluations < 3000
+
+
+def test_a_rule_that_is_proved_does_not_prolong_the_search_for_one_that_fails():
+    report = run(BOWL + "\nrequire y > 0.5", 2000)
+    assert ([rule.status for rule in report.rules], report.stop) == (["fails", "proved"], "exhausted")
+
+
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        (BOWL.replace("3.8", "2"), {}),
+        (BOWL, {"prove": False}),
+        (BOWL + "\ncheck continuous(y wrt a)", {}),
+        (BOWL + "\nrequire floor(1e9 * hypot(a - 1.98, b - 1.97)) > 0", {}),
+    ],
+    ids=["a wide failure", "no proofs", "a check that is only sampled", "a rule that may fail inside the first"],
+)
+def test_a_failure_gets_the_whole_budget_while_another_could_hide(body, options):
+    assert run(body, 640, **options).stop == "budget"
 
 
 def test_a_spared_loss_beside_a_zero_is_still_noted():

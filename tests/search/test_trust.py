@@ -48,6 +48,15 @@ def test_scattered_failures_are_seldom_in_trusted_cells(body, draw, names):
     assert report.volume.trusted > 0.4
 
 
+def test_an_edge_is_carved_finely_only_where_no_formula_can_draw_it():
+    inputs = "input a in [1, 2]\ninput b in [1, 2]\n"
+    drawn = run(inputs + "let y = a * b\nrequire y < 3", 2000)
+    carved = run(inputs + "state y = 0\nloop 2 { advance y = y + a * b / 2 }\nrequire y < 3", 2000)
+    assert drawn.cost.by_family["boundary"] < carved.cost.by_family["boundary"] / 2
+    assert drawn.volume.suspicious == pytest.approx(1 - 3 * np.log(4 / 3), rel=0.002)
+    assert drawn.volume.unknown < 0.005
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_result_that_is_tiny_and_wrong_on_half_of_the_domain_is_not_negligible(seed):
     assert codes(run("input b in [-1e9, 1e9]\nlet root = (-b + sqrt(b * b + 4)) / 2", 2000, seed=seed)) == [

@@ -29,14 +29,19 @@ class LowerPrecision:
     def _executor(self) -> Executor:
         return build_executor(_in_f32(self._model), self.name, self._checkpoint)
 
+    @cached_property
+    def _caps(self) -> list[float | None]:
+        """Of the loops that may stop early; None where it is no literal."""
+        flow = Dataflow(self._model)
+        return [flow.constant(loop.count) for loop in self._model.loops if loop.test is not None]
+
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         return self._executor.execute(points, trace_length)
 
     def ending(self, points: Floats, steps: float) -> Bools:
         """Which runs end in about as many steps as those in f64 take. A loop's tolerance may be beyond f32."""
-        ration, flow = 2 ** math.ceil(math.log2(_PATIENCE * steps + _SPARE_STEPS)), Dataflow(self._model)
-        caps = [flow.constant(loop.count) for loop in self._model.loops if loop.test is not None]
-        if all(cap is not None and cap <= ration for cap in caps):
+        ration = 2 ** math.ceil(math.log2(_PATIENCE * steps + _SPARE_STEPS))
+        if all(cap is not None and cap <= ration for cap in self._caps):
             return np.ones(len(points), np.bool_)
         if ration not in self._rationed:
             self._rationed[ration] = build_executor(_rationed(self._model, ration), self.name, self._checkpoint)

@@ -53,6 +53,7 @@ class Boundary:
         self._pending: set[Cell] = set()  # queued or being worked on
         self._flat_faces: list[Face] = []
         self._polished = 0
+        self._uncarved: list[Cell] = []  # left for the report to draw
 
     @property
     def is_idle(self) -> bool:
@@ -78,13 +79,29 @@ class Boundary:
             heapq.heappush(self._queue, (-priority, next(self._order), cell))
 
     def next_task(self, lanes: int) -> Task | None:
+        if self._uncarved and not self.patches.have_formulas():
+            uncarved, self._uncarved = self._uncarved, []
+            self._pending.difference_update(uncarved)
+            self.notice(uncarved)
         while self._queue:
             priority, _, item = heapq.heappop(self._queue)
             if isinstance(item, Bracket):
                 return self._polish(item)
-            if item.is_leaf:
+            if item.is_leaf and self._can_be_drawn(item):
+                self._uncarved.append(item)
+            elif item.is_leaf:
                 return self._work_on(item, -priority)
         return None
+
+    def _can_be_drawn(self, cell: Cell) -> bool:
+        """Whether it is a small cell on a curved edge that has a formula, so that carving it would teach nothing."""
+        if not cell.witnesses or cell.volume * self._search.ledger.budget > tuning.FINEST_WITH_FORMULA:
+            return False
+        lead = self._lead(cell)
+        assert lead
+        is_on_edge = lead.patch.is_curved and (cell.is_mixed or lead.is_crossed)
+        # However small a patch is, its condition needs runs on both sides of its edge to be fitted to.
+        return is_on_edge and lead.patch.tasks >= tuning.HEAD_START and self.patches.have_formulas()
 
     def _lead(self, cell: Cell) -> _Lead | None:
         """The cell's lead, renewed if the cell has got its first witness."""

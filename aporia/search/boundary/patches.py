@@ -126,6 +126,27 @@ class Patches:
         whole = own if patch.tasks < tuning.HEAD_START else math.sqrt(own) * math.sqrt(max(self._largest, own))
         return novelty * min(volume / whole, 1) + volume
 
+    def have_formulas(self) -> bool:
+        """Whether all that has failed does so where a formula of the inputs is negative.
+
+        The report then draws the edges from those formulas, far more finely than runs could trace them.
+        """
+        search, judges = self._search, self._search.judges
+        causes = search.observations.witness_counts.nonzero()[0].tolist()
+        if search.scattered or judges.model.outputs or not all(judges.causes.all[cause].provable for cause in causes):
+            return False
+        return all(map(self._has_formula, self._patches)) and judges.graph.knows_every_assumption
+
+    def _has_formula(self, patch: Patch) -> bool:
+        judges = self._search.judges
+        if patch.guide is None or len(patch.axes) > tuning.FINELY_DRAWN_INPUTS:
+            return False
+        # Along a single real input, each value of the others has a flat face, which carving finds and gives a band.
+        if patch.is_curved and sum(not judges.space.axes[index].discrete for index in patch.axes) < 2:
+            return False
+        margin = judges.margins[patch.guide]
+        return margin.kind.fails_below_zero and not margin.in_loop and all(map(judges.graph.of.get, margin.about))
+
     def take_as_curved(self, patch: Patch, cell: Cell) -> None:
         """Do without a survey, and let the region stand for all the witnesses in the cell."""
         points = self._search.observations.table.points[cell.witnesses]

@@ -145,7 +145,7 @@ def _reached_afresh(search: Search, cells: list[Cell], column: int) -> Iterator[
     slopes = _slopes(search, (lo + hi) / 2, column, axes)
     # A cell may rightly end at the zero, where a band's passing end lies.
     rim = (hi - lo) * [0.0 if space.axes[index].discrete else RIM for index in axes]
-    values, places = margins[samples], search.observations.positions(samples.tolist())[:, axes]
+    values, places = margins[samples], search.observations.positions(samples)[:, axes]
     has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
     signs = np.where(has_below, -1.0, 1.0)
     rises = np.abs(slopes * (hi - lo))
@@ -176,7 +176,7 @@ def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Fl
     if count <= len(axes):
         return np.zeros_like(centres)
     places, values = (
-        search.observations.positions(ids.tolist())[:, axes],
+        search.observations.positions(ids)[:, axes],
         search.observations.table.margins[ids, column],
     )
     nearest = np.argpartition((places**2).sum(axis=1) - 2 * centres @ places.T, count - 1, axis=1)[:, :count]

@@ -15,6 +15,7 @@ import numpy as np
 from aporia.atlas.tree import Proof
 from aporia.evidence.margins import MarginKind
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.ir.formats import F64
 from aporia.search import tuning
 from aporia.search.descent import Descent
 from aporia.search.lines import close_seam, find_zero, seam_between, staircase
@@ -46,7 +47,7 @@ class Sensitivity:
         self._planned_at = 0
 
     def next_task(self, lanes: int) -> Task | None:
-        return self.next_descent(lanes) or self._perturbation.next_task(lanes)
+        return self.next_descent(lanes) or (None if self._search.is_confined else self._perturbation.next_task(lanes))
 
     def next_descent(self, lanes: int) -> Task | None:
         """A task that follows a margin to its zero or its lowest point. Unlike perturbations, these run out."""
@@ -72,7 +73,7 @@ class Sensitivity:
         if len(spread) < 2:
             return
         is_choice = [axis.kind == "choice" and len(axis.values) ** 2 <= len(spread) for axis in search.space.axes]
-        positions = search.observations.positions(spread.tolist()) * np.where(is_choice, tuning.CHOICE_DISTANCE, 1)
+        positions = search.observations.positions(spread) * np.where(is_choice, tuning.CHOICE_DISTANCE, 1)
         neighbours: dict[tuple[int, ...], Ints] = {}
         for column in self._columns:
             margin = self._margins[column]
@@ -112,7 +113,7 @@ class Sensitivity:
 
     def _plan_descents(self, column: int, spread: Ints, values: Floats, is_witness: Bools, near: Ints) -> None:
         kind = self._margins[column].kind
-        heights = np.nan_to_num(np.abs(values) if kind.two_sided else values, nan=np.inf, posinf=np.inf)
+        heights = np.where(np.isnan(values), np.inf, np.abs(values) if kind.two_sided else values.clip(-F64.largest))
         around = heights[near.T]  # [neighbour, point], as NumPy reduces over the first axis far sooner
         is_valley = (heights <= around).all(axis=0) & (2 * (heights < around).sum(axis=0) >= len(around))
         is_valley &= ~is_witness & np.isfinite(heights) & ((heights > 0) | (kind is MarginKind.ROUNDING))
@@ -181,12 +182,16 @@ class Sensitivity:
 
 def _nearest(positions: Floats) -> Ints:
     """For each point, its neighbours: about one on each side along each axis."""
-    squares = (positions**2).sum(axis=1)
-    distances = squares[:, None] + squares
-    distances -= 2 * positions @ positions.T
-    np.fill_diagonal(distances, np.inf)
-    count = min(2 * positions.shape[1] + 1, tuning.MOST_NEIGHBOURS, len(positions) - 1)
-    return np.sort(np.argpartition(distances, count, axis=1)[:, :count], axis=1)
+    # The squared distance from a to b, less the square of a, which is the same for every b.
+    distances = (-2 * positions) @ positions.T
+    distances += (positions**2).sum(axis=1)
+    rows = np.arange(len(positions))
+    nearest = [rows]
+    # For so few, this is several times quicker than a partition.
+    for _ in range(min(2 * positions.shape[1] + 1, tuning.MOST_NEIGHBOURS, len(positions) - 1)):
+        distances[rows, nearest[-1]] = np.inf
+        nearest.append(distances.argmin(axis=1))
+    return np.sort(nearest[1:], axis=0).T
 
 
 class StepVisits:
@@ -202,6 +207,8 @@ class StepVisits:
 
     def next_task(self, lanes: int) -> Task | None:
         search = self._search
+        if not self._left:
+            return None
         if self._round != search.round:
             self._round, self._started = search.round, 0
         if self._started > tuning.STEP_SHARE * lanes or search.round > tuning.LATE * search.rounds:

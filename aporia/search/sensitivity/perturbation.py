@@ -40,19 +40,21 @@ class Perturbation:
         if not len(elite := self._lowest(column)):
             return None
         is_touching = column in self._touching
-        is_urgent = is_touching or not observations.witness_counts.any()
+        is_urgent = is_touching or not observations.has_witness
         count = max(1, int(lanes * (0.5 if is_urgent else tuning.CALM_LANES)))
-        base, towards, away = observations.positions(elite.tolist())[rng.integers(len(elite), size=(3, count))]
+        chosen = elite[rng.integers(len(elite), size=3 * count)].reshape(3, count)
+        base, towards, away = observations.positions(chosen)
         coarsest, finest = tuning.TOUCHING_DECADES if is_touching else tuning.NOISE_DECADES
-        noise = rng.normal(size=base.shape) * 10 ** rng.uniform(
+        noise = rng.standard_normal(base.shape) * 10 ** rng.uniform(
             -min(finest, search.digits), -min(coarsest, search.digits - 1), (count, 1)
         )
         stride = (towards - away) * rng.uniform(*tuning.STRIDE, (count, 1))
-        shift = np.where((rng.random((count, 1)) < 0.5) & stride.any(axis=1, keepdims=True), stride, noise)
+        is_stride = (rng.random(count) < 0.5) & (chosen[1] != chosen[2])
+        shift = np.where(is_stride[:, None], stride, noise)
         points = as_points(search.space.points_at(base + shift))
         if is_touching:
             points[::2] = [search.draw.neighbour(observations.points[search.random.choice(elite)]) for _ in points[::2]]
-        return self._run(points, column, float(self._heights(column)[elite].min()))
+        return self._run(points, column, self._heights(column).item(elite[0]))
 
     def restart_around(self, column: int, descent: Descent) -> Steps[None]:
         """If the descent has ended on a touching margin, try its lowest point again, rounded in other ways."""
@@ -74,25 +76,25 @@ class Perturbation:
             is_open = ~table.excluded[:count] & ~table.failed[:count, search.judges.causes_behind[column]].any(axis=1)
         else:
             is_open = observations.passing()
-        ids = np.flatnonzero(is_open & np.isfinite(heights))
+        ids = (is_open & np.isfinite(heights)).nonzero()[0]
         if len(ids) < 2 * tuning.ELITE:
             return ids[:0]
         # Ties are broken at random, or a plateau would always be perturbed at its oldest points.
-        ids = search.rng.permutation(ids)
+        search.rng.shuffle(ids)
         if not is_touching:
             shuffled = heights[ids]
             ids = ids[shuffled <= np.partition(shuffled, tuning.ELITE)[tuning.ELITE]]
-        ids = ids[np.argsort(heights[ids], kind="stable")]
+        ids = ids[heights[ids].argsort(kind="stable")]
         if is_touching:
             # Rounding tips a margin over zero only here and there, so keep the lowest in each box of a coarse grid.
-            boxes = (observations.positions(ids.tolist()) * tuning.PLACES).astype(np.int64)
+            boxes = (observations.positions(ids) * tuning.PLACES).astype(np.int64)
             keys = boxes @ search.rng.integers(1 << 40, size=boxes.shape[1])
             ids = ids[np.sort(np.unique(keys, return_index=True)[1])]
         return ids[: tuning.ELITE]
 
     def _run(self, points: list[Point], column: int, lowest: float) -> Task:
         ids = yield points
-        has_paid = column in self._touching or (self._heights(column)[ids] < lowest).any()
+        has_paid = column in self._touching or np.count_nonzero(self._heights(column).take(ids) < lowest)
         return len(ids) * (tuning.PERTURB_GAIN if has_paid else tuning.FRUITLESS_GAIN)
 
     def _rounding(self) -> Floats:
@@ -108,7 +110,7 @@ class Perturbation:
         self._reviewed = len(observations)
         margins, failed = observations.table.margins[new], observations.table.failed[new]
         touches = (np.fmin.reduce(np.abs(margins), axis=0, initial=np.inf) <= self._rounding()).tolist()
-        has_witness = observations.witness_counts.any()
+        has_witness = observations.has_witness
         for column in set(self._columns) - self._spent:
             kind, causes = self._margins[column].kind, self._search.judges.causes_behind[column]
             if (
