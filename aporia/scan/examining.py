@@ -87,7 +87,9 @@ class Scanner:
 
     def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned | None:
         """None if the `changes` cannot affect it."""
-        real = ScannedFunction(host=self._kept(self.key, lambda: self.host), target=target)
+        real = ScannedFunction(
+            host=self._kept(self.key, lambda: self.host), target=target, most_registers=self.limits.registers
+        )
         module, _, name = target.rpartition(":")
         about = Description(module, name)
         try:
@@ -146,11 +148,18 @@ class Scanner:
 
         if self.cache is None or settings.time:
             return work()
-        question = real.target, real.host.path, digest_of([about.text, about.line, survey]), settings, self.is_wide
+        question = (
+            real.target,
+            real.host.path,
+            digest_of([about.text, about.line, survey]),
+            settings,
+            self.is_wide,
+            self.limits,
+        )
         judged = partial(self.cache.answer, question, real, work, lambda each: each.standing != "over the limit")
         # One that was given up has no answers to compare. It gets no verdict, and is tried again after any edit.
         return self.cache.answer(
-            (question, self.limits, self.code_digest),
+            (question, self.code_digest),
             None,
             lambda: judged(watch()),
             lambda each: each.standing == "over the limit" and each.is_repeatable,

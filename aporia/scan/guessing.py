@@ -93,7 +93,17 @@ class GuessedFunction:
 class ScannedFunction(PythonFunction):
     """It is bound to several ranges in turn, and is described and lifted once for all of them."""
 
+    most_registers: float = math.inf  # a larger model could not be judged in the time that a function has
     remembered: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def bound(self, plan: Plan, options: FunctionOptions, checkpoint: Checkpoint) -> Binding | ModelError:
+        def binding() -> Binding | ModelError:
+            try:
+                return plan.loader(self, options).binding(checkpoint)
+            except ModelError as misfit:
+                return misfit
+
+        return self._once(["bind", repr(plan.ranges), plan.arguments, plan.containers, plan.precision], binding)
 
     def describe(self, checkpoint: Checkpoint) -> Description:
         return self._once(["describe", self.setup], partial(super().describe, checkpoint))
@@ -120,19 +130,19 @@ class ScannedFunction(PythonFunction):
         return answer
 
 
-def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions, checkpoint: Checkpoint) -> Lifting:
+def first_lifting(real: ScannedFunction, survey: Reply, options: FunctionOptions, checkpoint: Checkpoint) -> Lifting:
     """Raises `Obstacle`, with the reason of the first attempt."""
     obstacles: list[Obstacle] = []
     for plan, guesses, specs in _plans(survey):
         is_made_up = any(spec["is_made_up"] for spec in specs)
-        try:
-            binding = plan.loader(real, options).binding(checkpoint)
-        except ModelError as misfit:
-            cause = next(each for each in misfit.diagnostics if each.severity == "error")
+        if isinstance(binding := real.bound(plan, options, checkpoint), ModelError):
+            cause = next(each for each in binding.diagnostics if each.severity == "error")
             obstacles.append((NotCallable if is_made_up else Obstacle)(cause.message))
             continue
         try:
             model = binding.real.lift(binding.files, checkpoint).model
+            if model.register_count > real.most_registers:
+                raise Obstacle(f"its {model.register_count:,} operations would take too long; --time allows more")
             guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in model.inputs]
             prober, working = _working(model, guesses, is_made_up, checkpoint)
         except Obstacle as obstacle:
@@ -147,7 +157,7 @@ def first_lifting(real: PythonFunction, survey: Reply, options: FunctionOptions,
 
 
 def guessed_function(
-    real: PythonFunction, survey: Reply, options: FunctionOptions, is_wide: bool, checkpoint: Checkpoint
+    real: ScannedFunction, survey: Reply, options: FunctionOptions, is_wide: bool, checkpoint: Checkpoint
 ) -> GuessedFunction:
     """Raises `Obstacle`."""
     with np.errstate(all="ignore"):
@@ -164,12 +174,11 @@ def guessed_function(
     guesses = _holding(wanted, [guess.widened() for guess in guesses] if is_wide else guesses)
     preferred = tuple(each.point for each in wanted if _is_inside(each.point, guesses))[:_MOST_PREFERRED]
     plan = replace(_with_ranges(lifting.plan, guesses), preferred=preferred)
-    loader = plan.loader(real, options)
-    binding = loader.binding(checkpoint)
+    if isinstance(binding := real.bound(plan, options, checkpoint), ModelError):
+        raise binding
     try:
-        loaded = replace(
-            loader.finished(binding.lifted(may_have_gaps=True)), preferred=preferred, has_guessed_ranges=True
-        )
+        lifted = plan.loader(real, options).finished(binding.lifted(may_have_gaps=True))
+        loaded = replace(lifted, preferred=preferred, has_guessed_ranges=True)
     except Obstacle as obstacle:
         raise _explained(obstacle, binding) from None
     reach = {guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, tried.T, strict=True)}
@@ -178,21 +187,18 @@ def guessed_function(
 
 
 def guessed_black_box(
-    real: PythonFunction, survey: Reply, options: FunctionOptions, obstacle: Obstacle, checkpoint: Checkpoint
+    real: ScannedFunction, survey: Reply, options: FunctionOptions, obstacle: Obstacle, checkpoint: Checkpoint
 ) -> GuessedFunction:
     """On its ordinary ranges, with no probes: each would be a real call. Raises `Obstacle` if no call of it works."""
     failures: list[Obstacle] = []
     for plan, guesses, specs in _plans(survey):
-        loader = plan.loader(real, options)
-        try:
-            binding = loader.binding(checkpoint)
-        except ModelError:
+        if isinstance(binding := real.bound(plan, options, checkpoint), ModelError):
             continue
         guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in binding.real.inputs]
         base = tuple(guess.base for guess in guesses)
         (outcome,) = binding.real.outcomes([base], checkpoint)
         if outcome.names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
-            box = loader.finished(binding.black_box(str(obstacle)))
+            box = plan.loader(real, options).finished(binding.black_box(str(obstacle)))
             loaded = replace(box, preferred=(base,), has_guessed_ranges=True)
             summary = Guessed({guess.name: guess.reason for guess in guesses}, 0, {})
             is_certain = all(spec["is_certain"] for spec in specs)

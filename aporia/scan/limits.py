@@ -11,6 +11,8 @@ from aporia.records import record
 
 # Processor time does not depend on the load. But a function may also wait, so the clock has a limit too.
 _CLOCK_FACTOR = 4
+# About how many operations of a model can be probed, compared and proved in a second.
+_REGISTERS_A_SECOND = 750
 _POLL_SECONDS = 0.1
 
 
@@ -30,6 +32,11 @@ class Limits:
     def __post_init__(self) -> None:
         if not (self.seconds > 0 and self.megabytes > 0):
             raise SettingsError("--time and --memory take positive numbers")
+
+    @property
+    def registers(self) -> float:
+        """The size of the largest model that is worth starting on."""
+        return _REGISTERS_A_SECOND * self.seconds
 
     def watching(self, host: Interpreter, checkpoint: Checkpoint) -> Checkpoint:
         """A checkpoint that also raises `OverLimit`, for what this thread and the host spend from now on."""
