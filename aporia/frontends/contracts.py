@@ -32,6 +32,7 @@ _MEANT = re.compile(
     rf"(?<![\w`'\"])(?i:aporia)(?:\s*[:\uff1a]\s*(?:allow[^;]*;\s*)?|[^\w`]+(?=.*[<>=\[{{(])){_STATEMENT}"
 )
 _READ = re.compile(r"aporia:\s*+(?!allow)")
+_GOES_ON = re.compile(r"\s+(?:(?:and|or|require|assume)\s|[-+*/~]\s|[<>]=?|[=!]=)(.+)")
 _COMMENTED_OUT = re.compile(r"\s*(?:#\s+#|//\s*/[/*])")
 _WORD = re.compile(r"\w+(?:\.[^\W\d]\w*)*")
 
@@ -357,6 +358,14 @@ def _unread(source: Outline, definition: Definition, comments: Sequence[Comment]
         own = _READ.search(text) if line in read else None
         if not _COMMENTED_OUT.match(text) and (meant := _MEANT.search(text, own.end() if own else 0)):
             yield Span(line, meant.start() + 1, line, len(text.rstrip()) + 1)
+        elif line - 1 in read and line not in read and _goes_on(rest := text.lstrip().removeprefix(source.opener)):
+            yield Span(line, len(text) - len(rest.lstrip()) + 1, line, len(text.rstrip()) + 1)
+
+
+def _goes_on(text: str) -> bool:
+    """Whether a comment with no mark reads as more of the rule above it, or as another rule, and not as prose."""
+    rest = _GOES_ON.fullmatch(text)
+    return bool(rest and re.search(r"[<>=~\d]", text) and is_expression(rest[1].replace("~", "==").strip()))
 
 
 def _is_comment(source: Outline, line: int) -> bool:

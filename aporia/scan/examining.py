@@ -87,14 +87,13 @@ class Scanner:
 
     def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned | None:
         """None if the `changes` cannot affect it."""
-        real = ScannedFunction(
-            host=self._kept(self.key, lambda: self.host), target=target, most_registers=self.limits.registers
-        )
+        host = self._kept(self.key, lambda: self.host)
+        real = ScannedFunction(host=host, target=target, most_registers=self.limits.registers)
         module, _, name = target.rpartition(":")
         about = Description(module, name)
         try:
             about = self._loader(real).description(checkpoint)  # which may import, and so is not charged to it
-            real.host.ask({"do": "reset", "target": target}, checkpoint=checkpoint)
+            host.ask({"do": "reset", "target": target}, checkpoint=checkpoint)
             return self._with_history(real, about, checkpoint)
         except OverLimit as limit:
             return _unjudged(about, "over the limit", str(limit))
@@ -148,14 +147,8 @@ class Scanner:
 
         if self.cache is None or settings.time:
             return work()
-        question = (
-            real.target,
-            real.host.path,
-            digest_of([about.text, about.line, survey]),
-            settings,
-            self.is_wide,
-            self.limits,
-        )
+        code = digest_of([about.text, about.line, survey])
+        question = real.target, real.host.path, code, settings, self.is_wide, self.limits
         judged = partial(self.cache.answer, question, real, work, lambda each: each.standing != "over the limit")
         # One that was given up has no answers to compare. It gets no verdict, and is tried again after any edit.
         return self.cache.answer(

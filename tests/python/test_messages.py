@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.outside.helpers import aporia
 from tests.python.helpers import command, module, reports
 
 LOG_MEAN = """
@@ -55,3 +56,20 @@ def test_only_what_the_user_called_gets_the_users_name(tmp_path, expression, bla
     """
     _, (report,) = reports("run", module(tmp_path, text))
     assert blame in report["findings"][0]["blame"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_meant"),
+    [
+        ("    and result < 1", True),
+        ("+ 2 * x", True),
+        ("require result < 1", True),
+        ("and so the result is never < 1", False),
+        ("- see equation 12", False),
+        ("-----", False),
+    ],
+)
+def test_a_rule_that_goes_on_without_its_mark_is_refused(tmp_path, line, is_meant):
+    text = f"# aporia: input x in [1, 2]\n# aporia: require result > 0\n# {line}\ndef f(x):\n    return x\n"
+    result = aporia("check", module(tmp_path, text))
+    assert (result.exit_code, "not read as a statement" in result.output) == (3 if is_meant else 0, is_meant)
