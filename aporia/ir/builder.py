@@ -26,7 +26,8 @@ class Builder:
         """To add to a model, pass its units: new registers then follow its own."""
         self.format = FORMATS[precision]
         self.units = list(units)
-        self.span, self.calls = NOWHERE, Calls()
+        self.span = NOWHERE
+        self.calls: Calls = ()
         self.block: list[Instruction] = []
         self.preamble: list[Instruction] = []  # runs first, so it is visible everywhere
         self.depth = self.loop_depth = 0

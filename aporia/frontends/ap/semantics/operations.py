@@ -107,7 +107,7 @@ def shape_text(shape: Shape) -> str:
 
 def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ...]) -> Type:
     if name in ("mul", "div"):
-        return _product(name, span, *operands)
+        return _product(name, span, operands[0], operands[1])
     if name in ("add", "sub"):
         return unit_rules.summed(name, span, *operands)
     if name in _LOGIC:
@@ -137,9 +137,10 @@ def _with_units(name: str, rule: UnitRule, span: Span, operands: tuple[Value, ..
 
 def _product(name: str, span: Span, left: Value, right: Value) -> Type:
     unit_rules.refuse_points(span, left, right)
-    if left.type.kind == "unknown" or right.type.kind == "unknown":
+    first, second = left.type, right.type
+    if first.kind == "unknown" or second.kind == "unknown":
         return UNKNOWN
-    return number_in(units.product(left.type.unit, right.type.unit, 1 if name == "mul" else -1))
+    return number_in(units.product(first.unit, second.unit, 1 if name == "mul" else -1))
 
 
 def _power(base: Value, exponent: Value) -> Type:

@@ -68,16 +68,16 @@ def read_line(text: str, context: Context) -> Line:
             kind = kind if in_choice else "OPEN"
         elif kind == "}":
             kind, in_choice = kind if in_choice else "CLOSE", False
-        token.kind = last = kind
+        last, read = kind, token if kind == token.kind else Token(kind, token.text, token.span)
         if kind not in _ENDS_PIECE or (kind == ";" and (brackets or in_choice)):
-            current.append(token)
+            current.append(read)
             continue
         if kind == "OPEN":
-            current.append(token)
+            current.append(read)
         if current:
             pieces.append(Piece(tuple(current), continues))
         if kind == "CLOSE":
-            pieces.append(Piece((token,), False))
+            pieces.append(Piece((read,), False))
         current, continues, brackets, last = [], False, 0, ""
     if current:
         pieces.append(Piece(tuple(current), continues))

@@ -23,7 +23,7 @@ BINARY_OPERATORS = frozenset({*"+-*/%^@<>~", "<=", ">=", "==", "!=", "and", "or"
 OPERAND_ENDS = frozenset({"NAME", "NUMBER", ")", "]", "true", "false"})
 
 
-@record(frozen=False, slots=True)
+@record(slots=True)
 class Token:
     kind: str  # NAME, NUMBER, STRING, COMMENT, OPEN or CLOSE (a block's braces), UNKNOWN, or else the word or sign
     text: str
@@ -96,6 +96,9 @@ def scan(line: str, open_comments: int = 0) -> Scan:
     while match := _TOKEN.match(line, position):
         kind = match.lastgroup or ""
         start, position = match.span(kind)
+        if kind == "SIGN":
+            tokens.append(_sign(line[start:position], start))
+            continue
         if kind == "BLOCK":
             position, open_comments = _comment_end(line, position, 1)
         elif kind == "LETTER":
@@ -104,8 +107,6 @@ def scan(line: str, open_comments: int = 0) -> Scan:
         if kind == "NAME":
             name = sys.intern(text if text.isascii() else unicodedata.normalize("NFC", text))  # quicker to look up
             tokens.append(Token(name if text in RESERVED else kind, name, span))
-        elif kind == "SIGN":
-            tokens.append(Token(text, text, span))
         elif kind == "NUMBER":
             tokens.append(Token(kind, text.replace("−", "-"), span))
             if "−" in text:
@@ -144,6 +145,12 @@ def written(tokens: Iterable[Token]) -> str:
 def _columns(start: int, end: int) -> Span:
     """As every line is line 0, a few thousand spans serve all the tokens of a text."""
     return Span(0, start + 1, 0, end + 1)
+
+
+@lru_cache(4096)
+def _sign(text: str, start: int) -> Token:
+    """Half of all tokens are signs, and there are only so many of those in so many columns."""
+    return Token(text, text, _columns(start, start + len(text)))
 
 
 def _name_end(line: str, position: int) -> int:
