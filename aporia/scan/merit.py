@@ -36,7 +36,7 @@ _COMPUTED, _COINCIDENCE = 1.0, LIMIT
 # A person types so many digits, or as many as an example has.
 _TYPED_DIGITS = 3
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
-_ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 1.0
+_ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 2.5
 # Two odd values seldom meet, so each after the first costs more.
 _FURTHER_ODD = 0.75
 
@@ -46,6 +46,8 @@ class Merit:
         """If the function `wraps`, as an angle or a time of day does, zero is no special result of it."""
         self._guesses, self._wraps = guesses, wraps
         self.base = np.array([guess.base for guess in guesses])
+        wholes = [read_whole(guess.name) for guess in guesses]
+        self._starts = [at for at, name in enumerate(wholes) if not at or name != wholes[at - 1]]
         blind = {read_whole(guess.name): guess.kind for guess in guesses if guess.is_blind}
         self._doubt = _EACH_FURTHER_BLIND * max(len(blind) - _FEW_BLIND, 0)
         self._doubt += _SIZE_UNKNOWN if any(not kind.name for kind in blind.values()) else 0.0
@@ -60,6 +62,7 @@ class Merit:
 
     def oddness(self, points: Floats, is_glaring: bool) -> Floats:
         costs = np.column_stack([each.oddness(points[:, at], is_glaring) for at, each in enumerate(self._guesses)])
+        costs = np.maximum.reduceat(costs, self._starts, axis=1)  # an array moves as one
         ordinary = costs.clip(max=_ORDINARY_MOVE).sum(axis=1)
         further = ((costs > _ORDINARY_MOVE).sum(axis=1) - 1).clip(0)
         return np.asarray(costs.sum(axis=1) - ordinary + ordinary.clip(max=_ORDINARY_MOVES) + _FURTHER_ODD * further)
@@ -80,10 +83,16 @@ class Merit:
         if values and finding.code == "inaccurate":
             digits, glares = right_digits(*values, model.precision), is_glaring(np.abs(np.diff(values)), usual)
             return float(self.costs(point, np.array([digits]), glares)[0]) + self.depth(values[1], usual)
-        if finding.culprit == "rounding" or is_removable(finding):
+        if is_removable(finding):
+            return float(self.removable_costs(point)[0])
+        if finding.culprit == "rounding":
             cost = self.costs(point, np.zeros(1), np.array(True)) + self.no_value(np.array(is_overflow(finding)))
             return float(cost[0]) + (self.height(values[1], usual) if values else 0.0)
         return float(self.oddness(point, True)[0])  # a mistake in the code needs no coincidence
+
+    def removable_costs(self, points: Floats) -> Floats:
+        """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
+        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
 
     def depth(self, exact: float, usual: float) -> float:
         """What is added for a loss so far down a tail that nobody would tell the result from zero."""

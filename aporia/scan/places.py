@@ -13,7 +13,7 @@ from aporia.scan.merit import LIMIT
 from aporia.scan.ranges import Guess
 
 _DECADES_IN_PAIRS = (-16, -8, -5, -3, -2, 2, 3, 5, 8)
-_MOST_IN_PAIRS, _SCATTERED = 1200, 192
+_MOST_IN_PAIRS, _SCATTERED, _CONSTANT_VECTORS = 1200, 192, 24
 
 
 def base_of(guesses: Sequence[Guess]) -> Floats:
@@ -70,7 +70,7 @@ def in_pairs(guesses: Sequence[Guess]) -> Floats:
 
 
 def special_arrays(guesses: Sequence[Guess]) -> Floats:
-    """The base, with one array zero, along an axis or an identity; or with two equal, parallel or opposite."""
+    """The base, with one array constant, along an axis or an identity; or with two equal, parallel or opposite."""
     base, groups = base_of(guesses), groupby(range(len(guesses)), lambda index: read_whole(guesses[index].name))
     arrays = [places for _, group in groups if len(places := list(group)) > 1]
     changes = []
@@ -80,7 +80,8 @@ def special_arrays(guesses: Sequence[Guess]) -> Floats:
             side = math.isqrt(size)
             specials = [np.eye(side).ravel()] if side * side == size else []
         else:
-            specials = [*np.eye(size), *-np.eye(size)]
+            constants = spread(guesses[places[0]], np.linspace(0.1, 0.9, _CONSTANT_VECTORS))
+            specials = [*np.eye(size), *-np.eye(size), *np.outer(constants, np.ones(size))]
         changes += [(places, each) for each in (np.zeros(size), *specials)]
     for first, second in combinations(arrays, 2):
         if len(first) == len(second):

@@ -262,7 +262,7 @@ class Prober:
         points, raised = points[is_open], runs.raised[is_open]
         if not len(points):
             return None
-        costs = merit.costs(points, np.zeros(len(points)), np.array(True)) + merit.no_value(np.array(False))
+        costs = merit.removable_costs(points)
         rows = np.argsort(costs, kind="stable")[:_MOST_ISOLATED]
         # Most such points lie outside the function's domain, and so do their neighbours.
         steps = step_sizes(self._model, points[rows]) * np.random.default_rng(0).normal(size=len(guesses))

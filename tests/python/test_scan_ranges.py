@@ -225,6 +225,11 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
             angle = np.linalg.norm(v)
             return np.sin(angle / 2) * v / angle, np.cos(angle / 2)
 
+        def spread(xs):
+            return math.sqrt(sum(x * x for x in xs) / len(xs) - (sum(xs) / len(xs)) ** 2)
+        def apart(ra1, dec1, ra2, dec2):
+            return np.arccos(np.sin(dec1) * np.sin(dec2) + np.cos(dec1) * np.cos(dec2) * np.cos(ra1 - ra2))
+
         def direction(v):
             return v / np.linalg.norm(v)
         def sign(x):
@@ -242,7 +247,8 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
     """
     _, found = scanned(module(tmp_path, text))
     witnesses = {name: [*each["findings"][0]["witness"].values()] for name, each in found.items() if each["findings"]}
-    assert (list(witnesses), witnesses["sinc"], witnesses["half_turn"]) == (["sinc", "arc", "half_turn"], [0], [0] * 3)
+    assert list(witnesses) == ["sinc", "arc", "half_turn", "spread", "apart"]
+    assert (witnesses["sinc"], witnesses["half_turn"], len(set(witnesses["spread"]))) == ([0], [0, 0, 0], 1)
     with pytest.raises(ValueError, match=r"domain|range"):
         runpy.run_path(str(tmp_path / found["arc"]["path"]))["arc"](*witnesses["arc"])
 

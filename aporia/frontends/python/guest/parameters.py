@@ -24,6 +24,7 @@ _SETTING = re.compile(
 _COUNT_NAME = re.compile(r"[nN]|n_\w+|N_\w+|num\w*|\w*_?count|n(steps|terms|points|iter)|order|degree|steps|terms")
 _SHAPE = re.compile(r"\([2-4],( ?[2-4])?\)|\b[2-4] ?x ?[2-4]\b|\b[2-4][ -]element|shape \(?[2-4]\b")
 _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm", "cumsum", "diff", "zip", "enumerate"}
+_OF_ANGLES = {"sin": "radians", "cos": "radians", "tan": "radians", "radians": "degrees", "deg2rad": "degrees"}
 _ARRAY_ATTRIBUTES = {"T", "dot", "sum", "mean", "std", "var", "max", "min", "copy", "astype", "reshape", "ravel"}
 _ARRAY_ATTRIBUTES |= {"abs", "clamp", "clip", "exp", "log", "pow", "sqrt", "view", "unsqueeze", "flatten", "norm"}
 _ARRAY_ATTRIBUTES |= {"transpose", "flat", "tolist", "cumsum", "prod", "squeeze"}
@@ -157,6 +158,10 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
                 usage.fields += [key] if key.isidentifier() and key not in usage.fields else []
             case ast.Call(callee) if is_it(callee):
                 usage.form, usage.is_called = "other", True
+            case ast.Call(ast.Name(called) | ast.Attribute(_, called), [operand]) if called in _OF_ANGLES:
+                # A single letter is the variable of a mathematical function, whatever is done with it.
+                if is_it(operand) and len(name) > 1 and not usage.about:
+                    usage.about = f"angle, in {_OF_ANGLES[called]}"
             case ast.Call(ast.Name("range"), arguments) if any(map(is_it, arguments)):
                 usage.form = "whole"
             case ast.Call(ast.Name(called) | ast.Attribute(_, called), arguments) if called in _REDUCTIONS:
