@@ -8,6 +8,8 @@ import aporia
 from aporia.archive.read import open_archive
 from aporia.archive.replay import replay
 from aporia.cli.main import build_app
+from aporia.frontends.ap.semantics.compile import compile_source
+from aporia.ir.model import Constant
 from aporia.render.html import render_html
 from aporia.source.edits import Edit
 from aporia.source.spans import Span
@@ -105,3 +107,11 @@ def test_what_is_wrong_with_a_library_is_one_error_at_the_use(files, message):
     errors = [each for each in raised.value.diagnostics if each.severity == "error"]
     assert [(each.span.line, each.span.file) for each in errors] == [(1, "")]
     assert message in errors[0].message
+
+
+def test_a_models_unit_is_told_from_a_librarys_of_the_same_name():
+    body = "input x : ft in [1, 2]; let y = x / foot to 1; let z = foot / x to 1"
+    text = f'use "l.ap"\nunit ft = 2 [m]\nmodel m {{ {body} }}'
+    model = compile_source(text, lambda _: "let foot = 1 [ft]").model
+    factors = [each.value for each in model.body if isinstance(each, Constant) and each.value != 1]
+    assert factors == pytest.approx([2 / 0.3048, 0.3048 / 2])

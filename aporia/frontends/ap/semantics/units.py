@@ -39,8 +39,8 @@ class PowerTooLarge(Exception):
 class Unit:
     """Equal units are one object, as every operation compares them and looks them up."""
 
-    text: str  # with `own`, determines the rest; can be written in a model
-    factors: Powers
+    text: str  # can be written in a model
+    factors: Powers  # these determine the rest. The text does not, as a model's own unit may have the name of another
     dimension: Powers
     scale: Fraction
     zero: Fraction  # not 0 only for a point on an offset scale, such as degC
@@ -71,7 +71,7 @@ class Unit:
 
 
 PURE = Unit("1", (), (), Fraction(1), Fraction(0))
-_ALL: WeakValueDictionary[tuple[str, tuple[OwnUnit, ...]], Unit] = WeakValueDictionary()
+_ALL: WeakValueDictionary[Powers, Unit] = WeakValueDictionary()
 
 _BASE_UNITS = {"mass": "kg", "length": "m", "time": "s", "temperature": "K", "current": "A", "substance": "mol"}
 _FAMILIAR = {
@@ -273,7 +273,7 @@ def _written_unit(*written: tuple[str, int, int]) -> Unit:
     (name, power), *others = factors
     named = _named(name)
     if named.zero and power == 1 and not others:
-        return _ALL.setdefault((name, ()), Unit(name, factors, named.dimension, named.scale, named.zero, is_point=True))
+        return _ALL.setdefault(factors, Unit(name, factors, named.dimension, named.scale, named.zero, is_point=True))
     return _compound(factors)
 
 
@@ -295,7 +295,8 @@ def _compound(factors: Iterable[tuple[str, Fraction]]) -> Unit:
     if below:
         text += f"/({_spelled(below)})" if len(below) > 1 else f"/{_spelled(below)}"
     own = tuple(name for name, _ in totals if isinstance(name, OwnUnit))
-    return _ALL.setdefault((text, own), Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0), own))
+    unit = Unit(text, (*above, *below), tuple(dimension), scale, Fraction(0), own)
+    return _ALL.setdefault(unit.factors, unit)
 
 
 def _difference_name(name: str) -> str:
