@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache, cached_property, partial
+from itertools import pairwise
 
 from aporia.frontends.ap.caches import ChunkMemo
 from aporia.frontends.ap.semantics.compile import Compilation, check_source, compile_source
@@ -94,7 +95,12 @@ def share_a_line(one: Span, other: Span) -> bool:
 def _wording(part: tree.Placed | tree.Parsed) -> str:
     if isinstance(part.statement, tree.Section):
         return _section_wording(part.statement)
-    return " ".join([token.text for token in part.tokens])
+    words = [part.tokens[0].text]
+    for before, token in pairwise(part.tokens):
+        # After an array, only the gap tells the index of `[1, 2][m]` from the unit of `[1, 2] [m]`.
+        is_index = token.kind == "[" and before.kind in ("NAME", ")", "]") and before.span.end == token.span.start
+        words.append(token.text if is_index else f" {token.text}")
+    return "".join(words)
 
 
 @ChunkMemo

@@ -261,3 +261,13 @@ async def test_after_any_steps_what_is_shown_as_current_is_what_a_fresh_run_give
     await asyncio.gather(*runs)
     file.close()
     assert compared >= 5
+
+
+async def test_a_space_that_turns_an_index_into_a_unit_makes_a_result_stale(open_file):
+    file = open_file("model gap {\n  input x in [1, 2]\n  let m = 1\n  let y = x * [-1, 2][m]\n  require y > 0\n}\n")
+    await file.command("aporia.run")
+    file.replace("x * [", "x*[")
+    await file.says("no findings")
+    assert notice(file) == ""
+    file.replace("][m]", "] [m]")
+    await file.says("out of date")

@@ -105,7 +105,7 @@ def test_sections_of_sections_tell_the_same(monkeypatch):
         folded, whole = Snapshot(text, read=read), compile_source(text, read)
         assert folded.checked.diagnostics == whole.diagnostics, text
         words = [token.text for token in whole.document.tokens]
-        assert folded.wording.split()[: len(words)] == words
+        assert folded.wording.replace("u[", "u [").split()[: len(words)] == words
 
 
 def test_an_edit_in_a_long_model_looks_at_few_statements(monkeypatch):
