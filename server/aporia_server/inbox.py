@@ -18,8 +18,9 @@ class Inbox:
     def __init__(self, descriptor: int) -> None:
         self._reader = asyncio.StreamReader(limit=sys.maxsize)
         self._unread = 0  # bytes
-        # A thread, as the loop cannot wait for a file, or on Windows for a pipe.
-        Thread(target=self._receive, args=(descriptor, asyncio.get_running_loop()), daemon=True).start()
+        # A thread, as the loop cannot wait for a file, or on Windows for a pipe. It has a descriptor of its own, which
+        # stays open: on Windows, to close one that is being read waits for the read.
+        Thread(target=self._receive, args=(os.dup(descriptor), asyncio.get_running_loop()), daemon=True).start()
 
     def has_unread(self) -> bool:
         return self._unread > 0

@@ -3,9 +3,10 @@
 import json
 import subprocess
 
+import pytest
 from lsprotocol import types
 
-from tests.server.helpers import DRAG, SERVER, File, editor
+from tests.server.helpers import DRAG, PATIENCE, SERVER, File, editor
 
 
 def receive(server):
@@ -73,6 +74,29 @@ def test_of_edits_that_arrive_together_only_the_last_is_checked():
             if (message := receive(server)).get("method") == "textDocument/publishDiagnostics":
                 checked.append(message["params"]["version"])
     assert checked == [0, 3]
+
+
+@pytest.mark.parametrize("says_exit", [True, False])
+def test_messages_cut_anywhere_are_answered_in_order_and_the_server_ends(says_exit):
+    messages = [
+        {"id": 0, "method": "initialize", "params": {"capabilities": {}}},
+        *({"id": number, "method": "no/such/😀"} for number in (1, 2, 3)),
+        {"id": 4, "method": "shutdown"},
+        {"method": "exit"},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0"} | each, ensure_ascii=False).encode() for each in messages]
+    frames = [b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies]
+    with subprocess.Popen(SERVER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.write(frames[0])
+        server.stdin.flush()
+        assert receive(server)["id"] == 0
+        for byte in b"".join(frames[1:])[: None if says_exit else -5]:
+            server.stdin.write(bytes([byte]))
+            server.stdin.flush()
+        if not says_exit:
+            server.stdin.close()
+        assert [receive(server)["id"] for _ in range(4)] == [1, 2, 3, 4]
+        assert server.wait(PATIENCE) == 0
 
 
 async def test_a_client_with_no_capabilities_gets_only_what_it_can_show_and_no_hint_of_an_earlier_text(tmp_path):
