@@ -10,6 +10,7 @@ from aporia.frontends.ap.semantics.compile import compile_source
 from aporia.frontends.ap.syntax.formatter import format_source
 from aporia.frontends.ap.syntax.statements import parse_statement
 from aporia.source.edits import apply_edits
+from aporia.source.limits import DEPTH_LIMIT
 from tests.frontends.syntax.helpers import EVERYTHING, wrap
 
 INSERTIONS = [
@@ -90,3 +91,22 @@ def test_pint_starts_only_once_and_an_unwritable_cache_does_no_harm(tmp_path, mo
         assert damaged != stored.read_text()
         stored.write_text(damaged)
         assert starts_pint(tmp_path) == "True"
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing", "depth"),
+    [("sin(", ")", 1), ("u[", "]", 1), ("u[0 + ", "]", 2), ("[", "]", 1), ("sum(", " for i in 0..0)", 2)],
+)
+@pytest.mark.parametrize("frames", [0, 700])
+def test_the_depth_limit_is_the_same_however_deep_the_caller_is(opening, closing, depth, frames):
+    def errors(levels, frames):
+        if frames:
+            return errors(levels, frames - 1)
+        value = f"{opening * levels}0{closing * levels}"
+        compilation = compile_source(f"model m {{\nlet u = [0, 0]\nlet y = {value}\n}}")
+        return [each.code for each in compilation.diagnostics if each.severity == "error"]
+
+    caches.clear_memos()
+    usual, deepest = sys.getrecursionlimit(), (DEPTH_LIMIT - 2) // depth
+    assert (errors(deepest, frames), errors(DEPTH_LIMIT + 1, frames)) == ([], ["limit"])
+    assert sys.getrecursionlimit() == usual

@@ -11,6 +11,7 @@ from aporia.frontends.ap.semantics.emitter import TOO_LARGE, PastLimit
 from aporia.frontends.ap.semantics.expressions import Lowering
 from aporia.frontends.ap.semantics.operations import require_kind, require_single
 from aporia.frontends.ap.semantics.values import UNKNOWN, Callee, Fragment, Home, Meaning, Problem, Type, Value, unknown
+from aporia.frontends.ap.stack import with_room
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.statements import TOO_DEEP
 from aporia.ir.complex_parts import PARTS
@@ -42,6 +43,13 @@ def expanded_size(statement: tree.Statement, scope: Mapping[str, Meaning]) -> in
 @Memo
 def _check(statement: tree.Statement, meanings: tuple[Meaning | None, ...], mode: Mode) -> Fragment:
     scope = {key: meaning for key, meaning in zip(statement.depends, meanings, strict=True) if meaning is not None}
+    try:
+        return with_room(_fragment, statement, scope, mode)
+    except RecursionError:
+        return Fragment(problems=[Problem(error("limit", TOO_DEEP, statement.span))])
+
+
+def _fragment(statement: tree.Statement, scope: dict[str, Meaning], mode: Mode) -> Fragment:
     lowering = Lowering(scope, mode.precision, mode.sketch)
     fragment = lowering.fragment
     try:
@@ -50,9 +58,8 @@ def _check(statement: tree.Statement, meanings: tuple[Meaning | None, ...], mode
         _lower(lowering, statement, scope)
     except Refusal as refusal:
         lowering.report(refusal.diagnostic)
-    except (PastLimit, RecursionError) as excess:  # indices and bodies take more of Python's stack for a level
-        message = str(excess) if isinstance(excess, PastLimit) else TOO_DEEP
-        fragment.problems.append(Problem(error("limit", message, statement.span)))
+    except PastLimit as excess:
+        fragment.problems.append(Problem(error("limit", str(excess), statement.span)))
     return fragment
 
 

@@ -6,6 +6,7 @@ Texts of rules, relations and traces are left empty; `summary` fills them in.
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from aporia.frontends.ap.stack import with_room
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.expression_grammar import expression, indices
 from aporia.frontends.ap.syntax.stream import END, Stream, Unexpected
@@ -44,7 +45,7 @@ class Expected:
 
     def _takes(self, token: Token) -> bool:
         try:
-            parse_tokens(self._start if token.kind == END.kind and self._start else [*self._start, token])
+            with_room(parse_tokens, self._start if token.kind == END.kind and self._start else [*self._start, token])
         except Unexpected as unexpected:
             return unexpected.index > len(self._start)
         except (Refusal, RecursionError):

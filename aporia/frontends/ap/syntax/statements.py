@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from aporia.frontends.ap.caches import Memo
+from aporia.frontends.ap.stack import with_room
 from aporia.frontends.ap.syntax import tree
 from aporia.frontends.ap.syntax.grammar import parse_tokens
 from aporia.frontends.ap.syntax.lines import Piece
@@ -29,7 +30,7 @@ def parse_statement(pieces: tuple[tuple[int, Piece], ...]) -> Parsed:
         return Parsed(_broken(tokens), tokens)  # the character has its own diagnostic
     try:
         _limit_brackets(tokens)
-        statement = parse_tokens(tokens)
+        statement = with_room(parse_tokens, tokens)
         if "," in kinds:
             _refuse_decimal_commas(statement, tokens)
         if "~" in kinds or "==" in kinds:
