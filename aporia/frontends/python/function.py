@@ -1,5 +1,6 @@
 """A Python function, which the guest describes, lifts and calls. Calling it loads no NumPy here."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -47,6 +48,8 @@ if TYPE_CHECKING:
 _FITTING_CALLS = 6
 # So many answers fit into one line, even if each has all the numbers that a function may return.
 _CALLS_PER_REQUEST = 32
+# Lowering drops much of what the lifter writes. With more than this, lifting stops before it is known how much.
+_INSTRUCTIONS_PER_REGISTER = 3
 _LATE = "`{}` is assigned after construction, so whatever the constructor derives from it keeps its old value"
 # `log_softmax` and its like are within this many roundings of 1, however small their value. No user can mend that.
 _KERNEL_ULPS = 16
@@ -60,6 +63,7 @@ class PythonFunction(RealFunction):
     containers: Mapping[str, str] = field(default_factory=dict)  # "list", "tuple", or "numpy" for a NumPy scalar
     library: str = ""  # a library function that stands in for the target: see `guest.probing`
     sealed: Mapping[str, Any] | None = None  # the compiled calls whose values it gives too: see `guest.around`
+    most_registers: float = math.inf  # a larger model could not be judged in the time that it has
     # Set by `fitted`.
     preparation: Preparation | None = None
     annotated_containers: Mapping[str, str] = field(default_factory=dict)
@@ -90,6 +94,7 @@ class PythonFunction(RealFunction):
         how["sealed"] = self.sealed
         how["complex_results"] = list(self.complex_results)
         how["units"] = {name: self.units.get(unit) for name, unit in self.output_units.items()}
+        how["affordable"] = _INSTRUCTIONS_PER_REGISTER * self.most_registers
         how["gradient_of"] = self.gradient_of
         return {"inputs": parameters, "precision": self.precision, "outputs": self.outputs, **how}
 

@@ -299,6 +299,17 @@ def test_the_tests_that_python_makes_by_itself_are_written_once():
     assert tests and len({(each.operator, each.operands) for each in tests}) == len(tests)
 
 
+def test_a_table_that_there_is_no_time_to_judge_is_refused():
+    table = np.arange(100.0)
+
+    def looked_up(x, y, n):
+        return table[n]
+
+    assert lift(looked_up, INPUTS, {}, affordable=1000).results
+    with pytest.raises(NotLifted, match="over 300 operations"):
+        lift(looked_up, INPUTS, {}, affordable=300)
+
+
 def test_a_long_loop_stays_a_loop_unless_it_indexes_with_its_counter():
     def loops(body):
         return sum(isinstance(each, Loop) for each in walk(lifted_model(body).body))

@@ -60,7 +60,7 @@ def _lifted(
 
     staging: Staging = plain._replace(arguments=arguments, converted=converted, intercept=sealer.intercept)
     inputs = [*call["inputs"], {"name": _SUPPLIED, "shape": [reserved + count], "container": "list"}]
-    return lift(function, inputs, preparer.constants, call["precision"], staging)
+    return lift(function, inputs, preparer.constants, call["precision"], staging, call["affordable"])
 
 
 def _recorded(sealed: Sequence[str], run: Callable[[], Any]) -> Recorder:

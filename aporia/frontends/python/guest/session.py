@@ -86,8 +86,9 @@ class Session:
                     spec["lo"] / 2 + spec["hi"] / 2 for spec in call["inputs"] for _ in range(math.prod(spec["shape"]))
                 ]
                 return {"lifted": tensors.lift(framework, run, values_at(middle, call)).to_json()}
+            staging = preparer.staging(call["units"])
             listing = lifting.lift(
-                subject.function, call["inputs"], preparer.constants, call["precision"], preparer.staging(call["units"])
+                subject.function, call["inputs"], preparer.constants, call["precision"], staging, call["affordable"]
             )
             return {"lifted": listing.to_json()}
         except lifting.NotLifted as refusal:

@@ -38,18 +38,19 @@ def lift(
     arguments: Mapping[str, Any],
     precision: str = "f64",
     staging: Staging | None = None,
+    affordable: float = math.inf,
 ) -> Listing:
     """What `frontends/python/lowering.py` makes a model of, or `NotLifted`.
 
     An input has the `name` of a parameter, a `shape`, whether it is `whole`, and for several numbers their `container`:
     "array", "list" or "tuple". Their elements are the first registers, two for each
     if it is `complex`. `arguments` are passed as they are,
-    unless the `staging` makes others of them.
+    unless the `staging` makes others of them. It gives up past `affordable` instructions.
     """
     if precision not in ("f64", "f32", "f16"):
         raise NotLifted(f"NumPy has no {precision}")
     staging = staging or Staging(lambda values, *_: {**values, **arguments})
-    once = partial(_lift_once, function, inputs, arguments, precision, staging)
+    once = partial(_lift_once, function, inputs, arguments, precision, staging, affordable)
     listing, heap = once(Heap())
     # What one call leaves for the next is known only now.
     return once(heap)[0] if heap.carried else listing
@@ -61,9 +62,11 @@ def _lift_once(
     arguments: Mapping[str, Any],
     precision: str,
     staging: Staging,
+    affordable: float,
     earlier: Heap,
 ) -> tuple[Listing, Heap]:
     m = Evaluator(precision)
+    m.affordable = affordable
     _find_older(m.heap, function, arguments)
     values = {spec["name"]: _input(m, spec) for spec in inputs}
     with _undisturbed(m):

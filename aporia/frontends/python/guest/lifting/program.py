@@ -46,6 +46,7 @@ class Program:
         self.precision = precision
         self.root = self.block = Block(None)
         self.size = self._work = 0
+        self.affordable = math.inf  # the size that there is time to judge
         self.origins: dict[Origin, int] = {}
         self.errors: dict[ExceptionSite, int] = {}
         self.named: list[Named] = []
@@ -105,6 +106,8 @@ class Program:
     def need_room(self, instructions: int) -> None:
         if self.size + instructions > SIZE_LIMIT:
             raise TooLarge(f"with its loops and arrays unrolled it has over {SIZE_LIMIT:,} operations")
+        if self.size + instructions > self.affordable:
+            raise TooLarge(f"over {self.affordable:,.0f} operations would take too long; --time allows more")
 
     def write(self, instruction: Instruction) -> None:
         self.spend(1)
