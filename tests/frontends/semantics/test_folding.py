@@ -5,7 +5,7 @@ import random
 import pytest
 
 from aporia.frontends.ap.caches import clear_memos
-from aporia.frontends.ap.semantics import builder
+from aporia.frontends.ap.semantics import builder, states
 from aporia.frontends.ap.semantics.compile import check_source, compile_source
 from aporia.frontends.ap.syntax import chunks
 from aporia.ide.snapshot import Snapshot
@@ -28,7 +28,11 @@ model folded {
   let b = a / t
   let c = twice(b) * t
   require c > 0 [m]
-  let d = blend(a, c)
+  fn half(w) = w / 2
+  fn again(f, w) = f(f(w))
+  assume t > 1 [s]
+  fn longer(w) = w + a
+  let d = blend(a, again(half, longer(c)))
   let e = norm(u) + d
   let f = e / a
   state s = 0
@@ -97,11 +101,13 @@ def test_sections_of_sections_tell_the_same(monkeypatch):
     chance = random.Random(1)
     chain = [f"let y{index + 1} = y{index} + e / {index + 2}" for index in range(40)]
     strays = ["let y7 = 1", "let y30 = t", "let early = y35", "let spare = 1", "let late = spare * y2", "loop 2 {", "}"]
+    strays += ["fn lone(w) = w + y3", "fn half(w) = w", "let wrong = longer(t)", "assume y1 > e", "let y9 = nope"]
     for _ in range(40):
         lines = list(chain)
         for stray in chance.sample(strays, 2):
             lines.insert(chance.randrange(len(lines)), stray)
         text = MODEL.replace("  state s", "\n".join(["let y0 = e", *lines, "state s"]))
+        text = text.replace("s + i", chance.choice(["s + i", "s + y40", "s + half(y20) / t"]))
         folded, whole = Snapshot(text, read=read), compile_source(text, read)
         assert folded.checked.diagnostics == whole.diagnostics, text
         words = [token.text for token in whole.document.tokens]
@@ -117,3 +123,16 @@ def test_an_edit_in_a_long_model_looks_at_few_statements(monkeypatch):
     (hint,) = check_source(text, read).diagnostics
     assert (hint.code, hint.span.line) == ("unused", text.count("\n"))
     assert len(looked_at) < 4 * chunks.CHUNK_LINES
+
+
+def test_an_edit_looks_at_few_statements_among_functions_and_assumptions_that_a_state_depends_on(monkeypatch):
+    body = [f"fn f{n}(a) = a / {n + 2}\nlet y{n + 1} = f{n}(y{n})\nassume y{n} > 0" for n in range(1000)]
+    end = ["state s = 0", "loop 2 { advance s = s + y1000 }", "require s < 1 [s]", "}"]
+    text = "\n".join(["model long {", "input x : m in [1, 2]", "let y0 = x", *body, *end])
+    check_source(text, read)
+    looked_at, check_statement = [], builder.check_statement
+    for module in (builder, states):
+        monkeypatch.setattr(module, "check_statement", lambda *each: looked_at.append(each) or check_statement(*each))
+    (error,) = check_source(text.replace("= f500(y500)", "= f500(y500) * 2"), read).diagnostics
+    assert (error.code, error.span.line) == ("unit-mismatch", text.count("\n"))
+    assert len(looked_at) < 12 * chunks.CHUNK_LINES

@@ -6,7 +6,8 @@ that of a fresh compilation. Giving the instructions their registers and lines f
 again, so it waits until someone asks for the model.
 
 Even to look up each statement's result takes too long in thousands of lines. So for a keystroke the text is folded:
-each run of `let`s and `require`s is one statement, which is remembered in the same way, and so is each run of those.
+each run of `let`s, rules and `fn`s with no body is one statement, which is remembered in the same way, and so is each
+run of those.
 """
 
 from functools import cached_property

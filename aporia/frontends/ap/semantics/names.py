@@ -26,7 +26,9 @@ class Binding:
 
     @property
     def is_idle(self) -> bool:
-        """Of a `let`: whether it serves nothing unless it is read. A computed number is what the model is for."""
+        """Whether a `let` or a `fn` serves nothing unless it is read. A computed number is what the model is for."""
+        if self.kind == "fn":
+            return True
         own, statement = self.type, self.placed.statement
         if isinstance(statement, tree.Definition) and len(statement.names) > 1:
             return False
@@ -39,20 +41,24 @@ class Binding:
         return shifted(statement.value.span, self.placed.line) if isinstance(statement, tree.Watch) else self.span
 
 
+_SectionBindings = tuple[Mapping[str, Binding], int]  # with the section's first line
+
+
 class FoldedBindings(dict[str, Binding]):
     """The names of a folded document. One of a `Section` gets its true line only when it is looked up.
 
-    To copy them all would cost each keystroke too much. So iteration gives only those that may be unused.
+    To move them all would cost each keystroke too much. So iteration gives only those that may be unused.
     """
 
     def __init__(self) -> None:
-        self._sections: list[tuple[frozenset[str], Mapping[str, Binding], int]] = []  # each with its first line
+        self._sections: dict[str, _SectionBindings] = {}  # by name
+        self._unindexed: list[tuple[frozenset[str], _SectionBindings]] = []  # most keystrokes look no name up
 
     def add_section(
         self, names: frozenset[str], bindings: Mapping[str, Binding], unread: dict[str, Binding], line: int
     ) -> None:
         self.update(unread)
-        self._sections.append((names, bindings, line))
+        self._unindexed.append((names, (bindings, line)))
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and self.get(key) is not None
@@ -61,12 +67,15 @@ class FoldedBindings(dict[str, Binding]):
         return self.get(key) or super().__getitem__(key)
 
     def get(self, key: str) -> Binding | None:  # type: ignore[override]
-        for names, bindings, line in self._sections:
-            if key in names:
-                binding = bindings[key]
-                placed = replace(binding.placed, line=binding.placed.line + line)
-                return replace(binding, span=shifted(binding.span, line), placed=placed)
-        return super().get(key)
+        for names, section in self._unindexed:
+            self._sections |= dict.fromkeys(names, section)
+        self._unindexed.clear()
+        if key not in self._sections:
+            return super().get(key)
+        bindings, line = self._sections[key]
+        binding = bindings[key]
+        placed = replace(binding.placed, line=binding.placed.line + line)
+        return replace(binding, span=shifted(binding.span, line), placed=placed)
 
 
 def unresolved(

@@ -6,14 +6,25 @@ depends on are checked with the open states unknown, which agrees with every uni
 
 from collections.abc import Sequence
 
+from aporia.frontends.ap.caches import ChunkMemo
 from aporia.frontends.ap.semantics.statements import Mode, check_statement
 from aporia.frontends.ap.semantics.values import UNKNOWN, Meaning, Type
 from aporia.frontends.ap.syntax import tree
+from aporia.records import record
 
 # A longer chain of states, each learning its unit from a later one, needs an annotation.
 _ROUNDS = 16
 
 COUNTER = Type("number", whole=True, moves=True)
+
+
+@record(slots=True, eq=False)
+class _Excerpt:
+    """The statements of a `Section` that some of its names depend on."""
+
+    statements: "list[tree.Statement | _Excerpt]"
+    needed: set[str]  # all that they read
+    depends: tuple[str, ...]  # of that, what comes from outside the section
 
 
 def infer_states(statements: Sequence[tree.Statement], globals_: dict[str, Meaning], mode: Mode) -> dict[str, Type]:
@@ -22,7 +33,7 @@ def infer_states(statements: Sequence[tree.Statement], globals_: dict[str, Meani
     states = {name.text for each in definitions if not each.units for name in each.names} - globals_.keys()
     if not states:
         return {}
-    relevant = _slice(statements, states)
+    relevant = _slice(statements, set(states), states)
     inferred: dict[str, Type] = {}
     for _ in range(_ROUNDS):
         known = len(inferred)
@@ -44,16 +55,16 @@ def as_state(start: Type, inferred: Type) -> Type:
     return (inferred if start.bare else start)._replace(shape=start.shape, moves=start.kind != "unknown")
 
 
-def _slice(statements: Sequence[tree.Statement], states: set[str]) -> list[tree.Statement]:
-    needed = set(states)
-    kept: list[tree.Statement] = []
-    pending = list(statements)
-    while pending:
-        statement = pending.pop()
+def _slice(statements: Sequence[tree.Statement], needed: set[str], states: set[str]) -> list[tree.Statement | _Excerpt]:
+    """Also adds to `needed` all that they read."""
+    kept: list[tree.Statement | _Excerpt] = []
+    for statement in reversed(statements):
         if isinstance(statement, tree.Section):
             wanted = False
-            if not needed.isdisjoint(statement.names):
-                pending += [parsed.statement for _, parsed in statement.statements]
+            if names := statement.names & needed:
+                excerpt = _excerpt(statement, names)
+                needed |= excerpt.needed
+                kept.append(excerpt)
         elif isinstance(statement, tree.Definition):
             wanted = any(name.text in needed for name in statement.names)
         elif isinstance(statement, (tree.Assignment, tree.Broken)):
@@ -72,12 +83,19 @@ def _slice(statements: Sequence[tree.Statement], states: set[str]) -> list[tree.
     return kept[::-1]
 
 
+@ChunkMemo
+def _excerpt(section: tree.Section, names: frozenset[str]) -> _Excerpt:
+    needed = set(names)
+    statements = _slice([parsed.statement for _, parsed in section.statements], needed, set())
+    return _Excerpt(statements, needed, tuple(key for key in section.depends if key in needed))
+
+
 def _keys(name: tree.Name) -> tuple[str, str]:
     return name.text, tree.function_key(name.text)
 
 
 def _learn(
-    statements: list[tree.Statement], scope: dict[str, Meaning], mode: Mode, inferred: dict[str, Type]
+    statements: list[tree.Statement | _Excerpt], scope: dict[str, Meaning], mode: Mode, inferred: dict[str, Type]
 ) -> tuple[dict[str, set[str]], bool]:
     """One round. Gives the states still open, with what their `advance`s read, and whether there was an error."""
     waiting: dict[str, set[str]] = {}
@@ -86,6 +104,11 @@ def _learn(
     for statement in statements:
         if isinstance(statement, (tree.Broken, tree.Assignment)):
             failed = True
+            continue
+        if isinstance(statement, _Excerpt):
+            learnt, has_errors = _learnt_alone(statement, tuple(map(scope.get, statement.depends)), mode)
+            scope |= learnt
+            failed = failed or has_errors
             continue
         fragment = check_statement(statement, scope, mode)
         failed = failed or fragment.has_errors()
@@ -108,3 +131,13 @@ def _learn(
                 elif state in waiting:
                     waiting[state].update(statement.reads)
     return waiting, failed
+
+
+@ChunkMemo
+def _learnt_alone(
+    excerpt: _Excerpt, meanings: tuple[Meaning | None, ...], mode: Mode
+) -> tuple[dict[str, Meaning], bool]:
+    """The scope after it, and whether it has an error. It holds no state, so none is learnt of or left open."""
+    scope = {key: each for key, each in zip(excerpt.depends, meanings, strict=True) if each is not None}
+    _, failed = _learn(excerpt.statements, scope, mode, {})
+    return scope, failed

@@ -36,7 +36,7 @@ class Chunk:
 
     lines: tuple[Line, ...]
     problems: tuple[Diagnostic, ...]  # those of single lines
-    statements: tuple[tuple[int, Parsed], ...]  # with their first lines; a run of `let`s and `require`s is a `Section`
+    statements: tuple[tuple[int, Parsed], ...]  # with their first lines; a run of plain ones is a `Section`
 
 
 def read_chunks(text: str) -> list[Chunk]:
@@ -116,10 +116,11 @@ def _gather(lines: list[Line]) -> Iterator[tuple[int, tuple[tuple[int, Piece], .
 
 
 def _is_plain(placed: tuple[int, Parsed]) -> bool:
+    """Whether its check needs only what it reads. That of an `input`, a `state` or a `check` looks at all the model."""
     statement = placed[1].statement
-    if isinstance(statement, (tree.Definition, tree.Rule)):
-        return statement.kind in ("let", "require")
-    return isinstance(statement, tree.Section)
+    if isinstance(statement, tree.Definition):
+        return statement.kind == "let"
+    return isinstance(statement, (tree.Rule, tree.Function, tree.Section))
 
 
 def _section(run: tuple[tuple[int, Parsed], ...]) -> Parsed:
@@ -130,6 +131,8 @@ def _section(run: tuple[tuple[int, Parsed], ...]) -> Parsed:
         depends += filterfalse(names.__contains__, statement.depends)
         if isinstance(statement, tree.Definition):
             names.update([name.text for name in statement.names])
+        elif isinstance(statement, tree.Function):
+            names.add(tree.function_key(statement.name.text))
         elif isinstance(statement, tree.Section):
             names |= statement.names
     first = run[0][1]

@@ -45,7 +45,7 @@ class Document:
 
 
 def parse(text: str, folds: bool = False) -> Document:
-    """If it `folds`, each run of `let`s and `require`s is one `Section`, so that a long text costs little."""
+    """If it `folds`, each run of `let`s, rules and `fn`s with no body is one `Section`, which costs little."""
     document = Document()
     if len(text) > FILE_LIMIT:
         document.diagnostics.append(error("limit", f"a model may have at most {FILE_LIMIT:,} characters", FILE_START))

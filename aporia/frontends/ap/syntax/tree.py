@@ -328,10 +328,10 @@ class Broken(Statement):
 
 @record(frozen=False, slots=True, eq=False)
 class Section(Statement):
-    """A run of `let`s and `require`s in a folded document, or of such runs. It has the span of the first."""
+    """In a folded document, a run of `let`s, rules and `fn`s with no body, or of such runs. Its span is the first's."""
 
     statements: "tuple[tuple[int, Parsed], ...]"  # each with its distance in lines from the first
-    names: frozenset[str]  # those that it declares
+    names: frozenset[str]  # the keys of those that it declares
 
     def placed_at(self, line: int) -> "list[Placed]":
         return [Placed(line + row, parsed.statement, parsed.tokens) for row, parsed in self.statements]
