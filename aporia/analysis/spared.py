@@ -7,7 +7,7 @@ import numpy as np
 from aporia.analysis.report import Spared, SparedReason
 from aporia.evidence.ledger import Ledger
 from aporia.evidence.observer import Observer
-from aporia.execute.arrays import without_nan
+from aporia.execute.arrays import distinct, without_nan
 from aporia.execute.executor import Floats
 from aporia.findings.model_text import point_text, right_digits
 from aporia.findings.number_text import number
@@ -53,7 +53,7 @@ def _suspects(observer: Observer) -> Iterator[tuple[str, int, list[int]]]:
             done.add(names[result])
             # Of the values that are wholly lost, the one with the largest error is the plainest example.
             rows = rows[np.lexsort((-seen.estimates(result)[ids[rows]], -np.minimum(losses[rows], 1)))]
-            places = np.unique(np.geomspace(1, len(rows), TRIED).astype(int) - 1)
+            places = distinct(np.geomspace(1, len(rows), TRIED).astype(int) - 1)
             yield names[result], result, ids[rows[places]].tolist()
 
 

@@ -25,6 +25,11 @@ def without_nan(values: Floats, nan: float = 0.0) -> Floats:
     return np.where(np.isnan(values), nan, np.minimum(np.maximum(values, -F64.largest), F64.largest))
 
 
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """`np.unique`. Asked for the values alone, that imports `numpy.ma`, which takes 10 ms."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def stored(values: Floats, format: Format) -> Floats:
     """`Format.round` of each value, still as f64."""
     if format is F64:

@@ -11,6 +11,7 @@ from aporia.evidence.causes import Cause
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Table
 from aporia.evidence.observer import Observer
+from aporia.execute.arrays import distinct
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.findings.blame.by_cause import Diagnoser, subject_array, subject_name
 from aporia.findings.blame.diagnosis import Diagnosis
@@ -168,7 +169,7 @@ class _Sorter:
         if len(self._faults) >= COMPARED_FAULTS:
             return [ids]
         keys = signature.of(self._table, ids)
-        groups = sorted((ids[keys == key] for key in np.unique(keys)), key=len, reverse=True)
+        groups = sorted((ids[keys == key] for key in distinct(keys)), key=len, reverse=True)
         return [np.concatenate([groups[0], *groups[GROUPS_PER_CAUSE:]]), *groups[1:GROUPS_PER_CAUSE]]
 
     def _fault(self, columns: list[int], ids: Ints, signature: FailureSignature) -> Fault:
@@ -184,7 +185,7 @@ class _Sorter:
         others = {each: is_shown & self._failed[:, each] for each in columns if each != column}
         fault.folded = {each: shown for each, shown in others.items() if shown.any()}
         fault.everywhere = is_shown
-        parts = np.unique(signature.part_of(self._table, ids))
+        parts = distinct(signature.part_of(self._table, ids))
         fault.is_one_part = len(parts) == 1 and parts[0] < len(signature.parts)
         # On the edge of its region, a rule that the model breaks may seem to be broken by rounding.
         if fault.cause.kind == "rule" and self._has_room(witness) and self._diagnosis(fault).culprit != "model":
@@ -344,7 +345,7 @@ class _Sorter:
             if is_element or (cause.kind != "relation" and self._share(shown, fault.members) < SAME_PLACE):
                 fault.columns, fault.failing = sorted([*fault.columns, column]), fault.failing | shown
         if (self._failed[:, fault.columns].any(axis=1) & ~fault.failing).any():
-            fault.keys = np.unique(fault.signature.of(self._table, np.flatnonzero(fault.failing)))
+            fault.keys = distinct(fault.signature.of(self._table, np.flatnonzero(fault.failing)))
 
 
 def _fold(host: Fault, fault: Fault) -> None:

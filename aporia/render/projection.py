@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from aporia.analysis.report import InputRange, Label, LabelledCell, Report
 from aporia.evidence.space import Axis
+from aporia.execute.arrays import distinct
 from aporia.execute.executor import Floats, Ints
 from aporia.findings.finding import Box, Finding
 from aporia.records import record
@@ -86,7 +87,8 @@ class Projection:
         # Under its slab, a cell has the shade of the rest of it.
         self._grounds = self._shades.copy()
         self._grounds[self._slabs.cells] = [_SHADES[label, False] for label in self._slabs.outside]
-        self.shades_present = [Shade(shade) for shade in np.union1d(self._shades, self._grounds)[::-1]]  # worst first
+        present = distinct(np.append(self._shades, self._grounds))
+        self.shades_present = [Shade(shade) for shade in present[::-1]]  # worst first
 
     def first_view(self) -> View | None:
         """Over the inputs that the loudest findings depend on. None if no input varies."""
@@ -162,7 +164,7 @@ class Projection:
         if not len(bounds):
             return [Stretch(Shade.UNKNOWN, spec.lo, spec.hi)]
         # Piece 2k is the k-th edge itself, and piece 2k + 1 lies between it and the next.
-        edges = np.unique(bounds)
+        edges = distinct(bounds)
         first, last = 2 * np.searchsorted(edges, bounds).T
         if spec.kind == "real":
             wide = first < last

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aporia.execute.arrays import distinct
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.records import record
 
@@ -225,7 +226,7 @@ def _by_gaps(table: ValueTable, most: int) -> list[FailingRanges] | None:
             continue
         between, cuts = table.passing[~hull.outside[:, columns].any(axis=1)], []
         for column in columns.tolist():
-            values = np.unique(failing[:, column])
+            values = distinct(failing[:, column])
             slots = np.searchsorted(values, between[:, column])
             slots = slots[(slots > 0) & (values[np.minimum(slots, len(values) - 1)] > between[:, column])]
             if len(slots):

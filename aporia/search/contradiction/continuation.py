@@ -14,7 +14,7 @@ from aporia.atlas.combinations import find_ridge
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Status
-from aporia.execute.arrays import without_nan
+from aporia.execute.arrays import distinct, without_nan
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
 from aporia.search.boundary.carving import fit_planes
@@ -221,7 +221,7 @@ def _keeps_to_steps(values: Floats) -> bool:
     if (np.abs(values - nearest) < tuning.ON_STEP).mean() >= tuning.MOSTLY:
         return True
     is_alike = abs(np.exp(2j * np.pi * (values - nearest)).mean()) > tuning.ALIKE_IN_STEP
-    return bool(is_alike) and len(np.unique(nearest)) >= tuning.FEWEST_STEPS
+    return bool(is_alike) and len(distinct(nearest)) >= tuning.FEWEST_STEPS
 
 
 def _may_cross(search: Search, cell: Cell, column: int, side: Callable[[float], float], blur: float) -> bool:

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 from aporia.frontends.ap.semantics.assembly import Check, assemble, conclude
 from aporia.frontends.ap.semantics.builder import Builder
-from aporia.frontends.ap.semantics.libraries import Libraries, Reader, standard_library
+from aporia.frontends.ap.semantics.libraries import Libraries, Reader, may_use_standard, standard_library
 from aporia.frontends.ap.semantics.names import FoldedBindings
+from aporia.frontends.ap.semantics.scope import Library
 from aporia.frontends.ap.semantics.symbols import SymbolTable, symbol_table
 from aporia.frontends.ap.syntax.parser import Document, parse
 from aporia.garbage import collector_paused
@@ -76,7 +77,13 @@ class CheckedText(NamedTuple):
 def compile_source(text: str, read: Reader | None = None, sketch: bool = False) -> Compilation:
     """With no `read`, a library is looked for in the current folder."""
     with collector_paused():
-        return _compiled(Builder(parse(text), sketch=sketch), read or read_source)
+        document, read = parse(text), read or read_source
+        # The standard library takes 15 ms to check. A sketch lists its names, and an error may suggest one.
+        if not (sketch or may_use_standard(text)):
+            plain = _compiled(Builder(document), read, None)
+            if not plain.has_errors:
+                return plain
+        return _compiled(Builder(document, sketch=sketch), read, standard_library())
 
 
 def check_source(text: str, read: Reader) -> CheckedText:
@@ -84,14 +91,14 @@ def check_source(text: str, read: Reader) -> CheckedText:
     with collector_paused():
         builder = Builder(parse(text, folds=True), sketch=True)
         builder.declared = FoldedBindings()
-        folded = _compiled(builder, read)
+        folded = _compiled(builder, read, standard_library())
     return CheckedText(folded.diagnostics, folded.document, folded.libraries, folded.library_texts)
 
 
-def _compiled(builder: Builder, read: Reader) -> Compilation:
+def _compiled(builder: Builder, read: Reader, standard: Library | None) -> Compilation:
     document, libraries = builder.document, Libraries(read)
     imports, problems = libraries.used_by(document)
-    builder.build(standard_library(), imports)
+    builder.build(standard, imports)
     checks = conclude(builder)
     found = dict.fromkeys(document.diagnostics + problems + builder.diagnostics)
     return Compilation(tuple(sorted(found, key=lambda each: each.span)), document, libraries, builder, checks)

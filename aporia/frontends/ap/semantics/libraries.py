@@ -1,6 +1,7 @@
 """Finds and checks the libraries that a file uses."""
 
 import posixpath
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
@@ -79,6 +80,17 @@ class Libraries:
             raise Refusal(error("limit", f"a model's libraries may hold {FILE_LIMIT:,} characters in all", use.place))
         self.texts[file] = text
         return text
+
+
+def may_use_standard(text: str) -> bool:
+    """Whether the text holds `@`, or the name of a function of the standard library."""
+    return _standard_names().search(text) is not None
+
+
+@cache
+def _standard_names() -> re.Pattern[str]:
+    names = re.findall(r"^fn ([a-z]\w*)", STANDARD_PATH.read_text("utf-8"), re.MULTILINE)
+    return re.compile(rf"@|(?<![a-z_])(?:{'|'.join(names)})(?![a-z_])")
 
 
 @cache

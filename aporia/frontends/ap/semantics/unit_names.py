@@ -7,6 +7,7 @@ import zlib
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -170,9 +171,18 @@ def _registry() -> Any:
 
 @cache
 def _file() -> Path:
+    return cache_folder() / f"units-2-pint-{_pint_version()}.txt"
+
+
+def _pint_version() -> str:
+    """Read off the name of its metadata folder if possible, as `importlib.metadata` takes 15 ms to load."""
+    spec = find_spec("pint")
+    folders = list(Path(spec.origin).parents[1].glob("[Pp]int-*.dist-info")) if spec and spec.origin else []
+    if len(folders) == 1:
+        return folders[0].stem.partition("-")[2]
     from importlib.metadata import version
 
-    return cache_folder() / f"units-2-pint-{version('pint')}.txt"
+    return version("pint")
 
 
 @cache
