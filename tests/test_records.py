@@ -78,3 +78,23 @@ def test_one_that_may_change_has_no_hash():
     assert Counter(1) == Counter(1)
     with pytest.raises(TypeError, match="unhashable"):
         hash(Counter(1))
+
+
+def test_it_is_built_as_a_dataclass_is():
+    @record
+    class Parcel:
+        tag: str = field(kw_only=True)
+        weight: float
+        items: list = field(default_factory=list)
+        is_urgent: bool = field(default=False, kw_only=True)
+        count: int = 1
+
+        def __post_init__(self):
+            self.total = self.weight * self.count
+
+    plain, full = Parcel(2, tag="a"), Parcel(2, ["b"], count=3, is_urgent=True, tag="c")
+    assert vars(plain) == {"tag": "a", "weight": 2, "items": [], "is_urgent": False, "count": 1, "total": 2}
+    assert vars(full) == {"tag": "c", "weight": 2, "items": ["b"], "is_urgent": True, "count": 3, "total": 6}
+    assert plain.items is not Parcel(2, tag="a").items
+    with pytest.raises(TypeError, match=r"Parcel.__init__\(\) missing 1 required keyword-only argument: 'tag'"):
+        Parcel(2)

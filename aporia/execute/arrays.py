@@ -1,5 +1,6 @@
 """The number formats on NumPy arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ def without_nan(values: Floats, nan: float = 0.0) -> Floats:
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """`np.unique`. Asked for the values alone, that imports `numpy.ma`, which takes 10 ms."""
     return np.unique(values, return_counts=True)[0]
+
+
+def quantile(values: Sequence[float] | Floats, share: float) -> float:
+    """`np.quantile`, which would import `numpy.ma` too."""
+    ordered = np.sort(values)
+    return float(np.interp(share * (len(ordered) - 1), np.arange(len(ordered)), ordered))
 
 
 def stored(values: Floats, format: Format) -> Floats:

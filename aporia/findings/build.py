@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aporia.atlas.tree import Cell
+from aporia.execute.arrays import quantile
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.findings.blame.by_cause import Diagnoser, subject_of
 from aporia.findings.blame.diagnosis import Diagnosis
@@ -274,7 +275,7 @@ class _Explainer:
             return 0.0
         slack = slacks(self._observer, fault.column, np.arange(len(self._points)))
         sizes = np.abs(slack[np.isfinite(slack)])
-        depth = min(-slack[fault.witness.id], np.quantile(sizes, 0.75)) if len(sizes) else 0.0
+        depth = min(-slack[fault.witness.id], quantile(sizes, 0.75)) if len(sizes) else 0.0
         return max(_CLEAR_OF_EDGE * float(depth), 0.0)
 
     def _fresh_points(self, fault: Fault) -> int:

@@ -19,7 +19,7 @@ from aporia.execute.floats.scalar import ScalarExecutor
 from aporia.frontends.functions import FunctionOptions, GivenRange
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.function import PythonFunction, is_missing_name
-from aporia.frontends.python.guest.lifting import Listing
+from aporia.frontends.python.guest.lifting.instructions import Listing
 from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner

@@ -56,10 +56,14 @@ def within(modules, *packages):
         (
             ("run", "quadratic.ap", "--no-cache"),
             "aporia.search.campaign",
-            ("psutil", "importlib.metadata", "aporia.repair", "aporia.frontends.python.guest.lifting"),
+            ("psutil", "numpy.ma", "aporia.repair", "aporia.frontends.python.guest.lifting"),
         ),
-        (("run", "heat.py", "--no-cache"), "aporia.search.campaign", ("aporia.repair",)),
-        (("fix", "quadratic.ap"), "aporia.repair.repairs", ("importlib.metadata",)),
+        (
+            ("run", "heat.py", "--no-cache"),
+            "aporia.search.campaign",
+            ("aporia.repair", "numpy.ma", "aporia.frontends.python.guest.lifting.evaluator"),
+        ),
+        (("fix", "quadratic.ap"), "aporia.repair.repairs", ("psutil",)),
         (("eval", "quadratic.ap", "b=3"), "aporia.analysis.evaluate", ("aporia.repair", "psutil")),
         (("check", "quadratic.ap"), "aporia.cli.printer", ("numpy", "flint", "psutil")),
     ],
@@ -70,6 +74,7 @@ def test_a_plain_command_loads_nothing_heavy_that_it_does_not_use(words, needed,
     modules = modules_of(command, EXAMPLES / file, *others)
     assert needed in modules
     libraries = ("scipy", "pydantic", "llvmlite", "pyopencl", "dask", "cloudpickle", "textual", "pygls", "logging")
+    libraries += ("importlib.metadata",)
     own = ("aporia.scan", "aporia.archive", "aporia.bench", "aporia.ide", "aporia.render.html")
     own += ("aporia.execute.enclosure.loops",)
     assert within(modules, *libraries, *own, *idle) == set()

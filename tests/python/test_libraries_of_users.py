@@ -121,7 +121,8 @@ def f(x):
 _GUEST = f"""
 import importlib, json, sys
 sys.path[:0] = [{str(ROOT)!r}, {str(ROOT / "aporia/frontends/python/guest")!r}]
-from lifting import lift, registry
+from lifting.lifter import lift
+from lifting import registry
 for package in {PACKAGES}:
     importlib.import_module(package)
 """

@@ -11,7 +11,8 @@ import pytest
 from scipy import stats
 
 import aporia
-from aporia.frontends.python.guest.lifting import NotLifted, lift
+from aporia.frontends.python.guest.lifting.instructions import NotLifted
+from aporia.frontends.python.guest.lifting.lifter import lift
 from aporia.source.sources import ModelError
 from tests.outside.helpers import aporia as command_line
 from tests.python.helpers import command, module, reports, rerun

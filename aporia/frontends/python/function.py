@@ -42,7 +42,7 @@ from aporia.source.diagnostics import Refusal, error
 from aporia.source.sources import Sources
 
 if TYPE_CHECKING:
-    from aporia.frontends.python.guest.lifting import Listing
+    from aporia.frontends.python.guest.lifting.instructions import Listing
 
 # Trial calls may take as long as this many others.
 _FITTING_CALLS = 6
@@ -276,7 +276,7 @@ class PythonFunction(RealFunction):
             raise Obstacle(f"it {misfit}") from None
 
     def _listing(self, files: SourceFiles, checkpoint: Checkpoint) -> "Listing":
-        from aporia.frontends.python.guest.lifting import Listing
+        from aporia.frontends.python.guest.lifting.instructions import Listing
 
         try:
             answer = self.ask("lift", checkpoint)
@@ -289,7 +289,7 @@ class PythonFunction(RealFunction):
         return Listing.from_json(answer["lifted"])
 
     def _lowered(self, listing: "Listing", files: SourceFiles, keeps_arms: bool) -> Model:
-        from aporia.frontends.python.guest.lifting import NotLifted
+        from aporia.frontends.python.guest.lifting.instructions import NotLifted
         from aporia.frontends.python.lowering import lower
 
         try:

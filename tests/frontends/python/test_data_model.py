@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from aporia.frontends.python.guest.lifting import lift
+from aporia.frontends.python.guest.lifting.lifter import lift
 from tests.execute.helpers import run
 from tests.frontends.python.test_lifting import POINTS, model_of
 from tests.frontends.python.wild_functions import lifted_and_real

@@ -14,7 +14,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pytest
 
-from aporia.frontends.python.guest.lifting import lift, registry
+from aporia.frontends.python.guest.lifting import registry
+from aporia.frontends.python.guest.lifting.lifter import lift
 from tests.execute.helpers import run
 from tests.frontends.python.test_lifting import model_of
 from tests.frontends.python.wild_functions import lifted_and_real

@@ -8,7 +8,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from aporia.frontends.python.guest.lifting import Listing, NotLifted, lift
+from aporia.frontends.python.guest.lifting.instructions import Listing, NotLifted
+from aporia.frontends.python.guest.lifting.lifter import lift
 from aporia.frontends.python.lowering import lower
 from aporia.ir.model import Branch, Input, Loop, Operation, walk
 from aporia.source.spans import NOWHERE

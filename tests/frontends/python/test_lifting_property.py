@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from aporia.execute.enclosure.encloser import Enclosure
-from aporia.frontends.python.guest.lifting import Listing, lift
+from aporia.frontends.python.guest.lifting.instructions import Listing
+from aporia.frontends.python.guest.lifting.lifter import lift
 from aporia.frontends.python.lowering import lower
 from aporia.ir.model import Input
 from aporia.source.spans import NOWHERE

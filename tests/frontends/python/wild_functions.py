@@ -230,7 +230,7 @@ class _Function:
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[3] / "aporia/frontends/python/guest"))
-    lift = importlib.import_module("lifting").lift
+    lift = importlib.import_module("lifting.lifter").lift
     seeds = range(*map(int, sys.argv[1:]))
     with contextlib.redirect_stdout(sys.stderr):
         thin = [each for seed in seeds[::30] for each in thin_trials(seed, lift)]

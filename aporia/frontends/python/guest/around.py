@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from .lifting import Listing, NotLifted, Staging, lift
+from .lifting.instructions import Listing, NotLifted
+from .lifting.lifter import lift
 from .lifting.sealing import Sealer, Site, Unsealed
+from .lifting.staging import Staging
 from .preparing import Preparer
 from .sealed_calls import Recorder, places_of
 

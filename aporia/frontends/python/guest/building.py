@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .failure import Failure, describe
-from .lifting import NotLifted, signature_of
-from .lifting.sources import source_of
+from .lifting.instructions import NotLifted
+from .lifting.sources import signature_of, source_of
 from .preparing import evaluated
 from .steps import FUNCTION, OBJECT_IN_HAND, variable_of
 from .subjects import Subject

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .lifting import signature_of
+from .lifting.sources import signature_of
 
 
 def describe_function(function: Callable[..., Any], is_method: bool = False) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .describing import innermost
 from .doctests import ShownCall, has_skipped_example, number_elsewhere, shown_calls
 from .hashing import digest_of
 from .inventing import Call, Inventor, NoCall, NotNumeric
-from .lifting import signature_of
+from .lifting.sources import signature_of
 from .parameters import Usage, astropy_text, is_setting, tree_of, usages_of
 from .preparing import evaluated
 from .quantities import is_quantity

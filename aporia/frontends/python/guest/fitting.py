@@ -20,8 +20,7 @@ from .describing import alternatives_in, annotation_of, code_for, innermost
 from .failure import Failure, describe
 from .forms import FORMS, LAYOUTS, Form, Slot, Written, forms_for, hint_of, hinted_form
 from .frameworks import TENSOR_HINTS, framework_of
-from .lifting import signature_of
-from .lifting.sources import source_of
+from .lifting.sources import signature_of, source_of
 from .preparing import Preparer, evaluated
 from .rows import check_rows_are_independent
 from .steps import NO_STEPS, Preparation, variable_of

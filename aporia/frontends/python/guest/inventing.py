@@ -20,8 +20,7 @@ from .calling import is_number, may_hold_floats
 from .describing import innermost
 from .doctests import number_elsewhere, shown_calls
 from .failure import describe
-from .lifting import signature_of
-from .lifting.sources import arranged
+from .lifting.sources import arranged, signature_of
 from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
 from .parameters import Usage, is_setting, usages_of
 from .results import leaves

@@ -8,7 +8,8 @@ from typing import Any
 
 from .arguments import unpacked
 from .failure import Failure
-from .lifting import NotLifted, Staging
+from .lifting.instructions import NotLifted
+from .lifting.staging import Staging
 from .lifting.values import InUnit
 from .quantities import converter
 from .results import units_of

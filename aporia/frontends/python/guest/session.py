@@ -10,12 +10,14 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from . import importing, lifting, packages, watching
+from . import importing, packages, watching
 from .arguments import packed
 from .calling import Caller, Outcome, values_at
 from .describing import describe_function
 from .failure import Failure, ImportFailure, describe
 from .hashing import digest_of
+from .lifting.instructions import NotLifted
+from .lifting.lifter import lift
 from .preparing import Preparer, evaluated
 from .probing import library_probe, versions_of
 from .subjects import Subject, find_subject, run_setup, subject_in_hand
@@ -87,11 +89,11 @@ class Session:
                 ]
                 return {"lifted": tensors.lift(framework, run, values_at(middle, call)).to_json()}
             staging = preparer.staging(call["units"])
-            listing = lifting.lift(
+            listing = lift(
                 subject.function, call["inputs"], preparer.constants, call["precision"], staging, call["affordable"]
             )
             return {"lifted": listing.to_json()}
-        except lifting.NotLifted as refusal:
+        except NotLifted as refusal:
             return {"reason": refusal.reason, "place": refusal.place}
         except Exception as fault:  # a black box is still better than nothing
             return {"reason": f"an internal error stopped the lifter: {type(fault).__name__}: {fault}", "place": None}

@@ -12,7 +12,7 @@ from typing import Any
 from .describing import innermost
 from .failure import Failure, describe
 from .importing import load_module
-from .lifting import signature_of
+from .lifting.sources import signature_of
 from .steps import FUNCTION, OBJECT_IN_HAND
 
 
