@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from aporia.evidence.policy import Policy
+from aporia.execute.arrays import quantile
 from aporia.records import record
 
 # A claim gets a scale of its own once it has this many measurements.
@@ -44,7 +45,7 @@ class EvidenceModel:
             for signal in signals:
                 magnitudes[signal.claim].append(signal.magnitude)
         self.scales = {
-            claim: float(np.quantile(values, SCALE_QUANTILE))
+            claim: quantile(values, SCALE_QUANTILE)
             for claim, values in magnitudes.items()
             if len(values) >= CALIBRATION_SAMPLES
         }
