@@ -66,7 +66,8 @@ WITHIN = {
 PAST = {
     "brackets": (lambda: brackets(100_000), "at most 200 deep"),
     "signs": (lambda: of_x("let y = " + "-" * 99_000 + "x"), "at most 200 deep"),
-    "more-signs": (lambda: of_x("let y = " + "-" * 100_000 + "x"), "at most 100,000 terms"),
+    "more-signs": (lambda: of_x("let y = " + "-" * 100_000 + "x"), "at most 200 deep"),
+    "signed-terms": (lambda: of_x("let y = " + " + ".join(["-x"] * 34_000)), "at most 100,000 terms"),
     "calls": (lambda: calls(DEEPEST + 1), "at most 200 deep"),
     "loops": (lambda: blocks(BLOCK_LIMIT + 1, 0), "at most 64 deep"),
     "file": (lambda: of_x("# " + "x" * 50_000_000), "1,000,000"),
