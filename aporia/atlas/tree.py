@@ -52,8 +52,7 @@ class Cell:
 
     def may_hide(self, is_provable: bool) -> bool:
         """Whether it is quiet, and no proof rules out a failure of this sort in it."""
-        is_ruled_out = self.proof is Proof.EXCLUDED or (is_provable and self.proof is Proof.HOLDS)
-        return not (self.witnesses or is_ruled_out)
+        return not (self.witnesses or self.proof is Proof.EXCLUDED or (is_provable and self.proof is Proof.HOLDS))
 
     def holds(self, point: Point) -> bool:
         return all(lo <= value <= hi for lo, value, hi in zip(self.lo, point, self.hi, strict=True))
@@ -69,6 +68,7 @@ class Atlas:
         self.root = Cell(list(space.lo), list(space.hi), 1.0)
         self.history = [self.root]  # every cell that there has been, oldest first
         self._placed = self._placed_late = 0
+        self._leaves = 1, [self.root]  # with the length of the history when they were listed
         self._cores: dict[Cell, list[tuple[int, float, float]]] = {}
 
     def catch_up(self) -> list[Cell]:
@@ -119,7 +119,15 @@ class Atlas:
         return found
 
     def cells(self) -> Iterator[Cell]:
-        return iter(self.touching(self.root.lo, self.root.hi))
+        if self._leaves[0] < len(self.history):
+            leaves = []
+            for cell in self._leaves[1]:
+                if cell.left is None:
+                    leaves.append(cell)
+                else:
+                    leaves += self.touching(cell.lo, cell.hi, cell)
+            self._leaves = len(self.history), leaves
+        return iter(self._leaves[1])
 
     def open_cells(self) -> list[Cell]:
         """Those in which no proof rules out a failure."""
@@ -161,21 +169,35 @@ class Atlas:
 
     def parts(self, cell: Cell, axis: int, value: float) -> tuple[Cell, Cell]:
         """What a cut would give, leaving the atlas as it is. On a discrete axis the left part holds `value`."""
-        scale, points = self.space.axes[axis], self.observations.points
-        parts = []
-        for lo, hi in ((cell.lo[axis], value), (scale.step(value, 1) if scale.discrete else value, cell.hi[axis])):
-            part = Cell(list(cell.lo), list(cell.hi), 0.0)
+        scale, parts = self.space.axes[axis], []
+        start = scale.step(value, 1) if scale.discrete else value
+        for (lo, hi), samples, witnesses in zip(
+            ((cell.lo[axis], value), (start, cell.hi[axis])),
+            self._divided(cell.samples, axis, value, start),
+            self._divided(cell.witnesses, axis, value, start),
+            strict=True,
+        ):
+            part = Cell(list(cell.lo), list(cell.hi), 0.0, samples, witnesses)
             part.lo[axis], part.hi[axis] = lo, hi
             part.volume = self.space.volume(part.lo, part.hi)
             part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
             part.threatened = cell.threatened or bool(cell.witnesses)
             part.scattered = cell.scattered
-            part.samples = [sample for sample in cell.samples if lo <= points[sample][axis] <= hi]
-            part.witnesses = [witness for witness in cell.witnesses if lo <= points[witness][axis] <= hi]
             if 0 < len(part.witnesses) < len(part.samples):
                 part.is_mixed = self._has_inner_pass(part, part.samples)
             parts.append(part)
         return parts[0], parts[1]
+
+    def _divided(self, ids: list[int], axis: int, end: float, start: float) -> tuple[list[int], list[int]]:
+        """The observations that lie up to `end` along the axis, and those from `start` on."""
+        points, left, right = self.observations.points, [], []
+        for observation in ids:
+            value = points[observation][axis]
+            if value <= end:
+                left.append(observation)
+            if value >= start:
+                right.append(observation)
+        return left, right
 
     def is_inside_rim(self, cell: Cell, point: Point) -> bool:
         if (core := self._cores.get(cell)) is None:
@@ -203,6 +225,5 @@ class Atlas:
 
     def _has_inner_pass(self, cell: Cell, samples: list[int]) -> bool:
         status, points = self.observations.status, self.observations.points
-        return any(
-            status[sample] is not Status.FAILED and self.is_inside_rim(cell, points[sample]) for sample in samples
-        )
+        failed = Status.FAILED
+        return any(self.is_inside_rim(cell, points[sample]) for sample in samples if status[sample] is not failed)

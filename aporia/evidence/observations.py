@@ -164,7 +164,8 @@ class Observations:
                 column[start:end] = getattr(batch, name)
         self._estimates = _extended(self._estimates, start, batch.estimates.view(np.uint64) >> _DROPPED_BITS)
         self._held = _extended(self._held, start, np.packbits(batch.held, axis=1))
-        self._exact.update({start + row: batch.exact[row].copy() for row in _rows_with(batch.exact == batch.exact)})
+        if known := _rows_with(batch.exact == batch.exact):
+            self._exact.update(zip([start + row for row in known], batch.exact.take(known, axis=0), strict=True))
         self.table.errors.update({start + row: error for row, error in batch.errors.items()})
         self.table.leads += batch.leads
         self.points += points
@@ -175,7 +176,10 @@ class Observations:
         self._is_passing = _extended(self._is_passing, start, ~(has_failed | batch.excluded))
         states = zip(batch.excluded.tolist(), has_failed.tolist(), batch.unjudged.tolist(), strict=True)
         self.status += map(_STATUSES.__getitem__, states)
-        fresh = {start + row: np.packbits(batch.provisional[row]) for row in _rows_with(batch.provisional)}
+        fresh = {}
+        if narrow := _rows_with(batch.provisional):
+            bits = np.packbits(batch.provisional.take(narrow, axis=0), axis=1)
+            fresh = dict(zip([start + row for row in narrow], bits, strict=True))
         self._provisional |= fresh
         self._review(list(self._provisional if np.count_nonzero(self.witness_counts) > failing_causes else fresh))
 

@@ -1,6 +1,7 @@
 """One run's records: has points judged, pays for them from its ledger, and keeps what was seen."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain, filterfalse, repeat
 
 import numpy as np
 
@@ -35,16 +36,16 @@ class Observer:
         With `jumps`, the points are also tested for `check continuous`.
         """
         seen, moves, first = self.observations, self._moves(jumps), len(self.observations)
-        fresh = [point for point in dict.fromkeys(points) if jumps or point not in seen.ids]
+        fresh = list(dict.fromkeys(points if jumps else filterfalse(seen.ids.__contains__, points)))
         if fresh := fresh[: self.ledger.remaining // (1 + len(moves))]:
-            rows = np.array(fresh, float).reshape(len(fresh), len(self.model.inputs))
+            rows = np.fromiter(chain.from_iterable(fresh), float).reshape(len(fresh), len(self.model.inputs))
             with np.errstate(all="ignore"):
                 seen.append(fresh, *self.judges.judge(rows, moves, self.ledger, seen.witness_counts))
             self.ledger.share_results(seen.table.results[first : len(seen)])
         if self.anomalous and (quiet := [new for new in range(first, len(seen)) if seen.status[new] != Status.FAILED]):
             results = sorted(self.anomalous)
             self.report_anomalies(self.measure(quiet, results), results)
-        return [seen.ids.get(point, -1) for point in points]
+        return list(map(seen.ids.get, points, repeat(-1)))
 
     def strengths(self, observation: int, result: int) -> dict[str, float]:
         """What each measured channel says about one result of an observation."""

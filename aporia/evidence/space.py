@@ -97,7 +97,9 @@ class Axis:
 
     def snap(self, value: float) -> float:
         """The nearest value that the input can take."""
-        value = min(max(value, self.lo), self.hi) + 0.0  # -0.0 and 0.0 are one input
+        value = (self.lo if value < self.lo else self.hi if value > self.hi else value) + 0.0  # -0.0 is 0.0
+        if self.format is F64 and not self.discrete:
+            return float(value)
         if self.values:
             return min(self.values, key=lambda choice: abs(choice - value))
         if self.discrete:

@@ -294,13 +294,13 @@ class Campaign:
         served = []
         for family, request in requests:
             ids = list(islice(all_ids, len(request)))
-            fresh = range(counted, max(counted, max(ids, default=-1) + 1))
+            fresh = range(counted, max(counted, max(ids) + 1) if ids else counted)
             counted = fresh.stop
-            witnesses = [observation for observation in fresh if status[observation] is failed]
-            causes = set(np.nonzero(observations.table.failed[witnesses])[1].tolist()) if may_be_new else set()
-            served.append((ids, len(causes - self._found)))
-            self._found |= causes
-            self._count(family, len(fresh), len(witnesses), served[-1][1])
+            found = len(self._found)
+            if may_be_new:
+                self._found.update(np.nonzero(observations.table.failed[fresh.start : fresh.stop])[1].tolist())
+            served.append((ids, len(self._found) - found))
+            self._count(family, len(fresh), status[fresh.start : fresh.stop].count(failed), served[-1][1])
         self._count("judging", self.ledger.spent - spent - (len(observations) - before), 0, 0)
         return served
 

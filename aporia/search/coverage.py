@@ -3,6 +3,7 @@
 import itertools
 import math
 import sys
+from bisect import bisect
 from collections.abc import Callable
 
 import numpy as np
@@ -38,7 +39,7 @@ def uniform(search: Search, count: int) -> list[Point]:
 
 
 def as_points(rows: Floats) -> list[Point]:
-    return list(map(tuple, (rows + 0.0).tolist()))
+    return list(zip(*(rows.T + 0.0).tolist(), strict=True)) if rows.shape[1] else [()] * len(rows)
 
 
 class Coverage:
@@ -66,7 +67,7 @@ class Coverage:
         search = self._search
         share = tuning.FIRST_LANDMARK_SHARE if self._landmarks or self._vectors.arrays else tuning.LANDMARK_SHARE
         landmarks = [self._landmark() for _ in range(int(lanes * share + search.random.random()))]
-        spread = [self._open_point() for _ in range(lanes - len(landmarks))]
+        spread = self._open_points(lanes - len(landmarks))
         search.spread += (yield spread + landmarks)[: len(spread)]
         return tuning.COVERAGE_GAIN * lanes
 
@@ -75,18 +76,20 @@ class Coverage:
         landmarks, self._landmarks = self._landmarks, []
         return landmarks
 
-    def _open_point(self) -> Point:
-        search = self._search
-        for _ in range(tuning.REDRAWS):
+    def _open_points(self, count: int) -> list[Point]:
+        search, atlas, points = self._search, self._search.atlas, []
+        holds, excluded, draw = Proof.HOLDS, Proof.EXCLUDED, search.random.random
+        redraws = 0
+        while len(points) < count:
             self._spread = self._spread or stratified(search, self._grid)
-            cell = search.atlas.cells_at(point := self._spread.pop())[0]
-            is_settled = cell.proof is Proof.HOLDS or (cell.witnesses and not cell.is_mixed)
-            is_whole = cell is search.atlas.root or self._is_discrete
-            if cell.proof is not Proof.EXCLUDED and (
-                is_whole or not is_settled or search.random.random() < tuning.SETTLED_SHARE
-            ):
-                break
-        return point
+            cell = atlas.cells_at(point := self._spread.pop())[0]
+            is_settled = cell.proof is holds or (cell.witnesses and not cell.is_mixed)
+            is_open = not is_settled or cell is atlas.root or self._is_discrete
+            redraws += 1
+            if (cell.proof is not excluded and (is_open or draw() < tuning.SETTLED_SHARE)) or redraws == tuning.REDRAWS:
+                points.append(point)
+                redraws = 0
+        return points
 
     def _every_point(self) -> list[Point]:
         values = [
@@ -148,7 +151,7 @@ class Coverage:
     def _special_value(self, axis: Axis) -> float:
         """An end, a round number, or a value some decades away from an end or from zero."""
         random = self._search.random
-        (choice,) = random.choices(_SPECIAL_KINDS, cum_weights=_SPECIAL_TOTALS)
+        choice = _SPECIAL_KINDS[bisect(_SPECIAL_TOTALS, random.random() * _SPECIAL_TOTALS[-1])]
         if choice == "end" or axis.lo == axis.hi:
             return random.choice((axis.lo, axis.hi, axis.snap(0.0)))
         if choice == "round":

@@ -22,10 +22,8 @@ from aporia.search.tasks import Task
 
 def is_partly_excluded(search: Search, cell: Cell) -> bool:
     """Whether it is worth cutting along the edge of an `assume`."""
-    status = search.observations.status
-    return cell.volume > tuning.SMALLEST_PART_EXCLUDED and any(
-        status[sample] is Status.EXCLUDED for sample in cell.samples
-    )
+    statuses = map(search.observations.status.__getitem__, cell.samples)
+    return cell.volume > tuning.SMALLEST_PART_EXCLUDED and Status.EXCLUDED in statuses
 
 
 class Uncertainty:
@@ -129,7 +127,10 @@ class Uncertainty:
 
     def _is_disproved(self, cell: Cell) -> bool:
         """A cell that is suspicious for its accuracy or a relation may still be proved."""
-        return bool(self._search.observations.table.failed[cell.witnesses][:, self._provable].any())
+        seen = self._search.observations
+        if not np.count_nonzero(seen.witness_counts[self._provable]):
+            return False
+        return bool(np.count_nonzero(seen.table.failed.take(cell.witnesses, axis=0) & self._provable))
 
     def _cut(self, cell: Cell, most: int) -> list[Cell]:
         """Halves, or quarters where the enclosure could name the inputs to blame, as it then took far longer."""

@@ -138,16 +138,26 @@ class BallDomain(Domain[Pair]):
         exact = BALL_TABLE[name]
         may_fail = name in LIBRARY or name == "sqrt"
 
+        def compute_unary(x: Pair) -> Pair:
+            value, ball = rounded(x[0]), exact(x[1])
+            if may_fail and value != value:
+                self._note_nan(name, x[:1], x[1:2], ball)
+            return value, ball
+
         def compute(*operands: Pair) -> Pair:
             floats, balls = zip(*operands, strict=True)
             value, ball = rounded(*floats), exact(*balls)
             if name in COMPLEX_TABLE and depends_on_side(name, *balls[-2:]):
                 ball = abs(ball) * int(math.copysign(1, value))
-            if may_fail and value != value and not ball.is_finite() and not any(map(math.isnan, floats)):
-                self.left_domain |= _is_outside(name, balls)
+            if may_fail and value != value:
+                self._note_nan(name, floats, balls, ball)
             return value, ball
 
-        return compute
+        return compute_unary if len(operation.operands) == 1 and name not in COMPLEX_TABLE else compute
+
+    def _note_nan(self, name: str, floats: Sequence[Any], balls: Sequence[arb], ball: arb) -> None:
+        if not ball.is_finite() and not any(map(math.isnan, floats)):
+            self.left_domain |= _is_outside(name, balls)
 
     def _divide(self, a: Pair, b: Pair) -> Pair:
         if not b[0] and b[1].is_zero():

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from flint import arb, ctx
@@ -75,6 +76,7 @@ class ExactReference:
         self.bits = _FIRST_BITS
         self.turns: dict[Register, int] = {}
         self.own_registers: list[Pair | None] = []
+        self._results = list(enumerate(result.register for result in model.results))
         self._conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         looped = [instruction for loop in plan.loops for instruction in walk(loop.body)]
         calls = sum(
@@ -98,26 +100,27 @@ class ExactReference:
         precision = ctx.prec
         try:
             with np.errstate(all="ignore"):
-                numbers, width = list(points.astype(self._plan.float_type).ravel()), points.shape[1]
+                numbers, width = points.astype(self._plan.float_type).ravel(), points.shape[1]
+                pairs = zip(numbers, map(arb, numbers.tolist()), strict=True)
                 for point in range(len(points)):
                     moves = [] if shifts is None else shifts[point].tolist()
-                    self._settle(runs, point, numbers[point * width : (point + 1) * width], moves)
+                    self._settle(runs, point, list(islice(pairs, width)), moves)
         finally:
             ctx.prec = precision
         return runs
 
-    def _settle(self, runs: ExactRuns, point: int, row: list[np.floating], shifts: list[float]) -> None:
-        walker, results = self.walker, self._model.results
+    def _settle(self, runs: ExactRuns, point: int, row: list[Pair], shifts: list[float]) -> None:
+        walker = self.walker
         bits = _FIRST_BITS_WITH_LOOPS if self._plan.loops else _FIRST_BITS
         is_retry = False
         while bits:
             self._checkpoint()
             ctx.prec = self.bits = bits
             self.turns, self.own_registers = {}, []
-            inputs = [(number, arb(float(number))) for number in row]
+            inputs = row.copy()
             for index, shift in enumerate(shifts):
                 if shift:
-                    inputs[index] = (row[index], inputs[index][1] + shift)
+                    inputs[index] = (row[index][0], row[index][1] + shift)
             self.domain.begin()
             if point or is_retry:
                 walker.run_another(inputs)
@@ -126,7 +129,8 @@ class ExactReference:
             runs.steps[point] = steps = int(walker.halted_at[0]) if walker.halts else walker.most_steps
             if walker.halts:
                 return
-            runs.got[point] = [walker.registers[result.register][0] for result in results]
+            for index, register in self._results:
+                runs.got[point, index] = walker.registers[register][0]
             if walker.excluded[0]:
                 return
             if is_retry:
@@ -137,10 +141,11 @@ class ExactReference:
                     return
                 domain, registers = self._deciding[0], self._deciding[1].registers
             wanted = []
-            if not domain.doubt.is_zero() and (missing := _missing_bits(arb(0, domain.doubt), 0, _ABSOLUTE_BITS)):
+            is_sure = domain.doubt.is_zero()
+            if not is_sure and (missing := _missing_bits(arb(0, domain.doubt), 0, _ABSOLUTE_BITS)):
                 wanted.append(missing)
             # A position that stays this near its jump, however many bits it is given, lies on it.
-            if domain.doubt < _NO_DOUBT:
+            if is_sure or domain.doubt < _NO_DOUBT:
                 wanted += self._read(runs, point, domain, registers)
             bits = self._next_precision(bits, wanted, steps, domain.left_domain) if wanted else 0
             is_retry = True
@@ -174,8 +179,8 @@ class ExactReference:
     def _read(self, runs: ExactRuns, point: int, domain: BallDomain, registers: list[Pair]) -> list[float]:
         """Fills in the results and drifts that are decided, and gives the bits that each of the others lacks."""
         wanted = []
-        for index, result in enumerate(self._model.results):
-            ball = registers[result.register][1]
+        for index, register in self._results:
+            ball = registers[register][1]
             if missing := _missing_bits(ball, _RELATIVE_BITS, _ABSOLUTE_BITS):
                 wanted.append(missing)
                 continue

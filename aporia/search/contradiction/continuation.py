@@ -7,13 +7,13 @@ it reaches zero in that cell. And where witnesses line up, with or without a mar
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from aporia.atlas.combinations import find_ridge
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.margins import MarginKind
-from aporia.evidence.observations import Status
 from aporia.execute.arrays import distinct, without_nan
 from aporia.execute.executor import Bools, Floats, Ints
 from aporia.search import tuning
@@ -57,8 +57,12 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
     causes = np.flatnonzero(search.observations.witness_counts).tolist()[: tuning.MOST_CONTINUED]
     found: dict[Cell, Threat] = {}
 
+    quiet: dict[bool, list[Cell]] = {}
+
     def exposed(is_provable: bool) -> list[Cell]:
-        return [cell for cell in cells if cell.may_hide(is_provable) and cell not in found]
+        if is_provable not in quiet:
+            quiet[is_provable] = [cell for cell in cells if cell.may_hide(is_provable)]
+        return [cell for cell in quiet[is_provable] if cell not in found]
 
     for cause in causes:
         on_ridge = _on_ridge(search, exposed(search.judges.causes.all[cause].provable), cause)
@@ -70,21 +74,32 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
 
 def _on_ridge(search: Search, cells: list[Cell], cause: int) -> Iterator[Threat]:
     observer, space, table = search.observer, search.space, search.observations.table
-    witnesses = table.points[search.observations.witnesses(cause)]
+    witnesses = table.points.take(search.observations.witnesses(cause), axis=0)
     if not cells or not (
         strips := find_ridge(space, observer.model.inputs, search.judges.cause_inputs(cause), witnesses)
     ):
         return
     # A ridge with no passing point on it is a flat slab, which has been cut out whole.
-    passing = table.points[np.flatnonzero(search.observations.passing())]
-    among = (passing >= witnesses.min(axis=0)).all(axis=1) & (passing <= witnesses.max(axis=0)).all(axis=1)
-    if not among.any():
+    passing, failing = _columns(table.points, search.observations.passing()), witnesses.T.copy()
+    among = (passing >= failing.min(axis=1, keepdims=True)) & (passing <= failing.max(axis=1, keepdims=True))
+    if not among.all(axis=0).any():
         return
-    lo, hi = np.array([cell.lo for cell in cells]), np.array([cell.hi for cell in cells])
+    lo, hi = _corners(cells)
     axes = sorted({index for strip in strips for index in strip.combination.inputs})
     widest = (space.positions(hi) - space.positions(lo))[:, axes].argmax(axis=1)
     for row in np.flatnonzero(np.all([strip.meets(lo, hi) for strip in strips], axis=0)).tolist():
         yield Threat(cells[row], None, axes[widest[row]])
+
+
+def _columns(table: Floats, chosen: Bools) -> Floats:
+    """The chosen rows, transposed: NumPy reduces long rows far sooner than long columns."""
+    return table.take(np.flatnonzero(chosen), axis=0).T.copy()
+
+
+def _corners(cells: list[Cell]) -> tuple[Floats, Floats]:
+    lo = np.fromiter(chain.from_iterable([cell.lo for cell in cells]), float)
+    hi = np.fromiter(chain.from_iterable([cell.hi for cell in cells]), float)
+    return lo.reshape(len(cells), -1), hi.reshape(len(cells), -1)
 
 
 def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
@@ -93,16 +108,17 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     if not causes or not search.spread:
         return {}
     margins = observations.table.margins[: len(observations)]
-    passing = margins[observations.passing()].T.copy()  # NumPy reduces long rows far sooner than long columns
+    passing = _columns(margins, observations.passing())
     can_pass_below = np.fmin.reduce(passing, axis=1, initial=0) < 0
     # A failure near a pole, such as an overflow, has some width: it is nearer to zero than anything that passes.
     nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=1, initial=np.inf), posinf=0)
     on_zero = np.fmax(tuning.ON_ZERO * search.usual_sizes(), nearest_passing)
     found: dict[int, bool] = {}
     for cause in causes:
-        values, is_provable = margins[observations.witnesses(cause)], observer.causes.all[cause].provable
-        is_crossed = (np.fmin.reduce(values, axis=0) <= 0) & ~can_pass_below
-        is_hugged = (np.abs(values) < on_zero).mean(axis=0) >= tuning.MOSTLY
+        values = _columns(margins, observations.table.failed[: len(margins), cause])
+        is_provable = observer.causes.all[cause].provable
+        is_crossed = (np.fmin.reduce(values, axis=1) <= 0) & ~can_pass_below
+        is_hugged = (np.abs(values) < on_zero[:, None]).mean(axis=1) >= tuning.MOSTLY
         for column, margin in enumerate(observer.margins):
             if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):
                 is_behind = is_crossed[column] and cause in search.judges.causes_behind[column]
@@ -117,35 +133,32 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
 def _reached(search: Search, cells: list[Cell], column: int) -> list[Threat]:
     """The cells in which the margin may reach zero. Only those with new samples are worked out again."""
     slope_samples, known = len(_slope_samples(search)), search.reach.get(column, {})
-    counts = {cell: (len(cell.samples), slope_samples) for cell in cells}
-    changed = [cell for cell in cells if cell not in known or known[cell][0] != counts[cell]]
+    changed = [cell for cell in cells if cell not in known or known[cell][0] != (len(cell.samples), slope_samples)]
     found = {threat.cell: threat for threat in _reached_afresh(search, changed, column)}
-    known |= {cell: (counts[cell], found.get(cell)) for cell in changed}
+    known |= {cell: ((len(cell.samples), slope_samples), found.get(cell)) for cell in changed}
     search.reach[column] = {cell: known[cell] for cell in cells}
     return [threat for _, threat in search.reach[column].values() if threat]
 
 
 def _reached_afresh(search: Search, cells: list[Cell], column: int) -> Iterator[Threat]:
-    space, status, margins = search.space, search.observations.status, search.observations.table.margins[:, column]
+    space, table = search.space, search.observations.table
     margin = search.judges.margins[column]
     axes = [index for index in margin.inputs if index in space.free]
     if len(axes) > tuning.MOST_AXES:  # too many for a slope to be fitted, so no cell can be cleared by one
         yield from (Threat(cell, None, axes[0]) for cell in cells)
         return
-    pairs = [
-        (row, sample)
-        for row, cell in enumerate(cells)
-        for sample in cell.samples
-        if status[sample] is not Status.EXCLUDED and math.isfinite(margins[sample])
-    ]
-    if not pairs or not axes:
+    own = [cell.samples for cell in cells]
+    rows = np.repeat(np.arange(len(cells)), np.fromiter(map(len, own), np.int64))
+    samples = np.fromiter(chain.from_iterable(own), np.int64)
+    is_usable = ~table.excluded[samples] & np.isfinite(table.margins[samples, column])
+    rows, samples = rows[is_usable], samples[is_usable]
+    if not len(samples) or not axes:
         return
-    rows, samples = np.array(pairs).T
-    lo, hi = (space.positions(np.array([getattr(cell, end) for cell in cells]))[:, axes] for end in ("lo", "hi"))
+    lo, hi = (space.positions(corners)[:, axes] for corners in _corners(cells))
     slopes = _slopes(search, (lo + hi) / 2, column, axes)
     # A cell may rightly end at the zero, where a band's passing end lies.
     rim = (hi - lo) * [0.0 if space.axes[index].discrete else RIM for index in axes]
-    values, places = margins[samples], search.observations.positions(samples)[:, axes]
+    values, places = table.margins[samples, column], search.observations.positions(samples)[:, axes]
     has_above, has_below = _any_in(rows, values > 0, len(cells)), _any_in(rows, values < 0, len(cells))
     signs = np.where(has_below, -1.0, 1.0)
     rises = np.abs(slopes * (hi - lo))
@@ -179,8 +192,11 @@ def _slopes(search: Search, centres: Floats, column: int, axes: list[int]) -> Fl
         search.observations.positions(ids)[:, axes],
         search.observations.table.margins[ids, column],
     )
-    nearest = np.argpartition((places**2).sum(axis=1) - 2 * centres @ places.T, count - 1, axis=1)[:, :count]
-    runs = places[nearest] - places[nearest].mean(axis=1, keepdims=True)
+    distances = (-2 * centres) @ places.T  # squared, less the square of the centre
+    distances += (places**2).sum(axis=1)
+    nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    runs = places.take(nearest, axis=0)
+    runs -= runs.mean(axis=1, keepdims=True)
     return without_nan(fit_planes(runs, values[nearest], tuning.FINEST_GAP))
 
 

@@ -81,16 +81,16 @@ class Perturbation:
             return ids[:0]
         # Ties are broken at random, or a plateau would always be perturbed at its oldest points.
         search.rng.shuffle(ids)
-        if not is_touching:
-            shuffled = heights[ids]
-            ids = ids[shuffled <= np.partition(shuffled, tuning.ELITE)[tuning.ELITE]]
-        ids = ids[heights[ids].argsort(kind="stable")]
+        heights, keys, elite = heights.take(ids), ids, []
         if is_touching:
             # Rounding tips a margin over zero only here and there, so keep the lowest in each box of a coarse grid.
             boxes = (observations.positions(ids) * tuning.PLACES).astype(np.int64)
             keys = boxes @ search.rng.integers(1 << 40, size=boxes.shape[1])
-            ids = ids[np.sort(np.unique(keys, return_index=True)[1])]
-        return ids[: tuning.ELITE]
+        # For so few, this is several times quicker than a sort.
+        while len(elite) < tuning.ELITE and heights[at := heights.argmin()] < np.inf:
+            elite.append(at)
+            heights[keys == keys[at] if is_touching else at] = np.inf
+        return ids[elite]
 
     def _run(self, points: list[Point], column: int, lowest: float) -> Task:
         ids = yield points
