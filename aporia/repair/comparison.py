@@ -48,8 +48,7 @@ class Comparer:
 
     def compare(self, changed: Model, points: Floats) -> Comparison:
         runs = self._reference_for(changed).evaluate(points)
-        rows = [self._original(point) for point in points]
-        got, exact, left_domain = (np.array(each) for each in zip(*rows, strict=True))
+        got, exact, left_domain = (np.array(each) for each in zip(*self._originals(points), strict=True))
         tolerance = min(_SAME_WITHIN_UNITS * self._format.unit, max(_SAME_WITHIN_SHARE, 4 * self._format.unit))
         with np.errstate(all="ignore"):
             is_compared = ~np.isnan(exact) & runs.decided
@@ -72,12 +71,14 @@ class Comparer:
         errors = np.abs(got - exact) / np.maximum(np.abs(exact), self._format.smallest_normal)
         return np.where(np.abs(exact) <= self._format.largest, np.fmin(errors, 1.0), np.nan)
 
-    def _original(self, point: Floats) -> tuple[Floats, Floats, bool]:
-        """Its floats, its exact values, and whether real arithmetic left a function's domain."""
-        if (key := point.tobytes()) not in self._known:
-            runs = self._reference.evaluate(point[None])
-            self._known[key] = runs.got[0], runs.value[0], self._reference.domain.left_domain
-        return self._known[key]
+    def _originals(self, points: Floats) -> list[tuple[Floats, Floats, bool]]:
+        """At each point: its floats, its exact values, and whether real arithmetic left a function's domain."""
+        keys = [point.tobytes() for point in points]
+        if fresh := {key: row for row, key in enumerate(keys) if key not in self._known}:
+            runs = self._reference.evaluate(points[list(fresh.values())])
+            rows = zip(runs.got, runs.value, self._reference.left_domain, strict=True)
+            self._known.update(zip(fresh, rows, strict=True))
+        return [self._known[key] for key in keys]
 
     def _limits(self, point: Floats) -> Floats:
         least = np.abs(point[point != 0]).min(initial=1.0)

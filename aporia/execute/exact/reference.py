@@ -76,6 +76,7 @@ class ExactReference:
         self.bits = _FIRST_BITS
         self.turns: dict[Register, int] = {}
         self.own_registers: list[Pair | None] = []
+        self.left_domain: list[bool] = []  # for each point of the last batch: real arithmetic left a function's domain
         self._results = list(enumerate(result.register for result in model.results))
         self._conserved = {relation.subject for relation in model.relations if relation.kind == "conserved"}
         looped = [instruction for loop in plan.loops for instruction in walk(loop.body)]
@@ -97,7 +98,7 @@ class ExactReference:
             trace_drift=np.full((len(points), len(self._model.traces)), np.nan),
             steps=np.zeros(len(points), np.int64),
         )
-        precision = ctx.prec
+        precision, self.left_domain = ctx.prec, []
         try:
             with np.errstate(all="ignore"):
                 numbers, width = points.astype(self._plan.float_type).ravel(), points.shape[1]
@@ -105,6 +106,7 @@ class ExactReference:
                 for point in range(len(points)):
                     moves = [] if shifts is None else shifts[point].tolist()
                     self._settle(runs, point, list(islice(pairs, width)), moves)
+                    self.left_domain.append(self.domain.left_domain)
         finally:
             ctx.prec = precision
         return runs

@@ -83,8 +83,10 @@ class Field:
         ]
 
     def _factored(self, polynomial: Polynomial) -> Product:
-        if len(polynomial) <= 1:
-            return (self.monomials(polynomial) or [Product(Fraction(0))])[0]
+        if polynomial.is_constant():
+            return Product(as_fraction(polynomial.leading_coefficient()))
+        if len(polynomial) == 1:
+            return self.monomials(polynomial)[0]
         coefficient, parts = polynomial.factor()
         result = Product(as_fraction(coefficient))
         # Flint's own order differs between its versions.
