@@ -5,11 +5,12 @@ discrete axis they hold different values.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 
 from aporia.evidence.observations import Observations, Point, Status
 from aporia.evidence.space import Space
+from aporia.records import record
 
 # A passing sample within this share of a cell's width from a face is the far end of the band that the cell was
 # cut at, so it does not show that the cell is mixed.
@@ -27,7 +28,7 @@ class Proof(Enum):
     EXCLUDED = auto()
 
 
-@dataclass(eq=False, slots=True)
+@record(frozen=False, eq=False, slots=True)
 class Cell:
     lo: list[float]
     hi: list[float]

@@ -1,7 +1,7 @@
 """Every point that has been judged, under its observation id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from enum import IntEnum
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from aporia.evidence.space import Space
 from aporia.execute.arrays import filled
 from aporia.execute.executor import Bools, Floats, Ints
+from aporia.records import record
 
 Point = tuple[float, ...]
 
@@ -30,7 +31,7 @@ _STATUSES = {
 }
 
 
-@dataclass
+@record(frozen=False)
 class Table:
     """What is kept in full of each judgement. The first index is the point."""
 
@@ -46,7 +47,7 @@ class Table:
     leads: list[Point]  # companions that failed where their points did not
 
 
-@dataclass
+@record(frozen=False)
 class Judged(Table):
     """Judgements on a batch of points. The channels fill it in."""
 

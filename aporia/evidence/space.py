@@ -108,7 +108,7 @@ class Axis:
 
     def between(self, start: float, end: float, fraction: float) -> float:
         """The value that far from `start` to `end`, by volume. Keeps full resolution when they are close."""
-        if fraction in (0, 1):
+        if fraction in (0.0, 1.0):
             return end if fraction else start
         if self.is_plain:  # the search's hottest path
             value = start + fraction * (end - start) + 0.0

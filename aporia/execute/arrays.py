@@ -26,9 +26,9 @@ def without_nan(values: Floats, nan: float = 0.0) -> Floats:
     return np.where(np.isnan(values), nan, np.minimum(np.maximum(values, -F64.largest), F64.largest))
 
 
-def distinct(values: NDArray[Any]) -> NDArray[Any]:
+def distinct(values: NDArray[Any], axis: int | None = None) -> NDArray[Any]:
     """`np.unique`. Asked for the values alone, that imports `numpy.ma`, which takes 10 ms."""
-    return np.unique(values, return_counts=True)[0]
+    return np.unique(values, return_counts=True, axis=axis)[0]
 
 
 def quantile(values: Sequence[float] | Floats, share: float) -> float:

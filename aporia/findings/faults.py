@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from aporia.findings.blame.by_cause import Diagnoser, subject_array, subject_nam
 from aporia.findings.blame.diagnosis import Diagnosis
 from aporia.findings.witnesses import Witness, deepest, most_central, worst
 from aporia.ir.model import Register
+from aporia.records import record
 from aporia.source.spans import Span
 
 # One cause's witnesses are examined in at most this many groups; the smaller ones go with the largest.
@@ -97,7 +98,7 @@ class FailureSignature:
         return np.where(broken < len(self.parts), broken, _first(slack == 0))
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Fault:
     column: int  # of the cause that gives the finding its code
     cause: Cause

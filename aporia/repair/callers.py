@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aporia.analysis.load import find_models, load
-from aporia.analysis.real.loading import callers_of
+from aporia.analysis.real.loaded import LoadedFunction
 from aporia.findings.number_text import number
 from aporia.frontends.callers import Breakage, Callers, CallReport
 from aporia.frontends.editing import Spelling
@@ -45,7 +45,11 @@ class Spelled(NamedTuple):
 class CallerCheck:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._callers: Callers | None = callers_of(trial.loaded)
+        self._callers: Callers | None = None
+        if isinstance(trial.loaded, LoadedFunction):
+            from aporia.analysis.real.loading import callers_of  # a plain model needs none of its imports
+
+            self._callers = callers_of(trial.loaded)
         self._reports = trial.call_reports
 
     @property

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from aporia.analysis.real.loading import editor_of
+from aporia.analysis.real.loaded import editor_of
 from aporia.execute.executor import Checkpoint, Floats
 from aporia.execute.terms import Arithmetic
 from aporia.frontends.callers import Breakage, CallReport

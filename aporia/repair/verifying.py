@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from aporia.execute.arrays import distinct
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.frontends.seam import LoadedModel
@@ -125,7 +126,7 @@ class _Verification:
             digits = self._digits(first.before[rows], first.after[rows])
             results = tuple(np.flatnonzero(_has_changed(first.before, first.after)).tolist())
             findings = tuple(each.finding for each in left)
-            self.rewrite = Rewrite(draft, len(compared), digits, np.unique(worse, axis=0), findings, results)
+            self.rewrite = Rewrite(draft, len(compared), digits, distinct(worse, axis=0), findings, results)
 
     def _refutes(self, comparison: Comparison) -> bool:
         differs = comparison.differs & comparison.is_compared if self._gives_new_values else comparison.differs

@@ -5,7 +5,8 @@ A uniform choice scores the same on the benchmarks, so these numbers are not wor
 
 import math
 import random
-from dataclasses import dataclass
+
+from aporia.records import record
 
 # Per round. What paid off while the search was finding regions says little about mapping them.
 DISCOUNT = 0.9
@@ -17,7 +18,7 @@ RANDOM_SHARE = 0.05
 IDLE_GAIN, IDLE_COST = 0.05, 0.1
 
 
-@dataclass
+@record(frozen=False)
 class _Yield:
     gain: float = 1.0  # one imagined success, so that every family is tried
     cost: float = 1.0

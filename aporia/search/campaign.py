@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -48,7 +47,7 @@ class Allocation:
     new_causes: int
 
 
-@dataclass
+@record(frozen=False)
 class _Running:
     family: str
     task: Task

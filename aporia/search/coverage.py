@@ -77,7 +77,7 @@ class Coverage:
         return landmarks
 
     def _open_points(self, count: int) -> list[Point]:
-        search, atlas, points = self._search, self._search.atlas, []
+        search, atlas, points = self._search, self._search.atlas, list[Point]()
         holds, excluded, draw = Proof.HOLDS, Proof.EXCLUDED, search.random.random
         redraws = 0
         while len(points) < count:

@@ -44,9 +44,9 @@ class Descent:
 
     def height(self, observation: int) -> float:
         """How far the margin is from where it is wanted; infinite if the observation tells nothing."""
-        value = self._sign * self._search.margin(observation, self._column) + self._overshoot
-        is_ignored = self._search.observations.status[observation] is self._ignored
-        return math.inf if is_ignored or math.isnan(value) else value
+        seen = self._search.observations
+        value = self._sign * seen.table.margins.item(observation, self._column) + self._overshoot
+        return math.inf if value != value or seen.status[observation] is self._ignored else value
 
     def run(self, steps: int, patience: int) -> Steps[None]:
         """Descend until something fails, the margin is zero, or progress stalls. A line gets `patience` rounds."""
@@ -91,15 +91,15 @@ class Descent:
 
     def _note(self, ids: list[int]) -> list[float]:
         heights = [self.height(observation) for observation in ids]
-        search = self._search
+        search, lowest = self._search, self.height(self.best)
         for observation, height in zip(ids, heights, strict=True):
             is_failure = search.failed(observation)
             if is_failure and (search.fails_by(observation, self._causes) or search.is_in_known_region(observation)):
                 self.witness = observation if self.witness is None else self.witness
             elif height < 0 and self._kind.two_sided:
                 self._crossed = observation
-            elif height < self.height(self.best):
-                self.best = observation
+            elif height < lowest:
+                self.best, lowest = observation, height
         return heights
 
     def _place(self, point: Point) -> list[float]:

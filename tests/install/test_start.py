@@ -63,7 +63,7 @@ def within(modules, *packages):
             "aporia.search.campaign",
             ("aporia.repair", "numpy.ma", "aporia.frontends.python.guest.lifting.evaluator"),
         ),
-        (("fix", "quadratic.ap"), "aporia.repair.repairs", ("psutil",)),
+        (("fix", "quadratic.ap"), "aporia.repair.repairs", ("psutil", "numpy.ma", "aporia.analysis.real.binding")),
         (("eval", "quadratic.ap", "b=3"), "aporia.analysis.evaluate", ("aporia.repair", "psutil")),
         (("check", "quadratic.ap"), "aporia.cli.printer", ("numpy", "flint", "psutil")),
     ],

@@ -5,7 +5,7 @@ pass, as any other is. It then joins the model as the rule of a claim.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.real.comparing import compare
@@ -18,6 +18,7 @@ from aporia.ir.gradients import DEFAULT_CLAIM, with_lifted_gradient, with_obstac
 from aporia.ir.joining import joined
 from aporia.ir.model import Gradient, Model, Precision
 from aporia.ir.verify import InvalidModel
+from aporia.records import record
 
 
 class NeedsWiderFormat(Exception):
@@ -27,7 +28,7 @@ class NeedsWiderFormat(Exception):
         self.precision = precision
 
 
-@dataclass
+@record(frozen=False)
 class BackwardPasses:
     """`model` is the function joined to its `contract`. `supplied` says which number that it returns each output is."""
 

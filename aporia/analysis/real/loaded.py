@@ -5,6 +5,8 @@ from dataclasses import field
 from functools import cached_property
 
 from aporia.analysis.report import FunctionSummary
+from aporia.frontends.editing import Editor
+from aporia.frontends.functions import FunctionLanguage
 from aporia.frontends.languages import MODELS, function_language_of
 from aporia.frontends.real import Description, RealFunction
 from aporia.frontends.seam import Corner, Doubt, LoadedModel
@@ -55,3 +57,9 @@ class LoadedFunction(LoadedModel):
 
     def reloaded(self, sources: Sources) -> LoadedModel:
         return self.reload(sources)
+
+
+def editor_of(loaded: LoadedModel) -> Editor:
+    if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
+        return loaded.language.editor_for(loaded.real, loaded.sources)
+    return loaded.language.editor(loaded.sources)

@@ -20,7 +20,6 @@ from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Cancelled, Checkpoint, keep_going
 from aporia.frontends.callers import Callers
 from aporia.frontends.contracts import allowed_throughout, contract_at, strays_about
-from aporia.frontends.editing import Editor
 from aporia.frontends.functions import FunctionLanguage, FunctionOptions
 from aporia.frontends.real import Argument, Description, Host, ImportTrail, Misfit, RealFunction, Refused, SourceFiles
 from aporia.frontends.seam import LoadedModel
@@ -83,12 +82,6 @@ def callers_of(loaded: LoadedModel) -> Callers | None:
     if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
         return loaded.language.callers(loaded.real, loaded.sources, partial(_sampled, loaded.language), _exact)
     return None
-
-
-def editor_of(loaded: LoadedModel) -> Editor:
-    if isinstance(loaded, LoadedFunction) and isinstance(loaded.language, FunctionLanguage):
-        return loaded.language.editor_for(loaded.real, loaded.sources)
-    return loaded.language.editor(loaded.sources)
 
 
 @record

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import combinations
 
 import numpy as np
@@ -29,7 +29,7 @@ class Signal:
     magnitude: float
 
 
-@dataclass
+@record(frozen=False)
 class EvidenceModel:
     """Scales and correlations fitted to one campaign's own measurements."""
 

@@ -1,7 +1,5 @@
 """How much work of each kind a campaign gives an executor. The selector prices each kind."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from aporia.execute.executor import Cancelled
@@ -10,6 +8,7 @@ from aporia.execute.native.emitter import WIDTH
 from aporia.execute.plan import Plan, pass_count, pass_steps
 from aporia.ir.model import Block, Branch, Constant, Loop, Model, Operation
 from aporia.ir.operators import LIBRARY
+from aporia.records import record
 
 # Where in each input's range the probes lie; each further input takes the next share.
 _PROBE_SHARES = (0.5, 0.15, 0.85, 0.35, 0.65)
@@ -32,7 +31,7 @@ FEATURES = {
 }
 
 
-@dataclass
+@record(frozen=False)
 class _Counts:
     instructions: float = 0
     library_calls: float = 0

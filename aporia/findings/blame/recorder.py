@@ -7,7 +7,7 @@ does not grow with the passes; the blame for a NaN or for lost digits is handed 
 import math
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from aporia.ir.builder import Builder
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.limits import STEP_LIMIT, TRACE_LIMIT
 from aporia.ir.model import Block, Model, Operation, Register
+from aporia.records import record
 from aporia.source.spans import NOWHERE, Span
 
 # How many steps of a loop keep their operands: some hundred passes of an ordinary one.
@@ -44,7 +45,7 @@ _HARMFUL_GAIN = 10
 _END_OF_PASS, _BEFORE_GUARD = -1, -2
 
 
-@dataclass
+@record(frozen=False)
 class Passes:
     """One entry of an `until` loop."""
 
@@ -52,7 +53,7 @@ class Passes:
     last_test: Step | None = None
 
 
-@dataclass
+@record(frozen=False)
 class Recording:
     model: Model
     registers: list[Step | None] = field(default_factory=list)  # as the run left them; None if never reached

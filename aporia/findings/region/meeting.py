@@ -5,7 +5,6 @@ two parallel planes. That is an estimate from samples, and no proof.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import product
 
@@ -17,6 +16,7 @@ from aporia.execute.executor import Bools, Floats, Ints
 from aporia.execute.terms import TermGraph
 from aporia.findings.region.condition import Condition, Limit
 from aporia.findings.region.probes import between, extents
+from aporia.records import record
 
 # A plane is taken to miss the quantity by this many times as much as it does at the samples.
 SAFETY = 1.5
@@ -29,7 +29,7 @@ RIM = 1e-6
 _INNER_SAMPLES, _MOST_CORNERS = 16, 24
 
 
-@dataclass
+@record(frozen=False)
 class Meeting:
     """How each box meets a limit, a clause or a condition.
 

@@ -8,6 +8,7 @@ import numpy as np
 from aporia.atlas.tree import RIM, Cell
 from aporia.evidence.observations import Status
 from aporia.evidence.space import TINY
+from aporia.execute.arrays import filled
 from aporia.execute.executor import Floats
 from aporia.records import record
 from aporia.search import tuning
@@ -57,10 +58,10 @@ def fit_plane(
     extents = [search.space.axes[index].extent(cell.lo[index], cell.hi[index]) for index in axes]
     centre = [(start + end) / 2 for start, end in extents]
     widths = [max(end - start, TINY) for start, end in extents]
-    design = np.ones((len(support), len(axes) + 1))
+    design = filled((len(support), len(axes) + 1), 1.0)
     offsets = (search.observations.positions(support).take(axes, axis=1) - centre) / widths
     design[:, :-1] = np.minimum(np.maximum(offsets, -tuning.PLANE_REACH), tuning.PLANE_REACH)
-    distances = np.abs(design[:, :-1]).max(axis=1).tolist()
+    distances = np.maximum.reduce(np.abs(design[:, :-1]), axis=1).tolist()
     weights = np.array([1 if distance <= 0.5 else (0.5 / distance) ** tuning.FALLOFF for distance in distances])
 
     design *= weights[:, None]

@@ -9,13 +9,13 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from dataclasses import dataclass
 
 from aporia.atlas.bands import Bracket
 from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
+from aporia.records import record
 from aporia.search import tuning
 from aporia.search.boundary.carving import Plane, cut_at_faces, fit_plane, halve, is_crossed
 from aporia.search.boundary.patches import Patch, Patches, guide_for
@@ -26,7 +26,7 @@ from aporia.search.state import Search
 from aporia.search.tasks import Steps, Task
 
 
-@dataclass
+@record(frozen=False)
 class _Lead:
     """What is known about a cell that holds or borders a failure."""
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import Cell
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.space import TINY
+from aporia.records import record
 from aporia.search import tuning
 from aporia.search.boundary.survey import Face
 from aporia.search.state import Search
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Patch:
     search: Search = field(repr=False)
     order: int  # how many were found before it

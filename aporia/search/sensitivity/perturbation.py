@@ -81,7 +81,7 @@ class Perturbation:
             return ids[:0]
         # Ties are broken at random, or a plateau would always be perturbed at its oldest points.
         search.rng.shuffle(ids)
-        heights, keys, elite = heights.take(ids), ids, []
+        heights, keys, elite = heights.take(ids), ids, list[np.intp]()
         if is_touching:
             # Rounding tips a margin over zero only here and there, so keep the lowest in each box of a coarse grid.
             boxes = (observations.positions(ids) * tuning.PLACES).astype(np.int64)
