@@ -93,7 +93,6 @@ class GuessedFunction:
 class ScannedFunction(PythonFunction):
     """It is bound to several ranges in turn, and is described and lifted once for all of them."""
 
-    most_registers: float = math.inf  # a larger model could not be judged in the time that a function has
     remembered: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def bound(self, plan: Plan, options: FunctionOptions, checkpoint: Checkpoint) -> Binding | ModelError:
@@ -202,6 +201,9 @@ def guessed_black_box(
             loaded = replace(box, preferred=(base,), has_guessed_ranges=True)
             summary = Guessed({guess.name: guess.reason for guess in guesses}, 0, {})
             is_certain = all(spec["is_certain"] for spec in specs)
+            # Its tests cannot be read, so whatever was given as an integer may be a switch.
+            integers = {spec["name"] for spec in specs if spec["was_whole"]}
+            guesses = [replace(each, choices=each.seen) if each.name in integers else each for each in guesses]
             return GuessedFunction(loaded, plan, Merit(guesses, outcome.values), [], summary, is_certain)
         if outcome.raised and any(spec["is_made_up"] for spec in specs):
             failures.append(NotCallable(f"on arguments that were made up, it raises {outcome.raised}"))

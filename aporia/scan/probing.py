@@ -133,7 +133,8 @@ class Prober:
         ):
             return None
         lo, hi = min(values), max(values)
-        return replace(guess, kind=Kind("a switch", (lo, hi)), lo=lo, hi=hi, is_whole=True, reason="a switch")
+        kind = Kind("a switch", (lo, hi))
+        return replace(guess, kind=kind, lo=lo, hi=hi, is_whole=True, reason=kind.name, choices=tuple(values))
 
     def merit(self, guesses: Sequence[Guess]) -> Merit:
         wraps = any(getattr(each, "operator", "") == "mod" for each in ir.walk(self._model.body))

@@ -49,6 +49,7 @@ class Guess:
     unit: str = ""
     is_whole: bool = False
     is_divisor: bool = False
+    choices: tuple[float, ...] = ()  # if it may be a switch: the values that it is known to take as one
 
     @property
     def range(self) -> GivenRange:

@@ -303,6 +303,20 @@ def test_numeric_functions_are_not_passed_over(tmp_path):
     }
 
 
+@pytest.mark.parametrize("number", ["x", "float.fromhex(x.hex())"])
+def test_a_value_that_is_no_choice_of_a_switch_makes_no_finding(tmp_path, number):
+    text = f"""
+        def pitch(x, angle):
+            '''>>> pitch(2.0, 30)'''
+            if angle == 30:
+                factor = 0.87
+            elif angle == 90:
+                factor = 1.0
+            return factor * {number}
+    """
+    assert scanned(module(tmp_path, text))[1]["pitch"]["findings"] == []
+
+
 def test_a_function_that_its_library_has_dropped_is_a_finding(tmp_path):
     _, found = scanned(module(tmp_path, "import math\ndef window(x):\n    return x * math.hamming(3)"))
     assert "hamming" in found["window"]["findings"][0]["message"]
