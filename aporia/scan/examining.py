@@ -100,7 +100,8 @@ class Scanner:
         except HasEffects as effect:
             return _unjudged(about, "with effects", str(effect))
         except (ModelError, SettingsError, ProgramFailed, TimeoutError) as failure:
-            return _unjudged(about, "unusable", str(failure) or "its example did not finish")
+            reason = str(failure).partition("; a slow one")[0]  # which advises a flag of `aporia run`
+            return _unjudged(about, "unusable", reason or "its example did not finish")
         except Cancelled:
             raise
         except Exception as fault:  # the other functions are still scanned

@@ -90,7 +90,7 @@ class Merit:
             return float(cost[0]) + (self.height(values[1], usual) if values else 0.0)
         # Code that tests a switch for each of its values often assigns nothing for any other, and nobody passes one.
         is_no_choice = any(each.choices and finding.witness[each.name] not in each.choices for each in self._guesses)
-        if finding.subject == "UnboundLocalError" and is_no_choice:
+        if "UnboundLocalError" in finding.message and is_no_choice:
             return 2 * LIMIT
         return float(self.oddness(point, True)[0])  # a mistake in the code needs no coincidence
 

@@ -9,7 +9,7 @@ from aporia.execute.executor import Checkpoint, Floats
 from aporia.ir import model as ir
 from aporia.ir.builder import without_guards
 
-# The point is approached along so many random lines, from both sides, to these shares of each input's size.
+# The point is approached along the axes and so many random lines, from both sides, to these shares of its size.
 _LINES, _NEAR, _FAR = 3, 1e-14, 1e-10
 # The near values must lie this much closer together than the far ones, or else agree but for rounding.
 _SHRINKING, _ROUNDING = 0.1, 1e-15
@@ -23,14 +23,17 @@ def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) ->
     """
     sizes = step_sizes(model, np.array(point))
     lines = np.random.default_rng(0).normal(size=(_LINES, len(point))) * sizes
-    directions, reference = np.vstack([lines, -lines]), ExactReference(without_guards(model), checkpoint=checkpoint)
-    values = []
+    reference = ExactReference(without_guards(model), checkpoint=checkpoint)
+    # It may tend to something else along an axis. Or an axis may lie within the set where it fails, and say nothing.
+    axes = np.diag(sizes)[sizes > 0]
+    directions, values = np.vstack([lines, -lines, axes, -axes]), []
     for step in (_NEAR, _FAR):
         exact = reference.evaluate(np.tile(point, (len(directions), 1)), step * directions)
-        if not (exact.decided.all() and np.isfinite(exact.value).all()):
-            return None
-        values.append(exact.value)
-    near, far = values
+        values.append(np.where(exact.decided, exact.value, np.nan))
+    has_value = np.isfinite(values).all(axis=(0, 2))
+    if not has_value[: 2 * _LINES].all():
+        return None
+    near, far = np.array(values)[:, has_value]
     converges = np.ptp(near, axis=0) <= _SHRINKING * np.ptp(far, axis=0) + _ROUNDING * np.abs(near[0])
     limit = np.where(np.abs(near).max(axis=0) <= _SHRINKING * np.abs(far).max(axis=0), 0.0, near[0])
     return limit if converges.all() and (limit.any() or 0 not in point) else None

@@ -236,6 +236,8 @@ def test_a_failure_at_one_ordinary_point_is_a_finding_if_the_formula_has_a_limit
             return x / abs(x)
         def inverse(x):
             return 1 / x
+        def not_along_an_axis(x, y):
+            return 2 + y**2 / (y**2 + (x - 2) ** 4)
         def small_jump(x):
             return 101325 + 2 * x / abs(x)
         def weak_pole(x):

@@ -14,6 +14,9 @@ from typing import Any
 
 from .describing import innermost
 
+# Examples often take these for granted.
+_USUAL_IMPORTS = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "math": "math", "torch": "torch"}
+
 
 @dataclass(frozen=True)
 class ShownCall:
@@ -25,8 +28,7 @@ class ShownCall:
         """Runs the earlier statements that these need, and then evaluates them."""
         package = sys.modules.get(self.home["__name__"].partition(".")[0])
         scope = {**vars(package or sys), **self.home}
-        if "numpy" in sys.modules:
-            scope.setdefault("np", sys.modules["numpy"])
+        scope = {alias: sys.modules[name] for alias, name in _USUAL_IMPORTS.items() if name in sys.modules} | scope
         if package:
             scope.setdefault(package.__name__, package)
         whole = ast.fix_missing_locations(ast.Expression(ast.List(expressions, ast.Load())))

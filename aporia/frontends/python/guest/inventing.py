@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from types import FrameType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .calling import is_number, may_hold_floats
 from .describing import innermost
@@ -24,18 +24,19 @@ from .lifting.sources import arranged, signature_of
 from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
 from .parameters import Usage, is_setting, usages_of
 from .results import leaves
-from .stand_ins import LEFT_OUT, Fields, Fixed, Instance, Numbers, StandIn, stand_ins
+from .stand_ins import LEFT_OUT, SERIES, Fields, Fixed, Instance, Numbers, StandIn, stand_ins
 
 # Bounds on the calls of one function, on the lines that one call runs, and on objects within objects.
-_MOST_TRIALS, _MOST_LINES, _MOST_NESTED = 120, 1_000_000, 3
+_MOST_TRIALS, _MOST_LINES, _MOST_NESTED = 160, 1_000_000, 3
 # In place of the typical numbers, for code that checks an order or a range: a first number, and the factor to the next.
 _SERIES = ((0.2, 1.15), (0.8, 0.85), (2.0, 1.4), (9.0, 0.8))
 _PLACEHOLDERS = (0.0, 0.5, 1.0, 2.0)
 # If no call works, this many are offered all the same: the code may take tensors or quantities.
 _MOST_OFFERED = 4
 
-# A call is "out of range" if it took its arguments' types, so that only other numbers can help.
-Ending = Literal["works", "no number", "out of range", "fails"]
+# A call is "out of range" if its arithmetic fails. The code "is broken" if it names something that does not exist, or
+# does not end: no other arguments should hide that.
+Ending = Literal["works", "no number", "out of range", "is broken", "fails"]
 
 
 class NoCall(Exception):
@@ -55,10 +56,16 @@ class Call:
     has_certain_types: bool = True  # of the arguments that are no numbers
 
 
+class _Series(NamedTuple):
+    first: float
+    factor: float
+    is_for_all: bool  # or only for the parameters whose usual size nothing tells
+
+
 @dataclass(frozen=True)
 class _Trial:
     chosen: dict[str, StandIn]
-    series: tuple[float, float] | None = None
+    series: _Series | None = None
     call: Call | None = None  # None if an argument could not be made
     ending: Ending = "fails"
     lines: int = -1
@@ -92,8 +99,16 @@ class Inventor:
         best = self._best()
         if best.call is None:
             raise NoCall(best.problem)
-        if best.ending in ("works", "out of range"):
+        if best.ending == "is broken":
             return [best.call]
+        if best.ending == "works":
+            first = self._trials[0]
+            # Other numbers may yet suit the plainest call. And rows that depend on one another need a longer column.
+            may_suit = first.ending == "out of range" and first.chosen != best.chosen
+            plainest = [first.call] if first.call and may_suit else []
+            longer = {name: SERIES if _is_one_row(each) else each for name, each in best.chosen.items()}
+            longest = self._tried(longer, best.series) if longer != best.chosen and "pandas" in sys.modules else None
+            return [*plainest, best.call, *([longest.call] if longest and longest.call else [])]
         plain = (each for each in self._trials if each.series is None and not _has_holder(each))
         nearest = [self._trials[0], best, *sorted(plain, key=lambda each: -each.lines)]
         calls = [each.call for each in nearest if each.call]
@@ -102,9 +117,14 @@ class Inventor:
     def _best(self) -> _Trial:
         best = self._with_other_numbers(self._tried(self._first_choice()))
         options: dict[str, list[StandIn]] = {}
-        while best.ending in ("fails", "no number"):
+        while best.ending not in ("works", "is broken"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
-            trials = (self._tried(each, best.series) for each in _changes(best.chosen, options) if self._may_go_on())
+            lacks_attribute = best.problem.startswith("AttributeError")
+            offered = {
+                name: [each for each in own if lacks_attribute or not getattr(each, "is_a_guess", False)]
+                for name, own in options.items()
+            }
+            trials = (self._tried(each, best.series) for each in _changes(best.chosen, offered) if self._may_go_on())
             better = next((each for each in trials if each.ending == "works" or each.lines > best.lines), None)
             if better is None:
                 break
@@ -144,7 +164,7 @@ class Inventor:
 
     def _with_other_numbers(self, first: _Trial) -> _Trial:
         best = first
-        for series in _SERIES:
+        for series in (_Series(*each, is_for_all) for is_for_all in (False, True) for each in _SERIES):
             if best.ending == "works" or not (first.call and first.call.made_up):
                 break
             trial = self._tried(first.chosen, series)
@@ -152,7 +172,7 @@ class Inventor:
                 best = trial
         return best
 
-    def _tried(self, chosen: dict[str, StandIn], series: tuple[float, float] | None = None) -> _Trial:
+    def _tried(self, chosen: dict[str, StandIn], series: _Series | None = None) -> _Trial:
         trial = _Trial(chosen, series)
         try:
             call = self._call(chosen, series)
@@ -166,7 +186,7 @@ class Inventor:
         self._trials.append(trial)
         return trial
 
-    def _call(self, chosen: dict[str, StandIn], series: tuple[float, float] | None) -> Call:
+    def _call(self, chosen: dict[str, StandIn], series: _Series | None) -> Call:
         call, places = Call("signature", {}), iter(range(sys.maxsize))
 
         def numbers(name: str, usage: Usage, shape: tuple[int, ...]) -> Any:
@@ -190,7 +210,7 @@ class Inventor:
         call.has_certain_types = all(self._usages[name].is_declared for name in call.codes if name not in self._given)
         return call
 
-    def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: tuple[float, float] | None) -> Any:
+    def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: _Series | None) -> Any:
         is_whole, own = usage.form == "whole" or usage.has_whole_elements, name.rpartition(".")[2]
         seen = [] if usage.unit else number_elsewhere(self._function, own)
         about = f"[{usage.unit}] {usage.about}" if usage.unit else usage.about
@@ -198,8 +218,8 @@ class Inventor:
         kind = within_limits(kind, self._bounds.get(name) or documented_limits(name, about), seen)
         if series and is_whole:
             return 3  # the likeliest length of a vector
-        if series and (kind.is_guessed or series == _SERIES[-1]):
-            return float(f"{series[0] * series[1] ** place:.2g}")
+        if series and (kind.is_guessed or series.is_for_all):
+            return float(f"{series.first * series.factor**place:.2g}")
         if seen and not is_element:
             return round(seen[0]) if is_whole else seen[0]
         value = unlike_others(seen[0] if seen else kind.typical, place, kind, is_whole)
@@ -261,6 +281,10 @@ def _changes(chosen: dict[str, StandIn], options: dict[str, list[StandIn]]) -> I
     return (each for each in distinct.values() if each != chosen)
 
 
+def _is_one_row(stand_in: StandIn) -> bool:
+    return stand_in in (Numbers(holder="row"), Numbers(holder="column"))
+
+
 def _has_holder(trial: _Trial) -> bool:
     return any(isinstance(each, Numbers) and each.holder for each in trial.chosen.values())
 
@@ -317,11 +341,10 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Endin
             returned = function(*positional, **keywords)
         ending, problem = ("works", "") if isinstance(function, type) else _judged(returned)
     except _Endless:
-        return "out of range", 0, "it does not end"
+        return "is broken", 0, "it does not end"
     except (Exception, SystemExit) as error:
-        # A missing name is a finding, and no other arguments should hide it.
-        has_right_types = isinstance(error, ArithmeticError | NameError | ImportError) or "math domain" in str(error)
-        ending, problem = "out of range" if has_right_types else "fails", describe(error)
+        ending = "out of range" if isinstance(error, ArithmeticError) or "math domain" in str(error) else "fails"
+        ending, problem = "is broken" if isinstance(error, NameError | ImportError) else ending, describe(error)
     return ending, len(lines), problem
 
 

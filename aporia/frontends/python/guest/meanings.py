@@ -87,8 +87,9 @@ _SIZES = {
 }
 # Inputs with no example get unlike values, as two equal ones are a special case.
 _SPREAD = (1.0, 1.5, 0.6, 1.25, 0.8, 1.75, 0.45)
+_SYMBOL = re.compile(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|theta|phi|psi|loc|scale|shape|df")
 _VARIABLE = re.compile(r"([xyztuvwrs]s?|val(ue)?s?|arg|logits?|scores?|data|input)[_\d]*")
-_ANGLE = r"\b(angles?|theta|phi|psi|zenith|azimuth|tilt|inclination|declination|anomaly|aoi|bearing)\b"
+_ANGLE = r"\b(angles?|zenith|azimuth|tilt|inclination|declination|anomaly|aoi|bearing)\b"
 _FRACTION = (
     r"\b(fractions?|quality|efficiency|effectiveness|eta|porosity|voidage|emissivity|albedo|eccentricity|ecc|"
     r"humidity|rh|reflectance|transmittance|saturation|proportion)\b"
@@ -119,12 +120,12 @@ def kind_of(name: str, about: str, values: Sequence[float], others: Sequence[str
         return kind
     has_unit = bool(_UNIT.search(about))
     size = next((size for pattern, size in _SIZES.items() if re.search(pattern, words) or re.search(pattern, text)), 0)
+    size = 0 if re.search(r"\bratios?\b", text) else size
     if has_unit or (size and len(name) > 1):
         return replace(MEASURED, typical=size or MEASURED.typical)
     if _VARIABLE.fullmatch(name):
         return COORDINATE if any(_VARIABLE.fullmatch(each.rpartition(".")[2]) for each in others) else VARIABLE
-    is_symbol = re.fullmatch(r"[a-z]|alpha|beta|gamma|kappa|lam\w*|mu|nu|sigma|tau|xi|loc|scale|shape|df", words)
-    if is_symbol and name.islower():
+    if _SYMBOL.fullmatch(words) and name.islower():
         return COORDINATE if is_array else PARAMETER if others else VARIABLE
     if size:
         return replace(MEASURED, typical=size)
@@ -192,7 +193,8 @@ def _named_kinds(
         return [KELVIN, CELSIUS]
     if re.match(r"(cos|sin)(?!t|g)", name) or says(r"\b(cosine|sine)\b"):
         return [replace(FRACTION, name="a sine or a cosine", limits=(-1.0, 1.0), other_sign=1)]
-    if says(_ANGLE) and not says(_FRACTION):
+    is_angle = says(_ANGLE) or (says(r"\b(theta|phi|psi)\b") and re.search(r"\b(rad|deg)", about.lower()))
+    if is_angle and not says(_FRACTION):
         return [DEGREES if in_degrees else RADIANS]
     if says(r"\b(probability|prob|probs|p ?value|quantile|confidence)\b") or (name in ("p", "q") and not about):
         return [PROBABILITY]

@@ -24,6 +24,8 @@ _SETTING = re.compile(
 _COUNT_NAME = re.compile(r"[nN]|n_\w+|N_\w+|num\w*|\w*_?count|n(steps|terms|points|iter)|order|degree|steps|terms")
 _SHAPE = re.compile(r"\([2-4],( ?[2-4])?\)|\b[2-4] ?x ?[2-4]\b|\b[2-4][ -]element|shape \(?[2-4]\b")
 _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm", "cumsum", "diff", "zip", "enumerate"}
+_GREEK_ANGLE = re.compile(r"(theta|phi|psi)(_|\d|$)")
+_TRIGONOMETRY = re.compile(r"\b(sin|cos|tan|radians|deg2rad)d?\(")
 _OF_ANGLES = {"sin": "radians", "cos": "radians", "tan": "radians", "radians": "degrees", "deg2rad": "degrees"}
 _ARRAY_ATTRIBUTES = {"T", "dot", "sum", "mean", "std", "var", "max", "min", "copy", "astype", "reshape", "ravel"}
 _ARRAY_ATTRIBUTES |= {"abs", "clamp", "clip", "exp", "log", "pow", "sqrt", "view", "unsqueeze", "flatten", "norm"}
@@ -97,6 +99,9 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
             _read_body(tree, name, usage)
             if strings := tested.get(name):
                 usage.form, usage.choices = "other", [*strings, *usage.choices]
+        # A Greek letter is as often a parameter as an angle.
+        if tree and _GREEK_ANGLE.match(name) and "angle" not in usage.about and _TRIGONOMETRY.search(ast.unparse(tree)):
+            usage.about = f"angle; {usage.about}"
         if usage.form == "other":
             usage.choices += re.findall(r"""["'`]([\w.+-]+)["'`]""", f"{documented_type} {about}")
         if not usage.form and _COUNT_NAME.fullmatch(name):

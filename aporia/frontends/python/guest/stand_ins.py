@@ -6,7 +6,7 @@ import re
 import sys
 import typing
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -46,6 +46,7 @@ class Fields:
 class Instance:
     kind: type
     code: str  # for the class
+    is_a_guess: bool = False  # nothing points to it, so it is only tried when an attribute is missing
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Fixed:
 
 StandIn = Numbers | Fields | Instance | Fixed
 LEFT_OUT = Fixed("")
+SERIES = Numbers((6,), "column")
 
 
 def stand_ins(
@@ -79,12 +81,18 @@ def stand_ins(
         yield from map(Fixed, ("1", "0", "2"))
     if takes_numbers and usage.form != "whole":
         yield from _other_numbers(usage)
+    pandas = sys.modules.get("pandas")
+    if pandas and ("Series" in usage.type_text or (usage.members and usage.members <= set(dir(pandas.Series)))):
+        yield SERIES
     if not (declared or usage.form in ("real", "whole", "vector", "matrix")):
         yield from (Fixed(repr(each)) for each in strings_by_name(home).get(name, [])[:_MOST_CHOICES])
         if _NAMED_FOR_A_MOMENT.search(f"{name} {usage.type_text}".lower()):
             yield from _moments(home)
+        # What the body seems to say may hold for one branch only.
+        if not (usage.is_called or (usage.is_declared and usage.form == "other")):
+            yield from (Numbers(), Fixed("2"))
         if not (usage.members or usage.is_called):  # a helper may be what reads them
-            yield from _classes(home, owner)[:_MOST_CLASSES]
+            yield from (replace(each, is_a_guess=True) for each in _classes(home, owner)[:_MOST_CLASSES])
 
 
 def _of_type(kind: Any, home: dict[str, Any]) -> Iterator[StandIn]:
