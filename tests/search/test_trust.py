@@ -119,3 +119,11 @@ def test_a_tolerance_is_not_asked_of_subnormal_numbers(seed):
 def test_subnormal_noise_excuses_no_other_breach_of_a_rule(rule):
     body = f"input x in [-9, 9]\ninput k in [1, 3]\nlet y = x / k * k\n{rule}"
     assert "rule-violated" in failures(observer_for(body), 5e-324, 3)
+
+
+def test_a_second_piece_of_a_formula_is_not_trusted_beside_the_edge_of_the_first():
+    pieces = "(x - 0.47)^2 + (y - 0.69)^2 - 0.0625, (x - 0.3849)^2 + (y - 0.451)^2 - 0.000004"
+    report = run(f"input x in [0, 1]\ninput y in [0, 1]\nlet r = 1 + min({pieces})\nrequire r > 1", 10_000)
+    island = {"x": 0.3849, "y": 0.451}
+    cells = [cell for cell in report.cells if all(lo <= island[name] <= hi for name, (lo, hi) in cell.bounds.items())]
+    assert cells and "TRUSTED" not in {cell.label for cell in cells}

@@ -11,10 +11,14 @@ from aporia.atlas.bands import Bracket
 from aporia.atlas.tree import Cell
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.space import TINY
+from aporia.ir.terms import parts_of
 from aporia.records import record
 from aporia.search import tuning
 from aporia.search.boundary.survey import Face
 from aporia.search.state import Search
+
+# Another piece of such a formula may fail just beside the edge, where only carving would come upon it.
+_IN_PIECES = ("min", "max")
 
 
 @record(frozen=False, eq=False)
@@ -146,7 +150,10 @@ class Patches:
         if patch.is_curved and sum(not judges.space.axes[index].discrete for index in patch.axes) < 2:
             return False
         margin = judges.margins[patch.guide]
-        return margin.kind.fails_below_zero and not margin.in_loop and all(map(judges.graph.of.get, margin.about))
+        terms = [judges.graph.of.get(register) for register in margin.about]
+        if not (margin.kind.fails_below_zero and not margin.in_loop and all(terms)):
+            return False
+        return not any(part.op in _IN_PIECES for part in parts_of(filter(None, terms)))
 
     def take_as_curved(self, patch: Patch, cell: Cell) -> None:
         """Do without a survey, and let the region stand for all the witnesses in the cell."""

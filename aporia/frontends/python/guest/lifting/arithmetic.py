@@ -156,7 +156,7 @@ def of_two_numbers(m: Machine, name: str, a: Scalar, b: Scalar) -> Scalar:
             value = unsigned_zero(m, value)
         is_step = name != "mul" and any(not isinstance(x, Number) and abs(x) <= _SMALL_STEP for x in (a, b))
         is_safe = is_step and m.precision == "f64" and _are_plain(a, b) and not m.has_large_integers
-        if (is_whole and not is_safe) or (m.has_large_integers and any(map(is_whole_type, types))):
+        if (is_whole and not is_safe) or may_wrap(types) or (m.has_large_integers and any(map(is_whole_type, types))):
             stay_exact(m, value, _narrowest(types))
     else:
         if m.has_large_integers and any(map(is_whole_type, types)):
@@ -182,7 +182,8 @@ def of_one_number(m: Machine, name: str, x: Number) -> Scalar:
     if name == "invert":
         return typed(m, stay_exact(m, m.op("sub", -1, x), _narrowest(types)), types)
     is_whole = all(map(is_whole_type, types))
-    return (m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)).typed(*types)
+    value = m.op("sub", 0, x) if name == "neg" and is_whole else m.op(name, x)
+    return (stay_exact(m, value, _narrowest(types)) if may_wrap(types) else value).typed(*types)
 
 
 def gives_complex(m: Machine, a: Scalar, b: Scalar) -> Truth:
@@ -246,6 +247,12 @@ def _narrowest(types: Sequence[type]) -> type:
     return min(own, key=lambda kind: np.iinfo(kind).max, default=int)
 
 
+def may_wrap(types: Sequence[type]) -> bool:
+    """Whether a value of these types may be an integer of NumPy's that wraps round where a float is still exact."""
+    kind = _narrowest(types)
+    return kind is not int and (np.iinfo(kind).min == 0 or np.iinfo(kind).max < MODEST_LIMIT)
+
+
 def _are_plain(a: Scalar, b: Scalar) -> bool:
     return not any(map(is_numpy_type, types_of(a) | types_of(b)))
 
@@ -253,6 +260,8 @@ def _are_plain(a: Scalar, b: Scalar) -> bool:
 def _power(m: Machine, a: Scalar, b: Scalar, types: list[type], is_whole: bool) -> Scalar:
     value = m.power(a, b)
     check_power(m, a, b, value, (failure_of(pow, 0.0, -1.0), None, failure_of(pow, 1e300, 2.0)))
+    if may_wrap(types) or (is_whole and int not in types):
+        stay_exact(m, value, _narrowest(types))
     if is_whole and int in types:
         stay_exact(m, value)
         types = [int, float] if isinstance(b, Number) else types

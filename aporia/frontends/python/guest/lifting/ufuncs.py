@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from .arithmetic import nonzero, stay_exact, typed, unsigned_zero
+from .arithmetic import may_wrap, nonzero, stay_exact, typed, unsigned_zero
 from .arrays import as_array, cast, check_cast, mapped, may_be_whole, sample_type
 from .indexing import set_part
 from .instructions import NotLifted
@@ -91,6 +91,8 @@ def apply(
 
 def _check_types(m: Machine, ufunc: Value, operands: Arguments, kind: type, dtype: object) -> bool:
     """Refuses what is not modelled. Says whether a result that is lifted as floats is integers on some inputs."""
+    if any(isinstance(x, Number) and len(x.types) > 1 and may_wrap(list(x.types)) for x in operands):
+        raise NotLifted(f"it calls {name_of(ufunc)} on what is a narrow integer on some inputs only")
     may_give_integers = False
     if not is_whole_type(kind) and all(map(may_be_whole, operands)):
         with np.errstate(all="ignore"):
