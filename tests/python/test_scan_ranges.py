@@ -293,6 +293,15 @@ def test_numeric_functions_are_not_passed_over(tmp_path):
                 return density * speed**2
         def clear_sky(flux, axis):
             return 0.75 * flux / axis
+        class Coupling:
+            def __init__(self, theta: float | None = None):
+                self.theta = theta
+            def strength(self):
+                return 2 * self.theta
+        def reach(metres):
+            '''>>> reach(3)'''
+            metres = Length(metres)
+            return 2 * metres.metres
         def bell(x, sigma=1.0, g=9.81):
             return g * math.cos(x * sigma)
     """
@@ -301,6 +310,8 @@ def test_numeric_functions_are_not_passed_over(tmp_path):
         "Length.__mul__": ["factor", "self.metres"],
         "modulus": ["density", "speed"],
         "clear_sky": ["axis", "flux"],
+        "Coupling.strength": ["self.theta"],
+        "reach": ["metres"],
         "bell": ["sigma", "x"],
     }
 

@@ -148,7 +148,7 @@ class Inventor:
         # A round default, such as `sigma=1.0`, only holds the place of a number, whereas `g=9.81` is a constant. The
         # others stay as they are unless there is nothing else to vary. But all of an object's floats are its numbers.
         is_class = isinstance(self._function, type)
-        needs_more = not is_class and not any(isinstance(each, Numbers | Fields) for each in chosen.values())
+        needs_more = not any(isinstance(each, Numbers | Fields) for each in chosen.values())
         for name, parameter in self._parameters.items():
             default = parameter.default
             if is_setting(name):
@@ -156,7 +156,7 @@ class Inventor:
             if type(default) is float and math.isfinite(default):
                 if is_class or needs_more or default in _PLACEHOLDERS:
                     chosen[name] = Fixed(repr(default))
-            elif needs_more and type(default) is int:
+            elif needs_more and type(default) is int and not is_class:
                 chosen[name] = Fixed(repr(default))
             elif needs_more and default is None and self._usages[name].form == "real":
                 chosen[name] = Numbers()

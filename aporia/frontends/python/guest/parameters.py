@@ -154,6 +154,8 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
         isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance" and any(map(is_it, node.args[:1]))
         for node in ast.walk(tree)
     )
+    # So may one that is converted, as by `points = Points(points)`.
+    is_tested |= any(isinstance(node, ast.Assign) and is_it(node.targets[0]) for node in ast.walk(tree))
     calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
     methods = {each.attr for each in calls if isinstance(each, ast.Attribute)}
     for node in ast.walk(tree):
