@@ -30,7 +30,7 @@ def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) ->
     for step in (_NEAR, _FAR):
         exact = reference.evaluate(np.tile(point, (len(directions), 1)), step * directions)
         values.append(np.where(exact.decided, exact.value, np.nan))
-    has_value = np.isfinite(values).all(axis=(0, 2))
+    has_value = np.asarray(np.isfinite(values).all(axis=(0, 2)))
     if not has_value[: 2 * _LINES].all():
         return None
     near, far = np.array(values)[:, has_value]
