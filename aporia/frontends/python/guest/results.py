@@ -1,21 +1,17 @@
 """The numbers in what a function returns, and which of them is which output."""
 
-import dataclasses
-import inspect
 import re
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .failure import Failure
+from .lifting.fields import fields_of
 from .quantities import is_quantity
 
 T = TypeVar("T")
 
 # Far more than a model takes, and few enough to refuse an image at once.
 _LEAF_LIMIT = 100_000
-# Their objects are numbers or arrays, whatever attributes they have.
-_ARRAY_PACKAGES = ("numpy", "pandas", "xarray", "torch", "jax", "jaxlib", "mpmath")
 
 
 def leaves(
@@ -60,30 +56,6 @@ def _leaves(
             yield from _leaves(part, name, (*index, place), depth - 1, is_column, opened)
     else:
         yield path, value
-
-
-def fields_of(value: Any, path: str) -> list[str]:
-    """The attributes that are read: those of a dataclass, or of any plain object that is the whole result.
-
-    An object within another stays shut, as it may lead back to that, or on to half the program.
-    """
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        # What `__post_init__` derives may be no field.
-        derived = [name for name in getattr(value, "__dict__", ()) if path == "result" and not name.startswith("_")]
-        return list(dict.fromkeys([*(field.name for field in dataclasses.fields(value)), *derived]))
-    kinds = type(value).__mro__[:-1]
-    is_plain = all(each.__module__ in ("abc", "typing", "types") or not _is_a_librarys(each) for each in kinds)
-    if path != "result" or not is_plain or callable(value) or is_quantity(value) or hasattr(value, "_mpf_"):
-        return []
-    slots = [name for each in kinds for name, member in vars(each).items() if inspect.ismemberdescriptor(member)]
-    slots = [name for name in slots if not name.startswith("__")]
-    return [*getattr(value, "__dict__", ()), *(name for name in slots if hasattr(value, name))]
-
-
-def _is_a_librarys(kind: type) -> bool:
-    """The guest's own classes count too: it has one that stands for an element of a tensor."""
-    package = str(kind.__module__).partition(".")[0]
-    return package in sys.stdlib_module_names or package in (*_ARRAY_PACKAGES, __name__.partition(".")[0])
 
 
 def _as_lists(value: Any) -> Any:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NoReturn
 
-from ..results import fields_of
 from . import calls
 from .arrays import as_array
 from .complexes import from_parts, parts_of
 from .expressions import EXPRESSIONS
+from .fields import fields_of
 from .instructions import NotLifted
 from .kinds import is_array, is_complex, is_number
 from .machine import Machine, Raised
