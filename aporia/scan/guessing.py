@@ -23,7 +23,7 @@ from aporia.frontends.python.guest.lifting.instructions import Listing
 from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner
-from aporia.ir.model import Model, Precision
+from aporia.ir.model import Error, Model, Precision
 from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit
 from aporia.scan.probing import Failure, Prober
@@ -87,6 +87,7 @@ class GuessedFunction:
     failures: list[Failure]  # of the probes
     summary: Guessed
     has_certain_types: bool  # if not, a `TypeError` may be the scan's own fault
+    stops: tuple[tuple[Error | None, Corner], ...] = ()  # probes inside the ranges that raise, or are not finite
 
 
 @record(kw_only=True)
@@ -182,7 +183,9 @@ def guessed_function(
         raise _explained(obstacle, binding) from None
     reach = {guess.name: (float(row.min()), float(row.max())) for guess, row in zip(guesses, tried.T, strict=True)}
     summary = Guessed({guess.name: guess.reason for guess in guesses}, len(tried), reach)
-    return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types)
+    failing = prober.failing_within(guesses) if prober else {}
+    stops = tuple((lifting.model.errors[index] if index >= 0 else None, point) for index, point in failing.items())
+    return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types, stops)
 
 
 def guessed_black_box(

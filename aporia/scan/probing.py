@@ -88,6 +88,7 @@ class Prober:
         self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
+        self.without_value: tuple[Floats, Ints] = self.tried, np.zeros(0, np.int64)  # with what each raises
 
     def working(self, guesses: list[Guess]) -> list[Guess] | None:
         """The guesses, with the most ordinary base at which the results are finite. None if none was found."""
@@ -148,12 +149,22 @@ class Prober:
         points = np.unique(self._stored(points), axis=0)
         self.tried = points = points[merit.oddness(points, True) <= _MOST_COST]
         runs = self._run(points)
+        has_failed = ~self._works(runs) & self._has_ended(runs) & ~self._is_gap[runs.raised]
+        self.without_value = points[has_failed], runs.raised[has_failed]
         losses = list(self._losses(points, runs, merit))
         removable = self._removable(points, runs, guesses, merit)
         # Digits are lost beside most quotients 0/0 that have a limit, and that loss is then the fault to mend.
         if removable and not (removable.exact and any(each.cost <= LIMIT for each in losses)):
             losses.append(removable)
         return sorted([*self._mistakes(points, runs, merit), *losses], key=lambda each: each.cost)
+
+    def failing_within(self, guesses: Sequence[Guess]) -> dict[int, Corner]:
+        """One probe inside the ranges for each error, and under -1 one that is not finite."""
+        points, raised = self.without_value
+        lo, hi = np.array([(guess.lo, guess.hi) for guess in guesses]).T
+        is_inside = ((lo <= points) & (points <= hi)).all(axis=1)
+        errors, firsts = np.unique(raised[is_inside], return_index=True)
+        return dict(zip(errors.tolist(), map(tuple, points[is_inside][firsts].tolist()), strict=True))
 
     def _run(self, points: Floats) -> Runs:
         return self._executor.execute(self._stored(points))

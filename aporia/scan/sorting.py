@@ -7,7 +7,7 @@ unless it is far-fetched.
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -41,6 +41,7 @@ _ERROR_OF_TYPE = re.compile(
     | ValueError:.*(values\ to\ unpack|format\ (code|specifier)|could\ not\ be\ broadcast)""",
     re.VERBOSE,
 )
+_CALLS_TABLE = re.compile(r"TypeError: '(numpy\.ndarray|list|tuple|dict)' object is not callable")
 # An index that is written out does not depend on the ranges. But they may leave a list with no first or last element.
 _LITERAL_INDEX = re.compile(r"\[(?!0\]|-1\])-?\d+\]$")
 # An overflow is tried at up to this many points, chosen among so many spread ones.
@@ -73,7 +74,19 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
     best = [] if kept or report.accepted else sorted(far_fetched, key=lambda each: each.cost)[:1]
     spared = (*(_as_spared(each, model) for each in best), *report.spared)
     report = _with_preconditions(replace(report, findings=tuple(findings), spared=spared), preconditions)
-    return keeping(replace(report, guessed=guessed.summary), kept, analysis.unjudged)
+    met = (*report.preconditions, *_met_by_probes_alone(guessed, findings))
+    return keeping(replace(report, guessed=guessed.summary, preconditions=met), kept, analysis.unjudged)
+
+
+def _met_by_probes_alone(guessed: GuessedFunction, findings: list[Finding]) -> Iterator[Precondition]:
+    """A campaign may never meet a failure that needs two equal inputs, and the function must not seem to have none."""
+    model = guessed.loaded.model
+    for error, point in guessed.stops:
+        code, origin = ("raised", error.span) if error else ("non-finite", model.results[0].span)
+        if not any(each.code == code and (not error or each.origin == origin) for each in findings):
+            what = f"it raises {error.exception}" if error else "a result is not finite"
+            witness = {spec.name: value for spec, value in zip(model.inputs, point, strict=True)}
+            yield Precondition("", code, f"{what} at {point_text(model, point)}", origin, witness)
 
 
 def _is_at_a_jump(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint) -> bool:
@@ -231,7 +244,9 @@ def _is_programming_error(
     if outcome.exception == "IndexError":
         return guessed.has_certain_types and bool(_LITERAL_INDEX.search(loaded.sources.text_at(finding.origin)))
     is_of_type = guessed.has_certain_types and _ERROR_OF_TYPE.match(outcome.raised)
-    if not (is_of_type or _PROGRAMMING_ERROR.match(outcome.raised)):
+    # With only single numbers as inputs, no table that is called can have come from the scan.
+    calls_table = _CALLS_TABLE.match(outcome.raised) and not any(each.element for each in loaded.model.inputs)
+    if not (is_of_type or calls_table or _PROGRAMMING_ERROR.match(outcome.raised)):
         return False
     if not outcome.frames:
         return True

@@ -282,7 +282,7 @@ def test_no_function_sees_what_another_has_changed(tmp_path):
 
 def test_numeric_functions_are_not_passed_over(tmp_path):
     text = """
-        import math
+        import functools, math
         class Length:
             def __init__(self, metres):
                 self.metres = metres
@@ -302,6 +302,28 @@ def test_numeric_functions_are_not_passed_over(tmp_path):
             '''>>> reach(3)'''
             metres = Length(metres)
             return 2 * metres.metres
+        class Point:
+            def __init__(self, x=0, y=0):
+                self.x, self.y = x, y
+        def _by_position(function):
+            @functools.wraps(function)
+            def wrapper(x, *settings):
+                return function(x, *settings)
+            return wrapper
+        @_by_position
+        def wrapped(x, k):
+            return k * x
+        def across(start):
+            assert isinstance(start, Point)
+            return _first(start)
+        def _first(point):
+            return 2 * point.x
+        def priced(flag, spot):
+            ''':param flag: 'c' or 'p'
+            :type flag: str'''
+            return spot * _sign(flag)
+        def _sign(letter):
+            return 1 if letter.startswith("c") else -1
         def bell(x, sigma=1.0, g=9.81):
             return g * math.cos(x * sigma)
     """
@@ -312,6 +334,9 @@ def test_numeric_functions_are_not_passed_over(tmp_path):
         "clear_sky": ["axis", "flux"],
         "Coupling.strength": ["self.theta"],
         "reach": ["metres"],
+        "wrapped": ["k", "x"],
+        "across": ["start.x", "start.y"],
+        "priced": ["spot"],
         "bell": ["sigma", "x"],
     }
 
@@ -328,6 +353,20 @@ def test_a_value_that_is_no_choice_of_a_switch_makes_no_finding(tmp_path, number
             return factor * {number}
     """
     assert scanned(module(tmp_path, text))[1]["pitch"]["findings"] == []
+
+
+def test_a_thin_failure_that_a_probe_has_met_is_not_forgotten(tmp_path):
+    text = """
+        import math
+        WEIGHTS = [0.5, 0.5]
+        def bearing(lat1, lon1, lat2, lon2):
+            return (lat2 - lat1) / math.hypot(math.sin(math.radians(lat2 - lat1)), math.sin(math.radians(lon2 - lon1)))
+        def weighted(x):
+            return x * (WEIGHTS[0] if x < 5 else WEIGHTS(1))
+    """
+    _, found = scanned(module(tmp_path, text))
+    assert "ZeroDivisionError" in found["bearing"]["preconditions"][0]["message"]
+    assert "not callable" in str(found["weighted"]["findings"][0]["notes"])
 
 
 def test_a_function_that_its_library_has_dropped_is_a_finding(tmp_path):

@@ -116,7 +116,7 @@ class Caller:
     def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
         found = with_parts(found, self._call["outputs"] or (), self._call["complex_results"])
         if (outputs := self._call["outputs"]) is None:
-            return {name: leaf for name, leaf in found.items() if is_number(getattr(leaf, "magnitude", leaf))}
+            return {name: leaf for name, leaf in found.items() if is_number(without_unit(leaf))}
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
     def _outcome(self, found: dict[str, Any]) -> Outcome:
@@ -165,6 +165,10 @@ def may_hold_floats(leaf: Any) -> bool:
 
 def _raised(error: Exception) -> Outcome:
     return {"raised": describe(error), "exception": type(error).__name__, "frames": frames(error)}
+
+
+def without_unit(leaf: Any) -> Any:
+    return magnitude_of(leaf) if is_quantity(leaf) else leaf
 
 
 def is_number(value: Any) -> bool:

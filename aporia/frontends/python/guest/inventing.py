@@ -16,7 +16,7 @@ from enum import Enum
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
-from .calling import is_number, may_hold_floats
+from .calling import is_number, may_hold_floats, without_unit
 from .describing import innermost
 from .doctests import number_elsewhere, shown_calls
 from .failure import describe
@@ -119,9 +119,9 @@ class Inventor:
         options: dict[str, list[StandIn]] = {}
         while best.ending not in ("works", "is broken"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
-            lacks_attribute = best.problem.startswith("AttributeError")
+            wants_object = best.problem.startswith(("AttributeError", "AssertionError"))
             offered = {
-                name: [each for each in own if lacks_attribute or not getattr(each, "is_a_guess", False)]
+                name: [each for each in own if wants_object or not getattr(each, "is_a_guess", False)]
                 for name, own in options.items()
             }
             trials = (self._tried(each, best.series) for each in _changes(best.chosen, offered) if self._may_go_on())
@@ -153,10 +153,12 @@ class Inventor:
             default = parameter.default
             if is_setting(name):
                 continue
-            if type(default) is float and math.isfinite(default):
+            if is_class and needs_more and type(default) in (int, float) and default == 0:
+                chosen[name] = Numbers()  # as `Vector(x=0, y=0)` has: nothing is learnt of the zero vector
+            elif type(default) is float and math.isfinite(default):
                 if is_class or needs_more or default in _PLACEHOLDERS:
                     chosen[name] = Fixed(repr(default))
-            elif needs_more and type(default) is int and not is_class:
+            elif needs_more and type(default) is int:
                 chosen[name] = Fixed(repr(default))
             elif needs_more and default is None and self._usages[name].form == "real":
                 chosen[name] = Numbers()
@@ -349,7 +351,7 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Endin
 
 
 def _judged(returned: Any) -> tuple[Ending, str]:
-    found = [getattr(each, "magnitude", each) for each in leaves(returned).values()]
+    found = list(map(without_unit, leaves(returned).values()))
     if numbers := list(filter(is_number, found)):
         return "works" if all(each - each == 0 for each in numbers) else "out of range", ""
     # An object may be all that a method returns, and the lifter has the last word on it.

@@ -132,7 +132,8 @@ def _entry(docstring: str, name: str) -> tuple[str, str]:
         return "", ""
     is_numpy_style = bool(re.search(r"^ *Parameters\n *-{3,}", docstring, re.MULTILINE))
     kind = match["before"] or match["bracketed"] or (match["rest"] if is_numpy_style else "")
-    return kind.strip(), " ".join(f"{match['rest']} {match['below']}".split())
+    apart = re.search(rf"^ *:type {re.escape(name)}:(.*)", docstring, re.MULTILINE)
+    return (kind or (apart[1] if apart else "")).strip(), " ".join(f"{match['rest']} {match['below']}".split())
 
 
 def _type_text(annotation: Any) -> str:
@@ -169,6 +170,8 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
                 # A single letter is the variable of a mathematical function, whatever is done with it.
                 if is_it(operand) and len(name) > 1 and not usage.about:
                     usage.about = f"angle, in {_OF_ANGLES[called]}"
+            case ast.Call(ast.Name("isinstance"), [tested, kinds]) if is_it(tested):
+                usage.type_text += f" {ast.unparse(kinds)}"
             case ast.Call(ast.Name("range"), arguments) if any(map(is_it, arguments)):
                 usage.form = "whole"
             case ast.Call(ast.Name(called) | ast.Attribute(_, called), arguments) if called in _REDUCTIONS:

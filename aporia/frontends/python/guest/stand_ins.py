@@ -46,7 +46,7 @@ class Fields:
 class Instance:
     kind: type
     code: str  # for the class
-    is_a_guess: bool = False  # nothing points to it, so it is only tried when an attribute is missing
+    is_a_guess: bool = False  # nothing points to it, so it is only tried when an attribute or an assertion fails
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def fields_of(value: Any, path: str) -> list[str]:
         return list(dict.fromkeys([*(field.name for field in dataclasses.fields(value)), *derived]))
     kinds = type(value).__mro__[:-1]
     is_plain = all(each.__module__ in ("abc", "typing", "types") or not _is_a_librarys(each) for each in kinds)
-    if path != "result" or not is_plain or callable(value) or hasattr(value, "_mpf_"):
+    if path != "result" or not is_plain or hasattr(value, "_mpf_"):
         return []
     slots = [name for each in kinds for name, member in vars(each).items() if inspect.ismemberdescriptor(member)]
     slots = [name for name in slots if not name.startswith("__")]

@@ -17,6 +17,8 @@ from .values import Value
 
 Definition = ast.FunctionDef | ast.Lambda
 
+_GATHERING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+
 
 class Source:
     def __init__(self, file: str, text: str) -> None:
@@ -118,6 +120,9 @@ def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]
         return None
     if type(function).__name__ == "DUFunc":  # nor does Numba's
         return list(parameters)
+    # A decorator may show the names of what it wraps, and yet take those only by position.
+    if type(function) is FunctionType and function.__code__.co_flags & _GATHERING == inspect.CO_VARARGS:
+        return [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     return [each for each in parameters if each.kind is each.POSITIONAL_ONLY or each.name == "self"]
 
 
