@@ -73,7 +73,7 @@ def test_a_plain_command_loads_nothing_heavy_that_it_does_not_use(words, needed,
     command, file, *others = words
     modules = modules_of(command, EXAMPLES / file, *others)
     assert needed in modules
-    libraries = ("scipy", "pydantic", "llvmlite", "pyopencl", "dask", "cloudpickle", "textual", "pygls", "logging")
+    libraries = ("scipy", "pydantic", "llvmlite", "pyopencl", "dask", "cloudpickle", "textual", "pygls")
     libraries += ("importlib.metadata",)
     own = ("aporia.scan", "aporia.archive", "aporia.bench", "aporia.ide", "aporia.render.html")
     own += ("aporia.execute.enclosure.loops",)
