@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import partial
 from itertools import islice
@@ -23,7 +23,7 @@ from aporia.frontends.python.guest.lifting.instructions import Listing
 from aporia.frontends.python.hosts import Reply
 from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, SourceFiles
 from aporia.frontends.seam import Corner
-from aporia.ir.model import Error, Model, Precision
+from aporia.ir.model import Error, Input, Model, Precision
 from aporia.records import record
 from aporia.scan.merit import LIMIT, Merit
 from aporia.scan.probing import Failure, Prober
@@ -143,7 +143,7 @@ def first_lifting(real: ScannedFunction, survey: Reply, options: FunctionOptions
             model = binding.real.lift(binding.files, checkpoint).model
             if model.register_count > real.most_registers:
                 raise Obstacle(f"its {model.register_count:,} operations would take too long; --time allows more")
-            guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in model.inputs]
+            guesses = _in_order_of(model.inputs, guesses)
             prober, working = _working(model, guesses, is_made_up, checkpoint)
         except Obstacle as obstacle:
             obstacles.append(_explained(obstacle, binding))
@@ -196,7 +196,7 @@ def guessed_black_box(
     for plan, guesses, specs in _plans(survey):
         if isinstance(binding := real.bound(plan, options, checkpoint), ModelError):
             continue
-        guesses = [next(guess for guess in guesses if guess.name == spec.name) for spec in binding.real.inputs]
+        guesses = _in_order_of(binding.real.inputs, guesses)
         base = tuple(guess.base for guess in guesses)
         (outcome,) = binding.real.outcomes([base], checkpoint)
         if outcome.names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
@@ -236,6 +236,11 @@ def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
             if (varied := [spec for spec in specs if spec not in fixed]) and varied not in tried:
                 tried.append(varied)
                 yield call, varied
+
+
+def _in_order_of(inputs: Sequence[Input], guesses: list[Guess]) -> list[Guess]:
+    by_name = {guess.name: guess for guess in guesses}
+    return [by_name[spec.name] for spec in inputs]
 
 
 def _with_ranges(plan: Plan, guesses: list[Guess]) -> Plan:

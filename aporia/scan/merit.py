@@ -48,7 +48,7 @@ class Merit:
         self.base = np.array([guess.base for guess in guesses])
         wholes = [read_whole(guess.name) for guess in guesses]
         self._starts = [at for at, name in enumerate(wholes) if not at or name != wholes[at - 1]]
-        blind = {read_whole(guess.name): guess.kind for guess in guesses if guess.is_blind}
+        blind = {name: guess.kind for name, guess in zip(wholes, guesses, strict=True) if guess.is_blind}
         self._doubt = _EACH_FURTHER_BLIND * max(len(blind) - _FEW_BLIND, 0)
         self._doubt += _SIZE_UNKNOWN if any(not kind.name for kind in blind.values()) else 0.0
         self._is_measured = np.array([guess.kind.is_measured for guess in guesses])

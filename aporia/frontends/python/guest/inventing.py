@@ -6,6 +6,7 @@ share it, is changed, and a change is kept if the code gets further with it: tha
 
 import contextlib
 import inspect
+import itertools
 import math
 import os
 import sys
@@ -189,7 +190,7 @@ class Inventor:
         return trial
 
     def _call(self, chosen: dict[str, StandIn], series: _Series | None) -> Call:
-        call, places = Call("signature", {}), iter(range(sys.maxsize))
+        call, places = Call("signature", {}), itertools.count()
 
         def numbers(name: str, usage: Usage, shape: tuple[int, ...]) -> Any:
             call.made_up.add(name)
@@ -345,9 +346,14 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Endin
     except _Endless:
         return "is broken", 0, "it does not end"
     except (Exception, SystemExit) as error:
-        ending = "out of range" if isinstance(error, ArithmeticError) or "math domain" in str(error) else "fails"
-        ending, problem = "is broken" if isinstance(error, NameError | ImportError) else ending, describe(error)
+        ending, problem = _ending_of(error), describe(error)
     return ending, len(lines), problem
+
+
+def _ending_of(error: BaseException) -> Ending:
+    if isinstance(error, NameError | ImportError):
+        return "is broken"
+    return "out of range" if isinstance(error, ArithmeticError) or "math domain" in str(error) else "fails"
 
 
 def _judged(returned: Any) -> tuple[Ending, str]:
