@@ -8,6 +8,8 @@ from contextlib import contextmanager
 _ALLOCATIONS_PER_COLLECTION = 50_000
 # Loading the engine makes some 100,000 objects that stay. A short command ends before it has made this many.
 _ALLOCATIONS_BEFORE_THE_FIRST = 300_000
+# Some 100 MB of small objects.
+_ALLOCATIONS_IN_A_TASK = 700_000
 
 
 def collect_late() -> None:
@@ -39,6 +41,21 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
+def collecting_afterwards() -> Iterator[None]:
+    """For one of many like tasks, whose objects nearly all live until it ends, and then lie in cycles.
+
+    Left alone, the collector would walk them several times while they are in use, and then be slow to free them.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and _ALLOCATIONS_IN_A_TASK)
+    try:
+        yield
+    finally:
+        gc.collect(1)
         gc.set_threshold(*usual)
 
 

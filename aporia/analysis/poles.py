@@ -1,5 +1,7 @@
 """Tells a failure that only rounding causes from a true pole that exact arithmetic happens to miss."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from aporia.execute.exact.reference import ExactReference
@@ -17,23 +19,37 @@ _SHARE_OF_VALUE = 1e-3
 _SHARE_OF_LONG_STEP = 0.1
 
 
-def is_steady(model: ir.Model, point: list[float], checkpoint: Checkpoint = keep_going) -> bool:
-    """Whether the exact results are ordinary numbers there, and continuous."""
-    format, reference = FORMATS[model.precision], ExactReference(without_guards(model), checkpoint=checkpoint)
-    centre = reference.evaluate(np.array([point])).value[0]
-    if not (np.abs(centre) <= format.largest).all():
-        return False
-    spacings = np.diag([format.spacing(value) for value in point])
+class ExactFormula:
+    """A model in exact arithmetic, with no guard to stop it where the floating-point run would raise."""
 
-    def change_by(step: float) -> Floats:
-        shifts = np.vstack([spacings, -spacings]) * 2.0 ** round(step * format.bits)
-        exact = reference.evaluate(np.tile(point, (len(shifts), 1)), shifts)
-        with np.errstate(all="ignore"):
-            # A point on the edge of the domain has neighbours outside it, which say nothing.
-            return np.asarray(np.where(exact.decided, np.abs(exact.value - centre), 0.0).max(axis=0, initial=0.0))
+    def __init__(self, model: ir.Model, checkpoint: Checkpoint = keep_going) -> None:
+        self.model = without_guards(model)
+        self.reference = ExactReference(self.model, checkpoint=checkpoint)
+        self._format = FORMATS[model.precision]
 
-    short = change_by(_SHORT_STEP)
-    if not np.isfinite(short).all():
-        return False
-    is_small = short <= _SHARE_OF_VALUE * np.abs(centre)
-    return bool(is_small.all() or (is_small | (short <= _SHARE_OF_LONG_STEP * change_by(_LONG_STEP))).all())
+    def is_ordinary(self, point: Sequence[float]) -> bool:
+        """Whether the results there are numbers that can be stored."""
+        return self._values_at(point) is not None
+
+    def is_steady(self, point: Sequence[float]) -> bool:
+        """Whether the results are ordinary there, and continuous."""
+        if (centre := self._values_at(point)) is None:
+            return False
+        spacings = np.diag([self._format.spacing(value) for value in point])
+
+        def change_by(step: float) -> Floats:
+            shifts = np.vstack([spacings, -spacings]) * 2.0 ** round(step * self._format.bits)
+            exact = self.reference.evaluate(np.tile(point, (len(shifts), 1)), shifts)
+            with np.errstate(all="ignore"):
+                # A point on the edge of the domain has neighbours outside it, which say nothing.
+                return np.asarray(np.where(exact.decided, np.abs(exact.value - centre), 0.0).max(axis=0, initial=0.0))
+
+        short = change_by(_SHORT_STEP)
+        if not np.isfinite(short).all():
+            return False
+        is_small = short <= _SHARE_OF_VALUE * np.abs(centre)
+        return bool(is_small.all() or (is_small | (short <= _SHARE_OF_LONG_STEP * change_by(_LONG_STEP))).all())
+
+    def _values_at(self, point: Sequence[float]) -> Floats | None:
+        values: Floats = self.reference.evaluate(np.array([point])).value[0]
+        return values if (np.abs(values) <= self._format.largest).all() else None

@@ -74,11 +74,12 @@ class Instrumented:
         return gauges[:, self.drifts.stop :].reshape(len(gauges), len(self.model.rules), 5).transpose(2, 0, 1)
 
 
-def instrument(model: Model) -> Instrumented:
+def instrument(model: Model, ranks: bool = True) -> Instrumented:
+    """If there are too many margins, it `ranks` them by their enclosures, which needs inputs with narrow ranges."""
     flow = Dataflow(model)
     draft = _Instrumenter(model, flow, None)
     drafted = draft.run().model
-    groups = choose(draft.candidates, lambda: Enclosure(drafted).ranges())
+    groups = choose(draft.candidates, (lambda: Enclosure(drafted).ranges()) if ranks else None)
     return replace(_Instrumenter(model, flow, groups).run(), margins=tuple(draft.margin(group) for group in groups))
 
 

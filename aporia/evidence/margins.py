@@ -73,7 +73,7 @@ class Candidate(NamedTuple):
     in_loop: bool
 
 
-def choose(candidates: Sequence[Candidate], ranges: Callable[[], Ranges]) -> list[list[int]]:
+def choose(candidates: Sequence[Candidate], ranges: Callable[[], Ranges] | None) -> list[list[int]]:
     """For each margin, the candidates of which it reports the worst. `ranges` is called only if there are too many."""
     alike: dict[object, list[int]] = defaultdict(list)
     for index, each in enumerate(candidates):
@@ -85,8 +85,8 @@ def choose(candidates: Sequence[Candidate], ranges: Callable[[], Ranges]) -> lis
         else:
             by_kind[kind := candidates[group[0]].kind].append(group[-1:] if kind in _NEVER_SHARED else group)
     if any(len(groups) > MARGINS_PER_KIND for groups in by_kind.values()):
-        known = ranges()
-        clearances = [_clearance(each, known) for each in candidates]
+        known = ranges() if ranges else None
+        clearances = [_clearance(each, known) if known else 0.0 for each in candidates]
         by_kind = {kind: _most_hazardous(kind, groups, clearances) for kind, groups in by_kind.items()}
     return sorted(group for groups in by_kind.values() for group in groups)
 

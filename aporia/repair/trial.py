@@ -6,19 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from aporia.analysis.assemble import Analysis
-from aporia.analysis.poles import is_steady
+from aporia.analysis.poles import ExactFormula
 from aporia.analysis.ranges import narrowed
 from aporia.analysis.run import analyse
 from aporia.analysis.settings import BUDGET_LIMIT, DEFAULT_BUDGET, Settings
 from aporia.evidence.equip import equip
 from aporia.evidence.observer import Observer
-from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Cancelled, Checkpoint, Floats
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.finding import Finding
 from aporia.frontends.callers import CallReport
 from aporia.frontends.seam import LoadedModel
-from aporia.ir.builder import without_guards
 from aporia.ir.model import Guard, Model, Require, walk
 from aporia.ir.targets import retarget
 from aporia.records import record
@@ -142,9 +140,10 @@ class Trial:
         model, points = self.model(self.loaded), symptom.witnesses[:1]
         if symptom.finding.code not in ("non-finite", "raised") or symptom.finding.culprit != "rounding":
             return False
-        exact = ExactReference(without_guards(model), checkpoint=self.checkpoint).evaluate(points).value[0]
+        formula = ExactFormula(model, self.checkpoint)
+        exact = formula.reference.evaluate(points).value[0]
         is_huge = (np.abs(exact) > _HUGE * self.original.judges.sizes) & np.isfinite(exact)
-        return bool(is_huge.any()) and not is_steady(model, points[0].tolist())
+        return bool(is_huge.any()) and not formula.is_steady(points[0].tolist())
 
     def left_of(self, symptom: Symptom, changed: LoadedModel) -> list[Symptom]:
         """What a fresh campaign still shows of the finding, or of its effects."""

@@ -24,6 +24,7 @@ from aporia.frontends.languages import MODULES
 from aporia.frontends.python.guest.hashing import digest_of
 from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
 from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
+from aporia.garbage import collecting_afterwards
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
 from aporia.records import record
@@ -85,6 +86,7 @@ class Scanner:
     changes: Changes | None = None
     texts: Mapping[str, str] = field(default_factory=dict)  # that the host reads in place of files
 
+    @collecting_afterwards()
     def __call__(self, target: str, checkpoint: Checkpoint = worker_checkpoint) -> Scanned | None:
         """None if the `changes` cannot affect it."""
         host = self._kept(self.key, lambda: self.host)

@@ -12,14 +12,13 @@ from functools import cached_property
 
 import numpy as np
 
-from aporia.analysis.poles import is_steady
+from aporia.analysis.poles import ExactFormula
 from aporia.analysis.real.arms import with_pass_limit
 from aporia.evidence.accuracy import AccuracyJudge
 from aporia.evidence.instrument import instrument
 from aporia.evidence.ledger import Instruments, Ledger
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.policy import POLICIES
-from aporia.execute.exact.reference import ExactReference
 from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import right_digits
@@ -27,7 +26,6 @@ from aporia.frontends.python.guest.meanings import Kind
 from aporia.frontends.real import NOT_LIFTED
 from aporia.frontends.seam import Corner
 from aporia.ir import model as ir
-from aporia.ir.builder import without_guards
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.records import record
@@ -80,7 +78,7 @@ class Prober:
         model = replace(model, inputs=inputs)
         self._model = with_pass_limit(model, _MOST_PASSES) if model.loops else model
         self._checkpoint, self._format, self._flow = checkpoint, format, Dataflow(self._model)
-        self._instrumented = instrument(self._model)
+        self._instrumented = instrument(self._model, ranks=False)
         self._executor = BatchExecutor(self._instrumented.model, checkpoint)
         # One more of each, for the index -1 of a run that raises nothing.
         self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
@@ -177,6 +175,10 @@ class Prober:
 
     def _works(self, runs: Runs) -> Bools:
         return np.asarray((runs.raised < 0) & np.isfinite(runs.results).all(axis=1))
+
+    @cached_property
+    def _formula(self) -> ExactFormula:
+        return ExactFormula(self._model, self._checkpoint)
 
     @cached_property
     def _thresholds(self) -> list[list[float]]:
@@ -282,7 +284,7 @@ class Prober:
         is_isolated = self._works(self._run(beside)).reshape(2, -1).all(axis=0)
         for row in rows[is_isolated & (costs[rows] <= LIMIT)][:_BATCH].tolist():
             point = points[row].tolist()
-            limit = limit_at(self._model, point, self._checkpoint)
+            limit = limit_at(self._formula, point)
             if limit is not None and not self._needs_the_base(points[row], merit.base):
                 column, values, error = int(np.abs(limit).argmax()), tuple(limit.tolist()), int(raised[row])
                 return Failure(tuple(point), float(costs[row]), error, column, math.nan, values[column], values)
@@ -292,7 +294,7 @@ class Prober:
         """Whether it has a limit only by luck of the inputs that were not moved, as a whole turn about no axis has."""
         other = point + np.where(point == base, _TO_NEIGHBOUR, 0.0) * step_sizes(self._model, point) * (point != 0)
         still_fails = not self._works(self._run(other[None]))[0]
-        return still_fails and limit_at(self._model, other.tolist(), self._checkpoint) is None
+        return still_fails and limit_at(self._formula, other.tolist()) is None
 
     def _losses(self, points: Floats, runs: Runs, merit: Merit) -> Iterator[Failure]:
         """Rounding estimates put the probes in order, and the exact reference judges the first few."""
@@ -307,15 +309,15 @@ class Prober:
             has_value, 0.0, merit.no_value(self._may_overflow[runs.raised])
         )
         is_open = is_judged & (costs <= _MOST_COST) & (10.0**-digits > policy.relative_error)
+        judge = AccuracyJudge(self._model, self._flow, policy)
         # Most points with no value lie outside the function's domain, and must not crowd out the others.
         is_off_zero = ((points != 0) | (merit.base == 0)).all(axis=1)
-        for model, group in ((self._model, has_value), (without_guards(self._model), ~has_value & is_off_zero)):
+        for group in (has_value, ~has_value & is_off_zero):
             rows = np.flatnonzero(is_open & group)
             if not len(rows):
                 continue
             rows = _varied(rows[np.argsort(costs[rows], kind="stable")], points != merit.base, runs.raised)
-            ledger = Ledger(Instruments(self._executor, ExactReference(model, checkpoint=self._checkpoint)), 10_000)
-            judge = AccuracyJudge(model, Dataflow(model), policy)
+            ledger = Ledger(Instruments(self._executor, self._formula.reference), 10_000)
             for start in range(0, min(len(rows), _BATCH * _BATCHES), _BATCH):
                 batch = rows[start : start + _BATCH]
                 found = list(self._confirmed(points[batch], runs.raised[batch], judge, ledger, merit))
@@ -338,7 +340,7 @@ class Prober:
         is_unstable, _ = judge.unstable(points, exact, error, is_lost & has_value[:, None], ledger)
         for row in np.flatnonzero(is_lost.any(axis=1)).tolist():
             point = points[row].tolist()
-            if not (is_unstable[row].any() if has_value[row] else is_steady(self._model, point, self._checkpoint)):
+            if not (is_unstable[row].any() if has_value[row] else self._formula.is_steady(point)):
                 continue
             column = int((is_unstable if has_value[row] else is_lost)[row].argmax())
             value, wanted = float(got[row, column]), float(exact.value[row, column])

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aporia.execute.exact.reference import ExactReference
-from aporia.execute.executor import Checkpoint, Floats
+from aporia.analysis.poles import ExactFormula
+from aporia.execute.executor import Floats
 from aporia.ir import model as ir
-from aporia.ir.builder import without_guards
 
 # The point is approached along the axes and so many random lines, from both sides, to these shares of its size.
 _LINES, _NEAR, _FAR = 3, 1e-14, 1e-10
@@ -15,20 +14,19 @@ _LINES, _NEAR, _FAR = 3, 1e-14, 1e-10
 _SHRINKING, _ROUNDING = 0.1, 1e-15
 
 
-def limit_at(model: ir.Model, point: Sequence[float], checkpoint: Checkpoint) -> Floats | None:
+def limit_at(formula: ExactFormula, point: Sequence[float]) -> Floats | None:
     """What the exact results tend to from every side. None if there is no such limit.
 
     A limit of zero at an input of zero is left out: many formulas have one where a flow or a time vanishes, and nobody
     asks there.
     """
-    sizes = step_sizes(model, np.array(point))
+    sizes = step_sizes(formula.model, np.array(point))
     lines = np.random.default_rng(0).normal(size=(_LINES, len(point))) * sizes
-    reference = ExactReference(without_guards(model), checkpoint=checkpoint)
     # It may tend to something else along an axis. Or an axis may lie within the set where it fails, and say nothing.
     axes = np.diag(sizes)[sizes > 0]
     directions, values = np.vstack([lines, -lines, axes, -axes]), []
     for step in (_NEAR, _FAR):
-        exact = reference.evaluate(np.tile(point, (len(directions), 1)), step * directions)
+        exact = formula.reference.evaluate(np.tile(point, (len(directions), 1)), step * directions)
         values.append(np.where(exact.decided, exact.value, np.nan))
     has_value = np.asarray(np.isfinite(values).all(axis=(0, 2)))
     if not has_value[: 2 * _LINES].all():

@@ -13,7 +13,7 @@ from itertools import islice
 
 import numpy as np
 
-from aporia.analysis.poles import is_steady
+from aporia.analysis.poles import ExactFormula
 from aporia.analysis.report import Precondition, Report, Spared
 from aporia.analysis.run import Analysis
 from aporia.evidence.space import Space
@@ -53,10 +53,12 @@ _SHOWING = "aporia scan --wide"
 def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, checkpoint: Checkpoint) -> Report:
     report, model = analysis.report, guessed.loaded.model
     findings, kept, preconditions, far_fetched = list(report.findings), [], {}, list[Failure]()
+    # A black box has no exact result to ask for.
+    formula = ExactFormula(model, checkpoint) if findings and guessed.loaded.summary.lifted else None
     for place, finding in enumerate(report.findings):
-        if fault := _as_fault(finding, guessed, checkpoint):
+        if fault := _as_fault(finding, guessed, formula, checkpoint):
             cost = guessed.merit.cost_of(fault, model)
-            if cost <= LIMIT and _is_at_a_jump(fault, guessed, checkpoint):
+            if cost <= LIMIT and formula and _is_at_a_jump(fault, formula):
                 cost += LIMIT
             findings[place] = replace(fault, risk=rank_of(cost))
             if is_wide or cost <= LIMIT:
@@ -89,12 +91,10 @@ def _met_by_probes_alone(guessed: GuessedFunction, findings: list[Finding]) -> I
             yield Precondition("", code, f"{what} at {point_text(model, point)}", origin, witness)
 
 
-def _is_at_a_jump(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint) -> bool:
+def _is_at_a_jump(finding: Finding, formula: ExactFormula) -> bool:
     """Whether digits are lost where the result has no meaning, as a longitude has none at a pole."""
-    model = guessed.loaded.model
-    if finding.code != "inaccurate" or not guessed.loaded.summary.lifted:
-        return False
-    return not is_steady(model, [finding.witness[spec.name] for spec in model.inputs], checkpoint)
+    witness = [finding.witness[spec.name] for spec in formula.model.inputs]
+    return finding.code == "inaccurate" and not formula.is_steady(witness)
 
 
 def _with_preconditions(report: Report, preconditions: dict[int, Precondition]) -> Report:
@@ -176,7 +176,9 @@ def keeping(report: Report, kept: Collection[int], otherwise: str = "") -> Repor
     return replace(report, verdict="inconclusive" if otherwise else "clean", verdict_reason=otherwise)
 
 
-def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint) -> Finding | None:
+def _as_fault(
+    finding: Finding, guessed: GuessedFunction, formula: ExactFormula | None, checkpoint: Checkpoint
+) -> Finding | None:
     """The finding as a scan reports it. None if it only shows that the ranges are too wide."""
     model = guessed.loaded.model
     # A gradient is reported only where the true derivative is ordinary.
@@ -188,13 +190,12 @@ def _as_fault(finding: Finding, guessed: GuessedFunction, checkpoint: Checkpoint
     if any(error.deliberate for error in errors):
         return None
     witness = [finding.witness[spec.name] for spec in model.inputs]
-    is_lifted = guessed.loaded.summary.lifted  # or there is no exact result to ask for
-    if is_lifted and finding.culprit == "rounding" and is_steady(model, witness, checkpoint):
+    if formula and finding.culprit == "rounding" and formula.is_steady(witness):
         return finding
     if limit := next((each.limit for each in guessed.failures if each.point == tuple(witness)), None):
         return _with_limit(finding, model, limit)
-    if is_lifted and finding.subject == "OverflowError":
-        return _overflow_on_the_way(finding, model, errors, checkpoint)
+    if formula and finding.subject == "OverflowError":
+        return _overflow_on_the_way(finding, model, formula, errors, checkpoint)
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
     if finding.code == "raised" and finding.subject != "ComplexResult":
         return finding if _is_programming_error(finding, guessed, witness, checkpoint) else None
@@ -208,7 +209,7 @@ def _with_limit(finding: Finding, model: ir.Model, limit: tuple[float, ...]) -> 
 
 
 def _overflow_on_the_way(
-    finding: Finding, model: ir.Model, errors: list[ir.Error], checkpoint: Checkpoint
+    finding: Finding, model: ir.Model, formula: ExactFormula, errors: list[ir.Error], checkpoint: Checkpoint
 ) -> Finding | None:
     """The finding, if the exact result is ordinary at the witness, or at a quarter of the points that overflow alike.
 
@@ -218,13 +219,12 @@ def _overflow_on_the_way(
     spread = Space(model.inputs, model.precision).points_at(positions)
     raised = BatchExecutor(model, checkpoint).execute(spread).raised
     alike = spread[np.isin(raised, [model.errors.index(error) for error in errors])][:_OVERFLOWS_TRIED].tolist()
-    # Each test takes several exact runs for each input, so no more are made than settle the matter.
     needed = math.ceil(len(alike) / 4)
-    ordinary = list(islice((point for point in alike if is_steady(model, point, checkpoint)), needed))
+    ordinary = list(islice(filter(formula.is_ordinary, alike), needed))
     if len(ordinary) < needed:
         return None
     witness = [finding.witness[spec.name] for spec in model.inputs]
-    point = witness if is_steady(model, witness, checkpoint) else next(iter(ordinary), None)
+    point = next(filter(formula.is_steady, [witness, *ordinary[:1]]), None)
     if point is None:
         return None
     note = f"the range of {model.precision} is at fault: the exact result is ordinary at {point_text(model, point)}"

@@ -70,10 +70,11 @@ class ScalarExecutor:
         return tally.runs()
 
     def _block(self, block: Block) -> _Action:
-        cost = block_steps(block)
-        actions = [self._action(instruction) for instruction in block if not isinstance(instruction, ir.Constant)]
+        cost, actions = block_steps(block), list[_Action]()
 
         def perform(registers: list[Any], run: _Run) -> None:
+            if not actions:  # it is prepared when it is first reached
+                actions.extend([self._action(each) for each in block if not isinstance(each, ir.Constant)])
             run.steps += cost
             for action in actions:
                 action(registers, run)

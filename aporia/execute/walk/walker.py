@@ -1,7 +1,8 @@
 """Interprets branches and loops for any number domain.
 
-The model is turned into closures once. Where lanes disagree at a branch, both arms compute on all of them and are
-merged. Loops and statements ask which lanes are present, and an inner arm that no such lane takes is skipped.
+Each block is turned into closures once, when it is first reached. Where lanes disagree at a branch, both arms compute
+on all of them and are merged. Loops and statements ask which lanes are present, and an inner arm that no such lane
+takes is skipped.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -74,7 +75,7 @@ class Walker(WalkState, Generic[Value]):
         self._footprints = Footprints()
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
-        self._body = self.prepare(plan.body, None)
+        self._body = self._deferred(plan.body, None)
 
     def run(self, inputs: Sequence[Value], count: int) -> None:
         registers = self.registers
@@ -110,6 +111,20 @@ class Walker(WalkState, Generic[Value]):
             actions += self._actions(stretch, loop)
             if ending:
                 actions.append(self._forgetting(ending))
+        return actions
+
+    def _deferred(self, block: Block, loop: Loop | None) -> list[Action]:
+        """Most arms of a long model are never taken. Lifetimes, though, are worked out over all of it in order."""
+        if self._lifetimes:
+            return self.prepare(block, loop)
+
+        def prepare_and_start() -> None:
+            # Whoever is going through the list goes on with its second action.
+            actions[:] = self.prepare(block, loop)
+            for first in actions[:1]:
+                first()
+
+        actions: list[Action] = [prepare_and_start]
         return actions
 
     def _actions(self, block: Block, loop: Loop | None) -> list[Action]:
@@ -190,9 +205,8 @@ class Walker(WalkState, Generic[Value]):
         watchful = footprint.has_effects or footprint.has_blocks or has_sets
 
         def prepare(arm: Arm) -> tuple[int, list[Action]]:
-            return block_steps(arm.body), self.prepare(
-                (*arm.body, Advance(branch.target, arm.value, branch.span)), loop
-            )
+            block = *arm.body, Advance(branch.target, arm.value, branch.span)
+            return block_steps(arm.body), self._deferred(block, loop)
 
         arms = {True: prepare(branch.then), False: prepare(branch.otherwise)}
 
