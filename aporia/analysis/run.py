@@ -225,6 +225,7 @@ def _equipped(
             device=settings.device,
             rounds=rounds_for(budget),
             prove=settings.prove and settings.strategy == "adaptive",
+            follows_margins=settings.strategy == "adaptive",
             muted=settings.ablate,
             outside=outside,
             twin=twin,

@@ -32,6 +32,7 @@ def equip(
     device: str = "",
     rounds: int = 1,
     prove: bool = False,
+    follows_margins: bool = True,
     muted: Collection[str] = (),
     outside: Outside | None = None,
     twin: Simulator | None = None,
@@ -39,7 +40,7 @@ def equip(
     checkpoint: Checkpoint = keep_going,
 ) -> Observer:
     """An observer with every instrument that the model allows, expecting to spend its budget over `rounds`."""
-    instrumented, lanes = instrument(model), max(budget // rounds, 1)
+    instrumented, lanes = instrument(model, ranks=follows_margins), max(budget // rounds, 1)
     executor = choose_executor(
         instrumented.model, cast(Backend, backend), lanes=lanes, rounds=rounds, checkpoint=checkpoint, device=device
     )

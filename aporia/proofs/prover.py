@@ -92,7 +92,7 @@ class Prover:
             measures, backwards = self._measure(boxes), 0
             proved = np.zeros((boxes.number, len(limits)), np.bool_)
             for claim, (register, limit) in enumerate(zip(registers, limits.values(), strict=True)):
-                if wanted[claim]:
+                if wanted[claim] and not measures.may_stop.all():
                     proved[:, claim] = _is_within(measures, register, limit, backwards=False)
                     # The pass backwards gains a small factor, or an identity; it never finds a bound where none is.
                     is_bounded = np.isfinite(measures.absolute(register, backwards=False))

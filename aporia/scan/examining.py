@@ -53,6 +53,8 @@ Standing = Literal[
 SCAN_BUDGET = 600
 # Each point of a black box is a real call.
 _BLACK_BOX_BUDGET = 100
+# An iteration whose runs take more steps is sampled in a few large batches, as each round of a search would cost as much.
+_LONG_RUN = 600
 
 
 @record
@@ -188,7 +190,8 @@ class Scanner:
         except Obstacle as obstacle:
             standing: Standing = "no example" if isinstance(obstacle, NotCallable) else "not lifted"
             return _unjudged(about, "not numeric" if str(obstacle) == NO_NUMBER else standing, str(obstacle))
-        report = sorted_out(_analysed(guessed.loaded, settings, watch), guessed, self.is_wide, watch)
+        analysis = _analysed(guessed.loaded, settings if settings.budget else _sparing(settings, guessed), watch)
+        report = sorted_out(analysis, guessed, self.is_wide, watch)
         contract = guessed_contract(guessed.loaded, report)
         return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)
 
@@ -219,6 +222,19 @@ def _meaning(real: ScannedFunction, survey: Reply, checkpoint: Checkpoint) -> ob
     if any(error.exception == NOT_LIFTED for error in lifting.model.errors):
         return None
     return fingerprint(lifting.model), lifting.comments
+
+
+def _sparing(settings: Settings, guessed: GuessedFunction) -> Settings:
+    """Leaves out the dear parts of a campaign where they would add little to the probes."""
+    if guessed.steps > _LONG_RUN and guessed.loaded.model.loops:
+        return replace(settings, strategy="stratified")
+    whole = tuple(zip(*((spec.lo, spec.hi) for spec in guessed.loaded.model.inputs), strict=True))
+    # An arm that no point takes and no enclosure rules out anywhere would void every proof.
+    return (
+        replace(settings, prove=False)
+        if any(whole in (each.boxes or ()) for each in guessed.loaded.doubts)
+        else settings
+    )
 
 
 def _analysed(loaded: LoadedFunction, settings: Settings, checkpoint: Checkpoint) -> Analysis:

@@ -88,6 +88,7 @@ class GuessedFunction:
     summary: Guessed
     has_certain_types: bool  # if not, a `TypeError` may be the scan's own fault
     stops: tuple[tuple[Error | None, Corner], ...] = ()  # probes inside the ranges that raise, or are not finite
+    steps: float = 0  # of a probe's run, on average
 
 
 @record(kw_only=True)
@@ -185,7 +186,9 @@ def guessed_function(
     summary = Guessed({guess.name: guess.reason for guess in guesses}, len(tried), reach)
     failing = prober.failing_within(guesses) if prober else {}
     stops = tuple((lifting.model.errors[index] if index >= 0 else None, point) for index, point in failing.items())
-    return GuessedFunction(loaded, plan, merit, failures, summary, lifting.has_certain_types, stops)
+    return GuessedFunction(
+        loaded, plan, merit, failures, summary, lifting.has_certain_types, stops, prober.steps if prober else 0
+    )
 
 
 def guessed_black_box(

@@ -86,6 +86,7 @@ class Prober:
         self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
+        self.steps = 0.0  # of the runs that work, on average
         self.without_value: tuple[Floats, Ints] = self.tried, np.zeros(0, np.int64)  # with what each raises
 
     def working(self, guesses: list[Guess]) -> list[Guess] | None:
@@ -147,6 +148,7 @@ class Prober:
         points = np.unique(self._stored(points), axis=0)
         self.tried = points = points[merit.oddness(points, True) <= _MOST_COST]
         runs = self._run(points)
+        self.steps = float(runs.steps[self._works(runs)].sum() / max(self._works(runs).sum(), 1))
         has_failed = ~self._works(runs) & self._has_ended(runs) & ~self._is_gap[runs.raised]
         self.without_value = points[has_failed], runs.raised[has_failed]
         losses = list(self._losses(points, runs, merit))

@@ -6,6 +6,8 @@ import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from types import FunctionType
 from typing import Any, Literal
 
 from .choices import strings_tested
@@ -78,6 +80,7 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
         inherited = (inspect.cleandoc(each.__doc__ or "") for each in owners)
         docstring = "\n".join([inspect.getdoc(function) or "", *inherited])
     tree = tree_of(function)
+    nodes = list(ast.walk(tree)) if tree else []
     tested = strings_tested(tree, getattr(innermost(function), "__globals__", {})) if tree else {}
     usages = {}
     for name, parameter in signature.parameters.items():
@@ -96,7 +99,7 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
             sizes = [int(size) for size in re.findall(r"\d+", shape[0])]
             usage.form, usage.length = "matrix" if len(sizes) == 2 else "vector", sizes[0]
         if tree:
-            _read_body(tree, name, usage)
+            _read_body(nodes, name, usage)
             if strings := tested.get(name):
                 usage.form, usage.choices = "other", [*strings, *usage.choices]
         # A Greek letter is as often a parameter as an angle.
@@ -110,8 +113,14 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
 
 
 def tree_of(function: Callable[..., Any]) -> ast.FunctionDef | None:
+    inner = innermost(function)
+    return _tree_of_function(inner) if inspect.isfunction(inner) else None
+
+
+@lru_cache(maxsize=64)
+def _tree_of_function(function: FunctionType) -> ast.FunctionDef | None:
     try:
-        (tree,) = ast.parse(textwrap.dedent(inspect.getsource(innermost(function)))).body
+        (tree,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
     except (OSError, TypeError, SyntaxError, ValueError):
         return None
     return tree if isinstance(tree, ast.FunctionDef) else None
@@ -144,7 +153,7 @@ def _form_of_type(text: str) -> Form:
     return next((form for pattern, form in _FORMS_OF_TYPES if re.search(pattern, text.lower())), "")
 
 
-def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
+def _read_body(nodes: list[ast.AST], name: str, usage: Usage) -> None:
     """What the body does with a parameter outweighs what is written about it."""
 
     def is_it(node: ast.AST) -> bool:
@@ -152,14 +161,14 @@ def _read_body(tree: ast.FunctionDef, name: str, usage: Usage) -> None:
 
     # One whose type is tested may come in several forms, of which a plain number is usually one.
     is_tested = any(
-        isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance" and any(map(is_it, node.args[:1]))
-        for node in ast.walk(tree)
+        isinstance(node, ast.Call) and any(map(is_it, node.args[:1])) and ast.unparse(node.func) == "isinstance"
+        for node in nodes
     )
     # So may one that is converted, as by `points = Points(points)`.
-    is_tested |= any(isinstance(node, ast.Assign) and is_it(node.targets[0]) for node in ast.walk(tree))
-    calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+    is_tested |= any(isinstance(node, ast.Assign) and is_it(node.targets[0]) for node in nodes)
+    calls = (node.func for node in nodes if isinstance(node, ast.Call))
     methods = {each.attr for each in calls if isinstance(each, ast.Attribute)}
-    for node in ast.walk(tree):
+    for node in nodes:
         match node:
             case ast.Subscript(value, ast.Constant(str(key))) if is_it(value):
                 usage.form = "other"
