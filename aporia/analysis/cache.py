@@ -64,8 +64,7 @@ class ResultCache:
         checkpoint: Checkpoint,
     ) -> T:
         """What `work` gives. `question` is all that it depends on, apart from what `real` answers."""
-        name = f"{_digest(_own_version(), os.getcwd(), question)}.result"  # noqa: PTH109
-        if kept := self._read(name):
+        if kept := self.kept(question):
             result, transcript = kept
             if real is None or real.answers_alike(transcript, checkpoint):
                 return result  # type: ignore[no-any-return]
@@ -75,17 +74,18 @@ class ResultCache:
             with real.transcribed() as transcript:
                 result = work()
         if transcript is not None and is_lasting(result):
-            self._write(name, (result, transcript))
+            self.keep(question, (result, transcript))
         return result
 
-    def _read(self, name: str) -> Any:
+    def kept(self, question: object) -> Any:
+        """None if there is nothing."""
         with suppress(Exception):  # a damaged pickle may raise anything
-            return _Unpickler(self.folder, name).load()
+            return _Unpickler(self.folder, _file_name(question)).load()
 
-    def _write(self, name: str, entry: object) -> None:
+    def keep(self, question: object, entry: object) -> None:
         with suppress(OSError):
             _Pickler(self.folder, stream := io.BytesIO()).dump(entry)
-            _store(self.folder / name, stream.getvalue())
+            _store(self.folder / _file_name(question), stream.getvalue())
 
 
 class _Pickler(pickle.Pickler):
@@ -141,8 +141,9 @@ def _store(file: Path, data: bytes) -> None:
     Path(draft.name).replace(file)
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(pickle.dumps(parts)).hexdigest()[:40]
+def _file_name(question: object) -> str:
+    key = pickle.dumps((_own_version(), os.getcwd(), question))  # noqa: PTH109
+    return f"{hashlib.sha256(key).hexdigest()[:40]}.result"
 
 
 @cache

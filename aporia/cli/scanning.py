@@ -29,7 +29,7 @@ from aporia.records import record
 from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
-from aporia.scan.discovery import digest_of_code, find_modules, list_functions, newly_broken, record_calls
+from aporia.scan.discovery import find_modules, list_functions, newly_broken, record_calls
 from aporia.scan.examining import Scanned, Scanner
 from aporia.scan.gathering import ScanOutcome, gather
 from aporia.scan.limits import Limits
@@ -77,7 +77,6 @@ def scanned(request: Request, workers: Workers, checkpoint: Checkpoint) -> Resul
             is_wide=request.is_wide,
             limits=request.limits,
             cache=history.cache,
-            code_digest=digest_of_code(modules),
             changes=history.changes,
         )
         try:

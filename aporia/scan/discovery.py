@@ -1,6 +1,5 @@
 """What there is to scan: the modules under each path or package, their functions, and real calls of those."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -90,14 +89,6 @@ def newly_broken(host: Interpreter, modules: list[Module], listing: Listing, cha
                     earlier.load(module.source)
                 broken.append(module.source)
     return broken
-
-
-def digest_of_code(modules: Iterable[Module]) -> str:
-    digest = hashlib.sha256()
-    for module in modules:
-        with suppress(OSError):
-            digest.update(Path(module.file).read_bytes())
-    return digest.hexdigest()
 
 
 def record_calls(command: str, interpreter: str, files: Iterable[str], folder: Path) -> int:

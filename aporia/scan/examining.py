@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -39,6 +39,7 @@ from aporia.scan.guessing import (
     guessed_function,
 )
 from aporia.scan.limits import Limits, OverLimit
+from aporia.scan.remembering import remembered
 from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
 from aporia.source.files import is_installed, shown_path
@@ -53,7 +54,7 @@ Standing = Literal[
 SCAN_BUDGET = 600
 # Each point of a black box is a real call.
 _BLACK_BOX_BUDGET = 100
-# An iteration whose runs take more steps is sampled in a few large batches, as each round of a search would cost as much.
+# An iteration whose runs take more steps is sampled in a few large batches: a search needs many rounds.
 _LONG_RUN = 600
 
 
@@ -71,6 +72,10 @@ class Scanned:
         return self.standing == "run" and bool(self.report.function and not self.report.function.lifted)
 
     @property
+    def has_verdict(self) -> bool:
+        return self.report.verdict != "inconclusive"
+
+    @property
     def name(self) -> str:
         return self.report.function.function if self.report.function else self.report.model
 
@@ -84,7 +89,6 @@ class Scanner:
     is_wide: bool = False
     limits: Limits = field(default_factory=Limits)
     cache: ResultCache | None = None
-    code_digest: str = ""  # of all the modules under scan
     changes: Changes | None = None
     texts: Mapping[str, str] = field(default_factory=dict)  # that the host reads in place of files
 
@@ -131,38 +135,47 @@ class Scanner:
     def _with_history(self, real: ScannedFunction, about: Description, checkpoint: Checkpoint) -> Scanned | None:
         assert isinstance(real.host, Interpreter)
         watch = partial(self.limits.watching, real.host, checkpoint)
-        survey = None if self._loader(real).has_contract(about) else self._survey(real, watch())
-        if survey and not survey["calls"]:
-            standing: Standing = "no example" if survey["is_numeric"] else "not numeric"
-            is_unchanged = self.changes and os.path.realpath(about.file) not in self.changes.earlier
-            return None if is_unchanged else _unjudged(about, standing, survey["reason"])
-        if (
-            self.changes
-            and self.changes.covers(about.file)
-            and not self._is_affected(self.changes, real, survey, watch())
-        ):
+
+        @cache
+        def survey() -> Reply | None:
+            return None if self._loader(real).has_contract(about) else self._survey(real, watch())
+
+        if self.changes and not self._may_be_affected(self.changes, real, about, survey(), watch()):
             return None
         settings = settings_for("." if is_installed(about.file) else about.file or ".", **self.flags)
+        how = (
+            real.target,
+            real.host.path,
+            real.host.setup,
+            real.host.allows_effects,
+            settings,
+            self.is_wide,
+            self.limits,
+        )
+        results = None if settings.time else self.cache
 
         def work() -> Scanned:
             try:
-                return self._examined(real, about, survey, settings, watch())
+                found = survey()
+                if found and not found["calls"]:
+                    return _unjudged(about, "no example" if found["is_numeric"] else "not numeric", found["reason"])
+                examine = partial(self._examined, real, about, found, settings, watch())
+                question = how, digest_of([about.text, about.line, found])
+                return results.answer(question, real, examine, lambda _: True, watch()) if results else examine()
             except OverLimit as limit:
                 return replace(_unjudged(about, "over the limit", str(limit)), is_repeatable=limit.is_repeatable)
 
-        if self.cache is None or settings.time:
+        if results is None:
             return work()
-        code = digest_of([about.text, about.line, survey])
-        question = real.target, real.host.path, code, settings, self.is_wide, self.limits
-        judged = partial(self.cache.answer, question, real, work, lambda each: each.standing != "over the limit")
-        # One that was given up has no answers to compare. It gets no verdict, and is tried again after any edit.
-        return self.cache.answer(
-            (question, self.code_digest),
-            None,
-            lambda: judged(watch()),
-            lambda each: each.standing == "over the limit" and each.is_repeatable,
-            checkpoint,
-        )
+        question = how, about.file, self.recording and digest_of(survey())
+        return remembered(results, question, real, self.recording, work, watch)
+
+    def _may_be_affected(
+        self, changes: Changes, real: ScannedFunction, about: Description, survey: Reply | None, watch: Checkpoint
+    ) -> bool:
+        if survey and not survey["calls"]:
+            return os.path.realpath(about.file) in changes.earlier
+        return not changes.covers(about.file) or self._is_affected(changes, real, survey, watch)
 
     def _is_affected(self, changes: Changes, real: ScannedFunction, survey: Reply | None, watch: Checkpoint) -> bool:
         if survey is None:

@@ -147,6 +147,16 @@ class Session:
     def imported(self, request: Request) -> dict[str, Any]:
         return {"files": importing.users_files()}
 
+    def read_so_far(self, request: Request) -> dict[str, Any]:
+        from .surroundings import read_so_far
+
+        return read_so_far(request["recording"])
+
+    def surroundings(self, request: Request) -> dict[str, Any]:
+        from .surroundings import digest_of_surroundings
+
+        return {"digest": digest_of_surroundings(request["paths"], request["variables"])}
+
     def texts(self, request: Request) -> dict[str, Any]:
         return {"texts": {file: "".join(linecache.getlines(file)) for file in request["files"]}}
 

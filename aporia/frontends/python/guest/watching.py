@@ -1,4 +1,4 @@
-"""Notes what the user's code depends on besides its imported modules, so that an editor can tell when that changes.
+"""Notes what the user's code depends on besides its imported modules, so that a change of it can be noticed.
 
 Files are seen through Python's audit hooks, so one that compiled code opens by itself is missed.
 """
@@ -28,9 +28,23 @@ _written: set[str] = set()
 _writable: dict[str, int | None] = {}  # opened to be both read and written: the time of writing that it had then
 _listed: set[str] = set()
 _sought: set[str] = set()  # the paths at which a module would be found
+_variables: set[str] = set()  # of the environment
+# As they were before any of the user's code ran.
+first_environment: dict[str, str] = {}
+first_search_path: list[str] = []
 
 
 def start() -> None:
+    first_environment.update(os.environ)
+    first_search_path.extend(sys.path)
+    look_up = type(os.environ).__getitem__
+
+    def noting_variable(environment: Any, name: Any) -> Any:
+        if isinstance(name, str | bytes):
+            _variables.add(os.fsdecode(name))
+        return look_up(environment, name)
+
+    type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
     sys.addaudithook(_on_event)
     sys.meta_path.insert(0, _FirstFinder)
     for owner, names in _EXISTENCE_TESTS:
@@ -47,16 +61,37 @@ def watched_paths() -> list[str]:
 
     A file that the code also writes is its output or its cache, and is left out. So is a folder that it writes to.
     """
-    written = _written | {path for path, time in _writable.items() if time != _written_at(path)}
+    written = _all_written()
     read = [path for path in sorted({*_read, *_writable} - written) if _may_be_data(path) and not os.path.isdir(path)]
     listed = [path for path in sorted(_listed - set(map(os.path.dirname, written))) if _may_be_data(path)]
     missing = [path for path in sorted(_sought) if is_users_own(path) and not os.path.exists(path)]
-    packages = [folder for folder in sys.path if os.path.basename(folder) in _PACKAGE_FOLDERS]
-    return [*[*read, *listed][:_MOST_FILES], *missing[:_MOST_FILES], *packages]
+    return [*[*read, *listed][:_MOST_FILES], *missing[:_MOST_FILES], *_package_folders()]
+
+
+def all_paths() -> list[str]:
+    """As `watched_paths`, with those of installed packages too, and with no limit."""
+    paths = {*_read, *_writable, *_listed, *_sought, *_package_folders()} - _all_written()
+    return list(filter(_is_lasting, paths))
+
+
+def variables_read() -> list[str]:
+    return sorted(_variables)
+
+
+def _all_written() -> set[str]:
+    return _written | {path for path, time in _writable.items() if time != _written_at(path)}
+
+
+def _package_folders() -> list[str]:
+    return [folder for folder in sys.path if os.path.basename(folder) in _PACKAGE_FOLDERS]
+
+
+def _is_lasting(path: str) -> bool:
+    return not path.startswith(_NO_DATA) and "__pycache__" not in path
 
 
 def _may_be_data(path: str) -> bool:
-    return not path.startswith(_NO_DATA) and "__pycache__" not in path and is_users_own(path)
+    return _is_lasting(path) and is_users_own(path)
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
