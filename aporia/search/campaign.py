@@ -143,7 +143,7 @@ class Campaign:
         opening = max(tuning.FEWEST_IN_BATCH, round(self.ledger.budget**tuning.OPENING_POWER / 2))
         opening = max(opening // self.observer.cost_per_point(), 1)
         running = self._advance(_Running(coverage.name, coverage.opening(opening), []), None, bandit)
-        last_looks = self._last_looks(uncertainty, bandit)
+        last_looks = self._last_looks(coverage, uncertainty, bandit)
         while True:
             self.settle()
             answers = self._serve(running)
@@ -157,7 +157,7 @@ class Campaign:
             yield
             bandit.age()
             remaining = self._remaining()
-            search.is_confined = remaining is Remaining.OPEN_CELLS
+            search.is_confined = remaining in (Remaining.OPEN_CELLS, Remaining.QUIET_CELLS)
             if search.is_confined:
                 spent = self.ledger.spent
                 running += self._fill_lanes([each for each in families if each is not coverage], running, bandit)
@@ -186,8 +186,11 @@ class Campaign:
     def _remaining(self) -> Remaining:
         return self._stopping.remaining() if self._stopping else Remaining.ANYTHING
 
-    def _last_looks(self, uncertainty: Uncertainty, bandit: Bandit) -> Iterator[list[_Running]]:
-        """For when the search is confined and idle: samples of the open cells, then all that awaits a later round."""
+    def _last_looks(self, coverage: Coverage, uncertainty: Uncertainty, bandit: Bandit) -> Iterator[list[_Running]]:
+        """For when the search is confined and idle: samples of the cells left, then all that awaits a later round."""
+        if self._remaining() is Remaining.QUIET_CELLS:
+            sweep = coverage.sweep(int(tuning.SWEPT_SHARE * self._points_left()))
+            yield self._advance(_Running(coverage.name, sweep, []), None, bandit)
         if task := uncertainty.visit_holes():
             yield self._advance(_Running(uncertainty.name, task, []), None, bandit)
         self.search.round = max(self.search.round, self.search.rounds)
@@ -202,8 +205,7 @@ class Campaign:
 
     def _fill_lanes(self, families: list[Family], running: list[_Running], bandit: Bandit) -> list[_Running]:
         search, ledger = self.search, self.ledger
-        cost_each = max(ledger.evaluations / max(len(search.observations), 1), 1)
-        lanes = max(2, math.ceil(ledger.remaining / cost_each / max(search.rounds - search.round, 1)))
+        lanes = max(2, math.ceil(self._points_left() / max(search.rounds - search.round, 1)))
         if not running and self._boundary.is_idle and tuning.EARLY < search.round / search.rounds < 1:
             # Nothing is waiting on an answer, so two rounds' work can share one batch.
             lanes *= 2
@@ -237,6 +239,10 @@ class Campaign:
             ):
                 del offering[name]
         return started
+
+    def _points_left(self) -> float:
+        """How many more the budget pays for, if they cost what those so far have."""
+        return self.ledger.remaining / max(self.ledger.evaluations / max(len(self.search.observations), 1), 1)
 
     def _spare_places(self, running: list[_Running]) -> int:
         """How many points would fill the last wave of a round of outside code. It never depends on the workers."""

@@ -71,6 +71,18 @@ class Coverage:
         search.spread += (yield spread + landmarks)[: len(spread)]
         return tuning.COVERAGE_GAIN * lanes
 
+    def sweep(self, count: int) -> Task:
+        """Draws this many points as usual, but spares the even ones that fall in a cell which fails throughout."""
+        search = self._search
+
+        def is_new(point: Point) -> bool:
+            cell = search.atlas.cells_at(point)[0]
+            return cell.proof is not Proof.EXCLUDED and (cell.is_mixed or not cell.witnesses)
+
+        landmarks = self.take_landmarks() + [self._landmark() for _ in range(int(tuning.LANDMARK_SHARE * count))]
+        yield [*filter(is_new, stratified(search, max(count - len(landmarks), 0))), *landmarks]
+        return tuning.COVERAGE_GAIN * count
+
     def take_landmarks(self) -> list[Point]:
         """The corners and faces that have not been tried yet."""
         landmarks, self._landmarks = self._landmarks, []

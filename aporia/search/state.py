@@ -32,7 +32,7 @@ class Search:
         self.random = random.Random(seed)  # quicker for single numbers
         self.draw = Sampler(self.space, self.random, self.rng)
         self.round, self.rounds = 0, rounds
-        self.is_confined = False  # to a few unproved cells, so that samples elsewhere would teach nothing
+        self.is_confined = False  # to some of the cells, as samples elsewhere would teach nothing
         self.spread: list[int] = []  # the observations that were drawn without regard to any margin
         self.scattered: set[int] = set()  # the causes whose failures come and go from one float to the next
         # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.

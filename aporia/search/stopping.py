@@ -6,6 +6,9 @@ larger or far smaller than usual, or where its rounding is loud.
 
 If a rule fails, its region and that region's edge stay unproved. If the other rules are proved even there, all that
 is left is to map those cells.
+
+If a result is widely inaccurate and all else is proved everywhere, no run can fail in a new way. All that is left is to
+map that region, and to look for another in the cells that are quiet.
 """
 
 from enum import Enum, auto
@@ -25,6 +28,7 @@ from aporia.search.uncertainty import is_partly_excluded
 class Remaining(Enum):
     ANYTHING = auto()
     OPEN_CELLS = auto()  # something fails, and all is proved outside a small part of the domain
+    QUIET_CELLS = auto()  # some results are widely inaccurate, and nothing else can fail
     EXTREMES = auto()  # all is proved, but a result may have a peak or a zero, which the margins lead to
     NOTHING = auto()
 
@@ -35,7 +39,9 @@ class Stopping:
 
     def remaining(self) -> Remaining:
         search = self._search
-        if not self._claims.are_all_proved or self._is_noisy():
+        if not self._claims.are_all_proved:
+            return Remaining.QUIET_CELLS if self._has_found_every_cause() else Remaining.ANYTHING
+        if self._is_noisy():
             return Remaining.ANYTHING
         if search.observations.has_witness:
             return Remaining.OPEN_CELLS if self._is_confined() else Remaining.ANYTHING
@@ -57,11 +63,27 @@ class Stopping:
             return False
         if sum([cell.volume for cell in search.atlas.open_cells()]) > tuning.CONFINED_SHARE:
             return False
-        # The report calls nothing proved that no run has tested.
-        stated = search.judges.causes.of_rules + search.judges.causes.of_relations
-        seen = search.observations
-        is_tested = seen.held(stated).any(axis=0) | (seen.witness_counts[stated] > 0)
-        return bool(is_tested.all()) and self._claims.are_unbroken_rules_proved()
+        return self._is_all_tested() and self._claims.are_unbroken_rules_proved()
+
+    def _has_found_every_cause(self) -> bool:
+        """Whether each cause that no proof rules out is an inaccuracy that many of the even samples show."""
+        search, causes = self._search, self._search.judges.causes
+        seen, judged = search.observations, search.judges.accuracy.judged.nonzero()[0].tolist()
+        if not seen.has_witness or search.observer.anomalous:
+            return False
+        inaccurate = {causes.column("inaccurate", result) for result in judged} - self._claims.proved
+        if not self._claims.proved.issuperset(set(causes.of_relations) - inaccurate):
+            return False
+        counts = seen.table.failed.take(search.spread, axis=0)[:, list(inaccurate)].sum(axis=0)
+        if not inaccurate or counts.min() <= tuning.WIDESPREAD_SHARE * len(search.spread):
+            return False
+        return not search.atlas.open_cells() and not self._is_noisy() and self._is_all_tested()
+
+    def _is_all_tested(self) -> bool:
+        """The report calls nothing proved that no run has tested."""
+        seen, causes = self._search.observations, self._search.judges.causes
+        stated = causes.of_rules + causes.of_relations
+        return bool((seen.held(stated).any(axis=0) | (seen.witness_counts[stated] > 0)).all())
 
     def _is_settled(self, cell: Cell) -> bool:
         search = self._search
@@ -74,7 +96,9 @@ class Stopping:
         judges = self._search.judges
         if self._search.ledger.instruments.lower_precision is None:
             return False
-        in_f32 = judges.noise[judges.accuracy.judged & ~judges.accuracy.declared] * (F32.unit / judges.unit)
+        has_finding = self._search.observations.witness_counts[judges.causes.columns["inaccurate"]] > 0
+        is_audited = judges.accuracy.judged & ~judges.accuracy.declared & ~has_finding
+        in_f32 = judges.noise[is_audited] * (F32.unit / judges.unit)
         return bool((judges.policy.estimate_safety * in_f32 >= judges.policy.loud_numerical).any())
 
     @cached_property

@@ -65,3 +65,32 @@ def test_a_spared_loss_beside_a_zero_is_still_noted():
 def test_an_anomaly_is_found_where_accuracy_is_proved():
     report = run("input x in [4, 9]\nlet y = 1 / (1 + 1e14 * sin(x / 2)^2)", 2000)
     assert (codes(report), report.volume.proved_accurate) == (["anomaly"], 1)
+
+
+CANCELLING = "input x in [1, 1e20] log\nlet y = sqrt(x + 1) - sqrt(x)"
+
+
+def test_a_wide_inaccuracy_in_a_model_that_cannot_fail_otherwise_leaves_much_of_the_budget():
+    report = run(CANCELLING, 10_000)
+    assert (codes(report), report.stop) == (["inaccurate"], "exhausted")
+    assert report.volume.trusted > 0.4
+    assert report.cost.evaluations < 7000
+
+
+def test_a_second_inaccurate_region_among_the_quiet_cells_is_still_found():
+    report = run(CANCELLING + " + (if abs(x - 1000) < 50 then x + 1e15 - 1e15 - x else 0)", 10_000)
+    cells = [cell for cell in report.cells if cell.bounds["x"][0] < 1001 < cell.bounds["x"][1]]
+    assert (report.stop, [cell.label for cell in cells]) == ("exhausted", ["SUSPICIOUS"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        CANCELLING.replace("1e20] log", "1e10] log"),
+        CANCELLING + "\ncheck continuous(y wrt x)",
+        CANCELLING + "\nrequire floor(1e9 * abs(sin(x))) > 0",
+    ],
+    ids=["a narrow one", "a check that is only sampled", "a rule that is not proved"],
+)
+def test_an_inaccuracy_gets_the_whole_budget_while_more_could_hide(body):
+    assert run(body, 2000).stop == "budget"
