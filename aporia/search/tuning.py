@@ -124,10 +124,8 @@ POOR_FIT = 0.2  # error against rise, over which a corner need not be the worst 
 PROOF_ADVANCE, PROOF_REWARD = 0.08, 0.22  # shares of the budget for proofs: on trust, and as the domain gets proved
 HOLD_BACK = 0.25  # cuts are permanent, so the margins get this share of the rounds to find regions whole first
 STEPS_PER_ROUND = 120  # an interval step costs tens of float steps, so long models are enclosed in fewer rounds
-BUDGET_PER_BOX, MOST_BOXES = (
-    32,
-    256,
-)  # boxes in a round of proving a claim; a round costs as much for so many as for one
+MAPPING_STEP = 1 / 25  # of the rounds, between proofs around a failure: carving hands over only a few cells in each
+BUDGET_PER_BOX, MOST_BOXES = 32, 256  # boxes in a round of proving a claim; it costs as much for so many as for one
 MOST_SLOPES = 24  # checks on slopes that are tried: each costs a run of its own
 SMALL_OPEN_SHARE, OPEN_SAMPLES = 0.1, 0.01  # where a claim stays open in less of the domain, it gets this much budget
 HOLE_VISITS, HOLE_SAMPLES = (0.6, 0.8), 0.05  # shares of the budget: when what would not prove is sampled, and how much
@@ -158,7 +156,7 @@ STEP_REACH = 8  # a cell's samples show how far a value goes in it, to within th
 SCATTER_BUDGET = 200  # under it, scatter is not tested for
 RETESTS, PASSING_RETESTS, RETEST_DIGITS = 6, 2, 0.45  # a cause is scattered if this many neighbours of witnesses pass
 SURPRISES, SURPRISE_SHARE = 3, 0.015  # or if it fails at this many, and this share, of the spot checks
-SPOT_CHECKS, SPOT_CHECK_SHARE = (0.3, 0.45, 0.6, 0.75), 0.01  # when they are made, and the budget that each takes
+SPOT_CHECKS, SPOT_CHECK_SHARE = (0.15, 0.35, 0.55, 0.75), 0.01  # when they are made, and the budget that each takes
 SLOPE_SHARE, SLOPE_SAMPLES = 1 / 20, 300  # continuation keeps to the first samples, so that a cleared cell stays so
 LEVEL_SLOPE = 0.1  # a rise under this share of the steepest is within the error of that fit
 SLOPE_SAFETY = 2.0  # and the others may be this much steeper than they were fitted

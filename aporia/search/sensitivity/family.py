@@ -45,6 +45,7 @@ class Sensitivity:
         self._order = itertools.count()
         self._tried: dict[int, set[int]] = {column: set() for column in self._columns}
         self._planned_at = 0
+        self._neighbours: dict[tuple[int, tuple[int, ...]], Ints] = {}  # by the number of samples, and the inputs
 
     def next_task(self, lanes: int) -> Task | None:
         return self.next_descent(lanes) or (None if self._search.is_confined else self._perturbation.next_task(lanes))
@@ -74,7 +75,6 @@ class Sensitivity:
             return
         is_choice = [axis.kind == "choice" and len(axis.values) ** 2 <= len(spread) for axis in search.space.axes]
         positions = search.observations.positions(spread) * np.where(is_choice, tuning.CHOICE_DISTANCE, 1)
-        neighbours: dict[tuple[int, ...], Ints] = {}
         for column in self._columns:
             margin = self._margins[column]
             values = table.margins[spread, column]
@@ -82,9 +82,10 @@ class Sensitivity:
                 values = np.where(table.excluded[spread], np.nan, values)
             if margin.kind in _ONLY_PERTURBED or not np.isfinite(values).any():
                 continue
-            if margin.inputs not in neighbours:
-                neighbours[margin.inputs] = _nearest(positions[:, margin.inputs])
-            near = neighbours[margin.inputs]
+            key = len(spread), margin.inputs
+            if key not in self._neighbours:
+                self._neighbours[key] = _nearest(positions[:, margin.inputs])
+            near = self._neighbours[key]
             is_witness = table.failed[spread][:, search.judges.causes_behind[column]].sum(axis=1) > 0
             if margin.kind.two_sided or margin.kind is MarginKind.DOMAIN:
                 self._plan_zeros(column, spread, np.where(is_witness, np.nan, values), near)
