@@ -134,6 +134,10 @@ class Atlas:
         """Those in which no proof rules out a failure."""
         return [cell for cell in self.cells() if cell.proof is not Proof.HOLDS and cell.proof is not Proof.EXCLUDED]
 
+    @property
+    def has_open_cell(self) -> bool:
+        return any(cell.proof is not Proof.HOLDS and cell.proof is not Proof.EXCLUDED for cell in self.cells())
+
     def can_cut(self, cell: Cell, axis: int, value: float) -> bool:
         if len(cell.lo) > FEW_INPUTS and len(self.history) * len(cell.lo) > MOST_BOUNDS:
             return False

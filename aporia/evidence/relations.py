@@ -6,6 +6,8 @@ float, or with two inputs swapped. So a relation fails at places and has a margi
 
 import copy
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -102,6 +104,15 @@ class RelationJudge:
         self._policy = policy
         self._unit = FORMATS[instrumented.model.precision].unit
         self._confirmed: Counter[tuple[int, bool]] = Counter()  # breaches, by relation and whether they were jumps
+
+    @contextmanager
+    def measuring_all(self) -> Iterator[None]:
+        """For a while, the relations that are proved get their companions too."""
+        proved, self.proved = self.proved, set()
+        try:
+            yield
+        finally:
+            self.proved = proved
 
     def moves(self, jumps: bool) -> list[Move]:
         """The companions to pay for. Jumps are tested only on request until one is found: most points have none."""

@@ -66,6 +66,8 @@ class Paving:
 class Prover:
     def __init__(self, enclosure: Enclosure, flow: Dataflow, boxes_per_round: int) -> None:
         self.boxes = 0  # enclosed so far
+        # By result: the least and the greatest size of its value, in the boxes where it is proved accurate.
+        self.sizes: dict[int, tuple[float, float]] = {}
         self.cutter = Cutter(enclosure.model)
         self._model, self._flow = enclosure.model, flow
         self._enclosure, self._measurer = enclosure.afresh(), enclosure.afresh(_LOOP_WORK)
@@ -99,7 +101,11 @@ class Prover:
                     if (is_bounded & ~proved[:, claim]).any() and backwards < _MOST_BACKWARDS:
                         backwards += 1
                         proved[:, claim] = _is_within(measures, register, limit, backwards=True)
-            return (proved & ~measures.may_stop[:, None]) | measures.excluded[:, None]
+            proved &= ~(measures.may_stop | measures.excluded)[:, None]
+            for index, register, rows in zip(limits, registers, proved.T, strict=True):
+                if np.count_nonzero(rows):
+                    self._note_sizes(index, measures.value(register).ends[:, rows])
+            return proved | measures.excluded[:, None]
 
         return self._pave(judge, len(limits), registers)
 
@@ -160,6 +166,10 @@ class Prover:
         if self._enclosure.enclose(*box).ends[0]:
             return None
         return find_bad_end(self._model, self._measure(box))
+
+    def _note_sizes(self, result: int, ends: Floats) -> None:
+        least, most = self.sizes.get(result, (math.inf, 0.0))
+        self.sizes[result] = float(reals.least_size(ends).min(initial=least)), float(reals.size(ends).max(initial=most))
 
     def _measure(self, boxes: Boxes) -> Measures:
         measures = self._measurer.measure(*boxes, self._accelerates)

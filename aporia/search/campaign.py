@@ -181,7 +181,8 @@ class Campaign:
                 running += self._advance(_Running(coverage.name, coverage.next_task(spare), []), None, bandit)
         # The report gives each rule's closest run, which is usually at a corner or on a face.
         asked = [point for entry in running for point in entry.request]
-        self._observe([(coverage.name, coverage.take_landmarks() + asked)], jumps=False)
+        with search.judges.relations.measuring_all():
+            self._observe([(coverage.name, coverage.take_landmarks() + asked)], jumps=False)
 
     def _remaining(self) -> Remaining:
         return self._stopping.remaining() if self._stopping else Remaining.ANYTHING
@@ -229,6 +230,8 @@ class Campaign:
             started += (fresh := self._advance(_Running(name, task, []), None, bandit))
             taken = sum(len(entry.request) for entry in fresh) + ledger.spent - spent
             free -= taken
+            if name == "uncertainty" and self._remaining() is Remaining.NOTHING:
+                break
             covered += taken if name == "coverage" else 0
             # While other work is under way, budget is kept back for what it will turn up.
             if (

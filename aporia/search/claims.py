@@ -35,6 +35,11 @@ class Claims:
     def boxes(self) -> int:
         return self._prover.boxes if "_prover" in vars(self) else 0
 
+    def sizes_of(self, result: int) -> tuple[float, float]:
+        """Bounds on the size of its value, which the proof of its accuracy has found on the way."""
+        unknown = 0.0, math.inf
+        return self._prover.sizes.get(result, unknown) if self._judges.accuracy.proved[result] else unknown
+
     @cached_property
     def _prover(self) -> Prover:
         ledger = self._search.ledger
@@ -71,10 +76,10 @@ class Claims:
         is_accurate = bool(judges.accuracy.proved[list(limits)].all())
         self.are_all_proved = is_accurate and self.proved.issuperset(causes.of_relations)
 
-    def doubtful_points(self, count: int) -> list[Point]:
+    def take_doubtful_points(self, count: int) -> list[Point]:
         """Points where a claim would not prove, if that is so small a part that even samples would seldom be there."""
         small = [each for each in self._doubtful if each.boxes.number and each.volumes.sum() < tuning.SMALL_OPEN_SHARE]
-        points, rng = [], self._search.rng
+        points, rng, self._doubtful = [], self._search.rng, []
         for paving in small:
             boxes = paving.boxes.chosen(rng.integers(paving.boxes.number, size=count // len(small)))
             points += [

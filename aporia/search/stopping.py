@@ -69,7 +69,7 @@ class Stopping:
         """Whether each cause that no proof rules out is an inaccuracy that many of the even samples show."""
         search, causes = self._search, self._search.judges.causes
         seen, judged = search.observations, search.judges.accuracy.judged.nonzero()[0].tolist()
-        if not seen.has_witness or search.observer.anomalous:
+        if not seen.has_witness or search.observer.anomalous or search.atlas.has_open_cell:
             return False
         inaccurate = {causes.column("inaccurate", result) for result in judged} - self._claims.proved
         if not self._claims.proved.issuperset(set(causes.of_relations) - inaccurate):
@@ -77,7 +77,7 @@ class Stopping:
         counts = seen.table.failed.take(search.spread, axis=0)[:, list(inaccurate)].sum(axis=0)
         if not inaccurate or counts.min() <= tuning.WIDESPREAD_SHARE * len(search.spread):
             return False
-        return not search.atlas.open_cells() and not self._is_noisy() and self._is_all_tested()
+        return not self._is_noisy() and self._is_all_tested()
 
     def _is_all_tested(self) -> bool:
         """The report calls nothing proved that no run has tested."""
@@ -104,12 +104,10 @@ class Stopping:
     @cached_property
     def _may_have_extremes(self) -> bool:
         """Whether a result may rise to a peak, or fall so low that an error within its limit is a loss of digits."""
-        judges, enclosure = self._search.judges, self._search.ledger.instruments.enclosure
-        assert enclosure is not None
-        ranges, registers = enclosure.ranges(), [result.register for result in judges.model.results]
-        lo, hi = ranges.lo[registers], ranges.hi[registers]
-        least, most = np.maximum(np.maximum(lo, -hi), 0), np.maximum(-lo, hi)
-        floor = judges.accuracy.limit(np.zeros(len(registers)), judges.sizes)
+        judges = self._search.judges
+        count = len(judges.model.results)
+        least, most = np.reshape([self._claims.sizes_of(result) for result in range(count)], (count, 2)).T
+        floor = judges.accuracy.limit(np.zeros(count), judges.sizes)
         keeps_digits = judges.accuracy.judged & (judges.policy.relative_error * least >= floor)
         has_no_peak = most <= tuning.PEAK_HEIGHT * judges.sizes
         return not (judges.accuracy.declared | (keeps_digits & has_no_peak)).all()

@@ -55,13 +55,13 @@ class Uncertainty:
             if cell not in self._made:
                 heapq.heappush(self._to_prove, (-cell.volume, next(self._order), cell))
         self._seen = len(self._atlas.history)
-        if self._can_prove and search.round >= self._next_proof_round and (task := self._start_proofs(lanes)):
-            return task
         if self._can_prove and not self._has_claimed:
             self._has_claimed = True
             self._claims.open()
-            if points := self._claims.doubtful_points(round(tuning.OPEN_SAMPLES * search.ledger.budget)):
-                return self._sample(points)
+        if self._can_prove and search.round >= self._next_proof_round and (task := self._start_proofs(lanes)):
+            return task
+        if points := self._claims.take_doubtful_points(round(tuning.OPEN_SAMPLES * search.ledger.budget)):
+            return self._sample(points)
         if self._hole_visits and search.ledger.spent >= self._hole_visits[0] * search.ledger.budget:
             self._hole_visits.pop(0)
             if not search.observations.has_witness and (task := self.visit_holes()):
