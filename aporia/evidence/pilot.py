@@ -10,7 +10,9 @@ import numpy as np
 from aporia.evidence.instrument import Instrumented
 from aporia.evidence.space import Space
 from aporia.execute.executor import Executor, Flag, Floats, Ints, Runs
+from aporia.execute.plan import block_steps
 from aporia.ir.formats import FORMATS
+from aporia.ir.model import walk
 
 # A region of a thousandth of the domain gets about four of the most points.
 _FEWEST_POINTS, _MOST_POINTS = 64, 4096
@@ -29,22 +31,30 @@ class PilotSample(NamedTuple):
 
     @classmethod
     def of(cls, instrumented: Instrumented, points: Floats, runs: Runs) -> "PilotSample":
-        admitted = runs.flags & Flag.EXCLUDED == 0
+        admitted = np.flatnonzero(runs.flags & Flag.EXCLUDED.value == 0)
         estimates = FORMATS[instrumented.model.precision].unit * np.abs(runs.gauges[:, instrumented.estimates])
-        return cls(points[admitted], runs.results[admitted], estimates[admitted], runs.steps[admitted])
+        points, results, estimates = (each.take(admitted, axis=0) for each in (points, runs.results, estimates))
+        return cls(points, results, estimates, runs.steps[admitted])
 
 
 def take_pilot(instrumented: Instrumented, space: Space, executor: Executor) -> PilotSample:
     rng = np.random.default_rng(0)
 
-    def latin_hypercube(count: int) -> tuple[Floats, Runs]:
+    def latin_hypercube(count: int) -> Floats:
         strata = (np.arange(count)[:, None] + rng.random((count, len(space.axes)))) / count
-        points = space.points_at(rng.permuted(strata, axis=0))
-        return points, executor.execute(points)
+        # By columns, as NumPy is slow on many short rows.
+        return space.points_at(rng.permuted(np.asfortranarray(strata), axis=0))
 
-    points, runs = latin_hypercube(_FEWEST_POINTS)
-    steps_each = runs.steps.mean() + len(space.axes) + 1
-    affordable = int(_MOST_STEPS.get(executor.name, _MOST_COMPILED_STEPS) / steps_each)
-    if affordable > 2 * _FEWEST_POINTS and space.free:
-        points, runs = latin_hypercube(min(affordable, _MOST_POINTS))
-    return PilotSample.of(instrumented, points, runs)
+    def affordable(steps_each: float) -> int:
+        most_steps = _MOST_STEPS.get(executor.name, _MOST_COMPILED_STEPS)
+        return min(int(most_steps / (steps_each + len(space.axes) + 1)), _MOST_POINTS) if space.free else 0
+
+    points, model = latin_hypercube(_FEWEST_POINTS), instrumented.model
+    count = 0 if model.loops else affordable(block_steps(tuple(walk(model.body))))
+    if count < _MOST_POINTS:  # only runs can tell how many of its instructions a point takes
+        runs = executor.execute(points)
+        count = affordable(float(runs.steps.mean()))
+        if count <= 2 * _FEWEST_POINTS:
+            return PilotSample.of(instrumented, points, runs)
+    points = latin_hypercube(count)
+    return PilotSample.of(instrumented, points, executor.execute(points))

@@ -6,6 +6,7 @@ Any instruction but `Assume` may stand in an arm or a loop. Each has an origin: 
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from aporia.ir.formats import Precision as Precision
@@ -278,7 +279,7 @@ class Trace(Named):
     element: Element | None = None
 
 
-@record(slots=True)
+@record
 class Model:
     name: str
     title: str
@@ -303,7 +304,7 @@ class Model:
     def register_count(self) -> int:
         return len(self.units)
 
-    @property
+    @cached_property
     def loops(self) -> tuple[Loop, ...]:
         return tuple(instruction for instruction in walk(self.body) if isinstance(instruction, Loop))
 

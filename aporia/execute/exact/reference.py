@@ -68,9 +68,7 @@ class ExactReference:
         self._model, self._backend = model, backend
         self._plan = plan = Plan(model)
         self._checkpoint = checkpoint
-        self._decisions = Decisions(model)
-        self.domain = CheckingDomain(plan, backend, self._decisions, is_checking=not follows_run)
-        self.walker = Walker(plan, self.domain, checkpoint)
+        self._follows_run = follows_run
         self.extra_steps = 0  # what the runs on a path of their own have cost so far
         # Of the last point: the precision that it took; `DecidingDomain.turns`; and, if there were any, its registers.
         self.bits = _FIRST_BITS
@@ -85,6 +83,19 @@ class ExactReference:
             for instruction in looped
         )
         self._step_cost = 1 + _LIBRARY_COST * calls / max(len(looped), 1)
+
+    @cached_property
+    def _decisions(self) -> Decisions:
+        return Decisions(self._model)
+
+    @cached_property
+    def domain(self) -> CheckingDomain:
+        """It waits for the first point, as a model that is proved accurate has none."""
+        return CheckingDomain(self._plan, self._backend, self._decisions, is_checking=not self._follows_run)
+
+    @cached_property
+    def walker(self) -> Walker[Pair]:
+        return Walker(self._plan, self.domain, self._checkpoint)
 
     def evaluate(self, points: Floats, shifts: Floats | None = None) -> ExactRuns:
         """`shifts` [point, input] moves the exact inputs, and leaves the floating-point run where it is."""

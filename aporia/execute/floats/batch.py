@@ -16,8 +16,8 @@ from aporia.execute.walk.walker import Lifetimes, Walker
 from aporia.ir.limits import STEP_LIMIT
 from aporia.ir.model import Assume, Loop, Model, Operation, Require, Watch
 
-# More lanes than this gain nothing, and their registers leave the cache.
-_MOST_LANES = 4096
+# More lanes than this gain nothing: their registers leave the cache, and take fresh pages from the system.
+_MOST_LANES = 2048
 # A model with fewer registers than this is spared the work of dropping their values: they take 16 MB at most.
 _FEW_REGISTERS = 500
 # Caps a batch's memory: lanes times the values that are alive together.

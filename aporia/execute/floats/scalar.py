@@ -1,6 +1,7 @@
 """One point at a time, in the plainest way. This defines what A-IR means, and shares no code with the walker."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,10 @@ class ScalarExecutor:
             self._start[register] = plan.float_type(number)
         for register, truth in plan.truths.items():
             self._start[register] = truth
-        self._body = self._block(plan.body)
+
+    @cached_property
+    def _body(self) -> _Action:
+        return self._block(self._plan.body)
 
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         plan = self._plan

@@ -46,8 +46,8 @@ class ModelProfile:
         self._plan = plan = Plan(model)
         mean, most, self._spread = _passes(plan)
         self._written = self._count(plan.body, [1.0] * len(mean), 1.0, _Counts())
-        self._mean = self._count(plan.body, mean, 1.0, _Counts())
-        self._most = self._count(plan.body, most, 1.0, _Counts())
+        self._mean = self._count(plan.body, mean, 1.0, _Counts()) if mean else self._written
+        self._most = self._count(plan.body, most, 1.0, _Counts()) if most != mean else self._mean
 
     def features(self, lanes: int, rounds: int) -> dict[str, float]:
         return {

@@ -37,6 +37,9 @@ def _leaves(
     value: Any, name: str, index: tuple[int, ...], depth: float, is_column: bool, opened: Callable[[Any], Any]
 ) -> Iterator[tuple[str, Any]]:
     path = f"{name}[{', '.join(map(str, index))}]" if index else name
+    if type(value) is float:
+        yield path, value
+        return
     if type(value).__name__ in ("DataFrame", "Dataset"):
         value = {key: value[key] for key in value}
     elif hasattr(type(value), "to_numpy"):  # a column of pandas or xarray
