@@ -22,13 +22,12 @@ class Buffer:
     def __init__(self, text: str, encoding: str | None) -> None:
         self.encoding = encoding
         self._encoding, self._unit_size = _ENCODINGS[encoding or "utf-16"]
-        self._starts = array("I", [0])
         self._replace(text)
 
     def apply(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangePartial):
             start, end = self._offset(change.range.start), self._offset(change.range.end)
-            self._replace(self._whole[:start] + change.text + self._whole[max(start, end) :], start)
+            self._splice(start, max(start, end), change.text)
         else:
             self._replace(change.text)
 
@@ -57,13 +56,21 @@ class Buffer:
     def range(self, span: Span) -> types.Range:
         return types.Range(self.position(span.line, span.column), self.position(span.end_line, span.end_column))
 
-    def _replace(self, text: str, unchanged: int = 0) -> None:
-        """The first so many characters are `unchanged`."""
-        self._whole = text
+    def _splice(self, start: int, end: int, inserted: str) -> None:
+        """The lines that were found are kept, and those after the change are moved."""
+        text, growth = self._whole[:start] + inserted + self._whole[end:], len(inserted) - (end - start)
+        starts = self._starts[: bisect_left(self._starts, start, lo=1)]
+        if later := [each + growth for each in self._starts[bisect_right(self._starts, end) :]]:
+            starts.extend(map(re.Match.end, LINE_BREAK.finditer(text, starts[-1], later[0])))
+            starts.fromlist(later[1:])
+        self._replace(text, starts)
+
+    def _replace(self, text: str, starts: "array[int] | None" = None) -> None:
+        """`starts` are those of its first lines."""
+        self._whole, self._starts = text, starts or array("I", [0])
         self.text = text.removeprefix(_BYTE_ORDER_MARK)  # as the engine counts it
         self._mark = len(text) - len(self.text)
         # Lines are found only as far as they are asked for, as a file far past the limit has millions.
-        del self._starts[bisect_left(self._starts, unchanged, lo=1) :]
         self._later_starts = map(re.Match.end, LINE_BREAK.finditer(text, self._starts[-1]))
 
     def _nearest_row(self, row: int) -> int:

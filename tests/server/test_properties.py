@@ -170,3 +170,15 @@ async def test_no_request_fails_at_any_cut_of_a_model_with_every_kind_of_word():
     server = open_in_server("", "utf-16")
     for cut in range(len(whole) + 1):
         await ask_everything(server, whole[:cut], range(cut + 1) if cut % 8 == 0 else [cut])
+
+
+def test_a_buffer_finds_its_lines_after_any_edits_as_a_fresh_one_does():
+    chance, buffer = random.Random(1), Buffer("a\r\nb\rc\n\nd\n" * 3, "utf-16")
+    for _ in range(500):
+        start, end = sorted((chance.randrange(12), chance.randrange(3)) for _ in range(2))
+        end = chance.choice([start, end])
+        text = "".join(chance.choices("x\r\n", k=chance.randrange(8)))
+        changed = types.Range(types.Position(*start), types.Position(*end))
+        buffer.apply(types.TextDocumentContentChangePartial(changed, text))
+        fresh, far = Buffer(buffer.text, "utf-16"), [types.Position(row, 99) for row in range(chance.randrange(30))]
+        assert list(map(buffer.place, far)) == list(map(fresh.place, far))
