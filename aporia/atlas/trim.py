@@ -1,6 +1,6 @@
 """Free cuts: the last word on cells whose samples disagree, at no cost in evaluations."""
 
-import numpy as np
+from bisect import bisect_left, bisect_right
 
 from aporia.atlas.tree import FEW_INPUTS, Atlas, Cell
 from aporia.evidence.observations import Status
@@ -43,8 +43,8 @@ def _cut_unjudged(atlas: Atlas, cell: Cell, policy: Policy) -> list[Cell]:
 
 def _cut_mixed(atlas: Atlas, cell: Cell) -> list[Cell]:
     points = atlas.observations.table.points
-    failing = points[cell.witnesses]
-    passing = points[sorted(set(cell.samples) - set(cell.witnesses))]
+    failing = points.take(cell.witnesses, axis=0)
+    passing = points.take(list(set(cell.samples) - set(cell.witnesses)), axis=0)
     if cell.scattered and len(passing) < 8 * len(failing):
         return []
     return _peel(atlas, cell, failing, passing) or _halve(atlas, cell, failing, passing)
@@ -55,22 +55,23 @@ def _peel(atlas: Atlas, cell: Cell, failing: Floats, passing: Floats) -> list[Ce
     best = None
     for index in atlas.space.free:
         axis, lo, hi = atlas.space.axes[index], cell.lo[index], cell.hi[index]
-        for side, edge, face in ((-1, failing[:, index].min(), lo), (1, failing[:, index].max(), hi)):
-            beyond = side * np.sort(side * passing[side * passing[:, index] > side * edge, index])
+        fails, passes = failing[:, index].tolist(), sorted(passing[:, index].tolist())
+        below, above = passes[: bisect_left(passes, min(fails))], passes[bisect_right(passes, max(fails)) :]
+        for side, beyond, face in ((-1, below[::-1], lo), (1, above, hi)):
             if len(beyond) >= SLAB_SAMPLES and (width := axis.share(lo, hi)):
-                share = axis.share(*sorted((float(beyond[0]), face))) / width
+                share = axis.share(*sorted((beyond[0], face))) / width
                 if share >= SMALLEST_SLAB and (best is None or share > best[0]):
                     best = share, index, side, beyond
     if best is None:
         return []
     _, index, side, beyond = best
-    if not (parts := atlas.slab(cell, index, side, float(beyond[0]), for_good=False)):
+    if not (parts := atlas.slab(cell, index, side, beyond[0], for_good=False)):
         return []
     kept, slab = parts
     # The fewer the witnesses, the further the region may reach past them: by about this many samples.
     reach = SLAB_SAMPLES + 2 * len(passing) ** (1 - 1 / len(atlas.space.free)) / len(failing) ** 0.5
     has_room = not cell.threatened and reach < len(beyond)
-    if has_room and (rest := atlas.slab(slab, index, side, float(beyond[int(reach)]), for_good=False)):
+    if has_room and (rest := atlas.slab(slab, index, side, beyond[int(reach)], for_good=False)):
         rest[1].threatened = False
         return [kept, *rest]
     return [kept, slab]
