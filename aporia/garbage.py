@@ -1,8 +1,10 @@
 """Keeps Python's garbage collector from holding up a key, or a command."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 # A keystroke or a report makes many objects and few cycles. At Python's 700, collection takes a third of the time.
 _ALLOCATIONS_PER_COLLECTION = 50_000
@@ -28,6 +30,13 @@ def collect_rarely() -> None:
     """No later collection walks the modules that are loaded by now."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def leave_to_the_system() -> None:
+    """For a process that is about to end. Python would search all that is loaded for cycles, and free it piecemeal."""
+    kept: list[object] = [vars(module).copy() for module in list(sys.modules.values()) if type(module) is ModuleType]
+    kept.append(kept)
+    gc.freeze()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The entry point: gathers the commands."""
 
-import gc
 import importlib
 import os
 import sys
@@ -10,7 +9,7 @@ import typer
 
 from aporia.cli.output import say
 from aporia.cli.status import ExitStatus, complain, own_fault
-from aporia.garbage import collect_late
+from aporia.garbage import collect_late, leave_to_the_system
 
 # The modules of `cli/commands`, in the order of the help, and the commands in each.
 _MODULES = {
@@ -39,7 +38,7 @@ def main() -> None:
         complain(own_fault(error))
         raise SystemExit(ExitStatus.INTERNAL_ERROR) from None
     finally:
-        gc.freeze()  # or Python would search all that is loaded for cycles as it exits, which takes a tenth of a run
+        leave_to_the_system()
 
 
 def build_app(command: str = "") -> typer.Typer:

@@ -15,7 +15,6 @@ from .arguments import packed
 from .calling import Caller, Outcome, values_at
 from .describing import describe_function
 from .failure import Failure, ImportFailure, describe
-from .hashing import digest_of
 from .lifting.instructions import NotLifted
 from .lifting.lifter import lift
 from .preparing import Preparer, evaluated
@@ -141,6 +140,8 @@ class Session:
 
     def replay(self, request: Request) -> dict[str, Any]:
         """Whether each earlier request is answered as it was then. `exchanges` has each with its answer's digest."""
+        from .hashing import digest_of
+
         exchanges = request["exchanges"]
         return {"is_alike": all(digest_of(self.answer(asked)) == digest for asked, digest in exchanges)}
 

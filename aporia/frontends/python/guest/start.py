@@ -14,6 +14,7 @@ def main() -> None:
     if not getattr(sys.flags, "safe_path", False):
         del sys.path[0]  # this folder, whose modules must hide nobody's
     import contextlib
+    import gc
     import importlib.util
     import json
     import os
@@ -37,7 +38,10 @@ def main() -> None:
     spec = importlib.util.spec_from_file_location(PACKAGE, first)
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    gc.disable()  # our own modules stay to the end, so no collection needs to walk them
     session = importlib.import_module(PACKAGE + ".session").Session(lambda: say(None))
+    gc.freeze()
+    gc.enable()
     guard = importlib.import_module(PACKAGE + ".effects").EffectGuard(scratch, say) if scratch else None
     say({"version": sys.version.split()[0]})
     for request in map(json.loads, requests):
