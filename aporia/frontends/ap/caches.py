@@ -52,12 +52,12 @@ class ChunkMemo(Memo[*Arguments, Result]):
         super().age(max(GENERATION, generation // 8))
 
 
-def hints() -> dict[int, int]:
+def hints() -> dict[int, str]:
     """A table that only saves time. It is emptied with the memos, and when it has grown far beyond the text."""
-    table: dict[int, int] = {}
+    table: dict[int, str] = {}
 
     def age(generation: int) -> None:
-        if len(table) > 10 * generation:
+        if len(table) > generation:
             table.clear()
 
     _upkeep.append((age, table.clear))

@@ -102,6 +102,7 @@ def test_sections_of_sections_tell_the_same(monkeypatch):
     chain = [f"let y{index + 1} = y{index} + e / {index + 2}" for index in range(40)]
     strays = ["let y7 = 1", "let y30 = t", "let early = y35", "let spare = 1", "let late = spare * y2", "loop 2 {", "}"]
     strays += ["fn lone(w) = w + y3", "fn half(w) = w", "let wrong = longer(t)", "assume y1 > e", "let y9 = nope"]
+    strays += ["fn y4(w) = w", "let both = y4(y4)", "let passed = again(y4, e)"]
     for _ in range(40):
         lines = list(chain)
         for stray in chance.sample(strays, 2):

@@ -1,13 +1,13 @@
 """Reads a text a few dozen lines at a time, so that an edit has only its own chunk read again.
 
-A text means the same wherever it is cut. So it is cut where it was last time: a chunk keeps its length for as long as
-that leads to the start of a statement. An edit elsewhere, even one that adds lines, then leaves the chunk as it was.
-Chunks are then joined a few at a time, so that what follows has only a handful to go through.
+A text means the same wherever it is cut. So it is cut where it was last time: an edit elsewhere, even one that adds
+lines, then leaves a chunk as it was. Chunks are joined a few at a time, so that what follows has only a handful to go
+through.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse, groupby, islice
+from itertools import groupby, islice
 
 from aporia.frontends.ap.caches import ChunkMemo, hints
 from aporia.frontends.ap.syntax import tree
@@ -26,8 +26,8 @@ _CUT = re.compile(r"\n[ \t]*(?:let|require) ")
 # Fewer statements are checked as quickly one by one.
 _SHORTEST_SECTION = 3
 
-# By the hash of a chunk's first line: the characters that it had.
-_last_lengths = hints()
+# By the hash of a chunk's first line: the text that it had.
+_last_texts = hints()
 
 
 @record(slots=True, eq=False)
@@ -42,8 +42,8 @@ class Chunk:
 def read_chunks(text: str) -> list[Chunk]:
     """Lines end in LF."""
     chunks, start = [], 0
-    while (end := _end_of_chunk(text, start)) < len(text):
-        chunk = _read_chunk(text[start:end])
+    while (end := start + len(part := _text_of_chunk(text, start))) < len(text):
+        chunk = _read_chunk(part)
         if chunk.lines[-1].after.open_comments:
             break
         chunks.append(chunk)
@@ -52,15 +52,16 @@ def read_chunks(text: str) -> list[Chunk]:
     return [_joined(*chunks[at : at + _CHUNKS_JOINED]) for at in range(0, len(chunks), _CHUNKS_JOINED)]
 
 
-def _end_of_chunk(text: str, start: int) -> int:
+def _text_of_chunk(text: str, start: int) -> str:
     key = _hash_of_line(text, start)
-    if key in _last_lengths and _CUT.match(text, start + _last_lengths[key]):
-        return start + _last_lengths[key]
+    # The same object as last time needs no copy, and has its hash already.
+    if (last := _last_texts.get(key)) and text.startswith(last, start) and _CUT.match(text, start + len(last)):
+        return last
     cuts = [cut.start() for cut in islice(_CUT.finditer(text, start), 2 * CHUNK_LINES)]
-    old_cuts = (cut for cut in cuts[CHUNK_LINES // 4 :] if _hash_of_line(text, cut + 1) in _last_lengths)
+    old_cuts = (cut for cut in cuts[CHUNK_LINES // 4 :] if _hash_of_line(text, cut + 1) in _last_texts)
     end = next(old_cuts, cuts[CHUNK_LINES - 1] if len(cuts) > CHUNK_LINES else len(text))
-    _last_lengths[key] = end - start
-    return end
+    _last_texts[key] = text[start:end]
+    return _last_texts[key]
 
 
 def _hash_of_line(text: str, start: int) -> int:
@@ -123,12 +124,17 @@ def _is_plain(placed: tuple[int, Parsed]) -> bool:
     return isinstance(statement, (tree.Rule, tree.Function, tree.Section))
 
 
+def _is_hidden(key: str, statement: tree.Statement, names: set[str]) -> bool:
+    """Whether it is the key of a `fn` that an argument would mean, if no variable had that name."""
+    return key.removesuffix("()") in names and key not in statement.calls and not isinstance(statement, tree.Section)
+
+
 def _section(run: tuple[tuple[int, Parsed], ...]) -> Parsed:
     names: set[str] = set()
     depends: list[str] = []
     for _, parsed in run:
         statement = parsed.statement
-        depends += filterfalse(names.__contains__, statement.depends)
+        depends += [key for key in statement.depends if key not in names and not _is_hidden(key, statement, names)]
         if isinstance(statement, tree.Definition):
             names.update([name.text for name in statement.names])
         elif isinstance(statement, tree.Function):
