@@ -1,4 +1,4 @@
-"""The outcome of a whole scan, in which one faulty helper is one finding."""
+"""The outcome of a whole scan, in which one faulty formula is one finding."""
 
 import os
 from collections import Counter, defaultdict
@@ -44,6 +44,7 @@ class ScanOutcome:
 
 def gather(functions: Sequence[Scanned], unimported: Mapping[str, str], baseline: Baseline) -> ScanOutcome:
     functions = [replace(each, report=_accepting(each.report, baseline)) for each in functions]
+    functions = [replace(each, report=_folded(each.report)) if each.plan else each for each in functions]
     counts = Counter(map(_counted_as, functions))
     reports = [each.report for each in functions]
     owners = defaultdict[int, dict[int, str]](dict)  # by function and finding: the function that keeps it instead
@@ -77,6 +78,18 @@ def _accepting(report: Report, baseline: Baseline) -> Report:
     kept = [place for place, each in enumerate(report.findings) if each not in known]
     report = keeping(replace(report, accepted=(*report.accepted, *known), mistakes=mistakes), kept)
     return report if kept or mistakes else replace(report, verdict="clean", verdict_reason="")
+
+
+def _folded(report: Report) -> Report:
+    """With one finding for all that rounding does to a function: a formula that loses its digits ends by failing."""
+    findings = list(report.findings)
+    places = [place for place, each in enumerate(findings) if each.code == "inaccurate" or each.culprit == "rounding"]
+    if len(places) < 2:
+        return report
+    best, *others = sorted(places, key=lambda place: -findings[place].risk)
+    notes = (f"also, at line {findings[place].origin.line}: {findings[place].message}" for place in others)
+    findings[best] = replace(findings[best], notes=(*findings[best].notes, *notes))
+    return keeping(replace(report, findings=tuple(findings)), set(range(len(findings))) - set(others))
 
 
 def _by_origin(functions: Sequence[Scanned]) -> list[list[_Occurrence]]:

@@ -4,26 +4,38 @@ Both go into one cost. A total loss at the example itself costs nothing. What co
 """
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import right_digits
+from aporia.frontends.python.guest.meanings import COORDINATE, VARIABLE
 from aporia.ir.elements import read_whole
 from aporia.ir.model import Model
+from aporia.records import record
 from aporia.scan.ranges import Guess
 
 LIMIT = 5.0
-REMOVABLE = "the formula has a limit there"
-# An exception or a NaN is noticed at once, so it does less harm than a wrong number. An overflow is easily had.
-_NO_VALUE, _OVERFLOW = 1.0, 3.0
-_EACH_RIGHT_DIGIT = 0.4
+# An exception or a NaN is noticed at once, so it does less harm than a wrong number.
+_NO_VALUE = 1.0
+# Nearly any power overflows somewhere, so that costs more, and more again for each further input that must move.
+_OVERFLOW, _EACH_FURTHER_MOVE = 3.0, 2.5
+# A result is of an ordinary size within this factor of its usual one.
+_ORDINARY_FACTOR = 1e6
 # An error glares if it is over this share of the result's usual size. One that does not is a loss in a tail.
 _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
+_EACH_RIGHT_DIGIT, _EACH_RIGHT_DIGIT_IN_A_TAIL = 0.4, 0.8
+# People ask for the tails of a distribution, and of a mathematical function, which has no more inputs than this.
+_FEW_INPUTS = 3
+_NAMED_FOR_TAILS = re.compile(
+    r"(?i)(?<![a-z])(log)?(cdf|sf|pdf|pmf|ppf|isf|surviv|hazard|prob|p_?val|quantile|logistic|sigmoid|soft|likelihood)"
+)
 # A tail costs more once it is this many decades under the usual size, which a made-up call cannot put under the last.
 _TAIL_DECADES, _EACH_DEEPER_DECADE, _LEAST_USUAL = 20, 0.1, 1e-6
 # Likewise an overflow on the way, once the exact result is that many decades over the usual size.
@@ -41,10 +53,27 @@ _ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 2.5
 _FURTHER_ODD = 0.75
 
 
+@record
+class Fault:
+    """A failure that is the code's fault. All but a loss of digits leave no number."""
+
+    finding: Finding
+    kind: Literal["loss", "overflow", "rounding", "limit", "mistake"]
+    result: int = 0
+    got: float = math.nan
+    exact: float = math.nan  # of that result, if it is known
+
+
 class Merit:
-    def __init__(self, guesses: Sequence[Guess], usual_results: Sequence[float], wraps: bool = False) -> None:
+    def __init__(
+        self, guesses: Sequence[Guess], usual_results: Sequence[float], name: str = "", wraps: bool = False
+    ) -> None:
         """If the function `wraps`, as an angle or a time of day does, zero is no special result of it."""
-        self._guesses, self._wraps = guesses, wraps
+        self._guesses = guesses
+        is_made_up = not any(guess.seen for guess in guesses)
+        is_mathematical = len(guesses) <= _FEW_INPUTS or bool(_NAMED_FOR_TAILS.search(name.rpartition(".")[2]))
+        self._has_tails = not wraps and (is_mathematical or not is_made_up)
+        self._is_variable = np.array([guess.kind.name in (VARIABLE.name, COORDINATE.name) for guess in guesses])
         self.base = np.array([guess.base for guess in guesses])
         wholes = [read_whole(guess.name) for guess in guesses]
         self._starts = [at for at, name in enumerate(wholes) if not at or name != wholes[at - 1]]
@@ -71,23 +100,23 @@ class Merit:
         """Of failures that leave so many digits right."""
         typing = self._typing(points)
         if_glaring = self.oddness(points, True) + typing
-        is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | self._wraps
+        is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | (not self._has_tails)
         tail = np.where(is_negligible, LIMIT, _IN_A_TAIL)
         otherwise = self.oddness(points, False) + 2 * typing + tail + self._doubt
-        return np.where(glares, if_glaring, otherwise) + _EACH_RIGHT_DIGIT * digits
+        return np.where(
+            glares, if_glaring + _EACH_RIGHT_DIGIT * digits, otherwise + _EACH_RIGHT_DIGIT_IN_A_TAIL * digits
+        )
 
-    def cost_of(self, finding: Finding, model: Model) -> float:
+    def cost_of(self, fault: Fault, model: Model) -> float:
+        finding = fault.finding
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
-        names, values = [result.name for result in model.results], got_and_exact(finding)
-        usual = dict(zip(names, self.usual_sizes, strict=False)).get(finding.subject, 0.0)
-        if values and finding.code == "inaccurate":
-            digits, glares = right_digits(*values, model.precision), is_glaring(np.abs(np.diff(values)), usual)
-            return float(self.costs(point, np.array([digits]), glares)[0]) + self.depth(values[1], usual)
-        if is_removable(finding):
+        if fault.kind == "limit":
             return float(self.removable_costs(point)[0])
-        if finding.culprit == "rounding":
-            cost = self.costs(point, np.zeros(1), np.array(True)) + self.no_value(np.array(is_overflow(finding)))
-            return float(cost[0]) + (self.height(values[1], usual) if values else 0.0)
+        if fault.kind == "loss" and not math.isnan(fault.exact):
+            digits = right_digits(fault.got, fault.exact, model.precision)
+            return self.of_loss(point, digits, abs(fault.got - fault.exact), fault.exact, fault.result)
+        if fault.kind != "mistake":
+            return self.of_no_value(point, fault.kind == "overflow", fault.exact, fault.result)
         # Code that tests a switch for each of its values often assigns nothing for any other, and nobody passes one.
         is_no_choice = any(each.choices and finding.witness[each.name] not in each.choices for each in self._guesses)
         if "UnboundLocalError" in finding.message and is_no_choice:
@@ -98,20 +127,33 @@ class Merit:
         """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
         return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
 
-    def depth(self, exact: float, usual: float) -> float:
-        """What is added for a loss so far down a tail that nobody would tell the result from zero."""
-        size = usual or _LEAST_USUAL
-        decades = math.log10(size) - math.log10(abs(exact) or size)
-        return max(decades - _TAIL_DECADES, 0) * _EACH_DEEPER_DECADE
+    def of_loss(self, point: Floats, digits: int, error: float, exact: float, result: int) -> float:
+        """The `point` is one row. Beside a pole, as in a tail, the digits of a result matter to few."""
+        usual = self._usual_size(result)
+        glares = is_glaring(np.array([error]), usual) & (abs(exact) <= _ORDINARY_FACTOR * (usual or 1))
+        decades = math.log10(usual or _LEAST_USUAL) - math.log10(abs(exact) or usual or _LEAST_USUAL)
+        # So far down a tail, nobody would tell the result from zero.
+        depth = max(decades - _TAIL_DECADES, 0) * _EACH_DEEPER_DECADE
+        return float(self.costs(point, np.array([digits]), glares)[0]) + depth
 
-    def height(self, exact: float, usual: float) -> float:
-        """What is added for a failure whose exact result is so large that nobody would ask for it."""
-        decades = math.log10(abs(exact) or 1) - math.log10(usual or 1)
-        return max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE
+    def of_no_value(self, point: Floats, overflows: bool, exact: float, result: int) -> float:
+        """The `point` is one row."""
+        cost = float((self.costs(point, np.zeros(1), np.array(True)) + self.no_value(point, np.array([overflows])))[0])
+        usual = self._usual_size(result) or 1
+        # Nobody chooses a parameter so as to get a result that is next to nothing, or huge. A variable takes any value.
+        is_extreme = abs(exact) < usual / _ORDINARY_FACTOR or abs(exact) > usual * _ORDINARY_FACTOR
+        if overflows and is_extreme and ((point[0] != self.base) & ~self._is_variable).any():
+            cost += LIMIT
+        decades = math.log10(abs(exact) / usual) if abs(exact) > usual else 0.0
+        return cost + max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE
 
-    def no_value(self, overflows: Bools) -> Floats:
-        """What is added for a failure that gives no number."""
-        return np.where(overflows, _OVERFLOW, _NO_VALUE) + self._doubt
+    def no_value(self, points: Floats, overflows: Bools) -> Floats:
+        """What is added for failures that give no number."""
+        moves = np.logical_or.reduceat(points != self.base, self._starts, axis=1).sum(axis=1)
+        return np.where(overflows, _OVERFLOW + _EACH_FURTHER_MOVE * (moves - 1).clip(0), _NO_VALUE) + self._doubt
+
+    def _usual_size(self, result: int) -> float:
+        return float(self.usual_sizes[result]) if result < len(self.usual_sizes) else 0.0
 
     def _typing(self, points: Floats) -> Floats:
         costs = np.zeros(len(points))
@@ -130,24 +172,9 @@ def is_glaring(errors: Floats, usual_sizes: Floats | float) -> Bools:
     return np.asarray(errors > _GLARING_SHARE * np.where(usual_sizes, usual_sizes, 1.0))
 
 
-def is_overflow(finding: Finding) -> bool:
-    return finding.subject == "OverflowError" or any(note.startswith("the range of ") for note in finding.notes)
-
-
-def is_removable(finding: Finding) -> bool:
-    return any(note.startswith(REMOVABLE) for note in finding.notes)
-
-
 def is_short(value: float, tolerance: float = 0.0, digits: int = 4) -> bool:
     """Whether it has at most so many digits, or lies within this share of a number that has."""
     return abs(float(f"{value:.{digits}g}") - value) <= tolerance * abs(value)
-
-
-def got_and_exact(finding: Finding) -> tuple[float, float] | None:
-    for value in reversed(finding.values):
-        if value.name == finding.subject and value.exact is not None:
-            return value.value, value.exact
-    return None
 
 
 def rank_of(cost: float) -> float:

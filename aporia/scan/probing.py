@@ -138,7 +138,7 @@ class Prober:
 
     def merit(self, guesses: Sequence[Guess]) -> Merit:
         wraps = any(getattr(each, "operator", "") == "mod" for each in ir.walk(self._model.body))
-        return Merit(guesses, self._run(base_of(guesses)[None]).results[0].tolist(), wraps)
+        return Merit(guesses, self._run(base_of(guesses)[None]).results[0].tolist(), self._model.name, wraps)
 
     def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
         """Those that rounding or a mistake in the code causes, the one most worth a report first."""
@@ -287,7 +287,13 @@ class Prober:
         for row in rows[is_isolated & (costs[rows] <= LIMIT)][:_BATCH].tolist():
             point = points[row].tolist()
             limit = limit_at(self._formula, point)
-            if limit is not None and not self._needs_the_base(points[row], merit.base):
+            # A quotient that tends to zero, as a wall's resistance does with its thickness, is of no use there.
+            is_quotient = raised[row] >= 0 and self._model.errors[raised[row]].exception == "ZeroDivisionError"
+            if (
+                limit is not None
+                and (limit.any() or not is_quotient)
+                and not self._needs_the_base(points[row], merit.base)
+            ):
                 column, values, error = int(np.abs(limit).argmax()), tuple(limit.tolist()), int(raised[row])
                 return Failure(tuple(point), float(costs[row]), error, column, math.nan, values[column], values)
         return None
@@ -308,7 +314,7 @@ class Prober:
         glares = is_glaring(np.nan_to_num(estimates, nan=np.inf), merit.usual_sizes).any(axis=1) | ~has_value
         digits = np.where(has_value, np.floor(-np.log10(shares.max(axis=1))), 0)
         costs = merit.costs(points, digits, glares) + np.where(
-            has_value, 0.0, merit.no_value(self._may_overflow[runs.raised])
+            has_value, 0.0, merit.no_value(points, self._may_overflow[runs.raised])
         )
         is_open = is_judged & (costs <= _MOST_COST) & (10.0**-digits > policy.relative_error)
         judge = AccuracyJudge(self._model, self._flow, policy)
@@ -346,14 +352,11 @@ class Prober:
                 continue
             column = int((is_unstable if has_value[row] else is_lost)[row].argmax())
             value, wanted = float(got[row, column]), float(exact.value[row, column])
-            digits = right_digits(value, wanted, self._model.precision) if has_value[row] else 0
-            glares = is_glaring(error[row], merit.usual_sizes)[column]
-            (cost,) = merit.costs(points[row, None], np.array([digits]), np.array([glares])).tolist()
             if has_value[row]:
-                cost += merit.depth(wanted, merit.usual_sizes[column])
+                digits = right_digits(value, wanted, self._model.precision)
+                cost = merit.of_loss(points[row, None], digits, float(error[row, column]), wanted, column)
             else:
-                cost += float(merit.no_value(self._may_overflow[raised[row]]))
-                cost += merit.height(wanted, merit.usual_sizes[column])
+                cost = merit.of_no_value(points[row, None], self._may_overflow[raised[row]], wanted, column)
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better

@@ -138,7 +138,8 @@ SORTED = {
     "endless": (1.0, "return x if x < 5 else endless(x)", True),
     "complex_power": (2.0, "return math.sqrt((x - 1) ** 0.5)", False),
     "softplus": (100.0, "return math.log(1 + math.exp(x))", True),
-    "scaled": (100.0, "return math.exp(x) / 1e60", True),
+    "scaled": (100.0, "return math.exp(x) / 1e60", False),  # its exact result is absurd too
+    "ratio": (100.0, "return math.exp(x) / (2 + math.exp(x))", True),
     "logistic": (-100.0, "return 1 / (1 + math.exp(-x))", True),
     "growth": (100.0, "return math.exp(x) / 2", False),
     "magnus": (298.0, "t = x - 273.15\n    return math.exp(-abs(t) / (237.7 + t))", False),
