@@ -229,7 +229,9 @@ def _plans(survey: Reply) -> Iterator[tuple[Plan, list[Guess], list[Reply]]]:
 
 
 def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
-    """Each call with the inputs to vary: all its numbers; all but the counts; and only those that were floats."""
+    """Each call with the inputs to vary: all its numbers; all but the counts; only those that were floats; and all,
+    with each that was an integer as a count.
+    """
     # A call on arrays is often just several calls on numbers.
     for call in sorted(calls, key=lambda call: any(spec["shape"] for spec in call["inputs"])):
         specs, tried = call["inputs"], []
@@ -239,6 +241,8 @@ def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
             if (varied := [spec for spec in specs if spec not in fixed]) and varied not in tried:
                 tried.append(varied)
                 yield call, varied
+        if (counted := [spec | {"is_whole": spec["was_whole"]} for spec in specs]) not in tried:
+            yield call, counted
 
 
 def _in_order_of(inputs: Sequence[Input], guesses: list[Guess]) -> list[Guess]:

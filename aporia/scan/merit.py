@@ -45,6 +45,7 @@ _EACH_HIGHER_DECADE = 0.03
 _SIZE_UNKNOWN, _FEW_BLIND, _EACH_FURTHER_BLIND = 2.0, 2, 1.0
 # A witness that needs all its digits is a float beside a short decimal, as 0.1 + 0.2 is. Any other is a coincidence.
 _COMPUTED, _COINCIDENCE = 1.0, LIMIT
+_SLIVER = 1e-3  # of the domain
 # A person types so many digits, or as many as an example has.
 _TYPED_DIGITS = 3
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
@@ -70,7 +71,7 @@ class Merit:
     ) -> None:
         """If the function `wraps`, as an angle or a time of day does, zero is no special result of it."""
         self._guesses = guesses
-        is_made_up = not any(guess.seen for guess in guesses)
+        is_made_up = any(guess.is_made_up for guess in guesses)
         is_mathematical = len(guesses) <= _FEW_INPUTS or bool(_NAMED_FOR_TAILS.search(name.rpartition(".")[2]))
         self._has_tails = not wraps and (is_mathematical or not is_made_up)
         self._is_variable = np.array([guess.kind.name in (VARIABLE.name, COORDINATE.name) for guess in guesses])
@@ -111,7 +112,7 @@ class Merit:
         finding = fault.finding
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         if fault.kind == "limit":
-            return float(self.removable_costs(point)[0])
+            return float(self.removable_costs(point, np.array(finding.subject == "ZeroDivisionError"))[0])
         if fault.kind == "loss" and not math.isnan(fault.exact):
             digits = right_digits(fault.got, fault.exact, model.precision)
             return self.of_loss(point, digits, abs(fault.got - fault.exact), fault.exact, fault.result)
@@ -121,11 +122,13 @@ class Merit:
         is_no_choice = any(each.choices and finding.witness[each.name] not in each.choices for each in self._guesses)
         if "UnboundLocalError" in finding.message and is_no_choice:
             return 2 * LIMIT
-        return float(self.oddness(point, True)[0])  # a mistake in the code needs no coincidence
+        # Round numbers meet a mistake in the code, unless it lies in a sliver.
+        typing = self._typing(point)[0] if finding.volume < _SLIVER else 0.0
+        return float(self.oddness(point, True)[0] + typing)
 
-    def removable_costs(self, points: Floats) -> Floats:
-        """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
-        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
+    def removable_costs(self, points: Floats, are_quotients: Bools) -> Floats:
+        """Of failures where the formula has a limit. A divisor may vanish only for sizes that its inputs never have."""
+        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE + self._doubt * are_quotients
 
     def of_loss(self, point: Floats, digits: int, error: float, exact: float, result: int) -> float:
         """The `point` is one row. Beside a pole, as in a tail, the digits of a result matter to few."""

@@ -84,6 +84,7 @@ class Prober:
         self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
         self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
         self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
+        self._is_quotient = np.array([*(each.exception == "ZeroDivisionError" for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
         self.steps = 0.0  # of the runs that work, on average
@@ -278,7 +279,7 @@ class Prober:
         points, raised = points[is_open], runs.raised[is_open]
         if not len(points):
             return None
-        costs = merit.removable_costs(points)
+        costs = merit.removable_costs(points, self._is_quotient[raised])
         rows = np.argsort(costs, kind="stable")[:_MOST_ISOLATED]
         # Most such points lie outside the function's domain, and so do their neighbours.
         steps = step_sizes(self._model, points[rows]) * np.random.default_rng(0).normal(size=len(guesses))
@@ -288,7 +289,7 @@ class Prober:
             point = points[row].tolist()
             limit = limit_at(self._formula, point)
             # A quotient that tends to zero, as a wall's resistance does with its thickness, is of no use there.
-            is_quotient = raised[row] >= 0 and self._model.errors[raised[row]].exception == "ZeroDivisionError"
+            is_quotient = self._is_quotient[raised[row]]
             if (
                 limit is not None
                 and (limit.any() or not is_quotient)

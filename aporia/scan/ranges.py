@@ -48,6 +48,7 @@ class Guess:
     reason: str
     unit: str = ""
     is_whole: bool = False
+    is_made_up: bool = False  # the call that the scan starts from is
     is_divisor: bool = False
     choices: tuple[float, ...] = ()  # if it may be a switch: the values that it is known to take as one
 
@@ -152,7 +153,9 @@ def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping
             else:
                 lo, hi = _about([base, kind.typical], kind, kind.blind_factor, spec["is_whole"])
             element, why = f"{name}{list(index)}" if index else name, "; ".join(filter(None, [reason, kind.name]))
-            guesses.append(Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"]))
+            guesses.append(
+                Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"], origin == "signature")
+            )
     return guesses
 
 

@@ -91,7 +91,7 @@ class ObjectSteps:
         except (TypeError, ValueError):
             parameters = {}
         # By attribute, the parameter that takes it.
-        taken = {name: name for name in self._fields if name in parameters}
+        taken = {name: name for name in self._fields if name in parameters or self._is_inner_argument(name, others)}
         for name in self._fields.keys() - taken.keys():
             stored = _stored_parameter(kind, name)
             if stored in parameters and stored not in taken.values():
@@ -102,23 +102,39 @@ class ObjectSteps:
         for variables in self._extremes:
             with contextlib.suppress(Exception):  # it may refuse them
                 done = self._kept(call, done, self._names | dict(variables))
+        required = [name for name, each in parameters.items() if each.default is each.empty]
         passed = {
             name: parameter
             for name, parameter in taken.items()
-            if name in done or (parameters[parameter].default is inspect.Parameter.empty and parameter not in others)
+            if name in done or (parameter not in others and parameter in required)
         }
         self._run(f"{self._variable} = {self._call(code, passed, others)}")
         for name in done:
             del self._fields[name]
 
     def _call(self, code: str, taken: Mapping[str, str], others: Mapping[str, str]) -> str:
-        arguments = {**others, **{taken[name]: self._fields[name] for name in sorted(taken)}}
-        return f"{code}({', '.join(f'{name}={each}' for name, each in arguments.items())})"
+        return self._with_arguments(code, others, {taken[name]: self._fields[name] for name in sorted(taken)})
+
+    def _with_arguments(self, callee: str, given: Mapping[str, str], changed: Mapping[str, str]) -> str:
+        """The code of a call. `start.x` is an argument of the constructor that makes `start`."""
+        arguments = {**given, **{name: code for name, code in changed.items() if "." not in name}}
+        for owner in dict.fromkeys(path.partition(".")[0] for path in changed if "." in path):
+            construction = construction_in(given[owner], self._names)
+            assert construction
+            inner = {path.partition(".")[2]: code for path, code in changed.items() if path.startswith(f"{owner}.")}
+            arguments[owner] = self._with_arguments(*construction[1:], inner)
+        return f"{callee}({', '.join(f'{name}={each}' for name, each in arguments.items())})"
+
+    def _is_inner_argument(self, path: str, given: Mapping[str, str]) -> bool:
+        owner, _, rest = path.partition(".")
+        construction = construction_in(given[owner], self._names) if rest and owner in given else None
+        return bool(construction and (rest in construction[2] or self._is_inner_argument(rest, construction[2])))
 
     def _kept(self, call: str, fields: list[str], names: dict[str, Any]) -> list[str]:
         """Those that the object has as they were given, or does not have at all."""
         made, given = evaluated(call, names), {name: evaluated(self._fields[name], names) for name in fields}
-        return [name for name, value in given.items() if is_same(getattr(made, name, value), value)]
+        held = {name: _attribute_at(made, name) for name in fields}
+        return [name for name, value in given.items() if held[name] is _MISSING or is_same(held[name], value)]
 
     def _copy(self, code: str) -> None:
         try:
@@ -273,6 +289,10 @@ def _at(thing: Any, path: list[str]) -> Any:
     for name in path:
         thing = thing.get(name) if isinstance(thing, dict) else getattr(thing, name, _MISSING)
     return thing
+
+
+def _attribute_at(thing: Any, path: str) -> Any:
+    return functools.reduce(lambda each, name: getattr(each, name, _MISSING), path.split("."), thing)
 
 
 def is_same(a: Any, b: Any) -> bool:

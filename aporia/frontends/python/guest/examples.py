@@ -21,7 +21,7 @@ from .parameters import Usage, astropy_text, is_setting, tree_of, usages_of
 from .preparing import evaluated
 from .quantities import is_quantity
 from .recording import one_point, recorded_calls
-from .stand_ins import Fixed, Instance, StandIn
+from .stand_ins import Fixed, StandIn, receivers
 from .steps import FUNCTION, OBJECT_IN_HAND
 from .subjects import Subject
 
@@ -111,11 +111,15 @@ class _CallFinder:
     def made_up(self) -> list[dict[str, Any]]:
         """Calls from the signature. Raises `NoCall`."""
         self._check_that_it_computes()
-        subject, given = self._subject, dict[str, StandIn]()
+        subject, given = self._subject, dict[str, list[StandIn]]()
         names = {name: value for name, value in subject.names().items() if name not in (FUNCTION, OBJECT_IN_HAND)}
         if self._receiver and self._owner:
             is_class = subject.owner is self._owner
-            given[self._receiver] = Instance(self._owner, subject.owner_code) if is_class else Fixed(subject.owner_code)
+            given[self._receiver] = (
+                receivers(self._owner, subject.owner_code, self._inner.__name__, names)
+                if is_class
+                else [Fixed(subject.owner_code)]
+            )
             at_hand = (each for each in (subject.owner, *names.values()) if type(each) is self._owner)
             self.bounds = _domain_of_distribution(next(at_hand, None), list(self._signature.parameters))
         inventor = Inventor(self._function, names, self._owner, given, self.bounds, self.has_degrees)
@@ -132,9 +136,9 @@ class _CallFinder:
             spec = _input(name, value, self._usages.get(name, Usage()), name in call.made_up)
             if spec and name != self._receiver:
                 inputs.append(spec)
-            elif name in call.codes and (found := self._attributes(call, name)):
+            elif name in call.codes and (found := self._attributes(call, name, value, call.codes[name])):
                 attributes += found[0]
-                whole_objects += [name] if found[1] and name == self._receiver else []
+                whole_objects += [name] if found[1] and name == self._receiver and type(value) is self._owner else []
             # A number that was made up is only ever passed as a constant if it is a count.
             if name not in call.made_up or (type(value) is int and "." not in name):
                 try:
@@ -151,21 +155,28 @@ class _CallFinder:
         if inputs:
             yield {"origin": call.origin, "inputs": inputs, "arguments": arguments}
 
-    def _attributes(self, call: Call, parameter: str) -> tuple[list[dict[str, Any]], bool] | None:
+    def _attributes(self, call: Call, path: str, made: Any, code: str) -> tuple[list[dict[str, Any]], bool] | None:
         """The numbers that an object was constructed from and does not change, and whether it was given no more."""
-        made, code, names = call.values[parameter], call.codes[parameter], self._subject.names()
+        names = self._subject.names()
         if not code or type(made).__module__ in sys.stdlib_module_names:
             return None
         construction = construction_in(code, names)
         if construction and type(made) is construction[0]:
             given = {name: evaluated(each, names) for name, each in construction[2].items()}
             kept = {name: value for name, value in given.items() if is_same(getattr(made, name, value), value)}
-            usages = usages_of(type(made), signature_of(type(made)))
-            if specs := self._fields(call, parameter, kept, usages):
-                return specs, len(specs) == len(given)
-        # A vector or a quaternion may be made in many ways. If one attribute is all that it holds, that can be varied.
-        held = getattr(made, "__dict__", {})
-        return (self._fields(call, parameter, held, {}), False) if len(held) == 1 else None
+            specs = self._fields(call, path, kept, usages_of(type(made), signature_of(type(made))))
+            is_whole = len(specs) == len(given)
+            # As a segment is made of two points.
+            for name, part in given.items():
+                is_part = all(spec["name"] != f"{path}.{name}" for spec in specs) and hasattr(made, name)
+                inner = is_part and self._attributes(call, f"{path}.{name}", part, construction[2][name])
+                specs += inner[0] if inner and inner[1] else []
+            if specs:
+                return specs, is_whole
+        # A vector or an angle may be made in many ways. If one attribute holds all its numbers, that can be varied.
+        held = {name: value for name, value in getattr(made, "__dict__", {}).items() if not is_setting(name)}
+        held = {name: value for name, value in held.items() if not isinstance(value, str | bool | None)}
+        return (self._fields(call, path, held, {}), False) if len(held) == 1 else None
 
     def _fields(
         self, call: Call, parameter: str, values: dict[str, Any], usages: dict[str, Usage]

@@ -32,7 +32,8 @@ _WRONG_DTYPE = r"RuntimeError.*(dtype|scalar type)"
 # What a function raises when an argument is of the wrong sort.
 _MISFIT = re.compile(
     r"(TypeError|AttributeError|DimensionalityError|Unit\w*Error|Failure)\b"
-    r"|IndexError.*(scalar|0-dim)|ValueError.*\b(units?|Quantity)\b|" + _WRONG_DTYPE,
+    r"|IndexError.*(scalar|0-dim)|ValueError.*\b(units?|Quantity)\b|\w+:.*\b(Series|DataFrame)\b.*\b(got|not)\b|"
+    + _WRONG_DTYPE,
     re.DOTALL,
 )
 _CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", Sequence: "list", MutableSequence: "list"}

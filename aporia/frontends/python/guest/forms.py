@@ -22,6 +22,7 @@ LAYOUTS = (
     ("", "[None]", "[:, None, None]", "[None, :, None, None]", "[None, None]"),
     ("", "[None]", "[None]", "[None, None]", "[None, None]"),
 )
+FIRST_DAY = "2024-05-17"  # of a series that must have dates
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,13 @@ def _numpy_number(slot: Slot) -> Written | None:
 
 def _of_vector(imports: str, template: str) -> Callable[[Slot], Written | None]:
     return lambda slot: Written(imports, template.format(slot.variable)) if len(slot.shape) == 1 else None
+
+
+def _dated_series(slot: Slot) -> Written | None:
+    if len(slot.shape) != 1:
+        return None
+    days = f"pandas.date_range({FIRST_DAY!r}, periods={slot.shape[0]})"
+    return Written("import pandas", f"pandas.Series({slot.variable}, {days})")
 
 
 def _pint_quantity(slot: Slot) -> Written | None:
@@ -154,6 +162,7 @@ FORMS = [
     Form("astropy.units", _astropy_quantity, r"\bastropy\.\S*(Quantity|Unit|PhysicalType)"),
     Form("pandas", _of_one_number("import pandas", "pandas.Series([{}])"), r"\bpandas\.\S*Series", is_column=True),
     Form("pandas", _of_vector("import pandas", "pandas.Series({})"), r"\bpandas\.\S*Series"),
+    Form("pandas", _dated_series),
     Form("xarray", _of_one_number("import xarray", "xarray.DataArray([{}])"), r"\bxarray\.\S*DataArray", True),
     Form("xarray", _of_vector("import xarray", "xarray.DataArray({})"), r"\bxarray\.\S*DataArray"),
     Form("torch", _parameter, r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),

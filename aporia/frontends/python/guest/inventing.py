@@ -11,7 +11,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from types import FrameType
@@ -21,16 +21,18 @@ from .calling import is_number, may_hold_floats, without_unit
 from .describing import innermost
 from .doctests import number_elsewhere, shown_calls
 from .failure import describe
+from .forms import FIRST_DAY
 from .lifting.sources import arranged, signature_of
 from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
 from .parameters import Usage, is_setting, usages_of
 from .results import leaves
-from .stand_ins import LEFT_OUT, SERIES, Fields, Fixed, Instance, Numbers, StandIn, stand_ins
+from .stand_ins import FORMULA, LEFT_OUT, SERIES, Fields, Fixed, Instance, Numbers, StandIn, stand_ins, suggested_by
 
 # Bounds on the calls of one function, on the lines that one call runs, and on objects within objects.
 _MOST_TRIALS, _MOST_LINES, _MOST_NESTED = 160, 1_000_000, 3
-# In place of the typical numbers, for code that checks an order or a range: a first number, and the factor to the next.
-_SERIES = ((0.2, 1.15), (0.8, 0.85), (2.0, 1.4), (9.0, 0.8))
+# In place of the typical numbers, for code that checks an order or a range: a first number, and the step to the next.
+_SERIES = ((0.2, 0.03), (0.8, -0.05), (2.0, 1.0), (9.0, -0.5))
+_PLACES_APART = 2
 _PLACEHOLDERS = (0.0, 0.5, 1.0, 2.0)
 # If no call works, this many are offered all the same: the code may take tensors or quantities.
 _MOST_OFFERED = 4
@@ -59,8 +61,9 @@ class Call:
 
 class _Series(NamedTuple):
     first: float
-    factor: float
-    is_for_all: bool  # or only for the parameters whose usual size nothing tells
+    step: float
+    # What it does for a parameter whose usual size is known: "keeps" that, "scales" it, or "overrules" it.
+    reach: str
 
 
 @dataclass(frozen=True)
@@ -72,27 +75,33 @@ class _Trial:
     lines: int = -1
     problem: str = ""
 
+    @property
+    def progress(self) -> tuple[bool, int, bool]:
+        return self.ending == "works", self.lines, self.ending == "out of range"
+
 
 class Inventor:
-    """For one function or class. `home` has the names of its module, and `given` the arguments that are settled."""
+    """For one function or class. `home` has the names of its module, and `given` the stand-ins of its object."""
 
     def __init__(
         self,
         function: Callable[..., Any],
         home: dict[str, Any],
         owner: type | None = None,
-        given: Mapping[str, StandIn] | None = None,
+        given: Mapping[str, Sequence[StandIn]] | None = None,
         bounds: Mapping[str, list[float]] | None = None,
         has_degrees: bool = False,
         making: tuple[type, ...] = (),
+        first_place: int = 0,
     ) -> None:
-        """`making` are the classes whose constructors wait for this call."""
+        """`making` are the classes whose constructors wait for this call. Its numbers depend on the `first_place`."""
+        self._first_place = first_place
         self._function, self._home, self._owner = function, home, owner
         self._given, self._bounds, self._has_degrees, self._making = given or {}, bounds or {}, has_degrees, making
         signature = signature_of(function)
         self._parameters = {name: each for name, each in signature.parameters.items() if "VAR" not in each.kind.name}
         self._usages = usages_of(function, signature)
-        self._instances: dict[Instance, tuple[str, set[str]] | NoCall] = {}
+        self._instances: dict[tuple[Instance, int], tuple[str, set[str]] | NoCall] = {}
         self._trials: list[_Trial] = []
 
     def calls(self) -> list[Call]:
@@ -115,29 +124,38 @@ class Inventor:
         calls = [each.call for each in nearest if each.call]
         return list({repr(each.values): each for each in calls}.values())[:_MOST_OFFERED]
 
-    def _best(self) -> _Trial:
+    def _best(self, is_full: bool = False) -> _Trial:
         best = self._with_other_numbers(self._tried(self._first_choice()))
+        # Each is kept only if the call still works, as two of them may exclude each other.
+        for name in [name for name, each in best.chosen.items() if is_full and each == LEFT_OUT]:
+            for given in itertools.islice(self._stand_ins(name), 1, 2):
+                if (trial := self._tried(best.chosen | {name: given}, best.series)).ending == "works":
+                    best = trial
         options: dict[str, list[StandIn]] = {}
         while best.ending not in ("works", "is broken"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
-            wants_object = best.problem.startswith(("AttributeError", "AssertionError"))
-            offered = {
-                name: [each for each in own if wants_object or not getattr(each, "is_a_guess", False)]
-                for name, own in options.items()
-            }
+            offered = {name: self._offered(name, own, best.problem) for name, own in options.items()}
             trials = (self._tried(each, best.series) for each in _changes(best.chosen, offered) if self._may_go_on())
-            better = next((each for each in trials if each.ending == "works" or each.lines > best.lines), None)
+            better = next((each for each in trials if each.progress > best.progress), None)
             if better is None:
                 break
             best = self._with_other_numbers(better)
         return best
+
+    def _offered(self, name: str, own: list[StandIn], problem: str) -> list[StandIn]:
+        """What the problem suggests comes after the likeliest two of its own."""
+        if "NoneType" in problem:
+            own = [*own[:1], *(replace(each, is_full=True) for each in own if isinstance(each, Instance)), *own[1:]]
+        may_change = name not in self._given and own != [LEFT_OUT]
+        suggested = suggested_by(problem, self._usages[name], self._home, self._owner) if may_change else []
+        return list(dict.fromkeys([*own[:2], *suggested, *own[2:]]))
 
     def _may_go_on(self) -> bool:
         return len(self._trials) < _MOST_TRIALS
 
     def _stand_ins(self, name: str) -> Iterator[StandIn]:
         if name in self._given:
-            return iter([self._given[name]])
+            return iter(self._given[name])
         return stand_ins(self._parameters[name], self._usages[name], self._home, self._owner)
 
     def _first_choice(self) -> dict[str, StandIn]:
@@ -166,13 +184,14 @@ class Inventor:
         return chosen
 
     def _with_other_numbers(self, first: _Trial) -> _Trial:
-        best = first
-        for series in (_Series(*each, is_for_all) for is_for_all in (False, True) for each in _SERIES):
+        best, tried = first, list[object]()
+        for series in (_Series(*each, reach) for reach in ("keeps", "scales", "overrules") for each in _SERIES):
             if best.ending == "works" or not (first.call and first.call.made_up):
                 break
-            trial = self._tried(first.chosen, series)
-            if trial.ending == "works" or trial.lines > best.lines:
-                best = trial
+            call = self._call(first.chosen, series)
+            if (numbers := repr([call.values.get(name) for name in sorted(call.made_up)])) not in tried:
+                tried.append(numbers)
+                best = max(best, self._tried(first.chosen, series), key=lambda each: each.progress)
         return best
 
     def _tried(self, chosen: dict[str, StandIn], series: _Series | None = None) -> _Trial:
@@ -190,12 +209,13 @@ class Inventor:
         return trial
 
     def _call(self, chosen: dict[str, StandIn], series: _Series | None) -> Call:
-        call, places = Call("signature", {}), itertools.count()
+        call, places = Call("signature", {}), itertools.count(self._first_place)
 
         def numbers(name: str, usage: Usage, shape: tuple[int, ...]) -> Any:
             call.made_up.add(name)
             return _nested(shape, lambda: self._number(name, usage, next(places), bool(shape), series))
 
+        objects = [name for name, each in chosen.items() if isinstance(each, Instance)]
         for name, each in chosen.items():
             match each:
                 case Numbers(shape, holder):
@@ -204,13 +224,16 @@ class Inventor:
                 case Fields(names):
                     call.values |= {f"{name}.{own}": numbers(f"{name}.{own}", Usage(), ()) for own in names}
                 case Instance():
-                    call.codes[name], made_up = self._instance(each)
+                    # Two equal objects are a special case, as two equal numbers are.
+                    place = 2 * self._first_place + _PLACES_APART * objects.index(name)
+                    call.codes[name], made_up = self._listed(each, place) if each.count else self._instance(each, place)
                     call.made_up |= {f"{name}.{own}" for own in made_up}
                 case Fixed(code) if code:
                     call.codes[name] = code
             if name in call.codes:
                 call.values[name] = eval(call.codes[name], dict(self._home))
         call.has_certain_types = all(self._usages[name].is_declared for name in call.codes if name not in self._given)
+        call.has_certain_types &= FORMULA not in chosen.values()
         return call
 
     def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: _Series | None) -> Any:
@@ -221,33 +244,41 @@ class Inventor:
         kind = within_limits(kind, self._bounds.get(name) or documented_limits(name, about), seen)
         if series and is_whole:
             return 3  # the likeliest length of a vector
-        if series and (kind.is_guessed or series.is_for_all):
-            return float(f"{series.first * series.factor**place:.2g}")
+        if series and (kind.is_guessed or series.reach != "keeps"):
+            scale = kind.typical / series.first if series.reach == "scales" and not kind.is_guessed else 1.0
+            value = float(f"{scale * (series.first + series.step * place):.4g}")
+            if value and kind.limits[0] <= value <= kind.limits[1]:
+                return value
         if seen and not is_element:
             return round(seen[0]) if is_whole else seen[0]
         value = unlike_others(seen[0] if seen else kind.typical, place, kind, is_whole)
         return round(value) if is_whole else float(value)
 
-    def _instance(self, instance: Instance) -> tuple[str, set[str]]:
+    def _listed(self, instance: Instance, place: int) -> tuple[str, set[str]]:
+        """Their numbers are not varied."""
+        return f"[{', '.join(self._instance(instance, place + at)[0] for at in range(instance.count))}]", set()
+
+    def _instance(self, instance: Instance, place: int) -> tuple[str, set[str]]:
         """An expression for it, and which of its constructor's numbers are made up. Raises `NoCall`."""
-        if instance not in self._instances:
+        if (key := (instance, place)) not in self._instances:
             try:
-                self._instances[instance] = _at_hand(instance, self._home) or self._constructed(instance)
+                at_hand = None if instance.is_full or instance.count else _at_hand(instance, self._home)
+                self._instances[key] = at_hand or self._constructed(instance, place)
             except NoCall as problem:
-                self._instances[instance] = NoCall(f"no {instance.kind.__name__} could be made: {problem}")
-        found = self._instances[instance]
+                self._instances[key] = NoCall(f"no {instance.kind.__name__} could be made: {problem}")
+        found = self._instances[key]
         if isinstance(found, NoCall):
             raise found
         return found
 
-    def _constructed(self, instance: Instance) -> tuple[str, set[str]]:
+    def _constructed(self, instance: Instance, place: int) -> tuple[str, set[str]]:
         if instance.kind in self._making or len(self._making) >= _MOST_NESTED:
             raise NoCall("it needs an object that needs another")
         try:
-            inventor = Inventor(instance.kind, self._home, making=(*self._making, instance.kind))
+            inventor = Inventor(instance.kind, self._home, making=(*self._making, instance.kind), first_place=place)
         except (TypeError, ValueError):
             raise NoCall("its constructor is compiled") from None
-        best = inventor._best()
+        best = inventor._best(instance.is_full)
         if best.call is None or best.ending != "works":
             raise NoCall(best.problem)
         written = {name: _code(best.call, name, each) for name, each in best.chosen.items() if each != LEFT_OUT}
@@ -255,14 +286,18 @@ class Inventor:
 
 
 def _at_hand(instance: Instance, home: dict[str, Any]) -> tuple[str, set[str]] | None:
-    """The module's own object of the class, or one that its docstring makes."""
+    """An object of the class in this module or in its own, or one that its docstrings make."""
     kind = instance.kind
     for name, value in list(home.items()):
         if type(value) is kind:
             return name, set()
+    for name, value in list(vars(sys.modules[kind.__module__]).items()):
+        if type(value) is kind:
+            return f"__import__({kind.__module__!r}, fromlist='_').{name}", set()
     if issubclass(kind, Enum):
         return f"{instance.code}.{next(iter(kind.__members__))}", set()
-    docstrings = inspect.cleandoc(kind.__doc__ or ""), inspect.getdoc(kind.__init__) or ""
+    methods = filter(inspect.isfunction, [kind.__init__, *vars(kind).values()])
+    docstrings = [inspect.cleandoc(kind.__doc__ or ""), *(inspect.getdoc(each) or "" for each in methods)]
     for shown in (each for docstring in docstrings for each in shown_calls(docstring, kind.__name__, home)):
         with contextlib.suppress(Exception):  # an example need not work
             eval(code := shown.spelled(shown.call), dict(home))
@@ -316,6 +351,9 @@ def _held(call: Call, name: str, stand_in: StandIn) -> Any:
             return sys.modules["numpy"].array([call.values[name]])
         case Numbers(holder="column"):
             return sys.modules["pandas"].Series(call.values[name])
+        case Numbers(shape, "dated"):
+            pandas = sys.modules["pandas"]
+            return pandas.Series(call.values[name], pandas.date_range(FIRST_DAY, periods=shape[0]))
     return call.values[name]
 
 

@@ -193,6 +193,8 @@ def _named_kinds(
         return [KELVIN, CELSIUS]
     if re.match(r"(cos|sin)(?!t|g)", name) or says(r"\b(cosine|sine)\b"):
         return [replace(FRACTION, name="a sine or a cosine", limits=(-1.0, 1.0), other_sign=1)]
+    if words in ("deg", "degrees", "rad", "radians"):
+        return [DEGREES if words.startswith("deg") else RADIANS]
     is_angle = says(_ANGLE) or (says(r"\b(theta|phi|psi)\b") and re.search(r"\b(rad|deg)", about.lower()))
     if is_angle and not says(_FRACTION):
         return [DEGREES if in_degrees else RADIANS]

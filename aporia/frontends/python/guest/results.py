@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from numbers import Number
+from typing import Any, NamedTuple, TypeVar
 
 from .failure import Failure
 from .lifting.fields import fields_of
@@ -22,43 +23,53 @@ def leaves(
     Sequences are opened only `depth` levels deep. With `is_column`, an array of one row is that row. `opened`
     turns a tensor into nested lists, and leaves anything else as it is.
     """
-    found = {}
-    try:
-        for name, leaf in _leaves(value, "result", (), depth, is_column, opened or _as_lists):
-            found[name] = leaf
-            if len(found) > _LEAF_LIMIT:
-                raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
-    except RecursionError:
-        raise Failure("returned something that holds itself") from None
-    return found
+    shallow = _Reading(is_column, opened or _as_lists, is_deep=False)
+    found = shallow.leaves(value, depth)
+    if any(isinstance(leaf, Number) or hasattr(leaf, "dtype") or is_quantity(leaf) for leaf in found.values()):
+        return found
+    return shallow._replace(is_deep=True).leaves(value, depth)
 
 
-def _leaves(
-    value: Any, name: str, index: tuple[int, ...], depth: float, is_column: bool, opened: Callable[[Any], Any]
-) -> Iterator[tuple[str, Any]]:
-    path = f"{name}[{', '.join(map(str, index))}]" if index else name
-    if type(value) is float:
-        yield path, value
-        return
-    if type(value).__name__ in ("DataFrame", "Dataset"):
-        value = {key: value[key] for key in value}
-    elif hasattr(type(value), "to_numpy"):  # a column of pandas or xarray
-        value = value.data if is_quantity(getattr(value, "data", None)) else value.to_numpy()
-    else:
-        value = opened(value)
-    if is_column and getattr(value, "shape", None) == (1,):
-        value = value[0]
-    if isinstance(value, Mapping):
-        for key, part in value.items():
-            yield from _leaves(part, f"{path}[{key!r}]", (), depth - 1, is_column, opened)
-    elif fields := fields_of(value, path):
-        for field in fields:
-            yield from _leaves(getattr(value, field), f"{path}.{field}", (), depth - 1, is_column, opened)
-    elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
-        for place, part in enumerate(value):
-            yield from _leaves(part, name, (*index, place), depth - 1, is_column, opened)
-    else:
-        yield path, value
+class _Reading(NamedTuple):
+    is_column: bool
+    opened: Callable[[Any], Any]
+    is_deep: bool  # as `fields_of` has it
+
+    def leaves(self, value: Any, depth: float) -> dict[str, Any]:
+        found = {}
+        try:
+            for name, leaf in self._within(value, "result", (), depth):
+                found[name] = leaf
+                if len(found) > _LEAF_LIMIT:
+                    raise Failure(f"returned more than {_LEAF_LIMIT:,} values")
+        except RecursionError:
+            raise Failure("returned something that holds itself") from None
+        return found
+
+    def _within(self, value: Any, name: str, index: tuple[int, ...], depth: float) -> Iterator[tuple[str, Any]]:
+        path = f"{name}[{', '.join(map(str, index))}]" if index else name
+        if type(value) is float:
+            yield path, value
+            return
+        if type(value).__name__ in ("DataFrame", "Dataset"):
+            value = {key: value[key] for key in value}
+        elif hasattr(type(value), "to_numpy"):  # a column of pandas or xarray
+            value = value.data if is_quantity(getattr(value, "data", None)) else value.to_numpy()
+        else:
+            value = self.opened(value)
+        if self.is_column and getattr(value, "shape", None) == (1,):
+            value = value[0]
+        if isinstance(value, Mapping):
+            for key, part in value.items():
+                yield from self._within(part, f"{path}[{key!r}]", (), depth - 1)
+        elif fields := fields_of(value, path, self.is_deep):
+            for field in fields:
+                yield from self._within(getattr(value, field), f"{path}.{field}", (), depth - 1)
+        elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
+            for place, part in enumerate(value):
+                yield from self._within(part, name, (*index, place), depth - 1)
+        else:
+            yield path, value
 
 
 def _as_lists(value: Any) -> Any:

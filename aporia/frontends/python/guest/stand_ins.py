@@ -16,6 +16,8 @@ from .parameters import Usage, is_setting
 
 # Of an `Enum`, a `Literal` or a set of strings, so many are tried; and so many classes that nothing points to.
 _MOST_CHOICES, _MOST_CLASSES = 4, 4
+_LISTED = 4  # objects in a list that is made up
+_MOST_KNOWN = 200  # classes of a package that are looked through
 _SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (4, 3), (4, 2), (3, 4), (12,))
 # An ordinary moment, in each type.
 _MOMENTS = {
@@ -29,10 +31,10 @@ _NAMED_FOR_A_MOMENT = re.compile(r"date|day|time|when|utc|epoch|^dt$|index$")
 
 @dataclass(frozen=True)
 class Numbers:
-    """For the scan to vary. The `holder` is "", for a float or an array; "list"; "numpy", "row" or "column"."""
+    """For the scan to vary."""
 
     shape: tuple[int, ...] = ()
-    holder: str = ""
+    holder: str = ""  # "list", "numpy", "row", "column" or "dated"; or else it is a float or an array
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Fields:
 class Instance:
     kind: type
     code: str  # for the class
-    is_a_guess: bool = False  # nothing points to it, so it is only tried when an attribute or an assertion fails
+    is_full: bool = False  # its constructor is also given what it would take None for
+    count: int = 0  # if it is a list of so many
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,9 @@ class Fixed:
 
 StandIn = Numbers | Fields | Instance | Fixed
 LEFT_OUT = Fixed("")
-SERIES = Numbers((6,), "column")
+SERIES, DATED_SERIES = Numbers((6,), "column"), Numbers((6,), "dated")
+# It is smooth, and has a root between the first two numbers that are made up.
+FORMULA = Fixed("lambda x, *_: x * x * x - x - 10")
 
 
 def stand_ins(
@@ -69,6 +74,11 @@ def stand_ins(
         if parameter.default is not None or is_setting(name):
             return
     declared = [each for kind in alternatives_in(usage.annotation) for each in _of_type(kind, home)]
+    # As in "origin: A Point that it turns about", or in `body=None` where there is a class `Body`.
+    lead = re.match(r"(?:An? |The )?([A-Z]\w+)", usage.about)
+    names = {lead[1] if lead else "", name.title().replace("_", "") if is_optional else ""} - {""}
+    if names and not (declared or usage.is_declared):
+        yield from (each for each in _classes(home, owner) if each.kind.__name__ in names)
     takes_numbers = usage.form != "other" and (usage.is_declared or not declared)
     if usage.choices and not usage.is_declared:
         takes_numbers = False
@@ -91,8 +101,38 @@ def stand_ins(
         # What the body seems to say may hold for one branch only.
         if not (usage.is_called or (usage.is_declared and usage.form == "other")):
             yield from (Numbers(), Fixed("2"))
-        if not (usage.members or usage.is_called):  # a helper may be what reads them
-            yield from (replace(each, is_a_guess=True) for each in _classes(home, owner)[:_MOST_CLASSES])
+    if usage.is_called or re.search(r"(?i)\b(callable|function)\b", usage.type_text):
+        yield FORMULA
+
+
+def suggested_by(problem: str, usage: Usage, home: dict[str, Any], owner: type | None) -> list[StandIn]:
+    """What the exception of a trial call suggests for a parameter. A helper may be what has objected to it."""
+    if usage.form in ("", "real") and re.match(r"(?i)(Type|Value)Error: .*(?<!')\bint(eger)?s?\b", problem):
+        return [Fixed("2")]
+    if "pandas" in sys.modules and re.search(r"DatetimeIndex|Timedelta|'(days|year|resample)'", problem):
+        return [DATED_SERIES]
+    if "not callable" in problem:
+        return [FORMULA]
+    if usage.is_called or (usage.is_declared and usage.form in ("real", "whole")):
+        return []
+    classes = _classes(home, owner)
+    if missing := re.match(r"AttributeError: '(float|int|list|numpy\.\w+)' object has no attribute '(\w+)'", problem):
+        having = [each for each in classes if missing[2] in _members_of(each.kind)][:_MOST_CLASSES]
+        return [*having, *(replace(each, count=_LISTED) for each in having)]
+    if problem.startswith(("TypeError", "AssertionError")):
+        words = re.findall(r"\w+", problem)
+        return [*sorted(classes, key=lambda each: each.kind.__name__ not in words)[:_MOST_CLASSES]]
+    return []
+
+
+def receivers(owner: type, code: str, method: str, home: dict[str, Any]) -> list[StandIn]:
+    """For a method's object. A base class may leave part of its work to those that are derived from it."""
+    own = inspect.getattr_static(owner, method, None)
+    heirs = [
+        each for each in _family(owner, home) if each is not owner and inspect.getattr_static(each, method, None) is own
+    ]
+    instances = [Instance(each, code_for(each, home)) for each in heirs[:_MOST_CLASSES]]
+    return [*instances] if instances and inspect.isabstract(owner) else [Instance(owner, code), *instances]
 
 
 def _of_type(kind: Any, home: dict[str, Any]) -> Iterator[StandIn]:
@@ -109,18 +149,25 @@ def _of_type(kind: Any, home: dict[str, Any]) -> Iterator[StandIn]:
     elif kind in _MOMENTS:
         yield Fixed(code_for(kind, home) + _MOMENTS[kind])
     elif _is_sibling(kind, home):
-        # An abstract class stands for those that are derived from it.
-        family = [kind, *(each for each in type.__subclasses__(kind) if _is_sibling(each, home))]
-        concrete = [each for each in family if not inspect.isabstract(each)]
-        yield from (Instance(each, code_for(each, home)) for each in concrete[:_MOST_CLASSES])
+        yield from (Instance(each, code_for(each, home)) for each in _family(kind, home)[:_MOST_CLASSES])
+
+
+def _family(kind: type, home: dict[str, Any]) -> list[type]:
+    """The class and those of the package that are derived from it, the nearest first. None that is abstract."""
+    family = [kind]
+    for member in family:
+        heirs: list[type] = type.__subclasses__(member)
+        derived = [each for each in heirs if _is_sibling(each, home) and each not in family]
+        family += sorted(derived, key=lambda each: (each.__module__, each.__qualname__))
+    return [each for each in family if not inspect.isabstract(each)]
 
 
 def _with_members(usage: Usage, home: dict[str, Any], owner: type | None) -> Iterator[StandIn]:
     """By the class that its docstring names, and by what the body reads from it."""
-    for each in _classes(home, owner):
-        is_named = each.kind.__name__ in re.findall(r"\w+", usage.type_text)
-        if is_named or (usage.members and usage.members <= _members_of(each.kind)):
-            yield each
+    classes, words = _classes(home, owner), re.findall(r"\w+", usage.type_text)
+    yield from (each for each in classes if each.kind.__name__ in words)
+    fitting = [each for each in classes if usage.members and usage.members <= _members_of(each.kind)]
+    yield from fitting[:_MOST_CLASSES]
     for kind, arguments in _MOMENTS.items():
         if usage.members and usage.members <= set(dir(kind)):
             yield Fixed(code_for(kind, home) + arguments)
@@ -147,11 +194,14 @@ def _moments(home: dict[str, Any]) -> Iterator[Fixed]:
 
 
 def _classes(home: dict[str, Any], owner: type | None) -> list[Instance]:
-    """Those of the package that the module has a name for, a method's own first."""
-    named: list[Any] = [owner, *home.values()]
+    """Those of the package: a method's own, those that the module has a name for, and those of its other modules."""
+    package = home["__name__"].partition(".")[0]
+    modules = [sys.modules[name] for name in sorted(sys.modules) if name.partition(".")[0] == package]
+    elsewhere = (each for module in modules for each in list(getattr(module, "__dict__", {}).values()))
+    named: list[Any] = [*(_family(owner, home)[:1] if owner else ()), *home.values(), *elsewhere]
     kinds = [each for each in named if issubclass(type(each), type) and _is_sibling(each, home)]
     usable = [each for each in kinds if not (inspect.isabstract(each) or issubclass(each, BaseException))]
-    return [Instance(each, code_for(each, home)) for each in dict.fromkeys(usable)]
+    return [Instance(each, code_for(each, home)) for each in list(dict.fromkeys(usable))[:_MOST_KNOWN]]
 
 
 def _members_of(kind: type) -> set[str]:

@@ -47,8 +47,11 @@ class Evaluator(Machine):
             return self.each(lambda option: self.call(option, *arguments, **keywords), function)
         return calls.call(self, function, arguments, keywords)
 
-    def results(self, value: Value, name: str = "result") -> Iterator[tuple[str, Scalar | InUnit]]:
+    def results(self, value: Value) -> list[tuple[str, Scalar | InUnit]]:
         """Each number in a returned value, named by its path."""
+        return list(self._numbers_in(value, "result", False)) or list(self._numbers_in(value, "result", True))
+
+    def _numbers_in(self, value: Value, name: str, is_deep: bool) -> Iterator[tuple[str, Scalar | InUnit]]:
         value = opened(self, self.heap.own(value))
         self.heap.check(value)
         if isinstance(value, Choice) and all(map(_is_numeric, options := [each for _, each in value.options])):
@@ -63,21 +66,23 @@ class Evaluator(Machine):
         elif is_number(value):
             yield name, value
         elif isinstance(value, InUnit):
-            yield from ((own, InUnit(number, value.sample)) for own, number in self.results(value.magnitude, name))
+            yield from (
+                (own, InUnit(number, value.sample)) for own, number in self._numbers_in(value.magnitude, name, is_deep)
+            )
         elif is_array(value):
             array = as_array(self, value) if isinstance(value, Array) else from_ndarray(value)
             positions = [""] if self.is_column and array.shape == (1,) else array.positions()
             for position, element in zip(positions, array.elements(), strict=True):
-                yield from self.results(element, _indexed(name, position) if position else name)
+                yield from self._numbers_in(element, _indexed(name, position) if position else name, is_deep)
         elif isinstance(value, tuple | list):
             for at, item in enumerate(value):
-                yield from self.results(item, _indexed(name, str(at)))
+                yield from self._numbers_in(item, _indexed(name, str(at)), is_deep)
         elif isinstance(value, dict):
             for key, item in value.items():
-                yield from self.results(item, f"{name}[{key!r}]")
+                yield from self._numbers_in(item, f"{name}[{key!r}]", is_deep)
         elif not isinstance(value, Symbolic):
-            for field in fields_of(value, name):
-                yield from self.results(getattr(value, field), f"{name}.{field}")
+            for field in fields_of(value, name, is_deep):
+                yield from self._numbers_in(getattr(value, field), f"{name}.{field}", is_deep)
 
     def _as_complex(self, value: Value) -> Value:
         """A result that is complex on some paths is so on all."""

@@ -9,10 +9,11 @@ from typing import Any
 _ARRAY_PACKAGES = ("numpy", "pandas", "xarray", "torch", "jax", "jaxlib", "mpmath", "pint", "astropy")
 
 
-def fields_of(value: Any, path: str) -> list[str]:
+def fields_of(value: Any, path: str, is_deep: bool = False) -> list[str]:
     """The attributes that are read: those of a dataclass, or of any plain object that is the whole result.
 
-    An object within another stays shut, as it may lead back to that, or on to half the program.
+    An object within another stays shut, as it may lead back to that, or on to half the program. Only if that leaves
+    no number is the reading done again, and it then `is_deep`: it opens the objects in a list or in an attribute.
     """
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         # What `__post_init__` derives may be no field.
@@ -20,7 +21,8 @@ def fields_of(value: Any, path: str) -> list[str]:
         return list(dict.fromkeys([*(field.name for field in dataclasses.fields(value)), *derived]))
     kinds = type(value).__mro__[:-1]
     is_plain = all(each.__module__ in ("abc", "typing", "types") or not _is_a_librarys(each) for each in kinds)
-    if path != "result" or not is_plain or hasattr(value, "_mpf_"):
+    is_near = path == "result" or (is_deep and path.count(".") < 2)
+    if not (is_near and is_plain) or hasattr(value, "_mpf_"):
         return []
     slots = [name for each in kinds for name, member in vars(each).items() if inspect.ismemberdescriptor(member)]
     slots = [name for name in slots if not name.startswith("__")]
