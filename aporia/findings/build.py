@@ -176,7 +176,7 @@ class _Explainer:
             condition=spell(region.condition) if region.condition else None,
             exclusion=spell(opposite(region.condition)) if region.condition else "",
             failing_pass=diagnosis.pass_number,
-            overflows=diagnosis.mechanism == "overflow",
+            trouble=diagnosis.trouble,
         )
         return finding, region
 

@@ -75,5 +75,5 @@ class Finding:
     exclusion: str = field(default="", repr=False, compare=False)
     # `where`, as the message says it: "at some points when a is close to b". Nor is this.
     phrase: str = field(default="", repr=False, compare=False)
-    # Whether a value on the way outgrew the format. Nor is this.
-    overflows: bool = field(default=False, repr=False, compare=False)
+    # Whether a value on the way left the range of the format, or a number was divided by zero. Nor is this.
+    trouble: Literal["", "range", "pole"] = field(default="", repr=False, compare=False)

@@ -17,6 +17,7 @@ from aporia.ir import model as ir
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.guessing import GuessedFunction
 from aporia.scan.merit import Fault
+from aporia.scan.probing import is_iteration
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
@@ -52,15 +53,16 @@ def as_fault(
     if finding.code not in ("raised", "non-finite") or any(error.deliberate for error in errors):
         return None
     # Blame looks only at the operation that raises, whose own exact value is too large in any case.
-    overflows = finding.overflows or finding.subject == "OverflowError"
-    # An iteration that overflows has run away, and its test would have given up in exact arithmetic too.
-    has_run_away = overflows and finding.failing_pass > 1 and any(loop.test is not None for loop in model.loops)
+    overflows = finding.trouble == "range" or finding.subject == "OverflowError"
+    has_run_away = overflows and is_iteration(model)
     if formula and not has_run_away and (overflows or finding.culprit == "rounding") and formula.is_steady(witness):
         column = _column(finding, model)
         exact = float(formula.reference.evaluate(np.array([witness])).value[0, column])
         shown = _with_exact_result(finding, model, column, exact) if overflows else finding
         return Fault(shown, "overflow" if overflows else "rounding", column, math.nan, exact)
-    if limit := next((each.limit for each in guessed.failures if each.point == tuple(witness)), None):
+    # A pole on the way marks a degenerate case, such as a wall with no thickness, whatever the result tends to.
+    limit = next((each.limit for each in guessed.failures if each.point == tuple(witness)), None)
+    if limit and finding.trouble != "pole":
         return Fault(_with_limit(finding, model, limit), "limit")
     # A complex power is a matter of range, though the code that gets it may raise a `TypeError`.
     may_be_mistake = finding.code == "raised" and finding.subject != "ComplexResult"

@@ -220,7 +220,12 @@ def guessed_black_box(
 
 def _plans(survey: Reply) -> Iterator[tuple[Plan, list[Guess], list[Reply]]]:
     """Each way to call it, with its inputs."""
-    for call, specs in islice(_attempts(survey["calls"]), _ATTEMPTS):
+    attempts = list(islice(_attempts(survey["calls"]), _ATTEMPTS))
+    # It may take nothing but integers, though nothing says that they are counts.
+    first, specs = attempts[0]
+    if (counts := [spec | {"is_whole": spec["was_whole"]} for spec in specs]) != specs:
+        attempts.append((first, counts))
+    for call, specs in attempts:
         guesses = guesses_for(specs, call["origin"], survey)
         arguments = {name: each for name, each in call["arguments"].items() if all(name != s["name"] for s in specs)}
         containers = {spec["name"]: spec["container"] for spec in specs}
@@ -229,9 +234,7 @@ def _plans(survey: Reply) -> Iterator[tuple[Plan, list[Guess], list[Reply]]]:
 
 
 def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
-    """Each call with the inputs to vary: all its numbers; all but the counts; only those that were floats; and all,
-    with each that was an integer as a count.
-    """
+    """Each call with the inputs to vary: all its numbers; all but the counts; and only those that were floats."""
     # A call on arrays is often just several calls on numbers.
     for call in sorted(calls, key=lambda call: any(spec["shape"] for spec in call["inputs"])):
         specs, tried = call["inputs"], []
@@ -241,8 +244,6 @@ def _attempts(calls: list[Reply]) -> Iterator[tuple[Reply, list[Reply]]]:
             if (varied := [spec for spec in specs if spec not in fixed]) and varied not in tried:
                 tried.append(varied)
                 yield call, varied
-        if (counted := [spec | {"is_whole": spec["was_whole"]} for spec in specs]) not in tried:
-            yield call, counted
 
 
 def _in_order_of(inputs: Sequence[Input], guesses: list[Guess]) -> list[Guess]:

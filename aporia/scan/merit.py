@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from aporia.findings.finding import Finding
 from aporia.findings.model_text import right_digits
 from aporia.frontends.python.guest.meanings import COORDINATE, VARIABLE
 from aporia.ir.elements import read_whole
-from aporia.ir.model import Model
+from aporia.ir.model import Model, Operation, walk
 from aporia.records import record
 from aporia.scan.ranges import Guess
 
@@ -31,8 +31,8 @@ _ORDINARY_FACTOR = 1e6
 _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
 _EACH_RIGHT_DIGIT, _EACH_RIGHT_DIGIT_IN_A_TAIL = 0.4, 0.8
-# People ask for the tails of a distribution, and of a mathematical function, which has no more inputs than this.
-_FEW_INPUTS = 3
+# People ask for the tails of a distribution, and of a short formula in a few inputs.
+_FEW_INPUTS, _FEW_STEPS = 3, 40
 _NAMED_FOR_TAILS = re.compile(
     r"(?i)(?<![a-z])(log)?(cdf|sf|pdf|pmf|ppf|isf|surviv|hazard|prob|p_?val|quantile|logistic|sigmoid|soft|likelihood)"
 )
@@ -65,15 +65,29 @@ class Fault:
     exact: float = math.nan  # of that result, if it is known
 
 
+class Extremes(NamedTuple):
+    """Which of them anyone would ask a function for."""
+
+    tails: bool = True
+    overflows: bool = True
+
+    @classmethod
+    def of(cls, model: Model, guesses: Sequence[Guess], steps: int) -> "Extremes":
+        """A run takes so many `steps`. With no example, both may well lie outside the function's domain."""
+        # Zero is no special result of a function that wraps round, as an angle or a time of day does.
+        wraps = any(isinstance(each, Operation) and each.operator == "mod" for each in walk(model.body))
+        is_distribution = bool(_NAMED_FOR_TAILS.search(model.name.rpartition(".")[2]))
+        if is_distribution or not any(guess.is_made_up for guess in guesses):
+            return cls(tails=not wraps)
+        count = len({spec.whole_name for spec in model.inputs})
+        return cls(tails=count <= _FEW_INPUTS and steps <= _FEW_STEPS and not wraps, overflows=count == 1)
+
+
 class Merit:
     def __init__(
-        self, guesses: Sequence[Guess], usual_results: Sequence[float], name: str = "", wraps: bool = False
+        self, guesses: Sequence[Guess], usual_results: Sequence[float], extremes: Extremes | None = None
     ) -> None:
-        """If the function `wraps`, as an angle or a time of day does, zero is no special result of it."""
-        self._guesses = guesses
-        is_made_up = any(guess.is_made_up for guess in guesses)
-        is_mathematical = len(guesses) <= _FEW_INPUTS or bool(_NAMED_FOR_TAILS.search(name.rpartition(".")[2]))
-        self._has_tails = not wraps and (is_mathematical or not is_made_up)
+        self._guesses, self._extremes = guesses, extremes or Extremes()
         self._is_variable = np.array([guess.kind.name in (VARIABLE.name, COORDINATE.name) for guess in guesses])
         self.base = np.array([guess.base for guess in guesses])
         wholes = [read_whole(guess.name) for guess in guesses]
@@ -101,7 +115,7 @@ class Merit:
         """Of failures that leave so many digits right."""
         typing = self._typing(points)
         if_glaring = self.oddness(points, True) + typing
-        is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | (not self._has_tails)
+        is_negligible = ((points != self.base) & self._is_measured).any(axis=1) | (not self._extremes.tails)
         tail = np.where(is_negligible, LIMIT, _IN_A_TAIL)
         otherwise = self.oddness(points, False) + 2 * typing + tail + self._doubt
         return np.where(
@@ -112,10 +126,11 @@ class Merit:
         finding = fault.finding
         point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
         if fault.kind == "limit":
-            return float(self.removable_costs(point, np.array(finding.subject == "ZeroDivisionError"))[0])
+            return float(self.removable_costs(point)[0])
         if fault.kind == "loss" and not math.isnan(fault.exact):
             digits = right_digits(fault.got, fault.exact, model.precision)
-            return self.of_loss(point, digits, abs(fault.got - fault.exact), fault.exact, fault.result)
+            cost = self.of_loss(point, digits, abs(fault.got - fault.exact), fault.exact, fault.result)
+            return cost + (LIMIT if finding.trouble == "range" and not self._extremes.overflows else 0.0)
         if fault.kind != "mistake":
             return self.of_no_value(point, fault.kind == "overflow", fault.exact, fault.result)
         # Code that tests a switch for each of its values often assigns nothing for any other, and nobody passes one.
@@ -126,9 +141,9 @@ class Merit:
         typing = self._typing(point)[0] if finding.volume < _SLIVER else 0.0
         return float(self.oddness(point, True)[0] + typing)
 
-    def removable_costs(self, points: Floats, are_quotients: Bools) -> Floats:
-        """Of failures where the formula has a limit. A divisor may vanish only for sizes that its inputs never have."""
-        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE + self._doubt * are_quotients
+    def removable_costs(self, points: Floats) -> Floats:
+        """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
+        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
 
     def of_loss(self, point: Floats, digits: int, error: float, exact: float, result: int) -> float:
         """The `point` is one row. Beside a pole, as in a tail, the digits of a result matter to few."""
@@ -144,8 +159,8 @@ class Merit:
         cost = float((self.costs(point, np.zeros(1), np.array(True)) + self.no_value(point, np.array([overflows])))[0])
         usual = self._usual_size(result) or 1
         # Nobody chooses a parameter so as to get a result that is next to nothing, or huge. A variable takes any value.
-        is_extreme = abs(exact) < usual / _ORDINARY_FACTOR or abs(exact) > usual * _ORDINARY_FACTOR
-        if overflows and is_extreme and ((point[0] != self.base) & ~self._is_variable).any():
+        is_tiny = abs(exact) < usual / _ORDINARY_FACTOR if overflows else 0 < abs(exact) < usual / 10**_TAIL_DECADES
+        if (is_tiny or abs(exact) > usual * _ORDINARY_FACTOR) and ((point[0] != self.base) & ~self._is_variable).any():
             cost += LIMIT
         decades = math.log10(abs(exact) / usual) if abs(exact) > usual else 0.0
         return cost + max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE
@@ -153,7 +168,8 @@ class Merit:
     def no_value(self, points: Floats, overflows: Bools) -> Floats:
         """What is added for failures that give no number."""
         moves = np.logical_or.reduceat(points != self.base, self._starts, axis=1).sum(axis=1)
-        return np.where(overflows, _OVERFLOW + _EACH_FURTHER_MOVE * (moves - 1).clip(0), _NO_VALUE) + self._doubt
+        overflow = _OVERFLOW + _EACH_FURTHER_MOVE * (moves - 1).clip(0) + (0.0 if self._extremes.overflows else LIMIT)
+        return np.where(overflows, overflow, _NO_VALUE) + self._doubt
 
     def _usual_size(self, result: int) -> float:
         return float(self.usual_sizes[result]) if result < len(self.usual_sizes) else 0.0

@@ -29,7 +29,7 @@ from aporia.ir import model as ir
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.records import record
-from aporia.scan.merit import LIMIT, Merit, is_glaring, is_short
+from aporia.scan.merit import LIMIT, Extremes, Merit, is_glaring, is_short
 from aporia.scan.places import along_lines, base_of, in_pairs, scattered, special_arrays, spread
 from aporia.scan.ranges import Guess
 from aporia.scan.removable import limit_at, step_sizes
@@ -84,7 +84,6 @@ class Prober:
         self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
         self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
         self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
-        self._is_quotient = np.array([*(each.exception == "ZeroDivisionError" for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
         self.steps = 0.0  # of the runs that work, on average
@@ -138,8 +137,8 @@ class Prober:
         return replace(guess, kind=kind, lo=lo, hi=hi, is_whole=True, reason=kind.name, choices=tuple(values))
 
     def merit(self, guesses: Sequence[Guess]) -> Merit:
-        wraps = any(getattr(each, "operator", "") == "mod" for each in ir.walk(self._model.body))
-        return Merit(guesses, self._run(base_of(guesses)[None]).results[0].tolist(), self._model.name, wraps)
+        usual = self._run(base_of(guesses)[None])
+        return Merit(guesses, usual.results[0].tolist(), Extremes.of(self._model, guesses, int(usual.steps[0])))
 
     def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
         """Those that rounding or a mistake in the code causes, the one most worth a report first."""
@@ -279,7 +278,7 @@ class Prober:
         points, raised = points[is_open], runs.raised[is_open]
         if not len(points):
             return None
-        costs = merit.removable_costs(points, self._is_quotient[raised])
+        costs = merit.removable_costs(points)
         rows = np.argsort(costs, kind="stable")[:_MOST_ISOLATED]
         # Most such points lie outside the function's domain, and so do their neighbours.
         steps = step_sizes(self._model, points[rows]) * np.random.default_rng(0).normal(size=len(guesses))
@@ -288,13 +287,7 @@ class Prober:
         for row in rows[is_isolated & (costs[rows] <= LIMIT)][:_BATCH].tolist():
             point = points[row].tolist()
             limit = limit_at(self._formula, point)
-            # A quotient that tends to zero, as a wall's resistance does with its thickness, is of no use there.
-            is_quotient = self._is_quotient[raised[row]]
-            if (
-                limit is not None
-                and (limit.any() or not is_quotient)
-                and not self._needs_the_base(points[row], merit.base)
-            ):
+            if limit is not None and not self._needs_the_base(points[row], merit.base):
                 column, values, error = int(np.abs(limit).argmax()), tuple(limit.tolist()), int(raised[row])
                 return Failure(tuple(point), float(costs[row]), error, column, math.nan, values[column], values)
         return None
@@ -321,7 +314,8 @@ class Prober:
         judge = AccuracyJudge(self._model, self._flow, policy)
         # Most points with no value lie outside the function's domain, and must not crowd out the others.
         is_off_zero = ((points != 0) | (merit.base == 0)).all(axis=1)
-        for group in (has_value, ~has_value & is_off_zero):
+        has_run_away = self._may_overflow[runs.raised] & (runs.raised >= 0) & is_iteration(self._model)
+        for group in (has_value, ~has_value & is_off_zero & ~has_run_away):
             rows = np.flatnonzero(is_open & group)
             if not len(rows):
                 continue
@@ -361,6 +355,11 @@ class Prober:
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
             if not has_value[row]:
                 return  # the next would cost as much to confirm, and be no better
+
+
+def is_iteration(model: ir.Model) -> bool:
+    """One that overflows has run away. Its exact result means nothing, as its own test would have given up."""
+    return any(loop.test is not None for loop in model.loops)
 
 
 def _past_threshold(guess: Guess, threshold: float, line: Floats, is_refused: Bools) -> Guess:

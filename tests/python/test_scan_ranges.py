@@ -195,6 +195,121 @@ def test_a_call_is_found_by_trial(tmp_path):
     assert found["stamp"]["verdict_reason"] == "not scanned: it returns no number"
 
 
+MORE_ARGUMENTS = """
+    import abc, math
+
+    class Point:
+        def __init__(self, x, y):
+            self.x, self.y = x, y
+
+    class Segment:
+        def __init__(self, start, end):
+            '''
+            Args:
+                start: A Point.
+                end: A Point.
+            '''
+            self.start, self.end, self.run = start, end, end.x - start.x
+
+        def width(self):
+            return abs(self.run)
+
+        def ends(self):
+            return [Point(self.start.x, 0.0), Point(self.end.x, 0.0)]
+
+    class Shape(abc.ABC):
+        def __init__(self, size):
+            self.size = size
+
+        @abc.abstractmethod
+        def area(self): ...
+
+        def mass(self, density):
+            return density * self.area()
+
+    class Square(Shape):
+        def area(self):
+            return self.size**2
+
+    class Orbit:
+        def __init__(self, height, period=None):
+            self.height, self.period = height, period
+
+        def speed(self):
+            return self.height / self.period
+
+    def slope(f, x):
+        return f(x + 1) - f(x)
+
+    def mean_height(points, scale):
+        return scale * sum(each.y for each in points) / len(points)
+
+    def arrangements(pieces):
+        return float(math.factorial(pieces))
+"""
+
+
+@pytest.mark.e2e
+def test_objects_are_made_of_others_and_of_derived_classes(tmp_path):
+    _, found = scanned(module(tmp_path, MORE_ARGUMENTS))
+    inputs = {name: sorted(spec["name"] for spec in each["inputs"]) for name, each in found.items()}
+    ends = ["self.end.x", "self.end.y", "self.start.x", "self.start.y"]
+    assert inputs == {
+        "Segment.width": ends,
+        "Segment.ends": ends,
+        "Shape.area": [],
+        "Shape.mass": ["density", "self.size"],
+        "Square.area": ["self.size"],
+        "Orbit.speed": ["self.height", "self.period"],
+        "slope": ["x"],
+        "mean_height": ["scale"],
+        "arrangements": ["pieces"],
+    }
+    assert {found[name]["verdict"] for name in ("Segment.width", "Segment.ends", "Shape.mass")} == {"clean"}
+
+
+def test_an_input_within_an_argument_goes_through_the_constructor(tmp_path):
+    text = """
+        class Point:
+            def __init__(self, x):
+                self.x = x
+        class Segment:
+            def __init__(self, end):
+                self.end, self.run = end, 2 * end.x
+            # aporia: set self = Segment(Point(1.0))
+            # aporia: input self.end.x in [1, 4]
+            # aporia: require result < 7
+            def width(self):
+                return self.run
+    """
+    status, (report,) = reports("run", module(tmp_path, text))
+    assert status == 1 and report["findings"][0]["witness"]["self.end.x"] >= 3.5
+
+
+@pytest.mark.e2e
+def test_with_no_example_only_a_mathematical_function_answers_for_its_extremes(tmp_path):
+    text = """
+        import math
+        def squash(x):
+            return math.exp(x) / (1 + math.exp(x))
+        def blend(x, gain):
+            return math.exp(gain * x) / (1 + math.exp(gain * x))
+        def survival(x, a, b, c):
+            return 1 - 1 / (1 + (x / a) ** -(b * c))
+        def premium(x, a, b, c):
+            return 1 - 1 / (1 + (x / a) ** -(b * c))
+        def resistance(inner, outer):
+            return 1 / (2 + 1 / (outer - inner))
+        def growth(x):
+            return x / (math.exp(x) - 1)
+    """
+    _, found = scanned(module(tmp_path, text))
+    counts = {name: len(each["findings"]) for name, each in found.items() if each["findings"]}
+    assert counts == {"squash": 1, "survival": 1, "growth": 1}
+    assert found["premium"]["spared"][0]["reason"] == "far-fetched"
+    assert any(note.startswith("also, at line") for note in found["growth"]["findings"][0]["notes"])
+
+
 def test_what_cannot_be_lifted_is_still_run_but_is_never_clean(tmp_path):
     text = """
         import math

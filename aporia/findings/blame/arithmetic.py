@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from aporia.findings.blame.diagnosis import Culprit, Diagnosis, Mechanism
+from aporia.findings.blame.diagnosis import DIVISION_BY_ZERO, Culprit, Diagnosis, Mechanism
 from aporia.findings.blame.step import Step, figure, spelled
 from aporia.findings.number_text import apart, number
 from aporia.ir.formats import FORMATS
@@ -131,7 +131,7 @@ def mechanism_of(step: Step) -> tuple[Mechanism, str]:
     facts = OPERATORS[name]
     (lo, hi), argument = facts.domain, step.arguments[facts.argument]
     if name in ("div", "mod") and not last:
-        return "invalid", "0 divided by 0" if name == "div" and not first else "division by zero"
+        return "invalid", "0 divided by 0" if name == "div" and not first else DIVISION_BY_ZERO
     if not lo <= argument <= hi:
         outside = (
             f"a number outside [{number(lo)}, {number(hi)}]" if hi < math.inf else f"a number below {number(lo, 4)}"

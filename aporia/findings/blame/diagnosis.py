@@ -13,6 +13,7 @@ from aporia.source.spans import Span
 Culprit = Literal["rounding", "model", "unknown"]
 # `invalid` made a NaN or an infinity from ordinary numbers, `overflow` outgrew the format, `loss` lost digits.
 Mechanism = Literal["invalid", "overflow", "loss", "other"]
+DIVISION_BY_ZERO = "division by zero"  # of a number that is not zero
 
 
 @record
@@ -42,6 +43,12 @@ class Diagnosis:
     @property
     def is_finite(self) -> bool:
         return self.mechanism not in ("invalid", "overflow")
+
+    @property
+    def trouble(self) -> Literal["", "range", "pole"]:
+        if self.mechanism == "overflow" or self.out_of_range:
+            return "range"
+        return "pole" if self.reason == DIVISION_BY_ZERO else ""
 
     def agrees_with(self, worst: "Diagnosis") -> bool:
         """Whether this witness shows what the worst one does."""

@@ -134,8 +134,8 @@ class Inventor:
         options: dict[str, list[StandIn]] = {}
         while best.ending not in ("works", "is broken"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
-            offered = {name: self._offered(name, own, best.problem) for name, own in options.items()}
-            trials = (self._tried(each, best.series) for each in _changes(best.chosen, offered) if self._may_go_on())
+            options = {name: self._offered(name, own, best.problem) for name, own in options.items()}
+            trials = (self._tried(each, best.series) for each in _changes(best.chosen, options) if self._may_go_on())
             better = next((each for each in trials if each.progress > best.progress), None)
             if better is None:
                 break

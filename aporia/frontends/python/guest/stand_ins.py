@@ -116,10 +116,10 @@ def suggested_by(problem: str, usage: Usage, home: dict[str, Any], owner: type |
     if usage.is_called or (usage.is_declared and usage.form in ("real", "whole")):
         return []
     classes = _classes(home, owner)
-    if missing := re.match(r"AttributeError: '(float|int|list|numpy\.\w+)' object has no attribute '(\w+)'", problem):
-        having = [each for each in classes if missing[2] in _members_of(each.kind)][:_MOST_CLASSES]
+    if missing := re.match(r"AttributeError: '[\w.]+' object has no attribute '(\w+)'", problem):
+        having = [each for each in classes if missing[1] in _members_of(each.kind)][:_MOST_CLASSES]
         return [*having, *(replace(each, count=_LISTED) for each in having)]
-    if problem.startswith(("TypeError", "AssertionError")):
+    if problem.startswith(("TypeError", "AssertionError", "AttributeError")):
         words = re.findall(r"\w+", problem)
         return [*sorted(classes, key=lambda each: each.kind.__name__ not in words)[:_MOST_CLASSES]]
     return []
