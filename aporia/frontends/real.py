@@ -61,6 +61,17 @@ class CallFailed(ProgramFailed):
         self.row = row
 
 
+class TimedOut(CallFailed):
+    """`what` happened is told apart from the advice, which not every command can follow."""
+
+    def __init__(self, what: str, row: Row | None = None) -> None:
+        super().__init__(f"{what}; a slow one needs a longer --timeout", row)
+        self.what = what
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TimedOut, (self.what, self.row)
+
+
 class Died(CallFailed):
     """The function ended the process that it ran in."""
 

@@ -23,7 +23,7 @@ from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.guest.hashing import digest_of
 from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
-from aporia.frontends.real import NOT_LIFTED, Description, Obstacle
+from aporia.frontends.real import NOT_LIFTED, Description, Obstacle, TimedOut
 from aporia.garbage import collecting_afterwards
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
@@ -108,7 +108,7 @@ class Scanner:
         except HasEffects as effect:
             return _unjudged(about, "with effects", str(effect))
         except (ModelError, SettingsError, ProgramFailed, TimeoutError) as failure:
-            reason = str(failure).partition("; a slow one")[0]  # which advises a flag of `aporia run`
+            reason = failure.what if isinstance(failure, TimedOut) else str(failure)
             return _unjudged(about, "unusable", reason or "its example did not finish")
         except Cancelled:
             raise
@@ -239,6 +239,8 @@ def _meaning(real: ScannedFunction, survey: Reply, checkpoint: Checkpoint) -> ob
 
 def _sparing(settings: Settings, guessed: GuessedFunction) -> Settings:
     """Leaves out the dear parts of a campaign where they would add little to the probes."""
+    # A failure that no probe has met with round numbers is far-fetched, and is not worth describing closely.
+    settings = replace(settings, minimise=settings.minimise and bool(guessed.loaded.preferred))
     if guessed.steps > _LONG_RUN and guessed.loaded.model.loops:
         return replace(settings, strategy="stratified")
     whole = tuple(zip(*((spec.lo, spec.hi) for spec in guessed.loaded.model.inputs), strict=True))

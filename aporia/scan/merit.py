@@ -133,13 +133,13 @@ class Merit:
             return cost + (LIMIT if finding.trouble == "range" and not self._extremes.overflows else 0.0)
         if fault.kind != "mistake":
             return self.of_no_value(point, fault.kind == "overflow", fault.exact, fault.result)
+        cost = float(self.oddness(point, True)[0])
+        if "UnboundLocalError" not in finding.message:
+            return cost  # a misspelt name needs no coincidence
         # Code that tests a switch for each of its values often assigns nothing for any other, and nobody passes one.
-        is_no_choice = any(each.choices and finding.witness[each.name] not in each.choices for each in self._guesses)
-        if "UnboundLocalError" in finding.message and is_no_choice:
+        if any(each.choices and finding.witness[each.name] not in each.choices for each in self._guesses):
             return 2 * LIMIT
-        # Round numbers meet a mistake in the code, unless it lies in a sliver.
-        typing = self._typing(point)[0] if finding.volume < _SLIVER else 0.0
-        return float(self.oddness(point, True)[0] + typing)
+        return cost + (float(self._typing(point)[0]) if finding.volume < _SLIVER else 0.0)
 
     def removable_costs(self, points: Floats) -> Floats:
         """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""

@@ -18,7 +18,6 @@ from aporia.frontends.c.tree import DOUBLE, FLOAT, CType, Node
 from aporia.frontends.python.guest.lifting.instructions import NotLifted
 from aporia.frontends.python.lowering import lower
 from aporia.frontends.real import (
-    CallFailed,
     Description,
     Died,
     LibraryFunction,
@@ -29,6 +28,7 @@ from aporia.frontends.real import (
     RealFunction,
     Refused,
     SourceFiles,
+    TimedOut,
     Versions,
 )
 from aporia.frontends.seam import Doubt
@@ -129,8 +129,7 @@ class CFunction(RealFunction):
             try:
                 found.append(self._wanted(program.call([*row, *constants], self.timeout_ms, checkpoint, seconds)))
             except TimeoutError:
-                how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
-                raise CallFailed(f"{place}the function {how}", row) from None
+                raise TimedOut(f"{place}the function gave no answer in {self.timeout_ms:g} ms", row) from None
             except Died as death:
                 raise Died(f"{place}{death}", death.how, row) from None
         return found

@@ -28,6 +28,7 @@ from aporia.frontends.real import (
     RealFunction,
     Refused,
     SourceFiles,
+    TimedOut,
     Transcript,
     Versions,
 )
@@ -209,8 +210,7 @@ class PythonFunction(RealFunction):
             row = None if self.vectorised and len(rows) != 1 else unfinished[0]
             place = "" if row is None else place_of([spec.name for spec in self.inputs], row)
             if isinstance(error, TimeoutError):
-                how = f"gave no answer in {self.timeout_ms:g} ms; a slow one needs a longer --timeout"
-                raise CallFailed(f"{place}the function {how}", row) from None
+                raise TimedOut(f"{place}the function gave no answer in {self.timeout_ms:g} ms", row) from None
             if isinstance(error, Refused):
                 raise CallFailed(f"{place}the function {error}", row) from None
             raise Died(f"{place}the function {error}", str(error), row) from None

@@ -7,12 +7,13 @@ import reprlib
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from typing import Any
 
+from .abandoning import Endless, abandoning
 from .failure import Failure, describe, frames
 from .lifting.sealing import Site, numbers_in
 from .lifting.sources import arranged
@@ -75,7 +76,7 @@ class Caller:
         try:
             with _abandoned_after(self._call.get("seconds"), self._call.get("watched")):
                 returned = self._called_with(values)
-        except _Endless:
+        except Endless:
             return {"endless": True}
         except Exception as error:
             return _raised(error)
@@ -200,27 +201,9 @@ class _Gradient(dict[str, float]):
     """Its numbers, which have their names already."""
 
 
-class _Endless(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def _abandoned_after(seconds: float | None, file: str | None) -> Iterator[None]:
+def _abandoned_after(seconds: float | None, file: str | None) -> contextlib.AbstractContextManager[None]:
     """With a `file`, only its code is abandoned: a library may be importing or compiling something."""
     if seconds is None:
-        yield
-        return
-    deadline, before = time.monotonic() + seconds, sys.gettrace()
-
-    def watch(frame: Any, *_: Any) -> Any:
-        if file is not None and frame.f_code.co_filename != file:
-            return None
-        if time.monotonic() > deadline:
-            raise _Endless
-        return watch
-
-    sys.settrace(watch)
-    try:
-        yield
-    finally:
-        sys.settrace(before)
+        return contextlib.nullcontext()
+    deadline = time.monotonic() + seconds
+    return abandoning(lambda code: file in (None, code.co_filename), lambda _: time.monotonic() <= deadline)

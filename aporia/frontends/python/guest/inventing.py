@@ -17,6 +17,7 @@ from enum import Enum
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
+from .abandoning import Endless, abandoning
 from .calling import is_number, may_hold_floats, without_unit
 from .describing import innermost
 from .doctests import number_elsewhere, shown_calls
@@ -367,10 +368,6 @@ def _code(call: Call, name: str, stand_in: StandIn) -> str:
     return call.codes.get(name) or repr(value)
 
 
-class _Endless(BaseException):
-    pass
-
-
 def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Ending, int, str]:
     """How it ends, how many lines of its package it runs, and what went wrong."""
     lines: set[tuple[str, int]] = set()
@@ -381,7 +378,7 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Endin
             positional, keywords = arranged(function, arguments)
             returned = function(*positional, **keywords)
         ending, problem = ("works", "") if isinstance(function, type) else _judged(returned)
-    except _Endless:
+    except Endless:
         return "is broken", 0, "it does not end"
     except (Exception, SystemExit) as error:
         ending, problem = _ending_of(error), describe(error)
@@ -409,24 +406,12 @@ def _package_folder(function: Callable[..., Any]) -> str:
     return os.path.join(folders[0], "") if folders else getattr(top, "__file__", None) or "?"
 
 
-@contextlib.contextmanager
-def _tracing(folder: str, lines: set[tuple[str, int]]) -> Iterator[None]:
-    before, steps = sys.gettrace(), 0
+def _tracing(folder: str, lines: set[tuple[str, int]]) -> contextlib.AbstractContextManager[None]:
+    """Gathers the `lines` that run under the folder."""
+    steps = itertools.count()
 
-    def on_call(frame: FrameType, *_: Any) -> Any:
-        is_counted = frame.f_code.co_filename.startswith(folder) and frame.f_code.co_name != "<module>"
-        return on_line if is_counted else None
-
-    def on_line(frame: FrameType, *_: Any) -> Any:
-        nonlocal steps
-        steps += 1
-        if steps > _MOST_LINES:
-            raise _Endless
+    def goes_on(frame: FrameType) -> bool:
         lines.add((frame.f_code.co_filename, frame.f_lineno))
-        return on_line
+        return next(steps) < _MOST_LINES
 
-    sys.settrace(on_call)
-    try:
-        yield
-    finally:
-        sys.settrace(before)
+    return abandoning(lambda code: code.co_filename.startswith(folder) and code.co_name != "<module>", goes_on)
