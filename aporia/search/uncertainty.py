@@ -85,8 +85,6 @@ class Uncertainty:
         first = search.observations.table.steps[: min(len(search.observations), tuning.USUAL_SAMPLES)].tolist()
         steps = sum(first) / len(first)
         interval = min(1 + int(min(steps, self._last_work) // tuning.STEPS_PER_ROUND), search.line_rounds)
-        if search.observations.has_witness and not self._claims.are_all_proved:
-            interval = max(interval, int(tuning.MAPPING_STEP * search.rounds))
         self._next_proof_round = search.round + 1
         share = tuning.PROOF_ADVANCE + tuning.PROOF_REWARD * self._proved
         allowance = share * ledger.budget - ENCLOSURE_COST * ledger.enclosures

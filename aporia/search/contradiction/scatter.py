@@ -48,7 +48,7 @@ class ScatterTests:
 
     def _next_spot_check(self) -> Task | None:
         search = self._search
-        if not self._spot_checks or search.round < self._spot_checks[0] * search.rounds:
+        if not self._spot_checks or search.round < self._next_due() * search.rounds:
             return None
         self._spot_checks.pop(0)
         mark_scattered(search)
@@ -63,6 +63,12 @@ class ScatterTests:
         count = round(tuning.SPOT_CHECK_SHARE * search.ledger.budget)
         chosen = search.random.choices(cells, weights, k=min(count, 2 * len(cells)))
         return self._spot_check([search.draw.within(cell.lo, cell.hi) for cell in chosen])
+
+    def _next_due(self) -> float:
+        search, is_first = self._search, len(self._spot_checks) == len(tuning.SPOT_CHECKS)
+        inaccurate = search.observations.witness_counts[search.judges.causes.columns["inaccurate"]]
+        is_sooner = is_first and search.is_confined and inaccurate.any()
+        return tuning.FRAYED_SPOT_CHECK if is_sooner else self._spot_checks[0]
 
     def _spot_check(self, points: list[Point]) -> Task:
         """Catches an edge that is smooth from close by but rough from afar, like the basins of Newton's method."""
