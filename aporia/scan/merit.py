@@ -88,7 +88,6 @@ class Merit:
         self, guesses: Sequence[Guess], usual_results: Sequence[float], extremes: Extremes | None = None
     ) -> None:
         self._guesses, self._extremes = guesses, extremes or Extremes()
-        self._is_variable = np.array([guess.kind.name in (VARIABLE.name, COORDINATE.name) for guess in guesses])
         self.base = np.array([guess.base for guess in guesses])
         wholes = [read_whole(guess.name) for guess in guesses]
         self._starts = [at for at, name in enumerate(wholes) if not at or name != wholes[at - 1]]
@@ -158,9 +157,10 @@ class Merit:
         """The `point` is one row."""
         cost = float((self.costs(point, np.zeros(1), np.array(True)) + self.no_value(point, np.array([overflows])))[0])
         usual = self._usual_size(result) or 1
-        # Nobody chooses a parameter so as to get a result that is next to nothing, or huge. A variable takes any value.
+        # Few ask for a result that is next to nothing, or huge, except of a function of one variable.
         is_tiny = abs(exact) < usual / _ORDINARY_FACTOR if overflows else 0 < abs(exact) < usual / 10**_TAIL_DECADES
-        if (is_tiny or abs(exact) > usual * _ORDINARY_FACTOR) and ((point[0] != self.base) & ~self._is_variable).any():
+        is_variable = len(self._starts) == 1 and self._guesses[0].kind.name in (VARIABLE.name, COORDINATE.name)
+        if (is_tiny or abs(exact) > usual * _ORDINARY_FACTOR) and not is_variable:
             cost += LIMIT
         decades = math.log10(abs(exact) / usual) if abs(exact) > usual else 0.0
         return cost + max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE

@@ -133,7 +133,8 @@ class Guess:
 def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping[str, Any]) -> list[Guess]:
     """One for each element of the inputs of one call. See `guest.examples.survey`."""
     guesses: list[Guess] = []
-    names = [spec["name"] for spec in specs for _ in spec["values"]]
+    # A method's object counts as a further input: a distribution's `_mean(self, c)` takes a parameter, and no variable.
+    names = [*(spec["name"] for spec in specs for _ in spec["values"]), *filter(None, [survey["object"]])]
     for spec in specs:
         name, facts, unit = spec["name"], survey["parameters"][spec["name"]], spec.get("unit", "")
         alike = [each for call in survey["calls"] for each in call["inputs"] if each["name"] == name]

@@ -23,6 +23,7 @@ from aporia.scan.preconditions import assumption_against
 from aporia.scan.probing import Failure
 
 _SHOWING = "aporia scan --wide"
+_FAILS_FAR_OUT = "it gives no number in a part of its ranges that is far-fetched"
 
 
 def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, checkpoint: Checkpoint) -> Report:
@@ -46,13 +47,16 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
             preconditions[place] = Precondition(
                 assumption, finding.code, finding.message, finding.origin, finding.witness
             )
+    # However far-fetched, a failure that leaves no number within the ranges keeps the function from being clean.
+    numberless = [each for each in far_fetched if not math.isfinite(each.got)]
     # The campaign has had its say on the probes that were handed to it.
     far_fetched += [each for each in guessed.failures if each.cost > LIMIT and not math.isnan(each.exact)]
-    best = [] if kept or report.accepted else sorted(far_fetched, key=lambda each: each.cost)[:1]
+    best = [] if kept or report.accepted else sorted(numberless or far_fetched, key=lambda each: each.cost)[:1]
+    doubt = analysis.unjudged or (_FAILS_FAR_OUT if numberless else "")
     spared = (*(_as_spared(each, model) for each in best), *report.spared)
     report = _with_preconditions(replace(report, findings=tuple(findings), spared=spared), preconditions)
     met = (*report.preconditions, *_met_by_probes_alone(guessed, findings))
-    return keeping(replace(report, guessed=guessed.summary, preconditions=met), kept, analysis.unjudged)
+    return keeping(replace(report, guessed=guessed.summary, preconditions=met), kept, doubt)
 
 
 def _met_by_probes_alone(guessed: GuessedFunction, findings: list[Finding]) -> Iterator[Precondition]:

@@ -268,6 +268,38 @@ def test_objects_are_made_of_others_and_of_derived_classes(tmp_path):
     assert {found[name]["verdict"] for name in ("Segment.width", "Segment.ends", "Shape.mass")} == {"clean"}
 
 
+@pytest.mark.e2e
+def test_hooks_complex_numbers_and_rotations_are_reached(tmp_path):
+    text = """
+        import numpy as np
+        class Law:
+            def share(self, x):
+                return self._share(x)
+        class Uniform(Law):
+            def _share(self, x):
+                return x / 4
+            def _unused(self, x):
+                return x
+        def stretched(radius, factor):
+            assert radius.imag > 0
+            return abs(radius) * factor
+        def turned(matrix, times):
+            if np.shape(matrix) != (3, 3) or not np.allclose(matrix @ matrix.T, np.eye(3)):
+                raise ValueError("Expected a rotation matrix")
+            return times * matrix[0, 0]
+    """
+    _, found = scanned(module(tmp_path, text))
+    counts = {name: len(each["inputs"]) for name, each in found.items()}
+    assert counts == {"Law.share": 1, "Uniform._share": 1, "stretched": 1, "turned": 10}
+
+
+def test_a_function_that_overflows_within_its_ranges_is_never_clean(tmp_path):
+    text = "import math\ndef blend(x, gain):\n    return math.exp(gain * x) / (1 + math.exp(gain * x))"
+    status, found = scanned(module(tmp_path, text))
+    assert (status, found["blend"]["verdict"]) == (0, "inconclusive")
+    assert "OverflowError" in found["blend"]["spared"][0]["message"]
+
+
 def test_an_input_within_an_argument_goes_through_the_constructor(tmp_path):
     text = """
         class Point:

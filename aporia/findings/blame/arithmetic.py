@@ -30,7 +30,9 @@ _NOUNS = {
 def blame_non_finite(base: Diagnosis, value: Step, precision: str) -> Diagnosis:
     step = value.non_finite_origin
     if step is None:
-        return replace(base, reason="it is given as infinite", culprit="model")
+        return replace(
+            base, reason=f"it is given as {'NaN' if math.isnan(value.value) else 'infinite'}", culprit="model"
+        )
     mechanism, reason = mechanism_of(step)
     exact = value.exact
     is_ordinary = exact is not None and abs(exact) <= FORMATS[precision].largest

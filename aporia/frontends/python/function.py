@@ -61,7 +61,8 @@ _COMPILING_SECONDS = 60
 @record(kw_only=True)
 class PythonFunction(RealFunction):
     host: Interpreter | InProcess
-    containers: Mapping[str, str] = field(default_factory=dict)  # "list", "tuple", or "numpy" for a NumPy scalar
+    # "list" or "tuple"; "numpy" for a NumPy scalar; or "dated" for a series or a table with dates.
+    containers: Mapping[str, str] = field(default_factory=dict)
     library: str = ""  # a library function that stands in for the target: see `guest.probing`
     sealed: Mapping[str, Any] | None = None  # the compiled calls whose values it gives too: see `guest.around`
     most_registers: float = math.inf  # a larger model could not be judged in the time that it has

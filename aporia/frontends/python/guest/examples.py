@@ -76,6 +76,7 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
         "calls": calls,
         "parameters": parameters,
         "has_degrees": finder.has_degrees,
+        "object": subject.object_parameter,
         "definition": digest_of(finder.definition),
     }
 
@@ -135,12 +136,12 @@ class _CallFinder:
         for name, value in call.values.items():
             spec = _input(name, value, self._usages.get(name, Usage()), name in call.made_up)
             if spec and name != self._receiver:
-                inputs.append(spec)
+                inputs.append(spec | {"container": "dated"} if name in call.dated else spec)
             elif name in call.codes and (found := self._attributes(call, name, value, call.codes[name])):
                 attributes += found[0]
                 whole_objects += [name] if found[1] and name == self._receiver and type(value) is self._owner else []
-            # A number that was made up is only ever passed as a constant if it is a count.
-            if name not in call.made_up or (type(value) is int and "." not in name):
+            # A number that was made up is only ever passed as a constant if it is a count, or cannot be varied.
+            if name not in call.made_up or ((type(value) is int or not spec) and "." not in name):
                 try:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code

@@ -293,7 +293,7 @@ class _Fitter:
     def _slot(self, spec: Mapping[str, Any]) -> Slot:
         name, precision = spec["name"], self._call["precision"]
         shape, unit = tuple(spec["shape"]), spec.get("unit")
-        hint = "numpy.generic" if spec["container"] == "numpy" else self._hint(name)
+        hint = {"numpy": "numpy.generic", "dated": "dated"}.get(spec["container"]) or self._hint(name)
         return Slot(
             variable_of(name),
             name,

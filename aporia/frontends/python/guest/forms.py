@@ -22,7 +22,6 @@ LAYOUTS = (
     ("", "[None]", "[:, None, None]", "[None, :, None, None]", "[None, None]"),
     ("", "[None]", "[None]", "[None, None]", "[None, None]"),
 )
-FIRST_DAY = "2024-05-17"  # of a series that must have dates
 
 
 @dataclass(frozen=True)
@@ -85,11 +84,14 @@ def _of_vector(imports: str, template: str) -> Callable[[Slot], Written | None]:
     return lambda slot: Written(imports, template.format(slot.variable)) if len(slot.shape) == 1 else None
 
 
-def _dated_series(slot: Slot) -> Written | None:
-    if len(slot.shape) != 1:
-        return None
-    days = f"pandas.date_range({FIRST_DAY!r}, periods={slot.shape[0]})"
-    return Written("import pandas", f"pandas.Series({slot.variable}, {days})")
+def _dated(slot: Slot) -> Written | None:
+    return Written("import pandas", dated_code("pandas", slot.variable, slot.shape)) if slot.shape else None
+
+
+def dated_code(pandas: str, values: str, shape: tuple[int, ...]) -> str:
+    """A series of a vector or a table of a matrix, with a day for each row."""
+    days = f"{pandas}.date_range('2024-05-17', periods={shape[0]})"
+    return f"{pandas}.{'Series' if len(shape) == 1 else 'DataFrame'}({values}, {days})"
 
 
 def _pint_quantity(slot: Slot) -> Written | None:
@@ -162,7 +164,7 @@ FORMS = [
     Form("astropy.units", _astropy_quantity, r"\bastropy\.\S*(Quantity|Unit|PhysicalType)"),
     Form("pandas", _of_one_number("import pandas", "pandas.Series([{}])"), r"\bpandas\.\S*Series", is_column=True),
     Form("pandas", _of_vector("import pandas", "pandas.Series({})"), r"\bpandas\.\S*Series"),
-    Form("pandas", _dated_series),
+    Form("pandas", _dated, "^dated$"),
     Form("xarray", _of_one_number("import xarray", "xarray.DataArray([{}])"), r"\bxarray\.\S*DataArray", True),
     Form("xarray", _of_vector("import xarray", "xarray.DataArray({})"), r"\bxarray\.\S*DataArray"),
     Form("torch", _parameter, r"\btorch\.nn\.parameter\.Parameter\b", is_tensor=True),

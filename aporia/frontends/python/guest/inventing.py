@@ -22,7 +22,7 @@ from .calling import is_number, may_hold_floats, without_unit
 from .describing import innermost
 from .doctests import number_elsewhere, shown_calls
 from .failure import describe
-from .forms import FIRST_DAY
+from .forms import dated_code
 from .lifting.sources import arranged, signature_of
 from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
 from .parameters import Usage, is_setting, usages_of
@@ -57,6 +57,7 @@ class Call:
     values: dict[str, Any]  # by parameter, or by a field of one, as `module.b0`
     codes: dict[str, str] = field(default_factory=dict)  # how the module would spell a value that is no literal
     made_up: set[str] = field(default_factory=set)  # the numbers that nobody chose, an object's among them
+    dated: set[str] = field(default_factory=set)  # the arrays that it takes as a series or a table with dates
     has_certain_types: bool = True  # of the arguments that are no numbers
 
 
@@ -141,6 +142,14 @@ class Inventor:
             if better is None:
                 break
             best = self._with_other_numbers(better)
+        return self._plainest(best) if best.ending == "works" else best
+
+    def _plainest(self, best: _Trial) -> _Trial:
+        """A change that several parameters shared may have been needed for only one of them."""
+        for name, first in self._trials[0].chosen.items():
+            if first not in (best.chosen[name], LEFT_OUT):
+                trial = self._tried(best.chosen | {name: first}, best.series)
+                best = trial if trial.ending == "works" else best
         return best
 
     def _offered(self, name: str, own: list[StandIn], problem: str) -> list[StandIn]:
@@ -219,9 +228,12 @@ class Inventor:
         objects = [name for name, each in chosen.items() if isinstance(each, Instance)]
         for name, each in chosen.items():
             match each:
+                case Numbers(holder="complex"):
+                    call.values[name] = complex(*numbers(name, self._usages[name], (2,)))
                 case Numbers(shape, holder):
                     value, numpy = numbers(name, self._usages[name], shape), sys.modules.get("numpy")
                     call.values[name] = numpy.array(value) if shape and numpy and holder != "list" else value
+                    call.dated |= {name} if holder == "dated" else set()
                 case Fields(names):
                     call.values |= {f"{name}.{own}": numbers(f"{name}.{own}", Usage(), ()) for own in names}
                 case Instance():
@@ -352,9 +364,8 @@ def _held(call: Call, name: str, stand_in: StandIn) -> Any:
             return sys.modules["numpy"].array([call.values[name]])
         case Numbers(holder="column"):
             return sys.modules["pandas"].Series(call.values[name])
-        case Numbers(shape, "dated"):
-            pandas = sys.modules["pandas"]
-            return pandas.Series(call.values[name], pandas.date_range(FIRST_DAY, periods=shape[0]))
+        case Numbers(holder="dated"):
+            return eval(_code(call, name, stand_in))
     return call.values[name]
 
 
@@ -363,6 +374,8 @@ def _code(call: Call, name: str, stand_in: StandIn) -> str:
     if isinstance(stand_in, Fields):
         return repr(dict(_held(call, name, stand_in)))
     value = call.values[name]
+    if isinstance(stand_in, Numbers) and stand_in.holder in ("column", "dated") and stand_in.shape:
+        return dated_code("__import__('pandas')", str(value.tolist()), stand_in.shape)
     if name in call.made_up and hasattr(value, "tolist"):
         return f"__import__('numpy').array({value.tolist()})"
     return call.codes.get(name) or repr(value)

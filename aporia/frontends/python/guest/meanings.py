@@ -43,7 +43,7 @@ _measured = partial(Kind, is_measured=True)
 # The argument of a mathematical function is right for every size and sign. A shape parameter is seldom extreme, and a
 # measured quantity is never far from its examples.
 VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other_sign=0.5, may_vanish=True)
-PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=3.5)
+PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=5)
 COORDINATE = replace(PARAMETER, name="a coordinate", blind_factor=50, other_sign=0.5, may_vanish=True)
 MEASURED = _measured("")
 UNKNOWN = Kind("", inward=0.7, outward=1)

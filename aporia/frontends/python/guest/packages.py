@@ -53,7 +53,7 @@ def public_functions(module: ModuleType) -> list[str]:
 def scanned_functions(module: ModuleType) -> tuple[list[str], list[str]]:
     """The functions and methods that it offers, and the private ones. An alias is passed over.
 
-    A private method that overrides another is offered too: the public methods of the base class call it.
+    A private method is offered too if a base class has one of its name, or calls it.
     """
     offered, private = dict[object, str](), []
     for name, value, is_public in _members(module, module, ""):
@@ -71,14 +71,18 @@ def scanned_functions(module: ModuleType) -> tuple[list[str], list[str]]:
 
 def _members(owner: Any, module: ModuleType, prefix: str) -> Iterator[tuple[str, Any, bool]]:
     """Of a module or a class, and of the classes in it: each dotted name, its value, and whether it is public."""
-    bases = owner.__mro__[1:] if prefix else ()
+    inherited = [vars(base) for base in (owner.__mro__[1:] if prefix else ())]
+    methods = [each for names in inherited for each in names.values() if inspect.isfunction(each)]
+    hooks = {
+        *(name for names in inherited for name in names),
+        *(name for each in methods for name in each.__code__.co_names),
+    }
     for name, value in list(vars(owner).items()):
         if issubclass(type(value), type):
             if vars(value).get("__module__") == module.__name__ and value.__qualname__ == prefix + name:
                 yield from _members(value, module, f"{prefix}{name}.")
         elif (is_operator := bool(_OPERATOR.fullmatch(name))) or not name.startswith("__"):
-            overrides = any(name in vars(base) for base in bases)
-            yield prefix + name, value, is_operator or overrides or not name.startswith("_")
+            yield prefix + name, value, is_operator or name in hooks or not name.startswith("_")
 
 
 def _is_own(value: Any, module: ModuleType) -> bool:

@@ -53,6 +53,7 @@ class Usage:
     is_declared: bool = False  # its form comes from an annotation or the docstring
     unit: str = ""  # of an annotation that is one of astropy's units
     is_called: bool = False
+    is_complex: bool = False  # as its type says, or as the body reads its imaginary part
     annotation: Any = None
     type_text: str = ""  # as annotated, and as documented
     choices: list[object] = field(default_factory=list)  # strings that the body tests for, or that its entry quotes
@@ -91,6 +92,7 @@ def usages_of(function: Callable[..., Any], signature: inspect.Signature) -> dic
         usage.annotation, usage.type_text = annotation_of(parameter, function), f"{annotation} {documented_type}"
         if re.search(r"\bbool", usage.type_text) and declared == "other":
             usage.choices += [True, False]
+        usage.is_complex = "complex" in usage.type_text and "float" not in usage.type_text
         if pair := re.match(r"(typing\.)?tuple\[((float|int), )+(float|int)\]", annotation.lower()):
             usage.length = pair[0].count(",") + 1
         if type(parameter.annotation).__module__.startswith("astropy.units") and hasattr(parameter.annotation, "bases"):
@@ -194,6 +196,8 @@ def _read_body(nodes: list[ast.AST], name: str, usage: Usage) -> None:
                 _read_index(index, usage)
             case ast.Subscript(ast.Subscript(value)) if is_it(value) and usage.form != "other":
                 usage.form = "matrix"
+            case ast.Attribute(value, "imag") if is_it(value):
+                usage.is_complex = True
             case ast.Attribute(value, attribute) if is_it(value) and attribute not in _NUMBER_ATTRIBUTES:
                 if attribute not in _ARRAY_ATTRIBUTES:
                     usage.members.add(attribute)

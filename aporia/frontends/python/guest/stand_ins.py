@@ -18,7 +18,7 @@ from .parameters import Usage, is_setting
 _MOST_CHOICES, _MOST_CLASSES = 4, 4
 _LISTED = 4  # objects in a list that is made up
 _MOST_KNOWN = 200  # classes of a package that are looked through
-_SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (4, 3), (4, 2), (3, 4), (12,))
+_SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (4, 3), (4, 2), (3, 4), (12,), (6, 6))
 # An ordinary moment, in each type.
 _MOMENTS = {
     datetime.datetime: "(2024, 5, 17, 10, 30)",
@@ -34,7 +34,7 @@ class Numbers:
     """For the scan to vary."""
 
     shape: tuple[int, ...] = ()
-    holder: str = ""  # "list", "numpy", "row", "column" or "dated"; or else it is a float or an array
+    holder: str = ""  # "list", "numpy", "row", "column", "dated" or "complex"; or else it is a float or an array
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Fixed:
 
 StandIn = Numbers | Fields | Instance | Fixed
 LEFT_OUT = Fixed("")
-SERIES, DATED_SERIES = Numbers((6,), "column"), Numbers((6,), "dated")
+SERIES, DATED_SERIES, DATED_TABLE = Numbers((6,), "column"), Numbers((6,), "dated"), Numbers((6, 2), "dated")
+ROTATION = Fixed("__import__('numpy').array([[0.36, 0.48, -0.8], [-0.8, 0.6, 0.0], [0.48, 0.64, 0.6]])")
 # It is smooth, and has a root between the first two numbers that are made up.
 FORMULA = Fixed("lambda x, *_: x * x * x - x - 10")
 
@@ -84,6 +85,8 @@ def stand_ins(
         takes_numbers = False
     if takes_numbers and not (is_setting(name) and usage.form == "whole"):
         yield Numbers(usage.shape)
+    if usage.is_complex:
+        yield Numbers(holder="complex")
     yield from declared
     yield from (Fixed(repr(each)) for each in usage.choices[:_MOST_CHOICES])
     yield from _with_members(usage, home, owner)
@@ -93,7 +96,9 @@ def stand_ins(
         yield from _other_numbers(usage)
     pandas = sys.modules.get("pandas")
     if pandas and ("Series" in usage.type_text or (usage.members and usage.members <= set(dir(pandas.Series)))):
-        yield SERIES
+        yield from (SERIES, DATED_SERIES)
+    if pandas and ("DataFrame" in usage.type_text or _are_of_a_table(usage.members)):
+        yield DATED_TABLE
     if not (declared or usage.form in ("real", "whole", "vector", "matrix")):
         yield from (Fixed(repr(each)) for each in strings_by_name(home).get(name, [])[:_MOST_CHOICES])
         if _NAMED_FOR_A_MOMENT.search(f"{name} {usage.type_text}".lower()):
@@ -109,14 +114,20 @@ def suggested_by(problem: str, usage: Usage, home: dict[str, Any], owner: type |
     """What the exception of a trial call suggests for a parameter. A helper may be what has objected to it."""
     if usage.form in ("", "real") and re.match(r"(?i)(Type|Value)Error: .*(?<!')\bint(eger)?s?\b", problem):
         return [Fixed("2")]
-    if "pandas" in sys.modules and re.search(r"DatetimeIndex|Timedelta|'(days|year|resample)'", problem):
-        return [DATED_SERIES]
+    missing = re.match(r"AttributeError: '[\w.]+' object has no attribute '(\w+)'", problem)
+    wants_dates = "pandas" in sys.modules and re.search(
+        r"(?i)datetime ?index|timedelta|frequency|'(days|year)'", problem
+    )
+    if wants_dates or (missing and _are_of_a_table({missing[1]})):
+        return [DATED_SERIES, DATED_TABLE]
+    if re.search(r"(?i)rotation matrix|ortho(gonal|normal)", problem):
+        return [ROTATION]
     if "not callable" in problem:
         return [FORMULA]
     if usage.is_called or (usage.is_declared and usage.form in ("real", "whole")):
         return []
     classes = _classes(home, owner)
-    if missing := re.match(r"AttributeError: '[\w.]+' object has no attribute '(\w+)'", problem):
+    if missing:
         having = [each for each in classes if missing[1] in _members_of(each.kind)][:_MOST_CLASSES]
         return [*having, *(replace(each, count=_LISTED) for each in having)]
     if problem.startswith(("TypeError", "AssertionError", "AttributeError")):
@@ -171,8 +182,13 @@ def _with_members(usage: Usage, home: dict[str, Any], owner: type | None) -> Ite
     for kind, arguments in _MOMENTS.items():
         if usage.members and usage.members <= set(dir(kind)):
             yield Fixed(code_for(kind, home) + arguments)
-    if usage.fields:
+    if usage.fields and not _are_of_a_table(set(usage.fields)):
         yield Fields(tuple(usage.fields))
+
+
+def _are_of_a_table(members: set[str]) -> bool:
+    pandas = sys.modules.get("pandas")
+    return bool(pandas and members and members <= set(dir(pandas.DataFrame)))
 
 
 def _other_numbers(usage: Usage) -> Iterator[Numbers]:

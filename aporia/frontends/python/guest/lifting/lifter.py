@@ -129,7 +129,7 @@ def _position(name: str) -> int | None:
 
 
 def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
-    shape, is_array = tuple(spec.get("shape", ())), spec.get("container", "array") == "array"
+    shape, is_array = tuple(spec.get("shape", ())), spec.get("container") not in ("list", "tuple")
     kind: type = int if spec.get("whole") else float
     if kind is float and m.precision != "f64":
         kind = np.dtype(f"float{m.precision[1:]}").type
