@@ -308,6 +308,10 @@ class Model:
     def loops(self) -> tuple[Loop, ...]:
         return tuple(instruction for instruction in walk(self.body) if isinstance(instruction, Loop))
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle is a cache's key, so it must not tell what has been asked of the model."""
+        return {name: value for name, value in vars(self).items() if name != "loops"}
+
 
 def walk(block: Block) -> Iterator[Instruction]:
     """Every instruction in source order, a branch after its arms and a loop before its body."""

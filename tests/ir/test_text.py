@@ -1,3 +1,4 @@
+import pickle
 import random
 import re
 import struct
@@ -78,3 +79,11 @@ def test_a_part_of_a_complex_value_is_stored():
     part = ir.Element("z", (3,), "imag")
     model = replace(model, inputs=(replace(model.inputs[0], name=part.name, element=part),))
     assert from_text(to_text(model)).inputs[0].element == part and part.name == "z[3].imag"
+
+
+def test_a_model_pickles_alike_whatever_has_been_asked_of_it():
+    model = replace(loaded("input x in [0, 1]\nstate s = x\nloop 3 { advance s = s / 2 }").model)
+    before = pickle.dumps(model)
+    assert len(model.loops) == 1
+    assert pickle.dumps(model) == before
+    assert pickle.loads(before).loops == model.loops
