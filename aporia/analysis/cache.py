@@ -25,7 +25,7 @@ import numpy as np
 
 from aporia.execute.executor import Checkpoint
 from aporia.execute.selector.prediction import ARTIFACT_VARIABLE
-from aporia.frontends.real import RealFunction
+from aporia.frontends.real import RealFunction, Transcript
 from aporia.records import record
 from aporia.source.files import cache_folder
 
@@ -60,11 +60,15 @@ class ResultCache:
         question: object,
         real: RealFunction | None,
         work: Callable[[], T],
-        is_lasting: Callable[[T], bool],
+        evidence: Callable[[T, Transcript], Transcript | None],
         checkpoint: Checkpoint,
     ) -> T:
-        """What `work` gives. `question` is all that it depends on, apart from what `real` answers."""
-        if kept := self.kept(question):
+        """What `work` gives. `question` is all that it depends on, apart from what `real` answers.
+
+        `evidence` takes the result and the requests behind it, and gives those to put again; None to keep nothing.
+        """
+        name = f"{_digest(_own_version(), os.getcwd(), question)}.result"  # noqa: PTH109
+        if kept := self._read(name):
             result, transcript = kept
             if real is None or real.answers_alike(transcript, checkpoint):
                 return result  # type: ignore[no-any-return]
@@ -73,19 +77,18 @@ class ResultCache:
         else:
             with real.transcribed() as transcript:
                 result = work()
-        if transcript is not None and is_lasting(result):
-            self.keep(question, (result, transcript))
+        if transcript is not None and (wanted := evidence(result, transcript)) is not None:
+            self._write(name, (result, wanted))
         return result
 
-    def kept(self, question: object) -> Any:
-        """None if there is nothing."""
+    def _read(self, name: str) -> Any:
         with suppress(Exception):  # a damaged pickle may raise anything
-            return _Unpickler(self.folder, _file_name(question)).load()
+            return _Unpickler(self.folder, name).load()
 
-    def keep(self, question: object, entry: object) -> None:
+    def _write(self, name: str, entry: object) -> None:
         with suppress(OSError):
             _Pickler(self.folder, stream := io.BytesIO()).dump(entry)
-            _store(self.folder / _file_name(question), stream.getvalue())
+            _store(self.folder / name, stream.getvalue())
 
 
 class _Pickler(pickle.Pickler):
@@ -141,9 +144,8 @@ def _store(file: Path, data: bytes) -> None:
     Path(draft.name).replace(file)
 
 
-def _file_name(question: object) -> str:
-    key = pickle.dumps((_own_version(), os.getcwd(), question))  # noqa: PTH109
-    return f"{hashlib.sha256(key).hexdigest()[:40]}.result"
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(pickle.dumps(parts)).hexdigest()[:40]
 
 
 @cache

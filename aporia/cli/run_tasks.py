@@ -156,7 +156,9 @@ def _perform(
         return work()
     question = replace(loaded, baseline=frozenset()), sorted(loaded.baseline), settings
     real = loaded.real if isinstance(loaded, LoadedFunction) else None
-    return cache.answer(question, real, work, lambda done: bool(done.report and done.report.complete), checkpoint)
+    return cache.answer(
+        question, real, work, lambda done, asked: asked if done.report and done.report.complete else None, checkpoint
+    )
 
 
 def _run(

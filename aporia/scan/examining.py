@@ -23,7 +23,7 @@ from aporia.frontends.functions import FunctionOptions
 from aporia.frontends.languages import MODULES
 from aporia.frontends.python.guest.hashing import digest_of
 from aporia.frontends.python.hosts import HasEffects, Interpreter, Reply
-from aporia.frontends.real import NOT_LIFTED, Description, Obstacle, TimedOut
+from aporia.frontends.real import NOT_LIFTED, Description, Obstacle, TimedOut, Transcript
 from aporia.garbage import collecting_afterwards
 from aporia.ir.fingerprint import fingerprint
 from aporia.outside.answers import ProgramFailed
@@ -39,7 +39,7 @@ from aporia.scan.guessing import (
     guessed_function,
 )
 from aporia.scan.limits import Limits, OverLimit
-from aporia.scan.remembering import remembered
+from aporia.scan.remembering import all_but_the_survey, files_and_a_few_calls
 from aporia.scan.sorting import sorted_out
 from aporia.scan.writing import GuessedContract, guessed_contract
 from aporia.source.files import is_installed, shown_path
@@ -70,10 +70,6 @@ class Scanned:
     def is_black_box(self) -> bool:
         """Whether it was run, but not lifted."""
         return self.standing == "run" and bool(self.report.function and not self.report.function.lifted)
-
-    @property
-    def has_verdict(self) -> bool:
-        return self.report.verdict != "inconclusive"
 
     @property
     def name(self) -> str:
@@ -137,42 +133,55 @@ class Scanner:
         watch = partial(self.limits.watching, real.host, checkpoint)
 
         @cache
-        def survey() -> Reply | None:
-            return None if self._loader(real).has_contract(about) else self._survey(real, watch())
+        def survey() -> Reply | OverLimit | None:
+            try:
+                return None if self._loader(real).has_contract(about) else self._survey(real, watch())
+            except OverLimit as limit:
+                return limit
+
+        def work() -> Scanned:
+            try:
+                if isinstance(found := survey(), OverLimit):
+                    raise found
+                if found and not found["calls"]:
+                    return _unjudged(about, "no example" if found["is_numeric"] else "not numeric", found["reason"])
+                return self._examined(real, about, found, settings, watch())
+            except OverLimit as limit:
+                return replace(_unjudged(about, "over the limit", str(limit)), is_repeatable=limit.is_repeatable)
+
+        def evidence(scanned: Scanned, asked: Transcript) -> Transcript | None:
+            if scanned.standing == "run" and not scanned.is_black_box:
+                return all_but_the_survey(asked)
+            return files_and_a_few_calls(real, asked, checkpoint) if scanned.is_repeatable else None
+
+        def surveyed() -> str:
+            return digest_of(str(found) if isinstance(found := survey(), OverLimit) else found)
 
         if self.changes and not self._may_be_affected(self.changes, real, about, survey(), watch()):
             return None
         settings = settings_for("." if is_installed(about.file) else about.file or ".", **self.flags)
-        how = (
-            real.target,
-            real.host.path,
-            real.host.setup,
-            real.host.allows_effects,
-            settings,
-            self.is_wide,
-            self.limits,
-        )
-        results = None if settings.time else self.cache
-
-        def work() -> Scanned:
-            try:
-                found = survey()
-                if found and not found["calls"]:
-                    return _unjudged(about, "no example" if found["is_numeric"] else "not numeric", found["reason"])
-                examine = partial(self._examined, real, about, found, settings, watch())
-                question = how, digest_of([about.text, about.line, found])
-                return results.answer(question, real, examine, lambda _: True, watch()) if results else examine()
-            except OverLimit as limit:
-                return replace(_unjudged(about, "over the limit", str(limit)), is_repeatable=limit.is_repeatable)
-
-        if results is None:
+        if self.cache is None or settings.time:
             return work()
-        question = how, about.file, self.recording and digest_of(survey())
-        return remembered(results, question, real, self.recording, work, watch)
+        host, code = real.host, digest_of([about.file, about.text, about.line])
+        how = real.target, code, host.path, host.setup, host.allows_effects, settings, self.is_wide, self.limits
+        if self.recording:
+            calls = surveyed()
+        else:
+            calls = self.cache.answer(
+                how, real, surveyed, lambda *_: files_and_a_few_calls(real, [], checkpoint), watch()
+            )
+        return self.cache.answer((how, calls), real, work, evidence, watch())
 
     def _may_be_affected(
-        self, changes: Changes, real: ScannedFunction, about: Description, survey: Reply | None, watch: Checkpoint
+        self,
+        changes: Changes,
+        real: ScannedFunction,
+        about: Description,
+        survey: Reply | OverLimit | None,
+        watch: Checkpoint,
     ) -> bool:
+        if isinstance(survey, OverLimit):
+            return True
         if survey and not survey["calls"]:
             return os.path.realpath(about.file) in changes.earlier
         return not changes.covers(about.file) or self._is_affected(changes, real, survey, watch)

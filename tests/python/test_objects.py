@@ -447,3 +447,52 @@ def test_a_tuple_with_arithmetic_of_its_own_is_lifted(tmp_path):
     """
     status, (report,) = reports("run", module(tmp_path, text))
     assert (status, report["python"]["lifted"]) == (0, True)
+
+
+PARTS = """
+    class Point:
+        def __init__(self, x):
+            self.x = x
+
+    class Span:
+        def __init__(self, lo, hi):
+            self.hi, self.lo = Point(min(hi.x, 10.0)), Point(min(lo.x, hi.x))
+
+        # aporia: set self = Span(Point(1.0), Point(2.0))
+        # aporia: input self.lo.x in [0, 5]
+        # aporia: input self.hi.x in [6, 20]
+        # aporia: require result <= 3
+        def low(self):
+            return self.lo.x
+
+    class Ray:
+        def __init__(self, end):
+            self.end = Point(min(end.x, 0.5))
+            self.run = 2 * self.end.x
+
+        # aporia: set self = Ray(Point(0.25))
+        # aporia: input self.end.x in [0, 1]
+        # aporia: require result <= 0.75
+        def length(self):
+            return self.run
+
+    class Loop:
+        def __init__(self):
+            self.start = self.end = Point(1.0)
+
+        # aporia: input self.start.x in [0, 1]
+        # aporia: input self.end.x in [2, 3]
+        # aporia: require result == 0
+        def gap(self):
+            return self.end.x - self.start.x
+"""
+
+
+def test_an_input_in_a_part_is_not_lost_to_its_owners_constructor(tmp_path):
+    file = module(tmp_path, PARTS)
+    assert [reports("run", f"{file}:{name}")[1][0]["verdict"] for name in ("Span.low", "Ray.length")] == [
+        "findings",
+        "inconclusive",
+    ]
+    refused = command("run", f"{file}:Loop.gap")
+    assert refused.exit_code == 3 and "the same object" in refused.output

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from aporia.frontends.python.hosts import Interpreter
+from aporia.scan import examining
 from tests.python.helpers import module, reports
 
 pytestmark = pytest.mark.e2e
@@ -42,8 +43,8 @@ def _kinds(request):
     return [request["do"], *(each["do"] for each, _ in request.get("exchanges", ()))]
 
 
-def verdict(file):
-    _, (report,) = reports("scan", file, "--jobs", 1)
+def verdict(file, *flags):
+    _, (report,) = reports("scan", file, "--jobs", 1, *flags)
     return report["verdict"]
 
 
@@ -54,12 +55,33 @@ def rewrite(path, text):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def test_unchanged_code_is_called_again_but_not_lifted(tmp_path, asked):
+def test_unchanged_code_is_not_searched_or_judged_again(tmp_path, monkeypatch, asked):
     file = module(tmp_path, GAP.format(setup="", gap=AWAY))
-    assert verdict(file) == "clean" and "lift" in asked
+    assert verdict(file) == "clean" and "survey" in asked
     asked.clear()
-    assert verdict(file) == "clean"
-    assert "call" in asked and not {"lift", "survey"} & set(asked)
+    monkeypatch.setattr(examining, "analyse", None)
+    assert verdict(file) == "clean" and "survey" not in asked
+
+
+def test_a_black_box_is_not_lifted_again_until_a_file_changes(tmp_path, asked):
+    helper = module(tmp_path, "LIMIT = 1e99", "helper.py")
+    text = "import helper\ndef copied(x):\n    return float.fromhex(x.hex()) if x < helper.LIMIT else missing_name"
+    file = module(tmp_path, text)
+    assert verdict(file) == "inconclusive"
+    asked.clear()
+    assert verdict(file) == "inconclusive" and "lift" not in asked
+    rewrite(helper, "LIMIT = 50.0")
+    assert verdict(file) == "findings"
+
+
+def test_a_function_that_was_given_up_is_tried_again_after_an_edit(tmp_path, asked):
+    helper = module(tmp_path, "def work():\n    while True:\n        sum(range(10**7))", "helper.py")
+    file = module(tmp_path, "import helper\ndef slow(x):\n    helper.work()\n    return 2 * x")
+    assert verdict(file, "--time", 1) == "inconclusive"
+    asked.clear()
+    assert verdict(file, "--time", 1) == "inconclusive" and "survey" not in asked
+    rewrite(helper, "def work():\n    pass")
+    assert verdict(file, "--time", 1) == "clean"
 
 
 @pytest.mark.parametrize(
@@ -81,18 +103,16 @@ def test_an_edit_that_no_call_shows_is_noticed(tmp_path, monkeypatch, asked, nam
     assert verdict(file) == "findings"
 
 
-def test_a_variable_is_noticed_only_if_it_is_read(tmp_path, monkeypatch, asked):
+def test_a_variable_is_noticed(tmp_path, monkeypatch, asked):
     file = module(tmp_path, GAP.format(setup=f"GAP = float(os.getenv('GAP', {AWAY}))", gap="GAP"))
     assert verdict(file) == "clean"
-    asked.clear()
-    monkeypatch.setenv("RUN_NUMBER", "2")
-    assert verdict(file) == "clean" and "lift" not in asked
     monkeypatch.setenv("GAP", INSIDE)
     assert verdict(file) == "findings"
 
 
-def test_a_file_that_appears_is_noticed(tmp_path, asked):
-    file = module(tmp_path, GAP.format(setup=f"GAP = {INSIDE} if os.path.exists('other') else {AWAY}", gap="GAP"))
+@pytest.mark.parametrize("test", ["os.path.exists('other')", "os.access('other', os.R_OK)"])
+def test_a_file_that_appears_is_noticed(tmp_path, asked, test):
+    file = module(tmp_path, GAP.format(setup=f"GAP = {INSIDE} if {test} else {AWAY}", gap="GAP"))
     assert verdict(file) == "clean"
     Path("other").touch()
     assert verdict(file) == "findings"

@@ -7,7 +7,6 @@ import sys
 import threading
 import warnings
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -69,7 +68,7 @@ class Interpreter:
         self._child: Child | None = None
         self._launched: Child | None = None  # one that has been asked nothing yet
         self._imported: set[str] = set()
-        self._transcripts = defaultdict[int, list[Transcript]](list)  # those that are being made, by thread
+        self._transcripts: dict[int, Transcript] = {}  # by thread
         self._kill: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,18 +129,17 @@ class Interpreter:
     @contextmanager
     def transcribed(self) -> Iterator[Transcript]:
         """Gathers this thread's requests about a function. One that got no answer can never be answered alike."""
-        transcript: Transcript = []
-        self._transcripts[threading.get_ident()].append(transcript)
+        transcript = self._transcripts[threading.get_ident()] = []
         try:
             yield transcript
         finally:
-            self._transcripts[threading.get_ident()].pop()
+            del self._transcripts[threading.get_ident()]
 
     def _transcribe(self, request: Mapping[str, Any], line: bytes | None) -> None:
+        transcript = self._transcripts.get(threading.get_ident())
         # Which modules have been imported depends on the functions that came before.
-        if request.get("target") and request["do"] != "imported":
-            for transcript in self._transcripts.get(threading.get_ident(), ()):
-                transcript.append((request, None if line is None else digest_of_line(line)))
+        if transcript is not None and request.get("target") and request["do"] != "imported":
+            transcript.append((request, None if line is None else digest_of_line(line)))
 
     def load(self, source: str, checkpoint: Checkpoint = lambda: None) -> None:
         """Imports a module or a file. Raises `Refused`."""

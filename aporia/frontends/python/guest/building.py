@@ -96,19 +96,17 @@ class ObjectSteps:
             stored = _stored_parameter(kind, name)
             if stored in parameters and stored not in taken.values():
                 taken[name] = stored
-        # One that it converts or clamps is not that attribute, and is assigned afterwards.
-        call = self._call(code, taken, others)
-        done = self._kept(call, list(taken), self._names)
-        for variables in self._extremes:
-            with contextlib.suppress(Exception):  # it may refuse them
-                done = self._kept(call, done, self._names | dict(variables))
-        required = [name for name, each in parameters.items() if each.default is each.empty]
-        passed = {
-            name: parameter
-            for name, parameter in taken.items()
-            if name in done or (parameter not in others and parameter in required)
-        }
-        self._run(f"{self._variable} = {self._call(code, passed, others)}")
+        required = [name for name, each in parameters.items() if each.default is each.empty and name not in others]
+        # One that it converts or clamps is not that attribute, and is assigned afterwards. Without it, another may be.
+        done, earlier = list(taken), None
+        while done != earlier:
+            passed = {name: parameter for name, parameter in taken.items() if name in done or parameter in required}
+            call, earlier = self._call(code, passed, others), done
+            done = self._kept(call, done, self._names)
+            for variables in self._extremes:
+                with contextlib.suppress(Exception):  # it may refuse them
+                    done = self._kept(call, done, self._names | dict(variables))
+        self._run(f"{self._variable} = {call}")
         for name in done:
             del self._fields[name]
 
@@ -155,12 +153,17 @@ class ObjectSteps:
             if self.present_value(path) is _MISSING:
                 kind = type(self._names[self._variable]).__name__
                 raise Failure(f"`{self._parameter}` is a {kind}, which has no attribute `{path}`")
+        owners = {id(_at(self._names[self._variable], list(path))): path for path in by_owner}
+        if shared := by_owner.keys() - owners.values():
+            name = ".".join([self._parameter, *min(shared)])
+            raise Failure(f"`{name}` is the same object as another that has inputs, so they cannot vary apart")
         for owner_path in sorted(by_owner, key=len, reverse=True):
             self._put(owner_path, by_owner[owner_path])
 
     def _put(self, path: tuple[str, ...], fields: Mapping[str, str]) -> None:
-        place, owner = self._variable, self._names[self._variable]
+        place, owner, is_late = self._variable, self._names[self._variable], False
         for name in path:
+            is_late |= _may_derive_from(owner, name)
             place, owner = _member(place, owner, name), _at(owner, [name])
         keywords = ", ".join(f"{name}={code}" for name, code in fields.items())
         if isinstance(owner, tuple) and hasattr(owner, "_replace"):
@@ -171,7 +174,7 @@ class ObjectSteps:
         else:
             for name, code in fields.items():
                 whole = ".".join([self._parameter, *path, name])
-                if _may_derive_from(owner, name):
+                if is_late or _may_derive_from(owner, name):
                     self.late.append(whole)
                 try:
                     self._run(f"{_member(place, owner, name)} = {code}")
@@ -292,7 +295,9 @@ def _at(thing: Any, path: list[str]) -> Any:
 
 
 def _attribute_at(thing: Any, path: str) -> Any:
-    return functools.reduce(lambda each, name: getattr(each, name, _MISSING), path.split("."), thing)
+    for name in path.split("."):
+        thing = thing[name] if isinstance(thing, dict) and name in thing else getattr(thing, name, _MISSING)
+    return thing
 
 
 def is_same(a: Any, b: Any) -> bool:

@@ -151,12 +151,12 @@ class Session:
     def read_so_far(self, request: Request) -> dict[str, Any]:
         from .surroundings import read_so_far
 
-        return read_so_far(request["recording"])
+        return {"paths": read_so_far()}
 
     def surroundings(self, request: Request) -> dict[str, Any]:
         from .surroundings import digest_of_surroundings
 
-        return {"digest": digest_of_surroundings(request["paths"], request["variables"])}
+        return {"digest": digest_of_surroundings(request["paths"])}
 
     def texts(self, request: Request) -> dict[str, Any]:
         return {"texts": {file: "".join(linecache.getlines(file)) for file in request["files"]}}

@@ -13,20 +13,17 @@ _LARGEST_READ = 1 << 26
 _SEPARATOR = "\0"
 
 
-def read_so_far(recording: str | None) -> dict[str, str]:
-    """The `paths` and the environment's `variables`, each joined into one text. A `recording` of calls is left out."""
+def read_so_far() -> str:
+    """The paths, joined into one text."""
     modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is ModuleType)
-    paths = {*(file for file in modules if isinstance(file, str)), *watching.all_paths()}
-    paths = {path for path in paths if not (recording and path.startswith(recording))}
-    return {"paths": _SEPARATOR.join(sorted(paths)), "variables": _SEPARATOR.join(watching.variables_read())}
+    return _SEPARATOR.join(sorted({*(file for file in modules if isinstance(file, str)), *watching.all_paths()}))
 
 
 @cache
-def digest_of_surroundings(paths: str, variables: str) -> str:
+def digest_of_surroundings(paths: str) -> str:
     """Takes what `read_so_far` gave, here or in an earlier process."""
-    values = [watching.first_environment.get(name) for name in variables.split(_SEPARATOR)]
     contents = list(map(_content, paths.split(_SEPARATOR)))
-    return hashlib.sha256(ascii([sys.version, watching.first_search_path, values, contents]).encode()).hexdigest()
+    return hashlib.sha256(ascii([sys.version, watching.first_search_path, contents]).encode()).hexdigest()
 
 
 @cache

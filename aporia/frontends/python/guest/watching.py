@@ -28,23 +28,11 @@ _written: set[str] = set()
 _writable: dict[str, int | None] = {}  # opened to be both read and written: the time of writing that it had then
 _listed: set[str] = set()
 _sought: set[str] = set()  # the paths at which a module would be found
-_variables: set[str] = set()  # of the environment
-# As they were before any of the user's code ran.
-first_environment: dict[str, str] = {}
-first_search_path: list[str] = []
+first_search_path: list[str] = []  # before any of the user's code ran
 
 
 def start() -> None:
-    first_environment.update(os.environ)
     first_search_path.extend(sys.path)
-    look_up = type(os.environ).__getitem__
-
-    def noting_variable(environment: Any, name: Any) -> Any:
-        if isinstance(name, str | bytes):
-            _variables.add(os.fsdecode(name))
-        return look_up(environment, name)
-
-    type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
     sys.addaudithook(_on_event)
     sys.meta_path.insert(0, _FirstFinder)
     for owner, names in _EXISTENCE_TESTS:
@@ -72,10 +60,6 @@ def all_paths() -> list[str]:
     """As `watched_paths`, with those of installed packages too, and with no limit."""
     paths = {*_read, *_writable, *_listed, *_sought, *_package_folders()} - _all_written()
     return list(filter(_is_lasting, paths))
-
-
-def variables_read() -> list[str]:
-    return sorted(_variables)
 
 
 def _all_written() -> set[str]:
