@@ -14,7 +14,7 @@ import numpy as np
 from aporia.execute.executor import Bools, Floats
 from aporia.findings.finding import Finding
 from aporia.findings.model_text import right_digits
-from aporia.frontends.python.guest.meanings import COORDINATE, VARIABLE
+from aporia.frontends.python.guest.meanings import PARAMETER
 from aporia.ir.elements import read_whole
 from aporia.ir.model import Model, Operation, walk
 from aporia.records import record
@@ -70,17 +70,20 @@ class Extremes(NamedTuple):
 
     tails: bool = True
     overflows: bool = True
+    vanishing_results: bool = True  # past an overflow
 
     @classmethod
     def of(cls, model: Model, guesses: Sequence[Guess], steps: int) -> "Extremes":
-        """A run takes so many `steps`. With no example, both may well lie outside the function's domain."""
+        """A run takes so many `steps`."""
+        name = model.name.rpartition(".")[2]
+        is_simple = len({spec.whole_name for spec in model.inputs}) <= _FEW_INPUTS and steps <= _FEW_STEPS
+        is_mathematical = is_simple or bool(_NAMED_FOR_TAILS.search(name))
+        # With no example, they may well lie outside the domain of any other function.
+        has_any = is_mathematical or not any(guess.is_made_up for guess in guesses)
         # Zero is no special result of a function that wraps round, as an angle or a time of day does.
         wraps = any(isinstance(each, Operation) and each.operator == "mod" for each in walk(model.body))
-        is_distribution = bool(_NAMED_FOR_TAILS.search(model.name.rpartition(".")[2]))
-        if is_distribution or not any(guess.is_made_up for guess in guesses):
-            return cls(tails=not wraps)
-        count = len({spec.whole_name for spec in model.inputs})
-        return cls(tails=count <= _FEW_INPUTS and steps <= _FEW_STEPS and not wraps, overflows=count == 1)
+        # The callers of a private method keep it within bounds.
+        return cls(has_any and not wraps, has_any, has_any and not name.startswith("_"))
 
 
 class Merit:
@@ -129,7 +132,8 @@ class Merit:
         if fault.kind == "loss" and not math.isnan(fault.exact):
             digits = right_digits(fault.got, fault.exact, model.precision)
             cost = self.of_loss(point, digits, abs(fault.got - fault.exact), fault.exact, fault.result)
-            return cost + (LIMIT if finding.trouble == "range" and not self._extremes.overflows else 0.0)
+            # An overflow that leaves a wrong number is worse than one that is noticed.
+            return cost + (float(self._overflow_costs(point)[0]) - _NO_VALUE if finding.trouble == "range" else 0.0)
         if fault.kind != "mistake":
             return self.of_no_value(point, fault.kind == "overflow", fault.exact, fault.result)
         cost = float(self.oddness(point, True)[0])
@@ -157,19 +161,22 @@ class Merit:
         """The `point` is one row."""
         cost = float((self.costs(point, np.zeros(1), np.array(True)) + self.no_value(point, np.array([overflows])))[0])
         usual = self._usual_size(result) or 1
-        # Few ask for a result that is next to nothing, or huge, except of a function of one variable.
+        # Nobody chooses a parameter so as to get a result that is next to nothing, or huge.
         is_tiny = abs(exact) < usual / _ORDINARY_FACTOR if overflows else 0 < abs(exact) < usual / 10**_TAIL_DECADES
-        is_variable = len(self._starts) == 1 and self._guesses[0].kind.name in (VARIABLE.name, COORDINATE.name)
-        if (is_tiny or abs(exact) > usual * _ORDINARY_FACTOR) and not is_variable:
+        moved = [guess for guess, value in zip(self._guesses, point[0], strict=True) if value != guess.base]
+        is_asked_for = self._extremes.vanishing_results and all(guess.kind.name != PARAMETER.name for guess in moved)
+        if (is_tiny or abs(exact) > usual * _ORDINARY_FACTOR) and not is_asked_for:
             cost += LIMIT
         decades = math.log10(abs(exact) / usual) if abs(exact) > usual else 0.0
         return cost + max(decades - _TAIL_DECADES, 0) * _EACH_HIGHER_DECADE
 
     def no_value(self, points: Floats, overflows: Bools) -> Floats:
         """What is added for failures that give no number."""
+        return np.where(overflows, self._overflow_costs(points), _NO_VALUE) + self._doubt
+
+    def _overflow_costs(self, points: Floats) -> Floats:
         moves = np.logical_or.reduceat(points != self.base, self._starts, axis=1).sum(axis=1)
-        overflow = _OVERFLOW + _EACH_FURTHER_MOVE * (moves - 1).clip(0) + (0.0 if self._extremes.overflows else LIMIT)
-        return np.where(overflows, overflow, _NO_VALUE) + self._doubt
+        return np.asarray(_OVERFLOW + _EACH_FURTHER_MOVE * (moves - 1).clip(0) + LIMIT * (not self._extremes.overflows))
 
     def _usual_size(self, result: int) -> float:
         return float(self.usual_sizes[result]) if result < len(self.usual_sizes) else 0.0

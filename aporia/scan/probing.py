@@ -341,20 +341,20 @@ class Prober:
         # Zero has no digits to lose, and nor has a number that is too small to store.
         is_lost &= (size >= self._format.smallest_normal) | ~np.isfinite(got)
         is_unstable, _ = judge.unstable(points, exact, error, is_lost & has_value[:, None], ledger)
-        for row in np.flatnonzero(is_lost.any(axis=1)).tolist():
-            point = points[row].tolist()
-            if not (is_unstable[row].any() if has_value[row] else self._formula.is_steady(point)):
-                continue
-            column = int((is_unstable if has_value[row] else is_lost)[row].argmax())
+        least = math.inf  # of the costs of those that leave no number
+        for row in np.flatnonzero(np.where(has_value[:, None], is_unstable, is_lost).any(axis=1)).tolist():
+            point, column = points[row].tolist(), int((is_unstable if has_value[row] else is_lost)[row].argmax())
             value, wanted = float(got[row, column]), float(exact.value[row, column])
             if has_value[row]:
                 digits = right_digits(value, wanted, self._model.precision)
                 cost = merit.of_loss(points[row, None], digits, float(error[row, column]), wanted, column)
             else:
                 cost = merit.of_no_value(points[row, None], self._may_overflow[raised[row]], wanted, column)
+                # Each takes many exact runs to confirm, so it must be better than the last.
+                if cost >= least or not self._formula.is_steady(point):
+                    continue
+                least = cost
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
-            if not has_value[row]:
-                return  # the next would cost as much to confirm, and be no better
 
 
 def is_iteration(model: ir.Model) -> bool:

@@ -294,7 +294,7 @@ def test_hooks_complex_numbers_and_rotations_are_reached(tmp_path):
 
 
 def test_a_function_that_overflows_within_its_ranges_is_never_clean(tmp_path):
-    text = "import math\ndef blend(x, gain):\n    return math.exp(gain * x) / (1 + math.exp(gain * x))"
+    text = "import math\ndef blend(x, a, b, c):\n    return math.exp(a * x) / (b + c * math.exp(a * x))"
     status, found = scanned(module(tmp_path, text))
     assert (status, found["blend"]["verdict"]) == (0, "inconclusive")
     assert "OverflowError" in found["blend"]["spared"][0]["message"]
@@ -324,8 +324,10 @@ def test_with_no_example_only_a_mathematical_function_answers_for_its_extremes(t
         import math
         def squash(x):
             return math.exp(x) / (1 + math.exp(x))
-        def blend(x, gain):
-            return math.exp(gain * x) / (1 + math.exp(gain * x))
+        def first_share(a, b):
+            return math.exp(a) / (math.exp(a) + math.exp(b))
+        def blend(x, a, b, c):
+            return math.exp(a * x) / (b + c * math.exp(a * x))
         def survival(x, a, b, c):
             return 1 - 1 / (1 + (x / a) ** -(b * c))
         def premium(x, a, b, c):
@@ -337,7 +339,7 @@ def test_with_no_example_only_a_mathematical_function_answers_for_its_extremes(t
     """
     _, found = scanned(module(tmp_path, text))
     counts = {name: len(each["findings"]) for name, each in found.items() if each["findings"]}
-    assert counts == {"squash": 1, "survival": 1, "growth": 1}
+    assert counts == {"squash": 1, "first_share": 1, "survival": 1, "growth": 1}
     assert found["premium"]["spared"][0]["reason"] == "far-fetched"
     assert any(note.startswith("also, at line") for note in found["growth"]["findings"][0]["notes"])
 
