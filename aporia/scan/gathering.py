@@ -11,6 +11,7 @@ from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.records import record
 from aporia.scan.examining import Scanned, Standing
+from aporia.scan.probing import RANGE_ERRORS
 from aporia.scan.sorting import keeping
 
 COUNTED = (
@@ -81,9 +82,9 @@ def _accepting(report: Report, baseline: Baseline) -> Report:
 
 
 def _folded(report: Report) -> Report:
-    """With one finding for all that rounding does to a function: a formula that loses its digits ends by failing."""
+    """With one finding for all that is wrong with its arithmetic: a formula that loses its digits ends by failing."""
     findings = list(report.findings)
-    places = [place for place, each in enumerate(findings) if each.code == "inaccurate" or each.culprit == "rounding"]
+    places = [place for place, each in enumerate(findings) if each.code != "raised" or each.subject in RANGE_ERRORS]
     if len(places) < 2:
         return report
     best, *others = sorted(places, key=lambda place: -findings[place].risk)

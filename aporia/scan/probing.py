@@ -55,7 +55,7 @@ _NEARBY = 100
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _GUARD = "its own tests"
 # What is raised for a number out of range. Any other exception may be a mistake in the code.
-_RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult", "NoResult")
+RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult", "NoResult")
 
 
 @record
@@ -83,7 +83,7 @@ class Prober:
         # One more of each, for the index -1 of a run that raises nothing.
         self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
         self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
-        self._is_mistake = np.array([*(each.exception not in _RANGE_ERRORS for each in model.errors), False])
+        self._is_mistake = np.array([*(each.exception not in RANGE_ERRORS for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
         self.tried = np.zeros((0, len(inputs)))
         self.steps = 0.0  # of the runs that work, on average
