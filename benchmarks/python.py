@@ -49,7 +49,7 @@ def command_line() -> None:
 def scan(package: str, count: int) -> None:
     from aporia.frontends.python.hosts import Interpreter
     from aporia.scan.discovery import find_modules, list_functions
-    from aporia.scan.examining import Scanner
+    from aporia.scan.scanner import Scanner
 
     def spent() -> float:
         return sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children()))

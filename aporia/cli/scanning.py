@@ -30,9 +30,10 @@ from aporia.render.diagnostics import printable
 from aporia.render.phrases import counted
 from aporia.render.scan import counts, render_scan, scan_page, stopped
 from aporia.scan.discovery import find_modules, list_functions, newly_broken, record_calls
-from aporia.scan.examining import Scanned, Scanner
+from aporia.scan.examining import Scanned
 from aporia.scan.gathering import ScanOutcome, gather
 from aporia.scan.limits import Limits
+from aporia.scan.scanner import Scanner
 from aporia.scan.writing import GuessedContract, with_contracts
 from aporia.source.files import is_installed, read_source, shown_path
 from aporia.source.sources import ModelError

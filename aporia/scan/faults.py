@@ -48,7 +48,7 @@ def as_fault(
         return Fault(finding, "loss", _column(finding, model), got, exact)
     # A gradient is reported only where the true derivative is ordinary.
     if finding.code == "non-finite" and "gradient" in finding.message:
-        return Fault(finding, "rounding")
+        return Fault(finding, "rounding" if finding.culprit == "rounding" else "mistake")
     errors = [error for error in model.errors if error.span == finding.origin and error.exception == finding.subject]
     if finding.code not in ("raised", "non-finite") or any(error.deliberate for error in errors):
         return None

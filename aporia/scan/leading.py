@@ -16,8 +16,9 @@ from aporia.frontends.python.hosts import Interpreter
 from aporia.ir.elements import read_whole
 from aporia.outside.answers import ProgramFailed
 from aporia.records import record
-from aporia.scan.examining import Scanned, Scanner
+from aporia.scan.examining import Scanned
 from aporia.scan.guessing import Plan
+from aporia.scan.scanner import Scanner
 from aporia.source.numerals import number
 
 

@@ -4,22 +4,44 @@ A lifted function may be called clean, so every request to it is put again. The 
 was not lifted, claim nothing and may be slow. For those it is enough that all which Python had read is as it was.
 """
 
+from functools import partial
 from itertools import accumulate
 
-from aporia.execute.executor import Checkpoint
-from aporia.frontends.python.function import PythonFunction
+from aporia.analysis.cache import ResultCache
+from aporia.analysis.settings import Settings
 from aporia.frontends.python.guest.hashing import digest_of
 from aporia.frontends.real import Transcript
+from aporia.scan.examining import Examination, Scanned
+from aporia.scan.limits import OverLimit
 
 _FEW_CALLS = 8
 
 
-def all_but_the_survey(transcript: Transcript) -> Transcript:
-    """Whose outcome is part of the key."""
-    return [(request, digest) for request, digest in transcript if request["do"] != "survey"]
+def remembered(cache: ResultCache, examination: Examination, settings: Settings) -> Scanned:
+    real, about, host = examination.real, examination.about, examination.host
+    code = real.target, digest_of([about.file, about.text, about.line])
+    question = code, host.path, host.setup, host.allows_effects, settings, examination.is_wide, examination.limits
+
+    def surveyed() -> str:
+        survey = examination.survey
+        return digest_of(str(survey) if isinstance(survey, OverLimit) else survey)
+
+    def evidence(scanned: Scanned, asked: Transcript) -> Transcript | None:
+        if scanned.standing == "run" and not scanned.is_black_box:
+            return [(request, digest) for request, digest in asked if request["do"] != "survey"]
+        return _files_and_a_few_calls(examination, asked) if scanned.is_repeatable else None
+
+    if examination.recording:  # which is new in each scan
+        calls = surveyed()
+    else:
+        calls = cache.answer(
+            question, real, surveyed, lambda *_: _files_and_a_few_calls(examination, []), examination.watch()
+        )
+    return cache.answer((question, calls), real, partial(examination.scanned, settings), evidence, examination.watch())
 
 
-def files_and_a_few_calls(real: PythonFunction, transcript: Transcript, checkpoint: Checkpoint) -> Transcript:
+def _files_and_a_few_calls(examination: Examination, transcript: Transcript) -> Transcript:
+    real, checkpoint = examination.real, examination.checkpoint
     # The target has its module imported again, if the interpreter was stopped meanwhile.
     paths = real.host.ask({"do": "read_so_far", "target": real.target}, checkpoint=checkpoint)["paths"]
     request = {"do": "surroundings", "paths": paths}

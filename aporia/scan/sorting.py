@@ -29,6 +29,7 @@ _FAILS_FAR_OUT = "it gives no number in a part of its ranges that is far-fetched
 def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, checkpoint: Checkpoint) -> Report:
     report, model = analysis.report, guessed.loaded.model
     findings, kept, preconditions, far_fetched = list(report.findings), [], {}, list[Failure]()
+    numberless: list[Failure] = []  # far-fetched too
     # A black box has no exact result to ask for.
     formula = ExactFormula(model, checkpoint) if findings and guessed.loaded.summary.lifted else None
     for place, finding in enumerate(report.findings):
@@ -41,17 +42,16 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
             if is_wide or cost <= LIMIT:
                 kept.append(place)
             else:
-                far_fetched.append(_as_failure(fault, cost, model))
+                (far_fetched if fault.kind == "loss" else numberless).append(_as_failure(fault, cost, model))
         elif finding.code != "anomaly":  # which says only that a point is unusual among the others, as nonsense is
             assumption = assumption_against(finding, model)
             preconditions[place] = Precondition(
                 assumption, finding.code, finding.message, finding.origin, finding.witness
             )
-    # However far-fetched, a failure that leaves no number within the ranges keeps the function from being clean.
-    numberless = [each for each in far_fetched if not math.isfinite(each.got)]
     # The campaign has had its say on the probes that were handed to it.
     far_fetched += [each for each in guessed.failures if each.cost > LIMIT and not math.isnan(each.exact)]
     best = [] if kept or report.accepted else sorted(numberless or far_fetched, key=lambda each: each.cost)[:1]
+    # However far-fetched, a failure that leaves no number within the ranges keeps the function from being clean.
     doubt = analysis.unjudged or (_FAILS_FAR_OUT if numberless else "")
     spared = (*(_as_spared(each, model) for each in best), *report.spared)
     report = _with_preconditions(replace(report, findings=tuple(findings), spared=spared), preconditions)
