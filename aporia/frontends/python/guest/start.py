@@ -47,8 +47,6 @@ def main() -> None:
     for request in map(json.loads, requests):
         with guard.serving(request.get("target", "")) if guard else contextlib.nullcontext():
             answer = session.answer(request)
-        if request["do"] == "load":
-            gc.freeze()  # and so do the user's
         say(answer)
 
 
