@@ -114,6 +114,8 @@ class Examination:
             standing: Standing = "no example" if isinstance(obstacle, NotCallable) else "not lifted"
             return unjudged(self.about, "not numeric" if str(obstacle) == NO_NUMBER else standing, str(obstacle))
         analysis = _analysed(guessed.loaded, settings if settings.budget else _sparing(settings, guessed), watch)
+        if analysis.report.error and not analysis.report.findings:
+            return unjudged(self.about, "unusable", analysis.report.error)
         report = sorted_out(analysis, guessed, self.is_wide, watch)
         contract = guessed_contract(guessed.loaded, report)
         return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)

@@ -17,7 +17,7 @@ from aporia.ir import model as ir
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.guessing import GuessedFunction
 from aporia.scan.merit import Fault
-from aporia.scan.probing import is_iteration
+from aporia.scan.probing import is_iteration, is_refusal
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.
@@ -50,7 +50,7 @@ def as_fault(
     if finding.code == "non-finite" and "gradient" in finding.message:
         return Fault(finding, "rounding" if finding.culprit == "rounding" else "mistake")
     errors = [error for error in model.errors if error.span == finding.origin and error.exception == finding.subject]
-    if finding.code not in ("raised", "non-finite") or any(error.deliberate for error in errors):
+    if finding.code not in ("raised", "non-finite") or any(map(is_refusal, errors)):
         return None
     # Blame looks only at the operation that raises, whose own exact value is too large in any case.
     overflows = finding.trouble == "range" or finding.subject == "OverflowError"

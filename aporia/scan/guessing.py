@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -96,6 +96,10 @@ class ScannedFunction(PythonFunction):
     """It is bound to several ranges in turn, and is described and lifted once for all of them."""
 
     remembered: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def call(self) -> dict[str, Any]:
+        return super().call | {"is_guessed": bool(self.containers)}
 
     def bound(self, plan: Plan, options: FunctionOptions, checkpoint: Checkpoint) -> Binding | ModelError:
         def binding() -> Binding | ModelError:
@@ -203,7 +207,7 @@ def guessed_black_box(
         base = tuple(guess.base for guess in guesses)
         (outcome,) = binding.real.outcomes([base], checkpoint)
         if outcome.names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
-            box = plan.loader(real, options).finished(binding.black_box(str(obstacle)))
+            box = plan.loader(real, options).finished(binding.black_box(str(obstacle), outcome.names or ()))
             loaded = replace(box, preferred=(base,), has_guessed_ranges=True)
             summary = Guessed({guess.name: guess.reason for guess in guesses}, 0, {})
             is_certain = all(spec["is_certain"] for spec in specs)

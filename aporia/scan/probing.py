@@ -23,7 +23,7 @@ from aporia.execute.executor import Bools, Checkpoint, Flag, Floats, Ints, Runs
 from aporia.execute.floats.batch import BatchExecutor
 from aporia.findings.model_text import right_digits
 from aporia.frontends.python.guest.meanings import Kind
-from aporia.frontends.real import NOT_LIFTED
+from aporia.frontends.real import NO_RESULT, NOT_LIFTED
 from aporia.frontends.seam import Corner
 from aporia.ir import model as ir
 from aporia.ir.dataflow import Dataflow
@@ -55,7 +55,7 @@ _NEARBY = 100
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _GUARD = "its own tests"
 # What is raised for a number out of range. Any other exception may be a mistake in the code.
-RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult", "NoResult")
+RANGE_ERRORS = ("ZeroDivisionError", "ValueError", "OverflowError", "FloatingPointError", "ComplexResult")
 
 
 @record
@@ -81,7 +81,7 @@ class Prober:
         self._instrumented = instrument(self._model, ranks=False)
         self._executor = BatchExecutor(self._instrumented.model, checkpoint)
         # One more of each, for the index -1 of a run that raises nothing.
-        self._is_refusal = np.array([*(each.deliberate for each in model.errors), False])
+        self._is_refusal = np.array([*map(is_refusal, model.errors), False])
         self._is_gap = np.array([*(each.exception == NOT_LIFTED for each in model.errors), False])
         self._is_mistake = np.array([*(each.exception not in RANGE_ERRORS for each in model.errors), False])
         self._may_overflow = np.array([*(each.exception == "OverflowError" for each in model.errors), True])
@@ -355,6 +355,11 @@ class Prober:
                     continue
                 least = cost
             yield Failure(tuple(point), cost, int(raised[row]), column, value, wanted)
+
+
+def is_refusal(error: ir.Error) -> bool:
+    """Whether the author has chosen to give no number there. An exact run that went on would have none to give."""
+    return error.deliberate or error.exception == NO_RESULT
 
 
 def is_iteration(model: ir.Model) -> bool:

@@ -47,5 +47,7 @@ def _files_and_a_few_calls(examination: Examination, transcript: Transcript) -> 
     request = {"do": "surroundings", "paths": paths}
     calls = [each for each in transcript if each[0]["do"] == "call" and each[1] is not None]
     totals = accumulate(len(each[0]["rows"]) for each in calls)
-    few = (each for each, total in zip(calls, totals, strict=True) if total <= _FEW_CALLS)
+    few = [each for each, total in zip(calls, totals, strict=True) if total <= _FEW_CALLS]
+    if not real.answers_alike(few, checkpoint):  # it draws random numbers
+        few = []
     return [(request, digest_of(real.host.ask(request, checkpoint=checkpoint))), *few]

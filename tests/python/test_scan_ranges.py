@@ -300,6 +300,40 @@ def test_a_function_that_overflows_within_its_ranges_is_never_clean(tmp_path):
     assert "OverflowError" in found["blend"]["spared"][0]["message"]
 
 
+def test_none_for_a_degenerate_case_has_no_limit(tmp_path):
+    text = """
+        def crossing(a, b):
+            if abs(a - b) < 1e-9:
+                return None
+            return 1 / (a - b)
+    """
+    assert scanned(module(tmp_path, text))[1]["crossing"]["findings"] == []
+
+
+def test_a_method_with_no_other_number_has_its_objects_attributes_varied(tmp_path):
+    text = """
+        class Spring:
+            def __init__(self):
+                self.stiffness, self.mass = {"k": 4.0}["k"], 2.5
+            def rate(self):
+                return self.stiffness / self.mass
+    """
+    inputs = scanned(module(tmp_path, text))[1]["Spring.rate"]["inputs"]
+    assert [spec["name"] for spec in inputs] == ["self.stiffness", "self.mass"]
+
+
+def test_a_black_box_may_return_another_shape_outside_its_domain(tmp_path):
+    file = module(tmp_path, "def steps(x):\n    return [float.fromhex(x.hex())] * (1 + (x > 5))")
+    (precondition,) = scanned(file)[1]["steps"]["preconditions"]
+    assert precondition["witness"]["x"] > 5
+
+
+def test_a_module_of_a_broken_package_is_not_called_missing(tmp_path):
+    module(tmp_path, "raise OSError('no settings')", "optics/__init__.py")
+    module(tmp_path, "", "optics/lens.py")
+    assert "no settings" in command("scan", "optics.lens", "--jobs", 1).output
+
+
 def test_an_input_within_an_argument_goes_through_the_constructor(tmp_path):
     text = """
         class Point:

@@ -131,8 +131,9 @@ class Binding:
             built_for=lifted.target,
         )
 
-    def black_box(self, reason: str) -> LoadedFunction:
-        names = [] if self.terms.declares_outputs else self._returned()
+    def black_box(self, reason: str, returned: Sequence[str] = ()) -> LoadedFunction:
+        """`returned` names the numbers that it returns, if a call has shown those already."""
+        names = [] if self.terms.declares_outputs else returned or self._returned()
         contract = self.terms.whole(names)
         if names:
             renamed = {

@@ -33,7 +33,8 @@ class Caller:
 
     With `vectorised`, each input is an array with a row for each point. With `exact`, each value is followed by
     what its rounding to a float left out. With `seconds`, a call of Python code is abandoned after that long. With
-    `gradient_of`, the numbers are those of the framework's gradient, as `tensors.Run` says.
+    `gradient_of`, the numbers are those of the framework's gradient, as `tensors.Run` says. If the call
+    `is_guessed`, a result of another shape only shows that the point is outside the function's domain.
     """
 
     def __init__(self, called: Subject, home: Subject, arguments: Mapping[str, Any], call: Mapping[str, Any]) -> None:
@@ -121,7 +122,12 @@ class Caller:
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
     def _outcome(self, found: dict[str, Any]) -> Outcome:
-        values, chosen = [], self._chosen(found)
+        try:
+            values, chosen = [], self._chosen(found)
+        except Failure as misfit:
+            if not self._call.get("is_guessed"):
+                raise
+            return {"raised": f"it {misfit}", "exception": "NoResult", "frames": []}
         units = units_of(list(chosen), self._call["units"]) if any(map(is_quantity, chosen.values())) else {}
         for name, leaf in chosen.items():
             number = converter(leaf, units[name], name)(magnitude_of(leaf)) if is_quantity(leaf) else leaf

@@ -32,6 +32,7 @@ _SAMPLE_LENGTH = 4
 # An argument that is passed along with every request stays small.
 _PICKLE_LIMIT = 100_000
 _CALL_LIMIT = 64
+_FEW_ATTRIBUTES = 6
 _WORKS_IN_DEGREES = re.compile(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True")
 _ONLY_COMPUTES = re.compile(r"(c?math|np|numpy)\.(?!save|load|memmap)\w+|abs|min|max|pow|round|float|sum|len|\w+Error")
 # With no example to follow, a function that is named for an action is not called, unless it plainly only computes.
@@ -146,6 +147,11 @@ class _CallFinder:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code
                     return
+        if self._receiver in call.codes and not (inputs or attributes):
+            # Such an object may no longer be whole, so this is the last resort.
+            held = getattr(call.values[self._receiver], "__dict__", {})
+            floats = {name: each for name, each in held.items() if isinstance(each, float) and name[0] != "_"}
+            attributes = self._fields(call, self._receiver, floats, {}) if len(floats) <= _FEW_ATTRIBUTES else []
         for spec in (*inputs, *attributes):
             spec["is_certain"] &= call.has_certain_types
         if any(len(each.get("pickle", each["code"])) >= _PICKLE_LIMIT for each in arguments.values()):

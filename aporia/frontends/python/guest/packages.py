@@ -12,7 +12,7 @@ from typing import Any
 
 from .describing import innermost
 from .failure import Failure
-from .importing import from_start, search_first
+from .importing import from_start, load_module, search_first
 
 # Importing these runs tests, a build or a program, and defines nothing that a package offers.
 _SKIPPED_FOLDERS = {"test", "tests", "testing", "docs", "examples", "benchmarks", "build", "site-packages"}
@@ -31,7 +31,9 @@ def modules_of(source: str) -> list[list[str]]:
     try:
         spec = importlib.util.find_spec(source)
     except Exception:  # its parent is missing or cannot be imported, or this is no name at all
-        spec = None
+        spec, top = None, source.partition(".")[0]
+        if top.isidentifier() and top != source and importlib.util.find_spec(top):
+            load_module(source.rpartition(".")[0])  # which says why
     if spec is None:
         raise Failure(f"no such file, folder or installed package; the interpreter is {sys.executable}")
     if not spec.submodule_search_locations:
