@@ -12,6 +12,7 @@ from aporia.execute.executor import Floats
 from aporia.findings.model_text import rounded
 from aporia.frontends.functions import GivenRange
 from aporia.frontends.python.guest.meanings import (
+    ATTRIBUTE,
     COUNT,
     VARIABLE,
     Interval,
@@ -145,6 +146,7 @@ def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping
         about = f"[{unit}] {facts['about']}" if unit else facts["about"]
         others = names[: names.index(name)] + names[names.index(name) + 1 :]
         kind = COUNT if spec["is_whole"] else kind_of(name, about, seen, others, survey["has_degrees"])
+        kind = ATTRIBUTE if spec.get("is_assigned") else kind
         kind = within_limits(kind, facts.get("bounds") or documented_limits(name, about), [*seen, *spec["values"]])
         if 0 in seen:
             kind = replace(kind, may_vanish=True)

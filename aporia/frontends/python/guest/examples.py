@@ -151,7 +151,8 @@ class _CallFinder:
             # Such an object may no longer be whole, so this is the last resort.
             held = getattr(call.values[self._receiver], "__dict__", {})
             floats = {name: each for name, each in held.items() if isinstance(each, float) and name[0] != "_"}
-            attributes = self._fields(call, self._receiver, floats, {}) if len(floats) <= _FEW_ATTRIBUTES else []
+            specs = self._fields(call, self._receiver, floats, {}) if len(floats) <= _FEW_ATTRIBUTES else []
+            attributes = [spec | {"is_assigned": True} for spec in specs]
         for spec in (*inputs, *attributes):
             spec["is_certain"] &= call.has_certain_types
         if any(len(each.get("pickle", each["code"])) >= _PICKLE_LIMIT for each in arguments.values()):

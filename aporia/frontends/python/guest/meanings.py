@@ -46,6 +46,7 @@ VARIABLE = Kind("a variable", blind_factor=500, inward=0.25, outward=0.25, other
 PARAMETER = Kind("a parameter", inward=0.55, outward=0.75, other_sign=5)
 COORDINATE = replace(PARAMETER, name="a coordinate", blind_factor=50, other_sign=0.5, may_vanish=True)
 MEASURED = _measured("")
+ATTRIBUTE = _measured("an attribute", factor=3, inward=10, outward=10)  # assigned to an object already made
 UNKNOWN = Kind("", inward=0.7, outward=1)
 _UNKNOWN_ELEMENT = replace(UNKNOWN, other_sign=0.5, may_vanish=True)
 COUNT = Kind("a count", _POSITIVE, factor=4, blind_factor=4, typical=5, outward=1.2)
