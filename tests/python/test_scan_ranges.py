@@ -323,7 +323,7 @@ def test_a_method_with_no_other_number_has_its_objects_attributes_varied(tmp_pat
 
 
 def test_a_black_box_may_return_another_shape_outside_its_domain(tmp_path):
-    file = module(tmp_path, "def steps(x):\n    return [float.fromhex(x.hex())] * (1 + (x > 5))")
+    file = module(tmp_path, "def steps(x):\n    return [float.fromhex(x.hex())] * (2 - (x > 5))")
     (precondition,) = scanned(file)[1]["steps"]["preconditions"]
     assert precondition["witness"]["x"] > 5
 
