@@ -71,7 +71,6 @@ class Extremes(NamedTuple):
     tails: bool = True
     overflows: bool = True
     vanishing_results: bool = True  # past an overflow
-    computed_values: bool = True  # a float beside a round one
 
     @classmethod
     def of(cls, model: Model, guesses: Sequence[Guess], steps: int) -> "Extremes":
@@ -84,7 +83,7 @@ class Extremes(NamedTuple):
         # Zero is no special result of a function that wraps round, as an angle or a time of day does.
         wraps = any(isinstance(each, Operation) and each.operator == "mod" for each in walk(model.body))
         # The callers of a private method keep it within bounds.
-        return cls(has_any and not wraps, has_any, has_any and not name.startswith("_"), has_any)
+        return cls(has_any and not wraps, has_any, has_any and not name.startswith("_"))
 
 
 class Merit:
@@ -188,8 +187,6 @@ class Merit:
             values, places = np.unique(column, return_inverse=True)
             by_value = np.array([_typing_cost(value, guess, self._digits) for value in values.tolist()])
             costs = np.maximum(costs, by_value[places])
-        if not self._extremes.computed_values:
-            costs[costs > 0] = _COINCIDENCE
         for first, second in self._settings:
             do_meet = (points[:, first] == points[:, second]) & (points[:, first] != 0)
             costs[do_meet & (self.base[first] != self.base[second])] = _COINCIDENCE
