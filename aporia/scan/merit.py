@@ -32,7 +32,7 @@ _GLARING_SHARE = 1e-3
 _IN_A_TAIL = 0.5
 _EACH_RIGHT_DIGIT, _EACH_RIGHT_DIGIT_IN_A_TAIL = 0.4, 0.8
 # People ask for the tails of a distribution, and of a short formula in a few inputs.
-_FEW_INPUTS, _FEW_STEPS = 3, 40
+_FEW_INPUTS, _FEW_OPERATIONS = 3, 40
 _NAMED_FOR_TAILS = re.compile(
     r"(?i)(?<![a-z])(log)?(cdf|sf|pdf|pmf|ppf|isf|surviv|hazard|prob|p_?val|quantile|logistic|sigmoid|soft|likelihood)"
 )
@@ -73,15 +73,15 @@ class Extremes(NamedTuple):
     vanishing_results: bool = True  # past an overflow
 
     @classmethod
-    def of(cls, model: Model, guesses: Sequence[Guess], steps: int) -> "Extremes":
-        """A run takes so many `steps`."""
+    def of(cls, model: Model, guesses: Sequence[Guess]) -> "Extremes":
         name = model.name.rpartition(".")[2]
-        is_simple = len({spec.whole_name for spec in model.inputs}) <= _FEW_INPUTS and steps <= _FEW_STEPS
+        operators = [each.operator for each in walk(model.body) if isinstance(each, Operation)]
+        is_simple = len({spec.whole_name for spec in model.inputs}) <= _FEW_INPUTS and len(operators) <= _FEW_OPERATIONS
         is_mathematical = is_simple or bool(_NAMED_FOR_TAILS.search(name))
         # With no example, they may well lie outside the domain of any other function.
         has_any = is_mathematical or not any(guess.is_made_up for guess in guesses)
         # Zero is no special result of a function that wraps round, as an angle or a time of day does.
-        wraps = any(isinstance(each, Operation) and each.operator == "mod" for each in walk(model.body))
+        wraps = "mod" in operators
         # The callers of a private method keep it within bounds.
         return cls(has_any and not wraps, has_any, has_any and not name.startswith("_"))
 

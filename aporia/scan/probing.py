@@ -138,7 +138,7 @@ class Prober:
 
     def merit(self, guesses: Sequence[Guess]) -> Merit:
         usual = self._run(base_of(guesses)[None])
-        return Merit(guesses, usual.results[0].tolist(), Extremes.of(self._model, guesses, int(usual.steps[0])))
+        return Merit(guesses, usual.results[0].tolist(), Extremes.of(self._model, guesses))
 
     def failures(self, guesses: Sequence[Guess], merit: Merit) -> list[Failure]:
         """Those that rounding or a mistake in the code causes, the one most worth a report first."""
