@@ -27,13 +27,10 @@ class ExactFormula:
         self.reference = ExactReference(self.model, checkpoint=checkpoint)
         self._format = FORMATS[model.precision]
 
-    def is_ordinary(self, point: Sequence[float]) -> bool:
-        """Whether the results there are numbers that can be stored."""
-        return self._values_at(point) is not None
-
     def is_steady(self, point: Sequence[float]) -> bool:
-        """Whether the results are ordinary there, and continuous."""
-        if (centre := self._values_at(point)) is None:
+        """Whether the results there are numbers that can be stored, and are continuous."""
+        centre = self.reference.evaluate(np.array([point])).value[0]
+        if not (np.abs(centre) <= self._format.largest).all():
             return False
         spacings = np.diag([self._format.spacing(value) for value in point])
 
@@ -49,7 +46,3 @@ class ExactFormula:
             return False
         is_small = short <= _SHARE_OF_VALUE * np.abs(centre)
         return bool(is_small.all() or (is_small | (short <= _SHARE_OF_LONG_STEP * change_by(_LONG_STEP))).all())
-
-    def _values_at(self, point: Sequence[float]) -> Floats | None:
-        values: Floats = self.reference.evaluate(np.array([point])).value[0]
-        return values if (np.abs(values) <= self._format.largest).all() else None

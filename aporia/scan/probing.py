@@ -148,8 +148,9 @@ class Prober:
         points = np.unique(self._stored(points), axis=0)
         self.tried = points = points[merit.oddness(points, True) <= _MOST_COST]
         runs = self._run(points)
-        self.steps = float(runs.steps[self._works(runs)].sum() / max(self._works(runs).sum(), 1))
-        has_failed = ~self._works(runs) & self._has_ended(runs) & ~self._is_gap[runs.raised]
+        works = self._works(runs)
+        self.steps = float(runs.steps[works].sum() / max(works.sum(), 1))
+        has_failed = ~works & self._has_ended(runs) & ~self._is_gap[runs.raised]
         self.without_value = points[has_failed], runs.raised[has_failed]
         losses = list(self._losses(points, runs, merit))
         removable = self._removable(points, runs, guesses, merit)
