@@ -78,6 +78,13 @@ def test_an_import_is_refused_as_by_a_read_only_disk(host):
     assert called(host, coping + "def f(): return 1.0")["values"] == [1.0]
 
 
+def test_an_import_that_writes_to_the_home_folder_gets_an_empty_one(host, data, monkeypatch):
+    monkeypatch.setenv("HOME", str(data.parent))
+    monkeypatch.setenv("USERPROFILE", str(data.parent))
+    text = "file = pathlib.Path.home() / 'keep.txt'\nfile.write_text('2')\ndef f(): return float(file.read_text())"
+    assert called(host, text)["values"] == [2.0]
+
+
 def test_a_scan_lists_what_it_stopped_and_goes_on(tmp_path):
     file = module(
         tmp_path,

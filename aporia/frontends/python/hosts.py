@@ -63,6 +63,7 @@ class Interpreter:
         self._search = tuple(search)
         self._is_quiet = is_quiet
         self._scratch = scratch
+        self._has_spare_home = False
         self.setup = tuple(setup)
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
@@ -110,13 +111,17 @@ class Interpreter:
         with self._lock:
             line = None
             try:
-                child = self._child or self._start(checkpoint)
                 if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
                     self.load(source, checkpoint)
+                child = self._child or self._start(checkpoint)
                 child.send(json_line(dict(request)))
                 while (answer := json.loads(received := child.receive(seconds, checkpoint))) is None:
                     on_next_call()
                 line = received
+                if "needs_spare_home" in answer:
+                    self._has_spare_home = True
+                    self._stop()
+                    return self.ask(request, seconds, checkpoint, on_next_call)
                 return _accepted(answer)
             except Refused:
                 raise
@@ -173,7 +178,7 @@ class Interpreter:
         self._child, self._launched, self._imported = None, None, set()
 
     def _new_child(self) -> Child:
-        command = [self.path, str(_START), self._scratch or ""]
+        command = [self.path, str(_START), self._scratch or "", "spare home" if self._has_spare_home else ""]
         child = Child(command, self.folder, _LINE_LIMIT, 0 if self._is_quiet else LOG_LIMIT)
         self._kill = weakref.finalize(self, child.kill)
         return child

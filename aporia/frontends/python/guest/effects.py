@@ -5,7 +5,8 @@ There are two ways to stop it:
 - While a function is being called or lifted, the guard answers the request and ends the interpreter. No `except`,
   `finally` or retry of the function's can then run, and the next function starts from a fresh import.
 - At other times, such as during an import, the operation raises a `PermissionError`. Libraries take that for a
-  read-only disk, and do without their caches.
+  read-only disk, and do without their caches. If an import fails for want of a file in the home folder, such as its
+  preferences, the interpreter is started again with an empty home that it may write to.
 
 This prevents accidents, and is no sandbox: compiled code that calls the operating system itself raises no audit event.
 """
@@ -64,6 +65,17 @@ _OTHER_EVENTS = {
 }
 # Functions of the standard library that raise no audit event of their own. `multiprocessing` calls the first.
 _UNAUDITED = ("_posixsubprocess.fork_exec", "os.mkfifo", "os.mknod", "_dbm.open", "_gdbm.open")
+# The variables that say where a user's files are, each with its usual place in the home folder.
+_HOME_FOLDERS = {
+    "HOME": "",
+    "USERPROFILE": "",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "APPDATA": "AppData/Roaming",
+    "LOCALAPPDATA": "AppData/Local",
+}
 
 
 class EffectStopped(PermissionError):
@@ -73,8 +85,9 @@ class EffectStopped(PermissionError):
 class EffectGuard:
     """Temporary files go into a new folder under `scratch`, where anything may be written. `say` sends an answer."""
 
-    def __init__(self, scratch: str, say: Callable[[object], None]) -> None:
+    def __init__(self, scratch: str, say: Callable[[object], None], has_spare_home: bool = False) -> None:
         self._say = say
+        self.misses_home = False  # the latest request was refused a file in the user's real home folder
         self._lock = threading.RLock()  # a request has one answer, whichever thread gives it
         self._is_serving_function = False
         self._target = ""
@@ -83,6 +96,10 @@ class EffectGuard:
         self._scratch = os.path.realpath(tempfile.mkdtemp(dir=scratch if os.path.isdir(scratch) else None))
         tempfile.tempdir = os.environ["TMPDIR"] = self._scratch
         atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
+        homes = [os.path.expanduser("~"), *filter(None, map(os.environ.get, _HOME_FOLDERS))]
+        self._real_homes = () if has_spare_home else tuple(os.path.join(each, "") for each in homes)
+        if has_spare_home:
+            _move_home(os.path.join(self._scratch, "home"))
         for name in _UNAUDITED:
             _add_audit_event(name)
         is_users_own(__file__)  # its first call imports a module, which must not happen within the hook
@@ -93,7 +110,7 @@ class EffectGuard:
         """While a request is answered. `target` is the function that it is about, if there is one."""
         if target != self._target:
             self._target, self._earlier_threads = target, set(threading.enumerate()) - {threading.current_thread()}
-        self._is_serving_function = bool(target)
+        self._is_serving_function, self.misses_home = bool(target), False
         try:
             yield
         finally:
@@ -136,6 +153,7 @@ class EffectGuard:
             else:
                 is_harmless = _changes_nothing(event, path) or self._is_disposable(path)
             if not is_harmless:
+                self.misses_home |= os.path.isabs(path) and path.startswith(self._real_homes)
                 return f"{action} {path}"
         return ""
 
@@ -153,6 +171,12 @@ class EffectGuard:
         opened = os.fstat(descriptor)
         folders = (folder for folder, _, _ in os.walk(self._scratch))
         return next((folder for folder in folders if os.path.samestat(os.stat(folder), opened)), None)
+
+
+def _move_home(home: str) -> None:
+    for variable, place in _HOME_FOLDERS.items():
+        folder = os.environ[variable] = os.path.normpath(os.path.join(home, place))
+        os.makedirs(folder, exist_ok=True)
 
 
 def _changes_nothing(event: str, path: str) -> bool:

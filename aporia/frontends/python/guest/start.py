@@ -2,7 +2,8 @@
 
 Each request is one line of JSON, and so is each answer. Before that, a line `null` marks the start of each further call
 that a request asks for. Written so that an old Python can still say that it is old.
-Given a scratch folder as its argument, it stops the effects of the code that it runs: see `effects`.
+Given a scratch folder as its argument, it stops the effects of the code that it runs: see `effects`. A second argument
+moves the home folder there.
 """
 
 import sys
@@ -25,6 +26,7 @@ def main() -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     scratch = sys.argv[1] if len(sys.argv) > 1 else None
+    has_spare_home = any(sys.argv[2:])
     del sys.argv[1:]
 
     def say(answer: object) -> None:
@@ -42,12 +44,12 @@ def main() -> None:
     session = importlib.import_module(PACKAGE + ".session").Session(lambda: say(None))
     gc.freeze()
     gc.enable()
-    guard = importlib.import_module(PACKAGE + ".effects").EffectGuard(scratch, say) if scratch else None
+    guard = importlib.import_module(PACKAGE + ".effects").EffectGuard(scratch, say, has_spare_home) if scratch else None
     say({"version": sys.version.split()[0]})
     for request in map(json.loads, requests):
         with guard.serving(request.get("target", "")) if guard else contextlib.nullcontext():
             answer = session.answer(request)
-        say(answer)
+        say({"needs_spare_home": True} if guard and guard.misses_home and "trail" in answer else answer)
 
 
 if __name__ == "__main__":
