@@ -77,6 +77,7 @@ class Footprint(NamedTuple):
     advanced: set[Register]  # from outside the block
     has_effects: bool  # running it leaves a mark, even if its values are thrown away
     has_blocks: bool  # it holds a branch or a loop
+    size: int  # how many registers it defines, with those of the blocks inside it
 
 
 class Footprints:
@@ -87,6 +88,7 @@ class Footprints:
 
     def of(self, block: Block) -> Footprint:
         reads, advances, has_effects, has_blocks = set[Register](), set[Register](), False, False
+        own, inner_size = defined(block), 0
         for instruction in block:
             if isinstance(instruction, Operation):
                 reads.update(instruction.operands)
@@ -95,14 +97,13 @@ class Footprints:
                 reads |= inner.read
                 advances |= inner.advanced
                 has_effects |= inner.has_effects
-                has_blocks = True
+                has_blocks, inner_size = True, inner_size + inner.size
             else:
                 reads.update(operands_of(instruction))
                 has_effects |= isinstance(instruction, ir.Statement)
                 if isinstance(instruction, ir.Advance):
                     advances.add(instruction.target)
-        own = defined(block)
-        return Footprint(reads - own, advances - own, has_effects, has_blocks)
+        return Footprint(reads - own, advances - own, has_effects, has_blocks, len(own) + inner_size)
 
     def of_whole(self, owner: ir.Branch | ir.Loop) -> Footprint:
         """Of what is inside it, and of its own operands."""

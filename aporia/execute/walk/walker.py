@@ -20,6 +20,8 @@ from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, 
 
 # Values are dropped after this many instructions at a time, which costs next to nothing.
 _STRETCH = 256
+# An arm with no more registers than this may be counted whole among the values that are alive together.
+_SMALL_ARM = 2000
 _COMPUTING = Operation | Copy | Advance
 # A target, the function that computes it, and its one to four operands.
 _Computation = tuple[Register, Callable[..., Any], Register, Register | None, Register | None, Register | None]
@@ -32,6 +34,10 @@ class Lifetimes:
         self.most_alive = 0  # of the blocks seen so far, constants and inputs apart
         self._alive = 0
         self._returned = frozenset(returned)
+
+    def allow_for(self, size: int) -> None:
+        """Counts so many values as alive at this place, for a block that is not looked into yet."""
+        self.most_alive = max(self.most_alive, self._alive + size)
 
     def stretches(
         self, block: Block, read_after: Register | None, footprints: Footprints
@@ -75,7 +81,7 @@ class Walker(WalkState, Generic[Value]):
         self._footprints = Footprints()
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
-        self._body = self._deferred(plan.body, None)
+        self._body = self._deferred(plan.body, None, plan.model.register_count)
 
     def run(self, inputs: Sequence[Value], count: int) -> None:
         registers = self.registers
@@ -113,10 +119,12 @@ class Walker(WalkState, Generic[Value]):
                 actions.append(self._forgetting(ending))
         return actions
 
-    def _deferred(self, block: Block, loop: Loop | None) -> list[Action]:
-        """Most arms of a long model are never taken. Lifetimes, though, are worked out over all of it in order."""
+    def _deferred(self, block: Block, loop: Loop | None, size: int) -> list[Action]:
+        """Most arms of a long model are never taken. The block defines at most `size` registers."""
         if self._lifetimes:
-            return self.prepare(block, loop)
+            if size > _SMALL_ARM:  # its lifetimes decide how many points a batch can hold
+                return self.prepare(block, loop)
+            self._lifetimes.allow_for(size)
 
         def prepare_and_start() -> None:
             # Whoever is going through the list goes on with its second action.
@@ -206,7 +214,7 @@ class Walker(WalkState, Generic[Value]):
 
         def prepare(arm: Arm) -> tuple[int, list[Action]]:
             block = *arm.body, Advance(branch.target, arm.value, branch.span)
-            return block_steps(arm.body), self._deferred(block, loop)
+            return block_steps(arm.body), self._deferred(block, loop, footprint.size + 1)
 
         arms = {True: prepare(branch.then), False: prepare(branch.otherwise)}
 
