@@ -1,11 +1,12 @@
 """Answers Aporia's requests about the user's functions."""
 
 import contextlib
+import gc
 import linecache
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,19 @@ from .probing import library_probe, versions_of
 from .subjects import Subject, find_subject, run_setup, subject_in_hand
 
 Request = Mapping[str, Any]
+
+# Nearly all that a lift makes lives until it ends. At Python's 700, the collector would walk it again and again.
+_ALLOCATIONS_IN_A_LIFT = 500_000
+
+
+@contextlib.contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _ALLOCATIONS_IN_A_LIFT))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 class Session:
@@ -75,6 +89,7 @@ class Session:
 
         return fit(self._subject(request), request["arguments"], request["call"], request["rows"], request["tries"])
 
+    @_collecting_afterwards()
     def lift(self, request: Request) -> dict[str, Any]:
         subject, call = self._subject(request), request["call"]
         preparer = Preparer(subject, request["arguments"], call["preparation"])
@@ -97,6 +112,7 @@ class Session:
         except Exception as fault:  # a black box is still better than nothing
             return {"reason": f"an internal error stopped the lifter: {type(fault).__name__}: {fault}", "place": None}
 
+    @_collecting_afterwards()
     def lift_around(self, request: Request) -> dict[str, Any]:
         from .around import lift_around
 
@@ -142,8 +158,11 @@ class Session:
         """Whether each earlier request is answered as it was then. `exchanges` has each with its answer's digest."""
         from .hashing import digest_of
 
-        exchanges = request["exchanges"]
-        return {"is_alike": all(digest_of(self.answer(asked)) == digest for asked, digest in exchanges)}
+        on_next_call, self._on_next_call = self._on_next_call, lambda: None  # no single call is timed
+        try:
+            return {"is_alike": all(digest_of(self.answer(asked)) == digest for asked, digest in request["exchanges"])}
+        finally:
+            self._on_next_call = on_next_call
 
     def imported(self, request: Request) -> dict[str, Any]:
         return {"files": importing.users_files()}
@@ -193,6 +212,8 @@ class Session:
         module = importing.load_module(request["target"].rpartition(":")[0])
         if not (self._saved and self._saved.module is module):
             self._saved = SavedState(module)
+            gc.collect()
+            gc.freeze()  # so that later collections do not walk the user's libraries again
         return {}
 
     def _load(self, source: str) -> ModuleType:

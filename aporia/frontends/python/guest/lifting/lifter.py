@@ -1,7 +1,6 @@
 """Lifts one function: makes its inputs, evaluates the call, and gathers the listing."""
 
 import contextlib
-import gc
 import math
 import sys
 import warnings
@@ -20,8 +19,6 @@ from .values import Complex, Keywords, Value, new_array, np
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
-# Instructions are no garbage. At Python's 700, a long lift would walk all of the user's libraries again and again.
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def lift(
@@ -153,13 +150,11 @@ def _input(m: Evaluator, spec: Mapping[str, Any]) -> Value:
 @contextlib.contextmanager
 def _undisturbed(m: Evaluator) -> Iterator[None]:
     """Leaves the interpreter as it was, and keeps quiet about values that no real call need compute."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.set_threshold(thresholds[0] and max(thresholds[0], _ALLOCATIONS_PER_COLLECTION))
     try:
         with warnings.catch_warnings(record=True), np.errstate() if has_numpy() else contextlib.nullcontext():
             yield
     finally:
         m.heap.load({})
         sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
