@@ -4,10 +4,11 @@ Cells are closed boxes. On a real axis two neighbours share a face, and a sample
 discrete axis they hold different values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
 from enum import Enum, auto
 
+from aporia.evidence.causes import Cause
 from aporia.evidence.observations import Observations, Point, Status
 from aporia.evidence.space import Space
 from aporia.records import record
@@ -37,6 +38,8 @@ class Cell:
     witnesses: list[int] = field(default_factory=list)
     is_mixed: bool = False  # holds a sample that does not fail, away from its rim
     proof: Proof = Proof.UNTRIED
+    is_accurate: bool = False  # every result that is judged is proved to be, throughout it
+    is_in_path: bool = False  # that proof left it open, and a known failure runs through it or its parent
     cornered: int = 0  # how many cuts in a row have proved only its sibling
     threatened: bool = False  # it was cut from a failing cell, or borders one, and is not yet cleared
     is_in_reach: bool = False  # a failure that was found elsewhere may run through it
@@ -51,9 +54,13 @@ class Cell:
     def is_leaf(self) -> bool:
         return self.left is None
 
-    def may_hide(self, is_provable: bool) -> bool:
-        """Whether it is quiet, and no proof rules out a failure of this sort in it."""
-        return not (self.witnesses or self.proof is Proof.EXCLUDED or (is_provable and self.proof is Proof.HOLDS))
+    def rules_out(self, cause: Cause) -> bool:
+        """Whether a proof shows that nothing in it fails in this way."""
+        return self.is_accurate if cause.kind == "inaccurate" else self.proof is Proof.HOLDS and cause.provable
+
+    def may_hide(self, causes: Iterable[Cause]) -> bool:
+        """Whether it is quiet, and no proof rules out all of these in it."""
+        return not (self.witnesses or self.proof is Proof.EXCLUDED or all(map(self.rules_out, causes)))
 
     def holds(self, point: Point) -> bool:
         return all(lo <= value <= hi for lo, value, hi in zip(self.lo, point, self.hi, strict=True))
@@ -88,13 +95,13 @@ class Atlas:
         self._placed, self._placed_late = len(points), len(late)
         return list(touched)
 
-    def scatter(self, cause: int, is_provable: bool) -> None:
+    def scatter(self, column: int, cause: Cause) -> None:
         """Note that a cause's failures come and go from one float to the next, in and beside the cells it is in."""
         failed = self.observations.table.failed
         for cell in self.cells():
-            if any(failed[witness, cause] for witness in cell.witnesses):
+            if any(failed[witness, column] for witness in cell.witnesses):
                 for other in self.touching(cell.lo, cell.hi):
-                    other.scattered |= not (is_provable and other.proof is Proof.HOLDS)
+                    other.scattered |= not other.rules_out(cause)
 
     def cells_at(self, point: Point) -> list[Cell]:
         cell = self.root
@@ -187,7 +194,7 @@ class Atlas:
             part.volume = self.space.volume(part.lo, part.hi)
             part.proof = Proof.UNTRIED if cell.proof is Proof.UNDECIDED else cell.proof
             part.threatened = cell.threatened or bool(cell.witnesses)
-            part.scattered = cell.scattered
+            part.scattered, part.is_accurate, part.is_in_path = cell.scattered, cell.is_accurate, cell.is_in_path
             if 0 < len(part.witnesses) < len(part.samples):
                 part.is_mixed = self._has_inner_pass(part, part.samples)
             parts.append(part)

@@ -156,6 +156,8 @@ class Campaign:
             ]
             yield
             bandit.age()
+            if not search.follows_proof and self._boundary.is_outdone_by(self.claims.inaccurate):
+                self._follow_proof()
             remaining = self._remaining()
             search.is_confined = remaining in (Remaining.OPEN_CELLS, Remaining.QUIET_CELLS)
             if search.is_confined:
@@ -184,6 +186,17 @@ class Campaign:
         with search.judges.relations.measuring_all():
             self._observe([(coverage.name, coverage.take_landmarks() + asked)], jumps=False)
 
+    def _follow_proof(self) -> None:
+        """Take the cells from the proof of accuracy, which has cornered a thin failure more finely than runs have."""
+        search, unproved = self.search, self.claims.inaccurate_boxes
+        assert unproved is not None
+        self._boundary.follow_proof(unproved)
+        cells = [cell for cell in self.atlas.cells() if not cell.is_accurate]
+        in_reach = {threat.cell for threat in threats(search, cells)}
+        for cell in cells:
+            cell.is_in_path = cell in in_reach or bool(cell.witnesses)
+        search.follows_proof = True
+
     def _remaining(self) -> Remaining:
         return self._stopping.remaining() if self._stopping else Remaining.ANYTHING
 
@@ -191,6 +204,9 @@ class Campaign:
         """For when the search is confined and idle: samples of the cells left, then all that awaits a later round."""
         if self._remaining() is Remaining.QUIET_CELLS:
             sweep = coverage.sweep(int(tuning.SWEPT_SHARE * self._points_left()))
+            yield self._advance(_Running(coverage.name, sweep, []), None, bandit)
+        elif self.search.follows_proof:  # the cells left may fail in other ways too, such as at a landmark
+            sweep = coverage.sweep(int(tuning.HOLE_SAMPLES * self.ledger.budget))
             yield self._advance(_Running(coverage.name, sweep, []), None, bandit)
         if task := uncertainty.visit_holes():
             yield self._advance(_Running(uncertainty.name, task, []), None, bandit)

@@ -23,6 +23,7 @@ class Claims:
     def __init__(self, search: Search) -> None:
         self.proved: set[int] = set()  # the causes that are ruled out over the whole domain
         self.inaccurate = 1.0  # the share of the domain in which some result is not proved accurate
+        self.inaccurate_boxes: Boxes | None = None  # the boxes that make up that share, once a proof has been tried
         self.unproved: list[Unproved] = []
         self.are_all_proved = False  # every check, and the accuracy of every result that is judged
         self._search, self._judges, self._model = search, search.judges, search.observer.model
@@ -59,6 +60,7 @@ class Claims:
         if limits:
             # An open box of no volume still keeps the share from being the whole.
             self.inaccurate = max(math.fsum(paving.volumes.tolist()), 2.0**-53 if paving.boxes.number else 0.0)
+            self.inaccurate_boxes = paving.boxes
         self._doubtful.append(paving)
         for claim, index in enumerate(limits):
             self._accuracy[index] = paving.of(claim)

@@ -87,6 +87,8 @@ class Descent:
         return self._crossed is not None or self.height(self.best) <= 0
 
     def _is_over(self) -> bool:
+        if self._kind is MarginKind.ROUNDING and self._search.is_in_path(self.best):
+            return True  # it would take dozens of rounds to reach a failure that is known
         return self.witness is not None or self.reached_zero
 
     def _note(self, ids: list[int]) -> list[float]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aporia.atlas.tree import Atlas, Cell
+from aporia.evidence.causes import Cause
 from aporia.evidence.observations import Point, Status
 from aporia.evidence.observer import Observer
 from aporia.evidence.space import Space
@@ -33,6 +34,7 @@ class Search:
         self.draw = Sampler(self.space, self.random, self.rng)
         self.round, self.rounds = 0, rounds
         self.is_confined = False  # to some of the cells, as samples elsewhere would teach nothing
+        self.follows_proof = False  # the atlas has been cut along the boxes in which accuracy is not proved
         self.spread: list[int] = []  # the observations that were drawn without regard to any margin
         self.scattered: set[int] = set()  # the causes whose failures come and go from one float to the next
         # Points per round for one line search: a large budget has lanes to spare, but hardly more rounds.
@@ -52,6 +54,9 @@ class Search:
     def line_rounds(self) -> int:
         return int(tuning.LINE_ROUNDS * self.rounds)
 
+    def causes_seen(self) -> list[Cause]:
+        return [self.judges.causes.all[cause] for cause in self.observations.witness_counts.nonzero()[0].tolist()]
+
     def failed(self, observation: int) -> bool:
         return self.observations.status[observation] is Status.FAILED
 
@@ -67,6 +72,10 @@ class Search:
             return False
         cell = self.atlas.cells_at(self.observations.points[observation])[0]
         return cell.volume > tuning.KNOWN_VOLUME and len(cell.witnesses) > tuning.KNOWN_FAILING * len(cell.samples)
+
+    def is_in_path(self, observation: int) -> bool:
+        """Whether it lies in one of the small cells that a known thin failure runs through."""
+        return self.follows_proof and self.atlas.cells_at(self.observations.points[observation])[0].is_in_path
 
     def lowest(self, column: int) -> int | None:
         """The passing observation at which a margin is least."""

@@ -9,6 +9,8 @@ is left is to map those cells.
 
 If a result is widely inaccurate and all else is proved everywhere, no run can fail in a new way. All that is left is to
 map that region, and to look for another in the cells that are quiet.
+
+If an inaccuracy is thin, and the atlas has been cut along the proof that corners it, only the cells on it can fail.
 """
 
 from enum import Enum, auto
@@ -39,6 +41,8 @@ class Stopping:
 
     def remaining(self) -> Remaining:
         search = self._search
+        if search.follows_proof and self._is_confined_by_accuracy():
+            return Remaining.OPEN_CELLS
         if not self._claims.are_all_proved:
             return Remaining.QUIET_CELLS if self._has_found_every_cause() else Remaining.ANYTHING
         if self._is_noisy():
@@ -53,8 +57,7 @@ class Stopping:
     def _is_confined(self) -> bool:
         """Whether little of the domain is not proved, and no rule can fail there but those that have."""
         search = self._search
-        causes = search.observations.witness_counts.nonzero()[0].tolist()
-        if search.scattered or not all(search.judges.causes.all[cause].provable for cause in causes):
+        if search.scattered or not all(cause.provable for cause in search.causes_seen()):
             return False
         # The proof of its accuracy shows that a result is finite and that nothing raises, but not that loops converge.
         model = search.judges.model
@@ -64,6 +67,18 @@ class Stopping:
         if sum([cell.volume for cell in search.atlas.open_cells()]) > tuning.CONFINED_SHARE:
             return False
         return self._is_all_tested() and self._claims.are_unbroken_rules_proved()
+
+    def _is_confined_by_accuracy(self) -> bool:
+        """Whether nothing can fail outside the few cells that are not proved accurate and safe."""
+        search, causes = self._search, self._search.judges.causes
+        inaccurate = range(len(causes.all))[causes.columns["inaccurate"]]
+        if search.scattered or search.observer.anomalous:
+            return False
+        if not self._claims.proved.issuperset(set(causes.of_relations).difference(inaccurate)):
+            return False
+        admitted = [cell for cell in search.atlas.cells() if cell.proof is not Proof.EXCLUDED]
+        unproved = sum([cell.volume for cell in admitted if not (cell.is_accurate and cell.proof is Proof.HOLDS)])
+        return unproved <= tuning.CONFINED_SHARE and not self._is_noisy() and self._is_all_tested()
 
     def _has_found_every_cause(self) -> bool:
         """Whether each cause that no proof rules out is an inaccuracy that many of the even samples show."""

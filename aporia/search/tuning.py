@@ -129,6 +129,7 @@ MOST_SLOPES = 24  # checks on slopes that are tried: each costs a run of its own
 SMALL_OPEN_SHARE, OPEN_SAMPLES = 0.1, 0.01  # where a claim stays open in less of the domain, it gets this much budget
 HOLE_VISITS, HOLE_SAMPLES = (0.6, 0.8), 0.05  # shares of the budget: when what would not prove is sampled, and how much
 CONFINED_SHARE = 0.03  # of the domain: in less, one such visit makes more samples than coverage would with all the rest
+ASLANT = 4  # times the share that is not proved accurate: a patch whose box is larger does not lie along the axes
 WIDESPREAD_SHARE = 0.1  # of the even samples: where more are inaccurate, further ones mostly show the same again
 SWEPT_SHARE = 0.5  # of the budget left is then drawn at once for the quiet cells; the rest is for what that turns up
 UNBLAMED_WEIGHT = 0.1  # a cell is cut across the input most to blame, or else its widest, which counts this much

@@ -88,7 +88,8 @@ class Uncertainty:
         self._next_proof_round = search.round + 1
         share = tuning.PROOF_ADVANCE + tuning.PROOF_REWARD * self._proved
         allowance = share * ledger.budget - ENCLOSURE_COST * ledger.enclosures
-        room = max(lanes, tuning.FEWEST_IN_BATCH) * interval
+        # Cells that were cut along a proof are all ready at once, and a batch costs little more for being large.
+        room = allowance if search.follows_proof else max(lanes, tuning.FEWEST_IN_BATCH) * interval
         most = int(min(allowance + ENCLOSURE_COST, ledger.remaining / 2, room) // ENCLOSURE_COST)
         groups = self._choose(most)
         if not groups:

@@ -15,10 +15,12 @@ from aporia.atlas.labels import samples_missing
 from aporia.atlas.tree import RIM, Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.observations import Point
+from aporia.proofs.cutting import Boxes
 from aporia.records import record
 from aporia.search import tuning
 from aporia.search.boundary.carving import Plane, cut_at_faces, fit_plane, halve, is_crossed
 from aporia.search.boundary.patches import Patch, Patches, guide_for
+from aporia.search.boundary.paving import cut_along
 from aporia.search.boundary.survey import Face, survey
 from aporia.search.descent import Descent
 from aporia.search.lines import by_margin, narrow
@@ -54,6 +56,7 @@ class Boundary:
         self._flat_faces: list[Face] = []
         self._polished = 0
         self._uncarved: list[Cell] = []  # left for the report to draw
+        self._surveys = 0  # under way
 
     @property
     def is_idle(self) -> bool:
@@ -89,9 +92,32 @@ class Boundary:
                 return self._polish(item)
             if item.is_leaf and self._can_be_drawn(item):
                 self._uncarved.append(item)
+            elif item.is_in_path and not item.witnesses:
+                self._pending.discard(item)  # no look could clear it
             elif item.is_leaf:
                 return self._work_on(item, -priority)
         return None
+
+    def is_outdone_by(self, unproved: float) -> bool:
+        """Whether an inaccuracy runs aslant, through a box far larger than the share that is not proved accurate."""
+        # A survey ends by cutting its cell, which must still be whole then.
+        if self._surveys or not 0 < unproved < tuning.CONFINED_SHARE:
+            return False
+        causes, least = self._search.judges.causes.all, tuning.ASLANT * unproved
+        return any(causes[patch.cause].kind == "inaccurate" and patch.volume > least for patch in self.patches)
+
+    def follow_proof(self, unproved: Boxes) -> None:
+        """Cut every cell along the boxes that are not proved accurate."""
+        for cell in list(self._atlas.cells()):
+            lead, parts = self._lead(cell), cut_along(self._search, cell, unproved)
+            if lead is None:
+                continue
+            for part in parts:
+                if not part.witnesses and self._is_proved_safe(part, lead):
+                    part.threatened = False
+                elif part is not cell:
+                    self._leads[part] = _Lead(lead.patch, lead.witness)
+            self.notice(parts)
 
     def _can_be_drawn(self, cell: Cell) -> bool:
         """Whether it is a small cell on a curved edge that has a formula, so that carving it would teach nothing."""
@@ -123,7 +149,9 @@ class Boundary:
         if self._surveys_above[cell] >= tuning.SURVEYS_IN_A_ROW and len(cell.witnesses) > 2:
             self.patches.take_as_curved(patch, cell)
         if cell.witnesses and (not patch.is_surveyed or (cell.is_mixed and not patch.is_curved)):
+            self._surveys += 1
             parts, is_survey = (yield from self._survey(cell, lead)), True
+            self._surveys -= 1
         elif cell.witnesses and (cell.is_mixed or lead.is_crossed):
             parts = self._carve(cell, lead)
         elif not cell.witnesses and lead.is_tested:
@@ -236,7 +264,9 @@ class Boundary:
             cell.threatened = False
 
     def _is_proved_safe(self, cell: Cell, lead: _Lead) -> bool:
-        return cell.proof is Proof.HOLDS and self._search.judges.causes.all[lead.patch.cause].provable
+        cause = self._search.judges.causes.all[lead.patch.cause]
+        # A proof of accuracy says nothing of a rule that may have put the cell under threat as well.
+        return cell.rules_out(cause) and (cause.provable or not cell.may_hide(self._search.causes_seen()))
 
     def _corner(self, cell: Cell, plane: Plane | None, towards_safety: int, inset: float) -> Point:
         """The safest or the least safe corner; along axes with no rise, anywhere."""

@@ -8,7 +8,7 @@ from dataclasses import field
 import numpy as np
 
 from aporia.atlas.bands import Bracket
-from aporia.atlas.tree import Cell
+from aporia.atlas.tree import Cell, Proof
 from aporia.evidence.margins import MarginKind
 from aporia.evidence.space import TINY
 from aporia.ir.terms import parts_of
@@ -137,8 +137,7 @@ class Patches:
         The report then draws the edges from those formulas, far more finely than runs could trace them.
         """
         search, judges = self._search, self._search.judges
-        causes = search.observations.witness_counts.nonzero()[0].tolist()
-        if search.scattered or judges.model.outputs or not all(judges.causes.all[cause].provable for cause in causes):
+        if search.scattered or judges.model.outputs or not all(cause.provable for cause in search.causes_seen()):
             return False
         return all(map(self._has_formula, self._patches)) and judges.graph.knows_every_assumption
 
@@ -200,7 +199,7 @@ def within_reach(search: Search, patches: Iterable[Patch], cells: Sequence[Cell]
     Short of a proof, the failing margin must stay well clear of zero in a cell, going by how much it varies around it.
     """
     margins = search.judges.margins
-    exposed = [cell for cell in cells if cell.may_hide(is_provable=True)]
+    exposed = [cell for cell in cells if not cell.witnesses and cell.proof not in (Proof.HOLDS, Proof.EXCLUDED)]
     guided: dict[int, list[Patch]] = defaultdict(list)
     for patch in patches:
         if exposed and patch.guide is not None and margins[patch.guide].kind in (MarginKind.RULE, MarginKind.DOMAIN):

@@ -7,6 +7,7 @@ it reaches zero in that cell. And where witnesses line up, with or without a mar
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -57,18 +58,19 @@ def threats(search: Search, cells: Sequence[Cell]) -> list[Threat]:
     causes = np.flatnonzero(search.observations.witness_counts).tolist()[: tuning.MOST_CONTINUED]
     found: dict[Cell, Threat] = {}
 
-    quiet: dict[bool, list[Cell]] = {}
+    @cache
+    def hiding(*columns: int) -> list[Cell]:
+        hidden = [search.judges.causes.all[column] for column in columns]
+        return [cell for cell in cells if cell.may_hide(hidden)]
 
-    def exposed(is_provable: bool) -> list[Cell]:
-        if is_provable not in quiet:
-            quiet[is_provable] = [cell for cell in cells if cell.may_hide(is_provable)]
-        return [cell for cell in quiet[is_provable] if cell not in found]
+    def exposed(*columns: int) -> list[Cell]:
+        return [cell for cell in hiding(*columns) if cell not in found]
 
     for cause in causes:
-        on_ridge = _on_ridge(search, exposed(search.judges.causes.all[cause].provable), cause)
+        on_ridge = _on_ridge(search, exposed(cause), cause)
         found.update({threat.cell: threat for threat in on_ridge})
-    for column, is_provable in _failing_margins(search, causes).items():
-        found.update({threat.cell: threat for threat in _reached(search, exposed(is_provable), column)})
+    for column, behind in _failing_margins(search, causes).items():
+        found.update({threat.cell: threat for threat in _reached(search, exposed(*behind), column)})
     return sorted(found.values(), key=lambda threat: -threat.cell.volume)
 
 
@@ -102,8 +104,8 @@ def _corners(cells: list[Cell]) -> tuple[Floats, Floats]:
     return lo.reshape(len(cells), -1), hi.reshape(len(cells), -1)
 
 
-def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
-    """The margins at whose zero something has failed, and whether a proof rules that failure out."""
+def _failing_margins(search: Search, causes: list[int]) -> dict[int, list[int]]:
+    """The margins at whose zero something has failed, each with the causes that have."""
     observer, observations = search.observer, search.observations
     if not causes or not search.spread:
         return {}
@@ -113,10 +115,9 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
     # A failure near a pole, such as an overflow, has some width: it is nearer to zero than anything that passes.
     nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=1, initial=np.inf), posinf=0)
     on_zero = np.fmax(tuning.ON_ZERO * search.usual_sizes(), nearest_passing)
-    found: dict[int, bool] = {}
+    found: dict[int, list[int]] = {}
     for cause in causes:
         values = _columns(margins, observations.table.failed[: len(margins), cause])
-        is_provable = observer.causes.all[cause].provable
         is_crossed = (np.fmin.reduce(values, axis=1) <= 0) & ~can_pass_below
         is_hugged = (np.abs(values) < on_zero[:, None]).mean(axis=1) >= tuning.MOSTLY
         for column, margin in enumerate(observer.margins):
@@ -126,7 +127,7 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, bool]:
                 is_behind = margin.kind in (MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION)
                 is_behind = is_behind and is_hugged[column]
             if is_behind and len(found) < tuning.MOST_CONTINUED:
-                found[column] = found.get(column, True) and is_provable
+                found.setdefault(column, []).append(cause)
     return found
 
 
@@ -214,7 +215,7 @@ def repeats(search: Search, cells: Sequence[Cell]) -> Iterator[Cell]:
     on_zero = tuning.ON_ZERO * search.usual_sizes()
     for cause in np.flatnonzero(seen.witness_counts).tolist()[: tuning.MOST_CONTINUED]:
         feeding = judges.flow.upstream(judges.causes.all[cause].registers)
-        quiet = [cell for cell in cells if cell.may_hide(judges.causes.all[cause].provable)]
+        quiet = [cell for cell in cells if cell.may_hide([judges.causes.all[cause]])]
         exposed = [cell for cell in quiet if len(cell.samples) < search.space.size(cell.lo, cell.hi)]
         for column, margin in enumerate(judges.margins):
             values = seen.table.margins[:, column]

@@ -53,8 +53,8 @@ class ScatterTests:
         self._spot_checks.pop(0)
         mark_scattered(search)
         causes = set(np.flatnonzero(search.observations.witness_counts).tolist()) - search.scattered
-        is_provable = all(search.judges.causes.all[cause].provable for cause in causes)
-        cells = [cell for cell in search.atlas.cells() if cell.may_hide(is_provable)]
+        unscattered = [search.judges.causes.all[cause] for cause in causes]
+        cells = [cell for cell in search.atlas.cells() if cell.may_hide(unscattered)]
         cells = [cell for cell in cells if cell.volume and not cell.threatened]
         if not causes or not cells:
             return None
@@ -84,4 +84,4 @@ class ScatterTests:
 def mark_scattered(search: Search) -> None:
     """Mark the cells in and beside the scattered causes, which may have turned up in new places."""
     for cause in sorted(search.scattered):
-        search.atlas.scatter(cause, search.judges.causes.all[cause].provable)
+        search.atlas.scatter(cause, search.judges.causes.all[cause])
