@@ -1,8 +1,10 @@
 """A finding, as plain data. Field names are those of the JSON report."""
 
+from collections.abc import Iterable
 from dataclasses import field
 from typing import Literal
 
+from aporia.ir.model import Input
 from aporia.records import record
 from aporia.source.spans import Span
 
@@ -77,3 +79,7 @@ class Finding:
     phrase: str = field(default="", repr=False, compare=False)
     # Whether a value on the way left the range of the format, or a number was divided by zero. Nor is this.
     trouble: Literal["", "range", "pole"] = field(default="", repr=False, compare=False)
+
+    def witness_for(self, inputs: Iterable[Input]) -> list[float]:
+        """In the order of the inputs."""
+        return [self.witness[spec.name] for spec in inputs]

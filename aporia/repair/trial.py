@@ -126,7 +126,7 @@ class Trial:
         if (finding.code, finding.span) not in causes:
             return None
         key = _keys(self.original)[causes.index((finding.code, finding.span))]
-        witness = np.array([[finding.witness[spec.name] for spec in self.loaded.model.inputs]], float)
+        witness = np.array([finding.witness_for(self.loaded.model.inputs)], float)
         own = Symptom(finding, key, frozenset(), self.loaded.sources.text_at(finding.origin), witness[:0])
         same = max(
             (each for each in self.symptoms(self.loaded) if each.cause == key),

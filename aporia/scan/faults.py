@@ -41,7 +41,7 @@ def as_fault(
 ) -> Fault | None:
     """None if it only shows that the ranges are too wide. A black box has no `formula`."""
     model = guessed.loaded.model
-    witness = [finding.witness[spec.name] for spec in model.inputs]
+    witness = finding.witness_for(model.inputs)
     if finding.code == "inaccurate":
         values = [each for each in finding.values if each.name == finding.subject and each.exact is not None]
         got, exact = (values[-1].value, values[-1].exact or 0.0) if values else (math.nan, math.nan)

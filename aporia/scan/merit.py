@@ -48,6 +48,8 @@ _COMPUTED, _COINCIDENCE = 1.0, LIMIT
 _SLIVER = 1e-3  # of the domain
 # A person types so many digits, or as many as an example has.
 _TYPED_DIGITS = 3
+# Or one of these, to come close to 1 without meeting it.
+NEAR_ONE = (0.9999, 0.99999, 0.999999, 1.0001, 1.00001, 1.000001)
 # A move within an ordinary range costs at most the first, and any number of such moves the second.
 _ORDINARY_MOVE, _ORDINARY_MOVES = 0.4, 2.5
 # Two odd values seldom meet, so each after the first costs more.
@@ -126,7 +128,7 @@ class Merit:
 
     def cost_of(self, fault: Fault, model: Model) -> float:
         finding = fault.finding
-        point = np.array([[finding.witness[spec.name] for spec in model.inputs]])
+        point = np.array([finding.witness_for(model.inputs)])
         if fault.kind == "limit":
             return float(self.removable_costs(point)[0])
         if fault.kind == "loss" and not math.isnan(fault.exact):
@@ -146,7 +148,14 @@ class Merit:
 
     def removable_costs(self, points: Floats) -> Floats:
         """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
-        return self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
+        is_moved = points != self.base
+        is_at_an_end = (is_moved & (points == 1) & [guess.may_stop_at_one for guess in self._guesses]).any(axis=1)
+        # Arrays are often zero, equal or along an axis. But one element that just cancels the others is degenerate.
+        is_element = np.array(["[" in guess.name for guess in self._guesses])
+        is_flipped = (points * self.base < 0) & is_element
+        is_degenerate = is_flipped.any(axis=1) & (is_moved.sum(axis=1) == 1)
+        costs = self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
+        return np.asarray(costs + _COINCIDENCE * (is_at_an_end | is_degenerate))
 
     def of_loss(self, point: Floats, digits: int, error: float, exact: float, result: int) -> float:
         """The `point` is one row. Beside a pole, as in a tail, the digits of a result matter to few."""
@@ -215,6 +224,8 @@ def _digits_of(value: float) -> int:
 def _typing_cost(value: float, guess: Guess, digits: int) -> float:
     if value == guess.base or value in guess.seen or is_short(value, 0.0, digits):
         return 0.0
+    if value in NEAR_ONE:
+        return _COMPUTED / 2
     if guess.kind.has_two_ends and abs(value) / guess.kind.limits[1] > 0.99 and is_short(value, 0.0, 15):
         return 0.0  # 0.999999, which its oddness has paid for
     # An object's attributes are settings that a person types or fits. They do not meet another value to the last digit.
@@ -222,6 +233,8 @@ def _typing_cost(value: float, guess: Guess, digits: int) -> float:
         return _COINCIDENCE
     # Nor does anyone measure a latitude or a tilt to within a float of a round value.
     if guess.kind.is_measured and math.isfinite(guess.kind.limits[1]):
+        return _COINCIDENCE
+    if guess.may_stop_at_one and math.isclose(value, 1):
         return _COINCIDENCE
     is_computed = is_short(value, 1e-15, digits) or is_short(value / math.pi, 1e-15, 2)
     is_beside_example = any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)

@@ -29,7 +29,7 @@ from aporia.ir import model as ir
 from aporia.ir.dataflow import Dataflow
 from aporia.ir.formats import FORMATS
 from aporia.records import record
-from aporia.scan.merit import LIMIT, Extremes, Merit, is_glaring, is_short
+from aporia.scan.merit import LIMIT, NEAR_ONE, Extremes, Merit, is_glaring, is_short
 from aporia.scan.places import along_lines, base_of, in_pairs, scattered, special_arrays, spread
 from aporia.scan.ranges import Guess
 from aporia.scan.removable import limit_at, step_sizes
@@ -107,8 +107,11 @@ class Prober:
     def guarded(self, guesses: list[Guess]) -> list[Guess]:
         """With ranges that stop where the function refuses an input, and that reach the branches nearby."""
         quotients = (each for each in ir.walk(self._model.body) if getattr(each, "operator", "") == "div")
-        divisors = {ir.operands_of(each)[1] for each in quotients}
-        guesses = [replace(guess, is_divisor=index in divisors) for index, guess in enumerate(guesses)]
+        divisors = {self._unscaled(ir.operands_of(each)[1]) for each in quotients}
+        guesses = [
+            replace(guess, is_divisor=index in divisors, thresholds=tuple(self._thresholds[index]))
+            for index, guess in enumerate(guesses)
+        ]
         lines, fitted = list(self._lines(guesses)), []
         if not any(self._thresholds):
             return guesses
@@ -119,6 +122,14 @@ class Prober:
                 guess = _past_threshold(guess, threshold, line, is_refused)
             fitted.append(self._as_switch(index, guess) or guess)
         return fitted
+
+    def _unscaled(self, register: ir.Register) -> ir.Register:
+        """`a`, for `2 * a`."""
+        product = self._flow.operation(register)
+        if product is None or product.operator != "mul":
+            return register
+        varying = [each for each in product.operands if self._flow.constant(each) is None]
+        return self._unscaled(varying[0]) if len(varying) == 1 else register
 
     def _as_switch(self, index: int, guess: Guess) -> Guess | None:
         """An input that is only ever tested for a few whole values chooses a method, and takes no others."""
@@ -207,7 +218,7 @@ class Prober:
                 scale = 10.0 ** round(math.log10(abs(guess.base) or 1))
                 sizes = [float(f"{scale * 10.0**decade:.0e}") for decade in _DECADES] + [0.5, 20, 40, 750]
                 values += [sign * size for size in (*sizes, *_COUNTS) for sign in (1, -1)]
-                values += [other.base for other in guesses]
+                values += [*NEAR_ONE, *(other.base for other in guesses)]
                 ends = [each for each in guess.kind.limits if 0 < abs(each) < math.inf]
                 values += [end * (1 - 10.0**-digits) for end in ends for digits in (*range(2, 16), math.inf)]
             line = np.unique(np.round(values) if guess.is_whole else [float(f"{each:.15g}") for each in values])

@@ -14,6 +14,7 @@ from aporia.frontends.functions import GivenRange
 from aporia.frontends.python.guest.meanings import (
     ATTRIBUTE,
     COUNT,
+    PARAMETER,
     VARIABLE,
     Interval,
     Kind,
@@ -52,6 +53,7 @@ class Guess:
     is_made_up: bool = False  # the call that the scan starts from is
     is_divisor: bool = False
     choices: tuple[float, ...] = ()  # if it may be a switch: the values that it is known to take as one
+    thresholds: tuple[float, ...] = ()  # the constants that the function compares it with
 
     @property
     def range(self) -> GivenRange:
@@ -62,6 +64,13 @@ class Guess:
     def is_blind(self) -> bool:
         """Whether nothing tells which values it takes. Those of a variable are all of them."""
         return self.kind.is_guessed and not self.seen and self.kind.name != VARIABLE.name
+
+    @property
+    def may_stop_at_one(self) -> bool:
+        """As a ratio of specific heats or of diameters does. A branch for 1 shows otherwise, as do calls past 1."""
+        is_ratio = self.kind.is_measured or (self.is_made_up and self.kind.name == PARAMETER.name)
+        is_passed = bool(self.seen) and min(self.seen) <= 1 <= max(self.seen)
+        return 1 in self.kind.limits or (is_ratio and 1 not in self.thresholds and not is_passed)
 
     @cached_property
     def sizes(self) -> Interval:

@@ -34,7 +34,7 @@ def sorted_out(analysis: Analysis, guessed: GuessedFunction, is_wide: bool, chec
     formula = ExactFormula(model, checkpoint) if findings and guessed.loaded.summary.lifted else None
     for place, finding in enumerate(report.findings):
         if fault := as_fault(finding, guessed, formula, checkpoint):
-            cost, witness = guessed.merit.cost_of(fault, model), [finding.witness[spec.name] for spec in model.inputs]
+            cost, witness = guessed.merit.cost_of(fault, model), finding.witness_for(model.inputs)
             # Where the exact result jumps it has no meaning, as a longitude has none at a pole.
             if cost <= LIMIT and fault.kind == "loss" and formula and not formula.is_steady(witness):
                 cost += LIMIT
@@ -84,7 +84,7 @@ def _with_preconditions(report: Report, preconditions: dict[int, Precondition]) 
 
 def _as_failure(fault: Fault, cost: float, model: ir.Model) -> Failure:
     finding = fault.finding
-    point = tuple(finding.witness[spec.name] for spec in model.inputs)
+    point = tuple(finding.witness_for(model.inputs))
     error = next((at for at, each in enumerate(model.errors) if each.span == finding.origin), -1)
     return Failure(point, cost, error if finding.code == "raised" else -1, fault.result, fault.got, fault.exact)
 

@@ -640,3 +640,59 @@ def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     assert list(scanned(file, "--since", "HEAD")[1]) == ["shifted"]
     Path("constants.py").write_text("SHIFT = (")
     assert scanned(file, Path("other", file.name), "--since", "HEAD")[0] == 3
+
+
+def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
+    text = '''
+        def critical_pressure(k):
+            """k : ratio of specific heats, [-]
+
+            >>> critical_pressure(1.4)
+            """
+            return (2 / (k + 1)) ** (k / (k - 1))
+        def series(r):
+            return (1 - r**10) / (1 - r)
+        def effectiveness(k):
+            """k : ratio of heat capacities, [-]
+
+            >>> effectiveness(1.4)
+            """
+            return 0.5 if k == 1 else (1 - k**0.5) / (1 - k)
+    '''
+    _, found = scanned(module(tmp_path, text))
+    assert [name for name, each in found.items() if each["findings"]] == ["series", "effectiveness"]
+
+
+def test_a_wide_loss_near_one_has_a_witness_that_a_person_would_type(tmp_path):
+    text = """
+        import math
+        def depolarisation(scale, alpha):
+            if alpha >= 1:
+                return scale
+            theta = alpha / (1 - alpha**2) ** 1.5 * (math.acos(alpha) - alpha * math.sqrt(1 - alpha**2))
+            return scale * alpha**2 / (1 - alpha**2) * (3 * theta - 2)
+    """
+    (finding,) = scanned(module(tmp_path, text))[1]["depolarisation"]["findings"]
+    assert finding["witness"]["alpha"] == 0.999999
+
+
+def test_weights_that_just_cancel_are_a_precondition(tmp_path):
+    text = """
+        def absorption(surfaces, alphas):
+            total = surfaces[0] + surfaces[1] + surfaces[2]
+            return total * ((surfaces[0] * alphas[0] + surfaces[1] * alphas[1] + surfaces[2] * alphas[2]) / total)
+    """
+    assert scanned(module(tmp_path, text))[1]["absorption"]["findings"] == []
+
+
+def test_the_quadratic_formula_is_tried_with_a_vanishing_first_coefficient(tmp_path):
+    text = '''
+        import math
+        def root(a, b, c):
+            """
+            >>> root(1.0, 5.0, 2.0)
+            """
+            return (-b + math.sqrt(b * b - 4 * a * c)) / (2 * a)
+    '''
+    (finding,) = scanned(module(tmp_path, text))[1]["root"]["findings"]
+    assert finding["code"] == "inaccurate" and finding["witness"]["a"] < 1e-10
