@@ -17,7 +17,7 @@ from aporia.ir import model as ir
 from aporia.outside.answers import ProgramFailed
 from aporia.scan.guessing import GuessedFunction
 from aporia.scan.merit import Fault
-from aporia.scan.probing import is_iteration, is_refusal
+from aporia.scan.runner import is_iteration, is_refusal
 from aporia.source.spans import split_lines
 
 # Python raises these for a mistake in the code, and never because a number is out of range.

@@ -11,7 +11,7 @@ from aporia.analysis.report import Report
 from aporia.findings.finding import Finding
 from aporia.records import record
 from aporia.scan.examining import Scanned, Standing
-from aporia.scan.probing import RANGE_ERRORS
+from aporia.scan.runner import RANGE_ERRORS
 from aporia.scan.sorting import keeping
 
 COUNTED = (

@@ -25,9 +25,11 @@ from aporia.frontends.real import NOT_LIFTED, Argument, Description, Obstacle, S
 from aporia.frontends.seam import Corner
 from aporia.ir.model import Error, Input, Model, Precision
 from aporia.records import record
+from aporia.scan.fitting import guarded, working
 from aporia.scan.merit import LIMIT, Merit
 from aporia.scan.probing import Failure, Prober
 from aporia.scan.ranges import Guess, guesses_for
+from aporia.scan.runner import Runner
 from aporia.source.sources import ModelError
 
 # If the first way to call a function cannot be lifted, another may take another path.
@@ -74,7 +76,7 @@ class Lifting:
     plan: Plan
     guesses: list[Guess]
     model: Model
-    prober: Prober | None  # None if a misspelt name stops its ordinary call
+    runner: Runner | None  # None if a misspelt name stops its ordinary call
     has_certain_types: bool
     comments: list[str]  # those for Aporia, in the files that it reaches
 
@@ -149,7 +151,7 @@ def first_lifting(real: ScannedFunction, survey: Reply, options: FunctionOptions
             if model.register_count > real.most_registers:
                 raise Obstacle(f"its {model.register_count:,} operations would take too long; --time allows more")
             guesses = _in_order_of(model.inputs, guesses)
-            prober, working = _working(model, guesses, is_made_up, checkpoint)
+            runner, guesses = _working(model, guesses, is_made_up, checkpoint)
         except Obstacle as obstacle:
             obstacles.append(_explained(obstacle, binding))
             continue
@@ -157,7 +159,7 @@ def first_lifting(real: ScannedFunction, survey: Reply, options: FunctionOptions
             line for text in binding.files.sources.texts.values() if "aporia:" in text for line in text.split("\n")
         )
         comments = sorted(line.strip() for line in lines if "aporia:" in line)
-        return Lifting(plan, working, model, prober, all(spec["is_certain"] for spec in specs), comments)
+        return Lifting(plan, guesses, model, runner, all(spec["is_certain"] for spec in specs), comments)
     raise next((each for each in obstacles if not isinstance(each, NotCallable)), obstacles[0])
 
 
@@ -168,8 +170,9 @@ def guessed_function(
     with np.errstate(all="ignore"):
         lifting = first_lifting(real, survey, options, checkpoint)
         guesses, failures, tried = lifting.guesses, [], np.array([[each.base for each in lifting.guesses]])
-        if prober := lifting.prober:
-            guesses = prober.guarded(guesses)
+        prober = None
+        if runner := lifting.runner:
+            guesses, prober = guarded(runner, guesses), Prober(runner)
             merit = prober.merit(guesses)
             failures, tried = prober.failures(guesses, merit), prober.tried
         else:
@@ -266,7 +269,7 @@ def _error_at_base(model: Model, guesses: list[Guess]) -> int:
 
 def _working(
     model: Model, guesses: list[Guess], is_made_up: bool, checkpoint: Checkpoint
-) -> tuple[Prober | None, list[Guess]]:
+) -> tuple[Runner | None, list[Guess]]:
     """The guesses with a base at which it gives numbers. Raises `Obstacle`."""
     index = _error_at_base(model, guesses)
     error = model.errors[index] if index >= 0 else None
@@ -277,9 +280,9 @@ def _working(
             return None, guesses
     # An example may well show an infinite or NaN result. But one that raises was meant for other types.
     if model.results and (is_made_up or not error):
-        prober = Prober(model, checkpoint)
-        if working := prober.working(guesses):
-            return prober, working
+        runner = Runner(model, checkpoint)
+        if moved := working(runner, guesses):
+            return runner, moved
     raise _why_not(model, guesses, is_made_up)
 
 

@@ -652,6 +652,17 @@ def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
             return (2 / (k + 1)) ** (k / (k - 1))
         def series(r):
             return (1 - r**10) / (1 - r)
+        def transfer_units(r1):
+            """r1 : ratio of heat capacities, [-]
+
+            >>> transfer_units(3.5)
+            """
+            return (1 - r1**0.5) / (1 - r1)
+        def capacity(r1):
+            """
+            >>> capacity(0.3)
+            """
+            return 2 * r1
         def effectiveness(k):
             """k : ratio of heat capacities, [-]
 
@@ -660,7 +671,7 @@ def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
             return 0.5 if k == 1 else (1 - k**0.5) / (1 - k)
     '''
     _, found = scanned(module(tmp_path, text))
-    assert [name for name, each in found.items() if each["findings"]] == ["series", "effectiveness"]
+    assert [name for name, each in found.items() if each["findings"]] == ["series", "transfer_units", "effectiveness"]
 
 
 def test_a_wide_loss_near_one_has_a_witness_that_a_person_would_type(tmp_path):
