@@ -54,6 +54,11 @@ def always(run: Run, example: str = "") -> Meaning:
     return Meaning(run, example, "always")
 
 
+def really(function: Run, example: str) -> Meaning:
+    """The real function is called, though it has an effect."""
+    return always(lambda m, *arguments, **options: m.really(function, *arguments, **options), example)
+
+
 def twin(function: Run, example: str = "") -> Meaning:
     """It must do the real function's arithmetic in the same order, or else call `reordered()`."""
     return Meaning(function, example, is_twin=True)

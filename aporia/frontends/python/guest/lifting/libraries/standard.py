@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import logging
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -16,11 +15,9 @@ from ..kinds import is_array, is_number, name_of
 from ..machine import Machine
 from ..objects import described, python_method
 from ..operators import binary, get_item, in_place, truth, unary
-from ..registry import Library, Meaning, Run, always, mean
+from ..registry import Library, Meaning, Run, always, mean, really
 from ..traps import has_error_filter, is_error
 from ..values import Array, Lazy, Number, Symbolic, Text, Value, np
-
-_LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "exception": 40, "critical": 50}
 
 
 def _reduce(m: Machine, function: object, iterable: object, *initial: object) -> Value:
@@ -87,24 +84,6 @@ def _bisect(is_left: bool, m: Machine, a: object, x: object) -> Value:
     return bisected(m, len(table) + 1, is_within, int)
 
 
-def _log(m: Machine, logger: logging.Logger, level: Value, msg: object, *arguments: object, **options: Value) -> None:
-    """Python's own handlers report a record that cannot be formatted. What others do is not known."""
-    if not m.really(logger.isEnabledFor, level) and type(level) is int:
-        return
-    extra = options.pop("extra", None)
-    m.really(logger.makeRecord, "", level, "", 0, "", (), None, extra=extra and dict.fromkeys(extra))
-    if type(level) is not int or options.keys() - {"exc_info", "stack_info", "stacklevel"}:
-        m.throw(TypeError("a logger got the wrong arguments"))
-    loggers = [logger]
-    while loggers[-1].parent and loggers[-1].propagate:
-        loggers.append(loggers[-1].parent)
-    handlers = [handler for each in loggers for handler in each.handlers]
-    for each in (logger, *handlers):
-        is_plain = isinstance(each, logging.Logger | logging.StreamHandler | logging.NullHandler)
-        if each.filters or not is_plain:
-            raise NotLifted(f"it logs through a filter or a {name_of(each)}")
-
-
 def _warn(m: Machine, message: Value, category: Value = None, stacklevel: int = 1, **options: Value) -> None:
     if isinstance(category, Number):
         category = 1.0
@@ -139,14 +118,6 @@ def _sleep(m: Machine, seconds: object) -> None:
         raise NotLifted("it sleeps for a time that may be invalid")
 
 
-def _log_at(level: int, m: Machine, logger: logging.Logger, msg: object, *arguments: object, **options: object) -> None:
-    _log(m, logger, level, msg, *arguments, **options)
-
-
-def _log_at_root(level: int, m: Machine, msg: object, *arguments: object, **options: object) -> None:
-    _log(m, logging.getLogger(), level, msg, *arguments, **options)
-
-
 def _catch_warnings(m: Machine, manager: warnings.catch_warnings, body: Callable[[Value], None]) -> None:
     with manager as record:
         m.filtering.append(m.block)
@@ -169,10 +140,6 @@ def _operator(run: Run, name: str) -> Run:
     return lambda m, a, b: run(m, name, a, b)
 
 
-def _really(function: Run, example: str) -> Meaning:
-    return always(lambda m, *arguments, **options: m.really(function, *arguments, **options), example)
-
-
 _IN_PLACE = ("add", "sub", "mul", "truediv", "pow")
 _FILTERED = "with warnings.catch_warnings():\n    warnings.{}('error')\n    return np.log(x)"
 
@@ -190,14 +157,6 @@ LIBRARY = Library(
             "update_wrapper": Meaning(lambda m, wrapper, *_, **__: wrapper, "return functools.wraps(abs)(lambda: x)()"),
         },
         "itertools": {"chain": Meaning(lambda m, *iterables: m.call(_chained, *iterables), "row, v")},
-        "logging": {
-            **{name: always(partial(_log_at_root, level)) for name, level in _LEVELS.items()},
-            **{f"Logger.{name}": always(partial(_log_at, level), "log, x") for name, level in _LEVELS.items()},
-            "Logger.log": always(_log, "log, 40, x"),
-            "Logger.isEnabledFor": _really(logging.Logger.isEnabledFor, "log, 40"),
-            "Logger.getEffectiveLevel": _really(logging.Logger.getEffectiveLevel, "log"),
-            "getLogger": _really(logging.getLogger, "return logging.getLogger().level"),
-        },
         "operator": {
             **{name: _operator(binary, name) for name in (*_IN_PLACE, "floordiv", "mod", "matmul", *COMPARISONS)},
             **{f"i{name}": _operator(in_place, name) for name in _IN_PLACE},
@@ -206,7 +165,7 @@ LIBRARY = Library(
         },
         "time": {"sleep": always(_sleep, "0")},
         "warnings": {
-            "catch_warnings": _really(warnings.catch_warnings, _FILTERED.format("simplefilter")),
+            "catch_warnings": really(warnings.catch_warnings, _FILTERED.format("simplefilter")),
             "catch_warnings.__enter__": always(_catch_warnings, _FILTERED.format("simplefilter")),
             "filterwarnings": always(partial(_set_filter, warnings.filterwarnings), _FILTERED.format("filterwarnings")),
             "simplefilter": always(partial(_set_filter, warnings.simplefilter), _FILTERED.format("simplefilter")),
