@@ -40,10 +40,7 @@ def guarded(runner: Runner, guesses: list[Guess]) -> list[Guess]:
     """With ranges that stop where the function refuses an input, and that reach the branches nearby."""
     quotients = (each for each in ir.walk(runner.model.body) if getattr(each, "operator", "") == "div")
     divisors = {_unscaled(runner, ir.operands_of(each)[1]) for each in quotients}
-    guesses = [
-        replace(guess, is_divisor=index in divisors, passes_one=guess.passes_one or 1 in runner.thresholds[index])
-        for index, guess in enumerate(guesses)
-    ]
+    guesses = [replace(guess, is_divisor=index in divisors) for index, guess in enumerate(guesses)]
     lines, fitted = list(runner.lines(guesses)), []
     if not any(runner.thresholds):
         return guesses

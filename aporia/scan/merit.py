@@ -148,14 +148,12 @@ class Merit:
 
     def removable_costs(self, points: Floats) -> Floats:
         """Of failures where the formula has a limit. They do not depend on sizes, so no doubt about those is added."""
-        is_moved = points != self.base
-        is_at_an_end = (is_moved & (points == 1) & [guess.may_stop_at_one for guess in self._guesses]).any(axis=1)
         # Arrays are often zero, equal or along an axis. But one element that just cancels the others is degenerate.
         is_element = np.array(["[" in guess.name for guess in self._guesses])
         is_flipped = (points * self.base < 0) & is_element
-        is_degenerate = is_flipped.any(axis=1) & (is_moved.sum(axis=1) == 1)
+        is_degenerate = is_flipped.any(axis=1) & ((points != self.base).sum(axis=1) == 1)
         costs = self.costs(points, np.zeros(len(points)), np.array(True)) + _NO_VALUE
-        return np.asarray(costs + _COINCIDENCE * (is_at_an_end | is_degenerate))
+        return np.asarray(costs + _COINCIDENCE * is_degenerate)
 
     def of_loss(self, point: Floats, digits: int, error: float, exact: float, result: int) -> float:
         """The `point` is one row. Beside a pole, as in a tail, the digits of a result matter to few."""
@@ -234,7 +232,8 @@ def _typing_cost(value: float, guess: Guess, digits: int) -> float:
     # Nor does anyone measure a latitude or a tilt to within a float of a round value.
     if guess.kind.is_measured and math.isfinite(guess.kind.limits[1]):
         return _COINCIDENCE
-    if guess.may_stop_at_one and math.isclose(value, 1):
+    # Nor to within a float of where a domain ends, as a ratio of specific heats does at 1.
+    if any(math.isclose(value, end) for end in guess.kind.limits):
         return _COINCIDENCE
     is_computed = is_short(value, 1e-15, digits) or is_short(value / math.pi, 1e-15, 2)
     is_beside_example = any(math.isclose(value, each, rel_tol=1e-15) for each in guess.seen)

@@ -14,7 +14,6 @@ from aporia.frontends.functions import GivenRange
 from aporia.frontends.python.guest.meanings import (
     ATTRIBUTE,
     COUNT,
-    PARAMETER,
     VARIABLE,
     Interval,
     Kind,
@@ -53,7 +52,6 @@ class Guess:
     is_made_up: bool = False  # the call that the scan starts from is
     is_divisor: bool = False
     choices: tuple[float, ...] = ()  # if it may be a switch: the values that it is known to take as one
-    passes_one: bool = False  # the code has a branch for 1, or the module's calls lie on both sides of it
 
     @property
     def range(self) -> GivenRange:
@@ -64,12 +62,6 @@ class Guess:
     def is_blind(self) -> bool:
         """Whether nothing tells which values it takes. Those of a variable are all of them."""
         return self.kind.is_guessed and not self.seen and self.kind.name != VARIABLE.name
-
-    @property
-    def may_stop_at_one(self) -> bool:
-        """As a ratio of specific heats or of diameters does."""
-        is_ratio = self.kind.is_measured or (self.is_made_up and self.kind.name == PARAMETER.name)
-        return 1 in self.kind.limits or (is_ratio and not self.passes_one)
 
     @cached_property
     def sizes(self) -> Interval:
@@ -158,16 +150,15 @@ def guesses_for(specs: Sequence[Mapping[str, Any]], origin: str, survey: Mapping
         kind = within_limits(kind, facts.get("bounds") or documented_limits(name, about), [*seen, *spec["values"]])
         if 0 in seen:
             kind = replace(kind, may_vanish=True)
-        known = [*seen, *facts["all_elsewhere"]]
-        passes_one = bool(known) and min(known) <= 1 <= max(known)
         for base, index in zip(spec["values"], np.ndindex(*spec["shape"]), strict=True):
             if any(seen):
                 lo, hi = _about([base, *seen], kind, kind.factor, spec["is_whole"])
             else:
                 lo, hi = _about([base, kind.typical], kind, kind.blind_factor, spec["is_whole"])
             element, why = f"{name}{list(index)}" if index else name, "; ".join(filter(None, [reason, kind.name]))
-            guess = Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"], origin == "signature")
-            guesses.append(replace(guess, passes_one=passes_one))
+            guesses.append(
+                Guess(element, kind, base, tuple(seen), lo, hi, why, unit, spec["is_whole"], origin == "signature")
+            )
     return guesses
 
 

@@ -642,7 +642,7 @@ def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     assert scanned(file, Path("other", file.name), "--since", "HEAD")[0] == 3
 
 
-def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
+def test_a_failure_at_one_is_far_fetched_where_a_ratio_ends(tmp_path):
     text = '''
         def critical_pressure(k):
             """k : ratio of specific heats, [-]
@@ -650,6 +650,9 @@ def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
             >>> critical_pressure(1.4)
             """
             return (2 / (k + 1)) ** (k / (k - 1))
+        def stiffness(nu):
+            """nu : Poisson's ratio"""
+            return (1 - (2 * nu) ** 0.5) / (1 - 2 * nu)
         def series(r):
             return (1 - r**10) / (1 - r)
         def transfer_units(r1):
@@ -658,20 +661,9 @@ def test_a_failure_at_one_is_far_fetched_where_a_ratio_may_end(tmp_path):
             >>> transfer_units(3.5)
             """
             return (1 - r1**0.5) / (1 - r1)
-        def capacity(r1):
-            """
-            >>> capacity(0.3)
-            """
-            return 2 * r1
-        def effectiveness(k):
-            """k : ratio of heat capacities, [-]
-
-            >>> effectiveness(1.4)
-            """
-            return 0.5 if k == 1 else (1 - k**0.5) / (1 - k)
     '''
     _, found = scanned(module(tmp_path, text))
-    assert [name for name, each in found.items() if each["findings"]] == ["series", "transfer_units", "effectiveness"]
+    assert [name for name, each in found.items() if each["findings"]] == ["series", "transfer_units"]
 
 
 def test_a_wide_loss_near_one_has_a_witness_that_a_person_would_type(tmp_path):

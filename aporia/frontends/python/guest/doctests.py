@@ -77,14 +77,9 @@ def number_elsewhere(function: Callable[..., Any], name: str) -> list[float]:
 
     It is the middle one, as a name may mean something else in one function.
     """
-    numbers = numbers_elsewhere(function, name)
-    return numbers[len(numbers) // 2 :][:1]
-
-
-def numbers_elsewhere(function: Callable[..., Any], name: str) -> list[float]:
-    """All but zero that the examples of its module give to a parameter of this name, in order."""
     module = sys.modules.get(innermost(function).__module__)
-    return sorted(filter(None, _numbers_by_name(module).get(name, []))) if module else []
+    numbers = sorted(filter(None, _numbers_by_name(module).get(name, []))) if module else []
+    return numbers[len(numbers) // 2 :][:1]
 
 
 @cache

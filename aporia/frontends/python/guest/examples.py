@@ -13,7 +13,7 @@ from typing import Any
 from .arguments import expression, packed
 from .building import construction_in, is_same
 from .describing import innermost
-from .doctests import ShownCall, has_skipped_example, number_elsewhere, numbers_elsewhere, shown_calls
+from .doctests import ShownCall, has_skipped_example, number_elsewhere, shown_calls
 from .hashing import digest_of
 from .inventing import Call, Inventor, NoCall, NotNumeric
 from .lifting.sources import signature_of
@@ -69,7 +69,6 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
         name: {
             "about": usages.get(name, Usage()).about,
             "elsewhere": number_elsewhere(inner, name.rpartition(".")[2]),
-            "all_elsewhere": numbers_elsewhere(inner, name.rpartition(".")[2]),
             "bounds": bounds.get(name),
         }
         for name in (spec["name"] for call in calls for spec in call["inputs"])
