@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -47,21 +48,32 @@ def settings_for(path: str | os.PathLike[str] | None, **chosen: Any) -> Settings
 
     The nearest file at or above `path` that speaks of Aporia is the project's. Raises `SettingsError`.
     """
-    defaults = Settings() if path is None else _project_settings(Path(os.path.abspath(path)))  # noqa: PTH100
+    defaults = Settings() if path is None else _project_settings(os.path.abspath(path))  # noqa: PTH100
     settings = replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
     if path is not None and chosen.get("device") and settings.backend != "opencl":
         raise SettingsError("a device is chosen only for the back end opencl; add --backend opencl")
     return settings
 
 
-def _project_settings(start: Path) -> Settings:
-    for file in (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES):
+def _project_settings(start: str) -> Settings:
+    for file in _files_at_or_above(start):
         try:
-            if os.path.isfile(file) and (table := _read_table(file)) is not None:  # noqa: PTH113 (never raises)
+            if (table := _read_table(file)) is not None:
                 return Settings(**{key.replace("-", "_"): _checked(key, value) for key, value in table.items()})
         except SettingsError as error:
             raise ConfigError(f"{file}: {error}") from None
     return Settings()
+
+
+def _files_at_or_above(folder: str) -> Iterator[Path]:
+    """Nearest first. On plain strings, as a `Path` for each place would take most of the time."""
+    while True:
+        for name in CONFIG_NAMES:
+            if os.path.isfile(file := os.path.join(folder, name)):  # noqa: PTH113, PTH118
+                yield Path(file)
+        if folder == (parent := os.path.dirname(folder)):  # noqa: PTH120
+            return
+        folder = parent
 
 
 def _read_table(file: Path) -> dict[str, Any] | None:

@@ -14,6 +14,8 @@ from aporia.ir.model import Input, Model
 
 def narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> Model:
     """A range for an array is that of all its elements, except those that have one of their own."""
+    if not ranges:
+        return model
     names = list(dict.fromkeys(spec.whole_name for spec in model.inputs))
     known = {*names, *(spec.name for spec in model.inputs)}
     wanted = {}

@@ -95,7 +95,10 @@ class AccuracyJudge:
     def find_tails(self, pilot: PilotSample, tools: Instruments) -> None:
         """Mark the results that lose their digits on more than a sliver, where the problem is well conditioned."""
         allowed = self._policy.relative_error * self.moduli(pilot.results) + self._absolute
-        doubts = np.nan_to_num(self._policy.estimate_safety * pilot.estimates / allowed, nan=np.inf)
+        doubts = self._policy.estimate_safety * pilot.estimates / allowed
+        if (doubts <= 1).all():
+            return
+        doubts = np.nan_to_num(doubts, nan=np.inf)
         doubts = np.where(np.isfinite(pilot.results) & self.judged & ~self.declared, doubts, 0.0)
         needed = self._policy.sliver * len(pilot.points)
         is_open = (doubts > 1).sum(axis=0) >= max(needed, 1)

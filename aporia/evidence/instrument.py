@@ -24,6 +24,8 @@ from aporia.records import record
 from aporia.source.spans import Span
 
 _NOISE = 16  # times its rounding estimate
+# With no more registers than this, nearly always each candidate becomes a margin, and a draft would be wasted.
+_SHORT = 100
 # Their values are zero at operands that are not, so that a small error of an operand is a large share of the value.
 _CROSSING_ZERO = frozenset(
     {
@@ -77,24 +79,27 @@ class Instrumented:
 def instrument(model: Model, ranks: bool = True) -> Instrumented:
     """If there are too many margins, it `ranks` them by their enclosures, which needs inputs with narrow ranges."""
     flow = Dataflow(model)
-    draft = _Instrumenter(model, flow, None)
-    drafted = draft.run().model
-    groups = choose(draft.candidates, (lambda: Enclosure(drafted).ranges()) if ranks else None)
-    return replace(_Instrumenter(model, flow, groups).run(), margins=tuple(draft.margin(group) for group in groups))
+    first = _Instrumenter(model, flow, None, is_draft=model.register_count > _SHORT)
+    written = first.run()
+    groups = choose(first.candidates, (lambda: Enclosure(written).ranges()) if ranks else None)
+    margins = tuple(first.margin(group) for group in groups)
+    if first.is_draft or groups != [[index] for index in range(len(first.candidates))]:
+        written = _Instrumenter(model, flow, groups).run()
+    return Instrumented(written, margins)
 
 
 class _Instrumenter:
-    """Without `groups` it only drafts the candidates for margins. With them, it gauges the worst of each group."""
+    """Gauges the worst of each group of candidates for margins, or with no `groups` each one. A draft gauges none."""
 
-    def __init__(self, model: Model, flow: Dataflow, groups: list[list[int]] | None) -> None:
-        self.model, self.flow, self.is_draft = model, flow, groups is None
+    def __init__(self, model: Model, flow: Dataflow, groups: list[list[int]] | None, is_draft: bool = False) -> None:
+        self.model, self.flow, self.is_draft = model, flow, is_draft
         self.causes = Causes(model, self.flow)
         self.emit = Builder(model.precision, model.units)
         self.rounding = RoundingEstimate(self.emit, Decisions(model, flow))
         self.varying = flow.downstream(range(len(model.inputs)))
         self.candidates: list[Candidate] = []
-        self.groups = groups or []
-        self.group_of = {index: place for place, group in enumerate(self.groups) for index in group}
+        self.gauges_each = groups is None and not is_draft
+        self.group_of = {index: place for place, group in enumerate(groups or ()) for index in group}
         self.gauges: dict[int, Least] = {}  # by group
         self.gauged: set[tuple[MarginKind, Register]] = set()
         self.slacks = Slacks(self.emit, flow)
@@ -111,7 +116,7 @@ class _Instrumenter:
         self.truths: set[Register] = set()
         self.calls: ir.Calls = ()  # of the instruction in hand
 
-    def run(self) -> Instrumented:
+    def run(self) -> Model:
         if self.model.loops:
             self.rounding.start_noise()
         self.rewrite(self.model.body)
@@ -123,8 +128,8 @@ class _Instrumenter:
         for rule, closest in enumerate(self.closest):
             rules += closest.at_end()
             rules += self.excuses[rule].at_end() if rule in self.excuses else [self.emit.constant(0.0)]
-        margins = [self.gauges[place].at_end()[0] for place in range(len(self.groups))]
-        return Instrumented(self.emit.finish(self.model, gauges=(*margins, *estimates, *self.drifts, *rules)), ())
+        margins = [self.gauges[place].at_end()[0] for place in range(len(self.gauges))]
+        return self.emit.finish(self.model, gauges=(*margins, *estimates, *self.drifts, *rules))
 
     def margin(self, group: list[int]) -> Margin:
         first, *others = members = [self.candidates[index] for index in group]
@@ -303,7 +308,8 @@ class _Instrumenter:
         definition = self.flow.definitions.get(about)
         origin = (definition.span, definition.calls) if definition and cause is not None else (span, self.calls)
         self.candidates.append(Candidate(kind, value, about, span, cause, origin, self.emit.loop_depth > 0))
-        if (place := self.group_of.get(len(self.candidates) - 1)) is None:
+        index = len(self.candidates) - 1
+        if (place := index if self.gauges_each else self.group_of.get(index)) is None:
             return
         least = self.gauges.setdefault(place, Least(self.emit, (math.inf,), kind.two_sided))
         least.take((self.emit.copy(value) if about in self.flow.advances else value,))

@@ -3,6 +3,7 @@
 It depends on the model alone, so no seed and no budget moves a limit, and it is not charged to the budget.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,30 +32,38 @@ class PilotSample(NamedTuple):
 
     @classmethod
     def of(cls, instrumented: Instrumented, points: Floats, runs: Runs) -> "PilotSample":
-        admitted = np.flatnonzero(runs.flags & Flag.EXCLUDED.value == 0)
         estimates = FORMATS[instrumented.model.precision].unit * np.abs(runs.gauges[:, instrumented.estimates])
-        points, results, estimates = (each.take(admitted, axis=0) for each in (points, runs.results, estimates))
-        return cls(points, results, estimates, runs.steps[admitted])
+        whole = cls(points, np.ascontiguousarray(runs.results), estimates, runs.steps)
+        if not np.count_nonzero(is_excluded := runs.flags & Flag.EXCLUDED.value):
+            return whole
+        admitted = np.flatnonzero(is_excluded == 0)
+        return cls._make(each.take(admitted, axis=0) for each in whole)
 
 
 def take_pilot(instrumented: Instrumented, space: Space, executor: Executor) -> PilotSample:
-    rng = np.random.default_rng(0)
-
-    def latin_hypercube(count: int) -> Floats:
-        strata = (np.arange(count)[:, None] + rng.random((count, len(space.axes)))) / count
-        # By columns, as NumPy is slow on many short rows.
-        return space.points_at(rng.permuted(np.asfortranarray(strata), axis=0))
-
     def affordable(steps_each: float) -> int:
         most_steps = _MOST_STEPS.get(executor.name, _MOST_COMPILED_STEPS)
         return min(int(most_steps / (steps_each + len(space.axes) + 1)), _MOST_POINTS) if space.free else 0
 
-    points, model = latin_hypercube(_FEWEST_POINTS), instrumented.model
+    model = instrumented.model
     count = 0 if model.loops else affordable(block_steps(tuple(walk(model.body))))
     if count < _MOST_POINTS:  # only runs can tell how many of its instructions a point takes
+        points = space.points_at(_latin_hypercubes(len(space.axes), _FEWEST_POINTS))
         runs = executor.execute(points)
         count = affordable(float(runs.steps.mean()))
         if count <= 2 * _FEWEST_POINTS:
             return PilotSample.of(instrumented, points, runs)
-    points = latin_hypercube(count)
+    points = space.points_at(_latin_hypercubes(len(space.axes), _FEWEST_POINTS, count))
     return PilotSample.of(instrumented, points, executor.execute(points))
+
+
+@lru_cache(maxsize=8)
+def _latin_hypercubes(inputs: int, *counts: int) -> Floats:
+    """The last of a series with so many points each. Most models with as many inputs ask for the same."""
+    rng = np.random.default_rng(0)
+    for count in counts:
+        strata = (np.arange(count)[:, None] + rng.random((count, inputs))) / count
+        # By columns, as NumPy is slow on many short rows.
+        positions: Floats = rng.permuted(np.asfortranarray(strata), axis=0)
+    positions.flags.writeable = False
+    return positions

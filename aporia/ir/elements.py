@@ -94,7 +94,8 @@ def with_elements_read(model: Model) -> Model:
     """For a model that came with names alone, as the first two versions of the text form do."""
 
     def read(records: tuple[Record, ...]) -> tuple[Record, ...]:
-        return tuple(replace(record, element=record.element or read_element(record.name)) for record in records)
+        elements = [(record, None if record.element else read_element(record.name)) for record in records]
+        return tuple([replace(record, element=element) if element else record for record, element in elements])
 
     return replace(
         model,

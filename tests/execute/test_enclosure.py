@@ -227,3 +227,13 @@ def test_outputs_are_not_enclosed():
     model = model_of(X, "output y", "require abs(y) >= 0")
     assert not Enclosure(model).enclose(np.zeros((1, 1)), np.ones((1, 1))).holds.any()
     assert Enclosure(model).ranges().may_be_nan[1]
+
+
+@pytest.mark.parametrize(("limit", "holds"), [(5, True), (3, False)])
+def test_a_run_that_measures_the_whole_domain_answers_for_it_only_if_all_holds(limit, holds):
+    enclosure = Enclosure(model_of(f"input x in [1, 2]\nlet y = x * x\nrequire y < {limit}"))
+    lo, hi = np.array([[1.0]]), np.array([[2.0]])
+    enclosure.afresh().measure(lo, hi)
+    assert enclosure.enclose(lo, hi).holds.tolist() == [holds]
+    assert (enclosure.work == 0) == holds
+    assert enclosure.enclose(lo, hi + 1).holds.tolist() == [False]

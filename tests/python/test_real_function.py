@@ -181,6 +181,7 @@ def test_a_nan_in_a_tensor_of_a_returned_dict_is_seen():
 
 def test_nothing_is_proved_that_rests_on_a_library_function_past_its_bound(tmp_path, monkeypatch):
     monkeypatch.setattr(library_bounds, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(library_bounds, "_known", {})
 
     def tail(x):
         return special.erfc(x)
@@ -191,6 +192,7 @@ def test_nothing_is_proved_that_rests_on_a_library_function_past_its_bound(tmp_p
     assert run(lambda x: math.erfc(x), ranges={"x": (1, 9)}).volume.proved == 1
     # What was measured is kept, and the function is trusted far from where it failed.
     monkeypatch.delattr(library_bounds, "broken_ranges")
+    library_bounds._known.clear()
     assert run(tail, ranges={"x": (-3, 0)}).volume.proved == 1
 
 

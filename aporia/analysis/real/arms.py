@@ -10,7 +10,7 @@ has been run through it and agreed. Three searches supply the points, the cheape
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -324,9 +324,17 @@ def _half_widths(brackets: Floats) -> Floats:
 
 
 def _spread_and_corners(space: Space, size: int) -> Floats:
-    random, count = np.random.default_rng(0), len(space.axes)
-    corners = random.integers(0, 2, (4 * _CORNERS, count))
-    return space.points_at(np.vstack([random.random((size, count)), np.zeros(count), np.ones(count), corners]))
+    return space.points_at(_positions(len(space.axes), size))
+
+
+@lru_cache(maxsize=8)
+def _positions(inputs: int, size: int) -> Floats:
+    """They are the same for all functions with as many inputs."""
+    random = np.random.default_rng(0)
+    corners = random.integers(0, 2, (4 * _CORNERS, inputs))
+    positions = np.vstack([random.random((size, inputs)), np.zeros(inputs), np.ones(inputs), corners])
+    positions.flags.writeable = False
+    return positions
 
 
 def _pool(model: ir.Model, size: int) -> Floats:

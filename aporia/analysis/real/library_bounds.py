@@ -31,6 +31,8 @@ _POINTS = 2000
 _MARGIN = 4.0
 _EVERYWHERE = [[-np.inf, np.inf]]
 _CLAIMED_BOUNDS = hashlib.sha256(repr(LIBRARY).encode()).hexdigest()
+# By a function's name and version: what this process has read or measured already.
+_known: dict[tuple[str, str], list[list[float]]] = {}
 
 
 def library_doubts(
@@ -53,6 +55,12 @@ def library_doubts(
 
 
 def _remembered(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
+    if (key := (function.name, function.version)) not in _known:
+        _known[key] = _from_disk_or_measured(function, real, checkpoint)
+    return _known[key]
+
+
+def _from_disk_or_measured(function: LibraryFunction, real: RealFunction, checkpoint: Checkpoint) -> list[list[float]]:
     # NumPy chooses its code by the processor, and a home folder may be shared by many machines.
     key = repr((function.name, function.version, platform.node(), _CLAIMED_BOUNDS, _POINTS))
     path = cache_folder() / f"bounds-{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

@@ -34,16 +34,20 @@ _PATIENCE, _RUNS_PER_LATE_TRY = 8, 4
 class Enclosure:
     def __init__(self, model: Model, checkpoint: Checkpoint = keep_going, work_cap: int = WORK_CAP) -> None:
         self.model = model
-        self._plan = Plan(covering(model))
         self._checkpoint = checkpoint
         self._work_cap = work_cap
         self.work = 0  # the instructions followed in all runs so far, each on a batch of boxes
         self._whole = np.array([(spec.lo, spec.hi) for spec in model.inputs]).reshape(-1, 2).T
         self._always = np.zeros(len(model.rules), np.bool_)
         self._always_ends = False
+        self._of_whole: Enclosures | None = None  # if a run that measured has shown that all is well everywhere
         self._can_follow = True
         self._idle_accelerations = 0
         self._original = self  # whose attempts it shares
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(covering(self.model)) if self._original is self else self._original._plan
 
     @cached_property
     def attempts(self) -> "list[Attempt]":
@@ -75,12 +79,14 @@ class Enclosure:
         if self.model.outputs or not (len(lo) and is_provable(self.model)):
             never, rules = np.zeros(len(lo), np.bool_), np.zeros((len(lo), len(self.model.rules)), np.bool_)
             return Enclosures(never, rules, never, never, never, never, np.zeros(lo.shape))
+        if self._of_whole and self._is_whole(lo, hi):
+            return self._of_whole
         boxes = self._most_boxes
         parts = [self._by_all_means(lo[at : at + boxes], hi[at : at + boxes]) for at in range(0, len(lo), boxes)]
         found = Enclosures(
             *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Enclosures))
         )
-        if len(lo) == 1 and (lo == self._whole[0]).all() and (hi == self._whole[1]).all():
+        if self._is_whole(lo, hi):
             self._always = found.rules[0].copy()
             self._original._always_ends = bool(found.ends[0])
             self._prepared[0].attend_to(np.flatnonzero(~self._always).tolist())
@@ -89,6 +95,10 @@ class Enclosure:
     def measure(self, lo: Floats, hi: Floats, accelerates: bool = False) -> Measures:
         """Ranges, errors and slopes, to be asked for before the next run. An accelerated loop has no slope."""
         domain, walker = self._run(lo, hi, accelerates=accelerates, measures=True)
+        if not self._plan.loops and self._is_whole(lo, hi):
+            found = verdicts_of(domain, walker)
+            if found.holds[0] and found.admitted[0]:
+                self._original._of_whole = found
         return Measures(domain, walker)
 
     def by_induction(self, lo: Floats, hi: Floats, registers: Sequence[Register]) -> list[Interval]:
@@ -112,6 +122,9 @@ class Enclosure:
 
     def ranges(self) -> Ranges:
         return find_ranges(self._plan, self._checkpoint)
+
+    def _is_whole(self, lo: Floats, hi: Floats) -> bool:
+        return len(lo) == 1 and [lo[0].tolist(), hi[0].tolist()] == self._whole.tolist()
 
     def _by_all_means(self, lo: Floats, hi: Floats) -> Enclosures:
         found = self._by_plain_means(lo, hi)

@@ -59,7 +59,15 @@ def is_users_own(file: str) -> bool:
 
 @cache  # each function that is loaded asks about every module, and following links is slow
 def _is_installed(absolute_path: str) -> bool:
-    return os.path.realpath(absolute_path).startswith(_installed())
+    folder, name = os.path.split(absolute_path)
+    is_plain = name not in ("", ".", "..") and not os.path.islink(absolute_path)
+    real = os.path.join(_real_folder(folder), name) if is_plain else os.path.realpath(absolute_path)
+    return real.startswith(_installed())
+
+
+@cache  # most modules share theirs with many others
+def _real_folder(folder: str) -> str:
+    return os.path.realpath(folder)
 
 
 @cache
