@@ -39,7 +39,7 @@ class Cell:
     is_mixed: bool = False  # holds a sample that does not fail, away from its rim
     proof: Proof = Proof.UNTRIED
     is_accurate: bool = False  # every result that is judged is proved to be, throughout it
-    is_in_path: bool = False  # that proof left it open, and a known failure runs through it or its parent
+    is_in_path: bool = False  # it is small, that proof left it open, and a known failure runs through it
     cornered: int = 0  # how many cuts in a row have proved only its sibling
     threatened: bool = False  # it was cut from a failing cell, or borders one, and is not yet cleared
     is_in_reach: bool = False  # a failure that was found elsewhere may run through it

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -17,6 +18,7 @@ from aporia.search import tuning
 from aporia.search.bandit import Bandit
 from aporia.search.boundary.family import Boundary
 from aporia.search.boundary.patches import within_reach
+from aporia.search.boundary.paving import is_aslant
 from aporia.search.claims import Claims
 from aporia.search.contradiction.continuation import repeats, threats
 from aporia.search.contradiction.family import Contradiction, audit
@@ -156,7 +158,7 @@ class Campaign:
             ]
             yield
             bandit.age()
-            if not search.follows_proof and self._boundary.is_outdone_by(self.claims.inaccurate):
+            if not search.follows_proof and self._boundary.is_outdone_by(self.claims.inaccurate) and self._is_aslant:
                 self._follow_proof()
             remaining = self._remaining()
             search.is_confined = remaining in (Remaining.OPEN_CELLS, Remaining.QUIET_CELLS)
@@ -186,12 +188,17 @@ class Campaign:
         with search.judges.relations.measuring_all():
             self._observe([(coverage.name, coverage.take_landmarks() + asked)], jumps=False)
 
+    @cached_property
+    def _is_aslant(self) -> bool:
+        return self.claims.inaccurate_boxes is not None and is_aslant(self.search, self.claims.inaccurate_boxes)
+
     def _follow_proof(self) -> None:
         """Take the cells from the proof of accuracy, which has cornered a thin failure more finely than runs have."""
         search, unproved = self.search, self.claims.inaccurate_boxes
         assert unproved is not None
         self._boundary.follow_proof(unproved)
-        cells = [cell for cell in self.atlas.cells() if not cell.is_accurate]
+        largest = tuning.LARGEST_IN_PATH / self.ledger.budget
+        cells = [cell for cell in self.atlas.cells() if not cell.is_accurate and cell.volume <= largest]
         in_reach = {threat.cell for threat in threats(search, cells)}
         for cell in cells:
             cell.is_in_path = cell in in_reach or bool(cell.witnesses)

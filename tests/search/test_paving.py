@@ -38,3 +38,9 @@ def test_a_count_is_cut_between_its_values():
 
 def test_a_check_that_is_only_sampled_gets_the_whole_budget():
     assert run(f"{RANGES}let y = {QUOTIENT}\nlet z = a * b\ncheck continuous(z wrt a)", 10_000).stop == "budget"
+
+
+def test_stripes_along_an_axis_are_still_surveyed():
+    report = run("input x in [0.5, 14]\ninput b in [1, 2]\nlet y = b * (1 - cos(x))\ncheck accurate(y, 1e-9)", 10_000)
+    assert codes(report) == ["inaccurate"]
+    assert report.volume.unknown + report.volume.suspicious < 0.005

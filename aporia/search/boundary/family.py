@@ -92,18 +92,18 @@ class Boundary:
                 return self._polish(item)
             if item.is_leaf and self._can_be_drawn(item):
                 self._uncarved.append(item)
-            elif item.is_in_path and not item.witnesses:
-                self._pending.discard(item)  # no look could clear it
+            elif item.is_in_path:
+                self._pending.discard(item)  # no look could clear it, and no cut would show
             elif item.is_leaf:
                 return self._work_on(item, -priority)
         return None
 
     def is_outdone_by(self, unproved: float) -> bool:
-        """Whether an inaccuracy runs aslant, through a box far larger than the share that is not proved accurate."""
+        """Whether the box around an inaccuracy is far larger than the share that is not proved accurate."""
         # A survey ends by cutting its cell, which must still be whole then.
         if self._surveys or not 0 < unproved < tuning.CONFINED_SHARE:
             return False
-        causes, least = self._search.judges.causes.all, tuning.ASLANT * unproved
+        causes, least = self._search.judges.causes.all, tuning.OUTDONE * unproved
         return any(causes[patch.cause].kind == "inaccurate" and patch.volume > least for patch in self.patches)
 
     def follow_proof(self, unproved: Boxes) -> None:

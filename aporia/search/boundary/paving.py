@@ -4,11 +4,27 @@ An inaccuracy along a slanted line has no volume, and carving would follow it a 
 proof has cornered it already, and what lies outside those boxes needs no test.
 """
 
+from collections import defaultdict
+
 from aporia.atlas.tree import Cell
 from aporia.proofs.cutting import Boxes
+from aporia.search import tuning
 from aporia.search.state import Search
 
 Box = tuple[list[float], list[float]]
+
+
+def is_aslant(search: Search, unproved: Boxes) -> bool:
+    """Whether most of them line up with no axis. A survey finds a face that does far more finely than a proof."""
+    boxes = list(zip(unproved.lo.tolist(), unproved.hi.tolist(), strict=True))
+    volumes, flat = [search.space.volume(lo, hi) for lo, hi in boxes], 0.0
+    for index in search.space.free:
+        slabs: dict[tuple[float, float], float] = defaultdict(float)  # the volume of the boxes with these two ends
+        for (lo, hi), volume in zip(boxes, volumes, strict=True):
+            slabs[lo[index], hi[index]] += volume
+        share = search.space.axes[index].share
+        flat += sum(volume for ends, volume in slabs.items() if volume > tuning.FULL_SLAB * share(*ends))
+    return flat < sum(volumes) / 2
 
 
 def cut_along(search: Search, cell: Cell, unproved: Boxes) -> list[Cell]:
