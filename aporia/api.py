@@ -85,7 +85,8 @@ def run(
         arguments={name: (in_hand if callable(model) else packed)(value) for name, value in (arguments or {}).items()},
         search=() if interpreter else tuple(sys.path),
     )
-    MODULES.check_options(options)
+    if interpreter:
+        MODULES.check_options(options)
     loaded = _loaded(model, options)
     settings = settings_for(
         project_of(loaded),
