@@ -88,7 +88,7 @@ def test_it_looks_near_zero_in_tails_and_between_equal_values(tmp_path):
     assert (found["swelling"]["verdict"], found["swelling"]["spared"][0]["reason"]) == ("clean", "far-fetched")
     assert (len(found["weighted"]["inputs"]), found["weighted"]["python"]["arguments"]) == (3, {"style": "plain"})
     assert [(each["lo"], each["hi"]) for each in found["steam"]["inputs"]] == [(2000, 5000)]
-    assert "`name` is no number" in found["title"]["verdict_reason"]
+    assert "it takes no number" in found["title"]["verdict_reason"]
 
 
 @pytest.mark.e2e
@@ -290,7 +290,7 @@ def test_hooks_complex_numbers_and_rotations_are_reached(tmp_path):
     """
     _, found = scanned(module(tmp_path, text))
     counts = {name: len(each["inputs"]) for name, each in found.items()}
-    assert counts == {"Law.share": 1, "Uniform._share": 1, "stretched": 1, "turned": 10}
+    assert counts == {"Law.share": 1, "Uniform._share": 1, "stretched": 3, "turned": 10}
 
 
 def test_a_function_that_overflows_within_its_ranges_is_never_clean(tmp_path):

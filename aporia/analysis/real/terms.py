@@ -48,11 +48,11 @@ class FunctionTerms:
         self.declares_outputs = bool(contract.declared("output").keys() - {RESULT})
         parameters = description.parameters
         if parameters is None or any(each.kind == "var_keyword" for each in parameters):
-            named = {each.name: each for each in parameters or () if not each.kind.startswith("var_")}
+            named = {each.name: each for each in parameters or () if each.kind != "var_keyword"}
             flagged = map(parameter_of, [*contract.given(), *map(read_whole, options.ranges), *options.arguments])
             self._parameters = named | {name: Parameter(name) for name in flagged if name not in named}
         else:
-            self._parameters = {each.name: each for each in parameters if each.kind != "var_positional"}
+            self._parameters = {each.name: each for each in parameters}
         self._refuse(contract.misnamed(list(self._parameters)) + contract.bad_code())
         self.arguments: dict[str, Argument] = {}
         for name, code, span in contract.arguments:

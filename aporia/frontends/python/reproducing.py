@@ -39,6 +39,10 @@ def reproduction(
     in_order = list(arguments)
     if description.parameters:
         in_order = [each.name for each in description.parameters if each.kind == "positional_only"]
+    spread = next((each.name for each in description.parameters or () if each.kind == "var_positional"), "")
+    if spread in arguments:
+        in_order = [each.name for each in description.parameters or () if "positional" in each.kind]
+        arguments[spread] = f"*{arguments[spread]}"
     written = [arguments[each] for each in in_order if each in arguments]
     written += [f"{each}={code}" for each, code in arguments.items() if each not in in_order]
     if callee.endswith("({})"):

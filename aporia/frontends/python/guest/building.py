@@ -12,6 +12,7 @@ from typing import Any
 from .failure import Failure, describe
 from .lifting.instructions import NotLifted
 from .lifting.sources import signature_of, source_of
+from .parts import GIVEN, Expression
 from .preparing import evaluated
 from .steps import FUNCTION, OBJECT_IN_HAND, variable_of
 from .subjects import Subject
@@ -42,13 +43,21 @@ class ObjectSteps:
         self._fields = dict(fields)
         self._names = subject.names() | dict(variables)
         self._extremes = extremes
+        self._code = ""  # of the object, if the contract has any
 
-    def from_argument(self, code: str) -> None:
-        """The contract gives the object. `code` is empty unless it makes a new one for each call."""
-        if not code:
+    def from_argument(self, code: str, is_fresh: bool) -> None:
+        """The contract gives the object, by this `code` if any. It `is_fresh` if that makes a new one for each call."""
+        self._code = code
+        given = {path: each for path, each in self._fields.items() if self._is_given(path)}
+        if given:
+            code = Expression(code, self._names).with_inputs(given)
+            self._fields = {path: each for path, each in self._fields.items() if path not in given}
+        if not (is_fresh or given):
             self._copy(self._variable)
         elif self._fields and (construction := construction_in(code, self._names)):
             self._construct(*construction)
+        elif given:
+            self._run(f"{self._variable} = {code}")
         self._set_fields()
 
     def from_default(self) -> None:
@@ -82,7 +91,15 @@ class ObjectSteps:
 
     def present_value(self, path: str) -> Any:
         """Of an attribute, once the object is made."""
+        if self._is_given(path):
+            return Expression(self._code, self._names).value_at(path)
         return _at(self._names[self._variable], path.split("."))
+
+    def _is_given(self, path: str) -> bool:
+        """Whether it names a part of the object's code, and no attribute."""
+        if not (self._code and path.startswith(f"{GIVEN}.")) or hasattr(self._names[self._variable], GIVEN):
+            return False
+        return Expression(self._code, self._names).has(path)
 
     def _construct(self, kind: type, code: str, others: Mapping[str, str]) -> None:
         """Whatever the constructor derives from an input then fits it. `others` has the code of further arguments."""

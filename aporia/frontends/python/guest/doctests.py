@@ -13,9 +13,11 @@ from types import ModuleType
 from typing import Any
 
 from .describing import innermost
+from .parts import with_call
 
 # Examples often take these for granted.
 _USUAL_IMPORTS = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "math": "math", "torch": "torch"}
+_PREPARING = re.compile(r"(set|use|add|append|fit|update|calc|compute|solve|init|build)")
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,26 @@ class ShownCall:
             match statement:
                 case ast.Assign([ast.Name(name)], value):
                     expression = _Substitution(name, value).visit(copy.deepcopy(expression))
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name))) as call) if _gives(statement) - {""}:
+                    code = with_call(name, f"a_{name}", ast.unparse(call).removeprefix(f"{name}."))
+                    expression = _Substitution(name, ast.parse(code, mode="eval").body).visit(copy.deepcopy(expression))
                 case ast.Import() | ast.ImportFrom():
                     pass
                 case _ if _gives(statement) & _names(expression, ast.Load):
                     return ""
-        return ast.unparse(expression) if _names(expression, ast.Load) <= self.home.keys() else ""
+        needed = _names(expression, ast.Load) - _names(expression, ast.Store)
+        return ast.unparse(expression) if needed <= self.home.keys() else ""
 
 
 def shown_calls(docstring: str, name: str, home: dict[str, Any]) -> Iterator[ShownCall]:
     """Of anything that has this name, or of anything at all for an empty name. None that is skipped or raises."""
     earlier: list[ast.stmt] = []
-    for statement, is_to_raise in _statements(docstring):
+    for statement, is_to_raise, has_output in _statements(docstring):
         for node in () if is_to_raise else ast.walk(statement):
             if isinstance(node, ast.Call) and name in ("", called_name(node)):
                 yield ShownCall(node, tuple(earlier), home)
-        earlier.append(statement)
+        if not (is_to_raise or (has_output and isinstance(statement, ast.Expr))):
+            earlier.append(statement)
 
 
 def called_name(call: ast.Call) -> str:
@@ -100,8 +107,8 @@ def _numbers_by_name(module: ModuleType) -> dict[str, list[float]]:
 
 
 @cache
-def _statements(docstring: str) -> list[tuple[ast.stmt, bool]]:
-    """Each with whether it is shown to raise."""
+def _statements(docstring: str) -> list[tuple[ast.stmt, bool, bool]]:
+    """Each with whether it is shown to raise, and whether to print anything."""
     if ">>>" not in docstring:
         return []
     import doctest
@@ -117,12 +124,16 @@ def _statements(docstring: str) -> list[tuple[ast.stmt, bool]]:
     for example in examples:
         if not example.options.get(doctest.SKIP):
             with contextlib.suppress(SyntaxError):
-                statements += [(each, example.exc_msg is not None) for each in ast.parse(example.source).body]
+                shown = example.exc_msg is not None, bool(example.want)
+                statements += [(each, *shown) for each in ast.parse(example.source).body]
     return statements
 
 
 def _gives(statement: ast.stmt) -> set[str]:
-    """The names that it binds, or whose objects it assigns to."""
+    """The names that it binds, or whose objects it assigns to or prepares, as `model.fit(data)` does."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method))) if _PREPARING.match(method):
+            return {name}
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {(each.asname or each.name).partition(".")[0] for each in statement.names}
     changed = [each for each in ast.walk(statement) if isinstance(each, ast.Attribute | ast.Subscript)]

@@ -2,8 +2,10 @@
 
 import ast
 import contextlib
+import functools
 import inspect
 import itertools
+import keyword
 import math
 import re
 import sys
@@ -17,7 +19,8 @@ from .doctests import ShownCall, has_skipped_example, number_elsewhere, shown_ca
 from .hashing import digest_of
 from .inventing import Call, Inventor, NoCall, NotNumeric
 from .lifting.sources import signature_of
-from .parameters import Usage, astropy_text, is_setting, tree_of, usages_of
+from .parameters import Usage, astropy_text, is_action, is_setting, tree_of, usages_of
+from .parts import Expression
 from .preparing import evaluated
 from .quantities import is_quantity
 from .recording import one_point, recorded_calls
@@ -33,12 +36,10 @@ _SAMPLE_LENGTH = 4
 _PICKLE_LIMIT = 100_000
 _CALL_LIMIT = 64
 _FEW_ATTRIBUTES = 6
+# Of the numbers within the expressions that make objects, so many are varied.
+_MOST_GIVEN = 18
 _WORKS_IN_DEGREES = re.compile(r"radians\(|deg2rad\(|\b180\b|\b(sin|cos)d\(|\bdeg(: bool)? ?= ?True")
 _ONLY_COMPUTES = re.compile(r"(c?math|np|numpy)\.(?!save|load|memmap)\w+|abs|min|max|pow|round|float|sum|len|\w+Error")
-# With no example to follow, a function that is named for an action is not called, unless it plainly only computes.
-_ACTION = re.compile(
-    r"(save|write|dump|export|store|delete|remove|clear|reset|download|upload|send|plot|draw|show|print|main)(_|$)"
-)
 
 
 def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def survey(subject: Subject, recording: str | None) -> dict[str, Any]:
     if not inspect.isfunction(inner := innermost(subject.function)):
         return {"calls": [], "reason": "it is compiled", "is_numeric": True}
     signature = signature_of(subject.function)
-    usages, calls = usages_of(subject.function, signature), list[dict[str, Any]]()
+    usages, calls = usages_of(subject.function), list[dict[str, Any]]()
     finder = _CallFinder(subject, signature, usages)
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.manual_seed(0)  # its examples are mostly of random numbers
@@ -125,19 +126,26 @@ class _CallFinder:
             at_hand = (each for each in (subject.owner, *names.values()) if type(each) is self._owner)
             self.bounds = _domain_of_distribution(next(at_hand, None), list(self._signature.parameters))
         inventor = Inventor(self._function, names, self._owner, given, self.bounds, self.has_degrees)
-        if not (described := [each for call in inventor.calls() for each in self.described(call)]):
+        described = [each for call in inventor.calls() for each in self.described(call)]
+        if not (described := described or [each for call in inventor.fuller_calls() for each in self.described(call)]):
             if any("VAR" in each.kind.name for each in self._signature.parameters.values()):
-                raise NoCall("it takes no number but through `*` or `**`, and those have no names to vary")
+                raise NoCall("it takes no number, unless through `*` or `**`")
             raise NotNumeric("it takes no number")
         return described
 
     def described(self, call: Call) -> Iterator[dict[str, Any]]:
         """With the numbers of its objects varied too, and without. Nothing if an argument cannot be passed on."""
         inputs, attributes, arguments, whole_objects = [], [], {}, []
+        codes = call.codes | {name: repr(value) for name, value in call.values.items() if type(value) is complex}
         for name, value in call.values.items():
             spec = _input(name, value, self._usages.get(name, Usage()), name in call.made_up)
+            spec = None if name in call.held else spec
             if spec and name != self._receiver:
                 inputs.append(spec | {"container": "dated"} if name in call.dated else spec)
+            elif type(value) is dict:
+                attributes += self._fields(call, name, _floats_by_name(value), {})
+            elif type(value) is complex:
+                attributes += self._given(call, name, codes[name])
             elif name in call.codes and (found := self._attributes(call, name, value, call.codes[name])):
                 attributes += found[0]
                 whole_objects += [name] if found[1] and name == self._receiver and type(value) is self._owner else []
@@ -147,6 +155,10 @@ class _CallFinder:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code
                     return
+        if not (inputs or attributes):
+            attributes = [spec for name, code in codes.items() for spec in self._given(call, name, code)]
+        for name in {spec["name"].partition(".")[0] for spec in attributes if spec.get("is_given")}:
+            arguments[name] = expression(codes[name])
         if self._receiver in call.codes and not (inputs or attributes):
             # Such an object may no longer be whole, so this is the last resort.
             held = getattr(call.values[self._receiver], "__dict__", {})
@@ -172,19 +184,35 @@ class _CallFinder:
         if construction and type(made) is construction[0]:
             given = {name: evaluated(each, names) for name, each in construction[2].items()}
             kept = {name: value for name, value in given.items() if is_same(getattr(made, name, value), value)}
-            specs = self._fields(call, path, kept, usages_of(type(made), signature_of(type(made))))
+            specs = self._fields(call, path, kept, usages_of(type(made)))
             is_whole = len(specs) == len(given)
             # As a segment is made of two points.
             for name, part in given.items():
                 is_part = all(spec["name"] != f"{path}.{name}" for spec in specs) and hasattr(made, name)
                 inner = is_part and self._attributes(call, f"{path}.{name}", part, construction[2][name])
-                specs += inner[0] if inner and inner[1] else []
+                if inner and inner[1] and all(_holds(made, spec, path) for spec in inner[0]):
+                    specs += inner[0]
             if specs:
                 return specs, is_whole
         # A vector or an angle may be made in many ways. If one attribute holds all its numbers, that can be varied.
         held = {name: value for name, value in getattr(made, "__dict__", {}).items() if not is_setting(name)}
         held = {name: value for name, value in held.items() if not isinstance(value, str | bool | None)}
         return (self._fields(call, path, held, {}), False) if len(held) == 1 else None
+
+    def _given(self, call: Call, parameter: str, code: str) -> list[dict[str, Any]]:
+        """The numbers that the code of an argument is written with, whatever becomes of them."""
+        specs: list[dict[str, Any]] = []
+        is_made_up = call.origin == "signature"
+        with contextlib.suppress(Exception):  # the code of an example may be empty, or need more names
+            parts = Expression(code, self._subject.names())
+            for path, value, callee in parts.leaves(lambda value: bool(_input("", value, Usage(), False))):
+                own, name = path.rpartition(".")[2], f"{parameter}.{path}"
+                usage = self._usages[name] = usages_of(callee).get(own, Usage()) if callee else Usage()
+                spec = _input(own, value, usage, is_made_up)
+                if spec and not (spec["is_whole"] or (is_made_up and spec["was_whole"])):
+                    specs.append(spec | {"name": name, "is_given": True})
+        totals = itertools.accumulate(len(spec["values"]) for spec in specs)
+        return [spec for spec, total in zip(specs, totals, strict=True) if total <= _MOST_GIVEN]
 
     def _fields(
         self, call: Call, parameter: str, values: dict[str, Any], usages: dict[str, Usage]
@@ -210,11 +238,13 @@ class _CallFinder:
         values: dict[str, Any] = {}
         for name, value in self._signature.bind(*in_order, **by_name).arguments.items():
             kind = self._signature.parameters[name].kind
-            if kind is inspect.Parameter.VAR_POSITIONAL:
-                raise TypeError("such arguments have no names")
+            value = list(value) if kind is inspect.Parameter.VAR_POSITIONAL else value
             values.update(value if kind is inspect.Parameter.VAR_KEYWORD else {name: value})
         unstarred = itertools.takewhile(lambda node: not isinstance(node, ast.Starred), nodes)
         written = dict(zip(self._signature.parameters, unstarred, strict=False))
+        for at, parameter in enumerate(self._signature.parameters.values()):
+            if parameter.kind is parameter.VAR_POSITIONAL and parameter.name in written:
+                written = dict(list(written.items())[:at]) | {parameter.name: ast.List(nodes[at:], ast.Load())}
         written |= {each.arg: each.value for each in keywords if each.arg}
         return Call("example", values, {name: shown.spelled(node) for name, node in written.items()})
 
@@ -226,7 +256,7 @@ class _CallFinder:
         if re.fullmatch(r"<class '(str|bool|bytes)'>|str|bool|bytes|None", str(self._signature.return_annotation)):
             raise NotNumeric("it returns no number")
         calls = [ast.unparse(each.func) for each in ast.walk(self._tree or ast.Pass()) if isinstance(each, ast.Call)]
-        if _ACTION.match(self._inner.__name__) and not (self._tree and all(map(_ONLY_COMPUTES.fullmatch, calls))):
+        if is_action(self._inner.__name__) and not (self._tree and all(map(_ONLY_COMPUTES.fullmatch, calls))):
             raise NotNumeric("it is named for an action, and has no example")
         if has_skipped_example(self._function):
             raise NoCall("its examples are marked to be skipped")
@@ -288,6 +318,22 @@ def _tensor_precision(value: Any) -> str:
     return name.replace("float", "f") if name in ("float64", "float32", "float16", "bfloat16") else ""
 
 
+def _holds(made: Any, spec: dict[str, Any], path: str) -> bool:
+    """Whether the object at this path has an input as it was given, if it has it at all."""
+    held = functools.reduce(
+        lambda each, name: getattr(each, name, None), spec["name"][len(path) + 1 :].split("."), made
+    )
+    found = _input("", held, Usage(), False)
+    return found is None or found["values"] == spec["values"]
+
+
+def _floats_by_name(table: dict[Any, Any]) -> dict[str, float]:
+    """The first few, of those whose keys can be part of an input's name."""
+    named = {key: each for key, each in table.items() if isinstance(key, str) and isinstance(each, float)}
+    keys = [key for key in named if key.isidentifier() and not (keyword.iskeyword(key) or key in ("real", "imag"))]
+    return {key: named[key] for key in keys[:ELEMENT_LIMIT] if not is_setting(key)}
+
+
 def _is_column(value: Any) -> bool:
     return type(value).__name__ == "ndarray" and value.ndim == 1
 
@@ -297,6 +343,8 @@ def _argument(value: Any, code: str) -> dict[str, Any]:
     if code and not isinstance(value, int | float | str | list | tuple | dict | None):
         return expression(code)
     argument = packed(value)
+    if code and not argument["code"]:  # as a list of objects
+        return expression(code)
     if not argument["code"]:  # a default `repr` has an address, which differs in each run
         argument["shown"] = f"<{type(value).__name__}>"
     return argument
@@ -313,6 +361,7 @@ def _input(name: str, value: Any, usage: Usage, is_made_up: bool) -> dict[str, A
         spec["container"] = type(value).__name__
     if is_quantity(value):
         is_pints = hasattr(value, "magnitude")
+        spec["container"] = "pint" if is_pints else "astropy"
         spec["unit"] = _unit_text(f"{value.units:~C}" if is_pints else astropy_text(value.unit))
         value = (value.magnitude if is_pints else value.value) * 1.0
     if hasattr(value, "tolist") and math.prod(getattr(value, "shape", [math.inf])) <= ELEMENT_LIMIT:

@@ -37,6 +37,8 @@ _MISFIT = re.compile(
     re.DOTALL,
 )
 _CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", Sequence: "list", MutableSequence: "list"}
+# For the containers that stand for a form.
+_HINTS = {"numpy": "numpy.generic", "dated": "dated", "pint": "pint.Quantity", "astropy": "astropy.Quantity"}
 _OF_ARRAYS = re.compile(r"(?i)array|tensor")
 # A form is tried at this many points.
 _TRIAL_POINTS = 3
@@ -246,7 +248,7 @@ class _Fitter:
             argument = self._arguments[name]
             is_made = argument.get("is_expression")
             is_fresh = is_made and evaluated(argument["code"], subject.names()) is not variables[variable_of(name)]
-            steps.from_argument(argument["code"] if is_fresh else "")
+            steps.from_argument(argument["code"] if is_made else "", bool(is_fresh))
         elif name == subject.object_parameter and isinstance(subject.owner, type):
             steps.from_class(subject.owner, subject.owner_code)
         elif name == subject.object_parameter:
@@ -293,7 +295,7 @@ class _Fitter:
     def _slot(self, spec: Mapping[str, Any]) -> Slot:
         name, precision = spec["name"], self._call["precision"]
         shape, unit = tuple(spec["shape"]), spec.get("unit")
-        hint = {"numpy": "numpy.generic", "dated": "dated"}.get(spec["container"]) or self._hint(name)
+        hint = _HINTS.get(spec["container"]) or self._hint(name)
         return Slot(
             variable_of(name),
             name,

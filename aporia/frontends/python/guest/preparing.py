@@ -75,6 +75,10 @@ class Preparer:
         def evaluate(node: ast.expr) -> Any:
             if isinstance(node, ast.Name) and node.id in variables:
                 return variables[node.id]
+            if isinstance(node, ast.NamedExpr):
+                variables[node.target.id] = evaluate(node.value)
+                varying.add(node.target.id)
+                return variables[node.target.id]
             if not any(isinstance(each, ast.Name) and each.id in varying for each in ast.walk(node)):
                 code = compile(ast.Expression(node), _FILE, "eval")
                 share(eval(code, self._names, variables))

@@ -3,10 +3,14 @@
 import dataclasses
 import inspect
 import sys
+from collections import UserList
+from collections.abc import Mapping
 from typing import Any
 
 # Their objects are numbers or arrays, whatever attributes they have.
 _ARRAY_PACKAGES = ("numpy", "pandas", "xarray", "torch", "jax", "jaxlib", "mpmath", "pint", "astropy")
+# Their classes keep nothing out of sight. A `UserList` has its items in `data`.
+_PLAIN_BASES = ("abc", "typing", "types", "collections.abc")
 
 
 def fields_of(value: Any, path: str, is_deep: bool = False) -> list[str]:
@@ -20,7 +24,8 @@ def fields_of(value: Any, path: str, is_deep: bool = False) -> list[str]:
         derived = [name for name in getattr(value, "__dict__", ()) if path == "result" and not name.startswith("_")]
         return list(dict.fromkeys([*(field.name for field in dataclasses.fields(value)), *derived]))
     kinds = type(value).__mro__[:-1]
-    is_plain = all(each.__module__ in ("abc", "typing", "types") or not _is_a_librarys(each) for each in kinds)
+    is_plain = all(each.__module__ in _PLAIN_BASES or each is UserList or not _is_a_librarys(each) for each in kinds)
+    is_plain &= not isinstance(value, Mapping)
     is_near = path == "result" or (is_deep and path.count(".") < 2)
     if not (is_near and is_plain) or hasattr(value, "_mpf_"):
         return []

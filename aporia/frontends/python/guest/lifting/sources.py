@@ -96,23 +96,26 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
 def arranged(function: Callable[..., Any], given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """The positional and the keyword arguments of a call. All are given by name, even those that have none."""
-    parameters = _leading_parameters(function)
+    parameters = _leading_parameters(function, given)
     if parameters is None:
         return list(given.values()), {}
     leading, keywords = list(parameters), dict(given)
     while leading and leading[-1].name not in given:
         leading.pop()
-    return [keywords.pop(each.name, each.default) for each in leading], keywords
+    positional = [keywords.pop(each.name, each.default) for each in leading]
+    if leading and leading[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+        positional[-1:] = positional[-1]
+    return positional, keywords
 
 
-def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
+def _leading_parameters(function: Callable[..., Any], given: dict[str, Any]) -> list[inspect.Parameter] | None:
     """Those that are passed by position; None for all. A decorator may look for `self` there."""
     # A ufunc takes no operand by name, whatever signature this version of NumPy gives it.
     if type(function).__name__ == "ufunc":
         return None
     if type(function) is FunctionType and not vars(function):  # undecorated, so its code tells, and far sooner
         code = function.__code__
-        if not code.co_posonlyargcount and "self" not in code.co_varnames:
+        if not (code.co_posonlyargcount or "self" in code.co_varnames or code.co_flags & inspect.CO_VARARGS):
             return []
     try:
         parameters = signature_of(function).parameters.values()
@@ -120,8 +123,11 @@ def _leading_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]
         return None
     if type(function).__name__ == "DUFunc":  # nor does Numba's
         return list(parameters)
+    if any(each.kind is each.VAR_POSITIONAL and each.name in given for each in parameters):
+        return [each for each in parameters if each.kind <= each.VAR_POSITIONAL]
     # A decorator may show the names of what it wraps, and yet take those only by position.
-    if type(function) is FunctionType and function.__code__.co_flags & _GATHERING == inspect.CO_VARARGS:
+    is_decorator = type(function) is FunctionType and vars(function)
+    if is_decorator and function.__code__.co_flags & _GATHERING == inspect.CO_VARARGS:
         return [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     return [each for each in parameters if each.kind is each.POSITIONAL_ONLY or each.name == "self"]
 
