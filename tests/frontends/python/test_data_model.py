@@ -12,7 +12,7 @@ from tests.frontends.python.test_lifting import POINTS, model_of
 from tests.frontends.python.wild_functions import lifted_and_real
 
 PRELUDE = """\
-import collections, dataclasses, functools, math, types
+import collections, copy, dataclasses, enum, itertools, functools, math, types
 import numpy as np
 class Span:
     def __init__(self, low, high): self.low, self.high = low, high
@@ -51,6 +51,13 @@ class Plain:
     gain = 1.0
 class Slotted:
     __slots__ = ('gain',)
+class Swizzled:
+    __slots__ = ('x',)
+    def __init__(self, x): self.x = x
+    def __getattr__(self, name): return self.x * len(name)
+Side = enum.Enum('Side', 'LEFT RIGHT')
+def pair(k): return (lambda z: z + k), (lambda z: z - k)
+UP, DOWN = pair(2)
 def halved(function): return lambda z: function(z) / 2
 """
 
@@ -66,6 +73,9 @@ def halved(function): return lambda z: function(z) / 2
         "it = Slotted()\nif x > 0: it.gain = y\nreturn hasattr(it, 'gain'), it.gain if x > -1 else 0",
         "it = types.SimpleNamespace()\nif x > 0: it.gain = y\nreturn getattr(it, 'gain', x), it.gain if x > -1 else 0",
         "it = Plain()\nif x > 0: it.extra = y\nreturn it.extra",
+        "return Swizzled(x).xx, UP(x), DOWN(y), Side(2).value if x > 0 else 0",
+        "span = Span([x], y)\nspan.high = span.low\ntwin = copy.deepcopy(span)\ntwin.low[0] = 3\nreturn span.low, twin.high",
+        "return x * np.array([1, 'a', 3], object)[np.array([False, False, True])][0]",
         "holder = Holder()\nholder.twice = x\nreturn holder.held, Log(x, y).seen, Log(y).seen",
         "return [x, y] == [y, x], (x, 1) != (0.5, 1), [x] == (x,), [x] == [x, y], x == 'a', x != None",
         "return ({'a': x, 'b': 1} | {'b': y})['b'], 0.5 in np.array([x, y]), 1.0 in iter([x, y])",
@@ -105,3 +115,36 @@ def test_it_gives_pythons_values_and_exceptions(body):
     runs = run(model, "scalar", np.array(POINTS, float))
     for point, real, results, error in zip(POINTS, outcomes, runs.results.tolist(), runs.raised.tolist(), strict=True):
         assert (model.errors[error].exception if error >= 0 else results) == real, point
+
+
+PROXY = """\
+class Doubling:
+    def __init__(self, function): self.__wrapped__ = function
+    __class__ = property(lambda self: type(self.__wrapped__))
+    def __getattr__(self, name): return getattr(self.__wrapped__, name)
+    def __call__(self, z): return self.__wrapped__(2 * z)
+@Doubling
+def g(z): return z
+def f(x, y, n): return g(x)
+"""
+
+
+def test_a_proxy_is_not_taken_for_the_function_that_it_wraps():
+    assert "through a proxy" in lifted_and_real(PROXY, POINTS, lift)[0]
+
+
+def test_a_decorator_of_wrapt_is_followed():
+    pytest.importorskip("wrapt")
+    text = """\
+        import wrapt
+        @wrapt.decorator
+        def doubling(wrapped, instance, args, kwargs): return wrapped(2 * args[0]) + (instance is None)
+        @doubling
+        def g(z): return z
+        class Box:
+            @doubling
+            def h(self, z): return z
+        def f(x, y, n): return g(x), Box().h(x), Box.h(Box(), y)
+    """
+    lifted, outcomes = lifted_and_real(textwrap.dedent(text), POINTS, lift)
+    assert run(model_of(lifted), "scalar", np.array(POINTS, float)).results.tolist() == outcomes

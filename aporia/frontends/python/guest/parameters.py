@@ -143,9 +143,9 @@ def _package_of(function: Any) -> str:
 
 
 def _add_helpers_usage(usage: Usage, helpers: Usage) -> None:
-    """Only for what is no number: trials find the shape that a helper wants."""
-    if helpers.form == "other" and (helpers.fields or helpers.members or helpers.choices or helpers.is_called):
-        usage.form, usage.is_called = "other", usage.is_called or helpers.is_called
+    """Only for what is no number: trials find the shape that a helper wants. It may yet take a number too."""
+    if helpers.form == "other":
+        usage.is_called |= helpers.is_called
         usage.fields += [each for each in helpers.fields if each not in usage.fields]
         usage.choices += helpers.choices
         usage.members |= helpers.members
@@ -269,6 +269,7 @@ def _read_body(nodes: list[ast.AST], name: str, usage: Usage, stored_as: str = "
     )
     # So may one that is converted, as by `points = Points(points)`.
     is_tested |= not stored_as and any(isinstance(node, ast.Assign) and is_it(node.targets[0]) for node in nodes)
+    is_tested |= any(isinstance(node, ast.Name) and node.id in ("hasattr", "AttributeError") for node in nodes)
     calls = (node.func for node in nodes if isinstance(node, ast.Call))
     methods = {each.attr for each in calls if isinstance(each, ast.Attribute)}
     for node in nodes:

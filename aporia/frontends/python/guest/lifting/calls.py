@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import dataclasses
+import enum
 import functools
 import inspect
 import re
@@ -43,6 +44,8 @@ def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords)
         return follow(m, function, arguments, keywords)
     if is_unrepeatable(function):
         raise NotLifted(f"it calls {name_of(function)}, which gives another value each time")
+    if type(function) not in (FunctionType, MethodType) and isinstance(function, FunctionType | MethodType):
+        return _of_proxy(m, function, arguments, keywords)
     if isinstance(function, MethodType):
         if isinstance(function.__self__, Machine):
             return function(*arguments, **keywords)
@@ -61,6 +64,22 @@ def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords)
         return _of_library(m, function, *given)
 
     return m.each(decided, function, *arguments, *keywords.values())
+
+
+def _of_proxy(m: Machine, proxy: Value, arguments: Arguments, keywords: Keywords) -> Value:
+    """It passes for the function that it wraps, whose source is not all that runs. Those of wrapt say what does."""
+    is_wrapts = hasattr(proxy, "_self_wrapper") and proxy._self_enabled is None
+    if is_wrapts and proxy._self_binding in ("function", "instancemethod"):
+        wrapped, instance = proxy.__wrapped__, proxy._self_instance
+        is_bound = proxy._self_parent is not None
+        if is_bound and instance is None and arguments:  # a method that is called through its class
+            instance, arguments = arguments[0], arguments[1:]
+            wrapped = functools.partial(wrapped, instance)
+        if (instance is not None) if is_bound else not isinstance(wrapped, MethodType):
+            return m.call(proxy._self_wrapper, wrapped, instance, arguments, keywords)
+    if m.frames and not m.is_conditional and _can_be_given(m, (getattr(proxy, "__self__", None), *arguments), keywords):
+        return _run(m, proxy, arguments, keywords)
+    raise NotLifted(f"it calls {name_of(proxy)} through a proxy")
 
 
 def _of_user(m: Machine, function: FunctionType, arguments: Arguments, keywords: Keywords) -> Value:
@@ -111,6 +130,9 @@ def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Ke
 
 def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:
     """Whatever Python stands behind a callable."""
+    is_look_up = isinstance(function, enum.EnumMeta) and len(arguments) == 1 and not keywords
+    if is_look_up and inspect.getmodule(function._missing_) is enum and m.heap.is_fixed(arguments):  # type: ignore[attr-defined]
+        return m.really(function, *arguments)  # type: ignore[arg-type]
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
     if isinstance(function, FunctionType):

@@ -17,7 +17,7 @@ from .machine import Machine
 from .objects import get_attribute, set_attribute
 from .operators import binary, contains, get_item, identical, set_item, truth, unary
 from .sources import names_in
-from .values import UNBOUND, Choice, Closure, Filtered, Lazy, Number, Scope, Text, Truth, Value
+from .values import UNBOUND, Choice, Closure, Filtered, Lazy, Number, Scope, Text, Truth, TwinObject, Value
 
 BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
@@ -191,12 +191,20 @@ def _call(m: Machine, node: ast.Call) -> Value:
     function, (arguments, keywords) = m.evaluate(node.func), arguments_of(m, node)
     if function is super:
         first = [*m.frame.function.args.posonlyargs, *m.frame.function.args.args][:1]
-        return m.really(super, *(arguments or [load(m, "__class__"), *[load(m, each.arg) for each in first]]))
+        return m.really(
+            super, *_mirrored(*(arguments or [load(m, "__class__"), *[load(m, each.arg) for each in first]]))
+        )
     if function is locals:
         return {name: value for name, value in m.frame.scope.names.items() if value is not UNBOUND}
     value = m.frame.globals if function is globals else m.call(function, *arguments, **keywords)
     note_call(m, node, value)
     return value
+
+
+def _mirrored(kind: Value, *instance: Value) -> tuple[Value, ...]:
+    """The arguments of `super`, where a twin is of a class that mirrors the user's."""
+    classes = type(instance[0]).__mro__ if instance and isinstance(instance[0], TwinObject) else ()
+    return next((each for each in classes if vars(each).get("mirrored") is kind), kind), *instance
 
 
 def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:

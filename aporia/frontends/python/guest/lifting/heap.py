@@ -297,7 +297,13 @@ def read(thing: object) -> Contents:
         return dict(thing)
     if isinstance(thing, set):
         return dict.fromkeys(thing)
-    return {**getattr(thing, "__dict__", {}), **{name: getattr(thing, name) for name in _filled_slots(thing)}}
+    return {**attributes_of(thing), **dict(_filled_slots(thing))}
+
+
+def attributes_of(thing: object) -> Contents:
+    """Its `__dict__`. Its own `__getattr__` is not asked, as that may need an object that is whole."""
+    has_own = type(thing).__dictoffset__ or isinstance(thing, type) or not hasattr(type(thing), "__getattr__")
+    return getattr(thing, "__dict__", {}) if has_own else {}
 
 
 def write(thing: object, contents: Contents) -> None:
@@ -329,8 +335,9 @@ def write(thing: object, contents: Contents) -> None:
                 vars(thing)[name] = value
 
 
-def _filled_slots(thing: object) -> Iterator[str]:
+def _filled_slots(thing: object) -> Iterator[tuple[str, Value]]:
     for kind in type(thing).__mro__:
-        if "__slots__" in vars(kind):
-            slots = (name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType))
-            yield from (name for name in slots if hasattr(thing, name))
+        for name, member in vars(kind).items() if "__slots__" in vars(kind) else ():
+            if isinstance(member, MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    yield name, member.__get__(thing)

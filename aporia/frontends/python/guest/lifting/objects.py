@@ -9,7 +9,7 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, Meth
 from typing import Any
 
 from .arrays import as_array, cast, check_dtype_is_known, spread, unread_array
-from .heap import read, write
+from .heap import attributes_of, read, write
 from .indexing import get_part, view
 from .instructions import NotLifted
 from .kinds import is_array, is_complex, is_complex_type, is_number, may_be_absent, name_of
@@ -91,13 +91,15 @@ def get_attribute(m: Machine, owner: object, name: str) -> Value:
     own = read(owner).get(name) if is_slot else member
     if may_be_absent(own):
         return m.each(functools.partial(_as_on_one_path, m, owner, name), own)
+    if isinstance(owner, TwinObject) and name == "__dict__":
+        raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
     if isinstance(owner, TwinObject) and (member is UNBOUND or name == "__class__"):
         real = m.really(getattr, owner.sample(), name)
         if name == "__class__":
             return real
         if not python_method(owner, "__getattr__"):
             raise NotLifted(f"it reads `{name}` of a {name_of(owner)}")
-    is_own = name in getattr(owner, "__dict__", ())
+    is_own = name in attributes_of(owner)
     if isinstance(owner, BaseException) and isinstance(member, _COMPILED_FIELDS) and name != "__class__":
         raise NotLifted(f"it reads `{name}` of an exception")
     if python_method(owner, "__getattribute__") and not m.heap.is_fixed(owner):
@@ -236,7 +238,8 @@ def instantiate(m: Machine, kind: Value, arguments: Arguments, keywords: Keyword
     instance = m.call(kind.__new__, kind, *arguments, **keywords) if has_own_new else new_instance(m, kind)
     if has_own_new and kind.__init__ is object.__init__:
         return instance
-    if not isinstance(instance, kind):
+    mirrored = instance.mirrored if isinstance(instance, TwinObject) else None
+    if not (issubclass(mirrored, kind) if mirrored else isinstance(instance, kind)):
         raise NotLifted(f"the `__new__` of a {name_of(kind)} gives something else")
     if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):
         _fill_fields(m, instance, m.really(signature_of(kind).bind, *arguments, **keywords).arguments)

@@ -312,7 +312,8 @@ def get_item(m: Machine, container: Value, key: Value) -> Value:
         if is_array(container):
             # A view of a real array stays real, so that a write to it is refused and not lost.
             return m.really(container.__getitem__, as_real(key))
-        return m.really(lambda: container[key])
+        # An array of objects or of strings takes real arrays as its keys too.
+        return m.really(lambda: container[as_real(key) if has_numpy() and isinstance(container, np.ndarray) else key])
     if isinstance(container, list | deque | tuple | str | range) and isinstance(key, Number):
         return looked_up(m, key, container, type(container).__name__)
     if type(container) is dict and isinstance(key, Number):

@@ -36,10 +36,16 @@ def overridden(m: Machine, function: Any, arguments: Arguments, keywords: Keywor
     """What a function of NumPy gives if an argument takes it over. Or else `NotImplemented`."""
     if not has_numpy():
         return NotImplemented
+    if arguments and isinstance(arguments[0], TwinObject) and getattr(function, "__objclass__", None) is np.ndarray:
+        raise NotLifted(f"it calls {name_of(function)} on a {name_of(arguments[0])}")
     is_converting = function is np.asarray or function is np.array or function is np.asanyarray
     special = "__array_ufunc__" if isinstance(function, np.ufunc) else "__array_function__"
     if not (is_converting or isinstance(function, np.ufunc) or type(function) is type(np.where)):
         return NotImplemented
+    if any(_is_of_subclass(each) for each in _operands(arguments, keywords)) and not m.heap.is_fixed(
+        [arguments, keywords]
+    ):
+        arguments = tuple(_with_twins(m, each) for each in arguments)
     takers = [each for each in _operands(arguments, keywords) if python_method(each, "__array_ufunc__")]
     if not takers or m.heap.is_fixed([arguments, keywords]):
         return NotImplemented
@@ -60,6 +66,13 @@ def overridden(m: Machine, function: Any, arguments: Arguments, keywords: Keywor
     return m.throw(TypeError(f"{name_of(function)} is not implemented for a {name_of(takers[0])}"))
 
 
+def _is_of_subclass(value: Value) -> bool:
+    """Whether it is a real array of a class that takes over nothing."""
+    return (
+        isinstance(value, np.ndarray) and type(value) is not np.ndarray and not python_method(value, "__array_ufunc__")
+    )
+
+
 def _operands(arguments: Arguments, keywords: Keywords) -> Iterator[Value]:
     for argument in (*arguments, *keywords.values()):
         yield from argument if type(argument) in (list, tuple) else [argument]
@@ -74,6 +87,8 @@ def _with_twins(m: Machine, argument: Value) -> Value:
 def _converted(m: Machine, function: Any, arguments: Arguments, keywords: Keywords) -> Value:
     """`np.asarray` and its like."""
     value, *options = arguments
+    if type(value) in (list, tuple) and all(isinstance(each, TwinObject) and each.mirrored for each in value):
+        return m.call(function, [m.call(each.__array__) for each in value], *options, **keywords)
     method = python_method(value, "__array__")
     if method is None:
         raise NotLifted("it makes an array of objects that carry numbers")

@@ -93,7 +93,7 @@ def _within_reach(pending: list[Value]) -> Iterator[Value]:
             pending += gc.get_referents(thing)
         elif _is_generator(thing) or is_array(thing) or isinstance(thing, Iterator):
             yield thing
-        elif isinstance(thing, list | dict | set | deque | CellType | SimpleNamespace) or _is_users(thing):
+        elif isinstance(thing, list | dict | set | deque | CellType | SimpleNamespace) or is_users(thing):
             pending += [type(thing), *(thing.__bases__ if isinstance(thing, type) else ()), *_state_of(thing).values()]
             yield thing
 
@@ -109,7 +109,7 @@ def _is_users_code(names: Mapping[str, object]) -> bool:
     return not is_library(names) and str(names.get("__name__")).partition(".")[0] not in _FRAMEWORKS
 
 
-def _is_users(thing: object) -> bool:
+def is_users(thing: object) -> bool:
     """Whether it is a class that no library defines, or an instance of one."""
     name = (thing if isinstance(thing, type) else type(thing)).__module__
     return str(name).partition(".")[0] not in (*sys.stdlib_module_names, *LIBRARY_NAMES, *_FRAMEWORKS)

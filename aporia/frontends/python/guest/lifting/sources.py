@@ -64,7 +64,9 @@ class Source:
             and [each.arg for each in (*node.args.posonlyargs, *node.args.args)] == parameters
         ]
         if len(found) > 1:
-            found = [node for node in found if _compiles_to(node, code)][:1]
+            found = [node for node in found if _has_positions_of(node, code)] or [
+                node for node in found if _compiles_to(node, code)
+            ][:1]
         if not found:
             raise NotLifted(f"the source of {name_of(function)} is not where Python says it is")
         return found[0]
@@ -146,6 +148,16 @@ def _parsed(file: str, text: str) -> Source | None:
         return Source(file, text)
     except SyntaxError:
         return None
+
+
+def _has_positions_of(node: Definition, code: Value) -> bool:
+    """From 3.11, code tells where its expressions stand. One of a lambda's is its whole body."""
+    body: Value = node.body
+    positions: Value = getattr(code, "co_positions", tuple)()
+    return (
+        isinstance(node, ast.Lambda)
+        and (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset) in positions
+    )
 
 
 def _compiles_to(node: Definition, code: Value) -> bool:

@@ -3,21 +3,33 @@
 import contextlib
 import copy
 import dataclasses
+import inspect
+import itertools
+import operator
+import re
 import warnings
+from abc import ABC
 from collections.abc import Callable, Iterator
+from enum import Enum
 from functools import partial, reduce
+from types import FunctionType
 
 from ..arithmetic import COMPARISONS
+from ..heap import read, write
 from ..indexing import bisected
 from ..instructions import NotLifted
 from ..iterators import items
-from ..kinds import is_array, is_number, name_of
+from ..kinds import is_array, is_complex, is_number, name_of
 from ..machine import Machine
-from ..objects import described, python_method
+from ..objects import described, new_instance, python_method
 from ..operators import binary, get_item, in_place, truth, unary
+from ..program import SIZE_LIMIT
 from ..registry import Library, Meaning, Run, always, mean, really
+from ..repeatable import is_users
 from ..traps import has_error_filter, is_error
-from ..values import Array, Lazy, Number, Symbolic, Text, Value, np
+from ..values import END, Array, Lazy, Number, Symbolic, Text, TwinObject, Value, np
+
+_COPYING_HOOK = re.compile(r"__(deepcopy|reduce(_ex)?|[gs]etstate|[gs]etattr(ibute)?|getnewargs(_ex)?)__")
 
 
 def _reduce(m: Machine, function: object, iterable: object, *initial: object) -> Value:
@@ -61,13 +73,55 @@ def _deepcopy(m: Machine, x: object) -> Value:
             copies[id(x)].update({key: copied(item) for key, item in x.items()})
         elif is_array(x):
             copies[id(x)] = mean(m, np.array, x)
-        elif is_number(x) or x is None or type(x) is str:
+        elif is_number(x) or is_complex(x) or x is None or type(x) in (str, type, FunctionType) or isinstance(x, Enum):
             return x
+        elif _is_copied_plainly(type(x)):
+            twin = copies[id(x)] = new_instance(m, type(x))
+            write(twin, {name: copied(each) for name, each in read(x).items()})
         else:
             raise NotLifted("it makes a deep copy of an object that depends on the inputs")
         return copies[id(x)]
 
     return copied(x)
+
+
+def _is_copied_plainly(kind: Value) -> bool:
+    """Whether a deep copy of an instance is one of each of its attributes."""
+    classes = [each for each in kind.__mro__[:-1] if each is not ABC]
+    has_hook = any(_COPYING_HOOK.fullmatch(name) for each in classes for name in vars(each))
+    is_plain = all(map(is_users, classes)) and not issubclass(kind, Symbolic | TwinObject)
+    return is_plain and not has_hook and kind.__new__ is object.__new__
+
+
+def _inspected(ask: Run, m: Machine, function: Value) -> Value:
+    """`inspect.signature` and its like, whose answers hold the function's own defaults."""
+    if not (isinstance(function, FunctionType) and m.heap.is_fixed(vars(function))):
+        raise NotLifted("it asks for the signature of something other than a function")
+    for parameter in m.really(inspect.signature, function).parameters.values():
+        m.heap.find(parameter.default)
+    return m.really(ask, function)
+
+
+def _rearranging(function: Run, m: Machine, iterable: Value, *options: Value) -> Value:
+    """An iterator of `itertools` that only hands on the items of a sequence. That must not change meanwhile."""
+    if not (m.heap.is_fixed(options) and (type(iterable) in (list, tuple) or isinstance(iterable, Array))):
+        raise NotLifted(f"it calls {name_of(function)} on a {name_of(iterable)}")
+
+    def contents() -> list[Value]:
+        m.heap.check(iterable)
+        return iterable.elements() if isinstance(iterable, Array) else list(iterable)
+
+    def lazy(real: Iterator[Value]) -> Lazy:
+        def advance(step: int) -> Value:
+            if len(now := contents()) != len(before) or any(map(operator.is_not, now, before)):
+                raise NotLifted(f"it changes a sequence while {name_of(function)} goes through it")
+            return found[step] if step < len(found) else END
+
+        found = list(itertools.islice(real, SIZE_LIMIT + 1))
+        return Lazy(real, advance, [iterable, found])
+
+    before, made = contents(), m.really(function, items(m, iterable), *options)
+    return tuple(map(lazy, made)) if isinstance(made, tuple) else lazy(made)
 
 
 def _replace(m: Machine, instance: Value, /, **changes: Value) -> Value:
@@ -156,7 +210,25 @@ LIBRARY = Library(
             "reduce": always(_reduce, "max, row"),
             "update_wrapper": Meaning(lambda m, wrapper, *_, **__: wrapper, "return functools.wraps(abs)(lambda: x)()"),
         },
-        "itertools": {"chain": Meaning(lambda m, *iterables: m.call(_chained, *iterables), "row, v")},
+        "inspect": {
+            name: always(partial(_inspected, getattr(inspect, name)), f"return x, inspect.{name}(f) is None")
+            for name in ("signature", "getfullargspec")
+        },
+        "itertools": {
+            "chain": Meaning(lambda m, *iterables: m.call(_chained, *iterables), "row, v"),
+            "tee": Meaning(
+                partial(_rearranging, itertools.tee), "a, b = itertools.tee(row)\nnext(b)\nreturn list(zip(a, b))"
+            ),
+            **{
+                name: Meaning(partial(_rearranging, getattr(itertools, name)), example)
+                for name, example in (
+                    ("pairwise", "row"),
+                    ("islice", "row, 1, None"),
+                    ("combinations", "row, 2"),
+                    ("permutations", "row, 2"),
+                )
+            },
+        },
         "operator": {
             **{name: _operator(binary, name) for name in (*_IN_PLACE, "floordiv", "mod", "matmul", *COMPARISONS)},
             **{f"i{name}": _operator(in_place, name) for name in _IN_PLACE},

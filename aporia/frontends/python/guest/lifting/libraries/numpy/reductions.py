@@ -186,8 +186,12 @@ def _squared_sizes(m: Machine, a: object) -> Value:
     return numpy(m, "add", *[_squared_sizes(m, get_attribute(m, a, part)) for part in ("real", "imag")])
 
 
-def _variance(m: Machine, a: object, axis: object = None, *, ddof: int = 0, keepdims: bool = False) -> Value:
+def _variance(
+    m: Machine, a: object, axis: object = None, dtype: Value = None, *, ddof: int = 0, keepdims: bool = False
+) -> Value:
     array = as_array(m, a)
+    if dtype is not None and m.really(np.dtype, dtype).type is not array.kind:
+        raise NotLifted("it takes a variance in another type than its array's")
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
     total = _reduced("add", m, _squared_sizes(m, gaps), axis, keepdims=keepdims)
     freedom = max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0)
@@ -302,8 +306,8 @@ REDUCTIONS: Table = {
     "count_nonzero": _count_nonzero,
     "mean": _mean,
     "var": _variance,
-    "std": lambda m, a, axis=None, *, ddof=0, keepdims=False: numpy(
-        m, "sqrt", _variance(m, a, axis, ddof=ddof, keepdims=keepdims)
+    "std": lambda m, a, axis=None, dtype=None, *, ddof=0, keepdims=False: numpy(
+        m, "sqrt", _variance(m, a, axis, dtype, ddof=ddof, keepdims=keepdims)
     ),
     "sort": _sort,
     "linalg.norm": _norm,
