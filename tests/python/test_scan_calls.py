@@ -136,6 +136,21 @@ KINDS = {
         """,
         ["gain", "weights[0]", "weights[1]", "weights[2]"],
     ),
+    "a shape with any number of rows": (
+        'def f(points):\n    """:type points: array of shape (n, 2)\n    :param points:"""\n    return np.max(points)',
+        [f"points[{row}, {column}]" for row in range(4) for column in range(2)],
+    ),
+    "an attribute that a message asks for": (
+        """
+        class Wall:
+            def __init__(self, height, width=None, angle=None): self.height, self.angle = height, angle
+            def f(self):
+                if self.angle is None: raise ValueError("no angle was specified")
+                return self.height * self.angle
+            def __repr__(self): raise TypeError
+        """,
+        ["self.angle", "self.height"],
+    ),
     "a dict in an example": (
         'def f(pump):\n    """>>> f({"head": 2.5, "maker": "x"})"""\n    return pump["head"] * len(pump["maker"])',
         ["pump.head"],
@@ -158,6 +173,13 @@ def test_it_is_lifted_with_these_inputs(tmp_path, kind):
     _, report = scan_of(tmp_path, text)
     assert sorted(spec["name"] for spec in report["inputs"]) == inputs, report["verdict_reason"]
     assert (report["python"]["lifted"], report["findings"]) == (True, [])
+
+
+@pytest.mark.e2e
+def test_a_long_result_is_run_as_a_black_box(tmp_path):
+    _, report = scan_of(tmp_path, "def f(gain): return gain * np.arange(1200.0).reshape(30, 40)")
+    assert [spec["name"] for spec in report["inputs"]] == ["gain"]
+    assert "over 1,000 numbers" in report["python"]["reason"]
 
 
 @pytest.mark.e2e

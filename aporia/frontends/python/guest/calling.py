@@ -1,6 +1,7 @@
 """Calls the real function, one point at a time or on whole arrays."""
 
 import contextlib
+import itertools
 import math
 import numbers
 import reprlib
@@ -17,11 +18,15 @@ from .abandoning import Endless, abandoning
 from .failure import Failure, describe, frames
 from .lifting.sealing import Site, numbers_in
 from .lifting.sources import arranged
+from .lifting.values import MOST_RESULTS
 from .preparing import Preparer
 from .quantities import converter, is_quantity, magnitude_of
 from .results import for_outputs, leaves, units_of, with_parts
 from .sealed_calls import Recorder
 from .subjects import Subject
+
+# Of more results than a model can have, a scan looks at so many.
+_FIRST_RESULTS = 16
 
 Row = Sequence[float]
 Outcome = dict[str, Any]  # `names` and `values`; or `raised`, `exception` and `frames`; or `endless`
@@ -117,6 +122,8 @@ class Caller:
 
     def _chosen(self, found: dict[str, Any]) -> dict[str, Any]:
         found = with_parts(found, self._call["outputs"] or (), self._call["complex_results"])
+        if self._call.get("is_guessed") and len(found) > MOST_RESULTS:
+            found = dict(itertools.islice(found.items(), _FIRST_RESULTS))
         if (outputs := self._call["outputs"]) is None:
             return {name: leaf for name, leaf in found.items() if is_number(without_unit(leaf))}
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))

@@ -34,6 +34,8 @@ def strings_tested(tree: ast.AST, names: dict[str, Any]) -> dict[str, list[str]]
                 return [text]
             case ast.Tuple(parts) | ast.List(parts) | ast.Set(parts) | ast.Dict(parts):
                 return [each.value for each in parts if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+            case ast.Name(name) if type(names.get(name)) is str:
+                return [names[name]]
             case ast.Name(name) if type(names.get(name)) in (dict, list, tuple):
                 return [each for each in names[name] if type(each) is str]
             case ast.Name(name) if not isinstance(assigned.get(name), ast.Name):

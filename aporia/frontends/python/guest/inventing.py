@@ -9,6 +9,7 @@ import inspect
 import itertools
 import keyword
 import math
+import re
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +24,19 @@ from .lifting.sources import signature_of
 from .meanings import COUNT, documented_limits, kind_of, unlike_others, within_limits
 from .parameters import Usage, is_setting, usages_of
 from .parts import with_call
-from .stand_ins import FORMULA, LEFT_OUT, SERIES, Fields, Fixed, Instance, Numbers, StandIn, factories_of, stand_ins
+from .stand_ins import (
+    FORMULA,
+    LEFT_OUT,
+    SERIES,
+    WORD,
+    Fields,
+    Fixed,
+    Instance,
+    Numbers,
+    StandIn,
+    factories_of,
+    stand_ins,
+)
 from .suggestions import MOST_VARIANTS, preparations, suggested_by, variants, with_further_field
 from .trial_runs import Judge, Run, gives_instance, gives_numbers, run_trial
 
@@ -35,6 +48,10 @@ _MOST_FACTORIES, _FEW_TRIALS = 3, 40
 _MOST_FILLINGS = 12
 # In place of the typical numbers, for code that checks an order or a range: a first number, and the step to the next.
 _SERIES = ((0.2, 0.03), (0.8, -0.05), (2.0, 1.0), (9.0, -0.5), (0.03, -0.013))
+# No other numbers would mend these.
+_WRONG_TYPE = re.compile(
+    r"(Attribute|Type)Error: (object of type )?'(float|int|numpy\.\w+|list|str)' (object|has no len)"
+)
 _PLACES_APART = 2
 _PLACEHOLDERS = (0.0, 0.5, 1.0, 2.0)
 # If no call works, this many are offered all the same: the code may take tensors or quantities.
@@ -152,7 +169,12 @@ class Inventor:
         plain = (each for each in self._trials if each.series is None and not _has_holder(each))
         nearest = [self._trials[0], best, *sorted(plain, key=lambda each: -each.run.lines)]
         calls = [each.call for each in nearest if each.call]
-        return list({repr(each.values): each for each in calls}.values())[:_MOST_OFFERED]
+        return list(
+            {
+                repr([each.codes, *(value for name, value in each.values.items() if name not in each.codes)]): each
+                for each in calls
+            }.values()
+        )[:_MOST_OFFERED]
 
     def fuller_calls(self) -> list[Call]:
         """After `calls`, if those have nothing to vary: one whose objects were given numbers, if that works too."""
@@ -188,7 +210,10 @@ class Inventor:
         while best.ending not in ("works", "is broken"):
             options = options or {name: list(dict.fromkeys(self._stand_ins(name))) for name in best.chosen}
             options = {name: self._offered(name, own, best) for name, own in options.items()}
-            changes = _changes(best.chosen, options, self._spread)
+            # One that is left out may be what the message asks for.
+            named = _named_in(best.run.problem, best.chosen)
+            asked_for = [best.chosen | {name: each} for name in named for each in options[name][1:2]]
+            changes = itertools.chain(asked_for, _changes(best.chosen, options, self._spread))
             trials = itertools.chain(self._trials_of(changes, best), self._with_other_objects(best))
             better = next((each for each in trials if each.is_better(best)), None)
             if better is None:
@@ -207,8 +232,8 @@ class Inventor:
         objects = {name: each for name, each in failed.chosen.items() if isinstance(each, Instance) and not each.count}
         others = {name: variants(each, failed.run.problem) for name, each in objects.items()}
         for names in dict.fromkeys(filter(None, [tuple(others), *zip(others)])):
-            for rank in range(MOST_VARIANTS):
-                yield self._tried(failed.chosen | {name: others[name][rank] for name in names}, failed.series)
+            for instances in zip(*(others[name] for name in names), strict=True):
+                yield self._tried(failed.chosen | dict(zip(names, instances, strict=True)), failed.series)
 
     def _plainest(self, best: _Trial) -> _Trial:
         """A change that several parameters shared may have been needed for only one of them."""
@@ -266,6 +291,8 @@ class Inventor:
 
     def _with_other_numbers(self, first: _Trial) -> _Trial:
         best, tried = first, list[object]()
+        if _WRONG_TYPE.match(first.run.problem):
+            return first
         for series in (_Series(*each, reach) for reach in ("keeps", "scales", "overrules") for each in _SERIES):
             if best.ending == "works" or not (first.call and first.call.made_up):
                 break
@@ -284,6 +311,8 @@ class Inventor:
             trial = replace(trial, run=Run(problem=str(error) if isinstance(error, NoCall) else describe(error)))
         else:
             run = run_trial(self._function, passed, self._judge)
+            if WORD in chosen.values() and run.problem.startswith("UnboundLocalError"):  # it is none of its choices
+                run = run._replace(ending="fails")
             # The call may have changed what it was given.
             trial = replace(trial, call=self._call(chosen, series), run=run)
         self._trials.append(trial)
@@ -324,7 +353,10 @@ class Inventor:
             if name in call.codes:
                 call.values[name] = eval(call.codes[name], dict(self._home))
         call.has_certain_types = all(self._usages[name].is_declared for name in call.codes if name not in self._given)
-        call.has_certain_types &= FORMULA not in chosen.values()
+        is_by_trial = any(
+            each.calls or each.variant or each.is_full for each in chosen.values() if isinstance(each, Instance)
+        )
+        call.has_certain_types &= not (is_by_trial or FORMULA in chosen.values() or WORD in chosen.values())
         return call
 
     def _number(self, name: str, usage: Usage, place: int, is_element: bool, series: _Series | None) -> Any:
@@ -400,6 +432,7 @@ class Inventor:
                 usages, run = inventor._usages, Run(problem=instance.complaint)
                 changeable = [name for name, each in best.chosen.items() if isinstance(each, Numbers)]
                 suggested = {name: suggested_by(run, name, usages[name], self._home, None) for name in changeable}
+                suggested |= {name: own[name][1:3] for name in _named_in(instance.complaint, best.chosen)}
                 suggested = {name: suggested.get(name, []) for name in own}
                 inventor._most_trials = len(inventor._trials) + _FEW_TRIALS
                 changes = [*_changes(best.chosen, suggested, own), *_single_changes(best.chosen, own)]
@@ -503,6 +536,12 @@ def _changes(
             changes += [dict.fromkeys(sharing, each), {name: each}]
     distinct = {tuple((chosen | change).values()): chosen | change for change in changes}
     return (each for each in distinct.values() if each != chosen)
+
+
+def _named_in(problem: str, chosen: dict[str, StandIn]) -> list[str]:
+    """Of the parameters that are left out."""
+    words = re.findall(r"\w+", problem)
+    return [name for name, each in chosen.items() if each == LEFT_OUT and name in words]
 
 
 def _single_changes(chosen: dict[str, StandIn], options: dict[str, list[StandIn]]) -> Iterator[dict[str, StandIn]]:

@@ -20,7 +20,7 @@ from .lifting.sources import signature_of
 Form = Literal["", "real", "whole", "vector", "matrix", "other"]
 
 # How many elements a vector or the side of a matrix is given, where nothing says.
-_USUAL_LENGTH = 3
+_USUAL_LENGTH, _USUAL_ROWS = 3, 4
 # A whole number or a default with such a name chooses a method or tunes it, and is no quantity.
 _SETTING = re.compile(
     r"axis|axes|dim|ndim|mode|method|kind|type|flag|option|index|idx|seed|verbose|ddof|when|size|shape|side|case|"
@@ -35,6 +35,8 @@ _HELPER_DEPTH = 2
 _COUNT_NAME = re.compile(r"[nN]|n_\w+|N_\w+|num\w*|\w*_?count|n(steps|terms|points|iter)|order|degree|steps|terms")
 _SAMPLE_NAME = re.compile(r"data|samples|observations|coefficients|coeffs|weights")
 _SHAPE = re.compile(r"\([2-6],( ?[2-6])?\)|\b[2-6]( ?x ?|-by-)[2-6]\b|\b[2-6][ -]element|shape \(?[2-6]\b")
+# Any number of vectors or matrices, as in `(..., 4, 4)` or `(n, 3)`.
+_ROWS = re.compile(r"\((\.\.\.|[A-Za-z]\w*), ?([2-8](, ?[2-4])?)\)")
 _ITEMS = re.compile(r"(?i)\b(?:list|tuple|sequence|iterable|array|collection)(?: of|\[)((?:\W*[\w.]+){1,3})")
 _REDUCTIONS = {"len", "sum", "fsum", "mean", "std", "var", "dot", "cross", "norm", "cumsum", "diff", "zip", "enumerate"}
 _GREEK_ANGLE = re.compile(r"(theta|phi|psi)(_|\d|$)")
@@ -61,6 +63,7 @@ class Usage:
     about: str = ""  # its entry in the docstring
     form: Form = ""  # empty if nothing tells
     length: int = _USUAL_LENGTH  # of a vector, or of a matrix's side
+    rows: int = 0  # of a matrix that is not square
     is_declared: bool = False  # its form comes from an annotation or the docstring
     unit: str = ""  # of an annotation that is one of astropy's units
     is_called: bool = False
@@ -75,7 +78,7 @@ class Usage:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return {"vector": (self.length,), "matrix": (self.length, self.length)}.get(self.form, ())
+        return {"vector": (self.length,), "matrix": (self.rows or self.length, self.length)}.get(self.form, ())
 
     @property
     def has_whole_elements(self) -> bool:
@@ -186,6 +189,10 @@ def _usages(function: Any, signature: inspect.Signature, docstring: str, depth: 
         if shape := _SHAPE.search(documented_type) or _SHAPE.match(re.sub(r".*ndarray |^An? ", "", about)):
             sizes = [int(size) for size in re.findall(r"\d+", shape[0])]
             usage.form, usage.length = "matrix" if len(sizes) == 2 else "vector", sizes[0]
+        elif rows := _ROWS.search(documented_type):
+            sizes = [int(size) for size in re.findall(r"\d+", rows[2])]
+            usage.form, usage.length = "vector" if rows[1] == "..." and len(sizes) == 1 else "matrix", sizes[-1]
+            usage.rows = 0 if len(sizes) == 2 else min(_USUAL_ROWS, 16 // sizes[-1])
         if tree:
             _read_body(nodes, name, usage)
             if strings := tested.get(name):

@@ -20,7 +20,7 @@ from .parameters import Usage, is_action, is_setting
 MOST_CHOICES, MOST_CLASSES = 4, 4
 LISTED = 4  # objects in a list that is made up
 _MOST_KNOWN = 200  # classes of a package that are looked through
-_SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (2, 3), (4, 3), (4, 2), (3, 4), (12,), (6, 6))
+_SHAPES = ((3,), (3, 3), (4,), (2,), (6,), (4, 4), (2, 2), (2, 3), (4, 3), (4, 2), (3, 4), (7,), (8,), (12,), (6, 6))
 # An ordinary moment, in each type.
 _MOMENTS = {
     datetime.datetime: "(2024, 5, 17, 10, 30)",

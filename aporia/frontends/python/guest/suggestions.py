@@ -88,8 +88,10 @@ def with_further_field(fields: Fields, problem: str) -> list[StandIn]:
 def variants(instance: Instance, problem: str) -> list[Instance]:
     """A constructor may take a number where the methods then need an object, a vector or a larger number."""
     is_telling = _MISSING_MEMBER.match(problem) or (_STATES_A_BOUND.search(problem) and _NUMBER.search(problem))
+    is_telling = is_telling or re.search(r"(?i)specif|provide|given|requir|\bset\b", problem)
     complaint = _without_place(problem) if is_telling else ""
-    return [replace(instance, variant=1 + each, complaint=complaint) for each in range(MOST_VARIANTS)]
+    others = [replace(instance, variant=1 + each, complaint=complaint) for each in range(MOST_VARIANTS)]
+    return [*others, replace(instance, variant=0, complaint="", is_full=True)]
 
 
 def _without_place(problem: str) -> str:
@@ -140,7 +142,7 @@ def _of_another_type(
     if usage.is_called or is_declared_number:
         return []
     if missing:
-        return _having(missing[1], home, owner)
+        return [*_having(missing[1], home, owner), *([DATED_SERIES] if "pandas" in sys.modules else [])]
     if re.search(r"\bdate(time)?\b", problem):
         return [*moments(home)]
     classes, words = classes_of_package(home, owner), re.findall(r"\w+", problem)

@@ -4,7 +4,7 @@ import io
 import itertools
 import operator
 import sys
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -376,7 +376,11 @@ _METHODS: Table = {
 }
 
 _ON_DEQUE = "d = collections.deque(row, 4)\nd.{}\nreturn list(d)"
-_DEQUES: Table = {
+_COLLECTIONS: Table = {
+    "OrderedDict": always(
+        lambda m, source=(), /, **more: OrderedDict(_dict(m, source, **more)),
+        "return list(collections.OrderedDict(table, r=y).values())",
+    ),
     "deque": always(_deque, "return list(collections.deque(row, 2))"),
     **{
         f"deque.{call.partition('(')[0]}": always(partial(_moving, call.partition("(")[0]), _ON_DEQUE.format(call))
@@ -390,7 +394,7 @@ _DEQUES: Table = {
 }
 
 LIBRARY = Library(
-    {"builtins": {**_FUNCTIONS, **_METHODS}, "collections": _DEQUES},
+    {"builtins": {**_FUNCTIONS, **_METHODS}, "collections": _COLLECTIONS},
     pure=r"builtins\.(abs|ascii|bin|bool|callable|chr|complex|divmod|float|format|frozenset|hash|hex|id|int|issubclass"
     "|max|min|object|ord|pow|range|repr|round|set|slice|sorted|str|sum|type)",
 )

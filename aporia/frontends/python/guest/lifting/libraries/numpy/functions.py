@@ -91,6 +91,12 @@ def _with_zeros(name: str, m: Machine, a: Value, k: int = 0) -> Value:
     return _assembled(m, [a], lambda indices: getattr(np, name)(indices[0], k))
 
 
+def _pad(m: Machine, array: Value, pad_width: Value, mode: Value = "constant") -> Array:
+    if not m.heap.is_fixed([pad_width, mode]) or mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise NotLifted("it calls numpy.pad with a width that is not fixed, or to fill in what it computes")
+    return _assembled(m, [array], lambda indices: np.pad(indices[0], as_real(pad_width), mode))
+
+
 def _each_viewed(name: str, m: Machine, *parts: object, **options: object) -> Value:
     arrays = [as_array(m, part) for part in parts]
     indices = m.really(getattr(np, name), *[array.index for array in arrays], **options)
@@ -368,6 +374,7 @@ FUNCTIONS: Table = {
     "nan_to_num": _nan_to_num,
     "nonzero": Meaning(choose_where, "return v[np.nonzero(v)].sum()"),
     "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
+    "pad": Meaning(_pad, "return np.pad(v, (1, 2)), np.pad(a, 1, 'edge'), np.pad(v, 2, mode='reflect')"),
     **{name: partial(_part, name) for name in ("real", "imag")},
     "round": _round_array,
     "searchsorted": _searchsorted,
