@@ -3,13 +3,14 @@
 import ast
 import contextlib
 import dataclasses
+import dis
 import enum
 import functools
 import inspect
 import re
 from collections import deque
 from collections.abc import Iterator
-from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
 
 from .instructions import NotLifted, Place
@@ -84,10 +85,21 @@ def _of_proxy(m: Machine, proxy: Value, arguments: Arguments, keywords: Keywords
 
 def _of_user(m: Machine, function: FunctionType, arguments: Arguments, keywords: Keywords) -> Value:
     is_plain_call = m.frames and not m.is_conditional and not inspect.isgeneratorfunction(function)
-    if is_plain_call and _can_be_given(m, arguments, keywords):
+    if is_plain_call and not _is_getter(function) and _can_be_given(m, arguments, keywords):
         # The real function makes this very call on every input, so whatever it does is no news.
         return _run(m, function, arguments, keywords)
     return follow(m, function, arguments, keywords)
+
+
+def _is_getter(function: FunctionType) -> bool:
+    """To follow `return self._size` costs far less than to watch all that a real call could change."""
+    return _only_loads(function.__code__) and source_of(function) is not None
+
+
+@functools.lru_cache(maxsize=1024)
+def _only_loads(code: CodeType) -> bool:
+    names = [each.opname for each in dis.get_instructions(code) if each.opname != "RESUME"]
+    return len(names) == 3 and names[0].startswith("LOAD_FAST") and names[1:] == ["LOAD_ATTR", "RETURN_VALUE"]
 
 
 def _of_library(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:

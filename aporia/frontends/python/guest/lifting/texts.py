@@ -14,7 +14,7 @@ from .kinds import ITEMS, VALUES, is_whole_type, name_of, viewed_dict
 from .machine import Machine
 from .objects import described, python_method, stand_ins
 from .sources import source_of
-from .values import Array, Choice, Filtered, Number, Text, Value, np
+from .values import Array, Choice, Filtered, Number, Text, TwinObject, Value, np
 
 _SHOWING = ("__format__", "__str__", "__repr__")
 
@@ -75,7 +75,7 @@ def _samples(m: Machine, value: object) -> list[Value]:
         return [(list if isinstance(value, list) else tuple)(_samples(m, part)[0] for part in value)]
     if dataclasses.is_dataclass(value) and type(value).__repr__ is not object.__repr__:
         _samples(m, [getattr(value, field.name) for field in dataclasses.fields(value)])
-    return stand_ins(value) if isinstance(value, Array) else [object()]
+    return stand_ins(value) if isinstance(value, Array | TwinObject) else [object()]
 
 
 def _written_method(value: object, name: str) -> Value:
