@@ -60,6 +60,11 @@ def in_a_long_loop(height: u.Quantity):
     return height
 
 
+# aporia: input length : m in [1, 2]
+def with_a_message(length: u.Quantity):
+    return len([f"{length:.3f}"]) * length.to_value("m")
+
+
 # aporia: input a : cm in [1, 2]
 # aporia: input b : Mpc in [1, 2]
 def dropped(a: u.Quantity, b: u.Quantity):

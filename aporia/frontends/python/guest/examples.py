@@ -17,7 +17,7 @@ from .building import construction_in, is_same
 from .describing import innermost
 from .doctests import ShownCall, has_skipped_example, number_elsewhere, shown_calls
 from .hashing import digest_of
-from .inventing import Call, Inventor, NoCall, NotNumeric
+from .inventing import Inventor
 from .lifting.sources import signature_of
 from .parameters import Usage, astropy_text, is_action, is_setting, tree_of, usages_of
 from .parts import Expression
@@ -27,6 +27,7 @@ from .recording import one_point, recorded_calls
 from .stand_ins import Fixed, StandIn, receivers
 from .steps import FUNCTION, OBJECT_IN_HAND
 from .subjects import Subject
+from .trials import Call, NoCall, NotNumeric
 
 # A vector or a small matrix is varied element by element. A longer array is data, or many points at once.
 ELEMENT_LIMIT = 16
