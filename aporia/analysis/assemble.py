@@ -1,7 +1,7 @@
 """Reads a report off a campaign."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from aporia.analysis.cells import doubted_cells, labelled_cells
@@ -114,7 +114,7 @@ def assemble(
             settings.strategy,
             ledger.instruments.executor.name,
             ledger.instruments.enclosure is not None,
-            asdict(observer.policy) | {"max_unknown": settings.max_unknown},
+            vars(observer.policy) | {"max_unknown": settings.max_unknown},
             {
                 spec.name: (spec.lo, spec.hi)
                 for spec, declared in zip(model.inputs, loaded.model.inputs, strict=True)

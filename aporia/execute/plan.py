@@ -5,6 +5,7 @@ A run is cut short at the start of a pass that would take it past `STEP_LIMIT`, 
 a test whose passes are sure to.
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from aporia.execute.arrays import float_type
@@ -18,6 +19,7 @@ from aporia.source.spans import NOWHERE
 # A union that is written inside `isinstance` is built anew for each instruction.
 _DEFINING = Operation | ir.Copy | ir.Branch
 _WITH_TARGET = ir.Constant | Operation | ir.Copy | ir.Advance | ir.Branch
+_span_of = attrgetter("span")
 
 
 class Plan:
@@ -45,8 +47,10 @@ class Plan:
 
         The engine's own instructions keep the carrier's range and digits.
         """
+        if not self.format.is_emulated:
+            return False
         facts = OPERATORS[operation.operator]
-        return self.format.is_emulated and operation.span != NOWHERE and not (facts.exact or facts.gives_truth)
+        return operation.span != NOWHERE and not (facts.exact or facts.gives_truth)
 
     def least_pass_steps(self, loop: ir.Loop) -> int:
         """A lower bound on the cost of one pass, with the inner loops whose counts are known."""
@@ -58,7 +62,7 @@ class Plan:
 
 
 def block_steps(block: Block) -> int:
-    return sum(instruction.span != NOWHERE for instruction in block)
+    return len(block) - list(map(_span_of, block)).count(NOWHERE)
 
 
 def pass_steps(loop: ir.Loop) -> int:
@@ -142,7 +146,7 @@ def _assume_first(body: Block) -> Block:
 
     An excluded point then skips the loops and guards, and the enclosure knows from the start what is assumed.
     """
-    if not any(isinstance(instruction, ir.Assume) for instruction in body):
+    if ir.Assume not in map(type, body):
         return body
     sources = _movable(body)
     order: dict[int, None] = {}

@@ -89,12 +89,15 @@ class Contract:
         return replace(diagnostic, labels=written).shifted(self.offset)
 
     def declared(self, *keywords: str) -> dict[str, Span]:
-        return {
-            match[2]: Span(number, match.start(2) + 1, number, match.end(2) + 1)
+        return {name: span for keyword, name, span in self._declarations if keyword in keywords}
+
+    @cached_property
+    def _declarations(self) -> list[tuple[str, str, Span]]:
+        return [
+            (match[1], match[2], Span(number, match.start(2) + 1, number, match.end(2) + 1))
             for number, line in enumerate(self.lines, self.top)
             for match in _DECLARED.finditer(line)
-            if match[1] in keywords
-        }
+        ]
 
     def mentions(self, name: str) -> bool:
         return any(name in _WORD.findall(line) for line in self.lines)

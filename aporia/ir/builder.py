@@ -159,6 +159,8 @@ def without_guards(model: ir.Model) -> ir.Model:
 
 def numbered(block: Block, indices: Iterator[int] | None = None) -> Block:
     """The block with its loops numbered in source order."""
+    if ir.is_straight(block):
+        return tuple(block)
     indices = indices or itertools.count()
     instructions = list(block)
     for at, each in enumerate(block):

@@ -5,7 +5,7 @@ register, and only `Advance` changes one afterwards. A register defined in an ar
 Any instruction but `Assume` may stand in an arm or a loop. Each has an origin: its span, and the calls that lead there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -306,7 +306,7 @@ class Model:
 
     @cached_property
     def loops(self) -> tuple[Loop, ...]:
-        return tuple(instruction for instruction in walk(self.body) if isinstance(instruction, Loop))
+        return tuple([instruction for instruction in walk(self.body) if type(instruction) is Loop])
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle is a cache's key, so it must not tell what has been asked of the model."""
@@ -315,6 +315,15 @@ class Model:
 
 def walk(block: Block) -> Iterator[Instruction]:
     """Every instruction in source order, a branch after its arms and a loop before its body."""
+    return iter(block) if is_straight(block) else _walk_nested(block)
+
+
+def is_straight(block: Sequence[Instruction]) -> bool:
+    """Whether it holds no branch and no loop."""
+    return {Branch, Loop}.isdisjoint(map(type, block))
+
+
+def _walk_nested(block: Block) -> Iterator[Instruction]:
     # With recursion, each instruction would be handed up through every block around it.
     pending: list[tuple[Iterator[Instruction], Branch | None]] = [(iter(block), None)]
     while pending:

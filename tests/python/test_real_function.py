@@ -225,3 +225,13 @@ def test_a_thin_arm_that_never_ends_does_not_hold_up_the_search_for_arms():
     options = FunctionOptions(ranges={"x": GivenRange(0, 1)})
     loaded = FunctionLoader(MODULES, MODULES.in_hand(f), options).function()
     assert loaded.summary.lifted and "never run through" in loaded.doubts[0].reason
+
+
+# aporia: input x in [1, 2]
+def pair_with_a_pole(x):
+    return x, math.inf if x > 1.5 else x
+
+
+@pytest.mark.parametrize("lift", [True, False])
+def test_a_contract_that_would_suit_one_number_is_compiled_for_all_that_are_returned(lift):
+    assert [each.subject for each in run(pair_with_a_pole, lift=lift).findings] == ["result[1]"]

@@ -14,13 +14,15 @@ from aporia.frontends.real import Argument, Description, Parameter, Refused
 from aporia.ir.elements import complex_among, element_names, read_element, read_whole
 from aporia.ir.formats import FORMATS, Precision
 from aporia.ir.joining import with_spans
-from aporia.ir.model import Input, Model
+from aporia.ir.model import Assume, Input, Model
 from aporia.source.diagnostics import Diagnostic, error
 from aporia.source.numerals import number
 from aporia.source.sources import ModelError, Sources
 from aporia.source.spans import Span
 
 _DEEPEST_ATTRIBUTE = 16
+_PART_OF_RESULT = re.compile(rf"\b{RESULT}\s*[\[.]")
+_ONLY_AN_INPUT = re.compile(r"\s*(?:input\s[^;]*)?")
 
 
 class FunctionTerms:
@@ -69,7 +71,11 @@ class FunctionTerms:
         self.narrowing: dict[str, tuple[float, float]] = {}  # what flags leave of the declared ranges
         self._ranges: dict[str, GivenRange] = {}  # by input, of those that the contract does not declare
         self._refuse([problem for name, about in self._parameters.items() for problem in self._settle(name, about)])
-        self.draft = self._compiled(contract.without_outputs(), [])
+        self._of_one_number = self._compiled_for_one_number()
+        if whole := self._of_one_number:
+            self.draft = _inputs_alone(whole)
+        else:
+            self.draft = self._compiled(contract.without_outputs(), [])
 
     def output_units(self) -> dict[str, str]:
         """Of the outputs that it declares. They are known before the shape of the result is."""
@@ -78,6 +84,9 @@ class FunctionTerms:
 
     def whole(self, returned: Sequence[str]) -> Model:
         """`returned` names the numbers that the function returns."""
+        if self._of_one_number and list(returned) == [RESULT]:
+            return self._of_one_number
+        self._of_one_number = None  # as `remarks` will no longer be its own
         contract, numbers = self._contract, complex_among(returned)
         is_complex = bool(returned) and 2 * len(numbers) == len(returned)
         shape = _shape_of(numbers if is_complex else returned)
@@ -88,6 +97,19 @@ class FunctionTerms:
             return self._compiled(contract, [f"output {RESULT}{shape}{kind}"] if returned else [])
         lines = (re.sub(rf"^(\s*output\s+{RESULT})\b(?!\s*\[)", rf"\1{shape}", line) for line in contract.lines)
         return self._compiled(replace(contract, lines=tuple(lines)), [])
+
+    def _compiled_for_one_number(self) -> Model | None:
+        """Most functions return one. If only inputs can be known before the result, this compilation serves twice."""
+        contract = self._contract
+        if contract.declared("output") or not all(map(_ONLY_AN_INPUT.fullmatch, contract.without_outputs().lines)):
+            return None
+        if any(map(_PART_OF_RESULT.search, contract.lines)):
+            return None
+        try:
+            whole = self._compiled(contract, [f"output {RESULT}"])
+        except ModelError:
+            return None
+        return None if any(isinstance(each, Assume) for each in whole.body) else whole
 
     def _means_returned_number(self, returned: Sequence[str]) -> bool:
         """Whether `result` is only the number that it returns, in a typed language that writes through pointers too."""
@@ -221,6 +243,11 @@ class FunctionTerms:
     def _refuse(self, problems: Sequence[Diagnostic]) -> None:
         if any(each.severity == "error" for each in problems):
             raise ModelError(problems, self._sources.text, self._sources.path)
+
+
+def _inputs_alone(model: Model) -> Model:
+    units = model.units[: len(model.inputs)]
+    return Model(model.name, model.title, model.precision, model.inputs, (), (), (), (), (), (), (), units, model.span)
 
 
 def _bad_paths(attributes: Sequence[str]) -> Iterator[tuple[str, str]]:
