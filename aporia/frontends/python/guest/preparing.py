@@ -27,12 +27,15 @@ class Preparer:
         self._expressions = {name: each["code"] for name, each in arguments.items() if each.get("is_expression")}
         self.constants = {name: unpacked(each) for name, each in arguments.items() if name not in self._expressions}
         self._names = subject.names() if self._expressions or preparation["steps"] else {}
+        self._is_plain = not (arguments or preparation["steps"] or preparation["made"] or preparation["seeding"])
         self._imported: dict[str, Any] = {}
         for statement in preparation["imports"]:
             exec(statement, self._imported)
 
     def arguments(self, values: Mapping[str, Any], take: Take = lambda _, value: value) -> dict[str, Any]:
         """For a real call. `take` is given each input once that has its form, and gives what is to stand for it."""
+        if self._is_plain:
+            return {name: take(name, value) for name, value in values.items() if "." not in name}
         return self._passed(values, self.after_steps(values, take))
 
     def after_steps(self, values: Mapping[str, Any], take: Take = lambda _, value: value) -> dict[str, Any]:
