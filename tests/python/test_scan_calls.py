@@ -36,6 +36,15 @@ KINDS = {
         """,
         ["self.pair[0]", "self.pair[1]", "self.pair[2]"],
     ),
+    "a constructor that cannot be lifted": (
+        """
+        class Law:
+            def __init__(self, data):
+                self.low, self.high, self.data = float(np.fft.fft(data).real[0]), 2.0, "used"
+            def f(self): return self.low + self.high
+        """,
+        ["self.high", "self.low"],
+    ),
     "a class method": (
         """
         class Turn:

@@ -156,25 +156,27 @@ class _CallFinder:
                     arguments[name] = _argument(value, call.codes.get(name, ""))
                 except Exception:  # pickling may run any code
                     return
+        assigned = [] if inputs or attributes else self._assigned(call)
         if not (inputs or attributes):
             attributes = [spec for name, code in codes.items() for spec in self._given(call, name, code)]
         for name in {spec["name"].partition(".")[0] for spec in attributes if spec.get("is_given")}:
             arguments[name] = expression(codes[name])
-        if self._receiver in call.codes and not (inputs or attributes):
-            # Such an object may no longer be whole, so this is the last resort.
-            held = getattr(call.values[self._receiver], "__dict__", {})
-            floats = {name: each for name, each in held.items() if isinstance(each, float) and name[0] != "_"}
-            specs = self._fields(call, self._receiver, floats, {}) if len(floats) <= _FEW_ATTRIBUTES else []
-            attributes = [spec | {"is_assigned": True} for spec in specs]
-        for spec in (*inputs, *attributes):
+        for spec in (*inputs, *attributes, *assigned):
             spec["is_certain"] &= call.has_certain_types
         if any(len(each.get("pickle", each["code"])) >= _PICKLE_LIMIT for each in arguments.values()):
             return
         if attributes:
             others = {name: each for name, each in arguments.items() if name not in whole_objects}
             yield {"origin": call.origin, "inputs": attributes + inputs, "arguments": others}
-        if inputs:
-            yield {"origin": call.origin, "inputs": inputs, "arguments": arguments}
+        if inputs or assigned:
+            yield {"origin": call.origin, "inputs": inputs or assigned, "arguments": arguments}
+
+    def _assigned(self, call: Call) -> list[dict[str, Any]]:
+        """The public floats of a method's object. It may then no longer be whole, so this is the last resort."""
+        held = getattr(call.values[self._receiver], "__dict__", {}) if self._receiver in call.codes else {}
+        floats = {name: each for name, each in held.items() if isinstance(each, float) and name[0] != "_"}
+        specs = self._fields(call, self._receiver, floats, {}) if len(floats) <= _FEW_ATTRIBUTES else []
+        return [spec | {"is_assigned": True} for spec in specs]
 
     def _attributes(self, call: Call, path: str, made: Any, code: str) -> tuple[list[dict[str, Any]], bool] | None:
         """The numbers that an object was constructed from and does not change, and whether it was given no more."""
