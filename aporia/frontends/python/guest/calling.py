@@ -18,15 +18,14 @@ from .abandoning import Endless, abandoning
 from .failure import Failure, describe, frames
 from .lifting.sealing import Site, numbers_in
 from .lifting.sources import arranged
-from .lifting.values import MOST_RESULTS
 from .preparing import Preparer
 from .quantities import converter, is_quantity, magnitude_of
 from .results import for_outputs, leaves, units_of, with_parts
 from .sealed_calls import Recorder
 from .subjects import Subject
 
-# Of more results than a model can have, a scan looks at so many.
-_FIRST_RESULTS = 16
+# A model may have so many outputs. Of more results than that, a scan looks at the first few.
+MOST_RESULTS, _FIRST_RESULTS = 1_000, 16
 
 Row = Sequence[float]
 Outcome = dict[str, Any]  # `names` and `values`; or `raised`, `exception` and `frames`; or `endless`

@@ -13,7 +13,7 @@ from typing import Any
 
 from . import importing, packages, watching
 from .arguments import packed
-from .calling import Caller, Outcome, values_at
+from .calling import MOST_RESULTS, Caller, Outcome, values_at
 from .describing import describe_function
 from .failure import Failure, ImportFailure, describe
 from .lifting.instructions import NotLifted
@@ -106,6 +106,8 @@ class Session:
             listing = lift(
                 subject.function, call["inputs"], preparer.constants, call["precision"], staging, call["affordable"]
             )
+            if call.get("is_guessed") and len(listing.results) > MOST_RESULTS:
+                raise NotLifted(f"it returns over {MOST_RESULTS:,} numbers")
             return {"lifted": listing.to_json()}
         except NotLifted as refusal:
             return {"reason": refusal.reason, "place": refusal.place}

@@ -15,7 +15,7 @@ from .instructions import Listing, Named, NotLifted
 from .kinds import has_numpy, is_array
 from .paths import Ended
 from .staging import Staging, staged_results
-from .values import MOST_RESULTS, Complex, Keywords, Value, new_array, np
+from .values import Complex, Keywords, Value, new_array, np
 
 # Each level of the user's calls and of their `elif`s takes some dozen frames of the lifter's.
 _RECURSION_LIMIT = 6000
@@ -108,8 +108,6 @@ def _results(m: Evaluator, function: object, values: Keywords, staging: Staging)
         raise NotLifted("its calls or conditions nest too deeply") from None
     if not results:
         raise m.refusals[0] if m.refusals else _without_number(m)
-    if len(results) > MOST_RESULTS:
-        raise NotLifted(f"it returns over {MOST_RESULTS:,} numbers")
     return results
 
 

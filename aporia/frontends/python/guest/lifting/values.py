@@ -14,8 +14,6 @@ WHOLE_LIMIT = 2**53
 MODEST_LIMIT = 2**52
 # A larger array is never taken apart into its elements.
 MOST_ELEMENTS = 10_000
-# As many as a model may have outputs.
-MOST_RESULTS = 1_000
 
 
 # Any object of the lifted program, whose type is known only as the lifter runs.
