@@ -172,3 +172,39 @@ def test_a_precondition_reads_as_a_person_would_write_it(tmp_path):
     """
     _, (report,) = reports("scan", module(tmp_path, text), "--jobs", 1)
     assert [each["assume"] for each in report["preconditions"]] == ["1 - depth^2 >= 0"]
+
+
+def test_a_class_that_works_in_its_constructor_is_scanned_and_gets_a_contract(tmp_path):
+    text = """
+        import math
+        class Decay:
+            def __init__(self, x):
+                self._solve(x)
+            def _solve(self, x):
+                self.share = 1 - math.exp(-x)
+        class Point:
+            def __init__(self, position):
+                self.x = position[0]
+        class Circle:
+            def __init__(self, diameter):
+                self.radius = diameter / 2
+            def area(self):
+                return math.pi * self.radius**2
+    """
+    file = module(tmp_path, text)
+    _, found = reports("scan", file, "--jobs", 1, "--write")
+    assert [(each["model"], len(each["findings"])) for each in found] == [("Decay", 1), ("Circle.area", 0)]
+    _, (report,) = reports("run", f"{file}:Decay.__init__")
+    assert [each["subject"] for each in report["findings"]] == ["result.share"]
+
+
+def test_a_message_with_a_colon_before_its_field_is_lifted(tmp_path):
+    text = """
+        import warnings
+        def doubled(x):
+            if x > 10:
+                warnings.warn("too large: {}".format(x))
+            return 2 * x
+    """
+    _, (report,) = reports("scan", module(tmp_path, text), "--jobs", 1)
+    assert (report["verdict"], report["volume"]["proved"]) == ("clean", 1)

@@ -40,9 +40,12 @@ def _has_ranges(parameters: list[dict[str, Any]]) -> bool:
 
 
 def innermost(function: Callable[..., Any]) -> Any:
-    """The function as it was written, without its decorators."""
+    """The function as it was written, without its decorators. For a class, that is its own `__init__`."""
     while isinstance(function, partial):
         function = function.func
+    constructor = vars(function).get("__init__") if isinstance(function, type) else None
+    if inspect.isfunction(constructor) and constructor.__code__.co_filename != "<string>":  # as a dataclass's is
+        function = constructor
     return inspect.unwrap(getattr(function, "__func__", function))
 
 

@@ -96,13 +96,14 @@ class _CallFinder:
         self.bounds: dict[str, list[float]] = {}  # of the parameters, where a call is made up
 
     def documented(self) -> Iterator[Call]:
+        name = (self._function if isinstance(self._function, type) else self._inner).__name__
         docstrings = [
             inspect.getdoc(self._function),
             self._owner.__doc__ if self._owner else None,
             self._home.get("__doc__"),
         ]
         for docstring in filter(None, docstrings):
-            for shown in shown_calls(inspect.cleandoc(docstring), self._inner.__name__, self._home):
+            for shown in shown_calls(inspect.cleandoc(docstring), name, self._home):
                 with contextlib.suppress(Exception):  # an example need not work
                     yield self._bound(shown)
 
@@ -254,6 +255,8 @@ class _CallFinder:
     def _check_that_it_computes(self) -> None:
         if inspect.iscoroutinefunction(self._inner) or inspect.isgeneratorfunction(self._inner):
             raise NotNumeric("it gives a coroutine or a generator")
+        if isinstance(self._function, type):
+            return
         if self._tree and not any(isinstance(each, ast.Return) and each.value for each in ast.walk(self._tree)):
             raise NotNumeric("it returns nothing")
         if re.fullmatch(r"<class '(str|bool|bytes)'>|str|bool|bytes|None", str(self._signature.return_annotation)):

@@ -1,5 +1,6 @@
 """The modules of a package or folder, and the functions of a module."""
 
+import dis
 import functools
 import importlib.util
 import inspect
@@ -55,12 +56,18 @@ def public_functions(module: ModuleType) -> list[str]:
 def scanned_functions(module: ModuleType) -> tuple[list[str], list[str]]:
     """The functions and methods that it offers, and the private ones. An alias is passed over.
 
-    A private method is offered too if a base class has one of its name, or calls it.
+    A private method is offered too if a base class has one of its name, or calls it. So is a class that offers no
+    method, and does its work as it is constructed.
     """
     offered, private = dict[object, str](), []
     for name, value, is_public in _members(module, module, ""):
         if isinstance(value, property | functools.cached_property):
             value = value.fget if isinstance(value, property) else value.func
+        if isinstance(value, type):  # after its members
+            is_examined = any(each.startswith(f"{name}.") for each in offered.values())
+            if is_public and not is_examined and _is_computing_class(value, module):
+                offered[value] = name
+            continue
         if not _is_own(value, module):
             continue
         if is_public:
@@ -83,6 +90,7 @@ def _members(owner: Any, module: ModuleType, prefix: str) -> Iterator[tuple[str,
         if issubclass(type(value), type):
             if vars(value).get("__module__") == module.__name__ and value.__qualname__ == prefix + name:
                 yield from _members(value, module, f"{prefix}{name}.")
+                yield prefix + name, value, not name.startswith("_")
         elif (is_operator := bool(_OPERATOR.fullmatch(name))) or not name.startswith("__"):
             yield prefix + name, value, is_operator or name in hooks or not name.startswith("_")
 
@@ -94,6 +102,21 @@ def _is_own(value: Any, module: ModuleType) -> bool:
     except Exception:  # a proxy that makes up any attribute
         return False
     return inspect.isfunction(inner) and inner.__code__.co_filename == getattr(module, "__file__", None)
+
+
+def _is_computing_class(kind: type, module: ModuleType) -> bool:
+    """Whether its own constructor does arithmetic, or calls one of its own methods."""
+    if issubclass(kind, BaseException) or not _is_own(constructor := innermost(kind), module):
+        return False
+    code = constructor.__code__
+    methods = {name for name, value in vars(kind).items() if inspect.isfunction(value)} - {"__init__"}
+    return bool(methods & set(code.co_names)) or any(map(_is_arithmetic, dis.get_instructions(code)))
+
+
+def _is_arithmetic(instruction: dis.Instruction) -> bool:
+    """Python 3.10 has a name for each operator, and later ones a single name for all, indexing too."""
+    is_indexing = "SUBSCR" in instruction.opname or "SLICE" in instruction.opname or instruction.argrepr == "[]"
+    return instruction.opname.startswith("BINARY_") and not is_indexing
 
 
 def _files_under(folder: str) -> list[str]:

@@ -62,6 +62,8 @@ def find_subject(target: str) -> Subject:
         raise Failure(f"{target} could not be loaded: {error}") from None
     if not callable(found):
         raise Failure(f"{target} is a {type(found).__name__}, which cannot be called")
+    if isinstance(parent, type) and last == "__init__":  # its result is the object that it fills
+        return Subject(parent, module)
     if isinstance(parent, type) and isinstance(member, _METHODS) and _takes_object(found):
         return Subject(found, module, parent, ".".join(path), f".{last}({{}})")
     if path and _is_bound(found) and found.__self__ is parent:

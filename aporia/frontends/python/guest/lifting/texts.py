@@ -5,6 +5,7 @@ import inspect
 import math
 import operator
 import re
+import string
 from collections.abc import Callable
 from functools import partial
 
@@ -127,7 +128,7 @@ def text_method(name: str, m: Machine, owner: Value, /, *arguments: object, **ke
         parts = items(m, arguments[0])
         rehearse(m, lambda *samples: samples[0].join(samples[1:]), owner, *parts)
         return Text(described(m, owner).join(str(described(m, part)) for part in parts))
-    if name == "join" or (name == "format" and (isinstance(owner, Text) or re.search(r":[^}]*\{", owner))):
+    if name == "join" or (name == "format" and (isinstance(owner, Text) or _has_nested_field(owner))):
         raise NotLifted(f"it calls str.{name} on a text that depends on the inputs")
 
     def method(text: str, *samples: object) -> Value:
@@ -136,3 +137,11 @@ def text_method(name: str, m: Machine, owner: Value, /, *arguments: object, **ke
 
     rehearse(m, method, owner, *arguments, *keywords.values())
     return Text(described(m, owner))
+
+
+def _has_nested_field(pattern: str) -> bool:
+    """As `{x:{width}}` has, whose format depends on another argument."""
+    try:
+        return any("{" in (spec or "") for _, _, spec, _ in string.Formatter().parse(pattern))
+    except ValueError:  # a stray brace, at which formatting may or may not arrive
+        return True
