@@ -98,18 +98,18 @@ class Examination:
         try:
             if isinstance(survey := self.survey, OverLimit):
                 raise survey
-            watch = self.watch()
             if survey is None:
+                watch = self.watch()
                 return Scanned(_analysed(self.loader.function(watch), settings, watch).report)
             if not survey["calls"]:
                 return unjudged(self.about, "no example" if survey["is_numeric"] else "not numeric", survey["reason"])
-            return self._on_guessed_ranges(survey, settings, watch)
+            return self._on_guessed_ranges(survey, settings)
         except OverLimit as limit:
             return replace(unjudged(self.about, "over the limit", str(limit)), is_repeatable=limit.is_repeatable)
 
-    def _on_guessed_ranges(self, survey: Reply, settings: Settings, watch: Checkpoint) -> Scanned:
+    def _on_guessed_ranges(self, survey: Reply, settings: Settings) -> Scanned:
         try:
-            guessed = self._guessed(survey, watch)
+            guessed, watch = self._guessed(survey)
         except Obstacle as obstacle:
             standing: Standing = "no example" if isinstance(obstacle, NotCallable) else "not lifted"
             return unjudged(self.about, "not numeric" if str(obstacle) == NO_NUMBER else standing, str(obstacle))
@@ -120,14 +120,22 @@ class Examination:
         contract = guessed_contract(guessed.loaded, report)
         return Scanned(report, "run", replace(guessed.plan, assumptions=contract.assumptions), contract)
 
-    def _guessed(self, survey: Reply, watch: Checkpoint) -> GuessedFunction:
-        """Raises `Obstacle`."""
+    def _guessed(self, survey: Reply) -> tuple[GuessedFunction, Checkpoint]:
+        """With the watch on what is left of its limits. Raises `Obstacle`."""
+        watch = self.watch()
         try:
-            return guessed_function(self.real, survey, self.options, self.is_wide, watch)
+            return guessed_function(self.real, survey, self.options, self.is_wide, watch), watch
         except NotCallable:
             raise
-        except Obstacle as obstacle:
-            return guessed_black_box(self.real, survey, self.options, obstacle, watch)
+        except Obstacle as refusal:
+            obstacle = refusal
+        except OverLimit as limit:
+            if not limit.is_repeatable:  # the machine is busy, and the next scan may lift it
+                raise
+            obstacle = Obstacle(f"to be lifted and probed, {limit}")
+            self.real.host.ask({"do": "reset", "target": self.real.target}, checkpoint=self.checkpoint)  # it may import
+        watch = self.watch()
+        return guessed_black_box(self.real, survey, self.options, obstacle, watch), watch
 
 
 def _sparing(settings: Settings, guessed: GuessedFunction) -> Settings:

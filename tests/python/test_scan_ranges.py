@@ -8,6 +8,7 @@ import pytest
 
 from aporia.frontends.python.guest.meanings import kind_of
 from aporia.scan import examining
+from aporia.scan.limits import OverLimit
 from tests.python.helpers import command, module, reports
 
 FORMULAS = '''
@@ -699,3 +700,13 @@ def test_the_quadratic_formula_is_tried_with_a_vanishing_first_coefficient(tmp_p
     '''
     (finding,) = scanned(module(tmp_path, text))[1]["root"]["findings"]
     assert finding["code"] == "inaccurate" and finding["witness"]["a"] < 1e-10
+
+
+def test_a_function_whose_lifting_passes_the_limits_is_still_called(tmp_path, monkeypatch):
+    def over_the_limit(*_):
+        raise OverLimit("it needs more than 20 s")
+
+    monkeypatch.setattr(examining, "guessed_function", over_the_limit)
+    report = scanned(module(tmp_path, "def f(x):\n    return x if x < 5 else misspelt"), "--no-cache")[1]["f"]
+    assert "needs more than 20 s" in report["python"]["reason"]
+    assert "NameError" in report["findings"][0]["message"]
