@@ -1,22 +1,20 @@
 """Interprets branches and loops for any number domain.
 
-Each block is turned into closures once, when it is first reached. Where lanes disagree at a branch, both arms compute
-on all of them and are merged. Loops and statements ask which lanes are present, and an inner arm that no such lane
-takes is skipped.
+Each block is turned into a list of actions once, when it is first reached.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import groupby
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
-import numpy as np
-
-from aporia.execute.executor import Checkpoint, Ints
+from aporia.execute.executor import Checkpoint
 from aporia.execute.plan import Footprints, Plan, block_steps, defined
+from aporia.execute.walk.branches import BranchWalker
 from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Value
 from aporia.execute.walk.loops import LoopWalker
 from aporia.execute.walk.state import WalkState
-from aporia.ir.model import Advance, Arm, Block, Branch, Constant, Copy, Guard, Loop, Operation, Register
+from aporia.ir.model import Advance, Block, Branch, Constant, Copy, Guard, Loop, Operation, Register
 
 # Values are dropped after this many instructions at a time, which costs next to nothing.
 _STRETCH = 256
@@ -126,14 +124,15 @@ class Walker(WalkState, Generic[Value]):
                 return self.prepare(block, loop)
             self._lifetimes.allow_for(size)
 
-        def prepare_and_start() -> None:
-            # Whoever is going through the list goes on with its second action.
-            actions[:] = self.prepare(block, loop)
-            for first in actions[:1]:
-                first()
-
-        actions: list[Action] = [prepare_and_start]
+        actions: list[Action] = []
+        actions.append(partial(self._prepare_and_start, actions, block, loop))
         return actions
+
+    def _prepare_and_start(self, actions: list[Action], block: Block, loop: Loop | None) -> None:
+        """Whoever is going through the list goes on with its second action."""
+        actions[:] = self.prepare(block, loop)
+        for first in actions[:1]:
+            first()
 
     def _actions(self, block: Block, loop: Loop | None) -> list[Action]:
         actions: list[Action] = []
@@ -205,65 +204,12 @@ class Walker(WalkState, Generic[Value]):
         return run
 
     def _branch(self, branch: Branch, loop: Loop | None) -> Action:
-        registers, domain = self.registers, cast(LaneDomain[Value], self.domain)
         footprint = self._footprints.of_whole(branch)
-        changed = [*sorted(footprint.advanced), branch.target]
-        has_sets = isinstance(domain, SetDomain)
-        used = tuple(footprint.read) if has_sets else ()
-        watchful = footprint.has_effects or footprint.has_blocks or has_sets
-
-        def prepare(arm: Arm) -> tuple[int, list[Action]]:
-            block = *arm.body, Advance(branch.target, arm.value, branch.span)
-            return block_steps(arm.body), self._deferred(block, loop, footprint.size + 1)
-
-        arms = {True: prepare(branch.then), False: prepare(branch.otherwise)}
-
-        def follow(outcome: bool) -> None:
-            cost, actions = arms[outcome]
-            self.most_steps += cost
-            for action in actions:
-                action()
-
-        def explore(truth: Value, outcome: bool) -> tuple[list[Value], int, Ints]:
-            """Run one arm, and undo it."""
-            most_steps, saved, present = self.most_steps, self.saved, self.present
-            before = {register: registers[register] for register in changed}
-            if used:
-                before |= self.assign(domain.narrow(truth, outcome, used))
-            if watchful:
-                holding, failing = domain.outcomes(truth)
-                taking, others = (holding, failing) if outcome else (failing, holding)
-                self.present, divided = self.here(taking), self.divided[self.lanes]
-                self.divided[self.lanes] = divided | others
-            follow(outcome)
-            found = [registers[register] for register in changed], self.most_steps, self.saved
-            self.assign(before)
-            self.most_steps, self.saved, self.present = most_steps, saved, present
-            if watchful:
-                self.divided[self.lanes] = divided
-            return found
-
-        def run() -> None:
-            truth = registers[branch.condition]
-            verdict = domain.verdict(truth)
-            if verdict is None and self.present is not None and not has_sets:
-                verdict = domain.verdict(*domain.take([truth], self.present.nonzero()[0]))
-            if verdict is not None:
-                follow(verdict)
-                return
-            then, then_steps, then_saved = explore(truth, True)
-            otherwise, other_steps, other_saved = explore(truth, False)
-            for register, a, b in zip(changed, then, otherwise, strict=True):
-                registers[register] = domain.merge(truth, a, b)
-            self.most_steps = most = max(then_steps, other_steps)
-            if then_steps != other_steps or then_saved is not other_saved:
-                may_hold, may_fail = domain.outcomes(truth)
-                self.saved = np.minimum(
-                    np.where(may_hold, then_saved + (most - then_steps), most),
-                    np.where(may_fail, other_saved + (most - other_steps), most),
-                )
-
-        return run
+        then, otherwise = (
+            self._deferred((*arm.body, Advance(branch.target, arm.value, branch.span)), loop, footprint.size + 1)
+            for arm in (branch.then, branch.otherwise)
+        )
+        return BranchWalker(self, self.domain, branch, footprint, then, otherwise).run
 
 
 def _unchanged(value: Value) -> Value:
