@@ -110,6 +110,8 @@ class Campaign:
         with np.errstate(all="ignore"):
             in_reach = {threat.cell for threat in threats(self.search, cells)}
             in_reach.update(repeats(self.search, cells), within_reach(self.search, self._boundary.patches, cells))
+        if self.search.follows_proof:  # samples miss a thin failure, wherever in the proof's open boxes it runs
+            in_reach.update(cell for cell in cells if not cell.is_accurate)
         for cell in cells:
             cell.is_in_reach = cell in in_reach
         return cells

@@ -7,6 +7,8 @@ from tests.helpers import codes, run
 
 RANGES = "input a in [0, 3]\ninput b in [0.5, 2]\n"
 QUOTIENT = "(if a == b then exp(a) else (exp(a) - exp(b)) / (a - b))"
+NARROWER = "input a in [0.25, 3]\ninput b in [0.5, 2]\n"
+LOG_MEAN = "(if a == b then a else (a - b) / ln(a / b))"
 
 
 def trusted_among(report, points):
@@ -27,6 +29,20 @@ def test_a_rule_that_breaks_away_from_the_diagonal_is_still_found():
     report = run(f"{RANGES}let y = {QUOTIENT} - {well}\nrequire y > 0", 10_000)
     assert sorted(codes(report)) == ["inaccurate", "rule-violated"]
     assert trusted_among(report, [(2.6 + offset, 0.8 + offset) for offset in (-0.003, 0, 0.003)]) == []
+
+
+def test_a_second_line_that_is_not_surveyed_yet_does_not_stall_the_campaign():
+    second = "let d = a - b - 0.01\nlet z = if d == 0 then 1 else ln(1 + d / 9) / d"
+    report = run(f"{NARROWER}let y = {LOG_MEAN}\n{second}", 10_000, seed=25)
+    assert codes(report) == ["inaccurate", "inaccurate"]
+    assert trusted_among(report, [(x + 0.01, x) for x in np.linspace(0.5, 2, 500)]) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_line_is_not_trusted_when_the_same_result_is_inaccurate_elsewhere_too(seed):
+    square = "let d = (a - 2.2)^2 + (b - 0.9)^2"
+    report = run(f"{NARROWER}{square}\nlet y = {LOG_MEAN} + (if d == 0 then 1 else ln(1 + d) / d)", 10_000, seed=seed)
+    assert trusted_among(report, [(x, x) for x in np.linspace(0.5, 2, 500)]) == []
 
 
 def test_a_count_is_cut_between_its_values():

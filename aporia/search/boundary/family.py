@@ -204,7 +204,9 @@ class Boundary:
 
     def _test(self, cells: list[Cell]) -> Steps[None]:
         """Run each cell's least favourable corner. Those under threat go last, as a neighbour's may answer for them."""
-        leads = {cell: lead for cell in cells if (lead := self._lead(cell)) and lead.patch.is_surveyed}
+        leads = {cell: lead for cell in cells if (lead := self._lead(cell))}
+        # A failing cell awaits its survey. A quiet one gets none, and would be queued for ever.
+        leads = {cell: lead for cell, lead in leads.items() if lead.patch.is_surveyed or not cell.witnesses}
         probes = [
             probe for cell in cells if cell in leads and cell.witnesses for probe in self._safest(cell, leads[cell])
         ]
@@ -222,7 +224,9 @@ class Boundary:
                 self._warn_neighbours(cell, lead)
             elif not cell.witnesses and cell in quiet:
                 is_doubtful = lead.patch.guide is not None and (
-                    self.patches.could_slip_through(lead.patch, cell) or bool(lead.plane and lead.plane.is_poor)
+                    not lead.patch.is_surveyed
+                    or self.patches.could_slip_through(lead.patch, cell)
+                    or bool(lead.plane and lead.plane.is_poor)
                 )
                 if not is_doubtful or self._is_proved_safe(cell, lead):
                     cell.threatened = False
