@@ -6,11 +6,13 @@ A contract is compiled as a model. Its statements keep their lines and columns, 
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from aporia.frontends.ap.semantics.compile import Compilation, compile_source
+from aporia.frontends.ap.syntax.lines import Context, read_line
 from aporia.frontends.outline import Comment, Definition, Outline, definition_named
 from aporia.records import record
 from aporia.source.allowing import Allowed, allowed_by
@@ -104,13 +106,20 @@ class Contract:
 
     def without_outputs(self) -> "Contract":
         """Only the statements that can be compiled before it is known what the function returns."""
-        tainted, lines = {RESULT, *self.declared("output")}, []
-        for line in self.lines:
-            code = line.partition('"')[0].partition("#")[0]
-            is_tainted = not tainted.isdisjoint(_WORD.findall(code))
-            if is_tainted:
-                tainted.update(name for _, name in _DECLARED.findall(line))
-            lines.append("" if is_tainted else line)
+        tainted = {RESULT, *self.declared("output")}
+
+        def is_untainted(statement: str) -> bool:
+            code = statement.partition('"')[0].partition("#")[0]
+            if tainted.isdisjoint(_WORD.findall(code)):
+                return True
+            tainted.update(name for _, name in _DECLARED.findall(statement))
+            return False
+
+        return self._only(is_untainted)
+
+    def _only(self, is_kept: Callable[[str], bool]) -> "Contract":
+        """With blanks for the other statements. They are asked about in order."""
+        lines = ("".join(each if is_kept(each) else " " * len(each) for each in _parted(line)) for line in self.lines)
         return replace(self, lines=tuple(lines))
 
     def compiled_with(self, prelude: Iterable[str]) -> Compilation:
@@ -170,8 +179,7 @@ class Contract:
 
     def outputs_alone(self) -> "Contract":
         """Only the statements that give the outputs their units."""
-        kept = ("output ", "unit ", "use ")
-        return replace(self, lines=tuple(line if line.lstrip().startswith(kept) else "" for line in self.lines))
+        return self._only(lambda statement: statement.lstrip().startswith(("output ", "unit ", "use ")))
 
     def written_problems(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Those about what the user wrote. The function uses the inputs, so none is unused."""
@@ -377,3 +385,12 @@ def _is_comment(source: Outline, line: int) -> bool:
 
 # A keystroke changes one contract of a file at most.
 _compiled = lru_cache(maxsize=256)(compile_source)
+
+
+def _parted(line: str) -> list[str]:
+    """Cut where each of its statements starts. A line that opens or closes a block stays whole."""
+    pieces = read_line(line, Context()).pieces if ";" in line else ()
+    if any(piece.tokens[-1].kind in ("OPEN", "CLOSE") for piece in pieces):
+        return [line]
+    starts = [piece.tokens[0].span.column - 1 for piece in pieces[1:]]
+    return [line[start:end] for start, end in pairwise([0, *starts, len(line)])]

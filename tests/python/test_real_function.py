@@ -235,3 +235,18 @@ def pair_with_a_pole(x):
 @pytest.mark.parametrize("lift", [True, False])
 def test_a_contract_that_would_suit_one_number_is_compiled_for_all_that_are_returned(lift):
     assert [each.subject for each in run(pair_with_a_pole, lift=lift).findings] == ["result[1]"]
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        ["input x in [1, 2]", "require result[0] > 0"],
+        ["input x in [-1, 2]", "assume x >= 1", 'require result[1] < 3 "an upper bound"'],
+        ["input x in {1, 2}", "output result[2]", "require result[1] >= x"],
+        ["output result[2]", "input x in [1, 2]", "let first = result[0]", "require first < x + 1"],
+    ],
+)
+def test_statements_that_share_a_line_mean_what_they_do_apart(tmp_path, statements):
+    source = f"import math\n\n# aporia: {'; '.join(statements)}\ndef f(x):\n    return math.sqrt(x), x\n"
+    report = run(f"{module(tmp_path, source)}:f")
+    assert (report.verdict, [rule.status for rule in report.rules]) == ("clean", ["proved"])
