@@ -38,11 +38,18 @@ def test_a_second_line_that_is_not_surveyed_yet_does_not_stall_the_campaign():
     assert trusted_among(report, [(x + 0.01, x) for x in np.linspace(0.5, 2, 500)]) == []
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_line_is_not_trusted_when_the_same_result_is_inaccurate_elsewhere_too(seed):
-    square = "let d = (a - 2.2)^2 + (b - 0.9)^2"
-    report = run(f"{NARROWER}{square}\nlet y = {LOG_MEAN} + (if d == 0 then 1 else ln(1 + d) / d)", 10_000, seed=seed)
+@pytest.mark.parametrize("zero", ["(a - 2.2)^2 + (b - 0.9)^2", "(a + b - 3.1) / 9"])
+@pytest.mark.parametrize(("budget", "prove"), [(2000, True), (10_000, True), (10_000, False)])
+def test_a_line_is_not_trusted_when_the_same_result_is_inaccurate_elsewhere_too(zero, budget, prove):
+    result = f"let d = {zero}\nlet y = {LOG_MEAN} + (if d == 0 then 1 else ln(1 + d) / d)"
+    report = run(NARROWER + result, budget, prove=prove)
     assert trusted_among(report, [(x, x) for x in np.linspace(0.5, 2, 500)]) == []
+
+
+def test_a_speck_that_no_run_finds_but_the_proof_leaves_open_is_not_trusted():
+    speck = "let d = abs(a - 2.2) + abs(b - 0.9)\nlet z = if d == 0 then 1 else ln(1 + d) / d"
+    report = run(f"{NARROWER}let y = {LOG_MEAN}\n{speck}", 10_000)
+    assert trusted_among(report, [(2.2 + 1e-13, 0.9 + 1e-13)]) == []
 
 
 def test_a_count_is_cut_between_its_values():

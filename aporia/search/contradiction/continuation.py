@@ -115,20 +115,33 @@ def _failing_margins(search: Search, causes: list[int]) -> dict[int, list[int]]:
     # A failure near a pole, such as an overflow, has some width: it is nearer to zero than anything that passes.
     nearest_passing = np.nan_to_num(np.fmin.reduce(np.abs(passing), axis=1, initial=np.inf), posinf=0)
     on_zero = np.fmax(tuning.ON_ZERO * search.usual_sizes(), nearest_passing)
+    thin = MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION
+    is_thin = np.array([margin.kind in thin for margin in observer.margins], np.bool_)
     found: dict[int, list[int]] = {}
     for cause in causes:
         values = _columns(margins, observations.table.failed[: len(margins), cause])
         is_crossed = (np.fmin.reduce(values, axis=1) <= 0) & ~can_pass_below
-        is_hugged = (np.abs(values) < on_zero[:, None]).mean(axis=1) >= tuning.MOSTLY
+        is_hugged = _hugged((np.abs(values) < on_zero[:, None]) & is_thin[:, None])
         for column, margin in enumerate(observer.margins):
             if margin.kind in (MarginKind.RULE, MarginKind.DOMAIN):
                 is_behind = is_crossed[column] and cause in search.judges.causes_behind[column]
             else:
-                is_behind = margin.kind in (MarginKind.POLE, MarginKind.SEAM, MarginKind.CANCELLATION)
-                is_behind = is_behind and is_hugged[column]
+                is_behind = is_hugged[column]
             if is_behind and len(found) < tuning.MOST_CONTINUED:
                 found.setdefault(column, []).append(cause)
     return found
+
+
+def _hugged(is_on_zero: Bools) -> Bools:
+    """The margins along whose zeros a cause's witnesses lie, given [margin, witness]. One cause may have several."""
+    is_hugged, is_left = np.zeros(len(is_on_zero), np.bool_), is_on_zero.any(axis=0)
+    if is_left.mean() < tuning.MOSTLY:
+        return is_hugged
+    while is_left.any():
+        counts = is_on_zero[:, is_left].sum(axis=1)
+        is_hugged |= counts >= tuning.MOSTLY * counts.max()
+        is_left &= ~is_on_zero[counts.argmax()]
+    return is_hugged
 
 
 def _reached(search: Search, cells: list[Cell], column: int) -> list[Threat]:
