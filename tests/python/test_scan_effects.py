@@ -85,6 +85,16 @@ def test_an_import_that_writes_to_the_home_folder_gets_an_empty_one(host, data, 
     assert called(host, text)["values"] == [2.0]
 
 
+def test_another_module_still_reads_the_real_home_folder(host, data, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(data.parent))
+    monkeypatch.setenv("USERPROFILE", str(data.parent))
+    reader = tmp_path / "reader.py"
+    reader.write_text("import pathlib\ndef f(): return float((pathlib.Path.home() / 'keep.txt').exists())")
+    assert called(host, "(pathlib.Path.home() / 'log').touch()\ndef f(): return 2.0")["values"] == [2.0]
+    answer = PythonFunction(host=host, target=f"{reader}:f").ask("call", lambda: None, rows=[[]])
+    assert answer["outcomes"][0]["values"] == [1.0]
+
+
 def test_a_scan_lists_what_it_stopped_and_goes_on(tmp_path):
     file = module(
         tmp_path,

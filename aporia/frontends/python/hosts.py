@@ -64,6 +64,7 @@ class Interpreter:
         self._is_quiet = is_quiet
         self._scratch = scratch
         self._has_spare_home = False
+        self._needing_spare_home: set[str] = set()  # the sources that cannot be imported without
         self.setup = tuple(setup)
         self._lock = threading.RLock()  # a Dask worker has several threads
         self._child: Child | None = None
@@ -111,7 +112,10 @@ class Interpreter:
         with self._lock:
             line = None
             try:
-                if (source := request.get("target", "").rpartition(":")[0]) and source not in self._imported:
+                source = request.get("source") or request.get("target", "").rpartition(":")[0]
+                if source:
+                    self._choose_home(source in self._needing_spare_home)
+                if source and request.get("target") and source not in self._imported:
                     self.load(source, checkpoint)
                 child = self._child or self._start(checkpoint)
                 child.send(json_line(dict(request)))
@@ -119,8 +123,8 @@ class Interpreter:
                     on_next_call()
                 line = received
                 if "needs_spare_home" in answer:
-                    self._has_spare_home = True
-                    self._stop()
+                    self._needing_spare_home.add(source)
+                    self._choose_home(is_spare=True)
                     return self.ask(request, seconds, checkpoint, on_next_call)
                 return _accepted(answer)
             except Refused:
@@ -130,6 +134,12 @@ class Interpreter:
                 raise
             finally:
                 self._transcribe(request, line)
+
+    def _choose_home(self, is_spare: bool) -> None:
+        """A module that can do without the spare home gets the real one, where it may read its settings."""
+        if is_spare != self._has_spare_home:
+            self._has_spare_home = is_spare
+            self._stop()
 
     @contextmanager
     def transcribed(self) -> Iterator[Transcript]:

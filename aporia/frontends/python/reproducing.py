@@ -157,7 +157,7 @@ def _place_of(target: str, description: Description) -> tuple[str, str]:
     """The file or module to import it from, if any, and what it is then called."""
     source, _, name = target.rpartition(":")
     if source:
-        return source, name
+        return source, name.removesuffix(".__init__")
     source, name = description.module, description.name  # a function in hand
     if "<lambda>" in name:
         return "", ""

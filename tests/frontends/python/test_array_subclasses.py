@@ -11,7 +11,7 @@ from tests.frontends.python.test_lifting import POINTS, model_of
 from tests.frontends.python.wild_functions import lifted_and_real
 
 PRELUDE = """\
-import copy, numpy as np
+import copy, math, numpy as np
 class Sized:
     def twice(self): return 2 * self[0]
     def sum(self): return -1.0
@@ -38,6 +38,15 @@ class Peeking(np.ndarray):
     def __array_finalize__(self, source): self.top = self.item(0)
 class Wrapping(np.ndarray):
     def __array_wrap__(self, array, *_): return np.asarray(array) * 2
+class Padded(np.ndarray):
+    def __getitem__(self, key): return [4.0, 5.0, 6.0][key]
+class Short(np.ndarray):
+    def __len__(self): return 1
+class Renamed(np.ndarray):
+    sum = np.ndarray.prod
+class Declining(np.ndarray):
+    def __add__(self, other): return NotImplemented
+    def __float__(self): return 42.0
 AXIS = Row([1.0, 2.0], 3.0)
 """
 
@@ -58,6 +67,8 @@ def lifted(body):
         "o = Odd([x, y])\nreturn np.asarray(o * 3), o[0], list(o), Row([y, x]) + o, o.mean()",
         "v = np.array([x, y])\nb = Built(v)\nv[0] = 3\nreturn b, type(b) is Built",
         "if x > 1: Row([x, y]) + np.ones(3)\nreturn Row([x, y])",
+        "return list(np.array([x, y, x, y]).view(Padded)), getattr(Row([x, y]), 'mirrored', 2.0)",
+        "if x > 1: math.trunc(Row([x, y]).sum())\nreturn x",
     ],
 )
 def test_it_gives_numpys_values_and_exceptions(body):
@@ -80,6 +91,18 @@ def test_it_gives_numpys_values_and_exceptions(body):
         "return np.ndarray.copy(Row([x, y])).gain",
         "r = AXIS\nr += x\nreturn AXIS",
         "np.add(AXIS, x, out=AXIS)\nreturn AXIS",
+        "return list(np.array([x, y]).view(Padded))",
+        "return list(reversed(np.array([x, y]).view(Short)))",
+        "return np.sum(np.array([x, y]).view(Renamed))",
+        "d = np.array([x, y]).view(Declining)\nreturn d + d",
+        "return np.array([np.array(x).view(Declining)])",
+        "return np.complex128(1j) + Odd([x, y])",
+        "row = [1.0]\nrow += Row([x, y])\nreturn row",
+        "b = Built(np.array([x, y]))\nif y > 1: b.gain = 1.0\nreturn b.view(Row).gain",
+        "r = Row([x, y])\nr.__class__ = Odd\nreturn r[0]",
+        "return np.array([x, y]).view('>f8')",
+        "return np.array([x, y]).astype('>f8').view(float)",
+        "v = np.zeros(2)\nr = Row(v)\nv[0] = x\nreturn r",
     ],
 )
 def test_what_is_not_modelled_is_refused(body):

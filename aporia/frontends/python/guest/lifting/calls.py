@@ -70,7 +70,9 @@ def call(m: Machine, function: object, arguments: Arguments, keywords: Keywords)
 def _of_proxy(m: Machine, proxy: Value, arguments: Arguments, keywords: Keywords) -> Value:
     """It passes for the function that it wraps, whose source is not all that runs. Those of wrapt say what does."""
     is_wrapts = hasattr(proxy, "_self_wrapper") and proxy._self_enabled is None
-    if is_wrapts and proxy._self_binding in ("function", "instancemethod"):
+    own_call = python_method(proxy, "__call__")
+    is_overridden = own_call is not None and not own_call.__module__.startswith("wrapt.")
+    if is_wrapts and not is_overridden and proxy._self_binding in ("function", "instancemethod"):
         wrapped, instance = proxy.__wrapped__, proxy._self_instance
         is_bound = proxy._self_parent is not None
         if is_bound and instance is None and arguments:  # a method that is called through its class

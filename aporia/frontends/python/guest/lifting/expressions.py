@@ -204,7 +204,7 @@ def _call(m: Machine, node: ast.Call) -> Value:
 def _mirrored(kind: Value, *instance: Value) -> tuple[Value, ...]:
     """The arguments of `super`, where a twin is of a class that mirrors the user's."""
     classes = type(instance[0]).__mro__ if instance and isinstance(instance[0], TwinObject) else ()
-    return next((each for each in classes if vars(each).get("mirrored") is kind), kind), *instance
+    return next((each for each in classes if vars(each).get("mirrored__") is kind), kind), *instance
 
 
 def closure(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Closure:

@@ -40,6 +40,8 @@ TORN: Contents = {}
 # Among the keys that have changed: the length of a list has.
 LENGTH = object()
 
+_KEPT = "it changes an array that has a second name in code that is not followed"
+
 _PLAIN = frozenset({float, int, bool, str, type(None)})
 
 
@@ -55,6 +57,7 @@ class Heap:
         self.stale: set[int] = set()  # the lists whose length an earlier call may have changed
         self._found: dict[int, Value] = {}
         self._shadows: dict[int, tuple[Value, list[Value]]] = {}  # the real arrays that it writes to, and their cells
+        self._kept: dict[int, list[tuple[Value, Value]]] = {}  # the copies that real code has kept, and fingerprints
         self._originals: Snapshot = {}
         self._current: Snapshot = {}
         self._dirty: set[int] = set()
@@ -119,10 +122,27 @@ class Heap:
                 raise NotLifted("it writes to an array that is too large, or whose memory is another object's")
             cells = list(root.ravel("K"))
             self._shadows[id(root)] = root, cells
+            self.check_kept()
             self.outside[id(cells)] = cells
             if id(root) in self.old or id(value) in self.old:
                 self.old.add(id(cells))
         return view_like(value, root, self._shadows[id(root)][1], np.arange(root.size))
+
+    def note_kept(self, original: Value, copy: Value) -> None:
+        """Real code holds a copy of an array's cells, or of a list or a dict of arrays. In Python the two are one.
+
+        So the original may not change, nor be read once the copy has.
+        """
+        self._kept.setdefault(id(original), []).append((copy, fingerprint(copy)))
+        self.frozen[id(original)] = original, _KEPT
+
+    def check_kept(self) -> None:
+        """Of several copies of one array none may change, as real code may read the others."""
+        if any(len(copies) > 1 and self._has_changed(copies) for copies in self._kept.values()):
+            raise NotLifted(_KEPT)
+
+    def _has_changed(self, copies: list[tuple[Value, Value]]) -> bool:
+        return any(id(copy) in self._shadows or fingerprint(copy) != before for copy, before in copies)
 
     def touch_again(self) -> None:
         """After real code has run, which may have changed anything."""
@@ -154,7 +174,10 @@ class Heap:
     def check(self, thing: object) -> None:
         if thing is STALE or id(thing) in self.stale:
             raise NotLifted("it reads what an earlier call may have changed, so one call may differ from the next")
-        if self._current.get(id(thing.cells if isinstance(thing, Array) else viewed_dict(thing))) is TORN:
+        key = id(thing.cells if isinstance(thing, Array) else viewed_dict(thing))
+        if key in self._kept and self._has_changed(self._kept[key]):
+            raise NotLifted(_KEPT)
+        if self._current.get(key) is TORN:
             kind = name_of(thing)
             raise NotLifted(f"it uses a {kind} whose length or contents depend on the inputs in ways it cannot follow")
 
@@ -298,6 +321,16 @@ def read(thing: object) -> Contents:
     if isinstance(thing, set):
         return dict.fromkeys(thing)
     return {**attributes_of(thing), **dict(_filled_slots(thing))}
+
+
+def fingerprint(thing: Value) -> Value:
+    """Of a real array, a list or a dict. It differs once that has been changed."""
+    return thing.tobytes() if is_array(thing) else [(key, id(part)) for key, part in read(thing).items()]
+
+
+def is_held_elsewhere(last: list[Value]) -> bool:
+    """Of the one item of a new list, which the caller holds in one variable."""
+    return _holders_of_last(last) > _ONE_HOLDER
 
 
 def attributes_of(thing: object) -> Contents:

@@ -1,7 +1,9 @@
 """Lends fixed values to real code, which needs real arrays, and takes back what it changes and returns."""
 
+import weakref
 from collections.abc import Callable, Container, Iterator
 
+from .heap import fingerprint, is_held_elsewhere, read, write
 from .instructions import NotLifted
 from .kinds import is_array
 from .paths import Paths
@@ -17,6 +19,7 @@ class Loan:
         self._unread = unread
         self._begun = begun
         self._copies: dict[int, tuple[Array, RealArray, bytes]] = {}  # each with its real copy, and that copy's bytes
+        self._containers: list[tuple[Value, Value, Value]] = []  # likewise, each list or dict with such an array
         self._real_arrays = [getattr(function, "__self__", None)]  # a view of one must stay real
         self._locked: list[RealArray] = []  # which a call on some paths only must not write to
 
@@ -33,12 +36,30 @@ class Loan:
                 array.flags.writeable = True
 
     def take_back(self, returned: Value) -> Value:
+        for container, copy, before in self._containers:
+            if fingerprint(copy) != before:
+                self._paths.change(container)
+                write(container, read(_mapped(copy, self._owned)))
         for array, copy, before in self._copies.values():
             if copy.tobytes() != before:
                 self._paths.change(array.cells)
                 for at, element in zip(array.index.ravel().tolist(), copy.ravel(), strict=True):
                     array.cells[at] = element
         return self._owned(returned)
+
+    def close(self) -> None:
+        """Tells the heap which copies the real code has kept, as an attribute or a view. Nothing else may hold one."""
+        copies = [(array.cells, weakref.ref(_root(copy))) for array, copy, _ in self._copies.values()]
+        self._copies = {}
+        while self._containers:  # the outermost first
+            container, lent, _ = self._containers.pop()
+            if is_held_elsewhere([lent]):
+                self._paths.heap.note_kept(container, lent)
+            del lent
+        for cells, reference in copies:
+            if (kept := reference()) is not None:
+                self._paths.heap.note_kept(cells, kept)
+        self._paths.heap.check_kept()
 
     def _lent(self, value: Value) -> Value:
         if isinstance(value, Array):
@@ -57,11 +78,17 @@ class Loan:
             is_unread = self._unread.pop(id(value), None) is not None
             if id(value) in self._begun or (self._paths.is_conditional and not is_unread):
                 raise NotLifted("it shares an iterator with code that is not followed")
-        return _mapped(value, self._lent)
+        lent = _mapped(value, self._lent)
+        if lent is not value and type(value) is not tuple:
+            self._containers.append((value, lent, fingerprint(lent)))
+        return lent
 
     def _owned(self, value: Value) -> Value:
         if isinstance(value, Iterator):
             self._unread[id(value)] = value
+        for container, copy, _ in self._containers:
+            if copy is value:
+                return container
         if isinstance(value, Array) or not is_array(value):
             return _mapped(value, self._owned)
         for array, copy, _ in self._copies.values():
@@ -71,6 +98,10 @@ class Loan:
                 return view_like(value, copy, array.cells, laid_out(array.index, copy).ravel("K"))
         is_view = any(is_array(other) and np.may_share_memory(value, other) for other in self._real_arrays)
         return value if is_view or value.size > MOST_ELEMENTS else from_ndarray(value)
+
+
+def _root(array: RealArray) -> RealArray:
+    return array if array.base is None else array.base
 
 
 def _mapped(value: Value, convert: Callable[[Value], Value]) -> Value:

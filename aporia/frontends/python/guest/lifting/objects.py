@@ -196,6 +196,8 @@ def store_attribute(m: Machine, owner: object, name: str, value: object) -> None
     """`object.__setattr__`."""
     if isinstance(owner, Array) and name == "shape":
         raise NotLifted("it changes the shape of an array in place")
+    if isinstance(owner, TwinObject) and name == "__class__":
+        raise NotLifted(f"it changes the class of a {name_of(owner)}")
     if isinstance(owner, Closure):
         return  # reading it back is refused
     if isinstance(owner, Number) or (isinstance(owner, Array) and not hasattr(np.ndarray, name)):
@@ -238,7 +240,7 @@ def instantiate(m: Machine, kind: Value, arguments: Arguments, keywords: Keyword
     instance = m.call(kind.__new__, kind, *arguments, **keywords) if has_own_new else new_instance(m, kind)
     if has_own_new and kind.__init__ is object.__init__:
         return instance
-    mirrored = instance.mirrored if isinstance(instance, TwinObject) else None
+    mirrored = instance.mirrored__ if isinstance(instance, TwinObject) else None
     if not (issubclass(mirrored, kind) if mirrored else isinstance(instance, kind)):
         raise NotLifted(f"the `__new__` of a {name_of(kind)} gives something else")
     if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):

@@ -110,8 +110,7 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
     is_fixed = m.heap.is_fixed([a, b])
     if not is_fixed:
         a, b = adopted(m, a), adopted(m, b)
-        is_numpys = is_array(a) or (is_number(a) and _is_numpy(a))
-        if is_numpys and name in _UFUNCS and python_method(b, "__array_ufunc__"):
+        if _is_numpys(a) and name in _UFUNCS and python_method(b, "__array_ufunc__"):
             return m.call(getattr(np, _UFUNCS[name]), a, b)
     if m.is_conditional or not is_fixed:
         value = _by_special_method(m, name, a, b)
@@ -120,7 +119,7 @@ def _binary(m: Machine, name: str, a: object, b: object) -> Value:
     if m.heap.is_fixed([a, b]):
         return m.compute(getattr(operator, name), a, b)
     operands, is_equality = (a, b), name in ("eq", "ne")
-    has_numpys = any(is_array(x) or _is_numpys_complex(x) or (is_number(x) and _is_numpy(x)) for x in operands)
+    has_numpys = any(map(_is_numpys, operands))
     if is_equality and any(isinstance(x, Closure) for x in operands):
         return (a is b) == (name == "eq")
     if is_equality and any(x is None or isinstance(x, str | type) for x in operands):
@@ -155,6 +154,8 @@ def _by_special_method(m: Machine, name: str, a: object, b: object) -> Value:
     is_overridden = name in _REFLECTED or python_method(b, reflected) is not python_method(a, reflected)
     if is_subclass and is_overridden:
         tries.reverse()
+    if type(b) is type(a) and name not in _REFLECTED:
+        del tries[1]
     for left, right, special in tries:
         method = python_method(left, special)
         value = m.call(method, left, right) if method else NotImplemented
@@ -176,8 +177,11 @@ def _of_complex_numbers(m: Machine, name: str, a: Value, b: Value) -> Value:
     return of_complex_elements(m, getattr(np, _UFUNCS[name]), True, a, b)
 
 
-def _is_numpys_complex(value: object) -> bool:
-    return is_complex(value) and complex_type_of(value) is not complex
+def _is_numpys(value: object) -> bool:
+    """Whether it is an array, or one of NumPy's real or complex numbers."""
+    if is_complex(value):
+        return complex_type_of(value) is not complex
+    return is_array(value) or (is_number(value) and _is_numpy(value))
 
 
 def _of_containers(m: Machine, name: str, a: Value, b: Value) -> Value:
@@ -207,8 +211,10 @@ def _of_containers(m: Machine, name: str, a: Value, b: Value) -> Value:
 
 def in_place(m: Machine, name: str, a: object, b: object) -> Value:
     """`a += b` and its like."""
-    if isinstance(a, list) and name in ("add", "mul") and not (is_array(b) or (is_number(b) and _is_numpy(b))):
+    if isinstance(a, list) and name in ("add", "mul") and not _is_numpys(b):
         if name == "add":
+            if hasattr(type(b), "__radd__") and not is_number(b):  # Python asks that before it extends the list
+                raise NotLifted(f"it adds a {name_of(b)} to a list")
             extend(m, a, b)
         else:
             value = binary(m, name, a, b)

@@ -73,6 +73,11 @@ def _is_of_subclass(value: Value) -> bool:
     )
 
 
+def _is_mirrored_row(value: Value) -> bool:
+    """One with no axis is none, as NumPy asks for its `__float__`."""
+    return isinstance(value, TwinObject) and value.mirrored__ is not None and value.sample().ndim > 0
+
+
 def _operands(arguments: Arguments, keywords: Keywords) -> Iterator[Value]:
     for argument in (*arguments, *keywords.values()):
         yield from argument if type(argument) in (list, tuple) else [argument]
@@ -87,7 +92,7 @@ def _with_twins(m: Machine, argument: Value) -> Value:
 def _converted(m: Machine, function: Any, arguments: Arguments, keywords: Keywords) -> Value:
     """`np.asarray` and its like."""
     value, *options = arguments
-    if type(value) in (list, tuple) and all(isinstance(each, TwinObject) and each.mirrored for each in value):
+    if type(value) in (list, tuple) and all(map(_is_mirrored_row, value)):
         return m.call(function, [m.call(each.__array__) for each in value], *options, **keywords)
     method = python_method(value, "__array__")
     if method is None:

@@ -6,6 +6,7 @@ import math
 import operator
 import re
 import string
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 
@@ -68,7 +69,7 @@ def _samples(m: Machine, value: object) -> list[Value]:
     if isinstance(value, Filtered | VALUES | ITEMS):
         _samples(m, value.items if isinstance(value, Filtered) else viewed_dict(value))
         return [[]]
-    if type(value) is dict:
+    if type(value) is dict or type(value) is OrderedDict:
         return [{key: _samples(m, part)[0] for key, part in value.items()}]
     if any(_written_method(value, name) for name in _SHOWING):
         raise NotLifted(f"it formats a {name_of(value)} that depends on the inputs")
@@ -115,7 +116,7 @@ def interpolated(m: Machine, pattern: Value, values: Value) -> Text:
         raise NotLifted("it formats a value in a way that depends on the inputs")
     if isinstance(values, tuple) and values:
         rehearse(m, lambda *parts: pattern % parts, *values)
-    elif type(values) is dict and values:
+    elif type(values) in (dict, OrderedDict) and values:
         rehearse(m, lambda *parts: pattern % dict(zip(values, parts, strict=True)), *values.values())
     else:
         rehearse(m, operator.mod, pattern, values)

@@ -183,7 +183,7 @@ class TwinObject:
     """
 
     is_array_like = False  # NumPy takes it for what its `__array__` gives, wherever it wants an array
-    mirrored: type | None = None  # the user's class whose members this one has, if there is such a class
+    mirrored__: type | None = None  # the user's class whose members this one has, if there is such a class
 
     def sample(self) -> Value:
         """A real object of the class that it stands for. This method alone is run."""

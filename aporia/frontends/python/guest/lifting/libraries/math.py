@@ -12,7 +12,7 @@ from ..machine import Machine
 from ..objects import one_number, python_method, stand_ins
 from ..operators import binary
 from ..registry import Library, Run, Table, mean
-from ..values import Number, Scalar, Symbolic, Truth, Value
+from ..values import Number, Scalar, Symbolic, Truth, TwinObject, Value
 from ._math_twins import TWINS
 
 _Test = Callable[[Machine, Scalar], Truth]
@@ -208,7 +208,7 @@ def _of_numbers(name: str, kernel: Run) -> Run:
         if name in ("floor", "ceil", "trunc"):
             if method := python_method(arguments[0], f"__{name}__"):
                 return m.call(method, *arguments)
-            for sample in stand_ins(arguments[0]) if isinstance(arguments[0], Symbolic) else ():
+            for sample in stand_ins(arguments[0]) if isinstance(arguments[0], Symbolic | TwinObject) else ():
                 m.really(getattr(math, name), sample)
         numbers = [one_number(m, argument) for argument in arguments]
         if any(isinstance(number, Number) for number in (*numbers, *keywords.values())):

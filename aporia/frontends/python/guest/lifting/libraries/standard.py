@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import copyreg
 import dataclasses
 import inspect
 import itertools
@@ -19,7 +20,7 @@ from ..heap import read, write
 from ..indexing import bisected
 from ..instructions import NotLifted
 from ..iterators import items
-from ..kinds import is_array, is_complex, is_number, name_of
+from ..kinds import is_array, is_complex, is_constant, is_number, name_of
 from ..machine import Machine
 from ..objects import described, new_instance, python_method
 from ..operators import binary, get_item, in_place, truth, unary
@@ -58,23 +59,30 @@ def _copy(m: Machine, x: object) -> Value:
 
 def _deepcopy(m: Machine, x: object) -> Value:
     copies: dict[int, Value] = {}  # an object that stands in two places has one copy
+    originals: list[object] = []
 
     def copied(x: object) -> Value:
         m.heap.check(x)
+        if is_number(x) or is_complex(x) or x is None or type(x) in (str, type, FunctionType) or isinstance(x, Enum):
+            return x
         if id(x) in copies:
             return copies[id(x)]
+        if any(m.may_be_same(x, other) for other in originals):
+            raise NotLifted("it makes a deep copy of two objects that are one on some paths only")
+        originals.append(x)
         if type(x) is tuple:
-            return tuple(map(copied, x))
-        if type(x) is list:
+            parts = tuple(map(copied, x))
+            copies.setdefault(id(x), x if all(map(operator.is_, parts, x)) else parts)
+        elif type(x) is list:
             copies[id(x)] = []
             copies[id(x)].extend(map(copied, x))
         elif type(x) is dict:
             copies[id(x)] = {}
+            if any(copied(key) is not key for key in x if not is_constant(key)):
+                raise NotLifted("it makes a deep copy of a dict whose keys are objects")
             copies[id(x)].update({key: copied(item) for key, item in x.items()})
         elif is_array(x):
             copies[id(x)] = mean(m, np.array, x)
-        elif is_number(x) or is_complex(x) or x is None or type(x) in (str, type, FunctionType) or isinstance(x, Enum):
-            return x
         elif _is_copied_plainly(type(x)):
             twin = copies[id(x)] = new_instance(m, type(x))
             write(twin, {name: copied(each) for name, each in read(x).items()})
@@ -90,6 +98,7 @@ def _is_copied_plainly(kind: Value) -> bool:
     classes = [each for each in kind.__mro__[:-1] if each is not ABC]
     has_hook = any(_COPYING_HOOK.fullmatch(name) for each in classes for name in vars(each))
     is_plain = all(map(is_users, classes)) and not issubclass(kind, Symbolic | TwinObject)
+    has_hook |= kind in copyreg.dispatch_table
     return is_plain and not has_hook and kind.__new__ is object.__new__
 
 

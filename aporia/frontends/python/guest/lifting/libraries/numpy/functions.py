@@ -34,7 +34,12 @@ from ...values import MOST_ELEMENTS, UNSET, Array, Number, Numeric, Scalar, Valu
 
 
 def _kind(m: Machine, dtype: object) -> type | None:
-    return None if dtype is None else m.really(np.dtype, dtype).type
+    if dtype is None:
+        return None
+    if not m.really(np.dtype, dtype).isnative:
+        raise NotLifted("it makes an array whose bytes are in another order than this machine's")
+    kind: type = np.dtype(dtype).type
+    return kind
 
 
 def _common_kind(m: Machine, *values: object) -> type:

@@ -10,7 +10,7 @@ from ...arrays import as_array, cast, mapped, may_be_whole, unpacked
 from ...indexing import set_part, view
 from ...instructions import NotLifted
 from ...iterators import items
-from ...kinds import is_complex_type, is_number, is_truth_type, is_whole_type
+from ...kinds import is_complex, is_complex_type, is_number, is_truth_type, is_whole_type
 from ...machine import Machine
 from ...registry import Meaning, Table, always
 from ...traps import numpy_traps
@@ -121,7 +121,7 @@ METHODS: Table = {
     "ndarray.conj": _conjugate,
     "ndarray.conjugate": _conjugate,
     "ndarray.astype": Meaning(_astype, "v, int"),
-    "ndarray.copy": lambda m, a, order="C": make_array(m, a, order=order) if isinstance(a, Array) else a,
+    "ndarray.copy": lambda m, a, order="C": a if is_number(a) or is_complex(a) else make_array(m, a, order=order),
     "ndarray.fill": lambda m, a, value: set_part(m, a, ..., value),
     "ndarray.item": _item,
     "ndarray.nonzero": Meaning(choose_where, "return v[v.nonzero()].sum()"),

@@ -192,6 +192,8 @@ def _variance(
     array = as_array(m, a)
     if dtype is not None and m.really(np.dtype, dtype).type is not array.kind:
         raise NotLifted("it takes a variance in another type than its array's")
+    if dtype is not None and np.dtype(dtype).kind != "f":
+        raise NotLifted("it takes a variance in a type that is no float")
     gaps = numpy(m, "subtract", array, _mean(m, array, axis, keepdims=True))
     total = _reduced("add", m, _squared_sizes(m, gaps), axis, keepdims=keepdims)
     freedom = max(array.index.size // max(as_array(m, total).index.size, 1) - ddof, 0)

@@ -21,7 +21,7 @@ import numpy as np
 from ...arrays import as_array, unpacked, unread_array
 from ...indexing import as_real
 from ...instructions import NotLifted
-from ...kinds import is_array, is_complex, is_element_type, is_number, name_of
+from ...kinds import is_array, is_complex, is_element_type, is_number, may_be_absent, name_of
 from ...machine import Machine
 from ...objects import new_instance, stand_ins
 from ...registry import Meaning, Table, computed, is_library, refuse
@@ -31,7 +31,7 @@ from .hooks import reads_only_shapes
 
 # A class with one of these takes over more than is modelled here, or hides a member of the twin.
 _FORBIDDEN = {"__array_ufunc__", "__array_function__", "__array__", "__getattr__", "__getattribute__", "__setattr__"}
-_FORBIDDEN |= {"__slots__", "sample", "is_array_like", "mirrored", "plain__"}
+_FORBIDDEN |= {"__slots__", "sample", "is_array_like", "mirrored__", "plain__", "__len__"}
 _NOT_MIRRORED = ("__dict__", "__weakref__", "__new__", "__init_subclass__", "__class_getitem__", "__module__")
 # The lifter's own, and those of Python's import system.
 _NO_USERS_FILES = (os.path.dirname(inspect.getfile(Machine)), "<frozen ")
@@ -47,11 +47,11 @@ _OPERATORS = {
 class SubclassedArray(TwinObject):
     """Its methods are followed, never run. It is given the rest of `ndarray`'s members below."""
 
-    mirrored = np.ndarray
+    mirrored__ = np.ndarray
     plain__: Value
 
     def sample(self) -> Value:
-        real = _varied_sample(self.plain__).view(type(self).mirrored)
+        real = _varied_sample(self.plain__).view(type(self).mirrored__)
         vars(real).clear()
         vars(real).update({name: each for name, each in vars(self).items() if name != "plain__"})
         return real
@@ -81,8 +81,14 @@ class SubclassedArray(TwinObject):
 
 
 def _rows(array: Value, count: int) -> Value:
-    for position in range(count):
-        yield array[position]
+    """As Python goes through a sequence: until its `__getitem__`, which may be the user's, finds no more."""
+    for position in range(count + 1):
+        try:
+            row = array[position]
+        except IndexError:
+            return
+        yield row
+    refuse("it goes through a subclass of an array that has more items than rows")
 
 
 def _member(real: Value, plainly: Value) -> Value:
@@ -154,7 +160,9 @@ def _mirror_of(m: Machine, kind: type) -> type:
         if not is_marker and (not is_users(kind) or _FORBIDDEN & vars(kind).keys()):
             raise NotLifted(f"it computes with a {name_of(kind)}, which is no plain subclass of an array")
         own = {} if is_marker else {name: each for name, each in vars(kind).items() if name not in _NOT_MIRRORED}
-        members = {name: _mirrored_member(name, each) for name, each in own.items()} | {"mirrored": kind}
+        if any(getattr(each, "__objclass__", None) is np.ndarray for each in own.values()):
+            raise NotLifted(f"it computes with a {name_of(kind)}, which has another name for a member of an array")
+        members = {name: _mirrored_member(name, each) for name, each in own.items()} | {"mirrored__": kind}
         known[kind] = type(kind.__name__, tuple(_mirror_of(m, base) for base in kind.__bases__), members)
     return known[kind]
 
@@ -208,7 +216,7 @@ def _may_be_reflected(m: Machine, a: Value, b: Value) -> bool:
     """Whether an operator may have become this call of a ufunc, where Python would first ask the right operand."""
     names = {*(f"__r{name}__" for name in _ARITHMETIC), *(f"__{name}__" for name in _REFLECTED)}
     is_mixed = isinstance(b, SubclassedArray) and not isinstance(a, SubclassedArray)
-    return is_mixed and bool(names & _own_names(type(b).mirrored))
+    return is_mixed and bool(names & _own_names(type(b).mirrored__))
 
 
 def _varied_sample(array: Array) -> Value:
@@ -232,6 +240,8 @@ class _Samples:
         if type(value) in (list, tuple):
             return type(value)(map(self.of, value))
         if isinstance(value, SubclassedArray):
+            if any(map(may_be_absent, vars(value).values())):
+                raise NotLifted(f"it computes with a {name_of(value)} that has an attribute on some paths only")
             sample = value.sample()
         elif is_array(value):
             is_fixed = self._m.heap.is_fixed(value)
@@ -304,7 +314,7 @@ def _like(m: Machine, shown: Value, value: Value, samples: _Samples) -> Value:
         return type(shown)(_like(m, *pair, samples) for pair in zip(shown, value, strict=True))
     if isinstance(shown, np.ndarray | np.generic) and (is_array(value) or is_number(value) or is_complex(value)):
         array = unread_array(m, value)
-        if array.shape == shown.shape and array.kind is shown.dtype.type:
+        if array.shape == shown.shape and array.kind is shown.dtype.type and shown.dtype.isnative:
             if isinstance(shown, np.generic):
                 return unpacked(as_array(m, array))
             if type(shown) is np.ndarray:
