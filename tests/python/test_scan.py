@@ -196,6 +196,7 @@ def test_a_class_that_works_in_its_constructor_is_scanned_and_gets_a_contract(tm
     assert [(each["model"], len(each["findings"])) for each in found] == [("Decay", 1), ("Circle.area", 0)]
     _, (report,) = reports("run", f"{file}:Decay.__init__")
     assert [each["subject"] for each in report["findings"]] == ["result.share"]
+    assert "print(Decay(x=" in str(report["findings"][0])
 
 
 def test_a_message_with_a_colon_before_its_field_is_lifted(tmp_path):

@@ -133,6 +133,18 @@ def test_a_proxy_is_not_taken_for_the_function_that_it_wraps():
     assert "through a proxy" in lifted_and_real(PROXY, POINTS, lift)[0]
 
 
+def test_a_wrapper_of_wrapt_with_a_call_of_its_own_is_refused():
+    pytest.importorskip("wrapt")
+    text = """\
+        import wrapt
+        class Constant(wrapt.FunctionWrapper):
+            def __call__(self, z): return 55.0
+        g = Constant(lambda z: z, lambda wrapped, instance, args, kwargs: wrapped(*args))
+        def f(x, y, n): return g(x)
+    """
+    assert "through a proxy" in lifted_and_real(textwrap.dedent(text), POINTS, lift)[0]
+
+
 def test_a_decorator_of_wrapt_is_followed():
     pytest.importorskip("wrapt")
     text = """\
