@@ -20,6 +20,7 @@ class Loan:
         self._begun = begun
         self._copies: dict[int, tuple[Array, RealArray, bytes]] = {}  # each with its real copy, and that copy's bytes
         self._containers: list[tuple[Value, Value, Value]] = []  # likewise, each list or dict with such an array
+        self._returned: dict[int, list[tuple[Array, RealArray]]] = {}  # by the array that owns the real ones' memory
         self._real_arrays = [getattr(function, "__self__", None)]  # a view of one must stay real
         self._locked: list[RealArray] = []  # which a call on some paths only must not write to
 
@@ -34,23 +35,42 @@ class Loan:
             # A view can be unlocked only after its base.
             for array in sorted(self._locked, key=lambda array: array.base is not None):
                 array.flags.writeable = True
+            self._write_back()
 
-    def take_back(self, returned: Value) -> Value:
-        for container, copy, before in self._containers:
-            if fingerprint(copy) != before:
-                self._paths.change(container)
-                write(container, read(_mapped(copy, self._owned)))
-        for array, copy, before in self._copies.values():
-            if copy.tobytes() != before:
-                self._paths.change(array.cells)
-                for at, element in zip(array.index.ravel().tolist(), copy.ravel(), strict=True):
-                    array.cells[at] = element
-        return self._owned(returned)
+    def owned(self, value: Value) -> Value:
+        """What the call has returned, with the lifter's arrays in the place of real ones."""
+        if isinstance(value, Iterator):
+            self._unread[id(value)] = value
+        for container, copy, _ in self._containers:
+            if copy is value:
+                return container
+        if isinstance(value, Array) or not is_array(value):
+            return _mapped(value, self.owned)
+        for array, copy, _ in self._copies.values():
+            if copy is value:
+                return array
+            if np.may_share_memory(value, copy):
+                return view_like(value, copy, array.cells, laid_out(array.index, copy).ravel("K"))
+        is_view = any(is_array(other) and np.may_share_memory(value, other) for other in self._real_arrays)
+        root = _root(value)
+        if is_view or not is_array(root) or max(value.size, root.size) > MOST_ELEMENTS:
+            return value
+        relatives = self._returned.setdefault(id(root), [])
+        for array, real in relatives:
+            if real is value:
+                return array
+        made = from_ndarray(value)
+        for array, real in relatives:
+            if np.shares_memory(real, value):
+                self._paths.alias(made.cells, array.cells)
+        relatives.append((made, value))
+        return made
 
     def close(self) -> None:
-        """Tells the heap which copies the real code has kept, as an attribute or a view. Nothing else may hold one."""
+        """Tells the heap which real arrays the real code has kept, as an attribute or a view. Call it last."""
         copies = [(array.cells, weakref.ref(_root(copy))) for array, copy, _ in self._copies.values()]
-        self._copies = {}
+        copies += [(array.cells, weakref.ref(_root(real))) for each in self._returned.values() for array, real in each]
+        self._copies, self._returned = {}, {}
         while self._containers:  # the outermost first
             container, lent, _ = self._containers.pop()
             if is_held_elsewhere([lent]):
@@ -60,6 +80,19 @@ class Loan:
             if (kept := reference()) is not None:
                 self._paths.heap.note_kept(cells, kept)
         self._paths.heap.check_kept()
+
+    def _write_back(self) -> None:
+        for container, copy, before in self._containers:
+            if fingerprint(copy) != before:
+                self._paths.change(container)
+                write(container, read(_mapped(copy, self.owned)))
+        for array, copy, before in self._copies.values():
+            if copy.tobytes() != before:
+                if any(_overlap(array, other) for other, _, _ in self._copies.values()):
+                    raise NotLifted("it has code that is not followed change one of two views of an array")
+                self._paths.change(array.cells)
+                for at, element in zip(array.index.ravel().tolist(), copy.ravel(), strict=True):
+                    array.cells[at] = element
 
     def _lent(self, value: Value) -> Value:
         if isinstance(value, Array):
@@ -83,25 +116,13 @@ class Loan:
             self._containers.append((value, lent, fingerprint(lent)))
         return lent
 
-    def _owned(self, value: Value) -> Value:
-        if isinstance(value, Iterator):
-            self._unread[id(value)] = value
-        for container, copy, _ in self._containers:
-            if copy is value:
-                return container
-        if isinstance(value, Array) or not is_array(value):
-            return _mapped(value, self._owned)
-        for array, copy, _ in self._copies.values():
-            if copy is value:
-                return array
-            if np.may_share_memory(value, copy):
-                return view_like(value, copy, array.cells, laid_out(array.index, copy).ravel("K"))
-        is_view = any(is_array(other) and np.may_share_memory(value, other) for other in self._real_arrays)
-        return value if is_view or value.size > MOST_ELEMENTS else from_ndarray(value)
-
 
 def _root(array: RealArray) -> RealArray:
     return array if array.base is None else array.base
+
+
+def _overlap(array: Array, other: Array) -> bool:
+    return other is not array and other.cells is array.cells and bool(np.isin(array.index, other.index).any())
 
 
 def _mapped(value: Value, convert: Callable[[Value], Value]) -> Value:

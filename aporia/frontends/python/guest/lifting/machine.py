@@ -257,7 +257,7 @@ class Machine(Paths):
     def compute(self, function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
         """Calls real code on fixed values, with real arrays in place of the lifter's."""
         loan = Loan(self, function, self.unread, self.iterators)
-        value = loan.take_back(self.really(loan.call, function, arguments, keywords))
+        value = loan.owned(self.really(loan.call, function, arguments, keywords))
         loan.close()
         return value
 

@@ -33,7 +33,7 @@ from ...ufuncs import numpy
 from ...values import MOST_ELEMENTS, UNSET, Array, Number, Numeric, Scalar, Value, laid_out, new_array
 
 
-def _kind(m: Machine, dtype: object) -> type | None:
+def _kind(m: Machine, dtype: Value) -> type | None:
     if dtype is None:
         return None
     if not m.really(np.dtype, dtype).isnative:
