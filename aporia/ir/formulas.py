@@ -29,14 +29,20 @@ def evaluate(
     formula: Formula, names: Mapping[str, Value], apply: Callable[..., Value], constant: Callable[[float], Value]
 ) -> Value:
     """`apply(operator, *operands)` computes one operation. A part that is repeated is computed once."""
-
-    @cache
-    def value(part: Formula) -> Value:
+    values: dict[Formula, Value] = {}
+    for part in _parts(formula):
         if isinstance(part, tuple):
-            return apply(part[0], *map(value, part[1:]))
-        return names[part] if isinstance(part, str) else constant(part)
+            values[part] = apply(part[0], *[values[operand] for operand in part[1:]])
+        else:
+            values[part] = names[part] if isinstance(part, str) else constant(part)
+    return values[formula]
 
-    return value(formula)
+
+@cache
+def _parts(formula: Formula) -> tuple[Formula, ...]:
+    """Each once, and after its operands."""
+    inner = [part for operand in formula[1:] for part in _parts(operand)] if isinstance(formula, tuple) else []
+    return (*dict.fromkeys(inner), formula)
 
 
 def _read(node: ast.expr) -> Formula:

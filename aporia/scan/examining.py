@@ -143,7 +143,7 @@ def _sparing(settings: Settings, guessed: GuessedFunction) -> Settings:
     # A failure that no probe has met with round numbers is far-fetched, and is not worth describing closely.
     settings = replace(settings, minimise=settings.minimise and bool(guessed.loaded.preferred))
     if guessed.steps > _LONG_RUN and guessed.loaded.model.loops:
-        return replace(settings, strategy="stratified")
+        return replace(settings, strategy="stratified", prove=False)
     whole = tuple(zip(*((spec.lo, spec.hi) for spec in guessed.loaded.model.inputs), strict=True))
     # An arm that no point takes and no enclosure rules out anywhere would void every proof.
     is_void = any(whole in (each.boxes or ()) for each in guessed.loaded.doubts)

@@ -76,6 +76,8 @@ class Scanner:
             raise
         except Exception as fault:  # the other functions are still scanned
             return unjudged(about, "internal error", f"internal error: {type(fault).__name__}: {fault}")
+        finally:
+            real.remembered.clear()  # which refers back to it, and would keep its models for the collector
 
     def release(self) -> None:
         """Ends the interpreters that this process has for the scan."""

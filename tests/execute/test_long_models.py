@@ -1,6 +1,7 @@
 """A long model holds few values at a time, and gives the same runs for it."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from aporia.evidence.instrument import instrument
 from aporia.execute.backends import BackendUnavailable, build_executor
 from aporia.execute.enclosure.encloser import Enclosure
+from aporia.garbage import collector_paused
 from tests.execute.helpers import assert_same_runs, awkward_points, compiled, model_of, run
 from tests.execute.wild_models import ARITHMETIC, wild_source
 
@@ -58,3 +60,14 @@ def test_native_refuses_what_it_could_not_compile_in_time(monkeypatch):
     monkeypatch.setattr("aporia.execute.native.executor._MOST_REGISTERS", 1000)
     with pytest.raises(BackendUnavailable, match="over 1,000 instructions"):
         build_executor(model_of(X, f"let y = {SUM}"), "native")
+
+
+@pytest.mark.parametrize("engine", ["scalar", "batch"])
+def test_an_executor_is_freed_without_the_collector(engine):
+    model = model_of(X, "state y = 0", "loop 2 { advance y = if x > 1.5 then y + x else 0 }", "require y < 9")
+    with collector_paused():
+        executor = build_executor(model, engine)
+        executor.execute(np.array([[1.0], [2.0]]))
+        plan = weakref.ref(executor._plan)
+        del executor
+        assert plan() is None

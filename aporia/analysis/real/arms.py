@@ -296,22 +296,22 @@ class _Marker:
 
 def with_pass_limit(model: ir.Model, most: int) -> ir.Model:
     build = Builder(model.precision, model.units)
-
-    def limited(block: ir.Block) -> ir.Block:
-        with build.nested() as written:
-            for each in block:
-                if isinstance(each, ir.Loop):
-                    each = replace(
-                        each, count=build("min", each.count, build.constant(float(most))), body=limited(each.body)
-                    )
-                elif isinstance(each, ir.Branch):
-                    then, otherwise = (ir.Arm(limited(arm.body), arm.value) for arm in (each.then, each.otherwise))
-                    each = replace(each, then=then, otherwise=otherwise)
-                build.block.append(each)
-        return tuple(written)
-
-    build.block += limited(model.body)
+    build.block += _limited(build, model.body, most)
     return build.finish(model)
+
+
+def _limited(build: Builder, block: ir.Block, most: int) -> ir.Block:
+    with build.nested() as written:
+        for each in block:
+            if isinstance(each, ir.Loop):
+                count = build("min", each.count, build.constant(float(most)))
+                each = replace(each, count=count, body=_limited(build, each.body, most))
+            elif isinstance(each, ir.Branch):
+                arms = (ir.Arm(_limited(build, arm.body, most), arm.value) for arm in (each.then, each.otherwise))
+                then, otherwise = arms
+                each = replace(each, then=then, otherwise=otherwise)
+            build.block.append(each)
+    return tuple(written)
 
 
 def _is_rounded_correctly(comparison: ir.Operation, flow: Dataflow) -> bool:

@@ -5,6 +5,7 @@ A loop that is too long to follow is ended by widening: its states grow until on
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,7 @@ class BoxDomain(SetDomain[Interval]):
         self.registers.extend([None] * (plan.model.register_count + 1))
         self.numbering = Numbering()
         self._plan = plan
+        self.encloser = partial(_encloser, plan)
         self._work_cap = work_cap
 
     def begin(self, lo: np.ndarray, hi: np.ndarray, remembers: bool = False) -> list[Interval]:
@@ -117,13 +119,6 @@ class BoxDomain(SetDomain[Interval]):
             return value if fact is None else intersect(value, fact.lo, fact.hi, fact.nan)
 
         return compute
-
-    def encloser(self, name: str, operation: Operation | None) -> Callable[..., Interval]:
-        """An operator on intervals, with the rounding that this instruction gives it."""
-        enclose = INTERVAL_TABLE[name]
-        if operation and self._plan.needs_rounding(operation):
-            enclose = followed_by(enclose, INTERVAL_TABLE[self._plan.model.precision])
-        return with_interpolation(name, enclose)
 
     def statement(self, statement: Require | Assume | Watch, loop: Loop | None, walker: WalkState) -> Action | None:
         if isinstance(statement, Watch):
@@ -290,3 +285,11 @@ def _widened(state: Interval, before: Interval, lanes: Bools, format: Format) ->
         lo = np.where(lo < before.lo, rungs.take(rungs.searchsorted(lo, "right") - 1), lo)
         hi = np.where(hi > before.hi, rungs.take(rungs.searchsorted(hi), mode="clip"), hi)
     return Interval(np.where(lanes, (lo, hi), state.ends), state.nan | (lanes & before.nan))
+
+
+def _encloser(plan: Plan, name: str, operation: Operation | None) -> Callable[..., Interval]:
+    """An operator on intervals, with the rounding that this instruction gives it."""
+    enclose = INTERVAL_TABLE[name]
+    if operation and plan.needs_rounding(operation):
+        enclose = followed_by(enclose, INTERVAL_TABLE[plan.model.precision])
+    return with_interpolation(name, enclose)

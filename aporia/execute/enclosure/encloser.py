@@ -43,7 +43,12 @@ class Enclosure:
         self._of_whole: Enclosures | None = None  # if a run that measured has shown that all is well everywhere
         self._can_follow = True
         self._idle_accelerations = 0
-        self._original = self  # whose attempts it shares
+        self._parent: Enclosure | None = None
+
+    @property
+    def _original(self) -> "Enclosure":
+        """The one whose attempts it shares."""
+        return self._parent or self
 
     @cached_property
     def _plan(self) -> Plan:
@@ -58,7 +63,8 @@ class Enclosure:
     @cached_property
     def _prepared(self) -> tuple[ProvingDomain, Walker[Interval]]:
         domain = ProvingDomain(self._plan, self._work_cap, self._checkpoint)
-        domain.walker = walker = Walker(self._plan, domain, self._checkpoint, domain.registers)
+        walker = Walker(self._plan, domain, self._checkpoint, domain.registers)
+        domain.walker = walker.weakly
         return domain, walker
 
     @cached_property
@@ -117,7 +123,7 @@ class Enclosure:
     def afresh(self, work_cap: int = WORK_CAP) -> "Enclosure":
         """Another of the same model, which has tired of none but the dearest ways of proving."""
         fresh = Enclosure(self.model, self._checkpoint, work_cap)
-        fresh._original = self._original
+        fresh._parent = self._original
         return fresh
 
     def ranges(self) -> Ranges:

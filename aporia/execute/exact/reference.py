@@ -165,13 +165,16 @@ class ExactReference:
 
     @cached_property
     def _deciding(self) -> tuple[DecidingDomain, Walker[Pair]]:
+        outer_checkpoint, following = self._checkpoint, self.walker
+
         def checkpoint() -> None:
-            self._checkpoint()
-            if walker.work > _LONGEST_DETOUR * self.walker.work + _SPARE_WORK:
+            outer_checkpoint()
+            if deciding.work > _LONGEST_DETOUR * following.work + _SPARE_WORK:
                 raise _TooLong
 
         domain = DecidingDomain(self._plan, self._backend, self._decisions)
         walker = Walker(self._plan, domain, checkpoint)
+        deciding = walker.weakly
         return domain, walker
 
     def _run_own_path(self, inputs: list[Pair]) -> bool:

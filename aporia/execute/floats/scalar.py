@@ -1,7 +1,6 @@
 """One point at a time, in the plainest way. This defines what A-IR means, and shares no code with the walker."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,16 +43,12 @@ class ScalarExecutor:
     def __init__(self, model: Model, checkpoint: Checkpoint = keep_going) -> None:
         self._plan = plan = Plan(model)
         self._checkpoint = checkpoint
-        self._table = number_table(plan.float_type)
+        self._body = _Actions(plan, checkpoint).of_block(plan.body)
         self._start: list[Any] = [None] * model.register_count
         for register, number in plan.numbers.items():
             self._start[register] = plan.float_type(number)
         for register, truth in plan.truths.items():
             self._start[register] = truth
-
-    @cached_property
-    def _body(self) -> _Action:
-        return self._block(self._plan.body)
 
     def execute(self, points: Floats, trace_length: int = 0) -> Runs:
         plan = self._plan
@@ -73,7 +68,16 @@ class ScalarExecutor:
                 tally.trace_lengths[point] = run.watched
         return tally.runs()
 
-    def _block(self, block: Block) -> _Action:
+
+class _Actions:
+    """Makes a function of each instruction."""
+
+    def __init__(self, plan: Plan, checkpoint: Checkpoint) -> None:
+        self._plan = plan
+        self._checkpoint = checkpoint
+        self._table = number_table(plan.float_type)
+
+    def of_block(self, block: Block) -> _Action:
         cost, actions = block_steps(block), list[_Action]()
 
         def perform(registers: list[Any], run: _Run) -> None:
@@ -144,8 +148,8 @@ class ScalarExecutor:
         return binary if len(operands) == 2 else general
 
     def _branch(self, branch: ir.Branch) -> _Action:
-        then = self._block(branch.then.body), branch.then.value
-        otherwise = self._block(branch.otherwise.body), branch.otherwise.value
+        then = self.of_block(branch.then.body), branch.then.value
+        otherwise = self.of_block(branch.otherwise.body), branch.otherwise.value
 
         def perform(registers: list[Any], run: _Run) -> None:
             body, value = then if registers[branch.condition] else otherwise
@@ -155,7 +159,7 @@ class ScalarExecutor:
         return perform
 
     def _loop(self, loop: ir.Loop) -> _Action:
-        body, cost, least = self._block(loop.body), pass_steps(loop), self._plan.least_pass_steps(loop)
+        body, cost, least = self.of_block(loop.body), pass_steps(loop), self._plan.least_pass_steps(loop)
 
         def perform(registers: list[Any], run: _Run) -> None:
             tally, count, done = run.tally, pass_count(registers[loop.count]), 0

@@ -4,6 +4,7 @@ Where lanes disagree, both arms compute on all of them and are merged. Loops and
 and an inner arm that no such lane takes is skipped.
 """
 
+from collections.abc import Callable
 from typing import Generic
 
 import numpy as np
@@ -14,24 +15,29 @@ from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Va
 from aporia.execute.walk.state import WalkState
 from aporia.ir.model import Branch
 
+# A block's actions, or what prepares them.
+Deferred = list[Action] | Callable[[], list[Action]]
+
+
+def prepared(block: Deferred) -> list[Action]:
+    return block() if callable(block) else block
+
 
 class BranchWalker(Generic[Value]):
-    # A long model has thousands of these, for each domain.
-    __slots__ = ("_arms", "_changed", "_condition", "_domain", "_has_sets", "_is_watchful", "_narrowed", "_walker")
-
     def __init__(
         self,
         walker: WalkState,
         domain: Domain[Value],
         branch: Branch,
         footprint: Footprint,
-        then: list[Action],
-        otherwise: list[Action],
+        then: Deferred,
+        otherwise: Deferred,
     ) -> None:
         self._walker = walker
         self._domain: LaneDomain[Value] = domain  # type: ignore[assignment]  # lanes part ways only if it is one
         self._condition = branch.condition
-        self._arms = (block_steps(branch.otherwise.body), otherwise), (block_steps(branch.then.body), then)
+        self._steps = block_steps(branch.otherwise.body), block_steps(branch.then.body)
+        self._arms = [otherwise, then]
         self._changed = (*sorted(footprint.advanced), branch.target)
         self._has_sets = isinstance(domain, SetDomain)
         self._narrowed = tuple(footprint.read) if self._has_sets else ()
@@ -59,8 +65,9 @@ class BranchWalker(Generic[Value]):
             )
 
     def _follow(self, outcome: bool) -> None:
-        steps, actions = self._arms[1 if outcome else 0]
-        self._walker.most_steps += steps
+        arm = 1 if outcome else 0
+        actions = self._arms[arm] = prepared(self._arms[arm])
+        self._walker.most_steps += self._steps[arm]
         for action in actions:
             action()
 

@@ -3,14 +3,15 @@
 Each block is turned into a list of actions once, when it is first reached.
 """
 
+import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, Generic
 
 from aporia.execute.executor import Checkpoint
 from aporia.execute.plan import Footprints, Plan, block_steps, defined
-from aporia.execute.walk.branches import BranchWalker
+from aporia.execute.walk.branches import BranchWalker, Deferred, prepared
 from aporia.execute.walk.domain import Action, Domain, LaneDomain, SetDomain, Value
 from aporia.execute.walk.loops import LoopWalker
 from aporia.execute.walk.state import WalkState
@@ -79,7 +80,9 @@ class Walker(WalkState, Generic[Value]):
         self._footprints = Footprints()
         self._constants = [*plan.numbers, *plan.truths]
         self._cost = block_steps(plan.body)
-        self._body = self._deferred(plan.body, None, plan.model.register_count)
+        # For its actions. With no cycle they are freed along with it, ten times sooner than the collector would.
+        self.weakly: Walker[Value] = weakref.proxy(self)
+        self._deferred_body = self._deferred(plan.body, None, plan.model.register_count)
 
     def run(self, inputs: Sequence[Value], count: int) -> None:
         registers = self.registers
@@ -117,22 +120,17 @@ class Walker(WalkState, Generic[Value]):
                 actions.append(self._forgetting(ending))
         return actions
 
-    def _deferred(self, block: Block, loop: Loop | None, size: int) -> list[Action]:
+    def _deferred(self, block: Block, loop: Loop | None, size: int) -> Deferred:
         """Most arms of a long model are never taken. The block defines at most `size` registers."""
         if self._lifetimes:
             if size > _SMALL_ARM:  # its lifetimes decide how many points a batch can hold
                 return self.prepare(block, loop)
             self._lifetimes.allow_for(size)
+        return partial(Walker.prepare, self.weakly, block, loop)
 
-        actions: list[Action] = []
-        actions.append(partial(self._prepare_and_start, actions, block, loop))
-        return actions
-
-    def _prepare_and_start(self, actions: list[Action], block: Block, loop: Loop | None) -> None:
-        """Whoever is going through the list goes on with its second action."""
-        actions[:] = self.prepare(block, loop)
-        for first in actions[:1]:
-            first()
+    @cached_property
+    def _body(self) -> list[Action]:
+        return prepared(self._deferred_body)
 
     def _actions(self, block: Block, loop: Loop | None) -> list[Action]:
         actions: list[Action] = []
@@ -150,11 +148,11 @@ class Walker(WalkState, Generic[Value]):
                         actions.append(self._branch(instruction, loop))
                     case Loop():
                         body = self.prepare(instruction.body, instruction, instruction.until)
-                        actions.append(LoopWalker(self, self.domain, instruction, body).run)
+                        actions.append(LoopWalker(self.weakly, self.domain, instruction, body).run)
                     case Guard():
                         actions.append(self._guard(instruction))
                     case _:
-                        if action := self.domain.statement(instruction, loop, self):
+                        if action := self.domain.statement(instruction, loop, self.weakly):
                             actions.append(action)
             if computes:
                 actions.append(self._computing(computations))
@@ -187,18 +185,18 @@ class Walker(WalkState, Generic[Value]):
         return run
 
     def _guard(self, guard: Guard) -> Action:
-        registers, domain = self.registers, self.domain
+        walker, registers, domain = self.weakly, self.registers, self.domain
         if isinstance(domain, SetDomain):
-            return domain.guard(guard, self)
+            return domain.guard(guard, walker)
 
         def run() -> None:
             truth = registers[guard.condition]
             if domain.verdict(truth):
                 return
-            failing = self.here(domain.outcomes(truth)[1]) & ~(self.excluded | self.halted)[self.lanes]
-            self.raised[self.lanes[failing]] = guard.error
-            self.halt(failing, self.most_steps - self.saved)
-            if self.halts and not isinstance(domain, LaneDomain):
+            failing = walker.here(domain.outcomes(truth)[1]) & ~(walker.excluded | walker.halted)[walker.lanes]
+            walker.raised[walker.lanes[failing]] = guard.error
+            walker.halt(failing, walker.most_steps - walker.saved)
+            if walker.halts and not isinstance(domain, LaneDomain):
                 raise _GuardFailed
 
         return run
@@ -209,7 +207,7 @@ class Walker(WalkState, Generic[Value]):
             self._deferred((*arm.body, Advance(branch.target, arm.value, branch.span)), loop, footprint.size + 1)
             for arm in (branch.then, branch.otherwise)
         )
-        return BranchWalker(self, self.domain, branch, footprint, then, otherwise).run
+        return BranchWalker(self.weakly, self.domain, branch, footprint, then, otherwise).run
 
 
 def _unchanged(value: Value) -> Value:
