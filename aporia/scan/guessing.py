@@ -209,8 +209,9 @@ def guessed_black_box(
         guesses = _in_order_of(binding.real.inputs, guesses)
         base = tuple(guess.base for guess in guesses)
         (outcome,) = binding.real.outcomes([base], checkpoint)
-        if outcome.names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
-            box = plan.loader(real, options).finished(binding.black_box(str(obstacle), outcome.names or ()))
+        names = binding.complex_names([base]) if outcome.exception == "complex" else outcome.names
+        if names or is_missing_name(outcome.exception, outcome.raised.partition(": ")[2]):
+            box = plan.loader(real, options).finished(binding.black_box(str(obstacle), names or ()))
             loaded = replace(box, preferred=(base,), has_guessed_ranges=True)
             summary = Guessed({guess.name: guess.reason for guess in guesses}, 0, {})
             is_certain = all(spec["is_certain"] for spec in specs)

@@ -1,5 +1,6 @@
 """The calls that a scan makes up, and the numbers in them that it varies."""
 
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -205,3 +206,54 @@ def test_a_finding_spreads_its_args_when_it_is_rerun(tmp_path):
     (finding,) = report["findings"]
     printed = subprocess.run([sys.executable, "-c", finding["reproduce"]], capture_output=True, text=True, cwd=tmp_path)
     assert float(printed.stdout) < 1e-6
+
+
+def test_a_fit_is_found_through_helpers_and_gets_columns_that_differ(tmp_path):
+    text = """
+        import numpy as np
+        class Copula:
+            theta = None
+            def fit(self, X):
+                if X.shape[1] < 2 or X.min() < 0 or X.max() > 1:
+                    raise ValueError("bad data")
+                self._store(np.corrcoef(X[:, 0], X[:, 1])[0, 1])
+            def _store(self, correlation):
+                self.theta = float(correlation)
+            def check(self):
+                if self.theta is None:
+                    raise RuntimeError("not fitted")
+            def f(self, x):
+                self.check()
+                return x * self.theta
+    """
+    file, report = scan_of(tmp_path, text)
+    fitted = eval(report["python"]["arguments"]["self"], runpy.run_path(str(file)))
+    assert report["verdict"] == "clean" and abs(fitted.theta) < 0.99
+
+
+def test_two_arguments_do_not_get_the_same_object(tmp_path):
+    text = """
+        class Mark:
+            def __init__(self, x):
+                self.x = x
+        ORIGIN = Mark(0.0)
+        def f(start: Mark, end: Mark, rise: float):
+            return rise / (end.x - start.x)
+    """
+    _, report = scan_of(tmp_path, text)
+    assert report["python"]["lifted"] and "end.x" in [spec["name"] for spec in report["inputs"]]
+
+
+def test_a_black_box_may_return_complex_numbers_a_compiled_vector_or_none(tmp_path):
+    text = """
+        import array
+        import numpy as np
+        def spectrum(x):
+            return np.fft.fft([x, 1.0, 2.0])
+        def packed(x):
+            return array.array("d", [x, 2 * x])
+        def steep(x):
+            return float.fromhex(x.hex()) if x < 5 else None
+    """
+    _, found = reports("scan", module(tmp_path, text), "--jobs", 1)
+    assert [(each["cost"]["evaluations"] > 0, each["findings"]) for each in found] == [(True, [])] * 3

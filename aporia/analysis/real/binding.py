@@ -182,7 +182,7 @@ class Binding:
     def _returned(self) -> Sequence[str]:
         """The names of the numbers that the real function returns."""
         points = admitted_points(narrowed(self.terms.draft, self.terms.narrowing), self.checkpoint)
-        if names := self._complex_names(points[:_PROBES].tolist()):
+        if names := self.complex_names(points[:_PROBES].tolist()):
             return names
         has_returned = False
         for row in points[:_PROBES].tolist():
@@ -194,7 +194,7 @@ class Binding:
             raise ProgramFailed("the function returned no number")
         return ["result"]
 
-    def _complex_names(self, rows: Sequence[Sequence[float]]) -> Sequence[str]:
+    def complex_names(self, rows: Sequence[Sequence[float]]) -> Sequence[str]:
         """Empty unless it means to return complex numbers: one that does so at some points only has a fault."""
         real, names, has_imaginary = replace(self.real, complex_results=("*",)), set[tuple[str, ...]](), False
         for row in rows:

@@ -45,6 +45,10 @@ def cached(x, *, scale=2): return x * scale
 def quietly():
     with np.errstate(all="raise"):
         yield 3.0
+@np.errstate(all="ignore")
+def hushed(x): return np.log(x) if x < 2 else math.sqrt(2.5 - x)
+@np.errstate(invalid="raise")
+def strict(x): return np.sqrt(x)
 def noise(): return np.random.rand() > 2
 RNG, DICE, TICKS = np.random.default_rng(1), random.Random(1), itertools.count()
 def drawn(): return RNG.random() > 2
@@ -130,6 +134,9 @@ def lifted_model(body):
         "with contextlib.suppress(ValueError):\n    return math.log(x, 3)\nreturn math.factorial(n)",
         "with np.errstate(divide='raise', invalid='raise'):\n    return np.log(x), np.float64(1) / y",
         "try:\n    with quietly() as three:\n        return np.sqrt(x) * three\nexcept FloatingPointError:\n    return y",
+        "with np.errstate(all='raise'):\n    return hushed(x), hushed(y), np.sqrt(y)",
+        "try:\n    return strict(x) + strict(x + 1)\nexcept FloatingPointError:\n    return np.sqrt(y)",
+        V + "return np.median(v, axis=0), np.size(v, axis=0), np.size(v, axis=None), np.zeros_like(v, subok=False) + x",
         "if x > 2: warnings.warn(f'{x:.2f} is large')\nif x < -1: raise ValueError('%g is small' % x)\nreturn x",
         "return math.modf(x), divmod(x, -0.7), math.isclose(x, y, abs_tol=0.3), math.copysign(2, y), (x).is_integer()",
         "SCRATCH[:2] = x, y\nif x > 0: SCRATCH[1:][0] += 1\nreturn SCRATCH.sum()",

@@ -30,7 +30,7 @@ def of_a_table(table: pd.DataFrame):
 # aporia: input x[3] in [-1, 1]
 def reduced(x: pd.Series):
     roots = np.sqrt(x)
-    return roots.sum(), roots.mean(), np.max(roots), roots.min(), x.iloc[-1], x[0]
+    return roots.sum(), roots.mean(), np.max(roots), roots.min(), x.iloc[-1], x[0], roots.std(), roots.var(ddof=0)
 
 
 # aporia: input x in [-2, 2]

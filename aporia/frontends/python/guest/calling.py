@@ -138,7 +138,10 @@ class Caller:
         for name, leaf in chosen.items():
             number = converter(leaf, units[name], name)(magnitude_of(leaf)) if is_quantity(leaf) else leaf
             if not is_number(number):
-                raise Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
+                problem = f"returned {reprlib.repr(leaf)} for {name}, which is not a number"
+                if not self._call.get("is_guessed"):
+                    raise Failure(problem)
+                return {"raised": f"it {problem}", "exception": "NoResult", "frames": []}
             if getattr(number, "imag", 0) != 0 and number == number:
                 return {"raised": f"{name} is a complex number", "exception": "complex", "frames": []}
             real = getattr(number, "real", number)

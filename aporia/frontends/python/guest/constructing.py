@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from .doctests import shown_calls
 from .lifting.sources import signature_of
+from .meanings import UNKNOWN, unlike_others
 from .parts import with_call
 from .stand_ins import (
     Fixed,
@@ -71,7 +72,14 @@ class ObjectMaker:
         if instance.variant:
             return list(itertools.islice(self._constructed_otherwise(instance, place), MOST_VARIANTS))
         at_hand = None if instance.is_full or instance.count else _at_hand(instance, self._home)
-        return [at_hand or self._constructed(instance, place)]
+        if at_hand and not instance.is_new:
+            return [at_hand]
+        try:
+            return [self._constructed(instance, place)]
+        except NoCall:
+            if not at_hand:
+                raise
+            return [at_hand]
 
     def _constructed(self, instance: Instance, place: int) -> Made:
         """By the first of its makers that works; or for a full one, the first that takes numbers."""
@@ -85,9 +93,20 @@ class ObjectMaker:
                 continue
             if best.has_numbers or not instance.is_full:
                 return made[-1]
+        if not (made or problems):
+            return self._of_plain_numbers(instance, place)
         if not made:
-            raise problems[0] if problems else NoCall("its constructor is compiled")
+            raise problems[0]
         return made[0]
+
+    def _of_plain_numbers(self, instance: Instance, place: int) -> Made:
+        """A compiled constructor has no signature, and is most often that of a vector."""
+        for count in (3, 2, 4, 1):
+            numbers = [unlike_others(UNKNOWN.typical, place + at, UNKNOWN, False) for at in range(count)]
+            with contextlib.suppress(Exception):
+                instance.kind(*numbers)
+                return Made(f"{instance.code}({', '.join(map(repr, numbers))})", set())
+        raise NoCall("its constructor is compiled")
 
     def _constructed_otherwise(self, instance: Instance, place: int) -> Iterator[Made]:
         for inventor, code in self._makers(instance, place):

@@ -367,6 +367,8 @@ def _input(name: str, value: Any, usage: Usage, is_made_up: bool) -> dict[str, A
         spec["container"] = type(value).__name__
     if is_quantity(value):
         is_pints = hasattr(value, "magnitude")
+        if not (is_pints or hasattr(value.unit, "bases")):  # no contract has a logarithmic unit
+            return None
         spec["container"] = "pint" if is_pints else "astropy"
         spec["unit"] = _unit_text(f"{value.units:~C}" if is_pints else astropy_text(value.unit))
         value = (value.magnitude if is_pints else value.value) * 1.0

@@ -8,6 +8,7 @@ import inspect
 import itertools
 import keyword
 import math
+import random
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -257,7 +258,10 @@ class Inventor:
 
         def numbers(name: str, usage: Usage, shape: tuple[int, ...]) -> Any:
             call.made_up.add(name)
-            return _nested(shape, lambda: self._number(name, usage, next(places), bool(shape), series))
+            own = list(itertools.islice(places, math.prod(shape)))
+            if series and len(shape) > 1:  # evenly spaced rows would be parallel, and columns wholly correlated
+                random.Random(0).shuffle(own)
+            return _nested(shape, lambda: self._number(name, usage, own.pop(0), bool(shape), series))
 
         objects = [name for name, each in chosen.items() if isinstance(each, Instance)]
         for name, each in chosen.items():
@@ -278,7 +282,8 @@ class Inventor:
                 case Instance():
                     # Two equal objects are a special case, as two equal numbers are.
                     place = 2 * self._first_place + _PLACES_APART * objects.index(name)
-                    made = self._objects.made(each, place)
+                    is_second = any(chosen[other] == each for other in objects[: objects.index(name)])
+                    made = self._objects.made(replace(each, is_new=is_second), place)
                     call.codes[name] = (made.renumbered(series) if series and made.renumbered else made).code
                     call.made_up |= {f"{name}.{own}" for own in made.made_up}
                 case Fixed(code) if code:

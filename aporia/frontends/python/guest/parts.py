@@ -70,6 +70,8 @@ class Expression:
             case ast.Call(_, in_order, keywords) if not _has_star(in_order) and all(each.arg for each in keywords):
                 with contextlib.suppress(TypeError, ValueError):  # it is compiled
                     return self._arguments(node)
+                if isinstance(self._value(node.func), type) and not keywords:
+                    return {f"item_{at}": Part(item) for at, item in enumerate(in_order)}
         return {}
 
     def _arguments(self, call: ast.Call) -> dict[str, Part]:

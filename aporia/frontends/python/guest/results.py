@@ -65,11 +65,18 @@ class _Reading(NamedTuple):
         elif fields := fields_of(value, path, self.is_deep):
             for field in fields:
                 yield from self._within(getattr(value, field), f"{path}.{field}", (), depth - 1)
-        elif depth > 0 and (isinstance(value, (tuple, list)) or getattr(value, "ndim", False)):
+        elif depth > 0 and self._is_sequence(value):
             for place, part in enumerate(value):
                 yield from self._within(part, name, (*index, place), depth - 1)
         else:
             yield path, value
+
+    def _is_sequence(self, value: Any) -> bool:
+        if isinstance(value, (tuple, list)) or getattr(value, "ndim", False):
+            return True
+        # A compiled vector has no fields to read.
+        is_indexed = all(hasattr(type(value), name) for name in ("__len__", "__getitem__", "__iter__"))
+        return self.is_deep and is_indexed and not (isinstance(value, (str, bytes)) or hasattr(value, "ndim"))
 
 
 def _as_lists(value: Any) -> Any:

@@ -54,6 +54,7 @@ class Instance:
     kind: type
     code: str  # for the class
     is_full: bool = False  # its constructor is also given what it would take None for
+    is_new: bool = False  # none that is at hand will do, if another can be made
     count: int = 0  # if it is a list of so many
     calls: tuple[str, ...] = ()  # the methods that are called to prepare it
     variant: int = 0  # from 1, one of the other ways to construct it

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from types import CodeType
 from typing import Any
 
 from .describing import innermost
@@ -70,6 +71,9 @@ def preparations(instance: Instance, function: Callable[..., Any], problem: str)
     function = innermost(function)
     missing = set(re.findall(r"no attribute '(\w+)'", problem))
     read = set(function.__code__.co_names) if inspect.isfunction(function) else set()
+    # A test such as `check_fit` reads for it.
+    helpers = _codes_of_methods(instance.kind)
+    read = read.union(*(helpers[name].co_names for name in read if name in helpers))
     scores = {
         name: len(stored & read) + len(read) * len(stored & missing)
         for name, stored in _stored_by_methods(instance.kind).items()
@@ -100,14 +104,24 @@ def _without_place(problem: str) -> str:
 
 @cache
 def _stored_by_methods(kind: type) -> dict[str, set[str]]:
-    """For each public method, the attributes that it assigns."""
-    members = {name: inspect.getattr_static(kind, name, None) for name in dir(kind)}
+    """For each public method, the attributes that it assigns, by itself or through a private one."""
+    codes = _codes_of_methods(kind)
+    stored = {
+        name: {each.argval for each in dis.get_instructions(code) if each.opname == "STORE_ATTR"}
+        for name, code in codes.items()
+    }
     return {
-        name: {each.argval for each in dis.get_instructions(innermost(method)) if each.opname == "STORE_ATTR"}
-        for name, method in members.items()
-        if inspect.isfunction(method) and inspect.isfunction(innermost(method))
+        name: stored[name].union(*(stored[each] for each in code.co_names if each.startswith("_") and each in codes))
+        for name, code in codes.items()
         if not (name.startswith("_") or is_action(name))
     }
+
+
+@cache
+def _codes_of_methods(kind: type) -> dict[str, CodeType]:
+    members = {name: inspect.getattr_static(kind, name, None) for name in dir(kind)}
+    methods = {name: innermost(each) for name, each in members.items() if inspect.isfunction(each)}
+    return {name: each.__code__ for name, each in methods.items() if inspect.isfunction(each)}
 
 
 def _within_bounds(problem: str, name: str, usage: Usage) -> Iterator[StandIn]:

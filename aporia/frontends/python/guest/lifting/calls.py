@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copy
 import dataclasses
 import dis
 import enum
@@ -35,6 +36,7 @@ YIELDED = "(yielded)"
 _READING_ALL = re.compile(
     r"sum|min|max|sorted|set|frozenset|str\.join|math\.(fsum|prod|dist)|(collections|statistics)\..*"
 )
+_ERRSTATE_WRAPPER = "numpy._core._ufunc_config", "inner"  # the module and the name of its code
 _CACHED = type(functools.lru_cache(abs))
 # By the package of a wrapper's class, the attribute that holds its function.
 _WRAPPERS = {"numpy": "__wrapped__", "builtins": "__wrapped__"}
@@ -150,6 +152,8 @@ def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Key
     if isinstance(function, type):
         return instantiate(m, function, arguments, keywords)
     if isinstance(function, FunctionType):
+        if (function.__globals__.get("__name__"), function.__code__.co_name) == _ERRSTATE_WRAPPER:
+            return _under_errstate(m, function, arguments, keywords)
         return follow(m, function, arguments, keywords)
     if isinstance(function, MethodType):
         return _unwrapped(m, function.__func__, (function.__self__, *arguments), keywords)
@@ -164,6 +168,16 @@ def _unwrapped(m: Machine, function: object, arguments: Arguments, keywords: Key
     if m.heap.is_fixed([arguments, keywords]):
         raise NotLifted(f"it calls {name_of(function)} on some inputs only, and that may have side effects")
     raise NotLifted(f"it calls {name_of(function)}, which is compiled")
+
+
+def _under_errstate(m: Machine, wrapper: FunctionType, arguments: Arguments, keywords: Keywords) -> Value:
+    """`@np.errstate(...)`, which NumPy 2 writes with a context variable in place of a `with`."""
+    held, values = inspect.getclosurevars(wrapper).nonlocals, []
+    manager = copy.copy(held["self"])  # as each can be entered only once
+    entering = method_meaning(manager, "__enter__")
+    assert entering
+    entering.run(m, manager, lambda: values.append(m.call(held["func"], *arguments, **keywords)))
+    return values[0]
 
 
 def _cached(m: Machine, function: object, arguments: Arguments, keywords: Keywords) -> Value:

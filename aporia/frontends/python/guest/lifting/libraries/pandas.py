@@ -40,6 +40,15 @@ class Series(Column):
     def abs(self) -> Value:
         return self._like(np.abs(self._values))
 
+    def var(self, *, ddof: int = 1) -> Value:
+        freedom = np.sum(~np.isnan(self._values)) - ddof
+        with np.errstate(all="ignore"):
+            squares = np.where(np.isnan(self._values), 0.0, (self.mean() - self._values) ** 2)
+            return np.where(freedom > 0, np.sum(squares) / freedom, np.nan)[()]
+
+    def std(self, *, ddof: int = 1) -> Value:
+        return np.sqrt(self.var(ddof=ddof))
+
     def pow(self, other: Value) -> Value:
         return self**other
 

@@ -347,7 +347,7 @@ _VIEWS = (
     *("array_split", "hsplit", "vsplit"),
 )
 _SCALARS = ("complex128", "float64", "float32", "float16", "int64", "int32", "bool_")
-_ABOUT_TYPES = ("isscalar", "ndim", "shape", "size", "iterable", "iscomplexobj", "isrealobj", "result_type")
+_ABOUT_TYPES = ("isscalar", "ndim", "shape", "iterable", "iscomplexobj", "isrealobj", "result_type")
 
 FUNCTIONS: Table = {
     **{name: _sharing(partial(view, getattr(np, name))) for name in _VIEWS},
@@ -378,13 +378,14 @@ FUNCTIONS: Table = {
     "meshgrid": partial(_each_viewed, "meshgrid"),
     "nan_to_num": _nan_to_num,
     "nonzero": Meaning(choose_where, "return v[np.nonzero(v)].sum()"),
-    "ones_like": lambda m, a, dtype=None: _full_like(m, a, 1, dtype),
+    "ones_like": lambda m, a, dtype=None, *, subok=True: _full_like(m, a, 1, dtype),
     "pad": Meaning(_pad, "return np.pad(v, (1, 2)), np.pad(a, 1, 'edge'), np.pad(v, 2, mode='reflect')"),
     **{name: partial(_part, name) for name in ("real", "imag")},
     "round": _round_array,
     "searchsorted": _searchsorted,
     "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),
+    "size": lambda m, a, axis=None: _about_types(np.size, m, a, *([] if axis is None else [axis])),
     "vectorize": Meaning(_vectorize, "return np.vectorize(lambda z: z * y)(v)"),
     "where": choose_where,
-    "zeros_like": lambda m, a, dtype=None: _full_like(m, a, 0, dtype),
+    "zeros_like": lambda m, a, dtype=None, *, subok=True: _full_like(m, a, 0, dtype),
 }

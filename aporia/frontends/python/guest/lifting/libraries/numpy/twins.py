@@ -27,7 +27,9 @@ def trace(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     return np.sum(np.diagonal(a, offset, axis1, axis2), -1)
 
 
-def median(a: Value) -> Value:
+def median(a: Value, axis: Value = None) -> Value:
+    if axis is not None and not (np.ndim(a) == 1 and axis in (0, -1)):
+        refuse("it takes a median along one of several axes")
     ordered = np.sort(np.ravel(a))
     middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
     return ordered[-1] if np.isnan(ordered[-1]) else middle
