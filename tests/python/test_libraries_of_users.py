@@ -152,3 +152,18 @@ def test_the_entries_for_the_users_libraries_agree_with_the_real_functions(monke
     monkeypatch.setattr(conformance, "lifted_and_real", lambda source, *_: trials[source])
     assert len(examples) > len(PACKAGES)
     assert [each for each in examples if not conformance.agreements(*each)] == []
+
+
+@pytest.mark.e2e
+@needs_libraries
+def test_a_scan_holds_a_logarithmic_quantity_fixed(tmp_path):
+    file = tmp_path / "fading.py"
+    file.write_text('''import astropy.units as u
+def faded(magnitude, share):
+    """
+    >>> faded(20 * u.ABmag, 0.5)
+    """
+    return magnitude.value * share
+''')
+    result = aporia("scan", file, "--interpreter", LIBRARIES_PYTHON, "--jobs", 1)
+    assert "share in [" in result.output and "magnitude in [" not in result.output

@@ -32,13 +32,18 @@ _LOGIC = frozenset({"and", "or", "not"})
 
 class Block:
     def __init__(self, parent: "Block | None") -> None:
-        self.chain: tuple[Block, ...] = (self, *(parent.chain if parent else ()))  # itself, and those around it
-        self.depth = len(self.chain) - 1
+        self._around: tuple[Block, ...] = parent.chain if parent else ()
+        self.depth = len(self._around)
         self.code: list[Instruction] = []
         self.is_leaky = False  # some path runs off its end on the way to a join further out
 
+    @property
+    def chain(self) -> tuple["Block", ...]:
+        """Itself, and those around it. Were it kept, only the collector could free the block's instructions."""
+        return self, *self._around
+
     def holds(self, other: "Block") -> bool:
-        return other.depth >= self.depth and other.chain[other.depth - self.depth] is self
+        return other is self or (other.depth > self.depth and other._around[other.depth - self.depth - 1] is self)
 
 
 class Program:
