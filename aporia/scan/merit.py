@@ -232,7 +232,7 @@ def _typing_cost(value: float, guess: Guess, digits: int) -> float:
     # Nor does anyone measure a latitude or a tilt to within a float of a round value.
     if guess.kind.is_measured and math.isfinite(guess.kind.limits[1]):
         return _COINCIDENCE
-    # Nor to within a float of where a domain ends, as a ratio of specific heats does at 1.
+    # Nor to within a float of where a domain ends, as Poisson's ratio does at 0.5.
     if any(math.isclose(value, end) for end in guess.kind.limits):
         return _COINCIDENCE
     is_computed = is_short(value, 1e-15, digits) or is_short(value / math.pi, 1e-15, 2)

@@ -643,13 +643,15 @@ def test_a_scan_for_pull_requests(tmp_path, monkeypatch):
     assert scanned(file, Path("other", file.name), "--since", "HEAD")[0] == 3
 
 
-def test_a_failure_at_one_is_far_fetched_where_a_ratio_ends(tmp_path):
+def test_a_loss_within_a_float_of_the_end_of_a_domain_is_far_fetched(tmp_path):
     text = '''
         def critical_pressure(k):
             """k : ratio of specific heats, [-]
 
             >>> critical_pressure(1.4)
             """
+            if k <= 1:
+                raise ValueError("no gas has such a ratio")
             return (2 / (k + 1)) ** (k / (k - 1))
         def stiffness(nu):
             """nu : Poisson's ratio"""

@@ -70,7 +70,6 @@ PERCENTAGE = _measured("a percentage", (0.0, 100.0), (1.0, 99.0), typical=40, in
 KELVIN = _measured("a temperature in K", _POSITIVE, factor=1.5, blind_factor=1.5, typical=300, inward=12, outward=8)
 CELSIUS = _measured("a temperature in °C", (-273.0, math.inf), (-30.0, 50.0), typical=20, inward=5, outward=8)
 FAHRENHEIT = replace(CELSIUS, name="a temperature in °F", limits=(-459.0, math.inf), usual=(-20.0, 120.0), typical=70)
-_HEAT_RATIO = _measured("a ratio of specific heats", (1.0, math.inf), (1.05, 1.7), typical=1.4, factor=1.5, outward=8)
 _POISSON_RATIO = _measured("Poisson's ratio", (-1.0, 0.5), (0.05, 0.45), typical=0.3, factor=3, may_vanish=True)
 RADIANS = Kind("an angle", (-7.0, 7.0), (0.01, 3.1), typical=0.7, inward=0.4, other_sign=0.5, may_vanish=True)
 DEGREES = _measured("an angle in degrees", (-360.0, 360.0), (1.0, 90.0), typical=40, inward=0.6, may_vanish=True)
@@ -97,7 +96,6 @@ _FRACTION = (
     r"\b(fractions?|quality|efficiency|effectiveness|eta|porosity|voidage|emissivity|albedo|eccentricity|ecc|"
     r"humidity|rh|reflectance|transmittance|saturation|proportion)\b"
 )
-_HEAT_RATIO_WORDS = r"(isentropic|adiabatic) (exponent|index|coefficient)|specific heats? ratio"
 _END_OF_HEAD = re.compile(r"[.;] | (?:of|at|with|for|in|on|to|by|per|from|between|over|that|which|when|if|used) ")
 _PARTICIPLE = re.compile(r"\w+-\w+(ed|ent)\b")
 _UNIT = re.compile(r"\[[^\]]+\]|\b(meters?|metres?|pascals?|seconds?|kg|joules?|watts?)\b")
@@ -204,8 +202,6 @@ def _named_kinds(
         return [DEGREES if in_degrees else RADIANS]
     if says(r"\b(probability|prob|probs|p ?value|quantile|confidence)\b") or (name in ("p", "q") and not about):
         return [PROBABILITY]
-    if says(_HEAT_RATIO_WORDS) or re.match(r"(the )?ratio of (the )?specific heats", about.lower()):
-        return [_HEAT_RATIO]
     if says(r"\bpoisson'?s? ratio"):
         return [_POISSON_RATIO]
     if says(r"\bcorr(elation coefficient)?\b"):
