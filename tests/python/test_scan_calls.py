@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from aporia.frontends.python.guest.results import leaves
 from tests.python.helpers import command, module, reports
 
 POINT = """
@@ -257,3 +258,29 @@ def test_a_black_box_may_return_complex_numbers_a_compiled_vector_or_none(tmp_pa
     """
     _, found = reports("scan", module(tmp_path, text), "--jobs", 1)
     assert [(each["cost"]["evaluations"] > 0, each["findings"]) for each in found] == [(True, [])] * 3
+
+
+def test_the_keys_of_a_map_and_raw_bytes_are_no_results():
+    class Keyed:
+        __slots__ = ()
+
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, key):
+            return {1: 0.5, 2: 0.25}[key]
+
+        def __iter__(self):
+            return iter((1, 2))
+
+    for value in (Keyed(), bytearray(b"ab")):
+        assert leaves(value) == {"result": value}
+
+
+def test_a_size_along_an_axis_that_varies_is_not_proved(tmp_path):
+    text = """
+        def f(x):
+            return 1 / (np.size(np.ones((1, 2)) * x, int(abs(x - 3.3337) > 1e-7)) - 1)
+    """
+    _, report = scan_of(tmp_path, text)
+    assert report["volume"]["proved"] == 0 and "along an axis" in report["python"]["reason"]

@@ -1,7 +1,7 @@
 """The numbers in what a function returns, and which of them is which output."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple, TypeVar
 
@@ -65,18 +65,23 @@ class _Reading(NamedTuple):
         elif fields := fields_of(value, path, self.is_deep):
             for field in fields:
                 yield from self._within(getattr(value, field), f"{path}.{field}", (), depth - 1)
-        elif depth > 0 and self._is_sequence(value):
-            for place, part in enumerate(value):
+        elif depth > 0 and (parts := self._parts(value)) is not None:
+            for place, part in enumerate(parts):
                 yield from self._within(part, name, (*index, place), depth - 1)
         else:
             yield path, value
 
-    def _is_sequence(self, value: Any) -> bool:
+    def _parts(self, value: Any) -> Iterable[Any] | None:
+        """None unless it is a sequence."""
         if isinstance(value, (tuple, list)) or getattr(value, "ndim", False):
-            return True
-        # A compiled vector has no fields to read.
-        is_indexed = all(hasattr(type(value), name) for name in ("__len__", "__getitem__", "__iter__"))
-        return self.is_deep and is_indexed and not (isinstance(value, (str, bytes)) or hasattr(value, "ndim"))
+            return value  # type: ignore[no-any-return]
+        if not self.is_deep or isinstance(value, (str, bytes, bytearray)) or hasattr(value, "ndim"):
+            return None
+        # A compiled vector has no fields to read. It is read by position, as to iterate over a map gives its keys.
+        try:
+            return [value[place] for place in range(min(len(value), _LEAF_LIMIT + 1))] or None
+        except Exception:
+            return None
 
 
 def _as_lists(value: Any) -> Any:

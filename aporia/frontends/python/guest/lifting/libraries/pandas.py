@@ -41,6 +41,8 @@ class Series(Column):
         return self._like(np.abs(self._values))
 
     def var(self, *, ddof: int = 1) -> Value:
+        if self.dtype.kind == "f" and self.dtype.itemsize < 8:
+            refuse("it takes the variance of a column of narrow floats")
         freedom = np.sum(~np.isnan(self._values)) - ddof
         with np.errstate(all="ignore"):
             squares = np.where(np.isnan(self._values), 0.0, (self.mean() - self._values) ** 2)

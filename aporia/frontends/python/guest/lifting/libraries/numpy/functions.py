@@ -336,6 +336,12 @@ def _about_types(function: Callable[..., Value], m: Machine, value: object, *arg
     return asked(m, function, value, *[asked(m, lambda sample: sample, each) for each in arguments])
 
 
+def _size(m: Machine, a: object, axis: Value = None) -> Value:
+    if not m.heap.is_fixed(axis):
+        raise NotLifted("it asks for the size along an axis that depends on the inputs")
+    return asked(m, np.size if axis is None else partial(np.size, axis=axis), a)
+
+
 def _sharing(run: Run, example: str = "") -> Meaning:
     """It may give a view or the array itself, so Python must not be given a copy even of fixed elements."""
     return Meaning(run, example, "array")
@@ -384,7 +390,7 @@ FUNCTIONS: Table = {
     "round": _round_array,
     "searchsorted": _searchsorted,
     "select": Meaning(_select, "[v < 0, v < 1], [v, 2]"),
-    "size": lambda m, a, axis=None: _about_types(np.size, m, a, *([] if axis is None else [axis])),
+    "size": _size,
     "vectorize": Meaning(_vectorize, "return np.vectorize(lambda z: z * y)(v)"),
     "where": choose_where,
     "zeros_like": lambda m, a, dtype=None, *, subok=True: _full_like(m, a, 0, dtype),
