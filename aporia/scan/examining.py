@@ -133,7 +133,7 @@ class Examination:
             if not limit.is_repeatable:  # the machine is busy, and the next scan may lift it
                 raise
             obstacle = Obstacle(f"to be lifted and probed, {limit}")
-            self.real.host.ask({"do": "reset", "target": self.real.target}, checkpoint=self.checkpoint)  # it may import
+            self.real.reset(self.checkpoint)
         watch = self.watch()
         return guessed_black_box(self.real, survey, self.options, obstacle, watch), watch
 

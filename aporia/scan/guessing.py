@@ -103,6 +103,10 @@ class ScannedFunction(PythonFunction):
     def call(self) -> dict[str, Any]:
         return super().call | {"is_guessed": bool(self.containers)}
 
+    def reset(self, checkpoint: Checkpoint) -> None:
+        """Puts its module's data back as it was after the import. It may import, so no limit of a scan applies."""
+        self.host.ask({"do": "reset", "target": self.target}, checkpoint=checkpoint)
+
     def bound(self, plan: Plan, options: FunctionOptions, checkpoint: Checkpoint) -> Binding | ModelError:
         def binding() -> Binding | ModelError:
             try:

@@ -57,7 +57,7 @@ class Scanner:
         try:
             # It may import, and so is not charged to the function.
             about = FunctionLoader(MODULES, real, options).description(checkpoint)
-            host.ask({"do": "reset", "target": target}, checkpoint=checkpoint)
+            real.reset(checkpoint)
             examination = Examination(real, about, options, self.recording, self.is_wide, self.limits, checkpoint)
             if self.changes and not self._is_affected(self.changes, examination):
                 return None

@@ -127,21 +127,23 @@ class Caller:
             return {name: leaf for name, leaf in found.items() if is_number(without_unit(leaf))}
         return dict(zip(outputs, for_outputs(found, list(outputs)), strict=True))
 
+    def _without_result(self, misfit: Failure) -> Outcome:
+        """Guessed ranges may reach past the function's domain. On any others, this raises the `misfit`."""
+        if not self._call.get("is_guessed"):
+            raise misfit
+        return {"raised": f"it {misfit}", "exception": "NoResult", "frames": []}
+
     def _outcome(self, found: dict[str, Any]) -> Outcome:
         try:
             values, chosen = [], self._chosen(found)
         except Failure as misfit:
-            if not self._call.get("is_guessed"):
-                raise
-            return {"raised": f"it {misfit}", "exception": "NoResult", "frames": []}
+            return self._without_result(misfit)
         units = units_of(list(chosen), self._call["units"]) if any(map(is_quantity, chosen.values())) else {}
         for name, leaf in chosen.items():
             number = converter(leaf, units[name], name)(magnitude_of(leaf)) if is_quantity(leaf) else leaf
             if not is_number(number):
-                problem = f"returned {reprlib.repr(leaf)} for {name}, which is not a number"
-                if not self._call.get("is_guessed"):
-                    raise Failure(problem)
-                return {"raised": f"it {problem}", "exception": "NoResult", "frames": []}
+                problem = Failure(f"returned {reprlib.repr(leaf)} for {name}, which is not a number")
+                return self._without_result(problem)
             if getattr(number, "imag", 0) != 0 and number == number:
                 return {"raised": f"{name} is a complex number", "exception": "complex", "frames": []}
             real = getattr(number, "real", number)
